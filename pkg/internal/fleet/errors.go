@@ -1,0 +1,61 @@
+package fleet
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Class says what can be done about a failed call.
+type Class string
+
+// The classes of failure.
+const (
+	// Refused is final: the request was understood and turned down.
+	Refused      Class = "refused"
+	NotFound     Class = "not-found"
+	Exists       Class = "exists"
+	Forbidden    Class = "forbidden"
+	APIDisabled  Class = "api-disabled"
+	Stale        Class = "stale"
+	Stockout     Class = "stockout"
+	NotReady     Class = "not-ready"
+	RateLimited  Class = "rate-limited"
+	Unauthorized Class = "unauthorized"
+	ServerFault  Class = "server-fault"
+	// NoAnswer means that no whole reply arrived.
+	NoAnswer Class = "no-answer"
+)
+
+// CallError is a failed call or operation.
+type CallError struct {
+	Class   Class
+	Message string
+	// MayHaveApplied is set when some attempt at a write got no clear answer.
+	MayHaveApplied bool
+}
+
+func (e *CallError) Error() string { return e.Message }
+
+// ClassOf returns the class of a failed call, and "" for any other error.
+func ClassOf(err error) Class {
+	if call, ok := errors.AsType[*CallError](err); ok {
+		return call.Class
+	}
+	return ""
+}
+
+// MayHaveApplied reports whether a write that returned err could still take effect.
+func MayHaveApplied(err error) bool {
+	call, ok := errors.AsType[*CallError](err)
+	return !ok || call.MayHaveApplied
+}
+
+// InputError is a mistake in the command line or in an input file.
+type InputError struct{ Message string }
+
+func (e *InputError) Error() string { return e.Message }
+
+// BadInput builds an InputError. The text should end with the way out.
+func BadInput(format string, args ...any) error {
+	return &InputError{Message: fmt.Sprintf(format, args...)}
+}

@@ -1,0 +1,160 @@
+package fleet
+
+import "slices"
+
+// GroupPolicy is a node group's maintenance policy.
+type GroupPolicy string
+
+// The policies of the Compute API.
+const (
+	DefaultPolicy      GroupPolicy = "DEFAULT"
+	RestartInPlace     GroupPolicy = "RESTART_IN_PLACE"
+	MigrateWithinGroup GroupPolicy = "MIGRATE_WITHIN_NODE_GROUP"
+)
+
+// MaxGroupSize is Google's limit on the nodes of one group.
+const MaxGroupSize = 100
+
+// Holdback is how many of a group's nodes Google keeps empty for maintenance.
+func (p GroupPolicy) Holdback(nodes int) int {
+	if p != MigrateWithinGroup {
+		return 0
+	}
+	return (nodes + 19) / 20
+}
+
+// NodesFor is the group size that leaves the given number of nodes usable.
+func (p GroupPolicy) NodesFor(usable int) int {
+	nodes := usable
+	for nodes-p.Holdback(nodes) < usable {
+		nodes++
+	}
+	return nodes
+}
+
+// NodeType is a model of server.
+type NodeType struct {
+	Name        string
+	Size        Shape
+	CPUPlatform string
+	Deprecated  bool
+}
+
+// Resident is a VM on a node. Its Ref is empty for use that the node reports
+// without naming a VM.
+type Resident struct {
+	Ref
+	Shape Shape
+	// GuestCPUs is what the VM sees, which is above Shape.CPUs under overcommit.
+	GuestCPUs int
+}
+
+// Node is one server of a group.
+type Node struct {
+	Name      string
+	ServerID  string
+	Status    string
+	Residents []Resident
+	// Consumed is the node's own total, which may cover VMs that it does not list.
+	Consumed Shape
+}
+
+// Ready reports whether VMs can start on the node.
+func (n Node) Ready() bool { return n.Status == "READY" || n.Status == "" }
+
+// Used sums the node's residents.
+func (n Node) Used() Shape {
+	var used Shape
+	for _, resident := range n.Residents {
+		used = used.Plus(resident.Shape)
+	}
+	return used
+}
+
+// Hardware is what the nodes of a group have in common.
+type Hardware struct {
+	NodeType   string
+	Overcommit bool
+	GPUType    string
+	// Size is the capacity of each node.
+	Size Shape
+}
+
+// Group is a node group with its template's facts and its nodes.
+type Group struct {
+	Ref
+	Hardware
+	Status   string
+	Template Link
+	Policy   GroupPolicy
+	// MaxNodes is how far the autoscaler may grow the group; 0 without one.
+	MaxNodes int
+	// SharedWith lists consumer projects, by id or number.
+	SharedWith      []string
+	SharedWithOrg   bool
+	Labels          map[string]string
+	Nodes           []Node
+	LabelsUnread    error
+	CapacityUnknown error
+}
+
+// Selects reports whether the affinities choose the named node of the group.
+// An empty name stands for a node that the autoscaler has yet to add.
+func (g *Group) Selects(as Affinities, node string) bool {
+	for _, a := range as {
+		labels := g.Labels
+		switch a.Key {
+		case KeyNodeGroup:
+			labels = map[string]string{a.Key: g.Name}
+		case KeyProject:
+			labels = map[string]string{a.Key: g.Project}
+		case KeyNode:
+			labels = map[string]string{a.Key: node}
+		}
+		if !a.Accepts(labels) {
+			return false
+		}
+	}
+	return true
+}
+
+// MaySelect is Selects on what a list of groups shows: name and project.
+func (g *Group) MaySelect(as Affinities) bool {
+	return g.Selects(slices.DeleteFunc(slices.Clone(as), func(a Affinity) bool {
+		return a.Key != KeyNodeGroup && a.Key != KeyProject
+	}), "")
+}
+
+// Offers reports whether the affinities choose any node that the group has or
+// may get.
+func (g *Group) Offers(as Affinities) bool {
+	if g.MaxNodes > len(g.Nodes) && g.Selects(as, "") {
+		return true
+	}
+	return slices.ContainsFunc(g.Nodes, func(n Node) bool { return g.Selects(as, n.Name) })
+}
+
+// Seat is where a VM runs.
+type Seat struct {
+	Group    Ref
+	Node     string
+	ServerID string
+}
+
+// Seats finds every resident of the groups.
+func Seats(groups []*Group) map[Ref]Seat {
+	seats := map[Ref]Seat{}
+	for _, group := range groups {
+		for _, node := range group.Nodes {
+			for _, resident := range node.Residents {
+				seats[resident.Ref] = Seat{Group: group.Ref, Node: node.Name, ServerID: node.ServerID}
+			}
+		}
+	}
+	return seats
+}
+
+// SortGroups orders groups by project, zone and name.
+func SortGroups(groups []*Group) {
+	slices.SortFunc(groups, func(a, b *Group) int { return a.Compare(b.Ref) })
+}

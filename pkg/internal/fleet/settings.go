@@ -1,0 +1,151 @@
+package fleet
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// The labels that every node has.
+const (
+	KeyNodeGroup = "compute.googleapis.com/node-group-name"
+	KeyNode      = "compute.googleapis.com/node-name"
+	KeyProject   = "compute.googleapis.com/project"
+)
+
+// Operator says whether an affinity's values are wanted or avoided.
+type Operator string
+
+// The operators of the Compute API.
+const (
+	In    Operator = "IN"
+	NotIn Operator = "NOT_IN"
+)
+
+// Affinity is one condition on a node's labels.
+type Affinity struct {
+	Key      string   `json:"key"`
+	Operator Operator `json:"operator"`
+	Values   []string `json:"values"`
+}
+
+// Accepts reports whether a node with these labels meets the condition.
+func (a Affinity) Accepts(labels map[string]string) bool {
+	value, labelled := labels[a.Key]
+	return (labelled && slices.Contains(a.Values, value)) != (a.Operator == NotIn)
+}
+
+// Affinities are conditions that must all hold. None means shared hosts.
+type Affinities []Affinity
+
+// Equal ignores order and repeats, as the scheduler does.
+func (as Affinities) Equal(other Affinities) bool {
+	return slices.Equal(as.canonical(), other.canonical())
+}
+
+func (as Affinities) canonical() []string {
+	terms := make([]string, len(as))
+	for i, a := range as {
+		terms[i] = fmt.Sprintf("%q %s %q", a.Key, a.Operator, slices.Compact(slices.Sorted(slices.Values(a.Values))))
+	}
+	slices.Sort(terms)
+	return slices.Compact(terms)
+}
+
+// Wanted lists the values that IN conditions ask of a key.
+func (as Affinities) Wanted(key string) []string {
+	var values []string
+	for _, a := range as {
+		if a.Key == key && a.Operator == In {
+			values = append(values, a.Values...)
+		}
+	}
+	return values
+}
+
+// Mentions reports whether any condition is about the key.
+func (as Affinities) Mentions(key string) bool {
+	return slices.ContainsFunc(as, func(a Affinity) bool { return a.Key == key })
+}
+
+// UsesLabels reports whether any condition is about a node template's own labels.
+func (as Affinities) UsesLabels() bool {
+	return slices.ContainsFunc(as, func(a Affinity) bool {
+		return a.Key != KeyNodeGroup && a.Key != KeyNode && a.Key != KeyProject
+	})
+}
+
+// Owner is the project whose nodes are searched for a VM of the given project.
+func (as Affinities) Owner(vmProject string) string {
+	if owners := as.Wanted(KeyProject); len(owners) > 0 {
+		return owners[0]
+	}
+	return vmProject
+}
+
+func (as Affinities) String() string {
+	if len(as) == 0 {
+		return "shared hosts"
+	}
+	shortKeys := map[string]string{KeyNodeGroup: "group", KeyNode: "node", KeyProject: "project"}
+	terms := make([]string, len(as))
+	for i, a := range as {
+		values := strings.Join(a.Values, ",")
+		if short, builtIn := shortKeys[a.Key]; builtIn && a.Operator == In {
+			terms[i] = short + " " + values
+		} else {
+			terms[i] = fmt.Sprintf("%s %s [%s]", a.Key, a.Operator, values)
+		}
+	}
+	return strings.Join(terms, ", ")
+}
+
+// Maintenance is what a VM does when its host is serviced.
+type Maintenance string
+
+// The values of scheduling.onHostMaintenance.
+const (
+	Migrate   Maintenance = "MIGRATE"
+	Terminate Maintenance = "TERMINATE"
+)
+
+// Settings are the only fields of a VM that a move may change.
+type Settings struct {
+	Affinities     Affinities  `json:"nodeAffinities,omitempty"`
+	MinNodeCPUs    int         `json:"minNodeCpus,omitempty"`
+	Maintenance    Maintenance `json:"onHostMaintenance,omitempty"`
+	MinCPUPlatform string      `json:"minCpuPlatform,omitempty"`
+}
+
+// SoleTenant reports whether the settings put a VM on nodes.
+func (s Settings) SoleTenant() bool { return len(s.Affinities) > 0 }
+
+// SameScheduling compares the fields that setScheduling writes.
+func (s Settings) SameScheduling(other Settings) bool {
+	return s.MinNodeCPUs == other.MinNodeCPUs && s.Maintenance == other.Maintenance && s.Affinities.Equal(other.Affinities)
+}
+
+// Equal compares all fields.
+func (s Settings) Equal(other Settings) bool {
+	return s.MinCPUPlatform == other.MinCPUPlatform && s.SameScheduling(other)
+}
+
+// Between reports whether a move from a to b, or its undo, passes through s.
+func (s Settings) Between(a, b Settings) bool {
+	return (s.SameScheduling(a) || s.SameScheduling(b)) &&
+		(s.MinCPUPlatform == a.MinCPUPlatform || s.MinCPUPlatform == b.MinCPUPlatform)
+}
+
+func (s Settings) String() string {
+	parts := []string{s.Affinities.String()}
+	if s.MinNodeCPUs > 0 {
+		parts = append(parts, fmt.Sprintf("minNodeCpus %d", s.MinNodeCPUs))
+	}
+	if s.Maintenance != "" {
+		parts = append(parts, "onHostMaintenance "+string(s.Maintenance))
+	}
+	if s.MinCPUPlatform != "" {
+		parts = append(parts, "minCpuPlatform "+s.MinCPUPlatform)
+	}
+	return strings.Join(parts, ", ")
+}

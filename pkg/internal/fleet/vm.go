@@ -1,0 +1,109 @@
+package fleet
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+)
+
+// Status is a VM's power state as the API spells it.
+type Status string
+
+// The states in which a VM rests. All others are on the way to one of these.
+const (
+	Running   Status = "RUNNING"
+	Stopped   Status = "TERMINATED"
+	Suspended Status = "SUSPENDED"
+)
+
+// AtRest reports whether the VM is not changing state.
+func (s Status) AtRest() bool { return s == Running || s == Stopped || s == Suspended }
+
+// HoldsRoom reports whether a VM in this state takes up its node.
+func (s Status) HoldsRoom() bool { return s != Stopped && s != Suspended }
+
+// Traits are what the rules rely on, beyond a VM's settings. A change to any
+// of them between the plan and the VM's turn is drift.
+type Traits struct {
+	MachineType string `json:"machineType"`
+	GPUs        int    `json:"gpus,omitempty"`
+	GPUType     string `json:"gpuType,omitempty"`
+	LocalSSDs   int    `json:"localSsds,omitempty"`
+	LocalSSDGB  int    `json:"localSsdGb,omitempty"`
+	// Provisioning is empty for a standard VM, else SPOT, PREEMPTIBLE and so on.
+	Provisioning    string `json:"provisioning,omitempty"`
+	Confidential    string `json:"confidential,omitempty"`
+	CustomerKey     bool   `json:"customerSuppliedKey,omitempty"`
+	StartRestricted bool   `json:"startRestricted,omitempty"`
+	TerminationTime string `json:"terminationTime,omitempty"`
+	// CreatedBy is the managed group that made the VM, and may have let it go.
+	CreatedBy Link   `json:"createdBy,omitempty"`
+	Policies  []Link `json:"resourcePolicies,omitempty"`
+}
+
+// Changed names the traits that differ.
+func (t Traits) Changed(now Traits) []string {
+	var changed []string
+	for _, trait := range []struct {
+		name string
+		same bool
+	}{
+		{"machine type", t.MachineType == now.MachineType},
+		{"GPUs", t.GPUs == now.GPUs && t.GPUType == now.GPUType},
+		{"local SSD", t.LocalSSDs == now.LocalSSDs},
+		{"provisioning model", t.Provisioning == now.Provisioning},
+		{"confidential computing", t.Confidential == now.Confidential},
+		{"customer-supplied key", t.CustomerKey == now.CustomerKey},
+		{"start restriction", t.StartRestricted == now.StartRestricted},
+		{"termination time", t.TerminationTime == now.TerminationTime},
+		{"managed group", t.CreatedBy == now.CreatedBy},
+		{"resource policies", slices.Equal(t.Policies, now.Policies)},
+	} {
+		if !trait.same {
+			changed = append(changed, trait.name)
+		}
+	}
+	return changed
+}
+
+// ExternalIP is one external IPv4 address of a VM. A stopped VM's ephemeral
+// address is empty.
+type ExternalIP struct {
+	Interface string `json:"interface"`
+	Address   string `json:"address,omitempty"`
+	Tier      string `json:"networkTier,omitempty"`
+}
+
+// GKENode says which pool a VM serves.
+type GKENode struct{ Cluster, Location, Pool string }
+
+// VM is what was read of an instance. It holds no metadata values.
+type VM struct {
+	Ref
+	ID     string
+	Status Status
+	Settings
+	Traits
+
+	Labels           map[string]string
+	Tags             []string
+	InternalIP       string
+	ExternalIPs      []ExternalIP
+	Licenses         []Link
+	GKE              *GKENode
+	Reservation      string
+	RDMA             bool
+	FromMachineImage bool
+	CPUPlatform      string
+	Created          time.Time
+	// GracefulShutdown is how long the guest may delay a stop.
+	GracefulShutdown time.Duration
+
+	// MachineTypeLink and ZoneLink are the URLs that filters match against.
+	MachineTypeLink, ZoneLink Link
+	// Scheduling is kept as read, since the client library drops unknown fields.
+	Scheduling json.RawMessage
+	// Body is the whole instance, kept only by a read of one VM. It contains
+	// metadata, so it is never stored or printed.
+	Body json.RawMessage
+}

@@ -1,0 +1,56 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+)
+
+// Reached reports whether the VM is the entry's, and already as it asks.
+func (e *Entry) Reached(vm *fleet.VM) bool {
+	return vm.ID == e.ID && vm.Status == e.Status && vm.Settings.Equal(e.After)
+}
+
+// Midway reports whether the VM could be in the middle of this entry's move.
+func (e *Entry) Midway(vm *fleet.VM) bool {
+	powerFits := vm.Status == e.Status || e.Action == Restart && vm.Status != fleet.Suspended
+	return vm.ID == e.ID && powerFits && vm.Between(e.Before, e.After) && len(e.Changed(vm.Traits)) == 0
+}
+
+// Drift says how the VM differs from what the entry relied on; "" if it does not.
+func (e *Entry) Drift(vm *fleet.VM) string {
+	if vm.ID != e.ID {
+		return fmt.Sprintf("it was deleted and created again (id %s, now %s)", e.ID, vm.ID)
+	}
+	var changes []string
+	if vm.Status != e.Status {
+		changes = append(changes, fmt.Sprintf("it was %s and is %s", e.Status, vm.Status))
+	}
+	if !vm.Settings.Equal(e.Before) {
+		changes = append(changes, fmt.Sprintf("its settings were (%s) and are (%s)", e.Before, vm.Settings))
+	}
+	if traits := e.Changed(vm.Traits); len(traits) > 0 {
+		changes = append(changes, "it differs in "+strings.Join(traits, ", "))
+	}
+	return strings.Join(changes, "; ")
+}
+
+// AddressDrift is Drift for external addresses, which matter only to a stop.
+func (e *Entry) AddressDrift(vm *fleet.VM) string {
+	if e.Stops() && !slices.Equal(e.ExternalIPs, vm.ExternalIPs) {
+		return "its external addresses are not the ones that were checked"
+	}
+	return ""
+}
+
+// DriftFinding blocks a VM that has changed.
+func DriftFinding(change, remedy string) Finding {
+	return Finding{Code: Drift, Severity: Blocker, Message: "The VM has changed: " + change + ".", Remedy: remedy}
+}
+
+// NotFoundFinding blocks a VM that does not exist.
+func NotFoundFinding() Finding {
+	return Finding{Code: NotFound, Severity: Blocker, Message: "The VM does not exist.", Remedy: "Check its name, zone and project, or leave it out."}
+}

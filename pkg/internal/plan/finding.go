@@ -1,0 +1,91 @@
+package plan
+
+import "slices"
+
+// Severity says how much a finding matters.
+type Severity string
+
+// The severities. Consent turns a blocker into a warning.
+const (
+	Blocker Severity = "blocker"
+	Warning Severity = "warning"
+	Note    Severity = "note"
+)
+
+// Code is the stable name of a kind of finding.
+type Code string
+
+// The finding codes. docs/findings.md explains each.
+const (
+	NotFound          Code = "not-found"
+	Drift             Code = "drift"
+	Busy              Code = "busy"
+	Suspended         Code = "suspended"
+	ManagedGroup      Code = "managed-group"
+	GKENode           Code = "gke-node"
+	Preemptible       Code = "preemptible"
+	PlacementPolicy   Code = "placement-policy"
+	CannotRestart     Code = "cannot-restart"
+	Permission        Code = "permission"
+	NotLiveMigratable Code = "not-live-migratable"
+	SoleTenantLicense Code = "sole-tenant-license"
+
+	LocalSSD          Code = "local-ssd"
+	EphemeralIP       Code = "ephemeral-ip"
+	MinCPUPlatform    Code = "min-cpu-platform"
+	MaintenancePolicy Code = "maintenance-policy"
+	Unchecked         Code = "unchecked"
+
+	NoMatchingNode     Code = "no-matching-node"
+	MachineType        Code = "machine-type"
+	Accelerators       Code = "accelerators"
+	MinNodeCPUs        Code = "min-node-cpus"
+	OvercommitDisabled Code = "overcommit-disabled"
+	GroupPolicy        Code = "group-policy"
+	NoCapacity         Code = "no-capacity"
+
+	TerraformManaged Code = "terraform-managed"
+	InstanceSchedule Code = "instance-schedule"
+	GracefulShutdown Code = "graceful-shutdown"
+	Reservation      Code = "reservation"
+	FitNotGuaranteed Code = "fit-not-guaranteed"
+	WillAutoscale    Code = "will-autoscale"
+	HASharedNode     Code = "ha-shared-node"
+	HAPartnerStopped Code = "ha-partner-stopped"
+	LivePossible     Code = "live-possible"
+	LiveMove         Code = "live-move"
+	SharedHosts      Code = "shared-hosts"
+	SideEffect       Code = "side-effect"
+)
+
+// Finding is one thing that the user should know about a move.
+type Finding struct {
+	Code     Code     `json:"code"`
+	Severity Severity `json:"severity"`
+	Message  string   `json:"message"`
+	Remedy   string   `json:"remedy,omitempty"`
+}
+
+// Findings are the findings about one resource.
+type Findings []Finding
+
+// Block reports whether any finding forbids the move.
+func (fs Findings) Block() bool {
+	return slices.ContainsFunc(fs, func(f Finding) bool { return f.Severity == Blocker })
+}
+
+// Has reports whether any finding has the code.
+func (fs Findings) Has(code Code) bool {
+	return slices.ContainsFunc(fs, func(f Finding) bool { return f.Code == code })
+}
+
+// Blockers lists the distinct codes that forbid the move.
+func (fs Findings) Blockers() []string {
+	var codes []string
+	for _, f := range fs {
+		if f.Severity == Blocker && !slices.Contains(codes, string(f.Code)) {
+			codes = append(codes, string(f.Code))
+		}
+	}
+	return codes
+}

@@ -1,0 +1,215 @@
+// Package plan owns the plan document, its file format and the finding codes.
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+)
+
+// SchemaVersion is the format of the plans, journals and JSON that this build writes.
+const SchemaVersion = 1
+
+// Plan says what a run would do. It holds no time or caller, so the same fleet
+// and request give the same digest.
+type Plan struct {
+	SchemaVersion int    `json:"schemaVersion"`
+	Kind          string `json:"kind"`
+	Digest        string `json:"digest"`
+	Endpoint      string `json:"endpoint"`
+	Reason        string `json:"reason,omitempty"`
+	Pace          Pace   `json:"pace"`
+	Hooks         Hooks  `json:"hooks,omitzero"`
+	// Instances are in the order in which they start.
+	Instances []Entry `json:"instances"`
+	// HAGroups lists every member of each group, selected or not.
+	HAGroups map[string][]fleet.Ref `json:"haGroups,omitempty"`
+	Nodes    []NodeLoad             `json:"nodes,omitempty"`
+	Estimate Estimate               `json:"estimate"`
+}
+
+// Hooks records which hooks were given, never their text.
+type Hooks struct {
+	PreStop     bool `json:"preStop,omitempty"`
+	HealthCheck bool `json:"healthCheck,omitempty"`
+}
+
+// Action is what a plan does with a VM.
+type Action string
+
+// The actions.
+const (
+	Restart Action = "restart"
+	Live    Action = "live"
+	Offline Action = "offline"
+	None    Action = "none"
+	Blocked Action = "blocked"
+)
+
+// Moves reports whether the action writes.
+func (a Action) Moves() bool { return a == Restart || a == Live || a == Offline }
+
+// Whereabouts is the node on which a VM was seen.
+type Whereabouts struct {
+	NodeGroup string `json:"currentNodeGroup,omitempty"`
+	Node      string `json:"currentNode,omitempty"`
+	ServerID  string `json:"serverId,omitempty"`
+}
+
+// At converts a seat.
+func At(seat fleet.Seat) Whereabouts {
+	return Whereabouts{NodeGroup: seat.Group.Name, Node: seat.Node, ServerID: seat.ServerID}
+}
+
+// Entry is the plan for one VM.
+type Entry struct {
+	fleet.Ref
+	ID     string `json:"id,omitempty"`
+	Action Action `json:"action"`
+	// Status is the power state that the VM had, and must have afterwards.
+	Status fleet.Status `json:"status,omitempty"`
+	fleet.Traits
+	Whereabouts
+	Before      fleet.Settings     `json:"before"`
+	After       fleet.Settings     `json:"after"`
+	ExternalIPs []fleet.ExternalIP `json:"externalIps,omitempty"`
+	// Reserve lists the ephemeral addresses to make static before the stop.
+	Reserve []Promotion `json:"reserve,omitempty"`
+	Want    Want        `json:"request"`
+	Wave    string      `json:"wave,omitempty"`
+	HAGroup string      `json:"haGroup,omitempty"`
+	// Position is the VM's place in the order that the user gave.
+	Position int `json:"position"`
+	// Adopted marks a VM on which an earlier attempt has already worked.
+	Adopted bool `json:"adopted,omitempty"`
+	// Down marks an adopted VM that this earlier attempt left stopped.
+	Down             bool     `json:"down,omitempty"`
+	Room             Room     `json:"room,omitzero"`
+	TerraformAddress string   `json:"terraformAddress,omitempty"`
+	GracefulSeconds  int      `json:"gracefulShutdownSeconds,omitempty"`
+	DowntimeEstimate float64  `json:"estimatedDowntimeSeconds,omitempty"`
+	Findings         Findings `json:"findings"`
+}
+
+// Stops reports whether carrying out the entry takes a running VM down.
+func (e *Entry) Stops() bool { return e.Action == Restart && !e.Down }
+
+// Add records findings, and blocks the entry if one of them says so.
+func (e *Entry) Add(findings ...Finding) {
+	e.Findings = append(e.Findings, findings...)
+	if e.Findings.Block() {
+		e.Action = Blocked
+	}
+}
+
+// Approved is the entry's request without consent to losses that it did not show.
+func (e *Entry) Approved() Want {
+	want := e.Want
+	if !e.Findings.Has(LocalSSD) {
+		want.DiscardLocalSSD = nil
+	}
+	if !e.Findings.Has(EphemeralIP) && !e.Findings.Has(Unchecked) {
+		want.EphemeralIP = ""
+	}
+	return want
+}
+
+// Promotion is an ephemeral address and the name under which it becomes static.
+type Promotion struct {
+	Name string `json:"name"`
+	fleet.ExternalIP
+}
+
+// Room is a VM's claim on node capacity.
+type Room struct {
+	Shape fleet.Shape `json:"shape,omitzero"`
+	// Groups are those that would take the VM.
+	Groups []fleet.Ref `json:"groups,omitempty"`
+	// Home is the group that the VM leaves, and returns to if its move fails.
+	Home      fleet.Ref   `json:"home,omitzero"`
+	HomeShape fleet.Shape `json:"homeShape,omitzero"`
+	// Node is where best fit is expected to put the VM. It is not a pin.
+	Node string `json:"expectedNode,omitempty"`
+	// Batch numbers the VMs whose starts may overtake each other on tight nodes.
+	Batch int `json:"batch,omitempty"`
+}
+
+// NodeLoad is a node's use before and after the plan.
+type NodeLoad struct {
+	Group  fleet.Ref   `json:"group"`
+	Name   string      `json:"name"`
+	Size   fleet.Shape `json:"size"`
+	Before fleet.Shape `json:"before"`
+	After  fleet.Shape `json:"after"`
+}
+
+// Estimate is how long a run is expected to take.
+type Estimate struct {
+	Seconds float64 `json:"seconds"`
+	// WiderSeconds is the estimate at WiderParallel, where that would be faster.
+	WiderParallel int     `json:"widerParallel,omitempty"`
+	WiderSeconds  float64 `json:"widerSeconds,omitempty"`
+	Assumptions   string  `json:"assumptions,omitempty"`
+}
+
+// The step times that estimates assume until a run has measured its own.
+const (
+	AssumedStop     = 60 * time.Second
+	AssumedSchedule = 2 * time.Second
+	AssumedStart    = 25 * time.Second
+	AssumedLive     = 60 * time.Second
+)
+
+// AssumedDuration is how long the entry is expected to take.
+func (e *Entry) AssumedDuration() time.Duration {
+	switch {
+	case e.Stops():
+		return time.Duration(e.GracefulSeconds)*time.Second + AssumedStop + AssumedSchedule + AssumedStart
+	case e.Action == Restart:
+		return AssumedSchedule + AssumedStart
+	case e.Action == Live:
+		return AssumedLive
+	case e.Action == Offline:
+		return AssumedSchedule
+	}
+	return 0
+}
+
+// Count counts the entries with any of the actions.
+func (p *Plan) Count(actions ...Action) int {
+	n := 0
+	for i := range p.Instances {
+		if slices.Contains(actions, p.Instances[i].Action) {
+			n++
+		}
+	}
+	return n
+}
+
+// Moves counts the entries that write.
+func (p *Plan) Moves() int { return p.Count(Restart, Live, Offline) }
+
+// Stops counts the running VMs that the plan takes down.
+func (p *Plan) Stops() int {
+	n := 0
+	for i := range p.Instances {
+		if p.Instances[i].Stops() {
+			n++
+		}
+	}
+	return n
+}
+
+// Refused reports whether blocked entries keep the whole plan from running.
+func (p *Plan) Refused() bool { return p.Count(Blocked) > 0 && !p.Pace.SkipBlocked }
+
+// Projects lists the projects of the plan's resources.
+func (p *Plan) Projects() []string {
+	var projects []string
+	for i := range p.Instances {
+		projects = append(projects, p.Instances[i].Project)
+	}
+	slices.Sort(projects)
+	return slices.Compact(projects)
+}

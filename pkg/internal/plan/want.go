@@ -1,0 +1,66 @@
+package plan
+
+import (
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+)
+
+// Method is how the user wants VMs moved.
+type Method string
+
+// The methods. Empty means MethodRestart.
+const (
+	MethodRestart Method = "restart"
+	MethodLive    Method = "live"
+	MethodAuto    Method = "auto"
+)
+
+// AddressChoice is what to do with an ephemeral external address.
+type AddressChoice string
+
+// The values of --ephemeral-ip.
+const (
+	Release AddressChoice = "release"
+	Promote AddressChoice = "promote"
+)
+
+// Consent holds the losses that the user has accepted, one field per risk.
+type Consent struct {
+	DiscardLocalSSD     *bool         `json:"discardLocalSsd,omitempty"`
+	EphemeralIP         AddressChoice `json:"ephemeralIp,omitempty"`
+	ClearMinCPUPlatform bool          `json:"clearMinCpuPlatform,omitempty"`
+	AllowUnchecked      bool          `json:"allowUnchecked,omitempty"`
+}
+
+// Minimum is a request about minNodeCpus. The zero value keeps the VM's own.
+type Minimum struct {
+	CPUs  int  `json:"cpus,omitempty"`
+	Half  bool `json:"half,omitempty"`
+	Clear bool `json:"clear,omitempty"`
+}
+
+// Destination is where a VM should go. At most one field is set; none keeps
+// the VM's affinities.
+type Destination struct {
+	NodeGroups  []string         `json:"nodeGroups,omitempty"`
+	Node        string           `json:"node,omitempty"`
+	Affinities  fleet.Affinities `json:"nodeAffinities,omitempty"`
+	SharedHosts bool             `json:"sharedHosts,omitempty"`
+}
+
+// IsSet reports whether a destination was given.
+func (d Destination) IsSet() bool {
+	return len(d.NodeGroups) > 0 || d.Node != "" || len(d.Affinities) > 0 || d.SharedHosts
+}
+
+// Want is what the user asked for one VM.
+type Want struct {
+	Destination
+	NodeProject string            `json:"nodeProject,omitempty"`
+	Minimum     Minimum           `json:"minimum,omitzero"`
+	Maintenance fleet.Maintenance `json:"maintenancePolicy,omitempty"`
+	Method      Method            `json:"method,omitempty"`
+	Consent
+}
+
+// HasTarget reports whether the request changes anything.
+func (w Want) HasTarget() bool { return w.IsSet() || w.Minimum != Minimum{} }
