@@ -16,6 +16,7 @@ const (
 	Exists       Class = "exists"
 	Forbidden    Class = "forbidden"
 	APIDisabled  Class = "api-disabled"
+	UnknownZone  Class = "unknown-zone"
 	Stale        Class = "stale"
 	Stockout     Class = "stockout"
 	NotReady     Class = "not-ready"
@@ -59,3 +60,24 @@ func (e *InputError) Error() string { return e.Message }
 func BadInput(format string, args ...any) error {
 	return &InputError{Message: fmt.Sprintf(format, args...)}
 }
+
+// The roles that grant what the tool needs.
+const (
+	RoleViewer       = "roles/compute.viewer"
+	RoleNodeViewer   = "roles/compute.soleTenantViewer"
+	RoleAdmin        = "roles/compute.instanceAdmin.v1"
+	RoleNetworkAdmin = "roles/compute.publicIpAdmin"
+)
+
+// Permission is an IAM permission on a VM.
+type Permission string
+
+// The permissions that moves use.
+const (
+	MayGet           Permission = "compute.instances.get"
+	MayStop          Permission = "compute.instances.stop"
+	MayStart         Permission = "compute.instances.start"
+	MaySetScheduling Permission = "compute.instances.setScheduling"
+	MaySetPlatform   Permission = "compute.instances.setMinCpuPlatform"
+	MayUpdate        Permission = "compute.instances.update"
+)

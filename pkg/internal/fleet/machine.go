@@ -26,6 +26,11 @@ func (s Shape) Minus(o Shape) Shape {
 	return Shape{s.CPUs - o.CPUs, s.MemoryMB - o.MemoryMB, s.VMs - o.VMs, s.GPUs - o.GPUs, s.LocalSSDGB - o.LocalSSDGB}
 }
 
+// Times is n of the shape.
+func (s Shape) Times(n int) Shape {
+	return Shape{s.CPUs * n, s.MemoryMB * n, s.VMs * n, s.GPUs * n, s.LocalSSDGB * n}
+}
+
 // Max takes the larger of each amount.
 func (s Shape) Max(o Shape) Shape {
 	return Shape{max(s.CPUs, o.CPUs), max(s.MemoryMB, o.MemoryMB), max(s.VMs, o.VMs), max(s.GPUs, o.GPUs), max(s.LocalSSDGB, o.LocalSSDGB)}

@@ -34,10 +34,9 @@ func (p GroupPolicy) NodesFor(usable int) int {
 
 // NodeType is a model of server.
 type NodeType struct {
-	Name        string
-	Size        Shape
-	CPUPlatform string
-	Deprecated  bool
+	Name       string
+	Size       Shape
+	Deprecated bool
 }
 
 // Resident is a VM on a node. Its Ref is empty for use that the node reports

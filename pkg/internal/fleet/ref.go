@@ -74,3 +74,16 @@ func (l Link) Part(collection string) string {
 func (l Link) Ref() Ref {
 	return Ref{Project: l.Part("projects"), Zone: l.Part("zones"), Name: l.Name()}
 }
+
+// LongestName is the limit on most resource names.
+const LongestName = 63
+
+// DerivedName appends a suffix, shortening the base so that the result fits.
+func DerivedName(base, suffix string, longest int) string {
+	return strings.TrimRight(base[:min(len(base), longest-len(suffix))], "-") + suffix
+}
+
+// IsProjectNumber tells a project's number from its id.
+func IsProjectNumber(project string) bool {
+	return project != "" && strings.Trim(project, "0123456789") == ""
+}

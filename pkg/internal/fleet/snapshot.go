@@ -1,6 +1,9 @@
 package fleet
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Reading is the answer to one read, or why there is none.
 type Reading[T any] struct {
@@ -10,6 +13,9 @@ type Reading[T any] struct {
 
 // Place is a project's zone or region.
 type Place struct{ Project, Location string }
+
+// IsZone tells us-central1-a from us-central1.
+func (p Place) IsZone() bool { return strings.Count(p.Location, "-") >= 2 }
 
 // PolicyKind is what a resource policy does.
 type PolicyKind string
@@ -35,7 +41,6 @@ type Operation struct {
 	Name string
 	// Scope is the zone or region that holds the operation; empty if global.
 	Scope     Place
-	Regional  bool
 	Type      string
 	RequestID string
 	Target    Link
@@ -43,6 +48,12 @@ type Operation struct {
 	Done      bool
 	// Failure is set when the operation finished with errors inside.
 	Failure error
+}
+
+// Concerns reports whether the operation's target is the VM. The project is not
+// compared: lists are by project, and a link may give it by number.
+func (o Operation) Concerns(vm Ref) bool {
+	return o.Target.Part("instances") == vm.Name && o.Target.Part("zones") == vm.Zone
 }
 
 // Claim is another run's hold on a VM.
@@ -62,6 +73,8 @@ type Snapshot struct {
 	// Groups lists node groups by the project that owns them.
 	Groups         map[string]Reading[[]*Group]
 	ProjectNumbers map[string]Reading[[]string]
+	// NodeTypes is keyed by zone.
+	NodeTypes map[string]Reading[[]NodeType]
 	// Members says, for VMs that a managed group created, whether they still belong to it.
 	Members    map[Ref]Reading[bool]
 	Policies   map[Link]Reading[PolicyKind]
@@ -73,7 +86,7 @@ type Snapshot struct {
 	// MayReserve says whether the caller can reserve addresses in a region.
 	MayReserve map[Place]Reading[bool]
 	// Lacking lists the permissions that the caller was found to lack on a VM.
-	Lacking map[Ref]Reading[[]string]
+	Lacking map[Ref]Reading[[]Permission]
 	Claims  map[Ref]Claim
 }
 
@@ -85,6 +98,7 @@ func NewSnapshot(taken time.Time) *Snapshot {
 		Machines:       map[Ref]Reading[Machine]{},
 		Groups:         map[string]Reading[[]*Group]{},
 		ProjectNumbers: map[string]Reading[[]string]{},
+		NodeTypes:      map[string]Reading[[]NodeType]{},
 		Members:        map[Ref]Reading[bool]{},
 		Policies:       map[Link]Reading[PolicyKind]{},
 		Licenses:       map[Link]Reading[License]{},
@@ -92,7 +106,7 @@ func NewSnapshot(taken time.Time) *Snapshot {
 		Operations:     map[Place]Reading[[]Operation]{},
 		AddressQuota:   map[Place]Reading[int]{},
 		MayReserve:     map[Place]Reading[bool]{},
-		Lacking:        map[Ref]Reading[[]string]{},
+		Lacking:        map[Ref]Reading[[]Permission]{},
 		Claims:         map[Ref]Claim{},
 	}
 }

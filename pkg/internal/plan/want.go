@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 )
 
@@ -64,3 +66,35 @@ type Want struct {
 
 // HasTarget reports whether the request changes anything.
 func (w Want) HasTarget() bool { return w.IsSet() || w.Minimum != Minimum{} }
+
+// Apply returns the settings that the request gives a VM of the project.
+func (w Want) Apply(settings fleet.Settings, project string, machine fleet.Machine) fleet.Settings {
+	switch {
+	case w.SharedHosts:
+		settings.Affinities, settings.MinNodeCPUs = nil, 0
+	case len(w.NodeGroups) > 0:
+		settings.Affinities = fleet.Affinities{{Key: fleet.KeyNodeGroup, Operator: fleet.In, Values: w.NodeGroups}}
+	case w.Node != "":
+		settings.Affinities = fleet.Affinities{{Key: fleet.KeyNode, Operator: fleet.In, Values: []string{w.Node}}}
+	case len(w.Affinities) > 0:
+		settings.Affinities = w.Affinities
+	}
+	if w.IsSet() && settings.SoleTenant() && w.NodeProject != "" && w.NodeProject != project && !settings.Affinities.Mentions(fleet.KeyProject) {
+		settings.Affinities = append(slices.Clip(settings.Affinities), fleet.Affinity{Key: fleet.KeyProject, Operator: fleet.In, Values: []string{w.NodeProject}})
+	}
+	switch {
+	case w.Minimum.Clear:
+		settings.MinNodeCPUs = 0
+	case w.Minimum.Half:
+		settings.MinNodeCPUs = machine.LowestMinimum()
+	case w.Minimum.CPUs > 0:
+		settings.MinNodeCPUs = w.Minimum.CPUs
+	}
+	if w.Maintenance != "" {
+		settings.Maintenance = w.Maintenance
+	}
+	if w.ClearMinCPUPlatform && settings.SoleTenant() {
+		settings.MinCPUPlatform = ""
+	}
+	return settings
+}

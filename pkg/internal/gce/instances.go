@@ -1,0 +1,245 @@
+package gce
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/api/compute/v1"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/wire"
+)
+
+// rawInstance is the part of a reply that is also kept as JSON.
+type rawInstance struct {
+	Scheduling json.RawMessage `json:"scheduling"`
+}
+
+// VM reads one VM, with its whole body.
+func (c *Client) VM(ctx context.Context, ref fleet.Ref) (*fleet.VM, error) {
+	var body json.RawMessage
+	instance, err := get(wire.WithReply(ctx, &body), c, c.api.Instances.Get(ref.Project, ref.Zone, ref.Name))
+	if err != nil {
+		return nil, err
+	}
+	var raw rawInstance
+	if err := json.Unmarshal(body, &raw); err != nil {
+		return nil, fmt.Errorf("reading %s: %w", ref.Name, err)
+	}
+	vm := toVM(ref.ZonePlace(), instance, raw)
+	vm.Body = body
+	return vm, nil
+}
+
+// VMs lists a zone of a project, or with no zone the whole project. A zone that
+// cannot be reached is an error, not an empty zone.
+func (c *Client) VMs(ctx context.Context, place fleet.Place) ([]*fleet.VM, error) {
+	var body json.RawMessage
+	var vms []*fleet.VM
+	var missing []string
+	var malformed error
+	ctx = wire.WithReply(ctx, &body)
+	add := func(zone string, instances []*compute.Instance, raws []rawInstance) {
+		for i := range min(len(instances), len(raws)) {
+			vms = append(vms, toVM(fleet.Place{Project: place.Project, Location: zone}, instances[i], raws[i]))
+		}
+	}
+	var err error
+	if place.Location != "" {
+		err = eachPage(ctx, c, c.api.Instances.List(place.Project, place.Location), func(page *compute.InstanceList) string {
+			var raw struct{ Items []rawInstance }
+			malformed = cmp.Or(malformed, json.Unmarshal(body, &raw))
+			add(place.Location, page.Items, raw.Items)
+			if page.Warning != nil && incomplete(page.Warning.Code) {
+				missing = append(missing, place.Location)
+			}
+			return page.NextPageToken
+		})
+	} else {
+		err = eachPage(ctx, c, c.api.Instances.AggregatedList(place.Project), func(page *compute.InstanceAggregatedList) string {
+			var raw struct {
+				Items map[string]struct{ Instances []rawInstance }
+			}
+			malformed = cmp.Or(malformed, json.Unmarshal(body, &raw))
+			missing = append(missing, page.Unreachables...)
+			for scope, listed := range page.Items {
+				add(fleet.Link(scope).Name(), listed.Instances, raw.Items[scope].Instances)
+				if listed.Warning != nil && incomplete(listed.Warning.Code) {
+					missing = append(missing, scope)
+				}
+			}
+			if page.Warning != nil && incomplete(page.Warning.Code) && len(missing) == 0 {
+				missing = append(missing, unnamedZone)
+			}
+			return page.NextPageToken
+		})
+	}
+	if err = cmp.Or(err, malformed); err != nil {
+		return nil, err
+	}
+	if len(missing) > 0 {
+		return nil, Unreachable("VMs", place.Project, zoneNames(missing))
+	}
+	slices.SortFunc(vms, func(a, b *fleet.VM) int { return a.Compare(b.Ref) })
+	return vms, nil
+}
+
+// unnamedZone stands for whatever a partial list left out without saying.
+const unnamedZone = "some zone"
+
+func incomplete(warning string) bool { return warning == "UNREACHABLE" || warning == "PARTIAL_SUCCESS" }
+
+func zoneNames(scopes []string) []string {
+	names := make([]string, len(scopes))
+	for i, scope := range scopes {
+		names[i] = fleet.Link(scope).Name()
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Unreachable is the error for a list that lacks zones.
+func Unreachable(what, project string, zones []string) error {
+	return &fleet.CallError{Class: fleet.ServerFault, Message: fmt.Sprintf(
+		"the list of %s in project %s is incomplete, because %s is unreachable. Try again, or name a zone that is up with --zone.", what, project, strings.Join(zones, ", "))}
+}
+
+func toVM(zone fleet.Place, in *compute.Instance, raw rawInstance) *fleet.VM {
+	vm := &fleet.VM{
+		Ref:             fleet.Ref{Project: zone.Project, Zone: zone.Location, Name: in.Name},
+		ID:              strconv.FormatUint(in.Id, 10),
+		Status:          fleet.Status(in.Status),
+		Labels:          in.Labels,
+		MachineTypeLink: fleet.Link(in.MachineType),
+		ZoneLink:        fleet.Link(in.Zone),
+		Scheduling:      raw.Scheduling,
+	}
+	if vm.Status == "STOPPED" {
+		vm.Status = fleet.Stopped
+	}
+	if in.Tags != nil {
+		vm.Tags = in.Tags.Items
+	}
+	vm.Created, _ = time.Parse(time.RFC3339, in.CreationTimestamp)
+	vm.StartRestricted = in.StartRestricted
+	for _, policy := range in.ResourcePolicies {
+		vm.Policies = append(vm.Policies, fleet.Link(policy))
+	}
+	readProperties(vm, &compute.InstanceProperties{
+		MachineType: in.MachineType, MinCpuPlatform: in.MinCpuPlatform, Scheduling: in.Scheduling, Disks: in.Disks,
+		NetworkInterfaces: in.NetworkInterfaces, GuestAccelerators: in.GuestAccelerators,
+		ConfidentialInstanceConfig: in.ConfidentialInstanceConfig, ReservationAffinity: in.ReservationAffinity,
+	})
+	readController(vm, in)
+	return vm
+}
+
+// readProperties reads what an instance and an instance template have in common.
+func readProperties(vm *fleet.VM, in *compute.InstanceProperties) {
+	vm.MachineType = fleet.Link(in.MachineType).Name()
+	if !strings.EqualFold(in.MinCpuPlatform, automaticPlatform) {
+		vm.MinCPUPlatform = in.MinCpuPlatform
+	}
+	if in.Scheduling != nil {
+		readScheduling(vm, in.Scheduling)
+	}
+	readDisks(vm, in.Disks)
+	readInterfaces(vm, in.NetworkInterfaces)
+	vm.GPUs, vm.GPUType = countGPUs(in.GuestAccelerators)
+	if config := in.ConfidentialInstanceConfig; config != nil {
+		if kind := config.ConfidentialInstanceType; kind != "" && !strings.HasSuffix(kind, "UNSPECIFIED") {
+			vm.Confidential = kind
+		} else if config.EnableConfidentialCompute {
+			vm.Confidential = "SEV"
+		}
+	}
+	if affinity := in.ReservationAffinity; affinity != nil && affinity.ConsumeReservationType == "SPECIFIC_RESERVATION" {
+		vm.Reservation = cmp.Or(strings.Join(affinity.Values, ", "), "(unnamed)")
+	}
+}
+
+func readScheduling(vm *fleet.VM, s *compute.Scheduling) {
+	vm.MinNodeCPUs, vm.Maintenance, vm.TerminationTime = int(s.MinNodeCpus), fleet.Maintenance(s.OnHostMaintenance), s.TerminationTime
+	for _, a := range s.NodeAffinities {
+		if a != nil {
+			vm.Affinities = append(vm.Affinities, fleet.Affinity{Key: a.Key, Operator: fleet.Operator(a.Operator), Values: a.Values})
+		}
+	}
+	if model := s.ProvisioningModel; model != "" && model != "STANDARD" {
+		vm.Provisioning = model
+	} else if s.Preemptible {
+		vm.Provisioning = "PREEMPTIBLE"
+	}
+	if graceful := s.GracefulShutdown; graceful != nil && graceful.Enabled {
+		const googlesDefault = 10 * time.Minute
+		vm.GracefulShutdown = googlesDefault
+		if graceful.MaxDuration != nil && graceful.MaxDuration.Seconds > 0 {
+			vm.GracefulShutdown = time.Duration(graceful.MaxDuration.Seconds) * time.Second
+		}
+	}
+}
+
+const localSSDSizeGB = 375
+
+func readDisks(vm *fleet.VM, disks []*compute.AttachedDisk) {
+	for _, disk := range disks {
+		if disk.Type == "SCRATCH" {
+			vm.LocalSSDs++
+			vm.LocalSSDGB += cmp.Or(int(disk.DiskSizeGb), localSSDSizeGB)
+		}
+		if key := disk.DiskEncryptionKey; key != nil && key.KmsKeyName == "" && cmp.Or(key.Sha256, key.RawKey, key.RsaEncryptedKey) != "" {
+			vm.CustomerKey = true
+		}
+		for _, license := range disk.Licenses {
+			if !slices.Contains(vm.Licenses, fleet.Link(license)) {
+				vm.Licenses = append(vm.Licenses, fleet.Link(license))
+			}
+		}
+	}
+}
+
+func readInterfaces(vm *fleet.VM, nics []*compute.NetworkInterface) {
+	for i, nic := range nics {
+		vm.InternalIP = cmp.Or(vm.InternalIP, nic.NetworkIP)
+		vm.RDMA = vm.RDMA || strings.HasSuffix(nic.NicType, "RDMA")
+		for _, access := range nic.AccessConfigs {
+			vm.ExternalIPs = append(vm.ExternalIPs, fleet.ExternalIP{Interface: cmp.Or(nic.Name, "nic"+strconv.Itoa(i)), Address: access.NatIP, Tier: access.NetworkTier})
+		}
+	}
+}
+
+func countGPUs(accelerators []*compute.AcceleratorConfig) (count int, model string) {
+	for _, accelerator := range accelerators {
+		count, model = count+int(accelerator.AcceleratorCount), fleet.Link(accelerator.AcceleratorType).Name()
+	}
+	return count, model
+}
+
+// readController takes from the metadata only what names the VM's controller.
+func readController(vm *fleet.VM, in *compute.Instance) {
+	metadata := map[string]string{}
+	if in.Metadata != nil {
+		for _, item := range in.Metadata.Items {
+			if item.Value != nil {
+				metadata[item.Key] = *item.Value
+			}
+		}
+	}
+	if link := fleet.Link(metadata["created-by"]); link.Part("instanceGroupManagers") != "" {
+		vm.CreatedBy = link
+	}
+	_, labelled := in.Labels["goog-gke-node"]
+	if _, configured := metadata["kube-env"]; labelled || configured {
+		vm.GKE = &fleet.GKENode{
+			Cluster:  cmp.Or(in.Labels["goog-k8s-cluster-name"], metadata["cluster-name"]),
+			Location: cmp.Or(in.Labels["goog-k8s-cluster-location"], metadata["cluster-location"]),
+			Pool:     in.Labels["goog-k8s-node-pool-name"],
+		}
+	}
+}

@@ -1,0 +1,119 @@
+package gce
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"strings"
+	"time"
+
+	"google.golang.org/api/compute/v1"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+	"github.com/soletenant/soletenant/pkg/internal/wire"
+)
+
+func toOperation(scope fleet.Place, in *compute.Operation) fleet.Operation {
+	return fleet.Operation{
+		Name: in.Name, Scope: scope, Type: in.OperationType, RequestID: in.ClientOperationId,
+		Target: fleet.Link(in.TargetLink), User: in.User, Done: in.Status == "DONE", Failure: failureOf(in),
+	}
+}
+
+// failureOf finds the errors inside an operation, which arrives as HTTP 200.
+func failureOf(in *compute.Operation) error {
+	if in.Error == nil && in.HttpErrorStatusCode < http.StatusBadRequest {
+		return nil
+	}
+	failure := &fleet.CallError{Class: fleet.Refused}
+	var messages []string
+	for _, item := range cmp.Or(in.Error, &compute.OperationError{}).Errors {
+		messages = append(messages, cmp.Or(item.Message, item.Code))
+		switch code := item.Code; {
+		case strings.Contains(item.Message, "No feasible nodes"), neverAvailable(item):
+		case wire.IsStockout(code):
+			failure.Class = fleet.Stockout
+		case strings.HasPrefix(code, "RESOURCE_NOT_READY"):
+			failure.Class = fleet.NotReady
+		case code == "RESOURCE_NOT_FOUND":
+			failure.Class = fleet.NotFound
+		case code == "RESOURCE_ALREADY_EXISTS":
+			failure.Class = fleet.Exists
+		case code == "CONDITION_NOT_MET":
+			failure.Class = fleet.Stale
+		case strings.HasSuffix(code, "RATE_EXCEEDED"), code == "RATE_LIMIT_EXCEEDED":
+			failure.Class = fleet.RateLimited
+		case code == "INTERNAL_ERROR", strings.HasPrefix(item.Message, "Internal error"):
+			failure.Class = fleet.ServerFault
+		}
+	}
+	failure.Message = text.Line(cmp.Or(strings.Join(messages, " "), in.HttpErrorMessage, "the operation failed"))
+	return failure
+}
+
+// neverAvailable marks a stockout that waiting does not cure.
+func neverAvailable(item *compute.OperationErrorErrors) bool {
+	for _, detail := range item.ErrorDetails {
+		if detail.ErrorInfo != nil && detail.ErrorInfo.Reason == "configuration_availability" {
+			return true
+		}
+	}
+	return false
+}
+
+// Wait returns the operation once it is done. An error means that its end was
+// not seen, not that it failed.
+func (c *Client) Wait(ctx context.Context, operation fleet.Operation) (fleet.Operation, error) {
+	pauses := wire.NewBackoff(200 * time.Millisecond)
+	pauses.MaxInterval = 2 * time.Second
+	scope := operation.Scope
+	for !operation.Done {
+		asked := time.Now()
+		var in *compute.Operation
+		var err error
+		switch {
+		case scope.IsZone():
+			in, err = wire.Do(ctx, c.Line, wire.Await, c.api.ZoneOperations.Wait(scope.Project, scope.Location, operation.Name))
+		case scope.Location != "":
+			in, err = wire.Do(ctx, c.Line, wire.Await, c.api.RegionOperations.Wait(scope.Project, scope.Location, operation.Name))
+		default:
+			in, err = wire.Do(ctx, c.Line, wire.Await, c.api.GlobalOperations.Wait(scope.Project, operation.Name))
+		}
+		if err != nil {
+			return operation, err
+		}
+		if operation = toOperation(scope, in); operation.Done {
+			break
+		}
+		// wait may return at once, unfinished; only then is there a pause.
+		if err := wire.Sleep(ctx, pauses.NextBackOff()-time.Since(asked)); err != nil {
+			return operation, &fleet.CallError{Class: fleet.NoAnswer, Message: "the operation did not finish in time"}
+		}
+	}
+	return operation, nil
+}
+
+// Operations lists a zone's operations.
+func (c *Client) Operations(ctx context.Context, zone fleet.Place) ([]fleet.Operation, error) {
+	return c.listOperations(ctx, zone, c.api.ZoneOperations.List(zone.Project, zone.Location))
+}
+
+// OpenOperations lists at least those of a zone's operations that are not done.
+func (c *Client) OpenOperations(ctx context.Context, zone fleet.Place) ([]fleet.Operation, error) {
+	operations, err := c.listOperations(ctx, zone, c.api.ZoneOperations.List(zone.Project, zone.Location).Filter(`status != "DONE"`))
+	if fleet.ClassOf(err) == fleet.Refused {
+		return c.Operations(ctx, zone)
+	}
+	return operations, err
+}
+
+func (c *Client) listOperations(ctx context.Context, zone fleet.Place, request *compute.ZoneOperationsListCall) (operations []fleet.Operation, err error) {
+	err = eachPage(ctx, c, request, func(page *compute.OperationList) string {
+		for _, in := range page.Items {
+			operations = append(operations, toOperation(zone, in))
+		}
+		return page.NextPageToken
+	})
+	return operations, err
+}

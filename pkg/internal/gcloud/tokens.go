@@ -1,0 +1,84 @@
+package gcloud
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+type token struct {
+	value string
+	// expiry is zero if it is not known.
+	expiry time.Time
+}
+
+// source fetches a token. force asks for a new one even if its own cache has one.
+type source func(ctx context.Context, force bool) (token, error)
+
+// Credentials keep one access token fresh. They are safe for concurrent use.
+type Credentials struct {
+	// Identity is who the calls are made as, where that is known.
+	Identity string
+	// QuotaProject is the one that the credentials file names, if any.
+	QuotaProject string
+
+	fetch source
+	fixed bool
+	// turn is held while fetching, so that many callers start one gcloud.
+	turn chan struct{}
+
+	mu      sync.Mutex
+	current token
+	renewAt time.Time
+	refused bool
+}
+
+func newCredentials(identity string, fetch source) *Credentials {
+	return &Credentials{Identity: identity, fetch: fetch, turn: make(chan struct{}, 1)}
+}
+
+// renewEarly leaves time for a slow request to arrive before its token expires.
+const renewEarly = 3 * time.Minute
+
+// Token returns a token, renewing it shortly before it expires.
+func (c *Credentials) Token(ctx context.Context) (string, error) {
+	select {
+	case c.turn <- struct{}{}:
+		defer func() { <-c.turn }()
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+	c.mu.Lock()
+	current, refused, due := c.current, c.refused, !c.renewAt.IsZero() && !time.Now().Before(c.renewAt)
+	c.mu.Unlock()
+	if current.value != "" && !refused && !due {
+		return current.value, nil
+	}
+	fresh, err := c.fetch(ctx, refused)
+	if err != nil {
+		if refused || !time.Now().Before(current.expiry) {
+			return "", err
+		}
+		fresh = current
+	}
+	c.keep(fresh)
+	return fresh.value, nil
+}
+
+func (c *Credentials) keep(fresh token) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.current, c.refused, c.renewAt = fresh, false, time.Time{}
+	if !fresh.expiry.IsZero() {
+		c.renewAt = fresh.expiry.Add(-min(renewEarly, time.Until(fresh.expiry)/2))
+	}
+}
+
+// Refused drops a token that the server turned down, and reports whether another
+// could be had.
+func (c *Credentials) Refused(value string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.refused = c.refused || value == c.current.value
+	return !c.fixed
+}

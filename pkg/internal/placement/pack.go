@@ -1,0 +1,226 @@
+package placement
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+)
+
+// The search is bounded by steps taken, not by time, so that results repeat.
+const (
+	stepsPerFill     = 30_000
+	stepsPerRefill   = 1_500
+	candidatesAtOnce = 160
+	homelessAtOnce   = 24
+)
+
+// bin is a node and the demands assigned to it.
+type bin struct {
+	node  int
+	room  fleet.Shape
+	items []int
+}
+
+// packer searches for an assignment of demands to bins.
+type packer struct {
+	demands []demand
+	// weights say how much it is worth to find room for each demand.
+	weights []float64
+	random  *rand.Rand
+	steps   int
+}
+
+func newPacker(demands []demand, size fleet.Shape, seed uint64, steps int) *packer {
+	var total fleet.Shape
+	for _, d := range demands {
+		total = total.Plus(d.shape)
+	}
+	// A resource is priced by its scarcity, so a plentiful one hardly counts.
+	var prices [5]float64
+	whole := size.Amounts()
+	for k, amount := range total.Amounts() {
+		prices[k] = share(amount, whole[k])
+	}
+	scarcest := max(slices.Max(prices[:]), math.SmallestNonzeroFloat64)
+	p := &packer{demands: demands, weights: make([]float64, len(demands)), random: rand.New(rand.NewPCG(seed, 1)), steps: steps}
+	for i, d := range demands {
+		for k, amount := range d.shape.Amounts() {
+			p.weights[i] += math.Pow(prices[k]/scarcest, 8) * share(amount, whole[k])
+		}
+	}
+	return p
+}
+
+func (p *packer) heaviestFirst(items []int) {
+	slices.SortStableFunc(items, func(a, b int) int { return cmp.Compare(p.weights[b], p.weights[a]) })
+}
+
+func (p *packer) weight(items []int) float64 {
+	sum := 0.0
+	for _, i := range items {
+		sum += p.weights[i]
+	}
+	return sum
+}
+
+func (p *packer) total(items []int) fleet.Shape {
+	var total fleet.Shape
+	for _, i := range items {
+		total = total.Plus(p.demands[i].shape)
+	}
+	return total
+}
+
+func (p *packer) suited(b bin, items []int) []int {
+	suited := make([]int, 0, len(items))
+	for _, i := range items {
+		if d := p.demands[i]; (d.class == nil || d.class.allows[b.node]) && b.room.Holds(d.shape) {
+			suited = append(suited, i)
+		}
+	}
+	return suited
+}
+
+// subsetSearch looks for the heaviest subset of candidates that fits.
+type subsetSearch struct {
+	*packer
+	candidates []int
+	// rest[i] is the weight of candidates[i:].
+	rest []float64
+	// enough ends the search once no more than this is left free.
+	enough       *fleet.Shape
+	allowance    int
+	chosen, best []int
+	bestWeight   float64
+}
+
+func (p *packer) bestSubset(free fleet.Shape, candidates []int, enough *fleet.Shape, allowance int) []int {
+	s := subsetSearch{packer: p, candidates: candidates, rest: make([]float64, len(candidates)+1), enough: enough, allowance: allowance}
+	for i := len(candidates) - 1; i >= 0; i-- {
+		s.rest[i] = s.rest[i+1] + p.weights[candidates[i]]
+	}
+	s.extend(0, free, 0)
+	return s.best
+}
+
+func (s *subsetSearch) extend(from int, free fleet.Shape, weight float64) {
+	good := s.enough != nil && s.enough.Holds(free)
+	if good || weight > s.bestWeight {
+		s.best, s.bestWeight = append(s.best[:0], s.chosen...), weight
+	}
+	if good {
+		s.allowance = 0
+	}
+	for i := from; i < len(s.candidates) && s.allowance > 0 && weight+s.rest[i] > s.bestWeight; i++ {
+		s.allowance--
+		s.steps--
+		item := s.candidates[i]
+		shape := s.demands[item].shape
+		if !free.Holds(shape) || i > from && shape == s.demands[s.candidates[i-1]].shape {
+			continue
+		}
+		s.chosen = append(s.chosen, item)
+		s.extend(i+1, free.Minus(shape), weight+s.weights[item])
+		s.chosen = s.chosen[:len(s.chosen)-1]
+	}
+}
+
+// fill packs one empty bin around the heaviest homeless demand, wasting no more
+// than enough if it can. It returns those still homeless, heaviest first.
+func (p *packer) fill(b *bin, homeless []int, enough fleet.Shape) []int {
+	suited := p.suited(*b, homeless)
+	if len(suited) == 0 {
+		return homeless
+	}
+	first, others := suited[0], suited[1:]
+	sample := others
+	if len(others) > candidatesAtOnce {
+		sample = make([]int, candidatesAtOnce)
+		for i := range sample {
+			sample[i] = others[i*len(others)/candidatesAtOnce]
+		}
+	}
+	b.items = append(p.bestSubset(b.room.Minus(p.demands[first].shape), sample, &enough, stepsPerFill), first)
+	free := b.room.Minus(p.total(b.items))
+	for _, i := range others {
+		if shape := p.demands[i].shape; free.Holds(shape) && !slices.Contains(b.items, i) {
+			b.items, free = append(b.items, i), free.Minus(shape)
+		}
+	}
+	return without(homeless, b.items)
+}
+
+func without(items, taken []int) []int {
+	return slices.DeleteFunc(items, func(i int) bool { return slices.Contains(taken, i) })
+}
+
+// affordableWaste is each remaining bin's share of the room that will stay free.
+func affordableWaste(available, wanted fleet.Shape, bins int) fleet.Shape {
+	spare := available.Minus(wanted).Max(fleet.Shape{})
+	return fleet.Shape{CPUs: spare.CPUs / bins, MemoryMB: spare.MemoryMB / bins, VMs: available.VMs, GPUs: spare.GPUs / bins, LocalSSDGB: available.LocalSSDGB}
+}
+
+// fillAll fills the bins in order and returns the demands left homeless.
+func (p *packer) fillAll(bins []bin, items []int) []int {
+	homeless := slices.Clone(items)
+	p.heaviestFirst(homeless)
+	var available fleet.Shape
+	for _, b := range bins {
+		available = available.Plus(b.room)
+	}
+	for i := range bins {
+		homeless = p.fill(&bins[i], homeless, affordableWaste(available, p.total(homeless), len(bins)-i))
+		available = available.Minus(bins[i].room)
+	}
+	return homeless
+}
+
+// rehouse repacks a few bins at a time until nobody is homeless or the steps
+// run out. Demands that stay homeless gain weight, which shakes the search out
+// of dead ends. It returns those still homeless.
+func (p *packer) rehouse(bins []bin, homeless []int) []int {
+	base := slices.Clone(p.weights)
+	defer copy(p.weights, base)
+	for round := 1; len(homeless) > 0 && len(bins) > 0 && p.steps > 0; round++ {
+		homeless = p.repackFew(bins, homeless)
+		if round%len(bins) == 0 {
+			for _, i := range homeless {
+				p.weights[i] += 0.05 * base[i]
+			}
+		}
+		if round%(40*len(bins)) == 0 {
+			copy(p.weights, base)
+		}
+	}
+	return homeless
+}
+
+func (p *packer) repackFew(bins []bin, homeless []int) []int {
+	const roundCost = 60
+	p.steps -= roundCost
+	p.random.Shuffle(len(homeless), func(i, j int) { homeless[i], homeless[j] = homeless[j], homeless[i] })
+	tried := min(len(homeless), homelessAtOnce)
+	loose := slices.Clone(homeless[:tried])
+	var picked []int
+	for range 1 + p.random.IntN(3) {
+		if i := p.random.IntN(len(bins)); !slices.Contains(picked, i) {
+			picked, loose = append(picked, i), append(loose, bins[i].items...)
+		}
+	}
+	p.heaviestFirst(loose)
+	contents := make([][]int, len(picked))
+	for k, i := range picked {
+		contents[k] = p.bestSubset(bins[i].room, p.suited(bins[i], loose), nil, stepsPerRefill)
+		loose = without(loose, contents[k])
+	}
+	if p.weight(loose) > p.weight(homeless[:tried])+1e-9 {
+		return homeless
+	}
+	for k, i := range picked {
+		bins[i].items = contents[k]
+	}
+	return append(loose, homeless[tried:]...)
+}

@@ -1,0 +1,136 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+)
+
+// problem is a list of moves on a board, in the order that the user gave.
+type problem struct {
+	*board
+	items   []Item
+	demands []demand
+}
+
+// start lands one VM, freeing its old seat. It changes nothing if there is no room.
+func (p *problem) start(free room, item int, weigh weighing) (node int, fits bool) {
+	old, seated := p.seats[p.items[item].Ref]
+	d := p.demands[item]
+	leavesFirst := seated && !p.items[item].Live
+	if leavesFirst {
+		free.give(old.node, old.shape)
+	}
+	node = nowhere
+	if d.class != nil {
+		if node = p.bestFit(free, d, weigh); node == nowhere {
+			if leavesFirst {
+				free.take(old.node, old.shape)
+			}
+			return nowhere, false
+		}
+		free.take(node, d.shape)
+	}
+	if seated && !leavesFirst {
+		free.give(old.node, old.shape)
+	}
+	return node, true
+}
+
+// trial is an order of starts and what best fit makes of it.
+type trial struct {
+	order []int
+	left  []int
+	nodes map[int]int
+	free  room
+	// doubts counts the weighings under which some start of the order fails.
+	doubts int
+	// added counts the nodes that the autoscaler has to add.
+	added int
+	// batches is set when the order is proved for any weighing; starts within
+	// one batch may then land in any order.
+	batches map[int]int
+}
+
+func (t *trial) perfect() bool { return len(t.left) == 0 && t.doubts == 0 }
+
+func (t *trial) beats(other *trial) bool {
+	return cmp.Or(len(t.left)-len(other.left), min(1, t.doubts)-min(1, other.doubts), t.added-other.added,
+		len(other.batches)-len(t.batches), t.doubts-other.doubts) < 0
+}
+
+// replay starts the VMs in order. One that finds no room waits for the end of
+// its wave, by when others may have left its nodes.
+func (p *problem) replay(order []int) *trial {
+	t := &trial{nodes: map[int]int{}, free: slices.Clone(p.free)}
+	for len(order) > 0 {
+		end := 1
+		for end < len(order) && p.items[order[end]].Wave == p.items[order[0]].Wave {
+			end++
+		}
+		t.left, order = append(t.left, p.replayWave(t, order[:end])...), order[end:]
+	}
+	for _, weigh := range weighings[1:] {
+		free := slices.Clone(p.free)
+		if slices.ContainsFunc(t.order, func(i int) bool { _, fits := p.start(free, i, weigh); return !fits }) {
+			t.doubts++
+		}
+	}
+	for i, n := range p.nodes {
+		if n.future() && t.free[i] != p.free[i] {
+			t.added++
+		}
+	}
+	return t
+}
+
+func (p *problem) replayWave(t *trial, waiting []int) []int {
+	for freed := true; freed && len(waiting) > 0; {
+		freed = false
+		var deferred []int
+		for _, i := range waiting {
+			node, fits := p.start(t.free, i, weighings[0])
+			if !fits {
+				deferred = append(deferred, i)
+				continue
+			}
+			t.order, t.nodes[i] = append(t.order, i), node
+			if _, seated := p.seats[p.items[i].Ref]; seated {
+				freed = true
+			}
+		}
+		waiting = deferred
+	}
+	return waiting
+}
+
+// constrain rearranges an order as little as the user's wishes allow: waves in
+// turn, and partners, like VMs that are interchangeable, in the order given.
+func (p *problem) constrain(order []int) []int {
+	order = slices.Clone(order)
+	slices.SortStableFunc(order, func(a, b int) int { return p.items[a].Wave - p.items[b].Wave })
+	type twin struct {
+		demand
+		seat
+		wave int
+	}
+	sortWithin(order, func(i int) (twin, bool) {
+		return twin{p.demands[i], p.seats[p.items[i].Ref], p.items[i].Wave}, true
+	})
+	sortWithin(order, func(i int) (string, bool) { return p.items[i].HAGroup, p.items[i].HAGroup != "" })
+	return order
+}
+
+// sortWithin sorts the items that share a key among the places that they hold.
+func sortWithin[K comparable](order []int, keyOf func(item int) (K, bool)) {
+	members := map[K][]int{}
+	for _, i := range slices.Sorted(slices.Values(order)) {
+		if key, has := keyOf(i); has {
+			members[key] = append(members[key], i)
+		}
+	}
+	for place, i := range order {
+		if key, has := keyOf(i); has {
+			order[place], members[key] = members[key][0], members[key][1:]
+		}
+	}
+}

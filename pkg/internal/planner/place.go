@@ -1,0 +1,170 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/placement"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+// Item is an entry's claim on nodes.
+func Item(e *plan.Entry) placement.Item {
+	item := placement.Item{
+		Ref: e.Ref, Live: e.Action == plan.Live, HAGroup: e.HAGroup,
+		To: placement.Claim{Shape: e.Room.Shape, Groups: e.Room.Groups, Affinities: e.After.Affinities},
+	}
+	if e.Room.Home != (fleet.Ref{}) {
+		item.Back = placement.Claim{Shape: e.Room.HomeShape, Groups: []fleet.Ref{e.Room.Home}, Affinities: e.Before.Affinities}
+	}
+	return item
+}
+
+// compareWaves puts numbers first, by value, then names, then VMs with no wave.
+func compareWaves(a, b string) int {
+	rank := func(wave string) (kind int, value float64) {
+		if number, err := strconv.ParseFloat(wave, 64); err == nil && wave[0] <= '9' {
+			return 0, number
+		}
+		if wave != "" {
+			return 1, 0
+		}
+		return 2, 0
+	}
+	kindA, valueA := rank(a)
+	kindB, valueB := rank(b)
+	return cmp.Or(kindA-kindB, cmp.Compare(valueA, valueB), fleet.CompareNames(a, b))
+}
+
+// place sorts the entries into the order in which they start, and blocks those
+// that have no room.
+func place(snapshot *fleet.Snapshot, p *plan.Plan, backwards bool) {
+	stage := func(a, b *plan.Entry) int {
+		switch {
+		case a.Down && b.Down:
+			return 0
+		case a.Down:
+			return -1
+		case b.Down:
+			return 1
+		case backwards:
+			return compareWaves(b.Wave, a.Wave)
+		}
+		return compareWaves(a.Wave, b.Wave)
+	}
+	var running, stopped []*plan.Entry
+	for i := range p.Instances {
+		if e := &p.Instances[i]; e.Action == plan.Offline {
+			stopped = append(stopped, e)
+		} else if e.Action.Moves() {
+			running = append(running, e)
+		}
+	}
+	slices.SortStableFunc(running, stage)
+	items := make([]placement.Item, len(running))
+	for i, e := range running {
+		items[i] = Item(e)
+		if i > 0 {
+			items[i].Wave = items[i-1].Wave + min(1, stage(e, running[i-1]))
+		}
+	}
+	groups := groupsInUse(snapshot, p)
+	solution := placement.Solve(groups, items)
+	turn := map[fleet.Ref]int{}
+	for place, i := range solution.Order {
+		turn[running[i].Ref] = place - len(items)
+	}
+	for i, e := range running {
+		seat(e, solution.Spots[i])
+	}
+	for _, e := range stopped {
+		if !solution.Spare(Item(e).To) {
+			e.Add(plan.Finding{Code: plan.NoCapacity, Severity: plan.Warning,
+				Message: fmt.Sprintf("The VM stays stopped, but no node would have room to start it (%s).", describe(e.Room.Shape)),
+				Remedy:  "Add nodes before you start it."})
+		}
+	}
+	for _, load := range solution.Loads {
+		p.Nodes = append(p.Nodes, plan.NodeLoad(load))
+	}
+
+	idle := map[plan.Action]int{plan.None: 1, plan.Blocked: 2}
+	slices.SortStableFunc(p.Instances, func(a, b plan.Entry) int {
+		return cmp.Or(idle[a.Action]-idle[b.Action], stage(&a, &b), turn[a.Ref]-turn[b.Ref])
+	})
+}
+
+func groupsInUse(snapshot *fleet.Snapshot, p *plan.Plan) []*fleet.Group {
+	used := map[fleet.Ref]bool{}
+	for i := range p.Instances {
+		room := p.Instances[i].Room
+		used[room.Home] = true
+		for _, group := range room.Groups {
+			used[group] = true
+		}
+	}
+	return slices.DeleteFunc(snapshot.AllGroups(), func(g *fleet.Group) bool { return !used[g.Ref] })
+}
+
+func seat(e *plan.Entry, spot placement.Spot) {
+	if spot.Shortage != nil {
+		finding := shortageFinding(e.Room.Shape, spot.Shortage)
+		if e.Down {
+			finding.Severity = plan.Warning
+		}
+		e.Add(finding)
+		return
+	}
+	e.Room.Node, e.Room.Batch = spot.Node, spot.Batch
+	if len(e.Room.Groups) == 0 {
+		return
+	}
+	if spot.Node == "" {
+		e.Add(plan.Finding{Code: plan.WillAutoscale, Severity: plan.Warning,
+			Message: fmt.Sprintf("The autoscaler of group %s has to add a node for the VM, which is billed, takes time and needs CPU quota.", spot.Group.Name),
+			Remedy:  "Raise the group's --min-nodes first to have the node ready before the stop."})
+	}
+	if spot.Doubtful {
+		e.Add(plan.Finding{Code: plan.FitNotGuaranteed, Severity: plan.Warning,
+			Message: "The fit is tight, and depends on how Google weighs vCPUs against memory when it picks a node.",
+			Remedy:  "A VM that turns out to have no room is skipped, not stopped. One more node, or a node for each row of a batch file, makes it certain."})
+	}
+}
+
+func shortageFinding(shape fleet.Shape, s *placement.Shortage) plan.Finding {
+	verdict := "The search found no fit for " + text.Count(s.Left, "VM") + ", though one may exist."
+	if s.Certain {
+		verdict = text.Count(s.Left, "VM") + " cannot fit."
+	}
+	remedy := "Choose another node, or larger ones; `soletenant size` says which."
+	if s.MoreNodes > 0 {
+		remedy = fmt.Sprintf("%s in group %s would do. Or pass --skip-blocked to move the VMs that fit.", text.Count(s.MoreNodes, "more node"), s.Group.Name)
+	}
+	left := fleet.Shape{CPUs: s.Largest.CPUs, MemoryMB: s.Largest.MemoryMB}
+	limit := ""
+	switch {
+	case s.Largest.VMs == 0 && s.Largest.CPUs > 0:
+		limit = ", and each is at its limit of VMs"
+	case s.Largest.GPUs < shape.GPUs:
+		limit = ", or more than " + text.Count(s.Largest.GPUs, "GPU")
+	case s.Largest.LocalSSDGB < shape.LocalSSDGB:
+		limit = fmt.Sprintf(", or more than %d GB of local SSD", s.Largest.LocalSSDGB)
+	}
+	return plan.Finding{Code: plan.NoCapacity, Severity: plan.Blocker, Remedy: remedy,
+		Message: fmt.Sprintf("%s This one needs %s; after the others, no usable node has more than %s left%s.", verdict, describe(shape), describe(left), limit)}
+}
+
+func describe(shape fleet.Shape) string {
+	words := text.Count(shape.CPUs, "vCPU") + " and " + text.GB(shape.MemoryMB)
+	if shape.GPUs > 0 {
+		words += ", " + text.Count(shape.GPUs, "GPU")
+	}
+	if shape.LocalSSDGB > 0 {
+		words += fmt.Sprintf(", %d GB of local SSD", shape.LocalSSDGB)
+	}
+	return words
+}

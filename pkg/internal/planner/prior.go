@@ -1,0 +1,69 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+)
+
+// Again turns entries into subjects for another check, in the order that the
+// user first gave.
+func Again(entries []plan.Entry) []Subject {
+	subjects := make([]Subject, len(entries))
+	for i := range entries {
+		e := &entries[i]
+		subjects[i] = Subject{Ref: e.Ref, Want: e.Approved(), Wave: e.Wave, HAGroup: e.HAGroup, TerraformAddress: e.TerraformAddress, Prior: e}
+	}
+	slices.SortStableFunc(subjects, func(a, b Subject) int { return a.Prior.Position - b.Prior.Position })
+	return subjects
+}
+
+// recheck holds a VM to the entry that was approved.
+func recheck(e, prior *plan.Entry, vm *fleet.VM, adopt bool) {
+	e.After = prior.After
+	// A method of auto must not turn a live move into a stop that nobody saw.
+	if prior.Action == plan.Live {
+		e.Want.Method = plan.MethodLive
+	} else if prior.Action == plan.Restart && e.Want.Method == plan.MethodAuto && !prior.Findings.Has(plan.NotLiveMigratable) {
+		e.Want.Method = plan.MethodRestart
+	}
+	change := prior.Drift(vm)
+	midway := prior.Action.Moves() && prior.Midway(vm)
+	switch {
+	case change == "":
+	case adopt && midway:
+		e.Adopted, e.Before, e.Status, e.ExternalIPs = true, prior.Before, prior.Status, prior.ExternalIPs
+		if e.Down = vm.Status != prior.Status; !e.Down {
+			e.ExternalIPs = vm.ExternalIPs
+		}
+	case prior.Reached(vm), prior.Action == plan.None && vm.ID == prior.ID && vm.Settings.Equal(prior.After):
+	case midway:
+		e.Add(plan.DriftFinding(change, "If a run of this plan was cut short, use `soletenant resume`, or `soletenant apply PLAN --recover` if its journal is lost. Otherwise plan again."))
+	default:
+		e.Add(plan.DriftFinding(change, "Plan again, and review the new plan."))
+	}
+}
+
+// reverse aims at the settings that the VM had before its prior entry ran.
+func reverse(e *plan.Entry, subject Subject, vm *fleet.VM) {
+	const byHand = "Nothing is overwritten. Use `soletenant migrate` to put the VM where you want it, and --skip-blocked to roll back the others."
+	from, to := subject.Prior.After, subject.Prior.Before
+	// What the run did not change is not ours to change back.
+	if from.Maintenance == to.Maintenance {
+		from.Maintenance, to.Maintenance = vm.Maintenance, vm.Maintenance
+	}
+	if from.MinCPUPlatform == to.MinCPUPlatform {
+		from.MinCPUPlatform, to.MinCPUPlatform = vm.MinCPUPlatform, vm.MinCPUPlatform
+	}
+	e.After = to
+	switch {
+	case vm.ID != subject.Prior.ID:
+		e.Add(plan.DriftFinding(subject.Prior.Drift(vm), byHand))
+	case !vm.Between(from, to):
+		e.Add(plan.DriftFinding(fmt.Sprintf("the run gave it (%s), and it now has (%s)", from, vm.Settings), byHand))
+	case subject.Owed == fleet.Running && vm.Status != fleet.Running && vm.Status != fleet.Suspended:
+		e.Status, e.Adopted, e.Down = fleet.Running, true, true
+	}
+}

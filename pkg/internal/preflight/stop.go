@@ -1,0 +1,142 @@
+package preflight
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+// The rules in this file are about what a stop loses or cannot undo, so they do
+// not concern stopped VMs or live moves.
+
+func cannotRestart(m *Move) (findings plan.Findings) {
+	if !m.stops() {
+		return nil
+	}
+	if m.VM.CustomerKey {
+		findings = append(findings, blocker(plan.CannotRestart, "A disk has a customer-supplied key, without which the VM cannot be started again.").
+			remedy("Use --method live; or stop the VM yourself, move it while it is stopped, and start it with its key.")...)
+	}
+	if m.VM.StartRestricted {
+		findings = append(findings, blocker(plan.CannotRestart, "Google has restricted starting this VM (startRestricted).").
+			remedy("Ask Google Cloud Support to lift the restriction.")...)
+	}
+	if strings.HasPrefix(m.VM.MachineType, "ct") || strings.HasPrefix(m.VM.MachineType, "tpu") {
+		findings = append(findings, blocker(plan.CannotRestart, "A TPU VM cannot be started again after a stop.").remedy("Leave it out.")...)
+	}
+	if end, err := time.Parse(time.RFC3339, m.VM.TerminationTime); err == nil {
+		const extend = "Change or remove scheduling.terminationTime first."
+		d := blocker(plan.CannotRestart, "The VM cannot be started after its termination time, %s.", m.VM.TerminationTime)
+		switch left := end.Sub(m.Snapshot.Taken); {
+		case left < plan.AssumedStop+plan.AssumedSchedule+plan.AssumedStart:
+			findings = append(findings, d.remedy(extend)...)
+		case left < 24*time.Hour:
+			findings = append(findings, d.as(plan.Warning).remedy("Finish before then. "+extend)...)
+		}
+	}
+	return findings
+}
+
+var titaniumSSDSeries = []string{"c4", "c4a", "c4d", "c4n", "g4", "h4d", "z3", "z4d", "z4m", "a4x"}
+
+const mostDisksKept = 48
+
+func localSSD(m *Move) plan.Findings {
+	if !m.stops() || m.VM.LocalSSDs == 0 {
+		return nil
+	}
+	disks := fmt.Sprintf("%s (%d GB)", text.Count(m.VM.LocalSSDs, "local SSD"), m.VM.LocalSSDGB)
+	switch discard := m.Want.DiscardLocalSSD; {
+	case discard == nil:
+		return blocker(plan.LocalSSD, "The VM has %s, and a stop must say what happens to the data.", disks).
+			remedy("Pass --discard-local-ssd=true to lose it, or --discard-local-ssd=false to have Google keep it (Preview).")
+	case *discard:
+		return warning(plan.LocalSSD, "The data on %s will be lost.", disks).remedy("Accepted with --discard-local-ssd=true. A rollback does not bring it back.")
+	case slices.Contains(titaniumSSDSeries, fleet.Series(m.VM.MachineType)) || m.VM.LocalSSDs > mostDisksKept:
+		return blocker(plan.LocalSSD, "Google cannot keep the data on %s of a %s across a stop.", disks, m.VM.MachineType).
+			remedy("Copy the data off and pass --discard-local-ssd=true.")
+	}
+	return warning(plan.LocalSSD, "Google will keep the data on %s across the stop. That is a Preview feature, and uses persistent disk quota.", disks).
+		remedy("Accepted with --discard-local-ssd=false. Have a backup.")
+}
+
+// ephemeral lists the VM's external addresses that nobody has reserved.
+func (m *Move) ephemeral() []fleet.ExternalIP {
+	reserved := m.Snapshot.Addresses[m.VM.RegionPlace()].Value
+	return slices.DeleteFunc(slices.Clone(m.VM.ExternalIPs), func(ip fleet.ExternalIP) bool {
+		return ip.Address == "" || slices.ContainsFunc(reserved, func(a fleet.Address) bool { return a.Address == ip.Address })
+	})
+}
+
+func ephemeralAddress(m *Move) (findings plan.Findings) {
+	if !m.stops() {
+		return nil
+	}
+	addresses, region := m.ephemeral(), m.VM.RegionPlace()
+	if err := m.Snapshot.Addresses[region].Err; err != nil && len(addresses) > 0 {
+		const what = "whether the VM's external address is reserved or would be lost"
+		if m.Want.EphemeralIP == plan.Release {
+			return unchecked(what, err, fleet.RoleViewer)
+		}
+		return m.mustCheck(what, err, fleet.RoleViewer)
+	}
+	for _, ip := range addresses {
+		switch m.Want.EphemeralIP {
+		case plan.Release:
+			findings = append(findings, warning(plan.EphemeralIP, "External address %s (%s) will be released, and the VM will get another.", ip.Address, ip.Interface).
+				remedy("Accepted with --ephemeral-ip release. Update DNS and allow-lists afterwards.")...)
+		case plan.Promote:
+			findings = append(findings, warning(plan.EphemeralIP, "External address %s (%s) will be reserved as %s.", ip.Address, ip.Interface, addressName(m.VM.Ref, ip)).
+				remedy("Accepted with --ephemeral-ip promote. It stays reserved, and billed, until you release it.")...)
+		default:
+			findings = append(findings, blocker(plan.EphemeralIP, "External address %s (%s) is ephemeral, and a stop releases it.", ip.Address, ip.Interface).
+				remedy("Pass --ephemeral-ip promote to keep it as a static address, or --ephemeral-ip release to let it go.")...)
+		}
+	}
+	if len(m.Promotions()) == 0 {
+		return findings
+	}
+	// A refused reservation comes before the stop, so not knowing need not block.
+	if err := m.Snapshot.AddressQuota[region].Err; err != nil {
+		findings = append(findings, unchecked("the quota of static addresses", err, fleet.RoleViewer)...)
+	}
+	switch may, tested := m.Snapshot.MayReserve[region]; {
+	case may.Err != nil:
+		findings = append(findings, unchecked("your permission to reserve addresses", may.Err, fleet.RoleNetworkAdmin)...)
+	case tested && !may.Value:
+		findings = append(findings, m.lacking("compute.addresses.create", fleet.RoleNetworkAdmin)...)
+	}
+	return findings
+}
+
+// Promotions lists the addresses to reserve before the stop.
+func (m *Move) Promotions() []plan.Promotion {
+	if !m.stops() || m.Want.EphemeralIP != plan.Promote || m.Snapshot.Addresses[m.VM.RegionPlace()].Err != nil {
+		return nil
+	}
+	var promotions []plan.Promotion
+	for _, ip := range m.ephemeral() {
+		promotions = append(promotions, plan.Promotion{Name: addressName(m.VM.Ref, ip), ExternalIP: ip})
+	}
+	return promotions
+}
+
+// addressName is the same for the same VM and address, so reserving twice is harmless.
+func addressName(vm fleet.Ref, ip fleet.ExternalIP) string {
+	sum := sha256.Sum256([]byte(vm.String() + " " + ip.Address))
+	return fleet.DerivedName(vm.Name, fmt.Sprintf("-ip-%x", sum[:4]), fleet.LongestName)
+}
+
+func gracefulShutdown(m *Move) plan.Findings {
+	if !m.stops() || m.VM.GracefulShutdown == 0 {
+		return nil
+	}
+	return note(plan.GracefulShutdown, "Graceful shutdown can hold up the stop for %s.", text.Duration(m.VM.GracefulShutdown)).
+		remedy("The step timeout and the estimate allow for it.")
+}

@@ -1,0 +1,190 @@
+package preflight
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+// Claimed blocks a VM that another run is working on, or left stopped.
+func Claimed(snapshot *fleet.Snapshot, vm *fleet.VM) plan.Findings {
+	switch claim, claimed := snapshot.Claims[vm.Ref]; {
+	case claimed && claim.Live:
+		return blocker(plan.Busy, "Run %s is still going and includes this VM.", claim.Run).
+			remedy("Wait for it to end; `soletenant status %s` shows how far it is.", claim.Run)
+	case claimed && vm.Status != fleet.Running:
+		return blocker(plan.Busy, "Run %s ended in the middle of this VM's move, and the VM is %s.", claim.Run, vm.Status).
+			remedy("Finish it with `soletenant resume %[1]s`, or undo it with `soletenant rollback %[1]s`.", claim.Run)
+	}
+	return nil
+}
+
+func busy(m *Move) plan.Findings {
+	const wait = "Wait until that has finished, then plan again."
+	if m.Down {
+		return nil
+	}
+	if !m.VM.Status.AtRest() {
+		return blocker(plan.Busy, "The VM is %s.", m.VM.Status).remedy(wait)
+	}
+	operations := m.Snapshot.Operations[m.VM.ZonePlace()]
+	if operations.Err != nil {
+		return unchecked("for operations in progress", operations.Err, fleet.RoleViewer)
+	}
+	for _, operation := range operations.Value {
+		if !operation.Done && operation.Concerns(m.VM.Ref) {
+			return blocker(plan.Busy, "A %s operation by %s is in progress on the VM.", operation.Type, cmp.Or(operation.User, "someone")).remedy(wait)
+		}
+	}
+	return nil
+}
+
+func suspended(m *Move) plan.Findings {
+	if m.VM.Status != fleet.Suspended {
+		return nil
+	}
+	return blocker(plan.Suspended, "The VM is suspended: its scheduling cannot be changed, and a stop would discard its memory.").
+		remedy("Resume it with `gcloud compute instances resume`, then plan again.")
+}
+
+// controlled blocks VMs whose controller would recreate them after a stop.
+func controlled(m *Move) plan.Findings {
+	if node := m.VM.GKE; node != nil {
+		command := text.Command(append([]string{"soletenant", "node-pools", "migrate", cmp.Or(node.Pool, "POOL"),
+			"--cluster", cmp.Or(node.Cluster, "CLUSTER"), "--location", cmp.Or(node.Location, "LOCATION"), "--project", m.VM.Project}, m.targetFlags()...)...)
+		return blocker(plan.GKENode, "The VM is a GKE node, which GKE would recreate on shared hosts.").remedy("Move its pool: `%s`", command)
+	}
+	member, manager := m.Snapshot.Members[m.VM.Ref], m.VM.CreatedBy
+	if member.Err != nil {
+		return m.mustCheck("whether the VM still belongs to managed group "+manager.Name(), member.Err, fleet.RoleViewer)
+	}
+	if !member.Value {
+		return nil
+	}
+	scope := []string{"--zone", manager.Part("zones")}
+	if region := manager.Part("regions"); region != "" {
+		scope = []string{"--region", region}
+	}
+	command := text.Command(slices.Concat([]string{"soletenant", "instance-groups", "migrate", manager.Name()}, scope, []string{"--project", m.VM.Project}, m.targetFlags())...)
+	return blocker(plan.ManagedGroup, "The VM belongs to managed group %s, which would recreate it from its template after a stop.", manager.Name()).
+		remedy("Move its group: `%s`", command)
+}
+
+func (m *Move) targetFlags() []string {
+	switch {
+	case m.Want.SharedHosts:
+		return []string{"--clear-node-affinities"}
+	case len(m.Want.NodeGroups) > 0:
+		return []string{"--node-group", strings.Join(m.Want.NodeGroups, ",")}
+	}
+	return []string{"--node-group", "GROUP"}
+}
+
+func preemptible(m *Move) plan.Findings {
+	if m.VM.Provisioning == "" || !m.toNodes() {
+		return nil
+	}
+	return blocker(plan.Preemptible, "The VM's provisioning model is %s; sole-tenant nodes run standard VMs only.", m.VM.Provisioning).
+		remedy("Make it a standard VM first, or leave it out.")
+}
+
+func resourcePolicies(m *Move) (findings plan.Findings) {
+	for _, link := range m.VM.Policies {
+		switch policy := m.Snapshot.Policies[link]; {
+		case policy.Err != nil:
+			findings = append(findings, unchecked("whether "+link.Name()+" is a placement policy", policy.Err, fleet.RoleViewer)...)
+		case policy.Value == fleet.PlacementPolicy && m.toNodes():
+			findings = append(findings, blocker(plan.PlacementPolicy, "The VM has placement policy %s, which sole-tenant VMs may not have.", link.Name()).
+				remedy("Detach it with `gcloud compute instances remove-resource-policies`.")...)
+		case policy.Value == fleet.InstanceSchedule:
+			findings = append(findings, warning(plan.InstanceSchedule, "Instance schedule %s could start or stop the VM during its move.", link.Name()).
+				remedy("Run at least 15 minutes clear of the schedule's times.")...)
+		}
+	}
+	return findings
+}
+
+func licenses(m *Move) (findings plan.Findings) {
+	for _, link := range m.VM.Licenses {
+		switch license := m.Snapshot.Licenses[link]; {
+		case m.toNodes() == m.VM.SoleTenant():
+		case license.Err != nil:
+			findings = append(findings, unchecked("where licence "+link.Name()+" may run", license.Err, fleet.RoleViewer)...)
+		case license.Value.SoleTenantOnly && !m.toNodes():
+			findings = append(findings, blocker(plan.SoleTenantLicense, "Licence %s is valid on sole-tenant nodes only.", link.Name()).
+				remedy("Keep the VM on nodes, or change the disk's licence first.")...)
+		case license.Value.MultiTenantOnly && m.toNodes():
+			findings = append(findings, blocker(plan.SoleTenantLicense, "Licence %s is valid on shared hosts only.", link.Name()).
+				remedy("Leave the VM out, or change the disk's licence first.")...)
+		}
+	}
+	return findings
+}
+
+func (m *Move) neededPermissions() []fleet.Permission {
+	needed := []fleet.Permission{fleet.MayGet, fleet.MaySetScheduling}
+	switch {
+	case m.Action == plan.Live:
+		return []fleet.Permission{fleet.MayGet, fleet.MayUpdate}
+	case m.stops():
+		needed = append(needed, fleet.MayStop, fleet.MayStart)
+	case m.Down:
+		needed = append(needed, fleet.MayStart)
+	}
+	if m.After.MinCPUPlatform != m.VM.MinCPUPlatform {
+		needed = append(needed, fleet.MaySetPlatform)
+	}
+	return needed
+}
+
+func permissions(m *Move) plan.Findings {
+	tested := m.Snapshot.Lacking[m.VM.Ref]
+	switch {
+	case tested.Err != nil && m.ForRun:
+		return m.mustCheck("your permissions on the VM", tested.Err, fleet.RoleAdmin)
+	case tested.Err != nil:
+		return unchecked("your permissions on the VM", tested.Err, fleet.RoleAdmin)
+	}
+	var missing []string
+	for _, permission := range m.neededPermissions() {
+		if slices.Contains(tested.Value, permission) {
+			missing = append(missing, string(permission))
+		}
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	return m.lacking(strings.Join(missing, ", "), fleet.RoleAdmin)
+}
+
+func (m *Move) lacking(permissions, role string) plan.Findings {
+	d := blocker(plan.Permission, "You lack %s.", permissions)
+	if m.ForRun {
+		return d.remedy("Ask for %s on project %s.", role, m.VM.Project)
+	}
+	return d.as(plan.Warning).remedy("Whoever runs the plan needs %s on project %s. A dry run tests only a sample of the VMs.", role, m.VM.Project)
+}
+
+func reservation(m *Move) plan.Findings {
+	if m.VM.Reservation == "" || !m.toNodes() || m.VM.SoleTenant() {
+		return nil
+	}
+	return warning(plan.Reservation, "The VM consumes reservation %s. Node affinities override that, and the reservation is still billed.", m.VM.Reservation).
+		remedy("Delete or reuse the reservation once you will not roll back.")
+}
+
+// TerraformLabel marks resources that Terraform's Google provider created.
+const TerraformLabel = "goog-terraform-provisioned"
+
+func terraform(m *Move) plan.Findings {
+	// A managed group's members inherit the label from their template.
+	if m.VM.Labels[TerraformLabel] != "true" && !m.InTerraformState || m.Snapshot.Members[m.VM.Ref].Value {
+		return nil
+	}
+	return warning(plan.TerraformManaged, "Terraform manages the VM, and its next apply may stop it and move it back.").
+		remedy("Pause applies, and add the block that `--format terraform` prints to its configuration.")
+}

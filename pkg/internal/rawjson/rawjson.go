@@ -1,0 +1,106 @@
+// Package rawjson edits API resources as JSON, so that fields which this build
+// has never heard of pass through untouched.
+package rawjson
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// Object is a JSON object with its numbers kept as written.
+type Object map[string]any
+
+// Parse reads an object. Empty input and null give an empty one.
+func Parse(document json.RawMessage) (Object, error) {
+	var object Object
+	if len(document) > 0 {
+		decoder := json.NewDecoder(bytes.NewReader(document))
+		decoder.UseNumber()
+		if decoder.Decode(&object) != nil {
+			// The decoder's own message may quote the document.
+			return nil, errors.New("the API's reply is not a JSON object")
+		}
+	}
+	if object == nil {
+		object = Object{}
+	}
+	return object, nil
+}
+
+// JSON encodes the object.
+func (o Object) JSON() (json.RawMessage, error) { return json.Marshal(o) }
+
+// Child returns the object under a key, adding an empty one if there is none.
+func (o Object) Child(key string) Object {
+	child, is := o[key].(map[string]any)
+	if !is {
+		child = map[string]any{}
+		o[key] = child
+	}
+	return child
+}
+
+// Each calls visit on the objects at the end of a path, passing through arrays.
+func (o Object) Each(path []string, visit func(Object)) {
+	if len(path) == 0 {
+		visit(o)
+		return
+	}
+	values, isArray := o[path[0]].([]any)
+	if !isArray {
+		values = []any{o[path[0]]}
+	}
+	for _, value := range values {
+		if child, is := value.(map[string]any); is {
+			Object(child).Each(path[1:], visit)
+		}
+	}
+}
+
+// Drop deletes the fields at dotted paths such as "disks.index".
+func (o Object) Drop(paths ...string) {
+	for _, path := range paths {
+		keys := strings.Split(path, ".")
+		o.Each(keys[:len(keys)-1], func(parent Object) { delete(parent, keys[len(keys)-1]) })
+	}
+}
+
+// Differences lists the paths at which two objects differ, down to the given
+// depth. It never includes values. An empty value is the same as a missing one.
+func Differences(a, b Object, depth int) []string {
+	keys := slices.Sorted(maps.Keys(a))
+	keys = slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(keys, maps.Keys(b)))))
+	var paths []string
+	for _, key := range keys {
+		childA, isA := a[key].(map[string]any)
+		childB, isB := b[key].(map[string]any)
+		switch {
+		case isA && isB:
+			inner := Differences(childA, childB, depth-1)
+			if depth <= 1 && len(inner) > 0 {
+				paths, inner = append(paths, key), nil
+			}
+			for _, path := range inner {
+				paths = append(paths, key+"."+path)
+			}
+		case !reflect.DeepEqual(a[key], b[key]) && (!empty(a[key]) || !empty(b[key])):
+			paths = append(paths, key)
+		}
+	}
+	return paths
+}
+
+func empty(value any) bool {
+	switch v := value.(type) {
+	case map[string]any:
+		return len(v) == 0
+	case []any:
+		return len(v) == 0
+	}
+	return value == nil || value == "" || value == false
+}

@@ -1,0 +1,82 @@
+package wire
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"google.golang.org/api/googleapi"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+// classify goes by status, legacy reason and ErrorInfo reason together, since
+// Compute answers 403 both to "slow down" and to "never".
+func classify(err error) *fleet.CallError {
+	if known, ok := errors.AsType[*fleet.CallError](err); ok {
+		return known
+	}
+	reply, answered := errors.AsType[*googleapi.Error](err)
+	if !answered {
+		if network, ok := errors.AsType[*url.Error](err); ok {
+			err = network.Err
+		}
+		return &fleet.CallError{Class: fleet.NoAnswer, Message: text.Line("no answer from the API: " + err.Error())}
+	}
+	reasons := reasonsOf(reply)
+	has := func(wanted ...string) bool {
+		return slices.ContainsFunc(reasons, func(reason string) bool { return slices.Contains(wanted, reason) })
+	}
+	// The body is left out: it may be a proxy's whole page.
+	failure := &fleet.CallError{Class: fleet.Refused, Message: text.Line(cmp.Or(reply.Message, fmt.Sprintf("HTTP %d %s", reply.Code, http.StatusText(reply.Code))))}
+	switch code := reply.Code; {
+	case code == http.StatusTooManyRequests, has("rateLimitExceeded", "userRateLimitExceeded", "RATE_LIMIT_EXCEEDED", "CONCURRENT_OPERATIONS_QUOTA_EXCEEDED"):
+		failure.Class = fleet.RateLimited
+	case code == http.StatusUnauthorized:
+		failure.Class = fleet.Unauthorized
+	case has("accessNotConfigured", "SERVICE_DISABLED"):
+		failure.Class = fleet.APIDisabled
+	case has("resourceNotReady", "RESOURCE_NOT_READY", "operationInProgress"):
+		failure.Class = fleet.NotReady
+	case slices.ContainsFunc(reasons, IsStockout):
+		failure.Class = fleet.Stockout
+	case has("quotaExceeded", "QUOTA_EXCEEDED"):
+	case code == http.StatusForbidden:
+		failure.Class = fleet.Forbidden
+	case code == http.StatusNotFound:
+		failure.Class = fleet.NotFound
+	case code == http.StatusConflict:
+		failure.Class = fleet.Exists
+	case code == http.StatusPreconditionFailed:
+		failure.Class = fleet.Stale
+	case code == http.StatusBadRequest && strings.Contains(reply.Message, "Unknown zone"):
+		failure.Class = fleet.UnknownZone
+	case code == http.StatusRequestTimeout, code >= 500 && code != http.StatusNotImplemented:
+		failure.Class = fleet.ServerFault
+	}
+	return failure
+}
+
+// IsStockout reports whether an error code says that the zone has no hardware free.
+func IsStockout(code string) bool {
+	return strings.HasPrefix(code, "ZONE_RESOURCE_POOL_EXHAUSTED") || code == "POOL_CAPACITY_INSUFFICIENT"
+}
+
+func reasonsOf(reply *googleapi.Error) []string {
+	var reasons []string
+	for _, item := range reply.Errors {
+		reasons = append(reasons, item.Reason)
+	}
+	for _, detail := range reply.Details {
+		fields, _ := detail.(map[string]any)
+		if reason, ok := fields["reason"].(string); ok {
+			reasons = append(reasons, reason)
+		}
+	}
+	return reasons
+}
