@@ -1,0 +1,29 @@
+package sim
+
+import "time"
+
+// DemoWorld is a small fleet in which most VMs can move to the group "prod".
+// legacy-1 cannot, batch-1 fails to start there, report-1 is stopped, and
+// cache-1 has an ephemeral address that only a live move or a promotion keeps.
+func DemoWorld() World {
+	tier := func(name string) map[string]string { return map[string]string{"tier": name} }
+	return World{
+		Seed: 1,
+		Timing: Timing{
+			Stop: 800 * time.Millisecond, SetScheduling: 200 * time.Millisecond, Start: 500 * time.Millisecond,
+			Update: 800 * time.Millisecond, Other: 200 * time.Millisecond, Jitter: 100 * time.Millisecond,
+		},
+		Groups: []Group{{Name: "prod", Nodes: 2, Overcommit: true, Labels: map[string]string{"env": "prod"}}},
+		VMs: []VM{
+			{Name: "erp-1", MachineType: "n2-highmem-32", Node: "prod-1", Labels: tier("erp")},
+			{Name: "web", Count: 2, Labels: map[string]string{"tier": "web", "ha": "web"}, Tags: []string{"https-server"}},
+			{Name: "sql", Count: 2, MachineType: "n2-highmem-8", Labels: map[string]string{"tier": "db", "ha": "sql"}},
+			{Name: "cache-1", MachineType: "n2-highmem-4", Labels: tier("cache"), ExternalIPs: []ExternalIP{Ephemeral}},
+			// Terminate rules out a live move, which would get round the fault.
+			{Name: "batch-1", MachineType: "n2-standard-8", Labels: tier("batch"), OnHostMaintenance: Terminate},
+			{Name: "report-1", Status: Terminated, Labels: tier("batch")},
+			{Name: "legacy-1", MachineType: "e2-standard-4", Labels: tier("legacy")},
+		},
+		Faults: []Fault{{VM: "batch-1", Call: startCall, When: OnNode, Kind: NoFeasibleNodes}},
+	}
+}

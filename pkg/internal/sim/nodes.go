@@ -1,0 +1,207 @@
+package sim
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+)
+
+const maxGroupSize = 100
+
+type group struct {
+	Group
+	zone, region *location
+	path         string
+	template     string
+	// hardware is one node's, with the template's GPUs and local SSD.
+	hardware hardware
+	nodes    []*node
+}
+
+type node struct {
+	name  string
+	group *group
+	index int
+
+	used      resources
+	residents map[*instance]settings
+	// stopped holds the VMs that last ran here.
+	stopped map[*instance]bool
+}
+
+func groupName(g *group) string    { return g.Name }
+func templateName(g *group) string { return g.template }
+
+func (s *Server) addGroup(spec Group) error {
+	spec.Policy = cmp.Or(spec.Policy, DefaultPolicy)
+	spec.NodeType = cmp.Or(spec.NodeType, DefaultNodeType)
+	spec.Labels, spec.SharedWith = maps.Clone(spec.Labels), slices.Clone(spec.SharedWith)
+	h, known := find(nodeTypes, hardwareName, spec.NodeType)
+	zone := s.zone(spec.Project, spec.Zone)
+	g := &group{Group: spec, zone: zone, region: s.regionAround(zone), path: zone.path + "/nodeGroups/" + spec.Name}
+	_, taken := find(zone.groups, groupName, spec.Name)
+	switch {
+	case !namePattern.MatchString(spec.Name):
+		return errBadName
+	case taken:
+		return alreadyExists(g.path)
+	case !known:
+		return fmt.Errorf("there is no node type %q", spec.NodeType)
+	case spec.Overcommit && !slices.Contains(overcommitSeries, h.series()):
+		return fmt.Errorf("%s does not allow overcommit", h.name)
+	case spec.Nodes < 0 || max(spec.Nodes, spec.MaxNodes) > maxGroupSize:
+		return fmt.Errorf("a group has 0 to %d nodes", maxGroupSize)
+	case spec.MaxNodes != 0 && spec.MaxNodes < spec.Nodes:
+		return errors.New("maxNodes is below nodes")
+	}
+	if err := oneOf("policy", spec.Policy, DefaultPolicy, RestartInPlace, MigrateWithinGroup); err != nil {
+		return err
+	}
+	h.localSSDs = cmp.Or(spec.LocalSSDs, h.localSSDs)
+	if h.gpus = cmp.Or(spec.GPUs, h.gpus); h.gpus > 0 {
+		h.gpuType = cmp.Or(spec.GPUType, h.gpuType, defaultGPUType)
+	}
+	g.hardware = h
+	for range spec.Nodes {
+		g.nodes = append(g.nodes, g.nextNode())
+	}
+
+	// Templates are regional, and groups in two zones may share a name.
+	g.template = derivedName(spec.Name, "template")
+	if _, taken := find(g.region.templates, templateName, g.template); taken {
+		g.template = derivedName(spec.Name, "template-"+strconv.Itoa(len(g.region.templates)))
+	}
+	g.region.templates = insert(g.region.templates, templateName, g)
+	zone.groups = insert(zone.groups, groupName, g)
+	s.groups[zone.name] = append(s.groups[zone.name], g)
+	for _, consumer := range spec.SharedWith {
+		if consumer != Organization {
+			s.project(consumer)
+		}
+	}
+	return nil
+}
+
+// nextNode is the node that the group would add. It joins when it admits a VM.
+func (g *group) nextNode() *node {
+	return &node{
+		name: g.Name + "-" + strconv.Itoa(len(g.nodes)+1), group: g, index: len(g.nodes),
+		residents: map[*instance]settings{}, stopped: map[*instance]bool{},
+	}
+}
+
+func (g *group) usableBy(p *project) bool {
+	return g.zone.project == p || slices.Contains(g.SharedWith, p.id) || slices.Contains(g.SharedWith, Organization)
+}
+
+// usableNodes is how many of size nodes may hold VMs. The rest are held back for maintenance.
+func (g *group) usableNodes(size int) int {
+	if g.Policy != MigrateWithinGroup {
+		return size
+	}
+	return size - (size+19)/20
+}
+
+func (g *group) occupiedNodes() int {
+	occupied := 0
+	for _, n := range g.nodes {
+		if len(n.residents) > 0 {
+			occupied++
+		}
+	}
+	return occupied
+}
+
+// sizeToOccupy is the least size at which count nodes may hold VMs.
+func (g *group) sizeToOccupy(count int) int {
+	size := count
+	for g.usableNodes(size) < count {
+		size++
+	}
+	return size
+}
+
+func (s *Server) nodeNamed(zone *location, owner, name string) *node {
+	for _, g := range s.zone(cmp.Or(owner, zone.project.id), zone.name).groups {
+		if i := slices.IndexFunc(g.nodes, func(n *node) bool { return n.name == name }); i >= 0 {
+			return g.nodes[i]
+		}
+	}
+	return nil
+}
+
+func (n *node) label(key string) (value string, ok bool) {
+	switch key {
+	case GroupKey:
+		return n.group.Name, true
+	case NodeKey:
+		return n.name, true
+	case ProjectKey:
+		return n.group.zone.project.id, true
+	}
+	value, ok = n.group.Labels[key]
+	return value, ok
+}
+
+func (n *node) free() resources { return n.group.hardware.minus(n.used) }
+
+// admit books a VM's room, growing an autoscaled group to cover the node and its holdback.
+func (n *node) admit(vm *instance, c settings) *node {
+	g := n.group
+	if n.index == len(g.nodes) {
+		g.nodes = append(g.nodes, n)
+	}
+	n.residents[vm] = c
+	n.used = n.used.plus(c.demand())
+	for len(g.nodes) < g.MaxNodes && g.usableNodes(len(g.nodes)) < g.occupiedNodes() {
+		g.nodes = append(g.nodes, g.nextNode())
+	}
+	return n
+}
+
+// release accepts a nil node, which stands for shared hosts.
+func (n *node) release(vm *instance) {
+	if n != nil {
+		n.used = n.used.minus(n.residents[vm].demand())
+		delete(n.residents, vm)
+	}
+}
+
+func (vm *instance) vacate() {
+	vm.node.release(vm)
+	vm.node = nil
+	vm.abandonMove()
+}
+
+func (vm *instance) abandonMove() {
+	vm.destination.release(vm)
+	vm.destination = nil
+}
+
+func (vm *instance) rememberNode(n *node) {
+	vm.forgetLastNode()
+	if vm.lastNode = n; n != nil {
+		n.stopped[vm] = true
+	}
+}
+
+func (vm *instance) forgetLastNode() {
+	if vm.lastNode != nil {
+		delete(vm.lastNode.stopped, vm)
+		vm.lastNode = nil
+	}
+}
+
+func (vm *instance) showPlatform() {
+	switch {
+	case vm.node != nil:
+		vm.doc["cpuPlatform"] = vm.node.group.hardware.platform
+	case vm.pinsPlatform():
+		vm.doc["cpuPlatform"] = vm.minCPUPlatform
+	default:
+		vm.doc["cpuPlatform"] = sharedHostPlatform(vm.machine)
+	}
+}

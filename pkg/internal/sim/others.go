@@ -1,0 +1,121 @@
+package sim
+
+import "fmt"
+
+// These are someone else's acts. They take effect at once, leave no operation
+// or Call behind, and are safe from faults. Keys are "project/zone/name".
+
+// AddVM creates VMs, or says why one cannot exist.
+func (s *Server) AddVM(spec VM) error {
+	s.lock()
+	defer s.mu.Unlock()
+	return s.addVMs(spec)
+}
+
+// StartVM starts a VM. It fails if the VM has nowhere to run.
+func (s *Server) StartVM(key string) error {
+	return s.act(key, func(vm *instance) error {
+		if vm.status() == Running {
+			return nil
+		}
+		if vm.node == nil {
+			if err := s.place(vm); err != nil {
+				return err
+			}
+		}
+		s.boot(vm)
+		return nil
+	})
+}
+
+// StopVM stops a VM.
+func (s *Server) StopVM(key string) error {
+	return s.act(key, func(vm *instance) error {
+		if vm.status() != Terminated {
+			s.halt(vm)
+		}
+		return nil
+	})
+}
+
+// DeleteVM deletes a VM. Its unfinished operations fail.
+func (s *Server) DeleteVM(key string) error {
+	return s.act(key, func(vm *instance) error {
+		s.deleteVM(vm)
+		return nil
+	})
+}
+
+// RecreateVM replaces a VM with one as it was first described, under a new id.
+func (s *Server) RecreateVM(key string) error { return s.act(key, s.recreate) }
+
+// EditVM applies a JSON merge patch to a VM. A running VM moves if the patch
+// calls for that; if it has nowhere to go, nothing changes.
+func (s *Server) EditVM(key, mergePatchJSON string) error {
+	return s.act(key, func(vm *instance) error {
+		patch, err := parseObject([]byte(mergePatchJSON))
+		if err != nil {
+			return err
+		}
+		doc := mergePatch(vm.doc, patch)
+		c, err := s.readSettings(doc)
+		if err != nil {
+			return err
+		}
+		status := Status(text(doc, "status"))
+		if !status.holdsHost() {
+			vm.vacate()
+			vm.adopt(doc, c)
+			s.releaseEphemeralIPs(vm)
+			return nil
+		}
+		// A start under way has yet to place the VM, and will by the new settings.
+		if status != Provisioning {
+			if err := s.reseat(vm, c); err != nil {
+				return err
+			}
+		}
+		vm.adopt(doc, c)
+		if status == Running {
+			s.assignEphemeralIPs(vm)
+		}
+		return nil
+	})
+}
+
+// reseat books room for new settings, on the VM's own node if that still serves.
+func (s *Server) reseat(vm *instance, c settings) error {
+	own := vm.node
+	own.release(vm)
+	host := own
+	if own == nil || !s.accepts(own, vm, c) || !own.free().holds(c.demand()) {
+		var err error
+		if host, err = s.chooseHost(vm, c); err != nil {
+			if own != nil {
+				own.admit(vm, vm.settings)
+			}
+			return err
+		}
+	}
+	if host != own {
+		vm.abandonMove()
+	}
+	if vm.node = host; host != nil {
+		host.admit(vm, c)
+	}
+	vm.forgetLastNode()
+	return nil
+}
+
+func (s *Server) act(key string, do func(*instance) error) error {
+	s.lock()
+	defer s.mu.Unlock()
+	vm := s.instances[key]
+	if vm == nil {
+		return fmt.Errorf("there is no VM %q", key)
+	}
+	if err := do(vm); err != nil {
+		return fmt.Errorf("VM %q: %w", key, err)
+	}
+	return nil
+}
