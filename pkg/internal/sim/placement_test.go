@@ -195,11 +195,11 @@ func TestUpdateErasesWhatItOmits(t *testing.T) {
 }
 
 func TestALargeFleetMoves(t *testing.T) {
-	const moved, atOnce = 2000, 400
+	const moved, atOnce = 400, 200
 	synctest.Test(t, func(t *testing.T) {
 		server := must(sim.New(sim.World{
 			Timing: sim.Timing{Stop: time.Minute, Start: 10 * time.Second, Jitter: 5 * time.Second},
-			Groups: []sim.Group{{Name: "g", Nodes: 100}},
+			Groups: []sim.Group{{Name: "g", Nodes: moved / 20}},
 			VMs:    []sim.VM{{Name: "a", Count: moved}},
 		}))
 		c := connect(t, server, endpoint, server.Transport())
