@@ -46,6 +46,8 @@ type Resident struct {
 	Shape Shape
 	// GuestCPUs is what the VM sees, which is above Shape.CPUs under overcommit.
 	GuestCPUs int
+	// Idle marks a stopped VM, which some servers list although it takes no room.
+	Idle bool
 }
 
 // Node is one server of a group.
@@ -61,10 +63,15 @@ type Node struct {
 // Ready reports whether VMs can start on the node.
 func (n Node) Ready() bool { return n.Status == "READY" || n.Status == "" }
 
+// Occupants are the residents that take up room.
+func (n Node) Occupants() []Resident {
+	return slices.DeleteFunc(slices.Clone(n.Residents), func(r Resident) bool { return r.Idle })
+}
+
 // Used sums the node's residents.
 func (n Node) Used() Shape {
 	var used Shape
-	for _, resident := range n.Residents {
+	for _, resident := range n.Occupants() {
 		used = used.Plus(resident.Shape)
 	}
 	return used
@@ -145,7 +152,7 @@ func Seats(groups []*Group) map[Ref]Seat {
 	seats := map[Ref]Seat{}
 	for _, group := range groups {
 		for _, node := range group.Nodes {
-			for _, resident := range node.Residents {
+			for _, resident := range node.Occupants() {
 				seats[resident.Ref] = Seat{Group: group.Ref, Node: node.Name, ServerID: node.ServerID}
 			}
 		}

@@ -87,7 +87,8 @@ type Snapshot struct {
 	MayReserve map[Place]Reading[bool]
 	// Lacking lists the permissions that the caller was found to lack on a VM.
 	Lacking map[Ref]Reading[[]Permission]
-	Claims  map[Ref]Claim
+	// Claims is keyed by subject; for a VM that is its Ref as a string.
+	Claims map[string]Claim
 }
 
 // NewSnapshot returns a snapshot with nothing read yet.
@@ -107,7 +108,7 @@ func NewSnapshot(taken time.Time) *Snapshot {
 		AddressQuota:   map[Place]Reading[int]{},
 		MayReserve:     map[Place]Reading[bool]{},
 		Lacking:        map[Ref]Reading[[]Permission]{},
-		Claims:         map[Ref]Claim{},
+		Claims:         map[string]Claim{},
 	}
 }
 

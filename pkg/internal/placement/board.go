@@ -78,7 +78,7 @@ func newBoard(groups []*fleet.Group) *board {
 	b := &board{groups: groups, seats: map[fleet.Ref]seat{}, classes: map[string]*class{}}
 	for _, group := range groups {
 		for _, n := range usableNodes(group) {
-			for _, resident := range n.Residents {
+			for _, resident := range n.Occupants() {
 				b.seats[resident.Ref] = seat{len(b.nodes), resident.Shape}
 			}
 			b.nodes = append(b.nodes, node{group, n.Name})
@@ -105,7 +105,7 @@ func usableNodes(group *fleet.Group) []fleet.Node {
 	held := group.Policy.Holdback(len(nodes))
 	nodes = slices.DeleteFunc(nodes, func(n fleet.Node) bool { return !n.Ready() })
 	for i := len(nodes) - 1; i >= 0 && held > 0; i-- {
-		if len(nodes[i].Residents) == 0 {
+		if len(nodes[i].Occupants()) == 0 {
 			nodes, held = slices.Delete(nodes, i, i+1), held-1
 		}
 	}

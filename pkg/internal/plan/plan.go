@@ -35,6 +35,31 @@ type Hooks struct {
 	HealthCheck bool `json:"healthCheck,omitempty"`
 }
 
+// Or says which hooks either has.
+func (h Hooks) Or(other Hooks) Hooks {
+	return Hooks{PreStop: h.PreStop || other.PreStop, HealthCheck: h.HealthCheck || other.HealthCheck}
+}
+
+// Item is what the entries of every kind have in common.
+type Item struct {
+	// Subject identifies the resource in a journal.
+	Subject       string
+	Project, Name string
+	Action        Action
+	Adopted       bool
+	Findings      Findings
+}
+
+// Items lists the plan's entries of every kind.
+func (p *Plan) Items() []Item {
+	items := make([]Item, len(p.Instances))
+	for i := range p.Instances {
+		e := &p.Instances[i]
+		items[i] = Item{Subject: e.String(), Project: e.Project, Name: e.Name, Action: e.Action, Adopted: e.Adopted, Findings: e.Findings}
+	}
+	return items
+}
+
 // Action is what a plan does with a VM.
 type Action string
 
@@ -179,8 +204,8 @@ func (e *Entry) AssumedDuration() time.Duration {
 // Count counts the entries with any of the actions.
 func (p *Plan) Count(actions ...Action) int {
 	n := 0
-	for i := range p.Instances {
-		if slices.Contains(actions, p.Instances[i].Action) {
+	for _, item := range p.Items() {
+		if slices.Contains(actions, item.Action) {
 			n++
 		}
 	}
@@ -207,8 +232,8 @@ func (p *Plan) Refused() bool { return p.Count(Blocked) > 0 && !p.Pace.SkipBlock
 // Projects lists the projects of the plan's resources.
 func (p *Plan) Projects() []string {
 	var projects []string
-	for i := range p.Instances {
-		projects = append(projects, p.Instances[i].Project)
+	for _, item := range p.Items() {
+		projects = append(projects, item.Project)
 	}
 	slices.Sort(projects)
 	return slices.Compact(projects)

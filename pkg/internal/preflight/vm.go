@@ -12,7 +12,7 @@ import (
 
 // Claimed blocks a VM that another run is working on, or left stopped.
 func Claimed(snapshot *fleet.Snapshot, vm *fleet.VM) plan.Findings {
-	switch claim, claimed := snapshot.Claims[vm.Ref]; {
+	switch claim, claimed := snapshot.Claims[vm.Ref.String()]; {
 	case claimed && claim.Live:
 		return blocker(plan.Busy, "Run %s is still going and includes this VM.", claim.Run).
 			remedy("Wait for it to end; `soletenant status %s` shows how far it is.", claim.Run)

@@ -1,0 +1,233 @@
+package request
+
+import (
+	"encoding/csv"
+	"errors"
+	"io"
+	"regexp"
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+)
+
+// layout is where a table begins and how its cells are separated.
+type layout struct {
+	// text starts at the header, which is on line firstLine.
+	text      string
+	firstLine int
+	// separator is a space for the aligned table that gcloud prints.
+	separator rune
+}
+
+const headerSearchLines = 200
+
+var (
+	separatorHint = regexp.MustCompile(`(?i)^"?sep=(.)"?[,;\t]*$`)
+	alignedCell   = regexp.MustCompile(`\S+( \S+)*`)
+)
+
+// findHeader looks past title rows for the first line that has a name column.
+func findHeader(content string) (layout, bool) {
+	separators := []rune{',', ';', '\t', '|'}
+	offset, number := 0, 0
+	for line := range strings.Lines(content) {
+		if number++; number > headerSearchLines {
+			break
+		}
+		here := layout{text: content[offset:], firstLine: number}
+		offset += len(line)
+		if hint := separatorHint.FindStringSubmatch(strings.TrimRight(line, " \n")); hint != nil {
+			separators = []rune(hint[1])
+		}
+		most := 0
+		for _, separator := range append(separators, ' ') {
+			if cells := splitLine(line, separator); len(cells) > most && isHeader(cells) {
+				here.separator, most = separator, len(cells)
+			}
+		}
+		if most > 0 {
+			return here, true
+		}
+	}
+	return layout{}, false
+}
+
+var plainHeading = regexp.MustCompile(`^[^-\[{#:][^:]*$`)
+
+func isHeader(cells []string) bool {
+	ours, named := 0, false
+	for _, cell := range cells {
+		if column := columnOf(cell); column != "" && plainHeading.MatchString(trim(cell)) {
+			ours, named = ours+1, named || column == Name || column == selfLink
+		}
+	}
+	// Without a name column it is still the header, and the lack is reported there.
+	return named || ours > 1
+}
+
+func newCSVReader(content string, separator rune) *csv.Reader {
+	reader := csv.NewReader(strings.NewReader(content))
+	reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = separator, -1, separator != '\t'
+	return reader
+}
+
+func splitLine(line string, separator rune) []string {
+	if separator == ' ' {
+		return alignedCell.FindAllString(line, -1)
+	}
+	reader := newCSVReader(line, separator)
+	reader.LazyQuotes = true
+	cells, _ := reader.Read()
+	return cells
+}
+
+func (r *batchReader) readTable(l layout) {
+	rows := r.delimited
+	if l.separator == ' ' {
+		rows = aligned
+	}
+	var header []string
+	var columns []Column
+	rows(l, func(line int, cells []string) bool {
+		switch {
+		case header == nil:
+			header, columns = cells, r.header(line, cells)
+			return columns != nil
+		case slices.Equal(cells, header), len(cells) > 0 && isComment(cells[0]) && slices.Index(columns, Name) == 0:
+			// Listings of several projects, joined, repeat the header.
+		default:
+			r.tableRow(line, columns, cells)
+		}
+		return !r.full()
+	})
+}
+
+func (r *batchReader) header(line int, headings []string) []Column {
+	columns := make([]Column, len(headings))
+	for i, heading := range headings {
+		switch column := columnOf(heading); {
+		case column == "":
+			r.foreign(line, heading)
+		case slices.Contains(columns, column):
+			r.add(line, "there are two %s columns. Keep one.", column)
+		default:
+			columns[i] = column
+		}
+	}
+	if !slices.Contains(columns, Name) && !slices.Contains(columns, selfLink) {
+		r.add(line, "there is no name column. Head the column of VMs with `name`.")
+		return nil
+	}
+	return columns
+}
+
+// Spreadsheets mark text with ="..." or a leading apostrophe.
+var textMarker = regexp.MustCompile(`^(?:="(.*)"|'(.*?)'?)$`)
+
+// A dash in a cell is how people write "nothing".
+var blanks = []string{"", "-", "–", "—"}
+
+var ruleLine = regexp.MustCompile(`^:?-{2,}:?$`)
+
+func (r *batchReader) tableRow(line int, columns []Column, cells []string) {
+	filled := record{}
+	for i, cell := range cells {
+		if cell = trim(cell); strings.HasPrefix(cell, "=") || strings.HasPrefix(cell, "'") {
+			cell = trim(textMarker.ReplaceAllString(cell, "$1$2"))
+		}
+		switch {
+		case slices.Contains(blanks, cell), strings.Contains(cell, "--") && ruleLine.MatchString(cell):
+		case i >= len(columns):
+			r.add(line, "the row has %d cells and the header %d. Put quotes around a value that has the separator in it.", len(cells), len(columns))
+			return
+		case columns[i] != "":
+			filled[columns[i]] = cell
+		}
+	}
+	r.row(line, filled)
+}
+
+// delimited reads CSV. A quote inside a plain cell is text, but one that opens a
+// cell must close: read leniently, it would swallow the rows that follow.
+func (r *batchReader) delimited(l layout, visit func(line int, cells []string) bool) {
+	reader := newCSVReader(l.text, l.separator)
+	for {
+		start := reader.InputOffset()
+		cells, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			return
+		}
+		var line int
+		if fault, faulty := errors.AsType[*csv.ParseError](err); faulty {
+			line = l.firstLine + fault.StartLine - 1
+			raw := strings.Trim(l.text[start:reader.InputOffset()], "\n")
+			if fault.StartLine != fault.Line || strings.Count(raw, `"`)%2 == 1 && !errors.Is(err, csv.ErrBareQuote) {
+				r.add(line, "a quote is not closed. Close it, and double any quote inside a value.")
+				continue
+			}
+			cells = splitLine(spaceAfterQuote(l.separator).ReplaceAllString(raw, `"$1`), l.separator)
+		} else if err != nil {
+			r.add(l.firstLine, "%v.", err)
+			return
+		} else {
+			line, _ = reader.FieldPos(0)
+			line += l.firstLine - 1
+		}
+		if !visit(line, cells) {
+			return
+		}
+	}
+}
+
+func spaceAfterQuote(separator rune) *regexp.Regexp {
+	return regexp.MustCompile(`"[ \x{a0}]+(` + regexp.QuoteMeta(string(separator)) + `|$)`)
+}
+
+// aligned gives each run of words to the column under whose heading it starts.
+func aligned(l layout, visit func(line int, cells []string) bool) {
+	var starts []int
+	number := l.firstLine - 1
+	for line := range strings.Lines(l.text) {
+		number++
+		spans := alignedCell.FindAllStringIndex(line, -1)
+		if starts == nil || isHeader(splitLine(line, ' ')) {
+			starts = nil
+			for _, span := range spans {
+				starts = append(starts, span[0])
+			}
+		}
+		cells := make([]string, len(starts))
+		for _, span := range spans {
+			column := max(0, sort.SearchInts(starts, span[0]+1)-1)
+			cells[column] = trim(cells[column] + " " + line[span[0]:span[1]])
+		}
+		if !visit(number, cells) {
+			return
+		}
+	}
+}
+
+// readList reads one reference to a line, which a zone may follow, as gcloud's
+// value(name,zone) prints it.
+func (r *batchReader) readList(content string) {
+	number := 0
+	for line := range strings.Lines(content) {
+		number++
+		line, _, _ = strings.Cut(line, "#")
+		words := strings.FieldsFunc(line, func(c rune) bool { return strings.ContainsRune(`,;"'`, c) || trim(string(c)) == "" })
+		switch {
+		case r.full():
+			return
+		case len(words) == 0:
+		case len(words) == 1:
+			r.row(number, record{Name: words[0]})
+		case len(words) == 2 && zoneName.MatchString(fleet.Link(words[1]).Name()):
+			r.row(number, record{Name: words[0], Zone: words[1]})
+		default:
+			r.count++
+			r.add(number, "%s is not one VM, and there is no header row with a name column. Add one such as `name,zone,node_group`.", quote(trim(line)))
+		}
+	}
+}

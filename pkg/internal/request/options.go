@@ -1,0 +1,144 @@
+package request
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+)
+
+// Column names a column of a batch file.
+type Column string
+
+// The columns. Those from NodeGroup on are also flags.
+const (
+	Name             Column = "name"
+	Zone             Column = "zone"
+	Project          Column = "project"
+	Wave             Column = "wave"
+	HAGroup          Column = "ha_group"
+	NodeGroup        Column = "node_group"
+	Node             Column = "node"
+	NodeProject      Column = "node_project"
+	MinNodeCPUs      Column = "min_node_cpus"
+	Maintenance      Column = "maintenance_policy"
+	Method           Column = "method"
+	DiscardLocalSSD  Column = "discard_local_ssd"
+	EphemeralIP      Column = "ephemeral_ip"
+	ClearCPUPlatform Column = "clear_min_cpu_platform"
+)
+
+// Columns lists the columns in the order in which they are written.
+var Columns = []Column{Name, Zone, Project, Wave, HAGroup, NodeGroup, Node, NodeProject, MinNodeCPUs, Maintenance, Method, DiscardLocalSSD, EphemeralIP, ClearCPUPlatform}
+
+// SetOption reads one per-VM option, from a flag or a cell, into a request.
+func SetOption(want *plan.Want, option Column, value string) (err error) {
+	switch value = trim(value); option {
+	case NodeGroup:
+		want.Destination = plan.Destination{}
+		want.NodeGroups, err = ParseNames(value)
+	case Node:
+		want.Destination = plan.Destination{}
+		want.Node, err = ParseName(value)
+	case NodeProject:
+		want.NodeProject, err = ParseProject(value)
+	case MinNodeCPUs:
+		want.Minimum, err = parseMinimum(value)
+	case Maintenance:
+		want.Maintenance, err = OneOf(value, fleet.Terminate, fleet.Migrate)
+	case Method:
+		want.Method, err = OneOf(value, plan.MethodRestart, plan.MethodLive, plan.MethodAuto)
+	case EphemeralIP:
+		want.EphemeralIP, err = OneOf(value, plan.Release, plan.Promote)
+	case DiscardLocalSSD:
+		want.DiscardLocalSSD = new(false)
+		*want.DiscardLocalSSD, err = parseBool(value)
+	case ClearCPUPlatform:
+		want.ClearMinCPUPlatform, err = parseBool(value)
+	}
+	return err
+}
+
+// Cell is the reverse of SetOption; it is empty for what was not asked.
+func Cell(want plan.Want, option Column) string {
+	switch {
+	case option == NodeGroup:
+		return strings.Join(want.NodeGroups, ",")
+	case option == Node:
+		return want.Node
+	case option == NodeProject:
+		return want.NodeProject
+	case option == MinNodeCPUs && want.Minimum.Half:
+		return "half"
+	case option == MinNodeCPUs && want.Minimum.Clear:
+		return "clear"
+	case option == MinNodeCPUs && want.Minimum.CPUs > 0:
+		return strconv.Itoa(want.Minimum.CPUs)
+	case option == Maintenance:
+		return string(want.Maintenance)
+	case option == Method:
+		return string(want.Method)
+	case option == EphemeralIP:
+		return string(want.EphemeralIP)
+	case option == DiscardLocalSSD && want.DiscardLocalSSD != nil:
+		return strconv.FormatBool(*want.DiscardLocalSSD)
+	case option == ClearCPUPlatform && want.ClearMinCPUPlatform:
+		return "true"
+	}
+	return ""
+}
+
+// OneOf matches a value against choices, in any case.
+func OneOf[T ~string](value string, choices ...T) (T, error) {
+	names := make([]string, len(choices))
+	for i, choice := range choices {
+		if names[i] = string(choice); strings.EqualFold(value, names[i]) {
+			return choice, nil
+		}
+	}
+	return "", fmt.Errorf("%s is not one of %s", quote(value), strings.Join(names, ", "))
+}
+
+// Three decimals are left out: 4.000 is four thousand in much of the world.
+var wholeNumber = regexp.MustCompile(`^\+?0*(\d{1,9}?)(?:[.,]0{1,2})?$`)
+
+func parseMinimum(value string) (plan.Minimum, error) {
+	if match := wholeNumber.FindStringSubmatch(value); match != nil && match[1] != "0" {
+		cpus, err := strconv.Atoi(match[1])
+		return plan.Minimum{CPUs: cpus}, err
+	}
+	word, err := OneOf(value, "half", "clear")
+	if err != nil {
+		return plan.Minimum{}, fmt.Errorf("%s is not a whole number above 0, half or clear", quote(value))
+	}
+	return plan.Minimum{Half: word == "half", Clear: word == "clear"}, nil
+}
+
+// Spreadsheets write booleans in their own language.
+var (
+	trueWords  = []string{"true", "yes", "y", "1", "wahr", "vrai", "verdadero", "vero"}
+	falseWords = []string{"false", "no", "n", "0", "falsch", "faux", "falso"}
+)
+
+func parseBool(value string) (bool, error) {
+	word := NormalLabel(value)
+	if slices.Contains(trueWords, word) || slices.Contains(falseWords, word) {
+		return slices.Contains(trueWords, word), nil
+	}
+	return false, fmt.Errorf("%s is not true or false", quote(value))
+}
+
+// NormalLabel gives one spelling to a wave or an HA group, so that "DB" and "db",
+// or 1 and 1.0, are not taken for two.
+func NormalLabel(value string) string {
+	var number string
+	if match := wholeNumber.FindStringSubmatch(trim(value)); match != nil {
+		number = match[1]
+	}
+	return cmp.Or(number, strings.Join(strings.Fields(strings.ToLower(trim(value))), " "))
+}

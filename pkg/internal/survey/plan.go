@@ -1,0 +1,176 @@
+package survey
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planner"
+)
+
+// Plan reads what the request's rules need, and plans. The plan is not sealed.
+func (s *Survey) Plan(ctx context.Context, request planner.Request) (*plan.Plan, error) {
+	entries, err := s.Check(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	s.readPermissions(ctx, entries, request.ForRun)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	return planner.Plan(s.Snapshot, request)
+}
+
+// Check reads what the rules need, and runs them without permissions or placement.
+func (s *Survey) Check(ctx context.Context, request planner.Request) ([]plan.Entry, error) {
+	var refs []fleet.Ref
+	for _, subject := range request.Subjects {
+		refs = append(refs, subject.Ref)
+	}
+	for _, partners := range request.Header.HAGroups {
+		refs = append(refs, partners...)
+	}
+	if err := s.Fetch(ctx, refs); err != nil {
+		return nil, err
+	}
+	var vms []*fleet.VM
+	var wanted []interest
+	for _, subject := range request.Subjects {
+		vm := s.VMs[subject.Ref]
+		if vm == nil {
+			continue
+		}
+		target := subject.Want.Apply(vm.Settings, vm.Project, fleet.Machine{})
+		if prior := subject.Prior; prior != nil {
+			if target = prior.After; request.Purpose == planner.Reverse {
+				target = prior.Before
+			}
+		}
+		vms, wanted = append(vms, vm), append(wanted, interest{vm.ZonePlace(), vm.Affinities}, interest{vm.ZonePlace(), target.Affinities})
+		s.idle[vm.Ref] = !vm.Status.HoldsRoom()
+	}
+	s.readMachines(ctx, vms)
+	if err := s.readGroups(ctx, wanted); err != nil {
+		return nil, err
+	}
+	if request.Purpose == planner.Fresh {
+		if err := s.CheckTargets(ctx, request.Subjects); err != nil {
+			return nil, err
+		}
+	}
+	s.readSurroundings(ctx, vms, request.Purpose == planner.Survey)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	return planner.Check(s.Snapshot, request)
+}
+
+// readMachines gets a few types of a zone one by one, and lists them otherwise.
+func (s *Survey) readMachines(ctx context.Context, vms []*fleet.VM) {
+	missing := map[string][]fleet.Ref{}
+	projects := map[string]string{}
+	for _, vm := range vms {
+		key := vm.MachineKey()
+		if machine, custom := fleet.CustomMachine(key.Name); custom {
+			s.Machines[key] = fleet.Reading[fleet.Machine]{Value: machine}
+		} else if _, read := s.Machines[key]; !read && !slices.Contains(missing[key.Zone], key) {
+			missing[key.Zone], projects[key.Zone] = append(missing[key.Zone], key), vm.Project
+		}
+	}
+	const worthAList = 4
+	var crowded []fleet.Place
+	var keys []fleet.Ref
+	for zone, types := range missing {
+		if keys = append(keys, types...); len(types) >= worthAList {
+			crowded = append(crowded, fleet.Place{Project: projects[zone], Location: zone})
+		}
+	}
+	lists := map[fleet.Place]fleet.Reading[map[string]fleet.Machine]{}
+	readAll(ctx, lists, crowded, s.cloud.Machines)
+	readAll(ctx, s.Machines, keys, func(ctx context.Context, key fleet.Ref) (fleet.Machine, error) {
+		key.Project = projects[key.Zone]
+		if machine, listed := lists[key.ZonePlace()].Value[key.Name]; listed {
+			return machine, nil
+		}
+		return s.cloud.Machine(ctx, key)
+	})
+}
+
+// readSurroundings reads what VMs refer to, each thing once.
+func (s *Survey) readSurroundings(ctx context.Context, vms []*fleet.VM, withNodeTypes bool) {
+	type manager struct {
+		project string
+		link    fleet.Link
+	}
+	var zones, regions []fleet.Place
+	var policies, licenses []fleet.Link
+	var managers []manager
+	for _, vm := range vms {
+		zones, policies, licenses = append(zones, vm.ZonePlace()), append(policies, vm.Policies...), append(licenses, vm.Licenses...)
+		if len(vm.ExternalIPs) > 0 {
+			regions = append(regions, vm.RegionPlace())
+		}
+		if vm.CreatedBy != "" && vm.GKE == nil {
+			managers = append(managers, manager{vm.Project, vm.CreatedBy})
+		}
+	}
+	readAll(ctx, s.Operations, zones, s.cloud.OpenOperations)
+	readAll(ctx, s.Addresses, regions, s.cloud.Addresses)
+	readAll(ctx, s.Policies, policies, s.cloud.Policy)
+	readAll(ctx, s.Licenses, licenses, s.cloud.License)
+	members := map[manager]fleet.Reading[[]fleet.Ref]{}
+	readAll(ctx, members, managers, func(ctx context.Context, m manager) ([]fleet.Ref, error) {
+		return s.cloud.Members(ctx, m.project, m.link)
+	})
+	for _, vm := range vms {
+		if listed, read := members[manager{vm.Project, vm.CreatedBy}]; read {
+			s.Members[vm.Ref] = fleet.Reading[bool]{Value: slices.Contains(listed.Value, vm.Ref), Err: listed.Err}
+		}
+	}
+	if withNodeTypes {
+		projects := map[string]string{}
+		var names []string
+		for _, zone := range zones {
+			projects[zone.Location], names = zone.Project, append(names, zone.Location)
+		}
+		readAll(ctx, s.NodeTypes, names, func(ctx context.Context, zone string) ([]fleet.NodeType, error) {
+			return s.cloud.NodeTypes(ctx, fleet.Place{Project: projects[zone], Location: zone})
+		})
+	}
+}
+
+// readPermissions tests every VM that would be written to or, for a dry run, a sample.
+func (s *Survey) readPermissions(ctx context.Context, entries []plan.Entry, all bool) {
+	var movers []fleet.Ref
+	var regions []fleet.Place
+	reservers := map[fleet.Place]*plan.Entry{}
+	for i := range entries {
+		if e := &entries[i]; e.Action.Moves() {
+			if movers = append(movers, e.Ref); len(e.Reserve) > 0 {
+				regions, reservers[e.RegionPlace()] = append(regions, e.RegionPlace()), e
+			}
+		}
+	}
+	if !all {
+		movers = sample(movers)
+	}
+	readAll(ctx, s.Lacking, movers, s.cloud.Lacking)
+	readAll(ctx, s.AddressQuota, regions, s.cloud.AddressQuota)
+	readAll(ctx, s.MayReserve, regions, func(ctx context.Context, region fleet.Place) (bool, error) {
+		return s.cloud.MayReserve(ctx, reservers[region].Ref, reservers[region].Reserve[0].Name)
+	})
+}
+
+// sample takes VMs from each project in turn, and at least one from every project.
+func sample(refs []fleet.Ref) []fleet.Ref {
+	const size = 10
+	rank, counts := map[fleet.Ref]int{}, map[string]int{}
+	for _, ref := range refs {
+		rank[ref] = counts[ref.Project]
+		counts[ref.Project]++
+	}
+	slices.SortStableFunc(refs, func(a, b fleet.Ref) int { return cmp.Compare(rank[a], rank[b]) })
+	return refs[:min(len(refs), max(size, len(counts)))]
+}

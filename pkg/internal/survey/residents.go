@@ -1,0 +1,126 @@
+package survey
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+)
+
+// No real listNodes reply has been seen, so this file is right whether or not a
+// node lists stopped VMs, gives each VM's use, or names other projects' VMs.
+
+// needsVM reports whether the node's own figures leave a resident's use open.
+// They never include GPUs.
+func needsVM(group *fleet.Group, resident fleet.Resident) bool {
+	return resident.Shape.VMs == 0 || group.Size.GPUs > 0
+}
+
+func (s *Survey) readResidents(ctx context.Context, groups []*fleet.Group) {
+	each := func(visit func(*fleet.Group, fleet.Resident)) {
+		for _, group := range groups {
+			for _, node := range group.Nodes {
+				for _, resident := range node.Residents {
+					visit(group, resident)
+				}
+			}
+		}
+	}
+	refs := map[string][]fleet.Ref{}
+	each(func(_ *fleet.Group, r fleet.Resident) { refs[r.Project] = append(refs[r.Project], r.Ref) })
+	for _, residents := range refs {
+		// Another project's VMs may be unreadable; the node's figures then have to do.
+		_ = s.fetch(ctx, residents, false)
+	}
+	var unsized []*fleet.VM
+	each(func(group *fleet.Group, r fleet.Resident) {
+		if vm := s.VMs[r.Ref]; vm != nil {
+			if s.idle[r.Ref] = !vm.Status.HoldsRoom(); needsVM(group, r) {
+				unsized = append(unsized, vm)
+			}
+		}
+	})
+	s.readMachines(ctx, unsized)
+	for _, group := range groups {
+		group.CapacityUnknown = cmp.Or(group.CapacityUnknown, s.account(group, s.measureKnown))
+	}
+}
+
+func measure(vm *fleet.VM, machine fleet.Machine) fleet.Resident {
+	return fleet.Resident{Ref: vm.Ref, Shape: machine.Shape(vm.Traits, vm.MinNodeCPUs), GuestCPUs: machine.CPUs}
+}
+
+func (s *Survey) measureKnown(ref fleet.Ref) (fleet.Resident, bool) {
+	if vm := s.VMs[ref]; vm != nil {
+		if machine, read := s.Machines[vm.MachineKey()]; read && machine.Err == nil {
+			return measure(vm, machine.Value), true
+		}
+	}
+	return fleet.Resident{}, false
+}
+
+// account completes the residents of a group's nodes. The error names one whose
+// use could not be established.
+func (s *Survey) account(group *fleet.Group, measured func(fleet.Ref) (fleet.Resident, bool)) (err error) {
+	for n := range group.Nodes {
+		node := &group.Nodes[n]
+		unexplained := node.Consumed
+		for i := range node.Residents {
+			resident := &node.Residents[i]
+			if needsVM(group, *resident) {
+				if known, ok := measured(resident.Ref); ok {
+					*resident = known
+				} else if group.Size.GPUs > 0 || node.Consumed.MemoryMB == 0 {
+					err = fmt.Errorf("%s of project %s runs on node %s, and could not be read", resident.Name, resident.Project, node.Name)
+				}
+			}
+			resident.Idle, resident.Shape.VMs = s.idle[resident.Ref], 1
+			unexplained = unexplained.Minus(fleet.Shape{CPUs: resident.GuestCPUs, MemoryMB: resident.Shape.MemoryMB, LocalSSDGB: resident.Shape.LocalSSDGB})
+		}
+		if unexplained.MemoryMB > 0 {
+			unexplained = unexplained.Max(fleet.Shape{})
+			node.Residents = append(node.Residents, fleet.Resident{Shape: unexplained, GuestCPUs: unexplained.CPUs})
+		}
+	}
+	return err
+}
+
+// Refresh reads a group's nodes again, during a run.
+func (s *Survey) Refresh(ctx context.Context, old *fleet.Group) (*fleet.Group, error) {
+	group := *old
+	var err error
+	if group.Nodes, _, err = s.cloud.Nodes(ctx, group.Ref); err != nil {
+		return nil, err
+	}
+	// A newcomer that cannot be read is left to the node's own total.
+	_ = s.account(&group, func(ref fleet.Ref) (fleet.Resident, bool) {
+		if resident, known := s.measureKnown(ref); known {
+			return resident, true
+		}
+		return s.measureNewcomer(ctx, ref)
+	})
+	return &group, nil
+}
+
+func (s *Survey) measureNewcomer(ctx context.Context, ref fleet.Ref) (fleet.Resident, bool) {
+	s.mu.Lock()
+	resident, seen := s.newcomers[ref]
+	s.mu.Unlock()
+	if seen {
+		return resident, resident.Name != ""
+	}
+	if vm, err := s.cloud.VM(ctx, ref); err == nil {
+		machine, known := fleet.CustomMachine(vm.MachineType)
+		if !known {
+			machine, err = s.cloud.Machine(ctx, fleet.Ref{Project: ref.Project, Zone: ref.Zone, Name: vm.MachineType})
+		}
+		if err == nil {
+			resident = measure(vm, machine)
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.newcomers[ref] = resident
+	return resident, resident.Name != ""
+}

@@ -1,0 +1,146 @@
+// Package survey does the reading for a plan: it selects the VMs and fills the
+// snapshot. Reads grow with pages and zones, not with VMs.
+package survey
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/gce"
+)
+
+// Survey is one look at the cloud. Only Refresh is safe for concurrent use.
+type Survey struct {
+	*fleet.Snapshot
+	cloud *gce.Client
+
+	// listed records the zones, and the projects, whose VMs have all been read.
+	listed      map[fleet.Place]fleet.Reading[[]*fleet.VM]
+	unreachable map[string][]string
+	inspected   map[fleet.Ref]bool
+	// idle holds the stopped VMs that a node lists, or may come to list.
+	idle map[fleet.Ref]bool
+
+	mu sync.Mutex
+	// newcomers are the residents that arrived during a run.
+	newcomers map[fleet.Ref]fleet.Resident
+}
+
+// New starts a survey.
+func New(cloud *gce.Client) *Survey {
+	return &Survey{
+		Snapshot: fleet.NewSnapshot(time.Now()), cloud: cloud,
+		listed: map[fleet.Place]fleet.Reading[[]*fleet.VM]{}, unreachable: map[string][]string{},
+		inspected: map[fleet.Ref]bool{}, idle: map[fleet.Ref]bool{}, newcomers: map[fleet.Ref]fleet.Resident{},
+	}
+}
+
+const readsAtOnce = 16
+
+// readAll makes the reads that the map does not have yet.
+func readAll[K comparable, V any](ctx context.Context, into map[K]fleet.Reading[V], keys []K, read func(context.Context, K) (V, error)) {
+	var missing []K
+	for _, key := range keys {
+		if _, done := into[key]; !done {
+			into[key], missing = fleet.Reading[V]{}, append(missing, key)
+		}
+	}
+	readings := make([]fleet.Reading[V], len(missing))
+	var group errgroup.Group
+	group.SetLimit(readsAtOnce)
+	for i, key := range missing {
+		group.Go(func() error {
+			readings[i].Value, readings[i].Err = read(ctx, key)
+			return nil
+		})
+	}
+	_ = group.Wait()
+	for i, key := range missing {
+		into[key] = readings[i]
+	}
+}
+
+func (s *Survey) hasListed(zone fleet.Place) bool {
+	return slices.ContainsFunc([]fleet.Place{zone, {Project: zone.Project}}, func(place fleet.Place) bool {
+		listing, done := s.listed[place]
+		return done && listing.Err == nil
+	})
+}
+
+// list reads all the VMs of zones or whole projects into the snapshot.
+func (s *Survey) list(ctx context.Context, places []fleet.Place) error {
+	places = slices.DeleteFunc(slices.Clone(places), s.hasListed)
+	readAll(ctx, s.listed, places, s.cloud.VMs)
+	var first error
+	for _, place := range places {
+		first = cmp.Or(first, Explain(s.listed[place].Err, "list the VMs of", place.Project, fleet.RoleViewer))
+		for _, vm := range s.listed[place].Value {
+			s.VMs[vm.Ref] = vm
+		}
+	}
+	return first
+}
+
+// handful is the most VMs that are fetched one by one.
+const handful = 8
+
+// Fetch reads VMs into the snapshot. Those that do not exist stay out of it.
+func (s *Survey) Fetch(ctx context.Context, refs []fleet.Ref) error { return s.fetch(ctx, refs, true) }
+
+func (s *Survey) fetch(ctx context.Context, refs []fleet.Ref, essential bool) error {
+	refs = slices.DeleteFunc(slices.Clone(refs), func(ref fleet.Ref) bool {
+		return ref.Zone == "" || s.VMs[ref] != nil || s.hasListed(ref.ZonePlace())
+	})
+	if len(refs) > handful {
+		zones := make([]fleet.Place, len(refs))
+		for i, ref := range refs {
+			zones[i] = ref.ZonePlace()
+		}
+		// Someone may be allowed to get VMs that they may not list.
+		if err := s.list(ctx, zones); !essential || fleet.ClassOf(err) != fleet.Forbidden {
+			return err
+		}
+	}
+	fetched := map[fleet.Ref]fleet.Reading[*fleet.VM]{}
+	readAll(ctx, fetched, refs, s.cloud.VM)
+	var first error
+	for _, ref := range refs {
+		if reading := fetched[ref]; reading.Err == nil {
+			s.VMs[ref] = reading.Value
+		} else if fleet.ClassOf(reading.Err) != fleet.NotFound {
+			first = cmp.Or(first, Explain(reading.Err, "read "+ref.Name+" in", ref.Project, fleet.RoleViewer))
+		}
+	}
+	return first
+}
+
+// Explain adds the way out to a failed read that planning cannot do without.
+func Explain(err error, attempt, project, role string) error {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	wayOut := ""
+	switch fleet.ClassOf(err) {
+	case fleet.UnknownZone:
+		return fleet.BadInput("%v `gcloud compute zones list` shows the zones.", err)
+	case fleet.APIDisabled:
+		return fmt.Errorf("an API is disabled for project %s: %w Enable it, for Compute Engine with `gcloud services enable compute.googleapis.com --project %[1]s`", project, err)
+	case fleet.Forbidden:
+		wayOut = " (ask for " + role + ")"
+	case fleet.Unauthorized:
+		wayOut = " (your credentials were refused: run `gcloud auth login`, or renew the token that you gave)"
+	case fleet.NotFound:
+		wayOut = " (check the name, and the project's id)"
+	case fleet.NoAnswer:
+		wayOut = " (check your network and any endpoint override)"
+	}
+	return fmt.Errorf("cannot %s project %s: %w%s", attempt, project, err, wayOut)
+}
