@@ -133,7 +133,7 @@ func (s *Server) insertAddress(r *request) (any, error) {
 		description: sent.Description, labels: sent.Labels, region: r.place,
 	}
 	if !namePattern.MatchString(a.name) {
-		return nil, invalidField("resource.name", a.name, "Must be a match of regex '(?:[a-z](?:[-a-z0-9]{0,61}[a-z0-9])?)'")
+		return nil, invalidName(a.name)
 	}
 	if sent.AddressType == "INTERNAL" {
 		return nil, invalidField("resource.addressType", sent.AddressType, "Only external addresses are simulated.")

@@ -21,6 +21,9 @@ type Behaviour struct {
 	CheckMinimumAtStart bool `yaml:"checkMinimumAtStart"`
 	// AutomaticPlatform makes a cleared minCpuPlatform read "Automatic".
 	AutomaticPlatform bool `yaml:"automaticPlatform"`
+	// RefuseOutputOnly refuses the output-only fields of a new template, a new
+	// pool or a group's patch, which are otherwise ignored.
+	RefuseOutputOnly bool `yaml:"refuseOutputOnly"`
 
 	// Weighing defaults to WeighCPU.
 	Weighing Weighing `yaml:"weighing"`

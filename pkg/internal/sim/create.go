@@ -71,6 +71,10 @@ func (s *Server) addVM(spec VM) (*instance, error) {
 	if err := s.seatAtCreation(vm, seat); err != nil {
 		return nil, err
 	}
+	if err := s.join(vm); err != nil {
+		vm.vacate()
+		return nil, err
+	}
 	s.enrol(vm)
 	return vm, nil
 }
@@ -123,12 +127,6 @@ func (s *Server) enrol(vm *instance) {
 			vm.zone.disks[path.Base(source)] = vm
 		}
 	}
-	if name := vm.spec.ManagedBy; name != "" {
-		if vm.manager = s.managerNamed(vm.zone, name); vm.manager == nil {
-			vm.manager = s.addManager(ManagedGroup{Project: vm.spec.Project, Zone: vm.spec.Zone, Name: name})
-		}
-		vm.manager.members = insert(vm.manager.members, instanceKey, vm)
-	}
 	s.attachReservedIPs(vm)
 	if vm.status().holdsHost() {
 		s.assignEphemeralIPs(vm)
@@ -142,7 +140,7 @@ func (s *Server) deleteVM(vm *instance) {
 		delete(s.ips.holders, text(access, "natIP"))
 	}
 	if vm.manager != nil {
-		vm.manager.members = remove(vm.manager.members, instanceKey, vm)
+		vm.manager.lose(vm)
 	}
 	vm.deleted = true
 	delete(s.instances, vm.key)
@@ -165,6 +163,7 @@ func (s *Server) recreate(vm *instance) error {
 	if fresh.status() == Running {
 		fresh.history.endOutage(s.now)
 	}
+	s.resumeRoll(fresh)
 	return nil
 }
 
@@ -198,11 +197,7 @@ func (s *Server) describe(vm *instance, spec VM) (object, error) {
 		child(doc, "tags")["items"] = list(spec.Tags)
 	}
 	if len(spec.Labels) > 0 {
-		labels := object{}
-		for key, value := range spec.Labels {
-			labels[key] = value
-		}
-		doc["labels"] = labels
+		doc["labels"] = objectOf(spec.Labels)
 	}
 	if spec.MinCpuPlatform != "" {
 		doc["minCpuPlatform"] = spec.MinCpuPlatform
@@ -256,16 +251,21 @@ func (spec VM) scheduling() object {
 	return scheduling
 }
 
+func metadataItems(values map[string]string) []any {
+	var items []any
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		items = append(items, object{"key": key, "value": values[key]})
+	}
+	return items
+}
+
 func (s *Server) describeMetadata(vm *instance) object {
 	values := map[string]string{}
 	if name := cmp.Or(vm.spec.ManagedBy, vm.spec.AbandonedBy); name != "" {
 		values = s.memberMetadata(vm.zone, name)
 	}
 	maps.Copy(values, vm.spec.Metadata)
-	var items []any
-	for _, key := range slices.Sorted(maps.Keys(values)) {
-		items = append(items, object{"key": key, "value": values[key]})
-	}
+	items := metadataItems(values)
 	metadata := object{"kind": "compute#metadata", "fingerprint": fingerprint(vm.path + "/metadata")}
 	if len(items) > 0 {
 		metadata["items"] = items

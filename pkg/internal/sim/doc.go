@@ -1,5 +1,5 @@
-// Package sim is a simulated Compute Engine API: an http.Handler that real
-// clients can talk to, with its own capacity books and scripted faults.
+// Package sim is a simulated Compute Engine and GKE API: an http.Handler that
+// real clients can talk to, with its own capacity books and scripted faults.
 //
 // It shares no code with the rest of the project, so that one wrong belief
 // cannot agree with itself. It runs no goroutines: state advances from the
@@ -11,7 +11,7 @@
 //   - Where Google does not say what happens, [Behaviour] chooses. The codes of
 //     placement errors, and the texts of undocumented refusals, are invented.
 //   - Placement is arithmetic. There are no NUMA boundaries, scaling out takes
-//     no time and no quota, and groups never shrink.
+//     no time and no quota, and node groups never shrink.
 //   - Shared hosts never run out and there are no rate quotas, except by [Fault].
 //   - Only lists of operations are filtered; other filters and orderBy are
 //     ignored. There is no batch endpoint and no gzip.
@@ -19,5 +19,14 @@
 //     so an update has no hidden settings to erase.
 //   - A guest uses the whole of its graceful shutdown period. Schedules and run
 //     limits never fire, and operations expire only on request.
+//   - A managed group takes every change of template to need REPLACE. It has no
+//     health checks, standby VMs or redistribution, its autoscaler never acts,
+//     and adding a canary moves no member. A direct stop is repaired at once.
+//   - Pausing a roll gives up the surplus members that cannot be created.
+//   - A member takes its template's scheduling, hardware, labels, tags and
+//     metadata. Its disks and networks are the simulator's usual ones.
+//   - GKE has no Kubernetes behind it: nothing is drained and no pool scales. A
+//     cluster runs one operation for each pool, a pool's update changes only
+//     nodeDrainConfig, and a pool in ERROR stays so.
 //   - There is one caller, who may do everything that is not [Denied].
 package sim

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // object is raw JSON. Instances are kept this way so that fields unknown to
@@ -84,6 +85,49 @@ func list[T any](values []T) []any {
 		untyped[i] = value
 	}
 	return untyped
+}
+
+func objectOf(values map[string]string) object {
+	o := object{}
+	for key, value := range values {
+		o[key] = value
+	}
+	return o
+}
+
+// texts reads an object whose values are strings.
+func texts(o object, key string) map[string]string {
+	values := map[string]string{}
+	for name := range child(o, key) {
+		values[name] = text(child(o, key), name)
+	}
+	return values
+}
+
+// dropOutputOnly deletes the fields at the dotted paths, or refuses one that
+// is there. A path passes through every element of a list.
+func (s *Server) dropOutputOnly(doc object, paths []string, refusal func(path string) error) error {
+	for _, path := range paths {
+		if dropField(doc, path) && s.behaviour.RefuseOutputOnly {
+			return refusal(path)
+		}
+	}
+	return nil
+}
+
+func dropField(o object, path string) (dropped bool) {
+	key, rest, nested := strings.Cut(path, ".")
+	if o[key] == nil {
+		return false
+	}
+	if !nested {
+		delete(o, key)
+		return true
+	}
+	for _, inner := range append(elements[object](o, key), child(o, key)) {
+		dropped = dropField(inner, rest) || dropped
+	}
+	return dropped
 }
 
 // mergePatch applies an RFC 7386 patch, leaving its arguments as they were.

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -18,6 +19,10 @@ type refusal struct {
 	message string
 	domain  string
 	info    string // the reason of an ErrorInfo detail
+	// service is the domain of that detail, if that is not Compute Engine.
+	service service
+	// canonical is the name of the gRPC status, which GKE adds to a reply.
+	canonical string
 }
 
 func (r *refusal) Error() string { return r.message }
@@ -40,6 +45,14 @@ func badRequest(format string, args ...any) *refusal {
 func invalidField(field string, value any, why string) *refusal {
 	return refuse(http.StatusBadRequest, "invalid", "INVALID_FIELD_VALUE",
 		fmt.Sprintf("Invalid value for field '%s': '%v'. %s", field, value, why))
+}
+
+func invalidName(name string) *refusal {
+	return invalidField("resource.name", name, "Must be a match of regex '(?:[a-z](?:[-a-z0-9]{0,61}[a-z0-9])?)'")
+}
+
+func outputOnly(path string) error {
+	return invalidField("resource."+path, "", "The field is output only.")
 }
 
 func notFound(resource string) *refusal {
@@ -83,9 +96,12 @@ func rateLimited(status int, projectNumber string) *refusal {
 			"'compute.googleapis.com' for consumer 'project_number:"+projectNumber+"'.")
 }
 
-func apiDisabled(projectNumber string) *refusal {
-	return overLimit(http.StatusForbidden, "accessNotConfigured", "SERVICE_DISABLED",
-		"Compute Engine API has not been used in project "+projectNumber+" before or it is disabled.")
+func apiDisabled(api service, projectNumber string) *refusal {
+	title := map[service]string{computeService: "Compute Engine", gkeService: "Kubernetes Engine"}[api]
+	disabled := overLimit(http.StatusForbidden, "accessNotConfigured", "SERVICE_DISABLED",
+		title+" API has not been used in project "+projectNumber+" before or it is disabled.")
+	disabled.service = api
+	return disabled
 }
 
 var (
@@ -106,9 +122,12 @@ func (r *refusal) asReply() reply {
 		item["location"], item["locationType"] = "If-Match", "header"
 	}
 	body := object{"code": r.status, "message": r.message, "errors": []any{item}}
+	if r.canonical != "" {
+		body["status"] = r.canonical
+	}
 	if r.info != "" {
 		body["details"] = []any{object{
-			"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": r.info, "domain": "compute.googleapis.com",
+			"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": r.info, "domain": cmp.Or(r.service, computeService) + ".googleapis.com",
 		}}
 	}
 	return reply{status: r.status, body: encode(object{"error": body})}

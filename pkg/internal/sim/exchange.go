@@ -38,7 +38,7 @@ func (s *Server) exchange(incoming *http.Request) reply {
 
 func readRequest(incoming *http.Request) (*request, error) {
 	r := &request{
-		path:  strings.TrimPrefix(incoming.URL.Path, "/compute/v1/"),
+		path:  strings.TrimPrefix(strings.TrimPrefix(incoming.URL.Path, "/compute/v1/"), "/v1/"),
 		query: incoming.URL.Query(),
 		token: strings.TrimPrefix(incoming.Header.Get("Authorization"), "Bearer "),
 	}
@@ -101,7 +101,7 @@ func (s *Server) admit(r *request) error {
 	case r.route.handle == nil:
 		return notFound(r.path)
 	case s.behaviour.APIDisabled:
-		return apiDisabled(ProjectNumber(r.project))
+		return apiDisabled(r.route.service(), ProjectNumber(r.project))
 	case s.projects[r.project] == nil:
 		return notFound("projects/" + r.project)
 	case r.zone != "" && !slices.Contains(s.zones, r.zone):
@@ -119,7 +119,7 @@ func (s *Server) admit(r *request) error {
 // resource is the path without the verb of a custom method.
 func (r *request) resource() string {
 	_, verb, _ := strings.Cut(r.route.id, ".")
-	return strings.TrimSuffix(r.path, "/"+verb)
+	return strings.TrimSuffix(strings.TrimSuffix(r.path, "/"+verb), ":"+verb)
 }
 
 func (s *Server) handle(ctx context.Context, r *request) (reply, error) {
@@ -167,6 +167,10 @@ func (s *Server) locate(r *request) {
 		r.place = s.zone(p.id, r.zone)
 	case r.region != "":
 		r.place = s.region(p.id, r.region)
+	case r.location != "":
+		r.place = s.gkeLocation(p.id, r.location)
+	case strings.HasPrefix(r.route.pattern, inGlobal):
+		r.place = s.global(p.id)
 	default:
 		return
 	}
@@ -183,6 +187,14 @@ func (s *Server) locate(r *request) {
 			r.target = holder.key
 		}
 	}
+}
+
+// document is decode for a body that is also kept as raw JSON.
+func (r *request) document(into any) (object, error) {
+	if err := r.decode(into); err != nil {
+		return nil, err
+	}
+	return parseObject(r.body)
 }
 
 // decode checks the body's types against a generated struct and fills it.

@@ -70,6 +70,10 @@ const (
 	Queued          FaultKind = "queued"     // waits Delay as PENDING
 )
 
+// MemberFails makes a managed group's or a pool's attempt to create a VM find no
+// feasible nodes. It takes no Call; VM and When describe the VM to be made.
+const MemberFails FaultKind = "member-fails"
+
 var (
 	requestFaults = []FaultKind{
 		InternalError, Unavailable, TooManyRequests, RateLimit, Forbidden, Unauthenticated,
@@ -145,7 +149,7 @@ func (s *Server) ClearFaults() {
 }
 
 func (f Fault) check() error {
-	if err := oneOf("kind", f.Kind, slices.Concat(requestFaults, outcomeFaults, []FaultKind{Slow, Queued})...); err != nil {
+	if err := oneOf("kind", f.Kind, slices.Concat(requestFaults, outcomeFaults, []FaultKind{Slow, Queued, MemberFails})...); err != nil {
 		return err
 	}
 	if f.Call != "" {
@@ -153,7 +157,7 @@ func (f Fault) check() error {
 		if i < 0 {
 			return fmt.Errorf("there is no call %q", f.Call)
 		}
-		if !f.Kind.strikesRequests() && !routes[i].write || f.Kind == StartDies && f.Call != startCall {
+		if !f.Kind.strikesRequests() && !routes[i].write || f.Kind == StartDies && f.Call != startCall || f.Kind == MemberFails {
 			return fmt.Errorf("%s cannot strike %s", f.Kind, f.Call)
 		}
 	}
@@ -162,9 +166,14 @@ func (f Fault) check() error {
 
 // strike returns the fault of the given class that strikes r, or the zero Fault.
 func (s *Server) strike(r *request, class func(FaultKind) bool) Fault {
+	return s.strikeVM(r, s.instances[r.target], class)
+}
+
+// strikeVM is strike for a target that need not exist yet.
+func (s *Server) strikeVM(r *request, vm *instance, class func(FaultKind) bool) Fault {
 	var struck Fault
 	for _, f := range s.faults {
-		if !f.matches(r, s.instances[r.target]) || !class(f.Kind) {
+		if !f.matches(r, vm) || !class(f.Kind) {
 			continue
 		}
 		if f.skipped < f.Skip {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	compute "google.golang.org/api/compute/v1"
+	container "google.golang.org/api/container/v1"
 	"google.golang.org/api/googleapi"
 	"google.golang.org/api/option"
 
@@ -32,7 +33,7 @@ var checker *conformance.Checker
 
 func TestMain(m *testing.M) {
 	var err error
-	if checker, err = conformance.Load(); err != nil {
+	if checker, err = conformance.Load("container/v1"); err != nil {
 		log.Fatal(err)
 	}
 	m.Run()
@@ -43,6 +44,7 @@ type cloud struct {
 	*sim.Server
 	t   *testing.T
 	api *compute.Service
+	gke *container.ProjectsLocationsService
 }
 
 // inWorld runs a test on virtual time, and fails it if the traffic breaks the API.
@@ -55,7 +57,9 @@ func inWorld(t *testing.T, description string, test func(c *cloud)) {
 }
 
 func connect(t *testing.T, server *sim.Server, endpoint string, transport http.RoundTripper) *cloud {
-	return &cloud{server, t, newClient(t, endpoint, transport)}
+	gke := must(container.NewService(t.Context(),
+		option.WithEndpoint(strings.TrimSuffix(endpoint, "compute/v1/")), option.WithHTTPClient(&http.Client{Transport: transport})))
+	return &cloud{server, t, newClient(t, endpoint, transport), gke.Projects.Locations}
 }
 
 func newClient(t testing.TB, endpoint string, transport http.RoundTripper) *compute.Service {
@@ -79,10 +83,13 @@ func (c *cloud) vm(name string) sim.VMState {
 // settle waits for a write, and returns its refusal from whichever stage.
 func (c *cloud) settle(op *compute.Operation, err error) error {
 	for err == nil && op.Status != "DONE" {
-		if op.Region != "" {
+		switch {
+		case op.Region != "":
 			op, err = c.api.RegionOperations.Wait(project, region, op.Name).Do()
-		} else {
+		case op.Zone != "":
 			op, err = c.api.ZoneOperations.Wait(project, zone, op.Name).Do()
+		default:
+			op, err = c.api.GlobalOperations.Wait(project, op.Name).Do()
 		}
 	}
 	if err == nil && op.Error != nil {

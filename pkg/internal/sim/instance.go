@@ -159,6 +159,9 @@ func (vm *instance) touch() {
 	vm.revision++
 	vm.doc["fingerprint"] = fingerprint(vm.path + strconv.FormatUint(vm.id, 10) + "/" + strconv.Itoa(vm.revision))
 	vm.encoded = nil
+	if vm.manager != nil && vm.status() != Running {
+		vm.manager.noteLoss()
+	}
 }
 
 // adopt replaces the document with one whose settings have been read and checked.

@@ -34,6 +34,7 @@ type operation struct {
 	vmKey      string
 	requestID  string
 	fault      FaultKind
+	gkeType    gkeOperationType // empty for Compute Engine's
 
 	queue *queue
 	steps []step
@@ -108,6 +109,15 @@ func (s *Server) schedule(q *queue) {
 	}
 }
 
+// later runs a controller's own work after a delay, as an operation that is in no location.
+func (s *Server) later(delay time.Duration, run func()) {
+	timer := &operation{serial: s.nextSerial(), steps: []step{{delay, func(*operation) error {
+		run()
+		return nil
+	}}}}
+	s.schedule(&queue{operations: []*operation{timer}})
+}
+
 // hurry makes a busy queue's next step due now.
 func (s *Server) hurry(q *queue) {
 	q.due = s.now
@@ -123,6 +133,9 @@ func (s *Server) finish(op *operation, err error) {
 	if !errors.Is(err, errNothingToDo) {
 		op.err = err
 	}
+	if op.place == nil {
+		return
+	}
 	log := &op.place.operations
 	log.unfinished = remove(log.unfinished, operationName, op)
 	s.inFlight[op.quotaKey()]--
@@ -131,11 +144,7 @@ func (s *Server) finish(op *operation, err error) {
 func (op *operation) done() bool { return !op.ended.IsZero() }
 
 func (op *operation) quotaKey() string {
-	region := op.place.name
-	if op.place.isZone() {
-		region = regionOf(region)
-	}
-	return op.place.project.id + "/" + region + "/" + op.verb
+	return op.place.project.id + "/" + op.place.regionName() + "/" + op.verb
 }
 
 func replayKey(projectID, requestID string) string { return projectID + "/" + requestID }
@@ -145,7 +154,10 @@ type work struct {
 	// vm is the target. If it is nil, targetPath is.
 	vm         *instance
 	targetPath string
-	takes      time.Duration
+	// queue orders the writes to a target that is not a VM. Without one, none waits.
+	queue   *queue
+	gkeType gkeOperationType
+	takes   time.Duration
 	// steps spreads the work over its duration, jitter included. The first step is at once.
 	steps func(takes time.Duration) []step
 }
@@ -162,7 +174,7 @@ func (s *Server) submit(r *request, w work) (any, error) {
 	_, verb, _ := strings.Cut(r.route.id, ".")
 	op := &operation{
 		verb: verb, place: r.place, targetPath: w.targetPath, targetID: s.idOf(w.targetPath),
-		vmKey: r.target, requestID: r.requestID(), queue: &queue{}, inserted: s.now,
+		vmKey: r.target, requestID: r.requestID(), queue: cmp.Or(w.queue, &queue{}), inserted: s.now, gkeType: w.gkeType,
 	}
 	if w.vm != nil {
 		op.vm, op.targetPath, op.targetID, op.queue = w.vm, w.vm.path, w.vm.id, &w.vm.queue
@@ -221,11 +233,12 @@ func (s *Server) register(op *operation) {
 	s.inFlight[op.quotaKey()]++
 }
 
-// Idle is a time by which every operation accepted so far will have ended.
+// Idle is a time by which every operation accepted so far will have ended. A
+// group's roll outlasts the operation that began it.
 func (s *Server) Idle() time.Time {
 	s.lock()
 	defer s.mu.Unlock()
-	idle := s.now
+	quiet := s.now
 	for _, q := range s.agenda {
 		end := q.due.Add(-q.operations[0].steps[0].after)
 		for _, op := range q.operations {
@@ -233,11 +246,11 @@ func (s *Server) Idle() time.Time {
 				end = end.Add(remaining.after)
 			}
 		}
-		if end.After(idle) {
-			idle = end
+		if end.After(quiet) {
+			quiet = end
 		}
 	}
-	return idle
+	return quiet
 }
 
 // ExpireOperations forgets the finished operations and their request ids.

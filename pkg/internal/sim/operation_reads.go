@@ -36,6 +36,9 @@ func (op *operation) status() string {
 }
 
 func (op *operation) render() any {
+	if op.gkeType != "" {
+		return op.renderForGKE()
+	}
 	shown := &compute.Operation{
 		Kind: "compute#operation", Id: op.id, Name: op.name, OperationType: op.verb, Status: op.status(),
 		ClientOperationId: op.requestID, TargetLink: link(op.targetPath), TargetId: op.targetID,
@@ -45,7 +48,7 @@ func (op *operation) render() any {
 	}
 	if op.place.isZone() {
 		shown.Zone = link(op.place.path)
-	} else {
+	} else if op.place.isRegion() {
 		shown.Region = link(op.place.path)
 	}
 	if op.done() {

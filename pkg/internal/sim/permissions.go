@@ -10,7 +10,7 @@ import (
 func (s *Server) permitted(r *request, permission string) bool {
 	return !slices.ContainsFunc(s.denied, func(d Denied) bool {
 		return (d.Project == "" || d.Project == r.project) && namesVM(d.VM, r.target) &&
-			(d.Permission == "" || d.Permission == permission || "compute."+d.Permission == permission)
+			(d.Permission == "" || d.Permission == permission || string(r.route.service())+"."+d.Permission == permission)
 	})
 }
 

@@ -104,6 +104,7 @@ func (s *Server) boot(vm *instance) {
 	vm.history.endOutage(s.now)
 	vm.doc["lastStartTimestamp"] = timestamp(s.now)
 	vm.setStatus(Running)
+	s.resumeRoll(vm)
 }
 
 func (s *Server) startInstance(r *request) (any, error) {

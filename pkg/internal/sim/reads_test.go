@@ -95,17 +95,20 @@ vms: [{name: a, nodeGroup: g, minNodeCpus: 2}, {name: b, nodeGroup: g}, {name: c
 
 func TestImpossibleWorldsAreRefused(t *testing.T) {
 	for description, want := range map[string]string{
-		"vms: [{name: a, colour: red}]":             "colour",
-		`{"vms": [{"name": "a"}, {"name": "a"}]}`:   "already exists",
-		"vms: [{name: a, machineType: z9-huge}]":    "does not exist",
-		"vms: [{name: a, status: running}]":         "status",
-		"vms: [{name: a, nodeGroup: g}]":            "absence",
-		"vms: [{name: a, node: g-1}]":               "no node",
-		"vms: [{name: a, policies: [p]}]":           "not found",
-		"groups: [{name: g, nodeType: n9}]":         "no node type",
-		"faults: [{kind: fire}]":                    "kind",
-		"faults: [{kind: 500, call: instances.go}]": "no call",
-		"faults: [{kind: slow, call: zones.get}]":   "cannot strike",
+		"vms: [{name: a, colour: red}]":                                    "colour",
+		`{"vms": [{"name": "a"}, {"name": "a"}]}`:                          "already exists",
+		"vms: [{name: a, machineType: z9-huge}]":                           "does not exist",
+		"vms: [{name: a, status: running}]":                                "status",
+		"vms: [{name: a, nodeGroup: g}]":                                   "absence",
+		"vms: [{name: a, node: g-1}]":                                      "no node",
+		"vms: [{name: a, policies: [p]}]":                                  "not found",
+		"groups: [{name: g, nodeType: n9}]":                                "no node type",
+		"faults: [{kind: fire}]":                                           "kind",
+		"managedGroups: [{name: m, template: t}]":                          "not found",
+		"managedGroups: [{name: m, shape: ROUND}]":                         "shape",
+		"clusters: [{name: k, pools: [{name: p, size: 1, nodeGroup: g}]}]": "absence",
+		"faults: [{kind: 500, call: instances.go}]":                        "no call",
+		"faults: [{kind: slow, call: zones.get}]":                          "cannot strike",
 	} {
 		world, err := sim.ParseWorld([]byte(description))
 		if err == nil {

@@ -9,9 +9,10 @@ import (
 
 // route is one method of the API.
 type route struct {
-	id   string // the method's id, without "compute."
+	id   string // the method's id, without "compute." or GKE's "container.projects.locations."
 	verb string
-	// pattern may hold {project}, {zone}, {region}, and one of {instance}, {operation} and {name}.
+	// pattern may hold {project}, {zone}, {region}, {location}, {cluster}, and one of
+	// {instance}, {operation} and {name}. A custom verb may follow the last, after a colon.
 	pattern string
 	// handle runs under the lock. Its result is encoded after the lock is released.
 	handle func(*Server, *request) (any, error)
@@ -26,8 +27,18 @@ const (
 	inZone     = inProject + "/zones/{zone}"
 	inRegion   = inProject + "/regions/{region}"
 	onInstance = inZone + "/instances/{instance}"
+	inGlobal   = inProject + "/global"
 
-	noPermission = "none"
+	onManager       = inZone + "/instanceGroupManagers/{name}"
+	onRegionManager = inRegion + "/instanceGroupManagers/{name}"
+
+	inGKELocation = "/v1/projects/{project}/locations/{location}"
+	onCluster     = inGKELocation + "/clusters/{cluster}"
+	onPool        = onCluster + "/nodePools/{name}"
+
+	noPermission  = "none"
+	readManager   = "instanceGroupManagers.get"
+	updateCluster = "clusters.update"
 )
 
 func get(id, pattern string, handle func(*Server, *request) (any, error)) route {
@@ -42,11 +53,36 @@ func put(id, pattern string, handle func(*Server, *request) (any, error)) route 
 	return route{id: id, verb: http.MethodPut, pattern: pattern, handle: handle}
 }
 
+func patch(id, pattern string, handle func(*Server, *request) (any, error)) route {
+	return route{id: id, verb: http.MethodPatch, pattern: pattern, handle: handle}
+}
+
+func del(id, pattern string, handle func(*Server, *request) (any, error)) route {
+	return route{id: id, verb: http.MethodDelete, pattern: pattern, handle: handle}
+}
+
 func (r route) needs(permission string) route { r.permission = permission; return r }
 func (r route) writing() route                { r.write = true; return r }
 func (r route) waiting() route                { r.waits = true; return r }
 
-func (r route) requiredPermission() string { return "compute." + cmp.Or(r.permission, r.id) }
+// service is the first label of an API's host name, and of its permissions.
+type service string
+
+const (
+	computeService service = "compute"
+	gkeService     service = "container"
+)
+
+func (r route) service() service {
+	if strings.HasPrefix(r.pattern, inGKELocation) {
+		return gkeService
+	}
+	return computeService
+}
+
+func (r route) requiredPermission() string {
+	return string(r.service()) + "." + cmp.Or(r.permission, r.id)
+}
 
 var routes = []route{
 	get("instances.get", onInstance, (*Server).getInstance),
@@ -65,6 +101,8 @@ var routes = []route{
 	get("regionOperations.get", inRegion+"/operations/{operation}", (*Server).getOperation),
 	post("regionOperations.wait", inRegion+"/operations/{operation}/wait", (*Server).getOperation).needs("regionOperations.get").waiting(),
 	get("regionOperations.list", inRegion+"/operations", (*Server).listOperations),
+	get("globalOperations.get", inGlobal+"/operations/{operation}", (*Server).getOperation),
+	post("globalOperations.wait", inGlobal+"/operations/{operation}/wait", (*Server).getOperation).needs("globalOperations.get").waiting(),
 
 	get("nodeGroups.get", inZone+"/nodeGroups/{name}", (*Server).getGroup),
 	get("nodeGroups.list", inZone+"/nodeGroups", (*Server).listGroups),
@@ -91,10 +129,35 @@ var routes = []route{
 	get("licenses.get", inProject+"/global/licenses/{name}", (*Server).getLicense),
 	get("disks.get", inZone+"/disks/{name}", (*Server).getDisk),
 
-	post("instanceGroupManagers.listManagedInstances", inZone+"/instanceGroupManagers/{name}/listManagedInstances",
-		(*Server).listManagedInstances).needs("instanceGroupManagers.get"),
-	post("regionInstanceGroupManagers.listManagedInstances", inRegion+"/instanceGroupManagers/{name}/listManagedInstances",
-		(*Server).listManagedInstances).needs("instanceGroupManagers.get"),
+	get("instanceTemplates.get", inGlobal+"/instanceTemplates/{name}", (*Server).getInstanceTemplate),
+	get("instanceTemplates.list", inGlobal+"/instanceTemplates", (*Server).listInstanceTemplates),
+	post("instanceTemplates.insert", inGlobal+"/instanceTemplates", (*Server).insertInstanceTemplate).needs("instanceTemplates.create").writing(),
+	get("regionInstanceTemplates.get", inRegion+"/instanceTemplates/{name}", (*Server).getInstanceTemplate).needs("instanceTemplates.get"),
+	get("regionInstanceTemplates.list", inRegion+"/instanceTemplates", (*Server).listInstanceTemplates).needs("instanceTemplates.list"),
+	post("regionInstanceTemplates.insert", inRegion+"/instanceTemplates", (*Server).insertInstanceTemplate).needs("instanceTemplates.create").writing(),
+
+	get("instanceGroupManagers.get", onManager, (*Server).getManager),
+	patch("instanceGroupManagers.patch", onManager, (*Server).patchManager).needs("instanceGroupManagers.update").writing(),
+	post("instanceGroupManagers.listManagedInstances", onManager+"/listManagedInstances", (*Server).listManagedInstances).needs(readManager),
+	post("instanceGroupManagers.listPerInstanceConfigs", onManager+"/listPerInstanceConfigs", (*Server).listPerInstanceConfigs).needs(readManager),
+	get("instanceGroupManagers.listErrors", onManager+"/listErrors", (*Server).listManagerErrors).needs(readManager),
+	get("autoscalers.get", inZone+"/autoscalers/{name}", (*Server).getAutoscaler),
+
+	get("regionInstanceGroupManagers.get", onRegionManager, (*Server).getManager).needs(readManager),
+	patch("regionInstanceGroupManagers.patch", onRegionManager, (*Server).patchManager).needs("instanceGroupManagers.update").writing(),
+	post("regionInstanceGroupManagers.listManagedInstances", onRegionManager+"/listManagedInstances", (*Server).listManagedInstances).needs(readManager),
+	post("regionInstanceGroupManagers.listPerInstanceConfigs", onRegionManager+"/listPerInstanceConfigs", (*Server).listPerInstanceConfigs).needs(readManager),
+	get("regionInstanceGroupManagers.listErrors", onRegionManager+"/listErrors", (*Server).listManagerErrors).needs(readManager),
+	get("regionAutoscalers.get", inRegion+"/autoscalers/{name}", (*Server).getAutoscaler).needs("autoscalers.get"),
+
+	get("clusters.get", onCluster, (*Server).getCluster),
+	get("nodePools.get", onPool, (*Server).getPool).needs("clusters.get"),
+	get("nodePools.list", onCluster+"/nodePools", (*Server).listPools).needs("clusters.get"),
+	post("nodePools.create", onCluster+"/nodePools", (*Server).createPool).needs(updateCluster).writing(),
+	put("nodePools.update", onPool, (*Server).updatePool).needs(updateCluster).writing(),
+	post("nodePools.setAutoscaling", onPool+":setAutoscaling", (*Server).setPoolAutoscaling).needs(updateCluster).writing(),
+	del("nodePools.delete", onPool, (*Server).deletePool).needs(updateCluster).writing(),
+	get("operations.get", inGKELocation+"/operations/{operation}", (*Server).getOperation),
 }
 
 // The methods that code outside the table refers to.
@@ -116,13 +179,13 @@ type request struct {
 
 	// target is the key of the VM that the call concerns, if any.
 	target string
-	// place is the zone or region of the path, once it is known to exist.
+	// place is the location of the path, once it is known to exist.
 	place *location
 	fault FaultKind
 }
 
 type pathValues struct {
-	project, zone, region, instance, operation, name string
+	project, zone, region, location, cluster, instance, operation, name string
 }
 
 func matchRoute(verb, path string) (route, pathValues) {
@@ -138,6 +201,12 @@ func matchRoute(verb, path string) (route, pathValues) {
 }
 
 func matchPattern(pattern, path string) (values pathValues, ok bool) {
+	if before, verb, custom := strings.Cut(pattern, ":"); custom {
+		if path, ok = strings.CutSuffix(path, ":"+verb); !ok {
+			return values, false
+		}
+		pattern = before
+	}
 	for pattern != "" {
 		var want, got string
 		want, pattern, _ = strings.Cut(pattern, "/")
@@ -152,6 +221,10 @@ func matchPattern(pattern, path string) (values pathValues, ok bool) {
 			values.zone = got
 		case want == "{region}":
 			values.region = got
+		case want == "{location}":
+			values.location = got
+		case want == "{cluster}":
+			values.cluster = got
 		case want == "{instance}":
 			values.instance = got
 		case want == "{operation}":

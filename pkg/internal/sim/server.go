@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"hash/fnv"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -12,8 +13,8 @@ import (
 	"time"
 )
 
-// Server is the simulated API. It serves paths under /compute/v1/ and is safe
-// for concurrent use.
+// Server is the simulated API. It serves paths under /compute/v1/ and, for
+// GKE, /v1/. It is safe for concurrent use.
 type Server struct {
 	seed           uint64
 	token          string
@@ -51,7 +52,8 @@ type project struct {
 	id, number string
 }
 
-// location is one project's part of a zone or region.
+// location is one project's part of a zone, a region, the global scope or a
+// GKE location.
 type location struct {
 	project *project
 	name    string
@@ -64,6 +66,9 @@ type location struct {
 	addresses  []*address
 	managers   map[string]*manager
 	operations operationLog
+
+	instanceTemplates []*instanceTemplate
+	clusters          map[string]*cluster
 }
 
 var standardZones = []string{
@@ -120,8 +125,17 @@ func (s *Server) populate(world World) error {
 		}
 		s.policies[s.region(policy.Project, policy.Region).policyPath(policy.Name)] = policy
 	}
-	for _, spec := range world.ManagedGroups {
-		s.addManager(spec)
+	for _, spec := range world.Templates {
+		if _, err := s.addInstanceTemplate(spec); err != nil {
+			return fmt.Errorf("template %q: %w", spec.Name, err)
+		}
+	}
+	managers := make([]*manager, len(world.ManagedGroups))
+	for i, spec := range world.ManagedGroups {
+		var err error
+		if managers[i], err = s.addManager(spec); err != nil {
+			return fmt.Errorf("managed group %q: %w", spec.Name, err)
+		}
 	}
 	for _, spec := range world.Groups {
 		if err := s.addGroup(spec); err != nil {
@@ -137,6 +151,16 @@ func (s *Server) populate(world World) error {
 			if err := s.addVMs(spec); err != nil {
 				return err
 			}
+		}
+	}
+	for _, m := range managers {
+		if err := s.fill(m); err != nil {
+			return fmt.Errorf("managed group %q: %w", m.name, err)
+		}
+	}
+	for _, spec := range world.Clusters {
+		if err := s.addCluster(spec); err != nil {
+			return fmt.Errorf("cluster %q: %w", spec.Name, err)
 		}
 	}
 	for _, fault := range world.Faults {
@@ -177,24 +201,40 @@ func (s *Server) zone(projectID, name string) *location {
 	if i, known := slices.BinarySearch(s.zones, name); !known {
 		s.zones = slices.Insert(s.zones, i, name)
 	}
-	return s.location(projectID, "zones", name)
+	return s.location(projectID, "zones/"+name)
 }
 
 func (s *Server) region(projectID, name string) *location {
-	return s.location(projectID, "regions", cmp.Or(name, regionOf(s.defaultZone)))
+	return s.location(projectID, "regions/"+cmp.Or(name, regionOf(s.defaultZone)))
 }
 
 func (s *Server) regionAround(zone *location) *location {
 	return s.region(zone.project.id, regionOf(zone.name))
 }
 
-func (s *Server) location(projectID, level, name string) *location {
+func (s *Server) global(projectID string) *location { return s.location(projectID, "global") }
+
+func (s *Server) gkeLocation(projectID, name string) *location {
+	return s.location(projectID, "locations/"+name)
+}
+
+// lookUp returns the first thing that pick finds, in the order of the locations' paths.
+func lookUp[T any](s *Server, pick func(*location) *T) *T {
+	for _, path := range slices.Sorted(maps.Keys(s.locations)) {
+		if found := pick(s.locations[path]); found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
+func (s *Server) location(projectID, scope string) *location {
 	p := s.project(projectID)
-	path := p.path() + "/" + level + "/" + name
+	path := p.path() + "/" + scope
 	if s.locations[path] == nil {
 		s.locations[path] = &location{
-			project: p, name: name, path: path,
-			disks: map[string]*instance{}, managers: map[string]*manager{},
+			project: p, name: scope[strings.Index(scope, "/")+1:], path: path,
+			disks: map[string]*instance{}, managers: map[string]*manager{}, clusters: map[string]*cluster{},
 		}
 	}
 	return s.locations[path]
@@ -207,6 +247,21 @@ func (p *project) serviceAccount() string {
 }
 
 func (l *location) isZone() bool { return strings.Contains(l.path, "/zones/") }
+
+func (l *location) isRegion() bool { return strings.Contains(l.path, "/regions/") }
+
+// regionName is the region that a zone is in, and any other location's own name.
+func (l *location) regionName() string {
+	if l.isZone() {
+		return regionOf(l.name)
+	}
+	return l.name
+}
+
+// byNumber rewrites one of the project's paths to name it by number.
+func (p *project) byNumber(path string) string {
+	return "projects/" + p.number + strings.TrimPrefix(path, p.path())
+}
 
 func (l *location) policyPath(name string) string { return l.path + "/resourcePolicies/" + name }
 

@@ -38,6 +38,8 @@ type World struct {
 	Behaviour     Behaviour      `yaml:"behaviour"`
 	VMs           []VM           `yaml:"vms"`
 	Groups        []Group        `yaml:"groups"`
+	Templates     []Template     `yaml:"templates"`
+	Clusters      []Cluster      `yaml:"clusters"`
 	ManagedGroups []ManagedGroup `yaml:"managedGroups"`
 	Policies      []Policy       `yaml:"policies"`
 	Licenses      []License      `yaml:"licenses"`
@@ -63,7 +65,10 @@ type Timing struct {
 	Start         time.Duration `yaml:"start"`
 	Update        time.Duration `yaml:"update"`
 	Other         time.Duration `yaml:"other"`
-	// Jitter is the most that is added to each, so that starts overtake each other.
+	// Replace is how long a managed group takes to make a member, and GKE to
+	// create or delete a pool. A group takes Stop to delete a member.
+	Replace time.Duration `yaml:"replace"`
+	// Jitter is the most that is added to each operation, so that starts overtake each other.
 	Jitter time.Duration `yaml:"jitter"`
 }
 
@@ -217,14 +222,6 @@ type Group struct {
 	FlexibleTemplate bool `yaml:"flexibleTemplate"`
 }
 
-// ManagedGroup describes a managed instance group. It is regional if Region is set.
-type ManagedGroup struct {
-	Project string `yaml:"project"`
-	Zone    string `yaml:"zone"`
-	Region  string `yaml:"region"`
-	Name    string `yaml:"name"`
-}
-
 // PolicyKind says what a resource policy does.
 type PolicyKind string
 
@@ -250,8 +247,9 @@ type License struct {
 	MultiTenantOnly bool   `yaml:"multiTenantOnly"`
 }
 
-// Denied withholds a permission, such as "compute.instances.start", from the
-// caller. An empty field matches anything. VM is a name or a key.
+// Denied withholds a permission, such as "compute.instances.start" or
+// "container.clusters.update", from the caller. An empty field matches
+// anything. VM is a name or a key.
 type Denied struct {
 	Project    string `yaml:"project"`
 	VM         string `yaml:"vm"`
