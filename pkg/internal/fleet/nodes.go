@@ -164,3 +164,12 @@ func Seats(groups []*Group) map[Ref]Seat {
 func SortGroups(groups []*Group) {
 	slices.SortFunc(groups, func(a, b *Group) int { return a.Compare(b.Ref) })
 }
+
+// Free sums the room on the group's nodes, less the holdback.
+func (g *Group) Free() Shape {
+	free := g.Size.Times(len(g.Nodes) - g.Policy.Holdback(len(g.Nodes)))
+	for _, node := range g.Nodes {
+		free = free.Minus(node.Used())
+	}
+	return free.Max(Shape{})
+}

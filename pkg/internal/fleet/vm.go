@@ -85,15 +85,16 @@ type VM struct {
 	Settings
 	Traits
 
-	Labels      map[string]string
-	Tags        []string
-	InternalIP  string
-	ExternalIPs []ExternalIP
-	Licenses    []Link
-	GKE         *GKENode
-	Reservation string
-	RDMA        bool
-	Created     time.Time
+	Labels             map[string]string
+	Tags               []string
+	InternalIP         string
+	ExternalIPs        []ExternalIP
+	Licenses           []Link
+	GKE                *GKENode
+	Reservation        string
+	NoAutomaticRestart bool
+	RDMA               bool
+	Created            time.Time
 	// GracefulShutdown is how long the guest may delay a stop.
 	GracefulShutdown time.Duration
 

@@ -166,6 +166,7 @@ func readProperties(vm *fleet.VM, in *compute.InstanceProperties) {
 
 func readScheduling(vm *fleet.VM, s *compute.Scheduling) {
 	vm.MinNodeCPUs, vm.Maintenance, vm.TerminationTime = int(s.MinNodeCpus), fleet.Maintenance(s.OnHostMaintenance), s.TerminationTime
+	vm.NoAutomaticRestart = s.AutomaticRestart != nil && !*s.AutomaticRestart
 	for _, a := range s.NodeAffinities {
 		if a != nil {
 			vm.Affinities = append(vm.Affinities, fleet.Affinity{Key: a.Key, Operator: fleet.Operator(a.Operator), Values: a.Values})

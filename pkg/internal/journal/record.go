@@ -73,8 +73,8 @@ type Record struct {
 	RequestID string `json:"requestId,omitempty"`
 	Operation string `json:"operation,omitempty"`
 	Error     string `json:"error,omitempty"`
-	// Unseen marks a step that left no operation behind: it was never sent, or
-	// its operation has expired. Only the resource's state tells.
+	// Unseen marks a step that left neither an operation nor an effect behind:
+	// it was never sent, or it failed and its operation has expired.
 	Unseen bool `json:"unseen,omitempty"`
 
 	Result *Result `json:"result,omitempty"`

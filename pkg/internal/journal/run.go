@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -14,7 +15,7 @@ type Run struct {
 	Plan          *plan.Plan
 	Began, Latest time.Time
 	Sessions      []Session
-	// Live is set while some process holds the run.
+	// Live is set if another process holds the run.
 	Live bool
 
 	tracks map[string]*Track
@@ -48,6 +49,8 @@ type Track struct {
 	// Cause is why the attempt is being undone; empty while it goes ahead.
 	Cause string
 	Steps []Step
+	// Promotions are the addresses that any attempt set out to reserve.
+	Promotions []plan.Promotion
 	// FirstStep indexes the first step of the latest attempt.
 	FirstStep    int
 	Began, Ended time.Time
@@ -122,10 +125,10 @@ func (r *Run) Resumable(item plan.Item, retryFailed bool) bool {
 		return true
 	case t.Withdrawn || !item.Action.Moves():
 		return false
-	case t.Outcome == Failed || t.Outcome == RolledBack || t.Outcome == Incomplete:
+	case t.Outcome == Failed || t.Outcome == RolledBack:
 		return retryFailed
 	}
-	return t.Outcome != Moved && t.Outcome != Unchanged
+	return t.Outcome != Moved && t.Outcome != Unchanged && t.Outcome != Incomplete
 }
 
 // Unfinished reports whether resume has anything to do.
@@ -193,6 +196,11 @@ func (t *Track) apply(record Record) {
 	case Begun:
 		t.Attempt, t.Direction, t.Open, t.Cause, t.FirstStep = record.Attempt, record.Direction, true, "", len(t.Steps)
 		t.Began, t.Outcome, t.Reason, t.Queued, t.Changed = record.Time, "", "", true, true
+		for _, promotion := range cmp.Or(record.Attempt, &plan.Entry{}).Reserve {
+			if !slices.Contains(t.Promotions, promotion) {
+				t.Promotions = append(t.Promotions, promotion)
+			}
+		}
 	case Intended:
 		t.Steps = append(t.Steps, Step{Name: record.Step, Detail: record.Detail, RequestID: record.RequestID, Began: record.Time, Undo: (t.Cause != "") != (t.Direction == Back)})
 		t.Outcome = ""
@@ -211,7 +219,7 @@ func (t *Track) apply(record Record) {
 // countDowntime counts from the request to stop until the start is done.
 func (t *Track) countDowntime(step Step) {
 	switch {
-	case step.Name == Stop && step.Error == "" && t.downSince.IsZero():
+	case step.Name == Stop && step.Succeeded() && t.downSince.IsZero():
 		t.downSince = step.Began
 	case step.Name == Start && step.Succeeded():
 		t.comeUp(step.Ended)
@@ -229,8 +237,6 @@ func (t *Track) conclude(record Record) {
 	untouched := result.Outcome == Failed || result.Outcome == Skipped || result.Outcome == Blocked
 	if result.Seen == nil {
 		result.Seen = t.Seen
-	} else if result.Outcome == Skipped {
-		t.downSince = time.Time{}
 	} else if result.Seen.Status == fleet.Running && result.Outcome != Unknown {
 		t.comeUp(record.Time)
 	}

@@ -110,7 +110,7 @@ func (s Store) Create(p *plan.Plan) (w *Writer, err error) {
 		now = now.Add(time.Microsecond)
 	}
 	id := newID(now)
-	w = &Writer{run: &Run{Live: true}}
+	w = &Writer{run: &Run{}}
 	if w.lock, err = s.lockRun(id); err != nil {
 		return nil, err
 	}
@@ -173,7 +173,7 @@ func (s Store) Open(id string) (*Writer, error) {
 	if err != nil {
 		return nil, cmp.Or(err, w.lock.Close())
 	}
-	w.run.Live, w.synced = true, w.run.seq
+	w.synced = w.run.seq
 	w.run.dequeue()
 	w.fail(os.Truncate(s.Path(id), length))
 	w.openFile(s, s.Path(id), 0)

@@ -106,7 +106,6 @@ func (w *Writer) Run() *Run { return w.run }
 
 // Close releases the run.
 func (w *Writer) Close() error {
-	w.run.Live = false
 	err := w.Sync()
 	if w.file != nil {
 		err = errors.Join(err, w.file.Close())

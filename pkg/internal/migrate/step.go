@@ -162,12 +162,14 @@ func (w worker) settle(ctx context.Context, s step, left journal.Step) error {
 		return w.finish(s, operation.Failure)
 	case err != nil && (ctx.Err() != nil || fleet.ClassOf(err) == fleet.Unauthorized):
 		return s.unseen(err)
+	}
+	switch took, readErr := s.took(ctx); {
+	case readErr != nil:
+		return s.unseen(readErr)
+	case took:
+		return w.finish(s, nil)
 	case err != nil && time.Since(left.Began) < requestIDLifetime:
-		if took, err := s.took(ctx); err != nil {
-			return s.unseen(err)
-		} else if !took {
-			return w.complete(ctx, s, left.RequestID)
-		}
+		return w.complete(ctx, s, left.RequestID)
 	}
 	w.record(journal.Record{Kind: journal.Finished, Step: s.name, Unseen: true})
 	return nil

@@ -43,11 +43,11 @@ func (h Hooks) Or(other Hooks) Hooks {
 // Item is what the entries of every kind have in common.
 type Item struct {
 	// Subject identifies the resource in a journal.
-	Subject       string
-	Project, Name string
-	Action        Action
-	Adopted       bool
-	Findings      Findings
+	Subject                 string
+	Project, Location, Name string
+	Action                  Action
+	Adopted                 bool
+	Findings                Findings
 }
 
 // Items lists the plan's entries of every kind.
@@ -55,7 +55,7 @@ func (p *Plan) Items() []Item {
 	items := make([]Item, len(p.Instances))
 	for i := range p.Instances {
 		e := &p.Instances[i]
-		items[i] = Item{Subject: e.String(), Project: e.Project, Name: e.Name, Action: e.Action, Adopted: e.Adopted, Findings: e.Findings}
+		items[i] = Item{Subject: e.String(), Project: e.Project, Location: e.Zone, Name: e.Name, Action: e.Action, Adopted: e.Adopted, Findings: e.Findings}
 	}
 	return items
 }
@@ -109,12 +109,14 @@ type Entry struct {
 	// Adopted marks a VM on which an earlier attempt has already worked.
 	Adopted bool `json:"adopted,omitempty"`
 	// Down marks an adopted VM that this earlier attempt left stopped.
-	Down             bool     `json:"down,omitempty"`
-	Room             Room     `json:"room,omitzero"`
-	TerraformAddress string   `json:"terraformAddress,omitempty"`
-	GracefulSeconds  int      `json:"gracefulShutdownSeconds,omitempty"`
-	DowntimeEstimate float64  `json:"estimatedDowntimeSeconds,omitempty"`
-	Findings         Findings `json:"findings"`
+	Down             bool   `json:"down,omitempty"`
+	Room             Room   `json:"room,omitzero"`
+	TerraformAddress string `json:"terraformAddress,omitempty"`
+	// NoAutomaticRestart is never changed, but a Terraform block has to state it.
+	NoAutomaticRestart bool     `json:"noAutomaticRestart,omitempty"`
+	GracefulSeconds    int      `json:"gracefulShutdownSeconds,omitempty"`
+	DowntimeEstimate   float64  `json:"estimatedDowntimeSeconds,omitempty"`
+	Findings           Findings `json:"findings"`
 }
 
 // Stops reports whether carrying out the entry takes a running VM down.
@@ -124,7 +126,8 @@ func (e *Entry) Stops() bool { return e.Action == Restart && !e.Down }
 func (e *Entry) Add(findings ...Finding) {
 	e.Findings = append(e.Findings, findings...)
 	if e.Findings.Block() {
-		e.Action = Blocked
+		// How it could have moved is beside the point.
+		e.Action, e.Findings = Blocked, slices.DeleteFunc(e.Findings, func(f Finding) bool { return f.Code == LivePossible || f.Code == LiveMove })
 	}
 }
 

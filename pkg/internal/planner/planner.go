@@ -100,7 +100,7 @@ func (c *checker) check(e *plan.Entry, subject Subject) error {
 	}
 	e.ID, e.Status, e.Traits, e.ExternalIPs, e.Before, e.After = vm.ID, vm.Status, vm.Traits, vm.ExternalIPs, vm.Settings, vm.Settings
 	e.Whereabouts = plan.At(c.seats[vm.Ref])
-	e.GracefulSeconds = int(vm.GracefulShutdown.Seconds())
+	e.GracefulSeconds, e.NoAutomaticRestart = int(vm.GracefulShutdown.Seconds()), vm.NoAutomaticRestart
 
 	switch c.request.Purpose {
 	case Fresh, Survey:

@@ -60,7 +60,10 @@ func (s *Survey) Check(ctx context.Context, request planner.Request) ([]plan.Ent
 			return nil, err
 		}
 	}
-	s.readSurroundings(ctx, vms, request.Purpose == planner.Survey)
+	s.readSurroundings(ctx, vms)
+	if request.Purpose == planner.Survey {
+		s.readNodeTypes(ctx, vms)
+	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
@@ -99,7 +102,7 @@ func (s *Survey) readMachines(ctx context.Context, vms []*fleet.VM) {
 }
 
 // readSurroundings reads what VMs refer to, each thing once.
-func (s *Survey) readSurroundings(ctx context.Context, vms []*fleet.VM, withNodeTypes bool) {
+func (s *Survey) readSurroundings(ctx context.Context, vms []*fleet.VM) {
 	type manager struct {
 		project string
 		link    fleet.Link
@@ -128,16 +131,6 @@ func (s *Survey) readSurroundings(ctx context.Context, vms []*fleet.VM, withNode
 		if listed, read := members[manager{vm.Project, vm.CreatedBy}]; read {
 			s.Members[vm.Ref] = fleet.Reading[bool]{Value: slices.Contains(listed.Value, vm.Ref), Err: listed.Err}
 		}
-	}
-	if withNodeTypes {
-		projects := map[string]string{}
-		var names []string
-		for _, zone := range zones {
-			projects[zone.Location], names = zone.Project, append(names, zone.Location)
-		}
-		readAll(ctx, s.NodeTypes, names, func(ctx context.Context, zone string) ([]fleet.NodeType, error) {
-			return s.cloud.NodeTypes(ctx, fleet.Place{Project: projects[zone], Location: zone})
-		})
 	}
 }
 
@@ -173,4 +166,62 @@ func sample(refs []fleet.Ref) []fleet.Ref {
 	}
 	slices.SortStableFunc(refs, func(a, b fleet.Ref) int { return cmp.Compare(rank[a], rank[b]) })
 	return refs[:min(len(refs), max(size, len(counts)))]
+}
+
+// Seats reads the VMs, and returns the nodes of those that are on one.
+func (s *Survey) Seats(ctx context.Context, refs []fleet.Ref) (map[fleet.Ref]fleet.Seat, error) {
+	if err := s.Fetch(ctx, refs); err != nil {
+		return nil, err
+	}
+	var wanted []interest
+	for _, ref := range refs {
+		if vm := s.VMs[ref]; vm != nil {
+			wanted = append(wanted, interest{vm.ZonePlace(), vm.Affinities})
+		}
+	}
+	err := s.readGroups(ctx, wanted)
+	return fleet.Seats(s.AllGroups()), err
+}
+
+// Sizes reads the machine types of the VMs and the node types of their zones.
+func (s *Survey) Sizes(ctx context.Context, vms []*fleet.VM) error {
+	s.readMachines(ctx, vms)
+	s.readNodeTypes(ctx, vms)
+	for _, vm := range vms {
+		if err := cmp.Or(
+			Explain(s.Machines[vm.MachineKey()].Err, "read the machine types of", vm.Project, fleet.RoleViewer),
+			Explain(s.NodeTypes[vm.Zone].Err, "list the node types of", vm.Project, fleet.RoleNodeViewer)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Survey) readNodeTypes(ctx context.Context, vms []*fleet.VM) {
+	projects := map[string]string{}
+	var zones []string
+	for _, vm := range vms {
+		projects[vm.Zone], zones = vm.Project, append(zones, vm.Zone)
+	}
+	readAll(ctx, s.NodeTypes, zones, func(ctx context.Context, zone string) ([]fleet.NodeType, error) {
+		return s.cloud.NodeTypes(ctx, fleet.Place{Project: projects[zone], Location: zone})
+	})
+}
+
+// AwaitQuiet waits, within the context's limit, for the operations that are in
+// progress on the VMs. Whatever is still going afterwards shows in the plan.
+func (s *Survey) AwaitQuiet(ctx context.Context, refs []fleet.Ref) {
+	var zones []fleet.Place
+	for _, ref := range refs {
+		zones = append(zones, ref.ZonePlace())
+	}
+	open := map[fleet.Place]fleet.Reading[[]fleet.Operation]{}
+	readAll(ctx, open, zones, s.cloud.OpenOperations)
+	for _, ref := range refs {
+		for _, operation := range open[ref.ZonePlace()].Value {
+			if operation.Concerns(ref) {
+				_, _ = s.cloud.Wait(ctx, operation)
+			}
+		}
+	}
 }

@@ -28,7 +28,7 @@ type Selection struct {
 	Want               plan.Want
 	WaveLabel, HALabel string
 	// Terraform marks the VMs that a state file manages, with their addresses.
-	Terraform map[fleet.Ref]string
+	Terraform request.State
 	// ChooseZone asks about a bare name that is in several zones; nil if nobody can answer.
 	ChooseZone func(name string, zones []string) (string, error)
 	Note       func(message string)
@@ -36,6 +36,11 @@ type Selection struct {
 
 // ErrNoProject is returned when nothing says which project is meant.
 var ErrNoProject = fleet.BadInput("no project is set. Pass --project, or run `gcloud config set project PROJECT`.")
+
+// LacksProject reports whether some VM's project is not known. Select requires that it is.
+func (sel Selection) LacksProject() bool {
+	return sel.Project == "" && (len(sel.Rows) == 0 || slices.ContainsFunc(sel.Rows, func(row request.Row) bool { return row.Project == "" }))
+}
 
 // Select finds the VMs, in the order given.
 func (s *Survey) Select(ctx context.Context, sel Selection) ([]planner.Subject, error) {
@@ -46,7 +51,7 @@ func (s *Survey) Select(ctx context.Context, sel Selection) ([]planner.Subject, 
 	var subjects []planner.Subject
 	var considered []*fleet.VM
 	for _, row := range rows {
-		subject := planner.Subject{Ref: row.Ref, Want: row.Want, Wave: row.Wave, HAGroup: row.HAGroup, TerraformAddress: sel.Terraform[row.Ref]}
+		subject := planner.Subject{Ref: row.Ref, Want: row.Want, Wave: row.Wave, HAGroup: row.HAGroup, TerraformAddress: sel.Terraform.VMAddress(row.Ref)}
 		// A VM that does not exist stays selected, to be reported as not found.
 		if vm := s.VMs[row.Ref]; vm != nil {
 			if considered = append(considered, vm); sel.Filter != nil && !sel.Filter.Matches(vm) {
@@ -74,9 +79,6 @@ func (s *Survey) rows(ctx context.Context, sel Selection) ([]request.Row, error)
 	if len(sel.Rows) > 0 {
 		return s.resolve(ctx, sel)
 	}
-	if sel.Project == "" {
-		return nil, ErrNoProject
-	}
 	place := fleet.Place{Project: sel.Project, Location: sel.Zone}
 	if err := s.list(ctx, []fleet.Place{place}); err != nil {
 		return nil, err
@@ -98,9 +100,7 @@ func (s *Survey) resolve(ctx context.Context, sel Selection) ([]request.Row, err
 	var refs []fleet.Ref
 	var searched []fleet.Place
 	for _, row := range sel.Rows {
-		if row.Project = cmp.Or(row.Project, sel.Project); row.Project == "" {
-			return nil, ErrNoProject
-		}
+		row.Project = cmp.Or(row.Project, sel.Project)
 		if row.Zone = cmp.Or(row.Zone, sel.Zone, sel.DefaultZone); row.Zone == "" {
 			searched = append(searched, fleet.Place{Project: row.Project})
 		} else if sel.Zone != "" && row.Zone != sel.Zone {

@@ -1,0 +1,71 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+LDFLAGS := -X github.com/soletenant/soletenant/pkg/cli.stamped=$(VERSION)
+TOOLS ?= $(CURDIR)/.tools
+TESTFLAGS ?=
+TAGS := peers,kube,live
+
+LINT_VERSION := v2.15.0
+LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint
+PEERS := $(TOOLS)/peers
+KUBE := $(TOOLS)/kube
+
+.PHONY: build install demo test lint docs chaos fuzz bench bench-peers test-peers test-kube test-live dist
+
+build:
+	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/soletenant
+
+install:
+	CGO_ENABLED=0 go install -ldflags '$(LDFLAGS)' ./cmd/soletenant
+
+demo: build
+	bin/soletenant demo --quiet
+
+test:
+	go test $(TESTFLAGS) ./...
+
+lint: $(LINT)
+	@unformatted=$$(gofmt -l cmd pkg); test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
+	go vet -tags $(TAGS) ./...
+	$(LINT) run --build-tags $(TAGS)
+
+docs:
+	go test ./pkg/cli -run TestCommandReference -update
+
+chaos:
+	go test ./pkg/cli -run TestChaos -timeout 60m -seeds 10000
+
+fuzz:
+	for target in Batch Affinities State; do go test ./pkg/internal/request -run '^$$' -fuzz "^Fuzz$$target$$" -fuzztime 20s || exit 1; done
+	go test ./pkg/internal/filter -run '^$$' -fuzz FuzzParse -fuzztime 20s
+
+bench:
+	go test -p 1 ./pkg/internal/placement ./pkg/cli -run '^$$' -bench . -benchtime 1x -timeout 30m
+
+bench-peers: $(PEERS)/bin/tofu
+	PEERS=$(PEERS) go test -tags peers ./pkg/internal/peers -run '^$$' -bench . -benchtime 1x -timeout 60m
+
+test-peers: $(PEERS)/bin/tofu
+	PEERS=$(PEERS) go test -tags peers ./pkg/internal/peers -count 1 -timeout 30m
+
+test-kube: $(KUBE)/bin/kube-apiserver
+	KUBE=$(KUBE) go test -tags kube ./pkg/internal/kubetest -count 1 -timeout 20m
+
+test-live:
+	go test -tags live ./pkg/internal/livetest -run TestOnGoogleCloud -count 1 -timeout 60m -v
+
+dist:
+	go run ./pkg/internal/dist -version '$(VERSION)' -out dist
+
+$(LINT):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+define conda
+	@command -v micromamba >/dev/null || { echo "This target installs programs from conda-forge, and needs micromamba on PATH."; exit 1; }
+	micromamba create --yes --quiet --prefix $(1) --override-channels --channel conda-forge $(2)
+endef
+
+$(PEERS)/bin/tofu:
+	$(call conda,$(PEERS),google-cloud-sdk opentofu terraform-provider-google)
+
+$(KUBE)/bin/kube-apiserver:
+	$(call conda,$(KUBE),kubernetes-server kubernetes-client etcd)

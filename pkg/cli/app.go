@@ -1,0 +1,190 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"runtime"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/soletenant/soletenant/pkg/internal/console"
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/report"
+	"github.com/soletenant/soletenant/pkg/internal/request"
+)
+
+// app is one invocation: its global flags, and what its commands share.
+type app struct {
+	system
+	console    *console.Console
+	interrupts *interrupts
+
+	project, configuration, impersonate, billingProject, stateDir string
+	format                                                        report.Format
+	verbosity                                                     verbosity
+	quiet                                                         bool
+
+	// parsed is set once the command line has been understood.
+	parsed    bool
+	simulated bool
+	// session is set once the command has taken a run in order to write.
+	session *session
+	// alarm is what the last lines must say: who is down, and how to recover.
+	alarm atomic.Pointer[report.Document]
+}
+
+type verbosity string
+
+const (
+	verbosityDebug   verbosity = "debug"
+	verbosityInfo    verbosity = "info"
+	verbosityWarning verbosity = "warning"
+)
+
+var verbosities = []verbosity{verbosityDebug, verbosityInfo, verbosityWarning, "error", "critical", "none"}
+
+// describesResources marks the commands that --format terraform applies to.
+var describesResources = map[string]string{"resources": "yes"}
+
+func (a *app) rootCommand() *cobra.Command {
+	a.format, a.verbosity = report.Table, verbosityWarning
+	root := &cobra.Command{
+		Use:   "soletenant",
+		Short: "Move Compute Engine VMs onto sole-tenant nodes",
+		Long: `Move Compute Engine VMs onto sole-tenant nodes.
+
+Everything that can be known is checked before a VM is stopped. A VM whose move
+fails is put back and started again, and a journal lets any run be resumed or
+rolled back. Project, zone and credentials come from gcloud's configuration.`,
+		Example: `  soletenant demo
+  soletenant plan web-1 sql-1 --node-group prod
+  soletenant migrate web-1 sql-1 --node-group prod --min-node-cpu 4`,
+		Version: version(), SilenceErrors: true, SilenceUsage: true,
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
+			a.parsed = true
+			if a.format == report.Terraform && command.Annotations["resources"] == "" {
+				return fleet.BadInput("--format terraform is for plans and runs. Use table, json, yaml, csv, markdown or html.")
+			}
+			return nil
+		},
+	}
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	root.SetGlobalNormalizationFunc(flagAliases)
+	flags := root.PersistentFlags()
+	flags.Var(parsedInto(&a.project, "ID", request.ParseProject), "project", "project (default: gcloud's core/project)")
+	flags.Var(stringInto(&a.configuration, "NAME"), "configuration", "gcloud configuration to use")
+	flags.Var(stringInto(&a.impersonate, "EMAIL"), "impersonate-service-account", "make every call as this service account")
+	flags.Var(parsedInto(&a.billingProject, "ID", request.ParseProject), "billing-project", "project to charge API quota to")
+	flags.Var(stringInto(&a.stateDir, "DIR"), "state-dir", "folder for journals (or SOLETENANT_STATE_DIR)")
+	flags.Var(choiceInto(&a.format, "FORMAT", report.Formats...), "format", "table (default), json, ndjson, yaml, csv, markdown, html or terraform")
+	flags.Var(choiceInto(&a.verbosity, "LEVEL", verbosities...), "verbosity", "debug, info, warning (default), error, critical or none")
+	flags.BoolVarP(&a.quiet, "quiet", "q", false, "do not ask; this accepts no loss")
+
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Move VMs:", []*cobra.Command{a.planCommand(), a.migrateCommand(), a.applyCommand()}},
+		{"After a run:", []*cobra.Command{a.statusCommand(), a.resumeCommand(), a.rollbackCommand(), a.verifyCommand()}},
+		{"Look around:", []*cobra.Command{a.listCommand(), a.nodesCommand(), a.sizeCommand()}},
+		{"Try it without Google Cloud:", []*cobra.Command{a.demoCommand(), a.simulateCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, command := range group.commands {
+			command.GroupID = group.title
+			root.AddCommand(command)
+		}
+	}
+	root.AddCommand(a.versionCommand(), completionCommand())
+	a.addCompletions(root)
+	root.SetUsageFunc(func(command *cobra.Command) error {
+		_, err := io.WriteString(command.OutOrStderr(), usage(command, min(100, a.console.OutScreen().Width)))
+		return err
+	})
+	return root
+}
+
+// note tells of something that the user may not have meant.
+func (a *app) note(message string) {
+	if a.verbosity == verbosityDebug || a.verbosity == verbosityInfo || a.verbosity == verbosityWarning {
+		a.console.Say("Note: %s", message)
+	}
+}
+
+// mayAsk reports whether a question can be put to the user.
+func (a *app) mayAsk() bool { return !a.quiet && a.console.Interactive() }
+
+func screenOf(s console.Screen) report.Screen { return report.Screen{Width: s.Width, Colour: s.Colour} }
+
+// print writes the command's result. A reader that has gone away is no error.
+func (a *app) print(document *report.Document) error {
+	document.Simulated = a.simulated
+	err := document.Write(a.console.Out(), a.format, screenOf(a.console.OutScreen()))
+	if err != nil && !errors.Is(err, syscall.EPIPE) {
+		return fmt.Errorf("cannot write the result: %w", err)
+	}
+	return nil
+}
+
+// show writes a document to standard error, for the person who is watching.
+func (a *app) show(document *report.Document) {
+	a.console.EndProgress()
+	_ = document.Write(a.console, report.Table, screenOf(a.console.ErrScreen()))
+}
+
+func (a *app) store() (journal.Store, error) {
+	dir := cmp.Or(a.stateDir, a.getenv("SOLETENANT_STATE_DIR"))
+	if dir == "" {
+		base := a.getenv("XDG_STATE_HOME")
+		if home := a.getenv("HOME"); runtime.GOOS == "windows" {
+			base = a.getenv("LOCALAPPDATA")
+		} else if base == "" && home != "" {
+			base = filepath.Join(home, ".local", "state")
+		}
+		if base == "" {
+			return journal.Store{}, errors.New("there is no home folder to keep journals in. Pass --state-dir")
+		}
+		dir = filepath.Join(base, "soletenant")
+	}
+	return journal.Store{Dir: dir, Wrap: a.wrapJournal}, nil
+}
+
+// runOptions make the commands in a report work when they are pasted.
+func (a *app) runOptions() report.RunOptions {
+	options := report.RunOptions{Throwaway: a.simulated}
+	for _, flag := range [][]string{
+		{"--state-dir", a.stateDir}, {"--configuration", a.configuration},
+		{"--impersonate-service-account", a.impersonate}, {"--billing-project", a.billingProject},
+	} {
+		if flag[1] != "" {
+			options.Flags = append(options.Flags, flag...)
+		}
+	}
+	return options
+}
+
+// watchOver makes the last lines tell of the run's stranded VMs, however the command ends.
+func (a *app) watchOver(run *journal.Run) { a.alarm.Store(report.Alarm(run, a.runOptions())) }
+
+func (a *app) soundAlarm() {
+	if alarm := a.alarm.Load(); alarm != nil {
+		a.console.Say("")
+		a.show(alarm)
+	}
+}
+
+// printRun writes a run's report, and leaves the alarm to standard error unless
+// the report has just put it on the terminal.
+func (a *app) printRun(run *journal.Run, options report.RunOptions) error {
+	if a.watchOver(run); a.format == report.Table && a.console.OutScreen().Terminal {
+		a.alarm.Store(nil)
+	}
+	return a.print(report.Run(run, options))
+}

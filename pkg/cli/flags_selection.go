@@ -1,0 +1,155 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/soletenant/soletenant/pkg/internal/filter"
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/gcloud"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planner"
+	"github.com/soletenant/soletenant/pkg/internal/request"
+	"github.com/soletenant/soletenant/pkg/internal/survey"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+// selectionFlags are the flags that say which VMs are meant.
+type selectionFlags struct {
+	zone, file, state, filter string
+	waveLabel, haLabel        string
+	all                       bool
+}
+
+func (s *selectionFlags) declare(command *cobra.Command) {
+	under(command, "Which VMs, besides names, ZONE/NAME or URLs", func(flags *pflag.FlagSet) {
+		flags.Var(onceInto(&s.file, "FILE"), "from-file", "CSV, TSV, YAML, JSON, a list of names, or gcloud's listing; - is standard input")
+		flags.Var(onceInto(&s.state, "FILE"), "terraform-state", "the VMs of a Terraform state; beside another selection it only marks them")
+		flags.Var(onceInto(&s.filter, "EXPRESSION"), "filter", "gcloud's filter language; also narrows the others")
+		flags.BoolVar(&s.all, "all", false, "every VM of the project")
+		flags.Var(parsedInto(&s.zone, "ZONE", request.ParseZone), "zone", "narrow to one zone")
+	})
+}
+
+func (s *selectionFlags) declareOrder(command *cobra.Command) {
+	under(command, "Order", func(flags *pflag.FlagSet) {
+		flags.Var(stringInto(&s.waveLabel, "KEY"), "wave-label", "label whose value is the VM's wave; waves run one after another")
+		flags.Var(stringInto(&s.haLabel, "KEY"), "ha-group-label", "label whose value is the VM's HA group; of each, one VM goes at a time")
+	})
+}
+
+func (s *selectionFlags) selects(args []string) bool {
+	return len(args) > 0 || s.all || s.file != "" || s.state != "" || s.filter != ""
+}
+
+var errNoSelection = fleet.BadInput("no VMs were given. Name them, or pass --from-file, --filter, --terraform-state or --all.")
+
+// read does all that can be done without the cloud, so that a bad file is
+// reported before credentials are looked for.
+func (s *selectionFlags) read(a *app, args []string, want plan.Want) (sel survey.Selection, err error) {
+	sel = survey.Selection{Zone: s.zone, Want: want, WaveLabel: s.waveLabel, HALabel: s.haLabel, Note: a.note}
+	if s.all && (len(args) > 0 || s.file != "") {
+		return sel, fleet.BadInput("--all selects every VM, so naming some as well is ambiguous. Give one or the other.")
+	}
+	for _, arg := range args {
+		ref, err := request.ParseRef(arg)
+		if err != nil {
+			return sel, fleet.BadInput("%v.", err)
+		}
+		sel.Rows = append(sel.Rows, request.Row{Ref: ref, Want: want})
+	}
+	if s.filter != "" {
+		if sel.Filter, err = filter.Parse(s.filter); err != nil {
+			return sel, err
+		}
+	}
+	if s.file != "" {
+		rows, err := a.readBatch(s.file, want)
+		if err != nil {
+			return sel, err
+		}
+		sel.Rows = append(sel.Rows, rows...)
+	}
+	if sel.Terraform, err = a.readState(s.state); err != nil || s.state == "" || len(sel.Rows) > 0 || s.all {
+		return sel, err
+	}
+	for _, ref := range sel.Terraform.VMs {
+		sel.Rows = append(sel.Rows, request.Row{Ref: ref, Want: want, File: s.state})
+	}
+	if len(sel.Rows) == 0 {
+		return sel, fleet.BadInput("%s manages no VMs. Check that it is the right workspace's state.", s.state)
+	}
+	return sel, nil
+}
+
+func (a *app) readBatch(path string, want plan.Want) ([]request.Row, error) {
+	file, err := a.readFile(path, request.MaxFileBytes)
+	if err != nil {
+		return nil, err
+	}
+	batch, err := request.ParseBatch(file, want)
+	if err == nil && len(batch.Ignored) > 0 {
+		a.note(file.Name + " has columns that are ignored: " + text.List(batch.Ignored, 10) + ".")
+	}
+	return batch.Rows, err
+}
+
+func (a *app) readState(path string) (request.State, error) {
+	if path == "" {
+		return request.State{}, nil
+	}
+	file, err := a.readFile(path, request.MaxFileBytes)
+	if err != nil {
+		return request.State{}, err
+	}
+	return request.ParseState(file)
+}
+
+// find connects, and finds the selected VMs.
+func (a *app) find(ctx context.Context, sel survey.Selection, pace plan.Pace) (*cloud, *survey.Survey, []planner.Subject, error) {
+	c, err := a.configure()
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	sel.Project = c.project
+	if zone := c.config.Get(gcloud.Zone); zone != "" {
+		if sel.DefaultZone, err = request.ParseZone(zone); err != nil {
+			return nil, nil, nil, fleet.BadInput("gcloud's compute/zone: %v. Correct it with `gcloud config set compute/zone`.", err)
+		}
+	}
+	if sel.LacksProject() {
+		return nil, nil, nil, survey.ErrNoProject
+	}
+	if a.mayAsk() {
+		sel.ChooseZone = func(name string, zones []string) (string, error) {
+			picked, err := a.console.Choose(ctx, "For the VM "+name+", choose a zone:", zones, false)
+			if err != nil {
+				return "", err
+			}
+			return zones[picked[0]], nil
+		}
+	}
+	if err := a.connect(ctx, c, pace); err != nil {
+		return nil, nil, nil, err
+	}
+	look := a.survey(c, "")
+	subjects, err := look.Select(ctx, sel)
+	return c, look, subjects, err
+}
+
+func (s *selectionFlags) matchedNothing(project string) error {
+	var narrowing []string
+	if s.zone != "" {
+		narrowing = append(narrowing, "--zone")
+	}
+	if s.filter != "" {
+		narrowing = append(narrowing, "--filter")
+	}
+	if len(narrowing) == 0 {
+		return fleet.BadInput("project %s has no VMs. Check --project.", project)
+	}
+	return fleet.BadInput("no VM matches the selection. Check %s against `soletenant list`.", strings.Join(narrowing, " and "))
+}

@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/request"
+)
+
+// wantFlags are the flags that say where VMs go, how, and at what cost.
+type wantFlags struct {
+	command      *cobra.Command
+	want         plan.Want
+	affinityFile string
+}
+
+func (w *wantFlags) option(column request.Column, kind string, choices ...string) *flagValue {
+	return &flagValue{kind: kind, choices: choices, set: func(value string) error {
+		if earlier := w.want.NodeGroups; column == request.NodeGroup && len(earlier) > 0 {
+			value = strings.Join(earlier, ",") + "," + value
+		}
+		return request.SetOption(&w.want, column, value)
+	}}
+}
+
+func (w *wantFlags) declareTarget(command *cobra.Command) {
+	w.command = command
+	under(command, "Target", func(flags *pflag.FlagSet) {
+		flags.Var(w.option(request.NodeGroup, "G[,G...]"), "node-group", "node group; of several, each VM takes the one in its zone")
+		flags.Var(w.option(request.Node, "NODE"), "node", "one node")
+		flags.Var(onceInto(&w.affinityFile, "FILE"), "node-affinity-file", "affinities in gcloud's JSON or YAML format")
+		flags.BoolVar(&w.want.SharedHosts, "clear-node-affinities", false, "move to shared hosts; also clears the minimum")
+		flags.Var(w.option(request.NodeProject, "ID"), "node-project", "project that owns a shared group")
+		flags.Var(w.option(request.MinNodeCPUs, "N|half", "half"), "min-node-cpu", "vCPUs to reserve on an overcommitted node; half is the lowest legal value for each VM")
+		flags.BoolVar(&w.want.Minimum.Clear, "clear-min-node-cpu", false, "reserve all of the VM's vCPUs again")
+		flags.Var(w.option(request.Maintenance, "P", "TERMINATE", "MIGRATE"), "maintenance-policy", "TERMINATE or MIGRATE; groups that restart in place need TERMINATE")
+	})
+}
+
+func (w *wantFlags) declareMethod(command *cobra.Command, usage string) {
+	under(command, "How", func(flags *pflag.FlagSet) {
+		flags.Var(w.option(request.Method, "METHOD", "restart", "live", "auto"), "method", usage)
+	})
+}
+
+const consentHeading = "Consent, one flag for each loss"
+
+func (w *wantFlags) declareStopConsent(command *cobra.Command) {
+	under(command, consentHeading, func(flags *pflag.FlagSet) {
+		flags.Var(w.option(request.DiscardLocalSSD, "BOOL", "true", "false"), "discard-local-ssd", "true loses local SSD data at the stop; false has Google keep it")
+		flags.Var(w.option(request.EphemeralIP, "CHOICE", "release", "promote"), "ephemeral-ip", "release lets the address go; promote reserves it first")
+	})
+}
+
+func (w *wantFlags) declareTargetConsent(command *cobra.Command) {
+	under(command, consentHeading, func(flags *pflag.FlagSet) {
+		flags.BoolVar(&w.want.ClearMinCPUPlatform, "clear-min-cpu-platform", false, "clear a minimum CPU platform, which nodes refuse")
+	})
+	declareAllowUnchecked(command, &w.want.AllowUnchecked)
+}
+
+func declareAllowUnchecked(command *cobra.Command, target *bool) {
+	under(command, consentHeading, func(flags *pflag.FlagSet) {
+		flags.BoolVar(target, "allow-unchecked", false, "go ahead where capacity, group membership or permissions could not be read")
+	})
+}
+
+// given lists which of the flags were set, to something other than false.
+func given(command *cobra.Command, names ...string) []string {
+	var set []string
+	for _, name := range names {
+		if flag := command.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() != "false" {
+			set = append(set, "--"+name)
+		}
+	}
+	return set
+}
+
+// resolve checks the flags against each other, and reads the affinity file.
+func (w *wantFlags) resolve(a *app) (plan.Want, error) {
+	want := w.want
+	if targets := given(w.command, "node-group", "node", "node-affinity-file", "clear-node-affinities"); len(targets) > 1 {
+		return want, fleet.BadInput("%s are two targets. Give one.", strings.Join(targets[:2], " and "))
+	}
+	for _, pair := range [][]string{{"min-node-cpu", "clear-min-node-cpu"}, {"min-node-cpu", "clear-node-affinities"}, {"node-project", "clear-node-affinities"}} {
+		if both := given(w.command, pair...); len(both) == 2 {
+			return want, fleet.BadInput("%s and %s contradict each other. Give one.", both[0], both[1])
+		}
+	}
+	if w.affinityFile == "" {
+		return want, nil
+	}
+	file, err := a.readFile(w.affinityFile, request.MaxAffinityBytes)
+	if err != nil {
+		return want, err
+	}
+	if want.Affinities, err = request.ParseAffinities(file); err != nil {
+		return want, err
+	}
+	if owners := want.Affinities.Wanted(fleet.KeyProject); want.NodeProject != "" && len(owners) > 0 && !slices.Contains(owners, want.NodeProject) {
+		return want, fleet.BadInput("%s names project %s, and --node-project %s. Give one.", file.Name, owners[0], want.NodeProject)
+	}
+	return want, nil
+}
+
+const targetHint = "Pass --node-group, --node, --node-affinity-file or --clear-node-affinities; --min-node-cpu alone changes VMs that are on nodes already."
+
+func (a *app) readFile(path string, limit int64) (request.File, error) {
+	if path == "-" {
+		return request.Read(path, a.console.TakeInput(), limit)
+	}
+	return request.Read(path, nil, limit)
+}

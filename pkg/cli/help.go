@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+const headingKey = "heading"
+
+// under declares flags that help lists together, under a heading.
+func under(command *cobra.Command, heading string, declare func(flags *pflag.FlagSet)) {
+	flags := pflag.NewFlagSet(heading, pflag.ContinueOnError)
+	flags.SortFlags, command.Flags().SortFlags = false, false
+	declare(flags)
+	flags.VisitAll(func(flag *pflag.Flag) {
+		flag.Annotations = map[string][]string{headingKey: {heading}}
+		command.Flags().AddFlag(flag)
+	})
+}
+
+// usage is a command's help after its description.
+func usage(command *cobra.Command, width int) string {
+	var headings []string
+	bodies := map[string]string{}
+	add := func(heading, term, description string, column int) {
+		if _, known := bodies[heading]; !known {
+			headings = append(headings, heading)
+		}
+		if term = "  " + term; len(term) >= column-1 {
+			bodies[heading] += term + "\n"
+			term = ""
+		}
+		for _, line := range text.Wrap(description, max(20, width-column)) {
+			bodies[heading] += fmt.Sprintf("%-*s%s\n", column, term, line)
+			term = ""
+		}
+	}
+	for _, group := range append(command.Groups(), &cobra.Group{Title: "Commands:"}) {
+		for _, sub := range command.Commands() {
+			if sub.GroupID == group.ID && sub.IsAvailableCommand() {
+				add(group.Title, sub.Name(), sub.Short, 22)
+			}
+		}
+	}
+	addFlag := func(heading string, flag *pflag.Flag) {
+		term := "--" + flag.Name
+		if flag.Value.Type() != "bool" {
+			term += " " + flag.Value.Type()
+		}
+		if flag.Shorthand != "" {
+			term += ", -" + flag.Shorthand
+		}
+		if flag.Name != "help" {
+			add(heading+":", term, flag.Usage, 30)
+		}
+	}
+	command.Flags().VisitAll(func(flag *pflag.Flag) {
+		if heading := flag.Annotations[headingKey]; heading != nil {
+			addFlag(heading[0], flag)
+		}
+	})
+	command.Root().PersistentFlags().VisitAll(func(flag *pflag.Flag) { addFlag("Everywhere", flag) })
+
+	line := strings.TrimSuffix(command.UseLine(), " [flags]")
+	if command.HasAvailableSubCommands() {
+		line += " COMMAND"
+	}
+	out := "Usage:\n  " + line + " [flags]\n\nExamples:\n" + command.Example + "\n"
+	for _, heading := range headings {
+		out += "\n" + heading + "\n" + bodies[heading]
+	}
+	return out
+}
+
+// parent is a command that only holds others. Cobra would answer an unknown
+// subcommand with help and exit code 0.
+func parent(command *cobra.Command, children ...*cobra.Command) *cobra.Command {
+	command.Args = cobra.NoArgs
+	command.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
+	command.AddCommand(children...)
+	return command
+}

@@ -1,0 +1,120 @@
+// Package cli is the soletenant command line: wiring, signals and exit codes.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/soletenant/soletenant/pkg/internal/console"
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/wire"
+)
+
+// Main runs the command that os.Args names, and returns its exit code.
+func Main() int {
+	signals := make(chan os.Signal, 4)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	// Once SIGPIPE is asked for, a closed pipe is a write error and not death.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	return int(run(system{
+		args: os.Args[1:], environ: os.Environ(), stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr,
+		signals: signals, transport: wire.NewTransport(),
+	}))
+}
+
+// system is everything that a command gets from outside.
+type system struct {
+	args, environ  []string
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	signals        <-chan os.Signal
+	transport      http.RoundTripper
+	wrapJournal    func(*os.File) journal.File
+}
+
+func (s system) getenv(name string) (value string) {
+	for _, variable := range s.environ {
+		if key, v, _ := strings.Cut(variable, "="); key == name || runtime.GOOS == "windows" && strings.EqualFold(key, name) {
+			value = v
+		}
+	}
+	return value
+}
+
+// exitCode is the process's exit code. As an error, it means that all has been said.
+type exitCode int
+
+const (
+	exitOK          exitCode = 0
+	exitError       exitCode = 1
+	exitUsage       exitCode = 2
+	exitBlocked     exitCode = 3
+	exitNotAsAsked  exitCode = 4
+	exitStranded    exitCode = 5
+	exitInterrupted exitCode = 130
+)
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
+
+func run(sys system) exitCode {
+	a := &app{system: sys, console: console.New(sys.stdin, sys.stdout, sys.stderr, sys.getenv), interrupts: newInterrupts()}
+	defer a.console.Close()
+	ctx, leave := context.WithCancel(context.Background())
+	defer leave()
+
+	done := make(chan error, 1)
+	go func() { done <- a.execute(ctx) }()
+	err := a.interrupts.watch(sys.signals, done, leave, a.console)
+	a.console.EndProgress()
+
+	code, said := errors.AsType[exitCode](err)
+	switch _, badInput := errors.AsType[*fleet.InputError](err); {
+	case err == nil || said:
+	case ctx.Err() != nil:
+		a.console.Say("Interrupted. Nothing was changed.")
+		code = exitInterrupted
+	case badInput:
+		code = a.complain(err, exitUsage)
+	default:
+		code = a.complain(err, exitError)
+	}
+	a.soundAlarm()
+	return code
+}
+
+func (a *app) complain(err error, code exitCode) exitCode {
+	for line := range strings.Lines(err.Error()) {
+		a.console.Say("ERROR: %s", strings.TrimSuffix(line, "\n"))
+	}
+	return code
+}
+
+// execute runs the command line. Whatever goes wrong after the first write ends
+// in the run's own report.
+func (a *app) execute(ctx context.Context) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("internal error: %v\n%s", cause, debug.Stack())
+		}
+		if a.session != nil {
+			err = a.session.finish(err)
+		}
+	}()
+	root := a.rootCommand()
+	root.SetArgs(append([]string{}, a.args...))
+	command, err := root.ExecuteContextC(ctx)
+	if err != nil && !a.parsed {
+		return fleet.BadInput("%s. See `%s --help`.", strings.TrimSuffix(strings.Join(strings.Fields(err.Error()), " "), "."), command.CommandPath())
+	}
+	return err
+}

@@ -1,0 +1,170 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planner"
+	"github.com/soletenant/soletenant/pkg/internal/report"
+	"github.com/soletenant/soletenant/pkg/internal/request"
+	"github.com/soletenant/soletenant/pkg/internal/survey"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+// outputFlags say whether a fresh plan is run, and where it is saved.
+type outputFlags struct {
+	dryRun bool
+	out    string
+}
+
+func (o *outputFlags) declare(command *cobra.Command) {
+	under(command, "Plan", func(flags *pflag.FlagSet) {
+		if !o.dryRun {
+			flags.BoolVar(&o.dryRun, "dry-run", false, "only show the plan")
+		}
+		flags.Var(stringInto(&o.out, "FILE"), "out", "save the plan, for `soletenant apply`")
+	})
+}
+
+type migrateOptions struct {
+	selection selectionFlags
+	want      wantFlags
+	run       runFlags
+	outputFlags
+}
+
+func (a *app) planCommand() *cobra.Command {
+	return a.moveCommand(&migrateOptions{outputFlags: outputFlags{dryRun: true}}, &cobra.Command{
+		Use:   "plan [VM...] TARGET",
+		Short: "Show what a move would do, and what is in its way",
+		Long: `Show what a move would do, and what is in its way. It needs read access only.
+The exit code is 3 if any VM is blocked.`,
+		Example: `  soletenant plan web-1 sql-1 --node-group prod
+  soletenant plan --filter labels.tier=db --node-group prod --format markdown
+  soletenant plan --from-file fleet.csv --parallel 10 --out plan.json`,
+	})
+}
+
+func (a *app) migrateCommand() *cobra.Command {
+	return a.moveCommand(&migrateOptions{}, &cobra.Command{
+		Use:   "migrate [VM...] TARGET",
+		Short: "Plan, ask, and move VMs",
+		Long: `Plan, ask, and move VMs. Each running VM is stopped, given its node affinities,
+started and read back. A stopped VM stays stopped, and one that is already as
+asked is not touched. A VM whose move fails is put back and started again.`,
+		Example: `  soletenant migrate web-1 sql-1 --node-group prod --min-node-cpu 4
+  soletenant migrate cache-1 --node-group prod --method live
+  soletenant migrate erp-1 --clear-node-affinities`,
+	})
+}
+
+func (a *app) moveCommand(o *migrateOptions, command *cobra.Command) *cobra.Command {
+	command.Annotations, command.ValidArgsFunction = describesResources, a.completeVMs
+	command.RunE = func(command *cobra.Command, args []string) error { return a.migrate(command.Context(), o, args) }
+	o.selection.declare(command)
+	o.want.declareTarget(command)
+	o.want.declareMethod(command, "restart (default), live (no stop), or auto (live where possible)")
+	o.want.declareStopConsent(command)
+	o.want.declareTargetConsent(command)
+	o.selection.declareOrder(command)
+	o.run.declarePace(command)
+	o.run.declareHooks(command, false)
+	o.declare(command)
+	return command
+}
+
+func (a *app) migrate(ctx context.Context, o *migrateOptions, args []string) error {
+	want, err := o.want.resolve(a)
+	if err != nil {
+		return err
+	}
+	sel, err := o.selection.read(a, args, want)
+	if err != nil {
+		return err
+	}
+	if !o.selection.selects(args) && !a.mayAsk() {
+		return errNoSelection
+	}
+	targetless := !want.HasTarget() && !slices.ContainsFunc(sel.Rows, func(row request.Row) bool { return row.Want.HasTarget() })
+	if !targetless || !a.mayAsk() {
+		if err := requireTargets(sel); err != nil {
+			return err
+		}
+	}
+
+	header := plan.Plan{Pace: o.run.over(plan.DefaultPace()), Hooks: o.run.hooks(a).Given(), Reason: o.run.reason}
+	c, look, subjects, err := a.find(ctx, sel, header.Pace)
+	switch {
+	case err != nil:
+		return err
+	case len(subjects) == 0:
+		return o.selection.matchedNothing(c.project)
+	case !o.selection.selects(args):
+		if subjects, err = a.chooseVMs(ctx, look, subjects); err != nil {
+			return err
+		}
+	}
+	if targetless {
+		if err := a.chooseGroup(ctx, look, subjects); err != nil {
+			return err
+		}
+	}
+	header.Endpoint = c.endpoint
+	if header.HAGroups, err = look.Partners(ctx, subjects, sel.HALabel); err != nil {
+		return err
+	}
+	p, err := look.Plan(ctx, planner.Request{Subjects: subjects, ForRun: !o.dryRun, Header: header})
+	if err != nil {
+		return err
+	}
+	return a.offer(ctx, c, look, p, o.outputFlags, &o.run)
+}
+
+// requireTargets refuses a selection in which some VM has nowhere to go.
+func requireTargets(sel survey.Selection) error {
+	var lines []string
+	for _, row := range sel.Rows {
+		if !row.Want.HasTarget() && row.Line > 0 {
+			lines = append(lines, fmt.Sprint(row.Line))
+		} else if !row.Want.HasTarget() {
+			return fleet.BadInput("no target was given. %s", targetHint)
+		}
+	}
+	switch {
+	case len(lines) > 0:
+		return fleet.BadInput("%s, line %s: there is no target. Fill in node_group or node, or pass --node-group for the rows that have none.", sel.Rows[len(sel.Rows)-1].File, text.List(lines, 20))
+	case len(sel.Rows) == 0 && !sel.Want.HasTarget():
+		return fleet.BadInput("no target was given. %s", targetHint)
+	}
+	return nil
+}
+
+// offer seals a fresh plan, saves it if asked, and shows or runs it.
+func (a *app) offer(ctx context.Context, c *cloud, look *survey.Survey, p *plan.Plan, output outputFlags, flags *runFlags) error {
+	if err := p.Seal(); err != nil {
+		return err
+	}
+	if output.out != "" {
+		if err := p.Save(output.out); err != nil {
+			return fmt.Errorf("cannot save the plan as %s: %w", output.out, err)
+		}
+		a.console.Say("Saved the plan. To run exactly this: %s", text.Command("soletenant", "apply", output.out, "--expect-digest", p.Digest))
+	}
+	if output.dryRun {
+		return a.printPlan("Plan", p)
+	}
+	return a.start(ctx, c, look, p, flags)
+}
+
+func (a *app) printPlan(title string, p *plan.Plan) error {
+	if err := a.print(report.Plan(title, p)); err != nil || !p.Refused() {
+		return err
+	}
+	return exitBlocked
+}

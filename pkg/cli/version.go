@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/soletenant/soletenant/pkg/internal/report"
+)
+
+// stamped is set by the linker in release builds.
+var stamped string
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); stamped == "" && ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return cmp.Or(stamped, "devel")
+}
+
+func (a *app) versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "version",
+		Short:   "Print the version",
+		Example: "  soletenant version",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			layout := "soletenant %s\n"
+			if a.format == report.JSON {
+				layout = `{"version": %q}` + "\n"
+			}
+			_, err := fmt.Fprintf(a.console.Out(), layout, version())
+			return err
+		},
+	}
+}

@@ -1,0 +1,69 @@
+package console
+
+import (
+	"sync"
+	"time"
+)
+
+// stallLimit is how long a writer waits for a stream before carrying on without it.
+const stallLimit = time.Second
+
+// queue writes to a stream in order, from a goroutine of its own. put normally
+// returns once its text is out, so that a line logged before a stop survives a
+// kill; behind a stalled reader, such as a pager, text piles up instead.
+type queue struct {
+	write func(string)
+
+	mu sync.Mutex
+	// last is closed once everything that has been put is written.
+	last    chan struct{}
+	stalled bool
+}
+
+func newQueue(write func(string)) *queue {
+	q := &queue{write: write, last: make(chan struct{})}
+	close(q.last)
+	return q
+}
+
+func (q *queue) put(s string) {
+	q.mu.Lock()
+	previous, written, stalled := q.last, make(chan struct{}), q.stalled
+	q.last = written
+	q.mu.Unlock()
+	go func() {
+		<-previous
+		q.write(s)
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		q.stalled = q.stalled && q.last != written
+		close(written)
+	}()
+	if !stalled {
+		q.await(written, stallLimit)
+	}
+}
+
+func (q *queue) await(written <-chan struct{}, limit time.Duration) {
+	var expired <-chan time.Time
+	if limit > 0 {
+		timer := time.NewTimer(limit)
+		defer timer.Stop()
+		expired = timer.C
+	}
+	select {
+	case <-written:
+	case <-expired:
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		q.stalled = true
+	}
+}
+
+// drain waits for all that has been put; a limit of 0 is none.
+func (q *queue) drain(limit time.Duration) {
+	q.mu.Lock()
+	last := q.last
+	q.mu.Unlock()
+	q.await(last, limit)
+}

@@ -1,0 +1,101 @@
+package report
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/csv"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+func (d *Document) writeData(w *bufio.Writer, format Format) error {
+	data, err := d.data()
+	if err != nil {
+		return err
+	}
+	if d.Simulated {
+		data = prepend(`"simulated":true`, data)
+	}
+	data = escapeControls(data)
+	switch format {
+	case NDJSON:
+		_, _ = w.Write(prepend(fmt.Sprintf(`"event":%q`, d.event), data))
+	case YAML:
+		return writeYAML(w, data)
+	default:
+		var indented bytes.Buffer
+		if err := json.Indent(&indented, data, "", "  "); err != nil {
+			return err
+		}
+		_, _ = indented.WriteTo(w)
+	}
+	return w.WriteByte('\n')
+}
+
+func prepend(field string, object []byte) []byte { return append([]byte("{"+field+","), object[1:]...) }
+
+// escapeControls covers the characters that JSON allows and terminals obey.
+func escapeControls(data []byte) []byte {
+	steers := func(r rune) bool { return r > '~' && unicode.In(r, unicode.Cc, unicode.Bidi_Control) }
+	if !bytes.ContainsFunc(data, steers) {
+		return data
+	}
+	var escaped []byte
+	for _, r := range string(data) {
+		if steers(r) {
+			escaped = fmt.Appendf(escaped, `\u%04x`, r)
+		} else {
+			escaped = append(escaped, string(r)...)
+		}
+	}
+	return escaped
+}
+
+// writeYAML goes through the JSON, so that the two have the same fields in the same order.
+func writeYAML(w *bufio.Writer, data []byte) error {
+	var root yaml.Node
+	if err := yaml.Unmarshal(data, &root); err != nil {
+		return err
+	}
+	unstyle(&root)
+	encoder := yaml.NewEncoder(w)
+	encoder.SetIndent(2)
+	if err := encoder.Encode(&root); err != nil {
+		return err
+	}
+	return encoder.Close()
+}
+
+// plainWord is what no YAML 1.1 reader takes for a boolean, number or time.
+var (
+	plainWord   = regexp.MustCompile(`^[A-Za-z][ -~]*$`)
+	yamlBoolean = regexp.MustCompile(`^(?i:y|n|yes|no|on|off)$`)
+)
+
+func unstyle(node *yaml.Node) {
+	if node.Tag != "!!str" || plainWord.MatchString(node.Value) && !yamlBoolean.MatchString(node.Value) {
+		node.Style = 0
+	}
+	for _, child := range node.Content {
+		unstyle(child)
+	}
+}
+
+func writeCSV(w *bufio.Writer, records [][]string) error {
+	for _, record := range records {
+		for i, cell := range record {
+			// An apostrophe keeps a spreadsheet from running the cell as a formula.
+			if record[i] = text.Line(cell); strings.IndexAny(strings.TrimSpace(record[i]), "=+-@'") == 0 {
+				record[i] = "'" + record[i]
+			}
+		}
+	}
+	return csv.NewWriter(w).WriteAll(records)
+}

@@ -1,0 +1,134 @@
+// Package report turns plans, runs, nodes and sizes into one model, and that
+// model into each output format. Text from users or the API is escaped by the
+// format that writes it, and nowhere else.
+package report
+
+import (
+	"bufio"
+	"encoding/json"
+	"io"
+
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+)
+
+// Format is a value of --format.
+type Format string
+
+// The formats.
+const (
+	Table     Format = "table"
+	JSON      Format = "json"
+	NDJSON    Format = "ndjson"
+	YAML      Format = "yaml"
+	CSV       Format = "csv"
+	Markdown  Format = "markdown"
+	HTML      Format = "html"
+	Terraform Format = "terraform"
+)
+
+// Formats lists them all.
+var Formats = []Format{Table, JSON, NDJSON, YAML, CSV, Markdown, HTML, Terraform}
+
+// Document is one result, ready for any format.
+type Document struct {
+	title string
+	// event names the document in ndjson.
+	event string
+	// data is what JSON and YAML show.
+	data func() (json.RawMessage, error)
+	// records is what CSV shows, header first.
+	records func() [][]string
+	// sections is what people read. review asks for those of a change review too.
+	sections  func(review bool) []section
+	resources func() []resource
+	// Simulated marks the result of the demo.
+	Simulated bool
+}
+
+func marshal[T any](value T) func() (json.RawMessage, error) {
+	return func() (json.RawMessage, error) { return json.Marshal(value) }
+}
+
+// section has a heading, and then whichever of its parts are set, in this order.
+type section struct {
+	// Heading is left out on a terminal.
+	Heading  string
+	Facts    []fact
+	Table    *table
+	Findings []findingGroup
+	Text     []string
+	Commands []string
+	Nodes    []plan.NodeLoad
+	Timeline *timeline
+	Alarm    bool
+}
+
+type fact struct{ Name, Value string }
+
+type table struct {
+	Columns []column
+	Rows    [][]string
+}
+
+type column struct {
+	Name string
+	// Spare columns give way when a terminal is narrow.
+	Spare bool
+	// Toned columns are coloured by their first word.
+	Toned bool
+}
+
+// tone is how good a word such as an outcome is.
+type tone string
+
+const (
+	good    tone = "good"
+	caution tone = "caution"
+	bad     tone = "bad"
+)
+
+var tones = map[string]tone{
+	"moved": good, "yes": good, "ok": good, "finished": good,
+	"skipped": caution, "rolled-back": caution, "incomplete": caution, "warning": caution, "unfinished": caution, "changed": caution,
+	"blocked": bad, "blocker": bad, "failed": bad, "down": bad, "unknown": bad, "no": bad, "damaged": bad,
+}
+
+const simulatedNotice = "Simulated: no real VM was touched, and the times are not Google Cloud's."
+
+// Screen is where a table is going.
+type Screen struct {
+	Width  int
+	Colour bool
+}
+
+// Write renders the document.
+func (d *Document) Write(destination io.Writer, format Format, screen Screen) error {
+	// The renderers leave errors to the buffer, which keeps the first.
+	w := bufio.NewWriterSize(destination, 64<<10)
+	var err error
+	switch format {
+	case JSON, NDJSON, YAML:
+		err = d.writeData(w, format)
+	case CSV:
+		err = writeCSV(w, d.records())
+	case Markdown:
+		writeMarkdown(w, d.title, d.read(true))
+	case HTML:
+		err = writeHTML(w, d.title, d.read(true))
+	case Terraform:
+		writeTerraform(w, d.resources())
+	default:
+		err = writeText(w, d.read(false), screen)
+	}
+	if err != nil {
+		return err
+	}
+	return w.Flush()
+}
+
+func (d *Document) read(review bool) []section {
+	if d.Simulated {
+		return append([]section{{Text: []string{simulatedNotice}}}, d.sections(review)...)
+	}
+	return d.sections(review)
+}

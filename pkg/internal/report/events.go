@@ -1,0 +1,44 @@
+package report
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+)
+
+// event is one line of ndjson while a run goes.
+type event struct {
+	Event         journal.Kind      `json:"event"`
+	SchemaVersion int               `json:"schemaVersion"`
+	Time          time.Time         `json:"time"`
+	RunID         string            `json:"runId"`
+	Project       string            `json:"project,omitempty"`
+	Zone          string            `json:"zone,omitempty"`
+	Name          string            `json:"name,omitempty"`
+	Direction     journal.Direction `json:"direction,omitempty"`
+	Step          journal.StepName  `json:"step,omitempty"`
+	Operation     string            `json:"operation,omitempty"`
+	Error         string            `json:"error,omitempty"`
+	Outcome       journal.Outcome   `json:"outcome,omitempty"`
+	Reason        string            `json:"reason,omitempty"`
+	plan.Whereabouts
+	DowntimeSeconds float64 `json:"downtimeSeconds,omitempty"`
+}
+
+// Event describes a journal record, given its subject and that subject's state.
+func Event(runID string, item plan.Item, record journal.Record, track journal.Track) []byte {
+	e := event{
+		Event: record.Kind, SchemaVersion: plan.SchemaVersion, Time: record.Time, RunID: runID, Project: item.Project, Zone: item.Location, Name: item.Name,
+		Direction: track.Direction, Step: record.Step, Operation: record.Operation, Error: record.Error,
+	}
+	if result := record.Result; result != nil {
+		e.Outcome, e.Reason, e.DowntimeSeconds = result.Outcome, result.Reason, track.Downtime.Round(time.Millisecond).Seconds()
+		if result.Seen != nil {
+			e.Whereabouts = result.Seen.Whereabouts
+		}
+	}
+	line, _ := json.Marshal(e)
+	return escapeControls(line)
+}

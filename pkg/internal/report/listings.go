@@ -1,0 +1,109 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+)
+
+type listedVM struct {
+	plan.Entry
+	Tenancy string `json:"tenancy"`
+	// CanMove is false only if something would block a move to nodes.
+	CanMove bool `json:"canMove"`
+}
+
+// List reports VMs, their tenancy and whether they could move.
+func List(entries []plan.Entry) *Document {
+	p := &plan.Plan{Instances: entries}
+	listed := make([]listedVM, len(entries))
+	for i, e := range entries {
+		listed[i] = listedVM{Entry: e, Tenancy: "shared", CanMove: e.Action != plan.Blocked}
+		if e.Before.SoleTenant() {
+			listed[i].Tenancy = "sole-tenant"
+		}
+	}
+	return &Document{
+		title: "VMs", event: "list",
+		data: marshal(struct {
+			SchemaVersion int        `json:"schemaVersion"`
+			Instances     []listedVM `json:"instances"`
+		}{plan.SchemaVersion, listed}),
+		records: func() [][]string {
+			records := [][]string{batchHeader("tenancy")}
+			for i := range listed {
+				records = append(records, batchRecord(&listed[i].Entry, listed[i].Tenancy))
+			}
+			return records
+		},
+		sections: func(bool) []section {
+			if len(entries) == 0 {
+				return []section{{Text: []string{"There are no VMs."}}}
+			}
+			columns := []column{{Name: "TYPE", Spare: true}, {Name: "STATUS", Spare: true}, {Name: "TENANCY"}, {Name: "NODE"}, {Name: "CAN MOVE", Toned: true}}
+			vms := vmTable(p, columns, func(i int) []string {
+				vm := &listed[i]
+				verdict := map[plan.Action]string{plan.Blocked: "no", plan.None: ""}
+				word, special := verdict[vm.Action]
+				if !special {
+					word = "yes"
+				}
+				return []string{vm.MachineType, string(vm.Status), vm.Tenancy, vm.Node, word}
+			})
+			return append([]section{{Table: vms}}, groupFindings(p).section("What is in the way", plan.Blocker, plan.Warning)...)
+		},
+	}
+}
+
+// Listed is a run in a state folder, or why its journal could not be read.
+type Listed struct {
+	ID  string
+	Run *journal.Run
+	Err error
+}
+
+type runSummary struct {
+	RunID    string                  `json:"runId"`
+	State    string                  `json:"state"`
+	Began    time.Time               `json:"began,omitzero"`
+	Projects []string                `json:"projects,omitempty"`
+	Outcomes map[journal.Outcome]int `json:"outcomes,omitempty"`
+	Error    string                  `json:"error,omitempty"`
+}
+
+// Runs reports the runs of a state folder, newest first.
+func Runs(listed []Listed, options RunOptions) *Document {
+	summaries := []runSummary{}
+	runs := &table{Columns: []column{{Name: "RUN"}, {Name: "STATE", Toned: true}, {Name: "PROJECTS", Spare: true}, {Name: "OUTCOMES"}}}
+	var notes []string
+	var alarms []section
+	for _, l := range slices.Backward(listed) {
+		s := runSummary{RunID: l.ID, State: "damaged"}
+		if l.Err != nil {
+			s.Error, notes = l.Err.Error(), append(notes, l.Err.Error()+".")
+		} else {
+			s.State, s.Began, s.Projects, s.Outcomes = stateOf(l.Run), l.Run.Began, l.Run.Plan.Projects(), countOutcomes(l.Run)
+			alarms = append(alarms, newRunResult(l.Run, options).alarm()...)
+		}
+		summaries = append(summaries, s)
+		runs.Rows = append(runs.Rows, []string{s.RunID, s.State, strings.Join(s.Projects, ","), cmp.Or(describeOutcomes(s.Outcomes), "-")})
+	}
+	if len(listed) == 0 {
+		notes = []string{"There are no runs yet."}
+	}
+	return &Document{
+		title: "Runs", event: "runs",
+		data: marshal(struct {
+			SchemaVersion int          `json:"schemaVersion"`
+			Runs          []runSummary `json:"runs"`
+		}{plan.SchemaVersion, summaries}),
+		records: func() [][]string {
+			return append([][]string{{"run_id", "state", "projects", "outcomes"}}, runs.Rows...)
+		},
+		sections: func(bool) []section { return append([]section{{Table: runs}, {Text: notes}}, alarms...) },
+	}
+}

@@ -1,0 +1,178 @@
+package report
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/sizing"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+type groupUse struct {
+	fleet.Ref
+	NodeType   string            `json:"nodeType"`
+	Policy     fleet.GroupPolicy `json:"maintenancePolicy"`
+	Overcommit bool              `json:"overcommit"`
+	MaxNodes   int               `json:"maxNodes,omitempty"`
+	Holdback   int               `json:"holdback"`
+	Labels     map[string]string `json:"labels,omitempty"`
+	Nodes      []nodeUse         `json:"nodes"`
+	Unchecked  string            `json:"unchecked,omitempty"`
+}
+
+type nodeUse struct {
+	Name      string      `json:"name"`
+	Status    string      `json:"status"`
+	ServerID  string      `json:"serverId,omitempty"`
+	Size      fleet.Shape `json:"size"`
+	Used      fleet.Shape `json:"used"`
+	Free      fleet.Shape `json:"free"`
+	Residents []fleet.Ref `json:"instances"`
+}
+
+func (n nodeUse) names() (names []string) {
+	for _, resident := range n.Residents {
+		names = append(names, resident.Name)
+	}
+	return names
+}
+
+func useOf(g *fleet.Group) groupUse {
+	use := groupUse{Ref: g.Ref, NodeType: g.NodeType, Policy: g.Policy, Overcommit: g.Overcommit, MaxNodes: g.MaxNodes,
+		Holdback: g.Policy.Holdback(len(g.Nodes)), Labels: g.Labels, Nodes: []nodeUse{}}
+	if g.CapacityUnknown != nil {
+		use.Unchecked = g.CapacityUnknown.Error()
+	}
+	for _, node := range g.Nodes {
+		n := nodeUse{Name: node.Name, Status: node.Status, ServerID: node.ServerID, Size: g.Size, Used: node.Used(), Residents: []fleet.Ref{}}
+		n.Free = g.Size.Minus(n.Used).Max(fleet.Shape{})
+		for _, resident := range node.Occupants() {
+			if resident.Name != "" {
+				n.Residents = append(n.Residents, resident.Ref)
+			}
+		}
+		use.Nodes = append(use.Nodes, n)
+	}
+	return use
+}
+
+// Nodes reports node groups and the room left on each node.
+func Nodes(groups []*fleet.Group) *Document {
+	uses := make([]groupUse, len(groups))
+	for i, g := range groups {
+		uses[i] = useOf(g)
+	}
+	return &Document{
+		title: "Sole-tenant nodes", event: "nodes",
+		data: marshal(struct {
+			SchemaVersion int        `json:"schemaVersion"`
+			NodeGroups    []groupUse `json:"nodeGroups"`
+		}{plan.SchemaVersion, uses}),
+		records: func() [][]string {
+			records := [][]string{{"project", "zone", "node_group", "node", "node_type", "status", "server_id", "used_cpus", "free_cpus", "used_memory_mb", "free_memory_mb", "instances"}}
+			for _, g := range uses {
+				for _, n := range g.Nodes {
+					records = append(records, []string{g.Project, g.Zone, g.Name, n.Name, g.NodeType, n.Status, n.ServerID, strconv.Itoa(n.Used.CPUs),
+						strconv.Itoa(n.Free.CPUs), strconv.Itoa(n.Used.MemoryMB), strconv.Itoa(n.Free.MemoryMB), strings.Join(n.names(), " ")})
+				}
+			}
+			return records
+		},
+		sections: func(bool) (sections []section) {
+			for _, g := range uses {
+				sections = append(sections, g.section())
+			}
+			if len(sections) == 0 {
+				return []section{{Text: []string{"There are no node groups. `soletenant size --all` says which to create."}}}
+			}
+			return sections
+		},
+	}
+}
+
+func bar(used, whole int) string {
+	const length = 10
+	filled := min(length, (used*length+whole-1)/max(1, whole))
+	return "[" + strings.Repeat("#", max(0, filled)) + strings.Repeat(".", length-max(0, filled)) + "]"
+}
+
+func (g groupUse) section() section {
+	traits := []string{g.Zone, text.Count(len(g.Nodes), g.NodeType+" node"), "policy " + string(g.Policy)}
+	if g.Overcommit {
+		traits = append(traits, "overcommit")
+	}
+	if g.MaxNodes > 0 {
+		traits = append(traits, fmt.Sprintf("autoscales to %d", g.MaxNodes))
+	}
+	if g.Holdback > 0 {
+		traits = append(traits, fmt.Sprintf("%d held back empty", g.Holdback))
+	}
+	s := section{Heading: g.Name, Facts: []fact{{"Group " + g.Name, strings.Join(traits, ", ")}},
+		Table: &table{Columns: []column{{Name: "NODE"}, {Name: "vCPUs"}, {Name: "MEMORY (GB)"}, {Name: "VMs", Spare: true}, {Name: "ROOM LEFT"}}}}
+	for _, n := range g.Nodes {
+		left := fmt.Sprintf("%s, %s", text.Count(n.Free.CPUs, "vCPU"), text.GB(n.Free.MemoryMB))
+		if n.Size.GPUs > 0 {
+			left += ", " + text.Count(n.Free.GPUs, "GPU")
+		}
+		if n.Status != "READY" {
+			left = n.Status
+		}
+		s.Table.Rows = append(s.Table.Rows, []string{n.Name,
+			fmt.Sprintf("%s %d/%d", bar(n.Used.CPUs, n.Size.CPUs), n.Used.CPUs, n.Size.CPUs),
+			fmt.Sprintf("%s %d/%d", bar(n.Used.MemoryMB, n.Size.MemoryMB), n.Used.MemoryMB/1024, n.Size.MemoryMB/1024),
+			strconv.Itoa(n.Used.VMs), left})
+		if len(n.Residents) > 0 {
+			s.Text = append(s.Text, "On "+n.Name+": "+strings.Join(n.names(), ", "))
+		}
+		s.Nodes = append(s.Nodes, plan.NodeLoad{Group: g.Ref, Name: n.Name, Size: n.Size, Before: n.Used, After: n.Used})
+	}
+	if g.Unchecked != "" {
+		s.Text = append(s.Text, "Its room could not be read in full ("+fleet.RoleNodeViewer+" grants the reads): "+g.Unchecked)
+	}
+	return s
+}
+
+// Size reports which nodes to create.
+func Size(recommendations []sizing.Recommendation, leftOut []sizing.LeftOut) *Document {
+	count := func(n int) string { return strings.TrimPrefix(strconv.Itoa(n), "0") }
+	t := &table{Columns: []column{{Name: "ZONE"}, {Name: "NODE TYPE"}, {Name: "VMs"}, {Name: "NODES"}, {Name: "LOWER BOUND"}, {Name: "HOLDBACK"}, {Name: "CORES"}}}
+	records := [][]string{{"zone", "node_type", "vms", "nodes", "lower_bound", "holdback", "physical_cores", "nodes_without_overcommit", "nodes_with_overcommit"}}
+	advice := section{Heading: "Overcommit"}
+	create := section{Heading: "Creating the nodes", Text: []string{"To create them:"}}
+	chart := section{Heading: "The packing that was found"}
+	for _, r := range recommendations {
+		row := []string{r.Zone, r.NodeType, count(r.VMs), count(r.Nodes), count(r.LowerBound), strconv.Itoa(r.Holdback), count(r.PhysicalCores)}
+		t.Rows, records = append(t.Rows, row), append(records, append(row[:len(row):len(row)], count(r.NodesWithoutOvercommit), count(r.NodesWithOvercommit)))
+		if r.NodesWithOvercommit > 0 {
+			advice.Text = append(advice.Text, fmt.Sprintf("%s in %s: %s without overcommit, %d with it, which costs about a quarter more for each.",
+				r.Series, r.Zone, text.Count(r.NodesWithoutOvercommit, "node"), r.NodesWithOvercommit))
+		}
+		if fleet.PlacedByNUMA(r.Series) {
+			advice.Text = append(advice.Text, "Google places "+r.Series+" VMs on NUMA boundaries, so a tight packing may need one more node.")
+		}
+		create.Commands, chart.Nodes = append(create.Commands, r.Commands...), append(chart.Nodes, r.Loads...)
+	}
+	left := &grouper{}
+	for _, vm := range leftOut {
+		left.add(vm.Name, plan.Finding{Severity: "left out", Message: vm.Reason + "."})
+	}
+	sections := append([]section{{Heading: "Nodes needed", Table: t}, advice}, left.section("Left out", "left out")...)
+	if len(recommendations) > 0 {
+		sections = append(sections, chart, create, section{Text: []string{
+			"These cannot be changed later: a template's node type, overcommit, GPUs, local SSD, labels and server binding, and a group's zone and maintenance policy. " +
+				"CORES are the physical cores to license, holdback included; for per-core licences add --server-binding restart-node-on-minimal-servers to the template."}})
+	}
+	return &Document{
+		title: "Nodes needed", event: "size",
+		data: marshal(struct {
+			SchemaVersion int                     `json:"schemaVersion"`
+			NodeGroups    []sizing.Recommendation `json:"nodeGroups"`
+			LeftOut       []sizing.LeftOut        `json:"leftOut,omitempty"`
+		}{plan.SchemaVersion, append([]sizing.Recommendation{}, recommendations...), leftOut}),
+		records:  func() [][]string { return records },
+		sections: func(bool) []section { return sections },
+	}
+}

@@ -1,0 +1,221 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/request"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+// Plan reports a plan.
+func Plan(title string, p *plan.Plan) *Document {
+	return &Document{
+		title: title, event: "plan", data: marshal(p),
+		records: func() [][]string {
+			records := [][]string{batchHeader()}
+			for i := range p.Instances {
+				records = append(records, batchRecord(&p.Instances[i]))
+			}
+			return records
+		},
+		sections:  func(review bool) []section { return planSections(p, review) },
+		resources: func() []resource { return plannedResources(p) },
+	}
+}
+
+// batchHeader has the columns of a batch file, which hold only what was asked
+// for, and then what was observed, under names that the reader ignores.
+func batchHeader(more ...string) []string {
+	var header []string
+	for _, column := range request.Columns {
+		header = append(header, string(column))
+	}
+	observed := []string{"id", "status", "machine_type", "action", "current_node_group", "current_node", "current_server_id", "findings"}
+	return slices.Concat(header, observed, more)
+}
+
+func batchRecord(e *plan.Entry, more ...string) []string {
+	own := map[request.Column]string{request.Name: e.Name, request.Zone: e.Zone, request.Project: e.Project, request.Wave: e.Wave, request.HAGroup: e.HAGroup}
+	var record, codes []string
+	for _, column := range request.Columns {
+		record = append(record, cmp.Or(own[column], request.Cell(e.Want, column)))
+	}
+	for _, f := range e.Findings {
+		codes = append(codes, string(f.Code))
+	}
+	observed := []string{e.ID, string(e.Status), e.MachineType, string(e.Action), e.NodeGroup, e.Node, e.ServerID, strings.Join(slices.Compact(codes), " ")}
+	return slices.Concat(record, observed, more)
+}
+
+// place says where settings put a VM, briefly.
+func place(s fleet.Settings) string {
+	words := "shared"
+	switch groups := s.Affinities.Wanted(fleet.KeyNodeGroup); {
+	case len(s.Affinities) == 1 && len(groups) > 0:
+		words = strings.Join(groups, ",")
+	case s.SoleTenant():
+		words = s.Affinities.String()
+	}
+	if s.MinNodeCPUs > 0 {
+		words += fmt.Sprintf(" (min %d)", s.MinNodeCPUs)
+	}
+	return words
+}
+
+// vmTable has a row for each VM, and the project, wave and HA group where they matter.
+func vmTable(p *plan.Plan, columns []column, cells func(i int) []string) *table {
+	type lead struct {
+		column
+		shown bool
+		value func(e *plan.Entry) string
+	}
+	used := func(value func(e plan.Entry) string) bool {
+		return slices.ContainsFunc(p.Instances, func(e plan.Entry) bool { return value(e) != "" })
+	}
+	leads := slices.DeleteFunc([]lead{
+		{column{Name: "VM"}, true, func(e *plan.Entry) string { return e.Name }},
+		{column{Name: "PROJECT"}, len(p.Projects()) > 1, func(e *plan.Entry) string { return e.Project }},
+		{column{Name: "ZONE"}, true, func(e *plan.Entry) string { return e.Zone }},
+		{column{Name: "WAVE", Spare: true}, used(func(e plan.Entry) string { return e.Wave }), func(e *plan.Entry) string { return e.Wave }},
+		{column{Name: "HA GROUP", Spare: true}, used(func(e plan.Entry) string { return e.HAGroup }), func(e *plan.Entry) string { return e.HAGroup }},
+	}, func(l lead) bool { return !l.shown })
+	t := &table{}
+	for _, l := range leads {
+		t.Columns = append(t.Columns, l.column)
+	}
+	t.Columns = append(t.Columns, columns...)
+	for i := range p.Instances {
+		var row []string
+		for _, l := range leads {
+			row = append(row, l.value(&p.Instances[i]))
+		}
+		t.Rows = append(t.Rows, append(row, cells(i)...))
+	}
+	return t
+}
+
+func groupFindings(p *plan.Plan) *grouper {
+	findings, names := &grouper{}, newLabeller(p.Instances)
+	for i := range p.Instances {
+		findings.add(names.label(&p.Instances[i]), p.Instances[i].Findings...)
+	}
+	return findings
+}
+
+func planSections(p *plan.Plan, review bool) []section {
+	changes := section{Heading: "What changes", Table: vmTable(p,
+		[]column{{Name: "ACTION", Toned: true}, {Name: "FROM"}, {Name: "TO"}, {Name: "DOWNTIME", Spare: true}, {Name: "TYPE", Spare: true}},
+		func(i int) []string {
+			e := &p.Instances[i]
+			if e.ID == "" {
+				return []string{string(e.Action), "", "", "", ""}
+			}
+			downtime := ""
+			if e.Action == plan.Restart {
+				downtime = "~" + text.Seconds(e.DowntimeEstimate)
+			}
+			return []string{string(e.Action), place(e.Before), place(e.After), downtime, e.MachineType}
+		})}
+	findings := groupFindings(p)
+	summary := section{Heading: "Summary", Text: planSummary(p)}
+	if !review {
+		summary.Text = append(summary.Text, "Digest: "+p.Digest)
+		return slices.Concat([]section{changes}, findings.section("", plan.Blocker, plan.Warning, plan.Note), []section{summary})
+	}
+	summary.Facts = append([]fact{{"Projects", strings.Join(p.Projects(), ", ")}, {"Digest", p.Digest}, {"Pace", describePace(p.Pace)}}, optional("Reason", p.Reason)...)
+	return slices.Concat([]section{summary, changes},
+		findings.section("What is in the way", plan.Blocker), findings.section("Risks accepted", plan.Warning), findings.section("Notes", plan.Note),
+		[]section{{Heading: "Nodes", Nodes: p.Nodes}, {Heading: "The way back", Text: wayBack(p, "RUN")}, equivalentCommands(p)})
+}
+
+func optional(name, value string) []fact {
+	if value == "" {
+		return nil
+	}
+	return []fact{{name, value}}
+}
+
+func describePace(pace plan.Pace) string {
+	parallel, _ := pace.Parallel.MarshalText()
+	failures, _ := pace.MaxFailures.MarshalText()
+	words := fmt.Sprintf("parallel %s, canary %d, max failures %s, step timeout %s", parallel, pace.Canary, failures, text.Duration(time.Duration(pace.StepTimeout)))
+	if deadline, _ := pace.Deadline.MarshalText(); len(deadline) > 0 {
+		words += ", deadline " + string(deadline)
+	}
+	return words
+}
+
+var actionWords = []struct {
+	action plan.Action
+	words  string
+}{
+	{plan.Restart, "to restart"}, {plan.Live, "to move live"}, {plan.Offline, "to change while stopped"},
+	{plan.None, "already as asked"}, {plan.Blocked, "blocked"},
+}
+
+func planSummary(p *plan.Plan) []string {
+	var counts []string
+	for _, a := range actionWords {
+		if n := p.Count(a.action); n > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", n, a.words))
+		}
+	}
+	lines := []string{"Plan: " + cmp.Or(strings.Join(counts, ", "), "nothing to do") + "."}
+	live := 0
+	for i := range p.Instances {
+		if e := &p.Instances[i]; e.Action == plan.Restart && e.Findings.Has(plan.LivePossible) {
+			live++
+		}
+	}
+	if live > 0 {
+		lines[0] += fmt.Sprintf(" %s could move live instead, with --method auto.", text.Count(live, "VM"))
+	}
+	if estimate := p.Estimate; estimate.Seconds > 0 {
+		line := "Estimate: " + text.Seconds(estimate.Seconds)
+		if estimate.WiderParallel > 0 {
+			line += fmt.Sprintf(" (%s with --parallel %d)", text.Seconds(estimate.WiderSeconds), estimate.WiderParallel)
+		}
+		lines = append(lines, line+", assuming that "+estimate.Assumptions+".")
+		now := time.Now()
+		if deadline := p.Pace.Deadline.From(now); !deadline.IsZero() && deadline.Sub(now).Seconds() < estimate.Seconds {
+			lines = append(lines, "That is past the deadline: the VMs that could not finish, and be put back, in time will be skipped.")
+		}
+	}
+	if p.Refused() {
+		lines = append(lines, "Nothing runs while anything is blocked. Fix the blockers, or pass --skip-blocked.")
+	}
+	return lines
+}
+
+func wayBack(p *plan.Plan, runID string) []string {
+	lines := []string{fmt.Sprintf("A VM whose move fails gets its old settings back and is started again, unasked. Later, `soletenant rollback %s` returns every VM that the run changed, "+
+		"or with --only some of them. That stops each running VM once more, and room on shared hosts is not reserved.", runID)}
+	for _, loss := range []struct {
+		code  plan.Code
+		words string
+	}{
+		{plan.LocalSSD, "A rollback does not bring back discarded local SSD data."},
+		{plan.EphemeralIP, "A rollback neither brings back a released address nor releases a reserved one."},
+	} {
+		if slices.ContainsFunc(p.Instances, func(e plan.Entry) bool { return e.Action.Moves() && e.Findings.Has(loss.code) }) {
+			lines = append(lines, loss.words)
+		}
+	}
+	return lines
+}
+
+func equivalentCommands(p *plan.Plan) section {
+	s := section{Heading: "Equivalent gcloud commands"}
+	for i := range p.Instances {
+		if e := &p.Instances[i]; e.Action.Moves() {
+			s.Commands = append(s.Commands, moveCommands(e)...)
+		}
+	}
+	return s
+}

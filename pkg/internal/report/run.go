@@ -1,0 +1,178 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+)
+
+// runResult is a run as JSON shows it.
+type runResult struct {
+	SchemaVersion int                     `json:"schemaVersion"`
+	RunID         string                  `json:"runId"`
+	State         string                  `json:"state"`
+	Digest        string                  `json:"digest"`
+	Endpoint      string                  `json:"endpoint"`
+	Caller        string                  `json:"caller,omitempty"`
+	Reason        string                  `json:"reason,omitempty"`
+	Began         time.Time               `json:"began"`
+	Updated       time.Time               `json:"updated"`
+	Sessions      []journal.Session       `json:"sessions"`
+	Outcomes      map[journal.Outcome]int `json:"outcomes"`
+	Instances     []instanceResult        `json:"instances"`
+
+	run     *journal.Run
+	options RunOptions
+}
+
+// progress is what the results of every kind have in common.
+type progress struct {
+	Outcome   journal.Outcome   `json:"outcome"`
+	Direction journal.Direction `json:"direction,omitempty"`
+	Reason    string            `json:"reason,omitempty"`
+	Steps     []journal.Step    `json:"steps,omitempty"`
+}
+
+type instanceResult struct {
+	plan.Entry
+	progress
+	DowntimeSeconds float64              `json:"downtimeSeconds"`
+	ReadBack        *journal.Observation `json:"readBack,omitempty"`
+	AddressChanges  []addressChange      `json:"addressChanges,omitempty"`
+	Reserved        []plan.Promotion     `json:"reservedAddresses,omitempty"`
+	Recovery        []string             `json:"recoveryCommands,omitempty"`
+	Verified        *bool                `json:"verified,omitempty"`
+}
+
+type addressChange struct {
+	Interface string `json:"interface"`
+	Old       string `json:"old"`
+	New       string `json:"new"`
+}
+
+// Check is what verify found of one subject.
+type Check struct {
+	plan.Whereabouts
+	Findings plan.Findings
+}
+
+// RunOptions add to a run's report what its journal does not hold.
+type RunOptions struct {
+	// Flags are added to each command of ours that the report prints.
+	Flags []string
+	// Throwaway leaves out advice about a run that will not be kept.
+	Throwaway bool
+	// Checks is set by verify, by subject.
+	Checks map[string]Check
+}
+
+// Run reports a run, as far as it has got.
+func Run(run *journal.Run, options RunOptions) *Document {
+	r := newRunResult(run, options)
+	return &Document{title: "Run " + run.ID, event: "result", data: marshal(r), records: r.records, sections: r.sections, resources: r.resources}
+}
+
+func stateOf(run *journal.Run) string {
+	switch {
+	case run.Live:
+		return "running"
+	case run.Unfinished(false):
+		return "unfinished"
+	}
+	return "finished"
+}
+
+func countOutcomes(run *journal.Run) map[journal.Outcome]int {
+	counts := map[journal.Outcome]int{}
+	for _, item := range run.Plan.Items() {
+		counts[run.Outcome(item.Subject)]++
+	}
+	return counts
+}
+
+func progressOf(run *journal.Run, subject string) (progress, journal.Track) {
+	track := run.Track(subject)
+	p := progress{Outcome: run.Outcome(subject), Direction: track.Direction, Steps: track.Steps}
+	switch step, inFlight := track.InFlight(); {
+	case p.Outcome == track.Outcome:
+		p.Reason = track.Reason
+	case p.Outcome == journal.Unknown && inFlight:
+		p.Reason = "the run ended during " + string(step.Name)
+	case p.Outcome == journal.Unknown:
+		p.Reason = "the run ended in mid-move"
+	case p.Outcome == journal.Skipped:
+		p.Reason = "the run ended before its turn"
+	}
+	return p, track
+}
+
+func newRunResult(run *journal.Run, options RunOptions) *runResult {
+	r := &runResult{
+		SchemaVersion: plan.SchemaVersion, RunID: run.ID, State: stateOf(run), Digest: run.Plan.Digest, Endpoint: run.Plan.Endpoint,
+		Reason: run.Plan.Reason, Began: run.Began, Updated: run.Latest, Sessions: []journal.Session{}, Outcomes: countOutcomes(run),
+		Instances: make([]instanceResult, len(run.Plan.Instances)), run: run, options: options,
+	}
+	for _, session := range run.Sessions {
+		session.Subjects = nil
+		r.Sessions, r.Caller = append(r.Sessions, session), cmp.Or(r.Caller, session.Caller)
+	}
+	nodes := map[fleet.Ref]string{}
+	for i, entry := range run.Plan.Instances {
+		r.Instances[i] = r.instance(entry)
+		nodes[entry.Ref] = r.Instances[i].Node
+	}
+	for i := range r.Instances {
+		if in := &r.Instances[i]; in.Outcome == journal.Moved {
+			in.Findings = append(in.Findings, run.Plan.SharedNode(&in.Entry, nodes, "are on")...)
+		}
+	}
+	return r
+}
+
+func (r *runResult) instance(entry plan.Entry) instanceResult {
+	in := instanceResult{Entry: entry}
+	var track journal.Track
+	in.progress, track = progressOf(r.run, entry.String())
+	in.DowntimeSeconds, in.ReadBack = track.Downtime.Round(time.Millisecond).Seconds(), track.Seen
+	in.Findings = slices.DeleteFunc(slices.Concat(entry.Findings, track.Findings), func(f plan.Finding) bool { return f.Code == plan.HASharedNode })
+	if track.Attempt != nil && track.Direction == journal.Back {
+		in.Findings = slices.Concat(track.Attempt.Findings, track.Findings)
+	}
+	if in.Findings == nil {
+		in.Findings = plan.Findings{}
+	}
+	if track.Seen != nil {
+		in.Whereabouts = track.Seen.Whereabouts
+		for i, old := range entry.ExternalIPs {
+			if i < len(track.Seen.ExternalIPs) && old.Address != "" && old.Address != track.Seen.ExternalIPs[i].Address {
+				in.AddressChanges = append(in.AddressChanges, addressChange{old.Interface, old.Address, track.Seen.ExternalIPs[i].Address})
+			}
+		}
+	}
+	for _, promotion := range track.Promotions {
+		if slices.ContainsFunc(track.Steps, func(s journal.Step) bool { return s.Detail == promotion.Name && s.Succeeded() }) {
+			in.Reserved = append(in.Reserved, promotion)
+		}
+	}
+	if in.Outcome.Stranded() {
+		in.Whereabouts, in.Recovery = plan.Whereabouts{}, recoveryCommands(&entry)
+	}
+	if check, checked := r.options.Checks[entry.String()]; checked {
+		in.Whereabouts, in.Findings, in.Verified = check.Whereabouts, append(plan.Findings{}, check.Findings...), new(len(check.Findings) == 0)
+	}
+	return in
+}
+
+func (r *runResult) records() [][]string {
+	records := [][]string{batchHeader("outcome", "downtime_seconds", "reason")}
+	for i := range r.Instances {
+		in := &r.Instances[i]
+		records = append(records, batchRecord(&in.Entry, string(in.Outcome), strconv.FormatFloat(in.DowntimeSeconds, 'f', 1, 64), in.Reason))
+	}
+	return records
+}

@@ -1,0 +1,208 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+func (r *runResult) sections(review bool) []section {
+	findings, names := &grouper{}, newLabeller(r.run.Plan.Instances)
+	for i := range r.Instances {
+		in := &r.Instances[i]
+		findings.add(names.label(&in.Entry), in.Findings...)
+		findings.addReason(names.label(&in.Entry), in.progress)
+	}
+	var outcomes []plan.Severity
+	for _, outcome := range slices.Backward(journal.Outcomes) {
+		outcomes = append(outcomes, plan.Severity(outcome))
+	}
+	results, summary := r.results(review), section{Heading: "Summary", Text: r.summary()}
+	problems := findings.section("What did not go as asked", append(outcomes, plan.Blocker)...)
+	if !review {
+		return slices.Concat(results, problems, findings.section("", plan.Warning), r.addresses(), []section{summary}, r.alarm())
+	}
+	summary.Facts = r.facts()
+	return slices.Concat([]section{summary}, r.alarm(), results, problems, findings.section("Risks accepted", plan.Warning), r.addresses(), []section{
+		{Heading: "Nodes, as planned", Nodes: r.run.Plan.Nodes}, {Heading: "Timeline", Timeline: r.timeline()},
+		{Heading: "The way back", Text: wayBack(r.run.Plan, r.RunID)},
+		r.settings(), r.operations(), equivalentCommands(r.run.Plan),
+	})
+}
+
+// addReason files why an attempt ended as it did under its outcome.
+func (g *grouper) addReason(name string, p progress) {
+	if p.Reason != "" {
+		g.add(name, plan.Finding{Severity: plan.Severity(p.Outcome), Message: strings.TrimSuffix(p.Reason, ".") + "."})
+	}
+}
+
+func (r *runResult) results(review bool) []section {
+	columns := []column{{Name: "OUTCOME", Toned: true}, {Name: "NODE"}, {Name: "DOWNTIME"}}
+	if r.options.Checks != nil {
+		columns[2] = column{Name: "NOW", Toned: true}
+	}
+	if review {
+		columns = append(columns, column{Name: "SERVER ID"})
+	}
+	return []section{{Heading: "Results", Table: vmTable(r.run.Plan, columns, func(i int) []string {
+		in := &r.Instances[i]
+		last := ""
+		switch {
+		case in.Verified != nil && *in.Verified:
+			last = "ok"
+		case in.Verified != nil:
+			last = "changed"
+		case r.options.Checks != nil:
+		case in.Outcome == journal.Down:
+			last = "still down"
+		case in.DowntimeSeconds > 0:
+			last = text.Seconds(in.DowntimeSeconds)
+		case in.Action == plan.Live && in.Outcome == journal.Moved:
+			last = "none"
+		}
+		return []string{string(in.Outcome), in.Node, last, in.ServerID}[:len(columns)]
+	})}}
+}
+
+func (r *runResult) addresses() []section {
+	t := &table{Columns: []column{{Name: "VM"}, {Name: "INTERFACE", Spare: true}, {Name: "OLD ADDRESS"}, {Name: "NOW"}}}
+	for i := range r.Instances {
+		in := &r.Instances[i]
+		for _, change := range in.AddressChanges {
+			t.Rows = append(t.Rows, []string{in.Name, change.Interface, change.Old, change.New})
+		}
+		for _, reserved := range in.Reserved {
+			t.Rows = append(t.Rows, []string{in.Name, reserved.Interface, reserved.Address, "reserved as " + reserved.Name})
+		}
+	}
+	return []section{{Heading: "External addresses", Table: t}}
+}
+
+func describeOutcomes(counts map[journal.Outcome]int) string {
+	var parts []string
+	for _, outcome := range journal.Outcomes {
+		if counts[outcome] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[outcome], outcome))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (r *runResult) command(words ...string) string {
+	return text.Command(slices.Concat([]string{"soletenant"}, words, r.options.Flags)...)
+}
+
+func (r *runResult) stranded() bool { return r.Outcomes[journal.Down]+r.Outcomes[journal.Unknown] > 0 }
+
+func (r *runResult) summary() []string {
+	lines := []string{fmt.Sprintf("Run %s: %s.", r.RunID, describeOutcomes(r.Outcomes))}
+	owed := slices.ContainsFunc(r.run.Plan.Items(), func(item plan.Item) bool {
+		track := r.run.Track(item.Subject)
+		return track.Withdrawn && track.Changed
+	})
+	switch {
+	case r.run.Live:
+		lines[0] += " It is still going."
+	case r.stranded(), r.options.Throwaway:
+	case owed:
+		lines = append(lines, "The rollback has not put everything back. Run it again to finish.")
+	case r.run.Unfinished(false):
+		lines = append(lines, "To carry on: `"+r.command("resume", r.RunID)+"`")
+	case r.run.Unfinished(true):
+		lines = append(lines, "To try again: `"+r.command("resume", r.RunID, "--retry-failed")+"`")
+	}
+	return lines
+}
+
+// Alarm is the end of a run's report on its own: what is down or unknown, and
+// how to recover it. It is nil if nothing is.
+func Alarm(run *journal.Run, options RunOptions) *Document {
+	r := newRunResult(run, options)
+	if !r.stranded() {
+		return nil
+	}
+	return &Document{sections: func(bool) []section { return r.alarm() }}
+}
+
+func (r *runResult) alarm() []section {
+	if !r.stranded() {
+		return nil
+	}
+	var states, commands []string
+	for _, item := range r.run.Plan.Items() {
+		if outcome := r.run.Outcome(item.Subject); outcome.Stranded() {
+			states = append(states, item.Name+" is "+string(outcome))
+		}
+	}
+	for i := range r.Instances {
+		commands = append(commands, r.Instances[i].Recovery...)
+	}
+	sections := []section{{Heading: "Needs attention", Alarm: true,
+		Text:     []string{"ATTENTION: " + strings.Join(states, ", ") + ". To recover, run:"},
+		Commands: []string{r.command("resume", r.RunID)}}}
+	if len(commands) > 0 {
+		sections = append(sections, section{Text: []string{"Or, for each VM that reads TERMINATED, put it back by hand:"}, Commands: commands})
+	}
+	return sections
+}
+
+func stamp(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format("2006-01-02 15:04:05 UTC")
+}
+
+func (r *runResult) facts() []fact {
+	facts := append([]fact{{"Projects", strings.Join(r.run.Plan.Projects(), ", ")}, {"Plan digest", r.Digest}, {"Endpoint", r.Endpoint}}, optional("Reason", r.Reason)...)
+	for _, s := range r.Sessions {
+		words := fmt.Sprintf("%s by %s on %s; %s", s.Command, cmp.Or(s.Caller, "an unnamed caller"), s.Host, describePace(s.Pace))
+		if s.Reason != "" && s.Reason != r.Reason {
+			words += "; reason: " + s.Reason
+		}
+		facts = append(facts, fact{stamp(s.Began), words})
+	}
+	return append(facts, fact{stamp(r.Updated), "last record"})
+}
+
+func (r *runResult) settings() section {
+	return section{Heading: "Before and after", Table: vmTable(r.run.Plan, []column{{Name: "ID"}, {Name: "BEFORE"}, {Name: "READ BACK"}}, func(i int) []string {
+		in, after := &r.Instances[i], ""
+		if in.ID == "" {
+			return []string{"", "", ""}
+		}
+		if in.ReadBack != nil {
+			after = fmt.Sprintf("%s, %s", in.ReadBack.Status, in.ReadBack.Settings)
+		}
+		return []string{in.ID, fmt.Sprintf("%s, %s", in.Status, in.Before), after}
+	})}
+}
+
+func (r *runResult) operations() section {
+	t := &table{Columns: []column{{Name: "RESOURCE"}, {Name: "STEP"}, {Name: "BEGAN"}, {Name: "TOOK"}, {Name: "OPERATION"}, {Name: "RESULT", Toned: true}}}
+	for _, item := range r.run.Plan.Items() {
+		for _, step := range r.run.Track(item.Subject).Steps {
+			name, took, result := string(step.Name), text.Duration(step.Ended.Sub(step.Began)), "ok"
+			if step.Undo {
+				name += " (back)"
+			}
+			switch {
+			case step.Ended.IsZero():
+				took, result = "", "unknown"
+			case step.Unseen:
+				took, result = "", "not seen"
+			case step.Error != "":
+				result = "failed"
+			}
+			t.Rows = append(t.Rows, []string{item.Name, name, stamp(step.Began), took, step.Operation, result})
+		}
+	}
+	return section{Heading: "Operations", Table: t}
+}

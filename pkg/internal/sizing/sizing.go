@@ -1,0 +1,217 @@
+// Package sizing says which nodes, and how many, a set of VMs needs.
+package sizing
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/placement"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+)
+
+// Options are the user's choices.
+type Options struct {
+	// NodeType is empty to choose the cheapest.
+	NodeType string
+	// Minimums is what was asked for each VM.
+	Minimums map[fleet.Ref]plan.Minimum
+	Policy   fleet.GroupPolicy
+}
+
+// Recommendation is one node group to create. Every count includes the holdback.
+type Recommendation struct {
+	Project    string `json:"project"`
+	Zone       string `json:"zone"`
+	Series     string `json:"series"`
+	NodeType   string `json:"nodeType"`
+	Nodes      int    `json:"nodes"`
+	LowerBound int    `json:"lowerBound"`
+	Holdback   int    `json:"holdback"`
+	Overcommit bool   `json:"overcommit"`
+	// NodesWithOvercommit is absent where the node type has no overcommit.
+	NodesWithoutOvercommit int `json:"nodesWithoutOvercommit,omitempty"`
+	NodesWithOvercommit    int `json:"nodesWithOvercommit,omitempty"`
+	// PhysicalCores is absent for a node type that Google's table does not have.
+	PhysicalCores int      `json:"physicalCores,omitempty"`
+	VMs           int      `json:"vms"`
+	Commands      []string `json:"commands"`
+	// Loads is the use of each usable node in the packing that was found.
+	Loads []plan.NodeLoad `json:"-"`
+}
+
+// LeftOut is a VM that no node would take.
+type LeftOut struct {
+	fleet.Ref
+	Reason string `json:"reason"`
+}
+
+// kind holds the VMs that can share nodes.
+type kind struct {
+	zone, series, gpuType string
+	// ratio is the first node type of the right memory per vCPU, where that must match.
+	ratio string
+}
+
+type member struct {
+	vm      *fleet.VM
+	machine fleet.Machine
+	asked   plan.Minimum
+}
+
+// Recommend sizes one group for each zone and series, and more only where the
+// VMs of a series cannot share nodes: other GPUs, or another memory ratio.
+func Recommend(snapshot *fleet.Snapshot, vms []*fleet.VM, options Options) (recommendations []Recommendation, leftOut []LeftOut) {
+	members := map[kind][]member{}
+	var kinds []kind
+	for _, vm := range vms {
+		m := member{vm, snapshot.Machines[vm.MachineKey()].Value, options.Minimums[vm.Ref]}
+		k := kind{zone: vm.Zone, series: fleet.Series(vm.MachineType), gpuType: cmp.Or(vm.GPUType, m.machine.GPUType)}
+		types := candidates(snapshot.NodeTypes[vm.Zone].Value, k, []member{m}, options)
+		if reason := m.obstacle(types, options); reason != "" {
+			leftOut = append(leftOut, LeftOut{vm.Ref, reason})
+			continue
+		}
+		if fleet.NeedsSameRatio(k.series) {
+			k.ratio = types[0].Name
+		}
+		if members[k] = append(members[k], m); len(members[k]) == 1 {
+			kinds = append(kinds, k)
+		}
+	}
+	slices.SortStableFunc(kinds, func(a, b kind) int { return cmp.Or(cmp.Compare(a.zone, b.zone), cmp.Compare(a.series, b.series)) })
+	names := map[string]int{}
+	for _, k := range kinds {
+		types := candidates(snapshot.NodeTypes[k.zone].Value, k, members[k], options)
+		if len(types) == 0 {
+			for _, m := range members[k] {
+				leftOut = append(leftOut, LeftOut{m.vm.Ref, "no one node type takes all the " + k.series + " VMs; size them in smaller sets"})
+			}
+			continue
+		}
+		// Each kind is searched for a few types, with and without overcommit.
+		s := search{members: members[k], options: options, effort: placement.EffortFor(len(members[k]), len(vms)) / 3}
+		r, nodeType := s.cheapest(types)
+		r.Project, r.Zone, r.Series = members[k][0].vm.Project, k.zone, k.series
+		name := k.series + "-" + k.zone
+		if names[name]++; names[name] > 1 {
+			name = fmt.Sprintf("%s-%d", name, names[name])
+		}
+		r.Commands = commands(name, r, nodeType, k.gpuType, options.Policy)
+		for i := range r.Loads {
+			r.Loads[i].Group = fleet.Ref{Project: r.Project, Zone: r.Zone, Name: name}
+		}
+		recommendations = append(recommendations, r)
+	}
+	return recommendations, leftOut
+}
+
+func (m member) obstacle(types []fleet.NodeType, options Options) string {
+	switch {
+	case m.vm.Provisioning != "":
+		return "its provisioning model is " + m.vm.Provisioning
+	case m.machine.CPUs < 2:
+		return "it has fewer than 2 vCPUs"
+	case len(types) == 0 && options.NodeType != "":
+		return fmt.Sprintf("%s does not run on %s in %s", m.vm.MachineType, options.NodeType, m.vm.Zone)
+	case len(types) == 0:
+		return fmt.Sprintf("no node type in %s takes %s", m.vm.Zone, m.vm.MachineType)
+	}
+	return ""
+}
+
+// shape brings a minimum into the VM's legal range, since one number is given for many sizes.
+func (m member) shape(override plan.Minimum) fleet.Shape {
+	cpus := plan.Want{Minimum: cmp.Or(override, m.asked)}.Apply(m.vm.Settings, m.vm.Project, m.machine).MinNodeCPUs
+	if cpus > 0 {
+		cpus = min(max(cpus+cpus%2, m.machine.LowestMinimum()), m.machine.CPUs)
+	}
+	return m.machine.Shape(m.vm.Traits, cpus)
+}
+
+// candidates lists the node types that take every member, each equipped as they need.
+func candidates(types []fleet.NodeType, k kind, members []member, options Options) []fleet.NodeType {
+	needsSSD := slices.ContainsFunc(members, func(m member) bool { return m.vm.LocalSSDs > 0 })
+	var fitting []fleet.NodeType
+	for _, t := range types {
+		if fleet.Series(t.Name) != k.series || options.NodeType != t.Name && (options.NodeType != "" || t.Deprecated) {
+			continue
+		}
+		t = equip(t, k.gpuType, needsSSD)
+		if !slices.ContainsFunc(members, func(m member) bool {
+			return !t.Size.Holds(m.shape(plan.Minimum{Clear: true})) || fleet.NeedsSameRatio(k.series) && !fleet.SameRatio(m.machine, t.Size)
+		}) {
+			fitting = append(fitting, t)
+		}
+	}
+	slices.SortFunc(fitting, func(a, b fleet.NodeType) int { return cmp.Compare(a.Name, b.Name) })
+	return fitting
+}
+
+// asAsked is the override that leaves each VM the minimum that was asked for it.
+var asAsked plan.Minimum
+
+type search struct {
+	members []member
+	options Options
+	effort  placement.Effort
+}
+
+func (s search) shapes(t fleet.NodeType, minimum plan.Minimum) []fleet.Shape {
+	if !allowsOvercommit(t.Name) {
+		minimum = plan.Minimum{Clear: true}
+	}
+	shapes := make([]fleet.Shape, len(s.members))
+	for i, m := range s.members {
+		shapes[i] = m.shape(minimum)
+	}
+	return shapes
+}
+
+func (s search) bound(t fleet.NodeType) int {
+	return s.options.Policy.NodesFor(placement.LowerBound(s.shapes(t, asAsked), t.Size))
+}
+
+func (s search) cheapest(types []fleet.NodeType) (Recommendation, fleet.NodeType) {
+	slices.SortStableFunc(types, func(a, b fleet.NodeType) int { return cmp.Compare(price(a, s.bound(a)), price(b, s.bound(b))) })
+	var best fleet.NodeType
+	var packing [][]int
+	nodes := 0
+	for _, t := range types {
+		if packing != nil && price(t, s.bound(t)) >= price(best, nodes) {
+			break
+		}
+		found := placement.Pack(s.shapes(t, asAsked), t.Size, s.effort)
+		if n := s.options.Policy.NodesFor(len(found)); packing == nil || price(t, n) < price(best, nodes) {
+			best, packing, nodes = t, found, n
+		}
+	}
+
+	asked := s.shapes(best, asAsked)
+	nodesFor := func(minimum plan.Minimum) int {
+		if shapes := s.shapes(best, minimum); !slices.Equal(shapes, asked) {
+			return s.options.Policy.NodesFor(len(placement.Pack(shapes, best.Size, s.effort)))
+		}
+		return nodes
+	}
+	r := Recommendation{
+		NodeType: best.Name, Nodes: nodes, LowerBound: s.bound(best), Holdback: nodes - len(packing), VMs: len(s.members),
+		PhysicalCores: nodes * physicalCores(best.Name), NodesWithoutOvercommit: nodesFor(plan.Minimum{Clear: true}),
+	}
+	wanted := slices.ContainsFunc(s.members, func(m member) bool { return m.asked.Half || m.asked.CPUs > 0 })
+	if allowsOvercommit(best.Name) {
+		r.Overcommit = wanted || slices.ContainsFunc(s.members, func(m member) bool { return m.vm.MinNodeCPUs > 0 && !m.asked.Clear })
+		if r.NodesWithOvercommit = nodes; !wanted {
+			r.NodesWithOvercommit = nodesFor(plan.Minimum{Half: true})
+		}
+	}
+	for n, items := range packing {
+		load := plan.NodeLoad{Name: fmt.Sprintf("node %d", n+1), Size: best.Size}
+		for _, i := range items {
+			load.After = load.After.Plus(asked[i])
+		}
+		r.Loads = append(r.Loads, load)
+	}
+	return r, best
+}
