@@ -99,7 +99,7 @@ func (a *attempt) takeUp(ctx context.Context, aim Aim) journal.Result {
 		return a.result(ctx, journal.Incomplete, errors.New("its move had taken effect when the rollback began"))
 	case cause != "":
 		// It is running on the target only if it was found unhealthy there.
-		return a.giveUp(ctx, errors.New(cause), strings.HasPrefix(cause, hook.Unhealthy) && a.Withheld == plan.Hooks{})
+		return a.giveUp(ctx, errors.New(cause), unhealthy(cause) && a.Withheld == plan.Hooks{})
 	case asItWas && failure == nil && !e.Down:
 		// It needs a stop again, and so all the checks that come before one.
 		return a.result(ctx, journal.Skipped, errors.New("the run ended before its move took effect"))
@@ -125,13 +125,18 @@ func (a *attempt) settleInFlight(ctx context.Context) error {
 	return a.settle(ctx, a.stepFor(left.Name, goal).step, left)
 }
 
-// advance takes the VM to its goal and sees that it is well there.
+// advance takes the VM to its goal, or else back.
 func (a *attempt) advance(ctx context.Context, mayInterrupt bool) journal.Result {
 	err := a.converge(ctx, a.entry.After, mayInterrupt)
 	// What is read back counts for more than what an operation reported.
 	if err != nil && (isUnknown(err) || errors.Is(err, errGone) || !a.entry.Reached(a.vm)) {
 		return a.giveUp(ctx, err, false)
 	}
+	return a.arrive(ctx)
+}
+
+// arrive sees that a VM which is as asked is also well.
+func (a *attempt) arrive(ctx context.Context) journal.Result {
 	result := a.result(ctx, a.success(), nil)
 	unfinished := func(reason string) journal.Result {
 		result.Outcome, result.Reason, result.Unfinished = journal.Incomplete, reason, true
@@ -159,8 +164,10 @@ func (a *attempt) retreat(ctx context.Context, cause error) journal.Result {
 	if err := a.observe(ctx); err != nil {
 		return a.giveUp(ctx, err, false)
 	}
-	return a.giveUp(ctx, cause, true)
+	return a.giveUp(ctx, cause, a.Withheld == plan.Hooks{})
 }
+
+func unhealthy(cause string) bool { return strings.HasPrefix(cause, hook.Unhealthy) }
 
 // giveUp puts the VM back, unasked, and reports where it is then.
 func (a *attempt) giveUp(ctx context.Context, cause error, mayStop bool) journal.Result {
@@ -184,6 +191,8 @@ func (a *attempt) giveUp(ctx context.Context, cause error, mayStop bool) journal
 		return result
 	case e.Action == plan.Restart && a.vm.Status == fleet.Stopped:
 		return a.result(ctx, journal.Down, reason)
+	case e.Reached(a.vm) && !unhealthy(cause.Error()):
+		return a.arrive(ctx)
 	case !a.vm.Settings.Equal(e.Before):
 		return a.result(ctx, journal.Incomplete, reason)
 	case a.changed() && a.direction == journal.Forward && e.Action != plan.Live:

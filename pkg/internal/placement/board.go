@@ -67,18 +67,23 @@ type room []fleet.Shape
 
 // board is the usable nodes of some groups.
 type board struct {
-	groups  []*fleet.Group
-	nodes   []node
-	free    room
-	seats   map[fleet.Ref]seat
+	groups []*fleet.Group
+	nodes  []node
+	free   room
+	seats  map[fleet.Ref]seat
+	// twice holds the other seats of VMs that readings of different ages list on two nodes.
+	twice   map[fleet.Ref][]seat
 	classes map[string]*class
 }
 
 func newBoard(groups []*fleet.Group) *board {
-	b := &board{groups: groups, seats: map[fleet.Ref]seat{}, classes: map[string]*class{}}
+	b := &board{groups: groups, seats: map[fleet.Ref]seat{}, twice: map[fleet.Ref][]seat{}, classes: map[string]*class{}}
 	for _, group := range groups {
 		for _, n := range usableNodes(group) {
 			for _, resident := range n.Occupants() {
+				if other, listed := b.seats[resident.Ref]; listed {
+					b.twice[resident.Ref] = append(b.twice[resident.Ref], other)
+				}
 				b.seats[resident.Ref] = seat{len(b.nodes), resident.Shape}
 			}
 			b.nodes = append(b.nodes, node{group, n.Name})

@@ -103,10 +103,13 @@ func (b *Books) current() *board {
 	}
 	var unlisted []landing
 	for _, l := range b.landed {
-		old, listed := board.unseat(l.ref)
-		if d := board.demand(l.claim, l.key); d.class != nil && listed && d.class.allows[old.node] {
-			board.free.take(old.node, d.shape)
-		} else if d.class != nil {
+		seats, d := board.unseat(l.ref), board.demand(l.claim, l.key)
+		if d.class == nil {
+			continue
+		}
+		if at := slices.IndexFunc(seats, func(s seat) bool { return d.class.allows[s.node] }); at >= 0 {
+			board.free.take(seats[at].node, d.shape)
+		} else {
 			unlisted = append(unlisted, l)
 		}
 	}
@@ -119,13 +122,18 @@ func (b *Books) current() *board {
 	return board
 }
 
-func (b *board) unseat(ref fleet.Ref) (seat, bool) {
-	old, seated := b.seats[ref]
-	if seated {
-		b.free.give(old.node, old.shape)
-		delete(b.seats, ref)
+// unseat frees, and returns, every seat on which a VM is listed.
+func (b *board) unseat(ref fleet.Ref) []seat {
+	last, seated := b.seats[ref]
+	if !seated {
+		return nil
 	}
-	return old, seated
+	delete(b.seats, ref)
+	seats := append(b.twice[ref], last)
+	for _, old := range seats {
+		b.free.give(old.node, old.shape)
+	}
+	return seats
 }
 
 // Admit puts a waiting VM in flight if it, and the way back of every VM in

@@ -1,0 +1,295 @@
+package cli
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/testbed"
+)
+
+var seeds = flag.Int("seeds", 300, "how many seeds TestChaos runs")
+
+// TestChaos mixes every fault over random fleets, and checks the promises from
+// the simulator's side. To repeat one seed: go test ./pkg/cli -run 'TestChaos/^17$' -seeds 18.
+func TestChaos(t *testing.T) {
+	for seed := range *seeds {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			synctest.Test(t, func(t *testing.T) { newChaos(t, uint64(seed)).play() })
+		})
+	}
+}
+
+type chaos struct {
+	*stage
+	random *rand.Rand
+	flags  string
+	// original is each VM before anything ran.
+	original map[string]sim.VMState
+	// meddled is the VM that someone else acts on, about which little can be promised.
+	meddled string
+	// sabotaged is set if starts are made to fail, or room is taken.
+	sabotaged bool
+	log       []string
+}
+
+func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
+
+func (c *chaos) oneIn(n int) bool { return c.random.IntN(n) == 0 }
+
+func newChaos(t *testing.T, seed uint64) *chaos {
+	random := rand.New(rand.NewPCG(seed, 1))
+	c := &chaos{random: random, original: map[string]sim.VMState{}}
+	world := sim.World{
+		Seed:   seed,
+		Timing: sim.Timing{Stop: 30 * time.Second, SetScheduling: time.Second, Start: 8 * time.Second, Update: 20 * time.Second, Other: time.Second, Jitter: 20 * time.Second},
+		Behaviour: sim.Behaviour{
+			ReplaceScheduling: c.oneIn(2), Weighing: pick(random, sim.WeighCPU, sim.WeighMemory, sim.WeighSum), LastNodeWinsTies: c.oneIn(2),
+			ListStoppedVMs: c.oneIn(3), OmitConsumptionData: c.oneIn(4), AutomaticPlatform: c.oneIn(2), WaitReturnsAtOnce: c.oneIn(12),
+			NoOperationList: c.oneIn(5), RefuseWhileBusy: c.oneIn(4), RefuseZeroMinimum: true,
+		},
+		Groups: []sim.Group{{Name: "prod", Nodes: 1 + random.IntN(2), Overcommit: true}, {Name: "old", Nodes: 2, Overcommit: true}},
+	}
+	onOld := 0
+	for i := range 2 + random.IntN(5) {
+		vm := sim.VM{
+			Name: fmt.Sprint("vm-", i), MachineType: pick(random, "n2-standard-4", "n2-highmem-16", "n2-standard-32", "n2-standard-48", "n2-standard-8", "e2-standard-4"),
+			Metadata: map[string]string{"secret": "hunter2"}, Scheduling: map[string]any{"automaticRestart": c.oneIn(2), "futureKnob": i},
+			Labels: map[string]string{"ha": pick(random, "", "", "db"), "wave": pick(random, "", "1", "2")},
+		}
+		switch random.IntN(8) {
+		case 0:
+			vm.Status, vm.Labels["ha"] = sim.Terminated, ""
+		case 1:
+			vm.MinCpuPlatform = "Intel Cascade Lake"
+		case 2, 3:
+			vm.ExternalIPs = []sim.ExternalIP{sim.Ephemeral}
+		case 4, 5:
+			if onOld++; onOld <= 2 && vm.MachineType != "e2-standard-4" {
+				vm.NodeGroup = "old"
+			}
+		}
+		world.VMs = append(world.VMs, vm)
+	}
+	server, err := sim.New(world)
+	if err != nil {
+		t.Fatal(err)
+	}
+	c.stage = newStage(t, server)
+	// The other tests hold the calls to the discovery documents, at a cost.
+	c.transport = server.Transport()
+	for _, vm := range server.VMs() {
+		c.original[vm.Name] = vm
+	}
+	c.flags = fmt.Sprintf(" --all --node-group prod --skip-blocked --clear-min-cpu-platform --ephemeral-ip promote --step-timeout 4m --wave-label wave --ha-group-label ha --parallel %d --canary %d --max-failures %d --method %s %s",
+		1+random.IntN(5), random.IntN(2), random.IntN(4), pick(random, "restart", "restart", "auto"), pick(random, "", "", "--min-node-cpu half"))
+	return c
+}
+
+func (c *chaos) addFaults() {
+	for range c.random.IntN(4) {
+		fault := sim.Fault{VM: fmt.Sprint("vm-", c.random.IntN(len(c.original))), Skip: c.random.IntN(2), Times: 1 + c.random.IntN(3)}
+		writes := []string{"instances.stop", "instances.setScheduling", "instances.start", "instances.update", "instances.setMinCpuPlatform"}
+		switch c.random.IntN(6) {
+		case 0:
+			fault.Call, fault.Kind = pick(c.random, writes...), pick(c.random, sim.OpInternalError, sim.OpNotReady, sim.NoEffect, sim.Forbidden, sim.BadRequest)
+		case 1:
+			fault.Call, fault.Kind, fault.Delay = pick(c.random, writes...), pick(c.random, sim.Slow, sim.Queued), pick(c.random, time.Minute, 6*time.Minute)
+		case 2:
+			fault.Call, fault.Kind, fault.Times = "instances.start", pick(c.random, sim.NoFeasibleNodes, sim.Stockout, sim.StartDies), c.random.IntN(3)
+			c.sabotaged = true
+		case 3:
+			fault = sim.Fault{Skip: 25 + c.random.IntN(40), Kind: pick(c.random, sim.RateLimit, sim.Unauthenticated, sim.Unavailable, sim.Reset), For: pick(c.random, 20*time.Second, 80*time.Second, 10*time.Minute)}
+		default:
+			fault.Call = pick(c.random, append(writes, "zoneOperations.wait", "instances.get")...)
+			fault.Kind = pick(c.random, sim.InternalError, sim.TooManyRequests, sim.Reset, sim.LostReply, sim.Truncated, sim.Hang)
+		}
+		c.must(c.AddFault(fault))
+		c.log = append(c.log, fmt.Sprintf("fault %+v", fault))
+	}
+}
+
+// disturb arranges for a signal, or for someone else to act, at a random call.
+func (c *chaos) disturb() {
+	var calls atomic.Int64
+	at, victim := int64(10+c.random.IntN(60)), fmt.Sprint("vm-", c.random.IntN(len(c.original)))
+	act := func() {}
+	switch c.random.IntN(8) {
+	case 0:
+		act = func() { c.signals <- os.Interrupt }
+	case 1:
+		c.sabotaged = true
+		act = func() { _ = c.AddVM(sim.VM{Name: "intruder", NodeGroup: "prod", MachineType: "n2-standard-32"}) }
+	case 2:
+		meddle := pick(c.random, c.StartVM, c.DeleteVM, c.RecreateVM, func(key string) error { return c.EditVM(key, `{"scheduling":{"onHostMaintenance":"TERMINATE"}}`) })
+		c.meddled, c.sabotaged = victim, true
+		act = func() { _ = meddle(testbed.Key(victim)) }
+	}
+	c.OnCall(func(_ sim.Call, phase sim.Phase) {
+		if phase == sim.Before && calls.Add(1) == at {
+			act()
+		}
+	})
+}
+
+// command runs one command, perhaps killed or on a full disk, and checks its report.
+func (c *chaos) command(line string, calm bool) result {
+	f := &fuse{losesWrites: c.oneIn(2)}
+	if !calm && c.oneIn(3) {
+		f.at = 1 + c.random.IntN(250)
+	} else if !calm && c.oneIn(10) {
+		f.diskFullFrom = 1 + c.random.IntN(40)
+	}
+	remove := c.arm(f)
+	r := c.try(line + " --quiet --format json")
+	remove()
+	c.log = append(c.log, fmt.Sprintf("%s: exit %d (killed: %t, disk full: %t)\n%s", line, r.Code, f.blown(), f.diskFull(), r.Stderr))
+	if strings.Contains(r.Stdout+r.Stderr, "hunter2") {
+		c.t.Error("metadata was printed")
+	}
+	if !f.blown() && strings.Contains(r.Stdout, `"runId"`) {
+		c.checkReport(r)
+	}
+	return r
+}
+
+func (c *chaos) ours() []sim.VMState {
+	return slices.DeleteFunc(c.VMs(), func(vm sim.VMState) bool { return vm.Name == c.meddled || vm.Name == "intruder" })
+}
+
+func (c *chaos) asItWas(vm sim.VMState) bool {
+	was := c.original[vm.Name]
+	return vm.Status == was.Status && string(vm.Scheduling) == string(was.Scheduling) && (vm.MinCpuPlatform == was.MinCpuPlatform || was.MinCpuPlatform == "")
+}
+
+func (c *chaos) onTarget(vm sim.VMState) bool {
+	return vm.Status == c.original[vm.Name].Status && len(vm.Affinities) == 1 && vm.Affinities[0].Values[0] == "prod"
+}
+
+// checkReport: strand nothing, and report what was read back.
+func (c *chaos) checkReport(r result) {
+	c.OnCall(nil)
+	if r.Code == 5 {
+		c.checkStranded(r)
+	}
+	if c.oneIn(2) || r.Code != 5 {
+		c.settle()
+	}
+	rollingBack := strings.Contains(r.Stdout, `"command": "rollback"`)
+	for _, vm := range c.ours() {
+		e := r.entry(vm.Name)
+		var holds bool
+		switch e.Outcome {
+		case "moved", "unchanged":
+			holds = c.onTarget(vm) && (e.CurrentNode == vm.Node || e.CurrentNode == "")
+		case "rolled-back":
+			holds = c.asItWas(vm)
+		case "failed", "skipped", "blocked":
+			holds = c.asItWas(vm) || rollingBack && vm.Status == c.original[vm.Name].Status
+		case "incomplete":
+			holds = vm.Status == c.original[vm.Name].Status
+		case "down", "unknown":
+			holds = r.Code == 5
+		}
+		if !holds {
+			c.t.Errorf("%s is reported %s on %q with exit %d, and is %s on %q with %s", vm.Name, e.Outcome, e.CurrentNode, r.Code, vm.Status, vm.Node, vm.Scheduling)
+		}
+	}
+}
+
+func (c *chaos) checkStranded(r result) {
+	if !strings.Contains(r.Stderr, "ATTENTION") || r.count("down")+r.count("unknown") == 0 {
+		c.t.Error("exit 5 without saying who is stranded")
+	}
+}
+
+func (c *chaos) play() {
+	defer func() {
+		if c.t.Failed() {
+			c.t.Log(strings.Join(c.log, "\n"))
+		}
+	}()
+	planned := c.do(0, "plan"+c.flags+" --out $DIR/plan")
+	c.wrote("", "")
+	c.addFaults()
+	c.disturb()
+	c.command("apply $DIR/plan", false)
+	c.OnCall(nil)
+
+	finish := pick(c.random, "resume latest --retry-failed", "rollback latest --ephemeral-ip promote")
+	if c.journalPath() == "" || c.oneIn(6) {
+		c.ClearFaults()
+		c.settle()
+		c.must(os.RemoveAll(filepath.Join(c.dir, "state")))
+		c.command("apply $DIR/plan --recover --max-failures 100% --canary 0", true)
+	} else {
+		if c.oneIn(4) {
+			c.settle()
+			c.ExpireOperations()
+		}
+		c.command(finish, false)
+	}
+	c.ClearFaults()
+	c.settle()
+	finish += " --max-failures 100% --canary 0"
+	c.command(finish, true)
+	c.command(finish, true)
+	c.checkEnd(planned, strings.HasPrefix(finish, "rollback"))
+
+	// Running it again is safe.
+	writes := len(c.writes(""))
+	if c.command(finish, true); !c.sabotaged && len(c.writes("")) != writes {
+		c.t.Error("running it again wrote")
+	}
+}
+
+func (c *chaos) checkEnd(planned result, rolledBack bool) {
+	var partners []sim.VMState
+	for _, vm := range c.ours() {
+		was := c.original[vm.Name]
+		// Know before stopping.
+		if planned.entry(vm.Name).Action == "blocked" && len(c.writes(vm.Name)) > 0 || !c.sabotaged && vm.RefusedStarts > 0 {
+			c.t.Errorf("%s, planned as %s, got %d writes and %d refused starts", vm.Name, planned.entry(vm.Name).Action, len(c.writes(vm.Name)), vm.RefusedStarts)
+		}
+		// Strand nothing.
+		if !c.asItWas(vm) && (!c.onTarget(vm) || rolledBack && c.meddled == "") {
+			c.t.Errorf("%s ends %s with %s", vm.Name, vm.Status, vm.Scheduling)
+		}
+		if planned.entry(vm.Name).Action == "live" && !rolledBack && vm.Stops > 0 {
+			c.t.Errorf("%s was to move live, and was stopped", vm.Name)
+		}
+		// Change only what was asked.
+		if before, after := untouchable(was), untouchable(vm); before != after {
+			c.t.Errorf("%s was\n%s\nand is\n%s", vm.Name, before, after)
+		}
+		if strings.Contains(string(was.Instance), `"ha":"db"`) {
+			partners = append(partners, vm)
+		}
+	}
+	if mostDownAtOnce(partners...) > 1 && c.meddled == "" {
+		c.t.Error("partners were down together")
+	}
+}
+
+// untouchable is what no move may change.
+func untouchable(vm sim.VMState) string {
+	var instance struct {
+		ID                      string
+		Metadata, Labels, Disks json.RawMessage
+		Scheduling              struct{ AutomaticRestart, FutureKnob json.RawMessage }
+	}
+	_ = json.Unmarshal(vm.Instance, &instance)
+	kept, _ := json.Marshal(instance)
+	return fmt.Sprint(string(kept), vm.ExternalIPs)
+}

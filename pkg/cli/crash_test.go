@@ -1,0 +1,263 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+)
+
+// fuse stands for kill -9 on virtual time. It counts the moments before and after
+// each API call and journal write; from the chosen one on, nothing that the
+// command does reaches the cloud or the disk. As in a power cut, what had not
+// been synced can be lost too.
+type fuse struct {
+	stage        *stage
+	next         http.RoundTripper
+	losesWrites  bool
+	diskFullFrom int
+
+	mu             sync.Mutex
+	moments, at    int
+	writes         int
+	file           *os.File
+	length, synced int64
+}
+
+var errKilled = errors.New("killed")
+
+// arm puts a fuse between a stage's commands and the world, until it is removed.
+func (s *stage) arm(f *fuse) (remove func()) {
+	wrap := s.wrapJournal
+	f.stage, f.next = s, s.transport
+	s.transport, s.wrapJournal = f, func(file *os.File) journal.File {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		info, err := file.Stat()
+		s.must(err)
+		f.file, f.length, f.synced = file, info.Size(), info.Size()
+		return fusedFile{f, file}
+	}
+	return func() { s.transport, s.wrapJournal = f.next, wrap }
+}
+
+func (f *fuse) blown() bool { return f.at > 0 && f.moments >= f.at }
+
+// pass counts a moment, and reports whether the command lives to see it.
+func (f *fuse) pass() bool {
+	if f.moments++; f.moments == f.at {
+		if f.losesWrites && f.file != nil {
+			_ = f.file.Truncate(f.synced)
+		}
+		f.stage.signals <- os.Interrupt
+		f.stage.signals <- os.Interrupt
+	}
+	return !f.blown()
+}
+
+func (f *fuse) RoundTrip(request *http.Request) (*http.Response, error) {
+	f.mu.Lock()
+	alive := f.pass()
+	if alive {
+		f.checkWrittenDown(request)
+	}
+	f.mu.Unlock()
+	if !alive {
+		return nil, errKilled
+	}
+	response, err := f.next.RoundTrip(request)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !f.pass() {
+		return nil, errKilled
+	}
+	return response, err
+}
+
+// checkWrittenDown holds each write to the promise that its intent is on disk.
+// With a full disk, only those that bring a VM up may go without.
+func (f *fuse) checkWrittenDown(request *http.Request) {
+	id := request.URL.Query().Get("requestId")
+	if id == "" || f.diskFull() && !strings.HasSuffix(request.URL.Path, "/stop") && request.Method != http.MethodPut {
+		return
+	}
+	content, err := os.ReadFile(f.stage.journalPath())
+	if err != nil || !strings.Contains(string(content[:f.synced]), id) {
+		f.stage.t.Errorf("%s went out before its intent was synced", request.URL.Path)
+	}
+}
+
+func (f *fuse) diskFull() bool { return f.diskFullFrom > 0 && f.writes >= f.diskFullFrom }
+
+type fusedFile struct {
+	fuse *fuse
+	file *os.File
+}
+
+func (w fusedFile) Close() error { return w.file.Close() }
+
+func (w fusedFile) Write(line []byte) (int, error) {
+	f := w.fuse
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !f.pass() {
+		return 0, errKilled
+	}
+	if f.writes++; f.diskFull() {
+		n, _ := w.file.Write(line[:len(line)/2])
+		return n, syscall.ENOSPC
+	}
+	n, err := w.file.Write(line)
+	f.length += int64(n)
+	f.pass()
+	return n, err
+}
+
+func (w fusedFile) Sync() error {
+	w.fuse.mu.Lock()
+	defer w.fuse.mu.Unlock()
+	if w.fuse.blown() {
+		return errKilled
+	}
+	w.fuse.synced = w.fuse.length
+	return nil
+}
+
+// killAt runs a command with a fuse, and reports whether it was still going at that moment.
+func (s *stage) killAt(moment int, line string) bool {
+	f := &fuse{at: moment, losesWrites: moment%3 == 0}
+	defer s.arm(f)()
+	s.try(line + " --quiet")
+	return f.blown()
+}
+
+// atEveryMoment plays a scenario once for each moment at which its command can be killed.
+func atEveryMoment(t *testing.T, world string, scenario func(s *stage, moment int) (killed bool)) {
+	moment := 1
+	for killed := true; killed && !t.Failed(); moment++ {
+		play(t, world, func(s *stage) {
+			killed = false
+			defer func() {
+				if s.t.Failed() {
+					s.t.Logf("killed at moment %d", moment)
+				}
+			}()
+			killed = scenario(s, moment)
+		})
+	}
+	if moment < 20 {
+		t.Errorf("only %d moments were tried", moment)
+	}
+}
+
+const (
+	crashWorld = prod + "vms: [{name: a, minCpuPlatform: Intel Ice Lake, externalIPs: [ephemeral]}, {name: b, status: TERMINATED}]\n"
+	crashMove  = " a b --node-group prod --min-node-cpu 2 --clear-min-cpu-platform --ephemeral-ip promote"
+)
+
+func TestKilledAtAnyMoment(t *testing.T) {
+	for _, next := range []string{"resume", "rollback latest --ephemeral-ip promote"} {
+		for _, meanwhile := range []string{"at once", "operations expired", "operations cannot be listed"} {
+			t.Run(next+", "+meanwhile, func(t *testing.T) {
+				t.Parallel()
+				world := crashWorld + fmt.Sprintf("behaviour: {noOperationList: %t}", meanwhile == "operations cannot be listed")
+				atEveryMoment(t, world, func(s *stage, moment int) bool {
+					address := fmt.Sprint(s.vm("a").ExternalIPs)
+					killed := s.killAt(moment, "migrate"+crashMove)
+					if s.journalPath() == "" {
+						s.wrote("", "")
+						return killed
+					}
+					if meanwhile == "operations expired" {
+						s.settle()
+						s.ExpireOperations()
+					}
+					stopsAllowed := 1
+					if next == "resume" {
+						s.do(0, "resume latest").gave("a=moved b=moved")
+						s.settle()
+						s.is("a", "RUNNING prod min 2")
+						s.is("b", "TERMINATED prod min 2")
+					} else {
+						if s.vm("a").Stops == 0 && meanwhile != "operations cannot be listed" && len(s.writes("a")) == 0 {
+							stopsAllowed = 0
+						} else if strings.Contains(s.read(strings.TrimPrefix(s.journalPath(), s.dir)), `"step":"start"`) {
+							stopsAllowed = 2
+						}
+						s.do(0, next)
+						s.settle()
+						s.is("a", "RUNNING")
+						s.is("b", "TERMINATED")
+						if s.vm("a").MinCpuPlatform != "Intel Ice Lake" {
+							s.t.Error("the platform was not restored")
+						}
+					}
+					if a := s.vm("a"); a.Stops > stopsAllowed || fmt.Sprint(a.ExternalIPs) != address {
+						s.t.Errorf("stopped %d times; the address was %s and is %s", a.Stops, address, a.ExternalIPs)
+					}
+					return killed
+				})
+			})
+		}
+	}
+}
+
+func TestKilledRollbackIsFinishedByRunningItAgain(t *testing.T) {
+	t.Parallel()
+	atEveryMoment(t, crashWorld, func(s *stage, moment int) bool {
+		s.do(0, "migrate"+crashMove)
+		killed := s.killAt(moment, "rollback latest")
+		s.do(0, "rollback latest").gave("a=rolled-back b=rolled-back")
+		writes := len(s.writes(""))
+		s.do(0, "rollback latest")
+		s.do(0, "resume latest")
+		if s.is("a", "RUNNING"); s.vm("a").Stops != 2 || len(s.writes("")) != writes {
+			s.t.Errorf("stopped %d times, and %d more writes", s.vm("a").Stops, len(s.writes(""))-writes)
+		}
+		return killed
+	})
+}
+
+func TestKilledWithTheJournalLost(t *testing.T) {
+	t.Parallel()
+	atEveryMoment(t, crashWorld, func(s *stage, moment int) bool {
+		s.do(0, "plan"+crashMove+" --out $DIR/plan")
+		killed := s.killAt(moment, "apply $DIR/plan")
+		s.must(os.RemoveAll(filepath.Join(s.dir, "state")))
+		if s.vm("a").Status != "RUNNING" {
+			s.do(3, "apply $DIR/plan").found("a", "drift").says("--recover")
+		}
+		s.do(0, "apply $DIR/plan --recover")
+		s.is("a", "RUNNING prod min 2")
+		s.is("b", "TERMINATED prod min 2")
+		if s.vm("a").Stops != 1 {
+			s.t.Errorf("stopped %d times", s.vm("a").Stops)
+		}
+		s.do(0, "rollback latest").gave("a=rolled-back b=rolled-back")
+		s.is("a", "RUNNING")
+		return killed
+	})
+}
+
+func TestFullDisk(t *testing.T) {
+	for write := 1; write <= 15; write++ {
+		play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
+			remove := s.arm(&fuse{diskFullFrom: write})
+			r := s.try("migrate a b --node-group prod --quiet").says("no space left")
+			remove()
+			if a := s.vm("a"); a.Status != "RUNNING" || s.vm("b").Stops > 0 || r.Code != map[bool]int{true: 1, false: 4}[write == 1] {
+				t.Errorf("full from write %d: exit %d, a is %s, b was stopped %d times", write, r.Code, a.Status, s.vm("b").Stops)
+			}
+			if write > 1 {
+				s.do(0, "resume --retry-failed").gave("a=moved b=moved")
+			}
+		})
+	}
+}
