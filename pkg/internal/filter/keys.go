@@ -100,11 +100,15 @@ func scheduling(field string) getter {
 var (
 	labelKey  = regexp.MustCompile(`^[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\pN_-]*$`)
 	snakeCase = regexp.MustCompile(`_[a-z]`)
+	// Quotes around a dot would make it part of a name, and [] goes only after a list.
+	quotedPart = regexp.MustCompile(`(^|\.)(?:"([^".]+)"|'([^'.]+)')`)
+	listMark   = regexp.MustCompile(`^(tags\.items|scheduling\.node_?[aA]ffinities)\[\]`)
 )
 
 // lookUp returns a key's usual spelling and how to read it.
 func lookUp(typed string) (string, getter, error) {
-	key := strings.NewReplacer(`"`, "", "'", "", "[]", "").Replace(typed)
+	key := quotedPart.ReplaceAllString(typed, "$1$2$3")
+	key = listMark.ReplaceAllString(key, "$1")
 	if label, isLabel := strings.CutPrefix(key, "labels."); isLabel {
 		if !labelKey.MatchString(label) {
 			return "", nil, fmt.Errorf("%q is not a label key, which is in lower case", label)

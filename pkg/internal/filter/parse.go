@@ -170,6 +170,9 @@ func (p *parser) operands(op operator) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
+		if operand == "" {
+			return nil, errors.New(`gcloud ignores an empty value in a list; write OR key="" instead`)
+		}
 		operands = append(operands, operand)
 	}
 }

@@ -1,15 +1,16 @@
 package filter
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
 type operator string
@@ -57,114 +58,109 @@ func newTerm(typed string, op operator, operands []string) (*term, error) {
 	return t, nil
 }
 
+// notPython finds what means one thing to Go, and another or nothing to gcloud's Python.
+var notPython = regexp.MustCompile(`\[:|\{,|\\[pPQz]|\\x\{|\(\?<|\(\?[a-z]*[U-][a-zU-]*\)|.\(\?[a-z]+\)`)
+
 func compile(op operator, operand string) (*regexp.Regexp, error) {
-	before, after, starred := strings.Cut(operand, "*")
-	switch {
-	case op == matches || op == mismatches:
-		// These mean one thing to Go and another to gcloud's Python.
-		if strings.Contains(operand, "[:") || strings.Contains(operand, "{,") {
-			return nil, fmt.Errorf("pattern %q is not supported: spell out its class or bound", operand)
+	if op == matches || op == mismatches {
+		if found := notPython.FindString(operand); found != "" {
+			return nil, fmt.Errorf("pattern %q is not supported, because gcloud reads %s differently", operand, found)
 		}
 		return regexp.Compile(operand)
+	}
+	operand = fold(operand)
+	before, after, starred := strings.Cut(operand, "*")
+	switch {
 	case op != has:
-		return regexp.Compile("(?i)^" + regexp.QuoteMeta(operand) + "$")
+		return regexp.Compile("^" + regexp.QuoteMeta(operand) + "$")
 	case operand == "*":
 		return regexp.Compile(".")
 	case strings.Contains(after, "*"):
-		return nil, fmt.Errorf("%q has more than one *: use ~ and a pattern", operand)
+		return nil, errors.New("a value may have only one *: use ~ and a pattern")
 	case starred:
-		return regexp.Compile("(?i)^" + regexp.QuoteMeta(before) + ".*" + regexp.QuoteMeta(after) + "$")
+		return regexp.Compile("^" + regexp.QuoteMeta(before) + ".*" + regexp.QuoteMeta(after) + "$")
 	}
-	return regexp.Compile("(?i)" + regexp.QuoteMeta(operand))
+	return regexp.Compile(regexp.QuoteMeta(operand))
+}
+
+// fold drops case and accents, which =, != and : ignore.
+func fold(s string) string {
+	return strings.Map(func(r rune) rune {
+		if r > unicode.MaxASCII && norm.NFKD.PropertiesString(string(r)).CCC() != 0 {
+			return -1
+		}
+		return r
+	}, norm.NFKD.String(strings.ToLower(s)))
 }
 
 func (t *term) holds(vm *fleet.VM) bool { return slices.ContainsFunc(t.read(vm), t.holdsFor) }
 
+// holdsFor compares as numbers where both sides read as such. Only the operands
+// true and false, which are 1 and 0, then get a second try as text.
 func (t *term) holdsFor(v value) bool {
-	switch t.op {
-	case equals, has:
-		return t.matchesWord(v)
-	case differs:
-		return !t.matchesWord(v)
-	case matches, mismatches:
+	if t.op == matches || t.op == mismatches {
 		return !v.collection && t.patterns[0].MatchString(v.texts[0]) == (t.op == matches)
 	}
-	if v.collection {
-		return false
-	}
-	order := strings.Compare(v.texts[0], t.operands[0])
-	if a, isNumber := number(v.texts[0], v.boolean); isNumber {
-		if b, isNumber := number(t.operands[0], true); isNumber {
-			order = cmp.Compare(a, b)
+	subject, subjectIsNumber := v.number()
+	return slices.ContainsFunc(t.operands, func(operand string) bool {
+		if n, isNumber := operandNumber(operand); isNumber && subjectIsNumber {
+			if holds := t.holdsForNumber(subject, n); holds || !isTruthValue(operand) {
+				return holds
+			}
 		}
-	}
+		return t.holdsForText(v, operand)
+	})
+}
+
+func (t *term) orders() bool { return t.op[0] == '<' || t.op[0] == '>' }
+
+func (t *term) accepts(order int) bool {
 	return order < 0 && t.op[0] == '<' || order > 0 && t.op[0] == '>' || order == 0 && len(t.op) == 2
 }
 
-// number reads a number; gcloud takes true and false for 1 and 0.
-func number(s string, orBoolean bool) (float64, bool) {
-	if i := slices.Index([]string{"false", "true"}, strings.ToLower(s)); i >= 0 && orBoolean {
-		return float64(i), true
+func (t *term) holdsForNumber(subject, operand number) bool {
+	if t.orders() {
+		order, ordered := subject.compare(operand)
+		return ordered && t.accepts(order)
 	}
-	n, err := strconv.ParseFloat(s, 64)
-	return n, err == nil
+	return t.matchesNumber(subject) != (t.op == differs)
+}
+
+func (t *term) holdsForText(v value, operand string) bool {
+	if t.orders() {
+		return !v.collection && t.accepts(strings.Compare(v.texts[0], operand))
+	}
+	return t.matchesWord(v) != (t.op == differs)
+}
+
+func (t *term) matchesNumber(subject number) bool {
+	for i, operand := range t.operands {
+		if n, isNumber := operandNumber(operand); isNumber && subject.equals(n) || t.patterns[i].MatchString(subject.text) {
+			return true
+		}
+	}
+	return false
 }
 
 func (t *term) matchesWord(v value) bool {
+	if v.boolean {
+		subject, _ := v.number()
+		return t.matchesNumber(subject)
+	}
 	for i, operand := range t.operands {
 		for _, subject := range v.texts {
-			a, subjectIsNumber := number(subject, v.boolean)
-			b, operandIsNumber := number(operand, true)
 			switch {
 			case v.missing:
 				// gcloud compares a missing value as the word null.
 				if operand == "" || operand != "*" && t.patterns[i].MatchString("null") {
 					return true
 				}
-			case !v.collection && subjectIsNumber && operandIsNumber && a == b,
-				t.patterns[i].MatchString(subject),
+			case subject == operand,
+				t.patterns[i].MatchString(fold(subject)),
 				t.key == "zone" && t.patterns[i].MatchString(fleet.Link(subject).Name()):
 				return true
 			}
 		}
 	}
 	return false
-}
-
-// Surprises describes where a ":" term matched part of a longer value, or a
-// missing one, which few people intend.
-func (f *Filter) Surprises(vms []*fleet.VM) (notes []string) {
-	for _, t := range f.terms {
-		if t.op != has || strings.Contains(strings.Join(t.operands, ""), "*") {
-			continue
-		}
-		var partial []string
-		for _, vm := range vms {
-			for _, v := range t.read(vm) {
-				if !v.collection && t.matchesWord(v) && !t.matchesWhole(v.texts[0]) {
-					partial = append(partial, cmp.Or(fleet.Link(v.texts[0]).Name(), "(not set)"))
-				}
-			}
-		}
-		if slices.Sort(partial); len(partial) > 0 {
-			exact := t.key
-			if exact == "machineType" {
-				exact += ".basename()"
-			}
-			notes = append(notes, fmt.Sprintf("as in gcloud, %s:%s also matches %s. Write %s= for an exact match.",
-				t.key, strings.Join(t.operands, ","), text.List(slices.Compact(partial), 5), exact))
-		}
-	}
-	return notes
-}
-
-// matchesWhole accepts a leading part of a name, zone or type, such as web for
-// web-1: that is what ":" is used for there.
-func (t *term) matchesWhole(subject string) bool {
-	subject = strings.ToLower(fleet.Link(subject).Name())
-	return slices.ContainsFunc(t.operands, func(operand string) bool {
-		operand = strings.ToLower(operand)
-		prefixIsMeant := t.key == "name" || strings.HasPrefix(t.key, "zone") || strings.HasPrefix(t.key, "machineType")
-		return subject == operand || prefixIsMeant && strings.HasPrefix(subject, strings.TrimSuffix(operand, "-")+"-")
-	})
 }
