@@ -29,8 +29,11 @@ func withAffinities(verb string, vm fleet.Ref, affinities fleet.Affinities, flag
 	return text.Command("printf", "%s", string(file)) + " | " + gcloud(verb, vm, append([]string{"--node-affinity-file=-"}, flags...)...)
 }
 
-// settingsCommands take a stopped VM from one set of settings to another.
-func settingsCommands(vm fleet.Ref, from, to fleet.Settings) []string {
+// settingsCommands take a stopped VM from one set of settings to another. gcloud
+// sends only what its flags name, and the service may reset the rest, so they
+// also name what must stay.
+func settingsCommands(e *plan.Entry, from, to fleet.Settings) []string {
+	vm := e.Ref
 	var before, after []string
 	if from.MinCPUPlatform != to.MinCPUPlatform && to.MinCPUPlatform == "" {
 		before = append(before, gcloud("update", vm, "--min-cpu-platform", "AUTOMATIC"))
@@ -46,8 +49,11 @@ func settingsCommands(vm fleet.Ref, from, to fleet.Settings) []string {
 	} else if from.MinNodeCPUs > 0 {
 		flags = append(flags, "--clear-min-node-cpu")
 	}
-	if from.Maintenance != to.Maintenance && to.Maintenance != "" {
+	if to.Maintenance == fleet.Terminate || from.Maintenance != to.Maintenance && to.Maintenance != "" {
 		flags = append(flags, "--maintenance-policy", string(to.Maintenance))
+	}
+	if e.NoAutomaticRestart {
+		flags = append(flags, "--no-restart-on-failure")
 	}
 	return append(append(before, withAffinities("set-scheduling", vm, to.Affinities, flags...)), after...)
 }
@@ -68,7 +74,7 @@ func moveCommands(e *plan.Entry) (commands []string) {
 	} else if e.Stops() {
 		commands = append(commands, gcloud("stop", e.Ref))
 	}
-	if commands = append(commands, settingsCommands(e.Ref, e.Before, e.After)...); e.Action == plan.Restart {
+	if commands = append(commands, settingsCommands(e, e.Before, e.After)...); e.Action == plan.Restart {
 		commands = append(commands, gcloud("start", e.Ref))
 	}
 	return commands
@@ -76,7 +82,7 @@ func moveCommands(e *plan.Entry) (commands []string) {
 
 // recoveryCommands put a stopped VM back as it was, from any point of its move.
 func recoveryCommands(e *plan.Entry) []string {
-	commands := settingsCommands(e.Ref, e.After, e.Before)
+	commands := settingsCommands(e, e.After, e.Before)
 	if e.Status == fleet.Running {
 		commands = append(commands, gcloud("start", e.Ref))
 	}
