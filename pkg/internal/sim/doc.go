@@ -25,6 +25,9 @@
 //   - Pausing a roll gives up the surplus members that cannot be created.
 //   - A member takes its template's scheduling, hardware, labels, tags and
 //     metadata. Its disks and networks are the simulator's usual ones.
+//   - An inserted VM takes only its machine type, labels, scheduling and minimum
+//     CPU platform from the request. An inserted node group is never autoscaled
+//     or shared.
 //   - GKE has no Kubernetes behind it: nothing is drained and no pool scales. A
 //     cluster runs one operation for each pool, a pool's update changes only
 //     nodeDrainConfig, and a pool in ERROR stays so.

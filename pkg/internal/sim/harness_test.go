@@ -125,7 +125,9 @@ func (c *cloud) nodes(group string) []*compute.NodeGroupNode {
 // sendRaw bypasses the generated client and the conformance check.
 func (c *cloud) sendRaw(verb, path, body string) int {
 	url := endpoint + "projects/" + project + "/zones/" + zone + "/instances/" + path
-	response := must(c.Transport().RoundTrip(must(http.NewRequest(verb, url, strings.NewReader(body)))))
+	response, err := c.Transport().RoundTrip(must(http.NewRequest(verb, url, strings.NewReader(body))))
+	c.ok(err)
+	c.ok(response.Body.Close())
 	time.Sleep(time.Until(c.Idle()))
 	return response.StatusCode
 }

@@ -101,7 +101,8 @@ func TestTemplatesKeepUnknownFieldsAndMayRefuseOutputOnlyOnes(t *testing.T) {
 			var parts struct{ Properties json.RawMessage }
 			c.ok(json.Unmarshal(source, &parts))
 			body := strings.NewReader(`{"name":"b","properties":` + string(parts.Properties) + `}`)
-			response := must(c.Transport().RoundTrip(must(http.NewRequest(http.MethodPost, endpoint+strings.TrimSuffix(globalTemplates, "/"), body))))
+			response, err := c.Transport().RoundTrip(must(http.NewRequest(http.MethodPost, endpoint+strings.TrimSuffix(globalTemplates, "/"), body)))
+			c.ok(err)
 			c.ok(response.Body.Close())
 			equal(c, response.StatusCode, want)
 			clone, _ := c.Template("b")

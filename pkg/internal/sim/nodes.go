@@ -35,11 +35,30 @@ type node struct {
 func groupName(g *group) string    { return g.Name }
 func templateName(g *group) string { return g.template }
 
-func (s *Server) addGroup(spec Group) error {
+func (s *Server) addGroup(spec Group) error { return s.addGroupFrom("", spec) }
+
+// nodeHardware is the node type with the template's GPUs and local SSD.
+func (spec Group) nodeHardware() (hardware, error) {
+	h, known := find(nodeTypes, hardwareName, spec.NodeType)
+	switch {
+	case !known:
+		return h, fmt.Errorf("there is no node type %q", spec.NodeType)
+	case spec.Overcommit && !slices.Contains(overcommitSeries, h.series()):
+		return h, fmt.Errorf("%s does not allow overcommit", h.name)
+	}
+	h.localSSDs = cmp.Or(spec.LocalSSDs, h.localSSDs)
+	if h.gpus = cmp.Or(spec.GPUs, h.gpus); h.gpus > 0 {
+		h.gpuType = cmp.Or(spec.GPUType, h.gpuType, defaultGPUType)
+	}
+	return h, nil
+}
+
+// addGroupFrom gives the group a template of its own if none is named.
+func (s *Server) addGroupFrom(template string, spec Group) error {
 	spec.Policy = cmp.Or(spec.Policy, DefaultPolicy)
 	spec.NodeType = cmp.Or(spec.NodeType, DefaultNodeType)
 	spec.Labels, spec.SharedWith = maps.Clone(spec.Labels), slices.Clone(spec.SharedWith)
-	h, known := find(nodeTypes, hardwareName, spec.NodeType)
+	h, unbuildable := spec.nodeHardware()
 	zone := s.zone(spec.Project, spec.Zone)
 	g := &group{Group: spec, zone: zone, region: s.regionAround(zone), path: zone.path + "/nodeGroups/" + spec.Name}
 	_, taken := find(zone.groups, groupName, spec.Name)
@@ -48,10 +67,8 @@ func (s *Server) addGroup(spec Group) error {
 		return errBadName
 	case taken:
 		return alreadyExists(g.path)
-	case !known:
-		return fmt.Errorf("there is no node type %q", spec.NodeType)
-	case spec.Overcommit && !slices.Contains(overcommitSeries, h.series()):
-		return fmt.Errorf("%s does not allow overcommit", h.name)
+	case unbuildable != nil:
+		return unbuildable
 	case spec.Nodes < 0 || max(spec.Nodes, spec.MaxNodes) > maxGroupSize:
 		return fmt.Errorf("a group has 0 to %d nodes", maxGroupSize)
 	case spec.MaxNodes != 0 && spec.MaxNodes < spec.Nodes:
@@ -60,21 +77,14 @@ func (s *Server) addGroup(spec Group) error {
 	if err := oneOf("policy", spec.Policy, DefaultPolicy, RestartInPlace, MigrateWithinGroup); err != nil {
 		return err
 	}
-	h.localSSDs = cmp.Or(spec.LocalSSDs, h.localSSDs)
-	if h.gpus = cmp.Or(spec.GPUs, h.gpus); h.gpus > 0 {
-		h.gpuType = cmp.Or(spec.GPUType, h.gpuType, defaultGPUType)
-	}
-	g.hardware = h
+	g.hardware, g.template = h, template
 	for range spec.Nodes {
 		g.nodes = append(g.nodes, g.nextNode())
 	}
 
-	// Templates are regional, and groups in two zones may share a name.
-	g.template = derivedName(spec.Name, "template")
-	if _, taken := find(g.region.templates, templateName, g.template); taken {
-		g.template = derivedName(spec.Name, "template-"+strconv.Itoa(len(g.region.templates)))
+	if template == "" {
+		g.addOwnTemplate()
 	}
-	g.region.templates = insert(g.region.templates, templateName, g)
 	zone.groups = insert(zone.groups, groupName, g)
 	s.groups[zone.name] = append(s.groups[zone.name], g)
 	for _, consumer := range spec.SharedWith {
@@ -83,6 +93,15 @@ func (s *Server) addGroup(spec Group) error {
 		}
 	}
 	return nil
+}
+
+func (g *group) addOwnTemplate() {
+	// Templates are regional, and groups in two zones may share a name.
+	g.template = derivedName(g.Name, "template")
+	if _, taken := find(g.region.templates, templateName, g.template); taken {
+		g.template = derivedName(g.Name, "template-"+strconv.Itoa(len(g.region.templates)))
+	}
+	g.region.templates = insert(g.region.templates, templateName, g)
 }
 
 // nextNode is the node that the group would add. It joins when it admits a VM.

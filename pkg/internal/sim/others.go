@@ -39,14 +39,14 @@ func (s *Server) StopVM(key string) error {
 }
 
 // DeleteVM deletes a VM. Its unfinished operations fail. A group that made it makes another.
-func (s *Server) DeleteVM(key string) error {
-	return s.act(key, func(vm *instance) error {
-		s.deleteVM(vm)
-		if vm.manager != nil {
-			s.dismiss(vm.manager, vm.key)
-		}
-		return nil
-	})
+func (s *Server) DeleteVM(key string) error { return s.act(key, s.discard) }
+
+func (s *Server) discard(vm *instance) error {
+	s.deleteVM(vm)
+	if vm.manager != nil {
+		s.dismiss(vm.manager, vm.key)
+	}
+	return nil
 }
 
 // RecreateVM replaces a VM with one as it was first described, under a new id.

@@ -77,6 +77,7 @@ func TestBothWrappersReportWhatBreaksTheAPI(t *testing.T) {
 				if err != nil {
 					t.Fatal(err)
 				}
+				defer func() { _ = response.Body.Close() }()
 				if got, _ := io.ReadAll(response.Body); string(got) != reply {
 					t.Errorf("%s: the client read %q", side, got)
 				}
