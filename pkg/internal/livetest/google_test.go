@@ -1,0 +1,49 @@
+//go:build live
+
+package livetest
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+	"testing"
+
+	"google.golang.org/api/compute/v1"
+)
+
+const cost = `This test creates a sole-tenant node (` + nodeType + `, with overcommit) and a VM (` + machineType + `),
+and deletes them again. The node costs about $7 an hour at Google's example rates.
+It uses Application Default Credentials, and the default network unless
+SOLETENANT_LIVE_SUBNET names a subnet. Ctrl-C ends it early, and it still cleans up.`
+
+func TestOnGoogleCloud(t *testing.T) {
+	t.Log(cost)
+	project, zone := os.Getenv("SOLETENANT_LIVE_PROJECT"), os.Getenv("SOLETENANT_LIVE_ZONE")
+	if project == "" || zone == "" {
+		t.Fatal("Nothing was created. Set SOLETENANT_LIVE_PROJECT and SOLETENANT_LIVE_ZONE.")
+	}
+	if os.Getenv("SOLETENANT_LIVE_ACCEPT_COST") != "yes" {
+		t.Fatal("Nothing was created. Set SOLETENANT_LIVE_ACCEPT_COST=yes to accept the cost.")
+	}
+
+	// Neither a signal nor go test's own timeout would run the cleanups.
+	ctx, stop := signal.NotifyContext(t.Context(), os.Interrupt, syscall.SIGTERM)
+	t.Cleanup(stop)
+	if deadline, limited := t.Deadline(); limited {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-4*patience))
+		t.Cleanup(cancel)
+	}
+	if ctx.Err() != nil {
+		t.Fatal("Nothing was created. Pass -timeout 60m, which leaves time to clean up.")
+	}
+
+	api, err := compute.NewService(context.WithoutCancel(ctx))
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := newSite(ctx, api, project, zone)
+	s.subnet = os.Getenv("SOLETENANT_LIVE_SUBNET")
+	smokeTest(t, s, os.Environ())
+}

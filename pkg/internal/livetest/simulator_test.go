@@ -1,0 +1,89 @@
+package livetest
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"runtime"
+	"strings"
+	"testing"
+
+	"google.golang.org/api/compute/v1"
+	"google.golang.org/api/option"
+
+	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/conformance"
+	"github.com/soletenant/soletenant/pkg/internal/testbed"
+)
+
+// simulatedSite fails the test if anything is left once later cleanups have run.
+func simulatedSite(ctx context.Context, t *testing.T, world string) (*site, *testbed.Bed) {
+	checker, err := conformance.Load()
+	if err != nil {
+		t.Fatal(err)
+	}
+	bed := testbed.New(t, "timing: {stop: 20ms, start: 20ms, other: 20ms}\n"+world, checker)
+	api, err := compute.NewService(ctx, option.WithEndpoint(bed.URL+"/compute/v1/"), option.WithHTTPClient(&http.Client{}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := newSite(ctx, api, sim.DefaultProject, sim.DefaultZone)
+	t.Cleanup(func() {
+		groups, err := api.NodeGroups.List(s.project, s.zone).Do()
+		if err != nil {
+			t.Fatal(err)
+		}
+		templates, err := api.NodeTemplates.List(s.project, s.region).Do()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if vms := bed.VMs(); len(vms)+len(groups.Items)+len(templates.Items) > 0 {
+			t.Errorf("left behind: %d VMs, %d node groups and %d templates", len(vms), len(groups.Items), len(templates.Items))
+		}
+	})
+	return s, bed
+}
+
+func TestOnTheSimulator(t *testing.T) {
+	s, bed := simulatedSite(t.Context(), t, "")
+	smokeTest(t, s, bed.Env)
+}
+
+// doomed stands in for a test that is meant to fail.
+type doomed struct {
+	*testing.T
+	failure string
+}
+
+func (d *doomed) Fatalf(format string, args ...any) {
+	d.failure = fmt.Sprintf(format, args...)
+	runtime.Goexit()
+}
+
+func TestNothingIsLeftAfterAFailure(t *testing.T) {
+	for _, c := range []struct{ name, faults, interruptAt, want string }{
+		{name: "refused VM", faults: "{call: instances.insert, kind: op-internal-error}", want: "creating the VM"},
+		{name: "lost reply and a busy group", want: "creating the node group",
+			faults: "{call: zoneOperations.wait, kind: lost-reply, times: 1}, {call: nodeGroups.delete, kind: not-ready, times: 2}"},
+		{name: "interrupt", interruptAt: "nodeGroups.insert", want: "stopped"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			ctx, interrupt := context.WithCancel(t.Context())
+			defer interrupt()
+			s, bed := simulatedSite(ctx, t, "faults: ["+c.faults+"]")
+			bed.OnCall(func(call sim.Call, _ sim.Phase) {
+				if call.Method == c.interruptAt {
+					interrupt()
+				}
+			})
+			test, ended := &doomed{T: t}, make(chan struct{})
+			go func() {
+				defer close(ended)
+				s.create(test)
+			}()
+			if <-ended; !strings.Contains(test.failure, c.want) {
+				t.Errorf("failed with %q, want %q", test.failure, c.want)
+			}
+		})
+	}
+}
