@@ -72,18 +72,12 @@ func (a *app) apply(ctx context.Context, o *applyOptions, path string) error {
 	if o.run.noHooks {
 		header.Hooks = plan.Hooks{}
 	}
-	if err := a.connect(ctx, c, header.Pace); err != nil {
+	if err := a.connectFor(ctx, c, saved, header.Pace, o.run.kubeContext); err != nil {
 		return err
 	}
 
 	look := a.survey(c, "")
-	req := planner.Request{Purpose: planner.Recheck, Subjects: again(saved.Instances, o.allowUnchecked), ForRun: !o.dryRun, Header: header}
-	if o.recover {
-		req.Purpose = planner.Recover
-		maps.DeleteFunc(look.Claims, func(_ string, claim fleet.Claim) bool { return !claim.Live })
-		awaitQuiet(ctx, look, req.Subjects, header.Pace)
-	}
-	p, err := look.Plan(ctx, req)
+	p, err := o.recheck(ctx, c, look, header)
 	if err != nil {
 		return err
 	}
@@ -95,11 +89,24 @@ func (a *app) apply(ctx context.Context, o *applyOptions, path string) error {
 	switch {
 	case o.dryRun:
 		return a.printPlan("Plan", p)
-	case missingHooks != nil && p.Count(plan.Restart) == p.Stops():
+	case missingHooks != nil && len(p.Down()) == 0:
 		// With VMs down, the run goes ahead for those alone.
 		return missingHooks
 	}
 	return a.start(ctx, c, look, p, &o.run)
+}
+
+func (o *applyOptions) recheck(ctx context.Context, c *cloud, look *survey.Survey, saved plan.Plan) (*plan.Plan, error) {
+	if saved.Resource() != nil {
+		return recheckResource(ctx, c, look, saved, o)
+	}
+	req := planner.Request{Purpose: planner.Recheck, Subjects: again(saved.Instances, o.allowUnchecked), ForRun: !o.dryRun, Header: saved}
+	if o.recover {
+		req.Purpose = planner.Recover
+		maps.DeleteFunc(look.Claims, func(_ string, claim fleet.Claim) bool { return !claim.Live })
+		awaitQuiet(ctx, look, req.Subjects, saved.Pace)
+	}
+	return look.Plan(ctx, req)
 }
 
 func again(entries []plan.Entry, allowUnchecked bool) []planner.Subject {

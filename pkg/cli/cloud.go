@@ -19,9 +19,10 @@ import (
 type cloud struct {
 	config            *gcloud.Config
 	endpoint, project string
-	// identity and compute are set by connect.
+	// The rest is set on connecting.
 	identity string
 	compute  *gce.Client
+	cluster  survey.Cluster
 }
 
 // configure reads gcloud's configuration. It makes no call.
@@ -70,6 +71,14 @@ func (a *app) connect(ctx context.Context, c *cloud, pace plan.Pace) error {
 	c.identity = credentials.Identity
 	c.compute, err = gce.New(ctx, c.endpoint, line)
 	return err
+}
+
+// connectFor is connect for a plan, which may be about a cluster too.
+func (a *app) connectFor(ctx context.Context, c *cloud, p *plan.Plan, pace plan.Pace, kubeContext string) error {
+	if err := a.connect(ctx, c, pace); err != nil {
+		return err
+	}
+	return a.connectCluster(ctx, c, p.Resource(), kubeContext)
 }
 
 // survey starts a fresh look at the cloud, knowing what runs other than ownRun hold.

@@ -21,6 +21,7 @@ type runFlags struct {
 	preStop, healthCheck string
 	healthTimeout        plan.Duration
 	noHooks              bool
+	kubeContext          string
 }
 
 func (r *runFlags) declarePace(command *cobra.Command) {
@@ -35,16 +36,20 @@ func (r *runFlags) declarePace(command *cobra.Command) {
 		flags.Var(countInto(&r.pace.Canary), "canary", "running VMs that must end well before the rest begin (default 1)")
 		flags.Var(textInto(&r.pace.MaxFailures, "N|N%"), "max-failures", "begin nothing new after more failures than this (default 0)")
 		flags.BoolVar(&r.pace.SkipBlocked, "skip-blocked", false, "go ahead with the VMs that are not blocked")
-		flags.Var(textInto(&r.pace.Deadline, "TIME|DURATION"), "deadline", "begin no VM that could not finish, and be put back, by then")
 	})
-	r.declareLimits(command, "15m")
+	r.declareDeadline(command, "begin no VM that could not finish, and be put back, by then")
+	r.declareLimits(command)
+}
+
+func (r *runFlags) declareDeadline(command *cobra.Command, usage string) {
+	under(command, "Pace", func(flags *pflag.FlagSet) { flags.Var(textInto(&r.pace.Deadline, "TIME|DURATION"), "deadline", usage) })
 }
 
 // declareLimits declares what also applies to a plan of one resource.
-func (r *runFlags) declareLimits(command *cobra.Command, defaultTimeout string) {
+func (r *runFlags) declareLimits(command *cobra.Command) {
 	r.command = command
 	under(command, "Pace", func(flags *pflag.FlagSet) {
-		flags.Var(textInto(&r.pace.StepTimeout, "DURATION"), "step-timeout", "how long to wait for one step (default "+defaultTimeout+")")
+		flags.Var(textInto(&r.pace.StepTimeout, "DURATION"), "step-timeout", "how long to wait for one step (default 15m)")
 		flags.Var(countInto(&r.pace.RequestsPerMinute), "max-requests-per-minute", "API call budget; 0 for none (default 1500)")
 	})
 	under(command, "Record", func(flags *pflag.FlagSet) {
@@ -57,13 +62,18 @@ func (r *runFlags) declareLimits(command *cobra.Command, defaultTimeout string) 
 func (r *runFlags) declareHooks(command *cobra.Command, continues bool) {
 	r.healthTimeout = plan.Duration(5 * time.Minute)
 	under(command, "Hooks", func(flags *pflag.FlagSet) {
-		flags.Var(onceInto(&r.preStop, "CMD"), "pre-stop", "run before each stop; if it fails the VM is left untouched")
+		flags.Var(onceInto(&r.preStop, "CMD"), "pre-stop", "run before a VM is stopped to be moved; if it fails the VM is left untouched")
 		flags.Var(onceInto(&r.healthCheck, "CMD"), "health-check", "repeated after each move until it passes; otherwise the VM is put back")
 		flags.Var(textInto(&r.healthTimeout, "DURATION"), "health-timeout", "how long the health check may keep failing (default 5m)")
 		if continues {
 			flags.BoolVar(&r.noHooks, "no-hooks", false, "go on without the hooks that the plan or run used")
 		}
 	})
+	if continues {
+		under(command, "Node pools", func(flags *pflag.FlagSet) {
+			flags.Var(stringInto(&r.kubeContext, "NAME"), "kube-context", "kubectl context of the cluster (default: the plan's)")
+		})
+	}
 }
 
 // over returns a stored pace with the flags that were given in its place.

@@ -64,6 +64,12 @@ func (w *wantFlags) declareTargetConsent(command *cobra.Command) {
 	declareAllowUnchecked(command, &w.want.AllowUnchecked)
 }
 
+func (w *wantFlags) declareAllowReplace(command *cobra.Command) {
+	under(command, consentHeading, func(flags *pflag.FlagSet) {
+		flags.BoolVar(&w.want.AllowReplace, "allow-replace", false, "replace a managed group's members, or drain a pool")
+	})
+}
+
 func declareAllowUnchecked(command *cobra.Command, target *bool) {
 	under(command, consentHeading, func(flags *pflag.FlagSet) {
 		flags.BoolVar(target, "allow-unchecked", false, "go ahead where capacity, group membership or permissions could not be read")

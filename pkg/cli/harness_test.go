@@ -17,6 +17,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/kube"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
 	"github.com/soletenant/soletenant/pkg/internal/sim/conformance"
 	"github.com/soletenant/soletenant/pkg/internal/testbed"
@@ -51,6 +52,7 @@ type stage struct {
 	stdin       string
 	transport   http.RoundTripper
 	wrapJournal func(*os.File) journal.File
+	kubectl     kube.Runner
 	signals     chan os.Signal
 }
 
@@ -108,7 +110,7 @@ func (s *stage) try(line string, more ...string) result {
 	s.signals = make(chan os.Signal, 4)
 	code := run(system{
 		args: append(strings.Fields(strings.ReplaceAll(line, "$DIR", s.dir)), more...), environ: s.env, stdin: strings.NewReader(s.stdin),
-		stdout: &stdout, stderr: &stderr, signals: s.signals, transport: s.transport, wrapJournal: s.wrapJournal,
+		stdout: &stdout, stderr: &stderr, signals: s.signals, transport: s.transport, wrapJournal: s.wrapJournal, kubectl: s.kubectl,
 	})
 	return result{testbed.Result{Code: int(code), Stdout: stdout.String(), Stderr: stderr.String()}, s.t}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/console"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/kube"
 	"github.com/soletenant/soletenant/pkg/internal/wire"
 )
 
@@ -28,7 +29,7 @@ func Main() int {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	return int(run(system{
 		args: os.Args[1:], environ: os.Environ(), stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr,
-		signals: signals, transport: wire.NewTransport(),
+		signals: signals, transport: wire.NewTransport(), kubectl: kube.Installed(os.Environ()),
 	}))
 }
 
@@ -39,6 +40,7 @@ type system struct {
 	stdout, stderr io.Writer
 	signals        <-chan os.Signal
 	transport      http.RoundTripper
+	kubectl        kube.Runner
 	wrapJournal    func(*os.File) journal.File
 }
 

@@ -52,6 +52,9 @@ func newProgress(a *app, run *journal.Run, session journal.Session, deadline tim
 var stepWords = map[journal.StepName]string{
 	journal.Reserve: "reserving address", journal.Stop: "stopping", journal.SetPlatform: "setting the minimum CPU platform",
 	journal.SetScheduling: "setting scheduling", journal.Start: "starting", journal.MoveLive: "moving live",
+	journal.CopyTemplate: "creating template", journal.BeginRoll: "rolling to", journal.RestorePolicy: "setting the update policy, with template",
+	journal.CreatePool: "creating pool", journal.SetAutoscaling: "setting the autoscaling of", journal.Cordon: "cordoning", journal.Uncordon: "uncordoning",
+	journal.Drain: "draining", journal.DeletePool: "deleting",
 }
 
 func (p *progress) observe(record journal.Record, track journal.Track) {

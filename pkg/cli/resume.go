@@ -104,15 +104,21 @@ func (a *app) resume(ctx context.Context, o *resumeOptions, args []string) error
 			record.Subjects = append(record.Subjects, item.Subject)
 		}
 	}
+	if err := store.RefuseOverlap(run.Plan, id, record.Subjects); err != nil {
+		return err
+	}
 	c, err := a.configureFor(run.Plan)
 	if err != nil {
 		return err
 	}
-	if err := a.connect(ctx, c, record.Pace); err != nil {
+	if err := a.connectFor(ctx, c, run.Plan, record.Pace, o.run.kubeContext); err != nil {
 		return err
 	}
+	if run.Plan.Resource() != nil {
+		return a.resumeResource(ctx, c, writer, &o.run, record)
+	}
 
-	open, waiting := split(run, record.Subjects)
+	open, waiting := split(run, record.Subjects, func(t journal.Track) bool { return t.Open })
 	header := *run.Plan
 	header.Pace = record.Pace
 	recheck := func(entries []plan.Entry) (*survey.Survey, *plan.Plan, error) {
@@ -157,11 +163,11 @@ func (a *app) resume(ctx context.Context, o *resumeOptions, args []string) error
 	return err
 }
 
-// split divides the subjects' entries into those in mid-move and the others.
-func split(run *journal.Run, subjects []string) (open, others []plan.Entry) {
+// split divides the subjects' entries into those to settle first and the others.
+func split(run *journal.Run, subjects []string, unsettled func(journal.Track) bool) (open, others []plan.Entry) {
 	wanted := slices.Sorted(slices.Values(subjects))
 	for _, e := range run.Plan.Instances {
-		if _, found := slices.BinarySearch(wanted, e.String()); found && run.Track(e.String()).Open {
+		if _, found := slices.BinarySearch(wanted, e.String()); found && unsettled(run.Track(e.String())) {
 			open = append(open, e)
 		} else if found {
 			others = append(others, e)

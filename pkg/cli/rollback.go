@@ -49,6 +49,7 @@ since. If it is cut short, run it again.`,
 	})
 	o.want.declareMethod(command, "restart, live or auto (default: auto for VMs that moved live, else restart)")
 	o.want.declareStopConsent(command)
+	o.want.declareAllowReplace(command)
 	declareAllowUnchecked(command, &o.want.want.AllowUnchecked)
 	o.run.declarePace(command)
 	o.run.declareHooks(command, true)
@@ -91,7 +92,7 @@ func (o *rollbackOptions) reversals(run *journal.Run, entries []plan.Entry) []pl
 		if s.Want = o.want.want; s.Want.Method == "" && s.Prior.Action == plan.Live {
 			s.Want.Method = plan.MethodAuto
 		}
-		if track := run.Track(s.String()); track.Open {
+		if track := run.Track(s.String()); track.Midway() {
 			s.Owed = track.Attempt.Status
 		}
 	}
@@ -120,12 +121,18 @@ func (a *app) rollback(ctx context.Context, o *rollbackOptions, name string) err
 	if record.Subjects, err = o.scope(run); err != nil {
 		return err
 	}
+	if err := store.RefuseOverlap(run.Plan, id, record.Subjects); err != nil {
+		return err
+	}
 	c, err := a.configureFor(run.Plan)
 	if err != nil {
 		return err
 	}
-	if err := a.connect(ctx, c, record.Pace); err != nil {
+	if err := a.connectFor(ctx, c, run.Plan, record.Pace, o.run.kubeContext); err != nil {
 		return err
+	}
+	if run.Plan.Resource() != nil {
+		return a.rollBackResource(ctx, c, writer, o, record)
 	}
 
 	header := plan.Plan{Endpoint: c.endpoint, Pace: record.Pace, Hooks: run.Hooks(), HAGroups: run.Plan.HAGroups, Reason: o.run.reason}
@@ -137,12 +144,16 @@ func (a *app) rollback(ctx context.Context, o *rollbackOptions, name string) err
 		}
 		return look, p, err
 	}
-	open, settled := split(run, record.Subjects)
+	open, settled := split(run, record.Subjects, journal.Track.Midway)
 	awaitQuiet(ctx, survey.New(c.compute), planner.Again(open), record.Pace)
 	look, shown, err := reverse(slices.Concat(open, settled))
 	switch {
-	case err != nil:
+	case err != nil && (o.dryRun || len(open) == 0):
 		return err
+	case err != nil:
+		// VMs that may be down do not wait for the others to become readable.
+		shown = &header
+		err = a.rollBackMidway(ctx, c, writer, shown, o, record, reverse)
 	case o.dryRun:
 		return a.printPlan("Rollback of run "+id, shown)
 	case len(open) == 0:
@@ -165,12 +176,9 @@ func (a *app) rollBackMidway(ctx context.Context, c *cloud, writer *journal.Writ
 	reverse func([]plan.Entry) (*survey.Survey, *plan.Plan, error),
 ) error {
 	run := writer.Run()
-	open, _ := split(run, record.Subjects)
+	open, _ := split(run, record.Subjects, journal.Track.Midway)
 	a.show(report.Plan("Rollback", shown))
-	what := []string{counted(len(open), "in mid-move will be settled first")}
-	if !shown.Refused() {
-		what = append(what, consequences(shown)...)
-	}
+	what := append([]string{counted(len(open), "in mid-move will be settled first")}, consequences(shown)...)
 	if err := a.confirm(ctx, c, run.Plan, what...); err != nil {
 		return err
 	}
@@ -182,7 +190,7 @@ func (a *app) rollBackMidway(ctx context.Context, c *cloud, writer *journal.Writ
 	if a.interrupts.happened() {
 		return nil
 	}
-	_, settled := split(run, record.Subjects)
+	_, settled := split(run, record.Subjects, journal.Track.Midway)
 	look, p, err := reverse(settled)
 	if err != nil {
 		return err

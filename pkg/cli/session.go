@@ -62,12 +62,16 @@ func counted(n int, what string) string {
 
 // consequences say what carrying out a plan does.
 func consequences(p *plan.Plan) []string {
-	if p.Moves() == 0 {
-		return nil
+	if r := p.Resource(); r != nil {
+		return []string{resourceConsequence(r, journal.Forward)}
+	}
+	rescues := counted(len(p.Down()), "that an earlier run left stopped will be started")
+	if p.Moves() == 0 || p.Refused() {
+		return []string{rescues}
 	}
 	return []string{
 		text.Count(p.Stops(), "VM") + " will be stopped and started again",
-		counted(p.Count(plan.Restart)-p.Stops(), "that an earlier run left stopped will be started"),
+		rescues,
 		counted(p.Count(plan.Live), "will move live"),
 		counted(p.Count(plan.Offline), "will be changed and stay stopped"),
 	}
@@ -75,7 +79,8 @@ func consequences(p *plan.Plan) []string {
 
 // start shows a plan, asks, and runs it as a new run.
 func (a *app) start(ctx context.Context, c *cloud, look *survey.Survey, p *plan.Plan, flags *runFlags) error {
-	if p.Refused() {
+	// VMs that are down are brought up whatever else is blocked.
+	if p.Refused() && len(p.Down()) == 0 {
 		return a.printPlan("Plan", p)
 	}
 	a.show(report.Plan("Plan", p))
@@ -93,14 +98,15 @@ func (a *app) start(ctx context.Context, c *cloud, look *survey.Survey, p *plan.
 	if err != nil {
 		return err
 	}
-	var subjects []string
-	for _, item := range p.Items() {
-		if item.Action.Moves() {
-			subjects = append(subjects, item.Subject)
-		}
+	s := a.begin(c, writer, flags, journal.Session{Direction: journal.Forward, Pace: p.Pace, Subjects: p.Moving()})
+	s.engine.Settle(ctx, p.Down(), migrate.Finish, survey.New(c.compute).Refresh)
+	switch look.Started(p.Down()); {
+	case p.Moves() == 0 || p.Refused():
+	case p.Resource() != nil:
+		s.runResource(ctx, journal.Forward)
+	default:
+		s.engine.Run(ctx, p, journal.Forward, look.AllGroups(), look.Refresh)
 	}
-	s := a.begin(c, writer, flags, journal.Session{Direction: journal.Forward, Pace: p.Pace, Subjects: subjects})
-	s.engine.Run(ctx, p, journal.Forward, look.AllGroups(), look.Refresh)
 	return nil
 }
 
@@ -114,6 +120,7 @@ func (a *app) begin(c *cloud, writer *journal.Writer, flags *runFlags, record jo
 	s := &session{app: a, cloud: c, writer: writer, direction: record.Direction, scope: record.Subjects, excused: map[string]bool{}}
 	s.engine = &migrate.Engine{
 		Cloud: c.compute, Journal: writer, Pace: record.Pace, Hooks: hooks, Withheld: flags.withheld(run.Hooks()),
+		MayRollBack: len(given(flags.command, "allow-replace")) > 0,
 		Interrupted: a.interrupts.gentle, Deadline: record.Pace.Deadline.From(clockStart),
 	}
 	a.session = s
@@ -183,5 +190,5 @@ func (s *session) asAsked(run *journal.Run, item plan.Item) bool {
 	if s.direction == journal.Back {
 		return !track.Changed || s.excused[item.Subject] || !slices.Contains(s.scope, item.Subject)
 	}
-	return item.Action == plan.Blocked || track.Withdrawn || track.Outcome == journal.Moved || track.Outcome == journal.Unchanged
+	return item.Action == plan.Blocked && (run.Plan.Pace.SkipBlocked || s.engine.Pace.SkipBlocked) || track.Withdrawn || track.Outcome == journal.Moved || track.Outcome == journal.Unchanged
 }

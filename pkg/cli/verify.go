@@ -37,7 +37,7 @@ func (a *app) verify(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if err := a.connect(ctx, c, run.Plan.Pace); err != nil {
+	if err := a.connectFor(ctx, c, run.Plan, run.Plan.Pace, ""); err != nil {
 		return err
 	}
 	look := a.survey(c, run.ID)
@@ -47,6 +47,17 @@ func (a *app) verify(ctx context.Context, name string) error {
 	}
 	options, code := a.runOptions(), exitOK
 	options.Checks = map[string]report.Check{}
+	if r := run.Plan.Resource(); r != nil {
+		change, err := compareResource(ctx, c, look, r, run.Track(string(r.Link)))
+		if err != nil {
+			return err
+		}
+		var check report.Check
+		if change != "" {
+			check.Findings, code = plan.Findings{{Code: plan.Drift, Severity: plan.Blocker, Message: r.Name + " is not as asked: " + change + "."}}, exitNotAsAsked
+		}
+		options.Checks[string(r.Link)] = check
+	}
 	for _, e := range run.Plan.Instances {
 		track, vm := run.Track(e.String()), look.VMs[e.Ref]
 		if track.Seen == nil && !track.Open && e.Action != plan.None {
@@ -76,7 +87,10 @@ func compare(e plan.Entry, track journal.Track, vm *fleet.VM) plan.Findings {
 			Message: "The run has not finished with the VM, which is " + string(vm.Status) + " with " + vm.Settings.String() + ".",
 			Remedy:  "Use `soletenant resume` or `soletenant rollback`."}}
 	}
-	if e.Before, e.Traits = e.After, vm.Traits; track.Seen != nil {
+	if track.Attempt != nil {
+		e.Traits = track.Attempt.Traits
+	}
+	if e.Before = e.After; track.Seen != nil {
 		e.Before, e.Status = track.Seen.Settings, track.Seen.Status
 	}
 	if change := e.Drift(vm); change != "" {

@@ -1,6 +1,7 @@
 package filter
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -41,7 +42,7 @@ type getter func(vm *fleet.VM) []value
 
 var getters = map[string]getter{
 	"name":                   func(vm *fleet.VM) []value { return single(vm.Name) },
-	"status":                 func(vm *fleet.VM) []value { return single(string(vm.Status)) },
+	"status":                 func(vm *fleet.VM) []value { return single(string(cmp.Or(vm.StatusAsRead, vm.Status))) },
 	"zone":                   func(vm *fleet.VM) []value { return single(string(vm.ZoneLink)) },
 	"zone.basename()":        func(vm *fleet.VM) []value { return single(vm.Zone) },
 	"machineType":            func(vm *fleet.VM) []value { return single(string(vm.MachineTypeLink)) },

@@ -23,6 +23,8 @@ const (
 	RateLimited  Class = "rate-limited"
 	Unauthorized Class = "unauthorized"
 	ServerFault  Class = "server-fault"
+	// Withdrawn means that the caller gave up on a write that had not been accepted.
+	Withdrawn Class = "withdrawn"
 	// NoAnswer means that no whole reply arrived.
 	NoAnswer Class = "no-answer"
 )
@@ -43,6 +45,14 @@ func ClassOf(err error) Class {
 		return call.Class
 	}
 	return ""
+}
+
+// UnlessNotFound drops the error of a read that found nothing.
+func UnlessNotFound(err error) error {
+	if ClassOf(err) == NotFound {
+		return nil
+	}
+	return err
 }
 
 // MayHaveApplied reports whether a write that returned err could still take effect.

@@ -46,6 +46,8 @@ type Operation struct {
 	Target    Link
 	User      string
 	Done      bool
+	// Took is how long a finished operation ran; 0 if it does not say.
+	Took time.Duration
 	// Failure is set when the operation finished with errors inside.
 	Failure error
 }

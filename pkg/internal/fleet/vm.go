@@ -98,7 +98,8 @@ type VM struct {
 	// GracefulShutdown is how long the guest may delay a stop.
 	GracefulShutdown time.Duration
 
-	// MachineTypeLink and ZoneLink are the URLs that filters match against.
+	// Filters match against these, as the API spells them.
+	StatusAsRead              Status
 	MachineTypeLink, ZoneLink Link
 	// Scheduling is kept as read, since the client library drops unknown fields.
 	Scheduling json.RawMessage

@@ -3,6 +3,7 @@ package gce
 
 import (
 	"context"
+	"sync/atomic"
 
 	"google.golang.org/api/compute/v1"
 	"google.golang.org/api/googleapi"
@@ -18,6 +19,8 @@ const DefaultEndpoint = "https://compute.googleapis.com/compute/v1/"
 type Client struct {
 	*wire.Line
 	api *compute.Service
+	// waits and awaited count the calls of operations.wait, and the operations that they saw end.
+	waits, awaited atomic.Int64
 }
 
 // New returns a client for the endpoint, which must end in a slash.

@@ -115,6 +115,7 @@ func toVM(zone fleet.Place, in *compute.Instance, raw rawInstance) *fleet.VM {
 		Ref:             fleet.Ref{Project: zone.Project, Zone: zone.Location, Name: in.Name},
 		ID:              strconv.FormatUint(in.Id, 10),
 		Status:          fleet.Status(in.Status),
+		StatusAsRead:    fleet.Status(in.Status),
 		Labels:          in.Labels,
 		MachineTypeLink: fleet.Link(in.MachineType),
 		ZoneLink:        fleet.Link(in.Zone),

@@ -83,16 +83,9 @@ func (c *Client) Policy(ctx context.Context, link fleet.Link) (fleet.PolicyKind,
 func (c *Client) License(ctx context.Context, link fleet.Link) (fleet.License, error) {
 	in, err := get(ctx, c, c.api.Licenses.Get(link.Part("projects"), link.Name()))
 	if err != nil {
-		return fleet.License{}, unlessNotFound(err)
+		return fleet.License{}, fleet.UnlessNotFound(err)
 	}
 	return fleet.License{SoleTenantOnly: in.SoleTenantOnly, MultiTenantOnly: in.MultiTenantOnly}, nil
-}
-
-func unlessNotFound(err error) error {
-	if fleet.ClassOf(err) == fleet.NotFound {
-		return nil
-	}
-	return err
 }
 
 // ProjectNumbers returns the numbers by which a share setting may name a project.
@@ -127,8 +120,7 @@ func (c *Client) Members(ctx context.Context, project string, manager fleet.Link
 	members, err := c.managedInstances(ctx, project, manager)
 	refs := make([]fleet.Ref, len(members))
 	for i, member := range members {
-		link := fleet.Link(member.Instance)
-		refs[i] = fleet.Ref{Project: project, Zone: link.Part("zones"), Name: link.Name()}
+		refs[i] = memberRef(project, member)
 	}
-	return refs, unlessNotFound(err)
+	return refs, fleet.UnlessNotFound(err)
 }

@@ -15,8 +15,13 @@ import (
 )
 
 func toOperation(scope fleet.Place, in *compute.Operation) fleet.Operation {
+	accepted, errAccepted := time.Parse(time.RFC3339, in.InsertTime)
+	ended, errEnded := time.Parse(time.RFC3339, in.EndTime)
+	if errAccepted != nil || errEnded != nil {
+		ended = accepted
+	}
 	return fleet.Operation{
-		Name: in.Name, Scope: scope, Type: in.OperationType, RequestID: in.ClientOperationId,
+		Took: ended.Sub(accepted), Name: in.Name, Scope: scope, Type: in.OperationType, RequestID: in.ClientOperationId,
 		Target: fleet.Link(in.TargetLink), User: in.User, Done: in.Status == "DONE", Failure: failureOf(in),
 	}
 }
@@ -65,10 +70,10 @@ func neverAvailable(item *compute.OperationErrorErrors) bool {
 // Wait returns the operation once it is done. An error means that its end was
 // not seen, not that it failed.
 func (c *Client) Wait(ctx context.Context, operation fleet.Operation) (fleet.Operation, error) {
-	pauses := wire.NewBackoff(200 * time.Millisecond)
-	pauses.MaxInterval = 2 * time.Second
+	pauses := wire.NewBackoff(400 * time.Millisecond)
+	pauses.MaxInterval = 3 * time.Second
 	scope := operation.Scope
-	for !operation.Done {
+	for waits := int64(1); !operation.Done; waits++ {
 		asked := time.Now()
 		var in *compute.Operation
 		var err error
@@ -84,6 +89,8 @@ func (c *Client) Wait(ctx context.Context, operation fleet.Operation) (fleet.Ope
 			return operation, err
 		}
 		if operation = toOperation(scope, in); operation.Done {
+			c.waits.Add(waits)
+			c.awaited.Add(1)
 			break
 		}
 		// wait may return at once, unfinished; only then is there a pause.
@@ -92,6 +99,13 @@ func (c *Client) Wait(ctx context.Context, operation fleet.Operation) (fleet.Ope
 		}
 	}
 	return operation, nil
+}
+
+// WaitsPerOperation is how many calls it has taken to see an operation end. It is
+// 1 unless the server answers wait early.
+func (c *Client) WaitsPerOperation() int {
+	awaited := max(1, c.awaited.Load())
+	return int(max(1, (c.waits.Load()+awaited/2)/awaited))
 }
 
 // Operations lists a zone's operations.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -102,10 +103,11 @@ func (s Store) Claims(endpoint, except string) map[string]fleet.Claim {
 	return claims
 }
 
-func (s Store) refuseOverlap(p *plan.Plan, id string) error {
+// RefuseOverlap returns an error if a live run, other than the one named, has any of the subjects.
+func (s Store) RefuseOverlap(p *plan.Plan, id string, subjects []string) error {
 	claims := s.Claims(p.Endpoint, id)
 	for _, item := range p.Items() {
-		if claim := claims[item.Subject]; claim.Live && (item.Action.Moves() || item.Adopted) {
+		if claim := claims[item.Subject]; claim.Live && slices.Contains(subjects, item.Subject) {
 			return fmt.Errorf("run %s is still going and includes %s. Wait for it to end; `soletenant status %[1]s` shows how far it is", claim.Run, item.Name)
 		}
 	}

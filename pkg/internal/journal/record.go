@@ -50,6 +50,19 @@ const (
 	MoveLive      StepName = "update"
 )
 
+// The steps of a template's, managed group's or pool's move.
+const (
+	CopyTemplate   StepName = "copyTemplate"
+	BeginRoll      StepName = "beginRoll"
+	RestorePolicy  StepName = "setTemplateAndPolicy"
+	CreatePool     StepName = "createPool"
+	SetAutoscaling StepName = "setAutoscaling"
+	Cordon         StepName = "cordon"
+	Uncordon       StepName = "uncordon"
+	Drain          StepName = "drain"
+	DeletePool     StepName = "deletePool"
+)
+
 // Record is one line of a journal.
 type Record struct {
 	Seq  int       `json:"seq"`
@@ -73,6 +86,8 @@ type Record struct {
 	RequestID string `json:"requestId,omitempty"`
 	Operation string `json:"operation,omitempty"`
 	Error     string `json:"error,omitempty"`
+	// EndedAt is set if the step ended earlier, while no command was watching.
+	EndedAt time.Time `json:"endedAt,omitzero"`
 	// Unseen marks a step that left neither an operation nor an effect behind:
 	// it was never sent, or it failed and its operation has expired.
 	Unseen bool `json:"unseen,omitempty"`

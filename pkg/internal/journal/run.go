@@ -66,8 +66,12 @@ type Track struct {
 	downSince time.Time
 }
 
+// Midway reports whether the subject was left inside a move. An open attempt that
+// is only incomplete was not: its VM is running.
+func (t Track) Midway() bool { return t.Open && t.Outcome != Incomplete }
+
 // InFlight returns the step whose end has not been recorded, if there is one.
-func (t *Track) InFlight() (Step, bool) {
+func (t Track) InFlight() (Step, bool) {
 	if n := len(t.Steps); n > 0 && t.Steps[n-1].Ended.IsZero() {
 		return t.Steps[n-1], true
 	}
@@ -165,6 +169,12 @@ func (r *Run) apply(record Record) {
 				t.Outcome, t.Changed = Unchanged, item.Adopted
 			}
 		}
+		for i := range r.Plan.Instances {
+			// A VM that a lost run left stopped is in mid-move from the start.
+			if e := &r.Plan.Instances[i]; e.Down && e.Action.Moves() {
+				r.track(e.String()).apply(Record{Kind: Begun, Time: record.Time, Direction: Forward, Attempt: e})
+			}
+		}
 	case Invoked:
 		r.dequeue()
 		session := *record.Session
@@ -208,6 +218,9 @@ func (t *Track) apply(record Record) {
 		step.Operation = record.Operation
 	case Finished:
 		step.Ended, step.Error, step.Unseen = record.Time, record.Error, record.Unseen
+		if !record.EndedAt.IsZero() && record.EndedAt.Before(record.Time) {
+			step.Ended = record.EndedAt
+		}
 		t.countDowntime(*step)
 	case Reversing:
 		t.Cause, t.Outcome = record.Error, ""
@@ -240,7 +253,7 @@ func (t *Track) conclude(record Record) {
 	} else if result.Seen.Status == fleet.Running && result.Outcome != Unknown {
 		t.comeUp(record.Time)
 	}
-	if result.Outcome == RolledBack || untouched && wasOpen && t.Direction == Forward {
+	if result.Outcome == RolledBack || untouched && wasOpen && t.Direction == Forward && record.Direction == Forward {
 		t.Changed = false
 	}
 	t.Result, t.Ended, t.Queued = result, record.Time, false

@@ -98,7 +98,7 @@ func (s Store) Create(p *plan.Plan) (w *Writer, err error) {
 		return nil, err
 	}
 	defer release()
-	if err := s.refuseOverlap(p, ""); err != nil {
+	if err := s.RefuseOverlap(p, "", p.Moving()); err != nil {
 		return nil, err
 	}
 	ids, err := s.IDs()
@@ -167,10 +167,7 @@ func (s Store) Open(id string) (*Writer, error) {
 		return nil, err
 	}
 	var length int64
-	if w.run, length, err = s.replay(id); err == nil {
-		err = s.refuseOverlap(w.run.Plan, id)
-	}
-	if err != nil {
+	if w.run, length, err = s.replay(id); err != nil {
 		return nil, cmp.Or(err, w.lock.Close())
 	}
 	w.synced = w.run.seq

@@ -2,7 +2,6 @@ package migrate
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -11,14 +10,14 @@ import (
 )
 
 // callsPerMove is what one VM may need of the call budget once it is in flight.
-const callsPerMove = 12
+func (d *dispatcher) callsPerMove() int {
+	const operations, otherCalls = 3, 9
+	return otherCalls + operations*d.Cloud.WaitsPerOperation()
+}
 
 // admit begins or skips every VM that it can. It reports whether one is held up
 // by something that passes with time rather than with a landing.
 func (d *dispatcher) admit(ctx context.Context) (throttled bool) {
-	for len(d.waiting) > 0 && d.waiting[0].Down {
-		d.launch(ctx, d.waiting[0])
-	}
 	if reason := d.endReason(ctx); reason != "" {
 		for len(d.waiting) > 0 {
 			d.skip(d.waiting[0], reason)
@@ -36,18 +35,6 @@ func (d *dispatcher) admit(ctx context.Context) (throttled bool) {
 	return throttled
 }
 
-func (d *dispatcher) endReason(ctx context.Context) string {
-	switch failures := int(d.failures.Load()); {
-	case d.haltReason() != "":
-		return d.haltReason()
-	case ctx.Err() != nil:
-		return "the run was interrupted"
-	case failures > d.budget:
-		return fmt.Sprintf("the failure budget was spent (%d failed, --max-failures allows %d)", failures, d.budget)
-	}
-	return ""
-}
-
 // scan goes through the current wave in order.
 func (d *dispatcher) scan(ctx context.Context, outOfTurn bool) (throttled bool) {
 	if len(d.waiting) == 0 {
@@ -58,7 +45,7 @@ func (d *dispatcher) scan(ctx context.Context, outOfTurn bool) (throttled bool) 
 	taken := map[string]bool{}
 	running := 0
 	for _, e := range d.flying {
-		if e.Wave != wave || e.Down {
+		if e.Wave != wave {
 			return false
 		}
 		if taken[e.HAGroup] = true; e.Action != plan.Offline {
@@ -75,7 +62,7 @@ func (d *dispatcher) scan(ctx context.Context, outOfTurn bool) (throttled bool) 
 		switch {
 		case d.canaries > 0 && (running >= d.canaries || offline && (running > 0 || i > 0)):
 			return false
-		case d.inTrouble() || !d.Cloud.Affords(callsPerMove*(len(d.flying)+1)):
+		case d.inTrouble() || !d.Cloud.Affords(d.callsPerMove()*(len(d.flying)+1)):
 			return true
 		}
 		verdict := placement.Wait
@@ -108,10 +95,23 @@ func (d *dispatcher) skipReason(e *plan.Entry) string {
 		return "its partner " + partner + " did not end well"
 	case d.Withheld != plan.Hooks{} && !offline:
 		return "the run's hooks were not given; give them again, or --no-hooks"
-	case !d.Deadline.IsZero() && time.Now().Add(d.worstCase(e)).After(d.Deadline):
+	}
+	return tooLate(d.latest(e))
+}
+
+func tooLate(latest time.Time) string {
+	if !latest.IsZero() && time.Now().After(latest) {
 		return "it could not finish, and be put back, before the deadline"
 	}
 	return ""
+}
+
+// latest is the last moment at which the entry may begin; zero without a deadline.
+func (d *dispatcher) latest(e *plan.Entry) time.Time {
+	if d.Deadline.IsZero() {
+		return time.Time{}
+	}
+	return d.Deadline.Add(-d.worstCase(e))
 }
 
 // worstCase is how long a move and its undo may take together.

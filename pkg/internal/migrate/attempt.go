@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/gce"
@@ -25,7 +26,10 @@ type attempt struct {
 	// vm is the latest read, and before the one from which the move began.
 	vm, before *fleet.VM
 	// touched is set once the VM has been seen to differ from how it was.
-	touched bool
+	touched   bool
+	repairing bool
+	// latest is the last moment to begin and keep the deadline; zero if there is none.
+	latest time.Time
 }
 
 func (e *Engine) newAttempt(entry *plan.Entry, direction journal.Direction, room *room) *attempt {
@@ -55,11 +59,15 @@ func (a *attempt) endedWell(result journal.Result) bool {
 	return result.Outcome == a.success() || result.Outcome == journal.Unchanged
 }
 
+// conclude comes after a failure has been counted, since it lets others be stopped again.
 func (a *attempt) conclude(result journal.Result) {
-	if result.Outcome == journal.Down {
-		a.halt(a.entry.Name + " is down")
+	if result.Outcome.Stranded() {
+		a.halt(a.entry.Name + " is " + string(result.Outcome))
 	}
 	a.Conclude(a.subject, a.direction, result)
+	if a.repairing {
+		a.repairs.Add(-1)
+	}
 }
 
 func (a *attempt) details() hook.Details {
@@ -78,6 +86,7 @@ func (a *attempt) begin(ctx context.Context) journal.Result {
 
 // takeUp continues an attempt that an earlier command left open.
 func (a *attempt) takeUp(ctx context.Context, aim Aim) journal.Result {
+	leftRunning := a.track().Outcome == journal.Incomplete
 	failure := a.settleInFlight(ctx)
 	if isUnknown(failure) {
 		return a.result(ctx, journal.Unknown, failure)
@@ -90,7 +99,9 @@ func (a *attempt) takeUp(ctx context.Context, aim Aim) journal.Result {
 	asItWas := a.vm.Settings.Equal(e.Before) && !stopped
 	restoring := aim == Restore && a.direction == journal.Forward
 	switch {
-	case cause != "" && aim == Retry && stopped && a.direction == journal.Forward:
+	case stopped && leftRunning:
+		return a.result(ctx, journal.Incomplete, errors.New("someone has stopped it since"))
+	case cause != "" && stopped && !restoring && aim != Finish:
 		again := *e
 		again.Adopted, again.Down, again.Reserve = true, true, nil
 		a.entry = &again
@@ -195,18 +206,24 @@ func (a *attempt) giveUp(ctx context.Context, cause error, mayStop bool) journal
 		return a.arrive(ctx)
 	case !a.vm.Settings.Equal(e.Before):
 		return a.result(ctx, journal.Incomplete, reason)
-	case a.changed() && a.direction == journal.Forward && e.Action != plan.Live:
-		return a.result(ctx, journal.RolledBack, reason)
+	case fleet.ClassOf(cause) == fleet.Withdrawn && !a.changed():
+		return a.result(ctx, journal.Skipped, errors.Unwrap(cause))
+	case !a.changed() || e.Action == plan.Live:
+		return a.result(ctx, journal.Failed, reason)
+	case a.direction == journal.Back:
+		return a.result(ctx, journal.Incomplete, reason)
 	}
-	return a.result(ctx, journal.Failed, reason)
+	return a.result(ctx, journal.RolledBack, reason)
 }
 
 func (a *attempt) undo(ctx context.Context, cause error, mayStop bool) error {
 	if _, arrived := a.next(a.entry.Before); arrived || a.entry.Action == plan.Live {
 		return nil
 	}
-	a.repairs.Add(1)
-	defer a.repairs.Add(-1)
+	if !a.repairing {
+		a.repairing = true
+		a.repairs.Add(1)
+	}
 	if a.track().Cause == "" {
 		a.record(journal.Record{Kind: journal.Reversing, Error: cause.Error()})
 	}

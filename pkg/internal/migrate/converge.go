@@ -28,9 +28,16 @@ func (a *attempt) read(ctx context.Context, ref fleet.Ref) (*fleet.VM, error) {
 // observe reads the VM until it is at rest.
 func (a *attempt) observe(ctx context.Context) error {
 	deadline := time.Now().Add(a.stepTimeout() + a.grace())
+	// A VM that is taken for deleted is never started again, so one 404 is not enough.
+	doubts := 3
 	for pauses := wire.NewBackoff(200 * time.Millisecond); ; {
 		vm, err := a.read(ctx, a.entry.Ref)
 		switch {
+		case fleet.ClassOf(err) == fleet.NotFound && doubts > 0:
+			doubts--
+			// An interrupted pause shows in the read that follows.
+			_ = wire.Sleep(ctx, time.Second)
+			continue
 		case fleet.ClassOf(err) == fleet.NotFound, err == nil && vm.ID != a.entry.ID:
 			return errGone
 		case err != nil:

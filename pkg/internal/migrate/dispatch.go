@@ -22,7 +22,7 @@ type dispatcher struct {
 	waiting, flying []*plan.Entry
 	landings        chan landing
 
-	width, budget int
+	width int
 	// canaries is how many running VMs have yet to end well before the rest begin.
 	canaries int
 	// spoilt says, by HA group, which partner has failed.
@@ -36,14 +36,14 @@ type landing struct {
 	result journal.Result
 }
 
-// Run moves the plan's VMs. groups are the node groups that it was planned on.
+// Run moves the plan's VMs, except those that are down, which are Settle's. groups are the node groups that it was planned on.
 func (e *Engine) Run(ctx context.Context, p *plan.Plan, direction journal.Direction, groups []*fleet.Group, refresh Refresh) {
 	d := &dispatcher{
 		Engine: e, direction: direction, order: map[fleet.Ref]int{}, landings: make(chan landing),
 		canaries: e.Pace.Canary, spoilt: map[string]string{}, longest: map[plan.Action]time.Duration{},
 	}
 	for i := range p.Instances {
-		if entry := &p.Instances[i]; entry.Action.Moves() {
+		if entry := &p.Instances[i]; entry.Action.Moves() && !entry.Down {
 			d.order[entry.Ref], d.waiting = i, append(d.waiting, entry)
 		}
 	}
@@ -51,7 +51,7 @@ func (e *Engine) Run(ctx context.Context, p *plan.Plan, direction journal.Direct
 	if direction == journal.Forward {
 		moves = e.Journal.Run().Plan.Moves()
 	}
-	d.width, d.budget = e.Pace.Width(moves), e.Pace.MaxFailures.Of(moves)
+	d.width, e.budget = e.Pace.Width(moves), e.Pace.MaxFailures.Of(moves)
 	d.room = newRoom(groups, d.waiting, refresh)
 	d.learnFromJournal()
 
@@ -107,6 +107,7 @@ func (d *dispatcher) learn(e *plan.Entry, took time.Duration) {
 func (d *dispatcher) launch(ctx context.Context, e *plan.Entry) {
 	d.waiting, d.flying = without(d.waiting, e), append(d.flying, e)
 	a := d.newAttempt(e, d.direction, d.room)
+	a.latest = d.latest(e)
 	go func() { d.landings <- landing{a, d.guarded(func() journal.Result { return a.takeTurn(ctx) })} }()
 }
 
@@ -134,7 +135,7 @@ func (d *dispatcher) land(l landing) {
 		d.waiting = slices.Insert(d.waiting, at, e)
 		return
 	}
-	l.conclude(result)
+	defer l.conclude(result)
 	d.room.with(func(books *placement.Books) {
 		switch {
 		case result.Outcome.Stranded():
@@ -152,7 +153,7 @@ func (d *dispatcher) land(l landing) {
 			d.canaries--
 		}
 		if track := l.track(); track.Attempt == e {
-			d.learn(e, track.Ended.Sub(track.Began))
+			d.learn(e, time.Since(track.Began))
 		}
 	default:
 		d.failures.Add(1)

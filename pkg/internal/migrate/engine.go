@@ -26,13 +26,16 @@ type Engine struct {
 	Hooks   hook.Commands
 	// Withheld says which hooks the run has used and this command was not given.
 	// While any is, no VM is stopped.
-	Withheld    plan.Hooks
+	Withheld plan.Hooks
+	// MayRollBack is the consent to replace a group's members on the way back.
+	MayRollBack bool
 	Interrupted <-chan struct{}
 	// Deadline is zero if there is none.
 	Deadline time.Time
 
 	// failures counts over the whole command.
 	failures atomic.Int64
+	budget   int
 	// repairs counts the VMs that are being put back; no other is stopped meanwhile.
 	repairs atomic.Int64
 	halted  atomic.Pointer[string]
@@ -53,6 +56,19 @@ func (e *Engine) haltReason() string {
 	}
 	if e.Journal.Err() != nil {
 		return "the journal cannot be written"
+	}
+	return ""
+}
+
+// endReason is haltReason for VMs that have not begun, which the failure budget binds too.
+func (e *Engine) endReason(ctx context.Context) string {
+	switch failures := int(e.failures.Load()); {
+	case e.haltReason() != "":
+		return e.haltReason()
+	case ctx.Err() != nil:
+		return "the run was interrupted"
+	case failures > e.budget:
+		return fmt.Sprintf("the failure budget was spent (%d failed, --max-failures allows %d)", failures, e.budget)
 	}
 	return ""
 }

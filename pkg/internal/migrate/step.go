@@ -150,7 +150,7 @@ func (w worker) settle(ctx context.Context, s step, left journal.Step) error {
 	if left.Operation != "" {
 		operation, err := w.await(ctx, s, fleet.Operation{Name: left.Operation, Scope: s.scope})
 		if err == nil {
-			return w.finish(s, operation.Failure)
+			return w.finishLate(s, left, operation)
 		}
 	}
 	operation, found, err := s.search(ctx, left.RequestID)
@@ -159,7 +159,7 @@ func (w worker) settle(ctx context.Context, s step, left journal.Step) error {
 		if operation, err = w.await(ctx, s, operation); err != nil {
 			return s.unseen(err)
 		}
-		return w.finish(s, operation.Failure)
+		return w.finishLate(s, left, operation)
 	case err != nil && (ctx.Err() != nil || fleet.ClassOf(err) == fleet.Unauthorized):
 		return s.unseen(err)
 	}
@@ -172,5 +172,14 @@ func (w worker) settle(ctx context.Context, s step, left journal.Step) error {
 		return w.complete(ctx, s, left.RequestID)
 	}
 	w.record(journal.Record{Kind: journal.Finished, Step: s.name, Unseen: true})
+	return nil
+}
+
+// finishLate dates the end of a step by its operation, not by when it was looked at.
+func (w worker) finishLate(s step, left journal.Step, operation fleet.Operation) error {
+	if operation.Failure != nil || operation.Took <= 0 {
+		return w.finish(s, operation.Failure)
+	}
+	w.record(journal.Record{Kind: journal.Finished, Step: s.name, EndedAt: left.Began.Add(operation.Took)})
 	return nil
 }

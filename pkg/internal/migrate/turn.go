@@ -49,11 +49,13 @@ func (a *attempt) takeTurn(ctx context.Context) journal.Result {
 	return a.begin(ctx)
 }
 
+// veto says why the run no longer wants this VM stopped; "" if it does.
+func (a *attempt) veto(ctx context.Context) string {
+	return cmp.Or(a.endReason(ctx), tooLate(a.latest))
+}
+
 // check returns why the VM is not to be moved now, or nil.
 func (a *attempt) check(ctx context.Context) *journal.Result {
-	if a.entry.Down {
-		return a.checkVM(ctx)
-	}
 	// A read that is this old is made again.
 	const stale = 5 * time.Second
 	for {
@@ -64,10 +66,10 @@ func (a *attempt) check(ctx context.Context) *journal.Result {
 			return refusal
 		}
 		checked := time.Now()
-		for a.inTrouble() && a.haltReason() == "" && wire.Sleep(ctx, wire.TroublePoll) == nil {
+		for a.inTrouble() && a.veto(ctx) == "" && wire.Sleep(ctx, wire.TroublePoll) == nil {
 			continue
 		}
-		if reason := a.haltReason(); reason != "" {
+		if reason := a.veto(ctx); reason != "" {
 			return skipped(reason)
 		}
 		if time.Since(checked) < stale {
@@ -94,7 +96,10 @@ func (a *attempt) checkSurroundings(ctx context.Context) *journal.Result {
 		if partner == a.entry.Ref {
 			continue
 		}
-		if vm, err := a.read(ctx, partner); err != nil {
+		// A partner that has been deleted since must not rule out the way back for ever.
+		if vm, err := a.read(ctx, partner); fleet.ClassOf(err) == fleet.NotFound && a.direction == journal.Back {
+			continue
+		} else if err != nil {
 			return skipped(fmt.Sprintf("its partner %s could not be read: %v", partner.Name, err))
 		} else if vm.Status != fleet.Running {
 			return skipped(fmt.Sprintf("its partner %s is %s", partner.Name, vm.Status))
@@ -109,14 +114,11 @@ func (a *attempt) checkVM(ctx context.Context) *journal.Result {
 	switch {
 	case fleet.ClassOf(err) == fleet.NotFound:
 		return blocked(plan.NotFoundFinding())
-	case err != nil && e.Down:
-		a.record(journal.Record{Kind: journal.Begun, Direction: a.direction, Attempt: e})
-		return &journal.Result{Outcome: journal.Unknown, Reason: "the VM could not be read: " + err.Error()}
 	case err != nil:
 		return failed(errors.New("the VM could not be read: " + err.Error()))
 	}
 	a.vm = vm
-	if e.Adopted && e.Midway(vm) && vm.Status.AtRest() {
+	if e.Adopted && e.Midway(vm) && vm.Status == e.Status {
 		return nil
 	}
 	if e.Reached(vm) {

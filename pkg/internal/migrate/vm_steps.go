@@ -10,6 +10,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/journal"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/wire"
 )
 
 // vmStep is a step whose effect shows on the VM.
@@ -45,11 +46,17 @@ func (a *attempt) stepFor(name journal.StepName, goal fleet.Settings) vmStep {
 	switch name {
 	case journal.Stop:
 		s.queues, s.grace = true, a.grace()
+		sent := map[string]bool{}
 		s.send = func(ctx context.Context, id string) (fleet.Operation, error) {
 			var discard *bool
 			if e.LocalSSDs > 0 {
 				discard = e.Want.DiscardLocalSSD
 			}
+			// Only a new request may be withdrawn: one that is sent again may have been applied.
+			if a.before != nil && a.track().Cause == "" && !sent[id] {
+				ctx = wire.WithVeto(ctx, a.veto)
+			}
+			sent[id] = true
 			return cloud.Stop(ctx, e.Ref, discard, id)
 		}
 		s.shows = func(vm *fleet.VM) bool { return vm.Status == fleet.Stopped }

@@ -28,12 +28,14 @@ const (
 	CannotRestart     Code = "cannot-restart"
 	Permission        Code = "permission"
 	NotLiveMigratable Code = "not-live-migratable"
+	NameTaken         Code = "name-taken"
 	SoleTenantLicense Code = "sole-tenant-license"
 
 	LocalSSD          Code = "local-ssd"
 	EphemeralIP       Code = "ephemeral-ip"
 	MinCPUPlatform    Code = "min-cpu-platform"
 	MaintenancePolicy Code = "maintenance-policy"
+	Replaces          Code = "replace"
 	Unchecked         Code = "unchecked"
 
 	NoMatchingNode     Code = "no-matching-node"

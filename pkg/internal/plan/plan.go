@@ -23,10 +23,14 @@ type Plan struct {
 	Hooks         Hooks  `json:"hooks,omitzero"`
 	// Instances are in the order in which they start.
 	Instances []Entry `json:"instances"`
+	// A plan has VMs, or else one of these.
+	InstanceTemplates []Resource `json:"instanceTemplates,omitempty"`
+	InstanceGroups    []Resource `json:"instanceGroups,omitempty"`
+	NodePools         []Resource `json:"nodePools,omitempty"`
 	// HAGroups lists every member of each group, selected or not.
 	HAGroups map[string][]fleet.Ref `json:"haGroups,omitempty"`
 	Nodes    []NodeLoad             `json:"nodes,omitempty"`
-	Estimate Estimate               `json:"estimate"`
+	Estimate Estimate               `json:"estimate,omitzero"`
 }
 
 // Hooks records which hooks were given, never their text.
@@ -52,6 +56,9 @@ type Item struct {
 
 // Items lists the plan's entries of every kind.
 func (p *Plan) Items() []Item {
+	if r := p.Resource(); r != nil {
+		return []Item{{Subject: string(r.Link), Project: r.Project, Location: r.Location, Name: r.Name, Action: r.Action, Findings: r.Findings}}
+	}
 	items := make([]Item, len(p.Instances))
 	for i := range p.Instances {
 		e := &p.Instances[i]
@@ -73,7 +80,7 @@ const (
 )
 
 // Moves reports whether the action writes.
-func (a Action) Moves() bool { return a == Restart || a == Live || a == Offline }
+func (a Action) Moves() bool { return a != None && a != Blocked }
 
 // Whereabouts is the node on which a VM was seen.
 type Whereabouts struct {
@@ -216,7 +223,17 @@ func (p *Plan) Count(actions ...Action) int {
 }
 
 // Moves counts the entries that write.
-func (p *Plan) Moves() int { return p.Count(Restart, Live, Offline) }
+func (p *Plan) Moves() int { return len(p.Items()) - p.Count(None, Blocked) }
+
+// Moving lists the subjects of the entries that write.
+func (p *Plan) Moving() (subjects []string) {
+	for _, item := range p.Items() {
+		if item.Action.Moves() {
+			subjects = append(subjects, item.Subject)
+		}
+	}
+	return subjects
+}
 
 // Stops counts the running VMs that the plan takes down.
 func (p *Plan) Stops() int {
@@ -227,6 +244,16 @@ func (p *Plan) Stops() int {
 		}
 	}
 	return n
+}
+
+// Down lists the VMs that an earlier attempt left stopped, and that the plan starts.
+func (p *Plan) Down() (refs []fleet.Ref) {
+	for i := range p.Instances {
+		if e := &p.Instances[i]; e.Down && e.Action.Moves() {
+			refs = append(refs, e.Ref)
+		}
+	}
+	return refs
 }
 
 // Refused reports whether blocked entries keep the whole plan from running.

@@ -30,6 +30,7 @@ type Consent struct {
 	DiscardLocalSSD     *bool         `json:"discardLocalSsd,omitempty"`
 	EphemeralIP         AddressChoice `json:"ephemeralIp,omitempty"`
 	ClearMinCPUPlatform bool          `json:"clearMinCpuPlatform,omitempty"`
+	AllowReplace        bool          `json:"allowReplace,omitempty"`
 	AllowUnchecked      bool          `json:"allowUnchecked,omitempty"`
 }
 

@@ -29,7 +29,7 @@ func checkAddressQuota(snapshot *fleet.Snapshot, p *plan.Plan) {
 	}
 }
 
-func checkPartners(snapshot *fleet.Snapshot, p *plan.Plan) {
+func checkPartners(snapshot *fleet.Snapshot, p *plan.Plan, backwards bool) {
 	nodes := map[fleet.Ref]string{}
 	for ref, seat := range fleet.Seats(snapshot.AllGroups()) {
 		nodes[ref] = seat.Node
@@ -47,7 +47,7 @@ func checkPartners(snapshot *fleet.Snapshot, p *plan.Plan) {
 		}
 		var stopped []string
 		for _, partner := range p.HAGroups[e.HAGroup] {
-			if vm := snapshot.VMs[partner]; partner != e.Ref && !down[partner] && (vm == nil || vm.Status != fleet.Running) {
+			if vm := snapshot.VMs[partner]; partner != e.Ref && !down[partner] && (vm == nil && !backwards || vm != nil && vm.Status != fleet.Running) {
 				stopped = append(stopped, partner.Name)
 			}
 		}

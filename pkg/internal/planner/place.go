@@ -124,15 +124,19 @@ func seat(e *plan.Entry, spot placement.Spot) {
 		return
 	}
 	if spot.Node == "" {
-		e.Add(plan.Finding{Code: plan.WillAutoscale, Severity: plan.Warning,
-			Message: fmt.Sprintf("The autoscaler of group %s has to add a node for the VM, which is billed, takes time and needs CPU quota.", spot.Group.Name),
-			Remedy:  "Raise the group's --min-nodes first to have the node ready before the stop."})
+		e.Add(autoscaleFinding(spot.Group))
 	}
 	if spot.Doubtful {
 		e.Add(plan.Finding{Code: plan.FitNotGuaranteed, Severity: plan.Warning,
 			Message: "The fit is tight, and depends on how Google weighs vCPUs against memory when it picks a node.",
 			Remedy:  "A VM that turns out to have no room is skipped, not stopped. One more node, or a node for each row of a batch file, makes it certain."})
 	}
+}
+
+func autoscaleFinding(group fleet.Ref) plan.Finding {
+	return finding(plan.WillAutoscale, plan.Warning,
+		"The autoscaler of group "+group.Name+" has to add a node, which is billed, takes time and needs CPU quota.",
+		"Raise the group's --min-nodes first to have the node ready in advance.")
 }
 
 func shortageFinding(shape fleet.Shape, s *placement.Shortage) plan.Finding {

@@ -60,7 +60,7 @@ func Plan(snapshot *fleet.Snapshot, request Request) (*plan.Plan, error) {
 	p := &plan.Plan{Endpoint: header.Endpoint, Reason: header.Reason, Pace: header.Pace, Hooks: header.Hooks, HAGroups: header.HAGroups, Instances: entries}
 	checkAddressQuota(snapshot, p)
 	place(snapshot, p, request.Purpose == Reverse)
-	checkPartners(snapshot, p)
+	checkPartners(snapshot, p, request.Purpose == Reverse)
 	estimate(p)
 	return p, nil
 }

@@ -80,11 +80,13 @@ func ephemeralAddress(m *Move) (findings plan.Findings) {
 	}
 	addresses, region := m.ephemeral(), m.VM.RegionPlace()
 	if err := m.Snapshot.Addresses[region].Err; err != nil && len(addresses) > 0 {
-		const what = "whether the VM's external address is reserved or would be lost"
-		if m.Want.EphemeralIP == plan.Release {
-			return unchecked(what, err, fleet.RoleViewer)
+		findings = unchecked("whether the VM's external address is reserved or would be lost", err, fleet.RoleViewer)
+		// Only the flag for this loss accepts it.
+		if m.Want.EphemeralIP != plan.Release {
+			findings[0].Severity = plan.Blocker
+			findings[0].Remedy += " If it is reserved, or may go, pass --ephemeral-ip release."
 		}
-		return m.mustCheck(what, err, fleet.RoleViewer)
+		return findings
 	}
 	for _, ip := range addresses {
 		switch m.Want.EphemeralIP {

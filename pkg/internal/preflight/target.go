@@ -88,7 +88,7 @@ func (m *Move) noMatch(inZone []*fleet.Group) plan.Findings {
 		}
 		names = append(names, g.Name)
 	}
-	d := blocker(plan.NoMatchingNode, "No node in %s matches %s. A VM cannot change zone.", m.VM.Zone, m.After.Affinities)
+	d := blocker(plan.NoMatchingNode, "No node in %s matches %s. A VM cannot change zone.", cmp.Or(m.VM.Zone, "any zone"), m.After.Affinities)
 	if len(names) == 0 {
 		return d.remedy("The zone has no node group. `soletenant size` says which to create.")
 	}

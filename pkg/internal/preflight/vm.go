@@ -14,11 +14,22 @@ import (
 func Claimed(snapshot *fleet.Snapshot, vm *fleet.VM) plan.Findings {
 	switch claim, claimed := snapshot.Claims[vm.Ref.String()]; {
 	case claimed && claim.Live:
-		return blocker(plan.Busy, "Run %s is still going and includes this VM.", claim.Run).
-			remedy("Wait for it to end; `soletenant status %s` shows how far it is.", claim.Run)
+		return stillGoing(claim)
 	case claimed && vm.Status != fleet.Running:
 		return blocker(plan.Busy, "Run %s ended in the middle of this VM's move, and the VM is %s.", claim.Run, vm.Status).
 			remedy("Finish it with `soletenant resume %[1]s`, or undo it with `soletenant rollback %[1]s`.", claim.Run)
+	}
+	return nil
+}
+
+func stillGoing(claim fleet.Claim) plan.Findings {
+	return blocker(plan.Busy, "Run %s is still working on it.", claim.Run).remedy("Wait for it to end; `soletenant status %s` shows how far it is.", claim.Run)
+}
+
+// ClaimedResource blocks a template, group or pool that another run is working on.
+func ClaimedResource(snapshot *fleet.Snapshot, link fleet.Link) plan.Findings {
+	if claim := snapshot.Claims[string(link)]; claim.Live {
+		return stillGoing(claim)
 	}
 	return nil
 }

@@ -18,6 +18,9 @@ func Plan(title string, p *plan.Plan) *Document {
 	return &Document{
 		title: title, event: "plan", data: marshal(p),
 		records: func() [][]string {
+			if r := p.Resource(); r != nil {
+				return resourceRecords(r, "")
+			}
 			records := [][]string{batchHeader()}
 			for i := range p.Instances {
 				records = append(records, batchRecord(&p.Instances[i]))
@@ -105,6 +108,9 @@ func groupFindings(p *plan.Plan) *grouper {
 	for i := range p.Instances {
 		findings.add(names.label(&p.Instances[i]), p.Instances[i].Findings...)
 	}
+	if r := p.Resource(); r != nil {
+		findings.add(r.Name, r.Findings...)
+	}
 	return findings
 }
 
@@ -122,6 +128,9 @@ func planSections(p *plan.Plan, review bool) []section {
 			}
 			return []string{string(e.Action), place(e.Before), place(e.After), downtime, e.MachineType}
 		})}
+	if r := p.Resource(); r != nil {
+		changes.Table = resourceTable(r, "ACTION", string(r.Action))
+	}
 	findings := groupFindings(p)
 	summary := section{Heading: "Summary", Text: planSummary(p)}
 	if !review {
@@ -156,6 +165,7 @@ var actionWords = []struct {
 	words  string
 }{
 	{plan.Restart, "to restart"}, {plan.Live, "to move live"}, {plan.Offline, "to change while stopped"},
+	{plan.Create, "to create"}, {plan.Repoint, "to point at another template"}, {plan.Replace, "to replace"}, {plan.Delete, "to delete"},
 	{plan.None, "already as asked"}, {plan.Blocked, "blocked"},
 }
 
@@ -187,13 +197,16 @@ func planSummary(p *plan.Plan) []string {
 			lines = append(lines, "That is past the deadline: the VMs that could not finish, and be put back, in time will be skipped.")
 		}
 	}
-	if p.Refused() {
+	if p.Refused() && p.Resource() == nil {
 		lines = append(lines, "Nothing runs while anything is blocked. Fix the blockers, or pass --skip-blocked.")
 	}
 	return lines
 }
 
 func wayBack(p *plan.Plan, runID string) []string {
+	if r := p.Resource(); r != nil {
+		return resourceWayBack(r, runID)
+	}
 	lines := []string{fmt.Sprintf("A VM whose move fails gets its old settings back and is started again, unasked. Later, `soletenant rollback %s` returns every VM that the run changed, "+
 		"or with --only some of them. That stops each running VM once more, and room on shared hosts is not reserved.", runID)}
 	for _, loss := range []struct {

@@ -13,21 +13,26 @@ import (
 
 // runResult is a run as JSON shows it.
 type runResult struct {
-	SchemaVersion int                     `json:"schemaVersion"`
-	RunID         string                  `json:"runId"`
-	State         string                  `json:"state"`
-	Digest        string                  `json:"digest"`
-	Endpoint      string                  `json:"endpoint"`
-	Caller        string                  `json:"caller,omitempty"`
-	Reason        string                  `json:"reason,omitempty"`
-	Began         time.Time               `json:"began"`
-	Updated       time.Time               `json:"updated"`
-	Sessions      []journal.Session       `json:"sessions"`
-	Outcomes      map[journal.Outcome]int `json:"outcomes"`
-	Instances     []instanceResult        `json:"instances"`
+	SchemaVersion     int                     `json:"schemaVersion"`
+	RunID             string                  `json:"runId"`
+	State             string                  `json:"state"`
+	Digest            string                  `json:"digest"`
+	Endpoint          string                  `json:"endpoint"`
+	Caller            string                  `json:"caller,omitempty"`
+	Reason            string                  `json:"reason,omitempty"`
+	Began             time.Time               `json:"began"`
+	Updated           time.Time               `json:"updated"`
+	Sessions          []journal.Session       `json:"sessions"`
+	Outcomes          map[journal.Outcome]int `json:"outcomes"`
+	Instances         []instanceResult        `json:"instances"`
+	InstanceTemplates []resourceResult        `json:"instanceTemplates,omitempty"`
+	InstanceGroups    []resourceResult        `json:"instanceGroups,omitempty"`
+	NodePools         []resourceResult        `json:"nodePools,omitempty"`
 
-	run     *journal.Run
-	options RunOptions
+	// resource is the one entry of those three, if there is one.
+	resource *resourceResult
+	run      *journal.Run
+	options  RunOptions
 }
 
 // progress is what the results of every kind have in common.
@@ -121,6 +126,9 @@ func newRunResult(run *journal.Run, options RunOptions) *runResult {
 		session.Subjects = nil
 		r.Sessions, r.Caller = append(r.Sessions, session), cmp.Or(r.Caller, session.Caller)
 	}
+	if resource := run.Plan.Resource(); resource != nil {
+		r.addResource(*resource)
+	}
 	nodes := map[fleet.Ref]string{}
 	for i, entry := range run.Plan.Instances {
 		r.Instances[i] = r.instance(entry)
@@ -169,6 +177,9 @@ func (r *runResult) instance(entry plan.Entry) instanceResult {
 }
 
 func (r *runResult) records() [][]string {
+	if r.resource != nil {
+		return resourceRecords(&r.resource.Resource, r.resource.Outcome)
+	}
 	records := [][]string{batchHeader("outcome", "downtime_seconds", "reason")}
 	for i := range r.Instances {
 		in := &r.Instances[i]

@@ -19,11 +19,18 @@ func (r *runResult) sections(review bool) []section {
 		findings.add(names.label(&in.Entry), in.Findings...)
 		findings.addReason(names.label(&in.Entry), in.progress)
 	}
+	if result := r.resource; result != nil {
+		findings.add(result.Name, result.Findings...)
+		findings.addReason(result.Name, result.progress)
+	}
 	var outcomes []plan.Severity
 	for _, outcome := range slices.Backward(journal.Outcomes) {
 		outcomes = append(outcomes, plan.Severity(outcome))
 	}
 	results, summary := r.results(review), section{Heading: "Summary", Text: r.summary()}
+	if r.resource != nil && len(r.resource.NextCommands) > 0 {
+		summary.Text, summary.Commands = append(summary.Text, "What is left, when you are ready:"), r.resource.NextCommands
+	}
 	problems := findings.section("What did not go as asked", append(outcomes, plan.Blocker)...)
 	if !review {
 		return slices.Concat(results, problems, findings.section("", plan.Warning), r.addresses(), []section{summary}, r.alarm())
@@ -44,6 +51,9 @@ func (g *grouper) addReason(name string, p progress) {
 }
 
 func (r *runResult) results(review bool) []section {
+	if r.resource != nil {
+		return []section{{Heading: "Result", Table: resourceTable(&r.resource.Resource, "OUTCOME", string(r.resource.Outcome))}}
+	}
 	columns := []column{{Name: "OUTCOME", Toned: true}, {Name: "NODE"}, {Name: "DOWNTIME"}}
 	if r.options.Checks != nil {
 		columns[2] = column{Name: "NOW", Toned: true}

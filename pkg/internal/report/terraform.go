@@ -10,6 +10,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/text"
 )
@@ -80,6 +81,9 @@ func instanceResource(e *plan.Entry, settings fleet.Settings) resource {
 }
 
 func plannedResources(p *plan.Plan) (resources []resource) {
+	if r := p.Resource(); r != nil {
+		return resourceBlocks(r, true)
+	}
 	for i := range p.Instances {
 		if e := &p.Instances[i]; e.Action != plan.Blocked {
 			resources = append(resources, instanceResource(e, e.After))
@@ -90,6 +94,9 @@ func plannedResources(p *plan.Plan) (resources []resource) {
 
 // resources match what was read back, not what was asked.
 func (r *runResult) resources() (resources []resource) {
+	if result := r.resource; result != nil {
+		return resourceBlocks(&result.Resource, result.Outcome != journal.RolledBack && result.Outcome != journal.Failed)
+	}
 	for i := range r.Instances {
 		if in := &r.Instances[i]; in.ReadBack != nil {
 			resources = append(resources, instanceResource(&in.Entry, in.ReadBack.Settings))

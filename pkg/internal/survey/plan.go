@@ -49,7 +49,6 @@ func (s *Survey) Check(ctx context.Context, request planner.Request) ([]plan.Ent
 			}
 		}
 		vms, wanted = append(vms, vm), append(wanted, interest{vm.ZonePlace(), vm.Affinities}, interest{vm.ZonePlace(), target.Affinities})
-		s.idle[vm.Ref] = !vm.Status.HoldsRoom()
 	}
 	s.readMachines(ctx, vms)
 	if err := s.readGroups(ctx, wanted); err != nil {

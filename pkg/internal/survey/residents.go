@@ -75,7 +75,7 @@ func (s *Survey) account(group *fleet.Group, measured func(fleet.Ref) (fleet.Res
 					err = fmt.Errorf("%s of project %s runs on node %s, and could not be read", resident.Name, resident.Project, node.Name)
 				}
 			}
-			resident.Idle, resident.Shape.VMs = s.idle[resident.Ref], 1
+			resident.Idle, resident.Shape.VMs = s.isIdle(resident.Ref), 1
 			unexplained = unexplained.Minus(fleet.Shape{CPUs: resident.GuestCPUs, MemoryMB: resident.Shape.MemoryMB, LocalSSDGB: resident.Shape.LocalSSDGB})
 		}
 		if unexplained.MemoryMB > 0 {
@@ -93,6 +93,11 @@ func (s *Survey) Refresh(ctx context.Context, old *fleet.Group) (*fleet.Group, e
 	if group.Nodes, _, err = s.cloud.Nodes(ctx, group.Ref); err != nil {
 		return nil, err
 	}
+	for _, node := range group.Nodes {
+		for _, resident := range node.Residents {
+			s.checkSleeper(ctx, resident.Ref)
+		}
+	}
 	// A newcomer that cannot be read is left to the node's own total.
 	_ = s.account(&group, func(ref fleet.Ref) (fleet.Resident, bool) {
 		if resident, known := s.measureKnown(ref); known {
@@ -101,6 +106,36 @@ func (s *Survey) Refresh(ctx context.Context, old *fleet.Group) (*fleet.Group, e
 		return s.measureNewcomer(ctx, ref)
 	})
 	return &group, nil
+}
+
+func (s *Survey) isIdle(ref fleet.Ref) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.idle[ref]
+}
+
+// checkSleeper reads a VM that was stopped at the survey and has now appeared on a
+// node. Either someone has started it, or the server lists stopped VMs.
+func (s *Survey) checkSleeper(ctx context.Context, ref fleet.Ref) {
+	s.mu.Lock()
+	_, known := s.idle[ref]
+	s.mu.Unlock()
+	if vm := s.VMs[ref]; known || vm == nil || vm.Status.HoldsRoom() {
+		return
+	}
+	vm, err := s.cloud.VM(ctx, ref)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.idle[ref] = err == nil && !vm.Status.HoldsRoom()
+}
+
+// Started tells the survey of VMs that have been started since it was taken.
+func (s *Survey) Started(refs []fleet.Ref) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, ref := range refs {
+		delete(s.idle, ref)
+	}
 }
 
 func (s *Survey) measureNewcomer(ctx context.Context, ref fleet.Ref) (fleet.Resident, bool) {

@@ -26,10 +26,10 @@ type Survey struct {
 	listed      map[fleet.Place]fleet.Reading[[]*fleet.VM]
 	unreachable map[string][]string
 	inspected   map[fleet.Ref]bool
-	// idle holds the stopped VMs that a node lists, or may come to list.
-	idle map[fleet.Ref]bool
 
 	mu sync.Mutex
+	// idle says, of the VMs that nodes have listed, which are stopped.
+	idle map[fleet.Ref]bool
 	// newcomers are the residents that arrived during a run.
 	newcomers map[fleet.Ref]fleet.Resident
 }

@@ -19,6 +19,9 @@ func (b *budget) left(now time.Time) int {
 	return b.perMinute - len(b.spent)
 }
 
+// renewal is when a spent budget next has room for a call.
+func (b *budget) renewal() time.Time { return b.spent[len(b.spent)-b.perMinute].Add(time.Minute) }
+
 // Limit sets the calls allowed per minute; 0 lifts the limit.
 func (l *Line) Limit(perMinute int) {
 	l.mu.Lock()
@@ -34,16 +37,19 @@ func (l *Line) Affords(calls int) bool {
 	return l.budget.perMinute == 0 || l.budget.left(time.Now()) >= min(calls, l.budget.perMinute)
 }
 
-func (l *Line) spend(ctx context.Context) error {
+// spend waits for room in the budget. A call that may not wait overdraws it
+// rather than miss its deadline: the budget is ours, and a VM may be down.
+func (l *Line) spend(ctx context.Context, mayWait bool) error {
+	deadline, hasDeadline := ctx.Deadline()
 	for {
 		l.mu.Lock()
 		now := time.Now()
-		if left := l.budget.left(now); left > 0 || l.budget.perMinute == 0 {
+		if left := l.budget.left(now); left > 0 || l.budget.perMinute == 0 || !mayWait && hasDeadline && l.budget.renewal().After(deadline.Add(-2*time.Second)) {
 			l.budget.spent = append(l.budget.spent, now)
 			l.mu.Unlock()
 			return nil
 		}
-		renewal := l.budget.spent[0].Add(time.Minute)
+		renewal := l.budget.renewal()
 		l.mu.Unlock()
 		if err := Sleep(ctx, renewal.Sub(now)); err != nil {
 			return err

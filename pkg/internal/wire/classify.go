@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +15,8 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/text"
 )
+
+var busyCluster = regexp.MustCompile(`incompatible operation|try again once it is done|is currently being created, deleted, updated or repaired`)
 
 // classify goes by status, legacy reason and ErrorInfo reason together, since
 // Compute answers 403 both to "slow down" and to "never".
@@ -36,6 +39,9 @@ func classify(err error) *fleet.CallError {
 	failure := &fleet.CallError{Class: fleet.Refused, Message: text.Line(cmp.Or(reply.Message, fmt.Sprintf("HTTP %d %s", reply.Code, http.StatusText(reply.Code))))}
 	switch code := reply.Code; {
 	case code == http.StatusTooManyRequests, has("rateLimitExceeded", "userRateLimitExceeded", "RATE_LIMIT_EXCEEDED", "CONCURRENT_OPERATIONS_QUOTA_EXCEEDED"):
+		failure.Class = fleet.RateLimited
+	// A busy cluster, like a rate limit, asks only for patience.
+	case has("CLUSTER_ALREADY_HAS_OPERATION"), code == http.StatusBadRequest && busyCluster.MatchString(reply.Message):
 		failure.Class = fleet.RateLimited
 	case code == http.StatusUnauthorized:
 		failure.Class = fleet.Unauthorized

@@ -78,6 +78,17 @@ func Do[R Request[R, Reply], Reply any](ctx context.Context, l *Line, kind Kind,
 	return reply, err
 }
 
+// Veto says why a call is no longer wanted; "" if it is.
+type Veto func(context.Context) string
+
+type vetoKey struct{}
+
+// WithVeto has a Disrupt call ask before each attempt, for as long as no attempt
+// can have been applied.
+func WithVeto(ctx context.Context, veto Veto) context.Context {
+	return context.WithValue(ctx, vetoKey{}, veto)
+}
+
 func (l *Line) retry(ctx context.Context, kind Kind, attempt func(context.Context) error) error {
 	pauses := NewBackoff(250 * time.Millisecond)
 	var last *fleet.CallError
@@ -86,6 +97,11 @@ func (l *Line) retry(ctx context.Context, kind Kind, attempt func(context.Contex
 	defer func() { recovered() }()
 
 	for tries := 1; l.awaitTurn(ctx, kind == Disrupt && !mayHaveApplied) == nil; tries++ {
+		if veto, has := ctx.Value(vetoKey{}).(Veto); has && kind == Disrupt && !mayHaveApplied && ctx.Err() == nil {
+			if reason := veto(ctx); reason != "" {
+				return &fleet.CallError{Class: fleet.Withdrawn, Message: reason}
+			}
+		}
 		attemptCtx, cancel := context.WithTimeout(ctx, kind.attemptLimit(ctx))
 		err := attempt(attemptCtx)
 		cutShort := attemptCtx.Err() != nil
@@ -154,7 +170,7 @@ func (l *Line) awaitTurn(ctx context.Context, yields bool) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return l.spend(ctx)
+	return l.spend(ctx, yields)
 }
 
 func (l *Line) urgentCalls() int {

@@ -1,0 +1,186 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/gcloud"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planner"
+	"github.com/soletenant/soletenant/pkg/internal/request"
+	"github.com/soletenant/soletenant/pkg/internal/survey"
+)
+
+// resourceOptions are the flags of the commands for templates, groups and pools.
+type resourceOptions struct {
+	want wantFlags
+	run  runFlags
+	outputFlags
+	zone, region, state string
+	// resource is filled in by the command's own flags.
+	resource plan.Resource
+}
+
+func (a *app) resourceCommand(o *resourceOptions, command *cobra.Command, where func(*pflag.FlagSet)) *cobra.Command {
+	command.Args, command.Annotations, command.ValidArgsFunction = cobra.ExactArgs(1), describesResources, cobra.NoFileCompletions
+	command.RunE = func(command *cobra.Command, args []string) error {
+		return a.moveResource(command.Context(), o, args[0])
+	}
+	under(command, "What", where)
+	if o.want.command = command; o.resource.Pool == nil || !o.resource.Pool.Retire {
+		under(command, "What", func(flags *pflag.FlagSet) {
+			flags.Var(parsedInto(&o.resource.Copy, "NAME", request.ParseName), "name", "name of the copy (default: derived from the source and the change)")
+			flags.Var(onceInto(&o.state, "FILE"), "terraform-state", "find the resource's address in this state")
+		})
+		o.want.declareTarget(command)
+		o.want.declareTargetConsent(command)
+	}
+	if o.resource.Group != nil || o.resource.Pool != nil {
+		o.want.declareAllowReplace(command)
+		o.run.declareDeadline(command, "begin nothing new after this; a roll is paused")
+	}
+	o.run.declareLimits(command)
+	o.declare(command)
+	return command
+}
+
+func (a *app) templatesCommand() *cobra.Command {
+	const example = `  soletenant instance-templates clone web --node-group prod
+  soletenant instance-templates clone web --region us-central1 --node-group prod`
+	o := &resourceOptions{}
+	return parent(&cobra.Command{Use: "instance-templates", Short: "Copy an instance template for sole-tenant nodes", Example: example},
+		a.resourceCommand(o, &cobra.Command{
+			Use:   "clone NAME TARGET",
+			Short: "Copy a template, with node affinities",
+			Long: `Copy a template, with node affinities and a minimum, and otherwise identical.
+Templates cannot be edited. An equal copy that already has the name is reused.`,
+			Example: example,
+		}, func(flags *pflag.FlagSet) {
+			flags.Var(parsedInto(&o.region, "REGION", request.ParseRegion), "region", "region of a regional template (default: global)")
+		}))
+}
+
+func (a *app) groupsCommand() *cobra.Command {
+	const example = `  soletenant instance-groups migrate web --zone us-central1-a \
+    --node-group prod --allow-replace
+  soletenant instance-groups migrate web --region us-central1 \
+    --node-group prod-a,prod-b,prod-c --rollout none`
+	o := &resourceOptions{resource: plan.Resource{Group: &plan.GroupChange{Rollout: plan.RolloutReplace}}}
+	return parent(&cobra.Command{Use: "instance-groups", Short: "Move a managed instance group", Example: example},
+		a.resourceCommand(o, &cobra.Command{
+			Use:   "migrate NAME TARGET",
+			Short: "Move a managed instance group",
+			Long: `Move a managed instance group: copy its template, and replace its members, since
+a restart does not give a member its template's scheduling. A roll that makes
+no progress for the step timeout is paused.`,
+			Example: example,
+		}, func(flags *pflag.FlagSet) {
+			flags.Var(parsedInto(&o.zone, "ZONE", request.ParseZone), "zone", "zone of a zonal group (default: gcloud's compute/zone)")
+			flags.Var(parsedInto(&o.region, "REGION", request.ParseRegion), "region", "region of a regional group")
+			flags.Var(choiceInto(&o.resource.Group.Rollout, "HOW", plan.RolloutReplace, plan.RolloutNone), "rollout", "replace (default) the members, or none: only point the group at the copy")
+		}))
+}
+
+func (a *app) poolsCommand() *cobra.Command {
+	const moveExample = `  soletenant node-pools migrate apps --cluster main --location us-central1 \
+    --node-group prod --allow-replace`
+	const retireExample = "  soletenant node-pools retire apps --cluster main --location us-central1"
+	where := func(o *resourceOptions, flags *pflag.FlagSet) {
+		flags.Var(parsedInto(&o.resource.Pool.Cluster, "NAME", request.ParseName), "cluster", "the pool's cluster (required)")
+		flags.Var(parsedInto(&o.region, "ZONE|REGION", request.ParseName), "location", "the cluster's zone or region (required)")
+		flags.Var(stringInto(&o.resource.Pool.KubeContext, "NAME"), "kube-context", "kubectl context of the cluster (default: the current one)")
+	}
+	move := &resourceOptions{resource: plan.Resource{Pool: &plan.PoolChange{}}}
+	retire := &resourceOptions{resource: plan.Resource{Pool: &plan.PoolChange{Retire: true}}}
+	return parent(&cobra.Command{Use: "node-pools", Short: "Move a GKE node pool, and retire the old one", Example: moveExample + "\n" + retireExample},
+		a.resourceCommand(move, &cobra.Command{
+			Use:   "migrate NAME TARGET",
+			Short: "Create a sole-tenant copy of a pool, and drain into it",
+			Long: `Create a sole-tenant copy of a pool at its present size, then turn off the old
+pool's autoscaling, and cordon and drain it with your kubectl. Disruption
+budgets hold. The old pool stays until you retire it.`,
+			Example: moveExample,
+		}, func(flags *pflag.FlagSet) {
+			where(move, flags)
+			flags.BoolVar(&move.resource.Pool.SkipDrain, "skip-drain", false, "only create the pool, and print the commands that drain the old one")
+		}),
+		a.resourceCommand(retire, &cobra.Command{
+			Use:     "retire NAME",
+			Short:   "Delete a drained pool",
+			Long:    "Delete a drained pool. It refuses while workloads remain on it, whatever the\nflags, and cannot be undone.",
+			Example: retireExample,
+		}, func(flags *pflag.FlagSet) { where(retire, flags) }))
+}
+
+// locate completes the resource's name, location and link.
+func (o *resourceOptions) locate(c *cloud, name string) (r plan.Resource, err error) {
+	r, link := o.resource, fleet.Link(name)
+	if r.Name, err = request.ParseName(link.Name()); err != nil {
+		return r, fleet.BadInput("%v.", err)
+	}
+	r.Project, r.CopyNamed = cmp.Or(link.Part("projects"), c.project), r.Copy != ""
+	r.Location = cmp.Or(link.Part("zones"), link.Part("regions"), link.Part("locations"), o.zone, o.region)
+	switch {
+	case r.Project == "":
+		return r, survey.ErrNoProject
+	case o.zone != "" && o.region != "":
+		return r, fleet.BadInput("--zone and --region contradict each other. Give one.")
+	case r.Pool != nil && (r.Pool.Cluster == "" || r.Location == ""):
+		return r, fleet.BadInput("a pool is found by its cluster. Pass --cluster and --location.")
+	case r.Pool != nil && len(r.Copy) > planner.LongestPoolName:
+		return r, fleet.BadInput("a pool's name has at most %d characters. Shorten --name.", planner.LongestPoolName)
+	case r.Pool != nil:
+		r.Link = fleet.Link("projects/" + r.Project + "/locations/" + r.Location + "/clusters/" + r.Pool.Cluster + "/nodePools/" + r.Name)
+	case r.Group == nil:
+		r.Link = r.Place().Collection("instanceTemplates", r.Name)
+	default:
+		if r.Location = cmp.Or(r.Location, c.config.Get(gcloud.Zone)); r.Location == "" {
+			return r, fleet.BadInput("a managed group is in a zone or a region. Pass --zone or --region.")
+		}
+		r.Link = r.Place().Collection("instanceGroupManagers", r.Name)
+	}
+	if r.Pool != nil && r.Copy == r.Name {
+		return r, fleet.BadInput("a pool's affinity cannot be changed, so the copy needs another name. Leave out --name.")
+	}
+	return r, nil
+}
+
+func (a *app) moveResource(ctx context.Context, o *resourceOptions, name string) error {
+	want, err := o.want.resolve(a)
+	pool := o.resource.Pool
+	switch {
+	case err != nil:
+		return err
+	case !want.HasTarget() && (pool == nil || !pool.Retire):
+		return fleet.BadInput("no target was given. %s", targetHint)
+	case pool != nil && want.Maintenance != "":
+		return fleet.BadInput("GKE sets its nodes' maintenance policy itself. Leave out --maintenance-policy.")
+	}
+	state, err := a.readState(o.state)
+	if err != nil {
+		return err
+	}
+	c, err := a.configure()
+	if err != nil {
+		return err
+	}
+	r, err := o.locate(c, name)
+	if err != nil {
+		return err
+	}
+	r.Want, r.TerraformAddress = want, state.Addresses[string(r.Link)]
+	header := plan.Plan{Endpoint: c.endpoint, Pace: o.run.over(plan.DefaultPace()), Reason: o.run.reason}
+	if err := a.connectFor(ctx, c, header.With(r, nil), header.Pace, ""); err != nil {
+		return err
+	}
+	look := a.survey(c, "")
+	p, err := planResource(ctx, c, look, header, r)
+	if err != nil {
+		return err
+	}
+	return a.offer(ctx, c, look, p, o.outputFlags, &o.run)
+}

@@ -1,0 +1,254 @@
+package cli
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/testbed"
+)
+
+// The tests in this file are about awkward moments, where two troubles meet.
+
+// leaveAt presses Ctrl-C twice at a call.
+func (s *stage) leaveAt(phase sim.Phase, method, name string) {
+	s.when(phase, method, name, func() { s.signals <- os.Interrupt; s.signals <- os.Interrupt; time.Sleep(time.Millisecond) })
+}
+
+func (s *stage) neverStopped(name string, r result) {
+	s.t.Helper()
+	if vm := s.vm(name); vm.Stops > 0 {
+		s.t.Errorf("%s was stopped (now %s, %s); exit %d", name, vm.Status, r.entry(name).Outcome, r.Code)
+	}
+}
+
+func TestUnknownHaltsWhateverTheBudget(t *testing.T) {
+	play(t, prod+"vms: [{name: vm, count: 3}]\nfaults: [{call: instances.start, kind: reset}]", func(s *stage) {
+		r := s.do(5, "migrate --all --node-group prod --canary 0 --max-failures 2")
+		s.neverStopped("vm-2", r)
+		s.neverStopped("vm-3", r)
+	})
+}
+
+func TestResumeHaltsAtAnUnknownUndo(t *testing.T) {
+	play(t, prod+"vms: [{name: a}, {name: b}]\nfaults: [{vm: a, kind: no-feasible-nodes, when: on-node}, {call: instances.start, kind: reset, when: on-shared}]", func(s *stage) {
+		s.do(5, "migrate a b --node-group prod").gave("a=unknown b=skipped")
+		s.must(s.AddFault(sim.Fault{Call: "instances.start", Kind: sim.Reset}))
+		s.neverStopped("b", s.do(5, "resume"))
+	})
+}
+
+func TestRecoverWhileStillStopping(t *testing.T) {
+	for name, world := range map[string]string{
+		"no operation list": prod + "behaviour: {noOperationList: true}\nvms: [{name: a}]",
+		"graceful shutdown": prod + `vms: [{name: a, scheduling: {gracefulShutdown: {enabled: true, maxDuration: {seconds: "1800"}}}}]`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			play(t, world, func(s *stage) {
+				s.do(0, "plan a --node-group prod --out $DIR/p.json")
+				s.leaveAt(sim.After, "instances.stop", "a")
+				s.do(5, "apply $DIR/p.json")
+				s.must(os.RemoveAll(filepath.Join(s.dir, "state")))
+				s.do(0, "apply $DIR/p.json --recover").gave("a=moved")
+				s.is("a", "RUNNING prod")
+			})
+		})
+	}
+}
+
+func TestRecoverWithAnotherBlocked(t *testing.T) {
+	play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
+		s.do(0, "plan a b --node-group prod --out $DIR/p.json")
+		s.leaveAt(sim.After, "instances.stop", "a")
+		s.do(5, "apply $DIR/p.json")
+		s.settle()
+		s.must(os.RemoveAll(filepath.Join(s.dir, "state")))
+		s.must(s.DeleteVM(testbed.Key("b")))
+		r := s.try("apply $DIR/p.json --recover --quiet")
+		if s.vm("a").Status != sim.Running {
+			t.Errorf("a is %s; exit %d\n%s\n%s", s.vm("a").Status, r.Code, r.Stdout, r.Stderr)
+		}
+	})
+}
+
+func TestUncheckedAddressIsNeverLost(t *testing.T) {
+	for _, flags := range []string{"--ephemeral-ip promote --allow-unchecked", "--allow-unchecked"} {
+		t.Run(flags, func(t *testing.T) {
+			play(t, prod+"vms: [{name: a, externalIPs: [ephemeral]}]\nfaults: [{call: addresses.list, kind: forbidden}]", func(s *stage) {
+				s.do(3, "migrate a --node-group prod "+flags).found("a", "unchecked")
+			})
+		})
+	}
+}
+
+func TestRollbackOfVMDownInRollback(t *testing.T) {
+	for _, nodeFree := range []bool{false, true} {
+		play(t, prod+"vms: [{name: a}]", func(s *stage) {
+			s.do(0, "migrate a --node-group prod")
+			s.must(s.AddFault(sim.Fault{Kind: sim.Stockout, When: sim.OnShared}))
+			s.must(s.AddFault(sim.Fault{Kind: sim.NoFeasibleNodes, When: sim.OnNode}))
+			s.do(5, "rollback latest").gave("a=down")
+			s.ClearFaults()
+			if !nodeFree {
+				s.must(s.AddFault(sim.Fault{Kind: sim.NoFeasibleNodes, When: sim.OnNode}))
+			}
+			codes := []int{s.try("rollback latest -q").Code, s.try("resume latest --retry-failed -q").Code}
+			if vm := s.vm("a"); vm.Status != sim.Running || vm.Stops > 2 {
+				t.Errorf("node free %v: exits %v, a is %s after %d stops", nodeFree, codes, vm.Status, vm.Stops)
+			}
+		})
+	}
+}
+
+func TestRefusedStopIsNotSentAgainAfterCtrlC(t *testing.T) {
+	play(t, prod+"vms: [{name: a}]\nfaults: [{call: instances.stop, kind: rate-limit, for: 5m}]", func(s *stage) {
+		s.when(sim.Before, "instances.stop", "a", func() { s.signals <- os.Interrupt })
+		s.neverStopped("a", s.try("migrate a --node-group prod -q --format json"))
+	})
+}
+
+func TestFailureBudgetIsCheckedJustBeforeTheStop(t *testing.T) {
+	// b's last read is slow, as a pre-stop hook would be; a fails meanwhile.
+	play(t, prod+"vms: [{name: a}, {name: b}]\nfaults: [{vm: a, kind: no-feasible-nodes, when: on-node}]", func(s *stage) {
+		s.when(sim.Before, "instances.testIamPermissions", "b", func() {
+			s.must(s.AddFault(sim.Fault{VM: "b", Call: "instances.get", Kind: sim.Hang, Times: 4}))
+		})
+		s.neverStopped("b", s.do(4, "migrate a b --node-group prod --canary 0 --parallel 2"))
+	})
+}
+
+func TestDeadlineIsCheckedJustBeforeTheStop(t *testing.T) {
+	play(t, prod+"vms: [{name: a}]", func(s *stage) {
+		s.when(sim.Before, "instances.testIamPermissions", "a", func() {
+			s.must(s.AddFault(sim.Fault{Call: "instances.get", Kind: sim.Unavailable, For: 10 * time.Minute}))
+		})
+		s.neverStopped("a", s.try("migrate a --node-group prod --deadline 5m -q --format json"))
+	})
+}
+
+func TestStoppedVMStartedInMidRun(t *testing.T) {
+	play(t, "groups: [{name: prod, nodes: 1}]\nvms: [{name: a}, {name: b, machineType: n2-standard-48}, {name: c, machineType: n2-standard-48, status: TERMINATED, nodeGroup: prod}]", func(s *stage) {
+		s.when(sim.After, "instances.stop", "a", func() { s.must(s.StartVM(testbed.Key("c"))) })
+		s.write("f.csv", "name,wave\na,1\nb,2\nc,3\n")
+		s.neverStopped("b", s.try("migrate --from-file $DIR/f.csv --node-group prod -q --format json"))
+	})
+}
+
+func TestCallBudgetStrandsNothing(t *testing.T) {
+	play(t, "timing: {stop: 20s, setScheduling: 1s, start: 5s}\n"+prod+"behaviour: {waitReturnsAtOnce: true}\nvms: [{name: a}]", func(s *stage) {
+		r := s.try("migrate a --node-group prod --max-requests-per-minute 22 --step-timeout 30s -q --format json")
+		if s.settle(); r.Code != 0 {
+			t.Errorf("exit %d, %s, a is %s: %s", r.Code, r.entry("a").Outcome, s.vm("a").Status, r.entry("a").Reason)
+		}
+	})
+}
+
+func TestDowntimeWhenWaitReturnsAtOnce(t *testing.T) {
+	play(t, "timing: {stop: 3s, setScheduling: 500ms, start: 2s}\ngroups: [{name: prod, nodes: 8}]\nbehaviour: {waitReturnsAtOnce: true}\nvms: [{name: vm, count: 100}]", func(s *stage) {
+		r := s.do(0, "migrate --all --node-group prod --parallel 50 --canary 0")
+		worst := 0.0
+		for _, e := range r.entries() {
+			worst = max(worst, e.DowntimeSeconds)
+		}
+		if worst > 11 {
+			t.Errorf("a VM was down for %.0fs, twice the floor", worst)
+		}
+	})
+}
+
+func TestDowntimeAfterLateResume(t *testing.T) {
+	play(t, prod+"vms: [{name: a}]", func(s *stage) {
+		s.leaveAt(sim.After, "instances.start", "a")
+		s.do(5, "migrate a --node-group prod")
+		time.Sleep(30 * time.Minute)
+		if got := s.do(0, "resume").entry("a").DowntimeSeconds; got > 120 {
+			t.Errorf("downtime %.0fs, really about 61s", got)
+		}
+	})
+}
+
+func TestBlockedRollbackAfterUnhealthyLiveMove(t *testing.T) {
+	play(t, prod+"vms: [{name: a, externalIPs: [ephemeral]}]", func(s *stage) {
+		s.do(4, "migrate a --node-group prod --method live --health-timeout 1s", "--health-check", "exit 1").gave("a=incomplete")
+		if r := s.try("rollback latest --no-hooks -q --format json"); r.Code != 3 {
+			t.Errorf("exit %d, want 3; status now says %s", r.Code, s.do(0, "status latest").entry("a").Outcome)
+		}
+	})
+}
+
+func TestRollbackRescuesEvenIfItCannotPlan(t *testing.T) {
+	play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
+		s.leaveAt(sim.After, "instances.stop", "b")
+		s.do(5, "migrate a b --node-group prod")
+		s.settle()
+		s.must(s.AddFault(sim.Fault{VM: "a", Call: "instances.get", Kind: sim.Unavailable}))
+		if r := s.try("rollback latest -q"); s.vm("b").Status != sim.Running {
+			t.Errorf("exit %d, b is %s", r.Code, s.vm("b").Status)
+		}
+	})
+}
+
+func TestRollbackWithDeletedPartner(t *testing.T) {
+	play(t, prod+"vms: [{name: a, labels: {ha: x}}, {name: b, labels: {ha: x}}]", func(s *stage) {
+		s.do(0, "migrate a --node-group prod --ha-group-label ha")
+		s.must(s.DeleteVM(testbed.Key("b")))
+		if r := s.try("rollback latest -q --format json"); r.Code != 0 {
+			t.Errorf("exit %d: %s", r.Code, r.entry("a").Reason)
+		}
+	})
+}
+
+func TestOne404IsNotADeletion(t *testing.T) {
+	play(t, prod+"vms: [{name: a}]", func(s *stage) {
+		s.when(sim.After, "instances.stop", "a", func() { s.must(s.AddFault(sim.Fault{Call: "instances.get", Kind: sim.NotFound, Times: 1})) })
+		s.do(0, "migrate a --node-group prod").gave("a=moved")
+	})
+}
+
+func TestFailedRollbackIsNotUntouched(t *testing.T) {
+	play(t, prod+"vms: [{name: a}]", func(s *stage) {
+		s.do(0, "migrate a --node-group prod")
+		s.must(s.AddFault(sim.Fault{Kind: sim.Stockout, When: sim.OnShared}))
+		s.do(4, "rollback latest").gave("a=incomplete")
+		s.is("a", "RUNNING prod")
+	})
+}
+
+func TestRollbackLeavesStoppedWhatItsOwnerStopped(t *testing.T) {
+	play(t, prod+"vms: [{name: a}]", func(s *stage) {
+		s.leaveAt(sim.After, "instances.stop", "a")
+		s.do(5, "migrate a --node-group prod", "--health-check", "exit 0")
+		s.do(4, "resume").gave("a=incomplete")
+		time.Sleep(7 * 24 * time.Hour)
+		s.must(s.StopVM(testbed.Key("a")))
+		s.settle()
+		if s.try("rollback latest --no-hooks -q"); s.vm("a").Status == sim.Running {
+			t.Error("rollback started a VM that the run had left running, and its owner stopped")
+		}
+	})
+}
+
+func TestRollbackBesideAnUnrelatedLiveRun(t *testing.T) {
+	play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
+		s.leaveAt(sim.After, "instances.stop", "a")
+		id := s.do(5, "migrate a b --node-group prod").Report(t).RunID
+		s.settle()
+		other, done := *s, make(chan struct{})
+		go func() { other.try("migrate b --node-group prod -q"); close(done) }()
+		time.Sleep(10 * time.Second)
+		if r := s.try("rollback " + id + " --only a -q"); s.vm("a").Status != sim.Running {
+			t.Errorf("exit %d, a is %s", r.Code, s.vm("a").Status)
+		}
+		<-done
+	})
+}
+
+func TestVerifySeesAnotherMachineType(t *testing.T) {
+	play(t, prod+"vms: [{name: a, status: TERMINATED}]", func(s *stage) {
+		s.do(0, "migrate a --node-group prod")
+		s.must(s.EditVM(testbed.Key("a"), `{"machineType":"https://www.googleapis.com/compute/v1/projects/acme-prod/zones/us-central1-a/machineTypes/e2-standard-4"}`))
+		s.do(4, "verify")
+	})
+}

@@ -1,0 +1,131 @@
+package fleet
+
+import (
+	"encoding/json"
+	"strings"
+	"time"
+)
+
+// Path is the link from "projects/" on, which is the same under any host and API version.
+func (l Link) Path() Link {
+	return l[max(0, strings.Index(string(l), "projects/")):]
+}
+
+// Sibling is the link with another name at its end.
+func (l Link) Sibling(name string) Link {
+	return l[:strings.LastIndex(string(l), "/")+1] + Link(name)
+}
+
+// Collection is the path of a resource in a zone, a region, or with no location globally.
+func (p Place) Collection(collection, name string) Link {
+	scope := "global"
+	if p.IsZone() {
+		scope = "zones/" + p.Location
+	} else if p.Location != "" {
+		scope = "regions/" + p.Location
+	}
+	return Link("projects/" + p.Project + "/" + scope + "/" + collection + "/" + name)
+}
+
+// Template is an instance template.
+type Template struct {
+	Link Link
+	ID   string
+	// Prototype is a VM as the template would make it, with no zone.
+	Prototype VM
+	// Unrepeatable says why a second VM could not be made beside, or in place of, the first.
+	Unrepeatable string
+	ImageFamily  bool
+	// Body contains metadata, so it is never stored or printed.
+	Body json.RawMessage
+}
+
+// ManagedGroup is a managed instance group.
+type ManagedGroup struct {
+	Link Link
+	ID   string
+	// Templates has two entries during a canary.
+	Templates []Link
+	Zones     []string
+	// Size includes standby VMs; MaxSize is the autoscaler's limit, if that is higher.
+	Size, MaxSize             int
+	Shape                     string
+	Flexible, Stable, Reached bool
+	Stateful, PendingConfigs  bool
+	Proactive                 bool
+	Members                   []Member
+	UpdatePolicy              json.RawMessage
+	VersionName, Fingerprint  string
+	AutoscalerLink            Link
+}
+
+// Member is a VM of a managed group.
+type Member struct {
+	Ref
+	// Template is the one that the VM is meant to have, not always the one that it has yet.
+	Template Link
+	// Settled is set if the group is doing nothing to the VM.
+	Settled bool
+	Error   string
+}
+
+// GroupError is an entry of a managed group's own log of errors.
+type GroupError struct {
+	At      time.Time
+	Message string
+}
+
+// Cluster is a GKE cluster.
+type Cluster struct {
+	Autopilot, AutoProvisioning bool
+	Endpoints                   []string
+	CACertificate               string
+	Zones                       []string
+}
+
+// Pool is a GKE node pool.
+type Pool struct {
+	Name, Status, Message, Version string
+	Prototype                      VM
+	Zones                          []string
+	Managers                       []Link
+	// Automatic is set for a pool that Autopilot or auto-provisioning manages.
+	Automatic bool
+	// Autoscaling is as read, and nil if it is off. MaxPerZone is its limit.
+	Autoscaling json.RawMessage
+	MaxPerZone  int
+	// PodRangeUse is the share of the Pod address range that is taken.
+	PodRangeUse float64
+	// Body contains metadata, so it is never stored or printed.
+	Body json.RawMessage
+}
+
+// KubeNode is a pool's node as Kubernetes sees it.
+type KubeNode struct {
+	Name            string
+	Ready, Cordoned bool
+	// Pods are those that a drain has to evict.
+	Pods []Pod
+}
+
+// Pod is a workload on a node.
+type Pod struct {
+	// Name is namespace/name.
+	Name string
+	// Bare Pods have no controller to recreate them.
+	Bare bool
+	// Pinned Pods select their pool by name.
+	Pinned bool
+}
+
+// PodNames lists the Pods on the nodes that meet a condition.
+func PodNames(nodes []KubeNode, wanted func(Pod) bool) (names []string) {
+	for _, node := range nodes {
+		for _, pod := range node.Pods {
+			if wanted == nil || wanted(pod) {
+				names = append(names, pod.Name)
+			}
+		}
+	}
+	return names
+}

@@ -1,0 +1,223 @@
+// Package gke adapts Google's container/v1 client: clusters, node pools and
+// their operations.
+package gke
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/api/container/v1"
+	"google.golang.org/api/option"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/rawjson"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+	"github.com/soletenant/soletenant/pkg/internal/wire"
+)
+
+// DefaultEndpoint is Google's own GKE API.
+const DefaultEndpoint = "https://container.googleapis.com/"
+
+// Client is for one cluster.
+type Client struct {
+	line      *wire.Line
+	locations *container.ProjectsLocationsService
+	place     fleet.Place
+	cluster   string
+}
+
+// New returns a client for a cluster.
+func New(ctx context.Context, endpoint string, line *wire.Line, place fleet.Place, cluster string) (*Client, error) {
+	api, err := container.NewService(ctx, option.WithEndpoint(strings.TrimSuffix(endpoint, "v1/")), option.WithHTTPClient(line.HTTPClient()), option.WithLogger(wire.Silent))
+	if err != nil {
+		return nil, err
+	}
+	return &Client{line: line, locations: api.Projects.Locations, place: place, cluster: cluster}, nil
+}
+
+func (c *Client) locationPath() string {
+	return "projects/" + c.place.Project + "/locations/" + c.place.Location
+}
+func (c *Client) clusterPath() string { return c.locationPath() + "/clusters/" + c.cluster }
+
+func (c *Client) poolPath(name string) string { return c.clusterPath() + "/nodePools/" + name }
+
+// Cluster reads the cluster.
+func (c *Client) Cluster(ctx context.Context) (*fleet.Cluster, error) {
+	in, err := wire.Do(ctx, c.line, wire.Read, c.locations.Clusters.Get(c.clusterPath()))
+	if err != nil {
+		return nil, err
+	}
+	cluster := &fleet.Cluster{
+		Autopilot: in.Autopilot != nil && in.Autopilot.Enabled, AutoProvisioning: in.Autoscaling != nil && in.Autoscaling.EnableNodeAutoprovisioning,
+		Endpoints: []string{in.Endpoint}, Zones: in.Locations,
+	}
+	if in.MasterAuth != nil {
+		cluster.CACertificate = in.MasterAuth.ClusterCaCertificate
+	}
+	if private := in.PrivateClusterConfig; private != nil {
+		cluster.Endpoints = append(cluster.Endpoints, private.PrivateEndpoint, private.PublicEndpoint)
+	}
+	if config := in.ControlPlaneEndpointsConfig; config != nil {
+		ip := cmp.Or(config.IpEndpointsConfig, &container.IPEndpointsConfig{})
+		cluster.Endpoints = append(cluster.Endpoints, ip.PrivateEndpoint, ip.PublicEndpoint, cmp.Or(config.DnsEndpointConfig, &container.DNSEndpointConfig{}).Endpoint)
+	}
+	return cluster, nil
+}
+
+// Pool reads a pool. One that does not exist is nil, and no error.
+func (c *Client) Pool(ctx context.Context, name string) (*fleet.Pool, error) {
+	var body json.RawMessage
+	in, err := wire.Do(wire.WithReply(ctx, &body), c.line, wire.Read, c.locations.Clusters.NodePools.Get(c.poolPath(name)))
+	if err != nil {
+		return nil, fleet.UnlessNotFound(err)
+	}
+	pool := &fleet.Pool{
+		Name: name, Status: in.Status, Message: text.Line(in.StatusMessage), Version: in.Version, Zones: in.Locations, Body: body,
+		Prototype: prototype(cmp.Or(in.Config, &container.NodeConfig{})), Automatic: in.AutopilotConfig != nil && in.AutopilotConfig.Enabled,
+	}
+	for _, url := range in.InstanceGroupUrls {
+		pool.Managers = append(pool.Managers, fleet.Link(url).Path())
+	}
+	if in.NetworkConfig != nil {
+		pool.PodRangeUse = in.NetworkConfig.PodIpv4RangeUtilization
+	}
+	if policy := in.PlacementPolicy; policy != nil && (policy.Type == "COMPACT" || policy.PolicyName != "") {
+		pool.Prototype.Policies = []fleet.Link{fleet.Link(cmp.Or(policy.PolicyName, policy.Type))}
+	}
+	if scaling := in.Autoscaling; scaling != nil && scaling.Enabled {
+		var raw struct{ Autoscaling json.RawMessage }
+		err = json.Unmarshal(body, &raw)
+		zones := int64(max(1, len(in.Locations)))
+		pool.Autoscaling, pool.MaxPerZone = raw.Autoscaling, int(cmp.Or(scaling.MaxNodeCount, (scaling.TotalMaxNodeCount+zones-1)/zones))
+		pool.Automatic = pool.Automatic || scaling.Autoprovisioned
+	}
+	return pool, err
+}
+
+// prototype is a VM as the pool would make it.
+func prototype(config *container.NodeConfig) (vm fleet.VM) {
+	const localSSDSizeGB = 375
+	vm.MachineType, vm.Labels = cmp.Or(config.MachineType, "e2-medium"), config.ResourceLabels
+	if !strings.EqualFold(config.MinCpuPlatform, "automatic") {
+		vm.MinCPUPlatform = config.MinCpuPlatform
+	}
+	if config.Spot || config.Preemptible {
+		vm.Provisioning = "SPOT"
+	}
+	for _, accelerator := range config.Accelerators {
+		vm.GPUs, vm.GPUType = vm.GPUs+int(accelerator.AcceleratorCount), accelerator.AcceleratorType
+	}
+	vm.LocalSSDs = int(config.LocalSsdCount + cmp.Or(config.EphemeralStorageLocalSsdConfig, &container.EphemeralStorageLocalSsdConfig{}).LocalSsdCount +
+		cmp.Or(config.LocalNvmeSsdBlockConfig, &container.LocalNvmeSsdBlockConfig{}).LocalSsdCount)
+	vm.LocalSSDGB = vm.LocalSSDs * localSSDSizeGB
+	// GKE sets its nodes' maintenance policy to suit their group.
+	vm.Maintenance = fleet.Terminate
+	if config.NodeGroup != "" {
+		vm.Affinities = fleet.Affinities{{Key: fleet.KeyNodeGroup, Operator: fleet.In, Values: []string{config.NodeGroup}}}
+	}
+	if sole := config.SoleTenantConfig; sole != nil {
+		vm.MinNodeCPUs = int(sole.MinNodeCpus)
+		for _, a := range sole.NodeAffinities {
+			vm.Affinities = append(vm.Affinities, fleet.Affinity{Key: a.Key, Operator: fleet.Operator(a.Operator), Values: a.Values})
+		}
+	}
+	return vm
+}
+
+func write[R wire.Request[R, *container.Operation]](ctx context.Context, c *Client, request R, body rawjson.Object) (fleet.Operation, error) {
+	if body != nil {
+		encoded, err := body.JSON()
+		if err != nil {
+			return fleet.Operation{}, err
+		}
+		ctx = wire.WithBody(ctx, encoded)
+	}
+	in, err := wire.Do(ctx, c.line, wire.Write, request)
+	if err != nil {
+		return fleet.Operation{}, err
+	}
+	return toOperation(in), nil
+}
+
+const sandboxKey = "sandbox.gke.io/runtime"
+
+// CopyPool creates a pool like the source, with the settings and size given.
+func (c *Client) CopyPool(ctx context.Context, source *fleet.Pool, name string, settings fleet.Settings, size int) (fleet.Operation, error) {
+	pool, err := rawjson.Parse(source.Body)
+	if err != nil {
+		return fleet.Operation{}, err
+	}
+	pool.Drop("selfLink", "status", "statusMessage", "conditions", "etag", "instanceGroupUrls", "podIpv4CidrSize", "updateInfo", "kubeletCertInfo",
+		"config.effectiveCgroupMode", "config.kubeletConfig.reservedResourcesConfig.effectiveCpuReservedMillicore",
+		"config.kubeletConfig.reservedResourcesConfig.effectiveMemoryReservedMib", "management.upgradeOptions",
+		"maintenancePolicy.exclusionUntilEndOfSupport.startTime", "maintenancePolicy.exclusionUntilEndOfSupport.endTime",
+		"networkConfig.networkTierConfig", "networkConfig.podIpv4RangeUtilization", "networkConfig.podIpv4CidrBlock", "networkConfig.createPodRange",
+		"config.nodeGroup", "config.soleTenantConfig")
+	pool["name"], pool["initialNodeCount"] = name, size
+	config := pool.Child("config")
+	// GKE adds these itself, and refuses to be given them.
+	config.Each([]string{"labels"}, func(labels rawjson.Object) { delete(labels, sandboxKey) })
+	config.Each([]string{"resourceLabels"}, func(labels rawjson.Object) {
+		maps.DeleteFunc(labels, func(key string, _ any) bool { return strings.HasPrefix(key, "goog-gke-") })
+	})
+	if taints, has := config["taints"].([]any); has {
+		config["taints"] = slices.DeleteFunc(taints, func(taint any) bool {
+			fields, _ := taint.(map[string]any)
+			return fields["key"] == sandboxKey
+		})
+	}
+	if settings.MinCPUPlatform == "" {
+		config.Drop("minCpuPlatform")
+	}
+	if settings.SoleTenant() {
+		config.Child("soleTenantConfig")["nodeAffinities"] = settings.Affinities
+	}
+	if settings.MinNodeCPUs > 0 {
+		config.Child("soleTenantConfig")["minNodeCpus"] = settings.MinNodeCPUs
+	}
+	return write(ctx, c, c.locations.Clusters.NodePools.Create(c.clusterPath(), &container.CreateNodePoolRequest{}), rawjson.Object{"nodePool": pool})
+}
+
+// SetAutoscaling restores a pool's autoscaling as it was read or, given nil, turns it off.
+func (c *Client) SetAutoscaling(ctx context.Context, pool string, autoscaling json.RawMessage) (fleet.Operation, error) {
+	if autoscaling == nil {
+		autoscaling = json.RawMessage(`{"enabled":false}`)
+	}
+	request := c.locations.Clusters.NodePools.SetAutoscaling(c.poolPath(pool), &container.SetNodePoolAutoscalingRequest{})
+	return write(ctx, c, request, rawjson.Object{"autoscaling": autoscaling})
+}
+
+// DeletePool deletes a pool.
+func (c *Client) DeletePool(ctx context.Context, pool string) (fleet.Operation, error) {
+	return write(ctx, c, c.locations.Clusters.NodePools.Delete(c.poolPath(pool)), nil)
+}
+
+// toOperation reads both signs of failure, since DONE covers that too.
+func toOperation(in *container.Operation) fleet.Operation {
+	operation := fleet.Operation{Name: in.Name, Done: in.Status == "DONE"}
+	if message := cmp.Or(cmp.Or(in.Error, &container.Status{}).Message, in.StatusMessage); operation.Done && (message != "" || in.Error != nil) {
+		operation.Failure = &fleet.CallError{Class: fleet.Refused, Message: text.Line(cmp.Or(message, "the operation failed"))}
+	}
+	return operation
+}
+
+// Wait polls an operation, since GKE has no call that waits.
+func (c *Client) Wait(ctx context.Context, operation fleet.Operation) (fleet.Operation, error) {
+	for pauses := wire.NewBackoff(200 * time.Millisecond); !operation.Done; {
+		if err := wire.Sleep(ctx, pauses.NextBackOff()); err != nil {
+			return operation, &fleet.CallError{Class: fleet.NoAnswer, Message: "the operation did not finish in time"}
+		}
+		in, err := wire.Do(ctx, c.line, wire.Read, c.locations.Operations.Get(c.locationPath()+"/operations/"+operation.Name))
+		if err != nil {
+			return operation, err
+		}
+		operation = toOperation(in)
+	}
+	return operation, nil
+}

@@ -1,0 +1,178 @@
+package planner
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/placement"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/preflight"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+// Making is the VMs that a template, group or pool will make.
+type Making struct {
+	Snapshot  *fleet.Snapshot
+	Prototype fleet.VM
+	Zones     []string
+}
+
+// In is the prototype in one zone. It is stopped, so that no rule about stopping applies.
+func (m Making) In(project, zone string) *fleet.VM {
+	vm := m.Prototype
+	vm.Ref, vm.Status, vm.Labels, vm.Policies = fleet.Ref{Project: project, Zone: zone}, fleet.Stopped, nil, nil
+	for _, policy := range m.Prototype.Policies {
+		vm.Policies = append(vm.Policies, vm.RegionPlace().Collection("resourcePolicies", policy.Name()))
+	}
+	return &vm
+}
+
+// Resolve sets the resource's settings before and after. Of several node
+// groups, it keeps those that are in the resource's zones.
+func (m Making) Resolve(r *plan.Resource) {
+	want, machine := r.Want, fleet.Machine{}
+	inZones := slices.DeleteFunc(slices.Clone(want.NodeGroups), func(name string) bool {
+		return !slices.ContainsFunc(m.Snapshot.AllGroups(), func(g *fleet.Group) bool { return g.Name == name && slices.Contains(m.Zones, g.Zone) })
+	})
+	if len(inZones) > 0 {
+		want.NodeGroups = inZones
+	}
+	if len(m.Zones) > 0 {
+		machine = m.Snapshot.Machines[m.In(r.Project, m.Zones[0]).MachineKey()].Value
+	}
+	r.MachineType, r.NoAutomaticRestart, r.Findings = m.Prototype.MachineType, m.Prototype.NoAutomaticRestart, plan.Findings{}
+	r.Before, r.After = m.Prototype.Settings, want.Apply(m.Prototype.Settings, r.Project, machine)
+	if m.Prototype.Labels[preflight.TerraformLabel] == "true" || r.TerraformAddress != "" {
+		r.Add(finding(plan.TerraformManaged, plan.Warning, "Terraform manages this, and its next apply may undo the move.",
+			"Prefer making the change in Terraform; `--format terraform` prints the block."))
+	}
+}
+
+func finding(code plan.Code, severity plan.Severity, message, remedy string) plan.Finding {
+	return plan.Finding{Code: code, Severity: severity, Message: message, Remedy: remedy}
+}
+
+var derivedSuffix = regexp.MustCompile(`-st-[0-9a-f]{6}$`)
+
+// CopyName is the same for the same source and change, so that running a
+// command again finds the copy that it made.
+func CopyName(source string, after fleet.Settings, longest int) string {
+	sum := sha256.Sum256([]byte(source + " " + after.String()))
+	return fleet.DerivedName(derivedSuffix.ReplaceAllString(source, ""), fmt.Sprintf("-st-%x", sum[:3]), longest)
+}
+
+// need is a number of VMs in each zone that must, or should, have room.
+type need struct {
+	perZone  int
+	why      string
+	severity plan.Severity
+}
+
+// fit runs the VM rules in each zone, and finds room for each need in turn.
+// members are replaced one by one; with surge each holds its room until then.
+func (m Making) fit(r *plan.Resource, members []fleet.Member, surge bool, needs ...need) (loads []plan.NodeLoad) {
+	zones := m.Zones
+	if len(zones) == 0 {
+		zones = []string{""}
+	}
+	for _, zone := range zones {
+		vm := m.In(r.Project, zone)
+		findings, groups := preflight.Check(&preflight.Move{Snapshot: m.Snapshot, VM: vm, Want: r.Want, After: r.After, Action: plan.Offline})
+		r.Add(findings...)
+		machine := m.Snapshot.Machines[vm.MachineKey()]
+		if len(groups) == 0 || machine.Err != nil {
+			continue
+		}
+		claim := placement.Claim{Shape: machine.Value.Shape(vm.Traits, r.After.MinNodeCPUs), Affinities: r.After.Affinities}
+		for _, group := range groups {
+			claim.Groups = append(claim.Groups, group.Ref)
+		}
+		inZone := slices.DeleteFunc(slices.Clone(members), func(member fleet.Member) bool { return member.Zone != zone })
+		for k, n := range needs {
+			items := make([]placement.Item, n.perZone)
+			for i := range items {
+				if items[i] = (placement.Item{Ref: vm.Ref, To: claim, Live: surge}); i < len(inZone) {
+					items[i].Ref = inZone[i].Ref
+				}
+			}
+			solution := placement.Solve(groups, items)
+			for _, load := range solution.Loads {
+				if k == 0 {
+					loads = append(loads, plan.NodeLoad(load))
+				}
+			}
+			if short := slices.IndexFunc(solution.Spots, func(s placement.Spot) bool { return s.Shortage != nil }); short >= 0 {
+				r.Add(n.shortage(zone, claim.Shape, solution.Spots[short].Shortage))
+				break
+			}
+			if grows := slices.IndexFunc(solution.Spots, func(s placement.Spot) bool { return s.Node == "" }); grows >= 0 && k == 0 {
+				r.Add(autoscaleFinding(solution.Spots[grows].Group))
+			}
+		}
+	}
+	return loads
+}
+
+func (n need) shortage(zone string, shape fleet.Shape, s *placement.Shortage) plan.Finding {
+	remedy := "Choose larger nodes."
+	if s.MoreNodes > 0 {
+		remedy = fmt.Sprintf("%s in group %s would do.", text.Count(s.MoreNodes, "more node"), s.Group.Name)
+	}
+	return finding(plan.NoCapacity, n.severity,
+		fmt.Sprintf("%s needs room for %s of %s each, for %s; %d cannot fit.", zone, text.Count(n.perZone, "VM"), describe(shape), n.why, s.Left), remedy)
+}
+
+// Copied says what was found under the name of a copy.
+type Copied struct {
+	Exists bool
+	// Differences name the fields in which it is not the copy that is wanted.
+	Differences []string
+}
+
+func (c Copied) check(r *plan.Resource, what string) {
+	if len(c.Differences) > 0 {
+		r.Add(finding(plan.NameTaken, plan.Blocker, fmt.Sprintf("A %s named %s exists, and differs in %s.", what, r.Copy, text.List(c.Differences, 5)),
+			"Choose another name with --name, or delete that one."))
+	}
+}
+
+var unreadTags = finding(plan.Unchecked, plan.Note, "Google may not show a template's resource manager tags, and a copy cannot have what is not shown.",
+	"If the template was made with any, check the copy.")
+
+// Template plans the copy of a template.
+func Template(m Making, r *plan.Resource, copied Copied) {
+	r.Action = plan.None
+	if copied.check(r, "template"); !copied.Exists {
+		r.Action = plan.Create
+		m.fit(r, nil, false)
+		r.Add(unreadTags)
+	}
+}
+
+// Drifted blocks a fresh plan of a resource that is not what the saved one approved.
+func Drifted(fresh, saved *plan.Resource) {
+	if fresh.Action == plan.None && fresh.ID == saved.ID {
+		return
+	}
+	for _, change := range []struct {
+		what string
+		same bool
+	}{
+		{"it was deleted and created again", fresh.ID == saved.ID},
+		{"its template is another", fresh.TemplateID == saved.TemplateID},
+		{"its settings or machine type differ", fresh.Before.Equal(saved.Before) && fresh.After.Equal(saved.After) && fresh.MachineType == saved.MachineType},
+		{"it has become stateful, or stateless", cmp.Or(fresh.Group, &plan.GroupChange{}).Stateful == cmp.Or(saved.Group, &plan.GroupChange{}).Stateful},
+		{"the plan had nothing to do for it", saved.Action != plan.None},
+	} {
+		if !change.same {
+			fresh.Add(finding(plan.Drift, plan.Blocker, saved.Name+" has changed: "+change.what+".",
+				"If a run of this plan was cut short, use `soletenant resume`, or `soletenant apply PLAN --recover` if its journal is lost. Otherwise plan again."))
+			fresh.Action = plan.Blocked
+			return
+		}
+	}
+}
