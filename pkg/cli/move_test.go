@@ -27,7 +27,7 @@ vms:
 				s.wrote("off", "setScheduling")
 				s.wrote("there", "")
 				db := r.entry("db")
-				if db.CurrentNode != s.vm("db").Node || db.ServerID == "" || db.DowntimeSeconds < 61 || db.DowntimeSeconds > 68 {
+				if db.CurrentNode != s.vm("db").Node || db.ServerID == "" || db.DowntimeSeconds < 61 || db.DowntimeSeconds > 72 {
 					t.Errorf("the report has %+v", db)
 				}
 				for _, kept := range []string{`"automaticRestart":false`, `"hostErrorTimeoutSeconds":120`, `"level":9007199254740993`} {

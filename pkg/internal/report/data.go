@@ -3,6 +3,7 @@ package report
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
@@ -65,12 +66,15 @@ func writeYAML(w *bufio.Writer, data []byte) error {
 		return err
 	}
 	unstyle(&root)
-	encoder := yaml.NewEncoder(w)
+	var out bytes.Buffer
+	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
-	if err := encoder.Encode(&root); err != nil {
+	if err := cmp.Or(encoder.Encode(&root), encoder.Close()); err != nil {
 		return err
 	}
-	return encoder.Close()
+	// Such characters stand only in double quotes, where YAML has JSON's escapes.
+	_, err := w.Write(escapeControls(out.Bytes()))
+	return err
 }
 
 // plainWord is what no YAML 1.1 reader takes for a boolean, number or time.

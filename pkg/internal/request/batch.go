@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
@@ -55,7 +56,7 @@ type batchReader struct {
 	count    int
 }
 
-var yamlStart = regexp.MustCompile(`^(---|%YAML|-( |$)|[\[{]|[A-Za-z_"]+: *(#.*|&\w+|\[.*)?$|(name|canIpForward|advancedMachineFeatures): \S+$)`)
+var yamlStart = regexp.MustCompile(`^(---|%YAML|-( |$)|[\[{]|["\w]+:( |$))`)
 
 // ParseBatch reads a batch file, telling its format by content. A filled cell
 // beats the flag; an empty one leaves it.
@@ -63,11 +64,16 @@ func ParseBatch(file File, flags plan.Want) (Batch, error) {
 	r := &batchReader{faults: faults{file: file.Name}, flags: flags, seen: map[fleet.Ref]int{}, headings: map[string]bool{}}
 	var err error
 	// A title row can look like YAML, so a header row settles it.
-	if layout, found := findHeader(file.Text); found && !strings.ContainsAny(firstLine(file.Text)[:1], "[{-") {
-		r.readTable(layout)
-	} else if yamlStart.MatchString(firstLine(file.Text)) {
+	layout, isTable := findHeader(file.Text)
+	isTable = isTable && !strings.ContainsAny(firstLine(file.Text)[:1], "[{-")
+	switch {
+	case !isTable && yamlStart.MatchString(firstLine(file.Text)):
 		err = r.readStructured(file)
-	} else {
+	case filledLines(file.Text) > maxRows+headerSearchLines:
+		r.count = maxRows + 1
+	case isTable:
+		r.readTable(layout)
+	default:
 		r.readList(file.Text)
 	}
 	switch {
@@ -90,6 +96,16 @@ func firstLine(content string) string {
 		}
 	}
 	return " "
+}
+
+// filledLines leaves out the million empty rows that a spreadsheet can save.
+func filledLines(content string) (n int) {
+	for line := range strings.Lines(content) {
+		if strings.ContainsFunc(line, unicode.IsLetter) {
+			n++
+		}
+	}
+	return n
 }
 
 func (r *batchReader) full() bool { return r.count > maxRows }
@@ -155,9 +171,10 @@ func (r *batchReader) foreign(line int, heading string) {
 
 // row turns a record into a row, or into faults.
 func (r *batchReader) row(line int, cells record) {
-	if r.count++; len(cells) == 0 {
+	if len(cells) == 0 {
 		return
 	}
+	r.count++
 	row := Row{Want: r.flags, Wave: NormalLabel(cells[Wave]), HAGroup: NormalLabel(cells[HAGroup]), File: r.file, Line: line}
 	var problems []error
 	row.Ref, problems = locate(cells)

@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestImportRules(t *testing.T) {
+	const ours = "github.com/soletenant/soletenant/pkg/internal/"
+	onlyIn := map[string][]string{
+		"google.golang.org/api/compute":        {"gce", "sim", "livetest"},
+		"google.golang.org/api/container":      {"gke", "sim"},
+		"google.golang.org/api/iamcredentials": {"gcloud"},
+		"github.com/spf13/cobra":               {"cli"},
+		"github.com/olekukonko/tablewriter":    {"report"},
+		"github.com/briandowns/spinner":        {"console"},
+		ours + "sim":                           {"cli", "sim", "testbed", "livetest", "peers", "kubetest"},
+		ours + "testbed":                       {"livetest", "peers", "kubetest"},
+	}
+	// Of our packages these may import only the ones listed, and no I/O.
+	pure := map[string][]string{
+		"fleet": nil, "text": nil, "placement": {"fleet"}, "preflight": {"fleet", "plan", "text"},
+		"planner": {"fleet", "plan", "text", "placement", "preflight"}, "sizing": {"fleet", "plan", "text", "placement"},
+	}
+	files := 0
+	err := filepath.WalkDir("..", func(path string, _ fs.DirEntry, err error) error {
+		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
+			return err
+		}
+		files++
+		pkg, _, _ := strings.Cut(strings.TrimPrefix(filepath.ToSlash(path)[len("../"):], "internal/"), "/")
+		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ImportsOnly)
+		if err != nil {
+			return err
+		}
+		for _, spec := range file.Imports {
+			imported := strings.Trim(spec.Path.Value, `"`)
+			for prefix, allowed := range onlyIn {
+				if strings.HasPrefix(imported, prefix) && !slices.Contains(allowed, pkg) {
+					t.Errorf("%s imports %s, which is only for %v", path, imported, allowed)
+				}
+			}
+			own, isOurs := strings.CutPrefix(imported, ours)
+			allowed, isPure := pure[pkg]
+			if isPure && (isOurs && !slices.Contains(allowed, own) || imported == "os" || strings.HasPrefix(imported, "net")) {
+				t.Errorf("%s must stay free of I/O, and imports %s", path, imported)
+			}
+			if pkg == "sim" && isOurs && !strings.HasPrefix(own, "sim") {
+				t.Errorf("%s imports %s, so one wrong belief could agree with itself", path, imported)
+			}
+		}
+		return nil
+	})
+	if err != nil || files < 50 {
+		t.Fatalf("read %d files: %v", files, err)
+	}
+}
