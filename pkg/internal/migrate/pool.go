@@ -124,6 +124,52 @@ func (j *job) setCordon(ctx context.Context, pool string, cordoned bool, except 
 	return j.cluster.Kube.Nodes(ctx, pool)
 }
 
+// open uncordons a pool, and waits until it can take workloads: its VMs may be
+// running before Kubernetes has them as ready nodes.
+func (j *job) open(ctx context.Context, pool string, stayCordoned []string) error {
+	deadline := time.Now().Add(j.stepTimeout())
+	for pauses := wire.NewBackoff(500 * time.Millisecond); ; {
+		nodes, err := j.setCordon(ctx, pool, false, stayCordoned)
+		if err != nil || slices.ContainsFunc(nodes, func(n fleet.KubeNode) bool { return n.Ready && !n.Cordoned }) {
+			return err
+		}
+		if len(nodes) == 0 {
+			if idle, err := j.scaledToZero(ctx, pool); err != nil || idle {
+				return err
+			}
+		}
+		if reason := j.haltReason(); reason != "" {
+			return errors.New(reason)
+		}
+		// Waiting cannot help when every node is to stay cordoned.
+		closed := len(nodes) > 0 && !slices.ContainsFunc(nodes, func(n fleet.KubeNode) bool { return !n.Cordoned })
+		if closed || time.Now().After(deadline) || wire.Sleep(ctx, min(pauses.NextBackOff(), time.Until(deadline))) != nil {
+			return fmt.Errorf("no node of pool %s is ready for workloads", pool)
+		}
+	}
+}
+
+// scaledToZero reports whether a pool is meant to have no nodes: it has no VMs,
+// and either grows when Pods need it to or was planned empty.
+func (j *job) scaledToZero(ctx context.Context, name string) (bool, error) {
+	pool, err := j.readPool(ctx, name)
+	if err != nil {
+		return false, err
+	}
+	if pool == nil {
+		return false, fmt.Errorf("pool %s no longer exists", name)
+	}
+	for _, manager := range pool.Managers {
+		members, err := within(ctx, j, func(ctx context.Context) ([]fleet.Ref, error) {
+			return j.Cloud.Members(ctx, manager.Part("projects"), manager)
+		})
+		if err != nil || len(members) > 0 {
+			return false, err
+		}
+	}
+	return pool.Autoscaling != nil || j.resource.Pool.Size == 0, nil
+}
+
 // shift opens one pool to workloads, and drains the other into it.
 func (j *job) shift(ctx context.Context, from, to string, stayCordoned []string) error {
 	if own := j.resource.Pool.Autoscaling; own != nil {
@@ -131,12 +177,8 @@ func (j *job) shift(ctx context.Context, from, to string, stayCordoned []string)
 			return err
 		}
 	}
-	receivers, err := j.setCordon(ctx, to, false, stayCordoned)
-	if err != nil {
-		return err
-	}
-	if len(receivers) > 0 && !slices.ContainsFunc(receivers, func(n fleet.KubeNode) bool { return n.Ready && !n.Cordoned }) {
-		return fmt.Errorf("no node of pool %s is ready for workloads, so %s is not drained", to, from)
+	if err := j.open(ctx, to, stayCordoned); err != nil {
+		return fmt.Errorf("pool %s is not drained: %w", from, err)
 	}
 	if err := j.setAutoscaling(ctx, from, nil); err != nil {
 		return err
