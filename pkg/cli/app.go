@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"runtime"
 	"sync/atomic"
@@ -33,6 +34,8 @@ type app struct {
 	// parsed is set once the command line has been understood.
 	parsed    bool
 	simulated bool
+	// inputs are the files that were read, which nothing may overwrite.
+	inputs []os.FileInfo
 	// session is set once the command has taken a run in order to write.
 	session *session
 	// alarm is what the last lines must say: who is down, and how to recover.
@@ -74,6 +77,7 @@ rolled back. Project, zone and credentials come from gcloud's configuration.`,
 			return nil
 		},
 	}
+	root.SetFlagErrorFunc(suggestFlag)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.SetGlobalNormalizationFunc(flagAliases)

@@ -33,7 +33,7 @@ has changed since is blocked, and one that is already as asked is unchanged.`,
 		Example: `  soletenant apply plan.json
   soletenant apply plan.json --expect-digest sha256:4f1c... --quiet
   soletenant apply plan.json --recover`,
-		Args: cobra.ExactArgs(1), Annotations: describesResources,
+		Args: takes(1, 1), Annotations: describesResources,
 		RunE: func(command *cobra.Command, args []string) error { return a.apply(command.Context(), o, args[0]) },
 	}
 	under(command, "Plan", func(flags *pflag.FlagSet) {

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,7 +22,7 @@ func completionCommand() *cobra.Command {
 		Example: `  source <(soletenant completion bash)
   soletenant completion fish > ~/.config/fish/completions/soletenant.fish`,
 		ValidArgs: []string{"bash", "zsh", "fish", "powershell"},
-		Args:      cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
+		Args:      cobra.MatchAll(takes(1, 1), cobra.OnlyValidArgs),
 		RunE: func(command *cobra.Command, args []string) error {
 			switch root, out := command.Root(), command.OutOrStdout(); args[0] {
 			case "bash":
@@ -39,10 +40,10 @@ func completionCommand() *cobra.Command {
 
 // addCompletions gives each flag of the tree its completion, by its name or its choices.
 func (a *app) addCompletions(command *cobra.Command) {
-	byName := map[string]cobra.CompletionFunc{"node-group": a.completeGroups, "zone": a.completeZones}
+	byName := map[string]cobra.CompletionFunc{"node-group": a.completeGroups, "zone": a.completeZones, "only": a.completeRunsVMs}
 	register := func(flag *pflag.Flag) {
 		complete := byName[flag.Name]
-		if value, ours := flag.Value.(*flagValue); ours && value.choices != nil {
+		if value, ours := flag.Value.(*flagValue); ours && complete == nil && !slices.Contains([]string{"FILE", "DIR", "CMD"}, value.kind) {
 			complete = cobra.FixedCompletions(value.choices, cobra.ShellCompDirectiveNoFileComp)
 		}
 		if complete != nil {
@@ -82,8 +83,13 @@ func (a *app) completeFromVMs(command *cobra.Command, name func(*fleet.VM) strin
 	})
 }
 
-func (a *app) completeVMs(command *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-	names, directive := a.completeFromVMs(command, func(vm *fleet.VM) string { return vm.Name })
+func (a *app) completeVMs(command *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	names, directive := a.completeFromVMs(command, func(vm *fleet.VM) string {
+		if strings.Contains(typed, "/") {
+			return vm.Zone + "/" + vm.Name
+		}
+		return vm.Name
+	})
 	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(args, name) }), directive
 }
 
@@ -91,11 +97,11 @@ func (a *app) completeZones(command *cobra.Command, _ []string, _ string) ([]str
 	return a.completeFromVMs(command, func(vm *fleet.VM) string { return vm.Zone })
 }
 
-func (a *app) completeGroups(command *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+func (a *app) completeGroups(command *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	return a.fromCloud(command, func(ctx context.Context, c *cloud) (names []string) {
 		groups, _, _ := c.compute.Groups(ctx, c.project)
 		for _, group := range groups {
-			names = append(names, group.Name)
+			names = append(names, listSoFar(typed)+group.Name)
 		}
 		return names
 	})
@@ -109,3 +115,15 @@ func (a *app) completeRuns(_ *cobra.Command, args []string, _ string) ([]string,
 	}
 	return ids, cobra.ShellCompDirectiveNoFileComp
 }
+
+func (a *app) completeRunsVMs(_ *cobra.Command, args []string, typed string) (names []string, _ cobra.ShellCompDirective) {
+	if run, err := a.readRun(append(args, "latest")[0]); err == nil {
+		for _, item := range run.Plan.Items() {
+			names = append(names, listSoFar(typed)+item.Name)
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+// listSoFar is the part of a comma-separated list that is complete.
+func listSoFar(typed string) string { return typed[:strings.LastIndex(typed, ",")+1] }

@@ -26,7 +26,7 @@ type resourceOptions struct {
 }
 
 func (a *app) resourceCommand(o *resourceOptions, command *cobra.Command, where func(*pflag.FlagSet)) *cobra.Command {
-	command.Args, command.Annotations, command.ValidArgsFunction = cobra.ExactArgs(1), describesResources, cobra.NoFileCompletions
+	command.Args, command.Annotations, command.ValidArgsFunction = takes(1, 1), describesResources, cobra.NoFileCompletions
 	command.RunE = func(command *cobra.Command, args []string) error {
 		return a.moveResource(command.Context(), o, args[0])
 	}

@@ -192,7 +192,7 @@ func (c *fakeCluster) run(ctx context.Context, args ...string) ([]byte, error) {
 	case "get pods":
 		for i, node := range c.nodes("apps") {
 			if !c.drained[node] {
-				items = append(items, fmt.Sprintf(`{"metadata": {"namespace": "shop", "name": "cart-%d", "ownerReferences": [{"kind": "ReplicaSet"}]}, "spec": {"nodeName": %q}}`, i, node))
+				items = append(items, fmt.Sprintf(`{"metadata": {"namespace": "shop", "name": "cart-%d", "ownerReferences": [{"kind": "ReplicaSet", "controller": true}]}, "spec": {"nodeName": %q}}`, i, node))
 			}
 		}
 	case "drain " + c.protected:

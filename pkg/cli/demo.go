@@ -33,7 +33,7 @@ blocked; one fails to start and is put back. It needs no account and no network,
 and leaves nothing behind.`,
 		Example: `  soletenant demo
   soletenant demo --quiet --format html > demo.html`,
-		Args: cobra.NoArgs, Annotations: describesResources,
+		Args: takes(0, 0), Annotations: describesResources,
 		RunE: func(command *cobra.Command, _ []string) error { return a.demo(command.Context()) },
 	}
 }

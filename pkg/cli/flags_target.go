@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"errors"
+	"os"
 	"slices"
 	"strings"
 
@@ -23,6 +25,9 @@ func (w *wantFlags) option(column request.Column, kind string, choices ...string
 	return &flagValue{kind: kind, choices: choices, set: func(value string) error {
 		if earlier := w.want.NodeGroups; column == request.NodeGroup && len(earlier) > 0 {
 			value = strings.Join(earlier, ",") + "," + value
+		}
+		if column == request.Node && w.want.Node != "" {
+			return errors.New("give one node; a batch file can give each VM its own")
 		}
 		return request.SetOption(&w.want, column, value)
 	}}
@@ -119,6 +124,9 @@ const targetHint = "Pass --node-group, --node, --node-affinity-file or --clear-n
 func (a *app) readFile(path string, limit int64) (request.File, error) {
 	if path == "-" {
 		return request.Read(path, a.console.TakeInput(), limit)
+	}
+	if info, err := os.Stat(path); err == nil {
+		a.inputs = append(a.inputs, info)
 	}
 	return request.Read(path, nil, limit)
 }

@@ -85,3 +85,28 @@ func parent(command *cobra.Command, children ...*cobra.Command) *cobra.Command {
 	command.AddCommand(children...)
 	return command
 }
+
+// takes checks the number of arguments, and shows the usage if it is wrong.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		usage := strings.TrimSuffix(command.UseLine(), " [flags]")
+		if len(args) < least {
+			return fmt.Errorf("an argument is missing: write `%s`", usage)
+		} else if len(args) > most {
+			return fmt.Errorf("%q is one argument too many: write `%s`", args[most], usage)
+		}
+		return nil
+	}
+}
+
+// suggestFlag adds the nearest flag to the error for an unknown one.
+func suggestFlag(command *cobra.Command, err error) error {
+	var names []string
+	command.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
+	if typed, unknown := strings.CutPrefix(err.Error(), "unknown flag: "); unknown {
+		if near := text.Near(typed, names); len(near) > 0 {
+			return fmt.Errorf("%w (did you mean %s?)", err, near[0])
+		}
+	}
+	return err
+}

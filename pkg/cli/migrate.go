@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -138,7 +139,7 @@ func requireTargets(sel survey.Selection) error {
 	}
 	switch {
 	case len(lines) > 0:
-		return fleet.BadInput("%s, line %s: there is no target. Fill in node_group or node, or pass --node-group for the rows that have none.", sel.Rows[len(sel.Rows)-1].File, text.List(lines, 20))
+		return fleet.BadInput("%s, line %s: there is no target. Fill in node_group or node, or give these rows a target by flag: --node-group, --node-affinity-file or --clear-node-affinities.", sel.Rows[len(sel.Rows)-1].File, text.List(lines, 20))
 	case len(sel.Rows) == 0 && !sel.Want.HasTarget():
 		return fleet.BadInput("no target was given. %s", targetHint)
 	}
@@ -151,6 +152,10 @@ func (a *app) offer(ctx context.Context, c *cloud, look *survey.Survey, p *plan.
 		return err
 	}
 	if output.out != "" {
+		existing, _ := os.Stat(output.out)
+		if output.out == "-" || slices.ContainsFunc(a.inputs, func(input os.FileInfo) bool { return os.SameFile(input, existing) }) {
+			return fleet.BadInput("--out needs a file of its own, not an input or -. To print the plan, use --format json.")
+		}
 		if err := p.Save(output.out); err != nil {
 			return fmt.Errorf("cannot save the plan as %s: %w", output.out, err)
 		}

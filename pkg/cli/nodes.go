@@ -30,7 +30,7 @@ func (a *app) nodesCommand() *cobra.Command {
 overcommit a VM counts with its minimum.`,
 		Example: `  soletenant nodes
   soletenant nodes --node-group prod --format json`,
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error { return a.nodes(command.Context(), o) },
 	}
 	under(command, "Which groups", func(flags *pflag.FlagSet) {

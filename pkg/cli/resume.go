@@ -32,7 +32,7 @@ that are down, then checks and moves those that were skipped. RUN is an id or
 "latest"; without one, it is the only unfinished run.`,
 		Example: `  soletenant resume
   soletenant resume latest --retry-failed --max-failures 2`,
-		Args: cobra.MaximumNArgs(1), Annotations: describesResources, ValidArgsFunction: a.completeRuns,
+		Args: takes(0, 1), Annotations: describesResources, ValidArgsFunction: a.completeRuns,
 		RunE: func(command *cobra.Command, args []string) error { return a.resume(command.Context(), o, args) },
 	}
 	under(command, "Which VMs", func(flags *pflag.FlagSet) {

@@ -37,7 +37,7 @@ needs its own consent flags. It does not overwrite what someone has changed
 since. If it is cut short, run it again.`,
 		Example: `  soletenant rollback latest --dry-run
   soletenant rollback 20270105-221500-k3f9 --only sql-1,sql-2`,
-		Args: cobra.ExactArgs(1), Annotations: describesResources, ValidArgsFunction: a.completeRuns,
+		Args: takes(1, 1), Annotations: describesResources, ValidArgsFunction: a.completeRuns,
 		RunE: func(command *cobra.Command, args []string) error { return a.rollback(command.Context(), o, args[0]) },
 	}
 	under(command, "Plan", func(flags *pflag.FlagSet) {
@@ -130,6 +130,9 @@ func (a *app) rollback(ctx context.Context, o *rollbackOptions, name string) err
 	}
 	if err := a.connectFor(ctx, c, run.Plan, record.Pace, o.run.kubeContext); err != nil {
 		return err
+	}
+	if run.Plan.Moves() == 0 && !slices.ContainsFunc(run.Plan.Items(), func(item plan.Item) bool { return item.Adopted }) {
+		a.note("run " + id + " changed nothing, so there is nothing to put back. `soletenant status` lists the earlier runs.")
 	}
 	if run.Plan.Resource() != nil {
 		return a.rollBackResource(ctx, c, writer, o, record)

@@ -50,6 +50,7 @@ func TestRules(t *testing.T) {
 		{name: "autoscales from none", flags: "--node-group growing", want: "will-autoscale?"},
 		{name: "flexible template", flags: "--node-group plain"},
 		{name: "label excluded", flags: "--node-affinity-file $DIR/none", want: "no-matching-node"},
+		{name: "a NOT_IN with a typo", flags: "--node-affinity-file $DIR/typo", want: "excludes-nothing?"},
 		{name: "shared", flags: "--node-group lent --node-project owner"},
 		{name: "shared by number", flags: "--node-group lent --node-project owner", more: "behaviour: {shareByNumber: true}"},
 		{name: "not shared", flags: "--node-group private --node-project owner", more: "behaviour: {shareByNumber: true}", want: "no-matching-node"},
@@ -116,6 +117,7 @@ func TestRules(t *testing.T) {
 			t.Parallel()
 			play(t, rulesWorld+"vms: [{name: vm, "+c.vm+"}]\n"+c.more, func(s *stage) {
 				s.write("none", `[{"key": "env", "operator": "IN", "values": ["prod"]}, {"key": "env", "operator": "NOT_IN", "values": ["prod"]}]`)
+				s.write("typo", `[{"key": "env", "operator": "IN", "values": ["prod"]}, {"key": "evn", "operator": "NOT_IN", "values": ["test"]}]`)
 				s.write("mixed", `[{"key": "compute.googleapis.com/node-group-name", "operator": "IN", "values": ["prod", "within"]}]`)
 				if c.flags == "" {
 					c.flags = "--node-group prod"

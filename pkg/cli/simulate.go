@@ -35,7 +35,7 @@ func (a *app) simulateCommand() *cobra.Command {
 variables that point soletenant and gcloud at it. Paste them into another shell.`,
 		Example: `  soletenant simulate
   soletenant simulate --port 8080 > sim.env &`,
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error { return a.simulate(command.Context(), o) },
 	}
 	under(command, "Server", func(flags *pflag.FlagSet) {

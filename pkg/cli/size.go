@@ -85,5 +85,8 @@ func (a *app) size(ctx context.Context, o *sizeOptions, args []string) error {
 		return fleet.BadInput("the VMs' zones have no node type %s.%s `gcloud compute sole-tenancy node-types list` shows them.", o.NodeType, text.Suggest(o.NodeType, offered))
 	}
 	recommendations, leftOut := sizing.Recommend(look.Snapshot, vms, o.Options)
-	return a.print(report.Size(recommendations, append(leftOut, missing...)))
+	if leftOut = append(leftOut, missing...); len(leftOut) > 0 && a.format == report.CSV {
+		a.note(text.Count(len(leftOut), "VM") + " left out; --format table says why.")
+	}
+	return a.print(report.Size(recommendations, leftOut))
 }

@@ -16,7 +16,7 @@ func (a *app) statusCommand() *cobra.Command {
 so it needs no credentials. RUN is an id or "latest".`,
 		Example: `  soletenant status
   soletenant status latest --format html > run.html`,
-		Args: cobra.MaximumNArgs(1), Annotations: describesResources, ValidArgsFunction: a.completeRuns,
+		Args: takes(0, 1), Annotations: describesResources, ValidArgsFunction: a.completeRuns,
 		RunE: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return a.listRuns()

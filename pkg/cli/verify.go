@@ -21,7 +21,7 @@ and 5 if a VM that the run left down or unknown is still not running. RUN is an
 id or "latest", the default.`,
 		Example: `  soletenant verify
   soletenant verify 20270105-221500-k3f9 --format json`,
-		Args: cobra.MaximumNArgs(1), ValidArgsFunction: a.completeRuns,
+		Args: takes(0, 1), ValidArgsFunction: a.completeRuns,
 		RunE: func(command *cobra.Command, args []string) error {
 			return a.verify(command.Context(), append(args, "latest")[0])
 		},

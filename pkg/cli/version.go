@@ -25,10 +25,10 @@ func (a *app) versionCommand() *cobra.Command {
 		Use:     "version",
 		Short:   "Print the version",
 		Example: "  soletenant version",
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			layout := "soletenant %s\n"
-			if a.format == report.JSON {
+			if a.format == report.JSON || a.format == report.NDJSON || a.format == report.YAML {
 				layout = `{"version": %q}` + "\n"
 			}
 			_, err := fmt.Fprintf(a.console.Out(), layout, version())

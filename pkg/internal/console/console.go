@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"strings"
 	"sync"
 	"time"
@@ -62,12 +63,19 @@ type Screen struct {
 func (c *Console) screen(stream io.Writer) Screen {
 	screen := Screen{Width: 80}
 	if file := terminal(stream); file != nil {
-		screen.Terminal, screen.Colour = true, c.getenv("NO_COLOR") == "" && c.getenv("TERM") != "dumb"
+		screen.Terminal, screen.Colour = true, c.getenv("NO_COLOR") == "" && c.takesCodes()
 		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {
 			screen.Width = width
 		}
 	}
 	return screen
+}
+
+// takesCodes reports whether the terminal understands escape codes. The old
+// Windows console prints them as they are.
+func (c *Console) takesCodes() bool {
+	kind := c.getenv("TERM")
+	return kind != "dumb" && (runtime.GOOS != "windows" || kind != "" || c.getenv("WT_SESSION") != "")
 }
 
 // OutScreen describes standard output.
@@ -108,7 +116,7 @@ func (c *Console) Log(line string) {
 }
 
 // Animated reports whether Progress shows anything.
-func (c *Console) Animated() bool { return terminal(c.err) != nil && c.getenv("TERM") != "dumb" }
+func (c *Console) Animated() bool { return terminal(c.err) != nil && c.takesCodes() }
 
 // Progress sets the spinner's line.
 func (c *Console) Progress(line string) {

@@ -1,6 +1,10 @@
 package fleet
 
-import "slices"
+import (
+	"maps"
+	"slices"
+	"strings"
+)
 
 // GroupPolicy is a node group's maintenance policy.
 type GroupPolicy string
@@ -172,4 +176,13 @@ func (g *Group) Free() Shape {
 		free = free.Minus(node.Used())
 	}
 	return free.Max(Shape{})
+}
+
+// DescribeLabels lists the template's labels as key=value.
+func (g *Group) DescribeLabels() string {
+	var labels []string
+	for _, key := range slices.Sorted(maps.Keys(g.Labels)) {
+		labels = append(labels, key+"="+g.Labels[key])
+	}
+	return strings.Join(labels, " ")
 }

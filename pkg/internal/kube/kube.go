@@ -138,11 +138,16 @@ func (c *Client) listNodes(ctx context.Context, selector string) ([]fleet.KubeNo
 	return nodes, err
 }
 
+type owner struct {
+	Kind string
+	Controller bool
+}
+
 type pod struct {
 	Metadata struct {
 		Namespace, Name string
 		Annotations     map[string]string
-		OwnerReferences []struct{ Kind string }
+		OwnerReferences []owner
 	}
 	Spec struct {
 		NodeName     string
@@ -166,8 +171,12 @@ type pod struct {
 // workload leaves out what a drain does: finished, static and DaemonSet Pods.
 func (p pod) workload() bool {
 	_, static := p.Metadata.Annotations["kubernetes.io/config.mirror"]
-	daemon := slices.ContainsFunc(p.Metadata.OwnerReferences, func(owner struct{ Kind string }) bool { return owner.Kind == "DaemonSet" })
+	daemon := slices.ContainsFunc(p.Metadata.OwnerReferences, func(o owner) bool { return o.Kind == "DaemonSet" })
 	return !static && !daemon && p.Status.Phase != "Succeeded" && p.Status.Phase != "Failed"
+}
+
+func (p pod) bare() bool {
+	return !slices.ContainsFunc(p.Metadata.OwnerReferences, func(o owner) bool { return o.Controller })
 }
 
 func (p pod) pinnedTo(pool string) bool {
@@ -193,7 +202,7 @@ func (c *Client) Nodes(ctx context.Context, pool string) ([]fleet.KubeNode, erro
 	pods, err := read[struct{ Items []pod }](ctx, c, "get", "pods", "--all-namespaces")
 	for _, p := range pods.Items {
 		if at := slices.IndexFunc(nodes, func(n fleet.KubeNode) bool { return n.Name == p.Spec.NodeName }); at >= 0 && p.workload() {
-			nodes[at].Pods = append(nodes[at].Pods, fleet.Pod{Name: p.Metadata.Namespace + "/" + p.Metadata.Name, Bare: len(p.Metadata.OwnerReferences) == 0, Pinned: p.pinnedTo(pool)})
+			nodes[at].Pods = append(nodes[at].Pods, fleet.Pod{Name: p.Metadata.Namespace + "/" + p.Metadata.Name, Bare: p.bare(), Pinned: p.pinnedTo(pool)})
 		}
 	}
 	return nodes, err

@@ -100,7 +100,7 @@ func Parse(name string, document []byte) (*Plan, error) {
 	case errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF):
 		return nil, fleet.BadInput("%s is truncated: it ends before the plan does. %s", name, again)
 	case err != nil:
-		return nil, fleet.BadInput("%s is not a plan, or was edited: %v. %s", name, err, again)
+		return nil, fleet.BadInput("%s is not a plan, or was edited: it is not a JSON object with a plan's header. %s", name, again)
 	case header.SchemaVersion > SchemaVersion:
 		return nil, fleet.BadInput("%s has format version %d, newer than this build's %d. Upgrade soletenant.", name, header.SchemaVersion, SchemaVersion)
 	case header.Kind != kind:

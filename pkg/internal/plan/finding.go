@@ -57,6 +57,7 @@ const (
 	LivePossible     Code = "live-possible"
 	LiveMove         Code = "live-move"
 	SharedHosts      Code = "shared-hosts"
+	ExcludesNothing  Code = "excludes-nothing"
 	SideEffect       Code = "side-effect"
 )
 

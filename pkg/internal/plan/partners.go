@@ -8,10 +8,10 @@ import (
 )
 
 // SharedNode warns if the entry's VM has the same node as one of its partners.
-func (p *Plan) SharedNode(e *Entry, nodes map[fleet.Ref]string, verb string) Findings {
+func (p *Plan) SharedNode(e *Entry, nodes map[fleet.Ref]fleet.Ref, verb string) Findings {
 	var together []string
 	for _, partner := range p.HAGroups[e.HAGroup] {
-		if nodes[partner] != "" && nodes[partner] == nodes[e.Ref] && partner.Zone == e.Zone {
+		if nodes[partner].Name != "" && nodes[partner] == nodes[e.Ref] {
 			together = append(together, partner.Name)
 		}
 	}
@@ -19,6 +19,11 @@ func (p *Plan) SharedNode(e *Entry, nodes map[fleet.Ref]string, verb string) Fin
 		return nil
 	}
 	return Findings{{Code: HASharedNode, Severity: Warning,
-		Message: fmt.Sprintf("Partners %s %s one node, %s, whose failure would take them down together.", strings.Join(together, " and "), verb, nodes[e.Ref]),
+		Message: fmt.Sprintf("Partners %s %s one node, %s, whose failure would take them down together.", strings.Join(together, " and "), verb, nodes[e.Ref].Name),
 		Remedy:  "Give each its own node or node_group in a batch file."}}
+}
+
+// NodeRef identifies a node of the given name among those that the entry's VM goes to.
+func (e *Entry) NodeRef(name string) fleet.Ref {
+	return fleet.Ref{Project: e.After.Affinities.Owner(e.Project), Zone: e.Zone, Name: name}
 }

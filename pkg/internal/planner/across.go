@@ -30,14 +30,14 @@ func checkAddressQuota(snapshot *fleet.Snapshot, p *plan.Plan) {
 }
 
 func checkPartners(snapshot *fleet.Snapshot, p *plan.Plan, backwards bool) {
-	nodes := map[fleet.Ref]string{}
+	nodes := map[fleet.Ref]fleet.Ref{}
 	for ref, seat := range fleet.Seats(snapshot.AllGroups()) {
-		nodes[ref] = seat.Node
+		nodes[ref] = fleet.Ref{Project: seat.Group.Project, Zone: ref.Zone, Name: seat.Node}
 	}
 	down := map[fleet.Ref]bool{}
 	for i := range p.Instances {
 		if e := &p.Instances[i]; e.Action == plan.Restart || e.Action == plan.Live {
-			nodes[e.Ref], down[e.Ref] = e.Room.Node, e.Down
+			nodes[e.Ref], down[e.Ref] = e.NodeRef(e.Room.Node), e.Down
 		}
 	}
 	for i := range p.Instances {

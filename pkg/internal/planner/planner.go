@@ -18,6 +18,8 @@ type Subject struct {
 	Want             plan.Want
 	Wave, HAGroup    string
 	TerraformAddress string
+	// Where starts a message about the line of a file that asked for the VM.
+	Where string
 	// Prior is the approved entry that is being checked again, or rolled back.
 	Prior *plan.Entry
 	// Owed is the power state to return the VM to, if a run left it in mid-move.

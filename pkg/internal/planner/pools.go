@@ -110,7 +110,7 @@ func olderThan(version string, least ...int) bool {
 // kubectlFinding blocks whatever the consent: a drain in the wrong cluster is an outage.
 func kubectlFinding(err error) plan.Finding {
 	return finding(plan.Unchecked, plan.Blocker, fmt.Sprintf("The pool's Pods could not be checked: %v.", err),
-		"Run `gcloud container clusters get-credentials`, or name the context with --kube-context. A move can also leave the drain to you, with --skip-drain.")
+		"Install kubectl and run `gcloud container clusters get-credentials`, or name the context with --kube-context. A move can also leave the drain to you, with --skip-drain.")
 }
 
 func checkDrain(r *plan.Resource, pool string, nodes fleet.Reading[[]fleet.KubeNode]) {

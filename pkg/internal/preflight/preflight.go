@@ -50,6 +50,7 @@ var rules = []rule{
 	cpuPlatform,
 	maintenanceChange,
 	severalGroups,
+	idleExclusion,
 	liveMigration,
 }
 

@@ -86,13 +86,17 @@ func (m *Move) noMatch(inZone []*fleet.Group) plan.Findings {
 			return blocker(plan.NoMatchingNode, "Group %s has no nodes, and no autoscaler.", g.Name).
 				remedy("Add nodes with `gcloud compute sole-tenancy node-groups update --add-nodes`; `soletenant size` says how many.")
 		}
-		names = append(names, g.Name)
+		if m.After.Affinities.UsesLabels() && len(g.Labels) > 0 {
+			names = append(names, g.Name+" ("+g.DescribeLabels()+")")
+		} else {
+			names = append(names, g.Name)
+		}
 	}
-	d := blocker(plan.NoMatchingNode, "No node in %s matches %s. A VM cannot change zone.", cmp.Or(m.VM.Zone, "any zone"), m.After.Affinities)
+	d := blocker(plan.NoMatchingNode, "No node in %s matches %s.", cmp.Or(m.VM.Zone, "any zone"), m.After.Affinities)
 	if len(names) == 0 {
 		return d.remedy("The zone has no node group. `soletenant size` says which to create.")
 	}
-	return d.remedy("The zone has %s; `soletenant nodes` describes them, and --node-group takes one group for each zone.", text.List(names, 5))
+	return d.remedy("A VM cannot change zone, and this one has %s. --node-group takes one group for each zone.", text.List(names, 5))
 }
 
 func usable(_ *Move, g *fleet.Group) plan.Findings {
@@ -160,6 +164,24 @@ func severalGroups(m *Move) plan.Findings {
 		return d.as(plan.Warning).remedy(oneGroup)
 	}
 	return nil
+}
+
+// idleExclusion catches a typo in a NOT_IN, which would otherwise let the VM onto
+// the very nodes that it was meant to avoid.
+func idleExclusion(m *Move) (findings plan.Findings) {
+	inZone, _ := m.groupsInZone()
+	if m.After.Affinities.Mentions(fleet.KeyNodeGroup) || m.After.Affinities.Mentions(fleet.KeyNode) {
+		return nil
+	}
+	for _, a := range m.After.Affinities {
+		one := fleet.Affinities{a}
+		excludes := func(g *fleet.Group) bool { return g.LabelsUnread != nil || !g.Selects(one, "") }
+		if a.Operator == fleet.NotIn && one.UsesLabels() && len(inZone) > 0 && !slices.ContainsFunc(inZone, excludes) {
+			findings = append(findings, warning(plan.ExcludesNothing, "%s excludes no node in %s.", one, m.VM.Zone).
+				remedy("Check its spelling against the labels that `soletenant nodes` shows.")...)
+		}
+	}
+	return findings
 }
 
 func series(m *Move, g *fleet.Group) plan.Findings {

@@ -21,6 +21,8 @@ type groupUse struct {
 	Labels     map[string]string `json:"labels,omitempty"`
 	Nodes      []nodeUse         `json:"nodes"`
 	Unchecked  string            `json:"unchecked,omitempty"`
+
+	labels string
 }
 
 type nodeUse struct {
@@ -42,7 +44,7 @@ func (n nodeUse) names() (names []string) {
 
 func useOf(g *fleet.Group) groupUse {
 	use := groupUse{Ref: g.Ref, NodeType: g.NodeType, Policy: g.Policy, Overcommit: g.Overcommit, MaxNodes: g.MaxNodes,
-		Holdback: g.Policy.Holdback(len(g.Nodes)), Labels: g.Labels, Nodes: []nodeUse{}}
+		Holdback: g.Policy.Holdback(len(g.Nodes)), Labels: g.Labels, Nodes: []nodeUse{}, labels: g.DescribeLabels()}
 	if g.CapacityUnknown != nil {
 		use.Unchecked = g.CapacityUnknown.Error()
 	}
@@ -86,7 +88,7 @@ func Nodes(groups []*fleet.Group) *Document {
 				sections = append(sections, g.section())
 			}
 			if len(sections) == 0 {
-				return []section{{Text: []string{"There are no node groups. `soletenant size --all` says which to create."}}}
+				return []section{{Text: []string{"No node group was found. `soletenant size --all` says which to create."}}}
 			}
 			return sections
 		},
@@ -103,6 +105,9 @@ func (g groupUse) section() section {
 	traits := []string{g.Zone, text.Count(len(g.Nodes), g.NodeType+" node"), "policy " + string(g.Policy)}
 	if g.Overcommit {
 		traits = append(traits, "overcommit")
+	}
+	if g.labels != "" {
+		traits = append(traits, "labels "+g.labels)
 	}
 	if g.MaxNodes > 0 {
 		traits = append(traits, fmt.Sprintf("autoscales to %d", g.MaxNodes))
@@ -149,6 +154,9 @@ func Size(recommendations []sizing.Recommendation, leftOut []sizing.LeftOut) *Do
 		if r.NodesWithOvercommit > 0 {
 			advice.Text = append(advice.Text, fmt.Sprintf("%s in %s: %s without overcommit, %d with it, which costs about a quarter more for each.",
 				r.Series, r.Zone, text.Count(r.NodesWithoutOvercommit, "node"), r.NodesWithOvercommit))
+		}
+		if r.Overcommit {
+			advice.Text = append(advice.Text, "Its command enables overcommit, because a VM has, or is to have, a minimum.")
 		}
 		if fleet.PlacedByNUMA(r.Series) {
 			advice.Text = append(advice.Text, "Google places "+r.Series+" VMs on NUMA boundaries, so a tight packing may need one more node.")

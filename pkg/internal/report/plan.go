@@ -176,7 +176,10 @@ func planSummary(p *plan.Plan) []string {
 			counts = append(counts, fmt.Sprintf("%d %s", n, a.words))
 		}
 	}
-	lines := []string{"Plan: " + cmp.Or(strings.Join(counts, ", "), "nothing to do") + "."}
+	if len(counts) == 0 {
+		return []string{"There is nothing to do."}
+	}
+	lines := []string{"Plan for " + strings.Join(p.Projects(), ", ") + ": " + strings.Join(counts, ", ") + "."}
 	live := 0
 	for i := range p.Instances {
 		if e := &p.Instances[i]; e.Action == plan.Restart && e.Findings.Has(plan.LivePossible) {
@@ -190,6 +193,9 @@ func planSummary(p *plan.Plan) []string {
 		line := "Estimate: " + text.Seconds(estimate.Seconds)
 		if estimate.WiderParallel > 0 {
 			line += fmt.Sprintf(" (%s with --parallel %d)", text.Seconds(estimate.WiderSeconds), estimate.WiderParallel)
+		}
+		if p.Stops() > 0 {
+			line += ", with a VM down for about " + text.Duration(plan.AssumedStop+plan.AssumedSchedule+plan.AssumedStart)
 		}
 		lines = append(lines, line+", assuming that "+estimate.Assumptions+".")
 		now := time.Now()

@@ -129,10 +129,10 @@ func newRunResult(run *journal.Run, options RunOptions) *runResult {
 	if resource := run.Plan.Resource(); resource != nil {
 		r.addResource(*resource)
 	}
-	nodes := map[fleet.Ref]string{}
+	nodes := map[fleet.Ref]fleet.Ref{}
 	for i, entry := range run.Plan.Instances {
 		r.Instances[i] = r.instance(entry)
-		nodes[entry.Ref] = r.Instances[i].Node
+		nodes[entry.Ref] = entry.NodeRef(r.Instances[i].Node)
 	}
 	for i := range r.Instances {
 		if in := &r.Instances[i]; in.Outcome == journal.Moved {

@@ -29,7 +29,7 @@ func (r *runResult) sections(review bool) []section {
 	}
 	results, summary := r.results(review), section{Heading: "Summary", Text: r.summary()}
 	if r.resource != nil && len(r.resource.NextCommands) > 0 {
-		summary.Text, summary.Commands = append(summary.Text, "What is left, when you are ready:"), r.resource.NextCommands
+		summary.Text, summary.Commands = append(summary.Text, "What is left, when you are ready, with kubectl set to this cluster:"), r.resource.NextCommands
 	}
 	problems := findings.section("What did not go as asked", append(outcomes, plan.Blocker)...)
 	if !review {
@@ -113,6 +113,12 @@ func (r *runResult) stranded() bool { return r.Outcomes[journal.Down]+r.Outcomes
 
 func (r *runResult) summary() []string {
 	lines := []string{fmt.Sprintf("Run %s: %s.", r.RunID, describeOutcomes(r.Outcomes))}
+	if r.Reason != "" {
+		lines[0] += " Reason: " + r.Reason
+	}
+	if r.options.Checks != nil {
+		return append(lines, r.verdict())
+	}
 	owed := slices.ContainsFunc(r.run.Plan.Items(), func(item plan.Item) bool {
 		track := r.run.Track(item.Subject)
 		return track.Withdrawn && track.Changed
@@ -123,12 +129,25 @@ func (r *runResult) summary() []string {
 	case r.stranded(), r.options.Throwaway:
 	case owed:
 		lines = append(lines, "The rollback has not put everything back. Run it again to finish.")
+	case r.run.Unfinished(false) && r.run.Session().Pace.Deadline != plan.Deadline{}:
+		lines = append(lines, "To carry on, with a later --deadline if need be: `"+r.command("resume", r.RunID)+"`")
 	case r.run.Unfinished(false):
 		lines = append(lines, "To carry on: `"+r.command("resume", r.RunID)+"`")
 	case r.run.Unfinished(true):
 		lines = append(lines, "To try again: `"+r.command("resume", r.RunID, "--retry-failed")+"`")
 	}
 	return lines
+}
+
+func (r *runResult) verdict() string {
+	differing := 0
+	for _, check := range r.options.Checks {
+		differing += min(1, len(check.Findings))
+	}
+	if differing == 0 {
+		return "Verified: everything is as the run left it."
+	}
+	return fmt.Sprintf("Not verified: %d of %d are not as the run should have left them.", differing, len(r.options.Checks))
 }
 
 // Alarm is the end of a run's report on its own: what is down or unknown, and

@@ -135,7 +135,7 @@ func (t *textWriter) table(original table) error {
 		}
 	}
 	for c := 1; c < len(tb.Columns) && tb.width() > t.Width; c++ {
-		if !tb.Columns[c].Toned && !slices.ContainsFunc(tb.Rows, func(row []string) bool { return row[c] != tb.Rows[0][c] }) {
+		if !tb.Columns[c].Toned && !strings.HasPrefix(tb.Rows[0][c], "[") && !slices.ContainsFunc(tb.Rows, func(row []string) bool { return row[c] != tb.Rows[0][c] }) {
 			t.wrap("", tb.Columns[c].Name+": "+tb.Rows[0][c], "")
 			tb, c = tb.without(c), c-1
 		}
@@ -185,10 +185,10 @@ func (t *textWriter) folded(tb table) {
 		head, length := row[0], len(row[0])
 		var rest []string
 		for c, col := range tb.Columns[1:] {
-			if cell := row[c+1]; col.Toned && length+len(columnGap)+len(cell) <= t.Width {
+			if cell := row[c+1]; col.Toned && !strings.Contains(col.Name, " ") && length+len(columnGap)+len(cell) <= t.Width {
 				head, length = head+columnGap+t.cell(col, cell), length+len(columnGap)+len(cell)
 			} else if cell != "-" {
-				rest = append(rest, strings.ToLower(col.Name)+" "+cell)
+				rest = append(rest, strings.ToLower(col.Name)+": "+cell)
 			}
 		}
 		if t.lines = append(t.lines, head); len(rest) > 0 {

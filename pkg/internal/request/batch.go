@@ -124,7 +124,9 @@ func columnOf(heading string) Column {
 	switch name := squash(heading); name {
 	case "minnodecpu":
 		return MinNodeCPUs
-	case "projectid":
+	case "vmname", "instancename":
+		return Name
+	case "projectid", "gcpproject":
 		return Project
 	case string(selfLink):
 		return selfLink
@@ -148,7 +150,9 @@ func misspelt(heading string) Column {
 		return ""
 	}
 	for _, column := range Columns {
-		if known := squash(string(column)); text.Slips(name, known) <= 1+len(known)/9 {
+		// "Target node group" is meant for us; "Time zone" and "Project owner" are not.
+		known, telling := squash(string(column)), column == Wave || strings.Contains(string(column), "_")
+		if text.Slips(name, known) <= 1+len(known)/9 || telling && strings.HasSuffix(name, known) {
 			return column
 		}
 	}

@@ -135,7 +135,7 @@ func (r *batchReader) structuredRow(line int, fields []field) {
 			r.add(line, "%s is given twice for one VM. Keep one.", column)
 		case f.nested:
 			r.add(line, "%s must be a single value.", column)
-		case trim(f.value) != "":
+		case !slices.Contains(blanks, trim(f.value)):
 			cells[column] = trim(f.value)
 		}
 		seen[column] = true

@@ -17,6 +17,8 @@ type layout struct {
 	// text starts at the header, which is on line firstLine.
 	text      string
 	firstLine int
+	// above is the title rows.
+	above string
 	// separator is a space for the aligned table that gcloud prints.
 	separator rune
 }
@@ -36,7 +38,7 @@ func findHeader(content string) (layout, bool) {
 		if number++; number > headerSearchLines {
 			break
 		}
-		here := layout{text: content[offset:], firstLine: number}
+		here := layout{text: content[offset:], firstLine: number, above: content[:offset]}
 		offset += len(line)
 		if hint := separatorHint.FindStringSubmatch(strings.TrimRight(line, " \n")); hint != nil {
 			separators = []rune(hint[1])
@@ -94,6 +96,7 @@ func (r *batchReader) readTable(l layout) {
 		switch {
 		case header == nil:
 			header, columns = cells, r.header(line, cells)
+			r.checkTitles(l, slices.Index(columns, Name))
 			return columns != nil
 		case slices.Equal(cells, header), len(cells) > 0 && isComment(cells[0]) && slices.Index(columns, Name) == 0:
 			// Listings of several projects, joined, repeat the header.
@@ -102,6 +105,22 @@ func (r *batchReader) readTable(l layout) {
 		}
 		return !r.full()
 	})
+}
+
+// checkTitles refuses a row of data above the header, as sorting a sheet with its
+// header leaves it. A title has capitals or spaces; a VM's name as listed has neither.
+func (r *batchReader) checkTitles(l layout, nameColumn int) {
+	for i, line := range strings.Split(l.above, "\n") {
+		cells := splitLine(line, l.separator)
+		if nameColumn < 0 || nameColumn >= len(cells) {
+			continue
+		}
+		name := fleet.Link(trim(cells[nameColumn])).Name()
+		hasZone := slices.ContainsFunc(cells, func(cell string) bool { return zoneName.MatchString(trim(cell)) })
+		if resourceName.MatchString(name) && (hasZone || strings.ContainsAny(name, "-0123456789")) {
+			r.add(i+1, "%s looks like a VM, but is above the header on line %d. Move the header to the top.", quote(name), l.firstLine)
+		}
+	}
 }
 
 func (r *batchReader) header(line int, headings []string) []Column {
@@ -126,8 +145,8 @@ func (r *batchReader) header(line int, headings []string) []Column {
 // Spreadsheets mark text with ="..." or a leading apostrophe.
 var textMarker = regexp.MustCompile(`^(?:="(.*)"|'(.*?)'?)$`)
 
-// A dash in a cell is how people write "nothing".
-var blanks = []string{"", "-", "–", "—"}
+// blanks are how people write "nothing".
+var blanks = []string{"", "-", "–", "—", "n/a", "N/A"}
 
 var ruleLine = regexp.MustCompile(`^:?-{2,}:?$`)
 

@@ -59,7 +59,7 @@ var batches = map[string]string{
 	"# mine\napp-1\n\n" + link + "/instances/db-1 # old\n":                                                                                  "//app-1 flag; p/us-east1-b/db-1 flag",
 	"NAME   ZONE        MACHINE_TYPE              PREEMPTIBLE  STATUS\napp-1  us-east1-b  custom (4 vCPU, 8.00 GiB)              RUNNING\n": "/us-east1-b/app-1 flag",
 	`[{"name": "app-1", "zone": "` + link + `", "selfLink": "` + link + `/instances/app-1", "labels": {"node": "x"}}]`:                      "p/us-east1-b/app-1 flag",
-	"name,node,current_node_group,wave\napp-1,gold-1,other,01\ndb-1,,other,2.0":                                                             "//app-1 gold-1 1; //db-1 flag 2",
+	"name,node,current_node_group,wave\napp-1,gold-1,other,01\ndb-1,N/A,other,2.0":                                                          "//app-1 gold-1 1; //db-1 flag 2",
 }
 
 func TestBatchFormats(t *testing.T) {
@@ -80,6 +80,8 @@ func TestBatchFaults(t *testing.T) {
 		"name,zone\n":                          {"names no VMs"},
 		"name,node_group\na,gold\na,silver":    {"line 3: a is also on line 2"},
 		"name,node_gruop\na,gold":              {"line 1", "Did you mean node_group"},
+		"b-1,gold\nname,node_group\na,gold":    {"line 1: \"b-1\" looks like a VM"},
+		"name,Target Node Group\na,gold":       {"Did you mean node_group"},
 		"name,zone,Zone\na,,":                  {"two zone columns"},
 		"host,zone,node_group\na,us-east1-b,g": {"no name column"},
 		"name,node,node_group\na,gold-1,gold":  {"line 2: node_group and node"},

@@ -133,7 +133,7 @@ func combine(first, second fleet.Hardware) fleet.Hardware {
 func (s *Survey) CheckTargets(ctx context.Context, subjects []planner.Subject) error {
 	var faults []string
 	checked := map[[3]string]bool{}
-	check := func(owner, kind, name string) {
+	check := func(where, owner, kind, name string) {
 		listed, read := s.Groups[owner]
 		key := [3]string{owner, kind, name}
 		if checked[key] || name == "" || !read || listed.Err != nil || len(s.unreachable[owner]) > 0 {
@@ -146,16 +146,16 @@ func (s *Survey) CheckTargets(ctx context.Context, subjects []planner.Subject) e
 			known, complete = namesOf(listed.Value, kind)
 		}
 		if complete && !slices.Contains(known, name) {
-			faults = append(faults, fmt.Sprintf("project %s has no %s named %s.%s `soletenant nodes` lists them, and `soletenant size` says which to create.",
+			faults = append(faults, where+fmt.Sprintf("project %s has no %s named %s.%s `soletenant nodes` lists them, and `soletenant size` says which to create.",
 				owner, kind, name, text.Suggest(name, known)))
 		}
 	}
 	for _, subject := range subjects {
 		owner := cmp.Or(subject.Want.NodeProject, subject.Project)
 		for _, name := range subject.Want.NodeGroups {
-			check(owner, "node group", name)
+			check(subject.Where, owner, "node group", name)
 		}
-		check(owner, "node", subject.Want.Node)
+		check(subject.Where, owner, "node", subject.Want.Node)
 	}
 	if len(faults) > 0 {
 		return &fleet.InputError{Message: strings.Join(faults, "\n")}

@@ -51,7 +51,7 @@ func (s *Survey) Select(ctx context.Context, sel Selection) ([]planner.Subject, 
 	var subjects []planner.Subject
 	var considered []*fleet.VM
 	for _, row := range rows {
-		subject := planner.Subject{Ref: row.Ref, Want: row.Want, Wave: row.Wave, HAGroup: row.HAGroup, TerraformAddress: sel.Terraform.VMAddress(row.Ref)}
+		subject := planner.Subject{Ref: row.Ref, Want: row.Want, Wave: row.Wave, HAGroup: row.HAGroup, Where: row.Where(), TerraformAddress: sel.Terraform.VMAddress(row.Ref)}
 		// A VM that does not exist stays selected, to be reported as not found.
 		if vm := s.VMs[row.Ref]; vm != nil {
 			if considered = append(considered, vm); sel.Filter != nil && !sel.Filter.Matches(vm) {

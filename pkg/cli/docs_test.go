@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/spf13/cobra"
+
+	"github.com/soletenant/soletenant/pkg/internal/console"
+	"github.com/soletenant/soletenant/pkg/internal/sim"
+)
+
+var update = flag.Bool("update", false, "rewrite docs/commands.md")
+
+func readFile(t *testing.T, path string) string {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(content)
+}
+
+func TestCommandReference(t *testing.T) {
+	const path = "../../docs/commands.md"
+	want := "# Commands\n\n`make docs` generates this page from `--help`. The flags under \"Everywhere\" apply to every command.\n"
+	var describe func(command *cobra.Command)
+	describe = func(command *cobra.Command) {
+		if !strings.Contains(command.Example, "soletenant") {
+			t.Errorf("%s has no example", command.CommandPath())
+		}
+		help := usage(command, 80)
+		if command.HasParent() {
+			help, _, _ = strings.Cut(help, "\nEverywhere:")
+		}
+		if !command.HasParent() || !command.HasSubCommands() {
+			description := command.Long
+			if description == "" {
+				description = command.Short + "."
+			}
+			want += fmt.Sprintf("\n## %s\n\n%s\n\n```text\n%s```\n", command.CommandPath(), description, help)
+		}
+		for _, child := range command.Commands() {
+			describe(child)
+		}
+	}
+	describe((&app{console: console.New(nil, nil, nil, os.Getenv)}).rootCommand())
+	if *update {
+		if err := os.WriteFile(path, []byte(want), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if diff := cmp.Diff(readFile(t, path), want); diff != "" {
+		t.Errorf("run `make docs`:\n%s", diff)
+	}
+}
+
+func firstGroups(pattern, text string) (matches []string) {
+	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
+		matches = append(matches, match[1])
+	}
+	slices.Sort(matches)
+	return matches
+}
+
+func TestEveryFindingIsDocumented(t *testing.T) {
+	declared := firstGroups(`Code = "([a-z-]+)"`, readFile(t, "../internal/plan/finding.go"))
+	documented := firstGroups("(?m)^\\| `([a-z-]+)` \\|", readFile(t, "../../docs/findings.md"))
+	if diff := cmp.Diff(declared, documented); diff != "" || len(declared) < 30 {
+		t.Errorf("in the code (-) and in docs/findings.md (+):\n%s", diff)
+	}
+}
+
+var (
+	fencedBlock = regexp.MustCompile("(?ms)^```(\\w+) ?([\\w.-]*)\n(.*?)^```")
+	shellWord   = regexp.MustCompile(`'[^']*'|\S+`)
+)
+
+// docsWorld is the demo's fleet, with room for the other examples and no faults.
+func docsWorld() sim.World {
+	world := sim.DemoWorld()
+	world.Faults = nil
+	world.Templates = []sim.Template{{Name: "api"}}
+	world.ManagedGroups = []sim.ManagedGroup{{Name: "api", Template: "api", Size: 2}}
+	world.Clusters = []sim.Cluster{{Name: "main", Pools: []sim.Pool{{Name: "apps", Size: 2}}}}
+	return world
+}
+
+// TestDocsExamples runs the soletenant commands in each page's sh blocks, in
+// order, on a fresh fleet. A block that is fenced with a file name is that file.
+// A command must exit 0 unless its comment says otherwise.
+func TestDocsExamples(t *testing.T) {
+	pages, _ := filepath.Glob("../../docs/*.md")
+	ran := 0
+	for _, page := range append(pages, "../../README.md") {
+		blocks := fencedBlock.FindAllStringSubmatch(readFile(t, page), -1)
+		t.Run(filepath.Base(page), func(t *testing.T) {
+			t.Chdir(t.TempDir())
+			synctest.Test(t, func(t *testing.T) {
+				server, err := sim.New(docsWorld())
+				if err != nil {
+					t.Fatal(err)
+				}
+				s := newStage(t, server)
+				s.withCluster()
+				for _, block := range blocks {
+					if language, name, body := block[1], block[2], block[3]; name != "" {
+						s.must(os.WriteFile(name, []byte(body), 0o700))
+					} else if language == "sh" {
+						ran += s.runExamples(body)
+					}
+				}
+			})
+		})
+	}
+	if ran < 25 {
+		t.Errorf("only %d examples were found", ran)
+	}
+}
+
+func (s *stage) runExamples(script string) (ran int) {
+	for line := range strings.Lines(strings.ReplaceAll(script, "\\\n", " ")) {
+		line, comment, _ := strings.Cut(line, " # ")
+		line, target, _ := strings.Cut(line, " > ")
+		words := shellWord.FindAllString(line, -1)
+		if len(words) < 2 || words[0] != "soletenant" {
+			continue
+		}
+		for i := range words {
+			words[i] = strings.Trim(words[i], "'")
+		}
+		code := 0
+		if stated := firstGroups(`exit (\d+)`, comment); stated != nil {
+			code, _ = strconv.Atoi(stated[0])
+		}
+		r := s.run(code, words[1], append(words[2:], "--quiet")...)
+		if ran++; target != "" {
+			s.must(os.WriteFile(strings.TrimSpace(target), []byte(r.Stdout), 0o600))
+		}
+	}
+	return ran
+}
