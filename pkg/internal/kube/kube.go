@@ -139,7 +139,7 @@ func (c *Client) listNodes(ctx context.Context, selector string) ([]fleet.KubeNo
 }
 
 type owner struct {
-	Kind string
+	Kind       string
 	Controller bool
 }
 
