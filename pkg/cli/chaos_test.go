@@ -62,11 +62,22 @@ func newChaos(t *testing.T, seed uint64) *chaos {
 		Groups: []sim.Group{{Name: "prod", Nodes: 1 + random.IntN(2), Overcommit: true}, {Name: "old", Nodes: 2, Overcommit: true}},
 	}
 	onOld := 0
-	for i := range 2 + random.IntN(5) {
+	count := 2 + random.IntN(5)
+	// These fill two nodes exactly, and only if the starts land in a good order.
+	tight := []string{"n2-standard-32", "n2-custom-40-40960", "n2-standard-48", "n2-custom-40-40960"}
+	if c.oneIn(4) {
+		count, world.Groups[0].Nodes = len(tight), 2
+	} else {
+		tight = nil
+	}
+	for i := range count {
 		vm := sim.VM{
 			Name: fmt.Sprint("vm-", i), MachineType: pick(random, "n2-standard-4", "n2-highmem-16", "n2-standard-32", "n2-standard-48", "n2-standard-8", "e2-standard-4"),
 			Metadata: map[string]string{"secret": "hunter2"}, Scheduling: map[string]any{"automaticRestart": c.oneIn(2), "futureKnob": i},
 			Labels: map[string]string{"ha": pick(random, "", "", "db"), "wave": pick(random, "", "1", "2")},
+		}
+		if tight != nil {
+			vm.MachineType, vm.Labels = tight[i], map[string]string{}
 		}
 		switch random.IntN(8) {
 		case 0:

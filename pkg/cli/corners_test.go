@@ -252,3 +252,13 @@ func TestVerifySeesAnotherMachineType(t *testing.T) {
 		s.do(4, "verify")
 	})
 }
+
+func TestQueuedStopIsSettledBeforeAnythingElse(t *testing.T) {
+	play(t, prod+"vms: [{name: a}]\nfaults: [{call: instances.stop, kind: queued, delay: 5m, times: 1}]", func(s *stage) {
+		s.leaveAt(sim.After, "instances.stop", "a")
+		s.do(5, "migrate a --node-group prod")
+		s.is("a", "RUNNING")
+		s.do(0, "resume").gave("a=moved")
+		s.wrote("a", moved)
+	})
+}

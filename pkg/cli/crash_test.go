@@ -182,6 +182,7 @@ func TestKilledAtAnyMoment(t *testing.T) {
 					stopsAllowed := 1
 					if next == "resume" {
 						s.do(0, "resume latest").gave("a=moved b=moved")
+
 						s.settle()
 						s.is("a", "RUNNING prod min 2")
 						s.is("b", "TERMINATED prod min 2")

@@ -77,7 +77,7 @@ func TestReviewReports(t *testing.T) {
 	play(t, prod+"vms: [{name: vm, externalIPs: [ephemeral]}]", func(s *stage) {
 		const move = " vm --node-group prod --ephemeral-ip release --reason CHG-42 --quiet --format "
 		s.run(0, "plan"+move+"markdown").says("## What changes", "~1m27s", "## Risks accepted", "## The way back", "gcloud compute instances set-scheduling vm", "sha256:")
-		s.run(0, "migrate"+move+"html").says("CHG-42", "operation-", "sha256:", "<svg", "0 → 4 of 80", `class="start"`, s.do(0, "status latest").entry("vm").ServerID)
+		s.run(0, "migrate"+move+"html").says("CHG-42", "operation-", "migrate by "+caller(s), "sha256:", "<svg", "0 → 4 of 80", `class="start"`, s.do(0, "status latest").entry("vm").ServerID)
 		for _, line := range []string{"nodes", "size --all", "list", "status"} {
 			for _, format := range []report.Format{report.JSON, report.YAML, report.CSV, report.Markdown, report.HTML} {
 				s.run(0, fmt.Sprint(line, " --format ", format)).says(map[bool]string{true: "20000101", false: "us-central1-a"}[line == "status"])
@@ -107,4 +107,13 @@ func TestDemo(t *testing.T) {
 			t.Errorf("it left %v, and made %d calls to the user's endpoint", left, len(s.Calls()))
 		}
 	})
+}
+
+// caller is whom the last run's operations name.
+func caller(s *stage) string {
+	var run struct {
+		Instances []struct{ Steps []struct{ User string } }
+	}
+	s.must(json.Unmarshal([]byte(s.do(0, "status latest").Stdout), &run))
+	return run.Instances[0].Steps[0].User + " on host"
 }

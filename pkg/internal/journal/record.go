@@ -85,7 +85,9 @@ type Record struct {
 	Detail    string `json:"detail,omitempty"`
 	RequestID string `json:"requestId,omitempty"`
 	Operation string `json:"operation,omitempty"`
-	Error     string `json:"error,omitempty"`
+	// User is the caller as Google saw it.
+	User  string `json:"user,omitempty"`
+	Error string `json:"error,omitempty"`
 	// EndedAt is set if the step ended earlier, while no command was watching.
 	EndedAt time.Time `json:"endedAt,omitzero"`
 	// Unseen marks a step that left neither an operation nor an effect behind:

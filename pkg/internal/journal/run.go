@@ -19,7 +19,9 @@ type Run struct {
 	Live bool
 
 	tracks map[string]*Track
-	seq    int
+	// cut is set while the last command has not recorded its end.
+	cut bool
+	seq int
 }
 
 // Step is one write, from its intent to its end.
@@ -28,6 +30,7 @@ type Step struct {
 	Detail    string    `json:"detail,omitempty"`
 	RequestID string    `json:"requestId"`
 	Operation string    `json:"operation,omitempty"`
+	User      string    `json:"user,omitempty"`
 	Began     time.Time `json:"began"`
 	Ended     time.Time `json:"ended,omitzero"`
 	Error     string    `json:"error,omitempty"`
@@ -135,9 +138,9 @@ func (r *Run) Resumable(item plan.Item, retryFailed bool) bool {
 	return t.Outcome != Moved && t.Outcome != Unchanged && t.Outcome != Incomplete
 }
 
-// Unfinished reports whether resume has anything to do.
+// Unfinished reports whether resume has anything to do, if only to end the run.
 func (r *Run) Unfinished(retryFailed bool) bool {
-	return slices.ContainsFunc(r.Plan.Items(), func(item plan.Item) bool { return r.Resumable(item, retryFailed) })
+	return r.cut || slices.ContainsFunc(r.Plan.Items(), func(item plan.Item) bool { return r.Resumable(item, retryFailed) })
 }
 
 func (r *Run) open() int {
@@ -158,7 +161,7 @@ func (r *Run) track(subject string) *Track {
 }
 
 func (r *Run) apply(record Record) {
-	r.seq, r.Latest = record.Seq, record.Time
+	r.seq, r.Latest, r.cut = record.Seq, record.Time, record.Kind != Ended
 	switch record.Kind {
 	case Opened:
 		r.ID, r.Plan, r.Began, r.tracks = record.RunID, record.Plan, record.Time, map[string]*Track{}
@@ -215,7 +218,7 @@ func (t *Track) apply(record Record) {
 		t.Steps = append(t.Steps, Step{Name: record.Step, Detail: record.Detail, RequestID: record.RequestID, Began: record.Time, Undo: (t.Cause != "") != (t.Direction == Back)})
 		t.Outcome = ""
 	case Sent:
-		step.Operation = record.Operation
+		step.Operation, step.User = record.Operation, record.User
 	case Finished:
 		step.Ended, step.Error, step.Unseen = record.Time, record.Error, record.Unseen
 		if !record.EndedAt.IsZero() && record.EndedAt.Before(record.Time) {

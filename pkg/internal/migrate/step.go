@@ -129,7 +129,7 @@ func (s step) search(ctx context.Context, requestID string) (fleet.Operation, bo
 
 func (w worker) await(ctx context.Context, s step, operation fleet.Operation) (fleet.Operation, error) {
 	if track := w.track(); track.Steps[len(track.Steps)-1].Operation != operation.Name {
-		w.record(journal.Record{Kind: journal.Sent, Step: s.name, Operation: operation.Name})
+		w.record(journal.Record{Kind: journal.Sent, Step: s.name, Operation: operation.Name, User: operation.User})
 	}
 	if s.await != nil {
 		return s.await(ctx, operation)

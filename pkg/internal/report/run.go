@@ -123,7 +123,7 @@ func newRunResult(run *journal.Run, options RunOptions) *runResult {
 		Instances: make([]instanceResult, len(run.Plan.Instances)), run: run, options: options,
 	}
 	for _, session := range run.Sessions {
-		session.Subjects = nil
+		session.Subjects, session.Caller = nil, cmp.Or(session.Caller, callerSince(run, session.Began))
 		r.Sessions, r.Caller = append(r.Sessions, session), cmp.Or(r.Caller, session.Caller)
 	}
 	if resource := run.Plan.Resource(); resource != nil {
@@ -140,6 +140,20 @@ func newRunResult(run *journal.Run, options RunOptions) *runResult {
 		}
 	}
 	return r
+}
+
+// callerSince is whom Google names on the first operation from a moment on. A
+// bare token does not say whose it is.
+func callerSince(run *journal.Run, began time.Time) string {
+	var first journal.Step
+	for _, item := range run.Plan.Items() {
+		for _, step := range run.Track(item.Subject).Steps {
+			if step.User != "" && !step.Began.Before(began) && (first.User == "" || step.Began.Before(first.Began)) {
+				first = step
+			}
+		}
+	}
+	return first.User
 }
 
 func (r *runResult) instance(entry plan.Entry) instanceResult {

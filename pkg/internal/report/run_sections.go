@@ -33,6 +33,7 @@ func (r *runResult) sections(review bool) []section {
 	}
 	problems := findings.section("What did not go as asked", append(outcomes, plan.Blocker)...)
 	if !review {
+		summary.Facts = optional("Reason", r.Reason)
 		return slices.Concat(results, problems, findings.section("", plan.Warning), r.addresses(), []section{summary}, r.alarm())
 	}
 	summary.Facts = r.facts()
@@ -113,9 +114,6 @@ func (r *runResult) stranded() bool { return r.Outcomes[journal.Down]+r.Outcomes
 
 func (r *runResult) summary() []string {
 	lines := []string{fmt.Sprintf("Run %s: %s.", r.RunID, describeOutcomes(r.Outcomes))}
-	if r.Reason != "" {
-		lines[0] += " Reason: " + r.Reason
-	}
 	if r.options.Checks != nil {
 		return append(lines, r.verdict())
 	}
@@ -192,7 +190,7 @@ func stamp(t time.Time) string {
 func (r *runResult) facts() []fact {
 	facts := append([]fact{{"Projects", strings.Join(r.run.Plan.Projects(), ", ")}, {"Plan digest", r.Digest}, {"Endpoint", r.Endpoint}}, optional("Reason", r.Reason)...)
 	for _, s := range r.Sessions {
-		words := fmt.Sprintf("%s by %s on %s; %s", s.Command, cmp.Or(s.Caller, "an unnamed caller"), s.Host, describePace(s.Pace))
+		words := fmt.Sprintf("%s by %s on host %s; %s", s.Command, cmp.Or(s.Caller, "an unnamed caller"), s.Host, describePace(s.Pace))
 		if s.Reason != "" && s.Reason != r.Reason {
 			words += "; reason: " + s.Reason
 		}
