@@ -64,7 +64,7 @@ func newChaos(t *testing.T, seed uint64) *chaos {
 	onOld := 0
 	count := 2 + random.IntN(5)
 	// These fill two nodes exactly, and only if the starts land in a good order.
-	tight := []string{"n2-standard-32", "n2-custom-40-40960", "n2-standard-48", "n2-custom-40-40960"}
+	tight := []string{"n2-standard-32", "n2-standard-48", "n2-custom-40-40960", "n2-custom-40-40960"}
 	if c.oneIn(4) {
 		count, world.Groups[0].Nodes = len(tight), 2
 	} else {
@@ -112,7 +112,10 @@ func (c *chaos) addFaults() {
 	for range c.random.IntN(4) {
 		fault := sim.Fault{VM: fmt.Sprint("vm-", c.random.IntN(len(c.original))), Skip: c.random.IntN(2), Times: 1 + c.random.IntN(3)}
 		writes := []string{"instances.stop", "instances.setScheduling", "instances.start", "instances.update", "instances.setMinCpuPlatform"}
-		switch c.random.IntN(6) {
+		switch c.random.IntN(7) {
+		case 4:
+			// The stop outlasts its timeout while the VM still reads RUNNING.
+			fault.Call, fault.Kind, fault.Skip, fault.Delay = "instances.stop", sim.Queued, 0, 6*time.Minute
 		case 0:
 			fault.Call, fault.Kind = pick(c.random, writes...), pick(c.random, sim.OpInternalError, sim.OpNotReady, sim.NoEffect, sim.Forbidden, sim.BadRequest)
 		case 1:
