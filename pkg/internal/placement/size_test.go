@@ -96,3 +96,20 @@ func BenchmarkPack(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkPackWithNoPerfectFit measures the search when it uses all its steps:
+// with VMs of a third to a half of a node, the lower bound is out of reach.
+func BenchmarkPackWithNoPerfectFit(b *testing.B) {
+	for _, vms := range []int{150, 10000} {
+		b.Run(fmt.Sprintf("%d-VMs", vms), func(b *testing.B) {
+			random := rand.New(rand.NewPCG(1, 1))
+			shapes := make([]fleet.Shape, vms)
+			for i := range shapes {
+				shapes[i] = fleet.Shape{CPUs: 22 + 2*random.IntN(14), MemoryMB: 1024 * (100 + random.IntN(300)), VMs: 1}
+			}
+			for b.Loop() {
+				packAndCheck(b, shapes)
+			}
+		})
+	}
+}
