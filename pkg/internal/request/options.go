@@ -105,7 +105,7 @@ func OneOf[T ~string](value string, choices ...T) (T, error) {
 }
 
 // Three decimals are left out: 4.000 is four thousand in much of the world.
-var wholeNumber = regexp.MustCompile(`^\+?0*(\d{1,9}?)(?:[.,]0{1,2})?$`)
+var wholeNumber = regexp.MustCompile(`^\+?0*(\d{1,9}?)(?:[.,]0{1,2})?(?:E\+00)?$`)
 
 func parseMinimum(value string) (plan.Minimum, error) {
 	if match := wholeNumber.FindStringSubmatch(value); match != nil && match[1] != "0" {
