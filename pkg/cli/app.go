@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync/atomic"
 	"syscall"
 
@@ -108,7 +109,10 @@ rolled back. Project, zone and credentials come from gcloud's configuration.`,
 		}
 	}
 	root.AddCommand(a.versionCommand(), completionCommand())
-	a.addCompletions(root)
+	// Cobra keeps these in a global, and with them everything that this invocation touches.
+	if len(a.args) > 0 && strings.HasPrefix(a.args[0], cobra.ShellCompRequestCmd) {
+		a.addCompletions(root)
+	}
 	root.SetUsageFunc(func(command *cobra.Command) error {
 		_, err := io.WriteString(command.OutOrStderr(), usage(command, min(100, a.console.OutScreen().Width)))
 		return err
