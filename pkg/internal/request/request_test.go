@@ -47,7 +47,7 @@ var batches = map[string]string{
 	utf16Of(strings.ReplaceAll(cleanCSV, ",", "\t"), unicode.UseBOM):                                                        clean,
 	utf16Of("#TYPE Selected.Object\n"+cleanCSV, unicode.IgnoreBOM):                                                          clean,
 	"sep=|\n" + strings.ReplaceAll(cleanCSV, ",", "|"):                                                                      clean,
-	cleanCSV + "db-1,us-east1-b,gold,4.00E+00\n" + cleanCSV:                                                                      clean,
+	cleanCSV + "db-1,us-east1-b,gold,4.00E+00\n" + cleanCSV:                                                                 clean,
 	"Change window:\n\n" + cleanCSV:                                                                                         clean,
 	`"Name" , "Zone","NodeGroup","MinNodeCpu"` + "\n" + `"app-1" ,us-east1-b,"gold"` + "\n" + `="db-1",us-east1-b,gold,"4"`: clean,
 	"Wave 3, v2;;;;\n;;;;\n NAME ;Zone;Node Group;Min. node CPUs;Note\nAPP-1\xa0;us-east1-b;Gold;;5\" disk\n;;;;\ndb-1;us-east1-b;gold;4,0;caf\xe9\n":      clean,
