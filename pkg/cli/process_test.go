@@ -120,6 +120,16 @@ func TestOneWriterForEachRunAndVM(t *testing.T) {
 
 func TestOnATerminal(t *testing.T) {
 	bed, program := served(t)
+	// The stop is held until the spinner has been seen, however slow the machine.
+	const spinnerLine = " 0 of 1; b stopping"
+	spun := make(chan struct{})
+	release := sync.OnceFunc(func() { close(spun) })
+	defer release()
+	bed.OnCall(func(call sim.Call, _ sim.Phase) {
+		if call.Method == "instances.stop" {
+			<-spun
+		}
+	})
 	command := bed.Command(program, "migrate")
 	terminal, err := pty.StartWithSize(command, &pty.Winsize{Rows: 40, Cols: 60})
 	if err != nil {
@@ -128,7 +138,7 @@ func TestOnATerminal(t *testing.T) {
 	defer func() { _ = terminal.Close() }()
 	var screen bytes.Buffer
 	reader := bufio.NewReader(terminal)
-	for _, exchange := range [][2]string{{"[2] b (us-central1-a", ""}, {"or all: ", "2\n"}, {"fits 1 of 1; 160 vCPUs", ""}, {"choice: ", "1\n"}, {"(y/N)? ", "y\n"}, {"1 moved.", ""}} {
+	for _, exchange := range [][2]string{{"[2] b (us-central1-a", ""}, {"or all: ", "2\n"}, {"fits 1 of 1; 160 vCPUs", ""}, {"choice: ", "1\n"}, {"(y/N)? ", "y\n"}, {spinnerLine, ""}, {"\x1b[32mmoved", ""}, {"1 moved.", ""}} {
 		for !strings.HasSuffix(screen.String(), exchange[0]) {
 			next, err := reader.ReadByte()
 			if err != nil {
@@ -136,16 +146,14 @@ func TestOnATerminal(t *testing.T) {
 			}
 			screen.WriteByte(next)
 		}
+		if exchange[0] == spinnerLine {
+			release()
+		}
 		if _, err := terminal.WriteString(exchange[1]); err != nil {
 			t.Fatal(err)
 		}
 	}
 	if err := command.Wait(); err != nil || onNodes(bed) != "b" {
 		t.Errorf("%v, with %q on nodes", err, onNodes(bed))
-	}
-	for what, text := range map[string]string{"spinner line": " 0 of 1; b stopping", "colour": "\x1b[32mmoved"} {
-		if !strings.Contains(screen.String(), text) {
-			t.Errorf("there was no %s:\n%q", what, &screen)
-		}
 	}
 }

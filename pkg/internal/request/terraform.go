@@ -130,7 +130,7 @@ func (s *State) add(resourceType, address string, sources ...identity) {
 			}
 		}
 	}
-	if ref, err := ParseRef(id); err == nil && slices.Contains(vmTypes, resourceType) {
+	if ref, err := ParseRef(id); err == nil && ref.Project != "" && slices.Contains(vmTypes, resourceType) {
 		s.VMs, s.Addresses[id] = append(s.VMs, ref), address
 	} else if slices.Contains(otherTypes, resourceType) {
 		s.Addresses[id] = address
