@@ -109,9 +109,6 @@ func (a *app) continueResource(ctx context.Context, c *cloud, writer *journal.Wr
 	if err := a.confirm(ctx, c, writer.Run().Plan, consequence); err != nil {
 		return err
 	}
-	if err := a.interrupts.hold(); err != nil {
-		return err
-	}
 	if s := a.begin(c, writer, flags, record); needed {
 		s.runResource(ctx, record.Direction)
 	}

@@ -57,6 +57,18 @@ func (a *app) take(store journal.Store, id string) (writer *journal.Writer, rele
 	}, nil
 }
 
+// reconnect connects for a session on an existing run, unless another run holds its subjects.
+func (a *app) reconnect(ctx context.Context, store journal.Store, run *journal.Run, record journal.Session, kubeContext string) (*cloud, error) {
+	if err := store.RefuseOverlap(run.Plan, run.ID, record.Subjects); err != nil {
+		return nil, err
+	}
+	c, err := a.configureFor(run.Plan)
+	if err != nil {
+		return nil, err
+	}
+	return c, a.connectFor(ctx, c, run.Plan, record.Pace, kubeContext)
+}
+
 func onlyUnfinished(store journal.Store, retryFailed bool) (string, error) {
 	ids, err := store.IDs()
 	if err != nil {
@@ -104,14 +116,8 @@ func (a *app) resume(ctx context.Context, o *resumeOptions, args []string) error
 			record.Subjects = append(record.Subjects, item.Subject)
 		}
 	}
-	if err := store.RefuseOverlap(run.Plan, id, record.Subjects); err != nil {
-		return err
-	}
-	c, err := a.configureFor(run.Plan)
+	c, err := a.reconnect(ctx, store, run, record, o.run.kubeContext)
 	if err != nil {
-		return err
-	}
-	if err := a.connectFor(ctx, c, run.Plan, record.Pace, o.run.kubeContext); err != nil {
 		return err
 	}
 	if run.Plan.Resource() != nil {
@@ -137,9 +143,6 @@ func (a *app) resume(ctx context.Context, o *resumeOptions, args []string) error
 
 	// VMs may be down, so they come before any more reading.
 	if err := a.confirm(ctx, c, run.Plan, append([]string{counted(len(open), "in mid-move will be finished or put back")}, consequences(&plan.Plan{Instances: waiting})...)...); err != nil {
-		return err
-	}
-	if err := a.interrupts.hold(); err != nil {
 		return err
 	}
 	s := a.begin(c, writer, &o.run, record)
@@ -198,9 +201,6 @@ func (a *app) continueRun(ctx context.Context, c *cloud, look *survey.Survey, wr
 		a.show(report.Plan("Plan", p))
 	}
 	if err := a.confirm(ctx, c, p, consequences(p)...); err != nil {
-		return err
-	}
-	if err := a.interrupts.hold(); err != nil {
 		return err
 	}
 	a.begin(c, writer, flags, record).carryOut(ctx, look, p)

@@ -121,14 +121,8 @@ func (a *app) rollback(ctx context.Context, o *rollbackOptions, name string) err
 	if record.Subjects, err = o.scope(run); err != nil {
 		return err
 	}
-	if err := store.RefuseOverlap(run.Plan, id, record.Subjects); err != nil {
-		return err
-	}
-	c, err := a.configureFor(run.Plan)
+	c, err := a.reconnect(ctx, store, run, record, o.run.kubeContext)
 	if err != nil {
-		return err
-	}
-	if err := a.connectFor(ctx, c, run.Plan, record.Pace, o.run.kubeContext); err != nil {
 		return err
 	}
 	if run.Plan.Moves() == 0 && !slices.ContainsFunc(run.Plan.Items(), func(item plan.Item) bool { return item.Adopted }) {
@@ -185,9 +179,6 @@ func (a *app) rollBackMidway(ctx context.Context, c *cloud, writer *journal.Writ
 	if err := a.confirm(ctx, c, run.Plan, what...); err != nil {
 		return err
 	}
-	if err := a.interrupts.hold(); err != nil {
-		return err
-	}
 	s := a.begin(c, writer, &o.run, record)
 	s.engine.Settle(ctx, refsOf(open), migrate.Restore, survey.New(c.compute).Refresh)
 	if a.interrupts.happened() {
@@ -198,9 +189,9 @@ func (a *app) rollBackMidway(ctx context.Context, c *cloud, writer *journal.Writ
 	if err != nil {
 		return err
 	}
-	approved := map[fleet.Ref]bool{}
+	approved, refused := map[fleet.Ref]bool{}, shown.Refused()
 	for i := range shown.Instances {
-		approved[shown.Instances[i].Ref] = shown.Instances[i].Action == plan.Restart && !shown.Refused()
+		approved[shown.Instances[i].Ref] = shown.Instances[i].Action == plan.Restart && !refused
 	}
 	for i := range p.Instances {
 		if e := &p.Instances[i]; e.Stops() && !approved[e.Ref] && !p.Refused() {

@@ -31,8 +31,16 @@ type session struct {
 	excused map[string]bool
 }
 
-// confirm asks before anything is written. consequences say what will happen.
+// confirm is the gate before any write: it asks, and from then on a first signal
+// lets the command finish. consequences say what will happen.
 func (a *app) confirm(ctx context.Context, c *cloud, p *plan.Plan, consequences ...string) error {
+	if err := a.ask(ctx, c, p, consequences); err != nil {
+		return err
+	}
+	return a.interrupts.hold()
+}
+
+func (a *app) ask(ctx context.Context, c *cloud, p *plan.Plan, consequences []string) error {
 	consequences = slices.DeleteFunc(consequences, func(s string) bool { return s == "" })
 	if len(consequences) == 0 {
 		return nil
@@ -91,9 +99,6 @@ func (a *app) start(ctx context.Context, c *cloud, look *survey.Survey, p *plan.
 	if err != nil {
 		return err
 	}
-	if err := a.interrupts.hold(); err != nil {
-		return err
-	}
 	writer, err := store.Create(p)
 	if err != nil {
 		return err
@@ -136,6 +141,7 @@ func (a *app) begin(c *cloud, writer *journal.Writer, flags *runFlags, record jo
 
 // carryOut runs a plan that was made for a run that exists already.
 func (s *session) carryOut(ctx context.Context, look *survey.Survey, p *plan.Plan) {
+	refused := p.Refused()
 	for i := range p.Instances {
 		e := &p.Instances[i]
 		result := journal.Result{Outcome: journal.Skipped, Reason: "others are blocked, and --skip-blocked was not given"}
@@ -147,12 +153,12 @@ func (s *session) carryOut(ctx context.Context, look *survey.Survey, p *plan.Pla
 			if s.direction == journal.Back {
 				result.Outcome = journal.RolledBack
 			}
-		case !p.Refused():
+		case !refused:
 			continue
 		}
 		s.engine.Conclude(e.String(), s.direction, result)
 	}
-	if !p.Refused() {
+	if !refused {
 		s.engine.Run(ctx, p, s.direction, look.AllGroups(), look.Refresh)
 	}
 }

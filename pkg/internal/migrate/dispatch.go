@@ -36,7 +36,8 @@ type landing struct {
 	result journal.Result
 }
 
-// Run moves the plan's VMs, except those that are down, which are Settle's. groups are the node groups that it was planned on.
+// Run moves the plan's VMs, except those that are down, which are Settle's.
+// groups are the node groups that it was planned on.
 func (e *Engine) Run(ctx context.Context, p *plan.Plan, direction journal.Direction, groups []*fleet.Group, refresh Refresh) {
 	d := &dispatcher{
 		Engine: e, direction: direction, order: map[fleet.Ref]int{}, landings: make(chan landing),

@@ -223,7 +223,7 @@ func (p *Plan) Count(actions ...Action) int {
 }
 
 // Moves counts the entries that write.
-func (p *Plan) Moves() int { return len(p.Items()) - p.Count(None, Blocked) }
+func (p *Plan) Moves() int { return len(p.Moving()) }
 
 // Moving lists the subjects of the entries that write.
 func (p *Plan) Moving() (subjects []string) {
