@@ -1,5 +1,7 @@
 package sim
 
+import "time"
+
 // Weighing says which spare capacity best fit keeps smallest.
 type Weighing string
 
@@ -55,6 +57,8 @@ type Behaviour struct {
 	WaitReturnsAtOnce bool `yaml:"waitReturnsAtOnce"`
 	// NoOperationList answers 404 to every list of operations.
 	NoOperationList bool `yaml:"noOperationList"`
+	// ReadLag makes reads of VMs lag behind their operations; see [Server.SetReadLag].
+	ReadLag time.Duration `yaml:"readLag"`
 	// TestNeedsAddress answers 404 to testIamPermissions on an address that does not exist.
 	TestNeedsAddress bool `yaml:"testNeedsAddress"`
 	// PageSize caps pages below what the caller asks for.

@@ -33,7 +33,7 @@ func (s *Server) addVMs(spec VM) error {
 
 func (s *Server) addVM(spec VM) (*instance, error) {
 	zone := s.zone(spec.Project, spec.Zone)
-	vm := &instance{key: zone.instanceKey(spec.Name), name: spec.Name, path: zone.path + "/instances/" + spec.Name, zone: zone, spec: spec}
+	vm := &instance{key: zone.instanceKey(spec.Name), name: spec.Name, path: zone.path + "/instances/" + spec.Name, zone: zone, spec: spec, lagClock: &s.lagClock}
 	spec.Status = cmp.Or(spec.Status, Running)
 	if err := spec.check(); err != nil {
 		return nil, err

@@ -24,6 +24,9 @@ type instance struct {
 	doc      object
 	revision int
 	encoded  json.RawMessage
+	// versions are what lagging reads may still show, oldest first.
+	versions []version
+	lagClock *lagClock
 	settings
 
 	// node holds the VM. During a live move, so does destination.
@@ -159,6 +162,7 @@ func (vm *instance) touch() {
 	vm.revision++
 	vm.doc["fingerprint"] = fingerprint(vm.path + strconv.FormatUint(vm.id, 10) + "/" + strconv.Itoa(vm.revision))
 	vm.encoded = nil
+	vm.keepVersion()
 	if vm.manager != nil && vm.status() != Running {
 		vm.manager.noteLoss()
 	}
@@ -188,7 +192,7 @@ func (vm *instance) encoding() json.RawMessage {
 	return vm.encoded
 }
 
-var instanceCollection = collection[*instance]{"instanceList", instanceName, func(vm *instance) any { return vm.encoding() }}
+var instanceCollection = collection[*instance]{"instanceList", instanceName, func(vm *instance) any { return vm.asRead() }}
 
 func (s *Server) instanceOf(r *request) (*instance, error) {
 	vm := s.instances[r.target]
@@ -203,7 +207,7 @@ func (s *Server) getInstance(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return vm.encoding(), nil
+	return vm.asRead(), nil
 }
 
 func (s *Server) listInstances(r *request) (any, error) {

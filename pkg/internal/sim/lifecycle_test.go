@@ -207,3 +207,25 @@ func TestSomeoneElsesActs(t *testing.T) {
 		c.refused(c.StopVM(key("big")), "no VM")
 	})
 }
+
+func TestReadsCanLagBehindOperations(t *testing.T) {
+	inWorld(t, oneVM+"behaviour: {readLag: 1m}", func(c *cloud) {
+		stop := must(c.api.Instances.Stop(project, zone, "a").Do())
+		equal(c, must(c.api.ZoneOperations.Wait(project, zone, stop.Name).Do()).Status, "DONE")
+		for _, want := range []string{"RUNNING", "STOPPING", "TERMINATED"} {
+			equal(c, c.get("a").Status, want)
+			equal(c, must(c.api.Instances.List(project, zone).Do()).Items[0].Status, want)
+			time.Sleep(30 * time.Second)
+		}
+	})
+}
+
+func TestSomeoneElsesStopCanLeaveAnOperation(t *testing.T) {
+	inWorld(t, oneVM, func(c *cloud) {
+		equal(c, c.Operate(key("a"), sim.Stop, ""), nil)
+		stop := must(c.api.ZoneOperations.List(project, zone).Do()).Items[0]
+		equal(c, []string{stop.OperationType, stop.Status, stop.ClientOperationId}, []string{"stop", "DONE", ""})
+		equal(c, c.vm("a").Status, sim.Terminated)
+		equal(c, c.vm("a").Stops, 0)
+	})
+}

@@ -2,8 +2,34 @@ package sim
 
 import "fmt"
 
-// These are someone else's acts. They take effect at once, leave no operation
-// or Call behind, and are safe from faults. Keys are "project/zone/name".
+// These are someone else's acts. They take effect at once, leave no Call behind,
+// and are safe from faults. Only Operate leaves an operation. Keys are "project/zone/name".
+
+// Verb is something that Operate can do to a VM.
+type Verb string
+
+// The verbs, which are also the types of their operations.
+const (
+	Start Verb = "start"
+	Stop  Verb = "stop"
+)
+
+// Operate is StartVM or StopVM as done through the API, so that a finished
+// operation tells of it. gcloud and Terraform send no request id.
+func (s *Server) Operate(key string, verb Verb, requestID string) error {
+	return s.act(key, func(vm *instance) error {
+		if err := map[Verb]func(*instance) error{Start: s.startAtOnce, Stop: s.stopAtOnce}[verb](vm); err != nil {
+			return err
+		}
+		op := &operation{
+			verb: string(verb), place: vm.zone, targetPath: vm.path, targetID: vm.id, vm: vm, vmKey: key,
+			requestID: requestID, inserted: s.now, started: s.now,
+		}
+		s.register(op)
+		s.finish(op, nil)
+		return nil
+	})
+}
 
 // AddVM creates VMs, or says why one cannot exist.
 func (s *Server) AddVM(spec VM) error {
@@ -13,29 +39,29 @@ func (s *Server) AddVM(spec VM) error {
 }
 
 // StartVM starts a VM. It fails if the VM has nowhere to run.
-func (s *Server) StartVM(key string) error {
-	return s.act(key, func(vm *instance) error {
-		if vm.status() == Running {
-			return nil
-		}
-		if vm.node == nil {
-			if err := s.place(vm); err != nil {
-				return err
-			}
-		}
-		s.boot(vm)
+func (s *Server) StartVM(key string) error { return s.act(key, s.startAtOnce) }
+
+func (s *Server) startAtOnce(vm *instance) error {
+	if vm.status() == Running {
 		return nil
-	})
+	}
+	if vm.node == nil {
+		if err := s.place(vm); err != nil {
+			return err
+		}
+	}
+	s.boot(vm)
+	return nil
 }
 
 // StopVM stops a VM.
-func (s *Server) StopVM(key string) error {
-	return s.act(key, func(vm *instance) error {
-		if vm.status() != Terminated {
-			s.halt(vm)
-		}
-		return nil
-	})
+func (s *Server) StopVM(key string) error { return s.act(key, s.stopAtOnce) }
+
+func (s *Server) stopAtOnce(vm *instance) error {
+	if vm.status() != Terminated {
+		s.halt(vm)
+	}
+	return nil
 }
 
 // DeleteVM deletes a VM. Its unfinished operations fail. A group that made it makes another.

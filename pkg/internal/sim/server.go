@@ -28,9 +28,10 @@ type Server struct {
 
 	mu sync.Mutex
 	// now is the moment being simulated: a step's due time while it runs, else the clock.
-	now    time.Time
-	agenda agenda
-	serial int
+	now      time.Time
+	agenda   agenda
+	serial   int
+	lagClock lagClock
 
 	projects  map[string]*project // by ID and by number
 	zones     []string
@@ -98,6 +99,7 @@ func New(world World) (*Server, error) {
 		replays:        map[string]*operation{},
 		inFlight:       map[string]int{},
 	}
+	s.lagClock.now = &s.now
 	s.created = timestamp(s.now.AddDate(0, -1, 0))
 	if err := oneOf("weighing", s.behaviour.Weighing, "", WeighCPU, WeighMemory, WeighSum); err != nil {
 		return nil, err
@@ -110,6 +112,9 @@ func New(world World) (*Server, error) {
 	}
 	if err := s.populate(world); err != nil {
 		return nil, err
+	}
+	if s.behaviour.ReadLag > 0 {
+		s.SetReadLag(s.behaviour.ReadLag)
 	}
 	return s, nil
 }
