@@ -42,19 +42,19 @@ bench:
 	go test -p 1 ./pkg/internal/placement ./pkg/cli -run '^$$' -bench . -benchtime 1x -timeout 30m
 
 bench-peers: $(PEERS)/bin/tofu
-	PEERS=$(PEERS) go test -tags peers ./pkg/internal/peers -run '^$$' -bench . -benchtime 1x -timeout 60m
+	PEERS=$(PEERS) go test -tags peers ./pkg/internal/rig/peers -run '^$$' -bench . -benchtime 1x -timeout 60m
 
 test-peers: $(PEERS)/bin/tofu
-	PEERS=$(PEERS) go test -tags peers ./pkg/internal/peers -count 1 -timeout 30m
+	PEERS=$(PEERS) go test -tags peers ./pkg/internal/rig/peers -count 1 -timeout 30m
 
 test-kube: $(KUBE)/bin/kube-apiserver
-	KUBE=$(KUBE) go test -tags kube ./pkg/internal/kubetest -count 1 -timeout 20m
+	KUBE=$(KUBE) go test -tags kube ./pkg/internal/rig/kubetest -count 1 -timeout 20m
 
 test-live:
-	go test -tags live ./pkg/internal/livetest -run TestOnGoogleCloud -count 1 -timeout 60m -v
+	go test -tags live ./pkg/internal/rig/livetest -run TestOnGoogleCloud -count 1 -timeout 60m -v
 
 dist:
-	go run ./pkg/internal/dist -version '$(VERSION)' -out dist
+	go run ./pkg/internal/rig/dist -version '$(VERSION)' -out dist
 
 $(LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

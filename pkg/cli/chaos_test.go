@@ -14,8 +14,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
-	"github.com/soletenant/soletenant/pkg/internal/testbed"
 )
 
 var seeds = flag.Int("seeds", 300, "how many seeds TestChaos runs")

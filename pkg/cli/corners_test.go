@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
-	"github.com/soletenant/soletenant/pkg/internal/testbed"
 )
 
 // The tests in this file are about awkward moments, where two troubles meet.

@@ -18,9 +18,9 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/journal"
 	"github.com/soletenant/soletenant/pkg/internal/kube"
+	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
 	"github.com/soletenant/soletenant/pkg/internal/sim/conformance"
-	"github.com/soletenant/soletenant/pkg/internal/testbed"
 )
 
 // discovery holds every request and reply of the tests to Google's discovery documents.

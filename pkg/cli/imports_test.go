@@ -13,14 +13,14 @@ import (
 func TestImportRules(t *testing.T) {
 	const ours = "github.com/soletenant/soletenant/pkg/internal/"
 	onlyIn := map[string][]string{
-		"google.golang.org/api/compute":        {"gce", "sim", "livetest"},
+		"google.golang.org/api/compute":        {"gce", "sim", "rig"},
 		"google.golang.org/api/container":      {"gke", "sim"},
 		"google.golang.org/api/iamcredentials": {"gcloud"},
 		"github.com/spf13/cobra":               {"cli"},
 		"github.com/olekukonko/tablewriter":    {"report"},
 		"github.com/briandowns/spinner":        {"console"},
-		ours + "sim":                           {"cli", "sim", "testbed", "livetest", "peers", "kubetest"},
-		ours + "testbed":                       {"livetest", "peers", "kubetest"},
+		ours + "sim":                           {"cli", "sim", "rig"},
+		ours + "rig":                           {"rig"},
 	}
 	// Of our packages these may import only the ones listed, and no I/O.
 	pure := map[string][]string{

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
-	"github.com/soletenant/soletenant/pkg/internal/testbed"
 )
 
 func TestMoveChangesOnlyWhatWasAsked(t *testing.T) {

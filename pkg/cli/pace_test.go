@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
-	"github.com/soletenant/soletenant/pkg/internal/testbed"
 )
 
 func (s *stage) stopOrder(from int) string {

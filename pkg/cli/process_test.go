@@ -14,8 +14,8 @@ import (
 
 	"github.com/creack/pty"
 
+	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
-	"github.com/soletenant/soletenant/pkg/internal/testbed"
 )
 
 const twoVMs = prod + "timing: {stop: 250ms}\nvms: [{name: a}, {name: b}]"

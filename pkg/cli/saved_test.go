@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
-	"github.com/soletenant/soletenant/pkg/internal/testbed"
 )
 
 func TestApplyRunsOnlyWhatWasApproved(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/filter"
 	"github.com/soletenant/soletenant/pkg/internal/filter/filtertest"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/testbed"
+	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 )
 
 // confirmedFleet holds what filters read of each VM, in order of name.

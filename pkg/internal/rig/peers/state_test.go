@@ -10,8 +10,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
-	"github.com/soletenant/soletenant/pkg/internal/testbed"
 )
 
 // state is all that a move may change about a VM.

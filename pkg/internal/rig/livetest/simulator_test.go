@@ -11,9 +11,9 @@ import (
 	"google.golang.org/api/compute/v1"
 	"google.golang.org/api/option"
 
+	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
 	"github.com/soletenant/soletenant/pkg/internal/sim/conformance"
-	"github.com/soletenant/soletenant/pkg/internal/testbed"
 )
 
 // simulatedSite fails the test if anything is left once later cleanups have run.

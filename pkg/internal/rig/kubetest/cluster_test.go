@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/kube"
-	"github.com/soletenant/soletenant/pkg/internal/testbed"
+	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 )
 
 const (

@@ -113,7 +113,7 @@ func TestVersionsUnfitForFileNamesAreRefused(t *testing.T) {
 }
 
 func TestTheMakefileStampsTheSameVariable(t *testing.T) {
-	makefile, err := os.ReadFile("../../../Makefile")
+	makefile, err := os.ReadFile("../../../../Makefile")
 	must(t, err)
 	if !strings.Contains(string(makefile), "-X "+versionVariable+"=") {
 		t.Errorf("the Makefile does not set %s", versionVariable)

@@ -27,7 +27,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/soletenant/soletenant/pkg/internal/testbed"
+	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 )
 
 const adminToken = "test-admin-token"

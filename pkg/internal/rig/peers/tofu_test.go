@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
-	"github.com/soletenant/soletenant/pkg/internal/testbed"
 )
 
 // Any universe but the default keeps the provider from asking Google who the caller is.

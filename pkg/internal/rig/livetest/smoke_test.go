@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/soletenant/soletenant/pkg/internal/testbed"
+	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 )
 
 // standing is how the API, not our command, says that the VM is.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/soletenant/soletenant/pkg/internal/testbed"
+	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 )
 
 func keys(report testbed.Report) (keys []string) {
