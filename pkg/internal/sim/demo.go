@@ -24,6 +24,6 @@ func DemoWorld() World {
 			{Name: "report-1", Status: Terminated, Labels: tier("batch")},
 			{Name: "legacy-1", MachineType: "e2-standard-4", Labels: tier("legacy")},
 		},
-		Faults: []Fault{{VM: "batch-1", Call: startCall, When: OnNode, Kind: NoFeasibleNodes}},
+		Faults: []Fault{{VM: "batch-1", Call: "instances.start", When: OnNode, Kind: NoFeasibleNodes}},
 	}
 }

@@ -5,6 +5,11 @@
 // cannot agree with itself. It runs no goroutines: state advances from the
 // clock whenever it is looked at, so it also works under testing/synctest.
 //
+// The rest of the project imports only this package, which wires the others
+// together. Each service has its own: [compute] and [container]. What they share
+// is in [core]. To add a service, give it a package whose New calls
+// [core.Server.Register], a field in [World], and a call in [New].
+//
 // It follows Google's documentation and has never been compared with the
 // service. It differs in these ways:
 //

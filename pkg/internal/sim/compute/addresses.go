@@ -1,0 +1,206 @@
+package compute
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	computeapi "google.golang.org/api/compute/v1"
+
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
+	"github.com/soletenant/soletenant/pkg/internal/sim/jsondoc"
+	"github.com/soletenant/soletenant/pkg/internal/sim/sorted"
+)
+
+const premiumTier = "PREMIUM"
+
+// address is a static external address.
+type address struct {
+	name, ip, tier, description string
+	labels                      map[string]string
+	region                      *location
+}
+
+func addressName(a *address) string { return a.name }
+
+func (a *address) path() string { return a.region.Path + "/addresses/" + a.name }
+
+// addressBook knows every external IP.
+type addressBook struct {
+	issued  int
+	holders map[string]*instance
+	static  map[string]*address
+}
+
+// issue takes from the range set aside for benchmarks, which routes nowhere.
+func (b *addressBook) issue() string {
+	b.issued++
+	return netip.AddrFrom4([4]byte{198, byte(18 + b.issued>>16&1), byte(b.issued >> 8), byte(b.issued)}).String()
+}
+
+func (b *addressBook) reserve(a *address) {
+	if a.ip == "" {
+		a.ip = b.issue()
+	}
+	b.static[a.ip] = a
+	a.region.addresses = sorted.Insert(a.region.addresses, addressName, a)
+}
+
+func (ip ExternalIP) split() (kind ExternalIP, tier string) {
+	name, tier, _ := strings.Cut(string(ip), "/")
+	return ExternalIP(name), cmp.Or(strings.ToUpper(tier), premiumTier)
+}
+
+func (s *Service) describeInterfaces(vm *instance) []any {
+	externals := vm.spec.ExternalIPs
+	if len(externals) == 0 {
+		externals = []ExternalIP{NoExternalIP}
+	}
+	var interfaces []any
+	for i, external := range externals {
+		network, host := "default", s.core.NextSerial()+1
+		if i > 0 {
+			network = "net-" + strconv.Itoa(i)
+		}
+		nic := object{
+			"kind": "compute#networkInterface", "name": "nic" + strconv.Itoa(i), "stackType": "IPV4_ONLY",
+			"network":    Link(vm.zone.Project.Path() + "/global/networks/" + network),
+			"subnetwork": Link(s.regionAround(vm.zone).Path + "/subnetworks/" + network),
+			"networkIP":  netip.AddrFrom4([4]byte{10, byte(128 + host>>16), byte(host >> 8), byte(host)}).String(),
+		}
+		if kind, tier := external.split(); kind != NoExternalIP {
+			nic["accessConfigs"] = []any{object{
+				"kind": "compute#accessConfig", "type": "ONE_TO_ONE_NAT", "name": "external-nat", "networkTier": tier,
+			}}
+		}
+		interfaces = append(interfaces, nic)
+	}
+	return interfaces
+}
+
+func (vm *instance) accessConfigs() []object {
+	var configs []object
+	for _, nic := range jsondoc.Elements[object](vm.doc, "networkInterfaces") {
+		configs = append(configs, jsondoc.Elements[object](nic, "accessConfigs")...)
+	}
+	return configs
+}
+
+func (s *Service) attachReservedIPs(vm *instance) {
+	region, interfaces := s.regionAround(vm.zone), jsondoc.Elements[object](vm.doc, "networkInterfaces")
+	for i, external := range vm.spec.ExternalIPs {
+		kind, tier := external.split()
+		if kind != Reserved || i >= len(interfaces) {
+			continue
+		}
+		// The zone's letter tells apart like-named VMs of one region.
+		name := derivedName(vm.name, "ip"+strings.TrimPrefix(vm.zone.Name, region.Name)+strconv.Itoa(i))
+		reserved, survivesRecreation := sorted.Find(region.addresses, addressName, name)
+		if !survivesRecreation {
+			reserved = &address{name: name, tier: tier, region: region}
+			s.ips.reserve(reserved)
+		}
+		for _, access := range jsondoc.Elements[object](interfaces[i], "accessConfigs") {
+			access["natIP"], s.ips.holders[reserved.ip] = reserved.ip, vm
+		}
+	}
+}
+
+func (s *Service) assignEphemeralIPs(vm *instance) {
+	for _, access := range vm.accessConfigs() {
+		if jsondoc.Text(access, "natIP") == "" {
+			access["natIP"] = s.ips.issue()
+		}
+		s.ips.holders[jsondoc.Text(access, "natIP")] = vm
+	}
+}
+
+func (s *Service) releaseEphemeralIPs(vm *instance) {
+	for _, access := range vm.accessConfigs() {
+		if ip := jsondoc.Text(access, "natIP"); s.ips.static[ip] == nil {
+			delete(access, "natIP")
+			delete(s.ips.holders, ip)
+		}
+	}
+}
+
+func (s *Service) insertAddress(r *core.Request) (any, error) {
+	var sent computeapi.Address
+	if err := r.Decode(&sent); err != nil {
+		return nil, err
+	}
+	a := &address{
+		name: sent.Name, ip: sent.Address, tier: cmp.Or(sent.NetworkTier, premiumTier),
+		description: sent.Description, labels: sent.Labels, region: s.placeOf(r),
+	}
+	if !core.NamePattern.MatchString(a.name) {
+		return nil, invalidName(a.name)
+	}
+	if sent.AddressType == "INTERNAL" {
+		return nil, core.InvalidField("resource.addressType", sent.AddressType, "Only external addresses are simulated.")
+	}
+	if err := s.checkReservable(a); err != nil {
+		return nil, err
+	}
+	return s.submit(r, core.Work{TargetPath: a.path(), Takes: s.core.Timing.Other, Steps: core.AtEnd(func(*core.Operation) error {
+		if err := s.checkReservable(a); err != nil {
+			return err
+		}
+		if len(a.region.addresses) >= s.addressQuota {
+			return core.Refuse(http.StatusForbidden, "quotaExceeded", "QUOTA_EXCEEDED",
+				fmt.Sprintf("Quota 'STATIC_ADDRESSES' exceeded.  Limit: %d.0 in region %s.", s.addressQuota, a.region.Name))
+		}
+		s.ips.reserve(a)
+		return nil
+	})})
+}
+
+func (s *Service) checkReservable(a *address) error {
+	if _, taken := sorted.Find(a.region.addresses, addressName, a.name); taken {
+		return core.AlreadyExists(a.path())
+	}
+	if a.ip == "" {
+		return nil
+	}
+	if s.ips.static[a.ip] != nil {
+		return core.InvalidField("resource.address", a.ip, "Specified IP address is already reserved.")
+	}
+	holder := s.ips.holders[a.ip]
+	if holder == nil || s.regionAround(holder.zone) != a.region {
+		return core.InvalidField("resource.address", a.ip,
+			"Specified IP address is not allocated to the project or does not belong to the specified scope.")
+	}
+	for _, access := range holder.accessConfigs() {
+		if jsondoc.Text(access, "natIP") == a.ip && cmp.Or(jsondoc.Text(access, "networkTier"), premiumTier) != a.tier {
+			return core.InvalidField("resource.networkTier", a.tier, "The network tier must match that of the address in use.")
+		}
+	}
+	return nil
+}
+
+func (s *Service) getAddress(r *core.Request) (any, error) {
+	a, ok := sorted.Find(s.placeOf(r).addresses, addressName, r.Name)
+	if !ok {
+		return nil, core.NotFoundError(r.Path)
+	}
+	return s.renderAddress(a), nil
+}
+
+func (s *Service) listAddresses(r *core.Request) (any, error) {
+	return collection[*address]{"addressList", addressName, s.renderAddress}.list(s, r, s.placeOf(r).addresses)
+}
+
+func (s *Service) renderAddress(a *address) any {
+	shown := &computeapi.Address{
+		Kind: "compute#address", Id: s.core.IDOf(a.path()), Name: a.name, SelfLink: Link(a.path()), CreationTimestamp: s.created,
+		Region: Link(a.region.Path), Address: a.ip, AddressType: "EXTERNAL", NetworkTier: a.tier, Status: "RESERVED",
+		Description: a.description, Labels: a.labels,
+	}
+	if holder := s.ips.holders[a.ip]; holder != nil {
+		shown.Status, shown.Users = "IN_USE", []string{Link(holder.path)}
+	}
+	return shown
+}

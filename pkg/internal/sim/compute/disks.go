@@ -1,0 +1,119 @@
+package compute
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+
+	computeapi "google.golang.org/api/compute/v1"
+
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
+	"github.com/soletenant/soletenant/pkg/internal/sim/jsondoc"
+)
+
+func (l License) path() string { return "projects/" + l.Project + "/global/licenses/" + l.Name }
+
+func (s *Service) describeDisks(vm *instance) ([]any, error) {
+	licenses, err := s.licenseLinks(vm.spec.Licenses)
+	if err != nil {
+		return nil, err
+	}
+	var disks []any
+	attach := func(disk object) {
+		disk["kind"], disk["mode"], disk["autoDelete"] = "compute#attachedDisk", "READ_WRITE", true
+		disk["index"], disk["boot"], disk["deviceName"] = len(disks), len(disks) == 0, "disk-"+strconv.Itoa(len(disks))
+		disks = append(disks, disk)
+	}
+	persistent := func(name string) object {
+		return object{"type": "PERSISTENT", "interface": "SCSI", "diskSizeGb": "50", "source": Link(vm.zone.Path + "/disks/" + name)}
+	}
+	boot := persistent(vm.name)
+	boot["licenses"] = licenses
+	attach(boot)
+	if vm.spec.DiskKey != "" {
+		key := object{"sha256": "c2ltdWxhdGVkIGtleSwgbm90IGEgcmVhbCBkaWdlc3Q="}
+		if vm.spec.DiskKey == KMSKey {
+			key = object{"kmsKeyName": vm.zone.Project.Path() + "/locations/global/keyRings/disks/cryptoKeys/data/cryptoKeyVersions/1"}
+		}
+		data := persistent(derivedName(vm.name, "data"))
+		data["diskEncryptionKey"] = key
+		attach(data)
+	}
+	for range vm.spec.LocalSSDs {
+		attach(object{"type": "SCRATCH", "interface": "NVME", "diskSizeGb": strconv.Itoa(localSSDSizeGB)})
+	}
+	return disks, nil
+}
+
+// derivedName stays within the 63 characters of a resource name.
+func derivedName(base, suffix string) string {
+	if len(base)+len(suffix) >= 63 {
+		base = fmt.Sprintf("%s-%08x", base[:40], uint32(core.Hash(base)))
+	}
+	return base + "-" + suffix
+}
+
+func (s *Service) licenseLinks(names []string) ([]any, error) {
+	if len(names) == 0 {
+		return []any{Link(bootLicense.path())}, nil
+	}
+	paths := slices.Sorted(maps.Keys(s.licenses))
+	var links []any
+	for _, name := range names {
+		i := slices.IndexFunc(paths, func(p string) bool { return path.Base(p) == name })
+		if i < 0 {
+			return nil, fmt.Errorf("there is no licence %q", name)
+		}
+		links = append(links, Link(paths[i]))
+	}
+	return links, nil
+}
+
+func (s *Service) getDisk(r *core.Request) (any, error) {
+	vm := s.placeOf(r).disks[r.Name]
+	if vm == nil || vm.deleted {
+		return nil, core.NotFoundError(r.Path)
+	}
+	for _, attached := range jsondoc.Elements[object](vm.doc, "disks") {
+		if path.Base(jsondoc.Text(attached, "source")) != r.Name {
+			continue
+		}
+		disk := &computeapi.Disk{
+			Kind: "compute#disk", Id: s.core.IDOf(r.Path), Name: r.Name, SelfLink: jsondoc.Text(attached, "source"),
+			CreationTimestamp: s.created, Zone: Link(r.Place.Path), Status: "READY", Type: Link(r.Place.Path + "/diskTypes/pd-balanced"),
+			SizeGb: int64(jsondoc.Number(attached, "diskSizeGb")), Licenses: jsondoc.Elements[string](attached, "licenses"),
+			Users: []string{Link(vm.path)},
+		}
+		if key := jsondoc.Child(attached, "diskEncryptionKey"); key != nil {
+			disk.DiskEncryptionKey = &computeapi.CustomerEncryptionKey{
+				Sha256: jsondoc.Text(key, "sha256"), KmsKeyName: jsondoc.Text(key, "kmsKeyName"),
+			}
+		}
+		return disk, nil
+	}
+	return nil, core.NotFoundError(r.Path)
+}
+
+func (s *Service) getLicense(r *core.Request) (any, error) {
+	license, ok := s.licenses[License{Project: r.Project, Name: r.Name}.path()]
+	if !ok {
+		return nil, core.NotFoundError(r.Path)
+	}
+	return &computeapi.License{
+		Kind: "compute#license", Id: s.core.IDOf(r.Path), Name: license.Name, SelfLink: Link(license.path()), CreationTimestamp: s.created,
+		SoleTenantOnly: license.SoleTenantOnly, MultiTenantOnly: license.MultiTenantOnly,
+	}, nil
+}
+
+// markLocalSSDs sets or clears the mark of data kept across a stop.
+func (vm *instance) markLocalSSDs(preserved bool) {
+	for _, disk := range jsondoc.Elements[object](vm.doc, "disks") {
+		if preserved && jsondoc.Text(disk, "type") == "SCRATCH" {
+			disk["savedState"] = "PRESERVED"
+		} else {
+			delete(disk, "savedState")
+		}
+	}
+}

@@ -1,0 +1,230 @@
+package compute_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	compute "google.golang.org/api/compute/v1"
+
+	"github.com/soletenant/soletenant/pkg/internal/sim"
+	. "github.com/soletenant/soletenant/pkg/internal/sim/simtest"
+)
+
+func TestMoveTakesOnlyItsOperationsTime(t *testing.T) {
+	InWorld(t, OneVM, func(c *Cloud) {
+		began, before := time.Now(), c.State("a")
+		c.OK(c.Move("a", "g"))
+		after := c.State("a")
+		Equal(c, after.ID, before.ID)
+		Equal(c, after.Node, "g-1")
+		Equal(c, after.History, sim.History{Stops: 1, Outages: []sim.Outage{{From: began, To: began.Add(42 * time.Second)}}})
+		Equal(c, time.Since(began), 42*time.Second)
+		Equal(c, c.Get("a").CpuPlatform, "Intel Cascade Lake")
+	})
+}
+
+func TestOperationsQueueAndPassThroughTheStatuses(t *testing.T) {
+	InWorld(t, OneVM, func(c *Cloud) {
+		Equal(c, Must(c.API.Instances.Start(Project, Zone, "a").Do()).Status, "DONE")
+		Equal(c, Must(c.API.Instances.Stop(Project, Zone, "a").Do()).Status, "RUNNING")
+		Equal(c, Must(c.API.Instances.Start(Project, Zone, "a").Do()).Status, "PENDING")
+		Equal(c, time.Until(c.Idle()), 40*time.Second)
+		for _, then := range []struct {
+			after time.Duration
+			want  sim.Status
+		}{{0, sim.Stopping}, {30 * time.Second, sim.Provisioning}, {5 * time.Second, sim.Staging}, {5 * time.Second, sim.Running}} {
+			time.Sleep(then.after)
+			Equal(c, c.State("a").Status, then.want)
+		}
+	})
+	InWorld(t, OneVM+"behaviour: {refuseWhileBusy: true}", func(c *Cloud) {
+		Must(c.API.Instances.Stop(Project, Zone, "a").Do())
+		c.Refused(c.Start("a"), "400 resourceNotReady")
+	})
+}
+
+func TestGracefulShutdownOutlastsAWaitAndCanBeCutShort(t *testing.T) {
+	InWorld(t, Timing+`vms: [{name: a, scheduling: {gracefulShutdown: {enabled: true, maxDuration: {seconds: "3600"}}}}]`, func(c *Cloud) {
+		began := time.Now()
+		op := Must(c.API.Instances.Stop(Project, Zone, "a").Do())
+		Equal(c, Must(c.API.ZoneOperations.Wait(Project, Zone, op.Name).Do()).Status, "RUNNING")
+		Equal(c, c.Get("a").Status, "PENDING_STOP")
+		c.Refused(c.Start("a"), "resourceNotReady")
+		time.AfterFunc(time.Second, func() { Must(c.API.Instances.Stop(Project, Zone, "a").NoGracefulShutdown(true).Do()) })
+		c.OK(c.Settle(op, nil))
+		Equal(c, time.Since(began), 2*time.Minute+31*time.Second)
+		Equal(c, c.State("a").Stops, 1)
+	})
+}
+
+func TestRequestIDsReplayUntilTheyExpire(t *testing.T) {
+	InWorld(t, OneVM, func(c *Cloud) {
+		stop := c.API.Instances.Stop(Project, Zone, "a").RequestId(SomeID)
+		found := func(filter string) int {
+			return len(Must(c.API.ZoneOperations.List(Project, Zone).Filter(filter).Do()).Items)
+		}
+		first := Must(stop.Do())
+		c.ExpireOperations()
+		Equal(c, found("status != DONE"), 1)
+		c.OK(c.Settle(first, nil))
+		c.OK(c.Start("a"))
+		Equal(c, found("status != DONE"), 0)
+		Equal(c, found(`clientOperationId = "`+SomeID+`"`), 1)
+		Equal(c, found(`(status = DONE) AND (operationType = start)`), 1)
+		Equal(c, Must(stop.Do()).Name, first.Name)
+		Equal(c, c.State("a").Status, sim.Running)
+
+		c.ExpireOperations()
+		c.Refused(ErrorOf(c.API.ZoneOperations.Get(Project, Zone, first.Name).Do()), "404 notFound")
+		c.OK(c.Settle(stop.Do()))
+		Equal(c, c.State("a").Stops, 2)
+		c.Refused(ErrorOf(stop.RequestId("7").Do()), "400 invalid")
+		c.Refused(ErrorOf(c.API.ZoneOperations.List(Project, Zone).Filter("status ~ x").Do()), "Invalid list filter")
+	})
+}
+
+func TestSetSchedulingMergesOrReplaces(t *testing.T) {
+	const vms = "groups: [{name: g, nodes: 1}]\nvms: [{name: a, status: TERMINATED, scheduling: {automaticRestart: false, futureKnob: 7}}]\n"
+	for behaviour, kept := range map[string]bool{"": true, "behaviour: {replaceScheduling: true}": false} {
+		InWorld(t, vms+behaviour, func(c *Cloud) {
+			c.OK(c.Schedule("a", OnGroup("g")))
+			Equal(c, strings.Contains(string(c.State("a").Scheduling), `"automaticRestart":false,"futureKnob":7`), kept)
+			c.OK(c.Schedule("a", &compute.Scheduling{}))
+			Equal(c, len(c.State("a").Affinities) == 1, kept)
+		})
+	}
+}
+
+func TestSetSchedulingRefusals(t *testing.T) {
+	InWorld(t, "groups: [{name: g, nodes: 1, overcommit: true}]\nvms: [{name: a, machineType: n2-standard-8, nodeGroup: g}]", func(c *Cloud) {
+		c.Refused(c.Schedule("a", &compute.Scheduling{MinNodeCpus: 4}), "minNodeCpus cannot be changed while")
+		c.Refused(c.Schedule("a", OnGroup("h")), "nodeAffinities cannot be changed while")
+		c.OK(c.Schedule("a", &compute.Scheduling{OnHostMaintenance: "TERMINATE"}))
+		c.OK(c.Stop("a"))
+		for minimum, want := range map[int64]string{2: "[~2.0] times", 5: "must be even", 10: "greater than the guest", 4: ""} {
+			c.Refused(c.Schedule("a", &compute.Scheduling{MinNodeCpus: minimum}), want)
+		}
+		out := &compute.Scheduling{ForceSendFields: []string{"NodeAffinities"}}
+		c.Refused(c.Schedule("a", out), "only be specified for sole-tenant")
+		out.NullFields = []string{"MinNodeCpus"}
+		c.OK(c.Schedule("a", out))
+		Equal(c, string(c.State("a").Scheduling), `{"automaticRestart":true,"onHostMaintenance":"TERMINATE","preemptible":false,"provisioningModel":"STANDARD"}`)
+	})
+}
+
+func TestTerraformsBodiesAreCleanedUp(t *testing.T) {
+	InWorld(t, "vms: [{name: a, status: TERMINATED}]", func(c *Cloud) {
+		before := string(c.State("a").Scheduling)
+		body := `{"instanceTerminationAction":"","nodeAffinities":[null,{"key":"env","operator":"IN","values":["x"]}]}`
+		Equal(c, c.SendRaw("POST", "a/setScheduling", body), 200)
+		Equal(c, c.Get("a").Scheduling.NodeAffinities, []*compute.SchedulingNodeAffinity{{Key: "env", Operator: "IN", Values: []string{"x"}}})
+		Equal(c, c.SendRaw("POST", "a/setScheduling", `{"nodeAffinities":[null]}`), 200)
+		Equal(c, string(c.State("a").Scheduling), before)
+		for _, bad := range []string{"", "null", "[", `{"minNodeCpus":"x"}`, `{"nodeAffinities":[{"key":"k","operator":"NOT"}]}`} {
+			Equal(c, c.SendRaw("POST", "a/setScheduling", bad), 400)
+		}
+	})
+}
+
+func TestMinCPUPlatformClearsOnAStoppedVM(t *testing.T) {
+	for behaviour, want := range map[string]string{"": "", "behaviour: {automaticPlatform: true}": "Automatic"} {
+		InWorld(t, "groups: [{name: g, nodes: 1}]\nvms: [{name: a, minCpuPlatform: Intel Ice Lake}]\n"+behaviour, func(c *Cloud) {
+			unpin := c.API.Instances.SetMinCpuPlatform(Project, Zone, "a", &compute.InstancesSetMinCpuPlatformRequest{MinCpuPlatform: "AUTOMATIC"})
+			c.Refused(c.Settle(unpin.Do()), "starting or running")
+			c.Refused(c.Move("a", "g"), "property compatibility")
+			c.OK(c.Settle(unpin.Do()))
+			c.OK(c.Start("a"))
+			Equal(c, c.State("a").MinCpuPlatform, want)
+		})
+	}
+}
+
+func TestStopNeedsAChoiceAboutLocalSSD(t *testing.T) {
+	InWorld(t, "vms: [{name: a, localSSDs: 1}]", func(c *Cloud) {
+		c.Refused(c.Stop("a"), "discard-local-ssd")
+		c.OK(c.Settle(c.API.Instances.Stop(Project, Zone, "a").DiscardLocalSsd(false).Do()))
+		Equal(c, c.Get("a").Disks[1].SavedState, "PRESERVED")
+	})
+}
+
+func TestOnlyStaticAddressesSurviveAStop(t *testing.T) {
+	InWorld(t, "addressQuota: 2\nvms: [{name: a, externalIPs: [reserved, ephemeral/STANDARD, ephemeral]}]", func(c *Cloud) {
+		before := c.State("a").ExternalIPs
+		reserve := func(name, ip, tier string) error {
+			return c.Settle(c.API.Addresses.Insert(Project, Region, &compute.Address{Name: name, Address: ip, NetworkTier: tier}).Do())
+		}
+		c.Refused(reserve("Kept", before[1], "STANDARD"), "resource.name")
+		c.Refused(reserve("kept", before[1], ""), "tier must match")
+		c.Refused(reserve("kept", before[0], ""), "already reserved")
+		c.Refused(reserve("kept", "192.0.2.1", ""), "not allocated")
+		c.OK(reserve("kept", before[1], "STANDARD"))
+		c.Refused(reserve("kept", before[2], ""), "409 alreadyExists")
+		c.Refused(reserve("more", before[2], ""), "operation QUOTA_EXCEEDED")
+		Equal(c, Must(c.API.Addresses.Get(Project, Region, "kept").Do()).Status, "IN_USE")
+		Equal(c, Must(c.API.Regions.Get(Project, Region).Do()).Quotas[0].Usage, 2)
+
+		c.OK(c.Stop("a"))
+		Equal(c, c.State("a").ExternalIPs, before[:2])
+		c.OK(c.Start("a"))
+		Equal(c, c.State("a").ExternalIPs[2] == before[2], false)
+	})
+}
+
+func TestManagedGroupRecreatesAStoppedMember(t *testing.T) {
+	InWorld(t, `
+managedGroups: [{name: wide, region: us-central1}]
+vms: [{name: a, managedBy: m}, {name: b, abandonedBy: m}, {name: c, managedBy: wide}]`, func(c *Cloud) {
+		before := c.State("a").ID
+		c.OK(c.Stop("a"))
+		members := Must(c.API.InstanceGroupManagers.ListManagedInstances(Project, Zone, "m").Do()).ManagedInstances
+		Equal(c, len(members), 1)
+		Equal(c, members[0].InstanceStatus, "RUNNING")
+		Equal(c, members[0].Id == before, false)
+		Equal(c, *c.Get("b").Metadata.Items[0].Value, "projects/"+sim.ProjectNumber(Project)+"/zones/"+Zone+"/instanceGroupManagers/m")
+		Equal(c, Must(c.API.RegionInstanceGroupManagers.ListManagedInstances(Project, Region, "wide").Do()).ManagedInstances[0].Name, "c")
+	})
+}
+
+func TestSomeoneElsesActs(t *testing.T) {
+	InWorld(t, OneVM, func(c *Cloud) {
+		c.OK(c.EditVM(Key("a"), `{"scheduling":{"nodeAffinities":[{"key":"`+sim.NodeKey+`","operator":"IN","values":["g-2"]}]}}`))
+		Equal(c, c.State("a").Node, "g-2")
+		c.OK(c.StopVM(Key("a")))
+		c.OK(c.AddVM(sim.VM{Name: "big", MachineType: "n2-standard-80", Node: "g-2"}))
+		c.Refused(c.StartVM(Key("a")), "No feasible nodes")
+		c.OK(c.DeleteVM(Key("big")))
+		c.OK(c.StartVM(Key("a")))
+
+		before := c.State("a")
+		Equal(c, before.History, sim.History{})
+		op := Must(c.API.Instances.Stop(Project, Zone, "a").Do())
+		c.OK(c.RecreateVM(Key("a")))
+		c.Refused(c.Settle(op, nil), "RESOURCE_NOT_FOUND")
+		Equal(c, c.State("a").ID == before.ID, false)
+		Equal(c, len(c.Nodes("g")[1].Instances), 0)
+		c.Refused(c.StopVM(Key("big")), "no VM")
+	})
+}
+
+func TestReadsCanLagBehindOperations(t *testing.T) {
+	InWorld(t, OneVM+"behaviour: {readLag: 1m}", func(c *Cloud) {
+		stop := Must(c.API.Instances.Stop(Project, Zone, "a").Do())
+		Equal(c, Must(c.API.ZoneOperations.Wait(Project, Zone, stop.Name).Do()).Status, "DONE")
+		for _, want := range []string{"RUNNING", "STOPPING", "TERMINATED"} {
+			Equal(c, c.Get("a").Status, want)
+			Equal(c, Must(c.API.Instances.List(Project, Zone).Do()).Items[0].Status, want)
+			time.Sleep(30 * time.Second)
+		}
+	})
+}
+
+func TestSomeoneElsesStopCanLeaveAnOperation(t *testing.T) {
+	InWorld(t, OneVM, func(c *Cloud) {
+		Equal(c, c.Operate(Key("a"), sim.Stop, ""), nil)
+		stop := Must(c.API.ZoneOperations.List(Project, Zone).Do()).Items[0]
+		Equal(c, []string{stop.OperationType, stop.Status, stop.ClientOperationId}, []string{"stop", "DONE", ""})
+		Equal(c, c.State("a").Status, sim.Terminated)
+		Equal(c, c.State("a").Stops, 0)
+	})
+}

@@ -1,0 +1,61 @@
+package compute
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
+	"github.com/soletenant/soletenant/pkg/internal/sim/sorted"
+)
+
+// location holds Compute Engine's resources in one project's zone, region or global scope.
+type location struct {
+	*core.Location
+
+	instances []*instance
+	disks     map[string]*instance
+	groups    []*group
+	templates []*group
+	addresses []*address
+	managers  map[string]*manager
+
+	instanceTemplates []*instanceTemplate
+}
+
+func (s *Service) at(place *core.Location) *location {
+	if s.locations[place] == nil {
+		s.locations[place] = &location{Location: place, disks: map[string]*instance{}, managers: map[string]*manager{}}
+	}
+	return s.locations[place]
+}
+
+func (s *Service) placeOf(r *core.Request) *location { return s.at(r.Place) }
+
+// zone, region and global create what they do not find. Empty names are the defaults.
+
+func (s *Service) zone(projectID, name string) *location { return s.at(s.core.Zone(projectID, name)) }
+
+func (s *Service) region(projectID, name string) *location {
+	return s.at(s.core.Region(projectID, name))
+}
+
+func (s *Service) global(projectID string) *location {
+	return s.at(s.core.Location(projectID, "global"))
+}
+
+func (s *Service) regionAround(zone *location) *location {
+	return s.region(zone.Project.ID, core.RegionOf(zone.Name))
+}
+
+func (l *location) policyPath(name string) string { return l.Path + "/resourcePolicies/" + name }
+
+// lookUp returns the first thing that pick finds, in the order of the locations' paths.
+func lookUp[T any](s *Service, pick func(*location) *T) *T {
+	path := func(l *location) string { return l.Path }
+	for _, l := range sorted.By(path, slices.Collect(maps.Values(s.locations))) {
+		if found := pick(l); found != nil {
+			return found
+		}
+	}
+	return nil
+}

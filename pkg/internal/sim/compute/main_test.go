@@ -1,0 +1,9 @@
+package compute_test
+
+import (
+	"testing"
+
+	. "github.com/soletenant/soletenant/pkg/internal/sim/simtest"
+)
+
+func TestMain(m *testing.M) { Main(m) }

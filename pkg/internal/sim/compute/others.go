@@ -1,0 +1,153 @@
+package compute
+
+import (
+	"fmt"
+
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
+	"github.com/soletenant/soletenant/pkg/internal/sim/jsondoc"
+)
+
+// These are someone else's acts. They take effect at once, leave no Call behind,
+// and are safe from faults. Only Operate leaves an operation. Keys are "project/zone/name".
+
+// Verb is something that Operate can do to a VM.
+type Verb string
+
+// The verbs, which are also the types of their operations.
+const (
+	Start Verb = "start"
+	Stop  Verb = "stop"
+)
+
+// Operate is StartVM or StopVM as done through the API, so that a finished
+// operation tells of it. gcloud and Terraform send no request id.
+func (s *Service) Operate(key string, verb Verb, requestID string) error {
+	return s.act(key, func(vm *instance) error {
+		if err := map[Verb]func(*instance) error{Start: s.startAtOnce, Stop: s.stopAtOnce}[verb](vm); err != nil {
+			return err
+		}
+		s.core.Record(&core.Operation{
+			Verb: string(verb), Place: vm.zone.Location, TargetPath: vm.path, TargetID: vm.id, VMKey: key,
+			RequestID: requestID, Render: renderOperation,
+		})
+		return nil
+	})
+}
+
+// AddVM creates VMs, or says why one cannot exist.
+func (s *Service) AddVM(spec VM) error {
+	s.core.Lock()
+	defer s.core.Unlock()
+	return s.addVMs(spec)
+}
+
+// StartVM starts a VM. It fails if the VM has nowhere to run.
+func (s *Service) StartVM(key string) error { return s.act(key, s.startAtOnce) }
+
+func (s *Service) startAtOnce(vm *instance) error {
+	if vm.status() == Running {
+		return nil
+	}
+	if vm.node == nil {
+		if err := s.place(vm); err != nil {
+			return err
+		}
+	}
+	s.boot(vm)
+	return nil
+}
+
+// StopVM stops a VM.
+func (s *Service) StopVM(key string) error { return s.act(key, s.stopAtOnce) }
+
+func (s *Service) stopAtOnce(vm *instance) error {
+	if vm.status() != Terminated {
+		s.halt(vm)
+	}
+	return nil
+}
+
+// DeleteVM deletes a VM. Its unfinished operations fail. A group that made it makes another.
+func (s *Service) DeleteVM(key string) error { return s.act(key, s.discard) }
+
+func (s *Service) discard(vm *instance) error {
+	s.deleteVM(vm)
+	if vm.manager != nil {
+		s.dismiss(vm.manager, vm.key)
+	}
+	return nil
+}
+
+// RecreateVM replaces a VM with one as it was first described, under a new id.
+func (s *Service) RecreateVM(key string) error { return s.act(key, s.recreate) }
+
+// EditVM applies a JSON merge patch to a VM. A running VM moves if the patch
+// calls for that; if it has nowhere to go, nothing changes.
+func (s *Service) EditVM(key, mergePatchJSON string) error {
+	return s.act(key, func(vm *instance) error {
+		patch, err := jsondoc.Parse([]byte(mergePatchJSON))
+		if err != nil {
+			return err
+		}
+		doc := jsondoc.MergePatch(vm.doc, patch)
+		c, err := s.readSettings(doc)
+		if err != nil {
+			return err
+		}
+		status := Status(jsondoc.Text(doc, "status"))
+		if !status.holdsHost() {
+			vm.vacate()
+			vm.adopt(doc, c)
+			s.releaseEphemeralIPs(vm)
+			return nil
+		}
+		// A start under way has yet to place the VM, and will by the new settings.
+		if status != Provisioning {
+			if err := s.reseat(vm, c); err != nil {
+				return err
+			}
+		}
+		vm.adopt(doc, c)
+		if status == Running {
+			s.assignEphemeralIPs(vm)
+		}
+		return nil
+	})
+}
+
+// reseat books room for new settings, on the VM's own node if that still serves.
+func (s *Service) reseat(vm *instance, c settings) error {
+	own := vm.node
+	own.release(vm)
+	host := own
+	if own == nil || !s.accepts(own, vm, c) || !own.free().holds(c.demand()) {
+		var err error
+		if host, err = s.chooseHost(vm, c); err != nil {
+			if own != nil {
+				own.admit(vm, vm.settings)
+			}
+			return err
+		}
+	}
+	if host != own {
+		vm.abandonMove()
+	}
+	if vm.node = host; host != nil {
+		host.admit(vm, c)
+	}
+	vm.forgetLastNode()
+	return nil
+}
+
+func (s *Service) act(key string, do func(*instance) error) error {
+	s.core.Lock()
+	defer s.core.Unlock()
+	vm := s.instances[key]
+	if vm == nil {
+		return fmt.Errorf("there is no VM %q", key)
+	}
+	if err := do(vm); err != nil {
+		return fmt.Errorf("VM %q: %w", key, err)
+	}
+	return nil
+}

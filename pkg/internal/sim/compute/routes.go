@@ -1,0 +1,126 @@
+package compute
+
+import (
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
+	"github.com/soletenant/soletenant/pkg/internal/sim/jsondoc"
+)
+
+const (
+	inProject  = "/compute/v1/projects/{project}"
+	inZone     = inProject + "/zones/{zone}"
+	inRegion   = inProject + "/regions/{region}"
+	onInstance = inZone + "/instances/{instance}"
+	inGlobal   = inProject + "/global"
+
+	onManager       = inZone + "/instanceGroupManagers/{name}"
+	onRegionManager = inRegion + "/instanceGroupManagers/{name}"
+
+	reserveCall = "addresses.insert"
+	readManager = "instanceGroupManagers.get"
+)
+
+func (s *Service) routes() []core.Route {
+	return []core.Route{
+		core.Get("instances.get", onInstance, s.getInstance),
+		core.Get("instances.list", inZone+"/instances", s.listInstances),
+		core.Get("instances.aggregatedList", inProject+"/aggregated/instances", s.aggregateInstances).Needs("instances.list"),
+		core.Post("instances.insert", inZone+"/instances", s.insertInstance).Needs("instances.create").Writing(),
+		core.Delete("instances.delete", onInstance, s.deleteInstance).Writing(),
+		core.Post("instances.stop", onInstance+"/stop", s.stopInstance).Writing(),
+		core.Post("instances.start", onInstance+"/start", s.startInstance).
+			Writing().ProneTo(core.NoFeasibleNodes, core.Stockout, core.StartDies),
+		core.Post("instances.setScheduling", onInstance+"/setScheduling", s.setScheduling).Writing(),
+		core.Post("instances.setMinCpuPlatform", onInstance+"/setMinCpuPlatform", s.setMinCPUPlatform).Writing(),
+		core.Put("instances.update", onInstance, s.updateInstance).Writing().ProneTo(core.NoFeasibleNodes, core.Stockout),
+		core.Post("instances.testIamPermissions", onInstance+"/testIamPermissions", s.testInstancePermissions).Needs(core.NoPermission),
+
+		core.Get("zoneOperations.get", inZone+"/operations/{operation}", s.core.GetOperation),
+		core.Post("zoneOperations.wait", inZone+"/operations/{operation}/wait", s.core.GetOperation).Needs("zoneOperations.get").Waiting(),
+		core.Get("zoneOperations.list", inZone+"/operations", s.listOperations),
+		core.Get("regionOperations.get", inRegion+"/operations/{operation}", s.core.GetOperation),
+		core.Post("regionOperations.wait", inRegion+"/operations/{operation}/wait", s.core.GetOperation).
+			Needs("regionOperations.get").Waiting(),
+		core.Get("regionOperations.list", inRegion+"/operations", s.listOperations),
+		core.Get("globalOperations.get", inGlobal+"/operations/{operation}", s.core.GetOperation),
+		core.Post("globalOperations.wait", inGlobal+"/operations/{operation}/wait", s.core.GetOperation).
+			Needs("globalOperations.get").Waiting(),
+
+		core.Get("nodeGroups.get", inZone+"/nodeGroups/{name}", s.getGroup),
+		core.Get("nodeGroups.list", inZone+"/nodeGroups", s.listGroups),
+		core.Get("nodeGroups.aggregatedList", inProject+"/aggregated/nodeGroups", s.aggregateGroups).Needs("nodeGroups.list"),
+		core.Post("nodeGroups.listNodes", inZone+"/nodeGroups/{name}/listNodes", s.listNodes).Needs("nodeGroups.get"),
+		core.Post("nodeGroups.insert", inZone+"/nodeGroups", s.insertGroup).Needs("nodeGroups.create").Writing(),
+		core.Delete("nodeGroups.delete", inZone+"/nodeGroups/{name}", s.deleteGroup).Writing(),
+		core.Post("nodeTemplates.insert", inRegion+"/nodeTemplates", s.insertTemplate).Needs("nodeTemplates.create").Writing(),
+		core.Delete("nodeTemplates.delete", inRegion+"/nodeTemplates/{name}", s.deleteTemplate).Writing(),
+		core.Get("nodeTemplates.get", inRegion+"/nodeTemplates/{name}", s.getTemplate),
+		core.Get("nodeTemplates.list", inRegion+"/nodeTemplates", s.listTemplates),
+		core.Get("nodeTypes.get", inZone+"/nodeTypes/{name}", s.getNodeType),
+		core.Get("nodeTypes.list", inZone+"/nodeTypes", s.listNodeTypes),
+		core.Get("nodeTypes.aggregatedList", inProject+"/aggregated/nodeTypes", s.aggregateNodeTypes).Needs("nodeTypes.list"),
+		core.Get("machineTypes.get", inZone+"/machineTypes/{name}", s.getMachineType),
+		core.Get("machineTypes.list", inZone+"/machineTypes", s.listMachineTypes),
+
+		core.Get("addresses.get", inRegion+"/addresses/{name}", s.getAddress),
+		core.Get("addresses.list", inRegion+"/addresses", s.listAddresses),
+		core.Post(reserveCall, inRegion+"/addresses", s.insertAddress).Needs("addresses.create").Writing(),
+		core.Post("addresses.testIamPermissions", inRegion+"/addresses/{name}/testIamPermissions", s.testAddressPermissions).
+			Needs(core.NoPermission),
+
+		core.Get("projects.get", inProject, s.getProject),
+		core.Get("regions.get", inRegion, s.getRegion),
+		core.Get("zones.get", inZone, s.getZone),
+		core.Get("zones.list", inProject+"/zones", s.listZones),
+		core.Get("resourcePolicies.get", inRegion+"/resourcePolicies/{name}", s.getPolicy),
+		core.Get("licenses.get", inProject+"/global/licenses/{name}", s.getLicense),
+		core.Get("disks.get", inZone+"/disks/{name}", s.getDisk),
+
+		core.Get("instanceTemplates.get", inGlobal+"/instanceTemplates/{name}", s.getInstanceTemplate),
+		core.Get("instanceTemplates.list", inGlobal+"/instanceTemplates", s.listInstanceTemplates),
+		core.Post("instanceTemplates.insert", inGlobal+"/instanceTemplates", s.insertInstanceTemplate).
+			Needs("instanceTemplates.create").Writing(),
+		core.Get("regionInstanceTemplates.get", inRegion+"/instanceTemplates/{name}", s.getInstanceTemplate).Needs("instanceTemplates.get"),
+		core.Get("regionInstanceTemplates.list", inRegion+"/instanceTemplates", s.listInstanceTemplates).Needs("instanceTemplates.list"),
+		core.Post("regionInstanceTemplates.insert", inRegion+"/instanceTemplates", s.insertInstanceTemplate).
+			Needs("instanceTemplates.create").Writing(),
+
+		core.Get("instanceGroupManagers.get", onManager, s.getManager),
+		core.Patch("instanceGroupManagers.patch", onManager, s.patchManager).Needs("instanceGroupManagers.update").Writing(),
+		core.Post("instanceGroupManagers.listManagedInstances", onManager+"/listManagedInstances", s.listManagedInstances).
+			Needs(readManager),
+		core.Post("instanceGroupManagers.listPerInstanceConfigs", onManager+"/listPerInstanceConfigs", s.listPerInstanceConfigs).
+			Needs(readManager),
+		core.Get("instanceGroupManagers.listErrors", onManager+"/listErrors", s.listManagerErrors).Needs(readManager),
+		core.Get("autoscalers.get", inZone+"/autoscalers/{name}", s.getAutoscaler),
+
+		core.Get("regionInstanceGroupManagers.get", onRegionManager, s.getManager).Needs(readManager),
+		core.Patch("regionInstanceGroupManagers.patch", onRegionManager, s.patchManager).Needs("instanceGroupManagers.update").Writing(),
+		core.Post("regionInstanceGroupManagers.listManagedInstances", onRegionManager+"/listManagedInstances", s.listManagedInstances).
+			Needs(readManager),
+		core.Post("regionInstanceGroupManagers.listPerInstanceConfigs", onRegionManager+"/listPerInstanceConfigs", s.listPerInstanceConfigs).
+			Needs(readManager),
+		core.Get("regionInstanceGroupManagers.listErrors", onRegionManager+"/listErrors", s.listManagerErrors).Needs(readManager),
+		core.Get("regionAutoscalers.get", inRegion+"/autoscalers/{name}", s.getAutoscaler).Needs("autoscalers.get"),
+	}
+}
+
+// vmOf returns the key of the VM that a request concerns, if any.
+func (s *Service) vmOf(r *core.Request) string {
+	if name := r.PathValue("instance"); name != "" {
+		return s.placeOf(r).instanceKey(name)
+	}
+	if r.Method() == reserveCall {
+		body, _ := jsondoc.Parse(r.Body)
+		if holder := s.ips.holders[jsondoc.Text(body, "address")]; holder != nil {
+			return holder.key
+		}
+	}
+	return ""
+}
+
+func (s *Service) tenancyOf(key string) core.Tenancy {
+	if vm := s.instances[key]; vm != nil {
+		return vm.tenancy()
+	}
+	return ""
+}

@@ -1,0 +1,104 @@
+package compute
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/sim/jsondoc"
+)
+
+// VMState is the truth about a VM at one moment.
+type VMState struct {
+	Key               string
+	Name              string
+	ID                uint64
+	Status            Status
+	Affinities        []Affinity
+	MinNodeCpus       int
+	OnHostMaintenance Maintenance
+	MinCpuPlatform    string
+	// NodeGroup and Node say where the VM takes room. They are empty for a
+	// stopped VM, whatever its affinities.
+	NodeGroup, Node string
+	// ExternalIPs holds the addresses that the VM has now, in interface order.
+	ExternalIPs []string
+	// Scheduling and Instance are as the API shows them.
+	Scheduling, Instance json.RawMessage
+	History
+}
+
+// History is what calls of the API have done to a VM. Someone else's acts are
+// not counted. It outlives recreation.
+type History struct {
+	// Stops leaves out replays, and stops of a VM that was already stopped.
+	Stops         int
+	RefusedStarts int
+	LiveMoves     int
+	Outages       []Outage
+}
+
+// Outage runs from the arrival of a stop request until the VM is RUNNING. To is zero until then.
+type Outage struct {
+	From, To time.Time
+}
+
+func (h *History) down() bool { return len(h.Outages) > 0 && h.Outages[len(h.Outages)-1].To.IsZero() }
+
+func (h *History) beginOutage(at time.Time) {
+	h.Stops++
+	if !h.down() {
+		h.Outages = append(h.Outages, Outage{From: at})
+	}
+}
+
+func (h *History) endOutage(at time.Time) {
+	if h.down() {
+		h.Outages[len(h.Outages)-1].To = at
+	}
+}
+
+// VM returns the VM whose key is "project/zone/name".
+func (s *Service) VM(key string) (VMState, bool) {
+	s.core.Lock()
+	defer s.core.Unlock()
+	vm := s.instances[key]
+	if vm == nil {
+		return VMState{}, false
+	}
+	return vm.state(), true
+}
+
+// VMs returns every VM, sorted by key.
+func (s *Service) VMs() []VMState {
+	s.core.Lock()
+	defer s.core.Unlock()
+	states := make([]VMState, 0, len(s.instances))
+	for _, key := range slices.Sorted(maps.Keys(s.instances)) {
+		states = append(states, s.instances[key].state())
+	}
+	return states
+}
+
+func (vm *instance) state() VMState {
+	state := VMState{
+		Key: vm.key, Name: vm.name, ID: vm.id, Status: vm.status(),
+		MinNodeCpus: vm.minNodeCPUs, OnHostMaintenance: vm.maintenance, MinCpuPlatform: vm.minCPUPlatform,
+		Scheduling: jsondoc.Encode(vm.doc["scheduling"]), Instance: slices.Clone(vm.encoding()), History: vm.history,
+	}
+	state.Outages = slices.Clone(state.Outages)
+	for _, affinity := range vm.affinities {
+		affinity.Values = slices.Clone(affinity.Values)
+		state.Affinities = append(state.Affinities, affinity)
+	}
+	if vm.node != nil {
+		state.NodeGroup, state.Node = vm.node.group.Name, vm.node.name
+	}
+	for _, access := range vm.accessConfigs() {
+		if ip := jsondoc.Text(access, "natIP"); ip != "" {
+			state.ExternalIPs = append(state.ExternalIPs, ip)
+		}
+	}
+	return state
+}

@@ -1,0 +1,54 @@
+// Package container simulates GKE. It owns clusters and node pools, and has
+// package compute run each pool's VMs in managed groups.
+package container
+
+import (
+	"fmt"
+
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
+	"github.com/soletenant/soletenant/pkg/internal/sim/jsondoc"
+)
+
+const (
+	inLocation = "/v1/projects/{project}/locations/{location}"
+	onCluster  = inLocation + "/clusters/{cluster}"
+	onPool     = onCluster + "/nodePools/{name}"
+
+	updateCluster = "clusters.update"
+	serviceName   = "container"
+)
+
+type object = jsondoc.Object
+
+// Service is the simulated GKE. The server's lock guards it.
+type Service struct {
+	core     *core.Server
+	compute  *compute.Service
+	clusters []*cluster // sorted by the path of their location
+}
+
+// New adds GKE to a server, or says what is impossible about a cluster.
+func New(server *core.Server, engine *compute.Service, clusters []Cluster) (*Service, error) {
+	s := &Service{core: server, compute: engine}
+	server.Register(core.API{Name: serviceName, Title: "Kubernetes Engine", Root: "/v1/", Routes: s.routes()})
+	for _, spec := range clusters {
+		if err := s.addCluster(spec); err != nil {
+			return nil, fmt.Errorf("cluster %q: %w", spec.Name, err)
+		}
+	}
+	return s, nil
+}
+
+func (s *Service) routes() []core.Route {
+	return []core.Route{
+		core.Get("clusters.get", onCluster, s.getCluster),
+		core.Get("nodePools.get", onPool, s.getPool).Needs("clusters.get"),
+		core.Get("nodePools.list", onCluster+"/nodePools", s.listPools).Needs("clusters.get"),
+		core.Post("nodePools.create", onCluster+"/nodePools", s.createPool).Needs(updateCluster).Writing(),
+		core.Put("nodePools.update", onPool, s.updatePool).Needs(updateCluster).Writing(),
+		core.Post("nodePools.setAutoscaling", onPool+":setAutoscaling", s.setPoolAutoscaling).Needs(updateCluster).Writing(),
+		core.Delete("nodePools.delete", onPool, s.deletePool).Needs(updateCluster).Writing(),
+		core.Get("operations.get", inLocation+"/operations/{operation}", s.core.GetOperation),
+	}
+}

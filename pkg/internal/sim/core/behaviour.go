@@ -1,0 +1,85 @@
+package core
+
+import "time"
+
+// Weighing says which spare capacity best fit keeps smallest.
+type Weighing string
+
+// The weighings. WeighSum adds the spare fractions of CPU and memory.
+const (
+	WeighCPU    Weighing = "cpu"
+	WeighMemory Weighing = "memory"
+	WeighSum    Weighing = "sum"
+)
+
+// Behaviour chooses a side where Google's behaviour is not known, and sets the
+// state of the service. The zero value is the likelier side of each.
+type Behaviour struct {
+	// ReplaceScheduling makes setScheduling reset omitted fields, not keep them.
+	ReplaceScheduling bool `yaml:"replaceScheduling"`
+	// RefuseZeroMinimum refuses "minNodeCpus": 0, which otherwise clears it.
+	RefuseZeroMinimum bool `yaml:"refuseZeroMinimum"`
+	// CheckMinimumAtStart lets setScheduling store an illegal minimum.
+	CheckMinimumAtStart bool `yaml:"checkMinimumAtStart"`
+	// AutomaticPlatform makes a cleared minCpuPlatform read "Automatic".
+	AutomaticPlatform bool `yaml:"automaticPlatform"`
+	// RefuseOutputOnly refuses the output-only fields of a new template, a new
+	// pool or a group's patch, which are otherwise ignored.
+	RefuseOutputOnly bool `yaml:"refuseOutputOnly"`
+
+	// Weighing defaults to WeighCPU.
+	Weighing Weighing `yaml:"weighing"`
+	// LastNodeWinsTies makes best fit take the last of equal nodes, not the first.
+	LastNodeWinsTies bool `yaml:"lastNodeWinsTies"`
+	// NotInNeedsLabel keeps NOT_IN from matching a node that lacks the key.
+	NotInNeedsLabel bool `yaml:"notInNeedsLabel"`
+	// RefuseSeveralGroups refuses an affinity that names several DEFAULT groups.
+	RefuseSeveralGroups bool `yaml:"refuseSeveralGroups"`
+	// RefuseSpecificReservation keeps a VM with such a reservation off the nodes.
+	RefuseSpecificReservation bool `yaml:"refuseSpecificReservation"`
+	// NoLiveScaleOut keeps a live move from triggering the autoscaler.
+	NoLiveScaleOut bool `yaml:"noLiveScaleOut"`
+
+	// ListStoppedVMs keeps a stopped VM among its last node's instances, though it takes no room.
+	ListStoppedVMs bool `yaml:"listStoppedVMs"`
+	// DoubledTotals doubles totalResources.guestCpus under overcommit.
+	DoubledTotals bool `yaml:"doubledTotals"`
+	// OmitMinNodeCpus reports no minNodeCpus for the VMs that do not set one.
+	OmitMinNodeCpus bool `yaml:"omitMinNodeCpus"`
+	// OmitConsumptionData leaves all three resource blocks out of listNodes.
+	OmitConsumptionData bool `yaml:"omitConsumptionData"`
+	// ShareByNumber lists a shared group's consumers by project number.
+	ShareByNumber bool `yaml:"shareByNumber"`
+
+	// RefuseWhileBusy answers "not ready" to a write that would otherwise queue.
+	RefuseWhileBusy bool `yaml:"refuseWhileBusy"`
+	// WaitReturnsAtOnce makes wait act as get.
+	WaitReturnsAtOnce bool `yaml:"waitReturnsAtOnce"`
+	// NoOperationList answers 404 to every list of operations.
+	NoOperationList bool `yaml:"noOperationList"`
+	// ReadLag makes reads of VMs lag behind their operations by this long.
+	ReadLag time.Duration `yaml:"readLag"`
+	// TestNeedsAddress answers 404 to testIamPermissions on an address that does not exist.
+	TestNeedsAddress bool `yaml:"testNeedsAddress"`
+	// PageSize caps pages below what the caller asks for.
+	PageSize int `yaml:"pageSize"`
+
+	// Unreachable zones answer 503 and are missing from aggregated lists.
+	Unreachable []string `yaml:"unreachable"`
+	// APIDisabled refuses every call as a project without the API does.
+	APIDisabled bool `yaml:"apiDisabled"`
+}
+
+// Timing says how long operations take.
+type Timing struct {
+	Stop          time.Duration `yaml:"stop"`
+	SetScheduling time.Duration `yaml:"setScheduling"`
+	Start         time.Duration `yaml:"start"`
+	Update        time.Duration `yaml:"update"`
+	Other         time.Duration `yaml:"other"`
+	// Replace is how long a managed group takes to make a member, and GKE to
+	// create or delete a pool. A group takes Stop to delete a member.
+	Replace time.Duration `yaml:"replace"`
+	// Jitter is the most that is added to each operation, so that starts overtake each other.
+	Jitter time.Duration `yaml:"jitter"`
+}
