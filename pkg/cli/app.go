@@ -14,11 +14,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/soletenant/soletenant/pkg/internal/cloud"
 	"github.com/soletenant/soletenant/pkg/internal/console"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/journal/folder"
 	"github.com/soletenant/soletenant/pkg/internal/report"
 	"github.com/soletenant/soletenant/pkg/internal/request"
+	"github.com/soletenant/soletenant/pkg/internal/workflow"
 )
 
 // app is one invocation: its global flags, and what its commands share.
@@ -37,8 +40,6 @@ type app struct {
 	simulated bool
 	// inputs are the files that were read, which nothing may overwrite.
 	inputs []os.FileInfo
-	// session is set once the command has taken a run in order to write.
-	session *session
 	// alarm is what the last lines must say: who is down, and how to recover.
 	alarm atomic.Pointer[report.Document]
 }
@@ -148,7 +149,19 @@ func (a *app) show(document *report.Document) {
 	_ = document.Write(a.console, report.Table, screenOf(a.console.ErrScreen()))
 }
 
-func (a *app) store() (journal.Store, error) {
+// workflow gives the command's surroundings. kubeContext, if not empty, replaces the one in a pool's plan.
+func (a *app) workflow(kubeContext string) *workflow.Workflow {
+	options := cloud.Options{
+		Project: a.project, Configuration: a.configuration, Impersonate: a.impersonate, BillingProject: a.billingProject, KubeContext: kubeContext,
+		Getenv: a.getenv, Network: a.transport, Kubectl: a.kubectl, UserAgent: "soletenant/" + version(), Notice: a.console.Log,
+	}
+	if a.verbosity == verbosityDebug {
+		options.Debug = func(message string) { a.console.Log("debug: " + message) }
+	}
+	return &workflow.Workflow{Cloud: options, Backend: a.backend, User: user{a}, Interrupted: a.interrupts.gentle.Done()}
+}
+
+func (a *app) backend() (journal.Backend, error) {
 	dir := cmp.Or(a.stateDir, a.getenv("SOLETENANT_STATE_DIR"))
 	if dir == "" {
 		base := a.getenv("XDG_STATE_HOME")
@@ -158,15 +171,15 @@ func (a *app) store() (journal.Store, error) {
 			base = filepath.Join(home, ".local", "state")
 		}
 		if base == "" {
-			return journal.Store{}, errors.New("there is no home folder to keep journals in. Pass --state-dir")
+			return nil, errors.New("there is no home folder to keep journals in. Pass --state-dir")
 		}
 		dir = filepath.Join(base, "soletenant")
 	}
-	return journal.Store{Dir: dir, Wrap: a.wrapJournal}, nil
+	return folder.Folder{Dir: dir, Wrap: a.wrapJournal}, nil
 }
 
-// runOptions make the commands in a report work when they are pasted.
-func (a *app) runOptions() report.RunOptions {
+// reportOptions make the commands in a report work when they are pasted.
+func (a *app) reportOptions() report.RunOptions {
 	options := report.RunOptions{Throwaway: a.simulated}
 	for _, flag := range [][]string{
 		{"--state-dir", a.stateDir}, {"--configuration", a.configuration},
@@ -180,7 +193,7 @@ func (a *app) runOptions() report.RunOptions {
 }
 
 // watchOver makes the last lines tell of the run's stranded VMs, however the command ends.
-func (a *app) watchOver(run *journal.Run) { a.alarm.Store(report.Alarm(run, a.runOptions())) }
+func (a *app) watchOver(run *journal.Run) { a.alarm.Store(report.Alarm(run, a.reportOptions())) }
 
 func (a *app) soundAlarm() {
 	if alarm := a.alarm.Load(); alarm != nil {

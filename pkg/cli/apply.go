@@ -1,20 +1,15 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"maps"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/planner"
 	"github.com/soletenant/soletenant/pkg/internal/request"
-	"github.com/soletenant/soletenant/pkg/internal/survey"
 )
 
 type applyOptions struct {
@@ -56,75 +51,11 @@ func (a *app) apply(ctx context.Context, o *applyOptions, path string) error {
 	if err != nil {
 		return err
 	}
-	if bare := func(digest string) string { return strings.TrimPrefix(strings.ToLower(digest), "sha256:") }; o.digest != "" && bare(o.digest) != bare(saved.Digest) {
+	bare := func(digest string) string { return strings.TrimPrefix(strings.ToLower(digest), "sha256:") }
+	if o.digest != "" && bare(o.digest) != bare(saved.Digest) {
 		return fleet.BadInput("%s has digest %s, not the expected %s. It is not the plan that was approved.", file.Name, saved.Digest, o.digest)
 	}
-	missingHooks := o.run.requireHooks(saved.Hooks)
-	if missingHooks != nil && !o.dryRun && !o.recover {
-		return missingHooks
-	}
-	c, err := a.configureFor(saved)
-	if err != nil {
-		return err
-	}
-	header := *saved
-	header.Pace, header.Reason = o.run.over(saved.Pace), cmp.Or(o.run.reason, saved.Reason)
-	if o.run.noHooks {
-		header.Hooks = plan.Hooks{}
-	}
-	if err := a.connectFor(ctx, c, saved, header.Pace, o.run.kubeContext); err != nil {
-		return err
-	}
-
-	look := a.survey(c, "")
-	p, err := o.recheck(ctx, c, look, header)
-	if err != nil {
-		return err
-	}
-	if err := p.Seal(); err != nil {
-		return err
-	}
-	// Reports name the plan that was approved.
-	p.Digest = saved.Digest
-	switch {
-	case o.dryRun:
-		return a.printPlan("Plan", p)
-	case missingHooks != nil && len(p.Down()) == 0:
-		// With VMs down, the run goes ahead for those alone.
-		return missingHooks
-	}
-	return a.start(ctx, c, look, p, &o.run)
-}
-
-func (o *applyOptions) recheck(ctx context.Context, c *cloud, look *survey.Survey, saved plan.Plan) (*plan.Plan, error) {
-	if saved.Resource() != nil {
-		return recheckResource(ctx, c, look, saved, o)
-	}
-	req := planner.Request{Purpose: planner.Recheck, Subjects: again(saved.Instances, o.allowUnchecked), ForRun: !o.dryRun, Header: saved}
-	if o.recover {
-		req.Purpose = planner.Recover
-		maps.DeleteFunc(look.Claims, func(_ string, claim fleet.Claim) bool { return !claim.Live })
-		awaitQuiet(ctx, look, req.Subjects, saved.Pace)
-	}
-	return look.Plan(ctx, req)
-}
-
-func again(entries []plan.Entry, allowUnchecked bool) []planner.Subject {
-	subjects := planner.Again(entries)
-	for i := range subjects {
-		subjects[i].Want.AllowUnchecked = subjects[i].Want.AllowUnchecked || allowUnchecked
-	}
-	return subjects
-}
-
-// awaitQuiet lets the operations that a dead run left behind end, so that the
-// plan sees where each VM really is.
-func awaitQuiet(ctx context.Context, look *survey.Survey, subjects []planner.Subject, pace plan.Pace) {
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(pace.StepTimeout))
-	defer cancel()
-	refs := make([]fleet.Ref, len(subjects))
-	for i, subject := range subjects {
-		refs[i] = subject.Ref
-	}
-	look.AwaitQuiet(ctx, refs)
+	options := o.run.options(a)
+	options.DryRun, options.AllowUnchecked = o.dryRun, o.allowUnchecked
+	return a.conclude(a.workflow(o.run.kubeContext).Apply(ctx, saved, o.recover, options))
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/text"
+	"github.com/soletenant/soletenant/pkg/internal/workflow"
 )
 
 func completionCommand() *cobra.Command {
@@ -58,14 +58,12 @@ func (a *app) addCompletions(command *cobra.Command) {
 }
 
 // fromCloud completes with names that are read from the project, or with nothing.
-func (a *app) fromCloud(command *cobra.Command, read func(context.Context, *cloud) []string) ([]string, cobra.ShellCompDirective) {
+func (a *app) fromCloud(command *cobra.Command, read func(context.Context, *workflow.Workflow) []string) ([]string, cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(command.Context(), 5*time.Second)
 	defer cancel()
-	var names []string
-	if c, err := a.inProject(ctx, "", plan.DefaultPace()); err == nil {
-		c.compute.Notice = nil
-		names = read(ctx, c)
-	}
+	silent := a.workflow("")
+	silent.Cloud.Notice = nil
+	names := read(ctx, silent)
 	for i := range names {
 		names[i] = text.Line(names[i])
 	}
@@ -74,8 +72,8 @@ func (a *app) fromCloud(command *cobra.Command, read func(context.Context, *clou
 }
 
 func (a *app) completeFromVMs(command *cobra.Command, name func(*fleet.VM) string) ([]string, cobra.ShellCompDirective) {
-	return a.fromCloud(command, func(ctx context.Context, c *cloud) (names []string) {
-		vms, _ := c.compute.VMs(ctx, fleet.Place{Project: c.project})
+	return a.fromCloud(command, func(ctx context.Context, w *workflow.Workflow) (names []string) {
+		vms, _ := w.VMs(ctx)
 		for _, vm := range vms {
 			names = append(names, name(vm))
 		}
@@ -98,26 +96,25 @@ func (a *app) completeZones(command *cobra.Command, _ []string, _ string) ([]str
 }
 
 func (a *app) completeGroups(command *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-	return a.fromCloud(command, func(ctx context.Context, c *cloud) (names []string) {
-		groups, _, _ := c.compute.Groups(ctx, c.project)
+	return a.fromCloud(command, func(ctx context.Context, w *workflow.Workflow) (names []string) {
+		groups, _ := w.NodeGroupNames(ctx)
 		for _, group := range groups {
-			names = append(names, listSoFar(typed)+group.Name)
+			names = append(names, listSoFar(typed)+group)
 		}
 		return names
 	})
 }
 
-func (a *app) completeRuns(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-	var ids []string
-	if store, err := a.store(); err == nil && len(args) == 0 {
-		ids, _ = store.IDs()
-		ids = append(ids, "latest")
+func (a *app) completeRuns(command *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	ids, err := a.workflow("").RunIDs(command.Context())
+	if err != nil || len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	return ids, cobra.ShellCompDirectiveNoFileComp
+	return append(ids, "latest"), cobra.ShellCompDirectiveNoFileComp
 }
 
-func (a *app) completeRunsVMs(_ *cobra.Command, args []string, typed string) (names []string, _ cobra.ShellCompDirective) {
-	if run, err := a.readRun(append(args, "latest")[0]); err == nil {
+func (a *app) completeRunsVMs(command *cobra.Command, args []string, typed string) (names []string, _ cobra.ShellCompDirective) {
+	if run, err := a.workflow("").Status(command.Context(), append(args, "latest")[0]); err == nil {
 		for _, item := range run.Plan.Items() {
 			names = append(names, listSoFar(typed)+item.Name)
 		}

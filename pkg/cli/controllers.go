@@ -8,11 +8,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/gcloud"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/planner"
 	"github.com/soletenant/soletenant/pkg/internal/request"
-	"github.com/soletenant/soletenant/pkg/internal/survey"
 )
 
 // resourceOptions are the flags of the commands for templates, groups and pools.
@@ -25,13 +22,18 @@ type resourceOptions struct {
 	resource plan.Resource
 }
 
+func (o *resourceOptions) retires() bool {
+	return o.resource.Kind == plan.KindPool && o.resource.Pool.Retire
+}
+
 func (a *app) resourceCommand(o *resourceOptions, command *cobra.Command, where func(*pflag.FlagSet)) *cobra.Command {
 	command.Args, command.Annotations, command.ValidArgsFunction = takes(1, 1), describesResources, cobra.NoFileCompletions
 	command.RunE = func(command *cobra.Command, args []string) error {
 		return a.moveResource(command.Context(), o, args[0])
 	}
 	under(command, "What", where)
-	if o.want.command = command; o.resource.Pool == nil || !o.resource.Pool.Retire {
+	o.want.command = command
+	if !o.retires() {
 		under(command, "What", func(flags *pflag.FlagSet) {
 			flags.Var(parsedInto(&o.resource.Copy, "NAME", request.ParseName), "name", "name of the copy (default: derived from the source and the change)")
 			flags.Var(onceInto(&o.state, "FILE"), "terraform-state", "find the resource's address in this state")
@@ -39,7 +41,7 @@ func (a *app) resourceCommand(o *resourceOptions, command *cobra.Command, where 
 		o.want.declareTarget(command)
 		o.want.declareTargetConsent(command)
 	}
-	if o.resource.Group != nil || o.resource.Pool != nil {
+	if o.resource.Kind != plan.KindTemplate {
 		o.want.declareAllowReplace(command)
 		o.run.declareDeadline(command, "begin nothing new after this; a roll is paused")
 	}
@@ -51,7 +53,7 @@ func (a *app) resourceCommand(o *resourceOptions, command *cobra.Command, where 
 func (a *app) templatesCommand() *cobra.Command {
 	const example = `  soletenant instance-templates clone web --node-group prod
   soletenant instance-templates clone web --region us-central1 --node-group prod`
-	o := &resourceOptions{}
+	o := &resourceOptions{resource: plan.Resource{Kind: plan.KindTemplate}}
 	return parent(&cobra.Command{Use: "instance-templates", Short: "Copy an instance template for sole-tenant nodes", Example: example},
 		a.resourceCommand(o, &cobra.Command{
 			Use:   "clone NAME TARGET",
@@ -69,7 +71,7 @@ func (a *app) groupsCommand() *cobra.Command {
     --node-group prod --allow-replace
   soletenant instance-groups migrate web --region us-central1 \
     --node-group prod-a,prod-b,prod-c --rollout none`
-	o := &resourceOptions{resource: plan.Resource{Group: &plan.GroupChange{Rollout: plan.RolloutReplace}}}
+	o := &resourceOptions{resource: plan.Resource{Kind: plan.KindManagedGroup, Group: &plan.GroupChange{Rollout: plan.RolloutReplace}}}
 	return parent(&cobra.Command{Use: "instance-groups", Short: "Move a managed instance group", Example: example},
 		a.resourceCommand(o, &cobra.Command{
 			Use:   "migrate NAME TARGET",
@@ -94,8 +96,8 @@ func (a *app) poolsCommand() *cobra.Command {
 		flags.Var(parsedInto(&o.region, "ZONE|REGION", request.ParseName), "location", "the cluster's zone or region (required)")
 		flags.Var(stringInto(&o.resource.Pool.KubeContext, "NAME"), "kube-context", "kubectl context of the cluster (default: the current one)")
 	}
-	move := &resourceOptions{resource: plan.Resource{Pool: &plan.PoolChange{}}}
-	retire := &resourceOptions{resource: plan.Resource{Pool: &plan.PoolChange{Retire: true}}}
+	move := &resourceOptions{resource: plan.Resource{Kind: plan.KindPool, Pool: &plan.PoolChange{}}}
+	retire := &resourceOptions{resource: plan.Resource{Kind: plan.KindPool, Pool: &plan.PoolChange{Retire: true}}}
 	return parent(&cobra.Command{Use: "node-pools", Short: "Move a GKE node pool, and retire the old one", Example: moveExample + "\n" + retireExample},
 		a.resourceCommand(move, &cobra.Command{
 			Use:   "migrate NAME TARGET",
@@ -116,34 +118,20 @@ budgets hold. The old pool stays until you retire it.`,
 		}, func(flags *pflag.FlagSet) { where(retire, flags) }))
 }
 
-// locate completes the resource's name, location and link.
-func (o *resourceOptions) locate(c *cloud, name string) (r plan.Resource, err error) {
+// named completes the resource with what its name or link, and the flags, say of where it is.
+func (o *resourceOptions) named(name string) (r plan.Resource, err error) {
 	r, link := o.resource, fleet.Link(name)
 	if r.Name, err = request.ParseName(link.Name()); err != nil {
 		return r, fleet.BadInput("%v.", err)
 	}
-	r.Project, r.CopyNamed = cmp.Or(link.Part("projects"), c.project), r.Copy != ""
+	r.Project, r.CopyNamed = link.Part("projects"), r.Copy != ""
 	r.Location = cmp.Or(link.Part("zones"), link.Part("regions"), link.Part("locations"), o.zone, o.region)
-	switch {
-	case r.Project == "":
-		return r, survey.ErrNoProject
+	switch isPool := r.Kind == plan.KindPool; {
 	case o.zone != "" && o.region != "":
 		return r, fleet.BadInput("--zone and --region contradict each other. Give one.")
-	case r.Pool != nil && (r.Pool.Cluster == "" || r.Location == ""):
+	case isPool && (r.Pool.Cluster == "" || r.Location == ""):
 		return r, fleet.BadInput("a pool is found by its cluster. Pass --cluster and --location.")
-	case r.Pool != nil && len(r.Copy) > planner.LongestPoolName:
-		return r, fleet.BadInput("a pool's name has at most %d characters. Shorten --name.", planner.LongestPoolName)
-	case r.Pool != nil:
-		r.Link = fleet.Link("projects/" + r.Project + "/locations/" + r.Location + "/clusters/" + r.Pool.Cluster + "/nodePools/" + r.Name)
-	case r.Group == nil:
-		r.Link = r.Place().Collection("instanceTemplates", r.Name)
-	default:
-		if r.Location = cmp.Or(r.Location, c.config.Get(gcloud.Zone)); r.Location == "" {
-			return r, fleet.BadInput("a managed group is in a zone or a region. Pass --zone or --region.")
-		}
-		r.Link = r.Place().Collection("instanceGroupManagers", r.Name)
-	}
-	if r.Pool != nil && r.Copy == r.Name {
+	case isPool && r.Copy == r.Name:
 		return r, fleet.BadInput("a pool's affinity cannot be changed, so the copy needs another name. Leave out --name.")
 	}
 	return r, nil
@@ -151,36 +139,29 @@ func (o *resourceOptions) locate(c *cloud, name string) (r plan.Resource, err er
 
 func (a *app) moveResource(ctx context.Context, o *resourceOptions, name string) error {
 	want, err := o.want.resolve(a)
-	pool := o.resource.Pool
 	switch {
 	case err != nil:
 		return err
-	case !want.HasTarget() && (pool == nil || !pool.Retire):
+	case !want.HasTarget() && !o.retires():
 		return fleet.BadInput("no target was given. %s", targetHint)
-	case pool != nil && want.Maintenance != "":
+	case o.resource.Kind == plan.KindPool && want.Maintenance != "":
 		return fleet.BadInput("GKE sets its nodes' maintenance policy itself. Leave out --maintenance-policy.")
 	}
 	state, err := a.readState(o.state)
 	if err != nil {
 		return err
 	}
-	c, err := a.configure()
+	r, err := o.named(name)
 	if err != nil {
 		return err
 	}
-	r, err := o.locate(c, name)
+	r.Want = want
+	options := o.run.options(a)
+	options.DryRun = o.dryRun
+	flow := a.workflow("")
+	proposal, err := flow.ProposeResource(ctx, r, state, options)
 	if err != nil {
 		return err
 	}
-	r.Want, r.TerraformAddress = want, state.Addresses[string(r.Link)]
-	header := plan.Plan{Endpoint: c.endpoint, Pace: o.run.over(plan.DefaultPace()), Reason: o.run.reason}
-	if err := a.connectFor(ctx, c, header.With(r, nil), header.Pace, ""); err != nil {
-		return err
-	}
-	look := a.survey(c, "")
-	p, err := planResource(ctx, c, look, header, r)
-	if err != nil {
-		return err
-	}
-	return a.offer(ctx, c, look, p, o.outputFlags, &o.run)
+	return a.offer(ctx, flow, proposal, o.outputFlags)
 }

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/journal/folder"
 )
 
 // fuse stands for kill -9 on virtual time. It counts the moments before and after
@@ -37,7 +37,7 @@ var errKilled = errors.New("killed")
 func (s *stage) arm(f *fuse) (remove func()) {
 	wrap := s.wrapJournal
 	f.stage, f.next = s, s.transport
-	s.transport, s.wrapJournal = f, func(file *os.File) journal.File {
+	s.transport, s.wrapJournal = f, func(file *os.File) folder.File {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		info, err := file.Stat()

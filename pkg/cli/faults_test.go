@@ -41,7 +41,6 @@ func TestFaults(t *testing.T) {
 
 		{"{call: instances.stop, kind: forbidden}", "failed", "RUNNING", "stop", 4},
 		{"{call: instances.stop, kind: 503}", "failed", "RUNNING", "stop", 4},
-		{"{call: instances.stop, kind: no-effect}", "rolled-back", "RUNNING", "stop", 4},
 		{"{call: instances.setScheduling, kind: bad-request}", "rolled-back", "RUNNING", moved, 4},
 		{"{call: instances.setScheduling, kind: 500}", "rolled-back", "RUNNING", moved, 4},
 		{"{call: instances.setScheduling, kind: no-effect}", "rolled-back", "RUNNING", moved, 4},

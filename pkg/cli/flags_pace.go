@@ -2,14 +2,15 @@ package cli
 
 import (
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/hook"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/workflow"
 )
 
 // runFlags are the flags of every command that runs a plan.
@@ -60,11 +61,14 @@ func (r *runFlags) declareLimits(command *cobra.Command) {
 // declareHooks declares the hooks, and for a command that continues earlier work
 // the way to go on without them.
 func (r *runFlags) declareHooks(command *cobra.Command, continues bool) {
-	r.healthTimeout = plan.Duration(5 * time.Minute)
+	timeoutUsage := "how long the health check may keep failing (default 5m)"
+	if name := command.Name(); name == "resume" || name == "rollback" {
+		timeoutUsage = "how long the health check may keep failing (default: the run's, or 5m)"
+	}
 	under(command, "Hooks", func(flags *pflag.FlagSet) {
 		flags.Var(onceInto(&r.preStop, "CMD"), "pre-stop", "run before a VM is stopped to be moved; if it fails the VM is left untouched")
 		flags.Var(onceInto(&r.healthCheck, "CMD"), "health-check", "repeated after each move until it passes; otherwise the VM is put back")
-		flags.Var(textInto(&r.healthTimeout, "DURATION"), "health-timeout", "how long the health check may keep failing (default 5m)")
+		flags.Var(textInto(&r.healthTimeout, "DURATION"), "health-timeout", timeoutUsage)
 		if continues {
 			flags.BoolVar(&r.noHooks, "no-hooks", false, "go on without the hooks that the plan or run used")
 		}
@@ -76,43 +80,30 @@ func (r *runFlags) declareHooks(command *cobra.Command, continues bool) {
 	}
 }
 
-// over returns a stored pace with the flags that were given in its place.
-func (r *runFlags) over(pace plan.Pace) plan.Pace {
-	for name, override := range map[string]func(){
-		"parallel":                func() { pace.Parallel = r.pace.Parallel },
-		"canary":                  func() { pace.Canary = r.pace.Canary },
-		"max-failures":            func() { pace.MaxFailures = r.pace.MaxFailures },
-		"skip-blocked":            func() { pace.SkipBlocked = r.pace.SkipBlocked },
-		"step-timeout":            func() { pace.StepTimeout = r.pace.StepTimeout },
-		"deadline":                func() { pace.Deadline = r.pace.Deadline },
-		"max-requests-per-minute": func() { pace.RequestsPerMinute = r.pace.RequestsPerMinute },
-	} {
-		if r.command.Flags().Changed(name) {
-			override()
-		}
-	}
-	return pace
-}
-
-func (r *runFlags) hooks(a *app) hook.Commands {
-	return hook.Commands{PreStop: r.preStop, HealthCheck: r.healthCheck, HealthTimeout: time.Duration(r.healthTimeout), Environ: a.environ, Log: a.console.Log}
-}
-
-// withheld says which of the hooks that were used before have not been given now.
-func (r *runFlags) withheld(used plan.Hooks) plan.Hooks {
-	if r.noHooks {
-		return plan.Hooks{}
-	}
-	return plan.Hooks{PreStop: used.PreStop && r.preStop == "", HealthCheck: used.HealthCheck && r.healthCheck == ""}
-}
-
-// requireHooks refuses to go on without the hooks that were used before.
-func (r *runFlags) requireHooks(used plan.Hooks) error {
-	missing := map[plan.Hooks]string{
-		{PreStop: true}: "--pre-stop", {HealthCheck: true}: "--health-check", {PreStop: true, HealthCheck: true}: "--pre-stop and --health-check",
-	}[r.withheld(used)]
-	if missing == "" {
+// ifGiven points to a flag's value if the flag was given.
+func ifGiven[T any](command *cobra.Command, flag string, value T) *T {
+	if !command.Flags().Changed(flag) {
 		return nil
 	}
-	return fleet.BadInput("this plan uses %s, whose commands are never stored. Give them again, or pass --no-hooks.", missing)
+	return &value
+}
+
+func (r *runFlags) options(a *app) workflow.RunOptions {
+	command := r.command
+	return workflow.RunOptions{
+		Command: strings.TrimPrefix(command.CommandPath(), "soletenant "), Reason: r.reason, NoHooks: r.noHooks,
+		Pace: plan.PaceOverrides{
+			Parallel:          ifGiven(command, "parallel", r.pace.Parallel),
+			Canary:            ifGiven(command, "canary", r.pace.Canary),
+			MaxFailures:       ifGiven(command, "max-failures", r.pace.MaxFailures),
+			SkipBlocked:       ifGiven(command, "skip-blocked", r.pace.SkipBlocked),
+			StepTimeout:       ifGiven(command, "step-timeout", r.pace.StepTimeout),
+			Deadline:          ifGiven(command, "deadline", r.pace.Deadline),
+			RequestsPerMinute: ifGiven(command, "max-requests-per-minute", r.pace.RequestsPerMinute),
+		},
+		Hooks: hook.Commands{
+			PreStop: r.preStop, HealthCheck: r.healthCheck, HealthTimeout: time.Duration(r.healthTimeout),
+			Shell: a.shell, Environ: a.environ, Log: a.console.Log,
+		},
+	}
 }

@@ -2,18 +2,14 @@ package cli
 
 import (
 	"context"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/soletenant/soletenant/pkg/internal/filter"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/gcloud"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/planner"
 	"github.com/soletenant/soletenant/pkg/internal/request"
-	"github.com/soletenant/soletenant/pkg/internal/survey"
 	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
@@ -45,12 +41,19 @@ func (s *selectionFlags) selects(args []string) bool {
 	return len(args) > 0 || s.all || s.file != "" || s.state != "" || s.filter != ""
 }
 
-var errNoSelection = fleet.BadInput("no VMs were given. Name them, or pass --from-file, --filter, --terraform-state or --all.")
-
 // read does all that can be done without the cloud, so that a bad file is
 // reported before credentials are looked for.
-func (s *selectionFlags) read(a *app, args []string, want plan.Want) (sel survey.Selection, err error) {
-	sel = survey.Selection{Zone: s.zone, Want: want, WaveLabel: s.waveLabel, HALabel: s.haLabel, Note: a.note}
+func (s *selectionFlags) read(ctx context.Context, a *app, args []string, want plan.Want) (sel request.Selection, err error) {
+	sel = request.Selection{Zone: s.zone, Want: want, WaveLabel: s.waveLabel, HALabel: s.haLabel, Note: a.note}
+	if a.mayAsk() {
+		sel.ChooseZone = func(name string, zones []string) (string, error) {
+			picked, err := a.console.Choose(ctx, "For the VM "+name+", choose a zone:", zones, false)
+			if err != nil {
+				return "", err
+			}
+			return zones[picked[0]], nil
+		}
+	}
 	if s.all && (len(args) > 0 || s.file != "") {
 		return sel, fleet.BadInput("--all selects every VM, so naming some as well is ambiguous. Give one or the other.")
 	}
@@ -106,50 +109,4 @@ func (a *app) readState(path string) (request.State, error) {
 		return request.State{}, err
 	}
 	return request.ParseState(file)
-}
-
-// find connects, and finds the selected VMs.
-func (a *app) find(ctx context.Context, sel survey.Selection, pace plan.Pace) (*cloud, *survey.Survey, []planner.Subject, error) {
-	c, err := a.configure()
-	if err != nil {
-		return nil, nil, nil, err
-	}
-	sel.Project = c.project
-	if zone := c.config.Get(gcloud.Zone); zone != "" {
-		if sel.DefaultZone, err = request.ParseZone(zone); err != nil {
-			return nil, nil, nil, fleet.BadInput("gcloud's compute/zone: %v. Correct it with `gcloud config set compute/zone`.", err)
-		}
-	}
-	if sel.LacksProject() {
-		return nil, nil, nil, survey.ErrNoProject
-	}
-	if a.mayAsk() {
-		sel.ChooseZone = func(name string, zones []string) (string, error) {
-			picked, err := a.console.Choose(ctx, "For the VM "+name+", choose a zone:", zones, false)
-			if err != nil {
-				return "", err
-			}
-			return zones[picked[0]], nil
-		}
-	}
-	if err := a.connect(ctx, c, pace); err != nil {
-		return nil, nil, nil, err
-	}
-	look := a.survey(c, "")
-	subjects, err := look.Select(ctx, sel)
-	return c, look, subjects, err
-}
-
-func (s *selectionFlags) matchedNothing(project string) error {
-	var narrowing []string
-	if s.zone != "" {
-		narrowing = append(narrowing, "--zone")
-	}
-	if s.filter != "" {
-		narrowing = append(narrowing, "--filter")
-	}
-	if len(narrowing) == 0 {
-		return fleet.BadInput("project %s has no VMs. Check --project.", project)
-	}
-	return fleet.BadInput("no VM matches the selection. Check %s against `soletenant list`.", strings.Join(narrowing, " and "))
 }

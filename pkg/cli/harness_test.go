@@ -16,7 +16,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/hook"
+	"github.com/soletenant/soletenant/pkg/internal/journal/folder"
 	"github.com/soletenant/soletenant/pkg/internal/kube"
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
@@ -51,8 +52,9 @@ type stage struct {
 	env         []string
 	stdin       string
 	transport   http.RoundTripper
-	wrapJournal func(*os.File) journal.File
+	wrapJournal func(*os.File) folder.File
 	kubectl     kube.Runner
+	shell       hook.Shell
 	signals     chan os.Signal
 }
 
@@ -74,9 +76,9 @@ func play(t *testing.T, world string, scenario func(s *stage)) {
 func newStage(t *testing.T, server *sim.Server) *stage {
 	dir := t.TempDir()
 	return &stage{
-		Server: server, t: t, dir: dir, env: testbed.Variables("http://localhost", dir),
+		Server: server, t: t, dir: dir, env: testbed.Variables("http://localhost", dir), shell: hook.SystemShell,
 		transport:   discovery.Transport(server.Transport(), func(err error) { t.Error(err) }),
-		wrapJournal: func(file *os.File) journal.File { return unsynced{file} },
+		wrapJournal: func(file *os.File) folder.File { return unsynced{file} },
 	}
 }
 
@@ -110,7 +112,7 @@ func (s *stage) try(line string, more ...string) result {
 	s.signals = make(chan os.Signal, 4)
 	code := run(system{
 		args: append(strings.Fields(strings.ReplaceAll(line, "$DIR", s.dir)), more...), environ: s.env, stdin: strings.NewReader(s.stdin),
-		stdout: &stdout, stderr: &stderr, signals: s.signals, transport: s.transport, wrapJournal: s.wrapJournal, kubectl: s.kubectl,
+		stdout: &stdout, stderr: &stderr, signals: s.signals, transport: s.transport, wrapJournal: s.wrapJournal, kubectl: s.kubectl, shell: s.shell,
 	})
 	return result{testbed.Result{Code: int(code), Stdout: stdout.String(), Stderr: stderr.String()}, s.t}
 }

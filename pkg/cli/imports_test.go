@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"go/ast"
 	"go/parser"
 	"go/token"
 	"io/fs"
@@ -20,12 +21,25 @@ func TestImportRules(t *testing.T) {
 		"github.com/olekukonko/tablewriter":    {"report"},
 		"github.com/briandowns/spinner":        {"console"},
 		ours + "sim":                           {"cli", "sim", "rig"},
-		ours + "rig":                           {"rig"},
+		"github.com/gofrs/flock":               {"journal"},
+		// Whatever reads the cloud for a plan, or acts on one, is reached through workflow.
+		ours + "migrate":   {"migrate", "workflow"},
+		ours + "survey":    {"cloud", "migrate", "workflow"},
+		ours + "planner":   {"survey", "migrate", "workflow"},
+		ours + "preflight": {"planner", "migrate"},
+		ours + "placement": {"planner", "sizing", "migrate"},
+		ours + "gce":       {"cloud", "survey", "migrate"},
+		ours + "gke":       {"cloud", "survey"},
+		ours + "workflow":  {"cli"},
+		ours + "console":   {"cli", "progress"},
+		ours + "report":    {"cli", "progress"},
+		ours + "rig":       {"rig"},
 	}
 	// Of our packages these may import only the ones listed, and no I/O.
 	pure := map[string][]string{
-		"fleet": nil, "text": nil, "placement": {"fleet"}, "preflight": {"fleet", "plan", "text"},
-		"planner": {"fleet", "plan", "text", "placement", "preflight"}, "sizing": {"fleet", "plan", "text", "placement"},
+		"fleet": nil, "text": nil, "change": {"fleet", "plan", "text"},
+		"placement": {"fleet"}, "preflight": {"fleet", "plan", "text", "change"},
+		"planner": {"fleet", "plan", "text", "placement", "preflight", "change"}, "sizing": {"fleet", "plan", "text", "placement"},
 	}
 	files := 0
 	err := filepath.WalkDir("..", func(path string, _ fs.DirEntry, err error) error {
@@ -34,9 +48,12 @@ func TestImportRules(t *testing.T) {
 		}
 		files++
 		pkg, _, _ := strings.Cut(strings.TrimPrefix(filepath.ToSlash(path)[len("../"):], "internal/"), "/")
-		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ImportsOnly)
+		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)
 		if err != nil {
 			return err
+		}
+		if pkg == "cli" {
+			checkOnlyPrintsJournals(t, path, file)
 		}
 		for _, spec := range file.Imports {
 			imported := strings.Trim(spec.Path.Value, `"`)
@@ -59,4 +76,17 @@ func TestImportRules(t *testing.T) {
 	if err != nil || files < 50 {
 		t.Fatalf("read %d files: %v", files, err)
 	}
+}
+
+// checkOnlyPrintsJournals lets cli pass runs and records to a report, but not open, write or judge one.
+func checkOnlyPrintsJournals(t *testing.T, path string, file *ast.File) {
+	allowed := []string{"Backend", "Run", "Session", "Record", "Track"}
+	ast.Inspect(file, func(node ast.Node) bool {
+		if selector, is := node.(*ast.SelectorExpr); is {
+			if from, is := selector.X.(*ast.Ident); is && from.Name == "journal" && !slices.Contains(allowed, selector.Sel.Name) {
+				t.Errorf("%s uses journal.%s, which is workflow's to do", path, selector.Sel.Name)
+			}
+		}
+		return true
+	})
 }

@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/planner"
 	"github.com/soletenant/soletenant/pkg/internal/report"
 )
 
@@ -29,18 +28,11 @@ The CSV format is a batch file, ready for its targets to be filled in.`,
 }
 
 func (a *app) list(ctx context.Context, selection *selectionFlags, args []string) error {
-	sel, err := selection.read(a, args, plan.Want{})
+	sel, err := selection.read(ctx, a, args, plan.Want{})
 	if err != nil {
 		return err
 	}
-	c, look, subjects, err := a.find(ctx, sel, plan.DefaultPace())
-	if err != nil {
-		return err
-	}
-	if len(subjects) == 0 && selection.selects(args) {
-		return selection.matchedNothing(c.project)
-	}
-	entries, err := look.Check(ctx, planner.Request{Purpose: planner.Survey, Subjects: subjects})
+	entries, err := a.workflow("").List(ctx, sel, selection.selects(args))
 	if err != nil {
 		return err
 	}

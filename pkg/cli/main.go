@@ -1,4 +1,5 @@
-// Package cli is the soletenant command line: wiring, signals and exit codes.
+// Package cli is the soletenant command line. It parses flags, prints results and
+// maps them to exit codes; every decision about a run is workflow's.
 package cli
 
 import (
@@ -16,7 +17,8 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/console"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/hook"
+	"github.com/soletenant/soletenant/pkg/internal/journal/folder"
 	"github.com/soletenant/soletenant/pkg/internal/kube"
 	"github.com/soletenant/soletenant/pkg/internal/wire"
 )
@@ -29,7 +31,7 @@ func Main() int {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	return int(run(system{
 		args: os.Args[1:], environ: os.Environ(), stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr,
-		signals: signals, transport: wire.NewTransport(), kubectl: kube.Installed(os.Environ()),
+		signals: signals, transport: wire.NewNetwork(), kubectl: kube.Installed(os.Environ()), shell: hook.SystemShell,
 	}))
 }
 
@@ -41,7 +43,8 @@ type system struct {
 	signals        <-chan os.Signal
 	transport      http.RoundTripper
 	kubectl        kube.Runner
-	wrapJournal    func(*os.File) journal.File
+	shell          hook.Shell
+	wrapJournal    func(*os.File) folder.File
 }
 
 func (s system) getenv(name string) (value string) {
@@ -101,15 +104,11 @@ func (a *app) complain(err error, code exitCode) exitCode {
 	return code
 }
 
-// execute runs the command line. Whatever goes wrong after the first write ends
-// in the run's own report.
+// execute runs the command line.
 func (a *app) execute(ctx context.Context) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("internal error: %v\n%s", cause, debug.Stack())
-		}
-		if a.session != nil {
-			err = a.session.finish(err)
 		}
 	}()
 	root := a.rootCommand()

@@ -10,12 +10,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/planner"
-	"github.com/soletenant/soletenant/pkg/internal/report"
 	"github.com/soletenant/soletenant/pkg/internal/request"
-	"github.com/soletenant/soletenant/pkg/internal/survey"
 	"github.com/soletenant/soletenant/pkg/internal/text"
+	"github.com/soletenant/soletenant/pkg/internal/workflow"
 )
 
 // outputFlags say whether a fresh plan is run, and where it is saved.
@@ -85,12 +82,12 @@ func (a *app) migrate(ctx context.Context, o *migrateOptions, args []string) err
 	if err != nil {
 		return err
 	}
-	sel, err := o.selection.read(a, args, want)
+	sel, err := o.selection.read(ctx, a, args, want)
 	if err != nil {
 		return err
 	}
 	if !o.selection.selects(args) && !a.mayAsk() {
-		return errNoSelection
+		return request.ErrNoSelection
 	}
 	targetless := !want.HasTarget() && !slices.ContainsFunc(sel.Rows, func(row request.Row) bool { return row.Want.HasTarget() })
 	if !targetless || !a.mayAsk() {
@@ -99,36 +96,18 @@ func (a *app) migrate(ctx context.Context, o *migrateOptions, args []string) err
 		}
 	}
 
-	header := plan.Plan{Pace: o.run.over(plan.DefaultPace()), Hooks: o.run.hooks(a).Given(), Reason: o.run.reason}
-	c, look, subjects, err := a.find(ctx, sel, header.Pace)
-	switch {
-	case err != nil:
-		return err
-	case len(subjects) == 0:
-		return o.selection.matchedNothing(c.project)
-	case !o.selection.selects(args):
-		if subjects, err = a.chooseVMs(ctx, look, subjects); err != nil {
-			return err
-		}
-	}
-	if targetless {
-		if err := a.chooseGroup(ctx, look, subjects); err != nil {
-			return err
-		}
-	}
-	header.Endpoint = c.endpoint
-	if header.HAGroups, err = look.Partners(ctx, subjects, sel.HALabel); err != nil {
-		return err
-	}
-	p, err := look.Plan(ctx, planner.Request{Subjects: subjects, ForRun: !o.dryRun, Header: header})
+	options := o.run.options(a)
+	options.DryRun = o.dryRun
+	flow := a.workflow("")
+	proposal, err := flow.ProposeVMs(ctx, workflow.Move{Selection: sel, PickVMs: !o.selection.selects(args), PickNodeGroup: targetless}, options)
 	if err != nil {
 		return err
 	}
-	return a.offer(ctx, c, look, p, o.outputFlags, &o.run)
+	return a.offer(ctx, flow, proposal, o.outputFlags)
 }
 
 // requireTargets refuses a selection in which some VM has nowhere to go.
-func requireTargets(sel survey.Selection) error {
+func requireTargets(sel request.Selection) error {
 	var lines []string
 	for _, row := range sel.Rows {
 		if !row.Want.HasTarget() && row.Line > 0 {
@@ -146,11 +125,9 @@ func requireTargets(sel survey.Selection) error {
 	return nil
 }
 
-// offer seals a fresh plan, saves it if asked, and shows or runs it.
-func (a *app) offer(ctx context.Context, c *cloud, look *survey.Survey, p *plan.Plan, output outputFlags, flags *runFlags) error {
-	if err := p.Seal(); err != nil {
-		return err
-	}
+// offer saves a fresh plan if asked, and shows or runs it.
+func (a *app) offer(ctx context.Context, flow *workflow.Workflow, proposal *workflow.Proposal, output outputFlags) error {
+	p := proposal.Plan
 	if output.out != "" {
 		existing, _ := os.Stat(output.out)
 		if output.out == "-" || slices.ContainsFunc(a.inputs, func(input os.FileInfo) bool { return os.SameFile(input, existing) }) {
@@ -161,15 +138,5 @@ func (a *app) offer(ctx context.Context, c *cloud, look *survey.Survey, p *plan.
 		}
 		a.console.Say("Saved the plan. To run exactly this: %s", text.Command("soletenant", "apply", output.out, "--expect-digest", p.Digest))
 	}
-	if output.dryRun {
-		return a.printPlan("Plan", p)
-	}
-	return a.start(ctx, c, look, p, flags)
-}
-
-func (a *app) printPlan(title string, p *plan.Plan) error {
-	if err := a.print(report.Plan(title, p)); err != nil || !p.Refused() {
-		return err
-	}
-	return exitBlocked
+	return a.conclude(flow.Run(ctx, proposal))
 }

@@ -1,19 +1,14 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/report"
 	"github.com/soletenant/soletenant/pkg/internal/request"
-	"github.com/soletenant/soletenant/pkg/internal/survey"
-	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
 type nodesOptions struct {
@@ -41,35 +36,10 @@ overcommit a VM counts with its minimum.`,
 	return command
 }
 
-// inProject connects for a command that needs one project, by default gcloud's.
-func (a *app) inProject(ctx context.Context, project string, pace plan.Pace) (*cloud, error) {
-	c, err := a.configure()
-	if err != nil {
-		return nil, err
-	}
-	if c.project = cmp.Or(project, c.project); c.project == "" {
-		return nil, survey.ErrNoProject
-	}
-	return c, a.connect(ctx, c, pace)
-}
-
 func (a *app) nodes(ctx context.Context, o *nodesOptions) error {
-	c, err := a.inProject(ctx, o.owner, plan.DefaultPace())
+	groups, err := a.workflow("").NodeGroups(ctx, fleet.Place{Project: o.owner, Location: o.zone}, o.groups)
 	if err != nil {
 		return err
 	}
-	groups, err := a.survey(c, "").NodeGroups(ctx, fleet.Place{Project: c.project, Location: o.zone})
-	if err != nil {
-		return err
-	}
-	var names []string
-	for _, group := range groups {
-		names = append(names, group.Name)
-	}
-	for _, name := range o.groups {
-		if !slices.Contains(names, name) {
-			return fleet.BadInput("there is no node group %s here.%s `soletenant nodes` lists them all.", name, text.Suggest(name, names))
-		}
-	}
-	return a.print(report.Nodes(slices.DeleteFunc(groups, func(g *fleet.Group) bool { return o.groups != nil && !slices.Contains(o.groups, g.Name) })))
+	return a.print(report.Nodes(groups))
 }

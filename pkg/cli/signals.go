@@ -11,24 +11,21 @@ import (
 
 // interrupts turns signals into a gentle stop and, on a second Ctrl-C, a hard one.
 type interrupts struct {
-	// gentle is closed by the first signal.
-	gentle chan struct{}
+	// gentle is ended by the first signal.
+	gentle    context.Context
+	interrupt context.CancelFunc
 
 	mu sync.Mutex
 	// held is set once the command has something to finish.
 	held bool
 }
 
-func newInterrupts() *interrupts { return &interrupts{gentle: make(chan struct{})} }
-
-func (i *interrupts) happened() bool {
-	select {
-	case <-i.gentle:
-		return true
-	default:
-		return false
-	}
+func newInterrupts() *interrupts {
+	gentle, interrupt := context.WithCancel(context.Background())
+	return &interrupts{gentle: gentle, interrupt: interrupt}
 }
+
+func (i *interrupts) happened() bool { return i.gentle.Err() != nil }
 
 // hold makes the first signal wait for the command, unless it has come already.
 func (i *interrupts) hold() error {
@@ -44,9 +41,8 @@ func (i *interrupts) hold() error {
 func (i *interrupts) note() (first, held bool) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	if first = !i.happened(); first {
-		close(i.gentle)
-	}
+	first = !i.happened()
+	i.interrupt()
 	return first, i.held
 }
 

@@ -2,14 +2,12 @@ package cli
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/report"
 	"github.com/soletenant/soletenant/pkg/internal/request"
 	"github.com/soletenant/soletenant/pkg/internal/sizing"
@@ -49,43 +47,17 @@ count too. It only reads.`,
 
 func (a *app) size(ctx context.Context, o *sizeOptions, args []string) error {
 	if !o.selection.selects(args) {
-		return errNoSelection
+		return request.ErrNoSelection
 	}
-	sel, err := o.selection.read(a, args, o.want.want)
+	sel, err := o.selection.read(ctx, a, args, o.want.want)
 	if err != nil {
 		return err
 	}
-	c, look, subjects, err := a.find(ctx, sel, plan.DefaultPace())
+	recommendations, leftOut, err := a.workflow("").Size(ctx, sel, o.Options)
 	if err != nil {
 		return err
 	}
-	if len(subjects) == 0 {
-		return o.selection.matchedNothing(c.project)
-	}
-	var vms []*fleet.VM
-	var missing []sizing.LeftOut
-	o.Minimums = map[fleet.Ref]plan.Minimum{}
-	for _, subject := range subjects {
-		if vm := look.VMs[subject.Ref]; vm != nil {
-			vms, o.Minimums[vm.Ref] = append(vms, vm), subject.Want.Minimum
-		} else {
-			missing = append(missing, sizing.LeftOut{Ref: subject.Ref, Reason: "it does not exist"})
-		}
-	}
-	if err := look.Sizes(ctx, vms); err != nil {
-		return err
-	}
-	var offered []string
-	for _, types := range look.NodeTypes {
-		for _, t := range types.Value {
-			offered = append(offered, t.Name)
-		}
-	}
-	if o.NodeType != "" && !slices.Contains(offered, o.NodeType) {
-		return fleet.BadInput("the VMs' zones have no node type %s.%s `gcloud compute sole-tenancy node-types list` shows them.", o.NodeType, text.Suggest(o.NodeType, offered))
-	}
-	recommendations, leftOut := sizing.Recommend(look.Snapshot, vms, o.Options)
-	if leftOut = append(leftOut, missing...); len(leftOut) > 0 && a.format == report.CSV {
+	if len(leftOut) > 0 && a.format == report.CSV {
 		a.note(text.Count(len(leftOut), "VM") + " left out; --format table says why.")
 	}
 	return a.print(report.Size(recommendations, leftOut))

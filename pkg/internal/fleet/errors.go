@@ -23,8 +23,8 @@ const (
 	RateLimited  Class = "rate-limited"
 	Unauthorized Class = "unauthorized"
 	ServerFault  Class = "server-fault"
-	// Withdrawn means that the caller gave up on a write that had not been accepted.
-	Withdrawn Class = "withdrawn"
+	// Vetoed means that the caller gave up on a write that had not been seen to be accepted.
+	Vetoed Class = "vetoed"
 	// NoAnswer means that no whole reply arrived.
 	NoAnswer Class = "no-answer"
 )

@@ -90,8 +90,8 @@ type Hardware struct {
 	Size Shape
 }
 
-// Group is a node group with its template's facts and its nodes.
-type Group struct {
+// NodeGroup is a node group with its template's facts and its nodes.
+type NodeGroup struct {
 	Ref
 	Hardware
 	Status   string
@@ -110,7 +110,7 @@ type Group struct {
 
 // Selects reports whether the affinities choose the named node of the group.
 // An empty name stands for a node that the autoscaler has yet to add.
-func (g *Group) Selects(as Affinities, node string) bool {
+func (g *NodeGroup) Selects(as Affinities, node string) bool {
 	for _, a := range as {
 		labels := g.Labels
 		switch a.Key {
@@ -129,7 +129,7 @@ func (g *Group) Selects(as Affinities, node string) bool {
 }
 
 // MaySelect is Selects on what a list of groups shows: name and project.
-func (g *Group) MaySelect(as Affinities) bool {
+func (g *NodeGroup) MaySelect(as Affinities) bool {
 	return g.Selects(slices.DeleteFunc(slices.Clone(as), func(a Affinity) bool {
 		return a.Key != KeyNodeGroup && a.Key != KeyProject
 	}), "")
@@ -137,7 +137,7 @@ func (g *Group) MaySelect(as Affinities) bool {
 
 // Offers reports whether the affinities choose any node that the group has or
 // may get.
-func (g *Group) Offers(as Affinities) bool {
+func (g *NodeGroup) Offers(as Affinities) bool {
 	if g.MaxNodes > len(g.Nodes) && g.Selects(as, "") {
 		return true
 	}
@@ -152,7 +152,7 @@ type Seat struct {
 }
 
 // Seats finds every resident of the groups.
-func Seats(groups []*Group) map[Ref]Seat {
+func Seats(groups []*NodeGroup) map[Ref]Seat {
 	seats := map[Ref]Seat{}
 	for _, group := range groups {
 		for _, node := range group.Nodes {
@@ -164,13 +164,13 @@ func Seats(groups []*Group) map[Ref]Seat {
 	return seats
 }
 
-// SortGroups orders groups by project, zone and name.
-func SortGroups(groups []*Group) {
-	slices.SortFunc(groups, func(a, b *Group) int { return a.Compare(b.Ref) })
+// SortNodeGroups orders groups by project, zone and name.
+func SortNodeGroups(groups []*NodeGroup) {
+	slices.SortFunc(groups, func(a, b *NodeGroup) int { return a.Compare(b.Ref) })
 }
 
 // Free sums the room on the group's nodes, less the holdback.
-func (g *Group) Free() Shape {
+func (g *NodeGroup) Free() Shape {
 	free := g.Size.Times(len(g.Nodes) - g.Policy.Holdback(len(g.Nodes)))
 	for _, node := range g.Nodes {
 		free = free.Minus(node.Used())
@@ -179,7 +179,7 @@ func (g *Group) Free() Shape {
 }
 
 // DescribeLabels lists the template's labels as key=value.
-func (g *Group) DescribeLabels() string {
+func (g *NodeGroup) DescribeLabels() string {
 	var labels []string
 	for _, key := range slices.Sorted(maps.Keys(g.Labels)) {
 		labels = append(labels, key+"="+g.Labels[key])

@@ -40,6 +40,12 @@ type Affinities []Affinity
 
 // Equal ignores order and repeats, as the scheduler does.
 func (as Affinities) Equal(other Affinities) bool {
+	identical := slices.EqualFunc(as, other, func(a, b Affinity) bool {
+		return a.Key == b.Key && a.Operator == b.Operator && slices.Equal(a.Values, b.Values)
+	})
+	if identical || len(as) == 0 || len(other) == 0 {
+		return identical
+	}
 	return slices.Equal(as.canonical(), other.canonical())
 }
 
@@ -128,12 +134,6 @@ func (s Settings) SameScheduling(other Settings) bool {
 // Equal compares all fields.
 func (s Settings) Equal(other Settings) bool {
 	return s.MinCPUPlatform == other.MinCPUPlatform && s.SameScheduling(other)
-}
-
-// Between reports whether a move from a to b, or its undo, passes through s.
-func (s Settings) Between(a, b Settings) bool {
-	return (s.SameScheduling(a) || s.SameScheduling(b)) &&
-		(s.MinCPUPlatform == a.MinCPUPlatform || s.MinCPUPlatform == b.MinCPUPlatform)
 }
 
 func (s Settings) String() string {

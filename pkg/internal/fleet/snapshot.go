@@ -36,35 +36,6 @@ type Address struct {
 	Address string `json:"address"`
 }
 
-// Operation is a call that Google has accepted.
-type Operation struct {
-	Name string
-	// Scope is the zone or region that holds the operation; empty if global.
-	Scope     Place
-	Type      string
-	RequestID string
-	Target    Link
-	User      string
-	Done      bool
-	// Took is how long a finished operation ran; 0 if it does not say.
-	Took time.Duration
-	// Failure is set when the operation finished with errors inside.
-	Failure error
-}
-
-// Concerns reports whether the operation's target is the VM. The project is not
-// compared: lists are by project, and a link may give it by number.
-func (o Operation) Concerns(vm Ref) bool {
-	return o.Target.Part("instances") == vm.Name && o.Target.Part("zones") == vm.Zone
-}
-
-// Claim is another run's hold on a VM.
-type Claim struct {
-	Run string
-	// Live is false for a run that ended while the VM was down or in mid-step.
-	Live bool
-}
-
 // Snapshot is everything that was read in order to plan. A missing key means
 // that the read was not needed.
 type Snapshot struct {
@@ -73,7 +44,7 @@ type Snapshot struct {
 	// Machines is keyed by zone and type name, without a project.
 	Machines map[Ref]Reading[Machine]
 	// Groups lists node groups by the project that owns them.
-	Groups         map[string]Reading[[]*Group]
+	Groups         map[string]Reading[[]*NodeGroup]
 	ProjectNumbers map[string]Reading[[]string]
 	// NodeTypes is keyed by zone.
 	NodeTypes map[string]Reading[[]NodeType]
@@ -91,6 +62,8 @@ type Snapshot struct {
 	Lacking map[Ref]Reading[[]Permission]
 	// Claims is keyed by subject; for a VM that is its Ref as a string.
 	Claims map[string]Claim
+	// TakenBy names, by subject, the run whose changes came after those of the run that is planned for.
+	TakenBy map[string]string
 }
 
 // NewSnapshot returns a snapshot with nothing read yet.
@@ -99,7 +72,7 @@ func NewSnapshot(taken time.Time) *Snapshot {
 		Taken:          taken,
 		VMs:            map[Ref]*VM{},
 		Machines:       map[Ref]Reading[Machine]{},
-		Groups:         map[string]Reading[[]*Group]{},
+		Groups:         map[string]Reading[[]*NodeGroup]{},
 		ProjectNumbers: map[string]Reading[[]string]{},
 		NodeTypes:      map[string]Reading[[]NodeType]{},
 		Members:        map[Ref]Reading[bool]{},
@@ -124,11 +97,11 @@ func (r Ref) RegionPlace() Place { return Place{r.Project, r.Region()} }
 func (vm *VM) MachineKey() Ref { return Ref{Zone: vm.Zone, Name: vm.MachineType} }
 
 // AllGroups lists every node group that was read, in order.
-func (s *Snapshot) AllGroups() []*Group {
-	var all []*Group
+func (s *Snapshot) AllGroups() []*NodeGroup {
+	var all []*NodeGroup
 	for _, groups := range s.Groups {
 		all = append(all, groups.Value...)
 	}
-	SortGroups(all)
+	SortNodeGroups(all)
 	return all
 }

@@ -95,6 +95,8 @@ type VM struct {
 	NoAutomaticRestart bool
 	RDMA               bool
 	Created            time.Time
+	// LastStart and LastStop are by Google's clock, and zero if it does not say.
+	LastStart, LastStop time.Time
 	// GracefulShutdown is how long the guest may delay a stop.
 	GracefulShutdown time.Duration
 

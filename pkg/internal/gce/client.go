@@ -3,7 +3,9 @@ package gce
 
 import (
 	"context"
+	"encoding/json"
 	"sync/atomic"
+	"time"
 
 	"google.golang.org/api/compute/v1"
 	"google.golang.org/api/googleapi"
@@ -17,23 +19,37 @@ const DefaultEndpoint = "https://compute.googleapis.com/compute/v1/"
 
 // Client is safe for concurrent use.
 type Client struct {
-	*wire.Line
-	api *compute.Service
-	// waits and awaited count the calls of operations.wait, and the operations that they saw end.
-	waits, awaited atomic.Int64
+	wire.Caller
+	api   *compute.Service
+	waits *waitCounts
 }
 
+// waitCounts counts the calls of operations.wait, and the operations that they saw end.
+type waitCounts struct{ calls, operations atomic.Int64 }
+
 // New returns a client for the endpoint, which must end in a slash.
-func New(ctx context.Context, endpoint string, line *wire.Line) (*Client, error) {
-	api, err := compute.NewService(ctx, option.WithEndpoint(endpoint), option.WithHTTPClient(line.HTTPClient()), option.WithLogger(wire.Silent))
+func New(ctx context.Context, endpoint string, transport *wire.Transport) (*Client, error) {
+	api, err := compute.NewService(ctx, option.WithEndpoint(endpoint), option.WithHTTPClient(transport.HTTPClient()), option.WithLogger(wire.Silent))
 	if err != nil {
 		return nil, err
 	}
-	return &Client{Line: line, api: api}, nil
+	return &Client{Caller: wire.Caller{Transport: transport}, api: api, waits: &waitCounts{}}, nil
+}
+
+// WithPatience returns a client on the same transport that tries each call for that long.
+func (c *Client) WithPatience(patience time.Duration) *Client {
+	patient := *c
+	patient.Patience = patience
+	return &patient
 }
 
 func get[R wire.Request[R, Reply], Reply any](ctx context.Context, c *Client, request R) (Reply, error) {
-	return wire.Do(ctx, c.Line, wire.Read, request)
+	return getRaw(ctx, c, request, nil)
+}
+
+// getRaw is get that also keeps the reply's JSON.
+func getRaw[R wire.Request[R, Reply], Reply any](ctx context.Context, c *Client, request R, body *json.RawMessage) (Reply, error) {
+	return wire.Do(ctx, c.Caller, wire.Call{Kind: wire.Read, Reply: body}, request)
 }
 
 type pagedRequest[Self, Page any] interface {
@@ -46,10 +62,15 @@ type pagedRequest[Self, Page any] interface {
 // eachPage retries page by page, which the generated Pages method cannot. use
 // returns the next page's token.
 func eachPage[R pagedRequest[R, Page], Page any](ctx context.Context, c *Client, request R, use func(Page) string) error {
+	return eachRawPage(ctx, c, request, nil, use)
+}
+
+// eachRawPage is eachPage that also keeps each page's JSON while use runs.
+func eachRawPage[R pagedRequest[R, Page], Page any](ctx context.Context, c *Client, request R, body *json.RawMessage, use func(Page) string) error {
 	const pageSize = 500
 	request = request.MaxResults(pageSize)
 	for {
-		page, err := wire.Do(ctx, c.Line, wire.List, request)
+		page, err := wire.Do(ctx, c.Caller, wire.Call{Kind: wire.List, Reply: body}, request)
 		if err != nil {
 			return err
 		}

@@ -13,7 +13,6 @@ import (
 	"google.golang.org/api/compute/v1"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/wire"
 )
 
 // rawInstance is the part of a reply that is also kept as JSON.
@@ -24,7 +23,7 @@ type rawInstance struct {
 // VM reads one VM, with its whole body.
 func (c *Client) VM(ctx context.Context, ref fleet.Ref) (*fleet.VM, error) {
 	var body json.RawMessage
-	instance, err := get(wire.WithReply(ctx, &body), c, c.api.Instances.Get(ref.Project, ref.Zone, ref.Name))
+	instance, err := getRaw(ctx, c, c.api.Instances.Get(ref.Project, ref.Zone, ref.Name), &body)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +43,6 @@ func (c *Client) VMs(ctx context.Context, place fleet.Place) ([]*fleet.VM, error
 	var vms []*fleet.VM
 	var missing []string
 	var malformed error
-	ctx = wire.WithReply(ctx, &body)
 	add := func(zone string, instances []*compute.Instance, raws []rawInstance) {
 		for i := range min(len(instances), len(raws)) {
 			vms = append(vms, toVM(fleet.Place{Project: place.Project, Location: zone}, instances[i], raws[i]))
@@ -52,7 +50,7 @@ func (c *Client) VMs(ctx context.Context, place fleet.Place) ([]*fleet.VM, error
 	}
 	var err error
 	if place.Location != "" {
-		err = eachPage(ctx, c, c.api.Instances.List(place.Project, place.Location), func(page *compute.InstanceList) string {
+		err = eachRawPage(ctx, c, c.api.Instances.List(place.Project, place.Location), &body, func(page *compute.InstanceList) string {
 			var raw struct{ Items []rawInstance }
 			malformed = cmp.Or(malformed, json.Unmarshal(body, &raw))
 			add(place.Location, page.Items, raw.Items)
@@ -62,7 +60,7 @@ func (c *Client) VMs(ctx context.Context, place fleet.Place) ([]*fleet.VM, error
 			return page.NextPageToken
 		})
 	} else {
-		err = eachPage(ctx, c, c.api.Instances.AggregatedList(place.Project), func(page *compute.InstanceAggregatedList) string {
+		err = eachRawPage(ctx, c, c.api.Instances.AggregatedList(place.Project), &body, func(page *compute.InstanceAggregatedList) string {
 			var raw struct {
 				Items map[string]struct{ Instances []rawInstance }
 			}
@@ -128,6 +126,8 @@ func toVM(zone fleet.Place, in *compute.Instance, raw rawInstance) *fleet.VM {
 		vm.Tags = in.Tags.Items
 	}
 	vm.Created, _ = time.Parse(time.RFC3339, in.CreationTimestamp)
+	vm.LastStart, _ = time.Parse(time.RFC3339, in.LastStartTimestamp)
+	vm.LastStop, _ = time.Parse(time.RFC3339, in.LastStopTimestamp)
 	vm.StartRestricted = in.StartRestricted
 	for _, policy := range in.ResourcePolicies {
 		vm.Policies = append(vm.Policies, fleet.Link(policy))

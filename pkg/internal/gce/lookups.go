@@ -13,19 +13,17 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 )
 
-var movePermissions = []fleet.Permission{fleet.MayGet, fleet.MayStop, fleet.MayStart, fleet.MaySetScheduling, fleet.MaySetPlatform, fleet.MayUpdate}
-
-// Lacking lists the permissions that a move may need and the caller does not have.
-func (c *Client) Lacking(ctx context.Context, vm fleet.Ref) ([]fleet.Permission, error) {
+// Lacking lists the permissions on the VM, among those given, that the caller does not have.
+func (c *Client) Lacking(ctx context.Context, vm fleet.Ref, permissions []fleet.Permission) ([]fleet.Permission, error) {
 	asked := &compute.TestPermissionsRequest{}
-	for _, permission := range movePermissions {
+	for _, permission := range permissions {
 		asked.Permissions = append(asked.Permissions, string(permission))
 	}
 	granted, err := get(ctx, c, c.api.Instances.TestIamPermissions(vm.Project, vm.Zone, vm.Name, asked))
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(slices.Clone(movePermissions), func(p fleet.Permission) bool { return slices.Contains(granted.Permissions, string(p)) }), nil
+	return slices.DeleteFunc(slices.Clone(permissions), func(p fleet.Permission) bool { return slices.Contains(granted.Permissions, string(p)) }), nil
 }
 
 // MayReserve tests the permission to create an address of this name beside the

@@ -20,11 +20,11 @@ func (c *Client) Manager(ctx context.Context, link fleet.Link) (*fleet.ManagedGr
 	var body json.RawMessage
 	var in *compute.InstanceGroupManager
 	var err error
-	ctx, scope := wire.WithReply(ctx, &body), ScopeOf(link)
+	scope := ScopeOf(link)
 	if scope.IsZone() {
-		in, err = get(ctx, c, c.api.InstanceGroupManagers.Get(scope.Project, scope.Location, link.Name()))
+		in, err = getRaw(ctx, c, c.api.InstanceGroupManagers.Get(scope.Project, scope.Location, link.Name()), &body)
 	} else {
-		in, err = get(ctx, c, c.api.RegionInstanceGroupManagers.Get(scope.Project, scope.Location, link.Name()))
+		in, err = getRaw(ctx, c, c.api.RegionInstanceGroupManagers.Get(scope.Project, scope.Location, link.Name()), &body)
 	}
 	if err != nil {
 		return nil, err
@@ -157,73 +157,20 @@ func (c *Client) GroupErrors(ctx context.Context, link fleet.Link) (log []fleet.
 	return log, err
 }
 
-// RollingPolicy replaces every member. A stateless group surges, so that none
-// is removed before its replacement runs; a stateful one must keep its names,
-// and takes the fewest down that Google allows, one for each zone.
-func RollingPolicy(g *fleet.ManagedGroup) rawjson.Object {
-	method, surge, unavailable := "SUBSTITUTE", len(g.Zones), 0
-	if g.Stateful {
-		method, surge, unavailable = "RECREATE", 0, len(g.Zones)
-	}
-	return rawjson.Object{
-		"type": "PROACTIVE", "minimalAction": "REPLACE", "mostDisruptiveAllowedAction": "REPLACE", "replacementMethod": method,
-		"maxSurge": map[string]any{"fixed": surge, "percent": nil}, "maxUnavailable": map[string]any{"fixed": unavailable, "percent": nil},
-	}
-}
-
-// OwnPolicy is the patch that takes RollingPolicy back to a policy as it was
-// read. paused makes it OPPORTUNISTIC, which replaces nobody.
-func OwnPolicy(read json.RawMessage, paused bool) (rawjson.Object, error) {
-	own, err := rawjson.Parse(read)
-	if err != nil {
-		return nil, err
-	}
-	patch := rawjson.Object{}
-	for key := range RollingPolicy(&fleet.ManagedGroup{}) {
-		patch[key] = own[key]
-	}
-	for _, key := range []string{"maxSurge", "maxUnavailable"} {
-		if own[key] == nil {
-			continue
-		}
-		amount := map[string]any{"fixed": own.Child(key)["fixed"], "percent": own.Child(key)["percent"]}
-		if patch[key] = amount; amount["fixed"] == nil && amount["percent"] == nil {
-			amount["fixed"] = 0
-		}
-	}
-	if paused || patch["type"] == nil {
-		patch["type"] = "OPPORTUNISTIC"
-	}
-	return patch, nil
-}
-
-// HasPolicy reports whether a group's update policy is as a patch would make it.
-func HasPolicy(g *fleet.ManagedGroup, patch rawjson.Object) bool {
-	own, err := OwnPolicy(g.UpdatePolicy, false)
-	if err != nil {
-		return false
-	}
-	for key, wanted := range patch {
-		a, _ := json.Marshal(own[key])
-		b, _ := json.Marshal(wanted)
-		// What a patch clears, the server fills in with its default.
-		if wanted != nil && string(a) != string(b) {
-			return false
-		}
-	}
-	return true
-}
-
 // PatchGroup sets a group's template and update policy together, under the
 // fingerprint that was just read: a PROACTIVE group starts rolling at once.
-func (c *Client) PatchGroup(ctx context.Context, g *fleet.ManagedGroup, template fleet.Link, policy rawjson.Object, requestID string) (fleet.Operation, error) {
-	version := rawjson.Object{"instanceTemplate": "https://www.googleapis.com/compute/v1/" + template}
-	setOrClear(version, "name", g.VersionName)
-	body := rawjson.Object{"versions": []rawjson.Object{version}, "updatePolicy": policy}
+// With no template, the group keeps those that it has.
+func (c *Client) PatchGroup(ctx context.Context, g *fleet.ManagedGroup, template fleet.Link, policy rawjson.Object, intent wire.Intent) (fleet.Operation, error) {
+	body := rawjson.Object{"updatePolicy": policy}
+	if template != "" {
+		version := rawjson.Object{"instanceTemplate": "https://www.googleapis.com/compute/v1/" + template}
+		setOrClear(version, "name", g.VersionName)
+		body["versions"] = []rawjson.Object{version}
+	}
 	setOrClear(body, "fingerprint", g.Fingerprint)
 	scope, empty := ScopeOf(g.Link), &compute.InstanceGroupManager{}
 	if scope.IsZone() {
-		return writeRaw(ctx, c, scope, c.api.InstanceGroupManagers.Patch(scope.Project, scope.Location, g.Link.Name(), empty).RequestId(requestID), body)
+		return writeRaw(ctx, c, intent, scope, c.api.InstanceGroupManagers.Patch(scope.Project, scope.Location, g.Link.Name(), empty).RequestId(intent.RequestID), body)
 	}
-	return writeRaw(ctx, c, scope, c.api.RegionInstanceGroupManagers.Patch(scope.Project, scope.Location, g.Link.Name(), empty).RequestId(requestID), body)
+	return writeRaw(ctx, c, intent, scope, c.api.RegionInstanceGroupManagers.Patch(scope.Project, scope.Location, g.Link.Name(), empty).RequestId(intent.RequestID), body)
 }

@@ -13,7 +13,7 @@ import (
 
 // Groups lists a project's node groups, without their nodes or templates, and
 // the zones that the list could not reach.
-func (c *Client) Groups(ctx context.Context, project string) (groups []*fleet.Group, unreachable []string, err error) {
+func (c *Client) Groups(ctx context.Context, project string) (groups []*fleet.NodeGroup, unreachable []string, err error) {
 	err = eachPage(ctx, c, c.api.NodeGroups.AggregatedList(project), func(page *compute.NodeGroupAggregatedList) string {
 		unreachable = append(unreachable, page.Unreachables...)
 		for scope, listed := range page.Items {
@@ -26,12 +26,12 @@ func (c *Client) Groups(ctx context.Context, project string) (groups []*fleet.Gr
 		}
 		return page.NextPageToken
 	})
-	fleet.SortGroups(groups)
+	fleet.SortNodeGroups(groups)
 	return groups, zoneNames(unreachable), err
 }
 
-func toGroup(ref fleet.Ref, in *compute.NodeGroup) *fleet.Group {
-	group := &fleet.Group{Ref: ref, Status: in.Status, Template: fleet.Link(in.NodeTemplate), Policy: fleet.DefaultPolicy}
+func toGroup(ref fleet.Ref, in *compute.NodeGroup) *fleet.NodeGroup {
+	group := &fleet.NodeGroup{Ref: ref, Status: in.Status, Template: fleet.Link(in.NodeTemplate), Policy: fleet.DefaultPolicy}
 	if policy := fleet.GroupPolicy(in.MaintenancePolicy); policy == fleet.RestartInPlace || policy == fleet.MigrateWithinGroup {
 		group.Policy = policy
 	}
@@ -49,7 +49,7 @@ func toGroup(ref fleet.Ref, in *compute.NodeGroup) *fleet.Group {
 
 // NodeTemplate reads the labels of a group's nodes, and the hardware that its
 // template asks for. Size has only GPUs and local SSD.
-func (c *Client) NodeTemplate(ctx context.Context, group *fleet.Group) (map[string]string, fleet.Hardware, error) {
+func (c *Client) NodeTemplate(ctx context.Context, group *fleet.NodeGroup) (map[string]string, fleet.Hardware, error) {
 	template, err := get(ctx, c, c.api.NodeTemplates.Get(group.Project, group.Region(), group.Template.Name()))
 	if err != nil {
 		return nil, fleet.Hardware{}, err

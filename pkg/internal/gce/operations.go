@@ -10,6 +10,7 @@ import (
 	"google.golang.org/api/compute/v1"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/poll"
 	"github.com/soletenant/soletenant/pkg/internal/text"
 	"github.com/soletenant/soletenant/pkg/internal/wire"
 )
@@ -21,7 +22,7 @@ func toOperation(scope fleet.Place, in *compute.Operation) fleet.Operation {
 		ended = accepted
 	}
 	return fleet.Operation{
-		Took: ended.Sub(accepted), Name: in.Name, Scope: scope, Type: in.OperationType, RequestID: in.ClientOperationId,
+		Accepted: accepted, Took: ended.Sub(accepted), Name: in.Name, Scope: scope, Type: in.OperationType, RequestID: in.ClientOperationId,
 		Target: fleet.Link(in.TargetLink), User: in.User, Done: in.Status == "DONE", Failure: failureOf(in),
 	}
 }
@@ -70,42 +71,40 @@ func neverAvailable(item *compute.OperationErrorErrors) bool {
 // Wait returns the operation once it is done. An error means that its end was
 // not seen, not that it failed.
 func (c *Client) Wait(ctx context.Context, operation fleet.Operation) (fleet.Operation, error) {
-	pauses := wire.NewBackoff(400 * time.Millisecond)
-	pauses.MaxInterval = 3 * time.Second
-	scope := operation.Scope
-	for waits := int64(1); !operation.Done; waits++ {
-		asked := time.Now()
-		var in *compute.Operation
-		var err error
-		switch {
-		case scope.IsZone():
-			in, err = wire.Do(ctx, c.Line, wire.Await, c.api.ZoneOperations.Wait(scope.Project, scope.Location, operation.Name))
-		case scope.Location != "":
-			in, err = wire.Do(ctx, c.Line, wire.Await, c.api.RegionOperations.Wait(scope.Project, scope.Location, operation.Name))
-		default:
-			in, err = wire.Do(ctx, c.Line, wire.Await, c.api.GlobalOperations.Wait(scope.Project, operation.Name))
-		}
+	if operation.Done {
+		return operation, nil
+	}
+	// wait may return at once, unfinished; only then is there a pause.
+	for try := range poll.Tries(ctx, poll.Schedule{First: 400 * time.Millisecond, Longest: 3 * time.Second, FromStart: true}) {
+		in, err := c.waitOnce(ctx, operation)
 		if err != nil {
 			return operation, err
 		}
-		if operation = toOperation(scope, in); operation.Done {
-			c.waits.Add(waits)
-			c.awaited.Add(1)
-			break
-		}
-		// wait may return at once, unfinished; only then is there a pause.
-		if err := wire.Sleep(ctx, pauses.NextBackOff()-time.Since(asked)); err != nil {
-			return operation, &fleet.CallError{Class: fleet.NoAnswer, Message: "the operation did not finish in time"}
+		if operation = toOperation(operation.Scope, in); operation.Done {
+			c.waits.calls.Add(int64(try))
+			c.waits.operations.Add(1)
+			return operation, nil
 		}
 	}
-	return operation, nil
+	return operation, &fleet.CallError{Class: fleet.NoAnswer, Message: "the operation did not finish in time"}
+}
+
+func (c *Client) waitOnce(ctx context.Context, operation fleet.Operation) (*compute.Operation, error) {
+	scope, call := operation.Scope, wire.Call{Kind: wire.Await}
+	switch {
+	case scope.IsZone():
+		return wire.Do(ctx, c.Caller, call, c.api.ZoneOperations.Wait(scope.Project, scope.Location, operation.Name))
+	case scope.Location != "":
+		return wire.Do(ctx, c.Caller, call, c.api.RegionOperations.Wait(scope.Project, scope.Location, operation.Name))
+	}
+	return wire.Do(ctx, c.Caller, call, c.api.GlobalOperations.Wait(scope.Project, operation.Name))
 }
 
 // WaitsPerOperation is how many calls it has taken to see an operation end. It is
 // 1 unless the server answers wait early.
 func (c *Client) WaitsPerOperation() int {
-	awaited := max(1, c.awaited.Load())
-	return int(max(1, (c.waits.Load()+awaited/2)/awaited))
+	operations := max(1, c.waits.operations.Load())
+	return int(max(1, (c.waits.calls.Load()+operations/2)/operations))
 }
 
 // Operations lists a zone's operations.

@@ -24,11 +24,11 @@ func (c *Client) Template(ctx context.Context, link fleet.Link) (*fleet.Template
 	var body json.RawMessage
 	var in *compute.InstanceTemplate
 	var err error
-	ctx, scope := wire.WithReply(ctx, &body), ScopeOf(link)
+	scope := ScopeOf(link)
 	if scope.Location == "" {
-		in, err = get(ctx, c, c.api.InstanceTemplates.Get(scope.Project, link.Name()))
+		in, err = getRaw(ctx, c, c.api.InstanceTemplates.Get(scope.Project, link.Name()), &body)
 	} else {
-		in, err = get(ctx, c, c.api.RegionInstanceTemplates.Get(scope.Project, scope.Location, link.Name()))
+		in, err = getRaw(ctx, c, c.api.RegionInstanceTemplates.Get(scope.Project, scope.Location, link.Name()), &body)
 	}
 	if err != nil {
 		return nil, err
@@ -82,7 +82,7 @@ func templateProperties(template *fleet.Template, settings fleet.Settings) (body
 }
 
 // CopyTemplate inserts a template that differs from its source only in the settings.
-func (c *Client) CopyTemplate(ctx context.Context, source *fleet.Template, name string, settings fleet.Settings, requestID string) (fleet.Operation, error) {
+func (c *Client) CopyTemplate(ctx context.Context, source *fleet.Template, name string, settings fleet.Settings, intent wire.Intent) (fleet.Operation, error) {
 	body, _, err := templateProperties(source, settings)
 	if err != nil {
 		return fleet.Operation{}, err
@@ -91,9 +91,9 @@ func (c *Client) CopyTemplate(ctx context.Context, source *fleet.Template, name 
 	body["name"] = name
 	scope := ScopeOf(source.Link)
 	if scope.Location == "" {
-		return writeRaw(ctx, c, scope, c.api.InstanceTemplates.Insert(scope.Project, &compute.InstanceTemplate{}).RequestId(requestID), body)
+		return writeRaw(ctx, c, intent, scope, c.api.InstanceTemplates.Insert(scope.Project, &compute.InstanceTemplate{}).RequestId(intent.RequestID), body)
 	}
-	return writeRaw(ctx, c, scope, c.api.RegionInstanceTemplates.Insert(scope.Project, scope.Location, &compute.InstanceTemplate{}).RequestId(requestID), body)
+	return writeRaw(ctx, c, intent, scope, c.api.RegionInstanceTemplates.Insert(scope.Project, scope.Location, &compute.InstanceTemplate{}).RequestId(intent.RequestID), body)
 }
 
 // TemplateDifferences names the fields in which a template is not the source with the settings.

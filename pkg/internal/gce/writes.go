@@ -12,57 +12,55 @@ import (
 
 const automaticPlatform = "AUTOMATIC"
 
-func write[R wire.Request[R, *compute.Operation]](ctx context.Context, c *Client, kind wire.Kind, scope fleet.Place, request R) (fleet.Operation, error) {
-	in, err := wire.Do(ctx, c.Line, kind, request)
+func write[R wire.Request[R, *compute.Operation]](ctx context.Context, c *Client, intent wire.Intent, scope fleet.Place, request R) (fleet.Operation, error) {
+	return writeRaw(ctx, c, intent, scope, request, nil)
+}
+
+// writeRaw is write with a body that did not pass through a generated struct.
+func writeRaw[R wire.Request[R, *compute.Operation]](
+	ctx context.Context, c *Client, intent wire.Intent, scope fleet.Place, request R, body rawjson.Object,
+) (fleet.Operation, error) {
+	in, err := wire.Send(ctx, c.Caller, intent, request, body)
 	if err != nil {
 		return fleet.Operation{}, err
 	}
 	return toOperation(scope, in), nil
 }
 
-// writeRaw is write with a body that did not pass through a generated struct.
-func writeRaw[R wire.Request[R, *compute.Operation]](ctx context.Context, c *Client, scope fleet.Place, request R, body rawjson.Object) (fleet.Operation, error) {
-	encoded, err := body.JSON()
-	if err != nil {
-		return fleet.Operation{}, err
-	}
-	return write(wire.WithBody(ctx, encoded), c, wire.Write, scope, request)
-}
-
 // Stop stops a VM. discardLocalSSD is sent only if it is set.
-func (c *Client) Stop(ctx context.Context, vm fleet.Ref, discardLocalSSD *bool, requestID string) (fleet.Operation, error) {
-	request := c.api.Instances.Stop(vm.Project, vm.Zone, vm.Name).RequestId(requestID)
+func (c *Client) Stop(ctx context.Context, vm fleet.Ref, discardLocalSSD *bool, intent wire.Intent) (fleet.Operation, error) {
+	request := c.api.Instances.Stop(vm.Project, vm.Zone, vm.Name).RequestId(intent.RequestID)
 	if discardLocalSSD != nil {
 		request = request.DiscardLocalSsd(*discardLocalSSD)
 	}
-	return write(ctx, c, wire.Disrupt, vm.ZonePlace(), request)
+	return write(ctx, c, intent, vm.ZonePlace(), request)
 }
 
 // Start starts a VM.
-func (c *Client) Start(ctx context.Context, vm fleet.Ref, requestID string) (fleet.Operation, error) {
-	return write(ctx, c, wire.Write, vm.ZonePlace(), c.api.Instances.Start(vm.Project, vm.Zone, vm.Name).RequestId(requestID))
+func (c *Client) Start(ctx context.Context, vm fleet.Ref, intent wire.Intent) (fleet.Operation, error) {
+	return write(ctx, c, intent, vm.ZonePlace(), c.api.Instances.Start(vm.Project, vm.Zone, vm.Name).RequestId(intent.RequestID))
 }
 
 // SetPlatform sets or, given "", clears the minimum CPU platform.
-func (c *Client) SetPlatform(ctx context.Context, vm fleet.Ref, platform, requestID string) (fleet.Operation, error) {
+func (c *Client) SetPlatform(ctx context.Context, vm fleet.Ref, platform string, intent wire.Intent) (fleet.Operation, error) {
 	if platform == "" {
 		platform = automaticPlatform
 	}
 	body := &compute.InstancesSetMinCpuPlatformRequest{MinCpuPlatform: platform}
-	return write(ctx, c, wire.Write, vm.ZonePlace(), c.api.Instances.SetMinCpuPlatform(vm.Project, vm.Zone, vm.Name, body).RequestId(requestID))
+	return write(ctx, c, intent, vm.ZonePlace(), c.api.Instances.SetMinCpuPlatform(vm.Project, vm.Zone, vm.Name, body).RequestId(intent.RequestID))
 }
 
 // SetScheduling sends the scheduling that was just read, with only our fields
 // changed and with explicit clears. That is right whether the server merges the
 // body or replaces with it.
-func (c *Client) SetScheduling(ctx context.Context, vm *fleet.VM, to fleet.Settings, requestID string) (fleet.Operation, error) {
+func (c *Client) SetScheduling(ctx context.Context, vm *fleet.VM, to fleet.Settings, intent wire.Intent) (fleet.Operation, error) {
 	scheduling, err := rawjson.Parse(vm.Scheduling)
 	if err != nil {
 		return fleet.Operation{}, err
 	}
 	setScheduling(scheduling, to)
-	request := c.api.Instances.SetScheduling(vm.Project, vm.Zone, vm.Name, &compute.Scheduling{}).RequestId(requestID)
-	return writeRaw(ctx, c, vm.ZonePlace(), request, scheduling)
+	request := c.api.Instances.SetScheduling(vm.Project, vm.Zone, vm.Name, &compute.Scheduling{}).RequestId(intent.RequestID)
+	return writeRaw(ctx, c, intent, vm.ZonePlace(), request, scheduling)
 }
 
 func setScheduling(scheduling rawjson.Object, to fleet.Settings) {
@@ -82,21 +80,21 @@ func setOrClear[T comparable](object rawjson.Object, key string, value T) {
 
 // MoveLive sends the whole VM back as it was just read, under its fingerprint,
 // with only the affinities changed. REFRESH makes Google refuse rather than restart it.
-func (c *Client) MoveLive(ctx context.Context, vm *fleet.VM, to fleet.Affinities, requestID string) (fleet.Operation, error) {
+func (c *Client) MoveLive(ctx context.Context, vm *fleet.VM, to fleet.Affinities, intent wire.Intent) (fleet.Operation, error) {
 	body, err := rawjson.Parse(vm.Body)
 	if err != nil {
 		return fleet.Operation{}, err
 	}
 	body.Child("scheduling")["nodeAffinities"] = to
 	request := c.api.Instances.Update(vm.Project, vm.Zone, vm.Name, &compute.Instance{}).
-		MinimalAction("NO_EFFECT").MostDisruptiveAllowedAction("REFRESH").RequestId(requestID)
-	return writeRaw(ctx, c, vm.ZonePlace(), request, body)
+		MinimalAction("NO_EFFECT").MostDisruptiveAllowedAction("REFRESH").RequestId(intent.RequestID)
+	return writeRaw(ctx, c, intent, vm.ZonePlace(), request, body)
 }
 
 // Reserve makes the VM's ephemeral address a static one.
-func (c *Client) Reserve(ctx context.Context, vm fleet.Ref, name string, ip fleet.ExternalIP, requestID string) (fleet.Operation, error) {
+func (c *Client) Reserve(ctx context.Context, vm fleet.Ref, name string, ip fleet.ExternalIP, intent wire.Intent) (fleet.Operation, error) {
 	address := &compute.Address{Name: name, Address: ip.Address, NetworkTier: ip.Tier, Description: "Reserved by soletenant for " + vm.Name}
-	return write(ctx, c, wire.Write, vm.RegionPlace(), c.api.Addresses.Insert(vm.Project, vm.Region(), address).RequestId(requestID))
+	return write(ctx, c, intent, vm.RegionPlace(), c.api.Addresses.Insert(vm.Project, vm.Region(), address).RequestId(intent.RequestID))
 }
 
 // SideEffects names the fields, other than ours and Google's own bookkeeping,

@@ -26,9 +26,9 @@ func (c *Config) impersonated(base *Credentials, chain string, transport http.Ro
 	if err != nil {
 		return nil, err
 	}
-	line := &wire.Line{Credentials: base, Transport: transport, UserAgent: "soletenant", QuotaProject: base.QuotaProject}
+	caller := wire.Caller{Transport: &wire.Transport{Credentials: base, Network: transport, UserAgent: "soletenant", QuotaProject: base.QuotaProject}}
 	api, err := iamcredentials.NewService(context.Background(),
-		option.WithEndpoint(strings.TrimSuffix(endpoint, "v1/")), option.WithHTTPClient(line.HTTPClient()), option.WithLogger(wire.Silent))
+		option.WithEndpoint(strings.TrimSuffix(endpoint, "v1/")), option.WithHTTPClient(caller.HTTPClient()), option.WithLogger(wire.Silent))
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +39,7 @@ func (c *Config) impersonated(base *Credentials, chain string, transport http.Ro
 	last := len(accounts) - 1
 	request := &iamcredentials.GenerateAccessTokenRequest{Scope: []string{cloudPlatformScope}, Delegates: accounts[:last]}
 	return newCredentials(lastOfChain(chain), func(ctx context.Context, _ bool) (token, error) {
-		reply, err := wire.Do(ctx, line, wire.Read, api.Projects.ServiceAccounts.GenerateAccessToken(accounts[last], request))
+		reply, err := wire.Do(ctx, caller, wire.Call{Kind: wire.Read}, api.Projects.ServiceAccounts.GenerateAccessToken(accounts[last], request))
 		if err != nil {
 			return token{}, fmt.Errorf("cannot impersonate %s, which takes roles/iam.serviceAccountTokenCreator on it: %w", lastOfChain(chain), err)
 		}

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/api/option"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/poll"
 	"github.com/soletenant/soletenant/pkg/internal/rawjson"
 	"github.com/soletenant/soletenant/pkg/internal/text"
 	"github.com/soletenant/soletenant/pkg/internal/wire"
@@ -25,19 +26,26 @@ const DefaultEndpoint = "https://container.googleapis.com/"
 
 // Client is for one cluster.
 type Client struct {
-	line      *wire.Line
+	caller    wire.Caller
 	locations *container.ProjectsLocationsService
 	place     fleet.Place
 	cluster   string
 }
 
 // New returns a client for a cluster.
-func New(ctx context.Context, endpoint string, line *wire.Line, place fleet.Place, cluster string) (*Client, error) {
-	api, err := container.NewService(ctx, option.WithEndpoint(strings.TrimSuffix(endpoint, "v1/")), option.WithHTTPClient(line.HTTPClient()), option.WithLogger(wire.Silent))
+func New(ctx context.Context, endpoint string, caller wire.Caller, place fleet.Place, cluster string) (*Client, error) {
+	api, err := container.NewService(ctx, option.WithEndpoint(strings.TrimSuffix(endpoint, "v1/")), option.WithHTTPClient(caller.HTTPClient()), option.WithLogger(wire.Silent))
 	if err != nil {
 		return nil, err
 	}
-	return &Client{line: line, locations: api.Projects.Locations, place: place, cluster: cluster}, nil
+	return &Client{caller: caller, locations: api.Projects.Locations, place: place, cluster: cluster}, nil
+}
+
+// WithPatience returns a client for the same cluster that tries each call for that long.
+func (c *Client) WithPatience(patience time.Duration) *Client {
+	patient := *c
+	patient.caller.Patience = patience
+	return &patient
 }
 
 func (c *Client) locationPath() string {
@@ -49,7 +57,7 @@ func (c *Client) poolPath(name string) string { return c.clusterPath() + "/nodeP
 
 // Cluster reads the cluster.
 func (c *Client) Cluster(ctx context.Context) (*fleet.Cluster, error) {
-	in, err := wire.Do(ctx, c.line, wire.Read, c.locations.Clusters.Get(c.clusterPath()))
+	in, err := wire.Do(ctx, c.caller, wire.Call{Kind: wire.Read}, c.locations.Clusters.Get(c.clusterPath()))
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +81,7 @@ func (c *Client) Cluster(ctx context.Context) (*fleet.Cluster, error) {
 // Pool reads a pool. One that does not exist is nil, and no error.
 func (c *Client) Pool(ctx context.Context, name string) (*fleet.Pool, error) {
 	var body json.RawMessage
-	in, err := wire.Do(wire.WithReply(ctx, &body), c.line, wire.Read, c.locations.Clusters.NodePools.Get(c.poolPath(name)))
+	in, err := wire.Do(ctx, c.caller, wire.Call{Kind: wire.Read, Reply: &body}, c.locations.Clusters.NodePools.Get(c.poolPath(name)))
 	if err != nil {
 		return nil, fleet.UnlessNotFound(err)
 	}
@@ -130,15 +138,9 @@ func prototype(config *container.NodeConfig) (vm fleet.VM) {
 	return vm
 }
 
-func write[R wire.Request[R, *container.Operation]](ctx context.Context, c *Client, request R, body rawjson.Object) (fleet.Operation, error) {
-	if body != nil {
-		encoded, err := body.JSON()
-		if err != nil {
-			return fleet.Operation{}, err
-		}
-		ctx = wire.WithBody(ctx, encoded)
-	}
-	in, err := wire.Do(ctx, c.line, wire.Write, request)
+// write sends no request id: GKE takes none, so its requests are made safe to repeat.
+func write[R wire.Request[R, *container.Operation]](ctx context.Context, c *Client, intent wire.Intent, request R, body rawjson.Object) (fleet.Operation, error) {
+	in, err := wire.Send(ctx, c.caller, intent, request, body)
 	if err != nil {
 		return fleet.Operation{}, err
 	}
@@ -148,7 +150,7 @@ func write[R wire.Request[R, *container.Operation]](ctx context.Context, c *Clie
 const sandboxKey = "sandbox.gke.io/runtime"
 
 // CopyPool creates a pool like the source, with the settings and size given.
-func (c *Client) CopyPool(ctx context.Context, source *fleet.Pool, name string, settings fleet.Settings, size int) (fleet.Operation, error) {
+func (c *Client) CopyPool(ctx context.Context, source *fleet.Pool, name string, settings fleet.Settings, size int, intent wire.Intent) (fleet.Operation, error) {
 	pool, err := rawjson.Parse(source.Body)
 	if err != nil {
 		return fleet.Operation{}, err
@@ -160,6 +162,9 @@ func (c *Client) CopyPool(ctx context.Context, source *fleet.Pool, name string, 
 		"networkConfig.networkTierConfig", "networkConfig.podIpv4RangeUtilization", "networkConfig.podIpv4CidrBlock", "networkConfig.createPodRange",
 		"config.nodeGroup", "config.soleTenantConfig")
 	pool["name"], pool["initialNodeCount"] = name, size
+	if source.Autoscaling != nil {
+		pool["autoscaling"] = source.Autoscaling
+	}
 	config := pool.Child("config")
 	// GKE adds these itself, and refuses to be given them.
 	config.Each([]string{"labels"}, func(labels rawjson.Object) { delete(labels, sandboxKey) })
@@ -181,21 +186,21 @@ func (c *Client) CopyPool(ctx context.Context, source *fleet.Pool, name string, 
 	if settings.MinNodeCPUs > 0 {
 		config.Child("soleTenantConfig")["minNodeCpus"] = settings.MinNodeCPUs
 	}
-	return write(ctx, c, c.locations.Clusters.NodePools.Create(c.clusterPath(), &container.CreateNodePoolRequest{}), rawjson.Object{"nodePool": pool})
+	return write(ctx, c, intent, c.locations.Clusters.NodePools.Create(c.clusterPath(), &container.CreateNodePoolRequest{}), rawjson.Object{"nodePool": pool})
 }
 
 // SetAutoscaling restores a pool's autoscaling as it was read or, given nil, turns it off.
-func (c *Client) SetAutoscaling(ctx context.Context, pool string, autoscaling json.RawMessage) (fleet.Operation, error) {
+func (c *Client) SetAutoscaling(ctx context.Context, pool string, autoscaling json.RawMessage, intent wire.Intent) (fleet.Operation, error) {
 	if autoscaling == nil {
 		autoscaling = json.RawMessage(`{"enabled":false}`)
 	}
 	request := c.locations.Clusters.NodePools.SetAutoscaling(c.poolPath(pool), &container.SetNodePoolAutoscalingRequest{})
-	return write(ctx, c, request, rawjson.Object{"autoscaling": autoscaling})
+	return write(ctx, c, intent, request, rawjson.Object{"autoscaling": autoscaling})
 }
 
 // DeletePool deletes a pool.
-func (c *Client) DeletePool(ctx context.Context, pool string) (fleet.Operation, error) {
-	return write(ctx, c, c.locations.Clusters.NodePools.Delete(c.poolPath(pool)), nil)
+func (c *Client) DeletePool(ctx context.Context, pool string, intent wire.Intent) (fleet.Operation, error) {
+	return write(ctx, c, intent, c.locations.Clusters.NodePools.Delete(c.poolPath(pool)), nil)
 }
 
 // toOperation reads both signs of failure, since DONE covers that too.
@@ -209,15 +214,19 @@ func toOperation(in *container.Operation) fleet.Operation {
 
 // Wait polls an operation, since GKE has no call that waits.
 func (c *Client) Wait(ctx context.Context, operation fleet.Operation) (fleet.Operation, error) {
-	for pauses := wire.NewBackoff(200 * time.Millisecond); !operation.Done; {
-		if err := wire.Sleep(ctx, pauses.NextBackOff()); err != nil {
-			return operation, &fleet.CallError{Class: fleet.NoAnswer, Message: "the operation did not finish in time"}
+	for try := range poll.Tries(ctx, poll.Schedule{First: 200 * time.Millisecond}) {
+		// The reply to the write has only just told of it.
+		if try > 1 {
+			path := c.locationPath() + "/operations/" + operation.Name
+			in, err := wire.Do(ctx, c.caller, wire.Call{Kind: wire.Read}, c.locations.Operations.Get(path))
+			if err != nil {
+				return operation, err
+			}
+			operation = toOperation(in)
 		}
-		in, err := wire.Do(ctx, c.line, wire.Read, c.locations.Operations.Get(c.locationPath()+"/operations/"+operation.Name))
-		if err != nil {
-			return operation, err
+		if operation.Done {
+			return operation, nil
 		}
-		operation = toOperation(in)
 	}
-	return operation, nil
+	return operation, &fleet.CallError{Class: fleet.NoAnswer, Message: "the operation did not finish in time"}
 }

@@ -7,18 +7,37 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os/exec"
 	"slices"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/poll"
 	"github.com/soletenant/soletenant/pkg/internal/process"
 )
+
+// Shell runs a command line with the given environment, and writes its output.
+type Shell func(ctx context.Context, line string, environ []string, output io.Writer) error
+
+// SystemShell is the Shell of this machine.
+func SystemShell(ctx context.Context, line string, environ []string, output io.Writer) error {
+	command := process.Shell(ctx, line)
+	command.Env, command.Stdout, command.Stderr = environ, output, output
+	err := command.Run()
+	if errors.Is(err, exec.ErrWaitDelay) {
+		// The hook succeeded, and left a child running.
+		return nil
+	}
+	return err
+}
 
 // Commands are the hooks of one invocation. The zero value runs nothing.
 type Commands struct {
 	PreStop, HealthCheck string
 	HealthTimeout        time.Duration
+	Shell                Shell
 	Environ              []string
 	// Log receives the hooks' output, line by line.
 	Log func(line string)
@@ -31,8 +50,8 @@ func (c Commands) Given() plan.Hooks {
 
 // Details describe the VM to a hook.
 type Details struct {
-	Entry                      *plan.Entry
-	InternalIP, Run, Direction string
+	VM                            *fleet.VM
+	Wave, HAGroup, Run, Direction string
 }
 
 // RunPreStop runs the pre-stop hook once.
@@ -43,48 +62,38 @@ func (c Commands) RunPreStop(ctx context.Context, d Details, limit time.Duration
 	return nil
 }
 
-// Unhealthy begins the error of a health check that never passed.
-const Unhealthy = "the health check did not pass"
-
 // longestCheck keeps one hung check from using up the whole health timeout.
 const longestCheck = 2 * time.Minute
 
 // AwaitHealth repeats the health check until it passes or its time is up.
-func (c Commands) AwaitHealth(ctx context.Context, d Details) error {
+func (c Commands) AwaitHealth(ctx context.Context, d Details) (err error) {
 	deadline := time.Now().Add(c.HealthTimeout)
-	for pause := 250 * time.Millisecond; ; pause = min(pause*3/2, 5*time.Second) {
-		err := c.run(ctx, c.HealthCheck, d, min(longestCheck, max(time.Until(deadline), time.Second)))
-		if err == nil {
+	for range poll.Tries(ctx, poll.Schedule{First: 250 * time.Millisecond, Longest: 4 * time.Second, Within: c.HealthTimeout}) {
+		if err = c.run(ctx, c.HealthCheck, d, min(longestCheck, max(time.Until(deadline), time.Second))); err == nil {
 			return nil
 		}
-		if ctx.Err() != nil || !time.Now().Before(deadline) {
-			return fmt.Errorf("%s within %s: %w", Unhealthy, c.HealthTimeout, err)
-		}
-		select {
-		case <-time.After(min(pause, time.Until(deadline))):
-		case <-ctx.Done():
-		}
 	}
+	if ctx.Err() != nil {
+		return errors.New("the health check was cut short")
+	}
+	return fmt.Errorf("the health check did not pass within %s: %w", c.HealthTimeout, err)
 }
 
 func (c Commands) run(ctx context.Context, line string, d Details, limit time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	e := d.Entry
-	command := process.Shell(ctx, line)
-	command.Env = append(slices.Clip(c.Environ),
-		"SOLETENANT_PROJECT="+e.Project, "SOLETENANT_ZONE="+e.Zone, "SOLETENANT_INSTANCE="+e.Name, "SOLETENANT_INTERNAL_IP="+d.InternalIP,
-		"SOLETENANT_WAVE="+e.Wave, "SOLETENANT_HA_GROUP="+e.HAGroup, "SOLETENANT_RUN="+d.Run, "SOLETENANT_DIRECTION="+d.Direction)
-	output := &lineWriter{emit: func(line string) { c.Log(e.Name + " | " + line) }}
-	command.Stdout, command.Stderr = output, output
-	err := command.Run()
+	vm := d.VM
+	environ := append(slices.Clip(c.Environ),
+		"SOLETENANT_PROJECT="+vm.Project, "SOLETENANT_ZONE="+vm.Zone, "SOLETENANT_INSTANCE="+vm.Name, "SOLETENANT_INTERNAL_IP="+vm.InternalIP,
+		"SOLETENANT_WAVE="+d.Wave, "SOLETENANT_HA_GROUP="+d.HAGroup, "SOLETENANT_RUN="+d.Run, "SOLETENANT_DIRECTION="+d.Direction)
+	output := &lineWriter{emit: func(line string) { c.Log(vm.Name + " | " + line) }}
+	err := c.Shell(ctx, line, environ, output)
 	output.flush()
 	switch {
-	case errors.Is(err, exec.ErrWaitDelay):
-		// The hook succeeded, and left a child running.
-		return nil
-	case err != nil && ctx.Err() != nil:
+	case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return fmt.Errorf("it was ended after %s", limit.Round(time.Millisecond))
+	case err != nil && ctx.Err() != nil:
+		return errors.New("it was cut short")
 	}
 	return err
 }

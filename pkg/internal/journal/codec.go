@@ -9,7 +9,7 @@ import (
 	"hash/crc32"
 	"io"
 
-	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/rawjson"
 )
 
 // Each line is a JSON object whose last field is a checksum of what precedes it.
@@ -27,53 +27,67 @@ func encode(record Record) ([]byte, error) {
 	return fmt.Appendf(line, checksumFormat, crc32.ChecksumIEEE(line)), nil
 }
 
-func decode(line []byte) (record Record, intact bool) {
+// verified returns a line's object without its checksum, if that is right.
+func verified(line []byte) (object []byte, intact bool) {
 	// Copying a journal between systems may have changed its line ends.
 	if body, converted := bytes.CutSuffix(line, []byte("\r\n")); converted {
 		line = append(body[:len(body):len(body)], '\n')
 	}
 	cut := len(line) - checksumLength
 	if cut < 0 || string(line[cut:]) != fmt.Sprintf(checksumFormat, crc32.ChecksumIEEE(line[:cut])) {
-		return record, false
+		return nil, false
 	}
-	// A newer format may not fit our fields; its version is still read, and refused.
-	err := json.Unmarshal(line, &record)
-	return record, err == nil || record.SchemaVersion > plan.SchemaVersion
+	return append(line[:cut:cut], '}'), true
 }
 
 // replay reads a journal, and returns the length of its intact part. A torn last
-// line is ignored: its call was never sent, or is settled by resume.
-func replay(path string, source io.Reader) (run *Run, length int64, err error) {
+// line is ignored: its call was never sent, or is settled by resume. With an
+// error, the run is as far as it could be read.
+func replay(where string, source io.Reader) (run *Run, length int64, err error) {
 	run = &Run{}
 	reader := bufio.NewReader(source)
+	version := 0
 	for number := 1; ; number++ {
 		line, err := reader.ReadBytes('\n')
 		if err != nil && !errors.Is(err, io.EOF) {
-			return nil, 0, err
+			return run, 0, err
 		}
-		record, intact := decode(line)
-		_, after := reader.Peek(1)
-		switch {
-		case record.SchemaVersion > plan.SchemaVersion:
-			return nil, 0, fmt.Errorf("%s has format version %d, newer than this build's %d. Upgrade soletenant", path, record.SchemaVersion, plan.SchemaVersion)
-		case !intact && after != nil && number > 1:
+		object, intact := verified(line)
+		if _, after := reader.Peek(1); !intact && errors.Is(after, io.EOF) && number > 1 {
 			return run, length, nil
-		case !intact || record.Seq != number || !wellFormed(record):
-			return nil, 0, fmt.Errorf("the journal %s is damaged at line %d. Restore it from a copy, or finish the run with `soletenant apply PLAN --recover`; its first line holds every VM's original settings", path, number)
 		}
-		run.apply(record)
+		if !intact {
+			return run, 0, damaged(where, number)
+		}
+		var record Record
+		lacking := rawjson.DecodeStrictly(object, &record)
+		if record.SchemaVersion > Version {
+			return run, 0, fmt.Errorf("%s has format version %d, newer than this build's %d. Upgrade soletenant", where, record.SchemaVersion, Version)
+		}
+		if lacking == nil {
+			lacking = run.understand(record)
+		}
+		if lacking != nil {
+			return run, 0, fmt.Errorf("line %d of %s has something that this build does not know: %w. Upgrade soletenant", number, where, lacking)
+		}
+		if record.Seq != number || !run.canFollow(record) {
+			return run, 0, damaged(where, number)
+		}
+		if record.Kind == Opened || record.Kind == Invoked {
+			version = record.SchemaVersion
+		}
+		records := []Record{record}
+		if version < Version {
+			records = run.fromVersion1(record)
+		}
+		for _, record := range records {
+			run.apply(record)
+		}
 		length += int64(len(line))
 	}
 }
 
-func wellFormed(record Record) bool {
-	switch record.Kind {
-	case Opened:
-		return record.Seq == 1 && record.Plan != nil
-	case Invoked:
-		return record.Seq > 1 && record.Session != nil
-	case Concluded:
-		return record.Seq > 1 && record.Result != nil
-	}
-	return record.Seq > 1
+func damaged(where string, line int) error {
+	return fmt.Errorf("the journal %s is damaged at line %d. Restore it from a copy, or finish the run with `soletenant apply PLAN --recover`; "+
+		"its first line holds every VM's original settings", where, line)
 }

@@ -1,5 +1,6 @@
-// Package journal owns a run's locked, synced, append-only log. Replaying it
-// gives the run's state, from which progress, status and reports are derived.
+// Package journal owns a run's append-only log: its records, the phases that
+// they replay to, and what runs know of each other. Where the log is kept is a
+// Backend's business.
 package journal
 
 import (
@@ -9,23 +10,44 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 )
 
+// Version is the format of the records that this build writes. Each session
+// states it, so that an earlier release refuses a run that this one has continued.
+const Version = 2
+
 // Kind says what a record tells.
 type Kind string
 
-// The kinds of record, in the order in which they usually appear.
+// The kinds of record about a run as a whole.
 const (
 	// Opened is the first record, and holds the plan.
 	Opened Kind = "run"
 	// Invoked and Ended frame each command that works on the run.
 	Invoked Kind = "session"
-	Begun   Kind = "begin"
+	Ended   Kind = "end"
+	// Claimed replaces the claims with which the command began.
+	Claimed Kind = "claims"
+)
+
+// The kinds of record about one item, in the order in which they usually appear.
+const (
+	Begun Kind = "begin"
 	// Intended is synced before the call goes out.
-	Intended  Kind = "intent"
-	Sent      Kind = "sent"
-	Finished  Kind = "done"
+	Intended Kind = "intent"
+	Sent     Kind = "sent"
+	Finished Kind = "done"
+	// Sighted tells who last changed a VM's power state, as a read has shown.
+	Sighted Kind = "seen"
+	// Doubted means that no read has shown the effect of the step that finished last.
+	Doubted Kind = "doubt"
+	// Arrived means that no write is left, and the checks begin.
+	Arrived   Kind = "arrived"
 	Reversing Kind = "undo"
 	Concluded Kind = "outcome"
-	Ended     Kind = "end"
+
+	HookBegan Kind = "hook"
+	HookEnded Kind = "hookDone"
+	// Borrowed replaces the item's loans.
+	Borrowed Kind = "loans"
 )
 
 // Direction tells a move from its rollback.
@@ -37,30 +59,21 @@ const (
 	Back    Direction = "back"
 )
 
-// StepName names one write.
-type StepName string
+// Success is the outcome that an attempt in this direction is after.
+func (d Direction) Success() Outcome {
+	if d == Back {
+		return RolledBack
+	}
+	return Moved
+}
 
-// The steps of a VM's move.
-const (
-	Reserve       StepName = "reserveAddress"
-	Stop          StepName = "stop"
-	SetPlatform   StepName = "setMinCpuPlatform"
-	SetScheduling StepName = "setScheduling"
-	Start         StepName = "start"
-	MoveLive      StepName = "update"
-)
+// Hook names one of the user's commands.
+type Hook string
 
-// The steps of a template's, managed group's or pool's move.
+// The hooks.
 const (
-	CopyTemplate   StepName = "copyTemplate"
-	BeginRoll      StepName = "beginRoll"
-	RestorePolicy  StepName = "setTemplateAndPolicy"
-	CreatePool     StepName = "createPool"
-	SetAutoscaling StepName = "setAutoscaling"
-	Cordon         StepName = "cordon"
-	Uncordon       StepName = "uncordon"
-	Drain          StepName = "drain"
-	DeletePool     StepName = "deletePool"
+	PreStop     Hook = "pre-stop"
+	HealthCheck Hook = "health-check"
 )
 
 // Record is one line of a journal.
@@ -68,7 +81,7 @@ type Record struct {
 	Seq  int       `json:"seq"`
 	Time time.Time `json:"time"`
 	Kind Kind      `json:"kind"`
-	// Subject is the resource that the record is about; for a VM, project/zone/name.
+	// Subject is the item that the record is about; for a VM, project/zone/name.
 	Subject string `json:"subject,omitempty"`
 
 	SchemaVersion int        `json:"schemaVersion,omitempty"`
@@ -76,17 +89,21 @@ type Record struct {
 	Plan          *plan.Plan `json:"plan,omitempty"`
 
 	Session *Session `json:"session,omitempty"`
+	Claims  *Claims  `json:"claims,omitempty"`
 
-	Direction Direction   `json:"direction,omitempty"`
-	Attempt   *plan.Entry `json:"attempt,omitempty"`
+	// A Begun record has what was approved: an Attempt for a VM, or else a Resource.
+	Direction Direction      `json:"direction,omitempty"`
+	Attempt   *plan.Entry    `json:"attempt,omitempty"`
+	Resource  *plan.Resource `json:"resource,omitempty"`
 
-	Step StepName `json:"step,omitempty"`
+	Step plan.Step `json:"step,omitempty"`
 	// Detail is what the step acts on, where that is not the subject.
 	Detail    string `json:"detail,omitempty"`
 	RequestID string `json:"requestId,omitempty"`
 	Operation string `json:"operation,omitempty"`
 	// User is the caller as Google saw it.
 	User  string `json:"user,omitempty"`
+	Cause Cause  `json:"cause,omitempty"`
 	Error string `json:"error,omitempty"`
 	// EndedAt is set if the step ended earlier, while no command was watching.
 	EndedAt time.Time `json:"endedAt,omitzero"`
@@ -94,9 +111,28 @@ type Record struct {
 	// it was never sent, or it failed and its operation has expired.
 	Unseen bool `json:"unseen,omitempty"`
 
+	Timestamps
+	Power Power `json:"power,omitempty"`
+
+	Hook Hook `json:"hook,omitempty"`
+	// Settings are the VM's when a hook began.
+	Settings *fleet.Settings `json:"settings,omitempty"`
+	Loans    *Loans          `json:"loans,omitempty"`
+
 	Result *Result `json:"result,omitempty"`
-	// Stranded, in the last record, counts the subjects left in mid-move.
+	// Stranded, in the last record, counts the items whose attempts are open.
 	Stranded int `json:"stranded,omitempty"`
+}
+
+// Timestamps are a VM's own, as last read. They show whether someone has started or stopped it since.
+type Timestamps struct {
+	LastStart time.Time `json:"lastStart,omitzero"`
+	LastStop  time.Time `json:"lastStop,omitzero"`
+}
+
+// TimestampsOf reads them off a VM.
+func TimestampsOf(vm *fleet.VM) Timestamps {
+	return Timestamps{LastStart: vm.LastStart, LastStop: vm.LastStop}
 }
 
 // Session is one command's work on a run.
@@ -109,48 +145,9 @@ type Session struct {
 	Reason    string     `json:"reason,omitempty"`
 	Pace      plan.Pace  `json:"pace"`
 	Hooks     plan.Hooks `json:"hooks,omitzero"`
+	// HealthTimeout is absent if the command had no health check.
+	HealthTimeout plan.Duration `json:"healthTimeout,omitzero"`
 	// Subjects are those that the command means to work on.
 	Subjects []string  `json:"subjects,omitempty"`
 	Began    time.Time `json:"began,omitzero"`
-}
-
-// Outcome is where a run has left a resource.
-type Outcome string
-
-// The outcomes. docs/scripting.md defines them.
-const (
-	Moved      Outcome = "moved"
-	Unchanged  Outcome = "unchanged"
-	Pending    Outcome = "pending"
-	Blocked    Outcome = "blocked"
-	Skipped    Outcome = "skipped"
-	Failed     Outcome = "failed"
-	RolledBack Outcome = "rolled-back"
-	Incomplete Outcome = "incomplete"
-	Down       Outcome = "down"
-	Unknown    Outcome = "unknown"
-)
-
-// Outcomes lists them in the order in which reports count them.
-var Outcomes = []Outcome{Moved, Unchanged, Pending, Blocked, Skipped, Failed, RolledBack, Incomplete, Down, Unknown}
-
-// Stranded reports whether the VM is, or may be, stopped against its owner's will.
-func (o Outcome) Stranded() bool { return o == Down || o == Unknown }
-
-// Result is how an attempt ended.
-type Result struct {
-	Outcome  Outcome       `json:"outcome"`
-	Reason   string        `json:"reason,omitempty"`
-	Seen     *Observation  `json:"seen,omitempty"`
-	Findings plan.Findings `json:"findings,omitempty"`
-	// Unfinished keeps an incomplete attempt open, for resume to take up.
-	Unfinished bool `json:"unfinished,omitempty"`
-}
-
-// Observation is a VM as it was read back.
-type Observation struct {
-	Status   fleet.Status   `json:"status"`
-	Settings fleet.Settings `json:"settings"`
-	plan.Whereabouts
-	ExternalIPs []fleet.ExternalIP `json:"externalIps,omitempty"`
 }

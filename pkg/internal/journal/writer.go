@@ -1,20 +1,12 @@
 package journal
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"io"
 	"sync"
 	"time"
-
-	"github.com/gofrs/flock"
 )
-
-// File is the part of a file that a Writer needs.
-type File interface {
-	io.WriteCloser
-	Sync() error
-}
 
 // Writer appends to one run's journal. It is safe for concurrent use.
 //
@@ -25,8 +17,7 @@ type Writer struct {
 	// Observe is told of each record, with its subject's state after it.
 	Observe func(Record, Track)
 
-	lock *flock.Flock
-	file File
+	log Log
 
 	mu  sync.Mutex
 	run *Run
@@ -37,17 +28,20 @@ type Writer struct {
 	synced  int
 }
 
-// Append adds a record without waiting for the disk.
+// Append adds a record without waiting for it to be durable.
 func (w *Writer) Append(record Record) {
 	w.mu.Lock()
 	record.Seq, record.Time = w.run.seq+1, time.Now().UTC()
-	if record.Kind == Ended {
-		record.Stranded = w.run.open()
+	switch record.Kind {
+	case Invoked:
+		record.SchemaVersion = Version
+	case Ended:
+		record.Stranded = w.run.openAttempts()
 	}
 	if w.err == nil {
 		line, err := encode(record)
 		if err == nil {
-			_, err = w.file.Write(line)
+			err = w.log.Append(line)
 		}
 		w.fail(err)
 	}
@@ -65,8 +59,8 @@ func (w *Writer) fail(err error) {
 	}
 }
 
-// Sync returns once all that was appended before it is on disk.
-func (w *Writer) Sync() error {
+// Sync returns once all that was appended before it is durable.
+func (w *Writer) Sync(ctx context.Context) error {
 	needed, _ := w.progress()
 	w.syncing.Lock()
 	defer w.syncing.Unlock()
@@ -74,7 +68,7 @@ func (w *Writer) Sync() error {
 	if err != nil || w.synced >= needed {
 		return err
 	}
-	err = w.file.Sync()
+	err = w.log.Sync(ctx)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.fail(err)
@@ -101,14 +95,17 @@ func (w *Writer) Track(subject string) Track {
 	return w.run.Track(subject)
 }
 
+// Holds reports whether the current command has claimed the subject.
+func (w *Writer) Holds(subject string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.run.claims != nil && w.run.claims.Hold(subject)
+}
+
 // Run is the run's state. Only its ID, Plan and Began may be read while others append.
 func (w *Writer) Run() *Run { return w.run }
 
 // Close releases the run.
-func (w *Writer) Close() error {
-	err := w.Sync()
-	if w.file != nil {
-		err = errors.Join(err, w.file.Close())
-	}
-	return errors.Join(err, w.lock.Close())
+func (w *Writer) Close(ctx context.Context) error {
+	return errors.Join(w.Sync(ctx), w.log.Close(ctx))
 }

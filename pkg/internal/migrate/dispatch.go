@@ -1,71 +1,57 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
-	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/journal"
-	"github.com/soletenant/soletenant/pkg/internal/placement"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/wire"
 )
 
-// dispatcher decides which VMs are in flight. Only its own goroutine touches it.
+// dispatcher decides which items are in flight. Only its own goroutine touches it.
 type dispatcher struct {
 	*Engine
 	direction journal.Direction
-	room      *room
-	// order is every entry that moves, and waiting those that have not begun.
-	order           map[fleet.Ref]int
-	waiting, flying []*plan.Entry
-	landings        chan landing
+	// turn is each attempt's place in the order, and waiting those that have not begun.
+	turn            map[*Attempt]int
+	waiting, flying []*Attempt
+	// partners queues the members of each HA group that have yet to end, in the order given.
+	partners map[string][]*Attempt
+	landings chan landing
 
 	width int
 	// canaries is how many running VMs have yet to end well before the rest begin.
 	canaries int
-	// spoilt says, by HA group, which partner has failed.
-	spoilt map[string]string
+	// failedHAGroups names, by HA group, a member that did not end well.
+	failedHAGroups map[string]string
+	// stages caches why a stage may not begin.
+	stages map[int]error
 	// longest is the slowest finished move of each action.
 	longest map[plan.Action]time.Duration
 }
 
 type landing struct {
-	*attempt
-	result journal.Result
+	attempt *Attempt
+	result  journal.Result
 }
 
-// Run moves the plan's VMs, except those that are down, which are Settle's.
-// groups are the node groups that it was planned on.
-func (e *Engine) Run(ctx context.Context, p *plan.Plan, direction journal.Direction, groups []*fleet.Group, refresh Refresh) {
-	d := &dispatcher{
-		Engine: e, direction: direction, order: map[fleet.Ref]int{}, landings: make(chan landing),
-		canaries: e.Pace.Canary, spoilt: map[string]string{}, longest: map[plan.Action]time.Duration{},
-	}
-	for i := range p.Instances {
-		if entry := &p.Instances[i]; entry.Action.Moves() && !entry.Down {
-			d.order[entry.Ref], d.waiting = i, append(d.waiting, entry)
-		}
-	}
-	moves := len(d.waiting)
-	if direction == journal.Forward {
-		moves = e.Journal.Run().Plan.Moves()
-	}
-	d.width, e.budget = e.Pace.Width(moves), e.Pace.MaxFailures.Of(moves)
-	d.room = newRoom(groups, d.waiting, refresh)
-	d.learnFromJournal()
-
-	for interrupted := e.Interrupted; len(d.waiting)+len(d.flying) > 0; {
+// Dispatch runs the tasks: stage by stage, and within a stage in the order given.
+func (e *Engine) Dispatch(ctx context.Context, tasks []Task, direction journal.Direction) {
+	d := e.newDispatcher(tasks, direction)
+	interrupted := e.Interrupted
+	for len(d.waiting)+len(d.flying) > 0 {
 		var lookAgain <-chan time.Time
 		if throttled := d.admit(ctx); throttled {
-			lookAgain = time.After(wire.TroublePoll)
+			lookAgain = time.After(wire.WhileTroubled.First)
 		} else if len(d.flying) == 0 {
 			continue
 		}
 		select {
-		case l := <-d.landings:
-			d.land(l)
+		case landed := <-d.landings:
+			d.land(landed.attempt, landed.result)
 		case <-lookAgain:
 		case <-interrupted:
 			interrupted = nil
@@ -73,94 +59,137 @@ func (e *Engine) Run(ctx context.Context, p *plan.Plan, direction journal.Direct
 	}
 }
 
-// learnFromJournal counts what earlier commands did on the run.
+func (e *Engine) newDispatcher(tasks []Task, direction journal.Direction) *dispatcher {
+	d := &dispatcher{
+		Engine: e, direction: direction, landings: make(chan landing), canaries: e.Pace.Canary,
+		turn: map[*Attempt]int{}, partners: map[string][]*Attempt{}, failedHAGroups: map[string]string{},
+		stages: map[int]error{}, longest: map[plan.Action]time.Duration{},
+	}
+	tasks = slices.Clone(tasks)
+	slices.SortStableFunc(tasks, func(a, b Task) int { return d.compareStages(a.Stage, b.Stage) })
+	// waves numbers each run of tasks that may be in flight together.
+	waves := map[*Attempt]int{}
+	for i, task := range tasks {
+		a := e.newAttempt(task)
+		if i > 0 {
+			before := d.waiting[i-1]
+			waves[a] = waves[before]
+			if !sameWave(a, before) {
+				waves[a]++
+			}
+		}
+		d.turn[a], d.waiting = i, append(d.waiting, a)
+		if a.NeedsPartners() {
+			d.partners[a.HAGroup] = append(d.partners[a.HAGroup], a)
+		}
+	}
+	for _, members := range d.partners {
+		slices.SortFunc(members, func(a, b *Attempt) int { return cmp.Or(waves[a]-waves[b], a.Position-b.Position) })
+	}
+	moves := len(tasks)
+	if direction == journal.Forward {
+		moves = e.Journal.Run().Plan.Moves()
+	}
+	d.width = e.Pace.Width(moves)
+	e.setMoves(moves)
+	d.learnFromJournal()
+	return d
+}
+
+func sameWave(a, b *Attempt) bool { return a.Stage == b.Stage && a.Wave == b.Wave }
+
+// compareStages orders stages as the dispatcher takes them: a rollback takes the last first.
+func (d *dispatcher) compareStages(a, b int) int {
+	if d.direction == journal.Back {
+		return b - a
+	}
+	return a - b
+}
+
+// learnFromJournal counts what has been done on the run before.
 func (d *dispatcher) learnFromJournal() {
-	entries := d.Journal.Run().Plan.Instances
-	for i := range entries {
-		e := &entries[i]
-		track := d.Journal.Track(e.String())
-		_, again := d.order[e.Ref]
+	again := map[string]bool{}
+	for _, a := range d.waiting {
+		again[a.Subject] = true
+	}
+	for _, item := range d.Journal.Run().Plan.Items() {
+		track := d.Journal.Track(item.Subject)
+		forward := d.direction == journal.Forward && track.Direction == journal.Forward
+		endedBadly := track.Outcome == journal.Failed || track.Outcome == journal.RolledBack || track.Outcome == journal.Incomplete
 		switch {
-		case track.Open:
-			d.spoil(e)
-		case again || track.Direction != d.direction || d.direction == journal.Back:
-		case track.Outcome == journal.Moved && e.Action != plan.Offline:
+		case again[item.Subject]:
+		case d.Failed(item.Subject), forward && endedBadly:
+			d.failHAGroup(item)
+		case forward && track.Outcome == journal.Moved && (item.Action == plan.Restart || item.Action == plan.Live):
 			d.canaries--
-			d.learn(e, track.Ended.Sub(track.Began))
-		case track.Outcome == journal.Failed || track.Outcome == journal.RolledBack || track.Outcome == journal.Incomplete:
-			d.spoil(e)
+			d.measure(track)
 		}
 	}
 }
 
-func (d *dispatcher) spoil(e *plan.Entry) {
-	if e.HAGroup != "" {
-		d.spoilt[e.HAGroup] = e.Name
+func (d *dispatcher) failHAGroup(item plan.Item) {
+	if item.HAGroup != "" {
+		d.failedHAGroups[item.HAGroup] = item.Name
 	}
 }
 
-func (d *dispatcher) learn(e *plan.Entry, took time.Duration) {
-	if !e.Down {
-		d.longest[e.Action] = max(d.longest[e.Action], took, time.Nanosecond)
+// measure learns from a move's steps alone, not from any wait between them.
+func (d *dispatcher) measure(track journal.Track) {
+	if took, known := track.StepTime(); known && track.Attempt != nil {
+		d.longest[track.Attempt.Action] = max(d.longest[track.Attempt.Action], took, time.Nanosecond)
 	}
 }
 
-func (d *dispatcher) launch(ctx context.Context, e *plan.Entry) {
-	d.waiting, d.flying = without(d.waiting, e), append(d.flying, e)
-	a := d.newAttempt(e, d.direction, d.room)
-	a.latest = d.latest(e)
-	go func() { d.landings <- landing{a, d.guarded(func() journal.Result { return a.takeTurn(ctx) })} }()
+func (d *dispatcher) launch(ctx context.Context, a *Attempt) {
+	d.waiting, d.flying = without(d.waiting, a), append(d.flying, a)
+	go func() { d.landings <- landing{a, a.takeTurn(ctx)} }()
 }
 
-func (d *dispatcher) skip(e *plan.Entry, reason string) {
-	d.waiting = without(d.waiting, e)
-	d.room.with(func(books *placement.Books) { books.Close(e.Ref) })
-	d.Conclude(e.String(), d.direction, *skipped(reason))
+func (d *dispatcher) skip(a *Attempt, reason error) {
+	d.waiting = without(d.waiting, a)
+	result := Untouched(reason)
+	d.release(a, result)
+	d.ConcludeUntried(a.Item, a.Direction, result)
 }
 
-func without(entries []*plan.Entry, e *plan.Entry) []*plan.Entry {
-	switch at := slices.Index(entries, e); at {
-	case 0:
-		return entries[1:]
-	default:
-		return slices.Delete(entries, at, at+1)
+// release gives up an attempt's room, and its place among its partners.
+func (d *dispatcher) release(a *Attempt, result journal.Result) {
+	if a.Booking != nil {
+		a.Booking.Release(result)
+	}
+	if a.NeedsPartners() && result.Outcome != journal.Pending {
+		d.partners[a.HAGroup] = without(d.partners[a.HAGroup], a)
 	}
 }
 
-func (d *dispatcher) land(l landing) {
-	e, result := l.entry, l.result
-	d.flying = without(d.flying, e)
+func without(attempts []*Attempt, a *Attempt) []*Attempt {
+	at := slices.Index(attempts, a)
+	if at == 0 {
+		return attempts[1:]
+	}
+	return slices.Delete(attempts, at, at+1)
+}
+
+func (d *dispatcher) land(a *Attempt, result journal.Result) {
+	d.flying = without(d.flying, a)
+	d.release(a, result)
 	if result.Outcome == journal.Pending {
-		d.room.with(func(books *placement.Books) { books.Requeue(e.Ref) })
-		at, _ := slices.BinarySearchFunc(d.waiting, e, func(a, b *plan.Entry) int { return d.order[a.Ref] - d.order[b.Ref] })
-		d.waiting = slices.Insert(d.waiting, at, e)
+		at, _ := slices.BinarySearchFunc(d.waiting, a, func(a, b *Attempt) int { return d.turn[a] - d.turn[b] })
+		d.waiting = slices.Insert(d.waiting, at, a)
 		return
 	}
-	defer l.conclude(result)
-	d.room.with(func(books *placement.Books) {
-		switch {
-		case result.Outcome.Stranded():
-			// It keeps its room on both sides, for whoever brings it up.
-		case result.Seen != nil && result.Seen.Status == fleet.Running:
-			books.Land(e.Ref, result.Seen.Settings.SameScheduling(e.After))
-		default:
-			books.Close(e.Ref)
-		}
-	})
+	isCanary := d.canaries > 0 && a.InService()
 	switch {
-	case result.Outcome == journal.Skipped || result.Outcome == journal.Unchanged:
-	case l.endedWell(result):
-		if e.Action != plan.Offline {
+	case a.isFailure(result):
+		d.failHAGroup(a.Item)
+		if isCanary && result.Outcome != journal.Blocked {
+			d.halt("the canary, " + a.Name + ", did not end well")
+		}
+	case result.Outcome == a.Direction.Success() && a.begun:
+		d.measure(a.Track())
+		if isCanary {
 			d.canaries--
 		}
-		if track := l.track(); track.Attempt == e {
-			d.learn(e, time.Since(track.Began))
-		}
-	default:
-		d.failures.Add(1)
-		d.spoil(e)
-		if d.canaries > 0 && e.Action != plan.Offline && result.Outcome != journal.Blocked {
-			d.halt("the canary, " + e.Name + ", did not end well")
-		}
 	}
+	a.conclude(result)
 }

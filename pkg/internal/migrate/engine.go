@@ -1,6 +1,5 @@
-// Package migrate carries plans out: steps with their undo, and the admission
-// of VMs. Apply, resume and rollback share one loop, which reads the VM and takes
-// whatever step leads from there towards its goal.
+// Package migrate carries plans out. It owns the one dispatcher, the one gate and
+// the one step runner; its subpackages supply what is particular to each kind of item.
 package migrate
 
 import (
@@ -20,112 +19,153 @@ import (
 // Engine does one command's work on a run. Cancelling the context that its
 // methods get leaves at once; Interrupted lets what is in flight finish.
 type Engine struct {
-	Cloud   *gce.Client
+	// Compute should try each call for as long as the step timeout.
+	Compute *gce.Client
 	Journal *journal.Writer
+	// History is what the other runs had done when this command took its claims.
+	History *journal.History
 	Pace    plan.Pace
 	Hooks   hook.Commands
 	// Withheld says which hooks the run has used and this command was not given.
 	// While any is, no VM is stopped.
-	Withheld plan.Hooks
-	// MayRollBack is the consent to replace a group's members on the way back.
-	MayRollBack bool
+	Withheld    plan.Hooks
 	Interrupted <-chan struct{}
 	// Deadline is zero if there is none.
 	Deadline time.Time
+	Log      func(line string)
 
-	// failures counts over the whole command.
-	failures atomic.Int64
-	budget   int
-	// repairs counts the VMs that are being put back; no other is stopped meanwhile.
+	mu sync.Mutex
+	// failed has the subjects whose attempts have failed in this command, and
+	// unhealthy the VMs whose latest health check has.
+	failed, unhealthy map[string]bool
+	halted            *Failure
+	// repairs counts the items that are being put back or retried; no other is stopped meanwhile.
 	repairs atomic.Int64
-	halted  atomic.Pointer[string]
+
+	operations SharedReads[fleet.Place, []fleet.Operation]
+	indexOnce  sync.Once
+	planned    map[fleet.Ref]*plan.Entry
+	moves      int
 }
+
+// StepTimeout is how long one step may take.
+func (e *Engine) StepTimeout() time.Duration { return time.Duration(e.Pace.StepTimeout) }
 
 // halt lets nothing new begin, whatever the failure budget.
-func (e *Engine) halt(reason string) { e.halted.CompareAndSwap(nil, &reason) }
+func (e *Engine) halt(reason string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.halted == nil {
+		e.halted = Because(journal.Halted, "%s", reason)
+	}
+}
 
-// haltReason says why no VM may be stopped any more; "" if one may.
-func (e *Engine) haltReason() string {
+func (e *Engine) isInterrupted() bool {
 	select {
 	case <-e.Interrupted:
-		return "the run was interrupted"
+		return true
 	default:
+		return false
 	}
-	if reason := e.halted.Load(); reason != nil {
-		return *reason
+}
+
+// Ended says why nothing new may begin any more; nil if something may. It never goes back to nil.
+func (e *Engine) Ended(ctx context.Context) error {
+	if e.isInterrupted() || ctx.Err() != nil {
+		return Because(journal.Interrupted, "the run was interrupted")
 	}
 	if e.Journal.Err() != nil {
-		return "the journal cannot be written"
+		return Because(journal.Halted, "the journal cannot be written")
 	}
-	return ""
-}
-
-// endReason is haltReason for VMs that have not begun, which the failure budget binds too.
-func (e *Engine) endReason(ctx context.Context) string {
-	switch failures := int(e.failures.Load()); {
-	case e.haltReason() != "":
-		return e.haltReason()
-	case ctx.Err() != nil:
-		return "the run was interrupted"
-	case failures > e.budget:
-		return fmt.Sprintf("the failure budget was spent (%d failed, --max-failures allows %d)", failures, e.budget)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.halted != nil {
+		return e.halted
 	}
-	return ""
+	if len(e.failed) == 0 {
+		return nil
+	}
+	if budget := e.Pace.MaxFailures.Of(e.moves); len(e.failed) > budget {
+		return Because(journal.FailureBudget, "the failure budget was spent (%d failed, --max-failures allows %d)", len(e.failed), budget)
+	}
+	return nil
 }
 
-func (e *Engine) inTrouble() bool { return e.Cloud.Troubled() || e.repairs.Load() > 0 }
-
-func (e *Engine) stepTimeout() time.Duration { return time.Duration(e.Pace.StepTimeout) }
-
-// Conclude records the outcome of a subject on which nothing is attempted.
-func (e *Engine) Conclude(subject string, direction journal.Direction, result journal.Result) {
-	e.Journal.Append(journal.Record{Kind: journal.Concluded, Subject: subject, Direction: direction, Result: &result})
+// setMoves says of how many moves the percentages of the pace are taken.
+func (e *Engine) setMoves(moves int) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.moves = moves
 }
 
-// guarded turns a panic into an unknown outcome, so that the other VMs in
-// flight still finish.
-func (e *Engine) guarded(work func() journal.Result) (result journal.Result) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			result = journal.Result{Outcome: journal.Unknown, Reason: fmt.Sprint("internal error: ", cause)}
-			e.halt("an internal error occurred")
+// Failed reports whether an attempt on the subject has failed in this command.
+func (e *Engine) Failed(subject string) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.failed[subject]
+}
+
+func (e *Engine) countFailure(subject string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.failed == nil {
+		e.failed = map[string]bool{}
+	}
+	e.failed[subject] = true
+}
+
+// HoldOthers keeps any other item from being disrupted until release is called, which may be done twice.
+func (e *Engine) HoldOthers() (release func()) {
+	e.repairs.Add(1)
+	return sync.OnceFunc(func() { e.repairs.Add(-1) })
+}
+
+func (e *Engine) inTrouble() bool { return e.Compute.Troubled() || e.repairs.Load() > 0 }
+
+// plannedEntry is the VM's entry in the run's own plan; nil for a partner that has none.
+func (e *Engine) plannedEntry(vm fleet.Ref) *plan.Entry {
+	e.indexOnce.Do(func() {
+		entries := e.Journal.Run().Plan.Instances
+		e.planned = make(map[fleet.Ref]*plan.Entry, len(entries))
+		for i := range entries {
+			e.planned[entries[i].Ref] = &entries[i]
 		}
-	}()
-	return work()
+	})
+	return e.planned[vm]
 }
 
-// Aim says what becomes of the attempts that an earlier command left open.
-type Aim int
+// Operations lists a zone's operations. One reading serves the whole command unless fresh
+// is set, since a zone may have thousands.
+func (e *Engine) Operations(ctx context.Context, zone fleet.Place, fresh bool) ([]fleet.Operation, error) {
+	return e.operations.Read(ctx, zone, fresh, func([]fleet.Operation) ([]fleet.Operation, error) {
+		return e.Compute.Operations(ctx, zone)
+	})
+}
 
-// The aims.
-const (
-	// Finish carries each attempt on in the direction it was going.
-	Finish Aim = iota
-	// Retry is Finish, but sends VMs that are down towards the target again.
-	Retry
-	// Restore puts back VMs that are stopped in the middle of a move.
-	Restore
-)
+// ConcludeUntried records the outcome of an item that got no attempt. A roll or drain that an
+// earlier command left open stays open, since its borrowed settings are yet to be given back.
+func (e *Engine) ConcludeUntried(item plan.Item, direction journal.Direction, result journal.Result) {
+	if track := e.Journal.Track(item.Subject); track.Phase.Open() && track.Resource != nil && result.Outcome.Untouched() {
+		e.Log(fmt.Sprintf("%s: left as it is: %s", item.Name, describe(result)))
+		return
+	}
+	e.Journal.Append(journal.Record{Kind: journal.Concluded, Subject: item.Subject, Direction: direction, Result: &result})
+}
 
-// Settle takes up the open attempts on these VMs, all at once, since they may be
-// down. It stops no running VM that had not been stopped for this move already.
-func (e *Engine) Settle(ctx context.Context, vms []fleet.Ref, aim Aim, refresh Refresh) {
-	room := newRoom(nil, nil, refresh)
+func describe(result journal.Result) string {
+	if result.Reason == "" && len(result.Findings) > 0 {
+		return result.Findings[0].Message
+	}
+	return result.Reason
+}
+
+// Rescue takes up open attempts, all at once and each by itself, since their VMs may be down.
+func (e *Engine) Rescue(ctx context.Context, tasks []Task) {
+	e.setMoves(e.Journal.Run().Plan.Moves())
 	var all sync.WaitGroup
-	for _, vm := range vms {
-		track := e.Journal.Track(vm.String())
-		if !track.Open || track.Attempt == nil {
-			continue
-		}
-		all.Go(func() {
-			a := e.newAttempt(track.Attempt, track.Direction, room)
-			result := e.guarded(func() journal.Result { return a.takeUp(ctx, aim) })
-			// An undo that was already under way is an earlier command's failure.
-			if !a.endedWell(result) && result.Outcome != journal.Skipped && track.Cause == "" && aim != Restore {
-				e.failures.Add(1)
-			}
-			a.conclude(result)
-		})
+	for _, task := range tasks {
+		a := e.newAttempt(task)
+		all.Go(func() { a.conclude(a.takeTurn(ctx)) })
 	}
 	all.Wait()
 }

@@ -3,183 +3,165 @@ package migrate
 import (
 	"context"
 	"errors"
-	"fmt"
+	"slices"
 	"time"
-
-	"github.com/google/uuid"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/poll"
+	"github.com/soletenant/soletenant/pkg/internal/requestid"
 	"github.com/soletenant/soletenant/pkg/internal/wire"
 )
 
-// step is one write, and how to learn what became of it.
-type step struct {
-	name   journal.StepName
-	detail string
-	// scope is where the step's operation lives.
-	scope fleet.Place
-	// grace extends the step timeout.
-	grace time.Duration
-	// rescue marks a step that goes ahead even if the journal cannot be written.
-	rescue bool
-	// queues marks a step that can wait unseen and take a VM down later, so that
+// Step is one write, and how to learn what became of it.
+type Step struct {
+	Name   plan.Step
+	Detail string
+	// Scope is where the step's operation lives.
+	Scope fleet.Place
+	// Grace extends the step timeout.
+	Grace time.Duration
+	// Timestamps are journalled with the intent.
+	Timestamps journal.Timestamps
+
+	// Gated has the step pass the gate. One that disrupts always does.
+	Gated bool
+	// Rescues lets the step go ahead even if the journal cannot be written.
+	Rescues bool
+	// Listed is set if the operation can be found in its zone's list.
+	Listed bool
+	// Queues is set if the step can wait unseen and take a VM down later, so that
 	// the state alone never proves that it did not happen.
-	queues bool
-	send   func(ctx context.Context, requestID string) (fleet.Operation, error)
-	// took reads whether the step's effect is there.
-	took func(ctx context.Context) (bool, error)
-	// await, if set, replaces Compute's operations.wait.
-	await func(ctx context.Context, operation fleet.Operation) (fleet.Operation, error)
-	// find, if set, looks for the step's operation without sending anything.
-	find func(ctx context.Context, requestID string) (operation fleet.Operation, found bool, err error)
+	Queues bool
+
+	Send func(ctx context.Context, intent wire.Intent) (fleet.Operation, error)
+	// Took reads whether the step's effect is there.
+	Took func(ctx context.Context) (bool, error)
+	// StillWanted, if set, lets a later command send the request again when it has no other way to learn its fate.
+	StillWanted func() bool
+	// Await, if set, replaces Compute's operations.wait.
+	Await func(ctx context.Context, operation fleet.Operation) (fleet.Operation, error)
 }
 
-// unknownError means that a step's end, or a resource's state, was not seen.
-type unknownError struct{ error }
+func (s Step) gated() bool { return s.Gated || s.Name.Disrupts() }
 
-func unknown(what string, cause error) error {
-	return unknownError{fmt.Errorf("%s: %w", what, cause)}
+func (s Step) unseen(cause error) error {
+	return Unknown("the end of "+string(s.Name)+" was not seen", cause)
 }
 
-func isUnknown(err error) bool {
-	_, is := errors.AsType[unknownError](err)
-	return is
-}
-
-// worker performs steps for one subject.
-type worker struct {
-	*Engine
-	subject string
-}
-
-func (w worker) record(record journal.Record) {
-	record.Subject = w.subject
-	w.Journal.Append(record)
-}
-
-func (w worker) track() journal.Track { return w.Journal.Track(w.subject) }
-
-// perform writes the intent down, and only then acts on it.
-func (w worker) perform(ctx context.Context, s step) error {
-	requestID := uuid.NewString()
-	w.record(journal.Record{Kind: journal.Intended, Step: s.name, Detail: s.detail, RequestID: requestID})
-	if err := w.Journal.Sync(); err != nil && !s.rescue {
-		return w.finish(s, err)
+// Perform passes the gate if the step needs that, writes the intent down, and only then acts on it.
+func (a *Attempt) Perform(ctx context.Context, s Step) error {
+	if s.gated() {
+		if refusal := a.clearFor(ctx, s.Name); refusal != nil {
+			return refusal
+		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, w.stepTimeout()+s.grace)
+	requestID := requestid.New()
+	a.Record(journal.Record{Kind: journal.Intended, Step: s.Name, Detail: s.Detail, RequestID: requestID, Timestamps: s.Timestamps})
+	if err := a.Journal.Sync(ctx); err != nil && !s.Rescues {
+		return a.finish(s, err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, a.StepTimeout()+s.Grace)
 	defer cancel()
-	return w.complete(ctx, s, requestID)
+	return a.complete(ctx, s, requestID, a.passage())
 }
 
-func (w worker) finish(s step, failure error) error {
+func (a *Attempt) finish(s Step, failure error) error {
 	if failure == nil {
-		w.record(journal.Record{Kind: journal.Finished, Step: s.name})
+		a.Record(journal.Record{Kind: journal.Finished, Step: s.Name})
 		return nil
 	}
-	w.record(journal.Record{Kind: journal.Finished, Step: s.name, Error: failure.Error()})
-	return fmt.Errorf("%s failed: %w", s.name, failure)
-}
-
-func (s step) unseen(cause error) error {
-	return unknown("the end of "+string(s.name)+" was not seen", cause)
+	a.Record(journal.Record{Kind: journal.Finished, Step: s.Name, Error: failure.Error()})
+	if _, refused := errors.AsType[*Failure](failure); refused {
+		return failure
+	}
+	cause := journal.StepFailed
+	switch s.Name {
+	case plan.Stop:
+		cause = journal.StopFailed
+	case plan.Start:
+		cause = journal.StartFailed
+	}
+	return Because(cause, "%s failed: %w", s.Name, failure)
 }
 
 // complete sends a request, always under the same id, until its end is known.
-func (w worker) complete(ctx context.Context, s step, requestID string) error {
-	pauses := wire.NewBackoff(250 * time.Millisecond)
-	for round, accepted := 1, false; ; round++ {
-		operation, err := s.send(ctx, requestID)
-		if err != nil && !accepted && !fleet.MayHaveApplied(err) {
-			return w.finish(s, err)
+func (a *Attempt) complete(ctx context.Context, s Step, requestID string, how passage) (err error) {
+	// sent is set once some attempt may have reached Google, and accepted once one is known to have.
+	sent, accepted := false, false
+	defer func() { a.cleared = time.Time{} }()
+	for round := range poll.Tries(ctx, poll.Schedule{First: 250 * time.Millisecond}) {
+		var operation fleet.Operation
+		var mayHaveApplied bool
+		operation, mayHaveApplied, err = a.send(ctx, s, requestID, s.gated() && !accepted, how)
+		sent = sent || mayHaveApplied
+		if !sent {
+			return a.finish(s, err)
 		}
 		found, searchErr := err == nil, error(nil)
 		if !found {
-			operation, found, searchErr = s.search(ctx, requestID)
+			operation, found, searchErr = a.search(ctx, s, requestID, true)
 		}
 		if found {
 			accepted = true
-			if operation, err = w.await(ctx, s, operation); err == nil {
-				return w.finish(s, operation.Failure)
+			if operation, err = a.await(ctx, s, operation); err == nil {
+				return a.finish(s, operation.Failure)
 			}
 		}
-		// There is no operation to be seen, so the resource has to tell.
-		took, readErr := s.took(ctx)
-		switch {
+		// There is no operation to be seen, so the item has to tell.
+		switch took, readErr := s.Took(ctx); {
 		case readErr != nil:
 			return s.unseen(err)
 		case took:
-			return w.finish(s, nil)
-		case !accepted && round > 1 && (searchErr == nil || !s.queues):
-			return w.finish(s, err)
-		case wire.Sleep(ctx, pauses.NextBackOff()) != nil:
-			return s.unseen(err)
+			return a.finish(s, nil)
+		case !accepted && round > 1 && (searchErr == nil || !s.Queues):
+			return a.finish(s, err)
 		}
 	}
+	return s.unseen(err)
 }
 
-var errNoSearch = errors.New("the step's operation cannot be searched for")
-
-func (s step) search(ctx context.Context, requestID string) (fleet.Operation, bool, error) {
-	if s.find == nil {
-		return fleet.Operation{}, false, errNoSearch
-	}
-	return s.find(ctx, requestID)
-}
-
-func (w worker) await(ctx context.Context, s step, operation fleet.Operation) (fleet.Operation, error) {
-	if track := w.track(); track.Steps[len(track.Steps)-1].Operation != operation.Name {
-		w.record(journal.Record{Kind: journal.Sent, Step: s.name, Operation: operation.Name, User: operation.User})
-	}
-	if s.await != nil {
-		return s.await(ctx, operation)
-	}
-	return w.Cloud.Wait(ctx, operation)
-}
-
-// requestIDLifetime is the least time for which Google keeps an operation, and
-// so for which sending a request id again is known to be harmless.
-const requestIDLifetime = time.Hour
-
-// settle learns the end of a step that an earlier command left in flight. It
-// sends the request again only if there is no other way to know, since that
-// would stop a VM whose stop had never gone out.
-func (w worker) settle(ctx context.Context, s step, left journal.Step) error {
-	ctx, cancel := context.WithTimeout(ctx, w.stepTimeout()+s.grace)
-	defer cancel()
-	if left.Operation != "" {
-		operation, err := w.await(ctx, s, fleet.Operation{Name: left.Operation, Scope: s.scope})
-		if err == nil {
-			return w.finishLate(s, left, operation)
+// send makes one request, with its retries. Its error is the gate's own if the gate turned it down.
+func (a *Attempt) send(ctx context.Context, s Step, requestID string, gated bool, how passage) (operation fleet.Operation, mayHaveApplied bool, err error) {
+	intent := wire.Intent{RequestID: requestID}
+	var refusal error
+	if gated {
+		intent.Veto = func(ctx context.Context) error {
+			refusal = a.passAgain(ctx, how)
+			return refusal
 		}
 	}
-	operation, found, err := s.search(ctx, left.RequestID)
-	switch {
-	case found:
-		if operation, err = w.await(ctx, s, operation); err != nil {
-			return s.unseen(err)
-		}
-		return w.finishLate(s, left, operation)
-	case err != nil && (ctx.Err() != nil || fleet.ClassOf(err) == fleet.Unauthorized):
-		return s.unseen(err)
+	operation, err = s.Send(ctx, intent)
+	mayHaveApplied = err == nil || fleet.MayHaveApplied(err)
+	if fleet.ClassOf(err) == fleet.Vetoed {
+		err = refusal
 	}
-	switch took, readErr := s.took(ctx); {
-	case readErr != nil:
-		return s.unseen(readErr)
-	case took:
-		return w.finish(s, nil)
-	case err != nil && time.Since(left.Began) < requestIDLifetime:
-		return w.complete(ctx, s, left.RequestID)
-	}
-	w.record(journal.Record{Kind: journal.Finished, Step: s.name, Unseen: true})
-	return nil
+	return operation, mayHaveApplied, err
 }
 
-// finishLate dates the end of a step by its operation, not by when it was looked at.
-func (w worker) finishLate(s step, left journal.Step, operation fleet.Operation) error {
-	if operation.Failure != nil || operation.Took <= 0 {
-		return w.finish(s, operation.Failure)
+var errNotListed = errors.New("the step's operation cannot be searched for")
+
+// search reads the whole list, because filtering it by request id is not known
+// to work, and an empty answer would be taken for "never sent".
+func (a *Attempt) search(ctx context.Context, s Step, requestID string, fresh bool) (operation fleet.Operation, found bool, err error) {
+	if !s.Listed {
+		return operation, false, errNotListed
 	}
-	w.record(journal.Record{Kind: journal.Finished, Step: s.name, EndedAt: left.Began.Add(operation.Took)})
-	return nil
+	operations, err := a.Operations(ctx, s.Scope, fresh)
+	at := slices.IndexFunc(operations, func(o fleet.Operation) bool { return o.RequestID == requestID })
+	if at < 0 {
+		return operation, false, err
+	}
+	return operations[at], true, nil
+}
+
+func (a *Attempt) await(ctx context.Context, s Step, operation fleet.Operation) (fleet.Operation, error) {
+	if inFlight, _ := a.Track().InFlight(); inFlight.Operation != operation.Name {
+		a.Record(journal.Record{Kind: journal.Sent, Step: s.Name, Operation: operation.Name, User: operation.User})
+	}
+	if s.Await != nil {
+		return s.Await(ctx, operation)
+	}
+	return a.Compute.Wait(ctx, operation)
 }

@@ -10,15 +10,15 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 )
 
-// Claim is room that a VM needs on some node of the given groups. With no
+// Need is room that a VM needs on some node of the given groups. With no
 // groups it needs none that can be counted.
-type Claim struct {
+type Need struct {
 	Shape      fleet.Shape
 	Groups     []fleet.Ref
 	Affinities fleet.Affinities
 }
 
-func (c Claim) key() string {
+func (c Need) key() string {
 	if len(c.Groups) == 0 {
 		return ""
 	}
@@ -28,9 +28,9 @@ func (c Claim) key() string {
 // Item is one running VM's move.
 type Item struct {
 	fleet.Ref
-	To Claim
+	To Need
 	// Back is the room that the VM needs if its move fails.
-	Back Claim
+	Back Need
 	// Live moves hold the old node until they end.
 	Live    bool
 	Wave    int
@@ -38,7 +38,7 @@ type Item struct {
 }
 
 type node struct {
-	group *fleet.Group
+	group *fleet.NodeGroup
 	// name is empty for a node that the autoscaler has yet to add.
 	name string
 }
@@ -51,7 +51,7 @@ type class struct {
 	allows []bool
 }
 
-// demand is a claim resolved against a board. A nil class always fits.
+// demand is a need resolved against a board. A nil class always fits.
 type demand struct {
 	shape fleet.Shape
 	class *class
@@ -67,7 +67,7 @@ type room []fleet.Shape
 
 // board is the usable nodes of some groups.
 type board struct {
-	groups []*fleet.Group
+	groups []*fleet.NodeGroup
 	nodes  []node
 	free   room
 	seats  map[fleet.Ref]seat
@@ -76,7 +76,7 @@ type board struct {
 	classes map[string]*class
 }
 
-func newBoard(groups []*fleet.Group) *board {
+func newBoard(groups []*fleet.NodeGroup) *board {
 	b := &board{groups: groups, seats: map[fleet.Ref]seat{}, twice: map[fleet.Ref][]seat{}, classes: map[string]*class{}}
 	for _, group := range groups {
 		for _, n := range usableNodes(group) {
@@ -93,8 +93,8 @@ func newBoard(groups []*fleet.Group) *board {
 	return b
 }
 
-func (b *board) group(ref fleet.Ref) *fleet.Group {
-	if i := slices.IndexFunc(b.groups, func(g *fleet.Group) bool { return g.Ref == ref }); i >= 0 {
+func (b *board) group(ref fleet.Ref) *fleet.NodeGroup {
+	if i := slices.IndexFunc(b.groups, func(g *fleet.NodeGroup) bool { return g.Ref == ref }); i >= 0 {
 		return b.groups[i]
 	}
 	return nil
@@ -102,7 +102,7 @@ func (b *board) group(ref fleet.Ref) *fleet.Group {
 
 // usableNodes adds what the autoscaler may add, and leaves out the holdback.
 // No field marks a holdback node, so any empty one stands for it.
-func usableNodes(group *fleet.Group) []fleet.Node {
+func usableNodes(group *fleet.NodeGroup) []fleet.Node {
 	nodes := slices.Clone(group.Nodes)
 	for len(nodes) < group.MaxNodes {
 		nodes = append(nodes, fleet.Node{})
@@ -117,22 +117,22 @@ func usableNodes(group *fleet.Group) []fleet.Node {
 	return nodes
 }
 
-// demand resolves a claim whose key has been computed already.
-func (b *board) demand(claim Claim, key string) demand {
+// demand resolves a need whose key has been computed already.
+func (b *board) demand(need Need, key string) demand {
 	if key == "" {
-		return demand{shape: claim.Shape}
+		return demand{shape: need.Shape}
 	}
 	c, known := b.classes[key]
 	if !known {
 		c = &class{allows: make([]bool, len(b.nodes))}
 		for i, n := range b.nodes {
-			if slices.Contains(claim.Groups, n.group.Ref) && n.group.Selects(claim.Affinities, n.name) {
+			if slices.Contains(need.Groups, n.group.Ref) && n.group.Selects(need.Affinities, n.name) {
 				c.nodes, c.allows[i] = append(c.nodes, i), true
 			}
 		}
 		b.classes[key] = c
 	}
-	return demand{claim.Shape, c}
+	return demand{need.Shape, c}
 }
 
 func (r room) take(node int, shape fleet.Shape) { r[node] = r[node].Minus(shape) }
@@ -182,9 +182,9 @@ func (b *board) bestFit(free room, d demand, weigh weighing) int {
 	return best
 }
 
-// pools numbers the items so that two share a number if they can compete for a
+// contests numbers the items so that two share a number if they can compete for a
 // node, directly or through others. Items that need no node get 0.
-func pools(items []Item) []int {
+func contests(items []Item) []int {
 	parent := map[fleet.Ref]fleet.Ref{}
 	root := func(group fleet.Ref) fleet.Ref {
 		for {
@@ -204,15 +204,15 @@ func pools(items []Item) []int {
 		}
 	}
 	numbers := map[fleet.Ref]int{}
-	pool := make([]int, len(items))
+	contest := make([]int, len(items))
 	for i, item := range items {
 		if groups := slices.Concat(item.To.Groups, item.Back.Groups); len(groups) > 0 {
 			top := root(groups[0])
 			if numbers[top] == 0 {
 				numbers[top] = len(numbers) + 1
 			}
-			pool[i] = numbers[top]
+			contest[i] = numbers[top]
 		}
 	}
-	return pool
+	return contest
 }

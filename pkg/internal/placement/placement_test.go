@@ -25,8 +25,8 @@ func drawShape(t *rapid.T) fleet.Shape {
 	return fleet.Shape{CPUs: cpus, MemoryMB: cpus * 1024 * rapid.IntRange(1, 12).Draw(t, "ratio"), VMs: 1, LocalSSDGB: 375 * rapid.SampledFrom([]int{0, 0, 0, 8}).Draw(t, "ssd")}
 }
 
-func drawFleet(t *rapid.T) ([]*fleet.Group, []Item) {
-	group := &fleet.Group{Ref: fleet.Ref{Name: "g"}, Policy: rapid.SampledFrom([]fleet.GroupPolicy{fleet.DefaultPolicy, fleet.MigrateWithinGroup}).Draw(t, "policy")}
+func drawFleet(t *rapid.T) ([]*fleet.NodeGroup, []Item) {
+	group := &fleet.NodeGroup{Ref: fleet.Ref{Name: "g"}, Policy: rapid.SampledFrom([]fleet.GroupPolicy{fleet.DefaultPolicy, fleet.MigrateWithinGroup}).Draw(t, "policy")}
 	group.Size = fleet.Shape{CPUs: 80, MemoryMB: 640 * 1024, VMs: rapid.SampledFrom([]int{4, 80}).Draw(t, "ceiling"), LocalSSDGB: 6000}
 	for n := range rapid.IntRange(1, 4).Draw(t, "nodes") {
 		node := fleet.Node{Name: fmt.Sprint("n", n)}
@@ -37,7 +37,7 @@ func drawFleet(t *rapid.T) ([]*fleet.Group, []Item) {
 	}
 	items := make([]Item, rapid.IntRange(1, 10).Draw(t, "vms"))
 	for i := range items {
-		items[i] = Item{Ref: fleet.Ref{Name: fmt.Sprint("vm", i)}, To: Claim{Shape: drawShape(t), Groups: []fleet.Ref{group.Ref}}, HAGroup: rapid.SampledFrom([]string{"", "", "db"}).Draw(t, "ha")}
+		items[i] = Item{Ref: fleet.Ref{Name: fmt.Sprint("vm", i)}, To: Need{Shape: drawShape(t), Groups: []fleet.Ref{group.Ref}}, HAGroup: rapid.SampledFrom([]string{"", "", "db"}).Draw(t, "ha")}
 		if i > 0 {
 			items[i].Wave = items[i-1].Wave + rapid.SampledFrom([]int{0, 0, 0, 1}).Draw(t, "wave")
 		}
@@ -45,7 +45,7 @@ func drawFleet(t *rapid.T) ([]*fleet.Group, []Item) {
 			items[i].To.Affinities = fleet.Affinities{{Key: fleet.KeyNode, Operator: fleet.In, Values: []string{"n0"}}}
 		}
 	}
-	return []*fleet.Group{group}, items
+	return []*fleet.NodeGroup{group}, items
 }
 
 func TestSolutionsKeepEveryLimitAndOrder(t *testing.T) {

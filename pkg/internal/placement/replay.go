@@ -83,24 +83,36 @@ func (p *problem) replay(order []int) *trial {
 	return t
 }
 
-func (p *problem) replayWave(t *trial, waiting []int) []int {
-	for freed := true; freed && len(waiting) > 0; {
-		freed = false
+// replayWave returns the VMs that find no room. One that waits for room holds back
+// its later partners, until it is clear that no room will come.
+func (p *problem) replayWave(t *trial, waiting []int) (left []int) {
+	for givingUp := false; len(waiting) > 0; {
 		var deferred []int
+		held := map[string]bool{}
+		freed, heldBack := false, false
 		for _, i := range waiting {
-			node, fits := p.start(t.free, i, weighings[0])
-			if !fits {
-				deferred = append(deferred, i)
+			haGroup := p.items[i].HAGroup
+			if held[haGroup] {
+				deferred, heldBack = append(deferred, i), true
 				continue
 			}
-			t.order, t.nodes[i] = append(t.order, i), node
-			if _, seated := p.seats[p.items[i].Ref]; seated {
-				freed = true
+			switch node, fits := p.start(t.free, i, weighings[0]); {
+			case fits:
+				t.order, t.nodes[i] = append(t.order, i), node
+				_, seated := p.seats[p.items[i].Ref]
+				freed = freed || seated
+			case givingUp && !freed && haGroup != "":
+				left = append(left, i)
+			default:
+				deferred, held[haGroup] = append(deferred, i), haGroup != ""
 			}
 		}
-		waiting = deferred
+		if !freed && !heldBack {
+			return append(left, deferred...)
+		}
+		waiting, givingUp = deferred, !freed
 	}
-	return waiting
+	return left
 }
 
 // constrain rearranges an order as little as the user's wishes allow: waves in

@@ -8,7 +8,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 )
 
-// search finds a start order for the items of one pool.
+// search finds a start order for the items of one contest.
 func (p *problem) search(items []int, effort Effort) *trial {
 	best := p.replay(items)
 	if best.added == 0 && safeInAnyOrder(p.free, p.demandsOf(items)) {

@@ -18,7 +18,7 @@ type Spot struct {
 	Shortage *Shortage
 }
 
-// Shortage explains why items of one pool were left over.
+// Shortage explains why items of one contest were left over.
 type Shortage struct {
 	// Certain tells "cannot fit" from "found no fit".
 	Certain bool
@@ -51,23 +51,23 @@ type Solution struct {
 
 // Solve orders the items, which must come sorted by wave, so that best fit
 // finds room for as many as possible.
-func Solve(groups []*fleet.Group, items []Item) *Solution {
+func Solve(groups []*fleet.NodeGroup, items []Item) *Solution {
 	p := &problem{board: newBoard(groups), items: items}
-	pool := pools(items)
-	members := make([][]int, slices.Max(append(pool, 0))+1)
+	contest := contests(items)
+	members := make([][]int, slices.Max(append(contest, 0))+1)
 	for i, item := range items {
 		p.demands = append(p.demands, p.demand(item.To, item.To.key()))
-		members[pool[i]] = append(members[pool[i]], i)
+		members[contest[i]] = append(members[contest[i]], i)
 	}
 	trials := make([]*trial, len(members))
 	for k := range members {
 		trials[k] = p.search(members[k], EffortFor(len(members[k]), len(items)))
 	}
 
-	merged := p.merge(trials, pool)
+	merged := p.merge(trials, contest)
 	s := &Solution{Spots: make([]Spot, len(items)), board: p.board, free: slices.Clone(p.free)}
 	for k, t := range trials {
-		if own := slices.DeleteFunc(slices.Clone(merged), func(i int) bool { return pool[i] != k }); !slices.Equal(own, t.order) {
+		if own := slices.DeleteFunc(slices.Clone(merged), func(i int) bool { return contest[i] != k }); !slices.Equal(own, t.order) {
 			left := t.left
 			t = p.replay(own)
 			t.left = append(t.left, left...)
@@ -80,8 +80,8 @@ func Solve(groups []*fleet.Group, items []Item) *Solution {
 	// A replay may have put a VM after one that frees its room.
 	next := make([]int, len(trials))
 	for place, i := range s.Order {
-		s.Order[place] = trials[pool[i]].order[next[pool[i]]]
-		next[pool[i]]++
+		s.Order[place] = trials[contest[i]].order[next[contest[i]]]
+		next[contest[i]]++
 	}
 	for i, n := range p.nodes {
 		if size := n.group.Size; !n.future() || s.free[i] != p.free[i] {
@@ -91,9 +91,9 @@ func Solve(groups []*fleet.Group, items []Item) *Solution {
 	return s
 }
 
-// merge interleaves the pools' orders, staying close to the order given. Partners
-// can be in different pools; where their order and the pools' disagree, theirs wins.
-func (p *problem) merge(trials []*trial, pool []int) []int {
+// merge interleaves the contests' orders, staying close to the order given. Partners
+// can be in different contests; where their order and the contests' disagree, theirs wins.
+func (p *problem) merge(trials []*trial, contest []int) []int {
 	queues := make([][]int, len(trials))
 	var all []int
 	for k, t := range trials {
@@ -125,9 +125,9 @@ func (p *problem) merge(trials []*trial, pool []int) []int {
 		if ready < len(p.items) && p.items[ready].Wave == p.items[first].Wave {
 			next = ready
 		}
-		queue, at := queues[pool[next]], slices.Index(queues[pool[next]], next)
+		queue, at := queues[contest[next]], slices.Index(queues[contest[next]], next)
 		copy(queue[1:at+1], queue[:at])
-		queues[pool[next]] = queue[1:]
+		queues[contest[next]] = queue[1:]
 		partners[p.items[next].HAGroup] = partners[p.items[next].HAGroup][1:]
 		merged = append(merged, next)
 	}
@@ -161,8 +161,8 @@ func (p *problem) explain(s *Solution, t *trial, members []int) {
 	for _, c := range p.classesOf(t.left) {
 		left := slices.DeleteFunc(slices.Clone(t.left), func(i int) bool { return p.demands[i].class != c })
 		shortage := &Shortage{Certain: certain, Left: len(left), Largest: s.largest(c)}
-		claim := p.items[left[0]].To
-		if group := p.group(claim.Groups[0]); group != nil && group.Selects(claim.Affinities, "") {
+		need := p.items[left[0]].To
+		if group := p.group(need.Groups[0]); group != nil && group.Selects(need.Affinities, "") {
 			shortage.Group, shortage.MoreNodes = group.Ref, moreNodes(group, p.demandsOf(left))
 		}
 		for _, i := range left {
@@ -171,7 +171,7 @@ func (p *problem) explain(s *Solution, t *trial, members []int) {
 	}
 }
 
-func moreNodes(group *fleet.Group, left []demand) int {
+func moreNodes(group *fleet.NodeGroup, left []demand) int {
 	shapes := make([]fleet.Shape, len(left))
 	for i, d := range left {
 		if shapes[i] = d.shape; !group.Size.Holds(d.shape) {
@@ -193,8 +193,8 @@ func (s *Solution) largest(c *class) fleet.Shape {
 
 // Spare takes room for a stopped VM from what the solution leaves, and reports
 // whether there was any.
-func (s *Solution) Spare(claim Claim) bool {
-	d := s.board.demand(claim, claim.key())
+func (s *Solution) Spare(need Need) bool {
+	d := s.board.demand(need, need.key())
 	if d.class == nil {
 		return true
 	}

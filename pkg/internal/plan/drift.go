@@ -13,12 +13,6 @@ func (e *Entry) Reached(vm *fleet.VM) bool {
 	return vm.ID == e.ID && vm.Status == e.Status && vm.Settings.Equal(e.After)
 }
 
-// Midway reports whether the VM could be in the middle of this entry's move.
-func (e *Entry) Midway(vm *fleet.VM) bool {
-	powerFits := vm.Status == e.Status || e.Action == Restart && vm.Status != fleet.Suspended
-	return vm.ID == e.ID && powerFits && vm.Between(e.Before, e.After) && len(e.Changed(vm.Traits)) == 0
-}
-
 // Drift says how the VM differs from what the entry relied on; "" if it does not.
 func (e *Entry) Drift(vm *fleet.VM) string {
 	if vm.ID != e.ID {
@@ -53,4 +47,10 @@ func DriftFinding(change, remedy string) Finding {
 // NotFoundFinding blocks a VM that does not exist.
 func NotFoundFinding() Finding {
 	return Finding{Code: NotFound, Severity: Blocker, Message: "The VM does not exist.", Remedy: "Check its name, zone and project, or leave it out."}
+}
+
+// TakenFinding blocks an item that another run has changed since this one did.
+func TakenFinding(run string) Finding {
+	return Finding{Code: Drift, Severity: Blocker, Message: "Run " + run + " has changed it since.",
+		Remedy: "Nothing is overwritten. Resume or roll back that run first, or pass --skip-blocked to go on with the others."}
 }

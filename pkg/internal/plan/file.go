@@ -14,13 +14,14 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/rawjson"
 )
 
-const kind = "soletenant#plan"
+const documentKind = "soletenant#plan"
 
 // Seal completes the plan's header and sets its digest.
 func (p *Plan) Seal() error {
-	p.SchemaVersion, p.Kind = SchemaVersion, kind
+	p.SchemaVersion, p.Kind = p.neededVersion(), documentKind
 	document, err := json.Marshal(p)
 	if err != nil {
 		return err
@@ -88,7 +89,8 @@ func (p *Plan) Save(path string) error {
 	return err
 }
 
-// Parse reads a saved plan, and refuses one that is not whole and as written.
+// Parse reads a saved plan, and refuses one that is not whole and as written, or
+// that needs something which this build lacks.
 func Parse(name string, document []byte) (*Plan, error) {
 	const again = "Make it again with `soletenant plan --out`."
 	var header struct {
@@ -101,17 +103,27 @@ func Parse(name string, document []byte) (*Plan, error) {
 		return nil, fleet.BadInput("%s is truncated: it ends before the plan does. %s", name, again)
 	case err != nil:
 		return nil, fleet.BadInput("%s is not a plan, or was edited: it is not a JSON object with a plan's header. %s", name, again)
-	case header.SchemaVersion > SchemaVersion:
-		return nil, fleet.BadInput("%s has format version %d, newer than this build's %d. Upgrade soletenant.", name, header.SchemaVersion, SchemaVersion)
-	case header.Kind != kind:
+	case header.SchemaVersion > NewestVersion:
+		return nil, fleet.BadInput("%s has format version %d, newer than this build's %d. Upgrade soletenant.", name, header.SchemaVersion, NewestVersion)
+	case header.Kind != documentKind:
 		return nil, fleet.BadInput("%s is not a plan. Save one with `soletenant plan --out`.", name)
+	}
+	if key, repeated := rawjson.RepeatedKey(document); repeated {
+		return nil, fleet.BadInput("%s was edited: it has the key %q twice in one object. %s", name, key, again)
+	}
+	var p Plan
+	lacking := rawjson.DecodeStrictly(document, &p)
+	if lacking == nil {
+		lacking = p.Complete()
+	}
+	if lacking == nil && p.SchemaVersion > p.neededVersion() {
+		return nil, fleet.BadInput("%s has format version %d for a reason that this build cannot see, so a newer one wrote it. Upgrade soletenant.", name, p.SchemaVersion)
 	}
 	if actual, err := digest(document); err != nil || actual != header.Digest {
 		return nil, fleet.BadInput("%s was edited: its content does not match its digest. %s", name, again)
 	}
-	var p Plan
-	if err := json.Unmarshal(document, &p); err != nil {
-		return nil, fleet.BadInput("%s is not a valid plan: %v. %s", name, err, again)
+	if lacking != nil {
+		return nil, fleet.BadInput("%s has something that this build cannot carry out: %v. Upgrade soletenant, or make the plan again.", name, lacking)
 	}
 	return &p, nil
 }

@@ -92,3 +92,11 @@ func (fs Findings) Blockers() []string {
 	}
 	return codes
 }
+
+// Check is what verify found of one item.
+type Check struct {
+	Whereabouts
+	Findings Findings
+	// Stranded is set for a VM that the run left down or unknown, and that is still not running.
+	Stranded bool
+}

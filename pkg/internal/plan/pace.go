@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"strconv"
 	"strings"
@@ -22,6 +23,25 @@ type Pace struct {
 // DefaultPace is one VM at a time, since nobody has said which are replicas.
 func DefaultPace() Pace {
 	return Pace{Parallel: Amount{Value: 1}, Canary: 1, StepTimeout: Duration(15 * time.Minute), RequestsPerMinute: 1500}
+}
+
+// PaceOverrides are the parts of a pace that a command was given. The others are nil.
+type PaceOverrides struct {
+	Parallel, MaxFailures     *Amount
+	Canary, RequestsPerMinute *int
+	SkipBlocked               *bool
+	StepTimeout               *Duration
+	Deadline                  *Deadline
+}
+
+// Over returns a pace with the overrides in their place.
+func (o PaceOverrides) Over(p Pace) Pace {
+	return Pace{
+		Parallel: *cmp.Or(o.Parallel, &p.Parallel), MaxFailures: *cmp.Or(o.MaxFailures, &p.MaxFailures),
+		Canary: *cmp.Or(o.Canary, &p.Canary), RequestsPerMinute: *cmp.Or(o.RequestsPerMinute, &p.RequestsPerMinute),
+		SkipBlocked: *cmp.Or(o.SkipBlocked, &p.SkipBlocked), StepTimeout: *cmp.Or(o.StepTimeout, &p.StepTimeout),
+		Deadline: *cmp.Or(o.Deadline, &p.Deadline),
+	}
 }
 
 // Width is how many of the planned moves may be in flight at once.

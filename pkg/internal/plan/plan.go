@@ -8,7 +8,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 )
 
-// SchemaVersion is the format of the plans, journals and JSON that this build writes.
+// SchemaVersion is the format of the JSON of runs and listings. A plan has its own, which is the lowest that it can.
 const SchemaVersion = 1
 
 // Plan says what a run would do. It holds no time or caller, so the same fleet
@@ -22,8 +22,7 @@ type Plan struct {
 	Pace          Pace   `json:"pace"`
 	Hooks         Hooks  `json:"hooks,omitzero"`
 	// Instances are in the order in which they start.
-	Instances []Entry `json:"instances"`
-	// A plan has VMs, or else one of these.
+	Instances         []Entry    `json:"instances"`
 	InstanceTemplates []Resource `json:"instanceTemplates,omitempty"`
 	InstanceGroups    []Resource `json:"instanceGroups,omitempty"`
 	NodePools         []Resource `json:"nodePools,omitempty"`
@@ -42,29 +41,6 @@ type Hooks struct {
 // Or says which hooks either has.
 func (h Hooks) Or(other Hooks) Hooks {
 	return Hooks{PreStop: h.PreStop || other.PreStop, HealthCheck: h.HealthCheck || other.HealthCheck}
-}
-
-// Item is what the entries of every kind have in common.
-type Item struct {
-	// Subject identifies the resource in a journal.
-	Subject                 string
-	Project, Location, Name string
-	Action                  Action
-	Adopted                 bool
-	Findings                Findings
-}
-
-// Items lists the plan's entries of every kind.
-func (p *Plan) Items() []Item {
-	if r := p.Resource(); r != nil {
-		return []Item{{Subject: string(r.Link), Project: r.Project, Location: r.Location, Name: r.Name, Action: r.Action, Findings: r.Findings}}
-	}
-	items := make([]Item, len(p.Instances))
-	for i := range p.Instances {
-		e := &p.Instances[i]
-		items[i] = Item{Subject: e.String(), Project: e.Project, Location: e.Zone, Name: e.Name, Action: e.Action, Adopted: e.Adopted, Findings: e.Findings}
-	}
-	return items
 }
 
 // Action is what a plan does with a VM.
@@ -109,6 +85,7 @@ type Entry struct {
 	// Reserve lists the ephemeral addresses to make static before the stop.
 	Reserve []Promotion `json:"reserve,omitempty"`
 	Want    Want        `json:"request"`
+	Stage   int         `json:"stage,omitempty"`
 	Wave    string      `json:"wave,omitempty"`
 	HAGroup string      `json:"haGroup,omitempty"`
 	// Position is the VM's place in the order that the user gave.
@@ -128,6 +105,17 @@ type Entry struct {
 
 // Stops reports whether carrying out the entry takes a running VM down.
 func (e *Entry) Stops() bool { return e.Action == Restart && !e.Down }
+
+// Grace is how long the guest may delay a stop.
+func (e *Entry) Grace() time.Duration { return time.Duration(e.GracefulSeconds) * time.Second }
+
+// DiscardLocalSSD is what a stop has to say of local SSD; nil for a VM that has none.
+func (e *Entry) DiscardLocalSSD() *bool {
+	if e.LocalSSDs == 0 {
+		return nil
+	}
+	return e.Want.DiscardLocalSSD
+}
 
 // Add records findings, and blocks the entry if one of them says so.
 func (e *Entry) Add(findings ...Finding) {
@@ -156,7 +144,7 @@ type Promotion struct {
 	fleet.ExternalIP
 }
 
-// Room is a VM's claim on node capacity.
+// Room is the node capacity that a VM needs.
 type Room struct {
 	Shape fleet.Shape `json:"shape,omitzero"`
 	// Groups are those that would take the VM.
@@ -186,29 +174,6 @@ type Estimate struct {
 	WiderParallel int     `json:"widerParallel,omitempty"`
 	WiderSeconds  float64 `json:"widerSeconds,omitempty"`
 	Assumptions   string  `json:"assumptions,omitempty"`
-}
-
-// The step times that estimates assume until a run has measured its own.
-const (
-	AssumedStop     = 60 * time.Second
-	AssumedSchedule = 2 * time.Second
-	AssumedStart    = 25 * time.Second
-	AssumedLive     = 60 * time.Second
-)
-
-// AssumedDuration is how long the entry is expected to take.
-func (e *Entry) AssumedDuration() time.Duration {
-	switch {
-	case e.Stops():
-		return time.Duration(e.GracefulSeconds)*time.Second + AssumedStop + AssumedSchedule + AssumedStart
-	case e.Action == Restart:
-		return AssumedSchedule + AssumedStart
-	case e.Action == Live:
-		return AssumedLive
-	case e.Action == Offline:
-		return AssumedSchedule
-	}
-	return 0
 }
 
 // Count counts the entries with any of the actions.
@@ -244,16 +209,6 @@ func (p *Plan) Stops() int {
 		}
 	}
 	return n
-}
-
-// Down lists the VMs that an earlier attempt left stopped, and that the plan starts.
-func (p *Plan) Down() (refs []fleet.Ref) {
-	for i := range p.Instances {
-		if e := &p.Instances[i]; e.Down && e.Action.Moves() {
-			refs = append(refs, e.Ref)
-		}
-	}
-	return refs
 }
 
 // Refused reports whether blocked entries keep the whole plan from running.

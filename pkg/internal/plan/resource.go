@@ -16,10 +16,13 @@ const (
 	// Replace replaces a group's members, or drains a pool into another.
 	Replace Action = "replace"
 	Delete  Action = "delete"
+	// Restore gives back what an earlier attempt borrowed, and touches nothing that is running.
+	Restore Action = "restore"
 )
 
 // Resource is the plan for an instance template, a managed group or a node pool.
 type Resource struct {
+	Kind Kind `json:"-"`
 	// Link is the resource's path, and its subject in a journal.
 	Link    fleet.Link `json:"link"`
 	Project string     `json:"project"`
@@ -32,6 +35,9 @@ type Resource struct {
 	Before      fleet.Settings `json:"before"`
 	After       fleet.Settings `json:"after"`
 	Want        Want           `json:"request"`
+	Stage       int            `json:"stage,omitempty"`
+	// Adopted marks a resource whose move an earlier attempt has begun.
+	Adopted bool `json:"adopted,omitempty"`
 	// Copy names the template or pool that has the new settings.
 	Copy string `json:"copy,omitempty"`
 	// CopyNamed is set if the user chose that name.
@@ -93,29 +99,15 @@ type PoolChange struct {
 	Cordoned []string `json:"cordoned,omitempty"`
 }
 
-// Resource returns the plan's template, group or pool; nil in a plan of VMs.
-func (p *Plan) Resource() *Resource {
-	for _, resources := range [][]Resource{p.InstanceTemplates, p.InstanceGroups, p.NodePools} {
-		if len(resources) > 0 {
-			return &resources[0]
-		}
+// Clone copies a resource, so that planning it again leaves the original as it is.
+func (r *Resource) Clone() Resource {
+	clone := *r
+	clone.Findings = slices.Clone(r.Findings)
+	if r.Group != nil {
+		clone.Group = new(*r.Group)
 	}
-	return nil
-}
-
-// With returns the plan with the resource as its only entry, blocked if a finding says so.
-func (p Plan) With(r Resource, nodes []NodeLoad) *Plan {
-	if r.Findings.Block() {
-		r.Action = Blocked
+	if r.Pool != nil {
+		clone.Pool = new(*r.Pool)
 	}
-	p.Instances, p.InstanceTemplates, p.InstanceGroups, p.NodePools, p.Nodes = []Entry{}, nil, nil, nil, nodes
-	switch {
-	case r.Pool != nil:
-		p.NodePools = []Resource{r}
-	case r.Group != nil:
-		p.InstanceGroups = []Resource{r}
-	default:
-		p.InstanceTemplates = []Resource{r}
-	}
-	return &p
+	return clone
 }

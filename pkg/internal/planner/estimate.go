@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/change"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 )
@@ -18,18 +19,20 @@ func estimate(p *plan.Plan) {
 	}
 	for i := range p.Instances {
 		if e := &p.Instances[i]; e.Action == plan.Restart {
-			e.DowntimeEstimate = e.AssumedDuration().Seconds()
+			_, downtime := change.Estimate(e)
+			e.DowntimeEstimate = downtime.Seconds()
 		}
 	}
+	seconds := func(step plan.Step) float64 { return change.Assumed(step).Seconds() }
 	width := p.Pace.Width(p.Moves())
 	p.Estimate = plan.Estimate{
 		Seconds: duration(p, width).Seconds(),
 		Assumptions: fmt.Sprintf("a stop takes %.0fs, setScheduling %.0fs, a start %.0fs and a live move %.0fs; booting and hooks come on top",
-			plan.AssumedStop.Seconds(), plan.AssumedSchedule.Seconds(), plan.AssumedStart.Seconds(), plan.AssumedLive.Seconds()),
+			seconds(plan.Stop), seconds(plan.SetScheduling), seconds(plan.Start), seconds(plan.MoveLive)),
 	}
 	wider := min(p.Moves(), max(widerParallel, 2*width))
-	if seconds := duration(p, wider).Seconds(); seconds < 0.9*p.Estimate.Seconds {
-		p.Estimate.WiderParallel, p.Estimate.WiderSeconds = wider, seconds
+	if faster := duration(p, wider).Seconds(); faster < 0.9*p.Estimate.Seconds {
+		p.Estimate.WiderParallel, p.Estimate.WiderSeconds = wider, faster
 	}
 }
 
@@ -43,12 +46,12 @@ func duration(p *plan.Plan, width int) time.Duration {
 	slots := make([]time.Duration, min(width, p.Moves()))
 	partnersDone := map[string]time.Duration{}
 	batches := map[fleet.Ref]tight{}
-	var gate, end time.Duration
+	var barrier, end time.Duration
 	canaries := 0
 	for i := range p.Moves() {
 		e := &p.Instances[i]
 		if i > 0 && e.Wave != p.Instances[i-1].Wave {
-			gate = end
+			barrier = end
 		}
 		var group fleet.Ref
 		if len(e.Room.Groups) > 0 {
@@ -59,15 +62,17 @@ func duration(p *plan.Plan, width int) time.Duration {
 			batch.batch, batch.opens = e.Room.Batch, batch.end
 		}
 		slot := slices.Index(slots, slices.Min(slots))
-		slots[slot] = max(slots[slot], gate, batch.opens, partnersDone[e.HAGroup]) + e.AssumedDuration()
+		takes, _ := change.Estimate(e)
+		slots[slot] = max(slots[slot], barrier, batch.opens, partnersDone[e.HAGroup]) + takes
 		end, batch.end = max(end, slots[slot]), max(batch.end, slots[slot])
 		batches[group] = batch
 		if e.HAGroup != "" {
 			partnersDone[e.HAGroup] = slots[slot]
 		}
 		if e.Action != plan.Offline {
-			if canaries++; canaries == p.Pace.Canary {
-				gate = end
+			canaries++
+			if canaries == p.Pace.Canary {
+				barrier = end
 			}
 		}
 	}

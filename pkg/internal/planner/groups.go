@@ -22,7 +22,7 @@ func Group(m Making, r *plan.Resource, g *fleet.ManagedGroup, template *fleet.Te
 	r.Group.Size, r.Group.Stateful, r.Group.UpdatePolicy = g.Size, g.Stateful, g.UpdatePolicy
 	behind := membersWhere(g, func(member fleet.Member) bool { return member.Template != g.Templates[0] })
 	replaces := r.Group.Rollout == plan.RolloutReplace
-	switch pointed := r.CopyLink() == r.Template && len(g.Templates) == 1; {
+	switch pointed := (r.CopyLink() == r.Template || r.Adopted) && len(g.Templates) == 1; {
 	case pointed && (!replaces || behind == 0 && g.Stable):
 		r.Action = plan.None
 		return nil
@@ -37,14 +37,14 @@ func Group(m Making, r *plan.Resource, g *fleet.ManagedGroup, template *fleet.Te
 		plan.Finding
 	}{
 		{len(g.Templates) > 1, unsafeGroup("The group is in a canary update, with two templates.", "Finish or cancel the canary first.")},
-		{!g.Stable, finding(plan.Busy, plan.Blocker, "The group is not stable: it is creating, deleting or repairing members.",
+		{!g.Stable && !r.Adopted, finding(plan.Busy, plan.Blocker, "The group is not stable: it is creating, deleting or repairing members.",
 			"Wait with `gcloud compute instance-groups managed wait-until --stable`, or finish the run that began this with `soletenant resume`.")},
 		{g.Flexible && r.After.SoleTenant(), unsafeGroup("The group has an instance flexibility policy, which overrides its template.", "Remove the policy first.")},
 		{g.Shape != "" && g.Shape != "EVEN" && r.After.SoleTenant(), unsafeGroup("The group's distribution shape is "+g.Shape+"; on sole-tenant nodes it must be EVEN.",
 			"Change it with `gcloud compute instance-groups managed update --target-distribution-shape even`.")},
 		{replaces && g.PendingConfigs, unsafeGroup("Some per-instance configurations have not been applied, and a replacement would apply them too.", "Apply or delete them first.")},
 		{replaces && template.Unrepeatable != "", unsafeGroup("The members cannot be replaced safely: "+template.Unrepeatable+".", "Make the disk or address stateful instead.")},
-		{replaces && behind > 0 && r.CopyLink() != r.Template, finding(plan.Replaces, plan.Warning,
+		{replaces && behind > 0 && r.CopyLink() != g.Templates[0], finding(plan.Replaces, plan.Warning,
 			fmt.Sprintf("%s on older templates will also get every change made since.", text.Count(behind, "member")), "Roll those changes out first to keep the two apart.")},
 		{replaces && template.ImageFamily, finding(plan.Replaces, plan.Warning, "The template names an image family, so new members get its newest image.", "Pin the image first if that matters.")},
 		{!replaces && g.Proactive, finding(plan.Replaces, plan.Warning, "The update policy is PROACTIVE, which would replace every member at once. It is set to OPPORTUNISTIC and left so.",
@@ -57,6 +57,10 @@ func Group(m Making, r *plan.Resource, g *fleet.ManagedGroup, template *fleet.Te
 	}
 	if replaces {
 		r.Add(replaceConsent(r, g.Size, g.Stateful, len(g.Zones)))
+	}
+	if r.Adopted && r.CopyLink() != r.Template {
+		// The members that have moved already would be counted twice.
+		return m.fit(r, nil, false)
 	}
 	return m.fitGroup(r, g)
 }
@@ -85,6 +89,7 @@ func replaceConsent(r *plan.Resource, members int, stateful bool, zones int) pla
 // ReverseGroup plans a group's return to the template that it had. m makes VMs from that template.
 func ReverseGroup(m Making, r *plan.Resource, g *fleet.ManagedGroup) []plan.NodeLoad {
 	r.Before, r.After, r.Action, r.Findings = r.After, r.Before, plan.Repoint, plan.Findings{}
+	r.Group.Size, r.Group.Stateful = g.Size, g.Stateful
 	if change := GroupDrift(r, g); change != "" {
 		r.Add(finding(plan.Drift, plan.Blocker, r.Name+" has changed: "+change+".", "Nothing is overwritten. Use `soletenant instance-groups migrate` to put it where you want it."))
 	}
@@ -111,6 +116,8 @@ func GroupDrift(r *plan.Resource, g *fleet.ManagedGroup) string {
 		return "it was deleted and created again"
 	case len(g.Templates) > 1 || !slices.Contains(ours, g.Templates[0]):
 		return "someone has given it template " + g.Templates[len(g.Templates)-1].Name()
+	case g.Stateful != r.Group.Stateful:
+		return "it has become stateful, or stateless"
 	}
 	return ""
 }

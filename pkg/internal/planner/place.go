@@ -12,14 +12,14 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
-// Item is an entry's claim on nodes.
+// Item is what an entry needs of the nodes.
 func Item(e *plan.Entry) placement.Item {
 	item := placement.Item{
 		Ref: e.Ref, Live: e.Action == plan.Live, HAGroup: e.HAGroup,
-		To: placement.Claim{Shape: e.Room.Shape, Groups: e.Room.Groups, Affinities: e.After.Affinities},
+		To: placement.Need{Shape: e.Room.Shape, Groups: e.Room.Groups, Affinities: e.After.Affinities},
 	}
 	if e.Room.Home != (fleet.Ref{}) {
-		item.Back = placement.Claim{Shape: e.Room.HomeShape, Groups: []fleet.Ref{e.Room.Home}, Affinities: e.Before.Affinities}
+		item.Back = placement.Need{Shape: e.Room.HomeShape, Groups: []fleet.Ref{e.Room.Home}, Affinities: e.Before.Affinities}
 	}
 	return item
 }
@@ -40,10 +40,12 @@ func compareWaves(a, b string) int {
 	return cmp.Or(kindA-kindB, cmp.Compare(valueA, valueB), fleet.CompareNames(a, b))
 }
 
-// place sorts the entries into the order in which they start, and blocks those
-// that have no room.
-func place(snapshot *fleet.Snapshot, p *plan.Plan, backwards bool) {
-	stage := func(a, b *plan.Entry) int {
+// A turnOrder compares entries by when they may begin. Equal ones are in one wave.
+type turnOrder func(a, b *plan.Entry) int
+
+// byWave takes stages and waves in turn, or for a rollback in reverse. VMs that are down come first.
+func byWave(backwards bool) turnOrder {
+	return func(a, b *plan.Entry) int {
 		switch {
 		case a.Down && b.Down:
 			return 0
@@ -52,10 +54,27 @@ func place(snapshot *fleet.Snapshot, p *plan.Plan, backwards bool) {
 		case b.Down:
 			return 1
 		case backwards:
-			return compareWaves(b.Wave, a.Wave)
+			a, b = b, a
 		}
-		return compareWaves(a.Wave, b.Wave)
+		return cmp.Or(a.Stage-b.Stage, compareWaves(a.Wave, b.Wave))
 	}
+}
+
+// asListed keeps the entries' order, with a new wave wherever one differs from the one before.
+func asListed(entries []plan.Entry) turnOrder {
+	waves := map[fleet.Ref]int{}
+	for i := 1; i < len(entries); i++ {
+		waves[entries[i].Ref] = waves[entries[i-1].Ref]
+		if byWave(false)(&entries[i], &entries[i-1]) != 0 {
+			waves[entries[i].Ref]++
+		}
+	}
+	return func(a, b *plan.Entry) int { return waves[a.Ref] - waves[b.Ref] }
+}
+
+// place sorts the entries into the order in which they start, and blocks those
+// that have no room.
+func place(snapshot *fleet.Snapshot, p *plan.Plan, order turnOrder) {
 	var running, stopped []*plan.Entry
 	for i := range p.Instances {
 		if e := &p.Instances[i]; e.Action == plan.Offline {
@@ -64,12 +83,12 @@ func place(snapshot *fleet.Snapshot, p *plan.Plan, backwards bool) {
 			running = append(running, e)
 		}
 	}
-	slices.SortStableFunc(running, stage)
+	slices.SortStableFunc(running, order)
 	items := make([]placement.Item, len(running))
 	for i, e := range running {
 		items[i] = Item(e)
 		if i > 0 {
-			items[i].Wave = items[i-1].Wave + min(1, stage(e, running[i-1]))
+			items[i].Wave = items[i-1].Wave + min(1, order(e, running[i-1]))
 		}
 	}
 	groups := groupsInUse(snapshot, p)
@@ -94,11 +113,11 @@ func place(snapshot *fleet.Snapshot, p *plan.Plan, backwards bool) {
 
 	idle := map[plan.Action]int{plan.None: 1, plan.Blocked: 2}
 	slices.SortStableFunc(p.Instances, func(a, b plan.Entry) int {
-		return cmp.Or(idle[a.Action]-idle[b.Action], stage(&a, &b), turn[a.Ref]-turn[b.Ref])
+		return cmp.Or(idle[a.Action]-idle[b.Action], order(&a, &b), turn[a.Ref]-turn[b.Ref])
 	})
 }
 
-func groupsInUse(snapshot *fleet.Snapshot, p *plan.Plan) []*fleet.Group {
+func groupsInUse(snapshot *fleet.Snapshot, p *plan.Plan) []*fleet.NodeGroup {
 	used := map[fleet.Ref]bool{}
 	for i := range p.Instances {
 		room := p.Instances[i].Room
@@ -107,7 +126,7 @@ func groupsInUse(snapshot *fleet.Snapshot, p *plan.Plan) []*fleet.Group {
 			used[group] = true
 		}
 	}
-	return slices.DeleteFunc(snapshot.AllGroups(), func(g *fleet.Group) bool { return !used[g.Ref] })
+	return slices.DeleteFunc(snapshot.AllGroups(), func(g *fleet.NodeGroup) bool { return !used[g.Ref] })
 }
 
 func seat(e *plan.Entry, spot placement.Spot) {

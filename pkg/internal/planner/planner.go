@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
@@ -16,6 +17,7 @@ import (
 type Subject struct {
 	fleet.Ref
 	Want             plan.Want
+	Stage            int
 	Wave, HAGroup    string
 	TerraformAddress string
 	// Where starts a message about the line of a file that asked for the VM.
@@ -24,6 +26,8 @@ type Subject struct {
 	Prior *plan.Entry
 	// Owed is the power state to return the VM to, if a run left it in mid-move.
 	Owed fleet.Status
+	// MovedAt is when the run that is being rolled back last wrote to the VM.
+	MovedAt time.Time
 }
 
 // Purpose says how subjects relate to their prior entries.
@@ -35,8 +39,6 @@ const (
 	Fresh Purpose = iota
 	// Recheck holds each VM to its prior entry.
 	Recheck
-	// Recover is Recheck for VMs that may be anywhere along their move.
-	Recover
 	// Reverse undoes each prior entry.
 	Reverse
 	// Survey asks whether each VM could move to any nodes.
@@ -54,26 +56,54 @@ type Request struct {
 
 // Plan checks every VM, orders the moves and estimates them. The plan is not sealed.
 func Plan(snapshot *fleet.Snapshot, request Request) (*plan.Plan, error) {
-	entries, err := Check(snapshot, request)
+	backwards := request.Purpose == Reverse
+	p, err := arrange(snapshot, request, func([]plan.Entry) turnOrder { return byWave(backwards) })
 	if err != nil {
 		return nil, err
 	}
-	header := request.Header
-	p := &plan.Plan{Endpoint: header.Endpoint, Reason: header.Reason, Pace: header.Pace, Hooks: header.Hooks, HAGroups: header.HAGroups, Instances: entries}
-	checkAddressQuota(snapshot, p)
-	place(snapshot, p, request.Purpose == Reverse)
-	checkPartners(snapshot, p, request.Purpose == Reverse)
+	if backwards && shortOfRoom(p) > 0 {
+		// Each VM had room where it was until the next one moved, so the exact reverse may fit where no other order does.
+		request.Subjects = slices.Clone(request.Subjects)
+		slices.SortStableFunc(request.Subjects, func(a, b Subject) int { return b.MovedAt.Compare(a.MovedAt) })
+		reversed, err := arrange(snapshot, request, asListed)
+		if err != nil {
+			return nil, err
+		}
+		if shortOfRoom(reversed) < shortOfRoom(p) {
+			p = reversed
+		}
+	}
+	checkPartners(snapshot, p, backwards)
 	estimate(p)
 	return p, nil
 }
 
+func arrange(snapshot *fleet.Snapshot, request Request, orderOf func([]plan.Entry) turnOrder) (p *plan.Plan, err error) {
+	p = request.Header.Header()
+	if p.Instances, err = Check(snapshot, request); err != nil {
+		return nil, err
+	}
+	checkAddressQuota(snapshot, p)
+	place(snapshot, p, orderOf(p.Instances))
+	return p, nil
+}
+
+func shortOfRoom(p *plan.Plan) (entries int) {
+	for i := range p.Instances {
+		if slices.Contains(p.Instances[i].Findings.Blockers(), string(plan.NoCapacity)) {
+			entries++
+		}
+	}
+	return entries
+}
+
 // Check runs the rules on every VM, without placement.
 func Check(snapshot *fleet.Snapshot, request Request) ([]plan.Entry, error) {
-	c := checker{snapshot: snapshot, request: request, seats: fleet.Seats(snapshot.AllGroups())}
+	c := checker{snapshot: snapshot, request: request, seats: fleet.Seats(snapshot.AllGroups()), heldHAGroups: map[string]plan.Findings{}}
 	entries := make([]plan.Entry, len(request.Subjects))
 	for i, subject := range request.Subjects {
 		entries[i] = plan.Entry{
-			Ref: subject.Ref, Want: subject.Want, Wave: subject.Wave, HAGroup: subject.HAGroup,
+			Ref: subject.Ref, Want: subject.Want, Stage: subject.Stage, Wave: subject.Wave, HAGroup: subject.HAGroup,
 			TerraformAddress: subject.TerraformAddress, Position: i + 1, Findings: plan.Findings{},
 		}
 		if err := c.check(&entries[i], subject); err != nil {
@@ -84,9 +114,10 @@ func Check(snapshot *fleet.Snapshot, request Request) ([]plan.Entry, error) {
 }
 
 type checker struct {
-	snapshot *fleet.Snapshot
-	request  Request
-	seats    map[fleet.Ref]fleet.Seat
+	snapshot     *fleet.Snapshot
+	request      Request
+	seats        map[fleet.Ref]fleet.Seat
+	heldHAGroups map[string]plan.Findings
 }
 
 func (c *checker) check(e *plan.Entry, subject Subject) error {
@@ -110,8 +141,8 @@ func (c *checker) check(e *plan.Entry, subject Subject) error {
 		if e.After, err = c.resolve(vm, e.Want); err != nil {
 			return err
 		}
-	case Recheck, Recover:
-		recheck(e, subject.Prior, vm, c.request.Purpose == Recover)
+	case Recheck:
+		recheck(e, subject, vm)
 	case Reverse:
 		reverse(e, subject, vm)
 	}
@@ -123,8 +154,26 @@ func (c *checker) check(e *plan.Entry, subject Subject) error {
 		e.Action = plan.None
 		return nil
 	}
+	if run := c.snapshot.TakenBy[e.String()]; run != "" {
+		e.Add(plan.TakenFinding(run))
+		return nil
+	}
 	c.applyRules(e, vm)
+	e.Add(c.claimsOnHAGroup(e)...)
 	return nil
+}
+
+// claimsOnHAGroup blocks a VM that would be taken out of service while another run holds a partner.
+func (c *checker) claimsOnHAGroup(e *plan.Entry) plan.Findings {
+	if !e.Item().NeedsPartners() || e.Down {
+		return nil
+	}
+	findings, known := c.heldHAGroups[e.HAGroup]
+	if !known {
+		findings = preflight.ClaimedPartner(c.snapshot, c.request.Header.HAGroups[e.HAGroup])
+		c.heldHAGroups[e.HAGroup] = findings
+	}
+	return findings
 }
 
 func (c *checker) alreadyRight(e *plan.Entry, vm *fleet.VM) bool {

@@ -44,12 +44,14 @@ func Pool(m Making, r *plan.Resource, facts PoolFacts) []plan.NodeLoad {
 		if !made.Prototype.Settings.Equal(r.After) || made.Prototype.MachineType != r.MachineType {
 			copied.Differences = []string{"its affinities or machine type"}
 		}
-		if copied.check(r, "pool"); made.Status == "ERROR" || made.Status == "STOPPING" {
+		copied.check(r, "pool")
+		if made.Status == "ERROR" || made.Status == "STOPPING" {
 			r.Add(unsafePool(fmt.Sprintf("Pool %s, from an earlier attempt, is %s. %s", made.Name, made.Status, made.Message), "Delete it with `soletenant node-pools retire`, and plan again."))
 		}
 	}
 	drained := facts.Nodes.Err == nil && pool.Autoscaling == nil && len(r.Pool.Cordoned) == len(nodes) && len(fleet.PodNames(nodes, nil)) == 0
-	if !r.Findings.Block() && (r.Copy == r.Name || facts.Copy != nil && facts.Copy.Status == "RUNNING" && (r.Pool.SkipDrain || drained)) {
+	moved := facts.Copy != nil && facts.Copy.Status == "RUNNING" && (r.Pool.SkipDrain || drained)
+	if !r.Findings.Block() && (r.Copy == r.Name || moved) {
 		r.Action = plan.None
 		return nil
 	}
@@ -76,9 +78,10 @@ func Pool(m Making, r *plan.Resource, facts PoolFacts) []plan.NodeLoad {
 	if !r.Pool.SkipDrain {
 		checkDrain(r, r.Name, facts.Nodes)
 	}
-	if m.Prototype.Policies = nil; facts.Copy != nil {
+	if facts.Copy != nil {
 		return nil
 	}
+	m.Prototype.Policies = nil
 	needs := []need{{r.Pool.Size, "the pool's size", plan.Blocker}}
 	if pool.MaxPerZone > r.Pool.Size {
 		needs = append(needs, need{pool.MaxPerZone, "its autoscaler's maximum", plan.Warning})
@@ -149,8 +152,10 @@ func Retire(r *plan.Resource, facts PoolFacts) {
 func ReversePool(r *plan.Resource, facts PoolFacts) {
 	r.Before, r.After, r.Action, r.Findings = r.After, r.Before, plan.Replace, plan.Findings{}
 	switch {
-	case facts.Pool == nil || r.Pool.Retire:
+	case facts.Pool == nil || facts.Pool.Status == "STOPPING":
 		r.Add(finding(plan.NotFound, plan.Blocker, "Pool "+r.Name+" has been retired, so there is nothing to go back to.", "Move the new pool with `soletenant node-pools migrate`."))
+	case r.Pool.Retire:
+		r.Action = plan.Restore
 	case r.Pool.SkipDrain:
 		r.Action = plan.None
 	default:

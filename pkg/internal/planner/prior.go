@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/soletenant/soletenant/pkg/internal/change"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 )
@@ -14,14 +15,18 @@ func Again(entries []plan.Entry) []Subject {
 	subjects := make([]Subject, len(entries))
 	for i := range entries {
 		e := &entries[i]
-		subjects[i] = Subject{Ref: e.Ref, Want: e.Approved(), Wave: e.Wave, HAGroup: e.HAGroup, TerraformAddress: e.TerraformAddress, Prior: e}
+		subjects[i] = Subject{
+			Ref: e.Ref, Want: e.Approved(), Stage: e.Stage, Wave: e.Wave, HAGroup: e.HAGroup,
+			TerraformAddress: e.TerraformAddress, Prior: e,
+		}
 	}
 	slices.SortStableFunc(subjects, func(a, b Subject) int { return a.Prior.Position - b.Prior.Position })
 	return subjects
 }
 
 // recheck holds a VM to the entry that was approved.
-func recheck(e, prior *plan.Entry, vm *fleet.VM, adopt bool) {
+func recheck(e *plan.Entry, subject Subject, vm *fleet.VM) {
+	prior := subject.Prior
 	e.After = prior.After
 	// A method of auto must not turn a live move into a stop that nobody saw.
 	if prior.Action == plan.Live {
@@ -29,20 +34,20 @@ func recheck(e, prior *plan.Entry, vm *fleet.VM, adopt bool) {
 	} else if prior.Action == plan.Restart && e.Want.Method == plan.MethodAuto && !prior.Findings.Has(plan.NotLiveMigratable) {
 		e.Want.Method = plan.MethodRestart
 	}
-	change := prior.Drift(vm)
-	midway := prior.Action.Moves() && prior.Midway(vm)
+	drift := prior.Drift(vm)
+	midway := change.Midway(prior, vm)
+	down := subject.Owed == fleet.Running && vm.Status != fleet.Running
 	switch {
-	case change == "":
-	case adopt && midway:
-		e.Adopted, e.Before, e.Status, e.ExternalIPs = true, prior.Before, prior.Status, prior.ExternalIPs
-		if e.Down = vm.Status != prior.Status; !e.Down {
-			e.ExternalIPs = vm.ExternalIPs
-		}
+	case drift == "":
+	case prior.Adopted && midway && down:
+		e.Adopted, e.Down, e.Before, e.Status, e.ExternalIPs = true, true, prior.Before, prior.Status, prior.ExternalIPs
+	case prior.Adopted && midway && vm.Status == prior.Status:
+		e.Adopted, e.Before = true, prior.Before
 	case prior.Reached(vm), prior.Action == plan.None && vm.ID == prior.ID && vm.Settings.Equal(prior.After):
-	case midway:
-		e.Add(plan.DriftFinding(change, "If a run of this plan was cut short, use `soletenant resume`, or `soletenant apply PLAN --recover` if its journal is lost. Otherwise plan again."))
+	case midway && prior.Action.Moves():
+		e.Add(plan.DriftFinding(drift, "If a run of this plan was cut short, use `soletenant resume`, or `soletenant apply PLAN --recover` if its journal is lost. Otherwise plan again."))
 	default:
-		e.Add(plan.DriftFinding(change, "Plan again, and review the new plan."))
+		e.Add(plan.DriftFinding(drift, "Plan again, and review the new plan."))
 	}
 }
 
@@ -61,7 +66,7 @@ func reverse(e *plan.Entry, subject Subject, vm *fleet.VM) {
 	switch {
 	case vm.ID != subject.Prior.ID:
 		e.Add(plan.DriftFinding(subject.Prior.Drift(vm), byHand))
-	case !vm.Between(from, to):
+	case !change.Between(vm.Settings, from, to):
 		e.Add(plan.DriftFinding(fmt.Sprintf("the run gave it (%s), and it now has (%s)", from, vm.Settings), byHand))
 	case subject.Owed == fleet.Running && vm.Status != fleet.Running && vm.Status != fleet.Suspended:
 		e.Status, e.Adopted, e.Down = fleet.Running, true, true

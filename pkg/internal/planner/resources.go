@@ -36,7 +36,7 @@ func (m Making) In(project, zone string) *fleet.VM {
 func (m Making) Resolve(r *plan.Resource) {
 	want, machine := r.Want, fleet.Machine{}
 	inZones := slices.DeleteFunc(slices.Clone(want.NodeGroups), func(name string) bool {
-		return !slices.ContainsFunc(m.Snapshot.AllGroups(), func(g *fleet.Group) bool { return g.Name == name && slices.Contains(m.Zones, g.Zone) })
+		return !slices.ContainsFunc(m.Snapshot.AllGroups(), func(g *fleet.NodeGroup) bool { return g.Name == name && slices.Contains(m.Zones, g.Zone) })
 	})
 	if len(inZones) > 0 {
 		want.NodeGroups = inZones
@@ -87,15 +87,15 @@ func (m Making) fit(r *plan.Resource, members []fleet.Member, surge bool, needs 
 		if len(groups) == 0 || machine.Err != nil {
 			continue
 		}
-		claim := placement.Claim{Shape: machine.Value.Shape(vm.Traits, r.After.MinNodeCPUs), Affinities: r.After.Affinities}
+		room := placement.Need{Shape: machine.Value.Shape(vm.Traits, r.After.MinNodeCPUs), Affinities: r.After.Affinities}
 		for _, group := range groups {
-			claim.Groups = append(claim.Groups, group.Ref)
+			room.Groups = append(room.Groups, group.Ref)
 		}
 		inZone := slices.DeleteFunc(slices.Clone(members), func(member fleet.Member) bool { return member.Zone != zone })
 		for k, n := range needs {
 			items := make([]placement.Item, n.perZone)
 			for i := range items {
-				if items[i] = (placement.Item{Ref: vm.Ref, To: claim, Live: surge}); i < len(inZone) {
+				if items[i] = (placement.Item{Ref: vm.Ref, To: room, Live: surge}); i < len(inZone) {
 					items[i].Ref = inZone[i].Ref
 				}
 			}
@@ -106,7 +106,7 @@ func (m Making) fit(r *plan.Resource, members []fleet.Member, surge bool, needs 
 				}
 			}
 			if short := slices.IndexFunc(solution.Spots, func(s placement.Spot) bool { return s.Shortage != nil }); short >= 0 {
-				r.Add(n.shortage(zone, claim.Shape, solution.Spots[short].Shortage))
+				r.Add(n.shortage(zone, room.Shape, solution.Spots[short].Shortage))
 				break
 			}
 			if grows := slices.IndexFunc(solution.Spots, func(s placement.Spot) bool { return s.Node == "" }); grows >= 0 && k == 0 {
@@ -146,7 +146,8 @@ var unreadTags = finding(plan.Unchecked, plan.Note, "Google may not show a templ
 // Template plans the copy of a template.
 func Template(m Making, r *plan.Resource, copied Copied) {
 	r.Action = plan.None
-	if copied.check(r, "template"); !copied.Exists {
+	copied.check(r, "template")
+	if !copied.Exists {
 		r.Action = plan.Create
 		m.fit(r, nil, false)
 		r.Add(unreadTags)
@@ -155,7 +156,7 @@ func Template(m Making, r *plan.Resource, copied Copied) {
 
 // Drifted blocks a fresh plan of a resource that is not what the saved one approved.
 func Drifted(fresh, saved *plan.Resource) {
-	if fresh.Action == plan.None && fresh.ID == saved.ID {
+	if (fresh.Action == plan.None || fresh.Action == plan.Restore) && fresh.ID == saved.ID {
 		return
 	}
 	for _, change := range []struct {
@@ -166,7 +167,7 @@ func Drifted(fresh, saved *plan.Resource) {
 		{"its template is another", fresh.TemplateID == saved.TemplateID},
 		{"its settings or machine type differ", fresh.Before.Equal(saved.Before) && fresh.After.Equal(saved.After) && fresh.MachineType == saved.MachineType},
 		{"it has become stateful, or stateless", cmp.Or(fresh.Group, &plan.GroupChange{}).Stateful == cmp.Or(saved.Group, &plan.GroupChange{}).Stateful},
-		{"the plan had nothing to do for it", saved.Action != plan.None},
+		{"it needs more than the plan showed", fresh.Action == saved.Action},
 	} {
 		if !change.same {
 			fresh.Add(finding(plan.Drift, plan.Blocker, saved.Name+" has changed: "+change.what+".",

@@ -55,7 +55,7 @@ var rules = []rule{
 }
 
 // Check returns the findings about a move, and the groups that would take the VM.
-func Check(m *Move) (plan.Findings, []*fleet.Group) {
+func Check(m *Move) (plan.Findings, []*fleet.NodeGroup) {
 	var findings plan.Findings
 	for _, check := range rules {
 		findings = append(findings, check(m)...)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/change"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 )
@@ -14,7 +15,7 @@ func machineType(m *Move) (findings plan.Findings) {
 	if !m.toNodes() {
 		return nil
 	}
-	const change = "Change it with `gcloud compute instances set-machine-type`, or leave the VM out."
+	const retype = "Change it with `gcloud compute instances set-machine-type`, or leave the VM out."
 	name := m.VM.MachineType
 	machine, known := m.machine()
 	if err := m.Snapshot.Machines[m.VM.MachineKey()].Err; err != nil {
@@ -22,7 +23,7 @@ func machineType(m *Move) (findings plan.Findings) {
 	}
 	switch {
 	case known && machine.CPUs < 2:
-		findings = append(findings, blocker(plan.MachineType, "%s has %d vCPU; a sole-tenant VM needs at least 2.", name, machine.CPUs).remedy(change)...)
+		findings = append(findings, blocker(plan.MachineType, "%s has %d vCPU; a sole-tenant VM needs at least 2.", name, machine.CPUs).remedy(retype)...)
 	case strings.Contains(name, "-metal"):
 		findings = append(findings, blocker(plan.MachineType, "%s is bare metal, which cannot run on sole-tenant nodes.", name).remedy("Leave the VM out.")...)
 	}
@@ -37,7 +38,7 @@ func machineType(m *Move) (findings plan.Findings) {
 		return append(findings, unchecked("which node types the zone offers", types.Err, fleet.RoleNodeViewer)...)
 	}
 	if !slices.ContainsFunc(types.Value, func(t fleet.NodeType) bool { return fleet.Series(t.Name) == fleet.Series(name) }) {
-		findings = append(findings, blocker(plan.MachineType, "%s has no node type for %s VMs.", m.VM.Zone, fleet.Series(name)).remedy(change)...)
+		findings = append(findings, blocker(plan.MachineType, "%s has no node type for %s VMs.", m.VM.Zone, fleet.Series(name)).remedy(retype)...)
 	}
 	return findings
 }
@@ -107,22 +108,14 @@ func (m *Move) hardwareThatCannotMigrate() (reasons []string) {
 
 // LiveObstacles says why the move needs a stop; it is empty if it does not.
 func (m *Move) LiveObstacles() []string {
-	reasons := m.hardwareThatCannotMigrate()
 	vm := m.VM
-	for _, obstacle := range []struct {
-		applies bool
-		reason  string
-	}{
-		{vm.Maintenance == fleet.Terminate, "its maintenance policy is TERMINATE"},
-		{m.After.Maintenance != vm.Maintenance, "its maintenance policy changes"},
-		{m.After.MinNodeCPUs != vm.MinNodeCPUs, "its minimum of node CPUs changes"},
-		{m.After.MinCPUPlatform != vm.MinCPUPlatform, "its minimum CPU platform changes"},
-		{!m.After.SoleTenant(), "it moves to shared hosts"},
-		{m.After.Affinities.Owner(vm.Project) != vm.Project || vm.Affinities.Owner(vm.Project) != vm.Project, "another project's group is involved"},
-	} {
-		if obstacle.applies {
-			reasons = append(reasons, obstacle.reason)
-		}
+	reasons := m.hardwareThatCannotMigrate()
+	if vm.Maintenance == fleet.Terminate {
+		reasons = append(reasons, "its maintenance policy is TERMINATE")
+	}
+	reasons = append(reasons, change.StopReasons(vm.Settings, m.After)...)
+	if m.After.Affinities.Owner(vm.Project) != vm.Project || vm.Affinities.Owner(vm.Project) != vm.Project {
+		reasons = append(reasons, "another project's group is involved")
 	}
 	return reasons
 }

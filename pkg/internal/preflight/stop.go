@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/change"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/text"
@@ -34,7 +35,7 @@ func cannotRestart(m *Move) (findings plan.Findings) {
 		const extend = "Change or remove scheduling.terminationTime first."
 		d := blocker(plan.CannotRestart, "The VM cannot be started after its termination time, %s.", m.VM.TerminationTime)
 		switch left := end.Sub(m.Snapshot.Taken); {
-		case left < plan.AssumedStop+plan.AssumedSchedule+plan.AssumedStart:
+		case left < change.UsualDowntime():
 			findings = append(findings, d.remedy(extend)...)
 		case left < 24*time.Hour:
 			findings = append(findings, d.as(plan.Warning).remedy("Finish before then. "+extend)...)

@@ -11,21 +11,21 @@ import (
 )
 
 // A groupRule says why one group would refuse the VM.
-type groupRule func(m *Move, g *fleet.Group) plan.Findings
+type groupRule func(m *Move, g *fleet.NodeGroup) plan.Findings
 
 var groupRules = []groupRule{usable, shared, addressing, restartsInPlace}
 
 // hardwareRules need the group's node type.
 var hardwareRules = []groupRule{series, accelerators, nodeSSD, overcommit}
 
-func (m *Move) groupsInZone() ([]*fleet.Group, error) {
+func (m *Move) groupsInZone() ([]*fleet.NodeGroup, error) {
 	listed := m.Snapshot.Groups[m.After.Affinities.Owner(m.VM.Project)]
-	return slices.DeleteFunc(slices.Clone(listed.Value), func(g *fleet.Group) bool { return g.Zone != m.VM.Zone }), listed.Err
+	return slices.DeleteFunc(slices.Clone(listed.Value), func(g *fleet.NodeGroup) bool { return g.Zone != m.VM.Zone }), listed.Err
 }
 
 // target finds the groups that the affinities choose and that would take the
 // VM. If there are none, the findings are those of the group that comes closest.
-func target(m *Move) (plan.Findings, []*fleet.Group) {
+func target(m *Move) (plan.Findings, []*fleet.NodeGroup) {
 	if m.AnyNodes || !m.After.SoleTenant() {
 		return nil, nil
 	}
@@ -35,7 +35,7 @@ func target(m *Move) (plan.Findings, []*fleet.Group) {
 		return m.mustCheck("the node groups of project "+affinities.Owner(m.VM.Project)+" and their room", err, fleet.RoleNodeViewer), nil
 	}
 	var accepted, unread, closest plan.Findings
-	var groups []*fleet.Group
+	var groups []*fleet.NodeGroup
 	for _, g := range inZone {
 		var doubt error
 		if affinities.UsesLabels() {
@@ -68,7 +68,7 @@ func target(m *Move) (plan.Findings, []*fleet.Group) {
 	return m.noMatch(inZone), nil
 }
 
-func (m *Move) objections(g *fleet.Group) (findings plan.Findings) {
+func (m *Move) objections(g *fleet.NodeGroup) (findings plan.Findings) {
 	checks := groupRules
 	if g.NodeType != "" {
 		checks = slices.Concat(groupRules, hardwareRules)
@@ -79,7 +79,7 @@ func (m *Move) objections(g *fleet.Group) (findings plan.Findings) {
 	return findings
 }
 
-func (m *Move) noMatch(inZone []*fleet.Group) plan.Findings {
+func (m *Move) noMatch(inZone []*fleet.NodeGroup) plan.Findings {
 	var names []string
 	for _, g := range inZone {
 		if slices.Contains(m.After.Affinities.Wanted(fleet.KeyNodeGroup), g.Name) && len(g.Nodes) == 0 && g.MaxNodes == 0 {
@@ -99,14 +99,14 @@ func (m *Move) noMatch(inZone []*fleet.Group) plan.Findings {
 	return d.remedy("A VM cannot change zone, and this one has %s. --node-group takes one group for each zone.", text.List(names, 5))
 }
 
-func usable(_ *Move, g *fleet.Group) plan.Findings {
+func usable(_ *Move, g *fleet.NodeGroup) plan.Findings {
 	if g.Status == "READY" || g.Status == "" {
 		return nil
 	}
 	return blocker(plan.NoMatchingNode, "Group %s is %s.", g.Name, g.Status).remedy("Wait until it is READY, or choose another.")
 }
 
-func shared(m *Move, g *fleet.Group) plan.Findings {
+func shared(m *Move, g *fleet.NodeGroup) plan.Findings {
 	project := m.VM.Project
 	if g.Project == project || g.SharedWithOrg || slices.Contains(g.SharedWith, project) {
 		return nil
@@ -122,7 +122,7 @@ func shared(m *Move, g *fleet.Group) plan.Findings {
 		remedy("Its owner can share it with `gcloud compute sole-tenancy node-groups update --share-with`.")
 }
 
-func addressing(m *Move, g *fleet.Group) plan.Findings {
+func addressing(m *Move, g *fleet.NodeGroup) plan.Findings {
 	affinities := m.After.Affinities
 	switch {
 	case g.Policy != fleet.MigrateWithinGroup:
@@ -136,7 +136,7 @@ func addressing(m *Move, g *fleet.Group) plan.Findings {
 	return nil
 }
 
-func restartsInPlace(m *Move, g *fleet.Group) plan.Findings {
+func restartsInPlace(m *Move, g *fleet.NodeGroup) plan.Findings {
 	if g.Policy != fleet.RestartInPlace || m.After.Maintenance == fleet.Terminate {
 		return nil
 	}
@@ -175,7 +175,7 @@ func idleExclusion(m *Move) (findings plan.Findings) {
 	}
 	for _, a := range m.After.Affinities {
 		one := fleet.Affinities{a}
-		excludes := func(g *fleet.Group) bool { return g.LabelsUnread != nil || !g.Selects(one, "") }
+		excludes := func(g *fleet.NodeGroup) bool { return g.LabelsUnread != nil || !g.Selects(one, "") }
 		if a.Operator == fleet.NotIn && one.UsesLabels() && len(inZone) > 0 && !slices.ContainsFunc(inZone, excludes) {
 			findings = append(findings, warning(plan.ExcludesNothing, "%s excludes no node in %s.", one, m.VM.Zone).
 				remedy("Check its spelling against the labels that `soletenant nodes` shows.")...)
@@ -184,7 +184,7 @@ func idleExclusion(m *Move) (findings plan.Findings) {
 	return findings
 }
 
-func series(m *Move, g *fleet.Group) plan.Findings {
+func series(m *Move, g *fleet.NodeGroup) plan.Findings {
 	const choose = "Choose a group that fits (`soletenant size` names the node type), or change the VM's machine type."
 	name := m.VM.MachineType
 	own := fleet.Series(name)
@@ -202,7 +202,7 @@ func series(m *Move, g *fleet.Group) plan.Findings {
 	return nil
 }
 
-func accelerators(m *Move, g *fleet.Group) plan.Findings {
+func accelerators(m *Move, g *fleet.NodeGroup) plan.Findings {
 	const choose = "Choose a group whose template has the VM's GPUs; a template cannot be changed."
 	switch count, model := m.gpus(); {
 	case count == 0 && g.Size.GPUs > 0:
@@ -215,7 +215,7 @@ func accelerators(m *Move, g *fleet.Group) plan.Findings {
 	return nil
 }
 
-func nodeSSD(m *Move, g *fleet.Group) plan.Findings {
+func nodeSSD(m *Move, g *fleet.NodeGroup) plan.Findings {
 	if m.VM.LocalSSDs == 0 || g.Size.LocalSSDGB > 0 {
 		return nil
 	}
@@ -223,7 +223,7 @@ func nodeSSD(m *Move, g *fleet.Group) plan.Findings {
 		remedy("Choose a group whose template has local SSD; the disks cannot be removed from the VM.")
 }
 
-func overcommit(m *Move, g *fleet.Group) plan.Findings {
+func overcommit(m *Move, g *fleet.NodeGroup) plan.Findings {
 	if m.After.MinNodeCPUs == 0 || g.Overcommit {
 		return nil
 	}

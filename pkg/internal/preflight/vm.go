@@ -5,34 +5,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/soletenant/soletenant/pkg/internal/change"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/text"
 )
-
-// Claimed blocks a VM that another run is working on, or left stopped.
-func Claimed(snapshot *fleet.Snapshot, vm *fleet.VM) plan.Findings {
-	switch claim, claimed := snapshot.Claims[vm.Ref.String()]; {
-	case claimed && claim.Live:
-		return stillGoing(claim)
-	case claimed && vm.Status != fleet.Running:
-		return blocker(plan.Busy, "Run %s ended in the middle of this VM's move, and the VM is %s.", claim.Run, vm.Status).
-			remedy("Finish it with `soletenant resume %[1]s`, or undo it with `soletenant rollback %[1]s`.", claim.Run)
-	}
-	return nil
-}
-
-func stillGoing(claim fleet.Claim) plan.Findings {
-	return blocker(plan.Busy, "Run %s is still working on it.", claim.Run).remedy("Wait for it to end; `soletenant status %s` shows how far it is.", claim.Run)
-}
-
-// ClaimedResource blocks a template, group or pool that another run is working on.
-func ClaimedResource(snapshot *fleet.Snapshot, link fleet.Link) plan.Findings {
-	if claim := snapshot.Claims[string(link)]; claim.Live {
-		return stillGoing(claim)
-	}
-	return nil
-}
 
 func busy(m *Move) plan.Findings {
 	const wait = "Wait until that has finished, then plan again."
@@ -137,19 +114,8 @@ func licenses(m *Move) (findings plan.Findings) {
 }
 
 func (m *Move) neededPermissions() []fleet.Permission {
-	needed := []fleet.Permission{fleet.MayGet, fleet.MaySetScheduling}
-	switch {
-	case m.Action == plan.Live:
-		return []fleet.Permission{fleet.MayGet, fleet.MayUpdate}
-	case m.stops():
-		needed = append(needed, fleet.MayStop, fleet.MayStart)
-	case m.Down:
-		needed = append(needed, fleet.MayStart)
-	}
-	if m.After.MinCPUPlatform != m.VM.MinCPUPlatform {
-		needed = append(needed, fleet.MaySetPlatform)
-	}
-	return needed
+	move := change.Move{Action: m.Action, Running: m.stops() || m.Action == plan.Live, From: m.VM.Settings, To: m.After}
+	return move.Permissions()
 }
 
 func permissions(m *Move) plan.Findings {

@@ -2,6 +2,7 @@ package report
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/journal"
@@ -18,23 +19,33 @@ type event struct {
 	Zone          string            `json:"zone,omitempty"`
 	Name          string            `json:"name,omitempty"`
 	Direction     journal.Direction `json:"direction,omitempty"`
-	Step          journal.StepName  `json:"step,omitempty"`
+	Step          plan.Step         `json:"step,omitempty"`
 	Operation     string            `json:"operation,omitempty"`
 	Error         string            `json:"error,omitempty"`
 	Outcome       journal.Outcome   `json:"outcome,omitempty"`
+	Cause         journal.Cause     `json:"cause,omitempty"`
 	Reason        string            `json:"reason,omitempty"`
 	plan.Whereabouts
 	DowntimeSeconds float64 `json:"downtimeSeconds,omitempty"`
 }
 
+// eventKinds are the records that scripts are told of. The others are the journal's own business.
+var eventKinds = []journal.Kind{
+	journal.Invoked, journal.Begun, journal.Intended, journal.Sent, journal.Finished, journal.Reversing, journal.Concluded, journal.Ended,
+}
+
+// IsEvent reports whether a record is printed as an event.
+func IsEvent(record journal.Record) bool { return slices.Contains(eventKinds, record.Kind) }
+
 // Event describes a journal record, given its subject and that subject's state.
 func Event(runID string, item plan.Item, record journal.Record, track journal.Track) []byte {
 	e := event{
 		Event: record.Kind, SchemaVersion: plan.SchemaVersion, Time: record.Time, RunID: runID, Project: item.Project, Zone: item.Location, Name: item.Name,
-		Direction: track.Direction, Step: record.Step, Operation: record.Operation, Error: record.Error,
+		Direction: track.Direction, Step: record.Step, Operation: record.Operation, Error: record.Error, Cause: record.Cause,
 	}
 	if result := record.Result; result != nil {
 		e.Outcome, e.Reason, e.DowntimeSeconds = result.Outcome, result.Reason, track.Downtime.Round(time.Millisecond).Seconds()
+		e.Cause = result.Cause
 		if result.Seen != nil {
 			e.Whereabouts = result.Seen.Whereabouts
 		}

@@ -116,7 +116,7 @@ func (r *runResult) chart(session journal.Session, next time.Time) chart {
 				s.Class, s.Title = "fault", s.Title+" "+step.Error
 			case step.Undo && session.Direction == journal.Forward:
 				s.Class = "undo"
-			case step.Name == journal.Stop || step.Name == journal.Start:
+			case step.Name == plan.Stop || step.Name == plan.Start:
 				s.Class = string(step.Name)
 			}
 			l.Spans = append(l.Spans, s)

@@ -59,13 +59,6 @@ func List(entries []plan.Entry) *Document {
 	}
 }
 
-// Listed is a run in a state folder, or why its journal could not be read.
-type Listed struct {
-	ID  string
-	Run *journal.Run
-	Err error
-}
-
 type runSummary struct {
 	RunID    string                  `json:"runId"`
 	State    string                  `json:"state"`
@@ -76,7 +69,7 @@ type runSummary struct {
 }
 
 // Runs reports the runs of a state folder, newest first.
-func Runs(listed []Listed, options RunOptions) *Document {
+func Runs(listed []journal.Listed, options RunOptions) *Document {
 	summaries := []runSummary{}
 	runs := &table{Columns: []column{{Name: "RUN"}, {Name: "STATE", Toned: true}, {Name: "PROJECTS", Spare: true}, {Name: "OUTCOMES"}}}
 	var notes []string

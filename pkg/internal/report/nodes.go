@@ -42,7 +42,7 @@ func (n nodeUse) names() (names []string) {
 	return names
 }
 
-func useOf(g *fleet.Group) groupUse {
+func useOf(g *fleet.NodeGroup) groupUse {
 	use := groupUse{Ref: g.Ref, NodeType: g.NodeType, Policy: g.Policy, Overcommit: g.Overcommit, MaxNodes: g.MaxNodes,
 		Holdback: g.Policy.Holdback(len(g.Nodes)), Labels: g.Labels, Nodes: []nodeUse{}, labels: g.DescribeLabels()}
 	if g.CapacityUnknown != nil {
@@ -62,7 +62,7 @@ func useOf(g *fleet.Group) groupUse {
 }
 
 // Nodes reports node groups and the room left on each node.
-func Nodes(groups []*fleet.Group) *Document {
+func Nodes(groups []*fleet.NodeGroup) *Document {
 	uses := make([]groupUse, len(groups))
 	for i, g := range groups {
 		uses[i] = useOf(g)

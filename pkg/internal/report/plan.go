@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/change"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/request"
@@ -18,8 +19,12 @@ func Plan(title string, p *plan.Plan) *Document {
 	return &Document{
 		title: title, event: "plan", data: marshal(p),
 		records: func() [][]string {
-			if r := p.Resource(); r != nil {
-				return resourceRecords(r, "")
+			if resources := p.Resources(); len(p.Instances) == 0 && len(resources) > 0 {
+				records := [][]string{resourceHeader}
+				for _, r := range resources {
+					records = append(records, resourceRecord(r, ""))
+				}
+				return records
 			}
 			records := [][]string{batchHeader()}
 			for i := range p.Instances {
@@ -108,14 +113,18 @@ func groupFindings(p *plan.Plan) *grouper {
 	for i := range p.Instances {
 		findings.add(names.label(&p.Instances[i]), p.Instances[i].Findings...)
 	}
-	if r := p.Resource(); r != nil {
+	for _, r := range p.Resources() {
 		findings.add(r.Name, r.Findings...)
 	}
 	return findings
 }
 
 func planSections(p *plan.Plan, review bool) []section {
-	changes := section{Heading: "What changes", Table: vmTable(p,
+	var changes []section
+	for _, r := range p.Resources() {
+		changes = append(changes, section{Heading: "What changes", Table: resourceTable(r, "ACTION", string(r.Action))})
+	}
+	vms := section{Heading: "What changes", Table: vmTable(p,
 		[]column{{Name: "ACTION", Toned: true}, {Name: "FROM"}, {Name: "TO"}, {Name: "DOWNTIME", Spare: true}, {Name: "TYPE", Spare: true}},
 		func(i int) []string {
 			e := &p.Instances[i]
@@ -128,17 +137,15 @@ func planSections(p *plan.Plan, review bool) []section {
 			}
 			return []string{string(e.Action), place(e.Before), place(e.After), downtime, e.MachineType}
 		})}
-	if r := p.Resource(); r != nil {
-		changes.Table = resourceTable(r, "ACTION", string(r.Action))
-	}
+	changes = append(changes, vms)
 	findings := groupFindings(p)
 	summary := section{Heading: "Summary", Text: planSummary(p)}
 	if !review {
 		summary.Text = append(summary.Text, "Digest: "+p.Digest)
-		return slices.Concat([]section{changes}, findings.section("", plan.Blocker, plan.Warning, plan.Note), []section{summary})
+		return slices.Concat(changes, findings.section("", plan.Blocker, plan.Warning, plan.Note), []section{summary})
 	}
 	summary.Facts = append([]fact{{"Projects", strings.Join(p.Projects(), ", ")}, {"Digest", p.Digest}, {"Pace", describePace(p.Pace)}}, optional("Reason", p.Reason)...)
-	return slices.Concat([]section{summary, changes},
+	return slices.Concat([]section{summary}, changes,
 		findings.section("What is in the way", plan.Blocker), findings.section("Risks accepted", plan.Warning), findings.section("Notes", plan.Note),
 		[]section{{Heading: "Nodes", Nodes: p.Nodes}, {Heading: "The way back", Text: wayBack(p, "RUN")}, equivalentCommands(p)})
 }
@@ -166,6 +173,7 @@ var actionWords = []struct {
 }{
 	{plan.Restart, "to restart"}, {plan.Live, "to move live"}, {plan.Offline, "to change while stopped"},
 	{plan.Create, "to create"}, {plan.Repoint, "to point at another template"}, {plan.Replace, "to replace"}, {plan.Delete, "to delete"},
+	{plan.Restore, "to get its own settings back"},
 	{plan.None, "already as asked"}, {plan.Blocked, "blocked"},
 }
 
@@ -195,7 +203,7 @@ func planSummary(p *plan.Plan) []string {
 			line += fmt.Sprintf(" (%s with --parallel %d)", text.Seconds(estimate.WiderSeconds), estimate.WiderParallel)
 		}
 		if p.Stops() > 0 {
-			line += ", with a VM down for about " + text.Duration(plan.AssumedStop+plan.AssumedSchedule+plan.AssumedStart)
+			line += ", with a VM down for about " + text.Duration(change.UsualDowntime())
 		}
 		lines = append(lines, line+", assuming that "+estimate.Assumptions+".")
 		now := time.Now()
@@ -203,18 +211,21 @@ func planSummary(p *plan.Plan) []string {
 			lines = append(lines, "That is past the deadline: the VMs that could not finish, and be put back, in time will be skipped.")
 		}
 	}
-	if p.Refused() && p.Resource() == nil {
+	if p.Refused() && len(p.Instances) > 0 {
 		lines = append(lines, "Nothing runs while anything is blocked. Fix the blockers, or pass --skip-blocked.")
 	}
 	return lines
 }
 
-func wayBack(p *plan.Plan, runID string) []string {
-	if r := p.Resource(); r != nil {
-		return resourceWayBack(r, runID)
+func wayBack(p *plan.Plan, runID string) (lines []string) {
+	for _, r := range p.Resources() {
+		lines = append(lines, resourceWayBack(r, runID)...)
 	}
-	lines := []string{fmt.Sprintf("A VM whose move fails gets its old settings back and is started again, unasked. Later, `soletenant rollback %s` returns every VM that the run changed, "+
-		"or with --only some of them. That stops each running VM once more, and room on shared hosts is not reserved.", runID)}
+	if len(p.Instances) == 0 {
+		return lines
+	}
+	lines = append(lines, fmt.Sprintf("A VM whose move fails gets its old settings back and is started again, unasked. Later, `soletenant rollback %s` returns every VM that the run changed, "+
+		"or with --only some of them. That stops each running VM once more, and room on shared hosts is not reserved.", runID))
 	for _, loss := range []struct {
 		code  plan.Code
 		words string
@@ -233,7 +244,7 @@ func equivalentCommands(p *plan.Plan) section {
 	s := section{Heading: "Equivalent gcloud commands"}
 	for i := range p.Instances {
 		if e := &p.Instances[i]; e.Action.Moves() {
-			s.Commands = append(s.Commands, moveCommands(e)...)
+			s.Commands = append(s.Commands, change.Of(e).Commands(e)...)
 		}
 	}
 	return s

@@ -32,7 +32,7 @@ func (r *runResult) addResource(resource plan.Resource) {
 	if check, checked := r.options.Checks[string(resource.Link)]; checked {
 		result.Findings, result.Verified = append(plan.Findings{}, check.Findings...), new(len(check.Findings) == 0)
 	}
-	if pool := resource.Pool; pool != nil && !pool.Retire && resource.Copy != resource.Name {
+	if pool := resource.Pool; resource.Kind == plan.KindPool && !pool.Retire && resource.Copy != resource.Name {
 		switch result.Outcome {
 		case journal.Moved, journal.Unchanged:
 			result.NextCommands = append(drainCommands(&resource), retireCommand(&resource, resource.Name))
@@ -40,14 +40,10 @@ func (r *runResult) addResource(resource plan.Resource) {
 			result.NextCommands = []string{retireCommand(&resource, resource.Copy)}
 		}
 	}
-	switch results := []resourceResult{result}; {
-	case resource.Pool != nil:
-		r.NodePools, r.resource = results, &results[0]
-	case resource.Group != nil:
-		r.InstanceGroups, r.resource = results, &results[0]
-	default:
-		r.InstanceTemplates, r.resource = results, &results[0]
-	}
+	list := map[plan.Kind]*[]resourceResult{
+		plan.KindTemplate: &r.InstanceTemplates, plan.KindManagedGroup: &r.InstanceGroups, plan.KindPool: &r.NodePools,
+	}[resource.Kind]
+	*list, r.others = append(*list, result), append(r.others, result)
 }
 
 func drainCommands(r *plan.Resource) (commands []string) {
@@ -74,35 +70,29 @@ func retireCommand(r *plan.Resource, pool string) string {
 	return text.Command(words...)
 }
 
-func kindOf(r *plan.Resource) string {
-	switch {
-	case r.Pool != nil:
-		return "POOL"
-	case r.Group != nil:
-		return "GROUP"
-	}
-	return "TEMPLATE"
-}
+var kindHeadings = map[plan.Kind]string{plan.KindTemplate: "TEMPLATE", plan.KindManagedGroup: "GROUP", plan.KindPool: "POOL"}
 
 func resourceTable(r *plan.Resource, verdictColumn, verdict string) *table {
 	return &table{
-		Columns: []column{{Name: kindOf(r)}, {Name: "LOCATION"}, {Name: verdictColumn, Toned: true}, {Name: "FROM"}, {Name: "TO"}, {Name: "COPY"}},
+		Columns: []column{{Name: kindHeadings[r.Kind]}, {Name: "LOCATION"}, {Name: verdictColumn, Toned: true}, {Name: "FROM"}, {Name: "TO"}, {Name: "COPY"}},
 		Rows:    [][]string{{r.Name, cmp.Or(r.Location, "global"), verdict, place(r.Before), place(r.After), r.Copy}},
 	}
 }
 
-func resourceRecords(r *plan.Resource, outcome journal.Outcome) [][]string {
-	return [][]string{{"resource", "action", "outcome", "before", "after", "copy"}, {string(r.Link), string(r.Action), string(outcome), r.Before.String(), r.After.String(), r.Copy}}
+var resourceHeader = []string{"resource", "action", "outcome", "before", "after", "copy"}
+
+func resourceRecord(r *plan.Resource, outcome journal.Outcome) []string {
+	return []string{string(r.Link), string(r.Action), string(outcome), r.Before.String(), r.After.String(), r.Copy}
 }
 
 func resourceWayBack(r *plan.Resource, runID string) []string {
 	rollback := "`soletenant rollback " + runID + " --allow-replace`"
 	switch {
-	case r.Pool != nil && r.Pool.Retire:
+	case r.Kind == plan.KindPool && r.Pool.Retire:
 		return []string{"There is none: a deleted pool is gone."}
-	case r.Pool != nil:
+	case r.Kind == plan.KindPool:
 		return []string{"Until the old pool is retired, " + rollback + " opens it again and drains the new one into it."}
-	case r.Group != nil:
+	case r.Kind == plan.KindManagedGroup:
 		return []string{"The old template is never deleted. " + rollback + " rolls the group back to it, which replaces the members again and restores no data."}
 	}
 	return []string{"The source template is not changed. Delete the copy if it is not wanted."}
@@ -111,7 +101,7 @@ func resourceWayBack(r *plan.Resource, runID string) []string {
 // resourceBlock is the configuration that makes VMs with the given settings.
 func resourceBlock(r *plan.Resource, settings fleet.Settings, copied bool) resource {
 	block := resource{address: cmp.Or(r.TerraformAddress, "the resource of "+string(r.Link))}
-	if r.Pool == nil {
+	if r.Kind != plan.KindPool {
 		block.fill = func(body *hclwrite.Body) { schedulingBlock(body, settings, r.NoAutomaticRestart) }
 		if copied {
 			block.advice = "This is the block of the copy, " + string(r.CopyLink()) + ". Import it as a template of its own, and point the group's version at it."

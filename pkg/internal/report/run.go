@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/change"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/journal"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
@@ -29,16 +31,17 @@ type runResult struct {
 	InstanceGroups    []resourceResult        `json:"instanceGroups,omitempty"`
 	NodePools         []resourceResult        `json:"nodePools,omitempty"`
 
-	// resource is the one entry of those three, if there is one.
-	resource *resourceResult
-	run      *journal.Run
-	options  RunOptions
+	// others has the entries of those three.
+	others  []resourceResult
+	run     *journal.Run
+	options RunOptions
 }
 
 // progress is what the results of every kind have in common.
 type progress struct {
 	Outcome   journal.Outcome   `json:"outcome"`
 	Direction journal.Direction `json:"direction,omitempty"`
+	Cause     journal.Cause     `json:"cause,omitempty"`
 	Reason    string            `json:"reason,omitempty"`
 	Steps     []journal.Step    `json:"steps,omitempty"`
 }
@@ -47,6 +50,7 @@ type instanceResult struct {
 	plan.Entry
 	progress
 	DowntimeSeconds float64              `json:"downtimeSeconds"`
+	Hooks           []journal.HookRun    `json:"hooks,omitempty"`
 	ReadBack        *journal.Observation `json:"readBack,omitempty"`
 	AddressChanges  []addressChange      `json:"addressChanges,omitempty"`
 	Reserved        []plan.Promotion     `json:"reservedAddresses,omitempty"`
@@ -60,12 +64,6 @@ type addressChange struct {
 	New       string `json:"new"`
 }
 
-// Check is what verify found of one subject.
-type Check struct {
-	plan.Whereabouts
-	Findings plan.Findings
-}
-
 // RunOptions add to a run's report what its journal does not hold.
 type RunOptions struct {
 	// Flags are added to each command of ours that the report prints.
@@ -73,7 +71,7 @@ type RunOptions struct {
 	// Throwaway leaves out advice about a run that will not be kept.
 	Throwaway bool
 	// Checks is set by verify, by subject.
-	Checks map[string]Check
+	Checks map[string]plan.Check
 }
 
 // Run reports a run, as far as it has got.
@@ -86,7 +84,7 @@ func stateOf(run *journal.Run) string {
 	switch {
 	case run.Live:
 		return "running"
-	case run.Unfinished(false):
+	case run.Unfinished(false), run.AwaitsRollback():
 		return "unfinished"
 	}
 	return "finished"
@@ -105,13 +103,17 @@ func progressOf(run *journal.Run, subject string) (progress, journal.Track) {
 	p := progress{Outcome: run.Outcome(subject), Direction: track.Direction, Steps: track.Steps}
 	switch step, inFlight := track.InFlight(); {
 	case p.Outcome == track.Outcome:
-		p.Reason = track.Reason
+		p.Cause, p.Reason = track.Cause, track.Reason
 	case p.Outcome == journal.Unknown && inFlight:
-		p.Reason = "the run ended during " + string(step.Name)
+		p.Cause, p.Reason = journal.NotSeen, "the run ended during "+string(step.Name)
 	case p.Outcome == journal.Unknown:
-		p.Reason = "the run ended in mid-move"
+		p.Cause, p.Reason = journal.NotSeen, "the run ended in mid-move"
 	case p.Outcome == journal.Skipped:
-		p.Reason = "the run ended before its turn"
+		p.Cause, p.Reason = journal.Interrupted, "the run ended before its turn"
+	}
+	// The VM is untouched, but whatever the hook did, such as a failover, may still stand.
+	if track.LeftPreStopRun() && p.Outcome != journal.Pending && p.Cause != journal.PreStopFailed {
+		p.Reason = strings.TrimPrefix(strings.TrimSuffix(p.Reason, ".")+"; the --pre-stop hook ran for it, and no stop followed", "; ")
 	}
 	return p, track
 }
@@ -126,7 +128,7 @@ func newRunResult(run *journal.Run, options RunOptions) *runResult {
 		session.Subjects, session.Caller = nil, cmp.Or(session.Caller, callerSince(run, session.Began))
 		r.Sessions, r.Caller = append(r.Sessions, session), cmp.Or(r.Caller, session.Caller)
 	}
-	if resource := run.Plan.Resource(); resource != nil {
+	for _, resource := range run.Plan.Resources() {
 		r.addResource(*resource)
 	}
 	nodes := map[fleet.Ref]fleet.Ref{}
@@ -160,6 +162,7 @@ func (r *runResult) instance(entry plan.Entry) instanceResult {
 	in := instanceResult{Entry: entry}
 	var track journal.Track
 	in.progress, track = progressOf(r.run, entry.String())
+	in.Hooks = track.Hooks
 	in.DowntimeSeconds, in.ReadBack = track.Downtime.Round(time.Millisecond).Seconds(), track.Seen
 	in.Findings = slices.DeleteFunc(slices.Concat(entry.Findings, track.Findings), func(f plan.Finding) bool { return f.Code == plan.HASharedNode })
 	if track.Attempt != nil && track.Direction == journal.Back {
@@ -182,7 +185,7 @@ func (r *runResult) instance(entry plan.Entry) instanceResult {
 		}
 	}
 	if in.Outcome.Stranded() {
-		in.Whereabouts, in.Recovery = plan.Whereabouts{}, recoveryCommands(&entry)
+		in.Whereabouts, in.Recovery = plan.Whereabouts{}, recoveryCommands(&entry, track)
 	}
 	if check, checked := r.options.Checks[entry.String()]; checked {
 		in.Whereabouts, in.Findings, in.Verified = check.Whereabouts, append(plan.Findings{}, check.Findings...), new(len(check.Findings) == 0)
@@ -190,9 +193,28 @@ func (r *runResult) instance(entry plan.Entry) instanceResult {
 	return in
 }
 
+// recoveryCommands put a stopped VM back as it was before the run, from any point of a move or its rollback.
+func recoveryCommands(planned *plan.Entry, track journal.Track) []string {
+	back := change.Move{Action: plan.Offline, From: planned.After, To: planned.Before}
+	// The latest attempt knows the power state that is owed: the VM may have been started since it was moved.
+	attempt := cmp.Or(track.Attempt, planned)
+	if attempt.Status == fleet.Running {
+		back.Action = plan.Restart
+	}
+	if track.Attempt != nil && track.Direction == journal.Back {
+		back.To = attempt.After
+	}
+	return back.Commands(attempt)
+}
+
+// records has the VMs, or for a run without any its other items.
 func (r *runResult) records() [][]string {
-	if r.resource != nil {
-		return resourceRecords(&r.resource.Resource, r.resource.Outcome)
+	if len(r.Instances) == 0 && len(r.others) > 0 {
+		records := [][]string{resourceHeader}
+		for _, result := range r.others {
+			records = append(records, resourceRecord(&result.Resource, result.Outcome))
+		}
+		return records
 	}
 	records := [][]string{batchHeader("outcome", "downtime_seconds", "reason")}
 	for i := range r.Instances {

@@ -19,7 +19,7 @@ func (r *runResult) sections(review bool) []section {
 		findings.add(names.label(&in.Entry), in.Findings...)
 		findings.addReason(names.label(&in.Entry), in.progress)
 	}
-	if result := r.resource; result != nil {
+	for _, result := range r.others {
 		findings.add(result.Name, result.Findings...)
 		findings.addReason(result.Name, result.progress)
 	}
@@ -28,8 +28,11 @@ func (r *runResult) sections(review bool) []section {
 		outcomes = append(outcomes, plan.Severity(outcome))
 	}
 	results, summary := r.results(review), section{Heading: "Summary", Text: r.summary()}
-	if r.resource != nil && len(r.resource.NextCommands) > 0 {
-		summary.Text, summary.Commands = append(summary.Text, "What is left, when you are ready, with kubectl set to this cluster:"), r.resource.NextCommands
+	for _, result := range r.others {
+		summary.Commands = append(summary.Commands, result.NextCommands...)
+	}
+	if len(summary.Commands) > 0 {
+		summary.Text = append(summary.Text, "What is left, when you are ready, with kubectl set to this cluster:")
 	}
 	problems := findings.section("What did not go as asked", append(outcomes, plan.Blocker)...)
 	if !review {
@@ -52,8 +55,9 @@ func (g *grouper) addReason(name string, p progress) {
 }
 
 func (r *runResult) results(review bool) []section {
-	if r.resource != nil {
-		return []section{{Heading: "Result", Table: resourceTable(&r.resource.Resource, "OUTCOME", string(r.resource.Outcome))}}
+	var sections []section
+	for _, result := range r.others {
+		sections = append(sections, section{Heading: "Result", Table: resourceTable(&result.Resource, "OUTCOME", string(result.Outcome))})
 	}
 	columns := []column{{Name: "OUTCOME", Toned: true}, {Name: "NODE"}, {Name: "DOWNTIME"}}
 	if r.options.Checks != nil {
@@ -62,7 +66,7 @@ func (r *runResult) results(review bool) []section {
 	if review {
 		columns = append(columns, column{Name: "SERVER ID"})
 	}
-	return []section{{Heading: "Results", Table: vmTable(r.run.Plan, columns, func(i int) []string {
+	return append(sections, section{Heading: "Results", Table: vmTable(r.run.Plan, columns, func(i int) []string {
 		in := &r.Instances[i]
 		last := ""
 		switch {
@@ -79,7 +83,7 @@ func (r *runResult) results(review bool) []section {
 			last = "none"
 		}
 		return []string{string(in.Outcome), in.Node, last, in.ServerID}[:len(columns)]
-	})}}
+	})})
 }
 
 func (r *runResult) addresses() []section {
@@ -117,16 +121,12 @@ func (r *runResult) summary() []string {
 	if r.options.Checks != nil {
 		return append(lines, r.verdict())
 	}
-	owed := slices.ContainsFunc(r.run.Plan.Items(), func(item plan.Item) bool {
-		track := r.run.Track(item.Subject)
-		return track.Withdrawn && track.Changed
-	})
 	switch {
 	case r.run.Live:
 		lines[0] += " It is still going."
 	case r.stranded(), r.options.Throwaway:
-	case owed:
-		lines = append(lines, "The rollback has not put everything back. Run it again to finish.")
+	case r.run.AwaitsRollback():
+		lines = append(lines, "The rollback has not put everything back. Run it again to finish: `"+r.command("rollback", r.RunID)+"`")
 	case r.run.Unfinished(false) && r.run.Session().Pace.Deadline != plan.Deadline{}:
 		lines = append(lines, "To carry on, with a later --deadline if need be: `"+r.command("resume", r.RunID)+"`")
 	case r.run.Unfinished(false):

@@ -81,8 +81,8 @@ func instanceResource(e *plan.Entry, settings fleet.Settings) resource {
 }
 
 func plannedResources(p *plan.Plan) (resources []resource) {
-	if r := p.Resource(); r != nil {
-		return resourceBlocks(r, true)
+	for _, r := range p.Resources() {
+		resources = append(resources, resourceBlocks(r, true)...)
 	}
 	for i := range p.Instances {
 		if e := &p.Instances[i]; e.Action != plan.Blocked {
@@ -94,8 +94,9 @@ func plannedResources(p *plan.Plan) (resources []resource) {
 
 // resources match what was read back, not what was asked.
 func (r *runResult) resources() (resources []resource) {
-	if result := r.resource; result != nil {
-		return resourceBlocks(&result.Resource, result.Outcome != journal.RolledBack && result.Outcome != journal.Failed)
+	for _, result := range r.others {
+		moved := result.Outcome != journal.RolledBack && !result.Outcome.Untouched()
+		resources = append(resources, resourceBlocks(&result.Resource, moved)...)
 	}
 	for i := range r.Instances {
 		if in := &r.Instances[i]; in.ReadBack != nil {

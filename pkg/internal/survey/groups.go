@@ -21,7 +21,7 @@ type interest struct {
 }
 
 func (s *Survey) listGroups(ctx context.Context, owners []string) {
-	readAll(ctx, s.Groups, owners, func(ctx context.Context, owner string) ([]*fleet.Group, error) {
+	readAll(ctx, s.Groups, owners, func(ctx context.Context, owner string) ([]*fleet.NodeGroup, error) {
 		groups, unreachable, err := s.cloud.Groups(ctx, owner)
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -38,7 +38,7 @@ func (s *Survey) readGroups(ctx context.Context, interests []interest) error {
 		owners = append(owners, i.affinities.Owner(i.zone.Project))
 	}
 	s.listGroups(ctx, owners)
-	var groups []*fleet.Group
+	var groups []*fleet.NodeGroup
 	for k, i := range interests {
 		if slices.Contains(s.unreachable[owners[k]], i.zone.Location) {
 			return gce.Unreachable("node groups", owners[k], []string{i.zone.Location})
@@ -61,7 +61,7 @@ func (s *Survey) readGroups(ctx context.Context, interests []interest) error {
 }
 
 // NodeGroups reads a project's groups in full, in one zone or in all.
-func (s *Survey) NodeGroups(ctx context.Context, place fleet.Place) ([]*fleet.Group, error) {
+func (s *Survey) NodeGroups(ctx context.Context, place fleet.Place) ([]*fleet.NodeGroup, error) {
 	s.listGroups(ctx, []string{place.Project})
 	listed := s.Groups[place.Project]
 	if listed.Err != nil {
@@ -70,14 +70,14 @@ func (s *Survey) NodeGroups(ctx context.Context, place fleet.Place) ([]*fleet.Gr
 	if missing := s.unreachable[place.Project]; place.Location == "" && len(missing) > 0 || slices.Contains(missing, place.Location) {
 		return nil, gce.Unreachable("node groups", place.Project, missing)
 	}
-	groups := slices.DeleteFunc(slices.Clone(listed.Value), func(g *fleet.Group) bool { return place.Location != "" && g.Zone != place.Location })
+	groups := slices.DeleteFunc(slices.Clone(listed.Value), func(g *fleet.NodeGroup) bool { return place.Location != "" && g.Zone != place.Location })
 	s.inspect(ctx, groups)
 	return groups, ctx.Err()
 }
 
 // inspect reads the groups' templates, nodes and residents.
-func (s *Survey) inspect(ctx context.Context, groups []*fleet.Group) {
-	groups = slices.DeleteFunc(slices.Clone(groups), func(g *fleet.Group) bool { return s.inspected[g.Ref] })
+func (s *Survey) inspect(ctx context.Context, groups []*fleet.NodeGroup) {
+	groups = slices.DeleteFunc(slices.Clone(groups), func(g *fleet.NodeGroup) bool { return s.inspected[g.Ref] })
 	type template struct {
 		labels   map[string]string
 		hardware fleet.Hardware
@@ -92,13 +92,15 @@ func (s *Survey) inspect(ctx context.Context, groups []*fleet.Group) {
 		t.labels, t.hardware, err = s.cloud.NodeTemplate(ctx, user)
 		return t, err
 	})
-	reported := map[*fleet.Group]fleet.Reading[fleet.Hardware]{}
-	readAll(ctx, reported, groups, func(ctx context.Context, g *fleet.Group) (hardware fleet.Hardware, err error) {
+	reported := map[*fleet.NodeGroup]fleet.Reading[fleet.Hardware]{}
+	readAll(ctx, reported, groups, func(ctx context.Context, g *fleet.NodeGroup) (hardware fleet.Hardware, err error) {
 		g.Nodes, hardware, err = s.cloud.Nodes(ctx, g.Ref)
 		return hardware, err
 	})
 
-	typeOf := func(g *fleet.Group) fleet.Ref { return fleet.Ref{Project: g.Project, Zone: g.Zone, Name: g.NodeType} }
+	typeOf := func(g *fleet.NodeGroup) fleet.Ref {
+		return fleet.Ref{Project: g.Project, Zone: g.Zone, Name: g.NodeType}
+	}
 	var typeRefs []fleet.Ref
 	for _, g := range groups {
 		asked := templates[g.Template]
@@ -163,7 +165,7 @@ func (s *Survey) CheckTargets(ctx context.Context, subjects []planner.Subject) e
 	return nil
 }
 
-func namesOf(groups []*fleet.Group, kind string) (names []string, complete bool) {
+func namesOf(groups []*fleet.NodeGroup, kind string) (names []string, complete bool) {
 	complete = true
 	for _, group := range groups {
 		if kind != "node" {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/soletenant/soletenant/pkg/internal/change"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planner"
@@ -60,6 +61,7 @@ func (s *Survey) Check(ctx context.Context, request planner.Request) ([]plan.Ent
 		}
 	}
 	s.readSurroundings(ctx, vms)
+	s.readLostWrites(ctx, vms)
 	if request.Purpose == planner.Survey {
 		s.readNodeTypes(ctx, vms)
 	}
@@ -140,7 +142,8 @@ func (s *Survey) readPermissions(ctx context.Context, entries []plan.Entry, all 
 	reservers := map[fleet.Place]*plan.Entry{}
 	for i := range entries {
 		if e := &entries[i]; e.Action.Moves() {
-			if movers = append(movers, e.Ref); len(e.Reserve) > 0 {
+			movers = append(movers, e.Ref)
+			if len(e.Reserve) > 0 {
 				regions, reservers[e.RegionPlace()] = append(regions, e.RegionPlace()), e
 			}
 		}
@@ -148,7 +151,9 @@ func (s *Survey) readPermissions(ctx context.Context, entries []plan.Entry, all 
 	if !all {
 		movers = sample(movers)
 	}
-	readAll(ctx, s.Lacking, movers, s.cloud.Lacking)
+	readAll(ctx, s.Lacking, movers, func(ctx context.Context, vm fleet.Ref) ([]fleet.Permission, error) {
+		return s.cloud.Lacking(ctx, vm, change.AllPermissions())
+	})
 	readAll(ctx, s.AddressQuota, regions, s.cloud.AddressQuota)
 	readAll(ctx, s.MayReserve, regions, func(ctx context.Context, region fleet.Place) (bool, error) {
 		return s.cloud.MayReserve(ctx, reservers[region].Ref, reservers[region].Reserve[0].Name)
@@ -207,20 +212,29 @@ func (s *Survey) readNodeTypes(ctx context.Context, vms []*fleet.VM) {
 	})
 }
 
-// AwaitQuiet waits, within the context's limit, for the operations that are in
-// progress on the VMs. Whatever is still going afterwards shows in the plan.
-func (s *Survey) AwaitQuiet(ctx context.Context, refs []fleet.Ref) {
+// AllOperations reads the whole list of operations of each VM's zone.
+func (s *Survey) AllOperations(ctx context.Context, refs []fleet.Ref) map[fleet.Place]fleet.Reading[[]fleet.Operation] {
 	var zones []fleet.Place
 	for _, ref := range refs {
 		zones = append(zones, ref.ZonePlace())
 	}
-	open := map[fleet.Place]fleet.Reading[[]fleet.Operation]{}
-	readAll(ctx, open, zones, s.cloud.OpenOperations)
-	for _, ref := range refs {
-		for _, operation := range open[ref.ZonePlace()].Value {
-			if operation.Concerns(ref) {
-				_, _ = s.cloud.Wait(ctx, operation)
-			}
+	lists := map[fleet.Place]fleet.Reading[[]fleet.Operation]{}
+	readAll(ctx, lists, zones, s.cloud.Operations)
+	return lists
+}
+
+// readLostWrites finds out whether Google took the writes that dead runs did not see answered.
+// Where that cannot be told, they count as taken.
+func (s *Survey) readLostWrites(ctx context.Context, vms []*fleet.VM) {
+	var inDoubt []fleet.Ref
+	for _, vm := range vms {
+		if write := s.Claims[vm.Ref.String()].LastWrite; write.Outstanding(vm) && !write.Accepted {
+			inDoubt = append(inDoubt, vm.Ref)
 		}
+	}
+	lists := s.AllOperations(ctx, inDoubt)
+	for _, ref := range inDoubt {
+		write, list := s.Claims[ref.String()].LastWrite, lists[ref.ZonePlace()]
+		write.Accepted = list.Err != nil || slices.ContainsFunc(list.Value, func(o fleet.Operation) bool { return o.RequestID == write.RequestID })
 	}
 }

@@ -13,12 +13,12 @@ import (
 
 // needsVM reports whether the node's own figures leave a resident's use open.
 // They never include GPUs.
-func needsVM(group *fleet.Group, resident fleet.Resident) bool {
+func needsVM(group *fleet.NodeGroup, resident fleet.Resident) bool {
 	return resident.Shape.VMs == 0 || group.Size.GPUs > 0
 }
 
-func (s *Survey) readResidents(ctx context.Context, groups []*fleet.Group) {
-	each := func(visit func(*fleet.Group, fleet.Resident)) {
+func (s *Survey) readResidents(ctx context.Context, groups []*fleet.NodeGroup) {
+	each := func(visit func(*fleet.NodeGroup, fleet.Resident)) {
 		for _, group := range groups {
 			for _, node := range group.Nodes {
 				for _, resident := range node.Residents {
@@ -28,13 +28,13 @@ func (s *Survey) readResidents(ctx context.Context, groups []*fleet.Group) {
 		}
 	}
 	refs := map[string][]fleet.Ref{}
-	each(func(_ *fleet.Group, r fleet.Resident) { refs[r.Project] = append(refs[r.Project], r.Ref) })
+	each(func(_ *fleet.NodeGroup, r fleet.Resident) { refs[r.Project] = append(refs[r.Project], r.Ref) })
 	for _, residents := range refs {
 		// Another project's VMs may be unreadable; the node's figures then have to do.
 		_ = s.fetch(ctx, residents, false)
 	}
 	var unsized []*fleet.VM
-	each(func(group *fleet.Group, r fleet.Resident) {
+	each(func(group *fleet.NodeGroup, r fleet.Resident) {
 		if vm := s.VMs[r.Ref]; vm != nil {
 			if s.idle[r.Ref] = !vm.Status.HoldsRoom(); needsVM(group, r) {
 				unsized = append(unsized, vm)
@@ -62,7 +62,7 @@ func (s *Survey) measureKnown(ref fleet.Ref) (fleet.Resident, bool) {
 
 // account completes the residents of a group's nodes. The error names one whose
 // use could not be established.
-func (s *Survey) account(group *fleet.Group, measured func(fleet.Ref) (fleet.Resident, bool)) (err error) {
+func (s *Survey) account(group *fleet.NodeGroup, measured func(fleet.Ref) (fleet.Resident, bool)) (err error) {
 	for n := range group.Nodes {
 		node := &group.Nodes[n]
 		unexplained := node.Consumed
@@ -87,7 +87,7 @@ func (s *Survey) account(group *fleet.Group, measured func(fleet.Ref) (fleet.Res
 }
 
 // Refresh reads a group's nodes again, during a run.
-func (s *Survey) Refresh(ctx context.Context, old *fleet.Group) (*fleet.Group, error) {
+func (s *Survey) Refresh(ctx context.Context, old *fleet.NodeGroup) (*fleet.NodeGroup, error) {
 	group := *old
 	var err error
 	if group.Nodes, _, err = s.cloud.Nodes(ctx, group.Ref); err != nil {
@@ -127,15 +127,6 @@ func (s *Survey) checkSleeper(ctx context.Context, ref fleet.Ref) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.idle[ref] = err == nil && !vm.Status.HoldsRoom()
-}
-
-// Started tells the survey of VMs that have been started since it was taken.
-func (s *Survey) Started(refs []fleet.Ref) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, ref := range refs {
-		delete(s.idle, ref)
-	}
 }
 
 func (s *Survey) measureNewcomer(ctx context.Context, ref fleet.Ref) (fleet.Resident, bool) {

@@ -11,7 +11,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/kube"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planner"
-	"github.com/soletenant/soletenant/pkg/internal/preflight"
 )
 
 // missing turns "not found" into a mistake of the user's.
@@ -28,7 +27,7 @@ func (s *Survey) making(ctx context.Context, r *plan.Resource, prototype fleet.V
 	m := planner.Making{Snapshot: s.Snapshot, Prototype: prototype, Zones: zones}
 	if owner := affinities.Owner(r.Project); zones == nil && len(affinities) > 0 {
 		s.listGroups(ctx, []string{owner})
-		groups := slices.DeleteFunc(slices.Clone(s.Groups[owner].Value), func(g *fleet.Group) bool {
+		groups := slices.DeleteFunc(slices.Clone(s.Groups[owner].Value), func(g *fleet.NodeGroup) bool {
 			return !g.MaySelect(affinities) || r.Location != "" && g.Region() != r.Location
 		})
 		s.inspect(ctx, groups)
@@ -47,14 +46,14 @@ func (s *Survey) making(ctx context.Context, r *plan.Resource, prototype fleet.V
 	}
 	s.readMachines(ctx, vms)
 	readAll(ctx, s.Licenses, prototype.Licenses, s.cloud.License)
-	if r.Pool == nil {
+	if r.Kind != plan.KindPool {
 		readAll(ctx, s.Policies, policies, s.cloud.Policy)
 	}
 	return m, s.readGroups(ctx, wanted)
 }
 
-// aim is making for a fresh request: it also sets the resource's settings and its copy's name.
-func (s *Survey) aim(ctx context.Context, r *plan.Resource, prototype fleet.VM, zones []string, source string, longestName int) (planner.Making, error) {
+// resolveRequest reads what making does, and then sets the resource's settings and its copy's name from its request.
+func (s *Survey) resolveRequest(ctx context.Context, r *plan.Resource, prototype fleet.VM, zones []string, source string, longestName int) (planner.Making, error) {
 	m, err := s.making(ctx, r, prototype, zones, r.Want.Apply(prototype.Settings, r.Project, fleet.Machine{}).Affinities)
 	if err = cmp.Or(err, s.CheckTargets(ctx, []planner.Subject{{Ref: fleet.Ref{Project: r.Project}, Want: r.Want}})); err != nil {
 		return m, err
@@ -65,13 +64,12 @@ func (s *Survey) aim(ctx context.Context, r *plan.Resource, prototype fleet.VM, 
 			r.Copy = planner.CopyName(source, r.After, longestName)
 		}
 	}
-	r.Add(preflight.ClaimedResource(s.Snapshot, r.Link)...)
 	return m, nil
 }
 
-func (s *Survey) aimTemplate(ctx context.Context, r *plan.Resource, source *fleet.Template, zones []string) (m planner.Making, copied planner.Copied, err error) {
+func (s *Survey) resolveCopy(ctx context.Context, r *plan.Resource, source *fleet.Template, zones []string) (m planner.Making, copied planner.Copied, err error) {
 	r.Template, r.TemplateID = source.Link, source.ID
-	if m, err = s.aim(ctx, r, source.Prototype, zones, source.Link.Name(), fleet.LongestName); err != nil {
+	if m, err = s.resolveRequest(ctx, r, source.Prototype, zones, source.Link.Name(), fleet.LongestName); err != nil {
 		return m, copied, err
 	}
 	existing, err := s.cloud.Template(ctx, r.CopyLink())
@@ -88,7 +86,7 @@ func (s *Survey) PlanTemplate(ctx context.Context, r *plan.Resource) error {
 		return missing(err, "instance template "+r.Name, r, "compute instance-templates")
 	}
 	r.ID = source.ID
-	m, copied, err := s.aimTemplate(ctx, r, source, nil)
+	m, copied, err := s.resolveCopy(ctx, r, source, nil)
 	if err == nil {
 		planner.Template(m, r, copied)
 	}
@@ -103,18 +101,36 @@ func (s *Survey) readGroup(ctx context.Context, r *plan.Resource) (*fleet.Manage
 	return g, Explain(s.cloud.CompleteGroup(ctx, g), "read the autoscaler or configurations of "+r.Name+" in", r.Project, fleet.RoleViewer)
 }
 
-// PlanGroup completes the plan for a managed group.
-func (s *Survey) PlanGroup(ctx context.Context, r *plan.Resource) ([]plan.NodeLoad, error) {
+// PlanGroup completes the plan for a managed group. If it is the same move as an
+// earlier one that is under way, it takes that one over, with its way back.
+func (s *Survey) PlanGroup(ctx context.Context, r, earlier *plan.Resource) (*fleet.ManagedGroup, []plan.NodeLoad, error) {
 	g, err := s.readGroup(ctx, r)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	source, err := s.cloud.Template(ctx, g.Templates[0])
+	r.ID, r.Adopted = g.ID, false
+	if earlier != nil && earlier.ID == g.ID && slices.Equal(g.Templates, []fleet.Link{earlier.CopyLink()}) {
+		same := r.Clone()
+		same.Adopted = true
+		nodes, err := s.planGroupFrom(ctx, &same, g, earlier.Template)
+		if fleet.UnlessNotFound(err) != nil {
+			return nil, nil, err
+		}
+		if err == nil && same.CopyLink() == earlier.CopyLink() {
+			*r = same
+			return g, nodes, nil
+		}
+	}
+	nodes, err := s.planGroupFrom(ctx, r, g, g.Templates[0])
+	return g, nodes, err
+}
+
+func (s *Survey) planGroupFrom(ctx context.Context, r *plan.Resource, g *fleet.ManagedGroup, template fleet.Link) ([]plan.NodeLoad, error) {
+	source, err := s.cloud.Template(ctx, template)
 	if err != nil {
 		return nil, Explain(err, "read the group's template in", r.Project, fleet.RoleViewer)
 	}
-	r.ID = g.ID
-	m, copied, err := s.aimTemplate(ctx, r, source, g.Zones)
+	m, copied, err := s.resolveCopy(ctx, r, source, g.Zones)
 	if err != nil {
 		return nil, err
 	}
@@ -175,8 +191,8 @@ func (s *Survey) readKubeNodes(ctx context.Context, c Cluster, r *plan.Resource,
 	}
 }
 
-// PlanPool completes the plan for a pool's move or retirement.
-func (s *Survey) PlanPool(ctx context.Context, c Cluster, r *plan.Resource) ([]plan.NodeLoad, error) {
+// PlanPool completes the plan for a pool's move or retirement. earlier is a move that may be under way.
+func (s *Survey) PlanPool(ctx context.Context, c Cluster, r, earlier *plan.Resource) ([]plan.NodeLoad, error) {
 	facts, err := c.read(ctx, r)
 	switch {
 	case err != nil:
@@ -203,13 +219,14 @@ func (s *Survey) PlanPool(ctx context.Context, c Cluster, r *plan.Resource) ([]p
 	if len(zones) == 0 {
 		zones = facts.Cluster.Zones
 	}
-	m, err := s.aim(ctx, r, facts.Pool.Prototype, zones, r.Name, planner.LongestPoolName)
+	m, err := s.resolveRequest(ctx, r, facts.Pool.Prototype, zones, r.Name, planner.LongestPoolName)
 	if err != nil {
 		return nil, err
 	}
 	if facts.Copy, err = c.GKE.Pool(ctx, r.Copy); err != nil {
 		return nil, Explain(err, "read the pools of", r.Project, roleClusterViewer)
 	}
+	r.Adopted = earlier != nil && earlier.Copy == r.Copy && facts.Copy != nil && earlier.Pool.SkipDrain == r.Pool.SkipDrain
 	return planner.Pool(m, r, facts), nil
 }
 
@@ -219,7 +236,7 @@ func (s *Survey) ReversePool(ctx context.Context, c Cluster, r *plan.Resource) e
 	if err != nil {
 		return err
 	}
-	if facts.Pool != nil && !r.Pool.SkipDrain {
+	if facts.Pool != nil && !r.Pool.SkipDrain && !r.Pool.Retire {
 		s.readKubeNodes(ctx, c, r, &facts, r.Copy)
 	}
 	planner.ReversePool(r, facts)

@@ -8,42 +8,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/soletenant/soletenant/pkg/internal/filter"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planner"
 	"github.com/soletenant/soletenant/pkg/internal/request"
 	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
-// Selection says which VMs the user means.
-type Selection struct {
-	Project string
-	// Zone narrows. DefaultZone applies to bare names only.
-	Zone, DefaultZone string
-	// Rows are the VMs that were named. With none, the whole project is selected.
-	Rows   []request.Row
-	Filter *filter.Filter
-	// Want applies to VMs that are selected without a row.
-	Want               plan.Want
-	WaveLabel, HALabel string
-	// Terraform marks the VMs that a state file manages, with their addresses.
-	Terraform request.State
-	// ChooseZone asks about a bare name that is in several zones; nil if nobody can answer.
-	ChooseZone func(name string, zones []string) (string, error)
-	Note       func(message string)
-}
-
-// ErrNoProject is returned when nothing says which project is meant.
-var ErrNoProject = fleet.BadInput("no project is set. Pass --project, or run `gcloud config set project PROJECT`.")
-
-// LacksProject reports whether some VM's project is not known. Select requires that it is.
-func (sel Selection) LacksProject() bool {
-	return sel.Project == "" && (len(sel.Rows) == 0 || slices.ContainsFunc(sel.Rows, func(row request.Row) bool { return row.Project == "" }))
-}
-
 // Select finds the VMs, in the order given.
-func (s *Survey) Select(ctx context.Context, sel Selection) ([]planner.Subject, error) {
+func (s *Survey) Select(ctx context.Context, sel request.Selection) ([]planner.Subject, error) {
 	rows, err := s.rows(ctx, sel)
 	if err != nil {
 		return nil, err
@@ -54,7 +26,9 @@ func (s *Survey) Select(ctx context.Context, sel Selection) ([]planner.Subject, 
 		subject := planner.Subject{Ref: row.Ref, Want: row.Want, Wave: row.Wave, HAGroup: row.HAGroup, Where: row.Where(), TerraformAddress: sel.Terraform.VMAddress(row.Ref)}
 		// A VM that does not exist stays selected, to be reported as not found.
 		if vm := s.VMs[row.Ref]; vm != nil {
-			if considered = append(considered, vm); sel.Filter != nil && !sel.Filter.Matches(vm) {
+			considered = append(considered, vm)
+			if sel.Filter != nil && !sel.Filter.Matches(vm) {
+				s.leaveOut(row, sel)
 				continue
 			}
 			subject.Wave = cmp.Or(row.Wave, request.NormalLabel(vm.Labels[sel.WaveLabel]))
@@ -75,7 +49,14 @@ func (s *Survey) Select(ctx context.Context, sel Selection) ([]planner.Subject, 
 	return subjects, nil
 }
 
-func (s *Survey) rows(ctx context.Context, sel Selection) ([]request.Row, error) {
+// leaveOut keeps a named VM that a filter or zone excludes, since it may still be a partner.
+func (s *Survey) leaveOut(row request.Row, sel request.Selection) {
+	if len(sel.Rows) > 0 {
+		s.leftOut = append(s.leftOut, row)
+	}
+}
+
+func (s *Survey) rows(ctx context.Context, sel request.Selection) ([]request.Row, error) {
 	if len(sel.Rows) > 0 {
 		return s.resolve(ctx, sel)
 	}
@@ -95,7 +76,7 @@ func (s *Survey) rows(ctx context.Context, sel Selection) ([]request.Row, error)
 func (s *Survey) known() []fleet.Ref { return slices.SortedFunc(maps.Keys(s.VMs), fleet.Ref.Compare) }
 
 // resolve completes the references of named VMs and reads them.
-func (s *Survey) resolve(ctx context.Context, sel Selection) ([]request.Row, error) {
+func (s *Survey) resolve(ctx context.Context, sel request.Selection) ([]request.Row, error) {
 	var rows []request.Row
 	var refs []fleet.Ref
 	var searched []fleet.Place
@@ -104,6 +85,7 @@ func (s *Survey) resolve(ctx context.Context, sel Selection) ([]request.Row, err
 		if row.Zone = cmp.Or(row.Zone, sel.Zone, sel.DefaultZone); row.Zone == "" {
 			searched = append(searched, fleet.Place{Project: row.Project})
 		} else if sel.Zone != "" && row.Zone != sel.Zone {
+			s.leaveOut(row, sel)
 			continue
 		}
 		rows, refs = append(rows, row), append(refs, row.Ref)
@@ -178,28 +160,36 @@ func (s *Survey) unknownVM(ctx context.Context, ref fleet.Ref) error {
 	return fmt.Errorf("there is no VM %s in %s.%s `soletenant list` shows the VMs", ref.Name, where, text.Suggest(ref.Name, names))
 }
 
-// Partners lists the members of each HA group. A VM that carries the label is a
-// partner even if it was not selected.
+// Partners lists the members of each HA group. A VM that carries the label, or whose
+// row names the group, is a partner even if it was not selected.
 func (s *Survey) Partners(ctx context.Context, subjects []planner.Subject, label string) (map[string][]fleet.Ref, error) {
-	groups := map[string][]fleet.Ref{}
-	selected := map[fleet.Ref]bool{}
+	haGroups := map[string][]fleet.Ref{}
+	placed := map[fleet.Ref]bool{}
 	var projects []fleet.Place
 	for _, subject := range subjects {
-		if selected[subject.Ref] = true; subject.HAGroup != "" {
-			groups[subject.HAGroup] = append(groups[subject.HAGroup], subject.Ref)
+		placed[subject.Ref] = true
+		if subject.HAGroup != "" {
+			haGroups[subject.HAGroup] = append(haGroups[subject.HAGroup], subject.Ref)
 			projects = append(projects, fleet.Place{Project: subject.Project})
 		}
 	}
-	if label == "" {
-		return groups, nil
+	join := func(ref fleet.Ref, haGroup string) {
+		if haGroups[haGroup] != nil && !placed[ref] {
+			haGroups[haGroup], placed[ref] = append(haGroups[haGroup], ref), true
+		}
+	}
+	for _, row := range s.leftOut {
+		join(row.Ref, row.HAGroup)
+		projects = append(projects, fleet.Place{Project: row.Project})
+	}
+	if label == "" || len(haGroups) == 0 {
+		return haGroups, nil
 	}
 	if err := s.list(ctx, projects); err != nil {
 		return nil, err
 	}
 	for _, ref := range s.known() {
-		if name := request.NormalLabel(s.VMs[ref].Labels[label]); groups[name] != nil && !selected[ref] {
-			groups[name] = append(groups[name], ref)
-		}
+		join(ref, request.NormalLabel(s.VMs[ref].Labels[label]))
 	}
-	return groups, nil
+	return haGroups, nil
 }

@@ -15,9 +15,10 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/gce"
+	"github.com/soletenant/soletenant/pkg/internal/request"
 )
 
-// Survey is one look at the cloud. Only Refresh is safe for concurrent use.
+// Survey fills one snapshot. Only Refresh is safe for concurrent use.
 type Survey struct {
 	*fleet.Snapshot
 	cloud *gce.Client
@@ -26,6 +27,8 @@ type Survey struct {
 	listed      map[fleet.Place]fleet.Reading[[]*fleet.VM]
 	unreachable map[string][]string
 	inspected   map[fleet.Ref]bool
+	// leftOut are the rows that a filter or zone has excluded.
+	leftOut []request.Row
 
 	mu sync.Mutex
 	// idle says, of the VMs that nodes have listed, which are stopped.
@@ -42,6 +45,9 @@ func New(cloud *gce.Client) *Survey {
 		inspected: map[fleet.Ref]bool{}, idle: map[fleet.Ref]bool{}, newcomers: map[fleet.Ref]fleet.Resident{},
 	}
 }
+
+// SetPatience has later reads tried for that long, as a run needs.
+func (s *Survey) SetPatience(patience time.Duration) { s.cloud = s.cloud.WithPatience(patience) }
 
 const readsAtOnce = 16
 

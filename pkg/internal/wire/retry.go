@@ -3,12 +3,14 @@ package wire
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"google.golang.org/api/googleapi"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/poll"
+	"github.com/soletenant/soletenant/pkg/internal/rawjson"
 )
 
 // Kind decides a call's time limit and how it is retried.
@@ -19,14 +21,9 @@ const (
 	Read Kind = iota
 	List
 	Write
-	// Disrupt is a write that takes a VM down. It yields to calls in trouble,
-	// which are bringing VMs up.
-	Disrupt
 	// Await is operations.wait, which may take two minutes to answer.
 	Await
 )
-
-func (k Kind) writes() bool { return k == Write || k == Disrupt }
 
 // attemptLimit leaves time for a hung request to be retried before the deadline.
 func (k Kind) attemptLimit(ctx context.Context) time.Duration {
@@ -43,7 +40,36 @@ func (k Kind) attemptLimit(ctx context.Context) time.Duration {
 	return limit
 }
 
-// How long each kind of failure is retried, short of the context's deadline.
+// Veto says why a write is no longer wanted; nil if it is.
+type Veto func(context.Context) error
+
+// Intent is what the journal and the gate add to a write.
+type Intent struct {
+	RequestID string
+	Veto      Veto
+}
+
+// Call is what Do has to know besides the generated request.
+type Call struct {
+	Kind Kind
+	// Body is sent instead of the generated struct, which drops unknown fields and zero values.
+	Body json.RawMessage
+	// Reply receives the JSON of the last reply.
+	Reply *json.RawMessage
+	// Veto marks a write that disrupts, and is asked before each attempt. Such a
+	// write also yields to calls in trouble, which may be bringing VMs up.
+	Veto Veto
+}
+
+// Caller is a transport with a retry policy.
+type Caller struct {
+	*Transport
+	// Patience is how long a failing call is tried in a run. With none it gives
+	// up soon, as a person at a terminal expects.
+	Patience time.Duration
+}
+
+// How long each kind of failure is retried, short of the caller's patience.
 const (
 	// Quotas refill by the minute, so this outlasts a refill twice over.
 	rateLimitPatience = 3 * time.Minute
@@ -54,11 +80,6 @@ const (
 	fixedTokenPatience = 90 * time.Second
 )
 
-// NewBackoff pauses with jitter, for never more than 10 seconds.
-func NewBackoff(first time.Duration) *backoff.ExponentialBackOff {
-	return &backoff.ExponentialBackOff{InitialInterval: first, RandomizationFactor: 0.25, Multiplier: 1.6, MaxInterval: 7900 * time.Millisecond}
-}
-
 // Request is what the generated clients' calls have in common.
 type Request[Self, Reply any] interface {
 	Context(context.Context) Self
@@ -66,145 +87,109 @@ type Request[Self, Reply any] interface {
 }
 
 // Do sends a request until it gets a final answer, always as it is, so under the
-// same request id. With a deadline on the context it keeps trying until then;
-// without one it gives up soon, as a person at a terminal expects. Every error
-// is a *fleet.CallError.
-func Do[R Request[R, Reply], Reply any](ctx context.Context, l *Line, kind Kind, request R) (Reply, error) {
+// same request id. Every error is a *fleet.CallError.
+func Do[R Request[R, Reply], Reply any](ctx context.Context, caller Caller, call Call, request R) (Reply, error) {
+	// A wait lasts as long as its operation, which only the context can bound.
+	if caller.Patience > 0 && call.Kind != Await {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, caller.Patience)
+		defer cancel()
+	}
 	var reply Reply
-	err := l.retry(ctx, kind, func(ctx context.Context) (err error) {
-		reply, err = request.Context(ctx).Do()
+	err := caller.retry(ctx, call, func(ctx context.Context) (err error) {
+		reply, err = request.Context(context.WithValue(ctx, callKey{}, call)).Do()
 		return err
 	})
 	return reply, err
 }
 
-// Veto says why a call is no longer wanted; "" if it is.
-type Veto func(context.Context) string
-
-type vetoKey struct{}
-
-// WithVeto has a Disrupt call ask before each attempt, for as long as no attempt
-// can have been applied.
-func WithVeto(ctx context.Context, veto Veto) context.Context {
-	return context.WithValue(ctx, vetoKey{}, veto)
+// Send is Do for a write. A body that is not nil replaces the generated struct.
+func Send[R Request[R, Reply], Reply any](ctx context.Context, caller Caller, intent Intent, request R, body rawjson.Object) (reply Reply, err error) {
+	call := Call{Kind: Write, Veto: intent.Veto}
+	if body != nil {
+		if call.Body, err = body.JSON(); err != nil {
+			return reply, err
+		}
+	}
+	return Do(ctx, caller, call, request)
 }
 
-func (l *Line) retry(ctx context.Context, kind Kind, attempt func(context.Context) error) error {
-	pauses := NewBackoff(250 * time.Millisecond)
+func (c Caller) retry(ctx context.Context, call Call, attempt func(context.Context) error) error {
 	var last *fleet.CallError
 	var failingSince time.Time
-	mayHaveApplied, recovered := false, func() {}
+	mayHaveApplied := false
+	mayWait := func() bool { return call.Veto != nil && !mayHaveApplied }
+	recovered := func() {}
 	defer func() { recovered() }()
 
-	for tries := 1; l.awaitTurn(ctx, kind == Disrupt && !mayHaveApplied) == nil; tries++ {
-		if veto, has := ctx.Value(vetoKey{}).(Veto); has && kind == Disrupt && !mayHaveApplied && ctx.Err() == nil {
-			if reason := veto(ctx); reason != "" {
-				return &fleet.CallError{Class: fleet.Withdrawn, Message: reason}
+	for try := range poll.Tries(ctx, poll.Schedule{First: 250 * time.Millisecond}) {
+		if c.awaitTurn(ctx, mayWait()) != nil {
+			break
+		}
+		if call.Veto != nil {
+			if reason := call.Veto(ctx); reason != nil {
+				return &fleet.CallError{Class: fleet.Vetoed, Message: reason.Error(), MayHaveApplied: mayHaveApplied}
 			}
 		}
-		attemptCtx, cancel := context.WithTimeout(ctx, kind.attemptLimit(ctx))
-		err := attempt(attemptCtx)
-		cutShort := attemptCtx.Err() != nil
-		cancel()
+		err := c.attemptOnce(ctx, call.Kind, attempt)
 		if err == nil {
 			return nil
 		}
 		failure := classify(err)
-		if kind.writes() && (failure.Class == fleet.NoAnswer || failure.Class == fleet.ServerFault) {
-			mayHaveApplied = true
-		}
+		unclear := failure.Class == fleet.NoAnswer || failure.Class == fleet.ServerFault
+		mayHaveApplied = mayHaveApplied || call.Kind == Write && unclear
 		failure.MayHaveApplied = mayHaveApplied
-		if kind == Await && cutShort {
-			continue
-		}
 		if last == nil || last.Class != failure.Class {
 			failingSince = time.Now()
 		}
 		last = failure
-		if !l.worthRetrying(ctx, kind, failure.Class, time.Since(failingSince), tries) {
+		if !c.worthRetrying(call.Kind, failure.Class, time.Since(failingSince), try) {
 			break
 		}
 		// The new count goes up before the old comes down, so that no stop slips through.
 		previous := recovered
-		recovered = l.struggle(kind == Disrupt && !mayHaveApplied, failure)
+		recovered = c.noteTrouble(!mayWait(), failure)
 		previous()
-		if Sleep(ctx, pauses.NextBackOff()) != nil {
-			break
-		}
 	}
 	return cmp.Or(last, &fleet.CallError{Class: fleet.NoAnswer, Message: "there was no answer in time"})
 }
 
-func (l *Line) worthRetrying(ctx context.Context, kind Kind, class fleet.Class, failingFor time.Duration, tries int) bool {
-	_, inRun := ctx.Deadline()
-	switch class {
-	case fleet.RateLimited:
-		return inRun || failingFor < rateLimitPatience
-	case fleet.ServerFault, fleet.NotReady:
-		if kind.writes() {
-			return failingFor < writePatience
-		}
-		return inRun || failingFor < faultPatience
-	case fleet.NoAnswer:
-		return inRun || tries < 6
-	case fleet.Unauthorized:
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		if !inRun {
-			return l.renewable && tries == 1
-		}
-		return l.renewable || l.refusedSince.IsZero() || time.Since(l.refusedSince) < fixedTokenPatience
-	}
-	return false
-}
-
-// TroublePoll is how often those who wait for the API to recover look again.
-const TroublePoll = 100 * time.Millisecond
-
-func (l *Line) awaitTurn(ctx context.Context, yields bool) error {
-	for yields && l.urgentCalls() > 0 {
-		if err := Sleep(ctx, TroublePoll); err != nil {
+// attemptOnce sends a request within its time limit. A wait that merely outlasts
+// the limit has not failed, and is sent again at once.
+func (c Caller) attemptOnce(ctx context.Context, kind Kind, attempt func(context.Context) error) error {
+	for {
+		attemptCtx, cancel := context.WithTimeout(ctx, kind.attemptLimit(ctx))
+		err := attempt(attemptCtx)
+		cutShort := attemptCtx.Err() != nil
+		cancel()
+		if err == nil || kind != Await || !cutShort {
 			return err
 		}
+		if c.awaitTurn(ctx, false) != nil {
+			return &fleet.CallError{Class: fleet.NoAnswer, Message: "there was no answer in time"}
+		}
 	}
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	return l.spend(ctx, yields)
 }
 
-func (l *Line) urgentCalls() int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.struggling[false]
-}
-
-// Troubled reports whether any call is being retried.
-func (l *Line) Troubled() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.struggling[false]+l.struggling[true] > 0
-}
-
-// struggle counts a call as being in trouble until the returned function is called.
-func (l *Line) struggle(mayWait bool, failure error) (recovered func()) {
-	const noticeInterval = 15 * time.Second
-	l.mu.Lock()
-	if l.struggling == nil {
-		l.struggling = map[bool]int{}
+func (c Caller) worthRetrying(kind Kind, class fleet.Class, failingFor time.Duration, tries int) bool {
+	patient := c.Patience > 0
+	switch class {
+	case fleet.RateLimited:
+		return patient || failingFor < rateLimitPatience
+	case fleet.ServerFault, fleet.NotReady:
+		if kind == Write {
+			return failingFor < writePatience
+		}
+		return patient || failingFor < faultPatience
+	case fleet.NoAnswer:
+		return patient || tries < 6
+	case fleet.Unauthorized:
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if !patient {
+			return c.renewable && tries == 1
+		}
+		return c.renewable || c.refusedSince.IsZero() || time.Since(c.refusedSince) < fixedTokenPatience
 	}
-	l.struggling[mayWait]++
-	due := time.Since(l.lastNotice) > noticeInterval
-	if due {
-		l.lastNotice = time.Now()
-	}
-	l.mu.Unlock()
-	if due && l.Notice != nil {
-		l.Notice("retrying: " + failure.Error())
-	}
-	return func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.struggling[mayWait]--
-	}
+	return false
 }

@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/progress"
+	"github.com/soletenant/soletenant/pkg/internal/report"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+	"github.com/soletenant/soletenant/pkg/internal/workflow"
+)
+
+// user is the workflow.User at the terminal, or the script in its place.
+type user struct{ *app }
+
+func (u user) Reading()                { u.console.Progress("Reading...") }
+func (u user) Note(message string)     { u.note(message) }
+func (u user) Log(line string)         { u.console.Log(line) }
+func (u user) Opened(run *journal.Run) { u.watchOver(run) }
+
+func (u user) Choose(ctx context.Context, title string, options []string, several bool) ([]int, error) {
+	return u.console.Choose(ctx, title, options, several)
+}
+
+func (u user) Watch(run *journal.Run, session journal.Session, deadline time.Time) func(journal.Record, journal.Track) {
+	return progress.New(u.console, u.format == report.NDJSON, run, session, deadline).Observe
+}
+
+// Approve asks, and from then on a first signal lets the command finish.
+func (u user) Approve(ctx context.Context, question workflow.Question) error {
+	if question.Plan != nil {
+		u.show(report.Plan(question.Title, question.Plan))
+	}
+	if len(question.Consequences) > 0 {
+		if err := u.confirm(ctx, question); err != nil {
+			return err
+		}
+	}
+	return u.interrupts.hold()
+}
+
+func (u user) confirm(ctx context.Context, question workflow.Question) error {
+	who := ""
+	if question.Identity != "" {
+		who = ", as " + question.Identity
+	}
+	u.console.EndProgress()
+	sentence := fmt.Sprintf("In project %s%s: %s.", strings.Join(question.Projects, ", "), who, strings.Join(question.Consequences, "; "))
+	u.console.Say("\n%s", strings.Join(text.Wrap(sentence, u.console.ErrScreen().Width), "\n"))
+	switch {
+	case u.quiet:
+		return nil
+	case !u.console.Interactive():
+		return fleet.BadInput("there is no terminal to confirm on. Pass --quiet to go ahead, or --dry-run to only look.")
+	}
+	// After a rescue a first Ctrl-C no longer ends the command, but it still ends a question.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(u.interrupts.gentle, cancel)()
+	return u.console.Confirm(ctx)
+}

@@ -1,0 +1,172 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+)
+
+// The files under testdata/v1 were written by the release of format version 1,
+// and are never regenerated. Beside each journal are the world that it ran on
+// and the writes that it had made when it was cut short.
+
+// playCutRun brings a world to where a journal of version 1 left it.
+func playCutRun(t *testing.T, name string, scenario func(s *stage, cluster *fakeCluster)) {
+	dir := filepath.Join("testdata", "v1", "cut", name)
+	play(t, readFile(t, filepath.Join(dir, "world.yaml")), func(s *stage) {
+		cluster := s.withCluster()
+		for line := range strings.Lines(readFile(t, filepath.Join(dir, "writes.ndjson"))) {
+			s.repeatWrite(line)
+		}
+		s.must(os.CopyFS(filepath.Join(s.dir, "state", "runs"), os.DirFS(dir)))
+		var cut struct{ Updated time.Time }
+		s.must(json.Unmarshal([]byte(s.do(0, "status latest").Stdout), &cut))
+		time.Sleep(time.Until(cut.Updated))
+		scenario(s, cluster)
+	})
+}
+
+func (s *stage) repeatWrite(line string) {
+	var write struct {
+		At          time.Time
+		Method, URL string
+		Body        json.RawMessage
+		Kubectl     []string
+	}
+	s.must(json.Unmarshal([]byte(line), &write))
+	time.Sleep(time.Until(write.At))
+	if write.Kubectl != nil {
+		_, err := s.kubectl(s.t.Context(), write.Kubectl...)
+		s.must(err)
+		return
+	}
+	request, err := http.NewRequestWithContext(s.t.Context(), write.Method, write.URL, bytes.NewReader(write.Body))
+	s.must(err)
+	response, err := s.Transport().RoundTrip(request)
+	s.must(err)
+	s.must(response.Body.Close())
+	if response.StatusCode != http.StatusOK {
+		s.t.Fatalf("%s: status %d", write.URL, response.StatusCode)
+	}
+}
+
+// atOnceAndLater runs a scenario with the last operation still going, and again when it is long forgotten.
+func atOnceAndLater(t *testing.T, fixture string, scenario func(s *stage, cluster *fakeCluster)) {
+	for _, later := range []bool{false, true} {
+		t.Run(fmt.Sprintf("%s, later %t", fixture, later), func(t *testing.T) {
+			t.Parallel()
+			playCutRun(t, fixture, func(s *stage, cluster *fakeCluster) {
+				if later {
+					time.Sleep(30 * 24 * time.Hour)
+					s.ExpireOperations()
+				}
+				scenario(s, cluster)
+			})
+		})
+	}
+}
+
+func TestVersion1RunsOfVMsAreResumed(t *testing.T) {
+	const onTarget = "RUNNING prod min 2"
+	for _, c := range []struct {
+		fixture, flags, outcomes, second string
+		code                             int
+	}{
+		{"move", "", "sql-1=moved sql-2=moved web=moved", onTarget, 0},
+		{"undo", "", "sql-1=moved sql-2=rolled-back web=moved", "RUNNING", 4},
+		{"undo", "--retry-failed", "sql-1=moved sql-2=moved web=moved", onTarget, 0},
+		{"health-check", "--health-check true", "sql-1=moved sql-2=moved web=moved", onTarget, 0},
+		{"health-check", "--health-check second-is-sick --health-timeout 1s", "sql-1=moved sql-2=rolled-back web=skipped", "RUNNING", 4},
+		{"unhealthy", "--health-check true", "sql-1=moved sql-2=rolled-back web=moved", "RUNNING", 4},
+		// The rollback had not reached web, and resume does not take its place.
+		{"rollback", "", "sql-1=rolled-back sql-2=rolled-back web=moved", "RUNNING", 4},
+	} {
+		atOnceAndLater(t, c.fixture, func(s *stage, _ *fakeCluster) {
+			if strings.Contains(c.flags, "second-is-sick") {
+				s.withReplicas().fallSick("sql-2")
+			}
+			s.do(c.code, "resume "+c.flags).gave(c.outcomes)
+			s.is("sql-2", c.second)
+			if mostDownAtOnce(s.vm("sql-1"), s.vm("sql-2")) > 1 {
+				s.t.Error("the partners were down together")
+			}
+		})
+	}
+}
+
+func TestVersion1RunsOfVMsAreRolledBack(t *testing.T) {
+	for _, fixture := range []string{"move", "undo", "health-check", "unhealthy", "rollback"} {
+		atOnceAndLater(t, fixture, func(s *stage, _ *fakeCluster) {
+			s.do(0, "rollback latest --health-check true")
+			for _, name := range []string{"sql-1", "sql-2", "web"} {
+				s.is(name, "RUNNING")
+			}
+			if mostDownAtOnce(s.vm("sql-1"), s.vm("sql-2")) > 1 {
+				s.t.Error("the partners were down together")
+			}
+			s.do(0, "verify")
+		})
+	}
+}
+
+func TestVersion1Rolls(t *testing.T) {
+	for _, c := range []struct {
+		fixture, command string
+		onNodes          int
+	}{
+		{"roll", "resume", 3},
+		{"roll", "rollback latest --allow-replace", 0},
+		{"roll-back", "resume", 0},
+		{"roll-back", "rollback latest --allow-replace", 0},
+	} {
+		atOnceAndLater(t, c.fixture, func(s *stage, _ *fakeCluster) {
+			s.do(0, c.command)
+			on, state := s.membersOn("web")
+			policy := string(state.UpdatePolicy)
+			if on != c.onNodes || !strings.Contains(policy, "OPPORTUNISTIC") || !strings.Contains(policy, `"fixed":3`) {
+				s.t.Errorf("%s: %d members are on nodes, and the policy is %s", c.command, on, policy)
+			}
+		})
+	}
+}
+
+func TestVersion1Drain(t *testing.T) {
+	atOnceAndLater(t, "drain", func(s *stage, cluster *fakeCluster) {
+		s.do(0, "resume").gave("apps=moved")
+		if len(cluster.drained) != 3 || s.autoscales("apps") {
+			s.t.Errorf("drained %v", cluster.drained)
+		}
+	})
+	atOnceAndLater(t, "drain", func(s *stage, cluster *fakeCluster) {
+		s.do(0, "rollback latest --allow-replace").gave("apps=rolled-back")
+		if cluster.cordoned[cluster.nodes("apps")[0]] || !s.autoscales("apps") {
+			s.t.Errorf("cordoned %v", cluster.cordoned)
+		}
+	})
+}
+
+func TestVersion1PlansOfEveryKind(t *testing.T) {
+	dir := filepath.Join("testdata", "v1", "plans")
+	for file, name := range map[string]string{
+		"live": "cache", "template": "base", "group-replace": "web", "group-repoint": "web",
+		"pool-replace": "apps", "pool-create": "apps", "pool-delete": "idle",
+	} {
+		t.Run(file, func(t *testing.T) {
+			t.Parallel()
+			play(t, readFile(t, filepath.Join(dir, "world.yaml")), func(s *stage) {
+				s.withCluster()
+				s.do(0, "apply "+filepath.Join(dir, file+".json")).gave(name + "=moved")
+				s.do(0, "verify")
+				if file != "pool-delete" {
+					s.do(0, "rollback latest --allow-replace").gave(name + "=rolled-back")
+				}
+			})
+		})
+	}
+}

@@ -1,0 +1,78 @@
+package change
+
+import (
+	"cmp"
+	"encoding/json"
+	"strconv"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+// This file writes the plain gcloud commands that do what a step of ours does.
+
+func gcloud(verb string, vm fleet.Ref, flags ...string) string {
+	return text.Command(append([]string{"gcloud", "compute", "instances", verb, vm.Name, "--project", vm.Project, "--zone", vm.Zone}, flags...)...)
+}
+
+// withAffinities pipes in a file where no flag can say the affinities.
+func withAffinities(verb string, vm fleet.Ref, affinities fleet.Affinities, flags ...string) string {
+	if len(affinities) == 0 {
+		return gcloud(verb, vm, append([]string{"--clear-node-affinities"}, flags...)...)
+	}
+	only := affinities[0]
+	flag := map[string]string{fleet.KeyNodeGroup: "--node-group", fleet.KeyNode: "--node"}[only.Key]
+	if flag != "" && len(affinities) == 1 && only.Operator == fleet.In && len(only.Values) == 1 {
+		return gcloud(verb, vm, append([]string{flag, only.Values[0]}, flags...)...)
+	}
+	file, _ := json.Marshal(affinities)
+	return text.Command("printf", "%s", string(file)) + " | " + gcloud(verb, vm, append([]string{"--node-affinity-file=-"}, flags...)...)
+}
+
+func reserveCommands(e *plan.Entry, m Move) (commands []string) {
+	for _, p := range m.Reserve {
+		words := []string{"gcloud", "compute", "addresses", "create", p.Name, "--project", e.Project, "--region", e.Region(), "--addresses", p.Address}
+		if p.Tier != "" {
+			words = append(words, "--network-tier", p.Tier)
+		}
+		commands = append(commands, text.Command(words...))
+	}
+	return commands
+}
+
+func liveCommands(e *plan.Entry, m Move) []string {
+	return []string{withAffinities("update", e.Ref, m.To.Affinities)}
+}
+
+func stopCommands(e *plan.Entry, _ Move) []string {
+	if discard := e.DiscardLocalSSD(); discard != nil {
+		return []string{gcloud("stop", e.Ref, "--discard-local-ssd="+strconv.FormatBool(*discard))}
+	}
+	return []string{gcloud("stop", e.Ref)}
+}
+
+func platformCommands(e *plan.Entry, m Move) []string {
+	return []string{gcloud("update", e.Ref, "--min-cpu-platform", cmp.Or(m.To.MinCPUPlatform, "AUTOMATIC"))}
+}
+
+// schedulingCommands also name what must stay: gcloud sends only what its flags
+// name, and the service may reset the rest.
+func schedulingCommands(e *plan.Entry, m Move) []string {
+	from, to := m.From, m.To
+	var flags []string
+	if to.MinNodeCPUs > 0 {
+		flags = append(flags, "--min-node-cpu", strconv.Itoa(to.MinNodeCPUs))
+	} else if from.MinNodeCPUs > 0 {
+		flags = append(flags, "--clear-min-node-cpu")
+	}
+	if to.Maintenance == fleet.Terminate || from.Maintenance != to.Maintenance && to.Maintenance != "" {
+		flags = append(flags, "--maintenance-policy", string(to.Maintenance))
+	}
+	if e.NoAutomaticRestart {
+		flags = append(flags, "--no-restart-on-failure")
+	}
+	return []string{withAffinities("set-scheduling", e.Ref, to.Affinities, flags...)}
+}
+
+func startCommands(e *plan.Entry, _ Move) []string { return []string{gcloud("start", e.Ref)} }

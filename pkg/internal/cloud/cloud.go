@@ -1,0 +1,116 @@
+// Package cloud owns where a command's calls go, and as whom.
+package cloud
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/gce"
+	"github.com/soletenant/soletenant/pkg/internal/gcloud"
+	"github.com/soletenant/soletenant/pkg/internal/gke"
+	"github.com/soletenant/soletenant/pkg/internal/kube"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/request"
+	"github.com/soletenant/soletenant/pkg/internal/survey"
+	"github.com/soletenant/soletenant/pkg/internal/wire"
+)
+
+// Options are what the command line and the machine say. Empty ones are left to gcloud's configuration.
+type Options struct {
+	Project, Configuration, Impersonate, BillingProject string
+	// KubeContext replaces the one in a pool's plan.
+	KubeContext string
+
+	Getenv    func(name string) string
+	Network   http.RoundTripper
+	Kubectl   kube.Runner
+	UserAgent string
+	// Notice is told when a call has to be retried, and Debug of every request. Either may be nil.
+	Notice, Debug func(message string)
+}
+
+// Cloud is one command's connection.
+type Cloud struct {
+	Endpoint, Project string
+	// Identity and Compute are set by Connect.
+	Identity string
+	Compute  *gce.Client
+
+	options Options
+	config  *gcloud.Config
+}
+
+// Configure reads gcloud's configuration. It makes no call.
+func Configure(options Options) (*Cloud, error) {
+	config, err := gcloud.Load(options.Getenv, options.Configuration)
+	if err != nil {
+		return nil, err
+	}
+	c := &Cloud{Project: options.Project, options: options, config: config}
+	if configured := config.Get(gcloud.Project); c.Project == "" && configured != "" {
+		if c.Project, err = request.ParseProject(configured); err != nil {
+			return nil, fleet.BadInput("gcloud's core/project: %v. Pass --project.", err)
+		}
+	}
+	c.Endpoint, err = config.Endpoint(gcloud.Compute, gce.DefaultEndpoint)
+	return c, err
+}
+
+// ConnectFor configures and connects for a plan that was made earlier, and refuses to run it anywhere else.
+func ConnectFor(ctx context.Context, options Options, p *plan.Plan, pace plan.Pace) (*Cloud, error) {
+	c, err := Configure(options)
+	switch {
+	case err != nil:
+		return nil, err
+	case c.Endpoint != p.Endpoint:
+		return nil, fleet.BadInput("this plan is for the endpoint %s, and you are set up for %s. Set or unset CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE to match.", p.Endpoint, c.Endpoint)
+	case options.Project != "" && !slices.Contains(p.Projects(), options.Project):
+		return nil, fleet.BadInput("this plan is for project %s, not %s. Leave out --project: a plan names its own.", strings.Join(p.Projects(), ", "), options.Project)
+	}
+	return c, c.Connect(ctx, pace)
+}
+
+// DefaultZone is gcloud's; "" if it has none.
+func (c *Cloud) DefaultZone() (string, error) {
+	configured := c.config.Get(gcloud.Zone)
+	if configured == "" {
+		return "", nil
+	}
+	zone, err := request.ParseZone(configured)
+	if err != nil {
+		return "", fleet.BadInput("gcloud's compute/zone: %v. Correct it with `gcloud config set compute/zone`.", err)
+	}
+	return zone, nil
+}
+
+// Connect finds the credentials.
+func (c *Cloud) Connect(ctx context.Context, pace plan.Pace) error {
+	o := c.options
+	credentials, err := c.config.Credentials(ctx, cmp.Or(o.Impersonate, c.config.Get(gcloud.Impersonate)), o.Network)
+	if err != nil {
+		return err
+	}
+	transport := &wire.Transport{
+		Credentials: credentials, Network: o.Network, UserAgent: o.UserAgent, Notice: o.Notice, Debug: o.Debug,
+		QuotaProject: cmp.Or(o.BillingProject, c.config.BillingProject(c.Project), o.Getenv("GOOGLE_CLOUD_QUOTA_PROJECT"), credentials.QuotaProject),
+	}
+	transport.Limit(pace.RequestsPerMinute)
+	c.Identity = credentials.Identity
+	c.Compute, err = gce.New(ctx, c.Endpoint, transport)
+	return err
+}
+
+// Cluster gives the clients for a pool's cluster. It makes no call.
+func (c *Cloud) Cluster(ctx context.Context, pool *plan.Resource) (survey.Cluster, error) {
+	endpoint, err := c.config.Endpoint(gcloud.Container, gke.DefaultEndpoint)
+	if err != nil {
+		return survey.Cluster{}, err
+	}
+	client, err := gke.New(ctx, endpoint, c.Compute.Caller, pool.Place(), pool.Pool.Cluster)
+	kubectl := &kube.Client{Run: c.options.Kubectl, Context: cmp.Or(c.options.KubeContext, pool.Pool.KubeContext)}
+	return survey.Cluster{GKE: client, Kube: kubectl}, err
+}

@@ -1,0 +1,58 @@
+package fleet
+
+import (
+	"slices"
+	"time"
+)
+
+// The types of operation that change a VM's power state.
+const (
+	StopOperation  = "stop"
+	StartOperation = "start"
+)
+
+// Operation is a call that Google has accepted.
+type Operation struct {
+	Name string
+	// Scope is the zone or region that holds the operation; empty if global.
+	Scope     Place
+	Type      string
+	RequestID string
+	Target    Link
+	User      string
+	Done      bool
+	// Accepted is by Google's clock.
+	Accepted time.Time
+	// Took is how long a finished operation ran; 0 if it does not say.
+	Took time.Duration
+	// Failure is set when the operation finished with errors inside.
+	Failure error
+}
+
+// Concerns reports whether the operation's target is the VM. The project is not
+// compared: lists are by project, and a link may give it by number.
+func (o Operation) Concerns(vm Ref) bool {
+	return o.Target.Name() == vm.Name && o.Target.Part("instances") == vm.Name && o.Target.Part("zones") == vm.Zone
+}
+
+// OperationsOn picks those on the VM, accepted at or after a moment, that have not failed. The oldest comes first.
+func OperationsOn(vm Ref, since time.Time, operations []Operation) []Operation {
+	var picked []Operation
+	for _, operation := range operations {
+		if operation.Concerns(vm) && operation.Failure == nil && !operation.Accepted.Before(since) {
+			picked = append(picked, operation)
+		}
+	}
+	slices.SortStableFunc(picked, func(a, b Operation) int { return a.Accepted.Compare(b.Accepted) })
+	return picked
+}
+
+// StopSinceLastStart finds the stop that took the VM down, or will, after the start that it shows.
+func StopSinceLastStart(vm *VM, operations []Operation) (stop Operation, found bool) {
+	for _, operation := range OperationsOn(vm.Ref, vm.LastStart, operations) {
+		if operation.Type == StopOperation {
+			return operation, true
+		}
+	}
+	return Operation{}, false
+}

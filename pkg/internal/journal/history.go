@@ -1,0 +1,201 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/rawjson"
+)
+
+// Query says whose history is wanted, and how far back.
+type Query struct {
+	Endpoint string
+	// Own is the run that asks; nil before it exists.
+	Own *Run
+	// Thorough also reads the runs that had ended cleanly before. Only loans and past restarts need that.
+	Thorough bool
+	// Recovering disregards what dead runs have left open, since the caller takes it over.
+	Recovering bool
+}
+
+// History is what the other runs of a store say about the items, by subject.
+type History struct {
+	Claims map[string]fleet.Claim
+	// TakenBy names a run that has changed the item after the asking run did, and has not put it back.
+	TakenBy map[string]string
+	// WrittenBy names a run that has written to the item after the asking run did.
+	WrittenBy map[string]string
+	// Disrupted is when another run last wrote to a VM that it has restarted or moved live.
+	Disrupted map[string]time.Time
+	// Blind is set if some run may hold anything at all. No claim is granted then.
+	Blind error
+
+	query      Query
+	loans      map[string]*Track
+	unfinished map[string]*Track
+}
+
+// NoHistory is the history of a store that cannot be used, for the reason given.
+func NoHistory(reason error) *History {
+	return &History{
+		Claims: map[string]fleet.Claim{}, TakenBy: map[string]string{}, WrittenBy: map[string]string{}, Disrupted: map[string]time.Time{},
+		Blind: reason, loans: map[string]*Track{}, unfinished: map[string]*Track{},
+	}
+}
+
+// History reads the other runs. It fails closed: what cannot be read counts as held.
+func (s Store) History(ctx context.Context, query Query) *History {
+	ids, err := s.List(ctx)
+	if err != nil {
+		return NoHistory(fmt.Errorf("cannot tell what other runs hold: %w. Name a usable folder with --state-dir", err))
+	}
+	h := NoHistory(nil)
+	h.query = query
+	for _, id := range ids {
+		if query.Own == nil || id != query.Own.ID {
+			h.consult(ctx, s, id)
+		}
+	}
+	return h
+}
+
+func (h *History) consult(ctx context.Context, s Store, id string) {
+	held, err := s.Held(ctx, id)
+	held = held || err != nil
+	ended, cleanly := s.cleanEnd(ctx, id)
+	settled := cleanly && !held
+	own := h.query.Own
+	if settled && !h.query.Thorough && (own == nil || ended.Before(own.Began)) {
+		return
+	}
+	run, _, err := s.replay(ctx, id)
+	run.Live = held
+	// A run that began in spite of a damaged journal has taken that one's place.
+	replaced := !held && (h.query.Recovering || own != nil && id < own.ID)
+	switch {
+	case run.Plan != nil && run.Plan.Endpoint != h.query.Endpoint:
+	case err == nil:
+		h.add(run)
+	case errors.Is(err, fs.ErrNotExist), settled, replaced:
+	case run.Plan != nil:
+		h.addUnreadable(run)
+	default:
+		h.Blind = fmt.Errorf("cannot tell what run %s holds: %w. Once nothing of that run is left in mid-move, moving its journal out of %s lets others go ahead", id, err, s)
+	}
+}
+
+// cleanEnd looks only at a journal's last line, to spare replaying it.
+func (s Store) cleanEnd(ctx context.Context, id string) (at time.Time, clean bool) {
+	line, err := s.LastLine(ctx, id)
+	object, intact := verified(line)
+	var record Record
+	if err != nil || !intact || rawjson.DecodeStrictly(object, &record) != nil {
+		return time.Time{}, false
+	}
+	return record.Time, record.Kind == Ended && record.Stranded == 0
+}
+
+func (h *History) claim(subject string, claim fleet.Claim) {
+	if claim.Reason >= h.Claims[subject].Reason {
+		h.Claims[subject] = claim
+	}
+}
+
+func (h *History) claimAll(run *Run, claims Claims, items, partners fleet.ClaimReason) {
+	for _, subject := range claims.Items {
+		h.claim(subject, fleet.Claim{Run: run.ID, Reason: items})
+	}
+	for _, subject := range claims.Partners {
+		h.claim(subject, fleet.Claim{Run: run.ID, Reason: partners})
+	}
+}
+
+// addUnreadable takes a run to hold all that its plan could need.
+func (h *History) addUnreadable(run *Run) {
+	claims := ClaimsOf(run.Plan, run.Plan.Items())
+	if run.Live {
+		h.claimAll(run, claims, fleet.BeingMoved, fleet.HeldAsPartner)
+	} else {
+		h.claimAll(run, claims, fleet.JournalUnreadable, fleet.JournalUnreadable)
+	}
+}
+
+func (h *History) add(run *Run) {
+	if run.Live && run.claims != nil {
+		h.claimAll(run, *run.claims, fleet.BeingMoved, fleet.HeldAsPartner)
+	}
+	for subject, track := range run.tracks {
+		if track.Phase.Open() && track.Attempt != nil && !h.query.Recovering {
+			h.addOpenAttempt(run, subject, track)
+		}
+		if track.Disrupted() && !track.lastWrite().Before(h.Disrupted[subject]) {
+			h.Disrupted[subject] = track.lastWrite()
+		}
+		if h.query.Own != nil && h.query.Own.cameBefore(subject, track) {
+			h.WrittenBy[subject] = run.ID
+			if track.Changed {
+				h.TakenBy[subject] = run.ID
+			}
+		}
+		if latest := h.loans[subject]; track.Loans != nil && (latest == nil || !track.loansSince.Before(latest.loansSince)) {
+			h.loans[subject] = track
+		}
+		if latest := h.unfinished[subject]; track.Resource != nil && (latest == nil || !track.Began.Before(latest.Began)) {
+			h.unfinished[subject] = track
+		}
+	}
+}
+
+func (h *History) addOpenAttempt(run *Run, subject string, track *Track) {
+	claim := fleet.Claim{Run: run.ID, Reason: fleet.LeftMidway}
+	step, stepped := track.LastStep()
+	if stepped && step.MayHaveActed() && track.Phase != Checking && step.Name != plan.Reserve {
+		claim.LastWrite = &fleet.Write{
+			RequestID: step.RequestID, Accepted: step.Operation != "" || step.Succeeded(),
+			Stops: step.Name == plan.Stop, Settings: track.GoalOf(step), Since: step.Mark(),
+		}
+	}
+	// A VM that stays stopped was not left down, so only a write in doubt counts.
+	if track.Attempt.Action != plan.Offline || claim.LastWrite != nil {
+		claim.LeftDown = track.Attempt.Action != plan.Offline
+		h.claim(subject, claim)
+	}
+}
+
+// cameBefore reports whether this run's last write to the item, or else its plan, is older than another run's write.
+func (r *Run) cameBefore(subject string, others *Track) bool {
+	own, planned := r.tracks[subject]
+	if !planned {
+		return false
+	}
+	latest := r.Began
+	if n := len(own.Steps); n > 0 {
+		latest = own.Steps[n-1].Began
+	}
+	return others.lastWrite().After(latest)
+}
+
+// Loans gives the item's loans as whichever run last recorded them; own is the asking run's track.
+func (h *History) Loans(subject string, own Track) (loans Loans, recorded bool) {
+	latest := h.loans[subject]
+	if own.Loans != nil && (latest == nil || !own.loansSince.Before(latest.loansSince)) {
+		latest = &own
+	}
+	if latest == nil {
+		return Loans{}.Clone(), false
+	}
+	return latest.Loans.Clone(), true
+}
+
+// UnfinishedMove gives the plan of the latest attempt on a resource, if that was a move and is still open.
+func (h *History) UnfinishedMove(subject string) *plan.Resource {
+	if latest := h.unfinished[subject]; latest != nil && latest.Phase.Open() && latest.Direction == Forward {
+		return latest.Resource
+	}
+	return nil
+}

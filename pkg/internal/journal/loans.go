@@ -1,0 +1,60 @@
+package journal
+
+import (
+	"encoding/json"
+	"maps"
+
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+)
+
+// Loans are the owner's settings that we have changed for a while, and what they were.
+// They are written down before the change, and stay on record until they are given back.
+type Loans struct {
+	Policy *PolicyLoan `json:"updatePolicy,omitempty"`
+	// Autoscaling has the owner's setting for each pool in which we turned it off.
+	Autoscaling map[string]json.RawMessage `json:"autoscaling,omitempty"`
+	// Cordons has, for each pool that we cordoned, the nodes that its owner had cordoned already.
+	Cordons map[string][]string `json:"cordons,omitempty"`
+	// Retiring lists the nodes that were cordoned only so that their pool could be deleted.
+	Retiring []string `json:"retiring,omitempty"`
+}
+
+// PolicyLoan is a managed group's update policy.
+type PolicyLoan struct {
+	// GroupID keeps the loan from being applied to a later group of the same name.
+	GroupID string          `json:"groupId"`
+	Owners  json.RawMessage `json:"owners,omitempty"`
+	// Rolling and Paused say which of our policies the group may have. Both are
+	// set while a write from one to the other has not been read back.
+	Rolling bool `json:"rolling,omitempty"`
+	Paused  bool `json:"paused,omitempty"`
+	// Stateful says which rolling policy is ours.
+	Stateful bool `json:"stateful,omitempty"`
+}
+
+// Clone returns loans that can be changed without changing these.
+func (l Loans) Clone() Loans {
+	clone := Loans{Autoscaling: map[string]json.RawMessage{}, Cordons: map[string][]string{}, Retiring: l.Retiring}
+	maps.Copy(clone.Autoscaling, l.Autoscaling)
+	maps.Copy(clone.Cordons, l.Cordons)
+	if l.Policy != nil {
+		clone.Policy = new(*l.Policy)
+	}
+	return clone
+}
+
+// PresumedLoans are those that a move may have made if its journal is lost. The plan has the owner's values.
+func PresumedLoans(r *plan.Resource) Loans {
+	loans := Loans{}.Clone()
+	switch {
+	case r.Kind == plan.KindManagedGroup:
+		rolls := r.Group.Rollout == plan.RolloutReplace
+		loans.Policy = &PolicyLoan{GroupID: r.ID, Owners: r.Group.UpdatePolicy, Rolling: rolls, Paused: true, Stateful: r.Group.Stateful}
+	case r.Kind == plan.KindPool && !r.Pool.SkipDrain && !r.Pool.Retire:
+		loans.Cordons[r.Name] = r.Pool.Cordoned
+		if r.Pool.Autoscaling != nil {
+			loans.Autoscaling[r.Name] = r.Pool.Autoscaling
+		}
+	}
+	return loans
+}

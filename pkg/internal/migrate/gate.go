@@ -1,0 +1,168 @@
+package migrate
+
+import (
+	"context"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/placement"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/poll"
+	"github.com/soletenant/soletenant/pkg/internal/wire"
+)
+
+// The gate stands before every disruption, whichever command asks. The step runner
+// sends no step that disrupts without passing it.
+
+// clearanceLasts is how long a pass of the gate holds. A request that is delayed for longer passes again.
+const clearanceLasts = time.Second
+
+// passage says how much of the gate applies.
+type passage struct {
+	// repair exempts an undo, and the settling of a step, from the run's limits: the
+	// deadline, the failure budget and the room.
+	repair bool
+	// waitsForCalm holds a disruption back while the API or another item is in trouble.
+	waitsForCalm bool
+}
+
+func (a *Attempt) passage() passage {
+	return passage{repair: a.Undoing(), waitsForCalm: !a.Undoing()}
+}
+
+// PassGate returns why the item may not be disrupted now; nil if it may.
+func (a *Attempt) PassGate(ctx context.Context) error { return a.pass(ctx, a.passage()) }
+
+func (a *Attempt) pass(ctx context.Context, how passage) error {
+	// Reads are made again after any wait, and if they were slow, though a slow API must not hold the item for ever.
+	const stale, mostRounds = 5 * time.Second, 4
+	a.cleared = time.Time{}
+	for round := 1; ; round++ {
+		began := time.Now()
+		if err := a.checkRun(ctx, how); err != nil {
+			return err
+		}
+		waited, err := a.checkWorld(ctx, how)
+		if err != nil {
+			return err
+		}
+		if how.waitsForCalm {
+			waited = a.awaitCalm(ctx) || waited
+		}
+		if err := a.checkRun(ctx, how); err != nil {
+			return err
+		}
+		if !waited && (time.Since(began) < stale || round >= mostRounds) {
+			a.cleared = time.Now()
+			return nil
+		}
+	}
+}
+
+// checkRun makes the checks that need no call.
+func (a *Attempt) checkRun(ctx context.Context, how passage) error {
+	if run := a.History.TakenBy[a.Subject]; run != "" && !a.begun {
+		return Blocked(journal.AnotherRun, plan.TakenFinding(run))
+	}
+	if !a.Journal.Holds(a.Subject) {
+		return Because(journal.AnotherRun, "another run may hold it")
+	}
+	if err := a.checkHooks(); err != nil || how.repair {
+		return err
+	}
+	if err := a.Ended(ctx); err != nil {
+		return err
+	}
+	return a.checkDeadline()
+}
+
+func (a *Attempt) checkHooks() error {
+	if a.InService() && a.Withheld != (plan.Hooks{}) {
+		return Because(journal.HooksMissing, "the run's hooks were not given; give them again, or --no-hooks")
+	}
+	return nil
+}
+
+func (a *Attempt) checkDeadline() error {
+	switch {
+	case a.latest.IsZero() || !time.Now().After(a.latest):
+		return nil
+	case a.Kind == plan.KindVM:
+		return Because(journal.Deadline, "it could not finish, and be put back, before the deadline")
+	}
+	return Because(journal.Deadline, "the deadline has passed")
+}
+
+// MayGoOn says why a roll that is under way has to pause; nil if it need not.
+func (a *Attempt) MayGoOn(ctx context.Context) error { return a.checkRun(ctx, passage{}) }
+
+// checkWorld reads the room, the partners and the item, the item last. It reports whether it waited for a health check.
+func (a *Attempt) checkWorld(ctx context.Context, how passage) (waited bool, err error) {
+	if a.Booking != nil && !how.repair {
+		if err := a.checkRoom(ctx); err != nil {
+			return false, err
+		}
+	}
+	if a.NeedsPartners() {
+		if waited, err = a.checkPartners(ctx, how); err != nil {
+			return waited, err
+		}
+	}
+	return waited, a.work.Inspect(ctx)
+}
+
+var errNoRoom = Because(journal.NoRoom, "there is no longer room for it on the nodes")
+
+func (a *Attempt) checkRoom(ctx context.Context) error {
+	switch verdict, err := a.Booking.Confirm(ctx); {
+	case err != nil:
+		return Because(journal.Unreadable, "the room on the nodes could not be read: %w", err)
+	case verdict == placement.Wait:
+		return ErrWaitForRoom
+	case verdict == placement.NoRoom:
+		return errNoRoom
+	}
+	return nil
+}
+
+// awaitCalm reports whether it had to wait for longer than a clearance lasts.
+func (a *Attempt) awaitCalm(ctx context.Context) (waited bool) {
+	began := time.Now()
+	for range poll.Tries(ctx, wire.WhileTroubled) {
+		if !a.inTrouble() || a.checkRun(ctx, passage{}) != nil {
+			break
+		}
+	}
+	return time.Since(began) > clearanceLasts
+}
+
+func (a *Attempt) isCleared() bool {
+	return !a.cleared.IsZero() && time.Since(a.cleared) <= clearanceLasts
+}
+
+// clearFor passes the gate for a step, unless that has only just been done.
+func (a *Attempt) clearFor(ctx context.Context, step plan.Step) error {
+	if !a.Action.Shows(step) {
+		return Because(journal.NotApproved, "it needs a %s that the plan did not show", step)
+	}
+	if a.isCleared() {
+		return a.checkRun(ctx, a.passage())
+	}
+	return a.PassGate(ctx)
+}
+
+// passAgain is the gate as the transport asks it, just before each attempt at a request.
+func (a *Attempt) passAgain(ctx context.Context, how passage) error {
+	// A clearance serves one attempt, so a retry passes the whole gate.
+	defer func() { a.cleared = time.Time{} }()
+	if a.isCleared() {
+		return a.checkRun(ctx, how)
+	}
+	// An earlier attempt at the request may have stopped the VM, which must not wait for the slower checks.
+	if err := a.work.Inspect(ctx); err != nil {
+		return err
+	}
+	// The request's own retries are trouble, so waiting for calm would never end.
+	how.waitsForCalm = false
+	return a.pass(ctx, how)
+}

@@ -1,0 +1,91 @@
+package migrate
+
+import (
+	"context"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/cloud"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/placement"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/survey"
+)
+
+// Kind is what one kind of item supplies. Each method looks only at the items of its own kind.
+type Kind interface {
+	// Adopt marks the items of a saved plan that a run with a lost journal has worked on. The
+	// records say what is known of the attempts that it left open.
+	Adopt(ctx context.Context, review *Review, saved *plan.Plan) ([]journal.Record, error)
+	// Recheck adds the approved items to a new plan, each held to what was approved.
+	Recheck(ctx context.Context, review *Review, approved, into *plan.Plan) error
+	// Reverse adds to a new plan what it takes to put the items back.
+	Reverse(ctx context.Context, review *Review, moved, into *plan.Plan) error
+	// Consequences say, for the confirmation, what carrying out the plan does.
+	Consequences(p *plan.Plan, direction journal.Direction) []string
+	// Tasks gives a task for each item that moves, in order.
+	Tasks(e *Engine, review *Review, p *plan.Plan, direction journal.Direction) []Task
+	// AsItIs gives, by subject, the results of the items that need no write.
+	AsItIs(p *plan.Plan, direction journal.Direction) map[string]journal.Result
+	// Verify holds the items of the review's run to how it left them.
+	Verify(ctx context.Context, review *Review) (map[string]plan.Check, error)
+}
+
+// Review is one look at the cloud and at the other runs, from which a plan is made.
+type Review struct {
+	Cloud   *cloud.Cloud
+	Survey  *survey.Survey
+	History *journal.History
+	// Run is nil until there is one.
+	Run *journal.Run
+	// DryRun lets missing permissions pass, and shows VMs that are down as yet to be brought up.
+	DryRun bool
+	// Recovering is set if an earlier run of the plan may have left any item part moved.
+	Recovering     bool
+	AllowUnchecked bool
+	// Consent is a rollback's own method and consent.
+	Consent plan.Want
+}
+
+// Track is a subject's history in the review's run, if there is one.
+func (r *Review) Track(subject string) journal.Track {
+	if r.Run == nil {
+		return journal.Track{}
+	}
+	return r.Run.Track(subject)
+}
+
+// Task is one item's move, as the dispatcher and the gate see it.
+type Task struct {
+	plan.Item
+	Direction journal.Direction
+	// Continues is set if the task takes up an attempt that an earlier command left open.
+	Continues bool
+	// Estimate is how long the move is assumed to take. Grace is the part of that which no measurement replaces.
+	Estimate, Grace time.Duration
+	// Booking is nil for an item whose room is not kept track of.
+	Booking Booking
+	NewWork func(*Attempt) Work
+}
+
+// InService reports whether the task moves a VM that is running.
+func (t Task) InService() bool { return t.Action == plan.Restart || t.Action == plan.Live }
+
+// Work is the part of an attempt that is particular to its kind.
+type Work interface {
+	// Inspect reads the item for the gate. It returns an error unless the item is as the journal last saw it.
+	Inspect(ctx context.Context) error
+	// Refused gives the result of an attempt that the gate did not let begin.
+	Refused(ctx context.Context, refusal error) journal.Result
+	// Run takes the item as far as it can go.
+	Run(ctx context.Context) journal.Result
+}
+
+// Booking is an item's share of the node capacity.
+type Booking interface {
+	// Admit puts the item in flight if the room allows. outOfTurn lets it pass those before it.
+	Admit(outOfTurn bool) placement.Verdict
+	// Confirm reads the nodes, and tests the room again.
+	Confirm(ctx context.Context) (placement.Verdict, error)
+	// Release ends the booking, or with a pending result makes it wait again.
+	Release(result journal.Result)
+}

@@ -1,0 +1,106 @@
+// Package managedgroup owns the move of a managed instance group: its roll, and the
+// update policy that it borrows for that.
+package managedgroup
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/migrate"
+	"github.com/soletenant/soletenant/pkg/internal/migrate/resource"
+	"github.com/soletenant/soletenant/pkg/internal/migrate/template"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+// Driver is the resource.Driver of managed groups.
+type Driver struct{}
+
+// Kind names the kind.
+func (Driver) Kind() plan.Kind { return plan.KindManagedGroup }
+
+// Plan plans the move, with the owner's update policy rather than one that we have set.
+func (Driver) Plan(ctx context.Context, review *migrate.Review, r, earlier *plan.Resource) ([]plan.NodeLoad, error) {
+	g, nodes, err := review.Survey.PlanGroup(ctx, r, earlier)
+	if err != nil {
+		return nil, err
+	}
+	loan := resource.LoansOf(review.History, review.Track(string(r.Link)), r, earlier).Policy
+	if loan == nil {
+		return nodes, nil
+	}
+	owners, err := ownersPolicy(g, loan)
+	if err != nil || hasPolicy(g, owners) {
+		return nodes, err
+	}
+	if r.Group.UpdatePolicy, err = owners.JSON(); err != nil {
+		return nil, err
+	}
+	if membersBehind(g, g.Templates[0]) {
+		owners = paused(owners)
+	}
+	if r.Action == plan.None && !hasPolicy(g, owners) {
+		r.Action = plan.Restore
+	}
+	return nodes, nil
+}
+
+// Reverse plans the group's return. One that someone has changed in mid-roll only gets its policy back.
+func (Driver) Reverse(ctx context.Context, review *migrate.Review, r *plan.Resource) ([]plan.NodeLoad, error) {
+	nodes, err := review.Survey.ReverseGroup(ctx, r)
+	track := review.Track(string(r.Link))
+	loans, _ := review.History.Loans(string(r.Link), track)
+	if err == nil && r.Findings.Has(plan.Drift) && track.Phase.Open() && loans.Policy != nil {
+		r.Action = plan.Restore
+		for i := range r.Findings {
+			r.Findings[i].Severity = plan.Warning
+		}
+	}
+	return nodes, err
+}
+
+// Consequence says what happens to the members.
+func (Driver) Consequence(r *plan.Resource, _ journal.Direction) string {
+	switch r.Action {
+	case plan.Replace:
+		return fmt.Sprintf("up to %s of group %s will be replaced", text.Count(r.Group.Size, "VM"), r.Name)
+	case plan.Restore:
+		return "group " + r.Name + " will get its own update policy back"
+	}
+	return "group " + r.Name + " will get another template; no VM will stop"
+}
+
+// NewMover returns the mover of one attempt.
+func (Driver) NewMover(job *resource.Job) resource.Mover { return mover{job} }
+
+// Compare holds the group's template, and after a roll its members, to their settings.
+func (Driver) Compare(ctx context.Context, review *migrate.Review, r *plan.Resource, direction journal.Direction) (string, error) {
+	settings := r.After
+	if direction == journal.Back {
+		settings = r.Before
+	}
+	g, err := review.Cloud.Compute.Manager(ctx, r.Link)
+	if err != nil || len(g.Templates) > 1 {
+		return "it was deleted, or has a second template", fleet.UnlessNotFound(err)
+	}
+	difference, err := template.Differs(ctx, review.Cloud.Compute, g.Templates[0], settings)
+	if difference != "" || r.Group.Rollout == plan.RolloutNone {
+		return difference, err
+	}
+	strays, err := review.Survey.Strays(ctx, r.Link, settings)
+	if len(strays) == 0 {
+		return "", err
+	}
+	return fmt.Sprintf("%s do not have (%s)", text.List(strays, 10), settings.Affinities), nil
+}
+
+func membersBehind(g *fleet.ManagedGroup, template fleet.Link) bool {
+	for _, member := range g.Members {
+		if member.Template != template {
+			return true
+		}
+	}
+	return false
+}

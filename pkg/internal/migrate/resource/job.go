@@ -1,0 +1,145 @@
+package resource
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/cloud"
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/gce"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/migrate"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/poll"
+)
+
+// Job is a resource's migrate.Work.
+type Job struct {
+	*migrate.Attempt
+	Cloud *cloud.Cloud
+	// Planned is the resource as the run planned it, in a rollback too. Approved is what this attempt may do.
+	Planned, Approved *plan.Resource
+	// Loans are what is borrowed. A mover changes them, and then calls RecordLoans.
+	Loans journal.Loans
+	// Await, if set, replaces Compute's operations.wait.
+	Await func(ctx context.Context, operation fleet.Operation) (fleet.Operation, error)
+
+	mover Mover
+	// fenced is set in the rollback of a write that was never seen to end, and could
+	// still land. Its undo is then sent although the resource reads as it was.
+	fenced bool
+}
+
+// Drift is the error of a resource that is at no point of its planned move.
+func (j *Job) Drift(change string) error {
+	failure := migrate.Because(journal.SomeoneChanged, "%s", change)
+	failure.Finding = &plan.Finding{Code: plan.Drift, Severity: plan.Blocker, Message: j.Name + " has changed: " + change + ".", Remedy: "It was not touched. Plan again."}
+	return failure
+}
+
+// IsDrift reports whether an error came from Drift.
+func IsDrift(err error) bool { return migrate.CauseOf(err) == journal.SomeoneChanged }
+
+// Inspect is the first point of the gate.
+func (j *Job) Inspect(ctx context.Context) error {
+	if j.Action == plan.Restore {
+		// What was borrowed is given back whatever else has changed.
+		return nil
+	}
+	return j.mover.Inspect(ctx)
+}
+
+// Refused gives the result of a resource that the gate did not let begin.
+func (j *Job) Refused(_ context.Context, refusal error) journal.Result {
+	return migrate.Untouched(refusal)
+}
+
+// RecordLoans journals the loans. The next intent's sync makes them durable.
+func (j *Job) RecordLoans() {
+	j.Record(journal.Record{Kind: journal.Borrowed, Loans: new(j.Loans.Clone())})
+}
+
+// Run moves the resource, or puts it back.
+func (j *Job) Run(ctx context.Context) journal.Result {
+	changedBefore := j.Track().Changed
+	if err := j.settleInFlight(ctx); err != nil {
+		return journal.Result{Outcome: journal.Unknown, Cause: journal.NotSeen, Reason: err.Error()}
+	}
+	j.fenced = j.Direction == journal.Back && slices.ContainsFunc(j.Track().Steps, func(s journal.Step) bool { return s.Unseen })
+	j.Begin(journal.Record{Direction: j.Direction, Resource: j.Approved})
+	j.Loans = LoansOf(j.History, j.Track(), j.Planned, j.Planned)
+
+	remark, err := j.mover.Move(ctx)
+	// A pool whose creation failed is there all the same.
+	wrote := slices.ContainsFunc(j.Track().OwnSteps(), func(s journal.Step) bool { return s.Succeeded() || s.Name == plan.CreatePool && s.Operation != "" })
+	switch {
+	case err == nil:
+		return journal.Result{Outcome: j.Direction.Success(), Reason: remark}
+	case migrate.IsUnknown(err):
+		return journal.Result{Outcome: journal.Unknown, Cause: journal.NotSeen, Reason: err.Error()}
+	case wrote || changedBefore:
+		return journal.Result{Outcome: journal.Incomplete, Cause: migrate.CauseOf(err), Reason: err.Error(), Unfinished: !IsDrift(err)}
+	}
+	return migrate.Untouched(err)
+}
+
+// settleInFlight waits for a step that an earlier command left. If that failed or
+// was never sent, the move finds its effect missing and sends it anew.
+func (j *Job) settleInFlight(ctx context.Context) error {
+	left, inFlight := j.Track().InFlight()
+	if !inFlight {
+		return nil
+	}
+	s := migrate.Step{Name: left.Name, Scope: j.Planned.Place(), Await: j.Await, Took: func(context.Context) (bool, error) { return false, nil }}
+	if left.Name == plan.CopyTemplate {
+		s.Scope = gce.ScopeOf(j.Planned.Template)
+	}
+	if err := j.Settle(ctx, s, left); migrate.IsUnknown(err) {
+		return err
+	}
+	return nil
+}
+
+// Ensure takes a step unless its effect is there, and reads the effect back. borrow, if
+// not nil, is called before each try, to put on record what the step is about to change.
+func (j *Job) Ensure(ctx context.Context, s migrate.Step, borrow func()) error {
+	const mostTries = 5
+	// A step that gives something back needs no gate.
+	s.Gated = !s.Rescues
+	var failure error
+	for try := range poll.Tries(ctx, poll.Schedule{First: 500 * time.Millisecond}) {
+		if took, err := s.Took(ctx); err != nil || took && (try > 1 || !j.fenced) {
+			return err
+		}
+		if borrow != nil {
+			borrow()
+		}
+		if failure = j.Perform(ctx, s); failure == nil {
+			return j.readBack(ctx, s)
+		}
+		class := fleet.ClassOf(failure)
+		mayPass := class == fleet.Stale || class == fleet.Exists || class == fleet.NotReady
+		if !mayPass || try == mostTries {
+			break
+		}
+	}
+	// A refused operation can leave half an effect, such as a pool with no nodes. Any other failure may hide a whole one.
+	if class := fleet.ClassOf(failure); class != "" && class != fleet.Refused && !migrate.IsUnknown(failure) {
+		if took, err := s.Took(ctx); err == nil && took {
+			return nil
+		}
+	}
+	return failure
+}
+
+// readBack keeps reading, since a finished operation outranks a read that does not show it yet.
+func (j *Job) readBack(ctx context.Context, s migrate.Step) error {
+	for range poll.Tries(ctx, poll.Schedule{First: 500 * time.Millisecond, Within: j.StepTimeout()}) {
+		if took, err := s.Took(ctx); err != nil || took {
+			return err
+		}
+	}
+	return migrate.Unknown(string(s.Name)+" has finished, but does not show", fmt.Errorf("%s reads as before", j.Name))
+}

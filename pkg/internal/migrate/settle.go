@@ -1,0 +1,73 @@
+package migrate
+
+import (
+	"context"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+)
+
+// requestIDLifetime is the least time for which Google keeps an operation, and
+// so for which sending a request id again is known to be harmless.
+const requestIDLifetime = time.Hour
+
+// Settle learns the end of a step that an earlier command left in flight. It
+// sends the request again only if there is no other way to know, since that
+// would stop a VM whose stop had never gone out.
+func (a *Attempt) Settle(ctx context.Context, s Step, left journal.Step) error {
+	ctx, cancel := context.WithTimeout(ctx, a.StepTimeout()+s.Grace)
+	defer cancel()
+	if left.Operation != "" {
+		operation, err := a.await(ctx, s, fleet.Operation{Name: left.Operation, Scope: s.Scope})
+		if err == nil {
+			return a.finishLate(s, left, operation)
+		}
+		if fleet.ClassOf(err) != fleet.NotFound && s.StillWanted == nil {
+			return s.unseen(err)
+		}
+	}
+	operation, found, searchErr := a.search(ctx, s, left.RequestID, false)
+	if found {
+		operation, err := a.await(ctx, s, operation)
+		if err != nil {
+			return s.unseen(err)
+		}
+		return a.finishLate(s, left, operation)
+	}
+	if searchErr != nil && (ctx.Err() != nil || fleet.ClassOf(searchErr) == fleet.Unauthorized) {
+		return s.unseen(searchErr)
+	}
+	took, err := s.Took(ctx)
+	mayBeQueued := searchErr != nil && time.Since(left.Began) < requestIDLifetime
+	switch {
+	case err != nil:
+		return s.unseen(err)
+	case took:
+		return a.finish(s, nil)
+	case mayBeQueued && s.StillWanted != nil && s.StillWanted():
+		return a.sendAgain(ctx, s, left)
+	}
+	a.Record(journal.Record{Kind: journal.Finished, Step: s.Name, Unseen: true})
+	return nil
+}
+
+func (a *Attempt) sendAgain(ctx context.Context, s Step, left journal.Step) error {
+	how := passage{repair: true}
+	if s.gated() {
+		if refusal := a.pass(ctx, how); refusal != nil {
+			// The first request may still be queued, so nothing is known.
+			return s.unseen(refusal)
+		}
+	}
+	return a.complete(ctx, s, left.RequestID, how)
+}
+
+// finishLate dates the end of a step by its operation, not by when it was looked at.
+func (a *Attempt) finishLate(s Step, left journal.Step, operation fleet.Operation) error {
+	if operation.Failure != nil || operation.Accepted.IsZero() {
+		return a.finish(s, operation.Failure)
+	}
+	a.Record(journal.Record{Kind: journal.Finished, Step: s.Name, EndedAt: left.Began.Add(operation.Took)})
+	return nil
+}

@@ -1,0 +1,86 @@
+package vm
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/change"
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/migrate"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/requestid"
+)
+
+// Adopt recognises each VM at any point between the plan's before and after. The
+// operations say whether a stop was ours, and what may still be going on.
+func (Kind) Adopt(ctx context.Context, review *migrate.Review, saved *plan.Plan) ([]journal.Record, error) {
+	refs := refsOf(saved.Instances)
+	// A VM that cannot be read must not keep the others down. Planning again reports it.
+	if err := review.Survey.Fetch(ctx, refs); err != nil && len(review.Survey.VMs) == 0 {
+		return nil, err
+	}
+	operations := review.Survey.AllOperations(ctx, refs)
+	var records []journal.Record
+	for i := range saved.Instances {
+		e := &saved.Instances[i]
+		vm := review.Survey.VMs[e.Ref]
+		heldByAnother := review.History.Claims[e.String()].Reason == fleet.BeingMoved
+		if vm != nil && e.Action.Moves() && change.Midway(e, vm) && !heldByAnother {
+			records = append(records, adopt(e, vm, operations[e.ZonePlace()].Value)...)
+		}
+	}
+	return records, nil
+}
+
+// adopt marks the entry, and gives the records of its attempt if that has to be taken up.
+func adopt(e *plan.Entry, vm *fleet.VM, operations []fleet.Operation) []journal.Record {
+	stop, stopped := fleet.StopSinceLastStart(vm, operations)
+	down := vm.Status != e.Status
+	// We give every request an id. One that we cannot recognise is no evidence, since version 1 sent such ids.
+	if e.Action == plan.Restart && stopped && stop.RequestID == "" {
+		e.Adopted = !vm.Settings.Equal(e.Before)
+		e.Add(plan.DriftFinding("it was stopped by "+cmp.Or(stop.User, "someone")+", and not by a run of this plan",
+			"It stays stopped. Plan again to move it as it is, or pass --skip-blocked to go on with the others."))
+		return nil
+	}
+	last, inFlight := lastWrite(e, vm, operations)
+	e.Adopted = down || !vm.Settings.Equal(e.Before)
+	if !down && !inFlight {
+		if vm.Settings.Equal(e.After) {
+			e.Action = plan.None
+		}
+		return nil
+	}
+	e.Adopted, e.Down = true, down
+	if down {
+		e.Reserve = nil
+	}
+	subject, timestamps := e.String(), journal.TimestampsOf(vm)
+	records := []journal.Record{{Kind: journal.Begun, Subject: subject, Direction: journal.Forward, Attempt: e, Timestamps: timestamps}}
+	if !inFlight {
+		return records
+	}
+	step := plan.Step(last.Type)
+	return append(records,
+		journal.Record{Kind: journal.Intended, Subject: subject, Step: step, RequestID: last.RequestID, Timestamps: timestamps},
+		journal.Record{Kind: journal.Sent, Subject: subject, Step: step, Operation: last.Name, User: last.User})
+}
+
+// lastWrite finds an operation of the lost run that is still going, or that the read may not show yet.
+func lastWrite(e *plan.Entry, vm *fleet.VM, operations []fleet.Operation) (last fleet.Operation, found bool) {
+	// An operation's type is the name of its method, as a step's is.
+	operations = slices.DeleteFunc(fleet.OperationsOn(vm.Ref, vm.LastStart, operations), func(o fleet.Operation) bool {
+		return o.RequestID == "" || !plan.KindVM.HasStep(plan.Step(o.Type))
+	})
+	if len(operations) == 0 {
+		return last, false
+	}
+	last = operations[len(operations)-1]
+	row, _ := change.Named(plan.Step(last.Type))
+	// A finished change of settings may have been an undo, so it says nothing of what the read should show.
+	unseen := row.Copy == nil && !shows(vm, row, e.After) && requestid.IsOurs(last.RequestID)
+	belongs := slices.ContainsFunc(change.Of(e).Changes(), func(planned change.Change) bool { return planned.Step == row.Step })
+	return last, belongs && (!last.Done || unseen)
+}

@@ -1,0 +1,154 @@
+// Package vm owns the move of a VM: what comes next in each situation, the calls,
+// and how a VM is planned again, reversed and verified.
+package vm
+
+import (
+	"context"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/change"
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/migrate"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planner"
+	"github.com/soletenant/soletenant/pkg/internal/survey"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+// Kind is the migrate.Kind of VMs.
+type Kind struct{}
+
+// Recheck plans the approved VMs again.
+func (Kind) Recheck(ctx context.Context, review *migrate.Review, approved, into *plan.Plan) error {
+	subjects := planner.Again(approved.Instances)
+	for i := range subjects {
+		s := &subjects[i]
+		s.Want.AllowUnchecked = s.Want.AllowUnchecked || review.AllowUnchecked
+		// Outside a dry run, a rescue has come first.
+		if s.Prior.Down && review.DryRun {
+			s.Owed = s.Prior.Status
+		}
+	}
+	return planInto(ctx, review, planner.Recheck, subjects, into)
+}
+
+// Reverse plans the way back of the VMs that have something to put back.
+func (Kind) Reverse(ctx context.Context, review *migrate.Review, moved, into *plan.Plan) error {
+	changed := slices.DeleteFunc(slices.Clone(moved.Instances), func(e plan.Entry) bool { return !review.Track(e.String()).Changed })
+	var unwell, others []planner.Subject
+	for _, s := range planner.Again(changed) {
+		track := review.Track(s.String())
+		s.Want = review.Consent
+		if s.Want.Method == "" && s.Prior.Action == plan.Live {
+			s.Want.Method = plan.MethodAuto
+		}
+		if track.Midway() && track.Attempt != nil && track.Phase != journal.Checking {
+			s.Owed = track.Attempt.Status
+		}
+		if n := len(track.Steps); n > 0 {
+			s.MovedAt = track.Steps[n-1].Began
+		}
+		// A replica that may be sick goes before its partners, which can then rely on it.
+		if s.HAGroup != "" && mayBeUnwell(track) {
+			unwell = append(unwell, s)
+		} else {
+			others = append(others, s)
+		}
+	}
+	return planInto(ctx, review, planner.Reverse, slices.Concat(unwell, others), into)
+}
+
+func mayBeUnwell(track journal.Track) bool {
+	check, ran := track.LastRunOf(journal.HealthCheck)
+	return track.Phase.Open() || track.Outcome == journal.Incomplete || ran && !check.Passed()
+}
+
+func planInto(ctx context.Context, review *migrate.Review, purpose planner.Purpose, subjects []planner.Subject, into *plan.Plan) error {
+	if len(subjects) == 0 {
+		return nil
+	}
+	p, err := review.Survey.Plan(ctx, planner.Request{Purpose: purpose, Subjects: subjects, ForRun: !review.DryRun, Header: *into})
+	if err != nil {
+		return err
+	}
+	into.Instances, into.Nodes, into.Estimate = p.Instances, append(into.Nodes, p.Nodes...), p.Estimate
+	return nil
+}
+
+// Consequences count the VMs that move in each way.
+func (Kind) Consequences(p *plan.Plan, _ journal.Direction) []string {
+	live, offline := p.Count(plan.Live), p.Count(plan.Offline)
+	if p.Stops()+live+offline == 0 {
+		return nil
+	}
+	consequences := []string{text.Count(p.Stops(), "VM") + " will be stopped and started again"}
+	if live > 0 {
+		consequences = append(consequences, text.Count(live, "VM")+" will move live")
+	}
+	if offline > 0 {
+		consequences = append(consequences, text.Count(offline, "VM")+" will be changed and stay stopped")
+	}
+	return consequences
+}
+
+// Tasks gives a task for each VM that moves.
+func (Kind) Tasks(e *migrate.Engine, review *migrate.Review, p *plan.Plan, direction journal.Direction) []migrate.Task {
+	var moving []*plan.Entry
+	for i := range p.Instances {
+		if entry := &p.Instances[i]; entry.Action.Moves() {
+			moving = append(moving, entry)
+		}
+	}
+	review.Survey.SetPatience(e.StepTimeout())
+	nodes := newNodes(review.Survey, moving)
+	tasks := make([]migrate.Task, len(moving))
+	for i, entry := range moving {
+		tasks[i] = newTask(entry, direction, nodes, Finish)
+		if entry.Action != plan.Offline {
+			tasks[i].Booking = booking{nodes, entry}
+		}
+	}
+	return tasks
+}
+
+// AsItIs gives the results of the VMs that need no write.
+func (Kind) AsItIs(p *plan.Plan, direction journal.Direction) map[string]journal.Result {
+	results := map[string]journal.Result{}
+	for i := range p.Instances {
+		if e := &p.Instances[i]; e.Action == plan.None {
+			seen := &journal.Observation{Status: e.Status, Settings: e.After, Whereabouts: e.Whereabouts, ExternalIPs: e.ExternalIPs}
+			results[e.String()] = journal.Result{Outcome: alreadyThere(direction), Seen: seen}
+		}
+	}
+	return results
+}
+
+// RescueTasks gives a task for each VM's open attempt.
+func RescueTasks(e *migrate.Engine, aims map[string]Aim) []migrate.Task {
+	nodes := newNodes(survey.New(e.Compute), nil)
+	var tasks []migrate.Task
+	for subject, aim := range aims {
+		track := e.Journal.Track(subject)
+		task := newTask(track.Attempt, track.Direction, nodes, aim)
+		task.Continues = true
+		tasks = append(tasks, task)
+	}
+	return tasks
+}
+
+func newTask(entry *plan.Entry, direction journal.Direction, nodes *nodes, aim Aim) migrate.Task {
+	estimate, _ := change.Estimate(entry)
+	return migrate.Task{
+		Item: entry.Item(), Direction: direction, Estimate: estimate, Grace: entry.Grace(),
+		NewWork: func(a *migrate.Attempt) migrate.Work { return &mover{Attempt: a, entry: entry, nodes: nodes, aim: aim} },
+	}
+}
+
+func refsOf(entries []plan.Entry) []fleet.Ref {
+	refs := make([]fleet.Ref, len(entries))
+	for i := range entries {
+		refs[i] = entries[i].Ref
+	}
+	return refs
+}

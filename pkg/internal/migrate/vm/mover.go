@@ -1,0 +1,287 @@
+package vm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/change"
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/migrate"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+)
+
+// mover is a VM's migrate.Work. One loop serves a move, its undo and whatever
+// an earlier command left: it reads the VM, asks decide, and does that.
+type mover struct {
+	*migrate.Attempt
+	entry *plan.Entry
+	nodes *nodes
+	aim   Aim
+
+	// vm is the latest read, and nil once the VM is gone. before is the read from which the move began.
+	vm, before *fleet.VM
+	// assumed, while the VM is stopped, is what a finished write has set although reads do not show it.
+	assumed *fleet.Settings
+	// seat is where the VM was found after its last write.
+	seat *fleet.Seat
+	// unreserved lists the addresses that are yet to be made static.
+	unreserved []plan.Promotion
+
+	// setback is what has gone wrong since the attempt entered its phase, and putBackUnwell what the check after an undo found.
+	setback, putBackUnwell error
+	// takenBy names a run that has written to the VM since this one did.
+	takenBy string
+	// cutAfter is the request after which the journal of an earlier command breaks off. If its disk
+	// was full, that command went on to bring the VM up without a record.
+	cutAfter string
+	// askedAbout is the last request about which the operations were read.
+	askedAbout string
+	// The situation explains these.
+	mayDisrupt, turnedBack, checked, stopInDoubt bool
+	ranPreStop                                   bool
+}
+
+// Inspect is the first point of the gate.
+func (m *mover) Inspect(ctx context.Context) error {
+	e := m.entry
+	vm, err := m.Compute.VM(ctx, e.Ref)
+	switch {
+	case fleet.ClassOf(err) == fleet.NotFound:
+		return migrate.Blocked(journal.Deleted, plan.NotFoundFinding())
+	case err != nil:
+		return migrate.Because(journal.Unreadable, "the VM could not be read: %v", err)
+	}
+	m.vm = vm
+	if m.Undoing() {
+		if vm.ID != e.ID || powerOf(vm, m.Track()) != startedByUs || !vm.Settings.Equal(e.After) {
+			return migrate.Because(journal.SomeoneChanged, "someone else has stopped, started or changed it")
+		}
+		return nil
+	}
+	if e.Reached(vm) {
+		return migrate.ErrAlreadyThere
+	}
+	drift := e.Drift(vm)
+	if e.Adopted && change.Midway(e, vm) && vm.Status == e.Status {
+		drift = ""
+	}
+	if drift = cmp.Or(drift, e.AddressDrift(vm)); drift != "" {
+		return migrate.Blocked(journal.SomeoneChanged, plan.DriftFinding(drift, "It was not touched. Plan again."))
+	}
+	return nil
+}
+
+// Refused gives the result of a VM that the gate did not let begin.
+func (m *mover) Refused(ctx context.Context, refusal error) journal.Result {
+	if !errors.Is(refusal, migrate.ErrAlreadyThere) {
+		return migrate.Untouched(refusal)
+	}
+	return journal.Result{Outcome: alreadyThere(m.Direction), Seen: m.observation(ctx)}
+}
+
+func alreadyThere(direction journal.Direction) journal.Outcome {
+	if direction == journal.Back {
+		return journal.RolledBack
+	}
+	return journal.Unchanged
+}
+
+// Run takes the VM to its goal, or else back.
+func (m *mover) Run(ctx context.Context) journal.Result {
+	if m.Continues {
+		m.takeUp(ctx)
+	} else if refusal := m.begin(ctx); refusal != nil {
+		return m.Refused(ctx, refusal)
+	}
+	// Each step is needed once in each direction; many more mean that something else is undoing them.
+	const mostTurns = 40
+	for range mostTurns + len(m.unreserved) {
+		s := m.situation()
+		if errors.Is(m.setback, migrate.ErrWaitForRoom) && s.power == asFound {
+			return migrate.Untouched(m.setback)
+		}
+		next := decide(s)
+		if next.verb == conclude {
+			return m.result(ctx, next, s)
+		}
+		m.do(ctx, next)
+	}
+	m.setback = migrate.Unknown("the VM did not settle", errors.New("something keeps changing it"))
+	return m.result(ctx, decide(m.situation()), m.situation())
+}
+
+// begin opens the attempt on a VM that has passed the gate.
+func (m *mover) begin(ctx context.Context) error {
+	if m.entry.Stops() && m.Hooks.PreStop != "" && !m.ranPreStop {
+		// The hook must not run twice, even if the VM has to queue again.
+		m.ranPreStop = true
+		if err := m.RunPreStop(ctx, m.vm); err != nil {
+			return err
+		}
+		if err := m.PassGate(ctx); err != nil {
+			return err
+		}
+	}
+	if m.before == nil {
+		m.unreserved = m.entry.Reserve
+	}
+	m.before, m.setback, m.mayDisrupt = m.vm, nil, true
+	m.open(m.entry, m.Direction)
+	return nil
+}
+
+func (m *mover) open(entry *plan.Entry, direction journal.Direction) {
+	m.entry = entry
+	m.Begin(journal.Record{Direction: direction, Attempt: entry, Timestamps: journal.TimestampsOf(m.vm)})
+}
+
+// takeUp learns where an earlier command left the VM.
+func (m *mover) takeUp(ctx context.Context) {
+	m.takenBy = m.History.WrittenBy[m.Subject]
+	var failure error
+	if left, inFlight := m.Track().InFlight(); inFlight {
+		failure = m.Settle(ctx, m.stepLeft(left), left)
+	}
+	if migrate.IsUnknown(failure) {
+		m.setback = failure
+		return
+	}
+	track := m.Track()
+	last, stepped := track.LastStep()
+	mayHaveStopped := track.Power == journal.StoppedByUs || last.Name == plan.Stop && last.Error == ""
+	if track.Outcome == "" && mayHaveStopped && m.takenBy == "" {
+		m.cutAfter = last.RequestID
+	}
+	err := m.observe(ctx)
+	if err == nil && stepped && last.Succeeded() && track.Phase != journal.Checking {
+		err = m.readBack(ctx, last, byEarlierCommand)
+	}
+	m.setback = cmp.Or(err, failure)
+	// An undo is tried afresh, whatever became of its last step.
+	if track.Phase == journal.Undoing && !migrate.IsUnknown(m.setback) {
+		m.setback = nil
+	}
+}
+
+func (m *mover) do(ctx context.Context, next decision) {
+	switch next.verb {
+	case takeStep:
+		m.setback = m.advance(ctx, m.goal())
+	case startAsItIs:
+		m.stopInDoubt = false
+		start, _ := change.Named(plan.Start)
+		m.setback = cmp.Or(m.persist(ctx, start, m.vm.Settings), m.setback)
+	case turnBack:
+		m.TurnBack(m.explain(next.cause))
+		m.setback, m.turnedBack, m.checked = nil, true, false
+		m.mayDisrupt = next.cause == journal.Unhealthy
+	case beginAgain:
+		again := *m.entry
+		again.Adopted, again.Down, again.Reserve = true, true, nil
+		m.aim = Finish
+		m.open(&again, m.Direction)
+	case handOver:
+		m.aim, m.setback = Finish, nil
+		m.EndRepair()
+		m.open(reversed(m.entry), journal.Back)
+	case arrive:
+		m.setback = nil
+		m.Record(journal.Record{Kind: journal.Arrived})
+	case check:
+		m.setback = m.check(ctx)
+		m.checked = m.setback == nil
+	case checkPutBack:
+		m.checkPutBack(ctx)
+	}
+}
+
+// goal is the settings that the attempt's phase leads to.
+func (m *mover) goal() fleet.Settings {
+	if m.Undoing() {
+		return m.entry.Before
+	}
+	return m.entry.After
+}
+
+// reversed is the entry of a rollback that finds the VM put back already.
+func reversed(e *plan.Entry) *plan.Entry {
+	back := *e
+	back.Before, back.After = e.After, e.Before
+	back.Adopted, back.Down, back.Reserve, back.Findings = true, false, nil, plan.Findings{}
+	back.Room = plan.Room{}
+	if e.Room.Home != (fleet.Ref{}) {
+		back.Room.Groups = []fleet.Ref{e.Room.Home}
+	}
+	return &back
+}
+
+// check sees that a VM which is as asked is also well.
+func (m *mover) check(ctx context.Context) error {
+	if m.entry.Action == plan.Offline {
+		return nil
+	}
+	seat := m.locate(ctx)
+	switch {
+	case m.entry.Action == plan.Live && seat.Node == "" && len(m.entry.Room.Groups) > 0:
+		return migrate.Because(journal.NotOnNode, "it has its new affinities, but has not been seen on one of the nodes")
+	case m.Withheld.HealthCheck:
+		return migrate.Because(journal.HooksMissing, "it is running, but its health is unchecked; give --health-check or --no-hooks")
+	case m.Hooks.HealthCheck == "":
+		return nil
+	}
+	return m.checkHealth(ctx, ctx, m.Direction)
+}
+
+// checkHealth reads the VM again afterwards, since the wait may have been long.
+func (m *mover) checkHealth(ctx, waitCtx context.Context, direction journal.Direction) error {
+	unwell := m.CheckHealth(waitCtx, m.vm, direction)
+	if ctx.Err() != nil {
+		return unwell
+	}
+	return cmp.Or(m.observe(ctx), unwell)
+}
+
+func (m *mover) checkPutBack(ctx context.Context) {
+	m.checked = true
+	m.CountFailure()
+	m.EndRepair()
+	waitCtx, cancel := m.UntilRunEnds(ctx)
+	defer cancel()
+	direction := journal.Back
+	if m.Direction == journal.Back {
+		direction = journal.Forward
+	}
+	if err := m.checkHealth(ctx, waitCtx, direction); migrate.CauseOf(err) == journal.Unhealthy {
+		m.putBackUnwell = err
+	}
+}
+
+// nextChange is the first change that the VM, as last read, needs to reach the goal.
+func (m *mover) nextChange(goal fleet.Settings) (row change.Change, needed bool) {
+	move := change.Move{Action: m.entry.Action, Running: m.vm.Status != fleet.Stopped, From: m.vm.Settings, To: goal}
+	if !m.Undoing() {
+		move.Reserve = m.unreserved
+	}
+	changes := move.Changes()
+	if len(changes) == 0 {
+		return change.Change{}, false
+	}
+	return changes[0], true
+}
+
+func (m *mover) advance(ctx context.Context, goal fleet.Settings) error {
+	row, needed := m.nextChange(goal)
+	if !needed {
+		return nil
+	}
+	if row.Step == plan.Reserve {
+		promotion := m.unreserved[0]
+		m.unreserved = slices.Clone(m.unreserved[1:])
+		return m.reserve(ctx, promotion)
+	}
+	m.mayDisrupt = m.mayDisrupt && !row.Step.Disrupts()
+	return m.persist(ctx, row, goal)
+}

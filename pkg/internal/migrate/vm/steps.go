@@ -1,0 +1,184 @@
+package vm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/change"
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/migrate"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/poll"
+	"github.com/soletenant/soletenant/pkg/internal/wire"
+)
+
+// A call sends one change. Its request is built from the latest read of the VM.
+type call func(ctx context.Context, m *mover, goal fleet.Settings, intent wire.Intent) (fleet.Operation, error)
+
+// calls has one for each row of change.Table that writes to the VM itself.
+var calls = map[plan.Step]call{
+	plan.Stop: func(ctx context.Context, m *mover, _ fleet.Settings, intent wire.Intent) (fleet.Operation, error) {
+		return m.Compute.Stop(ctx, m.entry.Ref, m.entry.DiscardLocalSSD(), intent)
+	},
+	plan.SetPlatform: func(ctx context.Context, m *mover, goal fleet.Settings, intent wire.Intent) (fleet.Operation, error) {
+		return m.Compute.SetPlatform(ctx, m.entry.Ref, goal.MinCPUPlatform, intent)
+	},
+	plan.SetScheduling: func(ctx context.Context, m *mover, goal fleet.Settings, intent wire.Intent) (fleet.Operation, error) {
+		return m.Compute.SetScheduling(ctx, m.vm, goal, intent)
+	},
+	plan.MoveLive: func(ctx context.Context, m *mover, goal fleet.Settings, intent wire.Intent) (fleet.Operation, error) {
+		m.before = m.vm
+		return m.Compute.MoveLive(ctx, m.vm, goal.Affinities, intent)
+	},
+	plan.Start: func(ctx context.Context, m *mover, _ fleet.Settings, intent wire.Intent) (fleet.Operation, error) {
+		return m.Compute.Start(ctx, m.entry.Ref, intent)
+	},
+}
+
+// shows reports whether the VM has a change's effect.
+func shows(vm *fleet.VM, row change.Change, goal fleet.Settings) bool {
+	switch row.Step {
+	case plan.Stop:
+		return vm.Status == fleet.Stopped
+	case plan.Start:
+		return vm.Status == fleet.Running
+	}
+	return row.Made(vm.Settings, goal)
+}
+
+func (m *mover) step(row change.Change, goal fleet.Settings) migrate.Step {
+	e := m.entry
+	s := migrate.Step{
+		Name: row.Step, Scope: e.ZonePlace(), Listed: true, Rescues: e.Action == plan.Restart && row.Step != plan.Stop,
+		Send: func(ctx context.Context, intent wire.Intent) (fleet.Operation, error) {
+			return calls[row.Step](ctx, m, goal, intent)
+		},
+		Took: func(ctx context.Context) (bool, error) {
+			// A VM that is gone ends the step too.
+			if err := m.observe(ctx); err != nil || m.vm == nil {
+				return true, err
+			}
+			return shows(m.vm, row, goal) && (row.Step != plan.Stop || !m.stoppedByAnother(ctx)), nil
+		},
+		StillWanted: func() bool {
+			s := m.situation()
+			ours := s.power == asFound || s.power == stoppedByUs || s.power == startedByUs
+			return ours && !s.edited && !s.takenOver
+		},
+	}
+	if m.vm != nil {
+		s.Timestamps = journal.TimestampsOf(m.vm)
+	}
+	if row.Step == plan.Stop {
+		s.Queues, s.Grace = true, e.Grace()
+	}
+	return s
+}
+
+// stoppedByAnother reports whether the operations show that the stop in flight is not what stopped the VM.
+func (m *mover) stoppedByAnother(ctx context.Context) bool {
+	ours, _ := m.Track().InFlight()
+	// A list that cannot be read is no evidence.
+	operations, _ := m.Operations(ctx, m.entry.ZonePlace(), false)
+	stop, found := fleet.StopSinceLastStart(m.vm, operations)
+	return found && stop.RequestID != ours.RequestID && ours.Operation == ""
+}
+
+// stepLeft declares the step that an earlier command left in flight.
+func (m *mover) stepLeft(left journal.Step) migrate.Step {
+	if left.Name == plan.Reserve {
+		at := slices.IndexFunc(m.entry.Reserve, func(p plan.Promotion) bool { return p.Name == left.Detail })
+		return m.reserveStep(m.entry.Reserve[at])
+	}
+	row, _ := change.Named(left.Name)
+	return m.step(row, m.Track().GoalOf(left))
+}
+
+// persist takes one step, and again, under a new request id, after a finished failure that may pass.
+func (m *mover) persist(ctx context.Context, row change.Change, goal fleet.Settings) (failure error) {
+	began := time.Now()
+	m.seat, m.checked = nil, false
+	release := func() {}
+	defer func() { release() }()
+	for try := range poll.Tries(ctx, poll.Schedule{First: 500 * time.Millisecond, Within: m.StepTimeout()}) {
+		release()
+		if try > 1 {
+			if err := m.observe(ctx); err != nil || !m.stillNeeds(row, goal) {
+				return err
+			}
+		}
+		if failure = m.Perform(ctx, m.step(row, goal)); migrate.IsUnknown(failure) {
+			return failure
+		}
+		if err := m.observe(ctx); err != nil || m.vm == nil {
+			return err
+		}
+		if failure == nil {
+			last, _ := m.Track().LastStep()
+			return m.readBack(ctx, last, byThisCommand)
+		}
+		if !m.worthRepeating(fleet.ClassOf(failure), try, time.Since(began)) {
+			return failure
+		}
+		release = m.HoldOthers()
+	}
+	return failure
+}
+
+// stillNeeds reports whether nobody has made a step needless, or wrong, during a pause.
+func (m *mover) stillNeeds(row change.Change, goal fleet.Settings) bool {
+	if m.vm == nil {
+		return false
+	}
+	s := m.situation()
+	next, needed := m.nextChange(goal)
+	meddled := s.power == stoppedByOthers || s.power == startedByOthers || s.edited && row.Step != plan.Start
+	return needed && next.Step == row.Step && !meddled
+}
+
+// worthRepeating is patient on the way back, and quick to turn round otherwise.
+func (m *mover) worthRepeating(class fleet.Class, tries int, spent time.Duration) bool {
+	switch class {
+	case fleet.Stockout:
+		// A rollback can still return to its node, so it does not wait as long.
+		return m.Undoing() || m.Direction == journal.Back && spent < 2*time.Minute
+	case fleet.Stale:
+		return tries < 6
+	case fleet.NotReady, fleet.ServerFault, fleet.RateLimited:
+		return m.Undoing() || tries < 3 && spent < time.Minute
+	}
+	return false
+}
+
+// reserveStep has no undo: releasing an address could lose it for good.
+func (m *mover) reserveStep(promotion plan.Promotion) migrate.Step {
+	region := m.entry.RegionPlace()
+	return migrate.Step{
+		Name: plan.Reserve, Detail: promotion.Name, Scope: region,
+		Send: func(ctx context.Context, intent wire.Intent) (fleet.Operation, error) {
+			return m.Compute.Reserve(ctx, m.entry.Ref, promotion.Name, promotion.ExternalIP, intent)
+		},
+		Took: func(ctx context.Context) (bool, error) {
+			addresses, err := m.Compute.Addresses(ctx, region)
+			return slices.ContainsFunc(addresses, func(reserved fleet.Address) bool { return reserved.Address == promotion.Address }), err
+		},
+		StillWanted: func() bool { return true },
+	}
+}
+
+// reserve succeeds only once the address has been read back as reserved.
+func (m *mover) reserve(ctx context.Context, promotion plan.Promotion) error {
+	s := m.reserveStep(promotion)
+	failure := m.Perform(ctx, s)
+	if migrate.IsUnknown(failure) {
+		return failure
+	}
+	if reserved, err := s.Took(ctx); !reserved {
+		return cmp.Or(failure, err, errors.New("address "+promotion.Address+" does not read back as reserved"))
+	}
+	return nil
+}

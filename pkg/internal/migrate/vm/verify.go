@@ -1,0 +1,56 @@
+package vm
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/migrate"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+)
+
+// Verify holds each VM that the run has seen to how it left it.
+func (Kind) Verify(ctx context.Context, review *migrate.Review) (map[string]plan.Check, error) {
+	run := review.Run
+	seats, err := review.Survey.Seats(ctx, refsOf(run.Plan.Instances))
+	if err != nil {
+		return nil, err
+	}
+	checks := map[string]plan.Check{}
+	for _, e := range run.Plan.Instances {
+		track, vm := run.Track(e.String()), review.Survey.VMs[e.Ref]
+		if track.Seen == nil && !track.Phase.Open() && e.Action != plan.None {
+			continue
+		}
+		// A VM that was moved while stopped may have been running when its rollback began.
+		owed := cmp.Or(track.Attempt, &e).Status
+		checks[e.String()] = plan.Check{
+			Whereabouts: plan.At(seats[e.Ref]), Findings: compare(e, track, vm),
+			Stranded: run.Outcome(e.String()).Stranded() && vm != nil && vm.Status != owed,
+		}
+	}
+	return checks, nil
+}
+
+func compare(e plan.Entry, track journal.Track, vm *fleet.VM) plan.Findings {
+	switch {
+	case vm == nil:
+		return plan.Findings{plan.NotFoundFinding()}
+	case track.Phase.Open():
+		return plan.Findings{{Code: plan.Drift, Severity: plan.Blocker,
+			Message: "The run has not finished with the VM, which is " + string(vm.Status) + " with " + vm.Settings.String() + ".",
+			Remedy:  "Use `soletenant resume` or `soletenant rollback`."}}
+	}
+	if track.Attempt != nil {
+		e.Traits = track.Attempt.Traits
+	}
+	e.Before = e.After
+	if track.Seen != nil {
+		e.Before, e.Status = track.Seen.Settings, track.Seen.Status
+	}
+	if drift := e.Drift(vm); drift != "" {
+		return plan.Findings{plan.DriftFinding(drift, "Find out who changed it; `soletenant migrate` can put it where you want it.")}
+	}
+	return nil
+}

@@ -1,0 +1,45 @@
+package plan
+
+import "slices"
+
+// Step names one write.
+type Step string
+
+// The steps of a VM's move. Package change says when each is needed.
+const (
+	Reserve       Step = "reserveAddress"
+	Stop          Step = "stop"
+	SetPlatform   Step = "setMinCpuPlatform"
+	SetScheduling Step = "setScheduling"
+	Start         Step = "start"
+	MoveLive      Step = "update"
+)
+
+// The steps of a template's, managed group's or pool's move.
+const (
+	CopyTemplate   Step = "copyTemplate"
+	BeginRoll      Step = "beginRoll"
+	RestorePolicy  Step = "setTemplateAndPolicy"
+	CreatePool     Step = "createPool"
+	SetAutoscaling Step = "setAutoscaling"
+	Cordon         Step = "cordon"
+	Uncordon       Step = "uncordon"
+	Drain          Step = "drain"
+	DeletePool     Step = "deletePool"
+)
+
+// shownBy lists the steps that disrupt, with the actions that tell the user of each.
+var shownBy = map[Step][]Action{
+	Stop:       {Restart},
+	MoveLive:   {Live},
+	BeginRoll:  {Replace},
+	Cordon:     {Replace, Delete},
+	Drain:      {Replace},
+	DeletePool: {Delete},
+}
+
+// Disrupts reports whether the step takes something down, or may.
+func (s Step) Disrupts() bool { return shownBy[s] != nil }
+
+// Shows reports whether someone who approves the action has been told of the step.
+func (a Action) Shows(step Step) bool { return !step.Disrupts() || slices.Contains(shownBy[step], a) }

@@ -1,0 +1,81 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+)
+
+// NewestVersion is the highest format of plan that this build reads.
+const NewestVersion = 2
+
+// neededVersion is the lowest format whose readers carry the plan out in full.
+// A reader of version 1 drops what it does not know: stages, a second resource,
+// and the taking over of a resource's earlier move.
+func (p *Plan) neededVersion() int {
+	resources := p.Resources()
+	mixed := len(resources) > 1 || len(resources) == 1 && len(p.Instances) > 0
+	staged := slices.ContainsFunc(p.Instances, func(e Entry) bool { return e.Stage != 0 })
+	newer := slices.ContainsFunc(resources, func(r *Resource) bool { return r.Stage != 0 || r.Adopted || r.Action == Restore })
+	if mixed || staged || newer {
+		return 2
+	}
+	return 1
+}
+
+// Complete gives a plan that was just decoded its items' kinds. The error names
+// something in it that this build could not carry out.
+func (p *Plan) Complete() error {
+	for _, kind := range resourceKinds {
+		list := *p.listOf(kind)
+		for i := range list {
+			if err := list[i].Complete(kind); err != nil {
+				return err
+			}
+		}
+	}
+	for i := range p.Instances {
+		if err := p.Instances[i].Validate(); err != nil {
+			return err
+		}
+	}
+	listed := map[string]bool{}
+	for _, item := range p.Items() {
+		if listed[item.Subject] {
+			return fmt.Errorf("two items for %s", item.Name)
+		}
+		listed[item.Subject] = true
+	}
+	return nil
+}
+
+// Validate names something in the entry that this build could not carry out.
+func (e *Entry) Validate() error {
+	if !KindVM.HasAction(e.Action) {
+		return fmt.Errorf("the action %q for %s", e.Action, e.Name)
+	}
+	return e.Want.validate()
+}
+
+// Complete is Plan.Complete for one resource.
+func (r *Resource) Complete(kind Kind) error {
+	r.Kind = kind
+	switch {
+	case !kind.HasAction(r.Action):
+		return fmt.Errorf("the action %q for %s", r.Action, r.Name)
+	case (r.Group != nil) != (kind == KindManagedGroup), (r.Pool != nil) != (kind == KindPool):
+		return fmt.Errorf("the settings of another kind for the %s %s", kind, r.Name)
+	case r.Group != nil && r.Group.Rollout != RolloutReplace && r.Group.Rollout != RolloutNone:
+		return fmt.Errorf("the rollout %q", r.Group.Rollout)
+	}
+	return r.Want.validate()
+}
+
+func (w Want) validate() error {
+	switch {
+	case !slices.Contains([]Method{"", MethodRestart, MethodLive, MethodAuto}, w.Method):
+		return fmt.Errorf("the method %q", w.Method)
+	case !slices.Contains([]AddressChoice{"", Release, Promote}, w.EphemeralIP):
+		return fmt.Errorf("the choice %q for ephemeral addresses", w.EphemeralIP)
+	}
+	return nil
+}

@@ -1,0 +1,176 @@
+// Package progress owns what is shown while a run goes: log lines, events and the spinner's line.
+package progress
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/change"
+	"github.com/soletenant/soletenant/pkg/internal/console"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/report"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+// Display follows one session's records.
+type Display struct {
+	console *console.Console
+	// events is set if each record is also printed as an event.
+	events          bool
+	runID           string
+	items           map[string]plan.Item
+	width           int
+	began, deadline time.Time
+
+	mu    sync.Mutex
+	total int
+	done  map[string]bool
+	// active lists the subjects in flight, oldest first, and doing their steps.
+	active []string
+	doing  map[string]string
+	// spent and timed give the mean time of the attempts that have ended.
+	spent time.Duration
+	timed int
+}
+
+// New returns the display of a session that is about to begin.
+func New(out *console.Console, events bool, run *journal.Run, session journal.Session, deadline time.Time) *Display {
+	p := &Display{
+		console: out, events: events, runID: run.ID,
+		items: map[string]plan.Item{}, began: time.Now(), deadline: deadline, done: map[string]bool{}, doing: map[string]string{},
+	}
+	for _, item := range run.Plan.Items() {
+		p.items[item.Subject] = item
+	}
+	for _, subject := range session.Subjects {
+		if session.Direction == journal.Forward || run.Track(subject).Changed {
+			p.total++
+		}
+	}
+	p.width = session.Pace.Width(p.total)
+	return p
+}
+
+// resourceWords say what the steps of templates, managed groups and pools do. A VM's are in the table of changes.
+var resourceWords = map[plan.Step]string{
+	plan.CopyTemplate: "creating template", plan.BeginRoll: "rolling to", plan.RestorePolicy: "setting the update policy",
+	plan.CreatePool: "creating pool", plan.SetAutoscaling: "setting the autoscaling of", plan.Cordon: "cordoning", plan.Uncordon: "uncordoning",
+	plan.Drain: "draining", plan.DeletePool: "deleting",
+}
+
+func describeStep(record journal.Record) string {
+	row, _ := change.Named(record.Step)
+	words := cmp.Or(row.Doing, resourceWords[record.Step])
+	if record.Step == plan.RestorePolicy && record.Detail != "" {
+		words += ", with template"
+	}
+	return strings.TrimSpace(words + " " + record.Detail)
+}
+
+// isFirstChange reports whether a step is the one that takes a VM away from how its owner had it.
+func isFirstChange(step plan.Step, track journal.Track) bool {
+	if track.Attempt == nil || track.Attempt.Adopted || track.Phase != journal.Moving {
+		return false
+	}
+	return step == plan.Stop || len(track.OwnSteps()) == 1 && step != plan.Reserve
+}
+
+// Observe is told of each record, with its subject's state after it.
+func (p *Display) Observe(record journal.Record, track journal.Track) {
+	item := p.items[record.Subject]
+	if p.events && report.IsEvent(record) {
+		p.console.Event(report.Event(p.runID, item, record, track))
+	}
+	log := func(format string, args ...any) { p.console.Log(item.Name + ": " + fmt.Sprintf(format, args...)) }
+	switch record.Kind {
+	case journal.Invoked:
+		p.console.Log(fmt.Sprintf("run %s: %s began", p.runID, record.Session.Command))
+		p.update(func() {})
+	case journal.Intended:
+		words := describeStep(record)
+		if e := track.Attempt; isFirstChange(record.Step, track) {
+			// If the journal is lost, this line is enough to put the VM back by hand.
+			log("%s; it was %s in %s/%s with %s", words, e.Status, e.Project, e.Zone, e.Before)
+		} else if !p.console.Animated() {
+			log("%s", words)
+		}
+		p.update(func() { p.begin(record.Subject, words) })
+	case journal.Finished:
+		if record.Error != "" {
+			log("%s failed: %s", record.Step, record.Error)
+		}
+	case journal.HookBegan:
+		if _, moving := p.items[record.Subject]; moving && track.Phase.Open() {
+			p.update(func() { p.begin(record.Subject, "in its "+string(record.Hook)) })
+		}
+	case journal.Reversing:
+		log("putting it back")
+	case journal.Concluded:
+		var status string
+		p.update(func() { p.end(record.Subject, track); status = p.status() })
+		log("%s (%s)", describeResult(track), status)
+	}
+}
+
+func describeResult(track journal.Track) string {
+	words := string(track.Outcome)
+	if seen := track.Seen; seen != nil && seen.Node != "" && track.Outcome == journal.Moved {
+		words += " to " + seen.Node
+	}
+	if track.Downtime > 0 && !track.Outcome.Stranded() {
+		words += ", down " + text.Duration(track.Downtime)
+	}
+	if track.Reason != "" && track.Outcome != journal.RolledBack {
+		words += ": " + strings.TrimSuffix(track.Reason, ".")
+	}
+	if codes := track.Findings.Blockers(); len(codes) > 0 {
+		words += ": " + strings.Join(codes, ", ")
+	}
+	return words
+}
+
+func (p *Display) begin(subject, words string) {
+	if _, known := p.doing[subject]; !known {
+		p.active = append(p.active, subject)
+	}
+	p.doing[subject] = words
+	delete(p.done, subject)
+}
+
+func (p *Display) end(subject string, track journal.Track) {
+	if _, worked := p.doing[subject]; worked && track.Outcome != journal.Skipped && !track.Began.Before(p.began) {
+		p.spent, p.timed = p.spent+track.Ended.Sub(track.Began), p.timed+1
+	}
+	delete(p.doing, subject)
+	p.active, p.done[subject] = slices.DeleteFunc(p.active, func(s string) bool { return s == subject }), true
+	// A rescue may go beyond what the session set out to do.
+	p.total = max(p.total, len(p.done))
+}
+
+// status counts, and estimates the time left from the VMs that have finished.
+func (p *Display) status() string {
+	status, left := fmt.Sprintf("%d of %d", len(p.done), p.total), p.total-len(p.done)
+	if rounds := (left + p.width - 1) / p.width; left > 0 && p.timed > 0 {
+		status += ", about " + text.Duration(p.spent/time.Duration(p.timed)*time.Duration(rounds)) + " left"
+	}
+	if !p.deadline.IsZero() && left > 0 {
+		status += ", deadline in " + text.Duration(max(0, time.Until(p.deadline)))
+	}
+	return status
+}
+
+func (p *Display) update(change func()) {
+	p.mu.Lock()
+	change()
+	line := p.status()
+	for _, subject := range p.active[:min(len(p.active), 4)] {
+		line += "; " + p.items[subject].Name + " " + p.doing[subject]
+	}
+	p.mu.Unlock()
+	p.console.Progress(line)
+}

@@ -1,0 +1,77 @@
+package workflow
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/soletenant/soletenant/pkg/internal/cloud"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/migrate"
+	"github.com/soletenant/soletenant/pkg/internal/migrate/vm"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+)
+
+// Apply runs a saved plan, and nothing else. To recover is to finish a run of it whose journal is lost.
+func (w *Workflow) Apply(ctx context.Context, saved *plan.Plan, recovering bool, options RunOptions) (Result, error) {
+	// VMs that are down are brought up without hooks, so a recovery is asked for them later.
+	if err := options.requireHooks(saved.Hooks); err != nil && !options.DryRun && !recovering {
+		return Result{}, err
+	}
+	approved := saved.Only(func(plan.Item) bool { return true })
+	approved.Pace, approved.Reason = options.Pace.Over(saved.Pace), cmp.Or(options.Reason, saved.Reason)
+	approved.Nodes, approved.Estimate = saved.Nodes, saved.Estimate
+	if options.NoHooks {
+		approved.Hooks = plan.Hooks{}
+	}
+	c, err := cloud.ConnectFor(ctx, w.Cloud, saved, approved.Pace)
+	if err != nil {
+		return Result{}, err
+	}
+	s := &sequence{
+		Workflow: w, options: options, cloud: c, direction: journal.Forward, pace: approved.Pace, title: "Plan",
+		plan: approved, recovering: recovering, excusesBlocked: approved.Pace.SkipBlocked,
+	}
+	if recovering {
+		if err := s.adopt(ctx); err != nil {
+			return Result{}, err
+		}
+	}
+	if err := sealAs(approved, saved.Digest); err != nil {
+		return Result{}, err
+	}
+	s.planAgain = func(ctx context.Context) (*plan.Plan, *migrate.Review, error) {
+		p, review, err := s.replan(ctx, func(item plan.Item) bool {
+			_, rescued := s.open[item.Subject]
+			return !rescued || s.writer == nil || s.writer.Track(item.Subject).Outcome == journal.Skipped
+		}, plan.Want{})
+		if err != nil {
+			return nil, nil, err
+		}
+		return p, review, sealAs(p, saved.Digest)
+	}
+	return s.carryOut(ctx)
+}
+
+// sealAs seals a plan that was made from an approved one, which is the one that reports name.
+func sealAs(p *plan.Plan, approvedDigest string) error {
+	err := p.Seal()
+	p.Digest = approvedDigest
+	return err
+}
+
+// adopt finds out how far a lost run of the plan had got.
+func (s *sequence) adopt(ctx context.Context) error {
+	review := s.review(ctx, s.cloud, s.query(false))
+	for _, kind := range kinds {
+		records, err := kind.Adopt(ctx, review, s.plan)
+		if err != nil {
+			return err
+		}
+		s.adoptions = append(s.adoptions, records...)
+	}
+	s.open, s.scope = map[string]vm.Aim{}, s.plan.Moving()
+	for _, record := range s.adoptions {
+		s.open[record.Subject] = vm.Finish
+	}
+	return nil
+}

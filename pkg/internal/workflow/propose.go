@@ -1,0 +1,140 @@
+package workflow
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/soletenant/soletenant/pkg/internal/cloud"
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/migrate"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planner"
+	"github.com/soletenant/soletenant/pkg/internal/request"
+)
+
+// Proposal is a fresh plan, sealed, which can be saved before it is run.
+type Proposal struct {
+	Plan *plan.Plan
+
+	options RunOptions
+	review  *migrate.Review
+}
+
+// Move says which VMs to plan for.
+type Move struct {
+	Selection request.Selection
+	// PickVMs has the user choose among those selected, and PickNodeGroup choose their target.
+	PickVMs, PickNodeGroup bool
+}
+
+func (o RunOptions) header(c *cloud.Cloud) *plan.Plan {
+	fresh := plan.Plan{Endpoint: c.Endpoint, Pace: o.Pace.Over(plan.DefaultPace()), Hooks: o.Hooks.Given(), Reason: o.Reason}
+	return fresh.Header()
+}
+
+// ProposeVMs plans a move of VMs.
+func (w *Workflow) ProposeVMs(ctx context.Context, move Move, options RunOptions) (*Proposal, error) {
+	review, subjects, err := w.find(ctx, move.Selection, options.Pace.Over(plan.DefaultPace()))
+	if err != nil {
+		return nil, err
+	}
+	if len(subjects) == 0 {
+		return nil, move.Selection.MatchedNothing(review.Cloud.Project)
+	}
+	if move.PickVMs {
+		if subjects, err = w.pickVMs(ctx, review.Survey, subjects); err != nil {
+			return nil, err
+		}
+	}
+	if move.PickNodeGroup {
+		if err := w.pickNodeGroup(ctx, review.Survey, subjects); err != nil {
+			return nil, err
+		}
+	}
+	header := options.header(review.Cloud)
+	if header.HAGroups, err = review.Survey.Partners(ctx, subjects, move.Selection.HALabel); err != nil {
+		return nil, err
+	}
+	p, err := review.Survey.Plan(ctx, planner.Request{Subjects: subjects, ForRun: !options.DryRun, Header: *header})
+	if err != nil {
+		return nil, err
+	}
+	return &Proposal{Plan: p, options: options, review: review}, p.Seal()
+}
+
+// find connects, and finds the selected VMs.
+func (w *Workflow) find(ctx context.Context, selection request.Selection, pace plan.Pace) (*migrate.Review, []planner.Subject, error) {
+	c, err := cloud.Configure(w.Cloud)
+	if err != nil {
+		return nil, nil, err
+	}
+	selection.Project = c.Project
+	if selection.DefaultZone, err = c.DefaultZone(); err != nil {
+		return nil, nil, err
+	}
+	if selection.LacksProject() {
+		return nil, nil, request.ErrNoProject
+	}
+	if err := c.Connect(ctx, pace); err != nil {
+		return nil, nil, err
+	}
+	review := w.review(ctx, c, journal.Query{})
+	subjects, err := review.Survey.Select(ctx, selection)
+	return review, subjects, err
+}
+
+// ProposeResource plans the move of a template, managed group or pool. It has its
+// name and request, and whatever the user has said of its project and location.
+func (w *Workflow) ProposeResource(ctx context.Context, r plan.Resource, state request.State, options RunOptions) (*Proposal, error) {
+	c, err := cloud.Configure(w.Cloud)
+	if err != nil {
+		return nil, err
+	}
+	if err := locate(&r, c); err != nil {
+		return nil, err
+	}
+	r.TerraformAddress = state.Addresses[string(r.Link)]
+	p := options.header(c)
+	if err := c.Connect(ctx, p.Pace); err != nil {
+		return nil, err
+	}
+	review := w.review(ctx, c, journal.Query{Thorough: true})
+	if err := resourceKinds[r.Kind].PlanFresh(ctx, review, r, p); err != nil {
+		return nil, err
+	}
+	return &Proposal{Plan: p, options: options, review: review}, p.Seal()
+}
+
+// locate completes a resource's project, location and link.
+func locate(r *plan.Resource, c *cloud.Cloud) (err error) {
+	if r.Project = cmp.Or(r.Project, c.Project); r.Project == "" {
+		return request.ErrNoProject
+	}
+	switch r.Kind {
+	case plan.KindPool:
+		if len(r.Copy) > planner.LongestPoolName {
+			return fleet.BadInput("a pool's name has at most %d characters. Shorten --name.", planner.LongestPoolName)
+		}
+		r.Link = fleet.Link("projects/" + r.Project + "/locations/" + r.Location + "/clusters/" + r.Pool.Cluster + "/nodePools/" + r.Name)
+	case plan.KindManagedGroup:
+		if r.Location == "" {
+			r.Location, err = c.DefaultZone()
+		}
+		if r.Location == "" {
+			return cmp.Or(err, fleet.BadInput("a managed group is in a zone or a region. Pass --zone or --region."))
+		}
+		r.Link = r.Place().Collection("instanceGroupManagers", r.Name)
+	default:
+		r.Link = r.Place().Collection("instanceTemplates", r.Name)
+	}
+	return nil
+}
+
+// Run shows a proposal and, unless it is a dry run, asks and runs it as a new run.
+func (w *Workflow) Run(ctx context.Context, proposal *Proposal) (Result, error) {
+	p := proposal.Plan
+	s := &sequence{Workflow: w, options: proposal.options, cloud: proposal.review.Cloud, direction: journal.Forward, pace: p.Pace, title: "Plan", plan: p}
+	s.planAgain = func(context.Context) (*plan.Plan, *migrate.Review, error) { return p, proposal.review, nil }
+	return s.carryOut(ctx)
+}

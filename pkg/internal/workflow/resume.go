@@ -1,0 +1,135 @@
+package workflow
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/soletenant/soletenant/pkg/internal/cloud"
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/migrate"
+	"github.com/soletenant/soletenant/pkg/internal/migrate/vm"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+)
+
+// Resume finishes a run. name is an id, "latest", or empty for the only unfinished run.
+func (w *Workflow) Resume(ctx context.Context, name string, retryFailed bool, options RunOptions) (Result, error) {
+	if name == "" {
+		var err error
+		if name, err = w.onlyUnfinished(ctx, retryFailed); err != nil {
+			return Result{}, err
+		}
+	}
+	s, err := w.continueRun(ctx, name, journal.Forward, options)
+	if err != nil {
+		return Result{}, err
+	}
+	s.title = "Plan"
+	run := s.writer.Run()
+	for _, item := range run.Plan.Items() {
+		if run.Resumable(item, retryFailed) {
+			s.scope = append(s.scope, item.Subject)
+		}
+		switch track := run.Track(item.Subject); {
+		case !track.Phase.Open() || item.Kind != plan.KindVM:
+		case track.Covered:
+			s.open[item.Subject] = vm.Restore
+		case retryFailed:
+			s.open[item.Subject] = vm.Retry
+		default:
+			s.open[item.Subject] = vm.Finish
+		}
+	}
+	s.planAgain = func(ctx context.Context) (*plan.Plan, *migrate.Review, error) {
+		remains := func(item plan.Item) bool { return run.Resumable(item, retryFailed) && s.mayGoOn(item) }
+		anyRemain := slices.ContainsFunc(run.Plan.Items(), remains)
+		p, review, err := s.replan(ctx, func(item plan.Item) bool {
+			// What was blocked keeps the others back until --skip-blocked says otherwise.
+			return remains(item) || anyRemain && item.Action == plan.Blocked
+		}, plan.Want{})
+		if err != nil {
+			return nil, nil, err
+		}
+		return p, review, sealAs(p, run.Plan.Digest)
+	}
+	return s.carryOut(ctx)
+}
+
+// mayGoOn reports whether an unfinished item is one for resume's dispatcher.
+func (s *sequence) mayGoOn(item plan.Item) bool {
+	track := s.writer.Track(item.Subject)
+	switch {
+	case s.failedNow(item):
+		return false
+	case item.Kind == plan.KindVM:
+		// The rescue has done what can be done for an open attempt.
+		return !track.Phase.Open()
+	}
+	return !track.Covered || track.Direction == journal.Back
+}
+
+// continueRun takes a run that exists, and connects to where it ran.
+func (w *Workflow) continueRun(ctx context.Context, name string, direction journal.Direction, options RunOptions) (*sequence, error) {
+	store, err := w.store()
+	if err != nil {
+		return nil, err
+	}
+	id, err := store.Resolve(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	writer, err := store.Open(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	run := writer.Run()
+	w.User.Opened(run)
+	stored := run.Plan.Pace
+	if direction == journal.Back {
+		// The run's deadline was for its own change window.
+		stored.Deadline = plan.Deadline{}
+	}
+	pace := options.Pace.Over(stored)
+	c, err := cloud.ConnectFor(ctx, w.Cloud, run.Plan, pace)
+	if err != nil {
+		_ = writer.Close(ctx)
+		return nil, err
+	}
+	return &sequence{
+		Workflow: w, options: options, cloud: c, direction: direction, pace: pace, plan: run.Plan, writer: writer, open: map[string]vm.Aim{},
+		// Inherited from the run, --skip-blocked does not make partial work a success.
+		excusesBlocked: options.Pace.SkipBlocked != nil && pace.SkipBlocked,
+	}, nil
+}
+
+// onlyUnfinished prefers a run that resume can finish to one that only a rollback can.
+func (w *Workflow) onlyUnfinished(ctx context.Context, retryFailed bool) (string, error) {
+	store, err := w.store()
+	if err != nil {
+		return "", err
+	}
+	runs, err := store.LoadAll(ctx)
+	if err != nil {
+		return "", err
+	}
+	var unfinished, halfRolledBack []string
+	for _, listed := range runs {
+		// A damaged journal may be the unfinished one; opening it says what is wrong.
+		if listed.Err != nil || listed.Run.Unfinished(retryFailed) {
+			unfinished = append(unfinished, listed.ID)
+		} else if listed.Run.AwaitsRollback() {
+			halfRolledBack = append(halfRolledBack, listed.ID)
+		}
+	}
+	if len(unfinished) == 0 {
+		unfinished = halfRolledBack
+	}
+	switch len(unfinished) {
+	case 0:
+		return "", fleet.BadInput("there is no unfinished run in %s. `soletenant status` lists the runs.", store)
+	case 1:
+		return unfinished[0], nil
+	}
+	return "", fleet.BadInput("several runs are unfinished: %s. Name one.", strings.Join(unfinished, ", "))
+}

@@ -1,0 +1,103 @@
+package workflow
+
+import (
+	"context"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/migrate"
+	"github.com/soletenant/soletenant/pkg/internal/migrate/vm"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/request"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+// Rollback says what to put back.
+type Rollback struct {
+	// Run is an id or "latest".
+	Run string
+	// Only names items as the user typed them; with none, all are meant.
+	Only []string
+	// Consent is the rollback's own method and consent, since it inherits none.
+	Consent plan.Want
+}
+
+// RollBack puts back what a run changed.
+func (w *Workflow) RollBack(ctx context.Context, asked Rollback, options RunOptions) (Result, error) {
+	s, err := w.continueRun(ctx, asked.Run, journal.Back, options)
+	if err != nil {
+		return Result{}, err
+	}
+	run := s.writer.Run()
+	s.title = "Rollback of run " + run.ID
+	if s.scope, err = scopeOf(run, asked.Only); err != nil {
+		_ = s.writer.Close(ctx)
+		return Result{}, err
+	}
+	if len(run.Plan.Instances) == 0 {
+		// With no VMs there are no others to go on with.
+		s.pace.SkipBlocked = false
+	}
+	if !slices.ContainsFunc(run.Plan.Items(), func(item plan.Item) bool { return item.Action.Moves() || item.Adopted }) {
+		w.User.Note("run " + run.ID + " changed nothing, so there is nothing to put back. `soletenant status` lists the earlier runs.")
+	}
+	inScope := setOf(s.scope)
+	for _, item := range run.Plan.Items() {
+		switch track := run.Track(item.Subject); {
+		case item.Kind != plan.KindVM || !needsRescue(track):
+		case inScope[item.Subject], track.Covered && track.Phase != journal.Checking:
+			s.open[item.Subject] = vm.Restore
+		case track.Phase != journal.Checking:
+			// --only leaves it out of the rollback, but not down.
+			s.open[item.Subject] = vm.Finish
+		}
+	}
+	s.planAgain = func(ctx context.Context) (*plan.Plan, *migrate.Review, error) {
+		p, review, err := s.replan(ctx, func(item plan.Item) bool {
+			stillOpen := item.Kind == plan.KindVM && needsRescue(s.writer.Track(item.Subject)) && !options.DryRun
+			return inScope[item.Subject] && !stillOpen && !s.failedNow(item)
+		}, asked.Consent)
+		if err != nil {
+			return nil, nil, err
+		}
+		p.Hooks, p.Reason = run.Hooks(), options.Reason
+		return p, review, p.Seal()
+	}
+	return s.carryOut(ctx)
+}
+
+// needsRescue reports whether a rollback has to take up a VM's attempt before it can plan. A move
+// that only lacks its health check does not: the VM is running, and is planned like any other.
+func needsRescue(track journal.Track) bool {
+	return track.Midway() || track.Phase.Open() && track.Direction == journal.Back
+}
+
+// scopeOf lists the subjects that --only names, or all.
+func scopeOf(run *journal.Run, only []string) (subjects []string, err error) {
+	items := run.Plan.Items()
+	var names []string
+	for _, item := range items {
+		names = append(names, item.Name)
+		if only == nil {
+			subjects = append(subjects, item.Subject)
+		}
+	}
+	for _, name := range only {
+		ref, err := request.ParseRef(name)
+		if err != nil {
+			return nil, fleet.BadInput("--only: %v.", err)
+		}
+		matches := slices.DeleteFunc(slices.Clone(items), func(item plan.Item) bool {
+			return item.Name != ref.Name || ref.Zone != "" && item.Location != ref.Zone || ref.Project != "" && item.Project != ref.Project
+		})
+		switch {
+		case len(matches) == 0:
+			return nil, fleet.BadInput("%s is not in run %s.%s `soletenant status %[2]s` lists its VMs.", name, run.ID, text.Suggest(ref.Name, names))
+		case len(matches) > 1:
+			return nil, fleet.BadInput("run %s has several VMs named %s. Write ZONE/NAME, or projects/PROJECT/zones/ZONE/instances/NAME.", run.ID, name)
+		}
+		subjects = append(subjects, matches[0].Subject)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(subjects))), nil
+}

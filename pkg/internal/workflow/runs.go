@@ -1,0 +1,72 @@
+package workflow
+
+import (
+	"context"
+	"maps"
+
+	"github.com/soletenant/soletenant/pkg/internal/cloud"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+)
+
+// The commands in this file look at runs, and change nothing.
+
+// RunIDs lists the runs, oldest first.
+func (w *Workflow) RunIDs(ctx context.Context) ([]string, error) {
+	store, err := w.store()
+	if err != nil {
+		return nil, err
+	}
+	return store.List(ctx)
+}
+
+// Runs reads every run, oldest first.
+func (w *Workflow) Runs(ctx context.Context) ([]journal.Listed, error) {
+	store, err := w.store()
+	if err != nil {
+		return nil, err
+	}
+	return store.LoadAll(ctx)
+}
+
+// Status reads one run, also while it is going. name is an id or "latest".
+func (w *Workflow) Status(ctx context.Context, name string) (*journal.Run, error) {
+	store, err := w.store()
+	if err != nil {
+		return nil, err
+	}
+	id, err := store.Resolve(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return store.Load(ctx, id)
+}
+
+// Verify checks that everything is still as a run left it.
+func (w *Workflow) Verify(ctx context.Context, name string) (Result, error) {
+	run, err := w.Status(ctx, name)
+	if err != nil {
+		return Result{}, err
+	}
+	c, err := cloud.ConnectFor(ctx, w.Cloud, run.Plan, run.Plan.Pace)
+	if err != nil {
+		return Result{}, err
+	}
+	review := w.review(ctx, c, journal.Query{Own: run})
+	result := Result{Run: run, Checks: map[string]plan.Check{}}
+	for _, kind := range kinds {
+		checks, err := kind.Verify(ctx, review)
+		if err != nil {
+			return Result{}, err
+		}
+		maps.Copy(result.Checks, checks)
+	}
+	for _, check := range result.Checks {
+		if check.Stranded {
+			result.Verdict = Stranded
+		} else if len(check.Findings) > 0 {
+			result.Verdict = max(result.Verdict, NotAsAsked)
+		}
+	}
+	return result, nil
+}

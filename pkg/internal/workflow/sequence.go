@@ -1,0 +1,311 @@
+package workflow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/cloud"
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/migrate"
+	"github.com/soletenant/soletenant/pkg/internal/migrate/vm"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+// sequence is one command's way from a plan to a result. Commands differ only in how they fill it in.
+type sequence struct {
+	*Workflow
+	options   RunOptions
+	cloud     *cloud.Cloud
+	direction journal.Direction
+	pace      plan.Pace
+	title     string
+
+	// plan is the run's, or the one that a new run would have if a rescue has to start it.
+	plan *plan.Plan
+	// writer is nil until a new run has been started.
+	writer *journal.Writer
+	// scope lists the subjects that the command means to work on.
+	scope []string
+
+	// open has the VMs whose attempts are to be taken up first.
+	open map[string]vm.Aim
+	// adoptions are what a new run has to know of those attempts.
+	adoptions []journal.Record
+	// recovering is set if the run takes the place of one whose journal is lost.
+	recovering bool
+	// planAgain plans whatever is left once the rescue is over.
+	planAgain func(ctx context.Context) (*plan.Plan, *migrate.Review, error)
+	// excusesBlocked lets the command end well although it has left blocked items out.
+	excusesBlocked bool
+
+	// engine is set once the session has begun. From then on the command ends in the run's report.
+	engine *migrate.Engine
+}
+
+// carryOut goes through the sequence, and closes the run whatever happens.
+func (s *sequence) carryOut(ctx context.Context) (result Result, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("internal error: %v\n%s", cause, debug.Stack())
+		}
+		if s.engine != nil {
+			s.writer.Append(journal.Record{Kind: journal.Ended})
+			err = errors.Join(err, s.writer.Close(context.WithoutCancel(ctx)))
+			result = Result{Run: s.writer.Run(), Verdict: s.verdict()}
+		} else if s.writer != nil {
+			// Nothing has been added, so nothing can be lost.
+			_ = s.writer.Close(context.WithoutCancel(ctx))
+		}
+	}()
+
+	if err := s.rescue(ctx); err != nil || s.engine != nil && s.isInterrupted() {
+		return Result{}, err
+	}
+	p, review, err := s.planAgain(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	if s.options.DryRun && review.History.Blind != nil {
+		s.User.Note(review.History.Blind.Error() + ".")
+	}
+	if s.options.DryRun || p.Refused() && s.engine == nil {
+		return planResult(s.title, p), nil
+	}
+	if err := s.approve(ctx, p, review); err != nil {
+		return Result{}, err
+	}
+	return Result{}, s.run(ctx, p, review)
+}
+
+func (s *sequence) isInterrupted() bool {
+	select {
+	case <-s.Interrupted:
+		return true
+	default:
+		return false
+	}
+}
+
+// rescue brings up what earlier attempts left down. It waits for no plan, and for no other run.
+func (s *sequence) rescue(ctx context.Context) error {
+	if len(s.open) == 0 || s.options.DryRun {
+		return nil
+	}
+	items := slices.DeleteFunc(s.plan.Items(), func(item plan.Item) bool {
+		_, isOpen := s.open[item.Subject]
+		return !isOpen
+	})
+	if err := s.User.Approve(ctx, s.question(s.rescueConsequences(items))); err != nil {
+		return err
+	}
+	if err := s.claimForRescue(ctx, items); err != nil {
+		return err
+	}
+	for _, record := range s.adoptions {
+		s.writer.Append(record)
+	}
+	open := maps.Clone(s.open)
+	for _, item := range items {
+		if claim := s.engine.History.Claims[item.Subject]; claim.Reason == fleet.BeingMoved {
+			s.User.Log(item.Name + ": left to run " + claim.Run + ", which is working on it")
+			delete(open, item.Subject)
+		}
+	}
+	s.engine.Rescue(ctx, vm.RescueTasks(s.engine, open))
+	return nil
+}
+
+func (s *sequence) rescueConsequences(items []plan.Item) (consequences []string) {
+	const mostNamed = 100
+	var finished, restored []string
+	for _, item := range items {
+		if s.open[item.Subject] == vm.Restore {
+			restored = append(restored, item.Name)
+		} else {
+			finished = append(finished, item.Name)
+		}
+	}
+	describe := func(names []string, fate string) {
+		if len(names) > 0 {
+			consequences = append(consequences, fmt.Sprintf("%s in mid-move (%s) will be %s", text.Count(len(names), "VM"), text.List(names, mostNamed), fate))
+		}
+	}
+	describe(finished, "started if need be, and finished or put back")
+	describe(restored, "started if need be, with the old settings")
+	return consequences
+}
+
+func (s *sequence) question(consequences []string) Question {
+	return Question{Projects: s.plan.Projects(), Identity: s.cloud.Identity, Consequences: consequences}
+}
+
+// approve shows the plan, and asks about the part of it that will be run.
+func (s *sequence) approve(ctx context.Context, p *plan.Plan, review *migrate.Review) error {
+	if review.History.Blind != nil && p.Moves() > 0 {
+		return review.History.Blind
+	}
+	toRun := p
+	missingHooks := s.options.requireHooks(s.hooksUsed())
+	switch {
+	case s.engine != nil && (p.Refused() || s.engine.Ended(ctx) != nil):
+		toRun = p.Header()
+	case missingHooks == nil || p.Count(plan.Restart, plan.Live) == 0:
+	case s.engine == nil:
+		return missingHooks
+	default:
+		toRun = p.Only(func(item plan.Item) bool { return item.Action != plan.Restart && item.Action != plan.Live })
+	}
+	var consequences []string
+	for _, kind := range kinds {
+		consequences = append(consequences, kind.Consequences(toRun, s.directionShown(p))...)
+	}
+	question := s.question(consequences)
+	if len(p.Items()) > 0 {
+		question.Title, question.Plan = s.title, p
+	}
+	return s.User.Approve(ctx, question)
+}
+
+// directionShown is back for a resume that only carries on a resource's rollback.
+func (s *sequence) directionShown(p *plan.Plan) journal.Direction {
+	if s.writer != nil && !slices.ContainsFunc(p.Items(), func(item plan.Item) bool { return !s.writer.Track(item.Subject).Covered }) {
+		return journal.Back
+	}
+	return s.direction
+}
+
+func (s *sequence) hooksUsed() plan.Hooks {
+	if s.writer == nil {
+		return s.plan.Hooks
+	}
+	return s.writer.Run().Hooks()
+}
+
+// run takes the claims, and has the dispatcher carry the plan out.
+func (s *sequence) run(ctx context.Context, p *plan.Plan, review *migrate.Review) error {
+	// A new run's first record has the plan, and with it the outcome of whatever does not move.
+	isNew := s.writer == nil
+	if isNew {
+		s.plan, s.scope = p, p.Moving()
+	}
+	if !p.Refused() {
+		if err := s.claim(ctx, journal.ClaimsOf(s.plan, p.Items())); err != nil {
+			return err
+		}
+	}
+	if !isNew {
+		s.concludeUnmoved(p)
+	}
+	if p.Refused() {
+		return nil
+	}
+	var tasks []migrate.Task
+	for _, kind := range kinds {
+		tasks = append(tasks, kind.Tasks(s.engine, review, p, s.direction)...)
+	}
+	s.engine.Dispatch(ctx, tasks, s.direction)
+	return nil
+}
+
+// concludeUnmoved records the outcome of each item that the plan will not move.
+func (s *sequence) concludeUnmoved(p *plan.Plan) {
+	asItIs := map[string]journal.Result{}
+	for _, kind := range kinds {
+		maps.Copy(asItIs, kind.AsItIs(p, s.direction))
+	}
+	blockedFromTheStart := map[string]bool{}
+	for _, item := range s.plan.Items() {
+		blockedFromTheStart[item.Subject] = item.Action == plan.Blocked
+	}
+	refused := p.Refused()
+	for _, item := range p.Items() {
+		track := s.writer.Track(item.Subject)
+		result := journal.Result{Outcome: journal.Skipped, Cause: journal.Halted, Reason: "others are blocked, and --skip-blocked was not given"}
+		switch {
+		case blockedFromTheStart[item.Subject], s.direction == journal.Back && !track.Changed:
+			continue
+		case item.Action == plan.Blocked:
+			blockers := slices.DeleteFunc(slices.Clone(item.Findings), func(f plan.Finding) bool { return f.Severity != plan.Blocker })
+			result = journal.Result{Outcome: journal.Blocked, Findings: blockers, Excused: !refused && (s.excusesBlocked || track.Excused)}
+		case item.Action == plan.None:
+			result = asItIs[item.Subject]
+		case !refused:
+			continue
+		}
+		s.engine.ConcludeUntried(item, s.direction, result)
+	}
+}
+
+// verdict goes by the journal, which has only what was read back.
+func (s *sequence) verdict() Verdict {
+	run := s.writer.Run()
+	inScope := setOf(s.scope)
+	verdict := AsAsked
+	for _, item := range run.Plan.Items() {
+		track := run.Track(item.Subject)
+		var asAsked bool
+		switch {
+		case run.Outcome(item.Subject).Stranded():
+			return Stranded
+		case s.direction == journal.Back:
+			asAsked = !track.AwaitsRollback() || !inScope[item.Subject]
+		case track.Covered:
+			asAsked = !track.AwaitsRollback()
+		case item.Action == plan.Blocked:
+			asAsked = run.Plan.Pace.SkipBlocked || s.pace.SkipBlocked
+		default:
+			asAsked = track.Outcome == journal.Moved || track.Outcome == journal.Unchanged || track.Excused
+		}
+		if !asAsked {
+			verdict = NotAsAsked
+		}
+	}
+	return verdict
+}
+
+func setOf(subjects []string) map[string]bool {
+	set := make(map[string]bool, len(subjects))
+	for _, subject := range subjects {
+		set[subject] = true
+	}
+	return set
+}
+
+// replan makes a new plan of some of the run's items, with a fresh look at the cloud.
+func (s *sequence) replan(ctx context.Context, wanted func(plan.Item) bool, consent plan.Want) (*plan.Plan, *migrate.Review, error) {
+	items := s.plan.Only(wanted)
+	review := s.review(ctx, s.cloud, s.query(len(items.Resources()) > 0))
+	review.DryRun, review.AllowUnchecked, review.Consent = s.options.DryRun, s.options.AllowUnchecked, consent
+	p := items.Header()
+	p.Pace = s.pace
+	for _, kind := range kinds {
+		planKind := kind.Recheck
+		if s.direction == journal.Back {
+			planKind = kind.Reverse
+		}
+		if err := planKind(ctx, review, items, p); err != nil {
+			return nil, nil, err
+		}
+	}
+	return p, review, nil
+}
+
+// failedNow reports whether an attempt on the item has failed in this command, which then does not try it again.
+func (s *sequence) failedNow(item plan.Item) bool {
+	return s.engine != nil && s.engine.Failed(item.Subject)
+}
+
+// deadline counts a duration from the run's first start, or a rollback's own.
+func (s *sequence) deadline() time.Time {
+	if s.direction == journal.Back {
+		return s.pace.Deadline.From(time.Now())
+	}
+	return s.pace.Deadline.From(s.writer.Run().Began)
+}

@@ -1,0 +1,112 @@
+package workflow
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/migrate"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+)
+
+// This file takes a command's claims, and with the first of them begins its session.
+
+func (s *sequence) query(thorough bool) journal.Query {
+	query := journal.Query{Endpoint: s.cloud.Endpoint, Thorough: thorough, Recovering: s.recovering}
+	if s.writer != nil {
+		query.Own = s.writer.Run()
+	}
+	return query
+}
+
+// historyForRun reads as far back as the gate and the loans need.
+func (s *sequence) historyForRun(ctx context.Context, store journal.Store) *journal.History {
+	checksPartners := s.options.Hooks.HealthCheck != "" && len(s.plan.HAGroups) > 0
+	return store.History(ctx, s.query(checksPartners || len(s.plan.Resources()) > 0))
+}
+
+// claim takes all the claims at once, or none. Of two runs that race, exactly one gets them.
+func (s *sequence) claim(ctx context.Context, claims journal.Claims) error {
+	store, err := s.store()
+	if err != nil {
+		return err
+	}
+	release, err := store.Exclude(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	history := s.historyForRun(ctx, store)
+	if err := history.Grant(claims); err != nil {
+		return err
+	}
+	return s.hold(ctx, store, history, claims)
+}
+
+// claimForRescue takes whatever is free. A VM needs no claim to be started, so a
+// store that cannot be locked holds a run that exists back only for a moment.
+func (s *sequence) claimForRescue(ctx context.Context, items []plan.Item) error {
+	const patience = 5 * time.Second
+	store, err := s.store()
+	if err != nil {
+		return err
+	}
+	lockCtx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	release, lockErr := store.Exclude(lockCtx)
+	if lockErr != nil && s.writer == nil {
+		return lockErr
+	}
+	if lockErr == nil {
+		defer release()
+	}
+	history := s.historyForRun(ctx, store)
+	history.Blind = cmp.Or(history.Blind, lockErr)
+	for i, item := range items {
+		// A rollback may stop a VM that the run moved while it was stopped.
+		if s.writer != nil {
+			items[i].Action = s.writer.Track(item.Subject).Attempt.Action
+		}
+	}
+	return s.hold(ctx, store, history, history.Free(journal.ClaimsOf(s.plan, items)))
+}
+
+// hold puts claims on record, where other runs see them.
+func (s *sequence) hold(ctx context.Context, store journal.Store, history *journal.History, claims journal.Claims) (err error) {
+	if s.writer == nil {
+		if s.writer, err = store.Start(ctx, s.plan); err != nil {
+			return err
+		}
+	}
+	record := journal.Record{Kind: journal.Claimed, Claims: &claims}
+	if s.engine == nil {
+		record.Kind, record.Session = journal.Invoked, s.beginSession()
+	}
+	s.engine.History = history
+	s.writer.Append(record)
+	// A failure is the writer's to remember: it ends the run before the first stop.
+	_ = s.writer.Sync(ctx)
+	return nil
+}
+
+func (s *sequence) beginSession() *journal.Session {
+	run, hooks := s.writer.Run(), s.options.Hooks
+	hooks.HealthTimeout = cmp.Or(hooks.HealthTimeout, time.Duration(run.HealthTimeout()), defaultHealthTimeout)
+	s.engine = &migrate.Engine{
+		Compute: s.cloud.Compute.WithPatience(time.Duration(s.pace.StepTimeout)), Journal: s.writer, Pace: s.pace,
+		Hooks: hooks, Withheld: s.options.withheld(run.Hooks()),
+		Interrupted: s.Interrupted, Deadline: s.deadline(), Log: s.User.Log,
+	}
+	session := journal.Session{
+		Command: s.options.Command, Direction: s.direction, Caller: s.cloud.Identity, PID: os.Getpid(),
+		Reason: s.options.Reason, Pace: s.pace, Hooks: hooks.Given(), Subjects: s.scope,
+	}
+	session.Host, _ = os.Hostname()
+	if hooks.HealthCheck != "" {
+		session.HealthTimeout = plan.Duration(hooks.HealthTimeout)
+	}
+	s.writer.Observe = s.User.Watch(run, session, s.engine.Deadline)
+	return &session
+}

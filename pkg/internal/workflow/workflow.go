@@ -1,0 +1,158 @@
+// Package workflow owns what each command does between its flags and its result.
+// Apply, resume, rollback and a fresh move are one sequence: rescue, plan again,
+// approve, run. Nothing here parses or prints.
+package workflow
+
+import (
+	"context"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/cloud"
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/hook"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/migrate"
+	"github.com/soletenant/soletenant/pkg/internal/migrate/managedgroup"
+	"github.com/soletenant/soletenant/pkg/internal/migrate/pool"
+	"github.com/soletenant/soletenant/pkg/internal/migrate/resource"
+	"github.com/soletenant/soletenant/pkg/internal/migrate/template"
+	"github.com/soletenant/soletenant/pkg/internal/migrate/vm"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/survey"
+)
+
+var resourceKinds = map[plan.Kind]resource.Kind{
+	plan.KindTemplate:     {Driver: template.Driver{}},
+	plan.KindManagedGroup: {Driver: managedgroup.Driver{}},
+	plan.KindPool:         {Driver: pool.Driver{}},
+}
+
+// kinds lists every kind of item, in the order in which one stage takes them.
+var kinds = []migrate.Kind{
+	resourceKinds[plan.KindTemplate], resourceKinds[plan.KindManagedGroup], resourceKinds[plan.KindPool], vm.Kind{},
+}
+
+// Workflow is one invocation's surroundings.
+type Workflow struct {
+	Cloud cloud.Options
+	// Backend says where journals are kept. It is asked only by commands that need to know.
+	Backend func() (journal.Backend, error)
+	User    User
+	// Interrupted is closed when the user asks for nothing new to begin.
+	Interrupted <-chan struct{}
+}
+
+// User is whoever gave the command.
+type User interface {
+	// Reading says that a wait for the cloud begins.
+	Reading()
+	// Note tells of something that the user may not have meant, and Log of progress.
+	Note(message string)
+	Log(line string)
+	// Choose returns the options that were picked. It is called only if the command was told that it may ask.
+	Choose(ctx context.Context, title string, options []string, several bool) ([]int, error)
+	// Approve comes before any write, and returns an error unless the user agrees.
+	Approve(ctx context.Context, question Question) error
+	// Opened is told of a run that has been taken, whose stranded VMs matter however the command ends.
+	Opened(run *journal.Run)
+	// Watch returns what is to be told of each record of a session.
+	Watch(run *journal.Run, session journal.Session, deadline time.Time) func(journal.Record, journal.Track)
+}
+
+// Question is what the user has to agree to.
+type Question struct {
+	// Plan, if not nil, is shown first.
+	Title string
+	Plan  *plan.Plan
+
+	Projects []string
+	Identity string
+	// Consequences say what will happen. With none there is nothing to ask.
+	Consequences []string
+}
+
+// RunOptions are what every command that runs a plan takes.
+type RunOptions struct {
+	// Command and Reason are recorded with the session.
+	Command, Reason string
+	Pace            plan.PaceOverrides
+	// Hooks has no health timeout unless one was given.
+	Hooks hook.Commands
+	// NoHooks goes on without the hooks that the plan or run has used.
+	NoHooks        bool
+	AllowUnchecked bool
+	DryRun         bool
+}
+
+// Verdict is how a command has ended, short of an error.
+type Verdict int
+
+// The verdicts, best first.
+const (
+	AsAsked Verdict = iota
+	// Refused means that blocked items kept the plan from running.
+	Refused
+	NotAsAsked
+	// Stranded means that some VM is down, or in an unknown state.
+	Stranded
+)
+
+// Result is what a command has to show: a plan that was not run, or else a run.
+// Once a session has begun, it has the run even if there is an error too.
+type Result struct {
+	Verdict Verdict
+	Title   string
+	Plan    *plan.Plan
+	Run     *journal.Run
+	// Checks is set by Verify, by subject.
+	Checks map[string]plan.Check
+}
+
+func planResult(title string, p *plan.Plan) Result {
+	result := Result{Title: title, Plan: p}
+	if p.Refused() {
+		result.Verdict = Refused
+	}
+	return result
+}
+
+func (w *Workflow) store() (journal.Store, error) {
+	backend, err := w.Backend()
+	return journal.Store{Backend: backend}, err
+}
+
+// review starts a fresh look at the cloud, knowing what the other runs hold.
+func (w *Workflow) review(ctx context.Context, c *cloud.Cloud, query journal.Query) *migrate.Review {
+	w.User.Reading()
+	query.Endpoint = c.Endpoint
+	// A dry run works without a place for journals; a real one fails when it needs it.
+	history := journal.NoHistory(nil)
+	if store, err := w.store(); err == nil {
+		history = store.History(ctx, query)
+	}
+	source := survey.New(c.Compute)
+	source.Claims, source.TakenBy = history.Claims, history.TakenBy
+	return &migrate.Review{Cloud: c, Survey: source, History: history, Run: query.Own, Recovering: query.Recovering}
+}
+
+const defaultHealthTimeout = 5 * time.Minute
+
+// withheld says which of the hooks that were used before have not been given now.
+func (o RunOptions) withheld(used plan.Hooks) plan.Hooks {
+	if o.NoHooks {
+		return plan.Hooks{}
+	}
+	given := o.Hooks.Given()
+	return plan.Hooks{PreStop: used.PreStop && !given.PreStop, HealthCheck: used.HealthCheck && !given.HealthCheck}
+}
+
+// requireHooks refuses to go on without the hooks that were used before.
+func (o RunOptions) requireHooks(used plan.Hooks) error {
+	missing := map[plan.Hooks]string{
+		{PreStop: true}: "--pre-stop", {HealthCheck: true}: "--health-check", {PreStop: true, HealthCheck: true}: "--pre-stop and --health-check",
+	}[o.withheld(used)]
+	if missing == "" {
+		return nil
+	}
+	return fleet.BadInput("this plan uses %s, whose commands are never stored. Give them again, or pass --no-hooks.", missing)
+}
