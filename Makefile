@@ -32,7 +32,7 @@ docs:
 	go test ./pkg/cli -run TestCommandReference -update
 
 chaos:
-	go test ./pkg/cli -run TestChaos -timeout 60m -seeds 10000
+	go test ./pkg/cli -run TestChaos -timeout 90m -seeds 10000
 
 fuzz:
 	for target in Batch Affinities State; do go test ./pkg/internal/request -run '^$$' -fuzz "^Fuzz$$target$$" -fuzztime 20s || exit 1; done

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -160,6 +161,7 @@ type fakeCluster struct {
 	stage             *stage
 	server, protected string
 	cordoned, drained map[string]bool
+	mu                sync.Mutex
 }
 
 func (s *stage) withCluster() *fakeCluster {
@@ -177,6 +179,8 @@ func (c *fakeCluster) nodes(pool string) (names []string) {
 }
 
 func (c *fakeCluster) run(ctx context.Context, args ...string) ([]byte, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if strings.HasPrefix(args[0], "--context=") {
 		args = args[1:]
 	}

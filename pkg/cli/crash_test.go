@@ -10,8 +10,10 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/journal/folder"
+	"github.com/soletenant/soletenant/pkg/internal/sim"
 )
 
 // fuse stands for kill -9 on virtual time. It counts the moments before and after
@@ -88,9 +90,46 @@ func (f *fuse) checkWrittenDown(request *http.Request) {
 	if id == "" || f.diskFull() && !strings.HasSuffix(request.URL.Path, "/stop") && request.Method != http.MethodPut {
 		return
 	}
-	content, err := os.ReadFile(f.stage.journalPath())
+	content, err := f.journal()
 	if err != nil || !strings.Contains(string(content[:f.synced]), id) {
 		f.stage.t.Errorf("%s went out before its intent was synced", request.URL.Path)
+	}
+}
+
+func (f *fuse) journal() ([]byte, error) {
+	if f.file == nil {
+		return nil, os.ErrNotExist
+	}
+	return os.ReadFile(f.file.Name())
+}
+
+// blow kills the command now.
+func (f *fuse) blow() {
+	f.mu.Lock()
+	if !f.blown() {
+		f.at = f.moments + 1
+		f.pass()
+	}
+	f.mu.Unlock()
+	// The command sees its signals before whoever called goes on.
+	time.Sleep(time.Millisecond)
+}
+
+// killAtCall runs a command until a call about a VM, or with "" about anything, and kills it there.
+func (s *stage) killAtCall(phase sim.Phase, method, name, line string) {
+	s.t.Helper()
+	s.killWhen(line, func(kill func()) { s.when(phase, method, name, kill) })
+	s.OnCall(nil)
+}
+
+// killWhen runs a command that arrange must have killed before it ends.
+func (s *stage) killWhen(line string, arrange func(kill func())) {
+	s.t.Helper()
+	f := &fuse{}
+	defer s.arm(f)()
+	arrange(f.blow)
+	if r := s.try(line + " --quiet"); !f.blown() {
+		s.t.Fatalf("%s was never killed; exit %d\n%s", line, r.Code, r.Stderr)
 	}
 }
 

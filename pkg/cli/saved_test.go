@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
 )
@@ -42,6 +43,7 @@ func TestDamagedPlansAreRefused(t *testing.T) {
 			"truncated":  whole[:len(whole)/2],
 			"edited":     strings.Replace(whole, `"canary": 1`, `"canary": 0`, 1),
 			"newer":      strings.Replace(whole, `"schemaVersion": 1`, `"schemaVersion": 2`, 1),
+			"twice":      strings.Replace(whole, `"after": {`, `"after": {"minNodeCpus": 2}, "after": {`, 1),
 			"not a plan": `{"instances": []}`,
 		} {
 			s.write("other", content)
@@ -124,5 +126,36 @@ func TestFormatVersion1(t *testing.T) {
 		s.do(0, "status "+id).gave("done=moved midway=unknown off=skipped wrong=blocked").says("reservedAddresses", "CHG-1")
 		s.do(0, "resume --no-hooks").gave("done=moved midway=moved off=moved wrong=blocked")
 		s.do(0, "rollback --no-hooks "+id).gave("done=rolled-back midway=rolled-back off=rolled-back wrong=blocked")
+	})
+}
+
+// twoStagePlan copies a template, and only then moves a VM.
+func (s *stage) twoStagePlan() {
+	parse := func(name string) *plan.Plan {
+		p, err := plan.Parse(name, []byte(s.read(name)))
+		s.must(err)
+		return p
+	}
+	s.do(0, "plan vm --node-group prod --out $DIR/vm")
+	s.do(0, "instance-templates clone base --node-group prod --dry-run --out $DIR/template")
+	both := parse("vm")
+	both.Instances[0].Stage = 1
+	both.AddResource(parse("template").InstanceTemplates[0], nil)
+	s.must(both.Seal())
+	s.must(both.Save(filepath.Join(s.dir, "plan")))
+}
+
+func TestAPlanOfSeveralKindsGoesInStages(t *testing.T) {
+	play(t, prod+"vms: [{name: vm}]\ntemplates: [{name: base}]\nfaults: [{call: instanceTemplates.insert, kind: forbidden, times: 1}]", func(s *stage) {
+		s.twoStagePlan()
+		if !strings.Contains(s.read("plan"), `"schemaVersion": 2`) {
+			t.Error("a release that would drop the stages would take the plan")
+		}
+		s.do(4, "apply $DIR/plan --max-failures 5").gave("base=failed vm=skipped")
+		s.do(4, "resume").gave("base=failed vm=skipped").says("of an earlier stage")
+		s.do(0, "resume --retry-failed").gave("base=moved vm=moved")
+		s.wrote("", "instanceTemplates.insert instanceTemplates.insert "+moved)
+		s.run(0, "verify").says("TEMPLATE", "OUTCOME NODE")
+		s.do(0, "rollback latest").gave("base=rolled-back vm=rolled-back")
 	})
 }

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -142,7 +143,7 @@ func (h *History) add(run *Run) {
 				h.TakenBy[subject] = run.ID
 			}
 		}
-		if latest := h.loans[subject]; track.Loans != nil && (latest == nil || !track.loansSince.Before(latest.loansSince)) {
+		if track.hasLaterLoansThan(h.loans[subject]) {
 			h.loans[subject] = track
 		}
 		if latest := h.unfinished[subject]; track.Resource != nil && (latest == nil || !track.Began.Before(latest.Began)) {
@@ -180,10 +181,18 @@ func (r *Run) cameBefore(subject string, others *Track) bool {
 	return others.lastWrite().After(latest)
 }
 
+func (t *Track) hasLaterLoansThan(other *Track) bool {
+	if t.Loans == nil || other == nil {
+		return t.Loans != nil
+	}
+	// Journals of version 1 have no serials.
+	return cmp.Or(t.Loans.Serial-other.Loans.Serial, t.loansSince.Compare(other.loansSince)) >= 0
+}
+
 // Loans gives the item's loans as whichever run last recorded them; own is the asking run's track.
 func (h *History) Loans(subject string, own Track) (loans Loans, recorded bool) {
 	latest := h.loans[subject]
-	if own.Loans != nil && (latest == nil || !own.loansSince.Before(latest.loansSince)) {
+	if own.hasLaterLoansThan(latest) {
 		latest = &own
 	}
 	if latest == nil {

@@ -10,6 +10,8 @@ import (
 // Loans are the owner's settings that we have changed for a while, and what they were.
 // They are written down before the change, and stay on record until they are given back.
 type Loans struct {
+	// Serial orders an item's records across runs, which clocks cannot be trusted to do.
+	Serial int         `json:"serial"`
 	Policy *PolicyLoan `json:"updatePolicy,omitempty"`
 	// Autoscaling has the owner's setting for each pool in which we turned it off.
 	Autoscaling map[string]json.RawMessage `json:"autoscaling,omitempty"`
@@ -34,7 +36,7 @@ type PolicyLoan struct {
 
 // Clone returns loans that can be changed without changing these.
 func (l Loans) Clone() Loans {
-	clone := Loans{Autoscaling: map[string]json.RawMessage{}, Cordons: map[string][]string{}, Retiring: l.Retiring}
+	clone := Loans{Serial: l.Serial, Autoscaling: map[string]json.RawMessage{}, Cordons: map[string][]string{}, Retiring: l.Retiring}
 	maps.Copy(clone.Autoscaling, l.Autoscaling)
 	maps.Copy(clone.Cordons, l.Cordons)
 	if l.Policy != nil {

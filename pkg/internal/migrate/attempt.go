@@ -99,8 +99,9 @@ func (a *Attempt) isFailure(result journal.Result) bool {
 	if a.endedWell(result) || result.Outcome == journal.Skipped || a.inherited {
 		return false
 	}
-	// What happened between two commands is not this one's failure.
-	return !a.Continues || !SomeoneElses(result.Cause) && !HoldsBack(result.Cause)
+	// What happened before this command began is not its failure.
+	earlier := SomeoneElses(result.Cause) || HoldsBack(result.Cause) || result.Cause == journal.NoEffect
+	return !a.Continues || !earlier
 }
 
 func (a *Attempt) conclude(result journal.Result) {

@@ -118,7 +118,7 @@ func (d *dispatcher) learnFromJournal() {
 		endedBadly := track.Outcome == journal.Failed || track.Outcome == journal.RolledBack || track.Outcome == journal.Incomplete
 		switch {
 		case again[item.Subject]:
-		case d.Failed(item.Subject), forward && endedBadly:
+		case d.Failed(item.Subject), forward && endedBadly && !d.RetryFailed:
 			d.failHAGroup(item)
 		case forward && track.Outcome == journal.Moved && (item.Action == plan.Restart || item.Action == plan.Live):
 			d.canaries--

@@ -28,7 +28,9 @@ type Engine struct {
 	Hooks   hook.Commands
 	// Withheld says which hooks the run has used and this command was not given.
 	// While any is, no VM is stopped.
-	Withheld    plan.Hooks
+	Withheld plan.Hooks
+	// RetryFailed lets the partners of VMs that failed in earlier commands go. The gate still guards them.
+	RetryFailed bool
 	Interrupted <-chan struct{}
 	// Deadline is zero if there is none.
 	Deadline time.Time

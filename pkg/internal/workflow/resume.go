@@ -25,7 +25,7 @@ func (w *Workflow) Resume(ctx context.Context, name string, retryFailed bool, op
 	if err != nil {
 		return Result{}, err
 	}
-	s.title = "Plan"
+	s.title, s.retryFailed = "Plan", retryFailed
 	run := s.writer.Run()
 	for _, item := range run.Plan.Items() {
 		if run.Resumable(item, retryFailed) {
@@ -53,7 +53,11 @@ func (w *Workflow) Resume(ctx context.Context, name string, retryFailed bool, op
 		}
 		return p, review, sealAs(p, run.Plan.Digest)
 	}
-	return s.carryOut(ctx)
+	result, err := s.carryOut(ctx)
+	if result.Run != nil && run.AwaitsRollback() {
+		w.User.Note("a rollback of this run is unfinished. Only `soletenant rollback " + run.ID + "` stops VMs for that, with its own consent.")
+	}
+	return result, err
 }
 
 // mayGoOn reports whether an unfinished item is one for resume's dispatcher.

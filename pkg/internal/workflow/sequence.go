@@ -40,6 +40,8 @@ type sequence struct {
 	adoptions []journal.Record
 	// recovering is set if the run takes the place of one whose journal is lost.
 	recovering bool
+	// retryFailed is resume's flag.
+	retryFailed bool
 	// planAgain plans whatever is left once the rescue is over.
 	planAgain func(ctx context.Context) (*plan.Plan, *migrate.Review, error)
 	// excusesBlocked lets the command end well although it has left blocked items out.

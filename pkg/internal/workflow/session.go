@@ -96,7 +96,7 @@ func (s *sequence) beginSession() *journal.Session {
 	hooks.HealthTimeout = cmp.Or(hooks.HealthTimeout, time.Duration(run.HealthTimeout()), defaultHealthTimeout)
 	s.engine = &migrate.Engine{
 		Compute: s.cloud.Compute.WithPatience(time.Duration(s.pace.StepTimeout)), Journal: s.writer, Pace: s.pace,
-		Hooks: hooks, Withheld: s.options.withheld(run.Hooks()),
+		Hooks: hooks, Withheld: s.options.withheld(run.Hooks()), RetryFailed: s.retryFailed,
 		Interrupted: s.Interrupted, Deadline: s.deadline(), Log: s.User.Log,
 	}
 	session := journal.Session{

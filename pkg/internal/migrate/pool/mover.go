@@ -168,7 +168,7 @@ func (m *mover) retire(ctx context.Context) error {
 		return err
 	}
 	// What was borrowed from the pool has gone with it.
-	m.Loans = journal.Loans{}
+	m.Loans = journal.Loans{Serial: m.Loans.Serial}
 	m.RecordLoans()
 	return nil
 }

@@ -58,11 +58,16 @@ func (j *Job) Refused(_ context.Context, refusal error) journal.Result {
 
 // RecordLoans journals the loans. The next intent's sync makes them durable.
 func (j *Job) RecordLoans() {
+	j.Loans.Serial++
 	j.Record(journal.Record{Kind: journal.Borrowed, Loans: new(j.Loans.Clone())})
 }
 
 // Run moves the resource, or puts it back.
 func (j *Job) Run(ctx context.Context) journal.Result {
+	if run := j.History.WrittenBy[j.Subject]; run != "" && j.Continues {
+		// Whatever was borrowed has passed to that run too.
+		return journal.Result{Outcome: journal.Incomplete, Cause: journal.AnotherRun, Reason: "run " + run + " has worked on it since"}
+	}
 	changedBefore := j.Track().Changed
 	if err := j.settleInFlight(ctx); err != nil {
 		return journal.Result{Outcome: journal.Unknown, Cause: journal.NotSeen, Reason: err.Error()}

@@ -81,7 +81,7 @@ func (k Kind) Recheck(ctx context.Context, review *migrate.Review, approved, int
 			continue
 		}
 		if track.Phase.Open() {
-			add(review, track.Resource.Clone(), nil, into)
+			into.AddResource(k.goOn(ctx, review, track), nil)
 			continue
 		}
 		earlier := review.History.UnfinishedMove(string(saved.Link))
@@ -102,6 +102,19 @@ func (k Kind) Recheck(ctx context.Context, review *migrate.Review, approved, int
 		add(review, r, nodes, into)
 	}
 	return nil
+}
+
+// goOn is the plan of an open attempt. It has nothing left to do if a later run has finished its move.
+func (k Kind) goOn(ctx context.Context, review *migrate.Review, track journal.Track) plan.Resource {
+	r := track.Resource.Clone()
+	subject := string(r.Link)
+	r.Add(preflight.ClaimedResource(review.Survey.Snapshot, r.Link)...)
+	if track.Direction == journal.Forward && review.History.TakenBy[subject] != "" && review.History.UnfinishedMove(subject) == nil {
+		if difference, err := k.Compare(ctx, review, &r, journal.Forward); err == nil && difference == "" {
+			r.Action = plan.None
+		}
+	}
+	return r
 }
 
 // Reverse plans the way back of each resource.

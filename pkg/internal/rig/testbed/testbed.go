@@ -161,19 +161,31 @@ func Key(name string) string { return sim.DefaultProject + "/" + sim.DefaultZone
 
 // Report is the part of a plan's or run's JSON that tests look at.
 type Report struct {
-	RunID, Digest                                           string
+	RunID, Digest, State                                    string
 	Instances, InstanceTemplates, InstanceGroups, NodePools []Entry
 }
 
 // Entry is one resource of a Report.
 type Entry struct {
-	Project, Zone, Name, Action, Outcome, Reason string
-	CurrentNodeGroup, CurrentNode, ServerID      string
-	DowntimeSeconds                              float64
-	Findings                                     []struct{ Code, Severity, Message, Remedy string }
-	AddressChanges                               []struct{ Old, New string }
-	ReservedAddresses                            []struct{ Name, Address string }
-	RecoveryCommands                             []string
+	Project, Zone, Name, Action, Outcome, Cause, Reason string
+	CurrentNodeGroup, CurrentNode, ServerID             string
+	DowntimeSeconds                                     float64
+	Findings                                            []struct{ Code, Severity, Message, Remedy string }
+	AddressChanges                                      []struct{ Old, New string }
+	ReservedAddresses                                   []struct{ Name, Address string }
+	Status                                              string
+	Before, After                                       Settings
+	ReadBack                                            *struct {
+		Status   string
+		Settings Settings
+	}
+	Hooks            []struct{ Hook, Error string }
+	RecoveryCommands []string
+}
+
+// Settings are the part of a VM's that tests look at.
+type Settings struct {
+	NodeAffinities []struct{ Values []string }
 }
 
 // Report decodes the output of --format json.

@@ -1,0 +1,261 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/sim"
+)
+
+// The tests in this file are about the settings that a roll or a drain borrows from their owner.
+
+const (
+	groupWorld = zonalNodes + "templates: [{name: theirs}]\nmanagedGroups: [{name: web, size: 3, updatePolicy: {maxUnavailable: {fixed: 3}}}]\n"
+	rollGroup  = moveGroup + " --allow-replace"
+	drainPool  = movePool + " --allow-replace"
+
+	ownersToken = "owner"
+	groupPath   = "/compute/v1/projects/acme-prod/zones/us-central1-a/instanceGroupManagers/web"
+	poolsPath   = "/v1/projects/acme-prod/locations/us-central1-a/clusters/main/nodePools/"
+
+	theirTemplate = `{"versions": [{"instanceTemplate": "projects/acme-prod/global/instanceTemplates/theirs"}]}`
+)
+
+// asOwner makes a call under a token of its own, gives its operation time to end, and reports whether it was taken.
+func (s *stage) asOwner(method, path, body string) bool {
+	request, err := http.NewRequestWithContext(s.t.Context(), method, "http://localhost"+path, strings.NewReader(body))
+	s.must(err)
+	request.Header.Set("Authorization", "Bearer "+ownersToken)
+	response, err := s.Transport().RoundTrip(request)
+	if err != nil {
+		// A fault has struck the owner.
+		return false
+	}
+	s.must(response.Body.Close())
+	time.Sleep(5 * time.Second)
+	return response.StatusCode == http.StatusOK
+}
+
+func (s *stage) patchGroup(body string) {
+	s.t.Helper()
+	if !s.asOwner(http.MethodPatch, groupPath, body) {
+		s.t.Fatalf("the patch %s was refused", body)
+	}
+}
+
+// policy is the part of the group's update policy that a roll borrows.
+type policy struct {
+	Type, ReplacementMethod  string
+	MaxSurge, MaxUnavailable struct{ Fixed int }
+}
+
+func (s *stage) policy() (p policy) {
+	state, _ := s.ManagedGroup("web")
+	s.must(json.Unmarshal(state.UpdatePolicy, &p))
+	return p
+}
+
+func (s *stage) hasPolicy(want policy) {
+	s.t.Helper()
+	if got := s.policy(); got != want {
+		s.t.Errorf("the policy is %+v, want %+v", got, want)
+	}
+}
+
+func (s *stage) hasMembersOnNodes(want int) {
+	s.t.Helper()
+	if on, _ := s.membersOn("web"); on != want {
+		s.t.Errorf("%d members are on nodes, want %d", on, want)
+	}
+}
+
+func (s *stage) killInRoll(line string) {
+	s.t.Helper()
+	s.killAtCall(sim.After, "instanceGroupManagers.patch", "", line)
+	time.Sleep(10 * time.Second)
+}
+
+func TestTheSameRollTakesOverThePolicy(t *testing.T) {
+	for _, pause := range []time.Duration{0, time.Hour} {
+		for _, again := range []string{rollGroup, "apply $DIR/plan", "apply $DIR/plan --recover"} {
+			t.Run(again+" after "+pause.String(), func(t *testing.T) {
+				t.Parallel()
+				play(t, groupWorld, func(s *stage) {
+					owners := s.policy()
+					s.killInRoll(rollGroup + " --out $DIR/plan")
+					if time.Sleep(pause); strings.HasSuffix(again, "--recover") {
+						s.loseJournals()
+					}
+					s.do(0, again).gave("web=moved")
+					s.hasPolicy(owners)
+					s.hasMembersOnNodes(3)
+					s.do(0, "rollback latest --allow-replace").gave("web=rolled-back")
+					s.hasPolicy(owners)
+					s.hasMembersOnNodes(0)
+				})
+			})
+		}
+	}
+}
+
+func TestARunThatWasTakenOverWritesNoMore(t *testing.T) {
+	for later, code := range map[string]int{"verify": 0, "rollback latest --allow-replace": 4} {
+		play(t, poolWorld(""), func(s *stage) {
+			cluster := s.withCluster()
+			cluster.protected = cluster.nodes("apps")[1]
+			first := s.do(4, drainPool).Report(t).RunID
+			cluster.protected = ""
+			time.Sleep(time.Second)
+			s.do(0, drainPool)
+			s.do(0, later)
+			s.withoutWrites(func() { s.do(code, "resume "+first) })
+			s.do(2, "resume").says("no unfinished run")
+		})
+	}
+}
+
+func TestAnAbandonedRollGivesThePolicyBack(t *testing.T) {
+	hasTheirs := func(s *stage, owners policy) {
+		s.hasPolicy(owners)
+		if state, _ := s.ManagedGroup("web"); state.Template != "theirs" {
+			s.t.Errorf("the template is %s", state.Template)
+		}
+	}
+	t.Run("in the run", func(t *testing.T) {
+		play(t, groupWorld, func(s *stage) {
+			owners := s.policy()
+			roll := s.inBackground(rollGroup)
+			time.Sleep(30 * time.Second)
+			s.patchGroup(theirTemplate)
+			roll().gave("web=incomplete").says("someone has given it template theirs")
+			hasTheirs(s, owners)
+		})
+	})
+	for _, next := range []string{"resume", "rollback latest"} {
+		t.Run("by "+next, func(t *testing.T) {
+			play(t, groupWorld, func(s *stage) {
+				owners := s.policy()
+				s.killInRoll(rollGroup)
+				s.patchGroup(theirTemplate)
+				s.do(4, next).gave("web=incomplete")
+				hasTheirs(s, owners)
+			})
+		})
+	}
+}
+
+func TestAnOwnersChangeToThePolicyIsKept(t *testing.T) {
+	const change = `{"updatePolicy": {"maxSurge": {"fixed": 2}}}`
+	t.Run("after the move", func(t *testing.T) {
+		play(t, groupWorld, func(s *stage) {
+			s.do(0, rollGroup)
+			s.patchGroup(change)
+			owners := s.policy()
+			s.do(0, "rollback latest --allow-replace")
+			s.hasPolicy(owners)
+		})
+	})
+	t.Run("in mid-roll", func(t *testing.T) {
+		play(t, groupWorld, func(s *stage) {
+			owners := s.policy()
+			s.killInRoll(rollGroup)
+			s.patchGroup(change)
+			owners.MaxSurge.Fixed = 2
+			s.do(0, "resume")
+			s.hasPolicy(owners)
+		})
+	})
+}
+
+func TestAProactivePolicyReturnsOnceTheRollIsDone(t *testing.T) {
+	play(t, zonalNodes+"managedGroups: [{name: web, size: 2, updatePolicy: {type: PROACTIVE}}]", func(s *stage) {
+		owners := s.policy()
+		s.do(0, moveGroup+" --rollout none").says("is kept OPPORTUNISTIC")
+		s.withoutWrites(func() { s.do(0, moveGroup+" --rollout none").gave("web=unchanged") })
+		s.do(0, rollGroup)
+		s.hasPolicy(owners)
+	})
+}
+
+func TestControllersKeepTheDeadline(t *testing.T) {
+	const passed = " --deadline 1999-12-31T00:00:00Z"
+	play(t, groupWorld, func(s *stage) {
+		s.withoutWrites(func() { s.do(4, rollGroup+passed).gave("web=skipped").says("the deadline has passed") })
+		s.do(0, "resume --deadline 4h").gave("web=moved")
+		s.withoutWrites(func() { s.do(4, "rollback latest --allow-replace"+passed) })
+	})
+	play(t, poolWorld(""), func(s *stage) {
+		s.withCluster()
+		s.withoutWrites(func() { s.do(4, drainPool+passed).gave("apps=skipped") })
+	})
+}
+
+func TestAGroupThatBecameStatefulIsNotRolled(t *testing.T) {
+	const stateful = `{"statefulPolicy": {"preservedState": {"disks": {"disk-0": {"autoDelete": "NEVER"}}}},
+		"updatePolicy": {"replacementMethod": "RECREATE", "maxSurge": {"fixed": 0}}}`
+	play(t, groupWorld, func(s *stage) {
+		s.do(0, rollGroup+" --dry-run --out $DIR/plan")
+		s.patchGroup(stateful)
+		s.withoutWrites(func() { s.do(3, "apply $DIR/plan --recover").gave("web=blocked").says("stateful") })
+	})
+	play(t, groupWorld, func(s *stage) {
+		s.killAtCall(sim.After, "instanceTemplates.insert", "", rollGroup)
+		s.patchGroup(stateful)
+		s.withoutWrites(func() { s.do(4, "resume").says("stateful") })
+	})
+}
+
+func TestTheSameDrainTakesOverTheCordons(t *testing.T) {
+	for _, again := range []string{drainPool, "apply $DIR/plan --recover"} {
+		play(t, poolWorld(""), func(s *stage) {
+			cluster := s.withCluster()
+			nodes := cluster.nodes("apps")
+			cluster.cordoned[nodes[0]], cluster.protected = true, nodes[1]
+			s.do(4, drainPool+" --out $DIR/plan").says("stays cordoned")
+			if strings.HasSuffix(again, "--recover") {
+				s.loseJournals()
+			}
+			s.do(4, again).gave("apps=incomplete")
+			s.do(0, "rollback latest --allow-replace").gave("apps=rolled-back")
+			if !s.autoscales("apps") || !cluster.cordoned[nodes[0]] || cluster.cordoned[nodes[1]] || cluster.cordoned[nodes[2]] {
+				t.Errorf("after %s: autoscaling %t, cordoned %v", again, s.autoscales("apps"), cluster.cordoned)
+			}
+		})
+	}
+}
+
+func TestAnOwnersNewAutoscalingIsKept(t *testing.T) {
+	play(t, poolWorld(""), func(s *stage) {
+		s.withCluster()
+		s.do(0, drainPool).says("stays cordoned")
+		s.asOwner(http.MethodPost, poolsPath+"apps:setAutoscaling", `{"autoscaling": {"enabled": true, "maxNodeCount": 9}}`)
+		s.do(0, "rollback latest --allow-replace")
+		if state, _ := s.Pool("main", "apps"); !strings.Contains(string(state.Pool), `"maxNodeCount":9`) {
+			t.Errorf("the pool is %s", state.Pool)
+		}
+	})
+}
+
+func TestARetirementThatFailsOpensThePoolAgain(t *testing.T) {
+	play(t, poolWorld(""), func(s *stage) {
+		cluster := s.withCluster()
+		nodes := cluster.nodes("apps")
+		for _, node := range nodes {
+			cluster.drained[node] = true
+		}
+		s.kubectl = func(ctx context.Context, args ...string) ([]byte, error) {
+			if args[min(1, len(args)-1)] == "cordon" {
+				// A Pod arrives just in time.
+				cluster.drained[nodes[0]] = false
+			}
+			return cluster.run(ctx, args...)
+		}
+		if s.do(4, "node-pools retire"+onCluster).says("workloads have arrived"); cluster.cordoned[nodes[0]] {
+			t.Errorf("cordoned %v", cluster.cordoned)
+		}
+	})
+}

@@ -1,0 +1,310 @@
+package cli
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
+	"github.com/soletenant/soletenant/pkg/internal/sim"
+)
+
+// TestChaosOfSequences gives four to eight random commands to the same VMs, among kills, faults, sick
+// replicas, lagging reads and an owner who acts in between. A referee judges from the simulator's side.
+// To repeat one seed: go test ./pkg/cli -run 'TestChaosOfSequences/^17$' -seeds 18.
+func TestChaosOfSequences(t *testing.T) {
+	for seed := range *seeds {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			synctest.Test(t, func(t *testing.T) { newSequence(t, uint64(seed)).play() })
+		})
+	}
+}
+
+// dice makes the random choices of one seed, and keeps the story for when it fails.
+type dice struct {
+	random *rand.Rand
+
+	mu    sync.Mutex
+	story []string
+}
+
+func (d *dice) oneIn(n int) bool { return d.random.IntN(n) == 0 }
+
+func (d *dice) tell(format string, args ...any) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.story = append(d.story, time.Now().UTC().Format(time.TimeOnly)+" == "+fmt.Sprintf(format, args...))
+}
+
+func (d *dice) tellIfFailed(t *testing.T) {
+	if t.Failed() {
+		t.Log("\n" + strings.Join(d.story, "\n"))
+	}
+}
+
+// mortal is a command that may be killed.
+type mortal struct {
+	line string
+	fuse *fuse
+	result
+}
+
+func (m mortal) killed() bool { return m.fuse.blown() }
+
+// together runs commands side by side, each with its own fuse.
+func (d *dice) together(s *stage, commands ...*mortal) {
+	var all sync.WaitGroup
+	for _, command := range commands {
+		own := *s
+		own.arm(command.fuse)
+		all.Go(func() {
+			d.tell("%s", command.line)
+			command.result = own.try(command.line + " --quiet --format json")
+			var log []string
+			for line := range strings.Lines(command.Stderr) {
+				if strings.HasPrefix(line, "2000-") || strings.HasPrefix(line, "ERROR") || strings.HasPrefix(line, "blocker") {
+					log = append(log, line)
+				}
+			}
+			d.tell("exit %d (killed: %t) from %s\n%s", command.Code, command.killed(), command.line, strings.Join(log, ""))
+		})
+	}
+	all.Wait()
+}
+
+func (s *stage) runIDs() (ids []string) {
+	paths, _ := filepath.Glob(filepath.Join(s.dir, "state", "runs", "*.jsonl"))
+	for _, path := range paths {
+		ids = append(ids, strings.TrimSuffix(filepath.Base(path), ".jsonl"))
+	}
+	return ids
+}
+
+func (s *stage) hasPlan() bool {
+	_, err := os.Stat(filepath.Join(s.dir, "plan"))
+	return err == nil
+}
+
+type sequence struct {
+	*stage
+	*dice
+	replicas *replicas
+	referee  *referee
+	names    []string
+	lag      time.Duration
+	// listsOperations is false where the server has no list of operations.
+	listsOperations bool
+	// rolledBack has the runs that a rollback has been given.
+	rolledBack   map[string]bool
+	lostJournals bool
+}
+
+const sequenceFlags = " --health-check check --health-timeout 20s --step-timeout 4m"
+
+func newSequence(t *testing.T, seed uint64) *sequence {
+	d := &dice{random: rand.New(rand.NewPCG(seed, 3))}
+	q := &sequence{dice: d, rolledBack: map[string]bool{}, listsOperations: !d.oneIn(10)}
+	q.lag = pick(d.random, 0, 0, 300*time.Millisecond, 5*time.Second, 45*time.Second)
+	world := sim.World{
+		Seed:      seed,
+		Timing:    sim.Timing{Stop: 20 * time.Second, SetScheduling: time.Second, Start: 8 * time.Second, Update: 20 * time.Second, Jitter: 10 * time.Second},
+		Behaviour: sim.Behaviour{ReadLag: q.lag, NoOperationList: !q.listsOperations, RefuseWhileBusy: d.oneIn(4), ListStoppedVMs: d.oneIn(3)},
+		Groups:    []sim.Group{{Name: "prod", Nodes: 2}, {Name: "other", Nodes: 1}},
+	}
+	haGroups := []string{"db", "db", pick(d.random, "", "db", "web"), pick(d.random, "", "web")}[:2+d.random.IntN(3)]
+	for i, haGroup := range haGroups {
+		vm := sim.VM{Name: fmt.Sprint("vm-", i), Labels: map[string]string{"ha": haGroup}}
+		if haGroup == "" && d.oneIn(3) {
+			vm.Status = sim.Terminated
+		}
+		if d.oneIn(6) {
+			vm.MinCpuPlatform = "Intel Cascade Lake"
+		}
+		world.VMs, q.names = append(world.VMs, vm), append(q.names, vm.Name)
+	}
+	server, err := sim.New(world)
+	if err != nil {
+		t.Fatal(err)
+	}
+	q.stage = newStage(t, server)
+	q.transport = slowNetwork{server.Transport(), pick(d.random, 0, 0, 150*time.Millisecond)}
+	q.replicas = q.withReplicas()
+	q.referee = newReferee(q.stage, d, q.replicas, haGroups, q.listsOperations)
+	d.tell("lag %s, HA groups %q, %+v", q.lag, haGroups, world.Behaviour)
+	return q
+}
+
+func (q *sequence) play() {
+	defer q.tellIfFailed(q.t)
+	for left := 4 + q.random.IntN(5); left > 0 && !q.t.Failed(); {
+		q.meanwhile()
+		commands := []*mortal{q.nextCommand()}
+		if q.oneIn(6) {
+			commands = append(commands, q.nextCommand())
+		}
+		q.give(commands...)
+		left -= len(commands)
+	}
+	if !q.t.Failed() {
+		q.reachTheGoal()
+	}
+	q.referee.checkNoPartnersWereDownTogether()
+}
+
+func (q *sequence) give(commands ...*mortal) {
+	for _, command := range commands {
+		q.referee.beforeCommand(command.line)
+	}
+	q.together(q.stage, commands...)
+	q.referee.afterCommands(commands)
+}
+
+func (q *sequence) nextCommand() *mortal {
+	f := &fuse{losesWrites: q.oneIn(2)}
+	if q.oneIn(2) {
+		f.at = 10 + q.random.IntN(pick(q.random, 40, 160))
+	}
+	pace := fmt.Sprintf(" --parallel %d --canary %d --max-failures %d", 1+q.random.IntN(3), q.random.IntN(2), q.random.IntN(3))
+	return &mortal{line: q.nextVerb() + pace + pick(q.random, "", " --skip-blocked") + sequenceFlags, fuse: f}
+}
+
+func (q *sequence) nextVerb() string {
+	runs := q.runIDs()
+	choice := q.random.IntN(10)
+	switch {
+	case len(runs) == 0 && !q.lostJournals, choice < 3, len(runs) == 0 && !q.hasPlan():
+		names := slices.Clone(q.names)
+		q.random.Shuffle(len(names), func(i, j int) { names[i], names[j] = names[j], names[i] })
+		names = names[:pick(q.random, len(names), len(names), 1+q.random.IntN(len(names)))]
+		return "migrate " + strings.Join(names, " ") + " --node-group prod --ha-group-label ha --clear-min-cpu-platform --out $DIR/plan --method " +
+			pick(q.random, "restart", "restart", "auto")
+	case choice < 4 || len(runs) == 0:
+		return "apply $DIR/plan" + pick(q.random, " --recover", " --recover", "")
+	}
+	run := pick(q.random, runs[len(runs)-1], pick(q.random, runs...))
+	if choice < 7 {
+		return "resume " + run + pick(q.random, "", " --retry-failed")
+	}
+	q.rolledBack[run] = true
+	return "rollback " + run + pick(q.random, "", "", " --only "+pick(q.random, q.names...))
+}
+
+// meanwhile is what happens between two commands.
+func (q *sequence) meanwhile() {
+	name := pick(q.random, q.names...)
+	switch q.random.IntN(14) {
+	case 0, 1, 2:
+		q.tell("%s falls sick", name)
+		q.replicas.fallSickWhen(name, pick(q.random, always, onANode, offNodes))
+	case 3:
+		q.tell("all recover")
+		q.replicas.recover()
+	case 4, 5, 6, 7:
+		q.ownerActs(name)
+	case 8:
+		q.tell("two hours pass, and the operations expire")
+		time.Sleep(2 * time.Hour)
+		q.ExpireOperations()
+		q.referee.forgetOperations()
+	case 9, 10:
+		fault := pick(q.random,
+			sim.Fault{Kind: sim.NoFeasibleNodes, When: sim.OnNode, Times: 1},
+			sim.Fault{Kind: sim.Stockout, Call: "instances.start", Times: 1 + q.random.IntN(60)},
+			sim.Fault{Kind: sim.Queued, Call: "instances.stop", Delay: pick(q.random, time.Minute, 5*time.Minute), Times: 1},
+			sim.Fault{Kind: pick(q.random, sim.LostReply, sim.RateLimit, sim.Unavailable), Call: pick(q.random, "instances.stop", "instances.start"), Times: 3},
+			sim.Fault{Kind: sim.Forbidden, Call: "instances.setScheduling", Times: 1})
+		fault.VM = name
+		q.tell("fault %+v", fault)
+		q.must(q.AddFault(fault))
+	case 11:
+		// With neither a journal nor operations, nothing could tell of a stop that is queued.
+		if q.listsOperations && q.hasPlan() {
+			q.tell("the journals are lost")
+			q.loseJournals()
+			q.lostJournals = true
+			q.referee.forgetJournals()
+			q.give(&mortal{line: "apply $DIR/plan --recover" + sequenceFlags, fuse: &fuse{}})
+		}
+	}
+}
+
+// ownerActs waits for what is in flight, and afterwards for the reads, since no client can heed what it cannot yet see.
+func (q *sequence) ownerActs(name string) {
+	q.settle()
+	switch status := q.vm(name).Status; {
+	case q.oneIn(3):
+		q.referee.ownerMoves(name)
+	case status == sim.Running:
+		q.referee.ownerStops(name)
+	default:
+		q.referee.ownerStarts(name)
+	}
+	time.Sleep(q.lag + time.Second)
+}
+
+// reachTheGoal ends the faults, and then finishes every run or rolls every run back.
+func (q *sequence) reachTheGoal() {
+	q.tell("the faults end")
+	q.ClearFaults()
+	q.replicas.recover()
+	q.settle()
+	for _, name := range q.names {
+		if q.referee.vms[name].keptStopped || q.lostJournals && q.vm(name).Status != q.referee.vms[name].original.Status {
+			q.referee.ownerStarts(name)
+		}
+	}
+	time.Sleep(q.lag + time.Second)
+	forward := q.oneIn(2)
+	runs := q.runIDs()
+	slices.Reverse(runs)
+	// One run may hold another up, so each is tried until all have ended well.
+	for range len(runs) + 1 {
+		runs = slices.DeleteFunc(runs, func(run string) bool {
+			verb := "rollback " + run
+			if forward {
+				verb = "resume " + run + " --retry-failed"
+			}
+			command := &mortal{line: verb + " --max-failures 100% --canary 0 --skip-blocked" + sequenceFlags, fuse: &fuse{}}
+			q.give(command)
+			return command.Code == 0 && command.count("blocked") == 0
+		})
+	}
+	q.settle()
+	for _, name := range q.names {
+		q.checkGoal(name, forward)
+	}
+}
+
+func (q *sequence) checkGoal(name string, forward bool) {
+	vm, judged := q.vm(name), q.referee.vms[name]
+	if vm.Status != judged.owedStatus {
+		q.t.Errorf("%s ends %s", name, vm.Status)
+	}
+	if judged.meddledWith {
+		return
+	}
+	if !forward && !q.lostJournals && groupOf(vm) != "" {
+		q.t.Errorf("every run was rolled back, and %s ends in %q", name, groupOf(vm))
+	}
+	if forward && groupOf(vm) != "prod" && q.someRunWants(name) {
+		q.t.Errorf("every run was resumed, and %s ends in %q", name, groupOf(vm))
+	}
+}
+
+// someRunWants reports whether a run that was never rolled back set out to move the VM.
+func (q *sequence) someRunWants(name string) bool {
+	return slices.ContainsFunc(q.runIDs(), func(run string) bool {
+		planned := func(e testbed.Entry) bool {
+			return e.Name == name && e.Action != "blocked" && e.Action != "none" && (len(q.rolledBack) == 0 || e.ReadBack == nil)
+		}
+		return !q.rolledBack[run] && slices.ContainsFunc(q.do(0, "status "+run).entries(), planned)
+	})
+}

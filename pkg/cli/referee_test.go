@@ -1,0 +1,229 @@
+package cli
+
+import (
+	"fmt"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
+	"github.com/soletenant/soletenant/pkg/internal/sim"
+)
+
+// referee holds a sequence of commands to the promises. It knows only what the simulator and the hooks have seen.
+type referee struct {
+	*stage
+	dice            *dice
+	listsOperations bool
+
+	mu  sync.Mutex
+	vms map[string]*judgedVM
+	// accepted has the request ids that have taken effect, whose repeats are harmless.
+	accepted map[string]bool
+	edits    int
+	// callsSeen is how many calls had been made when the latest commands began.
+	callsSeen int
+}
+
+type judgedVM struct {
+	original sim.VMState
+	haGroup  string
+	// wellAfter is how many times we had restarted or moved it when it last passed the health check.
+	wellAfter int
+	// owedStatus is the power state that its owner last wanted.
+	owedStatus sim.Status
+	// keptStopped is set while its owner has it stopped, and stopOnRecord while an operation shows that.
+	keptStopped, stopOnRecord bool
+	// ownersGroups are the affinity that its owner has set, until a new move is asked for.
+	ownersGroups string
+	meddledWith  bool
+	// lastWriter is the run that last wrote to it, or "?" if that was its owner or cannot be told.
+	lastWriter string
+}
+
+func newReferee(s *stage, d *dice, replicas *replicas, haGroups []string, listsOperations bool) *referee {
+	r := &referee{stage: s, dice: d, listsOperations: listsOperations, vms: map[string]*judgedVM{}, accepted: map[string]bool{}}
+	for i, vm := range s.VMs() {
+		r.vms[vm.Name] = &judgedVM{original: vm, haGroup: haGroups[i], owedStatus: vm.Status}
+	}
+	replicas.passed = func(name string) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.vms[name].wellAfter = disruptions(s.vm(name))
+	}
+	s.OnCall(r.watch)
+	return r
+}
+
+func disruptions(vm sim.VMState) int { return vm.Stops + vm.LiveMoves }
+
+func groupOf(vm sim.VMState) string {
+	if len(vm.Affinities) == 0 {
+		return ""
+	}
+	return strings.Join(vm.Affinities[0].Values, ",")
+}
+
+func (r *referee) foul(format string, args ...any) {
+	r.dice.tell("FOUL: "+format, args...)
+	r.t.Errorf(format, args...)
+}
+
+func (r *referee) watch(call sim.Call, phase sim.Phase) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !call.Write || r.accepted[call.RequestID] {
+		return
+	}
+	if phase == sim.After {
+		r.accepted[call.RequestID] = call.Status == http.StatusOK
+		return
+	}
+	name := path.Base(call.VM)
+	judged := r.vms[name]
+	if judged.ownersGroups != "" && call.Method != "instances.start" {
+		r.foul("%s was sent to %s, which its owner has moved since", call.Method, name)
+	}
+	switch call.Method {
+	case "instances.start":
+		if judged.keptStopped && judged.stopOnRecord {
+			r.foul("%s was started, although its owner had stopped it", name)
+		}
+		if judged.keptStopped {
+			judged.keptStopped, judged.owedStatus = false, sim.Running
+		}
+	case "instances.stop", "instances.update":
+		r.checkPartners(name)
+	}
+}
+
+func (r *referee) checkPartners(name string) {
+	for other, judged := range r.vms {
+		if other == name || judged.haGroup == "" || judged.haGroup != r.vms[name].haGroup {
+			continue
+		}
+		if partner := r.vm(other); partner.Status != sim.Running {
+			r.foul("%s was disrupted while its partner %s was %s", name, other, partner.Status)
+		} else if disruptions(partner) > judged.wellAfter {
+			r.foul("%s was disrupted although %s had not been healthy since we restarted or moved it", name, other)
+		}
+	}
+}
+
+func (r *referee) checkNoPartnersWereDownTogether() {
+	byHAGroup := map[string][]sim.VMState{}
+	for name, judged := range r.vms {
+		if judged.haGroup != "" {
+			byHAGroup[judged.haGroup] = append(byHAGroup[judged.haGroup], r.vm(name))
+		}
+	}
+	for haGroup, members := range byHAGroup {
+		if mostDownAtOnce(members...) > 1 {
+			r.foul("we had two of %s down together", haGroup)
+		}
+	}
+}
+
+func (r *referee) ownerActed(name, what string) *judgedVM {
+	r.dice.tell("the owner %s %s", what, name)
+	judged := r.vms[name]
+	judged.meddledWith, judged.lastWriter = true, "?"
+	return judged
+}
+
+func (r *referee) ownerStops(name string) {
+	judged := r.ownerActed(name, "stops")
+	r.owner(sim.Stop, name)
+	judged.keptStopped, judged.stopOnRecord, judged.owedStatus = true, r.listsOperations, sim.Terminated
+}
+
+func (r *referee) ownerStarts(name string) {
+	judged := r.ownerActed(name, "starts")
+	r.owner(sim.Start, name)
+	judged.keptStopped, judged.owedStatus = false, sim.Running
+}
+
+// ownerMoves gives the VM an affinity that no plan has seen.
+func (r *referee) ownerMoves(name string) {
+	judged := r.ownerActed(name, "moves")
+	r.edits++
+	affinity := fmt.Sprintf(`{"key": "compute.googleapis.com/node-group-name", "operator": "IN", "values": ["other", "edit-%d"]}`, r.edits)
+	r.must(r.EditVM(testbed.Key(name), `{"minCpuPlatform": null, "scheduling": {"nodeAffinities": [`+affinity+`]}}`))
+	judged.ownersGroups = groupOf(r.vm(name))
+}
+
+// forgetOperations excuses the start of a VM whose owner's stop has left no trace.
+func (r *referee) forgetOperations() {
+	for _, judged := range r.vms {
+		judged.stopOnRecord = false
+	}
+}
+
+// forgetJournals excuses a VM that is off the target from its health check: nothing shows any more that we restarted it.
+func (r *referee) forgetJournals() {
+	r.settle()
+	for name, judged := range r.vms {
+		if vm := r.vm(name); groupOf(vm) != "prod" {
+			judged.wellAfter = disruptions(vm)
+		}
+	}
+}
+
+func (r *referee) beforeCommand(line string) {
+	r.callsSeen = len(r.Calls())
+	words := strings.Fields(line)
+	for name, judged := range r.vms {
+		if words[0] == "migrate" && slices.Contains(words, name) {
+			judged.ownersGroups = ""
+		}
+	}
+}
+
+func (r *referee) afterCommands(commands []*mortal) {
+	only := commands[0]
+	run := "?"
+	if len(commands) == 1 && !only.killed() && strings.Contains(only.Stdout, `"runId"`) {
+		run = only.Report(r.t).RunID
+	}
+	for _, call := range r.Calls()[r.callsSeen:] {
+		if call.Write {
+			r.vms[path.Base(call.VM)].lastWriter = run
+		}
+	}
+	if run != "?" && only.Code == 0 {
+		r.checkExit0(only, run)
+	}
+}
+
+// checkExit0 holds the world to the report. A run that is continued answers only for the VMs that it wrote to last.
+func (r *referee) checkExit0(command *mortal, run string) {
+	r.settle()
+	verb := strings.Fields(command.line)[0]
+	isNew := verb == "migrate" || verb == "apply"
+	for _, e := range command.entries() {
+		vm, judged := r.vm(e.Name), r.vms[e.Name]
+		if e.Outcome == "blocked" || !isNew && judged.lastWriter != run {
+			continue
+		}
+		want := e.Before
+		if e.Outcome == "moved" || e.Outcome == "unchanged" {
+			want = e.After
+		}
+		wantGroups := ""
+		if len(want.NodeAffinities) > 0 {
+			wantGroups = strings.Join(want.NodeAffinities[0].Values, ",")
+		}
+		leftOut := strings.Contains(command.line, "--only") && !strings.Contains(command.line, "--only "+e.Name)
+		switch {
+		case vm.Status != judged.owedStatus:
+			r.foul("exit 0 with %s %s, which is %s", e.Name, e.Outcome, vm.Status)
+		case leftOut:
+		case groupOf(vm) != wantGroups && judged.ownersGroups == "":
+			r.foul("exit 0 with %s %s, which is in %q", e.Name, e.Outcome, groupOf(vm))
+		case verb == "rollback" && e.Outcome == "moved", isNew && e.Outcome != "moved" && e.Outcome != "unchanged":
+			r.foul("exit 0 from %s with %s %s", verb, e.Name, e.Outcome)
+		}
+	}
+}
