@@ -47,7 +47,7 @@ func Group(m Making, r *plan.Resource, g *fleet.ManagedGroup, template *fleet.Te
 		{replaces && behind > 0 && r.CopyLink() != g.Templates[0], finding(plan.Replaces, plan.Warning,
 			fmt.Sprintf("%s on older templates will also get every change made since.", text.Count(behind, "member")), "Roll those changes out first to keep the two apart.")},
 		{replaces && template.ImageFamily, finding(plan.Replaces, plan.Warning, "The template names an image family, so new members get its newest image.", "Pin the image first if that matters.")},
-		{!replaces && g.Proactive, finding(plan.Replaces, plan.Warning, "The update policy is PROACTIVE, which would replace every member at once. It is set to OPPORTUNISTIC and left so.",
+		{!replaces && g.Proactive, finding(plan.Replaces, plan.Warning, "The update policy is PROACTIVE, which would replace every member at once. It is kept OPPORTUNISTIC until a roll or a rollback.",
 			"Roll with --rollout replace when you are ready.")},
 		{r.CopyLink() != r.Template && !copied.Exists, unreadTags},
 	} {
