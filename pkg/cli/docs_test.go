@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/soletenant/soletenant/pkg/internal/console"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
 )
 
@@ -77,6 +78,19 @@ func TestEveryFindingIsDocumented(t *testing.T) {
 	documented := firstGroups("(?m)^\\| `([a-z-]+)` \\|", readFile(t, "../../docs/findings.md"))
 	if diff := cmp.Diff(declared, documented); diff != "" || len(declared) < 30 {
 		t.Errorf("in the code (-) and in docs/findings.md (+):\n%s", diff)
+	}
+}
+
+func TestEveryCauseIsDocumented(t *testing.T) {
+	page := readFile(t, "../../docs/scripting.md")
+	declared := firstGroups(`Cause = "([a-z-]+)"`, readFile(t, "../internal/journal/outcome.go"))
+	for _, cause := range declared {
+		if !strings.Contains(page, "`"+cause+"`") {
+			t.Errorf("docs/scripting.md lacks the cause %s", cause)
+		}
+	}
+	if len(declared) != len(journal.Causes) {
+		t.Errorf("%d causes are declared, and a journal may have %d", len(declared), len(journal.Causes))
 	}
 }
 

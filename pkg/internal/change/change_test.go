@@ -1,0 +1,61 @@
+package change
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+)
+
+var (
+	shared = fleet.Settings{MinCPUPlatform: "Intel Ice Lake"}
+	onNode = fleet.Settings{Affinities: fleet.Affinities{{Key: fleet.KeyNodeGroup, Operator: fleet.In, Values: []string{"prod"}}}}
+)
+
+func TestOneTableGivesOrderPermissionsEstimateAndCommands(t *testing.T) {
+	for want, e := range map[string]plan.Entry{
+		"[reserveAddress stop setMinCpuPlatform setScheduling start] 5 1m31s 1m29s": {Action: plan.Restart, Before: shared, After: onNode, Reserve: []plan.Promotion{{}}},
+		"[stop setScheduling setMinCpuPlatform start] 5 2m29s 2m29s":                {Action: plan.Restart, Before: onNode, After: shared, GracefulSeconds: 60},
+		"[start] 2 25s 25s":       {Action: plan.Restart, Before: onNode, After: onNode, Down: true},
+		"[update] 2 1m0s 0s":      {Action: plan.Live, After: onNode},
+		"[setScheduling] 2 2s 0s": {Action: plan.Offline, After: onNode},
+		"[] 1 0s 0s":              {Action: plan.Blocked, After: onNode},
+	} {
+		move := Of(&e)
+		var steps []plan.Step
+		for _, row := range move.Changes() {
+			steps = append(steps, row.Step)
+		}
+		total, downtime := Estimate(&e)
+		if got := fmt.Sprint(steps, len(move.Permissions()), total, downtime); got != want || len(move.Commands(&e)) != len(steps) {
+			t.Errorf("got %s and %q, want %s", got, move.Commands(&e), want)
+		}
+	}
+	if UsualDowntime() != 87*time.Second {
+		t.Errorf("the usual downtime is %s", UsualDowntime())
+	}
+}
+
+func TestBetween(t *testing.T) {
+	withMinimum := onNode
+	withMinimum.MinNodeCPUs = 2
+	for _, c := range []struct {
+		settings fleet.Settings
+		want     bool
+	}{{shared, true}, {onNode, true}, {fleet.Settings{}, true}, {withMinimum, false}, {fleet.Settings{MinCPUPlatform: "AMD Milan"}, false}} {
+		if got := Between(c.settings, shared, onNode); got != c.want {
+			t.Errorf("(%s) is on the way: %t", c.settings, got)
+		}
+	}
+}
+
+func TestStopReasons(t *testing.T) {
+	if reasons := StopReasons(fleet.Settings{}, onNode); len(reasons) > 0 {
+		t.Errorf("affinities alone need a stop: %q", reasons)
+	}
+	if got := fmt.Sprintf("%q", StopReasons(onNode, shared)); got != `["its minimum CPU platform changes" "it moves to shared hosts"]` {
+		t.Error(got)
+	}
+}
