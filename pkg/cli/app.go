@@ -38,6 +38,7 @@ type app struct {
 	// parsed is set once the command line has been understood.
 	parsed    bool
 	simulated bool
+	hasDryRun bool
 	// inputs are the files that were read, which nothing may overwrite.
 	inputs []os.FileInfo
 	// alarm is what the last lines must say: who is down, and how to recover.
@@ -72,7 +73,7 @@ rolled back. Project, zone and credentials come from gcloud's configuration.`,
   soletenant migrate web-1 sql-1 --node-group prod --min-node-cpu 4`,
 		Version: version(), SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
-			a.parsed = true
+			a.parsed, a.hasDryRun = true, command.Flags().Lookup("dry-run") != nil
 			if a.format == report.Terraform && command.Annotations["resources"] == "" {
 				return fleet.BadInput("--format terraform is for plans and runs. Use table, json, yaml, csv, markdown or html.")
 			}

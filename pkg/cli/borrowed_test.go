@@ -3,7 +3,10 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
+	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,9 +17,10 @@ import (
 // The tests in this file are about the settings that a roll or a drain borrows from their owner.
 
 const (
-	groupWorld = zonalNodes + "templates: [{name: theirs}]\nmanagedGroups: [{name: web, size: 3, updatePolicy: {maxUnavailable: {fixed: 3}}}]\n"
-	rollGroup  = moveGroup + " --allow-replace"
-	drainPool  = movePool + " --allow-replace"
+	groupWorld     = zonalNodes + "templates: [{name: theirs}]\nmanagedGroups: [{name: web, size: 3, updatePolicy: {maxUnavailable: {fixed: 3}}}]\n"
+	proactiveWorld = zonalNodes + "templates: [{name: theirs}]\nmanagedGroups: [{name: web, size: 3, updatePolicy: {type: PROACTIVE}}]\n"
+	rollGroup      = moveGroup + " --allow-replace"
+	drainPool      = movePool + " --allow-replace"
 
 	ownersToken = "owner"
 	groupPath   = "/compute/v1/projects/acme-prod/zones/us-central1-a/instanceGroupManagers/web"
@@ -143,9 +147,22 @@ func TestAnAbandonedRollGivesThePolicyBack(t *testing.T) {
 				s.patchGroup(theirTemplate)
 				s.do(4, next).gave("web=incomplete")
 				hasTheirs(s, owners)
+				if state := s.do(0, "status latest").Report(t).State; state != "finished" {
+					t.Errorf("the run is %s", state)
+				}
 			})
 		})
 	}
+	t.Run("after --rollout none, only with consent", func(t *testing.T) {
+		play(t, proactiveWorld, func(s *stage) {
+			owners := s.policy()
+			s.do(0, moveGroup+" --rollout none")
+			s.patchGroup(theirTemplate)
+			s.withoutWrites(func() { s.do(3, "rollback latest").says("--allow-replace") })
+			s.do(4, "rollback latest --allow-replace")
+			hasTheirs(s, owners)
+		})
+	})
 }
 
 func TestAnOwnersChangeToThePolicyIsKept(t *testing.T) {
@@ -256,6 +273,112 @@ func TestARetirementThatFailsOpensThePoolAgain(t *testing.T) {
 		}
 		if s.do(4, "node-pools retire"+onCluster).says("workloads have arrived"); cluster.cordoned[nodes[0]] {
 			t.Errorf("cordoned %v", cluster.cordoned)
+		}
+	})
+}
+
+func TestAFullDiskLosesNoPolicy(t *testing.T) {
+	for write := 2; write < 16; write++ {
+		for _, next := range []string{"resume latest --retry-failed", "rollback latest --allow-replace"} {
+			play(t, proactiveWorld, func(s *stage) {
+				owners := s.policy()
+				freeSpace := s.arm(&fuse{diskFullFrom: write})
+				s.try(rollGroup + " --quiet")
+				freeSpace()
+				s.do(0, next)
+				s.hasPolicy(owners)
+			})
+		}
+	}
+}
+
+func TestRecoverKnowsWhatALostRunBorrowed(t *testing.T) {
+	t.Run("a policy, although an older run has given it back", func(t *testing.T) {
+		play(t, groupWorld, func(s *stage) {
+			owners := s.policy()
+			s.do(0, rollGroup)
+			s.do(0, "rollback latest --allow-replace")
+			s.killInRoll(rollGroup + " --out $DIR/plan")
+			s.must(os.Remove(s.journalPath()))
+			s.do(0, "apply $DIR/plan --recover")
+			s.hasPolicy(owners)
+		})
+	})
+	t.Run("a pool's settings, although an older run has given them back", func(t *testing.T) {
+		play(t, poolWorld(""), func(s *stage) {
+			cluster := s.withCluster()
+			s.do(0, drainPool)
+			s.do(0, "rollback latest --allow-replace")
+			clear(cluster.drained)
+			cluster.protected = cluster.nodes("apps")[1]
+			s.do(4, drainPool+" --out $DIR/plan")
+			s.must(os.Remove(s.journalPath()))
+			cluster.protected = ""
+			s.do(0, "apply $DIR/plan --recover")
+			s.do(0, "rollback latest --allow-replace")
+			if !s.autoscales("apps") || cluster.cordoned[cluster.nodes("apps")[0]] {
+				t.Errorf("autoscales: %t, with cordons %v", s.autoscales("apps"), cluster.cordoned)
+			}
+		})
+	})
+	loseARoll := func(s *stage, ownersPatch string) {
+		s.killInRoll(rollGroup + " --out $DIR/plan")
+		s.patchGroup(ownersPatch)
+		time.Sleep(time.Hour)
+		s.loseJournals()
+	}
+	t.Run("a policy, although the owner has set the old template again", func(t *testing.T) {
+		play(t, groupWorld, func(s *stage) {
+			before, _ := s.ManagedGroup("web")
+			owners := s.policy()
+			loseARoll(s, strings.Replace(theirTemplate, "theirs", before.Template, 1))
+			s.do(0, "apply $DIR/plan --recover")
+			s.hasPolicy(owners)
+		})
+	})
+	t.Run("and says so, if the owner has set a third", func(t *testing.T) {
+		play(t, groupWorld, func(s *stage) {
+			loseARoll(s, theirTemplate)
+			s.do(3, "apply $DIR/plan --recover").says("the update policy that the lost run set")
+		})
+	})
+}
+
+func TestAnOwnersCordonOfTheCopyIsKept(t *testing.T) {
+	play(t, poolWorld(""), func(s *stage) {
+		cluster := s.withCluster()
+		cluster.protected = cluster.nodes("apps")[1]
+		s.do(4, drainPool+" --name fresh")
+		cluster.protected = ""
+		for _, node := range cluster.nodes("fresh") {
+			cluster.cordoned[node] = true
+		}
+		s.asOwner(http.MethodPost, poolsPath+"fresh:setAutoscaling", `{"autoscaling": {"enabled": false}}`)
+		s.do(4, "resume").says("no node of pool fresh is ready")
+		if !cluster.cordoned[cluster.nodes("fresh")[0]] || s.autoscales("fresh") {
+			t.Errorf("autoscales: %t, with cordons %v", s.autoscales("fresh"), cluster.cordoned)
+		}
+	})
+}
+
+func TestHalfACordonIsRolledBack(t *testing.T) {
+	play(t, poolWorld(""), func(s *stage) {
+		cluster := s.withCluster()
+		first := cluster.nodes("apps")[0]
+		s.asOwner(http.MethodPost, poolsPath+"apps:setAutoscaling", `{"autoscaling": {"enabled": false}}`)
+		s.do(0, movePool+" --skip-drain")
+		s.kubectl = func(ctx context.Context, args ...string) ([]byte, error) {
+			if slices.Contains(args, "cordon") {
+				cluster.cordoned[first] = true
+				return nil, errors.New("connection reset")
+			}
+			return cluster.run(ctx, args...)
+		}
+		s.do(4, drainPool).gave("apps=incomplete")
+		s.kubectl = cluster.run
+		s.do(0, "rollback latest --allow-replace")
+		if cluster.cordoned[first] {
+			t.Errorf("%s is still cordoned", first)
 		}
 	})
 }

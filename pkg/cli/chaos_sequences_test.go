@@ -12,7 +12,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
 )
 
@@ -299,12 +298,18 @@ func (q *sequence) checkGoal(name string, forward bool) {
 	}
 }
 
-// someRunWants reports whether a run that was never rolled back set out to move the VM.
-func (q *sequence) someRunWants(name string) bool {
-	return slices.ContainsFunc(q.runIDs(), func(run string) bool {
-		planned := func(e testbed.Entry) bool {
-			return e.Name == name && e.Action != "blocked" && e.Action != "none" && (len(q.rolledBack) == 0 || e.ReadBack == nil)
+// someRunWants reports whether a run set out to move the VM, and neither it nor a later run that has the VM was rolled back.
+func (q *sequence) someRunWants(name string) (wanted bool) {
+	for _, run := range q.runIDs() {
+		for _, e := range q.do(0, "status "+run).entries() {
+			switch {
+			case e.Name != name:
+			case q.rolledBack[run]:
+				wanted = false
+			case e.Action != "blocked" && e.Action != "none" && (len(q.rolledBack) == 0 || e.ReadBack == nil):
+				wanted = true
+			}
 		}
-		return !q.rolledBack[run] && slices.ContainsFunc(q.do(0, "status "+run).entries(), planned)
-	})
+	}
+	return wanted
 }

@@ -169,6 +169,14 @@ func (r *referee) forgetJournals() {
 			judged.wellAfter = disruptions(vm)
 		}
 	}
+	// The plan file is the latest command's. If that does not restart a VM which is down, nothing says that it is owed a start.
+	planned := testbed.Result{Stdout: r.read("plan")}.Report(r.t).Instances
+	for name, judged := range r.vms {
+		restarts := slices.ContainsFunc(planned, func(e testbed.Entry) bool { return e.Name == name && e.Action == "restart" })
+		if status := r.vm(name).Status; !restarts && status != judged.owedStatus {
+			judged.owedStatus, judged.meddledWith = status, true
+		}
+	}
 }
 
 func (r *referee) beforeCommand(line string) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/soletenant/soletenant/pkg/internal/console"
 	"github.com/soletenant/soletenant/pkg/internal/report"
 	"github.com/soletenant/soletenant/pkg/internal/workflow"
 )
@@ -27,6 +28,9 @@ func (a *app) conclude(result workflow.Result, failure error) error {
 	}
 	a.console.EndProgress()
 	a.console.Say("")
+	if errors.Is(failure, console.ErrDeclined) {
+		failure = errors.New("cancelled; only the VMs that were in mid-move have been taken up")
+	}
 	failure = errors.Join(failure, a.printRun(result.Run, a.reportOptions()))
 	if failure != nil && !errors.Is(failure, context.Canceled) {
 		code = max(code, a.complain(failure, exitNotAsAsked))

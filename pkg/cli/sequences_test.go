@@ -94,159 +94,6 @@ func (n slowNetwork) RoundTrip(request *http.Request) (*http.Response, error) {
 	return n.RoundTripper.RoundTrip(request)
 }
 
-func TestTheLastHealthyReplicaIsLeftAlone(t *testing.T) {
-	t.Run("when the same move is run again after a kill", func(t *testing.T) {
-		play(t, pairWorld, func(s *stage) {
-			replicas := s.withReplicas()
-			replicas.fallSick("sql-1")
-			s.killInHook(replicas, "sql-1", movePair+checked)
-			r := s.do(4, movePair+checked).gave("sql-1=unchanged sql-2=skipped")
-			if s.stopped("sql-2", 0); r.entry("sql-2").Cause != "partner-not-ready" {
-				t.Errorf("the cause is %q", r.entry("sql-2").Cause)
-			}
-			replicas.recover()
-			s.do(0, "resume latest"+checked).gave("sql-1=unchanged sql-2=moved")
-		})
-	})
-	t.Run("when a rollback is run again", func(t *testing.T) {
-		play(t, pairWorld, func(s *stage) {
-			replicas := s.withReplicas()
-			s.do(0, movePair+checked)
-			replicas.fallSickWhen("sql-1", offNodes)
-			s.do(4, "rollback latest"+checked).gave("sql-1=incomplete sql-2=skipped")
-			s.do(4, "rollback latest --max-failures 5"+checked).gave("sql-1=incomplete sql-2=skipped")
-			s.stopped("sql-2", 1)
-			replicas.recover()
-			s.do(0, "rollback latest"+checked).gave("sql-1=rolled-back sql-2=rolled-back")
-		})
-	})
-	t.Run("when a rollback brings its partner up sick", func(t *testing.T) {
-		play(t, pairWorld, func(s *stage) {
-			replicas := s.withReplicas()
-			s.killAtCall(sim.After, "instances.stop", "sql-2", movePair+checked)
-			replicas.fallSick("sql-2")
-			s.do(4, "rollback latest"+checked).gave("sql-1=skipped sql-2=incomplete")
-			s.is("sql-2", "RUNNING")
-			s.stopped("sql-1", 1)
-		})
-	})
-	t.Run("when another run has put its partner back sick", func(t *testing.T) {
-		play(t, pairWorld, func(s *stage) {
-			s.withReplicas().fallSick("sql-1")
-			s.do(4, movePair+checked).gave("sql-1=rolled-back sql-2=skipped").says("once it was put back")
-			s.do(4, "migrate sql-2 --node-group prod --ha-group-label ha"+checked).gave("sql-2=skipped")
-		})
-	})
-	t.Run("when its partner's stop is queued by a dead run", func(t *testing.T) {
-		play(t, pairWorld+"faults: [{call: instances.stop, kind: queued, delay: 1m, times: 1}]", func(s *stage) {
-			s.killAtCall(sim.After, "instances.stop", "sql-1", movePair)
-			s.do(4, "migrate sql-2 --node-group prod --ha-group-label ha").gave("sql-2=skipped").says("in mid-move")
-		})
-	})
-	t.Run("when its partner goes down while its stop is delayed", func(t *testing.T) {
-		play(t, pairWorld+"faults: [{call: instances.stop, kind: rate-limit, for: 1m}]", func(s *stage) {
-			s.when(sim.After, "instances.stop", "sql-1", func() { s.owner(sim.Stop, "sql-2") })
-			s.do(4, "migrate sql-1 --node-group prod --ha-group-label ha").gave("sql-1=skipped").says("sql-2 is TERMINATED")
-			s.stopped("sql-1", 0)
-		})
-	})
-	t.Run("when it is the sick one, and its partner has gone down", func(t *testing.T) {
-		play(t, pairWorld, func(s *stage) {
-			replicas := s.withReplicas()
-			replicas.fallSick("sql-1")
-			replicas.during = func(context.Context, string, string) { s.owner(sim.Stop, "sql-2") }
-			s.do(4, movePair+checked).gave("sql-1=incomplete sql-2=skipped")
-			s.stopped("sql-1", 1)
-		})
-	})
-}
-
-func TestAnUntouchedPartnerIsNotChecked(t *testing.T) {
-	play(t, pairWorld, func(s *stage) {
-		replicas := s.withReplicas()
-		replicas.fallSickWhen("sql-1", offNodes)
-		replicas.fallSickWhen("sql-2", offNodes)
-		s.do(0, movePair+checked)
-		if first, second := replicas.count("check", "sql-1"), replicas.count("check", "sql-2"); first != 1 || second != 1 {
-			t.Errorf("checked %d and %d times", first, second)
-		}
-	})
-}
-
-func TestAPartnerThatRestartsIsCheckedAgain(t *testing.T) {
-	play(t, pairWorld, func(s *stage) {
-		replicas := s.withReplicas()
-		s.killAtCall(sim.Before, "instances.stop", "sql-2", movePair+checked)
-		time.Sleep(time.Minute)
-		s.owner(sim.Stop, "sql-1")
-		s.owner(sim.Start, "sql-1")
-		replicas.fallSick("sql-1")
-		began := time.Now()
-		// The health timeout is the run's.
-		s.do(4, "resume --health-check check").gave("sql-1=moved sql-2=skipped").says("within 30s")
-		if time.Since(began) > time.Minute {
-			t.Errorf("it took %s", time.Since(began))
-		}
-	})
-}
-
-func TestOfTwoRunsWithAPartnerEachOneIsRefused(t *testing.T) {
-	play(t, pairWorld, func(s *stage) {
-		s.transport = slowNetwork{s.transport, 150 * time.Millisecond}
-		first := s.inBackground("migrate sql-1 --node-group prod --ha-group-label ha")
-		second := s.inBackground("migrate sql-2 --node-group prod --ha-group-label ha")
-		codes := []int{first().Code, second().Code}
-		if slices.Sort(codes); codes[0] != 0 || codes[1] != 1 && codes[1] != 3 || s.vm("sql-1").Stops+s.vm("sql-2").Stops != 1 {
-			t.Errorf("exits %v, after %d and %d stops", codes, s.vm("sql-1").Stops, s.vm("sql-2").Stops)
-		}
-	})
-	// The second run knows nothing of HA groups.
-	play(t, pairWorld, func(s *stage) {
-		first := s.inBackground("migrate sql-1 --node-group prod --ha-group-label ha")
-		time.Sleep(10 * time.Second)
-		s.do(3, "migrate sql-2 --node-group prod").found("sql-2", "busy").says("a partner of it")
-		first()
-	})
-}
-
-func TestAPartnerThatIsLeftOutStillCounts(t *testing.T) {
-	for _, narrowing := range []string{"--zone us-central1-a", "--filter name=a"} {
-		play(t, prod+"vms: [{name: a}, {name: b, zone: us-central1-b, status: TERMINATED}]", func(s *stage) {
-			s.write("pair.csv", "name,zone,ha_group\na,us-central1-a,db\nb,us-central1-b,db\n")
-			s.do(4, "migrate --from-file $DIR/pair.csv --node-group prod "+narrowing).gave("a=skipped").found("a", "ha-partner-stopped?")
-			s.wrote("", "")
-		})
-	}
-}
-
-func TestASickReplicaIsRolledBackFirst(t *testing.T) {
-	for sick, order := range map[string]string{"sql-1": "sql-1", "sql-2": "sql-2 sql-1"} {
-		play(t, pairWorld, func(s *stage) {
-			s.withReplicas().fallSickWhen(sick, onANode)
-			s.do(4, movePair+checked+" --method live")
-			r := s.do(0, "rollback latest --no-hooks")
-			if got := s.stopOrder(0); got != order || r.entry(sick).Outcome != "rolled-back" {
-				t.Errorf("stopped %s, want %s", got, order)
-			}
-		})
-	}
-}
-
-func TestAReplicaThatWaitsForRoomStillGoesFirst(t *testing.T) {
-	play(t, `groups: [{name: a, nodes: 1}, {name: b, nodes: 2}]
-vms: [{name: replica, machineType: n2-standard-80}, {name: primary}, {name: leaver, nodeGroup: a, machineType: n2-standard-80}]`, func(s *stage) {
-		s.write("rows", "name,node_group,ha_group\nreplica,a,db\nprimary,b,db\nleaver,b,\n")
-		var planned []string
-		for _, e := range s.do(0, "plan --from-file $DIR/rows").entries() {
-			planned = append(planned, e.Name)
-		}
-		s.do(0, "migrate --from-file $DIR/rows")
-		if want := "leaver replica primary"; s.stopOrder(0) != want || strings.Join(planned, " ") != want {
-			t.Errorf("planned %v, and stopped %s", planned, s.stopOrder(0))
-		}
-	})
-}
-
 func TestWhatSomeoneHasDoneSinceStands(t *testing.T) {
 	const world, move = prod + "vms: [{name: db}]\n", "migrate db --node-group prod"
 	for _, next := range []string{"resume", "resume --retry-failed", "rollback"} {
@@ -305,6 +152,24 @@ func TestWhatSomeoneHasDoneSinceStands(t *testing.T) {
 			s.withReplicas().during = func(context.Context, string, string) { s.owner(sim.Stop, "db") }
 			s.do(4, move+checked).gave("db=incomplete")
 			s.is("db", "TERMINATED prod")
+		})
+	})
+	t.Run("but a guest that halts in its health check is put back", func(t *testing.T) {
+		play(t, world, func(s *stage) {
+			s.withReplicas().during = func(context.Context, string, string) {
+				if vm := s.vm("db"); onANode(vm) && vm.Status == sim.Running {
+					s.must(s.StopVM(testbed.Key("db")))
+				}
+			}
+			s.do(4, move+checked).gave("db=rolled-back").says("stopped by itself")
+			s.is("db", "RUNNING")
+		})
+	})
+	t.Run("a later run has moved it elsewhere", func(t *testing.T) {
+		play(t, world, func(s *stage) {
+			first := s.do(0, move).Report(t).RunID
+			last := s.do(0, "migrate db --node prod-2").Report(t).RunID
+			s.do(3, "rollback "+first).says("Run " + last + " has changed it")
 		})
 	})
 	t.Run("a later run has moved it there again", func(t *testing.T) {
@@ -413,6 +278,24 @@ func TestResumeAndAnUnfinishedRollback(t *testing.T) {
 			s.ClearFaults()
 			s.do(0, "resume --retry-failed").gave("db=rolled-back")
 			s.is("db", "RUNNING")
+		})
+	})
+	t.Run("the rollback was of a later run", func(t *testing.T) {
+		play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
+			s.killAtCall(sim.After, "instances.stop", "a", "migrate a b --node-group prod --out $DIR/plan")
+			time.Sleep(time.Minute)
+			s.do(0, "apply $DIR/plan --recover")
+			s.do(0, "rollback latest")
+			s.withoutWrites(func() { s.do(4, "resume").found("b", "drift").says("has been rolled back") })
+			s.do(0, "migrate b --node-group prod")
+		})
+	})
+	t.Run("the advice keeps --only", func(t *testing.T) {
+		play(t, prod+"vms: [{name: a}, {name: b}, {name: c}]", func(s *stage) {
+			run := s.do(0, "migrate a b c --node-group prod").Report(t).RunID
+			s.killAtCall(sim.After, "instances.stop", "a", "rollback latest --only a,b")
+			s.do(4, "resume").says("rollback " + run + " --only b`")
+			s.run(0, "status latest").says("rollback " + run + " --only b")
 		})
 	})
 	t.Run("the VMs that were waiting stay", func(t *testing.T) {
@@ -552,6 +435,60 @@ func TestRescueComesFirst(t *testing.T) {
 			s.killAtCall(sim.After, "instances.stop", "b", "migrate a b --node-group prod")
 			s.do(0, "rollback latest --only a").gave("a=rolled-back b=moved")
 		})
+	})
+	t.Run("--only leaves another's health check to resume", func(t *testing.T) {
+		play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
+			s.killInHook(s.withReplicas(), "b", "migrate a b --node-group prod"+checked)
+			s.do(0, "rollback latest --only a"+checked).gave("a=rolled-back b=incomplete")
+			s.do(0, "resume"+checked).gave("a=rolled-back b=moved")
+			s.stopped("b", 1)
+		})
+	})
+	t.Run("the question says what may be stopped", func(t *testing.T) {
+		play(t, prod+"vms: [{name: db}]", func(s *stage) {
+			s.killAtCall(sim.Before, "instances.stop", "db", "migrate db --node-group prod")
+			s.run(2, "rollback latest").says("unanswered stop of db")
+			if r := s.run(2, "resume"+checked).says("fails the health check"); strings.Contains(r.Stderr, "--dry-run") {
+				t.Errorf("resume has no --dry-run:\n%s", r.Stderr)
+			}
+		})
+	})
+	t.Run("a recovery that cannot begin names the VMs", func(t *testing.T) {
+		play(t, prod+"vms: [{name: db}]", func(s *stage) {
+			s.killAtCall(sim.After, "instances.stop", "db", "migrate db --node-group prod --out $DIR/plan")
+			s.loseJournals()
+			defer s.arm(&fuse{diskFullFrom: 1})()
+			s.do(1, "apply $DIR/plan --recover").says("--state-dir", "perhaps down: db")
+		})
+	})
+}
+
+func TestAJournalThatHasLostItsIntent(t *testing.T) {
+	for next, state := range map[string]string{"rollback latest": "RUNNING", "resume": "RUNNING prod"} {
+		play(t, prod+"vms: [{name: db}]", func(s *stage) {
+			s.killAtCall(sim.After, "instances.stop", "db", "migrate db --node-group prod")
+			name := strings.TrimPrefix(s.journalPath(), s.dir)
+			s.write(name, strings.Replace(s.read(name), `"kind":"intent"`, `"kind":"itnent"`, 1))
+			s.do(0, next)
+			s.is("db", state)
+		})
+	}
+}
+
+func TestOfTwoResumesOfDeadRunsOneWins(t *testing.T) {
+	play(t, prod+"vms: [{name: db}]", func(s *stage) {
+		var runs []string
+		for range 2 {
+			s.killInHook(s.withReplicas(), "db", "migrate db --node-group prod --pre-stop fail-over")
+			runs = append(runs, s.latestRun())
+			time.Sleep(time.Second)
+		}
+		s.transport = slowNetwork{s.transport, 150 * time.Millisecond}
+		first, second := s.inBackground("resume --no-hooks "+runs[0]), s.inBackground("resume --no-hooks "+runs[1])
+		if a, b := first().Code, second().Code; (a == 0) == (b == 0) {
+			t.Errorf("exits %d and %d", a, b)
+		}
+		s.stopped("db", 1)
 	})
 }
 

@@ -54,6 +54,8 @@ func (u user) confirm(ctx context.Context, question workflow.Question) error {
 	switch {
 	case u.quiet:
 		return nil
+	case !u.console.Interactive() && !u.hasDryRun:
+		return fleet.BadInput("there is no terminal to confirm on. Pass --quiet to go ahead.")
 	case !u.console.Interactive():
 		return fleet.BadInput("there is no terminal to confirm on. Pass --quiet to go ahead, or --dry-run to only look.")
 	}

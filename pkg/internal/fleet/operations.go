@@ -35,6 +35,11 @@ func (o Operation) Concerns(vm Ref) bool {
 	return o.Target.Name() == vm.Name && o.Target.Part("instances") == vm.Name && o.Target.Part("zones") == vm.Zone
 }
 
+// TakesDown reports whether the operation takes a VM that it concerns out of service.
+func (o Operation) TakesDown() bool {
+	return slices.Contains([]string{StopOperation, "suspend", "reset", "delete"}, o.Type)
+}
+
 // OperationsOn picks those on the VM, accepted at or after a moment, that have not failed. The oldest comes first.
 func OperationsOn(vm Ref, since time.Time, operations []Operation) []Operation {
 	var picked []Operation

@@ -64,6 +64,8 @@ type Snapshot struct {
 	Claims map[string]Claim
 	// TakenBy names, by subject, the run whose changes came after those of the run that is planned for.
 	TakenBy map[string]string
+	// PartnersMidway lists, by subject, the VMs that a run knew as its partners and has left in mid-move.
+	PartnersMidway map[string][]Ref
 }
 
 // NewSnapshot returns a snapshot with nothing read yet.

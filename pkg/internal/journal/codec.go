@@ -88,6 +88,6 @@ func replay(where string, source io.Reader) (run *Run, length int64, err error) 
 }
 
 func damaged(where string, line int) error {
-	return fmt.Errorf("the journal %s is damaged at line %d. Restore it from a copy, or finish the run with `soletenant apply PLAN --recover`; "+
-		"its first line holds every VM's original settings", where, line)
+	return fmt.Errorf("the journal %s is damaged at line %d. Finish the run with `soletenant apply PLAN --recover`; "+
+		"if you have no plan file, save the \"plan\" field of the journal's first line as one", where, line)
 }

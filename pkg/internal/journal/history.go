@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,8 +19,9 @@ type Query struct {
 	Own *Run
 	// Thorough also reads the runs that had ended cleanly before. Only loans and past restarts need that.
 	Thorough bool
-	// Recovering disregards what dead runs have left open, since the caller takes it over.
-	Recovering bool
+	// Recovers is nil unless the caller takes the place of a lost run. What dead runs
+	// have left open on these subjects is disregarded, since the caller takes it over.
+	Recovers map[string]bool
 }
 
 // History is what the other runs of a store say about the items, by subject.
@@ -31,8 +31,12 @@ type History struct {
 	TakenBy map[string]string
 	// WrittenBy names a run that has written to the item after the asking run did.
 	WrittenBy map[string]string
-	// Disrupted is when another run last wrote to a VM that it has restarted or moved live.
-	Disrupted map[string]time.Time
+	// RolledBackBy names a run that came after the asking one, and whose rollback has covered the item.
+	RolledBackBy map[string]string
+	// Disrupted has the VMs that another run has restarted or moved live.
+	Disrupted map[string]bool
+	// PartnersMidway lists the VMs that a run has left in mid-move, under each of their partners in that run.
+	PartnersMidway map[string][]fleet.Ref
 	// Blind is set if some run may hold anything at all. No claim is granted then.
 	Blind error
 
@@ -44,7 +48,8 @@ type History struct {
 // NoHistory is the history of a store that cannot be used, for the reason given.
 func NoHistory(reason error) *History {
 	return &History{
-		Claims: map[string]fleet.Claim{}, TakenBy: map[string]string{}, WrittenBy: map[string]string{}, Disrupted: map[string]time.Time{},
+		Claims: map[string]fleet.Claim{}, TakenBy: map[string]string{}, WrittenBy: map[string]string{}, RolledBackBy: map[string]string{},
+		Disrupted: map[string]bool{}, PartnersMidway: map[string][]fleet.Ref{},
 		Blind: reason, loans: map[string]*Track{}, unfinished: map[string]*Track{},
 	}
 }
@@ -77,7 +82,7 @@ func (h *History) consult(ctx context.Context, s Store, id string) {
 	run, _, err := s.replay(ctx, id)
 	run.Live = held
 	// A run that began in spite of a damaged journal has taken that one's place.
-	replaced := !held && (h.query.Recovering || own != nil && id < own.ID)
+	replaced := !held && (h.query.Recovers != nil || own != nil && id < own.ID)
 	switch {
 	case run.Plan != nil && run.Plan.Endpoint != h.query.Endpoint:
 	case err == nil:
@@ -131,17 +136,14 @@ func (h *History) add(run *Run) {
 		h.claimAll(run, *run.claims, fleet.BeingMoved, fleet.HeldAsPartner)
 	}
 	for subject, track := range run.tracks {
-		if track.Phase.Open() && track.Attempt != nil && !h.query.Recovering {
+		if track.Phase.Open() && track.Attempt != nil && !h.query.Recovers[subject] {
 			h.addOpenAttempt(run, subject, track)
 		}
-		if track.Disrupted() && !track.lastWrite().Before(h.Disrupted[subject]) {
-			h.Disrupted[subject] = track.lastWrite()
+		if track.Disrupted() {
+			h.Disrupted[subject] = true
 		}
-		if h.query.Own != nil && h.query.Own.cameBefore(subject, track) {
-			h.WrittenBy[subject] = run.ID
-			if track.Changed {
-				h.TakenBy[subject] = run.ID
-			}
+		if h.query.Own != nil {
+			h.compareWithOwn(run, subject, track)
 		}
 		if track.hasLaterLoansThan(h.loans[subject]) {
 			h.loans[subject] = track
@@ -149,6 +151,19 @@ func (h *History) add(run *Run) {
 		if latest := h.unfinished[subject]; track.Resource != nil && (latest == nil || !track.Began.Before(latest.Began)) {
 			h.unfinished[subject] = track
 		}
+	}
+}
+
+func (h *History) compareWithOwn(run *Run, subject string, track *Track) {
+	wroteLater := h.query.Own.cameBefore(subject, track)
+	if wroteLater {
+		h.WrittenBy[subject] = run.ID
+	}
+	if wroteLater && track.Changed {
+		h.TakenBy[subject] = run.ID
+	}
+	if track.Covered && run.ID > h.query.Own.ID {
+		h.RolledBackBy[subject] = run.ID
 	}
 }
 
@@ -166,6 +181,11 @@ func (h *History) addOpenAttempt(run *Run, subject string, track *Track) {
 		claim.LeftDown = track.Attempt.Action != plan.Offline
 		h.claim(subject, claim)
 	}
+	if claim.LeftDown {
+		for _, partner := range run.Plan.Partners(track.Attempt.Item()) {
+			h.PartnersMidway[partner] = append(h.PartnersMidway[partner], track.Attempt.Ref)
+		}
+	}
 }
 
 // cameBefore reports whether this run's last write to the item, or else its plan, is older than another run's write.
@@ -179,26 +199,6 @@ func (r *Run) cameBefore(subject string, others *Track) bool {
 		latest = own.Steps[n-1].Began
 	}
 	return others.lastWrite().After(latest)
-}
-
-func (t *Track) hasLaterLoansThan(other *Track) bool {
-	if t.Loans == nil || other == nil {
-		return t.Loans != nil
-	}
-	// Journals of version 1 have no serials.
-	return cmp.Or(t.Loans.Serial-other.Loans.Serial, t.loansSince.Compare(other.loansSince)) >= 0
-}
-
-// Loans gives the item's loans as whichever run last recorded them; own is the asking run's track.
-func (h *History) Loans(subject string, own Track) (loans Loans, recorded bool) {
-	latest := h.loans[subject]
-	if own.hasLaterLoansThan(latest) {
-		latest = &own
-	}
-	if latest == nil {
-		return Loans{}.Clone(), false
-	}
-	return latest.Loans.Clone(), true
 }
 
 // UnfinishedMove gives the plan of the latest attempt on a resource, if that was a move and is still open.

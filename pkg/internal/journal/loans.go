@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 
@@ -59,4 +60,43 @@ func PresumedLoans(r *plan.Resource) Loans {
 		}
 	}
 	return loans
+}
+
+// fillFrom adds the loans that are missing from these.
+func (l *Loans) fillFrom(other Loans) {
+	l.Policy = cmp.Or(l.Policy, other.Policy)
+	maps.Copy(other.Autoscaling, l.Autoscaling)
+	maps.Copy(other.Cordons, l.Cordons)
+	l.Autoscaling, l.Cordons = other.Autoscaling, other.Cordons
+}
+
+func (t *Track) hasLaterLoansThan(other *Track) bool {
+	if t.Loans == nil || other == nil {
+		return t.Loans != nil
+	}
+	// Journals of version 1 have no serials.
+	return cmp.Or(t.Loans.Serial-other.Loans.Serial, t.loansSince.Compare(other.loansSince)) >= 0
+}
+
+// Loans gives a resource's loans as whichever run last recorded them; own is the asking run's track.
+// If the resource is adopted from a move that no record is about, the earlier plan fills the gaps.
+func (h *History) Loans(r *plan.Resource, own Track, earlier *plan.Resource) Loans {
+	latest := h.loans[string(r.Link)]
+	if own.hasLaterLoansThan(latest) {
+		latest = &own
+	}
+	loans, aboutThisMove := Loans{}.Clone(), own.Loans != nil
+	if latest != nil {
+		loans = latest.Loans.Clone()
+		aboutThisMove = aboutThisMove || latest.Direction == Forward && latest.Resource != nil && latest.Resource.Copy == r.Copy
+	}
+	if r.Adopted && !aboutThisMove {
+		loans.fillFrom(PresumedLoans(earlier))
+	}
+	return loans
+}
+
+// KnowsLoans reports whether any run has recorded a loan from the resource.
+func (h *History) KnowsLoans(r *plan.Resource, own Track) bool {
+	return own.Loans != nil || h.loans[string(r.Link)] != nil
 }

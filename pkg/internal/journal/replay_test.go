@@ -118,13 +118,13 @@ func TestAHealthCheckHoldsUntilTheNextStartOrMove(t *testing.T) {
 		vm      fleet.VM
 		passed  bool
 	}{
-		"as it was checked":  {check, checked, true},
-		"restarted":          {check, fleet.VM{LastStart: start}, false},
-		"moved by someone":   {check, fleet.VM{LastStart: checked.LastStart, Settings: fleet.Settings{MinNodeCPUs: 2}}, false},
-		"moved live by us":   {check + "\n" + begin + "\n" + step(plan.MoveLive), checked, false},
-		"failed a later one": {check + "\n" + check + `,"error":"sick"`, checked, false},
+		"as it was checked": {check, checked, true},
+		"restarted":         {check, fleet.VM{LastStart: start}, false},
+		"moved by someone":  {check, fleet.VM{LastStart: checked.LastStart, Settings: fleet.Settings{MinNodeCPUs: 2}}, false},
+		"moved live by us":  {check + "\n" + begin + "\n" + step(plan.MoveLive), checked, false},
+		"failed":            {check + `,"error":"sick"`, checked, false},
 	} {
-		if _, passed := replayed(t, Version, session, c.records).Track(db).PassedHealthCheck(&c.vm); passed != c.passed {
+		if passed := replayed(t, Version, session, c.records).Track(db).PassedHealthCheck(&c.vm); passed != c.passed {
 			t.Errorf("%s: passed is %t", name, passed)
 		}
 	}

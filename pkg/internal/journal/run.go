@@ -2,6 +2,7 @@ package journal
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/plan"
@@ -108,6 +109,37 @@ func (r *Run) AwaitsRollback() bool {
 		}
 	}
 	return false
+}
+
+// rollbackScope gives what --only has to name for an unfinished rollback to go no further
+// than it was asked to; nil if it was asked for everything.
+func (r *Run) rollbackScope() []string {
+	items := r.Plan.Items()
+	namesakes, partial := map[string]int{}, false
+	for _, item := range items {
+		track := r.tracks[item.Subject]
+		namesakes[item.Name]++
+		partial = partial || !track.Covered
+	}
+	var names []string
+	for _, item := range items {
+		switch {
+		case !partial || !r.tracks[item.Subject].AwaitsRollback():
+		case namesakes[item.Name] > 1:
+			names = append(names, "projects/"+item.Project+"/zones/"+item.Location+"/instances/"+item.Name)
+		default:
+			names = append(names, item.Name)
+		}
+	}
+	return names
+}
+
+// RollbackArguments are those of the command that finishes an unfinished rollback.
+func (r *Run) RollbackArguments() []string {
+	if only := r.rollbackScope(); only != nil {
+		return []string{"rollback", r.ID, "--only", strings.Join(only, ",")}
+	}
+	return []string{"rollback", r.ID}
 }
 
 func (r *Run) openAttempts() int {

@@ -102,9 +102,12 @@ func (s Store) Open(ctx context.Context, id string) (*Writer, error) {
 	if err != nil {
 		return nil, errors.Join(err, log.Close(ctx))
 	}
-	run.endSession()
 	w := &Writer{log: log, run: run, synced: run.seq}
 	w.fail(log.Continue(ctx, length))
+	if run.cut {
+		// Now that the run is held again, others would take the dead command's claims for live ones.
+		w.Append(Record{Kind: Ended})
+	}
 	return w, nil
 }
 

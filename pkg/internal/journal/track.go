@@ -192,13 +192,12 @@ func (t Track) LastRunOf(hook Hook) (HookRun, bool) {
 	return HookRun{}, false
 }
 
-// PassedHealthCheck returns when the VM passed the check, if it has not been started or moved since.
-func (t Track) PassedHealthCheck(vm *fleet.VM) (at time.Time, passed bool) {
-	check, ran := t.LastRunOf(HealthCheck)
-	if !ran || !check.Passed() || check.mark.StartedSince(vm) || !check.settings.Equal(vm.Settings) {
-		return time.Time{}, false
-	}
-	return check.Ended, !slices.ContainsFunc(t.Steps[check.steps:], Step.MayHaveActed)
+// PassedHealthCheck reports whether the VM has passed the check since it was last started or moved.
+func (t Track) PassedHealthCheck(vm *fleet.VM) bool {
+	return slices.ContainsFunc(t.Hooks, func(run HookRun) bool {
+		unmoved := run.settings.Equal(vm.Settings) && !slices.ContainsFunc(t.Steps[run.steps:], Step.MayHaveActed)
+		return run.Hook == HealthCheck && run.Passed() && unmoved && !run.mark.StartedSince(vm)
+	})
 }
 
 // LeftPreStopRun reports whether the pre-stop hook has run for a stop that never came.

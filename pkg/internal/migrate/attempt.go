@@ -23,6 +23,10 @@ type Attempt struct {
 	latest time.Time
 	// cleared is when the gate was last passed; zero once a step has used that.
 	cleared time.Time
+	// reachedGate is when the attempt first came to the gate.
+	reachedGate time.Time
+	// sickPartner is the subject of the partner whose health has held the attempt back.
+	sickPartner string
 	// endRepair lets others be stopped again.
 	endRepair func()
 }

@@ -172,6 +172,10 @@ func without(attempts []*Attempt, a *Attempt) []*Attempt {
 
 func (d *dispatcher) land(a *Attempt, result journal.Result) {
 	d.flying = without(d.flying, a)
+	if d.yieldsToSickPartner(a, result) {
+		d.partners[a.HAGroup] = append(without(d.partners[a.HAGroup], a), a)
+		result = journal.Result{Outcome: journal.Pending}
+	}
 	d.release(a, result)
 	if result.Outcome == journal.Pending {
 		at, _ := slices.BinarySearchFunc(d.waiting, a, func(a, b *Attempt) int { return d.turn[a] - d.turn[b] })
@@ -192,4 +196,17 @@ func (d *dispatcher) land(a *Attempt, result journal.Result) {
 		}
 	}
 	a.conclude(result)
+}
+
+// yieldsToSickPartner reports whether a rollback should put a replica that was found sick back first,
+// and then come to this one again. The sick one never yields in return, so this ends.
+func (d *dispatcher) yieldsToSickPartner(a *Attempt, result journal.Result) bool {
+	own, checked := a.healthSoFar(a.Subject)
+	if d.direction != journal.Back || a.begun || result.Cause != journal.PartnerNotReady || checked && !own.passed {
+		return false
+	}
+	sick := a.sickPartner
+	a.sickPartner = ""
+	queue := d.partners[a.HAGroup]
+	return sameWave(a, queue[len(queue)-1]) && slices.ContainsFunc(queue, func(partner *Attempt) bool { return partner.Subject == sick })
 }

@@ -37,17 +37,18 @@ type Engine struct {
 	Log      func(line string)
 
 	mu sync.Mutex
-	// failed has the subjects whose attempts have failed in this command, and
-	// unhealthy the VMs whose latest health check has.
-	failed, unhealthy map[string]bool
-	halted            *Failure
+	// failed has the subjects whose attempts have failed in this command.
+	failed map[string]bool
+	// health has each VM's latest health check in this command.
+	health map[string]healthResult
+	halted *Failure
 	// repairs counts the items that are being put back or retried; no other is stopped meanwhile.
 	repairs atomic.Int64
 
-	operations SharedReads[fleet.Place, []fleet.Operation]
-	indexOnce  sync.Once
-	planned    map[fleet.Ref]*plan.Entry
-	moves      int
+	operations, openOperations SharedReads[fleet.Place, []fleet.Operation]
+	indexOnce                  sync.Once
+	planned                    map[fleet.Ref]*plan.Entry
+	moves                      int
 }
 
 // StepTimeout is how long one step may take.
@@ -141,6 +142,13 @@ func (e *Engine) plannedEntry(vm fleet.Ref) *plan.Entry {
 func (e *Engine) Operations(ctx context.Context, zone fleet.Place, fresh bool) ([]fleet.Operation, error) {
 	return e.operations.Read(ctx, zone, fresh, func([]fleet.Operation) ([]fleet.Operation, error) {
 		return e.Compute.Operations(ctx, zone)
+	})
+}
+
+// operationsInProgress lists at least those of a zone's operations that are not done.
+func (e *Engine) operationsInProgress(ctx context.Context, zone fleet.Place) ([]fleet.Operation, error) {
+	return e.openOperations.Read(ctx, zone, true, func([]fleet.Operation) ([]fleet.Operation, error) {
+		return e.Compute.OpenOperations(ctx, zone)
 	})
 }
 

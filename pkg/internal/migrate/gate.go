@@ -37,6 +37,9 @@ func (a *Attempt) pass(ctx context.Context, how passage) error {
 	// Reads are made again after any wait, and if they were slow, though a slow API must not hold the item for ever.
 	const stale, mostRounds = 5 * time.Second, 4
 	a.cleared = time.Time{}
+	if a.reachedGate.IsZero() {
+		a.reachedGate = time.Now()
+	}
 	for round := 1; ; round++ {
 		began := time.Now()
 		if err := a.checkRun(ctx, how); err != nil {

@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"context"
+	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/hook"
@@ -47,10 +48,10 @@ func (a *Attempt) CheckHealth(ctx context.Context, vm *fleet.VM, direction journ
 	err := a.runHook(journal.HealthCheck, vm, func() error { return a.Hooks.AwaitHealth(ctx, a.hookDetails(vm, direction)) })
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.unhealthy == nil {
-		a.unhealthy = map[string]bool{}
+	if a.health == nil {
+		a.health = map[string]healthResult{}
 	}
-	a.unhealthy[vm.Ref.String()] = err != nil
+	a.health[vm.Ref.String()] = healthResult{passed: err == nil, at: time.Now()}
 	if err != nil {
 		return &Failure{Cause: causeOfHook(ctx, journal.Unhealthy), Err: err}
 	}
@@ -65,12 +66,18 @@ func causeOfHook(ctx context.Context, failed journal.Cause) journal.Cause {
 	return failed
 }
 
-// healthSoFar gives the result of the VM's latest health check in this command.
-func (a *Attempt) healthSoFar(vm *fleet.VM) (unhealthy, checked bool) {
+// healthResult is how a health check ended, and when.
+type healthResult struct {
+	passed bool
+	at     time.Time
+}
+
+// healthSoFar gives the VM's latest health check in this command.
+func (a *Attempt) healthSoFar(subject string) (result healthResult, checked bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	unhealthy, checked = a.unhealthy[vm.Ref.String()]
-	return unhealthy, checked
+	result, checked = a.health[subject]
+	return result, checked
 }
 
 // UntilRunEnds gives a context for a wait that is pointless after an interrupt or the deadline.

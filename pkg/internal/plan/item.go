@@ -155,3 +155,16 @@ func (p *Plan) Only(wanted func(Item) bool) *Plan {
 	}
 	return part
 }
+
+// AddFindings gives each item those that a check has for it, and blocks it if one says so.
+func (p *Plan) AddFindings(check func(Item) Findings) {
+	for i := range p.Instances {
+		p.Instances[i].Add(check(p.Instances[i].Item())...)
+	}
+	for _, r := range p.Resources() {
+		r.Add(check(r.Item())...)
+		if r.Findings.Block() {
+			r.Action = Blocked
+		}
+	}
+}

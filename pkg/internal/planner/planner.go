@@ -147,19 +147,21 @@ func (c *checker) check(e *plan.Entry, subject Subject) error {
 		reverse(e, subject, vm)
 	}
 	e.Add(preflight.Claimed(c.snapshot, vm)...)
-	if e.Action == plan.Blocked {
-		return nil
-	}
-	if c.alreadyRight(e, vm) {
+	if e.Action != plan.Blocked && c.alreadyRight(e, vm) {
 		e.Action = plan.None
 		return nil
 	}
 	if run := c.snapshot.TakenBy[e.String()]; run != "" {
 		e.Add(plan.TakenFinding(run))
+	}
+	if e.Action == plan.Blocked {
 		return nil
 	}
 	c.applyRules(e, vm)
 	e.Add(c.claimsOnHAGroup(e)...)
+	if (e.Action == plan.Restart || e.Action == plan.Live) && !e.Down {
+		e.Add(preflight.PartnerLeftDown(c.snapshot, e.Ref, c.request.Header.HAGroups[e.HAGroup])...)
+	}
 	return nil
 }
 

@@ -1,15 +1,18 @@
 package preflight
 
 import (
+	"slices"
+
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 )
 
 // The rules in this file are about what other runs hold.
 
+const finish = "Finish it with `soletenant resume %[1]s`, or undo it with `soletenant rollback %[1]s`."
+
 // Claimed blocks a VM that another run holds, has left stopped, or has sent a write that is yet to show.
 func Claimed(snapshot *fleet.Snapshot, vm *fleet.VM) plan.Findings {
-	const finish = "Finish it with `soletenant resume %[1]s`, or undo it with `soletenant rollback %[1]s`."
 	switch claim := snapshot.Claims[vm.Ref.String()]; {
 	case claim.Reason != fleet.LeftMidway:
 		return held(claim, "it")
@@ -26,6 +29,22 @@ func ClaimedPartner(snapshot *fleet.Snapshot, members []fleet.Ref) plan.Findings
 	for _, member := range members {
 		if findings := held(snapshot.Claims[member.String()], member.Name+", of the same HA group"); findings != nil {
 			return findings
+		}
+	}
+	return nil
+}
+
+// PartnerLeftDown blocks a VM whose partner in another run is down, or about to be, by that run's doing.
+// This run may have been told of no HA groups. known are the partners that it has, which its gate guards.
+func PartnerLeftDown(snapshot *fleet.Snapshot, vm fleet.Ref, known []fleet.Ref) plan.Findings {
+	for _, ref := range snapshot.PartnersMidway[vm.String()] {
+		partner, claim := snapshot.VMs[ref], snapshot.Claims[ref.String()]
+		if partner == nil || slices.Contains(known, ref) {
+			continue
+		}
+		if partner.Status != fleet.Running || claim.LastWrite.Outstanding(partner) {
+			return blocker(plan.Busy, "Run %s has this VM in one HA group with %s, which it left in mid-move.", claim.Run, ref.Name).
+				remedy(finish, claim.Run)
 		}
 	}
 	return nil

@@ -126,12 +126,24 @@ func (r *runResult) summary() []string {
 		lines[0] += " It is still going."
 	case r.stranded(), r.options.Throwaway:
 	case r.run.AwaitsRollback():
-		lines = append(lines, "The rollback has not put everything back. Run it again to finish: `"+r.command("rollback", r.RunID)+"`")
-	case r.run.Unfinished(false) && r.run.Session().Pace.Deadline != plan.Deadline{}:
+		lines = append(lines, "The rollback has not put everything back. Run it again to finish: `"+r.command(r.run.RollbackArguments()...)+"`")
+	default:
+		lines = append(lines, r.waysOn()...)
+	}
+	return lines
+}
+
+func (r *runResult) waysOn() (lines []string) {
+	switch {
+	case !r.run.Unfinished(false):
+	case r.run.Session().Pace.Deadline != plan.Deadline{}:
 		lines = append(lines, "To carry on, with a later --deadline if need be: `"+r.command("resume", r.RunID)+"`")
-	case r.run.Unfinished(false):
+	default:
 		lines = append(lines, "To carry on: `"+r.command("resume", r.RunID)+"`")
-	case r.run.Unfinished(true):
+	}
+	// A plain resume leaves alone what failed, and the partners that wait for it.
+	failed := func(item plan.Item) bool { return r.run.Resumable(item, true) && !r.run.Resumable(item, false) }
+	if slices.ContainsFunc(r.run.Plan.Items(), failed) {
 		lines = append(lines, "To try again: `"+r.command("resume", r.RunID, "--retry-failed")+"`")
 	}
 	return lines

@@ -29,6 +29,7 @@ func (s *Survey) Check(ctx context.Context, request planner.Request) ([]plan.Ent
 	var refs []fleet.Ref
 	for _, subject := range request.Subjects {
 		refs = append(refs, subject.Ref)
+		refs = append(refs, s.PartnersMidway[subject.String()]...)
 	}
 	for _, partners := range request.Header.HAGroups {
 		refs = append(refs, partners...)

@@ -29,9 +29,10 @@ func (w *Workflow) Apply(ctx context.Context, saved *plan.Plan, recovering bool,
 	}
 	s := &sequence{
 		Workflow: w, options: options, cloud: c, direction: journal.Forward, pace: approved.Pace, title: "Plan",
-		plan: approved, recovering: recovering, excusesBlocked: approved.Pace.SkipBlocked,
+		plan: approved, excusesBlocked: approved.Pace.SkipBlocked,
 	}
 	if recovering {
+		s.recovers = setOf(approved.Moving())
 		if err := s.adopt(ctx); err != nil {
 			return Result{}, err
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/migrate"
 	"github.com/soletenant/soletenant/pkg/internal/migrate/vm"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
 // Resume finishes a run. name is an id, "latest", or empty for the only unfinished run.
@@ -51,13 +52,29 @@ func (w *Workflow) Resume(ctx context.Context, name string, retryFailed bool, op
 		if err != nil {
 			return nil, nil, err
 		}
+		blockRolledBack(p, run, review.History)
 		return p, review, sealAs(p, run.Plan.Digest)
 	}
 	result, err := s.carryOut(ctx)
 	if result.Run != nil && run.AwaitsRollback() {
-		w.User.Note("a rollback of this run is unfinished. Only `soletenant rollback " + run.ID + "` stops VMs for that, with its own consent.")
+		command := text.Command(append([]string{"soletenant"}, run.RollbackArguments()...)...)
+		w.User.Note("a rollback of this run is unfinished. Only `" + command + "` stops VMs for that, with its own consent.")
 	}
 	return result, err
+}
+
+// blockRolledBack keeps resume from sending forward what the rollback of a later run has covered.
+func blockRolledBack(p *plan.Plan, run *journal.Run, history *journal.History) {
+	p.AddFindings(func(item plan.Item) plan.Findings {
+		later := history.RolledBackBy[item.Subject]
+		if later == "" || !item.Action.Moves() || run.Track(item.Subject).Phase.Open() {
+			return nil
+		}
+		return plan.Findings{{
+			Code: plan.Drift, Severity: plan.Blocker, Message: "A later run, " + later + ", included it and has been rolled back.",
+			Remedy: "To move it after all, use `soletenant migrate`. Pass --skip-blocked to go on with the others.",
+		}}
+	})
 }
 
 // mayGoOn reports whether an unfinished item is one for resume's dispatcher.

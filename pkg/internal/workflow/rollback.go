@@ -48,7 +48,9 @@ func (w *Workflow) RollBack(ctx context.Context, asked Rollback, options RunOpti
 		case item.Kind != plan.KindVM || !needsRescue(track):
 		case inScope[item.Subject], track.Covered && track.Phase != journal.Checking:
 			s.open[item.Subject] = vm.Restore
-		case track.Phase != journal.Checking:
+		case track.Phase == journal.Checking:
+			s.open[item.Subject] = vm.Look
+		default:
 			// --only leaves it out of the rollback, but not down.
 			s.open[item.Subject] = vm.Finish
 		}
@@ -67,8 +69,8 @@ func (w *Workflow) RollBack(ctx context.Context, asked Rollback, options RunOpti
 	return s.carryOut(ctx)
 }
 
-// needsRescue reports whether a rollback has to take up a VM's attempt before it can plan. A move
-// that only lacks its health check does not: the VM is running, and is planned like any other.
+// needsRescue reports whether a rollback has to take up a VM's attempt before it can plan. It need
+// not for a move that was reported incomplete: that VM is running, and is planned like any other.
 func needsRescue(track journal.Track) bool {
 	return track.Midway() || track.Phase.Open() && track.Direction == journal.Back
 }

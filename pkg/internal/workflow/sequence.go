@@ -10,12 +10,10 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/cloud"
-	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/journal"
 	"github.com/soletenant/soletenant/pkg/internal/migrate"
 	"github.com/soletenant/soletenant/pkg/internal/migrate/vm"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
 // sequence is one command's way from a plan to a result. Commands differ only in how they fill it in.
@@ -38,8 +36,8 @@ type sequence struct {
 	open map[string]vm.Aim
 	// adoptions are what a new run has to know of those attempts.
 	adoptions []journal.Record
-	// recovering is set if the run takes the place of one whose journal is lost.
-	recovering bool
+	// recovers is nil unless the run takes the place of one whose journal is lost. It has the subjects that it takes over.
+	recovers map[string]bool
 	// retryFailed is resume's flag.
 	retryFailed bool
 	// planAgain plans whatever is left once the rescue is over.
@@ -67,8 +65,11 @@ func (s *sequence) carryOut(ctx context.Context) (result Result, err error) {
 		}
 	}()
 
-	if err := s.rescue(ctx); err != nil || s.engine != nil && s.isInterrupted() {
+	if err := s.rescue(ctx); err != nil {
 		return Result{}, err
+	}
+	if s.engine != nil && s.isInterrupted() {
+		return Result{}, nil
 	}
 	p, review, err := s.planAgain(ctx)
 	if err != nil {
@@ -93,55 +94,6 @@ func (s *sequence) isInterrupted() bool {
 	default:
 		return false
 	}
-}
-
-// rescue brings up what earlier attempts left down. It waits for no plan, and for no other run.
-func (s *sequence) rescue(ctx context.Context) error {
-	if len(s.open) == 0 || s.options.DryRun {
-		return nil
-	}
-	items := slices.DeleteFunc(s.plan.Items(), func(item plan.Item) bool {
-		_, isOpen := s.open[item.Subject]
-		return !isOpen
-	})
-	if err := s.User.Approve(ctx, s.question(s.rescueConsequences(items))); err != nil {
-		return err
-	}
-	if err := s.claimForRescue(ctx, items); err != nil {
-		return err
-	}
-	for _, record := range s.adoptions {
-		s.writer.Append(record)
-	}
-	open := maps.Clone(s.open)
-	for _, item := range items {
-		if claim := s.engine.History.Claims[item.Subject]; claim.Reason == fleet.BeingMoved {
-			s.User.Log(item.Name + ": left to run " + claim.Run + ", which is working on it")
-			delete(open, item.Subject)
-		}
-	}
-	s.engine.Rescue(ctx, vm.RescueTasks(s.engine, open))
-	return nil
-}
-
-func (s *sequence) rescueConsequences(items []plan.Item) (consequences []string) {
-	const mostNamed = 100
-	var finished, restored []string
-	for _, item := range items {
-		if s.open[item.Subject] == vm.Restore {
-			restored = append(restored, item.Name)
-		} else {
-			finished = append(finished, item.Name)
-		}
-	}
-	describe := func(names []string, fate string) {
-		if len(names) > 0 {
-			consequences = append(consequences, fmt.Sprintf("%s in mid-move (%s) will be %s", text.Count(len(names), "VM"), text.List(names, mostNamed), fate))
-		}
-	}
-	describe(finished, "started if need be, and finished or put back")
-	describe(restored, "started if need be, with the old settings")
-	return consequences
 }
 
 func (s *sequence) question(consequences []string) Question {
@@ -257,7 +209,8 @@ func (s *sequence) verdict() Verdict {
 		case run.Outcome(item.Subject).Stranded():
 			return Stranded
 		case s.direction == journal.Back:
-			asAsked = !track.AwaitsRollback() || !inScope[item.Subject]
+			givenUp := track.Outcome == journal.Incomplete && s.failedNow(item)
+			asAsked = !track.AwaitsRollback() && !givenUp || !inScope[item.Subject]
 		case track.Covered:
 			asAsked = !track.AwaitsRollback()
 		case item.Action == plan.Blocked:

@@ -14,7 +14,7 @@ import (
 // This file takes a command's claims, and with the first of them begins its session.
 
 func (s *sequence) query(thorough bool) journal.Query {
-	query := journal.Query{Endpoint: s.cloud.Endpoint, Thorough: thorough, Recovering: s.recovering}
+	query := journal.Query{Endpoint: s.cloud.Endpoint, Thorough: thorough, Recovers: s.recovers}
 	if s.writer != nil {
 		query.Own = s.writer.Run()
 	}

@@ -131,8 +131,8 @@ func (w *Workflow) review(ctx context.Context, c *cloud.Cloud, query journal.Que
 		history = store.History(ctx, query)
 	}
 	source := survey.New(c.Compute)
-	source.Claims, source.TakenBy = history.Claims, history.TakenBy
-	return &migrate.Review{Cloud: c, Survey: source, History: history, Run: query.Own, Recovering: query.Recovering}
+	source.Claims, source.TakenBy, source.PartnersMidway = history.Claims, history.TakenBy, history.PartnersMidway
+	return &migrate.Review{Cloud: c, Survey: source, History: history, Run: query.Own, Recovering: query.Recovers != nil}
 }
 
 const defaultHealthTimeout = 5 * time.Minute

@@ -27,7 +27,10 @@ func (Driver) Plan(ctx context.Context, review *migrate.Review, r, earlier *plan
 	if err != nil {
 		return nil, err
 	}
-	loan := resource.LoansOf(review.History, review.Track(string(r.Link)), r, earlier).Policy
+	if review.Recovering && !r.Adopted && earlier.ID == g.ID && hasLostRollsPolicy(g, earlier) {
+		recoverPolicy(r, earlier)
+	}
+	loan := review.History.Loans(r, review.Track(string(r.Link)), earlier).Policy
 	if loan == nil {
 		return nodes, nil
 	}
@@ -47,18 +50,44 @@ func (Driver) Plan(ctx context.Context, review *migrate.Review, r, earlier *plan
 	return nodes, nil
 }
 
+// hasLostRollsPolicy reports whether a group has, in every field, the policy that a run of the saved plan sets.
+func hasLostRollsPolicy(g *fleet.ManagedGroup, saved *plan.Resource) bool {
+	owners, err := parsePolicy(saved.Group.UpdatePolicy)
+	return err == nil && saved.Action == plan.Replace && hasPolicy(g, rollingPolicy(g.Stateful, len(g.Zones))) && !hasPolicy(g, owners)
+}
+
+// recoverPolicy is for a group whose owner has changed its template since a lost run began to roll it.
+func recoverPolicy(r, saved *plan.Resource) {
+	if r.TemplateID == saved.TemplateID {
+		r.Adopted = true
+		return
+	}
+	r.Add(plan.Finding{
+		Code: plan.Replaces, Severity: plan.Warning, Message: "The group still has the update policy that the lost run set.",
+		Remedy: "Set its own again by hand; the plan file has it as updatePolicy.",
+	})
+}
+
 // Reverse plans the group's return. One that someone has changed in mid-roll only gets its policy back.
 func (Driver) Reverse(ctx context.Context, review *migrate.Review, r *plan.Resource) ([]plan.NodeLoad, error) {
 	nodes, err := review.Survey.ReverseGroup(ctx, r)
 	track := review.Track(string(r.Link))
-	loans, _ := review.History.Loans(string(r.Link), track)
-	if err == nil && r.Findings.Has(plan.Drift) && track.Phase.Open() && loans.Policy != nil {
-		r.Action = plan.Restore
-		for i := range r.Findings {
-			r.Findings[i].Severity = plan.Warning
-		}
+	if err != nil || !r.Findings.Has(plan.Drift) || review.History.Loans(r, track, nil).Policy == nil {
+		return nodes, err
 	}
-	return nodes, err
+	// After --rollout none nobody has agreed to what a PROACTIVE policy will do once it is back.
+	if !track.Phase.Open() && !r.Want.AllowReplace {
+		r.Add(plan.Finding{
+			Code: plan.Replaces, Severity: plan.Warning, Message: "Its update policy is still kept OPPORTUNISTIC.",
+			Remedy: "Pass --allow-replace to give it PROACTIVE back, which replaces the members that are on older templates.",
+		})
+		return nodes, nil
+	}
+	r.Action = plan.Restore
+	for i := range r.Findings {
+		r.Findings[i].Severity = plan.Warning
+	}
+	return nodes, nil
 }
 
 // Consequence says what happens to the members.

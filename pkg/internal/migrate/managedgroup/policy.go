@@ -92,9 +92,11 @@ func ownersPolicy(g *fleet.ManagedGroup, loan *journal.PolicyLoan) (rawjson.Obje
 		return nil, err
 	}
 	rolling := rollingPolicy(loan.Stateful, len(g.Zones))
+	// A roll is paused even if the journal cannot say so. An owner's pause would leave our other values in place.
+	pausedByUs := loan.Paused || loan.Rolling && hasPolicy(g, paused(lent))
 	for field := range policy {
 		fromRoll := loan.Rolling && sameField(policy, rolling, field)
-		fromPause := loan.Paused && field == typeField && policy[field] == opportunistic
+		fromPause := pausedByUs && field == typeField && policy[field] == opportunistic
 		if fromRoll || fromPause {
 			policy[field] = lent[field]
 		}

@@ -34,7 +34,7 @@ func (Driver) Plan(ctx context.Context, review *migrate.Review, r, earlier *plan
 	if err != nil || r.Pool.Retire {
 		return nodes, err
 	}
-	loans := resource.LoansOf(review.History, review.Track(string(r.Link)), r, earlier)
+	loans := review.History.Loans(r, review.Track(string(r.Link)), earlier)
 	if r.Pool.Autoscaling == nil {
 		r.Pool.Autoscaling = loans.Autoscaling[r.Name]
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/wire"
 )
@@ -98,11 +99,12 @@ func (m *mover) giveCordonsBack(ctx context.Context, pool string) error {
 	return nil
 }
 
-// presumeCopyWasDrained takes a copy that is wholly cordoned, with nothing on record, for the
-// work of a rollback whose journal is elsewhere. Nobody else has reason to close it.
+// presumeCopyWasDrained takes a copy that is wholly cordoned, when no journal here knows
+// of the move, for the work of a rollback whose journal is elsewhere.
 func (m *mover) presumeCopyWasDrained(ctx context.Context, old *fleet.Pool) error {
 	name := m.Planned.Copy
-	if _, recorded := m.Loans.Cordons[name]; recorded {
+	madeByThisRun := slices.ContainsFunc(m.Track().Steps, func(s journal.Step) bool { return s.Name == plan.CreatePool })
+	if madeByThisRun || m.History.KnowsLoans(m.Planned, m.Track()) {
 		return nil
 	}
 	nodes, err := m.cluster.Kube.Nodes(ctx, name)

@@ -74,20 +74,28 @@ func (j *Job) Run(ctx context.Context) journal.Result {
 	}
 	j.fenced = j.Direction == journal.Back && slices.ContainsFunc(j.Track().Steps, func(s journal.Step) bool { return s.Unseen })
 	j.Begin(journal.Record{Direction: j.Direction, Resource: j.Approved})
-	j.Loans = LoansOf(j.History, j.Track(), j.Planned, j.Planned)
+	j.Loans = j.History.Loans(j.Planned, j.Track(), j.Planned)
 
 	remark, err := j.mover.Move(ctx)
-	// A pool whose creation failed is there all the same.
-	wrote := slices.ContainsFunc(j.Track().OwnSteps(), func(s journal.Step) bool { return s.Succeeded() || s.Name == plan.CreatePool && s.Operation != "" })
+	wrote := slices.ContainsFunc(j.Track().OwnSteps(), leavesATrace)
 	switch {
 	case err == nil:
 		return journal.Result{Outcome: j.Direction.Success(), Reason: remark}
 	case migrate.IsUnknown(err):
 		return journal.Result{Outcome: journal.Unknown, Cause: journal.NotSeen, Reason: err.Error()}
+	case IsDrift(err) && j.Direction == journal.Back && j.Action == plan.Restore:
+		// What was borrowed has been given back, and the rest is its owner's now.
+		return journal.Result{Outcome: journal.Incomplete, Cause: journal.SomeoneChanged, Reason: err.Error(), Excused: true}
 	case wrote || changedBefore:
 		return journal.Result{Outcome: journal.Incomplete, Cause: migrate.CauseOf(err), Reason: err.Error(), Unfinished: !IsDrift(err)}
 	}
 	return migrate.Untouched(err)
+}
+
+// leavesATrace reports whether a step has changed anything. A pool whose creation
+// failed is there all the same, and a cordon that failed may have closed some nodes.
+func leavesATrace(s journal.Step) bool {
+	return s.Succeeded() || s.Name == plan.CreatePool && s.Operation != "" || s.Name == plan.Cordon
 }
 
 // settleInFlight waits for a step that an earlier command left. If that failed or

@@ -211,13 +211,3 @@ func (k Kind) Verify(ctx context.Context, review *migrate.Review) (map[string]pl
 	}
 	return checks, nil
 }
-
-// LoansOf gives what has been borrowed from a resource. For a move that is taken
-// over with no journal to tell, it goes by the earlier plan.
-func LoansOf(history *journal.History, own journal.Track, r, earlier *plan.Resource) journal.Loans {
-	loans, recorded := history.Loans(string(r.Link), own)
-	if !recorded && r.Adopted {
-		return journal.PresumedLoans(earlier)
-	}
-	return loans
-}

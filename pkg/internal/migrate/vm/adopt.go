@@ -21,14 +21,21 @@ func (Kind) Adopt(ctx context.Context, review *migrate.Review, saved *plan.Plan)
 	if err := review.Survey.Fetch(ctx, refs); err != nil && len(review.Survey.VMs) == 0 {
 		return nil, err
 	}
-	operations := review.Survey.AllOperations(ctx, refs)
+	// A zone may have many thousands, which each VM must not search through.
+	operations := map[fleet.Ref][]fleet.Operation{}
+	for zone, list := range review.Survey.AllOperations(ctx, refs) {
+		for _, operation := range list.Value {
+			target := fleet.Ref{Project: zone.Project, Zone: zone.Location, Name: operation.Target.Name()}
+			operations[target] = append(operations[target], operation)
+		}
+	}
 	var records []journal.Record
 	for i := range saved.Instances {
 		e := &saved.Instances[i]
 		vm := review.Survey.VMs[e.Ref]
 		heldByAnother := review.History.Claims[e.String()].Reason == fleet.BeingMoved
 		if vm != nil && e.Action.Moves() && change.Midway(e, vm) && !heldByAnother {
-			records = append(records, adopt(e, vm, operations[e.ZonePlace()].Value)...)
+			records = append(records, adopt(e, vm, operations[e.Ref])...)
 		}
 	}
 	return records, nil

@@ -17,6 +17,8 @@ const (
 	Retry
 	// Restore brings a VM that is down up as it was before the run.
 	Restore
+	// Look leaves the health check of a VM that is up to a later command.
+	Look
 )
 
 // power is a VM's power state, and who is behind it.
@@ -208,6 +210,8 @@ func (s situation) whileAtAfter() decision {
 		return decision{verb: turnBack, cause: journal.Unhealthy}
 	case s.setback != "":
 		return leaveUnfinished(s.setback)
+	case s.aim == Look:
+		return leaveUnfinished(journal.Interrupted)
 	case !s.checked:
 		return decision{verb: check}
 	}

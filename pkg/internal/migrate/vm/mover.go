@@ -159,6 +159,9 @@ func (m *mover) takeUp(ctx context.Context) {
 	if err == nil && stepped && last.Succeeded() && track.Phase != journal.Checking {
 		err = m.readBack(ctx, last, byEarlierCommand)
 	}
+	if err == nil && !stepped && m.stoppedByALostStep(ctx) {
+		m.sight(journal.StoppedByUs)
+	}
 	m.setback = cmp.Or(err, failure)
 	// An undo is tried afresh, whatever became of its last step.
 	if track.Phase == journal.Undoing && !migrate.IsUnknown(m.setback) {
@@ -216,47 +219,6 @@ func reversed(e *plan.Entry) *plan.Entry {
 		back.Room.Groups = []fleet.Ref{e.Room.Home}
 	}
 	return &back
-}
-
-// check sees that a VM which is as asked is also well.
-func (m *mover) check(ctx context.Context) error {
-	if m.entry.Action == plan.Offline {
-		return nil
-	}
-	seat := m.locate(ctx)
-	switch {
-	case m.entry.Action == plan.Live && seat.Node == "" && len(m.entry.Room.Groups) > 0:
-		return migrate.Because(journal.NotOnNode, "it has its new affinities, but has not been seen on one of the nodes")
-	case m.Withheld.HealthCheck:
-		return migrate.Because(journal.HooksMissing, "it is running, but its health is unchecked; give --health-check or --no-hooks")
-	case m.Hooks.HealthCheck == "":
-		return nil
-	}
-	return m.checkHealth(ctx, ctx, m.Direction)
-}
-
-// checkHealth reads the VM again afterwards, since the wait may have been long.
-func (m *mover) checkHealth(ctx, waitCtx context.Context, direction journal.Direction) error {
-	unwell := m.CheckHealth(waitCtx, m.vm, direction)
-	if ctx.Err() != nil {
-		return unwell
-	}
-	return cmp.Or(m.observe(ctx), unwell)
-}
-
-func (m *mover) checkPutBack(ctx context.Context) {
-	m.checked = true
-	m.CountFailure()
-	m.EndRepair()
-	waitCtx, cancel := m.UntilRunEnds(ctx)
-	defer cancel()
-	direction := journal.Back
-	if m.Direction == journal.Back {
-		direction = journal.Forward
-	}
-	if err := m.checkHealth(ctx, waitCtx, direction); migrate.CauseOf(err) == journal.Unhealthy {
-		m.putBackUnwell = err
-	}
 }
 
 // nextChange is the first change that the VM, as last read, needs to reach the goal.

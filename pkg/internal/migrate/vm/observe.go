@@ -188,6 +188,21 @@ func (m *mover) followedBy(ctx context.Context, step journal.Step, operationType
 	operations = fleet.OperationsOn(m.entry.Ref, time.Time{}, operations)
 	ours := slices.IndexFunc(operations, func(o fleet.Operation) bool { return o.Name == step.Operation })
 	return ours >= 0 && slices.ContainsFunc(operations[ours+1:], func(o fleet.Operation) bool {
-		return o.Type == operationType && o.Done && !requestid.IsOurs(o.RequestID)
+		// A VM can read as stopped before its stop is done.
+		acted := o.Done || operationType == fleet.StopOperation
+		return o.Type == operationType && acted && !requestid.IsOurs(o.RequestID)
 	})
+}
+
+// stoppedByALostStep reports whether a request of ours has stopped the VM although no journal
+// has it, as when this one has lost its last lines.
+func (m *mover) stoppedByALostStep(ctx context.Context) bool {
+	_, claimed := m.History.Claims[m.Subject]
+	if m.vm == nil || m.power() != stoppedByOthers || claimed || m.takenBy != "" {
+		return false
+	}
+	// A list that cannot be read is no evidence.
+	operations, _ := m.Operations(ctx, m.entry.ZonePlace(), false)
+	stop, found := fleet.StopSinceLastStart(m.vm, operations)
+	return found && requestid.IsOurs(stop.RequestID)
 }

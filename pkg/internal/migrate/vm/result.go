@@ -28,6 +28,8 @@ func (m *mover) explain(cause journal.Cause) error {
 	switch {
 	case migrate.CauseOf(m.setback) == cause:
 		return m.setback
+	case cause == journal.Interrupted && m.Track().Phase == journal.Checking:
+		return migrate.Because(cause, "the run ended before it was checked")
 	case cause == journal.AnotherRun:
 		return migrate.Because(cause, "run %s has worked on it since", m.takenBy)
 	}

@@ -1,0 +1,246 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/sim"
+)
+
+// The tests in this file are about the replicas of an HA group, across commands.
+
+func TestTheLastHealthyReplicaIsLeftAlone(t *testing.T) {
+	t.Run("when the same move is run again after a kill", func(t *testing.T) {
+		play(t, pairWorld, func(s *stage) {
+			replicas := s.withReplicas()
+			replicas.fallSick("sql-1")
+			s.killInHook(replicas, "sql-1", movePair+checked)
+			r := s.do(4, movePair+checked).gave("sql-1=unchanged sql-2=skipped")
+			if s.stopped("sql-2", 0); r.entry("sql-2").Cause != "partner-not-ready" {
+				t.Errorf("the cause is %q", r.entry("sql-2").Cause)
+			}
+			replicas.recover()
+			s.do(0, "resume latest"+checked).gave("sql-1=unchanged sql-2=moved")
+		})
+	})
+	t.Run("when a rollback is run again", func(t *testing.T) {
+		play(t, pairWorld, func(s *stage) {
+			replicas := s.withReplicas()
+			s.do(0, movePair+checked)
+			replicas.fallSickWhen("sql-1", offNodes)
+			s.do(4, "rollback latest"+checked).gave("sql-1=incomplete sql-2=skipped")
+			s.do(4, "rollback latest --max-failures 5"+checked).gave("sql-1=incomplete sql-2=skipped")
+			s.stopped("sql-2", 1)
+			replicas.recover()
+			s.do(0, "rollback latest"+checked).gave("sql-1=rolled-back sql-2=rolled-back")
+		})
+	})
+	t.Run("when a rollback brings its partner up sick", func(t *testing.T) {
+		play(t, pairWorld, func(s *stage) {
+			replicas := s.withReplicas()
+			s.killAtCall(sim.After, "instances.stop", "sql-2", movePair+checked)
+			replicas.fallSick("sql-2")
+			s.do(4, "rollback latest"+checked).gave("sql-1=skipped sql-2=incomplete")
+			s.is("sql-2", "RUNNING")
+			s.stopped("sql-1", 1)
+		})
+	})
+	t.Run("when another run has put its partner back sick", func(t *testing.T) {
+		play(t, pairWorld, func(s *stage) {
+			s.withReplicas().fallSick("sql-1")
+			s.do(4, movePair+checked).gave("sql-1=rolled-back sql-2=skipped").says("once it was put back")
+			s.do(4, "migrate sql-2 --node-group prod --ha-group-label ha"+checked).gave("sql-2=skipped")
+		})
+	})
+	t.Run("when its partner's stop is queued by a dead run", func(t *testing.T) {
+		play(t, pairWorld+"faults: [{call: instances.stop, kind: queued, delay: 1m, times: 1}]", func(s *stage) {
+			s.killAtCall(sim.After, "instances.stop", "sql-1", movePair)
+			s.do(4, "migrate sql-2 --node-group prod --ha-group-label ha").gave("sql-2=skipped").says("in mid-move")
+		})
+	})
+	t.Run("when that is so, and another plan is recovered", func(t *testing.T) {
+		play(t, pairWorld+"faults: [{call: instances.stop, kind: queued, delay: 1m, times: 1}]", func(s *stage) {
+			s.do(0, "plan sql-2 --node-group prod --ha-group-label ha --out $DIR/plan")
+			s.killAtCall(sim.After, "instances.stop", "sql-1", "migrate sql-1 --node-group prod --ha-group-label ha")
+			s.do(4, "apply $DIR/plan --recover").gave("sql-2=skipped").says("in mid-move")
+		})
+	})
+	t.Run("when its partner's stop is queued by a run whose journal is elsewhere", func(t *testing.T) {
+		play(t, pairWorld+"faults: [{call: instances.stop, kind: queued, delay: 1m, times: 1}]", func(s *stage) {
+			s.killAtCall(sim.After, "instances.stop", "sql-1", movePair)
+			s.loseJournals()
+			s.do(4, "migrate sql-2 --node-group prod --ha-group-label ha").gave("sql-2=skipped").says("stop operation is in progress")
+		})
+	})
+	t.Run("when the next command is not told of the HA group", func(t *testing.T) {
+		play(t, pairWorld, func(s *stage) {
+			s.killAtCall(sim.After, "instances.stop", "sql-1", movePair)
+			s.settle()
+			s.do(3, "migrate sql-2 --node-group prod").found("sql-2", "busy").says("in one HA group with sql-1")
+			s.owner(sim.Start, "sql-1")
+			s.do(0, "migrate sql-2 --node-group prod")
+		})
+	})
+	t.Run("when its partner has fallen sick since it passed", func(t *testing.T) {
+		play(t, pairWorld, func(s *stage) {
+			replicas := s.withReplicas()
+			s.killAtCall(sim.Before, "instances.stop", "sql-2", movePair+checked)
+			replicas.fallSick("sql-1")
+			// The check fails off the nodes, which must not make sql-2 look dispensable.
+			replicas.fallSickWhen("sql-2", offNodes)
+			s.do(4, "resume"+checked).gave("sql-1=moved sql-2=skipped")
+			s.stopped("sql-2", 0)
+		})
+	})
+	t.Run("when its partner goes down while its stop is delayed", func(t *testing.T) {
+		play(t, pairWorld+"faults: [{call: instances.stop, kind: rate-limit, for: 1m}]", func(s *stage) {
+			s.when(sim.After, "instances.stop", "sql-1", func() { s.owner(sim.Stop, "sql-2") })
+			s.do(4, "migrate sql-1 --node-group prod --ha-group-label ha").gave("sql-1=skipped").says("sql-2 is TERMINATED")
+			s.stopped("sql-1", 0)
+		})
+	})
+	t.Run("when it is the sick one, and its partner has gone down", func(t *testing.T) {
+		play(t, pairWorld, func(s *stage) {
+			replicas := s.withReplicas()
+			replicas.fallSick("sql-1")
+			replicas.during = func(context.Context, string, string) { s.owner(sim.Stop, "sql-2") }
+			s.do(4, movePair+checked).gave("sql-1=incomplete sql-2=skipped")
+			s.stopped("sql-1", 1)
+		})
+	})
+}
+
+func TestAnUntouchedPartnerIsNotChecked(t *testing.T) {
+	play(t, pairWorld, func(s *stage) {
+		replicas := s.withReplicas()
+		replicas.fallSickWhen("sql-1", offNodes)
+		replicas.fallSickWhen("sql-2", offNodes)
+		s.do(0, movePair+checked)
+		if first, second := replicas.count("check", "sql-1"), replicas.count("check", "sql-2"); first != 1 || second != 1 {
+			t.Errorf("checked %d and %d times", first, second)
+		}
+	})
+}
+
+func TestAPartnerThatRestartsIsCheckedAgain(t *testing.T) {
+	play(t, pairWorld, func(s *stage) {
+		replicas := s.withReplicas()
+		s.killAtCall(sim.Before, "instances.stop", "sql-2", movePair+checked)
+		time.Sleep(time.Minute)
+		s.owner(sim.Stop, "sql-1")
+		s.owner(sim.Start, "sql-1")
+		replicas.fallSick("sql-1")
+		began := time.Now()
+		// The health timeout is the run's.
+		s.do(4, "resume --health-check check").gave("sql-1=moved sql-2=skipped").says("within 30s")
+		if time.Since(began) > time.Minute {
+			t.Errorf("it took %s", time.Since(began))
+		}
+	})
+}
+
+func TestOfTwoRunsWithAPartnerEachOneIsRefused(t *testing.T) {
+	play(t, pairWorld, func(s *stage) {
+		s.transport = slowNetwork{s.transport, 150 * time.Millisecond}
+		first := s.inBackground("migrate sql-1 --node-group prod --ha-group-label ha")
+		second := s.inBackground("migrate sql-2 --node-group prod --ha-group-label ha")
+		codes := []int{first().Code, second().Code}
+		if slices.Sort(codes); codes[0] != 0 || codes[1] != 1 && codes[1] != 3 || s.vm("sql-1").Stops+s.vm("sql-2").Stops != 1 {
+			t.Errorf("exits %v, after %d and %d stops", codes, s.vm("sql-1").Stops, s.vm("sql-2").Stops)
+		}
+	})
+	// The second run knows nothing of HA groups.
+	play(t, pairWorld, func(s *stage) {
+		first := s.inBackground("migrate sql-1 --node-group prod --ha-group-label ha")
+		time.Sleep(10 * time.Second)
+		s.do(3, "migrate sql-2 --node-group prod").found("sql-2", "busy").says("a partner of it")
+		first()
+	})
+}
+
+func TestAPartnerThatIsLeftOutStillCounts(t *testing.T) {
+	for _, narrowing := range []string{"--zone us-central1-a", "--filter name=a"} {
+		play(t, prod+"vms: [{name: a}, {name: b, zone: us-central1-b, status: TERMINATED}]", func(s *stage) {
+			s.write("pair.csv", "name,zone,ha_group\na,us-central1-a,db\nb,us-central1-b,db\n")
+			s.do(4, "migrate --from-file $DIR/pair.csv --node-group prod "+narrowing).gave("a=skipped").found("a", "ha-partner-stopped?")
+			s.wrote("", "")
+		})
+	}
+}
+
+func TestASickReplicaIsRolledBackFirst(t *testing.T) {
+	for sick, order := range map[string]string{"sql-1": "sql-1", "sql-2": "sql-2 sql-1"} {
+		play(t, pairWorld, func(s *stage) {
+			s.withReplicas().fallSickWhen(sick, onANode)
+			s.do(4, movePair+checked+" --method live")
+			r := s.do(0, "rollback latest --no-hooks")
+			if got := s.stopOrder(0); got != order || r.entry(sick).Outcome != "rolled-back" {
+				t.Errorf("stopped %s, want %s", got, order)
+			}
+		})
+	}
+}
+
+func TestAReplicaThatWaitsForRoomStillGoesFirst(t *testing.T) {
+	play(t, `groups: [{name: a, nodes: 1}, {name: b, nodes: 2}]
+vms: [{name: replica, machineType: n2-standard-80}, {name: primary}, {name: leaver, nodeGroup: a, machineType: n2-standard-80}]`, func(s *stage) {
+		s.write("rows", "name,node_group,ha_group\nreplica,a,db\nprimary,b,db\nleaver,b,\n")
+		var planned []string
+		for _, e := range s.do(0, "plan --from-file $DIR/rows").entries() {
+			planned = append(planned, e.Name)
+		}
+		s.do(0, "migrate --from-file $DIR/rows")
+		if want := "leaver replica primary"; s.stopOrder(0) != want || strings.Join(planned, " ") != want {
+			t.Errorf("planned %v, and stopped %s", planned, s.stopOrder(0))
+		}
+	})
+}
+
+func TestARollbackFindsOutWhoHasFallenSick(t *testing.T) {
+	for name, c := range map[string]struct {
+		sick     []string
+		when     func(sim.VMState) bool
+		code     int
+		outcomes string
+		order    string
+	}{
+		"the first":           {[]string{"sql-1"}, onANode, 0, "sql-1=rolled-back sql-2=rolled-back", "sql-1 sql-2"},
+		"the second":          {[]string{"sql-2"}, onANode, 0, "sql-1=rolled-back sql-2=rolled-back", "sql-2 sql-1"},
+		"the second for good": {[]string{"sql-2"}, always, 4, "sql-1=skipped sql-2=incomplete", "sql-2"},
+		"both":                {[]string{"sql-1", "sql-2"}, onANode, 0, "sql-1=rolled-back sql-2=rolled-back", "sql-1 sql-2"},
+		"both for good":       {[]string{"sql-1", "sql-2"}, always, 4, "sql-1=incomplete sql-2=skipped", "sql-1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			play(t, pairWorld, func(s *stage) {
+				replicas := s.withReplicas()
+				s.do(0, movePair+checked)
+				for _, name := range c.sick {
+					replicas.fallSickWhen(name, c.when)
+				}
+				s.do(c.code, "rollback latest"+checked).gave(c.outcomes)
+				if got := strings.TrimPrefix(s.stopOrder(0), "sql-1 sql-2 "); got != c.order {
+					t.Errorf("the rollback stopped %s, want %s", got, c.order)
+				}
+			})
+		})
+	}
+}
+
+func TestAPassDoesNotLastALongRun(t *testing.T) {
+	play(t, prod+"vms: [{name: sql, count: 2}, {name: slow}]\nfaults: [{vm: slow, call: instances.stop, kind: slow, delay: 12m}]", func(s *stage) {
+		replicas := s.withReplicas()
+		s.write("rows", "name,wave,ha_group\nsql-1,1,db\nslow,2,\nsql-2,3,db\n")
+		s.when(sim.After, "instances.stop", "slow", func() { replicas.fallSick("sql-1") })
+		s.do(4, "migrate --from-file $DIR/rows --node-group prod"+checked).gave("slow=moved sql-1=moved sql-2=skipped")
+	})
+}
+
+func TestTheAdviceAfterAFailedReplicaLeadsOn(t *testing.T) {
+	play(t, pairWorld+"faults: [{vm: sql-1, call: instances.start, kind: no-feasible-nodes, times: 1}]", func(s *stage) {
+		s.run(4, movePair+" --quiet").says("--retry-failed")
+		s.do(0, "resume --retry-failed").gave("sql-1=moved sql-2=moved")
+	})
+}

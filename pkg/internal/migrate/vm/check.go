@@ -1,0 +1,66 @@
+package vm
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/migrate"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+)
+
+// check sees that a VM which is as asked is also well.
+func (m *mover) check(ctx context.Context) error {
+	if m.entry.Action == plan.Offline {
+		return nil
+	}
+	seat := m.locate(ctx)
+	switch {
+	case m.entry.Action == plan.Live && seat.Node == "" && len(m.entry.Room.Groups) > 0:
+		return migrate.Because(journal.NotOnNode, "it has its new affinities, but has not been seen on one of the nodes")
+	case m.Withheld.HealthCheck:
+		return migrate.Because(journal.HooksMissing, "it is running, but its health is unchecked; give --health-check or --no-hooks")
+	case m.Hooks.HealthCheck == "":
+		return nil
+	}
+	ranFromOurStart := m.power() == startedByUs
+	unwell := m.checkHealth(ctx, ctx, m.Direction)
+	if ranFromOurStart && !m.turnedBack && !migrate.IsUnknown(unwell) && m.haltedByItself(ctx) {
+		m.sight(journal.StoppedByUs)
+		return migrate.Because(journal.StartFailed, "it started, but stopped by itself during the health check")
+	}
+	return unwell
+}
+
+// haltedByItself reports whether the VM has gone down since our start with no stop to account for that.
+func (m *mover) haltedByItself(ctx context.Context) bool {
+	track := m.Track()
+	start, _ := track.LastStep()
+	halted := m.vm != nil && m.vm.Status == fleet.Stopped && !track.Mark.StartedSince(m.vm)
+	return halted && !m.stoppedByAnotherSince(ctx, start)
+}
+
+// checkHealth reads the VM again afterwards, since the wait may have been long.
+func (m *mover) checkHealth(ctx, waitCtx context.Context, direction journal.Direction) error {
+	unwell := m.CheckHealth(waitCtx, m.vm, direction)
+	if ctx.Err() != nil {
+		return unwell
+	}
+	return cmp.Or(m.observe(ctx), unwell)
+}
+
+func (m *mover) checkPutBack(ctx context.Context) {
+	m.checked = true
+	m.CountFailure()
+	m.EndRepair()
+	waitCtx, cancel := m.UntilRunEnds(ctx)
+	defer cancel()
+	direction := journal.Back
+	if m.Direction == journal.Back {
+		direction = journal.Forward
+	}
+	if err := m.checkHealth(ctx, waitCtx, direction); migrate.CauseOf(err) == journal.Unhealthy {
+		m.putBackUnwell = err
+	}
+}

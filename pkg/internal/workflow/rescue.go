@@ -1,0 +1,93 @@
+package workflow
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/migrate/vm"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+// rescue brings up what earlier attempts left down. It waits for no plan, and for no other run.
+func (s *sequence) rescue(ctx context.Context) error {
+	if len(s.open) == 0 || s.options.DryRun {
+		return nil
+	}
+	items := slices.DeleteFunc(s.plan.Items(), func(item plan.Item) bool {
+		_, isOpen := s.open[item.Subject]
+		return !isOpen
+	})
+	if err := s.User.Approve(ctx, s.question(s.rescueConsequences(items))); err != nil {
+		return err
+	}
+	if err := s.claimForRescue(ctx, items); err != nil {
+		return fmt.Errorf("%w\nleft in mid-move until then, and perhaps down: %s", err, text.List(itemNames(items), mostNamed))
+	}
+	for _, record := range s.adoptions {
+		s.writer.Append(record)
+	}
+	open := maps.Clone(s.open)
+	for _, item := range items {
+		if claim := s.engine.History.Claims[item.Subject]; claim.Reason == fleet.BeingMoved {
+			s.User.Log(item.Name + ": left to run " + claim.Run + ", which is working on it")
+			delete(open, item.Subject)
+		}
+	}
+	s.engine.Rescue(ctx, vm.RescueTasks(s.engine, open))
+	return nil
+}
+
+const mostNamed = 100
+
+func itemNames(items []plan.Item) []string {
+	names := make([]string, len(items))
+	for i, item := range items {
+		names[i] = item.Name
+	}
+	return names
+}
+
+// rescueConsequences name every VM that the rescue may start, and say when it may stop one.
+func (s *sequence) rescueConsequences(items []plan.Item) (consequences []string) {
+	var finished, restored, unanswered []string
+	for _, item := range items {
+		switch s.open[item.Subject] {
+		case vm.Finish, vm.Retry:
+			finished = append(finished, item.Name)
+		case vm.Restore:
+			restored = append(restored, item.Name)
+		case vm.Look:
+		}
+		if s.hasUnansweredStop(item) {
+			unanswered = append(unanswered, item.Name)
+		}
+	}
+	describe := func(names []string, fate string) {
+		if len(names) > 0 {
+			who := fmt.Sprintf("%s in mid-move (%s)", text.Count(len(names), "VM"), text.List(names, mostNamed))
+			consequences = append(consequences, who+" will be started if need be, "+fate)
+		}
+	}
+	describe(finished, "and finished or put back")
+	if len(finished) > 0 && s.options.Hooks.HealthCheck != "" {
+		consequences = append(consequences, "one that fails the health check is stopped to be put back")
+	}
+	describe(restored, "with the old settings")
+	if len(unanswered) > 0 {
+		consequences = append(consequences,
+			"the unanswered stop of "+text.List(unanswered, mostNamed)+" is sent again if the operations cannot be listed")
+	}
+	return consequences
+}
+
+func (s *sequence) hasUnansweredStop(item plan.Item) bool {
+	if s.writer == nil {
+		return false
+	}
+	step, inFlight := s.writer.Track(item.Subject).InFlight()
+	return inFlight && step.Name == plan.Stop && step.Operation == ""
+}
