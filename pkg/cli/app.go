@@ -153,7 +153,8 @@ func (a *app) show(document *report.Document) {
 // workflow gives the command's surroundings. kubeContext, if not empty, replaces the one in a pool's plan.
 func (a *app) workflow(kubeContext string) *workflow.Workflow {
 	options := cloud.Options{
-		Project: a.project, Configuration: a.configuration, Impersonate: a.impersonate, BillingProject: a.billingProject, KubeContext: kubeContext,
+		Project: a.project, Configuration: a.configuration, Impersonate: a.impersonate,
+		BillingProject: a.billingProject, KubeContext: kubeContext,
 		Getenv: a.getenv, Network: a.transport, Kubectl: a.kubectl, UserAgent: "soletenant/" + version(), Notice: a.console.Log,
 	}
 	if a.verbosity == verbosityDebug {

@@ -99,7 +99,8 @@ func (a *app) migrate(ctx context.Context, o *migrateOptions, args []string) err
 	options := o.run.options(a)
 	options.DryRun = o.dryRun
 	flow := a.workflow("")
-	proposal, err := flow.ProposeVMs(ctx, workflow.Move{Selection: sel, PickVMs: !o.selection.selects(args), PickNodeGroup: targetless}, options)
+	move := workflow.Move{Selection: sel, PickVMs: !o.selection.selects(args), PickNodeGroup: targetless}
+	proposal, err := flow.ProposeVMs(ctx, move, options)
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,8 @@ import (
 // This file writes the plain gcloud commands that do what a step of ours does.
 
 func gcloud(verb string, vm fleet.Ref, flags ...string) string {
-	return text.Command(append([]string{"gcloud", "compute", "instances", verb, vm.Name, "--project", vm.Project, "--zone", vm.Zone}, flags...)...)
+	words := []string{"gcloud", "compute", "instances", verb, vm.Name, "--project", vm.Project, "--zone", vm.Zone}
+	return text.Command(append(words, flags...)...)
 }
 
 // withAffinities pipes in a file where no flag can say the affinities.
@@ -32,7 +33,10 @@ func withAffinities(verb string, vm fleet.Ref, affinities fleet.Affinities, flag
 
 func reserveCommands(e *plan.Entry, m Move) (commands []string) {
 	for _, p := range m.Reserve {
-		words := []string{"gcloud", "compute", "addresses", "create", p.Name, "--project", e.Project, "--region", e.Region(), "--addresses", p.Address}
+		words := []string{
+			"gcloud", "compute", "addresses", "create", p.Name,
+			"--project", e.Project, "--region", e.Region(), "--addresses", p.Address,
+		}
 		if p.Tier != "" {
 			words = append(words, "--network-tier", p.Tier)
 		}

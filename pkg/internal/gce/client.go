@@ -29,7 +29,8 @@ type waitCounts struct{ calls, operations atomic.Int64 }
 
 // New returns a client for the endpoint, which must end in a slash.
 func New(ctx context.Context, endpoint string, transport *wire.Transport) (*Client, error) {
-	api, err := compute.NewService(ctx, option.WithEndpoint(endpoint), option.WithHTTPClient(transport.HTTPClient()), option.WithLogger(wire.Silent))
+	api, err := compute.NewService(ctx,
+		option.WithEndpoint(endpoint), option.WithHTTPClient(transport.HTTPClient()), option.WithLogger(wire.Silent))
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +67,9 @@ func eachPage[R pagedRequest[R, Page], Page any](ctx context.Context, c *Client,
 }
 
 // eachRawPage is eachPage that also keeps each page's JSON while use runs.
-func eachRawPage[R pagedRequest[R, Page], Page any](ctx context.Context, c *Client, request R, body *json.RawMessage, use func(Page) string) error {
+func eachRawPage[R pagedRequest[R, Page], Page any](
+	ctx context.Context, c *Client, request R, body *json.RawMessage, use func(Page) string,
+) error {
 	const pageSize = 500
 	request = request.MaxResults(pageSize)
 	for {

@@ -23,7 +23,8 @@ func (c *Client) Lacking(ctx context.Context, vm fleet.Ref, permissions []fleet.
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(slices.Clone(permissions), func(p fleet.Permission) bool { return slices.Contains(granted.Permissions, string(p)) }), nil
+	isGranted := func(p fleet.Permission) bool { return slices.Contains(granted.Permissions, string(p)) }
+	return slices.DeleteFunc(slices.Clone(permissions), isGranted), nil
 }
 
 // MayReserve tests the permission to create an address of this name beside the

@@ -160,7 +160,9 @@ func (c *Client) GroupErrors(ctx context.Context, link fleet.Link) (log []fleet.
 // PatchGroup sets a group's template and update policy together, under the
 // fingerprint that was just read: a PROACTIVE group starts rolling at once.
 // With no template, the group keeps those that it has.
-func (c *Client) PatchGroup(ctx context.Context, g *fleet.ManagedGroup, template fleet.Link, policy rawjson.Object, intent wire.Intent) (fleet.Operation, error) {
+func (c *Client) PatchGroup(
+	ctx context.Context, g *fleet.ManagedGroup, template fleet.Link, policy rawjson.Object, intent wire.Intent,
+) (fleet.Operation, error) {
 	body := rawjson.Object{"updatePolicy": policy}
 	if template != "" {
 		version := rawjson.Object{"instanceTemplate": "https://www.googleapis.com/compute/v1/" + template}
@@ -170,7 +172,9 @@ func (c *Client) PatchGroup(ctx context.Context, g *fleet.ManagedGroup, template
 	setOrClear(body, "fingerprint", g.Fingerprint)
 	scope, empty := ScopeOf(g.Link), &compute.InstanceGroupManager{}
 	if scope.IsZone() {
-		return writeRaw(ctx, c, intent, scope, c.api.InstanceGroupManagers.Patch(scope.Project, scope.Location, g.Link.Name(), empty).RequestId(intent.RequestID), body)
+		call := c.api.InstanceGroupManagers.Patch(scope.Project, scope.Location, g.Link.Name(), empty)
+		return writeRaw(ctx, c, intent, scope, call.RequestId(intent.RequestID), body)
 	}
-	return writeRaw(ctx, c, intent, scope, c.api.RegionInstanceGroupManagers.Patch(scope.Project, scope.Location, g.Link.Name(), empty).RequestId(intent.RequestID), body)
+	call := c.api.RegionInstanceGroupManagers.Patch(scope.Project, scope.Location, g.Link.Name(), empty)
+	return writeRaw(ctx, c, intent, scope, call.RequestId(intent.RequestID), body)
 }

@@ -82,7 +82,9 @@ func templateProperties(template *fleet.Template, settings fleet.Settings) (body
 }
 
 // CopyTemplate inserts a template that differs from its source only in the settings.
-func (c *Client) CopyTemplate(ctx context.Context, source *fleet.Template, name string, settings fleet.Settings, intent wire.Intent) (fleet.Operation, error) {
+func (c *Client) CopyTemplate(
+	ctx context.Context, source *fleet.Template, name string, settings fleet.Settings, intent wire.Intent,
+) (fleet.Operation, error) {
 	body, _, err := templateProperties(source, settings)
 	if err != nil {
 		return fleet.Operation{}, err
@@ -91,9 +93,11 @@ func (c *Client) CopyTemplate(ctx context.Context, source *fleet.Template, name 
 	body["name"] = name
 	scope := ScopeOf(source.Link)
 	if scope.Location == "" {
-		return writeRaw(ctx, c, intent, scope, c.api.InstanceTemplates.Insert(scope.Project, &compute.InstanceTemplate{}).RequestId(intent.RequestID), body)
+		call := c.api.InstanceTemplates.Insert(scope.Project, &compute.InstanceTemplate{})
+		return writeRaw(ctx, c, intent, scope, call.RequestId(intent.RequestID), body)
 	}
-	return writeRaw(ctx, c, intent, scope, c.api.RegionInstanceTemplates.Insert(scope.Project, scope.Location, &compute.InstanceTemplate{}).RequestId(intent.RequestID), body)
+	call := c.api.RegionInstanceTemplates.Insert(scope.Project, scope.Location, &compute.InstanceTemplate{})
+	return writeRaw(ctx, c, intent, scope, call.RequestId(intent.RequestID), body)
 }
 
 // TemplateDifferences names the fields in which a template is not the source with the settings.

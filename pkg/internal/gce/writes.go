@@ -12,7 +12,9 @@ import (
 
 const automaticPlatform = "AUTOMATIC"
 
-func write[R wire.Request[R, *compute.Operation]](ctx context.Context, c *Client, intent wire.Intent, scope fleet.Place, request R) (fleet.Operation, error) {
+func write[R wire.Request[R, *compute.Operation]](
+	ctx context.Context, c *Client, intent wire.Intent, scope fleet.Place, request R,
+) (fleet.Operation, error) {
 	return writeRaw(ctx, c, intent, scope, request, nil)
 }
 
@@ -47,7 +49,8 @@ func (c *Client) SetPlatform(ctx context.Context, vm fleet.Ref, platform string,
 		platform = automaticPlatform
 	}
 	body := &compute.InstancesSetMinCpuPlatformRequest{MinCpuPlatform: platform}
-	return write(ctx, c, intent, vm.ZonePlace(), c.api.Instances.SetMinCpuPlatform(vm.Project, vm.Zone, vm.Name, body).RequestId(intent.RequestID))
+	call := c.api.Instances.SetMinCpuPlatform(vm.Project, vm.Zone, vm.Name, body)
+	return write(ctx, c, intent, vm.ZonePlace(), call.RequestId(intent.RequestID))
 }
 
 // SetScheduling sends the scheduling that was just read, with only our fields

@@ -34,7 +34,8 @@ type Client struct {
 
 // New returns a client for a cluster.
 func New(ctx context.Context, endpoint string, caller wire.Caller, place fleet.Place, cluster string) (*Client, error) {
-	api, err := container.NewService(ctx, option.WithEndpoint(strings.TrimSuffix(endpoint, "v1/")), option.WithHTTPClient(caller.HTTPClient()), option.WithLogger(wire.Silent))
+	api, err := container.NewService(ctx, option.WithEndpoint(strings.TrimSuffix(endpoint, "v1/")),
+		option.WithHTTPClient(caller.HTTPClient()), option.WithLogger(wire.Silent))
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +140,9 @@ func prototype(config *container.NodeConfig) (vm fleet.VM) {
 }
 
 // write sends no request id: GKE takes none, so its requests are made safe to repeat.
-func write[R wire.Request[R, *container.Operation]](ctx context.Context, c *Client, intent wire.Intent, request R, body rawjson.Object) (fleet.Operation, error) {
+func write[R wire.Request[R, *container.Operation]](
+	ctx context.Context, c *Client, intent wire.Intent, request R, body rawjson.Object,
+) (fleet.Operation, error) {
 	in, err := wire.Send(ctx, c.caller, intent, request, body)
 	if err != nil {
 		return fleet.Operation{}, err
@@ -150,7 +153,9 @@ func write[R wire.Request[R, *container.Operation]](ctx context.Context, c *Clie
 const sandboxKey = "sandbox.gke.io/runtime"
 
 // CopyPool creates a pool like the source, with the settings and size given.
-func (c *Client) CopyPool(ctx context.Context, source *fleet.Pool, name string, settings fleet.Settings, size int, intent wire.Intent) (fleet.Operation, error) {
+func (c *Client) CopyPool(
+	ctx context.Context, source *fleet.Pool, name string, settings fleet.Settings, size int, intent wire.Intent,
+) (fleet.Operation, error) {
 	pool, err := rawjson.Parse(source.Body)
 	if err != nil {
 		return fleet.Operation{}, err
@@ -186,11 +191,14 @@ func (c *Client) CopyPool(ctx context.Context, source *fleet.Pool, name string, 
 	if settings.MinNodeCPUs > 0 {
 		config.Child("soleTenantConfig")["minNodeCpus"] = settings.MinNodeCPUs
 	}
-	return write(ctx, c, intent, c.locations.Clusters.NodePools.Create(c.clusterPath(), &container.CreateNodePoolRequest{}), rawjson.Object{"nodePool": pool})
+	call := c.locations.Clusters.NodePools.Create(c.clusterPath(), &container.CreateNodePoolRequest{})
+	return write(ctx, c, intent, call, rawjson.Object{"nodePool": pool})
 }
 
 // SetAutoscaling restores a pool's autoscaling as it was read or, given nil, turns it off.
-func (c *Client) SetAutoscaling(ctx context.Context, pool string, autoscaling json.RawMessage, intent wire.Intent) (fleet.Operation, error) {
+func (c *Client) SetAutoscaling(
+	ctx context.Context, pool string, autoscaling json.RawMessage, intent wire.Intent,
+) (fleet.Operation, error) {
 	if autoscaling == nil {
 		autoscaling = json.RawMessage(`{"enabled":false}`)
 	}

@@ -76,7 +76,8 @@ const (
 
 // Causes lists them all. docs/scripting.md defines them.
 var Causes = []Cause{
-	StopFailed, StartFailed, StepFailed, NoEffect, NotSeen, Unreadable, Stalled, NotOnNode, PreStopFailed, Unhealthy, InternalError, Unrecorded,
+	StopFailed, StartFailed, StepFailed, NoEffect, NotSeen, Unreadable, Stalled, NotOnNode,
+	PreStopFailed, Unhealthy, InternalError, Unrecorded,
 	SomeoneStarted, SomeoneStopped, SomeoneChanged, Deleted, AnotherRun,
 	PartnerNotReady, HooksMissing, NotApproved, Deadline, FailureBudget, NoRoom, Halted, Interrupted, RollbackAsked,
 }

@@ -101,7 +101,10 @@ func (t *Track) apply(record Record, session int) {
 	case Reversing:
 		t.Phase, t.UndoCause, t.UndoReason, t.Outcome = Undoing, record.Cause, record.Error, ""
 	case HookBegan:
-		t.Hooks = append(t.Hooks, HookRun{Hook: record.Hook, Began: record.Time, mark: record.mark(), settings: *record.Settings, steps: len(t.Steps)})
+		t.Hooks = append(t.Hooks, HookRun{
+			Hook: record.Hook, Began: record.Time,
+			mark: record.mark(), settings: *record.Settings, steps: len(t.Steps),
+		})
 	case HookEnded:
 		run := &t.Hooks[len(t.Hooks)-1]
 		run.Ended, run.Error = record.Time, record.Error

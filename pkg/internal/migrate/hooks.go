@@ -20,7 +20,10 @@ func (a *Attempt) hookDetails(vm *fleet.VM, direction journal.Direction) hook.De
 // runHook journals a hook's run, under the VM that it is about.
 func (a *Attempt) runHook(name journal.Hook, vm *fleet.VM, run func() error) error {
 	subject := vm.Ref.String()
-	a.Journal.Append(journal.Record{Kind: journal.HookBegan, Subject: subject, Hook: name, Timestamps: journal.TimestampsOf(vm), Settings: &vm.Settings})
+	a.Journal.Append(journal.Record{
+		Kind: journal.HookBegan, Subject: subject, Hook: name,
+		Timestamps: journal.TimestampsOf(vm), Settings: &vm.Settings,
+	})
 	err := run()
 	ended := journal.Record{Kind: journal.HookEnded, Subject: subject, Hook: name}
 	if err != nil {

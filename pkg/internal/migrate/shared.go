@@ -23,7 +23,9 @@ type reading[Value any] struct {
 
 // Read returns the key's value: one read after this call began if fresh is set, and otherwise
 // any. read gets the value that was read before, if there is one.
-func (s *SharedReads[Key, Value]) Read(ctx context.Context, key Key, fresh bool, read func(previous Value) (Value, error)) (none Value, err error) {
+func (s *SharedReads[Key, Value]) Read(
+	ctx context.Context, key Key, fresh bool, read func(previous Value) (Value, error),
+) (none Value, err error) {
 	r, ticket := s.ask(key)
 	select {
 	case r.turn <- struct{}{}:

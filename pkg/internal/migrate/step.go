@@ -123,7 +123,9 @@ func (a *Attempt) complete(ctx context.Context, s Step, requestID string, how pa
 }
 
 // send makes one request, with its retries. Its error is the gate's own if the gate turned it down.
-func (a *Attempt) send(ctx context.Context, s Step, requestID string, gated bool, how passage) (operation fleet.Operation, mayHaveApplied bool, err error) {
+func (a *Attempt) send(
+	ctx context.Context, s Step, requestID string, gated bool, how passage,
+) (operation fleet.Operation, mayHaveApplied bool, err error) {
 	intent := wire.Intent{RequestID: requestID}
 	var refusal error
 	if gated {

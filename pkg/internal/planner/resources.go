@@ -36,7 +36,8 @@ func (m Making) In(project, zone string) *fleet.VM {
 func (m Making) Resolve(r *plan.Resource) {
 	want, machine := r.Want, fleet.Machine{}
 	inZones := slices.DeleteFunc(slices.Clone(want.NodeGroups), func(name string) bool {
-		return !slices.ContainsFunc(m.Snapshot.AllGroups(), func(g *fleet.NodeGroup) bool { return g.Name == name && slices.Contains(m.Zones, g.Zone) })
+		serves := func(g *fleet.NodeGroup) bool { return g.Name == name && slices.Contains(m.Zones, g.Zone) }
+		return !slices.ContainsFunc(m.Snapshot.AllGroups(), serves)
 	})
 	if len(inZones) > 0 {
 		want.NodeGroups = inZones

@@ -59,7 +59,8 @@ func New(out *console.Console, events bool, run *journal.Run, session journal.Se
 // resourceWords say what the steps of templates, managed groups and pools do. A VM's are in the table of changes.
 var resourceWords = map[plan.Step]string{
 	plan.CopyTemplate: "creating template", plan.BeginRoll: "rolling to", plan.RestorePolicy: "setting the update policy",
-	plan.CreatePool: "creating pool", plan.SetAutoscaling: "setting the autoscaling of", plan.Cordon: "cordoning", plan.Uncordon: "uncordoning",
+	plan.CreatePool: "creating pool", plan.SetAutoscaling: "setting the autoscaling of",
+	plan.Cordon: "cordoning", plan.Uncordon: "uncordoning",
 	plan.Drain: "draining", plan.DeletePool: "deleting",
 }
 

@@ -70,7 +70,8 @@ func (s *Survey) NodeGroups(ctx context.Context, place fleet.Place) ([]*fleet.No
 	if missing := s.unreachable[place.Project]; place.Location == "" && len(missing) > 0 || slices.Contains(missing, place.Location) {
 		return nil, gce.Unreachable("node groups", place.Project, missing)
 	}
-	groups := slices.DeleteFunc(slices.Clone(listed.Value), func(g *fleet.NodeGroup) bool { return place.Location != "" && g.Zone != place.Location })
+	inAnotherZone := func(g *fleet.NodeGroup) bool { return place.Location != "" && g.Zone != place.Location }
+	groups := slices.DeleteFunc(slices.Clone(listed.Value), inAnotherZone)
 	s.inspect(ctx, groups)
 	return groups, ctx.Err()
 }

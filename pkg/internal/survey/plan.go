@@ -236,6 +236,7 @@ func (s *Survey) readLostWrites(ctx context.Context, vms []*fleet.VM) {
 	lists := s.AllOperations(ctx, inDoubt)
 	for _, ref := range inDoubt {
 		write, list := s.Claims[ref.String()].LastWrite, lists[ref.ZonePlace()]
-		write.Accepted = list.Err != nil || slices.ContainsFunc(list.Value, func(o fleet.Operation) bool { return o.RequestID == write.RequestID })
+		listed := slices.ContainsFunc(list.Value, func(o fleet.Operation) bool { return o.RequestID == write.RequestID })
+		write.Accepted = listed || list.Err != nil
 	}
 }

@@ -53,7 +53,9 @@ func (s *Survey) making(ctx context.Context, r *plan.Resource, prototype fleet.V
 }
 
 // resolveRequest reads what making does, and then sets the resource's settings and its copy's name from its request.
-func (s *Survey) resolveRequest(ctx context.Context, r *plan.Resource, prototype fleet.VM, zones []string, source string, longestName int) (planner.Making, error) {
+func (s *Survey) resolveRequest(
+	ctx context.Context, r *plan.Resource, prototype fleet.VM, zones []string, source string, longestName int,
+) (planner.Making, error) {
 	m, err := s.making(ctx, r, prototype, zones, r.Want.Apply(prototype.Settings, r.Project, fleet.Machine{}).Affinities)
 	if err = cmp.Or(err, s.CheckTargets(ctx, []planner.Subject{{Ref: fleet.Ref{Project: r.Project}, Want: r.Want}})); err != nil {
 		return m, err
@@ -67,7 +69,9 @@ func (s *Survey) resolveRequest(ctx context.Context, r *plan.Resource, prototype
 	return m, nil
 }
 
-func (s *Survey) resolveCopy(ctx context.Context, r *plan.Resource, source *fleet.Template, zones []string) (m planner.Making, copied planner.Copied, err error) {
+func (s *Survey) resolveCopy(
+	ctx context.Context, r *plan.Resource, source *fleet.Template, zones []string,
+) (m planner.Making, copied planner.Copied, err error) {
 	r.Template, r.TemplateID = source.Link, source.ID
 	if m, err = s.resolveRequest(ctx, r, source.Prototype, zones, source.Link.Name(), fleet.LongestName); err != nil {
 		return m, copied, err

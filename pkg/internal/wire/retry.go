@@ -104,7 +104,9 @@ func Do[R Request[R, Reply], Reply any](ctx context.Context, caller Caller, call
 }
 
 // Send is Do for a write. A body that is not nil replaces the generated struct.
-func Send[R Request[R, Reply], Reply any](ctx context.Context, caller Caller, intent Intent, request R, body rawjson.Object) (reply Reply, err error) {
+func Send[R Request[R, Reply], Reply any](
+	ctx context.Context, caller Caller, intent Intent, request R, body rawjson.Object,
+) (reply Reply, err error) {
 	call := Call{Kind: Write, Veto: intent.Veto}
 	if body != nil {
 		if call.Body, err = body.JSON(); err != nil {

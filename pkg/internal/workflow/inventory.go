@@ -30,7 +30,9 @@ func (w *Workflow) List(ctx context.Context, selection request.Selection, mustMa
 }
 
 // Size says which nodes the selected VMs need.
-func (w *Workflow) Size(ctx context.Context, selection request.Selection, options sizing.Options) ([]sizing.Recommendation, []sizing.LeftOut, error) {
+func (w *Workflow) Size(
+	ctx context.Context, selection request.Selection, options sizing.Options,
+) ([]sizing.Recommendation, []sizing.LeftOut, error) {
 	review, subjects, err := w.find(ctx, selection, plan.DefaultPace())
 	if err != nil {
 		return nil, nil, err

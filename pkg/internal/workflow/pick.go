@@ -32,7 +32,9 @@ func (w *Workflow) pickVMs(ctx context.Context, source *survey.Survey, all []pla
 }
 
 // aboutTheGroup are the blockers that another choice of group could remove.
-var aboutTheGroup = []plan.Code{plan.NoMatchingNode, plan.MachineType, plan.Accelerators, plan.OvercommitDisabled, plan.GroupPolicy, plan.NoCapacity}
+var aboutTheGroup = []plan.Code{
+	plan.NoMatchingNode, plan.MachineType, plan.Accelerators, plan.OvercommitDisabled, plan.GroupPolicy, plan.NoCapacity,
+}
 
 // pickNodeGroup offers the groups that take at least one of the VMs, and sets the
 // one that is picked as their target.
@@ -54,11 +56,13 @@ func (w *Workflow) pickNodeGroup(ctx context.Context, source *survey.Survey, sub
 			return err
 		}
 		fitting := slices.DeleteFunc(p.Instances, func(e plan.Entry) bool {
-			return e.Zone != group.Zone || slices.ContainsFunc(aboutTheGroup, func(code plan.Code) bool { return slices.Contains(e.Findings.Blockers(), string(code)) })
+			blocks := func(code plan.Code) bool { return slices.Contains(e.Findings.Blockers(), string(code)) }
+			return e.Zone != group.Zone || slices.ContainsFunc(aboutTheGroup, blocks)
 		})
 		if free := group.Free(); len(fitting) > 0 {
 			names = append(names, group.Name)
-			options = append(options, fmt.Sprintf("%s (%s): fits %d of %d; %d vCPUs and %s free", group.Name, group.Zone, len(fitting), len(subjects), free.CPUs, text.GB(free.MemoryMB)))
+			options = append(options, fmt.Sprintf("%s (%s): fits %d of %d; %d vCPUs and %s free",
+				group.Name, group.Zone, len(fitting), len(subjects), free.CPUs, text.GB(free.MemoryMB)))
 		}
 	}
 	if len(options) == 0 {

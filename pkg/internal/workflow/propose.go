@@ -134,7 +134,10 @@ func locate(r *plan.Resource, c *cloud.Cloud) (err error) {
 // Run shows a proposal and, unless it is a dry run, asks and runs it as a new run.
 func (w *Workflow) Run(ctx context.Context, proposal *Proposal) (Result, error) {
 	p := proposal.Plan
-	s := &sequence{Workflow: w, options: proposal.options, cloud: proposal.review.Cloud, direction: journal.Forward, pace: p.Pace, title: "Plan", plan: p}
+	s := &sequence{
+		Workflow: w, options: proposal.options, cloud: proposal.review.Cloud,
+		direction: journal.Forward, pace: p.Pace, title: "Plan", plan: p,
+	}
 	s.planAgain = func(context.Context) (*plan.Plan, *migrate.Review, error) { return p, proposal.review, nil }
 	return s.carryOut(ctx)
 }

@@ -179,7 +179,7 @@ func (m mover) apply(ctx context.Context, p patch) error {
 // giveBack points the group at a template, with its owner's policy. That stays
 // paused where it would replace members with one of our templates unwatched.
 func (m mover) giveBack(ctx context.Context, target fleet.Link, pause bool) error {
-	return m.apply(ctx, patch{step: plan.RestorePolicy, template: target, policy: func(g *fleet.ManagedGroup, owners rawjson.Object) rawjson.Object {
+	policy := func(g *fleet.ManagedGroup, owners rawjson.Object) rawjson.Object {
 		wanted := target
 		if target == keepTemplate && len(g.Templates) == 1 && g.Templates[0] == m.Planned.CopyLink() {
 			wanted = g.Templates[0]
@@ -188,7 +188,8 @@ func (m mover) giveBack(ctx context.Context, target fleet.Link, pause bool) erro
 			return paused(owners)
 		}
 		return owners
-	}})
+	}
+	return m.apply(ctx, patch{step: plan.RestorePolicy, template: target, policy: policy})
 }
 
 // progress counts the members that are running with the template, and those that are not meant to have it yet.

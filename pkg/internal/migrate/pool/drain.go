@@ -125,7 +125,8 @@ func (m *mover) setCordon(ctx context.Context, pool string, names []string, cord
 		step = plan.Cordon
 	}
 	if len(names) > 0 {
-		if err := m.kubectl(ctx, step, pool, func(ctx context.Context) error { return m.cluster.Kube.SetCordon(ctx, names, cordon) }); err != nil {
+		command := func(ctx context.Context) error { return m.cluster.Kube.SetCordon(ctx, names, cordon) }
+		if err := m.kubectl(ctx, step, pool, command); err != nil {
 			return nil, err
 		}
 	}

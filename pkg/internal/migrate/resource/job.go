@@ -35,7 +35,10 @@ type Job struct {
 // Drift is the error of a resource that is at no point of its planned move.
 func (j *Job) Drift(change string) error {
 	failure := migrate.Because(journal.SomeoneChanged, "%s", change)
-	failure.Finding = &plan.Finding{Code: plan.Drift, Severity: plan.Blocker, Message: j.Name + " has changed: " + change + ".", Remedy: "It was not touched. Plan again."}
+	failure.Finding = &plan.Finding{
+		Code: plan.Drift, Severity: plan.Blocker,
+		Message: j.Name + " has changed: " + change + ".", Remedy: "It was not touched. Plan again.",
+	}
 	return failure
 }
 
@@ -105,7 +108,10 @@ func (j *Job) settleInFlight(ctx context.Context) error {
 	if !inFlight {
 		return nil
 	}
-	s := migrate.Step{Name: left.Name, Scope: j.Planned.Place(), Await: j.Await, Took: func(context.Context) (bool, error) { return false, nil }}
+	s := migrate.Step{
+		Name: left.Name, Scope: j.Planned.Place(), Await: j.Await,
+		Took: func(context.Context) (bool, error) { return false, nil },
+	}
 	if left.Name == plan.CopyTemplate {
 		s.Scope = gce.ScopeOf(j.Planned.Template)
 	}

@@ -86,6 +86,7 @@ func TestDecide(t *testing.T) {
 		{"and then checks it", []trait{undoing(journal.RollbackAsked), up, aiming(Restore)}, do(handOver)},
 		{"and tries its own way again", []trait{undoing(journal.StartFailed), down, aiming(Restore), back}, do(beginAgain)},
 		{"and plans for one that is up", []trait{up, at(atAfter), aiming(Restore)}, concludeAs(journal.Incomplete, journal.RollbackAsked)},
+		{"and leaves the check of one that it does not cover", []trait{checking, up, at(atAfter), aiming(Look)}, leaveUnfinished(journal.Interrupted)},
 
 		{"an offline move goes on", []trait{action(plan.Offline), touched, at(partway)}, do(takeStep)},
 		{"or is undone", []trait{action(plan.Offline), touched, at(partway), after(journal.StepFailed)}, undo(journal.StepFailed)},
@@ -118,7 +119,7 @@ func everySituation(yield func(situation) bool) {
 	vary(in(journal.Moving), in(journal.Checking), undoing(journal.Unhealthy))
 	vary(func(s *situation) { s.direction = journal.Forward }, back)
 	vary(action(plan.Restart), action(plan.Live), action(plan.Offline))
-	vary(aiming(Finish), aiming(Retry), aiming(Restore))
+	vary(aiming(Finish), aiming(Retry), aiming(Restore), aiming(Look))
 	vary(with(asFound), with(stoppedByUs), with(startedByUs), with(startedByOthers), with(stoppedByOthers))
 	vary(at(atBefore), at(partway), at(atAfter), at(elsewhere))
 	vary(same, after(journal.StepFailed), after(journal.StartFailed), after(journal.Unhealthy))
