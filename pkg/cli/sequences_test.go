@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -546,4 +547,20 @@ func TestClaimsFailClosed(t *testing.T) {
 			s.do(0, "resume "+first).gave("a=moved")
 		})
 	})
+}
+
+func TestARescueIsNoMeasureOfTheTimeLeft(t *testing.T) {
+	for _, next := range []string{"rollback latest", "apply $DIR/plan --recover"} {
+		play(t, prod+"vms: [{name: web, count: 3}]", func(s *stage) {
+			s.killAtCall(sim.After, "instances.stop", "web-2", "migrate web-1 web-2 web-3 --node-group prod --parallel 1 --out $DIR/plan")
+			s.settle()
+			if strings.HasPrefix(next, "apply") {
+				s.loseJournals()
+			}
+			log := s.do(0, next).Stderr
+			if !regexp.MustCompile(`web-2: .*\(\d of \d\)`).MatchString(log) {
+				t.Errorf("%s forecasts from the VM that it only brought up:\n%s", next, log)
+			}
+		})
+	}
 }

@@ -144,13 +144,19 @@ func (p *Display) begin(subject, words string) {
 }
 
 func (p *Display) end(subject string, track journal.Track) {
-	if _, worked := p.doing[subject]; worked && track.Outcome != journal.Skipped && !track.Began.Before(p.began) {
+	if _, worked := p.doing[subject]; worked && p.sawWholeMove(track) {
 		p.spent, p.timed = p.spent+track.Ended.Sub(track.Began), p.timed+1
 	}
 	delete(p.doing, subject)
 	p.active, p.done[subject] = slices.DeleteFunc(p.active, func(s string) bool { return s == subject }), true
 	// A rescue may go beyond what the session set out to do.
 	p.total = max(p.total, len(p.done))
+}
+
+// sawWholeMove reports whether an attempt's time says how long the others will take. A rescue's does not.
+func (p *Display) sawWholeMove(track journal.Track) bool {
+	foundDown := track.Attempt != nil && track.Attempt.Down
+	return track.Outcome != journal.Skipped && !track.Began.Before(p.began) && !foundDown && len(track.OwnSteps()) > 0
 }
 
 // status counts, and estimates the time left from the VMs that have finished.
