@@ -361,6 +361,70 @@ func TestAnOwnersCordonOfTheCopyIsKept(t *testing.T) {
 	})
 }
 
+func TestAnOwnersCordonOfACopyThatWasOnlyCreatedIsKept(t *testing.T) {
+	play(t, poolWorld(""), func(s *stage) {
+		cluster := s.withCluster()
+		s.do(0, movePool+" --skip-drain --name fresh")
+		for _, node := range cluster.nodes("fresh") {
+			cluster.cordoned[node] = true
+		}
+		s.withoutWrites(func() { s.do(4, drainPool+" --name fresh").says("no node of pool fresh is ready") })
+		if !cluster.cordoned[cluster.nodes("fresh")[0]] {
+			t.Errorf("the cordons are %v", cluster.cordoned)
+		}
+	})
+}
+
+func TestRecoverInventsNoLoanAfterARollback(t *testing.T) {
+	play(t, poolWorld(""), func(s *stage) {
+		cluster := s.withCluster()
+		s.do(0, drainPool+" --out $DIR/plan")
+		s.do(0, "rollback latest --allow-replace")
+		clear(cluster.drained)
+		first := cluster.nodes("apps")[0]
+		cluster.cordoned[first] = true
+		s.asOwner(http.MethodPost, poolsPath+"apps:setAutoscaling", `{"autoscaling": {"enabled": false}}`)
+		s.do(0, "apply $DIR/plan --recover")
+		s.do(0, "rollback latest --allow-replace")
+		if s.autoscales("apps") || !cluster.cordoned[first] {
+			t.Errorf("autoscales: %t, with cordons %v", s.autoscales("apps"), cluster.cordoned)
+		}
+	})
+}
+
+func TestRecoverTakesNothingOverForAPlanThatDidNothing(t *testing.T) {
+	play(t, groupWorld, func(s *stage) {
+		first := s.do(0, rollGroup).Report(t).RunID
+		s.do(0, rollGroup+" --out $DIR/plan").gave("web=unchanged")
+		last := s.do(0, "apply $DIR/plan --recover").Report(t).RunID
+		s.do(0, "rollback --allow-replace "+first)
+		s.withoutWrites(func() { s.do(0, "rollback --allow-replace "+last) })
+	})
+}
+
+func TestAnOwnersPauseIsKeptIfTheirPolicyIsLikeOurs(t *testing.T) {
+	const likeOurs = "{type: PROACTIVE, minimalAction: REPLACE, replacementMethod: SUBSTITUTE, maxSurge: {fixed: 1}, maxUnavailable: {fixed: 0}}"
+	for _, next := range []string{"resume", "rollback latest --allow-replace"} {
+		play(t, zonalNodes+"managedGroups: [{name: web, size: 3, updatePolicy: "+likeOurs+"}]", func(s *stage) {
+			s.killInRoll(rollGroup)
+			s.patchGroup(`{"updatePolicy": {"type": "OPPORTUNISTIC"}}`)
+			owners := s.policy()
+			s.do(0, next)
+			s.hasPolicy(owners)
+		})
+	}
+}
+
+func TestAnUnansweredPatchOfALaterRunIsNotTakenForAnOwners(t *testing.T) {
+	play(t, proactiveWorld, func(s *stage) {
+		s.killInRoll(rollGroup)
+		first := s.latestRun()
+		s.do(4, rollGroup+" --deadline 1999-12-31T00:00:00Z")
+		s.killInRoll("rollback latest --allow-replace")
+		s.withoutWrites(func() { s.do(4, "resume "+first).says("has worked on it since") })
+	})
+}
+
 func TestHalfACordonIsRolledBack(t *testing.T) {
 	play(t, poolWorld(""), func(s *stage) {
 		cluster := s.withCluster()

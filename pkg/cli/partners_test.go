@@ -229,12 +229,78 @@ func TestARollbackFindsOutWhoHasFallenSick(t *testing.T) {
 	}
 }
 
-func TestAPassDoesNotLastALongRun(t *testing.T) {
-	play(t, prod+"vms: [{name: sql, count: 2}, {name: slow}]\nfaults: [{vm: slow, call: instances.stop, kind: slow, delay: 12m}]", func(s *stage) {
+func TestAHealthCheckDoesNotCountForEver(t *testing.T) {
+	const (
+		world = prod + "vms: [{name: sql, count: 2}, {name: slow}]\nfaults: [{vm: slow, call: instances.stop, kind: slow, delay: 12m}]"
+		rows  = "name,wave,ha_group\nsql-1,1,db\nslow,2,\nsql-2,3,db\n"
+		move  = "migrate --from-file $DIR/rows --node-group prod" + checked
+	)
+	t.Run("a pass, across a slow wave", func(t *testing.T) {
+		play(t, world, func(s *stage) {
+			replicas := s.withReplicas()
+			s.write("rows", rows)
+			s.when(sim.After, "instances.stop", "slow", func() { replicas.fallSick("sql-1") })
+			s.do(4, move).gave("slow=moved sql-1=moved sql-2=skipped")
+		})
+	})
+	t.Run("a pass, across a slow pre-stop hook", func(t *testing.T) {
+		play(t, pairWorld, func(s *stage) {
+			replicas := s.withReplicas()
+			replicas.during = func(_ context.Context, line, name string) {
+				if line == "fail-over" && name == "sql-2" {
+					replicas.fallSick("sql-1")
+					time.Sleep(14 * time.Minute)
+				}
+			}
+			s.do(4, movePair+checked+" --pre-stop fail-over").gave("sql-1=moved sql-2=skipped")
+		})
+	})
+	t.Run("a pass, across a rate limit", func(t *testing.T) {
+		play(t, pairWorld+"faults: [{vm: sql-2, call: instances.stop, kind: rate-limit, for: 13m}]", func(s *stage) {
+			replicas := s.withReplicas()
+			s.when(sim.After, "instances.stop", "sql-2", func() { replicas.fallSick("sql-1") })
+			s.do(4, movePair+checked).gave("sql-1=moved sql-2=skipped")
+		})
+	})
+	t.Run("a failure, across a slow wave", func(t *testing.T) {
+		play(t, world, func(s *stage) {
+			replicas := s.withReplicas()
+			s.write("rows", rows)
+			s.do(0, move)
+			replicas.fallSick("sql-1")
+			s.when(sim.After, "instances.stop", "slow", func() {
+				replicas.recover()
+				replicas.fallSick("sql-2")
+			})
+			s.do(4, "rollback latest"+checked)
+			s.stopped("sql-1", 1)
+		})
+	})
+}
+
+func TestReplicasThatNeverPassedGoBackOnlyUnchecked(t *testing.T) {
+	play(t, pairWorld, func(s *stage) {
 		replicas := s.withReplicas()
-		s.write("rows", "name,wave,ha_group\nsql-1,1,db\nslow,2,\nsql-2,3,db\n")
-		s.when(sim.After, "instances.stop", "slow", func() { replicas.fallSick("sql-1") })
-		s.do(4, "migrate --from-file $DIR/rows --node-group prod"+checked).gave("slow=moved sql-1=moved sql-2=skipped")
+		s.do(0, movePair)
+		replicas.fallSickWhen("sql-1", onANode)
+		replicas.fallSickWhen("sql-2", onANode)
+		s.do(4, "rollback latest"+checked).gave("sql-1=skipped sql-2=skipped").says("--no-hooks")
+		s.do(0, "rollback latest --no-hooks").gave("sql-1=rolled-back sql-2=rolled-back")
+	})
+}
+
+func TestAFailingListOfOperationsDoesNotHoldTheGate(t *testing.T) {
+	play(t, prod+"vms: [{name: sql, count: 2, labels: {ha: sql}}, {name: web, count: 2, labels: {ha: web}}]", func(s *stage) {
+		s.withReplicas().fallSickWhen("sql-1", onANode)
+		s.when(sim.After, "instances.start", "sql-1", func() {
+			s.must(s.AddFault(sim.Fault{Call: "zoneOperations.list", Kind: sim.Unavailable}))
+		})
+		began := time.Now()
+		s.do(4, "migrate --all --node-group prod --ha-group-label ha --parallel 2 --canary 0 --max-failures 1"+checked).
+			gave("sql-1=rolled-back sql-2=skipped web-1=moved web-2=moved")
+		if took := time.Since(began); took < 3*time.Minute || took > 6*time.Minute {
+			t.Errorf("it took %s of virtual time", took)
+		}
 	})
 }
 

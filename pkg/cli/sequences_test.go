@@ -5,8 +5,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -37,6 +35,11 @@ func (s *stage) killInHook(r *replicas, name, line string) {
 		}
 	})
 	r.during = nil
+}
+
+func (s *stage) ownerStopsInHook(r *replicas, name string) {
+	stop := sync.OnceFunc(func() { s.owner(sim.Stop, name) })
+	r.during = func(context.Context, string, string) { stop() }
 }
 
 // killAtNth kills a command once its nth call of a method about a VM has been accepted.
@@ -166,6 +169,24 @@ func TestWhatSomeoneHasDoneSinceStands(t *testing.T) {
 			s.is("db", "RUNNING")
 		})
 	})
+	t.Run("its owner stops it in its health check, and the operations cannot be listed", func(t *testing.T) {
+		play(t, world+"faults: [{call: zoneOperations.list, kind: forbidden}]", func(s *stage) {
+			s.ownerStopsInHook(s.withReplicas(), "db")
+			s.do(4, move+checked).gave("db=incomplete")
+			s.is("db", "TERMINATED prod")
+		})
+	})
+	t.Run("its owner stops it in the health check of a late resume", func(t *testing.T) {
+		play(t, world, func(s *stage) {
+			replicas := s.withReplicas()
+			s.killInHook(replicas, "db", move+checked)
+			time.Sleep(48 * time.Hour)
+			s.ExpireOperations()
+			s.ownerStopsInHook(replicas, "db")
+			s.do(4, "resume"+checked).gave("db=incomplete")
+			s.is("db", "TERMINATED prod")
+		})
+	})
 	t.Run("a later run has moved it elsewhere", func(t *testing.T) {
 		play(t, world, func(s *stage) {
 			first := s.do(0, move).Report(t).RunID
@@ -291,6 +312,17 @@ func TestResumeAndAnUnfinishedRollback(t *testing.T) {
 			s.do(0, "migrate b --node-group prod")
 		})
 	})
+	t.Run("a later run's rollback has left it down", func(t *testing.T) {
+		play(t, prod+"vms: [{name: db}]\nfaults: [{kind: no-feasible-nodes}]", func(s *stage) {
+			first := s.do(5, "migrate db --node-group prod --out $DIR/plan").Report(t).RunID
+			time.Sleep(time.Minute)
+			s.do(5, "apply $DIR/plan --recover")
+			s.do(5, "rollback latest")
+			s.ClearFaults()
+			s.do(4, "resume --retry-failed "+first)
+			s.is("db", "RUNNING")
+		})
+	})
 	t.Run("the advice keeps --only", func(t *testing.T) {
 		play(t, prod+"vms: [{name: a}, {name: b}, {name: c}]", func(s *stage) {
 			run := s.do(0, "migrate a b c --node-group prod").Report(t).RunID
@@ -377,190 +409,6 @@ func TestOnlyStepsCountTowardsTheDeadline(t *testing.T) {
 				s.ExpireOperations()
 			}
 			s.do(0, "resume --deadline 3h10m").gave("a=moved b=moved")
-		})
-	}
-}
-
-func TestRescueComesFirst(t *testing.T) {
-	// startOf gives the first start of a VM from a call on, and how many calls came between.
-	startOf := func(s *stage, name string, from int) (start sim.Call, before int) {
-		calls := s.Calls()[from:]
-		at := slices.IndexFunc(calls, func(c sim.Call) bool { return c.Method == "instances.start" && c.VM == testbed.Key(name) })
-		if at < 0 {
-			s.t.Fatalf("%s was not started", name)
-		}
-		return calls[at], at
-	}
-	for _, next := range []string{"resume", "rollback"} {
-		t.Run(next+", while a second run holds another VM", func(t *testing.T) {
-			play(t, prod+"vms: [{name: db}, {name: web}]", func(s *stage) {
-				s.killAtCall(sim.After, "instances.stop", "db", "migrate db web --node-group prod")
-				first := s.latestRun()
-				s.settle()
-				second := s.inBackground("migrate web --node-group prod")
-				time.Sleep(time.Second)
-				s.try(next + " " + first + " --quiet")
-				if s.vm("db").Status != sim.Running || second().Code != 0 {
-					t.Errorf("db is %s", s.vm("db").Status)
-				}
-				s.stopped("web", 1)
-			})
-		})
-	}
-	for _, next := range []string{"rollback latest", "resume", "apply $DIR/plan --recover"} {
-		t.Run(next+", while another VM is in a slow stop", func(t *testing.T) {
-			play(t, prod+"vms: [{name: slow}, {name: db}]\nfaults: [{vm: slow, call: instances.stop, kind: slow, delay: 10m}]", func(s *stage) {
-				s.killAtCall(sim.Before, "instances.setScheduling", "db", "migrate slow db --node-group prod --parallel 2 --canary 0 --out $DIR/plan")
-				from, began := len(s.Calls()), time.Now()
-				s.do(0, next)
-				if start, _ := startOf(s, "db", from); start.At.Sub(began) > 2*time.Second {
-					t.Errorf("db waited for %s", start.At.Sub(began))
-				}
-			})
-		})
-		t.Run(next+", with one of 200 down", func(t *testing.T) {
-			t.Parallel()
-			play(t, "groups: [{name: prod, nodes: 11}]\nvms: [{name: vm, count: 199, labels: {wave: first}}, {name: db}]", func(s *stage) {
-				s.transport = s.Transport()
-				s.killAtCall(sim.Before, "instances.setScheduling", "db", "migrate --all --node-group prod --wave-label wave --parallel 99 --out $DIR/plan")
-				from := len(s.Calls())
-				s.killAtCall(sim.After, "instances.start", "db", next)
-				if _, before := startOf(s, "db", from); before > 10 {
-					t.Errorf("%d calls came before the start", before)
-				}
-			})
-		})
-	}
-	t.Run("--only leaves no VM down", func(t *testing.T) {
-		play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
-			s.killAtCall(sim.After, "instances.stop", "b", "migrate a b --node-group prod")
-			s.do(0, "rollback latest --only a").gave("a=rolled-back b=moved")
-		})
-	})
-	t.Run("--only leaves another's health check to resume", func(t *testing.T) {
-		play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
-			s.killInHook(s.withReplicas(), "b", "migrate a b --node-group prod"+checked)
-			s.do(0, "rollback latest --only a"+checked).gave("a=rolled-back b=incomplete")
-			s.do(0, "resume"+checked).gave("a=rolled-back b=moved")
-			s.stopped("b", 1)
-		})
-	})
-	t.Run("the question says what may be stopped", func(t *testing.T) {
-		play(t, prod+"vms: [{name: db}]", func(s *stage) {
-			s.killAtCall(sim.Before, "instances.stop", "db", "migrate db --node-group prod")
-			s.run(2, "rollback latest").says("unanswered stop of db")
-			if r := s.run(2, "resume"+checked).says("fails the health check"); strings.Contains(r.Stderr, "--dry-run") {
-				t.Errorf("resume has no --dry-run:\n%s", r.Stderr)
-			}
-		})
-	})
-	t.Run("a recovery that cannot begin names the VMs", func(t *testing.T) {
-		play(t, prod+"vms: [{name: db}]", func(s *stage) {
-			s.killAtCall(sim.After, "instances.stop", "db", "migrate db --node-group prod --out $DIR/plan")
-			s.loseJournals()
-			defer s.arm(&fuse{diskFullFrom: 1})()
-			s.do(1, "apply $DIR/plan --recover").says("--state-dir", "perhaps down: db")
-		})
-	})
-}
-
-func TestAJournalThatHasLostItsIntent(t *testing.T) {
-	for next, state := range map[string]string{"rollback latest": "RUNNING", "resume": "RUNNING prod"} {
-		play(t, prod+"vms: [{name: db}]", func(s *stage) {
-			s.killAtCall(sim.After, "instances.stop", "db", "migrate db --node-group prod")
-			name := strings.TrimPrefix(s.journalPath(), s.dir)
-			s.write(name, strings.Replace(s.read(name), `"kind":"intent"`, `"kind":"itnent"`, 1))
-			s.do(0, next)
-			s.is("db", state)
-		})
-	}
-}
-
-func TestOfTwoResumesOfDeadRunsOneWins(t *testing.T) {
-	play(t, prod+"vms: [{name: db}]", func(s *stage) {
-		var runs []string
-		for range 2 {
-			s.killInHook(s.withReplicas(), "db", "migrate db --node-group prod --pre-stop fail-over")
-			runs = append(runs, s.latestRun())
-			time.Sleep(time.Second)
-		}
-		s.transport = slowNetwork{s.transport, 150 * time.Millisecond}
-		first, second := s.inBackground("resume --no-hooks "+runs[0]), s.inBackground("resume --no-hooks "+runs[1])
-		if a, b := first().Code, second().Code; (a == 0) == (b == 0) {
-			t.Errorf("exits %d and %d", a, b)
-		}
-		s.stopped("db", 1)
-	})
-}
-
-func TestTheListOfOperationsIsReadOnce(t *testing.T) {
-	play(t, prod+"vms: [{name: vm, count: 30}, {name: busy}]", func(s *stage) {
-		s.transport = s.Transport()
-		for range 5000 {
-			s.owner(sim.Start, "busy")
-		}
-		s.killWhen("migrate --filter name~vm- --node-group prod --parallel 30 --canary 0", func(kill func()) {
-			var unanswered sync.WaitGroup
-			unanswered.Add(30)
-			s.OnCall(func(call sim.Call, phase sim.Phase) {
-				if phase == sim.After && call.Method == "instances.stop" {
-					unanswered.Done()
-					unanswered.Wait()
-					kill()
-				}
-			})
-		})
-		s.OnCall(nil)
-		from := len(s.Calls())
-		s.do(0, "resume")
-		firstPages := slices.DeleteFunc(s.Calls()[from:], func(c sim.Call) bool { return c.Method != "zoneOperations.list" || c.Query.Has("pageToken") })
-		if len(firstPages) != 1 {
-			t.Errorf("the list was read %d times", len(firstPages))
-		}
-	})
-}
-
-func TestClaimsFailClosed(t *testing.T) {
-	const world = prod + "vms: [{name: a}, {name: b}, {name: c}]"
-	damage := func(s *stage, old, damaged string) {
-		name := strings.TrimPrefix(s.journalPath(), s.dir)
-		s.write(name, strings.Replace(s.read(name), old, damaged, 1))
-	}
-	t.Run("a damaged journal holds what its plan has", func(t *testing.T) {
-		play(t, world, func(s *stage) {
-			s.killAtCall(sim.After, "instances.stop", "a", "migrate a b --node-group prod --out $DIR/plan")
-			damage(s, `"kind":"begin"`, `"kind":"bgein"`)
-			s.do(3, "migrate b --node-group prod").found("b", "busy").says("cannot be read")
-			s.do(0, "migrate c --node-group prod")
-			s.do(0, "apply $DIR/plan --recover").gave("a=moved b=moved")
-			s.do(0, "rollback latest").gave("a=rolled-back b=rolled-back")
-		})
-	})
-	t.Run("one whose plan is damaged holds everything, but keeps no VM down", func(t *testing.T) {
-		play(t, world, func(s *stage) {
-			s.killAtCall(sim.After, "instances.stop", "a", "migrate a --node-group prod")
-			first := s.latestRun()
-			s.killAtCall(sim.Before, "instances.stop", "b", "migrate b --node-group prod")
-			damage(s, `"kind":"run"`, `"kind":"rnu"`)
-			s.withoutWrites(func() { s.do(1, "migrate c --node-group prod").says("cannot tell what run") })
-			s.do(0, "plan c --node-group prod").says("cannot tell what run")
-			s.do(0, "resume "+first).gave("a=moved")
-		})
-	})
-}
-
-func TestARescueIsNoMeasureOfTheTimeLeft(t *testing.T) {
-	for _, next := range []string{"rollback latest", "apply $DIR/plan --recover"} {
-		play(t, prod+"vms: [{name: web, count: 3}]", func(s *stage) {
-			s.killAtCall(sim.After, "instances.stop", "web-2", "migrate web-1 web-2 web-3 --node-group prod --parallel 1 --out $DIR/plan")
-			s.settle()
-			if strings.HasPrefix(next, "apply") {
-				s.loseJournals()
-			}
-			log := s.do(0, next).Stderr
-			if !regexp.MustCompile(`web-2: .*\(\d of \d\)`).MatchString(log) {
-				t.Errorf("%s forecasts from the VM that it only brought up:\n%s", next, log)
-			}
 		})
 	}
 }

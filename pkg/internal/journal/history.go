@@ -40,9 +40,9 @@ type History struct {
 	// Blind is set if some run may hold anything at all. No claim is granted then.
 	Blind error
 
-	query      Query
-	loans      map[string]*Track
-	unfinished map[string]*Track
+	query         Query
+	loans         map[string]*Track
+	latestAttempt map[string]*Track
 }
 
 // NoHistory is the history of a store that cannot be used, for the reason given.
@@ -50,7 +50,7 @@ func NoHistory(reason error) *History {
 	return &History{
 		Claims: map[string]fleet.Claim{}, TakenBy: map[string]string{}, WrittenBy: map[string]string{}, RolledBackBy: map[string]string{},
 		Disrupted: map[string]bool{}, PartnersMidway: map[string][]fleet.Ref{},
-		Blind: reason, loans: map[string]*Track{}, unfinished: map[string]*Track{},
+		Blind: reason, loans: map[string]*Track{}, latestAttempt: map[string]*Track{},
 	}
 }
 
@@ -148,8 +148,8 @@ func (h *History) add(run *Run) {
 		if track.hasLaterLoansThan(h.loans[subject]) {
 			h.loans[subject] = track
 		}
-		if latest := h.unfinished[subject]; track.Resource != nil && (latest == nil || !track.Began.Before(latest.Began)) {
-			h.unfinished[subject] = track
+		if latest := h.latestAttempt[subject]; track.Resource != nil && (latest == nil || !track.Began.Before(latest.Began)) {
+			h.latestAttempt[subject] = track
 		}
 	}
 }
@@ -203,8 +203,11 @@ func (r *Run) cameBefore(subject string, others *Track) bool {
 
 // UnfinishedMove gives the plan of the latest attempt on a resource, if that was a move and is still open.
 func (h *History) UnfinishedMove(subject string) *plan.Resource {
-	if latest := h.unfinished[subject]; latest != nil && latest.Phase.Open() && latest.Direction == Forward {
+	if latest := h.latestAttempt[subject]; latest != nil && latest.Phase.Open() && latest.Direction == Forward {
 		return latest.Resource
 	}
 	return nil
 }
+
+// HasWorkedOn reports whether another run has made an attempt on a resource.
+func (h *History) HasWorkedOn(subject string) bool { return h.latestAttempt[subject] != nil }

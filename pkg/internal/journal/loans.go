@@ -95,8 +95,3 @@ func (h *History) Loans(r *plan.Resource, own Track, earlier *plan.Resource) Loa
 	}
 	return loans
 }
-
-// KnowsLoans reports whether any run has recorded a loan from the resource.
-func (h *History) KnowsLoans(r *plan.Resource, own Track) bool {
-	return own.Loans != nil || h.loans[string(r.Link)] != nil
-}

@@ -93,7 +93,7 @@ func (s Store) Start(ctx context.Context, p *plan.Plan) (*Writer, error) {
 func (s Store) Open(ctx context.Context, id string) (*Writer, error) {
 	log, err := s.Take(ctx, id)
 	if errors.Is(err, ErrHeld) {
-		return nil, fmt.Errorf("run %s is locked by %s. Wait for it to end; `soletenant status %[1]s` shows how far it is", id, s.holder(ctx, id))
+		return nil, s.lockedError(ctx, id)
 	}
 	if err != nil {
 		return nil, err
@@ -109,6 +109,31 @@ func (s Store) Open(ctx context.Context, id string) (*Writer, error) {
 		w.Append(Record{Kind: Ended})
 	}
 	return w, nil
+}
+
+// Preview is Open for a dry run: it neither takes the run nor writes to it.
+func (s Store) Preview(ctx context.Context, id string) (*Writer, error) {
+	run, err := s.Load(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if run.Live {
+		return nil, s.lockedError(ctx, id)
+	}
+	run.endSession()
+	return &Writer{log: noLog{}, run: run, synced: run.seq}, nil
+}
+
+// noLog is the log of a run that is only looked at.
+type noLog struct{}
+
+func (noLog) Continue(context.Context, int64) error { return errors.ErrUnsupported }
+func (noLog) Append([]byte) error                   { return errors.ErrUnsupported }
+func (noLog) Sync(context.Context) error            { return errors.ErrUnsupported }
+func (noLog) Close(context.Context) error           { return nil }
+
+func (s Store) lockedError(ctx context.Context, id string) error {
+	return fmt.Errorf("run %s is locked by %s. Wait for it to end; `soletenant status %[1]s` shows how far it is", id, s.holder(ctx, id))
 }
 
 func (s Store) holder(ctx context.Context, id string) string {

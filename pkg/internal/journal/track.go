@@ -206,10 +206,11 @@ func (t Track) LeftPreStopRun() bool {
 	return ran && !slices.ContainsFunc(t.Steps[hook.steps:], func(s Step) bool { return s.Name == plan.Stop && s.MayHaveActed() })
 }
 
-// lastWrite is when the run last began a write that succeeded; zero if it has made none.
+// lastWrite is when the run last began a write that succeeded; zero if it has made none. A resource's
+// unanswered write counts too. A VM's does not, since its claim says how to tell from a read.
 func (t Track) lastWrite() time.Time {
 	for _, step := range slices.Backward(t.Steps) {
-		if step.Succeeded() {
+		if step.Succeeded() || t.Resource != nil && step.MayHaveActed() {
 			return step.Began
 		}
 	}

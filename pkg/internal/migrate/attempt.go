@@ -23,8 +23,9 @@ type Attempt struct {
 	latest time.Time
 	// cleared is when the gate was last passed; zero once a step has used that.
 	cleared time.Time
-	// reachedGate is when the attempt first came to the gate.
-	reachedGate time.Time
+	// cameToGate is when the attempt last came to the gate, or ended a wait in it. The age of health
+	// checks is taken from then, so that slow checks of several partners cannot outdate each other for ever.
+	cameToGate time.Time
 	// sickPartner is the subject of the partner whose health has held the attempt back.
 	sickPartner string
 	// endRepair lets others be stopped again.

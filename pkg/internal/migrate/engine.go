@@ -45,10 +45,11 @@ type Engine struct {
 	// repairs counts the items that are being put back or retried; no other is stopped meanwhile.
 	repairs atomic.Int64
 
-	operations, openOperations SharedReads[fleet.Place, []fleet.Operation]
-	indexOnce                  sync.Once
-	planned                    map[fleet.Ref]*plan.Entry
-	moves                      int
+	operations SharedReads[fleet.Place, []fleet.Operation]
+	inProgress SharedReads[fleet.Place, inProgress]
+	indexOnce  sync.Once
+	planned    map[fleet.Ref]*plan.Entry
+	moves      int
 }
 
 // StepTimeout is how long one step may take.
@@ -142,13 +143,6 @@ func (e *Engine) plannedEntry(vm fleet.Ref) *plan.Entry {
 func (e *Engine) Operations(ctx context.Context, zone fleet.Place, fresh bool) ([]fleet.Operation, error) {
 	return e.operations.Read(ctx, zone, fresh, func([]fleet.Operation) ([]fleet.Operation, error) {
 		return e.Compute.Operations(ctx, zone)
-	})
-}
-
-// operationsInProgress lists at least those of a zone's operations that are not done.
-func (e *Engine) operationsInProgress(ctx context.Context, zone fleet.Place) ([]fleet.Operation, error) {
-	return e.openOperations.Read(ctx, zone, true, func([]fleet.Operation) ([]fleet.Operation, error) {
-		return e.Compute.OpenOperations(ctx, zone)
 	})
 }
 

@@ -36,10 +36,7 @@ func (a *Attempt) PassGate(ctx context.Context) error { return a.pass(ctx, a.pas
 func (a *Attempt) pass(ctx context.Context, how passage) error {
 	// Reads are made again after any wait, and if they were slow, though a slow API must not hold the item for ever.
 	const stale, mostRounds = 5 * time.Second, 4
-	a.cleared = time.Time{}
-	if a.reachedGate.IsZero() {
-		a.reachedGate = time.Now()
-	}
+	a.cleared, a.cameToGate = time.Time{}, time.Now()
 	for round := 1; ; round++ {
 		began := time.Now()
 		if err := a.checkRun(ctx, how); err != nil {
@@ -49,8 +46,8 @@ func (a *Attempt) pass(ctx context.Context, how passage) error {
 		if err != nil {
 			return err
 		}
-		if how.waitsForCalm {
-			waited = a.awaitCalm(ctx) || waited
+		if how.waitsForCalm && a.awaitCalm(ctx) {
+			waited, a.cameToGate = true, time.Now()
 		}
 		if err := a.checkRun(ctx, how); err != nil {
 			return err

@@ -3,6 +3,7 @@ package migrate
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/journal"
@@ -44,8 +45,7 @@ func (a *Attempt) checkNoStopIsPending(ctx context.Context, partners []fleet.Ref
 	for _, partner := range partners {
 		operations, read := byZone[partner.ZonePlace()]
 		if !read {
-			// A list that cannot be read is no evidence, and the plan has said that it is unchecked.
-			operations, _ = a.operationsInProgress(ctx, partner.ZonePlace())
+			operations = a.operationsInProgress(ctx, partner.ZonePlace())
 			byZone[partner.ZonePlace()] = operations
 		}
 		at := slices.IndexFunc(operations, func(o fleet.Operation) bool { return !o.Done && o.TakesDown() && o.Concerns(partner) })
@@ -58,6 +58,30 @@ func (a *Attempt) checkNoStopIsPending(ctx context.Context, partners []fleet.Ref
 		return Because(journal.PartnerNotReady, "a %s operation is in progress on its partner %s", operations[at].Type, partner.Name)
 	}
 	return nil
+}
+
+// inProgress is one reading of a zone's open operations.
+type inProgress struct {
+	operations []fleet.Operation
+	failedAt   time.Time
+}
+
+// operationsInProgress lists at least those of a zone's operations that are not done. A list that cannot
+// be read is no evidence, so it is soon given up and then left alone: an undo may be waiting for the gate.
+func (e *Engine) operationsInProgress(ctx context.Context, zone fleet.Place) []fleet.Operation {
+	const patience, rest = 30 * time.Second, 5 * time.Minute
+	reading, _ := e.inProgress.Read(ctx, zone, true, func(previous inProgress) (inProgress, error) {
+		if time.Since(previous.failedAt) < rest {
+			return previous, nil
+		}
+		operations, err := e.Compute.WithPatience(patience).OpenOperations(ctx, zone)
+		if err != nil {
+			// The end of one attempt's context says nothing about the list.
+			return inProgress{failedAt: time.Now()}, ctx.Err()
+		}
+		return inProgress{operations: operations}, nil
+	})
+	return reading.operations
 }
 
 func (a *Attempt) checkPartnerIsUp(partner *fleet.VM) error {

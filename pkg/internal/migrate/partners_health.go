@@ -9,9 +9,13 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 )
 
-// passLasts is how old a partner's pass may be when an attempt reaches the gate.
-// A pass from an earlier command never counts: people roll back because something has fallen sick.
-const passLasts = 10 * time.Minute
+// How old the result of a health check may be when an attempt comes to the gate. One from an
+// earlier command never counts: people roll back because something has fallen sick.
+const (
+	passLasts = 10 * time.Minute
+	// A VM's own failure can let it be stopped, so it has to be fresh.
+	failureLasts = time.Minute
+)
 
 // checkPartnersAreWell reports whether it ran a health check.
 func (a *Attempt) checkPartnersAreWell(ctx context.Context, partners []*fleet.VM, how passage) (ranCheck bool, err error) {
@@ -33,10 +37,19 @@ func (a *Attempt) checkPartnersAreWell(ctx context.Context, partners []*fleet.VM
 		ranCheck = ranCheck || ran
 		if !equallySick {
 			a.sickPartner = partner.Ref.String()
-			return ranCheck, Because(journal.PartnerNotReady, "its partner %s is not known to be well: %v", partner.Name, unwell)
+			return ranCheck, a.heldBackBy(partner, unwell)
 		}
 	}
 	return ranCheck, nil
+}
+
+// heldBackBy gives the way out only if neither VM is well, since that would stop a healthy one too.
+func (a *Attempt) heldBackBy(partner *fleet.VM, unwell error) error {
+	var wayOut string
+	if own, checked := a.healthSoFar(a.Subject); checked && !own.passed && a.Direction == journal.Back {
+		wayOut = "; neither has passed, and --no-hooks would put them back unchecked"
+	}
+	return Because(journal.PartnerNotReady, "its partner %s is not known to be well: %v%s", partner.Name, unwell, wayOut)
 }
 
 // hasBeenMoved reports whether the health check applies to a VM. It may be written for moved VMs only.
@@ -64,11 +77,12 @@ var errFailedJustNow = Because(journal.Unhealthy, "it did not pass the health ch
 func (a *Attempt) askHealth(ctx context.Context, vm *fleet.VM) (ran bool, unwell error) {
 	subject := vm.Ref.String()
 	track := a.Journal.Track(subject)
-	switch latest, checked := a.healthSoFar(subject); {
-	case checked && !latest.passed:
+	latest, checked := a.healthSoFar(subject)
+	switch age := a.cameToGate.Sub(latest.at); {
+	case checked && !latest.passed && age < failureLasts:
 		// Each of its partners is spared the wait for a check that has just failed.
 		return false, errFailedJustNow
-	case checked && a.reachedGate.Sub(latest.at) < passLasts && track.PassedHealthCheck(vm):
+	case checked && latest.passed && age < passLasts && track.PassedHealthCheck(vm):
 		return false, nil
 	}
 	// The hook is told where the VM is, which need not be where this attempt is going.

@@ -113,7 +113,9 @@ func (s *Survey) PlanGroup(ctx context.Context, r, earlier *plan.Resource) (*fle
 		return nil, nil, err
 	}
 	r.ID, r.Adopted = g.ID, false
-	if earlier != nil && earlier.ID == g.ID && slices.Equal(g.Templates, []fleet.Link{earlier.CopyLink()}) {
+	// A plan that found nothing to do has left no move to take over.
+	couldHaveBegun := earlier != nil && (earlier.Action.Moves() || earlier.Adopted)
+	if couldHaveBegun && earlier.ID == g.ID && slices.Equal(g.Templates, []fleet.Link{earlier.CopyLink()}) {
 		same := r.Clone()
 		same.Adopted = true
 		nodes, err := s.planGroupFrom(ctx, &same, g, earlier.Template)

@@ -32,9 +32,13 @@ func (s *sequence) rescue(ctx context.Context) error {
 	}
 	open := maps.Clone(s.open)
 	for _, item := range items {
-		if claim := s.engine.History.Claims[item.Subject]; claim.Reason == fleet.BeingMoved {
+		switch claim := s.engine.History.Claims[item.Subject]; {
+		case claim.Reason == fleet.BeingMoved:
 			s.User.Log(item.Name + ": left to run " + claim.Run + ", which is working on it")
 			delete(open, item.Subject)
+		case claim.Reason == fleet.LeftMidway && s.engine.History.RolledBackBy[item.Subject] != "":
+			// A later run took the VM over, and its rollback was cut short.
+			open[item.Subject] = vm.Restore
 		}
 	}
 	s.engine.Rescue(ctx, vm.RescueTasks(s.engine, open))

@@ -100,7 +100,11 @@ func (w *Workflow) continueRun(ctx context.Context, name string, direction journ
 	if err != nil {
 		return nil, err
 	}
-	writer, err := store.Open(ctx, id)
+	open := store.Open
+	if options.DryRun {
+		open = store.Preview
+	}
+	writer, err := open(ctx, id)
 	if err != nil {
 		return nil, err
 	}

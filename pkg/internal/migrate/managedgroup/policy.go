@@ -92,8 +92,9 @@ func ownersPolicy(g *fleet.ManagedGroup, loan *journal.PolicyLoan) (rawjson.Obje
 		return nil, err
 	}
 	rolling := rollingPolicy(loan.Stateful, len(g.Zones))
-	// A roll is paused even if the journal cannot say so. An owner's pause would leave our other values in place.
-	pausedByUs := loan.Paused || loan.Rolling && hasPolicy(g, paused(lent))
+	// A roll is paused even if the journal cannot say so. An owner's pause leaves our other values in place.
+	pausedUnrecorded := loan.Rolling && hasPolicy(g, paused(lent)) && !hasPolicy(g, paused(rolling))
+	pausedByUs := loan.Paused || pausedUnrecorded
 	for field := range policy {
 		fromRoll := loan.Rolling && sameField(policy, rolling, field)
 		fromPause := pausedByUs && field == typeField && policy[field] == opportunistic

@@ -52,7 +52,7 @@ func (m *mover) open(ctx context.Context, pool string) error {
 			return err
 		}
 		// Waiting cannot help when its owner has cordoned every node.
-		if len(nodes) > 0 && len(uncordoned(nodes)) == 0 {
+		if allCordoned(nodes) {
 			break
 		}
 	}

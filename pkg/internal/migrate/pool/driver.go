@@ -34,7 +34,14 @@ func (Driver) Plan(ctx context.Context, review *migrate.Review, r, earlier *plan
 	if err != nil || r.Pool.Retire {
 		return nodes, err
 	}
-	loans := review.History.Loans(r, review.Track(string(r.Link)), earlier)
+	track := review.Track(string(r.Link))
+	loans := review.History.Loans(r, track, earlier)
+	if _, rolledBack := loans.Cordons[r.Copy]; rolledBack && r.Adopted && !r.Pool.SkipDrain {
+		// A move opens the copy before it borrows anything. While that is closed, no lost run has borrowed.
+		if copies, err := cluster.Kube.Nodes(ctx, r.Copy); err == nil && allCordoned(copies) {
+			loans = review.History.Loans(r, track, r)
+		}
+	}
 	if r.Pool.Autoscaling == nil {
 		r.Pool.Autoscaling = loans.Autoscaling[r.Name]
 	}

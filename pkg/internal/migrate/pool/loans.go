@@ -104,11 +104,11 @@ func (m *mover) giveCordonsBack(ctx context.Context, pool string) error {
 func (m *mover) presumeCopyWasDrained(ctx context.Context, old *fleet.Pool) error {
 	name := m.Planned.Copy
 	madeByThisRun := slices.ContainsFunc(m.Track().Steps, func(s journal.Step) bool { return s.Name == plan.CreatePool })
-	if madeByThisRun || m.History.KnowsLoans(m.Planned, m.Track()) {
+	if madeByThisRun || m.Track().Loans != nil || m.History.HasWorkedOn(m.Subject) {
 		return nil
 	}
 	nodes, err := m.cluster.Kube.Nodes(ctx, name)
-	if err != nil || len(nodes) == 0 || len(uncordoned(nodes)) > 0 {
+	if err != nil || !allCordoned(nodes) {
 		return err
 	}
 	m.Loans.Cordons[name] = nil
@@ -118,6 +118,8 @@ func (m *mover) presumeCopyWasDrained(ctx context.Context, old *fleet.Pool) erro
 	m.RecordLoans()
 	return nil
 }
+
+func allCordoned(nodes []fleet.KubeNode) bool { return len(nodes) > 0 && len(uncordoned(nodes)) == 0 }
 
 func cordoned(nodes []fleet.KubeNode) []string   { return namesWhere(nodes, true) }
 func uncordoned(nodes []fleet.KubeNode) []string { return namesWhere(nodes, false) }

@@ -33,12 +33,14 @@ func (m *mover) check(ctx context.Context) error {
 	return unwell
 }
 
-// haltedByItself reports whether the VM has gone down since our start with no stop to account for that.
+// haltedByItself reports whether the VM has gone down since our start, and the operations show that nobody stopped it.
 func (m *mover) haltedByItself(ctx context.Context) bool {
-	track := m.Track()
-	start, _ := track.LastStep()
-	halted := m.vm != nil && m.vm.Status == fleet.Stopped && !track.Mark.StartedSince(m.vm)
-	return halted && !m.stoppedByAnotherSince(ctx, start)
+	if m.vm == nil || m.vm.Status != fleet.Stopped || m.Track().Mark.StartedSince(m.vm) {
+		return false
+	}
+	operations, err := m.Operations(ctx, m.entry.ZonePlace(), true)
+	_, wasStopped := fleet.StopSinceLastStart(m.vm, operations)
+	return err == nil && !wasStopped
 }
 
 // checkHealth reads the VM again afterwards, since the wait may have been long.
