@@ -229,7 +229,10 @@ func (q *sequence) meanwhile() {
 			q.tell("the journals are lost")
 			q.loseJournals()
 			q.lostJournals = true
-			q.referee.forgetJournals()
+			if q.referee.forgetJournals() {
+				// Only a read can tell of that VM, so the reads have to catch up.
+				time.Sleep(q.lag)
+			}
 			q.give(&mortal{line: "apply $DIR/plan --recover" + sequenceFlags, fuse: &fuse{}})
 		}
 	}

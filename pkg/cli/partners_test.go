@@ -310,3 +310,17 @@ func TestTheAdviceAfterAFailedReplicaLeadsOn(t *testing.T) {
 		s.do(0, "resume --retry-failed").gave("sql-1=moved sql-2=moved")
 	})
 }
+
+func TestAPartnerWhoseStopHasExpiredUnseenIsChecked(t *testing.T) {
+	play(t, pairWorld+"faults: [{vm: sql-2, call: instances.stop, kind: queued, delay: 5m, times: 1}]", func(s *stage) {
+		replicas := s.withReplicas()
+		s.do(5, movePair+checked+" --step-timeout 2m").gave("sql-1=moved sql-2=unknown")
+		s.settle()
+		s.owner(sim.Start, "sql-2")
+		replicas.fallSick("sql-2")
+		time.Sleep(2 * time.Hour)
+		s.ExpireOperations()
+		s.do(4, "rollback latest"+checked)
+		s.stopped("sql-1", 1)
+	})
+}

@@ -32,6 +32,8 @@ type judgedVM struct {
 	haGroup  string
 	// wellAfter is how many times we had restarted or moved it when it last passed the health check.
 	wellAfter int
+	// forgottenAfter is that count when the journals were last lost.
+	forgottenAfter int
 	// owedStatus is the power state that its owner last wanted.
 	owedStatus sim.Status
 	// keptStopped is set while its owner has it stopped, and stopOnRecord while an operation shows that.
@@ -106,10 +108,15 @@ func (r *referee) checkPartners(name string) {
 		}
 		if partner := r.vm(other); partner.Status != sim.Running {
 			r.foul("%s was disrupted while its partner %s was %s", name, other, partner.Status)
-		} else if disruptions(partner) > judged.wellAfter {
+		} else if judged.owesHealthCheck(partner) {
 			r.foul("%s was disrupted although %s had not been healthy since we restarted or moved it", name, other)
 		}
 	}
+}
+
+// owesHealthCheck excuses a VM that is off the target once the journals are lost: nothing shows any more that we restarted it.
+func (j *judgedVM) owesHealthCheck(vm sim.VMState) bool {
+	return disruptions(vm) > j.wellAfter && (disruptions(vm) > j.forgottenAfter || groupOf(vm) == "prod")
 }
 
 func (r *referee) checkNoPartnersWereDownTogether() {
@@ -161,22 +168,21 @@ func (r *referee) forgetOperations() {
 	}
 }
 
-// forgetJournals excuses a VM that is off the target from its health check: nothing shows any more that we restarted it.
-func (r *referee) forgetJournals() {
+// forgetJournals reports whether a VM is down that the plan file does not account for.
+func (r *referee) forgetJournals() (unaccounted bool) {
 	r.settle()
 	for name, judged := range r.vms {
-		if vm := r.vm(name); groupOf(vm) != "prod" {
-			judged.wellAfter = disruptions(vm)
-		}
+		judged.forgottenAfter = disruptions(r.vm(name))
 	}
 	// The plan file is the latest command's. If that does not restart a VM which is down, nothing says that it is owed a start.
 	planned := testbed.Result{Stdout: r.read("plan")}.Report(r.t).Instances
 	for name, judged := range r.vms {
 		restarts := slices.ContainsFunc(planned, func(e testbed.Entry) bool { return e.Name == name && e.Action == "restart" })
 		if status := r.vm(name).Status; !restarts && status != judged.owedStatus {
-			judged.owedStatus, judged.meddledWith = status, true
+			judged.owedStatus, judged.meddledWith, unaccounted = status, true, true
 		}
 	}
+	return unaccounted
 }
 
 func (r *referee) beforeCommand(line string) {
@@ -196,7 +202,7 @@ func (r *referee) afterCommands(commands []*mortal) {
 		run = only.Report(r.t).RunID
 	}
 	for _, call := range r.Calls()[r.callsSeen:] {
-		if call.Write {
+		if call.Write && call.Status != http.StatusPreconditionFailed {
 			r.vms[path.Base(call.VM)].lastWriter = run
 		}
 	}
@@ -228,6 +234,10 @@ func (r *referee) checkExit0(command *mortal, run string) {
 		case vm.Status != judged.owedStatus:
 			r.foul("exit 0 with %s %s, which is %s", e.Name, e.Outcome, vm.Status)
 		case leftOut:
+		case e.Outcome == "incomplete" && strings.Contains(groupOf(vm), "edit-"):
+			if !strings.Contains(command.line, "--skip-blocked") {
+				r.foul("exit 0 with %s incomplete, and its owner's settings", e.Name)
+			}
 		case groupOf(vm) != wantGroups && judged.ownersGroups == "":
 			r.foul("exit 0 with %s %s, which is in %q", e.Name, e.Outcome, groupOf(vm))
 		case verb == "rollback" && e.Outcome == "moved", isNew && e.Outcome != "moved" && e.Outcome != "unchanged":

@@ -211,3 +211,40 @@ func TestADryRunLeavesADeadRunsJournalAlone(t *testing.T) {
 		}
 	})
 }
+
+func TestAStepThatEndedUnwatchedIsGivenTimeToShow(t *testing.T) {
+	play(t, prod+"vms: [{name: db}]\nbehaviour: {noOperationList: true, readLag: 45s}", func(s *stage) {
+		s.killAtCall(sim.After, "instances.update", "db", "migrate db --node-group prod --method live")
+		s.settle()
+		s.do(0, "resume").gave("db=moved")
+		s.do(0, "rollback latest").gave("db=rolled-back")
+		s.is("db", "RUNNING")
+	})
+}
+
+func TestRecoverDoesNotTakeOverAVMThatItWouldLeaveDown(t *testing.T) {
+	play(t, prod+"vms: [{name: db, status: TERMINATED}]", func(s *stage) {
+		run := s.do(0, "migrate db --node-group prod --out $DIR/plan").Report(t).RunID
+		s.owner(sim.Start, "db")
+		s.killAtCall(sim.After, "instances.setScheduling", "db", "rollback latest")
+		s.settle()
+		s.withoutWrites(func() { s.do(3, "apply $DIR/plan --recover").found("db", "busy").says(run) })
+		s.do(0, "rollback "+run)
+		s.is("db", "RUNNING")
+	})
+}
+
+func TestARollbackThatKeepsAnOwnersSettingsIsNoSuccess(t *testing.T) {
+	play(t, prod+"vms: [{name: db}]\nfaults: [{call: instances.stop, kind: queued, delay: 5m}]", func(s *stage) {
+		s.do(5, "migrate db --node-group prod --step-timeout 2m")
+		s.settle()
+		s.must(s.EditVM(testbed.Key("db"), `{"scheduling": {"nodeAffinities": [
+			{"key": "compute.googleapis.com/node-name", "operator": "IN", "values": ["prod-2"]}]}}`))
+		s.do(4, "rollback latest").gave("db=incomplete")
+		s.is("db", "RUNNING prod-2")
+		s.withoutWrites(func() {
+			s.do(4, "rollback latest")
+			s.do(0, "rollback latest --skip-blocked")
+		})
+	})
+}

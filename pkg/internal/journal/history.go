@@ -19,9 +19,13 @@ type Query struct {
 	Own *Run
 	// Thorough also reads the runs that had ended cleanly before. Only loans and past restarts need that.
 	Thorough bool
-	// Recovers is nil unless the caller takes the place of a lost run. What dead runs
-	// have left open on these subjects is disregarded, since the caller takes it over.
-	Recovers map[string]bool
+	// Recovers is nil unless the caller takes the place of a lost run. It has the action that is planned for each subject.
+	Recovers map[string]plan.Action
+}
+
+// takesOver reports whether the caller will finish what a dead run has left open. Only a restart brings a VM up.
+func (q Query) takesOver(subject string, left *plan.Entry) bool {
+	return q.Recovers[subject] == plan.Restart || q.Recovers[subject] == left.Action
 }
 
 // History is what the other runs of a store say about the items, by subject.
@@ -136,7 +140,7 @@ func (h *History) add(run *Run) {
 		h.claimAll(run, *run.claims, fleet.BeingMoved, fleet.HeldAsPartner)
 	}
 	for subject, track := range run.tracks {
-		if track.Phase.Open() && track.Attempt != nil && !h.query.Recovers[subject] {
+		if track.Phase.Open() && track.Attempt != nil && !h.query.takesOver(subject, track.Attempt) {
 			h.addOpenAttempt(run, subject, track)
 		}
 		if track.Disrupted() {

@@ -179,7 +179,11 @@ func (t Track) StepTime() (total time.Duration, known bool) {
 
 // Disrupted reports whether the run has, or may have, restarted the VM or moved it live.
 func (t Track) Disrupted() bool {
-	return slices.ContainsFunc(t.Steps, func(s Step) bool { return (s.Name.Disrupts() || s.Name == plan.Start) && s.MayHaveActed() })
+	return slices.ContainsFunc(t.Steps, func(s Step) bool {
+		// The operation of a step that was accepted may have expired before anyone looked.
+		acceptedUnseen := s.Unseen && s.Operation != ""
+		return (s.Name.Disrupts() || s.Name == plan.Start) && (s.MayHaveActed() || acceptedUnseen)
+	})
 }
 
 // LastRunOf finds the latest run of a hook.

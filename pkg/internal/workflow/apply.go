@@ -32,7 +32,10 @@ func (w *Workflow) Apply(ctx context.Context, saved *plan.Plan, recovering bool,
 		plan: approved, excusesBlocked: approved.Pace.SkipBlocked,
 	}
 	if recovering {
-		s.recovers = setOf(approved.Moving())
+		s.recovers = map[string]plan.Action{}
+		for _, item := range approved.Items() {
+			s.recovers[item.Subject] = item.Action
+		}
 		if err := s.adopt(ctx); err != nil {
 			return Result{}, err
 		}

@@ -36,8 +36,8 @@ type sequence struct {
 	open map[string]vm.Aim
 	// adoptions are what a new run has to know of those attempts.
 	adoptions []journal.Record
-	// recovers is nil unless the run takes the place of one whose journal is lost. It has the subjects that it takes over.
-	recovers map[string]bool
+	// recovers is nil unless the run takes the place of one whose journal is lost. It has each subject's action.
+	recovers map[string]plan.Action
 	// retryFailed is resume's flag.
 	retryFailed bool
 	// planAgain plans whatever is left once the rescue is over.
@@ -209,7 +209,7 @@ func (s *sequence) verdict() Verdict {
 		case run.Outcome(item.Subject).Stranded():
 			return Stranded
 		case s.direction == journal.Back:
-			givenUp := track.Outcome == journal.Incomplete && s.failedNow(item)
+			givenUp := track.Outcome == journal.Incomplete && (s.failedNow(item) || keepsOwnersSettings(track) && !s.excusesBlocked)
 			asAsked = !track.AwaitsRollback() && !givenUp || !inScope[item.Subject]
 		case track.Covered:
 			asAsked = !track.AwaitsRollback()
@@ -223,6 +223,13 @@ func (s *sequence) verdict() Verdict {
 		}
 	}
 	return verdict
+}
+
+// keepsOwnersSettings reports whether a VM was left with what someone gave it in mid-move. There is
+// nothing of ours to put back, but it is no more as it was than one that is blocked for drift.
+func keepsOwnersSettings(track journal.Track) bool {
+	seenInAMove := track.Attempt != nil && track.Seen != nil && track.Direction == journal.Forward
+	return seenInAMove && track.Cause != journal.AnotherRun && !track.Seen.Settings.Equal(track.Attempt.Before)
 }
 
 func setOf(subjects []string) map[string]bool {

@@ -33,7 +33,8 @@ func (Kind) Adopt(ctx context.Context, review *migrate.Review, saved *plan.Plan)
 	for i := range saved.Instances {
 		e := &saved.Instances[i]
 		vm := review.Survey.VMs[e.Ref]
-		heldByAnother := review.History.Claims[e.String()].Reason == fleet.BeingMoved
+		claim := review.History.Claims[e.String()]
+		heldByAnother := claim.Reason == fleet.BeingMoved || claim.LeftDown
 		if vm != nil && e.Action.Moves() && change.Midway(e, vm) && !heldByAnother {
 			records = append(records, adopt(e, vm, operations[e.Ref])...)
 		}

@@ -89,7 +89,11 @@ func (m *mover) readBack(ctx context.Context, step journal.Step, sentBy sender) 
 	}
 	keepsDown := row.Copy != nil && m.entry.Action == plan.Restart
 	patience := m.StepTimeout() - time.Since(step.Ended)
-	longAgo := sentBy == byEarlierCommand && (patience <= 0 || step.Late)
+	if step.Late {
+		// It may have ended at any moment since it began.
+		patience = m.StepTimeout() - time.Since(step.Began)
+	}
+	longAgo := sentBy == byEarlierCommand && patience <= 0
 	switch {
 	case longAgo:
 		patience = min(m.StepTimeout(), leastPatience)
