@@ -18,7 +18,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/sim"
 )
 
-var seeds = flag.Int("seeds", 300, "how many seeds TestChaos runs")
+var seeds = flag.Int("seeds", 300, "how many seeds the chaos tests run")
 
 // TestChaos mixes every fault over random fleets, and checks the promises from
 // the simulator's side. To repeat one seed: go test ./pkg/cli -run 'TestChaos/^17$' -seeds 18.

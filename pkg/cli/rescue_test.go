@@ -244,6 +244,7 @@ func TestARollbackThatKeepsAnOwnersSettingsIsNoSuccess(t *testing.T) {
 		s.is("db", "RUNNING prod-2")
 		s.withoutWrites(func() {
 			s.do(4, "rollback latest")
+			s.do(4, "resume latest")
 			s.do(0, "rollback latest --skip-blocked")
 		})
 	})

@@ -204,15 +204,17 @@ func (s *sequence) verdict() Verdict {
 	verdict := AsAsked
 	for _, item := range run.Plan.Items() {
 		track := run.Track(item.Subject)
+		incomplete := track.Outcome == journal.Incomplete
+		leftToOwner := incomplete && keepsOwnersSettings(track) && !s.excusesBlocked
 		var asAsked bool
 		switch {
 		case run.Outcome(item.Subject).Stranded():
 			return Stranded
 		case s.direction == journal.Back:
-			givenUp := track.Outcome == journal.Incomplete && (s.failedNow(item) || keepsOwnersSettings(track) && !s.excusesBlocked)
+			givenUp := leftToOwner || incomplete && s.failedNow(item)
 			asAsked = !track.AwaitsRollback() && !givenUp || !inScope[item.Subject]
 		case track.Covered:
-			asAsked = !track.AwaitsRollback()
+			asAsked = !track.AwaitsRollback() && !leftToOwner
 		case item.Action == plan.Blocked:
 			asAsked = run.Plan.Pace.SkipBlocked || s.pace.SkipBlocked
 		default:
