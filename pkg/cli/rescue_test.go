@@ -249,3 +249,16 @@ func TestARollbackThatKeepsAnOwnersSettingsIsNoSuccess(t *testing.T) {
 		})
 	})
 }
+
+func TestRecoverWaitsForALostLiveMoveToShow(t *testing.T) {
+	play(t, prod+"vms: [{name: db}]\nbehaviour: {readLag: 45s}", func(s *stage) {
+		s.killAtCall(sim.After, "instances.update", "db", "migrate db --node-group prod --method live --out $DIR/plan")
+		s.settle()
+		s.loseJournals()
+		s.do(0, "apply $DIR/plan --recover")
+		s.is("db", "RUNNING prod")
+		s.do(0, "rollback latest").gave("db=rolled-back")
+		s.is("db", "RUNNING")
+		s.do(0, "apply $DIR/plan --recover").gave("db=moved")
+	})
+}

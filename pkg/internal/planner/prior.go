@@ -39,6 +39,8 @@ func recheck(e *plan.Entry, subject Subject, vm *fleet.VM) {
 	down := subject.Owed == fleet.Running && vm.Status != fleet.Running
 	switch {
 	case drift == "":
+		// A lost live move may not show yet.
+		e.Adopted = prior.Adopted && prior.Action == plan.Live
 	case prior.Adopted && midway && down:
 		e.Adopted, e.Down, e.Before, e.Status, e.ExternalIPs = true, true, prior.Before, prior.Status, prior.ExternalIPs
 	case prior.Adopted && midway && vm.Status == prior.Status:

@@ -54,7 +54,9 @@ func adopt(e *plan.Entry, vm *fleet.VM, operations []fleet.Operation) []journal.
 		return nil
 	}
 	last, inFlight := lastWrite(e, vm, operations)
-	e.Adopted = down || !vm.Settings.Equal(e.Before)
+	// A live move that the read does not show was either a rollback's, or has only just ended.
+	mayHaveMoved := e.Action == plan.Live && plan.Step(last.Type) == plan.MoveLive && requestid.IsOurs(last.RequestID)
+	e.Adopted = down || !vm.Settings.Equal(e.Before) || mayHaveMoved
 	if !down && !inFlight {
 		if vm.Settings.Equal(e.After) {
 			e.Action = plan.None

@@ -147,7 +147,8 @@ func (m *mover) worthRepeating(class fleet.Class, tries int, spent time.Duration
 		// A rollback can still return to its node, so it does not wait as long.
 		return m.Undoing() || m.Direction == journal.Back && spent < 2*time.Minute
 	case fleet.Stale:
-		return tries < 6
+		// An earlier attempt's own write may be what the reads have yet to show.
+		return tries < 6 || m.entry.Adopted
 	case fleet.NotReady, fleet.ServerFault, fleet.RateLimited:
 		return m.Undoing() || tries < 3 && spent < time.Minute
 	}
