@@ -16,8 +16,10 @@ type dispatcher struct {
 	*Engine
 	direction journal.Direction
 	// turn is each attempt's place in the order, and waiting those that have not begun.
-	turn            map[*Attempt]int
-	waiting, flying []*Attempt
+	turn    map[*Attempt]int
+	waiting []*Attempt
+	// flying attempts belong to their own goroutines. Only their Item may be read here, since it never changes.
+	flying []*Attempt
 	// partners queues the members of each HA group that have yet to end, in the order given.
 	partners map[string][]*Attempt
 	landings chan landing

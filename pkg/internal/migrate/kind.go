@@ -68,7 +68,7 @@ type Task struct {
 }
 
 // InService reports whether the task moves a VM that is running.
-func (t Task) InService() bool { return t.Action == plan.Restart || t.Action == plan.Live }
+func (t *Task) InService() bool { return t.Action == plan.Restart || t.Action == plan.Live }
 
 // Work is the part of an attempt that is particular to its kind.
 type Work interface {
