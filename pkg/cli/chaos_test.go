@@ -41,6 +41,8 @@ type chaos struct {
 	meddled string
 	// sabotaged is set if starts are made to fail, or room is taken.
 	sabotaged bool
+	// keptPlatform is the VM whose platform only seems to be cleared. That looks like a lagging read, so it is started.
+	keptPlatform string
 	log       []string
 }
 
@@ -128,6 +130,9 @@ func (c *chaos) addFaults() {
 		default:
 			fault.Call = pick(c.random, append(writes, "zoneOperations.wait", "instances.get")...)
 			fault.Kind = pick(c.random, sim.InternalError, sim.TooManyRequests, sim.Reset, sim.LostReply, sim.Truncated, sim.Hang)
+		}
+		if fault.Call == "instances.setMinCpuPlatform" && fault.Kind == sim.NoEffect && fault.Times > 1 {
+			c.keptPlatform = fault.VM
 		}
 		c.must(c.AddFault(fault))
 		c.log = append(c.log, fmt.Sprintf("fault %+v", fault))
@@ -273,7 +278,8 @@ func (c *chaos) checkEnd(planned result, rolledBack bool) {
 	for _, vm := range c.ours() {
 		was := c.original[vm.Name]
 		// Know before stopping.
-		if planned.entry(vm.Name).Action == "blocked" && len(c.writes(vm.Name)) > 0 || !c.sabotaged && vm.RefusedStarts > 0 {
+		mayBeRefused := c.sabotaged || vm.Name == c.keptPlatform
+		if planned.entry(vm.Name).Action == "blocked" && len(c.writes(vm.Name)) > 0 || !mayBeRefused && vm.RefusedStarts > 0 {
 			c.t.Errorf("%s, planned as %s, got %d writes and %d refused starts", vm.Name, planned.entry(vm.Name).Action, len(c.writes(vm.Name)), vm.RefusedStarts)
 		}
 		// Strand nothing.

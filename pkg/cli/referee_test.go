@@ -168,7 +168,7 @@ func (r *referee) forgetOperations() {
 	}
 }
 
-// forgetJournals reports whether a VM is down that the plan file does not account for.
+// forgetJournals reports whether a VM has been stopped, or moved live, in a way that the plan file does not account for.
 func (r *referee) forgetJournals() (unaccounted bool) {
 	r.settle()
 	for name, judged := range r.vms {
@@ -177,9 +177,15 @@ func (r *referee) forgetJournals() (unaccounted bool) {
 	// The plan file is the latest command's. If that does not restart a VM which is down, nothing says that it is owed a start.
 	planned := testbed.Result{Stdout: r.read("plan")}.Report(r.t).Instances
 	for name, judged := range r.vms {
-		restarts := slices.ContainsFunc(planned, func(e testbed.Entry) bool { return e.Name == name && e.Action == "restart" })
-		if status := r.vm(name).Status; !restarts && status != judged.owedStatus {
-			judged.owedStatus, judged.meddledWith, unaccounted = status, true, true
+		isPlanned := func(action string) bool {
+			return slices.ContainsFunc(planned, func(e testbed.Entry) bool { return e.Name == name && e.Action == action })
+		}
+		vm := r.vm(name)
+		if !isPlanned("restart") && vm.Status != judged.owedStatus {
+			judged.owedStatus, judged.meddledWith, unaccounted = vm.Status, true, true
+		}
+		if !isPlanned("live") && vm.LiveMoves > 0 {
+			unaccounted = true
 		}
 	}
 	return unaccounted

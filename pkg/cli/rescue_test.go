@@ -262,3 +262,24 @@ func TestRecoverWaitsForALostLiveMoveToShow(t *testing.T) {
 		s.do(0, "apply $DIR/plan --recover").gave("db=moved")
 	})
 }
+
+func TestAVMThatIsLeftHalfChangedCanGoEitherWay(t *testing.T) {
+	const world = prod + `vms: [{name: db, minCpuPlatform: Intel Cascade Lake}]
+faults: [{call: instances.setScheduling, kind: no-effect, times: 1}]`
+	for command, want := range map[string]struct{ outcome, state, platform string }{
+		"resume latest --retry-failed": {"db=moved", "RUNNING prod", ""},
+		"rollback latest":              {"db=rolled-back", "RUNNING", "Intel Cascade Lake"},
+	} {
+		t.Run(command, func(t *testing.T) {
+			play(t, world, func(s *stage) {
+				s.run(4, "migrate db --node-group prod --clear-min-cpu-platform --quiet").says("incomplete", "had no effect", "--retry-failed")
+				s.withoutWrites(func() { s.do(4, "resume latest") })
+				s.do(0, command).gave(want.outcome)
+				s.is("db", want.state)
+				if got := s.vm("db").MinCpuPlatform; got != want.platform {
+					t.Errorf("the platform is %q, want %q", got, want.platform)
+				}
+			})
+		})
+	}
+}

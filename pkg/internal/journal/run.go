@@ -88,7 +88,7 @@ func (r *Run) Resumable(item plan.Item, retryFailed bool) bool {
 		return true
 	case t.Covered || !item.Action.Moves():
 		return false
-	case t.Outcome == Failed, t.Outcome == RolledBack, t.Outcome == Incomplete && !t.Changed:
+	case t.Outcome == Failed, t.Outcome == RolledBack, t.Outcome == Incomplete && (!t.Changed || t.LeftHalfChanged()):
 		return retryFailed
 	}
 	return t.Outcome != Moved && t.Outcome != Unchanged && t.Outcome != Incomplete

@@ -135,6 +135,15 @@ type Track struct {
 // is only incomplete was not: its VM is running, or its roll is paused.
 func (t Track) Midway() bool { return t.Phase.Open() && t.Outcome != Incomplete }
 
+// LeftHalfChanged reports whether a VM is up with only some of its new settings, because a write had no effect.
+func (t Track) LeftHalfChanged() bool {
+	if t.Phase != Closed || !t.Changed || t.Attempt == nil || t.Seen == nil || t.Cause == SomeoneChanged {
+		return false
+	}
+	doubted := slices.ContainsFunc(t.OwnSteps(), func(s Step) bool { return s.Doubted })
+	return doubted && t.Seen.Status == fleet.Running && !t.Seen.Settings.Equal(t.Attempt.After)
+}
+
 // AwaitsRollback reports whether a rollback has yet to put the item back.
 func (t Track) AwaitsRollback() bool { return t.Covered && t.Changed && !t.Excused }
 

@@ -223,7 +223,7 @@ func (s situation) cause() journal.Cause {
 	switch {
 	case s.phase == journal.Undoing:
 		return s.undoCause
-	case s.doubted && s.position == atBefore:
+	case s.doubted && (s.position == atBefore || s.position == partway):
 		return journal.NoEffect
 	case s.power == startedByOthers && !s.edited:
 		return journal.SomeoneStarted

@@ -29,6 +29,10 @@ func (Kind) Recheck(ctx context.Context, review *migrate.Review, approved, into 
 		if s.Prior.Down && review.DryRun {
 			s.Owed = s.Prior.Status
 		}
+		if review.Track(s.String()).LeftHalfChanged() {
+			s.Prior = new(*s.Prior)
+			s.Prior.Adopted = true
+		}
 	}
 	return planInto(ctx, review, planner.Recheck, subjects, into)
 }
