@@ -283,3 +283,18 @@ faults: [{call: instances.setScheduling, kind: no-effect, times: 1}]`
 		})
 	}
 }
+
+func TestWhatAFullDiskHidIsStillOursAfterAFruitlessCommand(t *testing.T) {
+	for write := 2; write <= 15; write++ {
+		play(t, prod+"vms: [{name: db}]", func(s *stage) {
+			freeSpace := s.arm(&fuse{diskFullFrom: write})
+			s.try("migrate db --node-group prod --quiet")
+			freeSpace()
+			s.must(s.AddFault(sim.Fault{Call: "instances.get", Kind: sim.Unavailable}))
+			s.try("rollback latest --quiet")
+			s.ClearFaults()
+			s.do(0, "rollback latest")
+			s.is("db", "RUNNING")
+		})
+	}
+}

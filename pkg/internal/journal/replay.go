@@ -111,6 +111,9 @@ func (t *Track) apply(record Record, session int) {
 	case Borrowed:
 		t.Loans, t.loansSince = record.Loans, record.Time
 	case Concluded:
+		if n := len(t.Steps); n > 0 && t.Steps[n-1].session == session {
+			t.Steps[n-1].Concluded = true
+		}
 		t.conclude(record)
 	}
 }

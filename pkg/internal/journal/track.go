@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/change"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 )
@@ -64,8 +65,10 @@ type Step struct {
 	// Doubted is set if the step succeeded, and no read showed its effect in time.
 	Doubted bool `json:"-"`
 	// Late is set if Ended is only when a later command looked.
-	Late    bool `json:"-"`
-	session int
+	Late bool `json:"-"`
+	// Concluded is set if the command that sent it recorded an outcome next. If not, that command's journal may break off here.
+	Concluded bool `json:"-"`
+	session   int
 }
 
 // Succeeded reports whether the step was seen to end without error.
@@ -135,13 +138,13 @@ type Track struct {
 // is only incomplete was not: its VM is running, or its roll is paused.
 func (t Track) Midway() bool { return t.Phase.Open() && t.Outcome != Incomplete }
 
-// LeftHalfChanged reports whether a VM is up with only some of its new settings, because a write had no effect.
+// LeftHalfChanged reports whether a VM is up with only some of its new settings, as when a write had no effect.
 func (t Track) LeftHalfChanged() bool {
-	if t.Phase != Closed || !t.Changed || t.Attempt == nil || t.Seen == nil || t.Cause == SomeoneChanged {
+	if t.Phase != Closed || !t.Changed || t.Attempt == nil || t.Seen == nil || t.Cause == SomeoneChanged || t.Cause == AnotherRun {
 		return false
 	}
-	doubted := slices.ContainsFunc(t.OwnSteps(), func(s Step) bool { return s.Doubted })
-	return doubted && t.Seen.Status == fleet.Running && !t.Seen.Settings.Equal(t.Attempt.After)
+	seen, e := t.Seen.Settings, t.Attempt
+	return t.Seen.Status == fleet.Running && change.Between(seen, e.Before, e.After) && !seen.Equal(e.Before) && !seen.Equal(e.After)
 }
 
 // AwaitsRollback reports whether a rollback has yet to put the item back.

@@ -152,7 +152,8 @@ func (m *mover) takeUp(ctx context.Context) {
 	track := m.Track()
 	last, stepped := track.LastStep()
 	mayHaveStopped := track.Power == journal.StoppedByUs || last.Name == plan.Stop && last.Error == ""
-	if track.Outcome == "" && mayHaveStopped && m.takenBy == "" {
+	mayBreakOff := track.Outcome == "" || !last.Concluded
+	if mayBreakOff && mayHaveStopped && m.takenBy == "" {
 		m.cutAfter = last.RequestID
 	}
 	err := m.observe(ctx)
