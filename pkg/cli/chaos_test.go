@@ -43,7 +43,7 @@ type chaos struct {
 	sabotaged bool
 	// keptPlatform is the VM whose platform only seems to be cleared. That looks like a lagging read, so it is started.
 	keptPlatform string
-	log       []string
+	log          []string
 }
 
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
