@@ -80,6 +80,11 @@ func Between(settings, a, b fleet.Settings) bool {
 	return true
 }
 
+// Partway reports whether settings have some of an entry's changes, but not all.
+func Partway(settings fleet.Settings, e *plan.Entry) bool {
+	return Between(settings, e.Before, e.After) && !settings.Equal(e.Before) && !settings.Equal(e.After)
+}
+
 // Midway reports whether the VM could be in the middle of the entry's move.
 func Midway(e *plan.Entry, vm *fleet.VM) bool {
 	powerFits := vm.Status == e.Status || e.Action == plan.Restart && vm.Status != fleet.Suspended

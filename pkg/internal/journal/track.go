@@ -143,8 +143,7 @@ func (t Track) LeftHalfChanged() bool {
 	if t.Phase != Closed || !t.Changed || t.Attempt == nil || t.Seen == nil || t.Cause == SomeoneChanged || t.Cause == AnotherRun {
 		return false
 	}
-	seen, e := t.Seen.Settings, t.Attempt
-	return t.Seen.Status == fleet.Running && change.Between(seen, e.Before, e.After) && !seen.Equal(e.Before) && !seen.Equal(e.After)
+	return t.Seen.Status == fleet.Running && change.Partway(t.Seen.Settings, t.Attempt)
 }
 
 // AwaitsRollback reports whether a rollback has yet to put the item back.

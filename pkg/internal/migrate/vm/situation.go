@@ -65,7 +65,7 @@ func positionOf(settings fleet.Settings, e *plan.Entry) position {
 		return atAfter
 	case settings.Equal(e.Before):
 		return atBefore
-	case change.Between(settings, e.Before, e.After):
+	case change.Partway(settings, e):
 		return partway
 	}
 	return elsewhere
