@@ -122,6 +122,41 @@ func TestARunThatWasTakenOverWritesNoMore(t *testing.T) {
 	}
 }
 
+func TestResumeLeavesWhatALaterRollbackHasCovered(t *testing.T) {
+	const passed = " --deadline 1999-12-31T00:00:00Z"
+	play(t, groupWorld, func(s *stage) {
+		s.killAtCall(sim.After, "instanceTemplates.insert", "", rollGroup)
+		first := s.latestRun()
+		time.Sleep(time.Minute)
+		s.do(4, rollGroup+passed)
+		s.do(0, "rollback latest --allow-replace")
+		s.withoutWrites(func() { s.do(3, "resume").says("has been rolled back", "soletenant rollback "+first) })
+		s.do(0, "rollback "+first)
+		s.do(2, "resume").says("no unfinished run")
+	})
+	play(t, groupWorld, func(s *stage) {
+		s.killInRoll(rollGroup)
+		first := s.latestRun()
+		second := s.do(4, rollGroup+passed).Report(t).RunID
+		time.Sleep(time.Minute)
+		s.do(0, "rollback --allow-replace "+first)
+		s.withoutWrites(func() { s.do(3, "resume --deadline 9h "+second).says("has been rolled back") })
+	})
+	play(t, poolWorld(""), func(s *stage) {
+		cluster := s.withCluster()
+		cluster.protected = cluster.nodes("apps")[1]
+		first := s.do(4, drainPool).Report(t).RunID
+		time.Sleep(time.Minute)
+		s.do(4, drainPool)
+		s.do(4, "rollback latest --allow-replace"+passed)
+		cluster.protected = ""
+		s.do(3, "resume "+first).says("has been rolled back")
+		if cluster.drained[cluster.nodes("apps")[1]] {
+			t.Errorf("drained %v", cluster.drained)
+		}
+	})
+}
+
 func TestAnAbandonedRollGivesThePolicyBack(t *testing.T) {
 	hasTheirs := func(s *stage, owners policy) {
 		s.hasPolicy(owners)
@@ -227,19 +262,25 @@ func TestAGroupThatBecameStatefulIsNotRolled(t *testing.T) {
 }
 
 func TestTheSameDrainTakesOverTheCordons(t *testing.T) {
-	for _, again := range []string{drainPool, "apply $DIR/plan --recover"} {
+	for _, again := range []string{drainPool + " --name fresh", "apply $DIR/plan --recover"} {
 		play(t, poolWorld(""), func(s *stage) {
 			cluster := s.withCluster()
 			nodes := cluster.nodes("apps")
 			cluster.cordoned[nodes[0]], cluster.protected = true, nodes[1]
-			s.do(4, drainPool+" --out $DIR/plan").says("stays cordoned")
+			s.do(4, drainPool+" --name fresh --out $DIR/plan").says("stays cordoned")
 			if strings.HasSuffix(again, "--recover") {
 				s.loseJournals()
 			}
 			s.do(4, again).gave("apps=incomplete")
+			cluster.podsIn = "fresh"
 			s.do(0, "rollback latest --allow-replace").gave("apps=rolled-back")
 			if !s.autoscales("apps") || !cluster.cordoned[nodes[0]] || cluster.cordoned[nodes[1]] || cluster.cordoned[nodes[2]] {
 				t.Errorf("after %s: autoscaling %t, cordoned %v", again, s.autoscales("apps"), cluster.cordoned)
+			}
+			for _, node := range cluster.nodes("fresh") {
+				if !cluster.drained[node] {
+					t.Errorf("after %s: %s still has its Pods", again, node)
+				}
 			}
 		})
 	}
@@ -390,6 +431,22 @@ func TestRecoverInventsNoLoanAfterARollback(t *testing.T) {
 			t.Errorf("autoscales: %t, with cordons %v", s.autoscales("apps"), cluster.cordoned)
 		}
 	})
+}
+
+func TestRecoverKeepsAPolicyThatWasSetAfterTheRoll(t *testing.T) {
+	for name, meanwhile := range map[string]func(s *stage){
+		"a rollback was skipped": func(s *stage) { s.do(4, "rollback latest --allow-replace --deadline 1999-12-31T00:00:00Z") },
+		"the journal is lost":    (*stage).loseJournals,
+	} {
+		t.Run(name, func(t *testing.T) {
+			play(t, groupWorld, func(s *stage) {
+				s.do(0, rollGroup+" --out $DIR/plan")
+				s.patchGroup(`{"updatePolicy": {"type": "PROACTIVE"}}`)
+				meanwhile(s)
+				s.withoutWrites(func() { s.do(0, "apply $DIR/plan --recover") })
+			})
+		})
+	}
 }
 
 func TestRecoverTakesNothingOverForAPlanThatDidNothing(t *testing.T) {

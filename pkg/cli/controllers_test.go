@@ -160,12 +160,14 @@ func TestStalledRollIsPaused(t *testing.T) {
 type fakeCluster struct {
 	stage             *stage
 	server, protected string
+	// podsIn is the pool whose nodes have the Pods.
+	podsIn            string
 	cordoned, drained map[string]bool
 	mu                sync.Mutex
 }
 
 func (s *stage) withCluster() *fakeCluster {
-	c := &fakeCluster{stage: s, server: "https://127.0.0.1", cordoned: map[string]bool{}, drained: map[string]bool{}}
+	c := &fakeCluster{stage: s, server: "https://127.0.0.1", podsIn: "apps", cordoned: map[string]bool{}, drained: map[string]bool{}}
 	s.kubectl = c.run
 	return c
 }
@@ -194,7 +196,7 @@ func (c *fakeCluster) run(ctx context.Context, args ...string) ([]byte, error) {
 			items = append(items, fmt.Sprintf(`{"metadata": {"name": %q}, "spec": {"unschedulable": %t}}`, node, c.cordoned[node]))
 		}
 	case "get pods":
-		for i, node := range c.nodes("apps") {
+		for i, node := range c.nodes(c.podsIn) {
 			if !c.drained[node] {
 				items = append(items, fmt.Sprintf(`{"metadata": {"namespace": "shop", "name": "cart-%d", "ownerReferences": [{"kind": "ReplicaSet", "controller": true}]}, "spec": {"nodeName": %q}}`, i, node))
 			}

@@ -229,6 +229,28 @@ func TestARollbackFindsOutWhoHasFallenSick(t *testing.T) {
 	}
 }
 
+func TestAReplicaThatGivesWayFailsOverAgain(t *testing.T) {
+	play(t, pairWorld, func(s *stage) {
+		const hooks = checked + " --pre-stop fail-over"
+		replicas := s.withReplicas()
+		s.do(0, movePair+hooks)
+		var failedOver []string
+		replicas.during = func(_ context.Context, line, name string) {
+			if line != "fail-over" {
+				return
+			}
+			if failedOver = append(failedOver, name); len(failedOver) == 1 {
+				replicas.fallSickWhen("sql-2", onANode)
+				time.Sleep(11 * time.Minute)
+			}
+		}
+		s.do(0, "rollback latest"+hooks).gave("sql-1=rolled-back sql-2=rolled-back")
+		if got := strings.Join(failedOver, " "); got != "sql-1 sql-2 sql-1" {
+			t.Errorf("the hook ran for %s", got)
+		}
+	})
+}
+
 func TestAHealthCheckDoesNotCountForEver(t *testing.T) {
 	const (
 		world = prod + "vms: [{name: sql, count: 2}, {name: slow}]\nfaults: [{vm: slow, call: instances.stop, kind: slow, delay: 12m}]"

@@ -37,7 +37,7 @@ func TestApplyRunsOnlyWhatWasApproved(t *testing.T) {
 
 func TestDamagedPlansAreRefused(t *testing.T) {
 	play(t, prod+"vms: [{name: vm}]", func(s *stage) {
-		s.do(0, "plan vm --node-group prod --out $DIR/plan")
+		digest := s.do(0, "plan vm --node-group prod --out $DIR/plan").Report(t).Digest
 		whole := s.read("plan")
 		for says, content := range map[string]string{
 			"truncated":  whole[:len(whole)/2],
@@ -48,6 +48,7 @@ func TestDamagedPlansAreRefused(t *testing.T) {
 		} {
 			s.write("other", content)
 			s.do(2, "apply $DIR/other").says(says)
+			s.do(2, "apply $DIR/other --expect-digest "+digest).says(says)
 		}
 		s.wrote("", "")
 		var values map[string]json.RawMessage

@@ -204,6 +204,97 @@ func TestWhatSomeoneHasDoneSinceStands(t *testing.T) {
 	})
 }
 
+func TestALaterStopIsNotTakenForOneOfOursThatDidNotAct(t *testing.T) {
+	const move = "migrate db --node-group prod"
+	ourStops := map[string]func(s *stage){
+		"never sent": func(s *stage) { s.killAtCall(sim.Before, "instances.stop", "db", move) },
+		"without effect": func(s *stage) {
+			s.must(s.AddFault(sim.Fault{Call: "instances.stop", Kind: "no-effect", Times: 1}))
+			s.do(5, move).gave("db=unknown")
+		},
+	}
+	laterStops := map[string]func(s *stage){
+		"listed": func(s *stage) { s.owner(sim.Stop, "db") },
+		"expired": func(s *stage) {
+			time.Sleep(72 * time.Hour)
+			s.owner(sim.Stop, "db")
+			s.ExpireOperations()
+		},
+		"from inside the guest": func(s *stage) {
+			time.Sleep(72 * time.Hour)
+			s.must(s.StopVM(testbed.Key("db")))
+		},
+	}
+	for ours, ourStop := range ourStops {
+		for later, laterStop := range laterStops {
+			for _, next := range []string{"resume", "rollback latest"} {
+				t.Run(ours+", "+later+", "+next, func(t *testing.T) {
+					play(t, prod+"vms: [{name: db}]", func(s *stage) {
+						ourStop(s)
+						laterStop(s)
+						s.withoutWrites(func() { s.try(next + " --quiet").says("someone has stopped it") })
+						s.is("db", "TERMINATED")
+					})
+				})
+			}
+		}
+	}
+	t.Run("but ours is, however late we look", func(t *testing.T) {
+		play(t, prod+"vms: [{name: db}]", func(s *stage) {
+			s.killAtCall(sim.After, "instances.stop", "db", move)
+			time.Sleep(72 * time.Hour)
+			s.ExpireOperations()
+			s.do(0, "resume").gave("db=moved")
+		})
+	})
+}
+
+func TestAVMThatTwoDeadRunsHaveLeftDown(t *testing.T) {
+	leaveDown := func(s *stage) (first, second string) {
+		s.killAtCall(sim.After, "instances.stop", "a", "migrate a b --node-group prod --out $DIR/plan"+checked)
+		first = s.latestRun()
+		time.Sleep(time.Minute)
+		s.killAtCall(sim.Before, "instances.start", "a", "apply $DIR/plan --recover"+checked)
+		return first, s.latestRun()
+	}
+	const world = prod + "vms: [{name: a}, {name: b}]"
+	t.Run("is checked by whichever starts it", func(t *testing.T) {
+		play(t, world, func(s *stage) {
+			s.withReplicas().fallSickWhen("a", onANode)
+			first, _ := leaveDown(s)
+			s.do(4, "resume "+first+checked).gave("a=rolled-back b=skipped")
+			s.is("a", "RUNNING")
+		})
+	})
+	t.Run("is moved once", func(t *testing.T) {
+		play(t, world, func(s *stage) {
+			s.withReplicas()
+			first, second := leaveDown(s)
+			s.do(0, "resume "+first+checked).gave("a=moved b=moved")
+			s.withoutWrites(func() { s.do(0, "resume "+second+checked) })
+			s.stopped("a", 1)
+		})
+	})
+	t.Run("is not sent forward once the first run's rollback has written to it", func(t *testing.T) {
+		play(t, world, func(s *stage) {
+			s.withReplicas()
+			first, second := leaveDown(s)
+			s.killAtCall(sim.Before, "instances.start", "a", "rollback "+first+checked)
+			s.do(4, "resume "+second+checked)
+			s.is("a", "RUNNING")
+		})
+	})
+	t.Run("gets its old settings from the first run's rollback", func(t *testing.T) {
+		play(t, world, func(s *stage) {
+			s.withReplicas()
+			first, _ := leaveDown(s)
+			s.do(0, "rollback "+first+checked).gave("a=rolled-back b=skipped")
+			s.is("a", "RUNNING")
+			s.stopped("a", 1)
+		})
+	})
+}
+
 func TestRecoverTellsOurStopFromAnOwners(t *testing.T) {
 	for name, c := range map[string]struct {
 		stop  func(s *stage)
@@ -279,6 +370,24 @@ func TestAFinishedOperationOutranksALaggingRead(t *testing.T) {
 			s.do(3, "migrate db --node-group prod").found("db", "busy")
 		})
 	})
+	for name, c := range map[string]struct{ vm, there, back, write, state string }{
+		"a live move":          {"nodeGroup: old", "live", "live", "instances.update", "RUNNING prod"},
+		"a restart, made live": {"nodeGroup: old", "restart", "live", "instances.update", "RUNNING prod"},
+		"a move while stopped": {"status: TERMINATED", "restart", "restart", "instances.setScheduling", "TERMINATED prod"},
+	} {
+		t.Run("nor does a recovery, after the rollback of "+name, func(t *testing.T) {
+			play(t, "groups: [{name: prod, nodes: 1}, {name: old, nodes: 1}]\nvms: [{name: db, "+c.vm+"}]", func(s *stage) {
+				s.do(0, "migrate db --node-group prod --out $DIR/plan --method "+c.there)
+				s.SetReadLag(5 * time.Minute)
+				s.killAtCall(sim.After, c.write, "db", "rollback latest --method "+c.back)
+				s.settle()
+				s.do(3, "apply $DIR/plan --recover").found("db", "busy")
+				time.Sleep(time.Hour)
+				s.do(0, "apply $DIR/plan --recover").gave("db=moved")
+				s.is("db", c.state)
+			})
+		})
+	}
 }
 
 func TestResumeAndAnUnfinishedRollback(t *testing.T) {

@@ -19,13 +19,19 @@ type Query struct {
 	Own *Run
 	// Thorough also reads the runs that had ended cleanly before. Only loans and past restarts need that.
 	Thorough bool
-	// Recovers is nil unless the caller takes the place of a lost run. It has the action that is planned for each subject.
-	Recovers map[string]plan.Action
+	// Recovers is nil unless the caller takes the place of a lost run. It has the approved entry of each VM.
+	Recovers map[string]plan.Entry
 }
 
 // takesOver reports whether the caller will finish what a dead run has left open. Only a restart brings a VM up.
 func (q Query) takesOver(subject string, left *plan.Entry) bool {
-	return q.Recovers[subject] == plan.Restart || q.Recovers[subject] == left.Action
+	return q.Recovers[subject].Action == plan.Restart || q.Recovers[subject].Action == left.Action
+}
+
+// recognises reports whether a recovery can tell from the VM and its operations how far a dead run's attempt got.
+// It cannot if the attempt led elsewhere without a stop, since a read may not show that yet.
+func (q Query) recognises(subject string, left *plan.Entry) bool {
+	return left.Action == plan.Restart || q.Recovers[subject].After.Equal(left.After)
 }
 
 // History is what the other runs of a store say about the items, by subject.
@@ -35,7 +41,7 @@ type History struct {
 	TakenBy map[string]string
 	// WrittenBy names a run that has written to the item after the asking run did.
 	WrittenBy map[string]string
-	// RolledBackBy names a run that came after the asking one, and whose rollback has covered the item.
+	// RolledBackBy names a run whose rollback has covered the item, and that began, or wrote to it, after the asking one.
 	RolledBackBy map[string]string
 	// Disrupted has the VMs that another run has restarted or moved live.
 	Disrupted map[string]bool
@@ -140,7 +146,7 @@ func (h *History) add(run *Run) {
 		h.claimAll(run, *run.claims, fleet.BeingMoved, fleet.HeldAsPartner)
 	}
 	for subject, track := range run.tracks {
-		if track.Phase.Open() && track.Attempt != nil && !h.query.takesOver(subject, track.Attempt) {
+		if track.Phase.Open() && track.Attempt != nil {
 			h.addOpenAttempt(run, subject, track)
 		}
 		if track.Disrupted() {
@@ -166,13 +172,18 @@ func (h *History) compareWithOwn(run *Run, subject string, track *Track) {
 	if wroteLater && track.Changed {
 		h.TakenBy[subject] = run.ID
 	}
-	if track.Covered && run.ID > h.query.Own.ID {
+	if track.Covered && (wroteLater || run.ID > h.query.Own.ID) {
 		h.RolledBackBy[subject] = run.ID
 	}
 }
 
 func (h *History) addOpenAttempt(run *Run, subject string, track *Track) {
-	claim := fleet.Claim{Run: run.ID, Reason: fleet.LeftMidway}
+	takenOver := h.query.takesOver(subject, track.Attempt)
+	if takenOver && h.query.recognises(subject, track.Attempt) {
+		return
+	}
+	// A VM that stays stopped was not left down, so only a write in doubt counts.
+	claim := fleet.Claim{Run: run.ID, Reason: fleet.LeftMidway, LeftDown: track.Attempt.Action != plan.Offline && !takenOver}
 	step, stepped := track.LastStep()
 	if stepped && step.MayHaveActed() && track.Phase != Checking && step.Name != plan.Reserve {
 		claim.LastWrite = &fleet.Write{
@@ -180,9 +191,7 @@ func (h *History) addOpenAttempt(run *Run, subject string, track *Track) {
 			Stops: step.Name == plan.Stop, Settings: track.GoalOf(step), Since: step.Mark(),
 		}
 	}
-	// A VM that stays stopped was not left down, so only a write in doubt counts.
-	if track.Attempt.Action != plan.Offline || claim.LastWrite != nil {
-		claim.LeftDown = track.Attempt.Action != plan.Offline
+	if claim.LeftDown || claim.LastWrite != nil {
 		h.claim(subject, claim)
 	}
 	if claim.LeftDown {

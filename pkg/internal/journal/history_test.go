@@ -53,12 +53,12 @@ func TestClaims(t *testing.T) {
 		"a live run":                  {journal: cut, shelf: shelf{held: true}, item: fleet.BeingMoved, partner: fleet.HeldAsPartner, refused: true},
 		"a lock that cannot be read":  {journal: cut, shelf: shelf{heldErr: io.ErrClosedPipe}, item: fleet.BeingMoved, partner: fleet.HeldAsPartner, refused: true},
 		"a dead run":                  {journal: cut, item: fleet.LeftMidway},
-		"a dead run, being recovered": {journal: cut, query: Query{Recovers: map[string]plan.Action{db: plan.Restart}}},
+		"a dead run, being recovered": {journal: cut, query: Query{Recovers: map[string]plan.Entry{db: {Action: plan.Restart}}}},
 		"a finished run":              {journal: ended},
 		"a run on another endpoint":   {journal: cut, shelf: shelf{held: true}, query: Query{Endpoint: "elsewhere"}},
 		"a damaged record":            {journal: damage("begin"), item: fleet.JournalUnreadable, refused: true},
 		"a damaged plan":              {journal: damage("instances"), refused: true, blind: true},
-		"a live one, in a recovery":   {journal: damage("instances"), shelf: shelf{held: true}, query: Query{Recovers: map[string]plan.Action{db: plan.Restart}}, refused: true, blind: true},
+		"a live one, in a recovery":   {journal: damage("instances"), shelf: shelf{held: true}, query: Query{Recovers: map[string]plan.Entry{db: {Action: plan.Restart}}}, refused: true, blind: true},
 		"no list of runs":             {journal: ended, shelf: shelf{listsErr: errors.New("no")}, refused: true, blind: true},
 	} {
 		c.shelf.journals = map[string][]byte{"r": c.journal}

@@ -33,6 +33,8 @@ type PolicyLoan struct {
 	Paused  bool `json:"paused,omitempty"`
 	// Stateful says which rolling policy is ours.
 	Stateful bool `json:"stateful,omitempty"`
+	// Presumed is set if no record has the loan, so that the policy may have been given back long ago.
+	Presumed bool `json:"-"`
 }
 
 // Clone returns loans that can be changed without changing these.
@@ -62,9 +64,12 @@ func PresumedLoans(r *plan.Resource) Loans {
 	return loans
 }
 
-// fillFrom adds the loans that are missing from these.
-func (l *Loans) fillFrom(other Loans) {
-	l.Policy = cmp.Or(l.Policy, other.Policy)
+// presume adds the loans that are missing from these.
+func (l *Loans) presume(other Loans) {
+	if l.Policy == nil && other.Policy != nil {
+		l.Policy = other.Policy
+		l.Policy.Presumed = true
+	}
 	maps.Copy(other.Autoscaling, l.Autoscaling)
 	maps.Copy(other.Cordons, l.Cordons)
 	l.Autoscaling, l.Cordons = other.Autoscaling, other.Cordons
@@ -88,10 +93,10 @@ func (h *History) Loans(r *plan.Resource, own Track, earlier *plan.Resource) Loa
 	loans, aboutThisMove := Loans{}.Clone(), own.Loans != nil
 	if latest != nil {
 		loans = latest.Loans.Clone()
-		aboutThisMove = aboutThisMove || latest.Direction == Forward && latest.Resource != nil && latest.Resource.Copy == r.Copy
+		aboutThisMove = aboutThisMove || latest.loansDirection == Forward && latest.Resource != nil && latest.Resource.Copy == r.Copy
 	}
 	if r.Adopted && !aboutThisMove {
-		loans.fillFrom(PresumedLoans(earlier))
+		loans.presume(PresumedLoans(earlier))
 	}
 	return loans
 }

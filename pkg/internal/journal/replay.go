@@ -109,7 +109,7 @@ func (t *Track) apply(record Record, session int) {
 		run := &t.Hooks[len(t.Hooks)-1]
 		run.Ended, run.Error = record.Time, record.Error
 	case Borrowed:
-		t.Loans, t.loansSince = record.Loans, record.Time
+		t.Loans, t.loansSince, t.loansDirection = record.Loans, record.Time, t.Direction
 	case Concluded:
 		if n := len(t.Steps); n > 0 && t.Steps[n-1].session == session {
 			t.Steps[n-1].Concluded = true

@@ -132,6 +132,8 @@ type Track struct {
 	Downtime time.Duration
 
 	downSince, loansSince time.Time
+	// loansDirection is that of the attempt which last recorded the loans.
+	loansDirection Direction
 }
 
 // Midway reports whether the item was left inside a move. An open attempt that

@@ -177,6 +177,8 @@ func (d *dispatcher) land(a *Attempt, result journal.Result) {
 	if d.yieldsToSickPartner(a, result) {
 		d.partners[a.HAGroup] = append(without(d.partners[a.HAGroup], a), a)
 		result = journal.Result{Outcome: journal.Pending}
+		// Its partner's turn may undo what its pre-stop hook has done, so it begins afresh.
+		a.work = a.NewWork(a)
 	}
 	d.release(a, result)
 	if result.Outcome == journal.Pending {

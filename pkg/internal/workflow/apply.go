@@ -32,9 +32,9 @@ func (w *Workflow) Apply(ctx context.Context, saved *plan.Plan, recovering bool,
 		plan: approved, excusesBlocked: approved.Pace.SkipBlocked,
 	}
 	if recovering {
-		s.recovers = map[string]plan.Action{}
-		for _, item := range approved.Items() {
-			s.recovers[item.Subject] = item.Action
+		s.recovers = map[string]plan.Entry{}
+		for _, entry := range approved.Instances {
+			s.recovers[entry.String()] = entry
 		}
 		if err := s.adopt(ctx); err != nil {
 			return Result{}, err

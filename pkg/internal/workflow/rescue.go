@@ -37,7 +37,7 @@ func (s *sequence) rescue(ctx context.Context) error {
 			s.User.Log(item.Name + ": left to run " + claim.Run + ", which is working on it")
 			delete(open, item.Subject)
 		case claim.Reason == fleet.LeftMidway && s.engine.History.RolledBackBy[item.Subject] != "":
-			// A later run took the VM over, and its rollback was cut short.
+			// Another run's rollback has taken the VM over, and was cut short.
 			open[item.Subject] = vm.Restore
 		}
 	}

@@ -63,16 +63,21 @@ func (w *Workflow) Resume(ctx context.Context, name string, retryFailed bool, op
 	return result, err
 }
 
-// blockRolledBack keeps resume from sending forward what the rollback of a later run has covered.
+// blockRolledBack keeps resume from sending forward what another run's rollback has covered since.
 func blockRolledBack(p *plan.Plan, run *journal.Run, history *journal.History) {
 	p.AddFindings(func(item plan.Item) plan.Findings {
-		later := history.RolledBackBy[item.Subject]
-		if later == "" || !item.Action.Moves() || run.Track(item.Subject).Phase.Open() {
+		other, track := history.RolledBackBy[item.Subject], run.Track(item.Subject)
+		// An open attempt that another run has written over is closed without a write.
+		goesNoFurther := track.Phase.Open() && (track.Direction == journal.Back || history.WrittenBy[item.Subject] != "")
+		if other == "" || !item.Action.Moves() || goesNoFurther {
 			return nil
 		}
+		remedy := "To move it after all, use `soletenant migrate`. Pass --skip-blocked to go on with the others."
+		if track.Phase.Open() {
+			remedy = "End this run too with `soletenant rollback " + run.ID + "`. To move it after all, give the first command again."
+		}
 		return plan.Findings{{
-			Code: plan.Drift, Severity: plan.Blocker, Message: "A later run, " + later + ", included it and has been rolled back.",
-			Remedy: "To move it after all, use `soletenant migrate`. Pass --skip-blocked to go on with the others.",
+			Code: plan.Drift, Severity: plan.Blocker, Message: "Run " + other + " included it too, and has been rolled back.", Remedy: remedy,
 		}}
 	})
 }

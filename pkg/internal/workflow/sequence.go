@@ -36,8 +36,8 @@ type sequence struct {
 	open map[string]vm.Aim
 	// adoptions are what a new run has to know of those attempts.
 	adoptions []journal.Record
-	// recovers is nil unless the run takes the place of one whose journal is lost. It has each subject's action.
-	recovers map[string]plan.Action
+	// recovers is nil unless the run takes the place of one whose journal is lost. It has each VM's approved entry.
+	recovers map[string]plan.Entry
 	// retryFailed is resume's flag.
 	retryFailed bool
 	// planAgain plans whatever is left once the rescue is over.

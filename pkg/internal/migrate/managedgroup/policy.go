@@ -95,14 +95,30 @@ func ownersPolicy(g *fleet.ManagedGroup, loan *journal.PolicyLoan) (rawjson.Obje
 	// A roll is paused even if the journal cannot say so. An owner's pause leaves our other values in place.
 	pausedUnrecorded := loan.Rolling && hasPolicy(g, paused(lent)) && !hasPolicy(g, paused(rolling))
 	pausedByUs := loan.Paused || pausedUnrecorded
+	stillRolling := loan.Rolling && (!loan.Presumed || isMostlyOurs(policy, rolling, lent))
 	for field := range policy {
-		fromRoll := loan.Rolling && sameField(policy, rolling, field)
+		fromRoll := stillRolling && sameField(policy, rolling, field)
 		fromPause := pausedByUs && field == typeField && policy[field] == opportunistic
 		if fromRoll || fromPause {
 			policy[field] = lent[field]
 		}
 	}
 	return policy, nil
+}
+
+// isMostlyOurs tells a roll's policy, which an owner may have edited, from an owner's that has come
+// to share a value with it. A roll sets all its fields at once, so most of them should still be there.
+func isMostlyOurs(policy, rolling, lent rawjson.Object) bool {
+	ours, theirs := 0, 0
+	for field := range policy {
+		if sameField(policy, rolling, field) {
+			ours++
+		}
+		if sameField(policy, lent, field) {
+			theirs++
+		}
+	}
+	return ours >= theirs
 }
 
 // paused is a policy that replaces nobody.

@@ -193,8 +193,8 @@ func (s situation) whileUp() decision {
 }
 
 func (s situation) whileAtAfter() decision {
-	// Only a VM that runs from our own start may be stopped again, and only to put it back.
-	mayUndo := s.power == startedByUs && s.direction == journal.Forward && !s.turnedBack
+	// Only a VM that runs from our own start may be stopped again, and only to take our own settings off it.
+	mayUndo := s.power == startedByUs && s.direction == journal.Forward && !s.turnedBack && !s.edited
 	undoing := s.phase == journal.Undoing
 	switch {
 	case s.edited && s.power != startedByUs:

@@ -68,6 +68,7 @@ func TestDecide(t *testing.T) {
 		{"not after a rollback", []trait{checking, up, at(atAfter), after(journal.Unhealthy), back}, leaveUnfinished(journal.Unhealthy)},
 		{"not after a live move", []trait{checking, action(plan.Live), touched, at(atAfter), after(journal.Unhealthy)}, leaveUnfinished(journal.Unhealthy)},
 		{"not after someone's start", []trait{checking, with(startedByOthers), at(atAfter), after(journal.Unhealthy)}, leaveUnfinished(journal.Unhealthy)},
+		{"not if its owner gave it those settings", []trait{checking, up, at(atAfter), after(journal.Unhealthy), edited}, leaveUnfinished(journal.Unhealthy)},
 		{"not for a check that could not run", []trait{checking, up, at(atAfter), after(journal.HooksMissing)}, leaveUnfinished(journal.HooksMissing)},
 
 		{"someone started it", []trait{with(startedByOthers), cleared}, concludeAs(journal.RolledBack, journal.SomeoneStarted)},

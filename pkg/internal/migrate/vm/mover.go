@@ -37,6 +37,8 @@ type mover struct {
 	// cutAfter is the request after which the journal of an earlier command breaks off. If its disk
 	// was full, that command went on to bring the VM up without a record.
 	cutAfter string
+	// relayedAfter is the request after which a later run carried this move on, before it died too.
+	relayedAfter string
 	// askedAbout is the last request about which the operations were read.
 	askedAbout string
 	// The situation explains these.
@@ -116,7 +118,7 @@ func (m *mover) Run(ctx context.Context) journal.Result {
 // begin opens the attempt on a VM that has passed the gate.
 func (m *mover) begin(ctx context.Context) error {
 	if m.entry.Stops() && m.Hooks.PreStop != "" && !m.ranPreStop {
-		// The hook must not run twice, even if the VM has to queue again.
+		// The hook must not run twice if the VM has to queue for room again.
 		m.ranPreStop = true
 		if err := m.RunPreStop(ctx, m.vm); err != nil {
 			return err
@@ -136,38 +138,6 @@ func (m *mover) begin(ctx context.Context) error {
 func (m *mover) open(entry *plan.Entry, direction journal.Direction) {
 	m.entry = entry
 	m.Begin(journal.Record{Direction: direction, Attempt: entry, Timestamps: journal.TimestampsOf(m.vm)})
-}
-
-// takeUp learns where an earlier command left the VM.
-func (m *mover) takeUp(ctx context.Context) {
-	m.takenBy = m.History.WrittenBy[m.Subject]
-	var failure error
-	if left, inFlight := m.Track().InFlight(); inFlight {
-		failure = m.Settle(ctx, m.stepLeft(left), left)
-	}
-	if migrate.IsUnknown(failure) {
-		m.setback = failure
-		return
-	}
-	track := m.Track()
-	last, stepped := track.LastStep()
-	mayHaveStopped := track.Power == journal.StoppedByUs || last.Name == plan.Stop && last.Error == ""
-	mayBreakOff := track.Outcome == "" || !last.Concluded
-	if mayBreakOff && mayHaveStopped && m.takenBy == "" {
-		m.cutAfter = last.RequestID
-	}
-	err := m.observe(ctx)
-	if err == nil && stepped && last.Succeeded() && track.Phase != journal.Checking {
-		err = m.readBack(ctx, last, byEarlierCommand)
-	}
-	if err == nil && !stepped && m.stoppedByALostStep(ctx) {
-		m.sight(journal.StoppedByUs)
-	}
-	m.setback = cmp.Or(err, failure)
-	// An undo is tried afresh, whatever became of its last step.
-	if track.Phase == journal.Undoing && !migrate.IsUnknown(m.setback) {
-		m.setback = nil
-	}
 }
 
 func (m *mover) do(ctx context.Context, next decision) {

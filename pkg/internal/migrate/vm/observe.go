@@ -182,6 +182,25 @@ func (m *mover) startedByAnother(ctx context.Context, stop journal.Step) bool {
 	return m.followedBy(ctx, stop, fleet.StartOperation)
 }
 
+// stoppedByAnother reports whether the VM is stopped, and not by a stop of ours that was never seen to act.
+func (m *mover) stoppedByAnother(ctx context.Context, ours journal.Step) bool {
+	if m.vm == nil || m.vm.Status != fleet.Stopped {
+		return false
+	}
+	// This allows for a stop that was queued, and for the two clocks.
+	const slack = time.Hour
+	latest := ours.Began.Add(m.StepTimeout() + m.entry.Grace() + slack)
+	if time.Now().After(latest) && m.vm.LastStop.After(latest) {
+		return true
+	}
+	// A list that cannot be read is no evidence.
+	operations, _ := m.Operations(ctx, m.entry.ZonePlace(), false)
+	operations = fleet.OperationsOn(m.vm.Ref, m.vm.LastStart, operations)
+	// If ours is not listed, they all count.
+	afterOurs := 1 + slices.IndexFunc(operations, func(o fleet.Operation) bool { return o.RequestID == ours.RequestID })
+	return slices.ContainsFunc(operations[afterOurs:], func(o fleet.Operation) bool { return o.Type == fleet.StopOperation })
+}
+
 func (m *mover) stoppedByAnotherSince(ctx context.Context, start journal.Step) bool {
 	return m.followedBy(ctx, start, fleet.StopOperation)
 }

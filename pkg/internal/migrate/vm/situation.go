@@ -105,6 +105,10 @@ func (m *mover) ourSettings() []fleet.Settings {
 		if step.RequestID == m.cutAfter {
 			mayHaveReached(track.GoalOf(step))
 		}
+		if step.RequestID == m.relayedAfter {
+			mayHaveReached(m.entry.After)
+			mayHaveReached(m.entry.Before)
+		}
 	}
 	return possible
 }

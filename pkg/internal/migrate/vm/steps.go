@@ -62,7 +62,11 @@ func (m *mover) step(row change.Change, goal fleet.Settings) migrate.Step {
 			if err := m.observe(ctx); err != nil || m.vm == nil {
 				return true, err
 			}
-			return shows(m.vm, row, goal) && (row.Step != plan.Stop || !m.stoppedByAnother(ctx)), nil
+			ours, _ := m.Track().InFlight()
+			if row.Step == plan.Stop && ours.Operation == "" && m.stoppedByAnother(ctx, ours) {
+				return false, nil
+			}
+			return shows(m.vm, row, goal), nil
 		},
 		StillWanted: func() bool {
 			s := m.situation()
@@ -77,15 +81,6 @@ func (m *mover) step(row change.Change, goal fleet.Settings) migrate.Step {
 		s.Queues, s.Grace = true, e.Grace()
 	}
 	return s
-}
-
-// stoppedByAnother reports whether the operations show that the stop in flight is not what stopped the VM.
-func (m *mover) stoppedByAnother(ctx context.Context) bool {
-	ours, _ := m.Track().InFlight()
-	// A list that cannot be read is no evidence.
-	operations, _ := m.Operations(ctx, m.entry.ZonePlace(), false)
-	stop, found := fleet.StopSinceLastStart(m.vm, operations)
-	return found && stop.RequestID != ours.RequestID && ours.Operation == ""
 }
 
 // stepLeft declares the step that an earlier command left in flight.

@@ -1,0 +1,59 @@
+package vm
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/migrate"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+)
+
+// takeUp learns where an earlier command left the VM.
+func (m *mover) takeUp(ctx context.Context) {
+	m.takenBy = m.History.WrittenBy[m.Subject]
+	var failure error
+	if left, inFlight := m.Track().InFlight(); inFlight {
+		failure = m.Settle(ctx, m.stepLeft(left), left)
+	}
+	if migrate.IsUnknown(failure) {
+		m.setback = failure
+		return
+	}
+	track := m.Track()
+	last, stepped := track.LastStep()
+	mayHaveStopped := track.Power == journal.StoppedByUs || last.Name == plan.Stop && last.Error == ""
+	mayBreakOff := track.Outcome == "" || !last.Concluded
+	if mayBreakOff && mayHaveStopped && m.takenBy == "" {
+		m.cutAfter = last.RequestID
+	}
+	err := m.observe(ctx)
+	if err == nil && stepped && last.Succeeded() && track.Phase != journal.Checking {
+		err = m.readBack(ctx, last, byEarlierCommand)
+	}
+	stopUnproven := last.Name == plan.Stop && (last.Error != "" || last.Doubted)
+	switch {
+	case err != nil:
+	case !stepped && m.stoppedByALostStep(ctx):
+		m.sight(journal.StoppedByUs)
+	case stopUnproven && m.stoppedByAnother(ctx, last):
+		m.sight(journal.AsFound)
+	case m.leftDownByALaterRun():
+		m.takenBy, m.relayedAfter = "", last.RequestID
+	}
+	m.setback = cmp.Or(err, failure)
+	// An undo is tried afresh, whatever became of its last step.
+	if track.Phase == journal.Undoing && !migrate.IsUnknown(m.setback) {
+		m.setback = nil
+	}
+}
+
+// leftDownByALaterRun reports whether a run that took this move over has died too, with the VM still down
+// from our stop. Its writes then count as ours, since whoever starts the VM has to see the move through.
+func (m *mover) leftDownByALaterRun() bool {
+	if m.vm == nil || m.takenBy == "" || m.History.Claims[m.Subject].Reason != fleet.LeftMidway {
+		return false
+	}
+	return m.power() == stoppedByUs && positionOf(m.vm.Settings, m.entry) != elsewhere
+}
