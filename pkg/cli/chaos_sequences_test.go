@@ -101,8 +101,8 @@ type sequence struct {
 	lag      time.Duration
 	// listsOperations is false where the server has no list of operations.
 	listsOperations bool
-	// rolledBack has the runs that a rollback has been given.
-	rolledBack   map[string]bool
+	// rolledBack has the runs that a rollback has been given, each with the newest run of that moment.
+	rolledBack   map[string]string
 	lostJournals bool
 }
 
@@ -110,7 +110,7 @@ const sequenceFlags = " --health-check check --health-timeout 20s --step-timeout
 
 func newSequence(t *testing.T, seed uint64) *sequence {
 	d := &dice{random: rand.New(rand.NewPCG(seed, 3))}
-	q := &sequence{dice: d, rolledBack: map[string]bool{}, listsOperations: !d.oneIn(10)}
+	q := &sequence{dice: d, rolledBack: map[string]string{}, listsOperations: !d.oneIn(10)}
 	q.lag = pick(d.random, 0, 0, 300*time.Millisecond, 5*time.Second, 45*time.Second)
 	world := sim.World{
 		Seed:      seed,
@@ -192,7 +192,7 @@ func (q *sequence) nextVerb() string {
 	if choice < 7 {
 		return "resume " + run + pick(q.random, "", " --retry-failed")
 	}
-	q.rolledBack[run] = true
+	q.rolledBack[run] = runs[len(runs)-1]
 	return "rollback " + run + pick(q.random, "", "", " --only "+pick(q.random, q.names...))
 }
 
@@ -301,14 +301,20 @@ func (q *sequence) checkGoal(name string, forward bool) {
 	}
 }
 
-// someRunWants reports whether a run set out to move the VM, and neither it nor a later run that has the VM was rolled back.
+// someRunWants reports whether a run set out to move the VM, and no rollback has called that off: its own,
+// that of a later run that has the VM, or that of an earlier run that has put the VM back since.
 func (q *sequence) someRunWants(name string) (wanted bool) {
+	calledOffUpTo := ""
 	for _, run := range q.runIDs() {
 		for _, e := range q.do(0, "status "+run).entries() {
 			switch {
 			case e.Name != name:
-			case q.rolledBack[run]:
+			case q.rolledBack[run] != "":
 				wanted = false
+				if e.Outcome == "rolled-back" {
+					calledOffUpTo = max(calledOffUpTo, q.rolledBack[run])
+				}
+			case run <= calledOffUpTo:
 			case e.Action != "blocked" && e.Action != "none" && (len(q.rolledBack) == 0 || e.ReadBack == nil):
 				wanted = true
 			}

@@ -421,6 +421,19 @@ func TestResumeAndAnUnfinishedRollback(t *testing.T) {
 			s.do(0, "migrate b --node-group prod")
 		})
 	})
+	t.Run("an earlier run's rollback has put it back since", func(t *testing.T) {
+		play(t, prod+"vms: [{name: db}]", func(s *stage) {
+			const tooLate = "migrate db --node-group prod --deadline 1s"
+			first := s.do(4, tooLate).Report(t).RunID
+			time.Sleep(time.Minute)
+			second := s.do(4, tooLate).Report(t).RunID
+			time.Sleep(time.Minute)
+			s.do(0, "resume --deadline 9h "+first).gave("db=moved")
+			s.do(0, "rollback "+first).gave("db=rolled-back")
+			s.withoutWrites(func() { s.do(3, "resume --deadline 9h "+second).found("db", "drift").says("has been rolled back") })
+			s.do(0, "migrate db --node-group prod").gave("db=moved")
+		})
+	})
 	t.Run("a later run's rollback has left it down", func(t *testing.T) {
 		play(t, prod+"vms: [{name: db}]\nfaults: [{kind: no-feasible-nodes}]", func(s *stage) {
 			first := s.do(5, "migrate db --node-group prod --out $DIR/plan").Report(t).RunID
