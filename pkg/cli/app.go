@@ -30,10 +30,10 @@ type app struct {
 	console    *console.Console
 	interrupts *interrupts
 
-	project, configuration, impersonate, billingProject, stateDir string
-	format                                                        report.Format
-	verbosity                                                     verbosity
-	quiet                                                         bool
+	project, configuration, account, impersonate, billingProject, stateDir string
+	format                                                                 report.Format
+	verbosity                                                              verbosity
+	quiet                                                                  bool
 
 	// parsed is set once the command line has been understood.
 	parsed    bool
@@ -87,6 +87,7 @@ rolled back. Project, zone and credentials come from gcloud's configuration.`,
 	flags := root.PersistentFlags()
 	flags.Var(parsedInto(&a.project, "ID", request.ParseProject), "project", "project (default: gcloud's core/project)")
 	flags.Var(stringInto(&a.configuration, "NAME"), "configuration", "gcloud configuration to use")
+	flags.Var(stringInto(&a.account, "EMAIL"), "account", "gcloud account to use (default: core/account)")
 	flags.Var(stringInto(&a.impersonate, "EMAIL"), "impersonate-service-account", "make every call as this service account")
 	flags.Var(parsedInto(&a.billingProject, "ID", request.ParseProject), "billing-project", "project to charge API quota to")
 	flags.Var(stringInto(&a.stateDir, "DIR"), "state-dir", "folder for journals (or SOLETENANT_STATE_DIR)")
@@ -153,14 +154,14 @@ func (a *app) show(document *report.Document) {
 // workflow gives the command's surroundings. kubeContext, if not empty, replaces the one in a pool's plan.
 func (a *app) workflow(kubeContext string) *workflow.Workflow {
 	options := cloud.Options{
-		Project: a.project, Configuration: a.configuration, Impersonate: a.impersonate,
+		Project: a.project, Configuration: a.configuration, Account: a.account, Impersonate: a.impersonate,
 		BillingProject: a.billingProject, KubeContext: kubeContext,
 		Getenv: a.getenv, Network: a.transport, Kubectl: a.kubectl, UserAgent: "soletenant/" + version(), Notice: a.console.Log,
 	}
 	if a.verbosity == verbosityDebug {
 		options.Debug = func(message string) { a.console.Log("debug: " + message) }
 	}
-	return &workflow.Workflow{Cloud: options, Backend: a.backend, User: user{a}, Interrupted: a.interrupts.gentle.Done()}
+	return &workflow.Workflow{Cloud: options, Host: a.host, Backend: a.backend, User: user{a}, Interrupted: a.interrupts.gentle.Done()}
 }
 
 func (a *app) backend() (journal.Backend, error) {
@@ -184,7 +185,7 @@ func (a *app) backend() (journal.Backend, error) {
 func (a *app) reportOptions() report.RunOptions {
 	options := report.RunOptions{Throwaway: a.simulated}
 	for _, flag := range [][]string{
-		{"--state-dir", a.stateDir}, {"--configuration", a.configuration},
+		{"--state-dir", a.stateDir}, {"--configuration", a.configuration}, {"--account", a.account},
 		{"--impersonate-service-account", a.impersonate}, {"--billing-project", a.billingProject},
 	} {
 		if flag[1] != "" {

@@ -13,9 +13,10 @@ import (
 )
 
 type applyOptions struct {
-	run                             runFlags
-	digest                          string
-	recover, dryRun, allowUnchecked bool
+	run             runFlags
+	digest          string
+	recover, dryRun bool
+	granted         plan.Consent
 }
 
 func (a *app) applyCommand() *cobra.Command {
@@ -36,7 +37,8 @@ has changed since is blocked, and one that is already as asked is unchanged.`,
 		flags.BoolVar(&o.recover, "recover", false, "finish a run of this plan whose journal is lost")
 		flags.BoolVar(&o.dryRun, "dry-run", false, "only check the plan again and show it")
 	})
-	declareAllowUnchecked(command, &o.allowUnchecked)
+	declareAllowUnchecked(command, &o.granted.AllowUnchecked)
+	declareAllowStop(command, &o.granted.AllowStop)
 	o.run.declarePace(command)
 	o.run.declareHooks(command, true)
 	return command
@@ -56,6 +58,6 @@ func (a *app) apply(ctx context.Context, o *applyOptions, path string) error {
 		return fleet.BadInput("%s has digest %s, not the expected %s. It is not the plan that was approved.", file.Name, saved.Digest, o.digest)
 	}
 	options := o.run.options(a)
-	options.DryRun, options.AllowUnchecked = o.dryRun, o.allowUnchecked
+	options.DryRun, options.Granted = o.dryRun, o.granted
 	return a.conclude(a.workflow(o.run.kubeContext).Apply(ctx, saved, o.recover, options))
 }

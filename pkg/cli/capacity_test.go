@@ -151,7 +151,7 @@ func TestSize(t *testing.T) {
 				t.Errorf("size %s: %v, want %s", flags, got.NodeGroups, want)
 			}
 		}
-		s.run(0, "size --all").says("cheap: no node type", "cannot be changed later", "2 nodes without overcommit, 1 with it", "node-groups create n2-us-central1-a")
+		s.run(0, "size --all").says("cheap: us-central1-a has no node type for e2", "cannot be changed later", "2 nodes without overcommit, 1 with it", "node-groups create n2-us-central1-a")
 		s.run(2, "migrate big-1 --node-group prod").says("`soletenant size`")
 		if slices.ContainsFunc(s.Calls(), func(c sim.Call) bool { return c.Write }) {
 			t.Error("size wrote")

@@ -43,6 +43,7 @@ func (a *app) resourceCommand(o *resourceOptions, command *cobra.Command, where 
 	}
 	if o.resource.Kind != plan.KindTemplate {
 		o.want.declareAllowReplace(command)
+		declareAllowStop(command, &o.want.want.AllowStop)
 		o.run.declareDeadline(command, "begin nothing new after this; a roll is paused")
 	}
 	o.run.declareLimits(command)

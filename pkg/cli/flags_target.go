@@ -60,6 +60,7 @@ func (w *wantFlags) declareStopConsent(command *cobra.Command) {
 		flags.Var(w.option(request.DiscardLocalSSD, "BOOL", "true", "false"), "discard-local-ssd", "true loses local SSD data at the stop; false has Google keep it")
 		flags.Var(w.option(request.EphemeralIP, "CHOICE", "release", "promote"), "ephemeral-ip", "release lets the address go; promote reserves it first")
 	})
+	declareAllowStop(command, &w.want.AllowStop)
 }
 
 func (w *wantFlags) declareTargetConsent(command *cobra.Command) {
@@ -72,6 +73,25 @@ func (w *wantFlags) declareTargetConsent(command *cobra.Command) {
 func (w *wantFlags) declareAllowReplace(command *cobra.Command) {
 	under(command, consentHeading, func(flags *pflag.FlagSet) {
 		flags.BoolVar(&w.want.AllowReplace, "allow-replace", false, "replace a managed group's members, or drain a pool")
+	})
+}
+
+func declareAllowStop(command *cobra.Command, target *[]plan.Code) {
+	value := &flagValue{kind: "CODE[,CODE]", set: func(value string) error {
+		for word := range strings.SplitSeq(value, ",") {
+			code, err := request.OneOf(strings.TrimSpace(word), plan.StopCodes...)
+			if err != nil {
+				return err
+			}
+			*target = slices.Compact(slices.Sorted(slices.Values(append(*target, code))))
+		}
+		return nil
+	}}
+	for _, code := range plan.StopCodes {
+		value.choices = append(value.choices, string(code))
+	}
+	under(command, consentHeading, func(flags *pflag.FlagSet) {
+		flags.Var(value, "allow-stop", "go ahead in spite of own-vm or service-owned")
 	})
 }
 

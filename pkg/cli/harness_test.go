@@ -16,6 +16,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/hook"
 	"github.com/soletenant/soletenant/pkg/internal/journal/folder"
 	"github.com/soletenant/soletenant/pkg/internal/kube"
@@ -56,6 +57,7 @@ type stage struct {
 	kubectl     kube.Runner
 	shell       hook.Shell
 	signals     chan os.Signal
+	host        fleet.Host
 }
 
 const (
@@ -112,7 +114,7 @@ func (s *stage) try(line string, more ...string) result {
 	s.signals = make(chan os.Signal, 4)
 	code := run(system{
 		args: append(strings.Fields(strings.ReplaceAll(line, "$DIR", s.dir)), more...), environ: s.env, stdin: strings.NewReader(s.stdin),
-		stdout: &stdout, stderr: &stderr, signals: s.signals, transport: s.transport, wrapJournal: s.wrapJournal, kubectl: s.kubectl, shell: s.shell,
+		stdout: &stdout, stderr: &stderr, signals: s.signals, transport: s.transport, wrapJournal: s.wrapJournal, kubectl: s.kubectl, shell: s.shell, host: s.host,
 	})
 	return result{testbed.Result{Code: int(code), Stdout: stdout.String(), Stderr: stderr.String()}, s.t}
 }

@@ -26,7 +26,7 @@ func TestImportRules(t *testing.T) {
 		ours + "migrate":   {"migrate", "workflow"},
 		ours + "survey":    {"cloud", "migrate", "workflow"},
 		ours + "planner":   {"survey", "migrate", "workflow"},
-		ours + "preflight": {"planner", "migrate"},
+		ours + "preflight": {"planner", "sizing", "migrate"},
 		ours + "placement": {"planner", "sizing", "migrate"},
 		ours + "gce":       {"cloud", "survey", "migrate"},
 		ours + "gke":       {"cloud", "survey"},
@@ -39,7 +39,7 @@ func TestImportRules(t *testing.T) {
 	pure := map[string][]string{
 		"fleet": nil, "text": nil, "change": {"fleet", "plan", "text"},
 		"placement": {"fleet"}, "preflight": {"fleet", "plan", "text", "change"},
-		"planner": {"fleet", "plan", "text", "placement", "preflight", "change"}, "sizing": {"fleet", "plan", "text", "placement"},
+		"planner": {"fleet", "plan", "text", "placement", "preflight", "change"}, "sizing": {"fleet", "plan", "text", "placement", "preflight"},
 	}
 	files := 0
 	err := filepath.WalkDir("..", func(path string, _ fs.DirEntry, err error) error {

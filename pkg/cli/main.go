@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"os/signal"
@@ -31,7 +32,7 @@ func Main() int {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	return int(run(system{
 		args: os.Args[1:], environ: os.Environ(), stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr,
-		signals: signals, transport: wire.NewNetwork(), kubectl: kube.Installed(os.Environ()), shell: hook.SystemShell,
+		signals: signals, transport: wire.NewNetwork(), kubectl: kube.Installed(os.Environ()), shell: hook.SystemShell, host: thisHost(),
 	}))
 }
 
@@ -45,6 +46,19 @@ type system struct {
 	kubectl        kube.Runner
 	shell          hook.Shell
 	wrapJournal    func(*os.File) folder.File
+	host           fleet.Host
+}
+
+// thisHost asks only the operating system, never a metadata server. What it does not tell is left empty.
+func thisHost() (host fleet.Host) {
+	host.Name, _ = os.Hostname()
+	addresses, _ := net.InterfaceAddrs()
+	for _, address := range addresses {
+		if network, is := address.(*net.IPNet); is {
+			host.Addresses = append(host.Addresses, network.IP.String())
+		}
+	}
+	return host
 }
 
 func (s system) getenv(name string) (value string) {

@@ -130,7 +130,8 @@ func TestPromotionKeepsEveryAddress(t *testing.T) {
 		}
 	})
 	play(t, prod+"denied: [{permission: compute.addresses.create}]\nvms: [{name: vm, externalIPs: [ephemeral]}]", func(s *stage) {
-		s.do(3, "migrate vm --node-group prod --ephemeral-ip promote").found("vm", "ephemeral-ip? permission")
+		s.do(4, "migrate vm --node-group prod --ephemeral-ip promote").gave("vm=failed").found("vm", "ephemeral-ip? permission?")
+		s.wrote("", "addresses.insert")
 	})
 	play(t, prod+"faults: [{call: addresses.insert, kind: no-effect}]\nvms: [{name: vm, externalIPs: [ephemeral]}]", func(s *stage) {
 		s.do(4, "migrate vm --node-group prod --ephemeral-ip promote").gave("vm=failed")

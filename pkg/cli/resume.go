@@ -3,13 +3,15 @@ package cli
 import (
 	"context"
 
+	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
 
 type resumeOptions struct {
-	run                         runFlags
-	retryFailed, allowUnchecked bool
+	run         runFlags
+	retryFailed bool
+	granted     plan.Consent
 }
 
 func (a *app) resumeCommand() *cobra.Command {
@@ -29,7 +31,8 @@ unfinished run.`,
 	under(command, "Which VMs", func(flags *pflag.FlagSet) {
 		flags.BoolVar(&o.retryFailed, "retry-failed", false, "also those whose move failed and was put back")
 	})
-	declareAllowUnchecked(command, &o.allowUnchecked)
+	declareAllowUnchecked(command, &o.granted.AllowUnchecked)
+	declareAllowStop(command, &o.granted.AllowStop)
 	o.run.declarePace(command)
 	o.run.declareHooks(command, true)
 	return command
@@ -37,6 +40,6 @@ unfinished run.`,
 
 func (a *app) resume(ctx context.Context, o *resumeOptions, args []string) error {
 	options := o.run.options(a)
-	options.AllowUnchecked = o.allowUnchecked
+	options.Granted = o.granted
 	return a.conclude(a.workflow(o.run.kubeContext).Resume(ctx, append(args, "")[0], o.retryFailed, options))
 }

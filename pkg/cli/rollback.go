@@ -49,7 +49,7 @@ since. If it is cut short, run it again.`,
 
 func (a *app) rollback(ctx context.Context, o *rollbackOptions, name string) error {
 	options := o.run.options(a)
-	options.DryRun = o.dryRun
+	options.DryRun, options.Granted = o.dryRun, o.want.want.Consent
 	asked := workflow.Rollback{Run: name, Only: o.only, Consent: o.want.want}
 	return a.conclude(a.workflow(o.run.kubeContext).RollBack(ctx, asked, options))
 }

@@ -42,6 +42,7 @@ count too. It only reads.`,
 		flags.Var(&flagValue{kind: policy.kind, choices: policy.choices, set: func(value string) error { return policy.set(strings.ReplaceAll(value, "-", "_")) }},
 			"group-policy", "default, restart-in-place, or migrate-within-node-group, which holds nodes back")
 	})
+	declareAllowStop(command, &o.want.want.AllowStop)
 	return command
 }
 

@@ -4,6 +4,7 @@ package cloud
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -21,7 +22,7 @@ import (
 
 // Options are what the command line and the machine say. Empty ones are left to gcloud's configuration.
 type Options struct {
-	Project, Configuration, Impersonate, BillingProject string
+	Project, Configuration, Account, Impersonate, BillingProject string
 	// KubeContext replaces the one in a pool's plan.
 	KubeContext string
 
@@ -48,6 +49,12 @@ type Cloud struct {
 func Configure(options Options) (*Cloud, error) {
 	config, err := gcloud.Load(options.Getenv, options.Configuration)
 	if err != nil {
+		return nil, err
+	}
+	if err := config.CheckUniverse(); err != nil {
+		return nil, err
+	}
+	if options.Network, err = config.Network(options.Network); err != nil {
 		return nil, err
 	}
 	c := &Cloud{Project: options.Project, options: options, config: config}
@@ -90,7 +97,11 @@ func (c *Cloud) DefaultZone() (string, error) {
 // Connect finds the credentials.
 func (c *Cloud) Connect(ctx context.Context, pace plan.Pace) error {
 	o := c.options
-	credentials, err := c.config.Credentials(ctx, cmp.Or(o.Impersonate, c.config.Get(gcloud.Impersonate)), o.Network)
+	if property := c.config.OverridesAccount(); property != "" && o.Account != "" && o.Notice != nil {
+		o.Notice(fmt.Sprintf("--account has no effect, as in gcloud, because %s is set", property))
+	}
+	caller := gcloud.Caller{Account: o.Account, Impersonate: cmp.Or(o.Impersonate, c.config.Get(gcloud.Impersonate))}
+	credentials, err := c.config.Credentials(ctx, caller, o.Network)
 	if err != nil {
 		return err
 	}

@@ -36,8 +36,17 @@ type Template struct {
 	// Unrepeatable says why a second VM could not be made beside, or in place of, the first.
 	Unrepeatable string
 	ImageFamily  bool
+	// ServiceAccount is the one that its VMs run as, if any.
+	ServiceAccount string
+	Created        time.Time
 	// Body contains metadata, so it is never stored or printed.
 	Body json.RawMessage
+}
+
+// MayBeCopyOf reports whether the template, which has the name of the source's copy, is taken for our work.
+// Templates never change, so a later one under a name that we derive was made from this source.
+func (t *Template) MayBeCopyOf(source *Template, namedByUser bool) bool {
+	return !namedByUser && t.Created.After(source.Created)
 }
 
 // ManagedGroup is a managed instance group.
@@ -81,6 +90,11 @@ type Cluster struct {
 	Endpoints                   []string
 	CACertificate               string
 	Zones                       []string
+	Pools                       []string
+	// Confidential is the type of confidential computing that all its pools have, if any.
+	Confidential string
+	// Owner is the service that manages the cluster, if any.
+	Owner *Service
 }
 
 // Pool is a GKE node pool.
@@ -89,6 +103,8 @@ type Pool struct {
 	Prototype                      VM
 	Zones                          []string
 	Managers                       []Link
+	// ServiceAccount is the one that its nodes run as.
+	ServiceAccount string
 	// Automatic is set for a pool that Autopilot or auto-provisioning manages.
 	Automatic bool
 	// Autoscaling is as read, and nil if it is off. MaxPerZone is its limit.

@@ -11,10 +11,12 @@ type Class string
 // The classes of failure.
 const (
 	// Refused is final: the request was understood and turned down.
-	Refused      Class = "refused"
-	NotFound     Class = "not-found"
-	Exists       Class = "exists"
-	Forbidden    Class = "forbidden"
+	Refused   Class = "refused"
+	NotFound  Class = "not-found"
+	Exists    Class = "exists"
+	Forbidden Class = "forbidden"
+	// LacksScope means that the token does not cover the call, whatever the caller's roles.
+	LacksScope   Class = "lacks-scope"
 	APIDisabled  Class = "api-disabled"
 	UnknownZone  Class = "unknown-zone"
 	Stale        Class = "stale"
@@ -73,10 +75,12 @@ func BadInput(format string, args ...any) error {
 
 // The roles that grant what the tool needs.
 const (
-	RoleViewer       = "roles/compute.viewer"
-	RoleNodeViewer   = "roles/compute.soleTenantViewer"
-	RoleAdmin        = "roles/compute.instanceAdmin.v1"
-	RoleNetworkAdmin = "roles/compute.publicIpAdmin"
+	RoleViewer             = "roles/compute.viewer"
+	RoleNodeViewer         = "roles/compute.soleTenantViewer"
+	RoleAdmin              = "roles/compute.instanceAdmin.v1"
+	RoleNetworkAdmin       = "roles/compute.publicIpAdmin"
+	RoleServiceAccountUser = "roles/iam.serviceAccountUser"
+	RoleClusterViewer      = "roles/container.clusterViewer"
 )
 
 // Permission is an IAM permission on a VM.

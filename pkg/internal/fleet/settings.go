@@ -46,10 +46,11 @@ func (as Affinities) Equal(other Affinities) bool {
 	if identical || len(as) == 0 || len(other) == 0 {
 		return identical
 	}
-	return slices.Equal(as.canonical(), other.canonical())
+	return slices.Equal(as.Canonical(), other.Canonical())
 }
 
-func (as Affinities) canonical() []string {
+// Canonical gives the same terms for equal affinities.
+func (as Affinities) Canonical() []string {
 	terms := make([]string, len(as))
 	for i, a := range as {
 		terms[i] = fmt.Sprintf("%q %s %q", a.Key, a.Operator, slices.Compact(slices.Sorted(slices.Values(a.Values))))

@@ -40,6 +40,7 @@ type Address struct {
 // that the read was not needed.
 type Snapshot struct {
 	Taken time.Time
+	Host  Host
 	VMs   map[Ref]*VM
 	// Machines is keyed by zone and type name, without a project.
 	Machines map[Ref]Reading[Machine]
@@ -54,6 +55,9 @@ type Snapshot struct {
 	Licenses   map[Link]Reading[License]
 	Addresses  map[Place]Reading[[]Address]
 	Operations map[Place]Reading[[]Operation]
+	// Routes is keyed by the project that owns the networks, and InstanceGroups by zone.
+	Routes         map[string]Reading[[]Route]
+	InstanceGroups map[Place]Reading[[]InstanceGroup]
 	// AddressQuota is how many more static addresses a region allows.
 	AddressQuota map[Place]Reading[int]
 	// MayReserve says whether the caller can reserve addresses in a region.
@@ -82,6 +86,8 @@ func NewSnapshot(taken time.Time) *Snapshot {
 		Licenses:       map[Link]Reading[License]{},
 		Addresses:      map[Place]Reading[[]Address]{},
 		Operations:     map[Place]Reading[[]Operation]{},
+		Routes:         map[string]Reading[[]Route]{},
+		InstanceGroups: map[Place]Reading[[]InstanceGroup]{},
 		AddressQuota:   map[Place]Reading[int]{},
 		MayReserve:     map[Place]Reading[bool]{},
 		Lacking:        map[Ref]Reading[[]Permission]{},

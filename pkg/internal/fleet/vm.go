@@ -74,9 +74,6 @@ type ExternalIP struct {
 	Tier      string `json:"networkTier,omitempty"`
 }
 
-// GKENode says which pool a VM serves.
-type GKENode struct{ Cluster, Location, Pool string }
-
 // VM is what was read of an instance. It holds no metadata values.
 type VM struct {
 	Ref
@@ -84,17 +81,22 @@ type VM struct {
 	Status Status
 	Settings
 	Traits
+	Ownership
 
 	Labels             map[string]string
 	Tags               []string
 	InternalIP         string
 	ExternalIPs        []ExternalIP
 	Licenses           []Link
-	GKE                *GKENode
 	Reservation        string
 	NoAutomaticRestart bool
 	RDMA               bool
 	Created            time.Time
+	Interfaces         []Interface
+	// Hostname is empty unless the VM has a custom one.
+	Hostname string
+	// Forwards is set if the VM may pass on other machines' packets.
+	Forwards bool
 	// LastStart and LastStop are by Google's clock, and zero if it does not say.
 	LastStart, LastStop time.Time
 	// GracefulShutdown is how long the guest may delay a stop.

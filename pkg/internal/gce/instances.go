@@ -114,7 +114,6 @@ func toVM(zone fleet.Place, in *compute.Instance, raw rawInstance) *fleet.VM {
 		ID:              strconv.FormatUint(in.Id, 10),
 		Status:          fleet.Status(in.Status),
 		StatusAsRead:    fleet.Status(in.Status),
-		Labels:          in.Labels,
 		MachineTypeLink: fleet.Link(in.MachineType),
 		ZoneLink:        fleet.Link(in.Zone),
 		Scheduling:      raw.Scheduling,
@@ -122,13 +121,10 @@ func toVM(zone fleet.Place, in *compute.Instance, raw rawInstance) *fleet.VM {
 	if vm.Status == "STOPPED" {
 		vm.Status = fleet.Stopped
 	}
-	if in.Tags != nil {
-		vm.Tags = in.Tags.Items
-	}
 	vm.Created, _ = time.Parse(time.RFC3339, in.CreationTimestamp)
 	vm.LastStart, _ = time.Parse(time.RFC3339, in.LastStartTimestamp)
 	vm.LastStop, _ = time.Parse(time.RFC3339, in.LastStopTimestamp)
-	vm.StartRestricted = in.StartRestricted
+	vm.StartRestricted, vm.Hostname, vm.Forwards = in.StartRestricted, in.Hostname, in.CanIpForward
 	for _, policy := range in.ResourcePolicies {
 		vm.Policies = append(vm.Policies, fleet.Link(policy))
 	}
@@ -136,8 +132,8 @@ func toVM(zone fleet.Place, in *compute.Instance, raw rawInstance) *fleet.VM {
 		MachineType: in.MachineType, MinCpuPlatform: in.MinCpuPlatform, Scheduling: in.Scheduling, Disks: in.Disks,
 		NetworkInterfaces: in.NetworkInterfaces, GuestAccelerators: in.GuestAccelerators,
 		ConfidentialInstanceConfig: in.ConfidentialInstanceConfig, ReservationAffinity: in.ReservationAffinity,
+		Labels: in.Labels, Tags: in.Tags, Metadata: in.Metadata,
 	})
-	readController(vm, in)
 	return vm
 }
 
@@ -150,6 +146,7 @@ func readProperties(vm *fleet.VM, in *compute.InstanceProperties) {
 	if in.Scheduling != nil {
 		readScheduling(vm, in.Scheduling)
 	}
+	readMarks(vm, in)
 	readDisks(vm, in.Disks)
 	readInterfaces(vm, in.NetworkInterfaces)
 	vm.GPUs, vm.GPUType = countGPUs(in.GuestAccelerators)
@@ -198,7 +195,11 @@ func readDisks(vm *fleet.VM, disks []*compute.AttachedDisk) {
 		if key := disk.DiskEncryptionKey; key != nil && key.KmsKeyName == "" && cmp.Or(key.Sha256, key.RawKey, key.RsaEncryptedKey) != "" {
 			vm.CustomerKey = true
 		}
-		for _, license := range disk.Licenses {
+		licenses := disk.Licenses
+		if disk.InitializeParams != nil {
+			licenses = slices.Concat(licenses, disk.InitializeParams.Licenses)
+		}
+		for _, license := range licenses {
 			if !slices.Contains(vm.Licenses, fleet.Link(license)) {
 				vm.Licenses = append(vm.Licenses, fleet.Link(license))
 			}
@@ -209,6 +210,7 @@ func readDisks(vm *fleet.VM, disks []*compute.AttachedDisk) {
 func readInterfaces(vm *fleet.VM, nics []*compute.NetworkInterface) {
 	for i, nic := range nics {
 		vm.InternalIP = cmp.Or(vm.InternalIP, nic.NetworkIP)
+		vm.Interfaces = append(vm.Interfaces, fleet.Interface{Network: fleet.Link(nic.Network), Subnetwork: fleet.Link(nic.Subnetwork), Address: nic.NetworkIP})
 		vm.RDMA = vm.RDMA || strings.HasSuffix(nic.NicType, "RDMA")
 		for _, access := range nic.AccessConfigs {
 			vm.ExternalIPs = append(vm.ExternalIPs, fleet.ExternalIP{Interface: cmp.Or(nic.Name, "nic"+strconv.Itoa(i)), Address: access.NatIP, Tier: access.NetworkTier})
@@ -223,8 +225,8 @@ func countGPUs(accelerators []*compute.AcceleratorConfig) (count int, model stri
 	return count, model
 }
 
-// readController takes from the metadata only what names the VM's controller.
-func readController(vm *fleet.VM, in *compute.Instance) {
+// readMarks takes from the metadata only what says who manages the VM.
+func readMarks(vm *fleet.VM, in *compute.InstanceProperties) {
 	metadata := map[string]string{}
 	if in.Metadata != nil {
 		for _, item := range in.Metadata.Items {
@@ -236,12 +238,9 @@ func readController(vm *fleet.VM, in *compute.Instance) {
 	if link := fleet.Link(metadata["created-by"]); link.Part("instanceGroupManagers") != "" {
 		vm.CreatedBy = link
 	}
-	_, labelled := in.Labels["goog-gke-node"]
-	if _, configured := metadata["kube-env"]; labelled || configured {
-		vm.GKE = &fleet.GKENode{
-			Cluster:  cmp.Or(in.Labels["goog-k8s-cluster-name"], metadata["cluster-name"]),
-			Location: cmp.Or(in.Labels["goog-k8s-cluster-location"], metadata["cluster-location"]),
-			Pool:     in.Labels["goog-k8s-node-pool-name"],
-		}
+	vm.Labels = in.Labels
+	if in.Tags != nil {
+		vm.Tags = in.Tags.Items
 	}
+	vm.Ownership = fleet.Marks{Labels: vm.Labels, Tags: vm.Tags, Metadata: metadata}.Ownership()
 }

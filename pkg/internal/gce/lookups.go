@@ -27,17 +27,12 @@ func (c *Client) Lacking(ctx context.Context, vm fleet.Ref, permissions []fleet.
 	return slices.DeleteFunc(slices.Clone(permissions), isGranted), nil
 }
 
-// MayReserve tests the permission to create an address of this name beside the
-// VM. Compute has no test for a whole project, and may not answer for an address
-// that does not exist yet, so the VM, which inherits the project's policy, is
-// asked next.
-func (c *Client) MayReserve(ctx context.Context, vm fleet.Ref, name string) (bool, error) {
+// MayReserve tests the permission to create an address of this name. Compute has no
+// test for a whole project, and the address does not exist yet, so only a yes proves anything.
+func (c *Client) MayReserve(ctx context.Context, region fleet.Place, name string) (bool, error) {
 	asked := &compute.TestPermissionsRequest{Permissions: []string{"compute.addresses.create"}}
-	granted, err := get(ctx, c, c.api.Addresses.TestIamPermissions(vm.Project, vm.Region(), name, asked))
-	if err != nil {
-		granted, err = get(ctx, c, c.api.Instances.TestIamPermissions(vm.Project, vm.Zone, vm.Name, asked))
-	}
-	return err == nil && len(granted.Permissions) > 0, err
+	granted, err := get(ctx, c, c.api.Addresses.TestIamPermissions(region.Project, region.Location, name, asked))
+	return err == nil && len(granted.Permissions) > 0, fleet.UnlessNotFound(err)
 }
 
 // Addresses lists the reserved addresses of a region.

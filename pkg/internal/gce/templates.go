@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"google.golang.org/api/compute/v1"
 
@@ -38,7 +39,10 @@ func (c *Client) Template(ctx context.Context, link fleet.Link) (*fleet.Template
 		return t, nil
 	}
 	readProperties(&t.Prototype, in.Properties)
-	t.Prototype.Labels = in.Properties.Labels
+	t.Created, _ = time.Parse(time.RFC3339, in.CreationTimestamp)
+	if accounts := in.Properties.ServiceAccounts; len(accounts) > 0 {
+		t.ServiceAccount = accounts[0].Email
+	}
 	for _, policy := range in.Properties.ResourcePolicies {
 		t.Prototype.Policies = append(t.Prototype.Policies, fleet.Link(policy))
 	}
@@ -98,27 +102,4 @@ func (c *Client) CopyTemplate(
 	}
 	call := c.api.RegionInstanceTemplates.Insert(scope.Project, scope.Location, &compute.InstanceTemplate{})
 	return writeRaw(ctx, c, intent, scope, call.RequestId(intent.RequestID), body)
-}
-
-// TemplateDifferences names the fields in which a template is not the source with the settings.
-func TemplateDifferences(template, source *fleet.Template, settings fleet.Settings) []string {
-	var compared []rawjson.Object
-	for _, t := range []*fleet.Template{template, source} {
-		_, properties, err := templateProperties(t, fleet.Settings{})
-		if err != nil {
-			return []string{"everything"}
-		}
-		properties.Drop("minCpuPlatform", "metadata.fingerprint", "tags.fingerprint", "networkInterfaces.fingerprint")
-		compared = append(compared, properties)
-	}
-	differences := rawjson.Differences(compared[0], compared[1], 2)
-	got := template.Prototype.Settings
-	if settings.Maintenance == "" {
-		// The server fills in its default.
-		got.Maintenance = ""
-	}
-	if !got.Equal(settings) {
-		differences = append(differences, "scheduling")
-	}
-	return differences
 }

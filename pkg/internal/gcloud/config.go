@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"net"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -121,7 +120,7 @@ func (c *Config) Endpoint(api API, standard string) (string, error) {
 	if err != nil || parsed.Host == "" || parsed.User != nil || parsed.RawQuery != "" || parsed.Scheme != "https" && parsed.Scheme != "http" {
 		return "", fleet.BadInput("%s must be a plain URL such as %s", api.variable(), standard)
 	}
-	if host := parsed.Hostname(); parsed.Scheme == "http" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
+	if host := parsed.Hostname(); parsed.Scheme == "http" && !isLoopback(host) {
 		return "", fleet.BadInput("%s would send your token to %s unencrypted. Use https; plain http is for loopback only.", api.variable(), host)
 	}
 	return strings.TrimSuffix(override, "/") + "/", nil

@@ -73,7 +73,7 @@ func TestDefaultCredentialsImpersonate(t *testing.T) {
 		t.Fatal(err)
 	}
 	for chain, want := range map[string]string{"": "base  billed", "first@p.example,last@p.example": "impersonated last@p.example ", "denied@p.example": "serviceAccountTokenCreator"} {
-		credentials, err := config.Credentials(t.Context(), chain, http.DefaultTransport)
+		credentials, err := config.Credentials(t.Context(), Caller{Impersonate: chain}, http.DefaultTransport)
 		got := fmt.Sprint(err)
 		if err == nil {
 			value, _ := credentials.Token(t.Context())

@@ -31,25 +31,28 @@ type helperReply struct {
 
 // fromHelper asks gcloud for its account's token, which is how `gcloud auth
 // login` alone is enough. gcloud does any impersonation itself.
-func (c *Config) fromHelper(ctx context.Context, impersonate string) (*Credentials, error) {
+func (c *Config) fromHelper(ctx context.Context, caller Caller) (*Credentials, error) {
 	program, err := exec.LookPath("gcloud")
 	if err != nil {
 		return nil, errNoGcloud
 	}
 	args := []string{"config", "config-helper", "--format=json", "--quiet", "--configuration=" + c.name}
-	if impersonate != "" {
-		args = append(args, "--impersonate-service-account="+impersonate)
+	if caller.Impersonate != "" {
+		args = append(args, "--impersonate-service-account="+caller.Impersonate)
+	}
+	if caller.Account != "" {
+		args = append(args, "--account="+caller.Account)
 	}
 	reply, err := runHelper(ctx, program, args, false)
 	if err != nil {
 		return nil, err
 	}
-	account := cmp.Or(reply.Configuration.Properties.Core.Account, c.Get(Account))
-	if account != "" {
+	account := cmp.Or(caller.Account, reply.Configuration.Properties.Core.Account, c.Get(Account))
+	if account != caller.Account {
 		// Someone may switch accounts in another terminal during a run.
 		args = append(args, "--account="+account)
 	}
-	credentials := newCredentials(cmp.Or(lastOfChain(impersonate), account), func(ctx context.Context, force bool) (token, error) {
+	credentials := newCredentials(cmp.Or(lastOfChain(caller.Impersonate), account), func(ctx context.Context, force bool) (token, error) {
 		reply, err := runHelper(ctx, program, args, force)
 		return token{reply.Credential.Token, reply.Credential.Expiry}, err
 	})

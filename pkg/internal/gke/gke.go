@@ -65,6 +65,10 @@ func (c *Client) Cluster(ctx context.Context) (*fleet.Cluster, error) {
 	cluster := &fleet.Cluster{
 		Autopilot: in.Autopilot != nil && in.Autopilot.Enabled, AutoProvisioning: in.Autoscaling != nil && in.Autoscaling.EnableNodeAutoprovisioning,
 		Endpoints: []string{in.Endpoint}, Zones: in.Locations,
+		Confidential: confidentialType(in.ConfidentialNodes), Owner: fleet.Marks{Labels: in.ResourceLabels}.Ownership().Owner,
+	}
+	for _, pool := range in.NodePools {
+		cluster.Pools = append(cluster.Pools, pool.Name)
 	}
 	if in.MasterAuth != nil {
 		cluster.CACertificate = in.MasterAuth.ClusterCaCertificate
@@ -79,6 +83,19 @@ func (c *Client) Cluster(ctx context.Context) (*fleet.Cluster, error) {
 	return cluster, nil
 }
 
+// NodeVersions lists the versions that a new pool may have, in any release channel.
+func (c *Client) NodeVersions(ctx context.Context) ([]string, error) {
+	in, err := wire.Do(ctx, c.caller, wire.Call{Kind: wire.Read}, c.locations.GetServerConfig(c.locationPath()))
+	if err != nil {
+		return nil, err
+	}
+	versions := in.ValidNodeVersions
+	for _, channel := range in.Channels {
+		versions = append(versions, channel.ValidVersions...)
+	}
+	return versions, nil
+}
+
 // Pool reads a pool. One that does not exist is nil, and no error.
 func (c *Client) Pool(ctx context.Context, name string) (*fleet.Pool, error) {
 	var body json.RawMessage
@@ -89,6 +106,10 @@ func (c *Client) Pool(ctx context.Context, name string) (*fleet.Pool, error) {
 	pool := &fleet.Pool{
 		Name: name, Status: in.Status, Message: text.Line(in.StatusMessage), Version: in.Version, Zones: in.Locations, Body: body,
 		Prototype: prototype(cmp.Or(in.Config, &container.NodeConfig{})), Automatic: in.AutopilotConfig != nil && in.AutopilotConfig.Enabled,
+	}
+	pool.ServiceAccount = cmp.Or(cmp.Or(in.Config, &container.NodeConfig{}).ServiceAccount, "default")
+	if queued := in.QueuedProvisioning; queued != nil && queued.Enabled {
+		pool.Prototype.Provisioning = flexStart
 	}
 	for _, url := range in.InstanceGroupUrls {
 		pool.Managers = append(pool.Managers, fleet.Link(url).Path())
@@ -109,6 +130,20 @@ func (c *Client) Pool(ctx context.Context, name string) (*fleet.Pool, error) {
 	return pool, err
 }
 
+const flexStart = "FLEX_START"
+
+func confidentialType(nodes *container.ConfidentialNodes) string {
+	switch {
+	case nodes == nil:
+		return ""
+	case nodes.ConfidentialInstanceType != "" && !strings.HasSuffix(nodes.ConfidentialInstanceType, "UNSPECIFIED"):
+		return nodes.ConfidentialInstanceType
+	case nodes.Enabled:
+		return "SEV"
+	}
+	return ""
+}
+
 // prototype is a VM as the pool would make it.
 func prototype(config *container.NodeConfig) (vm fleet.VM) {
 	const localSSDSizeGB = 375
@@ -118,6 +153,13 @@ func prototype(config *container.NodeConfig) (vm fleet.VM) {
 	}
 	if config.Spot || config.Preemptible {
 		vm.Provisioning = "SPOT"
+	} else if config.FlexStart {
+		vm.Provisioning = flexStart
+	}
+	vm.Confidential = confidentialType(config.ConfidentialNodes)
+	vm.Owner = fleet.Marks{Labels: config.ResourceLabels, Tags: config.Tags}.Ownership().Owner
+	if affinity := config.ReservationAffinity; affinity != nil && affinity.ConsumeReservationType == "SPECIFIC_RESERVATION" {
+		vm.Reservation = cmp.Or(strings.Join(affinity.Values, ", "), "(unnamed)")
 	}
 	for _, accelerator := range config.Accelerators {
 		vm.GPUs, vm.GPUType = vm.GPUs+int(accelerator.AcceleratorCount), accelerator.AcceleratorType
@@ -171,6 +213,10 @@ func (c *Client) CopyPool(
 		pool["autoscaling"] = source.Autoscaling
 	}
 	config := pool.Child("config")
+	// GKE shows this on every pool, but it is meant for custom images, and may pin any other.
+	if imageType, _ := config["imageType"].(string); !strings.HasPrefix(strings.ToUpper(imageType), "CUSTOM") {
+		config.Drop("nodeImageConfig")
+	}
 	// GKE adds these itself, and refuses to be given them.
 	config.Each([]string{"labels"}, func(labels rawjson.Object) { delete(labels, sandboxKey) })
 	config.Each([]string{"resourceLabels"}, func(labels rawjson.Object) {

@@ -35,6 +35,10 @@ type Engine struct {
 	// Deadline is zero if there is none.
 	Deadline time.Time
 	Log      func(line string)
+	// Host is this machine, which need not be the one that planned or began an attempt.
+	Host fleet.Host
+	// Granted is this command's own consent.
+	Granted plan.Consent
 
 	mu sync.Mutex
 	// failed has the subjects whose attempts have failed in this command.

@@ -40,8 +40,9 @@ type Review struct {
 	// DryRun lets missing permissions pass, and shows VMs that are down as yet to be brought up.
 	DryRun bool
 	// Recovering is set if an earlier run of the plan may have left any item part moved.
-	Recovering     bool
-	AllowUnchecked bool
+	Recovering bool
+	// Granted is the consent that apply or resume was given, on top of the plan's.
+	Granted plan.Consent
 	// Consent is a rollback's own method and consent.
 	Consent plan.Want
 }

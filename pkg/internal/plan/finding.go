@@ -30,6 +30,8 @@ const (
 	NotLiveMigratable Code = "not-live-migratable"
 	NameTaken         Code = "name-taken"
 	SoleTenantLicense Code = "sole-tenant-license"
+	OwnVM             Code = "own-vm"
+	ServiceOwned      Code = "service-owned"
 
 	LocalSSD          Code = "local-ssd"
 	EphemeralIP       Code = "ephemeral-ip"
@@ -59,6 +61,11 @@ const (
 	SharedHosts      Code = "shared-hosts"
 	ExcludesNothing  Code = "excludes-nothing"
 	SideEffect       Code = "side-effect"
+
+	NextHop           Code = "next-hop"
+	InstanceGroup     Code = "instance-group"
+	TerraformSiblings Code = "terraform-siblings"
+	BetaSettings      Code = "beta-settings"
 )
 
 // Finding is one thing that the user should know about a move.

@@ -137,7 +137,10 @@ func (p *Plan) AddResource(r Resource, nodes []NodeLoad) {
 
 // Header is a plan with the same settings, and no items.
 func (p *Plan) Header() *Plan {
-	return &Plan{Endpoint: p.Endpoint, Reason: p.Reason, Pace: p.Pace, Hooks: p.Hooks, HAGroups: p.HAGroups, Instances: []Entry{}}
+	return &Plan{
+		Endpoint: p.Endpoint, Reason: p.Reason, Pace: p.Pace, Hooks: p.Hooks,
+		HAGroups: p.HAGroups, TerraformSiblings: p.TerraformSiblings, Instances: []Entry{},
+	}
 }
 
 // Only is a copy of the plan with the items that are wanted.

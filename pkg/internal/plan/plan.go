@@ -28,8 +28,10 @@ type Plan struct {
 	NodePools         []Resource `json:"nodePools,omitempty"`
 	// HAGroups lists every member of each group, selected or not.
 	HAGroups map[string][]fleet.Ref `json:"haGroups,omitempty"`
-	Nodes    []NodeLoad             `json:"nodes,omitempty"`
-	Estimate Estimate               `json:"estimate,omitzero"`
+	// TerraformSiblings are the VMs that were not selected, and share a Terraform block with one that was.
+	TerraformSiblings []Sibling  `json:"terraformSiblings,omitempty"`
+	Nodes             []NodeLoad `json:"nodes,omitempty"`
+	Estimate          Estimate   `json:"estimate,omitzero"`
 }
 
 // Hooks records which hooks were given, never their text.
@@ -106,6 +108,14 @@ type Entry struct {
 // Stops reports whether carrying out the entry takes a running VM down.
 func (e *Entry) Stops() bool { return e.Action == Restart && !e.Down }
 
+// Expected gives the settings that the VM has once the plan has been carried out.
+func (e *Entry) Expected() fleet.Settings {
+	if e.Action == Blocked {
+		return e.Before
+	}
+	return e.After
+}
+
 // Grace is how long the guest may delay a stop.
 func (e *Entry) Grace() time.Duration { return time.Duration(e.GracefulSeconds) * time.Second }
 
@@ -129,6 +139,7 @@ func (e *Entry) Add(findings ...Finding) {
 // Approved is the entry's request without consent to losses that it did not show.
 func (e *Entry) Approved() Want {
 	want := e.Want
+	want.Consent = want.ForShown(e.Findings)
 	if !e.Findings.Has(LocalSSD) {
 		want.DiscardLocalSSD = nil
 	}

@@ -76,6 +76,8 @@ func (w Want) validate() error {
 		return fmt.Errorf("the method %q", w.Method)
 	case !slices.Contains([]AddressChoice{"", Release, Promote}, w.EphemeralIP):
 		return fmt.Errorf("the choice %q for ephemeral addresses", w.EphemeralIP)
+	case slices.ContainsFunc(w.AllowStop, func(code Code) bool { return !slices.Contains(StopCodes, code) }):
+		return fmt.Errorf("the consent to stop in spite of %q", w.AllowStop)
 	}
 	return nil
 }

@@ -32,6 +32,27 @@ type Consent struct {
 	ClearMinCPUPlatform bool          `json:"clearMinCpuPlatform,omitempty"`
 	AllowReplace        bool          `json:"allowReplace,omitempty"`
 	AllowUnchecked      bool          `json:"allowUnchecked,omitempty"`
+	// AllowStop lists the findings, of those in StopCodes, in spite of which a VM may be stopped.
+	AllowStop []Code `json:"allowStop,omitempty"`
+}
+
+// StopCodes are the values of --allow-stop.
+var StopCodes = []Code{OwnVM, ServiceOwned}
+
+// AllowsStop reports whether the user has accepted the finding.
+func (c Consent) AllowsStop(code Code) bool { return slices.Contains(c.AllowStop, code) }
+
+// Plus adds what apply and resume can be given on top of a plan's consent.
+func (c Consent) Plus(later Consent) Consent {
+	c.AllowUnchecked = c.AllowUnchecked || later.AllowUnchecked
+	c.AllowStop = slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.AllowStop, later.AllowStop))))
+	return c
+}
+
+// ForShown keeps the consent to stop only where the findings showed what it was for.
+func (c Consent) ForShown(findings Findings) Consent {
+	c.AllowStop = slices.DeleteFunc(slices.Clone(c.AllowStop), func(code Code) bool { return !findings.Has(code) })
+	return c
 }
 
 // Minimum is a request about minNodeCpus. The zero value keeps the VM's own.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/preflight"
 	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
@@ -31,6 +32,12 @@ func Group(m Making, r *plan.Resource, g *fleet.ManagedGroup, template *fleet.Te
 	default:
 		r.Action = plan.Repoint
 	}
+	r.Add(preflight.ServiceOwned(m.Prototype.Ownership, "the group", r.Want)...)
+	if m.Prototype.GKE != nil {
+		m.fit(r, nil, false)
+		r.Add(preflight.GKEGroup(r, m.Prototype.GKE, r.Findings)...)
+		return nil
+	}
 	copied.check(r, "template")
 	for _, unsafe := range []struct {
 		applies bool
@@ -50,13 +57,16 @@ func Group(m Making, r *plan.Resource, g *fleet.ManagedGroup, template *fleet.Te
 		{!replaces && g.Proactive, finding(plan.Replaces, plan.Warning, "The update policy is PROACTIVE, which would replace every member at once. It is kept OPPORTUNISTIC until a roll or a rollback.",
 			"Roll with --rollout replace when you are ready.")},
 		{r.CopyLink() != r.Template && !copied.Exists, unreadTags},
+		{r.CopyLink() != r.Template && !copied.Exists, templateBetaSettings},
 	} {
 		if unsafe.applies {
 			r.Add(unsafe.Finding)
 		}
 	}
+	r.Add(actsAs(template.ServiceAccount)...)
 	if replaces {
 		r.Add(replaceConsent(r, g.Size, g.Stateful, len(g.Zones)))
+		r.Add(preflight.OwnMember(m.Snapshot.Host, r.Want, g, r.CopyLink())...)
 	}
 	if r.Adopted && r.CopyLink() != r.Template {
 		// The members that have moved already would be counted twice.
@@ -98,6 +108,12 @@ func ReverseGroup(m Making, r *plan.Resource, g *fleet.ManagedGroup) []plan.Node
 	}
 	r.Action = plan.Replace
 	r.Add(replaceConsent(r, g.Size, g.Stateful, len(g.Zones)))
+	r.Add(preflight.ServiceOwned(m.Prototype.Ownership, "the group", r.Want)...)
+	r.Add(preflight.OwnMember(m.Snapshot.Host, r.Want, g, r.Template)...)
+	if m.Prototype.GKE != nil {
+		// Blocking would leave no way back from a roll that has been done.
+		r.Add(finding(plan.GKENode, plan.Warning, "The group belongs to a GKE pool, and its nodes will be replaced with no drain.", "Drain them with kubectl first."))
+	}
 	return m.fitGroup(r, g)
 }
 

@@ -4,6 +4,7 @@ package planner
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -22,6 +23,8 @@ type Subject struct {
 	TerraformAddress string
 	// Where starts a message about the line of a file that asked for the VM.
 	Where string
+	// Elsewhere lists, for a VM that does not exist, the zones that have one of its name.
+	Elsewhere []string
 	// Prior is the approved entry that is being checked again, or rolled back.
 	Prior *plan.Entry
 	// Owed is the power state to return the VM to, if a run left it in mid-move.
@@ -74,6 +77,8 @@ func Plan(snapshot *fleet.Snapshot, request Request) (*plan.Plan, error) {
 		}
 	}
 	checkPartners(snapshot, p, backwards)
+	checkInstanceGroups(snapshot, p)
+	checkTerraformSiblings(snapshot, p)
 	estimate(p)
 	return p, nil
 }
@@ -128,7 +133,7 @@ func (c *checker) check(e *plan.Entry, subject Subject) error {
 		return nil
 	}
 	if vm == nil {
-		e.Add(plan.NotFoundFinding())
+		e.Add(subject.NotFound())
 		return nil
 	}
 	e.ID, e.Status, e.Traits, e.ExternalIPs, e.Before, e.After = vm.ID, vm.Status, vm.Traits, vm.ExternalIPs, vm.Settings, vm.Settings
@@ -246,4 +251,14 @@ func (c *checker) resolve(vm *fleet.VM, want plan.Want) (fleet.Settings, error) 
 		}
 	}
 	return want.Apply(vm.Settings, vm.Project, c.snapshot.Machines[vm.MachineKey()].Value), nil
+}
+
+// NotFound blocks a subject that does not exist.
+func (subject Subject) NotFound() plan.Finding {
+	finding := plan.NotFoundFinding()
+	if len(subject.Elsewhere) > 0 {
+		finding.Message = fmt.Sprintf("There is no such VM in %s, but there is one in %s.", subject.Zone, strings.Join(subject.Elsewhere, " and "))
+		finding.Remedy = "If that is the one, write ZONE/NAME, or add a zone column. A bare name means gcloud's default zone."
+	}
+	return finding
 }

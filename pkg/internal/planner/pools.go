@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/preflight"
 	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
@@ -21,6 +23,13 @@ type PoolFacts struct {
 	Pool, Copy *fleet.Pool
 	// Nodes are those of the pool that would be drained, or why kubectl cannot show them.
 	Nodes fleet.Reading[[]fleet.KubeNode]
+	// Versions are those that a new pool may have. They are read only if there is no copy yet.
+	Versions fleet.Reading[[]string]
+}
+
+// owner is the service that manages the pool, or else its cluster.
+func (facts PoolFacts) owner() fleet.Ownership {
+	return fleet.Ownership{Owner: cmp.Or(facts.Pool.Prototype.Owner, facts.Cluster.Owner)}
 }
 
 func unsafePool(message, remedy string) plan.Finding {
@@ -78,15 +87,31 @@ func Pool(m Making, r *plan.Resource, facts PoolFacts) []plan.NodeLoad {
 	if !r.Pool.SkipDrain {
 		checkDrain(r, r.Name, facts.Nodes)
 	}
+	r.Add(preflight.ServiceOwned(facts.owner(), "the pool", r.Want)...)
 	if facts.Copy != nil {
 		return nil
 	}
+	r.Add(withdrawnVersion(pool.Version, facts.Versions)...)
+	r.Add(betaSettings("ephemeralStorageConfig and hostMaintenancePolicy"))
+	r.Add(actsAs(pool.ServiceAccount)...)
 	m.Prototype.Policies = nil
+	m.Prototype.Confidential = cmp.Or(m.Prototype.Confidential, facts.Cluster.Confidential)
 	needs := []need{{r.Pool.Size, "the pool's size", plan.Blocker}}
 	if pool.MaxPerZone > r.Pool.Size {
 		needs = append(needs, need{pool.MaxPerZone, "its autoscaler's maximum", plan.Warning})
 	}
 	return m.fit(r, nil, true, needs...)
+}
+
+func withdrawnVersion(version string, offered fleet.Reading[[]string]) plan.Findings {
+	if offered.Err != nil {
+		return preflight.Unchecked("that GKE still offers version "+version, offered.Err, fleet.RoleClusterViewer)
+	}
+	if len(offered.Value) == 0 || slices.Contains(offered.Value, version) {
+		return nil
+	}
+	return plan.Findings{unsafePool("GKE no longer offers the pool's version, "+version+", so it would refuse the copy.",
+		"Upgrade the pool first, with `gcloud container clusters upgrade --node-pool`. `gcloud container get-server-config` lists the versions.")}
 }
 
 func (m Making) mixedPolicies(r *plan.Resource) bool {
@@ -136,7 +161,7 @@ func checkDrain(r *plan.Resource, pool string, nodes fleet.Reading[[]fleet.KubeN
 }
 
 // Retire plans the deletion of a pool that has no workloads left.
-func Retire(r *plan.Resource, facts PoolFacts) {
+func Retire(r *plan.Resource, facts PoolFacts, host fleet.Host) {
 	r.Action, r.Findings = plan.Delete, plan.Findings{}
 	r.MachineType, r.Before, r.After = facts.Pool.Prototype.MachineType, facts.Pool.Prototype.Settings, facts.Pool.Prototype.Settings
 	if facts.Nodes.Err != nil {
@@ -145,6 +170,10 @@ func Retire(r *plan.Resource, facts PoolFacts) {
 	if pods := fleet.PodNames(facts.Nodes.Value, nil); len(pods) > 0 {
 		r.Add(unsafePool("Workloads remain on the pool: "+text.List(pods, 10)+".", "Drain it first, as `soletenant node-pools migrate` does."))
 	}
+	for _, node := range facts.Nodes.Value {
+		r.Add(preflight.OwnVM(host, r.Want, &fleet.VM{Ref: fleet.Ref{Project: r.Project, Name: node.Name}})...)
+	}
+	r.Add(preflight.ServiceOwned(facts.owner(), "the pool", r.Want)...)
 	r.Add(finding(plan.Replaces, plan.Warning, "Deleting a pool cannot be undone, and ends the chance to roll back to it.", "Check first that its workloads are well where they now run."))
 }
 

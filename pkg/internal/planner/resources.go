@@ -22,9 +22,11 @@ type Making struct {
 }
 
 // In is the prototype in one zone. It is stopped, so that no rule about stopping applies.
+// It has no owner, since that is reported of the resource as a whole.
 func (m Making) In(project, zone string) *fleet.VM {
 	vm := m.Prototype
 	vm.Ref, vm.Status, vm.Labels, vm.Policies = fleet.Ref{Project: project, Zone: zone}, fleet.Stopped, nil, nil
+	vm.Ownership = fleet.Ownership{}
 	for _, policy := range m.Prototype.Policies {
 		vm.Policies = append(vm.Policies, vm.RegionPlace().Collection("resourcePolicies", policy.Name()))
 	}
@@ -144,14 +146,36 @@ func (c Copied) check(r *plan.Resource, what string) {
 var unreadTags = finding(plan.Unchecked, plan.Note, "Google may not show a template's resource manager tags, and a copy cannot have what is not shown.",
 	"If the template was made with any, check the copy.")
 
+func betaSettings(examples string) plan.Finding {
+	return finding(plan.BetaSettings, plan.Note, "The copy is made through the v1 API, so it lacks any setting that only the beta API shows, such as "+examples+".",
+		"If the source has one, make the copy by hand. `gcloud beta` describes them.")
+}
+
+var templateBetaSettings = betaSettings("displayDevice, partnerMetadata, maintenanceInterval and multiWriter")
+
+// actsAs names the role that no test shows, for making VMs that run as the service account.
+func actsAs(serviceAccount string) plan.Findings {
+	switch serviceAccount {
+	case "":
+		return nil
+	case "default":
+		serviceAccount = "the default service account"
+	}
+	return plan.Findings{finding(plan.Permission, plan.Note,
+		fmt.Sprintf("Its VMs run as %s, so whoever makes them needs %s on that account.", serviceAccount, fleet.RoleServiceAccountUser),
+		"This is not tested. Without it Google refuses, with SERVICE_ACCOUNT_ACCESS_DENIED.")}
+}
+
 // Template plans the copy of a template.
-func Template(m Making, r *plan.Resource, copied Copied) {
+func Template(m Making, r *plan.Resource, source *fleet.Template, copied Copied) {
 	r.Action = plan.None
 	copied.check(r, "template")
 	if !copied.Exists {
 		r.Action = plan.Create
 		m.fit(r, nil, false)
-		r.Add(unreadTags)
+		r.Add(preflight.OwnedTemplate(source.Prototype.Ownership)...)
+		r.Add(unreadTags, templateBetaSettings)
+		r.Add(actsAs(source.ServiceAccount)...)
 	}
 }
 

@@ -4,6 +4,7 @@ package preflight
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
@@ -28,24 +29,31 @@ type Move struct {
 // A rule looks at one aspect of a move.
 type rule func(m *Move) plan.Findings
 
-// rules all run on every VM, so that one plan shows everything in the way.
-var rules = []rule{
-	busy,
-	suspended,
-	controlled,
+// eligibilityRules say whether a VM, as it is, could be moved to nodes at all. With
+// controlled, they are the ones that sizing asks.
+var eligibilityRules = []rule{
+	serviceOwned,
 	preemptible,
 	resourcePolicies,
 	licenses,
+	machineType,
+}
+
+// rules run on every VM too, so that one plan shows everything in the way.
+var rules = []rule{
+	busy,
+	suspended,
 	permissions,
 	reservation,
 	terraform,
 
+	ownVM,
+	nextHop,
 	cannotRestart,
 	localSSD,
 	ephemeralAddress,
 	gracefulShutdown,
 
-	machineType,
 	minimum,
 	cpuPlatform,
 	maintenanceChange,
@@ -56,12 +64,26 @@ var rules = []rule{
 
 // Check returns the findings about a move, and the groups that would take the VM.
 func Check(m *Move) (plan.Findings, []*fleet.NodeGroup) {
-	var findings plan.Findings
-	for _, check := range rules {
+	aboutTarget, groups := target(m)
+	findings := slices.Concat(m.run(eligibilityRules), m.run(rules), aboutTarget)
+	return append(controlled(m, findings), findings...), groups
+}
+
+// Ineligible returns the blockers that would keep a VM off any nodes. It leaves out
+// those that pass with time, and those that a flag for a loss lifts.
+func Ineligible(snapshot *fleet.Snapshot, vm *fleet.VM, want plan.Want) plan.Findings {
+	want.AllowUnchecked = true
+	m := &Move{Snapshot: snapshot, VM: vm, Want: want, After: vm.Settings, Action: plan.Offline, AnyNodes: true}
+	findings := m.run(eligibilityRules)
+	findings = append(findings, controlled(m, findings)...)
+	return slices.DeleteFunc(findings, func(f plan.Finding) bool { return f.Severity != plan.Blocker })
+}
+
+func (m *Move) run(checks []rule) (findings plan.Findings) {
+	for _, check := range checks {
 		findings = append(findings, check(m)...)
 	}
-	aboutTarget, groups := target(m)
-	return append(findings, aboutTarget...), groups
+	return findings
 }
 
 func (m *Move) stops() bool   { return m.Action == plan.Restart && !m.Down }
@@ -104,18 +126,21 @@ func (d draft) remedy(format string, args ...any) plan.Findings {
 	return plan.Findings{plan.Finding(d)}
 }
 
-// unchecked reports a check that could not be made and does not block.
-func unchecked(what string, err error, role string) plan.Findings {
+// Unchecked reports a check that could not be made and does not block.
+func Unchecked(what string, err error, role string) plan.Findings {
 	d := warning(plan.Unchecked, "Could not check %s: %v", what, err)
-	if fleet.ClassOf(err) == fleet.Forbidden {
+	switch fleet.ClassOf(err) {
+	case fleet.Forbidden:
 		return d.remedy("%s grants the read.", role)
+	case fleet.LacksScope:
+		return d.remedy("Use credentials that have the scope.")
 	}
 	return d.remedy("Plan again, or check it by hand.")
 }
 
 // mustCheck reports a check without which a VM could be stranded or destroyed.
 func (m *Move) mustCheck(what string, err error, role string) plan.Findings {
-	findings := unchecked(what, err, role)
+	findings := Unchecked(what, err, role)
 	if !m.Want.AllowUnchecked {
 		findings[0].Severity = plan.Blocker
 		findings[0].Remedy += " Pass --allow-unchecked to go ahead without the check."

@@ -35,7 +35,7 @@ func machineType(m *Move) (findings plan.Findings) {
 	}
 	types := m.Snapshot.NodeTypes[m.VM.Zone]
 	if types.Err != nil {
-		return append(findings, unchecked("which node types the zone offers", types.Err, fleet.RoleNodeViewer)...)
+		return append(findings, Unchecked("which node types the zone offers", types.Err, fleet.RoleNodeViewer)...)
 	}
 	if !slices.ContainsFunc(types.Value, func(t fleet.NodeType) bool { return fleet.Series(t.Name) == fleet.Series(name) }) {
 		findings = append(findings, blocker(plan.MachineType, "%s has no node type for %s VMs.", m.VM.Zone, fleet.Series(name)).remedy(retype)...)

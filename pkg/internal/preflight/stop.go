@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -21,8 +22,12 @@ func cannotRestart(m *Move) (findings plan.Findings) {
 		return nil
 	}
 	if m.VM.CustomerKey {
+		remedy := "Stop the VM yourself, move it while it is stopped, and start it with its key."
+		if len(m.LiveObstacles()) == 0 {
+			remedy += " Or use --method live."
+		}
 		findings = append(findings, blocker(plan.CannotRestart, "A disk has a customer-supplied key, without which the VM cannot be started again.").
-			remedy("Use --method live; or stop the VM yourself, move it while it is stopped, and start it with its key.")...)
+			remedy("%s", remedy)...)
 	}
 	if m.VM.StartRestricted {
 		findings = append(findings, blocker(plan.CannotRestart, "Google has restricted starting this VM (startRestricted).").
@@ -67,27 +72,30 @@ func localSSD(m *Move) plan.Findings {
 		remedy("Accepted with --discard-local-ssd=false. Have a backup.")
 }
 
-// ephemeral lists the VM's external addresses that nobody has reserved.
-func (m *Move) ephemeral() []fleet.ExternalIP {
-	reserved := m.Snapshot.Addresses[m.VM.RegionPlace()].Value
-	return slices.DeleteFunc(slices.Clone(m.VM.ExternalIPs), func(ip fleet.ExternalIP) bool {
-		return ip.Address == "" || slices.ContainsFunc(reserved, func(a fleet.Address) bool { return a.Address == ip.Address })
-	})
+// addressesUnread says why it is not known which of the VM's addresses are reserved: in its own project, and in a Shared VPC's host.
+func (m *Move) addressesUnread() (own, host error) {
+	for _, region := range m.VM.HostRegions() {
+		host = cmp.Or(host, m.Snapshot.Addresses[region].Err)
+	}
+	return m.Snapshot.Addresses[m.VM.RegionPlace()].Err, host
 }
 
 func ephemeralAddress(m *Move) (findings plan.Findings) {
 	if !m.stops() {
 		return nil
 	}
-	addresses, region := m.ephemeral(), m.VM.RegionPlace()
-	if err := m.Snapshot.Addresses[region].Err; err != nil && len(addresses) > 0 {
-		findings = unchecked("whether the VM's external address is reserved or would be lost", err, fleet.RoleViewer)
-		// Only the flag for this loss accepts it.
-		if m.Want.EphemeralIP != plan.Release {
-			findings[0].Severity = plan.Blocker
-			findings[0].Remedy += " If it is reserved, or may go, pass --ephemeral-ip release."
+	addresses, region := m.Snapshot.Unreserved(m.VM), m.VM.RegionPlace()
+	if own, host := m.addressesUnread(); cmp.Or(own, host) != nil && len(addresses) > 0 {
+		findings = Unchecked("whether the VM's external address is reserved or would be lost", cmp.Or(own, host), fleet.RoleViewer)
+		// Reserving an address that the host project has reserved already is refused before the stop.
+		if len(m.Promotions()) == 0 {
+			// Only the flag for this loss accepts it.
+			if m.Want.EphemeralIP != plan.Release {
+				findings[0].Severity = plan.Blocker
+				findings[0].Remedy += " If it is reserved, or may go, pass --ephemeral-ip release."
+			}
+			return findings
 		}
-		return findings
 	}
 	for _, ip := range addresses {
 		switch m.Want.EphemeralIP {
@@ -107,13 +115,14 @@ func ephemeralAddress(m *Move) (findings plan.Findings) {
 	}
 	// A refused reservation comes before the stop, so not knowing need not block.
 	if err := m.Snapshot.AddressQuota[region].Err; err != nil {
-		findings = append(findings, unchecked("the quota of static addresses", err, fleet.RoleViewer)...)
+		findings = append(findings, Unchecked("the quota of static addresses", err, fleet.RoleViewer)...)
 	}
 	switch may, tested := m.Snapshot.MayReserve[region]; {
 	case may.Err != nil:
-		findings = append(findings, unchecked("your permission to reserve addresses", may.Err, fleet.RoleNetworkAdmin)...)
+		findings = append(findings, Unchecked("your permission to reserve addresses", may.Err, fleet.RoleNetworkAdmin)...)
 	case tested && !may.Value:
-		findings = append(findings, m.lacking("compute.addresses.create", fleet.RoleNetworkAdmin)...)
+		findings = append(findings, warning(plan.Permission, "Google did not confirm compute.addresses.create, which it may not do for an address yet to be made.").
+			remedy("It is in %s. Without it the reservation is refused, before the stop.", fleet.RoleNetworkAdmin)...)
 	}
 	return findings
 }
@@ -124,7 +133,7 @@ func (m *Move) Promotions() []plan.Promotion {
 		return nil
 	}
 	var promotions []plan.Promotion
-	for _, ip := range m.ephemeral() {
+	for _, ip := range m.Snapshot.Unreserved(m.VM) {
 		promotions = append(promotions, plan.Promotion{Name: addressName(m.VM.Ref, ip), ExternalIP: ip})
 	}
 	return promotions
@@ -134,6 +143,29 @@ func (m *Move) Promotions() []plan.Promotion {
 func addressName(vm fleet.Ref, ip fleet.ExternalIP) string {
 	sum := sha256.Sum256([]byte(vm.String() + " " + ip.Address))
 	return fleet.DerivedName(vm.Name, fmt.Sprintf("-ip-%x", sum[:4]), fleet.LongestName)
+}
+
+func nextHop(m *Move) (findings plan.Findings) {
+	if !m.stops() || !m.VM.Forwards {
+		return nil
+	}
+	var names []string
+	for _, project := range m.VM.NetworkProjects() {
+		routes := m.Snapshot.Routes[project]
+		if routes.Err != nil {
+			findings = append(findings, Unchecked("whether routes of project "+project+" go through the VM", routes.Err, fleet.RoleViewer)...)
+		}
+		for _, route := range routes.Value {
+			if route.GoesThrough(m.VM) {
+				names = append(names, route.Name)
+			}
+		}
+	}
+	if len(names) == 0 {
+		return findings
+	}
+	return append(findings, warning(plan.NextHop, "The VM is the next hop of %s, with no traffic while it is down: %s.", text.Count(len(names), "route"), text.List(names, 5)).
+		remedy("Give the traffic another route first. It may include this machine's way to Google.")...)
 }
 
 func gracefulShutdown(m *Move) plan.Findings {

@@ -116,7 +116,7 @@ func shared(m *Move, g *fleet.NodeGroup) plan.Findings {
 		return nil
 	}
 	if numbers.Err != nil && slices.ContainsFunc(g.SharedWith, fleet.IsProjectNumber) {
-		return unchecked("that group "+g.Name+" is shared with "+project, numbers.Err, fleet.RoleViewer)
+		return Unchecked("that group "+g.Name+" is shared with "+project, numbers.Err, fleet.RoleViewer)
 	}
 	return blocker(plan.NoMatchingNode, "Group %s of project %s is not shared with %s.", g.Name, g.Project, project).
 		remedy("Its owner can share it with `gcloud compute sole-tenancy node-groups update --share-with`.")

@@ -8,7 +8,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/change"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
 func busy(m *Move) plan.Findings {
@@ -21,7 +20,7 @@ func busy(m *Move) plan.Findings {
 	}
 	operations := m.Snapshot.Operations[m.VM.ZonePlace()]
 	if operations.Err != nil {
-		return unchecked("for operations in progress", operations.Err, fleet.RoleViewer)
+		return Unchecked("for operations in progress", operations.Err, fleet.RoleViewer)
 	}
 	for _, operation := range operations.Value {
 		if !operation.Done && operation.Concerns(m.VM.Ref) {
@@ -39,39 +38,6 @@ func suspended(m *Move) plan.Findings {
 		remedy("Resume it with `gcloud compute instances resume`, then plan again.")
 }
 
-// controlled blocks VMs whose controller would recreate them after a stop.
-func controlled(m *Move) plan.Findings {
-	if node := m.VM.GKE; node != nil {
-		command := text.Command(append([]string{"soletenant", "node-pools", "migrate", cmp.Or(node.Pool, "POOL"),
-			"--cluster", cmp.Or(node.Cluster, "CLUSTER"), "--location", cmp.Or(node.Location, "LOCATION"), "--project", m.VM.Project}, m.targetFlags()...)...)
-		return blocker(plan.GKENode, "The VM is a GKE node, which GKE would recreate on shared hosts.").remedy("Move its pool: `%s`", command)
-	}
-	member, manager := m.Snapshot.Members[m.VM.Ref], m.VM.CreatedBy
-	if member.Err != nil {
-		return m.mustCheck("whether the VM still belongs to managed group "+manager.Name(), member.Err, fleet.RoleViewer)
-	}
-	if !member.Value {
-		return nil
-	}
-	scope := []string{"--zone", manager.Part("zones")}
-	if region := manager.Part("regions"); region != "" {
-		scope = []string{"--region", region}
-	}
-	command := text.Command(slices.Concat([]string{"soletenant", "instance-groups", "migrate", manager.Name()}, scope, []string{"--project", m.VM.Project}, m.targetFlags())...)
-	return blocker(plan.ManagedGroup, "The VM belongs to managed group %s, which would recreate it from its template after a stop.", manager.Name()).
-		remedy("Move its group: `%s`", command)
-}
-
-func (m *Move) targetFlags() []string {
-	switch {
-	case m.Want.SharedHosts:
-		return []string{"--clear-node-affinities"}
-	case len(m.Want.NodeGroups) > 0:
-		return []string{"--node-group", strings.Join(m.Want.NodeGroups, ",")}
-	}
-	return []string{"--node-group", "GROUP"}
-}
-
 func preemptible(m *Move) plan.Findings {
 	if m.VM.Provisioning == "" || !m.toNodes() {
 		return nil
@@ -84,7 +50,7 @@ func resourcePolicies(m *Move) (findings plan.Findings) {
 	for _, link := range m.VM.Policies {
 		switch policy := m.Snapshot.Policies[link]; {
 		case policy.Err != nil:
-			findings = append(findings, unchecked("whether "+link.Name()+" is a placement policy", policy.Err, fleet.RoleViewer)...)
+			findings = append(findings, Unchecked("whether "+link.Name()+" is a placement policy", policy.Err, fleet.RoleViewer)...)
 		case policy.Value == fleet.PlacementPolicy && m.toNodes():
 			findings = append(findings, blocker(plan.PlacementPolicy, "The VM has placement policy %s, which sole-tenant VMs may not have.", link.Name()).
 				remedy("Detach it with `gcloud compute instances remove-resource-policies`.")...)
@@ -101,7 +67,7 @@ func licenses(m *Move) (findings plan.Findings) {
 		switch license := m.Snapshot.Licenses[link]; {
 		case m.toNodes() == m.VM.SoleTenant():
 		case license.Err != nil:
-			findings = append(findings, unchecked("where licence "+link.Name()+" may run", license.Err, fleet.RoleViewer)...)
+			findings = append(findings, Unchecked("where licence "+link.Name()+" may run", license.Err, fleet.RoleViewer)...)
 		case license.Value.SoleTenantOnly && !m.toNodes():
 			findings = append(findings, blocker(plan.SoleTenantLicense, "Licence %s is valid on sole-tenant nodes only.", link.Name()).
 				remedy("Keep the VM on nodes, or change the disk's licence first.")...)
@@ -124,7 +90,7 @@ func permissions(m *Move) plan.Findings {
 	case tested.Err != nil && m.ForRun:
 		return m.mustCheck("your permissions on the VM", tested.Err, fleet.RoleAdmin)
 	case tested.Err != nil:
-		return unchecked("your permissions on the VM", tested.Err, fleet.RoleAdmin)
+		return Unchecked("your permissions on the VM", tested.Err, fleet.RoleAdmin)
 	}
 	var missing []string
 	for _, permission := range m.neededPermissions() {

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -67,6 +68,56 @@ func (o Object) Drop(paths ...string) {
 	for _, path := range paths {
 		keys := strings.Split(path, ".")
 		o.Each(keys[:len(keys)-1], func(parent Object) { delete(parent, keys[len(keys)-1]) })
+	}
+}
+
+// DropDefaults deletes the fields, at dotted paths, that have the value given for them, and then all that are empty.
+func (o Object) DropDefaults(defaults map[string]string) {
+	for path, value := range defaults {
+		keys := strings.Split(path, ".")
+		key := keys[len(keys)-1]
+		o.Each(keys[:len(keys)-1], func(parent Object) {
+			if fmt.Sprint(parent[key]) == value {
+				delete(parent, key)
+			}
+		})
+	}
+	dropEmpty(map[string]any(o))
+}
+
+func dropEmpty(value any) {
+	switch v := value.(type) {
+	case []any:
+		for _, element := range v {
+			dropEmpty(element)
+		}
+	case map[string]any:
+		for key, field := range v {
+			if dropEmpty(field); empty(field) {
+				delete(v, key)
+			}
+		}
+	}
+}
+
+// KeepOnly deletes, at any depth, the fields that the model lacks.
+func (o Object) KeepOnly(model Object) { keepOnly(map[string]any(o), map[string]any(model)) }
+
+func keepOnly(value, model any) {
+	switch v := value.(type) {
+	case []any:
+		elements, _ := model.([]any)
+		for i := range min(len(v), len(elements)) {
+			keepOnly(v[i], elements[i])
+		}
+	case map[string]any:
+		fields, _ := model.(map[string]any)
+		for key := range v {
+			if fields[key] == nil {
+				delete(v, key)
+			}
+			keepOnly(v[key], fields[key])
+		}
 	}
 }
 

@@ -165,7 +165,7 @@ func Size(recommendations []sizing.Recommendation, leftOut []sizing.LeftOut) *Do
 	}
 	left := &grouper{}
 	for _, vm := range leftOut {
-		left.add(vm.Name, plan.Finding{Severity: "left out", Message: vm.Reason + "."})
+		left.add(vm.Name, plan.Finding{Severity: "left out", Message: strings.TrimSuffix(vm.Reason, ".") + "."})
 	}
 	sections := append([]section{{Heading: "Nodes needed", Table: t}, advice}, left.section("Left out", "left out")...)
 	if len(recommendations) > 0 {

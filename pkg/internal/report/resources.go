@@ -104,7 +104,7 @@ func resourceBlock(r *plan.Resource, settings fleet.Settings, copied bool) resou
 	if r.Kind != plan.KindPool {
 		block.fill = func(body *hclwrite.Body) { schedulingBlock(body, settings, r.NoAutomaticRestart) }
 		if copied {
-			block.advice = "This is the block of the copy, " + string(r.CopyLink()) + ". Import it as a template of its own, and point the group's version at it."
+			block.advice = []string{"This is the block of the copy, " + string(r.CopyLink()) + ". Import it as a template of its own, and point the group's version at it."}
 		}
 		return block
 	}
@@ -117,7 +117,7 @@ func resourceBlock(r *plan.Resource, settings fleet.Settings, copied bool) resou
 		}
 	}
 	if copied {
-		block.advice = "Import pool " + r.Copy + " with these settings. Changing them on the old pool's resource would replace that pool."
+		block.advice = []string{"Import pool " + r.Copy + " with these settings. Changing them on the old pool's resource would replace that pool."}
 	}
 	return block
 }

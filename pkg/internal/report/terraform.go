@@ -19,7 +19,7 @@ import (
 type resource struct {
 	// address is the resource's address in the state, else a description of it.
 	address string
-	advice  string
+	advice  []string
 	fill    func(body *hclwrite.Body)
 }
 
@@ -32,8 +32,8 @@ func writeTerraform(w *bufio.Writer, resources []resource) {
 			_ = w.WriteByte('\n')
 		}
 		_, _ = fmt.Fprintf(w, "# %s\n", text.Line(r.address))
-		if r.advice != "" {
-			_, _ = fmt.Fprintf(w, "# %s\n", text.Line(r.advice))
+		for _, line := range r.advice {
+			_, _ = fmt.Fprintf(w, "# %s\n", text.Line(line))
 		}
 		file := hclwrite.NewEmptyFile()
 		r.fill(file.Body())
@@ -69,13 +69,16 @@ func schedulingBlock(body *hclwrite.Body, settings fleet.Settings, noAutomaticRe
 	appendAffinities(block, "node_affinities", settings)
 }
 
-func instanceResource(e *plan.Entry, settings fleet.Settings) resource {
+func instanceResource(e *plan.Entry, settings fleet.Settings, siblings map[fleet.Ref]plan.Finding) resource {
 	r := resource{
 		address: cmp.Or(e.TerraformAddress, fmt.Sprintf("the google_compute_instance of projects/%s/zones/%s/instances/%s", e.Project, e.Zone, e.Name)),
 		fill:    func(body *hclwrite.Body) { schedulingBlock(body, settings, e.NoAutomaticRestart) },
 	}
 	if e.Before.MinCPUPlatform != "" && settings.MinCPUPlatform == "" {
-		r.advice = "Remove min_cpu_platform as well."
+		r.advice = append(r.advice, "Remove min_cpu_platform as well.")
+	}
+	if finding, found := siblings[e.Ref]; found {
+		r.advice = append(r.advice, "WARNING: "+finding.Message, finding.Remedy)
 	}
 	return r
 }
@@ -84,9 +87,10 @@ func plannedResources(p *plan.Plan) (resources []resource) {
 	for _, r := range p.Resources() {
 		resources = append(resources, resourceBlocks(r, true)...)
 	}
+	siblings := p.SiblingFindings((*plan.Entry).Expected)
 	for i := range p.Instances {
 		if e := &p.Instances[i]; e.Action != plan.Blocked {
-			resources = append(resources, instanceResource(e, e.After))
+			resources = append(resources, instanceResource(e, e.After, siblings))
 		}
 	}
 	return resources
@@ -98,11 +102,17 @@ func (r *runResult) resources() (resources []resource) {
 		moved := result.Outcome != journal.RolledBack && !result.Outcome.Untouched()
 		resources = append(resources, resourceBlocks(&result.Resource, moved)...)
 	}
+	siblings := r.run.Plan.SiblingFindings(func(e *plan.Entry) fleet.Settings {
+		if seen := r.run.Track(e.String()).Seen; seen != nil {
+			return seen.Settings
+		}
+		return e.Before
+	})
 	for i := range r.Instances {
 		if in := &r.Instances[i]; in.ReadBack != nil {
-			resources = append(resources, instanceResource(&in.Entry, in.ReadBack.Settings))
+			resources = append(resources, instanceResource(&in.Entry, in.ReadBack.Settings, siblings))
 		} else if in.Action == plan.None {
-			resources = append(resources, instanceResource(&in.Entry, in.After))
+			resources = append(resources, instanceResource(&in.Entry, in.After, siblings))
 		}
 	}
 	return resources

@@ -67,6 +67,7 @@ type (
 	Group             = compute.Group
 	GroupPolicy       = compute.GroupPolicy
 	History           = compute.History
+	InstanceGroup     = compute.InstanceGroup
 	License           = compute.License
 	Maintenance       = compute.Maintenance
 	ManagedGroup      = compute.ManagedGroup
@@ -75,6 +76,7 @@ type (
 	Outage            = compute.Outage
 	Policy            = compute.Policy
 	PolicyKind        = compute.PolicyKind
+	Route             = compute.Route
 	Shape             = compute.Shape
 	Status            = compute.Status
 	Template          = compute.Template

@@ -32,17 +32,19 @@ type World struct {
 	// AddressQuota limits the static addresses of each project and region.
 	AddressQuota *int `yaml:"addressQuota"`
 
-	Timing        Timing         `yaml:"timing"`
-	Behaviour     Behaviour      `yaml:"behaviour"`
-	VMs           []VM           `yaml:"vms"`
-	Groups        []Group        `yaml:"groups"`
-	Templates     []Template     `yaml:"templates"`
-	Clusters      []Cluster      `yaml:"clusters"`
-	ManagedGroups []ManagedGroup `yaml:"managedGroups"`
-	Policies      []Policy       `yaml:"policies"`
-	Licenses      []License      `yaml:"licenses"`
-	Denied        []Denied       `yaml:"denied"`
-	Faults        []Fault        `yaml:"faults"`
+	Timing         Timing          `yaml:"timing"`
+	Behaviour      Behaviour       `yaml:"behaviour"`
+	VMs            []VM            `yaml:"vms"`
+	Groups         []Group         `yaml:"groups"`
+	Templates      []Template      `yaml:"templates"`
+	Clusters       []Cluster       `yaml:"clusters"`
+	ManagedGroups  []ManagedGroup  `yaml:"managedGroups"`
+	Policies       []Policy        `yaml:"policies"`
+	Licenses       []License       `yaml:"licenses"`
+	Routes         []Route         `yaml:"routes"`
+	InstanceGroups []InstanceGroup `yaml:"instanceGroups"`
+	Denied         []Denied        `yaml:"denied"`
+	Faults         []Fault         `yaml:"faults"`
 }
 
 // ParseWorld reads a World from YAML or JSON, refusing unknown keys.
@@ -66,6 +68,6 @@ func (w World) config() core.Config {
 func (w World) computeWorld() compute.World {
 	return compute.World{
 		AddressQuota: w.AddressQuota, VMs: w.VMs, Groups: w.Groups, Templates: w.Templates,
-		ManagedGroups: w.ManagedGroups, Policies: w.Policies, Licenses: w.Licenses,
+		ManagedGroups: w.ManagedGroups, Policies: w.Policies, Licenses: w.Licenses, Routes: w.Routes, InstanceGroups: w.InstanceGroups,
 	}
 }

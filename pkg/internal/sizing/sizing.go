@@ -5,19 +5,21 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/placement"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/preflight"
 )
 
 // Options are the user's choices.
 type Options struct {
 	// NodeType is empty to choose the cheapest.
 	NodeType string
-	// Minimums is what was asked for each VM.
-	Minimums map[fleet.Ref]plan.Minimum
-	Policy   fleet.GroupPolicy
+	// Wants is what was asked for each VM.
+	Wants  map[fleet.Ref]plan.Want
+	Policy fleet.GroupPolicy
 }
 
 // Recommendation is one node group to create. Every count includes the holdback.
@@ -44,7 +46,9 @@ type Recommendation struct {
 // LeftOut is a VM that no node would take.
 type LeftOut struct {
 	fleet.Ref
-	Reason string `json:"reason"`
+	// Code is that of the finding which would block its move.
+	Code   plan.Code `json:"code"`
+	Reason string    `json:"reason"`
 }
 
 // kind holds the VMs that can share nodes.
@@ -66,11 +70,15 @@ func Recommend(snapshot *fleet.Snapshot, vms []*fleet.VM, options Options) (reco
 	members := map[kind][]member{}
 	var kinds []kind
 	for _, vm := range vms {
-		m := member{vm, snapshot.Machines[vm.MachineKey()].Value, options.Minimums[vm.Ref]}
+		if blockers := preflight.Ineligible(snapshot, vm, options.Wants[vm.Ref]); len(blockers) > 0 {
+			leftOut = append(leftOut, LeftOut{vm.Ref, blockers[0].Code, reasonOf(blockers[0])})
+			continue
+		}
+		m := member{vm, snapshot.Machines[vm.MachineKey()].Value, options.Wants[vm.Ref].Minimum}
 		k := kind{zone: vm.Zone, series: fleet.Series(vm.MachineType), gpuType: cmp.Or(vm.GPUType, m.machine.GPUType)}
 		types := candidates(snapshot.NodeTypes[vm.Zone].Value, k, []member{m}, options)
 		if reason := m.obstacle(types, options); reason != "" {
-			leftOut = append(leftOut, LeftOut{vm.Ref, reason})
+			leftOut = append(leftOut, LeftOut{vm.Ref, plan.MachineType, reason})
 			continue
 		}
 		if fleet.NeedsSameRatio(k.series) {
@@ -86,7 +94,7 @@ func Recommend(snapshot *fleet.Snapshot, vms []*fleet.VM, options Options) (reco
 		types := candidates(snapshot.NodeTypes[k.zone].Value, k, members[k], options)
 		if len(types) == 0 {
 			for _, m := range members[k] {
-				leftOut = append(leftOut, LeftOut{m.vm.Ref, "no one node type takes all the " + k.series + " VMs; size them in smaller sets"})
+				leftOut = append(leftOut, LeftOut{m.vm.Ref, plan.MachineType, "no one node type takes all the " + k.series + " VMs; size them in smaller sets"})
 			}
 			continue
 		}
@@ -107,12 +115,16 @@ func Recommend(snapshot *fleet.Snapshot, vms []*fleet.VM, options Options) (reco
 	return recommendations, leftOut
 }
 
+func reasonOf(blocker plan.Finding) string {
+	reason := strings.TrimSuffix(blocker.Message, ".")
+	if blocker.Code == plan.ManagedGroup || blocker.Code == plan.GKENode {
+		reason += "; the plan of its group or pool says how many nodes that needs"
+	}
+	return reason
+}
+
 func (m member) obstacle(types []fleet.NodeType, options Options) string {
 	switch {
-	case m.vm.Provisioning != "":
-		return "its provisioning model is " + m.vm.Provisioning
-	case m.machine.CPUs < 2:
-		return "it has fewer than 2 vCPUs"
 	case len(types) == 0 && options.NodeType != "":
 		return fmt.Sprintf("%s does not run on %s in %s", m.vm.MachineType, options.NodeType, m.vm.Zone)
 	case len(types) == 0:

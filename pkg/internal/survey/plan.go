@@ -18,6 +18,7 @@ func (s *Survey) Plan(ctx context.Context, request planner.Request) (*plan.Plan,
 		return nil, err
 	}
 	s.readPermissions(ctx, entries, request.ForRun)
+	s.readNeighbours(ctx, entries, request.Header.TerraformSiblings)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
@@ -103,39 +104,6 @@ func (s *Survey) readMachines(ctx context.Context, vms []*fleet.VM) {
 	})
 }
 
-// readSurroundings reads what VMs refer to, each thing once.
-func (s *Survey) readSurroundings(ctx context.Context, vms []*fleet.VM) {
-	type manager struct {
-		project string
-		link    fleet.Link
-	}
-	var zones, regions []fleet.Place
-	var policies, licenses []fleet.Link
-	var managers []manager
-	for _, vm := range vms {
-		zones, policies, licenses = append(zones, vm.ZonePlace()), append(policies, vm.Policies...), append(licenses, vm.Licenses...)
-		if len(vm.ExternalIPs) > 0 {
-			regions = append(regions, vm.RegionPlace())
-		}
-		if vm.CreatedBy != "" && vm.GKE == nil {
-			managers = append(managers, manager{vm.Project, vm.CreatedBy})
-		}
-	}
-	readAll(ctx, s.Operations, zones, s.cloud.OpenOperations)
-	readAll(ctx, s.Addresses, regions, s.cloud.Addresses)
-	readAll(ctx, s.Policies, policies, s.cloud.Policy)
-	readAll(ctx, s.Licenses, licenses, s.cloud.License)
-	members := map[manager]fleet.Reading[[]fleet.Ref]{}
-	readAll(ctx, members, managers, func(ctx context.Context, m manager) ([]fleet.Ref, error) {
-		return s.cloud.Members(ctx, m.project, m.link)
-	})
-	for _, vm := range vms {
-		if listed, read := members[manager{vm.Project, vm.CreatedBy}]; read {
-			s.Members[vm.Ref] = fleet.Reading[bool]{Value: slices.Contains(listed.Value, vm.Ref), Err: listed.Err}
-		}
-	}
-}
-
 // readPermissions tests every VM that would be written to or, for a dry run, a sample.
 func (s *Survey) readPermissions(ctx context.Context, entries []plan.Entry, all bool) {
 	var movers []fleet.Ref
@@ -157,7 +125,7 @@ func (s *Survey) readPermissions(ctx context.Context, entries []plan.Entry, all 
 	})
 	readAll(ctx, s.AddressQuota, regions, s.cloud.AddressQuota)
 	readAll(ctx, s.MayReserve, regions, func(ctx context.Context, region fleet.Place) (bool, error) {
-		return s.cloud.MayReserve(ctx, reservers[region].Ref, reservers[region].Reserve[0].Name)
+		return s.cloud.MayReserve(ctx, region, reservers[region].Reserve[0].Name)
 	})
 }
 
@@ -188,10 +156,11 @@ func (s *Survey) Seats(ctx context.Context, refs []fleet.Ref) (map[fleet.Ref]fle
 	return fleet.Seats(s.AllGroups()), err
 }
 
-// Sizes reads the machine types of the VMs and the node types of their zones.
+// Sizes reads the machine types of the VMs, the node types of their zones, and what decides whether they could move.
 func (s *Survey) Sizes(ctx context.Context, vms []*fleet.VM) error {
 	s.readMachines(ctx, vms)
 	s.readNodeTypes(ctx, vms)
+	s.readEligibility(ctx, vms)
 	for _, vm := range vms {
 		if err := cmp.Or(
 			Explain(s.Machines[vm.MachineKey()].Err, "read the machine types of", vm.Project, fleet.RoleViewer),

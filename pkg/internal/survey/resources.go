@@ -78,7 +78,8 @@ func (s *Survey) resolveCopy(
 	}
 	existing, err := s.cloud.Template(ctx, r.CopyLink())
 	if err == nil {
-		copied = planner.Copied{Exists: true, Differences: gce.TemplateDifferences(existing, source, r.After)}
+		madeByUs := existing.MayBeCopyOf(source, r.CopyNamed)
+		copied = planner.Copied{Exists: true, Differences: gce.TemplateDifferences(existing, source, r.After, madeByUs)}
 	}
 	return m, copied, Explain(fleet.UnlessNotFound(err), "read the templates of", r.Project, fleet.RoleViewer)
 }
@@ -92,7 +93,7 @@ func (s *Survey) PlanTemplate(ctx context.Context, r *plan.Resource) error {
 	r.ID = source.ID
 	m, copied, err := s.resolveCopy(ctx, r, source, nil)
 	if err == nil {
-		planner.Template(m, r, copied)
+		planner.Template(m, r, source, copied)
 	}
 	return err
 }
@@ -160,8 +161,6 @@ func (s *Survey) ReverseGroup(ctx context.Context, r *plan.Resource) ([]plan.Nod
 	return planner.ReverseGroup(m, r, g), nil
 }
 
-const roleClusterViewer = "roles/container.clusterViewer"
-
 // Cluster is a GKE cluster, through both of its APIs.
 type Cluster struct {
 	GKE  *gke.Client
@@ -174,7 +173,7 @@ func (c Cluster) read(ctx context.Context, r *plan.Resource) (facts planner.Pool
 	} else if err == nil {
 		facts.Pool, err = c.GKE.Pool(ctx, r.Name)
 	}
-	return facts, Explain(err, "read cluster "+r.Pool.Cluster+" of", r.Project, roleClusterViewer)
+	return facts, Explain(err, "read cluster "+r.Pool.Cluster+" of", r.Project, fleet.RoleClusterViewer)
 }
 
 // Confirm checks that kubectl's context is the cluster, which has the pool.
@@ -209,7 +208,7 @@ func (s *Survey) PlanPool(ctx context.Context, c Cluster, r, earlier *plan.Resou
 		s.readKubeNodes(ctx, c, r, &facts, r.Name)
 	}
 	if r.Pool.Retire {
-		planner.Retire(r, facts)
+		planner.Retire(r, facts, s.Host)
 		return nil, nil
 	}
 	// initialNodeCount is what the pool began with; its managed groups know its size.
@@ -230,7 +229,10 @@ func (s *Survey) PlanPool(ctx context.Context, c Cluster, r, earlier *plan.Resou
 		return nil, err
 	}
 	if facts.Copy, err = c.GKE.Pool(ctx, r.Copy); err != nil {
-		return nil, Explain(err, "read the pools of", r.Project, roleClusterViewer)
+		return nil, Explain(err, "read the pools of", r.Project, fleet.RoleClusterViewer)
+	}
+	if facts.Copy == nil {
+		facts.Versions.Value, facts.Versions.Err = c.GKE.NodeVersions(ctx)
 	}
 	r.Adopted = earlier != nil && earlier.Copy == r.Copy && facts.Copy != nil && earlier.Pool.SkipDrain == r.Pool.SkipDrain
 	return planner.Pool(m, r, facts), nil

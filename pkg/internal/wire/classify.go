@@ -2,6 +2,7 @@ package wire
 
 import (
 	"cmp"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
@@ -18,6 +19,9 @@ import (
 
 var busyCluster = regexp.MustCompile(`incompatible operation|try again once it is done|is currently being created, deleted, updated or repaired`)
 
+const scopeAdvice = "The token needs the scope https://www.googleapis.com/auth/cloud-platform, which no role replaces. " +
+	"Run `gcloud auth login`, or if the token is a VM's own, give that VM the scope."
+
 // classify goes by status, legacy reason and ErrorInfo reason together, since
 // Compute answers 403 both to "slow down" and to "never".
 func classify(err error) *fleet.CallError {
@@ -29,7 +33,11 @@ func classify(err error) *fleet.CallError {
 		if network, ok := errors.AsType[*url.Error](err); ok {
 			err = network.Err
 		}
-		return &fleet.CallError{Class: fleet.NoAnswer, Message: text.Line("no answer from the API: " + err.Error())}
+		message := "no answer from the API: " + err.Error()
+		if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
+			message += "; behind a proxy that inspects TLS, name its certificate in gcloud's core/custom_ca_certs_file"
+		}
+		return &fleet.CallError{Class: fleet.NoAnswer, Message: text.Line(message)}
 	}
 	reasons := reasonsOf(reply)
 	has := func(wanted ...string) bool {
@@ -45,6 +53,8 @@ func classify(err error) *fleet.CallError {
 		failure.Class = fleet.RateLimited
 	case code == http.StatusUnauthorized:
 		failure.Class = fleet.Unauthorized
+	case has("ACCESS_TOKEN_SCOPE_INSUFFICIENT"):
+		failure.Class, failure.Message = fleet.LacksScope, failure.Message+" "+scopeAdvice
 	case has("accessNotConfigured", "SERVICE_DISABLED"):
 		failure.Class = fleet.APIDisabled
 	case has("resourceNotReady", "RESOURCE_NOT_READY", "operationInProgress"):

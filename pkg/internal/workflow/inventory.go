@@ -42,12 +42,12 @@ func (w *Workflow) Size(
 	}
 	var vms []*fleet.VM
 	var missing []sizing.LeftOut
-	options.Minimums = map[fleet.Ref]plan.Minimum{}
+	options.Wants = map[fleet.Ref]plan.Want{}
 	for _, subject := range subjects {
 		if vm := review.Survey.VMs[subject.Ref]; vm != nil {
-			vms, options.Minimums[vm.Ref] = append(vms, vm), subject.Want.Minimum
+			vms, options.Wants[vm.Ref] = append(vms, vm), subject.Want
 		} else {
-			missing = append(missing, sizing.LeftOut{Ref: subject.Ref, Reason: "it does not exist"})
+			missing = append(missing, sizing.LeftOut{Ref: subject.Ref, Code: plan.NotFound, Reason: subject.NotFound().Message})
 		}
 	}
 	if err := review.Survey.Sizes(ctx, vms); err != nil {

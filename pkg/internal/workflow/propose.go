@@ -56,11 +56,26 @@ func (w *Workflow) ProposeVMs(ctx context.Context, move Move, options RunOptions
 	if header.HAGroups, err = review.Survey.Partners(ctx, subjects, move.Selection.HALabel); err != nil {
 		return nil, err
 	}
+	header.TerraformSiblings = unselectedSiblings(move.Selection.Terraform, subjects)
 	p, err := review.Survey.Plan(ctx, planner.Request{Subjects: subjects, ForRun: !options.DryRun, Header: *header})
 	if err != nil {
 		return nil, err
 	}
 	return &Proposal{Plan: p, options: options, review: review}, p.Seal()
+}
+
+// unselectedSiblings lists the state's other VMs that share a block with a selected one.
+func unselectedSiblings(state request.State, subjects []planner.Subject) (siblings []plan.Sibling) {
+	selected, blocks := map[fleet.Ref]bool{}, map[string]bool{}
+	for _, subject := range subjects {
+		selected[subject.Ref], blocks[plan.TerraformBlock(subject.TerraformAddress)] = true, true
+	}
+	for _, ref := range state.VMs {
+		if address := state.VMAddress(ref); !selected[ref] && blocks[plan.TerraformBlock(address)] {
+			siblings = append(siblings, plan.Sibling{Ref: ref, TerraformAddress: address})
+		}
+	}
+	return siblings
 }
 
 // find connects, and finds the selected VMs.

@@ -246,7 +246,7 @@ func setOf(subjects []string) map[string]bool {
 func (s *sequence) replan(ctx context.Context, wanted func(plan.Item) bool, consent plan.Want) (*plan.Plan, *migrate.Review, error) {
 	items := s.plan.Only(wanted)
 	review := s.review(ctx, s.cloud, s.query(len(items.Resources()) > 0))
-	review.DryRun, review.AllowUnchecked, review.Consent = s.options.DryRun, s.options.AllowUnchecked, consent
+	review.DryRun, review.Granted, review.Consent = s.options.DryRun, s.options.Granted, consent
 	p := items.Header()
 	p.Pace = s.pace
 	for _, kind := range kinds {

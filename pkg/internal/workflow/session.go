@@ -98,12 +98,12 @@ func (s *sequence) beginSession() *journal.Session {
 		Compute: s.cloud.Compute.WithPatience(time.Duration(s.pace.StepTimeout)), Journal: s.writer, Pace: s.pace,
 		Hooks: hooks, Withheld: s.options.withheld(run.Hooks()), RetryFailed: s.retryFailed,
 		Interrupted: s.Interrupted, Deadline: s.deadline(), Log: s.User.Log,
+		Host: s.Host, Granted: s.options.Granted,
 	}
 	session := journal.Session{
 		Command: s.options.Command, Direction: s.direction, Caller: s.cloud.Identity, PID: os.Getpid(),
-		Reason: s.options.Reason, Pace: s.pace, Hooks: hooks.Given(), Subjects: s.scope,
+		Reason: s.options.Reason, Pace: s.pace, Hooks: hooks.Given(), Subjects: s.scope, Host: s.Host.Name,
 	}
-	session.Host, _ = os.Hostname()
 	if hooks.HealthCheck != "" {
 		session.HealthTimeout = plan.Duration(hooks.HealthTimeout)
 	}

@@ -35,6 +35,7 @@ var kinds = []migrate.Kind{
 // Workflow is one invocation's surroundings.
 type Workflow struct {
 	Cloud cloud.Options
+	Host  fleet.Host
 	// Backend says where journals are kept. It is asked only by commands that need to know.
 	Backend func() (journal.Backend, error)
 	User    User
@@ -79,9 +80,10 @@ type RunOptions struct {
 	// Hooks has no health timeout unless one was given.
 	Hooks hook.Commands
 	// NoHooks goes on without the hooks that the plan or run has used.
-	NoHooks        bool
-	AllowUnchecked bool
-	DryRun         bool
+	NoHooks bool
+	// Granted is consent on top of what a plan that was made earlier has.
+	Granted plan.Consent
+	DryRun  bool
 }
 
 // Verdict is how a command has ended, short of an error.
@@ -131,6 +133,7 @@ func (w *Workflow) review(ctx context.Context, c *cloud.Cloud, query journal.Que
 		history = store.History(ctx, query)
 	}
 	source := survey.New(c.Compute)
+	source.Host = w.Host
 	source.Claims, source.TakenBy, source.PartnersMidway = history.Claims, history.TakenBy, history.PartnersMidway
 	return &migrate.Review{Cloud: c, Survey: source, History: history, Run: query.Own, Recovering: query.Recovers != nil}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/migrate/template"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planner"
+	"github.com/soletenant/soletenant/pkg/internal/preflight"
 	"github.com/soletenant/soletenant/pkg/internal/rawjson"
 	"github.com/soletenant/soletenant/pkg/internal/wire"
 )
@@ -34,8 +35,19 @@ func (m mover) read(ctx context.Context) (*fleet.ManagedGroup, error) {
 }
 
 func (m mover) Inspect(ctx context.Context) error {
-	_, err := m.read(ctx)
-	return err
+	g, err := m.read(ctx)
+	if err != nil || m.Action != plan.Replace {
+		return err
+	}
+	// A paused roll goes on without a fresh plan, perhaps from another machine.
+	target := m.Planned.CopyLink()
+	if m.Direction == journal.Back {
+		target = m.Planned.Template
+	}
+	if preflight.OwnMember(m.Host, plan.Want{Consent: m.Approved.Want.Plus(m.Granted)}, g, target).Block() {
+		return migrate.Because(journal.NotApproved, "soletenant is running on one of its members; use another machine, or --allow-stop own-vm")
+	}
+	return nil
 }
 
 // uses reports whether a link means the template, which it may name by id.

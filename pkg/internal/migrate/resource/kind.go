@@ -89,7 +89,7 @@ func (k Kind) Recheck(ctx context.Context, review *migrate.Review, approved, int
 			earlier = saved
 		}
 		r := saved.Clone()
-		r.Want.AllowUnchecked = r.Want.AllowUnchecked || review.AllowUnchecked
+		r.Want.Consent = r.Want.ForShown(saved.Findings).Plus(review.Granted)
 		nodes, err := k.Plan(ctx, review, &r, earlier)
 		switch gone, isGone := errors.AsType[*fleet.InputError](err); {
 		case isGone:

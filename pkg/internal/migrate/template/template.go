@@ -4,6 +4,7 @@ package template
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
@@ -97,10 +98,16 @@ func EnsureCopy(ctx context.Context, job *resource.Job) error {
 			if err != nil {
 				return false, fleet.UnlessNotFound(err)
 			}
-			if differences := gce.TemplateDifferences(made, source, r.After); len(differences) > 0 {
+			if differences := gce.TemplateDifferences(made, source, r.After, madeByUs(job, made, source)); len(differences) > 0 {
 				return false, fmt.Errorf("template %s differs from its source in %s", r.Copy, strings.Join(differences, ", "))
 			}
 			return true, nil
 		},
 	}, nil)
+}
+
+// madeByUs reports whether this run, or by its name and age an earlier one, has made the copy.
+func madeByUs(job *resource.Job, made, source *fleet.Template) bool {
+	isInsert := func(s journal.Step) bool { return s.Name == plan.CopyTemplate && (s.MayHaveActed() || s.Unseen) }
+	return slices.ContainsFunc(job.Track().Steps, isInsert) || made.MayBeCopyOf(source, job.Planned.CopyNamed)
 }

@@ -24,7 +24,7 @@ func (Kind) Recheck(ctx context.Context, review *migrate.Review, approved, into 
 	subjects := planner.Again(approved.Instances)
 	for i := range subjects {
 		s := &subjects[i]
-		s.Want.AllowUnchecked = s.Want.AllowUnchecked || review.AllowUnchecked
+		s.Want.Consent = s.Want.Plus(review.Granted)
 		// Outside a dry run, a rescue has come first.
 		if s.Prior.Down && review.DryRun {
 			s.Owed = s.Prior.Status
@@ -76,6 +76,7 @@ func planInto(ctx context.Context, review *migrate.Review, purpose planner.Purpo
 	if err != nil {
 		return err
 	}
+	into.TerraformSiblings = p.TerraformSiblings
 	into.Instances, into.Nodes, into.Estimate = p.Instances, append(into.Nodes, p.Nodes...), p.Estimate
 	return nil
 }

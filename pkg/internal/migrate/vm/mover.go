@@ -11,6 +11,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/journal"
 	"github.com/soletenant/soletenant/pkg/internal/migrate"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/preflight"
 )
 
 // mover is a VM's migrate.Work. One loop serves a move, its undo and whatever
@@ -57,6 +58,9 @@ func (m *mover) Inspect(ctx context.Context) error {
 		return migrate.Because(journal.Unreadable, "the VM could not be read: %v", err)
 	}
 	m.vm = vm
+	if err := m.refuseToStopHost(); err != nil {
+		return err
+	}
 	if m.Undoing() {
 		if vm.ID != e.ID || powerOf(vm, m.Track()) != startedByUs || !vm.Settings.Equal(e.After) {
 			return migrate.Because(journal.SomeoneChanged, "someone else has stopped, started or changed it")
@@ -72,6 +76,18 @@ func (m *mover) Inspect(ctx context.Context) error {
 	}
 	if drift = cmp.Or(drift, e.AddressDrift(vm)); drift != "" {
 		return migrate.Blocked(journal.SomeoneChanged, plan.DriftFinding(drift, "It was not touched. Plan again."))
+	}
+	return nil
+}
+
+// refuseToStopHost covers the stops that no fresh plan precedes: an undo, and a request that is sent again.
+func (m *mover) refuseToStopHost() error {
+	e := m.entry
+	if e.Action != plan.Restart || m.vm.Status != fleet.Running || !m.Undoing() && e.Reached(m.vm) {
+		return nil
+	}
+	if findings := preflight.OwnVM(m.Host, plan.Want{Consent: e.Want.Plus(m.Granted)}, m.vm); findings.Block() {
+		return migrate.Because(journal.NotApproved, "soletenant is running on it; use another machine, or --allow-stop own-vm")
 	}
 	return nil
 }

@@ -54,6 +54,11 @@ func (ip ExternalIP) split() (kind ExternalIP, tier string) {
 	return ExternalIP(name), cmp.Or(strings.ToUpper(tier), premiumTier)
 }
 
+// networkRegion is the VM's region in the project that owns its networks.
+func (s *Service) networkRegion(vm *instance) *location {
+	return s.region(cmp.Or(vm.spec.HostProject, vm.zone.Project.ID), core.RegionOf(vm.zone.Name))
+}
+
 func (s *Service) describeInterfaces(vm *instance) []any {
 	externals := vm.spec.ExternalIPs
 	if len(externals) == 0 {
@@ -67,8 +72,8 @@ func (s *Service) describeInterfaces(vm *instance) []any {
 		}
 		nic := object{
 			"kind": "compute#networkInterface", "name": "nic" + strconv.Itoa(i), "stackType": "IPV4_ONLY",
-			"network":    Link(vm.zone.Project.Path() + "/global/networks/" + network),
-			"subnetwork": Link(s.regionAround(vm.zone).Path + "/subnetworks/" + network),
+			"network":    Link(s.networkRegion(vm).Project.Path() + "/global/networks/" + network),
+			"subnetwork": Link(s.networkRegion(vm).Path + "/subnetworks/" + network),
 			"networkIP":  netip.AddrFrom4([4]byte{10, byte(128 + host>>16), byte(host >> 8), byte(host)}).String(),
 		}
 		if kind, tier := external.split(); kind != NoExternalIP {
@@ -90,11 +95,15 @@ func (vm *instance) accessConfigs() []object {
 }
 
 func (s *Service) attachReservedIPs(vm *instance) {
-	region, interfaces := s.regionAround(vm.zone), jsondoc.Elements[object](vm.doc, "networkInterfaces")
+	interfaces := jsondoc.Elements[object](vm.doc, "networkInterfaces")
 	for i, external := range vm.spec.ExternalIPs {
 		kind, tier := external.split()
-		if kind != Reserved || i >= len(interfaces) {
+		if kind != Reserved && kind != ReservedInHost || i >= len(interfaces) {
 			continue
+		}
+		region := s.regionAround(vm.zone)
+		if kind == ReservedInHost {
+			region = s.networkRegion(vm)
 		}
 		// The zone's letter tells apart like-named VMs of one region.
 		name := derivedName(vm.name, "ip"+strings.TrimPrefix(vm.zone.Name, region.Name)+strconv.Itoa(i))

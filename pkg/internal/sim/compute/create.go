@@ -93,7 +93,7 @@ func (spec VM) check() error {
 	}
 	for _, ip := range spec.ExternalIPs {
 		kind, tier := ip.split()
-		problems = append(problems, core.OneOf("external IP", kind, Ephemeral, Reserved, NoExternalIP))
+		problems = append(problems, core.OneOf("external IP", kind, Ephemeral, Reserved, ReservedInHost, NoExternalIP))
 		problems = append(problems, core.OneOf("tier", tier, premiumTier, "STANDARD"))
 	}
 	for _, affinity := range spec.Affinities {

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	computeapi "google.golang.org/api/compute/v1"
+
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 	"github.com/soletenant/soletenant/pkg/internal/sim/sorted"
 )
@@ -20,6 +22,8 @@ type location struct {
 	managers  map[string]*manager
 
 	instanceTemplates []*instanceTemplate
+	networkRoutes     []*computeapi.Route
+	unmanagedGroups   []instanceGroup
 }
 
 func (s *Service) at(place *core.Location) *location {

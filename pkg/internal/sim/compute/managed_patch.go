@@ -41,6 +41,9 @@ func (s *Service) patchManager(r *core.Request) (any, error) {
 	steps := core.AtEnd(func(*core.Operation) error {
 		next, err := s.tryPatch(m, sent)
 		if err == nil {
+			err = s.checkActsAs(r, next.template)
+		}
+		if err == nil {
 			s.pursue(m, next, m.sizeAfter(sent))
 		}
 		return err

@@ -3,6 +3,7 @@ package compute
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 	"github.com/soletenant/soletenant/pkg/internal/sim/jsondoc"
+	"github.com/soletenant/soletenant/pkg/internal/sim/sorted"
 )
 
 // ManagedGroupState is the truth about a managed group at one moment.
@@ -66,6 +68,35 @@ func (s *Service) getManager(r *core.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	return s.renderManager(m), nil
+}
+
+func (s *Service) managersIn(place *location) (collection[*manager], []*manager) {
+	name := func(m *manager) string { return m.name }
+	kind := "instanceGroupManagerList"
+	return collection[*manager]{kind, name, s.renderManager}, sorted.By(name, slices.Collect(maps.Values(place.managers)))
+}
+
+func (s *Service) listManagers(r *core.Request) (any, error) {
+	c, managers := s.managersIn(s.placeOf(r))
+	if !r.Place.IsZone() {
+		c.kind = "regionInstanceGroupManagerList"
+	}
+	return c.list(s, r, managers)
+}
+
+func (s *Service) aggregateManagers(r *core.Request) (any, error) {
+	places := s.core.Zones()
+	for _, zone := range s.core.Zones() {
+		places = append(places, core.RegionOf(zone))
+	}
+	places = slices.Compact(slices.Sorted(slices.Values(places)))
+	return aggregateOver(s, r, "instanceGroupManagers", places, func(place string) (collection[*manager], []*manager) {
+		return s.managersIn(s.at(s.core.Location(r.Project, scopeOf(s, place))))
+	})
+}
+
+func (s *Service) renderManager(m *manager) any {
 	actions := object{}
 	for _, action := range []memberAction{idle, creating, recreating, deleting} {
 		actions[strings.ToLower(string(action))] = count(m.members, func(mb *member) bool { return mb.action == action })
@@ -92,7 +123,7 @@ func (s *Service) getManager(r *core.Request) (any, error) {
 	if m.canary == nil {
 		shown["instanceTemplate"] = jsondoc.Elements[object](m.doc, "versions")[0]["instanceTemplate"]
 	}
-	return jsondoc.Encode(jsondoc.MergePatch(m.doc, shown)), nil
+	return jsondoc.Encode(jsondoc.MergePatch(m.doc, shown))
 }
 
 func (m *manager) status() object {

@@ -87,6 +87,18 @@ func (c collection[T]) listInto(body object, field string, s *Service, r *core.R
 
 // aggregate lists across zones. inZone gives each zone's items and how to show them.
 func aggregate[T any](s *Service, r *core.Request, field string, inZone func(zone string) (collection[T], []T)) (any, error) {
+	return aggregateOver(s, r, field, s.core.Zones(), inZone)
+}
+
+func scopeOf(s *Service, place string) string {
+	if slices.Contains(s.core.Zones(), place) {
+		return "zones/" + place
+	}
+	return "regions/" + place
+}
+
+// aggregateOver lists across the places, which are sorted names of zones or regions.
+func aggregateOver[T any](s *Service, r *core.Request, field string, places []string, inZone func(string) (collection[T], []T)) (any, error) {
 	at, err := s.cursorOf(r)
 	if err != nil {
 		return nil, err
@@ -95,10 +107,10 @@ func aggregate[T any](s *Service, r *core.Request, field string, inZone func(zon
 	scopes := object{}
 	body := object{"id": r.Path, "selfLink": Link(r.Path), "items": scopes}
 	var unreachable []string
-	for _, zone := range s.core.Zones() {
+	for _, zone := range places {
 		c, items := inZone(zone)
 		body["kind"] = "compute#" + strings.TrimSuffix(c.kind, "List") + "AggregatedList"
-		scope := "zones/" + zone
+		scope := scopeOf(s, zone)
 		scopes[scope] = scopeWarning("NO_RESULTS_ON_PAGE", "There are no results for scope '"+scope+"' on this page.", scope)
 		if slices.Contains(s.core.Behaviour.Unreachable, zone) {
 			scopes[scope] = scopeWarning("UNREACHABLE", "The scope '"+scope+"' could not be reached.", scope)

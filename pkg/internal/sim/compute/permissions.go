@@ -1,11 +1,13 @@
 package compute
 
 import (
+	"net/http"
 	"strings"
 
 	computeapi "google.golang.org/api/compute/v1"
 
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
+	"github.com/soletenant/soletenant/pkg/internal/sim/jsondoc"
 	"github.com/soletenant/soletenant/pkg/internal/sim/sorted"
 )
 
@@ -17,8 +19,11 @@ func (s *Service) testInstancePermissions(r *core.Request) (any, error) {
 }
 
 func (s *Service) testAddressPermissions(r *core.Request) (any, error) {
-	if _, exists := sorted.Find(s.placeOf(r).addresses, addressName, r.Name); !exists && s.core.Behaviour.TestNeedsAddress {
+	switch _, exists := sorted.Find(s.placeOf(r).addresses, addressName, r.Name); {
+	case !exists && s.core.Behaviour.TestNeedsAddress:
 		return nil, core.NotFoundError(r.Resource())
+	case !exists && s.core.Behaviour.TestOfMissingIsEmpty:
+		return &computeapi.TestPermissionsResponse{}, nil
 	}
 	return s.testPermissions(r, "compute.addresses.")
 }
@@ -38,4 +43,14 @@ func (s *Service) testPermissions(r *core.Request, prefix string) (any, error) {
 		}
 	}
 	return granted, nil
+}
+
+// checkActsAs refuses to make VMs that run as a service account which the caller may not use.
+func (s *Service) checkActsAs(r *core.Request, t *instanceTemplate) error {
+	accounts := jsondoc.Elements[object](t.properties(), "serviceAccounts")
+	if len(accounts) == 0 || s.core.Permitted(r, "iam.serviceAccounts.actAs") {
+		return nil
+	}
+	return core.Refuse(http.StatusBadRequest, "badRequest", "SERVICE_ACCOUNT_ACCESS_DENIED",
+		"The user does not have access to service account '"+jsondoc.Text(accounts[0], "email")+"'.")
 }

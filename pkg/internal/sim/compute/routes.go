@@ -67,6 +67,11 @@ func (s *Service) routes() []core.Route {
 		core.Post("addresses.testIamPermissions", inRegion+"/addresses/{name}/testIamPermissions", s.testAddressPermissions).
 			Needs(core.NoPermission),
 
+		core.Get("routes.list", inGlobal+"/routes", s.listRoutes),
+		core.Get("instanceGroups.list", inZone+"/instanceGroups", s.listInstanceGroups),
+		core.Post("instanceGroups.listInstances", inZone+"/instanceGroups/{name}/listInstances", s.listGroupMembers).Needs("instanceGroups.list"),
+		core.Get("instances.listReferrers", onInstance+"/referrers", s.listReferrers),
+
 		core.Get("projects.get", inProject, s.getProject),
 		core.Get("regions.get", inRegion, s.getRegion),
 		core.Get("zones.get", inZone, s.getZone),
@@ -84,6 +89,10 @@ func (s *Service) routes() []core.Route {
 		core.Post("regionInstanceTemplates.insert", inRegion+"/instanceTemplates", s.insertInstanceTemplate).
 			Needs("instanceTemplates.create").Writing(),
 
+		core.Get("instanceGroupManagers.list", inZone+"/instanceGroupManagers", s.listManagers),
+		core.Get("regionInstanceGroupManagers.list", inRegion+"/instanceGroupManagers", s.listManagers).Needs("instanceGroupManagers.list"),
+		core.Get("instanceGroupManagers.aggregatedList", inProject+"/aggregated/instanceGroupManagers", s.aggregateManagers).
+			Needs("instanceGroupManagers.list"),
 		core.Get("instanceGroupManagers.get", onManager, s.getManager),
 		core.Patch("instanceGroupManagers.patch", onManager, s.patchManager).Needs("instanceGroupManagers.update").Writing(),
 		core.Post("instanceGroupManagers.listManagedInstances", onManager+"/listManagedInstances", s.listManagedInstances).

@@ -15,13 +15,15 @@ import (
 // World is what the service starts with.
 type World struct {
 	// AddressQuota limits the static addresses of each project and region.
-	AddressQuota  *int
-	VMs           []VM
-	Groups        []Group
-	Templates     []Template
-	ManagedGroups []ManagedGroup
-	Policies      []Policy
-	Licenses      []License
+	AddressQuota   *int
+	VMs            []VM
+	Groups         []Group
+	Templates      []Template
+	ManagedGroups  []ManagedGroup
+	Policies       []Policy
+	Licenses       []License
+	Routes         []Route
+	InstanceGroups []InstanceGroup
 }
 
 type object = jsondoc.Object
@@ -109,7 +111,7 @@ func (s *Service) populate(world World) error {
 			return fmt.Errorf("managed group %q: %w", m.name, err)
 		}
 	}
-	return nil
+	return s.addTraffic(world)
 }
 
 // Link names Google's host whichever host was called, as the service's links do.

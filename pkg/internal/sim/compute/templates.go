@@ -142,6 +142,17 @@ func (t *instanceTemplate) addOutputOnly() {
 	}
 }
 
+func (t *instanceTemplate) fillDefaults() {
+	properties := jsondoc.MergePatch(object{
+		"canIpForward": false, "scheduling": object{"provisioningModel": "STANDARD"},
+		"shieldedInstanceConfig": object{"enableVtpm": true, "enableIntegrityMonitoring": true},
+	}, t.properties())
+	for _, nic := range jsondoc.Elements[object](properties, "networkInterfaces") {
+		nic["stackType"] = cmp.Or(jsondoc.Text(nic, "stackType"), "IPV4_ONLY")
+	}
+	t.doc["properties"] = properties
+}
+
 func (t *instanceTemplate) store(created string) error {
 	if t.place.instanceTemplate(t.name) != nil {
 		return core.AlreadyExists(t.path)
@@ -162,6 +173,9 @@ func (s *Service) insertInstanceTemplate(r *core.Request) (any, error) {
 	t, err := s.readInstanceTemplate(s.placeOf(r), doc)
 	if err != nil {
 		return nil, err
+	}
+	if s.core.Behaviour.FillTemplateDefaults {
+		t.fillDefaults()
 	}
 	return s.submit(r, core.Work{TargetPath: t.path, Takes: s.core.Timing.Other, Steps: core.AtEnd(func(*core.Operation) error {
 		return t.store(Timestamp(s.core.Now()))

@@ -75,9 +75,11 @@ type ExternalIP string
 
 // The kinds of external address.
 const (
-	Ephemeral    ExternalIP = "ephemeral"
-	Reserved     ExternalIP = "reserved"
-	NoExternalIP ExternalIP = "none"
+	Ephemeral ExternalIP = "ephemeral"
+	Reserved  ExternalIP = "reserved"
+	// ReservedInHost is reserved in the VM's HostProject.
+	ReservedInHost ExternalIP = "reserved-in-host"
+	NoExternalIP   ExternalIP = "none"
 )
 
 // VM describes an instance, or Count like ones named Name-1 to Name-Count.
@@ -109,6 +111,8 @@ type VM struct {
 	Scheduling map[string]any `yaml:"scheduling"`
 	Extra      map[string]any `yaml:"extra"`
 
+	// HostProject owns the VM's networks, if they are a Shared VPC's.
+	HostProject string       `yaml:"hostProject"`
 	ExternalIPs []ExternalIP `yaml:"externalIPs"`
 	LocalSSDs   int          `yaml:"localSSDs"`
 	GPUs        int          `yaml:"gpus"`

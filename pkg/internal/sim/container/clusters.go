@@ -145,11 +145,29 @@ func (s *Service) getCluster(r *core.Request) (any, error) {
 	return jsondoc.Encode(jsondoc.MergePatch(c.poolList(), object{
 		"name": c.Name, "id": c.uid(), "selfLink": link(c.path), "status": "RUNNING", "createTime": compute.Timestamp(s.core.Created),
 		"location": c.Location, "zone": c.Location, "locations": slices.Sorted(slices.Values(c.Zones)),
-		"currentMasterVersion": c.Version, "endpoint": c.Endpoint,
+		"currentMasterVersion": c.Version, "endpoint": c.Endpoint, "resourceLabels": jsondoc.ObjectOf(c.Labels),
 		"masterAuth":  object{"clusterCaCertificate": c.CACertificate},
 		"autopilot":   &containerapi.Autopilot{Enabled: c.Autopilot},
 		"autoscaling": &containerapi.ClusterAutoscaling{EnableNodeAutoprovisioning: c.AutoProvisioning || c.Autopilot},
 	})), nil
+}
+
+// getServerConfig offers every version that the location's clusters and pools have, unless it is withdrawn.
+func (s *Service) getServerConfig(r *core.Request) (any, error) {
+	versions := []string{DefaultClusterVersion}
+	var withdrawn []string
+	for _, c := range s.clusters {
+		if c.place != r.Place {
+			continue
+		}
+		versions, withdrawn = append(versions, c.Version), append(withdrawn, c.Withdrawn...)
+		for _, p := range c.pools {
+			versions = append(versions, jsondoc.Text(p.doc, "version"))
+		}
+	}
+	versions = slices.DeleteFunc(versions, func(version string) bool { return slices.Contains(withdrawn, version) })
+	slices.Sort(versions)
+	return &containerapi.ServerConfig{ValidNodeVersions: slices.Compact(versions)}, nil
 }
 
 func timestamp(t time.Time) string {

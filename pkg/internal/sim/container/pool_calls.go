@@ -69,6 +69,10 @@ func (s *Service) createPool(r *core.Request) (any, error) {
 	if err := c.checkNewPool(sent); err != nil {
 		return nil, err
 	}
+	config := jsondoc.Child(sent, "config")
+	if s.core.Behaviour.RefuseNodeImageConfig && config["nodeImageConfig"] != nil && !strings.HasPrefix(jsondoc.Text(config, "imageType"), "CUSTOM") {
+		return nil, invalid("Node_config.node_image_config is only for custom image types.")
+	}
 	p, err := s.readPool(c, sent)
 	if err != nil {
 		return nil, err
@@ -87,6 +91,9 @@ func (c *cluster) checkNewPool(sent object) error {
 		return invalid("Node labels with key %q are managed by GKE or Kubernetes and must not be manually specified.", sandboxKey)
 	}
 	version := jsondoc.Text(sent, "version")
+	if slices.Contains(c.Withdrawn, version) {
+		return invalid("Node version %q is unsupported.", version)
+	}
 	if version != "" && jsondoc.Flag(jsondoc.Child(sent, "management"), "autoUpgrade") && minorOf(version) < minorOf(c.Version)-1 {
 		return invalid("Node version %q must not be more than one minor version behind the master's %q with auto-upgrade on.", version, c.Version)
 	}

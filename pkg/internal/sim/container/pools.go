@@ -169,6 +169,9 @@ func (p *pool) nodeProperties() object {
 	if jsondoc.Flag(config, "spot") {
 		scheduling["provisioningModel"] = "SPOT"
 	}
+	if jsondoc.Flag(config, "flexStart") {
+		scheduling["provisioningModel"] = "FLEX_START"
+	}
 	scheduling["preemptible"] = jsondoc.Flag(config, "preemptible")
 
 	nodeLabels := []string{"cloud.google.com/gke-nodepool=" + p.name}
@@ -191,12 +194,17 @@ func (p *pool) nodeProperties() object {
 			"acceleratorType": jsondoc.Text(gpu, "acceleratorType"), "acceleratorCount": jsondoc.Number(gpu, "acceleratorCount"),
 		})
 	}
+	// GKE passes a cluster's labels on to its VMs.
+	labels := jsondoc.MergePatch(nil, jsondoc.Child(config, "resourceLabels"))
+	for key, value := range c.Labels {
+		labels[key] = value
+	}
 	properties := jsondoc.MergePatch(nil, object{
 		"machineType": config["machineType"], "minCpuPlatform": config["minCpuPlatform"], "scheduling": scheduling, "disks": disks,
 		"networkInterfaces": []any{object{"network": compute.Link(c.place.Project.Path() + "/global/networks/default")}},
 		"metadata":          object{"items": compute.MetadataItems(metadata)},
 		"tags":              object{"items": config["tags"]},
-		"labels": jsondoc.MergePatch(jsondoc.Child(config, "resourceLabels"), object{
+		"labels": jsondoc.MergePatch(labels, object{
 			"goog-gke-node": "", "goog-k8s-cluster-name": c.Name, "goog-k8s-cluster-location": c.Location, "goog-k8s-node-pool-name": p.name,
 		}),
 	})

@@ -42,6 +42,7 @@ func New(server *core.Server, engine *compute.Service, clusters []Cluster) (*Ser
 
 func (s *Service) routes() []core.Route {
 	return []core.Route{
+		core.Get("getServerConfig", inLocation+"/serverConfig", s.getServerConfig).Needs(core.NoPermission),
 		core.Get("clusters.get", onCluster, s.getCluster),
 		core.Get("nodePools.get", onPool, s.getPool).Needs("clusters.get"),
 		core.Get("nodePools.list", onCluster+"/nodePools", s.listPools).Needs("clusters.get"),

@@ -16,6 +16,9 @@ type Cluster struct {
 	Autopilot        bool     `yaml:"autopilot"`
 	AutoProvisioning bool     `yaml:"autoProvisioning"`
 	Version          string   `yaml:"version"`
+	// Withdrawn versions are no longer offered in the cluster's location, although pools may have them.
+	Withdrawn []string          `yaml:"withdrawn"`
+	Labels    map[string]string `yaml:"labels"`
 	// Endpoint defaults to 127.0.0.1.
 	Endpoint string `yaml:"endpoint"`
 	// CACertificate is shown as given. The API's is base64 of PEM.

@@ -26,6 +26,10 @@ type Behaviour struct {
 	// RefuseOutputOnly refuses the output-only fields of a new template, a new
 	// pool or a group's patch, which are otherwise ignored.
 	RefuseOutputOnly bool `yaml:"refuseOutputOnly"`
+	// FillTemplateDefaults has a new template gain the defaults that its request left out.
+	FillTemplateDefaults bool `yaml:"fillTemplateDefaults"`
+	// RefuseNodeImageConfig refuses a new pool that has one, unless its image type is custom.
+	RefuseNodeImageConfig bool `yaml:"refuseNodeImageConfig"`
 
 	// Weighing defaults to WeighCPU.
 	Weighing Weighing `yaml:"weighing"`
@@ -61,6 +65,8 @@ type Behaviour struct {
 	ReadLag time.Duration `yaml:"readLag"`
 	// TestNeedsAddress answers 404 to testIamPermissions on an address that does not exist.
 	TestNeedsAddress bool `yaml:"testNeedsAddress"`
+	// TestOfMissingIsEmpty answers that test with no permissions instead.
+	TestOfMissingIsEmpty bool `yaml:"testOfMissingIsEmpty"`
 	// PageSize caps pages below what the caller asks for.
 	PageSize int `yaml:"pageSize"`
 

@@ -48,6 +48,7 @@ const (
 	TooManyRequests FaultKind = "429"
 	RateLimit       FaultKind = "rate-limit" // 403 rateLimitExceeded
 	Forbidden       FaultKind = "forbidden"
+	LacksScope      FaultKind = "lacks-scope" // 403 ACCESS_TOKEN_SCOPE_INSUFFICIENT
 	Unauthenticated FaultKind = "401"
 	NotReady        FaultKind = "not-ready"
 	BadRequest      FaultKind = "bad-request"
@@ -76,7 +77,7 @@ const MemberFails FaultKind = "member-fails"
 
 var (
 	requestFaults = []FaultKind{
-		InternalError, Unavailable, TooManyRequests, RateLimit, Forbidden, Unauthenticated,
+		InternalError, Unavailable, TooManyRequests, RateLimit, Forbidden, LacksScope, Unauthenticated,
 		NotReady, BadRequest, NotFound, Reset, LostReply, Truncated, Hang,
 	}
 	outcomeFaults   = []FaultKind{NoFeasibleNodes, Stockout, OpInternalError, OpNotReady, NoEffect, StartDies}
@@ -99,6 +100,8 @@ func (k FaultKind) requestError(r *Request) *Refusal {
 		return rateLimited(http.StatusForbidden, ProjectNumber(r.Project))
 	case Forbidden:
 		return forbidden(r.requiredPermission(), r.Resource())
+	case LacksScope:
+		return errLacksScope
 	case Unauthenticated:
 		return errUnauthenticated
 	case NotReady:

@@ -98,7 +98,11 @@ var (
 		"No feasible nodes found for the instance given its node affinities and other constraints.")
 
 	errTooManyOperations = overLimit(http.StatusForbidden, "rateLimitExceeded", "CONCURRENT_OPERATIONS_QUOTA_EXCEEDED", "Rate Limit Exceeded")
-	errUnauthenticated   = Refuse(http.StatusUnauthorized, "authError", "UNAUTHENTICATED",
+	errLacksScope        = &Refusal{
+		Status: http.StatusForbidden, Reason: "insufficientPermissions", Code: "PERMISSIONS_ERROR", domain: "global",
+		Message: "Request had insufficient authentication scopes.", Info: "ACCESS_TOKEN_SCOPE_INSUFFICIENT",
+	}
+	errUnauthenticated = Refuse(http.StatusUnauthorized, "authError", "UNAUTHENTICATED",
 		"Request had invalid authentication credentials. Expected OAuth 2 access token, login cookie or other valid authentication credential.")
 )
 

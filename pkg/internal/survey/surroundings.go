@@ -1,0 +1,89 @@
+package survey
+
+import (
+	"context"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+)
+
+// This file reads what VMs refer to, and what refers to them, each thing once.
+
+// readEligibility reads what decides whether VMs could be on nodes at all.
+func (s *Survey) readEligibility(ctx context.Context, vms []*fleet.VM) {
+	type manager struct {
+		project string
+		link    fleet.Link
+	}
+	var policies, licenses []fleet.Link
+	var managers []manager
+	for _, vm := range vms {
+		policies, licenses = append(policies, vm.Policies...), append(licenses, vm.Licenses...)
+		if vm.CreatedBy != "" && vm.GKE == nil {
+			managers = append(managers, manager{vm.Project, vm.CreatedBy})
+		}
+	}
+	readAll(ctx, s.Policies, policies, s.cloud.Policy)
+	readAll(ctx, s.Licenses, licenses, s.cloud.License)
+	members := map[manager]fleet.Reading[[]fleet.Ref]{}
+	readAll(ctx, members, managers, func(ctx context.Context, m manager) ([]fleet.Ref, error) {
+		return s.cloud.Members(ctx, m.project, m.link)
+	})
+	for _, vm := range vms {
+		if listed, read := members[manager{vm.Project, vm.CreatedBy}]; read {
+			s.Members[vm.Ref] = fleet.Reading[bool]{Value: slices.Contains(listed.Value, vm.Ref), Err: listed.Err}
+		}
+	}
+}
+
+// readSurroundings reads what the rules about a move need, besides machine types and node groups.
+func (s *Survey) readSurroundings(ctx context.Context, vms []*fleet.VM) {
+	s.readEligibility(ctx, vms)
+	var zones, regions, hostRegions []fleet.Place
+	var networkProjects []string
+	for _, vm := range vms {
+		zones = append(zones, vm.ZonePlace())
+		if len(vm.ExternalIPs) > 0 {
+			regions = append(regions, vm.RegionPlace())
+		}
+		// GKE's nodes forward too, and are never stopped.
+		if vm.Forwards && vm.Status == fleet.Running && vm.GKE == nil {
+			networkProjects = append(networkProjects, vm.NetworkProjects()...)
+		}
+	}
+	readAll(ctx, s.Operations, zones, s.cloud.OpenOperations)
+	readAll(ctx, s.Routes, networkProjects, s.cloud.Routes)
+	readAll(ctx, s.Addresses, regions, s.cloud.Addresses)
+	for _, vm := range vms {
+		if inHosts := vm.HostRegions(); len(inHosts) > 0 && len(s.Unreserved(vm)) > 0 {
+			hostRegions = append(hostRegions, inHosts...)
+		}
+	}
+	readAll(ctx, s.Addresses, hostRegions, s.cloud.Addresses)
+}
+
+// readNeighbours reads the VMs that share an instance group with one that stops, or a Terraform block with any.
+func (s *Survey) readNeighbours(ctx context.Context, entries []plan.Entry, siblings []plan.Sibling) {
+	stops := map[fleet.Ref]bool{}
+	var zones []fleet.Place
+	for i := range entries {
+		if e := &entries[i]; e.Stops() {
+			stops[e.Ref], zones = true, append(zones, e.ZonePlace())
+		}
+	}
+	readAll(ctx, s.InstanceGroups, zones, s.cloud.InstanceGroups)
+	var neighbours []fleet.Ref
+	for _, groups := range s.InstanceGroups {
+		for _, group := range groups.Value {
+			if slices.ContainsFunc(group.Members, func(member fleet.Ref) bool { return stops[member] }) {
+				neighbours = append(neighbours, group.Members...)
+			}
+		}
+	}
+	for _, sibling := range siblings {
+		neighbours = append(neighbours, sibling.Ref)
+	}
+	// A neighbour that cannot be read counts against the move, which then gets its warning.
+	_ = s.fetch(ctx, neighbours, false)
+}
