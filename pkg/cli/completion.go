@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/text"
 	"github.com/soletenant/soletenant/pkg/internal/workflow"
 )
@@ -18,7 +20,7 @@ func completionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "completion bash|zsh|fish|powershell",
 		Short: "Print a shell completion script",
-		Long:  "Print a script that completes commands, flags, VMs, groups, zones and runs.",
+		Long:  "Print a script that completes commands, flags, runs, and the names of VMs, zones,\nnode groups, nodes, node types, templates, managed groups and pools.",
 		Example: `  source <(soletenant completion bash)
   soletenant completion fish > ~/.config/fish/completions/soletenant.fish`,
 		ValidArgs: []string{"bash", "zsh", "fish", "powershell"},
@@ -40,7 +42,13 @@ func completionCommand() *cobra.Command {
 
 // addCompletions gives each flag of the tree its completion, by its name or its choices.
 func (a *app) addCompletions(command *cobra.Command) {
-	byName := map[string]cobra.CompletionFunc{"node-group": a.completeGroups, "zone": a.completeZones, "only": a.completeRunsVMs}
+	zones := a.completeWith(workflow.VMNames(func(vm fleet.Ref) string { return vm.Zone }), wholeProject)
+	byName := map[string]cobra.CompletionFunc{
+		"zone": zones, "zones": zones, "only": a.completeRunsVMs,
+		"node-group": a.completeWith(workflow.NodeGroupNames, scopeOfNodes),
+		"node":       a.completeWith(workflow.NodeNames, scopeOfNodes),
+		"node-type":  a.completeWith(workflow.NodeTypeNames, scopeOfNodes),
+	}
 	register := func(flag *pflag.Flag) {
 		complete := byName[flag.Name]
 		if value, ours := flag.Value.(*flagValue); ours && complete == nil && !slices.Contains([]string{"FILE", "DIR", "CMD"}, value.kind) {
@@ -57,52 +65,65 @@ func (a *app) addCompletions(command *cobra.Command) {
 	}
 }
 
-// fromCloud completes with names that are read from the project, or with nothing.
-func (a *app) fromCloud(command *cobra.Command, read func(context.Context, *workflow.Workflow) []string) ([]string, cobra.ShellCompDirective) {
-	ctx, cancel := context.WithTimeout(command.Context(), 5*time.Second)
-	defer cancel()
-	silent := a.workflow("")
-	silent.Cloud.Notice = nil
-	names := read(ctx, silent)
-	for i := range names {
-		names[i] = text.Line(names[i])
+// typedFor is what has been typed so far for a flag; "" if nothing, or if the command has no such flag.
+func typedFor(command *cobra.Command, name string) string {
+	if flag := command.Flags().Lookup(name); flag != nil {
+		if value, ours := flag.Value.(*flagValue); ours {
+			return value.given
+		}
 	}
-	slices.SortFunc(names, fleet.CompareNames)
-	return slices.Compact(names), cobra.ShellCompDirectiveNoFileComp
+	return ""
 }
 
-func (a *app) completeFromVMs(command *cobra.Command, name func(*fleet.VM) string) ([]string, cobra.ShellCompDirective) {
-	return a.fromCloud(command, func(ctx context.Context, w *workflow.Workflow) (names []string) {
-		vms, _ := w.VMs(ctx)
-		for _, vm := range vms {
-			names = append(names, name(vm))
+func wholeProject(*cobra.Command) workflow.Scope { return workflow.Scope{} }
+
+func scopeOfNodes(command *cobra.Command) workflow.Scope {
+	return workflow.Scope{Place: fleet.Place{Project: typedFor(command, "node-project"), Location: typedFor(command, "zone")}}
+}
+
+func scopeOfArgument(command *cobra.Command) workflow.Scope {
+	location := cmp.Or(typedFor(command, "zone"), typedFor(command, "region"), typedFor(command, "location"))
+	return workflow.Scope{Place: fleet.Place{Location: location}, Cluster: typedFor(command, "cluster")}
+}
+
+// completeWith completes the last of a comma-separated list with names from the cloud, or with nothing.
+func (a *app) completeWith(list workflow.Lister, scopeOf func(*cobra.Command) workflow.Scope) cobra.CompletionFunc {
+	return func(command *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+		ctx, cancel := context.WithTimeout(command.Context(), 5*time.Second)
+		defer cancel()
+		silent := a.workflow("")
+		silent.Cloud.Notice = nil
+		names, _ := silent.Names(ctx, list, scopeOf(command))
+		for i := range names {
+			names[i] = listSoFar(typed) + text.Line(names[i])
 		}
-		return names
-	})
+		slices.SortFunc(names, fleet.CompareNames)
+		return slices.Compact(names), cobra.ShellCompDirectiveNoFileComp
+	}
 }
 
 func (a *app) completeVMs(command *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	names, directive := a.completeFromVMs(command, func(vm *fleet.VM) string {
+	asTyped := workflow.VMNames(func(vm fleet.Ref) string {
 		if strings.Contains(typed, "/") {
 			return vm.Zone + "/" + vm.Name
 		}
 		return vm.Name
 	})
+	names, directive := a.completeWith(asTyped, scopeOfArgument)(command, args, typed)
 	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(args, name) }), directive
 }
 
-func (a *app) completeZones(command *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-	return a.completeFromVMs(command, func(vm *fleet.VM) string { return vm.Zone })
+var resourceNames = map[plan.Kind]workflow.Lister{
+	plan.KindTemplate: workflow.TemplateNames, plan.KindManagedGroup: workflow.ManagedGroupNames, plan.KindPool: workflow.PoolNames,
 }
 
-func (a *app) completeGroups(command *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-	return a.fromCloud(command, func(ctx context.Context, w *workflow.Workflow) (names []string) {
-		groups, _ := w.NodeGroupNames(ctx)
-		for _, group := range groups {
-			names = append(names, listSoFar(typed)+group)
+func (a *app) completeResources(kind plan.Kind) cobra.CompletionFunc {
+	return func(command *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		return names
-	})
+		return a.completeWith(resourceNames[kind], scopeOfArgument)(command, args, typed)
+	}
 }
 
 func (a *app) completeRuns(command *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {

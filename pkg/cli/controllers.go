@@ -27,7 +27,7 @@ func (o *resourceOptions) retires() bool {
 }
 
 func (a *app) resourceCommand(o *resourceOptions, command *cobra.Command, where func(*pflag.FlagSet)) *cobra.Command {
-	command.Args, command.Annotations, command.ValidArgsFunction = takes(1, 1), describesResources, cobra.NoFileCompletions
+	command.Args, command.Annotations, command.ValidArgsFunction = takes(1, 1), describesResources, a.completeResources(o.resource.Kind)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		return a.moveResource(command.Context(), o, args[0])
 	}

@@ -15,9 +15,33 @@ import (
 
 // selectionFlags are the flags that say which VMs are meant.
 type selectionFlags struct {
-	zone, file, state, filter string
-	waveLabel, haLabel        string
-	all                       bool
+	zoneFlags
+	projects            []string
+	file, state, filter string
+	waveLabel, haLabel  string
+	all                 bool
+}
+
+// zoneFlags are --zone, and --zones as gcloud's listings have it.
+type zoneFlags struct {
+	zone  string
+	zones []string
+}
+
+func (z *zoneFlags) declareZones(flags *pflag.FlagSet) {
+	flags.Var(parsedInto(&z.zone, "ZONE", request.ParseZone), "zone", "narrow to one zone")
+	flags.Var(listInto(&z.zones, "ZONE[,ZONE...]", request.ParseZone), "zones", "narrow to these zones")
+}
+
+// chosenZones gives the zones, and the flag that named them.
+func (z *zoneFlags) chosenZones() (zones []string, flag string, err error) {
+	switch {
+	case z.zone == "":
+		return z.zones, "--zones", nil
+	case len(z.zones) > 0:
+		return nil, "", fleet.BadInput("--zone and --zones both narrow the selection. Give one or the other.")
+	}
+	return []string{z.zone}, "--zone", nil
 }
 
 func (s *selectionFlags) declare(command *cobra.Command) {
@@ -26,7 +50,8 @@ func (s *selectionFlags) declare(command *cobra.Command) {
 		flags.Var(onceInto(&s.state, "FILE"), "terraform-state", "the VMs of a Terraform state; beside another selection it only marks them")
 		flags.Var(onceInto(&s.filter, "EXPRESSION"), "filter", "gcloud's filter language; also narrows the others")
 		flags.BoolVar(&s.all, "all", false, "every VM of the project")
-		flags.Var(parsedInto(&s.zone, "ZONE", request.ParseZone), "zone", "narrow to one zone")
+		flags.Var(listInto(&s.projects, "ID[,ID...]", request.ParseProject), "projects", "select in these projects, not in gcloud's one")
+		s.declareZones(flags)
 	})
 }
 
@@ -44,14 +69,17 @@ func (s *selectionFlags) selects(args []string) bool {
 // read does all that can be done without the cloud, so that a bad file is
 // reported before credentials are looked for.
 func (s *selectionFlags) read(ctx context.Context, a *app, args []string, want plan.Want) (sel request.Selection, err error) {
-	sel = request.Selection{Zone: s.zone, Want: want, WaveLabel: s.waveLabel, HALabel: s.haLabel, Note: a.note}
+	sel = request.Selection{Projects: s.projects, Want: want, WaveLabel: s.waveLabel, HALabel: s.haLabel, Note: a.note}
+	if sel.Zones, sel.ZoneFlag, err = s.chosenZones(); err != nil {
+		return sel, err
+	}
 	if a.mayAsk() {
-		sel.ChooseZone = func(name string, zones []string) (string, error) {
-			picked, err := a.console.Choose(ctx, "For the VM "+name+", choose a zone:", zones, false)
+		sel.ChoosePlace = func(name string, places []string) (int, error) {
+			picked, err := a.console.Choose(ctx, "For the VM "+name+", choose a zone:", places, false)
 			if err != nil {
-				return "", err
+				return 0, err
 			}
-			return zones[picked[0]], nil
+			return picked[0], nil
 		}
 	}
 	if s.all && (len(args) > 0 || s.file != "") {

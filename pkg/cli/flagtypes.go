@@ -17,6 +17,8 @@ type flagValue struct {
 	kind    string
 	set     func(string) error
 	choices []string
+	// given is the last value, as it was typed.
+	given string
 }
 
 func (v *flagValue) Type() string   { return v.kind }
@@ -26,6 +28,7 @@ func (v *flagValue) Set(value string) error {
 	if strings.TrimSpace(value) == "" {
 		return errors.New("the value is empty; give one, or leave the flag out")
 	}
+	v.given = value
 	return v.set(value)
 }
 
@@ -43,11 +46,20 @@ func stringInto(target *string, kind string) *flagValue {
 // onceInto is for flags of which a second would silently replace the first.
 func onceInto(target *string, kind string) *flagValue {
 	return parsedInto(target, kind, func(value string) (string, error) {
-		if *target != "" {
+		// Completion parses the command line twice.
+		if *target != "" && *target != value {
 			return "", errors.New("the flag can be given only once")
 		}
 		return value, nil
 	})
+}
+
+// listInto adds to the list each time that the flag is given.
+func listInto(target *[]string, kind string, parse func(string) (string, error)) *flagValue {
+	return &flagValue{kind: kind, set: func(value string) (err error) {
+		*target, err = request.ParseList(strings.Join(append(*target, value), ","), parse)
+		return err
+	}}
 }
 
 func choiceInto[T ~string](target *T, kind string, choices ...T) *flagValue {

@@ -98,15 +98,3 @@ func takes(least, most int) cobra.PositionalArgs {
 		return nil
 	}
 }
-
-// suggestFlag adds the nearest flag to the error for an unknown one.
-func suggestFlag(command *cobra.Command, err error) error {
-	var names []string
-	command.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
-	if typed, unknown := strings.CutPrefix(err.Error(), "unknown flag: "); unknown {
-		if near := text.Near(typed, names); len(near) > 0 {
-			return fmt.Errorf("%w (did you mean %s?)", err, near[0])
-		}
-	}
-	return err
-}

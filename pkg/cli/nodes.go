@@ -6,14 +6,14 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/report"
 	"github.com/soletenant/soletenant/pkg/internal/request"
 )
 
 type nodesOptions struct {
-	zone, owner string
-	groups      []string
+	zoneFlags
+	owner  string
+	groups []string
 }
 
 func (a *app) nodesCommand() *cobra.Command {
@@ -30,16 +30,20 @@ overcommit a VM counts with its minimum.`,
 	}
 	under(command, "Which groups", func(flags *pflag.FlagSet) {
 		flags.Var(parsedInto(&o.groups, "G[,G...]", request.ParseNames), "node-group", "only these")
-		flags.Var(parsedInto(&o.zone, "ZONE", request.ParseZone), "zone", "only this zone's")
+		o.declareZones(flags)
 		flags.Var(parsedInto(&o.owner, "ID", request.ParseProject), "node-project", "those of the project that owns a shared group")
 	})
 	return command
 }
 
 func (a *app) nodes(ctx context.Context, o *nodesOptions) error {
-	groups, err := a.workflow("").NodeGroups(ctx, fleet.Place{Project: o.owner, Location: o.zone}, o.groups)
+	zones, _, err := o.chosenZones()
 	if err != nil {
 		return err
 	}
-	return a.print(report.Nodes(groups))
+	groups, project, err := a.workflow("").NodeGroups(ctx, o.owner, zones, o.groups)
+	if err != nil {
+		return err
+	}
+	return a.print(report.Nodes(groups, project))
 }

@@ -92,6 +92,15 @@ func (c *Client) ProjectNumbers(ctx context.Context, project string) ([]string, 
 	return []string{cmp.Or(number, project), strconv.FormatUint(in.Id, 10)}, nil
 }
 
+// ProjectID gives the id of a project that is known by its number.
+func (c *Client) ProjectID(ctx context.Context, number string) (string, error) {
+	in, err := get(ctx, c, c.api.Projects.Get(number))
+	if err != nil {
+		return "", err
+	}
+	return in.Name, nil
+}
+
 func (c *Client) managedInstances(ctx context.Context, project string, manager fleet.Link) (members []*compute.ManagedInstance, err error) {
 	if region := manager.Part("regions"); region != "" {
 		err = eachPage(ctx, c, c.api.RegionInstanceGroupManagers.ListManagedInstances(project, region, manager.Name()),

@@ -257,7 +257,7 @@ func (c *checker) resolve(vm *fleet.VM, want plan.Want) (fleet.Settings, error) 
 func (subject Subject) NotFound() plan.Finding {
 	finding := plan.NotFoundFinding()
 	if len(subject.Elsewhere) > 0 {
-		finding.Message = fmt.Sprintf("There is no such VM in %s, but there is one in %s.", subject.Zone, strings.Join(subject.Elsewhere, " and "))
+		finding.Message = fmt.Sprintf("There is no such VM in %s, but there is one in %s.", cmp.Or(subject.Zone, "the zones given"), strings.Join(subject.Elsewhere, " and "))
 		finding.Remedy = "If that is the one, write ZONE/NAME, or add a zone column. A bare name means gcloud's default zone."
 	}
 	return finding

@@ -35,9 +35,14 @@ type nodeUse struct {
 	Residents []fleet.Ref `json:"instances"`
 }
 
-func (n nodeUse) names() (names []string) {
+// names gives the residents as arguments: by name alone where that means the same VM to someone whose project is given.
+func (n nodeUse) names(group fleet.Ref, project string) (names []string) {
 	for _, resident := range n.Residents {
-		names = append(names, resident.Name)
+		if resident.Project == group.Project && resident.Project == project {
+			names = append(names, resident.Name)
+		} else {
+			names = append(names, string(resident.ZonePlace().Collection("instances", resident.Name)))
+		}
 	}
 	return names
 }
@@ -61,8 +66,8 @@ func useOf(g *fleet.NodeGroup) groupUse {
 	return use
 }
 
-// Nodes reports node groups and the room left on each node.
-func Nodes(groups []*fleet.NodeGroup) *Document {
+// Nodes reports node groups and the room left on each node. project is the caller's.
+func Nodes(groups []*fleet.NodeGroup, project string) *Document {
 	uses := make([]groupUse, len(groups))
 	for i, g := range groups {
 		uses[i] = useOf(g)
@@ -78,7 +83,7 @@ func Nodes(groups []*fleet.NodeGroup) *Document {
 			for _, g := range uses {
 				for _, n := range g.Nodes {
 					records = append(records, []string{g.Project, g.Zone, g.Name, n.Name, g.NodeType, n.Status, n.ServerID, strconv.Itoa(n.Used.CPUs),
-						strconv.Itoa(n.Free.CPUs), strconv.Itoa(n.Used.MemoryMB), strconv.Itoa(n.Free.MemoryMB), strings.Join(n.names(), " ")})
+						strconv.Itoa(n.Free.CPUs), strconv.Itoa(n.Used.MemoryMB), strconv.Itoa(n.Free.MemoryMB), strings.Join(n.names(g.Ref, project), " ")})
 				}
 			}
 			return records
@@ -130,7 +135,7 @@ func (g groupUse) section() section {
 			fmt.Sprintf("%s %d/%d", bar(n.Used.MemoryMB, n.Size.MemoryMB), n.Used.MemoryMB/1024, n.Size.MemoryMB/1024),
 			strconv.Itoa(n.Used.VMs), left})
 		if len(n.Residents) > 0 {
-			s.Text = append(s.Text, "On "+n.Name+": "+strings.Join(n.names(), ", "))
+			s.Text = append(s.Text, "On "+n.Name+": "+strings.Join(n.names(g.Ref, g.Project), ", "))
 		}
 		s.Nodes = append(s.Nodes, plan.NodeLoad{Group: g.Ref, Name: n.Name, Size: n.Size, Before: n.Used, After: n.Used})
 	}

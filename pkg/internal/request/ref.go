@@ -40,9 +40,9 @@ func ParseRegion(value string) (string, error) {
 	return matching(regionName, cmp.Or(fleet.Link(value).Part("regions"), value), "a region such as us-central1")
 }
 
-// ParseProject reads a project id.
+// ParseProject reads a project's id or number, which may follow "projects/".
 func ParseProject(value string) (string, error) {
-	return matching(projectID, value, "a project id such as acme-prod")
+	return matching(projectID, strings.TrimPrefix(trim(value), "projects/"), "a project id such as acme-prod")
 }
 
 // ParseRef reads NAME, ZONE/NAME, projects/P/zones/Z/instances/N or a URL. What
@@ -76,10 +76,13 @@ func ParseRef(value string) (ref fleet.Ref, err error) {
 }
 
 // ParseNames reads a comma-separated list of names, without repeats.
-func ParseNames(value string) ([]string, error) {
+func ParseNames(value string) ([]string, error) { return ParseList(value, ParseName) }
+
+// ParseList reads a comma-separated list, without repeats.
+func ParseList(value string, parse func(string) (string, error)) ([]string, error) {
 	var names []string
 	for part := range strings.SplitSeq(value, ",") {
-		name, err := ParseName(part)
+		name, err := parse(part)
 		if err != nil {
 			return nil, err
 		}

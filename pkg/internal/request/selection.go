@@ -1,6 +1,7 @@
 package request
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -11,10 +12,13 @@ import (
 
 // Selection says which VMs the user means.
 type Selection struct {
-	Project string
-	// Zone narrows. DefaultZone applies to bare names only.
-	Zone, DefaultZone string
-	// Rows are the VMs that were named. With none, the whole project is selected.
+	// Project and DefaultZone are gcloud's, and apply to what a name leaves out.
+	Project, DefaultZone string
+	// Projects and Zones narrow, and are searched for bare names. Either may be empty.
+	Projects, Zones []string
+	// ZoneFlag is the flag that gave the zones.
+	ZoneFlag string
+	// Rows are the VMs that were named. With none, whole projects are selected.
 	Rows   []Row
 	Filter *filter.Filter
 	// Want applies to VMs that are selected without a row.
@@ -22,9 +26,9 @@ type Selection struct {
 	WaveLabel, HALabel string
 	// Terraform marks the VMs that a state file manages, with their addresses.
 	Terraform State
-	// ChooseZone asks about a bare name that is in several zones; nil if nobody can answer.
-	ChooseZone func(name string, zones []string) (string, error)
-	Note       func(message string)
+	// ChoosePlace asks about a bare name that is in several places; nil if nobody can answer.
+	ChoosePlace func(name string, places []string) (int, error)
+	Note        func(message string)
 }
 
 // ErrNoProject is returned when nothing says which project is meant.
@@ -32,15 +36,52 @@ var ErrNoProject = fleet.BadInput("no project is set. Pass --project, or run `gc
 
 // LacksProject reports whether some VM's project is not known. Select requires that it is.
 func (sel Selection) LacksProject() bool {
-	return sel.Project == "" && (len(sel.Rows) == 0 || slices.ContainsFunc(sel.Rows, func(row Row) bool { return row.Project == "" }))
+	needed := len(sel.Rows) == 0 || slices.ContainsFunc(sel.Rows, func(row Row) bool { return row.Project == "" })
+	return needed && sel.Project == "" && len(sel.Projects) == 0
+}
+
+// Covers reports whether a VM, as far as its reference tells, is within the projects and zones.
+func (sel Selection) Covers(ref fleet.Ref) bool {
+	within := func(value string, only []string) bool {
+		return value == "" || len(only) == 0 || slices.Contains(only, value)
+	}
+	return within(ref.Project, sel.Projects) && within(ref.Zone, sel.Zones)
+}
+
+// Places lists where a VM may be. A place without a location is a whole project.
+func (sel Selection) Places(ref fleet.Ref) (places []fleet.Place) {
+	choices := func(given string, only []string, fallback string) []string {
+		if given == "" && len(only) > 0 {
+			return only
+		}
+		return []string{cmp.Or(given, fallback)}
+	}
+	defaultZone := sel.DefaultZone
+	if ref.Name == "" {
+		defaultZone = ""
+	}
+	for _, project := range choices(ref.Project, sel.Projects, sel.Project) {
+		for _, zone := range choices(ref.Zone, sel.Zones, defaultZone) {
+			places = append(places, fleet.Place{Project: project, Location: zone})
+		}
+	}
+	return places
+}
+
+// Narrowing names the flags that limit the places.
+func (sel Selection) Narrowing() (flags []string) {
+	if len(sel.Projects) > 0 {
+		flags = append(flags, "--projects")
+	}
+	if len(sel.Zones) > 0 {
+		flags = append(flags, sel.ZoneFlag)
+	}
+	return flags
 }
 
 // MatchedNothing is the error for a selection that has found no VM in the project.
 func (sel Selection) MatchedNothing(project string) error {
-	var narrowing []string
-	if sel.Zone != "" {
-		narrowing = append(narrowing, "--zone")
-	}
+	narrowing := sel.Narrowing()
 	if sel.Filter != nil {
 		narrowing = append(narrowing, "--filter")
 	}

@@ -6,20 +6,19 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/planner"
 	"github.com/soletenant/soletenant/pkg/internal/request"
-	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
 // Select finds the VMs, in the order given.
 func (s *Survey) Select(ctx context.Context, sel request.Selection) ([]planner.Subject, error) {
-	rows, err := s.rows(ctx, sel)
+	rows, err := s.rows(ctx, s.withProjectIDs(ctx, sel))
 	if err != nil {
 		return nil, err
 	}
+	namesakes := s.namesakesOfMissing(ctx, rows)
 	var subjects []planner.Subject
 	var considered []*fleet.VM
 	for _, row := range rows {
@@ -33,6 +32,12 @@ func (s *Survey) Select(ctx context.Context, sel request.Selection) ([]planner.S
 			}
 			subject.Wave = cmp.Or(row.Wave, request.NormalLabel(vm.Labels[sel.WaveLabel]))
 			subject.HAGroup = cmp.Or(row.HAGroup, request.NormalLabel(vm.Labels[sel.HALabel]))
+		} else {
+			for _, other := range namesakes[row.Name] {
+				if other.Project == row.Project {
+					subject.Elsewhere = append(subject.Elsewhere, other.Zone)
+				}
+			}
 		}
 		subjects = append(subjects, subject)
 	}
@@ -60,13 +65,13 @@ func (s *Survey) rows(ctx context.Context, sel request.Selection) ([]request.Row
 	if len(sel.Rows) > 0 {
 		return s.resolve(ctx, sel)
 	}
-	place := fleet.Place{Project: sel.Project, Location: sel.Zone}
-	if err := s.list(ctx, []fleet.Place{place}); err != nil {
+	places := sel.Places(fleet.Ref{})
+	if err := s.list(ctx, places); err != nil {
 		return nil, err
 	}
 	var rows []request.Row
 	for _, ref := range s.known() {
-		if ref.Project == sel.Project && (sel.Zone == "" || ref.Zone == sel.Zone) {
+		if isIn(ref, places) {
 			rows = append(rows, request.Row{Ref: ref, Want: sel.Want})
 		}
 	}
@@ -74,91 +79,6 @@ func (s *Survey) rows(ctx context.Context, sel request.Selection) ([]request.Row
 }
 
 func (s *Survey) known() []fleet.Ref { return slices.SortedFunc(maps.Keys(s.VMs), fleet.Ref.Compare) }
-
-// resolve completes the references of named VMs and reads them.
-func (s *Survey) resolve(ctx context.Context, sel request.Selection) ([]request.Row, error) {
-	var rows []request.Row
-	var refs []fleet.Ref
-	var searched []fleet.Place
-	for _, row := range sel.Rows {
-		row.Project = cmp.Or(row.Project, sel.Project)
-		if row.Zone = cmp.Or(row.Zone, sel.Zone, sel.DefaultZone); row.Zone == "" {
-			searched = append(searched, fleet.Place{Project: row.Project})
-		} else if sel.Zone != "" && row.Zone != sel.Zone {
-			s.leaveOut(row, sel)
-			continue
-		}
-		rows, refs = append(rows, row), append(refs, row.Ref)
-	}
-	if dropped := len(sel.Rows) - len(rows); dropped > 0 {
-		sel.Note(fmt.Sprintf("--zone leaves out %s in other zones.", text.Count(dropped, "named VM")))
-	}
-	if err := s.list(ctx, searched); err != nil {
-		return nil, err
-	}
-	if err := s.Fetch(ctx, refs); err != nil {
-		return nil, err
-	}
-
-	zonesOf := map[fleet.Ref][]string{}
-	for _, ref := range s.known() {
-		bare := fleet.Ref{Project: ref.Project, Name: ref.Name}
-		zonesOf[bare] = append(zonesOf[bare], ref.Zone)
-	}
-	var resolved []request.Row
-	var faults []string
-	places := map[fleet.Ref]int{}
-	for _, row := range rows {
-		var fault error
-		switch zones := zonesOf[row.Ref]; {
-		case len(zones) == 1:
-			row.Zone = zones[0]
-		case len(zones) > 1 && sel.ChooseZone != nil:
-			var err error
-			if row.Zone, err = sel.ChooseZone(row.Name, zones); err != nil {
-				return nil, err
-			}
-		case len(zones) > 1:
-			fault = fmt.Errorf("%s is in %s. Write ZONE/%[1]s, or pass --zone", row.Name, strings.Join(zones, " and "))
-		}
-		switch at, repeated := places[row.Ref]; {
-		case fault != nil:
-		case row.File == "" && s.VMs[row.Ref] == nil:
-			fault = s.unknownVM(ctx, row.Ref)
-		case !repeated:
-			places[row.Ref], resolved = len(resolved), append(resolved, row)
-		case resolved[at].File == "":
-			resolved[at] = row
-		case row.File != "":
-			fault = row.Conflict(resolved[at])
-		}
-		if fault != nil {
-			faults = append(faults, row.Where()+fault.Error()+".")
-		}
-	}
-	if len(faults) > 0 {
-		return nil, &fleet.InputError{Message: strings.Join(faults, "\n")}
-	}
-	return resolved, nil
-}
-
-func (s *Survey) unknownVM(ctx context.Context, ref fleet.Ref) error {
-	// Without the list there is only no suggestion.
-	_ = s.list(ctx, []fleet.Place{{Project: ref.Project}})
-	where := "project " + ref.Project
-	if ref.Zone != "" {
-		where = "zone " + ref.Zone + " of " + where
-	}
-	var names []string
-	for _, other := range s.known() {
-		if other.Project == ref.Project && other.Name == ref.Name {
-			return fmt.Errorf("there is no VM %s in %s, but there is one in %s. Write %[3]s/%[1]s", ref.Name, where, other.Zone)
-		} else if other.Project == ref.Project {
-			names = append(names, other.Name)
-		}
-	}
-	return fmt.Errorf("there is no VM %s in %s.%s `soletenant list` shows the VMs", ref.Name, where, text.Suggest(ref.Name, names))
-}
 
 // Partners lists the members of each HA group. A VM that carries the label, or whose
 // row names the group, is a partner even if it was not selected.

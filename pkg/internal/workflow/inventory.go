@@ -72,30 +72,34 @@ func (w *Workflow) inProject(ctx context.Context, project string) (*cloud.Cloud,
 	if err != nil {
 		return nil, err
 	}
-	if c.Project = cmp.Or(project, c.Project); c.Project == "" {
+	if cmp.Or(project, c.Project) == "" {
 		return nil, request.ErrNoProject
 	}
 	return c, c.Connect(ctx, plan.DefaultPace())
 }
 
-// NodeGroups reads the node groups of a project or zone in full: those named, or all.
-func (w *Workflow) NodeGroups(ctx context.Context, place fleet.Place, only []string) ([]*fleet.NodeGroup, error) {
-	c, err := w.inProject(ctx, place.Project)
+// NodeGroups reads the owner's node groups in full: those named, or all. It also returns gcloud's project.
+func (w *Workflow) NodeGroups(ctx context.Context, owner string, zones, only []string) (groups []*fleet.NodeGroup, project string, err error) {
+	c, err := w.inProject(ctx, owner)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	w.User.Reading()
-	groups, err := survey.New(c.Compute).NodeGroups(ctx, fleet.Place{Project: c.Project, Location: place.Location})
-	if err != nil {
-		return nil, err
+	source := survey.New(c.Compute)
+	for _, place := range (request.Selection{Project: cmp.Or(owner, c.Project), Zones: zones}).Places(fleet.Ref{}) {
+		found, err := source.NodeGroups(ctx, place)
+		if err != nil {
+			return nil, "", err
+		}
+		groups = append(groups, found...)
 	}
 	names := namesOf(groups)
 	for _, name := range only {
 		if !slices.Contains(names, name) {
-			return nil, fleet.BadInput("there is no node group %s here.%s `soletenant nodes` lists them all.", name, text.Suggest(name, names))
+			return nil, "", fleet.BadInput("there is no node group %s here.%s `soletenant nodes` lists them all.", name, text.Suggest(name, names))
 		}
 	}
-	return slices.DeleteFunc(groups, func(g *fleet.NodeGroup) bool { return only != nil && !slices.Contains(only, g.Name) }), nil
+	return slices.DeleteFunc(groups, func(g *fleet.NodeGroup) bool { return only != nil && !slices.Contains(only, g.Name) }), c.Project, nil
 }
 
 func namesOf(groups []*fleet.NodeGroup) (names []string) {
@@ -103,23 +107,4 @@ func namesOf(groups []*fleet.NodeGroup) (names []string) {
 		names = append(names, group.Name)
 	}
 	return names
-}
-
-// NodeGroupNames lists the default project's node groups, without looking inside them.
-func (w *Workflow) NodeGroupNames(ctx context.Context) ([]string, error) {
-	c, err := w.inProject(ctx, "")
-	if err != nil {
-		return nil, err
-	}
-	groups, _, err := c.Compute.Groups(ctx, c.Project)
-	return namesOf(groups), err
-}
-
-// VMs lists the default project's VMs.
-func (w *Workflow) VMs(ctx context.Context) ([]*fleet.VM, error) {
-	c, err := w.inProject(ctx, "")
-	if err != nil {
-		return nil, err
-	}
-	return c.Compute.VMs(ctx, fleet.Place{Project: c.Project})
 }

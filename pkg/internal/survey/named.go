@@ -1,0 +1,198 @@
+package survey
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/request"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+// This file finds the VMs that were named.
+
+// withProjectIDs replaces project numbers, so that a VM has one name in plans, claims and journals.
+func (s *Survey) withProjectIDs(ctx context.Context, sel request.Selection) request.Selection {
+	ids := map[string]fleet.Reading[string]{}
+	replace := func(project *string) {
+		if !fleet.IsProjectNumber(*project) {
+			return
+		}
+		// Compute takes the number too, so a caller who may not read the project goes on with it.
+		if readAll(ctx, ids, []string{*project}, s.cloud.ProjectID); ids[*project].Value != "" {
+			*project = ids[*project].Value
+		}
+	}
+	sel.Projects, sel.Rows = slices.Clone(sel.Projects), slices.Clone(sel.Rows)
+	replace(&sel.Project)
+	for i := range sel.Projects {
+		replace(&sel.Projects[i])
+	}
+	for i := range sel.Rows {
+		replace(&sel.Rows[i].Project)
+	}
+	return sel
+}
+
+func isIn(ref fleet.Ref, places []fleet.Place) bool {
+	return slices.Contains(places, ref.ZonePlace()) || slices.Contains(places, fleet.Place{Project: ref.Project})
+}
+
+func (s *Survey) knownByName() map[string][]fleet.Ref {
+	byName := map[string][]fleet.Ref{}
+	for _, ref := range s.known() {
+		byName[ref.Name] = append(byName[ref.Name], ref)
+	}
+	return byName
+}
+
+// readNamed reads the VMs that the rows may mean, and returns the rows that the selection covers.
+func (s *Survey) readNamed(ctx context.Context, sel request.Selection) (rows []request.Row, err error) {
+	var refs []fleet.Ref
+	var searched []fleet.Place
+	for _, row := range sel.Rows {
+		places := sel.Places(row.Ref)
+		if !sel.Covers(row.Ref) {
+			row.Project, row.Zone = places[0].Project, places[0].Location
+			s.leaveOut(row, sel)
+			continue
+		}
+		rows = append(rows, row)
+		for _, place := range places {
+			if len(places) == 1 && place.Location != "" {
+				refs = append(refs, fleet.Ref{Project: place.Project, Zone: place.Location, Name: row.Name})
+			} else if !slices.Contains(searched, place) {
+				searched = append(searched, place)
+			}
+		}
+	}
+	if dropped := len(sel.Rows) - len(rows); dropped > 0 {
+		sel.Note(fmt.Sprintf("%s leaves out %s elsewhere.", strings.Join(sel.Narrowing(), " with "), text.Count(dropped, "named VM")))
+	}
+	if err := s.list(ctx, searched); err != nil {
+		return nil, err
+	}
+	return rows, s.Fetch(ctx, refs)
+}
+
+// resolve completes the references of named VMs and reads them.
+func (s *Survey) resolve(ctx context.Context, sel request.Selection) ([]request.Row, error) {
+	rows, err := s.readNamed(ctx, sel)
+	if err != nil {
+		return nil, err
+	}
+	byName := s.knownByName()
+	var resolved []request.Row
+	var faults []string
+	positions := map[fleet.Ref]int{}
+	for _, row := range rows {
+		places := sel.Places(row.Ref)
+		found := slices.DeleteFunc(slices.Clone(byName[row.Name]), func(ref fleet.Ref) bool { return !isIn(ref, places) })
+		var fault error
+		switch {
+		case len(found) == 1:
+			row.Ref = found[0]
+		case len(found) > 1 && sel.ChoosePlace != nil:
+			chosen, err := sel.ChoosePlace(row.Name, describePlaces(found))
+			if err != nil {
+				return nil, err
+			}
+			row.Ref = found[chosen]
+		case len(found) > 1:
+			fault = ambiguous(found)
+		case row.File == "":
+			fault = s.unknownVM(ctx, row.Name, places)
+		case len(places) == 1:
+			row.Project, row.Zone = places[0].Project, places[0].Location
+		default:
+			row.Project = places[0].Project
+		}
+		switch at, repeated := positions[row.Ref]; {
+		case fault != nil:
+		case !repeated:
+			positions[row.Ref], resolved = len(resolved), append(resolved, row)
+		case resolved[at].File == "":
+			resolved[at] = row
+		case row.File != "":
+			fault = row.Conflict(resolved[at])
+		}
+		if fault != nil {
+			faults = append(faults, row.Where()+fault.Error()+".")
+		}
+	}
+	if len(faults) > 0 {
+		return nil, &fleet.InputError{Message: strings.Join(faults, "\n")}
+	}
+	return resolved, nil
+}
+
+func inOneProject(refs []fleet.Ref) bool {
+	return !slices.ContainsFunc(refs, func(ref fleet.Ref) bool { return ref.Project != refs[0].Project })
+}
+
+func describePlaces(namesakes []fleet.Ref) (places []string) {
+	for _, ref := range namesakes {
+		if inOneProject(namesakes) {
+			places = append(places, ref.Zone)
+		} else {
+			places = append(places, ref.Zone+" of "+ref.Project)
+		}
+	}
+	return places
+}
+
+func ambiguous(namesakes []fleet.Ref) error {
+	name, places := namesakes[0].Name, strings.Join(describePlaces(namesakes), " and ")
+	if inOneProject(namesakes) {
+		return fmt.Errorf("%s is in %s. Write ZONE/%[1]s, or pass --zone", name, places)
+	}
+	return fmt.Errorf("%s is in %s. Write projects/PROJECT/zones/ZONE/instances/%[1]s", name, places)
+}
+
+func (s *Survey) unknownVM(ctx context.Context, name string, places []fleet.Place) error {
+	var projects, zones []string
+	var whole []fleet.Place
+	for _, place := range places {
+		if !slices.Contains(projects, place.Project) {
+			projects, whole = append(projects, place.Project), append(whole, fleet.Place{Project: place.Project})
+		}
+		if place.Location != "" && !slices.Contains(zones, place.Location) {
+			zones = append(zones, place.Location)
+		}
+	}
+	// Without the list there is only no suggestion.
+	_ = s.list(ctx, whole)
+	where := "project " + strings.Join(projects, " or ")
+	if len(zones) > 0 {
+		where = "zone " + strings.Join(zones, " or ") + " of " + where
+	}
+	var names []string
+	for _, other := range s.known() {
+		if !isIn(other, whole) {
+			continue
+		}
+		if other.Name == name {
+			return fmt.Errorf("there is no VM %s in %s, but there is one in %s. Write %[3]s/%[1]s", name, where, other.Zone)
+		}
+		names = append(names, other.Name)
+	}
+	return fmt.Errorf("there is no VM %s in %s.%s `soletenant list` shows the VMs", name, where, text.Suggest(name, names))
+}
+
+// namesakesOfMissing looks through the projects of the rows whose VMs do not exist, to say where else those may be.
+func (s *Survey) namesakesOfMissing(ctx context.Context, rows []request.Row) map[string][]fleet.Ref {
+	var projects []fleet.Place
+	for _, row := range rows {
+		if project := (fleet.Place{Project: row.Project}); s.VMs[row.Ref] == nil && !slices.Contains(projects, project) {
+			projects = append(projects, project)
+		}
+	}
+	if len(projects) == 0 {
+		return nil
+	}
+	// Without the list there is only no hint.
+	_ = s.list(ctx, projects)
+	return s.knownByName()
+}
