@@ -10,7 +10,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/request"
-	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
 // selectionFlags are the flags that say which VMs are meant.
@@ -117,13 +116,9 @@ func (s *selectionFlags) read(ctx context.Context, a *app, args []string, want p
 }
 
 func (a *app) readBatch(path string, want plan.Want) ([]request.Row, error) {
-	file, err := a.readFile(path, request.MaxFileBytes)
-	if err != nil {
-		return nil, err
-	}
-	batch, err := request.ParseBatch(file, want)
-	if err == nil && len(batch.Ignored) > 0 {
-		a.note(file.Name + " has columns that are ignored: " + text.List(batch.Ignored, 10) + ".")
+	batch, err := request.ReadBatch(path, a.takeInput(path), want)
+	for _, note := range batch.Notes {
+		a.note(note)
 	}
 	return batch.Rows, err
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -142,11 +143,16 @@ func (w *wantFlags) resolve(a *app) (plan.Want, error) {
 const targetHint = "Pass --node-group, --node, --node-affinity-file or --clear-node-affinities; --min-node-cpu alone changes VMs that are on nodes already."
 
 func (a *app) readFile(path string, limit int64) (request.File, error) {
+	return request.Read(path, a.takeInput(path), limit)
+}
+
+// takeInput marks a file as an input, and for "-" gives standard input.
+func (a *app) takeInput(path string) io.Reader {
 	if path == "-" {
-		return request.Read(path, a.console.TakeInput(), limit)
+		return a.console.TakeInput()
 	}
 	if info, err := os.Stat(path); err == nil {
 		a.inputs = append(a.inputs, info)
 	}
-	return request.Read(path, nil, limit)
+	return nil
 }

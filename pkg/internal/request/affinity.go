@@ -14,16 +14,21 @@ const affinityExample = `[{"key": "env", "operator": "IN", "values": ["prod"]}]`
 // ParseAffinities reads gcloud's node affinity file, and also the forms that
 // gcloud rejects although their meaning is plain.
 func ParseAffinities(file File) (fleet.Affinities, error) {
-	documents, err := parseYAML(file)
+	problems := &faults{file: file.Name}
+	var affinities fleet.Affinities
+	values := 0
+	err := parseYAML(file, maxAffinityValues, func(document *yaml.Node) bool {
+		for _, item := range items(unwrap(unwrap(document, "scheduling"), "nodeaffinities")) {
+			affinity := parseAffinity(item, problems)
+			affinities, values = append(affinities, affinity), values+len(affinity.Values)
+		}
+		return true
+	})
 	if err != nil {
 		return nil, err
 	}
-	problems := &faults{file: file.Name}
-	var affinities fleet.Affinities
-	for _, document := range documents {
-		for _, item := range items(unwrap(unwrap(document, "scheduling"), "nodeaffinities")) {
-			affinities = append(affinities, parseAffinity(item, problems))
-		}
+	if values > maxAffinityValues {
+		return nil, fleet.BadInput("%s has more than the limit of %d values. Name groups or labels, not each node.", file.Name, maxAffinityValues)
 	}
 	if len(affinities) == 0 {
 		problems.add(1, "there are no affinities. Write a list such as %s, or use --clear-node-affinities to move out.", affinityExample)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
+	"maps"
 	"reflect"
 	"regexp"
 	"slices"
@@ -36,12 +38,9 @@ func (r Row) Conflict(earlier Row) error {
 // Batch is a batch file's rows, in order.
 type Batch struct {
 	Rows []Row
-	// Ignored lists the columns that are not ours.
-	Ignored []string
+	// Notes tell of what was left out, or chosen.
+	Notes []string
 }
-
-// selfLink is gcloud's column, from which project and zone are taken.
-const selfLink Column = "selflink"
 
 // record is the filled cells of one row.
 type record map[Column]string
@@ -53,41 +52,111 @@ type batchReader struct {
 	batch    Batch
 	seen     map[fleet.Ref]int
 	headings map[string]bool
-	count    int
+	ignored  []string
+	// count is of the rows so far, and otherAssets of the resources that are no VMs.
+	count, otherAssets int
+	// fatal ends the reading, and stands for all faults: a limit that the file is past, or the lack of names.
+	fatal error
+}
+
+func newBatchReader(name string, flags plan.Want) *batchReader {
+	return &batchReader{faults: faults{file: name}, flags: flags, seen: map[fleet.Ref]int{}, headings: map[string]bool{}}
+}
+
+// ReadBatch reads a batch file, or for "-" standard input, telling its format
+// by content. A filled cell beats the flag; an empty one leaves it.
+func ReadBatch(path string, stdin io.Reader, flags plan.Want) (Batch, error) {
+	name, content, err := load(path, stdin, MaxFileBytes)
+	switch {
+	case err != nil:
+		return Batch{}, err
+	case strings.HasPrefix(content, archiveStart):
+		return readWorkbook(name, content, flags)
+	case strings.HasPrefix(content, compoundStart):
+		return Batch{}, fleet.BadInput("%s is an old .xls workbook, or has a password. %s", name, saveAgain)
+	}
+	file, err := decode(name, content, MaxFileBytes)
+	if err != nil {
+		return Batch{}, err
+	}
+	r := newBatchReader(name, flags)
+	if err := r.readText(withoutPrompts(file.Text)); err != nil {
+		return Batch{}, err
+	}
+	return r.result()
 }
 
 var yamlStart = regexp.MustCompile(`^(---|%YAML|-( |$)|[\[{]|["\w]+:( |$))`)
 
-// ParseBatch reads a batch file, telling its format by content. A filled cell
-// beats the flag; an empty one leaves it.
-func ParseBatch(file File, flags plan.Want) (Batch, error) {
-	r := &batchReader{faults: faults{file: file.Name}, flags: flags, seen: map[fleet.Ref]int{}, headings: map[string]bool{}}
-	var err error
+func (r *batchReader) readText(content string) error {
+	first := firstLine(content)
 	// A title row can look like YAML, so a header row settles it.
-	layout, isTable := findHeader(file.Text)
-	isTable = isTable && !strings.ContainsAny(firstLine(file.Text)[:1], "[{-")
+	layout, isTable := findHeader(content)
+	isTable = isTable && !strings.ContainsAny(first[:1], "[{-")
 	switch {
-	case !isTable && yamlStart.MatchString(firstLine(file.Text)):
-		err = r.readStructured(file)
-	case filledLines(file.Text) > maxRows+headerSearchLines:
+	case inBlocks(content):
+		r.readBlocks(content)
+	case !isTable && yamlStart.MatchString(first):
+		return r.readStructured(content)
+	case filledLines(content) > maxRows+headerSearchLines:
 		r.count = maxRows + 1
 	case isTable:
 		r.readTable(layout)
 	default:
-		r.readList(file.Text)
+		r.readList(content)
 	}
-	switch {
-	case err != nil:
-		return Batch{}, err
-	case r.full():
-		return Batch{}, fleet.BadInput("%s has more than the limit of %d rows. Split it.", file.Name, maxRows)
-	case len(r.batch.Rows) == 0 && r.err() == nil:
-		return Batch{}, fleet.BadInput("%s names no VMs. List one on each line, or under a `name` column.", file.Name)
-	}
-	return r.batch, r.err()
+	return nil
 }
 
-func isComment(line string) bool { return strings.HasPrefix(trim(line), "#") }
+func (r *batchReader) result() (Batch, error) {
+	switch {
+	case r.fatal != nil:
+		return Batch{}, r.fatal
+	case r.count > maxRows:
+		return Batch{}, fleet.BadInput("%s has more than the limit of %d rows. Split it.", r.file, maxRows)
+	case r.err() != nil:
+		return Batch{}, r.err()
+	case len(r.batch.Rows) == 0:
+		return Batch{}, fleet.BadInput("%s names no VMs. List one on each line, or under a `name` column.", r.file)
+	}
+	if len(r.ignored) > 0 {
+		r.note("%s has columns that are ignored: %s.", r.file, text.List(r.ignored, 10))
+	}
+	if r.otherAssets > 0 {
+		r.note("%s lists %s besides VMs, which are left out.", r.file, text.Count(r.otherAssets, "resource"))
+	}
+	return r.batch, nil
+}
+
+func (r *batchReader) note(format string, args ...any) {
+	r.batch.Notes = append(r.batch.Notes, fmt.Sprintf(format, args...))
+}
+
+// prompt matches a shell's, which is copied with a listing: "me@cloudshell:~ (project)$ gcloud ...".
+var prompt = regexp.MustCompile(`^(\w[-\w.]*@\S+( \(\S+\))?)?\$( |$)`)
+
+func isPrompt(line string) bool { return strings.Contains(line, "$") && prompt.MatchString(line) }
+
+// withoutPrompts cuts off the prompts before and after a listing, and keeps the numbers of its lines.
+func withoutPrompts(content string) string {
+	if first, _, _ := strings.Cut(content, "\n"); isPrompt(first) {
+		content = content[len(first):]
+	}
+	lastStart := strings.LastIndex(strings.TrimRight(content, "\n "), "\n") + 1
+	if isPrompt(trim(content[lastStart:])) {
+		content = content[:lastStart]
+	}
+	return content
+}
+
+// formulaError matches what a spreadsheet puts in place of a value, in the commonest languages.
+var formulaError = regexp.MustCompile(
+	`^(#[¡¿]?(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC|ERROR|NAME|BEZUG|WERT|ZAHL|VALEUR|NOMBRE|NOM|VALOR|UNCALCULATED)[!?]|#(N/A|N/D|NV)\b|Err:\d{3}$)`)
+
+func isComment(line string) bool {
+	line = trim(line)
+	return strings.HasPrefix(line, "#") && !formulaError.MatchString(line) || isPrompt(line)
+}
 
 func firstLine(content string) string {
 	for line := range strings.Lines(content) {
@@ -108,77 +177,61 @@ func filledLines(content string) (n int) {
 	return n
 }
 
-func (r *batchReader) full() bool { return r.count > maxRows }
+// full reports whether to stop reading.
+func (r *batchReader) full() bool { return r.count > maxRows || r.fatal != nil || r.hopeless() }
 
-// observed are headings that gcloud or our own output has, beside ours.
-var observed = []string{
-	"machinetype", "preemptible", "internalip", "externalip", "status", "id", "action", "outcome", "tenancy",
-	"canmove", "serverid", "findings", "reason", "downtimeseconds", "before", "after",
+func (r *batchReader) rowTooLong(line int) {
+	r.fatal = fleet.BadInput("%s, line %d: the row is longer than the limit of %d MiB. Check for a quote that is not closed.", r.file, line, maxRowBytes>>20)
 }
 
-// everyday words are one slip away from a short column, but are not typos of it.
-var everyday = []string{"note", "done", "code", "mode", "none", "same", "save", "game", "have", "zoned"}
+var (
+	assetTypeName = regexp.MustCompile(`^[a-z][-a-z0-9.]*\.[a-z]+/[A-Z]\w*$`)
+	vmAssetName   = regexp.MustCompile(`^//compute\.googleapis\.com/.*zones/[^/]+/instances/[^/]+$`)
+)
 
-// columnOf returns the column that a heading names, or "".
-func columnOf(heading string) Column {
-	switch name := squash(heading); name {
-	case "minnodecpu":
-		return MinNodeCPUs
-	case "vmname", "instancename":
-		return Name
-	case "projectid", "gcpproject":
-		return Project
-	case string(selfLink):
-		return selfLink
-	default:
-		return squashedColumns[name]
+// isOtherAsset reports whether a row of an asset search is about something else, such as a disk with its VM's name.
+func (cells record) isOtherAsset() bool {
+	if kind := cells[assetType]; assetTypeName.MatchString(kind) {
+		return kind != "compute.googleapis.com/Instance"
 	}
+	service, _, _ := strings.Cut(strings.TrimPrefix(cells[Name], "//"), "/")
+	return strings.HasPrefix(cells[Name], "//") && strings.HasSuffix(service, ".googleapis.com") && !vmAssetName.MatchString(cells[Name])
 }
 
-var squashedColumns = func() map[string]Column {
-	columns := map[string]Column{}
-	for _, column := range Columns {
-		columns[squash(string(column))] = column
-	}
-	return columns
-}()
-
-// misspelt returns the column that a foreign heading looks like, or "".
-func misspelt(heading string) Column {
-	name := squash(heading)
-	if slices.Contains(everyday, name) || len(name) > 30 {
-		return ""
-	}
-	for _, column := range Columns {
-		// "Target node group" is meant for us; "Time zone" and "Project owner" are not.
-		known, telling := squash(string(column)), column == Wave || strings.Contains(string(column), "_")
-		if text.Slips(name, known) <= 1+len(known)/9 || telling && strings.HasSuffix(name, known) {
-			return column
+// unusable finds the cells of our own columns that hold no value at all.
+func (cells record) unusable() (problems []error) {
+	for _, column := range slices.Sorted(maps.Keys(cells)) {
+		switch cell := cells[column]; {
+		case column.incidental():
+		case len(cell) > maxCellBytes:
+			problems = append(problems, fmt.Errorf("%s is longer than the limit of %d bytes. Check the quotes around it", column, maxCellBytes))
+		case cell == uncalculated:
+			problems = append(problems, fmt.Errorf("%s has a formula whose result was not saved. Open the workbook in a spreadsheet program, and save it", column))
+		case formulaError.MatchString(cell) || strings.HasPrefix(cell, "###"):
+			problems = append(problems, fmt.Errorf("%s is %s, a spreadsheet's error. Repair the formula, or type the value", column, quote(cell)))
 		}
 	}
-	return ""
-}
-
-// foreign deals with a heading that is not ours, once for each spelling.
-func (r *batchReader) foreign(line int, heading string) {
-	name := squash(heading)
-	if r.headings[name] || name == "" || slices.Contains(observed, name) || strings.HasPrefix(name, "current") {
-		return
-	}
-	r.headings[name] = true
-	if column := misspelt(heading); column != "" {
-		r.add(line, "there is no column %s. Did you mean %s? If not, give it a name unlike ours.", quote(heading), column)
-		return
-	}
-	r.batch.Ignored = append(r.batch.Ignored, trim(heading))
+	return problems
 }
 
 // row turns a record into a row, or into faults.
 func (r *batchReader) row(line int, cells record) {
-	if len(cells) == 0 {
+	if cells.isOtherAsset() {
+		r.otherAssets++
+		return
+	}
+	if cells[displayName] == "" && !slices.ContainsFunc(slices.Collect(maps.Keys(cells)), func(c Column) bool { return !c.incidental() }) {
 		return
 	}
 	r.count++
+	if problems := cells.unusable(); len(problems) > 0 {
+		r.addAll(line, problems)
+		return
+	}
+	// A part of the file's text would keep all of it in memory.
+	for column, cell := range cells {
+		cells[column] = strings.Clone(cell[:min(len(cell), maxCellBytes)])
+	}
 	row := Row{Want: r.flags, Wave: NormalLabel(cells[Wave]), HAGroup: NormalLabel(cells[HAGroup]), File: r.file, Line: line}
 	var problems []error
 	row.Ref, problems = locate(cells)
@@ -200,6 +253,10 @@ func (r *batchReader) row(line int, cells record) {
 	default:
 		r.seen[row.Ref], r.batch.Rows = len(r.batch.Rows), append(r.batch.Rows, row)
 	}
+	r.addAll(line, problems)
+}
+
+func (r *batchReader) addAll(line int, problems []error) {
 	for _, problem := range problems {
 		if problem != nil {
 			r.add(line, "%v.", problem)
@@ -209,7 +266,7 @@ func (r *batchReader) row(line int, cells record) {
 
 // locate combines the cells that say which VM a row is about.
 func locate(cells record) (ref fleet.Ref, problems []error) {
-	name := cmp.Or(cells[Name], cells[selfLink])
+	name := cmp.Or(cells[Name], cells[selfLink], cells[displayName])
 	if name == "" {
 		return ref, []error{errors.New("the row has no name. Fill it in, or delete the row")}
 	}
@@ -227,7 +284,9 @@ func locate(cells record) (ref fleet.Ref, problems []error) {
 		switch parsed, err := parse(value); {
 		case err != nil:
 			problems = append(problems, fmt.Errorf("%s: %w", column, err))
-		case *field != "" && *field != parsed:
+		case *field != "" && fleet.IsProjectNumber(parsed) && !fleet.IsProjectNumber(*field):
+			// An asset search gives the id in the name, and the number beside it.
+		case *field != "" && *field != parsed && (!fleet.IsProjectNumber(*field) || fleet.IsProjectNumber(parsed)):
 			problems = append(problems, fmt.Errorf("the row gives both %s and %s as the %s. Correct one", *field, parsed, column))
 		default:
 			*field = parsed
@@ -236,6 +295,9 @@ func locate(cells record) (ref fleet.Ref, problems []error) {
 	merge(&ref.Zone, Zone, cells[Zone], ParseZone)
 	merge(&ref.Project, Project, fleet.Link(cells[Zone]).Part("projects"), ParseProject)
 	merge(&ref.Project, Project, cells[Project], ParseProject)
+	if ref.Zone == "" && googleZone.MatchString(cells[location]) {
+		ref.Zone = cells[location]
+	}
 	return ref, problems
 }
 

@@ -1,9 +1,8 @@
 package request
 
 import (
-	"bytes"
-	"encoding/json"
-	"fmt"
+	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -20,117 +19,87 @@ type field struct {
 
 var listKeys = []string{"instances", "vms", "items"}
 
-func (r *batchReader) readStructured(file File) error {
-	if tooDeep(file.Text) {
-		return fleet.BadInput("%s is past the limit of %d levels of nesting. Flatten it.", file.Name, maxNesting)
+func isListKey(key string) bool {
+	return len(key) < maxCellBytes && slices.Contains(listKeys, squash(key))
+}
+
+func (r *batchReader) readStructured(content string) error {
+	if strings.ContainsAny(firstLine(content)[:1], "[{") {
+		if tooDeep(content) {
+			return fleet.BadInput("%s is past the limit of %d levels of nesting. Flatten it.", r.file, maxNesting)
+		}
+		// gcloud's JSON for a large fleet would be far too big as a YAML tree.
+		if r.readJSON(content) {
+			return nil
+		}
 	}
-	// gcloud's JSON for a large fleet would be far too big as a YAML tree.
-	if content := strings.TrimSpace(file.Text); strings.HasPrefix(content, "[") && json.Valid([]byte(content)) {
-		return r.readJSON(file.Text)
-	}
-	documents, err := parseYAML(file)
-	for _, document := range documents {
+	return parseYAML(File{Name: r.file, Text: content}, maxAliasedValues, func(document *yaml.Node) bool {
 		r.readYAML(document)
+		return !r.full()
+	})
+}
+
+// besideTheList refuses a key that would seem to apply to every VM.
+func (r *batchReader) besideTheList(line int, key string, anchored bool) {
+	if column := columnOf(key); column != "" && !column.incidental() || squash(key) == "defaults" && !anchored {
+		r.add(line, "%s is outside the list of VMs, where it has no effect. Give it for each VM, or as a flag.", quote(key))
 	}
-	return err
 }
 
 func (r *batchReader) readYAML(document *yaml.Node) {
 	entries := pairs(document)
-	if at := slices.IndexFunc(entries, func(p pair) bool { return slices.Contains(listKeys, squash(p.key)) }); at >= 0 {
+	if at := slices.IndexFunc(entries, func(p pair) bool { return isListKey(p.key) }); at >= 0 {
 		document = entries[at].value
 		for _, entry := range entries {
-			if columnOf(entry.key) != "" || squash(entry.key) == "defaults" && entry.value.Anchor == "" {
-				r.add(entry.line, "%s is outside the list of VMs, where it has no effect. Give it for each VM, or as a flag.", quote(entry.key))
-			}
+			r.besideTheList(entry.line, entry.key, entry.value.Anchor != "")
 		}
 	}
 	for _, item := range items(document) {
 		if r.full() {
 			return
 		}
-		if name, plain := scalar(item); plain {
-			r.structuredRow(item.Line, []field{{key: string(Name), value: name}})
+		if words, plain := scalar(item); plain {
+			r.plainItem(item.Line, words)
 			continue
 		}
 		var fields []field
 		for _, entry := range pairs(item) {
-			f := field{key: entry.key}
-			var words []string
-			for _, element := range items(entry.value) {
-				word, plain := scalar(element)
-				words, f.nested = append(words, word), f.nested || !plain
-			}
-			f.value = strings.Join(words, ",")
-			fields = append(fields, f)
+			fields = append(fields, yamlField(entry.key, entry.value))
 		}
 		r.structuredRow(item.Line, fields)
 	}
 }
 
-func (r *batchReader) readJSON(content string) error {
-	decoder := json.NewDecoder(strings.NewReader(content))
-	if _, err := decoder.Token(); err != nil {
-		return err
+// plainItem reads an element of a list that has no keys. gcloud's list(name,zone) prints such.
+func (r *batchReader) plainItem(line int, words string) {
+	if cells, clear := classify(splitWords(words[:min(len(words), maxRowBytes)])); clear && strings.Contains(words, " ") {
+		r.row(line, cells)
+		return
 	}
-	line, counted := 1, 0
-	for decoder.More() && !r.full() {
-		var item json.RawMessage
-		if err := decoder.Decode(&item); err != nil {
-			return err
-		}
-		start := int(decoder.InputOffset()) - len(item)
-		line, counted = line+strings.Count(content[counted:start], "\n"), start
-		r.structuredRow(line, jsonFields(item))
-	}
-	return nil
+	r.structuredRow(line, []field{{key: string(Name), value: words}})
 }
 
-// jsonFields reads valid JSON, keeping a repeated key so that it can be refused.
-func jsonFields(item json.RawMessage) (fields []field) {
-	if item[0] != '{' {
-		return []field{jsonField(string(Name), item)}
-	}
-	decoder := json.NewDecoder(bytes.NewReader(item))
-	_, _ = decoder.Token()
-	for decoder.More() {
-		var value json.RawMessage
-		key, _ := decoder.Token()
-		if decoder.Decode(&value) != nil {
-			break
-		}
-		fields = append(fields, jsonField(fmt.Sprint(key), value))
-	}
-	return fields
-}
-
-func jsonField(key string, value json.RawMessage) field {
+func yamlField(key string, value *yaml.Node) field {
 	f := field{key: key}
 	var words []string
-	switch value[0] {
-	case '{':
-		f.nested = true
-	case '[':
-		f.nested = json.Unmarshal(value, &words) != nil
-		f.value = strings.Join(words, ",")
-	case '"', 'n':
-		_ = json.Unmarshal(value, &f.value)
-	default:
-		f.value = string(value)
+	for _, element := range items(value) {
+		word, plain := scalar(element)
+		words, f.nested = append(words, word), f.nested || !plain
 	}
+	f.value = strings.Join(words, ",")
 	return f
 }
 
 func (r *batchReader) structuredRow(line int, fields []field) {
 	// What gcloud or we printed has many keys of its own, none of them a typo.
-	printed := slices.ContainsFunc(fields, func(f field) bool { return f.key == "selfLink" || f.key == "findings" })
+	printed := slices.ContainsFunc(fields, func(f field) bool { return f.key == "selfLink" || f.key == "assetType" || f.key == "findings" })
 	cells, seen := record{}, map[Column]bool{}
 	for _, f := range fields {
 		column := columnOf(f.key)
 		switch {
 		case column == "" && !printed:
 			r.foreign(line, f.key)
-		case column == "":
+		case column == "", column.incidental() && (seen[column] || f.nested):
 		case seen[column]:
 			r.add(line, "%s is given twice for one VM. Keep one.", column)
 		case f.nested:
@@ -140,10 +109,23 @@ func (r *batchReader) structuredRow(line int, fields []field) {
 		}
 		seen[column] = true
 	}
-	if len(cells) == 0 && (len(fields) != 1 || !seen[Name]) {
-		r.add(line, "this is not a VM. Write a list such as [{name: web-1, node_group: prod}].")
+	switch named := slices.ContainsFunc(slices.Collect(maps.Keys(seen)), Column.names); {
+	case named || cells.isOtherAsset():
+		if len(cells) == 0 && len(fields) > 1 {
+			r.add(line, "this is not a VM. Write a list such as [{name: web-1, node_group: prod}].")
+		}
+		r.row(line, cells)
+	case r.count > 0:
+		r.add(line, "this has no name, and so is not a VM. Give it one, as in {name: web-1, node_group: prod}.")
+	default:
+		// The first is like the rest, so one message does for all.
+		var keys []string
+		for _, f := range fields {
+			keys = append(keys, f.key)
+		}
+		r.fatal = fleet.BadInput("%s, line %d: there is no name column, only %s. Write a list such as [{name: web-1, node_group: prod}].",
+			r.file, line, cmp.Or(quoteAll(keys), "an empty entry"))
 	}
-	r.row(line, cells)
 }
 
 // tooDeep counts brackets outside double quotes, before any parser recurses.

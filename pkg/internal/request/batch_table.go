@@ -21,21 +21,25 @@ type layout struct {
 	above string
 	// separator is a space for the aligned table that gcloud prints.
 	separator rune
+	// ragged is set if cells past the last heading are no sign of a stray separator.
+	ragged bool
 }
 
 const headerSearchLines = 200
 
 var (
-	separatorHint = regexp.MustCompile(`(?i)^"?sep=(.)"?[,;\t]*$`)
-	alignedCell   = regexp.MustCompile(`\S+( \S+)*`)
+	// The last is that of the tables that gcloud draws boxes around.
+	usualSeparators = []rune{',', ';', '\t', '|', '│'}
+	separatorHint   = regexp.MustCompile(`(?i)^"?sep=(.)"?[,;\t]*$`)
+	alignedCell     = regexp.MustCompile(`\S+( \S+)*`)
 )
 
 // findHeader looks past title rows for the first line that has a name column.
 func findHeader(content string) (layout, bool) {
-	separators := []rune{',', ';', '\t', '|'}
+	separators := usualSeparators
 	offset, number := 0, 0
 	for line := range strings.Lines(content) {
-		if number++; number > headerSearchLines {
+		if number++; number > headerSearchLines || len(line) > maxRowBytes {
 			break
 		}
 		here := layout{text: content[offset:], firstLine: number, above: content[:offset]}
@@ -44,7 +48,7 @@ func findHeader(content string) (layout, bool) {
 			separators = []rune(hint[1])
 		}
 		most := 0
-		for _, separator := range append(separators, ' ') {
+		for _, separator := range slices.Concat(separators, []rune{' '}) {
 			if cells := splitLine(line, separator); len(cells) > most && isHeader(cells) {
 				here.separator, most = separator, len(cells)
 			}
@@ -62,15 +66,17 @@ func isHeader(cells []string) bool {
 	ours, named := 0, false
 	for _, cell := range cells {
 		if column := columnOf(cell); column != "" && plainHeading.MatchString(trim(cell)) {
-			ours, named = ours+1, named || column == Name || column == selfLink
+			if named = named || column.names(); !column.incidental() {
+				ours++
+			}
 		}
 	}
 	// Without a name column it is still the header, and the lack is reported there.
 	return named || ours > 1
 }
 
-func newCSVReader(content string, separator rune) *csv.Reader {
-	reader := csv.NewReader(strings.NewReader(content))
+func newCSVReader(source io.Reader, separator rune) *csv.Reader {
+	reader := csv.NewReader(source)
 	reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = separator, -1, separator != '\t'
 	return reader
 }
@@ -79,27 +85,37 @@ func splitLine(line string, separator rune) []string {
 	if separator == ' ' {
 		return alignedCell.FindAllString(line, -1)
 	}
-	reader := newCSVReader(line, separator)
+	reader := newCSVReader(strings.NewReader(line), separator)
 	reader.LazyQuotes = true
 	cells, _ := reader.Read()
 	return cells
 }
 
+func filledCells(line string, separator rune) []string {
+	return slices.DeleteFunc(splitLine(line, separator), func(cell string) bool { return trim(cell) == "" })
+}
+
 func (r *batchReader) readTable(l layout) {
 	rows := r.delimited
 	if l.separator == ' ' {
-		rows = aligned
+		rows = r.aligned
 	}
 	var header []string
 	var columns []Column
 	rows(l, func(line int, cells []string) bool {
 		switch {
+		case header == nil && listsNodes(cells):
+			header = cells
+		case listsNodes(header):
+			r.nodeRow(line, header, cells)
 		case header == nil:
 			header, columns = cells, r.header(line, cells)
 			r.checkTitles(l, slices.Index(columns, Name))
 			return columns != nil
 		case slices.Equal(cells, header), len(cells) > 0 && isComment(cells[0]) && slices.Index(columns, Name) == 0:
 			// Listings of several projects, joined, repeat the header.
+		case l.ragged:
+			r.tableRow(line, columns, cells[:min(len(cells), len(columns))])
 		default:
 			r.tableRow(line, columns, cells)
 		}
@@ -124,22 +140,44 @@ func (r *batchReader) checkTitles(l layout, nameColumn int) {
 }
 
 func (r *batchReader) header(line int, headings []string) []Column {
+	if !slices.ContainsFunc(headings, func(heading string) bool { return columnOf(heading).names() }) {
+		r.lacksNameColumn(line, headings)
+		return nil
+	}
 	columns := make([]Column, len(headings))
 	for i, heading := range headings {
 		switch column := columnOf(heading); {
 		case column == "":
 			r.foreign(line, heading)
+		case slices.Contains(columns, column) && column.incidental():
 		case slices.Contains(columns, column):
 			r.add(line, "there are two %s columns. Keep one.", column)
 		default:
 			columns[i] = column
 		}
 	}
-	if !slices.Contains(columns, Name) && !slices.Contains(columns, selfLink) {
-		r.add(line, "there is no name column. Head the column of VMs with `name`.")
-		return nil
-	}
 	return columns
+}
+
+// listsNodes recognises the header of `soletenant nodes --format csv`.
+func listsNodes(header []string) bool {
+	return len(header) > 2 && header[0] == string(Project) && header[1] == string(Zone) &&
+		slices.Contains(header, "free_cpus") && slices.Contains(header, "instances")
+}
+
+// nodeRow selects the VMs on a node. Its group and its name say where they are, and so are no target.
+func (r *batchReader) nodeRow(line int, header, cells []string) {
+	at := slices.Index(header, "instances")
+	if at >= len(cells) || slices.Equal(cells, header) {
+		return
+	}
+	for name := range strings.FieldsSeq(cells[at]) {
+		if strings.Contains(name, "/") {
+			r.row(line, record{Name: name})
+		} else {
+			r.row(line, record{Name: name, Project: cells[0], Zone: cells[1]})
+		}
+	}
 }
 
 // Spreadsheets mark text with ="..." or a leading apostrophe.
@@ -171,10 +209,18 @@ func (r *batchReader) tableRow(line int, columns []Column, cells []string) {
 // delimited reads CSV. A quote inside a plain cell is text, but one that opens a
 // cell must close: read leniently, it would swallow the rows that follow.
 func (r *batchReader) delimited(l layout, visit func(line int, cells []string) bool) {
-	reader := newCSVReader(l.text, l.separator)
-	for {
+	source := &io.LimitedReader{R: strings.NewReader(l.text)}
+	reader := newCSVReader(source, l.separator)
+	for !r.full() {
+		// The reader passes over empty lines, which are no part of the row.
 		start := reader.InputOffset()
+		empty := len(l.text[start:]) - len(strings.TrimLeft(l.text[start:], "\n"))
+		source.N = int64(empty + maxRowBytes)
 		cells, err := reader.Read()
+		if source.N == 0 {
+			r.rowTooLong(l.firstLine + strings.Count(l.text[:start], "\n") + empty)
+			return
+		}
 		if errors.Is(err, io.EOF) {
 			return
 		}
@@ -205,11 +251,17 @@ func spaceAfterQuote(separator rune) *regexp.Regexp {
 }
 
 // aligned gives each run of words to the column under whose heading it starts.
-func aligned(l layout, visit func(line int, cells []string) bool) {
+func (r *batchReader) aligned(l layout, visit func(line int, cells []string) bool) {
 	var starts []int
 	number := l.firstLine - 1
 	for line := range strings.Lines(l.text) {
-		number++
+		if number++; len(line) > maxRowBytes {
+			r.rowTooLong(number)
+			return
+		}
+		if isPrompt(line) {
+			continue
+		}
 		spans := alignedCell.FindAllStringIndex(line, -1)
 		if starts == nil || isHeader(splitLine(line, ' ')) {
 			starts = nil
@@ -224,29 +276,6 @@ func aligned(l layout, visit func(line int, cells []string) bool) {
 		}
 		if !visit(number, cells) {
 			return
-		}
-	}
-}
-
-// readList reads one reference to a line, which a zone may follow, as gcloud's
-// value(name,zone) prints it.
-func (r *batchReader) readList(content string) {
-	number := 0
-	for line := range strings.Lines(content) {
-		number++
-		line, _, _ = strings.Cut(line, "#")
-		words := strings.FieldsFunc(line, func(c rune) bool { return strings.ContainsRune(`,;"'`, c) || trim(string(c)) == "" })
-		switch {
-		case r.full():
-			return
-		case len(words) == 0:
-		case len(words) == 1:
-			r.row(number, record{Name: words[0]})
-		case len(words) == 2 && zoneName.MatchString(fleet.Link(words[1]).Name()):
-			r.row(number, record{Name: words[0], Zone: words[1]})
-		default:
-			r.count++
-			r.add(number, "%s is not one VM, and there is no header row with a name column. Add one such as `name,zone,node_group`.", quote(trim(line)))
 		}
 	}
 }

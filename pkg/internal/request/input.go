@@ -3,7 +3,6 @@
 package request
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -19,16 +18,24 @@ import (
 	"golang.org/x/text/encoding/unicode/utf32"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
 // The limits on input files. docs/batch-files.md states them.
 const (
 	MaxFileBytes     = 512 << 20
-	maxYAMLBytes     = 64 << 20
 	MaxAffinityBytes = 1 << 20
-	maxRows          = 1_000_000
+	maxWorkbookBytes = 128 << 20
+	maxRows          = 250_000
+	maxRowBytes      = 1 << 20
+	maxCellBytes     = 4096
+	maxColumns       = 20_000
 	maxNesting       = 64
-	maxYAMLNodes     = 20_000_000
+
+	maxDocumentBytes  = 64 << 20
+	maxDocumentMarks  = 3_000_000
+	maxAliasedValues  = 5_000_000
+	maxAffinityValues = 20_000
 )
 
 // File is an input file's name, for messages, and its text.
@@ -39,10 +46,20 @@ type File struct {
 
 // Read loads a file, or for "-" standard input, as UTF-8 with LF line ends.
 func Read(path string, stdin io.Reader, limit int64) (File, error) {
-	name, source := "standard input", stdin
-	tooLarge := func() error {
-		return fleet.BadInput("%s is larger than the limit of %d MiB. Split it.", name, limit>>20)
+	name, content, err := load(path, stdin, limit)
+	if err != nil {
+		return File{}, err
 	}
+	return decode(name, content, limit)
+}
+
+func tooLarge(name string, limit int64) error {
+	return fleet.BadInput("%s is larger than the limit of %d MiB. Split it.", name, limit>>20)
+}
+
+// load gives a file's bytes as they are.
+func load(path string, stdin io.Reader, limit int64) (name, content string, err error) {
+	name, source, size := "standard input", stdin, int64(0)
 	unreadable := func(err error) error {
 		if cause, ok := errors.AsType[*fs.PathError](err); ok {
 			err = cause.Err
@@ -53,45 +70,68 @@ func Read(path string, stdin io.Reader, limit int64) (File, error) {
 		name = path
 		file, err := os.Open(path)
 		if err != nil {
-			return File{}, unreadable(err)
+			return name, "", unreadable(err)
 		}
 		defer func() { _ = file.Close() }()
-		if info, err := file.Stat(); err == nil && info.Size() > limit {
-			return File{}, tooLarge()
+		if info, err := file.Stat(); err == nil {
+			size = info.Size()
 		}
 		source = file
 	}
-	content, err := io.ReadAll(io.LimitReader(source, limit+1))
-	if err != nil {
-		return File{}, unreadable(err)
+	if size <= limit {
+		if content, err = readUpTo(source, size, limit); err != nil {
+			return name, "", unreadable(err)
+		}
 	}
-	if int64(len(content)) > limit {
-		return File{}, tooLarge()
+	if max(size, int64(len(content))) > limit {
+		return name, "", tooLarge(name, limit)
 	}
-	return decode(name, content)
+	return name, content, nil
 }
 
-func decode(name string, content []byte) (File, error) {
-	if bytes.HasPrefix(content, []byte("PK\x03\x04")) || bytes.HasPrefix(content, []byte("\xd0\xcf\x11\xe0")) {
-		return File{}, fleet.BadInput("%s is a workbook or an archive, not text. Save the sheet as CSV.", name)
+// readUpTo reads one byte past the limit at most. With the right size expected, it makes no second copy.
+func readUpTo(source io.Reader, expected, limit int64) (string, error) {
+	var content strings.Builder
+	content.Grow(int(expected))
+	_, err := io.Copy(&content, io.LimitReader(source, limit+1))
+	return content.String(), err
+}
+
+// How a zip archive begins, such as an .xlsx workbook, and how an old or encrypted workbook does.
+const (
+	archiveStart  = "PK\x03\x04"
+	compoundStart = "\xd0\xcf\x11\xe0"
+)
+
+// Joined files have a byte order mark in the middle too.
+var plainLines = strings.NewReplacer("\uFEFF", "", "\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
+
+func decode(name, content string, limit int64) (File, error) {
+	if strings.HasPrefix(content, archiveStart) || strings.HasPrefix(content, compoundStart) {
+		return File{}, fleet.BadInput("%s is a workbook or an archive, not text. Check the path.", name)
 	}
+	var err error
 	if source := encodingOf(content); source != nil {
-		var err error
-		if content, err = source.NewDecoder().Bytes(content); err != nil {
+		if content, err = readUpTo(source.NewDecoder().Reader(strings.NewReader(content)), int64(len(content)), limit); err != nil {
 			return File{}, fleet.BadInput("%s is not text: %v. Save it as UTF-8.", name, err)
 		}
 	}
-	if bytes.IndexByte(content, 0) >= 0 {
+	switch {
+	case strings.Contains(content, "\x00"):
 		return File{}, fleet.BadInput("%s is not text. Save it as UTF-8.", name)
+	case int64(len(content)) > limit:
+		return File{}, tooLarge(name, limit)
+	case strings.Contains(content, "\r") || strings.Contains(content, "\uFEFF"):
+		var plain strings.Builder
+		plain.Grow(len(content))
+		_, _ = plainLines.WriteString(&plain, content)
+		content = plain.String()
 	}
-	// Joined files have a byte order mark in the middle too.
-	text := strings.ReplaceAll(string(content), "\uFEFF", "")
-	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\r\n", "\n"), "\r\n", "\n")
-	return File{Name: name, Text: strings.TrimSuffix(strings.ReplaceAll(text, "\r", "\n"), "\x1a")}, nil
+	return File{Name: name, Text: strings.TrimSuffix(content, "\x1a")}, nil
 }
 
-func encodingOf(content []byte) encoding.Encoding {
-	starts := func(mark string) bool { return bytes.HasPrefix(content, []byte(mark)) }
+func encodingOf(content string) encoding.Encoding {
+	starts := func(mark string) bool { return strings.HasPrefix(content, mark) }
 	switch {
 	case starts("\xff\xfe\x00\x00"), starts("\x00\x00\xfe\xff"):
 		return utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)
@@ -99,7 +139,7 @@ func encodingOf(content []byte) encoding.Encoding {
 		return utf16.UTF16(utf16.LittleEndian, utf16.UseBOM)
 	case len(content) > 1 && content[0] == 0 && content[1] != 0:
 		return utf16.UTF16(utf16.BigEndian, utf16.UseBOM)
-	case !utf8.Valid(content):
+	case !utf8.ValidString(content):
 		return charmap.Windows1252
 	}
 	return nil
@@ -129,12 +169,26 @@ func quote(value string) string {
 	return fmt.Sprintf("%q", value)
 }
 
+func quoteAll(values []string) string {
+	const mostShown = 30
+	var quoted []string
+	for _, value := range values {
+		if trim(value) != "" {
+			quoted = append(quoted, quote(trim(value)))
+		}
+	}
+	return text.List(quoted, mostShown)
+}
+
 // faults gathers everything that is wrong with a file, to report it all at once.
 type faults struct {
 	file  string
 	lines []string
 	more  int
 }
+
+// hopeless reports whether there are so many faults that reading on would help nobody.
+func (f *faults) hopeless() bool { return f.more > maxRows }
 
 func (f *faults) add(line int, format string, args ...any) {
 	const mostShown = 100

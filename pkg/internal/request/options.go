@@ -1,8 +1,8 @@
 package request
 
 import (
-	"cmp"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -104,13 +104,24 @@ func OneOf[T ~string](value string, choices ...T) (T, error) {
 	return "", fmt.Errorf("%s is not one of %s", quote(value), strings.Join(names, ", "))
 }
 
-// Three decimals are left out: 4.000 is four thousand in much of the world.
-var wholeNumber = regexp.MustCompile(`^\+?0*(\d{1,9}?)(?:[.,]0{1,2})?(?:E\+00)?$`)
+var (
+	// Three decimals are left out: 4.000 is four thousand in much of the world.
+	decimalNumber  = regexp.MustCompile(`^\+?\d+([.,](0{1,2}|0{4,}))?$`)
+	exponentNumber = regexp.MustCompile(`^\+?\d+([.,]\d+)?[eE][-+]?\d{1,3}$`)
+)
+
+// wholeNumber reads a number in any spelling that a spreadsheet or a program gives it.
+func wholeNumber(value string) (int, bool) {
+	if !decimalNumber.MatchString(value) && !exponentNumber.MatchString(value) {
+		return 0, false
+	}
+	number, err := strconv.ParseFloat(strings.Replace(value, ",", ".", 1), 64)
+	return int(number), err == nil && number < 1e9 && number == math.Trunc(number)
+}
 
 func parseMinimum(value string) (plan.Minimum, error) {
-	if match := wholeNumber.FindStringSubmatch(value); match != nil && match[1] != "0" {
-		cpus, err := strconv.Atoi(match[1])
-		return plan.Minimum{CPUs: cpus}, err
+	if cpus, is := wholeNumber(value); is && cpus > 0 {
+		return plan.Minimum{CPUs: cpus}, nil
 	}
 	word, err := OneOf(value, "half", "clear")
 	if err != nil {
@@ -136,9 +147,8 @@ func parseBool(value string) (bool, error) {
 // NormalLabel gives one spelling to a wave or an HA group, so that "DB" and "db",
 // or 1 and 1.0, are not taken for two.
 func NormalLabel(value string) string {
-	var number string
-	if match := wholeNumber.FindStringSubmatch(trim(value)); match != nil {
-		number = match[1]
+	if number, is := wholeNumber(trim(value)); is {
+		return strconv.Itoa(number)
 	}
-	return cmp.Or(number, strings.Join(strings.Fields(strings.ToLower(trim(value))), " "))
+	return strings.Join(strings.Fields(strings.ToLower(trim(value))), " ")
 }

@@ -14,8 +14,10 @@ import (
 var (
 	resourceName = regexp.MustCompile(`^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$`)
 	zoneName     = regexp.MustCompile(`^[a-z][a-z0-9]*(-[a-z0-9]+){2,3}$`)
-	regionName   = regexp.MustCompile(`^[a-z][a-z0-9]*-[a-z0-9]+$`)
-	projectID    = regexp.MustCompile(`^([a-z0-9][-a-z0-9.]*:)?[a-z0-9][-a-z0-9]*$`)
+	// googleZone is narrower than zoneName, to tell a zone from other words.
+	googleZone = regexp.MustCompile(`^(africa|asia|australia|europe|me|northamerica|southamerica|us)-[a-z]+\d+-([a-z]|ai\d[a-z])$`)
+	regionName = regexp.MustCompile(`^[a-z][a-z0-9]*-[a-z0-9]+$`)
+	projectID  = regexp.MustCompile(`^([a-z0-9][-a-z0-9.]*:)?[a-z0-9][-a-z0-9]*$`)
 )
 
 func matching(pattern *regexp.Regexp, value, expected string) (string, error) {

@@ -17,11 +17,7 @@ import (
 func read(content string) (File, error) { return Read("-", strings.NewReader(content), MaxFileBytes) }
 
 func parse(content string) (string, error) {
-	file, err := read(content)
-	if err != nil {
-		return "", err
-	}
-	batch, err := ParseBatch(file, plan.Want{Destination: plan.Destination{NodeGroups: []string{"flag"}}})
+	batch, err := ReadBatch("-", strings.NewReader(content), plan.Want{Destination: plan.Destination{NodeGroups: []string{"flag"}}})
 	var rows []string
 	for _, row := range batch.Rows {
 		rows = append(rows, strings.Join(strings.Fields(row.String()+" "+Cell(row.Want, NodeGroup)+" "+Cell(row.Want, Node)+" "+Cell(row.Want, MinNodeCPUs)+" "+row.Wave), " "))
@@ -83,7 +79,7 @@ func TestBatchFaults(t *testing.T) {
 		"b-1,gold\nname,node_group\na,gold":    {"line 1: \"b-1\" looks like a VM"},
 		"name,Target Node Group\na,gold":       {"Did you mean node_group"},
 		"name,zone,Zone\na,,":                  {"two zone columns"},
-		"host,zone,node_group\na,us-east1-b,g": {"no name column"},
+		"host,zone,node_group\na,us-east1-b,g": {`no name column, only "host", "zone"`},
 		"name,node,node_group\na,gold-1,gold":  {"line 2: node_group and node"},
 		"name,node_group\na,gold,silver":       {"line 2: the row has 3 cells"},
 		"name,note\na,\"open\nb,x\n":           {"line 2: a quote is not closed"},
@@ -92,11 +88,11 @@ func TestBatchFaults(t *testing.T) {
 		"- name: a\n  node_group: [x\n":                             {"line"},
 		"[\n{\"name\": \"a\",\n\"name\": \"b\"}]":                   {"line 2: name is given twice"},
 		"node_group: gold\nvms: [a]":                                {"outside the list"},
-		"PK\x03\x04":                                                {"Save the sheet as CSV"},
+		"PK\x03\x04":                                                {"the sheet as CSV"},
 		strings.Repeat("[", 100):                                    {"nesting"},
 		bomb:                                                        {"aliases"},
 		"- &a [*a]":                                                 {"nesting"},
-		strings.Repeat("a\n", maxRows+1000):                         {"limit of 1000000 rows"},
+		strings.Repeat("a\n", maxRows+1000):                         {"limit of 250000 rows"},
 	} {
 		_, err := parse(content)
 		for _, phrase := range want {
@@ -187,7 +183,7 @@ func fuzz(f *testing.F, seeds []string, usable func(File) (bool, error)) {
 
 func FuzzBatch(f *testing.F) {
 	fuzz(f, slices.Sorted(maps.Keys(batches)), func(file File) (bool, error) {
-		batch, err := ParseBatch(file, plan.Want{})
+		batch, err := ReadBatch("-", strings.NewReader(file.Text), plan.Want{})
 		return len(batch.Rows) > 0 && !slices.ContainsFunc(batch.Rows, func(row Row) bool { return !resourceName.MatchString(row.Name) || row.Line < 1 }), err
 	})
 }

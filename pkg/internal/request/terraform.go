@@ -2,11 +2,11 @@ package request
 
 import (
 	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 )
@@ -24,31 +24,6 @@ func (s State) VMAddress(vm fleet.Ref) string {
 	return s.Addresses[fmt.Sprintf("projects/%s/zones/%s/instances/%s", vm.Project, vm.Zone, vm.Name)]
 }
 
-// identity is the attributes that say which resource this is. They are raw,
-// since other providers' resources give the same names other types.
-type identity struct {
-	ID       json.RawMessage `json:"id"`
-	SelfLink json.RawMessage `json:"self_link"`
-}
-
-// stateResource has the fields of both formats.
-type stateResource struct {
-	Mode, Type, Name, Module, Address string
-	DeposedKey                        string `json:"deposed_key"`
-	Values                            identity
-	Instances                         []struct {
-		IndexKey   json.RawMessage `json:"index_key"`
-		Deposed    string
-		Attributes identity
-		Flat       identity `json:"attributes_flat"`
-	}
-}
-
-type stateModule struct {
-	Resources []stateResource
-	Children  []stateModule `json:"child_modules"`
-}
-
 // ParseState reads a raw state or the output of `terraform show -json`. Its
 // errors never quote the file.
 func ParseState(file File) (State, error) {
@@ -56,58 +31,67 @@ func ParseState(file File) (State, error) {
 	if tooDeep(file.Text) {
 		return State{}, fleet.BadInput("%s is past the limit of %d levels of nesting. %s", file.Name, maxNesting, wayOut)
 	}
-	var document struct {
-		Version       int
-		FormatVersion string          `json:"format_version"`
-		Planned       json.RawMessage `json:"planned_values"`
-		Encrypted     json.RawMessage `json:"encrypted_data"`
-		Resources     []stateResource
-		Values        struct {
-			Root stateModule `json:"root_module"`
-		}
-	}
-	err := json.Unmarshal([]byte(file.Text), &document)
-	if syntax, is := errors.AsType[*json.SyntaxError](err); is {
-		return State{}, fleet.BadInput("%s, line %d: not valid JSON. %s", file.Name, 1+strings.Count(file.Text[:syntax.Offset], "\n"), wayOut)
+	if !gjson.Valid(file.Text) {
+		return State{}, fleet.BadInput("%s, line %d: not valid JSON. %s", file.Name, 1+linesBeforeFault(file.Text), wayOut)
 	}
 	const rawStateVersion = 4
-	switch {
-	case document.Planned != nil:
+	document := gjson.Parse(file.Text)
+	resources := document.Get("resources")
+	switch isRaw := document.Get("version").Int() == rawStateVersion && (resources.IsArray() || resources.Type == gjson.Null); {
+	case document.Get("planned_values").Exists():
 		return State{}, fleet.BadInput("%s is a Terraform plan, not a state. %s", file.Name, wayOut)
-	case document.Encrypted != nil:
+	case document.Get("encrypted_data").Exists():
 		return State{}, fleet.BadInput("%s is encrypted. %s", file.Name, wayOut)
-	case err != nil || document.Version != rawStateVersion && document.FormatVersion == "":
+	case !isRaw && document.Get("format_version").Str == "":
 		return State{}, fleet.BadInput("%s is not a Terraform state of version 4. %s", file.Name, wayOut)
 	}
 	state := State{Addresses: map[string]string{}}
-	state.addModule(stateModule{Resources: document.Resources, Children: []stateModule{document.Values.Root}})
+	state.addModule(document)
+	state.addModule(document.Get("values.root_module"))
+	if state.full() {
+		return State{}, fleet.BadInput("%s has more than the limit of %d VMs, templates, groups and pools. Split it.", file.Name, maxRows)
+	}
 	return state, nil
 }
 
-func (s *State) addModule(module stateModule) {
-	for _, r := range module.Resources {
-		if r.Mode != "managed" || !strings.HasPrefix(r.Type, "google_") {
-			continue
-		}
-		if r.Address != "" && r.DeposedKey == "" {
-			s.add(r.Type, r.Address, r.Values)
-		}
-		for _, instance := range r.Instances {
-			address := strings.TrimPrefix(r.Module+"."+r.Type+"."+r.Name, ".")
-			var key string
-			if json.Unmarshal(instance.IndexKey, &key) != nil && instance.IndexKey != nil {
-				address += "[" + string(instance.IndexKey) + "]"
-			} else if len(instance.IndexKey) > 0 && instance.IndexKey[0] == '"' {
-				address += fmt.Sprintf("[%q]", key)
-			}
-			if instance.Deposed == "" {
-				s.add(r.Type, address, instance.Attributes, instance.Flat)
-			}
-		}
+func (s *State) full() bool { return max(len(s.VMs), len(s.Addresses)) > maxRows }
+
+// each visits the elements of an array, without making a list of them.
+func (s *State) each(array gjson.Result, visit func(gjson.Result)) {
+	array.ForEach(func(_, element gjson.Result) bool {
+		visit(element)
+		return !s.full()
+	})
+}
+
+func (s *State) addModule(module gjson.Result) {
+	s.each(module.Get("resources"), s.addResource)
+	s.each(module.Get("child_modules"), s.addModule)
+}
+
+// addResource reads the fields of both formats.
+func (s *State) addResource(resource gjson.Result) {
+	resourceType := resource.Get("type").Str
+	if !slices.Contains(vmTypes, resourceType) && !slices.Contains(otherTypes, resourceType) || resource.Get("mode").Str != "managed" {
+		return
 	}
-	for _, child := range module.Children {
-		s.addModule(child)
+	if address := resource.Get("address").Str; address != "" && resource.Get("deposed_key").Str == "" {
+		s.add(resourceType, address, resource.Get("values"))
 	}
+	block := strings.TrimPrefix(resource.Get("module").Str+"."+resourceType+"."+resource.Get("name").Str, ".")
+	block = block[:min(len(block), maxCellBytes)]
+	s.each(resource.Get("instances"), func(instance gjson.Result) {
+		address := block
+		switch key := instance.Get("index_key"); key.Type {
+		case gjson.String:
+			address += fmt.Sprintf("[%q]", key.Str)
+		case gjson.Number:
+			address += "[" + key.Raw + "]"
+		}
+		if instance.Get("deposed").Str == "" {
+			s.add(resourceType, address, instance.Get("attributes"), instance.Get("attributes_flat"))
+		}
+	})
 }
 
 var (
@@ -119,17 +103,18 @@ var (
 	}
 )
 
-func (s *State) add(resourceType, address string, sources ...identity) {
+func (s *State) add(resourceType, address string, attributes ...gjson.Result) {
 	id := ""
-	for _, source := range sources {
-		for _, raw := range []json.RawMessage{source.ID, source.SelfLink} {
-			var value string
-			_ = json.Unmarshal(raw, &value)
-			if at := strings.Index(value, "projects/"); at >= 0 {
+	for _, source := range attributes {
+		for _, field := range []string{"id", "self_link"} {
+			value := source.Get(field).Str
+			if at := strings.Index(value, "projects/"); at >= 0 && len(value) <= maxCellBytes {
 				id = cmp.Or(id, value[at:])
 			}
 		}
 	}
+	// A part of the file's text would keep all of it in memory, secrets included.
+	id, address = strings.Clone(id), strings.Clone(address)
 	if ref, err := ParseRef(id); err == nil && ref.Project != "" && slices.Contains(vmTypes, resourceType) {
 		s.VMs, s.Addresses[id] = append(s.VMs, ref), address
 	} else if slices.Contains(otherTypes, resourceType) {

@@ -18,54 +18,107 @@ var (
 	asTyped       = strings.NewReplacer("\u00a0", " ", "“", `"`, "”", `"`, "‘", "'", "’", "'")
 )
 
-// parseYAML reads each document of a file. YAML also covers JSON as people type
-// it: with trailing commas, single quotes or comments.
-func parseYAML(file File) ([]*yaml.Node, error) {
-	if len(file.Text) > maxYAMLBytes {
-		return nil, fleet.BadInput("%s is larger than the limit of %d MiB for YAML. Use CSV, or split it.", file.Name, maxYAMLBytes>>20)
+// parseYAML gives each document of a file to visit, until that returns false, and keeps none.
+// YAML also covers JSON as people type it: with trailing commas, single quotes or comments.
+func parseYAML(file File, mostAliased int, visit func(document *yaml.Node) bool) error {
+	pieces := yamlPieces(file.Text)
+	for _, piece := range pieces {
+		if len(piece) > maxDocumentBytes || countMarks(piece) > maxDocumentMarks {
+			return fleet.BadInput("%s is not plain JSON, and as YAML it has a document past the limit of %d MiB or %d entries. Use CSV or JSON, or split it.",
+				file.Name, maxDocumentBytes>>20, maxDocumentMarks)
+		}
 	}
-	text := leadingTabs.ReplaceAllStringFunc(asTyped.Replace(file.Text), func(indent string) string { return strings.ReplaceAll(indent, "\t", "  ") })
-	decoder := yaml.NewDecoder(strings.NewReader(text))
-	var documents []*yaml.Node
-	for {
-		var document yaml.Node
-		err := decoder.Decode(&document)
-		if errors.Is(err, io.EOF) {
-			return documents, nil
-		}
-		if err != nil {
-			line := 1
-			if match := yamlErrorLine.FindStringSubmatch(err.Error()); match != nil && match[1] != "" {
-				line, _ = strconv.Atoi(match[1])
+	linesBefore, aliases := 0, expansion{most: mostAliased}
+	for _, piece := range pieces {
+		typed := leadingTabs.ReplaceAllStringFunc(asTyped.Replace(piece), func(indent string) string { return strings.ReplaceAll(indent, "\t", "  ") })
+		decoder := yaml.NewDecoder(strings.NewReader(typed))
+		aliases.sizes = map[*yaml.Node]int{}
+		for {
+			var document yaml.Node
+			if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+				break
+			} else if err != nil {
+				return syntaxError(file.Name, linesBefore, err)
 			}
-			return nil, fleet.BadInput("%s, line %d: not valid YAML or JSON: %s. Check the brackets, quotes and indentation there.", file.Name, line, yamlErrorLine.ReplaceAllString(err.Error(), ""))
+			if aliases.measure(&document, 0); aliases.added > aliases.most {
+				return fleet.BadInput("%s is past the limit of %d levels of nesting, or of %d values added by aliases. Flatten it.", file.Name, maxNesting, mostAliased)
+			}
+			shiftLines(&document, linesBefore)
+			if root := resolve(document.Content[0]); root.Tag != "!!null" && !visit(root) {
+				return nil
+			}
 		}
-		if expandedSize(&document, 0, map[*yaml.Node]int{}) > maxYAMLNodes {
-			return nil, fleet.BadInput("%s is past the limit of %d levels of nesting, or of %d values with its aliases expanded. Flatten it.", file.Name, maxNesting, maxYAMLNodes)
+		linesBefore += strings.Count(piece, "\n")
+	}
+	return nil
+}
+
+// yamlPieces cuts a file between documents, so that the parser, which keeps what it has read, sees only some at a time.
+func yamlPieces(content string) (pieces []string) {
+	const leastBytes, marker = 64 << 10, "\n---\n"
+	for len(content) > leastBytes {
+		at := strings.Index(content[leastBytes:], marker)
+		if at < 0 {
+			break
 		}
-		if root := resolve(document.Content[0]); root.Tag != "!!null" {
-			documents = append(documents, root)
-		}
+		end := leastBytes + at + 1
+		pieces, content = append(pieces, content[:end]), content[end:]
+	}
+	return append(pieces, content)
+}
+
+// countMarks counts what can begin an entry or a comment, each of which costs the parser some hundred bytes.
+func countMarks(content string) (marks int) {
+	for _, mark := range []string{",", ":", "[", "{", "?", "#", "- ", "-\t", "-\n"} {
+		marks += strings.Count(content, mark)
+	}
+	return marks
+}
+
+func syntaxError(name string, linesBefore int, err error) error {
+	line := 1
+	if match := yamlErrorLine.FindStringSubmatch(err.Error()); match != nil && match[1] != "" {
+		line, _ = strconv.Atoi(match[1])
+	}
+	return fleet.BadInput("%s, line %d: not valid YAML or JSON: %s. Check the brackets, quotes and indentation there.",
+		name, linesBefore+line, yamlErrorLine.ReplaceAllString(err.Error(), ""))
+}
+
+func shiftLines(node *yaml.Node, by int) {
+	node.Line += by
+	for _, child := range node.Content {
+		shiftLines(child, by)
 	}
 }
 
-// expandedSize counts nodes as if aliases were copies, without making them.
-func expandedSize(node *yaml.Node, depth int, anchors map[*yaml.Node]int) int {
-	node = resolve(node)
-	if size, known := anchors[node]; known {
+// expansion counts the values that aliases would add if they were copies, without making them.
+type expansion struct {
+	added, most int
+	// sizes are those of the anchors so far.
+	sizes map[*yaml.Node]int
+}
+
+// measure gives a node's size. A long text counts as several values, and nesting too deep as too many.
+func (e *expansion) measure(node *yaml.Node, depth int) int {
+	const bytesToAValue = 64
+	size, measured := e.sizes[node.Alias]
+	switch {
+	case e.added > e.most:
+		return 0
+	case measured:
+		e.added += size
 		return size
+	case depth > maxNesting || node.Kind == yaml.AliasNode:
+		// An alias of something that is not measured yet is inside it.
+		e.added = e.most + 1
+		return 0
 	}
-	if depth > maxNesting {
-		return maxYAMLNodes + 1
-	}
-	size := 1
+	size = 1 + len(node.Value)/bytesToAValue
 	for _, child := range node.Content {
-		if size += expandedSize(child, depth+1, anchors); size > maxYAMLNodes {
-			break
-		}
+		size += e.measure(child, depth+1)
 	}
 	if node.Anchor != "" {
-		anchors[node] = size
+		e.sizes[node] = size
 	}
 	return size
 }

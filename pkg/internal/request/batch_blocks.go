@@ -1,0 +1,100 @@
+package request
+
+import (
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// This file reads gcloud's listings in "KEY: value" lines: what Cloud Shell shows in place
+// of a table, and the flattened, text and list formats. They only look like YAML, since
+// keys recur and values are not quoted.
+
+var blockKey = regexp.MustCompile(`^\w[-\w.\[\]/]*$`)
+
+// blockLine is one line of a block. An empty key with begins set is a line of dashes.
+type blockLine struct {
+	key, value string
+	begins     bool
+}
+
+// splitBlockLine reads a line, which in the list format is indented.
+func splitBlockLine(line string, listed bool) (parsed blockLine, ok bool) {
+	line = strings.TrimRight(line, " \t\n")
+	if line == "" || line == "---" || isComment(line) {
+		return blockLine{begins: line == "---"}, true
+	}
+	if listed {
+		parsed.begins = strings.HasPrefix(line, listBullet)
+		line = strings.TrimPrefix(strings.TrimPrefix(line, listBullet), "   ")
+	}
+	key, value, found := strings.Cut(line, ":")
+	parsed.key, parsed.value = key, trim(value)
+	return parsed, found && (value == "" || value[0] == ' ') && blockKey.MatchString(key)
+}
+
+const listBullet = " - "
+
+func isListed(content string) bool {
+	return strings.HasPrefix(strings.TrimLeft(content, "\n"), listBullet)
+}
+
+// inBlocks reports whether every line is a block's, and gcloud rather than a person wrote them.
+func inBlocks(content string) bool {
+	listed, printed, names := isListed(content), false, 0
+	for line := range strings.Lines(content) {
+		parsed, ok := splitBlockLine(line, listed)
+		switch key := parsed.key; {
+		case !ok:
+			return false
+		case key == "selfLink" || key == "assetType":
+			printed = true
+		case key == "NAME" || key == "DISPLAY_NAME" || key == "SELF_LINK":
+			names++
+		}
+	}
+	return printed || names > 1
+}
+
+func (r *batchReader) readBlocks(content string) {
+	var fields []field
+	listed, number, start := isListed(content), 0, 0
+	finish := func() {
+		if len(fields) > 0 {
+			r.structuredRow(start, fields)
+		}
+		fields = fields[:0]
+	}
+	for line := range strings.Lines(content) {
+		number++
+		parsed, _ := splitBlockLine(line, listed)
+		// Cloud Shell's blocks all have the same keys, and copying may lose the empty lines between them.
+		if parsed.begins || len(fields) > 0 && parsed.key == fields[0].key {
+			finish()
+		}
+		if len(fields) == 0 {
+			start = number
+		}
+		if parsed.key != "" {
+			fields = append(fields, blockField(parsed))
+		}
+		if len(fields) > maxColumns {
+			r.tooManyColumns()
+		}
+		if r.full() {
+			return
+		}
+	}
+	finish()
+}
+
+// blockField reads a value of ours as YAML would, since someone may have typed it in.
+func blockField(line blockLine) field {
+	var document yaml.Node
+	marked := len(line.value) <= maxCellBytes && strings.ContainsAny(line.value, `"'[#`) && columnOf(line.key) != ""
+	if marked && yaml.Unmarshal([]byte(line.value), &document) == nil && len(document.Content) == 1 {
+		return yamlField(line.key, document.Content[0])
+	}
+	return field{key: line.key, value: line.value}
+}

@@ -1,0 +1,132 @@
+package request
+
+import (
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+)
+
+// This file reads lists that have no headings: a VM to a line, with whatever gcloud printed beside it.
+
+var (
+	// spacedValue matches the values that have a space or a # in them.
+	spacedValue = regexp.MustCompile(`custom \([^)]*\)|compute#instance|(Intel \w+( Lake| Rapids| Bridge)?|AMD \w+|Unknown CPU Platform)\b`)
+	machineType = regexp.MustCompile(`^([a-z]\d[a-z]{0,2}-(micro|small|medium|(standard|custom|(high|mega|ultra|hyper|edge)(mem|cpu|gpu))-[-\w]+)|custom-\d+-\d+(-ext)?)$`)
+	// printedValue matches states, booleans, ids, times and labels.
+	printedValue = regexp.MustCompile(`^(RUNNING|TERMINATED|STOPPED|STOPPING|SUSPENDED|SUSPENDING|STAGING|PROVISIONING|REPAIRING|PENDING(_STOP)?|` +
+		`STANDARD|SPOT|[Tt]rue|[Ff]alse|\d{15,}|\d{4}-\d\d-\d\dT[-+:.\dZ]+|[-\w]+=[-\w]*)$`)
+)
+
+func splitWords(line string) []string {
+	line, _, _ = strings.Cut(spacedValue.ReplaceAllString(line, " "), "#")
+	return strings.FieldsFunc(line, func(c rune) bool { return strings.ContainsRune(`,;"'|│`, c) || trim(string(c)) == "" })
+}
+
+// meaningOf says which column a word must be from; "" if it says nothing that matters.
+// A word that could be anything, such as a target, counts as a name, so that the line is refused.
+func meaningOf(word string) Column {
+	_, addressErr := netip.ParseAddr(word)
+	link := fleet.Link(word)
+	switch isLink := strings.Contains(word, "projects/"); {
+	case googleZone.MatchString(word), isLink && link.Part("zones") == link.Name():
+		return Zone
+	case assetTypeName.MatchString(word):
+		return assetType
+	case word == "projects/"+link.Name():
+		return Project
+	case isLink && link.Part("machineTypes")+link.Part("networks")+link.Part("subnetworks") != "" && !strings.HasPrefix(word, "//"):
+		return ""
+	case addressErr == nil, machineType.MatchString(word), printedValue.MatchString(word):
+		return ""
+	}
+	return Name
+}
+
+// classify reads a line by the look of its words, if that leaves no doubt.
+func classify(words []string) (cells record, clear bool) {
+	if len(words) == 1 {
+		return record{Name: words[0]}, true
+	}
+	cells, clear = record{}, true
+	for _, word := range words {
+		column := meaningOf(word)
+		switch earlier := cells[column]; {
+		case column == "":
+		case (record{Name: word}).isOtherAsset():
+			return record{Name: word}, true
+		case earlier != "" && fleet.Link(earlier).Name() != fleet.Link(word).Name():
+			clear = false
+		case len(word) > len(earlier):
+			cells[column] = word
+		}
+	}
+	if clear && cells[Name] != "" || cells.isOtherAsset() {
+		return cells, true
+	}
+	// After a name, a zone need not look like one of Google's.
+	if len(words) == 2 && zoneName.MatchString(fleet.Link(words[1]).Name()) {
+		return record{Name: words[0], Zone: words[1]}, true
+	}
+	return nil, false
+}
+
+// isRule reports whether a line is only the border of a table.
+func isRule(line string) bool {
+	return !strings.ContainsFunc(line, func(c rune) bool { return unicode.IsLetter(c) || unicode.IsDigit(c) }) && strings.ContainsAny(line, "─+")
+}
+
+func (r *batchReader) readList(content string) {
+	if line, headings := likelyHeadings(content); line > 0 {
+		r.lacksNameColumn(line, headings)
+		return
+	}
+	number := 0
+	for line := range strings.Lines(content) {
+		if number++; len(line) > maxRowBytes {
+			r.rowTooLong(number)
+		}
+		if r.full() {
+			return
+		}
+		if line = trim(line); formulaError.MatchString(line) {
+			r.row(number, record{Name: line})
+		} else if line != "" && !isComment(line) && !isRule(line) {
+			r.listLine(number, line)
+		}
+	}
+}
+
+func (r *batchReader) listLine(number int, line string) {
+	words := splitWords(line)
+	if cells, clear := classify(words); clear {
+		r.row(number, cells)
+	} else if len(words) > 0 {
+		r.count++
+		r.add(number, "%s is not one VM, and there is no header row with a name column. Add one such as `name,zone,node_group`.", quote(line))
+	}
+}
+
+// likelyHeadings finds the first of the rows with the most cells. Unless that row is
+// plainly a VM, the file is a sheet whose every row would be refused. If there is none, line is 0.
+func likelyHeadings(content string) (line int, headings []string) {
+	number, most, widest := 0, 1, ""
+	for row := range strings.Lines(content) {
+		if number++; number > headerSearchLines || len(row) > maxRowBytes {
+			break
+		}
+		for _, separator := range slices.Concat(usualSeparators, []rune{' '}) {
+			cells := filledCells(row, separator)
+			if len(cells) > most && !isComment(row) {
+				line, headings, most, widest = number, cells, len(cells), row
+			}
+		}
+	}
+	if _, clear := classify(splitWords(widest)); clear {
+		return 0, nil
+	}
+	return line, headings
+}

@@ -1,0 +1,134 @@
+package request
+
+import (
+	"encoding/csv"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/xuri/excelize/v2"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+const saveAgain = "Save it as .xlsx with no password, or the sheet as CSV."
+
+// readWorkbook reads the first visible sheet that has a name column.
+func readWorkbook(name, content string, flags plan.Want) (Batch, error) {
+	unreadable := func(err error) (Batch, error) {
+		return Batch{}, fleet.BadInput("%s cannot be read as a workbook: %v. %s", name, err, saveAgain)
+	}
+	// With both limits alike, nothing is unpacked to a temporary file.
+	options := excelize.Options{UnzipSizeLimit: maxWorkbookBytes, UnzipXMLSizeLimit: maxWorkbookBytes}
+	book, err := excelize.OpenReader(strings.NewReader(content), options)
+	if err != nil {
+		return unreadable(err)
+	}
+	defer func() { _ = book.Close() }()
+	var others []string
+	for position, sheet := range book.GetSheetList() {
+		if visible, _ := book.GetSheetVisible(sheet); !visible {
+			others = append(others, fmt.Sprintf("sheet %s is hidden", quote(sheet)))
+			continue
+		}
+		top, err := sheetAsCSV(book, sheet, sheetLayout{}, headerSearchLines)
+		if err != nil {
+			return unreadable(err)
+		}
+		if _, found := top.header(); !found {
+			others = append(others, fmt.Sprintf("sheet %s has %s", quote(sheet), top.describe()))
+			continue
+		}
+		shape, err := layoutOf(book, position)
+		if err != nil {
+			return unreadable(err)
+		}
+		whole, err := sheetAsCSV(book, sheet, shape, excelize.TotalRows)
+		if err != nil {
+			return unreadable(err)
+		}
+		return whole.read(name, sheet, flags)
+	}
+	if len(others) == 0 {
+		return Batch{}, fleet.BadInput("%s is an archive, but not an .xlsx workbook. %s", name, saveAgain)
+	}
+	return Batch{}, fleet.BadInput("%s has no name column: %s. Head the column of VMs with `name`.", name, strings.Join(others[:min(len(others), 10)], "; "))
+}
+
+// sheetText is a sheet as CSV, with a line for each row, so that messages give the rows' numbers.
+type sheetText struct {
+	csv        string
+	hiddenRows int
+}
+
+func sheetAsCSV(book *excelize.File, sheet string, shape sheetLayout, mostRows int) (sheetText, error) {
+	rows, err := book.Rows(sheet)
+	if err != nil {
+		return sheetText{}, err
+	}
+	defer func() { _ = rows.Close() }()
+	var out strings.Builder
+	writer, hidden := csv.NewWriter(&out), 0
+	for number := 1; number <= mostRows && rows.Next(); number++ {
+		isHidden := rows.GetRowOpts().Hidden
+		cells, err := rows.Columns(excelize.Options{RawCellValue: true})
+		if err != nil {
+			return sheetText{}, err
+		}
+		if isHidden && len(cells) > 0 {
+			hidden++
+		}
+		cells = shape.complete(number, cells)
+		for i, cell := range cells {
+			cells[i] = strings.Join(strings.Fields(cell[:min(len(cell), maxCellBytes+1)]), " ")
+		}
+		if _ = writer.Write(cells); out.Len() > maxWorkbookBytes {
+			return sheetText{}, fmt.Errorf("sheet %s has more text than the limit of %d MiB", quote(sheet), maxWorkbookBytes>>20)
+		}
+	}
+	writer.Flush()
+	return sheetText{out.String(), hidden}, rows.Error()
+}
+
+// header finds the first row that has a name column.
+func (s sheetText) header() (layout, bool) {
+	offset, number := 0, 0
+	for line := range strings.Lines(s.csv) {
+		number++
+		cells := splitLine(line, ',')
+		if isHeader(cells) && slices.ContainsFunc(cells, func(cell string) bool { return columnOf(cell).names() }) {
+			return layout{text: s.csv[offset:], firstLine: number, above: s.csv[:offset], separator: ','}, true
+		}
+		offset += len(line)
+	}
+	return layout{}, false
+}
+
+// describe gives the columns, taking the first of the widest rows for their headings.
+func (s sheetText) describe() string {
+	var widest []string
+	for line := range strings.Lines(s.csv) {
+		if cells := filledCells(line, ','); len(cells) > len(widest) {
+			widest = cells
+		}
+	}
+	if len(widest) == 0 {
+		return "no rows"
+	}
+	return "only " + quoteAll(widest)
+}
+
+func (s sheetText) read(file, sheet string, flags plan.Want) (Batch, error) {
+	r := newBatchReader(fmt.Sprintf("%s, sheet %s", file, quote(sheet)), flags)
+	r.note("reading sheet %s of %s, the first that has a name column.", quote(sheet), file)
+	if s.hiddenRows > 0 {
+		r.note("that includes %s that the sheet hides. To leave rows out, delete them, or use --filter.", text.Count(s.hiddenRows, "row"))
+	}
+	table, _ := s.header()
+	// A row may reach past the last heading, with a remark that belongs to no column.
+	table.ragged = true
+	r.readTable(table)
+	return r.result()
+}
