@@ -31,7 +31,7 @@ type app struct {
 	interrupts *interrupts
 
 	project, configuration, account, impersonate, billingProject, stateDir string
-	format                                                                 report.Format
+	format                                                                 format
 	verbosity                                                              verbosity
 	quiet                                                                  bool
 
@@ -59,7 +59,7 @@ var verbosities = []verbosity{verbosityDebug, verbosityInfo, verbosityWarning, "
 var describesResources = map[string]string{"resources": "yes"}
 
 func (a *app) rootCommand() *cobra.Command {
-	a.format, a.verbosity = report.Table, verbosityWarning
+	a.format, a.verbosity = format{named: report.Table, typed: string(report.Table)}, verbosityWarning
 	root := &cobra.Command{
 		Use:   "soletenant",
 		Short: "Move Compute Engine VMs onto sole-tenant nodes",
@@ -74,7 +74,7 @@ rolled back. Project, zone and credentials come from gcloud's configuration.`,
 		Version: version(), SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
 			a.parsed, a.hasDryRun = true, command.Flags().Lookup("dry-run") != nil
-			if a.format == report.Terraform && command.Annotations["resources"] == "" {
+			if a.format.named == report.Terraform && command.Annotations["resources"] == "" {
 				return fleet.BadInput("--format terraform is for plans and runs. Use table, json, yaml, csv, markdown or html.")
 			}
 			return nil
@@ -91,7 +91,7 @@ rolled back. Project, zone and credentials come from gcloud's configuration.`,
 	flags.Var(stringInto(&a.impersonate, "EMAIL"), "impersonate-service-account", "make every call as this service account")
 	flags.Var(parsedInto(&a.billingProject, "ID", request.ParseProject), "billing-project", "project to charge API quota to")
 	flags.Var(stringInto(&a.stateDir, "DIR"), "state-dir", "folder for journals (or SOLETENANT_STATE_DIR)")
-	flags.Var(choiceInto(&a.format, "FORMAT", report.Formats...), "format", "table (default), json, ndjson, yaml, csv, markdown, html or terraform")
+	flags.Var(a.format.flag(), "format", "table (default), json, ndjson, yaml, csv, markdown, html, terraform, none, or a projection such as 'value(name,zone)'")
 	flags.Var(choiceInto(&a.verbosity, "LEVEL", verbosities...), "verbosity", "debug, info, warning (default), error, critical or none")
 	flags.BoolVarP(&a.quiet, "quiet", "q", false, "do not ask; this accepts no loss")
 
@@ -138,7 +138,16 @@ func screenOf(s console.Screen) report.Screen { return report.Screen{Width: s.Wi
 // print writes the command's result. A reader that has gone away is no error.
 func (a *app) print(document *report.Document) error {
 	document.Simulated = a.simulated
-	err := document.Write(a.console.Out(), a.format, screenOf(a.console.OutScreen()))
+	var notes []string
+	var err error
+	if a.format.projection == nil {
+		err = document.Write(a.console.Out(), a.format.named, screenOf(a.console.OutScreen()))
+	} else {
+		notes, err = document.Project(a.console.Out(), a.format.projection)
+	}
+	for _, note := range notes {
+		a.note("--format: " + note)
+	}
 	if err != nil && !errors.Is(err, syscall.EPIPE) {
 		return fmt.Errorf("cannot write the result: %w", err)
 	}
@@ -208,7 +217,7 @@ func (a *app) soundAlarm() {
 // printRun writes a run's report, and leaves the alarm to standard error unless
 // the report has just put it on the terminal.
 func (a *app) printRun(run *journal.Run, options report.RunOptions) error {
-	if a.watchOver(run); a.format == report.Table && a.console.OutScreen().Terminal {
+	if a.watchOver(run); a.format.named == report.Table && a.console.OutScreen().Terminal {
 		a.alarm.Store(nil)
 	}
 	return a.print(report.Run(run, options))

@@ -56,7 +56,7 @@ func (a *app) demo(ctx context.Context) error {
 	flags := []string{"--node-group", "prod", "--parallel", "3", "--max-failures", "1", "--skip-blocked"}
 	a.console.Say("This is a simulated project: nothing here reaches Google Cloud. It runs\n\n  soletenant migrate --from-file fleet.csv \\\n    %s\n", text.Command(flags...))
 	inner := &app{console: a.console, interrupts: a.interrupts, simulated: true, system: system{
-		args:      append([]string{"migrate", "--from-file", batch, "--format", string(a.format), "--verbosity", string(a.verbosity)}, flags...),
+		args:      append([]string{"migrate", "--from-file", batch, "--format", a.format.typed, "--verbosity", string(a.verbosity)}, flags...),
 		environ:   append(simulatorVariables("http://localhost", sim.DefaultProject, simulatedToken), "CLOUDSDK_CONFIG="+dir, "SOLETENANT_STATE_DIR="+dir),
 		stdin:     strings.NewReader(""),
 		transport: server.Transport(),

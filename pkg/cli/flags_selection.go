@@ -45,7 +45,7 @@ func (z *zoneFlags) chosenZones() (zones []string, flag string, err error) {
 
 func (s *selectionFlags) declare(command *cobra.Command) {
 	under(command, "Which VMs, besides names, ZONE/NAME or URLs", func(flags *pflag.FlagSet) {
-		flags.Var(onceInto(&s.file, "FILE"), "from-file", "CSV, TSV, YAML, JSON, a list of names, or gcloud's listing; - is standard input")
+		flags.Var(onceInto(&s.file, "FILE"), "from-file", "CSV, .xlsx, YAML, JSON, a list of names, or gcloud's listing; - is standard input")
 		flags.Var(onceInto(&s.state, "FILE"), "terraform-state", "the VMs of a Terraform state; beside another selection it only marks them")
 		flags.Var(onceInto(&s.filter, "EXPRESSION"), "filter", "gcloud's filter language; also narrows the others")
 		flags.BoolVar(&s.all, "all", false, "every VM of the project")

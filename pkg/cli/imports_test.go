@@ -37,7 +37,7 @@ func TestImportRules(t *testing.T) {
 	}
 	// Of our packages these may import only the ones listed, and no I/O.
 	pure := map[string][]string{
-		"fleet": nil, "text": nil, "change": {"fleet", "plan", "text"},
+		"fleet": nil, "text": nil, "projection": {"fleet"}, "change": {"fleet", "plan", "text"},
 		"placement": {"fleet"}, "preflight": {"fleet", "plan", "text", "change"},
 		"planner": {"fleet", "plan", "text", "placement", "preflight", "change"}, "sizing": {"fleet", "plan", "text", "placement", "preflight"},
 	}

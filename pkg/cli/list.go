@@ -2,15 +2,25 @@ package cli
 
 import (
 	"context"
+	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/report"
+	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
+type listOptions struct {
+	selection selectionFlags
+	view      report.View
+	uri       bool
+}
+
 func (a *app) listCommand() *cobra.Command {
-	selection := &selectionFlags{}
+	o := &listOptions{}
 	command := &cobra.Command{
 		Use:   "list [VM...]",
 		Short: "List VMs, their tenancy, and whether they could move",
@@ -18,23 +28,52 @@ func (a *app) listCommand() *cobra.Command {
 With no selection it lists all. To check against a particular group, use plan.
 The CSV format is a batch file, ready for its targets to be filled in.`,
 		Example: `  soletenant list
-  soletenant list --filter labels.tier=db --format csv > fleet.csv`,
+  soletenant list --filter labels.tier=db --format csv > fleet.csv
+  soletenant list --sort-by zone,~name --format 'value(name,zone,tenancy)'`,
 		ValidArgsFunction: a.completeVMs,
-		RunE:              func(command *cobra.Command, args []string) error { return a.list(command.Context(), selection, args) },
+		RunE:              func(command *cobra.Command, args []string) error { return a.list(command.Context(), o, args) },
 	}
-	selection.declare(command)
-	selection.declareOrder(command)
+	o.selection.declare(command)
+	o.selection.declareOrder(command)
+	declareView(command, &o.view)
+	under(command, "Output", func(flags *pflag.FlagSet) { flags.BoolVar(&o.uri, "uri", false, "print only each VM's URL") })
 	return command
 }
 
-func (a *app) list(ctx context.Context, selection *selectionFlags, args []string) error {
-	sel, err := selection.read(ctx, a, args, plan.Want{})
+func (a *app) list(ctx context.Context, o *listOptions, args []string) error {
+	if o.uri && !slices.Contains([]report.Format{report.Table, report.JSON, report.YAML}, a.format.named) {
+		return fleet.BadInput("--uri goes with --format json or yaml only. In a projection, the field is selfLink.")
+	}
+	sel, err := o.selection.read(ctx, a, args, plan.Want{})
 	if err != nil {
 		return err
 	}
-	entries, err := a.workflow("").List(ctx, sel, selection.selects(args))
+	entries, err := a.workflow("").List(ctx, sel, o.selection.selects(args))
 	if err != nil {
 		return err
 	}
-	return a.print(report.List(entries))
+	describe := report.List
+	if o.uri {
+		describe, entries = report.URIs, a.withoutMissing(entries)
+	}
+	document, err := describe(entries, o.view)
+	if err != nil {
+		return err
+	}
+	return a.print(document)
+}
+
+func (a *app) withoutMissing(entries []plan.Entry) (found []plan.Entry) {
+	var missing []string
+	for _, entry := range entries {
+		if entry.ID == "" {
+			missing = append(missing, entry.Name)
+		} else {
+			found = append(found, entry)
+		}
+	}
+	if len(missing) > 0 {
+		a.note("not found, and so left out: " + text.List(missing, 10) + ".")
+	}
+	return found
 }

@@ -24,8 +24,14 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/wire"
 )
 
+const collectHarderAbove = 2 << 30
+
 // Main runs the command that os.Args names, and returns its exit code.
 func Main() int {
+	// Left alone, Go lets garbage double the memory that a very large input file needs.
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(collectHarderAbove)
+	}
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	// Once SIGPIPE is asked for, a closed pipe is a write error and not death.

@@ -58,7 +58,7 @@ func (a *app) size(ctx context.Context, o *sizeOptions, args []string) error {
 	if err != nil {
 		return err
 	}
-	if len(leftOut) > 0 && a.format == report.CSV {
+	if len(leftOut) > 0 && (a.format.named == report.CSV || a.format.projection != nil) {
 		a.note(text.Count(len(leftOut), "VM") + " left out; --format table says why.")
 	}
 	return a.print(report.Size(recommendations, leftOut))

@@ -27,8 +27,11 @@ func (a *app) versionCommand() *cobra.Command {
 		Example: "  soletenant version",
 		Args:    takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
+			if a.format.projection != nil || a.format.named == report.None {
+				return a.print(report.Version(version()))
+			}
 			layout := "soletenant %s\n"
-			if a.format == report.JSON || a.format == report.NDJSON || a.format == report.YAML {
+			if a.format.named == report.JSON || a.format.named == report.NDJSON || a.format.named == report.YAML {
 				layout = `{"version": %q}` + "\n"
 			}
 			_, err := fmt.Fprintf(a.console.Out(), layout, version())

@@ -13,11 +13,20 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/rawjson"
 )
 
 const documentKind = "soletenant#plan"
+
+// A plan that we saved reaches the limit on a file's size before any of these. They bound the memory that another file can take.
+const (
+	mostVMs     = 1_000_000
+	mostObjects = 10_000_000
+	mostValues  = 25_000_000
+)
 
 // Seal completes the plan's header and sets its digest.
 func (p *Plan) Seal() error {
@@ -107,6 +116,9 @@ func Parse(name string, document []byte) (*Plan, error) {
 		return nil, fleet.BadInput("%s has format version %d, newer than this build's %d. Upgrade soletenant.", name, header.SchemaVersion, NewestVersion)
 	case header.Kind != documentKind:
 		return nil, fleet.BadInput("%s is not a plan. Save one with `soletenant plan --out`.", name)
+	}
+	if bytes.Count(document, []byte("{")) > mostObjects || bytes.Count(document, []byte(",")) > mostValues || gjson.GetBytes(document, "instances.#").Int() > mostVMs {
+		return nil, fleet.BadInput("%s is past the limit of %d VMs, or of %d values. Make a plan for each part of the fleet.", name, mostVMs, mostValues)
 	}
 	if key, repeated := rawjson.RepeatedKey(document); repeated {
 		return nil, fleet.BadInput("%s was edited: it has the key %q twice in one object. %s", name, key, again)

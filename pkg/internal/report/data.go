@@ -16,27 +16,36 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
-func (d *Document) writeData(w *bufio.Writer, format Format) error {
+func (d *Document) json() (json.RawMessage, error) {
 	data, err := d.data()
+	if err == nil && d.Simulated {
+		data = prepend(`"simulated":true`, data)
+	}
+	return data, err
+}
+
+func (d *Document) writeData(w *bufio.Writer, format Format) error {
+	data, err := d.json()
 	if err != nil {
 		return err
-	}
-	if d.Simulated {
-		data = prepend(`"simulated":true`, data)
 	}
 	data = escapeControls(data)
 	switch format {
 	case NDJSON:
 		_, _ = w.Write(prepend(fmt.Sprintf(`"event":%q`, d.event), data))
+		return w.WriteByte('\n')
 	case YAML:
 		return writeYAML(w, data)
-	default:
-		var indented bytes.Buffer
-		if err := json.Indent(&indented, data, "", "  "); err != nil {
-			return err
-		}
-		_, _ = indented.WriteTo(w)
 	}
+	return writeJSON(w, data)
+}
+
+func writeJSON(w *bufio.Writer, data []byte) error {
+	var indented bytes.Buffer
+	if err := json.Indent(&indented, data, "", "  "); err != nil {
+		return err
+	}
+	_, _ = indented.WriteTo(w)
 	return w.WriteByte('\n')
 }
 
@@ -95,11 +104,16 @@ func unstyle(node *yaml.Node) {
 func writeCSV(w *bufio.Writer, records [][]string) error {
 	for _, record := range records {
 		for i, cell := range record {
-			// An apostrophe keeps a spreadsheet from running the cell as a formula.
-			if record[i] = text.Line(cell); strings.IndexAny(strings.TrimSpace(record[i]), "=+-@'") == 0 {
-				record[i] = "'" + record[i]
-			}
+			record[i] = notAFormula(text.Line(cell))
 		}
 	}
 	return csv.NewWriter(w).WriteAll(records)
+}
+
+// notAFormula adds the apostrophe that keeps a spreadsheet from running a cell.
+func notAFormula(cell string) string {
+	if strings.IndexAny(strings.TrimSpace(cell), "=+-@'") == 0 {
+		return "'" + cell
+	}
+	return cell
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 
 	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
 // Format is a value of --format.
@@ -24,10 +25,11 @@ const (
 	Markdown  Format = "markdown"
 	HTML      Format = "html"
 	Terraform Format = "terraform"
+	None      Format = "none"
 )
 
 // Formats lists them all.
-var Formats = []Format{Table, JSON, NDJSON, YAML, CSV, Markdown, HTML, Terraform}
+var Formats = []Format{Table, JSON, NDJSON, YAML, CSV, Markdown, HTML, Terraform, None}
 
 // Document is one result, ready for any format.
 type Document struct {
@@ -36,11 +38,15 @@ type Document struct {
 	event string
 	// data is what JSON and YAML show.
 	data func() (json.RawMessage, error)
+	// rows is what a projection shows of that.
+	rows rowSource
 	// records is what CSV shows, header first.
 	records func() [][]string
 	// sections is what people read. review asks for those of a change review too.
 	sections  func(review bool) []section
 	resources func() []resource
+	// plain, if not nil, is lines that stand in for the table.
+	plain []string
 	// Simulated marks the result of the demo.
 	Simulated bool
 }
@@ -68,6 +74,8 @@ type fact struct{ Name, Value string }
 type table struct {
 	Columns []column
 	Rows    [][]string
+	// OfVMs tables can be long, so on a terminal each row stays on one line.
+	OfVMs bool
 }
 
 type column struct {
@@ -111,6 +119,7 @@ func (d *Document) Write(destination io.Writer, format Format, screen Screen) er
 		err = d.writeData(w, format)
 	case CSV:
 		err = writeCSV(w, d.records())
+	case None:
 	case Markdown:
 		writeMarkdown(w, d.title, d.read(true))
 	case HTML:
@@ -118,7 +127,7 @@ func (d *Document) Write(destination io.Writer, format Format, screen Screen) er
 	case Terraform:
 		writeTerraform(w, d.resources())
 	default:
-		err = writeText(w, d.read(false), screen)
+		err = d.writeTable(w, screen)
 	}
 	if err != nil {
 		return err
@@ -131,4 +140,14 @@ func (d *Document) read(review bool) []section {
 		return append([]section{{Text: []string{simulatedNotice}}}, d.sections(review)...)
 	}
 	return d.sections(review)
+}
+
+func (d *Document) writeTable(w *bufio.Writer, screen Screen) error {
+	if d.plain == nil {
+		return writeText(w, d.read(false), screen)
+	}
+	for _, line := range d.plain {
+		_, _ = w.WriteString(text.Line(line) + "\n")
+	}
+	return nil
 }

@@ -15,20 +15,48 @@ type listedVM struct {
 	Tenancy string `json:"tenancy"`
 	// CanMove is false only if something would block a move to nodes.
 	CanMove bool `json:"canMove"`
+	// SelfLink is empty for a VM that was not found.
+	SelfLink string `json:"selfLink,omitempty"`
 }
 
-// List reports VMs, their tenancy and whether they could move.
-func List(entries []plan.Entry) *Document {
-	p := &plan.Plan{Instances: entries}
+const apiRoot = "https://www.googleapis.com/compute/v1/"
+
+func listVMs(entries []plan.Entry, view View) ([]listedVM, error) {
 	listed := make([]listedVM, len(entries))
 	for i, e := range entries {
 		listed[i] = listedVM{Entry: e, Tenancy: "shared", CanMove: e.Action != plan.Blocked}
 		if e.Before.SoleTenant() {
 			listed[i].Tenancy = "sole-tenant"
 		}
+		if e.ID != "" {
+			listed[i].SelfLink = apiRoot + string(e.ZonePlace().Collection("instances", e.Name))
+		}
+	}
+	return arranged(listed, view)
+}
+
+// URIs reports only the links of VMs, one to a line or as a JSON list. They must all exist.
+func URIs(entries []plan.Entry, view View) (*Document, error) {
+	listed, err := listVMs(entries, view)
+	links := []string{}
+	for i := range listed {
+		links = append(links, listed[i].SelfLink)
+	}
+	return &Document{data: marshal(links), plain: links}, err
+}
+
+// List reports VMs, their tenancy and whether they could move.
+func List(entries []plan.Entry, view View) (*Document, error) {
+	listed, err := listVMs(entries, view)
+	if err != nil {
+		return nil, err
+	}
+	p := &plan.Plan{}
+	for i := range listed {
+		p.Instances = append(p.Instances, listed[i].Entry)
 	}
 	return &Document{
-		title: "VMs", event: "list",
+		title: "VMs", event: "list", rows: rowSource{[]string{"instances"}, fieldsOf[listedVM]()},
 		data: marshal(struct {
 			SchemaVersion int        `json:"schemaVersion"`
 			Instances     []listedVM `json:"instances"`
@@ -56,7 +84,7 @@ func List(entries []plan.Entry) *Document {
 			})
 			return append([]section{{Table: vms}}, groupFindings(p).section("What is in the way", plan.Blocker, plan.Warning)...)
 		},
-	}
+	}, nil
 }
 
 type runSummary struct {
@@ -68,8 +96,8 @@ type runSummary struct {
 	Error    string                  `json:"error,omitempty"`
 }
 
-// Runs reports the runs of a state folder, newest first.
-func Runs(listed []journal.Listed, options RunOptions) *Document {
+// Runs reports the runs of a state folder, newest first. Whatever the view leaves out, it tells of every VM that is down.
+func Runs(listed []journal.Listed, options RunOptions, view View) (*Document, error) {
 	summaries := []runSummary{}
 	runs := &table{Columns: []column{{Name: "RUN"}, {Name: "STATE", Toned: true}, {Name: "PROJECTS", Spare: true}, {Name: "OUTCOMES"}}}
 	var notes []string
@@ -83,13 +111,16 @@ func Runs(listed []journal.Listed, options RunOptions) *Document {
 			alarms = append(alarms, newRunResult(l.Run, options).alarm()...)
 		}
 		summaries = append(summaries, s)
+	}
+	summaries, err := arranged(summaries, view)
+	for _, s := range summaries {
 		runs.Rows = append(runs.Rows, []string{s.RunID, s.State, strings.Join(s.Projects, ","), cmp.Or(describeOutcomes(s.Outcomes), "-")})
 	}
 	if len(listed) == 0 {
 		notes = []string{"There are no runs yet."}
 	}
 	return &Document{
-		title: "Runs", event: "runs",
+		title: "Runs", event: "runs", rows: rowSource{[]string{"runs"}, fieldsOf[runSummary]()},
 		data: marshal(struct {
 			SchemaVersion int          `json:"schemaVersion"`
 			Runs          []runSummary `json:"runs"`
@@ -98,5 +129,10 @@ func Runs(listed []journal.Listed, options RunOptions) *Document {
 			return append([][]string{{"run_id", "state", "projects", "outcomes"}}, runs.Rows...)
 		},
 		sections: func(bool) []section { return append([]section{{Table: runs}, {Text: notes}}, alarms...) },
-	}
+	}, err
+}
+
+// Version reports the version, for a projection.
+func Version(version string) *Document {
+	return &Document{data: marshal(map[string]string{"version": version})}
 }

@@ -18,6 +18,7 @@ import (
 func Plan(title string, p *plan.Plan) *Document {
 	return &Document{
 		title: title, event: "plan", data: marshal(p),
+		rows: rowSource{itemLists, slices.Concat(fieldsOf[plan.Entry](), fieldsOf[plan.Resource]())},
 		records: func() [][]string {
 			if resources := p.Resources(); len(p.Instances) == 0 && len(resources) > 0 {
 				records := [][]string{resourceHeader}
@@ -93,7 +94,7 @@ func vmTable(p *plan.Plan, columns []column, cells func(i int) []string) *table 
 		{column{Name: "WAVE", Spare: true}, used(func(e plan.Entry) string { return e.Wave }), func(e *plan.Entry) string { return e.Wave }},
 		{column{Name: "HA GROUP", Spare: true}, used(func(e plan.Entry) string { return e.HAGroup }), func(e *plan.Entry) string { return e.HAGroup }},
 	}, func(l lead) bool { return !l.shown })
-	t := &table{}
+	t := &table{OfVMs: true}
 	for _, l := range leads {
 		t.Columns = append(t.Columns, l.column)
 	}

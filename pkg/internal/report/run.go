@@ -32,9 +32,11 @@ type runResult struct {
 	NodePools         []resourceResult        `json:"nodePools,omitempty"`
 
 	// others has the entries of those three.
-	others  []resourceResult
-	run     *journal.Run
-	options RunOptions
+	others []resourceResult
+	// recovery has the commands for every stranded VM, shown or not.
+	recovery []string
+	run      *journal.Run
+	options  RunOptions
 }
 
 // progress is what the results of every kind have in common.
@@ -76,8 +78,31 @@ type RunOptions struct {
 
 // Run reports a run, as far as it has got.
 func Run(run *journal.Run, options RunOptions) *Document {
+	return newRunResult(run, options).document()
+}
+
+// RunInView is Run with its VMs sorted and limited. Its counts, and its alarm, are still of them all.
+func RunInView(run *journal.Run, options RunOptions, view View) (*Document, error) {
 	r := newRunResult(run, options)
-	return &Document{title: "Run " + run.ID, event: "result", data: marshal(r), records: r.records, sections: r.sections, resources: r.resources}
+	var err error
+	r.Instances, err = arranged(r.Instances, view)
+	return r.document(), err
+}
+
+func (r *runResult) document() *Document {
+	return &Document{
+		title: "Run " + r.RunID, event: "result", data: marshal(r), records: r.records, sections: r.sections, resources: r.resources,
+		rows: rowSource{itemLists, slices.Concat(fieldsOf[instanceResult](), fieldsOf[resourceResult]())},
+	}
+}
+
+// shown is a plan of the VMs that are reported, in their order.
+func (r *runResult) shown() *plan.Plan {
+	p := &plan.Plan{Instances: make([]plan.Entry, len(r.Instances))}
+	for i := range r.Instances {
+		p.Instances[i] = r.Instances[i].Entry
+	}
+	return p
 }
 
 func stateOf(run *journal.Run) string {
@@ -134,6 +159,7 @@ func newRunResult(run *journal.Run, options RunOptions) *runResult {
 	nodes := map[fleet.Ref]fleet.Ref{}
 	for i, entry := range run.Plan.Instances {
 		r.Instances[i] = r.instance(entry)
+		r.recovery = append(r.recovery, r.Instances[i].Recovery...)
 		nodes[entry.Ref] = entry.NodeRef(r.Instances[i].Node)
 	}
 	for i := range r.Instances {

@@ -66,7 +66,7 @@ func (r *runResult) results(review bool) []section {
 	if review {
 		columns = append(columns, column{Name: "SERVER ID"})
 	}
-	return append(sections, section{Heading: "Results", Table: vmTable(r.run.Plan, columns, func(i int) []string {
+	return append(sections, section{Heading: "Results", Table: vmTable(r.shown(), columns, func(i int) []string {
 		in := &r.Instances[i]
 		last := ""
 		switch {
@@ -174,20 +174,17 @@ func (r *runResult) alarm() []section {
 	if !r.stranded() {
 		return nil
 	}
-	var states, commands []string
+	var states []string
 	for _, item := range r.run.Plan.Items() {
 		if outcome := r.run.Outcome(item.Subject); outcome.Stranded() {
 			states = append(states, item.Name+" is "+string(outcome))
 		}
 	}
-	for i := range r.Instances {
-		commands = append(commands, r.Instances[i].Recovery...)
-	}
 	sections := []section{{Heading: "Needs attention", Alarm: true,
 		Text:     []string{"ATTENTION: " + strings.Join(states, ", ") + ". To recover, run:"},
 		Commands: []string{r.command("resume", r.RunID)}}}
-	if len(commands) > 0 {
-		sections = append(sections, section{Text: []string{"Or, for each VM that reads TERMINATED, put it back by hand:"}, Commands: commands})
+	if len(r.recovery) > 0 {
+		sections = append(sections, section{Text: []string{"Or, for each VM that reads TERMINATED, put it back by hand:"}, Commands: r.recovery})
 	}
 	return sections
 }
@@ -212,7 +209,7 @@ func (r *runResult) facts() []fact {
 }
 
 func (r *runResult) settings() section {
-	return section{Heading: "Before and after", Table: vmTable(r.run.Plan, []column{{Name: "ID"}, {Name: "BEFORE"}, {Name: "READ BACK"}}, func(i int) []string {
+	return section{Heading: "Before and after", Table: vmTable(r.shown(), []column{{Name: "ID"}, {Name: "BEFORE"}, {Name: "READ BACK"}}, func(i int) []string {
 		in, after := &r.Instances[i], ""
 		if in.ID == "" {
 			return []string{"", "", ""}

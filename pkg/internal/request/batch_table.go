@@ -31,6 +31,7 @@ var (
 	// The last is that of the tables that gcloud draws boxes around.
 	usualSeparators = []rune{',', ';', '\t', '|', '│'}
 	separatorHint   = regexp.MustCompile(`(?i)^"?sep=(.)"?[,;\t]*$`)
+	boxed           = regexp.MustCompile(`^ *[|│]`)
 	alignedCell     = regexp.MustCompile(`\S+( \S+)*`)
 )
 
@@ -49,6 +50,9 @@ func findHeader(content string) (layout, bool) {
 		}
 		most := 0
 		for _, separator := range slices.Concat(separators, []rune{' '}) {
+			if separator == ' ' && boxed.MatchString(line) {
+				continue
+			}
 			if cells := splitLine(line, separator); len(cells) > most && isHeader(cells) {
 				here.separator, most = separator, len(cells)
 			}

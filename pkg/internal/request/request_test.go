@@ -182,7 +182,11 @@ func fuzz(f *testing.F, seeds []string, usable func(File) (bool, error)) {
 }
 
 func FuzzBatch(f *testing.F) {
-	fuzz(f, slices.Sorted(maps.Keys(batches)), func(file File) (bool, error) {
+	seeds := slices.Sorted(maps.Keys(batches))
+	for _, name := range slices.Sorted(maps.Keys(listings)) {
+		seeds = append(seeds, listings[name].content)
+	}
+	fuzz(f, seeds, func(file File) (bool, error) {
 		batch, err := ReadBatch("-", strings.NewReader(file.Text), plan.Want{})
 		return len(batch.Rows) > 0 && !slices.ContainsFunc(batch.Rows, func(row Row) bool { return !resourceName.MatchString(row.Name) || row.Line < 1 }), err
 	})

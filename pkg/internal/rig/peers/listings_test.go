@@ -39,6 +39,16 @@ func TestGcloudsListingsAreBatchFiles(t *testing.T) {
 		"json":  {"--format=json"},
 		"yaml":  {"--format=yaml"},
 		"value": {"--format=value(name,zone)"},
+
+		"value, any order":  {"--format=value(zone,status,name,id,creationTimestamp,networkInterfaces[].networkIP,machineType)"},
+		"csv, no headings":  {"--format=csv[no-heading](zone,machineType,name)"},
+		"table, no heading": {"--format=table[no-heading](zone,name,status)"},
+		"box":               {"--format=table[box,title=VMs](zone,name,status)"},
+		"every box":         {"--format=table[all-box](name,zone)"},
+		"list":              {"--format=list"},
+		"text":              {"--format=text"},
+		"flattened":         {"--format=flattened(name,zone)"},
+		"get":               {"--format=get(name,zone)"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
