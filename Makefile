@@ -37,6 +37,7 @@ chaos:
 fuzz:
 	for target in Batch Affinities State; do go test ./pkg/internal/request -run '^$$' -fuzz "^Fuzz$$target$$" -fuzztime 20s || exit 1; done
 	go test ./pkg/internal/filter -run '^$$' -fuzz FuzzParse -fuzztime 20s
+	go test ./pkg/internal/projection -run '^$$' -fuzz FuzzParse -fuzztime 20s
 
 bench:
 	go test -p 1 ./pkg/internal/placement ./pkg/cli -run '^$$' -bench . -benchtime 1x -timeout 30m

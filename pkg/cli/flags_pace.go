@@ -103,7 +103,7 @@ func (r *runFlags) options(a *app) workflow.RunOptions {
 		},
 		Hooks: hook.Commands{
 			PreStop: r.preStop, HealthCheck: r.healthCheck, HealthTimeout: time.Duration(r.healthTimeout),
-			Shell: a.shell, Environ: a.environ, Log: a.console.Log,
+			Shell: a.shell, Environ: a.environ, Log: a.console.LogOutput,
 		},
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/creack/pty"
 
@@ -121,7 +122,7 @@ func TestOneWriterForEachRunAndVM(t *testing.T) {
 func TestOnATerminal(t *testing.T) {
 	bed, program := served(t)
 	// The stop is held until the spinner has been seen, however slow the machine.
-	const spinnerLine = " 0 of 1; b stopping"
+	const spinnerLine = " 0 of 1, 1 down; b stopping"
 	spun := make(chan struct{})
 	release := sync.OnceFunc(func() { close(spun) })
 	defer release()
@@ -136,6 +137,8 @@ func TestOnATerminal(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _ = terminal.Close() }()
+	// Without this, a text that never comes would hang the test rather than fail it.
+	defer time.AfterFunc(time.Minute, func() { _ = command.Process.Kill() }).Stop()
 	var screen bytes.Buffer
 	reader := bufio.NewReader(terminal)
 	for _, exchange := range [][2]string{{"[2] b (us-central1-a", ""}, {"or all: ", "2\n"}, {"fits 1 of 1; 160 vCPUs", ""}, {"choice: ", "1\n"}, {"(y/N)? ", "y\n"}, {spinnerLine, ""}, {"\x1b[32mmoved", ""}, {"1 moved.", ""}} {

@@ -192,7 +192,7 @@ func TestARescueIsNoMeasureOfTheTimeLeft(t *testing.T) {
 				s.loseJournals()
 			}
 			log := s.do(0, next).Stderr
-			if !regexp.MustCompile(`web-2: .*\(\d of \d\)`).MatchString(log) {
+			if !regexp.MustCompile(`web-2: .*\(\d of \d, 0 down\)`).MatchString(log) {
 				t.Errorf("%s forecasts from the VM that it only brought up:\n%s", next, log)
 			}
 		})

@@ -27,7 +27,9 @@ func (u user) Choose(ctx context.Context, title string, options []string, severa
 }
 
 func (u user) Watch(run *journal.Run, session journal.Session, deadline time.Time) func(journal.Record, journal.Track) {
-	return progress.New(u.console, u.format.named == report.NDJSON, run, session, deadline).Observe
+	display := progress.New(u.console, u.format.named == report.NDJSON, run, session, deadline)
+	context.AfterFunc(u.interrupts.gentle, display.Interrupted)
+	return display.Observe
 }
 
 // Approve asks, and from then on a first signal lets the command finish.

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/briandowns/spinner"
@@ -26,6 +27,8 @@ type Console struct {
 
 	results, messages *queue
 	answers           *bufio.Reader
+	// dropped counts lines of hook output that nobody has been told of yet.
+	dropped atomic.Int64
 
 	mu      sync.Mutex
 	spinner *spinner.Spinner
@@ -42,6 +45,7 @@ func New(in io.Reader, out, err io.Writer, getenv func(string) string) *Console 
 // Close waits until everything has been written.
 func (c *Console) Close() {
 	c.EndProgress()
+	c.tellOfDropped()
 	c.results.drain(0)
 	c.messages.drain(0)
 }
@@ -113,6 +117,25 @@ func (c *Console) Log(line string) {
 		layout, now = time.TimeOnly, time.Now()
 	}
 	c.messages.put(now.Format(layout) + " " + text.Line(line) + "\n")
+}
+
+// longestBacklog is how much may wait for a reader of standard error before hooks' output is dropped.
+const longestBacklog = 32 << 20
+
+// LogOutput is Log for the output of hooks, which has no bound of its own.
+func (c *Console) LogOutput(line string) {
+	if c.messages.backlog() > longestBacklog {
+		c.dropped.Add(1)
+		return
+	}
+	c.tellOfDropped()
+	c.Log(line)
+}
+
+func (c *Console) tellOfDropped() {
+	if lines := c.dropped.Swap(0); lines > 0 {
+		c.Log("dropped " + text.Count(int(lines), "line") + " of hook output, because standard error was not being read")
+	}
 }
 
 // Animated reports whether Progress shows anything.

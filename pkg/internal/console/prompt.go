@@ -2,13 +2,11 @@ package console
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"io"
 	"os"
 	"runtime"
-	"strconv"
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/text"
@@ -74,49 +72,4 @@ func (c *Console) Confirm(ctx context.Context) error {
 			return ErrDeclined
 		}
 	}
-}
-
-// Choose offers a numbered list, and returns the indexes that were picked.
-func (c *Console) Choose(ctx context.Context, title string, options []string, several bool) ([]int, error) {
-	c.EndProgress()
-	c.Say("%s", title)
-	for i, option := range options {
-		c.Say(" [%d] %s", i+1, text.Line(option))
-	}
-	question := "Please enter your numeric choice: "
-	if several {
-		question = "Please enter your choices, such as 1,3-5 or all: "
-	}
-	for {
-		answer, err := c.ask(ctx, question)
-		if err != nil || answer == "" {
-			return nil, cmp.Or(err, ErrDeclined)
-		}
-		if picked := parseChoices(answer, len(options)); len(picked) == 1 || several && len(picked) > 1 {
-			return picked, nil
-		}
-		c.Say("Enter a number from 1 to %d, or nothing to cancel.", len(options))
-	}
-}
-
-// parseChoices returns nil unless the whole answer is valid.
-func parseChoices(answer string, options int) (picked []int) {
-	if strings.EqualFold(answer, "all") {
-		answer = "1-" + strconv.Itoa(options)
-	}
-	for part := range strings.FieldsSeq(strings.ReplaceAll(answer, ",", " ")) {
-		from, to, isRange := strings.Cut(part, "-")
-		if !isRange {
-			to = from
-		}
-		first, _ := strconv.Atoi(from)
-		last, _ := strconv.Atoi(to)
-		if first < 1 || last < first || last > options {
-			return nil
-		}
-		for i := first; i <= last; i++ {
-			picked = append(picked, i-1)
-		}
-	}
-	return picked
 }

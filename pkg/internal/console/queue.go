@@ -1,6 +1,7 @@
 package console
 
 import (
+	"strings"
 	"sync"
 	"time"
 )
@@ -14,10 +15,11 @@ const stallLimit = time.Second
 type queue struct {
 	write func(string)
 
-	mu sync.Mutex
+	mu      sync.Mutex
+	waiting strings.Builder
 	// last is closed once everything that has been put is written.
-	last    chan struct{}
-	stalled bool
+	last             chan struct{}
+	writing, stalled bool
 }
 
 func newQueue(write func(string)) *queue {
@@ -27,21 +29,44 @@ func newQueue(write func(string)) *queue {
 }
 
 func (q *queue) put(s string) {
+	if s == "" {
+		return
+	}
 	q.mu.Lock()
-	previous, written, stalled := q.last, make(chan struct{}), q.stalled
-	q.last = written
+	if q.waiting.Len() == 0 {
+		q.last = make(chan struct{})
+	}
+	q.waiting.WriteString(s)
+	if !q.writing {
+		q.writing = true
+		go q.writeAll()
+	}
+	written, stalled := q.last, q.stalled
 	q.mu.Unlock()
-	go func() {
-		<-previous
-		q.write(s)
-		q.mu.Lock()
-		defer q.mu.Unlock()
-		q.stalled = q.stalled && q.last != written
-		close(written)
-	}()
 	if !stalled {
 		q.await(written, stallLimit)
 	}
+}
+
+// backlog is how many bytes wait for their turn.
+func (q *queue) backlog() int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.waiting.Len()
+}
+
+func (q *queue) writeAll() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for q.waiting.Len() > 0 {
+		batch, written := q.waiting.String(), q.last
+		q.waiting.Reset()
+		q.mu.Unlock()
+		q.write(batch)
+		q.mu.Lock()
+		close(written)
+	}
+	q.writing, q.stalled = false, false
 }
 
 func (q *queue) await(written <-chan struct{}, limit time.Duration) {

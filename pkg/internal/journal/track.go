@@ -140,6 +140,20 @@ type Track struct {
 // is only incomplete was not: its VM is running, or its roll is paused.
 func (t Track) Midway() bool { return t.Phase.Open() && t.Outcome != Incomplete }
 
+// OutOfService reports whether the run has asked a VM to stop, and has not seen it come up since.
+func (t Track) OutOfService() bool {
+	if step, inFlight := t.InFlight(); inFlight && (step.Name == plan.Stop || step.Name == plan.Start) {
+		return true
+	}
+	foundDown := t.Attempt != nil && t.Attempt.Down && t.Power != StartedByUs
+	return t.Outcome == Down && !t.Queued || t.Midway() && (foundDown || !t.downSince.IsZero())
+}
+
+// PassedOver reports whether the item was skipped for no reason of its own, but because the run was ending.
+func (r Result) PassedOver() bool {
+	return r.Outcome == Skipped && slices.Contains([]Cause{Interrupted, Halted, FailureBudget, Deadline}, r.Cause)
+}
+
 // LeftHalfChanged reports whether a VM is up with only some of its new settings, as when a write had no effect.
 func (t Track) LeftHalfChanged() bool {
 	if t.Phase != Closed || !t.Changed || t.Attempt == nil || t.Seen == nil || t.Cause == SomeoneChanged || t.Cause == AnotherRun {

@@ -24,12 +24,17 @@ type Display struct {
 	events          bool
 	runID           string
 	items           map[string]plan.Item
+	hasVMs          bool
 	width           int
 	began, deadline time.Time
 
 	mu    sync.Mutex
 	total int
-	done  map[string]bool
+	// done has the subjects whose attempts have ended, skipped those that got none, and down the VMs that are out of service.
+	done, skipped, down map[string]bool
+	passedOver          passedOver
+	// going is set from the session's first record to its last.
+	going, interrupted bool
 	// active lists the subjects in flight, oldest first, and doing their steps.
 	active []string
 	doing  map[string]string
@@ -41,11 +46,13 @@ type Display struct {
 // New returns the display of a session that is about to begin.
 func New(out *console.Console, events bool, run *journal.Run, session journal.Session, deadline time.Time) *Display {
 	p := &Display{
-		console: out, events: events, runID: run.ID,
-		items: map[string]plan.Item{}, began: time.Now(), deadline: deadline, done: map[string]bool{}, doing: map[string]string{},
+		console: out, events: events, runID: run.ID, hasVMs: len(run.Plan.Instances) > 0,
+		items: map[string]plan.Item{}, began: time.Now(), deadline: deadline,
+		done: map[string]bool{}, skipped: map[string]bool{}, down: map[string]bool{}, doing: map[string]string{},
 	}
 	for _, item := range run.Plan.Items() {
 		p.items[item.Subject] = item
+		p.notePower(item.Subject, run.Track(item.Subject))
 	}
 	for _, subject := range session.Subjects {
 		if session.Direction == journal.Forward || run.Track(subject).Changed {
@@ -88,10 +95,13 @@ func (p *Display) Observe(record journal.Record, track journal.Track) {
 		p.console.Event(report.Event(p.runID, item, record, track))
 	}
 	log := func(format string, args ...any) { p.console.Log(item.Name + ": " + fmt.Sprintf(format, args...)) }
+	if record.Kind == journal.Begun || record.Kind == journal.Finished {
+		p.update(func() { p.notePower(record.Subject, track) })
+	}
 	switch record.Kind {
 	case journal.Invoked:
 		p.console.Log(fmt.Sprintf("run %s: %s began", p.runID, record.Session.Command))
-		p.update(func() {})
+		p.update(func() { p.going = true })
 	case journal.Intended:
 		words := describeStep(record)
 		if e := track.Attempt; isFirstChange(record.Step, track) {
@@ -100,7 +110,10 @@ func (p *Display) Observe(record journal.Record, track journal.Track) {
 		} else if !p.console.Animated() {
 			log("%s", words)
 		}
-		p.update(func() { p.begin(record.Subject, words) })
+		p.update(func() {
+			p.begin(record.Subject, words)
+			p.notePower(record.Subject, track)
+		})
 	case journal.Finished:
 		if record.Error != "" {
 			log("%s failed: %s", record.Step, record.Error)
@@ -113,8 +126,30 @@ func (p *Display) Observe(record journal.Record, track journal.Track) {
 		log("putting it back")
 	case journal.Concluded:
 		var status string
-		p.update(func() { p.end(record.Subject, track); status = p.status() })
-		log("%s (%s)", describeResult(track), status)
+		p.update(func() {
+			p.end(record.Subject, track)
+			status = p.status()
+		})
+		if !track.PassedOver() {
+			log("%s (%s)", describeResult(track), status)
+		}
+	case journal.Ended:
+		var lines []string
+		p.update(func() { p.going, lines = false, p.passedOver.take() })
+		for _, line := range lines {
+			p.console.Log(line)
+		}
+	}
+}
+
+// Interrupted keeps the notice of a Ctrl-C on the progress line, where the log cannot push it out of view.
+func (p *Display) Interrupted() { p.update(func() { p.interrupted = true }) }
+
+func (p *Display) notePower(subject string, track journal.Track) {
+	if track.OutOfService() {
+		p.down[subject] = true
+	} else {
+		delete(p.down, subject)
 	}
 }
 
@@ -141,6 +176,7 @@ func (p *Display) begin(subject, words string) {
 	}
 	p.doing[subject] = words
 	delete(p.done, subject)
+	delete(p.skipped, subject)
 }
 
 func (p *Display) end(subject string, track journal.Track) {
@@ -148,9 +184,20 @@ func (p *Display) end(subject string, track journal.Track) {
 		p.spent, p.timed = p.spent+track.Ended.Sub(track.Began), p.timed+1
 	}
 	delete(p.doing, subject)
-	p.active, p.done[subject] = slices.DeleteFunc(p.active, func(s string) bool { return s == subject }), true
+	delete(p.done, subject)
+	delete(p.skipped, subject)
+	p.active = slices.DeleteFunc(p.active, func(s string) bool { return s == subject })
+	p.notePower(subject, track)
+	if track.Outcome == journal.Skipped || track.Outcome == journal.Blocked {
+		p.skipped[subject] = true
+	} else {
+		p.done[subject] = true
+	}
+	if track.PassedOver() {
+		p.passedOver.add(p.items[subject].Name, track)
+	}
 	// A rescue may go beyond what the session set out to do.
-	p.total = max(p.total, len(p.done))
+	p.total = max(p.total, len(p.done)+len(p.skipped))
 }
 
 // sawWholeMove reports whether an attempt's time says how long the others will take. A rescue's does not.
@@ -161,7 +208,16 @@ func (p *Display) sawWholeMove(track journal.Track) bool {
 
 // status counts, and estimates the time left from the VMs that have finished.
 func (p *Display) status() string {
-	status, left := fmt.Sprintf("%d of %d", len(p.done), p.total), p.total-len(p.done)
+	status, left := fmt.Sprintf("%d of %d", len(p.done), p.total), p.total-len(p.done)-len(p.skipped)
+	if p.hasVMs {
+		status += fmt.Sprintf(", %d down", len(p.down))
+	}
+	if len(p.skipped) > 0 {
+		status += fmt.Sprintf(", %d skipped", len(p.skipped))
+	}
+	if p.interrupted {
+		return status
+	}
 	if rounds := (left + p.width - 1) / p.width; left > 0 && p.timed > 0 {
 		status += ", about " + text.Duration(p.spent/time.Duration(p.timed)*time.Duration(rounds)) + " left"
 	}
@@ -174,10 +230,15 @@ func (p *Display) status() string {
 func (p *Display) update(change func()) {
 	p.mu.Lock()
 	change()
-	line := p.status()
+	line, going := p.status(), p.going
+	if p.interrupted {
+		line = "INTERRUPTED, finishing (Ctrl-C again leaves): " + line
+	}
 	for _, subject := range p.active[:min(len(p.active), 4)] {
 		line += "; " + p.items[subject].Name + " " + p.doing[subject]
 	}
 	p.mu.Unlock()
-	p.console.Progress(line)
+	if going {
+		p.console.Progress(line)
+	}
 }

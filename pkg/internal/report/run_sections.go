@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +14,10 @@ import (
 )
 
 func (r *runResult) sections(review bool) []section {
+	var passedOver []string
+	if !review {
+		r, passedOver = r.withoutPassedOver()
+	}
 	findings, names := &grouper{}, newLabeller(r.run.Plan.Instances)
 	for i := range r.Instances {
 		in := &r.Instances[i]
@@ -37,6 +42,7 @@ func (r *runResult) sections(review bool) []section {
 	problems := findings.section("What did not go as asked", append(outcomes, plan.Blocker)...)
 	if !review {
 		summary.Facts = optional("Reason", r.Reason)
+		summary.Text = append(passedOver, summary.Text...)
 		return slices.Concat(results, problems, findings.section("", plan.Warning), r.addresses(), []section{summary}, r.alarm())
 	}
 	summary.Facts = r.facts()
@@ -45,6 +51,28 @@ func (r *runResult) sections(review bool) []section {
 		{Heading: "The way back", Text: wayBack(r.run.Plan, r.RunID)},
 		r.settings(), r.operations(), equivalentCommands(r.run.Plan),
 	})
+}
+
+// withoutPassedOver gives a line for the VMs that the run's end skipped, in place of a row
+// for each, so that they do not push the rest off a terminal.
+func (r *runResult) withoutPassedOver() (rest *runResult, lines []string) {
+	counts := map[string]int{}
+	isPassedOver := func(in instanceResult) bool {
+		return journal.Result{Outcome: in.Outcome, Cause: in.Cause}.PassedOver() && in.Verified == nil
+	}
+	for _, in := range r.Instances {
+		if isPassedOver(in) {
+			counts[in.Reason]++
+		}
+	}
+	rest = new(*r)
+	rest.Instances = slices.DeleteFunc(slices.Clone(r.Instances), func(in instanceResult) bool { return isPassedOver(in) && counts[in.Reason] > 1 })
+	for _, reason := range slices.Sorted(maps.Keys(counts)) {
+		if counts[reason] > 1 {
+			lines = append(lines, fmt.Sprintf("%d VMs skipped: %s.", counts[reason], strings.TrimSuffix(reason, ".")))
+		}
+	}
+	return rest, lines
 }
 
 // addReason files why an attempt ended as it did under its outcome.

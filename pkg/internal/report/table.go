@@ -79,22 +79,17 @@ func (t *textWriter) table(original table) error {
 	return nil
 }
 
-// squeezed keeps the header and one line for each VM. The widest columns get numbers
+// squeezed keeps the header and one line for each VM. As few columns as will do get numbers
 // in place of their values, with a key below. Only beside the longest names is a column left out.
-func (t *textWriter) squeezed(tb table) error {
-	keys := map[string][]string{}
-	for tb.width() > t.Width {
-		widest, most := 0, longestUnnumbered
-		for c, col := range tb.Columns {
-			if width := tb.columnWidth(c); c > 0 && !col.Toned && keys[col.Name] == nil && width > max(most, len(col.Name)) {
-				widest, most = c, width
-			}
+func (t *textWriter) squeezed(original table) error {
+	numbered := []string{"TO", "NODE", "FROM", "ZONE", "PROJECT"}
+	for _, mostWanted := range slices.Clone(numbered) {
+		others := slices.DeleteFunc(slices.Clone(numbered), func(name string) bool { return name == mostWanted })
+		if spelt, _ := original.withNumbers(others); spelt.width() <= t.Width {
+			numbered = others
 		}
-		if widest == 0 {
-			break
-		}
-		keys[tb.Columns[widest].Name] = tb.number(widest)
 	}
+	tb, keys := original.withNumbers(numbered)
 	var leftOut []string
 	for _, name := range []string{"FROM", "DOWNTIME", "TENANCY", "NODE", "PROJECT", "ZONE", "TO"} {
 		if c := slices.IndexFunc(tb.Columns, func(col column) bool { return col.Name == name }); c > 0 && tb.width() > t.Width {
@@ -115,20 +110,26 @@ func (t *textWriter) squeezed(tb table) error {
 	return nil
 }
 
-// number puts [1], [2] and so on in place of a column's values, and returns the key to them. Short values stay.
-func (tb table) number(c int) (key []string) {
-	numbers := map[string]string{}
+// withNumbers gives a copy with [1], [2] and so on in place of the long values of some columns, and the key to each.
+func (tb table) withNumbers(columns []string) (copied table, keys map[string][]string) {
+	copied, keys = table{Columns: tb.Columns}, map[string][]string{}
 	for _, row := range tb.Rows {
-		if len(row[c]) <= longestUnnumbered {
-			continue
-		}
-		if numbers[row[c]] == "" {
-			numbers[row[c]] = fmt.Sprintf("[%d]", len(numbers)+1)
-			key = append(key, numbers[row[c]]+": "+row[c])
-		}
-		row[c] = numbers[row[c]]
+		copied.Rows = append(copied.Rows, slices.Clone(row))
 	}
-	return key
+	for c, col := range tb.Columns {
+		numbers := map[string]string{}
+		for _, row := range copied.Rows {
+			if len(row[c]) <= longestUnnumbered || !slices.Contains(columns, col.Name) {
+				continue
+			}
+			if numbers[row[c]] == "" {
+				numbers[row[c]] = fmt.Sprintf("[%d]", len(numbers)+1)
+				keys[col.Name] = append(keys[col.Name], numbers[row[c]]+": "+row[c])
+			}
+			row[c] = numbers[row[c]]
+		}
+	}
+	return copied, keys
 }
 
 func (t *textWriter) cell(col column, cell string) string {

@@ -5,30 +5,62 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planner"
-	"github.com/soletenant/soletenant/pkg/internal/request"
 	"github.com/soletenant/soletenant/pkg/internal/survey"
 	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
-func (w *Workflow) pickVMs(ctx context.Context, source *survey.Survey, all []planner.Subject) (chosen []planner.Subject, err error) {
-	const mostOffered = 200
-	if len(all) > mostOffered {
-		return nil, request.ErrNoSelection
+// pickVMs offers the VMs that have something to change. Each is judged alone, since
+// only some will be picked; with no target yet, as list judges it.
+func (w *Workflow) pickVMs(ctx context.Context, source *survey.Survey, all []planner.Subject, hasTarget bool) (chosen []planner.Subject, err error) {
+	question, already := planner.Request{Subjects: all}, "already as asked"
+	if !hasTarget {
+		question.Purpose, already = planner.Survey, "already on nodes; to move those, give a target"
 	}
-	options := make([]string, len(all))
-	for i, subject := range all {
-		vm := source.VMs[subject.Ref]
-		options[i] = fmt.Sprintf("%s (%s, %s, %s)", vm.Name, vm.Zone, vm.MachineType, vm.Affinities)
+	entries, err := source.Check(ctx, question)
+	if err != nil {
+		return nil, err
 	}
-	picked, err := w.User.Choose(ctx, "Choose the VMs to move:", options, true)
+	verdicts := map[fleet.Ref]*plan.Entry{}
+	for i := range entries {
+		verdicts[entries[i].Ref] = &entries[i]
+	}
+	offered := slices.DeleteFunc(slices.Clone(all), func(subject planner.Subject) bool { return verdicts[subject.Ref].Action == plan.None })
+	title := "Choose the VMs to move:"
+	switch leftOut := len(all) - len(offered); {
+	case len(offered) == 0 && hasTarget:
+		// The plan says that there is nothing to do.
+		return all, nil
+	case len(offered) == 0:
+		return nil, fleet.BadInput("every VM is on nodes already. To move some again, give a target, such as --node-group.")
+	case leftOut > 0:
+		title = fmt.Sprintf("Left out: %s %s.\n%s", text.Count(leftOut, "VM"), already, title)
+	}
+	options := make([]string, len(offered))
+	for i, subject := range offered {
+		options[i] = describeChoice(source.VMs[subject.Ref], verdicts[subject.Ref])
+	}
+	picked, err := w.User.Choose(ctx, title, options, true)
 	for _, i := range slices.Compact(slices.Sorted(slices.Values(picked))) {
-		chosen = append(chosen, all[i])
+		chosen = append(chosen, offered[i])
 	}
 	return chosen, err
+}
+
+func describeChoice(vm *fleet.VM, verdict *plan.Entry) string {
+	traits := []string{vm.Zone, vm.MachineType}
+	if vm.SoleTenant() {
+		traits = append(traits, vm.Affinities.String())
+	}
+	option := fmt.Sprintf("%s (%s)", vm.Name, strings.Join(traits, ", "))
+	if verdict.Action == plan.Blocked {
+		option += " blocked: " + strings.Join(verdict.Findings.Blockers(), ", ")
+	}
+	return option
 }
 
 // aboutTheGroup are the blockers that another choice of group could remove.

@@ -43,7 +43,7 @@ func (w *Workflow) ProposeVMs(ctx context.Context, move Move, options RunOptions
 		return nil, move.Selection.MatchedNothing(review.Cloud.Project)
 	}
 	if move.PickVMs {
-		if subjects, err = w.pickVMs(ctx, review.Survey, subjects); err != nil {
+		if subjects, err = w.pickVMs(ctx, review.Survey, subjects, !move.PickNodeGroup); err != nil {
 			return nil, err
 		}
 	}

@@ -6,10 +6,12 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 	"testing"
 
 	"google.golang.org/api/compute/v1"
+	"google.golang.org/api/option"
 )
 
 const cost = `This test creates a sole-tenant node (` + nodeType + `, with overcommit) and a VM (` + machineType + `),
@@ -39,11 +41,24 @@ func TestOnGoogleCloud(t *testing.T) {
 		t.Fatal("Nothing was created. Pass -timeout 60m, which leaves time to clean up.")
 	}
 
-	api, err := compute.NewService(context.WithoutCancel(ctx))
+	env, folder := os.Environ(), os.Getenv("SOLETENANT_LIVE_RECORD")
+	var options []option.ClientOption
+	if folder != "" {
+		// The test runs in its package's folder, which is not where the user is.
+		if !filepath.IsAbs(folder) {
+			t.Fatal("Nothing was created. Give SOLETENANT_LIVE_RECORD as an absolute path.")
+		}
+		endpoint := record(t, "https://compute.googleapis.com", folder).endpoint
+		env, options = append(env, computeOverride+"="+endpoint), append(options, option.WithEndpoint(endpoint))
+	}
+	api, err := compute.NewService(context.WithoutCancel(ctx), options...)
 	if err != nil {
 		t.Fatal(err)
 	}
 	s := newSite(ctx, api, project, zone)
 	s.subnet = os.Getenv("SOLETENANT_LIVE_SUBNET")
-	smokeTest(t, s, os.Environ())
+	smokeTest(t, s, env)
+	if folder != "" {
+		s.probe(t)
+	}
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
@@ -16,18 +18,25 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/sim/conformance"
 )
 
+const quickTiming = "timing: {stop: 20ms, start: 20ms, other: 20ms}\n"
+
+func siteAt(ctx context.Context, t *testing.T, endpoint string) *site {
+	api, err := compute.NewService(ctx, option.WithEndpoint(endpoint), option.WithHTTPClient(&http.Client{}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return newSite(ctx, api, sim.DefaultProject, sim.DefaultZone)
+}
+
 // simulatedSite fails the test if anything is left once later cleanups have run.
 func simulatedSite(ctx context.Context, t *testing.T, world string) (*site, *testbed.Bed) {
 	checker, err := conformance.Load()
 	if err != nil {
 		t.Fatal(err)
 	}
-	bed := testbed.New(t, "timing: {stop: 20ms, start: 20ms, other: 20ms}\n"+world, checker)
-	api, err := compute.NewService(ctx, option.WithEndpoint(bed.URL+"/compute/v1/"), option.WithHTTPClient(&http.Client{}))
-	if err != nil {
-		t.Fatal(err)
-	}
-	s := newSite(ctx, api, sim.DefaultProject, sim.DefaultZone)
+	bed := testbed.New(t, quickTiming+world, checker)
+	s := siteAt(ctx, t, bed.URL+"/compute/v1/")
+	api := s.api
 	t.Cleanup(func() {
 		groups, err := api.NodeGroups.List(s.project, s.zone).Do()
 		if err != nil {
@@ -47,6 +56,46 @@ func simulatedSite(ctx context.Context, t *testing.T, world string) (*site, *tes
 func TestOnTheSimulator(t *testing.T) {
 	s, bed := simulatedSite(t.Context(), t, "")
 	smokeTest(t, s, bed.Env)
+}
+
+func TestRecordingKeepsNoNameOrSecret(t *testing.T) {
+	const bystander = `vms: [{name: payroll-db, labels: {owner: ann}, tags: [hr-only], externalIPs: [ephemeral], metadata: {password: HUNTER}}]`
+	folder, ownName := t.TempDir(), ""
+	t.Run("the run", func(t *testing.T) {
+		bed := testbed.New(t, quickTiming+bystander, nil)
+		endpoint := record(t, bed.URL, folder).endpoint
+		s := siteAt(t.Context(), t, endpoint)
+		smokeTest(t, s, append(bed.Env, computeOverride+"="+endpoint))
+		s.probe(t)
+		if _, err := s.api.Instances.AggregatedList(s.project).Do(); err != nil {
+			t.Fatal(err)
+		}
+		ownName = s.name
+	})
+	read := func(path ...string) string {
+		content, err := os.ReadFile(filepath.Join(path...))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return string(content)
+	}
+	replies, settled := read(folder, "replies.jsonl"), read(folder, "assumptions.txt")
+	for _, secret := range []string{sim.DefaultProject, ownName, "payroll", "owner", `"ann"`, "hr-only", "password", "HUNTER", "198.18.", "10.128.", "@", "Bearer"} {
+		if at := strings.Index(replies, secret); at >= 0 {
+			t.Errorf("the recording has %q in %s", secret, replies[max(0, at-80):at+len(secret)])
+		}
+	}
+	for _, kept := range []string{`"status":"TERMINATED"`, `"minNodeCpus":2`, "machineTypes/" + machineType, "compute.googleapis.com/node-group-name"} {
+		if !strings.Contains(replies, kept) {
+			t.Errorf("the recording lacks %s", kept)
+		}
+	}
+	manual := read("../../../../docs/assumptions.md")
+	for _, question := range questions {
+		if !strings.Contains(settled, "Settles: "+question.row) || !strings.Contains(manual, "| "+question.row) {
+			t.Errorf("%q is not settled, or is no row of the manual:\n%s", question.row, settled)
+		}
+	}
 }
 
 // doomed stands in for a test that is meant to fail.

@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/soletenant/soletenant/pkg/internal/sim"
+)
+
+// The tests in this file are about what a gcloud user types.
+
+const twoProjects = `
+projects: [acme-dev]
+groups: [{name: prod, nodes: 2, sharedWith: [acme-dev]}]
+vms:
+- {name: web, labels: {wave: "2"}}
+- {name: db, zone: us-east1-b}
+- {name: old, machineType: e2-standard-4, status: TERMINATED}
+- {name: web, project: acme-dev}
+- {name: guest, project: acme-dev, nodeGroup: prod, nodeProject: acme-prod}
+`
+
+func (r result) printed(want string) {
+	r.t.Helper()
+	if r.Stdout != want {
+		r.t.Errorf("printed\n%s\nwant\n%s\n%s", r.Stdout, want, r.Stderr)
+	}
+}
+
+func TestProjectionsOfAListing(t *testing.T) {
+	const root = "https://www.googleapis.com/compute/v1/projects/acme-prod/zones/"
+	play(t, twoProjects, func(s *stage) {
+		for flags, want := range map[string]string{
+			"--sort-by name --format value(name,zone,canMove)":               "db\tus-east1-b\tTrue\nold\tus-central1-a\tFalse\nweb\tus-central1-a\tTrue\n",
+			"--sort-by ~ZONE,~name --limit 2 --format csv(name,machineType)": "name,machine_type\ndb,n2-standard-4\nweb,n2-standard-4\n",
+			"old --format csv[no-heading](name,findings.code)":               "old,machine-type\n",
+			"old web --format table(name:sort=1:reverse,status:label=Power)": "NAME  Power\nweb   RUNNING\nold   TERMINATED\n",
+			"old --format table[no-heading](name,status)":                    "old  TERMINATED\n",
+			"old --format table[box](name)":                                  "┌──────┐\n│ NAME │\n├──────┤\n│ old  │\n└──────┘\n",
+			"db --format json(name)":                                         "[\n  {\n    \"name\": \"db\"\n  }\n]\n",
+			"db --format yaml(name,canMove)":                                 "---\ncanMove: true\nname: db\n",
+			"--format none":                                                  "",
+			"--uri --sort-by name --limit 2":                                 root + "us-east1-b/instances/db\n" + root + "us-central1-a/instances/old\n",
+		} {
+			s.run(0, "list "+flags).printed(want)
+		}
+		s.run(0, "list db --format value(name,zome)").says(`no field "zome". Did you mean zone?`).printed("db\t\n")
+		s.run(2, "list --sort-by nmae").says("Did you mean name?")
+		s.run(2, "list --limit 0").says("1 or more")
+		s.run(2, "list --uri --format csv").says("selfLink")
+		s.run(0, "nodes --format value(name,nodes.len())").printed("prod\t2\n")
+		s.run(0, "size web --format value(nodeType,nodes)").printed("n2-node-80-640\t1\n")
+	})
+}
+
+func TestProjectionsOfARun(t *testing.T) {
+	play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
+		s.run(2, "migrate a --node-group prod -q --format value(name").says("is missing at the end")
+		s.wrote("", "")
+		s.run(0, "migrate a b --node-group prod -q --format value(name,outcome,reason)", "--reason", "CHG-1").printed("a\tmoved\t\nb\tmoved\t\n")
+		const id = "20000101-000000-0000"
+		s.run(0, "status latest --format value(runId,state)").printed(id + "\tfinished\n")
+		s.run(0, "status latest --sort-by ~name --limit 1 --format value(runId,name,outcomes.moved)").printed(id + "\tb\t2\n")
+		s.run(0, "migrate a --clear-node-affinities -q --format none").printed("")
+		s.run(0, "status --sort-by began --limit 1 --format value(runId)").printed(id + "\n")
+	})
+}
+
+func TestALimitNeverHidesAStrandedVM(t *testing.T) {
+	play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
+		s.killAtCall(sim.After, "instances.stop", "b", "migrate a b --node-group prod")
+		s.run(0, "status latest --limit 1").says("b is unknown", "instances start b")
+	})
+}
+
+func TestProjectedTextStaysText(t *testing.T) {
+	play(t, prod+"vms: [{name: a}]", func(s *stage) {
+		s.write("batch.json", `[{"name": "a", "wave": "=1+\"x\",\u001b[2J\ty"}]`)
+		s.run(0, "list --from-file $DIR/batch.json --format csv[no-heading](wave,name)").printed(`"'=1+""x"",\x1b[2j y",a` + "\n")
+	})
+}
+
+func TestSelectingAcrossProjectsAndZones(t *testing.T) {
+	const names = " --sort-by project,name --format value[terminator=;,separator=/](project,name)"
+	play(t, twoProjects, func(s *stage) {
+		s.run(0, "list --projects acme-prod,acme-dev --filter name=web"+names).printed("acme-dev/web;acme-prod/web;")
+		s.run(0, "list --zones us-east1-b,europe-west1-b"+names).printed("acme-prod/db;")
+		s.run(0, "list --projects acme-dev,acme-prod guest db"+names).printed("acme-dev/guest;acme-prod/db;")
+		s.run(2, "list --projects acme-dev,acme-prod web").says("projects/PROJECT/zones/ZONE/instances/web")
+		s.do(0, "migrate --filter name=web --projects acme-dev,acme-prod --node-project acme-prod --node-group prod").gave("web=moved web=moved")
+	})
+}
+
+func TestAProjectsNumberNamesTheSameVM(t *testing.T) {
+	play(t, twoProjects, func(s *stage) {
+		s.write("assets.csv", "display_name,project,location\nweb,projects/"+sim.ProjectNumber("acme-dev")+",us-central1-a\n")
+		s.run(0, "list --from-file $DIR/assets.csv --format value(project,name,canMove)").printed("acme-dev\tweb\tTrue\n")
+	})
+}
+
+func TestABareNameOutsideTheDefaultZoneIsPointedTo(t *testing.T) {
+	play(t, twoProjects, func(s *stage) {
+		s.env = append(s.env, "CLOUDSDK_COMPUTE_ZONE=us-central1-a")
+		s.write("names", "web\ndb\n")
+		s.do(3, "plan --from-file $DIR/names --node-group prod").found("db", "not-found").says("there is one in us-east1-b")
+	})
+}
+
+func TestNodesFedBackKeepTheirProjects(t *testing.T) {
+	play(t, twoProjects, func(s *stage) {
+		s.write("nodes.csv", s.run(0, "nodes --format csv").Stdout)
+		s.run(0, "plan --from-file $DIR/nodes.csv --clear-node-affinities --format value(project,name,action)").printed("acme-dev\tguest\trestart\n")
+	})
+}
+
+func TestGcloudsOtherFlagsGetAdvice(t *testing.T) {
+	play(t, twoProjects, func(s *stage) {
+		s.run(2, "migrate web --node-group prod --async").says("status latest")
+		s.run(2, "list --log-http").says("--verbosity debug")
+		s.run(2, "plan --flags-file=x.yaml").says("--from-file")
+		s.run(2, "migrate --all --limit 1").says("Only list and status take it")
+	})
+}
+
+func TestCompletionOfResources(t *testing.T) {
+	const world = prod + "templates: [{name: web-v1}]\nmanagedGroups: [{name: web, template: web-v1, size: 1}]\nclusters: [{name: main, pools: [{name: apps}]}]"
+	play(t, world, func(s *stage) {
+		for line, want := range map[string]string{
+			"migrate --node":           "prod-2",
+			"size --node-type":         "n2-node-80-640",
+			"instance-templates clone": "web-v1",
+			"instance-groups migrate":  "web",
+			"node-pools migrate --cluster main --location us-central1-a": "apps",
+		} {
+			offered := s.run(0, "__complete "+line, "").Stdout
+			if !regexp.MustCompile(`(?m)^` + want + `(\t|$)`).MatchString(offered) {
+				t.Errorf("%s offers %s, not %s", line, strings.Fields(offered), want)
+			}
+		}
+	})
+}
