@@ -24,7 +24,7 @@ vms:
 		play(t, world, func(s *stage) {
 			r := s.run(0, "plan --all --projects acme-prod,acme-payments-production --node-group licensed-windows-prod --min-node-cpu half")
 			r.says("licensed-windows-prod (min 4)")
-			lines := strings.Split(r.Stdout, "\n")
+			lines := strings.Split(strings.TrimPrefix(r.Stdout, "FROM: shared\n"), "\n")
 			if !regexp.MustCompile(`^VM .* ACTION .*TO$`).MatchString(lines[0]) {
 				t.Errorf("there is no header:\n%s", r.Stdout)
 			}
