@@ -24,7 +24,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/wire"
 )
 
-const collectHarderAbove = 2 << 30
+const collectHarderAbove = 1280 << 20
 
 // Main runs the command that os.Args names, and returns its exit code.
 func Main() int {

@@ -28,6 +28,13 @@ const (
 	mostValues  = 25_000_000
 )
 
+func tooMuch(document []byte) bool {
+	if bytes.Count(document, []byte("{")) > mostObjects || bytes.Count(document, []byte(",")) > mostValues {
+		return true
+	}
+	return gjson.GetBytes(document, "instances.#").Int() > mostVMs
+}
+
 // Seal completes the plan's header and sets its digest.
 func (p *Plan) Seal() error {
 	p.SchemaVersion, p.Kind = p.neededVersion(), documentKind
@@ -102,6 +109,9 @@ func (p *Plan) Save(path string) error {
 // that needs something which this build lacks.
 func Parse(name string, document []byte) (*Plan, error) {
 	const again = "Make it again with `soletenant plan --out`."
+	if tooMuch(document) {
+		return nil, fleet.BadInput("%s is past the limit of %d VMs, or of %d values. Make a plan for each part of the fleet.", name, mostVMs, mostValues)
+	}
 	var header struct {
 		SchemaVersion int
 		Kind, Digest  string
@@ -116,9 +126,6 @@ func Parse(name string, document []byte) (*Plan, error) {
 		return nil, fleet.BadInput("%s has format version %d, newer than this build's %d. Upgrade soletenant.", name, header.SchemaVersion, NewestVersion)
 	case header.Kind != documentKind:
 		return nil, fleet.BadInput("%s is not a plan. Save one with `soletenant plan --out`.", name)
-	}
-	if bytes.Count(document, []byte("{")) > mostObjects || bytes.Count(document, []byte(",")) > mostValues || gjson.GetBytes(document, "instances.#").Int() > mostVMs {
-		return nil, fleet.BadInput("%s is past the limit of %d VMs, or of %d values. Make a plan for each part of the fleet.", name, mostVMs, mostValues)
 	}
 	if key, repeated := rawjson.RepeatedKey(document); repeated {
 		return nil, fleet.BadInput("%s was edited: it has the key %q twice in one object. %s", name, key, again)

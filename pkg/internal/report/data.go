@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/tidwall/gjson"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/soletenant/soletenant/pkg/internal/text"
@@ -69,21 +70,45 @@ func escapeControls(data []byte) []byte {
 }
 
 // writeYAML goes through the JSON, so that the two have the same fields in the same order.
-func writeYAML(w *bufio.Writer, data []byte) error {
-	var root yaml.Node
-	if err := yaml.Unmarshal(data, &root); err != nil {
+// It takes one element of a list at a time, since a tree of a whole fleet would take gigabytes.
+func writeYAML(w *bufio.Writer, data []byte) (err error) {
+	write := func(piece string, repeatsKey bool) bool {
+		var out []byte
+		if out, err = asYAML(piece); repeatsKey {
+			_, out, _ = bytes.Cut(out, []byte("\n"))
+		}
+		_, _ = w.Write(out)
+		return err == nil
+	}
+	document := gjson.ParseBytes(data)
+	if !document.IsObject() {
+		write(document.Raw, false)
 		return err
+	}
+	document.ForEach(func(key, value gjson.Result) bool {
+		if !value.IsArray() || value.Raw == "[]" {
+			return write("{"+key.Raw+":"+value.Raw+"}", false)
+		}
+		value.ForEach(func(position, element gjson.Result) bool {
+			return write("{"+key.Raw+":["+element.Raw+"]}", position.Int() > 0)
+		})
+		return err == nil
+	})
+	return err
+}
+
+func asYAML(data string) ([]byte, error) {
+	var root yaml.Node
+	if err := yaml.Unmarshal([]byte(data), &root); err != nil {
+		return nil, err
 	}
 	unstyle(&root)
 	var out bytes.Buffer
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
-	if err := cmp.Or(encoder.Encode(&root), encoder.Close()); err != nil {
-		return err
-	}
+	err := cmp.Or(encoder.Encode(&root), encoder.Close())
 	// Such characters stand only in double quotes, where YAML has JSON's escapes.
-	_, err := w.Write(escapeControls(out.Bytes()))
-	return err
+	return escapeControls(out.Bytes()), err
 }
 
 // plainWord is what no YAML 1.1 reader takes for a boolean, number or time.

@@ -33,7 +33,7 @@ const (
 	maxNesting       = 64
 
 	maxDocumentBytes  = 64 << 20
-	maxDocumentMarks  = 3_000_000
+	maxDocumentMarks  = 2_000_000
 	maxAliasedValues  = 5_000_000
 	maxAffinityValues = 20_000
 )

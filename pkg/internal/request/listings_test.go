@@ -1,6 +1,7 @@
 package request
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -82,5 +83,22 @@ func TestAnAffinityFileOfAliasesIsRefusedUnexpanded(t *testing.T) {
 	content := "- &a {key: k, operator: IN, values: [" + strings.Repeat("v,", 4000) + "]}\n" + strings.Repeat("- *a\n", 4000)
 	if _, err := ParseAffinities(File{Name: "f", Text: content}); err == nil || !strings.Contains(err.Error(), "added by aliases") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestALongYAMLListIsReadInPieces(t *testing.T) {
+	const rows = 1500
+	var content strings.Builder
+	for i := range rows {
+		fmt.Fprintf(&content, "- name: vm-%d\n  disks:\n  - %s\n", i, strings.Repeat("x", 3000))
+	}
+	batch, err := ReadBatch("-", strings.NewReader("# mine\n---\n"+content.String()), plan.Want{})
+	if err != nil || len(batch.Rows) != rows || batch.Rows[rows-1].Line != 3*rows {
+		t.Fatalf("got %d rows (%v)", len(batch.Rows), err)
+	}
+	for prefix, want := range map[string]int{"# mine\n---\n": 2, "vms:\n": 1, "- &first a\n": 1} {
+		if got := len(yamlPieces(prefix + content.String())); got != want {
+			t.Errorf("after %q it is %d pieces, want %d", prefix, got, want)
+		}
 	}
 }

@@ -53,11 +53,29 @@ func parseYAML(file File, mostAliased int, visit func(document *yaml.Node) bool)
 	return nil
 }
 
-// yamlPieces cuts a file between documents, so that the parser, which keeps what it has read, sees only some at a time.
+// yamlPieces cuts a file between documents, and a list between its elements, so that the
+// parser, which keeps what it has read, sees only some at a time.
 func yamlPieces(content string) (pieces []string) {
-	const leastBytes, marker = 64 << 10, "\n---\n"
+	for _, documents := range cutBefore(content, "---\n", 64<<10) {
+		if isPlainList(documents) {
+			pieces = append(pieces, cutBefore(documents, "- ", 4<<20)...)
+		} else {
+			pieces = append(pieces, documents)
+		}
+	}
+	return pieces
+}
+
+// isPlainList reports whether a text is one list, whose elements cannot refer to each other.
+func isPlainList(content string) bool {
+	content = strings.TrimPrefix(content[skipComments(content, 0):], "---\n")
+	return strings.HasPrefix(firstLine(content), "- ") && !strings.Contains(content, " &") && !strings.Contains(content, "\n---")
+}
+
+// cutBefore cuts a text into pieces of at least some size, each before a line that starts with the marker.
+func cutBefore(content, marker string, leastBytes int) (pieces []string) {
 	for len(content) > leastBytes {
-		at := strings.Index(content[leastBytes:], marker)
+		at := strings.Index(content[leastBytes:], "\n"+marker)
 		if at < 0 {
 			break
 		}
