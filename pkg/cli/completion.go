@@ -52,7 +52,7 @@ func (a *app) addCompletions(command *cobra.Command) {
 	register := func(flag *pflag.Flag) {
 		complete := byName[flag.Name]
 		if value, ours := flag.Value.(*flagValue); ours && complete == nil && !slices.Contains([]string{"FILE", "DIR", "CMD"}, value.kind) {
-			complete = cobra.FixedCompletions(value.choices, cobra.ShellCompDirectiveNoFileComp)
+			complete = completeChoices(value.choices)
 		}
 		if complete != nil {
 			_ = command.RegisterFlagCompletionFunc(flag.Name, complete)
@@ -62,6 +62,15 @@ func (a *app) addCompletions(command *cobra.Command) {
 	command.PersistentFlags().VisitAll(register)
 	for _, child := range command.Commands() {
 		a.addCompletions(child)
+	}
+}
+
+func completeChoices(choices []string) cobra.CompletionFunc {
+	return func(_ *cobra.Command, _ []string, typed string) (offered []string, _ cobra.ShellCompDirective) {
+		for _, choice := range choices {
+			offered = append(offered, listSoFar(typed)+choice)
+		}
+		return offered, cobra.ShellCompDirectiveNoFileComp
 	}
 }
 
@@ -109,8 +118,15 @@ func (a *app) completeVMs(command *cobra.Command, args []string, typed string) (
 		}
 		return vm.Name
 	})
-	names, directive := a.completeWith(asTyped, scopeOfArgument)(command, args, typed)
-	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(args, name) }), directive
+	var names []string
+	// Without --projects that is one empty word, which means gcloud's project.
+	for project := range strings.SplitSeq(typedFor(command, "projects"), ",") {
+		scope := scopeOfArgument(command)
+		scope.Project = project
+		inProject, _ := a.completeWith(asTyped, func(*cobra.Command) workflow.Scope { return scope })(command, args, typed)
+		names = append(names, inProject...)
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(args, name) }), cobra.ShellCompDirectiveNoFileComp
 }
 
 var resourceNames = map[plan.Kind]workflow.Lister{

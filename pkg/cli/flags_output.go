@@ -38,11 +38,7 @@ func (f *format) flag() *flagValue {
 // declareView adds gcloud's flags for listings.
 func declareView(command *cobra.Command, view *report.View) {
 	under(command, "Output", func(flags *pflag.FlagSet) {
-		flags.Var(&flagValue{kind: "[~]FIELD,...", set: func(value string) error {
-			order, err := projection.ParseOrder(value)
-			view.SortBy = append(view.SortBy, order...)
-			return err
-		}}, "sort-by", "sort by these JSON fields; ~ reverses one")
+		flags.Var(parsedInto(&view.SortBy, "[~]FIELD,...", projection.ParseOrder), "sort-by", "sort by these JSON fields; ~ reverses one")
 		flags.Var(parsedInto(&view.Limit, "N", parseLimit), "limit", "show the first N only, after sorting")
 	})
 }

@@ -32,16 +32,17 @@ func TestProjectionsOfAListing(t *testing.T) {
 	const root = "https://www.googleapis.com/compute/v1/projects/acme-prod/zones/"
 	play(t, twoProjects, func(s *stage) {
 		for flags, want := range map[string]string{
-			"--sort-by name --format value(name,zone,canMove)":               "db\tus-east1-b\tTrue\nold\tus-central1-a\tFalse\nweb\tus-central1-a\tTrue\n",
-			"--sort-by ~ZONE,~name --limit 2 --format csv(name,machineType)": "name,machine_type\ndb,n2-standard-4\nweb,n2-standard-4\n",
-			"old --format csv[no-heading](name,findings.code)":               "old,machine-type\n",
-			"old web --format table(name:sort=1:reverse,status:label=Power)": "NAME  Power\nweb   RUNNING\nold   TERMINATED\n",
-			"old --format table[no-heading](name,status)":                    "old  TERMINATED\n",
-			"old --format table[box](name)":                                  "┌──────┐\n│ NAME │\n├──────┤\n│ old  │\n└──────┘\n",
-			"db --format json(name)":                                         "[\n  {\n    \"name\": \"db\"\n  }\n]\n",
-			"db --format yaml(name,canMove)":                                 "---\ncanMove: true\nname: db\n",
-			"--format none":                                                  "",
-			"--uri --sort-by name --limit 2":                                 root + "us-east1-b/instances/db\n" + root + "us-central1-a/instances/old\n",
+			"--sort-by name --format value(name,zone,canMove)":                  "db\tus-east1-b\tTrue\nold\tus-central1-a\tFalse\nweb\tus-central1-a\tTrue\n",
+			"--sort-by ~ZONE,~name --limit 2 --format csv(name,machineType)":    "name,machine_type\ndb,n2-standard-4\nweb,n2-standard-4\n",
+			"old --format csv[no-heading](name,findings.code)":                  "old,machine-type\n",
+			"old web --format table(name:sort=1:reverse,status:label=Power)":    "NAME  Power\nweb   RUNNING\nold   TERMINATED\n",
+			"old --format table[no-heading](name,status)":                       "old  TERMINATED\n",
+			"old --format table[box](name)":                                     "┌──────┐\n│ NAME │\n├──────┤\n│ old  │\n└──────┘\n",
+			"db --format json(name)":                                            "[\n  {\n    \"name\": \"db\"\n  }\n]\n",
+			"db --format yaml(name,canMove)":                                    "---\ncanMove: true\nname: db\n",
+			"--sort-by ~labels.wave --limit 1 --format value(name,labels.wave)": "web\t2\n",
+			"--format none":                  "",
+			"--uri --sort-by name --limit 2": root + "us-east1-b/instances/db\n" + root + "us-central1-a/instances/old\n",
 		} {
 			s.run(0, "list "+flags).printed(want)
 		}
@@ -124,10 +125,11 @@ func TestGcloudsOtherFlagsGetAdvice(t *testing.T) {
 }
 
 func TestCompletionOfResources(t *testing.T) {
-	const world = prod + "templates: [{name: web-v1}]\nmanagedGroups: [{name: web, template: web-v1, size: 1}]\nclusters: [{name: main, pools: [{name: apps}]}]"
+	const world = twoProjects + "templates: [{name: web-v1}]\nmanagedGroups: [{name: web, template: web-v1, size: 1}]\nclusters: [{name: main, pools: [{name: apps}]}]"
 	play(t, world, func(s *stage) {
 		for line, want := range map[string]string{
 			"migrate --node":           "prod-2",
+			"list --projects acme-dev": "guest",
 			"size --node-type":         "n2-node-80-640",
 			"instance-templates clone": "web-v1",
 			"instance-groups migrate":  "web",
@@ -136,6 +138,25 @@ func TestCompletionOfResources(t *testing.T) {
 			offered := s.run(0, "__complete "+line, "").Stdout
 			if !regexp.MustCompile(`(?m)^` + want + `(\t|$)`).MatchString(offered) {
 				t.Errorf("%s offers %s, not %s", line, strings.Fields(offered), want)
+			}
+		}
+	})
+}
+
+func TestAListingOfAnotherProjectDoesNotMoveANamesake(t *testing.T) {
+	play(t, twoProjects, func(s *stage) {
+		s.write("listing", s.run(0, "list web --project acme-dev --format csv(name,zone,id)").Stdout)
+		s.do(2, "migrate --from-file $DIR/listing --node-group prod").says("line 2: web of project acme-prod has the id", "pass --project")
+		s.wrote("", "")
+		s.run(0, "list --from-file $DIR/listing --project acme-dev --format value(project)").printed("acme-dev\n")
+	})
+}
+
+func TestABlockedRunSaysSoWhateverItsProjection(t *testing.T) {
+	play(t, twoProjects, func(s *stage) {
+		for _, format := range []string{"none", "value(name,outcome)"} {
+			if r := s.run(3, "migrate old --node-group prod -q --format "+format).says("1 blocked"); strings.Contains(r.Stderr, "no field") {
+				t.Error(r.Stderr)
 			}
 		}
 	})

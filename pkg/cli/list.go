@@ -63,7 +63,7 @@ func (a *app) list(ctx context.Context, o *listOptions, args []string) error {
 	return a.print(document)
 }
 
-func (a *app) withoutMissing(entries []plan.Entry) (found []plan.Entry) {
+func (a *app) withoutMissing(entries []plan.LabelledEntry) (found []plan.LabelledEntry) {
 	var missing []string
 	for _, entry := range entries {
 		if entry.ID == "" {

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/soletenant/soletenant/pkg/internal/console"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/report"
 	"github.com/soletenant/soletenant/pkg/internal/workflow"
 )
@@ -24,6 +25,9 @@ func (a *app) conclude(result workflow.Result, failure error) error {
 		if failure != nil {
 			return failure
 		}
+		if code == exitBlocked {
+			a.explainRefusal(result.Plan)
+		}
 		return code
 	}
 	a.console.EndProgress()
@@ -39,4 +43,11 @@ func (a *app) conclude(result workflow.Result, failure error) error {
 		return exitInterrupted
 	}
 	return code
+}
+
+// explainRefusal says why nothing ran, if the format may have left the findings out.
+func (a *app) explainRefusal(p *plan.Plan) {
+	if a.format.projection != nil || a.format.named == report.None {
+		a.console.Say("Nothing was changed: the plan has %d blocked. --format table says why.", p.Count(plan.Blocked))
+	}
 }

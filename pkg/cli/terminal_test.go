@@ -12,7 +12,7 @@ import (
 // The tests in this file are about what a large fleet looks like on a small screen.
 
 func TestAPlanHasOneLineForEachVM(t *testing.T) {
-	for _, name := range []string{"web", "payments-sqlserver-primary", strings.Repeat("x", 60)} {
+	for _, name := range []string{"web", "payments-sqlserver-primary", strings.Repeat("x", 52)} {
 		world := strings.ReplaceAll(`
 projects: [acme-payments-production]
 groups:

@@ -11,8 +11,11 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
-// mostOffered is how many options are printed unasked, as in gcloud.
-const mostOffered = 50
+// Up to mostOffered options are printed unasked, as in gcloud. Of more, only a screenful is, so that the title stays in view.
+const (
+	mostOffered = 50
+	screenful   = 18
+)
 
 // Choose offers a numbered list, and returns the indexes that were picked.
 // An answer that is no number is a search, which narrows the list and numbers it afresh.
@@ -63,6 +66,9 @@ func matching(options []string, search string) (indexes []int) {
 }
 
 func (c *Console) offer(options []string, offered []int, most int) {
+	if len(offered) > most {
+		most = screenful
+	}
 	var lines []string
 	for position, index := range offered[:min(len(offered), most)] {
 		lines = append(lines, fmt.Sprintf(" [%d] %s", position+1, text.Line(options[index])))

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -66,6 +67,9 @@ type Screen struct {
 
 func (c *Console) screen(stream io.Writer) Screen {
 	screen := Screen{Width: 80}
+	if columns, _ := strconv.Atoi(c.getenv("COLUMNS")); columns > 0 {
+		screen.Width = columns
+	}
 	if file := terminal(stream); file != nil {
 		screen.Terminal, screen.Colour = true, c.getenv("NO_COLOR") == "" && c.takesCodes()
 		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {

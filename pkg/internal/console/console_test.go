@@ -16,7 +16,7 @@ func TestChooseWithASearchWord(t *testing.T) {
 		options = append(options, fmt.Sprintf("%s-%03d", []string{"web", "SQL", "app"}[i%3], i))
 	}
 	for typed, want := range map[string]struct{ picked, shown string }{
-		"2,300\n":           {"[1 299]", "... and 250 more"},
+		"2,300\n":           {"[1 299]", "... and 282 more"},
 		"sql\n1-2\n":        {"[1 4]", "100 of 300 match"},
 		"sql 29\nall\n":     {"[229 292 295 298]", " [4] SQL-298"},
 		"/299\n2\n1\n":      {"[299]", "Enter a number from 1 to 1"},

@@ -108,6 +108,12 @@ type Entry struct {
 // Stops reports whether carrying out the entry takes a running VM down.
 func (e *Entry) Stops() bool { return e.Action == Restart && !e.Down }
 
+// LabelledEntry is an entry of a listing. A plan keeps no labels, since they do not bear on a move.
+type LabelledEntry struct {
+	Entry
+	Labels map[string]string `json:"labels,omitempty"`
+}
+
 // Expected gives the settings that the VM has once the plan has been carried out.
 func (e *Entry) Expected() fleet.Settings {
 	if e.Action == Blocked {

@@ -83,7 +83,11 @@ func controlled(m *Move, obstacles plan.Findings) plan.Findings {
 		command = append(command[:4], "--region", region)
 	}
 	command = slices.Concat(command, []string{"--project", m.VM.Project}, targetFlags(m.Want, plan.KindManagedGroup))
-	return d.remedy("Move its group, which replaces the members: `%s`", text.Command(command...))
+	needs := "room for all of them"
+	if manager.Part("regions") != "" {
+		needs += ", and a node group in each of its zones"
+	}
+	return d.remedy("Move its group, which replaces the members and needs %s: `%s`", needs, text.Command(command...))
 }
 
 // inherited are the blockers of a VM that also block the group or pool that made it.
@@ -112,7 +116,7 @@ func poolAdvice(node *fleet.GKENode, project, name string, want plan.Want, obsta
 		"soletenant", "node-pools", "migrate", cmp.Or(node.Pool, "POOL"),
 		"--cluster", cmp.Or(node.Cluster, "CLUSTER"), "--location", cmp.Or(node.Location, "LOCATION"), "--project", project,
 	}
-	return "Move its pool, which drains the nodes: `" + text.Command(append(command, targetFlags(want, plan.KindPool)...)...) + "`"
+	return "Move its pool, which drains the nodes and needs a node group in each of its zones: `" + text.Command(append(command, targetFlags(want, plan.KindPool)...)...) + "`"
 }
 
 // targetFlags ask the same of a managed group or a pool as was asked of a VM.

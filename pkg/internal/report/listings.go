@@ -11,7 +11,7 @@ import (
 )
 
 type listedVM struct {
-	plan.Entry
+	plan.LabelledEntry
 	Tenancy string `json:"tenancy"`
 	// CanMove is false only if something would block a move to nodes.
 	CanMove bool `json:"canMove"`
@@ -21,10 +21,10 @@ type listedVM struct {
 
 const apiRoot = "https://www.googleapis.com/compute/v1/"
 
-func listVMs(entries []plan.Entry, view View) ([]listedVM, error) {
+func listVMs(entries []plan.LabelledEntry, view View) ([]listedVM, error) {
 	listed := make([]listedVM, len(entries))
 	for i, e := range entries {
-		listed[i] = listedVM{Entry: e, Tenancy: "shared", CanMove: e.Action != plan.Blocked}
+		listed[i] = listedVM{LabelledEntry: e, Tenancy: "shared", CanMove: e.Action != plan.Blocked}
 		if e.Before.SoleTenant() {
 			listed[i].Tenancy = "sole-tenant"
 		}
@@ -36,7 +36,7 @@ func listVMs(entries []plan.Entry, view View) ([]listedVM, error) {
 }
 
 // URIs reports only the links of VMs, one to a line or as a JSON list. They must all exist.
-func URIs(entries []plan.Entry, view View) (*Document, error) {
+func URIs(entries []plan.LabelledEntry, view View) (*Document, error) {
 	listed, err := listVMs(entries, view)
 	links := []string{}
 	for i := range listed {
@@ -46,7 +46,7 @@ func URIs(entries []plan.Entry, view View) (*Document, error) {
 }
 
 // List reports VMs, their tenancy and whether they could move.
-func List(entries []plan.Entry, view View) (*Document, error) {
+func List(entries []plan.LabelledEntry, view View) (*Document, error) {
 	listed, err := listVMs(entries, view)
 	if err != nil {
 		return nil, err
@@ -56,7 +56,7 @@ func List(entries []plan.Entry, view View) (*Document, error) {
 		p.Instances = append(p.Instances, listed[i].Entry)
 	}
 	return &Document{
-		title: "VMs", event: "list", rows: rowSource{[]string{"instances"}, fieldsOf[listedVM]()},
+		title: "VMs", event: "list", rows: rowSource{lists: []string{"instances"}, fields: fieldsOf[listedVM]()},
 		data: marshal(struct {
 			SchemaVersion int        `json:"schemaVersion"`
 			Instances     []listedVM `json:"instances"`
@@ -120,7 +120,7 @@ func Runs(listed []journal.Listed, options RunOptions, view View) (*Document, er
 		notes = []string{"There are no runs yet."}
 	}
 	return &Document{
-		title: "Runs", event: "runs", rows: rowSource{[]string{"runs"}, fieldsOf[runSummary]()},
+		title: "Runs", event: "runs", rows: rowSource{lists: []string{"runs"}, fields: fieldsOf[runSummary]()},
 		data: marshal(struct {
 			SchemaVersion int          `json:"schemaVersion"`
 			Runs          []runSummary `json:"runs"`

@@ -73,7 +73,7 @@ func Nodes(groups []*fleet.NodeGroup, project string) *Document {
 		uses[i] = useOf(g)
 	}
 	return &Document{
-		title: "Sole-tenant nodes", event: "nodes", rows: rowSource{[]string{"nodeGroups"}, fieldsOf[groupUse]()},
+		title: "Sole-tenant nodes", event: "nodes", rows: rowSource{lists: []string{"nodeGroups"}, fields: fieldsOf[groupUse]()},
 		data: marshal(struct {
 			SchemaVersion int        `json:"schemaVersion"`
 			NodeGroups    []groupUse `json:"nodeGroups"`
@@ -179,7 +179,7 @@ func Size(recommendations []sizing.Recommendation, leftOut []sizing.LeftOut) *Do
 				"CORES are the physical cores to license, holdback included; for per-core licences add --server-binding restart-node-on-minimal-servers to the template."}})
 	}
 	return &Document{
-		title: "Nodes needed", event: "size", rows: rowSource{[]string{"nodeGroups"}, fieldsOf[sizing.Recommendation]()},
+		title: "Nodes needed", event: "size", rows: rowSource{lists: []string{"nodeGroups"}, fields: fieldsOf[sizing.Recommendation](), wholeFields: []string{"leftOut"}},
 		data: marshal(struct {
 			SchemaVersion int                     `json:"schemaVersion"`
 			NodeGroups    []sizing.Recommendation `json:"nodeGroups"`

@@ -18,7 +18,9 @@ import (
 func Plan(title string, p *plan.Plan) *Document {
 	return &Document{
 		title: title, event: "plan", data: marshal(p),
-		rows: rowSource{itemLists, slices.Concat(fieldsOf[plan.Entry](), fieldsOf[plan.Resource]())},
+		// A command that was to print a run prints its plan if that is blocked, so a run's fields are no mistake.
+		rows: rowSource{lists: itemLists, fields: slices.DeleteFunc(itemFields(), func(name string) bool { return name == "reason" }),
+			wholeFields: slices.Concat(fieldsOf[plan.Plan](), fieldsOf[runResult]())},
 		records: func() [][]string {
 			if resources := p.Resources(); len(p.Instances) == 0 && len(resources) > 0 {
 				records := [][]string{resourceHeader}

@@ -23,6 +23,8 @@ type rowSource struct {
 	lists []string
 	// fields are those that a row can have, whether or not any has them now.
 	fields []string
+	// wholeFields are those of the document that it may lack.
+	wholeFields []string
 }
 
 // itemLists are those of plans and runs.
@@ -54,7 +56,8 @@ func (d *Document) Project(destination io.Writer, p *projection.Projection) (not
 		return nil, err
 	}
 	// A field of the whole, such as a run's id, can be asked for beside those of its rows.
-	wholeFields := slices.DeleteFunc(slices.Collect(maps.Keys(whole)), func(name string) bool { return slices.Contains(d.rows.fields, name) })
+	wholeFields := slices.AppendSeq(slices.Clone(d.rows.wholeFields), maps.Keys(whole))
+	wholeFields = slices.DeleteFunc(wholeFields, func(name string) bool { return slices.Contains(d.rows.fields, name) })
 	var shared []string
 	ofRows := len(p.Columns) == 0
 	for _, column := range p.Columns {
@@ -71,7 +74,7 @@ func (d *Document) Project(destination io.Writer, p *projection.Projection) (not
 		rows = d.rows.of(whole, shared)
 	}
 	w := bufio.NewWriter(destination)
-	return notes, cmp.Or(writeProjected(w, p, reordered(rows, p.Order().Positions(rows)), ofRows), w.Flush())
+	return slices.Compact(slices.Sorted(slices.Values(notes))), cmp.Or(writeProjected(w, p, reordered(rows, p.Order().Positions(rows)), ofRows), w.Flush())
 }
 
 func (s rowSource) of(whole map[string]any, shared []string) []any {

@@ -92,8 +92,12 @@ func RunInView(run *journal.Run, options RunOptions, view View) (*Document, erro
 func (r *runResult) document() *Document {
 	return &Document{
 		title: "Run " + r.RunID, event: "result", data: marshal(r), records: r.records, sections: r.sections, resources: r.resources,
-		rows: rowSource{itemLists, slices.Concat(fieldsOf[instanceResult](), fieldsOf[resourceResult]())},
+		rows: rowSource{lists: itemLists, fields: itemFields(), wholeFields: fieldsOf[runResult]()},
 	}
+}
+
+func itemFields() []string {
+	return slices.Concat(fieldsOf[instanceResult](), fieldsOf[resourceResult]())
 }
 
 // shown is a plan of the VMs that are reported, in their order.

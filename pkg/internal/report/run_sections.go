@@ -214,6 +214,11 @@ func (r *runResult) alarm() []section {
 	if len(r.recovery) > 0 {
 		sections = append(sections, section{Text: []string{"Or, for each VM that reads TERMINATED, put it back by hand:"}, Commands: r.recovery})
 	}
+	// So many commands push the first one off a screen, and it is the one to use.
+	const mostInView = 6
+	if len(r.recovery) > mostInView {
+		sections = append(sections, section{Alarm: true, Text: []string{"ATTENTION: this recovers them all:"}, Commands: sections[0].Commands})
+	}
 	return sections
 }
 

@@ -14,11 +14,11 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
-// This file fits a table to a terminal. No cell is ever cut.
+// This file fits a table to a terminal. No name is ever cut.
 
 const (
-	columnGap         = "  "
-	longestUnnumbered = len("shared")
+	columnGap    = "  "
+	shortestCell = len("us-central1-a")
 )
 
 func (tb table) columnWidth(c int) int {
@@ -79,30 +79,31 @@ func (t *textWriter) table(original table) error {
 	return nil
 }
 
-// squeezed keeps the header and one line for each VM. As few columns as will do get numbers
-// in place of their values, with a key below. Only beside the longest names is a column left out.
-func (t *textWriter) squeezed(original table) error {
-	numbered := []string{"TO", "NODE", "FROM", "ZONE", "PROJECT"}
-	for _, mostWanted := range slices.Clone(numbered) {
-		others := slices.DeleteFunc(slices.Clone(numbered), func(name string) bool { return name == mostWanted })
-		if spelt, _ := original.withNumbers(others); spelt.width() <= t.Width {
-			numbered = others
-		}
-	}
-	tb, keys := original.withNumbers(numbered)
+// leastNeeded are the columns that a table of VMs can do without, in the order in which they go.
+var leastNeeded = []string{"FROM", "DOWNTIME", "TENANCY", "PROJECT", "NODE", "ZONE", "TO"}
+
+// squeezed keeps the header and one line for each VM. Long values lose their
+// middles, with a key below. Where that would leave too little of them, a column is left out.
+func (t *textWriter) squeezed(tb table) error {
 	var leftOut []string
-	for _, name := range []string{"FROM", "DOWNTIME", "TENANCY", "NODE", "PROJECT", "ZONE", "TO"} {
-		if c := slices.IndexFunc(tb.Columns, func(col column) bool { return col.Name == name }); c > 0 && tb.width() > t.Width {
+	namesakes := tb.hasNamesakes()
+	for _, name := range leastNeeded {
+		c := slices.IndexFunc(tb.Columns, func(col column) bool { return col.Name == name })
+		tellsApart := namesakes && (name == "PROJECT" || name == "ZONE")
+		if c > 0 && !tellsApart && tb.widthWithin(shortestCell) > t.Width {
 			tb, leftOut = tb.without(c), append(leftOut, name)
 		}
 	}
+	limit := t.Width
+	for limit > shortestCell && tb.widthWithin(limit) > t.Width {
+		limit--
+	}
+	key := tb.shorten(max(limit, shortestCell))
 	if err := t.aligned(tb); err != nil {
 		return err
 	}
-	for _, col := range tb.Columns {
-		for _, entry := range keys[col.Name] {
-			t.wrap("  ", col.Name+" "+entry, "")
-		}
+	for _, entry := range key {
+		t.wrap("  ", entry, "")
 	}
 	if len(leftOut) > 0 {
 		t.wrap("  ", "There is no room for "+strings.Join(leftOut, ", ")+". Widen the terminal, or use --format markdown.", "")
@@ -110,26 +111,44 @@ func (t *textWriter) squeezed(original table) error {
 	return nil
 }
 
-// withNumbers gives a copy with [1], [2] and so on in place of the long values of some columns, and the key to each.
-func (tb table) withNumbers(columns []string) (copied table, keys map[string][]string) {
-	copied, keys = table{Columns: tb.Columns}, map[string][]string{}
+func (tb table) hasNamesakes() bool {
+	names := map[string]bool{}
 	for _, row := range tb.Rows {
-		copied.Rows = append(copied.Rows, slices.Clone(row))
+		names[row[0]] = true
 	}
-	for c, col := range tb.Columns {
-		numbers := map[string]string{}
-		for _, row := range copied.Rows {
-			if len(row[c]) <= longestUnnumbered || !slices.Contains(columns, col.Name) {
+	return len(names) < len(tb.Rows)
+}
+
+// widthWithin is the table's width once every cell but the VM's name is within a limit.
+func (tb table) widthWithin(limit int) int {
+	total := tb.columnWidth(0)
+	for c := 1; c < len(tb.Columns); c++ {
+		total += len(columnGap) + min(limit, tb.columnWidth(c))
+	}
+	return total
+}
+
+// shorten takes the middle out of the values past a limit, and returns the key to them.
+func (tb table) shorten(limit int) (key []string) {
+	taken, shortForms := map[string]bool{}, map[string]string{}
+	for _, row := range tb.Rows {
+		for c := 1; c < len(row); c++ {
+			whole := []rune(row[c])
+			if len(whole) <= limit {
 				continue
 			}
-			if numbers[row[c]] == "" {
-				numbers[row[c]] = fmt.Sprintf("[%d]", len(numbers)+1)
-				keys[col.Name] = append(keys[col.Name], numbers[row[c]]+": "+row[c])
+			// Values that differ only in their middles are told apart by a number.
+			for n, mark := 2, "~"; shortForms[row[c]] == ""; n, mark = n+1, fmt.Sprintf("~%d~", n) {
+				kept := limit - len(mark)
+				if short := string(whole[:kept/2]) + mark + string(whole[len(whole)-(kept+1)/2:]); !taken[short] {
+					taken[short], shortForms[row[c]] = true, short
+					key = append(key, short+" is "+row[c])
+				}
 			}
-			row[c] = numbers[row[c]]
+			row[c] = shortForms[row[c]]
 		}
 	}
-	return copied, keys
+	return key
 }
 
 func (t *textWriter) cell(col column, cell string) string {

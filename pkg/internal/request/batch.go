@@ -22,6 +22,8 @@ type Row struct {
 	fleet.Ref
 	Want          plan.Want
 	Wave, HAGroup string
+	// ListedID is the id that a listing gave beside a name, if it did not give the project.
+	ListedID string
 	// File is empty for a command-line argument.
 	File string
 	Line int
@@ -235,6 +237,9 @@ func (r *batchReader) row(line int, cells record) {
 	row := Row{Want: r.flags, Wave: NormalLabel(cells[Wave]), HAGroup: NormalLabel(cells[HAGroup]), File: r.file, Line: line}
 	var problems []error
 	row.Ref, problems = locate(cells)
+	if row.Project == "" && longID.MatchString(cells[listedID]) {
+		row.ListedID = cells[listedID]
+	}
 	if cells[NodeGroup] != "" && cells[Node] != "" {
 		problems = append(problems, errors.New("node_group and node are both filled. Keep one"))
 	}
@@ -298,7 +303,26 @@ func locate(cells record) (ref fleet.Ref, problems []error) {
 	if ref.Zone == "" && googleZone.MatchString(cells[location]) {
 		ref.Zone = cells[location]
 	}
+	link := fleet.Link(cells[typeLink])
+	project, projectErr := ParseProject(link.Part("projects"))
+	if zone, err := ParseZone(link.Part("zones")); err == nil && projectErr == nil && (ref.Zone == "" || ref.Zone == zone) {
+		ref.Project, ref.Zone = cmp.Or(ref.Project, project), zone
+	}
 	return ref, problems
+}
+
+// longID is too long for a ticket's number, or a row's.
+var longID = regexp.MustCompile(`^\d{17,20}$`)
+
+// CheckID refuses a VM that has the row's name, but is not the one that was listed.
+func (r Row) CheckID(id string) error {
+	// A spreadsheet keeps only the first digits of a long number.
+	const keptDigits = 14
+	if r.ListedID == "" || strings.HasPrefix(id, r.ListedID[:keptDigits]) {
+		return nil
+	}
+	return fmt.Errorf("%s of project %s has the id %s, not %s. If the listing is of another project, pass --project; if the VM was made anew, list it again",
+		r.Name, r.Project, id, r.ListedID)
 }
 
 // Where is the start of a message about the row: its file and line, if it has any.

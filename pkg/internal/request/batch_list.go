@@ -18,7 +18,7 @@ var (
 	machineType = regexp.MustCompile(`^([a-z]\d[a-z]{0,2}-(micro|small|medium|(standard|custom|(high|mega|ultra|hyper|edge)(mem|cpu|gpu))-[-\w]+)|custom-\d+-\d+(-ext)?)$`)
 	// printedValue matches states, booleans, ids, times and labels.
 	printedValue = regexp.MustCompile(`^(RUNNING|TERMINATED|STOPPED|STOPPING|SUSPENDED|SUSPENDING|STAGING|PROVISIONING|REPAIRING|PENDING(_STOP)?|` +
-		`STANDARD|SPOT|[Tt]rue|[Ff]alse|\d{15,}|\d{4}-\d\d-\d\dT[-+:.\dZ]+|[-\w]+=[-\w]*)$`)
+		`STANDARD|SPOT|[Tt]rue|[Ff]alse|\d{15,}|\d{4}-\d\d-\d\d(T[-+:.\dZ]+)?|[-\w]+=[-\w]*)$`)
 )
 
 func splitWords(line string) []string {
@@ -38,8 +38,13 @@ func meaningOf(word string) Column {
 		return assetType
 	case word == "projects/"+link.Name():
 		return Project
-	case isLink && link.Part("machineTypes")+link.Part("networks")+link.Part("subnetworks") != "" && !strings.HasPrefix(word, "//"):
+	case isLink && link.Part("machineTypes")+link.Part("disks") != "" && !strings.HasPrefix(word, "//"):
+		// A disk's URL says as much as a machine type's.
+		return typeLink
+	case isLink && link.Part("networks")+link.Part("subnetworks") != "" && !strings.HasPrefix(word, "//"):
 		return ""
+	case longID.MatchString(word):
+		return listedID
 	case addressErr == nil, machineType.MatchString(word), printedValue.MatchString(word):
 		return ""
 	}
@@ -55,7 +60,7 @@ func classify(words []string) (cells record, clear bool) {
 	for _, word := range words {
 		column := meaningOf(word)
 		switch earlier := cells[column]; {
-		case column == "":
+		case column == "", column == typeLink && earlier != "":
 		case (record{Name: word}).isOtherAsset():
 			return record{Name: word}, true
 		case earlier != "" && fleet.Link(earlier).Name() != fleet.Link(word).Name():

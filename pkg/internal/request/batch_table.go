@@ -118,6 +118,8 @@ func (r *batchReader) readTable(l layout) {
 			return columns != nil
 		case slices.Equal(cells, header), len(cells) > 0 && isComment(cells[0]) && slices.Index(columns, Name) == 0:
 			// Listings of several projects, joined, repeat the header.
+		case continuesHeader(columns, cells):
+			r.add(line, "the header goes on in this row. Put all the headings in one row.")
 		case l.ragged:
 			r.tableRow(line, columns, cells[:min(len(cells), len(columns))])
 		default:
@@ -127,11 +129,26 @@ func (r *batchReader) readTable(l layout) {
 	})
 }
 
+// continuesHeader reports whether a row without a VM has a heading of ours, as under a merged "Target".
+func continuesHeader(columns []Column, cells []string) bool {
+	found := false
+	for i, cell := range cells {
+		if i < len(columns) && columns[i].names() && trim(cell) != "" {
+			return false
+		}
+		found = found || slices.Contains(Columns, columnOf(cell))
+	}
+	return found
+}
+
 // checkTitles refuses a row of data above the header, as sorting a sheet with its
 // header leaves it. A title has capitals or spaces; a VM's name as listed has neither.
 func (r *batchReader) checkTitles(l layout, nameColumn int) {
 	for i, line := range strings.Split(l.above, "\n") {
 		cells := splitLine(line, l.separator)
+		if filled := filledCells(line, l.separator); len(filled) == 2 && slices.Contains(Columns, columnOf(filled[0])) {
+			r.note("%s, line %d: %s is above the header, where it has no effect. Give it as a column, or as a flag.", r.file, i+1, quote(trim(filled[0])))
+		}
 		if nameColumn < 0 || nameColumn >= len(cells) {
 			continue
 		}

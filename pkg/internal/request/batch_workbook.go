@@ -49,12 +49,24 @@ func readWorkbook(name, content string, flags plan.Want) (Batch, error) {
 		if err != nil {
 			return unreadable(err)
 		}
-		return whole.read(name, sheet, flags)
+		return whole.read(name, sheet, laterSheetsOfVMs(book, position), flags)
 	}
 	if len(others) == 0 {
 		return Batch{}, fleet.BadInput("%s is an archive, but not an .xlsx workbook. %s", name, saveAgain)
 	}
 	return Batch{}, fleet.BadInput("%s has no name column: %s. Head the column of VMs with `name`.", name, strings.Join(others[:min(len(others), 10)], "; "))
+}
+
+// laterSheetsOfVMs names the visible sheets after a position that have a name column too.
+func laterSheetsOfVMs(book *excelize.File, position int) (names []string) {
+	for _, sheet := range book.GetSheetList()[position+1:] {
+		top, _ := sheetAsCSV(book, sheet, sheetLayout{}, headerSearchLines)
+		visible, _ := book.GetSheetVisible(sheet)
+		if _, found := top.header(); found && visible {
+			names = append(names, sheet)
+		}
+	}
+	return names
 }
 
 // sheetText is a sheet as CSV, with a line for each row, so that messages give the rows' numbers.
@@ -120,7 +132,7 @@ func (s sheetText) describe() string {
 	return "only " + quoteAll(widest)
 }
 
-func (s sheetText) read(file, sheet string, flags plan.Want) (Batch, error) {
+func (s sheetText) read(file, sheet string, unread []string, flags plan.Want) (Batch, error) {
 	r := newBatchReader(fmt.Sprintf("%s, sheet %s", file, quote(sheet)), flags)
 	r.note("reading sheet %s of %s, the first that has a name column.", quote(sheet), file)
 	if s.hiddenRows > 0 {
@@ -130,5 +142,14 @@ func (s sheetText) read(file, sheet string, flags plan.Want) (Batch, error) {
 	// A row may reach past the last heading, with a remark that belongs to no column.
 	table.ragged = true
 	r.readTable(table)
-	return r.result()
+	batch, err := r.result()
+	if len(unread) == 0 {
+		return batch, err
+	}
+	others := fmt.Sprintf("these sheets have a name column too, and are not read: %s. To read one, move it to the front.", quoteAll(unread))
+	if err != nil {
+		return batch, fleet.BadInput("%v\n%s: %s", err, file, others)
+	}
+	batch.Notes = append(batch.Notes, others)
+	return batch, nil
 }

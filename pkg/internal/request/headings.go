@@ -16,17 +16,22 @@ const (
 	displayName Column = "displayname"
 	location    Column = "location"
 	assetType   Column = "assettype"
+	// A machine type's URL says where its VM is.
+	typeLink Column = "machinetype"
+	listedID Column = "id"
 )
 
 // names reports whether the column can say which VM a row is about.
 func (c Column) names() bool { return c == Name || c == selfLink || c == displayName }
 
 // incidental reports whether people's own sheets use the heading for other things too.
-func (c Column) incidental() bool { return c == displayName || c == location || c == assetType }
+func (c Column) incidental() bool {
+	return slices.Contains([]Column{displayName, location, assetType, typeLink, listedID}, c)
+}
 
 // observed are headings that gcloud or our own output has, beside ours.
 var observed = []string{
-	"machinetype", "preemptible", "internalip", "externalip", "status", "id", "action", "outcome", "tenancy",
+	"preemptible", "internalip", "externalip", "status", "action", "outcome", "tenancy",
 	"canmove", "serverid", "findings", "reason", "downtimeseconds", "before", "after", "state",
 }
 
@@ -45,7 +50,7 @@ func columnOf(heading string) Column {
 		return Name
 	case "projectid", "gcpproject":
 		return Project
-	case selfLink, location, assetType:
+	case selfLink, location, assetType, typeLink, listedID:
 		return name
 	case displayName:
 		// With a space it is a title for people, not gcloud's field.

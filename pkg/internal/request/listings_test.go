@@ -45,7 +45,10 @@ var listings = map[string]struct{ content, want string }{
 		"project,zone,node_group,node,free_cpus,instances\nhosts,us-east1-b,gold,gold-1,8,app-1 projects/p/zones/us-east1-b/instances/db-1\n",
 		"hosts/us-east1-b/app-1 flag; p/us-east1-b/db-1 flag",
 	},
-	"a wave with an exponent": {"name,wave\napp-1,1.0e+01\n", "//app-1 flag 10"},
+	"a machine type's URL":     {forBoth("---\nmachineType: " + link + "/machineTypes/n2-standard-4\nname: @vm\n"), inProject},
+	"a disk's URL":             {forBoth("@vm\t2026-11-26\t" + link + "/disks/boot\n"), inProject},
+	"links cut to their scope": {forBoth("us-east1-b/instances/@vm\n"), inZone},
+	"a wave with an exponent":  {"name,wave\napp-1,1.0e+01\n", "//app-1 flag 10"},
 }
 
 func TestListings(t *testing.T) {
@@ -61,6 +64,7 @@ func TestAFaultOfTheWholeFileIsOneMessage(t *testing.T) {
 		"Server,Owner,Site\n" + forBoth("@vm,ann,east\n"):   `line 1: there is no name column, only "Server", "Owner", "Site"`,
 		forBoth(`{"host": "@vm", "site": "east"}` + "\n"):   `line 1: there is no name column, only "host", "site"`,
 		forBoth("@vm\tgold\n"):                              `there is no name column, only "app-1", "gold"`,
+		"Name,Target,\n,Node group,Wave\napp-1,gold,1\n":    "line 2: the header goes on",
 		"name,wave\napp-1,1\ndb-1,#REF!\n":                  `line 3: wave is "#REF!", a spreadsheet's error`,
 		"{\"name\": \"app-1\"}\n{\"name\": \"db-1\",,}\n":   "line 2: not valid JSON",
 		"name,note\napp-1," + strings.Repeat("x", 2<<20):    "line 2: the row is longer than the limit",

@@ -59,7 +59,7 @@ func ParseRef(value string) (ref fleet.Ref, err error) {
 	n := len(segments)
 	switch {
 	case n == 1:
-	case n == 2:
+	case n == 2, n == 3 && segments[1] == "instances":
 		ref.Zone = segments[0]
 	case n >= 4 && segments[n-4] == "zones" && segments[n-2] == "instances":
 		if ref.Zone = segments[n-3]; n >= 6 && segments[n-6] == "projects" {

@@ -58,7 +58,7 @@ func TestAWorkbooksFirstSheetWithANameColumnIsRead(t *testing.T) {
 		t.Errorf("got %s (%v)", got, err)
 	}
 	batch, _ := ReadBatch("-", strings.NewReader(content), plan.Want{})
-	if !strings.Contains(fmt.Sprint(batch.Notes), `reading sheet "Fleet"`) || batch.Rows[1].Line != 5 {
+	if !strings.Contains(fmt.Sprint(batch.Notes), `reading sheet "Fleet"`) || !strings.Contains(fmt.Sprint(batch.Notes), `are not read: "Later".`) || batch.Rows[1].Line != 5 {
 		t.Errorf("got %q, and row %d", batch.Notes, batch.Rows[1].Line)
 	}
 }

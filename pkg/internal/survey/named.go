@@ -94,6 +94,7 @@ func (s *Survey) resolve(ctx context.Context, sel request.Selection) ([]request.
 		switch {
 		case len(found) == 1:
 			row.Ref = found[0]
+			fault = row.CheckID(s.VMs[row.Ref].ID)
 		case len(found) > 1 && sel.ChoosePlace != nil:
 			chosen, err := sel.ChoosePlace(row.Name, describePlaces(found))
 			if err != nil {
@@ -103,7 +104,7 @@ func (s *Survey) resolve(ctx context.Context, sel request.Selection) ([]request.
 		case len(found) > 1:
 			fault = ambiguous(found)
 		case row.File == "":
-			fault = s.unknownVM(ctx, row.Name, places)
+			fault = s.unknownVM(ctx, sel, row.Name, places)
 		case len(places) == 1:
 			row.Project, row.Zone = places[0].Project, places[0].Location
 		default:
@@ -151,7 +152,7 @@ func ambiguous(namesakes []fleet.Ref) error {
 	return fmt.Errorf("%s is in %s. Write projects/PROJECT/zones/ZONE/instances/%[1]s", name, places)
 }
 
-func (s *Survey) unknownVM(ctx context.Context, name string, places []fleet.Place) error {
+func (s *Survey) unknownVM(ctx context.Context, sel request.Selection, name string, places []fleet.Place) error {
 	var projects, zones []string
 	var whole []fleet.Place
 	for _, place := range places {
@@ -172,6 +173,9 @@ func (s *Survey) unknownVM(ctx context.Context, name string, places []fleet.Plac
 	for _, other := range s.known() {
 		if !isIn(other, whole) {
 			continue
+		}
+		if other.Name == name && !sel.Covers(other) {
+			return fmt.Errorf("there is no VM %s in %s, but there is one in %s. Correct %s, or leave it out", name, where, other.Zone, sel.ZoneFlag)
 		}
 		if other.Name == name {
 			return fmt.Errorf("there is no VM %s in %s, but there is one in %s. Write %[3]s/%[1]s", name, where, other.Zone)

@@ -18,7 +18,7 @@ import (
 // The commands in this file look at the cloud, and change nothing.
 
 // List says of each selected VM whether it could move. An empty result is an error if mustMatch is set.
-func (w *Workflow) List(ctx context.Context, selection request.Selection, mustMatch bool) ([]plan.Entry, error) {
+func (w *Workflow) List(ctx context.Context, selection request.Selection, mustMatch bool) ([]plan.LabelledEntry, error) {
 	review, subjects, err := w.find(ctx, selection, plan.DefaultPace())
 	if err != nil {
 		return nil, err
@@ -26,7 +26,14 @@ func (w *Workflow) List(ctx context.Context, selection request.Selection, mustMa
 	if len(subjects) == 0 && mustMatch {
 		return nil, selection.MatchedNothing(review.Cloud.Project)
 	}
-	return review.Survey.Check(ctx, planner.Request{Purpose: planner.Survey, Subjects: subjects})
+	entries, err := review.Survey.Check(ctx, planner.Request{Purpose: planner.Survey, Subjects: subjects})
+	listed := make([]plan.LabelledEntry, len(entries))
+	for i, entry := range entries {
+		if listed[i].Entry = entry; entry.ID != "" {
+			listed[i].Labels = review.Survey.VMs[entry.Ref].Labels
+		}
+	}
+	return listed, err
 }
 
 // Size says which nodes the selected VMs need.

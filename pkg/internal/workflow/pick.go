@@ -56,11 +56,10 @@ func describeChoice(vm *fleet.VM, verdict *plan.Entry) string {
 	if vm.SoleTenant() {
 		traits = append(traits, vm.Affinities.String())
 	}
-	option := fmt.Sprintf("%s (%s)", vm.Name, strings.Join(traits, ", "))
 	if verdict.Action == plan.Blocked {
-		option += " blocked: " + strings.Join(verdict.Findings.Blockers(), ", ")
+		return fmt.Sprintf("%s (%s) blocked: %s", vm.Name, vm.Zone, strings.Join(verdict.Findings.Blockers(), ", "))
 	}
-	return option
+	return fmt.Sprintf("%s (%s)", vm.Name, strings.Join(traits, ", "))
 }
 
 // aboutTheGroup are the blockers that another choice of group could remove.
