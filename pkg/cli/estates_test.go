@@ -15,6 +15,10 @@ import (
 
 // The tests in this file are about VMs that must not just be stopped.
 
+func (s *stage) addressOf(name string) string {
+	return string(regexp.MustCompile(`"networkIP":"(.*?)"`).FindSubmatch(s.vm(name).Instance)[1])
+}
+
 func TestOwnVM(t *testing.T) {
 	const world = prod + "vms: [{name: jump}, {name: web}]"
 	t.Run("by name", func(t *testing.T) {
@@ -38,8 +42,7 @@ func TestOwnVM(t *testing.T) {
 	})
 	t.Run("by address alone", func(t *testing.T) {
 		play(t, world, func(s *stage) {
-			address := regexp.MustCompile(`"networkIP":"(.*?)"`).FindSubmatch(s.vm("jump").Instance)[1]
-			s.host = fleet.Host{Name: "laptop", Addresses: []string{"127.0.0.1", string(address)}}
+			s.host = fleet.Host{Name: "laptop", Addresses: []string{"127.0.0.1", s.addressOf("jump")}}
 			s.do(0, "migrate --all --node-group prod").found("jump", "own-vm?").found("web", "")
 		})
 	})
@@ -68,6 +71,34 @@ func TestOwnVM(t *testing.T) {
 			s.host.Name = fleet.Link(group.Members[0]).Name()
 			s.do(3, moveGroup+" --allow-replace").found("web", "own-vm replace?")
 			s.do(0, moveGroup+" --rollout none")
+		})
+	})
+	t.Run("a member's address", func(t *testing.T) {
+		play(t, zonalNodes+"managedGroups: [{name: web, size: 2}]", func(s *stage) {
+			_, group := s.membersOn("web")
+			s.host = fleet.Host{Name: "renamed", Addresses: []string{s.addressOf(fleet.Link(group.Members[0]).Name())}}
+			s.do(0, moveGroup+" --allow-replace --dry-run").found("web", "own-vm? replace?")
+		})
+	})
+	t.Run("a roll resumed on a member", func(t *testing.T) {
+		play(t, groupWorld, func(s *stage) {
+			s.killInRoll(rollGroup)
+			s.host.Name = "web-3"
+			s.do(4, "resume latest").gave("web=incomplete").says("running on one of its members", "paused")
+			time.Sleep(time.Hour)
+			s.is("web-3", "RUNNING")
+			s.do(0, "resume latest --allow-stop own-vm").gave("web=moved")
+		})
+	})
+	t.Run("consent that was given for nothing", func(t *testing.T) {
+		play(t, world, func(s *stage) {
+			s.killAtCall(sim.After, "instances.start", "jump", "migrate jump --node-group prod --allow-stop own-vm --health-check true")
+			s.settle()
+			s.host.Name = "jump"
+			s.do(4, "resume --health-timeout 1s --health-check false")
+			if outages := s.vm("jump").Outages; len(outages) != 1 {
+				t.Errorf("it was stopped again: %v", outages)
+			}
 		})
 	})
 }
@@ -114,6 +145,19 @@ func TestOwnedGroups(t *testing.T) {
 			t.Errorf("a roll that would be refused is advised:\n%s", r.Stdout)
 		}
 		s.wrote("", "")
+	})
+}
+
+func TestAGroupsOwnLabelsShowItsOwner(t *testing.T) {
+	const world = zonalNodes + "managedGroups: [{name: web, size: 1, extra: {allInstancesConfig: {properties: {labels: {dataflow_job_id: j}}}}}]"
+	play(t, world, func(s *stage) { s.do(3, moveGroup+" --allow-replace").found("web", "replace? service-owned") })
+}
+
+func TestRollingBackAnOwnedPoolNeedsConsentAgain(t *testing.T) {
+	play(t, poolWorld("labels: {goog-composer-environment: etl}"), func(s *stage) {
+		s.withCluster()
+		s.do(0, movePool+" --allow-replace --allow-stop service-owned")
+		s.do(3, "rollback latest --allow-replace").found("apps", "replace? service-owned")
 	})
 }
 
@@ -206,6 +250,8 @@ func TestSizeLeavesOutWhatThePlanBlocks(t *testing.T) {
 - {name: master, labels: {goog-dataproc-cluster-name: etl}}
 - {name: placed, policies: [spread]}
 - {name: licensed, licenses: [payg]}
+- {name: asleep, status: SUSPENDED}
+- {name: keyed, diskKey: customer}
 - {name: tdx, machineType: c3-standard-4, confidential: TDX}`, func(s *stage) {
 		var sized struct{ LeftOut []struct{ Name, Code string } }
 		s.must(json.Unmarshal([]byte(s.do(0, "size --all").Stdout), &sized))
@@ -213,7 +259,7 @@ func TestSizeLeavesOutWhatThePlanBlocks(t *testing.T) {
 		for _, vm := range sized.LeftOut {
 			planned.found(vm.Name, vm.Code)
 		}
-		if len(sized.LeftOut) != 6 || planned.count("blocked") != 6 {
+		if len(sized.LeftOut) != 8 || planned.count("blocked") != 8 {
 			t.Errorf("size left out %v", sized.LeftOut)
 		}
 	})

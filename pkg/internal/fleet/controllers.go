@@ -66,6 +66,8 @@ type ManagedGroup struct {
 	UpdatePolicy              json.RawMessage
 	VersionName, Fingerprint  string
 	AutoscalerLink            Link
+	// MemberLabels are what the group adds to its template's.
+	MemberLabels map[string]string
 }
 
 // Member is a VM of a managed group.
@@ -76,6 +78,19 @@ type Member struct {
 	// Settled is set if the group is doing nothing to the VM.
 	Settled bool
 	Error   string
+	// VM is read for a plan only, and is nil if that failed.
+	VM *VM
+}
+
+// Ownership says who else manages the group, by the marks of its template, its own, or its members'.
+func (g *ManagedGroup) Ownership(ofTemplate Ownership) Ownership {
+	found := ofTemplate.or(Marks{Labels: g.MemberLabels}.Ownership())
+	for _, member := range g.Members {
+		if member.VM != nil {
+			found = found.or(member.VM.Ownership)
+		}
+	}
+	return found
 }
 
 // GroupError is an entry of a managed group's own log of errors.

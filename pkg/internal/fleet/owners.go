@@ -103,6 +103,10 @@ type Ownership struct {
 	Owner *Service
 }
 
+func (o Ownership) or(other Ownership) Ownership {
+	return Ownership{GKE: cmp.Or(o.GKE, other.GKE), Owner: cmp.Or(o.Owner, other.Owner)}
+}
+
 // Ownership looks the marks up in the table of owners.
 func (marks Marks) Ownership() (ownership Ownership) {
 	for _, service := range Services {

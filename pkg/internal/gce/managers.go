@@ -40,6 +40,9 @@ func (c *Client) Manager(ctx context.Context, link fleet.Link) (*fleet.ManagedGr
 		Flexible:  in.InstanceFlexibilityPolicy != nil && len(in.InstanceFlexibilityPolicy.InstanceSelections) > 0,
 		Stateful:  in.StatefulPolicy != nil && in.StatefulPolicy.PreservedState != nil,
 	}
+	if all := in.AllInstancesConfig; all != nil && all.Properties != nil {
+		g.MemberLabels = all.Properties.Labels
+	}
 	for _, version := range in.Versions {
 		g.Templates, g.VersionName = append(g.Templates, fleet.Link(version.InstanceTemplate).Path()), version.Name
 	}

@@ -54,7 +54,7 @@ func (c *Config) Network(base http.RoundTripper) (http.RoundTripper, error) {
 	}
 	if proxy != nil {
 		transport.Proxy = func(request *http.Request) (*url.URL, error) {
-			// Plain http is for this machine, and its token must not leave it.
+			// Plain http has the token in the clear, so it goes to no proxy on another machine.
 			if request.URL.Scheme == "http" && !isLoopback(proxy.Hostname()) {
 				return nil, nil
 			}

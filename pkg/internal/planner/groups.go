@@ -32,10 +32,11 @@ func Group(m Making, r *plan.Resource, g *fleet.ManagedGroup, template *fleet.Te
 	default:
 		r.Action = plan.Repoint
 	}
-	r.Add(preflight.ServiceOwned(m.Prototype.Ownership, "the group", r.Want)...)
-	if m.Prototype.GKE != nil {
+	ownership := g.Ownership(m.Prototype.Ownership)
+	r.Add(preflight.ServiceOwned(ownership, "the group", r.Want)...)
+	if ownership.GKE != nil {
 		m.fit(r, nil, false)
-		r.Add(preflight.GKEGroup(r, m.Prototype.GKE, r.Findings)...)
+		r.Add(preflight.GKEGroup(r, ownership.GKE, r.Findings)...)
 		return nil
 	}
 	copied.check(r, "template")
@@ -108,9 +109,10 @@ func ReverseGroup(m Making, r *plan.Resource, g *fleet.ManagedGroup) []plan.Node
 	}
 	r.Action = plan.Replace
 	r.Add(replaceConsent(r, g.Size, g.Stateful, len(g.Zones)))
-	r.Add(preflight.ServiceOwned(m.Prototype.Ownership, "the group", r.Want)...)
+	ownership := g.Ownership(m.Prototype.Ownership)
+	r.Add(preflight.ServiceOwned(ownership, "the group", r.Want)...)
 	r.Add(preflight.OwnMember(m.Snapshot.Host, r.Want, g, r.Template)...)
-	if m.Prototype.GKE != nil {
+	if ownership.GKE != nil {
 		// Blocking would leave no way back from a roll that has been done.
 		r.Add(finding(plan.GKENode, plan.Warning, "The group belongs to a GKE pool, and its nodes will be replaced with no drain.", "Drain them with kubectl first."))
 	}

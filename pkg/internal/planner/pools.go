@@ -85,7 +85,7 @@ func Pool(m Making, r *plan.Resource, facts PoolFacts) []plan.NodeLoad {
 		}
 	}
 	if !r.Pool.SkipDrain {
-		checkDrain(r, r.Name, facts.Nodes)
+		checkDrain(r, r.Name, facts.Nodes, m.Snapshot.Host)
 	}
 	r.Add(preflight.ServiceOwned(facts.owner(), "the pool", r.Want)...)
 	if facts.Copy != nil {
@@ -141,7 +141,8 @@ func kubectlFinding(err error) plan.Finding {
 		"Install kubectl and run `gcloud container clusters get-credentials`, or name the context with --kube-context. A move can also leave the drain to you, with --skip-drain.")
 }
 
-func checkDrain(r *plan.Resource, pool string, nodes fleet.Reading[[]fleet.KubeNode]) {
+func checkDrain(r *plan.Resource, pool string, nodes fleet.Reading[[]fleet.KubeNode], host fleet.Host) {
+	r.Add(preflight.DrainsOwnNode(host, r.Project, nodes.Value)...)
 	if nodes.Err != nil {
 		r.Add(kubectlFinding(nodes.Err))
 	}
@@ -170,15 +171,13 @@ func Retire(r *plan.Resource, facts PoolFacts, host fleet.Host) {
 	if pods := fleet.PodNames(facts.Nodes.Value, nil); len(pods) > 0 {
 		r.Add(unsafePool("Workloads remain on the pool: "+text.List(pods, 10)+".", "Drain it first, as `soletenant node-pools migrate` does."))
 	}
-	for _, node := range facts.Nodes.Value {
-		r.Add(preflight.OwnVM(host, r.Want, &fleet.VM{Ref: fleet.Ref{Project: r.Project, Name: node.Name}})...)
-	}
+	r.Add(preflight.OwnNode(host, r.Want, r.Project, facts.Nodes.Value)...)
 	r.Add(preflight.ServiceOwned(facts.owner(), "the pool", r.Want)...)
 	r.Add(finding(plan.Replaces, plan.Warning, "Deleting a pool cannot be undone, and ends the chance to roll back to it.", "Check first that its workloads are well where they now run."))
 }
 
 // ReversePool plans the return of workloads to the old pool. The nodes are the copy's.
-func ReversePool(r *plan.Resource, facts PoolFacts) {
+func ReversePool(r *plan.Resource, facts PoolFacts, host fleet.Host) {
 	r.Before, r.After, r.Action, r.Findings = r.After, r.Before, plan.Replace, plan.Findings{}
 	switch {
 	case facts.Pool == nil || facts.Pool.Status == "STOPPING":
@@ -188,6 +187,7 @@ func ReversePool(r *plan.Resource, facts PoolFacts) {
 	case r.Pool.SkipDrain:
 		r.Action = plan.None
 	default:
-		checkDrain(r, r.Copy, facts.Nodes)
+		checkDrain(r, r.Copy, facts.Nodes, host)
+		r.Add(preflight.ServiceOwned(facts.owner(), "the pool", r.Want)...)
 	}
 }

@@ -1,6 +1,8 @@
 package preflight
 
 import (
+	"cmp"
+
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 )
@@ -15,21 +17,45 @@ func ownVM(m *Move) plan.Findings {
 	if host.Is(m.VM) {
 		return stopsItself(host, "The VM", m.Want, len(m.LiveObstacles()) == 0 && !m.AnyNodes)
 	}
-	if address := host.SharedAddress(m.VM); address != "" {
-		return warning(plan.OwnVM, "This machine has the VM's address, %s, so soletenant may be running on it. Private addresses recur, though.", address).
-			remedy("If it is this machine, run the command from another.")
-	}
-	return nil
+	return sameAddress(host, "the VM", m.VM)
 }
 
-// OwnVM blocks the stop or the replacement of any of the VMs that is the host.
-func OwnVM(host fleet.Host, want plan.Want, vms ...*fleet.VM) plan.Findings {
+func sameAddress(host fleet.Host, which string, vm *fleet.VM) plan.Findings {
+	address := host.SharedAddress(vm)
+	if address == "" {
+		return nil
+	}
+	return warning(plan.OwnVM, "This machine has the address of %s, %s, so soletenant may be running on it. Private addresses recur, though.", which, address).
+		remedy("If it is this machine, run the command from another.")
+}
+
+// OwnVM blocks the stop or the replacement of any of the VMs that is the host, and warns of one that may be.
+func OwnVM(host fleet.Host, want plan.Want, vms ...*fleet.VM) (findings plan.Findings) {
 	for _, vm := range vms {
 		if host.Is(vm) {
 			return stopsItself(host, vm.Name, want, false)
 		}
+		findings = append(findings, sameAddress(host, vm.Name, vm)...)
 	}
-	return nil
+	return findings
+}
+
+// OwnNode is OwnVM for the nodes of a pool, which have the names of their VMs.
+func OwnNode(host fleet.Host, want plan.Want, project string, nodes []fleet.KubeNode) plan.Findings {
+	vms := make([]*fleet.VM, len(nodes))
+	for i, node := range nodes {
+		vms[i] = &fleet.VM{Ref: fleet.Ref{Project: project, Name: node.Name}}
+	}
+	return OwnVM(host, want, vms...)
+}
+
+// DrainsOwnNode only warns, since a drain stops no VM, and evicts us only if we are in a Pod.
+func DrainsOwnNode(host fleet.Host, project string, nodes []fleet.KubeNode) plan.Findings {
+	if len(OwnNode(host, plan.Want{}, project, nodes)) == 0 {
+		return nil
+	}
+	return warning(plan.OwnVM, "A node that will be drained has this machine's host name, %s. If soletenant is in a Pod there, it will be evicted.", host.Name).
+		remedy("Run the command from outside the pool.")
 }
 
 func stopsItself(host fleet.Host, which string, want plan.Want, couldMoveLive bool) plan.Findings {
@@ -49,7 +75,7 @@ func OwnMember(host fleet.Host, want plan.Want, g *fleet.ManagedGroup, template 
 	var replaced []*fleet.VM
 	for _, member := range g.Members {
 		if member.Template != template {
-			replaced = append(replaced, &fleet.VM{Ref: member.Ref})
+			replaced = append(replaced, cmp.Or(member.VM, &fleet.VM{Ref: member.Ref}))
 		}
 	}
 	return OwnVM(host, want, replaced...)

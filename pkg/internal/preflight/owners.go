@@ -75,7 +75,7 @@ func controlled(m *Move, obstacles plan.Findings) plan.Findings {
 		return nil
 	}
 	d := blocker(plan.ManagedGroup, "The VM belongs to managed group %s, which would recreate it from its template after a stop.", manager.Name())
-	if codes := sharedBlockers(obstacles, plan.MaintenancePolicy); codes != "" {
+	if codes := sharedBlockers(obstacles, plan.MaintenancePolicy, plan.OwnVM); codes != "" {
 		return d.remedy("Only its whole group can move, and that is blocked too, by %s.", codes)
 	}
 	command := []string{"soletenant", "instance-groups", "migrate", manager.Name(), "--zone", manager.Part("zones")}

@@ -33,6 +33,8 @@ type rule func(m *Move) plan.Findings
 // controlled, they are the ones that sizing asks.
 var eligibilityRules = []rule{
 	serviceOwned,
+	suspended,
+	cannotRestart,
 	preemptible,
 	resourcePolicies,
 	licenses,
@@ -42,14 +44,12 @@ var eligibilityRules = []rule{
 // rules run on every VM too, so that one plan shows everything in the way.
 var rules = []rule{
 	busy,
-	suspended,
 	permissions,
 	reservation,
 	terraform,
 
 	ownVM,
 	nextHop,
-	cannotRestart,
 	localSSD,
 	ephemeralAddress,
 	gracefulShutdown,
@@ -70,10 +70,13 @@ func Check(m *Move) (plan.Findings, []*fleet.NodeGroup) {
 }
 
 // Ineligible returns the blockers that would keep a VM off any nodes. It leaves out
-// those that pass with time, and those that a flag for a loss lifts.
+// those that pass by themselves, that depend on where we run, or that a flag for a loss lifts.
 func Ineligible(snapshot *fleet.Snapshot, vm *fleet.VM, want plan.Want) plan.Findings {
 	want.AllowUnchecked = true
 	m := &Move{Snapshot: snapshot, VM: vm, Want: want, After: vm.Settings, Action: plan.Offline, AnyNodes: true}
+	if mayGoLive := want.Method == plan.MethodLive || want.Method == plan.MethodAuto; vm.Status == fleet.Running && !mayGoLive {
+		m.Action = plan.Restart
+	}
 	findings := m.run(eligibilityRules)
 	findings = append(findings, controlled(m, findings)...)
 	return slices.DeleteFunc(findings, func(f plan.Finding) bool { return f.Severity != plan.Blocker })

@@ -186,6 +186,8 @@ func (r *batchReader) rowTooLong(line int) {
 	r.fatal = fleet.BadInput("%s, line %d: the row is longer than the limit of %d MiB. Check for a quote that is not closed.", r.file, line, maxRowBytes>>20)
 }
 
+const vmAssetType = "compute.googleapis.com/Instance"
+
 var (
 	assetTypeName = regexp.MustCompile(`^[a-z][-a-z0-9.]*\.[a-z]+/[A-Z]\w*$`)
 	vmAssetName   = regexp.MustCompile(`^//compute\.googleapis\.com/.*zones/[^/]+/instances/[^/]+$`)
@@ -194,7 +196,7 @@ var (
 // isOtherAsset reports whether a row of an asset search is about something else, such as a disk with its VM's name.
 func (cells record) isOtherAsset() bool {
 	if kind := cells[assetType]; assetTypeName.MatchString(kind) {
-		return kind != "compute.googleapis.com/Instance"
+		return kind != vmAssetType
 	}
 	service, _, _ := strings.Cut(strings.TrimPrefix(cells[Name], "//"), "/")
 	return strings.HasPrefix(cells[Name], "//") && strings.HasSuffix(service, ".googleapis.com") && !vmAssetName.MatchString(cells[Name])
@@ -300,8 +302,8 @@ func locate(cells record) (ref fleet.Ref, problems []error) {
 	merge(&ref.Zone, Zone, cells[Zone], ParseZone)
 	merge(&ref.Project, Project, fleet.Link(cells[Zone]).Part("projects"), ParseProject)
 	merge(&ref.Project, Project, cells[Project], ParseProject)
-	if ref.Zone == "" && googleZone.MatchString(cells[location]) {
-		ref.Zone = cells[location]
+	if zone, _ := ParseZone(cells[location]); ref.Zone == "" && googleZone.MatchString(zone) {
+		ref.Zone = zone
 	}
 	link := fleet.Link(cells[typeLink])
 	project, projectErr := ParseProject(link.Part("projects"))

@@ -69,8 +69,7 @@ func (r *batchReader) readBlocks(content string) {
 	for line := range strings.Lines(content) {
 		number++
 		parsed, _ := splitBlockLine(line, listed)
-		// Cloud Shell's blocks all have the same keys, and copying may lose the empty lines between them.
-		if parsed.begins || len(fields) > 0 && parsed.key == fields[0].key {
+		if parsed.begins || len(fields) > 0 && endsBlock(line, parsed.key, fields[0].key) {
 			finish()
 		}
 		if len(fields) == 0 {
@@ -89,10 +88,15 @@ func (r *batchReader) readBlocks(content string) {
 	finish()
 }
 
+// endsBlock looks for the empty line after one of Cloud Shell's, whose keys are capitals. Copying may lose it, and then the first key comes again.
+func endsBlock(line, key, firstKey string) bool {
+	return key == firstKey || trim(line) == "" && firstKey == strings.ToUpper(firstKey)
+}
+
 // blockField reads a value of ours as YAML would, since someone may have typed it in.
 func blockField(line blockLine) field {
 	var document yaml.Node
-	marked := len(line.value) <= maxCellBytes && strings.ContainsAny(line.value, `"'[#`) && columnOf(line.key) != ""
+	marked := len(line.value) <= maxCellBytes && columnOf(line.key) != "" && (strings.ContainsAny(line.value, `"'[#~`) || strings.EqualFold(line.value, "null"))
 	if marked && yaml.Unmarshal([]byte(line.value), &document) == nil && len(document.Content) == 1 {
 		return yamlField(line.key, document.Content[0])
 	}

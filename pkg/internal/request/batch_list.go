@@ -1,6 +1,7 @@
 package request
 
 import (
+	"cmp"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -15,7 +16,7 @@ import (
 var (
 	// spacedValue matches the values that have a space or a # in them.
 	spacedValue = regexp.MustCompile(`custom \([^)]*\)|compute#instance|(Intel \w+( Lake| Rapids| Bridge)?|AMD \w+|Unknown CPU Platform)\b`)
-	machineType = regexp.MustCompile(`^([a-z]\d[a-z]{0,2}-(micro|small|medium|(standard|custom|(high|mega|ultra|hyper|edge)(mem|cpu|gpu))-[-\w]+)|custom-\d+-\d+(-ext)?)$`)
+	machineType = regexp.MustCompile(`^([a-z]\d[a-z]{0,2}-(micro|small|medium|(standard|custom|(high|mega|ultra|hyper|edge)(mem|cpu|gpu))-\d[-\w]*)|custom-\d+-\d+(-ext)?)$`)
 	// printedValue matches states, booleans, ids, times and labels.
 	printedValue = regexp.MustCompile(`^(RUNNING|TERMINATED|STOPPED|STOPPING|SUSPENDED|SUSPENDING|STAGING|PROVISIONING|REPAIRING|PENDING(_STOP)?|` +
 		`STANDARD|SPOT|[Tt]rue|[Ff]alse|\d{15,}|\d{4}-\d\d-\d\d(T[-+:.\dZ]+)?|[-\w]+=[-\w]*)$`)
@@ -45,6 +46,9 @@ func meaningOf(word string) Column {
 		return ""
 	case longID.MatchString(word):
 		return listedID
+	case strings.Contains(word, "=") && slices.Contains(Columns, columnOf(word[:strings.Index(word, "=")])):
+		// It looks like a label, but may be meant as an option.
+		return Name
 	case addressErr == nil, machineType.MatchString(word), printedValue.MatchString(word):
 		return ""
 	}
@@ -57,17 +61,22 @@ func classify(words []string) (cells record, clear bool) {
 		return record{Name: words[0]}, true
 	}
 	cells, clear = record{}, true
+	otherAsset := ""
 	for _, word := range words {
 		column := meaningOf(word)
 		switch earlier := cells[column]; {
 		case column == "", column == typeLink && earlier != "":
 		case (record{Name: word}).isOtherAsset():
-			return record{Name: word}, true
-		case earlier != "" && fleet.Link(earlier).Name() != fleet.Link(word).Name():
+			otherAsset = cmp.Or(otherAsset, word)
+		case earlier != "" && !sayTheSame(earlier, word):
 			clear = false
 		case len(word) > len(earlier):
 			cells[column] = word
 		}
+	}
+	// Beside a VM's full name, another asset is only its parent.
+	if otherAsset != "" && !vmAssetName.MatchString(cells[Name]) && cells[assetType] != vmAssetType {
+		return record{Name: otherAsset}, true
 	}
 	if clear && cells[Name] != "" || cells.isOtherAsset() {
 		return cells, true
@@ -77,6 +86,11 @@ func classify(words []string) (cells record, clear bool) {
 		return record{Name: words[0], Zone: words[1]}, true
 	}
 	return nil, false
+}
+
+// sayTheSame reports whether one word is the other, or the end of its path.
+func sayTheSame(a, b string) bool {
+	return a == b || strings.HasSuffix(a, "/"+b) || strings.HasSuffix(b, "/"+a)
 }
 
 // isRule reports whether a line is only the border of a table.

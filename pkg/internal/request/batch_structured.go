@@ -113,6 +113,9 @@ func (r *batchReader) structuredRow(line int, fields []field) {
 		}
 		seen[column] = true
 	}
+	if seen[Name] {
+		delete(cells, displayName)
+	}
 	switch named := slices.ContainsFunc(slices.Collect(maps.Keys(seen)), Column.names); {
 	case named || cells.isOtherAsset():
 		if len(cells) == 0 && len(fields) > 1 {

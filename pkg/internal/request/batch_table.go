@@ -120,8 +120,9 @@ func (r *batchReader) readTable(l layout) {
 			// Listings of several projects, joined, repeat the header.
 		case continuesHeader(columns, cells):
 			r.add(line, "the header goes on in this row. Put all the headings in one row.")
-		case l.ragged:
-			r.tableRow(line, columns, cells[:min(len(cells), len(columns))])
+		case l.ragged && len(cells) > len(columns):
+			r.foreign(line, "those with no heading")
+			r.tableRow(line, columns, cells[:len(columns)])
 		default:
 			r.tableRow(line, columns, cells)
 		}
@@ -176,6 +177,10 @@ func (r *batchReader) header(line int, headings []string) []Column {
 		default:
 			columns[i] = column
 		}
+	}
+	// Beside a name column, a display name is only a title.
+	if at := slices.Index(columns, displayName); at >= 0 && slices.Contains(columns, Name) {
+		columns[at] = ""
 	}
 	return columns
 }

@@ -1,8 +1,10 @@
 package request
 
 import (
+	"archive/zip"
 	"encoding/csv"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -19,6 +21,9 @@ const saveAgain = "Save it as .xlsx with no password, or the sheet as CSV."
 func readWorkbook(name, content string, flags plan.Want) (Batch, error) {
 	unreadable := func(err error) (Batch, error) {
 		return Batch{}, fleet.BadInput("%s cannot be read as a workbook: %v. %s", name, err, saveAgain)
+	}
+	if err := checkParts(content); err != nil {
+		return unreadable(err)
 	}
 	// With both limits alike, nothing is unpacked to a temporary file.
 	options := excelize.Options{UnzipSizeLimit: maxWorkbookBytes, UnzipXMLSizeLimit: maxWorkbookBytes}
@@ -56,6 +61,28 @@ func readWorkbook(name, content string, flags plan.Want) (Batch, error) {
 	}
 	return Batch{}, fleet.BadInput("%s has no name column: %s. Head the column of VMs with `name`.", name, strings.Join(others[:min(len(others), 10)], "; "))
 }
+
+// checkParts bounds the parts that excelize parses whole, each of which takes up to forty times its size.
+func checkParts(content string) error {
+	archive, err := zip.NewReader(strings.NewReader(content), int64(len(content)))
+	if err != nil {
+		return err
+	}
+	for _, part := range archive.File {
+		name, limit := strings.ToLower(path.Base(part.Name)), uint64(maxWorkbookPartBytes)
+		if name == "sharedstrings.xml" {
+			limit = maxSharedTextBytes
+		} else if !slices.Contains(partsParsedWhole, name) {
+			continue
+		}
+		if part.UncompressedSize64 > limit {
+			return fmt.Errorf("its part %s is past the limit of %d MiB", quote(part.Name), limit>>20)
+		}
+	}
+	return nil
+}
+
+var partsParsedWhole = []string{"styles.xml", "theme1.xml", "calcchain.xml", "workbook.xml", "workbook.xml.rels", ".rels", "[content_types].xml"}
 
 // laterSheetsOfVMs names the visible sheets after a position that have a name column too.
 func laterSheetsOfVMs(book *excelize.File, position int) (names []string) {

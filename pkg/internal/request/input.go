@@ -32,6 +32,9 @@ const (
 	maxColumns       = 20_000
 	maxNesting       = 64
 
+	maxSharedTextBytes   = 32 << 20
+	maxWorkbookPartBytes = 16 << 20
+
 	maxDocumentBytes  = 64 << 20
 	maxDocumentMarks  = 2_000_000
 	maxAliasedValues  = 5_000_000

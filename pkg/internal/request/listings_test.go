@@ -45,10 +45,14 @@ var listings = map[string]struct{ content, want string }{
 		"project,zone,node_group,node,free_cpus,instances\nhosts,us-east1-b,gold,gold-1,8,app-1 projects/p/zones/us-east1-b/instances/db-1\n",
 		"hosts/us-east1-b/app-1 flag; p/us-east1-b/db-1 flag",
 	},
-	"a machine type's URL":     {forBoth("---\nmachineType: " + link + "/machineTypes/n2-standard-4\nname: @vm\n"), inProject},
-	"a disk's URL":             {forBoth("@vm\t2026-11-26\t" + link + "/disks/boot\n"), inProject},
-	"links cut to their scope": {forBoth("us-east1-b/instances/@vm\n"), inZone},
-	"a wave with an exponent":  {"name,wave\napp-1,1.0e+01\n", "//app-1 flag 10"},
+	"a machine type's URL":                {forBoth("---\nmachineType: " + link + "/machineTypes/n2-standard-4\nname: @vm\n"), inProject},
+	"a disk's URL":                        {forBoth("@vm\t2026-11-26\t" + link + "/disks/boot\n"), inProject},
+	"links cut to their scope":            {forBoth("us-east1-b/instances/@vm\n"), inZone},
+	"Cloud Shell, with a target typed in": {"NAME: app-1\n\nNODE_GROUP: gold\nNAME: db-1\n", "//app-1 flag; //db-1 gold"},
+	"flat YAML, with null":                {forBoth("---\nselfLink: " + link + "/instances/@vm\nnode_group: null\nwave: ~\n"), inProject},
+	"assets with their parent":            {forBoth(assetPrefix + "/instances/@vm\t//cloudresourcemanager.googleapis.com/projects/p\n"), inProject},
+	"a location in capitals":              {"name,location\n" + forBoth("@vm,US-EAST1-B\n"), inZone},
+	"a wave with an exponent":             {"name,wave\napp-1,1.0e+01\n", "//app-1 flag 10"},
 }
 
 func TestListings(t *testing.T) {
@@ -72,6 +76,21 @@ func TestAFaultOfTheWholeFileIsOneMessage(t *testing.T) {
 	} {
 		if _, err := parse(content); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("%.60q: got %v, want only %q", content, err, want)
+		}
+	}
+}
+
+func TestALineWithoutHeadingsIsNotGuessedAt(t *testing.T) {
+	for _, line := range []string{
+		"web-1 node_group=prod min_node_cpus=2",
+		"web-1,us-central1-a,n2-highmem-nodes",
+		"n2-highmem-db,us-central1-a,prod",
+		"us-central1-a/web-1,us-central1-b/web-1",
+		link + "/instances/web-1 projects/q/zones/us-east1-b/instances/web-1",
+		"name,DisplayName\n,web-1\n",
+	} {
+		if got, err := parse(line); err == nil {
+			t.Errorf("%q was read as %s", line, got)
 		}
 	}
 }

@@ -1,7 +1,10 @@
 package request
 
 import (
+	"archive/zip"
+	"cmp"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 
@@ -78,12 +81,26 @@ func TestHiddenRowsAreReadWithANote(t *testing.T) {
 	}
 }
 
+func withStyles(t *testing.T, styles string) string {
+	var content strings.Builder
+	archive := zip.NewWriter(&content)
+	part, err := archive.Create("xl/styles.xml")
+	if err == nil {
+		_, err = io.WriteString(part, styles)
+	}
+	if err := cmp.Or(err, archive.Close()); err != nil {
+		t.Fatal(err)
+	}
+	return content.String()
+}
+
 func TestWorkbookFaults(t *testing.T) {
 	formula := func(book *excelize.File) error { return book.SetCellFormula("Fleet", "D4", "D5") }
 	for content, want := range map[string]string{
-		workbook(t, nil, coverSheet):       `has no name column: sheet "Cover" has only "Change", "Owner"`,
-		workbook(t, formula, fleetSheet):   `sheet "Fleet", line 4: min_node_cpus has a formula whose result was not saved`,
-		workbook(t, nil, fleetSheet)[:500]: "cannot be read as a workbook",
+		workbook(t, nil, coverSheet):                  `has no name column: sheet "Cover" has only "Change", "Owner"`,
+		workbook(t, formula, fleetSheet):              `sheet "Fleet", line 4: min_node_cpus has a formula whose result was not saved`,
+		withStyles(t, strings.Repeat("<xf/>", 4<<20)): `"xl/styles.xml" is past the limit`,
+		workbook(t, nil, fleetSheet)[:500]:            "cannot be read as a workbook",
 	} {
 		if _, err := parse(content); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("got %v, want only %q", err, want)

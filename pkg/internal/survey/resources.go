@@ -103,7 +103,22 @@ func (s *Survey) readGroup(ctx context.Context, r *plan.Resource) (*fleet.Manage
 	if err != nil {
 		return nil, missing(err, "managed instance group "+r.Name, r, "compute instance-groups managed")
 	}
+	s.readMembers(ctx, g)
 	return g, Explain(s.cloud.CompleteGroup(ctx, g), "read the autoscaler or configurations of "+r.Name+" in", r.Project, fleet.RoleViewer)
+}
+
+// readMembers adds what only the VMs show: their marks and addresses. Their names and the template serve if it fails.
+func (s *Survey) readMembers(ctx context.Context, g *fleet.ManagedGroup) {
+	refs := make([]fleet.Ref, len(g.Members))
+	for i, member := range g.Members {
+		refs[i] = member.Ref
+	}
+	// They are about to be replaced, so they are kept out of the snapshot.
+	apart := New(s.cloud)
+	_ = apart.fetch(ctx, refs, false)
+	for i := range g.Members {
+		g.Members[i].VM = apart.VMs[refs[i]]
+	}
 }
 
 // PlanGroup completes the plan for a managed group. If it is the same move as an
@@ -247,7 +262,7 @@ func (s *Survey) ReversePool(ctx context.Context, c Cluster, r *plan.Resource) e
 	if facts.Pool != nil && !r.Pool.SkipDrain && !r.Pool.Retire {
 		s.readKubeNodes(ctx, c, r, &facts, r.Copy)
 	}
-	planner.ReversePool(r, facts)
+	planner.ReversePool(r, facts, s.Host)
 	return nil
 }
 

@@ -39,13 +39,17 @@ func (m mover) Inspect(ctx context.Context) error {
 	if err != nil || m.Action != plan.Replace {
 		return err
 	}
-	// A paused roll goes on without a fresh plan, perhaps from another machine.
 	target := m.Planned.CopyLink()
 	if m.Direction == journal.Back {
 		target = m.Planned.Template
 	}
-	if preflight.OwnMember(m.Host, plan.Want{Consent: m.Approved.Want.Plus(m.Granted)}, g, target).Block() {
-		return migrate.Because(journal.NotApproved, "soletenant is running on one of its members; use another machine, or --allow-stop own-vm")
+	return m.refuseToReplaceHost(g, target)
+}
+
+// refuseToReplaceHost is for a roll that goes on without a fresh plan, perhaps from another machine.
+func (m mover) refuseToReplaceHost(g *fleet.ManagedGroup, target fleet.Link) error {
+	if preflight.OwnMember(m.Host, m.Consented(), g, target).Block() {
+		return migrate.Because(journal.NotApproved, "soletenant is running on one of its members (use another machine, or --allow-stop own-vm)")
 	}
 	return nil
 }

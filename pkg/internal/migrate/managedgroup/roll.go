@@ -1,6 +1,7 @@
 package managedgroup
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -78,7 +79,7 @@ func (m mover) watch(ctx context.Context, target fleet.Link) error {
 		if g.Reached && g.Stable && done == len(g.Members) {
 			return nil
 		}
-		if err := m.MayGoOn(ctx); err != nil {
+		if err := cmp.Or(m.refuseToReplaceHost(g, target), m.MayGoOn(ctx)); err != nil {
 			return err
 		}
 		if time.Since(advanced) > m.StepTimeout() {

@@ -12,6 +12,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/migrate/resource"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/poll"
+	"github.com/soletenant/soletenant/pkg/internal/preflight"
 	"github.com/soletenant/soletenant/pkg/internal/survey"
 	"github.com/soletenant/soletenant/pkg/internal/text"
 	"github.com/soletenant/soletenant/pkg/internal/wire"
@@ -146,6 +147,10 @@ func (m *mover) retire(ctx context.Context) error {
 	nodes, err := m.cluster.Kube.Nodes(ctx, name)
 	if err != nil {
 		return err
+	}
+	// A retirement that was cut short goes on without a fresh plan, perhaps from another machine.
+	if preflight.OwnNode(m.Host, m.Consented(), m.Planned.Project, nodes).Block() {
+		return migrate.Because(journal.NotApproved, "soletenant is running on one of its nodes (use another machine, or --allow-stop own-vm)")
 	}
 	if open := uncordoned(nodes); len(open) > 0 {
 		m.Loans.Retiring = slices.Concat(m.Loans.Retiring, open)

@@ -95,6 +95,11 @@ func (j *Job) Run(ctx context.Context) journal.Result {
 	return migrate.Untouched(err)
 }
 
+// Consented has the consent that the plan showed a use for, and this command's own.
+func (j *Job) Consented() plan.Want {
+	return plan.Want{Consent: j.Approved.Want.ForShown(j.Approved.Findings).Plus(j.Granted)}
+}
+
 // leavesATrace reports whether a step has changed anything. A pool whose creation
 // failed is there all the same, and a cordon that failed may have closed some nodes.
 func leavesATrace(s journal.Step) bool {

@@ -86,7 +86,7 @@ func (m *mover) refuseToStopHost() error {
 	if e.Action != plan.Restart || m.vm.Status != fleet.Running || !m.Undoing() && e.Reached(m.vm) {
 		return nil
 	}
-	if findings := preflight.OwnVM(m.Host, plan.Want{Consent: e.Want.Plus(m.Granted)}, m.vm); findings.Block() {
+	if findings := preflight.OwnVM(m.Host, plan.Want{Consent: e.Approved().Plus(m.Granted)}, m.vm); findings.Block() {
 		return migrate.Because(journal.NotApproved, "soletenant is running on it; use another machine, or --allow-stop own-vm")
 	}
 	return nil

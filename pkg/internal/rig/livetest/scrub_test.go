@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"testing"
 )
 
 // scrubber keeps only what is known to be Google's own wording. Any other text gets a stand-in,
@@ -16,18 +17,20 @@ type scrubber struct{ standIns map[string]string }
 var (
 	// private are the fields whose very keys, or whose capitals, may be somebody's.
 	private = []string{
-		"metadata", "partnerMetadata", "labels", "nodeAffinityLabels", "resourceManagerTags", "tags", "description", "message",
-		"diskEncryptionKey", "instanceEncryptionKey", "shieldedInstanceInitialState", "metadatas",
+		"preservedState", "labels", "nodeAffinityLabels", "resourceManagerTags", "tags", "description", "message",
+		"diskEncryptionKey", "instanceEncryptionKey", "shieldedInstanceInitialState",
 	}
 	// public are the fields whose values come from a list of Google's.
 	public = []string{"kind", "operationType", "reason", "permissions", "cpuPlatform", "minCpuPlatform", "nodeType", "domain"}
 	// publicCollections are those of links whose members are Google's.
 	publicCollections = []string{"zones", "regions", "machineTypes", "nodeTypes", "diskTypes", "acceleratorTypes"}
 
-	constant  = regexp.MustCompile(`^([A-Z][A-Z_]*|\d{4}-\d\d-\d\dT[-+:.\dZ]+|\d{1,6}|compute\.googleapis\.com/[-a-z]+|)$`)
+	constant  = regexp.MustCompile(`^([A-Z][A-Z_]*|\d{4}-\d\d-\d\dT[-+:.\dZ]+|\d{1,6}|)$`)
 	fieldName = regexp.MustCompile(`^([a-z][a-zA-Z]*\d?[a-zA-Z]*|(zones|regions)/[-a-z0-9]+)$`)
 	// names are the fields that hold what people chose, however much it looks like a constant.
-	names = []string{"name", "deviceName", "values", "hostname"}
+	names   = []string{"name", "deviceName", "key", "value", "values", "hostname"}
+	ownKey  = regexp.MustCompile(`^compute\.googleapis\.com/[-a-z]+$`)
+	apiLink = regexp.MustCompile(`^(https://(www|compute)\.googleapis\.com/compute/\w+/)?projects/[-\w.:/]+$`)
 )
 
 func (s *scrubber) standIn(text string) string {
@@ -76,7 +79,7 @@ func (s *scrubber) document(body []byte) json.RawMessage {
 }
 
 func (s *scrubber) value(field string, value any) any {
-	if slices.Contains(private, field) {
+	if slices.Contains(private, field) || strings.Contains(strings.ToLower(field), "metadata") {
 		return "left out"
 	}
 	switch v := value.(type) {
@@ -106,10 +109,21 @@ func (s *scrubber) value(field string, value any) any {
 
 func (s *scrubber) text(field, text string) string {
 	switch {
-	case strings.HasPrefix(text, "projects/"), strings.HasPrefix(text, "https://") && strings.Contains(text, "/projects/"):
+	case apiLink.MatchString(text):
 		return s.link(text)
-	case slices.Contains(public, field), constant.MatchString(text) && !slices.Contains(names, field):
+	case slices.Contains(public, field), ownKey.MatchString(text), constant.MatchString(text) && !slices.Contains(names, field):
 		return text
 	}
 	return s.standIn(text)
+}
+
+func TestScrubbing(t *testing.T) {
+	const reply = `{"commonInstanceMetadata": {"items": [{"key": "SECRET", "value": "482913"}]},
+		"nodeAffinities": [{"key": "SECRET", "operator": "IN", "values": ["SECRET"]}], "projectMap": {"secret": {}},
+		"link": "https://secret.example/projects/a/secret/b", "zone": "projects/secret/zones/a?token=secret",
+		"selfLink": "https://www.googleapis.com/compute/v1/projects/secret/global/networks/secret", "id": "4829134829134829"}`
+	got := string(new(scrubber).document([]byte(reply)))
+	if strings.Contains(strings.ToLower(got), "secret") || strings.Contains(got, "482913") || !strings.Contains(got, `"IN"`) || !strings.Contains(got, "/global/networks/name-") {
+		t.Error(got)
+	}
 }
