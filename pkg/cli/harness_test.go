@@ -42,7 +42,10 @@ func (s suite) Run() int {
 }
 
 func TestMain(m *testing.M) {
-	testscript.Main(suite{m}, map[string]func(){"soletenant": func() { os.Exit(Main()) }})
+	testscript.Main(suite{m}, map[string]func(){"soletenant": func() {
+		pretendedHost = testbed.HostName
+		os.Exit(Main())
+	}})
 }
 
 // stage runs commands in this process against a simulator, on virtual time.

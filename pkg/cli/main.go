@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"os/signal"
@@ -53,18 +52,6 @@ type system struct {
 	shell          hook.Shell
 	wrapJournal    func(*os.File) folder.File
 	host           fleet.Host
-}
-
-// thisHost asks only the operating system, never a metadata server. What it does not tell is left empty.
-func thisHost() (host fleet.Host) {
-	host.Name, _ = os.Hostname()
-	addresses, _ := net.InterfaceAddrs()
-	for _, address := range addresses {
-		if network, is := address.(*net.IPNet); is {
-			host.Addresses = append(host.Addresses, network.IP.String())
-		}
-	}
-	return host
 }
 
 func (s system) getenv(name string) (value string) {

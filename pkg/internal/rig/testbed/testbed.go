@@ -21,13 +21,18 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/sim/conformance"
 )
 
+// HostName is what the command takes for its machine's name in tests, so that they end the same on every machine.
+const HostName = "test-runner"
+
 // Build compiles the command into a folder, and returns its path.
 func Build(dir string) (string, error) {
 	binary := filepath.Join(dir, "soletenant")
 	if runtime.GOOS == "windows" {
 		binary += ".exe"
 	}
-	output, err := exec.Command("go", "build", "-o", binary, "github.com/soletenant/soletenant/cmd/soletenant").CombinedOutput()
+	const module = "github.com/soletenant/soletenant"
+	pretendHost := "-X " + module + "/pkg/cli.pretendedHost=" + HostName
+	output, err := exec.Command("go", "build", "-ldflags", pretendHost, "-o", binary, module+"/cmd/soletenant").CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("%w: %s", err, output)
 	}
