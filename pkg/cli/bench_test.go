@@ -115,6 +115,32 @@ func BenchmarkPlan10000(b *testing.B) {
 	}
 }
 
+// partnersOf is fleetOf with all its VMs in one HA group.
+func partnersOf(vms int) string {
+	return strings.ReplaceAll(fleetOf(vms), ", count:", ", labels: {ha: all}, count:")
+}
+
+func BenchmarkPlan10000InOneHAGroup(b *testing.B) {
+	const line = "plan --all --node-group prod --parallel 50"
+	for b.Loop() {
+		without, with := measure(b, partnersOf(10000), line), measure(b, partnersOf(10000), line+" --ha-group-label ha")
+		atMost(b, with.cpu.Seconds()/without.cpu.Seconds(), 2, "CPU/CPU-without")
+	}
+}
+
+func BenchmarkMove10000(b *testing.B) {
+	const line = "migrate --all --node-group prod --parallel 200 --canary 0 --max-requests-per-minute 0"
+	quick := func(world string) string {
+		return strings.Replace(world, benchTiming, "timing: {stop: 600ms, setScheduling: 100ms, start: 400ms, jitter: 100ms}\n", 1)
+	}
+	for b.Loop() {
+		small, large := measure(b, quick(fleetOf(1000)), line), measure(b, quick(fleetOf(10000)), line)
+		atMost(b, large.cpu.Seconds()/small.cpu.Seconds(), 12, "CPU/CPU-of-1000")
+		b.ReportMetric(large.cpu.Seconds(), "CPU-s")
+		b.ReportMetric(large.megabytes, "MB")
+	}
+}
+
 func BenchmarkMove2000(b *testing.B) {
 	for b.Loop() {
 		c := measure(b, fleetOf(2000), "migrate --all --node-group prod --parallel 400 --canary 0 --max-requests-per-minute 0")

@@ -27,7 +27,8 @@ func TestImportRules(t *testing.T) {
 		ours + "survey":    {"cloud", "migrate", "workflow"},
 		ours + "planner":   {"survey", "migrate", "workflow"},
 		ours + "preflight": {"planner", "sizing", "migrate"},
-		ours + "placement": {"planner", "sizing", "migrate"},
+		ours + "placement": {"planner", "sizing", "migrate", "admission"},
+		ours + "admission": {"planner", "migrate"},
 		ours + "gce":       {"cloud", "survey", "migrate"},
 		ours + "gke":       {"cloud", "survey"},
 		ours + "workflow":  {"cli"},
@@ -37,9 +38,10 @@ func TestImportRules(t *testing.T) {
 	}
 	// Of our packages these may import only the ones listed, and no I/O.
 	pure := map[string][]string{
-		"fleet": nil, "text": nil, "projection": {"fleet"}, "change": {"fleet", "plan", "text"},
+		"fleet": nil, "budget": nil, "text": nil, "projection": {"fleet"}, "change": {"fleet", "plan", "text"},
 		"placement": {"fleet"}, "preflight": {"fleet", "plan", "text", "change"},
-		"planner": {"fleet", "plan", "text", "placement", "preflight", "change"}, "sizing": {"fleet", "plan", "text", "placement", "preflight"},
+		"planner":   {"fleet", "plan", "text", "placement", "preflight", "change", "admission", "budget"},
+		"admission": {"fleet", "plan", "change", "placement", "budget"}, "sizing": {"fleet", "plan", "text", "placement", "preflight"},
 	}
 	files := 0
 	err := filepath.WalkDir("..", func(path string, _ fs.DirEntry, err error) error {

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/api/googleapi"
 	"google.golang.org/api/option"
 
+	"github.com/soletenant/soletenant/pkg/internal/budget"
 	"github.com/soletenant/soletenant/pkg/internal/wire"
 )
 
@@ -24,8 +25,8 @@ type Client struct {
 	waits *waitCounts
 }
 
-// waitCounts counts the calls of operations.wait, and the operations that they saw end.
-type waitCounts struct{ calls, operations atomic.Int64 }
+// waitCounts counts the repeated calls of operations.wait, and the operations that were seen to end.
+type waitCounts struct{ repeats, operations atomic.Int64 }
 
 // New returns a client for the endpoint, which must end in a slash.
 func New(ctx context.Context, endpoint string, transport *wire.Transport) (*Client, error) {
@@ -42,6 +43,13 @@ func (c *Client) WithPatience(patience time.Duration) *Client {
 	patient := *c
 	patient.Patience = patience
 	return &patient
+}
+
+// WithPromise returns a client on the same transport for which the calls of one move are kept.
+func (c *Client) WithPromise(need budget.Need) *Client {
+	promised := *c
+	promised.Caller = c.Promised(need)
+	return &promised
 }
 
 func get[R wire.Request[R, Reply], Reply any](ctx context.Context, c *Client, request R) (Reply, error) {

@@ -76,12 +76,14 @@ func (c *Client) Wait(ctx context.Context, operation fleet.Operation) (fleet.Ope
 	}
 	// wait may return at once, unfinished; only then is there a pause.
 	for try := range poll.Tries(ctx, poll.Schedule{First: 400 * time.Millisecond, Longest: 3 * time.Second, FromStart: true}) {
+		if try > 1 {
+			c.waits.repeats.Add(1)
+		}
 		in, err := c.waitOnce(ctx, operation)
 		if err != nil {
 			return operation, err
 		}
 		if operation = toOperation(operation.Scope, in); operation.Done {
-			c.waits.calls.Add(int64(try))
 			c.waits.operations.Add(1)
 			return operation, nil
 		}
@@ -100,11 +102,15 @@ func (c *Client) waitOnce(ctx context.Context, operation fleet.Operation) (*comp
 	return wire.Do(ctx, c.Caller, call, c.api.GlobalOperations.Wait(scope.Project, operation.Name))
 }
 
-// WaitsPerOperation is how many calls it has taken to see an operation end. It is
-// 1 unless the server answers wait early.
-func (c *Client) WaitsPerOperation() int {
-	operations := max(1, c.waits.operations.Load())
-	return int(max(1, (c.waits.calls.Load()+operations/2)/operations))
+// ExtraWaits is how often operations.wait has had to be repeated for each operation, rounded up.
+// It is 0 unless the server answers early, or more than a few operations outlast a wait.
+func (c *Client) ExtraWaits() int {
+	const few = 10
+	repeats, operations := c.waits.repeats.Load(), max(1, c.waits.operations.Load())
+	if repeats*few < operations {
+		return 0
+	}
+	return int((repeats + operations - 1) / operations)
 }
 
 // Operations lists a zone's operations.

@@ -2,131 +2,99 @@ package migrate
 
 import (
 	"context"
-	"slices"
+	"errors"
+	"fmt"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/admission"
+	"github.com/soletenant/soletenant/pkg/internal/budget"
 	"github.com/soletenant/soletenant/pkg/internal/journal"
-	"github.com/soletenant/soletenant/pkg/internal/placement"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 )
 
-// admission is what a rule says about the next item.
-type admission int
+// The queue says when an item may begin. This file says whether it is to be tried at all.
 
-const (
-	admitted admission = iota
-	// notYet lets the items behind it be considered.
-	notYet
-	// nobodyYet holds the rest as well, until something lands.
-	nobodyYet
-	// throttled holds the rest for a reason that passes with time.
-	throttled
-	// never skips the item.
-	never
-)
+// A rule returns the reason for skipping an item; nil if it has none.
+type rule func(d *dispatcher, a *Attempt) error
 
-// candidate is a waiting attempt, as one scan sees it.
-type candidate struct {
-	*Attempt
-	// first is set if nothing waits ahead of it.
-	first bool
-	// outOfTurn lets it pass those that the plan puts before it.
-	outOfTurn bool
-}
-
-// A rule's error is the reason for never.
-type rule func(d *dispatcher, c candidate) (admission, error)
-
-// rules are asked in order, and the first that objects decides. Room comes last, since it books.
 var rules = []rule{
 	(*dispatcher).earlierStagesEndedWell,
 	(*dispatcher).partnersEndedWell,
 	(*dispatcher).hooksWereGiven,
 	(*dispatcher).thereIsTime,
-	(*dispatcher).canariesGoFirst,
-	(*dispatcher).callsAreAvailable,
-	(*dispatcher).partnersGoInOrder,
-	(*dispatcher).thereIsRoom,
 }
 
-// admit begins or skips every item that it can. It reports whether one is held up
-// by something that passes with time rather than with a landing.
-func (d *dispatcher) admit(ctx context.Context) (isThrottled bool) {
+// admit begins or skips every item that it can, and says what holds the others.
+func (d *dispatcher) admit(ctx context.Context) admission.Hold {
 	if reason := d.Ended(ctx); reason != nil {
-		for len(d.waiting) > 0 {
-			d.skip(d.waiting[0], reason)
-		}
-		return false
+		d.queue.SkipAll(d, reason)
+		return admission.Hold{}
 	}
-	waiting := len(d.waiting)
-	stuck := func() bool { return !isThrottled && len(d.flying) == 0 && len(d.waiting) == waiting && waiting > 0 }
-	isThrottled = d.scan(ctx, false)
-	if stuck() {
-		// Nothing is in flight, so waiting cannot help: the plan's order gives way.
-		isThrottled = d.scan(ctx, true)
-	}
-	if stuck() {
-		d.skip(d.waiting[0], Because(journal.NoRoom, "the room that it needs is held for another VM"))
-	}
-	return isThrottled
+	d.queue.Costs.ExtraWaits = d.Compute.ExtraWaits()
+	hold := d.queue.Admit(d)
+	d.explain(hold)
+	return hold
 }
 
-// scan goes through the current wave in order.
-func (d *dispatcher) scan(ctx context.Context, outOfTurn bool) (isThrottled bool) {
-	if len(d.waiting) == 0 || len(d.flying) > 0 && !sameWave(d.flying[0], d.waiting[0]) {
-		return false
-	}
-	head := d.waiting[0]
-	for i := 0; i < len(d.waiting) && sameWave(d.waiting[i], head) && len(d.flying) < d.width; {
-		a := d.waiting[i]
-		switch verdict, reason := d.judge(candidate{Attempt: a, first: i == 0, outOfTurn: outOfTurn}); verdict {
-		case never:
-			d.skip(a, reason)
-		case notYet:
-			i++
-		case nobodyYet:
-			return false
-		case throttled:
-			return true
-		case admitted:
-			d.launch(ctx, a)
-			if outOfTurn {
-				return false
-			}
-		}
-	}
-	return false
-}
-
-func (d *dispatcher) judge(c candidate) (admission, error) {
+// Refusal asks the rules in order.
+func (d *dispatcher) Refusal(turn int) error {
 	for _, ask := range rules {
-		if verdict, reason := ask(d, c); verdict != admitted {
-			return verdict, reason
+		if reason := ask(d, d.attempts[turn]); reason != nil {
+			return reason
 		}
 	}
-	return admitted, nil
+	return nil
 }
 
-func unless(reason error) (admission, error) {
-	if reason != nil {
-		return never, reason
+// Affords also holds every item back while the API or another item is in trouble.
+func (d *dispatcher) Affords(need budget.Need, waiting int) bool {
+	d.troubled = d.inTrouble()
+	return !d.troubled && d.Compute.Affords(need, waiting)
+}
+
+// Skip records that an item got no attempt.
+func (d *dispatcher) Skip(turn int, reason error) {
+	if errors.Is(reason, admission.ErrNoRoom) || errors.Is(reason, admission.ErrRoomHeld) {
+		reason = &Failure{Cause: journal.NoRoom, Err: reason}
 	}
-	return admitted, nil
+	a, result := d.attempts[turn], Untouched(reason)
+	a.releaseRoom(result)
+	d.ConcludeUntried(a.Item, a.Direction, result)
 }
 
-func (d *dispatcher) earlierStagesEndedWell(c candidate) (admission, error) {
-	reason, known := d.stages[c.Stage]
+// explain logs why fewer items are in flight than were asked for, once for each reason.
+func (d *dispatcher) explain(hold admission.Hold) {
+	var why string
+	advice := func() string { return "" }
+	switch hold.Limit {
+	case plan.LimitedByRoom:
+		why, advice = d.attempts[hold.Turn].Booking.Narrowing()
+	case plan.LimitedByPartners:
+		why = admission.WhyPartners
+	case plan.LimitedByCalls:
+		if !d.troubled {
+			why = admission.WhyCalls(d.Pace.RequestsPerMinute)
+		}
+	}
+	if why != "" && !d.explained[why] {
+		d.explained[why] = true
+		d.Log(fmt.Sprintf("narrowed to %d of %d in flight: %s%s", d.queue.Flying(), d.queue.FullWidth(), why, advice()))
+	}
+}
+
+func (d *dispatcher) earlierStagesEndedWell(a *Attempt) error {
+	reason, known := d.stages[a.Stage]
 	if known {
-		return unless(reason)
+		return reason
 	}
 	for _, item := range d.Journal.Run().Plan.Items() {
-		if d.compareStages(item.Stage, c.Stage) < 0 && !d.isDone(item) {
+		if d.compareStages(item.Stage, a.Stage) < 0 && !d.isDone(item) {
 			reason = Because(journal.Halted, "%s, of an earlier stage, is not as asked", item.Name)
 			break
 		}
 	}
-	d.stages[c.Stage] = reason
-	return unless(reason)
+	d.stages[a.Stage] = reason
+	return reason
 }
 
 func (d *dispatcher) isDone(item plan.Item) bool {
@@ -137,22 +105,22 @@ func (d *dispatcher) isDone(item plan.Item) bool {
 	return track.Outcome == journal.Moved || track.Outcome == journal.Unchanged
 }
 
-func (d *dispatcher) partnersEndedWell(c candidate) (admission, error) {
-	if partner := d.failedHAGroups[c.HAGroup]; partner != "" && c.NeedsPartners() {
-		return never, Because(journal.PartnerNotReady, "its partner %s did not end well", partner)
+func (d *dispatcher) partnersEndedWell(a *Attempt) error {
+	if partner := d.failedHAGroups[a.HAGroup]; partner != "" && a.NeedsPartners() {
+		return Because(journal.PartnerNotReady, "its partner %s did not end well", partner)
 	}
-	return admitted, nil
+	return nil
 }
 
-func (d *dispatcher) hooksWereGiven(c candidate) (admission, error) { return unless(c.checkHooks()) }
+func (d *dispatcher) hooksWereGiven(a *Attempt) error { return a.checkHooks() }
 
-func (d *dispatcher) thereIsTime(c candidate) (admission, error) {
+func (d *dispatcher) thereIsTime(a *Attempt) error {
 	// An attempt that is open may have a roll to pause, and meets the deadline at the gate.
-	if d.Deadline.IsZero() || c.Continues {
-		return admitted, nil
+	if d.Deadline.IsZero() || a.Continues {
+		return nil
 	}
-	c.latest = d.Deadline.Add(-d.worstCase(c.Task))
-	return unless(c.checkDeadline())
+	a.latest = d.Deadline.Add(-d.worstCase(a.Task))
+	return a.checkDeadline()
 }
 
 // worstCase is how long a move and its undo may take together.
@@ -165,46 +133,4 @@ func (d *dispatcher) worstCase(task Task) time.Duration {
 		return 2*move + d.Hooks.HealthTimeout
 	}
 	return 2 * move
-}
-
-func (d *dispatcher) canariesGoFirst(c candidate) (admission, error) {
-	if d.canaries <= 0 {
-		return admitted, nil
-	}
-	inFlight := len(slices.DeleteFunc(slices.Clone(d.flying), func(a *Attempt) bool { return !a.InService() }))
-	// What cannot be a canary goes only if no canary is ahead of it.
-	if inFlight >= d.canaries || !c.InService() && (inFlight > 0 || !c.first) {
-		return nobodyYet, nil
-	}
-	return admitted, nil
-}
-
-func (d *dispatcher) callsAreAvailable(candidate) (admission, error) {
-	// This is what one move may need of the call budget once it is in flight.
-	const operations, otherCalls = 3, 9
-	callsPerMove := otherCalls + operations*d.Compute.WaitsPerOperation()
-	if d.inTrouble() || !d.Compute.Affords(callsPerMove*(len(d.flying)+1)) {
-		return throttled, nil
-	}
-	return admitted, nil
-}
-
-func (d *dispatcher) partnersGoInOrder(c candidate) (admission, error) {
-	if c.NeedsPartners() && d.partners[c.HAGroup][0] != c.Attempt {
-		return notYet, nil
-	}
-	return admitted, nil
-}
-
-func (d *dispatcher) thereIsRoom(c candidate) (admission, error) {
-	if c.Booking == nil {
-		return admitted, nil
-	}
-	switch c.Booking.Admit(c.outOfTurn) {
-	case placement.NoRoom:
-		return never, errNoRoom
-	case placement.Wait:
-		return notYet, nil
-	}
-	return admitted, nil
 }

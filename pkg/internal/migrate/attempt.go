@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/gce"
 	"github.com/soletenant/soletenant/pkg/internal/journal"
 )
 
@@ -13,7 +14,9 @@ import (
 type Attempt struct {
 	*Engine
 	Task
-	work Work
+	// Compute is the engine's client, but spends the calls that are kept for this attempt.
+	Compute *gce.Client
+	work    Work
 
 	// begun is set once the journal has an open attempt for this one to conclude.
 	begun bool
@@ -23,6 +26,8 @@ type Attempt struct {
 	latest time.Time
 	// cleared is when the gate was last passed; zero once a step has used that.
 	cleared time.Time
+	// roomConfirmed is set once the gate has looked at the nodes for it.
+	roomConfirmed bool
 	// cameToGate is when the attempt last came to the gate, or ended a wait in it. The age of health
 	// checks is taken from then, so that slow checks of several partners cannot outdate each other for ever.
 	cameToGate time.Time
@@ -33,7 +38,7 @@ type Attempt struct {
 }
 
 func (e *Engine) newAttempt(task Task) *Attempt {
-	a := &Attempt{Engine: e, Task: task, begun: task.Continues, latest: e.Deadline, endRepair: func() {}}
+	a := &Attempt{Engine: e, Task: task, Compute: e.Compute, begun: task.Continues, latest: e.Deadline, endRepair: func() {}}
 	a.inherited = task.Continues && a.Track().Phase == journal.Undoing
 	a.work = task.NewWork(a)
 	return a
@@ -93,6 +98,12 @@ func (a *Attempt) takeTurn(ctx context.Context) (result journal.Result) {
 		}
 	}
 	return a.work.Run(ctx)
+}
+
+func (a *Attempt) releaseRoom(result journal.Result) {
+	if a.Booking != nil {
+		a.Booking.Release(result)
+	}
 }
 
 func (a *Attempt) endedWell(result journal.Result) bool {

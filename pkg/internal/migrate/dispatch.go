@@ -1,59 +1,61 @@
 package migrate
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/admission"
+	"github.com/soletenant/soletenant/pkg/internal/budget"
 	"github.com/soletenant/soletenant/pkg/internal/journal"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/wire"
 )
 
-// dispatcher decides which items are in flight. Only its own goroutine touches it.
+// dispatcher is the admission.Runner of a real run. Only its own goroutine touches it.
 type dispatcher struct {
 	*Engine
 	direction journal.Direction
-	// turn is each attempt's place in the order, and waiting those that have not begun.
-	turn    map[*Attempt]int
-	waiting []*Attempt
-	// flying attempts belong to their own goroutines. Only their Item may be read here, since it never changes.
-	flying []*Attempt
-	// partners queues the members of each HA group that have yet to end, in the order given.
-	partners map[string][]*Attempt
+	queue     *admission.Queue
+	// attempts are in the queue's order. One that is in flight belongs to its own goroutine.
+	attempts []*Attempt
+	// admitted has the turns of those that are about to get theirs.
+	admitted []int
 	landings chan landing
 
-	width int
-	// canaries is how many running VMs have yet to end well before the rest begin.
-	canaries int
 	// failedHAGroups names, by HA group, a member that did not end well.
 	failedHAGroups map[string]string
 	// stages caches why a stage may not begin.
 	stages map[int]error
 	// longest is the slowest finished move of each action.
 	longest map[plan.Action]time.Duration
+	// troubled is set if it was trouble, and not the call budget, that last held the queue.
+	troubled bool
+	// explained has the reasons for narrowing that the log has given.
+	explained map[string]bool
 }
 
 type landing struct {
-	attempt *Attempt
-	result  journal.Result
+	turn   int
+	result journal.Result
 }
 
 // Dispatch runs the tasks: stage by stage, and within a stage in the order given.
 func (e *Engine) Dispatch(ctx context.Context, tasks []Task, direction journal.Direction) {
 	d := e.newDispatcher(tasks, direction)
 	interrupted := e.Interrupted
-	for len(d.waiting)+len(d.flying) > 0 {
+	for d.queue.Waiting()+d.queue.Flying() > 0 {
+		hold := d.admit(ctx)
+		d.launchAdmitted(ctx)
 		var lookAgain <-chan time.Time
-		if throttled := d.admit(ctx); throttled {
+		if hold.PassesWithTime() {
 			lookAgain = time.After(wire.WhileTroubled.First)
-		} else if len(d.flying) == 0 {
+		} else if d.queue.Flying() == 0 {
 			continue
 		}
 		select {
 		case landed := <-d.landings:
-			d.land(landed.attempt, landed.result)
+			d.land(landed.turn, landed.result)
 		case <-lookAgain:
 		case <-interrupted:
 			interrupted = nil
@@ -63,42 +65,26 @@ func (e *Engine) Dispatch(ctx context.Context, tasks []Task, direction journal.D
 
 func (e *Engine) newDispatcher(tasks []Task, direction journal.Direction) *dispatcher {
 	d := &dispatcher{
-		Engine: e, direction: direction, landings: make(chan landing), canaries: e.Pace.Canary,
-		turn: map[*Attempt]int{}, partners: map[string][]*Attempt{}, failedHAGroups: map[string]string{},
-		stages: map[int]error{}, longest: map[plan.Action]time.Duration{},
+		Engine: e, direction: direction, landings: make(chan landing), failedHAGroups: map[string]string{},
+		stages: map[int]error{}, longest: map[plan.Action]time.Duration{}, explained: map[string]bool{},
 	}
 	tasks = slices.Clone(tasks)
 	slices.SortStableFunc(tasks, func(a, b Task) int { return d.compareStages(a.Stage, b.Stage) })
-	// waves numbers each run of tasks that may be in flight together.
-	waves := map[*Attempt]int{}
-	for i, task := range tasks {
-		a := e.newAttempt(task)
-		if i > 0 {
-			before := d.waiting[i-1]
-			waves[a] = waves[before]
-			if !sameWave(a, before) {
-				waves[a]++
-			}
-		}
-		d.turn[a], d.waiting = i, append(d.waiting, a)
-		if a.NeedsPartners() {
-			d.partners[a.HAGroup] = append(d.partners[a.HAGroup], a)
-		}
-	}
-	for _, members := range d.partners {
-		slices.SortFunc(members, func(a, b *Attempt) int { return cmp.Or(waves[a]-waves[b], a.Position-b.Position) })
+	queued := make([]admission.Move, len(tasks))
+	for turn, task := range tasks {
+		d.attempts = append(d.attempts, e.newAttempt(task))
+		queued[turn] = admission.Move{Item: task.Item, Work: task.Calls, Room: task.Booking}
 	}
 	moves := len(tasks)
 	if direction == journal.Forward {
 		moves = e.Journal.Run().Plan.Moves()
 	}
-	d.width = e.Pace.Width(moves)
+	d.queue = admission.NewQueue(queued, e.Pace.Width(moves), e.Pace.Canary)
+	d.queue.Costs.Hooks = e.Hooks.Given()
 	e.setMoves(moves)
 	d.learnFromJournal()
 	return d
 }
-
-func sameWave(a, b *Attempt) bool { return a.Stage == b.Stage && a.Wave == b.Wave }
 
 // compareStages orders stages as the dispatcher takes them: a rollback takes the last first.
 func (d *dispatcher) compareStages(a, b int) int {
@@ -111,7 +97,7 @@ func (d *dispatcher) compareStages(a, b int) int {
 // learnFromJournal counts what has been done on the run before.
 func (d *dispatcher) learnFromJournal() {
 	again := map[string]bool{}
-	for _, a := range d.waiting {
+	for _, a := range d.attempts {
 		again[a.Subject] = true
 	}
 	for _, item := range d.Journal.Run().Plan.Items() {
@@ -122,8 +108,8 @@ func (d *dispatcher) learnFromJournal() {
 		case again[item.Subject]:
 		case d.Failed(item.Subject), forward && endedBadly && !d.RetryFailed:
 			d.failHAGroup(item)
-		case forward && track.Outcome == journal.Moved && (item.Action == plan.Restart || item.Action == plan.Live):
-			d.canaries--
+		case forward && track.Outcome == journal.Moved && item.InService():
+			d.queue.Canaries--
 			d.measure(track)
 		}
 	}
@@ -137,80 +123,71 @@ func (d *dispatcher) failHAGroup(item plan.Item) {
 
 // measure learns from a move's steps alone, not from any wait between them.
 func (d *dispatcher) measure(track journal.Track) {
-	if took, known := track.StepTime(); known && track.Attempt != nil {
-		d.longest[track.Attempt.Action] = max(d.longest[track.Attempt.Action], took, time.Nanosecond)
-	}
-}
-
-func (d *dispatcher) launch(ctx context.Context, a *Attempt) {
-	d.waiting, d.flying = without(d.waiting, a), append(d.flying, a)
-	go func() { d.landings <- landing{a, a.takeTurn(ctx)} }()
-}
-
-func (d *dispatcher) skip(a *Attempt, reason error) {
-	d.waiting = without(d.waiting, a)
-	result := Untouched(reason)
-	d.release(a, result)
-	d.ConcludeUntried(a.Item, a.Direction, result)
-}
-
-// release gives up an attempt's room, and its place among its partners.
-func (d *dispatcher) release(a *Attempt, result journal.Result) {
-	if a.Booking != nil {
-		a.Booking.Release(result)
-	}
-	if a.NeedsPartners() && result.Outcome != journal.Pending {
-		d.partners[a.HAGroup] = without(d.partners[a.HAGroup], a)
-	}
-}
-
-func without(attempts []*Attempt, a *Attempt) []*Attempt {
-	at := slices.Index(attempts, a)
-	if at == 0 {
-		return attempts[1:]
-	}
-	return slices.Delete(attempts, at, at+1)
-}
-
-func (d *dispatcher) land(a *Attempt, result journal.Result) {
-	d.flying = without(d.flying, a)
-	if d.yieldsToSickPartner(a, result) {
-		d.partners[a.HAGroup] = append(without(d.partners[a.HAGroup], a), a)
-		result = journal.Result{Outcome: journal.Pending}
-		// Its partner's turn may undo what its pre-stop hook has done, so it begins afresh.
-		a.work = a.NewWork(a)
-	}
-	d.release(a, result)
-	if result.Outcome == journal.Pending {
-		at, _ := slices.BinarySearchFunc(d.waiting, a, func(a, b *Attempt) int { return d.turn[a] - d.turn[b] })
-		d.waiting = slices.Insert(d.waiting, at, a)
+	took, known := track.StepTime()
+	if !known || track.Attempt == nil {
 		return
 	}
-	isCanary := d.canaries > 0 && a.InService()
+	d.longest[track.Attempt.Action] = max(d.longest[track.Attempt.Action], took, time.Nanosecond)
+	for _, step := range track.OwnSteps() {
+		if step.Succeeded() {
+			d.queue.Costs.Learn(step.Name, step.Ended.Sub(step.Began))
+		}
+	}
+}
+
+// Begin keeps an item's calls for it.
+func (d *dispatcher) Begin(turn int, need budget.Need) {
+	d.attempts[turn].Compute = d.Compute.WithPromise(need)
+	d.admitted = append(d.admitted, turn)
+}
+
+func (d *dispatcher) launchAdmitted(ctx context.Context) {
+	for _, turn := range d.admitted {
+		a := d.attempts[turn]
+		go func() { d.landings <- landing{turn, a.takeTurn(ctx)} }()
+	}
+	d.admitted = nil
+}
+
+func (d *dispatcher) land(turn int, result journal.Result) {
+	a := d.attempts[turn]
+	a.Compute.ReleaseCalls()
+	if d.yieldsToSickPartner(turn, result) {
+		a.releaseRoom(journal.Result{Outcome: journal.Pending})
+		// Its partner's turn may undo what its pre-stop hook has done, so it begins afresh.
+		a.work = a.NewWork(a)
+		return
+	}
+	a.releaseRoom(result)
+	if result.Outcome == journal.Pending {
+		d.queue.Requeue(turn)
+		return
+	}
+	passed := result.Outcome == a.Direction.Success() && a.begun
 	switch {
 	case a.isFailure(result):
 		d.failHAGroup(a.Item)
-		if isCanary && result.Outcome != journal.Blocked {
+		if d.queue.IsCanary(turn) && result.Outcome != journal.Blocked {
 			d.halt("the canary, " + a.Name + ", did not end well")
 		}
-	case result.Outcome == a.Direction.Success() && a.begun:
+	case passed:
 		d.measure(a.Track())
-		if isCanary {
-			d.canaries--
-		}
 	}
+	d.queue.Land(turn, passed)
 	a.conclude(result)
+	// What it has read of its VM is of no more use, and a run may have thousands.
+	d.attempts[turn] = nil
 }
 
-// yieldsToSickPartner reports whether a rollback should put a replica that was found sick back first,
-// and then come to this one again. The sick one never yields in return, so this ends.
-func (d *dispatcher) yieldsToSickPartner(a *Attempt, result journal.Result) bool {
+// yieldsToSickPartner has a rollback put a replica that was found sick back first, and then
+// come to this one again. The sick one never yields in return, so this ends.
+func (d *dispatcher) yieldsToSickPartner(turn int, result journal.Result) bool {
+	a := d.attempts[turn]
 	own, checked := a.healthSoFar(a.Subject)
 	if d.direction != journal.Back || a.begun || result.Cause != journal.PartnerNotReady || checked && !own.passed {
 		return false
 	}
 	sick := a.sickPartner
 	a.sickPartner = ""
-	queue := d.partners[a.HAGroup]
-	return sameWave(a, queue[len(queue)-1]) && slices.ContainsFunc(queue, func(partner *Attempt) bool { return partner.Subject == sick })
+	return d.queue.YieldTo(turn, sick)
 }

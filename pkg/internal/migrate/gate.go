@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/admission"
 	"github.com/soletenant/soletenant/pkg/internal/journal"
 	"github.com/soletenant/soletenant/pkg/internal/placement"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
@@ -111,16 +112,17 @@ func (a *Attempt) checkWorld(ctx context.Context, how passage) (waited bool, err
 	return waited, a.work.Inspect(ctx)
 }
 
-var errNoRoom = Because(journal.NoRoom, "there is no longer room for it on the nodes")
-
 func (a *Attempt) checkRoom(ctx context.Context) error {
-	switch verdict, err := a.Booking.Confirm(ctx); {
+	// A second pass follows a hook, a wait or a failure, during which anything may have happened.
+	fresh := a.roomConfirmed
+	a.roomConfirmed = true
+	switch verdict, err := a.Booking.Confirm(ctx, fresh); {
 	case err != nil:
 		return Because(journal.Unreadable, "the room on the nodes could not be read: %w", err)
 	case verdict == placement.Wait:
 		return ErrWaitForRoom
 	case verdict == placement.NoRoom:
-		return errNoRoom
+		return &Failure{Cause: journal.NoRoom, Err: admission.ErrNoRoom}
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/admission"
 	"github.com/soletenant/soletenant/pkg/internal/cloud"
 	"github.com/soletenant/soletenant/pkg/internal/journal"
 	"github.com/soletenant/soletenant/pkg/internal/placement"
@@ -63,13 +64,12 @@ type Task struct {
 	Continues bool
 	// Estimate is how long the move is assumed to take. Grace is the part of that which no measurement replaces.
 	Estimate, Grace time.Duration
+	// Calls says how much of the call budget to keep for it.
+	Calls admission.Work
 	// Booking is nil for an item whose room is not kept track of.
 	Booking Booking
 	NewWork func(*Attempt) Work
 }
-
-// InService reports whether the task moves a VM that is running.
-func (t *Task) InService() bool { return t.Action == plan.Restart || t.Action == plan.Live }
 
 // Work is the part of an attempt that is particular to its kind.
 type Work interface {
@@ -83,10 +83,11 @@ type Work interface {
 
 // Booking is an item's share of the node capacity.
 type Booking interface {
-	// Admit puts the item in flight if the room allows. outOfTurn lets it pass those before it.
-	Admit(outOfTurn bool) placement.Verdict
-	// Confirm reads the nodes, and tests the room again.
-	Confirm(ctx context.Context) (placement.Verdict, error)
+	admission.Room
+	// Narrowing says why Admit has just made the item wait. advice, which is slow, says whether one more node would help.
+	Narrowing() (why string, advice func() string)
+	// Confirm tests the room again, on a recent reading of the nodes or, if fresh is set, on a new one.
+	Confirm(ctx context.Context, fresh bool) (placement.Verdict, error)
 	// Release ends the booking, or with a pending result makes it wait again.
 	Release(result journal.Result)
 }

@@ -68,13 +68,13 @@ type inProgress struct {
 
 // operationsInProgress lists at least those of a zone's operations that are not done. A list that cannot
 // be read is no evidence, so it is soon given up and then left alone: an undo may be waiting for the gate.
-func (e *Engine) operationsInProgress(ctx context.Context, zone fleet.Place) []fleet.Operation {
+func (a *Attempt) operationsInProgress(ctx context.Context, zone fleet.Place) []fleet.Operation {
 	const patience, rest = 30 * time.Second, 5 * time.Minute
-	reading, _ := e.inProgress.Read(ctx, zone, true, func(previous inProgress) (inProgress, error) {
+	reading, _ := a.inProgress.Read(ctx, zone, true, func(previous inProgress) (inProgress, error) {
 		if time.Since(previous.failedAt) < rest {
 			return previous, nil
 		}
-		operations, err := e.Compute.WithPatience(patience).OpenOperations(ctx, zone)
+		operations, err := a.Compute.WithPatience(patience).OpenOperations(ctx, zone)
 		if err != nil {
 			// The end of one attempt's context says nothing about the list.
 			return inProgress{failedAt: time.Now()}, ctx.Err()

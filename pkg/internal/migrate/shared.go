@@ -25,6 +25,13 @@ type reading[Value any] struct {
 // any. read gets the value that was read before, if there is one.
 func (s *SharedReads[Key, Value]) Read(
 	ctx context.Context, key Key, fresh bool, read func(previous Value) (Value, error),
+) (Value, error) {
+	return s.ReadUnless(ctx, key, func(Value) bool { return !fresh }, read)
+}
+
+// ReadUnless returns the key's latest value if that serves, and otherwise one that was read after this call began.
+func (s *SharedReads[Key, Value]) ReadUnless(
+	ctx context.Context, key Key, serves func(Value) bool, read func(previous Value) (Value, error),
 ) (none Value, err error) {
 	r, ticket := s.ask(key)
 	select {
@@ -33,7 +40,7 @@ func (s *SharedReads[Key, Value]) Read(
 	case <-ctx.Done():
 		return none, ctx.Err()
 	}
-	if r.covers >= ticket || !fresh && r.covers > 0 {
+	if r.covers >= ticket || r.covers > 0 && serves(r.value) {
 		return r.value, nil
 	}
 	_, covers := s.ask(key)

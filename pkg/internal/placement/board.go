@@ -3,7 +3,6 @@
 package placement
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -16,13 +15,31 @@ type Need struct {
 	Shape      fleet.Shape
 	Groups     []fleet.Ref
 	Affinities fleet.Affinities
+	// Spread says that the affinities' node names are our choice, so that a new plan would use a new node too.
+	Spread bool
 }
 
-func (c Need) key() string {
-	if len(c.Groups) == 0 {
+// key is the same for needs that the same nodes meet.
+func (need Need) key() string {
+	if len(need.Groups) == 0 {
 		return ""
 	}
-	return fmt.Sprint(c.Groups, c.Affinities)
+	return fmt.Sprint(need.Groups, need.Affinities)
+}
+
+// takesNewNodeOf reports whether a node that is added to the group would serve.
+func (need Need) takesNewNodeOf(group *fleet.NodeGroup) bool {
+	return need.Spread || group.Selects(need.Affinities, "")
+}
+
+func (need Need) allows(n node) bool {
+	if !slices.Contains(need.Groups, n.group.Ref) {
+		return false
+	}
+	if n.name == imaginedNode {
+		return need.takesNewNodeOf(n.group)
+	}
+	return n.group.Selects(need.Affinities, n.name)
 }
 
 // Item is one running VM's move.
@@ -45,22 +62,61 @@ type node struct {
 
 func (n node) future() bool { return n.name == "" }
 
+// imaginedNode names the node of WithOneMoreNode. No real node can have the name.
+const imaginedNode = "(one more)"
+
+// WithOneMoreNode returns the groups as they would be if one of them had another node to use.
+func WithOneMoreNode(groups []*fleet.NodeGroup, larger fleet.Ref) []*fleet.NodeGroup {
+	groups = slices.Clone(groups)
+	for i, group := range groups {
+		if group.Ref == larger {
+			grown := *group
+			grown.Nodes = append([]fleet.Node{{Name: imaginedNode}}, group.Nodes...)
+			groups[i] = &grown
+		}
+	}
+	return groups
+}
+
 // class is a set of nodes that some VMs may use.
 type class struct {
 	nodes  []int
 	allows []bool
+	// overlapping caches which other classes have a node in common with this one.
+	overlapping map[*class]bool
+}
+
+func (c *class) overlaps(other *class) bool {
+	if other == nil || other == c {
+		return other == c
+	}
+	shares, known := c.overlapping[other]
+	if !known {
+		shares = slices.ContainsFunc(other.nodes, func(i int) bool { return c.allows[i] })
+		c.overlapping[other] = shares
+	}
+	return shares
 }
 
 // demand is a need resolved against a board. A nil class always fits.
 type demand struct {
 	shape fleet.Shape
 	class *class
+	// spreadSet is set only while nodes are chosen for partners. From then on their affinities keep them apart.
+	spreadSet spreadSet
 }
 
+// spreadSet numbers, from 1, the sets of VMs of which no two may share a node.
+type spreadSet int
+
+// seat is the room that a VM has on a node.
 type seat struct {
 	node  int
 	shape fleet.Shape
 }
+
+// unseated stands for a VM that is on none of a board's nodes.
+var unseated = seat{node: nowhere}
 
 // room is the free capacity of each node of a board.
 type room []fleet.Shape
@@ -124,62 +180,56 @@ func (b *board) demand(need Need, key string) demand {
 	}
 	c, known := b.classes[key]
 	if !known {
-		c = &class{allows: make([]bool, len(b.nodes))}
-		for i, n := range b.nodes {
-			if slices.Contains(need.Groups, n.group.Ref) && n.group.Selects(need.Affinities, n.name) {
-				c.nodes, c.allows[i] = append(c.nodes, i), true
-			}
-		}
+		c = b.classOf(need.allows)
 		b.classes[key] = c
 	}
-	return demand{need.Shape, c}
+	return demand{shape: need.Shape, class: c}
+}
+
+func (b *board) classOf(allows func(node) bool) *class {
+	c := &class{allows: make([]bool, len(b.nodes)), overlapping: map[*class]bool{}}
+	for i, n := range b.nodes {
+		if allows(n) {
+			c.nodes, c.allows[i] = append(c.nodes, i), true
+		}
+	}
+	return c
+}
+
+func (b *board) seatOf(vm fleet.Ref) seat {
+	if found, seated := b.seats[vm]; seated {
+		return found
+	}
+	return unseated
 }
 
 func (r room) take(node int, shape fleet.Shape) { r[node] = r[node].Minus(shape) }
 func (r room) give(node int, shape fleet.Shape) { r[node] = r[node].Plus(shape) }
 
-// weighing compares the spare room of two nodes, given their sizes.
-type weighing func(a, sizeA, b, sizeB fleet.Shape) int
-
-func share(part, whole int) float64 { return float64(part) / float64(max(1, whole)) }
-
-func byShares(combine func(cpus, memory float64) float64) weighing {
-	return func(a, sizeA, b, sizeB fleet.Shape) int {
-		return cmp.Compare(
-			combine(share(a.CPUs, sizeA.CPUs), share(a.MemoryMB, sizeA.MemoryMB)),
-			combine(share(b.CPUs, sizeB.CPUs), share(b.MemoryMB, sizeB.MemoryMB)))
+func (r room) vacate(s seat) {
+	if s.node != nowhere {
+		r.give(s.node, s.shape)
 	}
 }
 
-// weighings are the plausible readings of "least room to spare", which Google
-// does not define. The first one predicts; the others test the prediction.
-var weighings = []weighing{
-	func(a, _, b, _ fleet.Shape) int { return cmp.Or(a.CPUs-b.CPUs, a.MemoryMB-b.MemoryMB) },
-	func(a, _, b, _ fleet.Shape) int { return cmp.Or(a.MemoryMB-b.MemoryMB, a.CPUs-b.CPUs) },
-	func(a, _, b, _ fleet.Shape) int { return a.CPUs - b.CPUs },
-	func(a, _, b, _ fleet.Shape) int { return a.MemoryMB - b.MemoryMB },
-	byShares(func(cpus, memory float64) float64 { return cpus + memory }),
-	byShares(func(cpus, memory float64) float64 { return min(cpus, memory) }),
+func (r room) occupy(s seat) {
+	if s.node != nowhere {
+		r.take(s.node, s.shape)
+	}
 }
 
-const nowhere = -1
-
-// bestFit picks a node as Google would. The autoscaler adds a node only when
-// no existing one fits.
-func (b *board) bestFit(free room, d demand, weigh weighing) int {
-	best := nowhere
-	for _, i := range d.class.nodes {
-		if !free[i].Holds(d.shape) {
+// withinGrowth is the free room if the autoscaler adds no more than so many nodes to each group.
+func (b *board) withinGrowth(growth map[fleet.Ref]int) room {
+	free, added := slices.Clone(b.free), map[fleet.Ref]int{}
+	for i, n := range b.nodes {
+		if !n.future() {
 			continue
 		}
-		if best == nowhere || b.nodes[best].future() && !b.nodes[i].future() {
-			best = i
-		} else if b.nodes[best].future() == b.nodes[i].future() &&
-			weigh(free[i].Minus(d.shape), b.nodes[i].group.Size, free[best].Minus(d.shape), b.nodes[best].group.Size) < 0 {
-			best = i
+		if added[n.group.Ref]++; added[n.group.Ref] > growth[n.group.Ref] {
+			free[i] = fleet.Shape{}
 		}
 	}
-	return best
+	return free
 }
 
 // contests numbers the items so that two share a number if they can compete for a

@@ -17,238 +17,148 @@ const (
 	NoRoom
 )
 
-// Booking is an item with its place in the plan.
-type Booking struct {
-	Item
-	Batch int
-	// Grows is set if the plan expects the autoscaler to add its node.
-	Grows bool
-}
-
-type booking struct {
-	Booking
-	toKey, backKey string
-	contest        *contest
-}
-
-// contest is the VMs that compete for the same nodes.
-type contest struct {
-	waiting, flying []*booking
-	// spare caches whether all of them fit in any order; stalled, that nobody
-	// can begin. Both hold until the ledger changes.
-	spare   *bool
-	stalled bool
+// Bookings is what a plan asks of the nodes.
+type Bookings struct {
+	// Items are in the plan's order, and Batches has the batch of each.
+	Items   []Item
+	Batches []int
+	// Growth is how many nodes the plan expects the autoscaler to add to each group.
+	Growth map[fleet.Ref]int
+	// Width is how many moves may be in flight at once.
+	Width int
 }
 
 // Ledger tracks node capacity during a run. It is not safe for concurrent use.
 type Ledger struct {
-	groups   []*fleet.NodeGroup
-	bookings map[fleet.Ref]*booking
-	contests []*contest
-	// landed overrides the nodes' lists, which may lag behind the run.
-	landed []landing
-	board  *board
+	bookings map[fleet.Ref]*Booking
+	byGroup  map[fleet.Ref]*contest
 }
 
-type landing struct {
-	ref  fleet.Ref
-	need Need
-	key  string
+// Booking is one VM's entry in a ledger.
+type Booking struct {
+	contest *contest
+	item    int
 }
 
-// NewLedger opens a ledger with the bookings waiting, in the plan's order.
-func NewLedger(groups []*fleet.NodeGroup, bookings []Booking) *Ledger {
-	items := make([]Item, len(bookings))
-	for i := range bookings {
-		items[i] = bookings[i].Item
-	}
-	l := &Ledger{groups: slices.Clone(groups), bookings: map[fleet.Ref]*booking{}}
-	for i, number := range contests(items) {
-		for len(l.contests) <= number {
-			l.contests = append(l.contests, &contest{})
+// NewLedger opens a ledger with every booking waiting.
+func NewLedger(groups []*fleet.NodeGroup, planned Bookings) *Ledger {
+	l := &Ledger{bookings: map[fleet.Ref]*Booking{}, byGroup: map[fleet.Ref]*contest{}}
+	numbered := map[int]*contest{}
+	for i, number := range contests(planned.Items) {
+		if numbered[number] == nil {
+			numbered[number] = &contest{width: planned.Width, plannedSizes: map[fleet.Ref]int{}}
 		}
-		k := &booking{bookings[i], items[i].To.key(), items[i].Back.key(), l.contests[number]}
-		l.bookings[k.Ref], k.contest.waiting = k, append(k.contest.waiting, k)
+		c, item := numbered[number], planned.Items[i]
+		l.bookings[item.Ref] = &Booking{c, len(c.items)}
+		c.waiting, c.turns = append(c.waiting, len(c.items)), append(c.turns, len(c.items))
+		c.items, c.batches = append(c.items, item), append(c.batches, planned.Batches[i])
+		for _, group := range slices.Concat(item.To.Groups, item.Back.Groups) {
+			l.byGroup[group] = c
+		}
+	}
+	for _, group := range groups {
+		if c := l.byGroup[group.Ref]; c != nil {
+			c.groups, c.plannedSizes[group.Ref] = append(c.groups, group), len(group.Nodes)+planned.Growth[group.Ref]
+		}
+	}
+	for _, c := range numbered {
+		c.keys = keysOf(c.items)
+		c.recount()
+		c.followPlan()
 	}
 	return l
 }
 
+// Booking finds the booking of one of the ledger's VMs.
+func (l *Ledger) Booking(vm fleet.Ref) *Booking { return l.bookings[vm] }
+
 // Update replaces a group with a newer reading of it.
 func (l *Ledger) Update(group *fleet.NodeGroup) {
-	for i := range l.groups {
-		if l.groups[i].Ref == group.Ref {
-			l.groups[i] = group
-		}
+	c := l.byGroup[group.Ref]
+	if c == nil {
+		return
 	}
-	l.changed()
-}
-
-func (l *Ledger) changed() {
-	l.board = nil
-	for _, p := range l.contests {
-		p.spare, p.stalled = nil, false
+	for i := range c.groups {
+		if c.groups[i].Ref == group.Ref {
+			c.groups[i], c.outdated = group, true
+		}
 	}
 }
 
-// current is the board without the VMs in flight, which count as demands.
-func (l *Ledger) current() *board {
-	if l.board != nil {
-		return l.board
-	}
-	board := newBoard(l.groups)
-	for _, p := range l.contests {
-		for _, k := range p.flying {
-			board.unseat(k.Ref)
+// Admit puts a waiting VM in flight if it, and the way back of every VM in flight, has room
+// whichever way the starts land, and if the rest is expected to fit. outOfTurn waives the last condition.
+func (b *Booking) Admit(outOfTurn bool) Verdict {
+	c := b.contest
+	c.refresh()
+	var passed []int
+	if !outOfTurn {
+		c.reviewIfDue()
+		if !c.isDue(b.item) {
+			return Wait
 		}
+		passed = c.passedBy(b.item)
 	}
-	var unlisted []landing
-	for _, landed := range l.landed {
-		seats, d := board.unseat(landed.ref), board.demand(landed.need, landed.key)
-		if d.class == nil {
-			continue
-		}
-		if at := slices.IndexFunc(seats, func(s seat) bool { return d.class.allows[s.node] }); at >= 0 {
-			board.free.take(seats[at].node, d.shape)
-		} else {
-			unlisted = append(unlisted, landed)
-		}
-	}
-	for _, landed := range unlisted {
-		if node := board.bestFit(board.free, board.demand(landed.need, landed.key), weighings[0]); node != nowhere {
-			board.free.take(node, landed.need.Shape)
-		}
-	}
-	l.board = board
-	return board
-}
-
-// unseat frees, and returns, every seat on which a VM is listed.
-func (b *board) unseat(ref fleet.Ref) []seat {
-	last, seated := b.seats[ref]
-	if !seated {
-		return nil
-	}
-	delete(b.seats, ref)
-	seats := append(b.twice[ref], last)
-	for _, old := range seats {
-		b.free.give(old.node, old.shape)
-	}
-	return seats
-}
-
-// Admit puts a waiting VM in flight if it, and the way back of every VM in
-// flight, has room whichever way the starts land, and if going now cannot spoil
-// the plan for those after it. outOfTurn waives the last condition.
-func (l *Ledger) Admit(ref fleet.Ref, outOfTurn bool) Verdict {
-	k, booked := l.bookings[ref]
-	if !booked {
-		return Go
-	}
-	p := k.contest
-	if p.stalled || !outOfTurn && p.overtakes(k) && !l.roomToSpare(p) {
-		return Wait
-	}
-	verdict := l.check(k)
+	verdict := c.test(b.item, c.without(c.free, []int{b.item}), append(slices.Clip(c.flying), b.item), passed)
 	switch verdict {
 	case Go:
-		p.waiting, p.flying = remove(p.waiting, k), append(p.flying, k)
-		l.current().unseat(ref)
+		c.takeOff(b.item)
+		if outOfTurn {
+			c.leaveCourse()
+		}
 	case Wait:
-		p.stalled = true
+		c.stalledAt = c.turns[b.item]
 	case NoRoom:
 	}
 	return verdict
 }
 
 // Confirm repeats Admit's test of room for a VM in flight, after an Update.
-func (l *Ledger) Confirm(ref fleet.Ref) Verdict {
-	if k, booked := l.bookings[ref]; booked {
-		return l.check(k)
-	}
-	return Go
+func (b *Booking) Confirm() Verdict {
+	c := b.contest
+	c.refresh()
+	return c.test(b.item, c.free, c.flying, nil)
 }
 
-func (p *contest) overtakes(k *booking) bool {
-	return p.waiting[0].Batch != k.Batch || slices.ContainsFunc(p.flying, func(other *booking) bool { return other.Batch != k.Batch })
+// Requeue makes a VM in flight wait again, in its old turn.
+func (b *Booking) Requeue() {
+	c := b.contest
+	at, _ := c.placeOf(b.item)
+	c.flying, c.waiting = remove(c.flying, b.item), slices.Insert(c.waiting, at, b.item)
+	c.outdated = true
 }
 
-func (l *Ledger) roomToSpare(p *contest) bool {
-	if p.spare == nil {
-		board := l.current()
-		var demands []demand
-		grows := false
-		for _, k := range slices.Concat(p.flying, p.waiting) {
-			demands, grows = append(demands, board.demand(k.To, k.toKey)), grows || k.Grows
-		}
-		// Disorder must not make the autoscaler add nodes that the plan did not show.
-		free := slices.Clone(board.free)
-		for i, n := range board.nodes {
-			if n.future() && !grows {
-				free[i] = fleet.Shape{}
-			}
-		}
-		p.spare = new(safeInAnyOrder(free, demands))
+// Close ends the booking of a VM that has not been started again.
+func (b *Booking) Close() {
+	c := b.contest
+	if at, waits := c.placeOf(b.item); waits {
+		c.waiting = removeAt(c.waiting, at)
+	} else {
+		c.flying, c.outdated = remove(c.flying, b.item), true
 	}
-	return *p.spare
+	c.leaveCourse()
 }
 
-func (l *Ledger) check(k *booking) Verdict {
-	board := l.current()
-	free := slices.Clone(board.free)
-	if old, seated := board.seats[k.Ref]; seated {
-		free.give(old.node, old.shape)
-	}
-	others := remove(slices.Clone(k.contest.flying), k)
-	if len(others) == 0 {
-		// Alone, a VM needs one node: its way back is used only if it did not land.
-		if safeInAnyOrder(free, []demand{board.demand(k.To, k.toKey)}) {
-			return Go
-		}
-		return NoRoom
-	}
-	var demands []demand
-	for _, other := range append(others, k) {
-		demands = append(demands, board.demand(other.To, other.toKey), board.demand(other.Back, other.backKey))
-	}
-	if safeInAnyOrder(free, demands) {
-		return Go
-	}
-	return Wait
-}
-
-// Requeue makes a VM in flight wait again, at the head of its contest.
-func (l *Ledger) Requeue(ref fleet.Ref) {
-	if k, booked := l.bookings[ref]; booked {
-		k.contest.flying, k.contest.waiting = remove(k.contest.flying, k), slices.Insert(k.contest.waiting, 0, k)
-		l.changed()
+// Land ends the booking of a VM that runs again, on its target or back home. node is empty if it is not known.
+func (b *Booking) Land(onTarget bool, node string) {
+	c := b.contest
+	c.refresh()
+	landed := landing{item: b.item, onTarget: onTarget, node: node}
+	c.flying, c.landed, c.stalledAt = remove(c.flying, b.item), append(c.landed, landed), notStalled
+	c.seatUnlisted(landed)
+	if !onTarget {
+		c.leaveCourse()
 	}
 }
 
-// Close ends the booking of a VM that stays where it was.
-func (l *Ledger) Close(ref fleet.Ref) {
-	if k, booked := l.bookings[ref]; booked {
-		k.contest.flying, k.contest.waiting = remove(k.contest.flying, k), remove(k.contest.waiting, k)
-		delete(l.bookings, ref)
-		l.changed()
+func remove(items []int, item int) []int {
+	if at := slices.Index(items, item); at >= 0 {
+		return removeAt(items, at)
 	}
+	return items
 }
 
-// Land ends the booking of a VM that was started again, on its target or back home.
-func (l *Ledger) Land(ref fleet.Ref, onTarget bool) {
-	k, booked := l.bookings[ref]
-	switch {
-	case !booked:
-	case onTarget:
-		l.landed = append(l.landed, landing{ref, k.To, k.toKey})
-	default:
-		l.landed = append(l.landed, landing{ref, k.Back, k.backKey})
-	}
-	l.Close(ref)
-}
-
-func remove(bookings []*booking, k *booking) []*booking {
-	if i := slices.Index(bookings, k); i >= 0 {
-		return slices.Delete(bookings, i, i+1)
-	}
-	return bookings
+// removeAt shifts what comes before the place, since that is nearly always the shorter part.
+func removeAt(items []int, at int) []int {
+	copy(items[1:], items[:at])
+	return items[1:]
 }

@@ -22,6 +22,8 @@ type bin struct {
 	node  int
 	room  fleet.Shape
 	items []int
+	// present lists the spread sets that had a member on the node before the packing began.
+	present []spreadSet
 }
 
 // packer searches for an assignment of demands to bins.
@@ -74,10 +76,19 @@ func (p *packer) total(items []int) fleet.Shape {
 	return total
 }
 
+// with returns the bin as it is once the items are on it for good.
+func (p *packer) with(b bin, items ...int) bin {
+	b.room, b.present = b.room.Minus(p.total(items)), slices.Clone(b.present)
+	for _, i := range items {
+		b.present = append(b.present, p.demands[i].spreadSet)
+	}
+	return b
+}
+
 func (p *packer) suited(b bin, items []int) []int {
 	suited := make([]int, 0, len(items))
 	for _, i := range items {
-		if d := p.demands[i]; (d.class == nil || d.class.allows[b.node]) && b.room.Holds(d.shape) {
+		if p.demands[i].obstacle(b.node, b.room, b.present) == NoObstacle {
 			suited = append(suited, i)
 		}
 	}
@@ -87,6 +98,8 @@ func (p *packer) suited(b bin, items []int) []int {
 // subsetSearch looks for the heaviest subset of candidates that fits.
 type subsetSearch struct {
 	*packer
+	node       int
+	present    []spreadSet
 	candidates []int
 	// rest[i] is the weight of candidates[i:].
 	rest []float64
@@ -97,12 +110,15 @@ type subsetSearch struct {
 	bestWeight   float64
 }
 
-func (p *packer) bestSubset(free fleet.Shape, candidates []int, enough *fleet.Shape, allowance int) []int {
-	s := subsetSearch{packer: p, candidates: candidates, rest: make([]float64, len(candidates)+1), enough: enough, allowance: allowance}
+func (p *packer) bestSubset(b bin, candidates []int, enough *fleet.Shape, allowance int) []int {
+	s := subsetSearch{
+		packer: p, node: b.node, present: slices.Clone(b.present),
+		candidates: candidates, rest: make([]float64, len(candidates)+1), enough: enough, allowance: allowance,
+	}
 	for i := len(candidates) - 1; i >= 0; i-- {
 		s.rest[i] = s.rest[i+1] + p.weights[candidates[i]]
 	}
-	s.extend(0, free, 0)
+	s.extend(0, b.room, 0)
 	return s.best
 }
 
@@ -118,14 +134,19 @@ func (s *subsetSearch) extend(from int, free fleet.Shape, weight float64) {
 		s.allowance--
 		s.steps--
 		item := s.candidates[i]
-		shape := s.demands[item].shape
-		if !free.Holds(shape) || i > from && shape == s.demands[s.candidates[i-1]].shape {
+		d := &s.demands[item]
+		if d.obstacle(s.node, free, s.present) != NoObstacle || i > from && s.isTried(d, &s.demands[s.candidates[i-1]]) {
 			continue
 		}
-		s.chosen = append(s.chosen, item)
-		s.extend(i+1, free.Minus(shape), weight+s.weights[item])
-		s.chosen = s.chosen[:len(s.chosen)-1]
+		s.chosen, s.present = append(s.chosen, item), append(s.present, d.spreadSet)
+		s.extend(i+1, free.Minus(d.shape), weight+s.weights[item])
+		s.chosen, s.present = s.chosen[:len(s.chosen)-1], s.present[:len(s.present)-1]
 	}
+}
+
+// isTried reports whether the previous candidate, in the same place, has shown all that this one could.
+func (s *subsetSearch) isTried(d, previous *demand) bool {
+	return d.shape == previous.shape && (previous.spreadSet == 0 || previous.spreadSet == d.spreadSet)
 }
 
 // fill packs one empty bin around the heaviest homeless demand, wasting no more
@@ -143,11 +164,11 @@ func (p *packer) fill(b *bin, homeless []int, enough fleet.Shape) []int {
 			sample[i] = others[i*len(others)/candidatesAtOnce]
 		}
 	}
-	b.items = append(p.bestSubset(b.room.Minus(p.demands[first].shape), sample, &enough, stepsPerFill), first)
-	free := b.room.Minus(p.total(b.items))
+	b.items = append(p.bestSubset(p.with(*b, first), sample, &enough, stepsPerFill), first)
+	filled := p.with(*b, b.items...)
 	for _, i := range others {
-		if shape := p.demands[i].shape; free.Holds(shape) && !slices.Contains(b.items, i) {
-			b.items, free = append(b.items, i), free.Minus(shape)
+		if p.demands[i].obstacle(b.node, filled.room, filled.present) == NoObstacle && !slices.Contains(b.items, i) {
+			b.items, filled = append(b.items, i), p.with(filled, i)
 		}
 	}
 	return without(homeless, b.items)
@@ -213,7 +234,7 @@ func (p *packer) repackFew(bins []bin, homeless []int) []int {
 	p.heaviestFirst(loose)
 	contents := make([][]int, len(picked))
 	for k, i := range picked {
-		contents[k] = p.bestSubset(bins[i].room, p.suited(bins[i], loose), nil, stepsPerRefill)
+		contents[k] = p.bestSubset(bins[i], p.suited(bins[i], loose), nil, stepsPerRefill)
 		loose = without(loose, contents[k])
 	}
 	if p.weight(loose) > p.weight(homeless[:tried])+1e-9 {

@@ -51,8 +51,8 @@ func drawFleet(t *rapid.T) ([]*fleet.NodeGroup, []Item) {
 func TestSolutionsKeepEveryLimitAndOrder(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		groups, items := drawFleet(t)
-		solution := Solve(groups, items)
-		if again := Solve(groups, items); !reflect.DeepEqual(solution.Spots, again.Spots) || !slices.Equal(solution.Order, again.Order) {
+		solution := Solve(groups, items, Pace{Width: 4})
+		if again := Solve(groups, items, Pace{Width: 4}); !reflect.DeepEqual(solution.Spots, again.Spots) || !slices.Equal(solution.Order, again.Order) {
 			t.Fatal("the same input gave two plans")
 		}
 		used := map[string]fleet.Shape{}
@@ -103,8 +103,10 @@ func TestSafeMeansThatNoOrderIsRefused(t *testing.T) {
 			groups, items := drawFleet(t)
 			b := newBoard(groups)
 			var demands []demand
+			rs := &rivals{}
 			for _, item := range items[:min(len(items), 5)] {
-				if demands = append(demands, b.demand(item.To, item.To.key())); safeInAnyOrder(b.free, demands) {
+				rs.add(rival{to: b.demand(item.To, item.To.key())})
+				if demands = append(demands, b.demand(item.To, item.To.key())); rs.safeInAnyOrder(b.free) {
 					if safe++; refusable(b.free, demands) {
 						t.Fatalf("%v was called safe on %v", demands, b.free)
 					}

@@ -5,37 +5,6 @@ import (
 	"slices"
 )
 
-// problem is a list of moves on a board, in the order that the user gave.
-type problem struct {
-	*board
-	items   []Item
-	demands []demand
-}
-
-// start lands one VM, freeing its old seat. It changes nothing if there is no room.
-func (p *problem) start(free room, item int, weigh weighing) (node int, fits bool) {
-	old, seated := p.seats[p.items[item].Ref]
-	d := p.demands[item]
-	leavesFirst := seated && !p.items[item].Live
-	if leavesFirst {
-		free.give(old.node, old.shape)
-	}
-	node = nowhere
-	if d.class != nil {
-		if node = p.bestFit(free, d, weigh); node == nowhere {
-			if leavesFirst {
-				free.take(old.node, old.shape)
-			}
-			return nowhere, false
-		}
-		free.take(node, d.shape)
-	}
-	if seated && !leavesFirst {
-		free.give(old.node, old.shape)
-	}
-	return node, true
-}
-
 // trial is an order of starts and what best fit makes of it.
 type trial struct {
 	order []int
@@ -62,12 +31,8 @@ func (t *trial) beats(other *trial) bool {
 // its wave, by when others may have left its nodes.
 func (p *problem) replay(order []int) *trial {
 	t := &trial{nodes: map[int]int{}, free: slices.Clone(p.free)}
-	for len(order) > 0 {
-		end := 1
-		for end < len(order) && p.items[order[end]].Wave == p.items[order[0]].Wave {
-			end++
-		}
-		t.left, order = append(t.left, p.replayWave(t, order[:end])...), order[end:]
+	for _, wave := range p.waves(order) {
+		t.left = append(t.left, p.replayWave(t, wave)...)
 	}
 	for _, weigh := range weighings[1:] {
 		free := slices.Clone(p.free)
@@ -99,8 +64,7 @@ func (p *problem) replayWave(t *trial, waiting []int) (left []int) {
 			switch node, fits := p.start(t.free, i, weighings[0]); {
 			case fits:
 				t.order, t.nodes[i] = append(t.order, i), node
-				_, seated := p.seats[p.items[i].Ref]
-				freed = freed || seated
+				freed = freed || p.homes[i] != unseated
 			case givingUp && !freed && haGroup != "":
 				left = append(left, i)
 			default:
@@ -126,7 +90,7 @@ func (p *problem) constrain(order []int) []int {
 		wave int
 	}
 	sortWithin(order, func(i int) (twin, bool) {
-		return twin{p.demands[i], p.seats[p.items[i].Ref], p.items[i].Wave}, true
+		return twin{p.demands[i], p.homes[i], p.items[i].Wave}, true
 	})
 	sortWithin(order, func(i int) (string, bool) { return p.items[i].HAGroup, p.items[i].HAGroup != "" })
 	return order
@@ -145,4 +109,20 @@ func sortWithin[K comparable](order []int, keyOf func(item int) (K, bool)) {
 			order[place], members[key] = members[key][0], members[key][1:]
 		}
 	}
+}
+
+// batchesOf numbers the VMs of a trial whose starts may overtake each other on tight nodes.
+func (p *problem) batchesOf(t *trial) map[int]int {
+	if t.batches != nil {
+		return t.batches
+	}
+	// Without a proof, only equal VMs may.
+	batches, batch := map[int]int{}, 0
+	for place, i := range t.order {
+		if place > 0 && p.demands[t.order[place-1]] != p.demands[i] {
+			batch++
+		}
+		batches[i] = batch
+	}
+	return batches
 }

@@ -8,16 +8,9 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 )
 
-// search finds a start order for the items of one contest.
+// search finds a start order for the items of one contest, whose nodes are tight.
 func (p *problem) search(items []int, effort Effort) *trial {
 	best := p.replay(items)
-	if best.added == 0 && safeInAnyOrder(p.free, p.demandsOf(items)) {
-		best.batches = map[int]int{}
-		for _, i := range items {
-			best.batches[i] = 0
-		}
-		return best
-	}
 	consider := func(t *trial) {
 		if t.beats(best) {
 			best = t
@@ -68,21 +61,10 @@ func (p *problem) largestNode() fleet.Shape {
 	return size
 }
 
-// vacated is the free room once all the items have left their seats.
-func (p *problem) vacated(items []int) room {
-	free := slices.Clone(p.free)
-	for _, i := range items {
-		if old, seated := p.seats[p.items[i].Ref]; seated {
-			free.give(old.node, old.shape)
-		}
-	}
-	return free
-}
-
 // packed searches for a packing and starts its VMs node by node, fullest node
 // first, after those that have no choice of node.
 func (p *problem) packed(items []int, seed uint64, effort Effort) *trial {
-	free := p.vacated(items)
+	free := p.without(p.free, items)
 	var fixed, loose, left []int
 	for _, i := range items {
 		switch d := p.demands[i]; {
@@ -90,7 +72,7 @@ func (p *problem) packed(items []int, seed uint64, effort Effort) *trial {
 			fixed = append(fixed, i)
 		case len(d.class.nodes) != 1:
 			loose = append(loose, i)
-		case free[d.class.nodes[0]].Holds(d.shape):
+		case d.fits(d.class.nodes[0], free[d.class.nodes[0]]):
 			free.take(d.class.nodes[0], d.shape)
 			fixed = append(fixed, i)
 		default:
@@ -158,8 +140,7 @@ func (p *problem) binsFor(items []int, free room) []bin {
 func (p *problem) freesOwnNodes(items []int) bool {
 	classes := p.classesOf(items)
 	return slices.ContainsFunc(items, func(i int) bool {
-		old, seated := p.seats[p.items[i].Ref]
-		return seated && anyAllows(classes, old.node)
+		return p.homes[i] != unseated && anyAllows(classes, p.homes[i].node)
 	})
 }
 
@@ -174,9 +155,7 @@ func (p *problem) contained(bins []bin) bool {
 	classes := p.classesOf(all)
 	for k, own := range bins {
 		for _, later := range bins[k+1:] {
-			tempts := func(i int) bool {
-				return p.demands[i].class.allows[later.node] && later.room.Holds(p.demands[i].shape)
-			}
+			tempts := func(i int) bool { return p.demands[i].fits(later.node, later.room) }
 			if len(later.items) > 0 && !p.neverPreferred(later, own, classes) && slices.ContainsFunc(own.items, tempts) {
 				return false
 			}
@@ -221,23 +200,32 @@ func (p *problem) shuffled(best *trial, effort Effort) *trial {
 
 // cannotFit reports whether it is certain that no packing holds all the items.
 func (p *problem) cannotFit(items []int) bool {
-	free := p.vacated(items)
+	free := p.without(p.free, items)
 	for _, c := range p.classesOf(items) {
-		var confined []fleet.Shape
-		within := map[*class]bool{}
-		for _, other := range p.classesOf(items) {
-			within[other] = !slices.ContainsFunc(other.nodes, func(n int) bool { return !c.allows[n] })
+		var shapes []fleet.Shape
+		for _, i := range p.confinedTo(c, items) {
+			shapes = append(shapes, p.demands[i].shape)
 		}
-		for _, i := range items {
-			if within[p.demands[i].class] {
-				confined = append(confined, p.demands[i].shape)
-			}
-		}
-		if overflows(confined, c, free) {
+		if overflows(shapes, c, free) {
 			return true
 		}
 	}
 	return false
+}
+
+// confinedTo lists the items that have no node outside a class.
+func (p *problem) confinedTo(c *class, items []int) (confined []int) {
+	within := map[*class]bool{nil: false}
+	for _, i := range items {
+		own := p.demands[i].class
+		if _, known := within[own]; !known {
+			within[own] = !slices.ContainsFunc(own.nodes, func(node int) bool { return !c.allows[node] })
+		}
+		if within[own] {
+			confined = append(confined, i)
+		}
+	}
+	return confined
 }
 
 // overflows tests each shape in turn: those at least as large in every amount

@@ -16,16 +16,49 @@ func EffortFor(vms, allVMs int) Effort {
 	return Effort(vms * min(perVM, perCommand/max(1, allVMs)))
 }
 
-// Pack puts the shapes on as few empty nodes of one size as it can find, and
-// returns each node's shapes by index. Every shape must fit an empty node.
-func Pack(shapes []fleet.Shape, size fleet.Shape, effort Effort) [][]int {
-	demands := make([]demand, len(shapes))
-	for i, shape := range shapes {
-		demands[i].shape = shape
+// Guest is a VM for nodes that have yet to be bought.
+type Guest struct {
+	Shape fleet.Shape
+	// HAGroup is set if no two of its members may share a node.
+	HAGroup string
+}
+
+// spreadSets numbers HA groups as they come. The empty name is 0.
+type spreadSets map[string]spreadSet
+
+func (sets spreadSets) of(haGroup string) spreadSet {
+	if haGroup != "" && sets[haGroup] == 0 {
+		sets[haGroup] = spreadSet(len(sets) + 1)
 	}
-	p := newPacker(demands, size, 0, int(effort))
-	floor := LowerBound(shapes, size)
-	homeless := indices(len(shapes))
+	return sets[haGroup]
+}
+
+func demandsOfGuests(guests []Guest) []demand {
+	demands, sets := make([]demand, len(guests)), spreadSets{}
+	for i, guest := range guests {
+		demands[i] = demand{shape: guest.Shape, spreadSet: sets.of(guest.HAGroup)}
+	}
+	return demands
+}
+
+// MostPartners is the size of the largest HA group, and at least 1.
+func MostPartners(guests []Guest) int {
+	most, members := 1, map[string]int{}
+	for _, guest := range guests {
+		if guest.HAGroup != "" {
+			members[guest.HAGroup]++
+			most = max(most, members[guest.HAGroup])
+		}
+	}
+	return most
+}
+
+// Pack puts the guests on as few empty nodes of one size as it can find, and
+// returns each node's guests by index. Every guest must fit an empty node.
+func Pack(guests []Guest, size fleet.Shape, effort Effort) [][]int {
+	p := newPacker(demandsOfGuests(guests), size, 0, int(effort))
+	floor := LowerBound(guests, size)
+	homeless := indices(len(guests))
 	p.heaviestFirst(homeless)
 	var bins []bin
 	for len(homeless) > 0 {
@@ -51,14 +84,14 @@ func Pack(shapes []fleet.Shape, size fleet.Shape, effort Effort) [][]int {
 	return nodes
 }
 
-// LowerBound is a number of nodes that no packing of the shapes can beat.
-func LowerBound(shapes []fleet.Shape, size fleet.Shape) int {
-	bound := 0
+// LowerBound is a number of nodes that no packing of the guests can beat.
+func LowerBound(guests []Guest, size fleet.Shape) int {
+	bound := min(len(guests), MostPartners(guests))
 	for k, whole := range size.Amounts() {
-		amounts := make([]int, len(shapes))
+		amounts := make([]int, len(guests))
 		total := 0
-		for i, shape := range shapes {
-			amounts[i] = shape.Amounts()[k]
+		for i, guest := range guests {
+			amounts[i] = guest.Shape.Amounts()[k]
 			total += amounts[i]
 		}
 		if total == 0 {

@@ -18,19 +18,6 @@ type Spot struct {
 	Shortage *Shortage
 }
 
-// Shortage explains why items of one contest were left over.
-type Shortage struct {
-	// Certain tells "cannot fit" from "found no fit".
-	Certain bool
-	Left    int
-	// Largest is the most of each resource that one of the item's nodes has left.
-	Largest fleet.Shape
-	// MoreNodes would hold all who are left over, if added to Group; 0 if no
-	// number would.
-	MoreNodes int
-	Group     fleet.Ref
-}
-
 // Load is a node's use before and after.
 type Load struct {
 	Group               fleet.Ref
@@ -49,19 +36,26 @@ type Solution struct {
 	free  room
 }
 
+// Pace is how a run overlaps its moves.
+type Pace struct {
+	// Width is how many may be in flight at once.
+	Width int
+	// Canaries is how many of the first go before all the others.
+	Canaries int
+}
+
 // Solve orders the items, which must come sorted by wave, so that best fit
-// finds room for as many as possible.
-func Solve(groups []*fleet.NodeGroup, items []Item) *Solution {
-	p := &problem{board: newBoard(groups), items: items}
+// finds room for as many as possible, and as many as possible can be in flight at once.
+func Solve(groups []*fleet.NodeGroup, items []Item, pace Pace) *Solution {
+	p := newProblem(newBoard(groups), items, keysOf(items), pace.Width)
 	contest := contests(items)
 	members := make([][]int, slices.Max(append(contest, 0))+1)
-	for i, item := range items {
-		p.demands = append(p.demands, p.demand(item.To, item.To.key()))
+	for i := range items {
 		members[contest[i]] = append(members[contest[i]], i)
 	}
 	trials := make([]*trial, len(members))
 	for k := range members {
-		trials[k] = p.search(members[k], EffortFor(len(members[k]), len(items)))
+		trials[k] = p.arrange(members[k], pace.Canaries)
 	}
 
 	merged := p.merge(trials, contest)
@@ -89,6 +83,40 @@ func Solve(groups []*fleet.NodeGroup, items []Item) *Solution {
 		}
 	}
 	return s
+}
+
+// arrange orders the items of one contest: for full width if the room allows, and otherwise for a tight packing.
+func (p *problem) arrange(items []int, canaries int) *trial {
+	if wide := p.wideTrial(p.withinGrowth(nil), items, canaries); wide != nil {
+		return wide
+	}
+	tight := p.search(items, EffortFor(len(items), len(p.items)))
+	if tight.added == 0 || len(tight.left) > 0 {
+		return tight
+	}
+	// Width must not make the autoscaler add more nodes than the packing needs.
+	growth := map[fleet.Ref]int{}
+	for i, n := range p.nodes {
+		if n.future() && tight.free[i] != p.free[i] {
+			growth[n.group.Ref]++
+		}
+	}
+	if wide := p.wideTrial(p.withinGrowth(growth), items, canaries); wide != nil && wide.added <= tight.added {
+		return wide
+	}
+	return tight
+}
+
+// wideTrial is nil if no order was found that needs no narrowing.
+func (p *problem) wideTrial(free room, items []int, canaries int) *trial {
+	order, found := p.wideOrder(free, items, canaries)
+	if !found {
+		return nil
+	}
+	if t := p.replay(order); len(t.left) == 0 {
+		return t
+	}
+	return nil
 }
 
 // merge interleaves the contests' orders, staying close to the order given. Partners
@@ -135,15 +163,9 @@ func (p *problem) merge(trials []*trial, contest []int) []int {
 }
 
 func (p *problem) record(s *Solution, t *trial) {
-	batch := 0
-	for place, i := range t.order {
-		if t.batches != nil {
-			batch = t.batches[i]
-		} else if place > 0 && p.demands[t.order[place-1]] != p.demands[i] {
-			// Without a proof, only equal VMs may overtake each other.
-			batch++
-		}
-		s.Spots[i] = Spot{Batch: batch, Doubtful: t.doubts > 0}
+	batches := p.batchesOf(t)
+	for _, i := range t.order {
+		s.Spots[i] = Spot{Batch: batches[i], Doubtful: t.doubts > 0}
 		if node := t.nodes[i]; node != nowhere {
 			s.Spots[i].Group, s.Spots[i].Node = p.nodes[node].group.Ref, p.nodes[node].name
 		}
@@ -151,44 +173,6 @@ func (p *problem) record(s *Solution, t *trial) {
 	for node := range p.nodes {
 		s.free.take(node, p.free[node].Minus(t.free[node]))
 	}
-}
-
-func (p *problem) explain(s *Solution, t *trial, members []int) {
-	if len(t.left) == 0 {
-		return
-	}
-	certain := p.cannotFit(members)
-	for _, c := range p.classesOf(t.left) {
-		left := slices.DeleteFunc(slices.Clone(t.left), func(i int) bool { return p.demands[i].class != c })
-		shortage := &Shortage{Certain: certain, Left: len(left), Largest: s.largest(c)}
-		need := p.items[left[0]].To
-		if group := p.group(need.Groups[0]); group != nil && group.Selects(need.Affinities, "") {
-			shortage.Group, shortage.MoreNodes = group.Ref, moreNodes(group, p.demandsOf(left))
-		}
-		for _, i := range left {
-			s.Spots[i] = Spot{Shortage: shortage}
-		}
-	}
-}
-
-func moreNodes(group *fleet.NodeGroup, left []demand) int {
-	shapes := make([]fleet.Shape, len(left))
-	for i, d := range left {
-		if shapes[i] = d.shape; !group.Size.Holds(d.shape) {
-			return 0
-		}
-	}
-	size := max(len(group.Nodes), group.MaxNodes)
-	usable := size - group.Policy.Holdback(size)
-	return group.Policy.NodesFor(usable+len(Pack(shapes, group.Size, EffortFor(len(shapes), len(shapes))/10))) - size
-}
-
-func (s *Solution) largest(c *class) fleet.Shape {
-	var largest fleet.Shape
-	for _, node := range c.nodes {
-		largest = largest.Max(s.free[node])
-	}
-	return largest
 }
 
 // Spare takes room for a stopped VM from what the solution leaves, and reports

@@ -82,10 +82,11 @@ func (p *Plan) Items() []Item {
 	return items
 }
 
-// NeedsPartners reports whether the item's move takes its VM out of service, or may.
-func (item Item) NeedsPartners() bool {
-	return item.HAGroup != "" && (item.Action == Restart || item.Action == Live)
-}
+// InService reports whether the item is a running VM that moves.
+func (item Item) InService() bool { return item.Action == Restart || item.Action == Live }
+
+// NeedsPartners reports whether the item's move takes a member of an HA group out of service, or may.
+func (item Item) NeedsPartners() bool { return item.HAGroup != "" && item.InService() }
 
 // Partners lists the subjects of the other members of the item's HA group.
 func (p *Plan) Partners(item Item) []string {

@@ -184,15 +184,6 @@ type NodeLoad struct {
 	After  fleet.Shape `json:"after"`
 }
 
-// Estimate is how long a run is expected to take.
-type Estimate struct {
-	Seconds float64 `json:"seconds"`
-	// WiderSeconds is the estimate at WiderParallel, where that would be faster.
-	WiderParallel int     `json:"widerParallel,omitempty"`
-	WiderSeconds  float64 `json:"widerSeconds,omitempty"`
-	Assumptions   string  `json:"assumptions,omitempty"`
-}
-
 // Count counts the entries with any of the actions.
 func (p *Plan) Count(actions ...Action) int {
 	n := 0

@@ -3,18 +3,26 @@ package planner
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/admission"
 	"github.com/soletenant/soletenant/pkg/internal/change"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/placement"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
 // widerParallel is the pace that a plan offers for comparison.
 const widerParallel = 10
 
-func estimate(p *plan.Plan) {
-	if p.Moves() == 0 {
+// muchShorter reports whether the difference is worth a sentence in a plan.
+func muchShorter(a, b time.Duration) bool { return float64(a) < 0.9*float64(b) }
+
+func estimate(snapshot *fleet.Snapshot, p *plan.Plan) {
+	moves := p.Moves()
+	if moves == 0 {
 		return
 	}
 	for i := range p.Instances {
@@ -24,57 +32,86 @@ func estimate(p *plan.Plan) {
 		}
 	}
 	seconds := func(step plan.Step) float64 { return change.Assumed(step).Seconds() }
-	width := p.Pace.Width(p.Moves())
+	asPlanned := newScript(p, groupsInUse(snapshot, p))
+	played := asPlanned.play()
 	p.Estimate = plan.Estimate{
-		Seconds: duration(p, width).Seconds(),
+		Seconds: played.took.Seconds(), Limits: limits(asPlanned, played),
 		Assumptions: fmt.Sprintf("a stop takes %.0fs, setScheduling %.0fs, a start %.0fs and a live move %.0fs; booting and hooks come on top",
 			seconds(plan.Stop), seconds(plan.SetScheduling), seconds(plan.Start), seconds(plan.MoveLive)),
 	}
-	wider := min(p.Moves(), max(widerParallel, 2*width))
-	if faster := duration(p, wider).Seconds(); faster < 0.9*p.Estimate.Seconds {
-		p.Estimate.WiderParallel, p.Estimate.WiderSeconds = wider, faster
+	wider := asPlanned
+	if wider.width = min(moves, max(widerParallel, 2*asPlanned.width)); wider.width <= asPlanned.width {
+		return
+	}
+	if faster := wider.play().took; muchShorter(faster, played.took) {
+		p.Estimate.WiderParallel, p.Estimate.WiderSeconds = wider.width, faster.Seconds()
 	}
 }
 
-// duration plays the plan through with the assumed step times, keeping to the
-// canary, the waves, the HA groups and the batches of tight nodes.
-func duration(p *plan.Plan, width int) time.Duration {
-	type tight struct {
-		batch      int
-		opens, end time.Duration
+// limits explains each thing that held the run, if by itself it would prolong the run by much.
+func limits(asPlanned script, played performance) (found []plan.Limit) {
+	if len(played.heldBy) == 0 {
+		return nil
 	}
-	slots := make([]time.Duration, min(width, p.Moves()))
-	partnersDone := map[string]time.Duration{}
-	batches := map[fleet.Ref]tight{}
-	var barrier, end time.Duration
-	canaries := 0
-	for i := range p.Moves() {
-		e := &p.Instances[i]
-		if i > 0 && e.Wave != p.Instances[i-1].Wave {
-			barrier = end
+	unlimited := asPlanned
+	unlimited.limitedBy = nil
+	ideal := unlimited.play().took
+	for _, cause := range asPlanned.limitedBy {
+		if !played.heldBy[cause] || !muchShorter(ideal, played.took) {
+			continue
 		}
-		var group fleet.Ref
-		if len(e.Room.Groups) > 0 {
-			group = e.Room.Groups[0]
+		alone := played
+		if len(played.heldBy) > 1 {
+			only := asPlanned
+			only.limitedBy = []plan.LimitCause{cause}
+			alone = only.play()
 		}
-		batch := batches[group]
-		if batch.batch != e.Room.Batch {
-			batch.batch, batch.opens = e.Room.Batch, batch.end
-		}
-		slot := slices.Index(slots, slices.Min(slots))
-		takes, _ := change.Estimate(e)
-		slots[slot] = max(slots[slot], barrier, batch.opens, partnersDone[e.HAGroup]) + takes
-		end, batch.end = max(end, slots[slot]), max(batch.end, slots[slot])
-		batches[group] = batch
-		if e.HAGroup != "" {
-			partnersDone[e.HAGroup] = slots[slot]
-		}
-		if e.Action != plan.Offline {
-			canaries++
-			if canaries == p.Pace.Canary {
-				barrier = end
-			}
+		if muchShorter(ideal, alone.took) {
+			found = append(found, explainLimit(cause, asPlanned, played.took, alone, ideal))
 		}
 	}
-	return end
+	return found
+}
+
+func explainLimit(cause plan.LimitCause, asPlanned script, took time.Duration, alone performance, ideal time.Duration) plan.Limit {
+	limit := plan.Limit{Cause: cause}
+	var why string
+	switch cause {
+	case plan.LimitedByPartners:
+		why = admission.WhyPartners
+	case plan.LimitedByCalls:
+		why = admission.WhyCalls(asPlanned.pace.RequestsPerMinute)
+		limit.Remedy = "Raise it if the project's API quota allows."
+	case plan.LimitedByRoom:
+		squeeze, groups := alone.tightestGroups()
+		why = admission.WhyRoom(squeeze, describeGroups(groups))
+		larger := asPlanned
+		for _, group := range groups {
+			larger.groups = placement.WithOneMoreNode(larger.groups, group)
+		}
+		tookThen, oneMore := larger.play().took, "One more node"
+		if len(groups) > 1 {
+			oneMore += " in each"
+		}
+		limit.NodeGroups, limit.SecondsWithOneMoreNode, limit.Remedy = groups, tookThen.Seconds(), oneMore+" would not help."
+		if muchShorter(tookThen, took) {
+			limit.Remedy = fmt.Sprintf("%s would bring the estimate to %s.", oneMore, text.Duration(tookThen))
+		}
+	}
+	limit.Message = fmt.Sprintf("The run is narrower than asked, because %s. At full width it would take %s.", why, text.Duration(ideal))
+	return limit
+}
+
+func describeGroups(groups []fleet.Ref) string {
+	if len(groups) == 1 {
+		return "group " + groups[0].Name
+	}
+	names := make([]string, len(groups))
+	for i, group := range groups {
+		names[i] = group.Name
+		if slices.ContainsFunc(groups, func(other fleet.Ref) bool { return other != group && other.Name == group.Name }) {
+			names[i] = group.Zone + "/" + group.Name
+		}
+	}
+	return "groups " + strings.Join(names, ", ")
 }

@@ -12,8 +12,41 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
-// Item is what an entry needs of the nodes.
-func Item(e *plan.Entry) placement.Item {
+// Bookings is what a plan's running VMs ask of the nodes.
+func Bookings(p *plan.Plan) placement.Bookings {
+	bookings := placement.Bookings{Growth: map[fleet.Ref]int{}, Width: p.Pace.Width(p.Moves())}
+	var running []*plan.Entry
+	for i := range p.Instances {
+		if e := &p.Instances[i]; e.Action == plan.Restart || e.Action == plan.Live {
+			running, bookings.Batches = append(running, e), append(bookings.Batches, e.Room.Batch)
+		}
+	}
+	bookings.Items = itemsOf(running, byWave(false))
+	for _, load := range p.Nodes {
+		if load.Name == "" {
+			bookings.Growth[load.Group]++
+		}
+	}
+	return bookings
+}
+
+// itemsOf numbers a new wave wherever an entry's differs from the one before.
+func itemsOf(entries []*plan.Entry, order turnOrder) []placement.Item {
+	items := make([]placement.Item, len(entries))
+	for i, e := range entries {
+		items[i] = itemOf(e)
+		if i > 0 {
+			items[i].Wave = items[i-1].Wave
+			if order(e, entries[i-1]) != 0 {
+				items[i].Wave++
+			}
+		}
+	}
+	return items
+}
+
+// itemOf is what an entry needs of the nodes.
+func itemOf(e *plan.Entry) placement.Item {
 	item := placement.Item{
 		Ref: e.Ref, Live: e.Action == plan.Live, HAGroup: e.HAGroup,
 		To: placement.Need{Shape: e.Room.Shape, Groups: e.Room.Groups, Affinities: e.After.Affinities},
@@ -84,15 +117,9 @@ func place(snapshot *fleet.Snapshot, p *plan.Plan, order turnOrder) {
 		}
 	}
 	slices.SortStableFunc(running, order)
-	items := make([]placement.Item, len(running))
-	for i, e := range running {
-		items[i] = Item(e)
-		if i > 0 {
-			items[i].Wave = items[i-1].Wave + min(1, order(e, running[i-1]))
-		}
-	}
-	groups := groupsInUse(snapshot, p)
-	solution := placement.Solve(groups, items)
+	items := itemsOf(running, order)
+	pace := placement.Pace{Width: p.Pace.Width(len(running) + len(stopped)), Canaries: p.Pace.Canary}
+	solution := placement.Solve(groupsInUse(snapshot, p), items, pace)
 	turn := map[fleet.Ref]int{}
 	for place, i := range solution.Order {
 		turn[running[i].Ref] = place - len(items)
@@ -101,7 +128,7 @@ func place(snapshot *fleet.Snapshot, p *plan.Plan, order turnOrder) {
 		seat(e, solution.Spots[i])
 	}
 	for _, e := range stopped {
-		if !solution.Spare(Item(e).To) {
+		if !solution.Spare(itemOf(e).To) {
 			e.Add(plan.Finding{Code: plan.NoCapacity, Severity: plan.Warning,
 				Message: fmt.Sprintf("The VM stays stopped, but no node would have room to start it (%s).", describe(e.Room.Shape)),
 				Remedy:  "Add nodes before you start it."})
@@ -167,18 +194,35 @@ func shortageFinding(shape fleet.Shape, s *placement.Shortage) plan.Finding {
 	if s.MoreNodes > 0 {
 		remedy = fmt.Sprintf("%s in group %s would do. Or pass --skip-blocked to move the VMs that fit.", text.Count(s.MoreNodes, "more node"), s.Group.Name)
 	}
-	left := fleet.Shape{CPUs: s.Largest.CPUs, MemoryMB: s.Largest.MemoryMB}
-	limit := ""
-	switch {
-	case s.Largest.VMs == 0 && s.Largest.CPUs > 0:
-		limit = ", and each is at its limit of VMs"
-	case s.Largest.GPUs < shape.GPUs:
-		limit = ", or more than " + text.Count(s.Largest.GPUs, "GPU")
-	case s.Largest.LocalSSDGB < shape.LocalSSDGB:
-		limit = fmt.Sprintf(", or more than %d GB of local SSD", s.Largest.LocalSSDGB)
-	}
 	return plan.Finding{Code: plan.NoCapacity, Severity: plan.Blocker, Remedy: remedy,
-		Message: fmt.Sprintf("%s This one needs %s; after the others, no usable node has more than %s left%s.", verdict, describe(shape), describe(left), limit)}
+		Message: fmt.Sprintf("%s This one needs %s; %s.", verdict, describe(shape), describeMiss(shape, s.Closest))}
+}
+
+// describeMiss gives one real node's room, since the most vCPUs and the most memory may be free on different nodes.
+func describeMiss(shape fleet.Shape, miss placement.NearMiss) string {
+	short := shape.Minus(miss.Free)
+	var lack string
+	switch miss.Obstacle {
+	case placement.NotMatched:
+		return "none of the nodes that it may use is ready, or free of the holdback"
+	case placement.TooManyVMs:
+		lack = "and is at its limit of VMs"
+	case placement.TooFewCPUs:
+		lack = "which is " + text.Count(short.CPUs, "vCPU") + " short"
+		if short.MemoryMB > 0 {
+			lack = "which is " + describe(fleet.Shape{CPUs: short.CPUs, MemoryMB: short.MemoryMB}) + " short"
+		}
+	case placement.TooLittleMemory:
+		lack = "which is " + text.GB(short.MemoryMB) + " of memory short"
+	case placement.TooFewGPUs:
+		lack = "and is " + text.Count(short.GPUs, "GPU") + " short"
+	case placement.TooLittleSSD:
+		lack = fmt.Sprintf("and is %d GB of local SSD short", short.LocalSSDGB)
+	default:
+		lack = "but only after this VM's turn"
+	}
+	left := fleet.Shape{CPUs: miss.Free.CPUs, MemoryMB: miss.Free.MemoryMB}
+	return fmt.Sprintf("after the others, the closest is %s with %s left, %s", cmp.Or(miss.Node, "a new node"), describe(left), lack)
 }
 
 func describe(shape fleet.Shape) string {

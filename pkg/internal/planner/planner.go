@@ -79,7 +79,7 @@ func Plan(snapshot *fleet.Snapshot, request Request) (*plan.Plan, error) {
 	checkPartners(snapshot, p, backwards)
 	checkInstanceGroups(snapshot, p)
 	checkTerraformSiblings(snapshot, p)
-	estimate(p)
+	estimate(snapshot, p)
 	return p, nil
 }
 

@@ -102,7 +102,7 @@ func (m Making) fit(r *plan.Resource, members []fleet.Member, surge bool, needs 
 					items[i].Ref = inZone[i].Ref
 				}
 			}
-			solution := placement.Solve(groups, items)
+			solution := placement.Solve(groups, items, placement.Pace{Width: 1})
 			for _, load := range solution.Loads {
 				if k == 0 {
 					loads = append(loads, plan.NodeLoad(load))

@@ -209,6 +209,9 @@ func planSummary(p *plan.Plan) []string {
 			line += ", with a VM down for about " + text.Duration(change.UsualDowntime())
 		}
 		lines = append(lines, line+", assuming that "+estimate.Assumptions+".")
+		for _, limit := range estimate.Limits {
+			lines = append(lines, strings.TrimSpace(limit.Message+" "+limit.Remedy))
+		}
 		now := time.Now()
 		if deadline := p.Pace.Deadline.From(now); !deadline.IsZero() && deadline.Sub(now).Seconds() < estimate.Seconds {
 			lines = append(lines, "That is past the deadline: the VMs that could not finish, and be put back, in time will be skipped.")

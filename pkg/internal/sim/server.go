@@ -71,6 +71,14 @@ func (s *Server) Idle() time.Time { return s.core.Idle() }
 // ExpireOperations forgets the finished operations and their request ids.
 func (s *Server) ExpireOperations() { s.core.ExpireOperations() }
 
+// Took is how long the finished operation of a write to the default project lasted.
+func (s *Server) Took(write Call) time.Duration {
+	s.core.Lock()
+	defer s.core.Unlock()
+	operation := s.core.OperationFor(DefaultProject, write.RequestID)
+	return operation.Ended.Sub(operation.Inserted)
+}
+
 // SetReadLag makes gets and lists of VMs show them as they were that long ago.
 func (s *Server) SetReadLag(lag time.Duration) { s.compute.SetReadLag(lag) }
 

@@ -170,13 +170,13 @@ type search struct {
 	effort  placement.Effort
 }
 
-func (s search) shapes(t fleet.NodeType, minimum plan.Minimum) []fleet.Shape {
+func (s search) shapes(t fleet.NodeType, minimum plan.Minimum) []placement.Guest {
 	if !allowsOvercommit(t.Name) {
 		minimum = plan.Minimum{Clear: true}
 	}
-	shapes := make([]fleet.Shape, len(s.members))
+	shapes := make([]placement.Guest, len(s.members))
 	for i, m := range s.members {
-		shapes[i] = m.shape(minimum)
+		shapes[i].Shape = m.shape(minimum)
 	}
 	return shapes
 }
@@ -221,7 +221,7 @@ func (s search) cheapest(types []fleet.NodeType) (Recommendation, fleet.NodeType
 	for n, items := range packing {
 		load := plan.NodeLoad{Name: fmt.Sprintf("node %d", n+1), Size: best.Size}
 		for _, i := range items {
-			load.After = load.After.Plus(asked[i])
+			load.After = load.After.Plus(asked[i].Shape)
 		}
 		r.Loads = append(r.Loads, load)
 	}

@@ -4,58 +4,70 @@ import (
 	"context"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/budget"
 	"github.com/soletenant/soletenant/pkg/internal/poll"
 )
-
-// budget allows a number of calls in any minute, in bursts of any size. A token
-// bucket with that burst would allow twice the number, and overrun the quota.
-type budget struct {
-	perMinute int
-	spent     []time.Time
-}
-
-func (b *budget) left(now time.Time) int {
-	for len(b.spent) > 0 && now.Sub(b.spent[0]) >= time.Minute {
-		b.spent = b.spent[1:]
-	}
-	return b.perMinute - len(b.spent)
-}
-
-// renewal is when a spent budget next has room for a call.
-func (b *budget) renewal() time.Time { return b.spent[len(b.spent)-b.perMinute].Add(time.Minute) }
 
 // Limit sets the calls allowed per minute; 0 lifts the limit.
 func (t *Transport) Limit(perMinute int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.budget.perMinute = perMinute
+	t.budget.PerMinute = perMinute
 }
 
-// Affords reports whether that many calls could be made at once. It is also true
-// of a whole unspent budget, however small.
-func (t *Transport) Affords(calls int) bool {
+// Affords reports whether a move that begins now would never have to wait for a call.
+// waiting counts the moves that have yet to begin.
+func (t *Transport) Affords(need budget.Need, waiting int) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.budget.perMinute == 0 || t.budget.left(time.Now()) >= min(calls, t.budget.perMinute)
+	return t.budget.Affords(time.Now(), need, waiting)
+}
+
+// Promised returns a caller for which the calls of one move are kept, until it releases them.
+func (c Caller) Promised(need budget.Need) Caller {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.promise = c.budget.Promise(time.Now(), need)
+	return c
+}
+
+// BeginWriting tells the budget that the caller's VM may be down from now on.
+func (c Caller) BeginWriting() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.promise != nil {
+		c.budget.BeginWriting(c.promise)
+	}
+}
+
+// ReleaseCalls gives up the calls that were kept for the caller.
+func (c Caller) ReleaseCalls() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.promise != nil {
+		c.budget.Release(c.promise)
+	}
 }
 
 // spend waits for room in the budget. A call that may not wait overdraws it
 // rather than miss its deadline: the budget is ours, and a VM may be down.
-func (t *Transport) spend(ctx context.Context, mayWait bool) error {
+func (c Caller) spend(ctx context.Context, mayWait bool) error {
 	deadline, hasDeadline := ctx.Deadline()
 	for {
-		t.mu.Lock()
+		c.mu.Lock()
 		now := time.Now()
-		hasRoom := t.budget.left(now) > 0 || t.budget.perMinute == 0
-		overdraws := !hasRoom && !mayWait && hasDeadline && t.budget.renewal().After(deadline.Add(-2*time.Second))
-		if hasRoom || overdraws {
-			t.budget.spent = append(t.budget.spent, now)
-			t.mu.Unlock()
+		if c.budget.Spend(now, c.promise) {
+			c.mu.Unlock()
 			return nil
 		}
-		renewal := t.budget.renewal()
-		t.mu.Unlock()
-		if err := poll.Sleep(ctx, renewal.Sub(now)); err != nil {
+		nextTry := c.budget.NextTry(now)
+		if !mayWait && hasDeadline && nextTry.After(deadline.Add(-2*time.Second)) {
+			c.budget.Overdraw(now)
+			c.mu.Unlock()
+			return nil
+		}
+		c.mu.Unlock()
+		if err := poll.Sleep(ctx, nextTry.Sub(now)); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/api/googleapi"
 
+	"github.com/soletenant/soletenant/pkg/internal/budget"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/poll"
 	"github.com/soletenant/soletenant/pkg/internal/rawjson"
@@ -67,6 +68,8 @@ type Caller struct {
 	// Patience is how long a failing call is tried in a run. With none it gives
 	// up soon, as a person at a terminal expects.
 	Patience time.Duration
+	// promise is nil unless calls are kept for this caller.
+	promise *budget.Promise
 }
 
 // How long each kind of failure is retried, short of the caller's patience.

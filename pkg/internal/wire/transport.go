@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/budget"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 )
 
@@ -37,7 +38,7 @@ type Transport struct {
 	Notice, Debug func(message string)
 
 	mu     sync.Mutex
-	budget budget
+	budget budget.Budget
 	// retrying counts the calls that are being retried, and urgent those of them that may not wait.
 	retrying, urgent int
 	lastNotice       time.Time

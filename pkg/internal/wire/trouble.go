@@ -24,16 +24,16 @@ func (t *Transport) hasUrgentCalls() bool {
 }
 
 // awaitTurn waits for the call budget and, if the call may wait, for urgent calls to get through.
-func (t *Transport) awaitTurn(ctx context.Context, mayWait bool) error {
+func (c Caller) awaitTurn(ctx context.Context, mayWait bool) error {
 	for range poll.Tries(ctx, WhileTroubled) {
-		if !mayWait || !t.hasUrgentCalls() {
+		if !mayWait || !c.hasUrgentCalls() {
 			break
 		}
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return t.spend(ctx, mayWait)
+	return c.spend(ctx, mayWait)
 }
 
 // noteTrouble counts a call as being retried until the returned function is called.

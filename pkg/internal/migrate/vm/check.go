@@ -15,9 +15,8 @@ func (m *mover) check(ctx context.Context) error {
 	if m.entry.Action == plan.Offline {
 		return nil
 	}
-	seat := m.locate(ctx)
 	switch {
-	case m.entry.Action == plan.Live && seat.Node == "" && len(m.entry.Room.Groups) > 0:
+	case m.entry.Action == plan.Live && len(m.entry.Room.Groups) > 0 && m.locate(ctx).Node == "":
 		return migrate.Because(journal.NotOnNode, "it has its new affinities, but has not been seen on one of the nodes")
 	case m.Withheld.HealthCheck:
 		return migrate.Because(journal.HooksMissing, "it is running, but its health is unchecked; give --health-check or --no-hooks")

@@ -6,10 +6,12 @@ import (
 	"context"
 	"slices"
 
+	"github.com/soletenant/soletenant/pkg/internal/admission"
 	"github.com/soletenant/soletenant/pkg/internal/change"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/journal"
 	"github.com/soletenant/soletenant/pkg/internal/migrate"
+	"github.com/soletenant/soletenant/pkg/internal/placement"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planner"
 	"github.com/soletenant/soletenant/pkg/internal/survey"
@@ -99,20 +101,25 @@ func (Kind) Consequences(p *plan.Plan, _ journal.Direction) []string {
 
 // Tasks gives a task for each VM that moves.
 func (Kind) Tasks(e *migrate.Engine, review *migrate.Review, p *plan.Plan, direction journal.Direction) []migrate.Task {
-	var moving []*plan.Entry
-	for i := range p.Instances {
-		if entry := &p.Instances[i]; entry.Action.Moves() {
-			moving = append(moving, entry)
-		}
-	}
 	review.Survey.SetPatience(e.StepTimeout())
-	nodes := newNodes(review.Survey, moving)
-	tasks := make([]migrate.Task, len(moving))
-	for i, entry := range moving {
-		tasks[i] = newTask(entry, direction, nodes, Finish)
-		if entry.Action != plan.Offline {
-			tasks[i].Booking = booking{nodes, entry}
+	bookings := planner.Bookings(p)
+	if direction == journal.Forward {
+		// A percentage is of the whole run, of which a resume plans only the rest.
+		bookings.Width = e.Pace.Width(e.Journal.Run().Plan.Moves())
+	}
+	nodes, workOf := newNodes(review.Survey, bookings), admission.WorkOf(p)
+	var tasks []migrate.Task
+	for i := range p.Instances {
+		entry := &p.Instances[i]
+		if !entry.Action.Moves() {
+			continue
 		}
+		task := newTask(entry, direction, nodes, Finish)
+		task.Calls = workOf(entry)
+		if task.InService() {
+			task.Booking = booking{nodes, nodes.ledger.Booking(entry.Ref), entry}
+		}
+		tasks = append(tasks, task)
 	}
 	return tasks
 }
@@ -131,7 +138,7 @@ func (Kind) AsItIs(p *plan.Plan, direction journal.Direction) map[string]journal
 
 // RescueTasks gives a task for each VM's open attempt.
 func RescueTasks(e *migrate.Engine, aims map[string]Aim) []migrate.Task {
-	nodes := newNodes(survey.New(e.Compute), nil)
+	nodes := newNodes(survey.New(e.Compute), placement.Bookings{})
 	var tasks []migrate.Task
 	for subject, aim := range aims {
 		track := e.Journal.Track(subject)

@@ -3,17 +3,15 @@ package vm
 import (
 	"cmp"
 	"context"
-	"slices"
 	"sync"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/admission"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/journal"
 	"github.com/soletenant/soletenant/pkg/internal/migrate"
 	"github.com/soletenant/soletenant/pkg/internal/placement"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/planner"
-	"github.com/soletenant/soletenant/pkg/internal/poll"
 	"github.com/soletenant/soletenant/pkg/internal/survey"
 )
 
@@ -21,19 +19,28 @@ import (
 type nodes struct {
 	survey   *survey.Survey
 	surveyed map[fleet.Ref]*fleet.NodeGroup
-	readings migrate.SharedReads[fleet.Ref, *fleet.NodeGroup]
+	readings migrate.SharedReads[fleet.Ref, *reading]
 
 	mu     sync.Mutex
 	ledger *placement.Ledger
 }
 
-func newNodes(source *survey.Survey, entries []*plan.Entry) *nodes {
-	var bookings []placement.Booking
-	for _, e := range entries {
-		if e.Action != plan.Offline {
-			bookings = append(bookings, placement.Booking{Item: planner.Item(e), Batch: e.Room.Batch, Grows: e.Findings.Has(plan.WillAutoscale)})
-		}
-	}
+// reading is one list of a group's nodes.
+type reading struct {
+	group *fleet.NodeGroup
+	began time.Time
+	// listed has the nodes that list each VM.
+	listed map[fleet.Ref][]*fleet.Node
+}
+
+// isRecent reports whether the reading will do for a stop. A long list costs more to read again, so it
+// serves for longer, though never for more than a small part of the time between a stop and its start.
+func (r *reading) isRecent() bool {
+	const least, perVM, most = time.Second, 10 * time.Millisecond, 10 * time.Second
+	return time.Since(r.began) <= min(most, least+perVM*time.Duration(len(r.listed)))
+}
+
+func newNodes(source *survey.Survey, bookings placement.Bookings) *nodes {
 	groups := source.AllGroups()
 	n := &nodes{survey: source, surveyed: map[fleet.Ref]*fleet.NodeGroup{}, ledger: placement.NewLedger(groups, bookings)}
 	for _, group := range groups {
@@ -42,41 +49,62 @@ func newNodes(source *survey.Survey, entries []*plan.Entry) *nodes {
 	return n
 }
 
-// read returns a reading of the node group that began after this call did.
-func (n *nodes) read(ctx context.Context, ref fleet.Ref) (*fleet.NodeGroup, error) {
-	return n.readings.Read(ctx, ref, true, func(previous *fleet.NodeGroup) (*fleet.NodeGroup, error) {
-		group, err := n.survey.Refresh(ctx, cmp.Or(previous, n.surveyed[ref], &fleet.NodeGroup{Ref: ref}))
-		if err != nil {
+// read returns the run's latest reading of a node group if that serves, and otherwise one that began after this call did.
+func (n *nodes) read(ctx context.Context, ref fleet.Ref, serves func(*reading) bool) (*reading, error) {
+	return n.readings.ReadUnless(ctx, ref, serves, func(*reading) (*reading, error) {
+		r := &reading{began: time.Now(), listed: map[fleet.Ref][]*fleet.Node{}}
+		var err error
+		if r.group, err = n.survey.Refresh(ctx, cmp.Or(n.surveyed[ref], &fleet.NodeGroup{Ref: ref})); err != nil {
 			return nil, err
+		}
+		for i, node := range r.group.Nodes {
+			for _, resident := range node.Residents {
+				r.listed[resident.Ref] = append(r.listed[resident.Ref], &r.group.Nodes[i])
+			}
 		}
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		n.ledger.Update(group)
-		return group, nil
+		n.ledger.Update(r.group)
+		return r, nil
 	})
 }
 
 // booking is one running VM's migrate.Booking.
 type booking struct {
 	*nodes
-	entry *plan.Entry
+	booked *placement.Booking
+	entry  *plan.Entry
 }
 
 func (b booking) Admit(outOfTurn bool) placement.Verdict {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.ledger.Admit(b.entry.Ref, outOfTurn)
+	return b.booked.Admit(outOfTurn)
 }
 
-func (b booking) Confirm(ctx context.Context) (placement.Verdict, error) {
+func (b booking) Narrowing() (why string, advice func() string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	narrowing := b.booked.Narrowing()
+	return admission.WhyRoom(narrowing.Squeeze, "group "+narrowing.Group.Name), func() string {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if b.booked.OneMoreNodeHelps(narrowing.Group) {
+			return "; one more node would shorten the run"
+		}
+		return "; one more node would not shorten the run"
+	}
+}
+
+func (b booking) Confirm(ctx context.Context, fresh bool) (placement.Verdict, error) {
 	for _, group := range b.entry.Room.Groups {
-		if _, err := b.read(ctx, group); err != nil {
+		if _, err := b.read(ctx, group, func(r *reading) bool { return !fresh && r.isRecent() }); err != nil {
 			return placement.Wait, err
 		}
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.ledger.Confirm(b.entry.Ref), nil
+	return b.booked.Confirm(), nil
 }
 
 func (b booking) Release(result journal.Result) {
@@ -84,65 +112,10 @@ func (b booking) Release(result journal.Result) {
 	defer b.mu.Unlock()
 	switch seen := result.Seen; {
 	case result.Outcome == journal.Pending:
-		b.ledger.Requeue(b.entry.Ref)
+		b.booked.Requeue()
 	case seen != nil && seen.Status == fleet.Running:
-		b.ledger.Land(b.entry.Ref, seen.Settings.SameScheduling(b.entry.After))
+		b.booked.Land(seen.Settings.SameScheduling(b.entry.After), seen.Node)
 	default:
-		b.ledger.Close(b.entry.Ref)
+		b.booked.Close()
 	}
-}
-
-// locate finds the node of a running VM. A node's list may lag, and a live move
-// may outlast its operation, so it looks more than once.
-func (m *mover) locate(ctx context.Context) fleet.Seat {
-	if m.seat != nil {
-		return *m.seat
-	}
-	e := m.entry
-	var groups []fleet.Ref
-	arrived := m.vm.SameScheduling(e.After)
-	if arrived {
-		groups = e.Room.Groups
-	}
-	wentLive := arrived && e.Action == plan.Live
-	if home := e.Room.Home; home != (fleet.Ref{}) && (!arrived || wentLive) && !slices.Contains(groups, home) {
-		groups = append(slices.Clip(groups), home)
-	}
-	patience := 2 * time.Second
-	if wentLive {
-		patience = min(m.StepTimeout(), 5*time.Minute)
-	}
-	m.seat = &fleet.Seat{}
-	for range poll.Tries(ctx, poll.Schedule{First: 200 * time.Millisecond, Within: patience}) {
-		seat, lingers, err := m.findSeat(ctx, groups)
-		m.seat = &seat
-		if len(groups) == 0 || err != nil || seat.Node != "" && !lingers {
-			break
-		}
-	}
-	return *m.seat
-}
-
-// findSeat finds the VM on a node that its affinities choose, and says whether it is
-// still listed on another.
-func (m *mover) findSeat(ctx context.Context, groups []fleet.Ref) (seat fleet.Seat, lingers bool, err error) {
-	byName := slices.DeleteFunc(slices.Clone(m.vm.Affinities), func(a fleet.Affinity) bool { return fleet.Affinities{a}.UsesLabels() })
-	for _, ref := range groups {
-		group, err := m.nodes.read(ctx, ref)
-		if err != nil {
-			return seat, false, err
-		}
-		chosen := !m.vm.SameScheduling(m.entry.After) || slices.Contains(m.entry.Room.Groups, ref)
-		for _, node := range group.Nodes {
-			if !slices.ContainsFunc(node.Residents, func(r fleet.Resident) bool { return r.Ref == m.entry.Ref }) {
-				continue
-			}
-			if chosen && group.Selects(byName, node.Name) && seat.Node == "" {
-				seat = fleet.Seat{Group: ref, Node: node.Name, ServerID: node.ServerID}
-			} else {
-				lingers = true
-			}
-		}
-	}
-	return seat, lingers, nil
 }

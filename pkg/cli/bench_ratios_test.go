@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/change"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
+)
+
+// These benchmarks run on virtual time, which Go offers only to tests.
+var ratios = flag.Bool("ratios", false, "run the benchmarks that use virtual time")
+
+func ratioAtMost(t *testing.T, got, target float64, unit string) {
+	t.Helper()
+	if fmt.Printf("%-62s %6.3f %s\n", t.Name(), got, unit); got > target {
+		t.Errorf("%.3f %s; the target is %g", got, unit, target)
+	}
+}
+
+// stepTimes are the simulator's.
+type stepTimes struct{ stop, setScheduling, start time.Duration }
+
+func (s stepTimes) sum() time.Duration { return s.stop + s.setScheduling + s.start }
+
+func (s stepTimes) world(jitter time.Duration) string {
+	return fmt.Sprintf("timing: {stop: %s, setScheduling: %s, start: %s, jitter: %s}\n", s.stop, s.setScheduling, s.start, jitter)
+}
+
+// tellEstimates gives the estimates of one test the true step times.
+func (s stepTimes) tellEstimates(t *testing.T) {
+	times := map[plan.Step]time.Duration{plan.Stop: s.stop, plan.SetScheduling: s.setScheduling, plan.Start: s.start}
+	for i, row := range change.Table {
+		change.Table[i].Takes = cmp.Or(times[row.Step], row.Takes)
+		t.Cleanup(func() { change.Table[i] = row })
+	}
+}
+
+var benchSteps = stepTimes{stop: 40 * time.Second, setScheduling: 3 * time.Second, start: 15 * time.Second}
+
+func TestRatiosOfMixedFleets(t *testing.T) {
+	if !*ratios {
+		t.Skip("make bench runs this")
+	}
+	benchSteps.tellEstimates(t)
+	for _, size := range []struct{ vms, zones int }{{200, 1}, {1000, 3}} {
+		for _, full := range []int{70, 87, 95} {
+			for _, order := range []struct {
+				name            string
+				waves, partners int
+			}{{"plain", 0, 0}, {"waves", 2, 0}, {"pairs", 0, 2}, {"both", 2, 2}} {
+				fleet := testbed.MixedFleet{Seed: 1, VMs: size.vms, Zones: size.zones, PercentFull: full, Waves: order.waves, Partners: order.partners}
+				t.Run(fmt.Sprintf("%d-VMs/%d%%/%s", size.vms, full, order.name), func(t *testing.T) {
+					play(t, benchSteps.world(0)+fleet.World(), func(s *stage) {
+						const parallel = 50
+						moved := s.timeMove(fmt.Sprintf("--all --node-group prod --parallel %d --canary 0%s", parallel, fleet.Flags()))
+						// Every wave is a whole number of rounds, and has at least two.
+						ideal := time.Duration(size.vms/parallel) * benchSteps.sum()
+						ratioAtMost(s.t, moved.took.Seconds()/ideal.Seconds(), 1.5, "wall/ideal")
+						ratioAtMost(s.t, moved.estimateError(), 0.2, "estimate-error")
+					})
+				})
+			}
+		}
+	}
+}
+
+func TestRatiosUnderTheCallBudget(t *testing.T) {
+	if !*ratios {
+		t.Skip("make bench runs this")
+	}
+	const vms, perMinute = 600, 1500
+	for _, partners := range []int{0, 12} {
+		for _, jitter := range []time.Duration{0, time.Second} {
+			t.Run(fmt.Sprintf("groups-of-%d/jitter-%s", partners, jitter), func(t *testing.T) {
+				mean := stepTimes{benchSteps.stop + jitter/2, benchSteps.setScheduling + jitter/2, benchSteps.start + jitter/2}
+				mean.tellEstimates(t)
+				fleet := testbed.MixedFleet{Seed: 1, VMs: vms, Zones: 2, PercentFull: 70, Partners: partners}
+				play(t, benchSteps.world(jitter)+fleet.World(), func(s *stage) {
+					moved := s.timeMove("--all --node-group prod --parallel 200 --canary 0" + fleet.Flags())
+					// Partners cannot go faster than one after another, whatever the budget.
+					allowed := max(time.Duration(len(moved.calls))*time.Minute/perMinute, time.Duration(partners)*mean.sum())
+					ratioAtMost(s.t, moved.took.Seconds()/allowed.Seconds(), 1.25, "wall/allowed")
+					ratioAtMost(s.t, moved.estimateError(), 0.2, "estimate-error")
+					ratioAtMost(s.t, s.longestWaitWhileDown().Seconds(), 0, "s-waited-while-down")
+					ratioAtMost(s.t, float64(busiestMinute(moved.calls))/perMinute, 1, "busiest-minute/budget")
+				})
+			})
+		}
+	}
+}

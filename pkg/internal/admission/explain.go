@@ -1,0 +1,28 @@
+package admission
+
+import (
+	"fmt"
+
+	"github.com/soletenant/soletenant/pkg/internal/placement"
+)
+
+// This file has the reasons for a narrow run, in the words that the plan and the log share.
+
+// WhyPartners is the reason that goes with plan.LimitedByPartners.
+const WhyPartners = "the members of an HA group go one at a time"
+
+// WhyCalls is the reason that goes with plan.LimitedByCalls.
+func WhyCalls(perMinute int) string {
+	return fmt.Sprintf("--max-requests-per-minute is %d, and no VM begins until its calls are sure", perMinute)
+}
+
+// WhyRoom is the reason that goes with plan.LimitedByRoom. groups names those that are short of room.
+func WhyRoom(squeeze placement.Squeeze, groups string) string {
+	switch squeeze {
+	case placement.CrowdedTarget:
+		return "the nodes of " + groups + " are so full that with more VMs in flight a start could be refused"
+	case placement.CrowdedHome:
+		return "the nodes of " + groups + " are so full that with more VMs in flight one whose move failed might find no room to return"
+	}
+	return "the VMs fit the nodes of " + groups + " so tightly that they have to start in a set order"
+}

@@ -1,0 +1,111 @@
+package budget
+
+import (
+	"slices"
+	"sort"
+	"time"
+)
+
+// Need is the calls that one move makes.
+type Need struct {
+	// Checks come before its first write, while nothing is down.
+	Checks int
+	// Steps are in order of time.
+	Steps []Burst
+}
+
+// Burst is calls that are made together, no sooner than After the move has begun.
+type Burst struct {
+	Calls int
+	After time.Duration
+}
+
+func (n Need) calls() int {
+	calls := n.Checks
+	for _, burst := range n.Steps {
+		calls += burst.Calls
+	}
+	return calls
+}
+
+// cutTo drops checks, and then the last calls, until no more than so many are left.
+func (n Need) cutTo(most int) Need {
+	cut := Need{}
+	for _, burst := range n.Steps {
+		burst.Calls = min(burst.Calls, most)
+		cut.Steps, most = append(cut.Steps, burst), most-burst.Calls
+	}
+	cut.Checks = min(n.Checks, most)
+	return cut
+}
+
+// debt is calls that may be asked for from a moment on, however much later.
+type debt struct {
+	due   time.Time
+	calls int
+}
+
+// debts dates the calls of a move that begins now. The first is its checks.
+func (n Need) debts(now time.Time) []*debt {
+	debts := []*debt{{now, n.Checks}}
+	for _, burst := range n.Steps {
+		debts = append(debts, &debt{now.Add(burst.After), burst.Calls})
+	}
+	return debts
+}
+
+// Promise is the calls that are kept for one move.
+type Promise struct {
+	made time.Time
+	// size is how many calls it came to, less those that were given up.
+	size int
+	// debts has the calls that are left, the checks first.
+	debts   []*debt
+	writing bool
+}
+
+// Promise keeps calls for a move that begins now. It must be released.
+func (b *Budget) Promise(now time.Time, need Need) *Promise {
+	if b.PerMinute == 0 {
+		return &Promise{debts: Need{}.debts(now)}
+	}
+	need = need.cutTo(max(0, b.PerMinute-b.spare()))
+	promise := &Promise{made: now, size: need.calls(), debts: need.debts(now)}
+	for _, d := range promise.debts {
+		at := sort.Search(len(b.owed), func(i int) bool { return b.owed[i].due.After(d.due) })
+		b.owed = slices.Insert(b.owed, at, d)
+	}
+	b.recent, b.promised = append(b.recent, promise), b.promised+promise.size
+	return promise
+}
+
+// BeginWriting ends a move's checks. From now on its VM may be down, so its calls yield to none.
+func (b *Budget) BeginWriting(promise *Promise) {
+	b.giveUp(promise, promise.debts[0])
+	promise.writing = true
+}
+
+// Release gives up what a move has not used.
+func (b *Budget) Release(promise *Promise) {
+	for _, d := range promise.debts {
+		b.giveUp(promise, d)
+	}
+	b.owed = slices.DeleteFunc(b.owed, func(d *debt) bool { return d.calls == 0 })
+}
+
+func (b *Budget) giveUp(promise *Promise, d *debt) {
+	b.promised, promise.size, d.calls = b.promised-d.calls, promise.size-d.calls, 0
+}
+
+// covers reports whether the move's next call may take what is kept for moves.
+// Checks that go on for longer than was promised must not use up the calls for its writes.
+func (p *Promise) covers() bool { return p.writing || p.debts[0].calls > 0 }
+
+// use reports whether the promise had a call left.
+func (p *Promise) use() bool {
+	at := slices.IndexFunc(p.debts, func(d *debt) bool { return d.calls > 0 })
+	if at >= 0 {
+		p.debts[at].calls--
+	}
+	return at >= 0
+}

@@ -1,0 +1,128 @@
+package placement
+
+import "slices"
+
+// outlook is what is known of the VMs that wait.
+type outlook int
+
+const (
+	// roomy means that they are proved to fit in any order.
+	roomy outlook = iota
+	// provedInOrder means that they are proved to fit at full width, as long as none takes the room of one that it passes.
+	provedInOrder
+	// expectedInOrder means the same, on the word of a forecast.
+	expectedInOrder
+	// packed means that they fit only if their batches go one after another.
+	packed
+	// adrift means that a packing has to be found, once those in flight have landed.
+	adrift
+)
+
+// course is how the rest of a contest is to go.
+type course struct {
+	outlook outlook
+	// batches has each item's batch, for when the outlook is packed.
+	batches []int
+	// untilReview counts the admissions for which the outlook holds.
+	untilReview int
+}
+
+// followPlan begins with the plan's order and batches, which were made for these nodes.
+func (c *contest) followPlan() { c.outlook, c.untilReview = packed, 0 }
+
+// leaveCourse notes that something has happened which the outlook did not allow for.
+func (c *contest) leaveCourse() { c.outlook, c.untilReview, c.stalledAt = adrift, 0, notStalled }
+
+func (c *contest) reviewIfDue() {
+	if c.untilReview <= 0 && c.outlook != roomy {
+		// A review takes as long as there are VMs left, so a long run has them further apart.
+		const reviewsPerRest = 8
+		c.untilReview, c.stalledAt = max(1, len(c.waiting)/reviewsPerRest), notStalled
+		c.review()
+	}
+	if c.outlook == adrift && len(c.flying) == 0 {
+		if c.review(); c.outlook == adrift {
+			c.repack()
+		}
+	}
+}
+
+// review looks for a way to go on at full width, from the nodes as they are.
+func (c *contest) review() {
+	if c.fitInAnyOrder(c.free, c.flying, c.waiting) {
+		c.outlook = roomy
+		return
+	}
+	if c.outlook == provedInOrder || c.goWideIn(c.waiting) {
+		return
+	}
+	if order := c.largeFirst(c.waiting); !slices.Equal(order, c.waiting) && c.goWideIn(order) {
+		return
+	}
+	if c.outlook != packed {
+		c.outlook = adrift
+	}
+}
+
+// goWideIn adopts an order of the waiting VMs, if they will fit in it at full width.
+func (c *contest) goWideIn(order []int) bool {
+	switch {
+	case c.fitInThisOrder(c.free, c.flying, order):
+		c.outlook = provedInOrder
+	case c.rehearsalsFit(c.free, c.flying, order):
+		c.outlook = expectedInOrder
+	default:
+		return false
+	}
+	c.reorder(order)
+	return true
+}
+
+// repack searches for a packing of the waiting VMs. Those that it leaves over go last in their waves.
+func (c *contest) repack() {
+	items, keys := make([]Item, len(c.waiting)), make([]needKeys, len(c.waiting))
+	for place, i := range c.waiting {
+		items[place], keys[place] = c.items[i], c.keys[i]
+	}
+	rest := newProblem(c.board, items, keys, c.width)
+	t := rest.search(indices(len(items)), EffortFor(len(items), len(c.items))/4)
+	for place, batch := range rest.batchesOf(t) {
+		c.batches[c.waiting[place]] = batch
+	}
+	for k, place := range t.left {
+		c.batches[c.waiting[place]] = -1 - k
+	}
+	order := pick(c.waiting, slices.Concat(t.order, t.left))
+	slices.SortStableFunc(order, func(a, b int) int { return c.items[a].Wave - c.items[b].Wave })
+	c.reorder(order)
+	c.outlook = packed
+}
+
+// reorder deals the waiting VMs' turns out anew.
+func (c *contest) reorder(order []int) {
+	for place, turn := range pick(c.turns, c.waiting) {
+		c.turns[order[place]] = turn
+	}
+	c.waiting, c.stalledAt = order, notStalled
+}
+
+// isDue reports whether the course lets an item go now.
+func (c *contest) isDue(item int) bool {
+	switch {
+	case c.turns[item] >= c.stalledAt, c.outlook == adrift:
+		return false
+	case c.outlook == packed:
+		inAnotherBatch := func(other int) bool { return c.batches[other] != c.batches[item] }
+		return !inAnotherBatch(c.waiting[0]) && !slices.ContainsFunc(c.flying, inAnotherBatch)
+	}
+	return true
+}
+
+// passedBy lists the VMs ahead of an item whose room depends on their going first.
+func (c *contest) passedBy(item int) []int {
+	if c.outlook != provedInOrder && c.outlook != expectedInOrder {
+		return nil
+	}
+	at, _ := c.placeOf(item)
+	return c.waiting[:at]
+}

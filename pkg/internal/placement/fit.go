@@ -1,0 +1,92 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+)
+
+// Obstacle is why a node cannot take a VM.
+type Obstacle int
+
+// The obstacles, in the order in which they are looked for.
+const (
+	NoObstacle Obstacle = iota
+	NotMatched
+	TooManyVMs
+	TooFewCPUs
+	TooLittleMemory
+	TooFewGPUs
+	TooLittleSSD
+	PartnerThere
+)
+
+// obstacle is the one test of whether a node takes a VM. present lists the spread sets that have a member on the node.
+func (d *demand) obstacle(node int, free fleet.Shape, present []spreadSet) Obstacle {
+	switch {
+	case d.class != nil && !d.class.allows[node]:
+		return NotMatched
+	case free.VMs < d.shape.VMs:
+		return TooManyVMs
+	case free.CPUs < d.shape.CPUs:
+		return TooFewCPUs
+	case free.MemoryMB < d.shape.MemoryMB:
+		return TooLittleMemory
+	case free.GPUs < d.shape.GPUs:
+		return TooFewGPUs
+	case free.LocalSSDGB < d.shape.LocalSSDGB:
+		return TooLittleSSD
+	case d.spreadSet != 0 && slices.Contains(present, d.spreadSet):
+		return PartnerThere
+	}
+	return NoObstacle
+}
+
+func (d *demand) fits(node int, free fleet.Shape) bool {
+	return d.obstacle(node, free, nil) == NoObstacle
+}
+
+// weighing compares the spare room of two nodes, given their sizes.
+type weighing func(a, sizeA, b, sizeB fleet.Shape) int
+
+func share(part, whole int) float64 { return float64(part) / float64(max(1, whole)) }
+
+func byShares(combine func(cpus, memory float64) float64) weighing {
+	return func(a, sizeA, b, sizeB fleet.Shape) int {
+		return cmp.Compare(
+			combine(share(a.CPUs, sizeA.CPUs), share(a.MemoryMB, sizeA.MemoryMB)),
+			combine(share(b.CPUs, sizeB.CPUs), share(b.MemoryMB, sizeB.MemoryMB)))
+	}
+}
+
+// weighings are the plausible readings of "least room to spare", which Google
+// does not define. The first one predicts; the others test the prediction.
+var weighings = []weighing{
+	func(a, _, b, _ fleet.Shape) int { return cmp.Or(a.CPUs-b.CPUs, a.MemoryMB-b.MemoryMB) },
+	func(a, _, b, _ fleet.Shape) int { return cmp.Or(a.MemoryMB-b.MemoryMB, a.CPUs-b.CPUs) },
+	func(a, _, b, _ fleet.Shape) int { return a.CPUs - b.CPUs },
+	func(a, _, b, _ fleet.Shape) int { return a.MemoryMB - b.MemoryMB },
+	byShares(func(cpus, memory float64) float64 { return cpus + memory }),
+	byShares(func(cpus, memory float64) float64 { return min(cpus, memory) }),
+}
+
+const nowhere = -1
+
+// bestFit picks a node as Google would. The autoscaler adds a node only when
+// no existing one fits.
+func (b *board) bestFit(free room, d demand, weigh weighing) int {
+	best := nowhere
+	for _, i := range d.class.nodes {
+		if !d.fits(i, free[i]) {
+			continue
+		}
+		if best == nowhere || b.nodes[best].future() && !b.nodes[i].future() {
+			best = i
+		} else if b.nodes[best].future() == b.nodes[i].future() &&
+			weigh(free[i].Minus(d.shape), b.nodes[i].group.Size, free[best].Minus(d.shape), b.nodes[best].group.Size) < 0 {
+			best = i
+		}
+	}
+	return best
+}

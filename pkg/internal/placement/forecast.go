@@ -1,0 +1,155 @@
+package placement
+
+import (
+	"math/rand/v2"
+	"slices"
+	"sort"
+)
+
+// This file says whether the VMs that wait will still fit if the run keeps its full width. A wrong
+// yes skips a VM and harms none, so a forecast serves where there is no proof.
+// In each function, free does not count the VMs in flight, which have yet to land.
+
+// fitInAnyOrder proves that the waiting VMs have room however they are started.
+func (p *problem) fitInAnyOrder(free room, flying, waiting []int) bool {
+	all := p.onTargets(slices.Concat(flying, waiting))
+	crowds := map[*class]*crowd{}
+	for d := range p.lastOfEachDemand(waiting) {
+		if crowds[d.class] == nil {
+			crowds[d.class] = all.crowdOn(free, d.class)
+		}
+		if !crowds[d.class].leavesRoom(free, rival{to: d}, d) {
+			return false
+		}
+	}
+	return true
+}
+
+// fitInThisOrder proves that those ahead of each waiting VM leave it room, wherever they land.
+func (p *problem) fitInThisOrder(free room, flying, waiting []int) bool {
+	ahead, last := p.onTargets(flying), p.lastOfEachDemand(waiting)
+	for _, i := range waiting {
+		d := p.demands[i]
+		ahead.add(rival{to: d})
+		if at, needsRoom := last[d]; needsRoom && at == i && !ahead.crowdOn(free, d.class).leavesRoom(free, rival{to: d}, d) {
+			return false
+		}
+	}
+	return true
+}
+
+// lastOfEachDemand gives the last of each kind of VM that needs new room. It has the most rivals ahead of it.
+func (p *problem) lastOfEachDemand(order []int) map[demand]int {
+	last := map[demand]int{}
+	for _, i := range order {
+		if p.demands[i].class != nil && !p.keepsItsSeat(i) {
+			last[p.demands[i]] = i
+		}
+	}
+	return last
+}
+
+// onTargets gives the rivals that the items are if their moves end well.
+func (p *problem) onTargets(items []int) *rivals {
+	moved := &rivals{}
+	for _, i := range items {
+		moved.add(rival{to: p.demands[i]})
+	}
+	return moved
+}
+
+// restWillFit proves, or else forecasts, that the waiting VMs have room in this order.
+func (p *problem) restWillFit(free room, flying, waiting []int) bool {
+	return p.fitInThisOrder(free, flying, waiting) || p.rehearsalsFit(free, flying, waiting)
+}
+
+// A disorder gives the order in which the starts of one round land.
+type disorder func(round []int)
+
+func inTurn([]int) {}
+
+// rehearsalsFit forecasts that the waiting VMs have room in this order.
+func (p *problem) rehearsalsFit(free room, flying, waiting []int) bool {
+	if p.passRehearsals(free, flying, waiting, wideMargin, 1) {
+		return true
+	}
+	// Waves and partners keep a packing from being started node by node, so that the only other
+	// way is one VM at a time. For a fleet that this would keep for hours, many more rehearsals stand in for the margin.
+	const manyVMs, manyShuffles = 50, 8
+	if p.width == 1 || len(p.items) < manyVMs {
+		return false
+	}
+	inOneWave := p.items[waiting[0]].Wave == p.items[waiting[len(waiting)-1]].Wave
+	hasPartners := slices.ContainsFunc(p.nextPartners(waiting), func(next int) bool { return next != nowhere })
+	return (!inOneWave || hasPartners) && p.passRehearsals(free, flying, waiting, slimMargin, manyShuffles)
+}
+
+// passRehearsals plays the run through with each way of weighing nodes, its starts landing at random, smallest first and in turn.
+func (p *problem) passRehearsals(free room, flying, waiting []int, margin marginSize, shuffles int) bool {
+	free, hasMargin := p.lessMargin(free, flying, waiting, margin)
+	if !hasMargin {
+		return false
+	}
+	random := rand.New(rand.NewPCG(0, 3))
+	var shuffle disorder = func(round []int) {
+		random.Shuffle(len(round), func(a, b int) { round[a], round[b] = round[b], round[a] })
+	}
+	smallestFirst := func(round []int) {
+		slices.SortStableFunc(round, func(a, b int) int { return p.demands[a].shape.CPUs - p.demands[b].shape.CPUs })
+	}
+	waiting = p.inRounds(waiting)
+	for k, weigh := range weighings {
+		disorders := slices.Repeat([]disorder{shuffle}, shuffles)
+		// The weighings after the first two are much like those.
+		if k < 2 && p.width > 1 {
+			disorders = append(disorders, smallestFirst, inTurn)
+		}
+		for _, landing := range disorders {
+			if _, fits := p.rehearse(free, flying, waiting, weigh, landing); !fits {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// rehearse admits the waiting VMs round by round, as a run would, and lands each round by best fit.
+func (p *problem) rehearse(free room, flying, waiting []int, weigh weighing, landing disorder) (rounds int, fits bool) {
+	free = slices.Clone(free)
+	landAll := func(round []int) bool {
+		round = slices.Clone(round)
+		landing(round)
+		return !slices.ContainsFunc(round, func(i int) bool { _, fits := p.land(free, i, weigh); return !fits })
+	}
+	fits = landAll(flying)
+	for ; fits && len(waiting) > 0; rounds++ {
+		size := p.nextRound(free, waiting)
+		if size == 1 {
+			_, fits = p.start(free, waiting[0], weigh)
+		} else {
+			free = p.without(free, waiting[:size])
+			fits = landAll(waiting[:size])
+		}
+		waiting = waiting[size:]
+	}
+	return rounds + len(waiting), fits
+}
+
+// nextRound counts the first waiting VMs that may be in flight together: at least one.
+func (p *problem) nextRound(free room, waiting []int) int {
+	size := 1
+	for ; size < min(p.width, len(waiting)); size++ {
+		next := &p.items[waiting[size]]
+		isPartner := func(i int) bool { return p.items[i].HAGroup == next.HAGroup }
+		if next.Wave != p.items[waiting[0]].Wave || next.HAGroup != "" && slices.ContainsFunc(waiting[:size], isPartner) {
+			break
+		}
+	}
+	unsafe := func(count int) bool {
+		return count > 1 && !p.inFlight(waiting[:count]).safeInAnyOrder(p.without(free, waiting[:count]))
+	}
+	if !unsafe(size) {
+		return size
+	}
+	return sort.Search(size, unsafe) - 1
+}

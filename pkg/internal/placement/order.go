@@ -1,0 +1,154 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+)
+
+// wideOrder orders the items of one contest so that they need no narrowing, if it can. The order
+// given is kept where any order is safe, unless another takes fewer rounds.
+func (p *problem) wideOrder(free room, items []int, canaries int) (order []int, found bool) {
+	// The canaries are the user's choice, and should not become the largest VMs.
+	first, _ := slices.BinarySearch(items, canaries)
+	largeFirst := slices.Concat(items[:first], p.largeFirst(items[first:]))
+	if p.fitInAnyOrder(free, nil, items) {
+		return p.quickest(free, items, slices.Concat(items[:first], p.longGroupsFirst(items[first:])), largeFirst), true
+	}
+	if p.restWillFit(free, nil, largeFirst) {
+		return largeFirst, true
+	}
+	if first == 0 {
+		return nil, false
+	}
+	largeFirst = p.largeFirst(items)
+	return largeFirst, p.restWillFit(free, nil, largeFirst)
+}
+
+// quickest returns the first of the orders that takes the fewest rounds.
+func (p *problem) quickest(free room, orders ...[]int) []int {
+	// Only partners and ways back can make one safe order slower than another.
+	matters := func(i int) bool { return p.items[i].HAGroup != "" || p.backs[i].class != nil }
+	if p.width == 1 || !slices.ContainsFunc(orders[0], matters) {
+		return orders[0]
+	}
+	rounds := make([]int, len(orders))
+	for k, order := range orders {
+		if k > 0 && slices.Equal(order, orders[k-1]) {
+			rounds[k] = rounds[k-1]
+			continue
+		}
+		rounds[k], _ = p.rehearse(free, nil, p.inRounds(order), weighings[0], inTurn)
+	}
+	return orders[slices.Index(rounds, slices.Min(rounds))]
+}
+
+// largeFirst puts the large VMs of each wave first, since small ones fit in the gaps that they leave.
+// The items must come with partners in their order, which is kept.
+func (p *problem) largeFirst(items []int) []int {
+	weights := newPacker(p.demandsOf(items), p.largestNode(), 0, 0).weights
+	// A VM is as urgent as the largest partner that has to wait for it.
+	for place, next := range slices.Backward(p.nextPartners(items)) {
+		if next != nowhere {
+			weights[place] = max(weights[place], weights[next])
+		}
+	}
+	places := indices(len(items))
+	slices.SortStableFunc(places, func(a, b int) int {
+		return cmp.Or(p.items[items[a]].Wave-p.items[items[b]].Wave, cmp.Compare(weights[b], weights[a]))
+	})
+	return p.longGroupsFirst(pick(items, places))
+}
+
+func pick(items, places []int) []int {
+	picked := make([]int, len(places))
+	for k, place := range places {
+		picked[k] = items[place]
+	}
+	return picked
+}
+
+// nextPartners gives, for each place in an order, the place of the next partner in the same wave.
+func (p *problem) nextPartners(order []int) []int {
+	next, later := slices.Repeat([]int{nowhere}, len(order)), map[string]int{}
+	for place, i := range slices.Backward(order) {
+		haGroup := p.items[i].HAGroup
+		if haGroup == "" {
+			continue
+		}
+		if at, has := later[haGroup]; has && p.items[order[at]].Wave == p.items[i].Wave {
+			next[place] = at
+		}
+		later[haGroup] = place
+	}
+	return next
+}
+
+// waves cuts an order into its waves.
+func (p *problem) waves(order []int) (waves [][]int) {
+	for len(order) > 0 {
+		end := 1
+		for end < len(order) && p.items[order[end]].Wave == p.items[order[0]].Wave {
+			end++
+		}
+		waves, order = append(waves, order[:end]), order[end:]
+	}
+	return waves
+}
+
+// longGroupsFirst brings a VM forward if the partners that follow it would otherwise prolong its wave.
+func (p *problem) longGroupsFirst(order []int) (hurried []int) {
+	for _, wave := range p.waves(order) {
+		followers, due := make([]int, len(wave)), indices(len(wave))
+		lastRound := (len(wave) - 1) / p.width
+		for place, next := range slices.Backward(p.nextPartners(wave)) {
+			if next != nowhere {
+				followers[place] = followers[next] + 1
+				due[place] = min(place, (lastRound-followers[place])*p.width-1)
+			}
+		}
+		places := indices(len(wave))
+		slices.SortStableFunc(places, func(a, b int) int { return due[a] - due[b] })
+		rounds := make([]int, len(wave))
+		for k, round := range p.roundsOf(pick(wave, places)) {
+			rounds[places[k]] = round
+		}
+		hurried = append(hurried, sortedBy(wave, rounds)...)
+	}
+	return hurried
+}
+
+// inRounds gives the order in which the items begin if every move takes as long: others pass one that waits for a partner.
+func (p *problem) inRounds(order []int) (begun []int) {
+	for _, wave := range p.waves(order) {
+		begun = append(begun, sortedBy(wave, p.roundsOf(wave))...)
+	}
+	return begun
+}
+
+// roundsOf gives each item of a wave the first round that has a slot and follows its partners'.
+func (p *problem) roundsOf(wave []int) []int {
+	rounds, filled := make([]int, len(wave)), make([]int, len(wave)+1)
+	afterPartner, firstOpen := map[string]int{}, 0
+	for place, i := range wave {
+		haGroup := p.items[i].HAGroup
+		round := max(firstOpen, afterPartner[haGroup])
+		for filled[round] == p.width {
+			round++
+		}
+		rounds[place] = round
+		filled[round]++
+		if haGroup != "" {
+			afterPartner[haGroup] = round + 1
+		}
+		for filled[firstOpen] == p.width {
+			firstOpen++
+		}
+	}
+	return rounds
+}
+
+func sortedBy(items, keys []int) []int {
+	places := indices(len(items))
+	slices.SortStableFunc(places, func(a, b int) int { return keys[a] - keys[b] })
+	return pick(items, places)
+}
