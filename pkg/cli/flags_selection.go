@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -57,8 +58,12 @@ func (s *selectionFlags) declare(command *cobra.Command) {
 func (s *selectionFlags) declareOrder(command *cobra.Command) {
 	under(command, "Order", func(flags *pflag.FlagSet) {
 		flags.Var(stringInto(&s.waveLabel, "KEY"), "wave-label", "label whose value is the VM's wave; waves run one after another")
-		flags.Var(stringInto(&s.haLabel, "KEY"), "ha-group-label", "label whose value is the VM's HA group; of each, one VM goes at a time")
 	})
+	s.declareHALabel(command, "Order", "label whose value is the VM's HA group; of each, one VM goes at a time")
+}
+
+func (s *selectionFlags) declareHALabel(command *cobra.Command, heading, usage string) {
+	under(command, heading, func(flags *pflag.FlagSet) { flags.Var(stringInto(&s.haLabel, "KEY"), "ha-group-label", usage) })
 }
 
 func (s *selectionFlags) selects(args []string) bool {
@@ -102,6 +107,9 @@ func (s *selectionFlags) read(ctx context.Context, a *app, args []string, want p
 			return sel, err
 		}
 		sel.Rows = append(sel.Rows, rows...)
+	}
+	if want.Spread && s.haLabel == "" && !slices.ContainsFunc(sel.Rows, func(row request.Row) bool { return row.HAGroup != "" }) {
+		return sel, fleet.BadInput("--ha-spread has to know which VMs are partners. Pass --ha-group-label, or a batch file with an ha_group column.")
 	}
 	if sel.Terraform, err = a.readState(s.state); err != nil || s.state == "" || len(sel.Rows) > 0 || s.all {
 		return sel, err

@@ -37,7 +37,7 @@ func (w *wantFlags) option(column request.Column, kind string, choices ...string
 func (w *wantFlags) declareTarget(command *cobra.Command) {
 	w.command = command
 	under(command, "Target", func(flags *pflag.FlagSet) {
-		flags.Var(w.option(request.NodeGroup, "G[,G...]"), "node-group", "node group; of several, each VM takes the one in its zone")
+		flags.Var(w.option(request.NodeGroup, "G[,G...]"), "node-group", "node group; of several, each VM takes one in its zone that fits it")
 		flags.Var(w.option(request.Node, "NODE"), "node", "one node")
 		flags.Var(onceInto(&w.affinityFile, "FILE"), "node-affinity-file", "affinities in gcloud's JSON or YAML format")
 		flags.BoolVar(&w.want.SharedHosts, "clear-node-affinities", false, "move to shared hosts; also clears the minimum")
@@ -46,6 +46,10 @@ func (w *wantFlags) declareTarget(command *cobra.Command) {
 		flags.BoolVar(&w.want.Minimum.Clear, "clear-min-node-cpu", false, "reserve all of the VM's vCPUs again")
 		flags.Var(w.option(request.Maintenance, "P", "TERMINATE", "MIGRATE"), "maintenance-policy", "TERMINATE or MIGRATE; groups that restart in place need TERMINATE")
 	})
+}
+
+func (w *wantFlags) declareSpread(command *cobra.Command, heading, usage string) {
+	under(command, heading, func(flags *pflag.FlagSet) { flags.BoolVar(&w.want.Spread, "ha-spread", false, usage) })
 }
 
 func (w *wantFlags) declareMethod(command *cobra.Command, usage string) {
@@ -119,7 +123,10 @@ func (w *wantFlags) resolve(a *app) (plan.Want, error) {
 	if targets := given(w.command, "node-group", "node", "node-affinity-file", "clear-node-affinities"); len(targets) > 1 {
 		return want, fleet.BadInput("%s are two targets. Give one.", strings.Join(targets[:2], " and "))
 	}
-	for _, pair := range [][]string{{"min-node-cpu", "clear-min-node-cpu"}, {"min-node-cpu", "clear-node-affinities"}, {"node-project", "clear-node-affinities"}} {
+	for _, pair := range [][]string{
+		{"min-node-cpu", "clear-min-node-cpu"}, {"min-node-cpu", "clear-node-affinities"}, {"node-project", "clear-node-affinities"},
+		{"ha-spread", "clear-node-affinities"},
+	} {
 		if both := given(w.command, pair...); len(both) == 2 {
 			return want, fleet.BadInput("%s and %s contradict each other. Give one.", both[0], both[1])
 		}

@@ -57,6 +57,7 @@ func (a *app) migrateCommand() *cobra.Command {
 started and read back. A stopped VM stays stopped, and one that is already as
 asked is not touched. A VM whose move fails is put back and started again.`,
 		Example: `  soletenant migrate web-1 sql-1 --node-group prod --min-node-cpu 4
+  soletenant migrate sql-1 sql-2 --node-group prod --ha-group-label ha --ha-spread
   soletenant migrate cache-1 --node-group prod --method live
   soletenant migrate erp-1 --clear-node-affinities`,
 	})
@@ -71,6 +72,7 @@ func (a *app) moveCommand(o *migrateOptions, command *cobra.Command) *cobra.Comm
 	o.want.declareStopConsent(command)
 	o.want.declareTargetConsent(command)
 	o.selection.declareOrder(command)
+	o.want.declareSpread(command, "Order", "give partners affinities that no one node matches both of")
 	o.run.declarePace(command)
 	o.run.declareHooks(command, false)
 	o.declare(command)
@@ -90,7 +92,8 @@ func (a *app) migrate(ctx context.Context, o *migrateOptions, args []string) err
 		return request.ErrNoSelection
 	}
 	targetless := !want.HasTarget() && !slices.ContainsFunc(sel.Rows, func(row request.Row) bool { return row.Want.HasTarget() })
-	if !targetless || !a.mayAsk() {
+	spreadInPlace := targetless && want.Spread
+	if !spreadInPlace && (!targetless || !a.mayAsk()) {
 		if err := requireTargets(sel); err != nil {
 			return err
 		}
@@ -99,7 +102,7 @@ func (a *app) migrate(ctx context.Context, o *migrateOptions, args []string) err
 	options := o.run.options(a)
 	options.DryRun = o.dryRun
 	flow := a.workflow("")
-	move := workflow.Move{Selection: sel, PickVMs: !o.selection.selects(args), PickNodeGroup: targetless}
+	move := workflow.Move{Selection: sel, PickVMs: !o.selection.selects(args), PickNodeGroup: targetless && a.mayAsk(), SpreadInPlace: spreadInPlace}
 	proposal, err := flow.ProposeVMs(ctx, move, options)
 	if err != nil {
 		return err

@@ -3,9 +3,10 @@ package cli
 import (
 	"context"
 
-	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/soletenant/soletenant/pkg/internal/plan"
 )
 
 type resumeOptions struct {

@@ -42,6 +42,8 @@ count too. It only reads.`,
 		flags.Var(&flagValue{kind: policy.kind, choices: policy.choices, set: func(value string) error { return policy.set(strings.ReplaceAll(value, "-", "_")) }},
 			"group-policy", "default, restart-in-place, or migrate-within-node-group, which holds nodes back")
 	})
+	o.selection.declareHALabel(command, "Partners", "label whose value is the VM's HA group")
+	o.want.declareSpread(command, "Partners", "count the nodes, or groups, that keep partners apart")
 	declareAllowStop(command, &o.want.want.AllowStop)
 	return command
 }
@@ -53,6 +55,9 @@ func (a *app) size(ctx context.Context, o *sizeOptions, args []string) error {
 	sel, err := o.selection.read(ctx, a, args, o.want.want)
 	if err != nil {
 		return err
+	}
+	if sel.HALabel != "" && !o.want.want.Spread {
+		a.note("without --ha-spread, the count lets partners share a node.")
 	}
 	recommendations, leftOut, err := a.workflow("").Size(ctx, sel, o.Options)
 	if err != nil {

@@ -27,6 +27,9 @@ func (p GroupPolicy) Holdback(nodes int) int {
 	return (nodes + 19) / 20
 }
 
+// AllowsNodeNames reports whether a VM of such a group may name nodes in its affinities.
+func (p GroupPolicy) AllowsNodeNames() bool { return p != MigrateWithinGroup }
+
 // NodesFor is the group size that leaves the given number of nodes usable.
 func (p GroupPolicy) NodesFor(usable int) int {
 	nodes := usable

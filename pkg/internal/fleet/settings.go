@@ -70,6 +70,16 @@ func (as Affinities) Wanted(key string) []string {
 	return values
 }
 
+// Narrowed returns the affinities with these as the only values that they want of a key.
+func (as Affinities) Narrowed(key string, values ...string) Affinities {
+	wants := func(a Affinity) bool { return a.Key == key && a.Operator == In }
+	at := slices.IndexFunc(as, wants)
+	if at < 0 {
+		at = len(as)
+	}
+	return slices.Insert(slices.DeleteFunc(slices.Clone(as), wants), at, Affinity{Key: key, Operator: In, Values: values})
+}
+
 // Mentions reports whether any condition is about the key.
 func (as Affinities) Mentions(key string) bool {
 	return slices.ContainsFunc(as, func(a Affinity) bool { return a.Key == key })
@@ -90,21 +100,26 @@ func (as Affinities) Owner(vmProject string) string {
 	return vmProject
 }
 
-func (as Affinities) String() string {
+func (as Affinities) String() string { return as.describe(",", ", ") }
+
+// Spaced is String for prose, in which a long list has to wrap.
+func (as Affinities) Spaced() string { return as.describe(", ", "; ") }
+
+func (as Affinities) describe(betweenValues, betweenTerms string) string {
 	if len(as) == 0 {
 		return "shared hosts"
 	}
 	shortKeys := map[string]string{KeyNodeGroup: "group", KeyNode: "node", KeyProject: "project"}
 	terms := make([]string, len(as))
 	for i, a := range as {
-		values := strings.Join(a.Values, ",")
+		values := strings.Join(a.Values, betweenValues)
 		if short, builtIn := shortKeys[a.Key]; builtIn && a.Operator == In {
 			terms[i] = short + " " + values
 		} else {
 			terms[i] = fmt.Sprintf("%s %s [%s]", a.Key, a.Operator, values)
 		}
 	}
-	return strings.Join(terms, ", ")
+	return strings.Join(terms, betweenTerms)
 }
 
 // Maintenance is what a VM does when its host is serviced.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,6 +40,23 @@ func (c *Client) VM(ctx context.Context, ref fleet.Ref) (*fleet.VM, error) {
 // VMs lists a zone of a project, or with no zone the whole project. A zone that
 // cannot be reached is an error, not an empty zone.
 func (c *Client) VMs(ctx context.Context, place fleet.Place) ([]*fleet.VM, error) {
+	return c.listVMs(ctx, place, c.api.Instances.List(place.Project, place.Location), c.api.Instances.AggregatedList(place.Project))
+}
+
+// NamedVMs is VMs with a filter, which asks the server for only those of these names.
+func (c *Client) NamedVMs(ctx context.Context, place fleet.Place, names []string) ([]*fleet.VM, error) {
+	patterns := make([]string, len(names))
+	for i, name := range names {
+		patterns[i] = regexp.QuoteMeta(name)
+	}
+	filter := "name eq '" + strings.Join(patterns, "|") + "'"
+	return c.listVMs(ctx, place,
+		c.api.Instances.List(place.Project, place.Location).Filter(filter), c.api.Instances.AggregatedList(place.Project).Filter(filter))
+}
+
+func (c *Client) listVMs(
+	ctx context.Context, place fleet.Place, inZone *compute.InstancesListCall, inProject *compute.InstancesAggregatedListCall,
+) ([]*fleet.VM, error) {
 	var body json.RawMessage
 	var vms []*fleet.VM
 	var missing []string
@@ -50,7 +68,7 @@ func (c *Client) VMs(ctx context.Context, place fleet.Place) ([]*fleet.VM, error
 	}
 	var err error
 	if place.Location != "" {
-		err = eachRawPage(ctx, c, c.api.Instances.List(place.Project, place.Location), &body, func(page *compute.InstanceList) string {
+		err = eachRawPage(ctx, c, inZone, &body, func(page *compute.InstanceList) string {
 			var raw struct{ Items []rawInstance }
 			malformed = cmp.Or(malformed, json.Unmarshal(body, &raw))
 			add(place.Location, page.Items, raw.Items)
@@ -60,7 +78,7 @@ func (c *Client) VMs(ctx context.Context, place fleet.Place) ([]*fleet.VM, error
 			return page.NextPageToken
 		})
 	} else {
-		err = eachRawPage(ctx, c, c.api.Instances.AggregatedList(place.Project), &body, func(page *compute.InstanceAggregatedList) string {
+		err = eachRawPage(ctx, c, inProject, &body, func(page *compute.InstanceAggregatedList) string {
 			var raw struct {
 				Items map[string]struct{ Instances []rawInstance }
 			}

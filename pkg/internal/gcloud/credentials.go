@@ -11,9 +11,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/google"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
 )
 
 const cloudPlatformScope = "https://www.googleapis.com/auth/cloud-platform"

@@ -66,6 +66,7 @@ const (
 	InstanceGroup     Code = "instance-group"
 	TerraformSiblings Code = "terraform-siblings"
 	BetaSettings      Code = "beta-settings"
+	HASpread          Code = "ha-spread"
 )
 
 // Finding is one thing that the user should know about a move.

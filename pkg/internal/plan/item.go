@@ -140,7 +140,7 @@ func (p *Plan) AddResource(r Resource, nodes []NodeLoad) {
 func (p *Plan) Header() *Plan {
 	return &Plan{
 		Endpoint: p.Endpoint, Reason: p.Reason, Pace: p.Pace, Hooks: p.Hooks,
-		HAGroups: p.HAGroups, TerraformSiblings: p.TerraformSiblings, Instances: []Entry{},
+		HAGroups: p.HAGroups, PartnersOnNodes: p.PartnersOnNodes, TerraformSiblings: p.TerraformSiblings, Instances: []Entry{},
 	}
 }
 

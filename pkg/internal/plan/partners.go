@@ -2,28 +2,64 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
-// SharedNode warns if the entry's VM has the same node as one of its partners.
-func (p *Plan) SharedNode(e *Entry, nodes map[fleet.Ref]fleet.Ref, verb string) Findings {
-	var together []string
-	for _, partner := range p.HAGroups[e.HAGroup] {
-		if nodes[partner].Name != "" && nodes[partner] == nodes[e.Ref] {
-			together = append(together, partner.Name)
-		}
-	}
-	if len(together) < 2 {
-		return nil
-	}
-	return Findings{{Code: HASharedNode, Severity: Warning,
-		Message: fmt.Sprintf("Partners %s %s one node, %s, whose failure would take them down together.", strings.Join(together, " and "), verb, nodes[e.Ref].Name),
-		Remedy:  "Give each its own node or node_group in a batch file."}}
+// PartnerOnNode is a partner that was not selected, and the node that it ran on when the plan was made.
+type PartnerOnNode struct {
+	fleet.Ref
+	Node fleet.Ref `json:"node"`
 }
 
-// NodeRef identifies a node of the given name among those that the entry's VM goes to.
-func (e *Entry) NodeRef(name string) fleet.Ref {
-	return fleet.Ref{Project: e.After.Affinities.Owner(e.Project), Zone: e.Zone, Name: name}
+// SpreadRemedy is the way out for partners that nothing keeps apart.
+const SpreadRemedy = "To keep them apart, migrate them with --ha-spread."
+
+// NamePartners joins the names of two or more VMs.
+func NamePartners(names []string) string {
+	const most = 5
+	if len(names) > most {
+		return text.List(names, most-1)
+	}
+	return strings.Join(names[:len(names)-1], ", ") + " and " + names[len(names)-1]
+}
+
+// SharedNodes gives a warning for each VM that has the same node as a partner.
+// expected has the VMs whose nodes are only a forecast.
+func (p *Plan) SharedNodes(nodes map[fleet.Ref]fleet.Ref, expected map[fleet.Ref]bool) map[fleet.Ref]Finding {
+	findings := map[fleet.Ref]Finding{}
+	for _, members := range p.HAGroups {
+		byNode := map[fleet.Ref][]fleet.Ref{}
+		for _, member := range members {
+			if node := nodes[member]; node.Name != "" {
+				byNode[node] = append(byNode[node], member)
+			}
+		}
+		for node, together := range byNode {
+			if len(together) < 2 {
+				continue
+			}
+			verb, names := "are on", make([]string, len(together))
+			if slices.ContainsFunc(together, func(member fleet.Ref) bool { return expected[member] }) {
+				verb = "are expected on"
+			}
+			for i, member := range together {
+				names[i] = member.Name
+			}
+			warning := Finding{Code: HASharedNode, Severity: Warning, Remedy: SpreadRemedy,
+				Message: fmt.Sprintf("Partners %s %s one node, %s, whose failure would take them down together.", NamePartners(names), verb, node.Name)}
+			for _, member := range together {
+				findings[member] = warning
+			}
+		}
+	}
+	return findings
+}
+
+// NodeRef identifies a node of the given name among those that the settings choose for the entry's VM.
+func (e *Entry) NodeRef(settings fleet.Settings, name string) fleet.Ref {
+	return fleet.Ref{Project: settings.Affinities.Owner(e.Project), Zone: e.Zone, Name: name}
 }

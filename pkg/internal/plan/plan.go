@@ -28,6 +28,8 @@ type Plan struct {
 	NodePools         []Resource `json:"nodePools,omitempty"`
 	// HAGroups lists every member of each group, selected or not.
 	HAGroups map[string][]fleet.Ref `json:"haGroups,omitempty"`
+	// PartnersOnNodes lets the report of a run tell when a VM has joined one of them.
+	PartnersOnNodes []PartnerOnNode `json:"partnersOnNodes,omitempty"`
 	// TerraformSiblings are the VMs that were not selected, and share a Terraform block with one that was.
 	TerraformSiblings []Sibling  `json:"terraformSiblings,omitempty"`
 	Nodes             []NodeLoad `json:"nodes,omitempty"`

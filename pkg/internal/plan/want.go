@@ -83,6 +83,8 @@ type Want struct {
 	Minimum     Minimum           `json:"minimum,omitzero"`
 	Maintenance fleet.Maintenance `json:"maintenancePolicy,omitempty"`
 	Method      Method            `json:"method,omitempty"`
+	// Spread asks for affinities that no node shares with a partner's.
+	Spread bool `json:"haSpread,omitempty"`
 	Consent
 }
 

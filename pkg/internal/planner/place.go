@@ -49,12 +49,17 @@ func itemsOf(entries []*plan.Entry, order turnOrder) []placement.Item {
 func itemOf(e *plan.Entry) placement.Item {
 	item := placement.Item{
 		Ref: e.Ref, Live: e.Action == plan.Live, HAGroup: e.HAGroup,
-		To: placement.Need{Shape: e.Room.Shape, Groups: e.Room.Groups, Affinities: e.After.Affinities},
+		To: placement.Need{Shape: e.Room.Shape, Groups: e.Room.Groups, Affinities: e.After.Affinities, Spread: isSpreadByNode(e)},
 	}
 	if e.Room.Home != (fleet.Ref{}) {
 		item.Back = placement.Need{Shape: e.Room.HomeShape, Groups: []fleet.Ref{e.Room.Home}, Affinities: e.Before.Affinities}
 	}
 	return item
+}
+
+// isSpreadByNode reports whether the nodes that an entry names were chosen for it out of a whole group.
+func isSpreadByNode(e *plan.Entry) bool {
+	return e.Want.Spread && e.HAGroup != "" && e.Want.Node == "" && !e.Want.Affinities.Mentions(fleet.KeyNode)
 }
 
 // compareWaves puts numbers first, by value, then names, then VMs with no wave.

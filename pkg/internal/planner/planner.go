@@ -4,14 +4,13 @@ package planner
 
 import (
 	"cmp"
-	"fmt"
+	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/placement"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/preflight"
 )
 
 // Subject is one VM to plan for.
@@ -55,42 +54,78 @@ type Request struct {
 	ForRun   bool
 	// Header supplies the plan's endpoint, pace, hooks, reason and HA groups.
 	Header plan.Plan
+
+	tightness placement.Tightness
 }
 
 // Plan checks every VM, orders the moves and estimates them. The plan is not sealed.
-func Plan(snapshot *fleet.Snapshot, request Request) (*plan.Plan, error) {
+func Plan(snapshot *fleet.Snapshot, request Request) *plan.Plan {
 	backwards := request.Purpose == Reverse
-	p, err := arrange(snapshot, request, func([]plan.Entry) turnOrder { return byWave(backwards) })
-	if err != nil {
-		return nil, err
-	}
+	inWaves := func([]plan.Entry) turnOrder { return byWave(backwards) }
+	p := arrange(snapshot, request, inWaves)
 	if backwards && shortOfRoom(p) > 0 {
 		// Each VM had room where it was until the next one moved, so the exact reverse may fit where no other order does.
 		request.Subjects = slices.Clone(request.Subjects)
 		slices.SortStableFunc(request.Subjects, func(a, b Subject) int { return b.MovedAt.Compare(a.MovedAt) })
-		reversed, err := arrange(snapshot, request, asListed)
-		if err != nil {
-			return nil, err
-		}
-		if shortOfRoom(reversed) < shortOfRoom(p) {
-			p = reversed
-		}
+		p = roomier(p, arrange(snapshot, request, asListed))
 	}
-	checkPartners(snapshot, p, backwards)
+	if leavesChoice(request) {
+		p = chooseTighter(snapshot, request, p, inWaves)
+	}
+	checkPartnersRun(snapshot, p, backwards)
+	checkSharedNodes(snapshot, p)
 	checkInstanceGroups(snapshot, p)
 	checkTerraformSiblings(snapshot, p)
 	estimate(snapshot, p)
-	return p, nil
+	return p
 }
 
-func arrange(snapshot *fleet.Snapshot, request Request, orderOf func([]plan.Entry) turnOrder) (p *plan.Plan, err error) {
-	p = request.Header.Header()
-	if p.Instances, err = Check(snapshot, request); err != nil {
-		return nil, err
+// chooseTighter tries other choices of groups and nodes, for as long as the plan is short of room.
+func chooseTighter(snapshot *fleet.Snapshot, request Request, p *plan.Plan, orderOf func([]plan.Entry) turnOrder) *plan.Plan {
+	tried := choose(snapshot, request, nil)
+	for _, tightness := range []placement.Tightness{placement.Packed, placement.Pinned} {
+		if shortOfRoom(p)+nodesAdded(p) == 0 {
+			break
+		}
+		request.tightness = tightness
+		choices := choose(snapshot, request, nil)
+		if maps.EqualFunc(choices, tried, func(a, b choice) bool { return a.affinities.Equal(b.affinities) }) {
+			continue
+		}
+		tighter := arrange(snapshot, request, orderOf)
+		// Tying partners to one node each is worth it only if everything then fits.
+		if tightness != placement.Pinned || shortOfRoom(tighter) == 0 && shortOfRoom(p) > 0 {
+			p = roomier(p, tighter)
+		}
+		tried = choices
 	}
+	return p
+}
+
+// roomier returns the other plan only if it blocks fewer VMs, or else needs fewer new nodes.
+func roomier(p, other *plan.Plan) *plan.Plan {
+	if cmp.Or(other.Count(plan.Blocked)-p.Count(plan.Blocked), nodesAdded(other)-nodesAdded(p)) < 0 {
+		return other
+	}
+	return p
+}
+
+func nodesAdded(p *plan.Plan) (nodes int) {
+	for _, load := range p.Nodes {
+		if load.Name == "" {
+			nodes++
+		}
+	}
+	return nodes
+}
+
+func arrange(snapshot *fleet.Snapshot, request Request, orderOf func([]plan.Entry) turnOrder) *plan.Plan {
+	p := request.Header.Header()
+	p.Instances = Check(snapshot, request)
 	checkAddressQuota(snapshot, p)
+	checkSpread(snapshot, p)
 	place(snapshot, p, orderOf(p.Instances))
-	return p, nil
+	return p
 }
 
 func shortOfRoom(p *plan.Plan) (entries int) {
@@ -100,165 +135,4 @@ func shortOfRoom(p *plan.Plan) (entries int) {
 		}
 	}
 	return entries
-}
-
-// Check runs the rules on every VM, without placement.
-func Check(snapshot *fleet.Snapshot, request Request) ([]plan.Entry, error) {
-	c := checker{snapshot: snapshot, request: request, seats: fleet.Seats(snapshot.AllGroups()), heldHAGroups: map[string]plan.Findings{}}
-	entries := make([]plan.Entry, len(request.Subjects))
-	for i, subject := range request.Subjects {
-		entries[i] = plan.Entry{
-			Ref: subject.Ref, Want: subject.Want, Stage: subject.Stage, Wave: subject.Wave, HAGroup: subject.HAGroup,
-			TerraformAddress: subject.TerraformAddress, Position: i + 1, Findings: plan.Findings{},
-		}
-		if err := c.check(&entries[i], subject); err != nil {
-			return nil, err
-		}
-	}
-	return entries, nil
-}
-
-type checker struct {
-	snapshot     *fleet.Snapshot
-	request      Request
-	seats        map[fleet.Ref]fleet.Seat
-	heldHAGroups map[string]plan.Findings
-}
-
-func (c *checker) check(e *plan.Entry, subject Subject) error {
-	vm := c.snapshot.VMs[subject.Ref]
-	if prior := subject.Prior; prior != nil && prior.Action == plan.Blocked {
-		// What was shown as blocked was not approved, even if it could move by now.
-		*e = *prior
-		return nil
-	}
-	if vm == nil {
-		e.Add(subject.NotFound())
-		return nil
-	}
-	e.ID, e.Status, e.Traits, e.ExternalIPs, e.Before, e.After = vm.ID, vm.Status, vm.Traits, vm.ExternalIPs, vm.Settings, vm.Settings
-	e.Whereabouts = plan.At(c.seats[vm.Ref])
-	e.GracefulSeconds, e.NoAutomaticRestart = int(vm.GracefulShutdown.Seconds()), vm.NoAutomaticRestart
-
-	switch c.request.Purpose {
-	case Fresh, Survey:
-		var err error
-		if e.After, err = c.resolve(vm, e.Want); err != nil {
-			return err
-		}
-	case Recheck:
-		recheck(e, subject, vm)
-	case Reverse:
-		reverse(e, subject, vm)
-	}
-	e.Add(preflight.Claimed(c.snapshot, vm)...)
-	if e.Action != plan.Blocked && c.alreadyRight(e, vm) {
-		e.Action = plan.None
-		return nil
-	}
-	if run := c.snapshot.TakenBy[e.String()]; run != "" {
-		e.Add(plan.TakenFinding(run))
-	}
-	if e.Action == plan.Blocked {
-		return nil
-	}
-	c.applyRules(e, vm)
-	e.Add(c.claimsOnHAGroup(e)...)
-	if (e.Action == plan.Restart || e.Action == plan.Live) && !e.Down {
-		e.Add(preflight.PartnerLeftDown(c.snapshot, e.Ref, c.request.Header.HAGroups[e.HAGroup])...)
-	}
-	return nil
-}
-
-// claimsOnHAGroup blocks a VM that would be taken out of service while another run holds a partner.
-func (c *checker) claimsOnHAGroup(e *plan.Entry) plan.Findings {
-	if !e.Item().NeedsPartners() || e.Down {
-		return nil
-	}
-	findings, known := c.heldHAGroups[e.HAGroup]
-	if !known {
-		findings = preflight.ClaimedPartner(c.snapshot, c.request.Header.HAGroups[e.HAGroup])
-		c.heldHAGroups[e.HAGroup] = findings
-	}
-	return findings
-}
-
-func (c *checker) alreadyRight(e *plan.Entry, vm *fleet.VM) bool {
-	if c.request.Purpose == Survey {
-		return vm.SoleTenant()
-	}
-	halfUnknown := c.request.Purpose == Fresh && e.Want.Minimum.Half && c.snapshot.Machines[vm.MachineKey()].Err != nil
-	return vm.Settings.Equal(e.After) && !e.Down && !halfUnknown
-}
-
-func (c *checker) applyRules(e *plan.Entry, vm *fleet.VM) {
-	move := &preflight.Move{
-		Snapshot: c.snapshot, VM: vm, Want: e.Want, After: e.After, Down: e.Down, Action: plan.Restart,
-		ForRun: c.request.ForRun, AnyNodes: c.request.Purpose == Survey, InTerraformState: e.TerraformAddress != "",
-	}
-	switch {
-	case e.Status == fleet.Stopped:
-		move.Action = plan.Offline
-	case e.Down:
-	case e.Want.Method == plan.MethodLive, e.Want.Method == plan.MethodAuto && len(move.LiveObstacles()) == 0:
-		move.Action = plan.Live
-	}
-	findings, groups := preflight.Check(move)
-	if e.Down {
-		// Blocking would only leave the VM down; if its start fails it is put back.
-		for i := range findings {
-			if findings[i].Severity == plan.Blocker && findings[i].Code != plan.Permission {
-				findings[i].Severity = plan.Warning
-			}
-		}
-	}
-	e.Action, e.Reserve = move.Action, move.Promotions()
-	e.Add(findings...)
-	if c.request.Purpose == Reverse && e.Action == plan.Restart && !e.After.SoleTenant() {
-		e.Add(plan.Finding{Code: plan.SharedHosts, Severity: plan.Warning,
-			Message: "Room on shared hosts is not reserved, so the start can meet a stockout.",
-			Remedy:  "The start is then retried, and failing that the VM returns to its node."})
-	}
-
-	machine := c.snapshot.Machines[vm.MachineKey()]
-	if machine.Err != nil {
-		return
-	}
-	e.Room = plan.Room{Shape: machine.Value.Shape(vm.Traits, e.After.MinNodeCPUs)}
-	for _, group := range groups {
-		e.Room.Groups = append(e.Room.Groups, group.Ref)
-	}
-	if seat, seated := c.seats[vm.Ref]; seated {
-		e.Room.Home, e.Room.HomeShape = seat.Group, machine.Value.Shape(vm.Traits, vm.MinNodeCPUs)
-	}
-}
-
-// resolve works out the settings that a request gives one VM.
-func (c *checker) resolve(vm *fleet.VM, want plan.Want) (fleet.Settings, error) {
-	if len(want.NodeGroups) > 1 {
-		var inZone []string
-		for _, group := range c.snapshot.Groups[cmp.Or(want.NodeProject, vm.Project)].Value {
-			if group.Zone == vm.Zone && slices.Contains(want.NodeGroups, group.Name) {
-				inZone = append(inZone, group.Name)
-			}
-		}
-		if len(inZone) > 1 {
-			return fleet.Settings{}, fleet.BadInput("--node-group takes one group for each zone, but %s are in %s. Name one of them, or give each VM its own in a batch file.",
-				strings.Join(inZone, " and "), vm.Zone)
-		}
-		if len(inZone) == 1 {
-			want.NodeGroups = inZone
-		}
-	}
-	return want.Apply(vm.Settings, vm.Project, c.snapshot.Machines[vm.MachineKey()].Value), nil
-}
-
-// NotFound blocks a subject that does not exist.
-func (subject Subject) NotFound() plan.Finding {
-	finding := plan.NotFoundFinding()
-	if len(subject.Elsewhere) > 0 {
-		finding.Message = fmt.Sprintf("There is no such VM in %s, but there is one in %s.", cmp.Or(subject.Zone, "the zones given"), strings.Join(subject.Elsewhere, " and "))
-		finding.Remedy = "If that is the one, write ZONE/NAME, or add a zone column. A bare name means gcloud's default zone."
-	}
-	return finding
 }

@@ -42,10 +42,7 @@ func to(name, nodeGroup, haGroup string) Subject {
 // planned gives the plan, and its entries in order with what blocks each.
 func planned(t *testing.T, snapshot *fleet.Snapshot, request Request) (*plan.Plan, string) {
 	t.Helper()
-	p, err := Plan(snapshot, request)
-	if err != nil {
-		t.Fatal(err)
-	}
+	p := Plan(snapshot, request)
 	var entries []string
 	for _, e := range p.Instances {
 		entries = append(entries, strings.Join(append([]string{e.Name}, e.Findings.Blockers()...), ":"))

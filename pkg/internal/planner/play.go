@@ -144,7 +144,9 @@ func newPlayer(s script) *player {
 
 func (p *player) Refusal(int) error { return nil }
 
-func (p *player) Affords(need budget.Need, waiting int) bool { return p.budget.Affords(p.now, need, waiting) }
+func (p *player) Affords(need budget.Need, waiting int) bool {
+	return p.budget.Affords(p.now, need, waiting)
+}
 
 func (p *player) Begin(turn int, need budget.Need) {
 	p.schedule(&flight{turn: turn, promise: p.budget.Promise(p.now, need), need: need, steps: p.moves[turn].Work.Steps, due: p.now})

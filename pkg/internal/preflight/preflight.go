@@ -64,7 +64,7 @@ var rules = []rule{
 
 // Check returns the findings about a move, and the groups that would take the VM.
 func Check(m *Move) (plan.Findings, []*fleet.NodeGroup) {
-	aboutTarget, groups := target(m)
+	aboutTarget, groups := Target(m)
 	findings := slices.Concat(m.run(eligibilityRules), m.run(rules), aboutTarget)
 	return append(controlled(m, findings), findings...), groups
 }

@@ -23,9 +23,9 @@ func (m *Move) groupsInZone() ([]*fleet.NodeGroup, error) {
 	return slices.DeleteFunc(slices.Clone(listed.Value), func(g *fleet.NodeGroup) bool { return g.Zone != m.VM.Zone }), listed.Err
 }
 
-// target finds the groups that the affinities choose and that would take the
+// Target finds the groups that the affinities choose and that would take the
 // VM. If there are none, the findings are those of the group that comes closest.
-func target(m *Move) (plan.Findings, []*fleet.NodeGroup) {
+func Target(m *Move) (plan.Findings, []*fleet.NodeGroup) {
 	if m.AnyNodes || !m.After.SoleTenant() {
 		return nil, nil
 	}
@@ -96,7 +96,7 @@ func (m *Move) noMatch(inZone []*fleet.NodeGroup) plan.Findings {
 	if len(names) == 0 {
 		return d.remedy("The zone has no node group. `soletenant size` says which to create.")
 	}
-	return d.remedy("A VM cannot change zone, and this one has %s. --node-group takes one group for each zone.", text.List(names, 5))
+	return d.remedy("A VM cannot change zone, and this one has %s. Name a group in each zone with --node-group.", text.List(names, 5))
 }
 
 func usable(_ *Move, g *fleet.NodeGroup) plan.Findings {
@@ -125,7 +125,7 @@ func shared(m *Move, g *fleet.NodeGroup) plan.Findings {
 func addressing(m *Move, g *fleet.NodeGroup) plan.Findings {
 	affinities := m.After.Affinities
 	switch {
-	case g.Policy != fleet.MigrateWithinGroup:
+	case g.Policy.AllowsNodeNames():
 		return nil
 	case affinities.Mentions(fleet.KeyNode) || len(affinities.Wanted(fleet.KeyNodeGroup)) == 0:
 		return blocker(plan.GroupPolicy, "Group %s migrates within the group, so a VM must name the group, and no node.", g.Name).remedy("Use --node-group %s.", g.Name)

@@ -41,6 +41,9 @@ type Display struct {
 	// spent and timed give the mean time of the attempts that have ended.
 	spent time.Duration
 	timed int
+	// widths has how many were in flight as each of the latest attempts began, and canaries how many go first, alone.
+	widths   []int
+	canaries int
 }
 
 // New returns the display of a session that is about to begin.
@@ -59,7 +62,7 @@ func New(out *console.Console, events bool, run *journal.Run, session journal.Se
 			p.total++
 		}
 	}
-	p.width = session.Pace.Width(p.total)
+	p.width, p.canaries = session.Pace.Width(p.total), session.Pace.Canary
 	return p
 }
 
@@ -173,6 +176,7 @@ func describeResult(track journal.Track) string {
 func (p *Display) begin(subject, words string) {
 	if _, known := p.doing[subject]; !known {
 		p.active = append(p.active, subject)
+		p.widths = append(p.widths[max(0, len(p.widths)-p.width):], len(p.active))
 	}
 	p.doing[subject] = words
 	delete(p.done, subject)
@@ -218,13 +222,22 @@ func (p *Display) status() string {
 	if p.interrupted {
 		return status
 	}
-	if rounds := (left + p.width - 1) / p.width; left > 0 && p.timed > 0 {
+	if width := p.recentWidth(); left > 0 && p.timed > 0 {
+		rounds := (left + width - 1) / width
 		status += ", about " + text.Duration(p.spent/time.Duration(p.timed)*time.Duration(rounds)) + " left"
 	}
 	if !p.deadline.IsZero() && left > 0 {
 		status += ", deadline in " + text.Duration(max(0, time.Until(p.deadline)))
 	}
 	return status
+}
+
+// recentWidth is how wide the run has been of late, which full nodes or partners can keep below what was asked.
+func (p *Display) recentWidth() int {
+	if p.timed <= p.canaries {
+		return p.width
+	}
+	return min(p.width, slices.Max(p.widths))
 }
 
 func (p *Display) update(change func()) {

@@ -67,7 +67,9 @@ func batchRecord(e *plan.Entry, more ...string) []string {
 // place says where settings put a VM, briefly.
 func place(s fleet.Settings) string {
 	words := "shared"
-	switch groups := s.Affinities.Wanted(fleet.KeyNodeGroup); {
+	switch groups, nodes := s.Affinities.Wanted(fleet.KeyNodeGroup), s.Affinities.Wanted(fleet.KeyNode); {
+	case len(s.Affinities) == 2 && len(groups) == 1 && len(nodes) > 0:
+		words = groups[0] + ": " + strings.Join(nodes, ",")
 	case len(s.Affinities) == 1 && len(groups) > 0:
 		words = strings.Join(groups, ",")
 	case s.SoleTenant():

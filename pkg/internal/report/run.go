@@ -160,18 +160,35 @@ func newRunResult(run *journal.Run, options RunOptions) *runResult {
 	for _, resource := range run.Plan.Resources() {
 		r.addResource(*resource)
 	}
-	nodes := map[fleet.Ref]fleet.Ref{}
 	for i, entry := range run.Plan.Instances {
 		r.Instances[i] = r.instance(entry)
 		r.recovery = append(r.recovery, r.Instances[i].Recovery...)
-		nodes[entry.Ref] = entry.NodeRef(r.Instances[i].Node)
+	}
+	r.addSharedNodes()
+	return r
+}
+
+// addSharedNodes warns of the partners that were last seen on one node, whatever their outcomes.
+func (r *runResult) addSharedNodes() {
+	nodes := map[fleet.Ref]fleet.Ref{}
+	for _, partner := range r.run.Plan.PartnersOnNodes {
+		nodes[partner.Ref] = partner.Node
 	}
 	for i := range r.Instances {
-		if in := &r.Instances[i]; in.Outcome == journal.Moved {
-			in.Findings = append(in.Findings, run.Plan.SharedNode(&in.Entry, nodes, "are on")...)
+		in := &r.Instances[i]
+		settings := in.Before
+		if in.ReadBack != nil {
+			settings = in.ReadBack.Settings
+		}
+		nodes[in.Ref] = in.NodeRef(settings, in.Node)
+	}
+	shared := r.run.Plan.SharedNodes(nodes, nil)
+	for i := range r.Instances {
+		in := &r.Instances[i]
+		if warning, shares := shared[in.Ref]; shares && !slices.Contains(in.Findings, warning) {
+			in.Findings = append(in.Findings, warning)
 		}
 	}
-	return r
 }
 
 // callerSince is whom Google names on the first operation from a moment on. A
@@ -194,9 +211,13 @@ func (r *runResult) instance(entry plan.Entry) instanceResult {
 	in.progress, track = progressOf(r.run, entry.String())
 	in.Hooks = track.Hooks
 	in.DowntimeSeconds, in.ReadBack = track.Downtime.Round(time.Millisecond).Seconds(), track.Seen
-	in.Findings = slices.DeleteFunc(slices.Concat(entry.Findings, track.Findings), func(f plan.Finding) bool { return f.Code == plan.HASharedNode })
+	in.Findings = slices.Concat(entry.Findings, track.Findings)
 	if track.Attempt != nil && track.Direction == journal.Back {
 		in.Findings = slices.Concat(track.Attempt.Findings, track.Findings)
+	}
+	// What the plan expected of the partners' nodes gives way to what was seen.
+	if !entry.Want.Spread {
+		in.Findings = slices.DeleteFunc(in.Findings, func(f plan.Finding) bool { return f.Code == plan.HASharedNode })
 	}
 	if in.Findings == nil {
 		in.Findings = plan.Findings{}

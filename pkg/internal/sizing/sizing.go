@@ -20,6 +20,8 @@ type Options struct {
 	// Wants is what was asked for each VM.
 	Wants  map[fleet.Ref]plan.Want
 	Policy fleet.GroupPolicy
+	// HAGroups has the HA group of each VM that is to be kept apart from its partners.
+	HAGroups map[fleet.Ref]string
 }
 
 // Recommendation is one node group to create. Every count includes the holdback.
@@ -36,9 +38,11 @@ type Recommendation struct {
 	NodesWithoutOvercommit int `json:"nodesWithoutOvercommit,omitempty"`
 	NodesWithOvercommit    int `json:"nodesWithOvercommit,omitempty"`
 	// PhysicalCores is absent for a node type that Google's table does not have.
-	PhysicalCores int      `json:"physicalCores,omitempty"`
-	VMs           int      `json:"vms"`
-	Commands      []string `json:"commands"`
+	PhysicalCores int `json:"physicalCores,omitempty"`
+	VMs           int `json:"vms"`
+	// Partners is the most VMs of one HA group that the packing keeps apart; absent if there are none.
+	Partners int      `json:"partnersApart,omitempty"`
+	Commands []string `json:"commands"`
 	// Loads is the use of each usable node in the packing that was found.
 	Loads []plan.NodeLoad `json:"-"`
 }
@@ -65,7 +69,7 @@ type member struct {
 }
 
 // Recommend sizes one group for each zone and series, and more only where the
-// VMs of a series cannot share nodes: other GPUs, or another memory ratio.
+// VMs of a series cannot share nodes: other GPUs, another memory ratio, or partners that only groups can keep apart.
 func Recommend(snapshot *fleet.Snapshot, vms []*fleet.VM, options Options) (recommendations []Recommendation, leftOut []LeftOut) {
 	members := map[kind][]member{}
 	var kinds []kind
@@ -100,17 +104,19 @@ func Recommend(snapshot *fleet.Snapshot, vms []*fleet.VM, options Options) (reco
 		}
 		// Each kind is searched for a few types, with and without overcommit.
 		s := search{members: members[k], options: options, effort: placement.EffortFor(len(members[k]), len(vms)) / 3}
-		r, nodeType := s.cheapest(types)
-		r.Project, r.Zone, r.Series = members[k][0].vm.Project, k.zone, k.series
-		name := k.series + "-" + k.zone
-		if names[name]++; names[name] > 1 {
-			name = fmt.Sprintf("%s-%d", name, names[name])
+		nodeType, packing := s.cheapest(types)
+		for _, r := range s.recommend(nodeType, packing) {
+			r.Project, r.Zone, r.Series = members[k][0].vm.Project, k.zone, k.series
+			name := k.series + "-" + k.zone
+			if names[name]++; names[name] > 1 {
+				name = fmt.Sprintf("%s-%d", name, names[name])
+			}
+			r.Commands = commands(name, r, nodeType, k.gpuType, options.Policy)
+			for i := range r.Loads {
+				r.Loads[i].Group = fleet.Ref{Project: r.Project, Zone: r.Zone, Name: name}
+			}
+			recommendations = append(recommendations, r)
 		}
-		r.Commands = commands(name, r, nodeType, k.gpuType, options.Policy)
-		for i := range r.Loads {
-			r.Loads[i].Group = fleet.Ref{Project: r.Project, Zone: r.Zone, Name: name}
-		}
-		recommendations = append(recommendations, r)
 	}
 	return recommendations, leftOut
 }
@@ -159,71 +165,4 @@ func candidates(types []fleet.NodeType, k kind, members []member, options Option
 	}
 	slices.SortFunc(fitting, func(a, b fleet.NodeType) int { return cmp.Compare(a.Name, b.Name) })
 	return fitting
-}
-
-// asAsked is the override that leaves each VM the minimum that was asked for it.
-var asAsked plan.Minimum
-
-type search struct {
-	members []member
-	options Options
-	effort  placement.Effort
-}
-
-func (s search) shapes(t fleet.NodeType, minimum plan.Minimum) []placement.Guest {
-	if !allowsOvercommit(t.Name) {
-		minimum = plan.Minimum{Clear: true}
-	}
-	shapes := make([]placement.Guest, len(s.members))
-	for i, m := range s.members {
-		shapes[i].Shape = m.shape(minimum)
-	}
-	return shapes
-}
-
-func (s search) bound(t fleet.NodeType) int {
-	return s.options.Policy.NodesFor(placement.LowerBound(s.shapes(t, asAsked), t.Size))
-}
-
-func (s search) cheapest(types []fleet.NodeType) (Recommendation, fleet.NodeType) {
-	slices.SortStableFunc(types, func(a, b fleet.NodeType) int { return cmp.Compare(price(a, s.bound(a)), price(b, s.bound(b))) })
-	var best fleet.NodeType
-	var packing [][]int
-	nodes := 0
-	for _, t := range types {
-		if packing != nil && price(t, s.bound(t)) >= price(best, nodes) {
-			break
-		}
-		found := placement.Pack(s.shapes(t, asAsked), t.Size, s.effort)
-		if n := s.options.Policy.NodesFor(len(found)); packing == nil || price(t, n) < price(best, nodes) {
-			best, packing, nodes = t, found, n
-		}
-	}
-
-	asked := s.shapes(best, asAsked)
-	nodesFor := func(minimum plan.Minimum) int {
-		if shapes := s.shapes(best, minimum); !slices.Equal(shapes, asked) {
-			return s.options.Policy.NodesFor(len(placement.Pack(shapes, best.Size, s.effort)))
-		}
-		return nodes
-	}
-	r := Recommendation{
-		NodeType: best.Name, Nodes: nodes, LowerBound: s.bound(best), Holdback: nodes - len(packing), VMs: len(s.members),
-		PhysicalCores: nodes * physicalCores(best.Name), NodesWithoutOvercommit: nodesFor(plan.Minimum{Clear: true}),
-	}
-	wanted := slices.ContainsFunc(s.members, func(m member) bool { return m.asked.Half || m.asked.CPUs > 0 })
-	if allowsOvercommit(best.Name) {
-		r.Overcommit = wanted || slices.ContainsFunc(s.members, func(m member) bool { return m.vm.MinNodeCPUs > 0 && !m.asked.Clear })
-		if r.NodesWithOvercommit = nodes; !wanted {
-			r.NodesWithOvercommit = nodesFor(plan.Minimum{Half: true})
-		}
-	}
-	for n, items := range packing {
-		load := plan.NodeLoad{Name: fmt.Sprintf("node %d", n+1), Size: best.Size}
-		for _, i := range items {
-			load.After = load.After.Plus(asked[i].Shape)
-		}
-		r.Loads = append(r.Loads, load)
-	}
-	return r, best
 }

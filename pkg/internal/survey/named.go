@@ -51,7 +51,7 @@ func (s *Survey) knownByName() map[string][]fleet.Ref {
 // readNamed reads the VMs that the rows may mean, and returns the rows that the selection covers.
 func (s *Survey) readNamed(ctx context.Context, sel request.Selection) (rows []request.Row, err error) {
 	var refs []fleet.Ref
-	var searched []fleet.Place
+	searched := map[fleet.Place][]string{}
 	for _, row := range sel.Rows {
 		places := sel.Places(row.Ref)
 		if !sel.Covers(row.Ref) {
@@ -63,15 +63,15 @@ func (s *Survey) readNamed(ctx context.Context, sel request.Selection) (rows []r
 		for _, place := range places {
 			if len(places) == 1 && place.Location != "" {
 				refs = append(refs, fleet.Ref{Project: place.Project, Zone: place.Location, Name: row.Name})
-			} else if !slices.Contains(searched, place) {
-				searched = append(searched, place)
+			} else {
+				searched[place] = append(searched[place], row.Name)
 			}
 		}
 	}
 	if dropped := len(sel.Rows) - len(rows); dropped > 0 {
 		sel.Note(fmt.Sprintf("%s leaves out %s elsewhere.", strings.Join(sel.Narrowing(), " with "), text.Count(dropped, "named VM")))
 	}
-	if err := s.list(ctx, searched); err != nil {
+	if err := s.search(ctx, searched); err != nil {
 		return nil, err
 	}
 	return rows, s.Fetch(ctx, refs)

@@ -22,7 +22,7 @@ func (s *Survey) Plan(ctx context.Context, request planner.Request) (*plan.Plan,
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	return planner.Plan(s.Snapshot, request)
+	return planner.Plan(s.Snapshot, request), nil
 }
 
 // Check reads what the rules need, and runs them without permissions or placement.
@@ -54,7 +54,7 @@ func (s *Survey) Check(ctx context.Context, request planner.Request) ([]plan.Ent
 		vms, wanted = append(vms, vm), append(wanted, interest{vm.ZonePlace(), vm.Affinities}, interest{vm.ZonePlace(), target.Affinities})
 	}
 	s.readMachines(ctx, vms)
-	if err := s.readGroups(ctx, wanted); err != nil {
+	if err := s.readGroups(ctx, append(wanted, s.nodesOfPartners(request)...)); err != nil {
 		return nil, err
 	}
 	if request.Purpose == planner.Fresh {
@@ -70,7 +70,23 @@ func (s *Survey) Check(ctx context.Context, request planner.Request) ([]plan.Ent
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	return planner.Check(s.Snapshot, request)
+	return planner.Check(s.Snapshot, request), nil
+}
+
+// nodesOfPartners covers the partners that could share a node with a subject, selected or not.
+func (s *Survey) nodesOfPartners(request planner.Request) (wanted []interest) {
+	zones := map[string]bool{}
+	for _, subject := range request.Subjects {
+		zones[subject.Zone] = true
+	}
+	for _, partners := range request.Header.HAGroups {
+		for _, partner := range partners {
+			if vm := s.VMs[partner]; vm != nil && zones[vm.Zone] {
+				wanted = append(wanted, interest{vm.ZonePlace(), vm.Affinities})
+			}
+		}
+	}
+	return wanted
 }
 
 // readMachines gets a few types of a zone one by one, and lists them otherwise.

@@ -17,34 +17,56 @@ func needsVM(group *fleet.NodeGroup, resident fleet.Resident) bool {
 	return resident.Shape.VMs == 0 || group.Size.GPUs > 0
 }
 
+// unaccounted lists the residents that have to be read, since the node's figures do not show what they take or that they run.
+func unaccounted(group *fleet.NodeGroup, node fleet.Node) (refs []fleet.Ref) {
+	// A node that does not count all that it lists may be listing stopped VMs.
+	countsAll := node.Used().MemoryMB <= node.Consumed.MemoryMB
+	for _, resident := range node.Residents {
+		if !countsAll || needsVM(group, resident) {
+			refs = append(refs, resident.Ref)
+		}
+	}
+	return refs
+}
+
 func (s *Survey) readResidents(ctx context.Context, groups []*fleet.NodeGroup) {
-	each := func(visit func(*fleet.NodeGroup, fleet.Resident)) {
-		for _, group := range groups {
-			for _, node := range group.Nodes {
-				for _, resident := range node.Residents {
-					visit(group, resident)
-				}
+	refs := map[string][]fleet.Ref{}
+	for _, group := range groups {
+		for _, node := range group.Nodes {
+			for _, ref := range unaccounted(group, node) {
+				refs[ref.Project] = append(refs[ref.Project], ref)
 			}
 		}
 	}
-	refs := map[string][]fleet.Ref{}
-	each(func(_ *fleet.NodeGroup, r fleet.Resident) { refs[r.Project] = append(refs[r.Project], r.Ref) })
 	for _, residents := range refs {
 		// Another project's VMs may be unreadable; the node's figures then have to do.
 		_ = s.fetch(ctx, residents, false)
 	}
 	var unsized []*fleet.VM
-	each(func(group *fleet.NodeGroup, r fleet.Resident) {
-		if vm := s.VMs[r.Ref]; vm != nil {
-			if s.idle[r.Ref] = !vm.Status.HoldsRoom(); needsVM(group, r) {
-				unsized = append(unsized, vm)
-			}
+	for _, group := range groups {
+		for _, node := range group.Nodes {
+			unsized = append(unsized, s.noteIdle(group, node)...)
 		}
-	})
+	}
 	s.readMachines(ctx, unsized)
 	for _, group := range groups {
 		group.CapacityUnknown = cmp.Or(group.CapacityUnknown, s.account(group, s.measureKnown))
 	}
+}
+
+// noteIdle notes which of a node's residents are stopped, as far as they have been read. It returns those whose size the node does not give.
+func (s *Survey) noteIdle(group *fleet.NodeGroup, node fleet.Node) (unsized []*fleet.VM) {
+	for _, resident := range node.Residents {
+		vm := s.VMs[resident.Ref]
+		if vm == nil {
+			continue
+		}
+		s.idle[resident.Ref] = !vm.Status.HoldsRoom()
+		if needsVM(group, resident) {
+			unsized = append(unsized, vm)
+		}
+	}
+	return unsized
 }
 
 func measure(vm *fleet.VM, machine fleet.Machine) fleet.Resident {

@@ -1,13 +1,11 @@
 // Package survey does the reading for a plan: it selects the VMs and fills the
-// snapshot. Reads grow with pages and zones, not with VMs.
+// snapshot. Reads follow the work: a few VMs are read by name, and many by the page.
 package survey
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -72,60 +70,6 @@ func readAll[K comparable, V any](ctx context.Context, into map[K]fleet.Reading[
 	for i, key := range missing {
 		into[key] = readings[i]
 	}
-}
-
-func (s *Survey) hasListed(zone fleet.Place) bool {
-	return slices.ContainsFunc([]fleet.Place{zone, {Project: zone.Project}}, func(place fleet.Place) bool {
-		listing, done := s.listed[place]
-		return done && listing.Err == nil
-	})
-}
-
-// list reads all the VMs of zones or whole projects into the snapshot.
-func (s *Survey) list(ctx context.Context, places []fleet.Place) error {
-	places = slices.DeleteFunc(slices.Clone(places), s.hasListed)
-	readAll(ctx, s.listed, places, s.cloud.VMs)
-	var first error
-	for _, place := range places {
-		first = cmp.Or(first, Explain(s.listed[place].Err, "list the VMs of", place.Project, fleet.RoleViewer))
-		for _, vm := range s.listed[place].Value {
-			s.VMs[vm.Ref] = vm
-		}
-	}
-	return first
-}
-
-// handful is the most VMs that are fetched one by one.
-const handful = 8
-
-// Fetch reads VMs into the snapshot. Those that do not exist stay out of it.
-func (s *Survey) Fetch(ctx context.Context, refs []fleet.Ref) error { return s.fetch(ctx, refs, true) }
-
-func (s *Survey) fetch(ctx context.Context, refs []fleet.Ref, essential bool) error {
-	refs = slices.DeleteFunc(slices.Clone(refs), func(ref fleet.Ref) bool {
-		return ref.Zone == "" || s.VMs[ref] != nil || s.hasListed(ref.ZonePlace())
-	})
-	if len(refs) > handful {
-		zones := make([]fleet.Place, len(refs))
-		for i, ref := range refs {
-			zones[i] = ref.ZonePlace()
-		}
-		// Someone may be allowed to get VMs that they may not list.
-		if err := s.list(ctx, zones); !essential || fleet.ClassOf(err) != fleet.Forbidden {
-			return err
-		}
-	}
-	fetched := map[fleet.Ref]fleet.Reading[*fleet.VM]{}
-	readAll(ctx, fetched, refs, s.cloud.VM)
-	var first error
-	for _, ref := range refs {
-		if reading := fetched[ref]; reading.Err == nil {
-			s.VMs[ref] = reading.Value
-		} else if fleet.ClassOf(reading.Err) != fleet.NotFound {
-			first = cmp.Or(first, Explain(reading.Err, "read "+ref.Name+" in", ref.Project, fleet.RoleViewer))
-		}
-	}
-	return first
 }
 
 // Explain adds the way out to a failed read that planning cannot do without.

@@ -49,8 +49,11 @@ func (w *Workflow) Size(
 	}
 	var vms []*fleet.VM
 	var missing []sizing.LeftOut
-	options.Wants = map[fleet.Ref]plan.Want{}
+	options.Wants, options.HAGroups = map[fleet.Ref]plan.Want{}, map[fleet.Ref]string{}
 	for _, subject := range subjects {
+		if subject.Want.Spread {
+			options.HAGroups[subject.Ref] = subject.HAGroup
+		}
 		if vm := review.Survey.VMs[subject.Ref]; vm != nil {
 			vms, options.Wants[vm.Ref] = append(vms, vm), subject.Want
 		} else {

@@ -3,6 +3,7 @@ package workflow
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/cloud"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
@@ -26,6 +27,8 @@ type Move struct {
 	Selection request.Selection
 	// PickVMs has the user choose among those selected, and PickNodeGroup choose their target.
 	PickVMs, PickNodeGroup bool
+	// SpreadInPlace is set if --ha-spread is all the target there is. That will do for VMs that are on nodes.
+	SpreadInPlace bool
 }
 
 func (o RunOptions) header(c *cloud.Cloud) *plan.Plan {
@@ -41,6 +44,14 @@ func (w *Workflow) ProposeVMs(ctx context.Context, move Move, options RunOptions
 	}
 	if len(subjects) == 0 {
 		return nil, move.Selection.MatchedNothing(review.Cloud.Project)
+	}
+	if move.SpreadInPlace {
+		isOnNodes := func(s planner.Subject) bool { vm := review.Survey.VMs[s.Ref]; return vm != nil && vm.SoleTenant() }
+		if slices.ContainsFunc(subjects, isOnNodes) {
+			move.PickNodeGroup = false
+		} else if !move.PickNodeGroup {
+			return nil, fleet.BadInput("no target was given, and --ha-spread alone is for VMs that are on nodes already. Pass --node-group as well.")
+		}
 	}
 	if move.PickVMs {
 		if subjects, err = w.pickVMs(ctx, review.Survey, subjects, !move.PickNodeGroup); err != nil {

@@ -78,7 +78,7 @@ func planInto(ctx context.Context, review *migrate.Review, purpose planner.Purpo
 	if err != nil {
 		return err
 	}
-	into.TerraformSiblings = p.TerraformSiblings
+	into.TerraformSiblings, into.PartnersOnNodes = p.TerraformSiblings, p.PartnersOnNodes
 	into.Instances, into.Nodes, into.Estimate = p.Instances, append(into.Nodes, p.Nodes...), p.Estimate
 	return nil
 }

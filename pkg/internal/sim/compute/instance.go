@@ -223,11 +223,19 @@ func (s *Service) getInstance(r *core.Request) (any, error) {
 }
 
 func (s *Service) listInstances(r *core.Request) (any, error) {
-	return instanceCollection.list(s, r, s.placeOf(r).instances)
+	named, err := s.nameFilter(r)
+	if err != nil {
+		return nil, err
+	}
+	return instanceCollection.list(s, r, named(s.placeOf(r).instances))
 }
 
 func (s *Service) aggregateInstances(r *core.Request) (any, error) {
+	named, err := s.nameFilter(r)
+	if err != nil {
+		return nil, err
+	}
 	return aggregate(s, r, "instances", func(zone string) (collection[*instance], []*instance) {
-		return instanceCollection, s.zone(r.Project, zone).instances
+		return instanceCollection, named(s.zone(r.Project, zone).instances)
 	})
 }

@@ -67,6 +67,9 @@ type Behaviour struct {
 	TestNeedsAddress bool `yaml:"testNeedsAddress"`
 	// TestOfMissingIsEmpty answers that test with no permissions instead.
 	TestOfMissingIsEmpty bool `yaml:"testOfMissingIsEmpty"`
+	// IgnoreNameFilter lists every VM, whatever names a filter asks for, and RefuseNameFilter answers 400 instead.
+	IgnoreNameFilter bool `yaml:"ignoreNameFilter"`
+	RefuseNameFilter bool `yaml:"refuseNameFilter"`
 	// PageSize caps pages below what the caller asks for.
 	PageSize int `yaml:"pageSize"`
 

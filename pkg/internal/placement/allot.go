@@ -1,0 +1,263 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+)
+
+// Site is one node of a group. An empty name stands for those that the autoscaler may add.
+type Site struct {
+	Group fleet.Ref
+	Node  string
+}
+
+// Seeker is a VM that has yet to be given one of its groups and, if partners share that, some of its nodes.
+type Seeker struct {
+	fleet.Ref
+	Need Need
+	// Partners is the same for the seekers that no node may match two of; empty if it has none.
+	Partners string
+	// Shunned are nodes that belong to partners who are not seekers.
+	Shunned map[Site]bool
+	// Idle is set if it is not going to be started, and so needs no room and keeps any that it has.
+	Idle bool
+}
+
+// Share is what a seeker is given. It has no group if there is no node that it may have.
+type Share struct {
+	Group fleet.Ref
+	// Nodes is nil for the whole group.
+	Nodes []string
+}
+
+// Tightness says how hard Allot tries to make everything fit.
+type Tightness int
+
+// The degrees, in the order in which they are worth trying.
+const (
+	// Balanced leaves groups and sets of nodes equally full, which lets a run be wide.
+	Balanced Tightness = iota
+	// Packed builds the shares around a packing.
+	Packed
+	// Pinned gives partners that share a group only their nodes of that packing.
+	Pinned
+)
+
+// Allot gives each seeker a share. It first finds each an anchor, a node that would hold it, and then widens that.
+func Allot(groups []*fleet.NodeGroup, seekers []Seeker, tightness Tightness) []Share {
+	a := newAllotment(groups, seekers)
+	order := a.hardestFirst()
+	for _, i := range order {
+		a.anchor(i)
+	}
+	if tightness != Balanced {
+		a.repack(order)
+	}
+	shares := make([]Share, len(seekers))
+	for i, node := range a.anchors {
+		if node != nowhere {
+			shares[i].Group = a.nodes[node].group.Ref
+		}
+	}
+	for _, members := range a.members {
+		a.divide(members, shares, tightness == Pinned)
+	}
+	return shares
+}
+
+// allotment is the state of Allot. The problem's items are the seekers.
+type allotment struct {
+	*problem
+	seekers []Seeker
+	members map[spreadSet][]int
+	// anchors has each seeker's node, and left the room once they are all there.
+	anchors []int
+	left    room
+	// ranks numbers the named nodes within their groups, and sizes counts them.
+	ranks []int
+	sizes map[*fleet.NodeGroup]int
+}
+
+func newAllotment(groups []*fleet.NodeGroup, seekers []Seeker) *allotment {
+	items := make([]Item, len(seekers))
+	for i, seeker := range seekers {
+		items[i] = Item{Ref: seeker.Ref, To: seeker.Need}
+	}
+	a := &allotment{
+		problem: newProblem(newBoard(groups), items, keysOf(items), 1), seekers: seekers,
+		members: map[spreadSet][]int{}, anchors: slices.Repeat([]int{nowhere}, len(seekers)), sizes: map[*fleet.NodeGroup]int{},
+	}
+	a.left = slices.Clone(a.free)
+	for _, n := range a.nodes {
+		a.ranks = append(a.ranks, a.sizes[n.group])
+		if !n.future() {
+			a.sizes[n.group]++
+		}
+	}
+	sets := spreadSets{}
+	for i, seeker := range seekers {
+		if set := sets.of(seeker.Partners); set != 0 {
+			a.demands[i].spreadSet, a.members[set] = set, append(a.members[set], i)
+		}
+	}
+	return a
+}
+
+// hardestFirst puts those with the least choice first, and of those the largest.
+func (a *allotment) hardestFirst() []int {
+	weights := newPacker(a.demands, a.largestNode(), 0, 0).weights
+	choice := func(i int) int {
+		switch {
+		case a.staysPut(i):
+			return 0
+		case len(a.demands[i].class.nodes) == 1:
+			return 1
+		}
+		return 1 + len(a.seekers[i].Need.Groups)
+	}
+	order := indices(len(a.seekers))
+	slices.SortStableFunc(order, func(x, y int) int { return cmp.Or(choice(x)-choice(y), cmp.Compare(weights[y], weights[x])) })
+	return order
+}
+
+func (a *allotment) staysPut(i int) bool { return a.seekers[i].Idle && a.homes[i] != unseated }
+
+// company is what a seeker's partners have taken so far.
+type company struct {
+	// size counts the seeker too.
+	size    int
+	anchors map[int]bool
+	groups  map[fleet.Ref]bool
+	lanes   map[int]bool
+}
+
+func (a *allotment) companyOf(i int) company {
+	members := a.members[a.demands[i].spreadSet]
+	c := company{size: max(1, len(members)), anchors: map[int]bool{}, groups: map[fleet.Ref]bool{}, lanes: map[int]bool{}}
+	for site := range a.seekers[i].Shunned {
+		c.groups[site.Group] = true
+	}
+	for _, partner := range members {
+		if node := a.anchors[partner]; partner != i && node != nowhere {
+			c.anchors[node], c.groups[a.nodes[node].group.Ref], c.lanes[a.laneOf(node, c.size)] = true, true, true
+		}
+	}
+	delete(c.lanes, noLane)
+	return c
+}
+
+// mayHave reports whether a node could be in a seeker's share, room aside.
+func (a *allotment) mayHave(i, node int, partners company) bool {
+	n := a.nodes[node]
+	shared := partners.groups[n.group.Ref]
+	switch {
+	case !a.demands[i].class.allows[node], partners.anchors[node], a.seekers[i].Shunned[Site{n.group.Ref, n.name}]:
+		return false
+	case n.future():
+		// A node that has no name yet can be had only with the whole group.
+		return !shared && (a.sizes[n.group] == 0 || len(a.seekers[i].Need.Groups) >= partners.size)
+	}
+	return !shared || n.group.Policy.AllowsNodeNames()
+}
+
+// anchor gives a seeker the best node that it may have, even if none has room.
+func (a *allotment) anchor(i int) {
+	idle, d, partners := a.seekers[i].Idle, &a.demands[i], a.companyOf(i)
+	if !idle {
+		a.left.vacate(a.homes[i])
+	}
+	// drawbacks are in order of weight.
+	drawbacks := func(node int) [6]bool {
+		n, moves := a.nodes[node], node != a.homes[i].node
+		return [...]bool{
+			idle && moves, !d.fits(node, a.left[node]), partners.groups[n.group.Ref], n.future(),
+			partners.lanes[a.laneOf(node, partners.size)], moves,
+		}
+	}
+	best := nowhere
+	var least [6]bool
+	for _, node := range d.class.nodes {
+		if !a.mayHave(i, node, partners) {
+			continue
+		}
+		own := drawbacks(node)
+		if best == nowhere || fewer(own[:], least[:]) || own == least && a.emptiness(node) > a.emptiness(best) {
+			best, least = node, own
+		}
+	}
+	if a.anchors[i] = best; !idle {
+		a.left.occupy(seat{best, d.shape})
+	}
+}
+
+// fewer reports whether the first drawback in which the two differ is the other's.
+func fewer(own, other []bool) bool {
+	for k := range own {
+		if own[k] != other[k] {
+			return other[k]
+		}
+	}
+	return false
+}
+
+func (a *allotment) emptiness(node int) float64 {
+	left, size := a.left[node], a.nodes[node].group.Size
+	return min(share(left.CPUs, size.CPUs), share(left.MemoryMB, size.MemoryMB))
+}
+
+// repack replaces the anchors by those of a packing. Partners keep the groups that they have been given.
+func (a *allotment) repack(order []int) {
+	moving := slices.DeleteFunc(slices.Clone(order), func(i int) bool { return a.seekers[i].Idle || a.anchors[i] == nowhere })
+	narrowed := slices.Clone(a.demands)
+	for _, i := range moving {
+		if narrowed[i].spreadSet != 0 {
+			narrowed[i].class = a.withinItsGroup(i)
+		}
+	}
+	for i := range a.anchors {
+		if !a.staysPut(i) {
+			a.anchors[i] = nowhere
+		}
+	}
+	a.left = a.without(a.free, moving)
+	byContest, numbers := map[int][]int{}, contests(a.items)
+	for _, i := range moving {
+		byContest[numbers[i]] = append(byContest[numbers[i]], i)
+	}
+	for _, items := range byContest {
+		bins := a.binsFor(items, a.left)
+		packer := newPacker(narrowed, a.largestNode(), 0, int(EffortFor(len(items), len(moving))/2))
+		packer.rehouse(bins, packer.fillAll(bins, items))
+		for _, b := range bins {
+			a.left.take(b.node, packer.total(b.items))
+			for _, i := range b.items {
+				a.anchors[i] = b.node
+			}
+		}
+	}
+	for _, i := range order {
+		if a.anchors[i] == nowhere {
+			// Its seat has been vacated already.
+			a.homes[i] = unseated
+			a.anchor(i)
+		}
+	}
+}
+
+// withinItsGroup is the nodes that a partner may have in the group of its anchor.
+func (a *allotment) withinItsGroup(i int) *class {
+	group, partners := a.nodes[a.anchors[i]].group, a.companyOf(i)
+	clear(partners.anchors)
+	for _, partner := range a.members[a.demands[i].spreadSet] {
+		if a.staysPut(partner) {
+			partners.anchors[a.anchors[partner]] = true
+		}
+	}
+	within := &class{allows: make([]bool, len(a.nodes))}
+	for node, n := range a.nodes {
+		within.allows[node] = n.group == group && a.mayHave(i, node, partners)
+	}
+	return within
+}

@@ -1,0 +1,101 @@
+package placement
+
+import (
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+)
+
+// A group's nodes are dealt out to partners in lanes: of two, one gets the first, third and fifth node.
+// All HA groups then use the same few sets, which keeps a plan readable and its proofs strong.
+
+// noLane is for the nodes that are left over once each lane has as many. They go to whoever needs them.
+const noLane = -1
+
+func (a *allotment) laneOf(node, lanes int) int {
+	size := a.sizes[a.nodes[node].group]
+	if a.ranks[node] >= size-size%lanes {
+		return noLane
+	}
+	return a.ranks[node] % lanes
+}
+
+// divide names the nodes of the members who do not have a group to themselves.
+func (a *allotment) divide(members []int, shares []Share, pinned bool) {
+	byGroup := map[fleet.Ref][]int{}
+	for _, i := range members {
+		if a.anchors[i] != nowhere {
+			byGroup[shares[i].Group] = append(byGroup[shares[i].Group], i)
+		}
+	}
+	for group, sharing := range byGroup {
+		if len(sharing) == 1 && !a.companyOf(sharing[0]).groups[group] {
+			continue
+		}
+		owners := map[int]int{}
+		for place, i := range sharing {
+			owners[a.anchors[i]] = place
+		}
+		if !pinned {
+			a.deal(group, sharing, owners)
+		}
+		for node, n := range a.nodes {
+			if place, owned := owners[node]; owned {
+				shares[sharing[place]].Nodes = append(shares[sharing[place]].Nodes, n.name)
+			}
+		}
+	}
+}
+
+// deal gives every node of a group to one of those who share it, as evenly as it can.
+// owners has, by node, places in sharing; at first only for their anchors.
+func (a *allotment) deal(group fleet.Ref, sharing []int, owners map[int]int) {
+	mayHave := func(place, node int) bool {
+		return a.mayHave(sharing[place], node, company{groups: map[fleet.Ref]bool{group: true}})
+	}
+	var undealt []int
+	for node, n := range a.nodes {
+		_, owned := owners[node]
+		wanted := func(place int) bool { return mayHave(place, node) }
+		if n.group.Ref == group && !owned && slices.ContainsFunc(indices(len(sharing)), wanted) {
+			undealt = append(undealt, node)
+		}
+	}
+	counts, evenShare := slices.Repeat([]int{1}, len(sharing)), 1+len(undealt)/len(sharing)
+	give := func(place, node int) { owners[node], counts[place] = place, counts[place]+1 }
+	byLane := a.laneOwners(sharing)
+	undealt = slices.DeleteFunc(undealt, func(node int) bool {
+		lane := a.laneOf(node, len(sharing))
+		taken := lane != noLane && counts[byLane[lane]] < evenShare && mayHave(byLane[lane], node)
+		if taken {
+			give(byLane[lane], node)
+		}
+		return taken
+	})
+	for _, node := range undealt {
+		poorest := nowhere
+		for place := range sharing {
+			if mayHave(place, node) && (poorest == nowhere || counts[place] < counts[poorest]) {
+				poorest = place
+			}
+		}
+		give(poorest, node)
+	}
+}
+
+// laneOwners gives each lane to one of those who share a group: if possible, to one whose anchor is in it.
+func (a *allotment) laneOwners(sharing []int) []int {
+	byLane := slices.Repeat([]int{nowhere}, len(sharing))
+	var without []int
+	for place, i := range sharing {
+		if lane := a.laneOf(a.anchors[i], len(sharing)); lane != noLane && byLane[lane] == nowhere {
+			byLane[lane] = place
+		} else {
+			without = append(without, place)
+		}
+	}
+	for _, place := range without {
+		byLane[slices.Index(byLane, nowhere)] = place
+	}
+	return byLane
+}

@@ -1,0 +1,172 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/preflight"
+)
+
+// Check runs the rules on every VM, without placement.
+func Check(snapshot *fleet.Snapshot, request Request) []plan.Entry {
+	c := checker{snapshot: snapshot, request: request, seats: fleet.Seats(snapshot.AllGroups()), heldHAGroups: map[string]plan.Findings{}}
+	if !leavesChoice(request) {
+		return c.checkAll()
+	}
+	c.choices = choose(snapshot, request, nil)
+	entries, blocked := c.checkAll(), map[fleet.Ref]bool{}
+	for i := range entries {
+		if e := &entries[i]; e.Action == plan.Blocked {
+			blocked[e.Ref] = true
+		}
+	}
+	if len(blocked) == 0 {
+		return entries
+	}
+	// Those that cannot move take no new room, and keep their nodes from their partners.
+	c.choices = choose(snapshot, request, blocked)
+	return c.checkAll()
+}
+
+func (c *checker) checkAll() []plan.Entry {
+	entries := make([]plan.Entry, len(c.request.Subjects))
+	for i, subject := range c.request.Subjects {
+		entries[i] = plan.Entry{
+			Ref: subject.Ref, Want: subject.Want, Stage: subject.Stage, Wave: subject.Wave, HAGroup: subject.HAGroup,
+			TerraformAddress: subject.TerraformAddress, Position: i + 1, Findings: plan.Findings{},
+		}
+		c.check(&entries[i], subject)
+	}
+	return entries
+}
+
+type checker struct {
+	snapshot     *fleet.Snapshot
+	request      Request
+	seats        map[fleet.Ref]fleet.Seat
+	heldHAGroups map[string]plan.Findings
+	choices      map[fleet.Ref]choice
+}
+
+func (c *checker) check(e *plan.Entry, subject Subject) {
+	vm := c.snapshot.VMs[subject.Ref]
+	if prior := subject.Prior; prior != nil && prior.Action == plan.Blocked {
+		// What was shown as blocked was not approved, even if it could move by now.
+		*e = *prior
+		return
+	}
+	if vm == nil {
+		e.Add(subject.NotFound())
+		return
+	}
+	e.ID, e.Status, e.Traits, e.ExternalIPs, e.Before, e.After = vm.ID, vm.Status, vm.Traits, vm.ExternalIPs, vm.Settings, vm.Settings
+	e.Whereabouts = plan.At(c.seats[vm.Ref])
+	e.GracefulSeconds, e.NoAutomaticRestart = int(vm.GracefulShutdown.Seconds()), vm.NoAutomaticRestart
+
+	switch c.request.Purpose {
+	case Fresh, Survey:
+		e.After = asked(c.snapshot, vm, e.Want)
+		if chosen, had := c.choices[vm.Ref]; had {
+			e.After.Affinities = chosen.affinities
+		}
+	case Recheck:
+		recheck(e, subject, vm)
+	case Reverse:
+		reverse(e, subject, vm)
+	}
+	e.Add(preflight.Claimed(c.snapshot, vm)...)
+	objection := c.choices[vm.Ref].objection
+	if e.Action != plan.Blocked && c.alreadyRight(e, vm) {
+		e.Action = plan.None
+		e.Add(objection...)
+		return
+	}
+	if run := c.snapshot.TakenBy[e.String()]; run != "" {
+		e.Add(plan.TakenFinding(run))
+	}
+	if e.Action == plan.Blocked {
+		return
+	}
+	c.applyRules(e, vm)
+	e.Add(objection...)
+	e.Add(c.claimsOnHAGroup(e)...)
+	if (e.Action == plan.Restart || e.Action == plan.Live) && !e.Down {
+		e.Add(preflight.PartnerLeftDown(c.snapshot, e.Ref, c.request.Header.HAGroups[e.HAGroup])...)
+	}
+}
+
+// claimsOnHAGroup blocks a VM that would be taken out of service while another run holds a partner.
+func (c *checker) claimsOnHAGroup(e *plan.Entry) plan.Findings {
+	if !e.Item().NeedsPartners() || e.Down {
+		return nil
+	}
+	findings, known := c.heldHAGroups[e.HAGroup]
+	if !known {
+		findings = preflight.ClaimedPartner(c.snapshot, c.request.Header.HAGroups[e.HAGroup])
+		c.heldHAGroups[e.HAGroup] = findings
+	}
+	return findings
+}
+
+func (c *checker) alreadyRight(e *plan.Entry, vm *fleet.VM) bool {
+	if c.request.Purpose == Survey {
+		return vm.SoleTenant()
+	}
+	halfUnknown := c.request.Purpose == Fresh && e.Want.Minimum.Half && c.snapshot.Machines[vm.MachineKey()].Err != nil
+	return vm.Settings.Equal(e.After) && !e.Down && !halfUnknown
+}
+
+func (c *checker) applyRules(e *plan.Entry, vm *fleet.VM) {
+	move := &preflight.Move{
+		Snapshot: c.snapshot, VM: vm, Want: e.Want, After: e.After, Down: e.Down, Action: plan.Restart,
+		ForRun: c.request.ForRun, AnyNodes: c.request.Purpose == Survey, InTerraformState: e.TerraformAddress != "",
+	}
+	switch {
+	case e.Status == fleet.Stopped:
+		move.Action = plan.Offline
+	case e.Down:
+	case e.Want.Method == plan.MethodLive, e.Want.Method == plan.MethodAuto && len(move.LiveObstacles()) == 0:
+		move.Action = plan.Live
+	}
+	findings, groups := preflight.Check(move)
+	if e.Down {
+		// Blocking would only leave the VM down; if its start fails it is put back.
+		for i := range findings {
+			if findings[i].Severity == plan.Blocker && findings[i].Code != plan.Permission {
+				findings[i].Severity = plan.Warning
+			}
+		}
+	}
+	e.Action, e.Reserve = move.Action, move.Promotions()
+	e.Add(findings...)
+	if c.request.Purpose == Reverse && e.Action == plan.Restart && !e.After.SoleTenant() {
+		e.Add(plan.Finding{Code: plan.SharedHosts, Severity: plan.Warning,
+			Message: "Room on shared hosts is not reserved, so the start can meet a stockout.",
+			Remedy:  "The start is then retried, and failing that the VM returns to its node."})
+	}
+
+	machine := c.snapshot.Machines[vm.MachineKey()]
+	if machine.Err != nil {
+		return
+	}
+	e.Room = plan.Room{Shape: machine.Value.Shape(vm.Traits, e.After.MinNodeCPUs)}
+	for _, group := range groups {
+		e.Room.Groups = append(e.Room.Groups, group.Ref)
+	}
+	if seat, seated := c.seats[vm.Ref]; seated {
+		e.Room.Home, e.Room.HomeShape = seat.Group, machine.Value.Shape(vm.Traits, vm.MinNodeCPUs)
+	}
+}
+
+// NotFound blocks a subject that does not exist.
+func (subject Subject) NotFound() plan.Finding {
+	finding := plan.NotFoundFinding()
+	if len(subject.Elsewhere) > 0 {
+		finding.Message = fmt.Sprintf("There is no such VM in %s, but there is one in %s.", cmp.Or(subject.Zone, "the zones given"), strings.Join(subject.Elsewhere, " and "))
+		finding.Remedy = "If that is the one, write ZONE/NAME, or add a zone column. A bare name means gcloud's default zone."
+	}
+	return finding
+}

@@ -1,0 +1,240 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/placement"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+// The checks in this file are about HA groups. Each looks at a group once, since one may have thousands of members.
+
+// partner is a member of an HA group, as the plan would leave it.
+type partner struct {
+	*fleet.VM
+	// entry is nil for one that is not in the plan.
+	entry *plan.Entry
+	// now and after are where it may start.
+	now, after *reach
+	// site is where it runs, or is expected to; zero if on no node, or if that is not known.
+	site placement.Site
+}
+
+func (m partner) moves() bool { return m.entry != nil && m.entry.Action.Moves() }
+
+// isSpread reports whether the plan undertakes to keep it apart from the others.
+func (m partner) isSpread() bool {
+	return m.entry != nil && m.entry.Want.Spread && m.entry.Action != plan.Blocked
+}
+
+func entriesByRef(p *plan.Plan) map[fleet.Ref]*plan.Entry {
+	entries := make(map[fleet.Ref]*plan.Entry, len(p.Instances))
+	for i := range p.Instances {
+		entries[p.Instances[i].Ref] = &p.Instances[i]
+	}
+	return entries
+}
+
+// eachNeighbourhood visits the members of each HA group, zone by zone.
+func eachNeighbourhood(snapshot *fleet.Snapshot, p *plan.Plan, visit func([]partner)) {
+	if len(p.HAGroups) == 0 {
+		return
+	}
+	entries, seats, reaches := entriesByRef(p), fleet.Seats(snapshot.AllGroups()), newReaches(snapshot)
+	for _, members := range p.HAGroups {
+		byZone := map[string][]partner{}
+		for _, ref := range members {
+			vm := snapshot.VMs[ref]
+			if vm == nil {
+				continue
+			}
+			m := partner{VM: vm, entry: entries[ref], now: reaches.of(ref, vm.Affinities), site: siteOf(seats[ref])}
+			if m.after = m.now; m.moves() {
+				m.after, m.site = reaches.of(ref, m.entry.After.Affinities), placement.Site{}
+			}
+			byZone[ref.Zone] = append(byZone[ref.Zone], m)
+		}
+		for _, neighbours := range byZone {
+			visit(neighbours)
+		}
+	}
+}
+
+// checkSpread holds the affinities of --ha-spread to the partners as they are now, whenever they were chosen.
+func checkSpread(snapshot *fleet.Snapshot, p *plan.Plan) {
+	eachNeighbourhood(snapshot, p, func(neighbours []partner) {
+		findings := map[*plan.Entry]plan.Findings{}
+		for _, m := range neighbours {
+			if m.isSpread() && m.entry.After.SoleTenant() {
+				findings[m.entry] = spreadFindings(m, neighbours)
+			}
+		}
+		for e, found := range findings {
+			e.Add(found...)
+		}
+	})
+}
+
+func spreadFindings(m partner, neighbours []partner) (findings plan.Findings) {
+	// Blocking would only leave a VM down that is down already.
+	severity := plan.Warning
+	if m.moves() && !m.entry.Down {
+		severity = plan.Blocker
+	}
+	var wanderers []string
+	for _, other := range neighbours {
+		switch {
+		case other.VM == m.VM || !m.after.overlaps(other.after):
+		case other.isSpread():
+			return plan.Findings{finding(plan.HASharedNode, severity,
+				"The nodes could not be read in full, so it cannot be kept apart from its partner "+other.Name+".", "Plan again once they can be read.")}
+		case m.after.sites[other.site]:
+			return plan.Findings{finding(plan.HASharedNode, severity,
+				fmt.Sprintf("Its partner %s is on %s, one of the nodes that it may use.", other.Name, other.site.Node), "Plan again, with both selected.")}
+		default:
+			wanderers = append(wanderers, other.Name)
+		}
+	}
+	if len(wanderers) > 0 {
+		findings = append(findings, finding(plan.HASharedNode, plan.Warning,
+			"Its partner "+text.List(wanderers, 5)+" is not moved by this plan, and is free to wander onto this VM's nodes whenever it restarts.",
+			"Select all the partners together, with --ha-spread."))
+	}
+	if m.moves() && len(neighbours) > 1 {
+		findings = append(findings, spreadNote(m.entry.After.Affinities))
+	}
+	return findings
+}
+
+func spreadNote(affinities fleet.Affinities) plan.Finding {
+	note := finding(plan.HASpread, plan.Note, "Kept apart from partners by the affinities: "+affinities.Spaced()+".", "")
+	if len(affinities.Wanted(fleet.KeyNode)) > 0 {
+		note.Remedy = "Nodes added later are in neither set. A VM can start only while one of its own nodes has room."
+	}
+	return note
+}
+
+// checkSharedNodes reports the partners that share a node, or will, or may. It comes after placement.
+func checkSharedNodes(snapshot *fleet.Snapshot, p *plan.Plan) {
+	nodes := map[fleet.Ref]fleet.Ref{}
+	p.PartnersOnNodes = nil
+	eachNeighbourhood(snapshot, p, func(neighbours []partner) {
+		for _, m := range neighbours {
+			nodes[m.Ref] = fleet.Ref{Project: m.site.Group.Project, Zone: m.Zone, Name: m.site.Node}
+			if m.moves() {
+				nodes[m.Ref] = m.entry.NodeRef(m.entry.After, m.entry.Room.Node)
+			} else if m.entry == nil && m.site.Node != "" {
+				p.PartnersOnNodes = append(p.PartnersOnNodes, plan.PartnerOnNode{Ref: m.Ref, Node: nodes[m.Ref]})
+			}
+		}
+	})
+	slices.SortFunc(p.PartnersOnNodes, func(a, b plan.PartnerOnNode) int { return a.Compare(b.Ref) })
+	moving := map[fleet.Ref]bool{}
+	for i := range p.Instances {
+		moving[p.Instances[i].Ref] = p.Instances[i].Action.Moves()
+	}
+	sharing := p.SharedNodes(nodes, moving)
+	eachNeighbourhood(snapshot, p, func(neighbours []partner) {
+		maySharing := mayShare(snapshot, neighbours)
+		for _, m := range neighbours {
+			if m.entry == nil || m.entry.Findings.Has(plan.HASharedNode) {
+				continue
+			}
+			found, shares := sharing[m.Ref]
+			if shares {
+				m.entry.Add(found)
+			}
+			if found, may := maySharing[m.after]; may && m.moves() && (!shares || found.Severity == plan.Warning) {
+				m.entry.Add(found)
+			}
+		}
+	})
+}
+
+// mayShare says, by reach, which partners nothing would keep apart. Google picks the node, so the expected one is no promise.
+func mayShare(snapshot *fleet.Snapshot, neighbours []partner) map[*reach]plan.Finding {
+	findings := map[*reach]plan.Finding{}
+	seen := map[*reach]bool{}
+	for _, m := range neighbours {
+		if seen[m.after] || !m.moves() {
+			continue
+		}
+		seen[m.after] = true
+		overlapping := map[*reach]bool{}
+		rivals := slices.DeleteFunc(slices.Clone(neighbours), func(other partner) bool {
+			if _, known := overlapping[other.after]; !known {
+				overlapping[other.after] = m.after.overlaps(other.after)
+			}
+			return !overlapping[other.after]
+		})
+		if len(rivals) > 1 && twoFitOneNode(snapshot, m.after, rivals) {
+			findings[m.after] = mayShareFinding(m, rivals)
+		}
+	}
+	return findings
+}
+
+func mayShareFinding(m partner, rivals []partner) plan.Finding {
+	names, newNodes := make([]string, len(rivals)), 0
+	for i, rival := range rivals {
+		if names[i] = rival.Name; rival.moves() && rival.entry.Findings.Has(plan.WillAutoscale) {
+			newNodes++
+		}
+	}
+	apartNow := func(other partner) bool { return other.VM == m.VM || other.SoleTenant() && !m.now.overlaps(other.now) }
+	found := finding(plan.HASharedNode, plan.Warning, "Partners "+plan.NamePartners(names), plan.SpreadRemedy)
+	switch {
+	case m.SoleTenant() && !slices.ContainsFunc(rivals, func(other partner) bool { return !apartNow(other) }):
+		found.Message += " are kept apart by their affinities now, and would no longer be."
+	case newNodes > 1:
+		found.Message += " are expected on nodes that the autoscaler adds, which may be the same one."
+	default:
+		found.Severity = plan.Note
+		found.Message += " may come to share a node, since Google picks it at each start."
+	}
+	return found
+}
+
+// twoFitOneNode reports whether a node of the reach could hold the two smallest of the VMs.
+func twoFitOneNode(snapshot *fleet.Snapshot, within *reach, partners []partner) bool {
+	shapes := make([]fleet.Shape, len(partners))
+	for i, m := range partners {
+		if shapes[i] = snapshot.Machines[m.MachineKey()].Value.Shape(m.Traits, m.MinNodeCPUs); m.moves() {
+			shapes[i] = m.entry.Room.Shape
+		}
+	}
+	slices.SortFunc(shapes, func(a, b fleet.Shape) int { return a.CPUs - b.CPUs })
+	return within.unknown || slices.ContainsFunc(snapshot.AllGroups(), func(group *fleet.NodeGroup) bool {
+		isWithin := func(node fleet.Node) bool { return within.sites[placement.Site{Group: group.Ref, Node: node.Name}] }
+		return (isWithin(fleet.Node{}) || slices.ContainsFunc(group.Nodes, isWithin)) && group.Size.Holds(shapes[0].Plus(shapes[1]))
+	})
+}
+
+// checkPartnersRun warns of the VMs that the gate will skip.
+func checkPartnersRun(snapshot *fleet.Snapshot, p *plan.Plan, backwards bool) {
+	entries := entriesByRef(p)
+	for haGroup, members := range p.HAGroups {
+		var stopped []string
+		for _, ref := range members {
+			vm, e := snapshot.VMs[ref], entries[ref]
+			beingBroughtUp := e != nil && e.Down && e.Item().InService()
+			if !beingBroughtUp && (vm == nil && !backwards || vm != nil && vm.Status != fleet.Running) {
+				stopped = append(stopped, ref.Name)
+			}
+		}
+		if len(stopped) == 0 {
+			continue
+		}
+		warning := finding(plan.HAPartnerStopped, plan.Warning,
+			fmt.Sprintf("In HA group %s, %s is not running, so this VM will be skipped.", haGroup, text.List(stopped, 10)),
+			"Start the partner first, or take it out of the HA group.")
+		for _, ref := range members {
+			if e := entries[ref]; e != nil && e.Item().InService() && !e.Down {
+				e.Add(warning)
+			}
+		}
+	}
+}

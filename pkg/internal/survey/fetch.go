@@ -1,0 +1,124 @@
+package survey
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+)
+
+// This file reads VMs, in the way that takes the fewest calls and bytes for their number.
+
+func (s *Survey) hasListed(zone fleet.Place) bool {
+	return slices.ContainsFunc([]fleet.Place{zone, {Project: zone.Project}}, func(place fleet.Place) bool {
+		listing, done := s.listed[place]
+		return done && listing.Err == nil
+	})
+}
+
+// list reads all the VMs of zones or whole projects into the snapshot.
+func (s *Survey) list(ctx context.Context, places []fleet.Place) error {
+	places = slices.DeleteFunc(slices.Clone(places), s.hasListed)
+	readAll(ctx, s.listed, places, s.cloud.VMs)
+	var first error
+	for _, place := range places {
+		first = cmp.Or(first, Explain(s.listed[place].Err, "list the VMs of", place.Project, fleet.RoleViewer))
+		for _, vm := range s.listed[place].Value {
+			s.VMs[vm.Ref] = vm
+		}
+	}
+	return first
+}
+
+// How many VMs are worth reading in each way.
+const (
+	// handful is the most of one zone, and fewVMs the most in all, that are read one by one.
+	handful, fewVMs = 8, 50
+	// namesPerList keeps a filter well within the length of a URL. Past mostByName, the whole list is likely to be shorter work.
+	namesPerList, mostByName = 100, 500
+)
+
+// Fetch reads VMs into the snapshot. Those that do not exist stay out of it.
+func (s *Survey) Fetch(ctx context.Context, refs []fleet.Ref) error { return s.fetch(ctx, refs, true) }
+
+func (s *Survey) fetch(ctx context.Context, refs []fleet.Ref, essential bool) error {
+	if refs = s.unread(refs); len(refs) > fewVMs {
+		names := map[fleet.Place][]string{}
+		for _, ref := range refs {
+			names[ref.ZonePlace()] = append(names[ref.ZonePlace()], ref.Name)
+		}
+		maps.DeleteFunc(names, func(_ fleet.Place, inZone []string) bool { return len(inZone) <= handful })
+		// Someone may be allowed to get VMs that they may not list.
+		if err := s.search(ctx, names); err != nil && (!essential || fleet.ClassOf(err) != fleet.Forbidden) {
+			return err
+		}
+		refs = s.unread(refs)
+	}
+	fetched := map[fleet.Ref]fleet.Reading[*fleet.VM]{}
+	readAll(ctx, fetched, refs, s.cloud.VM)
+	var first error
+	for _, ref := range refs {
+		if reading := fetched[ref]; reading.Err == nil {
+			s.VMs[ref] = reading.Value
+		} else if fleet.ClassOf(reading.Err) != fleet.NotFound {
+			first = cmp.Or(first, Explain(reading.Err, "read "+ref.Name+" in", ref.Project, fleet.RoleViewer))
+		}
+	}
+	return first
+}
+
+// unread lists, once each, the VMs that may exist and are not in the snapshot.
+func (s *Survey) unread(refs []fleet.Ref) []fleet.Ref {
+	seen := map[fleet.Ref]bool{}
+	return slices.DeleteFunc(slices.Clone(refs), func(ref fleet.Ref) bool {
+		repeated := seen[ref]
+		seen[ref] = true
+		return repeated || ref.Zone == "" || s.VMs[ref] != nil || s.hasListed(ref.ZonePlace())
+	})
+}
+
+// search reads the VMs of these names in zones or whole projects. Only a whole list shows
+// that a VM does not exist, so that is read wherever a filter has not found them all.
+func (s *Survey) search(ctx context.Context, names map[fleet.Place][]string) error {
+	places := slices.SortedFunc(maps.Keys(names), func(a, b fleet.Place) int {
+		return cmp.Or(cmp.Compare(a.Project, b.Project), cmp.Compare(a.Location, b.Location))
+	})
+	places = slices.DeleteFunc(places, s.hasListed)
+	found := map[fleet.Place]fleet.Reading[[]*fleet.VM]{}
+	readAll(ctx, found, places, func(ctx context.Context, place fleet.Place) ([]*fleet.VM, error) {
+		return s.listByName(ctx, place, names[place])
+	})
+	// A name that is looked for in several places need only be in one.
+	seen := map[string]bool{}
+	for _, place := range places {
+		for _, vm := range found[place].Value {
+			s.VMs[vm.Ref], seen[vm.Name] = vm, true
+		}
+	}
+	return s.list(ctx, slices.DeleteFunc(places, func(place fleet.Place) bool {
+		return found[place].Err == nil && !slices.ContainsFunc(names[place], func(name string) bool { return !seen[name] })
+	}))
+}
+
+var errTooManyNames = errors.New("too many names for a filter")
+
+func (s *Survey) listByName(ctx context.Context, place fleet.Place, names []string) (vms []*fleet.VM, err error) {
+	if len(names) > mostByName {
+		return nil, errTooManyNames
+	}
+	for some := range slices.Chunk(names, namesPerList) {
+		listed, err := s.cloud.NamedVMs(ctx, place, some)
+		if err != nil {
+			return nil, err
+		}
+		// A server that ignores the filter has sent them all.
+		if slices.ContainsFunc(listed, func(vm *fleet.VM) bool { return !slices.Contains(some, vm.Name) }) {
+			return listed, nil
+		}
+		vms = append(vms, listed...)
+	}
+	return vms, nil
+}
