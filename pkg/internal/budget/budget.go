@@ -3,7 +3,6 @@
 package budget
 
 import (
-	"sort"
 	"time"
 )
 
@@ -12,7 +11,7 @@ import (
 type Budget struct {
 	// PerMinute is 0 for no limit.
 	PerMinute int
-	spent     []time.Time
+	spent     window
 	// owed has the calls of all promises by date, and promised counts them.
 	owed     []*debt
 	promised int
@@ -33,15 +32,14 @@ func (b *Budget) Affords(now time.Time, need Need, waiting int) bool {
 	b.forget(now)
 	calls := need.calls()
 	if calls+b.spare() > b.PerMinute {
-		return b.promised == 0 && len(b.spent) == 0
+		return b.promised == 0 && b.spent.countAt(now) == 0
 	}
 	// Moves that were squeezed into every gap would leave later minutes with gaps that no move
 	// fits. So while more than a minute's worth wait, each minute is kept like the one before.
 	if calls*waiting > b.PerMinute && b.recentlyPromised()+calls+b.spare() > b.PerMinute {
 		return false
 	}
-	need.Checks += b.spare()
-	return b.keepsPromisesWith(now, need)
+	return b.headroom(now, need, b.spare()) == b.spare()
 }
 
 func (b *Budget) recentlyPromised() (calls int) {
@@ -55,64 +53,75 @@ func (b *Budget) recentlyPromised() (calls int) {
 func (b *Budget) forget(now time.Time) {
 	// Steps vary a little, so moves that followed others by exactly a minute would catch up with their calls.
 	const headway = 2 * time.Second
-	b.spent = b.spent[b.spentBy(now.Add(-time.Minute)):]
+	b.spent.forget(now)
 	for len(b.recent) > 0 && now.Sub(b.recent[0].made) >= time.Minute+headway {
 		b.recent = b.recent[1:]
 	}
 }
 
-func (b *Budget) spentBy(moment time.Time) int {
-	return sort.Search(len(b.spent), func(i int) bool { return b.spent[i].After(moment) })
-}
-
-// keepsPromisesWith tests each moment at which calls may fall due: those, all that were due
-// before, and the spent calls that still count by then must be within the limit.
-func (b *Budget) keepsPromisesWith(now time.Time, more Need) bool {
-	if len(b.spent)+b.promised+more.calls() <= b.PerMinute {
-		return true
+// headroom is how many of the wanted calls could be made now, besides those of a new move, without
+// breaking a promise. It is negative if the move itself would. It looks at each moment at which calls
+// may fall due: those, all that were due before, and the spent calls that still count must be within the limit.
+func (b *Budget) headroom(now time.Time, move Need, wanted int) int {
+	unspent := b.PerMinute - b.spent.countAt(now)
+	if unspent-b.promised-move.calls() >= wanted {
+		return wanted
 	}
-	owed, added, calls := b.owed, more.debts(now), 0
-	for len(owed)+len(added) > 0 {
+	owed, added, due, least := b.owed, move.debts(now), 0, min(wanted, unspent)
+	for len(owed)+len(added) > 0 && least >= 0 {
 		var next *debt
 		if len(added) == 0 || len(owed) > 0 && owed[0].due.Before(added[0].due) {
 			next, owed = owed[0], owed[1:]
 		} else {
 			next, added = added[0], added[1:]
 		}
-		calls += next.calls
-		if next.calls > 0 && calls+len(b.spent)-b.spentBy(next.due.Add(-time.Minute)) > b.PerMinute {
-			return false
+		if due += next.calls; next.calls > 0 {
+			least = min(least, b.PerMinute-due-b.spent.countAt(next.due))
 		}
 	}
-	return true
+	return least
 }
 
-// Spend counts one call, unless it has to wait. A call that was not promised
-// takes nothing that was. promise is nil for a call that belongs to no move.
-func (b *Budget) Spend(now time.Time, promise *Promise) bool {
+// Spend counts as many of the wanted calls as need not wait, and returns that number. Calls that
+// were not promised take nothing that was. promise is nil for calls that belong to no move.
+func (b *Budget) Spend(now time.Time, promise *Promise, wanted int) (granted int) {
 	if b.PerMinute == 0 {
-		return true
+		return wanted
 	}
 	b.forget(now)
-	entitled := promise != nil && promise.covers()
-	if len(b.spent) >= b.PerMinute || !entitled && !b.keepsPromisesWith(now, Need{Checks: 1}) {
-		return false
+	if promise != nil {
+		granted = max(0, min(promise.covers(wanted), b.PerMinute-b.spent.countAt(now)))
+		b.promised -= promise.use(granted)
+		b.Overdraw(now, granted)
 	}
-	if entitled && promise.use() {
-		b.promised--
+	if granted == wanted {
+		return granted
 	}
-	b.Overdraw(now)
-	return true
+	unpromised := max(0, b.headroom(now, Need{}, wanted-granted))
+	b.Overdraw(now, unpromised)
+	return granted + unpromised
 }
 
-// Overdraw counts a call whatever is left.
-func (b *Budget) Overdraw(now time.Time) { b.spent = append(b.spent, now) }
+// Overdraw counts calls whatever is left.
+func (b *Budget) Overdraw(now time.Time, calls int) {
+	if calls > 0 && b.PerMinute > 0 {
+		b.spent.add(now, calls)
+	}
+}
 
 // NextTry is when a call that Spend has just turned down should be tried again.
 func (b *Budget) NextTry(now time.Time) time.Time {
-	if len(b.spent) >= b.PerMinute {
-		return b.spent[len(b.spent)-b.PerMinute].Add(time.Minute)
+	if b.spent.countAt(now) >= b.PerMinute {
+		return b.spent.fallsBelow(b.PerMinute)
 	}
 	// A move may release its calls at any moment.
 	return now.Add(250 * time.Millisecond)
+}
+
+// NextRenewal is when the oldest of the calls that count will cease to; zero if none does.
+func (b *Budget) NextRenewal(now time.Time) time.Time {
+	if counting := b.spent.countAt(now); counting > 0 {
+		return b.spent.fallsBelow(counting)
+	}
+	return time.Time{}
 }

@@ -97,15 +97,20 @@ func (b *Budget) giveUp(promise *Promise, d *debt) {
 	b.promised, promise.size, d.calls = b.promised-d.calls, promise.size-d.calls, 0
 }
 
-// covers reports whether the move's next call may take what is kept for moves.
+// covers is how many of the move's next calls may take what is kept for moves.
 // Checks that go on for longer than was promised must not use up the calls for its writes.
-func (p *Promise) covers() bool { return p.writing || p.debts[0].calls > 0 }
-
-// use reports whether the promise had a call left.
-func (p *Promise) use() bool {
-	at := slices.IndexFunc(p.debts, func(d *debt) bool { return d.calls > 0 })
-	if at >= 0 {
-		p.debts[at].calls--
+func (p *Promise) covers(wanted int) int {
+	if p.writing {
+		return wanted
 	}
-	return at >= 0
+	return min(wanted, p.debts[0].calls)
+}
+
+// use returns how many of the calls the promise had left.
+func (p *Promise) use(calls int) (used int) {
+	for _, d := range p.debts {
+		taken := min(d.calls, calls-used)
+		d.calls, used = d.calls-taken, used+taken
+	}
+	return used
 }

@@ -80,12 +80,24 @@ func (c *Client) Nodes(ctx context.Context, group fleet.Ref) (nodes []fleet.Node
 	return nodes, hardware, err
 }
 
+// Tenants lists a group's nodes with only the names of their VMs, which is a third of what Nodes reads.
+func (c *Client) Tenants(ctx context.Context, group fleet.Ref) (nodes []fleet.Node, err error) {
+	request := c.api.NodeGroups.ListNodes(group.Project, group.Zone, group.Name).Fields("items(name,serverId,instances)", "nextPageToken")
+	err = eachPage(ctx, c, request, func(page *compute.NodeGroupsListNodes) string {
+		for _, in := range page.Items {
+			nodes = append(nodes, toNode(group, in))
+		}
+		return page.NextPageToken
+	})
+	return nodes, err
+}
+
 func toNode(group fleet.Ref, in *compute.NodeGroupNode) fleet.Node {
 	node := fleet.Node{Name: in.Name, ServerID: in.ServerId, Status: in.Status}
 	if used := in.ConsumedResources; used != nil {
 		node.Consumed = fleet.Shape{CPUs: int(used.GuestCpus), MemoryMB: int(used.MemoryMb), LocalSSDGB: int(used.LocalSsdGb)}
 	}
-	places := map[fleet.Ref]int{}
+	places := make(map[fleet.Ref]int, len(in.Instances))
 	resident := func(link string) *fleet.Resident {
 		ref := fleet.Ref{Project: cmp.Or(fleet.Link(link).Part("projects"), group.Project), Zone: group.Zone, Name: fleet.Link(link).Name()}
 		if _, listed := places[ref]; !listed {

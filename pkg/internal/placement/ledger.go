@@ -69,7 +69,7 @@ func NewLedger(groups []*fleet.NodeGroup, planned Bookings) *Ledger {
 	return l
 }
 
-// Booking finds the booking of one of the ledger's VMs.
+// Booking finds a VM's booking; nil if it never had one.
 func (l *Ledger) Booking(vm fleet.Ref) *Booking { return l.bookings[vm] }
 
 // Update replaces a group with a newer reading of it.

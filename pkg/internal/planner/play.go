@@ -94,9 +94,9 @@ func (s script) play() performance {
 	p := newPlayer(s)
 	played := performance{heldBy: map[plan.LimitCause]bool{}, narrowed: map[placement.Narrowing]time.Duration{}}
 	// A run tests its permissions on every VM first.
-	for range s.moves {
-		for !p.budget.Spend(p.now, nil) {
-			p.now = p.budget.NextTry(p.now)
+	for tests := len(s.moves); ; p.now = p.budget.NextTry(p.now) {
+		if tests -= p.budget.Spend(p.now, nil, tests); tests == 0 {
+			break
 		}
 	}
 	for p.queue.Waiting()+p.queue.Flying() > 0 {
@@ -167,9 +167,9 @@ func (p *player) schedule(f *flight) {
 	p.flights = slices.Insert(p.flights, at, f)
 }
 
-// advance lets time pass until something has landed or, if the queue waits for calls, for a second at most.
+// advance lets time pass until something has landed or, if the queue waits for calls, until it should ask again.
 func (p *player) advance(waitsForCalls bool) {
-	limit, landed := p.now.Add(time.Second), false
+	limit, landed := p.later(p.now.Add(time.Second)), false
 	for len(p.flights) > 0 {
 		f := p.flights[0]
 		if landed && f.due.After(p.now) || waitsForCalls && f.due.After(limit) {
@@ -181,7 +181,7 @@ func (p *player) advance(waitsForCalls bool) {
 	switch {
 	case landed:
 		// Those that land together share one read of the nodes.
-		p.budget.Overdraw(p.now)
+		p.budget.Overdraw(p.now, 1)
 	case waitsForCalls:
 		p.now = limit
 	}
@@ -208,14 +208,21 @@ func (p *player) step(f *flight) (landed bool) {
 
 // spend makes calls, and has the flight come back for those that the budget cannot serve yet.
 func (p *player) spend(f *flight, calls *int) (all bool) {
-	for ; *calls > 0 && p.budget.PerMinute > 0; *calls-- {
-		if !p.budget.Spend(p.now, f.promise) {
-			f.due = p.budget.NextTry(p.now)
-			p.schedule(f)
-			return false
-		}
+	if *calls -= p.budget.Spend(p.now, f.promise, *calls); *calls == 0 {
+		return true
 	}
-	return true
+	f.due = p.later(p.budget.NextTry(p.now))
+	p.schedule(f)
+	return false
+}
+
+// later puts a look at the budget off until the next renewal, if no flight could change it before then.
+func (p *player) later(soonest time.Time) time.Time {
+	renewal := p.budget.NextRenewal(p.now)
+	if len(p.flights) == 0 && renewal.After(soonest) {
+		return renewal
+	}
+	return soonest
 }
 
 func (p *player) takes(turn int, step plan.Step) time.Duration {

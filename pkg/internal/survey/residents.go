@@ -130,6 +130,14 @@ func (s *Survey) Refresh(ctx context.Context, old *fleet.NodeGroup) (*fleet.Node
 	return &group, nil
 }
 
+// Tenants is Refresh without the room that the VMs take.
+func (s *Survey) Tenants(ctx context.Context, old *fleet.NodeGroup) (*fleet.NodeGroup, error) {
+	group := *old
+	var err error
+	group.Nodes, err = s.cloud.Tenants(ctx, group.Ref)
+	return &group, err
+}
+
 func (s *Survey) isIdle(ref fleet.Ref) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -16,7 +16,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/request"
 )
 
-// Survey fills one snapshot. Only Refresh is safe for concurrent use.
+// Survey fills one snapshot. Only Refresh and Tenants are safe for concurrent use.
 type Survey struct {
 	*fleet.Snapshot
 	cloud *gce.Client

@@ -56,13 +56,13 @@ func (c Caller) spend(ctx context.Context, mayWait bool) error {
 	for {
 		c.mu.Lock()
 		now := time.Now()
-		if c.budget.Spend(now, c.promise) {
+		if c.budget.Spend(now, c.promise, 1) == 1 {
 			c.mu.Unlock()
 			return nil
 		}
 		nextTry := c.budget.NextTry(now)
 		if !mayWait && hasDeadline && nextTry.After(deadline.Add(-2*time.Second)) {
-			c.budget.Overdraw(now)
+			c.budget.Overdraw(now, 1)
 			c.mu.Unlock()
 			return nil
 		}

@@ -47,7 +47,7 @@ func (m *mover) locate(ctx context.Context) fleet.Seat {
 func (m *mover) findSeat(ctx context.Context, groups []fleet.Ref) (seat fleet.Seat, lingers bool, err error) {
 	byName := slices.DeleteFunc(slices.Clone(m.vm.Affinities), func(a fleet.Affinity) bool { return fleet.Affinities{a}.UsesLabels() })
 	for _, ref := range groups {
-		r, err := m.nodes.read(ctx, ref, m.showsLanding)
+		r, err := m.nodes.readTenants(ctx, ref, m.showsLanding)
 		if err != nil {
 			return seat, false, err
 		}

@@ -6,23 +6,24 @@ import (
 	"sync"
 	"time"
 
-	"github.com/soletenant/soletenant/pkg/internal/admission"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/journal"
 	"github.com/soletenant/soletenant/pkg/internal/migrate"
 	"github.com/soletenant/soletenant/pkg/internal/placement"
-	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/survey"
 )
 
-// nodes keeps the ledger of capacity up to date, since someone else may take the room.
+// nodes reads the node groups during a run: to keep the ledger up to date, since someone else may
+// take the room, and to find where VMs have landed. A list holds every VM of its group, so one serves many moves.
 type nodes struct {
 	survey   *survey.Survey
 	surveyed map[fleet.Ref]*fleet.NodeGroup
-	readings migrate.SharedReads[fleet.Ref, *reading]
+	// rooms are whole lists, and tenants those that have only names.
+	rooms, tenants migrate.SharedReads[fleet.Ref, *reading]
 
 	mu     sync.Mutex
 	ledger *placement.Ledger
+	// current has each group's latest whole list, unless a stranger has been seen there since.
+	current map[fleet.Ref]*reading
 }
 
 // reading is one list of a group's nodes.
@@ -42,80 +43,78 @@ func (r *reading) isRecent() bool {
 
 func newNodes(source *survey.Survey, bookings placement.Bookings) *nodes {
 	groups := source.AllGroups()
-	n := &nodes{survey: source, surveyed: map[fleet.Ref]*fleet.NodeGroup{}, ledger: placement.NewLedger(groups, bookings)}
+	n := &nodes{
+		survey: source, surveyed: map[fleet.Ref]*fleet.NodeGroup{},
+		ledger: placement.NewLedger(groups, bookings), current: map[fleet.Ref]*reading{},
+	}
 	for _, group := range groups {
 		n.surveyed[group.Ref] = group
 	}
 	return n
 }
 
-// read returns the run's latest reading of a node group if that serves, and otherwise one that began after this call did.
-func (n *nodes) read(ctx context.Context, ref fleet.Ref, serves func(*reading) bool) (*reading, error) {
-	return n.readings.ReadUnless(ctx, ref, serves, func(*reading) (*reading, error) {
-		r := &reading{began: time.Now(), listed: map[fleet.Ref][]*fleet.Node{}}
-		var err error
-		if r.group, err = n.survey.Refresh(ctx, cmp.Or(n.surveyed[ref], &fleet.NodeGroup{Ref: ref})); err != nil {
-			return nil, err
+// A lister is one of the survey's ways to read a group again.
+type lister func(context.Context, *fleet.NodeGroup) (*fleet.NodeGroup, error)
+
+func (n *nodes) list(ctx context.Context, ref fleet.Ref, list lister) (*reading, error) {
+	began := time.Now()
+	group, err := list(ctx, cmp.Or(n.surveyed[ref], &fleet.NodeGroup{Ref: ref}))
+	if err != nil {
+		return nil, err
+	}
+	r := &reading{group: group, began: began, listed: map[fleet.Ref][]*fleet.Node{}}
+	for i, node := range group.Nodes {
+		for _, resident := range node.Residents {
+			r.listed[resident.Ref] = append(r.listed[resident.Ref], &group.Nodes[i])
 		}
-		for i, node := range r.group.Nodes {
-			for _, resident := range node.Residents {
-				r.listed[resident.Ref] = append(r.listed[resident.Ref], &r.group.Nodes[i])
-			}
+	}
+	return r, nil
+}
+
+// readRoom returns the run's latest whole list of a group if that serves, and otherwise one that began after this call did.
+func (n *nodes) readRoom(ctx context.Context, ref fleet.Ref, serves func(*reading) bool) (*reading, error) {
+	return n.rooms.ReadUnless(ctx, ref, serves, func(*reading) (*reading, error) {
+		r, err := n.list(ctx, ref, n.survey.Refresh)
+		if err != nil {
+			return nil, err
 		}
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		n.ledger.Update(r.group)
+		n.current[ref] = r
 		return r, nil
 	})
 }
 
-// booking is one running VM's migrate.Booking.
-type booking struct {
-	*nodes
-	booked *placement.Booking
-	entry  *plan.Entry
+// isCurrent reports whether a whole list still shows the room.
+func (n *nodes) isCurrent(r *reading) bool { return r == n.currentOf(r.group.Ref) && r.isRecent() }
+
+func (n *nodes) currentOf(ref fleet.Ref) *reading {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.current[ref]
 }
 
-func (b booking) Admit(outOfTurn bool) placement.Verdict {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.booked.Admit(outOfTurn)
-}
-
-func (b booking) Narrowing() (why string, advice func() string) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	narrowing := b.booked.Narrowing()
-	return admission.WhyRoom(narrowing.Squeeze, "group "+narrowing.Group.Name), func() string {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		if b.booked.OneMoreNodeHelps(narrowing.Group) {
-			return "; one more node would shorten the run"
+// readTenants is readRoom for one who needs only to know who is where. It reads the whole list
+// all the same if that is short, or if the next stop would have to.
+func (n *nodes) readTenants(ctx context.Context, ref fleet.Ref, serves func(*reading) bool) (*reading, error) {
+	const short = 100
+	room := n.currentOf(ref)
+	if room == nil || len(room.listed) < short || !room.isRecent() || serves(room) {
+		return n.readRoom(ctx, ref, serves)
+	}
+	return n.tenants.ReadUnless(ctx, ref, serves, func(*reading) (*reading, error) {
+		r, err := n.list(ctx, ref, n.survey.Tenants)
+		if err != nil {
+			return nil, err
 		}
-		return "; one more node would not shorten the run"
-	}
-}
-
-func (b booking) Confirm(ctx context.Context, fresh bool) (placement.Verdict, error) {
-	for _, group := range b.entry.Room.Groups {
-		if _, err := b.read(ctx, group, func(r *reading) bool { return !fresh && r.isRecent() }); err != nil {
-			return placement.Wait, err
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		for vm := range r.listed {
+			if room.listed[vm] == nil && n.ledger.Booking(vm) == nil {
+				delete(n.current, ref)
+			}
 		}
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.booked.Confirm(), nil
-}
-
-func (b booking) Release(result journal.Result) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	switch seen := result.Seen; {
-	case result.Outcome == journal.Pending:
-		b.booked.Requeue()
-	case seen != nil && seen.Status == fleet.Running:
-		b.booked.Land(seen.Settings.SameScheduling(b.entry.After), seen.Node)
-	default:
-		b.booked.Close()
-	}
+		return r, nil
+	})
 }
