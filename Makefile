@@ -41,6 +41,7 @@ fuzz:
 
 bench:
 	go test -p 1 ./pkg/internal/placement ./pkg/cli -run '^$$' -bench . -benchtime 1x -timeout 30m
+	go test ./pkg/cli -run TestRatios -ratios -count 1 -v -timeout 30m
 
 bench-peers: $(PEERS)/bin/tofu
 	PEERS=$(PEERS) go test -tags peers ./pkg/internal/rig/peers -run '^$$' -bench . -benchtime 1x -timeout 60m
