@@ -75,6 +75,9 @@ func TestShortage(t *testing.T) {
 		{"memory is never shared", prod + "vms: [{name: vm, count: 21, machineType: n2-highmem-8}]", "--min-node-cpu half", 1, nil},
 		{"room spread over nodes", prod + "vms: [{name: vm, count: 3, machineType: n2-standard-48}]", "", 1, []string{"cannot fit"}},
 		{"no proof either way", prod + "vms: [{name: a, count: 2, machineType: n2-custom-50-51200}, {name: b, count: 3, machineType: n2-custom-20-20480}]", "", 1, []string{"found no fit"}},
+		{"vCPUs on one node and memory on another", prod + `vms: [{name: vm, machineType: n2-highmem-16},
+  {name: r-1, node: prod-1, machineType: n2-custom-72-73728}, {name: r-2, node: prod-2, machineType: n2-custom-8-573440-ext}]`,
+			"", 1, []string{"the closest is prod-2 with 72 vCPUs and 80 GB left, which is 48 GB of memory short"}},
 		{"holdback", "groups: [{name: prod, nodes: 3, policy: MIGRATE_WITHIN_NODE_GROUP}]\nvms: [{name: vm, count: 3, machineType: n2-standard-80}]", "", 1, nil},
 		{"autoscaler's maximum", "groups: [{name: prod, nodes: 1, maxNodes: 3}]\nvms: [{name: vm, count: 5, machineType: n2-standard-80}]", "", 2, []string{"2 more nodes"}},
 		{"VM ceiling", "groups: [{name: prod, nodes: 1, nodeType: c4-node-192-720}]\nvms: [{name: vm, count: 27, machineType: c4-standard-4}]", "", 1, []string{"limit of VMs"}},
@@ -87,7 +90,7 @@ vms: [{name: vm, count: 2, machineType: n1-standard-4, gpus: 2, gpuType: nvidia-
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			play(t, c.world, func(s *stage) {
-				r := s.do(0, "migrate --all --node-group prod --skip-blocked --parallel 20 "+c.flags).says(c.says...)
+				r := s.do(0, "migrate --filter name!~^r- --node-group prod --skip-blocked --parallel 20 "+c.flags).says(c.says...)
 				if got := r.count("blocked"); got != c.blocked {
 					t.Errorf("%d blocked, want %d", got, c.blocked)
 				}

@@ -101,8 +101,12 @@ func TestTerraformState(t *testing.T) {
 
 func TestDemo(t *testing.T) {
 	play(t, "", func(s *stage) {
-		s.run(0, "demo --format json").says("simulated", `"action": "live"`).
+		r := s.run(0, "demo --format json").says("simulated", `"action": "live"`).
 			gave("batch-1=rolled-back cache-1=moved legacy-1=blocked report-1=moved sql-1=moved sql-2=moved web-1=moved web-2=moved")
+		first, second := r.entry("sql-1"), r.entry("sql-2")
+		if first.CurrentNode == second.CurrentNode || second.Steps[0].Began.Before(first.Steps[len(first.Steps)-1].Ended) {
+			t.Errorf("the databases share a node, or were down together: %+v and %+v", first, second)
+		}
 		if left, _ := os.ReadDir(s.dir); len(left) > 0 || len(s.Calls()) > 0 {
 			t.Errorf("it left %v, and made %d calls to the user's endpoint", left, len(s.Calls()))
 		}

@@ -2,10 +2,14 @@ package cli
 
 import (
 	"encoding/json"
+	"fmt"
 	"math"
+	"strings"
+	"testing"
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
 )
 
@@ -65,4 +69,94 @@ func busiestMinute(calls []sim.Call) (most int) {
 		most = max(most, last-first+1)
 	}
 	return most
+}
+
+func TestMixedFleetsKeepTheirWidth(t *testing.T) {
+	assumed := stepTimes{stop: time.Minute, setScheduling: 2 * time.Second, start: 25 * time.Second}
+	for name, c := range map[string]struct {
+		fleet      testbed.MixedFleet
+		mostRounds time.Duration
+	}{
+		"87% full, in pairs":  {testbed.MixedFleet{VMs: 200, PercentFull: 87, Partners: 2}, 4},
+		"69% full, two waves": {testbed.MixedFleet{VMs: 200, PercentFull: 69, Waves: 2}, 4},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			play(t, assumed.world(0)+c.fleet.World(), func(s *stage) {
+				moved := s.timeMove("--all --node-group prod --parallel 50 --canary 0" + c.fleet.Flags())
+				if moved.took > c.mostRounds*assumed.sum() || moved.estimateError() > 0 || len(moved.estimate.Limits) > 0 {
+					t.Errorf("it took %s, and the estimate was %+v", moved.took, moved.estimate)
+				}
+			})
+		})
+	}
+}
+
+func TestNoVMBeginsWithoutItsCalls(t *testing.T) {
+	t.Parallel()
+	// Each round of 20 needs 440 calls.
+	fleet := testbed.MixedFleet{VMs: 240, PercentFull: 60, Partners: 12}
+	play(t, benchSteps.world(2*time.Second)+fleet.World(), func(s *stage) {
+		moved := s.timeMove("--all --node-group prod --parallel 20 --max-requests-per-minute 375" + fleet.Flags())
+		moved.says("in flight: --max-requests-per-minute is 375")
+		if waited, busiest := s.longestWaitWhileDown(), busiestMinute(moved.calls); waited > 0 || busiest > 375 {
+			t.Errorf("a VM waited %s while it was down, and one minute had %d calls", waited, busiest)
+		}
+	})
+}
+
+func TestTheEstimateCountsTheCallBudget(t *testing.T) {
+	t.Parallel()
+	play(t, testbed.MixedFleet{VMs: 600, Zones: 2, PercentFull: 60}.World(), func(s *stage) {
+		s.transport = s.Transport()
+		estimate := s.do(0, "plan --all --node-group prod --parallel 200 --max-requests-per-minute 100").estimate()
+		if minutes := estimate.Seconds / 60; minutes < 66 || minutes > 85 || estimate.Limits[0].Cause != plan.LimitedByCalls {
+			t.Errorf("6,600 calls at 100 a minute are estimated as %+v", estimate)
+		}
+	})
+}
+
+func TestANarrowRunSaysWhy(t *testing.T) {
+	// Each node has to take a 50 and a 30.
+	const tight = "vms: [{name: a, count: 3, machineType: n2-custom-50-51200}, {name: b, count: 3, machineType: n2-custom-30-30720}]\n"
+	const flags = " --all --node-group prod --parallel 6 --canary 0"
+	t.Run("an exact fit, and a node would help", func(t *testing.T) {
+		play(t, tight+"groups: [{name: prod, nodes: 3}]", func(s *stage) {
+			s.run(0, "plan"+flags).says("Estimate: 4m21s", "because the VMs fit the nodes of group prod so tightly", "One more node would bring the estimate to 2m54s")
+			s.do(0, "migrate"+flags).says("narrowed to 2 of 6 in flight: the VMs fit the nodes of group prod", "one more node would shorten the run")
+		})
+	})
+	t.Run("what it says of one more node is so", func(t *testing.T) {
+		const line = " --all --node-group prod --parallel 12 --canary 0"
+		promised, advice := 0.0, map[string]bool{}
+		for nodes := 6; nodes <= 10; nodes++ {
+			play(t, strings.ReplaceAll(tight, "count: 3", "count: 6")+fmt.Sprintf("groups: [{name: prod, nodes: %d}]", nodes), func(s *stage) {
+				estimate := s.do(0, "plan"+line).estimate()
+				if promised > 0 && estimate.Seconds != promised {
+					t.Errorf("%d nodes give %.0fs, and %.0fs were promised", nodes, estimate.Seconds, promised)
+				}
+				if promised = 0; len(estimate.Limits) > 0 {
+					limit := estimate.Limits[0]
+					promised, advice[limit.Remedy] = limit.SecondsWithOneMoreNode, true
+					helps := map[bool]string{true: "would shorten", false: "would not shorten"}[promised < estimate.Seconds]
+					s.do(0, "migrate"+line).says("one more node " + helps)
+				}
+			})
+		}
+		if !advice["One more node would not help."] || len(advice) < 2 {
+			t.Errorf("the advice was %v", advice)
+		}
+	})
+	t.Run("the way back", func(t *testing.T) {
+		const world = `groups: [{name: prod, nodes: 3}]
+vms: [{name: a, count: 3, nodeGroup: prod, machineType: n2-custom-50-51200}, {name: b, count: 3, nodeGroup: prod, machineType: n2-custom-30-30720}]`
+		play(t, world, func(s *stage) {
+			s.do(0, "migrate --all --clear-node-affinities --parallel 6 --canary 0").says("might find no room to return")
+		})
+	})
+	t.Run("partners", func(t *testing.T) {
+		play(t, prod+"vms: [{name: zk, count: 3, labels: {ha: zk}}]", func(s *stage) {
+			s.run(0, "plan --ha-group-label ha"+flags).says("because the members of an HA group go one at a time. At full width it would take 1m27s")
+		})
+	})
 }

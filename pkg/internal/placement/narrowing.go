@@ -43,26 +43,26 @@ func (b *Booking) Narrowing() Narrowing {
 	return narrowing
 }
 
-// OneMoreNodeHelps reports whether the rest of the VM's contest would take fewer rounds if the group had another node.
+// OneMoreNodeHelps reports whether the VMs of its contest that have yet to land would take fewer rounds if the group had another node.
 func (b *Booking) OneMoreNodeHelps(group fleet.Ref) bool {
-	now := b.contest
-	larger := &contest{
-		groups: WithOneMoreNode(now.groups, group), plannedSizes: now.plannedSizes, items: now.items, keys: now.keys, width: now.width,
-		waiting: slices.Clone(now.waiting), turns: slices.Clone(now.turns), flying: now.flying, landed: slices.Clone(now.landed),
-	}
-	larger.recount()
-	larger.leaveCourse()
-	larger.review()
-	return larger.outlook != adrift && larger.roundsLeft() < now.roundsLeft()
+	c := b.contest
+	return c.roundsOn(WithOneMoreNode(c.groups, group)) < c.roundsOn(c.groups)
 }
 
-func (c *contest) roundsLeft() int {
-	rounds, _ := c.rehearse(c.free, c.flying, c.inRounds(c.waiting), weighings[0], inTurn)
-	switch c.outlook {
-	case packed:
-		return max(rounds, len(slices.Compact(pick(c.batches, c.waiting))))
-	case adrift:
-		return len(c.waiting)
+// roundsOn counts the rounds that would be left on other nodes, if those in flight had not begun.
+func (c *contest) roundsOn(groups []*fleet.NodeGroup) int {
+	unlanded := slices.Concat(c.flying, c.waiting)
+	slices.SortFunc(unlanded, func(a, b int) int { return c.turns[a] - c.turns[b] })
+	other := &contest{
+		groups: groups, plannedSizes: c.plannedSizes, items: c.items, keys: c.keys, width: c.width,
+		waiting: unlanded, turns: slices.Clone(c.turns), landed: slices.Clone(c.landed),
+	}
+	other.recount()
+	other.leaveCourse()
+	other.review()
+	rounds, _ := other.rehearse(other.free, nil, other.inRounds(other.waiting), weighings[0], inTurn)
+	if other.outlook == adrift {
+		return max(rounds, len(slices.Compact(pick(c.batches, unlanded))))
 	}
 	return rounds
 }

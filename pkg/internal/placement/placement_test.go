@@ -15,10 +15,12 @@ import (
 
 func TestMain(m *testing.M) {
 	// The same cases every time, unless the command line gives another seed.
-	_ = flag.Set("rapid.seed", "1")
+	setSeed(1)
 	_ = flag.Set("rapid.nofailfile", "true")
 	os.Exit(m.Run())
 }
+
+func setSeed(seed int) { _ = flag.Set("rapid.seed", fmt.Sprint(seed)) }
 
 func drawShape(t *rapid.T) fleet.Shape {
 	cpus := 2 * rapid.IntRange(1, 24).Draw(t, "cpus")
@@ -98,23 +100,20 @@ func refusable(free room, demands []demand) bool {
 
 func TestSafeMeansThatNoOrderIsRefused(t *testing.T) {
 	safe := 0
-	for range 10 {
-		rapid.Check(t, func(t *rapid.T) {
-			groups, items := drawFleet(t)
-			b := newBoard(groups)
-			var demands []demand
-			rs := &rivals{}
-			for _, item := range items[:min(len(items), 5)] {
-				rs.add(rival{to: b.demand(item.To, item.To.key())})
-				if demands = append(demands, b.demand(item.To, item.To.key())); rs.safeInAnyOrder(b.free) {
-					if safe++; refusable(b.free, demands) {
-						t.Fatalf("%v was called safe on %v", demands, b.free)
-					}
+	checkMany(t, func(t *rapid.T) {
+		groups, items := drawFleet(t)
+		b := newBoard(groups)
+		var demands []demand
+		rs := &rivals{}
+		for _, item := range items[:min(len(items), 5)] {
+			rs.add(rival{to: b.demand(item.To, item.To.key())})
+			if demands = append(demands, b.demand(item.To, item.To.key())); rs.safeInAnyOrder(b.free) {
+				if safe++; refusable(b.free, demands) {
+					t.Fatalf("%v was called safe on %v", demands, b.free)
 				}
 			}
-		})
-		_ = flag.Set("rapid.seed", fmt.Sprint(safe+2))
-	}
+		}
+	})
 	if safe < 100 {
 		t.Errorf("only %d cases were safe", safe)
 	}

@@ -11,7 +11,7 @@ type trial struct {
 	left  []int
 	nodes map[int]int
 	free  room
-	// doubts counts the weighings under which some start of the order fails.
+	// doubts counts the weighings under which some start of the order fails, or needs one more node.
 	doubts int
 	// added counts the nodes that the autoscaler has to add.
 	added int
@@ -34,18 +34,25 @@ func (p *problem) replay(order []int) *trial {
 	for _, wave := range p.waves(order) {
 		t.left = append(t.left, p.replayWave(t, wave)...)
 	}
+	t.added = p.nodesAdded(t.free)
 	for _, weigh := range weighings[1:] {
 		free := slices.Clone(p.free)
-		if slices.ContainsFunc(t.order, func(i int) bool { _, fits := p.start(free, i, weigh); return !fits }) {
+		refused := slices.ContainsFunc(t.order, func(i int) bool { _, fits := p.start(free, i, weigh); return !fits })
+		if refused || p.nodesAdded(free) > t.added {
 			t.doubts++
 		}
 	}
+	return t
+}
+
+// nodesAdded counts the autoscaler's nodes of which some room has been taken.
+func (p *problem) nodesAdded(free room) (added int) {
 	for i, n := range p.nodes {
-		if n.future() && t.free[i] != p.free[i] {
-			t.added++
+		if n.future() && free[i] != p.free[i] {
+			added++
 		}
 	}
-	return t
+	return added
 }
 
 // replayWave returns the VMs that find no room. One that waits for room holds back

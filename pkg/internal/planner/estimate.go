@@ -94,7 +94,7 @@ func explainLimit(cause plan.LimitCause, asPlanned script, took time.Duration, a
 			oneMore += " in each"
 		}
 		limit.NodeGroups, limit.SecondsWithOneMoreNode, limit.Remedy = groups, tookThen.Seconds(), oneMore+" would not help."
-		if muchShorter(tookThen, took) {
+		if tookThen < took {
 			limit.Remedy = fmt.Sprintf("%s would bring the estimate to %s.", oneMore, text.Duration(tookThen))
 		}
 	}

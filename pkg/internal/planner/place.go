@@ -180,7 +180,7 @@ func seat(e *plan.Entry, spot placement.Spot) {
 	if spot.Doubtful {
 		e.Add(plan.Finding{Code: plan.FitNotGuaranteed, Severity: plan.Warning,
 			Message: "The fit is tight, and depends on how Google weighs vCPUs against memory when it picks a node.",
-			Remedy:  "A VM that turns out to have no room is skipped, not stopped. One more node, or a node for each row of a batch file, makes it certain."})
+			Remedy:  "A VM that turns out to have no room is skipped, not stopped, unless an autoscaler adds a node. One more node, or a node for each row of a batch file, makes it certain."})
 	}
 }
 

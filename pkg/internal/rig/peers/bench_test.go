@@ -12,15 +12,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
 )
 
 const (
-	benchWorld = `
-timing: {stop: 3s, setScheduling: 500ms, start: 2s}
-groups: [{name: prod, nodes: 2}]
-vms: [{name: vm, count: 20}]
-`
+	benchTiming = "timing: {stop: 3s, setScheduling: 500ms, start: 2s}\n"
+	alike       = "groups: [{name: prod, nodes: 2}]\nvms: [{name: vm, count: 20}]\n"
 	// floor is the sum of the operations' own durations.
 	floor = 5500 * time.Millisecond
 
@@ -78,11 +76,11 @@ func prepareTofu(b *bed, providerSettings string, flags ...string) *exec.Cmd {
 }
 
 type score struct {
-	wall, medianDowntime      time.Duration
-	calls, moved, leftStopped int
+	wall, medianDowntime                time.Duration
+	calls, moved, notMoved, leftStopped int
 }
 
-func measure(b *testing.B, world string, prepare func(*bed) *exec.Cmd, wantMoved int) score {
+func measure(b *testing.B, world string, prepare func(*bed) *exec.Cmd) score {
 	cloud := newBed(b, world)
 	command := prepare(cloud)
 	callsBefore, began := len(cloud.Calls()), time.Now()
@@ -100,8 +98,9 @@ func measure(b *testing.B, world string, prepare func(*bed) *exec.Cmd, wantMoved
 			downtimes = append(downtimes, vm.Outages[0].To.Sub(vm.Outages[0].From))
 		}
 	}
-	if s.moved != wantMoved {
-		b.Fatalf("%d VMs moved, want %d:\n%s", s.moved, wantMoved, output)
+	// A tool that moves so few is not set up right.
+	if s.notMoved = len(cloud.VMs()) - s.moved; s.moved <= s.notMoved {
+		b.Fatalf("only %d VMs moved:\n%s", s.moved, output)
 	}
 	slices.Sort(downtimes)
 	s.medianDowntime = downtimes[len(downtimes)/2]
@@ -113,34 +112,39 @@ func (s score) report(b *testing.B) {
 	b.ReportMetric(s.wall.Seconds(), "wall-s")
 	b.ReportMetric(float64(s.medianDowntime)/float64(floor), "downtime/floor")
 	b.ReportMetric(float64(s.calls), "calls")
+	b.ReportMetric(float64(s.moved), "moved")
 	b.ReportMetric(float64(s.leftStopped), "left-stopped")
 }
 
+var mixed = testbed.MixedFleet{Seed: 1, VMs: 60, PercentFull: 90}
+
 func BenchmarkPeers(b *testing.B) {
 	for _, scenario := range []struct {
-		name, faults string
-		moved        int
+		name, world string
+		// refused is how many starts the world refuses whatever the tool does.
+		refused int
 	}{
-		{"clean", "", 20},
+		{"clean", alike, 0},
 		// The last start is refused, so that no tool gives up on VMs that it has not begun.
-		{"one-start-refused", "faults: [{call: instances.start, kind: no-feasible-nodes, skip: 19, times: 1}]", 19},
+		{"one-start-refused", alike + "faults: [{call: instances.start, kind: no-feasible-nodes, skip: 19, times: 1}]", 1},
+		{"mixed", mixed.World(), 0},
 	} {
 		scores := map[string]score{}
 		for _, mover := range movers {
 			b.Run(scenario.name+"/"+mover.name, func(b *testing.B) {
 				for range b.N {
-					scores[mover.name] = measure(b, benchWorld+scenario.faults, mover.prepare, scenario.moved)
+					scores[mover.name] = measure(b, benchTiming+scenario.world, mover.prepare)
 				}
 				scores[mover.name].report(b)
 			})
 		}
 		ours, ranOurs := scores[ourName]
 		tuned, ranTuned := scores[tunedName]
-		if ours.leftStopped > 0 {
-			b.Errorf("%s: we left %d VMs stopped", scenario.name, ours.leftStopped)
+		if ours.leftStopped > 0 || ranOurs && ours.notMoved != scenario.refused {
+			b.Errorf("%s: we left %d VMs stopped, and did not move %d", scenario.name, ours.leftStopped, ours.notMoved)
 		}
 		// After a refusal only we take the time to put the VM back.
-		slower := scenario.faults == "" && ours.wall >= tuned.wall
+		slower := scenario.refused == 0 && ours.wall >= tuned.wall
 		if ranOurs && ranTuned && (slower || ours.medianDowntime >= tuned.medianDowntime || ours.calls >= tuned.calls) {
 			b.Errorf("%s: we scored %+v, which does not beat tuned OpenTofu's %+v", scenario.name, ours, tuned)
 		}

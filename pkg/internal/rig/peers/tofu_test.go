@@ -3,7 +3,9 @@
 package peers
 
 import (
+	"encoding/json"
 	"fmt"
+	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -38,7 +40,7 @@ provider "google" {
 const instanceHCL = `
 resource "google_compute_instance" %[1]q {
   name         = %[1]q
-  machine_type = "n2-standard-4"
+  machine_type = %[3]q
   boot_disk { auto_delete = true }
   network_interface { network = "default" }
   service_account { scopes = ["cloud-platform"] }
@@ -64,7 +66,10 @@ func (b *bed) providerVersion() string {
 func (b *bed) configure(blocks map[string]string) {
 	var hcl strings.Builder
 	for name, block := range blocks {
-		fmt.Fprintf(&hcl, instanceHCL, name, block)
+		vm, _ := b.VM(sim.DefaultProject + "/" + sim.DefaultZone + "/" + name)
+		var shown struct{ MachineType string }
+		b.must(json.Unmarshal(vm.Instance, &shown))
+		fmt.Fprintf(&hcl, instanceHCL, name, block, path.Base(shown.MachineType))
 	}
 	b.write("main.tf", hcl.String())
 }

@@ -13,7 +13,7 @@ type MixedFleet struct {
 	VMs  int
 	// Zones is 1 unless it is given. The VMs are shared out evenly.
 	Zones int
-	// PercentFull is how much of the nodes' vCPUs the VMs take, at least.
+	// PercentFull is how much of the nodes' vCPUs the VMs take.
 	PercentFull int
 	// Waves, if given, is the number of waves, in the label "wave".
 	Waves int
@@ -29,30 +29,52 @@ var mixedCPUs = []int{2, 2, 4, 4, 6, 8, 8, 12, 16, 16, 24, 32}
 func (f MixedFleet) World() string {
 	random := rand.New(rand.NewPCG(f.Seed, 0))
 	zones, partners := cmp.Or(f.Zones, 1), cmp.Or(f.Partners, 1)
-	cpusByZone := make([]int, zones)
-	var world strings.Builder
-	world.WriteString("vms:\n")
-	for i := range f.VMs {
-		haGroup := i / partners
-		zone := haGroup * partners * zones / f.VMs
-		cpus, gigabytesEach := mixedCPUs[random.IntN(len(mixedCPUs))], []int{1, 4, 4, 8}[random.IntN(4)]
-		cpusByZone[zone] += cpus
-		var labels []string
-		if f.Waves > 0 {
-			labels = append(labels, fmt.Sprintf("wave: w%d", haGroup%f.Waves))
-		}
-		if f.Partners > 0 {
-			labels = append(labels, fmt.Sprintf("ha: ha-%d", haGroup))
-		}
-		fmt.Fprintf(&world, "- {name: vm-%d, zone: %s, machineType: n2-custom-%d-%d, labels: {%s}}\n",
-			i, zoneName(zone), cpus, cpus*gigabytesEach*1024, strings.Join(labels, ", "))
+	byZone := make([][]int, zones)
+	for vm := range f.VMs {
+		zone := vm / partners * partners * zones / f.VMs
+		byZone[zone] = append(byZone[zone], vm)
 	}
-	world.WriteString("groups:\n")
-	for zone, cpus := range cpusByZone {
-		nodes := max(cpus*100/f.PercentFull, cpus+mixedNodeCPUs-1) / mixedNodeCPUs
-		fmt.Fprintf(&world, "- {name: prod, zone: %s, nodes: %d}\n", zoneName(zone), nodes)
+	var vms, groups strings.Builder
+	for zone, numbers := range byZone {
+		sizes, nodes := f.draw(random, len(numbers))
+		fmt.Fprintf(&groups, "- {name: prod, zone: %s, nodes: %d}\n", zoneName(zone), nodes)
+		for i, vm := range numbers {
+			gigabytesEach := []int{1, 4, 4, 8}[random.IntN(4)]
+			fmt.Fprintf(&vms, "- {name: vm-%d, zone: %s, machineType: n2-custom-%d-%d, labels: {%s}}\n",
+				vm, zoneName(zone), sizes[i], sizes[i]*gigabytesEach*1024, f.labels(vm/partners))
+		}
 	}
-	return world.String()
+	return "vms:\n" + vms.String() + "groups:\n" + groups.String()
+}
+
+// draw gives the vCPUs of one zone's VMs, and the nodes that they fill as far as asked.
+func (f MixedFleet) draw(random *rand.Rand, vms int) (sizes []int, nodes int) {
+	drawSize := func() int { return mixedCPUs[random.IntN(len(mixedCPUs))] }
+	total := 0
+	for i := range vms {
+		sizes = append(sizes, drawSize())
+		total += sizes[i]
+	}
+	nodes = max(1, total*100/f.PercentFull/mixedNodeCPUs)
+	// Nodes come whole, so a few VMs are drawn again until the total is right.
+	for wanted := nodes * mixedNodeCPUs * f.PercentFull / 100; total > wanted; {
+		i, size := random.IntN(vms), drawSize()
+		if changed := total - sizes[i] + size; changed < total && changed >= wanted-1 {
+			sizes[i], total = size, changed
+		}
+	}
+	return sizes, nodes
+}
+
+func (f MixedFleet) labels(haGroup int) string {
+	var labels []string
+	if f.Waves > 0 {
+		labels = append(labels, fmt.Sprintf("wave: w%d", haGroup%f.Waves))
+	}
+	if f.Partners > 0 {
+		labels = append(labels, fmt.Sprintf("ha: ha-%d", haGroup))
+	}
+	return strings.Join(labels, ", ")
 }
 
 // Flags give the order that the fleet's labels ask for.

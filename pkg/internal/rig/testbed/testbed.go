@@ -16,6 +16,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/sim"
 	"github.com/soletenant/soletenant/pkg/internal/sim/conformance"
@@ -184,6 +185,7 @@ type Entry struct {
 		Status   string
 		Settings Settings
 	}
+	Steps            []struct{ Began, Ended time.Time }
 	Hooks            []struct{ Hook, Error string }
 	RecoveryCommands []string
 }
