@@ -130,6 +130,23 @@ faults: [{vm: leaving, call: instances.start, kind: no-feasible-nodes, times: 1}
 	})
 }
 
+func TestTheWayBackMayLeadToAnotherGroup(t *testing.T) {
+	// Best fit sends a back to the fuller of the groups that its old affinity matches, where b is going.
+	play(t, `groups: [{name: old, nodes: 1, labels: {k: x}}, {name: fuller, nodes: 1, labels: {k: x}}, {name: new, nodes: 1}]
+vms:
+- {name: a, node: old-1, machineType: n2-standard-32, affinities: [{key: k, operator: IN, values: [x]}]}
+- {name: b, machineType: n2-standard-32}
+- {name: r, node: fuller-1, machineType: n2-standard-48}
+faults: [{vm: a, call: instances.start, kind: bad-request, times: 1}, {vm: b, call: instances.stop, kind: slow, delay: 60s}]`, func(s *stage) {
+		s.write("rows", "name,node_group\na,new\nb,fuller\n")
+		r := s.do(4, "migrate --from-file $DIR/rows --parallel 2 --canary 0 --max-failures 2").gave("a=rolled-back b=skipped")
+		s.wrote("b", "")
+		if got := r.entry("a").CurrentNode; got != "fuller-1" {
+			t.Errorf("a is reported on %q", got)
+		}
+	})
+}
+
 func TestSize(t *testing.T) {
 	play(t, `vms:
 - {name: big, count: 5, machineType: n2-standard-32}

@@ -49,15 +49,17 @@ func TestSpread(t *testing.T) {
 		world, target string
 		want          []string
 	}{
-		"one group":         {sqlPair + "groups: [{name: a, nodes: 4}]", "--node-group a", []string{"a a-1,a-3", "a a-2,a-4"}},
-		"an odd node":       {sqlPair + "groups: [{name: a, nodes: 3}]", "--node-group a", []string{"a a-1,a-3", "a a-2"}},
-		"live":              {sqlPair + "groups: [{name: a, nodes: 2}]", "--node-group a --method live", []string{"a a-1", "a a-2"}},
-		"an autoscaler":     {sqlPair + "groups: [{name: a, nodes: 2, maxNodes: 9}]", "--node-group a", []string{"a a-1", "a a-2"}},
-		"two groups":        {sqlPair + "groups: [{name: a, nodes: 2}, {name: b, nodes: 2}]", "--node-group a,b", []string{"a", "b"}},
-		"two empty groups":  {sqlPair + "groups: [{name: a, maxNodes: 2}, {name: b, maxNodes: 2}]", "--node-group a,b", []string{"a", "b"}},
-		"three on two":      {triple + "groups: [{name: a, nodes: 2}, {name: b, nodes: 1}]", "--node-group a,b", []string{"a a-1", "a a-2", "b"}},
-		"one does not fit":  {sqlPair + "groups: [{name: a, nodes: 2}, {name: b, nodes: 2, nodeType: n1-node-96-624}]", "--node-group a,b", []string{"a a-1", "a a-2"}},
-		"labels":            {sqlPair + "groups: [{name: a, nodes: 2, labels: {env: p}}, {name: b, nodes: 2, labels: {env: p}}]", "--node-affinity-file $DIR/env", []string{"p a", "p b"}},
+		"one group":        {sqlPair + "groups: [{name: a, nodes: 4}]", "--node-group a", []string{"a a-1,a-3", "a a-2,a-4"}},
+		"an odd node":      {sqlPair + "groups: [{name: a, nodes: 3}]", "--node-group a", []string{"a a-1,a-3", "a a-2"}},
+		"live":             {sqlPair + "groups: [{name: a, nodes: 2}]", "--node-group a --method live", []string{"a a-1", "a a-2"}},
+		"an autoscaler":    {sqlPair + "groups: [{name: a, nodes: 2, maxNodes: 9}]", "--node-group a", []string{"a a-1", "a a-2"}},
+		"two groups":       {sqlPair + "groups: [{name: a, nodes: 2}, {name: b, nodes: 2}]", "--node-group a,b", []string{"a", "b"}},
+		"two empty groups": {sqlPair + "groups: [{name: a, maxNodes: 2}, {name: b, maxNodes: 2}]", "--node-group a,b", []string{"a", "b"}},
+		"three on two":     {triple + "groups: [{name: a, nodes: 2}, {name: b, nodes: 1}]", "--node-group a,b", []string{"a a-1", "a a-2", "b"}},
+		"one does not fit": {sqlPair + "groups: [{name: a, nodes: 2}, {name: b, nodes: 2, nodeType: n1-node-96-624}]", "--node-group a,b", []string{"a a-1", "a a-2"}},
+		"labels":           {sqlPair + "groups: [{name: a, nodes: 2, labels: {env: p}}, {name: b, nodes: 2, labels: {env: p}}]", "--node-affinity-file $DIR/env", []string{"p a", "p b"}},
+		"labels over two series": {`vms: [{name: sql-1, labels: {ha: sql}}, {name: sql-2, machineType: n1-standard-4, labels: {ha: sql}}]
+groups: [{name: a, nodes: 1, labels: {env: p}}, {name: b, nodes: 1, nodeType: n1-node-96-624, labels: {env: p}}]`, "--node-affinity-file $DIR/env", []string{"p a", "p b"}},
 		"a shared group":    {sqlPair + "groups: [{name: a, project: hosts, nodes: 2, sharedWith: [organization]}]", "--node-group a --node-project hosts", []string{"a hosts a-1", "a hosts a-2"}},
 		"names are refused": {sqlPair + "groups: [{name: a, nodes: 2, policy: MIGRATE_WITHIN_NODE_GROUP}, {name: b, nodes: 2, policy: MIGRATE_WITHIN_NODE_GROUP}]", "--node-group a,b", []string{"a", "b"}},
 		"where they are":    {"vms: [{name: sql, count: 2, nodeGroup: a, labels: {ha: sql}}]\ngroups: [{name: a, nodes: 2}]", "", []string{"a a-1", "a a-2"}},
@@ -77,7 +79,9 @@ groups: [{name: a, nodes: 1}, {name: a, zone: us-central1-b, nodes: 1}]`, "--nod
 				}
 				first := s.do(0, "status latest").Report(t).RunID
 				s.writesNothing(line)
-				s.do(0, "rollback "+first)
+				if r := s.do(0, "rollback "+first); strings.Contains(r.Stdout, "are expected on") {
+					t.Error("the report of a run repeats a forecast")
+				}
 				for i, vm := range s.VMs() {
 					if fmt.Sprint(vm.Affinities) != fmt.Sprint(before[i].Affinities) {
 						t.Errorf("%s was rolled back to %v", vm.Name, vm.Affinities)
@@ -100,7 +104,7 @@ func TestThePlanShowsTheExactAffinities(t *testing.T) {
 func TestASpreadThatCannotBeDoneIsBlocked(t *testing.T) {
 	for name, c := range map[string]struct{ groups, target, says string }{
 		"one node":        {"{name: a, nodes: 1}", "--node-group a", "1 more node in group a would do"},
-		"unnamed nodes":   {"{name: a, nodes: 1, maxNodes: 5}", "--node-group a", "1 more node in group a would do"},
+		"unnamed nodes":   {"{name: a, maxNodes: 5}", "--node-group a", "2 more nodes in group a would do"},
 		"no names":        {"{name: a, nodes: 5, policy: MIGRATE_WITHIN_NODE_GROUP}", "--node-group a", "Name 1 more group with --node-group"},
 		"one pin for two": {"{name: a, nodes: 5}", "--node a-1", "tied to too few nodes by name"},
 	} {
@@ -111,6 +115,9 @@ func TestASpreadThatCannotBeDoneIsBlocked(t *testing.T) {
 			})
 		})
 	}
+	t.Run("no target for VMs on shared hosts", func(t *testing.T) {
+		play(t, sqlPair+prod, func(s *stage) { s.do(2, "migrate --all"+spread).says("Pass --node-group") })
+	})
 	t.Run("nodes that cannot be read", func(t *testing.T) {
 		play(t, sqlPair+prod+"faults: [{call: nodeGroups.listNodes, kind: forbidden}]", func(s *stage) {
 			s.do(3, "migrate --all --node-group prod --allow-unchecked"+spread).found("sql-1", "ha-shared-node unchecked?")
@@ -261,6 +268,12 @@ vms: [{name: old, machineType: n1-standard-4}, {name: lean, nodeGroup: c, minNod
 			s.is("old", "RUNNING b")
 			s.is("new", "RUNNING a")
 			s.writesNothing("migrate old new --node-group a,b,c")
+		})
+	})
+	t.Run("a VM that names them all is left alone", func(t *testing.T) {
+		play(t, `groups: [{name: a, nodes: 2, policy: MIGRATE_WITHIN_NODE_GROUP}, {name: b, nodes: 2, policy: MIGRATE_WITHIN_NODE_GROUP}]
+vms: [{name: vm, affinities: [{key: `+sim.GroupKey+`, operator: IN, values: [a, b]}]}]`, func(s *stage) {
+			s.writesNothing("migrate vm --node-group a,b")
 		})
 	})
 	t.Run("an exact fit across them", func(t *testing.T) {

@@ -98,9 +98,28 @@ func TestNoVMBeginsWithoutItsCalls(t *testing.T) {
 	fleet := testbed.MixedFleet{VMs: 240, PercentFull: 60, Partners: 12}
 	play(t, benchSteps.world(2*time.Second)+fleet.World(), func(s *stage) {
 		moved := s.timeMove("--all --node-group prod --parallel 20 --max-requests-per-minute 375" + fleet.Flags())
-		moved.says("in flight: --max-requests-per-minute is 375")
+		moved.says(": --max-requests-per-minute is 375")
 		if waited, busiest := s.longestWaitWhileDown(), busiestMinute(moved.calls); waited > 0 || busiest > 375 {
 			t.Errorf("a VM waited %s while it was down, and one minute had %d calls", waited, busiest)
+		}
+	})
+}
+
+func TestCallsAreKeptForReadsThatLag(t *testing.T) {
+	t.Parallel()
+	play(t, benchSteps.world(0)+"behaviour: {readLag: 1s}\ngroups: [{name: prod, nodes: 4}]\nvms: [{name: vm, count: 60}]", func(s *stage) {
+		s.timeMove("--all --node-group prod --parallel 30 --max-requests-per-minute 200")
+		if waited := s.longestWaitWhileDown(); waited > 5*time.Second {
+			t.Errorf("a VM waited %s while it was down, for two reads that lag by a second", waited)
+		}
+	})
+}
+
+func TestABudgetThatIsTooSmallForOneMove(t *testing.T) {
+	play(t, prod+"vms: [{name: zk, count: 6, labels: {ha: zk}}]", func(s *stage) {
+		moved := s.timeMove("--all --node-group prod --ha-group-label ha --parallel 6 --max-requests-per-minute 12")
+		if moved.says("too small for one move", "waiting for the call budget"); moved.took > 20*time.Minute {
+			t.Errorf("about 130 calls took %s", moved.took)
 		}
 	})
 }
@@ -123,7 +142,7 @@ func TestANarrowRunSaysWhy(t *testing.T) {
 	t.Run("an exact fit, and a node would help", func(t *testing.T) {
 		play(t, tight+"groups: [{name: prod, nodes: 3}]", func(s *stage) {
 			s.run(0, "plan"+flags).says("Estimate: 4m21s", "because the VMs fit the nodes of group prod so tightly", "One more node would bring the estimate to 2m54s")
-			s.do(0, "migrate"+flags).says("narrowed to 2 of 6 in flight: the VMs fit the nodes of group prod", "one more node would shorten the run")
+			s.do(0, "migrate"+flags).says("narrowed to 2 in flight, of a possible 6: the VMs fit the nodes of group prod", "one more node would have shortened the run")
 		})
 	})
 	t.Run("what it says of one more node is so", func(t *testing.T) {
@@ -138,7 +157,7 @@ func TestANarrowRunSaysWhy(t *testing.T) {
 				if promised = 0; len(estimate.Limits) > 0 {
 					limit := estimate.Limits[0]
 					promised, advice[limit.Remedy] = limit.SecondsWithOneMoreNode, true
-					helps := map[bool]string{true: "would shorten", false: "would not shorten"}[promised < estimate.Seconds]
+					helps := map[bool]string{true: "would have", false: "would not have"}[promised < estimate.Seconds]
 					s.do(0, "migrate"+line).says("one more node " + helps)
 				}
 			})

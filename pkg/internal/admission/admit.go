@@ -3,6 +3,7 @@ package admission
 import (
 	"errors"
 
+	"github.com/soletenant/soletenant/pkg/internal/budget"
 	"github.com/soletenant/soletenant/pkg/internal/placement"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 )
@@ -61,7 +62,7 @@ func (q *Queue) scan(runner Runner, outOfTurn bool) (hold Hold) {
 		}
 		// Room is asked last, since asking books it.
 		need := q.Costs.Of(q.moves[turn].Work)
-		if !runner.Affords(need, q.waiting) {
+		if !runner.Affords(q.withShortfall(need), q.waiting) {
 			return Hold{Limit: plan.LimitedByCalls}
 		}
 		switch q.askForRoom(turn, outOfTurn) {
@@ -74,6 +75,7 @@ func (q *Queue) scan(runner Runner, outOfTurn bool) (hold Hold) {
 			}
 			at++
 		case placement.Go:
+			q.extraCalls[turn] = q.Costs.ExtraCalls
 			q.countInFlight(q.takeOut(at), 1)
 			runner.Begin(turn, need)
 			if outOfTurn {
@@ -85,6 +87,13 @@ func (q *Queue) scan(runner Runner, outOfTurn bool) (hold Hold) {
 		return q.heldByPartners()
 	}
 	return hold
+}
+
+// withShortfall adds what the moves in flight will need beyond their promises, if they began before it was known that steps take more calls.
+func (q *Queue) withShortfall(need budget.Need) budget.Need {
+	const stepsLeft = 2
+	need.Checks += stepsLeft * max(0, q.flying*q.Costs.ExtraCalls-q.extraInFlight)
+	return need
 }
 
 // heldByPartners is the hold of a queue in which no move of the wave is ready.

@@ -45,11 +45,17 @@ func WorkOf(p *plan.Plan) func(e *plan.Entry) Work {
 	}
 }
 
+// CallsPerStep is what a step takes at the least.
+const (
+	writeAndWait, readBack = 2, 1
+	CallsPerStep           = writeAndWait + readBack
+)
+
 // Costs is what a run has learnt about its calls. The zero value knows nothing yet.
 type Costs struct {
 	Hooks plan.Hooks
-	// ExtraWaits is how often operations.wait has been answering before the operation ended.
-	ExtraWaits int
+	// ExtraCalls is how many more than CallsPerStep a step has been taking, as when waits return early or reads lag.
+	ExtraCalls int
 	// shortest has the least time that each step has taken. The calls that follow a step
 	// may count on the budget having renewed that far, and on nothing until it is known.
 	shortest map[plan.Step]time.Duration
@@ -73,10 +79,9 @@ func (c *Costs) Of(work Work) budget.Need {
 	if c.Hooks.PreStop {
 		need.Checks += gate
 	}
-	const writeAndWait, readBack = 2, 1
 	var next budget.Burst
 	for i, step := range work.Steps {
-		next.Calls += writeAndWait + c.ExtraWaits
+		next.Calls += writeAndWait + c.ExtraCalls
 		if step.Disrupts() && i > 0 {
 			next.Calls += gate
 		}

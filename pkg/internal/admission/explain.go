@@ -13,7 +13,7 @@ const WhyPartners = "the members of an HA group go one at a time"
 
 // WhyCalls is the reason that goes with plan.LimitedByCalls.
 func WhyCalls(perMinute int) string {
-	return fmt.Sprintf("--max-requests-per-minute is %d, and no VM begins until its calls are sure", perMinute)
+	return fmt.Sprintf("--max-requests-per-minute is %d, and each VM waits for its share before it begins", perMinute)
 }
 
 // WhyRoom is the reason that goes with plan.LimitedByRoom. groups names those that are short of room.

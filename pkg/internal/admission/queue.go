@@ -52,11 +52,15 @@ type Queue struct {
 	waiting  int
 	// flying counts the moves in flight, inService those of them that take a running VM, and flyingWave is their wave.
 	flying, inService, flyingWave int
+	// extraCalls has Costs.ExtraCalls as it was when each move began, and extraInFlight its sum over those in flight.
+	extraCalls    []int
+	extraInFlight int
 }
 
 // NewQueue queues the moves in the order given.
 func NewQueue(moves []Move, width, canaries int) *Queue {
 	q := &Queue{Canaries: canaries, moves: moves, width: width, waiting: len(moves), partners: map[string][]int{}}
+	q.extraCalls = make([]int, len(moves))
 	for turn, move := range moves {
 		if turn == 0 || move.Stage != moves[turn-1].Stage || move.Wave != moves[turn-1].Wave {
 			q.unended = append(q.unended, 0)
@@ -109,6 +113,7 @@ func (q *Queue) takeOut(at int) (turn int) {
 
 func (q *Queue) countInFlight(turn, change int) {
 	q.flying, q.flyingWave = q.flying+change, q.waves[turn]
+	q.extraInFlight += change * q.extraCalls[turn]
 	if q.moves[turn].InService() {
 		q.inService += change
 	}

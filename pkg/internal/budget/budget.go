@@ -15,6 +15,8 @@ type Budget struct {
 	// owed has the calls of all promises by date, and promised counts them.
 	owed     []*debt
 	promised int
+	// open counts the promises that have yet to be released.
+	open int
 	// recent has the promises of the last minute, released or not.
 	recent []*Promise
 }
@@ -22,7 +24,14 @@ type Budget struct {
 // spare is what is promised to no move, for the reads that they share.
 func (b *Budget) spare() int { return max(2, b.PerMinute/100) }
 
-// Affords reports whether a move that begins now would never have to wait for a call.
+// Keeps reports whether the budget is large enough to keep the calls of a move's writes for it.
+// Those of a move that does not fit a minute are kept only if that leaves most of the budget to its checks.
+func (b *Budget) Keeps(need Need) bool {
+	const smallPart = 4
+	return b.PerMinute == 0 || need.calls()+b.spare() <= b.PerMinute || (need.calls()-need.Checks)*smallPart <= b.PerMinute
+}
+
+// Affords reports whether a move that begins now would get the calls that it needs without waiting.
 // One that needs more than a minute allows may begin once the budget is whole.
 // waiting counts the moves that have yet to begin.
 func (b *Budget) Affords(now time.Time, need Need, waiting int) bool {
@@ -32,7 +41,7 @@ func (b *Budget) Affords(now time.Time, need Need, waiting int) bool {
 	b.forget(now)
 	calls := need.calls()
 	if calls+b.spare() > b.PerMinute {
-		return b.promised == 0 && b.spent.countAt(now) == 0
+		return b.open == 0 && b.spent.countAt(now) == 0
 	}
 	// Moves that were squeezed into every gap would leave later minutes with gaps that no move
 	// fits. So while more than a minute's worth wait, each minute is kept like the one before.
@@ -94,12 +103,15 @@ func (b *Budget) Spend(now time.Time, promise *Promise, wanted int) (granted int
 		b.promised -= promise.use(granted)
 		b.Overdraw(now, granted)
 	}
-	if granted == wanted {
-		return granted
+	if granted < wanted {
+		unpromised := max(0, b.headroom(now, Need{}, wanted-granted))
+		b.Overdraw(now, unpromised)
+		granted += unpromised
 	}
-	unpromised := max(0, b.headroom(now, Need{}, wanted-granted))
-	b.Overdraw(now, unpromised)
-	return granted + unpromised
+	if promise != nil {
+		promise.Used += granted
+	}
+	return granted
 }
 
 // Overdraw counts calls whatever is left.

@@ -28,17 +28,6 @@ func (n Need) calls() int {
 	return calls
 }
 
-// cutTo drops checks, and then the last calls, until no more than so many are left.
-func (n Need) cutTo(most int) Need {
-	cut := Need{}
-	for _, burst := range n.Steps {
-		burst.Calls = min(burst.Calls, most)
-		cut.Steps, most = append(cut.Steps, burst), most-burst.Calls
-	}
-	cut.Checks = min(n.Checks, most)
-	return cut
-}
-
 // debt is calls that may be asked for from a moment on, however much later.
 type debt struct {
 	due   time.Time
@@ -62,19 +51,24 @@ type Promise struct {
 	// debts has the calls that are left, the checks first.
 	debts   []*debt
 	writing bool
+	// Used counts the calls that the move has made, promised or not.
+	Used int
 }
 
 // Promise keeps calls for a move that begins now. It must be released.
 func (b *Budget) Promise(now time.Time, need Need) *Promise {
-	if b.PerMinute == 0 {
-		return &Promise{debts: Need{}.debts(now)}
+	if b.PerMinute == 0 || !b.Keeps(need) {
+		need = Need{}
+	} else if need.calls()+b.spare() > b.PerMinute {
+		need.Checks = 0
 	}
-	need = need.cutTo(max(0, b.PerMinute-b.spare()))
+	b.open++
 	promise := &Promise{made: now, size: need.calls(), debts: need.debts(now)}
 	for _, d := range promise.debts {
 		at := sort.Search(len(b.owed), func(i int) bool { return b.owed[i].due.After(d.due) })
 		b.owed = slices.Insert(b.owed, at, d)
 	}
+	b.forget(now)
 	b.recent, b.promised = append(b.recent, promise), b.promised+promise.size
 	return promise
 }
@@ -87,6 +81,7 @@ func (b *Budget) BeginWriting(promise *Promise) {
 
 // Release gives up what a move has not used.
 func (b *Budget) Release(promise *Promise) {
+	b.open--
 	for _, d := range promise.debts {
 		b.giveUp(promise, d)
 	}

@@ -4,7 +4,6 @@ package gce
 import (
 	"context"
 	"encoding/json"
-	"sync/atomic"
 	"time"
 
 	"google.golang.org/api/compute/v1"
@@ -21,12 +20,8 @@ const DefaultEndpoint = "https://compute.googleapis.com/compute/v1/"
 // Client is safe for concurrent use.
 type Client struct {
 	wire.Caller
-	api   *compute.Service
-	waits *waitCounts
+	api *compute.Service
 }
-
-// waitCounts counts the repeated calls of operations.wait, and the operations that were seen to end.
-type waitCounts struct{ repeats, operations atomic.Int64 }
 
 // New returns a client for the endpoint, which must end in a slash.
 func New(ctx context.Context, endpoint string, transport *wire.Transport) (*Client, error) {
@@ -35,7 +30,7 @@ func New(ctx context.Context, endpoint string, transport *wire.Transport) (*Clie
 	if err != nil {
 		return nil, err
 	}
-	return &Client{Caller: wire.Caller{Transport: transport}, api: api, waits: &waitCounts{}}, nil
+	return &Client{Caller: wire.Caller{Transport: transport}, api: api}, nil
 }
 
 // WithPatience returns a client on the same transport that tries each call for that long.

@@ -75,16 +75,12 @@ func (c *Client) Wait(ctx context.Context, operation fleet.Operation) (fleet.Ope
 		return operation, nil
 	}
 	// wait may return at once, unfinished; only then is there a pause.
-	for try := range poll.Tries(ctx, poll.Schedule{First: 400 * time.Millisecond, Longest: 3 * time.Second, FromStart: true}) {
-		if try > 1 {
-			c.waits.repeats.Add(1)
-		}
+	for range poll.Tries(ctx, poll.Schedule{First: 400 * time.Millisecond, Longest: 3 * time.Second, FromStart: true}) {
 		in, err := c.waitOnce(ctx, operation)
 		if err != nil {
 			return operation, err
 		}
 		if operation = toOperation(operation.Scope, in); operation.Done {
-			c.waits.operations.Add(1)
 			return operation, nil
 		}
 	}
@@ -100,17 +96,6 @@ func (c *Client) waitOnce(ctx context.Context, operation fleet.Operation) (*comp
 		return wire.Do(ctx, c.Caller, call, c.api.RegionOperations.Wait(scope.Project, scope.Location, operation.Name))
 	}
 	return wire.Do(ctx, c.Caller, call, c.api.GlobalOperations.Wait(scope.Project, operation.Name))
-}
-
-// ExtraWaits is how often operations.wait has had to be repeated for each operation, rounded up.
-// It is 0 unless the server answers early, or more than a few operations outlast a wait.
-func (c *Client) ExtraWaits() int {
-	const few = 10
-	repeats, operations := c.waits.repeats.Load(), max(1, c.waits.operations.Load())
-	if repeats*few < operations {
-		return 0
-	}
-	return int((repeats + operations - 1) / operations)
 }
 
 // Operations lists a zone's operations.

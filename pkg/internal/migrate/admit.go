@@ -30,7 +30,7 @@ func (d *dispatcher) admit(ctx context.Context) admission.Hold {
 		d.queue.SkipAll(d, reason)
 		return admission.Hold{}
 	}
-	d.queue.Costs.ExtraWaits = d.Compute.ExtraWaits()
+	d.queue.Costs.ExtraCalls = d.stepCalls.extra()
 	hold := d.queue.Admit(d)
 	d.explain(hold)
 	return hold
@@ -62,7 +62,7 @@ func (d *dispatcher) Skip(turn int, reason error) {
 	d.ConcludeUntried(a.Item, a.Direction, result)
 }
 
-// explain logs why fewer items are in flight than were asked for, once for each reason.
+// explain logs why fewer items are in flight than were asked for, once for each reason and again if it comes to far fewer.
 func (d *dispatcher) explain(hold admission.Hold) {
 	var why string
 	advice := func() string { return "" }
@@ -76,9 +76,12 @@ func (d *dispatcher) explain(hold admission.Hold) {
 			why = admission.WhyCalls(d.Pace.RequestsPerMinute)
 		}
 	}
-	if why != "" && !d.explained[why] {
-		d.explained[why] = true
-		d.Log(fmt.Sprintf("narrowed to %d of %d in flight: %s%s", d.queue.Flying(), d.queue.FullWidth(), why, advice()))
+	const farFewer = 4
+	flying, full := d.queue.Flying(), d.queue.FullWidth()
+	percent := 100 * flying / max(1, full)
+	if before, said := d.explained[why]; why != "" && (!said || percent*farFewer < before) {
+		d.explained[why] = percent
+		d.Log(fmt.Sprintf("narrowed to %d in flight, of a possible %d: %s%s", flying, full, why, advice()))
 	}
 }
 

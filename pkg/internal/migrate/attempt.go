@@ -26,6 +26,8 @@ type Attempt struct {
 	latest time.Time
 	// cleared is when the gate was last passed; zero once a step has used that.
 	cleared time.Time
+	// callsAtLastWrite is how many calls it had made when it sent its latest write.
+	callsAtLastWrite int
 	// roomConfirmed is set once the gate has looked at the nodes for it.
 	roomConfirmed bool
 	// cameToGate is when the attempt last came to the gate, or ended a wait in it. The age of health

@@ -31,8 +31,8 @@ type dispatcher struct {
 	longest map[plan.Action]time.Duration
 	// troubled is set if it was trouble, and not the call budget, that last held the queue.
 	troubled bool
-	// explained has the reasons for narrowing that the log has given.
-	explained map[string]bool
+	// explained has the reasons for narrowing that the log has given, and how wide the run was then, in percent.
+	explained map[string]int
 }
 
 type landing struct {
@@ -66,7 +66,7 @@ func (e *Engine) Dispatch(ctx context.Context, tasks []Task, direction journal.D
 func (e *Engine) newDispatcher(tasks []Task, direction journal.Direction) *dispatcher {
 	d := &dispatcher{
 		Engine: e, direction: direction, landings: make(chan landing), failedHAGroups: map[string]string{},
-		stages: map[int]error{}, longest: map[plan.Action]time.Duration{}, explained: map[string]bool{},
+		stages: map[int]error{}, longest: map[plan.Action]time.Duration{}, explained: map[string]int{},
 	}
 	tasks = slices.Clone(tasks)
 	slices.SortStableFunc(tasks, func(a, b Task) int { return d.compareStages(a.Stage, b.Stage) })

@@ -47,7 +47,8 @@ type Engine struct {
 	health map[string]healthResult
 	halted *Failure
 	// repairs counts the items that are being put back or retried; no other is stopped meanwhile.
-	repairs atomic.Int64
+	repairs   atomic.Int64
+	stepCalls stepCalls
 
 	operations SharedReads[fleet.Place, []fleet.Operation]
 	inProgress SharedReads[fleet.Place, inProgress]

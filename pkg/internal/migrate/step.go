@@ -62,7 +62,7 @@ func (a *Attempt) Perform(ctx context.Context, s Step) error {
 	if err := a.Journal.Sync(ctx); err != nil && !s.Rescues {
 		return a.finish(s, err)
 	}
-	a.Compute.BeginWriting()
+	a.beginWriting(s)
 	ctx, cancel := context.WithTimeout(ctx, a.StepTimeout()+s.Grace)
 	defer cancel()
 	return a.complete(ctx, s, requestID, a.passage())

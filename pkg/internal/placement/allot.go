@@ -41,7 +41,8 @@ const (
 	Balanced Tightness = iota
 	// Packed builds the shares around a packing.
 	Packed
-	// Pinned gives partners that share a group only their nodes of that packing.
+	// LargePinned gives a large VM that shares a group with partners only its node of that packing, and Pinned does so for all.
+	LargePinned
 	Pinned
 )
 
@@ -62,7 +63,7 @@ func Allot(groups []*fleet.NodeGroup, seekers []Seeker, tightness Tightness) []S
 		}
 	}
 	for _, members := range a.members {
-		a.divide(members, shares, tightness == Pinned)
+		a.divide(members, shares, tightness)
 	}
 	return shares
 }
@@ -205,59 +206,4 @@ func fewer(own, other []bool) bool {
 func (a *allotment) emptiness(node int) float64 {
 	left, size := a.left[node], a.nodes[node].group.Size
 	return min(share(left.CPUs, size.CPUs), share(left.MemoryMB, size.MemoryMB))
-}
-
-// repack replaces the anchors by those of a packing. Partners keep the groups that they have been given.
-func (a *allotment) repack(order []int) {
-	moving := slices.DeleteFunc(slices.Clone(order), func(i int) bool { return a.seekers[i].Idle || a.anchors[i] == nowhere })
-	narrowed := slices.Clone(a.demands)
-	for _, i := range moving {
-		if narrowed[i].spreadSet != 0 {
-			narrowed[i].class = a.withinItsGroup(i)
-		}
-	}
-	for i := range a.anchors {
-		if !a.staysPut(i) {
-			a.anchors[i] = nowhere
-		}
-	}
-	a.left = a.without(a.free, moving)
-	byContest, numbers := map[int][]int{}, contests(a.items)
-	for _, i := range moving {
-		byContest[numbers[i]] = append(byContest[numbers[i]], i)
-	}
-	for _, items := range byContest {
-		bins := a.binsFor(items, a.left)
-		packer := newPacker(narrowed, a.largestNode(), 0, int(EffortFor(len(items), len(moving))/2))
-		packer.rehouse(bins, packer.fillAll(bins, items))
-		for _, b := range bins {
-			a.left.take(b.node, packer.total(b.items))
-			for _, i := range b.items {
-				a.anchors[i] = b.node
-			}
-		}
-	}
-	for _, i := range order {
-		if a.anchors[i] == nowhere {
-			// Its seat has been vacated already.
-			a.homes[i] = unseated
-			a.anchor(i)
-		}
-	}
-}
-
-// withinItsGroup is the nodes that a partner may have in the group of its anchor.
-func (a *allotment) withinItsGroup(i int) *class {
-	group, partners := a.nodes[a.anchors[i]].group, a.companyOf(i)
-	clear(partners.anchors)
-	for _, partner := range a.members[a.demands[i].spreadSet] {
-		if a.staysPut(partner) {
-			partners.anchors[a.anchors[partner]] = true
-		}
-	}
-	within := &class{allows: make([]bool, len(a.nodes))}
-	for node, n := range a.nodes {
-		within.allows[node] = n.group == group && a.mayHave(i, node, partners)
-	}
-	return within
 }

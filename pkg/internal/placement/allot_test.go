@@ -58,7 +58,7 @@ func TestNoNodeMatchesTwoPartners(t *testing.T) {
 	var byGroup, byNode int
 	checkMany(t, func(t *rapid.T) {
 		groups, seekers := drawSeekers(t)
-		shares := Allot(groups, seekers, Tightness(rapid.IntRange(0, 2).Draw(t, "tightness")))
+		shares := Allot(groups, seekers, Tightness(rapid.IntRange(0, int(Pinned)).Draw(t, "tightness")))
 		taken := map[string]map[Site]bool{"db": {}, "web": {}, "zk": {}}
 		for i, share := range shares {
 			partners := seekers[i].Partners

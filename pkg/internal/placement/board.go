@@ -33,13 +33,7 @@ func (need Need) takesNewNodeOf(group *fleet.NodeGroup) bool {
 }
 
 func (need Need) allows(n node) bool {
-	if !slices.Contains(need.Groups, n.group.Ref) {
-		return false
-	}
-	if n.name == imaginedNode {
-		return need.takesNewNodeOf(n.group)
-	}
-	return n.group.Selects(need.Affinities, n.name)
+	return slices.Contains(need.Groups, n.group.Ref) && n.group.Selects(need.Affinities, n.name)
 }
 
 // Item is one running VM's move.
@@ -62,16 +56,13 @@ type node struct {
 
 func (n node) future() bool { return n.name == "" }
 
-// imaginedNode names the node of WithOneMoreNode. No real node can have the name.
-const imaginedNode = "(one more)"
-
-// WithOneMoreNode returns the groups as they would be if one of them had another node to use.
+// WithOneMoreNode returns the groups as they would be if one of them had another node.
 func WithOneMoreNode(groups []*fleet.NodeGroup, larger fleet.Ref) []*fleet.NodeGroup {
 	groups = slices.Clone(groups)
 	for i, group := range groups {
 		if group.Ref == larger {
 			grown := *group
-			grown.Nodes = append([]fleet.Node{{Name: imaginedNode}}, group.Nodes...)
+			grown.Nodes = append(slices.Clip(group.Nodes), fleet.Node{Name: "(one more)"})
 			groups[i] = &grown
 		}
 	}

@@ -26,7 +26,7 @@ type contest struct {
 	// waiting is sorted by turns, which has each item's place in the order.
 	waiting, turns []int
 	flying         []int
-	// landed overrides the nodes' lists until they have caught up with the run.
+	// landed overrides the nodes' lists, which may lag behind the run.
 	landed []landing
 	// stalledAt is the turn of a VM that has to wait for a landing. So have all that come after it.
 	stalledAt int
@@ -77,16 +77,15 @@ func (c *contest) recount() {
 		c.unseat(c.items[i].Ref)
 	}
 	var unlisted []landing
-	c.landed = slices.DeleteFunc(c.landed, func(landed landing) bool {
+	for _, landed := range c.landed {
 		seats, d := c.unseat(c.items[landed.item].Ref), c.demandOf(landed)
-		at := slices.IndexFunc(seats, func(s seat) bool { return d.class != nil && d.class.allows[s.node] && c.mayBeOn(landed, s.node) })
-		if at < 0 {
+		isItsSeat := func(s seat) bool { return d.class != nil && d.class.allows[s.node] && c.mayBeOn(landed, s.node) }
+		if at := slices.IndexFunc(seats, isItsSeat); at >= 0 {
+			c.free.take(seats[at].node, d.shape)
+		} else {
 			unlisted = append(unlisted, landed)
-			return d.class == nil && len(seats) == 0
 		}
-		c.free.take(seats[at].node, d.shape)
-		return len(seats) == 1 && seats[0].shape == d.shape
-	})
+	}
 	for _, landed := range unlisted {
 		c.seatUnlisted(landed)
 	}
@@ -127,13 +126,16 @@ func (c *contest) seatUnlisted(landed landing) {
 		c.free.take(d.class.nodes[at], d.shape)
 		return
 	}
-	c.free.occupy(seat{c.bestFit(c.free, d, weighings[0]), d.shape})
+	if landed.onTarget {
+		c.land(c.free, landed.item, weighings[0])
+	} else {
+		c.free.occupy(seat{c.bestFit(c.free, d, weighings[0]), d.shape})
+	}
 }
 
 // placeOf finds an item among those waiting, or the place that it would have.
 func (c *contest) placeOf(item int) (at int, waits bool) {
-	at, waits = slices.BinarySearchFunc(c.waiting, item, func(a, b int) int { return c.turns[a] - c.turns[b] })
-	return at, waits
+	return slices.BinarySearchFunc(c.waiting, item, func(a, b int) int { return c.turns[a] - c.turns[b] })
 }
 
 func (c *contest) takeOff(item int) {
@@ -165,7 +167,7 @@ func (c *contest) test(item int, free room, flying, passed []int) Verdict {
 // Rather than be skipped, it may have the autoscaler add a node that the plan did not show.
 func (c *contest) testAlone(item int, free room) Verdict {
 	d := c.demands[item]
-	if d.class == nil {
+	if d.class == nil || c.staysLive(item) {
 		return Go
 	}
 	if c.items[item].Live {

@@ -47,12 +47,12 @@ func (d *demand) fits(node int, free fleet.Shape) bool {
 	return d.obstacle(node, free, nil) == NoObstacle
 }
 
-// weighing compares the spare room of two nodes, given their sizes.
-type weighing func(a, sizeA, b, sizeB fleet.Shape) int
+// A measure compares the spare room of two nodes, given their sizes.
+type measure func(a, sizeA, b, sizeB fleet.Shape) int
 
 func share(part, whole int) float64 { return float64(part) / float64(max(1, whole)) }
 
-func byShares(combine func(cpus, memory float64) float64) weighing {
+func byShares(combine func(cpus, memory float64) float64) measure {
 	return func(a, sizeA, b, sizeB fleet.Shape) int {
 		return cmp.Compare(
 			combine(share(a.CPUs, sizeA.CPUs), share(a.MemoryMB, sizeA.MemoryMB)),
@@ -60,15 +60,38 @@ func byShares(combine func(cpus, memory float64) float64) weighing {
 	}
 }
 
+func byCPUs(a, _, b, _ fleet.Shape) int   { return a.CPUs - b.CPUs }
+func byMemory(a, _, b, _ fleet.Shape) int { return a.MemoryMB - b.MemoryMB }
+
+var bySum = byShares(func(cpus, memory float64) float64 { return cpus + memory })
+
+// A tieBreak ranks nodes that have as much to spare. The lowest rank wins.
+type tieBreak func(node int) int
+
+func firstWins(node int) int { return node }
+func lastWins(node int) int  { return -node }
+
+// scrambled stands for an order of nodes that has nothing to do with their names.
+func scrambled(step int) tieBreak {
+	const prime = 10007
+	return func(node int) int { return (node + 1) * step % prime }
+}
+
+// weighing is one way in which Google might pick a node.
+type weighing struct {
+	measure measure
+	rank    tieBreak
+}
+
 // weighings are the plausible readings of "least room to spare", which Google
 // does not define. The first one predicts; the others test the prediction.
 var weighings = []weighing{
-	func(a, _, b, _ fleet.Shape) int { return cmp.Or(a.CPUs-b.CPUs, a.MemoryMB-b.MemoryMB) },
-	func(a, _, b, _ fleet.Shape) int { return cmp.Or(a.MemoryMB-b.MemoryMB, a.CPUs-b.CPUs) },
-	func(a, _, b, _ fleet.Shape) int { return a.CPUs - b.CPUs },
-	func(a, _, b, _ fleet.Shape) int { return a.MemoryMB - b.MemoryMB },
-	byShares(func(cpus, memory float64) float64 { return cpus + memory }),
-	byShares(func(cpus, memory float64) float64 { return min(cpus, memory) }),
+	{func(a, _, b, _ fleet.Shape) int { return cmp.Or(a.CPUs-b.CPUs, a.MemoryMB-b.MemoryMB) }, firstWins},
+	{func(a, _, b, _ fleet.Shape) int { return cmp.Or(a.MemoryMB-b.MemoryMB, a.CPUs-b.CPUs) }, scrambled(6181)},
+	{byCPUs, firstWins}, {byCPUs, lastWins}, {byCPUs, scrambled(3823)},
+	{byMemory, firstWins}, {byMemory, lastWins},
+	{bySum, firstWins}, {bySum, lastWins},
+	{byShares(func(cpus, memory float64) float64 { return min(cpus, memory) }), scrambled(7919)},
 }
 
 const nowhere = -1
@@ -78,15 +101,18 @@ const nowhere = -1
 func (b *board) bestFit(free room, d demand, weigh weighing) int {
 	best := nowhere
 	for _, i := range d.class.nodes {
-		if !d.fits(i, free[i]) {
-			continue
-		}
-		if best == nowhere || b.nodes[best].future() && !b.nodes[i].future() {
-			best = i
-		} else if b.nodes[best].future() == b.nodes[i].future() &&
-			weigh(free[i].Minus(d.shape), b.nodes[i].group.Size, free[best].Minus(d.shape), b.nodes[best].group.Size) < 0 {
+		if d.fits(i, free[i]) && (best == nowhere || b.isBetter(i, best, free, d.shape, weigh)) {
 			best = i
 		}
 	}
 	return best
+}
+
+func (b *board) isBetter(node, other int, free room, shape fleet.Shape, weigh weighing) bool {
+	own, others := b.nodes[node], b.nodes[other]
+	if own.future() != others.future() {
+		return others.future()
+	}
+	order := weigh.measure(free[node].Minus(shape), own.group.Size, free[other].Minus(shape), others.group.Size)
+	return order < 0 || order == 0 && weigh.rank(node) < weigh.rank(other)
 }

@@ -75,7 +75,7 @@ func (p *problem) rehearsalsFit(free room, flying, waiting []int) bool {
 	}
 	// Waves and partners keep a packing from being started node by node, so that the only other
 	// way is one VM at a time. For a fleet that this would keep for hours, many more rehearsals stand in for the margin.
-	const manyVMs, manyShuffles = 50, 8
+	const manyVMs, manyShuffles = 50, 5
 	if p.width == 1 || len(p.items) < manyVMs {
 		return false
 	}
@@ -100,7 +100,7 @@ func (p *problem) passRehearsals(free room, flying, waiting []int, margin margin
 	waiting = p.inRounds(waiting)
 	for k, weigh := range weighings {
 		disorders := slices.Repeat([]disorder{shuffle}, shuffles)
-		// The weighings after the first two are much like those.
+		// The first two put vCPUs and memory first, and the others lie between them.
 		if k < 2 && p.width > 1 {
 			disorders = append(disorders, smallestFirst, inTurn)
 		}

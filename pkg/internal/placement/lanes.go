@@ -21,7 +21,7 @@ func (a *allotment) laneOf(node, lanes int) int {
 }
 
 // divide names the nodes of the members who do not have a group to themselves.
-func (a *allotment) divide(members []int, shares []Share, pinned bool) {
+func (a *allotment) divide(members []int, shares []Share, tightness Tightness) {
 	byGroup := map[fleet.Ref][]int{}
 	for _, i := range members {
 		if a.anchors[i] != nowhere {
@@ -36,9 +36,7 @@ func (a *allotment) divide(members []int, shares []Share, pinned bool) {
 		for place, i := range sharing {
 			owners[a.anchors[i]] = place
 		}
-		if !pinned {
-			a.deal(group, sharing, owners)
-		}
+		a.deal(group, sharing, owners, tightness)
 		for node, n := range a.nodes {
 			if place, owned := owners[node]; owned {
 				shares[sharing[place]].Nodes = append(shares[sharing[place]].Nodes, n.name)
@@ -47,11 +45,18 @@ func (a *allotment) divide(members []int, shares []Share, pinned bool) {
 	}
 }
 
+// isPinned reports whether a partner gets no node but its anchor.
+func (a *allotment) isPinned(i int, tightness Tightness) bool {
+	const largeToANode = 3
+	isLarge := Copies(a.nodes[a.anchors[i]].group.Size, a.demands[i].shape) <= largeToANode
+	return !a.seekers[i].Idle && (tightness == Pinned || tightness == LargePinned && isLarge)
+}
+
 // deal gives every node of a group to one of those who share it, as evenly as it can.
 // owners has, by node, places in sharing; at first only for their anchors.
-func (a *allotment) deal(group fleet.Ref, sharing []int, owners map[int]int) {
+func (a *allotment) deal(group fleet.Ref, sharing []int, owners map[int]int, tightness Tightness) {
 	mayHave := func(place, node int) bool {
-		return a.mayHave(sharing[place], node, company{groups: map[fleet.Ref]bool{group: true}})
+		return !a.isPinned(sharing[place], tightness) && a.mayHave(sharing[place], node, company{groups: map[fleet.Ref]bool{group: true}})
 	}
 	var undealt []int
 	for node, n := range a.nodes {

@@ -25,7 +25,7 @@ type Narrowing struct {
 	Group   fleet.Ref
 }
 
-// Narrowing explains the Wait that Admit has just given.
+// Narrowing explains the Wait that Admit has just given. It means nothing at any other time.
 func (b *Booking) Narrowing() Narrowing {
 	c, item := b.contest, b.item
 	narrowing := Narrowing{Squeeze: TightPacking}

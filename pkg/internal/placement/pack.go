@@ -205,11 +205,17 @@ func (p *packer) fillAll(bins []bin, items []int) []int {
 func (p *packer) rehouse(bins []bin, homeless []int) []int {
 	base := slices.Clone(p.weights)
 	defer copy(p.weights, base)
+	heaviest := slices.Max(append(base, 0))
 	for round := 1; len(homeless) > 0 && len(bins) > 0 && p.steps > 0; round++ {
 		homeless = p.repackFew(bins, homeless)
 		if round%len(bins) == 0 {
 			for _, i := range homeless {
-				p.weights[i] += 0.05 * base[i]
+				// However small a partner is, it may have to displace the largest VM.
+				gain := base[i]
+				if p.demands[i].spreadSet != 0 {
+					gain = heaviest
+				}
+				p.weights[i] += 0.05 * gain
 			}
 		}
 		if round%(40*len(bins)) == 0 {

@@ -59,7 +59,9 @@ func (p *problem) land(free room, item int, weigh weighing) (node int, fits bool
 	if d.class == nil {
 		return nowhere, true
 	}
-	node = p.bestFit(free, d, weigh)
+	if node = p.homes[item].node; !p.staysLive(item) {
+		node = p.bestFit(free, d, weigh)
+	}
 	free.occupy(seat{node, d.shape})
 	return node, node != nowhere
 }
@@ -88,8 +90,12 @@ func (p *problem) without(free room, items []int) room {
 	return free
 }
 
-// keepsItsSeat reports whether a VM could always start again where it is.
+// keepsItsSeat reports whether the room that a VM has would also do for it afterwards.
 func (p *problem) keepsItsSeat(item int) bool {
 	home := p.homes[item]
-	return home != unseated && !p.items[item].Live && p.demands[item].class != nil && p.demands[item].fits(home.node, home.shape)
+	return home != unseated && p.demands[item].class != nil && p.demands[item].fits(home.node, home.shape)
 }
+
+// staysLive reports whether a live move leaves its VM where it is, since its node matches the new affinities too.
+// Google may move it all the same. If that finds no room, the VM keeps running.
+func (p *problem) staysLive(item int) bool { return p.items[item].Live && p.keepsItsSeat(item) }

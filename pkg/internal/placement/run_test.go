@@ -89,9 +89,19 @@ func (g *google) stop(vm fleet.Ref) {
 
 // moveLive keeps the old seat until the VM has the new one.
 func (g *google) moveLive(vm fleet.Ref, need Need) (node string, moved bool) {
+	matching := ""
+	for _, group := range g.groups {
+		if seat, seated := fleet.Seats([]*fleet.NodeGroup{group})[vm]; seated && slices.Contains(need.Groups, group.Ref) && group.Selects(need.Affinities, seat.Node) {
+			matching = seat.Node
+		}
+	}
+	// Whether a VM leaves a node that still matches is not known. If it finds no other, it stays.
+	if matching != "" && g.random.IntN(2) == 0 {
+		return matching, true
+	}
 	arriving := fleet.Ref{Name: "arriving"}
 	if node, moved = g.start(arriving, need); !moved {
-		return "", false
+		return matching, matching != ""
 	}
 	g.stop(vm)
 	for _, group := range g.groups {

@@ -70,6 +70,9 @@ func (p *problem) packed(items []int, seed uint64, effort Effort) *trial {
 		switch d := p.demands[i]; {
 		case d.class == nil:
 			fixed = append(fixed, i)
+		case p.staysLive(i):
+			free.occupy(p.homes[i])
+			fixed = append(fixed, i)
 		case len(d.class.nodes) != 1:
 			loose = append(loose, i)
 		case d.fits(d.class.nodes[0], free[d.class.nodes[0]]):

@@ -30,7 +30,10 @@ func NamePartners(names []string) string {
 // SharedNodes gives a warning for each VM that has the same node as a partner.
 // expected has the VMs whose nodes are only a forecast.
 func (p *Plan) SharedNodes(nodes map[fleet.Ref]fleet.Ref, expected map[fleet.Ref]bool) map[fleet.Ref]Finding {
-	findings := map[fleet.Ref]Finding{}
+	findings, spread := map[fleet.Ref]Finding{}, map[fleet.Ref]bool{}
+	for i := range p.Instances {
+		spread[p.Instances[i].Ref] = p.Instances[i].Want.Spread
+	}
 	for _, members := range p.HAGroups {
 		byNode := map[fleet.Ref][]fleet.Ref{}
 		for _, member := range members {
@@ -51,6 +54,9 @@ func (p *Plan) SharedNodes(nodes map[fleet.Ref]fleet.Ref, expected map[fleet.Ref
 			}
 			warning := Finding{Code: HASharedNode, Severity: Warning, Remedy: SpreadRemedy,
 				Message: fmt.Sprintf("Partners %s %s one node, %s, whose failure would take them down together.", NamePartners(names), verb, node.Name)}
+			if slices.ContainsFunc(together, func(member fleet.Ref) bool { return spread[member] }) {
+				warning.Remedy = "They are apart only while all of them have the affinities of --ha-spread."
+			}
 			for _, member := range together {
 				findings[member] = warning
 			}

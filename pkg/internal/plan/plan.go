@@ -171,10 +171,20 @@ type Room struct {
 	// Home is the group that the VM leaves, and returns to if its move fails.
 	Home      fleet.Ref   `json:"home,omitzero"`
 	HomeShape fleet.Shape `json:"homeShape,omitzero"`
+	// OtherHomes are the groups besides Home that its old affinities match, and that it may land in instead.
+	OtherHomes []fleet.Ref `json:"otherHomes,omitempty"`
 	// Node is where best fit is expected to put the VM. It is not a pin.
 	Node string `json:"expectedNode,omitempty"`
 	// Batch numbers the VMs whose starts may overtake each other on tight nodes.
 	Batch int `json:"batch,omitempty"`
+}
+
+// Homes lists the groups in which the VM may land on its way back.
+func (r Room) Homes() []fleet.Ref {
+	if r.Home == (fleet.Ref{}) {
+		return nil
+	}
+	return append([]fleet.Ref{r.Home}, r.OtherHomes...)
 }
 
 // NodeLoad is a node's use before and after the plan.

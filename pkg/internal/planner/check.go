@@ -158,6 +158,12 @@ func (c *checker) applyRules(e *plan.Entry, vm *fleet.VM) {
 	}
 	if seat, seated := c.seats[vm.Ref]; seated {
 		e.Room.Home, e.Room.HomeShape = seat.Group, machine.Value.Shape(vm.Traits, vm.MinNodeCPUs)
+		_, homes := preflight.Target(&preflight.Move{Snapshot: c.snapshot, VM: vm, After: vm.Settings})
+		for _, home := range homes {
+			if home.Ref != seat.Group {
+				e.Room.OtherHomes = append(e.Room.OtherHomes, home.Ref)
+			}
+		}
 	}
 }
 

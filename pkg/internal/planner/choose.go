@@ -28,6 +28,8 @@ type option struct {
 	asked fleet.Settings
 	// namesSeveral is set if it is --node-group that does so, which means one of them.
 	namesSeveral bool
+	// matchesSeveral is set if those affinities match nodes of more than one group.
+	matchesSeveral bool
 	// takers are the groups that would take the VM.
 	takers []*fleet.NodeGroup
 	// kept is set if the VM has affinities already that the request allows.
@@ -43,11 +45,18 @@ func (o *option) spreads() bool { return o.Want.Spread && o.HAGroup != "" }
 // given returns the affinities for one of the VM's groups, or for some of that group's nodes.
 func (o *option) given(share placement.Share) fleet.Affinities {
 	affinities := o.asked.Affinities
-	if o.namesSeveral || len(o.takers) > 1 && o.spreads() {
+	if o.namesSeveral || o.matchesSeveral && o.spreads() {
 		affinities = affinities.Narrowed(fleet.KeyNodeGroup, share.Group.Name)
 	}
 	if share.Nodes != nil {
-		affinities = affinities.Narrowed(fleet.KeyNode, share.Nodes...)
+		return affinities.Narrowed(fleet.KeyNode, share.Nodes...)
+	}
+	// Names of other groups' nodes would make it look as if partners overlapped.
+	if named := affinities.Wanted(fleet.KeyNode); o.matchesSeveral && o.spreads() && len(named) > 0 {
+		group := o.takers[slices.IndexFunc(o.takers, func(group *fleet.NodeGroup) bool { return group.Ref == share.Group })]
+		return affinities.Narrowed(fleet.KeyNode, slices.DeleteFunc(named, func(name string) bool {
+			return !slices.ContainsFunc(group.Nodes, func(node fleet.Node) bool { return node.Name == name })
+		})...)
 	}
 	return affinities
 }
@@ -82,14 +91,14 @@ func choose(snapshot *fleet.Snapshot, request Request, blocked map[fleet.Ref]boo
 	}
 	sets := c.partnerSets()
 	for _, set := range sets {
-		c.settle(set)
+		c.settle(set, request.strategy.strained)
 	}
 	seekers := make([]placement.Seeker, len(c.options))
 	for i, o := range c.options {
 		seekers[i] = c.seekerOf(o)
 	}
 	shares := map[*option]placement.Share{}
-	for i, share := range placement.Allot(snapshot.AllGroups(), seekers, request.tightness) {
+	for i, share := range placement.Allot(snapshot.AllGroups(), seekers, request.strategy.tightness) {
 		o := c.options[i]
 		shares[o] = share
 		switch {
@@ -114,6 +123,7 @@ func (c *chooser) consider(subject Subject, vm *fleet.VM) {
 	if !o.asked.SoleTenant() {
 		return
 	}
+	o.matchesSeveral, o.kept = c.reaches.of(vm.Ref, o.asked.Affinities).spansGroups(), o.asked.Equal(vm.Settings)
 	targets := []fleet.Affinities{o.asked.Affinities}
 	if o.namesSeveral {
 		targets = nil
@@ -138,6 +148,9 @@ func (c *chooser) consider(subject Subject, vm *fleet.VM) {
 		}
 	}
 	if len(o.takers) == 0 {
+		if o.kept {
+			closest = vm.Affinities
+		}
 		c.choices[vm.Ref] = choice{affinities: closest}
 		return
 	}

@@ -2,11 +2,13 @@ package planner
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/admission"
+	"github.com/soletenant/soletenant/pkg/internal/budget"
 	"github.com/soletenant/soletenant/pkg/internal/change"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/placement"
@@ -20,7 +22,7 @@ const widerParallel = 10
 // muchShorter reports whether the difference is worth a sentence in a plan.
 func muchShorter(a, b time.Duration) bool { return float64(a) < 0.9*float64(b) }
 
-func estimate(snapshot *fleet.Snapshot, p *plan.Plan) {
+func estimate(snapshot *fleet.Snapshot, request Request, p *plan.Plan) {
 	moves := p.Moves()
 	if moves == 0 {
 		return
@@ -35,7 +37,7 @@ func estimate(snapshot *fleet.Snapshot, p *plan.Plan) {
 	asPlanned := newScript(p, groupsInUse(snapshot, p))
 	played := asPlanned.play()
 	p.Estimate = plan.Estimate{
-		Seconds: played.took.Seconds(), Limits: limits(asPlanned, played),
+		Seconds: played.took.Seconds(), Limits: limits(asPlanned, played, withMoreNodes(snapshot, request)),
 		Assumptions: fmt.Sprintf("a stop takes %.0fs, setScheduling %.0fs, a start %.0fs and a live move %.0fs; booting and hooks come on top",
 			seconds(plan.Stop), seconds(plan.SetScheduling), seconds(plan.Start), seconds(plan.MoveLive)),
 	}
@@ -48,58 +50,87 @@ func estimate(snapshot *fleet.Snapshot, p *plan.Plan) {
 	}
 }
 
-// limits explains each thing that held the run, if by itself it would prolong the run by much.
-func limits(asPlanned script, played performance) (found []plan.Limit) {
+// A whatIf gives the estimate if each of the groups had one more node.
+type whatIf func(groups []fleet.Ref) time.Duration
+
+// withMoreNodes plans again, since another node changes the order and the choices too.
+func withMoreNodes(snapshot *fleet.Snapshot, request Request) whatIf {
+	return func(groups []fleet.Ref) time.Duration {
+		larger := *snapshot
+		larger.Groups = maps.Clone(snapshot.Groups)
+		for _, group := range groups {
+			larger.Groups[group.Project] = fleet.Reading[[]*fleet.NodeGroup]{Value: placement.WithOneMoreNode(larger.Groups[group.Project].Value, group)}
+		}
+		p := arrangeBest(&larger, request)
+		return newScript(p, groupsInUse(&larger, p)).play().took
+	}
+}
+
+// limits explains each thing that held the run, if it prolongs the run by much.
+func limits(asPlanned script, played performance, withMoreNodes whatIf) (found []plan.Limit) {
 	if len(played.heldBy) == 0 {
 		return nil
 	}
-	unlimited := asPlanned
-	unlimited.limitedBy = nil
-	ideal := unlimited.play().took
-	for _, cause := range asPlanned.limitedBy {
-		if !played.heldBy[cause] || !muchShorter(ideal, played.took) {
+	within := func(causes ...plan.LimitCause) performance {
+		loosened := asPlanned
+		loosened.limitedBy = causes
+		return loosened.play()
+	}
+	// No room or budget would let partners go together, so those two are measured with the partners' limit in place.
+	best := played
+	if played.heldBy[plan.LimitedByRoom] || played.heldBy[plan.LimitedByCalls] {
+		best = within(plan.LimitedByPartners)
+	}
+	for _, cause := range []plan.LimitCause{plan.LimitedByRoom, plan.LimitedByCalls} {
+		if !played.heldBy[cause] || !muchShorter(best.took, played.took) {
 			continue
 		}
 		alone := played
-		if len(played.heldBy) > 1 {
-			only := asPlanned
-			only.limitedBy = []plan.LimitCause{cause}
-			alone = only.play()
+		if played.heldBy[plan.LimitedByRoom] && played.heldBy[plan.LimitedByCalls] {
+			alone = within(plan.LimitedByPartners, cause)
 		}
-		if muchShorter(ideal, alone.took) {
-			found = append(found, explainLimit(cause, asPlanned, played.took, alone, ideal))
+		switch {
+		case !muchShorter(best.took, alone.took):
+		case cause == plan.LimitedByRoom:
+			found = append(found, roomLimit(alone, best.took, played.took, withMoreNodes))
+		default:
+			found = append(found, callLimit(asPlanned, best.took))
+		}
+	}
+	if best.heldBy[plan.LimitedByPartners] {
+		if ideal := within().took; muchShorter(ideal, best.took) {
+			found = append(found, limit(plan.LimitedByPartners, admission.WhyPartners, ideal))
 		}
 	}
 	return found
 }
 
-func explainLimit(cause plan.LimitCause, asPlanned script, took time.Duration, alone performance, ideal time.Duration) plan.Limit {
-	limit := plan.Limit{Cause: cause}
-	var why string
-	switch cause {
-	case plan.LimitedByPartners:
-		why = admission.WhyPartners
-	case plan.LimitedByCalls:
-		why = admission.WhyCalls(asPlanned.pace.RequestsPerMinute)
-		limit.Remedy = "Raise it if the project's API quota allows."
-	case plan.LimitedByRoom:
-		squeeze, groups := alone.tightestGroups()
-		why = admission.WhyRoom(squeeze, describeGroups(groups))
-		larger := asPlanned
-		for _, group := range groups {
-			larger.groups = placement.WithOneMoreNode(larger.groups, group)
-		}
-		tookThen, oneMore := larger.play().took, "One more node"
-		if len(groups) > 1 {
-			oneMore += " in each"
-		}
-		limit.NodeGroups, limit.SecondsWithOneMoreNode, limit.Remedy = groups, tookThen.Seconds(), oneMore+" would not help."
-		if tookThen < took {
-			limit.Remedy = fmt.Sprintf("%s would bring the estimate to %s.", oneMore, text.Duration(tookThen))
-		}
+func limit(cause plan.LimitCause, why string, otherwise time.Duration) plan.Limit {
+	return plan.Limit{Cause: cause, Message: fmt.Sprintf("The run is narrower than asked, because %s. At full width it would take %s.", why, text.Duration(otherwise))}
+}
+
+func callLimit(asPlanned script, otherwise time.Duration) plan.Limit {
+	found := limit(plan.LimitedByCalls, admission.WhyCalls(asPlanned.pace.RequestsPerMinute), otherwise)
+	found.Remedy = "Raise it if the project's API quota allows."
+	calls, costs := budget.Budget{PerMinute: asPlanned.pace.RequestsPerMinute}, admission.Costs{Hooks: asPlanned.hooks}
+	if slices.ContainsFunc(asPlanned.moves, func(move admission.Move) bool { return !calls.Keeps(costs.Of(move.Work)) }) {
+		found.Remedy = "Raise it: it is too small for one move, so a VM may have to wait for its calls while it is down."
 	}
-	limit.Message = fmt.Sprintf("The run is narrower than asked, because %s. At full width it would take %s.", why, text.Duration(ideal))
-	return limit
+	return found
+}
+
+func roomLimit(played performance, otherwise, took time.Duration, withMoreNodes whatIf) plan.Limit {
+	squeeze, groups := played.tightestGroups()
+	found := limit(plan.LimitedByRoom, admission.WhyRoom(squeeze, describeGroups(groups)), otherwise)
+	tookThen, oneMore := withMoreNodes(groups), "One more node"
+	if len(groups) > 1 {
+		oneMore += " in each"
+	}
+	found.NodeGroups, found.SecondsWithOneMoreNode, found.Remedy = groups, tookThen.Seconds(), oneMore+" would not help."
+	if tookThen < took {
+		found.Remedy = fmt.Sprintf("%s would bring the estimate to %s.", oneMore, text.Duration(tookThen))
+	}
+	return found
 }
 
 func describeGroups(groups []fleet.Ref) string {

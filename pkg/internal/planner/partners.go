@@ -90,10 +90,15 @@ func spreadFindings(m partner, neighbours []partner) (findings plan.Findings) {
 		case other.VM == m.VM || !m.after.overlaps(other.after):
 		case other.isSpread():
 			return plan.Findings{finding(plan.HASharedNode, severity,
-				"The nodes could not be read in full, so it cannot be kept apart from its partner "+other.Name+".", "Plan again once they can be read.")}
+				"It cannot be shown that no node matches both it and its partner "+other.Name+".",
+				"Give them groups with --node-group, and credentials that can read those groups' nodes.")}
 		case m.after.sites[other.site]:
+			remedy := "Plan again, with both selected."
+			if other.entry != nil {
+				remedy = "They can be kept apart only if " + other.Name + " moves too."
+			}
 			return plan.Findings{finding(plan.HASharedNode, severity,
-				fmt.Sprintf("Its partner %s is on %s, one of the nodes that it may use.", other.Name, other.site.Node), "Plan again, with both selected.")}
+				fmt.Sprintf("Its partner %s is on %s, one of the nodes that it may use.", other.Name, other.site.Node), remedy)}
 		default:
 			wanderers = append(wanderers, other.Name)
 		}
@@ -101,21 +106,30 @@ func spreadFindings(m partner, neighbours []partner) (findings plan.Findings) {
 	if len(wanderers) > 0 {
 		findings = append(findings, finding(plan.HASharedNode, plan.Warning,
 			"Its partner "+text.List(wanderers, 5)+" is not moved by this plan, and is free to wander onto this VM's nodes whenever it restarts.",
-			"Select all the partners together, with --ha-spread."))
+			"Move all the partners together, with --ha-spread."))
 	}
 	if m.moves() && len(neighbours) > 1 {
-		findings = append(findings, spreadNote(m.entry.After.Affinities))
+		findings = append(findings, spreadNote(m.entry.After.Affinities, neighbours))
 	}
 	return findings
 }
 
-func spreadNote(affinities fleet.Affinities) plan.Finding {
-	note := finding(plan.HASpread, plan.Note, "Kept apart from partners by the affinities: "+affinities.Spaced()+".", "")
-	if len(affinities.Wanted(fleet.KeyNode)) > 0 {
-		note.Remedy = "Nodes added later are in neither set. A VM can start only while one of its own nodes has room."
+func spreadNote(affinities fleet.Affinities, neighbours []partner) plan.Finding {
+	note := finding(plan.HASpread, plan.Note, "Its affinities will be: "+affinities.Spaced()+".", "")
+	leftOnSharedHosts := func(other partner) bool { return other.entry == nil && !other.SoleTenant() }
+	switch {
+	case slices.ContainsFunc(neighbours, leftOnSharedHosts):
+		note.Remedy = "No nodes are left for a partner that is on shared hosts and not selected. Select it too, or this VM will have to move again to stay apart from it."
+	case len(affinities.Wanted(fleet.KeyNode)) == 0:
+	case len(neighbours) > 2:
+		note.Remedy = "Nodes added later are in none of the sets. " + onlyItsOwnNodes
+	default:
+		note.Remedy = "Nodes added later are in neither set. " + onlyItsOwnNodes
 	}
 	return note
 }
+
+const onlyItsOwnNodes = "A VM can start only while one of its own nodes exists and has room."
 
 // checkSharedNodes reports the partners that share a node, or will, or may. It comes after placement.
 func checkSharedNodes(snapshot *fleet.Snapshot, p *plan.Plan) {
@@ -147,7 +161,7 @@ func checkSharedNodes(snapshot *fleet.Snapshot, p *plan.Plan) {
 			if shares {
 				m.entry.Add(found)
 			}
-			if found, may := maySharing[m.after]; may && m.moves() && (!shares || found.Severity == plan.Warning) {
+			if found, may := maySharing[m.after]; may && m.moves() && !m.entry.Want.Spread && (!shares || found.Severity == plan.Warning) {
 				m.entry.Add(found)
 			}
 		}

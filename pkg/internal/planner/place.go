@@ -52,7 +52,7 @@ func itemOf(e *plan.Entry) placement.Item {
 		To: placement.Need{Shape: e.Room.Shape, Groups: e.Room.Groups, Affinities: e.After.Affinities, Spread: isSpreadByNode(e)},
 	}
 	if e.Room.Home != (fleet.Ref{}) {
-		item.Back = placement.Need{Shape: e.Room.HomeShape, Groups: []fleet.Ref{e.Room.Home}, Affinities: e.Before.Affinities}
+		item.Back = placement.Need{Shape: e.Room.HomeShape, Groups: e.Room.Homes(), Affinities: e.Before.Affinities}
 	}
 	return item
 }
@@ -129,8 +129,14 @@ func place(snapshot *fleet.Snapshot, p *plan.Plan, order turnOrder) {
 	for place, i := range solution.Order {
 		turn[running[i].Ref] = place - len(items)
 	}
+	hadChoice := map[string]bool{}
+	for _, e := range running {
+		if vm := snapshot.VMs[e.Ref]; e.Want.Spread || len(groupsInZone(snapshot, vm, e.Want)) > 1 {
+			hadChoice[e.Zone] = true
+		}
+	}
 	for i, e := range running {
-		seat(e, solution.Spots[i])
+		seat(e, solution.Spots[i], hadChoice[e.Zone])
 	}
 	for _, e := range stopped {
 		if !solution.Spare(itemOf(e).To) {
@@ -153,17 +159,16 @@ func groupsInUse(snapshot *fleet.Snapshot, p *plan.Plan) []*fleet.NodeGroup {
 	used := map[fleet.Ref]bool{}
 	for i := range p.Instances {
 		room := p.Instances[i].Room
-		used[room.Home] = true
-		for _, group := range room.Groups {
+		for _, group := range slices.Concat(room.Groups, room.Homes()) {
 			used[group] = true
 		}
 	}
 	return slices.DeleteFunc(snapshot.AllGroups(), func(g *fleet.NodeGroup) bool { return !used[g.Ref] })
 }
 
-func seat(e *plan.Entry, spot placement.Spot) {
+func seat(e *plan.Entry, spot placement.Spot, hadChoice bool) {
 	if spot.Shortage != nil {
-		finding := shortageFinding(e.Room.Shape, spot.Shortage)
+		finding := shortageFinding(e.Room.Shape, spot.Shortage, hadChoice)
 		if e.Down {
 			finding.Severity = plan.Warning
 		}
@@ -178,11 +183,13 @@ func seat(e *plan.Entry, spot placement.Spot) {
 		e.Add(autoscaleFinding(spot.Group))
 	}
 	if spot.Doubtful {
-		e.Add(plan.Finding{Code: plan.FitNotGuaranteed, Severity: plan.Warning,
-			Message: "The fit is tight, and depends on how Google weighs vCPUs against memory when it picks a node.",
-			Remedy:  "A VM that turns out to have no room is skipped, not stopped, unless an autoscaler adds a node. One more node, or a node for each row of a batch file, makes it certain."})
+		e.Add(doubtfulFit)
 	}
 }
+
+var doubtfulFit = plan.Finding{Code: plan.FitNotGuaranteed, Severity: plan.Warning,
+	Message: "The fit is tight, and depends on how Google picks a node: how it weighs vCPUs against memory, and which of equal nodes it takes.",
+	Remedy:  "A VM that turns out to have no room is skipped, not stopped, unless an autoscaler adds a node. One more node, or a node for each row of a batch file, makes it certain."}
 
 func autoscaleFinding(group fleet.Ref) plan.Finding {
 	return finding(plan.WillAutoscale, plan.Warning,
@@ -190,9 +197,10 @@ func autoscaleFinding(group fleet.Ref) plan.Finding {
 		"Raise the group's --min-nodes first to have the node ready in advance.")
 }
 
-func shortageFinding(shape fleet.Shape, s *placement.Shortage) plan.Finding {
+func shortageFinding(shape fleet.Shape, s *placement.Shortage, hadChoice bool) plan.Finding {
 	verdict := "The search found no fit for " + text.Count(s.Left, "VM") + ", though one may exist."
-	if s.Certain {
+	// A proof covers only the groups and nodes that were chosen.
+	if s.Certain && !hadChoice {
 		verdict = text.Count(s.Left, "VM") + " cannot fit."
 	}
 	remedy := "Choose another node, or larger ones; `soletenant size` says which."

@@ -3,13 +3,10 @@
 package planner
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/placement"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 )
 
@@ -55,84 +52,83 @@ type Request struct {
 	// Header supplies the plan's endpoint, pace, hooks, reason and HA groups.
 	Header plan.Plan
 
-	tightness placement.Tightness
+	strategy strategy
 }
 
 // Plan checks every VM, orders the moves and estimates them. The plan is not sealed.
 func Plan(snapshot *fleet.Snapshot, request Request) *plan.Plan {
-	backwards := request.Purpose == Reverse
-	inWaves := func([]plan.Entry) turnOrder { return byWave(backwards) }
-	p := arrange(snapshot, request, inWaves)
-	if backwards && shortOfRoom(p) > 0 {
-		// Each VM had room where it was until the next one moved, so the exact reverse may fit where no other order does.
-		request.Subjects = slices.Clone(request.Subjects)
-		slices.SortStableFunc(request.Subjects, func(a, b Subject) int { return b.MovedAt.Compare(a.MovedAt) })
-		p = roomier(p, arrange(snapshot, request, asListed))
-	}
-	if leavesChoice(request) {
-		p = chooseTighter(snapshot, request, p, inWaves)
-	}
-	checkPartnersRun(snapshot, p, backwards)
+	p := arrangeBest(snapshot, request)
+	checkPartnersRun(snapshot, p, request.Purpose == Reverse)
 	checkSharedNodes(snapshot, p)
 	checkInstanceGroups(snapshot, p)
 	checkTerraformSiblings(snapshot, p)
-	estimate(snapshot, p)
+	estimate(snapshot, request, p)
 	return p
 }
 
-// chooseTighter tries other choices of groups and nodes, for as long as the plan is short of room.
-func chooseTighter(snapshot *fleet.Snapshot, request Request, p *plan.Plan, orderOf func([]plan.Entry) turnOrder) *plan.Plan {
-	tried := choose(snapshot, request, nil)
-	for _, tightness := range []placement.Tightness{placement.Packed, placement.Pinned} {
-		if shortOfRoom(p)+nodesAdded(p) == 0 {
-			break
+// arrangeBest tries other orders and choices if the first is short of room.
+func arrangeBest(snapshot *fleet.Snapshot, request Request) *plan.Plan {
+	backwards := request.Purpose == Reverse
+	inWaves := func([]plan.Entry) turnOrder { return byWave(backwards) }
+	p := arrange(snapshot, request, inWaves)
+	if leavesChoice(request) {
+		return chooseAgain(snapshot, request, p, inWaves)
+	}
+	if backwards && len(shortOfRoom(p)) > 0 {
+		// Each VM had room where it was until the next one moved, so the exact reverse may fit where no other order does.
+		request.Subjects = slices.Clone(request.Subjects)
+		slices.SortStableFunc(request.Subjects, func(a, b Subject) int { return b.MovedAt.Compare(a.MovedAt) })
+		if reversed := arrange(snapshot, request, asListed); len(shortOfRoom(reversed)) < len(shortOfRoom(p)) {
+			return reversed
 		}
-		request.tightness = tightness
-		choices := choose(snapshot, request, nil)
-		if maps.EqualFunc(choices, tried, func(a, b choice) bool { return a.affinities.Equal(b.affinities) }) {
-			continue
-		}
-		tighter := arrange(snapshot, request, orderOf)
-		// Tying partners to one node each is worth it only if everything then fits.
-		if tightness != placement.Pinned || shortOfRoom(tighter) == 0 && shortOfRoom(p) > 0 {
-			p = roomier(p, tighter)
-		}
-		tried = choices
 	}
 	return p
 }
 
-// roomier returns the other plan only if it blocks fewer VMs, or else needs fewer new nodes.
-func roomier(p, other *plan.Plan) *plan.Plan {
-	if cmp.Or(other.Count(plan.Blocked)-p.Count(plan.Blocked), nodesAdded(other)-nodesAdded(p)) < 0 {
-		return other
-	}
-	return p
-}
-
-func nodesAdded(p *plan.Plan) (nodes int) {
-	for _, load := range p.Nodes {
-		if load.Name == "" {
-			nodes++
-		}
-	}
-	return nodes
-}
-
+// arrange checks and places the VMs.
 func arrange(snapshot *fleet.Snapshot, request Request, orderOf func([]plan.Entry) turnOrder) *plan.Plan {
-	p := request.Header.Header()
-	p.Instances = Check(snapshot, request)
+	return arrangeChecked(snapshot, request.Header, Check(snapshot, request), orderOf)
+}
+
+// arrangeChecked places entries that have been checked. One that finds no room stays where it is,
+// which can rule out a partner's move; the others are then placed again without both.
+func arrangeChecked(snapshot *fleet.Snapshot, header plan.Plan, entries []plan.Entry, orderOf func([]plan.Entry) turnOrder) *plan.Plan {
+	if !slices.ContainsFunc(entries, func(e plan.Entry) bool { return e.Want.Spread }) {
+		return placed(snapshot, header, entries, orderOf)
+	}
+	for {
+		trial := slices.Clone(entries)
+		for i := range trial {
+			trial[i].Findings = slices.Clone(trial[i].Findings)
+		}
+		p := placed(snapshot, header, trial, orderOf)
+		moves := p.Moves()
+		if checkSpread(snapshot, p); p.Moves() == moves {
+			return p
+		}
+		judged := entriesByRef(p)
+		for i := range entries {
+			if e := judged[entries[i].Ref]; e.Action == plan.Blocked && e.HAGroup != "" {
+				entries[i] = *e
+			}
+		}
+	}
+}
+
+func placed(snapshot *fleet.Snapshot, header plan.Plan, entries []plan.Entry, orderOf func([]plan.Entry) turnOrder) *plan.Plan {
+	p := header.Header()
+	p.Instances = entries
 	checkAddressQuota(snapshot, p)
-	checkSpread(snapshot, p)
 	place(snapshot, p, orderOf(p.Instances))
 	return p
 }
 
-func shortOfRoom(p *plan.Plan) (entries int) {
+func shortOfRoom(p *plan.Plan) map[fleet.Ref]bool {
+	short := map[fleet.Ref]bool{}
 	for i := range p.Instances {
 		if slices.Contains(p.Instances[i].Findings.Blockers(), string(plan.NoCapacity)) {
-			entries++
+			short[p.Instances[i].Ref] = true
 		}
 	}
-	return entries
+	return short
 }

@@ -24,6 +24,14 @@ func (r *reach) overlaps(other *reach) bool {
 	return r.unknown && isOnNodes(other) || other.unknown && isOnNodes(r)
 }
 
+func (r *reach) spansGroups() bool {
+	groups := map[fleet.Ref]bool{}
+	for site := range r.sites {
+		groups[site.Group] = true
+	}
+	return len(groups) > 1
+}
+
 // reaches works each reach out once, so that VMs with the same affinities have the same pointer.
 type reaches struct {
 	snapshot *fleet.Snapshot

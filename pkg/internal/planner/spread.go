@@ -53,7 +53,7 @@ func (c *chooser) partnerSets() (sets []*partnerSet) {
 }
 
 // settle lets as many members keep their affinities as leaves nodes for the others, so that running a command again writes nothing.
-func (c *chooser) settle(set *partnerSet) {
+func (c *chooser) settle(set *partnerSet, strained map[fleet.Ref]bool) {
 	occupied := map[placement.Site]bool{}
 	for _, vm := range set.outsiders {
 		if seat, seated := c.seats[vm.Ref]; seated {
@@ -61,15 +61,21 @@ func (c *chooser) settle(set *partnerSet) {
 		}
 	}
 	keepers := c.keepers(set, occupied)
+	isStrained := slices.ContainsFunc(set.members, func(o *option) bool { return strained[o.Ref] })
 	shunned := c.withReaches(occupied, keepers)
-	for len(keepers) > 0 && !set.hasNodesBesides(shunned) {
-		keepers[len(keepers)-1].kept, keepers = false, keepers[:len(keepers)-1]
+	for len(keepers) > 0 {
+		widest := keepers[len(keepers)-1]
+		couldDoBetter := isStrained || set.tiesNeedlessly(shunned, occupied)
+		if set.hasNodesBesides(shunned) && (!couldDoBetter || c.blocked[widest.Ref]) {
+			break
+		}
+		widest.kept, keepers = false, keepers[:len(keepers)-1]
 		shunned = c.withReaches(occupied, keepers)
 	}
 	// An outsider may start on any node of its reach, so all of that is left to it where possible.
 	for _, vm := range set.outsiders {
 		wider := maps.Clone(shunned)
-		if maps.Copy(wider, c.reaches.of(vm.Ref, vm.Affinities).sites); set.hasNodesBesides(wider) {
+		if maps.Copy(wider, c.reaches.of(vm.Ref, vm.Affinities).sites); set.hasNodesBesides(wider) && !isStrained {
 			shunned = wider
 		}
 	}
@@ -132,6 +138,15 @@ func (set *partnerSet) hasNodesBesides(shunned map[placement.Site]bool) bool {
 	return len(all) >= len(seekers)
 }
 
+// tiesNeedlessly reports whether members that name nodes would be left one each, though all could have two.
+func (set *partnerSet) tiesNeedlessly(shunned, occupied map[placement.Site]bool) bool {
+	seekers := set.seekers()
+	if len(seekers) == 0 || len(set.groups()) > 1 {
+		return false
+	}
+	return len(seekers[0].separateSites(shunned)) < 2*len(seekers) && len(seekers[0].separateSites(occupied)) >= 2*len(set.members)
+}
+
 // separateSites lists what the VM could have to itself: nodes by name, or else whole groups.
 func (o *option) separateSites(shunned map[placement.Site]bool) (sites []placement.Site) {
 	isShunned := func(site placement.Site) bool { return shunned[site] }
@@ -184,12 +199,37 @@ func (set *partnerSet) inseparable(lacking int) plan.Finding {
 			offers = append(offers, "group "+group.Name+" migrates within the group, which forbids naming its nodes")
 			continue
 		}
-		offers = append(offers, "group "+group.Name+" has "+text.Count(len(group.Nodes), "node"))
-		remedy = fmt.Sprintf("%s in group %s would do, or %s with --node-group.", text.Count(lacking, "more node"), group.Name, text.Count(lacking, "more group"))
+		offers, remedy = append(offers, set.describeNodes(group)), moreNodesRemedy(group, lacking)
 	}
 	if slices.ContainsFunc(set.seekers(), func(o *option) bool { return len(o.asked.Affinities.Wanted(fleet.KeyNode)) > 0 }) {
 		offers, remedy = []string{"they are tied to too few nodes by name"}, "Give them a whole group with --node-group, or a different node each."
 	}
 	return finding(plan.HASharedNode, plan.Blocker,
 		fmt.Sprintf("Partners %s cannot be kept apart: %s.", plan.NamePartners(names), strings.Join(offers, "; ")), remedy)
+}
+
+func (set *partnerSet) describeNodes(group *fleet.NodeGroup) string {
+	words, allowed := "group "+group.Name+" has "+text.Count(len(group.Nodes), "node"), 0
+	for _, node := range group.Nodes {
+		if slices.ContainsFunc(set.members, func(o *option) bool { return group.Selects(o.asked.Affinities, node.Name) }) {
+			allowed++
+		}
+	}
+	if allowed < len(group.Nodes) {
+		words += fmt.Sprintf(", of which the affinities allow %d", allowed)
+	}
+	if group.MaxNodes > len(group.Nodes) {
+		words += ", and those that its autoscaler may add have no names yet"
+	}
+	return words
+}
+
+func moreNodesRemedy(group *fleet.NodeGroup, lacking int) string {
+	nodes := lacking
+	if len(group.Nodes) == 0 {
+		// One partner was given the whole of the empty group.
+		nodes++
+	}
+	return fmt.Sprintf("%s in group %s would do, or %s with --node-group. `soletenant size --ha-spread` counts the room as well.",
+		text.Count(nodes, "more node"), group.Name, text.Count(lacking, "more group"))
 }

@@ -212,11 +212,12 @@ func (r *runResult) instance(entry plan.Entry) instanceResult {
 	in.Hooks = track.Hooks
 	in.DowntimeSeconds, in.ReadBack = track.Downtime.Round(time.Millisecond).Seconds(), track.Seen
 	in.Findings = slices.Concat(entry.Findings, track.Findings)
-	if track.Attempt != nil && track.Direction == journal.Back {
+	wentBack := track.Attempt != nil && track.Direction == journal.Back
+	if wentBack {
 		in.Findings = slices.Concat(track.Attempt.Findings, track.Findings)
 	}
 	// What the plan expected of the partners' nodes gives way to what was seen.
-	if !entry.Want.Spread {
+	if !entry.Want.Spread || wentBack {
 		in.Findings = slices.DeleteFunc(in.Findings, func(f plan.Finding) bool { return f.Code == plan.HASharedNode })
 	}
 	if in.Findings == nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/planner"
 	"github.com/soletenant/soletenant/pkg/internal/request"
+	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
 // Select finds the VMs, in the order given.
@@ -51,7 +52,33 @@ func (s *Survey) Select(ctx context.Context, sel request.Selection) ([]planner.S
 			sel.Note(fmt.Sprintf("none of the VMs has the label %q, so %s has no effect.", label, flag))
 		}
 	}
-	return subjects, nil
+	return subjects, s.checkSpreadLabel(ctx, sel, subjects)
+}
+
+// checkSpreadLabel refuses a label that no VM of the projects has: with that typo, --ha-spread would keep nothing apart.
+func (s *Survey) checkSpreadLabel(ctx context.Context, sel request.Selection, subjects []planner.Subject) error {
+	hasPartners := func(subject planner.Subject) bool { return subject.HAGroup != "" }
+	if !sel.Want.Spread || sel.HALabel == "" || len(subjects) == 0 || slices.ContainsFunc(subjects, hasPartners) {
+		return nil
+	}
+	var projects []fleet.Place
+	for _, subject := range subjects {
+		projects = append(projects, fleet.Place{Project: subject.Project})
+	}
+	if err := s.list(ctx, slices.Compact(projects)); err != nil {
+		return err
+	}
+	keys := map[string]bool{}
+	for _, vm := range s.VMs {
+		for key := range vm.Labels {
+			keys[key] = true
+		}
+	}
+	if keys[sel.HALabel] {
+		return nil
+	}
+	return fleet.BadInput("no VM has the label %q, so --ha-spread would keep nothing apart.%s Correct --ha-group-label, or leave both out.",
+		sel.HALabel, text.Suggest(sel.HALabel, slices.Sorted(maps.Keys(keys))))
 }
 
 // leaveOut keeps a named VM that a filter or zone excludes, since it may still be a partner.

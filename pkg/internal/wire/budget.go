@@ -2,6 +2,7 @@ package wire
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/budget"
@@ -15,7 +16,7 @@ func (t *Transport) Limit(perMinute int) {
 	t.budget.PerMinute = perMinute
 }
 
-// Affords reports whether a move that begins now would never have to wait for a call.
+// Affords reports whether a move that begins now would get the calls that it needs without waiting.
 // waiting counts the moves that have yet to begin.
 func (t *Transport) Affords(need budget.Need, waiting int) bool {
 	t.mu.Lock()
@@ -38,6 +39,16 @@ func (c Caller) BeginWriting() {
 	if c.promise != nil {
 		c.budget.BeginWriting(c.promise)
 	}
+}
+
+// CallsUsed counts the calls of a promised caller so far. It is 0 if there is no limit.
+func (c Caller) CallsUsed() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.promise == nil {
+		return 0
+	}
+	return c.promise.Used
 }
 
 // ReleaseCalls gives up the calls that were kept for the caller.
@@ -66,7 +77,15 @@ func (c Caller) spend(ctx context.Context, mayWait bool) error {
 			c.mu.Unlock()
 			return nil
 		}
+		// A run's log says why it is narrow; before that, nothing would.
+		const noticeable = 5 * time.Second
+		firstLongWait := nextTry.Sub(now) > noticeable && !c.hasWaited
+		c.hasWaited = c.hasWaited || firstLongWait
+		limit := c.budget.PerMinute
 		c.mu.Unlock()
+		if firstLongWait && c.Notice != nil {
+			c.Notice(fmt.Sprintf("waiting for the call budget: --max-requests-per-minute is %d", limit))
+		}
 		if err := poll.Sleep(ctx, nextTry.Sub(now)); err != nil {
 			return err
 		}

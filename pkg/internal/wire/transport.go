@@ -39,6 +39,8 @@ type Transport struct {
 
 	mu     sync.Mutex
 	budget budget.Budget
+	// hasWaited is set once the user has been told of a wait for the budget.
+	hasWaited bool
 	// retrying counts the calls that are being retried, and urgent those of them that may not wait.
 	retrying, urgent int
 	lastNotice       time.Time

@@ -30,11 +30,27 @@ func (b booking) Narrowing() (why string, advice func() string) {
 	return admission.WhyRoom(narrowing.Squeeze, "group "+narrowing.Group.Name), func() string {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		if b.booked.OneMoreNodeHelps(narrowing.Group) {
-			return "; one more node would shorten the run"
+		helps, known := b.nodeHelps[narrowing.Group]
+		if !known {
+			helps = b.booked.OneMoreNodeHelps(narrowing.Group)
+			b.nodeHelps[narrowing.Group] = helps
 		}
-		return "; one more node would not shorten the run"
+		if helps {
+			return "; one more node would have shortened the run"
+		}
+		return "; one more node would not have shortened the run"
 	}
+}
+
+// nodeAdviceOf says, of the groups that a plan expects to narrow the run, whether one more node would help.
+func nodeAdviceOf(estimate plan.Estimate) map[fleet.Ref]bool {
+	helps := map[fleet.Ref]bool{}
+	for _, limit := range estimate.Limits {
+		for _, group := range limit.NodeGroups {
+			helps[group] = limit.SecondsWithOneMoreNode < estimate.Seconds
+		}
+	}
+	return helps
 }
 
 func (b booking) Confirm(ctx context.Context, fresh bool) (placement.Verdict, error) {

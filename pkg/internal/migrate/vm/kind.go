@@ -108,6 +108,7 @@ func (Kind) Tasks(e *migrate.Engine, review *migrate.Review, p *plan.Plan, direc
 		bookings.Width = e.Pace.Width(e.Journal.Run().Plan.Moves())
 	}
 	nodes, workOf := newNodes(review.Survey, bookings), admission.WorkOf(p)
+	nodes.nodeHelps = nodeAdviceOf(p.Estimate)
 	var tasks []migrate.Task
 	for i := range p.Instances {
 		entry := &p.Instances[i]

@@ -24,7 +24,10 @@ func (m *mover) locate(ctx context.Context) fleet.Seat {
 		groups = e.Room.Groups
 	}
 	wentLive := arrived && e.Action == plan.Live
-	if home := e.Room.Home; home != (fleet.Ref{}) && (!arrived || wentLive) && !slices.Contains(groups, home) {
+	if !arrived {
+		groups = e.Room.Homes()
+	}
+	if home := e.Room.Home; wentLive && home != (fleet.Ref{}) && !slices.Contains(groups, home) {
 		groups = append(slices.Clip(groups), home)
 	}
 	patience := 2 * time.Second

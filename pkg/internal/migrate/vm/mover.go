@@ -201,10 +201,7 @@ func reversed(e *plan.Entry) *plan.Entry {
 	back := *e
 	back.Before, back.After = e.After, e.Before
 	back.Adopted, back.Down, back.Reserve, back.Findings = true, false, nil, plan.Findings{}
-	back.Room = plan.Room{}
-	if e.Room.Home != (fleet.Ref{}) {
-		back.Room.Groups = []fleet.Ref{e.Room.Home}
-	}
+	back.Room = plan.Room{Groups: e.Room.Homes()}
 	return &back
 }
 

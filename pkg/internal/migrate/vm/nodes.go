@@ -22,6 +22,8 @@ type nodes struct {
 
 	mu     sync.Mutex
 	ledger *placement.Ledger
+	// nodeHelps keeps what the plan or the log has said of one more node in a group, so that they say the same.
+	nodeHelps map[fleet.Ref]bool
 	// current has each group's latest whole list, unless a stranger has been seen there since.
 	current map[fleet.Ref]*reading
 }
@@ -56,9 +58,9 @@ func newNodes(source *survey.Survey, bookings placement.Bookings) *nodes {
 // A lister is one of the survey's ways to read a group again.
 type lister func(context.Context, *fleet.NodeGroup) (*fleet.NodeGroup, error)
 
-func (n *nodes) list(ctx context.Context, ref fleet.Ref, list lister) (*reading, error) {
+func (n *nodes) list(ctx context.Context, ref fleet.Ref, readAgain lister) (*reading, error) {
 	began := time.Now()
-	group, err := list(ctx, cmp.Or(n.surveyed[ref], &fleet.NodeGroup{Ref: ref}))
+	group, err := readAgain(ctx, cmp.Or(n.surveyed[ref], &fleet.NodeGroup{Ref: ref}))
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"fmt"
+	"testing"
+)
+
+// These tests are of --ha-spread where room is short.
+
+func TestASpreadHoldsWhicheverOfEqualNodesIsPicked(t *testing.T) {
+	for _, lastWins := range []bool{false, true} {
+		play(t, fmt.Sprintf("behaviour: {lastNodeWinsTies: %t}\n", lastWins)+`groups: [{name: g, nodes: 3}]
+vms:
+- {name: a-1, machineType: n2-standard-48, labels: {ha: a}}
+- {name: a-2, machineType: n2-standard-32, labels: {ha: a}}
+- {name: b, count: 2, machineType: n2-standard-48, labels: {ha: b}}`, func(s *stage) {
+			s.timeMove("--all --node-group g" + spread)
+		})
+	}
+}
+
+func TestALiveSpreadNeedsNoRoomForAVMThatMayStay(t *testing.T) {
+	play(t, `groups: [{name: g, nodes: 2}]
+vms: [{name: sql, count: 2, nodeGroup: g, machineType: n2-standard-32, labels: {ha: sql}}, {name: r, nodeGroup: g, machineType: n2-standard-16}]`, func(s *stage) {
+		s.do(0, "migrate sql-1 sql-2 --method live"+spread)
+		if first, second := s.vm("sql-1"), s.vm("sql-2"); first.Node == second.Node || first.Stops+second.Stops > 0 {
+			t.Errorf("they are on %s and %s, after %d stops", first.Node, second.Node, first.Stops+second.Stops)
+		}
+	})
+}
+
+func TestNoVMIsRestartedOnlyToStayWithItsPartner(t *testing.T) {
+	play(t, `groups: [{name: g, nodes: 2}]
+vms: [{name: sql, count: 2, node: g-1, labels: {ha: sql}}, {name: hog, node: g-2, machineType: n2-standard-80}]`, func(s *stage) {
+		s.do(0, "migrate sql-1 sql-2 --node-group g --skip-blocked"+spread).gave("sql-1=blocked sql-2=blocked").says("only if sql-2 moves too")
+		s.wrote("", "")
+	})
+}
+
+func TestAFullGroupIsNoReasonToBlock(t *testing.T) {
+	const world = `groups: [{name: a, nodes: 4}, {name: full, nodes: 1}]
+vms: [{name: sql, count: 2, nodeGroup: a, labels: {ha: sql}}, {name: hog, nodeGroup: full, machineType: n2-standard-80}]`
+	for selected, want := range map[string][]string{"sql-1 sql-2": {"a a-1,a-3", "a a-2,a-4"}, "sql-2": {"a", "a a-2,a-3,a-4"}} {
+		play(t, world, func(s *stage) {
+			line := "migrate " + selected + " --node-group a,full" + spread
+			s.do(0, line)
+			s.haveAffinities("sql-1 sql-2", want...)
+			s.writesNothing(line)
+		})
+	}
+}
+
+func TestPartnersThatCameOneByOneEndWithEqualShares(t *testing.T) {
+	play(t, sqlPair+"groups: [{name: a, nodes: 4}]", func(s *stage) {
+		s.do(0, "migrate sql-1 --node-group a"+spread).says("this VM will have to move again")
+		s.do(0, "migrate sql-2 --node-group a"+spread).says("free to wander")
+		s.do(0, "migrate --all --node-group a"+spread)
+		s.haveAffinities("sql-1 sql-2", "a a-1,a-3", "a a-2,a-4")
+	})
+}
+
+func TestSizeBuysNoNodeForSmallPartnersThatFitTheOthers(t *testing.T) {
+	play(t, `vms: [{name: zk, count: 3, labels: {ha: zk}}, {name: l, count: 2, machineType: n2-standard-32},
+  {name: m, count: 3, machineType: n2-standard-16}, {name: s, count: 2, machineType: n2-standard-8}]`, func(s *stage) {
+		s.run(0, "size --all --node-type n2-node-80-640"+spread).says("--target-size 3")
+	})
+}
+
+func TestPartnersExchangeGroupsToFit(t *testing.T) {
+	play(t, `groups: [{name: a, nodes: 4, policy: MIGRATE_WITHIN_NODE_GROUP}, {name: b, nodes: 3, policy: MIGRATE_WITHIN_NODE_GROUP},
+  {name: c, nodes: 3, policy: MIGRATE_WITHIN_NODE_GROUP}]
+vms:
+- {name: p, count: 2, machineType: n2-standard-8, labels: {ha: p}}
+- {name: q, count: 2, machineType: n2-standard-64, labels: {ha: q}}
+- {name: r, count: 2, machineType: n2-standard-32, labels: {ha: r}}
+- {name: s, count: 2, machineType: n2-standard-48, labels: {ha: s}}
+- {name: t, count: 3, machineType: n2-standard-48, labels: {ha: t}}
+- {name: x, machineType: n2-standard-32}
+- {name: y, count: 2, machineType: n2-standard-16}
+- {name: z, count: 3, machineType: n2-standard-8}`, func(s *stage) {
+		s.timeMove("--all --node-group a,b,c" + spread)
+	})
+}

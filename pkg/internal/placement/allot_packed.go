@@ -1,0 +1,119 @@
+package placement
+
+import (
+	"math/rand/v2"
+	"slices"
+)
+
+// repack replaces the anchors by those of a packing.
+func (a *allotment) repack(order []int) {
+	moving := slices.DeleteFunc(slices.Clone(order), func(i int) bool { return a.seekers[i].Idle || a.anchors[i] == nowhere })
+	a.left = a.without(a.free, moving)
+	byContest, numbers := map[int][]int{}, contests(a.items)
+	for _, i := range moving {
+		byContest[numbers[i]] = append(byContest[numbers[i]], i)
+	}
+	var packed []bin
+	for _, items := range byContest {
+		packed = append(packed, a.packContest(items, EffortFor(len(items), len(moving))/2)...)
+	}
+	for i := range a.anchors {
+		if !a.staysPut(i) {
+			a.anchors[i] = nowhere
+		}
+	}
+	for _, b := range packed {
+		for _, i := range b.items {
+			a.anchors[i] = b.node
+			a.left.take(b.node, a.demands[i].shape)
+		}
+	}
+	for _, i := range order {
+		if a.anchors[i] == nowhere {
+			// Its seat has been vacated already.
+			a.homes[i] = unseated
+			a.anchor(i)
+		}
+	}
+}
+
+// packContest packs with each partner in the group of its anchor. If that leaves some over, it tries again with partners' groups exchanged.
+func (a *allotment) packContest(items []int, effort Effort) []bin {
+	if a.cannotFit(items) {
+		effort = 0
+	}
+	best, homeless := a.packInGroups(items, effort/2)
+	movable := slices.DeleteFunc(slices.Clone(items), func(i int) bool {
+		return a.demands[i].spreadSet == 0 || len(a.seekers[i].Need.Groups) < 2
+	})
+	// Each try packs everything anew, so a large fleet gets few. It also needs few, since its loads even out.
+	const mostExchanges, vmsPackedInAll = 60, 6000
+	exchanges := min(mostExchanges, vmsPackedInAll/len(items))
+	random := rand.New(rand.NewPCG(0, 4))
+	for try := 0; try < exchanges && len(homeless) > 0 && len(movable) > 0 && effort > 0; try++ {
+		undo := a.changeGroup(movable[random.IntN(len(movable))], random)
+		if bins, left := a.packInGroups(items, effort/(2*mostExchanges)); len(left) <= len(homeless) {
+			best, homeless = bins, left
+		} else {
+			undo()
+		}
+	}
+	return best
+}
+
+// changeGroup anchors a partner on a node that is drawn at random, if that is in a group without
+// partners or with one that can take its place. It returns what undoes that.
+func (a *allotment) changeGroup(i int, random *rand.Rand) (undo func()) {
+	members, old := a.members[a.demands[i].spreadSet], a.anchors[i]
+	saved := pick(a.anchors, members)
+	drawn := a.demands[i].class.nodes[random.IntN(len(a.demands[i].class.nodes))]
+	inItsGroup := func(other int) bool {
+		return a.anchors[other] != nowhere && a.nodes[a.anchors[other]].group == a.nodes[drawn].group
+	}
+	undo = func() {
+		for k, member := range members {
+			a.anchors[member] = saved[k]
+		}
+	}
+	other := i
+	if at := slices.IndexFunc(members, inItsGroup); at >= 0 {
+		other = members[at]
+		drawn = a.anchors[other]
+	}
+	a.anchors[other] = old
+	a.anchors[i] = drawn
+	for _, changed := range []int{i, other} {
+		if a.seekers[changed].Idle || !a.mayHave(changed, a.anchors[changed], a.companyOf(changed)) {
+			undo()
+		}
+	}
+	return undo
+}
+
+func (a *allotment) packInGroups(items []int, effort Effort) (bins []bin, homeless []int) {
+	narrowed := slices.Clone(a.demands)
+	for _, i := range items {
+		if narrowed[i].spreadSet != 0 {
+			narrowed[i].class = a.withinItsGroup(i)
+		}
+	}
+	bins = a.binsFor(items, a.left)
+	packer := newPacker(narrowed, a.largestNode(), 0, int(effort))
+	return bins, packer.rehouse(bins, packer.fillAll(bins, items))
+}
+
+// withinItsGroup is the nodes that a partner may have in the group of its anchor.
+func (a *allotment) withinItsGroup(i int) *class {
+	group, partners := a.nodes[a.anchors[i]].group, a.companyOf(i)
+	clear(partners.anchors)
+	for _, partner := range a.members[a.demands[i].spreadSet] {
+		if a.staysPut(partner) {
+			partners.anchors[a.anchors[partner]] = true
+		}
+	}
+	within := &class{allows: make([]bool, len(a.nodes))}
+	for node, n := range a.nodes {
+		within.allows[node] = n.group == group && a.mayHave(i, node, partners)
+	}
+	return within
+}

@@ -1,0 +1,70 @@
+package planner
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/placement"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+)
+
+// strategy says how groups and nodes are chosen. The zero value is the one that costs the least.
+type strategy struct {
+	tightness placement.Tightness
+	// strained are the VMs that found no room under an earlier one. Their partners give up what they have, if it is more than their seats.
+	strained map[fleet.Ref]bool
+}
+
+// trouble is what is wrong with a plan's fit, in order of weight.
+type trouble struct{ blocked, doubtful, nodesAdded int }
+
+func troubleOf(p *plan.Plan) trouble {
+	t := trouble{blocked: p.Count(plan.Blocked)}
+	for i := range p.Instances {
+		if slices.Contains(p.Instances[i].Findings, doubtfulFit) {
+			t.doubtful = 1
+		}
+	}
+	for _, load := range p.Nodes {
+		if load.Name == "" {
+			t.nodesAdded++
+		}
+	}
+	return t
+}
+
+func (t trouble) isLess(other trouble) bool {
+	return cmp.Or(t.blocked-other.blocked, t.doubtful-other.doubtful, t.nodesAdded-other.nodesAdded) < 0
+}
+
+// chooseAgain tries ever costlier choices of groups and nodes, for as long as the plan's fit is in trouble.
+func chooseAgain(snapshot *fleet.Snapshot, request Request, p *plan.Plan, orderOf func([]plan.Entry) turnOrder) *plan.Plan {
+	strained, tried := shortOfRoom(p), []map[fleet.Ref]*plan.Entry{entriesByRef(p)}
+	for _, next := range []strategy{
+		{placement.Packed, nil}, {placement.Balanced, strained}, {placement.Packed, strained},
+		{placement.LargePinned, strained}, {placement.Pinned, strained},
+	} {
+		now, pins := troubleOf(p), next.tightness >= placement.LargePinned
+		isSure := len(shortOfRoom(p)) == 0 && now.doubtful == 0
+		if isSure && (now.nodesAdded == 0 || next.strained != nil) {
+			break
+		}
+		request.strategy = next
+		entries := Check(snapshot, request)
+		if slices.ContainsFunc(tried, func(earlier map[fleet.Ref]*plan.Entry) bool { return sameChoices(entries, earlier) }) {
+			continue
+		}
+		other := arrangeChecked(snapshot, request.Header, entries, orderOf)
+		tried = append(tried, entriesByRef(other))
+		// Tying partners to one node each is worth it only if everything then fits.
+		if troubleOf(other).isLess(now) && (!pins || len(shortOfRoom(other)) == 0) {
+			p = other
+		}
+	}
+	return p
+}
+
+func sameChoices(entries []plan.Entry, others map[fleet.Ref]*plan.Entry) bool {
+	return !slices.ContainsFunc(entries, func(e plan.Entry) bool { return !e.After.Affinities.Equal(others[e.Ref].After.Affinities) })
+}
