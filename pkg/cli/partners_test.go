@@ -320,7 +320,7 @@ func TestAFailingListOfOperationsDoesNotHoldTheGate(t *testing.T) {
 		began := time.Now()
 		s.do(4, "migrate --all --node-group prod --ha-group-label ha --parallel 2 --canary 0 --max-failures 1"+checked).
 			gave("sql-1=rolled-back sql-2=skipped web-1=moved web-2=moved")
-		if took := time.Since(began); took < 3*time.Minute || took > 6*time.Minute {
+		if took := time.Since(began); took < 150*time.Second || took > 6*time.Minute {
 			t.Errorf("it took %s of virtual time", took)
 		}
 	})

@@ -56,8 +56,10 @@ func (c *contest) review() {
 	if c.outlook == provedInOrder || c.goWideIn(c.waiting) {
 		return
 	}
-	if order := c.largeFirst(c.waiting); !slices.Equal(order, c.waiting) && c.goWideIn(order) {
-		return
+	for order := range c.fittingOrders(c.waiting) {
+		if !slices.Equal(order, c.waiting) && c.goWideIn(order) {
+			return
+		}
 	}
 	if c.outlook != packed {
 		c.outlook = adrift

@@ -2,6 +2,7 @@ package placement
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 )
 
@@ -10,18 +11,28 @@ import (
 func (p *problem) wideOrder(free room, items []int, canaries int) (order []int, found bool) {
 	// The canaries are the user's choice, and should not become the largest VMs.
 	first, _ := slices.BinarySearch(items, canaries)
-	largeFirst := slices.Concat(items[:first], p.largeFirst(items[first:]))
+	withCanaries := func(rest []int) []int { return slices.Concat(items[:first], rest) }
 	if p.fitInAnyOrder(free, nil, items) {
-		return p.quickest(free, items, slices.Concat(items[:first], p.longGroupsFirst(items[first:])), largeFirst), true
+		return p.quickest(free, items, withCanaries(p.longGroupsFirst(items[first:])), withCanaries(p.largeFirst(items[first:], false))), true
 	}
-	if p.restWillFit(free, nil, largeFirst) {
-		return largeFirst, true
+	for rest := range p.fittingOrders(items[first:]) {
+		if order = withCanaries(rest); p.restWillFit(free, nil, order) {
+			return order, true
+		}
 	}
 	if first == 0 {
 		return nil, false
 	}
-	largeFirst = p.largeFirst(items)
-	return largeFirst, p.restWillFit(free, nil, largeFirst)
+	return p.wideOrder(free, items, 0)
+}
+
+// fittingOrders yields the orders in which the items are most likely to fit.
+func (p *problem) fittingOrders(items []int) iter.Seq[[]int] {
+	return func(yield func([]int) bool) {
+		if yield(p.largeFirst(items, false)) && len(p.classesOf(items)) > 1 {
+			yield(p.largeFirst(items, true))
+		}
+	}
 }
 
 // quickest returns the first of the orders that takes the fewest rounds.
@@ -43,9 +54,13 @@ func (p *problem) quickest(free room, orders ...[]int) []int {
 }
 
 // largeFirst puts the large VMs of each wave first, since small ones fit in the gaps that they leave.
+// With confinedFirst, all that may use only some of the nodes go before those that could fill them.
 // The items must come with partners in their order, which is kept.
-func (p *problem) largeFirst(items []int) []int {
+func (p *problem) largeFirst(items []int, confinedFirst bool) []int {
 	weights := newPacker(p.demandsOf(items), p.largestNode(), 0, 0).weights
+	if confinedFirst {
+		p.favourConfined(items, weights)
+	}
 	// A VM is as urgent as the largest partner that has to wait for it.
 	for place, next := range slices.Backward(p.nextPartners(items)) {
 		if next != nowhere {
@@ -57,6 +72,18 @@ func (p *problem) largeFirst(items []int) []int {
 		return cmp.Or(p.items[items[a]].Wave-p.items[items[b]].Wave, cmp.Compare(weights[b], weights[a]))
 	})
 	return p.longGroupsFirst(pick(items, places))
+}
+
+func (p *problem) favourConfined(items []int, weights []float64) {
+	widest, heaviest := 0, slices.Max(weights)
+	for _, c := range p.classesOf(items) {
+		widest = max(widest, len(c.nodes))
+	}
+	for place, i := range items {
+		if c := p.demands[i].class; c != nil && len(c.nodes) < widest {
+			weights[place] += heaviest
+		}
+	}
 }
 
 func pick(items, places []int) []int {
