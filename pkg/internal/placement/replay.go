@@ -27,14 +27,20 @@ func (t *trial) beats(other *trial) bool {
 		len(other.batches)-len(t.batches), t.doubts-other.doubts) < 0
 }
 
-// replay starts the VMs in order. One that finds no room waits for the end of
+// predict starts the VMs in order. One that finds no room waits for the end of
 // its wave, by when others may have left its nodes.
-func (p *problem) replay(order []int) *trial {
+func (p *problem) predict(order []int) *trial {
 	t := &trial{nodes: map[int]int{}, free: slices.Clone(p.free)}
 	for _, wave := range p.waves(order) {
 		t.left = append(t.left, p.replayWave(t, wave)...)
 	}
 	t.added = p.nodesAdded(t.free)
+	return t
+}
+
+// replay is predict, with the prediction tested under the other weighings.
+func (p *problem) replay(order []int) *trial {
+	t := p.predict(order)
 	for _, weigh := range weighings[1:] {
 		free := slices.Clone(p.free)
 		refused := slices.ContainsFunc(t.order, func(i int) bool { _, fits := p.start(free, i, weigh); return !fits })

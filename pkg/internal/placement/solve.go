@@ -113,7 +113,7 @@ func (p *problem) wideTrial(free room, items []int, canaries int) *trial {
 	if !found {
 		return nil
 	}
-	if t := p.replay(order); len(t.left) == 0 {
+	if t := p.predict(order); len(t.left) == 0 {
 		return t
 	}
 	return nil

@@ -41,6 +41,9 @@ func (t trouble) isLess(other trouble) bool {
 // chooseAgain tries ever costlier choices of groups and nodes, for as long as the plan's fit is in trouble.
 func chooseAgain(snapshot *fleet.Snapshot, request Request, p *plan.Plan, orderOf func([]plan.Entry) turnOrder) *plan.Plan {
 	strained, tried := shortOfRoom(p), []map[fleet.Ref]*plan.Entry{entriesByRef(p)}
+	if isOverfull(snapshot, p, strained) {
+		return p
+	}
 	for _, next := range []strategy{
 		{placement.Packed, nil}, {placement.Balanced, strained}, {placement.Packed, strained},
 		{placement.LargePinned, strained}, {placement.Pinned, strained},
@@ -63,6 +66,30 @@ func chooseAgain(snapshot *fleet.Snapshot, request Request, p *plan.Plan, orderO
 		}
 	}
 	return p
+}
+
+// isOverfull reports whether every zone that is short of room needs more vCPUs than its nodes have, which no choice mends.
+func isOverfull(snapshot *fleet.Snapshot, p *plan.Plan, short map[fleet.Ref]bool) bool {
+	left := map[string]int{}
+	for _, group := range snapshot.AllGroups() {
+		left[group.Zone] += group.Free().CPUs + group.Size.CPUs*max(0, group.MaxNodes-len(group.Nodes))
+	}
+	for i := range p.Instances {
+		e := &p.Instances[i]
+		if !short[e.Ref] && !e.Item().InService() {
+			continue
+		}
+		left[e.Zone] += e.Room.HomeShape.CPUs
+		if len(e.Room.Groups) > 0 {
+			left[e.Zone] -= e.Room.Shape.CPUs
+		}
+	}
+	for vm := range short {
+		if left[vm.Zone] >= 0 {
+			return false
+		}
+	}
+	return len(short) > 0
 }
 
 func sameChoices(entries []plan.Entry, others map[fleet.Ref]*plan.Entry) bool {
