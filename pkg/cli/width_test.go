@@ -175,7 +175,7 @@ vms: [{name: a, count: 3, nodeGroup: prod, machineType: n2-custom-50-51200}, {na
 	})
 	t.Run("partners", func(t *testing.T) {
 		play(t, prod+"vms: [{name: zk, count: 3, labels: {ha: zk}}]", func(s *stage) {
-			s.run(0, "plan --ha-group-label ha"+flags).says("because the members of an HA group go one at a time. At full width it would take 1m27s")
+			s.run(0, "plan --ha-group-label ha"+flags).says("because the members of an HA group go one at a time. Otherwise it could take as little as 1m27s")
 		})
 	})
 }

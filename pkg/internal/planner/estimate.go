@@ -97,16 +97,23 @@ func limits(asPlanned script, played performance, withMoreNodes whatIf) (found [
 			found = append(found, callLimit(asPlanned, best.took))
 		}
 	}
-	if best.heldBy[plan.LimitedByPartners] {
-		if ideal := within().took; muchShorter(ideal, best.took) {
-			found = append(found, limit(plan.LimitedByPartners, admission.WhyPartners, ideal))
-		}
+	if !best.heldBy[plan.LimitedByPartners] {
+		return found
 	}
-	return found
+	ideal := within().took
+	if !muchShorter(ideal, best.took) {
+		return found
+	}
+	byPartners := limit(plan.LimitedByPartners, admission.WhyPartners, ideal)
+	if len(found) > 0 {
+		byPartners.Message = "It is also narrower because " + admission.WhyPartners + "."
+	}
+	return append(found, byPartners)
 }
 
 func limit(cause plan.LimitCause, why string, otherwise time.Duration) plan.Limit {
-	return plan.Limit{Cause: cause, Message: fmt.Sprintf("The run is narrower than asked, because %s. At full width it would take %s.", why, text.Duration(otherwise))}
+	message := fmt.Sprintf("The run is narrower than asked, because %s. Otherwise it could take as little as %s.", why, text.Duration(otherwise))
+	return plan.Limit{Cause: cause, Message: message}
 }
 
 func callLimit(asPlanned script, otherwise time.Duration) plan.Limit {
