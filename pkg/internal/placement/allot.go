@@ -131,18 +131,25 @@ type company struct {
 	size    int
 	anchors map[int]bool
 	groups  map[fleet.Ref]bool
-	lanes   map[int]bool
+	// whole has the groups that cannot be shared, since a partner counts on a node there that has no name yet.
+	whole map[fleet.Ref]bool
+	lanes map[int]bool
 }
 
 func (a *allotment) companyOf(i int) company {
 	members := a.members[a.demands[i].spreadSet]
-	c := company{size: max(1, len(members)), anchors: map[int]bool{}, groups: map[fleet.Ref]bool{}, lanes: map[int]bool{}}
+	c := company{
+		size: max(1, len(members)), anchors: map[int]bool{}, lanes: map[int]bool{},
+		groups: map[fleet.Ref]bool{}, whole: map[fleet.Ref]bool{},
+	}
 	for site := range a.seekers[i].Shunned {
 		c.groups[site.Group] = true
 	}
 	for _, partner := range members {
 		if node := a.anchors[partner]; partner != i && node != nowhere {
-			c.anchors[node], c.groups[a.nodes[node].group.Ref], c.lanes[a.laneOf(node, c.size)] = true, true, true
+			group := a.nodes[node].group.Ref
+			c.anchors[node], c.groups[group], c.lanes[a.laneOf(node, c.size)] = true, true, true
+			c.whole[group] = a.nodes[node].future()
 		}
 	}
 	delete(c.lanes, noLane)
@@ -160,7 +167,7 @@ func (a *allotment) mayHave(i, node int, partners company) bool {
 		// A node that has no name yet can be had only with the whole group.
 		return !shared && (a.sizes[n.group] == 0 || len(a.seekers[i].Need.Groups) >= partners.size)
 	}
-	return !shared || n.group.Policy.AllowsNodeNames()
+	return !shared || n.group.Policy.AllowsNodeNames() && !partners.whole[n.group.Ref]
 }
 
 // anchor gives a seeker the best node that it may have, even if none has room.

@@ -14,11 +14,16 @@ func drawSeekers(t *rapid.T) (groups []*fleet.NodeGroup, seekers []Seeker) {
 	var refs []fleet.Ref
 	for g := range rapid.IntRange(1, 3).Draw(t, "groups") {
 		group := emptyGroup(fmt.Sprint("g", g), rapid.IntRange(2, 7).Draw(t, "nodes"))
-		switch rapid.IntRange(0, 4).Draw(t, "kind") {
+		switch rapid.IntRange(0, 3).Draw(t, "kind") {
 		case 0:
 			group.MaxNodes = len(group.Nodes) + 2
 		case 1:
 			group.Policy = fleet.MigrateWithinGroup
+		}
+		// Nodes that are nearly full send large VMs to the autoscaler's.
+		taken := fleet.Shape{CPUs: rapid.SampledFrom([]int{0, 60, 80}).Draw(t, "taken"), VMs: 1}
+		for n := 0; n < len(group.Nodes) && taken.CPUs > 0; n++ {
+			group.Nodes[n].Residents = []fleet.Resident{{Shape: taken}}
 		}
 		groups, refs = append(groups, group), append(refs, group.Ref)
 	}

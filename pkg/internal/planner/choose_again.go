@@ -2,6 +2,7 @@ package planner
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
@@ -12,8 +13,8 @@ import (
 // strategy says how groups and nodes are chosen. The zero value is the one that costs the least.
 type strategy struct {
 	tightness placement.Tightness
-	// strained are the VMs that found no room under an earlier one. Their partners give up what they have, if it is more than their seats.
-	strained map[fleet.Ref]bool
+	// strained are the HA groups of which a member found no room under an earlier one. The others then give up what they have.
+	strained map[string]bool
 }
 
 // trouble is what is wrong with a plan's fit, in order of weight.
@@ -40,8 +41,8 @@ func (t trouble) isLess(other trouble) bool {
 
 // chooseAgain tries ever costlier choices of groups and nodes, for as long as the plan's fit is in trouble.
 func chooseAgain(snapshot *fleet.Snapshot, request Request, p *plan.Plan, orderOf func([]plan.Entry) turnOrder) *plan.Plan {
-	strained, tried := shortOfRoom(p), []map[fleet.Ref]*plan.Entry{entriesByRef(p)}
-	if isOverfull(snapshot, p, strained) {
+	strained, tried := strainedIn(p), []map[fleet.Ref]*plan.Entry{entriesByRef(p)}
+	if isOverfull(snapshot, p, shortOfRoom(p)) {
 		return p
 	}
 	for _, next := range []strategy{
@@ -60,12 +61,28 @@ func chooseAgain(snapshot *fleet.Snapshot, request Request, p *plan.Plan, orderO
 		}
 		other := arrangeChecked(snapshot, request.Header, entries, orderOf)
 		tried = append(tried, entriesByRef(other))
+		// Partners must not be restarted for one who finds no room even so.
+		helped, stillStrained := maps.Clone(next.strained), strainedIn(other)
+		if maps.DeleteFunc(helped, func(haGroup string, _ bool) bool { return stillStrained[haGroup] }); len(helped) < len(next.strained) {
+			request.strategy.strained = helped
+			other = arrange(snapshot, request, orderOf)
+		}
 		// Tying partners to one node each is worth it only if everything then fits.
 		if troubleOf(other).isLess(now) && (!pins || len(shortOfRoom(other)) == 0) {
 			p = other
 		}
 	}
 	return p
+}
+
+func strainedIn(p *plan.Plan) map[string]bool {
+	strained, short := map[string]bool{}, shortOfRoom(p)
+	for i := range p.Instances {
+		if e := &p.Instances[i]; short[e.Ref] && e.HAGroup != "" {
+			strained[e.HAGroup] = true
+		}
+	}
+	return strained
 }
 
 // isOverfull reports whether every zone that is short of room needs more vCPUs than its nodes have, which no choice mends.

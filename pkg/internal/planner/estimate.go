@@ -128,8 +128,9 @@ func callLimit(asPlanned script, otherwise time.Duration) plan.Limit {
 
 func roomLimit(played performance, otherwise, took time.Duration, withMoreNodes whatIf) plan.Limit {
 	squeeze, groups := played.tightestGroups()
-	found := limit(plan.LimitedByRoom, admission.WhyRoom(squeeze, describeGroups(groups)), otherwise)
 	tookThen, oneMore := withMoreNodes(groups), "One more node"
+	// With more room the order changes too, and may beat this plan's at any width.
+	found := limit(plan.LimitedByRoom, admission.WhyRoom(squeeze, describeGroups(groups)), min(otherwise, tookThen))
 	if len(groups) > 1 {
 		oneMore += " in each"
 	}

@@ -53,7 +53,7 @@ func (c *chooser) partnerSets() (sets []*partnerSet) {
 }
 
 // settle lets as many members keep their affinities as leaves nodes for the others, so that running a command again writes nothing.
-func (c *chooser) settle(set *partnerSet, strained map[fleet.Ref]bool) {
+func (c *chooser) settle(set *partnerSet, strained map[string]bool) {
 	occupied := map[placement.Site]bool{}
 	for _, vm := range set.outsiders {
 		if seat, seated := c.seats[vm.Ref]; seated {
@@ -61,7 +61,7 @@ func (c *chooser) settle(set *partnerSet, strained map[fleet.Ref]bool) {
 		}
 	}
 	keepers := c.keepers(set, occupied)
-	isStrained := slices.ContainsFunc(set.members, func(o *option) bool { return strained[o.Ref] })
+	isStrained := strained[set.members[0].HAGroup]
 	shunned := c.withReaches(occupied, keepers)
 	for len(keepers) > 0 {
 		widest := keepers[len(keepers)-1]
