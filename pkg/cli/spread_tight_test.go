@@ -3,6 +3,8 @@ package cli
 import (
 	"fmt"
 	"testing"
+
+	"github.com/soletenant/soletenant/pkg/internal/sim"
 )
 
 // These tests are of --ha-spread where room is short.
@@ -79,5 +81,36 @@ vms:
 - {name: y, count: 2, machineType: n2-standard-16}
 - {name: z, count: 3, machineType: n2-standard-8}`, func(s *stage) {
 		s.timeMove("--all --node-group a,b,c" + spread)
+	})
+}
+
+func TestAPartnerOnANewNodeHasItsGroupToItself(t *testing.T) {
+	play(t, `groups: [{name: a, nodes: 1, maxNodes: 2}, {name: b, nodes: 1}]
+vms:
+- {name: r-1, node: a-1, machineType: n2-standard-48}
+- {name: r-2, node: b-1, machineType: n2-standard-80}
+- {name: big, machineType: n2-standard-48, labels: {ha: x}}
+- {name: small, labels: {ha: x}}`, func(s *stage) {
+		s.do(0, "migrate big small --node-group a,b --skip-blocked"+spread).gave("big=moved small=blocked").found("small", "no-capacity")
+		s.haveAffinities("big", "a")
+	})
+}
+
+func TestPartnersAreNotRestartedForOneThatFitsNowhere(t *testing.T) {
+	on := func(nodes string) string {
+		return fmt.Sprintf("affinities: [{key: %s, operator: IN, values: [g]}, {key: %s, operator: IN, values: [%s]}]", sim.GroupKey, sim.NodeKey, nodes)
+	}
+	play(t, `groups: [{name: g, nodes: 4}]
+vms:
+- {name: x-1, node: g-1, labels: {ha: x}, `+on("g-1")+`}
+- {name: x-2, node: g-2, labels: {ha: x}, `+on("g-2, g-3")+`}
+- {name: x-3, machineType: n2-standard-80, labels: {ha: x}}
+- {name: y-1, node: g-1, labels: {ha: y}, `+on("g-1, g-3")+`}
+- {name: y-2, machineType: n2-standard-32, labels: {ha: y}}
+- {name: r-1, node: g-1, machineType: n2-standard-8}
+- {name: r-2, node: g-2, machineType: n2-standard-64}
+- {name: r-3, node: g-3, machineType: n2-standard-8}
+- {name: r-4, node: g-4, machineType: n2-standard-64}`, func(s *stage) {
+		s.do(0, "migrate --filter labels.ha:* --node-group g --skip-blocked"+spread).gave("x-1=unchanged x-2=unchanged x-3=blocked y-1=moved y-2=moved")
 	})
 }

@@ -113,6 +113,9 @@ func (c *contest) isDue(item int) bool {
 	switch {
 	case c.turns[item] >= c.stalledAt, c.outlook == adrift:
 		return false
+	case c.outlook == expectedInOrder && c.width == 1:
+		// Passing gains a serial run nothing, and was not rehearsed.
+		return item == c.waiting[0]
 	case c.outlook == packed:
 		inAnotherBatch := func(other int) bool { return c.batches[other] != c.batches[item] }
 		return !inAnotherBatch(c.waiting[0]) && !slices.ContainsFunc(c.flying, inAnotherBatch)

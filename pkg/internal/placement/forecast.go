@@ -70,7 +70,13 @@ func inTurn([]int) {}
 
 // rehearsalsFit forecasts that the waiting VMs have room in this order.
 func (p *problem) rehearsalsFit(free room, flying, waiting []int) bool {
-	if p.passRehearsals(free, flying, waiting, wideMargin, 1) {
+	// A small fleet has few rounds to shuffle, and costs little to rehearse, so it is shuffled more often.
+	const mostShuffles, vmsShuffled = 8, 200
+	shuffles := 1
+	if p.width > 1 {
+		shuffles = min(mostShuffles, max(1, vmsShuffled/max(1, len(waiting))))
+	}
+	if p.passRehearsals(free, flying, waiting, wideMargin, shuffles) {
 		return true
 	}
 	// Waves and partners keep a packing from being started node by node, so that the only other

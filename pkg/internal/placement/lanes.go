@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
@@ -77,10 +78,14 @@ func (a *allotment) deal(group fleet.Ref, sharing []int, owners map[int]int, tig
 		}
 		return taken
 	})
+	// Of equals the smallest VM gets the odd node, since it takes the least from those that are anchored there.
+	isPoorer := func(x, y int) bool {
+		return cmp.Or(counts[x]-counts[y], a.demands[sharing[x]].shape.CPUs-a.demands[sharing[y]].shape.CPUs) < 0
+	}
 	for _, node := range undealt {
 		poorest := nowhere
 		for place := range sharing {
-			if mayHave(place, node) && (poorest == nowhere || counts[place] < counts[poorest]) {
+			if mayHave(place, node) && (poorest == nowhere || isPoorer(place, poorest)) {
 				poorest = place
 			}
 		}
