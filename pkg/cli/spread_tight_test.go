@@ -114,3 +114,21 @@ vms:
 		s.do(0, "migrate --filter labels.ha:* --node-group g --skip-blocked"+spread).gave("x-1=unchanged x-2=unchanged x-3=blocked y-1=moved y-2=moved")
 	})
 }
+
+func TestTheForecastAllowsForOvertakingAVMInFlight(t *testing.T) {
+	// If b-1 lands before c-1, best fit sends c-1 to its node too, and a-3 has no other.
+	play(t, `behaviour: {weighing: sum, lastNodeWinsTies: true}
+groups: [{name: g, nodes: 3}]
+faults: [{vm: c-1, call: instances.stop, kind: slow, delay: 30s}]
+vms:
+- {name: a-1, machineType: n2-custom-4-16384, labels: {ha: a, wave: w1}}
+- {name: a-2, machineType: n2-custom-8-65536, labels: {ha: a, wave: w0}}
+- {name: a-3, machineType: n2-custom-32-262144, labels: {ha: a, wave: w1}}
+- {name: alone, machineType: n2-custom-8-32768, labels: {wave: w1}}
+- {name: b-1, machineType: n2-custom-32-32768, labels: {ha: b, wave: w0}}
+- {name: b-2, machineType: n2-custom-8-32768, labels: {ha: b, wave: w0}}
+- {name: c-1, machineType: n2-custom-32-262144, labels: {ha: c, wave: w0}}
+- {name: c-2, machineType: n2-custom-40-163840, labels: {ha: c, wave: w0}}`, func(s *stage) {
+		s.timeMove("--all --node-group g --wave-label wave --parallel 4 --canary 0" + spread)
+	})
+}

@@ -20,6 +20,8 @@ type contest struct {
 	items        []Item
 	keys         []needKeys
 	width        int
+	// hasPartnersElsewhere is set if some of its VMs have to keep their turns with VMs of other contests.
+	hasPartnersElsewhere bool
 	// outdated is set when problem has to be made again.
 	outdated bool
 

@@ -56,6 +56,10 @@ func (c *contest) review() {
 	if c.outlook == provedInOrder || c.goWideIn(c.waiting) {
 		return
 	}
+	if c.outlook == packed && c.hasPartnersElsewhere {
+		// The plan's order allows for those partners. Another might leave each contest waiting for the other.
+		return
+	}
 	for order := range c.fittingOrders(c.waiting) {
 		if !slices.Equal(order, c.waiting) && c.goWideIn(order) {
 			return

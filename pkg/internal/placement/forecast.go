@@ -90,12 +90,17 @@ func (p *problem) rehearsalsFit(free room, flying, waiting []int) bool {
 	return (!inOneWave || hasPartners) && p.passRehearsals(free, flying, waiting, slimMargin, manyShuffles)
 }
 
-// passRehearsals plays the run through with each way of weighing nodes, its starts landing at random, smallest first and in turn.
 func (p *problem) passRehearsals(free room, flying, waiting []int, margin marginSize, shuffles int) bool {
-	free, hasMargin := p.lessMargin(free, flying, waiting, margin)
-	if !hasMargin {
+	tighter, hasMargin := p.lessMargin(free, flying, waiting, margin)
+	if !hasMargin || !p.fitEveryWay(tighter, flying, waiting, shuffles) {
 		return false
 	}
+	// The margin makes a node fuller than it is, which can draw a VM away from where it would do harm.
+	return slices.Equal(tighter, free) || p.fitEveryWay(free, flying, waiting, shuffles)
+}
+
+// fitEveryWay plays the run through with each way of weighing nodes, its starts landing at random, smallest first and in turn.
+func (p *problem) fitEveryWay(free room, flying, waiting []int, shuffles int) bool {
 	random := rand.New(rand.NewPCG(0, 3))
 	var shuffle disorder = func(round []int) {
 		random.Shuffle(len(round), func(a, b int) { round[a], round[b] = round[b], round[a] })
@@ -103,7 +108,8 @@ func (p *problem) passRehearsals(free room, flying, waiting []int, margin margin
 	smallestFirst := func(round []int) {
 		slices.SortStableFunc(round, func(a, b int) int { return p.demands[a].shape.CPUs - p.demands[b].shape.CPUs })
 	}
-	waiting = p.inRounds(waiting)
+	// Those in flight stay first, and their partners fall back.
+	waiting = p.inRounds(slices.Concat(flying, waiting))[len(flying):]
 	for k, weigh := range weighings {
 		disorders := slices.Repeat([]disorder{shuffle}, shuffles)
 		// The first two put vCPUs and memory first, and the others lie between them.
@@ -120,40 +126,40 @@ func (p *problem) passRehearsals(free room, flying, waiting []int, margin margin
 }
 
 // rehearse admits the waiting VMs round by round, as a run would, and lands each round by best fit.
+// Those in flight are part of the first round, since the next to begin may overtake them.
 func (p *problem) rehearse(free room, flying, waiting []int, weigh weighing, landing disorder) (rounds int, fits bool) {
-	free = slices.Clone(free)
-	landAll := func(round []int) bool {
-		round = slices.Clone(round)
-		landing(round)
-		return !slices.ContainsFunc(round, func(i int) bool { _, fits := p.land(free, i, weigh); return !fits })
-	}
-	fits = landAll(flying)
-	for ; fits && len(waiting) > 0; rounds++ {
-		size := p.nextRound(free, waiting)
-		if size == 1 {
+	free, fits = slices.Clone(free), true
+	for ; fits && len(flying)+len(waiting) > 0; rounds++ {
+		size := p.nextRound(free, flying, waiting)
+		if size == 1 && len(flying) == 0 {
 			_, fits = p.start(free, waiting[0], weigh)
 		} else {
 			free = p.without(free, waiting[:size])
-			fits = landAll(waiting[:size])
+			round := slices.Concat(flying, waiting[:size])
+			landing(round)
+			fits = !slices.ContainsFunc(round, func(i int) bool { _, landed := p.land(free, i, weigh); return !landed })
 		}
-		waiting = waiting[size:]
+		flying, waiting = nil, waiting[size:]
 	}
 	return rounds + len(waiting), fits
 }
 
-// nextRound counts the first waiting VMs that may be in flight together: at least one.
-func (p *problem) nextRound(free room, waiting []int) int {
-	size := 1
-	for ; size < min(p.width, len(waiting)); size++ {
-		next := &p.items[waiting[size]]
-		isPartner := func(i int) bool { return p.items[i].HAGroup == next.HAGroup }
-		if next.Wave != p.items[waiting[0]].Wave || next.HAGroup != "" && slices.ContainsFunc(waiting[:size], isPartner) {
+// nextRound counts the first waiting VMs that may join those in flight: if there are none, at least one.
+func (p *problem) nextRound(free room, flying, waiting []int) int {
+	round := slices.Clone(flying)
+	for _, i := range waiting {
+		next := &p.items[i]
+		cannotJoin := func(other int) bool { return next.HAGroup != "" && p.items[other].HAGroup == next.HAGroup }
+		if len(round) >= p.width || len(round) > 0 && next.Wave != p.items[round[0]].Wave || slices.ContainsFunc(round, cannotJoin) {
 			break
 		}
+		round = append(round, i)
 	}
-	unsafe := func(count int) bool {
-		return count > 1 && !p.inFlight(waiting[:count]).safeInAnyOrder(p.without(free, waiting[:count]))
+	unsafe := func(joining int) bool {
+		together := round[:len(flying)+joining]
+		return joining > 0 && len(together) > 1 && !p.inFlight(together).safeInAnyOrder(p.without(free, waiting[:joining]))
 	}
+	size := len(round) - len(flying)
 	if !unsafe(size) {
 		return size
 	}

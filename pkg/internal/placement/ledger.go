@@ -43,7 +43,7 @@ type Booking struct {
 // NewLedger opens a ledger with every booking waiting.
 func NewLedger(groups []*fleet.NodeGroup, planned Bookings) *Ledger {
 	l := &Ledger{bookings: map[fleet.Ref]*Booking{}, byGroup: map[fleet.Ref]*contest{}}
-	numbered := map[int]*contest{}
+	numbered, byHAGroup := map[int]*contest{}, map[string]*contest{}
 	for i, number := range contests(planned.Items) {
 		if numbered[number] == nil {
 			numbered[number] = &contest{width: planned.Width, plannedSizes: map[fleet.Ref]int{}}
@@ -55,6 +55,10 @@ func NewLedger(groups []*fleet.NodeGroup, planned Bookings) *Ledger {
 		for _, group := range slices.Concat(item.To.Groups, item.Back.Groups) {
 			l.byGroup[group] = c
 		}
+		if other := byHAGroup[item.HAGroup]; other != nil && other != c && item.HAGroup != "" {
+			c.hasPartnersElsewhere, other.hasPartnersElsewhere = true, true
+		}
+		byHAGroup[item.HAGroup] = c
 	}
 	for _, group := range groups {
 		if c := l.byGroup[group.Ref]; c != nil {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
 )
 
 // wideOrder orders the items of one contest so that they need no narrowing, if it can. The order
@@ -57,7 +59,11 @@ func (p *problem) quickest(free room, orders ...[]int) []int {
 // With confinedFirst, all that may use only some of the nodes go before those that could fill them.
 // The items must come with partners in their order, which is kept.
 func (p *problem) largeFirst(items []int, confinedFirst bool) []int {
-	weights := newPacker(p.demandsOf(items), p.largestNode(), 0, 0).weights
+	demands := p.demandsOf(items)
+	for place, i := range items {
+		demands[place].shape = demands[place].shape.Max(p.awaitedBy[i])
+	}
+	weights := newPacker(demands, p.largestNode(), 0, 0).weights
 	if confinedFirst {
 		p.favourConfined(items, weights)
 	}
@@ -72,6 +78,16 @@ func (p *problem) largeFirst(items []int, confinedFirst bool) []int {
 		return cmp.Or(p.items[items[a]].Wave-p.items[items[b]].Wave, cmp.Compare(weights[b], weights[a]))
 	})
 	return p.longGroupsFirst(pick(items, places))
+}
+
+// noteFollowers finds the largest partner that waits for each item, which may be in another contest.
+func (p *problem) noteFollowers() {
+	p.awaitedBy = map[int]fleet.Shape{}
+	for i, next := range slices.Backward(p.nextPartners(indices(len(p.items)))) {
+		if next != nowhere {
+			p.awaitedBy[i] = p.awaitedBy[next].Max(p.demands[next].shape)
+		}
+	}
 }
 
 func (p *problem) favourConfined(items []int, weights []float64) {

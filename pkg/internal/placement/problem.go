@@ -1,6 +1,10 @@
 package placement
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+)
 
 // problem is a list of moves on a board, in the order that the user gave.
 type problem struct {
@@ -9,6 +13,8 @@ type problem struct {
 	// demands, backs and homes have each item's target, its way back and its present seat.
 	demands, backs []demand
 	homes          []seat
+	// awaitedBy has, where a plan is made, the largest of the partners that follow each item in its wave.
+	awaitedBy map[int]fleet.Shape
 	// width is how many moves may be in flight at once.
 	width int
 }

@@ -48,6 +48,7 @@ type Pace struct {
 // finds room for as many as possible, and as many as possible can be in flight at once.
 func Solve(groups []*fleet.NodeGroup, items []Item, pace Pace) *Solution {
 	p := newProblem(newBoard(groups), items, keysOf(items), pace.Width)
+	p.noteFollowers()
 	contest := contests(items)
 	members := make([][]int, slices.Max(append(contest, 0))+1)
 	for i := range items {
