@@ -119,5 +119,5 @@ func caller(s *stage) string {
 		Instances []struct{ Steps []struct{ User string } }
 	}
 	s.must(json.Unmarshal([]byte(s.do(0, "status latest").Stdout), &run))
-	return run.Instances[0].Steps[0].User + " on host"
+	return run.Instances[0].Steps[0].User + "; parallel"
 }

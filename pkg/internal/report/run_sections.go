@@ -232,7 +232,11 @@ func stamp(t time.Time) string {
 func (r *runResult) facts() []fact {
 	facts := append([]fact{{"Projects", strings.Join(r.run.Plan.Projects(), ", ")}, {"Plan digest", r.Digest}, {"Endpoint", r.Endpoint}}, optional("Reason", r.Reason)...)
 	for _, s := range r.Sessions {
-		words := fmt.Sprintf("%s by %s on host %s; %s", s.Command, cmp.Or(s.Caller, "an unnamed caller"), s.Host, describePace(s.Pace))
+		words := s.Command + " by " + cmp.Or(s.Caller, "an unnamed caller")
+		if s.Host != "" {
+			words += " on host " + s.Host
+		}
+		words += "; " + describePace(s.Pace)
 		if s.Reason != "" && s.Reason != r.Reason {
 			words += "; reason: " + s.Reason
 		}
