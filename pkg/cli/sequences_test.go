@@ -534,3 +534,15 @@ func TestOnlyStepsCountTowardsTheDeadline(t *testing.T) {
 		})
 	}
 }
+
+func TestAMoveThatSomeoneElseCompletedDuringOurStopIsRolledBack(t *testing.T) {
+	play(t, prod+"vms: [{name: a}]", func(s *stage) {
+		s.when(sim.After, "instances.stop", "a", func() {
+			s.must(s.EditVM(s.vm("a").Key, `{"scheduling": {"nodeAffinities": [{"key": "`+sim.GroupKey+`", "operator": "IN", "values": ["prod"]}]}}`))
+		})
+		s.do(0, "migrate a --node-group prod").gave("a=moved")
+		s.wrote("a", "stop start")
+		s.do(0, "rollback latest").gave("a=rolled-back")
+		s.is("a", "RUNNING")
+	})
+}
