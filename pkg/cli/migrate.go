@@ -92,8 +92,11 @@ func (a *app) migrate(ctx context.Context, o *migrateOptions, args []string) err
 		return request.ErrNoSelection
 	}
 	targetless := !want.HasTarget() && !slices.ContainsFunc(sel.Rows, func(row request.Row) bool { return row.Want.HasTarget() })
-	spreadInPlace := targetless && want.Spread
-	if !spreadInPlace && (!targetless || !a.mayAsk()) {
+	move := workflow.Move{
+		Selection: sel, PickVMs: !o.selection.selects(args),
+		PickNodeGroup: targetless && a.mayAsk(), SpreadInPlace: targetless && want.Spread,
+	}
+	if !move.PickNodeGroup && !move.SpreadInPlace {
 		if err := requireTargets(sel); err != nil {
 			return err
 		}
@@ -102,7 +105,6 @@ func (a *app) migrate(ctx context.Context, o *migrateOptions, args []string) err
 	options := o.run.options(a)
 	options.DryRun = o.dryRun
 	flow := a.workflow("")
-	move := workflow.Move{Selection: sel, PickVMs: !o.selection.selects(args), PickNodeGroup: targetless && a.mayAsk(), SpreadInPlace: spreadInPlace}
 	proposal, err := flow.ProposeVMs(ctx, move, options)
 	if err != nil {
 		return err

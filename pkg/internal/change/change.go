@@ -121,16 +121,21 @@ func permissionsOf(rows []Change) []fleet.Permission {
 // Estimate is how long an entry is expected to take, and for how much of that its VM is down.
 func Estimate(e *plan.Entry) (total, downtime time.Duration) {
 	for _, row := range Of(e).Changes() {
-		takes := row.Takes
-		if row.Step == plan.Stop {
-			takes += e.Grace()
-		}
+		takes := AssumedFor(e, row.Step)
 		total += takes
 		if row.WhileDown && e.Action == plan.Restart {
 			downtime += takes
 		}
 	}
 	return total, downtime
+}
+
+// AssumedFor is how long estimates take one step of an entry to last. A stop includes the VM's grace period.
+func AssumedFor(e *plan.Entry, step plan.Step) time.Duration {
+	if step == plan.Stop {
+		return Assumed(step) + e.Grace()
+	}
+	return Assumed(step)
 }
 
 // Assumed is how long estimates take the steps to last together.

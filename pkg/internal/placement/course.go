@@ -34,18 +34,21 @@ func (c *contest) followPlan() { c.outlook, c.untilReview = packed, 0 }
 func (c *contest) leaveCourse() { c.outlook, c.untilReview, c.stalledAt = adrift, 0, notStalled }
 
 func (c *contest) reviewIfDue() {
-	if c.untilReview <= 0 && c.outlook != roomy {
+	isDue := c.untilReview <= 0 && c.outlook != roomy
+	if isDue {
 		// A review takes as long as there are VMs left, so a long run has them further apart.
 		const reviewsPerRest = 8
 		c.untilReview, c.stalledAt = max(1, len(c.waiting)/reviewsPerRest), notStalled
+	}
+	if isDue || c.isIdleAndAdrift() {
 		c.review()
 	}
-	if c.outlook == adrift && len(c.flying) == 0 {
-		if c.review(); c.outlook == adrift {
-			c.repack()
-		}
+	if c.isIdleAndAdrift() {
+		c.repack()
 	}
 }
+
+func (c *contest) isIdleAndAdrift() bool { return c.outlook == adrift && len(c.flying) == 0 }
 
 // review looks for a way to go on at full width, from the nodes as they are.
 func (c *contest) review() {

@@ -15,7 +15,11 @@ func (p *problem) wideOrder(free room, items []int, canaries int) (order []int, 
 	first, _ := slices.BinarySearch(items, canaries)
 	withCanaries := func(rest []int) []int { return slices.Concat(items[:first], rest) }
 	if p.fitInAnyOrder(free, nil, items) {
-		return p.quickest(free, items, withCanaries(p.longGroupsFirst(items[first:])), withCanaries(p.largeFirst(items[first:], false))), true
+		if !p.orderAffectsSpeed(items) {
+			return items, true
+		}
+		rest := items[first:]
+		return p.quickest(free, items, withCanaries(p.longGroupsFirst(rest)), withCanaries(p.largeFirst(rest, false))), true
 	}
 	for rest := range p.fittingOrders(items[first:]) {
 		if order = withCanaries(rest); p.restWillFit(free, nil, order) {
@@ -37,13 +41,14 @@ func (p *problem) fittingOrders(items []int) iter.Seq[[]int] {
 	}
 }
 
+// orderAffectsSpeed reports whether one safe order can be slower than another. Only partners and ways back make it so.
+func (p *problem) orderAffectsSpeed(items []int) bool {
+	matters := func(i int) bool { return p.items[i].HAGroup != "" || p.backs[i].class != nil }
+	return p.width != 1 && slices.ContainsFunc(items, matters)
+}
+
 // quickest returns the first of the orders that takes the fewest rounds.
 func (p *problem) quickest(free room, orders ...[]int) []int {
-	// Only partners and ways back can make one safe order slower than another.
-	matters := func(i int) bool { return p.items[i].HAGroup != "" || p.backs[i].class != nil }
-	if p.width == 1 || !slices.ContainsFunc(orders[0], matters) {
-		return orders[0]
-	}
 	rounds := make([]int, len(orders))
 	for k, order := range orders {
 		if k > 0 && slices.Equal(order, orders[k-1]) {
@@ -149,8 +154,7 @@ func (p *problem) longGroupsFirst(order []int) (hurried []int) {
 				due[place] = min(place, (lastRound-followers[place])*p.width-1)
 			}
 		}
-		places := indices(len(wave))
-		slices.SortStableFunc(places, func(a, b int) int { return due[a] - due[b] })
+		places := sortedBy(indices(len(wave)), due)
 		rounds := make([]int, len(wave))
 		for k, round := range p.roundsOf(pick(wave, places)) {
 			rounds[places[k]] = round

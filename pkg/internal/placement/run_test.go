@@ -91,7 +91,8 @@ func (g *google) stop(vm fleet.Ref) {
 func (g *google) moveLive(vm fleet.Ref, need Need) (node string, moved bool) {
 	matching := ""
 	for _, group := range g.groups {
-		if seat, seated := fleet.Seats([]*fleet.NodeGroup{group})[vm]; seated && slices.Contains(need.Groups, group.Ref) && group.Selects(need.Affinities, seat.Node) {
+		seat, seated := fleet.Seats([]*fleet.NodeGroup{group})[vm]
+		if seated && slices.Contains(need.Groups, group.Ref) && group.Selects(need.Affinities, seat.Node) {
 			matching = seat.Node
 		}
 	}

@@ -93,7 +93,7 @@ func (c *checker) check(e *plan.Entry, subject Subject) {
 	c.applyRules(e, vm)
 	e.Add(objection...)
 	e.Add(c.claimsOnHAGroup(e)...)
-	if (e.Action == plan.Restart || e.Action == plan.Live) && !e.Down {
+	if e.Item().InService() && !e.Down {
 		e.Add(preflight.PartnerLeftDown(c.snapshot, e.Ref, c.request.Header.HAGroups[e.HAGroup])...)
 	}
 }

@@ -59,7 +59,8 @@ func withMoreNodes(snapshot *fleet.Snapshot, request Request) whatIf {
 		larger := *snapshot
 		larger.Groups = maps.Clone(snapshot.Groups)
 		for _, group := range groups {
-			larger.Groups[group.Project] = fleet.Reading[[]*fleet.NodeGroup]{Value: placement.WithOneMoreNode(larger.Groups[group.Project].Value, group)}
+			grown := placement.WithOneMoreNode(larger.Groups[group.Project].Value, group)
+			larger.Groups[group.Project] = fleet.Reading[[]*fleet.NodeGroup]{Value: grown}
 		}
 		p := arrangeBest(&larger, request)
 		return newScript(p, groupsInUse(&larger, p)).play().took

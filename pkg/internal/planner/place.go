@@ -17,7 +17,7 @@ func Bookings(p *plan.Plan) placement.Bookings {
 	bookings := placement.Bookings{Growth: map[fleet.Ref]int{}, Width: p.Pace.Width(p.Moves())}
 	var running []*plan.Entry
 	for i := range p.Instances {
-		if e := &p.Instances[i]; e.Action == plan.Restart || e.Action == plan.Live {
+		if e := &p.Instances[i]; e.Item().InService() {
 			running, bookings.Batches = append(running, e), append(bookings.Batches, e.Room.Batch)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/admission"
@@ -160,10 +161,7 @@ func (p *player) Skip(turn int, _ error) {
 
 // schedule puts a flight after all that are due no later.
 func (p *player) schedule(f *flight) {
-	at := len(p.flights)
-	if at > 0 && p.flights[at-1].due.After(f.due) {
-		at, _ = slices.BinarySearchFunc(p.flights, f.due, func(other *flight, due time.Time) int { return cmp.Or(other.due.Compare(due), -1) })
-	}
+	at := sort.Search(len(p.flights), func(i int) bool { return p.flights[i].due.After(f.due) })
 	p.flights = slices.Insert(p.flights, at, f)
 }
 
@@ -200,7 +198,7 @@ func (p *player) step(f *flight) (landed bool) {
 		p.land(f)
 		return true
 	}
-	f.due = p.now.Add(p.takes(f.turn, f.steps[0]))
+	f.due = p.now.Add(change.AssumedFor(p.entries[f.turn], f.steps[0]))
 	f.steps, f.need.Steps = f.steps[1:], f.need.Steps[1:]
 	p.schedule(f)
 	return false
@@ -225,17 +223,10 @@ func (p *player) later(soonest time.Time) time.Time {
 	return soonest
 }
 
-func (p *player) takes(turn int, step plan.Step) time.Duration {
-	if step == plan.Stop {
-		return change.Assumed(step) + p.entries[turn].Grace()
-	}
-	return change.Assumed(step)
-}
-
 func (p *player) land(f *flight) {
 	p.budget.Release(f.promise)
 	for _, step := range p.moves[f.turn].Work.Steps {
-		p.queue.Costs.Learn(step, p.takes(f.turn, step))
+		p.queue.Costs.Learn(step, change.AssumedFor(p.entries[f.turn], step))
 	}
 	if room := p.rooms[f.turn]; room != nil {
 		room.Land(true, "")

@@ -18,15 +18,11 @@ func (m *mover) locate(ctx context.Context) fleet.Seat {
 		return *m.seat
 	}
 	e := m.entry
-	var groups []fleet.Ref
-	arrived := m.vm.SameScheduling(e.After)
+	groups, arrived := e.Room.Homes(), m.vm.SameScheduling(e.After)
 	if arrived {
 		groups = e.Room.Groups
 	}
 	wentLive := arrived && e.Action == plan.Live
-	if !arrived {
-		groups = e.Room.Homes()
-	}
 	if home := e.Room.Home; wentLive && home != (fleet.Ref{}) && !slices.Contains(groups, home) {
 		groups = append(slices.Clip(groups), home)
 	}
