@@ -91,7 +91,7 @@ type Result struct {
 	Findings plan.Findings `json:"findings,omitempty"`
 	// Unfinished keeps an incomplete attempt open, for resume to take up.
 	Unfinished bool `json:"unfinished,omitempty"`
-	// NothingToPutBack is set if none of the run's settings remain, whatever the outcome.
+	// NothingToPutBack is set if none of the run's settings remain, whatever the outcome; it does not count for Moved.
 	NothingToPutBack bool `json:"nothingToPutBack,omitempty"`
 	// Excused marks an item that was blocked, and that --skip-blocked left out.
 	Excused bool `json:"excused,omitempty"`

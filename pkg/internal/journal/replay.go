@@ -180,7 +180,11 @@ func (t *Track) conclude(record Record) {
 		t.comeUp(record.Time)
 	}
 	closesMove := t.Phase.Open() && t.Direction == Forward && record.Direction == Forward
-	if result.Outcome == RolledBack || result.NothingToPutBack || closesMove && result.Outcome.Untouched() {
+	switch {
+	case result.Outcome == Moved:
+		// A move that the run reports as its own can be rolled back, whoever wrote the settings.
+		t.Changed = true
+	case result.Outcome == RolledBack || result.NothingToPutBack || closesMove && result.Outcome.Untouched():
 		t.Changed = false
 	}
 	switch {

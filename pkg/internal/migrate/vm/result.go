@@ -73,9 +73,9 @@ func (m *mover) result(ctx context.Context, end decision, s situation) journal.R
 		return result
 	}
 	result.Seen = m.observation(ctx)
-	// Settings that someone else has written are not the run's to put back, unless it reports them as its own move.
+	// Settings that someone else has written are not the run's to put back.
 	ours := slices.ContainsFunc(m.ourSettings(), func(settings fleet.Settings) bool { return !settings.Equal(m.entry.Before) })
-	result.NothingToPutBack = m.Direction == journal.Forward && end.outcome != journal.Moved && (!ours || s.position == atBefore)
+	result.NothingToPutBack = m.Direction == journal.Forward && (!ours || s.position == atBefore)
 	if m.before != nil && s.power != stoppedByOthers {
 		result.Findings = sideEffects(m.before, m.vm)
 	}
