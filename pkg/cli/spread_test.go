@@ -156,12 +156,30 @@ func TestAPartnerOutsideTheSelection(t *testing.T) {
 			s.do(3, "apply $DIR/plan").found("sql-1", "ha-shared-node").says("sql-2 is on a-2")
 		})
 	})
+	t.Run("that is stopped is left a node to start on", func(t *testing.T) {
+		play(t, groups+"vms: [{name: sql-1, status: TERMINATED, labels: {ha: sql}}, {name: sql-2, status: TERMINATED, nodeGroup: b, labels: {ha: sql}}]", func(s *stage) {
+			s.do(3, "migrate sql-1 --node-group b"+spread).found("sql-1", "ha-shared-node").says("sql-2 is stopped, and would be left no node")
+			s.wrote("", "")
+		})
+	})
 	t.Run("that is blocked keeps its node, and its share", func(t *testing.T) {
 		play(t, groups+"vms: [{name: sql-1, nodeGroup: a, labels: {ha: sql}}, {name: sql-2, nodeGroup: a, externalIPs: [ephemeral], labels: {ha: sql}}]", func(s *stage) {
-			s.do(0, "migrate --all --node-group a --skip-blocked"+spread).gave("sql-1=moved sql-2=blocked")
+			s.do(0, "migrate --all --node-group a --skip-blocked"+spread).gave("sql-1=moved sql-2=blocked").says("A partner is blocked")
 			s.do(0, "migrate --all --node-group a --ephemeral-ip release"+spread).gave("sql-1=unchanged sql-2=moved")
 			s.haveAffinities("sql-1", "a a-2,a-4")
 		})
+	})
+}
+
+func TestPartnersThatAreApartStayApartIfTheSpreadEndsHalfWay(t *testing.T) {
+	play(t, `groups: [{name: a, nodes: 4}]
+vms: [{name: sql-1, node: a-1, labels: {ha: sql}}, {name: sql-2, node: a-3, labels: {ha: sql}}]
+faults: [{vm: sql-2, call: instances.stop, kind: op-internal-error}]`, func(s *stage) {
+		s.do(4, "migrate --all"+spread).gave("sql-1=moved sql-2=failed")
+		s.haveAffinities("sql-1", "a a-1,a-4")
+		if node := s.vm("sql-1").Node; node == s.vm("sql-2").Node {
+			t.Errorf("both are on %s", node)
+		}
 	})
 }
 

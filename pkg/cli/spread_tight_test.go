@@ -132,3 +132,31 @@ vms:
 		s.timeMove("--all --node-group g --wave-label wave --parallel 4 --canary 0" + spread)
 	})
 }
+
+func TestASecondGroupDoesNotBlockWhatOneHolds(t *testing.T) {
+	for _, second := range []string{"nodes: 1", "nodes: 2, policy: MIGRATE_WITHIN_NODE_GROUP"} {
+		play(t, `groups: [{name: a, nodes: 4}, {name: b, `+second+`}]
+vms:
+- {name: x-1, machineType: n2-standard-32, labels: {ha: x}}
+- {name: x-2, machineType: n2-standard-8, labels: {ha: x}, node: a-3}
+- {name: y-1, machineType: n2-standard-32, labels: {ha: y}, node: a-3}
+- {name: y-2, machineType: n2-standard-32, labels: {ha: y}, node: a-1}
+- {name: z, count: 2, machineType: n2-standard-48, labels: {ha: z}}`, func(s *stage) {
+			s.do(0, "plan --all --node-group a"+spread)
+			s.timeMove("--all --node-group a,b" + spread)
+		})
+	}
+}
+
+func TestThePlanWarnsIfPartnersCouldMeetOnTheWay(t *testing.T) {
+	// Only a-2 has room for sql-1, and sql-2 runs there.
+	play(t, `groups: [{name: a, nodes: 2}, {name: old, nodes: 1}]
+vms:
+- {name: sql-1, node: old-1, machineType: n2-standard-32, labels: {ha: sql, wave: late}}
+- {name: sql-2, node: a-2, labels: {ha: sql, wave: early}}
+- {name: hog, node: a-1, machineType: n2-standard-64}`, func(s *stage) {
+		const line = "plan sql-1 sql-2 --node-group a" + spread
+		s.do(0, line).says("could start beside its partner sql-2, which runs on a-2").says("put sql-2 in an earlier wave")
+		s.do(0, line+" --wave-label wave").found("sql-1", "")
+	})
+}

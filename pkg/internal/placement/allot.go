@@ -109,18 +109,33 @@ func newAllotment(groups []*fleet.NodeGroup, seekers []Seeker) *allotment {
 // hardestFirst puts those with the least choice first, and of those the largest.
 func (a *allotment) hardestFirst() []int {
 	weights := newPacker(a.demands, a.largestNode(), 0, 0).weights
-	choice := func(i int) int {
-		switch {
-		case a.staysPut(i):
-			return 0
-		case len(a.demands[i].class.nodes) == 1:
-			return 1
-		}
-		return 1 + len(a.seekers[i].Need.Groups)
+	order, choices := indices(len(a.seekers)), make([]int, len(a.seekers))
+	for i := range choices {
+		choices[i] = a.choiceOf(i)
 	}
-	order := indices(len(a.seekers))
-	slices.SortStableFunc(order, func(x, y int) int { return cmp.Or(choice(x)-choice(y), cmp.Compare(weights[y], weights[x])) })
+	slices.SortStableFunc(order, func(x, y int) int { return cmp.Or(choices[x]-choices[y], cmp.Compare(weights[y], weights[x])) })
 	return order
+}
+
+// choiceOf ranks a seeker by how much choice it has: none, one node, or some number of groups.
+func (a *allotment) choiceOf(i int) int {
+	seeker, nodes := a.seekers[i], a.demands[i].class.nodes
+	switch {
+	case a.staysPut(i):
+		return 0
+	case len(nodes) == 1:
+		return 1
+	case len(seeker.Shunned) == 0:
+		return 1 + len(seeker.Need.Groups)
+	}
+	// A group that is wholly a partner's is no choice.
+	open := map[*fleet.NodeGroup]bool{}
+	for _, node := range nodes {
+		if n := a.nodes[node]; !seeker.Shunned[Site{n.group.Ref, n.name}] {
+			open[n.group] = true
+		}
+	}
+	return 1 + len(open)
 }
 
 func (a *allotment) staysPut(i int) bool { return a.seekers[i].Idle && a.homes[i] != unseated }
@@ -134,22 +149,27 @@ type company struct {
 	// whole has the groups that cannot be shared, since a partner counts on a node there that has no name yet.
 	whole map[fleet.Ref]bool
 	lanes map[int]bool
+	// homes are the nodes on which they run until they move.
+	homes map[int]bool
 }
 
 func (a *allotment) companyOf(i int) company {
 	members := a.members[a.demands[i].spreadSet]
 	c := company{
-		size: max(1, len(members)), anchors: map[int]bool{}, lanes: map[int]bool{},
+		size: max(1, len(members)), anchors: map[int]bool{}, lanes: map[int]bool{}, homes: map[int]bool{},
 		groups: map[fleet.Ref]bool{}, whole: map[fleet.Ref]bool{},
 	}
 	for site := range a.seekers[i].Shunned {
 		c.groups[site.Group] = true
 	}
 	for _, partner := range members {
+		if partner != i {
+			c.homes[a.homes[partner].node] = true
+		}
 		if node := a.anchors[partner]; partner != i && node != nowhere {
 			group := a.nodes[node].group.Ref
 			c.anchors[node], c.groups[group], c.lanes[a.laneOf(node, c.size)] = true, true, true
-			c.whole[group] = a.nodes[node].future()
+			c.whole[group] = c.whole[group] || a.nodes[node].future()
 		}
 	}
 	delete(c.lanes, noLane)
@@ -177,15 +197,15 @@ func (a *allotment) anchor(i int) {
 		a.left.vacate(a.homes[i])
 	}
 	// drawbacks are in order of weight.
-	drawbacks := func(node int) [6]bool {
+	drawbacks := func(node int) [7]bool {
 		n, moves := a.nodes[node], node != a.homes[i].node
 		return [...]bool{
 			idle && moves, !d.fits(node, a.left[node]), partners.groups[n.group.Ref], n.future(),
-			partners.lanes[a.laneOf(node, partners.size)], moves,
+			moves && partners.homes[node], partners.lanes[a.laneOf(node, partners.size)], moves,
 		}
 	}
 	best := nowhere
-	var least [6]bool
+	var least [7]bool
 	for _, node := range d.class.nodes {
 		if !a.mayHave(i, node, partners) {
 			continue

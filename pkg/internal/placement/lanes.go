@@ -69,6 +69,16 @@ func (a *allotment) deal(group fleet.Ref, sharing []int, owners map[int]int, tig
 	}
 	counts, evenShare := slices.Repeat([]int{1}, len(sharing)), 1+len(undealt)/len(sharing)
 	give := func(place, node int) { owners[node], counts[place] = place, counts[place]+1 }
+	// A partner that moves first could otherwise start beside the one that still runs there.
+	undealt = slices.DeleteFunc(undealt, func(node int) bool {
+		runsThere := func(i int) bool { return a.homes[i].node == node }
+		place := slices.IndexFunc(sharing, runsThere)
+		taken := place >= 0 && !slices.ContainsFunc(sharing[place+1:], runsThere) && mayHave(place, node)
+		if taken {
+			give(place, node)
+		}
+		return taken
+	})
 	byLane := a.laneOwners(sharing)
 	undealt = slices.DeleteFunc(undealt, func(node int) bool {
 		lane := a.laneOf(node, len(sharing))

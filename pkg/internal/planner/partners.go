@@ -21,6 +21,8 @@ type partner struct {
 	now, after *reach
 	// site is where it runs, or is expected to; zero if on no node, or if that is not known.
 	site placement.Site
+	// leaves is the node on which it runs until its move.
+	leaves placement.Site
 }
 
 func (m partner) moves() bool { return m.entry != nil && m.entry.Action.Moves() }
@@ -53,7 +55,7 @@ func eachNeighbourhood(snapshot *fleet.Snapshot, p *plan.Plan, visit func([]part
 			}
 			m := partner{VM: vm, entry: entries[ref], now: reaches.of(ref, vm.Affinities), site: siteOf(seats[ref])}
 			if m.after = m.now; m.moves() {
-				m.after, m.site = reaches.of(ref, m.entry.After.Affinities), placement.Site{}
+				m.after, m.site, m.leaves = reaches.of(ref, m.entry.After.Affinities), placement.Site{}, m.site
 			}
 			byZone[ref.Zone] = append(byZone[ref.Zone], m)
 		}
@@ -62,74 +64,6 @@ func eachNeighbourhood(snapshot *fleet.Snapshot, p *plan.Plan, visit func([]part
 		}
 	}
 }
-
-// checkSpread holds the affinities of --ha-spread to the partners as they are now, whenever they were chosen.
-func checkSpread(snapshot *fleet.Snapshot, p *plan.Plan) {
-	eachNeighbourhood(snapshot, p, func(neighbours []partner) {
-		findings := map[*plan.Entry]plan.Findings{}
-		for _, m := range neighbours {
-			if m.isSpread() && m.entry.After.SoleTenant() {
-				findings[m.entry] = spreadFindings(m, neighbours)
-			}
-		}
-		for e, found := range findings {
-			e.Add(found...)
-		}
-	})
-}
-
-func spreadFindings(m partner, neighbours []partner) (findings plan.Findings) {
-	// Blocking would only leave a VM down that is down already.
-	severity := plan.Warning
-	if m.moves() && !m.entry.Down {
-		severity = plan.Blocker
-	}
-	var wanderers []string
-	for _, other := range neighbours {
-		switch {
-		case other.VM == m.VM || !m.after.overlaps(other.after):
-		case other.isSpread():
-			return plan.Findings{finding(plan.HASharedNode, severity,
-				"It cannot be shown that no node matches both it and its partner "+other.Name+".",
-				"Give them groups with --node-group, and credentials that can read those groups' nodes.")}
-		case m.after.sites[other.site]:
-			remedy := "Plan again, with both selected."
-			if other.entry != nil {
-				remedy = "They can be kept apart only if " + other.Name + " moves too."
-			}
-			return plan.Findings{finding(plan.HASharedNode, severity,
-				fmt.Sprintf("Its partner %s is on %s, one of the nodes that it may use.", other.Name, other.site.Node), remedy)}
-		default:
-			wanderers = append(wanderers, other.Name)
-		}
-	}
-	if len(wanderers) > 0 {
-		findings = append(findings, finding(plan.HASharedNode, plan.Warning,
-			"Its partner "+text.List(wanderers, 5)+" is not moved by this plan, and is free to wander onto this VM's nodes whenever it restarts.",
-			"Move all the partners together, with --ha-spread."))
-	}
-	if m.moves() && len(neighbours) > 1 {
-		findings = append(findings, spreadNote(m.entry.After.Affinities, neighbours))
-	}
-	return findings
-}
-
-func spreadNote(affinities fleet.Affinities, neighbours []partner) plan.Finding {
-	note := finding(plan.HASpread, plan.Note, "Its affinities will be: "+affinities.Spaced()+".", "")
-	leftOnSharedHosts := func(other partner) bool { return other.entry == nil && !other.SoleTenant() }
-	switch {
-	case slices.ContainsFunc(neighbours, leftOnSharedHosts):
-		note.Remedy = "No nodes are left for a partner that is on shared hosts and not selected. Select it too, or this VM will have to move again to stay apart from it."
-	case len(affinities.Wanted(fleet.KeyNode)) == 0:
-	case len(neighbours) > 2:
-		note.Remedy = "Nodes added later are in none of the sets. " + onlyItsOwnNodes
-	default:
-		note.Remedy = "Nodes added later are in neither set. " + onlyItsOwnNodes
-	}
-	return note
-}
-
-const onlyItsOwnNodes = "A VM can start only while one of its own nodes exists and has room."
 
 // checkSharedNodes reports the partners that share a node, or will, or may. It comes after placement.
 func checkSharedNodes(snapshot *fleet.Snapshot, p *plan.Plan) {
