@@ -536,23 +536,28 @@ func TestOnlyStepsCountTowardsTheDeadline(t *testing.T) {
 }
 
 func TestAMoveThatSomeoneElseCompletedDuringOurStopIsRolledBack(t *testing.T) {
-	for name, move := range map[string]func(*stage){
-		"at once": func(s *stage) { s.do(0, "migrate a --node-group prod").gave("a=moved") },
-		"after a resume": func(s *stage) {
-			s.do(4, "migrate a --node-group prod --health-check false --health-timeout 10s").gave("a=incomplete")
-			s.do(0, "resume latest --health-check true").gave("a=moved")
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			play(t, prod+"vms: [{name: a}]", func(s *stage) {
-				s.when(sim.After, "instances.stop", "a", func() {
-					s.must(s.EditVM(s.vm("a").Key, `{"scheduling": {"nodeAffinities": [{"key": "`+sim.GroupKey+`", "operator": "IN", "values": ["prod"]}]}}`))
-				})
-				move(s)
-				s.wrote("a", "stop start")
-				s.do(0, "rollback latest --no-hooks").gave("a=rolled-back")
-				s.is("a", "RUNNING")
-			})
+	completeDuringStop := func(s *stage) {
+		s.when(sim.After, "instances.stop", "a", func() {
+			s.must(s.EditVM(s.vm("a").Key, `{"scheduling": {"nodeAffinities": [{"key": "`+sim.GroupKey+`", "operator": "IN", "values": ["prod"]}]}}`))
 		})
 	}
+	t.Run("at once", func(t *testing.T) {
+		play(t, prod+"vms: [{name: a}]", func(s *stage) {
+			completeDuringStop(s)
+			s.do(0, "migrate a --node-group prod").gave("a=moved")
+			s.wrote("a", "stop start")
+			s.do(0, "rollback latest").gave("a=rolled-back")
+			s.is("a", "RUNNING")
+		})
+	})
+	t.Run("after a resume", func(t *testing.T) {
+		play(t, prod+"vms: [{name: a}]", func(s *stage) {
+			completeDuringStop(s)
+			s.do(4, "migrate a --node-group prod --health-check false --health-timeout 10s").gave("a=incomplete")
+			s.do(0, "resume latest --health-check true").gave("a=moved")
+			s.wrote("a", "stop start")
+			s.do(0, "rollback latest --no-hooks").gave("a=rolled-back")
+			s.is("a", "RUNNING")
+		})
+	})
 }

@@ -131,11 +131,16 @@ func (a *allotment) choiceOf(i int) int {
 	// A group that is wholly a partner's is no choice.
 	open := map[*fleet.NodeGroup]bool{}
 	for _, node := range nodes {
-		if n := a.nodes[node]; !seeker.Shunned[Site{n.group.Ref, n.name}] {
-			open[n.group] = true
+		if !a.shuns(i, node) {
+			open[a.nodes[node].group] = true
 		}
 	}
 	return 1 + len(open)
+}
+
+func (a *allotment) shuns(i, node int) bool {
+	n := a.nodes[node]
+	return a.seekers[i].Shunned[Site{n.group.Ref, n.name}]
 }
 
 func (a *allotment) staysPut(i int) bool { return a.seekers[i].Idle && a.homes[i] != unseated }
@@ -163,10 +168,11 @@ func (a *allotment) companyOf(i int) company {
 		c.groups[site.Group] = true
 	}
 	for _, partner := range members {
-		if partner != i {
-			c.homes[a.homes[partner].node] = true
+		if partner == i {
+			continue
 		}
-		if node := a.anchors[partner]; partner != i && node != nowhere {
+		c.homes[a.homes[partner].node] = true
+		if node := a.anchors[partner]; node != nowhere {
 			group := a.nodes[node].group.Ref
 			c.anchors[node], c.groups[group], c.lanes[a.laneOf(node, c.size)] = true, true, true
 			c.whole[group] = c.whole[group] || a.nodes[node].future()
@@ -181,7 +187,7 @@ func (a *allotment) mayHave(i, node int, partners company) bool {
 	n := a.nodes[node]
 	shared := partners.groups[n.group.Ref]
 	switch {
-	case !a.demands[i].class.allows[node], partners.anchors[node], a.seekers[i].Shunned[Site{n.group.Ref, n.name}]:
+	case !a.demands[i].class.allows[node], partners.anchors[node], a.shuns(i, node):
 		return false
 	case n.future():
 		// A node that has no name yet can be had only with the whole group.

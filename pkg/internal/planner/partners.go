@@ -17,6 +17,8 @@ type partner struct {
 	*fleet.VM
 	// entry is nil for one that is not in the plan.
 	entry *plan.Entry
+	// turn is the entry's place in the plan's order.
+	turn int
 	// now and after are where it may start.
 	now, after *reach
 	// site is where it runs, or is expected to; zero if on no node, or if that is not known.
@@ -45,7 +47,11 @@ func eachNeighbourhood(snapshot *fleet.Snapshot, p *plan.Plan, visit func([]part
 	if len(p.HAGroups) == 0 {
 		return
 	}
-	entries, seats, reaches := entriesByRef(p), fleet.Seats(snapshot.AllGroups()), newReaches(snapshot)
+	turns := make(map[fleet.Ref]int, len(p.Instances))
+	for i := range p.Instances {
+		turns[p.Instances[i].Ref] = i
+	}
+	seats, reaches := fleet.Seats(snapshot.AllGroups()), newReaches(snapshot)
 	for _, members := range p.HAGroups {
 		byZone := map[string][]partner{}
 		for _, ref := range members {
@@ -53,7 +59,10 @@ func eachNeighbourhood(snapshot *fleet.Snapshot, p *plan.Plan, visit func([]part
 			if vm == nil {
 				continue
 			}
-			m := partner{VM: vm, entry: entries[ref], now: reaches.of(ref, vm.Affinities), site: siteOf(seats[ref])}
+			m := partner{VM: vm, now: reaches.of(ref, vm.Affinities), site: siteOf(seats[ref])}
+			if turn, planned := turns[ref]; planned {
+				m.entry, m.turn = &p.Instances[turn], turn
+			}
 			if m.after = m.now; m.moves() {
 				m.after, m.site, m.leaves = reaches.of(ref, m.entry.After.Affinities), placement.Site{}, m.site
 			}

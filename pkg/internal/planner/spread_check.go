@@ -13,15 +13,11 @@ import (
 
 // checkSpread holds the affinities of --ha-spread to the partners as they are now, whenever they were chosen.
 func checkSpread(snapshot *fleet.Snapshot, p *plan.Plan) {
-	turns := map[*plan.Entry]int{}
-	for i := range p.Instances {
-		turns[&p.Instances[i]] = i
-	}
 	eachNeighbourhood(snapshot, p, func(neighbours []partner) {
 		findings := map[*plan.Entry]plan.Findings{}
 		for _, m := range neighbours {
 			if m.isSpread() && m.entry.After.SoleTenant() {
-				findings[m.entry] = append(spreadFindings(m, neighbours), meetings(m, neighbours, turns)...)
+				findings[m.entry] = append(spreadFindings(m, neighbours), meetings(m, neighbours)...)
 			}
 		}
 		for e, found := range findings {
@@ -87,10 +83,13 @@ func (m partner) isCornered(neighbours []partner) bool {
 }
 
 // meetings warns of the partners that a VM is apart from now, and could be beside between its move and theirs.
-func meetings(m partner, neighbours []partner, turns map[*plan.Entry]int) (findings plan.Findings) {
+func meetings(m partner, neighbours []partner) (findings plan.Findings) {
+	if !m.entry.Item().InService() {
+		return nil
+	}
 	for _, other := range neighbours {
-		movesLater := other.moves() && turns[other.entry] > turns[m.entry]
-		if !movesLater || !m.entry.Item().InService() || !m.after.sites[other.leaves] || other.leaves == m.leaves {
+		movesLater := other.moves() && other.turn > m.turn
+		if !movesLater || !m.after.sites[other.leaves] || other.leaves == m.leaves {
 			continue
 		}
 		remedy := "To rule that out, put " + other.Name + " in an earlier wave."
