@@ -72,6 +72,7 @@ type (
 	Maintenance       = compute.Maintenance
 	ManagedGroup      = compute.ManagedGroup
 	ManagedGroupState = compute.ManagedGroupState
+	NodeGroupState    = compute.NodeGroupState
 	Operator          = compute.Operator
 	Outage            = compute.Outage
 	Policy            = compute.Policy

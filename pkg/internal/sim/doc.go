@@ -6,7 +6,7 @@
 // clock whenever it is looked at, so it also works under testing/synctest.
 //
 // The rest of the project imports only this package, which wires the others
-// together. Each service has its own: [compute] and [container]. What they share
+// together. Each service has its own: [compute], [container] and [billing]. What they share
 // is in [core]. To add a service, give it a package whose New calls
 // [core.Server.Register], a field in [World], and a call in [New].
 //
@@ -16,7 +16,7 @@
 //   - Where Google does not say what happens, [Behaviour] chooses. The codes of
 //     placement errors, and the texts of undocumented refusals, are invented.
 //   - Placement is arithmetic. There are no NUMA boundaries, scaling out takes
-//     no time and no quota, and node groups never shrink.
+//     no time and no quota, and the autoscaler never removes a node.
 //   - Shared hosts never run out and there are no rate quotas, except by [Fault].
 //   - Only lists of operations are filtered; other filters and orderBy are
 //     ignored. There is no batch endpoint and no gzip.
@@ -31,8 +31,8 @@
 //   - A member takes its template's scheduling, hardware, labels, tags and
 //     metadata. Its disks and networks are the simulator's usual ones.
 //   - An inserted VM takes only its machine type, labels, scheduling and minimum
-//     CPU platform from the request. An inserted node group is never autoscaled
-//     or shared.
+//     CPU platform from the request. An inserted node group is never autoscaled.
+//   - Prices are those of us-central1 in July 2026, times a factor for the region.
 //   - GKE has no Kubernetes behind it: nothing is drained and no pool scales. A
 //     cluster runs one operation for each pool, a pool's update changes only
 //     nodeDrainConfig, and a pool in ERROR stays so.

@@ -5,13 +5,14 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/sim/billing"
 	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
 	"github.com/soletenant/soletenant/pkg/internal/sim/container"
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // Server is the simulated API. It serves paths under /compute/v1/ and, for
-// GKE, /v1/. It is safe for concurrent use.
+// GKE and the price catalog, /v1/. It is safe for concurrent use.
 type Server struct {
 	core      *core.Server
 	compute   *compute.Service
@@ -32,6 +33,7 @@ func New(world World) (*Server, error) {
 	if s.container, err = container.New(s.core, s.compute, world.Clusters); err != nil {
 		return nil, err
 	}
+	billing.New(s.core, world.PriceFactors)
 	// Faults and lag come afterwards, so that they spare what the world starts with.
 	for _, fault := range world.Faults {
 		if err := s.AddFault(fault); err != nil {
@@ -88,6 +90,12 @@ func (s *Server) VM(key string) (VMState, bool) { return s.compute.VM(key) }
 // VMs returns every VM, sorted by key.
 func (s *Server) VMs() []VMState { return s.compute.VMs() }
 
+// NodeGroups returns every node group, sorted by key.
+func (s *Server) NodeGroups() []NodeGroupState { return s.compute.NodeGroups() }
+
+// NodeTemplates returns every node template as the API shows it, by path.
+func (s *Server) NodeTemplates() map[string]json.RawMessage { return s.compute.NodeTemplates() }
+
 // ManagedGroup returns the group of that name, in whichever project and place.
 func (s *Server) ManagedGroup(name string) (ManagedGroupState, bool) {
 	return s.compute.ManagedGroup(name)
@@ -104,6 +112,9 @@ func (s *Server) Pool(cluster, name string) (PoolState, bool) { return s.contain
 
 // AddVM creates VMs, or says why one cannot exist.
 func (s *Server) AddVM(spec VM) error { return s.compute.AddVM(spec) }
+
+// AddNodes gives the node group whose key is "project/zone/name" more nodes.
+func (s *Server) AddNodes(key string, count int) error { return s.compute.AddNodes(key, count) }
 
 // StartVM starts a VM. It fails if the VM has nowhere to run.
 func (s *Server) StartVM(key string) error { return s.compute.StartVM(key) }

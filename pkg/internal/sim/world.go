@@ -31,6 +31,10 @@ type World struct {
 	Projects []string `yaml:"projects"`
 	// AddressQuota limits the static addresses of each project and region.
 	AddressQuota *int `yaml:"addressQuota"`
+	// CPUQuota limits their vCPUs, by a metric such as N2_CPUS. Only new nodes are held to it.
+	CPUQuota map[string]int `yaml:"cpuQuota"`
+	// PriceFactors multiply the prices of some regions.
+	PriceFactors map[string]float64 `yaml:"priceFactors"`
 
 	Timing         Timing          `yaml:"timing"`
 	Behaviour      Behaviour       `yaml:"behaviour"`
@@ -67,7 +71,7 @@ func (w World) config() core.Config {
 
 func (w World) computeWorld() compute.World {
 	return compute.World{
-		AddressQuota: w.AddressQuota, VMs: w.VMs, Groups: w.Groups, Templates: w.Templates,
+		AddressQuota: w.AddressQuota, CPUQuota: w.CPUQuota, VMs: w.VMs, Groups: w.Groups, Templates: w.Templates,
 		ManagedGroups: w.ManagedGroups, Policies: w.Policies, Licenses: w.Licenses, Routes: w.Routes, InstanceGroups: w.InstanceGroups,
 	}
 }

@@ -47,6 +47,13 @@ func (h hardware) series() string {
 	return series
 }
 
+func (h hardware) architecture() string {
+	if h.series() == "t2a" {
+		return "ARM64"
+	}
+	return "X86_64"
+}
+
 func (h hardware) withGPUs(count int, gpuType string) hardware {
 	h.gpus, h.gpuType = count, gpuType
 	return h
@@ -122,6 +129,7 @@ func predefinedMachineTypes() []hardware {
 	family("e2-highmem", 8, 2, 4, 8, 16)
 	family("e2-highcpu", 1, 2, 4, 8, 16, 32)
 	family("t2d-standard", 4, 1, 2, 4, 8, 16)
+	family("t2a-standard", 4, 1, 2, 4, 8, 16)
 	family("c2-standard", 4, 4, 8, 16, 30, 60)
 	family("c2d-standard", 4, 2, 4, 8, 16)
 	family("c3-standard", 4, 4, 8, 22, 44, 88, 176)

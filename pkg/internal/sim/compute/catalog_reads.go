@@ -46,7 +46,7 @@ func (s *Service) machineTypeCollection(zone *location) collection[hardware] {
 		shown := &computeapi.MachineType{
 			Kind: "compute#machineType", Id: s.core.IDOf(h.name), Name: h.name, SelfLink: Link(zone.Path + "/machineTypes/" + h.name),
 			CreationTimestamp: s.created, Description: h.description(), Zone: zone.Name,
-			GuestCpus: int64(h.cpus), MemoryMb: int64(h.memoryMB), IsSharedCpu: h.shared,
+			GuestCpus: int64(h.cpus), MemoryMb: int64(h.memoryMB), IsSharedCpu: h.shared, Architecture: h.architecture(),
 		}
 		if h.gpus > 0 {
 			shown.Accelerators = []*computeapi.MachineTypeAccelerators{
@@ -86,6 +86,7 @@ func (s *Service) getRegion(r *core.Request) (any, error) {
 			ForceSendFields: []string{"Limit", "Usage"},
 		}},
 	}
+	region.Quotas = append(region.Quotas, s.cpuQuotas(s.placeOf(r))...)
 	for _, zone := range s.core.ZonesIn(r.Region) {
 		region.Zones = append(region.Zones, Link(s.zone(r.Project, zone).Path))
 	}

@@ -1,6 +1,7 @@
 package compute
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
@@ -72,17 +73,36 @@ func (s *Service) licenseLinks(names []string) ([]any, error) {
 }
 
 func (s *Service) getDisk(r *core.Request) (any, error) {
-	vm := s.placeOf(r).disks[r.Name]
+	if disk := s.renderDisk(s.placeOf(r), r.Name); disk != nil {
+		return disk, nil
+	}
+	return nil, core.NotFoundError(r.Path)
+}
+
+func (s *Service) listDisks(r *core.Request) (any, error) {
+	zone := s.placeOf(r)
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(zone.disks)), func(name string) bool { return zone.disks[name].deleted })
+	return collection[string]{
+		kind:   "diskList",
+		key:    func(name string) string { return name },
+		render: func(name string) any { return s.renderDisk(zone, name) },
+	}.list(s, r, names)
+}
+
+// renderDisk is nil for a disk that does not exist.
+func (s *Service) renderDisk(zone *location, name string) *computeapi.Disk {
+	vm := zone.disks[name]
 	if vm == nil || vm.deleted {
-		return nil, core.NotFoundError(r.Path)
+		return nil
 	}
 	for _, attached := range jsondoc.Elements[object](vm.doc, "disks") {
-		if path.Base(jsondoc.Text(attached, "source")) != r.Name {
+		if path.Base(jsondoc.Text(attached, "source")) != name {
 			continue
 		}
 		disk := &computeapi.Disk{
-			Kind: "compute#disk", Id: s.core.IDOf(r.Path), Name: r.Name, SelfLink: jsondoc.Text(attached, "source"),
-			CreationTimestamp: s.created, Zone: Link(r.Place.Path), Status: "READY", Type: Link(r.Place.Path + "/diskTypes/pd-balanced"),
+			Kind: "compute#disk", Id: s.core.IDOf(zone.Path + "/disks/" + name), Name: name, SelfLink: jsondoc.Text(attached, "source"),
+			CreationTimestamp: s.created, Zone: Link(zone.Path), Status: "READY", Architecture: vm.machine.architecture(),
+			Type:   Link(zone.Path + "/diskTypes/" + cmp.Or(vm.spec.DiskType, defaultDiskType)),
 			SizeGb: int64(jsondoc.Number(attached, "diskSizeGb")), Licenses: jsondoc.Elements[string](attached, "licenses"),
 			Users: []string{Link(vm.path)},
 		}
@@ -91,9 +111,9 @@ func (s *Service) getDisk(r *core.Request) (any, error) {
 				Sha256: jsondoc.Text(key, "sha256"), KmsKeyName: jsondoc.Text(key, "kmsKeyName"),
 			}
 		}
-		return disk, nil
+		return disk
 	}
-	return nil, core.NotFoundError(r.Path)
+	return nil
 }
 
 func (s *Service) getLicense(r *core.Request) (any, error) {

@@ -42,10 +42,10 @@ func (s *Service) renderGroup(g *group) any {
 		}
 	}
 	return &computeapi.NodeGroup{
-		Kind: "compute#nodeGroup", Id: s.core.IDOf(g.path), Name: g.Name, SelfLink: Link(g.path), CreationTimestamp: s.created,
+		Kind: "compute#nodeGroup", Id: g.id, Name: g.Name, SelfLink: Link(g.path), CreationTimestamp: s.created,
 		Zone: Link(g.zone.Path), NodeTemplate: Link(g.templatePath()), Status: "READY", Size: int64(len(g.nodes)),
 		Fingerprint: fingerprint(g.path), MaintenancePolicy: string(g.Policy), MaintenanceInterval: "AS_NEEDED",
-		AutoscalingPolicy: autoscaling, ShareSettings: s.shareSettings(g), ForceSendFields: []string{"Size"},
+		AutoscalingPolicy: autoscaling, ShareSettings: s.shareSettings(g), Description: g.description, ForceSendFields: []string{"Size"},
 	}
 }
 
@@ -82,6 +82,9 @@ func (s *Service) renderNode(n *node) any {
 		Name: n.name, Status: "READY", NodeType: Link(g.zone.Path + "/nodeTypes/" + g.NodeType),
 		ServerId: fmt.Sprintf("%016x%016x", s.core.Draw(id, 0), s.core.Draw(id, 1)), ServerBinding: g.serverBinding(),
 		CpuOvercommitType: g.overcommitType(), Accelerators: g.accelerators(), Disks: g.localDisks(),
+	}
+	if s.core.Now().Before(n.readyAt) {
+		shown.Status = "CREATING"
 	}
 	residents := sorted.By(instanceKey, slices.Collect(maps.Keys(n.residents)))
 	for _, vm := range residents {
@@ -174,7 +177,7 @@ func (s *Service) renderTemplate(g *group) any {
 		Kind: "compute#nodeTemplate", Id: s.core.IDOf(g.templatePath()), Name: g.template, SelfLink: Link(g.templatePath()),
 		CreationTimestamp: s.created, Region: Link(g.region.Path), Status: "READY", NodeType: g.NodeType,
 		NodeAffinityLabels: g.Labels, CpuOvercommitType: g.overcommitType(), ServerBinding: g.serverBinding(),
-		Accelerators: g.accelerators(), Disks: g.localDisks(),
+		Accelerators: g.accelerators(), Disks: g.localDisks(), Description: g.description,
 	}
 	if g.FlexibleTemplate {
 		template.NodeType = ""

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 	"github.com/soletenant/soletenant/pkg/internal/sim/sorted"
@@ -22,12 +23,20 @@ type group struct {
 	// hardware is one node's, with the template's GPUs and local SSD.
 	hardware hardware
 	nodes    []*node
+	// made counts every node that the group has had, so that no name is used twice.
+	made        int
+	id          uint64
+	description string
+	queue       core.Queue
 }
 
 type node struct {
 	name  string
 	group *group
-	index int
+	// joined is unset for a node that the autoscaler has yet to add.
+	joined bool
+	// readyAt is when a node that was bought can first take a VM.
+	readyAt time.Time
 
 	used      resources
 	residents map[*instance]settings
@@ -80,9 +89,9 @@ func (s *Service) addGroupFrom(template string, spec Group) error {
 	if err := core.OneOf("policy", spec.Policy, DefaultPolicy, RestartInPlace, MigrateWithinGroup); err != nil {
 		return err
 	}
-	g.hardware, g.template = h, template
+	g.hardware, g.template, g.id = h, template, s.core.IDOf(g.path)
 	for range spec.Nodes {
-		g.nodes = append(g.nodes, g.nextNode())
+		g.nextNode().join()
 	}
 
 	if template == "" {
@@ -110,9 +119,15 @@ func (g *group) addOwnTemplate() {
 // nextNode is the node that the group would add. It joins when it admits a VM.
 func (g *group) nextNode() *node {
 	return &node{
-		name: g.Name + "-" + strconv.Itoa(len(g.nodes)+1), group: g, index: len(g.nodes),
+		name: g.Name + "-" + strconv.Itoa(g.made+1), group: g,
 		residents: map[*instance]settings{}, stopped: map[*instance]bool{},
 	}
+}
+
+func (n *node) join() {
+	n.joined = true
+	n.group.made++
+	n.group.nodes = append(n.group.nodes, n)
 }
 
 func (g *group) usableBy(p *core.Project) bool {
@@ -173,13 +188,13 @@ func (n *node) free() resources { return n.group.hardware.minus(n.used) }
 // admit books a VM's room, growing an autoscaled group to cover the node and its holdback.
 func (n *node) admit(vm *instance, c settings) *node {
 	g := n.group
-	if n.index == len(g.nodes) {
-		g.nodes = append(g.nodes, n)
+	if !n.joined {
+		n.join()
 	}
 	n.residents[vm] = c
 	n.used = n.used.plus(c.demand())
 	for len(g.nodes) < g.MaxNodes && g.usableNodes(len(g.nodes)) < g.occupiedNodes() {
-		g.nodes = append(g.nodes, g.nextNode())
+		g.nextNode().join()
 	}
 	return n
 }

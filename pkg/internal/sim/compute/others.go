@@ -5,6 +5,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 	"github.com/soletenant/soletenant/pkg/internal/sim/jsondoc"
+	"github.com/soletenant/soletenant/pkg/internal/sim/sorted"
 )
 
 // These are someone else's acts. They take effect at once, leave no Call behind,
@@ -150,4 +151,15 @@ func (s *Service) act(key string, do func(*instance) error) error {
 		return fmt.Errorf("VM %q: %w", key, err)
 	}
 	return nil
+}
+
+// AddNodes gives the node group whose key is "project/zone/name" more nodes.
+func (s *Service) AddNodes(key string, count int) error {
+	s.core.Lock()
+	defer s.core.Unlock()
+	g, found := sorted.Find(s.allGroups(), (*group).key, key)
+	if !found {
+		return core.NotFoundError(key)
+	}
+	return s.grow(g, count)
 }

@@ -19,13 +19,28 @@ func (s *Service) testInstancePermissions(r *core.Request) (any, error) {
 }
 
 func (s *Service) testAddressPermissions(r *core.Request) (any, error) {
-	switch _, exists := sorted.Find(s.placeOf(r).addresses, addressName, r.Name); {
+	_, exists := sorted.Find(s.placeOf(r).addresses, addressName, r.Name)
+	return s.testIfItExists(r, exists, "compute.addresses.")
+}
+
+func (s *Service) testGroupPermissions(r *core.Request) (any, error) {
+	_, exists := sorted.Find(s.placeOf(r).groups, groupName, r.Name)
+	return s.testIfItExists(r, exists, "compute.nodeGroups.")
+}
+
+func (s *Service) testTemplatePermissions(r *core.Request) (any, error) {
+	_, exists := sorted.Find(s.placeOf(r).templates, templateName, r.Name)
+	return s.testIfItExists(r, exists, "compute.nodeTemplates.")
+}
+
+func (s *Service) testIfItExists(r *core.Request, exists bool, prefix string) (any, error) {
+	switch {
 	case !exists && s.core.Behaviour.TestNeedsAddress:
 		return nil, core.NotFoundError(r.Resource())
 	case !exists && s.core.Behaviour.TestOfMissingIsEmpty:
 		return &computeapi.TestPermissionsResponse{}, nil
 	}
-	return s.testPermissions(r, "compute.addresses.")
+	return s.testPermissions(r, prefix)
 }
 
 func (s *Service) testPermissions(r *core.Request, prefix string) (any, error) {

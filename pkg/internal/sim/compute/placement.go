@@ -58,8 +58,8 @@ func (s *Service) chooseNode(vm *instance, c settings, mayScaleOut bool) (*node,
 			}
 			matched, compatible = true, compatible || suits
 			switch {
-			case !suits || !n.free().holds(demand):
-			case len(n.residents) > 0 || sizeToOpen <= len(g.nodes) && n.index < len(g.nodes):
+			case !suits || !n.free().holds(demand) || s.core.Now().Before(n.readyAt):
+			case len(n.residents) > 0 || sizeToOpen <= len(g.nodes) && n.joined:
 				if best == nil || s.fitsBetter(n, best, demand) {
 					best = n
 				}

@@ -144,6 +144,8 @@ func (s *Service) checkStartable(vm *instance) error {
 		return core.BadRequestError("The instance is restricted from starting because of suspicious activity.")
 	case err == nil && deadline.Before(s.core.Now()):
 		return core.BadRequestError("The termination time of the instance has passed.")
+	case s.core.Behaviour.CheckTypeAtStart:
+		return checkTypeSuits(vm, vm.machine)
 	}
 	return nil
 }

@@ -3,8 +3,6 @@ package compute
 import (
 	"net/http"
 	"path"
-	"slices"
-	"strconv"
 
 	computeapi "google.golang.org/api/compute/v1"
 
@@ -13,7 +11,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/sim/sorted"
 )
 
-// This file creates and deletes node templates, node groups and VMs by API call.
+// This file creates and deletes node templates and VMs by API call.
 
 // afterDelay submits work that takes effect when it ends.
 func (s *Service) afterDelay(r *core.Request, targetPath string, do func() error) (any, error) {
@@ -48,7 +46,7 @@ func (s *Service) insertTemplate(r *core.Request) (any, error) {
 		return nil, core.InvalidField("resource.nodeType", asked.NodeType, err.Error())
 	}
 	// A template is kept as a group that is in no zone.
-	template := &group{Group: spec, region: s.placeOf(r), template: asked.Name, hardware: h}
+	template := &group{Group: spec, region: s.placeOf(r), template: asked.Name, hardware: h, description: asked.Description}
 	return s.afterDelay(r, template.templatePath(), func() error {
 		if _, taken := sorted.Find(s.placeOf(r).templates, templateName, asked.Name); taken {
 			return core.AlreadyExists(template.templatePath())
@@ -72,42 +70,6 @@ func (s *Service) deleteTemplate(r *core.Request) (any, error) {
 			}
 		}
 		s.placeOf(r).templates = sorted.Remove(s.placeOf(r).templates, templateName, template)
-		return nil
-	})
-}
-
-func (s *Service) insertGroup(r *core.Request) (any, error) {
-	var asked computeapi.NodeGroup
-	if err := r.Decode(&asked); err != nil {
-		return nil, err
-	}
-	template, found := sorted.Find(s.regionAround(s.placeOf(r)).templates, templateName, path.Base(asked.NodeTemplate))
-	if !found {
-		return nil, core.NotFoundError(pathOf(asked.NodeTemplate))
-	}
-	size, err := strconv.Atoi(r.Query.Get("initialNodeCount"))
-	if err != nil {
-		return nil, core.InvalidField("initialNodeCount", r.Query.Get("initialNodeCount"), "Must be a number.")
-	}
-	spec := template.Group
-	spec.Project, spec.Zone, spec.Name, spec.Nodes = r.Project, r.Zone, asked.Name, size
-	spec.Policy, spec.MaxNodes, spec.SharedWith = GroupPolicy(asked.MaintenancePolicy), 0, nil
-	return s.afterDelay(r, r.Place.Path+"/nodeGroups/"+asked.Name, func() error { return s.addGroupFrom(template.template, spec) })
-}
-
-func (s *Service) deleteGroup(r *core.Request) (any, error) {
-	g, found := sorted.Find(s.placeOf(r).groups, groupName, r.Name)
-	if !found {
-		return nil, core.NotFoundError(r.Path)
-	}
-	return s.afterDelay(r, g.path, func() error {
-		for _, n := range g.nodes {
-			for vm := range n.residents {
-				return inUse(g.path, vm.path)
-			}
-		}
-		s.placeOf(r).groups = sorted.Remove(s.placeOf(r).groups, groupName, g)
-		s.groups[r.Zone] = slices.DeleteFunc(s.groups[r.Zone], func(other *group) bool { return other == g })
 		return nil
 	})
 }

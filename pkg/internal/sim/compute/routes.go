@@ -31,6 +31,7 @@ func (s *Service) routes() []core.Route {
 			Writing().ProneTo(core.NoFeasibleNodes, core.Stockout, core.StartDies),
 		core.Post("instances.setScheduling", onInstance+"/setScheduling", s.setScheduling).Writing(),
 		core.Post("instances.setMinCpuPlatform", onInstance+"/setMinCpuPlatform", s.setMinCPUPlatform).Writing(),
+		core.Post("instances.setMachineType", onInstance+"/setMachineType", s.setMachineType).Writing(),
 		core.Put("instances.update", onInstance, s.updateInstance).Writing().ProneTo(core.NoFeasibleNodes, core.Stockout),
 		core.Post("instances.testIamPermissions", onInstance+"/testIamPermissions", s.testInstancePermissions).Needs(core.NoPermission),
 
@@ -50,6 +51,13 @@ func (s *Service) routes() []core.Route {
 		core.Get("nodeGroups.aggregatedList", inProject+"/aggregated/nodeGroups", s.aggregateGroups).Needs("nodeGroups.list"),
 		core.Post("nodeGroups.listNodes", inZone+"/nodeGroups/{name}/listNodes", s.listNodes).Needs("nodeGroups.get"),
 		core.Post("nodeGroups.insert", inZone+"/nodeGroups", s.insertGroup).Needs("nodeGroups.create").Writing(),
+		core.Post("nodeGroups.addNodes", inZone+"/nodeGroups/{name}/addNodes", s.addNodes).Writing(),
+		core.Post("nodeGroups.deleteNodes", inZone+"/nodeGroups/{name}/deleteNodes", s.deleteNodes).Writing(),
+		core.Patch("nodeGroups.patch", inZone+"/nodeGroups/{name}", s.patchGroup).Needs("nodeGroups.update").Writing(),
+		core.Post("nodeGroups.testIamPermissions", inZone+"/nodeGroups/{name}/testIamPermissions", s.testGroupPermissions).
+			Needs(core.NoPermission),
+		core.Post("nodeTemplates.testIamPermissions", inRegion+"/nodeTemplates/{name}/testIamPermissions", s.testTemplatePermissions).
+			Needs(core.NoPermission),
 		core.Delete("nodeGroups.delete", inZone+"/nodeGroups/{name}", s.deleteGroup).Writing(),
 		core.Post("nodeTemplates.insert", inRegion+"/nodeTemplates", s.insertTemplate).Needs("nodeTemplates.create").Writing(),
 		core.Delete("nodeTemplates.delete", inRegion+"/nodeTemplates/{name}", s.deleteTemplate).Writing(),
@@ -78,6 +86,7 @@ func (s *Service) routes() []core.Route {
 		core.Get("zones.list", inProject+"/zones", s.listZones),
 		core.Get("resourcePolicies.get", inRegion+"/resourcePolicies/{name}", s.getPolicy),
 		core.Get("licenses.get", inProject+"/global/licenses/{name}", s.getLicense),
+		core.Get("disks.list", inZone+"/disks", s.listDisks),
 		core.Get("disks.get", inZone+"/disks/{name}", s.getDisk),
 
 		core.Get("instanceTemplates.get", inGlobal+"/instanceTemplates/{name}", s.getInstanceTemplate),

@@ -138,6 +138,8 @@ func (s *Service) checkedSettings(doc object, prefix string) (settings, error) {
 		return c, core.InvalidField(prefix+"onHostMaintenance", c.maintenance, "Must be MIGRATE or TERMINATE.")
 	case c.maintenance == Migrate && !c.canMigrate():
 		return c, core.InvalidField(prefix+"onHostMaintenance", c.maintenance, "The instance does not support live migration.")
+	case c.maintenance == Terminate && c.machine.series() == "e2" && !c.interruptible:
+		return c, core.BadRequestError("e2 instances do not support onHostMaintenance=TERMINATE unless they are preemptible.")
 	case s.core.Behaviour.CheckMinimumAtStart:
 		return c, nil
 	}

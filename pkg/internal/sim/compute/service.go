@@ -5,6 +5,7 @@ package compute
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
@@ -15,7 +16,9 @@ import (
 // World is what the service starts with.
 type World struct {
 	// AddressQuota limits the static addresses of each project and region.
-	AddressQuota   *int
+	AddressQuota *int
+	// CPUQuota limits the vCPUs of each project and region, by metric.
+	CPUQuota       map[string]int
 	VMs            []VM
 	Groups         []Group
 	Templates      []Template
@@ -32,6 +35,7 @@ type object = jsondoc.Object
 type Service struct {
 	core         *core.Server
 	addressQuota int
+	cpuQuota     map[string]int
 	created      string
 	lagClock     lagClock
 
@@ -48,6 +52,7 @@ func New(server *core.Server, world World) (*Service, error) {
 	s := &Service{
 		core:         server,
 		addressQuota: *cmp.Or(world.AddressQuota, new(defaultAddressQuota)),
+		cpuQuota:     maps.Clone(world.CPUQuota),
 		created:      Timestamp(server.Created),
 		lagClock:     lagClock{now: server.Now},
 		locations:    map[*core.Location]*location{},

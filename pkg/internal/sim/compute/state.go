@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/sim/jsondoc"
+	"github.com/soletenant/soletenant/pkg/internal/sim/sorted"
 )
 
 // VMState is the truth about a VM at one moment.
@@ -15,6 +16,7 @@ type VMState struct {
 	Name              string
 	ID                uint64
 	Status            Status
+	MachineType       string
 	Affinities        []Affinity
 	MinNodeCpus       int
 	OnHostMaintenance Maintenance
@@ -83,7 +85,7 @@ func (s *Service) VMs() []VMState {
 
 func (vm *instance) state() VMState {
 	state := VMState{
-		Key: vm.key, Name: vm.name, ID: vm.id, Status: vm.status(),
+		Key: vm.key, Name: vm.name, ID: vm.id, Status: vm.status(), MachineType: vm.machine.name,
 		MinNodeCpus: vm.minNodeCPUs, OnHostMaintenance: vm.maintenance, MinCpuPlatform: vm.minCPUPlatform,
 		Scheduling: jsondoc.Encode(vm.doc["scheduling"]), Instance: slices.Clone(vm.encoding()), History: vm.history,
 	}
@@ -101,4 +103,49 @@ func (vm *instance) state() VMState {
 		}
 	}
 	return state
+}
+
+// NodeGroupState is the truth about a node group at one moment.
+type NodeGroupState struct {
+	Key string
+	// Group has the settings. Its Nodes is the autoscaler's minimum, if there is one.
+	Group
+	NodeNames []string
+	// Made counts every node that the group has had.
+	Made int
+	// Shown is the group as the API shows it.
+	Shown json.RawMessage
+}
+
+func (g *group) key() string { return g.zone.instanceKey(g.Name) }
+
+func (s *Service) allGroups() []*group {
+	return sorted.By((*group).key, slices.Concat(slices.Collect(maps.Values(s.groups))...))
+}
+
+// NodeGroups returns every node group, sorted by key.
+func (s *Service) NodeGroups() (states []NodeGroupState) {
+	s.core.Lock()
+	defer s.core.Unlock()
+	for _, g := range s.allGroups() {
+		state := NodeGroupState{Key: g.key(), Group: g.Group, Made: g.made, Shown: jsondoc.Encode(s.renderGroup(g))}
+		for _, n := range g.nodes {
+			state.NodeNames = append(state.NodeNames, n.name)
+		}
+		states = append(states, state)
+	}
+	return states
+}
+
+// NodeTemplates returns every node template as the API shows it, by path.
+func (s *Service) NodeTemplates() map[string]json.RawMessage {
+	s.core.Lock()
+	defer s.core.Unlock()
+	templates := map[string]json.RawMessage{}
+	for _, l := range s.locations {
+		for _, template := range l.templates {
+			templates[template.templatePath()] = jsondoc.Encode(s.renderTemplate(template))
+		}
+	}
+	return templates
 }

@@ -7,6 +7,8 @@ const (
 
 	defaultGPUType      = "nvidia-tesla-t4"
 	defaultAddressQuota = 175
+	defaultCPUQuota     = 50_000
+	defaultDiskType     = "pd-balanced"
 )
 
 // Status is a VM's power state.
@@ -118,6 +120,8 @@ type VM struct {
 	GPUs        int          `yaml:"gpus"`
 	GPUType     string       `yaml:"gpuType"`
 	DiskKey     DiskKey      `yaml:"diskKey"`
+	// DiskType is that of all its persistent disks.
+	DiskType string `yaml:"diskType"`
 	// Confidential is a confidentialInstanceType, such as SEV or TDX.
 	Confidential string `yaml:"confidential"`
 	// Policies and Licenses name entries of the World.

@@ -63,7 +63,13 @@ type Behaviour struct {
 	NoOperationList bool `yaml:"noOperationList"`
 	// ReadLag makes reads of VMs lag behind their operations by this long.
 	ReadLag time.Duration `yaml:"readLag"`
-	// TestNeedsAddress answers 404 to testIamPermissions on an address that does not exist.
+	// CheckTypeAtStart lets setMachineType store a type that the VM's disks or features rule out.
+	CheckTypeAtStart bool `yaml:"checkTypeAtStart"`
+	// PartialAddNodes has an addNodes that meets a stockout keep half of its nodes.
+	PartialAddNodes bool `yaml:"partialAddNodes"`
+	// NodeDelay is how long a new node is CREATING once its operation has ended.
+	NodeDelay time.Duration `yaml:"nodeDelay"`
+	// TestNeedsAddress answers 404 to testIamPermissions on an address, node group or node template that does not exist.
 	TestNeedsAddress bool `yaml:"testNeedsAddress"`
 	// TestOfMissingIsEmpty answers that test with no permissions instead.
 	TestOfMissingIsEmpty bool `yaml:"testOfMissingIsEmpty"`

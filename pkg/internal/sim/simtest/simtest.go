@@ -39,7 +39,7 @@ var Checker *conformance.Checker
 // Main is the TestMain of a package that uses InWorld or Checker.
 func Main(m *testing.M) {
 	var err error
-	if Checker, err = conformance.Load("container/v1"); err != nil {
+	if Checker, err = conformance.Load("container/v1", "cloudbilling/v1"); err != nil {
 		log.Fatal(err)
 	}
 	m.Run()
