@@ -164,7 +164,7 @@ func (a *app) show(document *report.Document) {
 func (a *app) workflow(kubeContext string) *workflow.Workflow {
 	options := cloud.Options{
 		Project: a.project, Configuration: a.configuration, Account: a.account, Impersonate: a.impersonate,
-		BillingProject: a.billingProject, KubeContext: kubeContext,
+		BillingProject: a.billingProject, KubeContext: kubeContext, CacheDir: a.ownFolder("XDG_CACHE_HOME", ".cache"),
 		Getenv: a.getenv, Network: a.transport, Kubectl: a.kubectl, UserAgent: "soletenant/" + version(), Notice: a.console.Log,
 	}
 	if a.verbosity == verbosityDebug {
@@ -174,20 +174,25 @@ func (a *app) workflow(kubeContext string) *workflow.Workflow {
 }
 
 func (a *app) backend() (journal.Backend, error) {
-	dir := cmp.Or(a.stateDir, a.getenv("SOLETENANT_STATE_DIR"))
+	dir := cmp.Or(a.stateDir, a.getenv("SOLETENANT_STATE_DIR"), a.ownFolder("XDG_STATE_HOME", filepath.Join(".local", "state")))
 	if dir == "" {
-		base := a.getenv("XDG_STATE_HOME")
-		if home := a.getenv("HOME"); runtime.GOOS == "windows" {
-			base = a.getenv("LOCALAPPDATA")
-		} else if base == "" && home != "" {
-			base = filepath.Join(home, ".local", "state")
-		}
-		if base == "" {
-			return nil, errors.New("there is no home folder to keep journals in. Pass --state-dir")
-		}
-		dir = filepath.Join(base, "soletenant")
+		return nil, errors.New("there is no home folder to keep journals in. Pass --state-dir")
 	}
 	return folder.Folder{Dir: dir, Wrap: a.wrapJournal}, nil
+}
+
+// ownFolder is ours within the folder that a variable names, or else within one of the home folder's; "" if there is neither.
+func (a *app) ownFolder(variable, inHome string) string {
+	base := a.getenv(variable)
+	if home := a.getenv("HOME"); runtime.GOOS == "windows" {
+		base = a.getenv("LOCALAPPDATA")
+	} else if base == "" && home != "" {
+		base = filepath.Join(home, inHome)
+	}
+	if base == "" {
+		return ""
+	}
+	return filepath.Join(base, "soletenant")
 }
 
 // reportOptions make the commands in a report work when they are pasted.

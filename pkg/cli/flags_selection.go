@@ -16,10 +16,10 @@ import (
 // selectionFlags are the flags that say which VMs are meant.
 type selectionFlags struct {
 	zoneFlags
-	projects            []string
-	file, state, filter string
-	waveLabel, haLabel  string
-	all                 bool
+	projects, convertFrom []string
+	file, state, filter   string
+	waveLabel, haLabel    string
+	all                   bool
 }
 
 // zoneFlags are --zone, and --zones as gcloud's listings have it.
@@ -74,6 +74,7 @@ func (s *selectionFlags) selects(args []string) bool {
 // reported before credentials are looked for.
 func (s *selectionFlags) read(ctx context.Context, a *app, args []string, want plan.Want) (sel request.Selection, err error) {
 	sel = request.Selection{Projects: s.projects, Want: want, WaveLabel: s.waveLabel, HALabel: s.haLabel, Note: a.note}
+	sel.ConvertFrom = s.convertFrom
 	if sel.Zones, sel.ZoneFlag, err = s.chosenZones(); err != nil {
 		return sel, err
 	}
@@ -107,6 +108,10 @@ func (s *selectionFlags) read(ctx context.Context, a *app, args []string, want p
 			return sel, err
 		}
 		sel.Rows = append(sel.Rows, rows...)
+	}
+	converts := func(row request.Row) bool { return row.Want.Conversion != plan.Conversion{} }
+	if len(s.convertFrom) > 0 && !converts(request.Row{Want: want}) && !slices.ContainsFunc(sel.Rows, converts) {
+		return sel, fleet.BadInput("--convert-from says only which VMs change. Say into what, with --machine-series or --machine-type.")
 	}
 	if want.Spread && s.haLabel == "" && !slices.ContainsFunc(sel.Rows, func(row request.Row) bool { return row.HAGroup != "" }) {
 		return sel, fleet.BadInput("--ha-spread has to know which VMs are partners. Pass --ha-group-label, or a batch file with an ha_group column.")

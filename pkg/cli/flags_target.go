@@ -48,6 +48,16 @@ func (w *wantFlags) declareTarget(command *cobra.Command) {
 	})
 }
 
+func (w *wantFlags) declareConversion(command *cobra.Command, convertFrom *[]string) {
+	w.command = command
+	under(command, "Machine type", func(flags *pflag.FlagSet) {
+		flags.Var(w.option(request.NewMachineSeries, "S", "n2", "n2d", "n1", "c2"), "machine-series",
+			"give each VM of another series the smallest type of this one with its vCPUs and memory")
+		flags.Var(w.option(request.NewMachineType, "TYPE"), "machine-type", "give each VM this type")
+		flags.Var(listInto(convertFrom, "S[,S...]", request.ParseSeries), "convert-from", "change only the VMs of these series")
+	})
+}
+
 func (w *wantFlags) declareSpread(command *cobra.Command, heading, usage string) {
 	under(command, heading, func(flags *pflag.FlagSet) { flags.BoolVar(&w.want.Spread, "ha-spread", false, usage) })
 }
@@ -125,7 +135,7 @@ func (w *wantFlags) resolve(a *app) (plan.Want, error) {
 	}
 	for _, pair := range [][]string{
 		{"min-node-cpu", "clear-min-node-cpu"}, {"min-node-cpu", "clear-node-affinities"}, {"node-project", "clear-node-affinities"},
-		{"ha-spread", "clear-node-affinities"},
+		{"ha-spread", "clear-node-affinities"}, {"machine-series", "machine-type"},
 	} {
 		if both := given(w.command, pair...); len(both) == 2 {
 			return want, fleet.BadInput("%s and %s contradict each other. Give one.", both[0], both[1])
@@ -147,7 +157,7 @@ func (w *wantFlags) resolve(a *app) (plan.Want, error) {
 	return want, nil
 }
 
-const targetHint = "Pass --node-group, --node, --node-affinity-file or --clear-node-affinities; --min-node-cpu alone changes VMs that are on nodes already."
+const targetHint = "Pass --node-group, --node, --node-affinity-file or --clear-node-affinities; --min-node-cpu or --machine-type alone changes VMs that are on nodes already."
 
 func (a *app) readFile(path string, limit int64) (request.File, error) {
 	return request.Read(path, a.takeInput(path), limit)

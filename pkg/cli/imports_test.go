@@ -16,6 +16,7 @@ func TestImportRules(t *testing.T) {
 	onlyIn := map[string][]string{
 		"google.golang.org/api/compute":        {"gce", "sim", "rig"},
 		"google.golang.org/api/container":      {"gke", "sim"},
+		"google.golang.org/api/cloudbilling":   {"billing", "sim"},
 		"google.golang.org/api/iamcredentials": {"gcloud"},
 		"github.com/spf13/cobra":               {"cli"},
 		"github.com/olekukonko/tablewriter":    {"report"},
@@ -26,7 +27,7 @@ func TestImportRules(t *testing.T) {
 		ours + "migrate":   {"migrate", "workflow"},
 		ours + "survey":    {"cloud", "migrate", "workflow"},
 		ours + "planner":   {"survey", "migrate", "workflow"},
-		ours + "preflight": {"planner", "sizing", "migrate"},
+		ours + "preflight": {"planner", "sizing", "survey", "migrate"},
 		ours + "placement": {"planner", "sizing", "migrate", "admission"},
 		ours + "admission": {"planner", "migrate"},
 		ours + "gce":       {"cloud", "survey", "migrate"},
@@ -39,9 +40,10 @@ func TestImportRules(t *testing.T) {
 	// Of our packages these may import only the ones listed, and no I/O.
 	pure := map[string][]string{
 		"fleet": nil, "budget": nil, "text": nil, "projection": {"fleet"}, "change": {"fleet", "plan", "text"},
-		"placement": {"fleet"}, "preflight": {"fleet", "plan", "text", "change"},
-		"planner":   {"fleet", "plan", "text", "placement", "preflight", "change", "admission", "budget"},
-		"admission": {"fleet", "plan", "change", "placement", "budget"}, "sizing": {"fleet", "plan", "text", "placement", "preflight"},
+		"placement": {"fleet"}, "catalog": {"fleet"}, "preflight": {"fleet", "plan", "text", "change", "catalog"},
+		"planner":   {"fleet", "plan", "text", "placement", "preflight", "change", "admission", "budget", "catalog", "sizing"},
+		"admission": {"fleet", "plan", "change", "placement", "budget"},
+		"sizing":    {"fleet", "plan", "text", "placement", "preflight", "catalog", "change"},
 	}
 	files := 0
 	err := filepath.WalkDir("..", func(path string, _ fs.DirEntry, err error) error {

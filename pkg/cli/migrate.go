@@ -33,6 +33,7 @@ func (o *outputFlags) declare(command *cobra.Command) {
 type migrateOptions struct {
 	selection selectionFlags
 	want      wantFlags
+	nodes     newNodeFlags
 	run       runFlags
 	outputFlags
 }
@@ -58,6 +59,7 @@ started and read back. A stopped VM stays stopped, and one that is already as
 asked is not touched. A VM whose move fails is put back and started again.`,
 		Example: `  soletenant migrate web-1 sql-1 --node-group prod --min-node-cpu 4
   soletenant migrate sql-1 sql-2 --node-group prod --ha-group-label ha --ha-spread
+  soletenant migrate --all --node-group prod --machine-series n2 --create-nodes 20
   soletenant migrate cache-1 --node-group prod --method live
   soletenant migrate erp-1 --clear-node-affinities`,
 	})
@@ -68,6 +70,8 @@ func (a *app) moveCommand(o *migrateOptions, command *cobra.Command) *cobra.Comm
 	command.RunE = func(command *cobra.Command, args []string) error { return a.migrate(command.Context(), o, args) }
 	o.selection.declare(command)
 	o.want.declareTarget(command)
+	o.nodes.declareBuying(command)
+	o.want.declareConversion(command, &o.selection.convertFrom)
 	o.want.declareMethod(command, "restart (default), live (no stop), or auto (live where possible)")
 	o.want.declareStopConsent(command)
 	o.want.declareTargetConsent(command)
@@ -95,6 +99,9 @@ func (a *app) migrate(ctx context.Context, o *migrateOptions, args []string) err
 	move := workflow.Move{
 		Selection: sel, PickVMs: !o.selection.selects(args),
 		PickNodeGroup: targetless && a.mayAsk(), SpreadInPlace: targetless && want.Spread,
+	}
+	if move.Buy, err = o.nodes.buying(o.want.command, sel); err != nil {
+		return err
 	}
 	if !move.PickNodeGroup && !move.SpreadInPlace {
 		if err := requireTargets(sel); err != nil {

@@ -11,10 +11,10 @@ import (
 )
 
 type rollbackOptions struct {
-	want   wantFlags
-	run    runFlags
-	only   []string
-	dryRun bool
+	want                wantFlags
+	run                 runFlags
+	only                []string
+	dryRun, deleteNodes bool
 }
 
 func (a *app) rollbackCommand() *cobra.Command {
@@ -36,6 +36,7 @@ since. If it is cut short, run it again.`,
 			o.only = append(o.only, strings.Split(value, ",")...)
 			return nil
 		}}, "only", "put back only these VMs")
+		flags.BoolVar(&o.deleteNodes, "delete-nodes", false, "then delete the nodes that the run bought, if they are empty and no stopped VM needs them")
 		flags.BoolVar(&o.dryRun, "dry-run", false, "only show the plan")
 	})
 	o.want.declareMethod(command, "restart, live or auto (default: auto for VMs that moved live, else restart)")
@@ -50,6 +51,6 @@ since. If it is cut short, run it again.`,
 func (a *app) rollback(ctx context.Context, o *rollbackOptions, name string) error {
 	options := o.run.options(a)
 	options.DryRun, options.Granted = o.dryRun, o.want.want.Consent
-	asked := workflow.Rollback{Run: name, Only: o.only, Consent: o.want.want}
+	asked := workflow.Rollback{Run: name, Only: o.only, Consent: o.want.want, DeleteNodes: o.deleteNodes}
 	return a.conclude(a.workflow(o.run.kubeContext).RollBack(ctx, asked, options))
 }

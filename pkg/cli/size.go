@@ -1,47 +1,53 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/soletenant/soletenant/pkg/internal/change"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/report"
 	"github.com/soletenant/soletenant/pkg/internal/request"
 	"github.com/soletenant/soletenant/pkg/internal/sizing"
 	"github.com/soletenant/soletenant/pkg/internal/text"
+	"github.com/soletenant/soletenant/pkg/internal/workflow"
 )
 
 type sizeOptions struct {
 	selection selectionFlags
 	want      wantFlags
-	sizing.Options
+	nodes     newNodeFlags
+	owner     string
 }
 
 func (a *app) sizeCommand() *cobra.Command {
-	o := &sizeOptions{Options: sizing.Options{Policy: fleet.DefaultPolicy}}
+	o := &sizeOptions{}
 	command := &cobra.Command{
 		Use:   "size [VM...]",
-		Short: "Say which and how many nodes these VMs need",
+		Short: "Say which nodes these VMs need, and what they cost",
 		Long: `Say which and how many nodes these VMs need, for each zone and series, with the
-cores to license and the gcloud commands that would create them. Stopped VMs
-count too. It only reads.`,
-		Example: `  soletenant size --all
+cores to license. It compares the monthly list price of the VMs as they are, with
+the small series folded into one, and with overcommit, and ends with the migrate
+command for its advice. It counts for empty nodes, and stopped VMs too. It only
+reads.`,
+		Example: `  soletenant size --all --projects acme-prod,acme-data
   soletenant size --filter labels.tier=db --min-node-cpu half \
-    --group-policy migrate-within-node-group`,
+      --group-policy migrate-within-node-group`,
 		ValidArgsFunction: a.completeVMs,
 		RunE:              func(command *cobra.Command, args []string) error { return a.size(command.Context(), o, args) },
 	}
 	o.selection.declare(command)
 	under(command, "Nodes", func(flags *pflag.FlagSet) {
-		policy := choiceInto(&o.Policy, "POLICY", fleet.DefaultPolicy, fleet.RestartInPlace, fleet.MigrateWithinGroup)
-		flags.Var(parsedInto(&o.NodeType, "TYPE", request.ParseName), "node-type", "node type (default: the cheapest for each series)")
+		o.nodes.declare(flags)
 		flags.Var(o.want.option(request.MinNodeCPUs, "N|half", "half"), "min-node-cpu", "size with overcommit; N is brought into each VM's legal range")
-		flags.Var(&flagValue{kind: policy.kind, choices: policy.choices, set: func(value string) error { return policy.set(strings.ReplaceAll(value, "-", "_")) }},
-			"group-policy", "default, restart-in-place, or migrate-within-node-group, which holds nodes back")
+		flags.Var(parsedInto(&o.owner, "ID", request.ParseProject), "node-project", "project to own the nodes (default: one of the VMs')")
 	})
+	o.want.declareConversion(command, &o.selection.convertFrom)
 	o.selection.declareHALabel(command, "Partners", "label whose value is the VM's HA group")
 	o.want.declareSpread(command, "Partners", "count the nodes, or groups, that keep partners apart")
 	declareAllowStop(command, &o.want.want.AllowStop)
@@ -52,19 +58,53 @@ func (a *app) size(ctx context.Context, o *sizeOptions, args []string) error {
 	if !o.selection.selects(args) {
 		return request.ErrNoSelection
 	}
-	sel, err := o.selection.read(ctx, a, args, o.want.want)
+	want, err := o.want.resolve(a)
 	if err != nil {
 		return err
 	}
-	if sel.HALabel != "" && !o.want.want.Spread {
+	sel, err := o.selection.read(ctx, a, args, want)
+	if err != nil {
+		return err
+	}
+	if sel.HALabel != "" && !want.Spread {
 		a.note("without --ha-spread, the count lets partners share a node.")
 	}
-	recommendations, leftOut, err := a.workflow("").Size(ctx, sel, o.Options)
+	advice, err := a.workflow("").Size(ctx, workflow.Sizing{
+		Selection: sel, Owner: o.owner, Words: slices.Concat(args, o.flagsForMigrate(a), a.reportOptions().Flags),
+		Options: sizing.Options{NodeType: o.nodes.nodeType, Policy: cmp.Or(o.nodes.policy, fleet.DefaultPolicy)},
+	})
 	if err != nil {
 		return err
 	}
-	if len(leftOut) > 0 && (a.format.named == report.CSV || a.format.projection != nil) {
-		a.note(text.Count(len(leftOut), "VM") + " left out; --format table says why.")
+	if leftOut := len(advice.LeftOut); leftOut > 0 && (a.format.named == report.CSV || a.format.projection != nil) {
+		a.note(text.Count(leftOut, "VM") + " left out; --format table says why.")
 	}
-	return a.print(report.Size(recommendations, leftOut))
+	return a.print(report.Size(advice))
+}
+
+// flagsForMigrate repeats those that were given, which mean the same there.
+func (o *sizeOptions) flagsForMigrate(a *app) (words []string) {
+	s, want := &o.selection, o.want.want
+	if s.all {
+		words = append(words, "--all")
+	}
+	var allowed []string
+	for _, code := range want.AllowStop {
+		allowed = append(allowed, string(code))
+	}
+	for _, flag := range [][2]string{
+		{"--project", a.project}, {"--projects", strings.Join(s.projects, ",")}, {"--zone", s.zone}, {"--zones", strings.Join(s.zones, ",")},
+		{"--from-file", s.file}, {"--terraform-state", s.state}, {"--filter", s.filter}, {"--ha-group-label", s.haLabel},
+		{"--machine-series", want.MachineSeries}, {"--machine-type", want.MachineType}, {"--convert-from", strings.Join(s.convertFrom, ",")},
+		{"--min-node-cpu", request.Cell(want, request.MinNodeCPUs)}, {"--allow-stop", strings.Join(allowed, ",")},
+		{"--node-type", o.nodes.nodeType}, {"--group-policy", change.PolicyFlag(o.nodes.policy)},
+	} {
+		if flag[1] != "" {
+			words = append(words, flag[:]...)
+		}
+	}
+	if want.Spread {
+		words = append(words, "--ha-spread")
+	}
+	return words
 }

@@ -88,7 +88,7 @@ func Partway(settings fleet.Settings, e *plan.Entry) bool {
 // Midway reports whether the VM could be in the middle of the entry's move.
 func Midway(e *plan.Entry, vm *fleet.VM) bool {
 	powerFits := vm.Status == e.Status || e.Action == plan.Restart && vm.Status != fleet.Suspended
-	return vm.ID == e.ID && powerFits && Between(vm.Settings, e.Before, e.After) && len(e.Changed(vm.Traits)) == 0
+	return vm.ID == e.ID && powerFits && Between(vm.Settings, e.Before, e.After) && len(e.ChangedTraits(vm)) == 0
 }
 
 // StopReasons says why the settings cannot be changed while the VM runs; nothing if they can.

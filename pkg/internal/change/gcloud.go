@@ -60,6 +60,10 @@ func platformCommands(e *plan.Entry, m Move) []string {
 	return []string{gcloud("update", e.Ref, "--min-cpu-platform", cmp.Or(m.To.MinCPUPlatform, "AUTOMATIC"))}
 }
 
+func typeCommands(e *plan.Entry, m Move) []string {
+	return []string{gcloud("set-machine-type", e.Ref, "--machine-type", m.To.Type)}
+}
+
 // schedulingCommands also name what must stay: gcloud sends only what its flags
 // name, and the service may reset the rest.
 func schedulingCommands(e *plan.Entry, m Move) []string {

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
@@ -30,11 +31,24 @@ var Table = []Change{
 		Needed: func(m Move) bool { return changesPlatform(m) && m.To.MinCPUPlatform == "" },
 		Copy:   copyPlatform, NeedsStop: platformNeedsStop,
 	},
+	// The machine type comes before the scheduling on the way onto nodes, and after it on the way back.
+	{
+		Step: plan.SetMachineType, Doing: "setting the machine type", Permission: fleet.MaySetType,
+		Takes: 2 * time.Second, WhileDown: true, Gcloud: typeCommands,
+		Needed: func(m Move) bool { return !m.From.SameType(m.To) && TypeGoesFirst(m.From, m.To) },
+		Copy:   copyType, NeedsStop: typeNeedsStop,
+	},
 	{
 		Step: plan.SetScheduling, Doing: "setting scheduling", Permission: fleet.MaySetScheduling,
 		Takes: 2 * time.Second, WhileDown: true, Gcloud: schedulingCommands,
 		Needed: func(m Move) bool { return m.Action != plan.Live && !m.From.SameScheduling(m.To) },
 		Copy:   copyScheduling, NeedsStop: schedulingNeedsStop,
+	},
+	{
+		Step: plan.SetMachineType, Doing: "setting the machine type", Permission: fleet.MaySetType,
+		Takes: 2 * time.Second, WhileDown: true, Gcloud: typeCommands,
+		Needed: func(m Move) bool { return !m.From.SameType(m.To) && !TypeGoesFirst(m.From, m.To) },
+		Copy:   copyType,
 	},
 	{
 		Step: plan.SetPlatform, Doing: "setting the minimum CPU platform", Permission: fleet.MaySetPlatform,
@@ -62,6 +76,26 @@ func platformNeedsStop(from, to fleet.Settings) []string {
 		return nil
 	}
 	return []string{"its minimum CPU platform changes"}
+}
+
+// TypeGoesFirst reports whether the new type suits the old scheduling, which Google checks at each write.
+// If it does not, the scheduling has to change first.
+func TypeGoesFirst(from, to fleet.Settings) bool {
+	leavesNodes := from.SoleTenant() && !to.SoleTenant()
+	refusesPolicy := fleet.Series(to.Type) == "e2" && from.Maintenance == fleet.Terminate
+	return !leavesNodes && !refusesPolicy && fleet.NamedSize(to.Type).AllowsMinimum(from.MinNodeCPUs)
+}
+
+func copyType(from, to fleet.Settings) fleet.Settings {
+	from.Type = cmp.Or(to.Type, from.Type)
+	return from
+}
+
+func typeNeedsStop(from, to fleet.Settings) []string {
+	if from.SameType(to) {
+		return nil
+	}
+	return []string{"its machine type changes"}
 }
 
 func copyScheduling(from, to fleet.Settings) fleet.Settings {

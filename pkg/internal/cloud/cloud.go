@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/soletenant/soletenant/pkg/internal/billing"
+	"github.com/soletenant/soletenant/pkg/internal/catalog"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/gce"
 	"github.com/soletenant/soletenant/pkg/internal/gcloud"
@@ -25,6 +27,8 @@ type Options struct {
 	Project, Configuration, Account, Impersonate, BillingProject string
 	// KubeContext replaces the one in a pool's plan.
 	KubeContext string
+	// CacheDir is empty if there is no place for a cache.
+	CacheDir string
 
 	Getenv    func(name string) string
 	Network   http.RoundTripper
@@ -113,6 +117,27 @@ func (c *Cloud) Connect(ctx context.Context, pace plan.Pace) error {
 	c.Identity = credentials.Identity
 	c.Compute, err = gce.New(ctx, c.Endpoint, transport)
 	return err
+}
+
+// Prices reads the list prices, unless that was done within a day.
+func (c *Cloud) Prices(ctx context.Context) (catalog.PriceList, error) {
+	endpoint, err := c.config.Endpoint(gcloud.CloudBilling, billing.DefaultEndpoint)
+	if err != nil {
+		return nil, err
+	}
+	cache := billing.Cache{Dir: c.options.CacheDir, Endpoint: endpoint}
+	if prices := cache.Load(); prices != nil {
+		return prices, nil
+	}
+	// On a transport of its own, its troubles hold back no move.
+	shared := c.Compute.Transport
+	prices, err := billing.Fetch(ctx, endpoint, &wire.Transport{
+		Credentials: shared.Credentials, Network: shared.Network, UserAgent: shared.UserAgent, QuotaProject: shared.QuotaProject, Debug: shared.Debug,
+	})
+	if err == nil {
+		cache.Store(prices)
+	}
+	return prices, err
 }
 
 // Cluster gives the clients for a pool's cluster. It makes no call.

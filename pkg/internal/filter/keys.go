@@ -54,6 +54,20 @@ var getters = map[string]getter{
 		}
 		return []value{{texts: slices.AppendSeq(slices.Collect(maps.Keys(vm.Labels)), maps.Values(vm.Labels)), collection: true}}
 	},
+	"disks.licenses": func(vm *fleet.VM) []value {
+		var lists []value
+		for _, licenses := range vm.DiskLicenses {
+			if len(licenses) == 0 {
+				lists = append(lists, absent...)
+			} else {
+				lists = append(lists, value{texts: licenses, collection: true})
+			}
+		}
+		if lists == nil {
+			return absent
+		}
+		return lists
+	},
 	affinitiesKey:               affinities(func(fleet.Affinity) value { return value{texts: []string{"key"}, collection: true} }),
 	affinitiesKey + ".key":      affinities(func(a fleet.Affinity) value { return single(a.Key)[0] }),
 	affinitiesKey + ".operator": affinities(func(a fleet.Affinity) value { return single(string(a.Operator))[0] }),
@@ -103,7 +117,7 @@ var (
 	snakeCase = regexp.MustCompile(`_[a-z]`)
 	// Quotes around a dot would make it part of a name, and [] goes only after a list.
 	quotedPart = regexp.MustCompile(`(^|\.)(?:"([^".]+)"|'([^'.]+)')`)
-	listMark   = regexp.MustCompile(`^(tags\.items|scheduling\.node_?[aA]ffinities)\[\]`)
+	listMark   = regexp.MustCompile(`^(tags\.items|disks|scheduling\.node_?[aA]ffinities)\[\]`)
 )
 
 // lookUp returns a key's usual spelling and how to read it.
@@ -134,5 +148,5 @@ func lookUp(typed string) (string, getter, error) {
 	if near := text.Near(key, known); len(near) > 0 {
 		return "", nil, fmt.Errorf("there is no key %s (did you mean %s?)", typed, near[0])
 	}
-	return "", nil, fmt.Errorf("%s is not a supported key: use name, zone, status, machineType, labels.KEY, tags.items or scheduling.FIELD", typed)
+	return "", nil, fmt.Errorf("%s is not a supported key: use name, zone, status, machineType, labels.KEY, tags.items, disks.licenses or scheduling.FIELD", typed)
 }

@@ -49,7 +49,7 @@ func (w *Write) Outstanding(vm *VM) bool {
 	case w.Stops:
 		return vm.Status == Running
 	}
-	return !vm.SameScheduling(w.Settings)
+	return !vm.SameScheduling(w.Settings) || !vm.SameType(w.Settings)
 }
 
 // StartMark is what was known, at some moment, of when a VM had last started.

@@ -78,12 +78,13 @@ const (
 	RoleViewer             = "roles/compute.viewer"
 	RoleNodeViewer         = "roles/compute.soleTenantViewer"
 	RoleAdmin              = "roles/compute.instanceAdmin.v1"
+	RoleNodeAdmin          = "roles/compute.admin"
 	RoleNetworkAdmin       = "roles/compute.publicIpAdmin"
 	RoleServiceAccountUser = "roles/iam.serviceAccountUser"
 	RoleClusterViewer      = "roles/container.clusterViewer"
 )
 
-// Permission is an IAM permission on a VM.
+// Permission is an IAM permission.
 type Permission string
 
 // The permissions that moves use.
@@ -93,5 +94,18 @@ const (
 	MayStart         Permission = "compute.instances.start"
 	MaySetScheduling Permission = "compute.instances.setScheduling"
 	MaySetPlatform   Permission = "compute.instances.setMinCpuPlatform"
+	MaySetType       Permission = "compute.instances.setMachineType"
 	MayUpdate        Permission = "compute.instances.update"
+)
+
+// The permissions that buying and deleting nodes uses.
+const (
+	MayGetGroup       Permission = "compute.nodeGroups.get"
+	MayCreateGroup    Permission = "compute.nodeGroups.create"
+	MayAddNodes       Permission = "compute.nodeGroups.addNodes"
+	MayUpdateGroup    Permission = "compute.nodeGroups.update"
+	MayDeleteNodes    Permission = "compute.nodeGroups.deleteNodes"
+	MayDeleteGroup    Permission = "compute.nodeGroups.delete"
+	MayGetTemplate    Permission = "compute.nodeTemplates.get"
+	MayCreateTemplate Permission = "compute.nodeTemplates.create"
 )

@@ -52,7 +52,12 @@ type Machine struct {
 	// GPUs and GPUType are set for types that come with accelerators.
 	GPUs    int
 	GPUType string
+	// Architecture is empty if the API does not say.
+	Architecture string
 }
+
+// LocalSSDSizeGB is the size of one local SSD.
+const LocalSSDSizeGB = 375
 
 // Shape is the room that a VM of this type takes under the given minimum.
 func (m Machine) Shape(t Traits, minNodeCPUs int) Shape {
@@ -65,6 +70,20 @@ func (m Machine) Shape(t Traits, minNodeCPUs int) Shape {
 
 // LowestMinimum is the least legal minNodeCpus: even, and at least half.
 func (m Machine) LowestMinimum() int { return 2 * ((m.CPUs + 3) / 4) }
+
+// AllowsMinimum reports whether a VM of this type may have the minNodeCpus. It may always have none.
+func (m Machine) AllowsMinimum(cpus int) bool {
+	return cpus == 0 || cpus%2 == 0 && cpus >= m.LowestMinimum() && cpus <= m.CPUs
+}
+
+// NamedSize reads a type's vCPUs from its name, which has them in every series that can be overcommitted.
+func NamedSize(name string) Machine {
+	if machine, custom := CustomMachine(name); custom {
+		return machine
+	}
+	cpus, _ := strconv.Atoi(name[strings.LastIndex(name, "-")+1:])
+	return Machine{CPUs: cpus}
+}
 
 var customType = regexp.MustCompile(`^(?:[a-z0-9]+-)?custom-(\d{1,4})-(\d{1,9})(?:-ext)?$`)
 

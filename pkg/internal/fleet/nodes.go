@@ -46,6 +46,16 @@ type NodeType struct {
 	Deprecated bool
 }
 
+// NodeTemplate is what we ask of a new template. None of it can be changed later.
+type NodeTemplate struct {
+	Name       string `json:"name"`
+	NodeType   string `json:"nodeType"`
+	Overcommit bool   `json:"overcommit,omitempty"`
+	GPUs       int    `json:"gpus,omitempty"`
+	GPUType    string `json:"gpuType,omitempty"`
+	LocalSSDs  int    `json:"localSsds,omitempty"`
+}
+
 // Resident is a VM on a node. Its Ref is empty for use that the node reports
 // without naming a VM.
 type Resident struct {
@@ -69,6 +79,9 @@ type Node struct {
 
 // Ready reports whether VMs can start on the node.
 func (n Node) Ready() bool { return n.Status == "READY" || n.Status == "" }
+
+// Coming reports whether the node is still being set up.
+func (n Node) Coming() bool { return n.Status == "CREATING" }
 
 // Occupants are the residents that take up room.
 func (n Node) Occupants() []Resident {
@@ -97,11 +110,17 @@ type Hardware struct {
 type NodeGroup struct {
 	Ref
 	Hardware
+	ID       string
 	Status   string
 	Template Link
 	Policy   GroupPolicy
 	// MaxNodes is how far the autoscaler may grow the group; 0 without one.
 	MaxNodes int
+	// MinNodes and AutoscalerMode are the rest of its policy.
+	MinNodes       int
+	AutoscalerMode string
+	// Planned counts the last of Nodes that are yet to be bought, and so have no real names.
+	Planned int
 	// SharedWith lists consumer projects, by id or number.
 	SharedWith      []string
 	SharedWithOrg   bool
@@ -109,6 +128,15 @@ type NodeGroup struct {
 	Nodes           []Node
 	LabelsUnread    error
 	CapacityUnknown error
+}
+
+// NodeNames lists the group's nodes.
+func (g *NodeGroup) NodeNames() []string {
+	names := make([]string, len(g.Nodes))
+	for i, node := range g.Nodes {
+		names[i] = node.Name
+	}
+	return names
 }
 
 // Selects reports whether the affinities choose the named node of the group.

@@ -137,6 +137,8 @@ type Settings struct {
 	MinNodeCPUs    int         `json:"minNodeCpus,omitempty"`
 	Maintenance    Maintenance `json:"onHostMaintenance,omitempty"`
 	MinCPUPlatform string      `json:"minCpuPlatform,omitempty"`
+	// Type is the machine type. A plan has it only where the move changes it, and an empty one matches any.
+	Type string `json:"machineType,omitempty"`
 }
 
 // SoleTenant reports whether the settings put a VM on nodes.
@@ -147,9 +149,22 @@ func (s Settings) SameScheduling(other Settings) bool {
 	return s.MinNodeCPUs == other.MinNodeCPUs && s.Maintenance == other.Maintenance && s.Affinities.Equal(other.Affinities)
 }
 
+// SameType compares the machine types, if both settings have one.
+func (s Settings) SameType(other Settings) bool {
+	return s.Type == other.Type || s.Type == "" || other.Type == ""
+}
+
+// Like returns the settings without their machine type, unless the others have one.
+func (s Settings) Like(other Settings) Settings {
+	if other.Type == "" {
+		s.Type = ""
+	}
+	return s
+}
+
 // Equal compares all fields.
 func (s Settings) Equal(other Settings) bool {
-	return s.MinCPUPlatform == other.MinCPUPlatform && s.SameScheduling(other)
+	return s.MinCPUPlatform == other.MinCPUPlatform && s.SameType(other) && s.SameScheduling(other)
 }
 
 func (s Settings) String() string {
@@ -162,6 +177,9 @@ func (s Settings) String() string {
 	}
 	if s.MinCPUPlatform != "" {
 		parts = append(parts, "minCpuPlatform "+s.MinCPUPlatform)
+	}
+	if s.Type != "" {
+		parts = append(parts, "machineType "+s.Type)
 	}
 	return strings.Join(parts, ", ")
 }

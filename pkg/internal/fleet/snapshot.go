@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"strings"
 	"time"
 )
@@ -44,6 +45,9 @@ type Snapshot struct {
 	VMs   map[Ref]*VM
 	// Machines is keyed by zone and type name, without a project.
 	Machines map[Ref]Reading[Machine]
+	// MachineLists has the predefined types of each zone in which a VM is to change its series.
+	MachineLists map[string]Reading[map[string]Machine]
+	Disks        map[Link]Reading[Disk]
 	// Groups lists node groups by the project that owns them.
 	Groups         map[string]Reading[[]*NodeGroup]
 	ProjectNumbers map[string]Reading[[]string]
@@ -64,6 +68,12 @@ type Snapshot struct {
 	MayReserve map[Place]Reading[bool]
 	// Lacking lists the permissions that the caller was found to lack on a VM.
 	Lacking map[Ref]Reading[[]Permission]
+	// Quotas has what is left of each of a region's quotas, by metric.
+	Quotas map[Place]Reading[map[string]int]
+	// NodeTemplates has those whose names a purchase would use; nil where the name is free.
+	NodeTemplates map[Link]Reading[*NodeTemplate]
+	// Granted lists the permissions that Google confirmed on a node group or a node template, which may not exist yet.
+	Granted map[Link]Reading[[]Permission]
 	// Claims is keyed by subject; for a VM that is its Ref as a string.
 	Claims map[string]Claim
 	// TakenBy names, by subject, the run whose changes came after those of the run that is planned for.
@@ -78,6 +88,8 @@ func NewSnapshot(taken time.Time) *Snapshot {
 		Taken:          taken,
 		VMs:            map[Ref]*VM{},
 		Machines:       map[Ref]Reading[Machine]{},
+		MachineLists:   map[string]Reading[map[string]Machine]{},
+		Disks:          map[Link]Reading[Disk]{},
 		Groups:         map[string]Reading[[]*NodeGroup]{},
 		ProjectNumbers: map[string]Reading[[]string]{},
 		NodeTypes:      map[string]Reading[[]NodeType]{},
@@ -91,6 +103,9 @@ func NewSnapshot(taken time.Time) *Snapshot {
 		AddressQuota:   map[Place]Reading[int]{},
 		MayReserve:     map[Place]Reading[bool]{},
 		Lacking:        map[Ref]Reading[[]Permission]{},
+		Quotas:         map[Place]Reading[map[string]int]{},
+		NodeTemplates:  map[Link]Reading[*NodeTemplate]{},
+		Granted:        map[Link]Reading[[]Permission]{},
 		Claims:         map[string]Claim{},
 	}
 }
@@ -103,6 +118,22 @@ func (r Ref) RegionPlace() Place { return Place{r.Project, r.Region()} }
 
 // MachineKey is the key of the VM's type in Snapshot.Machines.
 func (vm *VM) MachineKey() Ref { return Ref{Zone: vm.Zone, Name: vm.MachineType} }
+
+// MachineWith is the size that the VM has with the settings, which may give it another type.
+func (s *Snapshot) MachineWith(vm *VM, settings Settings) (machine Reading[Machine], read bool) {
+	machine, read = s.Machines[Ref{Zone: vm.Zone, Name: cmp.Or(settings.Type, vm.MachineType)}]
+	return machine, read
+}
+
+// Group finds a node group that was read; nil if there is none.
+func (s *Snapshot) Group(ref Ref) *NodeGroup {
+	for _, group := range s.Groups[ref.Project].Value {
+		if group.Ref == ref {
+			return group
+		}
+	}
+	return nil
+}
 
 // AllGroups lists every node group that was read, in order.
 func (s *Snapshot) AllGroups() []*NodeGroup {

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"time"
@@ -79,7 +80,8 @@ type VM struct {
 	Ref
 	ID     string
 	Status Status
-	Settings
+	// Settings always has the machine type, like Traits. A VM is never written out.
+	Settings `json:"-"`
 	Traits
 	Ownership
 
@@ -93,6 +95,12 @@ type VM struct {
 	RDMA               bool
 	Created            time.Time
 	Interfaces         []Interface
+	// Disks are the persistent ones.
+	Disks []Link
+	// Nested is set if the guest may run VMs of its own, and FixedQueues if an interface has a queue count of its own.
+	Nested, FixedQueues bool
+	// ThreadsPerCore and VisibleCores are 0 unless they hide some vCPUs from the guest.
+	ThreadsPerCore, VisibleCores int
 	// Hostname is empty unless the VM has a custom one.
 	Hostname string
 	// Forwards is set if the VM may pass on other machines' packets.
@@ -105,9 +113,22 @@ type VM struct {
 	// Filters match against these, as the API spells them.
 	StatusAsRead              Status
 	MachineTypeLink, ZoneLink Link
+	DiskLicenses              [][]string
 	// Scheduling is kept as read, since the client library drops unknown fields.
 	Scheduling json.RawMessage
 	// Body is the whole instance, kept only by a read of one VM. It contains
 	// metadata, so it is never stored or printed.
 	Body json.RawMessage
 }
+
+// GuestCPUs is how many vCPUs the guest sees on a machine, which is what licences count.
+func (vm *VM) GuestCPUs(machine Machine) int {
+	const threads = 2
+	if vm.ThreadsPerCore == 0 && vm.VisibleCores == 0 {
+		return machine.CPUs
+	}
+	return min(machine.CPUs, cmp.Or(vm.VisibleCores, max(1, machine.CPUs/threads))*cmp.Or(vm.ThreadsPerCore, threads))
+}
+
+// Disk is what a change of machine type depends on.
+type Disk struct{ Type, Architecture string }

@@ -152,6 +152,13 @@ func toVM(zone fleet.Place, in *compute.Instance, raw rawInstance) *fleet.VM {
 		ConfidentialInstanceConfig: in.ConfidentialInstanceConfig, ReservationAffinity: in.ReservationAffinity,
 		Labels: in.Labels, Tags: in.Tags, Metadata: in.Metadata,
 	})
+	vm.Type = vm.MachineType
+	if features := in.AdvancedMachineFeatures; features != nil {
+		vm.Nested = features.EnableNestedVirtualization
+		vm.ThreadsPerCore, vm.VisibleCores = int(features.ThreadsPerCore), int(features.VisibleCoreCount)
+	}
+	// This licence is the older way to ask for nested virtualisation.
+	vm.Nested = vm.Nested || slices.ContainsFunc(vm.Licenses, func(license fleet.Link) bool { return license.Name() == "enable-vmx" })
 	return vm
 }
 
@@ -202,17 +209,18 @@ func readScheduling(vm *fleet.VM, s *compute.Scheduling) {
 	}
 }
 
-const localSSDSizeGB = 375
-
 func readDisks(vm *fleet.VM, disks []*compute.AttachedDisk) {
 	for _, disk := range disks {
 		if disk.Type == "SCRATCH" {
 			vm.LocalSSDs++
-			vm.LocalSSDGB += cmp.Or(int(disk.DiskSizeGb), localSSDSizeGB)
+			vm.LocalSSDGB += cmp.Or(int(disk.DiskSizeGb), fleet.LocalSSDSizeGB)
+		} else if disk.Source != "" {
+			vm.Disks = append(vm.Disks, fleet.Link(disk.Source).Path())
 		}
 		if key := disk.DiskEncryptionKey; key != nil && key.KmsKeyName == "" && cmp.Or(key.Sha256, key.RawKey, key.RsaEncryptedKey) != "" {
 			vm.CustomerKey = true
 		}
+		vm.DiskLicenses = append(vm.DiskLicenses, disk.Licenses)
 		licenses := disk.Licenses
 		if disk.InitializeParams != nil {
 			licenses = slices.Concat(licenses, disk.InitializeParams.Licenses)
@@ -230,6 +238,7 @@ func readInterfaces(vm *fleet.VM, nics []*compute.NetworkInterface) {
 		vm.InternalIP = cmp.Or(vm.InternalIP, nic.NetworkIP)
 		vm.Interfaces = append(vm.Interfaces, fleet.Interface{Network: fleet.Link(nic.Network), Subnetwork: fleet.Link(nic.Subnetwork), Address: nic.NetworkIP})
 		vm.RDMA = vm.RDMA || strings.HasSuffix(nic.NicType, "RDMA")
+		vm.FixedQueues = vm.FixedQueues || nic.QueueCount > 0
 		for _, access := range nic.AccessConfigs {
 			vm.ExternalIPs = append(vm.ExternalIPs, fleet.ExternalIP{Interface: cmp.Or(nic.Name, "nic"+strconv.Itoa(i)), Address: access.NatIP, Tier: access.NetworkTier})
 		}

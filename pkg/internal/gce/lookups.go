@@ -48,14 +48,9 @@ func (c *Client) Addresses(ctx context.Context, region fleet.Place) (addresses [
 
 // AddressQuota is how many more static addresses a region allows.
 func (c *Client) AddressQuota(ctx context.Context, region fleet.Place) (int, error) {
-	in, err := get(ctx, c, c.api.Regions.Get(region.Project, region.Location))
-	if err != nil {
-		return 0, err
-	}
-	for _, quota := range in.Quotas {
-		if quota.Metric == "STATIC_ADDRESSES" && quota.Limit >= 0 {
-			return max(0, int(min(quota.Limit-quota.Usage, math.MaxInt32))), nil
-		}
+	quotas, err := c.Quotas(ctx, region)
+	if left, limited := quotas["STATIC_ADDRESSES"]; limited || err != nil {
+		return left, err
 	}
 	return math.MaxInt32, nil
 }

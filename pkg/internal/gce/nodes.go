@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 
 	"google.golang.org/api/compute/v1"
@@ -30,13 +31,28 @@ func (c *Client) Groups(ctx context.Context, project string) (groups []*fleet.No
 	return groups, zoneNames(unreachable), err
 }
 
+// Group reads one node group and its nodes, but not its template. It is nil if there is none.
+func (c *Client) Group(ctx context.Context, ref fleet.Ref) (*fleet.NodeGroup, error) {
+	in, err := get(ctx, c, c.api.NodeGroups.Get(ref.Project, ref.Zone, ref.Name))
+	if err != nil {
+		return nil, fleet.UnlessNotFound(err)
+	}
+	group := toGroup(ref, in)
+	if group.Nodes, _, err = c.Nodes(ctx, ref); err != nil {
+		return nil, fleet.UnlessNotFound(err)
+	}
+	return group, nil
+}
+
 func toGroup(ref fleet.Ref, in *compute.NodeGroup) *fleet.NodeGroup {
-	group := &fleet.NodeGroup{Ref: ref, Status: in.Status, Template: fleet.Link(in.NodeTemplate), Policy: fleet.DefaultPolicy}
+	group := &fleet.NodeGroup{
+		Ref: ref, ID: strconv.FormatUint(in.Id, 10), Status: in.Status, Template: fleet.Link(in.NodeTemplate), Policy: fleet.DefaultPolicy,
+	}
 	if policy := fleet.GroupPolicy(in.MaintenancePolicy); policy == fleet.RestartInPlace || policy == fleet.MigrateWithinGroup {
 		group.Policy = policy
 	}
 	if scaling := in.AutoscalingPolicy; scaling != nil && (scaling.Mode == "ON" || scaling.Mode == "ONLY_SCALE_OUT") {
-		group.MaxNodes = int(scaling.MaxNodes)
+		group.MinNodes, group.MaxNodes, group.AutoscalerMode = int(scaling.MinNodes), int(scaling.MaxNodes), scaling.Mode
 	}
 	if sharing := in.ShareSettings; sharing != nil {
 		group.SharedWithOrg = sharing.ShareType == "ORGANIZATION"
@@ -61,7 +77,7 @@ func toHardware(nodeType, overcommit string, accelerators []*compute.Accelerator
 	hardware := fleet.Hardware{NodeType: fleet.Link(nodeType).Name(), Overcommit: overcommit == "ENABLED"}
 	hardware.Size.GPUs, hardware.GPUType = countGPUs(accelerators)
 	for _, disk := range disks {
-		hardware.Size.LocalSSDGB += int(disk.DiskCount) * cmp.Or(int(disk.DiskSizeGb), localSSDSizeGB)
+		hardware.Size.LocalSSDGB += int(disk.DiskCount) * cmp.Or(int(disk.DiskSizeGb), fleet.LocalSSDSizeGB)
 	}
 	return hardware
 }
@@ -182,7 +198,7 @@ func (c *Client) Machines(ctx context.Context, zone fleet.Place) (map[string]fle
 }
 
 func toMachine(in *compute.MachineType) fleet.Machine {
-	machine := fleet.Machine{CPUs: int(in.GuestCpus), MemoryMB: int(in.MemoryMb)}
+	machine := fleet.Machine{CPUs: int(in.GuestCpus), MemoryMB: int(in.MemoryMb), Architecture: architectureOf(in.Architecture)}
 	for _, accelerator := range in.Accelerators {
 		machine.GPUs, machine.GPUType = machine.GPUs+int(accelerator.GuestAcceleratorCount), accelerator.GuestAcceleratorType
 	}

@@ -53,6 +53,13 @@ func (c *Client) SetPlatform(ctx context.Context, vm fleet.Ref, platform string,
 	return write(ctx, c, intent, vm.ZonePlace(), call.RequestId(intent.RequestID))
 }
 
+// SetMachineType gives a stopped VM another type.
+func (c *Client) SetMachineType(ctx context.Context, vm fleet.Ref, machineType string, intent wire.Intent) (fleet.Operation, error) {
+	body := &compute.InstancesSetMachineTypeRequest{MachineType: "zones/" + vm.Zone + "/machineTypes/" + machineType}
+	call := c.api.Instances.SetMachineType(vm.Project, vm.Zone, vm.Name, body)
+	return write(ctx, c, intent, vm.ZonePlace(), call.RequestId(intent.RequestID))
+}
+
 // SetScheduling sends the scheduling that was just read, with only our fields
 // changed and with explicit clears. That is right whether the server merges the
 // body or replaces with it.

@@ -98,6 +98,7 @@ type API string
 const (
 	Compute        API = "compute"
 	Container      API = "container"
+	CloudBilling   API = "cloudbilling"
 	iamCredentials API = "iamcredentials"
 )
 

@@ -149,6 +149,9 @@ func (h *History) add(run *Run) {
 		if track.Phase.Open() && track.Attempt != nil {
 			h.addOpenAttempt(run, subject, track)
 		}
+		if _, inFlight := track.InFlight(); inFlight && track.Holding.Order != nil {
+			h.claim(subject, fleet.Claim{Run: run.ID, Reason: fleet.LeftMidway})
+		}
 		if track.Disrupted() {
 			h.Disrupted[subject] = true
 		}
@@ -169,7 +172,8 @@ func (h *History) compareWithOwn(run *Run, subject string, track *Track) {
 	if wroteLater {
 		h.WrittenBy[subject] = run.ID
 	}
-	if wroteLater && track.Changed {
+	// Two runs can each have nodes of their own in one group.
+	if wroteLater && track.Changed && track.NodeGroup == nil {
 		h.TakenBy[subject] = run.ID
 	}
 	if track.Covered && (wroteLater || run.ID > h.query.Own.ID) {

@@ -59,6 +59,7 @@ const (
 	SomeoneChanged Cause = "someone-changed"
 	Deleted        Cause = "deleted"
 	AnotherRun     Cause = "another-run"
+	InUse          Cause = "in-use"
 )
 
 // The causes for which a run holds back.
@@ -78,7 +79,7 @@ const (
 var Causes = []Cause{
 	StopFailed, StartFailed, StepFailed, NoEffect, NotSeen, Unreadable, Stalled, NotOnNode,
 	PreStopFailed, Unhealthy, InternalError, Unrecorded,
-	SomeoneStarted, SomeoneStopped, SomeoneChanged, Deleted, AnotherRun,
+	SomeoneStarted, SomeoneStopped, SomeoneChanged, Deleted, AnotherRun, InUse,
 	PartnerNotReady, HooksMissing, NotApproved, Deadline, FailureBudget, NoRoom, Halted, Interrupted, RollbackAsked,
 }
 

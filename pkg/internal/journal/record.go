@@ -48,6 +48,8 @@ const (
 	HookEnded Kind = "hookDone"
 	// Borrowed replaces the item's loans.
 	Borrowed Kind = "loans"
+	// Bought replaces a node group's holding.
+	Bought Kind = "nodes"
 )
 
 // Direction tells a move from its rollback.
@@ -91,10 +93,11 @@ type Record struct {
 	Session *Session `json:"session,omitempty"`
 	Claims  *Claims  `json:"claims,omitempty"`
 
-	// A Begun record has what was approved: an Attempt for a VM, or else a Resource.
-	Direction Direction      `json:"direction,omitempty"`
-	Attempt   *plan.Entry    `json:"attempt,omitempty"`
-	Resource  *plan.Resource `json:"resource,omitempty"`
+	// A Begun record has what was approved: an Attempt for a VM, a NodeGroup, or else a Resource.
+	Direction Direction             `json:"direction,omitempty"`
+	Attempt   *plan.Entry           `json:"attempt,omitempty"`
+	Resource  *plan.Resource        `json:"resource,omitempty"`
+	NodeGroup *plan.NodeGroupChange `json:"nodeGroup,omitempty"`
 
 	Step plan.Step `json:"step,omitempty"`
 	// Detail is what the step acts on, where that is not the subject.
@@ -118,6 +121,7 @@ type Record struct {
 	// Settings are the VM's when a hook began.
 	Settings *fleet.Settings `json:"settings,omitempty"`
 	Loans    *Loans          `json:"loans,omitempty"`
+	Holding  *Holding        `json:"holding,omitempty"`
 
 	Result *Result `json:"result,omitempty"`
 	// Stranded, in the last record, counts the items whose attempts are open.
@@ -147,6 +151,8 @@ type Session struct {
 	Hooks     plan.Hooks `json:"hooks,omitzero"`
 	// HealthTimeout is absent if the command had no health check.
 	HealthTimeout plan.Duration `json:"healthTimeout,omitzero"`
+	// DeletesNodes is set for a rollback that was given --delete-nodes.
+	DeletesNodes bool `json:"deletesNodes,omitempty"`
 	// Subjects are those that the command means to work on.
 	Subjects []string  `json:"subjects,omitempty"`
 	Began    time.Time `json:"began,omitzero"`

@@ -110,6 +110,8 @@ func (t *Track) apply(record Record, session int) {
 		run.Ended, run.Error = record.Time, record.Error
 	case Borrowed:
 		t.Loans, t.loansSince, t.loansDirection = record.Loans, record.Time, t.Direction
+	case Bought:
+		t.Holding = *record.Holding
 	case Concluded:
 		if n := len(t.Steps); n > 0 && t.Steps[n-1].session == session {
 			t.Steps[n-1].Concluded = true
@@ -122,7 +124,7 @@ func (t *Track) begin(record Record) {
 	t.Phase, t.Direction, t.Attempt, t.Resource = Moving, record.Direction, record.Attempt, record.Resource
 	t.UndoCause, t.UndoReason, t.FirstStep, t.Began = "", "", len(t.Steps), record.Time
 	t.Result = Result{Seen: t.Seen}
-	t.Queued, t.Changed = true, true
+	t.Queued, t.Changed, t.NodeGroup = true, true, record.NodeGroup
 	t.Power, t.Mark = AsFound, record.mark()
 	if record.Attempt == nil {
 		return
@@ -181,6 +183,9 @@ func (t *Track) conclude(record Record) {
 	}
 	closesMove := t.Phase.Open() && t.Direction == Forward && record.Direction == Forward
 	switch {
+	case t.NodeGroup != nil:
+		// Nodes are billed whatever the outcome.
+		t.Changed = t.Holding.Any()
 	case result.Outcome == Moved:
 		// A move that the run reports as its own can be rolled back, whoever wrote the settings.
 		t.Changed = true

@@ -146,7 +146,7 @@ func TestVersion1ReasonsBecomeCauses(t *testing.T) {
 func TestWhatIsNotKnownIsRefused(t *testing.T) {
 	for want, record := range map[string]string{
 		`the record "teleport"`:     about + `"kind":"teleport"`,
-		`the step "setMachineType"`: intent("setMachineType"),
+		`the step "setDiskType"`: intent("setDiskType"),
 		`the step "drain"`:          intent(plan.Drain),
 		`the outcome "deferred"`:    outcome(Forward, `"deferred"`),
 		`the cause "gremlins"`:      about + `"kind":"undo","cause":"gremlins"`,

@@ -88,6 +88,9 @@ func (r *Run) Resumable(item plan.Item, retryFailed bool) bool {
 		return true
 	case t.Covered || !item.Action.Moves():
 		return false
+	case item.Kind == plan.KindNodeGroup:
+		// No VM can go on without its nodes, and a second try disrupts nothing.
+		return t.Outcome != Moved && t.Outcome != Unchanged
 	case t.Outcome == Failed, t.Outcome == RolledBack, t.Outcome == Incomplete && (!t.Changed || t.LeftHalfChanged()):
 		return retryFailed
 	}
@@ -114,7 +117,9 @@ func (r *Run) AwaitsRollback() bool {
 // rollbackScope gives what --only has to name for an unfinished rollback to go no further
 // than it was asked to; nil if it was asked for everything.
 func (r *Run) rollbackScope() []string {
-	items := r.Plan.Items()
+	items := slices.DeleteFunc(r.Plan.Items(), func(item plan.Item) bool { return item.Kind == plan.KindNodeGroup })
+	// Where only nodes are left to delete, the VMs that have been put back already keep the command as narrow as it was.
+	onlyNodes := !slices.ContainsFunc(items, func(item plan.Item) bool { return r.tracks[item.Subject].AwaitsRollback() })
 	namesakes, partial := map[string]int{}, false
 	for _, item := range items {
 		track := r.tracks[item.Subject]
@@ -123,8 +128,8 @@ func (r *Run) rollbackScope() []string {
 	}
 	var names []string
 	for _, item := range items {
-		switch {
-		case !partial || !r.tracks[item.Subject].AwaitsRollback():
+		switch track := r.tracks[item.Subject]; {
+		case !partial || !track.Covered || !track.AwaitsRollback() && !onlyNodes:
 		case namesakes[item.Name] > 1:
 			names = append(names, "projects/"+item.Project+"/zones/"+item.Location+"/instances/"+item.Name)
 		default:
@@ -136,10 +141,18 @@ func (r *Run) rollbackScope() []string {
 
 // RollbackArguments are those of the command that finishes an unfinished rollback.
 func (r *Run) RollbackArguments() []string {
+	arguments := []string{"rollback", r.ID}
 	if only := r.rollbackScope(); only != nil {
-		return []string{"rollback", r.ID, "--only", strings.Join(only, ",")}
+		arguments = append(arguments, "--only", strings.Join(only, ","))
 	}
-	return []string{"rollback", r.ID}
+	for _, session := range slices.Backward(r.Sessions) {
+		if session.Direction == Back && session.DeletesNodes {
+			return append(arguments, "--delete-nodes")
+		} else if session.Direction == Back {
+			break
+		}
+	}
+	return arguments
 }
 
 func (r *Run) openAttempts() int {

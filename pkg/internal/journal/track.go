@@ -102,9 +102,10 @@ func (h HookRun) Passed() bool { return !h.Ended.IsZero() && h.Error == "" }
 type Track struct {
 	Phase     Phase
 	Direction Direction
-	// Attempt is the latest move of a VM that was begun, and Resource that of any other item.
-	Attempt  *plan.Entry
-	Resource *plan.Resource
+	// Attempt is the latest move of a VM that was begun, NodeGroup that of a node group, and Resource that of any other item.
+	NodeGroup *plan.NodeGroupChange
+	Attempt   *plan.Entry
+	Resource  *plan.Resource
 	// UndoCause and UndoReason say why the attempt last turned back.
 	UndoCause  Cause
 	UndoReason string
@@ -119,7 +120,8 @@ type Track struct {
 	// Promotions are the addresses that any attempt set out to reserve.
 	Promotions []plan.Promotion
 	// Loans is nil until the run has recorded any.
-	Loans *Loans
+	Loans   *Loans
+	Holding Holding
 
 	Began, Ended time.Time
 	Result
@@ -164,6 +166,9 @@ func (t Track) LeftHalfChanged() bool {
 
 // AwaitsRollback reports whether a rollback has yet to put the item back.
 func (t Track) AwaitsRollback() bool { return t.Covered && t.Changed && !t.Excused }
+
+// StaysChanged reports whether the run has changed the item, and no rollback is going to put it back.
+func (t Track) StaysChanged() bool { return t.Changed && !t.AwaitsRollback() }
 
 // OwnSteps are those of the latest attempt.
 func (t Track) OwnSteps() []Step { return t.Steps[t.FirstStep:] }

@@ -10,7 +10,7 @@ import (
 var (
 	recordKinds = []Kind{
 		Opened, Invoked, Claimed, Ended,
-		Begun, Intended, Sent, Finished, Sighted, Doubted, Arrived, Reversing, Concluded, HookBegan, HookEnded, Borrowed,
+		Begun, Intended, Sent, Finished, Sighted, Doubted, Arrived, Reversing, Concluded, HookBegan, HookEnded, Borrowed, Bought,
 	}
 	directions = []Direction{Forward, Back}
 	powers     = []Power{StopInDoubt, StoppedByUs, StartedByUs, StartedByOthers}
@@ -50,6 +50,9 @@ func (r *Run) understand(record Record) error {
 	if record.Attempt != nil {
 		problems = append(problems, record.Attempt.Validate())
 	}
+	if record.NodeGroup != nil {
+		problems = append(problems, record.NodeGroup.Validate())
+	}
 	if record.Resource != nil {
 		problems = append(problems, record.Resource.Complete(kind))
 	}
@@ -87,7 +90,10 @@ func (r *Run) canFollow(record Record) bool {
 	case HookEnded:
 		return len(track.Hooks) > 0
 	case Begun:
-		return planned && record.Direction != "" && (record.Attempt != nil) == (kind == plan.KindVM)
+		suitsKind := (record.Attempt != nil) == (kind == plan.KindVM) && (record.NodeGroup != nil) == (kind == plan.KindNodeGroup)
+		return planned && record.Direction != "" && suitsKind
+	case Bought:
+		return track.NodeGroup != nil && record.Holding != nil
 	case Intended:
 		return planned && record.Step != "" && track.Phase != Waiting
 	case Sent, Finished, Doubted:

@@ -102,8 +102,12 @@ func (d *dispatcher) earlierStagesEndedWell(a *Attempt) error {
 
 func (d *dispatcher) isDone(item plan.Item) bool {
 	track := d.Journal.Track(item.Subject)
-	if d.direction == journal.Back {
-		return !track.Changed || !track.Covered
+	switch {
+	case d.direction == journal.Back:
+		return !track.Changed || !track.Covered || track.Excused
+	case item.Kind == plan.KindNodeGroup && (item.Action == plan.Blocked || track.Excused):
+		// The VMs that go on were planned without these nodes.
+		return true
 	}
 	return track.Outcome == journal.Moved || track.Outcome == journal.Unchanged
 }

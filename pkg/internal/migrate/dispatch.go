@@ -77,7 +77,7 @@ func (e *Engine) newDispatcher(tasks []Task, direction journal.Direction) *dispa
 	}
 	moves := len(tasks)
 	if direction == journal.Forward {
-		moves = e.Journal.Run().Plan.Moves()
+		moves = e.Journal.Run().Plan.PacedMoves()
 	}
 	d.queue = admission.NewQueue(queued, e.Pace.Width(moves), e.Pace.Canary)
 	d.queue.Costs.Hooks = e.Hooks.Given()

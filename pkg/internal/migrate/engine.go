@@ -170,7 +170,7 @@ func describe(result journal.Result) string {
 
 // Rescue takes up open attempts, all at once and each by itself, since their VMs may be down.
 func (e *Engine) Rescue(ctx context.Context, tasks []Task) {
-	e.setMoves(e.Journal.Run().Plan.Moves())
+	e.setMoves(e.Journal.Run().Plan.PacedMoves())
 	var all sync.WaitGroup
 	for _, task := range tasks {
 		a := e.newAttempt(task)

@@ -46,6 +46,8 @@ type Review struct {
 	Granted plan.Consent
 	// Consent is a rollback's own method and consent.
 	Consent plan.Want
+	// DeleteNodes is a rollback's consent to delete the nodes that its run bought.
+	DeleteNodes bool
 }
 
 // Track is a subject's history in the review's run, if there is one.

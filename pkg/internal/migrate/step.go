@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -18,6 +19,8 @@ import (
 type Step struct {
 	Name   plan.Step
 	Detail string
+	// RequestID, if set, is that of an earlier try whose fate is unknown, so that Google carries out at most one of the two.
+	RequestID string
 	// Scope is where the step's operation lives.
 	Scope fleet.Place
 	// Grace extends the step timeout.
@@ -57,7 +60,7 @@ func (a *Attempt) Perform(ctx context.Context, s Step) error {
 			return refusal
 		}
 	}
-	requestID := requestid.New()
+	requestID := cmp.Or(s.RequestID, requestid.New())
 	a.Record(journal.Record{Kind: journal.Intended, Step: s.Name, Detail: s.Detail, RequestID: requestID, Timestamps: s.Timestamps})
 	if err := a.Journal.Sync(ctx); err != nil && !s.Rescues {
 		return a.finish(s, err)

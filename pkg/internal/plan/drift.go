@@ -23,12 +23,21 @@ func (e *Entry) Drift(vm *fleet.VM) string {
 		changes = append(changes, fmt.Sprintf("it was %s and is %s", e.Status, vm.Status))
 	}
 	if !vm.Settings.Equal(e.Before) {
-		changes = append(changes, fmt.Sprintf("its settings were (%s) and are (%s)", e.Before, vm.Settings))
+		changes = append(changes, fmt.Sprintf("its settings were (%s) and are (%s)", e.Before, vm.Settings.Like(e.Before)))
 	}
-	if traits := e.Changed(vm.Traits); len(traits) > 0 {
+	if traits := e.ChangedTraits(vm); len(traits) > 0 {
 		changes = append(changes, "it differs in "+strings.Join(traits, ", "))
 	}
 	return strings.Join(changes, "; ")
+}
+
+// ChangedTraits names the VM's traits that differ from the entry's. A type that the entry changes counts as a setting instead.
+func (e *Entry) ChangedTraits(vm *fleet.VM) []string {
+	now := vm.Traits
+	if e.Converts() {
+		now.MachineType = e.MachineType
+	}
+	return e.Changed(now)
 }
 
 // AddressDrift is Drift for external addresses, which matter only to a stop.

@@ -1,6 +1,11 @@
 package plan
 
-import "github.com/soletenant/soletenant/pkg/internal/fleet"
+import (
+	"slices"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+)
 
 // Estimate is how long a run is expected to take.
 type Estimate struct {
@@ -11,6 +16,21 @@ type Estimate struct {
 	Assumptions   string  `json:"assumptions,omitempty"`
 	// Limits say what keeps the run narrower than it was asked to be.
 	Limits []Limit `json:"limits,omitempty"`
+}
+
+// After is the estimate of a run that has to wait so long before it begins.
+func (e Estimate) After(wait time.Duration) Estimate {
+	e.Seconds += wait.Seconds()
+	if e.WiderSeconds > 0 {
+		e.WiderSeconds += wait.Seconds()
+	}
+	e.Limits = slices.Clone(e.Limits)
+	for i := range e.Limits {
+		if e.Limits[i].SecondsWithOneMoreNode > 0 {
+			e.Limits[i].SecondsWithOneMoreNode += wait.Seconds()
+		}
+	}
+	return e
 }
 
 // LimitCause is something that keeps a run from its full width.

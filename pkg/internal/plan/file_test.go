@@ -51,7 +51,7 @@ func TestAPlanThatCannotBeCarriedOutAsApprovedIsRefused(t *testing.T) {
 	for _, c := range []struct{ old, edited, want string }{
 		{`"after":{`, `"after":{"minNodeCpus":2},"after":{`, `the key "after" twice`},
 		{`"after":{`, `"\u0061fter":{"minNodeCpus":2},"after":{`, `the key "after" twice`},
-		{`"after":{`, `"after":{"machineType":"n2-standard-4",`, `unknown field "machineType"`},
+		{`"after":{`, `"after":{"diskType":"pd-ssd",`, `unknown field "diskType"`},
 		{`"instances":`, `"nodeGroups":[{}],"instances":`, `unknown field "nodeGroups"`},
 		{`"action":"restart"`, `"action":"convert"`, `the action "convert"`},
 		{`"action":"restart"`, `"action":"replace"`, `the action "replace"`},

@@ -67,6 +67,11 @@ const (
 	TerraformSiblings Code = "terraform-siblings"
 	BetaSettings      Code = "beta-settings"
 	HASpread          Code = "ha-spread"
+
+	NewNodes          Code = "new-nodes"
+	Quota             Code = "quota"
+	PayAsYouGoLicense Code = "pay-as-you-go-license"
+	BYOLPolicy        Code = "byol-policy"
 )
 
 // Finding is one thing that the user should know about a move.

@@ -14,6 +14,7 @@ const (
 	KindTemplate     Kind = "template"
 	KindManagedGroup Kind = "managed group"
 	KindPool         Kind = "pool"
+	KindNodeGroup    Kind = "node group"
 )
 
 // vocabulary is what plans and journals may say about items of one kind.
@@ -23,10 +24,14 @@ type vocabulary struct {
 }
 
 var vocabularies = map[Kind]vocabulary{
-	KindVM:           {[]Action{Restart, Live, Offline}, []Step{Reserve, Stop, SetPlatform, SetScheduling, Start, MoveLive}},
+	KindVM:           {[]Action{Restart, Live, Offline}, []Step{Reserve, Stop, SetPlatform, SetMachineType, SetScheduling, Start, MoveLive}},
 	KindTemplate:     {[]Action{Create}, []Step{CopyTemplate}},
 	KindManagedGroup: {[]Action{Repoint, Replace, Restore}, []Step{CopyTemplate, BeginRoll, RestorePolicy}},
 	KindPool:         {[]Action{Create, Replace, Delete, Restore}, []Step{CreatePool, SetAutoscaling, Cordon, Uncordon, Drain, DeletePool}},
+	KindNodeGroup: {
+		[]Action{Create, Grow, Shrink, Delete},
+		[]Step{CreateNodeTemplate, CreateNodeGroup, AddNodes, SetMinNodes, DeleteNodes, DeleteNodeGroup, DeleteNodeTemplate},
+	},
 }
 
 // HasAction reports whether this build can carry out the action on items of the kind.
@@ -72,7 +77,10 @@ func (r *Resource) Item() Item {
 // Items lists the plan's items of every kind.
 func (p *Plan) Items() []Item {
 	resources := p.Resources()
-	items := make([]Item, 0, len(resources)+len(p.Instances))
+	items := make([]Item, 0, len(p.NodeGroups)+len(resources)+len(p.Instances))
+	for i := range p.NodeGroups {
+		items = append(items, p.NodeGroups[i].Item())
+	}
 	for _, r := range resources {
 		items = append(items, r.Item())
 	}
@@ -157,11 +165,16 @@ func (p *Plan) Only(wanted func(Item) bool) *Plan {
 			part.AddResource(r.Clone(), nil)
 		}
 	}
+	part.NodeGroups = slices.DeleteFunc(slices.Clone(p.NodeGroups), func(c NodeGroupChange) bool { return !wanted(c.Item()) })
+	part.Cost = p.Cost
 	return part
 }
 
 // AddFindings gives each item those that a check has for it, and blocks it if one says so.
 func (p *Plan) AddFindings(check func(Item) Findings) {
+	for i := range p.NodeGroups {
+		p.NodeGroups[i].Add(check(p.NodeGroups[i].Item())...)
+	}
 	for i := range p.Instances {
 		p.Instances[i].Add(check(p.Instances[i].Item())...)
 	}

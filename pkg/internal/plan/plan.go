@@ -26,6 +26,9 @@ type Plan struct {
 	InstanceTemplates []Resource `json:"instanceTemplates,omitempty"`
 	InstanceGroups    []Resource `json:"instanceGroups,omitempty"`
 	NodePools         []Resource `json:"nodePools,omitempty"`
+	// NodeGroups are those whose nodes are bought or deleted, and Cost is set if any are.
+	NodeGroups []NodeGroupChange `json:"nodeGroups,omitempty"`
+	Cost       *Cost             `json:"cost,omitempty"`
 	// HAGroups lists every member of each group, selected or not.
 	HAGroups map[string][]fleet.Ref `json:"haGroups,omitempty"`
 	// PartnersOnNodes lets the report of a run tell when a VM has joined one of them.
@@ -110,10 +113,15 @@ type Entry struct {
 // Stops reports whether carrying out the entry takes a running VM down.
 func (e *Entry) Stops() bool { return e.Action == Restart && !e.Down }
 
+// Converts reports whether the machine type is one of the settings that the entry changes.
+func (e *Entry) Converts() bool { return e.After.Type != "" }
+
 // LabelledEntry is an entry of a listing. A plan keeps no labels, since they do not bear on a move.
 type LabelledEntry struct {
 	Entry
 	Labels map[string]string `json:"labels,omitempty"`
+	// Licenses are those of its disks, as paths.
+	Licenses []fleet.Link `json:"licenses,omitempty"`
 }
 
 // Expected gives the settings that the VM has once the plan has been carried out.

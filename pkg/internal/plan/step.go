@@ -7,12 +7,13 @@ type Step string
 
 // The steps of a VM's move. Package change says when each is needed.
 const (
-	Reserve       Step = "reserveAddress"
-	Stop          Step = "stop"
-	SetPlatform   Step = "setMinCpuPlatform"
-	SetScheduling Step = "setScheduling"
-	Start         Step = "start"
-	MoveLive      Step = "update"
+	Reserve        Step = "reserveAddress"
+	Stop           Step = "stop"
+	SetPlatform    Step = "setMinCpuPlatform"
+	SetMachineType Step = "setMachineType"
+	SetScheduling  Step = "setScheduling"
+	Start          Step = "start"
+	MoveLive       Step = "update"
 )
 
 // The steps of a template's, managed group's or pool's move.
@@ -26,6 +27,17 @@ const (
 	Uncordon       Step = "uncordon"
 	Drain          Step = "drain"
 	DeletePool     Step = "deletePool"
+)
+
+// The steps of a node group's change.
+const (
+	CreateNodeTemplate Step = "createNodeTemplate"
+	CreateNodeGroup    Step = "createNodeGroup"
+	AddNodes           Step = "addNodes"
+	SetMinNodes        Step = "setMinNodes"
+	DeleteNodes        Step = "deleteNodes"
+	DeleteNodeGroup    Step = "deleteNodeGroup"
+	DeleteNodeTemplate Step = "deleteNodeTemplate"
 )
 
 // shownBy lists the steps that disrupt, with the actions that tell the user of each.

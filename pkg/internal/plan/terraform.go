@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -26,15 +27,22 @@ func TerraformBlock(address string) string { return instanceKey.ReplaceAllString
 // SiblingFindings warns, by VM, of the blocks that cannot suit all the VMs that they govern.
 // settingsOf gives an entry's settings once the plan has been carried out.
 func (p *Plan) SiblingFindings(settingsOf func(*Entry) fleet.Settings) map[fleet.Ref]Finding {
-	governed := slices.Clone(p.TerraformSiblings)
+	governed, converted := slices.Clone(p.TerraformSiblings), map[string]bool{}
 	for i := range p.Instances {
 		if e := &p.Instances[i]; e.TerraformAddress != "" && e.ID != "" {
-			governed = append(governed, Sibling{Ref: e.Ref, TerraformAddress: e.TerraformAddress, Settings: new(settingsOf(e))})
+			settings := settingsOf(e)
+			settings.Type = cmp.Or(settings.Type, e.MachineType)
+			converted[TerraformBlock(e.TerraformAddress)] = converted[TerraformBlock(e.TerraformAddress)] || e.Converts()
+			governed = append(governed, Sibling{Ref: e.Ref, TerraformAddress: e.TerraformAddress, Settings: &settings})
 		}
 	}
 	blocks := map[string][]Sibling{}
 	for _, vm := range governed {
 		block := TerraformBlock(vm.TerraformAddress)
+		// The block that we print has a machine type only if the plan changes one.
+		if vm.Settings != nil && !converted[block] {
+			vm.Settings = new(vm.Settings.Like(fleet.Settings{}))
+		}
 		blocks[block] = append(blocks[block], vm)
 	}
 	findings := map[fleet.Ref]Finding{}
@@ -62,7 +70,7 @@ func (s Sibling) values() string {
 	if s.Settings == nil {
 		return "unknown"
 	}
-	return fmt.Sprint(s.Settings.Affinities.Canonical(), s.Settings.MinNodeCPUs, s.Settings.Maintenance)
+	return fmt.Sprint(s.Settings.Affinities.Canonical(), s.Settings.MinNodeCPUs, s.Settings.Maintenance, s.Settings.Type)
 }
 
 func siblingFinding(block string, vms []Sibling, values string, others int) Finding {

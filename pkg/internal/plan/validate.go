@@ -10,13 +10,14 @@ const NewestVersion = 2
 
 // neededVersion is the lowest format whose readers carry the plan out in full.
 // A reader of version 1 drops what it does not know: stages, a second resource,
-// and the taking over of a resource's earlier move.
+// the taking over of a resource's earlier move, a new machine type, and node groups.
 func (p *Plan) neededVersion() int {
 	resources := p.Resources()
 	mixed := len(resources) > 1 || len(resources) == 1 && len(p.Instances) > 0
 	staged := slices.ContainsFunc(p.Instances, func(e Entry) bool { return e.Stage != 0 })
 	newer := slices.ContainsFunc(resources, func(r *Resource) bool { return r.Stage != 0 || r.Adopted || r.Action == Restore })
-	if mixed || staged || newer {
+	converts := slices.ContainsFunc(p.Instances, func(e Entry) bool { return e.Converts() })
+	if mixed || staged || newer || converts || len(p.NodeGroups) > 0 {
 		return 2
 	}
 	return 1
@@ -38,6 +39,11 @@ func (p *Plan) Complete() error {
 			return err
 		}
 	}
+	for i := range p.NodeGroups {
+		if err := p.NodeGroups[i].Validate(); err != nil {
+			return err
+		}
+	}
 	listed := map[string]bool{}
 	for _, item := range p.Items() {
 		if listed[item.Subject] {
@@ -54,6 +60,17 @@ func (e *Entry) Validate() error {
 		return fmt.Errorf("the action %q for %s", e.Action, e.Name)
 	}
 	return e.Want.validate()
+}
+
+// Validate names something in the change that this build could not carry out.
+func (c *NodeGroupChange) Validate() error {
+	switch {
+	case !KindNodeGroup.HasAction(c.Action):
+		return fmt.Errorf("the action %q for %s", c.Action, c.Name)
+	case c.ID == "" && c.Template == nil, c.Nodes < 0:
+		return fmt.Errorf("a node group, %s, that lacks its template or its nodes", c.Name)
+	}
+	return nil
 }
 
 // Complete is Plan.Complete for one resource.

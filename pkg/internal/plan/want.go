@@ -76,9 +76,16 @@ func (d Destination) IsSet() bool {
 	return len(d.NodeGroups) > 0 || d.Node != "" || len(d.Affinities) > 0 || d.SharedHosts
 }
 
+// Conversion is a request for another machine type. At most one field is set; none keeps the VM's own.
+type Conversion struct {
+	MachineSeries string `json:"machineSeries,omitempty"`
+	MachineType   string `json:"machineType,omitempty"`
+}
+
 // Want is what the user asked for one VM.
 type Want struct {
 	Destination
+	Conversion
 	NodeProject string            `json:"nodeProject,omitempty"`
 	Minimum     Minimum           `json:"minimum,omitzero"`
 	Maintenance fleet.Maintenance `json:"maintenancePolicy,omitempty"`
@@ -89,10 +96,13 @@ type Want struct {
 }
 
 // HasTarget reports whether the request changes anything.
-func (w Want) HasTarget() bool { return w.IsSet() || w.Minimum != Minimum{} }
+func (w Want) HasTarget() bool {
+	return w.IsSet() || w.Minimum != Minimum{} || w.Conversion != Conversion{}
+}
 
-// Apply returns the settings that the request gives a VM of the project.
+// Apply returns the settings that the request gives a VM of the project, apart from any new type. machine is the size that it will have.
 func (w Want) Apply(settings fleet.Settings, project string, machine fleet.Machine) fleet.Settings {
+	settings.Type = ""
 	switch {
 	case w.SharedHosts:
 		settings.Affinities, settings.MinNodeCPUs = nil, 0

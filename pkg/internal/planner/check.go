@@ -13,7 +13,7 @@ import (
 // Check runs the rules on every VM, without placement.
 func Check(snapshot *fleet.Snapshot, request Request) []plan.Entry {
 	c := checker{snapshot: snapshot, request: request, seats: fleet.Seats(snapshot.AllGroups()), heldHAGroups: map[string]plan.Findings{}}
-	if !leavesChoice(request) {
+	if !leavesChoice(request) || request.Buy != nil {
 		return c.checkAll()
 	}
 	c.choices = choose(snapshot, request, nil)
@@ -77,6 +77,7 @@ func (c *checker) check(e *plan.Entry, subject Subject) {
 	case Reverse:
 		reverse(e, subject, vm)
 	}
+	e.Before = e.Before.Like(e.After)
 	e.Add(preflight.Claimed(c.snapshot, vm)...)
 	objection := c.choices[vm.Ref].objection
 	if e.Action != plan.Blocked && c.alreadyRight(e, vm) {
@@ -90,7 +91,8 @@ func (c *checker) check(e *plan.Entry, subject Subject) {
 	if e.Action == plan.Blocked {
 		return
 	}
-	c.applyRules(e, vm)
+	c.applyRules(e, vm, subject.homeless || c.request.Buy != nil && len(e.Want.NodeGroups) > 0)
+	e.Add(subject.objections...)
 	e.Add(objection...)
 	e.Add(c.claimsOnHAGroup(e)...)
 	if e.Item().InService() && !e.Down {
@@ -116,13 +118,15 @@ func (c *checker) alreadyRight(e *plan.Entry, vm *fleet.VM) bool {
 		return vm.SoleTenant()
 	}
 	halfUnknown := c.request.Purpose == Fresh && e.Want.Minimum.Half && c.snapshot.Machines[vm.MachineKey()].Err != nil
-	return vm.Settings.Equal(e.After) && !e.Down && !halfUnknown
+	lacksType := c.request.Purpose == Fresh && preflight.LacksNewType(c.snapshot, vm, e.Want, e.After)
+	return vm.Settings.Equal(e.After) && !e.Down && !halfUnknown && !lacksType
 }
 
-func (c *checker) applyRules(e *plan.Entry, vm *fleet.VM) {
+func (c *checker) applyRules(e *plan.Entry, vm *fleet.VM, targetUnknown bool) {
 	move := &preflight.Move{
 		Snapshot: c.snapshot, VM: vm, Want: e.Want, After: e.After, Down: e.Down, Action: plan.Restart,
 		ForRun: c.request.ForRun, AnyNodes: c.request.Purpose == Survey, InTerraformState: e.TerraformAddress != "",
+		Returns: c.request.Purpose == Reverse, TargetUnknown: targetUnknown,
 	}
 	switch {
 	case e.Status == fleet.Stopped:
@@ -148,7 +152,7 @@ func (c *checker) applyRules(e *plan.Entry, vm *fleet.VM) {
 			Remedy:  "The start is then retried, and failing that the VM returns to its node."})
 	}
 
-	machine := c.snapshot.Machines[vm.MachineKey()]
+	machine, _ := c.snapshot.MachineWith(vm, e.After)
 	if machine.Err != nil {
 		return
 	}
@@ -157,7 +161,7 @@ func (c *checker) applyRules(e *plan.Entry, vm *fleet.VM) {
 		e.Room.Groups = append(e.Room.Groups, group.Ref)
 	}
 	if seat, seated := c.seats[vm.Ref]; seated {
-		e.Room.Home, e.Room.HomeShape = seat.Group, machine.Value.Shape(vm.Traits, vm.MinNodeCPUs)
+		e.Room.Home, e.Room.HomeShape = seat.Group, c.snapshot.Machines[vm.MachineKey()].Value.Shape(vm.Traits, vm.MinNodeCPUs)
 		_, homes := preflight.Target(&preflight.Move{Snapshot: c.snapshot, VM: vm, After: vm.Settings})
 		for _, home := range homes {
 			if home.Ref != seat.Group {

@@ -80,6 +80,9 @@ func leavesChoice(request Request) bool {
 }
 
 func choose(snapshot *fleet.Snapshot, request Request, blocked map[fleet.Ref]bool) map[fleet.Ref]choice {
+	if slices.ContainsFunc(request.Subjects, func(s Subject) bool { return s.Want.Spread }) {
+		snapshot = withPlannedNodesUnnamed(snapshot)
+	}
 	c := &chooser{
 		snapshot: snapshot, haGroups: request.Header.HAGroups, seats: fleet.Seats(snapshot.AllGroups()),
 		reaches: newReaches(snapshot), blocked: blocked, choices: map[fleet.Ref]choice{},
@@ -175,14 +178,14 @@ func (o *option) allowsWhatItHas() bool {
 }
 
 func (c *chooser) seekerOf(o *option) placement.Seeker {
-	machine := c.snapshot.Machines[o.vm.MachineKey()].Value
+	machine, _ := c.snapshot.MachineWith(o.vm, o.asked)
 	after := o.asked
 	if o.kept {
 		after.Affinities = o.vm.Affinities
 	}
 	seeker := placement.Seeker{
 		Ref: o.Ref, Shunned: o.shunned, Idle: o.vm.Status != fleet.Running || c.blocked[o.Ref] || o.kept && after.Equal(o.vm.Settings),
-		Need: placement.Need{Shape: machine.Shape(o.vm.Traits, after.MinNodeCPUs), Affinities: after.Affinities},
+		Need: placement.Need{Shape: machine.Value.Shape(o.vm.Traits, after.MinNodeCPUs), Affinities: after.Affinities},
 	}
 	for _, group := range o.takers {
 		seeker.Need.Groups = append(seeker.Need.Groups, group.Ref)
@@ -208,5 +211,5 @@ func asked(snapshot *fleet.Snapshot, vm *fleet.VM, want plan.Want) fleet.Setting
 	if inZone := groupsInZone(snapshot, vm, want); len(inZone) > 0 {
 		want.NodeGroups = inZone
 	}
-	return want.Apply(vm.Settings, vm.Project, snapshot.Machines[vm.MachineKey()].Value)
+	return preflight.Asked(snapshot, vm, want)
 }

@@ -14,7 +14,7 @@ import (
 
 // Bookings is what a plan's running VMs ask of the nodes.
 func Bookings(p *plan.Plan) placement.Bookings {
-	bookings := placement.Bookings{Growth: map[fleet.Ref]int{}, Width: p.Pace.Width(p.Moves())}
+	bookings := placement.Bookings{Growth: map[fleet.Ref]int{}, Width: p.Pace.Width(p.PacedMoves())}
 	var running []*plan.Entry
 	for i := range p.Instances {
 		if e := &p.Instances[i]; e.Item().InService() {
@@ -142,7 +142,7 @@ func place(snapshot *fleet.Snapshot, p *plan.Plan, order turnOrder) {
 		if !solution.Spare(itemOf(e).To) {
 			e.Add(plan.Finding{Code: plan.NoCapacity, Severity: plan.Warning,
 				Message: fmt.Sprintf("The VM stays stopped, but no node would have room to start it (%s).", describe(e.Room.Shape)),
-				Remedy:  "Add nodes before you start it."})
+				Remedy:  "Add nodes before you start it, or have --create-nodes buy them now."})
 		}
 	}
 	for _, load := range solution.Loads {
@@ -168,7 +168,7 @@ func groupsInUse(snapshot *fleet.Snapshot, p *plan.Plan) []*fleet.NodeGroup {
 
 func seat(e *plan.Entry, spot placement.Spot, hadChoice bool) {
 	if spot.Shortage != nil {
-		finding := shortageFinding(e.Room.Shape, spot.Shortage, hadChoice)
+		finding := shortageFinding(e.Room.Shape, spot.Shortage, hadChoice, len(e.Want.NodeGroups) > 0)
 		if e.Down {
 			finding.Severity = plan.Warning
 		}
@@ -197,7 +197,7 @@ func autoscaleFinding(group fleet.Ref) plan.Finding {
 		"Raise the group's --min-nodes first to have the node ready in advance.")
 }
 
-func shortageFinding(shape fleet.Shape, s *placement.Shortage, hadChoice bool) plan.Finding {
+func shortageFinding(shape fleet.Shape, s *placement.Shortage, hadChoice, mayBuy bool) plan.Finding {
 	verdict := "The search found no fit for " + text.Count(s.Left, "VM") + ", though one may exist."
 	// A proof covers only the groups and nodes that were chosen.
 	if s.Certain && !hadChoice {
@@ -205,7 +205,11 @@ func shortageFinding(shape fleet.Shape, s *placement.Shortage, hadChoice bool) p
 	}
 	remedy := "Choose another node, or larger ones; `soletenant size` says which."
 	if s.MoreNodes > 0 {
-		remedy = fmt.Sprintf("%s in group %s would do. Or pass --skip-blocked to move the VMs that fit.", text.Count(s.MoreNodes, "more node"), s.Group.Name)
+		remedy = fmt.Sprintf("%s in group %s would do. ", text.Count(s.MoreNodes, "more node"), s.Group.Name)
+		if mayBuy {
+			remedy += "A new plan with --create-nodes N buys what is missing. "
+		}
+		remedy += "Or pass --skip-blocked to move the VMs that fit."
 	}
 	return plan.Finding{Code: plan.NoCapacity, Severity: plan.Blocker, Remedy: remedy,
 		Message: fmt.Sprintf("%s This one needs %s; %s.", verdict, describe(shape), describeMiss(shape, s.Closest))}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/preflight"
 )
 
 // Subject is one VM to plan for.
@@ -27,6 +28,11 @@ type Subject struct {
 	Owed fleet.Status
 	// MovedAt is when the run that is being rolled back last wrote to the VM.
 	MovedAt time.Time
+	// named are the node groups as the user gave them, where the request has been widened to their siblings.
+	named []string
+	// homeless is set if no group exists or will be bought for the VM. objections say why, unless its own findings do.
+	homeless   bool
+	objections plan.Findings
 }
 
 // Purpose says how subjects relate to their prior entries.
@@ -49,20 +55,26 @@ type Request struct {
 	Purpose  Purpose
 	Subjects []Subject
 	ForRun   bool
-	// Header supplies the plan's endpoint, pace, hooks, reason and HA groups.
+	// Header supplies the plan's endpoint, pace, hooks, reason and HA groups, and the nodes to be bought.
 	Header plan.Plan
+	// Buy is set until Shop has worked out those nodes.
+	Buy *Buying
 
 	strategy strategy
 }
 
 // Plan checks every VM, orders the moves and estimates them. The plan is not sealed.
 func Plan(snapshot *fleet.Snapshot, request Request) *plan.Plan {
+	purchases := slices.Clone(request.Header.NodeGroups)
+	preflight.CheckPurchases(snapshot, purchases, request.ForRun)
+	snapshot = WithPurchases(snapshot, purchases)
 	p := arrangeBest(snapshot, request)
 	checkPartnersRun(snapshot, p, request.Purpose == Reverse)
 	checkSharedNodes(snapshot, p)
 	checkInstanceGroups(snapshot, p)
 	checkTerraformSiblings(snapshot, p)
 	estimate(snapshot, request, p)
+	addPurchases(snapshot, p, purchases, request.Purpose)
 	return p
 }
 

@@ -69,7 +69,7 @@ func reverse(e *plan.Entry, subject Subject, vm *fleet.VM) {
 	case vm.ID != subject.Prior.ID:
 		e.Add(plan.DriftFinding(subject.Prior.Drift(vm), byHand))
 	case !change.Between(vm.Settings, from, to):
-		e.Add(plan.DriftFinding(fmt.Sprintf("the run gave it (%s), and it now has (%s)", from, vm.Settings), byHand))
+		e.Add(plan.DriftFinding(fmt.Sprintf("the run gave it (%s), and it now has (%s)", from, vm.Settings.Like(from)), byHand))
 	case subject.Owed == fleet.Running && vm.Status != fleet.Running && vm.Status != fleet.Suspended:
 		e.Status, e.Adopted, e.Down = fleet.Running, true, true
 	}

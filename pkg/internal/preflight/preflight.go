@@ -3,6 +3,7 @@
 package preflight
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -24,6 +25,10 @@ type Move struct {
 	// AnyNodes asks whether the VM could go to any nodes at all.
 	AnyNodes         bool
 	InTerraformState bool
+	// Returns is set for a rollback, which asks only for what the VM has had.
+	Returns bool
+	// TargetUnknown leaves out the rules about node groups, for a VM whose group is yet to be decided.
+	TargetUnknown bool
 }
 
 // A rule looks at one aspect of a move.
@@ -38,6 +43,7 @@ var eligibilityRules = []rule{
 	preemptible,
 	resourcePolicies,
 	licenses,
+	conversion,
 	machineType,
 }
 
@@ -46,6 +52,7 @@ var rules = []rule{
 	busy,
 	permissions,
 	reservation,
+	payAsYouGo,
 	terraform,
 
 	ownVM,
@@ -65,7 +72,7 @@ var rules = []rule{
 // Check returns the findings about a move, and the groups that would take the VM.
 func Check(m *Move) (plan.Findings, []*fleet.NodeGroup) {
 	aboutTarget, groups := Target(m)
-	findings := slices.Concat(m.run(eligibilityRules), m.run(rules), aboutTarget)
+	findings := slices.Concat(m.run(eligibilityRules), m.run(rules), aboutTarget, ownWindows(m, groups))
 	return append(controlled(m, findings), findings...), groups
 }
 
@@ -74,6 +81,7 @@ func Check(m *Move) (plan.Findings, []*fleet.NodeGroup) {
 func Ineligible(snapshot *fleet.Snapshot, vm *fleet.VM, want plan.Want) plan.Findings {
 	want.AllowUnchecked = true
 	m := &Move{Snapshot: snapshot, VM: vm, Want: want, After: vm.Settings, Action: plan.Offline, AnyNodes: true}
+	m.After.Type = NewType(snapshot, vm, want, true)
 	if mayGoLive := want.Method == plan.MethodLive || want.Method == plan.MethodAuto; vm.Status == fleet.Running && !mayGoLive {
 		m.Action = plan.Restart
 	}
@@ -92,8 +100,11 @@ func (m *Move) run(checks []rule) (findings plan.Findings) {
 func (m *Move) stops() bool   { return m.Action == plan.Restart && !m.Down }
 func (m *Move) toNodes() bool { return m.AnyNodes || m.After.SoleTenant() }
 
+// typeName and machine are those that the VM will have.
+func (m *Move) typeName() string { return cmp.Or(m.After.Type, m.VM.MachineType) }
+
 func (m *Move) machine() (fleet.Machine, bool) {
-	reading, read := m.Snapshot.Machines[m.VM.MachineKey()]
+	reading, read := m.Snapshot.MachineWith(m.VM, m.After)
 	return reading.Value, read && reading.Err == nil
 }
 

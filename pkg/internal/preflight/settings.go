@@ -15,15 +15,15 @@ func machineType(m *Move) (findings plan.Findings) {
 	if !m.toNodes() {
 		return nil
 	}
-	const retype = "Change it with `gcloud compute instances set-machine-type`, or leave the VM out."
-	name := m.VM.MachineType
+	name := m.typeName()
 	machine, known := m.machine()
 	if err := m.Snapshot.Machines[m.VM.MachineKey()].Err; err != nil {
 		findings = m.mustCheck("the size of machine type "+name, err, fleet.RoleViewer)
 	}
 	switch {
 	case known && machine.CPUs < 2:
-		findings = append(findings, blocker(plan.MachineType, "%s has %d vCPU; a sole-tenant VM needs at least 2.", name, machine.CPUs).remedy(retype)...)
+		findings = append(findings, blocker(plan.MachineType, "%s has %d vCPU; a sole-tenant VM needs at least 2.", name, machine.CPUs).
+			remedy("%s", m.convertAdvice(m.seriesOfNodes()...))...)
 	case strings.Contains(name, "-metal"):
 		findings = append(findings, blocker(plan.MachineType, "%s is bare metal, which cannot run on sole-tenant nodes.", name).remedy("Leave the VM out.")...)
 	}
@@ -38,7 +38,8 @@ func machineType(m *Move) (findings plan.Findings) {
 		return append(findings, Unchecked("which node types the zone offers", types.Err, fleet.RoleNodeViewer)...)
 	}
 	if !slices.ContainsFunc(types.Value, func(t fleet.NodeType) bool { return fleet.Series(t.Name) == fleet.Series(name) }) {
-		findings = append(findings, blocker(plan.MachineType, "%s has no node type for %s VMs.", m.VM.Zone, fleet.Series(name)).remedy(retype)...)
+		findings = append(findings, blocker(plan.MachineType, "%s has no node type for %s VMs.", m.VM.Zone, fleet.Series(name)).
+			remedy("%s", m.convertAdvice(m.seriesOfNodes()...))...)
 	}
 	return findings
 }
@@ -48,15 +49,15 @@ func minimum(m *Move) plan.Findings {
 	machine, known := m.machine()
 	switch {
 	case m.Want.Minimum.Half && !known:
-		return blocker(plan.MinNodeCPUs, "Half of %s is not known, since its size could not be read.", m.VM.MachineType).remedy("Give --min-node-cpu a number.")
+		return blocker(plan.MinNodeCPUs, "Half of %s is not known, since its size could not be read.", m.typeName()).remedy("Give --min-node-cpu a number.")
 	case asked == 0:
 		return nil
 	case !m.toNodes():
 		return blocker(plan.MinNodeCPUs, "The VM is on shared hosts, and only a sole-tenant VM can have a minimum.").remedy("Add a target such as --node-group.")
 	case !known && asked%2 == 1:
 		return blocker(plan.MinNodeCPUs, "A minimum of %d is not even.", asked).remedy("Give --min-node-cpu an even number.")
-	case known && machine.CPUs >= 2 && (asked%2 == 1 || asked < machine.LowestMinimum() || asked > machine.CPUs):
-		return blocker(plan.MinNodeCPUs, "A minimum of %d is not legal for %s: it must be even, and from %d to %d.", asked, m.VM.MachineType, machine.LowestMinimum(), machine.CPUs).
+	case known && machine.CPUs >= 2 && !machine.AllowsMinimum(asked):
+		return blocker(plan.MinNodeCPUs, "A minimum of %d is not legal for %s: it must be even, and from %d to %d.", asked, m.typeName(), machine.LowestMinimum(), machine.CPUs).
 			remedy("Pass --min-node-cpu half for the lowest legal value of each VM, or give each its own in a batch file.")
 	}
 	return nil

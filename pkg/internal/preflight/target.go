@@ -26,7 +26,7 @@ func (m *Move) groupsInZone() ([]*fleet.NodeGroup, error) {
 // Target finds the groups that the affinities choose and that would take the
 // VM. If there are none, the findings are those of the group that comes closest.
 func Target(m *Move) (plan.Findings, []*fleet.NodeGroup) {
-	if m.AnyNodes || !m.After.SoleTenant() {
+	if m.AnyNodes || m.TargetUnknown || !m.After.SoleTenant() {
 		return nil, nil
 	}
 	affinities := m.After.Affinities
@@ -45,7 +45,7 @@ func Target(m *Move) (plan.Findings, []*fleet.NodeGroup) {
 		if !g.MaySelect(affinities) || doubt == nil && !g.Offers(affinities) {
 			continue
 		}
-		switch findings := m.objections(g); {
+		switch findings := m.Objections(g); {
 		case findings.Block():
 			if closest == nil || len(findings) < len(closest) {
 				closest = findings
@@ -68,7 +68,8 @@ func Target(m *Move) (plan.Findings, []*fleet.NodeGroup) {
 	return m.noMatch(inZone), nil
 }
 
-func (m *Move) objections(g *fleet.NodeGroup) (findings plan.Findings) {
+// Objections says why one group would refuse the VM, however many nodes it had.
+func (m *Move) Objections(g *fleet.NodeGroup) (findings plan.Findings) {
 	checks := groupRules
 	if g.NodeType != "" {
 		checks = slices.Concat(groupRules, hardwareRules)
@@ -84,7 +85,7 @@ func (m *Move) noMatch(inZone []*fleet.NodeGroup) plan.Findings {
 	for _, g := range inZone {
 		if slices.Contains(m.After.Affinities.Wanted(fleet.KeyNodeGroup), g.Name) && len(g.Nodes) == 0 && g.MaxNodes == 0 {
 			return blocker(plan.NoMatchingNode, "Group %s has no nodes, and no autoscaler.", g.Name).
-				remedy("Add nodes with `gcloud compute sole-tenancy node-groups update --add-nodes`; `soletenant size` says how many.")
+				remedy("Add nodes%s; `soletenant size` says how many.", cmp.Or(m.orBuy(" with --create-nodes"), " with gcloud"))
 		}
 		if m.After.Affinities.UsesLabels() && len(g.Labels) > 0 {
 			names = append(names, g.Name+" ("+g.DescribeLabels()+")")
@@ -94,9 +95,19 @@ func (m *Move) noMatch(inZone []*fleet.NodeGroup) plan.Findings {
 	}
 	d := blocker(plan.NoMatchingNode, "No node in %s matches %s.", cmp.Or(m.VM.Zone, "any zone"), m.After.Affinities)
 	if len(names) == 0 {
-		return d.remedy("The zone has no node group. `soletenant size` says which to create.")
+		return d.remedy("The zone has no node group. `soletenant size` says which to create.%s", m.orBuy(createHint))
 	}
-	return d.remedy("A VM cannot change zone, and this one has %s. Name a group in each zone with --node-group.", text.List(names, 5))
+	return d.remedy("A VM cannot change zone, and this one has %s. Name a group in each zone with --node-group.%s", text.List(names, 5), m.orBuy(createHint))
+}
+
+const createHint = " With --create-nodes N the plan creates the groups that are missing."
+
+// orBuy gives the words only where --create-nodes applies: to VMs, and to groups that are named.
+func (m *Move) orBuy(words string) string {
+	if m.VM.ID == "" || len(m.Want.NodeGroups) == 0 {
+		return ""
+	}
+	return words
 }
 
 func usable(_ *Move, g *fleet.NodeGroup) plan.Findings {
@@ -145,6 +156,9 @@ func restartsInPlace(m *Move, g *fleet.NodeGroup) plan.Findings {
 }
 
 func severalGroups(m *Move) plan.Findings {
+	if m.TargetUnknown {
+		return nil
+	}
 	inZone, _ := m.groupsInZone()
 	var names []string
 	policies := map[fleet.GroupPolicy]bool{}
@@ -185,13 +199,14 @@ func idleExclusion(m *Move) (findings plan.Findings) {
 }
 
 func series(m *Move, g *fleet.NodeGroup) plan.Findings {
-	const choose = "Choose a group that fits (`soletenant size` names the node type), or change the VM's machine type."
-	name := m.VM.MachineType
+	const choose = "Choose a group that fits (`soletenant size` names the node type), or another type with --machine-type."
+	name := m.typeName()
 	own := fleet.Series(name)
 	machine, known := m.machine()
 	switch {
 	case own != fleet.Series(g.NodeType):
-		return blocker(plan.MachineType, "%s is of series %s, and group %s (%s) runs only %s.", name, own, g.Name, g.NodeType, fleet.Series(g.NodeType)).remedy(choose)
+		return blocker(plan.MachineType, "%s is of series %s, and group %s (%s) runs only %s.", name, own, g.Name, g.NodeType, fleet.Series(g.NodeType)).
+			remedy("%s", m.convertAdvice(fleet.Series(g.NodeType)))
 	case known && g.Size.CPUs > 0 && fleet.NeedsSameRatio(own) && !fleet.SameRatio(machine, g.Size):
 		return blocker(plan.MachineType, "%s has %s per vCPU and %s has %s; on %s nodes they must match.",
 			name, text.GB(machine.MemoryMB/machine.CPUs), g.NodeType, text.GB(g.Size.MemoryMB/g.Size.CPUs), own).remedy(choose)

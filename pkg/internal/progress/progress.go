@@ -66,17 +66,23 @@ func New(out *console.Console, events bool, run *journal.Run, session journal.Se
 	return p
 }
 
-// resourceWords say what the steps of templates, managed groups and pools do. A VM's are in the table of changes.
+// resourceWords say what the steps of the other kinds do. A VM's are in the table of changes.
 var resourceWords = map[plan.Step]string{
 	plan.CopyTemplate: "creating template", plan.BeginRoll: "rolling to", plan.RestorePolicy: "setting the update policy",
 	plan.CreatePool: "creating pool", plan.SetAutoscaling: "setting the autoscaling of",
 	plan.Cordon: "cordoning", plan.Uncordon: "uncordoning",
 	plan.Drain: "draining", plan.DeletePool: "deleting",
+	plan.CreateNodeTemplate: "creating node template", plan.CreateNodeGroup: "creating the group with", plan.AddNodes: "adding",
+	plan.SetMinNodes: "setting the autoscaler's minimum", plan.DeleteNodes: "deleting", plan.DeleteNodeGroup: "deleting the group with",
+	plan.DeleteNodeTemplate: "deleting node template",
 }
 
 func describeStep(record journal.Record) string {
 	row, _ := change.Named(record.Step)
 	words := cmp.Or(row.Doing, resourceWords[record.Step])
+	if record.Step == plan.SetMinNodes && record.Detail != "" {
+		words += ", for"
+	}
 	if record.Step == plan.RestorePolicy && record.Detail != "" {
 		words += ", with template"
 	}
@@ -97,7 +103,12 @@ func (p *Display) Observe(record journal.Record, track journal.Track) {
 	if p.events && report.IsEvent(record) {
 		p.console.Event(report.Event(p.runID, item, record, track))
 	}
-	log := func(format string, args ...any) { p.console.Log(item.Name + ": " + fmt.Sprintf(format, args...)) }
+	name := item.Name
+	if item.Kind == plan.KindNodeGroup {
+		// Groups in several zones have one name.
+		name = "group " + item.Location + "/" + item.Name
+	}
+	log := func(format string, args ...any) { p.console.Log(name + ": " + fmt.Sprintf(format, args...)) }
 	if record.Kind == journal.Begun || record.Kind == journal.Finished {
 		p.update(func() { p.notePower(record.Subject, track) })
 	}
@@ -158,6 +169,9 @@ func (p *Display) notePower(subject string, track journal.Track) {
 
 func describeResult(track journal.Track) string {
 	words := string(track.Outcome)
+	if track.NodeGroup != nil && track.Outcome == journal.Moved {
+		words = text.Count(len(track.Holding.Nodes), "new node") + " ready"
+	}
 	if seen := track.Seen; seen != nil && seen.Node != "" && track.Outcome == journal.Moved {
 		words += " to " + seen.Node
 	}
@@ -207,7 +221,7 @@ func (p *Display) end(subject string, track journal.Track) {
 // sawWholeMove reports whether an attempt's time says how long the others will take. A rescue's does not.
 func (p *Display) sawWholeMove(track journal.Track) bool {
 	foundDown := track.Attempt != nil && track.Attempt.Down
-	return track.Outcome != journal.Skipped && !track.Began.Before(p.began) && !foundDown && len(track.OwnSteps()) > 0
+	return track.Outcome != journal.Skipped && !track.Began.Before(p.began) && !foundDown && track.NodeGroup == nil && len(track.OwnSteps()) > 0
 }
 
 // status counts, and estimates the time left from the VMs that have finished.

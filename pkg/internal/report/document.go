@@ -96,7 +96,7 @@ const (
 )
 
 var tones = map[string]tone{
-	"moved": good, "yes": good, "ok": good, "finished": good,
+	"moved": good, "yes": good, "ok": good, "finished": good, "ready": good,
 	"skipped": caution, "rolled-back": caution, "incomplete": caution, "warning": caution, "unfinished": caution, "changed": caution,
 	"blocked": bad, "blocker": bad, "failed": bad, "down": bad, "unknown": bad, "no": bad, "damaged": bad,
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/catalog"
 	"github.com/soletenant/soletenant/pkg/internal/journal"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 )
@@ -62,9 +63,9 @@ func List(entries []plan.LabelledEntry, view View) (*Document, error) {
 			Instances     []listedVM `json:"instances"`
 		}{plan.SchemaVersion, listed}),
 		records: func() [][]string {
-			records := [][]string{batchHeader("tenancy")}
+			records := [][]string{batchHeader("tenancy", "licenses")}
 			for i := range listed {
-				records = append(records, batchRecord(&listed[i].Entry, listed[i].Tenancy))
+				records = append(records, batchRecord(&listed[i].Entry, listed[i].Tenancy, listed[i].licenseNames(" ")))
 			}
 			return records
 		},
@@ -73,6 +74,7 @@ func List(entries []plan.LabelledEntry, view View) (*Document, error) {
 				return []section{{Text: []string{"There are no VMs."}}}
 			}
 			columns := []column{{Name: "TYPE", Spare: true}, {Name: "STATUS", Spare: true}, {Name: "TENANCY"}, {Name: "NODE"}, {Name: "CAN MOVE", Toned: true}}
+			columns = append(columns, column{Name: "LICENCES", Spare: true})
 			vms := vmTable(p, columns, func(i int) []string {
 				vm := &listed[i]
 				verdict := map[plan.Action]string{plan.Blocked: "no", plan.None: ""}
@@ -80,11 +82,38 @@ func List(entries []plan.LabelledEntry, view View) (*Document, error) {
 				if !special {
 					word = "yes"
 				}
-				return []string{vm.MachineType, string(vm.Status), vm.Tenancy, vm.Node, word}
+				return []string{vm.MachineType, string(vm.Status), vm.Tenancy, vm.Node, word, vm.licenseNames(",")}
 			})
-			return append([]section{{Table: vms}}, groupFindings(p).section("What is in the way", plan.Blocker, plan.Warning)...)
+			inTheWay := groupFindings(p).section("What is in the way", plan.Blocker, plan.Warning)
+			return slices.Concat([]section{{Table: vms}}, licenseSection(listed, newLabeller(p.Instances)), inTheWay)
 		},
 	}, nil
+}
+
+func (vm *listedVM) licenseNames(separator string) string {
+	names := make([]string, len(vm.Licenses))
+	for i, license := range vm.Licenses {
+		names[i] = license.Name()
+	}
+	return strings.Join(names, separator)
+}
+
+// licenseSection lists the licences that someone pays for, since a narrow table has no room for its column.
+func licenseSection(listed []listedVM, names labeller) []section {
+	const heading = "licences"
+	licenses := &grouper{}
+	for i := range listed {
+		for _, license := range listed[i].Licenses {
+			terms, how := catalog.TermsOf(license), ", your own."
+			if terms.PayAsYouGo() {
+				how = ", pay as you go."
+			}
+			if terms.Product != "" {
+				licenses.add(names.label(&listed[i].Entry), plan.Finding{Severity: heading, Message: license.Name() + how})
+			}
+		}
+	}
+	return licenses.section("Licences", heading)
 }
 
 type runSummary struct {

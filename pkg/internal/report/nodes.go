@@ -2,13 +2,11 @@ package report
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/sizing"
 	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
@@ -144,65 +142,4 @@ func (g groupUse) section() section {
 		s.Text = append(s.Text, "Its room could not be read in full ("+fleet.RoleNodeViewer+" grants the reads): "+g.Unchecked)
 	}
 	return s
-}
-
-func describeSpread(r sizing.Recommendation) string {
-	how := "on nodes of their own. Pass --ha-spread to migrate as well"
-	if r.Holdback > 0 {
-		how = "in groups of their own, since this policy forbids naming nodes. Give migrate all the groups, and --ha-spread"
-	}
-	return fmt.Sprintf("%s in %s: the count keeps up to %d partners %s.", r.Series, r.Zone, r.Partners, how)
-}
-
-// Size reports which nodes to create.
-func Size(recommendations []sizing.Recommendation, leftOut []sizing.LeftOut) *Document {
-	count := func(n int) string { return strings.TrimPrefix(strconv.Itoa(n), "0") }
-	t := &table{Columns: []column{{Name: "ZONE"}, {Name: "NODE TYPE"}, {Name: "VMs"}, {Name: "NODES"}, {Name: "LOWER BOUND"}, {Name: "HOLDBACK"}, {Name: "CORES"}}}
-	records := [][]string{{"zone", "node_type", "vms", "nodes", "lower_bound", "holdback", "physical_cores", "nodes_without_overcommit", "nodes_with_overcommit"}}
-	advice := section{Heading: "Overcommit"}
-	apart := section{Heading: "Partners"}
-	create := section{Heading: "Creating the nodes", Text: []string{"To create them:"}}
-	chart := section{Heading: "The packing that was found"}
-	for _, r := range recommendations {
-		row := []string{r.Zone, r.NodeType, count(r.VMs), count(r.Nodes), count(r.LowerBound), strconv.Itoa(r.Holdback), count(r.PhysicalCores)}
-		t.Rows, records = append(t.Rows, row), append(records, append(row[:len(row):len(row)], count(r.NodesWithoutOvercommit), count(r.NodesWithOvercommit)))
-		which := r.Series + " in " + r.Zone
-		if r.Partners > 0 && r.Holdback > 0 {
-			which = "Group " + r.Loads[0].Group.Name
-		}
-		if r.NodesWithOvercommit > 0 {
-			advice.Text = append(advice.Text, fmt.Sprintf("%s: %s without overcommit, %d with it, which costs about a quarter more for each.",
-				which, text.Count(r.NodesWithoutOvercommit, "node"), r.NodesWithOvercommit))
-		}
-		if r.Overcommit {
-			advice.Text = append(advice.Text, "Its command enables overcommit, because a VM has, or is to have, a minimum.")
-		}
-		if spread := describeSpread(r); r.Partners > 0 && !slices.Contains(apart.Text, spread) {
-			apart.Text = append(apart.Text, spread)
-		}
-		if fleet.PlacedByNUMA(r.Series) {
-			advice.Text = append(advice.Text, "Google places "+r.Series+" VMs on NUMA boundaries, so a tight packing may need one more node.")
-		}
-		create.Commands, chart.Nodes = append(create.Commands, r.Commands...), append(chart.Nodes, r.Loads...)
-	}
-	left := &grouper{}
-	for _, vm := range leftOut {
-		left.add(vm.Name, plan.Finding{Severity: "left out", Message: strings.TrimSuffix(vm.Reason, ".") + "."})
-	}
-	sections := append([]section{{Heading: "Nodes needed", Table: t}, advice, apart}, left.section("Left out", "left out")...)
-	if len(recommendations) > 0 {
-		sections = append(sections, chart, create, section{Text: []string{
-			"These cannot be changed later: a template's node type, overcommit, GPUs, local SSD, labels and server binding, and a group's zone and maintenance policy. " +
-				"CORES are the physical cores to license, holdback included; for per-core licences add --server-binding restart-node-on-minimal-servers to the template."}})
-	}
-	return &Document{
-		title: "Nodes needed", event: "size", rows: rowSource{lists: []string{"nodeGroups"}, fields: fieldsOf[sizing.Recommendation](), wholeFields: []string{"leftOut"}},
-		data: marshal(struct {
-			SchemaVersion int                     `json:"schemaVersion"`
-			NodeGroups    []sizing.Recommendation `json:"nodeGroups"`
-			LeftOut       []sizing.LeftOut        `json:"leftOut,omitempty"`
-		}{plan.SchemaVersion, append([]sizing.Recommendation{}, recommendations...), leftOut}),
-		records:  func() [][]string { return records },
-		sections: func(bool) []section { return sections },
-	}
 }

@@ -41,27 +41,27 @@ func Plan(title string, p *plan.Plan) *Document {
 }
 
 // batchHeader has the columns of a batch file, which hold only what was asked
-// for, and then what was observed, under names that the reader ignores.
+// for, and what was observed, under names that the reader ignores.
 func batchHeader(more ...string) []string {
-	var header []string
-	for _, column := range request.Columns {
-		header = append(header, string(column))
-	}
 	observed := []string{"id", "status", "machine_type", "action", "current_node_group", "current_node", "current_server_id", "findings"}
-	return slices.Concat(header, observed, more)
+	return batchRow(func(column request.Column) string { return string(column) }, append(observed, more...))
 }
 
 func batchRecord(e *plan.Entry, more ...string) []string {
 	own := map[request.Column]string{request.Name: e.Name, request.Zone: e.Zone, request.Project: e.Project, request.Wave: e.Wave, request.HAGroup: e.HAGroup}
-	var record, codes []string
-	for _, column := range request.Columns {
-		record = append(record, cmp.Or(own[column], request.Cell(e.Want, column)))
-	}
+	var codes []string
 	for _, f := range e.Findings {
 		codes = append(codes, string(f.Code))
 	}
 	observed := []string{e.ID, string(e.Status), e.MachineType, string(e.Action), e.NodeGroup, e.Node, e.ServerID, strings.Join(slices.Compact(codes), " ")}
-	return slices.Concat(record, observed, more)
+	return batchRow(func(column request.Column) string { return cmp.Or(own[column], request.Cell(e.Want, column)) }, append(observed, more...))
+}
+
+func batchRow(cell func(request.Column) string, observed []string) (row []string) {
+	for _, column := range request.Columns {
+		row = append(row, cell(column))
+	}
+	return slices.Insert(row, len(request.LeadingColumns), observed...)
 }
 
 // place says where settings put a VM, briefly.
@@ -70,6 +70,8 @@ func place(s fleet.Settings) string {
 	switch groups, nodes := s.Affinities.Wanted(fleet.KeyNodeGroup), s.Affinities.Wanted(fleet.KeyNode); {
 	case len(s.Affinities) == 2 && len(groups) == 1 && len(nodes) > 0:
 		words = groups[0] + ": " + strings.Join(nodes, ",")
+	case len(s.Affinities) == 2 && len(groups) == 1 && len(s.Affinities.Wanted(fleet.KeyProject)) == 1:
+		words = s.Affinities.Owner("") + "/" + groups[0]
 	case len(s.Affinities) == 1 && len(groups) > 0:
 		words = strings.Join(groups, ",")
 	case s.SoleTenant():
@@ -121,6 +123,9 @@ func groupFindings(p *plan.Plan) *grouper {
 	for _, r := range p.Resources() {
 		findings.add(r.Name, r.Findings...)
 	}
+	for i := range p.NodeGroups {
+		findings.add(groupLabel(&p.NodeGroups[i]), p.NodeGroups[i].Findings...)
+	}
 	return findings
 }
 
@@ -129,20 +134,24 @@ func planSections(p *plan.Plan, review bool) []section {
 	for _, r := range p.Resources() {
 		changes = append(changes, section{Heading: "What changes", Table: resourceTable(r, "ACTION", string(r.Action))})
 	}
-	vms := section{Heading: "What changes", Table: vmTable(p,
-		[]column{{Name: "ACTION", Toned: true}, {Name: "FROM"}, {Name: "TO"}, {Name: "DOWNTIME", Spare: true}, {Name: "TYPE", Spare: true}},
-		func(i int) []string {
-			e := &p.Instances[i]
-			if e.ID == "" {
-				return []string{string(e.Action), "", "", "", ""}
-			}
-			downtime := ""
-			if e.Action == plan.Restart {
-				downtime = "~" + text.Seconds(e.DowntimeEstimate)
-			}
-			return []string{string(e.Action), place(e.Before), place(e.After), downtime, e.MachineType}
-		})}
-	changes = append(changes, vms)
+	columns := []column{{Name: "ACTION", Toned: true}, {Name: "FROM"}, {Name: "TO"}, {Name: "DOWNTIME", Spare: true}, {Name: "TYPE", Spare: true}}
+	if slices.ContainsFunc(p.Instances, func(e plan.Entry) bool { return e.Converts() }) {
+		columns = append(columns, column{Name: "NEW TYPE"})
+	}
+	changes = append(changes, section{Heading: "What changes", Table: vmTable(p, columns, func(i int) []string {
+		e := &p.Instances[i]
+		if e.ID == "" {
+			return append([]string{string(e.Action)}, make([]string, len(columns)-1)...)
+		}
+		downtime := ""
+		if e.Action == plan.Restart {
+			downtime = "~" + text.Seconds(e.DowntimeEstimate)
+		}
+		return []string{string(e.Action), place(e.Before), place(e.After), downtime, e.MachineType, e.After.Type}[:len(columns)]
+	})})
+	if len(p.NodeGroups) > 0 {
+		changes = append(changes, section{Heading: "Node groups", Table: nodeGroupTable(p.NodeGroups)})
+	}
 	findings := groupFindings(p)
 	summary := section{Heading: "Summary", Text: planSummary(p)}
 	if !review {
@@ -183,9 +192,10 @@ var actionWords = []struct {
 }
 
 func planSummary(p *plan.Plan) []string {
-	var counts []string
+	counts, others := countNodeChanges(p.NodeGroups), *p
+	others.NodeGroups = nil
 	for _, a := range actionWords {
-		if n := p.Count(a.action); n > 0 {
+		if n := others.Count(a.action); n > 0 {
 			counts = append(counts, fmt.Sprintf("%d %s", n, a.words))
 		}
 	}
@@ -202,6 +212,7 @@ func planSummary(p *plan.Plan) []string {
 	if live > 0 {
 		lines[0] += fmt.Sprintf(" %s could move live instead, with --method auto.", text.Count(live, "VM"))
 	}
+	lines = append(lines, describeCost(p.Cost)...)
 	if estimate := p.Estimate; estimate.Seconds > 0 {
 		line := "Estimate: " + text.Seconds(estimate.Seconds)
 		if estimate.WiderParallel > 0 {
@@ -245,15 +256,24 @@ func wayBack(p *plan.Plan, runID string) (lines []string) {
 			lines = append(lines, loss.words)
 		}
 	}
+	if p.NodesToBuy() > 0 {
+		lines = append(lines, "The new nodes stay, and are billed, unless the rollback is given --delete-nodes.")
+	}
 	return lines
 }
 
+// equivalentCommands buy nodes before the VMs move, and delete them afterwards.
 func equivalentCommands(p *plan.Plan) section {
 	s := section{Heading: "Equivalent gcloud commands"}
 	for i := range p.Instances {
 		if e := &p.Instances[i]; e.Action.Moves() {
 			s.Commands = append(s.Commands, change.Of(e).Commands(e)...)
 		}
+	}
+	if onNodes := change.NodeCommands(p.NodeGroups); p.NodesToBuy() > 0 {
+		s.Commands = append(onNodes, s.Commands...)
+	} else {
+		s.Commands = append(s.Commands, onNodes...)
 	}
 	return s
 }

@@ -31,7 +31,9 @@ type runResult struct {
 	InstanceGroups    []resourceResult        `json:"instanceGroups,omitempty"`
 	NodePools         []resourceResult        `json:"nodePools,omitempty"`
 
-	// others has the entries of those three.
+	NodeGroups []nodeGroupResult `json:"nodeGroups,omitempty"`
+	Cost       *plan.Cost        `json:"cost,omitempty"`
+	// others has the templates, managed groups and pools.
 	others []resourceResult
 	// recovery has the commands for every stranded VM, shown or not.
 	recovery []string
@@ -119,10 +121,13 @@ func stateOf(run *journal.Run) string {
 	return "finished"
 }
 
+// countOutcomes leaves out node groups, which are a means and not what was to be moved.
 func countOutcomes(run *journal.Run) map[journal.Outcome]int {
 	counts := map[journal.Outcome]int{}
 	for _, item := range run.Plan.Items() {
-		counts[run.Outcome(item.Subject)]++
+		if item.Kind != plan.KindNodeGroup {
+			counts[run.Outcome(item.Subject)]++
+		}
 	}
 	return counts
 }
@@ -151,7 +156,7 @@ func newRunResult(run *journal.Run, options RunOptions) *runResult {
 	r := &runResult{
 		SchemaVersion: plan.SchemaVersion, RunID: run.ID, State: stateOf(run), Digest: run.Plan.Digest, Endpoint: run.Plan.Endpoint,
 		Reason: run.Plan.Reason, Began: run.Began, Updated: run.Latest, Sessions: []journal.Session{}, Outcomes: countOutcomes(run),
-		Instances: make([]instanceResult, len(run.Plan.Instances)), run: run, options: options,
+		Instances: make([]instanceResult, len(run.Plan.Instances)), run: run, options: options, Cost: run.Plan.Cost,
 	}
 	for _, session := range run.Sessions {
 		session.Subjects, session.Caller = nil, cmp.Or(session.Caller, callerSince(run, session.Began))
@@ -165,6 +170,7 @@ func newRunResult(run *journal.Run, options RunOptions) *runResult {
 		r.recovery = append(r.recovery, r.Instances[i].Recovery...)
 	}
 	r.addSharedNodes()
+	r.addNodeGroups()
 	return r
 }
 

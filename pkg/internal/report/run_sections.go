@@ -28,6 +28,13 @@ func (r *runResult) sections(review bool) []section {
 		findings.add(result.Name, result.Findings...)
 		findings.addReason(result.Name, result.progress)
 	}
+	for i := range r.NodeGroups {
+		group := &r.NodeGroups[i]
+		// A terminal has shown them with the plan.
+		shown := slices.DeleteFunc(slices.Clone(group.Findings), func(f plan.Finding) bool { return !review && f.Severity != plan.Blocker })
+		findings.add(groupLabel(&group.NodeGroupChange), shown...)
+		findings.addReason(groupLabel(&group.NodeGroupChange), group.progress)
+	}
 	var outcomes []plan.Severity
 	for _, outcome := range slices.Backward(journal.Outcomes) {
 		outcomes = append(outcomes, plan.Severity(outcome))
@@ -46,6 +53,7 @@ func (r *runResult) sections(review bool) []section {
 		return slices.Concat(results, problems, findings.section("", plan.Warning), r.addresses(), []section{summary}, r.alarm())
 	}
 	summary.Facts = r.facts()
+	summary.Text = append(summary.Text, describeCost(r.Cost)...)
 	return slices.Concat([]section{summary}, r.alarm(), results, problems, findings.section("Risks accepted", plan.Warning), r.addresses(), []section{
 		{Heading: "Nodes, as planned", Nodes: r.run.Plan.Nodes}, {Heading: "Timeline", Timeline: r.timeline()},
 		{Heading: "The way back", Text: wayBack(r.run.Plan, r.RunID)},
@@ -84,6 +92,9 @@ func (g *grouper) addReason(name string, p progress) {
 
 func (r *runResult) results(review bool) []section {
 	var sections []section
+	if len(r.NodeGroups) > 0 {
+		sections = append(sections, section{Heading: "Node groups", Table: r.nodeGroupTable()})
+	}
 	for _, result := range r.others {
 		sections = append(sections, section{Heading: "Result", Table: resourceTable(&result.Resource, "OUTCOME", string(result.Outcome))})
 	}
@@ -142,13 +153,17 @@ func (r *runResult) command(words ...string) string {
 	return text.Command(slices.Concat([]string{"soletenant"}, words, r.options.Flags)...)
 }
 
-func (r *runResult) stranded() bool { return r.Outcomes[journal.Down]+r.Outcomes[journal.Unknown] > 0 }
+func (r *runResult) stranded() bool {
+	isUnknown := func(group nodeGroupResult) bool { return group.Outcome.Stranded() }
+	return r.Outcomes[journal.Down]+r.Outcomes[journal.Unknown] > 0 || slices.ContainsFunc(r.NodeGroups, isUnknown)
+}
 
 func (r *runResult) summary() []string {
 	lines := []string{fmt.Sprintf("Run %s: %s.", r.RunID, describeOutcomes(r.Outcomes))}
 	if r.options.Checks != nil {
 		return append(lines, r.verdict())
 	}
+	lines = append(lines, r.emptyNodes()...)
 	switch {
 	case r.run.Live:
 		lines[0] += " It is still going."

@@ -72,7 +72,12 @@ func schedulingBlock(body *hclwrite.Body, settings fleet.Settings, noAutomaticRe
 func instanceResource(e *plan.Entry, settings fleet.Settings, siblings map[fleet.Ref]plan.Finding) resource {
 	r := resource{
 		address: cmp.Or(e.TerraformAddress, fmt.Sprintf("the google_compute_instance of projects/%s/zones/%s/instances/%s", e.Project, e.Zone, e.Name)),
-		fill:    func(body *hclwrite.Body) { schedulingBlock(body, settings, e.NoAutomaticRestart) },
+	}
+	r.fill = func(body *hclwrite.Body) {
+		if settings.Type != "" {
+			body.SetAttributeValue("machine_type", cty.StringVal(settings.Type))
+		}
+		schedulingBlock(body, settings, e.NoAutomaticRestart)
 	}
 	if e.Before.MinCPUPlatform != "" && settings.MinCPUPlatform == "" {
 		r.advice = append(r.advice, "Remove min_cpu_platform as well.")
@@ -84,6 +89,7 @@ func instanceResource(e *plan.Entry, settings fleet.Settings, siblings map[fleet
 }
 
 func plannedResources(p *plan.Plan) (resources []resource) {
+	resources = nodeResources(p.NodeGroups)
 	for _, r := range p.Resources() {
 		resources = append(resources, resourceBlocks(r, true)...)
 	}
@@ -98,6 +104,7 @@ func plannedResources(p *plan.Plan) (resources []resource) {
 
 // resources match what was read back, not what was asked.
 func (r *runResult) resources() (resources []resource) {
+	resources = r.heldNodeResources()
 	for _, result := range r.others {
 		moved := result.Outcome != journal.RolledBack && !result.Outcome.Untouched()
 		resources = append(resources, resourceBlocks(&result.Resource, moved)...)

@@ -245,6 +245,9 @@ func (r *batchReader) row(line int, cells record) {
 	if cells[NodeGroup] != "" && cells[Node] != "" {
 		problems = append(problems, errors.New("node_group and node are both filled. Keep one"))
 	}
+	if cells[NewMachineSeries] != "" && cells[NewMachineType] != "" {
+		problems = append(problems, errors.New("new_machine_series and new_machine_type are both filled. Keep one"))
+	}
 	for _, column := range Columns {
 		if value := cells[column]; value != "" {
 			if err := SetOption(&row.Want, column, value); err != nil {

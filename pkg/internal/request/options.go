@@ -31,10 +31,22 @@ const (
 	DiscardLocalSSD  Column = "discard_local_ssd"
 	EphemeralIP      Column = "ephemeral_ip"
 	ClearCPUPlatform Column = "clear_min_cpu_platform"
+	NewMachineSeries Column = "new_machine_series"
+	NewMachineType   Column = "new_machine_type"
 )
 
-// Columns lists the columns in the order in which they are written.
-var Columns = []Column{Name, Zone, Project, Wave, HAGroup, NodeGroup, Node, NodeProject, MinNodeCPUs, Maintenance, Method, DiscardLocalSSD, EphemeralIP, ClearCPUPlatform}
+// The columns in the order in which they are written. A report has what it observed between the two
+// lists, so that the place of no column changes when one is added.
+var (
+	LeadingColumns = []Column{
+		Name, Zone, Project, Wave, HAGroup, NodeGroup, Node, NodeProject, MinNodeCPUs, Maintenance, Method,
+		DiscardLocalSSD, EphemeralIP, ClearCPUPlatform,
+	}
+	TrailingColumns = []Column{NewMachineSeries, NewMachineType}
+)
+
+// Columns lists them all.
+var Columns = slices.Concat(LeadingColumns, TrailingColumns)
 
 // SetOption reads one per-VM option, from a flag or a cell, into a request.
 func SetOption(want *plan.Want, option Column, value string) (err error) {
@@ -60,6 +72,12 @@ func SetOption(want *plan.Want, option Column, value string) (err error) {
 		*want.DiscardLocalSSD, err = parseBool(value)
 	case ClearCPUPlatform:
 		want.ClearMinCPUPlatform, err = parseBool(value)
+	case NewMachineSeries:
+		want.Conversion = plan.Conversion{}
+		want.MachineSeries, err = ParseSeries(value)
+	case NewMachineType:
+		want.Conversion = plan.Conversion{}
+		want.MachineType, err = parseMachineType(value)
 	}
 	return err
 }
@@ -71,6 +89,10 @@ func Cell(want plan.Want, option Column) string {
 		return strings.Join(want.NodeGroups, ",")
 	case option == Node:
 		return want.Node
+	case option == NewMachineSeries:
+		return want.MachineSeries
+	case option == NewMachineType:
+		return want.MachineType
 	case option == NodeProject:
 		return want.NodeProject
 	case option == MinNodeCPUs && want.Minimum.Half:
@@ -91,6 +113,32 @@ func Cell(want plan.Want, option Column) string {
 		return "true"
 	}
 	return ""
+}
+
+var (
+	seriesName      = regexp.MustCompile(`^[a-z]\d[a-z]?$`)
+	machineTypeName = regexp.MustCompile(`^([a-z]\d[a-z]?|custom)(-[a-z0-9]{1,12}){1,5}$`)
+)
+
+// ParseSeries reads the name of a machine series.
+func ParseSeries(value string) (string, error) {
+	if series := strings.ToLower(trim(value)); seriesName.MatchString(series) {
+		return series, nil
+	}
+	return "", fmt.Errorf("%s is not a machine series, such as n2 or n2d", quote(value))
+}
+
+// parseMachineType also takes a type's URL, as gcloud does.
+func parseMachineType(value string) (string, error) {
+	name := strings.ToLower(fleet.Link(value).Name())
+	if !machineTypeName.MatchString(name) {
+		return "", fmt.Errorf("%s is not a machine type, such as n2-standard-4 or n2-custom-6-24576", quote(value))
+	}
+	// Google shows N1's custom types without their series.
+	if strings.HasPrefix(name, "n1-custom-") {
+		return strings.TrimPrefix(name, "n1-"), nil
+	}
+	return name, nil
 }
 
 // OneOf matches a value against choices, in any case.

@@ -12,6 +12,8 @@ import (
 
 // Selection says which VMs the user means.
 type Selection struct {
+	// ConvertFrom, if not empty, has the only series whose VMs are to change their machine type.
+	ConvertFrom []string
 	// Project and DefaultZone are gcloud's, and apply to what a name leaves out.
 	Project, DefaultZone string
 	// Projects and Zones narrow, and are searched for bare names. Either may be empty.

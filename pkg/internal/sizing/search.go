@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/soletenant/soletenant/pkg/internal/catalog"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/placement"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
@@ -24,7 +25,7 @@ type search struct {
 type packing [][][]int
 
 func (s search) guests(t fleet.NodeType, minimum plan.Minimum) []placement.Guest {
-	if !allowsOvercommit(t.Name) {
+	if !catalog.AllowsOvercommit(t.Name) {
 		minimum = plan.Minimum{Clear: true}
 	}
 	guests := make([]placement.Guest, len(s.members))
@@ -40,7 +41,7 @@ func (s search) bound(t fleet.NodeType) int {
 
 func (s search) pack(t fleet.NodeType) packing {
 	guests := s.guests(t, asAsked)
-	if !s.options.Policy.AllowsNodeNames() && placement.MostPartners(guests) > 1 {
+	if onlyByGroups := s.options.ForPurchase || !s.options.Policy.AllowsNodeNames(); onlyByGroups && placement.MostPartners(guests) > 1 {
 		return placement.PackInGroups(guests, t.Size, s.effort)
 	}
 	return packing{placement.Pack(guests, t.Size, s.effort)}
@@ -54,12 +55,14 @@ func (s search) nodesOf(found packing) (nodes int) {
 }
 
 func (s search) cheapest(types []fleet.NodeType) (best fleet.NodeType, bestPacking packing) {
-	slices.SortStableFunc(types, func(a, b fleet.NodeType) int { return cmp.Compare(price(a, s.bound(a)), price(b, s.bound(b))) })
+	slices.SortStableFunc(types, func(a, b fleet.NodeType) int {
+		return cmp.Compare(catalog.Rank(a, s.bound(a)), catalog.Rank(b, s.bound(b)))
+	})
 	for _, t := range types {
-		if bestPacking != nil && price(t, s.bound(t)) >= price(best, s.nodesOf(bestPacking)) {
+		if bestPacking != nil && catalog.Rank(t, s.bound(t)) >= catalog.Rank(best, s.nodesOf(bestPacking)) {
 			break
 		}
-		if found := s.pack(t); bestPacking == nil || price(t, s.nodesOf(found)) < price(best, s.nodesOf(bestPacking)) {
+		if found := s.pack(t); bestPacking == nil || catalog.Rank(t, s.nodesOf(found)) < catalog.Rank(best, s.nodesOf(bestPacking)) {
 			best, bestPacking = t, found
 		}
 	}
@@ -70,7 +73,7 @@ func (s search) cheapest(types []fleet.NodeType) (best fleet.NodeType, bestPacki
 func (s search) recommend(t fleet.NodeType, found packing) (recommendations []Recommendation) {
 	// Any VM may be given any of the groups, so they all have overcommit or none has.
 	needsOvercommit := func(m member) bool { return m.asksForMinimum() || m.vm.MinNodeCPUs > 0 && !m.asked.Clear }
-	overcommit := allowsOvercommit(t.Name) && slices.ContainsFunc(s.members, needsOvercommit)
+	overcommit := catalog.AllowsOvercommit(t.Name) && slices.ContainsFunc(s.members, needsOvercommit)
 	guests := s.guests(t, asAsked)
 	for _, group := range found {
 		part := search{options: s.options}
@@ -79,7 +82,7 @@ func (s search) recommend(t fleet.NodeType, found packing) (recommendations []Re
 		}
 		part.effort = s.effort * placement.Effort(len(part.members)) / placement.Effort(len(s.members))
 		r := part.count(t, len(group))
-		r.Overcommit = overcommit
+		r.Overcommit, r.Parts = overcommit, s.partsOf(group)
 		if partners := placement.MostPartners(guests); partners > 1 {
 			r.Partners = partners
 		}
@@ -95,20 +98,33 @@ func (s search) recommend(t fleet.NodeType, found packing) (recommendations []Re
 	return recommendations
 }
 
+func (s search) partsOf(nodes [][]int) (parts []Part) {
+	policy := s.options.Policy
+	for some := range slices.Chunk(nodes, fleet.MaxGroupSize-policy.Holdback(fleet.MaxGroupSize)) {
+		part := Part{Nodes: policy.NodesFor(len(some))}
+		for _, i := range slices.Concat(some...) {
+			part.VMs = append(part.VMs, s.members[i].vm.Ref)
+		}
+		parts = append(parts, part)
+	}
+	return parts
+}
+
 // count gives the figures of one group whose members take so many usable nodes.
 func (s search) count(t fleet.NodeType, usable int) Recommendation {
 	nodes, asked := s.options.Policy.NodesFor(usable), s.guests(t, asAsked)
 	nodesFor := func(minimum plan.Minimum) int {
-		if guests := s.guests(t, minimum); !slices.Equal(guests, asked) {
+		// A purchase has no use for the other counts, which each take a search.
+		if guests := s.guests(t, minimum); !slices.Equal(guests, asked) && !s.options.ForPurchase {
 			return s.options.Policy.NodesFor(len(placement.Pack(guests, t.Size, s.effort)))
 		}
 		return nodes
 	}
 	r := Recommendation{
 		NodeType: t.Name, Nodes: nodes, LowerBound: s.bound(t), Holdback: nodes - usable, VMs: len(s.members),
-		PhysicalCores: nodes * physicalCores(t.Name), NodesWithoutOvercommit: nodesFor(plan.Minimum{Clear: true}),
+		PhysicalCores: nodes * catalog.PhysicalCores(t.Name), NodesWithoutOvercommit: nodesFor(plan.Minimum{Clear: true}),
 	}
-	if allowsOvercommit(t.Name) {
+	if catalog.AllowsOvercommit(t.Name) {
 		if r.NodesWithOvercommit = nodes; !slices.ContainsFunc(s.members, member.asksForMinimum) {
 			r.NodesWithOvercommit = nodesFor(plan.Minimum{Half: true})
 		}

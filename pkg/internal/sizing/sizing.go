@@ -4,9 +4,11 @@ package sizing
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/soletenant/soletenant/pkg/internal/catalog"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/placement"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
@@ -22,12 +24,17 @@ type Options struct {
 	Policy fleet.GroupPolicy
 	// HAGroups has the HA group of each VM that is to be kept apart from its partners.
 	HAGroups map[fleet.Ref]string
+	// ForPurchase sizes as a plan buys. Nodes have no names until then, so only groups can keep partners apart.
+	ForPurchase bool
+	// FleetSize, if larger than the VMs that are sized, is the number among which the search's effort is shared.
+	FleetSize int
 }
 
 // Recommendation is one node group to create. Every count includes the holdback.
 type Recommendation struct {
 	Project    string `json:"project"`
 	Zone       string `json:"zone"`
+	Name       string `json:"name"`
 	Series     string `json:"series"`
 	NodeType   string `json:"nodeType"`
 	Nodes      int    `json:"nodes"`
@@ -44,7 +51,16 @@ type Recommendation struct {
 	Partners int      `json:"partnersApart,omitempty"`
 	Commands []string `json:"commands"`
 	// Loads is the use of each usable node in the packing that was found.
-	Loads []plan.NodeLoad `json:"-"`
+	Loads    []plan.NodeLoad `json:"-"`
+	Hardware fleet.Hardware  `json:"-"`
+	// Parts has several where the nodes are too many for one group.
+	Parts []Part `json:"-"`
+}
+
+// Part is a node group of a size that Google allows, and the VMs that the packing puts there.
+type Part struct {
+	Nodes int
+	VMs   []fleet.Ref
 }
 
 // LeftOut is a VM that no node would take.
@@ -63,37 +79,37 @@ type kind struct {
 }
 
 type member struct {
-	vm      *fleet.VM
-	machine fleet.Machine
-	asked   plan.Minimum
+	vm *fleet.VM
+	// typeName and machine are those that it will have.
+	typeName string
+	machine  fleet.Machine
+	asked    plan.Minimum
+}
+
+func memberOf(snapshot *fleet.Snapshot, vm *fleet.VM, want plan.Want) member {
+	typeName := cmp.Or(preflight.NewType(snapshot, vm, want, true), vm.MachineType)
+	machine, _ := snapshot.MachineWith(vm, fleet.Settings{Type: typeName})
+	return member{vm, typeName, machine.Value, want.Minimum}
 }
 
 // Recommend sizes one group for each zone and series, and more only where the
 // VMs of a series cannot share nodes: other GPUs, another memory ratio, or partners that only groups can keep apart.
+// The groups have no owners or names yet.
 func Recommend(snapshot *fleet.Snapshot, vms []*fleet.VM, options Options) (recommendations []Recommendation, leftOut []LeftOut) {
 	members := map[kind][]member{}
 	var kinds []kind
 	for _, vm := range vms {
-		if blockers := preflight.Ineligible(snapshot, vm, options.Wants[vm.Ref]); len(blockers) > 0 {
-			leftOut = append(leftOut, LeftOut{vm.Ref, blockers[0].Code, reasonOf(blockers[0])})
+		m, k, reason := classify(snapshot, vm, options)
+		if reason != nil {
+			leftOut = append(leftOut, *reason)
 			continue
-		}
-		m := member{vm, snapshot.Machines[vm.MachineKey()].Value, options.Wants[vm.Ref].Minimum}
-		k := kind{zone: vm.Zone, series: fleet.Series(vm.MachineType), gpuType: cmp.Or(vm.GPUType, m.machine.GPUType)}
-		types := candidates(snapshot.NodeTypes[vm.Zone].Value, k, []member{m}, options)
-		if reason := m.obstacle(types, options); reason != "" {
-			leftOut = append(leftOut, LeftOut{vm.Ref, plan.MachineType, reason})
-			continue
-		}
-		if fleet.NeedsSameRatio(k.series) {
-			k.ratio = types[0].Name
 		}
 		if members[k] = append(members[k], m); len(members[k]) == 1 {
 			kinds = append(kinds, k)
 		}
 	}
 	slices.SortStableFunc(kinds, func(a, b kind) int { return cmp.Or(cmp.Compare(a.zone, b.zone), cmp.Compare(a.series, b.series)) })
-	names := map[string]int{}
+
 	for _, k := range kinds {
 		types := candidates(snapshot.NodeTypes[k.zone].Value, k, members[k], options)
 		if len(types) == 0 {
@@ -103,22 +119,32 @@ func Recommend(snapshot *fleet.Snapshot, vms []*fleet.VM, options Options) (reco
 			continue
 		}
 		// Each kind is searched for a few types, with and without overcommit.
-		s := search{members: members[k], options: options, effort: placement.EffortFor(len(members[k]), len(vms)) / 3}
+		s := search{members: members[k], options: options, effort: placement.EffortFor(len(members[k]), max(len(vms), options.FleetSize)) / 3}
 		nodeType, packing := s.cheapest(types)
 		for _, r := range s.recommend(nodeType, packing) {
-			r.Project, r.Zone, r.Series = members[k][0].vm.Project, k.zone, k.series
-			name := k.series + "-" + k.zone
-			if names[name]++; names[name] > 1 {
-				name = fmt.Sprintf("%s-%d", name, names[name])
-			}
-			r.Commands = commands(name, r, nodeType, k.gpuType, options.Policy)
-			for i := range r.Loads {
-				r.Loads[i].Group = fleet.Ref{Project: r.Project, Zone: r.Zone, Name: name}
-			}
+			r.Zone, r.Series = k.zone, k.series
+			r.Hardware = fleet.Hardware{NodeType: nodeType.Name, Overcommit: r.Overcommit, GPUType: k.gpuType, Size: nodeType.Size}
 			recommendations = append(recommendations, r)
 		}
 	}
 	return recommendations, leftOut
+}
+
+// classify says which nodes a VM could share, or why none would take it.
+func classify(snapshot *fleet.Snapshot, vm *fleet.VM, options Options) (member, kind, *LeftOut) {
+	if blockers := preflight.Ineligible(snapshot, vm, options.Wants[vm.Ref]); len(blockers) > 0 {
+		return member{}, kind{}, &LeftOut{vm.Ref, blockers[0].Code, reasonOf(blockers[0])}
+	}
+	m := memberOf(snapshot, vm, options.Wants[vm.Ref])
+	k := kind{zone: vm.Zone, series: fleet.Series(m.typeName), gpuType: cmp.Or(vm.GPUType, m.machine.GPUType)}
+	types := candidates(snapshot.NodeTypes[vm.Zone].Value, k, []member{m}, options)
+	if reason := m.obstacle(types, options); reason != "" {
+		return m, k, &LeftOut{vm.Ref, plan.MachineType, reason}
+	}
+	if fleet.NeedsSameRatio(k.series) {
+		k.ratio = types[0].Name
+	}
+	return m, k, nil
 }
 
 func reasonOf(blocker plan.Finding) string {
@@ -126,15 +152,20 @@ func reasonOf(blocker plan.Finding) string {
 	if blocker.Code == plan.ManagedGroup || blocker.Code == plan.GKENode {
 		reason += "; the plan of its group or pool says how many nodes that needs"
 	}
+	if flag := liftingFlag.FindString(blocker.Remedy); flag != "" && blocker.Code == plan.MachineType {
+		reason += "; " + flag + " would change that"
+	}
 	return reason
 }
+
+var liftingFlag = regexp.MustCompile(`--machine-series \w+`)
 
 func (m member) obstacle(types []fleet.NodeType, options Options) string {
 	switch {
 	case len(types) == 0 && options.NodeType != "":
-		return fmt.Sprintf("%s does not run on %s in %s", m.vm.MachineType, options.NodeType, m.vm.Zone)
+		return fmt.Sprintf("%s does not run on %s in %s", m.typeName, options.NodeType, m.vm.Zone)
 	case len(types) == 0:
-		return fmt.Sprintf("no node type in %s takes %s", m.vm.Zone, m.vm.MachineType)
+		return fmt.Sprintf("no node type in %s takes %s", m.vm.Zone, m.typeName)
 	}
 	return ""
 }
@@ -156,7 +187,7 @@ func candidates(types []fleet.NodeType, k kind, members []member, options Option
 		if fleet.Series(t.Name) != k.series || options.NodeType != t.Name && (options.NodeType != "" || t.Deprecated) {
 			continue
 		}
-		t = equip(t, k.gpuType, needsSSD)
+		t = catalog.Equip(t, k.gpuType, needsSSD)
 		if !slices.ContainsFunc(members, func(m member) bool {
 			return !t.Size.Holds(m.shape(plan.Minimum{Clear: true})) || fleet.NeedsSameRatio(k.series) && !fleet.SameRatio(m.machine, t.Size)
 		}) {

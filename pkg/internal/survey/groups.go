@@ -131,12 +131,13 @@ func combine(first, second fleet.Hardware) fleet.Hardware {
 	}
 }
 
-// CheckTargets refuses a group or a node that exists in no zone: that is a typo,
-// not a finding about a VM.
-func (s *Survey) CheckTargets(ctx context.Context, subjects []planner.Subject) error {
+// checkTargets refuses a node that exists in no zone, and a group unless it may be
+// created: that is a typo, not a finding about a VM.
+func (s *Survey) checkTargets(ctx context.Context, subjects []planner.Subject, mayCreate bool) error {
 	var faults []string
 	checked := map[[3]string]bool{}
-	check := func(where, owner, kind, name string) {
+	check := func(subject planner.Subject, kind, name string) {
+		owner := cmp.Or(subject.Want.NodeProject, subject.Project)
 		listed, read := s.Groups[owner]
 		key := [3]string{owner, kind, name}
 		if checked[key] || name == "" || !read || listed.Err != nil || len(s.unreachable[owner]) > 0 {
@@ -149,16 +150,21 @@ func (s *Survey) CheckTargets(ctx context.Context, subjects []planner.Subject) e
 			known, complete = namesOf(listed.Value, kind)
 		}
 		if complete && !slices.Contains(known, name) {
-			faults = append(faults, where+fmt.Sprintf("project %s has no %s named %s.%s `soletenant nodes` lists them, and `soletenant size` says which to create.",
-				owner, kind, name, text.Suggest(name, known)))
+			wayOut := "`soletenant nodes` lists them, and `soletenant size` says which to create."
+			// A template, managed group or pool has no name here, and cannot buy nodes.
+			if kind != "node" && subject.Name != "" {
+				wayOut += " With --create-nodes N the plan creates it."
+			}
+			faults = append(faults, subject.Where+fmt.Sprintf("project %s has no %s named %s.%s %s", owner, kind, name, text.Suggest(name, known), wayOut))
 		}
 	}
 	for _, subject := range subjects {
-		owner := cmp.Or(subject.Want.NodeProject, subject.Project)
 		for _, name := range subject.Want.NodeGroups {
-			check(subject.Where, owner, "node group", name)
+			if !mayCreate {
+				check(subject, "node group", name)
+			}
 		}
-		check(subject.Where, owner, "node", subject.Want.Node)
+		check(subject, "node", subject.Want.Node)
 	}
 	if len(faults) > 0 {
 		return &fleet.InputError{Message: strings.Join(faults, "\n")}

@@ -13,12 +13,22 @@ import (
 
 // Plan reads what the request's rules need, and plans. The plan is not sealed.
 func (s *Survey) Plan(ctx context.Context, request planner.Request) (*plan.Plan, error) {
+	var err error
+	if request.Buy != nil {
+		if request.Subjects, err = s.readMarkets(ctx, request); err != nil {
+			return nil, err
+		}
+	}
 	entries, err := s.Check(ctx, request)
 	if err != nil {
 		return nil, err
 	}
 	s.readPermissions(ctx, entries, request.ForRun)
 	s.readNeighbours(ctx, entries, request.Header.TerraformSiblings)
+	if request.Buy != nil && ctx.Err() == nil {
+		request = planner.Shop(s.Snapshot, request)
+	}
+	s.readForPurchases(ctx, request.Header.NodeGroups)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
@@ -39,6 +49,7 @@ func (s *Survey) Check(ctx context.Context, request planner.Request) ([]plan.Ent
 		return nil, err
 	}
 	var vms []*fleet.VM
+	var conversions []conversion
 	var wanted []interest
 	for _, subject := range request.Subjects {
 		vm := s.VMs[subject.Ref]
@@ -51,21 +62,25 @@ func (s *Survey) Check(ctx context.Context, request planner.Request) ([]plan.Ent
 				target = prior.Before
 			}
 		}
+		if asked := conversionOf(subject, vm, request.Purpose); asked.Conversion != (plan.Conversion{}) {
+			conversions = append(conversions, asked)
+		}
 		vms, wanted = append(vms, vm), append(wanted, interest{vm.ZonePlace(), vm.Affinities}, interest{vm.ZonePlace(), target.Affinities})
 	}
 	s.readMachines(ctx, vms)
+	s.readConversions(ctx, conversions)
 	if err := s.readGroups(ctx, append(wanted, s.nodesOfPartners(request)...)); err != nil {
 		return nil, err
 	}
 	if request.Purpose == planner.Fresh {
-		if err := s.CheckTargets(ctx, request.Subjects); err != nil {
+		if err := s.checkTargets(ctx, request.Subjects, request.Buy != nil); err != nil {
 			return nil, err
 		}
 	}
 	s.readSurroundings(ctx, vms)
 	s.readLostWrites(ctx, vms)
 	if request.Purpose == planner.Survey {
-		s.readNodeTypes(ctx, vms)
+		s.readNodeTypes(ctx, zonesOf(vms))
 	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
@@ -173,25 +188,31 @@ func (s *Survey) Seats(ctx context.Context, refs []fleet.Ref) (map[fleet.Ref]fle
 }
 
 // Sizes reads the machine types of the VMs, the node types of their zones, and what decides whether they could move.
-func (s *Survey) Sizes(ctx context.Context, vms []*fleet.VM) error {
+func (s *Survey) Sizes(ctx context.Context, vms []*fleet.VM, nodeType string) error {
 	s.readMachines(ctx, vms)
-	s.readNodeTypes(ctx, vms)
 	s.readEligibility(ctx, vms)
 	for _, vm := range vms {
-		if err := cmp.Or(
-			Explain(s.Machines[vm.MachineKey()].Err, "read the machine types of", vm.Project, fleet.RoleViewer),
-			Explain(s.NodeTypes[vm.Zone].Err, "list the node types of", vm.Project, fleet.RoleNodeViewer)); err != nil {
-			return err
+		if err := s.Machines[vm.MachineKey()].Err; err != nil {
+			return Explain(err, "read the machine types of", vm.Project, fleet.RoleViewer)
 		}
 	}
-	return nil
+	return s.requireNodeTypes(ctx, zonesOf(vms), nodeType)
 }
 
-func (s *Survey) readNodeTypes(ctx context.Context, vms []*fleet.VM) {
+func zonesOf(vms []*fleet.VM) []fleet.Place {
+	zones := make([]fleet.Place, len(vms))
+	for i, vm := range vms {
+		zones[i] = vm.ZonePlace()
+	}
+	return zones
+}
+
+// readNodeTypes reads each zone once, through any of the projects.
+func (s *Survey) readNodeTypes(ctx context.Context, places []fleet.Place) {
 	projects := map[string]string{}
 	var zones []string
-	for _, vm := range vms {
-		projects[vm.Zone], zones = vm.Project, append(zones, vm.Zone)
+	for _, place := range places {
+		projects[place.Location], zones = place.Project, append(zones, place.Location)
 	}
 	readAll(ctx, s.NodeTypes, zones, func(ctx context.Context, zone string) ([]fleet.NodeType, error) {
 		return s.cloud.NodeTypes(ctx, fleet.Place{Project: projects[zone], Location: zone})

@@ -57,7 +57,7 @@ func (s *Survey) resolveRequest(
 	ctx context.Context, r *plan.Resource, prototype fleet.VM, zones []string, source string, longestName int,
 ) (planner.Making, error) {
 	m, err := s.making(ctx, r, prototype, zones, r.Want.Apply(prototype.Settings, r.Project, fleet.Machine{}).Affinities)
-	if err = cmp.Or(err, s.CheckTargets(ctx, []planner.Subject{{Ref: fleet.Ref{Project: r.Project}, Want: r.Want}})); err != nil {
+	if err = cmp.Or(err, s.checkTargets(ctx, []planner.Subject{{Ref: fleet.Ref{Project: r.Project}, Want: r.Want}}, false)); err != nil {
 		return m, err
 	}
 	m.Resolve(r)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planner"
 	"github.com/soletenant/soletenant/pkg/internal/request"
 	"github.com/soletenant/soletenant/pkg/internal/text"
@@ -30,6 +31,9 @@ func (s *Survey) Select(ctx context.Context, sel request.Selection) ([]planner.S
 			if sel.Filter != nil && !sel.Filter.Matches(vm) {
 				s.leaveOut(row, sel)
 				continue
+			}
+			if len(sel.ConvertFrom) > 0 && !slices.Contains(sel.ConvertFrom, fleet.Series(vm.MachineType)) {
+				subject.Want.Conversion = plan.Conversion{}
 			}
 			subject.Wave = cmp.Or(row.Wave, request.NormalLabel(vm.Labels[sel.WaveLabel]))
 			subject.HAGroup = cmp.Or(row.HAGroup, request.NormalLabel(vm.Labels[sel.HALabel]))

@@ -91,6 +91,18 @@ func GB(mebibytes int) string {
 	return strconv.FormatFloat(float64(mebibytes*100/1024)/100, 'f', -1, 64) + " GB"
 }
 
+// Dollars gives "$4,208", and cents only for a small amount.
+func Dollars(amount float64) string {
+	if amount < 100 {
+		return fmt.Sprintf("$%.2f", amount)
+	}
+	digits := fmt.Sprintf("%.0f", amount)
+	for at := len(digits) - 3; at > 0; at -= 3 {
+		digits = digits[:at] + "," + digits[at:]
+	}
+	return "$" + digits
+}
+
 // Wrap breaks s at spaces into lines of at most width, never inside a word.
 func Wrap(s string, width int) []string {
 	var lines []string

@@ -10,7 +10,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planner"
 	"github.com/soletenant/soletenant/pkg/internal/request"
-	"github.com/soletenant/soletenant/pkg/internal/sizing"
 	"github.com/soletenant/soletenant/pkg/internal/survey"
 	"github.com/soletenant/soletenant/pkg/internal/text"
 )
@@ -30,50 +29,14 @@ func (w *Workflow) List(ctx context.Context, selection request.Selection, mustMa
 	listed := make([]plan.LabelledEntry, len(entries))
 	for i, entry := range entries {
 		if listed[i].Entry = entry; entry.ID != "" {
-			listed[i].Labels = review.Survey.VMs[entry.Ref].Labels
+			vm := review.Survey.VMs[entry.Ref]
+			listed[i].Labels = vm.Labels
+			for _, license := range vm.Licenses {
+				listed[i].Licenses = append(listed[i].Licenses, license.Path())
+			}
 		}
 	}
 	return listed, err
-}
-
-// Size says which nodes the selected VMs need.
-func (w *Workflow) Size(
-	ctx context.Context, selection request.Selection, options sizing.Options,
-) ([]sizing.Recommendation, []sizing.LeftOut, error) {
-	review, subjects, err := w.find(ctx, selection, plan.DefaultPace())
-	if err != nil {
-		return nil, nil, err
-	}
-	if len(subjects) == 0 {
-		return nil, nil, selection.MatchedNothing(review.Cloud.Project)
-	}
-	var vms []*fleet.VM
-	var missing []sizing.LeftOut
-	options.Wants, options.HAGroups = map[fleet.Ref]plan.Want{}, map[fleet.Ref]string{}
-	for _, subject := range subjects {
-		if subject.Want.Spread {
-			options.HAGroups[subject.Ref] = subject.HAGroup
-		}
-		if vm := review.Survey.VMs[subject.Ref]; vm != nil {
-			vms, options.Wants[vm.Ref] = append(vms, vm), subject.Want
-		} else {
-			missing = append(missing, sizing.LeftOut{Ref: subject.Ref, Code: plan.NotFound, Reason: subject.NotFound().Message})
-		}
-	}
-	if err := review.Survey.Sizes(ctx, vms); err != nil {
-		return nil, nil, err
-	}
-	var offered []string
-	for _, types := range review.Survey.NodeTypes {
-		for _, t := range types.Value {
-			offered = append(offered, t.Name)
-		}
-	}
-	if asked := options.NodeType; asked != "" && !slices.Contains(offered, asked) {
-		return nil, nil, fleet.BadInput("the VMs' zones have no node type %s.%s `gcloud compute sole-tenancy node-types list` shows them.", asked, text.Suggest(asked, offered))
-	}
-	recommendations, leftOut := sizing.Recommend(review.Survey.Snapshot, vms, options)
-	return recommendations, append(leftOut, missing...), nil
 }
 
 // inProject connects for a command that needs one project, by default gcloud's.

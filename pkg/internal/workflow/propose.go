@@ -29,7 +29,12 @@ type Move struct {
 	PickVMs, PickNodeGroup bool
 	// SpreadInPlace is set if --ha-spread is all the target there is. That will do for VMs that are on nodes.
 	SpreadInPlace bool
+	// Buy is nil unless nodes may be bought.
+	Buy *Buying
 }
+
+// Buying is the consent to buy nodes.
+type Buying = planner.Buying
 
 func (o RunOptions) header(c *cloud.Cloud) *plan.Plan {
 	fresh := plan.Plan{Endpoint: c.Endpoint, Pace: o.Pace.Over(plan.DefaultPace()), Hooks: o.Hooks.Given(), Reason: o.Reason}
@@ -68,9 +73,13 @@ func (w *Workflow) ProposeVMs(ctx context.Context, move Move, options RunOptions
 		return nil, err
 	}
 	header.TerraformSiblings = unselectedSiblings(move.Selection.Terraform, subjects)
-	p, err := review.Survey.Plan(ctx, planner.Request{Subjects: subjects, ForRun: !options.DryRun, Header: *header})
+	p, err := review.Survey.Plan(ctx, planner.Request{Subjects: subjects, ForRun: !options.DryRun, Header: *header, Buy: move.Buy})
 	if err != nil {
 		return nil, err
+	}
+	if p.NodesToBuy() > 0 {
+		planner.Price(review.Survey.Snapshot, p, w.prices(ctx, review.Cloud))
+		planner.AnnouncePurchases(review.Survey.Snapshot, p)
 	}
 	return &Proposal{Plan: p, options: options, review: review}, p.Seal()
 }

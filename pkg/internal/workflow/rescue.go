@@ -7,12 +7,13 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/migrate/nodegroup"
 	"github.com/soletenant/soletenant/pkg/internal/migrate/vm"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
-// rescue brings up what earlier attempts left down. It waits for no plan, and for no other run.
+// rescue brings up what earlier attempts left down, and learns which nodes they bought. It waits for no plan, and for no other run.
 func (s *sequence) rescue(ctx context.Context) error {
 	if len(s.open) == 0 || s.options.DryRun {
 		return nil
@@ -41,7 +42,7 @@ func (s *sequence) rescue(ctx context.Context) error {
 			open[item.Subject] = vm.Restore
 		}
 	}
-	s.engine.Rescue(ctx, vm.RescueTasks(s.engine, open))
+	s.engine.Rescue(ctx, append(vm.RescueTasks(s.engine, open), nodegroup.SettleTasks(s.engine, slices.Sorted(maps.Keys(open)))...))
 	return nil
 }
 

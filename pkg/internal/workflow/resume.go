@@ -33,6 +33,8 @@ func (w *Workflow) Resume(ctx context.Context, name string, retryFailed bool, op
 			s.scope = append(s.scope, item.Subject)
 		}
 		switch track := run.Track(item.Subject); {
+		case track.Phase.Open() && item.Kind == plan.KindNodeGroup:
+			s.open[item.Subject] = vm.Look
 		case !track.Phase.Open() || item.Kind != plan.KindVM:
 		case track.Covered:
 			s.open[item.Subject] = vm.Restore
@@ -88,7 +90,7 @@ func (s *sequence) mayGoOn(item plan.Item) bool {
 	switch {
 	case s.failedNow(item):
 		return false
-	case item.Kind == plan.KindVM:
+	case item.Kind == plan.KindVM || item.Kind == plan.KindNodeGroup:
 		// The rescue has done what can be done for an open attempt.
 		return !track.Phase.Open()
 	}

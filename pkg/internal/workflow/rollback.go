@@ -21,6 +21,8 @@ type Rollback struct {
 	Only []string
 	// Consent is the rollback's own method and consent, since it inherits none.
 	Consent plan.Want
+	// DeleteNodes has the nodes that the run bought deleted, once they are empty.
+	DeleteNodes bool
 }
 
 // RollBack puts back what a run changed.
@@ -35,6 +37,13 @@ func (w *Workflow) RollBack(ctx context.Context, asked Rollback, options RunOpti
 		_ = s.writer.Close(ctx)
 		return Result{}, err
 	}
+	s.deletesNodes = asked.DeleteNodes
+	if asked.Only != nil {
+		s.scope = append(s.scope, nodeGroupsWith(run, asked.DeleteNodes)...)
+	}
+	if asked.DeleteNodes && !slices.ContainsFunc(run.Plan.NodeGroups, func(c plan.NodeGroupChange) bool { return c.Buys() }) {
+		w.User.Note("run " + run.ID + " bought no nodes, so --delete-nodes has none to delete.")
+	}
 	if len(run.Plan.Instances) == 0 {
 		// With no VMs there are no others to go on with.
 		s.pace.SkipBlocked = false
@@ -45,6 +54,8 @@ func (w *Workflow) RollBack(ctx context.Context, asked Rollback, options RunOpti
 	inScope := setOf(s.scope)
 	for _, item := range run.Plan.Items() {
 		switch track := run.Track(item.Subject); {
+		case item.Kind == plan.KindNodeGroup && track.Phase.Open():
+			s.open[item.Subject] = vm.Look
 		case item.Kind != plan.KindVM || !needsRescue(track):
 		case inScope[item.Subject], track.Covered && track.Phase != journal.Checking:
 			s.open[item.Subject] = vm.Restore
@@ -57,7 +68,8 @@ func (w *Workflow) RollBack(ctx context.Context, asked Rollback, options RunOpti
 	}
 	s.planAgain = func(ctx context.Context) (*plan.Plan, *migrate.Review, error) {
 		p, review, err := s.replan(ctx, func(item plan.Item) bool {
-			stillOpen := item.Kind == plan.KindVM && needsRescue(s.writer.Track(item.Subject)) && !options.DryRun
+			isRescued := item.Kind == plan.KindVM || item.Kind == plan.KindNodeGroup
+			stillOpen := isRescued && needsRescue(s.writer.Track(item.Subject)) && !options.DryRun
 			return inScope[item.Subject] && !stillOpen && !s.failedNow(item)
 		}, asked.Consent)
 		if err != nil {
@@ -73,6 +85,16 @@ func (w *Workflow) RollBack(ctx context.Context, asked Rollback, options RunOpti
 // not for a move that was reported incomplete: that VM is running, and is planned like any other.
 func needsRescue(track journal.Track) bool {
 	return track.Midway() || track.Phase.Open() && track.Direction == journal.Back
+}
+
+// nodeGroupsWith lists the node groups that a rollback of some VMs covers. It leaves alone a purchase that the other VMs still wait for.
+func nodeGroupsWith(run *journal.Run, deletesNodes bool) (subjects []string) {
+	for _, item := range run.Plan.Items() {
+		if item.Kind == plan.KindNodeGroup && deletesNodes && !run.Resumable(item, true) {
+			subjects = append(subjects, item.Subject)
+		}
+	}
+	return subjects
 }
 
 // scopeOf lists the subjects that --only names, or all.
@@ -91,7 +113,7 @@ func scopeOf(run *journal.Run, only []string) (subjects []string, err error) {
 			return nil, fleet.BadInput("--only: %v.", err)
 		}
 		matches := slices.DeleteFunc(slices.Clone(items), func(item plan.Item) bool {
-			return item.Name != ref.Name || ref.Zone != "" && item.Location != ref.Zone || ref.Project != "" && item.Project != ref.Project
+			return item.Kind == plan.KindNodeGroup || item.Name != ref.Name || ref.Zone != "" && item.Location != ref.Zone || ref.Project != "" && item.Project != ref.Project
 		})
 		switch {
 		case len(matches) == 0:

@@ -38,8 +38,8 @@ type sequence struct {
 	adoptions []journal.Record
 	// recovers is nil unless the run takes the place of one whose journal is lost. It has each VM's approved entry.
 	recovers map[string]plan.Entry
-	// retryFailed is resume's flag.
-	retryFailed bool
+	// retryFailed is resume's flag, and deletesNodes rollback's.
+	retryFailed, deletesNodes bool
 	// planAgain plans whatever is left once the rescue is over.
 	planAgain func(ctx context.Context) (*plan.Plan, *migrate.Review, error)
 	// excusesBlocked lets the command end well although it has left blocked items out.
@@ -247,9 +247,13 @@ func (s *sequence) replan(ctx context.Context, wanted func(plan.Item) bool, cons
 	items := s.plan.Only(wanted)
 	review := s.review(ctx, s.cloud, s.query(len(items.Resources()) > 0))
 	review.DryRun, review.Granted, review.Consent = s.options.DryRun, s.options.Granted, consent
-	p := items.Header()
+	review.DeleteNodes = s.deletesNodes
+	p, inOrder := items.Header(), slices.Clone(kinds)
 	p.Pace = s.pace
-	for _, kind := range kinds {
+	if s.direction == journal.Back {
+		slices.Reverse(inOrder)
+	}
+	for _, kind := range inOrder {
 		planKind := kind.Recheck
 		if s.direction == journal.Back {
 			planKind = kind.Reverse
@@ -258,6 +262,12 @@ func (s *sequence) replan(ctx context.Context, wanted func(plan.Item) bool, cons
 			return nil, nil, err
 		}
 	}
+	// Prices stay as they were approved.
+	cost := items.Cost
+	if cost != nil && s.direction == journal.Back {
+		cost = &plan.Cost{Currency: cost.Currency, Source: cost.Source}
+	}
+	p.Cost = cost.Of(p.NodeGroups)
 	return p, review, nil
 }
 

@@ -66,7 +66,7 @@ func (s *sequence) claimForRescue(ctx context.Context, items []plan.Item) error 
 	history.Blind = cmp.Or(history.Blind, lockErr)
 	for i, item := range items {
 		// A rollback may stop a VM that the run moved while it was stopped.
-		if s.writer != nil {
+		if s.writer != nil && item.Kind == plan.KindVM {
 			items[i].Action = s.writer.Track(item.Subject).Attempt.Action
 		}
 	}
@@ -102,7 +102,7 @@ func (s *sequence) beginSession() *journal.Session {
 	}
 	session := journal.Session{
 		Command: s.options.Command, Direction: s.direction, Caller: s.cloud.Identity, PID: os.Getpid(),
-		Reason: s.options.Reason, Pace: s.pace, Hooks: hooks.Given(), Subjects: s.scope, Host: s.Host.Name,
+		Reason: s.options.Reason, Pace: s.pace, Hooks: hooks.Given(), Subjects: s.scope, Host: s.Host.Name, DeletesNodes: s.deletesNodes,
 	}
 	if hooks.HealthCheck != "" {
 		session.HealthTimeout = plan.Duration(hooks.HealthTimeout)

@@ -5,14 +5,17 @@ package workflow
 
 import (
 	"context"
+	"strings"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/catalog"
 	"github.com/soletenant/soletenant/pkg/internal/cloud"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/hook"
 	"github.com/soletenant/soletenant/pkg/internal/journal"
 	"github.com/soletenant/soletenant/pkg/internal/migrate"
 	"github.com/soletenant/soletenant/pkg/internal/migrate/managedgroup"
+	"github.com/soletenant/soletenant/pkg/internal/migrate/nodegroup"
 	"github.com/soletenant/soletenant/pkg/internal/migrate/pool"
 	"github.com/soletenant/soletenant/pkg/internal/migrate/resource"
 	"github.com/soletenant/soletenant/pkg/internal/migrate/template"
@@ -27,8 +30,9 @@ var resourceKinds = map[plan.Kind]resource.Kind{
 	plan.KindPool:         {Driver: pool.Driver{}},
 }
 
-// kinds lists every kind of item, in the order in which one stage takes them.
+// kinds lists every kind of item, in the order in which they are planned and one stage takes them. A rollback plans them in reverse.
 var kinds = []migrate.Kind{
+	nodegroup.Kind{},
 	resourceKinds[plan.KindTemplate], resourceKinds[plan.KindManagedGroup], resourceKinds[plan.KindPool], vm.Kind{},
 }
 
@@ -136,6 +140,15 @@ func (w *Workflow) review(ctx context.Context, c *cloud.Cloud, query journal.Que
 	source.Host = w.Host
 	source.Claims, source.TakenBy, source.PartnersMidway = history.Claims, history.TakenBy, history.PartnersMidway
 	return &migrate.Review{Cloud: c, Survey: source, History: history, Run: query.Own, Recovering: query.Recovers != nil}
+}
+
+// prices is nil if the catalog cannot be read, which stops nothing.
+func (w *Workflow) prices(ctx context.Context, c *cloud.Cloud) catalog.PriceList {
+	prices, err := c.Prices(ctx)
+	if err != nil && ctx.Err() == nil {
+		w.User.Note("the price catalog could not be read, so built-in prices are shown: " + strings.TrimSuffix(err.Error(), ".") + ".")
+	}
+	return prices
 }
 
 const defaultHealthTimeout = 5 * time.Minute

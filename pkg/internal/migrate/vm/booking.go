@@ -71,7 +71,7 @@ func (b booking) Release(result journal.Result) {
 	case result.Outcome == journal.Pending:
 		b.booked.Requeue()
 	case seen != nil && seen.Status == fleet.Running:
-		b.booked.Land(seen.Settings.SameScheduling(b.entry.After), seen.Node)
+		b.booked.Land(seen.Settings.SameScheduling(b.entry.After) && seen.Settings.SameType(b.entry.After), seen.Node)
 	default:
 		b.booked.Close()
 	}

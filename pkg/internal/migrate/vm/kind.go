@@ -78,7 +78,8 @@ func planInto(ctx context.Context, review *migrate.Review, purpose planner.Purpo
 	if err != nil {
 		return err
 	}
-	into.TerraformSiblings, into.PartnersOnNodes = p.TerraformSiblings, p.PartnersOnNodes
+	into.TerraformSiblings, into.PartnersOnNodes, into.NodeGroups = p.TerraformSiblings, p.PartnersOnNodes, p.NodeGroups
+	planner.AnnouncePurchases(review.Survey.Snapshot, into)
 	into.Instances, into.Nodes, into.Estimate = p.Instances, append(into.Nodes, p.Nodes...), p.Estimate
 	return nil
 }
@@ -105,9 +106,11 @@ func (Kind) Tasks(e *migrate.Engine, review *migrate.Review, p *plan.Plan, direc
 	bookings := planner.Bookings(p)
 	if direction == journal.Forward {
 		// A percentage is of the whole run, of which a resume plans only the rest.
-		bookings.Width = e.Pace.Width(e.Journal.Run().Plan.Moves())
+		bookings.Width = e.Pace.Width(e.Journal.Run().Plan.PacedMoves())
 	}
-	nodes, workOf := newNodes(review.Survey, bookings), admission.WorkOf(p)
+	// The nodes that the plan buys are there by the time that a VM asks for room.
+	groups := planner.WithPurchases(review.Survey.Snapshot, p.NodeGroups).AllGroups()
+	nodes, workOf := newNodes(review.Survey, groups, bookings), admission.WorkOf(p)
 	nodes.nodeHelps = nodeAdviceOf(p.Estimate)
 	var tasks []migrate.Task
 	for i := range p.Instances {
@@ -139,10 +142,13 @@ func (Kind) AsItIs(p *plan.Plan, direction journal.Direction) map[string]journal
 
 // RescueTasks gives a task for each VM's open attempt.
 func RescueTasks(e *migrate.Engine, aims map[string]Aim) []migrate.Task {
-	nodes := newNodes(survey.New(e.Compute), placement.Bookings{})
+	nodes := newNodes(survey.New(e.Compute), nil, placement.Bookings{})
 	var tasks []migrate.Task
 	for subject, aim := range aims {
 		track := e.Journal.Track(subject)
+		if track.Attempt == nil {
+			continue
+		}
 		task := newTask(track.Attempt, track.Direction, nodes, aim)
 		task.Continues = true
 		tasks = append(tasks, task)

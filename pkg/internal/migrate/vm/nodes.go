@@ -43,8 +43,7 @@ func (r *reading) isRecent() bool {
 	return time.Since(r.began) <= min(most, least+perVM*time.Duration(len(r.listed)))
 }
 
-func newNodes(source *survey.Survey, bookings placement.Bookings) *nodes {
-	groups := source.AllGroups()
+func newNodes(source *survey.Survey, groups []*fleet.NodeGroup, bookings placement.Bookings) *nodes {
 	n := &nodes{
 		survey: source, surveyed: map[fleet.Ref]*fleet.NodeGroup{},
 		ledger: placement.NewLedger(groups, bookings), current: map[fleet.Ref]*reading{},

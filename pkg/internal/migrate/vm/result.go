@@ -69,7 +69,7 @@ func (m *mover) result(ctx context.Context, end decision, s situation) journal.R
 		return result
 	}
 	if end.outcome.Stranded() {
-		result.Seen = &journal.Observation{Status: m.vm.Status, Settings: m.vm.Settings, ExternalIPs: m.vm.ExternalIPs}
+		result.Seen = &journal.Observation{Status: m.vm.Status, Settings: m.vm.Settings.Like(m.entry.After), ExternalIPs: m.vm.ExternalIPs}
 		return result
 	}
 	result.Seen = m.observation(ctx)
@@ -77,21 +77,21 @@ func (m *mover) result(ctx context.Context, end decision, s situation) journal.R
 	ours := slices.ContainsFunc(m.ourSettings(), func(settings fleet.Settings) bool { return !settings.Equal(m.entry.Before) })
 	result.NothingToPutBack = m.Direction == journal.Forward && (!ours || s.position == atBefore)
 	if m.before != nil && s.power != stoppedByOthers {
-		result.Findings = sideEffects(m.before, m.vm)
+		result.Findings = sideEffects(m.entry, m.before, m.vm)
 	}
 	return result
 }
 
 func (m *mover) observation(ctx context.Context) *journal.Observation {
-	seen := &journal.Observation{Status: m.vm.Status, Settings: m.vm.Settings, ExternalIPs: m.vm.ExternalIPs}
+	seen := &journal.Observation{Status: m.vm.Status, Settings: m.vm.Settings.Like(m.entry.After), ExternalIPs: m.vm.ExternalIPs}
 	if m.vm.Status == fleet.Running {
 		seen.Whereabouts = plan.At(m.locate(ctx))
 	}
 	return seen
 }
 
-func sideEffects(before, after *fleet.VM) plan.Findings {
-	fields := gce.SideEffects(before, after)
+func sideEffects(e *plan.Entry, before, after *fleet.VM) plan.Findings {
+	fields := slices.DeleteFunc(gce.SideEffects(before, after), func(field string) bool { return field == "machineType" && e.Converts() })
 	if len(fields) == 0 {
 		return nil
 	}

@@ -27,6 +27,9 @@ var calls = map[plan.Step]call{
 	plan.SetPlatform: func(ctx context.Context, m *mover, goal fleet.Settings, intent wire.Intent) (fleet.Operation, error) {
 		return m.Compute.SetPlatform(ctx, m.entry.Ref, goal.MinCPUPlatform, intent)
 	},
+	plan.SetMachineType: func(ctx context.Context, m *mover, goal fleet.Settings, intent wire.Intent) (fleet.Operation, error) {
+		return m.Compute.SetMachineType(ctx, m.entry.Ref, goal.Type, intent)
+	},
 	plan.SetScheduling: func(ctx context.Context, m *mover, goal fleet.Settings, intent wire.Intent) (fleet.Operation, error) {
 		return m.Compute.SetScheduling(ctx, m.vm, goal, intent)
 	},

@@ -93,6 +93,7 @@ func Variables(url, dir string) []string {
 		"SOLETENANT_STATE_DIR=" + filepath.Join(dir, "state"),
 		"CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE=" + url + "/compute/v1/",
 		"CLOUDSDK_API_ENDPOINT_OVERRIDES_CONTAINER=" + url + "/",
+		"CLOUDSDK_API_ENDPOINT_OVERRIDES_CLOUDBILLING=" + url + "/",
 		"CLOUDSDK_AUTH_ACCESS_TOKEN=" + Token,
 		"CLOUDSDK_CORE_PROJECT=" + sim.DefaultProject,
 	}
@@ -169,6 +170,24 @@ func Key(name string) string { return sim.DefaultProject + "/" + sim.DefaultZone
 type Report struct {
 	RunID, Digest, State                                    string
 	Instances, InstanceTemplates, InstanceGroups, NodePools []Entry
+	NodeGroups                                              []NodeGroup
+	Cost                                                    *Cost
+	Command                                                 string
+}
+
+// NodeGroup is one whose nodes a plan or run changes, or that size proposes.
+type NodeGroup struct {
+	Entry
+	NodeType                                      string
+	Nodes                                         int
+	SharedWith, BoughtNodes, EmptyNodes, Commands []string
+}
+
+// Cost is that of a Report.
+type Cost struct {
+	Source                                    string
+	MonthlyNow, MonthlyAfter, MonthlyLicenses float64
+	Nodes, PhysicalCores, PercentOfCpus       int
 }
 
 // Entry is one resource of a Report.

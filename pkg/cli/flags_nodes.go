@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/request"
+	"github.com/soletenant/soletenant/pkg/internal/workflow"
+)
+
+// newNodeFlags say what new node groups are like, and how many nodes may be bought.
+type newNodeFlags struct {
+	limit    int
+	nodeType string
+	policy   fleet.GroupPolicy
+}
+
+func (n *newNodeFlags) declare(flags *pflag.FlagSet) {
+	policy := choiceInto(&n.policy, "POLICY", fleet.DefaultPolicy, fleet.RestartInPlace, fleet.MigrateWithinGroup)
+	asInGcloud := func(value string) error { return policy.set(strings.ReplaceAll(value, "-", "_")) }
+	flags.Var(parsedInto(&n.nodeType, "TYPE", request.ParseName), "node-type", "node type of new groups (default: the cheapest for each series)")
+	flags.Var(&flagValue{kind: policy.kind, choices: policy.choices, set: asInGcloud},
+		"group-policy", "their maintenance policy: default, restart-in-place, or migrate-within-node-group, which holds nodes back")
+}
+
+func (n *newNodeFlags) declareBuying(command *cobra.Command) {
+	under(command, "New nodes", func(flags *pflag.FlagSet) {
+		flags.Var(countInto(&n.limit), "create-nodes", "buy the fewest nodes that the VMs need, and at most N, in the groups of --node-group")
+		n.declare(flags)
+	})
+}
+
+// buying is nil unless nodes may be bought.
+func (n *newNodeFlags) buying(command *cobra.Command, sel request.Selection) (*workflow.Buying, error) {
+	if !command.Flags().Changed("create-nodes") {
+		if stray := given(command, "node-type", "group-policy"); len(stray) > 0 {
+			return nil, fleet.BadInput("%s is about new groups. Pass --create-nodes N as well, or leave it out.", stray[0])
+		}
+		return nil, nil
+	}
+	namesGroup := func(row request.Row) bool { return len(row.Want.NodeGroups) > 0 }
+	if len(sel.Want.NodeGroups) == 0 && !slices.ContainsFunc(sel.Rows, namesGroup) {
+		return nil, fleet.BadInput("--create-nodes has to know which group to create or grow. Pass --node-group, with a name that may be new.")
+	}
+	return &workflow.Buying{Limit: n.limit, NodeType: n.nodeType, Policy: n.policy}, nil
+}

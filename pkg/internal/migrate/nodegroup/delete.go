@@ -1,0 +1,189 @@
+package nodegroup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/gce"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/migrate"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/poll"
+	"github.com/soletenant/soletenant/pkg/internal/survey"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+	"github.com/soletenant/soletenant/pkg/internal/wire"
+)
+
+// deleter deletes what the run bought: never more than was approved, and each node only if a fresh read finds it spare.
+type deleter struct {
+	job
+	// now is the plan of the latest read, and kept says why any of our nodes have to stay.
+	now  plan.NodeGroupChange
+	kept []string
+	ours []string
+	// doomed are the nodes of the request that is being sent.
+	doomed []string
+	// takesGroup is set if that request deletes the whole group.
+	takesGroup bool
+}
+
+// Inspect is the first point of the gate.
+func (d *deleter) Inspect(ctx context.Context) error {
+	if err := d.awaitOthers(ctx); err != nil {
+		return err
+	}
+	source := survey.New(d.Compute)
+	deletion, err := look(ctx, source, d.approved.Ref, d.holding(), d.Journal.Run().Plan)
+	if err != nil {
+		return migrate.Because(journal.Unreadable, "the group could not be read: %v", err)
+	}
+	d.group, d.ours = deletion.Group, deletion.Ours
+	d.now, d.kept = deletion.Plan(source.Snapshot, *d.approved)
+	goesWhole := d.doomed != nil && d.takesGroup
+	if goesWhole && d.now.Action != plan.Delete || slices.ContainsFunc(d.doomed, d.isNotSpare) {
+		return migrate.Because(journal.SomeoneChanged, "the group has changed since it was found empty")
+	}
+	return nil
+}
+
+func (d *deleter) isNotSpare(name string) bool { return !slices.Contains(d.now.NodeNames, name) }
+
+// Run deletes the nodes, then the group and the template if the run created them and nothing else uses them.
+func (d *deleter) Run(ctx context.Context) journal.Result {
+	d.Begin(journal.Record{Direction: journal.Back, NodeGroup: d.approved})
+	err := d.deleteNodes(ctx)
+	if err == nil && d.group == nil {
+		err = d.deleteTemplate(ctx)
+	}
+	switch kept := len(d.holding().Nodes); {
+	case migrate.IsUnknown(err):
+		return journal.Result{Outcome: journal.Unknown, Cause: journal.NotSeen, Reason: err.Error()}
+	case err != nil:
+		return journal.Result{Outcome: journal.Incomplete, Cause: migrate.CauseOf(err), Reason: err.Error()}
+	case kept > 0 || len(d.kept) > 0:
+		why := cmp.Or(strings.Join(d.kept, "; "), "the plan did not show them as spare")
+		reason := fmt.Sprintf("%s will stay, at %s, because %s", text.Count(kept, "node"), d.approved.Price(kept), why)
+		// Nodes that VMs outside a partial rollback use were never going to be deleted.
+		isPartial := slices.ContainsFunc(d.Journal.Run().Plan.Instances, d.isLeftMoved)
+		return journal.Result{Outcome: journal.Incomplete, Cause: journal.InUse, Reason: reason, Excused: isPartial}
+	}
+	// What is left of the group is someone else's nodes, so it is theirs from now on.
+	d.hold(func(h *journal.Holding) { *h = journal.Holding{} })
+	return journal.Result{Outcome: journal.RolledBack}
+}
+
+func (d *deleter) isLeftMoved(e plan.Entry) bool { return d.Journal.Track(e.String()).StaysChanged() }
+
+// lagPatience is how long lists are given to show that the VMs have left.
+const lagPatience = 30 * time.Second
+
+func (d *deleter) deleteNodes(ctx context.Context) error {
+	for try := range poll.Tries(ctx, poll.Schedule{First: time.Second, Within: min(lagPatience, d.StepTimeout())}) {
+		if try > 1 {
+			if err := d.Inspect(ctx); err != nil {
+				return err
+			}
+		}
+		if d.group == nil || d.now.Nodes >= min(d.approved.Nodes, len(d.ours)) {
+			break
+		}
+	}
+	d.noteWhatIsLeft()
+	if d.group == nil {
+		return nil
+	}
+	// A VM that has gone back within the group may be on another node than was expected, so the count is what was approved.
+	doomed := append([]string{}, d.now.NodeNames[:min(d.now.Nodes, d.approved.Nodes)]...)
+	d.takesGroup = d.now.Action == plan.Delete && d.approved.Action == plan.Delete && len(doomed) == d.now.Nodes
+	if len(doomed) == 0 && !d.takesGroup && len(d.ours) > 0 {
+		return nil
+	}
+	if err := d.lowerMinimum(ctx); err != nil || len(doomed) == 0 && !d.takesGroup {
+		return err
+	}
+	s := d.step(plan.DeleteNodes)
+	s.Send = func(ctx context.Context, intent wire.Intent) (fleet.Operation, error) {
+		return d.Compute.DeleteNodes(ctx, d.approved.Ref, doomed, intent)
+	}
+	if d.takesGroup {
+		s = d.step(plan.DeleteNodeGroup)
+		s.Send = func(ctx context.Context, intent wire.Intent) (fleet.Operation, error) {
+			return d.Compute.DeleteNodeGroup(ctx, d.approved.Ref, intent)
+		}
+	}
+	s.Detail, d.doomed = text.Count(len(doomed), "node"), doomed
+	err := d.Perform(ctx, s)
+	if d.doomed = nil; err != nil {
+		return err
+	}
+	isThere := func(name string) bool { return slices.Contains(doomed, name) }
+	gone, err := d.readUntil(ctx, d.StepTimeout(), func() bool {
+		return d.group == nil || !d.takesGroup && !slices.ContainsFunc(d.group.NodeNames(), isThere)
+	})
+	if !gone {
+		return migrate.Because(journal.NoEffect, "%s reported success, but %v", s.Name, cmp.Or(err, errors.New("the nodes are still there")))
+	}
+	d.noteWhatIsLeft()
+	return nil
+}
+
+func (d *deleter) noteWhatIsLeft() {
+	d.hold(func(h *journal.Holding) {
+		h.Nodes, h.Order = h.Ours(d.group), nil
+		if d.group == nil {
+			h.Group, h.Minimum = false, nil
+		}
+	})
+}
+
+// lowerMinimum gives an autoscaler its owner's minimum back, unless someone has set another since.
+func (d *deleter) lowerMinimum(ctx context.Context) error {
+	raised := d.holding().Minimum
+	if raised != nil && d.group.MaxNodes > 0 && d.group.MinNodes == raised.To {
+		s := d.step(plan.SetMinNodes)
+		s.Send = func(ctx context.Context, intent wire.Intent) (fleet.Operation, error) {
+			if d.group == nil {
+				return fleet.Operation{}, &fleet.CallError{Class: fleet.NotFound, Message: "the group has been deleted"}
+			}
+			return d.Compute.SetMinNodes(ctx, d.group, raised.From, intent)
+		}
+		if err := d.Perform(ctx, s); err != nil {
+			return err
+		}
+	}
+	d.hold(func(h *journal.Holding) { h.Minimum = nil })
+	return nil
+}
+
+// deleteTemplate leaves one that another group uses. If that group is the run's too, its own deletion takes the template.
+func (d *deleter) deleteTemplate(ctx context.Context) error {
+	if !d.holding().Template {
+		return nil
+	}
+	c := d.approved
+	groups, unreachable, err := d.Compute.Groups(ctx, c.Project)
+	if err != nil || len(unreachable) > 0 {
+		return migrate.Because(journal.Unreadable, "it could not be read whether another group uses the template: %v",
+			cmp.Or(err, gce.Unreachable("node groups", c.Project, unreachable)))
+	}
+	usesIt := func(group *fleet.NodeGroup) bool {
+		return group.Region() == c.Region() && group.Template.Name() == c.Template.Name
+	}
+	if slices.ContainsFunc(groups, usesIt) {
+		return nil
+	}
+	s := d.step(plan.DeleteNodeTemplate)
+	s.Send = func(ctx context.Context, intent wire.Intent) (fleet.Operation, error) {
+		return d.Compute.DeleteNodeTemplate(ctx, c.TemplateLink(), intent)
+	}
+	if gone, err := s.Took(ctx); gone || err != nil {
+		return err
+	}
+	return fleet.UnlessNotFound(d.Perform(ctx, s))
+}

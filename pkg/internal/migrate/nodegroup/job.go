@@ -1,0 +1,169 @@
+package nodegroup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/migrate"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/poll"
+)
+
+// job is what every attempt on a node group has.
+type job struct {
+	*migrate.Attempt
+	approved *plan.NodeGroupChange
+	// group is the latest read, and nil if there is no such group.
+	group *fleet.NodeGroup
+	// lostRace is set if a creation failed because someone else had been quicker.
+	lostRace bool
+}
+
+func newJob(a *migrate.Attempt, approved *plan.NodeGroupChange) job {
+	return job{Attempt: a, approved: approved}
+}
+
+// Refused gives the result of a group that the gate did not let begin.
+func (j *job) Refused(_ context.Context, refusal error) journal.Result {
+	return migrate.Untouched(refusal)
+}
+
+func (j *job) holding() journal.Holding { return j.Track().Holding }
+
+// hold journals a change of the holding. The next intent's sync makes it durable.
+func (j *job) hold(edit func(*journal.Holding)) {
+	holding := j.holding()
+	edit(&holding)
+	j.Record(journal.Record{Kind: journal.Bought, Holding: &holding})
+}
+
+func (j *job) read(ctx context.Context) error {
+	group, err := j.Compute.Group(ctx, j.approved.Ref)
+	if err != nil {
+		return migrate.Because(journal.Unreadable, "the group could not be read: %v", err)
+	}
+	j.group = group
+	return nil
+}
+
+// readUntil reads the group until it is as wanted, and reports whether it came to be.
+func (j *job) readUntil(ctx context.Context, patience time.Duration, wanted func() bool) (bool, error) {
+	for range poll.Tries(ctx, poll.Schedule{First: 500 * time.Millisecond, Within: max(patience, time.Nanosecond)}) {
+		if err := j.read(ctx); err != nil || wanted() {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// awaitOthers waits for the operations on the group that are under way, whoever sent them.
+// It comes before a read, which would otherwise miss nodes that are already paid for.
+func (j *job) awaitOthers(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, j.StepTimeout())
+	defer cancel()
+	const listPatience = 30 * time.Second
+	operations, err := j.Compute.WithPatience(listPatience).OpenOperations(ctx, j.approved.ZonePlace())
+	if claim := j.History.Claims[j.Subject]; err != nil && claim.Reason == fleet.LeftMidway {
+		return migrate.Blocked(journal.AnotherRun, plan.Finding{Code: plan.Busy, Severity: plan.Blocker,
+			Message: "Run " + claim.Run + " ended while it was buying nodes in this group, and the operations cannot be listed.",
+			Remedy:  "Finish it with `soletenant resume " + claim.Run + "`, or undo it with `soletenant rollback " + claim.Run + "`."})
+	}
+	for _, operation := range operations {
+		if operation.Done || operation.Target.Part("nodeGroups") != j.Name {
+			continue
+		}
+		if _, err := j.Compute.Wait(ctx, operation); fleet.UnlessNotFound(err) != nil {
+			return migrate.Because(journal.Unreadable, "a %s operation on the group was not seen to end: %v", operation.Type, err)
+		}
+	}
+	return nil
+}
+
+func (j *job) templateExists(ctx context.Context) (bool, error) {
+	template, err := j.Compute.NodeTemplateAt(ctx, j.approved.TemplateLink())
+	return template != nil, err
+}
+
+// step declares one of the writes, apart from how it is sent.
+func (j *job) step(name plan.Step) migrate.Step {
+	s := migrate.Step{Name: name, Scope: j.approved.ZonePlace(), Gated: true, Listed: true, Queues: true}
+	switch name {
+	case plan.CreateNodeTemplate, plan.DeleteNodeTemplate:
+		s.Scope, s.Detail, s.Listed, s.Queues = j.approved.RegionPlace(), j.approved.Template.Name, false, false
+		s.Took = func(ctx context.Context) (bool, error) {
+			exists, err := j.templateExists(ctx)
+			return exists == (name == plan.CreateNodeTemplate), err
+		}
+	default:
+		s.Took = func(ctx context.Context) (bool, error) {
+			err := j.read(ctx)
+			return err == nil && j.shows(name), err
+		}
+	}
+	return s
+}
+
+// shows reports whether the latest read has some of a step's effect.
+func (j *job) shows(step plan.Step) bool {
+	holding := j.holding()
+	switch {
+	case j.group == nil:
+		return j.Direction == journal.Back
+	case step == plan.CreateNodeGroup:
+		return j.group.Template.Name() == j.approved.Template.Name
+	case step == plan.AddNodes:
+		return len(holding.Arrived(j.group)) > 0
+	case step == plan.SetMinNodes && j.Direction == journal.Forward:
+		return holding.Minimum != nil && j.group.MinNodes == holding.Minimum.To
+	case step == plan.SetMinNodes:
+		return holding.Minimum == nil || j.group.MinNodes != holding.Minimum.To
+	case step == plan.DeleteNodes:
+		return len(holding.Ours(j.group)) < len(holding.Nodes)
+	}
+	return false
+}
+
+// lagLimit is how long a purchase that Google has confirmed is believed over reads that do not show it.
+const lagLimit = 10 * time.Minute
+
+// closeOrder finds out which nodes the open order has brought. last is its step, which has ended.
+func (j *job) closeOrder(ctx context.Context, last journal.Step) error {
+	order := j.holding().Order
+	isWhole := func() bool { return len(j.holding().Arrived(j.group)) == order.Count }
+	var patience time.Duration
+	if last.Succeeded() {
+		patience = j.StepTimeout() - time.Since(last.Ended)
+	}
+	whole, err := j.readUntil(ctx, patience, isWhole)
+	if err != nil {
+		return migrate.Unknown("the new nodes were not seen", err)
+	}
+	// An operation that failed may have brought some nodes. Without one, whatever is there is someone else's.
+	mayBeOurs := last.Succeeded() && (last.Operation != "" || j.History.WrittenBy[j.Subject] == "") || last.Operation != "" && !j.lostRace
+	stillDue := last.Succeeded() && !whole && (order.Step == plan.SetMinNodes || time.Since(last.Ended) < lagLimit)
+	j.hold(func(h *journal.Holding) {
+		if mayBeOurs && j.group != nil && (order.Step != plan.CreateNodeGroup || j.shows(order.Step)) {
+			h.GroupID = cmp.Or(h.GroupID, j.group.ID)
+			h.Nodes, h.Group = h.Ours(j.group), h.Group || order.Step == plan.CreateNodeGroup
+		}
+		if order.Step == plan.SetMinNodes && !last.Succeeded() && !j.shows(plan.SetMinNodes) {
+			h.Minimum = nil
+		}
+		if !stillDue {
+			h.Order = nil
+		}
+	})
+	switch {
+	case whole || !last.Succeeded():
+		return nil
+	case stillDue && order.Step != plan.SetMinNodes:
+		return migrate.Unknown(string(order.Step)+" has finished, but does not show", errors.New("the group lacks some of the new nodes"))
+	case stillDue:
+		return migrate.Because(journal.Stalled, "the autoscaler has not added the nodes; it may lack quota or hardware")
+	}
+	return migrate.Because(journal.NoEffect, "%s reported success, but the nodes are not there", order.Step)
+}

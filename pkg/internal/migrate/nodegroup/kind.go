@@ -1,0 +1,232 @@
+// Package nodegroup owns the buying of nodes, and the deletion of those that a run has bought.
+package nodegroup
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/soletenant/soletenant/pkg/internal/change"
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/migrate"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planner"
+	"github.com/soletenant/soletenant/pkg/internal/preflight"
+	"github.com/soletenant/soletenant/pkg/internal/survey"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+// Kind is the migrate.Kind of node groups.
+type Kind struct{}
+
+// Adopt has nothing to do: Recheck buys only what is missing.
+func (Kind) Adopt(context.Context, *migrate.Review, *plan.Plan) ([]journal.Record, error) {
+	return nil, nil
+}
+
+// Recheck adds what is left of each purchase. The VMs are planned next, and with them the quota and the permissions.
+func (Kind) Recheck(ctx context.Context, review *migrate.Review, approved, into *plan.Plan) error {
+	for _, c := range approved.NodeGroups {
+		c.AllowUnchecked = c.AllowUnchecked || review.Granted.AllowUnchecked
+		switch {
+		case !c.Buys():
+		case len(approved.Instances) == 0:
+			c.Action, c.Nodes, c.Findings = plan.None, 0, plan.Findings{}
+		default:
+			group, err := review.Survey.NodeGroup(ctx, c.Ref)
+			if err != nil {
+				return err
+			}
+			c = planner.Outstanding(c, group)
+		}
+		into.NodeGroups = append(into.NodeGroups, c)
+	}
+	return nil
+}
+
+// Reverse plans for what the run still holds. The VMs have been planned, so it knows which of them will leave.
+func (Kind) Reverse(ctx context.Context, review *migrate.Review, moved, into *plan.Plan) error {
+	for _, purchase := range moved.NodeGroups {
+		holding := review.Track(string(purchase.Link())).Holding
+		if !holding.Any() {
+			continue
+		}
+		c, err := reverse(ctx, review, purchase, holding, into.Instances)
+		if err != nil {
+			return err
+		}
+		into.NodeGroups = append(into.NodeGroups, c)
+	}
+	return nil
+}
+
+func reverse(
+	ctx context.Context, review *migrate.Review, purchase plan.NodeGroupChange, holding journal.Holding, rollback []plan.Entry,
+) (plan.NodeGroupChange, error) {
+	if !review.DeleteNodes {
+		purchase.Action, purchase.Nodes, purchase.Findings = plan.None, 0, plan.Findings{}
+		if held := len(holding.Nodes); held > 0 {
+			purchase.Add(keptFinding(&purchase, held, "", "Pass --delete-nodes to delete those that are empty then."))
+		}
+		return purchase, nil
+	}
+	deletion, err := look(ctx, review.Survey, purchase.Ref, holding, review.Run.Plan)
+	if err != nil {
+		// The VMs must not wait for the nodes.
+		deletion = planner.Deletion{Group: &fleet.NodeGroup{Ref: purchase.Ref, ID: holding.GroupID}, Ours: holding.Nodes, Unlisted: err}
+	}
+	deletion.Rollback = rollback
+	c, kept := deletion.Plan(review.Survey.Snapshot, purchase)
+	if len(kept) > 0 {
+		c.Add(keptFinding(&c, len(deletion.Ours)-c.Nodes, strings.Join(kept, "; "), "Run the rollback again once that has changed."))
+	}
+	if c.Nodes > 0 {
+		review.Survey.ReadGroupPermissions(ctx, []plan.NodeGroupChange{c})
+		c.Add(preflight.NodePermissions(review.Survey.Snapshot, &c, !review.DryRun)...)
+	}
+	c.Add(preflight.ClaimedResource(review.Survey.Snapshot, c.Link())...)
+	return c, ctx.Err()
+}
+
+func keptFinding(c *plan.NodeGroupChange, nodes int, why, remedy string) plan.Finding {
+	message := fmt.Sprintf("%s that the run bought will stay, at %s", text.Count(nodes, "node"), c.Price(nodes))
+	if why != "" {
+		message += ", because " + why
+	}
+	return plan.Finding{Code: plan.NewNodes, Severity: plan.Warning, Message: message + ".", Remedy: remedy}
+}
+
+// look reads a group and the VMs that may use it.
+func look(ctx context.Context, source *survey.Survey, ref fleet.Ref, holding journal.Holding, run *plan.Plan) (planner.Deletion, error) {
+	group, err := source.NodeGroup(ctx, ref)
+	// A group that was deleted and created again is someone else's.
+	if err != nil || group == nil || group.ID != holding.GroupID {
+		return planner.Deletion{}, err
+	}
+	return planner.Deletion{
+		Group: group, Ours: holding.Ours(group), CreatedGroup: holding.Group, Unlisted: source.ReadDependants(ctx, group, run.Projects()),
+	}, nil
+}
+
+// Consequences give the price, and what cannot be changed later.
+func (Kind) Consequences(p *plan.Plan, _ journal.Direction) (consequences []string) {
+	var deleted int
+	var tidies bool
+	var fixed []string
+	for i := range p.NodeGroups {
+		c := &p.NodeGroups[i]
+		if choices := strings.Join(c.Fixed(), ", "); c.Action == plan.Create && !slices.Contains(fixed, choices) {
+			fixed = append(fixed, choices)
+		}
+		if c.Action == plan.Shrink || c.Action == plan.Delete {
+			deleted, tidies = deleted+c.Nodes, true
+		}
+	}
+	if nodes := p.NodesToBuy(); nodes > 0 {
+		consequences = append(consequences, text.Count(nodes, "node")+" will be bought, for "+listPrice(p))
+	}
+	if len(fixed) > 0 {
+		consequences = append(consequences, "what cannot be changed later in the new groups is: "+strings.Join(fixed, "; or "))
+	}
+	if tidies {
+		consequences = append(consequences, text.Count(deleted, "node")+" that the run bought will be deleted, with any group and template "+
+			"that it created and that is then unused")
+	}
+	return consequences
+}
+
+func listPrice(p *plan.Plan) string {
+	var total float64
+	for _, c := range p.NodeGroups {
+		if c.Buys() {
+			total += c.MonthlyPerNode * float64(c.Nodes)
+		}
+	}
+	isUnpriced := func(c plan.NodeGroupChange) bool { return c.Buys() && c.Nodes > 0 && c.MonthlyPerNode == 0 }
+	switch {
+	case total == 0:
+		return "a price that is not known"
+	case slices.ContainsFunc(p.NodeGroups, isUnpriced):
+		return "more than " + text.Dollars(total) + " a month at list prices"
+	}
+	return text.Dollars(total) + " a month at list prices"
+}
+
+// Tasks gives a task for each group that is written to.
+func (Kind) Tasks(e *migrate.Engine, _ *migrate.Review, p *plan.Plan, direction journal.Direction) (tasks []migrate.Task) {
+	for i := range p.NodeGroups {
+		c := &p.NodeGroups[i]
+		if !c.Action.Moves() {
+			continue
+		}
+		task := migrate.Task{Item: c.Item(), Direction: direction}
+		// In a wave each, groups go one at a time: they share templates, and after one failure nothing more is bought.
+		task.Wave = strconv.Itoa(i)
+		if direction == journal.Forward {
+			// Nodes are not worth buying unless a VM can still move before the deadline.
+			task.Estimate = change.UsualDowntime()
+			task.NewWork = func(a *migrate.Attempt) migrate.Work { return &buyer{job: newJob(a, c)} }
+		} else {
+			task.NewWork = func(a *migrate.Attempt) migrate.Work { return &deleter{job: newJob(a, c)} }
+		}
+		tasks = append(tasks, task)
+	}
+	return tasks
+}
+
+// SettleTasks gives a task for each of the subjects that is a node group. It only learns what became of the open attempt.
+func SettleTasks(e *migrate.Engine, subjects []string) (tasks []migrate.Task) {
+	for _, subject := range subjects {
+		if track := e.Journal.Track(subject); track.NodeGroup != nil {
+			tasks = append(tasks, migrate.Task{
+				Item: track.NodeGroup.Item(), Direction: track.Direction, Continues: true,
+				NewWork: func(a *migrate.Attempt) migrate.Work { return &settler{job: newJob(a, track.NodeGroup)} },
+			})
+		}
+	}
+	return tasks
+}
+
+// AsItIs gives the results of the groups that need no write.
+func (Kind) AsItIs(p *plan.Plan, direction journal.Direction) map[string]journal.Result {
+	results := map[string]journal.Result{}
+	for i := range p.NodeGroups {
+		if c := &p.NodeGroups[i]; c.Action == plan.None {
+			// Nodes that a rollback keeps, as it does unless asked, do not leave it unfinished.
+			results[string(c.Link())] = journal.Result{Outcome: journal.Unchanged, Excused: direction == journal.Back}
+		}
+	}
+	return results
+}
+
+// Verify holds each group to having the nodes that the run bought and has not deleted.
+func (Kind) Verify(ctx context.Context, review *migrate.Review) (map[string]plan.Check, error) {
+	checks := map[string]plan.Check{}
+	for i := range review.Run.Plan.NodeGroups {
+		c := &review.Run.Plan.NodeGroups[i]
+		track, difference := review.Track(string(c.Link())), ""
+		switch {
+		case track.Phase.Open():
+			difference = "the run has not finished with it"
+		case len(track.Holding.Nodes) > 0:
+			group, err := review.Cloud.Compute.Group(ctx, c.Ref)
+			if err != nil {
+				return nil, survey.Explain(err, "read node group "+c.Name+" of", c.Project, fleet.RoleNodeViewer)
+			}
+			ours := track.Holding.Ours(group)
+			gone := slices.DeleteFunc(slices.Clone(track.Holding.Nodes), func(name string) bool { return slices.Contains(ours, name) })
+			if len(gone) > 0 {
+				difference = "it no longer has " + text.List(gone, 5)
+			}
+		}
+		var check plan.Check
+		if difference != "" {
+			check.Findings = plan.Findings{{Code: plan.Drift, Severity: plan.Blocker, Message: "Group " + c.Name + " is not as asked: " + difference + "."}}
+		}
+		checks[string(c.Link())] = check
+	}
+	return checks, nil
+}

@@ -1,0 +1,53 @@
+package nodegroup
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/migrate"
+)
+
+// settler learns what became of an attempt that an earlier command left open. It sends nothing: what is left is planned again.
+type settler struct{ job }
+
+// Inspect has nothing to guard.
+func (*settler) Inspect(context.Context) error { return nil }
+
+// Run closes the attempt, unless its last step may still be going on.
+func (s *settler) Run(ctx context.Context) journal.Result {
+	var failure error
+	if left, inFlight := s.Track().InFlight(); inFlight {
+		// A request whose operation was never heard of may be among those under way.
+		if left.Operation == "" {
+			_ = s.awaitOthers(ctx)
+		}
+		failure = s.Settle(ctx, s.step(left.Name), left)
+		s.lostRace = fleet.ClassOf(failure) == fleet.Exists
+	}
+	switch {
+	case migrate.IsUnknown(failure):
+		return journal.Result{Outcome: journal.Unknown, Cause: journal.NotSeen, Reason: failure.Error()}
+	case s.Direction == journal.Back:
+		return journal.Result{Outcome: journal.Incomplete, Cause: journal.Interrupted, Reason: "the rollback ended while it was deleting nodes"}
+	}
+	var err error
+	if order := s.holding().Order; order != nil {
+		last, _ := s.Track().LastStep()
+		if last.Name != order.Step {
+			last = journal.Step{}
+		}
+		err = s.closeOrder(ctx, last)
+	} else if err = s.read(ctx); err != nil {
+		err = migrate.Unknown("the attempt could not be settled", err)
+	}
+	if err == nil && !s.isReady() {
+		err = migrate.Because(journal.Interrupted, "the run ended before the nodes were ready")
+	}
+	if err != nil && !migrate.IsUnknown(err) {
+		// What went wrong under an earlier command must not keep this one from trying again.
+		err = migrate.Because(journal.Interrupted, "%v", cmp.Or(failure, err))
+	}
+	return s.resultOfPurchase(err)
+}

@@ -1,0 +1,152 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+// This file decides which of the nodes that a run bought can be deleted again.
+
+// Deletion is what a rollback knows about one group in which its run has bought nodes.
+type Deletion struct {
+	// Group is nil if it no longer exists.
+	Group *fleet.NodeGroup
+	// Ours are the nodes that the run bought, and CreatedGroup is set if it also created the group.
+	Ours         []string
+	CreatedGroup bool
+	// Unlisted says why the VMs that may use the group are not all in the snapshot.
+	Unlisted error
+	// Rollback has the VMs that are yet to be put back.
+	Rollback []plan.Entry
+}
+
+// Plan makes the purchase's change that of its deletion. kept says why any of our nodes stay.
+func (d Deletion) Plan(snapshot *fleet.Snapshot, purchase plan.NodeGroupChange) (c plan.NodeGroupChange, kept []string) {
+	c = purchase
+	c.Action, c.Nodes, c.SizeBefore, c.Findings = plan.Delete, 0, 0, plan.Findings{}
+	if d.Group == nil {
+		return c, nil
+	}
+	c.ID, c.SizeBefore = d.Group.ID, len(d.Group.Nodes)
+	if doubt := cmp.Or(d.Unlisted, d.Group.CapacityUnknown); doubt != nil {
+		c.Action = plan.Shrink
+		return c, []string{fmt.Sprintf("it could not be checked that no VM depends on them: %v", doubt)}
+	}
+	c.NodeNames, kept = d.spare(snapshot)
+	if c.Nodes = len(c.NodeNames); c.Nodes < c.SizeBefore || !d.CreatedGroup || len(kept) > 0 {
+		c.Action = plan.Shrink
+	}
+	return c, kept
+}
+
+// spare lists those of our nodes that are empty, and that no stopped VM or holdback needs.
+func (d Deletion) spare(snapshot *fleet.Snapshot) (names, kept []string) {
+	group, after := d.Group, map[fleet.Ref]fleet.Settings{}
+	for i := range d.Rollback {
+		if e := &d.Rollback[i]; e.Action.Moves() {
+			after[e.Ref] = e.After
+		}
+	}
+	free, needed := make([]fleet.Shape, len(group.Nodes)), make([]bool, len(group.Nodes))
+	var occupants []string
+	for i, node := range group.Nodes {
+		free[i] = group.Size
+		for _, resident := range node.Occupants() {
+			if _, leaves := after[resident.Ref]; leaves {
+				continue
+			}
+			free[i], needed[i] = free[i].Minus(resident.Shape), true
+			if slices.Contains(d.Ours, node.Name) {
+				occupants = append(occupants, cmp.Or(resident.Name, "a VM of another project"))
+			}
+		}
+	}
+	if len(occupants) > 0 {
+		kept = append(kept, "they are used by "+text.List(occupants, 5))
+	}
+	stays := func(i int) bool { return needed[i] || !slices.Contains(d.Ours, group.Nodes[i].Name) }
+	var dependants []string
+	for _, vm := range d.unseated(snapshot, after) {
+		if node := vm.seat(group, free, stays); node >= 0 {
+			if !stays(node) {
+				dependants = append(dependants, vm.Name)
+			}
+			free[node], needed[node] = free[node].Minus(vm.shape), true
+		} else if len(group.Nodes) == 0 {
+			dependants = append(dependants, vm.Name)
+		}
+	}
+	if len(dependants) > 0 {
+		kept = append(kept, text.List(dependants, 5)+" would have no node to start on")
+	}
+	inUse := 0
+	for i, node := range group.Nodes {
+		if needed[i] {
+			inUse++
+		} else if !stays(i) {
+			names = append(names, node.Name)
+		}
+	}
+	if most := max(0, len(group.Nodes)-group.Policy.NodesFor(inUse)); len(names) > most {
+		names, kept = names[:most], append(kept, "the group's holdback needs them")
+	}
+	return names, kept
+}
+
+// dependant is a VM that is on no node, and whose affinities choose some of the group's.
+type dependant struct {
+	fleet.Ref
+	affinities fleet.Affinities
+	shape      fleet.Shape
+}
+
+// unseated lists the dependants, those that name nodes first and then the largest.
+func (d Deletion) unseated(snapshot *fleet.Snapshot, after map[fleet.Ref]fleet.Settings) (vms []dependant) {
+	seats := fleet.Seats(snapshot.AllGroups())
+	for _, vm := range snapshot.VMs {
+		settings, moves := after[vm.Ref]
+		if _, seated := seats[vm.Ref]; !moves && seated {
+			continue
+		}
+		if !moves {
+			settings = vm.Settings
+		}
+		inReach := vm.Zone == d.Group.Zone && settings.SoleTenant() && settings.Affinities.Owner(vm.Project) == d.Group.Project
+		if inReach && d.Group.MaySelect(settings.Affinities) && (d.Group.Offers(settings.Affinities) || d.Group.Selects(settings.Affinities, "")) {
+			machine, _ := snapshot.MachineWith(vm, settings)
+			vms = append(vms, dependant{vm.Ref, settings.Affinities, machine.Value.Shape(vm.Traits, settings.MinNodeCPUs)})
+		}
+	}
+	choice := func(vm dependant) int { return cmp.Or(len(vm.affinities.Wanted(fleet.KeyNode)), fleet.MaxGroupSize) }
+	slices.SortFunc(vms, func(a, b dependant) int {
+		return cmp.Or(choice(a)-choice(b), b.shape.CPUs-a.shape.CPUs, a.Compare(b.Ref))
+	})
+	return vms
+}
+
+// seat finds the VM a node: one that stays and has room, else any with room, else any that it may use. It is -1 if there is none.
+func (vm dependant) seat(group *fleet.NodeGroup, free []fleet.Shape, stays func(int) bool) int {
+	best, bestRank := -1, 0
+	for i, node := range group.Nodes {
+		rank := 1
+		switch hasRoom := free[i].Holds(vm.shape); {
+		case !group.Selects(vm.affinities, node.Name):
+			continue
+		case hasRoom && stays(i):
+			rank = 4
+		case hasRoom:
+			rank = 3
+		case stays(i):
+			rank = 2
+		}
+		if rank > bestRank {
+			best, bestRank = i, rank
+		}
+	}
+	return best
+}

@@ -1,0 +1,213 @@
+package planner
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/placement"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+)
+
+// This file adds nodes to the groups of a shop, and takes back those that turn out to be needless.
+
+// room is how many more nodes a group may have.
+func (s *shop) room(group *fleet.NodeGroup) int {
+	return cmp.Or(s.limits[group.Ref], fleet.MaxGroupSize) - len(group.Nodes)
+}
+
+// growable is the first of the groups that can grow, or else the first.
+func (s *shop) growable(groups []*fleet.NodeGroup) *fleet.NodeGroup {
+	return groups[max(0, slices.IndexFunc(groups, func(group *fleet.NodeGroup) bool { return s.room(group) > 0 }))]
+}
+
+// add gives a group more usable nodes. What Google's limit keeps out goes to new siblings; an autoscaler's limit is its owner's word.
+func (s *shop) add(m market, group *fleet.NodeGroup, usable int) (overflowed bool) {
+	usableOf := func(size int) int { return size - group.Policy.Holdback(size) }
+	size := len(group.Nodes)
+	grown := min(group.Policy.NodesFor(usableOf(size)+usable), size+max(0, s.room(group)))
+	if grown > size {
+		s.changeOf(group).Nodes += grown - size
+	}
+	for left := usable - (usableOf(grown) - usableOf(size)); left > 0 && grown == fleet.MaxGroupSize; left -= usableOf(fleet.MaxGroupSize) {
+		s.create(m, group.Hardware, group.Policy, min(fleet.MaxGroupSize, group.Policy.NodesFor(left)))
+		overflowed = true
+	}
+	return overflowed
+}
+
+// growFor buys what the totals alone show to be missing. spare has the room that is left in the market's new groups.
+func (s *shop) growFor(joiners []*buyer, spare map[string]fleet.Shape) {
+	type pool struct {
+		group   *fleet.NodeGroup
+		market  market
+		missing fleet.Shape
+		counted map[fleet.Ref]bool
+	}
+	var pools []*pool
+	stocked, seats := s.stocked(), fleet.Seats(s.snapshot.AllGroups())
+	for _, b := range joiners {
+		takers, _ := s.takers(stocked, b)
+		group := s.growable(takers)
+		at := slices.IndexFunc(pools, func(p *pool) bool { return p.group == group })
+		if at < 0 {
+			at, pools = len(pools), append(pools, &pool{group: group, market: b.market, counted: map[fleet.Ref]bool{}})
+		}
+		p, isThere := pools[at], false
+		for _, taker := range takers {
+			free, isNew := spare[taker.Name]
+			if !isNew {
+				free = taker.Free()
+			}
+			if !p.counted[taker.Ref] {
+				p.counted[taker.Ref], p.missing = true, p.missing.Minus(free)
+			}
+			isThere = isThere || seats[b.Ref].Group == taker.Ref || b.Action == plan.Offline && b.Before.SoleTenant()
+		}
+		if !isThere {
+			p.missing = p.missing.Plus(b.Room.Shape)
+		}
+	}
+	for _, p := range pools {
+		nodes := 0
+		for k, amount := range p.group.Size.Amounts() {
+			if amount > 0 {
+				nodes = max(nodes, (p.missing.Amounts()[k]+amount-1)/amount)
+			}
+		}
+		if nodes > 0 {
+			s.add(p.market, p.group, nodes)
+		}
+	}
+}
+
+// unplaced arranges the VMs on what is in the basket, and returns the entries of the buyers that lack nodes.
+func (s *shop) unplaced() map[fleet.Ref]*plan.Entry {
+	entries, lacking := entriesByRef(arrangeBest(s.stocked(), s.trial())), map[fleet.Ref]*plan.Entry{}
+	for _, b := range s.buyers {
+		if e := entries[b.Ref]; slices.ContainsFunc(e.Findings, isForWantOfNodes) {
+			lacking[b.Ref] = e
+		}
+	}
+	return lacking
+}
+
+// topUp adds nodes for as long as that houses more VMs.
+func (s *shop) topUp() {
+	// A partner may gain nothing from one purchase until the next has been made.
+	const patience = 3
+	if len(s.buyers) == 0 {
+		return
+	}
+	lacking := s.unplaced()
+	best, fewest, toppedUp := s.save(), len(lacking), map[string]bool{}
+	for fruitless := 0; len(lacking) > 0 && fruitless < patience && s.addFor(lacking, toppedUp); {
+		if lacking = s.unplaced(); len(lacking) < fewest {
+			best, fewest, fruitless = s.save(), len(lacking), 0
+		} else {
+			fruitless++
+		}
+	}
+	s.restore(best)
+	s.trim(toppedUp, fewest)
+}
+
+// addFor adds to each group whose VMs lack room, and reports whether it could add anything. It notes the zones in toppedUp.
+func (s *shop) addFor(lacking map[fleet.Ref]*plan.Entry, toppedUp map[string]bool) (added bool) {
+	stocked, before := s.stocked(), s.nodesInBasket()
+	type neighbours struct{ haGroup, zone string }
+	partners := map[neighbours]int{}
+	for _, b := range s.buyers {
+		if b.Want.Spread && b.HAGroup != "" {
+			partners[neighbours{b.HAGroup, b.Zone}]++
+		}
+	}
+	var groups []*fleet.NodeGroup
+	short, lacksSibling := map[*fleet.NodeGroup][]*buyer{}, map[*fleet.NodeGroup]bool{}
+	for _, b := range s.buyers {
+		e := lacking[b.Ref]
+		if e == nil {
+			continue
+		}
+		takers, _ := s.takers(stocked, b)
+		if len(takers) == 0 {
+			continue
+		}
+		// The group that it was given comes first.
+		chosen := func(group *fleet.NodeGroup) bool { return slices.Contains(e.Room.Groups, group.Ref) }
+		group := s.growable(slices.Insert(takers, 0, takers[max(0, slices.IndexFunc(takers, chosen))]))
+		if short[group] = append(short[group], b); len(short[group]) == 1 {
+			groups = append(groups, group)
+		}
+		// A new node has no name yet, so a partner can have it only with a group to itself.
+		tooFewGroups := b.assigned == "" && len(takers) < partners[neighbours{b.HAGroup, b.Zone}]
+		if tooFewGroups || slices.Contains(e.Findings.Blockers(), string(plan.HASharedNode)) {
+			lacksSibling[group], b.assigned = true, ""
+		}
+	}
+	for _, group := range groups {
+		m := short[group][0].market
+		toppedUp[m.zone] = true
+		if lacksSibling[group] {
+			s.create(m, group.Hardware, group.Policy, group.Policy.NodesFor(1))
+			continue
+		}
+		if overflowed := s.add(m, group, step(group, short[group])); overflowed {
+			for _, b := range short[group] {
+				b.assigned = ""
+			}
+		}
+	}
+	return s.nodesInBasket() > before
+}
+
+// step is half of the nodes that the VMs would fill alone, since with the others they may need fewer.
+func step(group *fleet.NodeGroup, short []*buyer) int {
+	guests := make([]placement.Guest, len(short))
+	for i, b := range short {
+		guests[i].Shape = b.Room.Shape
+	}
+	return max(1, placement.LowerBound(guests, group.Size)/2)
+}
+
+func (s *shop) nodesInBasket() int { return (&plan.Plan{NodeGroups: s.basket}).NodesToBuy() }
+
+// trim takes nodes out of the basket again, in zones with several purchases: one may have made another needless.
+func (s *shop) trim(zones map[string]bool, lacking int) {
+	for i := range s.basket {
+		c := s.basket[i]
+		hasCompany := slices.ContainsFunc(s.basket, func(other plan.NodeGroupChange) bool { return other.Zone == c.Zone && other.Ref != c.Ref })
+		for zones[c.Zone] && hasCompany && s.basket[i].Nodes > 0 {
+			before := s.basket[i]
+			usable := before.Target() - c.Policy.Holdback(before.Target())
+			s.basket[i].Nodes = max(0, c.Policy.NodesFor(usable-1)-c.SizeBefore)
+			if len(s.unplaced()) > lacking {
+				s.basket[i] = before
+				break
+			}
+		}
+	}
+}
+
+// saved is the state of a shop that topUp may return to.
+type saved struct {
+	basket   []plan.NodeGroupChange
+	made     map[market][]string
+	assigned []string
+}
+
+func (s *shop) save() saved {
+	state := saved{basket: slices.Clone(s.basket), made: maps.Clone(s.made)}
+	for _, b := range s.buyers {
+		state.assigned = append(state.assigned, b.assigned)
+	}
+	return state
+}
+
+func (s *shop) restore(state saved) {
+	s.basket, s.made = state.basket, state.made
+	for i, b := range s.buyers {
+		b.assigned = state.assigned[i]
+	}
+}

@@ -1,0 +1,155 @@
+package survey
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/gce"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planner"
+	"github.com/soletenant/soletenant/pkg/internal/preflight"
+	"github.com/soletenant/soletenant/pkg/internal/request"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+// This file reads what buying and deleting nodes depends on.
+
+// readMarkets finds the groups that a request which may buy nodes could use, and the node types that it could buy.
+func (s *Survey) readMarkets(ctx context.Context, request planner.Request) ([]planner.Subject, error) {
+	var owners []string
+	var zones []fleet.Place
+	for _, subject := range request.Subjects {
+		if owner := cmp.Or(subject.Want.NodeProject, subject.Project); len(subject.Want.NodeGroups) > 0 && s.VMs[subject.Ref] != nil {
+			owners, zones = append(owners, owner), append(zones, fleet.Place{Project: owner, Location: subject.Zone})
+		}
+	}
+	s.listGroups(ctx, owners)
+	for _, owner := range owners {
+		// Without the list, a group that exists could be bought again.
+		if err := s.Groups[owner].Err; err != nil {
+			return nil, Explain(err, "list the node groups of", owner, fleet.RoleNodeViewer)
+		}
+	}
+	return planner.WithSiblings(s.Snapshot, request.Subjects), s.requireNodeTypes(ctx, zones, request.Buy.NodeType)
+}
+
+// requireNodeTypes reads the zones' node types, and refuses one that was asked for and that none of them has.
+func (s *Survey) requireNodeTypes(ctx context.Context, zones []fleet.Place, asked string) error {
+	s.readNodeTypes(ctx, zones)
+	offered := map[string]bool{}
+	for _, zone := range slices.Compact(zones) {
+		types := s.NodeTypes[zone.Location]
+		if types.Err != nil {
+			return Explain(types.Err, "list the node types of", zone.Project, fleet.RoleNodeViewer)
+		}
+		for _, t := range types.Value {
+			offered[t.Name] = true
+		}
+	}
+	if asked != "" && !offered[asked] {
+		return fleet.BadInput("the VMs' zones have no node type %s.%s `gcloud compute sole-tenancy node-types list` shows them.",
+			asked, text.Suggest(asked, slices.Sorted(maps.Keys(offered))))
+	}
+	return nil
+}
+
+// readForPurchases reads the quotas, the templates and the caller's permissions.
+func (s *Survey) readForPurchases(ctx context.Context, changes []plan.NodeGroupChange) {
+	var regions []fleet.Place
+	var templates []fleet.Link
+	var purchases []plan.NodeGroupChange
+	for _, c := range changes {
+		if c.Buys() && c.Nodes > 0 {
+			regions, purchases = append(regions, c.RegionPlace()), append(purchases, c)
+		}
+		if c.Action == plan.Create {
+			templates = append(templates, c.TemplateLink())
+		}
+	}
+	readAll(ctx, s.Quotas, regions, s.cloud.Quotas)
+	readAll(ctx, s.NodeTemplates, templates, s.cloud.NodeTemplateAt)
+	readAll(ctx, s.Granted, templates, func(ctx context.Context, link fleet.Link) ([]fleet.Permission, error) {
+		return s.cloud.Granted(ctx, link, fleet.MayGetTemplate, fleet.MayCreateTemplate)
+	})
+	s.ReadGroupPermissions(ctx, purchases)
+}
+
+// ReadGroupPermissions tests what each change needs on its node group.
+func (s *Survey) ReadGroupPermissions(ctx context.Context, changes []plan.NodeGroupChange) {
+	needed := map[fleet.Link]fleet.Permission{}
+	for i := range changes {
+		needed[changes[i].Link()] = preflight.GroupPermission(&changes[i])
+	}
+	readAll(ctx, s.Granted, slices.Sorted(maps.Keys(needed)), func(ctx context.Context, link fleet.Link) ([]fleet.Permission, error) {
+		return s.cloud.Granted(ctx, link, fleet.MayGetGroup, needed[link])
+	})
+}
+
+// NodeGroup reads one group in full; nil if there is none.
+func (s *Survey) NodeGroup(ctx context.Context, ref fleet.Ref) (*fleet.NodeGroup, error) {
+	s.listGroups(ctx, []string{ref.Project})
+	if err := s.Groups[ref.Project].Err; err != nil {
+		return nil, Explain(err, "list the node groups of", ref.Project, fleet.RoleNodeViewer)
+	}
+	if slices.Contains(s.unreachable[ref.Project], ref.Zone) {
+		return nil, gce.Unreachable("node groups", ref.Project, []string{ref.Zone})
+	}
+	group := s.Group(ref)
+	if group == nil {
+		return nil, nil
+	}
+	s.inspect(ctx, []*fleet.NodeGroup{group})
+	if len(group.Nodes) > 0 {
+		return group, nil
+	}
+	return group, Explain(group.CapacityUnknown, "read node group "+ref.Name+" of", ref.Project, fleet.RoleNodeViewer)
+}
+
+// ReadDependants reads the VMs that may use a group: those of its zone in its own project, in those
+// that it is shared with, and in the others given. An organisation's projects cannot be listed.
+func (s *Survey) ReadDependants(ctx context.Context, group *fleet.NodeGroup, others []string) error {
+	projects := append(slices.Clone(group.SharedWith), group.Project)
+	if group.SharedWithOrg {
+		projects = append(projects, others...)
+	}
+	var zones []fleet.Place
+	for _, project := range s.withProjectIDs(ctx, request.Selection{Projects: projects}).Projects {
+		if zone := (fleet.Place{Project: project, Location: group.Zone}); project != "" && !slices.Contains(zones, zone) {
+			zones = append(zones, zone)
+		}
+	}
+	if err := s.list(ctx, zones); err != nil {
+		return err
+	}
+	// A running VM that could use this group may be on another.
+	if _, err := s.NodeGroups(ctx, group.ZonePlace()); err != nil {
+		return err
+	}
+	s.readMachines(ctx, slices.DeleteFunc(slices.Collect(maps.Values(s.VMs)), func(vm *fleet.VM) bool { return !vm.SoleTenant() }))
+	return nil
+}
+
+// TakenNames lists the names of a project's node groups, and of its node templates in the regions of the VMs.
+func (s *Survey) TakenNames(ctx context.Context, owner string, vms []*fleet.VM) (map[string]bool, error) {
+	s.listGroups(ctx, []string{owner})
+	taken, err := map[string]bool{}, s.Groups[owner].Err
+	for _, group := range s.Groups[owner].Value {
+		taken[group.Name] = true
+	}
+	regions := make([]fleet.Place, len(vms))
+	for i, vm := range vms {
+		regions[i] = fleet.Place{Project: owner, Location: vm.Region()}
+	}
+	templates := map[fleet.Place]fleet.Reading[[]string]{}
+	readAll(ctx, templates, regions, s.cloud.NodeTemplateNames)
+	for _, listed := range templates {
+		err = cmp.Or(err, listed.Err)
+		for _, name := range listed.Value {
+			taken[name] = true
+		}
+	}
+	return taken, Explain(err, "list the node groups and templates of", owner, fleet.RoleNodeViewer)
+}
