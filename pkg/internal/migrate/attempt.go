@@ -114,7 +114,7 @@ func (a *Attempt) endedWell(result journal.Result) bool {
 
 // isFailure reports whether a result counts against the failure budget.
 func (a *Attempt) isFailure(result journal.Result) bool {
-	if a.endedWell(result) || result.Outcome == journal.Skipped || a.inherited {
+	if a.endedWell(result) || result.Outcome == journal.Skipped || result.Cause == journal.InUse || a.inherited {
 		return false
 	}
 	// What happened before this command began is not its failure.

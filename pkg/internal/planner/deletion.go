@@ -67,7 +67,7 @@ func (d Deletion) spare(snapshot *fleet.Snapshot) (names, kept []string) {
 		}
 	}
 	if len(occupants) > 0 {
-		kept = append(kept, "they are used by "+text.List(occupants, 5))
+		kept = append(kept, "of "+text.List(occupants, 5)+", running there")
 	}
 	stays := func(i int) bool { return needed[i] || !slices.Contains(d.Ours, group.Nodes[i].Name) }
 	var dependants []string

@@ -61,13 +61,15 @@ type Request struct {
 	Buy *Buying
 
 	strategy strategy
+	// grownByUs are the autoscaled groups whose autoscalers the plan must not count on.
+	grownByUs map[fleet.Ref]int
 }
 
 // Plan checks every VM, orders the moves and estimates them. The plan is not sealed.
 func Plan(snapshot *fleet.Snapshot, request Request) *plan.Plan {
 	purchases := slices.Clone(request.Header.NodeGroups)
 	preflight.CheckPurchases(snapshot, purchases, request.ForRun)
-	snapshot = WithPurchases(snapshot, purchases)
+	snapshot = WithPurchases(withoutAutoscalers(snapshot, request.grownByUs), purchases)
 	p := arrangeBest(snapshot, request)
 	checkPartnersRun(snapshot, p, request.Purpose == Reverse)
 	checkSharedNodes(snapshot, p)

@@ -64,6 +64,17 @@ func WithPurchases(snapshot *fleet.Snapshot, changes []plan.NodeGroupChange) *fl
 	return snapshot
 }
 
+func withoutAutoscalers(snapshot *fleet.Snapshot, groups map[fleet.Ref]int) *fleet.Snapshot {
+	if len(groups) == 0 {
+		return snapshot
+	}
+	return editGroups(snapshot, func(group *fleet.NodeGroup) {
+		if groups[group.Ref] > 0 {
+			group.MaxNodes = 0
+		}
+	})
+}
+
 // withPlannedNodesUnnamed makes them like those that an autoscaler may add, which no affinity can name either.
 func withPlannedNodesUnnamed(snapshot *fleet.Snapshot) *fleet.Snapshot {
 	return editGroups(snapshot, func(group *fleet.NodeGroup) {

@@ -76,18 +76,20 @@ func Shop(snapshot *fleet.Snapshot, request Request) Request {
 
 // takeOverGrowth keeps the plan from counting on autoscalers, since nodes are to be ready before the first stop.
 func (s *shop) takeOverGrowth(b *buyer) {
-	s.snapshot = editGroups(s.snapshot, func(group *fleet.NodeGroup) {
-		if group.Ref != b.market.ref(group.Name) || !slices.Contains(b.Want.NodeGroups, group.Name) || !isWellKnown(group) {
-			return
+	for _, name := range b.Want.NodeGroups {
+		group := s.snapshot.Group(b.market.ref(name))
+		if group == nil || !isWellKnown(group) {
+			continue
 		}
 		if group.MaxNodes > 0 {
-			s.limits[group.Ref], group.MaxNodes = group.MaxNodes, 0
+			s.limits[group.Ref] = group.MaxNodes
 		}
 		// Nodes that are on their way must not be bought again.
 		if isComing(group) {
 			s.changeOf(group)
 		}
-	})
+	}
+	s.snapshot = withoutAutoscalers(s.snapshot, s.limits)
 }
 
 func isWellKnown(group *fleet.NodeGroup) bool {
@@ -247,6 +249,7 @@ func (s *shop) checkOut() Request {
 	request.Header.NodeGroups = slices.DeleteFunc(slices.Clone(s.basket), func(c plan.NodeGroupChange) bool {
 		return c.Nodes == 0 && (c.ID == "" || !isComing(s.snapshot.Group(c.Ref)))
 	})
+	request.grownByUs = s.limits
 	changes := request.Header.NodeGroups
 	slices.SortFunc(changes, func(a, b plan.NodeGroupChange) int { return a.Compare(b.Ref) })
 	for _, c := range changes {

@@ -3,10 +3,12 @@ package nodegroup
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/journal"
 	"github.com/soletenant/soletenant/pkg/internal/migrate"
+	"github.com/soletenant/soletenant/pkg/internal/poll"
 )
 
 // settler learns what became of an attempt that an earlier command left open. It sends nothing: what is left is planned again.
@@ -19,9 +21,8 @@ func (*settler) Inspect(context.Context) error { return nil }
 func (s *settler) Run(ctx context.Context) journal.Result {
 	var failure error
 	if left, inFlight := s.Track().InFlight(); inFlight {
-		// A request whose operation was never heard of may be among those under way.
 		if left.Operation == "" {
-			_ = s.awaitOthers(ctx)
+			s.awaitUnanswered(ctx, left)
 		}
 		failure = s.Settle(ctx, s.step(left.Name), left)
 		s.lostRace = fleet.ClassOf(failure) == fleet.Exists
@@ -50,4 +51,24 @@ func (s *settler) Run(ctx context.Context) journal.Result {
 		err = migrate.Because(journal.Interrupted, "%v", cmp.Or(failure, err))
 	}
 	return s.resultOfPurchase(err)
+}
+
+// awaitUnanswered gives a request whose operation was never heard of the time to end. Where the
+// operations cannot be listed only its effect can tell, since sending it again might buy nodes for a rollback.
+func (s *settler) awaitUnanswered(ctx context.Context, left journal.Step) {
+	const forNodes, forTemplates = 2 * time.Minute, 15 * time.Second
+	step, patience := s.step(left.Name), forTemplates
+	if step.Listed {
+		if _, err := s.Operations(ctx, step.Scope, false); err == nil {
+			_ = s.awaitOthers(ctx)
+			return
+		}
+		patience = forNodes
+	}
+	within := max(time.Nanosecond, min(patience, s.StepTimeout())-time.Since(left.Began))
+	for range poll.Tries(ctx, poll.Schedule{First: 500 * time.Millisecond, Within: within}) {
+		if took, err := step.Took(ctx); took || err != nil {
+			return
+		}
+	}
 }

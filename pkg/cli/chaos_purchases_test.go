@@ -1,0 +1,174 @@
+package cli
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/sim"
+)
+
+// TestChaosOfPurchases buys nodes for random fleets and converts them, among faults and kills, and judges from the simulator's side.
+func TestChaosOfPurchases(t *testing.T) {
+	for seed := range *seeds / 2 {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			synctest.Test(t, func(t *testing.T) { newPurchaseChaos(t, uint64(seed)).play() })
+		})
+	}
+}
+
+type purchaseChaos struct {
+	*chaos
+	groupsBefore string
+}
+
+func newPurchaseChaos(t *testing.T, seed uint64) purchaseChaos {
+	c := &chaos{random: rand.New(rand.NewPCG(seed, 2)), original: map[string]sim.VMState{}}
+	world := sim.World{
+		Seed:   seed,
+		Timing: sim.Timing{Stop: 30 * time.Second, SetScheduling: time.Second, Start: 8 * time.Second, Other: 5 * time.Second, Jitter: 10 * time.Second},
+		Behaviour: sim.Behaviour{
+			PartialAddNodes: c.oneIn(2), NodeDelay: pick(c.random, 0, time.Minute), NoOperationList: c.oneIn(5), RefuseWhileBusy: c.oneIn(4),
+			ListStoppedVMs: c.oneIn(3), OmitConsumptionData: c.oneIn(4), ShareByNumber: c.oneIn(2), TestOfMissingIsEmpty: c.oneIn(2),
+			ReadLag: pick(c.random, 0, 0, 3*time.Second),
+		},
+	}
+	if c.oneIn(2) {
+		world.Groups = []sim.Group{{
+			Name: "prod", Nodes: c.random.IntN(3), MaxNodes: pick(c.random, 0, 0, 30), Overcommit: true, SharedWith: []string{"other"},
+		}}
+	}
+	world.Projects = []string{"other"}
+	for i := range 2 + c.random.IntN(6) {
+		world.VMs = append(world.VMs, sim.VM{
+			Name: fmt.Sprint("vm-", i), Project: pick(c.random, "", "", "other"), Zone: pick(c.random, "", "", "us-central1-b"),
+			MachineType: pick(c.random, "n2-standard-32", "n2-standard-48", "e2-standard-32", "e2-medium", "n1-highcpu-16", "n1-standard-1"),
+			Status:      pick(c.random, sim.Running, sim.Running, sim.Running, sim.Terminated),
+		})
+		if vm := &world.VMs[i]; vm.Status == sim.Running {
+			vm.Labels = map[string]string{"ha": pick(c.random, "", "db")}
+		}
+	}
+	server, err := sim.New(world)
+	if err != nil {
+		t.Fatal(err)
+	}
+	c.stage = newStage(t, server)
+	c.transport = server.Transport()
+	for _, vm := range server.VMs() {
+		c.original[vm.Name] = vm
+	}
+	c.flags = fmt.Sprintf(" --all --projects %s,other --node-project %[1]s --node-group prod --machine-series n2 --create-nodes 30 "+
+		"--step-timeout 4m --parallel %d --max-failures %d %s", sim.DefaultProject, 1+c.random.IntN(4), c.random.IntN(3), pick(c.random, "", "--min-node-cpu half"))
+	if slices.ContainsFunc(world.VMs, func(vm sim.VM) bool { return vm.Labels["ha"] != "" }) {
+		c.flags += " --ha-group-label ha" + pick(c.random, "", " --ha-spread")
+	}
+	return purchaseChaos{c, c.describeGroups()}
+}
+
+func (s *stage) describeGroups() (words string) {
+	for _, group := range s.NodeGroups() {
+		words += fmt.Sprintln(group.Key, group.NodeNames)
+	}
+	return words + fmt.Sprint(len(s.NodeTemplates()), " templates")
+}
+
+func (c purchaseChaos) addFaults() {
+	calls := []string{
+		"nodeTemplates.insert", "nodeGroups.insert", "nodeGroups.addNodes", "nodeGroups.patch", "instances.setMachineType", "instances.start",
+		"nodeGroups.deleteNodes", "nodeGroups.delete", "nodeTemplates.delete",
+	}
+	for range c.random.IntN(6) {
+		fault := sim.Fault{Call: pick(c.random, calls...), Skip: c.random.IntN(2), Times: 1 + c.random.IntN(2)}
+		switch c.random.IntN(4) {
+		case 0:
+			fault.Kind = pick(c.random, sim.Stockout, sim.OpInternalError, sim.Forbidden)
+		case 1:
+			fault.Kind, fault.Delay = pick(c.random, sim.Slow, sim.Queued), pick(c.random, time.Minute, 6*time.Minute)
+		case 2:
+			fault.Call = pick(c.random, "nodeGroups.get", "nodeGroups.listNodes", "zoneOperations.wait", "regionOperations.wait")
+			fallthrough
+		default:
+			fault.Kind = pick(c.random, sim.InternalError, sim.Reset, sim.LostReply, sim.Truncated, sim.Hang)
+		}
+		c.must(c.AddFault(fault))
+		c.log = append(c.log, fmt.Sprintf("fault %+v", fault))
+	}
+}
+
+func (c purchaseChaos) command(line string, mayBeKilled bool) int {
+	f := &fuse{losesWrites: c.oneIn(2)}
+	if mayBeKilled && c.oneIn(2) {
+		f.at = 1 + c.random.IntN(200)
+	}
+	defer c.arm(f)()
+	r := c.try(line + " --quiet --format none")
+	c.log = append(c.log, fmt.Sprintf("%s: exit %d (killed: %t)\n%s", line, r.Code, f.blown(), r.Stderr))
+	if c.oneIn(3) {
+		c.settle()
+		c.ExpireOperations()
+	}
+	return r.Code
+}
+
+func (c purchaseChaos) play() {
+	defer func() {
+		if c.t.Failed() {
+			c.t.Log(c.flags, "\n", strings.Join(c.log, "\n"))
+		}
+	}()
+	allowed := c.everMade()
+	for _, group := range c.do(0, "plan"+c.flags+" --out $DIR/plan").Report(c.t).NodeGroups {
+		allowed += group.Nodes
+	}
+	c.addFaults()
+	var mostMade, early atomic.Int64
+	c.OnCall(func(call sim.Call, _ sim.Phase) {
+		made := int64(c.everMade())
+		if call.Method == "instances.stop" && mostMade.Load() < int64(allowed) && made < int64(allowed) {
+			early.Add(1)
+		}
+		mostMade.Store(max(mostMade.Load(), made))
+	})
+	for c.journalPath() == "" {
+		c.command("apply $DIR/plan", true)
+	}
+	rollsBack := c.oneIn(2)
+	for range c.random.IntN(3) {
+		c.command("resume latest --retry-failed", true)
+	}
+	finish := "resume latest --retry-failed"
+	if rollsBack {
+		c.command(pick(c.random, "rollback latest", "rollback latest --delete-nodes"), true)
+		finish = "rollback latest --delete-nodes"
+	}
+	c.ClearFaults()
+	time.Sleep(time.Until(c.Idle()) + 15*time.Minute)
+	c.command(finish+" --max-failures 100% --canary 0", false)
+	if code := c.command(finish, false); code != 0 {
+		c.t.Errorf("the last command gave exit %d", code)
+	}
+	if mostMade.Load() > int64(allowed) || early.Load() > 0 {
+		c.t.Errorf("%d nodes were made, of %d planned, and %d stops came before the last", mostMade.Load(), allowed, early.Load())
+	}
+	c.checkEnd(rollsBack)
+}
+
+func (c purchaseChaos) checkEnd(rolledBack bool) {
+	if now := c.describeGroups(); rolledBack && now != c.groupsBefore {
+		c.t.Errorf("there were\n%s\nand are\n%s", c.groupsBefore, now)
+	}
+	for _, vm := range c.VMs() {
+		was := c.original[vm.Name]
+		moved := vm.Status == was.Status && len(vm.Affinities) > 0 && strings.HasPrefix(vm.MachineType, "n2-")
+		if rolledBack && (!c.asItWas(vm) || vm.MachineType != was.MachineType) || !rolledBack && !moved {
+			c.t.Errorf("%s ends as a %s %s with %s", vm.Name, vm.Status, vm.MachineType, vm.Scheduling)
+		}
+	}
+}
