@@ -115,6 +115,15 @@ func BenchmarkPlan10000(b *testing.B) {
 	}
 }
 
+// BenchmarkBuyFor10000 takes fleetOf's nodes away.
+func BenchmarkBuyFor10000(b *testing.B) {
+	_, vms, _ := strings.Cut(fleetOf(10000), "vms:")
+	for b.Loop() {
+		b.ReportMetric(measure(b, "vms:"+vms, "size --all").cpu.Seconds(), "size-CPU-s")
+		b.ReportMetric(measure(b, "vms:"+vms, "plan --all --node-group prod --create-nodes 1000").cpu.Seconds(), "plan-CPU-s")
+	}
+}
+
 // partnersOf is fleetOf with all its VMs in one HA group.
 func partnersOf(vms int) string {
 	return strings.ReplaceAll(fleetOf(vms), ", count:", ", labels: {ha: all}, count:")

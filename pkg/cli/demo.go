@@ -13,15 +13,16 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
-const demoBatch = `name,min_node_cpus,method,ha_group
-web-1,,,
-web-2,,,
-sql-1,4,,sql
-sql-2,4,,sql
-cache-1,,live,
-batch-1,,,
-report-1,,,
-legacy-1,,,
+const demoBatch = `name,min_node_cpus,method,ha_group,new_machine_series
+web-1,,,,
+web-2,,,,
+sql-1,4,,sql,
+sql-2,4,,sql,
+cache-1,,live,,
+batch-1,,,,
+report-1,,,,
+legacy-1,,,,n2
+spot-1,,,,
 `
 
 func (a *app) demoCommand() *cobra.Command {
@@ -29,9 +30,9 @@ func (a *app) demoCommand() *cobra.Command {
 		Use:   "demo",
 		Short: "Watch a migration on a simulated fleet",
 		Long: `Watch a migration on a simulated fleet. Most VMs move, one of them live; the two
-databases go one at a time, to different nodes; one VM is blocked; one fails to
-start and is put back. It needs no account and no network, and leaves nothing
-behind.`,
+databases go one at a time, to different nodes; an e2 becomes an n2; one VM is
+blocked; one fails to start and is put back. It needs no account and no network,
+and leaves nothing behind.`,
 		Example: `  soletenant demo
   soletenant demo --quiet --format html > demo.html`,
 		Args: takes(0, 0), Annotations: describesResources,

@@ -59,3 +59,30 @@ func TestStopReasons(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestEachWriteLeavesATypeThatSuitsTheScheduling(t *testing.T) {
+	with := func(s fleet.Settings, machineType string, minimum int, policy fleet.Maintenance) fleet.Settings {
+		s.Type, s.MinNodeCPUs, s.Maintenance = machineType, minimum, policy
+		return s
+	}
+	const typeFirst, typeLast = "[setMachineType setScheduling]", "[setScheduling setMachineType]"
+	e2 := with(fleet.Settings{}, "e2-standard-4", 0, fleet.Migrate)
+	n2 := with(onNode, "n2-standard-4", 2, fleet.Terminate)
+	for name, c := range map[string]struct {
+		from, to fleet.Settings
+		want     string
+	}{
+		"onto nodes":                         {e2, n2, typeFirst},
+		"back to an e2":                      {n2, e2, typeLast},
+		"a minimum too low for the new type": {n2, with(onNode, "n2-standard-16", 0, fleet.Terminate), typeLast},
+		"a minimum that suits both types":    {n2, with(onNode, "n2-standard-2", 0, fleet.Terminate), typeFirst},
+	} {
+		var steps []plan.Step
+		for _, row := range Of(&plan.Entry{Action: plan.Offline, Before: c.from, After: c.to}).Changes() {
+			steps = append(steps, row.Step)
+		}
+		if got := fmt.Sprint(steps); got != c.want {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
+}

@@ -52,8 +52,18 @@ func CreateGroupCommand(c *plan.NodeGroupChange) string {
 
 // NodeCommands make the changes of a plan's node groups.
 func NodeCommands(changes []plan.NodeGroupChange) (commands []string) {
+	// A template can go only after all its groups.
+	var templateDeletions []string
 	for i := range changes {
-		switch c := &changes[i]; {
+		c := &changes[i]
+		if c.RestoredMinimum != nil {
+			commands = append(commands, onGroup("update", c.Ref, "--min-nodes", strconv.Itoa(*c.RestoredMinimum)))
+		}
+		if c.DeletesTemplate {
+			deletion := soleTenancy("node-templates", "delete", c.Template.Name, "--project", c.Project, "--region", c.Region())
+			templateDeletions = append(templateDeletions, deletion)
+		}
+		switch {
 		case c.Action == plan.Create:
 			// Groups in the zones of one region share a template.
 			if template := CreateTemplateCommand(c.RegionPlace(), *c.Template); !slices.Contains(commands, template) {
@@ -71,5 +81,6 @@ func NodeCommands(changes []plan.NodeGroupChange) (commands []string) {
 			commands = append(commands, onGroup("delete", c.Ref))
 		}
 	}
-	return commands
+	slices.Sort(templateDeletions)
+	return append(commands, slices.Compact(templateDeletions)...)
 }

@@ -19,6 +19,7 @@ func confirmedFleet(t testing.TB) (vms []*fleet.VM) {
 			Zone, MachineType fleet.Link
 			Labels            map[string]string
 			Tags              struct{ Items []string }
+			Disks             []struct{ Licenses []string }
 			Scheduling        struct{ NodeAffinities fleet.Affinities }
 		}
 		if err := json.Unmarshal(simulated.Instance, &shown); err != nil {
@@ -30,6 +31,9 @@ func confirmedFleet(t testing.TB) (vms []*fleet.VM) {
 			ZoneLink: shown.Zone, MachineTypeLink: shown.MachineType,
 		}
 		vm.MachineType, vm.Affinities = shown.MachineType.Name(), shown.Scheduling.NodeAffinities
+		for _, disk := range shown.Disks {
+			vm.DiskLicenses = append(vm.DiskLicenses, disk.Licenses)
+		}
 		vms = append(vms, vm)
 	}
 	slices.SortFunc(vms, func(a, b *fleet.VM) int { return strings.Compare(a.Name, b.Name) })
@@ -107,6 +111,9 @@ func TestSurprisesNameOnlyUnintendedMatches(t *testing.T) {
 		"name:web":                  "name:web also matches myweb.",
 		"machineType:n2-standard-4": "also matches n2-standard-48. Write machineType.basename()=",
 		"labels.tier:l":             "also matches (not set).",
+		"NOT disks.licenses~byol":   "never matches disks.licenses, which is a list. Write disks.licenses:WORD",
+		"disks.licenses:byol":       "",
+		"name~web":                  "",
 		"labels.env=prod":           "",
 		"labels.env:*prod":          "",
 		"labels.tier:web":           "",

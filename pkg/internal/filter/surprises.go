@@ -11,9 +11,15 @@ import (
 )
 
 // Surprises describes where a ":" term matched part of a longer value, or a
-// missing one, which few people intend.
+// missing one, and where "~" was tried on a list. Few people intend those.
 func (f *Filter) Surprises(vms []*fleet.VM) (notes []string) {
 	for _, t := range f.terms {
+		meetsList := func(vm *fleet.VM) bool {
+			return slices.ContainsFunc(t.read(vm), func(v value) bool { return v.collection })
+		}
+		if (t.op == matches || t.op == mismatches) && slices.ContainsFunc(vms, meetsList) {
+			notes = append(notes, fmt.Sprintf("as in gcloud, a pattern never matches %[1]s, which is a list. Write %[1]s:WORD instead.", t.key))
+		}
 		if t.op != has || strings.Contains(strings.Join(t.operands, ""), "*") {
 			continue
 		}

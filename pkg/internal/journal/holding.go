@@ -34,6 +34,11 @@ type RaisedMinimum struct {
 	To   int `json:"to"`
 }
 
+// Stands reports whether a minimum was raised, and nobody has set another since.
+func (raised *RaisedMinimum) Stands(group *fleet.NodeGroup) bool {
+	return raised != nil && group.MaxNodes > 0 && group.MinNodes == raised.To
+}
+
 // Any reports whether there is, or may be, something to delete.
 func (h Holding) Any() bool {
 	return h.Group || h.Template || len(h.Nodes) > 0 || h.Order != nil || h.Minimum != nil

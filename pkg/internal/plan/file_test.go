@@ -52,7 +52,7 @@ func TestAPlanThatCannotBeCarriedOutAsApprovedIsRefused(t *testing.T) {
 		{`"after":{`, `"after":{"minNodeCpus":2},"after":{`, `the key "after" twice`},
 		{`"after":{`, `"\u0061fter":{"minNodeCpus":2},"after":{`, `the key "after" twice`},
 		{`"after":{`, `"after":{"diskType":"pd-ssd",`, `unknown field "diskType"`},
-		{`"instances":`, `"nodeGroups":[{}],"instances":`, `unknown field "nodeGroups"`},
+		{`"instances":`, `"reservations":[{}],"instances":`, `unknown field "reservations"`},
 		{`"action":"restart"`, `"action":"convert"`, `the action "convert"`},
 		{`"action":"restart"`, `"action":"replace"`, `the action "replace"`},
 		{`"request":{`, `"request":{"method":"teleport"`, `the method "teleport"`},

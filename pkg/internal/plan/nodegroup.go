@@ -34,6 +34,9 @@ type NodeGroupChange struct {
 	Autoscaled bool `json:"autoscaled,omitempty"`
 	// NodeNames are those to be deleted.
 	NodeNames []string `json:"nodeNames,omitempty"`
+	// A deletion also takes a template that the run created, and gives an autoscaler back the minimum that the run raised.
+	DeletesTemplate bool `json:"deletesTemplate,omitempty"`
+	RestoredMinimum *int `json:"restoredMinimum,omitempty"`
 	// The list price and the physical cores are 0 where they are not known.
 	MonthlyPerNode float64  `json:"monthlyPerNode,omitempty"`
 	CoresPerNode   int      `json:"physicalCoresPerNode,omitempty"`

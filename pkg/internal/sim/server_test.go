@@ -43,13 +43,16 @@ func TestImpossibleWorldsAreRefused(t *testing.T) {
 	}
 }
 
-func TestDemoWorldHasOneBlockedVMAndOneFailure(t *testing.T) {
+func TestDemoWorldRefusesAnE2AndFailsOneStart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := Must(sim.New(sim.DemoWorld()))
 		c := Connect(t, server, Endpoint, server.Transport())
 		c.OK(c.Settle(c.Update(c.AimedAt("cache-1", "prod"), "REFRESH")))
 		refusals := map[string]string{"batch-1": "No feasible nodes", "legacy-1": "property compatibility"}
 		for _, vm := range c.VMs() {
+			if !strings.HasPrefix(vm.Key, sim.DefaultProject+"/") || vm.Name == "spot-1" {
+				continue
+			}
 			c.Refused(c.Move(vm.Name, "prod"), refusals[vm.Name])
 		}
 		c.OK(c.Schedule("batch-1", &compute.Scheduling{ForceSendFields: []string{"NodeAffinities"}}))

@@ -142,10 +142,10 @@ func (d *deleter) noteWhatIsLeft() {
 	})
 }
 
-// lowerMinimum gives an autoscaler its owner's minimum back, unless someone has set another since.
+// lowerMinimum gives an autoscaler its owner's minimum back.
 func (d *deleter) lowerMinimum(ctx context.Context) error {
 	raised := d.holding().Minimum
-	if raised != nil && d.group.MaxNodes > 0 && d.group.MinNodes == raised.To {
+	if raised.Stands(d.group) {
 		s := d.step(plan.SetMinNodes)
 		s.Send = func(ctx context.Context, intent wire.Intent) (fleet.Operation, error) {
 			if d.group == nil {

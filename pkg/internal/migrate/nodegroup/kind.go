@@ -80,6 +80,10 @@ func reverse(
 	}
 	deletion.Rollback = rollback
 	c, kept := deletion.Plan(review.Survey.Snapshot, purchase)
+	c.DeletesTemplate = holding.Template && c.Action == plan.Delete
+	if c.Nodes > 0 && holding.Minimum.Stands(deletion.Group) {
+		c.RestoredMinimum = &holding.Minimum.From
+	}
 	if len(kept) > 0 {
 		c.Add(keptFinding(&c, len(deletion.Ours)-c.Nodes, strings.Join(kept, "; "), "Run the rollback again once that has changed."))
 	}

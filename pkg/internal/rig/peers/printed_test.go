@@ -41,7 +41,7 @@ func (b *bed) breakCloudAtFirstStart() {
 			return
 		}
 		b.OnCall(nil)
-		for _, method := range []string{"instances.start", "instances.setScheduling", "instances.setMinCpuPlatform"} {
+		for _, method := range []string{"instances.start", "instances.setScheduling", "instances.setMinCpuPlatform", "instances.setMachineType"} {
 			if err := b.AddFault(sim.Fault{Call: method, Kind: sim.BadRequest}); err != nil {
 				b.t.Error(err)
 			}
@@ -65,6 +65,17 @@ func TestRecoveryCommandsRestoreAVMThatIsDown(t *testing.T) {
 			underBothSemantics(t, nodeGroups+"vms: [{name: vm, "+vm+", "+noAutomation+"}]", restores)
 		})
 	}
+}
+
+func TestRecoveryCommandsRestoreTheMachineType(t *testing.T) {
+	t.Parallel()
+	b := newBed(t, nodeGroups+"vms: [{name: vm, machineType: e2-standard-4}]")
+	before := b.state("vm")
+	b.breakCloudAtFirstStart()
+	script := b.strand("down", "--machine-series=n2", "--min-node-cpu=half", "--maintenance-policy=TERMINATE")
+	same(t, "type while down", "n2-standard-4", b.state("vm").MachineType)
+	b.shell(0, script)
+	same(t, "after\n"+script, before, b.state("vm"))
 }
 
 func TestRecoveryCommandsRestoreAVMWhoseStepWasNotSeenToEnd(t *testing.T) {
@@ -105,6 +116,9 @@ func TestEquivalentCommandsDoWhatThePlanDoes(t *testing.T) {
 		{"restart keeping the address", "vms: [{name: vm, externalIPs: [ephemeral]}]", "--node-group=prod --min-node-cpu=2 --ephemeral-ip=promote"},
 		{"stopped VM on a replacing service", "behaviour: {replaceScheduling: true}\nvms: [{name: vm, " + stoppedFussy + "}]",
 			"--node=prod-2 --clear-min-cpu-platform"},
+		{"another series", "vms: [{name: vm, machineType: e2-medium}]", "--node-group=prod --machine-series=n2 --maintenance-policy=TERMINATE"},
+		{"back to an e2", "vms: [{name: vm, nodeGroup: old, minNodeCpus: 2, onHostMaintenance: TERMINATE}]",
+			"--clear-node-affinities --machine-type=e2-standard-2 --maintenance-policy=MIGRATE"},
 		{"live by affinity file", "vms: [{name: vm}]", "--node-affinity-file=affinities.json --method=live"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -128,6 +142,30 @@ func TestEquivalentCommandsDoWhatThePlanDoes(t *testing.T) {
 	}
 }
 
+var soleTenancyCommand = regexp.MustCompile(`(?m)gcloud compute sole-tenancy (?:.*\\\n)*.*$`)
+
+func TestSizeCommandsWorkAcrossProjectsAndWhereANameIsTaken(t *testing.T) {
+	t.Parallel()
+	b := newBed(t, "projects: [hosts]\nvms: [{project: a, name: web, count: 3}, {project: b, name: sql}]")
+	selection := []string{"--all", "--projects=a,b", "--node-project=hosts"}
+	// The second time, the first time's names are taken.
+	var groups []string
+	for range 2 {
+		printed := b.ours(0, append([]string{"size"}, selection...)...).Stdout
+		b.shell(0, strings.Join(soleTenancyCommand.FindAllString(printed, -1), "\n"))
+		for _, group := range b.NodeGroups() {
+			if !slices.Contains(groups, group.Name) {
+				groups = append(groups, group.Name)
+			}
+		}
+	}
+	same(t, "groups created", 2, len(groups))
+	b.ours(0, append([]string{"migrate", "--quiet", "--node-group", groups[1]}, selection...)...)
+	for _, vm := range b.VMs() {
+		same(t, "group of "+vm.Name, groups[1], vm.NodeGroup)
+	}
+}
+
 func TestSizeCommandsCreateNodesThatTheVMsFit(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct{ name, vms, sizeFlags, moveFlags string }{
@@ -139,7 +177,7 @@ func TestSizeCommandsCreateNodesThatTheVMsFit(t *testing.T) {
 			t.Parallel()
 			b := newBed(t, "vms: ["+c.vms+"]")
 			printed := b.ours(0, append([]string{"size", "--all"}, strings.Fields(c.sizeFlags)...)...).Stdout
-			commands := regexp.MustCompile(`(?m)gcloud compute sole-tenancy (?:.*\\\n)*.*$`).FindAllString(printed, -1)
+			commands := soleTenancyCommand.FindAllString(printed, -1)
 			if len(commands) != 2 {
 				t.Fatalf("want a template and a group in:\n%s", printed)
 			}

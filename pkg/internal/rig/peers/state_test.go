@@ -4,6 +4,7 @@ package peers
 
 import (
 	"encoding/json"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -18,6 +19,7 @@ import (
 type state struct {
 	Status         sim.Status
 	NodeGroup      string
+	MachineType    string
 	MinCPUPlatform string
 	Scheduling     map[string]any
 }
@@ -36,6 +38,9 @@ func (b *bed) state(name string) state {
 	vm := b.vm(name)
 	s := state{Status: vm.Status, NodeGroup: vm.NodeGroup, MinCPUPlatform: vm.MinCpuPlatform}
 	b.must(json.Unmarshal(vm.Scheduling, &s.Scheduling))
+	var shown struct{ MachineType string }
+	b.must(json.Unmarshal(vm.Instance, &shown))
+	s.MachineType = path.Base(shown.MachineType)
 	// The order of affinities means nothing.
 	affinities, _ := s.Scheduling["nodeAffinities"].([]any)
 	key := func(affinity any) string { return affinity.(map[string]any)["key"].(string) }
