@@ -118,9 +118,10 @@ func BenchmarkPlan10000(b *testing.B) {
 // BenchmarkBuyFor10000 takes fleetOf's nodes away.
 func BenchmarkBuyFor10000(b *testing.B) {
 	_, vms, _ := strings.Cut(fleetOf(10000), "vms:")
+	world := "cpuQuota: {N2D_CPUS: 200000}\nvms:" + vms
 	for b.Loop() {
-		b.ReportMetric(measure(b, "vms:"+vms, "size --all").cpu.Seconds(), "size-CPU-s")
-		b.ReportMetric(measure(b, "vms:"+vms, "plan --all --node-group prod --create-nodes 1000").cpu.Seconds(), "plan-CPU-s")
+		b.ReportMetric(measure(b, world, "size --all").cpu.Seconds(), "size-CPU-s")
+		b.ReportMetric(measure(b, world, "plan --all --node-group prod --create-nodes 1000").cpu.Seconds(), "plan-CPU-s")
 	}
 }
 

@@ -103,7 +103,7 @@ func TestDemo(t *testing.T) {
 	play(t, "", func(s *stage) {
 		r := s.run(0, "demo --format json").says("simulated", `"action": "live"`).
 			gave("batch-1=rolled-back cache-1=moved legacy-1=moved report-1=moved spot-1=blocked sql-1=moved sql-2=moved web-1=moved web-2=moved")
-		if converted := r.entry("legacy-1"); converted.ReadBack.Type != "n2-standard-4" {
+		if converted := r.entry("legacy-1"); converted.ReadBack.Settings.MachineType != "n2-standard-4" {
 			t.Errorf("the e2 was read back as %+v", converted.ReadBack)
 		}
 		first, second := r.entry("sql-1"), r.entry("sql-2")

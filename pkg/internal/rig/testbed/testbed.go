@@ -212,6 +212,7 @@ type Entry struct {
 // Settings are the part of a VM's that tests look at.
 type Settings struct {
 	NodeAffinities []struct{ Values []string }
+	MachineType    string
 }
 
 // Report decodes the output of --format json.
