@@ -31,8 +31,9 @@ type purchaseChaos struct {
 func newPurchaseChaos(t *testing.T, seed uint64) purchaseChaos {
 	c := &chaos{random: rand.New(rand.NewPCG(seed, 2)), original: map[string]sim.VMState{}}
 	world := sim.World{
-		Seed:   seed,
-		Timing: sim.Timing{Stop: 30 * time.Second, SetScheduling: time.Second, Start: 8 * time.Second, Other: 5 * time.Second, Jitter: 10 * time.Second},
+		Seed: seed,
+		Timing: sim.Timing{Stop: 30 * time.Second, SetScheduling: time.Second, Start: 8 * time.Second,
+			Other: 5 * time.Second, Jitter: 10 * time.Second},
 		Behaviour: sim.Behaviour{
 			PartialAddNodes: c.oneIn(2), NodeDelay: pick(c.random, 0, time.Minute), NoOperationList: c.oneIn(5), RefuseWhileBusy: c.oneIn(4),
 			ListStoppedVMs: c.oneIn(3), OmitConsumptionData: c.oneIn(4), ShareByNumber: c.oneIn(2), TestOfMissingIsEmpty: c.oneIn(2),
@@ -65,7 +66,8 @@ func newPurchaseChaos(t *testing.T, seed uint64) purchaseChaos {
 		c.original[vm.Name] = vm
 	}
 	c.flags = fmt.Sprintf(" --all --projects %s,other --node-project %[1]s --node-group prod --machine-series n2 --create-nodes 30 "+
-		"--step-timeout 4m --parallel %d --max-failures %d %s", sim.DefaultProject, 1+c.random.IntN(4), c.random.IntN(3), pick(c.random, "", "--min-node-cpu half"))
+		"--step-timeout 4m --parallel %d --max-failures %d %s",
+		sim.DefaultProject, 1+c.random.IntN(4), c.random.IntN(3), pick(c.random, "", "--min-node-cpu half"))
 	if slices.ContainsFunc(world.VMs, func(vm sim.VM) bool { return vm.Labels["ha"] != "" }) {
 		c.flags += " --ha-group-label ha" + pick(c.random, "", " --ha-spread")
 	}

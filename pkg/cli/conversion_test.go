@@ -23,7 +23,8 @@ const (
 func TestASeriesGivesTheSmallestTypeThatIsLargeEnough(t *testing.T) {
 	for from, to := range map[string]string{
 		"e2-standard-4": "n2-standard-4", "e2-highcpu-8": "n2-highcpu-8", "e2-medium": "n2-custom-2-4096", "e2-micro": "n2-custom-2-1024",
-		"n1-standard-4": "n2-custom-4-15360", "n1-highcpu-4": "n2-custom-4-3840", "n1-standard-1": "n2-custom-2-3840", "f1-micro": "n2-custom-2-1024",
+		"n1-standard-4": "n2-custom-4-15360", "n1-highcpu-4": "n2-custom-4-3840",
+		"n1-standard-1": "n2-custom-2-3840", "f1-micro": "n2-custom-2-1024",
 		"custom-34-69632": "n2-custom-36-69632", "custom-2-32768-ext": "n2-custom-2-32768-ext", "n2-custom-4-16384": "n2-custom-4-16384",
 	} {
 		play(t, prod+"vms: [{name: vm, machineType: "+from+"}]", func(s *stage) {
@@ -42,7 +43,8 @@ func TestTheOldTypeComesBackInTheReverseOrder(t *testing.T) {
 		faults, stop string
 		act          func(s *stage)
 	}{
-		"a failed start":        {"faults: [{call: instances.start, when: on-node, kind: no-feasible-nodes}]", "", func(s *stage) { s.do(4, move) }},
+		"a failed start": {"faults: [{call: instances.start, when: on-node, kind: no-feasible-nodes}]",
+			"", func(s *stage) { s.do(4, move) }},
 		"a failed health check": {"", "stop ", func(s *stage) { s.do(4, move+" --health-timeout 1s --health-check false") }},
 		"a rollback":            {"", "stop ", func(s *stage) { s.do(0, move); s.do(0, "rollback latest") }},
 	} {
@@ -106,22 +108,24 @@ func TestConversionsThatAreRuledOut(t *testing.T) {
 	}
 	play(t, prod+"vms: [{name: vm, "+nested+"}]", func(s *stage) { s.do(0, "migrate"+toN2) })
 	play(t, prod+anE2+"denied: [{permission: compute.disks.get}]", func(s *stage) { s.do(3, "plan"+toN2).found("vm", "unchecked") })
-	play(t, prod+anE2+"denied: [{permission: compute.instances.setMachineType}]", func(s *stage) { s.do(3, "migrate"+toN2).found("vm", "permission") })
+	play(t, prod+anE2+"denied: [{permission: compute.instances.setMachineType}]",
+		func(s *stage) { s.do(3, "migrate"+toN2).found("vm", "permission") })
 }
 
 func TestConversionsAndTheOtherFlags(t *testing.T) {
-	play(t, prod+"vms: [{name: vm, machineType: e2-standard-4}, {name: old, machineType: n1-standard-4, localSSDs: 1}, {name: n2}]", func(s *stage) {
-		s.do(3, "plan vm --node-group prod").says("Pass --machine-series n2")
-		s.do(0, "list vm").says("Pass --machine-series n2")
-		s.do(3, "plan old --node-group prod").says("cannot be changed to fit: a VM with local SSD")
-		s.do(3, "plan"+toN2+" --method live").found("vm", "not-live-migratable")
-		s.do(0, "plan n2"+toN2+" --method auto").gave("n2=live vm=restart")
-		s.do(3, "plan vm --machine-series n2").says("would stay on shared hosts")
-		s.run(0, "plan"+toN2+" --format terraform").says(`machine_type = "n2-standard-4"`)
-		s.run(2, "plan"+toN2+" --machine-type n2-standard-4").says("contradict")
-		s.run(2, "plan vm --node-group prod --machine-series n2-standard-4").says("not a machine series")
-		s.do(3, "plan old"+toN2+" --convert-from e2").says("is of series n1").gave("old=blocked vm=restart")
-	})
+	play(t, prod+"vms: [{name: vm, machineType: e2-standard-4}, {name: old, machineType: n1-standard-4, localSSDs: 1}, {name: n2}]",
+		func(s *stage) {
+			s.do(3, "plan vm --node-group prod").says("Pass --machine-series n2")
+			s.do(0, "list vm").says("Pass --machine-series n2")
+			s.do(3, "plan old --node-group prod").says("cannot be changed to fit: a VM with local SSD")
+			s.do(3, "plan"+toN2+" --method live").found("vm", "not-live-migratable")
+			s.do(0, "plan n2"+toN2+" --method auto").gave("n2=live vm=restart")
+			s.do(3, "plan vm --machine-series n2").says("would stay on shared hosts")
+			s.run(0, "plan"+toN2+" --format terraform").says(`machine_type = "n2-standard-4"`)
+			s.run(2, "plan"+toN2+" --machine-type n2-standard-4").says("contradict")
+			s.run(2, "plan vm --node-group prod --machine-series n2-standard-4").says("not a machine series")
+			s.do(3, "plan old"+toN2+" --convert-from e2").says("is of series n1").gave("old=blocked vm=restart")
+		})
 }
 
 func TestConversionsInBatchFiles(t *testing.T) {

@@ -22,7 +22,8 @@ type newNodeFlags struct {
 func (n *newNodeFlags) declare(flags *pflag.FlagSet) {
 	policy := choiceInto(&n.policy, "POLICY", fleet.DefaultPolicy, fleet.RestartInPlace, fleet.MigrateWithinGroup)
 	asInGcloud := func(value string) error { return policy.set(strings.ReplaceAll(value, "-", "_")) }
-	flags.Var(parsedInto(&n.nodeType, "TYPE", request.ParseName), "node-type", "node type of new groups (default: the cheapest for each series)")
+	flags.Var(parsedInto(&n.nodeType, "TYPE", request.ParseName), "node-type",
+		"node type of new groups (default: the cheapest for each series)")
 	flags.Var(&flagValue{kind: policy.kind, choices: policy.choices, set: asInGcloud},
 		"group-policy", "their maintenance policy: default, restart-in-place, or migrate-within-node-group, which holds nodes back")
 }

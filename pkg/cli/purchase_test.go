@@ -101,24 +101,31 @@ func TestWhichNodesAreBought(t *testing.T) {
 	const pair = "{name: sql, count: 2, labels: {ha: sql}}"
 	const spread = " --ha-group-label ha --ha-spread"
 	for name, c := range map[string]struct{ world, flags, changes, groups string }{
-		"enough room":          {oneNode + "vms: [{name: vm}]", "", "", "prod=1"},
-		"growth":               {oneNode + threeHalves, "", "prod:grow:1", "prod=2"},
-		"an empty group":       {"groups: [{name: prod}]\n" + threeHalves, "", "prod:grow:2", "prod=2"},
-		"totals are not all":   {oneNode + "vms: [{name: vm, count: 9, machineType: n2-standard-48}]", "", "prod:grow:8", "prod=9"},
-		"stopped VMs count":    {oneNode + "vms: [{name: vm, count: 3, machineType: n2-standard-32, status: TERMINATED}]", "", "prod:grow:1", "prod=2"},
-		"blocked VMs do not":   {oneNode + "vms: [{name: vm}, {name: big, machineType: n2-standard-80, localSSDs: 1}]", " --skip-blocked", "", "prod=1"},
-		"an autoscaler":        {"groups: [{name: prod, nodes: 1, maxNodes: 5}]\n" + threeHalves, "", "prod:grow:1", "prod=2"},
-		"holdback":             {threeHalves, " --group-policy migrate-within-node-group", "prod:create:3", "prod=3"},
-		"holdback at 20":       {"groups: [{name: prod, nodes: 20, policy: MIGRATE_WITHIN_NODE_GROUP}]\nvms: [{name: vm, count: 20, machineType: n2-standard-80}]", "", "prod:grow:2", "prod=22"},
-		"overcommit":           {threeHalves, " --min-node-cpu half", "prod:create:1", "prod=1"},
-		"a sibling for that":   {oneNode + threeHalves, " --min-node-cpu half", "prod-2:create:1", "prod=1 prod-2=1"},
-		"another series":       {"groups: [{name: prod, nodes: 1, nodeType: c2-node-60-240}]\nvms: [{name: vm}]", "", "prod-n2:create:1", "prod=1 prod-n2=1"},
-		"someone's own prod-2": {"groups: [{name: prod-2, nodes: 5}]\nvms: [" + pair + "]", spread, "prod:create:1 prod-3:create:1", "prod=1 prod-2=5 prod-3=1"},
-		"partners":             {"vms: [" + pair + ", {name: vm}]", spread, "prod:create:1 prod-2:create:1", "prod=1 prod-2=1"},
-		"partners, one node":   {oneNode + "vms: [" + pair + "]", spread, "prod-2:create:1", "prod=1 prod-2=1"},
-		"partners, two nodes":  {"groups: [{name: prod, nodes: 2}]\nvms: [" + pair + ", {name: vm, count: 3, machineType: n2-standard-64}]", spread, "prod:grow:1", "prod=3"},
-		"over 100":             {"vms: [{name: vm, count: 103, machineType: n2-standard-80}]", "", "prod:create:100 prod-2:create:3", "prod=100 prod-2=3"},
-		"growth past 100":      {"groups: [{name: prod, nodes: 99}]\nvms: [{name: vm, count: 102, machineType: n2-standard-48}]", "", "prod:grow:1 prod-2:create:2", "prod=100 prod-2=2"},
+		"enough room":        {oneNode + "vms: [{name: vm}]", "", "", "prod=1"},
+		"growth":             {oneNode + threeHalves, "", "prod:grow:1", "prod=2"},
+		"an empty group":     {"groups: [{name: prod}]\n" + threeHalves, "", "prod:grow:2", "prod=2"},
+		"totals are not all": {oneNode + "vms: [{name: vm, count: 9, machineType: n2-standard-48}]", "", "prod:grow:8", "prod=9"},
+		"stopped VMs count": {oneNode + "vms: [{name: vm, count: 3, machineType: n2-standard-32, status: TERMINATED}]",
+			"", "prod:grow:1", "prod=2"},
+		"blocked VMs do not": {oneNode + "vms: [{name: vm}, {name: big, machineType: n2-standard-80, localSSDs: 1}]",
+			" --skip-blocked", "", "prod=1"},
+		"an autoscaler":      {"groups: [{name: prod, nodes: 1, maxNodes: 5}]\n" + threeHalves, "", "prod:grow:1", "prod=2"},
+		"holdback":           {threeHalves, " --group-policy migrate-within-node-group", "prod:create:3", "prod=3"},
+		"holdback at 20":     {"groups: [{name: prod, nodes: 20, policy: MIGRATE_WITHIN_NODE_GROUP}]\nvms: [{name: vm, count: 20, machineType: n2-standard-80}]", "", "prod:grow:2", "prod=22"},
+		"overcommit":         {threeHalves, " --min-node-cpu half", "prod:create:1", "prod=1"},
+		"a sibling for that": {oneNode + threeHalves, " --min-node-cpu half", "prod-2:create:1", "prod=1 prod-2=1"},
+		"another series": {"groups: [{name: prod, nodes: 1, nodeType: c2-node-60-240}]\nvms: [{name: vm}]",
+			"", "prod-n2:create:1", "prod=1 prod-n2=1"},
+		"someone's own prod-2": {"groups: [{name: prod-2, nodes: 5}]\nvms: [" + pair + "]", spread,
+			"prod:create:1 prod-3:create:1", "prod=1 prod-2=5 prod-3=1"},
+		"partners":           {"vms: [" + pair + ", {name: vm}]", spread, "prod:create:1 prod-2:create:1", "prod=1 prod-2=1"},
+		"partners, one node": {oneNode + "vms: [" + pair + "]", spread, "prod-2:create:1", "prod=1 prod-2=1"},
+		"partners, two nodes": {"groups: [{name: prod, nodes: 2}]\nvms: [" + pair + ", {name: vm, count: 3, machineType: n2-standard-64}]",
+			spread, "prod:grow:1", "prod=3"},
+		"over 100": {"vms: [{name: vm, count: 103, machineType: n2-standard-80}]",
+			"", "prod:create:100 prod-2:create:3", "prod=100 prod-2=3"},
+		"growth past 100": {"groups: [{name: prod, nodes: 99}]\nvms: [{name: vm, count: 102, machineType: n2-standard-48}]",
+			"", "prod:grow:1 prod-2:create:2", "prod=100 prod-2=2"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -150,12 +157,14 @@ func TestEachKindOfHardwareGetsAGroup(t *testing.T) {
 func TestWhatKeepsNodesFromBeingBought(t *testing.T) {
 	const denied = "denied: [{permission: compute.nodeGroups.%s}]\n"
 	for name, c := range map[string]struct{ world, flags, found, says string }{
-		"too few":            {"", "1", "no-capacity", "need 2 new nodes, and --create-nodes allows 1"},
-		"quota":              {"cpuQuota: {N2_CPUS: 255}\n", "9", "quota", "need 160 of the quota N2_CPUS in us-central1, and project acme-prod has 159 left"},
-		"may not create":     {fmt.Sprintf(denied, "create"), "9", "permission", "compute.nodeGroups.create"},
-		"may not add":        {"groups: [{name: prod}]\n" + fmt.Sprintf(denied, "addNodes"), "9", "permission", "compute.nodeGroups.addNodes"},
-		"restart in place":   {"", "9 --group-policy restart-in-place", "maintenance-policy", "--maintenance-policy TERMINATE"},
-		"not shared":         {"groups: [{name: prod, project: hosts, nodes: 1}]\n", "9 --node-project hosts", "no-matching-node", "is not shared"},
+		"too few": {"", "1", "no-capacity", "need 2 new nodes, and --create-nodes allows 1"},
+		"quota": {"cpuQuota: {N2_CPUS: 255}\n", "9", "quota",
+			"need 160 of the quota N2_CPUS in us-central1, and project acme-prod has 159 left"},
+		"may not create":   {fmt.Sprintf(denied, "create"), "9", "permission", "compute.nodeGroups.create"},
+		"may not add":      {"groups: [{name: prod}]\n" + fmt.Sprintf(denied, "addNodes"), "9", "permission", "compute.nodeGroups.addNodes"},
+		"restart in place": {"", "9 --group-policy restart-in-place", "maintenance-policy", "--maintenance-policy TERMINATE"},
+		"not shared": {"groups: [{name: prod, project: hosts, nodes: 1}]\n",
+			"9 --node-project hosts", "no-matching-node", "is not shared"},
 		"another node type":  {"", "9 --node-type c2-node-60-240", "machine-type", "does not run on c2-node-60-240"},
 		"autoscaler's limit": {"groups: [{name: prod, nodeType: n2-node-80-640, maxNodes: 1}]\n", "9", "no-capacity", "cannot fit"},
 	} {
@@ -181,10 +190,11 @@ func TestWhatPointsToCreateNodes(t *testing.T) {
 }
 
 func TestAQuotaInOneRegionLeavesTheOthersToSkipBlocked(t *testing.T) {
-	play(t, "cpuQuota: {N2_CPUS: 200}\nvms: [{name: vm, count: 3, machineType: n2-standard-32}, {name: far, zone: europe-west1-b}]", func(s *stage) {
-		s.do(0, "migrate"+buy+"9 --skip-blocked").gave("far=moved vm-1=blocked vm-2=blocked vm-3=blocked")
-		s.hasGroups("prod=1")
-	})
+	play(t, "cpuQuota: {N2_CPUS: 200}\nvms: [{name: vm, count: 3, machineType: n2-standard-32}, {name: far, zone: europe-west1-b}]",
+		func(s *stage) {
+			s.do(0, "migrate"+buy+"9 --skip-blocked").gave("far=moved vm-1=blocked vm-2=blocked vm-3=blocked")
+			s.hasGroups("prod=1")
+		})
 }
 
 func TestAPermissionThatCannotBeTestedOnlyWarns(t *testing.T) {
@@ -253,9 +263,10 @@ func TestRollbackDeletesOnlyWhatNobodyNeeds(t *testing.T) {
 		stranger     sim.VM
 		says, groups string
 	}{
-		"a running VM":       {sim.VM{Node: "prod-2"}, "because of stranger, running there", "prod=1"},
-		"a stopped VM":       {sim.VM{NodeGroup: "prod", Status: sim.Terminated}, "stranger would have no node", "prod=1"},
-		"one that is pinned": {sim.VM{Status: sim.Terminated, Affinities: []sim.Affinity{{Key: sim.NodeKey, Values: []string{"prod-2"}}}}, "stranger would", "prod=1"},
+		"a running VM": {sim.VM{Node: "prod-2"}, "because of stranger, running there", "prod=1"},
+		"a stopped VM": {sim.VM{NodeGroup: "prod", Status: sim.Terminated}, "stranger would have no node", "prod=1"},
+		"one that is pinned": {sim.VM{Status: sim.Terminated, Affinities: []sim.Affinity{{Key: sim.NodeKey, Values: []string{"prod-2"}}}},
+			"stranger would", "prod=1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			play(t, threeHalves, func(s *stage) {

@@ -36,7 +36,8 @@ since. If it is cut short, run it again.`,
 			o.only = append(o.only, strings.Split(value, ",")...)
 			return nil
 		}}, "only", "put back only these VMs")
-		flags.BoolVar(&o.deleteNodes, "delete-nodes", false, "then delete the nodes that the run bought, if they are empty and no stopped VM needs them")
+		flags.BoolVar(&o.deleteNodes, "delete-nodes", false,
+			"then delete the nodes that the run bought, if they are empty and no stopped VM needs them")
 		flags.BoolVar(&o.dryRun, "dry-run", false, "only show the plan")
 	})
 	o.want.declareMethod(command, "restart, live or auto (default: auto for VMs that moved live, else restart)")

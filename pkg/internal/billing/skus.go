@@ -23,7 +23,8 @@ var unnamedSeries = map[byte]string{'M': "m1", 'C': "c2"}
 
 var chargesByWords = map[string]catalog.Charge{
 	"": catalog.Predefined, "Predefined": catalog.Predefined, "Custom": catalog.Custom, "Custom Extended": catalog.ExtendedMemory,
-	"Sole Tenancy": catalog.Node, "Sole Tenancy Premium for": catalog.NodePremium, "Sole Tenancy Overcommit Premium for": catalog.OvercommitPremium,
+	"Sole Tenancy": catalog.Node, "Sole Tenancy Premium for": catalog.NodePremium,
+	"Sole Tenancy Overcommit Premium for": catalog.OvercommitPremium,
 }
 
 // identify is not ok for a SKU of anything but the vCPUs or the memory of VMs and nodes.

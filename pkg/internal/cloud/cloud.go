@@ -132,7 +132,8 @@ func (c *Cloud) Prices(ctx context.Context) (catalog.PriceList, error) {
 	// On a transport of its own, its troubles hold back no move.
 	shared := c.Compute.Transport
 	prices, err := billing.Fetch(ctx, endpoint, &wire.Transport{
-		Credentials: shared.Credentials, Network: shared.Network, UserAgent: shared.UserAgent, QuotaProject: shared.QuotaProject, Debug: shared.Debug,
+		Credentials: shared.Credentials, Network: shared.Network, UserAgent: shared.UserAgent,
+		QuotaProject: shared.QuotaProject, Debug: shared.Debug,
 	})
 	if err == nil {
 		cache.Store(prices)

@@ -148,5 +148,6 @@ func lookUp(typed string) (string, getter, error) {
 	if near := text.Near(key, known); len(near) > 0 {
 		return "", nil, fmt.Errorf("there is no key %s (did you mean %s?)", typed, near[0])
 	}
-	return "", nil, fmt.Errorf("%s is not a supported key: use name, zone, status, machineType, labels.KEY, tags.items, disks.licenses or scheduling.FIELD", typed)
+	const supported = "name, zone, status, machineType, labels.KEY, tags.items, disks.licenses or scheduling.FIELD"
+	return "", nil, fmt.Errorf("%s is not a supported key: use %s", typed, supported)
 }

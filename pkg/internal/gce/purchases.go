@@ -46,7 +46,8 @@ func (c *Client) Granted(ctx context.Context, link fleet.Link, permissions ...fl
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(slices.Clone(permissions), func(p fleet.Permission) bool { return !slices.Contains(in.Permissions, string(p)) }), nil
+	isLacking := func(p fleet.Permission) bool { return !slices.Contains(in.Permissions, string(p)) }
+	return slices.DeleteFunc(slices.Clone(permissions), isLacking), nil
 }
 
 // NodeTemplateAt reads a node template; nil if there is none.
@@ -73,7 +74,9 @@ func (c *Client) NodeTemplateNames(ctx context.Context, region fleet.Place) (nam
 }
 
 // CreateNodeTemplate inserts a node template.
-func (c *Client) CreateNodeTemplate(ctx context.Context, region fleet.Place, t fleet.NodeTemplate, intent wire.Intent) (fleet.Operation, error) {
+func (c *Client) CreateNodeTemplate(
+	ctx context.Context, region fleet.Place, t fleet.NodeTemplate, intent wire.Intent,
+) (fleet.Operation, error) {
 	body := &compute.NodeTemplate{Name: t.Name, NodeType: t.NodeType}
 	if t.Overcommit {
 		body.CpuOvercommitType = "ENABLED"

@@ -59,5 +59,6 @@ func (h Holding) Ours(group *fleet.NodeGroup) []string {
 		return nil
 	}
 	arrived := h.Arrived(group)
-	return slices.DeleteFunc(group.NodeNames(), func(name string) bool { return !slices.Contains(h.Nodes, name) && !slices.Contains(arrived, name) })
+	ours := slices.Concat(h.Nodes, arrived)
+	return slices.DeleteFunc(group.NodeNames(), func(name string) bool { return !slices.Contains(ours, name) })
 }

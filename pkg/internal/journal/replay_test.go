@@ -145,15 +145,15 @@ func TestVersion1ReasonsBecomeCauses(t *testing.T) {
 
 func TestWhatIsNotKnownIsRefused(t *testing.T) {
 	for want, record := range map[string]string{
-		`the record "teleport"`:     about + `"kind":"teleport"`,
-		`the step "setDiskType"`: intent("setDiskType"),
-		`the step "drain"`:          intent(plan.Drain),
-		`the outcome "deferred"`:    outcome(Forward, `"deferred"`),
-		`the cause "gremlins"`:      about + `"kind":"undo","cause":"gremlins"`,
-		`the action "convert"`:      strings.Replace(begin, "restart", "convert", 1),
-		`unknown field "nodes"`:     about + `"kind":"undo","nodes":3`,
-		"newer than this build's":   `"kind":"session","schemaVersion":3,"session":{"lease":1}`,
-		"damaged at line 4":         about + `"kind":"done"`,
+		`the record "teleport"`:   about + `"kind":"teleport"`,
+		`the step "setDiskType"`:  intent("setDiskType"),
+		`the step "drain"`:        intent(plan.Drain),
+		`the outcome "deferred"`:  outcome(Forward, `"deferred"`),
+		`the cause "gremlins"`:    about + `"kind":"undo","cause":"gremlins"`,
+		`the action "convert"`:    strings.Replace(begin, "restart", "convert", 1),
+		`unknown field "nodes"`:   about + `"kind":"undo","nodes":3`,
+		"newer than this build's": `"kind":"session","schemaVersion":3,"session":{"lease":1}`,
+		"damaged at line 4":       about + `"kind":"done"`,
 	} {
 		// Being the last line does not make an intact record a torn one.
 		if _, _, err := replay("journal", bytes.NewReader(written(Version, session, begin, record))); err == nil || !strings.Contains(err.Error(), want) {

@@ -117,7 +117,8 @@ func (d Deletion) unseated(snapshot *fleet.Snapshot, after map[fleet.Ref]fleet.S
 			settings = vm.Settings
 		}
 		inReach := vm.Zone == d.Group.Zone && settings.SoleTenant() && settings.Affinities.Owner(vm.Project) == d.Group.Project
-		if inReach && d.Group.MaySelect(settings.Affinities) && (d.Group.Offers(settings.Affinities) || d.Group.Selects(settings.Affinities, "")) {
+		matches := d.Group.Offers(settings.Affinities) || d.Group.Selects(settings.Affinities, "")
+		if inReach && matches && d.Group.MaySelect(settings.Affinities) {
 			machine, _ := snapshot.MachineWith(vm, settings)
 			vms = append(vms, dependant{vm.Ref, settings.Affinities, machine.Value.Shape(vm.Traits, settings.MinNodeCPUs)})
 		}

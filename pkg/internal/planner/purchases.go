@@ -154,7 +154,8 @@ func dropUnused(p *plan.Plan, c *plan.NodeGroupChange) {
 	c.Action = plan.None
 	for i := range p.Instances {
 		if e := &p.Instances[i]; e.Action == plan.Blocked && aimsAt(e, c.Ref) {
-			c.Add(finding(plan.NewNodes, plan.Blocker, "Every VM that would use these nodes is blocked, so they are not bought.", "Fix those blockers."))
+			c.Add(finding(plan.NewNodes, plan.Blocker, "Every VM that would use these nodes is blocked, so they are not bought.",
+				"Fix those blockers."))
 			return
 		}
 	}

@@ -84,7 +84,8 @@ func (m *Move) noTypeInSeries() plan.Findings {
 		findings[0].Severity = plan.Blocker
 		return findings
 	}
-	reason := fmt.Sprintf("%s has no %s type with %s and %s", m.VM.Zone, series, text.Count(own.Value.CPUs, "vCPU"), text.GB(own.Value.MemoryMB))
+	reason := fmt.Sprintf("%s has no %s type with %s and %s",
+		m.VM.Zone, series, text.Count(own.Value.CPUs, "vCPU"), text.GB(own.Value.MemoryMB))
 	if obstacles := m.obstaclesTo(series); len(obstacles) > 0 {
 		reason = obstacles[0]
 	}
@@ -187,8 +188,8 @@ func (m *Move) checkOrder() plan.Findings {
 	if change.TypeGoesFirst(m.VM.Settings, m.After) || fleet.NamedSize(m.VM.MachineType).AllowsMinimum(m.After.MinNodeCPUs) {
 		return nil
 	}
-	return blocker(plan.MachineType, "The type and the minimum change one after the other, but a minimum of %d does not suit %s, nor one of %d %s.",
-		m.VM.MinNodeCPUs, m.After.Type, m.After.MinNodeCPUs, m.VM.MachineType).
+	const message = "The type and the minimum change one after the other, but a minimum of %d does not suit %s, nor one of %d %s."
+	return blocker(plan.MachineType, message, m.VM.MinNodeCPUs, m.After.Type, m.After.MinNodeCPUs, m.VM.MachineType).
 		remedy("Change the type with --clear-min-node-cpu, and set the minimum in a second move.")
 }
 
@@ -201,7 +202,8 @@ func (m *Move) describeConversion() plan.Findings {
 		"A rollback restores the type, if the zone has room for it then."
 	before := m.Snapshot.Machines[m.VM.MachineKey()].Value
 	if after, known := m.machine(); known && (after.CPUs < before.CPUs || after.MemoryMB < before.MemoryMB) {
-		return warning(plan.MachineType, "%s will become %s, which has fewer vCPUs or less memory.", m.VM.MachineType, m.After.Type).remedy(sideEffects)
+		return warning(plan.MachineType, "%s will become %s, which has fewer vCPUs or less memory.", m.VM.MachineType, m.After.Type).
+			remedy(sideEffects)
 	}
 	return note(plan.MachineType, "%s will become %s.", m.VM.MachineType, m.After.Type).remedy(sideEffects)
 }

@@ -25,8 +25,9 @@ func payAsYouGo(m *Move) (findings plan.Findings) {
 		if monthly, known := terms.Monthly(m.VM.GuestCPUs(machine)); known {
 			amount = ": " + text.Dollars(monthly) + " a month for the VM, at list price"
 		}
-		findings = append(findings, warning(plan.PayAsYouGoLicense, "Licence %s is pay as you go, and is still billed on a node%s.", license.Name(), amount).
-			remedy("It cannot be switched in place. To use a licence of your own, rebuild the VM from your own media.")...)
+		findings = append(findings,
+			warning(plan.PayAsYouGoLicense, "Licence %s is pay as you go, and is still billed on a node%s.", license.Name(), amount).
+				remedy("It cannot be switched in place. To use a licence of your own, rebuild the VM from your own media.")...)
 	}
 	return findings
 }

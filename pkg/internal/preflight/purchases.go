@@ -73,7 +73,8 @@ func cpuQuota(snapshot *fleet.Snapshot, c *plan.NodeGroupChange, needed int) pla
 		return warning(plan.Unchecked, "Could not check the CPU quota of %s: Compute Engine does not show %s.", q.region.Location, q.metric).
 			remedy("The new nodes need %s of it. If it is short, Google refuses them before any VM is stopped.", text.Count(needed, "vCPU"))
 	case needed > left:
-		return blocker(plan.Quota, "The new nodes need %d of the quota %s in %s, and project %s has %d left.", needed, q.metric, q.region.Location, c.Project, left).
+		return blocker(plan.Quota, "The new nodes need %d of the quota %s in %s, and project %s has %d left.",
+			needed, q.metric, q.region.Location, c.Project, left).
 			remedy("Ask for %d more. The VMs' own use is freed only as they move, which is after the nodes are bought.", needed-left)
 	}
 	return nil

@@ -49,7 +49,8 @@ func minimum(m *Move) plan.Findings {
 	machine, known := m.machine()
 	switch {
 	case m.Want.Minimum.Half && !known:
-		return blocker(plan.MinNodeCPUs, "Half of %s is not known, since its size could not be read.", m.typeName()).remedy("Give --min-node-cpu a number.")
+		return blocker(plan.MinNodeCPUs, "Half of %s is not known, since its size could not be read.", m.typeName()).
+			remedy("Give --min-node-cpu a number.")
 	case asked == 0:
 		return nil
 	case !m.toNodes():
@@ -57,7 +58,8 @@ func minimum(m *Move) plan.Findings {
 	case !known && asked%2 == 1:
 		return blocker(plan.MinNodeCPUs, "A minimum of %d is not even.", asked).remedy("Give --min-node-cpu an even number.")
 	case known && machine.CPUs >= 2 && !machine.AllowsMinimum(asked):
-		return blocker(plan.MinNodeCPUs, "A minimum of %d is not legal for %s: it must be even, and from %d to %d.", asked, m.typeName(), machine.LowestMinimum(), machine.CPUs).
+		return blocker(plan.MinNodeCPUs, "A minimum of %d is not legal for %s: it must be even, and from %d to %d.",
+			asked, m.typeName(), machine.LowestMinimum(), machine.CPUs).
 			remedy("Pass --min-node-cpu half for the lowest legal value of each VM, or give each its own in a batch file.")
 	}
 	return nil

@@ -97,7 +97,8 @@ func (m *Move) noMatch(inZone []*fleet.NodeGroup) plan.Findings {
 	if len(names) == 0 {
 		return d.remedy("The zone has no node group. `soletenant size` says which to create.%s", m.orBuy(createHint))
 	}
-	return d.remedy("A VM cannot change zone, and this one has %s. Name a group in each zone with --node-group.%s", text.List(names, 5), m.orBuy(createHint))
+	return d.remedy("A VM cannot change zone, and this one has %s. Name a group in each zone with --node-group.%s",
+		text.List(names, 5), m.orBuy(createHint))
 }
 
 const createHint = " With --create-nodes N the plan creates the groups that are missing."
@@ -205,7 +206,8 @@ func series(m *Move, g *fleet.NodeGroup) plan.Findings {
 	machine, known := m.machine()
 	switch {
 	case own != fleet.Series(g.NodeType):
-		return blocker(plan.MachineType, "%s is of series %s, and group %s (%s) runs only %s.", name, own, g.Name, g.NodeType, fleet.Series(g.NodeType)).
+		return blocker(plan.MachineType, "%s is of series %s, and group %s (%s) runs only %s.",
+			name, own, g.Name, g.NodeType, fleet.Series(g.NodeType)).
 			remedy("%s", m.convertAdvice(fleet.Series(g.NodeType)))
 	case known && g.Size.CPUs > 0 && fleet.NeedsSameRatio(own) && !fleet.SameRatio(machine, g.Size):
 		return blocker(plan.MachineType, "%s has %s per vCPU and %s has %s; on %s nodes they must match.",

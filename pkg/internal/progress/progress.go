@@ -221,7 +221,8 @@ func (p *Display) end(subject string, track journal.Track) {
 // sawWholeMove reports whether an attempt's time says how long the others will take. A rescue's does not.
 func (p *Display) sawWholeMove(track journal.Track) bool {
 	foundDown := track.Attempt != nil && track.Attempt.Down
-	return track.Outcome != journal.Skipped && !track.Began.Before(p.began) && !foundDown && track.NodeGroup == nil && len(track.OwnSteps()) > 0
+	wasWorkedOn := track.Outcome != journal.Skipped && len(track.OwnSteps()) > 0
+	return wasWorkedOn && !track.Began.Before(p.began) && !foundDown && track.NodeGroup == nil
 }
 
 // status counts, and estimates the time left from the VMs that have finished.

@@ -86,7 +86,11 @@ func countNodeChanges(changes []plan.NodeGroupChange) (counts []string) {
 	for _, count := range []struct {
 		nodes int
 		words string
-	}{{nodes[plan.Create] + nodes[plan.Grow], "to buy"}, {nodes[plan.Shrink] + nodes[plan.Delete], "to delete"}, {nodes[plan.Blocked], "blocked"}} {
+	}{
+		{nodes[plan.Create] + nodes[plan.Grow], "to buy"},
+		{nodes[plan.Shrink] + nodes[plan.Delete], "to delete"},
+		{nodes[plan.Blocked], "blocked"},
+	} {
 		if count.nodes > 0 {
 			counts = append(counts, text.Count(count.nodes, "node")+" "+count.words)
 		}
@@ -109,14 +113,16 @@ func nodeGroupTable(changes []plan.NodeGroupChange) *table {
 		if c.MonthlyPerNode > 0 && c.Nodes > 0 {
 			monthly = text.Dollars(c.MonthlyPerNode * float64(c.Nodes))
 		}
-		t.Rows = append(t.Rows, []string{c.Name, c.Project, c.Zone, string(c.Action), strconv.Itoa(c.Nodes), c.NodeType, monthly, strings.Join(c.SharedWith, ",")})
+		t.Rows = append(t.Rows, []string{c.Name, c.Project, c.Zone, string(c.Action), strconv.Itoa(c.Nodes),
+			c.NodeType, monthly, strings.Join(c.SharedWith, ",")})
 	}
 	return t
 }
 
 func (r *runResult) nodeGroupTable() *table {
 	t := &table{Columns: []column{
-		{Name: "NODE GROUP"}, {Name: "PROJECT", Spare: true}, {Name: "ZONE"}, {Name: "OUTCOME", Toned: true}, {Name: "NEW NODES"}, {Name: "NODE TYPE"},
+		{Name: "NODE GROUP"}, {Name: "PROJECT", Spare: true}, {Name: "ZONE"},
+		{Name: "OUTCOME", Toned: true}, {Name: "NEW NODES"}, {Name: "NODE TYPE"},
 	}}
 	for _, group := range r.NodeGroups {
 		outcome := string(group.Outcome)
@@ -139,7 +145,8 @@ func describeCost(cost *plan.Cost) []string {
 	case cost.Nodes == 0:
 		return []string{"The nodes to be deleted cost " + text.Dollars(cost.MonthlyNow) + " a month, at the list prices of their purchase."}
 	}
-	line := fmt.Sprintf("A month at list prices: %s now, on shared hosts; %s after, for %s", text.Dollars(cost.MonthlyNow), text.Dollars(cost.MonthlyAfter), text.Count(cost.Nodes, "new node"))
+	line := fmt.Sprintf("A month at list prices: %s now, on shared hosts; %s after, for %s",
+		text.Dollars(cost.MonthlyNow), text.Dollars(cost.MonthlyAfter), text.Count(cost.Nodes, "new node"))
 	if cost.PhysicalCores > 0 {
 		line += fmt.Sprintf(" with %d physical cores", cost.PhysicalCores)
 	}

@@ -134,7 +134,8 @@ func planSections(p *plan.Plan, review bool) []section {
 	for _, r := range p.Resources() {
 		changes = append(changes, section{Heading: "What changes", Table: resourceTable(r, "ACTION", string(r.Action))})
 	}
-	columns := []column{{Name: "ACTION", Toned: true}, {Name: "FROM"}, {Name: "TO"}, {Name: "DOWNTIME", Spare: true}, {Name: "TYPE", Spare: true}}
+	columns := []column{{Name: "ACTION", Toned: true}, {Name: "FROM"}, {Name: "TO"},
+		{Name: "DOWNTIME", Spare: true}, {Name: "TYPE", Spare: true}}
 	if slices.ContainsFunc(p.Instances, func(e plan.Entry) bool { return e.Converts() }) {
 		columns = append(columns, column{Name: "NEW TYPE"})
 	}

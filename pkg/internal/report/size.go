@@ -28,7 +28,8 @@ func Size(advice sizing.Advice) *Document {
 				"project", "name",
 			}}
 			for _, r := range advice.NodeGroups {
-				records = append(records, append(sizeRow(r), countOrNothing(r.NodesWithoutOvercommit), countOrNothing(r.NodesWithOvercommit), r.Project, r.Name))
+				records = append(records,
+					append(sizeRow(r), countOrNothing(r.NodesWithoutOvercommit), countOrNothing(r.NodesWithOvercommit), r.Project, r.Name))
 			}
 			return records
 		},
@@ -40,13 +41,15 @@ func countOrNothing(n int) string { return strings.TrimPrefix(strconv.Itoa(n), "
 
 func sizeRow(r sizing.Recommendation) []string {
 	return []string{
-		r.Zone, r.NodeType, countOrNothing(r.VMs), countOrNothing(r.Nodes), countOrNothing(r.LowerBound), strconv.Itoa(r.Holdback), countOrNothing(r.PhysicalCores),
+		r.Zone, r.NodeType, countOrNothing(r.VMs), countOrNothing(r.Nodes), countOrNothing(r.LowerBound),
+		strconv.Itoa(r.Holdback), countOrNothing(r.PhysicalCores),
 	}
 }
 
 func neededNodes(advice sizing.Advice) []section {
 	t := &table{Columns: []column{
-		{Name: "ZONE"}, {Name: "NODE TYPE"}, {Name: "VMs"}, {Name: "NODES"}, {Name: "LOWER BOUND"}, {Name: "HOLDBACK"}, {Name: "CORES"}, {Name: "GROUP", Spare: true},
+		{Name: "ZONE"}, {Name: "NODE TYPE"}, {Name: "VMs"}, {Name: "NODES"}, {Name: "LOWER BOUND"},
+		{Name: "HOLDBACK"}, {Name: "CORES"}, {Name: "GROUP", Spare: true},
 	}}
 	overcommit, apart := section{Heading: "Overcommit"}, section{Heading: "Partners"}
 	create := section{Heading: "Creating the nodes", Text: []string{"To create exactly these with gcloud:"}}
@@ -101,7 +104,8 @@ func describeSpread(r sizing.Recommendation) string {
 }
 
 func comparedWays(advice sizing.Advice) []section {
-	t := &table{Columns: []column{{Name: "WAY"}, {Name: "VMs"}, {Name: "NODES"}, {Name: "CORES"}, {Name: "vCPUs"}, {Name: "MEMORY"}, {Name: "A MONTH"}}}
+	t := &table{Columns: []column{{Name: "WAY"}, {Name: "VMs"}, {Name: "NODES"}, {Name: "CORES"},
+		{Name: "vCPUs"}, {Name: "MEMORY"}, {Name: "A MONTH"}}}
 	var notes []string
 	var advised sizing.Way
 	for _, way := range advice.Ways {
@@ -130,5 +134,6 @@ func comparedWays(advice sizing.Advice) []section {
 	}
 	words := fmt.Sprintf("Advice: %s, on %s. This command plans it and asks first; the plan names any flag for a loss that it still needs.",
 		strings.TrimPrefix(advised.Description, "that, "), text.Count(advised.Nodes, "node"))
-	return append(sections, section{Heading: "Advice", Text: []string{strings.Join(append([]string{words}, advice.Remarks...), " ")}, Commands: []string{advice.Command}})
+	words = strings.Join(append([]string{words}, advice.Remarks...), " ")
+	return append(sections, section{Heading: "Advice", Text: []string{words}, Commands: []string{advice.Command}})
 }

@@ -103,7 +103,8 @@ func groupResource(c *plan.NodeGroupChange) resource {
 
 func grownResource(c *plan.NodeGroupChange) resource {
 	r := resource{address: "the " + groupType + " of " + string(c.Link()), fill: func(*hclwrite.Body) {}}
-	r.advice = []string{fmt.Sprintf("It grows to %s. Terraform only reads a group's size, so nothing needs to change.", text.Count(c.Target(), "node"))}
+	r.advice = []string{fmt.Sprintf("It grows to %s. Terraform only reads a group's size, so nothing needs to change.",
+		text.Count(c.Target(), "node"))}
 	if c.Autoscaled {
 		r.advice = []string{fmt.Sprintf("Set min_nodes in its autoscaling_policy to %d.", c.Target())}
 	}

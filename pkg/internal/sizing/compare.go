@@ -87,8 +87,8 @@ func (c Comparison) Advise() Advice {
 	advice.Cost = c.cost(advice.NodeGroups, c.Options.Wants)
 	way := func(name WayName, description string, wants map[fleet.Ref]plan.Want, flags []string) Way {
 		groups := advice.NodeGroups
-		isAsAsked := maps.EqualFunc(wants, c.Options.Wants, func(a, b plan.Want) bool { return a.Conversion == b.Conversion && a.Minimum == b.Minimum })
-		if !isAsAsked || len(c.Options.HAGroups) > 0 {
+		needSameRoom := func(a, b plan.Want) bool { return a.Conversion == b.Conversion && a.Minimum == b.Minimum }
+		if !maps.EqualFunc(wants, c.Options.Wants, needSameRoom) || len(c.Options.HAGroups) > 0 {
 			options := c.Options
 			options.Wants, options.ForPurchase = wants, true
 			groups, _ = Recommend(c.Snapshot, c.VMs, options)

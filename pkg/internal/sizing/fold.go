@@ -32,7 +32,8 @@ func ProposeFold(snapshot *fleet.Snapshot, vms []*fleet.VM) (fold Fold) {
 	}
 	large := map[string]bool{}
 	for at, shape := range demand {
-		types := slices.DeleteFunc(slices.Clone(snapshot.NodeTypes[at.zone].Value), func(t fleet.NodeType) bool { return fleet.Series(t.Name) != at.series })
+		isOther := func(t fleet.NodeType) bool { return fleet.Series(t.Name) != at.series }
+		types := slices.DeleteFunc(slices.Clone(snapshot.NodeTypes[at.zone].Value), isOther)
 		if len(types) > 0 && !slices.ContainsFunc(types, func(t fleet.NodeType) bool { return t.Size.Holds(shape) }) {
 			large[at.series] = true
 		}

@@ -155,7 +155,8 @@ func (s *Survey) checkTargets(ctx context.Context, subjects []planner.Subject, m
 			if kind != "node" && subject.Name != "" {
 				wayOut += " With --create-nodes N the plan creates it."
 			}
-			faults = append(faults, subject.Where+fmt.Sprintf("project %s has no %s named %s.%s %s", owner, kind, name, text.Suggest(name, known), wayOut))
+			faults = append(faults,
+				subject.Where+fmt.Sprintf("project %s has no %s named %s.%s %s", owner, kind, name, text.Suggest(name, known), wayOut))
 		}
 	}
 	for _, subject := range subjects {

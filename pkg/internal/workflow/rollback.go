@@ -113,7 +113,8 @@ func scopeOf(run *journal.Run, only []string) (subjects []string, err error) {
 			return nil, fleet.BadInput("--only: %v.", err)
 		}
 		matches := slices.DeleteFunc(slices.Clone(items), func(item plan.Item) bool {
-			return item.Kind == plan.KindNodeGroup || item.Name != ref.Name || ref.Zone != "" && item.Location != ref.Zone || ref.Project != "" && item.Project != ref.Project
+			isElsewhere := ref.Zone != "" && item.Location != ref.Zone || ref.Project != "" && item.Project != ref.Project
+			return item.Kind == plan.KindNodeGroup || item.Name != ref.Name || isElsewhere
 		})
 		switch {
 		case len(matches) == 0:

@@ -69,7 +69,9 @@ func (w *Workflow) Size(ctx context.Context, asked Sizing) (sizing.Advice, error
 	return advice, ctx.Err()
 }
 
-func comparisonOf(snapshot *fleet.Snapshot, subjects []planner.Subject, options sizing.Options) (c sizing.Comparison, missing []sizing.LeftOut) {
+func comparisonOf(
+	snapshot *fleet.Snapshot, subjects []planner.Subject, options sizing.Options,
+) (c sizing.Comparison, missing []sizing.LeftOut) {
 	options.Wants, options.HAGroups = map[fleet.Ref]plan.Want{}, map[fleet.Ref]string{}
 	c = sizing.Comparison{Snapshot: snapshot, Options: options}
 	for _, subject := range subjects {
@@ -123,7 +125,8 @@ func (c advisedCommand) addTo(advice *sizing.Advice, snapshot *fleet.Snapshot) {
 	rehearsed := planner.Shop(snapshot, c.request(snapshot, way))
 	nodes := max(way.Nodes, (&plan.Plan{NodeGroups: rehearsed.Header.NodeGroups}).NodesToBuy())
 	if nodes > way.Nodes {
-		advice.Remarks = append(advice.Remarks, fmt.Sprintf("It may buy %d, since the VMs were not found to start in an order that gives the packing.", nodes))
+		advice.Remarks = append(advice.Remarks,
+			fmt.Sprintf("It may buy %d, since the VMs were not found to start in an order that gives the packing.", nodes))
 	}
 	words = append(words, "--create-nodes", strconv.Itoa(nodes))
 	if skipped := max(len(c.subjects)-way.VMs, rehearsed.Homeless()); skipped > 0 {
@@ -131,7 +134,8 @@ func (c advisedCommand) addTo(advice *sizing.Advice, snapshot *fleet.Snapshot) {
 		advice.Remarks = append(advice.Remarks, "It leaves out "+text.Count(skipped, "VM")+", and its plan says why.")
 	}
 	if slices.ContainsFunc(c.subjects, func(s planner.Subject) bool { return s.Want.IsSet() }) {
-		advice.Remarks = append(advice.Remarks, "Rows of the file that have a target of their own keep it, and may need other nodes than were counted.")
+		advice.Remarks = append(advice.Remarks,
+			"Rows of the file that have a target of their own keep it, and may need other nodes than were counted.")
 	}
 	if slices.ContainsFunc(c.subjects, func(s planner.Subject) bool { vm := snapshot.VMs[s.Ref]; return vm != nil && vm.SoleTenant() }) {
 		advice.Remarks = append(advice.Remarks, "It also moves the VMs that are on nodes already. To use those nodes instead, name their group.")

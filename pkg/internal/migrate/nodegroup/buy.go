@@ -139,14 +139,15 @@ func (b *buyer) runMadeTemplate() bool {
 	})
 }
 
+type request func(context.Context, wire.Intent) (fleet.Operation, error)
+
 // order writes down the nodes that are there, buys more, and finds out which have come.
-func (b *buyer) order(ctx context.Context, name plan.Step, count int, send func(context.Context, wire.Intent) (fleet.Operation, error)) error {
+func (b *buyer) order(ctx context.Context, name plan.Step, count int, send request) error {
 	b.hold(func(h *journal.Holding) {
 		h.Order = &journal.Order{Step: name, Count: count, Before: []string{}}
-		switch {
-		case b.group == nil:
+		if b.group == nil {
 			h.GroupID, h.Nodes = "", nil
-		default:
+		} else {
 			h.GroupID, h.Order.Before = b.group.ID, b.group.NodeNames()
 		}
 	})
@@ -203,5 +204,6 @@ func (j *job) isReady() bool {
 		return false
 	}
 	ours := j.holding().Ours(j.group)
-	return !slices.ContainsFunc(j.group.Nodes, func(node fleet.Node) bool { return node.Coming() || !node.Ready() && slices.Contains(ours, node.Name) })
+	isAwaited := func(node fleet.Node) bool { return node.Coming() || !node.Ready() && slices.Contains(ours, node.Name) }
+	return !slices.ContainsFunc(j.group.Nodes, isAwaited)
 }

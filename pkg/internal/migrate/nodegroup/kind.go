@@ -228,7 +228,8 @@ func (Kind) Verify(ctx context.Context, review *migrate.Review) (map[string]plan
 		}
 		var check plan.Check
 		if difference != "" {
-			check.Findings = plan.Findings{{Code: plan.Drift, Severity: plan.Blocker, Message: "Group " + c.Name + " is not as asked: " + difference + "."}}
+			message := "Group " + c.Name + " is not as asked: " + difference + "."
+			check.Findings = plan.Findings{{Code: plan.Drift, Severity: plan.Blocker, Message: message}}
 		}
 		checks[string(c.Link())] = check
 	}
