@@ -130,6 +130,12 @@ type NodeGroup struct {
 	CapacityUnknown error
 }
 
+// IsWithheldFrom reports whether the group is known not to be shared with a project. Where it names projects by number, that is not known.
+func (g *NodeGroup) IsWithheldFrom(project string) bool {
+	mayBeIt := func(name string) bool { return name == project || strings.Trim(name, "0123456789") == "" }
+	return project != g.Project && !g.SharedWithOrg && !slices.ContainsFunc(g.SharedWith, mayBeIt)
+}
+
 // NodeNames lists the group's nodes.
 func (g *NodeGroup) NodeNames() []string {
 	names := make([]string, len(g.Nodes))

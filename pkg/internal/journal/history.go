@@ -47,6 +47,8 @@ type History struct {
 	Disrupted map[string]bool
 	// PartnersMidway lists the VMs that a run has left in mid-move, under each of their partners in that run.
 	PartnersMidway map[string][]fleet.Ref
+	// UnderWay has the VMs that a live run is going to move, or that any run has left in mid-move.
+	UnderWay []plan.Entry
 	// Blind is set if some run may hold anything at all. No claim is granted then.
 	Blind error
 
@@ -144,6 +146,12 @@ func (h *History) addUnreadable(run *Run) {
 func (h *History) add(run *Run) {
 	if run.Live && run.claims != nil {
 		h.claimAll(run, *run.claims, fleet.BeingMoved, fleet.HeldAsPartner)
+	}
+	for _, e := range run.Plan.Instances {
+		claim := h.Claims[e.String()]
+		if claim.Run == run.ID && claim.Reason == fleet.BeingMoved || run.Track(e.String()).Phase.Open() {
+			h.UnderWay = append(h.UnderWay, e)
+		}
 	}
 	for subject, track := range run.tracks {
 		if track.Phase.Open() && track.Attempt != nil {

@@ -10,11 +10,10 @@ import (
 // Holding is what a run has bought in one node group, and not deleted since.
 type Holding struct {
 	// GroupID is that of the group in which it was bought.
-	GroupID string `json:"groupId,omitempty"`
-	// Group and Template are set if the run created them.
-	Group    bool     `json:"group,omitempty"`
-	Template bool     `json:"template,omitempty"`
-	Nodes    []string `json:"nodes,omitempty"`
+	GroupID         string   `json:"groupId,omitempty"`
+	CreatedGroup    bool     `json:"createdGroup,omitempty"`
+	CreatedTemplate bool     `json:"createdTemplate,omitempty"`
+	Nodes           []string `json:"nodes,omitempty"`
 	// Order is a purchase whose nodes have not all been seen yet.
 	Order *Order `json:"order,omitempty"`
 	// Minimum is set while the run has raised the autoscaler's minimum.
@@ -41,7 +40,7 @@ func (raised *RaisedMinimum) Stands(group *fleet.NodeGroup) bool {
 
 // Any reports whether there is, or may be, something to delete.
 func (h Holding) Any() bool {
-	return h.Group || h.Template || len(h.Nodes) > 0 || h.Order != nil || h.Minimum != nil
+	return h.CreatedGroup || h.CreatedTemplate || len(h.Nodes) > 0 || h.Order != nil || h.Minimum != nil
 }
 
 // Arrived lists the group's nodes that the open order accounts for.

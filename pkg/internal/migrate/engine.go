@@ -24,8 +24,10 @@ type Engine struct {
 	Journal *journal.Writer
 	// History is what the other runs had done when this command took its claims.
 	History *journal.History
-	Pace    plan.Pace
-	Hooks   hook.Commands
+	// FreshHistory reads that again.
+	FreshHistory func(context.Context) *journal.History
+	Pace         plan.Pace
+	Hooks        hook.Commands
 	// Withheld says which hooks the run has used and this command was not given.
 	// While any is, no VM is stopped.
 	Withheld plan.Hooks

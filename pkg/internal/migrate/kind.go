@@ -46,6 +46,8 @@ type Review struct {
 	Granted plan.Consent
 	// Consent is a rollback's own method and consent.
 	Consent plan.Want
+	// Objections, if set, gives what the command itself has against moving an item.
+	Objections func(subject string) plan.Findings
 	// DeleteNodes is a rollback's consent to delete the nodes that its run bought.
 	DeleteNodes bool
 }

@@ -94,6 +94,8 @@ func (c *NodeGroupChange) Conflict(group *fleet.NodeGroup) string {
 		return "it has been deleted"
 	case c.ID == "" && (group.Template.Name() != c.Template.Name || group.Policy != c.Policy):
 		return "someone has created it with another template or maintenance policy"
+	case c.ID == "" && slices.ContainsFunc(c.SharedWith, group.IsWithheldFrom):
+		return "someone has created it, and not shared it with " + text.List(c.SharedWith, 5)
 	case c.ID != "" && group.ID != c.ID:
 		return "it was deleted and created again"
 	case len(group.Nodes) < c.SizeBefore:

@@ -83,6 +83,11 @@ func (c *checker) check(e *plan.Entry, subject Subject) {
 	if e.Action != plan.Blocked && c.alreadyRight(e, vm) {
 		e.Action = plan.None
 		e.Add(objection...)
+		if len(subject.named) > 0 && vm.Status == fleet.Stopped && e.Action == plan.None {
+			// Nodes may be bought, so the room that it needs to start must not be given away.
+			_, groups := preflight.Target(&preflight.Move{Snapshot: c.snapshot, VM: vm, Want: e.Want, After: e.After})
+			c.noteRoom(e, vm, groups)
+		}
 		return
 	}
 	if run := c.snapshot.TakenBy[e.String()]; run != "" {
@@ -92,7 +97,7 @@ func (c *checker) check(e *plan.Entry, subject Subject) {
 		return
 	}
 	c.applyRules(e, vm, subject.homeless || c.request.Buy != nil && len(e.Want.NodeGroups) > 0)
-	e.Add(subject.objections...)
+	e.Add(subject.Objections...)
 	e.Add(objection...)
 	e.Add(c.claimsOnHAGroup(e)...)
 	if e.Item().InService() && !e.Down {
@@ -151,6 +156,11 @@ func (c *checker) applyRules(e *plan.Entry, vm *fleet.VM, targetUnknown bool) {
 			Message: "Room on shared hosts is not reserved, so the start can meet a stockout.",
 			Remedy:  "The start is then retried, and failing that the VM returns to its node."})
 	}
+	c.noteRoom(e, vm, groups)
+}
+
+// noteRoom says what the VM needs of the groups that take it, and of the one that it leaves.
+func (c *checker) noteRoom(e *plan.Entry, vm *fleet.VM, groups []*fleet.NodeGroup) {
 
 	machine, _ := c.snapshot.MachineWith(vm, e.After)
 	if machine.Err != nil {

@@ -23,6 +23,10 @@ type Deletion struct {
 	Unlisted error
 	// Rollback has the VMs that are yet to be put back.
 	Rollback []plan.Entry
+	// Pending has the moves that this run or another may yet make, or undo.
+	Pending []plan.Entry
+	// Floor is the fewest nodes that an autoscaler lets the group have.
+	Floor int
 }
 
 // Plan makes the purchase's change that of its deletion. kept says why any of our nodes stay.
@@ -44,7 +48,7 @@ func (d Deletion) Plan(snapshot *fleet.Snapshot, purchase plan.NodeGroupChange) 
 	return c, kept
 }
 
-// spare lists those of our nodes that are empty, and that no stopped VM or holdback needs.
+// spare lists those of our nodes that are empty, and that no stopped VM, pending move, holdback or autoscaler needs.
 func (d Deletion) spare(snapshot *fleet.Snapshot) (names, kept []string) {
 	group, after := d.Group, map[fleet.Ref]fleet.Settings{}
 	for i := range d.Rollback {
@@ -95,10 +99,13 @@ func (d Deletion) spare(snapshot *fleet.Snapshot) (names, kept []string) {
 	if most := max(0, len(group.Nodes)-group.Policy.NodesFor(inUse)); len(names) > most {
 		names, kept = names[:most], append(kept, "the group's holdback needs them")
 	}
+	if most := max(0, len(group.Nodes)-d.Floor); len(names) > most {
+		names, kept = names[:most], append(kept, fmt.Sprintf("the group's autoscaler has a minimum of %d", d.Floor))
+	}
 	return names, kept
 }
 
-// dependant is a VM that is on no node, and whose affinities choose some of the group's.
+// dependant is a VM that is not on the group's nodes, and whose affinities choose some of the group's.
 type dependant struct {
 	fleet.Ref
 	affinities fleet.Affinities
@@ -108,9 +115,19 @@ type dependant struct {
 // unseated lists the dependants, those that name nodes first and then the largest.
 func (d Deletion) unseated(snapshot *fleet.Snapshot, after map[fleet.Ref]fleet.Settings) (vms []dependant) {
 	seats := fleet.Seats(snapshot.AllGroups())
+	counted := map[fleet.Ref]bool{}
+	for i := range d.Pending {
+		switch e := &d.Pending[i]; {
+		case seats[e.Ref].Group == d.Group.Ref || counted[e.Ref]:
+		case slices.Contains(e.Room.Groups, d.Group.Ref):
+			vms, counted[e.Ref] = append(vms, dependant{e.Ref, e.After.Affinities, e.Room.Shape}), true
+		case slices.Contains(e.Room.Homes(), d.Group.Ref):
+			vms, counted[e.Ref] = append(vms, dependant{e.Ref, e.Before.Affinities, e.Room.HomeShape}), true
+		}
+	}
 	for _, vm := range snapshot.VMs {
 		settings, moves := after[vm.Ref]
-		if _, seated := seats[vm.Ref]; !moves && seated {
+		if _, seated := seats[vm.Ref]; !moves && seated || counted[vm.Ref] {
 			continue
 		}
 		if !moves {

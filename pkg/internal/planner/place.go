@@ -121,6 +121,8 @@ func place(snapshot *fleet.Snapshot, p *plan.Plan, order turnOrder) {
 			running = append(running, e)
 		}
 	}
+	stopped = append(stopped, restingInUsedGroups(p)...)
+	slices.SortStableFunc(stopped, largestFirst)
 	slices.SortStableFunc(running, order)
 	items := itemsOf(running, order)
 	pace := placement.Pace{Width: p.Pace.Width(len(running) + len(stopped)), Canaries: p.Pace.Canary}
@@ -153,6 +155,26 @@ func place(snapshot *fleet.Snapshot, p *plan.Plan, order turnOrder) {
 	slices.SortStableFunc(p.Instances, func(a, b plan.Entry) int {
 		return cmp.Or(idle[a.Action]-idle[b.Action], order(&a, &b), turn[a.Ref]-turn[b.Ref])
 	})
+}
+
+func largestFirst(a, b *plan.Entry) int {
+	return cmp.Or(b.Room.Shape.CPUs-a.Room.Shape.CPUs, b.Room.Shape.MemoryMB-a.Room.Shape.MemoryMB)
+}
+
+// restingInUsedGroups lists the stopped VMs that are as asked, and whose room a move of the plan could take.
+func restingInUsedGroups(p *plan.Plan) (resting []*plan.Entry) {
+	used := map[fleet.Ref]bool{}
+	for i := range p.Instances {
+		for _, group := range p.Instances[i].Room.Groups {
+			used[group] = used[group] || p.Instances[i].Action.Moves()
+		}
+	}
+	for i := range p.Instances {
+		if e := &p.Instances[i]; e.Action == plan.None && slices.ContainsFunc(e.Room.Groups, func(group fleet.Ref) bool { return used[group] }) {
+			resting = append(resting, e)
+		}
+	}
+	return resting
 }
 
 func groupsInUse(snapshot *fleet.Snapshot, p *plan.Plan) []*fleet.NodeGroup {

@@ -28,11 +28,12 @@ type Subject struct {
 	Owed fleet.Status
 	// MovedAt is when the run that is being rolled back last wrote to the VM.
 	MovedAt time.Time
+	// Objections block the VM, beside what the rules find.
+	Objections plan.Findings
 	// named are the node groups as the user gave them, where the request has been widened to their siblings.
 	named []string
-	// homeless is set if no group exists or will be bought for the VM. objections say why, unless its own findings do.
-	homeless   bool
-	objections plan.Findings
+	// homeless is set if no group exists or will be bought for the VM. Its Objections say why, unless its own findings do.
+	homeless bool
 }
 
 // Purpose says how subjects relate to their prior entries.
@@ -69,7 +70,11 @@ type Request struct {
 func Plan(snapshot *fleet.Snapshot, request Request) *plan.Plan {
 	purchases := slices.Clone(request.Header.NodeGroups)
 	preflight.CheckPurchases(snapshot, purchases, request.ForRun)
-	snapshot = WithPurchases(withoutAutoscalers(snapshot, request.grownByUs), purchases)
+	snapshot = withoutAutoscalers(snapshot, request.grownByUs)
+	if request.Purpose == Recheck && request.Header.Pace.SkipBlocked {
+		buyLessForFewerVMs(snapshot, request, purchases)
+	}
+	snapshot = WithPurchases(snapshot, purchases)
 	p := arrangeBest(snapshot, request)
 	checkPartnersRun(snapshot, p, request.Purpose == Reverse)
 	checkSharedNodes(snapshot, p)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
@@ -124,6 +125,44 @@ func addPurchases(snapshot *fleet.Snapshot, p *plan.Plan, purchases []plan.NodeG
 	}
 }
 
+// buyLessForFewerVMs cuts the purchases that were approved for VMs which are blocked by now.
+func buyLessForFewerVMs(snapshot *fleet.Snapshot, request Request, purchases []plan.NodeGroupChange) {
+	if (&plan.Plan{NodeGroups: purchases}).NodesToBuy() == 0 {
+		return
+	}
+	lostVMs := map[fleet.Ref]bool{}
+	for i, e := range Check(WithPurchases(snapshot, purchases), request) {
+		if prior := request.Subjects[i].Prior; e.Action == plan.Blocked && prior.Action.Moves() {
+			for _, group := range prior.Room.Groups {
+				lostVMs[group] = true
+			}
+		}
+	}
+
+	isShort := func(f plan.Finding) bool { return isForWantOfNodes(f) || f.Code == plan.WillAutoscale }
+	shortages := func() (count int) {
+		for _, e := range arrangeBest(WithPurchases(snapshot, purchases), request).Instances {
+			if slices.ContainsFunc(e.Findings, isShort) {
+				count++
+			}
+		}
+		return count
+	}
+	for i := range purchases {
+		c := &purchases[i]
+		if !c.Buys() || !lostVMs[c.Ref] {
+			continue
+		}
+		approved, asApproved := c.Nodes, shortages()
+		// A new group needs a usable node. If it has no VM at all, it is dropped later.
+		least := min(approved, max(0, c.Policy.NodesFor(1)-c.SizeBefore))
+		c.Nodes = least + sort.Search(approved-least, func(more int) bool {
+			c.Nodes = least + more
+			return shortages() <= asApproved
+		})
+	}
+}
+
 // aimsAt reports whether an entry's target is the group, or includes it.
 func aimsAt(e *plan.Entry, group fleet.Ref) bool {
 	named := slices.Concat(e.Want.NodeGroups, e.After.Affinities.Wanted(fleet.KeyNodeGroup))
@@ -205,7 +244,7 @@ func Price(snapshot *fleet.Snapshot, p *plan.Plan, prices catalog.PriceList) {
 		if vm := snapshot.VMs[e.Ref]; vm != nil {
 			bill.AddVM(vm, e.Action.Moves() && e.After.SoleTenant(), e.After.Type)
 		}
-		if e.Action == plan.Offline && len(e.Room.Groups) > 0 && enlarged[e.Room.Groups[0]] {
+		if e.Status == fleet.Stopped && e.Action != plan.Blocked && len(e.Room.Groups) > 0 && enlarged[e.Room.Groups[0]] {
 			bill.AddUse(e.Room.Shape)
 		}
 	}

@@ -25,21 +25,23 @@ type Buying struct {
 	Policy   fleet.GroupPolicy
 }
 
-// buyer is a VM for which nodes may be bought.
-type buyer struct {
+// customer is a VM for which nodes may be bought.
+type customer struct {
 	*plan.Entry
 	subject *Subject
 	market  market
 	// assigned is the new group in which a packing has put it; empty if it may take any.
 	assigned string
+	// spareIn is the group in which the latest arrangement left room for a stopped VM that may take several.
+	spareIn string
 }
 
 type shop struct {
 	// snapshot is as it was read, less the autoscalers of the groups that we may grow ourselves.
-	snapshot *fleet.Snapshot
-	request  Request
-	buying   Buying
-	buyers   []*buyer
+	snapshot  *fleet.Snapshot
+	request   Request
+	buying    Buying
+	customers []*customer
 	// limits has how far each of those autoscalers lets its group grow.
 	limits map[fleet.Ref]int
 	basket []plan.NodeGroupChange
@@ -51,14 +53,14 @@ type shop struct {
 func Shop(snapshot *fleet.Snapshot, request Request) Request {
 	s := &shop{snapshot: snapshot, request: request, buying: *request.Buy, limits: map[fleet.Ref]int{}, made: map[market][]string{}}
 	s.request.Subjects, s.request.Buy = slices.Clone(request.Subjects), nil
-	entries, byMarket := Check(snapshot, request), map[market][]*buyer{}
+	entries, byMarket := Check(snapshot, request), map[market][]*customer{}
 	var markets []market
 	for i := range entries {
 		subject := &s.request.Subjects[i]
-		if len(subject.named) == 0 || entries[i].ID == "" || entries[i].Action == plan.None {
+		if len(subject.named) == 0 || entries[i].ID == "" || entries[i].Action == plan.None && entries[i].Status != fleet.Stopped {
 			continue
 		}
-		b := &buyer{Entry: &entries[i], subject: subject, market: marketOf(*subject)}
+		b := &customer{Entry: &entries[i], subject: subject, market: marketOf(*subject)}
 		if byMarket[b.market] = append(byMarket[b.market], b); len(byMarket[b.market]) == 1 {
 			markets = append(markets, b.market)
 			s.takeOverGrowth(b)
@@ -75,7 +77,7 @@ func Shop(snapshot *fleet.Snapshot, request Request) Request {
 }
 
 // takeOverGrowth keeps the plan from counting on autoscalers, since nodes are to be ready before the first stop.
-func (s *shop) takeOverGrowth(b *buyer) {
+func (s *shop) takeOverGrowth(b *customer) {
 	for _, name := range b.Want.NodeGroups {
 		group := s.snapshot.Group(b.market.ref(name))
 		if group == nil || !isWellKnown(group) {
@@ -99,9 +101,9 @@ func isWellKnown(group *fleet.NodeGroup) bool {
 // stocked is the snapshot with what is in the basket.
 func (s *shop) stocked() *fleet.Snapshot { return WithPurchases(s.snapshot, s.basket) }
 
-// takers lists the groups that would take a buyer, given enough nodes. With none,
+// takers lists the groups that would take a customer, given enough nodes. With none,
 // mayCreate says whether only their hardware is in the way, which another group would mend.
-func (s *shop) takers(stocked *fleet.Snapshot, b *buyer) (takers []*fleet.NodeGroup, mayCreate bool) {
+func (s *shop) takers(stocked *fleet.Snapshot, b *customer) (takers []*fleet.NodeGroup, mayCreate bool) {
 	hardwareCodes := []plan.Code{plan.MachineType, plan.Accelerators, plan.LocalSSD, plan.OvercommitDisabled}
 	mayCreate = true
 	for _, name := range s.namesFor(b) {
@@ -124,7 +126,7 @@ func (s *shop) takers(stocked *fleet.Snapshot, b *buyer) (takers []*fleet.NodeGr
 	return takers, mayCreate
 }
 
-func (s *shop) namesFor(b *buyer) []string {
+func (s *shop) namesFor(b *customer) []string {
 	if b.assigned != "" {
 		return []string{b.assigned}
 	}
@@ -132,20 +134,20 @@ func (s *shop) namesFor(b *buyer) []string {
 	return slices.Concat(b.Want.NodeGroups, made)
 }
 
-func (s *shop) move(b *buyer, group string) *preflight.Move {
+func (s *shop) move(b *customer, group string) *preflight.Move {
 	after := b.After
 	after.Affinities = after.Affinities.Narrowed(fleet.KeyNodeGroup, group)
 	return &preflight.Move{Snapshot: s.snapshot, VM: s.snapshot.VMs[b.Ref], Want: b.Want, After: after}
 }
 
 // stock makes a market's first purchases: new groups for the VMs that none takes, and the least growth for the others.
-func (s *shop) stock(m market, buyers []*buyer) {
+func (s *shop) stock(m market, customers []*customer) {
 	stocked, policy := s.stocked(), s.policyOf(m)
-	var newcomers, joiners []*buyer
-	for _, b := range buyers {
+	var newcomers, joiners []*customer
+	for _, b := range customers {
 		takers, mayCreate := s.takers(stocked, b)
 		switch {
-		case len(takers) == 0 && !mayCreate:
+		case len(takers) == 0 && (!mayCreate || b.Action == plan.None):
 			// The ordinary rules say what is in the way.
 		case b.Action == plan.Blocked:
 			b.subject.homeless = !slices.ContainsFunc(takers, func(group *fleet.NodeGroup) bool { return len(group.Nodes) > 0 })
@@ -153,7 +155,7 @@ func (s *shop) stock(m market, buyers []*buyer) {
 			joiners = append(joiners, b)
 		default:
 			if objections := s.objectionsToNewGroup(b, policy); objections.Block() {
-				b.subject.homeless, b.subject.objections = true, objections
+				b.subject.homeless, b.subject.Objections = true, objections
 			} else {
 				newcomers = append(newcomers, b)
 			}
@@ -161,7 +163,7 @@ func (s *shop) stock(m market, buyers []*buyer) {
 	}
 	spare := s.createFor(m, policy, newcomers)
 	s.growFor(joiners, spare)
-	s.buyers = slices.Concat(s.buyers, joiners, slices.DeleteFunc(newcomers, func(b *buyer) bool { return b.subject.homeless }))
+	s.customers = slices.Concat(s.customers, joiners, slices.DeleteFunc(newcomers, func(b *customer) bool { return b.subject.homeless }))
 }
 
 // policyOf lets a sibling follow the group that was named, whose policy may be there for a licence.
@@ -174,7 +176,7 @@ func (s *shop) policyOf(m market) fleet.GroupPolicy {
 	return cmp.Or(s.buying.Policy, fleet.DefaultPolicy)
 }
 
-func (s *shop) objectionsToNewGroup(b *buyer, policy fleet.GroupPolicy) plan.Findings {
+func (s *shop) objectionsToNewGroup(b *customer, policy fleet.GroupPolicy) plan.Findings {
 	move, name := s.move(b, b.market.names()[0]), cmp.Or(b.After.Type, b.MachineType)
 	objections := move.Objections(&fleet.NodeGroup{Ref: b.market.ref(b.market.names()[0]), Policy: policy, SharedWithOrg: true})
 	objections = append(objections, preflight.Ineligible(s.snapshot, move.VM, b.Want)...)
@@ -187,12 +189,12 @@ func (s *shop) objectionsToNewGroup(b *buyer, policy fleet.GroupPolicy) plan.Fin
 }
 
 // createFor packs the VMs into new groups, and returns the room that is left in each.
-func (s *shop) createFor(m market, policy fleet.GroupPolicy, newcomers []*buyer) (spare map[string]fleet.Shape) {
+func (s *shop) createFor(m market, policy fleet.GroupPolicy, newcomers []*customer) (spare map[string]fleet.Shape) {
 	options := sizing.Options{
 		NodeType: s.buying.NodeType, Policy: policy, ForPurchase: true, FleetSize: len(s.request.Subjects),
 		Wants: map[fleet.Ref]plan.Want{}, HAGroups: map[fleet.Ref]string{},
 	}
-	vms, byRef := make([]*fleet.VM, len(newcomers)), map[fleet.Ref]*buyer{}
+	vms, byRef := make([]*fleet.VM, len(newcomers)), map[fleet.Ref]*customer{}
 	for i, b := range newcomers {
 		vms[i], byRef[b.Ref], options.Wants[b.Ref] = s.snapshot.VMs[b.Ref], b, b.Want
 		if b.Want.Spread {
@@ -203,7 +205,7 @@ func (s *shop) createFor(m market, policy fleet.GroupPolicy, newcomers []*buyer)
 	for _, vm := range leftOut {
 		subject := byRef[vm.Ref].subject
 		subject.homeless = true
-		subject.objections = plan.Findings{finding(vm.Code, plan.Blocker, "No group can be created for the VM: "+vm.Reason+".",
+		subject.Objections = plan.Findings{finding(vm.Code, plan.Blocker, "No group can be created for the VM: "+vm.Reason+".",
 			"Give it a type that fits with --machine-series or --machine-type, or choose another --node-type.")}
 	}
 	// The name that was given goes to the group with the most VMs.
@@ -270,8 +272,11 @@ func (s *shop) checkOut() Request {
 
 // trial is the request as it stands.
 func (s *shop) trial() Request {
-	for _, b := range s.buyers {
+	for _, b := range s.customers {
 		b.subject.Want.NodeGroups = s.namesFor(b)
+		if b.spareIn != "" {
+			b.subject.Want.NodeGroups = []string{b.spareIn}
+		}
 	}
 	return s.request
 }

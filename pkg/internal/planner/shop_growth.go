@@ -12,21 +12,21 @@ import (
 
 // This file adds nodes to the groups of a shop, and takes back those that turn out to be needless.
 
-// room is how many more nodes a group may have.
-func (s *shop) room(group *fleet.NodeGroup) int {
+// headroom is how many more nodes a group may have.
+func (s *shop) headroom(group *fleet.NodeGroup) int {
 	return cmp.Or(s.limits[group.Ref], fleet.MaxGroupSize) - len(group.Nodes)
 }
 
 // growable is the first of the groups that can grow, or else the first.
 func (s *shop) growable(groups []*fleet.NodeGroup) *fleet.NodeGroup {
-	return groups[max(0, slices.IndexFunc(groups, func(group *fleet.NodeGroup) bool { return s.room(group) > 0 }))]
+	return groups[max(0, slices.IndexFunc(groups, func(group *fleet.NodeGroup) bool { return s.headroom(group) > 0 }))]
 }
 
 // add gives a group more usable nodes. What Google's limit keeps out goes to new siblings; an autoscaler's limit is its owner's word.
 func (s *shop) add(m market, group *fleet.NodeGroup, usable int) (overflowed bool) {
 	usableOf := func(size int) int { return size - group.Policy.Holdback(size) }
 	size := len(group.Nodes)
-	grown := min(group.Policy.NodesFor(usableOf(size)+usable), size+max(0, s.room(group)))
+	grown := min(group.Policy.NodesFor(usableOf(size)+usable), size+max(0, s.headroom(group)))
 	if grown > size {
 		s.changeOf(group).Nodes += grown - size
 	}
@@ -38,7 +38,7 @@ func (s *shop) add(m market, group *fleet.NodeGroup, usable int) (overflowed boo
 }
 
 // growFor buys what the totals alone show to be missing. spare has the room that is left in the market's new groups.
-func (s *shop) growFor(joiners []*buyer, spare map[string]fleet.Shape) {
+func (s *shop) growFor(joiners []*customer, spare map[string]fleet.Shape) {
 	type pool struct {
 		group   *fleet.NodeGroup
 		market  market
@@ -63,7 +63,7 @@ func (s *shop) growFor(joiners []*buyer, spare map[string]fleet.Shape) {
 			if !p.counted[taker.Ref] {
 				p.counted[taker.Ref], p.missing = true, p.missing.Minus(free)
 			}
-			isThere = isThere || seats[b.Ref].Group == taker.Ref || b.Action == plan.Offline && b.Before.SoleTenant()
+			isThere = isThere || seats[b.Ref].Group == taker.Ref || b.Status == fleet.Stopped && b.Before.SoleTenant()
 		}
 		if !isThere {
 			p.missing = p.missing.Plus(b.Room.Shape)
@@ -82,10 +82,17 @@ func (s *shop) growFor(joiners []*buyer, spare map[string]fleet.Shape) {
 	}
 }
 
-// unplaced arranges the VMs on what is in the basket, and returns the entries of the buyers that lack nodes.
+// unplaced arranges the VMs on what is in the basket, and returns the entries of the customers that lack nodes.
 func (s *shop) unplaced() map[fleet.Ref]*plan.Entry {
-	entries, lacking := entriesByRef(arrangeBest(s.stocked(), s.trial())), map[fleet.Ref]*plan.Entry{}
-	for _, b := range s.buyers {
+	for _, b := range s.customers {
+		b.spareIn = ""
+	}
+	p := arrangeBest(s.stocked(), s.trial())
+	if s.findRoomForStopped(p) {
+		p = arrangeBest(s.stocked(), s.trial())
+	}
+	entries, lacking := entriesByRef(p), map[fleet.Ref]*plan.Entry{}
+	for _, b := range s.customers {
 		if e := entries[b.Ref]; slices.ContainsFunc(e.Findings, isForWantOfNodes) {
 			lacking[b.Ref] = e
 		}
@@ -93,11 +100,64 @@ func (s *shop) unplaced() map[fleet.Ref]*plan.Entry {
 	return lacking
 }
 
+// findRoomForStopped gives each stopped VM the group that has room left for it, since the ordinary choice of
+// a group weighs only the running ones. It reports whether that may house a VM which the arrangement did not.
+func (s *shop) findRoomForStopped(p *plan.Plan) (mayHelp bool) {
+	entries, stocked := entriesByRef(p), s.stocked()
+	takers := map[*customer][]*fleet.NodeGroup{}
+	var stopped, choosers []*customer
+	for _, b := range s.customers {
+		if e := entries[b.Ref]; e.Status == fleet.Stopped && len(e.Room.Groups) > 0 {
+			stopped, takers[b] = append(stopped, b), []*fleet.NodeGroup{stocked.Group(e.Room.Groups[0])}
+			if all, _ := s.takers(stocked, b); len(all) > 1 && e.Action == plan.Offline && (!b.Want.Spread || b.HAGroup == "") {
+				choosers, takers[b] = append(choosers, b), all
+			}
+		}
+	}
+	if !slices.ContainsFunc(choosers, func(b *customer) bool { return entries[b.Ref].Findings.Has(plan.NoCapacity) }) {
+		return false
+	}
+	slices.SortStableFunc(stopped, func(a, b *customer) int { return largestFirst(entries[a.Ref], entries[b.Ref]) })
+	free := roomLeft(stocked, p)
+	for _, b := range stopped {
+		shape := entries[b.Ref].Room.Shape
+		var tightest *fleet.Shape
+		for _, group := range takers[b] {
+			for i, left := range free[group.Ref] {
+				if left.Holds(shape) && (tightest == nil || left.CPUs < tightest.CPUs) {
+					tightest, b.spareIn = &free[group.Ref][i], group.Name
+				}
+			}
+		}
+		if tightest != nil {
+			*tightest = tightest.Minus(shape)
+		}
+		if len(takers[b]) == 1 {
+			b.spareIn = ""
+		}
+	}
+	return true
+}
+
+// roomLeft gives what each usable node has free once a plan's running VMs have moved.
+func roomLeft(snapshot *fleet.Snapshot, p *plan.Plan) map[fleet.Ref][]fleet.Shape {
+	free := map[fleet.Ref][]fleet.Shape{}
+	for _, load := range p.Nodes {
+		free[load.Group] = append(free[load.Group], load.Size.Minus(load.After))
+	}
+	for _, group := range snapshot.AllGroups() {
+		if _, used := free[group.Ref]; !used && group.Planned == len(group.Nodes) {
+			free[group.Ref] = slices.Repeat([]fleet.Shape{group.Size}, group.Planned-group.Policy.Holdback(group.Planned))
+		}
+	}
+	return free
+}
+
 // topUp adds nodes for as long as that houses more VMs.
 func (s *shop) topUp() {
 	// A partner may gain nothing from one purchase until the next has been made.
 	const patience = 3
-	if len(s.buyers) == 0 {
+	if len(s.customers) == 0 {
 		return
 	}
 	lacking := s.unplaced()
@@ -111,6 +171,10 @@ func (s *shop) topUp() {
 	}
 	s.restore(best)
 	s.trim(toppedUp, fewest)
+	if len(toppedUp) > 0 {
+		// The stopped VMs' groups are still those of the last basket that was tried.
+		s.unplaced()
+	}
 }
 
 // addFor adds to each group whose VMs lack room, and reports whether it could add anything. It notes the zones in toppedUp.
@@ -118,14 +182,14 @@ func (s *shop) addFor(lacking map[fleet.Ref]*plan.Entry, toppedUp map[string]boo
 	stocked, before := s.stocked(), s.nodesInBasket()
 	type neighbours struct{ haGroup, zone string }
 	partners := map[neighbours]int{}
-	for _, b := range s.buyers {
+	for _, b := range s.customers {
 		if b.Want.Spread && b.HAGroup != "" {
 			partners[neighbours{b.HAGroup, b.Zone}]++
 		}
 	}
 	var groups []*fleet.NodeGroup
-	short, lacksSibling := map[*fleet.NodeGroup][]*buyer{}, map[*fleet.NodeGroup]bool{}
-	for _, b := range s.buyers {
+	short, lacksSibling := map[*fleet.NodeGroup][]*customer{}, map[*fleet.NodeGroup]bool{}
+	for _, b := range s.customers {
 		e := lacking[b.Ref]
 		if e == nil {
 			continue
@@ -153,7 +217,7 @@ func (s *shop) addFor(lacking map[fleet.Ref]*plan.Entry, toppedUp map[string]boo
 			s.create(m, group.Hardware, group.Policy, group.Policy.NodesFor(1))
 			continue
 		}
-		if overflowed := s.add(m, group, step(group, short[group])); overflowed {
+		if overflowed := s.add(m, group, nodesToAdd(group, short[group])); overflowed {
 			for _, b := range short[group] {
 				b.assigned = ""
 			}
@@ -162,8 +226,8 @@ func (s *shop) addFor(lacking map[fleet.Ref]*plan.Entry, toppedUp map[string]boo
 	return s.nodesInBasket() > before
 }
 
-// step is half of the nodes that the VMs would fill alone, since with the others they may need fewer.
-func step(group *fleet.NodeGroup, short []*buyer) int {
+// nodesToAdd is half of the nodes that the VMs would fill alone, since with the others they may need fewer.
+func nodesToAdd(group *fleet.NodeGroup, short []*customer) int {
 	guests := make([]placement.Guest, len(short))
 	for i, b := range short {
 		guests[i].Shape = b.Room.Shape
@@ -199,7 +263,7 @@ type saved struct {
 
 func (s *shop) save() saved {
 	state := saved{basket: slices.Clone(s.basket), made: maps.Clone(s.made)}
-	for _, b := range s.buyers {
+	for _, b := range s.customers {
 		state.assigned = append(state.assigned, b.assigned)
 	}
 	return state
@@ -207,7 +271,7 @@ func (s *shop) save() saved {
 
 func (s *shop) restore(state saved) {
 	s.basket, s.made = state.basket, state.made
-	for i, b := range s.buyers {
+	for i, b := range s.customers {
 		b.assigned = state.assigned[i]
 	}
 }

@@ -70,7 +70,7 @@ func conversion(m *Move) (findings plan.Findings) {
 	for _, reason := range slices.Concat(m.obstaclesTo(fleet.Series(to)), m.obstaclesToType()) {
 		findings = append(findings, blocker(plan.MachineType, "%s cannot become %s: %s.", from, to, reason).remedy(keepType)...)
 	}
-	if findings = slices.Concat(findings, m.checkDisks(), m.checkOrder()); findings.Block() || m.Returns {
+	if findings = slices.Concat(findings, m.checkDisks(), m.checkOrder(), m.checkReturnToE2()); findings.Block() || m.Returns {
 		return findings
 	}
 	return append(findings, m.describeConversion()...)
@@ -157,6 +157,15 @@ func (m *Move) obstaclesToType() (reasons []string) {
 		reasons = append(reasons, "its minimum CPU platform is one of its present series")
 	}
 	return reasons
+}
+
+// checkReturnToE2 is about settings that the VM was given after its move, which a rollback keeps.
+func (m *Move) checkReturnToE2() plan.Findings {
+	if !m.Returns || fleet.Series(m.After.Type) != "e2" || m.After.Maintenance != fleet.Terminate && m.After.MinCPUPlatform == "" {
+		return nil
+	}
+	return blocker(plan.MachineType, "The VM has since got the maintenance policy TERMINATE or a minimum CPU platform, which %s refuses.", m.After.Type).
+		remedy("Take that setting back first, or pass --skip-blocked to roll back the others.")
 }
 
 func (m *Move) checkDisks() (findings plan.Findings) {

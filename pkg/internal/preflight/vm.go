@@ -113,6 +113,10 @@ func (m *Move) lacking(permissions, role string) plan.Findings {
 }
 
 func reservation(m *Move) plan.Findings {
+	if m.VM.Reservation != "" && !m.toNodes() && !m.VM.SameType(m.After) && !m.Returns {
+		return warning(plan.Reservation, "The VM consumes reservation %s, which is for its present machine type.", m.VM.Reservation).
+			remedy("Its start will be refused, and the VM put back, unless you first take the reservation off it.")
+	}
 	if m.VM.Reservation == "" || !m.toNodes() || m.VM.SoleTenant() {
 		return nil
 	}

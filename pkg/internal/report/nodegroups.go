@@ -146,7 +146,7 @@ func describeCost(cost *plan.Cost) []string {
 		return []string{"The nodes to be deleted cost " + text.Dollars(cost.MonthlyNow) + " a month, at the list prices of their purchase."}
 	}
 	line := fmt.Sprintf("A month at list prices: %s now, on shared hosts; %s after, for %s",
-		text.Dollars(cost.MonthlyNow), text.Dollars(cost.MonthlyAfter), text.Count(cost.Nodes, "new node"))
+		text.Dollars(cost.MonthlyNow), priceOfNodes(cost), text.Count(cost.Nodes, "new node"))
 	if cost.PhysicalCores > 0 {
 		line += fmt.Sprintf(" with %d physical cores", cost.PhysicalCores)
 	}
@@ -155,6 +155,14 @@ func describeCost(cost *plan.Cost) []string {
 	}
 	line += fmt.Sprintf(". The groups will be %d%% full by vCPUs, and %d%% by memory.", cost.PercentOfCPUs, cost.PercentOfMemory)
 	return slices.Concat([]string{line}, describeLicenses(cost), cost.Notes)
+}
+
+// priceOfNodes never lets nodes look free.
+func priceOfNodes(cost *plan.Cost) string {
+	if cost.Nodes > 0 && cost.MonthlyAfter == 0 {
+		return "not known"
+	}
+	return text.Dollars(cost.MonthlyAfter)
 }
 
 func describeLicenses(cost *plan.Cost) []string {

@@ -112,7 +112,7 @@ func comparedWays(advice sizing.Advice) []section {
 		cost := way.Cost
 		t.Rows = append(t.Rows, []string{
 			way.Description, strconv.Itoa(way.VMs), strconv.Itoa(way.Nodes), strconv.Itoa(cost.PhysicalCores),
-			fmt.Sprintf("%d%%", cost.PercentOfCPUs), fmt.Sprintf("%d%%", cost.PercentOfMemory), text.Dollars(cost.MonthlyAfter),
+			fmt.Sprintf("%d%%", cost.PercentOfCPUs), fmt.Sprintf("%d%%", cost.PercentOfMemory), priceOfNodes(cost),
 		})
 		for _, note := range cost.Notes {
 			if !slices.Contains(notes, note) {
@@ -130,6 +130,7 @@ func comparedWays(advice sizing.Advice) []section {
 	}
 	sections := []section{{Heading: "What it costs", Table: t, Text: slices.Concat([]string{now}, describeLicenses(advised.Cost), notes)}}
 	if advice.Command == "" {
+		sections[0].Text = append(sections[0].Text, advice.Remarks...)
 		return sections
 	}
 	words := fmt.Sprintf("Advice: %s, on %s. This command plans it and asks first; the plan names any flag for a loss that it still needs.",

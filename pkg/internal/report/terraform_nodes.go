@@ -116,7 +116,7 @@ func (r *runResult) heldNodeResources() []resource {
 	var held []plan.NodeGroupChange
 	for _, group := range r.NodeGroups {
 		holding := r.run.Track(string(group.Link())).Holding
-		if c := group.NodeGroupChange; holding.Group || c.Action == plan.Grow && len(holding.Nodes) > 0 {
+		if c := group.NodeGroupChange; holding.CreatedGroup || c.Action == plan.Grow && len(holding.Nodes) > 0 {
 			c.Nodes = len(holding.Nodes)
 			held = append(held, c)
 		}

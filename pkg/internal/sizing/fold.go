@@ -21,7 +21,7 @@ var hosts = []string{"n2", "n2d", "n1", "c2"}
 
 // ProposeFold finds the series that are too small for nodes of their own: those that have none, and those
 // whose VMs come to no more than one node in each zone. It needs no reads about conversions.
-func ProposeFold(snapshot *fleet.Snapshot, vms []*fleet.VM) (fold Fold) {
+func ProposeFold(snapshot *fleet.Snapshot, vms []*fleet.VM, options Options) (fold Fold) {
 	type place struct{ zone, series string }
 	demand, cpus, oneCPU := map[place]fleet.Shape{}, map[string]int{}, map[string]bool{}
 	for _, vm := range vms {
@@ -40,6 +40,9 @@ func ProposeFold(snapshot *fleet.Snapshot, vms []*fleet.VM) (fold Fold) {
 	}
 	fold.Into = hosts[0]
 	for _, series := range hosts {
+		if !catalog.AllowsOvercommit(series) && options.anyWant(asksForMinimum) {
+			continue
+		}
 		// C2 has no custom types and no overcommit, so only a large fleet of it is worth joining.
 		isLarger := large[series] == large[fold.Into] && cpus[series] > cpus[fold.Into] && (large[series] || series != "c2")
 		if large[series] && !large[fold.Into] || isLarger {

@@ -44,6 +44,9 @@ func (w *Workflow) Resume(ctx context.Context, name string, retryFailed bool, op
 			s.open[item.Subject] = vm.Finish
 		}
 	}
+	s.objections = func(subject string, history *journal.History) plan.Findings {
+		return rolledBackSince(subject, run, history)
+	}
 	s.planAgain = func(ctx context.Context) (*plan.Plan, *migrate.Review, error) {
 		remains := func(item plan.Item) bool { return run.Resumable(item, retryFailed) && s.mayGoOn(item) }
 		anyRemain := slices.ContainsFunc(run.Plan.Items(), remains)
@@ -54,7 +57,13 @@ func (w *Workflow) Resume(ctx context.Context, name string, retryFailed bool, op
 		if err != nil {
 			return nil, nil, err
 		}
-		blockRolledBack(p, run, review.History)
+		// VMs get their objections while they are planned, so that no nodes are bought for them.
+		p.AddFindings(func(item plan.Item) plan.Findings {
+			if item.Kind == plan.KindVM || item.Kind == plan.KindNodeGroup || !item.Action.Moves() {
+				return nil
+			}
+			return review.Objections(item.Subject)
+		})
 		return p, review, sealAs(p, run.Plan.Digest)
 	}
 	result, err := s.carryOut(ctx)
@@ -65,23 +74,21 @@ func (w *Workflow) Resume(ctx context.Context, name string, retryFailed bool, op
 	return result, err
 }
 
-// blockRolledBack keeps resume from sending forward what another run's rollback has covered since.
-func blockRolledBack(p *plan.Plan, run *journal.Run, history *journal.History) {
-	p.AddFindings(func(item plan.Item) plan.Findings {
-		other, track := history.RolledBackBy[item.Subject], run.Track(item.Subject)
-		// An open attempt that another run has written over is closed without a write.
-		goesNoFurther := track.Phase.Open() && (track.Direction == journal.Back || history.WrittenBy[item.Subject] != "")
-		if other == "" || !item.Action.Moves() || goesNoFurther {
-			return nil
-		}
-		remedy := "To move it after all, use `soletenant migrate`. Pass --skip-blocked to go on with the others."
-		if track.Phase.Open() {
-			remedy = "End this run too with `soletenant rollback " + run.ID + "`. To move it after all, give the first command again."
-		}
-		return plan.Findings{{
-			Code: plan.Drift, Severity: plan.Blocker, Message: "Run " + other + " included it too, and has been rolled back.", Remedy: remedy,
-		}}
-	})
+// rolledBackSince keeps resume from sending forward what another run's rollback has covered since.
+func rolledBackSince(subject string, run *journal.Run, history *journal.History) plan.Findings {
+	other, track := history.RolledBackBy[subject], run.Track(subject)
+	// An open attempt that another run has written over is closed without a write.
+	goesNoFurther := track.Phase.Open() && (track.Direction == journal.Back || history.WrittenBy[subject] != "")
+	if other == "" || goesNoFurther {
+		return nil
+	}
+	remedy := "To move it after all, use `soletenant migrate`. Pass --skip-blocked to go on with the others."
+	if track.Phase.Open() {
+		remedy = "End this run too with `soletenant rollback " + run.ID + "`. To move it after all, give the first command again."
+	}
+	return plan.Findings{{
+		Code: plan.Drift, Severity: plan.Blocker, Message: "Run " + other + " included it too, and has been rolled back.", Remedy: remedy,
+	}}
 }
 
 // mayGoOn reports whether an unfinished item is one for resume's dispatcher.

@@ -40,6 +40,8 @@ type sequence struct {
 	recovers map[string]plan.Entry
 	// retryFailed is resume's flag, and deletesNodes rollback's.
 	retryFailed, deletesNodes bool
+	// objections, if set, block an item whatever its kind finds.
+	objections func(subject string, history *journal.History) plan.Findings
 	// planAgain plans whatever is left once the rescue is over.
 	planAgain func(ctx context.Context) (*plan.Plan, *migrate.Review, error)
 	// excusesBlocked lets the command end well although it has left blocked items out.
@@ -248,6 +250,9 @@ func (s *sequence) replan(ctx context.Context, wanted func(plan.Item) bool, cons
 	review := s.review(ctx, s.cloud, s.query(len(items.Resources()) > 0))
 	review.DryRun, review.Granted, review.Consent = s.options.DryRun, s.options.Granted, consent
 	review.DeleteNodes = s.deletesNodes
+	if s.objections != nil {
+		review.Objections = func(subject string) plan.Findings { return s.objections(subject, review.History) }
+	}
 	p, inOrder := items.Header(), slices.Clone(kinds)
 	p.Pace = s.pace
 	if s.direction == journal.Back {
@@ -268,6 +273,9 @@ func (s *sequence) replan(ctx context.Context, wanted func(plan.Item) bool, cons
 		cost = &plan.Cost{Currency: cost.Currency, Source: cost.Source}
 	}
 	p.Cost = cost.Of(p.NodeGroups)
+	if p.Cost != nil && s.direction == journal.Forward && p.Count(plan.Blocked) > items.Count(plan.Blocked) {
+		p.Cost.Notes = append(slices.Clip(p.Cost.Notes), "The price now and the percentages are as approved, and count VMs that are blocked since.")
+	}
 	return p, review, nil
 }
 

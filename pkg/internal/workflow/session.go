@@ -85,6 +85,7 @@ func (s *sequence) hold(ctx context.Context, store journal.Store, history *journ
 		record.Kind, record.Session = journal.Invoked, s.beginSession()
 	}
 	s.engine.History = history
+	s.engine.FreshHistory = func(ctx context.Context) *journal.History { return s.historyForRun(ctx, store) }
 	s.writer.Append(record)
 	// A failure is the writer's to remember: it ends the run before the first stop.
 	_ = s.writer.Sync(ctx)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/soletenant/soletenant/pkg/internal/catalog"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planner"
@@ -44,7 +45,7 @@ func (w *Workflow) Size(ctx context.Context, asked Sizing) (sizing.Advice, error
 		return sizing.Advice{}, err
 	}
 	if !comparison.Options.AsksForConversion() {
-		comparison.Fold = sizing.ProposeFold(source.Snapshot, comparison.VMs)
+		comparison.Fold = sizing.ProposeFold(source.Snapshot, comparison.VMs, comparison.Options)
 	}
 	source.ReadConversions(ctx, comparison.VMs, comparison.Fold.Wants(comparison.VMs, comparison.Options.Wants))
 	owner := cmp.Or(asked.Owner, ownerFor(comparison.VMs, review.Cloud.Project))
@@ -65,7 +66,7 @@ func (w *Workflow) Size(ctx context.Context, asked Sizing) (sizing.Advice, error
 			return sizing.Advice{}, err
 		}
 	}
-	command.addTo(&advice, source.Snapshot)
+	command.addTo(&advice, source.Snapshot, comparison.Prices)
 	return advice, ctx.Err()
 }
 
@@ -109,10 +110,26 @@ type advisedCommand struct {
 	haGroups     map[string][]fleet.Ref
 }
 
-func (c advisedCommand) addTo(advice *sizing.Advice, snapshot *fleet.Snapshot) {
-	way := advice.Ways[slices.IndexFunc(advice.Ways, func(way sizing.Way) bool { return way.Advised })]
+// addTo rehearses the command. Where that differs from the packing, the advised way gets the rehearsal's figures.
+func (c advisedCommand) addTo(advice *sizing.Advice, snapshot *fleet.Snapshot, prices catalog.PriceList) {
+	way := &advice.Ways[slices.IndexFunc(advice.Ways, func(way sizing.Way) bool { return way.Advised })]
 	if way.VMs == 0 {
 		return
+	}
+	rehearsed := planner.Shop(snapshot, c.request(snapshot, *way))
+	nodes, housed := rehearsed.Header.NodesToBuy(), min(way.VMs, len(c.subjects)-rehearsed.Homeless())
+	if nodes == 0 {
+		advice.Remarks = append(advice.Remarks, "A move with these flags would be blocked for every VM. `soletenant plan` says why.")
+		return
+	}
+	if nodes > way.Nodes {
+		advice.Remarks = append(advice.Remarks,
+			fmt.Sprintf("The VMs could be packed on %d, but no order of starts was found that makes Google do so.", way.Nodes))
+	}
+	if nodes > way.Nodes || housed < way.VMs {
+		p := planner.Plan(snapshot, rehearsed)
+		planner.Price(snapshot, p, prices)
+		way.VMs, way.Nodes, way.Cost = housed, nodes, p.Cost
 	}
 	words := slices.Concat([]string{"soletenant", "migrate"}, c.Words)
 	if slices.ContainsFunc(c.subjects, func(s planner.Subject) bool { return s.Project != c.owner }) {
@@ -122,16 +139,11 @@ func (c advisedCommand) addTo(advice *sizing.Advice, snapshot *fleet.Snapshot) {
 	if c.Policy == fleet.RestartInPlace {
 		words = append(words, "--maintenance-policy", string(fleet.Terminate))
 	}
-	rehearsed := planner.Shop(snapshot, c.request(snapshot, way))
-	nodes := max(way.Nodes, (&plan.Plan{NodeGroups: rehearsed.Header.NodeGroups}).NodesToBuy())
-	if nodes > way.Nodes {
-		advice.Remarks = append(advice.Remarks,
-			fmt.Sprintf("It may buy %d, since the VMs were not found to start in an order that gives the packing.", nodes))
-	}
-	words = append(words, "--create-nodes", strconv.Itoa(nodes))
-	if skipped := max(len(c.subjects)-way.VMs, rehearsed.Homeless()); skipped > 0 {
+	words = append(words, "--create-nodes", strconv.Itoa(way.Nodes))
+	if skipped := len(c.subjects) - way.VMs; skipped > 0 {
 		words = append(words, "--skip-blocked")
-		advice.Remarks = append(advice.Remarks, "It leaves out "+text.Count(skipped, "VM")+", and its plan says why.")
+		advice.Remarks = append(advice.Remarks, "It leaves out "+text.Count(skipped, "VM")+", and its plan says why. "+
+			"Read that plan: --skip-blocked also passes over any VM that still lacks a flag.")
 	}
 	if slices.ContainsFunc(c.subjects, func(s planner.Subject) bool { return s.Want.IsSet() }) {
 		advice.Remarks = append(advice.Remarks,

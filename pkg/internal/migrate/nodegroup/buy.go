@@ -117,10 +117,10 @@ func (b *buyer) ensureTemplate(ctx context.Context) error {
 	case existing != nil && *existing != *c.Template:
 		return migrate.Blocked(journal.SomeoneChanged, c.ConflictFinding("someone has made a template "+c.Template.Name+" with other hardware"))
 	case existing != nil:
-		b.hold(func(h *journal.Holding) { h.Template = h.Template || b.runMadeTemplate() })
+		b.hold(func(h *journal.Holding) { h.CreatedTemplate = h.CreatedTemplate || b.runMadeTemplate() })
 		return nil
 	}
-	b.hold(func(h *journal.Holding) { h.Template = true })
+	b.hold(func(h *journal.Holding) { h.CreatedTemplate = true })
 	s := b.step(plan.CreateNodeTemplate)
 	s.Send = func(ctx context.Context, intent wire.Intent) (fleet.Operation, error) {
 		return b.Compute.CreateNodeTemplate(ctx, c.RegionPlace(), *c.Template, intent)
@@ -135,7 +135,7 @@ func (b *buyer) ensureTemplate(ctx context.Context) error {
 func (b *buyer) runMadeTemplate() bool {
 	return slices.ContainsFunc(b.Journal.Run().Plan.NodeGroups, func(other plan.NodeGroupChange) bool {
 		isSame := other.Template != nil && other.TemplateLink() == b.approved.TemplateLink()
-		return isSame && b.Journal.Track(string(other.Link())).Holding.Template
+		return isSame && b.Journal.Track(string(other.Link())).Holding.CreatedTemplate
 	})
 }
 

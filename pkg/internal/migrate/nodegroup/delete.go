@@ -38,12 +38,14 @@ func (d *deleter) Inspect(ctx context.Context) error {
 	if err := d.awaitOthers(ctx); err != nil {
 		return err
 	}
-	source := survey.New(d.Compute)
-	deletion, err := look(ctx, source, d.approved.Ref, d.holding(), d.Journal.Run().Plan)
+	// Another run may have begun to use the group while this one was putting its VMs back.
+	source, run, others := survey.New(d.Compute), d.Journal.Run(), d.FreshHistory(ctx)
+	deletion, err := look(ctx, source, d.approved.Ref, run, others)
 	if err != nil {
 		return migrate.Because(journal.Unreadable, "the group could not be read: %v", err)
 	}
 	d.group, d.ours = deletion.Group, deletion.Ours
+	deletion.Pending = slices.Concat(resumable(run), others.UnderWay)
 	d.now, d.kept = deletion.Plan(source.Snapshot, *d.approved)
 	goesWhole := d.doomed != nil && d.takesGroup
 	if goesWhole && d.now.Action != plan.Delete || slices.ContainsFunc(d.doomed, d.isNotSpare) {
@@ -70,7 +72,7 @@ func (d *deleter) Run(ctx context.Context) journal.Result {
 		why := cmp.Or(strings.Join(d.kept, "; "), "the plan did not show them as spare")
 		reason := fmt.Sprintf("%s will stay, at %s, because %s", text.Count(kept, "node"), d.approved.Price(kept), why)
 		// Nodes that VMs outside a partial rollback use were never going to be deleted.
-		isPartial := slices.ContainsFunc(d.Journal.Run().Plan.Instances, d.isLeftMoved)
+		isPartial := slices.ContainsFunc(d.Journal.Run().Plan.Instances, d.isLeftOut)
 		return journal.Result{Outcome: journal.Incomplete, Cause: journal.InUse, Reason: reason, Excused: isPartial}
 	}
 	// What is left of the group is someone else's nodes, so it is theirs from now on.
@@ -78,7 +80,10 @@ func (d *deleter) Run(ctx context.Context) journal.Result {
 	return journal.Result{Outcome: journal.RolledBack}
 }
 
-func (d *deleter) isLeftMoved(e plan.Entry) bool { return d.Journal.Track(e.String()).StaysChanged() }
+func (d *deleter) isLeftOut(e plan.Entry) bool {
+	track := d.Journal.Track(e.String())
+	return track.StaysChanged() || e.Action.Moves() && !track.Covered
+}
 
 // lagPatience is how long lists are given to show that the VMs have left.
 const lagPatience = 30 * time.Second
@@ -137,25 +142,27 @@ func (d *deleter) noteWhatIsLeft() {
 	d.hold(func(h *journal.Holding) {
 		h.Nodes, h.Order = h.Ours(d.group), nil
 		if d.group == nil {
-			h.Group, h.Minimum = false, nil
+			h.CreatedGroup, h.Minimum = false, nil
 		}
 	})
 }
 
 // lowerMinimum gives an autoscaler its owner's minimum back.
 func (d *deleter) lowerMinimum(ctx context.Context) error {
+	// Under a later run's higher minimum the record is kept, since that run may give ours back.
 	raised := d.holding().Minimum
-	if raised.Stands(d.group) {
-		s := d.step(plan.SetMinNodes)
-		s.Send = func(ctx context.Context, intent wire.Intent) (fleet.Operation, error) {
-			if d.group == nil {
-				return fleet.Operation{}, &fleet.CallError{Class: fleet.NotFound, Message: "the group has been deleted"}
-			}
-			return d.Compute.SetMinNodes(ctx, d.group, raised.From, intent)
+	if !raised.Stands(d.group) {
+		return nil
+	}
+	s := d.step(plan.SetMinNodes)
+	s.Send = func(ctx context.Context, intent wire.Intent) (fleet.Operation, error) {
+		if d.group == nil {
+			return fleet.Operation{}, &fleet.CallError{Class: fleet.NotFound, Message: "the group has been deleted"}
 		}
-		if err := d.Perform(ctx, s); err != nil {
-			return err
-		}
+		return d.Compute.SetMinNodes(ctx, d.group, raised.From, intent)
+	}
+	if err := d.Perform(ctx, s); err != nil {
+		return err
 	}
 	d.hold(func(h *journal.Holding) { h.Minimum = nil })
 	return nil
@@ -163,7 +170,7 @@ func (d *deleter) lowerMinimum(ctx context.Context) error {
 
 // deleteTemplate leaves one that another group uses. If that group is the run's too, its own deletion takes the template.
 func (d *deleter) deleteTemplate(ctx context.Context) error {
-	if !d.holding().Template {
+	if !d.holding().CreatedTemplate {
 		return nil
 	}
 	c := d.approved

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
@@ -127,6 +128,18 @@ func (j *job) shows(step plan.Step) bool {
 	return false
 }
 
+// someoneElseWrote reports whether another run, or an operation that is not ours, has changed the group since a time.
+func (j *job) someoneElseWrote(ctx context.Context, since time.Time) bool {
+	// Operations are dated by Google's clock.
+	const skew = time.Minute
+	// A list that cannot be read is no evidence.
+	operations, _ := j.Operations(ctx, j.approved.ZonePlace(), true)
+	return j.History.WrittenBy[j.Subject] != "" || slices.ContainsFunc(operations, func(operation fleet.Operation) bool {
+		isOurs := slices.ContainsFunc(j.Track().Steps, func(step journal.Step) bool { return step.RequestID == operation.RequestID })
+		return operation.Target.Part("nodeGroups") == j.Name && !isOurs && operation.Failure == nil && operation.Accepted.After(since.Add(-skew))
+	})
+}
+
 // lagLimit is how long a purchase that Google has confirmed is believed over reads that do not show it.
 const lagLimit = 10 * time.Minute
 
@@ -142,13 +155,25 @@ func (j *job) closeOrder(ctx context.Context, last journal.Step) error {
 	if err != nil {
 		return migrate.Unknown("the new nodes were not seen", err)
 	}
-	// An operation that failed may have brought some nodes. Without one, whatever is there is someone else's.
-	mayBeOurs := last.Succeeded() && (last.Operation != "" || j.History.WrittenBy[j.Subject] == "") || last.Operation != "" && !j.lostRace
+	// An operation that failed may have brought some nodes. Without one, only the want of another buyer speaks for us.
+	mayBeOurs := last.Operation != "" && (last.Succeeded() || !j.lostRace)
+	if last.Operation == "" && last.Succeeded() {
+		mayBeOurs = !j.someoneElseWrote(ctx, last.Began)
+	}
+	if last.Succeeded() && !mayBeOurs {
+		j.Logf("someone else has added nodes, so they are not counted as this run's")
+		j.hold(func(h *journal.Holding) {
+			if h.Order = nil; order.Step == plan.SetMinNodes {
+				h.Minimum = nil
+			}
+		})
+		return nil
+	}
 	stillDue := last.Succeeded() && !whole && (order.Step == plan.SetMinNodes || time.Since(last.Ended) < lagLimit)
 	j.hold(func(h *journal.Holding) {
 		if mayBeOurs && j.group != nil && (order.Step != plan.CreateNodeGroup || j.shows(order.Step)) {
 			h.GroupID = cmp.Or(h.GroupID, j.group.ID)
-			h.Nodes, h.Group = h.Ours(j.group), h.Group || order.Step == plan.CreateNodeGroup
+			h.Nodes, h.CreatedGroup = h.Ours(j.group), h.CreatedGroup || order.Step == plan.CreateNodeGroup
 		}
 		if order.Step == plan.SetMinNodes && !last.Succeeded() && !j.shows(plan.SetMinNodes) {
 			h.Minimum = nil

@@ -3,7 +3,6 @@ package nodegroup
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,7 +13,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/migrate"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planner"
-	"github.com/soletenant/soletenant/pkg/internal/preflight"
 	"github.com/soletenant/soletenant/pkg/internal/survey"
 	"github.com/soletenant/soletenant/pkg/internal/text"
 )
@@ -54,65 +52,14 @@ func (Kind) Reverse(ctx context.Context, review *migrate.Review, moved, into *pl
 		if !holding.Any() {
 			continue
 		}
-		c, err := reverse(ctx, review, purchase, holding, into.Instances)
-		if err != nil {
-			return err
+		if review.DeleteNodes {
+			purchase = planDeletion(ctx, review, purchase, moved, into.Instances)
+		} else {
+			purchase = planToKeep(ctx, review, purchase, holding)
 		}
-		into.NodeGroups = append(into.NodeGroups, c)
+		into.NodeGroups = append(into.NodeGroups, purchase)
 	}
-	return nil
-}
-
-func reverse(
-	ctx context.Context, review *migrate.Review, purchase plan.NodeGroupChange, holding journal.Holding, rollback []plan.Entry,
-) (plan.NodeGroupChange, error) {
-	if !review.DeleteNodes {
-		purchase.Action, purchase.Nodes, purchase.Findings = plan.None, 0, plan.Findings{}
-		if held := len(holding.Nodes); held > 0 {
-			purchase.Add(keptFinding(&purchase, held, "", "Pass --delete-nodes to delete those that are empty then."))
-		}
-		return purchase, nil
-	}
-	deletion, err := look(ctx, review.Survey, purchase.Ref, holding, review.Run.Plan)
-	if err != nil {
-		// The VMs must not wait for the nodes.
-		deletion = planner.Deletion{Group: &fleet.NodeGroup{Ref: purchase.Ref, ID: holding.GroupID}, Ours: holding.Nodes, Unlisted: err}
-	}
-	deletion.Rollback = rollback
-	c, kept := deletion.Plan(review.Survey.Snapshot, purchase)
-	c.DeletesTemplate = holding.Template && c.Action == plan.Delete
-	if c.Nodes > 0 && holding.Minimum.Stands(deletion.Group) {
-		c.RestoredMinimum = &holding.Minimum.From
-	}
-	if len(kept) > 0 {
-		c.Add(keptFinding(&c, len(deletion.Ours)-c.Nodes, strings.Join(kept, "; "), "Run the rollback again once that has changed."))
-	}
-	if c.Nodes > 0 {
-		review.Survey.ReadGroupPermissions(ctx, []plan.NodeGroupChange{c})
-		c.Add(preflight.NodePermissions(review.Survey.Snapshot, &c, !review.DryRun)...)
-	}
-	c.Add(preflight.ClaimedResource(review.Survey.Snapshot, c.Link())...)
-	return c, ctx.Err()
-}
-
-func keptFinding(c *plan.NodeGroupChange, nodes int, why, remedy string) plan.Finding {
-	message := fmt.Sprintf("%s that the run bought will stay, at %s", text.Count(nodes, "node"), c.Price(nodes))
-	if why != "" {
-		message += ", because " + why
-	}
-	return plan.Finding{Code: plan.NewNodes, Severity: plan.Warning, Message: message + ".", Remedy: remedy}
-}
-
-// look reads a group and the VMs that may use it.
-func look(ctx context.Context, source *survey.Survey, ref fleet.Ref, holding journal.Holding, run *plan.Plan) (planner.Deletion, error) {
-	group, err := source.NodeGroup(ctx, ref)
-	// A group that was deleted and created again is someone else's.
-	if err != nil || group == nil || group.ID != holding.GroupID {
-		return planner.Deletion{}, err
-	}
-	return planner.Deletion{
-		Group: group, Ours: holding.Ours(group), CreatedGroup: holding.Group, Unlisted: source.ReadDependants(ctx, group, run.Projects()),
-	}, nil
+	return ctx.Err()
 }
 
 // Consequences give the price, and what cannot be changed later.

@@ -27,6 +27,9 @@ func (Kind) Recheck(ctx context.Context, review *migrate.Review, approved, into 
 	for i := range subjects {
 		s := &subjects[i]
 		s.Want.Consent = s.Want.Plus(review.Granted)
+		if review.Objections != nil {
+			s.Objections = review.Objections(s.String())
+		}
 		// Outside a dry run, a rescue has come first.
 		if s.Prior.Down && review.DryRun {
 			s.Owed = s.Prior.Status

@@ -1,0 +1,105 @@
+package nodegroup
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/migrate"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planner"
+	"github.com/soletenant/soletenant/pkg/internal/preflight"
+	"github.com/soletenant/soletenant/pkg/internal/survey"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+// This file plans what a rollback does with the nodes that its run bought.
+
+func planToKeep(ctx context.Context, review *migrate.Review, c plan.NodeGroupChange, holding journal.Holding) plan.NodeGroupChange {
+	c.Action, c.Nodes, c.Findings = plan.None, 0, plan.Findings{}
+	held := holding.Nodes
+	// Someone may have deleted them. If that cannot be read, the journal's word will do for a warning.
+	if group, err := review.Survey.NodeGroup(ctx, c.Ref); err == nil {
+		held = holding.Ours(group)
+	}
+	if len(held) > 0 {
+		c.Add(keptFinding(&c, len(held), "", "Pass --delete-nodes to delete those that are empty then."))
+	}
+	return c
+}
+
+// planDeletion is given the items that the rollback covers, and its plan for their VMs.
+func planDeletion(
+	ctx context.Context, review *migrate.Review, purchase plan.NodeGroupChange, covered *plan.Plan, rollback []plan.Entry,
+) plan.NodeGroupChange {
+	holding := review.Track(string(purchase.Link())).Holding
+	deletion, err := look(ctx, review.Survey, purchase.Ref, review.Run, review.History)
+	if err != nil {
+		// The VMs must not wait for the nodes.
+		deletion = planner.Deletion{Group: &fleet.NodeGroup{Ref: purchase.Ref, ID: holding.GroupID}, Ours: holding.Nodes, Unlisted: err}
+	}
+	isCovered := map[fleet.Ref]bool{}
+	for i := range covered.Instances {
+		isCovered[covered.Instances[i].Ref] = true
+	}
+	deletion.Rollback = rollback
+	deletion.Pending = slices.Concat(
+		slices.DeleteFunc(resumable(review.Run), func(e plan.Entry) bool { return isCovered[e.Ref] }), review.History.UnderWay)
+
+	c, kept := deletion.Plan(review.Survey.Snapshot, purchase)
+	c.DeletesTemplate = holding.CreatedTemplate && c.Action == plan.Delete
+	if len(kept) > 0 {
+		c.Add(keptFinding(&c, len(deletion.Ours)-c.Nodes, strings.Join(kept, "; "), "Run the rollback again once that has changed."))
+	}
+	if c.Nodes > 0 {
+		if holding.Minimum.Stands(deletion.Group) {
+			c.RestoredMinimum = &holding.Minimum.From
+		}
+		if deletion.Group.SharedWithOrg {
+			c.Add(plan.Finding{Code: plan.Unchecked, Severity: plan.Warning,
+				Message: "The group is shared with the whole organisation, and only this run's projects were searched for stopped VMs that need it.",
+				Remedy:  "Make sure that no other project has one, or leave out --delete-nodes."})
+		}
+		review.Survey.ReadGroupPermissions(ctx, []plan.NodeGroupChange{c})
+		c.Add(preflight.NodePermissions(review.Survey.Snapshot, &c, !review.DryRun)...)
+	}
+	c.Add(preflight.ClaimedResource(review.Survey.Snapshot, c.Link())...)
+	return c
+}
+
+// resumable lists the VMs that resume would still move.
+func resumable(run *journal.Run) []plan.Entry {
+	return slices.DeleteFunc(slices.Clone(run.Plan.Instances), func(e plan.Entry) bool { return !run.Resumable(e.Item(), false) })
+}
+
+func keptFinding(c *plan.NodeGroupChange, nodes int, why, remedy string) plan.Finding {
+	message := fmt.Sprintf("%s that the run bought will stay, at %s", text.Count(nodes, "node"), c.Price(nodes))
+	if why != "" {
+		message += ", because " + why
+	}
+	return plan.Finding{Code: plan.NewNodes, Severity: plan.Warning, Message: message + ".", Remedy: remedy}
+}
+
+// look reads a group and the VMs that may use it.
+func look(ctx context.Context, source *survey.Survey, ref fleet.Ref, run *journal.Run, others *journal.History) (planner.Deletion, error) {
+	holding := run.Track(string((&plan.NodeGroupChange{Ref: ref}).Link())).Holding
+	group, err := source.NodeGroup(ctx, ref)
+	// A group that was deleted and created again is someone else's.
+	if err != nil || group == nil || group.ID != holding.GroupID {
+		return planner.Deletion{}, err
+	}
+	deletion := planner.Deletion{
+		Group: group, Ours: holding.Ours(group), CreatedGroup: holding.CreatedGroup,
+		Unlisted: cmp.Or(others.Blind, source.ReadDependants(ctx, group, run.Plan.Projects())),
+	}
+	if holding.Minimum.Stands(group) {
+		deletion.Floor = holding.Minimum.From
+	} else if group.MaxNodes > 0 {
+		deletion.Floor = group.MinNodes
+	}
+	return deletion, nil
+}
