@@ -163,3 +163,19 @@ func TestSomeoneElsesTypeIsNeverOverwritten(t *testing.T) {
 		s.isA("vm", "n2-standard-8")
 	})
 }
+
+func TestARollbackToAnE2ThatWouldBeRefusedStopsNothing(t *testing.T) {
+	play(t, prod+anE2, func(s *stage) {
+		s.do(0, "migrate"+toN2).says("1 VM will get another machine type")
+		s.run(0, "status latest --format csv").says("current_machine_type", ",n2-standard-4,")
+		s.must(s.EditVM(testbed.Key("vm"), `{"scheduling": {"onHostMaintenance": "TERMINATE"}}`))
+		s.do(3, "rollback latest").found("vm", "machine-type")
+	})
+}
+
+func TestAConversionOnSharedHostsWarnsOfItsReservation(t *testing.T) {
+	const reserved = "{consumeReservationType: SPECIFIC_RESERVATION, key: compute.googleapis.com/reservation-name, values: [r1]}"
+	play(t, "vms: [{name: vm, machineType: n1-standard-4, extra: {reservationAffinity: "+reserved+"}}]", func(s *stage) {
+		s.do(0, "plan vm --clear-node-affinities --machine-series n2").says("reservation r1, which is for its present machine type")
+	})
+}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -122,5 +123,55 @@ func TestSizeComparesTheWaysAndNamesFreeGroups(t *testing.T) {
 		s.run(0, "size --all --projects acme-prod,b --node-type n2-node-80-640").says(
 			"as they are 39 2 96 98% 49% $8,416", "e2 folded into n2 40 3 144 68% 34% $12,625", "that, with overcommit 40 2 96 51% 51% $10,329",
 			"node-groups create n2-us-central1-a-2 --project acme-prod", "--share-with b")
+	})
+}
+
+func TestSizeAdvisesWhatItsCommandDoes(t *testing.T) {
+	for _, c := range []struct {
+		vms, flags   string
+		moved, nodes int
+	}{
+		// Google puts two of the running VMs on one node, where no stopped one fits.
+		{"{name: web, count: 3, machineType: n2-standard-32}, {name: off, count: 3, machineType: n2-standard-48, status: TERMINATED}",
+			" --node-type n2-node-80-640", 6, 4},
+		{"{name: small, count: 2}, {name: big, count: 4, machineType: n2-standard-32}", " --min-node-cpu 2", 2, 1},
+		{"{name: c, count: 5, machineType: c2-standard-16}, {name: n, count: 2}", " --min-node-cpu half", 2, 1},
+	} {
+		play(t, "vms: ["+c.vms+"]", func(s *stage) {
+			var advice struct {
+				Ways []struct {
+					Advised bool
+					VMs     int
+					Cost    struct{ Nodes int }
+				}
+			}
+			s.must(json.Unmarshal([]byte(s.do(0, "size --all"+c.flags).Stdout), &advice))
+			s.follow("size --all" + c.flags)
+			moved := s.do(0, "status latest").count("moved")
+			for _, way := range advice.Ways {
+				if way.Advised && (way.VMs != moved || way.Cost.Nodes != s.everMade()) || moved != c.moved || s.everMade() != c.nodes {
+					t.Errorf("%s: %+v, and %d VMs moved to %d nodes", c.vms, way, moved, s.everMade())
+				}
+			}
+		})
+	}
+}
+
+func TestSizeSaysWhatIsLeftToDecide(t *testing.T) {
+	const vms = "vms: [{name: web, externalIPs: [ephemeral]}, {name: own, licenses: [windows-server-2019-byol]}]"
+	play(t, licensed+vms, func(s *stage) {
+		s.do(0, "size --all").says("Add --ephemeral-ip, or web will not move", "Windows licence of own")
+		s.follow("size own")
+		s.do(0, "size --all").says("1 VM that you have on nodes already")
+		if r := s.do(0, "size own").says("on nodes already, so no command"); strings.Contains(r.Stdout, "soletenant migrate") {
+			t.Error(r.Stdout)
+		}
+	})
+}
+
+func TestANodeOfUnknownPriceIsNotFree(t *testing.T) {
+	play(t, "vms: [{name: m, machineType: m1-ultramem-40}]", func(s *stage) {
+		s.env = append(s.env, "CLOUDSDK_API_ENDPOINT_OVERRIDES_CLOUDBILLING=")
+		s.run(0, "plan --all --node-group prod --create-nodes 1").says("not known after")
 	})
 }

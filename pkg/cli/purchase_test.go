@@ -86,7 +86,7 @@ vms:
 			t.Error("running it again wrote")
 		}
 		first := r.Report(t).RunID
-		s.run(0, "rollback --quiet "+first).says("2 nodes that it bought", "$10,397 a month", "--delete-nodes")
+		s.run(0, "rollback --quiet "+first).says("leaves 2 new nodes unused", "$10,397 a month", "--delete-nodes")
 		s.hasGroups("prod=1 prod=1")
 		s.do(0, "rollback --delete-nodes --dry-run "+first).changes("prod:delete:1 prod:delete:1")
 		s.do(0, "rollback --delete-nodes "+first)
@@ -177,6 +177,28 @@ func TestWhatKeepsNodesFromBeingBought(t *testing.T) {
 	}
 }
 
+func TestStoppedVMsArePackedLargestFirst(t *testing.T) {
+	const stopped = ", count: 6, status: TERMINATED}"
+	play(t, "vms: [{name: a, machineType: n2-standard-32"+stopped+", {name: b, machineType: n2-standard-48"+stopped+"]", func(s *stage) {
+		s.do(0, "plan"+buy+"99").changes("prod:create:6")
+	})
+}
+
+func TestAPlanSaysWhatElseWouldDo(t *testing.T) {
+	play(t, "vms: [{name: vm, count: 39}]", func(s *stage) {
+		s.do(3, "plan --all --node-group prod --create-nodes 1").says("Pass --create-nodes 2, or select fewer VMs. Until")
+	})
+	play(t, "vms: [{name: vm, count: 80}]", func(s *stage) {
+		s.do(3, "plan --all --node-group prod --create-nodes 3").says("With --node-type n2-node-128-864, which is not the cheapest, 3 would do")
+	})
+	play(t, "groups: [{name: prod, nodes: 1, maxNodes: 2}]\n"+wholeNodes(3), func(s *stage) {
+		s.do(3, "plan"+buy+"9").says("The autoscaler of group prod allows only 2 nodes")
+	})
+	play(t, oneNode+threeHalves, func(s *stage) {
+		s.do(0, "plan"+buy+"9 --group-policy restart-in-place").says("whatever --node-type and --group-policy say")
+	})
+}
+
 func TestWhatPointsToCreateNodes(t *testing.T) {
 	play(t, oneNode+"vms: [{name: vm, count: 3, machineType: n2-standard-32}, {name: far, zone: us-central1-b}]", func(s *stage) {
 		s.run(2, "plan vm-1 --node-group other").says("--create-nodes")
@@ -208,7 +230,7 @@ func TestAPermissionThatCannotBeTestedOnlyWarns(t *testing.T) {
 func TestAStockoutLeavesEveryVMUntouched(t *testing.T) {
 	const zones = "vms: [{name: a}, {name: b, zone: us-central1-b}, {name: c, zone: us-central1-c}]\n"
 	play(t, zones+"faults: [{call: nodeGroups.insert, kind: stockout, skip: 1, times: 1}]", func(s *stage) {
-		s.run(4, "migrate"+buy+"3 --max-failures 5 --quiet").says("does not have enough resources", "1 node that it bought", "$4,208 a month")
+		s.run(4, "migrate"+buy+"3 --max-failures 5 --quiet").says("does not have enough resources", "leaves 1 new node unused", "$4,208 a month")
 		s.touchedNoVM()
 		s.hasGroups("prod=1")
 		s.do(0, "resume").gave("a=moved b=moved c=moved")

@@ -43,6 +43,12 @@ func TermsOf(license fleet.Link) Terms {
 	return terms
 }
 
+// IsOwnWindows reports whether a licence is one of the user's that is counted by physical cores.
+func IsOwnWindows(license fleet.Link) bool {
+	terms := TermsOf(license)
+	return terms.Product == Windows && terms.BroughtAlong
+}
+
 // PayAsYouGo reports whether Google bills the licence for each hour that the VM runs.
 func (t Terms) PayAsYouGo() bool { return t.Product != "" && !t.BroughtAlong }
 

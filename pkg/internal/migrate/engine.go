@@ -96,6 +96,12 @@ func (e *Engine) Ended(ctx context.Context) error {
 	if len(e.failed) == 0 {
 		return nil
 	}
+	for _, group := range e.Journal.Run().Plan.NodeGroups {
+		// No budget would let the VMs go without their nodes.
+		if e.failed[string(group.Link())] && e.Journal.Track(string(group.Link())).Direction == journal.Forward {
+			return Because(journal.Halted, "group %s in %s did not get its nodes", group.Name, group.Zone)
+		}
+	}
 	if budget := e.Pace.MaxFailures.Of(e.moves); len(e.failed) > budget {
 		return Because(journal.FailureBudget, "the failure budget was spent (%d failed, --max-failures allows %d)", len(e.failed), budget)
 	}

@@ -76,6 +76,7 @@ func Plan(snapshot *fleet.Snapshot, request Request) *plan.Plan {
 	}
 	snapshot = WithPurchases(snapshot, purchases)
 	p := arrangeBest(snapshot, request)
+	blameAutoscalers(snapshot, p, request.grownByUs)
 	checkPartnersRun(snapshot, p, request.Purpose == Reverse)
 	checkSharedNodes(snapshot, p)
 	checkInstanceGroups(snapshot, p)

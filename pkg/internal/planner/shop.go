@@ -10,7 +10,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/preflight"
 	"github.com/soletenant/soletenant/pkg/internal/sizing"
-	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
 // This file works out which nodes to buy. It begins with a count that cannot be too high, and adds
@@ -51,6 +50,15 @@ type shop struct {
 
 // Shop turns a request that may buy nodes into one that has its purchases. Its subjects must have been through WithSiblings.
 func Shop(snapshot *fleet.Snapshot, request Request) Request {
+	s := fillBasket(snapshot, request)
+	var advice string
+	if s.nodesInBasket() > s.buying.Limit {
+		advice = s.largerNodesAdvice(snapshot, request)
+	}
+	return s.checkOut(advice)
+}
+
+func fillBasket(snapshot *fleet.Snapshot, request Request) *shop {
 	s := &shop{snapshot: snapshot, request: request, buying: *request.Buy, limits: map[fleet.Ref]int{}, made: map[market][]string{}}
 	s.request.Subjects, s.request.Buy = slices.Clone(request.Subjects), nil
 	entries, byMarket := Check(snapshot, request), map[market][]*customer{}
@@ -73,7 +81,7 @@ func Shop(snapshot *fleet.Snapshot, request Request) Request {
 		s.stock(m, byMarket[m])
 	}
 	s.topUp()
-	return s.checkOut()
+	return s
 }
 
 // takeOverGrowth keeps the plan from counting on autoscalers, since nodes are to be ready before the first stop.
@@ -243,31 +251,6 @@ func (s *shop) changeOf(group *fleet.NodeGroup) *plan.NodeGroupChange {
 		Overcommit: group.Overcommit, Policy: group.Policy, Autoscaled: s.limits[group.Ref] > 0,
 	})
 	return &s.basket[len(s.basket)-1]
-}
-
-// checkOut holds the basket to the limit, and gives each VM the groups that it was counted in.
-func (s *shop) checkOut() Request {
-	request, total := s.trial(), 0
-	request.Header.NodeGroups = slices.DeleteFunc(slices.Clone(s.basket), func(c plan.NodeGroupChange) bool {
-		return c.Nodes == 0 && (c.ID == "" || !isComing(s.snapshot.Group(c.Ref)))
-	})
-	request.grownByUs = s.limits
-	changes := request.Header.NodeGroups
-	slices.SortFunc(changes, func(a, b plan.NodeGroupChange) int { return a.Compare(b.Ref) })
-	for _, c := range changes {
-		total += c.Nodes
-	}
-	allowUnchecked := slices.ContainsFunc(request.Subjects, func(subject Subject) bool { return subject.Want.AllowUnchecked })
-	for i := range changes {
-		c := &changes[i]
-		c.CoresPerNode, c.AllowUnchecked, c.Findings = catalog.PhysicalCores(c.NodeType), allowUnchecked, plan.Findings{}
-		if total > s.buying.Limit && c.Nodes > 0 {
-			c.Add(finding(plan.NoCapacity, plan.Blocker,
-				fmt.Sprintf("The VMs need %s, and --create-nodes allows %d.", text.Count(total, "new node"), s.buying.Limit),
-				fmt.Sprintf("Pass --create-nodes %d, or select fewer VMs. Until then none is bought.", total)))
-		}
-	}
-	return request
 }
 
 // trial is the request as it stands.

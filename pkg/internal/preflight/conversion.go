@@ -164,7 +164,8 @@ func (m *Move) checkReturnToE2() plan.Findings {
 	if !m.Returns || fleet.Series(m.After.Type) != "e2" || m.After.Maintenance != fleet.Terminate && m.After.MinCPUPlatform == "" {
 		return nil
 	}
-	return blocker(plan.MachineType, "The VM has since got the maintenance policy TERMINATE or a minimum CPU platform, which %s refuses.", m.After.Type).
+	return blocker(plan.MachineType, "The VM has since got the maintenance policy TERMINATE or a minimum CPU platform, which %s refuses.",
+		m.After.Type).
 		remedy("Take that setting back first, or pass --skip-blocked to roll back the others.")
 }
 

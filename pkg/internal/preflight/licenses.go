@@ -34,10 +34,7 @@ func payAsYouGo(m *Move) (findings plan.Findings) {
 
 // ownWindows warns where a licence that is counted by physical cores would not stay with its servers. groups are those that take the VM.
 func ownWindows(m *Move, groups []*fleet.NodeGroup) plan.Findings {
-	at := slices.IndexFunc(m.VM.Licenses, func(license fleet.Link) bool {
-		terms := catalog.TermsOf(license)
-		return terms.Product == catalog.Windows && terms.BroughtAlong
-	})
+	at := slices.IndexFunc(m.VM.Licenses, catalog.IsOwnWindows)
 	if at < 0 || m.AnyNodes {
 		return nil
 	}

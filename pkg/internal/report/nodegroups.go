@@ -63,11 +63,11 @@ func (r *runResult) emptyNodes() []string {
 	if nodes == 0 || r.run.Live {
 		return nil
 	}
-	line := fmt.Sprintf("None of this run's VMs is on %s that it bought, which will be billed until deleted", text.Count(nodes, "node"))
+	line := fmt.Sprintf("The run leaves %s unused. Nodes are billed until they are deleted", text.Count(nodes, "new node"))
 	if monthly > 0 {
 		line += ": " + text.Dollars(monthly) + " a month"
 	}
-	if r.options.Throwaway {
+	if r.options.Throwaway || r.onlyKeepsNodes() {
 		return []string{line + "."}
 	}
 	command := "`" + r.command("rollback", r.RunID, "--delete-nodes") + "`"
@@ -169,5 +169,5 @@ func describeLicenses(cost *plan.Cost) []string {
 	if cost.MonthlyLicenses == 0 {
 		return nil
 	}
-	return []string{"Pay-as-you-go licences add " + text.Dollars(cost.MonthlyLicenses) + " a month, on nodes as on shared hosts."}
+	return []string{"Pay-as-you-go licences are still billed on nodes: " + text.Dollars(cost.MonthlyLicenses) + " a month for the VMs that run."}
 }

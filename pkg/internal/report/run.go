@@ -274,10 +274,11 @@ func (r *runResult) records() [][]string {
 		}
 		return records
 	}
-	records := [][]string{batchHeader("outcome", "downtime_seconds", "reason")}
+	records := [][]string{batchHeader("outcome", "downtime_seconds", "reason", "current_machine_type")}
 	for i := range r.Instances {
 		in := &r.Instances[i]
-		records = append(records, batchRecord(&in.Entry, string(in.Outcome), strconv.FormatFloat(in.DowntimeSeconds, 'f', 1, 64), in.Reason))
+		downtime := strconv.FormatFloat(in.DowntimeSeconds, 'f', 1, 64)
+		records = append(records, batchRecord(&in.Entry, string(in.Outcome), downtime, in.Reason, in.lastSeenType()))
 	}
 	return records
 }

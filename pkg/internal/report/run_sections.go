@@ -105,6 +105,11 @@ func (r *runResult) results(review bool) []section {
 	if review {
 		columns = append(columns, column{Name: "SERVER ID"})
 	}
+	always := len(columns)
+	converts := slices.ContainsFunc(r.Instances, func(in instanceResult) bool { return in.Converts() })
+	if converts {
+		columns = append(columns, column{Name: "TYPE", Spare: true})
+	}
 	return append(sections, section{Heading: "Results", Table: vmTable(r.shown(), columns, func(i int) []string {
 		in := &r.Instances[i]
 		last := ""
@@ -121,8 +126,15 @@ func (r *runResult) results(review bool) []section {
 		case in.Action == plan.Live && in.Outcome == journal.Moved:
 			last = "none"
 		}
-		return []string{string(in.Outcome), in.Node, last, in.ServerID}[:len(columns)]
+		return append([]string{string(in.Outcome), in.Node, last, in.ServerID}[:always], in.lastSeenType())[:len(columns)]
 	})})
+}
+
+func (in *instanceResult) lastSeenType() string {
+	if in.ReadBack == nil {
+		return in.MachineType
+	}
+	return cmp.Or(in.ReadBack.Settings.Type, in.MachineType)
 }
 
 func (r *runResult) addresses() []section {
@@ -168,12 +180,20 @@ func (r *runResult) summary() []string {
 	case r.run.Live:
 		lines[0] += " It is still going."
 	case r.stranded(), r.options.Throwaway:
+	case r.run.AwaitsRollback() && r.onlyKeepsNodes():
+		lines = append(lines, "Some nodes are still needed. Once that has changed, run `"+r.command(r.run.RollbackArguments()...)+"` again.")
 	case r.run.AwaitsRollback():
 		lines = append(lines, "The rollback has not put everything back. Run it again to finish: `"+r.command(r.run.RollbackArguments()...)+"`")
 	default:
 		lines = append(lines, r.waysOn()...)
 	}
 	return lines
+}
+
+// onlyKeepsNodes reports whether all that a rollback has left is nodes that were in use.
+func (r *runResult) onlyKeepsNodes() bool {
+	return slices.ContainsFunc(r.NodeGroups, func(group nodeGroupResult) bool { return group.Cause == journal.InUse }) &&
+		!slices.ContainsFunc(r.run.Plan.Instances, func(e plan.Entry) bool { return r.run.Track(e.String()).StaysChanged() })
 }
 
 func (r *runResult) waysOn() (lines []string) {
@@ -220,12 +240,21 @@ func (r *runResult) alarm() []section {
 	var states []string
 	for _, item := range r.run.Plan.Items() {
 		if outcome := r.run.Outcome(item.Subject); outcome.Stranded() {
-			states = append(states, item.Name+" is "+string(outcome))
+			name := item.Name
+			if item.Kind == plan.KindNodeGroup {
+				name = "group " + item.Location + "/" + name
+			}
+			states = append(states, name+" is "+string(outcome))
 		}
+	}
+	wayOut := []string{"resume", r.RunID}
+	// With no VM to bring up, resume could only send the user on to the rollback.
+	if r.Outcomes[journal.Down]+r.Outcomes[journal.Unknown] == 0 && r.run.AwaitsRollback() {
+		wayOut = r.run.RollbackArguments()
 	}
 	sections := []section{{Heading: "Needs attention", Alarm: true,
 		Text:     []string{"ATTENTION: " + strings.Join(states, ", ") + ". To recover, run:"},
-		Commands: []string{r.command("resume", r.RunID)}}}
+		Commands: []string{r.command(wayOut...)}}}
 	if len(r.recovery) > 0 {
 		sections = append(sections, section{Text: []string{"Or, for each VM that reads TERMINATED, put it back by hand:"}, Commands: r.recovery})
 	}

@@ -53,10 +53,20 @@ func neededNodes(advice sizing.Advice) []section {
 	}}
 	overcommit, apart := section{Heading: "Overcommit"}, section{Heading: "Partners"}
 	create := section{Heading: "Creating the nodes", Text: []string{"To create exactly these with gcloud:"}}
+	for _, way := range advice.Ways {
+		if way.Advised && len(way.Flags) > 0 {
+			create.Text = []string{"These are not the nodes of the advice below; for those, run size again with `" + text.Command(way.Flags...) +
+				"`. " + create.Text[0]}
+		}
+	}
 	chart := section{Heading: "The packing that was found"}
 	for _, r := range advice.NodeGroups {
 		t.Rows = append(t.Rows, append(sizeRow(r), r.Name))
-		overcommit.Text = append(overcommit.Text, describeOvercommit(r)...)
+		for _, line := range describeOvercommit(r) {
+			if !slices.Contains(overcommit.Text, line) {
+				overcommit.Text = append(overcommit.Text, line)
+			}
+		}
 		if spread := describeSpread(r); r.Partners > 0 && !slices.Contains(apart.Text, spread) {
 			apart.Text = append(apart.Text, spread)
 		}
@@ -133,7 +143,7 @@ func comparedWays(advice sizing.Advice) []section {
 		sections[0].Text = append(sections[0].Text, advice.Remarks...)
 		return sections
 	}
-	words := fmt.Sprintf("Advice: %s, on %s. This command plans it and asks first; the plan names any flag for a loss that it still needs.",
+	words := fmt.Sprintf("Advice: %s, on %s. This command plans it, and asks first.",
 		strings.TrimPrefix(advised.Description, "that, "), text.Count(advised.Nodes, "node"))
 	words = strings.Join(append([]string{words}, advice.Remarks...), " ")
 	return append(sections, section{Heading: "Advice", Text: []string{words}, Commands: []string{advice.Command}})

@@ -28,6 +28,8 @@ func nodeResources(changes []plan.NodeGroupChange) (resources []resource) {
 				resources = append(resources, templateResource(c))
 			}
 			resources = append(resources, groupResource(c))
+		case c.Action == plan.Delete:
+			resources = append(resources, deletedResource(c))
 		case c.Action == plan.Grow && c.Nodes > 0:
 			resources = append(resources, grownResource(c))
 		}
@@ -99,6 +101,11 @@ func groupResource(c *plan.NodeGroupChange) resource {
 		ignored := hclwrite.TokensForTuple([]hclwrite.Tokens{hclwrite.TokensForIdentifier("initial_size")})
 		body.AppendNewBlock("lifecycle", nil).Body().SetAttributeRaw("ignore_changes", ignored)
 	}}
+}
+
+func deletedResource(c *plan.NodeGroupChange) resource {
+	advice := "It is deleted. If you have imported it, take it out of the configuration, with its template if that is unused, or it is created again."
+	return resource{address: "the " + groupType + " of " + string(c.Link()), advice: []string{advice}, fill: func(*hclwrite.Body) {}}
 }
 
 func grownResource(c *plan.NodeGroupChange) resource {

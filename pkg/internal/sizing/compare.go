@@ -3,7 +3,6 @@ package sizing
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/catalog"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
@@ -111,8 +110,7 @@ func (c Comparison) Advise() Advice {
 	if c.Options.AsksForConversion() {
 		ways, advised = append(ways, way(Folded, "converted as asked", converted, nil)), 1
 	} else if fold := c.Fold.Narrowed(c.Snapshot, c.VMs, c.Options); len(fold.From) > 0 {
-		description := strings.Join(fold.From, ", ") + " folded into " + fold.Into
-		ways = append(ways, way(Folded, description, fold.Wants(c.VMs, converted), fold.flags(c.VMs)))
+		ways = append(ways, way(Folded, fold.String(), fold.Wants(c.VMs, converted), fold.flags(c.VMs)))
 		if ways[1].VMs > ways[0].VMs || ways[1].Cost.MonthlyAfter < ways[0].Cost.MonthlyAfter {
 			advised = 1
 		}

@@ -16,6 +16,14 @@ type Fold struct {
 	From []string
 }
 
+func (f Fold) String() string {
+	others := slices.DeleteFunc(slices.Clone(f.From), func(series string) bool { return series == f.Into })
+	if len(others) == 0 {
+		return "with at least 2 vCPUs each"
+	}
+	return strings.Join(others, ", ") + " folded into " + f.Into
+}
+
 // hosts are the series that others can be folded into, the best first.
 var hosts = []string{"n2", "n2d", "n1", "c2"}
 

@@ -39,11 +39,14 @@ func (s *Survey) readMarkets(ctx context.Context, request planner.Request) ([]pl
 // requireNodeTypes reads the zones' node types, and refuses one that was asked for and that none of them has.
 func (s *Survey) requireNodeTypes(ctx context.Context, zones []fleet.Place, asked string) error {
 	s.readNodeTypes(ctx, zones)
-	offered := map[string]bool{}
+	offered, askedThrough := map[string]bool{}, map[string]string{}
+	for _, zone := range zones {
+		askedThrough[zone.Location] = zone.Project
+	}
 	for _, zone := range slices.Compact(zones) {
 		types := s.NodeTypes[zone.Location]
 		if types.Err != nil {
-			return Explain(types.Err, "list the node types of", zone.Project, fleet.RoleNodeViewer)
+			return Explain(types.Err, "list the node types of", askedThrough[zone.Location], fleet.RoleNodeViewer)
 		}
 		for _, t := range types.Value {
 			offered[t.Name] = true

@@ -274,7 +274,8 @@ func (s *sequence) replan(ctx context.Context, wanted func(plan.Item) bool, cons
 	}
 	p.Cost = cost.Of(p.NodeGroups)
 	if p.Cost != nil && s.direction == journal.Forward && p.Count(plan.Blocked) > items.Count(plan.Blocked) {
-		p.Cost.Notes = append(slices.Clip(p.Cost.Notes), "The price now and the percentages are as approved, and count VMs that are blocked since.")
+		p.Cost.Notes = append(slices.Clip(p.Cost.Notes),
+			"The price now and the percentages are as approved, and count VMs that are blocked since.")
 	}
 	return p, review, nil
 }

@@ -3,18 +3,12 @@ package workflow
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"math"
-	"slices"
-	"strconv"
 
-	"github.com/soletenant/soletenant/pkg/internal/catalog"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planner"
 	"github.com/soletenant/soletenant/pkg/internal/request"
 	"github.com/soletenant/soletenant/pkg/internal/sizing"
-	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
 // Sizing is what size was asked.
@@ -26,9 +20,6 @@ type Sizing struct {
 	// Words are the arguments and flags that size was given, and that migrate needs too.
 	Words []string
 }
-
-// proposedGroup is the name that the advised command gives its groups, unless that is taken.
-const proposedGroup = "sole-tenant"
 
 // Size says which nodes the selected VMs need, what that costs in each of a few ways, and which command carries out the best.
 func (w *Workflow) Size(ctx context.Context, asked Sizing) (sizing.Advice, error) {
@@ -66,6 +57,10 @@ func (w *Workflow) Size(ctx context.Context, asked Sizing) (sizing.Advice, error
 			return sizing.Advice{}, err
 		}
 	}
+	// The rules that need consent look at more than sizes do.
+	if command.surveyed, err = source.Check(ctx, planner.Request{Purpose: planner.Survey, Subjects: subjects}); err != nil {
+		w.User.Note("it could not be checked which flags the move needs: " + err.Error() + ".")
+	}
 	command.addTo(&advice, source.Snapshot, comparison.Prices)
 	return advice, ctx.Err()
 }
@@ -100,75 +95,4 @@ func ownerFor(vms []*fleet.VM, configured string) string {
 		return configured
 	}
 	return most
-}
-
-// advisedCommand is the migrate command with which size ends.
-type advisedCommand struct {
-	Sizing
-	owner, group string
-	subjects     []planner.Subject
-	haGroups     map[string][]fleet.Ref
-}
-
-// addTo rehearses the command. Where that differs from the packing, the advised way gets the rehearsal's figures.
-func (c advisedCommand) addTo(advice *sizing.Advice, snapshot *fleet.Snapshot, prices catalog.PriceList) {
-	way := &advice.Ways[slices.IndexFunc(advice.Ways, func(way sizing.Way) bool { return way.Advised })]
-	if way.VMs == 0 {
-		return
-	}
-	rehearsed := planner.Shop(snapshot, c.request(snapshot, *way))
-	nodes, housed := rehearsed.Header.NodesToBuy(), min(way.VMs, len(c.subjects)-rehearsed.Homeless())
-	if nodes == 0 {
-		advice.Remarks = append(advice.Remarks, "A move with these flags would be blocked for every VM. `soletenant plan` says why.")
-		return
-	}
-	if nodes > way.Nodes {
-		advice.Remarks = append(advice.Remarks,
-			fmt.Sprintf("The VMs could be packed on %d, but no order of starts was found that makes Google do so.", way.Nodes))
-	}
-	if nodes > way.Nodes || housed < way.VMs {
-		p := planner.Plan(snapshot, rehearsed)
-		planner.Price(snapshot, p, prices)
-		way.VMs, way.Nodes, way.Cost = housed, nodes, p.Cost
-	}
-	words := slices.Concat([]string{"soletenant", "migrate"}, c.Words)
-	if slices.ContainsFunc(c.subjects, func(s planner.Subject) bool { return s.Project != c.owner }) {
-		words = append(words, "--node-project", c.owner)
-	}
-	words = slices.Concat(words, []string{"--node-group", c.group}, way.Flags)
-	if c.Policy == fleet.RestartInPlace {
-		words = append(words, "--maintenance-policy", string(fleet.Terminate))
-	}
-	words = append(words, "--create-nodes", strconv.Itoa(way.Nodes))
-	if skipped := len(c.subjects) - way.VMs; skipped > 0 {
-		words = append(words, "--skip-blocked")
-		advice.Remarks = append(advice.Remarks, "It leaves out "+text.Count(skipped, "VM")+", and its plan says why. "+
-			"Read that plan: --skip-blocked also passes over any VM that still lacks a flag.")
-	}
-	if slices.ContainsFunc(c.subjects, func(s planner.Subject) bool { return s.Want.IsSet() }) {
-		advice.Remarks = append(advice.Remarks,
-			"Rows of the file that have a target of their own keep it, and may need other nodes than were counted.")
-	}
-	if slices.ContainsFunc(c.subjects, func(s planner.Subject) bool { vm := snapshot.VMs[s.Ref]; return vm != nil && vm.SoleTenant() }) {
-		advice.Remarks = append(advice.Remarks, "It also moves the VMs that are on nodes already. To use those nodes instead, name their group.")
-	}
-	advice.Command = text.Command(words...)
-}
-
-// request is that of the command, with every consent given, so that its count holds whichever the user adds.
-func (c advisedCommand) request(snapshot *fleet.Snapshot, way sizing.Way) planner.Request {
-	subjects := slices.Clone(c.subjects)
-	for i := range subjects {
-		want := way.Wants[subjects[i].Ref]
-		want.Destination, want.NodeProject = plan.Destination{NodeGroups: []string{c.group}}, c.owner
-		want.DiscardLocalSSD, want.EphemeralIP, want.ClearMinCPUPlatform, want.AllowUnchecked = new(true), plan.Release, true, true
-		if c.Policy == fleet.RestartInPlace {
-			want.Maintenance = fleet.Terminate
-		}
-		subjects[i].Want = want
-	}
-	return planner.Request{
-		Subjects: planner.WithSiblings(snapshot, subjects), Header: plan.Plan{Pace: plan.DefaultPace(), HAGroups: c.haGroups},
-		Buy: &planner.Buying{Limit: math.MaxInt, NodeType: c.NodeType, Policy: c.Policy},
-	}
 }

@@ -26,11 +26,6 @@ var errResized = migrate.Because(journal.SomeoneChanged, "the group's nodes kept
 
 // Inspect is the first point of the gate. It is asked again before each retry of a request, whose id Google may have forgotten by then.
 func (b *buyer) Inspect(ctx context.Context) error {
-	for _, other := range b.Journal.Run().Plan.NodeGroups {
-		if subject := string(other.Link()); subject != b.Subject && b.Failed(subject) {
-			return migrate.Because(journal.Halted, "group %s in %s did not get its nodes, so no VM will move", other.Name, other.Zone)
-		}
-	}
 	if err := cmp.Or(b.awaitOthers(ctx), b.read(ctx)); err != nil {
 		return err
 	}

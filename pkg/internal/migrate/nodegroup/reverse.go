@@ -53,7 +53,8 @@ func planDeletion(
 	c, kept := deletion.Plan(review.Survey.Snapshot, purchase)
 	c.DeletesTemplate = holding.CreatedTemplate && c.Action == plan.Delete
 	if len(kept) > 0 {
-		c.Add(keptFinding(&c, len(deletion.Ours)-c.Nodes, strings.Join(kept, "; "), "Run the rollback again once that has changed."))
+		c.Add(keptFinding(&c, len(deletion.Ours)-c.Nodes, strings.Join(kept, "; "),
+			"Move or delete those VMs, or remove the other cause, and run the rollback again."))
 	}
 	if c.Nodes > 0 {
 		if holding.Minimum.Stands(deletion.Group) {

@@ -100,6 +100,15 @@ func (Kind) Consequences(p *plan.Plan, _ journal.Direction) []string {
 	if offline > 0 {
 		consequences = append(consequences, text.Count(offline, "VM")+" will be changed and stay stopped")
 	}
+	conversions := 0
+	for i := range p.Instances {
+		if e := &p.Instances[i]; e.Action.Moves() && e.Converts() {
+			conversions++
+		}
+	}
+	if conversions > 0 {
+		consequences = append(consequences, text.Count(conversions, "VM")+" will get another machine type")
+	}
 	return consequences
 }
 

@@ -1,0 +1,167 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
+	"github.com/soletenant/soletenant/pkg/internal/sim"
+)
+
+// The tests in this file are about purchases that meet later commands, other runs and the nodes' owner.
+
+const (
+	prodPath    = "/compute/v1/projects/acme-prod/zones/us-central1-a/nodeGroups/prod"
+	toSmallProd = " --node-group prod --node-type n2-node-80-640 --create-nodes "
+	autoscaled  = "groups: [{name: prod, nodes: 1, maxNodes: 9}]\n"
+)
+
+func wholeNodes(count int) string {
+	return fmt.Sprintf("vms: [{name: vm, count: %d, machineType: n2-standard-80}]\n", count)
+}
+
+func TestANodeThatItsOwnerBoughtAfterAKillIsNotOurs(t *testing.T) {
+	play(t, oneNode+threeHalves, func(s *stage) {
+		s.killAtCall(sim.Before, "nodeGroups.addNodes", "", "migrate"+buy+"1")
+		time.Sleep(time.Hour)
+		s.asOwner("POST", prodPath+"/addNodes", `{"additionalNodeCount": 1}`)
+		s.do(0, "rollback latest --delete-nodes")
+		s.hasGroups("prod=2")
+	})
+}
+
+func TestAPartialRollbackKeepsTheNodesOfVMsThatAreYetToMove(t *testing.T) {
+	play(t, wholeNodes(3), func(s *stage) {
+		s.killAtCall(sim.Before, "instances.stop", "vm-2", "migrate --all"+toSmallProd+"3")
+		s.do(0, "rollback latest --only vm-1 --delete-nodes")
+		s.hasGroups("prod=2")
+		s.do(0, "resume latest")
+		s.is("vm-3", "RUNNING prod")
+	})
+	play(t, oneNode+"vms: [{name: big, machineType: n2-standard-80}, {name: small}]", func(s *stage) {
+		s.killAtCall(sim.After, "instances.stop", "big", "migrate --all"+toSmallProd+"1")
+		s.do(0, "rollback latest --only big --delete-nodes")
+		s.hasGroups("prod=1")
+		s.do(0, "resume latest")
+		s.is("small", "RUNNING prod")
+	})
+}
+
+func TestTwoRunsGiveAnAutoscalerItsMinimumBackInEitherOrder(t *testing.T) {
+	play(t, autoscaled+wholeNodes(3), func(s *stage) {
+		first := s.do(0, "migrate vm-1 vm-2"+toSmallProd+"1").Report(t).RunID
+		second := s.do(0, "migrate vm-3"+toSmallProd+"1").Report(t).RunID
+		s.do(4, "rollback --delete-nodes "+first).says("autoscaler has a minimum of 3")
+		s.do(0, "rollback --delete-nodes "+second)
+		s.do(0, "rollback --delete-nodes "+first)
+		if s.hasGroups("prod=1"); s.NodeGroups()[0].Nodes != 1 {
+			t.Errorf("the minimum is %d", s.NodeGroups()[0].Nodes)
+		}
+	})
+}
+
+func TestADeletionSaysThatItCannotSeeTheWholeOrganisation(t *testing.T) {
+	play(t, "groups: [{name: prod, sharedWith: [organization]}]\nvms: [{name: vm}]", func(s *stage) {
+		s.do(0, "migrate"+buy+"1")
+		s.do(0, "rollback latest --delete-nodes --dry-run").says("shared with the whole organisation")
+	})
+}
+
+func TestNodesStayWhileAnotherRunMovesAVMOntoThem(t *testing.T) {
+	play(t, "vms: [{name: a}, {name: b}]", func(s *stage) {
+		first := s.do(0, "migrate a"+toSmallProd+"1").Report(t).RunID
+		s.do(0, "rollback latest")
+		wait := s.inBackground("migrate b --node-group prod")
+		time.Sleep(10 * time.Second)
+		s.do(4, "rollback --delete-nodes "+first).says("b would have no node")
+		wait().gave("b=moved")
+	})
+}
+
+func TestNodesThatSomeoneHasDeletedAreNotSaidToStay(t *testing.T) {
+	play(t, "vms: [{name: a}]", func(s *stage) {
+		s.do(0, "migrate"+buy+"1")
+		s.do(0, "rollback latest")
+		s.do(0, "rollback latest --dry-run").says("will stay")
+		s.asOwner("DELETE", prodPath, "")
+		if r := s.do(0, "rollback latest --dry-run"); strings.Contains(r.Stdout, "will stay") {
+			t.Error(r.Stdout)
+		}
+	})
+}
+
+func TestNothingIsBoughtForVMsThatAreBlockedSinceThePlan(t *testing.T) {
+	play(t, "vms: [{name: web}, {name: vm, count: 4, machineType: n2-standard-80}]", func(s *stage) {
+		s.do(0, "plan"+buy+"5 --out $DIR/plan")
+		for i := 1; i <= 3; i++ {
+			s.must(s.DeleteVM(testbed.Key(fmt.Sprint("vm-", i))))
+		}
+		s.do(0, "apply $DIR/plan --skip-blocked")
+		s.hasGroups("prod=2")
+		s.is("vm-4", "RUNNING prod")
+	})
+	play(t, "groups: [{name: other, nodes: 2}]\n"+threeHalves+"faults: [{call: nodeGroups.insert, kind: stockout, times: 1}]", func(s *stage) {
+		failed := s.do(4, "migrate"+buy+"2").Report(t).RunID
+		s.do(0, "migrate --all --node-group other")
+		s.do(0, "rollback latest")
+		s.do(0, "resume --skip-blocked "+failed)
+		s.hasGroups("other=2")
+	})
+}
+
+func TestAnotherRunsRollbackDoesNotBlockAPurchase(t *testing.T) {
+	for call, groups := range map[string]string{"nodeGroups.insert": "", "nodeGroups.addNodes": oneNode, "nodeGroups.patch": autoscaled} {
+		play(t, groups+wholeNodes(4), func(s *stage) {
+			s.must(s.AddFault(sim.Fault{Call: call, Kind: sim.OpInternalError, Times: 1}))
+			failed := s.do(4, "migrate vm-1 vm-2"+toSmallProd+"2").Report(t).RunID
+			s.do(0, "migrate vm-3 vm-4"+toSmallProd+"2")
+			s.do(0, "rollback latest --delete-nodes")
+			s.do(0, "resume "+failed)
+			s.is("vm-2", "RUNNING prod")
+		})
+	}
+}
+
+func TestTheLoserOfARaceStopsNoVMForAGroupThatIsNotSharedWithIt(t *testing.T) {
+	play(t, "projects: [hosts]\nvms: [{project: a, name: va}, {project: b, name: vb}]", func(s *stage) {
+		const to = " --node-project hosts --node-group prod --create-nodes 1"
+		other := *s
+		other.env = testbed.Variables("http://localhost", t.TempDir())
+		wait := other.inBackground("migrate --all --projects a" + to)
+		time.Sleep(time.Second)
+		s.do(4, "migrate --all --projects b"+to).says("not shared it with b")
+		wait()
+		if stops := s.vm("vb").Stops; stops > 0 {
+			t.Errorf("vb was stopped %d times", stops)
+		}
+	})
+}
+
+func TestALaterPurchaseKeepsTheRoomOfAStoppedVM(t *testing.T) {
+	play(t, "vms: [{name: off, machineType: n2-standard-80, status: TERMINATED}, {name: on, machineType: n2-standard-80}]", func(s *stage) {
+		s.do(0, "migrate off"+toSmallProd+"1")
+		s.do(0, "migrate"+buy+"1").changes("prod:grow:1")
+		s.do(0, "migrate"+buy+"1").changes("")
+	})
+}
+
+func TestAKilledSpreadThatIsGivenAgainPutsStoppedVMsInTheSiblings(t *testing.T) {
+	const vms = "vms: [{name: db, count: 2, labels: {ha: db}}, {name: web, count: 4, machineType: n2-standard-32, status: TERMINATED}]"
+	play(t, vms, func(s *stage) {
+		const move = "migrate" + buy + "2 --ha-group-label ha --ha-spread"
+		s.killAtCall(sim.After, "nodeGroups.insert", "", move)
+		s.settle()
+		s.do(0, move)
+		s.hasGroups("prod=1 prod-2=1")
+	})
+}
+
+func TestAKilledDeletionNamesTheRollback(t *testing.T) {
+	play(t, "vms: [{name: a}]", func(s *stage) {
+		s.do(0, "migrate"+buy+"1")
+		s.killAtCall(sim.After, "nodeGroups.delete", "", "rollback latest --delete-nodes")
+		s.try("status latest").says("group us-central1-a/prod is unknown", "To recover, run: soletenant rollback")
+	})
+}
