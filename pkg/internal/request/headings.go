@@ -77,10 +77,7 @@ func misspelt(heading string) Column {
 	if slices.Contains(everyday, name) || len(name) > 30 {
 		return ""
 	}
-	// Unlike a machine type, no listing has it.
-	if name == "machineseries" {
-		return NewMachineSeries
-	}
+
 	for _, column := range Columns {
 		// "Target node group" is meant for us; "Time zone" and "Project owner" are not.
 		known, telling := squash(string(column)), column == Wave || strings.Contains(string(column), "_")

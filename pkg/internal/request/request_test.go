@@ -78,7 +78,6 @@ func TestBatchFaults(t *testing.T) {
 		"name,node_gruop\na,gold":              {"line 1", "Did you mean node_group"},
 		"b-1,gold\nname,node_group\na,gold":    {"line 1: \"b-1\" looks like a VM"},
 		"name,Target Node Group\na,gold":       {"Did you mean node_group"},
-		"name,Machine Series\na,n2":            {"Did you mean new_machine_series"},
 		"name,zone,Zone\na,,":                  {"two zone columns"},
 		"host,zone,node_group\na,us-east1-b,g": {`no name column, only "host", "zone"`},
 		"name,node,node_group\na,gold-1,gold":  {"line 2: node_group and node"},
