@@ -163,6 +163,8 @@ func TestSizeSaysWhatIsLeftToDecide(t *testing.T) {
 		s.do(0, "size --all").says("Add --ephemeral-ip, or web will not move", "Windows licence of own")
 		s.follow("size own")
 		s.do(0, "size --all").says("1 VM that you have on nodes already")
+		s.do(0, "migrate web --node-group sole-tenant --ephemeral-ip release")
+		s.do(0, "size --all --node-type n2-node-128-864").says("Add --ephemeral-ip, or web")
 		if r := s.do(0, "size own").says("on nodes already, so no command"); strings.Contains(r.Stdout, "soletenant migrate") {
 			t.Error(r.Stdout)
 		}

@@ -165,3 +165,77 @@ func TestAKilledDeletionNamesTheRollback(t *testing.T) {
 		s.try("status latest").says("group us-central1-a/prod is unknown", "To recover, run: soletenant rollback")
 	})
 }
+
+func TestAPurchaseThatIsCutKeepsTheRoomOfAStoppedVM(t *testing.T) {
+	play(t, "vms: [{name: off, machineType: n2-standard-80, status: TERMINATED}, {name: vm, count: 2, machineType: n2-standard-80}]",
+		func(s *stage) {
+			s.do(0, "migrate off"+toSmallProd+"1")
+			s.do(0, "plan"+buy+"2 --out $DIR/plan").changes("prod:grow:2")
+			s.must(s.DeleteVM(testbed.Key("vm-2")))
+			s.do(0, "apply $DIR/plan --skip-blocked")
+			s.hasGroups("prod=2")
+		})
+}
+
+func TestAVMThatOneResumeSkipsHasRoomForTheNext(t *testing.T) {
+	play(t, wholeNodes(2)+"faults: [{call: nodeGroups.insert, kind: stockout, times: 1}]", func(s *stage) {
+		s.do(4, "migrate"+buy+"2")
+		s.must(s.StopVM(testbed.Key("vm-2")))
+		s.do(0, "resume latest --skip-blocked")
+		s.must(s.StartVM(testbed.Key("vm-2")))
+		s.do(0, "resume latest")
+		s.is("vm-2", "RUNNING prod")
+	})
+}
+
+func TestAnUnrelatedOperationDoesNotDisownOurNodes(t *testing.T) {
+	for call, c := range map[string]struct{ groups, method, path, body, after string }{
+		"nodeGroups.patch":    {autoscaled, "PATCH", "", `{"autoscalingPolicy": {"minNodes": 2, "maxNodes": 12}}`, "prod=1"},
+		"nodeGroups.insert":   {"", "POST", "/addNodes", `{"additionalNodeCount": 1}`, "prod=1"},
+		"nodeGroups.addNodes": {oneNode, "POST", "/deleteNodes", `{"nodes": ["prod-1"]}`, "prod=0"},
+	} {
+		play(t, c.groups+wholeNodes(2), func(s *stage) {
+			s.killAtCall(sim.After, call, "", "migrate"+buy+"2")
+			time.Sleep(time.Hour)
+			s.ExpireOperations()
+			if !s.asOwner(c.method, prodPath+c.path, c.body) {
+				t.Errorf("after %s, the owner was refused", call)
+			}
+			s.settle()
+			s.do(0, "rollback latest --delete-nodes")
+			s.hasGroups(c.after)
+		})
+	}
+}
+
+func TestADeadRunKeepsNodesOnlyWhileItsVMIsDown(t *testing.T) {
+	for _, then := range []func(s *stage) error{
+		func(s *stage) error { return s.StartVM(testbed.Key("b")) },
+		func(s *stage) error { return s.DeleteVM(testbed.Key("b")) },
+	} {
+		play(t, "vms: [{name: a}, {name: b}]", func(s *stage) {
+			first := s.do(0, "migrate a"+toSmallProd+"1").Report(t).RunID
+			s.killAtCall(sim.After, "instances.stop", "b", "migrate b --node-group prod")
+			s.settle()
+			s.do(4, "rollback --delete-nodes "+first).says("b would have no node")
+			s.must(then(s))
+			s.do(0, "rollback --delete-nodes "+first)
+			s.hasGroups("")
+		})
+	}
+}
+
+func TestAMinimumIsGivenBackByARunWhoseNodesAreGone(t *testing.T) {
+	play(t, autoscaled+wholeNodes(4), func(s *stage) {
+		var runs []string
+		for _, move := range []string{"vm-1 vm-2" + toSmallProd + "1", "vm-3" + toSmallProd + "1", "vm-4 --node-group prod"} {
+			runs = append(runs, s.do(0, "migrate "+move).Report(t).RunID)
+		}
+		for _, run := range append(runs, runs[0], runs[1]) {
+			s.do(0, "rollback --delete-nodes "+run)
+		}
+		if least := s.NodeGroups()[0].Nodes; least != 1 {
+			t.Errorf("the minimum is %d", least)
+		}
+	})
+}

@@ -47,8 +47,8 @@ type History struct {
 	Disrupted map[string]bool
 	// PartnersMidway lists the VMs that a run has left in mid-move, under each of their partners in that run.
 	PartnersMidway map[string][]fleet.Ref
-	// UnderWay has the VMs that a live run is going to move, or that any run has left in mid-move.
-	UnderWay []plan.Entry
+	// UnderWay has the VMs that a live run is going to move, and LeftOpen those that any other has left in mid-move.
+	UnderWay, LeftOpen []plan.Entry
 	// Blind is set if some run may hold anything at all. No claim is granted then.
 	Blind error
 
@@ -149,8 +149,10 @@ func (h *History) add(run *Run) {
 	}
 	for _, e := range run.Plan.Instances {
 		claim := h.Claims[e.String()]
-		if claim.Run == run.ID && claim.Reason == fleet.BeingMoved || run.Track(e.String()).Phase.Open() {
+		if claim.Run == run.ID && claim.Reason == fleet.BeingMoved {
 			h.UnderWay = append(h.UnderWay, e)
+		} else if run.Track(e.String()).Phase.Open() {
+			h.LeftOpen = append(h.LeftOpen, e)
 		}
 	}
 	for subject, track := range run.tracks {

@@ -83,7 +83,8 @@ func (c *checker) check(e *plan.Entry, subject Subject) {
 	if e.Action != plan.Blocked && c.alreadyRight(e, vm) {
 		e.Action = plan.None
 		e.Add(objection...)
-		if len(subject.named) > 0 && vm.Status == fleet.Stopped && e.Action == plan.None {
+		mayBuy := len(subject.named) > 0 || c.request.Purpose == Recheck && len(subject.Prior.Room.Groups) > 0
+		if mayBuy && vm.Status == fleet.Stopped && e.Action == plan.None {
 			// Nodes may be bought, so the room that it needs to start must not be given away.
 			_, groups := preflight.Target(&preflight.Move{Snapshot: c.snapshot, VM: vm, Want: e.Want, After: e.After})
 			c.noteRoom(e, vm, groups)

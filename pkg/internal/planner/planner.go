@@ -58,6 +58,8 @@ type Request struct {
 	ForRun   bool
 	// Header supplies the plan's endpoint, pace, hooks, reason and HA groups, and the nodes to be bought.
 	Header plan.Plan
+	// BlocksForGood is set if no later command of the run will take up a VM that this plan blocks.
+	BlocksForGood bool
 	// Buy is set until Shop has worked out those nodes.
 	Buy *Buying
 
@@ -71,7 +73,7 @@ func Plan(snapshot *fleet.Snapshot, request Request) *plan.Plan {
 	purchases := slices.Clone(request.Header.NodeGroups)
 	preflight.CheckPurchases(snapshot, purchases, request.ForRun)
 	snapshot = withoutAutoscalers(snapshot, request.grownByUs)
-	if request.Purpose == Recheck && request.Header.Pace.SkipBlocked {
+	if request.Purpose == Recheck && request.BlocksForGood {
 		buyLessForFewerVMs(snapshot, request, purchases)
 	}
 	snapshot = WithPurchases(snapshot, purchases)

@@ -169,5 +169,6 @@ func describeLicenses(cost *plan.Cost) []string {
 	if cost.MonthlyLicenses == 0 {
 		return nil
 	}
-	return []string{"Pay-as-you-go licences are still billed on nodes: " + text.Dollars(cost.MonthlyLicenses) + " a month for the VMs that run."}
+	amount := text.Dollars(cost.MonthlyLicenses)
+	return []string{"Pay-as-you-go licences are still billed on nodes: " + amount + " a month for the VMs that run."}
 }

@@ -104,7 +104,8 @@ func groupResource(c *plan.NodeGroupChange) resource {
 }
 
 func deletedResource(c *plan.NodeGroupChange) resource {
-	advice := "It is deleted. If you have imported it, take it out of the configuration, with its template if that is unused, or it is created again."
+	advice := "It is deleted. If you have imported it, take it out of the configuration, " +
+		"with its template if that is unused, or it is created again."
 	return resource{address: "the " + groupType + " of " + string(c.Link()), advice: []string{advice}, fill: func(*hclwrite.Body) {}}
 }
 

@@ -25,8 +25,6 @@ type advisedCommand struct {
 	owner, group string
 	subjects     []planner.Subject
 	haGroups     map[string][]fleet.Ref
-	// surveyed has the findings of each VM as it is, with no consent given.
-	surveyed []plan.Entry
 }
 
 // addTo rehearses the command. Where that differs from the packing, the advised way gets the rehearsal's figures.
@@ -45,7 +43,7 @@ func (c advisedCommand) addTo(advice *sizing.Advice, snapshot *fleet.Snapshot, p
 		advice.Remarks = []string{"All the VMs that could move are on nodes already, so no command is advised. `soletenant nodes` shows those."}
 		return
 	}
-	rehearsed := planner.Shop(snapshot, c.request(snapshot, *way))
+	rehearsed := planner.Shop(snapshot, withEveryConsent(c.request(snapshot, *way)))
 	nodes, housed := rehearsed.Header.NodesToBuy(), min(way.VMs, len(c.subjects)-rehearsed.Homeless())
 	if nodes == 0 {
 		advice.Remarks = append(advice.Remarks, "A move with these flags would be blocked for every VM. `soletenant plan` says why.")
@@ -87,9 +85,10 @@ func (c advisedCommand) addTo(advice *sizing.Advice, snapshot *fleet.Snapshot, p
 
 // asksForChange reports whether the user wants anything but nodes, which would be a reason to leave the present ones.
 func (c advisedCommand) asksForChange() bool {
-	return c.NodeType != "" || c.Policy != "" && c.Policy != fleet.DefaultPolicy || slices.ContainsFunc(c.subjects, func(s planner.Subject) bool {
-		return s.Want.Spread || s.Want.Minimum != plan.Minimum{} || s.Want.Conversion != plan.Conversion{}
-	})
+	return c.NodeType != "" || c.Policy != "" && c.Policy != fleet.DefaultPolicy || slices.ContainsFunc(c.subjects,
+		func(s planner.Subject) bool {
+			return s.Want.Spread || s.Want.Minimum != plan.Minimum{} || s.Want.Conversion != plan.Conversion{}
+		})
 }
 
 func refsOf(leftOut []sizing.LeftOut) map[fleet.Ref]bool {
@@ -115,7 +114,7 @@ var consentFlags = map[plan.Code]string{
 func (c advisedCommand) risks(leftOut []sizing.LeftOut, way sizing.Way, snapshot *fleet.Snapshot) (remarks []string) {
 	needing, isLeftOut := map[string][]string{}, refsOf(leftOut)
 	var ownWindows []string
-	for _, e := range c.surveyed {
+	for _, e := range planner.Check(snapshot, c.request(snapshot, way)) {
 		if isLeftOut[e.Ref] && way.Wants[e.Ref].Conversion == (plan.Conversion{}) || e.ID == "" {
 			continue
 		}
@@ -138,13 +137,21 @@ func (c advisedCommand) risks(leftOut []sizing.LeftOut, way sizing.Way, snapshot
 	return remarks
 }
 
-// request is that of the command, with every consent given, so that its count holds whichever the user adds.
+// withEveryConsent makes the command's count hold whichever flags the user adds.
+func withEveryConsent(request planner.Request) planner.Request {
+	for i := range request.Subjects {
+		want := &request.Subjects[i].Want
+		want.DiscardLocalSSD, want.EphemeralIP, want.ClearMinCPUPlatform, want.AllowUnchecked = new(true), plan.Release, true, true
+	}
+	return request
+}
+
+// request is that of the command.
 func (c advisedCommand) request(snapshot *fleet.Snapshot, way sizing.Way) planner.Request {
 	subjects := slices.Clone(c.subjects)
 	for i := range subjects {
 		want := way.Wants[subjects[i].Ref]
 		want.Destination, want.NodeProject = plan.Destination{NodeGroups: []string{c.group}}, c.owner
-		want.DiscardLocalSSD, want.EphemeralIP, want.ClearMinCPUPlatform, want.AllowUnchecked = new(true), plan.Release, true, true
 		if c.Policy == fleet.RestartInPlace {
 			want.Maintenance = fleet.Terminate
 		}

@@ -39,13 +39,13 @@ func (d *deleter) Inspect(ctx context.Context) error {
 		return err
 	}
 	// Another run may have begun to use the group while this one was putting its VMs back.
-	source, run, others := survey.New(d.Compute), d.Journal.Run(), d.FreshHistory(ctx)
-	deletion, err := look(ctx, source, d.approved.Ref, run, others)
+	source := survey.New(d.Compute)
+	deletion, err := look(ctx, source, d.approved.Ref, d.Journal.Run(), d.FreshHistory(ctx))
 	if err != nil {
 		return migrate.Because(journal.Unreadable, "the group could not be read: %v", err)
 	}
 	d.group, d.ours = deletion.Group, deletion.Ours
-	deletion.Pending = slices.Concat(resumable(run), others.UnderWay)
+
 	d.now, d.kept = deletion.Plan(source.Snapshot, *d.approved)
 	goesWhole := d.doomed != nil && d.takesGroup
 	if goesWhole && d.now.Action != plan.Delete || slices.ContainsFunc(d.doomed, d.isNotSpare) {
@@ -76,7 +76,19 @@ func (d *deleter) Run(ctx context.Context) journal.Result {
 		return journal.Result{Outcome: journal.Incomplete, Cause: journal.InUse, Reason: reason, Excused: isPartial}
 	}
 	// What is left of the group is someone else's nodes, so it is theirs from now on.
-	d.hold(func(h *journal.Holding) { *h = journal.Holding{} })
+	d.hold(func(h *journal.Holding) {
+		if raised := h.Minimum; raised != nil && d.group != nil && d.group.MinNodes > raised.To {
+			*h = journal.Holding{GroupID: h.GroupID, Minimum: raised}
+		} else {
+			*h = journal.Holding{}
+		}
+	})
+	if raised := d.holding().Minimum; raised != nil {
+		// That may be the owner's word, so it does not leave the rollback unfinished.
+		reason := fmt.Sprintf("the autoscaler's minimum has been raised again since. If that is taken back, "+
+			"run this rollback again to return it to %d", raised.From)
+		return journal.Result{Outcome: journal.RolledBack, Reason: reason, Excused: true}
+	}
 	return journal.Result{Outcome: journal.RolledBack}
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
@@ -128,16 +129,23 @@ func (j *job) shows(step plan.Step) bool {
 	return false
 }
 
-// someoneElseWrote reports whether another run, or an operation that is not ours, has changed the group since a time.
-func (j *job) someoneElseWrote(ctx context.Context, since time.Time) bool {
+// operationEndings has the end of each purchase's operationType. An autoscaler's nodes have no operation,
+// and a patch may be about anything.
+var operationEndings = map[plan.Step]string{plan.CreateNodeGroup: "insert", plan.AddNodes: "addNodes"}
+
+// someoneElseBought reports whether another run, or an operation that is not ours, explains the nodes that came after our step.
+func (j *job) someoneElseBought(ctx context.Context, step journal.Step) bool {
 	// Operations are dated by Google's clock.
 	const skew = time.Minute
+	explains := func(operation fleet.Operation) bool {
+		ending := operationEndings[step.Name]
+		isSameKind := ending != "" && strings.HasSuffix(operation.Type, ending) && operation.Target.Part("nodeGroups") == j.Name
+		isOurs := slices.ContainsFunc(j.Track().Steps, func(own journal.Step) bool { return own.RequestID == operation.RequestID })
+		return isSameKind && !isOurs && operation.Failure == nil && operation.Accepted.After(step.Began.Add(-skew))
+	}
 	// A list that cannot be read is no evidence.
 	operations, _ := j.Operations(ctx, j.approved.ZonePlace(), true)
-	return j.History.WrittenBy[j.Subject] != "" || slices.ContainsFunc(operations, func(operation fleet.Operation) bool {
-		isOurs := slices.ContainsFunc(j.Track().Steps, func(step journal.Step) bool { return step.RequestID == operation.RequestID })
-		return operation.Target.Part("nodeGroups") == j.Name && !isOurs && operation.Failure == nil && operation.Accepted.After(since.Add(-skew))
-	})
+	return j.History.WrittenBy[j.Subject] != "" || slices.ContainsFunc(operations, explains)
 }
 
 // lagLimit is how long a purchase that Google has confirmed is believed over reads that do not show it.
@@ -158,10 +166,10 @@ func (j *job) closeOrder(ctx context.Context, last journal.Step) error {
 	// An operation that failed may have brought some nodes. Without one, only the want of another buyer speaks for us.
 	mayBeOurs := last.Operation != "" && (last.Succeeded() || !j.lostRace)
 	if last.Operation == "" && last.Succeeded() {
-		mayBeOurs = !j.someoneElseWrote(ctx, last.Began)
+		mayBeOurs = !j.someoneElseBought(ctx, last)
 	}
 	if last.Succeeded() && !mayBeOurs {
-		j.Logf("someone else has added nodes, so they are not counted as this run's")
+		j.Logf("someone else has bought nodes here too, so none counts as this run's; `soletenant nodes` shows which are empty")
 		j.hold(func(h *journal.Holding) {
 			if h.Order = nil; order.Step == plan.SetMinNodes {
 				h.Minimum = nil

@@ -47,8 +47,7 @@ func planDeletion(
 		isCovered[covered.Instances[i].Ref] = true
 	}
 	deletion.Rollback = rollback
-	deletion.Pending = slices.Concat(
-		slices.DeleteFunc(resumable(review.Run), func(e plan.Entry) bool { return isCovered[e.Ref] }), review.History.UnderWay)
+	deletion.Pending = slices.DeleteFunc(deletion.Pending, func(e plan.Entry) bool { return isCovered[e.Ref] })
 
 	c, kept := deletion.Plan(review.Survey.Snapshot, purchase)
 	c.DeletesTemplate = holding.CreatedTemplate && c.Action == plan.Delete
@@ -72,9 +71,16 @@ func planDeletion(
 	return c
 }
 
-// resumable lists the VMs that resume would still move.
-func resumable(run *journal.Run) []plan.Entry {
-	return slices.DeleteFunc(slices.Clone(run.Plan.Instances), func(e plan.Entry) bool { return !run.Resumable(e.Item(), false) })
+// pending lists the moves that may yet need nodes. The snapshot has the VMs of the group's projects.
+func pending(snapshot *fleet.Snapshot, group *fleet.NodeGroup, run *journal.Run, others *journal.History) []plan.Entry {
+	own := slices.DeleteFunc(slices.Clone(run.Plan.Instances), func(e plan.Entry) bool { return !run.Resumable(e.Item(), true) })
+	// A dead run's VM that is running has been brought up by someone, or is checked for room before any stop.
+	leftDown := slices.DeleteFunc(slices.Clone(others.LeftOpen), func(e plan.Entry) bool {
+		vm := snapshot.VMs[e.Ref]
+		return vm != nil && vm.Status == fleet.Running
+	})
+	isDeleted := func(e plan.Entry) bool { return snapshot.VMs[e.Ref] == nil && !group.SharedWithOrg }
+	return slices.DeleteFunc(slices.Concat(own, others.UnderWay, leftDown), isDeleted)
 }
 
 func keptFinding(c *plan.NodeGroupChange, nodes int, why, remedy string) plan.Finding {
@@ -97,6 +103,7 @@ func look(ctx context.Context, source *survey.Survey, ref fleet.Ref, run *journa
 		Group: group, Ours: holding.Ours(group), CreatedGroup: holding.CreatedGroup,
 		Unlisted: cmp.Or(others.Blind, source.ReadDependants(ctx, group, run.Plan.Projects())),
 	}
+	deletion.Pending = pending(source.Snapshot, group, run, others)
 	if holding.Minimum.Stands(group) {
 		deletion.Floor = holding.Minimum.From
 	} else if group.MaxNodes > 0 {

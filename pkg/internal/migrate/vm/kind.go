@@ -77,7 +77,11 @@ func planInto(ctx context.Context, review *migrate.Review, purpose planner.Purpo
 	if len(subjects) == 0 {
 		return nil
 	}
-	p, err := review.Survey.Plan(ctx, planner.Request{Purpose: purpose, Subjects: subjects, ForRun: !review.DryRun, Header: *into})
+	p, err := review.Survey.Plan(ctx, planner.Request{
+		Purpose: purpose, Subjects: subjects, ForRun: !review.DryRun, Header: *into,
+		// A VM that a resume skips is still the next one's to move.
+		BlocksForGood: review.Run == nil && into.Pace.SkipBlocked,
+	})
 	if err != nil {
 		return err
 	}
