@@ -56,15 +56,7 @@ func newPurchaseChaos(t *testing.T, seed uint64) purchaseChaos {
 			vm.Labels = map[string]string{"ha": pick(c.random, "", "db")}
 		}
 	}
-	server, err := sim.New(world)
-	if err != nil {
-		t.Fatal(err)
-	}
-	c.stage = newStage(t, server)
-	c.transport = server.Transport()
-	for _, vm := range server.VMs() {
-		c.original[vm.Name] = vm
-	}
+	c.setUp(t, world)
 	c.flags = fmt.Sprintf(" --all --projects %s,other --node-project %[1]s --node-group prod --machine-series n2 --create-nodes 30 "+
 		"--step-timeout 4m --parallel %d --max-failures %d %s",
 		sim.DefaultProject, 1+c.random.IntN(4), c.random.IntN(3), pick(c.random, "", "--min-node-cpu half"))

@@ -95,6 +95,14 @@ func newChaos(t *testing.T, seed uint64) *chaos {
 		}
 		world.VMs = append(world.VMs, vm)
 	}
+	c.setUp(t, world)
+	c.flags = fmt.Sprintf(" --all --node-group prod --skip-blocked --clear-min-cpu-platform --ephemeral-ip promote --step-timeout 4m --wave-label wave --ha-group-label ha --parallel %d --canary %d --max-failures %d --method %s %s",
+		1+random.IntN(5), random.IntN(2), random.IntN(4), pick(random, "restart", "restart", "auto"), pick(random, "", "", "--min-node-cpu half"))
+	return c
+}
+
+// setUp starts the world's simulator, and remembers its VMs as they are.
+func (c *chaos) setUp(t *testing.T, world sim.World) {
 	server, err := sim.New(world)
 	if err != nil {
 		t.Fatal(err)
@@ -105,9 +113,6 @@ func newChaos(t *testing.T, seed uint64) *chaos {
 	for _, vm := range server.VMs() {
 		c.original[vm.Name] = vm
 	}
-	c.flags = fmt.Sprintf(" --all --node-group prod --skip-blocked --clear-min-cpu-platform --ephemeral-ip promote --step-timeout 4m --wave-label wave --ha-group-label ha --parallel %d --canary %d --max-failures %d --method %s %s",
-		1+random.IntN(5), random.IntN(2), random.IntN(4), pick(random, "restart", "restart", "auto"), pick(random, "", "", "--min-node-cpu half"))
-	return c
 }
 
 func (c *chaos) addFaults() {

@@ -3,7 +3,6 @@ package catalog
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -126,15 +125,18 @@ func Smallest(series string, need fleet.Machine, predefined map[string]fleet.Mac
 			name, best = candidate, size
 		}
 	}
-	offered := false
-	for _, candidate := range slices.Sorted(maps.Keys(predefined)) {
+	var offered []string
+	for candidate := range predefined {
 		isPlain := sharedCores[candidate] == 0 && !strings.Contains(candidate, "-lssd") && !strings.Contains(candidate, "-metal")
 		if fleet.Series(candidate) == series && isPlain {
-			offered = true
-			consider(candidate, predefined[candidate])
+			offered = append(offered, candidate)
 		}
 	}
-	for cpus := need.CPUs; offered && cpus <= customTypes[series].mostCPUs; cpus++ {
+	slices.Sort(offered)
+	for _, candidate := range offered {
+		consider(candidate, predefined[candidate])
+	}
+	for cpus := need.CPUs; len(offered) > 0 && cpus <= customTypes[series].mostCPUs; cpus++ {
 		if custom := customType(series, cpus, need.MemoryMB); custom != "" {
 			size, _ := fleet.CustomMachine(custom)
 			consider(custom, size)

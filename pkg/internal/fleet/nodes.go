@@ -27,13 +27,16 @@ func (p GroupPolicy) Holdback(nodes int) int {
 	return (nodes + 19) / 20
 }
 
+// Usable is how many of a group's nodes take VMs.
+func (p GroupPolicy) Usable(nodes int) int { return nodes - p.Holdback(nodes) }
+
 // AllowsNodeNames reports whether a VM of such a group may name nodes in its affinities.
 func (p GroupPolicy) AllowsNodeNames() bool { return p != MigrateWithinGroup }
 
 // NodesFor is the group size that leaves the given number of nodes usable.
 func (p GroupPolicy) NodesFor(usable int) int {
 	nodes := usable
-	for nodes-p.Holdback(nodes) < usable {
+	for p.Usable(nodes) < usable {
 		nodes++
 	}
 	return nodes
@@ -208,7 +211,7 @@ func SortNodeGroups(groups []*NodeGroup) {
 
 // Free sums the room on the group's nodes, less the holdback.
 func (g *NodeGroup) Free() Shape {
-	free := g.Size.Times(len(g.Nodes) - g.Policy.Holdback(len(g.Nodes)))
+	free := g.Size.Times(g.Policy.Usable(len(g.Nodes)))
 	for _, node := range g.Nodes {
 		free = free.Minus(node.Used())
 	}

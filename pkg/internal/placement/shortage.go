@@ -75,7 +75,7 @@ func moreNodes(group *fleet.NodeGroup, left []Guest) int {
 		return 0
 	}
 	size := max(len(group.Nodes), group.MaxNodes)
-	usable := size - group.Policy.Holdback(size)
+	usable := group.Policy.Usable(size)
 	return group.Policy.NodesFor(usable+len(Pack(left, group.Size, EffortFor(len(left), len(left))/10))) - size
 }
 

@@ -93,6 +93,14 @@ func (p *Plan) Items() []Item {
 // InService reports whether the item is a running VM that moves.
 func (item Item) InService() bool { return item.Action == Restart || item.Action == Live }
 
+// Label is the item's name in a message. Node groups in several zones have one name.
+func (item Item) Label() string {
+	if item.Kind == KindNodeGroup {
+		return "group " + item.Location + "/" + item.Name
+	}
+	return item.Name
+}
+
 // NeedsPartners reports whether the item's move takes a member of an HA group out of service, or may.
 func (item Item) NeedsPartners() bool { return item.HAGroup != "" && item.InService() }
 
@@ -168,20 +176,4 @@ func (p *Plan) Only(wanted func(Item) bool) *Plan {
 	part.NodeGroups = slices.DeleteFunc(slices.Clone(p.NodeGroups), func(c NodeGroupChange) bool { return !wanted(c.Item()) })
 	part.Cost = p.Cost
 	return part
-}
-
-// AddFindings gives each item those that a check has for it, and blocks it if one says so.
-func (p *Plan) AddFindings(check func(Item) Findings) {
-	for i := range p.NodeGroups {
-		p.NodeGroups[i].Add(check(p.NodeGroups[i].Item())...)
-	}
-	for i := range p.Instances {
-		p.Instances[i].Add(check(p.Instances[i].Item())...)
-	}
-	for _, r := range p.Resources() {
-		r.Add(check(r.Item())...)
-		if r.Findings.Block() {
-			r.Action = Blocked
-		}
-	}
 }

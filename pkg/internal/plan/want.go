@@ -62,6 +62,9 @@ type Minimum struct {
 	Clear bool `json:"clear,omitempty"`
 }
 
+// Overcommits reports whether a minimum is asked for, rather than kept or cleared.
+func (m Minimum) Overcommits() bool { return m.Half || m.CPUs > 0 }
+
 // Destination is where a VM should go. At most one field is set; none keeps
 // the VM's affinities.
 type Destination struct {

@@ -84,7 +84,7 @@ func Plan(snapshot *fleet.Snapshot, request Request) *plan.Plan {
 	checkInstanceGroups(snapshot, p)
 	checkTerraformSiblings(snapshot, p)
 	estimate(snapshot, request, p)
-	addPurchases(snapshot, p, purchases, request.Purpose)
+	addPurchases(p, purchases, request.Purpose)
 	return p
 }
 

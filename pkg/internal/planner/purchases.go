@@ -89,7 +89,7 @@ func withPlannedNodesUnnamed(snapshot *fleet.Snapshot) *fleet.Snapshot {
 const purchaseTakes = 15 * time.Second
 
 // addPurchases completes a plan whose VMs have been placed as if the purchases that are not blocked had been made.
-func addPurchases(snapshot *fleet.Snapshot, p *plan.Plan, purchases []plan.NodeGroupChange, purpose Purpose) {
+func addPurchases(p *plan.Plan, purchases []plan.NodeGroupChange, purpose Purpose) {
 	if len(purchases) == 0 {
 		return
 	}

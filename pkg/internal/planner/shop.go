@@ -222,7 +222,7 @@ func (s *shop) createFor(m market, policy fleet.GroupPolicy, newcomers []*custom
 	for _, group := range groups {
 		for _, part := range group.Parts {
 			name := s.create(m, group.Hardware, policy, part.Nodes)
-			spare[name] = group.Hardware.Size.Times(part.Nodes - policy.Holdback(part.Nodes))
+			spare[name] = group.Hardware.Size.Times(policy.Usable(part.Nodes))
 			for _, vm := range part.VMs {
 				byRef[vm].assigned, spare[name] = name, spare[name].Minus(byRef[vm].Room.Shape)
 			}

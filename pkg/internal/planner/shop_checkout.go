@@ -69,6 +69,9 @@ func (s *shop) largerNodesAdvice(snapshot *fleet.Snapshot, request Request) stri
 
 // blameAutoscalers corrects the advice to a VM whose group --create-nodes has grown as far as it may.
 func blameAutoscalers(snapshot *fleet.Snapshot, p *plan.Plan, limits map[fleet.Ref]int) {
+	if len(limits) == 0 {
+		return
+	}
 	for i := range p.Instances {
 		e := &p.Instances[i]
 		at := slices.IndexFunc(e.Findings, func(f plan.Finding) bool { return f.Code == plan.NoCapacity })

@@ -24,7 +24,7 @@ func (s *shop) growable(groups []*fleet.NodeGroup) *fleet.NodeGroup {
 
 // add gives a group more usable nodes. What Google's limit keeps out goes to new siblings; an autoscaler's limit is its owner's word.
 func (s *shop) add(m market, group *fleet.NodeGroup, usable int) (overflowed bool) {
-	usableOf := func(size int) int { return size - group.Policy.Holdback(size) }
+	usableOf := group.Policy.Usable
 	size := len(group.Nodes)
 	grown := min(group.Policy.NodesFor(usableOf(size)+usable), size+max(0, s.headroom(group)))
 	if grown > size {
@@ -147,7 +147,7 @@ func roomLeft(snapshot *fleet.Snapshot, p *plan.Plan) map[fleet.Ref][]fleet.Shap
 	}
 	for _, group := range snapshot.AllGroups() {
 		if _, used := free[group.Ref]; !used && group.Planned == len(group.Nodes) {
-			free[group.Ref] = slices.Repeat([]fleet.Shape{group.Size}, group.Planned-group.Policy.Holdback(group.Planned))
+			free[group.Ref] = slices.Repeat([]fleet.Shape{group.Size}, group.Policy.Usable(group.Planned))
 		}
 	}
 	return free
@@ -244,7 +244,7 @@ func (s *shop) trim(zones map[string]bool, lacking int) {
 		hasCompany := slices.ContainsFunc(s.basket, func(other plan.NodeGroupChange) bool { return other.Zone == c.Zone && other.Ref != c.Ref })
 		for zones[c.Zone] && hasCompany && s.basket[i].Nodes > 0 {
 			before := s.basket[i]
-			usable := before.Target() - c.Policy.Holdback(before.Target())
+			usable := c.Policy.Usable(before.Target())
 			s.basket[i].Nodes = max(0, c.Policy.NodesFor(usable-1)-c.SizeBefore)
 			if len(s.unplaced()) > lacking {
 				s.basket[i] = before

@@ -17,7 +17,8 @@ import (
 
 // Asked gives the settings that a request gives a VM, with the machine type if that changes.
 func Asked(snapshot *fleet.Snapshot, vm *fleet.VM, want plan.Want) fleet.Settings {
-	toNodes := want.Apply(vm.Settings, vm.Project, fleet.Machine{}).SoleTenant()
+	// Only the choice within a series depends on where the VM goes.
+	toNodes := want.MachineSeries != "" && want.Apply(vm.Settings, vm.Project, fleet.Machine{}).SoleTenant()
 	newType := NewType(snapshot, vm, want, toNodes)
 	machine, _ := snapshot.MachineWith(vm, fleet.Settings{Type: newType})
 	settings := want.Apply(vm.Settings, vm.Project, machine.Value)

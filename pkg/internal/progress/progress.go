@@ -103,12 +103,7 @@ func (p *Display) Observe(record journal.Record, track journal.Track) {
 	if p.events && report.IsEvent(record) {
 		p.console.Event(report.Event(p.runID, item, record, track))
 	}
-	name := item.Name
-	if item.Kind == plan.KindNodeGroup {
-		// Groups in several zones have one name.
-		name = "group " + item.Location + "/" + item.Name
-	}
-	log := func(format string, args ...any) { p.console.Log(name + ": " + fmt.Sprintf(format, args...)) }
+	log := func(format string, args ...any) { p.console.Log(item.Label() + ": " + fmt.Sprintf(format, args...)) }
 	if record.Kind == journal.Begun || record.Kind == journal.Finished {
 		p.update(func() { p.notePower(record.Subject, track) })
 	}

@@ -71,7 +71,7 @@ func (r *runResult) emptyNodes() []string {
 		return []string{line + "."}
 	}
 	command := "`" + r.command("rollback", r.RunID, "--delete-nodes") + "`"
-	if slices.ContainsFunc(r.run.Plan.Instances, func(e plan.Entry) bool { return r.run.Track(e.String()).StaysChanged() }) {
+	if r.leavesVMsMoved() {
 		return []string{line + ". " + command + " would move the VMs back as well."}
 	}
 	return []string{line + ". To delete what is empty: " + command}
@@ -100,8 +100,6 @@ func countNodeChanges(changes []plan.NodeGroupChange) (counts []string) {
 	}
 	return counts
 }
-
-func groupLabel(c *plan.NodeGroupChange) string { return "group " + c.Zone + "/" + c.Name }
 
 func nodeGroupTable(changes []plan.NodeGroupChange) *table {
 	t := &table{Columns: []column{

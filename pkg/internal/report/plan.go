@@ -124,7 +124,7 @@ func groupFindings(p *plan.Plan) *grouper {
 		findings.add(r.Name, r.Findings...)
 	}
 	for i := range p.NodeGroups {
-		findings.add(groupLabel(&p.NodeGroups[i]), p.NodeGroups[i].Findings...)
+		findings.add(p.NodeGroups[i].Item().Label(), p.NodeGroups[i].Findings...)
 	}
 	return findings
 }

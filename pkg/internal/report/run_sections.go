@@ -32,8 +32,8 @@ func (r *runResult) sections(review bool) []section {
 		group := &r.NodeGroups[i]
 		// A terminal has shown them with the plan.
 		shown := slices.DeleteFunc(slices.Clone(group.Findings), func(f plan.Finding) bool { return !review && f.Severity != plan.Blocker })
-		findings.add(groupLabel(&group.NodeGroupChange), shown...)
-		findings.addReason(groupLabel(&group.NodeGroupChange), group.progress)
+		findings.add(group.Item().Label(), shown...)
+		findings.addReason(group.Item().Label(), group.progress)
 	}
 	var outcomes []plan.Severity
 	for _, outcome := range slices.Backward(journal.Outcomes) {
@@ -166,8 +166,11 @@ func (r *runResult) command(words ...string) string {
 }
 
 func (r *runResult) stranded() bool {
-	isUnknown := func(group nodeGroupResult) bool { return group.Outcome.Stranded() }
-	return r.Outcomes[journal.Down]+r.Outcomes[journal.Unknown] > 0 || slices.ContainsFunc(r.NodeGroups, isUnknown)
+	return r.strandedBesidesNodes() || slices.ContainsFunc(r.NodeGroups, func(group nodeGroupResult) bool { return group.Outcome.Stranded() })
+}
+
+func (r *runResult) strandedBesidesNodes() bool {
+	return r.Outcomes[journal.Down]+r.Outcomes[journal.Unknown] > 0
 }
 
 func (r *runResult) summary() []string {
@@ -192,8 +195,11 @@ func (r *runResult) summary() []string {
 
 // onlyKeepsNodes reports whether all that a rollback has left is nodes that were in use.
 func (r *runResult) onlyKeepsNodes() bool {
-	return slices.ContainsFunc(r.NodeGroups, func(group nodeGroupResult) bool { return group.Cause == journal.InUse }) &&
-		!slices.ContainsFunc(r.run.Plan.Instances, func(e plan.Entry) bool { return r.run.Track(e.String()).StaysChanged() })
+	return slices.ContainsFunc(r.NodeGroups, func(group nodeGroupResult) bool { return group.Cause == journal.InUse }) && !r.leavesVMsMoved()
+}
+
+func (r *runResult) leavesVMsMoved() bool {
+	return slices.ContainsFunc(r.run.Plan.Instances, func(e plan.Entry) bool { return r.run.Track(e.String()).StaysChanged() })
 }
 
 func (r *runResult) waysOn() (lines []string) {
@@ -240,16 +246,12 @@ func (r *runResult) alarm() []section {
 	var states []string
 	for _, item := range r.run.Plan.Items() {
 		if outcome := r.run.Outcome(item.Subject); outcome.Stranded() {
-			name := item.Name
-			if item.Kind == plan.KindNodeGroup {
-				name = "group " + item.Location + "/" + name
-			}
-			states = append(states, name+" is "+string(outcome))
+			states = append(states, item.Label()+" is "+string(outcome))
 		}
 	}
 	wayOut := []string{"resume", r.RunID}
 	// With no VM to bring up, resume could only send the user on to the rollback.
-	if r.Outcomes[journal.Down]+r.Outcomes[journal.Unknown] == 0 && r.run.AwaitsRollback() {
+	if !r.strandedBesidesNodes() && r.run.AwaitsRollback() {
 		wayOut = r.run.RollbackArguments()
 	}
 	sections := []section{{Heading: "Needs attention", Alarm: true,

@@ -53,11 +53,9 @@ func neededNodes(advice sizing.Advice) []section {
 	}}
 	overcommit, apart := section{Heading: "Overcommit"}, section{Heading: "Partners"}
 	create := section{Heading: "Creating the nodes", Text: []string{"To create exactly these with gcloud:"}}
-	for _, way := range advice.Ways {
-		if way.Advised && len(way.Flags) > 0 {
-			create.Text = []string{"These are not the nodes of the advice below; for those, run size again with `" + text.Command(way.Flags...) +
-				"`. " + create.Text[0]}
-		}
+	if flags := advice.Advised().Flags; len(flags) > 0 {
+		create.Text[0] = "These are not the nodes of the advice below; for those, run size again with `" + text.Command(flags...) +
+			"`. " + create.Text[0]
 	}
 	chart := section{Heading: "The packing that was found"}
 	for _, r := range advice.NodeGroups {
@@ -117,7 +115,7 @@ func comparedWays(advice sizing.Advice) []section {
 	t := &table{Columns: []column{{Name: "WAY"}, {Name: "VMs"}, {Name: "NODES"}, {Name: "CORES"},
 		{Name: "vCPUs"}, {Name: "MEMORY"}, {Name: "A MONTH"}}}
 	var notes []string
-	var advised sizing.Way
+	advised := advice.Advised()
 	for _, way := range advice.Ways {
 		cost := way.Cost
 		t.Rows = append(t.Rows, []string{
@@ -128,9 +126,6 @@ func comparedWays(advice sizing.Advice) []section {
 			if !slices.Contains(notes, note) {
 				notes = append(notes, note)
 			}
-		}
-		if way.Advised {
-			advised = way
 		}
 	}
 	now := "The percentages say how full the nodes would be. On shared hosts the running VMs now cost " +

@@ -47,6 +47,11 @@ type Advice struct {
 	Remarks []string `json:"remarks,omitempty"`
 }
 
+// Advised is the one way that is advised.
+func (a *Advice) Advised() *Way {
+	return &a.Ways[slices.IndexFunc(a.Ways, func(way Way) bool { return way.Advised })]
+}
+
 // Comparison sizes one set of VMs in several ways.
 type Comparison struct {
 	Snapshot *fleet.Snapshot
@@ -67,7 +72,7 @@ func (o Options) anyWant(has func(plan.Want) bool) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(o.Wants)), has)
 }
 
-func asksForMinimum(want plan.Want) bool { return want.Minimum.Half || want.Minimum.CPUs > 0 }
+func asksForMinimum(want plan.Want) bool { return want.Minimum.Overcommits() }
 
 func edited(wants map[fleet.Ref]plan.Want, edit func(*plan.Want)) map[fleet.Ref]plan.Want {
 	copies := make(map[fleet.Ref]plan.Want, len(wants))

@@ -100,7 +100,7 @@ func (s search) recommend(t fleet.NodeType, found packing) (recommendations []Re
 
 func (s search) partsOf(nodes [][]int) (parts []Part) {
 	policy := s.options.Policy
-	for some := range slices.Chunk(nodes, fleet.MaxGroupSize-policy.Holdback(fleet.MaxGroupSize)) {
+	for some := range slices.Chunk(nodes, policy.Usable(fleet.MaxGroupSize)) {
 		part := Part{Nodes: policy.NodesFor(len(some))}
 		for _, i := range slices.Concat(some...) {
 			part.VMs = append(part.VMs, s.members[i].vm.Ref)
@@ -132,4 +132,4 @@ func (s search) count(t fleet.NodeType, usable int) Recommendation {
 	return r
 }
 
-func (m member) asksForMinimum() bool { return m.asked.Half || m.asked.CPUs > 0 }
+func (m member) asksForMinimum() bool { return m.asked.Overcommits() }

@@ -37,6 +37,14 @@ func (s *Survey) Plan(ctx context.Context, request planner.Request) (*plan.Plan,
 
 // Check reads what the rules need, and runs them without permissions or placement.
 func (s *Survey) Check(ctx context.Context, request planner.Request) ([]plan.Entry, error) {
+	if err := s.ReadForRules(ctx, request); err != nil {
+		return nil, err
+	}
+	return planner.Check(s.Snapshot, request), nil
+}
+
+// ReadForRules reads what the rules need about a request's VMs.
+func (s *Survey) ReadForRules(ctx context.Context, request planner.Request) error {
 	var refs []fleet.Ref
 	for _, subject := range request.Subjects {
 		refs = append(refs, subject.Ref)
@@ -46,7 +54,7 @@ func (s *Survey) Check(ctx context.Context, request planner.Request) ([]plan.Ent
 		refs = append(refs, partners...)
 	}
 	if err := s.Fetch(ctx, refs); err != nil {
-		return nil, err
+		return err
 	}
 	var vms []*fleet.VM
 	var conversions []conversion
@@ -70,11 +78,11 @@ func (s *Survey) Check(ctx context.Context, request planner.Request) ([]plan.Ent
 	s.readMachines(ctx, vms)
 	s.readConversions(ctx, conversions)
 	if err := s.readGroups(ctx, append(wanted, s.nodesOfPartners(request)...)); err != nil {
-		return nil, err
+		return err
 	}
 	if request.Purpose == planner.Fresh {
 		if err := s.checkTargets(ctx, request.Subjects, request.Buy != nil); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	s.readSurroundings(ctx, vms)
@@ -82,10 +90,7 @@ func (s *Survey) Check(ctx context.Context, request planner.Request) ([]plan.Ent
 	if request.Purpose == planner.Survey {
 		s.readNodeTypes(ctx, zonesOf(vms))
 	}
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
-	}
-	return planner.Check(s.Snapshot, request), nil
+	return ctx.Err()
 }
 
 // nodesOfPartners covers the partners that could share a node with a subject, selected or not.
@@ -207,9 +212,9 @@ func zonesOf(vms []*fleet.VM) []fleet.Place {
 	return zones
 }
 
-// readNodeTypes reads each zone once, through any of the projects.
-func (s *Survey) readNodeTypes(ctx context.Context, places []fleet.Place) {
-	projects := map[string]string{}
+// readNodeTypes reads each zone once, through any of the projects, and says through which.
+func (s *Survey) readNodeTypes(ctx context.Context, places []fleet.Place) (projects map[string]string) {
+	projects = map[string]string{}
 	var zones []string
 	for _, place := range places {
 		projects[place.Location], zones = place.Project, append(zones, place.Location)
@@ -217,6 +222,7 @@ func (s *Survey) readNodeTypes(ctx context.Context, places []fleet.Place) {
 	readAll(ctx, s.NodeTypes, zones, func(ctx context.Context, zone string) ([]fleet.NodeType, error) {
 		return s.cloud.NodeTypes(ctx, fleet.Place{Project: projects[zone], Location: zone})
 	})
+	return projects
 }
 
 // AllOperations reads the whole list of operations of each VM's zone.

@@ -38,11 +38,7 @@ func (s *Survey) readMarkets(ctx context.Context, request planner.Request) ([]pl
 
 // requireNodeTypes reads the zones' node types, and refuses one that was asked for and that none of them has.
 func (s *Survey) requireNodeTypes(ctx context.Context, zones []fleet.Place, asked string) error {
-	s.readNodeTypes(ctx, zones)
-	offered, askedThrough := map[string]bool{}, map[string]string{}
-	for _, zone := range zones {
-		askedThrough[zone.Location] = zone.Project
-	}
+	offered, askedThrough := map[string]bool{}, s.readNodeTypes(ctx, zones)
 	for _, zone := range slices.Compact(zones) {
 		types := s.NodeTypes[zone.Location]
 		if types.Err != nil {

@@ -58,12 +58,14 @@ func (w *Workflow) Resume(ctx context.Context, name string, retryFailed bool, op
 			return nil, nil, err
 		}
 		// VMs get their objections while they are planned, so that no nodes are bought for them.
-		p.AddFindings(func(item plan.Item) plan.Findings {
-			if item.Kind == plan.KindVM || item.Kind == plan.KindNodeGroup || !item.Action.Moves() {
-				return nil
+		for _, r := range p.Resources() {
+			if r.Action.Moves() {
+				r.Add(review.Objections(r.Item().Subject)...)
 			}
-			return review.Objections(item.Subject)
-		})
+			if r.Findings.Block() {
+				r.Action = plan.Blocked
+			}
+		}
 		return p, review, sealAs(p, run.Plan.Digest)
 	}
 	result, err := s.carryOut(ctx)

@@ -58,7 +58,7 @@ func (w *Workflow) Size(ctx context.Context, asked Sizing) (sizing.Advice, error
 		}
 	}
 	// The rules that need consent look at more than sizes do.
-	if _, err := source.Check(ctx, planner.Request{Purpose: planner.Survey, Subjects: subjects}); err != nil {
+	if err := source.ReadForRules(ctx, planner.Request{Purpose: planner.Survey, Subjects: subjects}); err != nil {
 		w.User.Note("it could not be checked which flags the move needs: " + err.Error() + ".")
 	}
 	command.addTo(&advice, source.Snapshot, comparison.Prices)

@@ -29,7 +29,7 @@ type advisedCommand struct {
 
 // addTo rehearses the command. Where that differs from the packing, the advised way gets the rehearsal's figures.
 func (c advisedCommand) addTo(advice *sizing.Advice, snapshot *fleet.Snapshot, prices catalog.PriceList) {
-	way := &advice.Ways[slices.IndexFunc(advice.Ways, func(way sizing.Way) bool { return way.Advised })]
+	way := advice.Advised()
 	if way.VMs == 0 {
 		return
 	}

@@ -40,7 +40,7 @@ func (d *deleter) Inspect(ctx context.Context) error {
 	}
 	// Another run may have begun to use the group while this one was putting its VMs back.
 	source := survey.New(d.Compute)
-	deletion, err := look(ctx, source, d.approved.Ref, d.Journal.Run(), d.FreshHistory(ctx))
+	deletion, err := look(ctx, source, d.approved, d.Journal.Run(), d.FreshHistory(ctx))
 	if err != nil {
 		return migrate.Because(journal.Unreadable, "the group could not be read: %v", err)
 	}

@@ -37,7 +37,7 @@ func planDeletion(
 	ctx context.Context, review *migrate.Review, purchase plan.NodeGroupChange, covered *plan.Plan, rollback []plan.Entry,
 ) plan.NodeGroupChange {
 	holding := review.Track(string(purchase.Link())).Holding
-	deletion, err := look(ctx, review.Survey, purchase.Ref, review.Run, review.History)
+	deletion, err := look(ctx, review.Survey, &purchase, review.Run, review.History)
 	if err != nil {
 		// The VMs must not wait for the nodes.
 		deletion = planner.Deletion{Group: &fleet.NodeGroup{Ref: purchase.Ref, ID: holding.GroupID}, Ours: holding.Nodes, Unlisted: err}
@@ -92,9 +92,11 @@ func keptFinding(c *plan.NodeGroupChange, nodes int, why, remedy string) plan.Fi
 }
 
 // look reads a group and the VMs that may use it.
-func look(ctx context.Context, source *survey.Survey, ref fleet.Ref, run *journal.Run, others *journal.History) (planner.Deletion, error) {
-	holding := run.Track(string((&plan.NodeGroupChange{Ref: ref}).Link())).Holding
-	group, err := source.NodeGroup(ctx, ref)
+func look(
+	ctx context.Context, source *survey.Survey, c *plan.NodeGroupChange, run *journal.Run, others *journal.History,
+) (planner.Deletion, error) {
+	holding := run.Track(string(c.Link())).Holding
+	group, err := source.NodeGroup(ctx, c.Ref)
 	// A group that was deleted and created again is someone else's.
 	if err != nil || group == nil || group.ID != holding.GroupID {
 		return planner.Deletion{}, err
