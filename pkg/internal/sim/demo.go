@@ -12,7 +12,8 @@ func DemoWorld() World {
 	const windows = "windows-server-2022-dc"
 	tier := func(name string) map[string]string { return map[string]string{"tier": name} }
 	return World{
-		Seed: 1,
+		Seed:    1,
+		Buckets: []string{"acme-migrations"},
 		Timing: Timing{
 			Stop: 800 * time.Millisecond, SetScheduling: 200 * time.Millisecond, Start: 500 * time.Millisecond,
 			Update: 800 * time.Millisecond, Other: 200 * time.Millisecond, Jitter: 100 * time.Millisecond,

@@ -1,4 +1,4 @@
-// Package sim is a simulated Compute Engine and GKE API: an http.Handler that
+// Package sim is a simulated Compute Engine, GKE and Cloud Storage API: an http.Handler that
 // real clients can talk to, with its own capacity books and scripted faults.
 //
 // It shares no code with the rest of the project, so that one wrong belief
@@ -6,8 +6,8 @@
 // clock whenever it is looked at, so it also works under testing/synctest.
 //
 // The rest of the project imports only this package, which wires the others
-// together. Each service has its own: [compute], [container] and [billing]. What they share
-// is in [core]. To add a service, give it a package whose New calls
+// together. Each service has its own: [compute], [container], [billing] and [storage]. What they
+// share is in [core]. To add a service, give it a package whose New calls
 // [core.Server.Register], a field in [World], and a call in [New].
 //
 // It follows Google's documentation and has never been compared with the
@@ -36,5 +36,8 @@
 //   - GKE has no Kubernetes behind it: nothing is drained and no pool scales. A
 //     cluster runs one operation for each pool, a pool's update changes only
 //     nodeDrainConfig, and a pool in ERROR stays so.
+//   - Cloud Storage has objects only, with no resumable upload, compose or old
+//     versions. Its only condition is ifGenerationMatch, and its limit of one
+//     write a second to a name is strict.
 //   - There is one caller, who may do everything that is not [Denied].
 package sim

@@ -9,14 +9,16 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
 	"github.com/soletenant/soletenant/pkg/internal/sim/container"
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
+	"github.com/soletenant/soletenant/pkg/internal/sim/storage"
 )
 
-// Server is the simulated API. It serves paths under /compute/v1/ and, for
+// Server is the simulated API. It serves paths under /compute/v1/, /storage/v1/ and /upload/ and, for
 // GKE and the price catalog, /v1/. It is safe for concurrent use.
 type Server struct {
 	core      *core.Server
 	compute   *compute.Service
 	container *container.Service
+	storage   *storage.Service
 }
 
 // New builds a server, or says what is impossible about the world.
@@ -34,6 +36,7 @@ func New(world World) (*Server, error) {
 		return nil, err
 	}
 	billing.New(s.core, world.PriceFactors)
+	s.storage = storage.New(s.core, world.Buckets)
 	// Faults and lag come afterwards, so that they spare what the world starts with.
 	for _, fault := range world.Faults {
 		if err := s.AddFault(fault); err != nil {
@@ -107,6 +110,11 @@ func (s *Server) Template(name string) (json.RawMessage, bool) { return s.comput
 // Pool returns a node pool of the named cluster, in whichever project and location.
 func (s *Server) Pool(cluster, name string) (PoolState, bool) { return s.container.Pool(cluster, name) }
 
+// Objects returns the contents of a bucket's objects whose names begin with a prefix, by name.
+func (s *Server) Objects(bucket, prefix string) map[string][]byte {
+	return s.storage.Objects(bucket, prefix)
+}
+
 // The rest are someone else's acts. They take effect at once, leave no Call
 // behind, and are safe from faults.
 
@@ -115,6 +123,9 @@ func (s *Server) AddVM(spec VM) error { return s.compute.AddVM(spec) }
 
 // AddNodes gives the node group whose key is "project/zone/name" more nodes.
 func (s *Server) AddNodes(key string, count int) error { return s.compute.AddNodes(key, count) }
+
+// DeleteObjects deletes a bucket's objects whose names begin with a prefix.
+func (s *Server) DeleteObjects(bucket, prefix string) { s.storage.DeleteObjects(bucket, prefix) }
 
 // StartVM starts a VM. It fails if the VM has nowhere to run.
 func (s *Server) StartVM(key string) error { return s.compute.StartVM(key) }

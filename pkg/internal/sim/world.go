@@ -35,6 +35,8 @@ type World struct {
 	CPUQuota map[string]int `yaml:"cpuQuota"`
 	// PriceFactors multiply the prices of some regions.
 	PriceFactors map[string]float64 `yaml:"priceFactors"`
+	// Buckets names the buckets of Cloud Storage, which start empty.
+	Buckets []string `yaml:"buckets"`
 
 	Timing         Timing          `yaml:"timing"`
 	Behaviour      Behaviour       `yaml:"behaviour"`

@@ -6,7 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
+	"mime"
+	"mime/multipart"
+	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
@@ -77,6 +81,20 @@ func matchesWhole(pattern, text string) bool {
 		compiled, _ = patterns.LoadOrStore(pattern, fresh)
 	}
 	return compiled.(*regexp.Regexp).MatchString(text)
+}
+
+// checkUpload checks the resource that comes first in a multipart upload. Any other upload is all data.
+func (m *method) checkUpload(req *http.Request, body []byte) []error {
+	if req.URL.Query().Get("uploadType") != "multipart" {
+		return nil
+	}
+	_, parameters, _ := mime.ParseMediaType(req.Header.Get("Content-Type"))
+	part, err := multipart.NewReader(bytes.NewReader(body), parameters["boundary"]).NextPart()
+	if err != nil {
+		return []error{fmt.Errorf("the body is not multipart: %w", err)}
+	}
+	resource, err := io.ReadAll(part)
+	return append(m.document.checkBody(m.Request, resource), err)
 }
 
 func (d *document) checkBody(s *schema, body []byte) []error {

@@ -98,12 +98,18 @@ func (c *Checker) inspect(req *http.Request, report func(error)) (*http.Request,
 			report(fmt.Errorf("%s %s: %s: %w", req.Method, req.URL.Path, side, err))
 		}
 	}
-	m, pathValues := c.find(req.Method, req.URL.Path)
+	m, pathValues := c.find(req.Method, req.URL.EscapedPath())
 	if m == nil {
 		complain("request", errors.New("the API has no such method"))
 		return req, func(int, []byte) {}
 	}
-	complain("request", m.checkParameters(pathValues, req.URL.Query())...)
+	query := req.URL.Query()
+	// The documents list alt=media as a property of the method, and not as a value of the parameter.
+	downloads := m.SupportsMediaDownload && query.Get("alt") == "media"
+	if downloads {
+		query.Del("alt")
+	}
+	complain("request", m.checkParameters(pathValues, query)...)
 
 	var body []byte
 	whole := true
@@ -111,13 +117,15 @@ func (c *Checker) inspect(req *http.Request, report func(error)) (*http.Request,
 		req = req.Clone(req.Context())
 		body, req.Body, whole = peek(req.Body)
 	}
-	if whole {
+	if whole && m.uploads {
+		complain("request", m.checkUpload(req, body)...)
+	} else if whole {
 		complain("request", m.document.checkBody(m.Request, body)...)
 	}
 	return req, func(status int, body []byte) {
 		if status >= http.StatusBadRequest {
 			complain("reply", checkErrorBody(status, body))
-		} else {
+		} else if !downloads {
 			complain("reply", m.document.checkBody(m.Response, body)...)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"net/url"
 	"os"
 	"os/exec"
 	"path"
@@ -29,9 +30,15 @@ type method struct {
 	Path, FlatPath    string
 	Parameters        map[string]*schema
 	Request, Response *schema
+	MediaUpload       struct {
+		Protocols struct{ Simple struct{ Path string } }
+	}
+	SupportsMediaDownload bool
 
 	document *document
 	segments []string
+	// uploads is set for a method at its upload path, whose body is data.
+	uploads bool
 }
 
 // schema describes a value, or a parameter.
@@ -89,6 +96,11 @@ func (d *document) methodsOf(r resource) []*method {
 		m.document = d
 		m.segments = strings.Split("/"+d.ServicePath+cmp.Or(m.FlatPath, m.Path), "/")
 		methods = append(methods, m)
+		if uploadPath := m.MediaUpload.Protocols.Simple.Path; uploadPath != "" {
+			upload := *m
+			upload.segments, upload.uploads = strings.Split(uploadPath, "/"), true
+			methods = append(methods, &upload)
+		}
 	}
 	for _, nested := range r.Resources {
 		methods = append(methods, d.methodsOf(nested)...)
@@ -97,8 +109,11 @@ func (d *document) methodsOf(r resource) []*method {
 }
 
 // find prefers the method with the fewest variables, since a variable also matches a fixed word.
-func (c *Checker) find(verb, urlPath string) (best *method, values map[string]string) {
-	segments := strings.Split(urlPath, "/")
+func (c *Checker) find(verb, escapedPath string) (best *method, values map[string]string) {
+	segments := strings.Split(escapedPath, "/")
+	for i := range segments {
+		segments[i], _ = url.PathUnescape(segments[i])
+	}
 	for _, m := range c.methods {
 		if m.HTTPMethod != verb || len(m.segments) != len(segments) {
 			continue

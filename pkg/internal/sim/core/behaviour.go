@@ -79,6 +79,11 @@ type Behaviour struct {
 	// PageSize caps pages below what the caller asks for.
 	PageSize int `yaml:"pageSize"`
 
+	// ThrottleBeforeConditions answers 429, not 412, to a second write of an object within a second.
+	ThrottleBeforeConditions bool `yaml:"throttleBeforeConditions"`
+	// StorageClockAhead sets Cloud Storage's clock apart from the caller's. It may be negative.
+	StorageClockAhead time.Duration `yaml:"storageClockAhead"`
+
 	// Unreachable zones answer 503 and are missing from aggregated lists.
 	Unreachable []string `yaml:"unreachable"`
 	// APIDisabled refuses every call as a project without the API does.
@@ -95,6 +100,8 @@ type Timing struct {
 	// Replace is how long a managed group takes to make a member, and GKE to
 	// create or delete a pool. A group takes Stop to delete a member.
 	Replace time.Duration `yaml:"replace"`
+	// Storage is how long each call to Cloud Storage takes.
+	Storage time.Duration `yaml:"storage"`
 	// Jitter is the most that is added to each operation, so that starts overtake each other.
 	Jitter time.Duration `yaml:"jitter"`
 }

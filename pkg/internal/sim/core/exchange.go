@@ -15,6 +15,9 @@ import (
 type reply struct {
 	status int
 	body   []byte
+	// contentType is empty for JSON.
+	contentType string
+	date        time.Time
 	// mishap is empty, or one of Reset, LostReply and Truncated.
 	mishap FaultKind
 }
@@ -25,6 +28,7 @@ func (s *Server) exchange(incoming *http.Request) reply {
 	if err != nil {
 		return reply{mishap: Reset}
 	}
+	r.travel(incoming.Context())
 	index := s.recordArrival(r)
 	s.notify(index, Before)
 	if incoming.Context().Err() != nil {
@@ -32,8 +36,17 @@ func (s *Server) exchange(incoming *http.Request) reply {
 	}
 	answer := s.respond(incoming.Context(), r)
 	s.recordOutcome(index, r, answer)
+	answer.date = time.Now().Add(r.api.ClockAhead)
 	s.notify(index, After)
+	r.travel(incoming.Context())
 	return answer
+}
+
+// travel takes the time of one way, to the server or back.
+func (r *Request) travel(ctx context.Context) {
+	if r.api.Latency > 0 {
+		pause(ctx, r.api.Latency/2, nil)
+	}
 }
 
 func (s *Server) respond(ctx context.Context, r *Request) reply {
@@ -108,6 +121,12 @@ func (s *Server) handle(ctx context.Context, r *Request) (reply, error) {
 	result, err := s.dispatch(r)
 	if err != nil {
 		return reply{}, err
+	}
+	switch media, isMedia := result.(Media); {
+	case isMedia && media.Type == "":
+		return reply{status: http.StatusNoContent}, nil
+	case isMedia:
+		return reply{status: http.StatusOK, body: media.Content, contentType: media.Type}, nil
 	}
 	body := jsondoc.Encode(result)
 	if fields := r.Query.Get("fields"); fields != "" {

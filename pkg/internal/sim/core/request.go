@@ -18,6 +18,8 @@ type Request struct {
 	Path  string
 	Query url.Values
 	Body  []byte
+	// ContentType is the body's.
+	ContentType string
 	// Project, Zone, Region and Name are the path's wildcards of those names.
 	// Project is the ID even if the path gave the number.
 	Project, Zone, Region, Name string
@@ -35,9 +37,9 @@ type Request struct {
 }
 
 func (s *Server) readRequest(incoming *http.Request) (*Request, error) {
-	api, route, values := s.matchRoute(incoming.Method, incoming.URL.Path)
+	api, route, values := s.matchRoute(incoming.Method, incoming.URL.EscapedPath())
 	r := &Request{
-		Path: incoming.URL.Path, Query: incoming.URL.Query(),
+		Path: incoming.URL.Path, Query: incoming.URL.Query(), ContentType: incoming.Header.Get("Content-Type"),
 		Project: values["project"], Zone: values["zone"], Region: values["region"], Name: values["name"],
 		api: api, route: route, pathValues: values,
 		token: strings.TrimPrefix(incoming.Header.Get("Authorization"), "Bearer "),

@@ -2,8 +2,10 @@ package core
 
 import (
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
+	"time"
 )
 
 // API is what a service tells the server about itself.
@@ -15,6 +17,8 @@ type API struct {
 	// Root is the prefix that is left out of [Request.Path].
 	Root   string
 	Routes []Route
+	// Latency is how long each call takes, and ClockAhead is added to the time that its replies state.
+	Latency, ClockAhead time.Duration
 
 	// VMOf returns the key of the VM that a request with a Place concerns, if any.
 	// TenancyOf is empty for a VM that does not exist. A service without VMs sets neither.
@@ -28,6 +32,12 @@ func (s *Server) Register(api API) { s.apis = append(s.apis, &api) }
 
 // Handler runs under the lock. Its result is encoded after the lock is released.
 type Handler func(*Request) (any, error)
+
+// Media is a result that is sent as it is, and not as JSON. Without a type it is an empty reply.
+type Media struct {
+	Type    string
+	Content []byte
+}
 
 // Route is one method of an API.
 type Route struct {
@@ -87,7 +97,7 @@ func (s *Server) routeNamed(id string) (Route, bool) {
 	return Route{}, false
 }
 
-// matchRoute returns the zero Route for a path that is unknown.
+// matchRoute takes a path that is still escaped, since an object's name may hold slashes. It returns the zero Route for a path that is unknown.
 func (s *Server) matchRoute(verb, path string) (*API, Route, map[string]string) {
 	values := map[string]string{}
 	for _, api := range s.apis {
@@ -117,7 +127,7 @@ func matchPattern(pattern, path string, values map[string]string) bool {
 		switch {
 		case want == got:
 		case got != "" && strings.HasPrefix(want, "{"):
-			values[want[1:len(want)-1]] = got
+			values[want[1:len(want)-1]], _ = url.PathUnescape(got)
 		default:
 			return false
 		}

@@ -2,6 +2,7 @@ package core
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"net"
@@ -12,7 +13,8 @@ import (
 )
 
 func (r reply) describeIn(header http.Header) {
-	header.Set("Content-Type", "application/json; charset=UTF-8")
+	header.Set("Content-Type", cmp.Or(r.contentType, "application/json; charset=UTF-8"))
+	header.Set("Date", r.date.UTC().Format(http.TimeFormat))
 	header.Set("Content-Length", strconv.Itoa(len(r.body)))
 }
 
