@@ -2,14 +2,16 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 LDFLAGS := -X github.com/soletenant/soletenant/pkg/cli.stamped=$(VERSION)
 TOOLS ?= $(CURDIR)/.tools
 TESTFLAGS ?=
-TAGS := peers,kube,live
+TAGS := peers,kube,storage,live
 
 LINT_VERSION := v2.15.0
 LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint
 PEERS := $(TOOLS)/peers
 KUBE := $(TOOLS)/kube
+FAKE_GCS_VERSION := v1.56.1
+FAKE_GCS := $(TOOLS)/fake-gcs-server-$(FAKE_GCS_VERSION)/fake-gcs-server
 
-.PHONY: build install demo test lint docs chaos fuzz bench bench-peers test-peers test-kube test-live dist
+.PHONY: build install demo test lint docs chaos fuzz bench bench-peers test-peers test-kube test-storage test-live dist
 
 build:
 	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/soletenant
@@ -52,6 +54,9 @@ test-peers: $(PEERS)/bin/tofu
 test-kube: $(KUBE)/bin/kube-apiserver
 	KUBE=$(KUBE) go test -tags kube ./pkg/internal/rig/kubetest -count 1 -timeout 20m
 
+test-storage: $(FAKE_GCS)
+	FAKE_GCS_SERVER=$(FAKE_GCS) go test -tags storage ./pkg/internal/rig/fakestorage -count 1 -timeout 10m
+
 test-live:
 	go test -tags live ./pkg/internal/rig/livetest -run TestOnGoogleCloud -count 1 -timeout 60m -v
 
@@ -60,6 +65,9 @@ dist:
 
 $(LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+$(FAKE_GCS):
+	GOBIN=$(@D) go install github.com/fsouza/fake-gcs-server@$(FAKE_GCS_VERSION)
 
 define conda
 	@command -v micromamba >/dev/null || { echo "This target installs programs from conda-forge, and needs micromamba on PATH."; exit 1; }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -18,7 +17,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/console"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/journal"
-	"github.com/soletenant/soletenant/pkg/internal/journal/folder"
 	"github.com/soletenant/soletenant/pkg/internal/report"
 	"github.com/soletenant/soletenant/pkg/internal/request"
 	"github.com/soletenant/soletenant/pkg/internal/workflow"
@@ -33,7 +31,10 @@ type app struct {
 	project, configuration, account, impersonate, billingProject, stateDir string
 	format                                                                 format
 	verbosity                                                              verbosity
-	quiet                                                                  bool
+	quiet, takeOver                                                        bool
+
+	// commandPath is the command without its arguments, and planPath the plan that it has read, if any.
+	commandPath, planPath string
 
 	// parsed is set once the command line has been understood.
 	parsed    bool
@@ -74,10 +75,11 @@ rolled back. Project, zone and credentials come from gcloud's configuration.`,
 		Version: version(), SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
 			a.parsed, a.hasDryRun = true, command.Flags().Lookup("dry-run") != nil
+			a.commandPath = command.CommandPath()
 			if a.format.named == report.Terraform && command.Annotations["resources"] == "" {
 				return fleet.BadInput("--format terraform is for plans and runs. Use table, json, yaml, csv, markdown or html.")
 			}
-			return nil
+			return a.state().Check()
 		},
 	}
 	root.SetFlagErrorFunc(suggestFlag)
@@ -90,7 +92,7 @@ rolled back. Project, zone and credentials come from gcloud's configuration.`,
 	flags.Var(stringInto(&a.account, "EMAIL"), "account", "gcloud account to use (default: core/account)")
 	flags.Var(stringInto(&a.impersonate, "EMAIL"), "impersonate-service-account", "make every call as this service account")
 	flags.Var(parsedInto(&a.billingProject, "ID", request.ParseProject), "billing-project", "project to charge API quota to")
-	flags.Var(stringInto(&a.stateDir, "DIR"), "state-dir", "folder for journals (or SOLETENANT_STATE_DIR)")
+	flags.Var(stringInto(&a.stateDir, "DIR"), "state-dir", "folder for journals, or gs://BUCKET/PREFIX (or SOLETENANT_STATE_DIR)")
 	flags.Var(a.format.flag(), "format", "table (default), json, ndjson, yaml, csv, markdown, html, terraform, none, or a projection such as 'value(name,zone)'")
 	flags.Var(choiceInto(&a.verbosity, "LEVEL", verbosities...), "verbosity", "debug, info, warning (default), error, critical or none")
 	flags.BoolVarP(&a.quiet, "quiet", "q", false, "do not ask; this accepts no loss")
@@ -166,19 +168,12 @@ func (a *app) workflow(kubeContext string) *workflow.Workflow {
 		Project: a.project, Configuration: a.configuration, Account: a.account, Impersonate: a.impersonate,
 		BillingProject: a.billingProject, KubeContext: kubeContext, CacheDir: a.ownFolder("XDG_CACHE_HOME", ".cache"),
 		Getenv: a.getenv, Network: a.transport, Kubectl: a.kubectl, UserAgent: "soletenant/" + version(), Notice: a.console.Log,
+		Login: &cloud.Login{},
 	}
 	if a.verbosity == verbosityDebug {
 		options.Debug = func(message string) { a.console.Log("debug: " + message) }
 	}
-	return &workflow.Workflow{Cloud: options, Host: a.host, Backend: a.backend, User: user{a}, Interrupted: a.interrupts.gentle.Done()}
-}
-
-func (a *app) backend() (journal.Backend, error) {
-	dir := cmp.Or(a.stateDir, a.getenv("SOLETENANT_STATE_DIR"), a.ownFolder("XDG_STATE_HOME", filepath.Join(".local", "state")))
-	if dir == "" {
-		return nil, errors.New("there is no home folder to keep journals in. Pass --state-dir")
-	}
-	return folder.Folder{Dir: dir, Wrap: a.wrapJournal}, nil
+	return &workflow.Workflow{Cloud: options, Host: a.host, State: a.state(), User: user{a}, Interrupted: a.interrupts.gentle.Done()}
 }
 
 // ownFolder is ours within the folder that a variable names, or else within one of the home folder's; "" if there is neither.
@@ -197,9 +192,14 @@ func (a *app) ownFolder(variable, inHome string) string {
 
 // reportOptions make the commands in a report work when they are pasted.
 func (a *app) reportOptions() report.RunOptions {
-	options := report.RunOptions{Throwaway: a.simulated}
+	options := report.RunOptions{Throwaway: a.simulated, PlanPath: a.planPath}
+	stateDir := a.stateDir
+	// The report of a run in a bucket is read on other machines, which lack this one's variables.
+	if state := a.state(); state.InBucket() {
+		stateDir = state.Dir
+	}
 	for _, flag := range [][]string{
-		{"--state-dir", a.stateDir}, {"--configuration", a.configuration}, {"--account", a.account},
+		{"--state-dir", stateDir}, {"--configuration", a.configuration}, {"--account", a.account},
 		{"--impersonate-service-account", a.impersonate}, {"--billing-project", a.billingProject},
 	} {
 		if flag[1] != "" {

@@ -9,13 +9,14 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/request"
+	"github.com/soletenant/soletenant/pkg/internal/workflow"
 )
 
 type applyOptions struct {
 	run             runFlags
 	digest          string
 	recover, dryRun bool
+	waves           []string
 	granted         plan.Consent
 }
 
@@ -25,15 +26,20 @@ func (a *app) applyCommand() *cobra.Command {
 		Use:   "apply PLAN",
 		Short: "Run a saved plan, and nothing else",
 		Long: `Run a saved plan, and nothing else. Every VM is checked again first: one that
-has changed since is blocked, and one that is already as asked is unchanged.`,
+has changed since is blocked, and one that is already as asked is unchanged.
+
+With --wave only those waves are checked and run, and the others are deferred.
+Each later apply of the plan continues the same run.`,
 		Example: `  soletenant apply plan.json
   soletenant apply plan.json --expect-digest sha256:4f1c... --quiet
+  soletenant apply plan.json --wave 1 --state-dir gs://acme-migrations/erp
   soletenant apply plan.json --recover`,
 		Args: takes(1, 1), Annotations: describesResources,
 		RunE: func(command *cobra.Command, args []string) error { return a.apply(command.Context(), o, args[0]) },
 	}
 	under(command, "Plan", func(flags *pflag.FlagSet) {
 		flags.Var(stringInto(&o.digest, "DIGEST"), "expect-digest", "refuse any other plan")
+		flags.Var(wavesInto(&o.waves), "wave", "run only these waves now")
 		flags.BoolVar(&o.recover, "recover", false, "finish a run of this plan whose journal is lost")
 		flags.BoolVar(&o.dryRun, "dry-run", false, "only check the plan again and show it")
 	})
@@ -45,19 +51,16 @@ has changed since is blocked, and one that is already as asked is unchanged.`,
 }
 
 func (a *app) apply(ctx context.Context, o *applyOptions, path string) error {
-	file, err := a.readFile(path, request.MaxFileBytes)
-	if err != nil {
-		return err
-	}
-	saved, err := plan.Parse(file.Name, []byte(file.Text))
+	saved, name, err := a.readPlan(path)
 	if err != nil {
 		return err
 	}
 	bare := func(digest string) string { return strings.TrimPrefix(strings.ToLower(digest), "sha256:") }
 	if o.digest != "" && bare(o.digest) != bare(saved.Digest) {
-		return fleet.BadInput("%s has digest %s, not the expected %s. It is not the plan that was approved.", file.Name, saved.Digest, o.digest)
+		return fleet.BadInput("%s has digest %s, not the expected %s. It is not the plan that was approved.", name, saved.Digest, o.digest)
 	}
 	options := o.run.options(a)
 	options.DryRun, options.Granted = o.dryRun, o.granted
-	return a.conclude(a.workflow(o.run.kubeContext).Apply(ctx, saved, o.recover, options))
+	asked := workflow.Application{Plan: saved, Waves: o.waves, Recover: o.recover}
+	return a.conclude(a.workflow(o.run.kubeContext).Apply(ctx, asked, options))
 }

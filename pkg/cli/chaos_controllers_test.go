@@ -30,7 +30,7 @@ func TestChaosOfControllers(t *testing.T) {
 					call := pick(random, "instanceTemplates.insert", "instanceGroupManagers.patch", "instanceGroupManagers.get", "nodePools.create", "nodePools.setAutoscaling", "operations.get")
 					s.must(s.AddFault(sim.Fault{Call: call, Kind: kind, Skip: random.IntN(2), Times: 1 + random.IntN(2)}))
 				}
-				if s.killAt(20+random.IntN(120), move+" --allow-replace"); s.journalPath() == "" {
+				if s.killAt(20+random.IntN(120), move+" --allow-replace"); s.latestRun() == "" {
 					s.wrote("", "")
 					return
 				}

@@ -130,7 +130,7 @@ func (c purchaseChaos) play() {
 		}
 		mostMade.Store(max(mostMade.Load(), made))
 	})
-	for c.journalPath() == "" {
+	for c.latestRun() == "" {
 		c.command("apply $DIR/plan", true)
 	}
 	rollsBack := c.oneIn(2)

@@ -79,14 +79,6 @@ func (d *dice) together(s *stage, commands ...*mortal) {
 	all.Wait()
 }
 
-func (s *stage) runIDs() (ids []string) {
-	paths, _ := filepath.Glob(filepath.Join(s.dir, "state", "runs", "*.jsonl"))
-	for _, path := range paths {
-		ids = append(ids, strings.TrimSuffix(filepath.Base(path), ".jsonl"))
-	}
-	return ids
-}
-
 func (s *stage) hasPlan() bool {
 	_, err := os.Stat(filepath.Join(s.dir, "plan"))
 	return err == nil

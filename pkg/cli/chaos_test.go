@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -252,10 +251,10 @@ func (c *chaos) play() {
 	c.OnCall(nil)
 
 	finish := pick(c.random, "resume latest --retry-failed", "rollback latest --ephemeral-ip promote")
-	if c.journalPath() == "" || c.oneIn(6) {
+	if c.latestRun() == "" || c.oneIn(6) {
 		c.ClearFaults()
 		c.settle()
-		c.must(os.RemoveAll(filepath.Join(c.dir, "state")))
+		c.loseJournals()
 		c.command("apply $DIR/plan --recover --max-failures 100% --canary 0", true)
 	} else {
 		if c.oneIn(4) {

@@ -40,6 +40,9 @@ func completionCommand() *cobra.Command {
 	}
 }
 
+// completionPatience is how long a shell is kept waiting.
+const completionPatience = 5 * time.Second
+
 // addCompletions gives each flag of the tree its completion, by its name or its choices.
 func (a *app) addCompletions(command *cobra.Command) {
 	zones := a.completeWith(workflow.VMNames(func(vm fleet.Ref) string { return vm.Zone }), wholeProject)
@@ -98,7 +101,7 @@ func scopeOfArgument(command *cobra.Command) workflow.Scope {
 // completeWith completes the last of a comma-separated list with names from the cloud, or with nothing.
 func (a *app) completeWith(list workflow.Lister, scopeOf func(*cobra.Command) workflow.Scope) cobra.CompletionFunc {
 	return func(command *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-		ctx, cancel := context.WithTimeout(command.Context(), 5*time.Second)
+		ctx, cancel := context.WithTimeout(command.Context(), completionPatience)
 		defer cancel()
 		silent := a.workflow("")
 		silent.Cloud.Notice = nil
@@ -142,16 +145,25 @@ func (a *app) completeResources(kind plan.Kind) cobra.CompletionFunc {
 	}
 }
 
-func (a *app) completeRuns(command *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-	ids, err := a.workflow("").RunIDs(command.Context())
-	if err != nil || len(args) > 0 {
+// completeRuns offers the runs, and the shell's files once what is typed begins no id, since a plan names a run too.
+func (a *app) completeRuns(command *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	return append(ids, "latest"), cobra.ShellCompDirectiveNoFileComp
+	ctx, cancel := context.WithTimeout(command.Context(), completionPatience)
+	defer cancel()
+	ids, _ := a.workflow("").RunIDs(ctx)
+	ids = slices.DeleteFunc(append(ids, "latest"), func(id string) bool { return !strings.HasPrefix(id, typed) })
+	if len(ids) == 0 {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	return ids, cobra.ShellCompDirectiveNoFileComp
 }
 
 func (a *app) completeRunsVMs(command *cobra.Command, args []string, typed string) (names []string, _ cobra.ShellCompDirective) {
-	if run, err := a.workflow("").Status(command.Context(), append(args, "latest")[0]); err == nil {
+	ctx, cancel := context.WithTimeout(command.Context(), completionPatience)
+	defer cancel()
+	if run, err := a.readRun(ctx, append(args, "latest")[0]); err == nil {
 		for _, item := range run.Plan.Items() {
 			names = append(names, listSoFar(typed)+item.Name)
 		}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -50,7 +49,7 @@ func TestRecoverWhileStillStopping(t *testing.T) {
 				s.do(0, "plan a --node-group prod --out $DIR/p.json")
 				s.leaveAt(sim.After, "instances.stop", "a")
 				s.do(5, "apply $DIR/p.json")
-				s.must(os.RemoveAll(filepath.Join(s.dir, "state")))
+				s.loseJournals()
 				s.do(0, "apply $DIR/p.json --recover").gave("a=moved")
 				s.is("a", "RUNNING prod")
 			})
@@ -64,7 +63,7 @@ func TestRecoverWithAnotherBlocked(t *testing.T) {
 		s.leaveAt(sim.After, "instances.stop", "a")
 		s.do(5, "apply $DIR/p.json")
 		s.settle()
-		s.must(os.RemoveAll(filepath.Join(s.dir, "state")))
+		s.loseJournals()
 		s.must(s.DeleteVM(testbed.Key("b")))
 		r := s.try("apply $DIR/p.json --recover --quiet")
 		if s.vm("a").Status != sim.Running {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
@@ -90,17 +89,20 @@ func (f *fuse) checkWrittenDown(request *http.Request) {
 	if id == "" || f.diskFull() && !strings.HasSuffix(request.URL.Path, "/stop") && request.Method != http.MethodPut {
 		return
 	}
-	content, err := f.journal()
-	if err != nil || !strings.Contains(string(content[:f.synced]), id) {
+	if !strings.Contains(f.durableJournal(), id) {
 		f.stage.t.Errorf("%s went out before its intent was synced", request.URL.Path)
 	}
 }
 
-func (f *fuse) journal() ([]byte, error) {
-	if f.file == nil {
-		return nil, os.ErrNotExist
+func (f *fuse) durableJournal() string {
+	if f.stage.inBucket {
+		return f.stage.storedUnder("state/runs/")
 	}
-	return os.ReadFile(f.file.Name())
+	if f.file == nil {
+		return ""
+	}
+	content, _ := os.ReadFile(f.file.Name())
+	return string(content[:min(int64(len(content)), f.synced)])
 }
 
 // blow kills the command now.
@@ -210,7 +212,7 @@ func TestKilledAtAnyMoment(t *testing.T) {
 				atEveryMoment(t, world, func(s *stage, moment int) bool {
 					address := fmt.Sprint(s.vm("a").ExternalIPs)
 					killed := s.killAt(moment, "migrate"+crashMove)
-					if s.journalPath() == "" {
+					if s.latestRun() == "" {
 						s.wrote("", "")
 						return killed
 					}
@@ -228,7 +230,7 @@ func TestKilledAtAnyMoment(t *testing.T) {
 					} else {
 						if s.vm("a").Stops == 0 && meanwhile != "operations cannot be listed" && len(s.writes("a")) == 0 {
 							stopsAllowed = 0
-						} else if strings.Contains(s.read(strings.TrimPrefix(s.journalPath(), s.dir)), `"step":"start"`) {
+						} else if strings.Contains(s.journalText(), `"step":"start"`) {
 							stopsAllowed = 2
 						}
 						s.do(0, next)
@@ -270,7 +272,7 @@ func TestKilledWithTheJournalLost(t *testing.T) {
 	atEveryMoment(t, crashWorld, func(s *stage, moment int) bool {
 		s.do(0, "plan"+crashMove+" --out $DIR/plan")
 		killed := s.killAt(moment, "apply $DIR/plan")
-		s.must(os.RemoveAll(filepath.Join(s.dir, "state")))
+		s.loseJournals()
 		if s.vm("a").Status != "RUNNING" {
 			s.do(3, "apply $DIR/plan").found("a", "drift").says("--recover")
 		}

@@ -34,7 +34,7 @@ type suite struct{ *testing.M }
 
 func (s suite) Run() int {
 	var err error
-	if discovery, err = conformance.Load("container/v1", "cloudbilling/v1"); err != nil {
+	if discovery, err = conformance.Load("container/v1", "cloudbilling/v1", "storage/v1"); err != nil {
 		fmt.Println(err)
 		return 1
 	}
@@ -61,6 +61,7 @@ type stage struct {
 	shell       hook.Shell
 	signals     chan os.Signal
 	host        fleet.Host
+	inBucket    bool
 }
 
 const (
@@ -75,7 +76,13 @@ func play(t *testing.T, world string, scenario func(s *stage)) {
 	if !strings.Contains(world, "timing:") {
 		world = realisticTiming + world
 	}
-	synctest.Test(t, func(t *testing.T) { scenario(newStage(t, testbed.Simulate(t, world))) })
+	synctest.Test(t, func(t *testing.T) {
+		s := newStage(t, testbed.Simulate(t, world))
+		if strings.Contains(world, withBucket) {
+			s.useBucket()
+		}
+		scenario(s)
+	})
 }
 
 func newStage(t *testing.T, server *sim.Server) *stage {
@@ -153,14 +160,6 @@ func (s *stage) read(name string) string {
 	content, err := os.ReadFile(filepath.Join(s.dir, name))
 	s.must(err)
 	return string(content)
-}
-
-func (s *stage) journalPath() string {
-	paths, _ := filepath.Glob(filepath.Join(s.dir, "state", "runs", "*.jsonl"))
-	if len(paths) == 0 {
-		return ""
-	}
-	return paths[len(paths)-1]
 }
 
 // settle lets every operation that has been accepted end.

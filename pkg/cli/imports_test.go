@@ -17,6 +17,7 @@ func TestImportRules(t *testing.T) {
 		"google.golang.org/api/compute":        {"gce", "sim", "rig"},
 		"google.golang.org/api/container":      {"gke", "sim"},
 		"google.golang.org/api/cloudbilling":   {"billing", "sim"},
+		"google.golang.org/api/storage":        {"gcs", "sim"},
 		"google.golang.org/api/iamcredentials": {"gcloud"},
 		"github.com/spf13/cobra":               {"cli"},
 		"github.com/olekukonko/tablewriter":    {"report"},
@@ -32,6 +33,7 @@ func TestImportRules(t *testing.T) {
 		ours + "admission": {"planner", "migrate"},
 		ours + "gce":       {"cloud", "survey", "migrate"},
 		ours + "gke":       {"cloud", "survey"},
+		ours + "gcs":       {"cloud", "journal"},
 		ours + "workflow":  {"cli"},
 		ours + "console":   {"cli", "progress"},
 		ours + "report":    {"cli", "progress"},
@@ -84,7 +86,7 @@ func TestImportRules(t *testing.T) {
 
 // checkOnlyPrintsJournals lets cli pass runs and records to a report, but not open, write or judge one.
 func checkOnlyPrintsJournals(t *testing.T, path string, file *ast.File) {
-	allowed := []string{"Backend", "Run", "Session", "Record", "Track"}
+	allowed := []string{"Run", "Session", "Record", "Track"}
 	ast.Inspect(file, func(node ast.Node) bool {
 		if selector, is := node.(*ast.SelectorExpr); is {
 			if from, is := selector.X.(*ast.Ident); is && from.Name == "journal" && !slices.Contains(allowed, selector.Sel.Name) {

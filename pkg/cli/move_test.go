@@ -47,7 +47,7 @@ vms:
 						t.Errorf("%s has no request id", call.Method)
 					}
 				}
-				if journal := s.read(strings.TrimPrefix(s.journalPath(), s.dir)); strings.Contains(journal+r.Stdout+r.Stderr, "hunter2") || strings.Contains(journal, testbed.Token) {
+				if journal := s.journalText(); strings.Contains(journal+r.Stdout+r.Stderr, "hunter2") || strings.Contains(journal, testbed.Token) {
 					t.Error("a secret was stored or printed")
 				}
 			})
@@ -95,7 +95,7 @@ behaviour: {automaticPlatform: true}
 vms: [{name: vm, localSSDs: 1, externalIPs: [ephemeral, reserved], minCpuPlatform: Intel Ice Lake}]`, func(s *stage) {
 		before := s.vm("vm")
 		s.do(3, "migrate vm --node-group prod").found("vm", "ephemeral-ip local-ssd maintenance-policy min-cpu-platform")
-		if s.wrote("", ""); s.journalPath() != "" {
+		if s.wrote("", ""); s.latestRun() != "" {
 			t.Error("a blocked plan made a run")
 		}
 		r := s.do(0, "migrate vm --node-group prod --discard-local-ssd=false --ephemeral-ip release --clear-min-cpu-platform --maintenance-policy terminate").

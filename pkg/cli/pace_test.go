@@ -153,7 +153,7 @@ func TestHooks(t *testing.T) {
 			s.do(0, "apply $DIR/plan", "--pre-stop", hook).gave("a=moved").says("a | s3cret acme-prod us-central1-a a 1 $(touch pwned) forward 10 2000")
 			s.do(2, "rollback latest")
 			s.do(0, "rollback latest", "--pre-stop", hook).says(" back ")
-			if strings.Contains(s.read("plan")+s.read(strings.TrimPrefix(s.journalPath(), s.dir)), "s3cret") {
+			if strings.Contains(s.read("plan")+s.journalText(), "s3cret") {
 				t.Error("a hook's text was stored")
 			}
 		})

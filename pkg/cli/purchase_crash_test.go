@@ -2,8 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -54,7 +52,7 @@ func TestAKillNeverBuysANodeTwice(t *testing.T) {
 					world := c.groups + purchaseVMs + fmt.Sprintf("behaviour: {noOperationList: %t}", meanwhile == "operations cannot be listed")
 					atEveryMoment(t, world, func(s *stage, moment int) bool {
 						killed := s.killAt(moment, "migrate"+purchaseMove)
-						if s.journalPath() == "" {
+						if s.latestRun() == "" {
 							s.wrote("", "")
 							return killed
 						}
@@ -87,7 +85,7 @@ func TestAKillAndALostJournalNeverBuyANodeTwice(t *testing.T) {
 				atEveryMoment(t, c.groups+purchaseVMs, func(s *stage, moment int) bool {
 					s.do(0, "plan"+purchaseMove+" --out $DIR/plan")
 					killed := s.killAt(moment, "apply $DIR/plan")
-					s.must(os.RemoveAll(filepath.Join(s.dir, "state")))
+					s.loseJournals()
 					if atVMs := len(s.writes("a"))+len(s.writes("b")) > 0; atVMs && (name != "create" || strings.HasPrefix(next, "migrate")) {
 						return false
 					}

@@ -93,7 +93,7 @@ func TestTerraformState(t *testing.T) {
 		s.do(0, "plan --all --terraform-state $DIR/tfstate --node-group prod").found("a", "terraform-managed?").found("b", "")
 		r := s.run(0, "migrate --terraform-state $DIR/tfstate --node-group prod --min-node-cpu 2 --quiet --format terraform").
 			says(`# module.app.google_compute_instance.vm["x"] scheduling { automatic_restart = false`, "min_node_cpus = 2", `values = ["prod"]`)
-		if s.wrote("b", ""); strings.Contains(r.Stdout+r.Stderr+s.read(strings.TrimPrefix(s.journalPath(), s.dir)), "hunter2") {
+		if s.wrote("b", ""); strings.Contains(r.Stdout+r.Stderr+s.journalText(), "hunter2") {
 			t.Error("the state's content was kept")
 		}
 	})

@@ -22,16 +22,18 @@ func (a *app) resumeCommand() *cobra.Command {
 		Short: "Finish a run that was cut short",
 		Long: `Finish a run that was cut short. It first brings up the VMs that the run left
 down, then checks and moves those that were skipped. It leaves an unfinished
-rollback to rollback. RUN is an id or "latest"; without one, it is the only
-unfinished run.`,
+rollback to rollback, and deferred waves to apply. RUN is an id, "latest" or a
+plan file; without one, it is the only unfinished run.`,
 		Example: `  soletenant resume
-  soletenant resume latest --retry-failed --max-failures 2`,
+  soletenant resume latest --retry-failed --max-failures 2
+  soletenant resume plan.json --state-dir gs://acme-migrations/erp --take-over`,
 		Args: takes(0, 1), Annotations: describesResources, ValidArgsFunction: a.completeRuns,
 		RunE: func(command *cobra.Command, args []string) error { return a.resume(command.Context(), o, args) },
 	}
 	under(command, "Which VMs", func(flags *pflag.FlagSet) {
 		flags.BoolVar(&o.retryFailed, "retry-failed", false, "also those whose move failed and was put back")
 	})
+	a.declareTakeOver(command)
 	declareAllowUnchecked(command, &o.granted.AllowUnchecked)
 	declareAllowStop(command, &o.granted.AllowStop)
 	o.run.declarePace(command)
@@ -40,7 +42,11 @@ unfinished run.`,
 }
 
 func (a *app) resume(ctx context.Context, o *resumeOptions, args []string) error {
+	name, err := a.runNamed(append(args, "")[0])
+	if err != nil {
+		return err
+	}
 	options := o.run.options(a)
 	options.Granted = o.granted
-	return a.conclude(a.workflow(o.run.kubeContext).Resume(ctx, append(args, "")[0], o.retryFailed, options))
+	return a.conclude(a.workflow(o.run.kubeContext).Resume(ctx, name, o.retryFailed, options))
 }

@@ -13,7 +13,7 @@ import (
 type rollbackOptions struct {
 	want                wantFlags
 	run                 runFlags
-	only                []string
+	only, waves         []string
 	dryRun, deleteNodes bool
 }
 
@@ -25,9 +25,10 @@ func (a *app) rollbackCommand() *cobra.Command {
 		Long: `Put back what a run changed, however old or incomplete the run. A rollback is
 planned, checked and confirmed like a move, takes the waves in reverse, and
 needs its own consent flags. It does not overwrite what someone has changed
-since. If it is cut short, run it again.`,
+since. If it is cut short, run it again. RUN is an id, "latest" or a plan file.`,
 		Example: `  soletenant rollback latest --dry-run
-  soletenant rollback 20270105-221500-k3f9 --only sql-1,sql-2`,
+  soletenant rollback 20270105-221500-k3f9 --only sql-1,sql-2
+  soletenant rollback plan.json --wave 2`,
 		Args: takes(1, 1), Annotations: describesResources, ValidArgsFunction: a.completeRuns,
 		RunE: func(command *cobra.Command, args []string) error { return a.rollback(command.Context(), o, args[0]) },
 	}
@@ -36,10 +37,12 @@ since. If it is cut short, run it again.`,
 			o.only = append(o.only, strings.Split(value, ",")...)
 			return nil
 		}}, "only", "put back only these VMs")
+		flags.Var(wavesInto(&o.waves), "wave", "put back only these waves")
 		flags.BoolVar(&o.deleteNodes, "delete-nodes", false,
 			"then delete the nodes that the run bought, if they are empty and no stopped VM needs them")
 		flags.BoolVar(&o.dryRun, "dry-run", false, "only show the plan")
 	})
+	a.declareTakeOver(command)
 	o.want.declareMethod(command, "restart, live or auto (default: auto for VMs that moved live, else restart)")
 	o.want.declareStopConsent(command)
 	o.want.declareAllowReplace(command)
@@ -49,9 +52,13 @@ since. If it is cut short, run it again.`,
 	return command
 }
 
-func (a *app) rollback(ctx context.Context, o *rollbackOptions, name string) error {
+func (a *app) rollback(ctx context.Context, o *rollbackOptions, typed string) error {
+	name, err := a.runNamed(typed)
+	if err != nil {
+		return err
+	}
 	options := o.run.options(a)
 	options.DryRun, options.Granted = o.dryRun, o.want.want.Consent
-	asked := workflow.Rollback{Run: name, Only: o.only, Consent: o.want.want, DeleteNodes: o.deleteNodes}
+	asked := workflow.Rollback{Run: name, Waves: o.waves, Only: o.only, Consent: o.want.want, DeleteNodes: o.deleteNodes}
 	return a.conclude(a.workflow(o.run.kubeContext).RollBack(ctx, asked, options))
 }

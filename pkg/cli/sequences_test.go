@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -74,12 +73,6 @@ func (s *stage) withoutWrites(inside func()) {
 }
 
 func (s *stage) owner(verb sim.Verb, name string) { s.must(s.Operate(testbed.Key(name), verb, "")) }
-
-func (s *stage) loseJournals() { s.must(os.RemoveAll(filepath.Join(s.dir, "state"))) }
-
-func (s *stage) latestRun() string {
-	return strings.TrimSuffix(filepath.Base(s.journalPath()), ".jsonl")
-}
 
 // inBackground starts a command beside the others. wait gives its result.
 func (s *stage) inBackground(line string) (wait func() result) {

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
 	"github.com/soletenant/soletenant/pkg/internal/report"
 )
 
@@ -15,7 +16,8 @@ func (a *app) statusCommand() *cobra.Command {
 		Use:   "status [RUN]",
 		Short: "List the runs, or report one",
 		Long: `List the runs, or report one, also while it is going. It reads only the journal,
-so it needs no credentials. RUN is an id or "latest".`,
+which needs no credentials unless it is in a bucket. RUN is an id, "latest" or a
+plan file.`,
 		Example: `  soletenant status
   soletenant status latest --format html > run.html
   soletenant status latest --sort-by ~downtimeSeconds --limit 10`,
@@ -24,7 +26,7 @@ so it needs no credentials. RUN is an id or "latest".`,
 			if len(args) == 0 {
 				return a.listRuns(command.Context(), view)
 			}
-			run, err := a.workflow("").Status(command.Context(), args[0])
+			run, err := a.readRun(command.Context(), args[0])
 			if err != nil {
 				return err
 			}
@@ -37,6 +39,14 @@ so it needs no credentials. RUN is an id or "latest".`,
 	}
 	declareView(command, &view)
 	return command
+}
+
+func (a *app) readRun(ctx context.Context, typed string) (*journal.Run, error) {
+	name, err := a.runNamed(typed)
+	if err != nil {
+		return nil, err
+	}
+	return a.workflow("").Status(ctx, name)
 }
 
 func (a *app) listRuns(ctx context.Context, view report.View) error {

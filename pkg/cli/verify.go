@@ -13,7 +13,7 @@ func (a *app) verifyCommand() *cobra.Command {
 		Long: `Check that everything is still as a run left it: the same VMs, with the same
 settings and power state. It only reads. The exit code is 4 if anything differs,
 and 5 if a VM that the run left down or unknown is still not running. RUN is an
-id or "latest", the default.`,
+id, a plan file or "latest", the default.`,
 		Example: `  soletenant verify
   soletenant verify 20270105-221500-k3f9 --format json`,
 		Args: takes(0, 1), ValidArgsFunction: a.completeRuns,
@@ -23,7 +23,11 @@ id or "latest", the default.`,
 	}
 }
 
-func (a *app) verify(ctx context.Context, name string) error {
+func (a *app) verify(ctx context.Context, typed string) error {
+	name, err := a.runNamed(typed)
+	if err != nil {
+		return err
+	}
 	result, err := a.workflow("").Verify(ctx, name)
 	if err != nil {
 		return err

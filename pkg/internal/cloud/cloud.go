@@ -4,7 +4,6 @@ package cloud
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -29,6 +28,9 @@ type Options struct {
 	KubeContext string
 	// CacheDir is empty if there is no place for a cache.
 	CacheDir string
+
+	// Login, if set, is shared by all of a command's connections.
+	Login *Login
 
 	Getenv    func(name string) string
 	Network   http.RoundTripper
@@ -100,21 +102,11 @@ func (c *Cloud) DefaultZone() (string, error) {
 
 // Connect finds the credentials.
 func (c *Cloud) Connect(ctx context.Context, pace plan.Pace) error {
-	o := c.options
-	if property := c.config.OverridesAccount(); property != "" && o.Account != "" && o.Notice != nil {
-		o.Notice(fmt.Sprintf("--account has no effect, as in gcloud, because %s is set", property))
-	}
-	caller := gcloud.Caller{Account: o.Account, Impersonate: cmp.Or(o.Impersonate, c.config.Get(gcloud.Impersonate))}
-	credentials, err := c.config.Credentials(ctx, caller, o.Network)
+	transport, err := c.transport(ctx)
 	if err != nil {
 		return err
 	}
-	transport := &wire.Transport{
-		Credentials: credentials, Network: o.Network, UserAgent: o.UserAgent, Notice: o.Notice, Debug: o.Debug,
-		QuotaProject: cmp.Or(o.BillingProject, c.config.BillingProject(c.Project), o.Getenv("GOOGLE_CLOUD_QUOTA_PROJECT"), credentials.QuotaProject),
-	}
 	transport.Limit(pace.RequestsPerMinute)
-	c.Identity = credentials.Identity
 	c.Compute, err = gce.New(ctx, c.Endpoint, transport)
 	return err
 }

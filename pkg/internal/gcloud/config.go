@@ -99,6 +99,7 @@ const (
 	Compute        API = "compute"
 	Container      API = "container"
 	CloudBilling   API = "cloudbilling"
+	Storage        API = "storage"
 	iamCredentials API = "iamcredentials"
 )
 

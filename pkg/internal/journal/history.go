@@ -5,11 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"time"
+	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/rawjson"
 )
 
 // Query says whose history is wanted, and how far back.
@@ -17,6 +16,8 @@ type Query struct {
 	Endpoint string
 	// Own is the run that asks; nil before it exists.
 	Own *Run
+	// About has the items that matter. Without it, only templates, managed groups and pools do.
+	About *plan.Plan
 	// Thorough also reads the runs that had ended cleanly before. Only loans and past restarts need that.
 	Thorough bool
 	// Recovers is nil unless the caller takes the place of a lost run. It has the approved entry of each VM.
@@ -68,54 +69,80 @@ func NoHistory(reason error) *History {
 
 // History reads the other runs. It fails closed: what cannot be read counts as held.
 func (s Store) History(ctx context.Context, query Query) *History {
-	ids, err := s.List(ctx)
-	if err != nil {
+	heads, err := s.Heads(ctx)
+	switch {
+	case errors.Is(err, ErrUnavailable):
+		return NoHistory(fmt.Errorf("cannot tell what other runs hold: %w", err))
+	case err != nil:
 		return NoHistory(fmt.Errorf("cannot tell what other runs hold: %w. Name a usable folder with --state-dir", err))
 	}
 	h := NoHistory(nil)
 	h.query = query
-	for _, id := range ids {
-		if query.Own == nil || id != query.Own.ID {
-			h.consult(ctx, s, id)
-		}
+	about := query.fingerprints()
+	heads = slices.DeleteFunc(heads, func(head Head) bool { return !query.needs(head, about) })
+	for head, listed := range s.replayEach(ctx, heads) {
+		h.consult(s, head, listed.Run, listed.Err)
 	}
 	return h
 }
 
-func (h *History) consult(ctx context.Context, s Store, id string) {
-	held, err := s.Held(ctx, id)
-	held = held || err != nil
-	ended, cleanly := s.cleanEnd(ctx, id)
-	settled := cleanly && !held
-	own := h.query.Own
-	if settled && !h.query.Thorough && (own == nil || ended.Before(own.Began)) {
-		return
+func (q Query) fingerprints() map[uint32]bool {
+	fingerprints := map[uint32]bool{}
+	if q.About != nil {
+		for _, item := range q.About.Items() {
+			fingerprints[fingerprint(item.Subject)] = true
+		}
+		for _, members := range q.About.HAGroups {
+			for _, member := range members {
+				fingerprints[fingerprint(member.String())] = true
+			}
+		}
 	}
-	run, _, err := s.replay(ctx, id)
-	run.Live = held
+	return fingerprints
+}
+
+// needs reports whether a run has to be read. Few of those that have settled do, so that old runs do not slow new ones.
+func (q Query) needs(head Head, about map[uint32]bool) bool {
+	end, _ := head.end()
+	switch {
+	case q.Own != nil && head.ID == q.Own.ID:
+		return false
+	case !head.settled():
+		return true
+	case !q.Thorough && (q.Own == nil || end.Time.Before(q.Own.Began)):
+		return false
+	case end.Summary == nil:
+		return true
+	case q.About == nil || len(q.About.Resources()) > 0:
+		return end.Summary.Resources
+	}
+	return end.Summary.mayHaveTouched(about)
+}
+
+// settled reports whether the run's last command has ended, and has left no attempt open.
+func (h Head) settled() bool {
+	end, ended := h.end()
+	return ended && end.Stranded == 0
+}
+
+// consult adds a run, as far as it could be read.
+func (h *History) consult(s Store, head Head, run *Run, err error) {
+	own := h.query.Own
 	// A run that began in spite of a damaged journal has taken that one's place.
-	replaced := !held && (h.query.Recovers != nil || own != nil && id < own.ID)
+	replaced := !head.Held && (h.query.Recovers != nil || own != nil && head.ID < own.ID)
 	switch {
 	case run.Plan != nil && run.Plan.Endpoint != h.query.Endpoint:
 	case err == nil:
 		h.add(run)
-	case errors.Is(err, fs.ErrNotExist), settled, replaced:
+	case errors.Is(err, ErrUnavailable):
+		h.Blind = fmt.Errorf("cannot tell what run %s holds: %w", head.ID, err)
+	case errors.Is(err, fs.ErrNotExist), head.settled(), replaced:
 	case run.Plan != nil:
 		h.addUnreadable(run)
 	default:
-		h.Blind = fmt.Errorf("cannot tell what run %s holds: %w. Once nothing of that run is left in mid-move, moving its journal out of %s lets others go ahead", id, err, s)
+		h.Blind = fmt.Errorf("cannot tell what run %s holds: %w. "+
+			"Once nothing of that run is left in mid-move, moving its journal out of %s lets others go ahead", head.ID, err, s)
 	}
-}
-
-// cleanEnd looks only at a journal's last line, to spare replaying it.
-func (s Store) cleanEnd(ctx context.Context, id string) (at time.Time, clean bool) {
-	line, err := s.LastLine(ctx, id)
-	object, intact := verified(line)
-	var record Record
-	if err != nil || !intact || rawjson.DecodeStrictly(object, &record) != nil {
-		return time.Time{}, false
-	}
-	return record.Time, record.Kind == Ended && record.Stranded == 0
 }
 
 func (h *History) claim(subject string, claim fleet.Claim) {

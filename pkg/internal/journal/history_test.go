@@ -18,24 +18,22 @@ type shelf struct {
 	Backend
 	journals          map[string][]byte
 	held              bool
-	heldErr, listsErr error
+	readErr, listsErr error
 }
 
 func (s shelf) String() string         { return "the shelf" }
 func (s shelf) Where(id string) string { return id }
 
-func (s shelf) List(context.Context) ([]string, error) {
-	return slices.Sorted(maps.Keys(s.journals)), s.listsErr
+func (s shelf) Heads(context.Context) (heads []Head, err error) {
+	for _, id := range slices.Sorted(maps.Keys(s.journals)) {
+		lines := slices.Collect(bytes.Lines(s.journals[id]))
+		heads = append(heads, Head{ID: id, Held: s.held, LastLine: lines[len(lines)-1]})
+	}
+	return heads, s.listsErr
 }
-func (s shelf) Held(context.Context, string) (bool, error) { return s.held, s.heldErr }
 
 func (s shelf) Read(_ context.Context, id string) (io.ReadCloser, error) {
-	return io.NopCloser(bytes.NewReader(s.journals[id])), nil
-}
-
-func (s shelf) LastLine(_ context.Context, id string) ([]byte, error) {
-	lines := slices.Collect(bytes.Lines(s.journals[id]))
-	return lines[len(lines)-1], nil
+	return io.NopCloser(bytes.NewReader(s.journals[id])), s.readErr
 }
 
 func TestClaims(t *testing.T) {
@@ -51,7 +49,7 @@ func TestClaims(t *testing.T) {
 		refused, blind bool
 	}{
 		"a live run":                  {journal: cut, shelf: shelf{held: true}, item: fleet.BeingMoved, partner: fleet.HeldAsPartner, refused: true},
-		"a lock that cannot be read":  {journal: cut, shelf: shelf{heldErr: io.ErrClosedPipe}, item: fleet.BeingMoved, partner: fleet.HeldAsPartner, refused: true},
+		"a recovery, in an outage":    {journal: cut, shelf: shelf{readErr: ErrUnavailable}, query: Query{Recovers: map[string]plan.Entry{}}, refused: true, blind: true},
 		"a dead run":                  {journal: cut, item: fleet.LeftMidway},
 		"a dead run, being recovered": {journal: cut, query: Query{Recovers: map[string]plan.Entry{db: {Action: plan.Restart}}}},
 		"a finished run":              {journal: ended},

@@ -13,6 +13,7 @@ const (
 	Moved      Outcome = "moved"
 	Unchanged  Outcome = "unchanged"
 	Pending    Outcome = "pending"
+	Deferred   Outcome = "deferred"
 	Blocked    Outcome = "blocked"
 	Skipped    Outcome = "skipped"
 	Failed     Outcome = "failed"
@@ -23,7 +24,7 @@ const (
 )
 
 // Outcomes lists them in the order in which reports count them.
-var Outcomes = []Outcome{Moved, Unchanged, Pending, Blocked, Skipped, Failed, RolledBack, Incomplete, Down, Unknown}
+var Outcomes = []Outcome{Moved, Unchanged, Pending, Deferred, Blocked, Skipped, Failed, RolledBack, Incomplete, Down, Unknown}
 
 // Stranded reports whether the VM is, or may be, stopped against its owner's will.
 func (o Outcome) Stranded() bool { return o == Down || o == Unknown }

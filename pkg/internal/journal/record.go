@@ -26,6 +26,8 @@ const (
 	Ended   Kind = "end"
 	// Claimed replaces the claims with which the command began.
 	Claimed Kind = "claims"
+	// Applied begins a night: from here on, its waves are no longer deferred.
+	Applied Kind = "waves"
 )
 
 // The kinds of record about one item, in the order in which they usually appear.
@@ -92,6 +94,8 @@ type Record struct {
 
 	Session *Session `json:"session,omitempty"`
 	Claims  *Claims  `json:"claims,omitempty"`
+	// Waves are those that an Opened record defers, or that an Applied record applies.
+	Waves []string `json:"waves,omitempty"`
 
 	// A Begun record has what was approved: an Attempt for a VM, a NodeGroup, or else a Resource.
 	Direction Direction             `json:"direction,omitempty"`
@@ -125,7 +129,8 @@ type Record struct {
 
 	Result *Result `json:"result,omitempty"`
 	// Stranded, in the last record, counts the items whose attempts are open.
-	Stranded int `json:"stranded,omitempty"`
+	Stranded int      `json:"stranded,omitempty"`
+	Summary  *Summary `json:"summary,omitempty"`
 }
 
 // Timestamps are a VM's own, as last read. They show whether someone has started or stopped it since.
@@ -153,6 +158,8 @@ type Session struct {
 	HealthTimeout plan.Duration `json:"healthTimeout,omitzero"`
 	// DeletesNodes is set for a rollback that was given --delete-nodes.
 	DeletesNodes bool `json:"deletesNodes,omitempty"`
+	// Waves are those that it applied or rolled back, if it was for only some.
+	Waves []string `json:"waves,omitempty"`
 	// Subjects are those that the command means to work on.
 	Subjects []string  `json:"subjects,omitempty"`
 	Began    time.Time `json:"began,omitzero"`

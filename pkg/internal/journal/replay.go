@@ -27,6 +27,8 @@ func (r *Run) apply(record Record) {
 		r.Sessions, r.claims = append(r.Sessions, session), record.Claims
 	case Claimed:
 		r.claims = record.Claims
+	case Applied:
+		r.beginNight(record)
 	case Ended:
 		r.endSession()
 	default:
@@ -36,6 +38,10 @@ func (r *Run) apply(record Record) {
 
 func (r *Run) open(record Record) {
 	r.ID, r.Plan, r.Began = record.RunID, record.Plan, record.Time
+	r.night = Night{Began: record.Time, Pace: r.Plan.Pace}
+	if record.Waves != nil {
+		r.deferWaves(record.Waves)
+	}
 	r.tracks, r.kinds = map[string]*Track{}, map[string]plan.Kind{}
 	for _, item := range r.Plan.Items() {
 		t := r.track(item.Subject)

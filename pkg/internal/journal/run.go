@@ -24,6 +24,11 @@ type Run struct {
 	// cut is set while there is such a command.
 	cut bool
 	seq int
+
+	night Night
+	// deferredWaves are yet to be applied, and deferred has the items that wait for them.
+	deferredWaves []string
+	deferred      map[string]bool
 }
 
 // Track returns a copy of a subject's history.
@@ -43,6 +48,8 @@ func (r *Run) Outcome(subject string) Outcome {
 	switch {
 	case t == nil:
 		return Skipped
+	case r.Deferred(subject):
+		return Deferred
 	case r.Live && t.Queued:
 		return Pending
 	case t.Outcome != "":
@@ -86,7 +93,7 @@ func (r *Run) Resumable(item plan.Item, retryFailed bool) bool {
 	switch {
 	case t.Phase.Open():
 		return true
-	case t.Covered || !item.Action.Moves():
+	case t.Covered || !item.Action.Moves() || r.Deferred(item.Subject):
 		return false
 	case item.Kind == plan.KindNodeGroup:
 		// No VM can go on without its nodes, and a second try disrupts nothing.
@@ -99,7 +106,11 @@ func (r *Run) Resumable(item plan.Item, retryFailed bool) bool {
 
 // Unfinished reports whether resume has anything to do, if only to end the run.
 func (r *Run) Unfinished(retryFailed bool) bool {
-	return r.cut || slices.ContainsFunc(r.Plan.Items(), func(item plan.Item) bool {
+	return r.cut || r.hasWorkLeft(retryFailed)
+}
+
+func (r *Run) hasWorkLeft(retryFailed bool) bool {
+	return slices.ContainsFunc(r.Plan.Items(), func(item plan.Item) bool {
 		return r.Resumable(item, retryFailed) && !r.tracks[item.Subject].Excused
 	})
 }
@@ -124,7 +135,7 @@ func (r *Run) rollbackScope() []string {
 	for _, item := range items {
 		track := r.tracks[item.Subject]
 		namesakes[item.Name]++
-		partial = partial || !track.Covered
+		partial = partial || !track.Covered && !r.Deferred(item.Subject)
 	}
 	var names []string
 	for _, item := range items {
@@ -142,7 +153,9 @@ func (r *Run) rollbackScope() []string {
 // RollbackArguments are those of the command that finishes an unfinished rollback.
 func (r *Run) RollbackArguments() []string {
 	arguments := []string{"rollback", r.ID}
-	if only := r.rollbackScope(); only != nil {
+	if only, waves := r.rollbackScope(), r.wavesRollingBack(); only != nil && waves != nil {
+		arguments = append(arguments, "--wave", strings.Join(waves, ","))
+	} else if only != nil {
 		arguments = append(arguments, "--only", strings.Join(only, ","))
 	}
 	for _, session := range slices.Backward(r.Sessions) {

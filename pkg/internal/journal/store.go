@@ -24,7 +24,7 @@ func (s Store) Resolve(ctx context.Context, name string) (string, error) {
 	case err != nil:
 		return "", err
 	case len(ids) == 0:
-		return "", fleet.BadInput("there are no runs in %s. If the run used another folder, pass --state-dir.", s)
+		return "", fleet.BadInput("there are no runs in %s. If the run was kept elsewhere, pass --state-dir.", s)
 	case name == "latest":
 		return ids[len(ids)-1], nil
 	case !slices.Contains(ids, name):
@@ -57,24 +57,39 @@ func (s Store) replay(ctx context.Context, id string) (*Run, int64, error) {
 	return replay(s.Where(id), source)
 }
 
+const idLayout = "20060102-150405-"
+
 // newID sorts by time, to the microsecond.
 func newID(now time.Time) string {
 	fraction := strconv.FormatInt(int64(now.Nanosecond()/1000), 36)
-	return now.UTC().Format("20060102-150405-") + strings.Repeat("0", 4-len(fraction)) + fraction
+	return now.UTC().Format(idLayout) + strings.Repeat("0", 4-len(fraction)) + fraction
+}
+
+// idAfter gives an id that is new, and that sorts last even if the latest run's machine has a clock that is ahead of ours.
+func idAfter(ids []string, now time.Time) string {
+	const mostSkew = 24 * time.Hour
+	if len(ids) > 0 && newID(now) <= ids[len(ids)-1] {
+		latest := ids[len(ids)-1]
+		second, err := time.Parse(idLayout, latest[:min(len(latest), len(idLayout))])
+		if ahead := second.Sub(now); err == nil && ahead < mostSkew {
+			micros, _ := strconv.ParseInt(latest[len(idLayout):], 36, 64)
+			now = second.Add(min(time.Duration(micros+1)*time.Microsecond, time.Second))
+		}
+	}
+	for slices.Contains(ids, newID(now)) {
+		now = now.Add(time.Microsecond)
+	}
+	return newID(now)
 }
 
 // Start makes a new run. The caller excludes others, so that no two get one id.
-func (s Store) Start(ctx context.Context, p *plan.Plan) (*Writer, error) {
+func (s Store) Start(ctx context.Context, p *plan.Plan, deferredWaves []string) (*Writer, error) {
 	ids, err := s.List(ctx)
 	if err != nil {
 		return nil, err
 	}
 	now := time.Now()
-	first := Record{Seq: 1, Time: now.UTC(), Kind: Opened, SchemaVersion: Version, Plan: p}
-	for slices.Contains(ids, newID(now)) {
-		now = now.Add(time.Microsecond)
-	}
-	first.RunID = newID(now)
+	first := Record{Seq: 1, Time: now.UTC(), Kind: Opened, SchemaVersion: Version, Plan: p, Waves: deferredWaves, RunID: idAfter(ids, now)}
 	line, err := encode(first)
 	if err != nil {
 		return nil, err
@@ -83,7 +98,7 @@ func (s Store) Start(ctx context.Context, p *plan.Plan) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{log: log, run: &Run{}, synced: first.Seq}
+	w := &Writer{log: log, run: &Run{}}
 	w.run.apply(first)
 	return w, nil
 }
@@ -92,18 +107,16 @@ func (s Store) Start(ctx context.Context, p *plan.Plan) (*Writer, error) {
 // opens, with Err set, so that VMs that are down can be brought up.
 func (s Store) Open(ctx context.Context, id string) (*Writer, error) {
 	log, err := s.Take(ctx, id)
-	if errors.Is(err, ErrHeld) {
-		return nil, s.lockedError(ctx, id)
-	}
 	if err != nil {
-		return nil, err
+		return nil, s.explainHeld(ctx, id, err)
 	}
 	run, length, err := s.replay(ctx, id)
 	if err != nil {
-		return nil, errors.Join(err, log.Close(ctx))
+		_ = log.Close(ctx)
+		return nil, err
 	}
-	w := &Writer{log: log, run: run, synced: run.seq}
-	w.fail(log.Continue(ctx, length))
+	w := &Writer{log: log, run: run}
+	w.breakOff(log.Continue(ctx, length))
 	if run.cut {
 		// Now that the run is held again, others would take the dead command's claims for live ones.
 		w.Append(Record{Kind: Ended})
@@ -113,27 +126,37 @@ func (s Store) Open(ctx context.Context, id string) (*Writer, error) {
 
 // Preview is Open for a dry run: it neither takes the run nor writes to it.
 func (s Store) Preview(ctx context.Context, id string) (*Writer, error) {
-	run, err := s.Load(ctx, id)
+	if err := s.AwaitFree(ctx, id); err != nil {
+		return nil, s.explainHeld(ctx, id, err)
+	}
+	run, _, err := s.replay(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	if run.Live {
-		return nil, s.lockedError(ctx, id)
-	}
 	run.endSession()
-	return &Writer{log: noLog{}, run: run, synced: run.seq}, nil
+	return &Writer{log: noLog{}, run: run}, nil
 }
 
 // noLog is the log of a run that is only looked at.
 type noLog struct{}
 
-func (noLog) Continue(context.Context, int64) error { return errors.ErrUnsupported }
-func (noLog) Append([]byte) error                   { return errors.ErrUnsupported }
-func (noLog) Sync(context.Context) error            { return errors.ErrUnsupported }
-func (noLog) Close(context.Context) error           { return nil }
+func (noLog) Continue(context.Context, int64) error     { return errors.ErrUnsupported }
+func (noLog) Append([]byte) error                       { return errors.ErrUnsupported }
+func (noLog) Sync(context.Context, time.Duration) error { return errors.ErrUnsupported }
+func (noLog) WhenOusted(func(error))                    {}
+func (noLog) Close(context.Context) error               { return nil }
 
-func (s Store) lockedError(ctx context.Context, id string) error {
-	return fmt.Errorf("run %s is locked by %s. Wait for it to end; `soletenant status %[1]s` shows how far it is", id, s.holder(ctx, id))
+// explainHeld names the holder, if that is what an error is about.
+func (s Store) explainHeld(ctx context.Context, id string, err error) error {
+	const locked = "run %s is locked by %s. Wait for it to end; `soletenant status %[1]s` shows how far it is"
+	switch held, isHeld := errors.AsType[*HeldError](err); {
+	case !isHeld:
+		return err
+	case held.Holder == "":
+		return fmt.Errorf(locked, id, s.holder(ctx, id))
+	default:
+		return fmt.Errorf(locked+". If it has to end now, give `resume` or `rollback` the flag --take-over", id, held.Holder)
+	}
 }
 
 func (s Store) holder(ctx context.Context, id string) string {
@@ -143,22 +166,4 @@ func (s Store) holder(ctx context.Context, id string) string {
 	}
 	session := run.Session()
 	return fmt.Sprintf("`soletenant %s` (pid %d on %s, since %s)", session.Command, session.PID, session.Host, session.Began.Format(time.RFC3339))
-}
-
-// Listed is a run of a store, or why its journal could not be read.
-type Listed struct {
-	ID  string
-	Run *Run
-	Err error
-}
-
-// LoadAll replays every run, oldest first.
-func (s Store) LoadAll(ctx context.Context) ([]Listed, error) {
-	ids, err := s.List(ctx)
-	listed := make([]Listed, len(ids))
-	for i, id := range ids {
-		listed[i].ID = id
-		listed[i].Run, listed[i].Err = s.Load(ctx, id)
-	}
-	return listed, err
 }

@@ -9,7 +9,7 @@ import (
 
 var (
 	recordKinds = []Kind{
-		Opened, Invoked, Claimed, Ended,
+		Opened, Invoked, Claimed, Applied, Ended,
 		Begun, Intended, Sent, Finished, Sighted, Doubted, Arrived, Reversing, Concluded, HookBegan, HookEnded, Borrowed, Bought,
 	}
 	directions = []Direction{Forward, Back}
@@ -84,6 +84,8 @@ func (r *Run) canFollow(record Record) bool {
 		return record.Session != nil
 	case Claimed, Ended:
 		return true
+	case Applied:
+		return len(r.Sessions) > 0
 	case HookBegan:
 		// The subject may be a partner that the plan does not move.
 		return record.Settings != nil

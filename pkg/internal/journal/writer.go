@@ -10,9 +10,8 @@ import (
 
 // Writer appends to one run's journal. It is safe for concurrent use.
 //
-// Once a write fails nothing more is written, so the damage stays a torn last
-// line. The run's state is still kept in memory, so that VMs that are down can
-// be brought up and reported.
+// Its first failure stands, so that no further VM is stopped. The run's state is
+// still kept in memory, so that VMs that are down can be brought up and reported.
 type Writer struct {
 	// Observe is told of each record, with its subject's state after it.
 	Observe func(Record, Track)
@@ -22,10 +21,8 @@ type Writer struct {
 	mu  sync.Mutex
 	run *Run
 	err error
-
-	// syncing lets one sync cover all who were waiting for it.
-	syncing sync.Mutex
-	synced  int
+	// broken is set once a line has been left out, after which no other may follow.
+	broken bool
 }
 
 // Append adds a record without waiting for it to be durable.
@@ -36,14 +33,14 @@ func (w *Writer) Append(record Record) {
 	case Invoked:
 		record.SchemaVersion = Version
 	case Ended:
-		record.Stranded = w.run.openAttempts()
+		record.Stranded, record.Summary = w.run.openAttempts(), w.run.summary()
 	}
-	if w.err == nil {
+	if !w.broken {
 		line, err := encode(record)
 		if err == nil {
 			err = w.log.Append(line)
 		}
-		w.fail(err)
+		w.breakOff(err)
 	}
 	w.run.apply(record)
 	track := w.run.Track(record.Subject)
@@ -53,39 +50,64 @@ func (w *Writer) Append(record Record) {
 	}
 }
 
+func (w *Writer) breakOff(err error) {
+	w.broken = w.broken || err != nil
+	w.fail(err)
+}
+
 func (w *Writer) fail(err error) {
-	if err != nil && w.err == nil {
-		w.err = fmt.Errorf("cannot write the journal: %w", err)
+	if w.err == nil {
+		w.err = explained(err)
 	}
 }
 
-// Sync returns once all that was appended before it is durable.
-func (w *Writer) Sync(ctx context.Context) error {
-	needed, _ := w.progress()
-	w.syncing.Lock()
-	defer w.syncing.Unlock()
-	written, err := w.progress()
-	if err != nil || w.synced >= needed {
+func explained(err error) error {
+	if err == nil || IsOusted(err) || errors.Is(err, ErrLapsed) {
 		return err
 	}
-	err = w.log.Sync(ctx)
+	return fmt.Errorf("cannot write the journal: %w", err)
+}
+
+// IsOusted reports whether an error says that the run has been taken over.
+func IsOusted(err error) bool {
+	_, ousted := errors.AsType[*OustedError](err)
+	return ousted
+}
+
+// Distrust counts an error, if there is one, as a failure of the journal.
+func (w *Writer) Distrust(err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.fail(err)
-	w.synced = written
-	return w.err
 }
 
-func (w *Writer) progress() (int, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.run.seq, w.err
+// Sync returns nil once all that was appended before it is durable, and at once an earlier failure.
+func (w *Writer) Sync(ctx context.Context) error {
+	if w.Err() == nil {
+		w.Distrust(w.log.Sync(ctx, UsualWait))
+	}
+	return w.Err()
 }
+
+// SyncForRescue is Sync for a step that brings something back into service, and that goes ahead even
+// without a journal. It fails only if the run has been taken over, since the step is then the new holder's.
+func (w *Writer) SyncForRescue(ctx context.Context, patience time.Duration) error {
+	err := w.log.Sync(ctx, patience)
+	w.Distrust(err)
+	if IsOusted(err) {
+		return err
+	}
+	return nil
+}
+
+// WhenOusted has a function called as soon as the run is found to have been taken over.
+func (w *Writer) WhenOusted(react func(error)) { w.log.WhenOusted(react) }
 
 // Err is the first failure to write, if there was one.
 func (w *Writer) Err() error {
-	_, err := w.progress()
-	return err
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.err
 }
 
 // Track returns a copy of a subject's history.
@@ -95,6 +117,13 @@ func (w *Writer) Track(subject string) Track {
 	return w.run.Track(subject)
 }
 
+// Deferred reports whether an item's wave is yet to be applied.
+func (w *Writer) Deferred(subject string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.run.Deferred(subject)
+}
+
 // Holds reports whether the current command has claimed the subject.
 func (w *Writer) Holds(subject string) bool {
 	w.mu.Lock()
@@ -102,10 +131,16 @@ func (w *Writer) Holds(subject string) bool {
 	return w.run.claims != nil && w.run.claims.Hold(subject)
 }
 
-// Run is the run's state. Only its ID, Plan and Began may be read while others append.
+// Run is the run's state. Only its ID, Plan, Began and Night may be read while others append.
 func (w *Writer) Run() *Run { return w.run }
 
-// Close releases the run.
+// Close releases the run. It fails only if the journal has been left short of some record.
 func (w *Writer) Close(ctx context.Context) error {
-	return errors.Join(w.Sync(ctx), w.log.Close(ctx))
+	err := w.log.Close(ctx)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.broken && !IsOusted(err) {
+		return w.err
+	}
+	return explained(err)
 }

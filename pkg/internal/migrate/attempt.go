@@ -33,6 +33,8 @@ type Attempt struct {
 	// cameToGate is when the attempt last came to the gate, or ended a wait in it. The age of health
 	// checks is taken from then, so that slow checks of several partners cannot outdate each other for ever.
 	cameToGate time.Time
+	// waitedForJournal is how long the journal has kept the item out of service.
+	waitedForJournal time.Duration
 	// sickPartner is the subject of the partner whose health has held the attempt back.
 	sickPartner string
 	// endRepair lets others be stopped again.

@@ -109,7 +109,10 @@ func (d *dispatcher) learnFromJournal() {
 		case d.Failed(item.Subject), forward && endedBadly && !d.RetryFailed:
 			d.failHAGroup(item)
 		case forward && track.Outcome == journal.Moved && item.InService():
-			d.queue.Canaries--
+			// Each night has its own canaries.
+			if !track.Began.Before(d.Journal.Run().Night().Began) {
+				d.queue.Canaries--
+			}
 			d.measure(track)
 		}
 	}

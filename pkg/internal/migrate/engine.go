@@ -4,6 +4,7 @@ package migrate
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -85,7 +86,9 @@ func (e *Engine) Ended(ctx context.Context) error {
 	if e.isInterrupted() || ctx.Err() != nil {
 		return Because(journal.Interrupted, "the run was interrupted")
 	}
-	if e.Journal.Err() != nil {
+	if err := e.Journal.Err(); errors.Is(err, journal.ErrLapsed) || errors.Is(err, journal.ErrUnavailable) {
+		return Because(journal.Halted, "%v", err)
+	} else if err != nil {
 		return Because(journal.Halted, "the journal cannot be written")
 	}
 	e.mu.Lock()

@@ -166,5 +166,12 @@ func (a *Attempt) passAgain(ctx context.Context, how passage) error {
 	}
 	// The request's own retries are trouble, so waiting for calm would never end.
 	how.waitsForCalm = false
-	return a.pass(ctx, how)
+	if err := a.pass(ctx, how); err != nil {
+		return err
+	}
+	// The delay may have been a pause of this process, in which it has lost the run.
+	if err := a.Journal.Sync(ctx); err != nil {
+		return Because(journal.Halted, "%w", err)
+	}
+	return nil
 }

@@ -48,6 +48,8 @@ type Review struct {
 	Consent plan.Want
 	// Objections, if set, gives what the command itself has against moving an item.
 	Objections func(subject string) plan.Findings
+	// InNights is set if only some of the run's waves are being planned.
+	InNights bool
 	// DeleteNodes is a rollback's consent to delete the nodes that its run bought.
 	DeleteNodes bool
 }

@@ -42,7 +42,7 @@ func onBench(t *testing.T, entries []plan.Entry, test func(b *bench)) {
 		release, err := store.Exclude(t.Context())
 		must(t, err)
 		defer release()
-		writer, err := store.Start(t.Context(), p)
+		writer, err := store.Start(t.Context(), p, nil)
 		must(t, err)
 		defer func() { must(t, writer.Close(t.Context())) }()
 		claims := journal.ClaimsOf(p, p.Items())

@@ -30,7 +30,7 @@ type Step struct {
 
 	// Gated has the step pass the gate. One that disrupts always does.
 	Gated bool
-	// Rescues lets the step go ahead even if the journal cannot be written.
+	// Rescues lets the step go ahead even if the journal cannot be written, unless the run has been taken over.
 	Rescues bool
 	// Listed is set if the operation can be found in its zone's list.
 	Listed bool
@@ -62,13 +62,25 @@ func (a *Attempt) Perform(ctx context.Context, s Step) error {
 	}
 	requestID := cmp.Or(s.RequestID, requestid.New())
 	a.Record(journal.Record{Kind: journal.Intended, Step: s.Name, Detail: s.Detail, RequestID: requestID, Timestamps: s.Timestamps})
-	if err := a.Journal.Sync(ctx); err != nil && !s.Rescues {
+	if err := a.writeDown(ctx, s); err != nil {
 		return a.finish(s, err)
 	}
 	a.beginWriting(s)
 	ctx, cancel := context.WithTimeout(ctx, a.StepTimeout()+s.Grace)
 	defer cancel()
 	return a.complete(ctx, s, requestID, a.passage())
+}
+
+// writeDown waits for the intent to be durable. For a rescue it waits only so long, over all the attempt's steps.
+func (a *Attempt) writeDown(ctx context.Context, s Step) error {
+	if !s.Rescues {
+		a.waitedForJournal = 0
+		return a.Journal.Sync(ctx)
+	}
+	began := time.Now()
+	err := a.Journal.SyncForRescue(ctx, journal.LongestWait-a.waitedForJournal)
+	a.waitedForJournal += time.Since(began)
+	return err
 }
 
 func (a *Attempt) finish(s Step, failure error) error {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/placement"
@@ -62,22 +61,6 @@ func isSpreadByNode(e *plan.Entry) bool {
 	return e.Want.Spread && e.HAGroup != "" && e.Want.Node == "" && !e.Want.Affinities.Mentions(fleet.KeyNode)
 }
 
-// compareWaves puts numbers first, by value, then names, then VMs with no wave.
-func compareWaves(a, b string) int {
-	rank := func(wave string) (kind int, value float64) {
-		if number, err := strconv.ParseFloat(wave, 64); err == nil && wave[0] <= '9' {
-			return 0, number
-		}
-		if wave != "" {
-			return 1, 0
-		}
-		return 2, 0
-	}
-	kindA, valueA := rank(a)
-	kindB, valueB := rank(b)
-	return cmp.Or(kindA-kindB, cmp.Compare(valueA, valueB), fleet.CompareNames(a, b))
-}
-
 // A turnOrder compares entries by when they may begin. Equal ones are in one wave.
 type turnOrder func(a, b *plan.Entry) int
 
@@ -94,7 +77,7 @@ func byWave(backwards bool) turnOrder {
 		case backwards:
 			a, b = b, a
 		}
-		return cmp.Or(a.Stage-b.Stage, compareWaves(a.Wave, b.Wave))
+		return cmp.Or(a.Stage-b.Stage, plan.CompareWaves(a.Wave, b.Wave))
 	}
 }
 

@@ -26,6 +26,7 @@ type runResult struct {
 	Updated           time.Time               `json:"updated"`
 	Sessions          []journal.Session       `json:"sessions"`
 	Outcomes          map[journal.Outcome]int `json:"outcomes"`
+	DeferredWaves     []string                `json:"deferredWaves,omitempty"`
 	Instances         []instanceResult        `json:"instances"`
 	InstanceTemplates []resourceResult        `json:"instanceTemplates,omitempty"`
 	InstanceGroups    []resourceResult        `json:"instanceGroups,omitempty"`
@@ -72,6 +73,8 @@ type addressChange struct {
 type RunOptions struct {
 	// Flags are added to each command of ours that the report prints.
 	Flags []string
+	// PlanPath is the plan's file, if the command was given it.
+	PlanPath string
 	// Throwaway leaves out advice about a run that will not be kept.
 	Throwaway bool
 	// Checks is set by verify, by subject.
@@ -115,7 +118,7 @@ func stateOf(run *journal.Run) string {
 	switch {
 	case run.Live:
 		return "running"
-	case run.Unfinished(false), run.AwaitsRollback():
+	case run.Unfinished(false), run.AwaitsRollback(), len(run.DeferredWaves()) > 0:
 		return "unfinished"
 	}
 	return "finished"
@@ -157,6 +160,7 @@ func newRunResult(run *journal.Run, options RunOptions) *runResult {
 		SchemaVersion: plan.SchemaVersion, RunID: run.ID, State: stateOf(run), Digest: run.Plan.Digest, Endpoint: run.Plan.Endpoint,
 		Reason: run.Plan.Reason, Began: run.Began, Updated: run.Latest, Sessions: []journal.Session{}, Outcomes: countOutcomes(run),
 		Instances: make([]instanceResult, len(run.Plan.Instances)), run: run, options: options, Cost: run.Plan.Cost,
+		DeferredWaves: run.DeferredWaves(),
 	}
 	for _, session := range run.Sessions {
 		session.Subjects, session.Caller = nil, cmp.Or(session.Caller, callerSince(run, session.Began))

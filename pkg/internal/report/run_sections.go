@@ -75,6 +75,11 @@ func (r *runResult) withoutPassedOver() (rest *runResult, lines []string) {
 	}
 	rest = new(*r)
 	rest.Instances = slices.DeleteFunc(slices.Clone(r.Instances), func(in instanceResult) bool { return isPassedOver(in) && counts[in.Reason] > 1 })
+	// The summary counts them, and says how to go on.
+	const mostDeferredRows = 20
+	if r.Outcomes[journal.Deferred] > mostDeferredRows {
+		rest.Instances = slices.DeleteFunc(rest.Instances, func(in instanceResult) bool { return in.Outcome == journal.Deferred })
+	}
 	for _, reason := range slices.Sorted(maps.Keys(counts)) {
 		if counts[reason] > 1 {
 			lines = append(lines, fmt.Sprintf("%d VMs skipped: %s.", counts[reason], strings.TrimSuffix(reason, ".")))
@@ -182,6 +187,9 @@ func (r *runResult) summary() []string {
 	switch {
 	case r.run.Live:
 		lines[0] += " It is still going."
+		if session := r.run.Session(); session.Host != "" {
+			lines = append(lines, fmt.Sprintf("Its latest command is `soletenant %s`, on %s since %s.", session.Command, session.Host, stamp(session.Began)))
+		}
 	case r.stranded(), r.options.Throwaway:
 	case r.run.AwaitsRollback() && r.onlyKeepsNodes():
 		lines = append(lines, "Some nodes are still needed. Once that has changed, run `"+r.command(r.run.RollbackArguments()...)+"` again.")
@@ -215,7 +223,19 @@ func (r *runResult) waysOn() (lines []string) {
 	if slices.ContainsFunc(r.run.Plan.Items(), failed) {
 		lines = append(lines, "To try again: `"+r.command("resume", r.RunID, "--retry-failed")+"`")
 	}
-	return lines
+	return append(lines, r.nextNight()...)
+}
+
+func (r *runResult) nextNight() []string {
+	if len(r.DeferredWaves) == 0 {
+		return nil
+	}
+	next := []string{"apply", cmp.Or(r.options.PlanPath, "PLAN")}
+	// VMs with no wave come last, and go with whatever is left.
+	if wave := r.DeferredWaves[0]; wave != "" {
+		next = append(next, "--wave", wave)
+	}
+	return []string{"Deferred: " + text.Waves(r.DeferredWaves) + ". Next: `" + r.command(next...) + "`"}
 }
 
 func (r *runResult) verdict() string {
@@ -279,6 +299,9 @@ func (r *runResult) facts() []fact {
 	facts := append([]fact{{"Projects", strings.Join(r.run.Plan.Projects(), ", ")}, {"Plan digest", r.Digest}, {"Endpoint", r.Endpoint}}, optional("Reason", r.Reason)...)
 	for _, s := range r.Sessions {
 		words := s.Command + " by " + cmp.Or(s.Caller, "an unnamed caller")
+		if s.Waves != nil {
+			words = s.Command + " of " + text.Waves(s.Waves) + strings.TrimPrefix(words, s.Command)
+		}
 		if s.Host != "" {
 			words += " on host " + s.Host
 		}

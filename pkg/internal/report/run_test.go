@@ -27,7 +27,7 @@ func reported(t *testing.T, format Format, records ...journal.Record) string {
 		t.Fatal(err)
 	}
 	defer release()
-	writer, err := store.Start(t.Context(), p)
+	writer, err := store.Start(t.Context(), p, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

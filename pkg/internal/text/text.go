@@ -5,6 +5,7 @@ package text
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -118,4 +119,20 @@ func Wrap(s string, width int) []string {
 		}
 	}
 	return append(lines, line)
+}
+
+// Waves names some of a plan's waves. The empty one stands for the VMs that have none.
+func Waves(waves []string) string {
+	const mostNamed = 8
+	named := slices.DeleteFunc(slices.Clone(waves), func(wave string) bool { return wave == "" })
+	var parts []string
+	if len(named) == 1 {
+		parts = append(parts, "wave "+named[0])
+	} else if len(named) > 1 {
+		parts = append(parts, "waves "+List(named, mostNamed))
+	}
+	if len(named) < len(waves) {
+		parts = append(parts, "the VMs with no wave")
+	}
+	return strings.Join(parts, ", and ")
 }

@@ -22,9 +22,9 @@ var busyCluster = regexp.MustCompile(`incompatible operation|try again once it i
 const scopeAdvice = "The token needs the scope https://www.googleapis.com/auth/cloud-platform, which no role replaces. " +
 	"Run `gcloud auth login`, or if the token is a VM's own, give that VM the scope."
 
-// classify goes by status, legacy reason and ErrorInfo reason together, since
-// Compute answers 403 both to "slow down" and to "never".
-func classify(err error) *fleet.CallError {
+// Classify gives a generated client's error its class. It goes by status, legacy reason and
+// ErrorInfo reason together, since Compute answers 403 both to "slow down" and to "never".
+func Classify(err error) *fleet.CallError {
 	if known, ok := errors.AsType[*fleet.CallError](err); ok {
 		return known
 	}

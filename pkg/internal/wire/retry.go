@@ -140,7 +140,7 @@ func (c Caller) retry(ctx context.Context, call Call, attempt func(context.Conte
 		if err == nil {
 			return nil
 		}
-		failure := classify(err)
+		failure := Classify(err)
 		unclear := failure.Class == fleet.NoAnswer || failure.Class == fleet.ServerFault
 		mayHaveApplied = mayHaveApplied || call.Kind == Write && unclear
 		failure.MayHaveApplied = mayHaveApplied

@@ -11,8 +11,21 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 )
 
-// Apply runs a saved plan, and nothing else. To recover is to finish a run of it whose journal is lost.
-func (w *Workflow) Apply(ctx context.Context, saved *plan.Plan, recovering bool, options RunOptions) (Result, error) {
+// Application says what to apply.
+type Application struct {
+	Plan *plan.Plan
+	// Waves, if not nil, are the only ones to run now.
+	Waves []string
+	// Recover finishes a run of the plan whose journal is lost.
+	Recover bool
+}
+
+// Apply runs a saved plan, and nothing else.
+func (w *Workflow) Apply(ctx context.Context, asked Application, options RunOptions) (Result, error) {
+	saved, recovering := asked.Plan, asked.Recover
+	if err := checkWavesExist(saved, asked.Waves); err != nil {
+		return Result{}, err
+	}
 	// VMs that are down are brought up without hooks, so a recovery is asked for them later.
 	if err := options.requireHooks(saved.Hooks); err != nil && !options.DryRun && !recovering {
 		return Result{}, err
@@ -29,7 +42,7 @@ func (w *Workflow) Apply(ctx context.Context, saved *plan.Plan, recovering bool,
 	}
 	s := &sequence{
 		Workflow: w, options: options, cloud: c, direction: journal.Forward, pace: approved.Pace, title: "Plan",
-		plan: approved, excusesBlocked: approved.Pace.SkipBlocked,
+		plan: approved, excusesBlocked: approved.Pace.SkipBlocked, opened: map[string]vm.Aim{},
 	}
 	if recovering {
 		s.recovers = map[string]plan.Entry{}
@@ -43,9 +56,15 @@ func (w *Workflow) Apply(ctx context.Context, saved *plan.Plan, recovering bool,
 	if err := sealAs(approved, saved.Digest); err != nil {
 		return Result{}, err
 	}
+	if err := s.prepareNight(ctx, asked.Waves); err != nil {
+		return Result{}, s.giveUp(ctx, err)
+	}
+	if s.night != nil {
+		return s.applyNight(ctx)
+	}
 	s.planAgain = func(ctx context.Context) (*plan.Plan, *migrate.Review, error) {
 		p, review, err := s.replan(ctx, func(item plan.Item) bool {
-			_, rescued := s.open[item.Subject]
+			_, rescued := s.opened[item.Subject]
 			return !rescued || s.writer == nil || s.writer.Track(item.Subject).Outcome == journal.Skipped
 		}, plan.Want{})
 		if err != nil {
@@ -73,9 +92,9 @@ func (s *sequence) adopt(ctx context.Context) error {
 		}
 		s.adoptions = append(s.adoptions, records...)
 	}
-	s.open, s.scope = map[string]vm.Aim{}, s.plan.Moving()
+	s.scope = s.plan.Moving()
 	for _, record := range s.adoptions {
-		s.open[record.Subject] = vm.Finish
+		s.opened[record.Subject] = vm.Finish
 	}
 	return nil
 }

@@ -15,11 +15,11 @@ import (
 
 // rescue brings up what earlier attempts left down, and learns which nodes they bought. It waits for no plan, and for no other run.
 func (s *sequence) rescue(ctx context.Context) error {
-	if len(s.open) == 0 || s.options.DryRun {
+	if len(s.opened) == 0 || s.options.DryRun {
 		return nil
 	}
 	items := slices.DeleteFunc(s.plan.Items(), func(item plan.Item) bool {
-		_, isOpen := s.open[item.Subject]
+		_, isOpen := s.opened[item.Subject]
 		return !isOpen
 	})
 	if err := s.User.Approve(ctx, s.question(s.rescueConsequences(items))); err != nil {
@@ -31,7 +31,7 @@ func (s *sequence) rescue(ctx context.Context) error {
 	for _, record := range s.adoptions {
 		s.writer.Append(record)
 	}
-	open := maps.Clone(s.open)
+	open := maps.Clone(s.opened)
 	for _, item := range items {
 		switch claim := s.engine.History.Claims[item.Subject]; {
 		case claim.Reason == fleet.BeingMoved:
@@ -60,7 +60,7 @@ func itemNames(items []plan.Item) []string {
 func (s *sequence) rescueConsequences(items []plan.Item) (consequences []string) {
 	var finished, restored, unanswered []string
 	for _, item := range items {
-		switch s.open[item.Subject] {
+		switch s.opened[item.Subject] {
 		case vm.Finish, vm.Retry:
 			finished = append(finished, item.Name)
 		case vm.Restore:

@@ -14,11 +14,11 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
-// Resume finishes a run. name is an id, "latest", or empty for the only unfinished run.
-func (w *Workflow) Resume(ctx context.Context, name string, retryFailed bool, options RunOptions) (Result, error) {
-	if name == "" {
+// Resume finishes a run, as far as its waves have been applied. With no name it is the only unfinished run.
+func (w *Workflow) Resume(ctx context.Context, name RunName, retryFailed bool, options RunOptions) (Result, error) {
+	if name.Typed == "" {
 		var err error
-		if name, err = w.onlyUnfinished(ctx, retryFailed); err != nil {
+		if name.Typed, err = w.onlyUnfinished(ctx, retryFailed); err != nil {
 			return Result{}, err
 		}
 	}
@@ -32,18 +32,8 @@ func (w *Workflow) Resume(ctx context.Context, name string, retryFailed bool, op
 		if run.Resumable(item, retryFailed) {
 			s.scope = append(s.scope, item.Subject)
 		}
-		switch track := run.Track(item.Subject); {
-		case track.Phase.Open() && item.Kind == plan.KindNodeGroup:
-			s.open[item.Subject] = vm.Look
-		case !track.Phase.Open() || item.Kind != plan.KindVM:
-		case track.Covered:
-			s.open[item.Subject] = vm.Restore
-		case retryFailed:
-			s.open[item.Subject] = vm.Retry
-		default:
-			s.open[item.Subject] = vm.Finish
-		}
 	}
+	s.takeUpOpenAttempts()
 	s.objections = func(subject string, history *journal.History) plan.Findings {
 		return rolledBackSince(subject, run, history)
 	}
@@ -52,7 +42,7 @@ func (w *Workflow) Resume(ctx context.Context, name string, retryFailed bool, op
 		anyRemain := slices.ContainsFunc(run.Plan.Items(), remains)
 		p, review, err := s.replan(ctx, func(item plan.Item) bool {
 			// What was blocked keeps the others back until --skip-blocked says otherwise.
-			return remains(item) || anyRemain && item.Action == plan.Blocked
+			return remains(item) || anyRemain && item.Action == plan.Blocked && !run.Deferred(item.Subject)
 		}, plan.Want{})
 		if err != nil {
 			return nil, nil, err
@@ -74,6 +64,23 @@ func (w *Workflow) Resume(ctx context.Context, name string, retryFailed bool, op
 		w.User.Note("a rollback of this run is unfinished. Only `" + command + "` stops VMs for that, with its own consent.")
 	}
 	return result, err
+}
+
+// takeUpOpenAttempts has the rescue carry each on in the direction in which it was last asked to go.
+func (s *sequence) takeUpOpenAttempts() {
+	for _, item := range s.plan.Items() {
+		switch track := s.writer.Track(item.Subject); {
+		case track.Phase.Open() && item.Kind == plan.KindNodeGroup:
+			s.opened[item.Subject] = vm.Look
+		case !track.Phase.Open() || item.Kind != plan.KindVM:
+		case track.Covered:
+			s.opened[item.Subject] = vm.Restore
+		case s.retryFailed:
+			s.opened[item.Subject] = vm.Retry
+		default:
+			s.opened[item.Subject] = vm.Finish
+		}
+	}
 }
 
 // rolledBackSince keeps resume from sending forward what another run's rollback has covered since.
@@ -107,26 +114,17 @@ func (s *sequence) mayGoOn(item plan.Item) bool {
 }
 
 // continueRun takes a run that exists, and connects to where it ran.
-func (w *Workflow) continueRun(ctx context.Context, name string, direction journal.Direction, options RunOptions) (*sequence, error) {
-	store, err := w.store()
+func (w *Workflow) continueRun(ctx context.Context, name RunName, direction journal.Direction, options RunOptions) (*sequence, error) {
+	store, id, err := w.resolve(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	id, err := store.Resolve(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	open := store.Open
-	if options.DryRun {
-		open = store.Preview
-	}
-	writer, err := open(ctx, id)
+	writer, err := w.open(ctx, store, id, options.DryRun)
 	if err != nil {
 		return nil, err
 	}
 	run := writer.Run()
-	w.User.Opened(run)
-	stored := run.Plan.Pace
+	stored := run.Night().Pace
 	if direction == journal.Back {
 		// The run's deadline was for its own change window.
 		stored.Deadline = plan.Deadline{}
@@ -134,37 +132,61 @@ func (w *Workflow) continueRun(ctx context.Context, name string, direction journ
 	pace := options.Pace.Over(stored)
 	c, err := cloud.ConnectFor(ctx, w.Cloud, run.Plan, pace)
 	if err != nil {
-		_ = writer.Close(ctx)
+		_ = writer.Close(context.WithoutCancel(ctx))
 		return nil, err
 	}
 	return &sequence{
-		Workflow: w, options: options, cloud: c, direction: direction, pace: pace, plan: run.Plan, writer: writer, open: map[string]vm.Aim{},
+		Workflow: w, options: options, cloud: c, direction: direction, pace: pace, plan: run.Plan, writer: writer, opened: map[string]vm.Aim{},
 		// Inherited from the run, --skip-blocked does not make partial work a success.
 		excusesBlocked: options.Pace.SkipBlocked != nil && pace.SkipBlocked,
 	}, nil
 }
 
-// onlyUnfinished prefers a run that resume can finish to one that only a rollback can.
+// open takes a run, or for a dry run only reads it.
+func (w *Workflow) open(ctx context.Context, store journal.Store, id string, dryRun bool) (*journal.Writer, error) {
+	if w.State.TakeOver && !w.State.InBucket() {
+		w.User.Note("--take-over is for a run in a bucket. One in a folder is free as soon as its process has ended.")
+	}
+	open := store.Open
+	if dryRun {
+		open = store.Preview
+	}
+	writer, err := open(ctx, id)
+	if err == nil {
+		w.User.Opened(writer.Run())
+	}
+	return writer, err
+}
+
+// giveUp releases the run, if one has been taken, of a command that fails before it is carried out.
+func (s *sequence) giveUp(ctx context.Context, failure error) error {
+	if s.writer != nil {
+		_ = s.writer.Close(context.WithoutCancel(ctx))
+	}
+	return failure
+}
+
+// onlyUnfinished prefers a run that resume can finish to one that only a rollback or a later night can.
 func (w *Workflow) onlyUnfinished(ctx context.Context, retryFailed bool) (string, error) {
-	store, err := w.store()
+	store, err := w.store(ctx)
 	if err != nil {
 		return "", err
 	}
-	runs, err := store.LoadAll(ctx)
+	runs, err := store.LoadUndone(ctx)
 	if err != nil {
 		return "", err
 	}
-	var unfinished, halfRolledBack []string
+	var unfinished, forOtherCommands []string
 	for _, listed := range runs {
 		// A damaged journal may be the unfinished one; opening it says what is wrong.
 		if listed.Err != nil || listed.Run.Unfinished(retryFailed) {
 			unfinished = append(unfinished, listed.ID)
-		} else if listed.Run.AwaitsRollback() {
-			halfRolledBack = append(halfRolledBack, listed.ID)
+		} else if listed.Run.AwaitsRollback() || len(listed.Run.DeferredWaves()) > 0 {
+			forOtherCommands = append(forOtherCommands, listed.ID)
 		}
 	}
 	if len(unfinished) == 0 {
-		unfinished = halfRolledBack
+		unfinished = forOtherCommands
 	}
 	switch len(unfinished) {
 	case 0:

@@ -15,8 +15,9 @@ import (
 
 // Rollback says what to put back.
 type Rollback struct {
-	// Run is an id or "latest".
-	Run string
+	Run RunName
+	// Waves, if not nil, are the only ones to put back.
+	Waves []string
 	// Only names items as the user typed them; with none, all are meant.
 	Only []string
 	// Consent is the rollback's own method and consent, since it inherits none.
@@ -33,12 +34,11 @@ func (w *Workflow) RollBack(ctx context.Context, asked Rollback, options RunOpti
 	}
 	run := s.writer.Run()
 	s.title = "Rollback of run " + run.ID
-	if s.scope, err = scopeOf(run, asked.Only); err != nil {
-		_ = s.writer.Close(ctx)
-		return Result{}, err
+	if s.scope, err = asked.scope(run); err != nil {
+		return Result{}, s.giveUp(ctx, err)
 	}
-	s.deletesNodes = asked.DeleteNodes
-	if asked.Only != nil {
+	s.deletesNodes, s.wavesRolledBack = asked.DeleteNodes, asked.Waves
+	if asked.Only != nil || asked.Waves != nil {
 		s.scope = append(s.scope, nodeGroupsWith(run, asked.DeleteNodes)...)
 	}
 	if asked.DeleteNodes && !slices.ContainsFunc(run.Plan.NodeGroups, func(c plan.NodeGroupChange) bool { return c.Buys() }) {
@@ -51,19 +51,22 @@ func (w *Workflow) RollBack(ctx context.Context, asked Rollback, options RunOpti
 	if !slices.ContainsFunc(run.Plan.Items(), func(item plan.Item) bool { return item.Action.Moves() || item.Adopted }) {
 		w.User.Note("run " + run.ID + " changed nothing, so there is nothing to put back. `soletenant status` lists the earlier runs.")
 	}
+	if len(s.scope) == 0 {
+		w.User.Note("what was named has not been applied, so there is nothing to put back.")
+	}
 	inScope := setOf(s.scope)
 	for _, item := range run.Plan.Items() {
 		switch track := run.Track(item.Subject); {
 		case item.Kind == plan.KindNodeGroup && track.Phase.Open():
-			s.open[item.Subject] = vm.Look
+			s.opened[item.Subject] = vm.Look
 		case item.Kind != plan.KindVM || !needsRescue(track):
 		case inScope[item.Subject], track.Covered && track.Phase != journal.Checking:
-			s.open[item.Subject] = vm.Restore
+			s.opened[item.Subject] = vm.Restore
 		case track.Phase == journal.Checking:
-			s.open[item.Subject] = vm.Look
+			s.opened[item.Subject] = vm.Look
 		default:
 			// --only leaves it out of the rollback, but not down.
-			s.open[item.Subject] = vm.Finish
+			s.opened[item.Subject] = vm.Finish
 		}
 	}
 	s.planAgain = func(ctx context.Context) (*plan.Plan, *migrate.Review, error) {
@@ -90,11 +93,32 @@ func needsRescue(track journal.Track) bool {
 // nodeGroupsWith lists the node groups that a rollback of some VMs covers. It leaves alone a purchase that the other VMs still wait for.
 func nodeGroupsWith(run *journal.Run, deletesNodes bool) (subjects []string) {
 	for _, item := range run.Plan.Items() {
-		if item.Kind == plan.KindNodeGroup && deletesNodes && !run.Resumable(item, true) {
+		if item.Kind == plan.KindNodeGroup && deletesNodes && !run.Resumable(item, true) && !run.Deferred(item.Subject) {
 			subjects = append(subjects, item.Subject)
 		}
 	}
 	return subjects
+}
+
+// scope lists the subjects that the rollback covers. What is deferred has not been touched, and stays deferred.
+func (asked Rollback) scope(run *journal.Run) ([]string, error) {
+	if err := checkWavesExist(run.Plan, asked.Waves); err != nil {
+		return nil, err
+	}
+	subjects, err := scopeOf(run, asked.Only)
+	if asked.Waves == nil || err != nil {
+		return slices.DeleteFunc(subjects, run.Deferred), err
+	}
+	named, inWaves := setOf(subjects), []string{}
+	for i := range run.Plan.Instances {
+		switch e := &run.Plan.Instances[i]; {
+		case named[e.String()] && slices.Contains(asked.Waves, e.Wave):
+			inWaves = append(inWaves, e.String())
+		case named[e.String()] && asked.Only != nil:
+			return nil, fleet.BadInput("%s is not in %s. Leave out --wave, or take it out of --only.", e.Name, text.Waves(asked.Waves))
+		}
+	}
+	return slices.DeleteFunc(inWaves, run.Deferred), nil
 }
 
 // scopeOf lists the subjects that --only names, or all.

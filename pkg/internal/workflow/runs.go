@@ -13,7 +13,7 @@ import (
 
 // RunIDs lists the runs, oldest first.
 func (w *Workflow) RunIDs(ctx context.Context) ([]string, error) {
-	store, err := w.store()
+	store, err := w.store(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -22,20 +22,16 @@ func (w *Workflow) RunIDs(ctx context.Context) ([]string, error) {
 
 // Runs reads every run, oldest first.
 func (w *Workflow) Runs(ctx context.Context) ([]journal.Listed, error) {
-	store, err := w.store()
+	store, err := w.store(ctx)
 	if err != nil {
 		return nil, err
 	}
 	return store.LoadAll(ctx)
 }
 
-// Status reads one run, also while it is going. name is an id or "latest".
-func (w *Workflow) Status(ctx context.Context, name string) (*journal.Run, error) {
-	store, err := w.store()
-	if err != nil {
-		return nil, err
-	}
-	id, err := store.Resolve(ctx, name)
+// Status reads one run, also while it is going.
+func (w *Workflow) Status(ctx context.Context, name RunName) (*journal.Run, error) {
+	store, id, err := w.resolve(ctx, name)
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +39,7 @@ func (w *Workflow) Status(ctx context.Context, name string) (*journal.Run, error
 }
 
 // Verify checks that everything is still as a run left it.
-func (w *Workflow) Verify(ctx context.Context, name string) (Result, error) {
+func (w *Workflow) Verify(ctx context.Context, name RunName) (Result, error) {
 	run, err := w.Status(ctx, name)
 	if err != nil {
 		return Result{}, err
@@ -52,7 +48,7 @@ func (w *Workflow) Verify(ctx context.Context, name string) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	review := w.review(ctx, c, journal.Query{Own: run})
+	review := w.review(ctx, c, journal.Query{Own: run, About: run.Plan})
 	result := Result{Run: run, Checks: map[string]plan.Check{}}
 	for _, kind := range kinds {
 		checks, err := kind.Verify(ctx, review)

@@ -32,14 +32,17 @@ type sequence struct {
 	// scope lists the subjects that the command means to work on.
 	scope []string
 
-	// open has the VMs whose attempts are to be taken up first.
-	open map[string]vm.Aim
+	// opened has the VMs whose attempts are to be taken up first.
+	opened map[string]vm.Aim
 	// adoptions are what a new run has to know of those attempts.
 	adoptions []journal.Record
 	// recovers is nil unless the run takes the place of one whose journal is lost. It has each VM's approved entry.
 	recovers map[string]plan.Entry
 	// retryFailed is resume's flag, and deletesNodes rollback's.
 	retryFailed, deletesNodes bool
+	// night is nil unless the command applies some of the plan's waves, and wavesRolledBack unless it puts some back.
+	night           *night
+	wavesRolledBack []string
 	// objections, if set, block an item whatever its kind finds.
 	objections func(subject string, history *journal.History) plan.Findings
 	// planAgain plans whatever is left once the rescue is over.
@@ -49,21 +52,23 @@ type sequence struct {
 
 	// engine is set once the session has begun. From then on the command ends in the run's report.
 	engine *migrate.Engine
+	// leave ends whatever the command is doing, at once.
+	leave context.CancelCauseFunc
 }
 
 // carryOut goes through the sequence, and closes the run whatever happens.
 func (s *sequence) carryOut(ctx context.Context) (result Result, err error) {
+	ctx, s.leave = context.WithCancelCause(ctx)
+	defer s.leave(nil)
+	if s.writer != nil {
+		s.writer.WhenOusted(s.leave)
+	}
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("internal error: %v\n%s", cause, debug.Stack())
 		}
-		if s.engine != nil {
-			s.writer.Append(journal.Record{Kind: journal.Ended})
-			err = errors.Join(err, s.writer.Close(context.WithoutCancel(ctx)))
-			result = Result{Run: s.writer.Run(), Verdict: s.verdict()}
-		} else if s.writer != nil {
-			// Nothing has been added, so nothing can be lost.
-			_ = s.writer.Close(context.WithoutCancel(ctx))
+		if s.writer != nil {
+			result, err = s.closeRun(context.WithoutCancel(ctx), result, err)
 		}
 	}()
 
@@ -87,6 +92,26 @@ func (s *sequence) carryOut(ctx context.Context) (result Result, err error) {
 		return Result{}, err
 	}
 	return Result{}, s.run(ctx, p, review)
+}
+
+// closeRun releases the run. Once a session has begun, the run is the command's result.
+func (s *sequence) closeRun(ctx context.Context, result Result, failure error) (Result, error) {
+	if s.engine != nil {
+		s.writer.Append(journal.Record{Kind: journal.Ended})
+	}
+	switch err := s.writer.Close(ctx); {
+	case journal.IsOusted(err):
+		return s.afterTakeOver(ctx, err)
+	case s.engine == nil:
+		// Nothing has been added, so nothing can be lost.
+		return result, failure
+	case errors.Is(err, journal.ErrUnavailable):
+		failure = errors.Join(failure, fmt.Errorf("%w\nThe report is from memory. Once the bucket is back, `soletenant resume %s` settles the journal",
+			err, s.writer.Run().ID))
+	default:
+		failure = errors.Join(failure, err)
+	}
+	return Result{Run: s.writer.Run(), Verdict: s.verdict()}, failure
 }
 
 func (s *sequence) isInterrupted() bool {
@@ -131,7 +156,7 @@ func (s *sequence) approve(ctx context.Context, p *plan.Plan, review *migrate.Re
 
 // directionShown is back for a resume that only carries on a resource's rollback.
 func (s *sequence) directionShown(p *plan.Plan) journal.Direction {
-	if s.writer != nil && !slices.ContainsFunc(p.Items(), func(item plan.Item) bool { return !s.writer.Track(item.Subject).Covered }) {
+	if s.writer != nil && s.night == nil && !slices.ContainsFunc(p.Items(), func(item plan.Item) bool { return !s.writer.Track(item.Subject).Covered }) {
 		return journal.Back
 	}
 	return s.direction
@@ -147,7 +172,8 @@ func (s *sequence) hooksUsed() plan.Hooks {
 // run takes the claims, and has the dispatcher carry the plan out.
 func (s *sequence) run(ctx context.Context, p *plan.Plan, review *migrate.Review) error {
 	// A new run's first record has the plan, and with it the outcome of whatever does not move.
-	isNew := s.writer == nil
+	// With waves it has the approved plan instead, most of which has not been checked again.
+	isNew := s.writer == nil && s.night == nil
 	if isNew {
 		s.plan, s.scope = p, p.Moving()
 	}
@@ -185,7 +211,10 @@ func (s *sequence) concludeUnmoved(p *plan.Plan) {
 		track := s.writer.Track(item.Subject)
 		result := journal.Result{Outcome: journal.Skipped, Cause: journal.Halted, Reason: "others are blocked, and --skip-blocked was not given"}
 		switch {
-		case blockedFromTheStart[item.Subject], s.direction == journal.Back && !track.Changed:
+		case blockedFromTheStart[item.Subject], s.direction == journal.Back && !track.Changed, s.writer.Deferred(item.Subject):
+			continue
+		case track.Outcome == journal.Moved && s.direction == journal.Forward && item.Action != plan.Blocked:
+			// An earlier night has moved it.
 			continue
 		case item.Action == plan.Blocked:
 			blockers := slices.DeleteFunc(slices.Clone(item.Findings), func(f plan.Finding) bool { return f.Severity != plan.Blocker })
@@ -212,6 +241,10 @@ func (s *sequence) verdict() Verdict {
 		switch {
 		case run.Outcome(item.Subject).Stranded():
 			return Stranded
+		case s.night != nil && !s.night.subjects[item.Subject] && !inScope[item.Subject]:
+			asAsked = true
+		case run.Deferred(item.Subject):
+			asAsked = s.night == nil
 		case s.direction == journal.Back:
 			givenUp := leftToOwner || incomplete && s.failedNow(item)
 			asAsked = !track.AwaitsRollback() && !givenUp || !inScope[item.Subject]
@@ -249,7 +282,7 @@ func (s *sequence) replan(ctx context.Context, wanted func(plan.Item) bool, cons
 	items := s.plan.Only(wanted)
 	review := s.review(ctx, s.cloud, s.query(len(items.Resources()) > 0))
 	review.DryRun, review.Granted, review.Consent = s.options.DryRun, s.options.Granted, consent
-	review.DeleteNodes = s.deletesNodes
+	review.DeleteNodes, review.InNights = s.deletesNodes, s.night != nil
 	if s.objections != nil {
 		review.Objections = func(subject string) plan.Findings { return s.objections(subject, review.History) }
 	}
@@ -285,10 +318,10 @@ func (s *sequence) failedNow(item plan.Item) bool {
 	return s.engine != nil && s.engine.Failed(item.Subject)
 }
 
-// deadline counts a duration from the run's first start, or a rollback's own.
+// deadline counts a duration from the start of the run or of its latest night, or from a rollback's own.
 func (s *sequence) deadline() time.Time {
-	if s.direction == journal.Back {
+	if s.direction == journal.Back || s.night != nil {
 		return s.pace.Deadline.From(time.Now())
 	}
-	return s.pace.Deadline.From(s.writer.Run().Began)
+	return s.pace.Deadline.From(s.writer.Run().Night().Began)
 }

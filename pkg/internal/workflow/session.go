@@ -14,7 +14,7 @@ import (
 // This file takes a command's claims, and with the first of them begins its session.
 
 func (s *sequence) query(thorough bool) journal.Query {
-	query := journal.Query{Endpoint: s.cloud.Endpoint, Thorough: thorough, Recovers: s.recovers}
+	query := journal.Query{Endpoint: s.cloud.Endpoint, About: s.plan, Thorough: thorough, Recovers: s.recovers}
 	if s.writer != nil {
 		query.Own = s.writer.Run()
 	}
@@ -29,7 +29,7 @@ func (s *sequence) historyForRun(ctx context.Context, store journal.Store) *jour
 
 // claim takes all the claims at once, or none. Of two runs that race, exactly one gets them.
 func (s *sequence) claim(ctx context.Context, claims journal.Claims) error {
-	store, err := s.store()
+	store, err := s.store(ctx)
 	if err != nil {
 		return err
 	}
@@ -37,30 +37,40 @@ func (s *sequence) claim(ctx context.Context, claims journal.Claims) error {
 	if err != nil {
 		return err
 	}
-	defer release()
+	defer s.release(release)
 	history := s.historyForRun(ctx, store)
 	if err := history.Grant(claims); err != nil {
 		return err
 	}
-	return s.hold(ctx, store, history, claims)
+	if err := s.hold(ctx, store, history, claims); err != nil {
+		return err
+	}
+	if s.night != nil {
+		s.writer.Append(journal.Record{Kind: journal.Applied, Waves: s.night.waves})
+	}
+	// A failure is the writer's to remember: it ends the run before the first stop.
+	_ = s.writer.Sync(ctx)
+	return nil
 }
 
 // claimForRescue takes whatever is free. A VM needs no claim to be started, so a
 // store that cannot be locked holds a run that exists back only for a moment.
 func (s *sequence) claimForRescue(ctx context.Context, items []plan.Item) error {
-	const patience = 5 * time.Second
-	store, err := s.store()
+	store, err := s.store(ctx)
 	if err != nil {
 		return err
 	}
-	lockCtx, cancel := context.WithTimeout(ctx, patience)
+	if s.writer != nil {
+		store.Backend = store.InAHurry()
+	}
+	lockCtx, cancel := context.WithTimeout(ctx, journal.LongestWait)
 	defer cancel()
 	release, lockErr := store.Exclude(lockCtx)
 	if lockErr != nil && s.writer == nil {
 		return lockErr
 	}
 	if lockErr == nil {
-		defer release()
+		defer s.release(release)
 	}
 	history := s.historyForRun(ctx, store)
 	history.Blind = cmp.Or(history.Blind, lockErr)
@@ -70,25 +80,39 @@ func (s *sequence) claimForRescue(ctx context.Context, items []plan.Item) error 
 			items[i].Action = s.writer.Track(item.Subject).Attempt.Action
 		}
 	}
-	return s.hold(ctx, store, history, history.Free(journal.ClaimsOf(s.plan, items)))
+	if err := s.hold(ctx, store, history, history.Free(journal.ClaimsOf(s.plan, items))); err != nil {
+		return err
+	}
+	return s.writer.SyncForRescue(ctx, journal.LongestWait)
 }
 
-// hold puts claims on record, where other runs see them.
+// release ends an exclusion. If others may have got in meanwhile, the claims are not to be relied on.
+func (s *sequence) release(release func() error) {
+	if err := release(); s.writer != nil {
+		s.writer.Distrust(err)
+	}
+}
+
+// hold puts claims on record. Other runs see them once the caller has synced.
 func (s *sequence) hold(ctx context.Context, store journal.Store, history *journal.History, claims journal.Claims) (err error) {
 	if s.writer == nil {
-		if s.writer, err = store.Start(ctx, s.plan); err != nil {
+		if err := s.checkNoRunHasBegun(ctx, store); err != nil {
 			return err
 		}
+		if s.writer, err = store.Start(ctx, s.plan, s.deferredWaves()); err != nil {
+			return err
+		}
+		s.writer.WhenOusted(s.leave)
 	}
 	record := journal.Record{Kind: journal.Claimed, Claims: &claims}
 	if s.engine == nil {
 		record.Kind, record.Session = journal.Invoked, s.beginSession()
 	}
 	s.engine.History = history
-	s.engine.FreshHistory = func(ctx context.Context) *journal.History { return s.historyForRun(ctx, store) }
+	s.engine.FreshHistory = func(ctx context.Context) *journal.History {
+		return s.historyForRun(ctx, journal.Store{Backend: s.backend})
+	}
 	s.writer.Append(record)
-	// A failure is the writer's to remember: it ends the run before the first stop.
-	_ = s.writer.Sync(ctx)
 	return nil
 }
 
@@ -104,6 +128,7 @@ func (s *sequence) beginSession() *journal.Session {
 	session := journal.Session{
 		Command: s.options.Command, Direction: s.direction, Caller: s.cloud.Identity, PID: os.Getpid(),
 		Reason: s.options.Reason, Pace: s.pace, Hooks: hooks.Given(), Subjects: s.scope, Host: s.Host.Name, DeletesNodes: s.deletesNodes,
+		Waves: s.wavesRolledBack,
 	}
 	if hooks.HealthCheck != "" {
 		session.HealthTimeout = plan.Duration(hooks.HealthTimeout)

@@ -40,11 +40,13 @@ var kinds = []migrate.Kind{
 type Workflow struct {
 	Cloud cloud.Options
 	Host  fleet.Host
-	// Backend says where journals are kept. It is asked only by commands that need to know.
-	Backend func() (journal.Backend, error)
-	User    User
+	State State
+	User  User
 	// Interrupted is closed when the user asks for nothing new to begin.
 	Interrupted <-chan struct{}
+
+	// backend is nil until the journals are first needed.
+	backend journal.Backend
 }
 
 // User is whoever gave the command.
@@ -122,19 +124,16 @@ func planResult(title string, p *plan.Plan) Result {
 	return result
 }
 
-func (w *Workflow) store() (journal.Store, error) {
-	backend, err := w.Backend()
-	return journal.Store{Backend: backend}, err
-}
-
 // review starts a fresh look at the cloud, knowing what the other runs hold.
 func (w *Workflow) review(ctx context.Context, c *cloud.Cloud, query journal.Query) *migrate.Review {
 	w.User.Reading()
 	query.Endpoint = c.Endpoint
 	// A dry run works without a place for journals; a real one fails when it needs it.
 	history := journal.NoHistory(nil)
-	if store, err := w.store(); err == nil {
+	if store, err := w.store(ctx); err == nil {
 		history = store.History(ctx, query)
+	} else if w.State.InBucket() {
+		history.Blind = err
 	}
 	source := survey.New(c.Compute)
 	source.Host = w.Host

@@ -56,9 +56,23 @@ func (f Folder) Read(_ context.Context, id string) (io.ReadCloser, error) {
 	return os.Open(f.Where(id))
 }
 
-// LastLine reads only the end of a journal.
-func (f Folder) LastLine(_ context.Context, id string) ([]byte, error) {
-	const longest = 256
+// InAHurry is the folder itself: a disk cannot be given up on.
+func (f Folder) InAHurry() journal.Backend { return f }
+
+// Heads reads only the lock and the end of each journal.
+func (f Folder) Heads(ctx context.Context) ([]journal.Head, error) {
+	ids, err := f.List(ctx)
+	heads := make([]journal.Head, len(ids))
+	for i, id := range ids {
+		held, lockErr := f.Held(ctx, id)
+		heads[i] = journal.Head{ID: id, Held: held || lockErr != nil}
+		// Without its last line the run is read whole, which says what is wrong.
+		heads[i].LastLine, _ = f.lastLine(id)
+	}
+	return heads, err
+}
+
+func (f Folder) lastLine(id string) ([]byte, error) {
 	file, err := os.Open(f.Where(id))
 	if err != nil {
 		return nil, err
@@ -68,7 +82,7 @@ func (f Folder) LastLine(_ context.Context, id string) ([]byte, error) {
 	if err != nil || info.Size() == 0 {
 		return nil, err
 	}
-	tail := make([]byte, min(info.Size(), longest))
+	tail := make([]byte, min(info.Size(), journal.LongestLastLine))
 	if _, err := file.ReadAt(tail, info.Size()-int64(len(tail))); err != nil {
 		return nil, err
 	}
@@ -86,13 +100,24 @@ func (f Folder) Held(_ context.Context, id string) (bool, error) {
 	return !free, err
 }
 
+// AwaitFree need not wait, since a lock ends with its process.
+func (f Folder) AwaitFree(ctx context.Context, id string) error {
+	held, err := f.Held(ctx, id)
+	if held && err == nil {
+		return errHeld
+	}
+	return err
+}
+
+var errHeld = &journal.HeldError{}
+
 func acquire(ctx context.Context, path string, patience time.Duration) (*flock.Flock, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	lock := flock.New(path, flock.SetPermissions(0o600))
 	switch _, err := lock.TryLockContext(ctx, 10*time.Millisecond); {
 	case errors.Is(err, context.DeadlineExceeded):
-		return nil, journal.ErrHeld
+		return nil, errHeld
 	case errors.Is(err, context.Canceled):
 		return nil, err
 	case err != nil:
@@ -102,18 +127,18 @@ func acquire(ctx context.Context, path string, patience time.Duration) (*flock.F
 }
 
 // Exclude locks the whole folder, which it makes if need be.
-func (f Folder) Exclude(ctx context.Context) (release func(), err error) {
+func (f Folder) Exclude(ctx context.Context) (release func() error, err error) {
 	if err := os.MkdirAll(f.runsDir(), 0o700); err != nil {
 		return nil, fmt.Errorf("cannot write the journal: %w. Name a writable folder with --state-dir", err)
 	}
 	lock, err := acquire(ctx, filepath.Join(f.Dir, "lock"), time.Minute)
-	if errors.Is(err, journal.ErrHeld) {
+	if errors.Is(err, errHeld) {
 		return nil, fmt.Errorf("another soletenant keeps %s locked. End it if it hangs, and try again", f.Dir)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return func() { _ = lock.Close() }, nil
+	return lock.Close, nil
 }
 
 // Take locks a run.

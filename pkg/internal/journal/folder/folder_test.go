@@ -1,70 +1,37 @@
 package folder
 
 import (
-	"context"
-	"errors"
-	"io"
-	"io/fs"
+	"os"
 	"path/filepath"
 	"testing"
 	"testing/synctest"
-	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/rig/backendtest"
 )
 
+// unsynced spares the tests the wait for a real disk.
+type unsynced struct{ *os.File }
+
+func (unsynced) Sync() error { return nil }
+
 func TestAFolderIsABackend(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		ctx := t.Context()
-		var backend journal.Backend = Folder{Dir: filepath.Join(t.TempDir(), "not yet made")}
-		must := func(err error) {
-			t.Helper()
-			if err != nil {
-				t.Fatal(err)
-			}
-		}
-		held := func() bool {
-			held, err := backend.Held(ctx, "a")
-			must(err)
-			return held
-		}
-		if ids, err := backend.List(ctx); err != nil || len(ids) > 0 || held() {
-			t.Fatalf("an empty place has %v, %v", ids, err)
-		}
-		if _, err := backend.Read(ctx, "a"); !errors.Is(err, fs.ErrNotExist) {
-			t.Errorf("a missing journal gives %v", err)
-		}
-
-		release, err := backend.Exclude(ctx)
-		must(err)
-		soon, cancel := context.WithTimeout(ctx, time.Second)
-		defer cancel()
-		if _, err := backend.Exclude(soon); err == nil {
-			t.Error("two have excluded each other at once")
-		}
-		log, err := backend.Create(ctx, "a", []byte("first\n"))
-		must(err)
-		release()
-		must(log.Append([]byte("torn")))
-		if _, err := backend.Take(ctx, "a"); !errors.Is(err, journal.ErrHeld) || !held() {
-			t.Errorf("a second writer gets %v", err)
-		}
-		must(log.Close(ctx))
-		if held() {
-			t.Error("a closed run is held")
-		}
-
-		log, err = backend.Take(ctx, "a")
-		must(err)
-		must(errors.Join(log.Continue(ctx, int64(len("first\n"))), log.Append([]byte("second\n")), log.Sync(ctx), log.Close(ctx)))
-		source, err := backend.Read(ctx, "a")
-		must(err)
-		content, err := io.ReadAll(source)
-		must(errors.Join(err, source.Close()))
-		last, err := backend.LastLine(ctx, "a")
-		must(err)
-		if ids, _ := backend.List(ctx); string(content) != "first\nsecond\n" || string(last) != "second\n" || len(ids) != 1 {
-			t.Errorf("%v: %q, ending %q", ids, content, last)
-		}
+	backendtest.Run(t, func(t *testing.T, test func(*testing.T, backendtest.Place)) {
+		synctest.Test(t, func(t *testing.T) {
+			folder := Folder{Dir: filepath.Join(t.TempDir(), "not yet made"), Wrap: func(file *os.File) File { return unsynced{file} }}
+			test(t, func() journal.Backend { return folder })
+		})
 	})
+}
+
+func TestATornLineIsCutOff(t *testing.T) {
+	folder := Folder{Dir: t.TempDir()}
+	log := backendtest.Create(t, folder, "a")
+	backendtest.Must(t, log.Append([]byte("torn")), log.Close(t.Context()))
+	log, err := folder.Take(t.Context(), "a")
+	backendtest.Must(t, err)
+	backendtest.Must(t, log.Continue(t.Context(), int64(len("first\n"))), backendtest.Write(t, log, "second"), log.Close(t.Context()))
+	if content := backendtest.Content(t, folder, "a"); content != "first\nsecond\n" {
+		t.Errorf("it reads %q", content)
+	}
 }

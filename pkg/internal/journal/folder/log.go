@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 	"os"
+	"sync"
+	"time"
 
 	"github.com/gofrs/flock"
 )
@@ -27,31 +29,69 @@ func (f Folder) openFile(path string, flags int) (File, error) {
 }
 
 // log is a locked journal. Its file is open once Continue has succeeded.
+// After a failure nothing more is written, so that the damage stays a torn last line.
 type log struct {
 	folder Folder
 	path   string
 	lock   *flock.Flock
 	file   File
+
+	mu       sync.Mutex
+	appended int
+	failure  error
+
+	// syncing lets one sync cover all who were waiting for it.
+	syncing sync.Mutex
+	synced  int
 }
 
-func (l *log) Continue(_ context.Context, length int64) (err error) {
-	if err := os.Truncate(l.path, length); err != nil {
-		return err
+func (l *log) Continue(_ context.Context, length int64) error {
+	if l.failure = os.Truncate(l.path, length); l.failure == nil {
+		l.file, l.failure = l.folder.openFile(l.path, 0)
 	}
-	l.file, err = l.folder.openFile(l.path, 0)
-	return err
+	return l.failure
 }
 
 func (l *log) Append(line []byte) error {
-	_, err := l.file.Write(line)
-	return err
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.failure == nil {
+		_, l.failure = l.file.Write(line)
+		l.appended++
+	}
+	return l.failure
 }
 
-func (l *log) Sync(context.Context) error { return l.file.Sync() }
+func (l *log) progress() (appended int, failure error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.appended, l.failure
+}
 
-func (l *log) Close(context.Context) (err error) {
+// Sync takes as long as the disk does, since the system's call cannot be given up.
+func (l *log) Sync(context.Context, time.Duration) error {
+	needed, _ := l.progress()
+	l.syncing.Lock()
+	defer l.syncing.Unlock()
+	written, err := l.progress()
+	if err != nil || l.synced >= needed {
+		return err
+	}
+	err = l.file.Sync()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.synced = written; l.failure == nil {
+		l.failure = err
+	}
+	return l.failure
+}
+
+// WhenOusted has nothing to do: the system gives the lock to nobody else while this process lives.
+func (l *log) WhenOusted(func(error)) {}
+
+func (l *log) Close(ctx context.Context) (err error) {
 	if l.file != nil {
-		err = l.file.Close()
+		err = errors.Join(l.Sync(ctx, 0), l.file.Close())
 	}
 	return errors.Join(err, l.lock.Close())
 }

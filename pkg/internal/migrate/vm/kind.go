@@ -80,7 +80,7 @@ func planInto(ctx context.Context, review *migrate.Review, purpose planner.Purpo
 	p, err := review.Survey.Plan(ctx, planner.Request{
 		Purpose: purpose, Subjects: subjects, ForRun: !review.DryRun, Header: *into,
 		// A VM that a resume skips is still the next one's to move.
-		BlocksForGood: review.Run == nil && into.Pace.SkipBlocked,
+		BlocksForGood: review.Run == nil && !review.InNights && into.Pace.SkipBlocked,
 	})
 	if err != nil {
 		return err

@@ -20,7 +20,7 @@ func (Kind) Verify(ctx context.Context, review *migrate.Review) (map[string]plan
 	checks := map[string]plan.Check{}
 	for _, e := range run.Plan.Instances {
 		track, vm := run.Track(e.String()), review.Survey.VMs[e.Ref]
-		if track.Seen == nil && !track.Phase.Open() && e.Action != plan.None {
+		if track.Seen == nil && !track.Phase.Open() && e.Action != plan.None || run.Deferred(e.String()) {
 			continue
 		}
 		// A VM that was moved while stopped may have been running when its rollback began.

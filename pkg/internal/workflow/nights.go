@@ -1,0 +1,204 @@
+package workflow
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/migrate"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+// This file applies a plan some waves at a time. All its nights are one run, whose plan is the approved one.
+
+// night is the part of a plan that one apply is for.
+type night struct {
+	waves    []string
+	subjects map[string]bool
+	// latestRun is the plan's latest run when the night was prepared; "" if it had none.
+	latestRun string
+}
+
+// checkWavesExist refuses a wave that the plan does not have.
+func checkWavesExist(p *plan.Plan, waves []string) error {
+	known := slices.DeleteFunc(p.Waves(), func(wave string) bool { return wave == "" })
+	for _, wave := range waves {
+		switch {
+		case len(known) == 0:
+			return fleet.BadInput("the plan has no waves. Leave out --wave, or plan again with --wave-label or a batch file's wave column.")
+		case !slices.Contains(known, wave):
+			return fleet.BadInput("the plan has no wave %q. Its waves are %s.", wave, text.List(known, mostNamed))
+		}
+	}
+	return nil
+}
+
+// prepareNight finds the run that an apply continues, if any, and the waves that it is for.
+// It leaves the sequence as it is for a plan that is applied whole.
+func (s *sequence) prepareNight(ctx context.Context, asked []string) error {
+	if !s.plan.HasWaves() || asked == nil && s.recovers != nil {
+		return nil
+	}
+	store, err := s.store(ctx)
+	var latest string
+	if err == nil {
+		latest, err = store.LatestOf(ctx, s.plan.Digest)
+	}
+	if err != nil && asked == nil && s.options.DryRun {
+		// A dry run of the whole plan works without the journals, and says that it could not read them.
+		return nil
+	}
+	if err == nil && latest != "" && s.recovers == nil {
+		err = s.continueNights(ctx, store, latest, asked != nil)
+	}
+	if err != nil || s.writer == nil && asked == nil {
+		return err
+	}
+	waves := asked
+	if asked == nil {
+		waves = unfinishedWaves(s.writer.Run())
+	}
+	waves = slices.DeleteFunc(s.plan.Waves(), func(wave string) bool { return !slices.Contains(waves, wave) })
+	s.night = &night{waves: waves, subjects: s.plan.SubjectsOfWaves(waves), latestRun: latest}
+	if s.writer == nil {
+		return s.checkNoWaveIsPassedOver(s.plan.Waves(), store)
+	}
+	return cmp.Or(s.checkNoWaveIsPassedOver(s.writer.Run().WavesNotInForce(), store), s.checkNoRollbackIsUnfinished())
+}
+
+// continueNights takes the plan's latest run, unless a new one is called for.
+func (s *sequence) continueNights(ctx context.Context, store journal.Store, id string, byWave bool) error {
+	// It is looked at first, since a run that is not continued must not be waited for or written to.
+	run, err := store.Load(ctx, id)
+	if err != nil && !byWave {
+		return nil
+	}
+	if err != nil || run.CalledOff() || !run.InNights() && !byWave {
+		return err
+	}
+	if s.writer, err = s.open(ctx, store, id, s.options.DryRun); err == nil {
+		s.plan = s.writer.Run().Plan
+	}
+	return err
+}
+
+// unfinishedWaves lists those that have anything left to move; all if none has.
+func unfinishedWaves(run *journal.Run) []string {
+	waves := slices.Clone(run.WavesNotInForce())
+	for _, item := range run.Plan.Items() {
+		if outcome := run.Outcome(item.Subject); item.Kind == plan.KindVM && item.Action.Moves() {
+			if outcome != journal.Moved && outcome != journal.Unchanged {
+				waves = append(waves, item.Wave)
+			}
+		}
+	}
+	if len(waves) == 0 {
+		return run.Plan.Waves()
+	}
+	return waves
+}
+
+func (s *sequence) checkNoWaveIsPassedOver(notInForce []string, store journal.Store) error {
+	tonight := s.night.waves
+	last := tonight[len(tonight)-1]
+	passedOver := slices.DeleteFunc(slices.Clone(notInForce), func(wave string) bool {
+		return slices.Contains(tonight, wave) || plan.CompareWaves(wave, last) > 0
+	})
+	if len(passedOver) == 0 {
+		return nil
+	}
+	why := "has not been applied"
+	if s.writer != nil && !slices.Contains(s.writer.Run().DeferredWaves(), passedOver[0]) || s.writer == nil && s.night.latestRun != "" {
+		why = "has not been applied, or has been rolled back"
+	}
+	together := slices.SortedFunc(slices.Values(slices.Concat(passedOver, tonight)), plan.CompareWaves)
+	wayOut := fmt.Sprintf("Apply it first, or pass `%s`.", text.Command("--wave", strings.Join(together, ",")))
+	switch {
+	case s.recovers != nil:
+		why = "would be left out of the recovered run"
+		wayOut = fmt.Sprintf("Name every wave so far: `%s`.", text.Command("--wave", strings.Join(together, ",")))
+	case s.night.latestRun == "":
+		wayOut += fmt.Sprintf(" There is no run of this plan in %s; if it was begun with another --state-dir, pass that.", store)
+	}
+	return fleet.BadInput("wave %s comes before wave %s, and %s. %s", passedOver[0], last, why, wayOut)
+}
+
+func (s *sequence) checkNoRollbackIsUnfinished() error {
+	run := s.writer.Run()
+	for i := range run.Plan.Instances {
+		if e := &run.Plan.Instances[i]; s.night.subjects[e.String()] && run.Track(e.String()).AwaitsRollback() {
+			return fleet.BadInput("a rollback of %s is unfinished. Finish it first: `%s`.",
+				e.Name, text.Command(append([]string{"soletenant"}, run.RollbackArguments()...)...))
+		}
+	}
+	return nil
+}
+
+// applyNight is a resume that also begins tonight's waves. Only those are checked again.
+func (s *sequence) applyNight(ctx context.Context) (Result, error) {
+	if s.writer != nil {
+		s.takeUpOpenAttempts()
+		s.noteUnfinishedWaves()
+	}
+	s.scope = nil
+	for _, item := range s.plan.Items() {
+		_, isOpen := s.opened[item.Subject]
+		movedEarlier := s.writer != nil && s.writer.Track(item.Subject).Outcome == journal.Moved
+		if isOpen || s.night.subjects[item.Subject] && item.Action.Moves() && !movedEarlier {
+			s.scope = append(s.scope, item.Subject)
+		}
+	}
+	s.planAgain = func(ctx context.Context) (*plan.Plan, *migrate.Review, error) {
+		p, review, err := s.replan(ctx, func(item plan.Item) bool {
+			_, wasRescued := s.opened[item.Subject]
+			if wasRescued && s.engine != nil && item.Kind == plan.KindVM {
+				return s.night.subjects[item.Subject] && s.writer.Track(item.Subject).Outcome == journal.Skipped
+			}
+			return s.night.subjects[item.Subject] && (s.engine == nil || s.mayGoOn(item))
+		}, plan.Want{})
+		if err != nil {
+			return nil, nil, err
+		}
+		return p, review, sealAs(p, s.plan.Digest)
+	}
+	s.title = "Plan for " + text.Waves(s.night.waves)
+	return s.carryOut(ctx)
+}
+
+// noteUnfinishedWaves tells of what earlier nights have left, which tonight's result does not count.
+func (s *sequence) noteUnfinishedWaves() {
+	run := s.writer.Run()
+	left := slices.DeleteFunc(run.Plan.Items(), func(item plan.Item) bool {
+		_, isOpen := s.opened[item.Subject]
+		return isOpen || s.night.subjects[item.Subject] || item.Kind != plan.KindVM || !run.Resumable(item, true)
+	})
+	if len(left) > 0 {
+		s.User.Note(fmt.Sprintf("earlier nights left %s unmoved (%s). `soletenant resume %s --retry-failed` takes that up; this command does not.",
+			text.Count(len(left), "VM"), text.List(itemNames(left), 5), run.ID))
+	}
+}
+
+// deferredWaves are those that a new run holds back: all, until tonight's have been approved and claimed.
+func (s *sequence) deferredWaves() []string {
+	if s.night == nil {
+		return nil
+	}
+	return s.plan.Waves()
+}
+
+// checkNoRunHasBegun keeps two commands that began together from splitting a plan's nights over two runs. The caller excludes others.
+func (s *sequence) checkNoRunHasBegun(ctx context.Context, store journal.Store) error {
+	if s.night == nil || s.recovers != nil {
+		return nil
+	}
+	latest, err := store.LatestOf(ctx, s.plan.Digest)
+	if err == nil && latest != s.night.latestRun {
+		return fmt.Errorf("run %s of this plan has begun meanwhile. Give the command again, and it continues that run", latest)
+	}
+	return err
+}
