@@ -3,7 +3,9 @@ package change
 import (
 	"cmp"
 	"encoding/json"
+	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
@@ -84,3 +86,17 @@ func schedulingCommands(e *plan.Entry, m Move) []string {
 }
 
 func startCommands(e *plan.Entry, _ Move) []string { return []string{gcloud("start", e.Ref)} }
+
+// Pattern is equal for two entries if their commands differ only in the VM's name, project, zone and addresses.
+func Pattern(e *plan.Entry) string {
+	anonymous := *e
+	anonymous.Ref, anonymous.Reserve = fleet.Ref{}, make([]plan.Promotion, len(e.Reserve))
+	return strings.Join(Of(&anonymous).Commands(&anonymous), "\n")
+}
+
+var verbOrFlag = regexp.MustCompile(`gcloud compute \S+ \S+| --maintenance-policy \S+| --\S+`)
+
+// Outline is a looser Pattern, in which the targets, minimums and machine types may differ too.
+func Outline(e *plan.Entry) string {
+	return strings.Join(verbOrFlag.FindAllString(Pattern(e), -1), "")
+}

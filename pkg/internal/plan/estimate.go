@@ -16,11 +16,30 @@ type Estimate struct {
 	Assumptions   string  `json:"assumptions,omitempty"`
 	// Limits say what keeps the run narrower than it was asked to be.
 	Limits []Limit `json:"limits,omitempty"`
+	// Schedule is for reports. It is not saved, since earlier releases would refuse the plan, and a saved plan is estimated afresh.
+	Schedule Schedule `json:"-"`
+}
+
+// Window is a stretch of a run, counted from its start.
+type Window struct{ From, To time.Duration }
+
+// Schedule says when each VM is expected to be down or, if it is not stopped, to be changed.
+type Schedule struct {
+	Windows map[fleet.Ref]Window
+	// Wait comes before all of the windows.
+	Wait time.Duration
+}
+
+// Of gives a VM's window, if it has one.
+func (s Schedule) Of(vm fleet.Ref) (window Window, found bool) {
+	window, found = s.Windows[vm]
+	return Window{From: window.From + s.Wait, To: window.To + s.Wait}, found
 }
 
 // After is the estimate of a run that has to wait so long before it begins.
 func (e Estimate) After(wait time.Duration) Estimate {
 	e.Seconds += wait.Seconds()
+	e.Schedule.Wait += wait
 	if e.WiderSeconds > 0 {
 		e.WiderSeconds += wait.Seconds()
 	}

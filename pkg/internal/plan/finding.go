@@ -1,6 +1,9 @@
 package plan
 
-import "slices"
+import (
+	"regexp"
+	"slices"
+)
 
 // Severity says how much a finding matters.
 type Severity string
@@ -80,6 +83,19 @@ type Finding struct {
 	Severity Severity `json:"severity"`
 	Message  string   `json:"message"`
 	Remedy   string   `json:"remedy,omitempty"`
+}
+
+// acceptance is how the remedy of a lifted blocker begins. A field would be plainer, but earlier releases refuse a plan
+// with a field that they do not know, and their plans and journals have only these words.
+var acceptance = regexp.MustCompile(`^Accepted with (--[a-z-]+(?:[ =][A-Za-z-]+)?)\.`)
+
+// AcceptedWith gives the flag that made a warning of what would have been a blocker. It is empty for any other finding.
+func (f Finding) AcceptedWith() string {
+	match := acceptance.FindStringSubmatch(f.Remedy)
+	if f.Severity != Warning || match == nil {
+		return ""
+	}
+	return match[1]
 }
 
 // Findings are the findings about one resource.

@@ -38,6 +38,7 @@ func estimate(snapshot *fleet.Snapshot, request Request, p *plan.Plan) {
 	played := asPlanned.play()
 	p.Estimate = plan.Estimate{
 		Seconds: played.took.Seconds(), Limits: limits(asPlanned, played, withMoreNodes(snapshot, request)),
+		Schedule: plan.Schedule{Windows: played.windows},
 		Assumptions: fmt.Sprintf("a stop takes %.0fs, setScheduling %.0fs, a start %.0fs and a live move %.0fs; booting and hooks come on top",
 			seconds(plan.Stop), seconds(plan.SetScheduling), seconds(plan.Start), seconds(plan.MoveLive)),
 	}

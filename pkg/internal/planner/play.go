@@ -51,6 +51,7 @@ type performance struct {
 	heldBy map[plan.LimitCause]bool
 	// narrowed has how long each lack of room kept VMs waiting.
 	narrowed map[placement.Narrowing]time.Duration
+	windows  map[fleet.Ref]plan.Window
 }
 
 // tightestGroups gives the groups that had a real part in the narrowing, and the worst one's squeeze.
@@ -89,6 +90,7 @@ type player struct {
 	now    time.Time
 	// flights are sorted by when they are due.
 	flights []*flight
+	windows map[fleet.Ref]plan.Window
 }
 
 func (s script) play() performance {
@@ -114,12 +116,12 @@ func (s script) play() performance {
 			played.narrowed[narrowing] += p.now.Sub(since)
 		}
 	}
-	played.took = p.now.Sub(time.Time{})
+	played.took, played.windows = p.now.Sub(time.Time{}), p.windows
 	return played
 }
 
 func newPlayer(s script) *player {
-	p := &player{script: s, rooms: make([]*placement.Booking, len(s.moves))}
+	p := &player{script: s, rooms: make([]*placement.Booking, len(s.moves)), windows: map[fleet.Ref]plan.Window{}}
 	if slices.Contains(s.limitedBy, plan.LimitedByCalls) {
 		p.budget.PerMinute = s.pace.RequestsPerMinute
 	}
@@ -199,9 +201,21 @@ func (p *player) step(f *flight) (landed bool) {
 		return true
 	}
 	f.due = p.now.Add(change.AssumedFor(p.entries[f.turn], f.steps[0]))
+	p.noteWindow(f)
 	f.steps, f.need.Steps = f.steps[1:], f.need.Steps[1:]
 	p.schedule(f)
 	return false
+}
+
+// noteWindow stretches a VM's window over the step that begins now. What comes before a stop is not downtime.
+func (p *player) noteWindow(f *flight) {
+	vm := p.entries[f.turn].Ref
+	window, begun := p.windows[vm]
+	if !begun || f.steps[0] == plan.Stop {
+		window.From = p.now.Sub(time.Time{})
+	}
+	window.To = f.due.Sub(time.Time{})
+	p.windows[vm] = window
 }
 
 // spend makes calls, and has the flight come back for those that the budget cannot serve yet.

@@ -155,7 +155,9 @@ func Unchecked(what string, err error, role string) plan.Findings {
 // mustCheck reports a check without which a VM could be stranded or destroyed.
 func (m *Move) mustCheck(what string, err error, role string) plan.Findings {
 	findings := Unchecked(what, err, role)
-	if !m.Want.AllowUnchecked {
+	if m.Want.AllowUnchecked {
+		findings[0].Remedy = "Accepted with --allow-unchecked. " + findings[0].Remedy
+	} else {
 		findings[0].Severity = plan.Blocker
 		findings[0].Remedy += " Pass --allow-unchecked to go ahead without the check."
 	}

@@ -90,7 +90,9 @@ func ephemeralAddress(m *Move) (findings plan.Findings) {
 		// Reserving an address that the host project has reserved already is refused before the stop.
 		if len(m.Promotions()) == 0 {
 			// Only the flag for this loss accepts it.
-			if m.Want.EphemeralIP != plan.Release {
+			if m.Want.EphemeralIP == plan.Release {
+				findings[0].Remedy = "Accepted with --ephemeral-ip release. " + findings[0].Remedy
+			} else {
 				findings[0].Severity = plan.Blocker
 				findings[0].Remedy += " If it is reserved, or may go, pass --ephemeral-ip release."
 			}

@@ -64,9 +64,19 @@ type section struct {
 	Findings []findingGroup
 	Text     []string
 	Commands []string
-	Nodes    []plan.NodeLoad
-	Timeline *timeline
-	Alarm    bool
+	// Examples stand for AllCommands, which are too many to read. Only HTML has those.
+	Examples    []example
+	AllCommands []string
+	Nodes       []plan.NodeLoad
+	Timeline    *timeline
+	Alarm       bool
+	// Opening sections make up a ticket's first screen, so nothing in them is folded.
+	Opening bool
+}
+
+func (s section) empty() bool {
+	parts := len(s.Facts) + len(s.Findings) + len(s.Text) + len(s.Commands) + len(s.Examples) + len(s.Nodes)
+	return parts == 0 && (s.Table == nil || len(s.Table.Rows) == 0) && s.Timeline == nil
 }
 
 type fact struct{ Name, Value string }
@@ -93,12 +103,14 @@ const (
 	good    tone = "good"
 	caution tone = "caution"
 	bad     tone = "bad"
+	chosen  tone = "chosen"
 )
 
 var tones = map[string]tone{
 	"moved": good, "yes": good, "ok": good, "finished": good, "ready": good,
 	"skipped": caution, "rolled-back": caution, "incomplete": caution, "warning": caution, "unfinished": caution, "changed": caution,
 	"blocked": bad, "blocker": bad, "failed": bad, "down": bad, "unknown": bad, "no": bad, "damaged": bad,
+	"blockers": bad, "warnings": caution, "accepted": chosen,
 }
 
 const simulatedNotice = "Simulated: no real VM was touched, and the times are not Google Cloud's."
@@ -121,7 +133,7 @@ func (d *Document) Write(destination io.Writer, format Format, screen Screen) er
 		err = writeCSV(w, d.records())
 	case None:
 	case Markdown:
-		writeMarkdown(w, d.title, d.read(true))
+		_, _ = w.WriteString(d.markdown())
 	case HTML:
 		err = writeHTML(w, d.title, d.read(true))
 	case Terraform:
@@ -137,9 +149,19 @@ func (d *Document) Write(destination io.Writer, format Format, screen Screen) er
 
 func (d *Document) read(review bool) []section {
 	if d.Simulated {
-		return append([]section{{Text: []string{simulatedNotice}}}, d.sections(review)...)
+		return append([]section{{Text: []string{simulatedNotice}, Opening: true}}, d.sections(review)...)
 	}
 	return d.sections(review)
+}
+
+// markdown fits a plan or a run into a comment. A listing is asked for to get its rows, so it is never cut.
+func (d *Document) markdown() string {
+	sections := d.read(true)
+	whole := wholeMarkdown(d.title, sections)
+	if isTicket := d.event == "plan" || d.event == "result"; !isTicket || len(whole) <= commentRoom {
+		return whole
+	}
+	return fittedMarkdown(d.title, sections, commentRoom)
 }
 
 func (d *Document) writeTable(w *bufio.Writer, screen Screen) error {

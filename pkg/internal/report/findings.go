@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 )
@@ -11,20 +12,70 @@ import (
 type findingGroup struct {
 	Severity string
 	Code     plan.Code
-	Cases    []findingCase
+	// Flag is the one that accepted the risk. It is set only by byFlag.
+	Flag  string
+	Cases []findingCase
 }
 
 type findingCase struct {
 	Names           []string
 	Message, Remedy string
+	acceptedWith    string
 }
+
+// accepted takes the place of the severity, for a warning that would be a blocker but for a flag.
+const accepted = "accepted"
 
 // Title is the group's heading.
 func (g findingGroup) Title() string {
-	if g.Code == "" {
+	switch {
+	case g.Code == "":
 		return g.Severity
+	case g.Flag != "":
+		return string(g.Code) + ", accepted with " + g.Flag
 	}
 	return g.Severity + ": " + string(g.Code)
+}
+
+// count is of the things that the group applies to, since one may have several of its findings.
+func (g findingGroup) count() int {
+	names := map[string]bool{}
+	for _, c := range g.Cases {
+		for _, name := range c.Names {
+			names[name] = true
+		}
+	}
+	return len(names)
+}
+
+func (c findingCase) sentences() string { return strings.TrimSpace(c.Message + " " + c.Remedy) }
+
+// Crowded reports whether so many names would bury a message that came after them.
+func (c findingCase) Crowded() bool { return len(c.Names) > 8 }
+
+// byFlag parts a group's cases by the flag that accepted them. Those that needed none are a group too.
+func (g findingGroup) byFlag() (groups []findingGroup) {
+	for _, cases := range gather(g.Cases, func(c findingCase) string { return c.acceptedWith }) {
+		group := findingGroup{Severity: g.Severity, Code: g.Code, Flag: cases[0].acceptedWith, Cases: cases}
+		if group.Flag != "" {
+			group.Severity = accepted
+		}
+		groups = append(groups, group)
+	}
+	return groups
+}
+
+// gather puts the items that have the same key together, in the order in which the keys first occur.
+func gather[Item any, Key comparable](items []Item, keyOf func(Item) Key) (sets [][]Item) {
+	places := map[Key]int{}
+	for _, item := range items {
+		key := keyOf(item)
+		if _, known := places[key]; !known {
+			places[key], sets = len(sets), append(sets, nil)
+		}
+		sets[places[key]] = append(sets[places[key]], item)
+	}
+	return sets
 }
 
 // grouper gathers findings by reason, so that forty VMs with local SSD are one paragraph.
@@ -45,7 +96,8 @@ func (g *grouper) add(name string, findings ...plan.Finding) {
 				at[0], g.groups = len(g.groups), append(g.groups, findingGroup{Severity: string(f.Severity), Code: f.Code})
 			}
 			group := &g.groups[at[0]]
-			at[1], group.Cases = len(group.Cases), append(group.Cases, findingCase{Message: f.Message, Remedy: f.Remedy})
+			at[1] = len(group.Cases)
+			group.Cases = append(group.Cases, findingCase{Message: f.Message, Remedy: f.Remedy, acceptedWith: f.AcceptedWith()})
 			g.cases[f] = at
 		}
 		c := &g.groups[at[0]].Cases[at[1]]
@@ -62,6 +114,15 @@ func (g *grouper) section(heading string, severities ...plan.Severity) []section
 		return nil
 	}
 	return []section{{Heading: heading, Findings: groups}}
+}
+
+// risks sets the risks that the user accepted with a flag apart from the other warnings.
+func (g *grouper) risks() []section {
+	parted := &grouper{}
+	for _, group := range g.groups {
+		parted.groups = append(parted.groups, group.byFlag()...)
+	}
+	return slices.Concat(parted.section("Risks accepted", accepted), parted.section("Warnings", plan.Warning))
 }
 
 // labeller names VMs as briefly as the document allows.

@@ -1,15 +1,17 @@
 package report
 
 import (
-	"bufio"
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/text"
 )
+
+// This file turns sections into blocks of Markdown.
 
 var markdownEscapes = strings.NewReplacer(
 	`\`, `\\`, "`", "\\`", "*", `\*`, "_", `\_`, "[", `\[`, "]", `\]`, "|", `\|`, "~", `\~`, "#", `\#`, "$", `\$`,
@@ -32,77 +34,159 @@ func prose(s string, escape func(string) string, opening, closing string) string
 	return out.String() + escape(s[last:])
 }
 
-func markdownProse(s string) string { return prose(s, escapeMarkdown, "`", "`") }
+func markdownTitle(title string) string { return "# " + escapeMarkdown(title) + "\n" }
 
-func (s section) empty() bool {
-	return len(s.Facts)+len(s.Findings)+len(s.Text)+len(s.Commands)+len(s.Nodes) == 0 && (s.Table == nil || len(s.Table.Rows) == 0) && s.Timeline == nil
+func wholeMarkdown(title string, sections []section) string {
+	blocks := markdownWriter{}.blocks(sections)
+	texts := make([]string, len(blocks))
+	for i, b := range blocks {
+		texts[i] = b.whole()
+	}
+	return markdownTitle(title) + underHeadings(blocks, texts)
 }
 
-func writeMarkdown(w *bufio.Writer, title string, sections []section) {
-	line := func(format string, args ...any) { _, _ = fmt.Fprintf(w, format+"\n", args...) }
-	line("# %s", escapeMarkdown(title))
-	for _, s := range sections {
-		// The table of operations has what a timeline shows.
-		if s.Timeline = nil; s.empty() {
-			continue
-		}
-		if s.Heading != "" {
-			line("\n## %s", escapeMarkdown(s.Heading))
-		}
-		for i, f := range s.Facts {
-			if i == 0 {
-				line("")
-			}
-			line("- **%s:** %s", escapeMarkdown(f.Name), escapeMarkdown(f.Value))
-		}
-		if t := cmp.Or(s.Table, loadTable(s.Nodes)); len(t.Rows) > 0 {
-			var header []string
-			for _, c := range t.Columns {
-				header = append(header, c.Name)
-			}
-			line("\n%s\n|%s", markdownRow(header), strings.Repeat(" --- |", len(header)))
-			for _, row := range t.Rows {
-				line("%s", markdownRow(row))
-			}
-		}
+// markdownWriter makes blocks. A tight one is for a report that is too long as it is.
+type markdownWriter struct{ tight bool }
+
+// bounded keeps one endless value from taking the room of everything after it.
+func (m markdownWriter) bounded(s string) string {
+	const longestValue = 1000
+	if !m.tight || len(s) <= longestValue {
+		return s
+	}
+	kept := strings.ToValidUTF8(s[:longestValue], "")
+	return fmt.Sprintf("%s… (%s left out; see --format html)", kept, text.Count(len([]rune(s[len(kept):])), "character"))
+}
+
+func (m markdownWriter) plain(s string) string { return escapeMarkdown(m.bounded(s)) }
+func (m markdownWriter) prose(s string) string { return prose(m.bounded(s), escapeMarkdown, "`", "`") }
+
+func (m markdownWriter) each(values []string) []string {
+	escaped := make([]string, len(values))
+	for i, value := range values {
+		escaped[i] = m.plain(value)
+	}
+	return escaped
+}
+
+// blocks leaves out a timeline, since the table of operations has what it shows.
+func (m markdownWriter) blocks(sections []section) (blocks []block) {
+	for i, s := range sections {
+		parts := []block{m.facts(s.Facts), m.table(cmp.Or(s.Table, loadTable(s.Nodes)))}
 		for _, group := range s.Findings {
-			line("\n**%s**\n", escapeMarkdown(group.Title()))
-			for _, c := range group.Cases {
-				line("- %s: %s", escapeMarkdown(strings.Join(c.Names, ", ")), markdownProse(strings.TrimSpace(c.Message+" "+c.Remedy)))
+			parts = append(parts, m.findings(group))
+		}
+		parts = append(parts, m.paragraphs(s.Text), commandBlock(s.Commands), exampleBlock(s.Examples))
+		for _, b := range parts {
+			b.section, b.heading = i, s.Heading
+			if s.Opening || s.Alarm {
+				b.rank = essential
+			}
+			if len(b.lines) > 0 {
+				blocks = append(blocks, b)
 			}
 		}
-		for _, paragraph := range s.Text {
-			line("\n%s", markdownProse(paragraph))
+	}
+	return blocks
+}
+
+func (m markdownWriter) facts(facts []fact) block {
+	b := block{rank: essential, unit: "line"}
+	for _, f := range facts {
+		b.lines = append(b.lines, line{before: "- **" + m.plain(f.Name) + ":** " + m.plain(f.Value)})
+	}
+	return b
+}
+
+func (m markdownWriter) paragraphs(paragraphs []string) block {
+	b := block{rank: essential, unit: "paragraph"}
+	for i, paragraph := range paragraphs {
+		gap := strings.Repeat("\n", min(i, 1))
+		b.lines = append(b.lines, line{before: gap + m.prose(paragraph)})
+	}
+	return b
+}
+
+func (m markdownWriter) row(cells []string) string {
+	return "| " + strings.Join(m.each(cells), " | ") + " |"
+}
+
+func (m markdownWriter) header(names []string) string {
+	return m.row(names) + "\n|" + strings.Repeat(" --- |", len(names)) + "\n"
+}
+
+func (m markdownWriter) table(t *table) block {
+	b := block{rank: appendix, unit: "row", head: m.header(t.columnNames())}
+	for _, row := range t.Rows {
+		b.lines = append(b.lines, line{before: m.row(row)})
+	}
+	saysWhatHappens := t.OfVMs && slices.ContainsFunc(t.Columns, func(c column) bool { return c.Toned })
+	if !m.tight || !saysWhatHappens {
+		return b
+	}
+	b.rank, b.unit = moves, "VM"
+	for _, kept := range sharedColumns {
+		if shorter := m.sharedRows(t.sharing(kept)); len(shorter.whole()) < len(b.whole()) {
+			shorter.fuller = append(b.fuller, b)
+			b = shorter
 		}
-		// No command starts with a backtick or spans lines, so none can close the fence.
-		if len(s.Commands) > 0 {
-			line("\n```sh\n%s\n```", text.Lines(strings.Join(s.Commands, "\n")))
+	}
+	return b
+}
+
+func (m markdownWriter) sharedRows(t sharedTable) block {
+	b := block{rank: moves, unit: "VM", head: m.header(append(t.columns, "VMs"))}
+	b.title = "\n_VMs that are alike share a row._\n"
+	if len(t.leftOut) > 0 {
+		b.title += "_Left out: the columns " + strings.Join(t.leftOut, ", ") + ". `--format html` has them._\n"
+	}
+	for _, row := range t.rows {
+		b.lines = append(b.lines, line{before: m.row(row.cells) + " ", names: m.each(row.names), after: " |"})
+	}
+	return b
+}
+
+func (m markdownWriter) findings(group findingGroup) block {
+	// A run files what went wrong under its outcomes, and those rank with the blockers.
+	b := block{rank: blockers, unit: "finding", title: "\n**" + m.plain(group.Title()) + "**\n"}
+	switch plan.Severity(group.Severity) {
+	case accepted:
+		b.rank = acceptedRisks
+	case plan.Warning:
+		b.rank = warnings
+	case plan.Note:
+		b.rank = appendix
+	}
+	cases := group.Cases
+	if m.tight {
+		cases = mergeSimilar(cases)
+	}
+	for _, c := range cases {
+		if c.Crowded() {
+			b.lines = append(b.lines, line{before: "- " + m.prose(c.sentences()) + "\n  - ", names: m.each(c.Names)})
+		} else {
+			b.lines = append(b.lines, line{before: "- ", names: m.each(c.Names), after: ": " + m.prose(c.sentences())})
 		}
 	}
+	return b
 }
 
-func markdownRow(cells []string) string {
-	row := "|"
-	for _, cell := range cells {
-		row += " " + escapeMarkdown(cell) + " |"
+// No command or comment starts with a backtick or spans lines, so none can close the fence.
+const openFence, closeFence = "```sh\n", "```\n"
+
+func commandBlock(commands []string) block {
+	b := block{rank: moves, unit: "command", head: openFence, foot: closeFence}
+	for _, command := range commands {
+		b.lines = append(b.lines, line{before: text.Line(command)})
 	}
-	return row
+	return b
 }
 
-func nodeName(load plan.NodeLoad) string { return cmp.Or(load.Name, "(to be added)") }
-
-func loadTable(loads []plan.NodeLoad) *table {
-	t := &table{Columns: []column{{Name: "GROUP"}, {Name: "NODE"}, {Name: "vCPUs"}, {Name: "MEMORY (GB)"}}}
-	for _, l := range loads {
-		t.Rows = append(t.Rows, []string{l.Group.Name, nodeName(l),
-			describeLoad(l.Before.CPUs, l.After.CPUs, l.Size.CPUs), describeLoad(l.Before.MemoryMB/1024, l.After.MemoryMB/1024, l.Size.MemoryMB/1024)})
+// exampleBlock keeps each example in one piece, so that no cut leaves a stop without its start.
+func exampleBlock(examples []example) block {
+	b := block{rank: moves, unit: "example", head: openFence, foot: closeFence}
+	for _, e := range examples {
+		b.lines = append(b.lines, line{before: e.Script()})
 	}
-	return t
-}
-
-func describeLoad(before, after, size int) string {
-	if before == after {
-		return fmt.Sprintf("%d of %d", after, size)
-	}
-	return fmt.Sprintf("%d → %d of %d", before, after, size)
+	return b
 }

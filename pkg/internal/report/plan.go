@@ -129,17 +129,34 @@ func groupFindings(p *plan.Plan) *grouper {
 	return findings
 }
 
+// planSections are what a terminal shows. A review gets the ticket.
 func planSections(p *plan.Plan, review bool) []section {
-	var changes []section
+	if review {
+		return ticket(p)
+	}
+	summary := section{Heading: "Summary", Text: append(planSummary(p), "Digest: "+p.Digest)}
+	findings := groupFindings(p).section("", plan.Blocker, plan.Warning, plan.Note)
+	return slices.Concat(whatChanges(p, moveTable(p)), findings, []section{summary})
+}
+
+func whatChanges(p *plan.Plan, vms *table) (changes []section) {
 	for _, r := range p.Resources() {
 		changes = append(changes, section{Heading: "What changes", Table: resourceTable(r, "ACTION", string(r.Action))})
 	}
+	changes = append(changes, section{Heading: "What changes", Table: vms})
+	if len(p.NodeGroups) > 0 {
+		changes = append(changes, section{Heading: "Node groups", Table: nodeGroupTable(p.NodeGroups)})
+	}
+	return changes
+}
+
+func moveTable(p *plan.Plan) *table {
 	columns := []column{{Name: "ACTION", Toned: true}, {Name: "FROM"}, {Name: "TO"},
 		{Name: "DOWNTIME", Spare: true}, {Name: "TYPE", Spare: true}}
 	if slices.ContainsFunc(p.Instances, func(e plan.Entry) bool { return e.Converts() }) {
 		columns = append(columns, column{Name: "NEW TYPE"})
 	}
-	changes = append(changes, section{Heading: "What changes", Table: vmTable(p, columns, func(i int) []string {
+	return vmTable(p, columns, func(i int) []string {
 		e := &p.Instances[i]
 		if e.ID == "" {
 			return append([]string{string(e.Action)}, make([]string, len(columns)-1)...)
@@ -149,20 +166,7 @@ func planSections(p *plan.Plan, review bool) []section {
 			downtime = "~" + text.Seconds(e.DowntimeEstimate)
 		}
 		return []string{string(e.Action), place(e.Before), place(e.After), downtime, e.MachineType, e.After.Type}[:len(columns)]
-	})})
-	if len(p.NodeGroups) > 0 {
-		changes = append(changes, section{Heading: "Node groups", Table: nodeGroupTable(p.NodeGroups)})
-	}
-	findings := groupFindings(p)
-	summary := section{Heading: "Summary", Text: planSummary(p)}
-	if !review {
-		summary.Text = append(summary.Text, "Digest: "+p.Digest)
-		return slices.Concat(changes, findings.section("", plan.Blocker, plan.Warning, plan.Note), []section{summary})
-	}
-	summary.Facts = append([]fact{{"Projects", strings.Join(p.Projects(), ", ")}, {"Digest", p.Digest}, {"Pace", describePace(p.Pace)}}, optional("Reason", p.Reason)...)
-	return slices.Concat([]section{summary}, changes,
-		findings.section("What is in the way", plan.Blocker), findings.section("Risks accepted", plan.Warning), findings.section("Notes", plan.Note),
-		[]section{{Heading: "Nodes", Nodes: p.Nodes}, {Heading: "The way back", Text: wayBack(p, "RUN")}, equivalentCommands(p)})
+	})
 }
 
 func optional(name, value string) []fact {
@@ -192,7 +196,7 @@ var actionWords = []struct {
 	{plan.None, "already as asked"}, {plan.Blocked, "blocked"},
 }
 
-func planSummary(p *plan.Plan) []string {
+func countActions(p *plan.Plan) []string {
 	counts, others := countNodeChanges(p.NodeGroups), *p
 	others.NodeGroups = nil
 	for _, a := range actionWords {
@@ -200,6 +204,11 @@ func planSummary(p *plan.Plan) []string {
 			counts = append(counts, fmt.Sprintf("%d %s", n, a.words))
 		}
 	}
+	return counts
+}
+
+func planSummary(p *plan.Plan) []string {
+	counts := countActions(p)
 	if len(counts) == 0 {
 		return []string{"There is nothing to do."}
 	}
@@ -226,15 +235,22 @@ func planSummary(p *plan.Plan) []string {
 		for _, limit := range estimate.Limits {
 			lines = append(lines, strings.TrimSpace(limit.Message+" "+limit.Remedy))
 		}
-		now := time.Now()
-		if deadline := p.Pace.Deadline.From(now); !deadline.IsZero() && deadline.Sub(now).Seconds() < estimate.Seconds {
-			lines = append(lines, "That is past the deadline: the VMs that could not finish, and be put back, in time will be skipped.")
+		if overrunsDeadline(p) {
+			lines = append(lines, pastTheDeadline)
 		}
 	}
 	if p.Refused() && len(p.Instances) > 0 {
 		lines = append(lines, "Nothing runs while anything is blocked. Fix the blockers, or pass --skip-blocked.")
 	}
 	return lines
+}
+
+const pastTheDeadline = "That is past the deadline: the VMs that could not finish, and be put back, in time will be skipped."
+
+func overrunsDeadline(p *plan.Plan) bool {
+	now := time.Now()
+	deadline := p.Pace.Deadline.From(now)
+	return !deadline.IsZero() && deadline.Sub(now).Seconds() < p.Estimate.Seconds
 }
 
 func wayBack(p *plan.Plan, runID string) (lines []string) {
@@ -261,20 +277,4 @@ func wayBack(p *plan.Plan, runID string) (lines []string) {
 		lines = append(lines, "The new nodes stay, and are billed, unless the rollback is given --delete-nodes.")
 	}
 	return lines
-}
-
-// equivalentCommands buy nodes before the VMs move, and delete them afterwards.
-func equivalentCommands(p *plan.Plan) section {
-	s := section{Heading: "Equivalent gcloud commands"}
-	for i := range p.Instances {
-		if e := &p.Instances[i]; e.Action.Moves() {
-			s.Commands = append(s.Commands, change.Of(e).Commands(e)...)
-		}
-	}
-	if onNodes := change.NodeCommands(p.NodeGroups); p.NodesToBuy() > 0 {
-		s.Commands = append(onNodes, s.Commands...)
-	} else {
-		s.Commands = append(s.Commands, onNodes...)
-	}
-	return s
 }

@@ -54,7 +54,7 @@ func (r *runResult) sections(review bool) []section {
 	}
 	summary.Facts = r.facts()
 	summary.Text = append(summary.Text, describeCost(r.Cost)...)
-	return slices.Concat([]section{summary}, r.alarm(), results, problems, findings.section("Risks accepted", plan.Warning), r.addresses(), []section{
+	return slices.Concat([]section{summary}, r.alarm(), results, problems, findings.risks(), r.addresses(), []section{
 		{Heading: "Nodes, as planned", Nodes: r.run.Plan.Nodes}, {Heading: "Timeline", Timeline: r.timeline()},
 		{Heading: "The way back", Text: wayBack(r.run.Plan, r.RunID)},
 		r.settings(), r.operations(), equivalentCommands(r.run.Plan),

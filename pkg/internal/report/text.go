@@ -78,7 +78,7 @@ func (t *textWriter) findings(group findingGroup) {
 	t.lines = append(t.lines, t.paint(text.Line(group.Title()), tones[group.Severity]))
 	for i, c := range group.Cases {
 		if i == mostCases {
-			t.wrap("  ", fmt.Sprintf("... and %d more; --format json or markdown has them all.", len(group.Cases)-i), "")
+			t.wrap("  ", fmt.Sprintf("... and %d more; --format json or html has them all.", len(group.Cases)-i), "")
 			break
 		}
 		t.wrap("  ", text.List(c.Names, mostNames)+": "+c.Message, "")
