@@ -33,7 +33,8 @@ func TestTextStaysText(t *testing.T) {
 			}
 		}
 		for _, page := range outputs[report.HTML] {
-			if strings.Contains(page, "<script") || !strings.Contains(page, "&lt;script&gt;") {
+			// The one script is the page's own.
+			if strings.Count(page, "<script") != 1 || !strings.Contains(page, "&lt;script&gt;") {
 				t.Errorf("HTML:\n%s", page)
 			}
 		}

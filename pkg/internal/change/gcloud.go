@@ -96,7 +96,5 @@ func Pattern(e *plan.Entry) string {
 
 var verbOrFlag = regexp.MustCompile(`gcloud compute \S+ \S+| --maintenance-policy \S+| --\S+`)
 
-// Outline is a looser Pattern, in which the targets, minimums and machine types may differ too.
-func Outline(e *plan.Entry) string {
-	return strings.Join(verbOrFlag.FindAllString(Pattern(e), -1), "")
-}
+// Outline keeps the verbs and flags of commands, and drops values such as targets, minimums and machine types.
+func Outline(commands string) string { return strings.Join(verbOrFlag.FindAllString(commands, -1), "") }

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,10 +23,7 @@ type example struct {
 
 // Script has the comment and each command on one line, whatever is in them.
 func (e example) Script() string {
-	var lines []string
-	if e.comment != "" {
-		lines = append(lines, "# "+text.Line(e.comment))
-	}
+	lines := []string{"# " + text.Line(e.comment)}
 	for _, command := range e.commands {
 		lines = append(lines, text.Line(command))
 	}
@@ -51,15 +47,12 @@ func equivalentCommands(p *plan.Plan) section {
 	}
 	kinds, differences := gather(moving, change.Pattern), "name, project, zone and addresses"
 	if len(kinds) > mostSpeltOut {
-		kinds, differences = gather(moving, change.Outline), "name, project, zone, addresses, target, minimum and machine type"
-	}
-	var nodeExamples []example
-	for _, command := range onNodes {
-		nodeExamples = append(nodeExamples, example{commands: []string{command}})
+		kinds = gather(moving, func(e *plan.Entry) string { return change.Outline(change.Pattern(e)) })
+		differences = "name, project, zone, addresses, target, minimum and machine type"
 	}
 	s.Text = []string{"Each kind of move is given once, for its first VM. The others differ only in " + differences +
 		". Their commands are left out here, and are at the end of `--format html`."}
-	s.Examples, s.AllCommands = inTurn(p, nodeExamples, examplesOf(kinds)), inTurn(p, onNodes, onVMs)
+	s.Examples, s.AllCommands = inTurn(p, nodeExamples(onNodes), examplesOf(kinds)), inTurn(p, onNodes, onVMs)
 	return s
 }
 
@@ -74,11 +67,25 @@ func inTurn[Step any](p *plan.Plan, onNodes, onVMs []Step) []Step {
 // examplesOf puts the commonest kinds first, where a cut reaches them last.
 func examplesOf(kinds [][]*plan.Entry) (examples []example) {
 	const width = 70
-	slices.SortStableFunc(kinds, func(a, b []*plan.Entry) int { return cmp.Compare(len(b), len(a)) })
-	for _, alike := range kinds {
+	for _, alike := range largestFirst(kinds) {
 		first := alike[0]
 		comment := fmt.Sprintf("%s, %s: %s", first.Action, text.Count(len(alike), "VM"), listWithin(namesOf(alike), width))
 		examples = append(examples, example{comment: comment, commands: change.Of(first).Commands(first)})
+	}
+	return examples
+}
+
+// nodeExamples has every command for a few node groups, and for many each kind once.
+func nodeExamples(commands []string) (examples []example) {
+	const mostInFull = 8
+	switch {
+	case len(commands) == 0:
+		return nil
+	case len(commands) <= mostInFull:
+		return []example{{comment: "node groups", commands: commands}}
+	}
+	for _, alike := range gather(commands, change.Outline) {
+		examples = append(examples, example{comment: "node groups, " + text.Count(len(alike), "command") + " like this", commands: alike[:1]})
 	}
 	return examples
 }

@@ -44,11 +44,12 @@ var sharedColumns = [][]string{
 
 // sharedTable has one row for all the VMs that agree in its columns.
 type sharedTable struct {
-	columns, leftOut []string
-	rows             []sharedRow
+	// ownColumns are the others.
+	columns, ownColumns []string
+	rows                []sharedRow
 }
 
-type sharedRow struct{ cells, names []string }
+type sharedRow struct{ cells, names, namesWithOwnCells []string }
 
 func (tb table) columnNames() (names []string) {
 	for _, c := range tb.Columns {
@@ -62,33 +63,46 @@ func (tb table) sharing(wanted []string) (shared sharedTable) {
 	if tb.hasNamesakes() {
 		wanted = append(slices.Clip(wanted), "PROJECT", "ZONE")
 	}
-	var kept []int
-	for c, name := range tb.columnNames()[1:] {
-		if slices.Contains(wanted, name) {
-			kept, shared.columns = append(kept, c+1), append(shared.columns, name)
-		} else {
-			shared.leftOut = append(shared.leftOut, name)
+	isWanted := func(c int) bool { return slices.Contains(wanted, tb.Columns[c].Name) }
+	part := func(row []string) (common, own []string) {
+		for c := 1; c < len(row); c++ {
+			if isWanted(c) {
+				common = append(common, row[c])
+			} else if row[c] != "" {
+				own = append(own, row[c])
+			}
 		}
+		return common, own
 	}
-	cellsOf := func(row []string) (cells []string) {
-		for _, c := range kept {
-			cells = append(cells, row[c])
-		}
-		return cells
+	commonCells := func(row []string) string {
+		common, _ := part(row)
+		return fmt.Sprintf("%q", common)
 	}
-	for _, alike := range gather(tb.Rows, func(row []string) string { return fmt.Sprintf("%q", cellsOf(row)) }) {
-		row := sharedRow{cells: cellsOf(alike[0])}
+	shared.columns, shared.ownColumns = part(tb.columnNames())
+	for _, alike := range gather(tb.Rows, commonCells) {
+		var row sharedRow
 		for _, vm := range alike {
-			row.names = append(row.names, vm[0])
+			common, own := part(vm)
+			row.cells, row.names = common, append(row.names, vm[0])
+			row.namesWithOwnCells = append(row.namesWithOwnCells, annotated(vm[0], own))
 		}
 		shared.rows = append(shared.rows, row)
 	}
 	return shared
 }
 
+func annotated(name string, values []string) string {
+	if len(values) == 0 {
+		return name
+	}
+	return name + " (" + strings.Join(values, ", ") + ")"
+}
+
+// punctuation around a word that differs stays in the sentence.
+const punctuation = "().,;:"
+
 // mergeSimilar makes one case of many that differ in a few words, such as an address. Each name takes its own words along.
 func mergeSimilar(cases []findingCase) (merged []findingCase) {
-	const fewestToMerge = 5
 	type shape struct {
 		firstWord string
 		words     int
@@ -96,7 +110,7 @@ func mergeSimilar(cases []findingCase) (merged []findingCase) {
 	shapeOf := func(c findingCase) shape { return shape{firstWord(c.Message), len(strings.Fields(c.sentences()))} }
 	for _, similar := range gather(cases, shapeOf) {
 		common, gaps := commonWords(similar)
-		if len(similar) < fewestToMerge || len(gaps) == 0 || len(gaps) > len(common)/3 {
+		if len(similar) <= mostUnfolded || len(gaps) == 0 || len(gaps) > len(common)/3 {
 			merged = append(merged, similar...)
 			continue
 		}
@@ -105,10 +119,10 @@ func mergeSimilar(cases []findingCase) (merged []findingCase) {
 			words := strings.Fields(c.sentences())
 			var own []string
 			for _, gap := range gaps {
-				own = append(own, strings.TrimRight(words[gap], ".,;:"))
+				own = append(own, strings.Trim(words[gap], punctuation))
 			}
 			for _, name := range c.Names {
-				one.Names = append(one.Names, name+" ("+strings.Join(own, ", ")+")")
+				one.Names = append(one.Names, annotated(name, own))
 			}
 		}
 		merged = append(merged, one)
@@ -123,8 +137,7 @@ func commonWords(cases []findingCase) (common []string, gaps []int) {
 	for _, c := range cases[1:] {
 		for i, word := range strings.Fields(c.sentences()) {
 			if word != common[i] && !slices.Contains(gaps, i) {
-				punctuation := word[len(strings.TrimRight(word, ".,;:")):]
-				common[i], gaps = ellipsis+punctuation, append(gaps, i)
+				common[i], gaps = strings.Replace(word, strings.Trim(word, punctuation), ellipsis, 1), append(gaps, i)
 			}
 		}
 	}

@@ -86,6 +86,8 @@ type table struct {
 	Rows    [][]string
 	// OfVMs tables can be long, so on a terminal each row stays on one line.
 	OfVMs bool
+	// OfChanges tables say what happens to things other than VMs, so Markdown is as slow to cut them as the list of VMs.
+	OfChanges bool
 }
 
 type column struct {

@@ -120,28 +120,44 @@ func (m markdownWriter) table(t *table) block {
 	for _, row := range t.Rows {
 		b.lines = append(b.lines, line{before: m.row(row)})
 	}
+	if t.OfChanges {
+		b.rank = moves
+	}
 	saysWhatHappens := t.OfVMs && slices.ContainsFunc(t.Columns, func(c column) bool { return c.Toned })
 	if !m.tight || !saysWhatHappens {
 		return b
 	}
 	b.rank, b.unit = moves, "VM"
+	forms := []block{m.sharedRows(t.sharing(sharedColumns[0]), true)}
 	for _, kept := range sharedColumns {
-		if shorter := m.sharedRows(t.sharing(kept)); len(shorter.whole()) < len(b.whole()) {
-			shorter.fuller = append(b.fuller, b)
-			b = shorter
+		forms = append(forms, m.sharedRows(t.sharing(kept), false))
+	}
+	for _, form := range forms {
+		if len(form.whole()) < len(b.whole()) {
+			form.fuller = append(b.fuller, b)
+			b = form
 		}
 	}
 	return b
 }
 
-func (m markdownWriter) sharedRows(t sharedTable) block {
-	b := block{rank: moves, unit: "VM", head: m.header(append(t.columns, "VMs"))}
-	b.title = "\n_VMs that are alike share a row._\n"
-	if len(t.leftOut) > 0 {
-		b.title += "_Left out: the columns " + strings.Join(t.leftOut, ", ") + ". `--format html` has them._\n"
+// sharedRows either leaves out what the VMs of a row do not share, or has it after each name.
+func (m markdownWriter) sharedRows(t sharedTable, withOwnCells bool) block {
+	b := block{rank: moves, unit: "VM", head: m.header(append(t.columns, "VMs")), title: "\n_VMs that are alike share a row."}
+	switch own := strings.Join(t.ownColumns, ", "); {
+	case own == "":
+	case withOwnCells:
+		b.title += " After each name, where it has them: " + own + "."
+	default:
+		b.title += " Left out: the columns " + own + ". `--format html` has them."
 	}
+	b.title += "_\n"
 	for _, row := range t.rows {
-		b.lines = append(b.lines, line{before: m.row(row.cells) + " ", names: m.each(row.names), after: " |"})
+		names := row.names
+		if withOwnCells {
+			names = row.namesWithOwnCells
+		}
+		b.lines = append(b.lines, line{before: m.row(row.cells) + " ", names: m.each(names), after: " |"})
 	}
 	return b
 }

@@ -22,7 +22,7 @@ const (
 	essential rank = iota
 	blockers
 	acceptedRisks
-	// moves is the list of VMs, and the commands.
+	// moves is the list of what changes, and the commands.
 	moves
 	warnings
 	appendix
@@ -76,9 +76,10 @@ func (f *fitting) place() {
 
 // beginAll gives every block a little, so that short ones are whole and long ones show what they are like.
 func (f *fitting) beginAll() {
-	const mostEach, partOfRoom = 1000, 8
-	each := min(mostEach, f.room/partOfRoom/max(1, len(f.queue)))
-	for _, i := range f.queue {
+	const mostEach, partOfRoom = 1000, 5
+	unfinished := slices.DeleteFunc(slices.Clone(f.queue), func(i int) bool { return f.texts[i] == f.blocks[i].whole() })
+	each := min(mostEach, f.room/partOfRoom/max(1, len(unfinished)))
+	for _, i := range unfinished {
 		f.grow(i, each)
 	}
 }

@@ -102,7 +102,7 @@ func countNodeChanges(changes []plan.NodeGroupChange) (counts []string) {
 }
 
 func nodeGroupTable(changes []plan.NodeGroupChange) *table {
-	t := &table{Columns: []column{
+	t := &table{OfChanges: true, Columns: []column{
 		{Name: "NODE GROUP"}, {Name: "PROJECT", Spare: true}, {Name: "ZONE"}, {Name: "ACTION", Toned: true}, {Name: "NODES"}, {Name: "NODE TYPE"},
 		{Name: "A MONTH"}, {Name: "SHARED WITH", Spare: true},
 	}}
@@ -118,7 +118,7 @@ func nodeGroupTable(changes []plan.NodeGroupChange) *table {
 }
 
 func (r *runResult) nodeGroupTable() *table {
-	t := &table{Columns: []column{
+	t := &table{OfChanges: true, Columns: []column{
 		{Name: "NODE GROUP"}, {Name: "PROJECT", Spare: true}, {Name: "ZONE"},
 		{Name: "OUTCOME", Toned: true}, {Name: "NEW NODES"}, {Name: "NODE TYPE"},
 	}}

@@ -123,8 +123,13 @@ func groupFindings(p *plan.Plan) *grouper {
 	for _, r := range p.Resources() {
 		findings.add(r.Name, r.Findings...)
 	}
-	for i := range p.NodeGroups {
-		findings.add(p.NodeGroups[i].Item().Label(), p.NodeGroups[i].Findings...)
+	severalProjects := slices.ContainsFunc(p.NodeGroups, func(c plan.NodeGroupChange) bool { return c.Project != p.NodeGroups[0].Project })
+	for _, c := range p.NodeGroups {
+		label := c.Item().Label()
+		if severalProjects {
+			label = "group " + c.String()
+		}
+		findings.add(label, c.Findings...)
 	}
 	return findings
 }

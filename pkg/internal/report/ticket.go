@@ -64,7 +64,7 @@ func summaryFacts(p *plan.Plan) []fact {
 }
 
 func readiness(p *plan.Plan) fact {
-	blocked := fmt.Sprintf("%d of %s", p.Count(plan.Blocked), text.Count(len(p.Items()), itemNoun(p)))
+	blocked := describeBlocked(p)
 	switch {
 	case p.Refused() && len(p.Instances) == 0:
 		return fact{"BLOCKED", "Nothing runs until the blockers are fixed."}
@@ -80,26 +80,22 @@ func readiness(p *plan.Plan) fact {
 	return fact{"Ready", "Nothing is in the way."}
 }
 
-func itemNoun(p *plan.Plan) string {
-	if len(p.NodeGroups)+len(p.Resources()) > 0 {
-		return "resource"
-	}
-	return "VM"
-}
-
-// describeProjects names the projects with the most VMs first.
-func describeProjects(p *plan.Plan) string {
-	projects, vms := p.Projects(), map[string]int{}
-	for i := range p.Instances {
-		vms[p.Instances[i].Project]++
-	}
-	slices.SortStableFunc(projects, func(a, b string) int { return cmp.Compare(vms[b], vms[a]) })
-	for i, project := range projects {
-		if vms[project] > 0 {
-			projects[i] += " (" + text.Count(vms[project], "VM") + ")"
+func describeBlocked(p *plan.Plan) string {
+	var parts []string
+	for _, items := range gather(p.Items(), func(item plan.Item) plan.Kind { return item.Kind }) {
+		all := text.Count(len(items), string(items[0].Kind))
+		if blocked := slices.DeleteFunc(items, func(item plan.Item) bool { return item.Action != plan.Blocked }); len(blocked) > 0 {
+			parts = append(parts, fmt.Sprintf("%d of %s", len(blocked), all))
 		}
 	}
-	return listWithin(projects, lineWidth-len(" and 100 more"))
+	return strings.Join(parts, " and ")
+}
+
+func describeProjects(p *plan.Plan) string {
+	if len(p.Instances) == 0 {
+		return listWithin(p.Projects(), lineWidth)
+	}
+	return listWithin(countByProject(entriesOf(p)), lineWidth)
 }
 
 func describeDowntime(p *plan.Plan) string {
@@ -173,22 +169,23 @@ func summariseCost(p *plan.Plan) string {
 	return "No nodes are bought or deleted. What the VMs cost on shared hosts is not priced."
 }
 
+var severityNames = map[plan.Severity]string{
+	plan.Blocker: "Blocker", accepted: "Accepted risk", plan.Warning: "Warning", plan.Note: "Note",
+}
+
 // countFindings has every kind of finding with its count. While there is room, each has its own line, with an example.
 func countFindings(p *plan.Plan, sections []section) (facts []fact) {
 	const mostLines = 7
 	if len(sections) == 0 {
 		return []fact{{"None", "No blocker, accepted risk, warning or note."}}
 	}
-	noun := itemNoun(p)
 	nouns := nounsOfCodes(p)
 	spareLines := mostLines - len(sections)
 	for _, s := range sections {
-		name := map[string]string{
-			string(plan.Blocker): "Blocker", accepted: "Accepted risk", string(plan.Warning): "Warning", string(plan.Note): "Note",
-		}[s.Findings[0].Severity]
+		name := severityNames[plan.Severity(s.Findings[0].Severity)]
 		var counts []string
 		for _, group := range s.Findings {
-			count := fmt.Sprintf("%s (%s)", group.Code, text.Count(group.count(), cmp.Or(nouns[group.Code], noun)))
+			count := fmt.Sprintf("%s (%s)", group.Code, text.Count(group.count(), cmp.Or(nouns[group.Code], "resource")))
 			if group.Flag != "" {
 				count += " with " + group.Flag
 			}
@@ -196,6 +193,8 @@ func countFindings(p *plan.Plan, sections []section) (facts []fact) {
 		}
 		if len(counts)-1 > spareLines {
 			facts = append(facts, fact{name + "s", strings.Join(counts, ", ")})
+			// What matters less gets no more room than this did.
+			spareLines = 0
 			continue
 		}
 		spareLines -= len(counts) - 1

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/plan"
@@ -18,9 +19,9 @@ const mostOpeningRows = 6
 
 // tally sums some of a plan's VMs.
 type tally struct {
-	waves, projects []string
-	actions         map[plan.Action]int
-	stopped         []*plan.Entry
+	entries []*plan.Entry
+	actions map[plan.Action]int
+	stopped []*plan.Entry
 	// windows are those of the VMs that move.
 	windows []plan.Window
 }
@@ -37,13 +38,7 @@ func waveOf(e *plan.Entry) string    { return e.Wave }
 func projectOf(e *plan.Entry) string { return e.Project }
 
 func tallyOf(p *plan.Plan, entries []*plan.Entry) tally {
-	t := tally{actions: map[plan.Action]int{}}
-	for _, wave := range gather(entries, waveOf) {
-		t.waves = append(t.waves, cmp.Or(wave[0].Wave, "(none)"))
-	}
-	for _, project := range gather(entries, projectOf) {
-		t.projects = append(t.projects, project[0].Project)
-	}
+	t := tally{entries: entries, actions: map[plan.Action]int{}}
 	for _, e := range entries {
 		t.actions[e.Action]++
 		if e.Stops() {
@@ -93,9 +88,8 @@ func offset(d time.Duration) string {
 	return "+" + text.Duration(d)
 }
 
-// waveTables gives the opening screen's table. If that has to merge rows or cut names, breakdown has them all.
+// waveTables gives the opening screen's table. If that has to merge rows, breakdown has them all.
 func waveTables(p *plan.Plan) (overview, breakdown *table) {
-	const nameWidth, wholeWidth = 30, 1 << 20
 	waves := gather(entriesOf(p), waveOf)
 	var parts [][]*plan.Entry
 	for _, wave := range waves {
@@ -105,19 +99,18 @@ func waveTables(p *plan.Plan) (overview, breakdown *table) {
 	}
 	switch {
 	case len(parts) <= mostOpeningRows:
-		return tallyTable(p, parts, nameWidth), nil
+		return tallyTable(p, parts), nil
 	case len(waves) == 1:
-		overview = tallyTable(p, largestAndRest(parts), nameWidth)
+		overview = tallyTable(p, largestAndRest(parts))
 	default:
-		overview = tallyTable(p, inStretches(waves), nameWidth)
+		overview = tallyTable(p, inStretches(waves))
 	}
-	return overview, tallyTable(p, parts, wholeWidth)
+	return overview, tallyTable(p, parts)
 }
 
 // largestAndRest keeps the largest parts, and makes one of the others.
 func largestAndRest(parts [][]*plan.Entry) [][]*plan.Entry {
-	parts = slices.Clone(parts)
-	slices.SortStableFunc(parts, func(a, b []*plan.Entry) int { return cmp.Compare(len(b), len(a)) })
+	parts = largestFirst(parts)
 	rest := slices.Concat(parts[mostOpeningRows-1:]...)
 	return append(parts[:mostOpeningRows-1], rest)
 }
@@ -132,7 +125,7 @@ func inStretches(waves [][]*plan.Entry) (stretches [][]*plan.Entry) {
 }
 
 // tallyTable has a row for each part, and only the columns that say something.
-func tallyTable(p *plan.Plan, parts [][]*plan.Entry, nameWidth int) *table {
+func tallyTable(p *plan.Plan, parts [][]*plan.Entry) *table {
 	const whoWidth = 30
 	t := &table{}
 	for _, name := range []string{"WAVE", "PROJECT", "RESTART", "LIVE", "OFFLINE", "AS ASKED", "BLOCKED", "WHEN", "WHO IS DOWN", "EACH FOR"} {
@@ -140,7 +133,7 @@ func tallyTable(p *plan.Plan, parts [][]*plan.Entry, nameWidth int) *table {
 	}
 	for _, part := range parts {
 		sum := tallyOf(p, part)
-		row := []string{sum.describeWaves(nameWidth), sum.describeProjects(nameWidth)}
+		row := []string{sum.describeWaves(), sum.describeProjects()}
 		for _, action := range []plan.Action{plan.Restart, plan.Live, plan.Offline, plan.None, plan.Blocked} {
 			row = append(row, strconv.Itoa(sum.actions[action]))
 		}
@@ -158,16 +151,35 @@ func tallyTable(p *plan.Plan, parts [][]*plan.Entry, nameWidth int) *table {
 	return t
 }
 
-func (t tally) describeWaves(width int) string {
-	if len(t.waves) == 1 {
-		return clip(t.waves[0], width)
+func (t tally) describeWaves() string {
+	const width = 24
+	var names []string
+	for _, wave := range gather(t.entries, waveOf) {
+		names = append(names, cmp.Or(wave[0].Wave, "(none)"))
 	}
-	return clip(t.waves[0], width/2) + " to " + clip(t.waves[len(t.waves)-1], width/2)
+	return listWithin(names, width)
 }
 
-func (t tally) describeProjects(width int) string {
-	if list := listWithin(t.projects, width); len(t.projects) == 1 || len(list) <= width {
-		return list
+func (t tally) describeProjects() string {
+	const width = 64
+	projects := countByProject(t.entries)
+	if len(projects) == 1 {
+		return clip(t.entries[0].Project, width)
 	}
-	return text.Count(len(t.projects), "project")
+	if all := strings.Join(projects, ", "); len(all) <= width {
+		return all
+	}
+	return text.Count(len(projects), "project")
+}
+
+// countByProject names each project with its number of VMs, the largest first.
+func countByProject(entries []*plan.Entry) (counts []string) {
+	for _, vms := range largestFirst(gather(entries, projectOf)) {
+		counts = append(counts, fmt.Sprintf("%s (%d)", vms[0].Project, len(vms)))
+	}
+	return counts
+}
+
+func largestFirst(sets [][]*plan.Entry) [][]*plan.Entry {
+	return slices.SortedStableFunc(slices.Values(sets), func(a, b []*plan.Entry) int { return cmp.Compare(len(b), len(a)) })
 }
