@@ -49,7 +49,13 @@ func fittedMarkdown(title string, sections []section, room int) string {
 	f := &fitting{blocks: blocks, texts: make([]string, len(blocks)), room: room - len(top) - roomForLastWord}
 	f.place()
 	f.share(essential)
-	f.beginAll()
+	roomForBeginnings := f.room / 5
+	// Where blockers and accepted risks can be whole, nothing else takes a byte that they need.
+	if f.need(f.ranked(blockers)...)+f.need(f.ranked(acceptedRisks)...) <= f.room {
+		f.share(blockers)
+		f.share(acceptedRisks)
+	}
+	f.beginAll(min(roomForBeginnings, f.room))
 	for _, r := range []rank{blockers, acceptedRisks, moves, warnings} {
 		f.share(r)
 	}
@@ -75,26 +81,47 @@ func (f *fitting) place() {
 }
 
 // beginAll gives every block a little, so that short ones are whole and long ones show what they are like.
-func (f *fitting) beginAll() {
-	const mostEach, partOfRoom = 1000, 5
-	unfinished := slices.DeleteFunc(slices.Clone(f.queue), func(i int) bool { return f.texts[i] == f.blocks[i].whole() })
-	each := min(mostEach, f.room/partOfRoom/max(1, len(unfinished)))
-	for _, i := range unfinished {
-		f.grow(i, each)
+func (f *fitting) beginAll(room int) {
+	const mostForAShare, sharesOfMoves = 1000, 5
+	shares, total := make([]int, len(f.blocks)), 0
+	for _, i := range f.queue {
+		switch {
+		case f.need(i) == 0:
+		case f.blocks[i].rank == moves:
+			shares[i] = sharesOfMoves
+		default:
+			shares[i] = 1
+		}
+		total += shares[i]
+	}
+	each := min(mostForAShare, room/max(1, total))
+	for _, i := range f.queue {
+		f.grow(i, each*shares[i])
 	}
 }
 
 // share divides the room equally among the blocks of a rank. The short ones go first, and leave what they do not need.
 func (f *fitting) share(r rank) {
-	sharers := slices.DeleteFunc(slices.Clone(f.queue), func(i int) bool { return f.blocks[i].rank != r })
-	needs := map[int]int{}
+	sharers, needs := f.ranked(r), map[int]int{}
 	for _, i := range sharers {
-		needs[i] = len(f.blocks[i].whole()) - len(f.texts[i])
+		needs[i] = f.need(i)
 	}
 	slices.SortStableFunc(sharers, func(a, b int) int { return cmp.Compare(needs[a], needs[b]) })
 	for served, i := range sharers {
 		f.grow(i, f.room/(len(sharers)-served))
 	}
+}
+
+func (f *fitting) ranked(r rank) []int {
+	return slices.DeleteFunc(slices.Clone(f.queue), func(i int) bool { return f.blocks[i].rank != r })
+}
+
+// need is how much more room the blocks would take if they were whole.
+func (f *fitting) need(indexes ...int) (bytes int) {
+	for _, i := range indexes {
+		bytes += len(f.blocks[i].whole()) - len(f.texts[i])
+	}
+	return bytes
 }
 
 func (f *fitting) grow(i, extra int) { f.offer(i, f.blocks[i].within(len(f.texts[i])+extra)) }

@@ -154,6 +154,7 @@ func TestACutCountsWhatItLeftOut(t *testing.T) {
 	vms := under(page, "What changes")
 	shown := len(regexp.MustCompile(`vm\d{5}`).FindAllString(vms, -1))
 	mustSay(t, vms, fmt.Sprintf("Left out: %d of 10000 VMs. `--format html` has them all.", 10_000-shown))
+	mustSay(t, under(page, "Equivalent gcloud commands"), "# restart, 10000 VMs", "instances start")
 	if shown < 5000 {
 		t.Errorf("only %d VMs are named, in %d bytes", shown, len(page))
 	}
@@ -170,7 +171,7 @@ func TestBlockersAndAcceptedRisksAreCutLast(t *testing.T) {
 		case 0:
 			e.Add(plan.Finding{Code: plan.Busy, Severity: plan.Blocker, Message: babble(random, 10)})
 			blocked = append(blocked, e.Name)
-		case 1, 2, 3:
+		case 1, 2, 3, 4:
 			e.Add(releases(i))
 			risks = append(risks, fmt.Sprintf("%s (198.18.%d.%d)", e.Name, i/250, i%250))
 		}
