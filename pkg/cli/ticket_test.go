@@ -19,7 +19,8 @@ func TestATicketSaysWhoIsDownAndWhen(t *testing.T) {
 		const ticket = "--quiet --format markdown"
 		planned := s.run(0, "plan --from-file $DIR/rows --node-group prod --parallel 5 --out $DIR/plan "+ticket)
 		for _, r := range []result{planned, s.run(0, "apply $DIR/plan --dry-run "+ticket)} {
-			r.sectionOf("Summary").says("**Ready:**", "sha256:", `5 VMs are down for \~1m27s each, at most 3 at once`, "2 VMs in 1 HA group")
+			r.sectionOf("Summary").says("**Ready:**", "sha256:",
+				`5 VMs are down for \~1m27s each, at most 3 at once`, "2 VMs in 1 HA group")
 			// The canary goes alone, and so does each partner.
 			r.sectionOf("By wave and project").says(
 				`| 1 | acme-prod | 3 | 0 | +0s to +2m54s | web-1, web-2, web-3 | \~1m27s |`,

@@ -85,7 +85,8 @@ func nodeExamples(commands []string) (examples []example) {
 		return []example{{comment: "node groups", commands: commands}}
 	}
 	for _, alike := range gather(commands, change.Outline) {
-		examples = append(examples, example{comment: "node groups, " + text.Count(len(alike), "command") + " like this", commands: alike[:1]})
+		comment := "node groups, " + text.Count(len(alike), "command") + " like this"
+		examples = append(examples, example{comment: comment, commands: alike[:1]})
 	}
 	return examples
 }

@@ -64,7 +64,8 @@ func writeHTML(w *bufio.Writer, title string, sections []section) error {
 	}
 	hash := sha256.Sum256([]byte(pageScript))
 	content := htmlPage{
-		Title: title, Style: template.CSS(pageStyle), Script: template.JS(pageScript), ScriptHash: base64.StdEncoding.EncodeToString(hash[:]),
+		Title: title, Style: template.CSS(pageStyle), Script: template.JS(pageScript),
+		ScriptHash: base64.StdEncoding.EncodeToString(hash[:]),
 	}
 	for _, s := range sections {
 		switch {

@@ -15,7 +15,8 @@ func loadTable(loads []plan.NodeLoad) *table {
 	t := &table{Columns: []column{{Name: "GROUP"}, {Name: "NODE"}, {Name: "vCPUs"}, {Name: "MEMORY (GB)"}}}
 	for _, l := range loads {
 		t.Rows = append(t.Rows, []string{l.Group.Name, nodeName(l),
-			describeLoad(l.Before.CPUs, l.After.CPUs, l.Size.CPUs), describeLoad(l.Before.MemoryMB/1024, l.After.MemoryMB/1024, l.Size.MemoryMB/1024)})
+			describeLoad(l.Before.CPUs, l.After.CPUs, l.Size.CPUs),
+			describeLoad(l.Before.MemoryMB/1024, l.After.MemoryMB/1024, l.Size.MemoryMB/1024)})
 	}
 	return t
 }

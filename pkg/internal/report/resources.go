@@ -75,8 +75,9 @@ var kindHeadings = map[plan.Kind]string{plan.KindTemplate: "TEMPLATE", plan.Kind
 func resourceTable(r *plan.Resource, verdictColumn, verdict string) *table {
 	return &table{
 		OfChanges: true,
-		Columns:   []column{{Name: kindHeadings[r.Kind]}, {Name: "LOCATION"}, {Name: verdictColumn, Toned: true}, {Name: "FROM"}, {Name: "TO"}, {Name: "COPY"}},
-		Rows:      [][]string{{r.Name, cmp.Or(r.Location, "global"), verdict, place(r.Before), place(r.After), r.Copy}},
+		Columns: []column{{Name: kindHeadings[r.Kind]}, {Name: "LOCATION"}, {Name: verdictColumn, Toned: true},
+			{Name: "FROM"}, {Name: "TO"}, {Name: "COPY"}},
+		Rows: [][]string{{r.Name, cmp.Or(r.Location, "global"), verdict, place(r.Before), place(r.After), r.Copy}},
 	}
 }
 

@@ -122,7 +122,9 @@ func describeStops(p *plan.Plan, all tally) []string {
 	if len(all.stopped) == 1 {
 		return []string{fmt.Sprintf("%s is down for %s.", clip(all.stopped[0].Name, lineWidth), all.downtime())}
 	}
-	sentences := []string{fmt.Sprintf("%d VMs are down for %s each, at most %d at once.", len(all.stopped), all.downtime(), mostAtOnce(p, all))}
+	sentences := []string{
+		fmt.Sprintf("%d VMs are down for %s each, at most %d at once.", len(all.stopped), all.downtime(), mostAtOnce(p, all)),
+	}
 	if shortest, longest := all.extremes(); longest.DowntimeEstimate >= 2*shortest.DowntimeEstimate {
 		sentences = append(sentences, "The longest is "+clip(longest.Name, lineWidth)+".")
 	}

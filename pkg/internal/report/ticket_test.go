@@ -30,7 +30,8 @@ func (e estate) plan() *plan.Plan {
 	for i := range e.vms {
 		name := fmt.Sprintf("vm%05d", i)
 		vm := fleet.Ref{
-			Project: fmt.Sprint("project-", i%e.projects), Zone: "us-central1-a", Name: name + strings.Repeat("x", max(0, e.nameLength-len(name))),
+			Project: fmt.Sprint("project-", i%e.projects), Zone: "us-central1-a",
+			Name: name + strings.Repeat("x", max(0, e.nameLength-len(name))),
 		}
 		p.Instances = append(p.Instances, plan.Entry{
 			Ref: vm, ID: strconv.Itoa(i + 1), Action: plan.Restart, Status: fleet.Running, Wave: strconv.Itoa(1 + i*e.waves/e.vms),
@@ -113,7 +114,8 @@ func TestAnyPlanFitsAComment(t *testing.T) {
 			}
 			for range oneOf(0, 1, 5) {
 				e.Findings = append(e.Findings, plan.Finding{
-					Code: plan.Code(fmt.Sprint("code-", random.IntN(codes))), Severity: severities[random.IntN(3)], Message: babble(random, 40),
+					Code: plan.Code(fmt.Sprint("code-", random.IntN(codes))), Severity: severities[random.IntN(3)],
+					Message: babble(random, 40),
 				})
 			}
 		}

@@ -128,7 +128,8 @@ func inStretches(waves [][]*plan.Entry) (stretches [][]*plan.Entry) {
 func tallyTable(p *plan.Plan, parts [][]*plan.Entry) *table {
 	const whoWidth = 30
 	t := &table{}
-	for _, name := range []string{"WAVE", "PROJECT", "RESTART", "LIVE", "OFFLINE", "AS ASKED", "BLOCKED", "WHEN", "WHO IS DOWN", "EACH FOR"} {
+	names := []string{"WAVE", "PROJECT", "RESTART", "LIVE", "OFFLINE", "AS ASKED", "BLOCKED", "WHEN", "WHO IS DOWN", "EACH FOR"}
+	for _, name := range names {
 		t.Columns = append(t.Columns, column{Name: name})
 	}
 	for _, part := range parts {
