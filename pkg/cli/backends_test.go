@@ -13,7 +13,8 @@ import (
 // This file lets a test keep its journals in a folder or in a bucket, and look at them either way.
 
 const (
-	testBucket = "team"
+	// testBucket is also the one that the manual uses.
+	testBucket = "acme-migrations"
 	bucketURL  = "gs://" + testBucket + "/state"
 	// withBucket, in a world, has its stage keep journals there.
 	withBucket = "buckets: [" + testBucket + "]\n"
@@ -27,6 +28,20 @@ func onBothBackends(t *testing.T, test func(t *testing.T, backend string)) {
 			t.Parallel()
 			test(t, backend)
 		})
+	}
+}
+
+// backendFor puts every third seed's journals in a bucket.
+func backendFor(seed int) string {
+	if seed%3 == 2 {
+		return withBucket
+	}
+	return ""
+}
+
+func (s *stage) useBackendFor(seed uint64) {
+	if backendFor(int(seed)) == withBucket {
+		s.useBucket()
 	}
 }
 

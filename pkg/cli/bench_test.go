@@ -31,11 +31,14 @@ type cost struct {
 
 // measure runs the built command once on a served simulator.
 func measure(b *testing.B, world, line string) cost {
+	return measureOn(b, testbed.New(b, world, nil), line)
+}
+
+func measureOn(b *testing.B, bed *testbed.Bed, line string) cost {
 	binary, err := testbed.Build(b.TempDir())
 	if err != nil {
 		b.Fatal(err)
 	}
-	bed := testbed.New(b, world, nil)
 	command := bed.Command(binary, strings.Fields(line+" --quiet --format json")...)
 	began := time.Now()
 	if err := command.Start(); err != nil {

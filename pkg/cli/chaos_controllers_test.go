@@ -21,7 +21,7 @@ func TestChaosOfControllers(t *testing.T) {
 			if pool {
 				world, move = poolWorld(pick(random, "", "busyFor: 2m")), movePool
 			}
-			play(t, world, func(s *stage) {
+			play(t, backendFor(seed)+world, func(s *stage) {
 				s.transport = s.Transport()
 				cluster := s.withCluster()
 				_, before := s.membersOn("web")

@@ -26,7 +26,7 @@ func TestChaosOfControllerSequences(t *testing.T) {
 				world = zonalNodes + "managedGroups: [{name: web, size: 3, updatePolicy: {type: " + policyType + ", maxUnavailable: {fixed: 1}}}]"
 				newSubject = newJudgedGroup
 			}
-			play(t, world, func(s *stage) {
+			play(t, backendFor(seed)+world, func(s *stage) {
 				defer d.tellIfFailed(s.t)
 				s.transport = s.Transport()
 				(&controllerSequence{stage: s, dice: d, subject: newSubject(s, d)}).play()

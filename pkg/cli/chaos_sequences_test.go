@@ -106,6 +106,7 @@ func newSequence(t *testing.T, seed uint64) *sequence {
 	q.lag = pick(d.random, 0, 0, 300*time.Millisecond, 5*time.Second, 45*time.Second)
 	world := sim.World{
 		Seed:      seed,
+		Buckets:   []string{testBucket},
 		Timing:    sim.Timing{Stop: 20 * time.Second, SetScheduling: time.Second, Start: 8 * time.Second, Update: 20 * time.Second, Jitter: 10 * time.Second},
 		Behaviour: sim.Behaviour{ReadLag: q.lag, NoOperationList: !q.listsOperations, RefuseWhileBusy: d.oneIn(4), ListStoppedVMs: d.oneIn(3)},
 		Groups:    []sim.Group{{Name: "prod", Nodes: 2}, {Name: "other", Nodes: 1}},
@@ -126,6 +127,7 @@ func newSequence(t *testing.T, seed uint64) *sequence {
 		t.Fatal(err)
 	}
 	q.stage = newStage(t, server)
+	q.useBackendFor(seed)
 	q.transport = slowNetwork{server.Transport(), pick(d.random, 0, 0, 150*time.Millisecond)}
 	q.replicas = q.withReplicas()
 	q.referee = newReferee(q.stage, d, q.replicas, haGroups, q.listsOperations)

@@ -102,11 +102,13 @@ func newChaos(t *testing.T, seed uint64) *chaos {
 
 // setUp starts the world's simulator, and remembers its VMs as they are.
 func (c *chaos) setUp(t *testing.T, world sim.World) {
+	world.Buckets = []string{testBucket}
 	server, err := sim.New(world)
 	if err != nil {
 		t.Fatal(err)
 	}
 	c.stage = newStage(t, server)
+	c.useBackendFor(world.Seed)
 	// The other tests hold the calls to the discovery documents, at a cost.
 	c.transport = server.Transport()
 	for _, vm := range server.VMs() {

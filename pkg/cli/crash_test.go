@@ -95,11 +95,8 @@ func (f *fuse) checkWrittenDown(request *http.Request) {
 }
 
 func (f *fuse) durableJournal() string {
-	if f.stage.inBucket {
-		return f.stage.storedUnder("state/runs/")
-	}
 	if f.file == nil {
-		return ""
+		return f.stage.storedUnder("")
 	}
 	content, _ := os.ReadFile(f.file.Name())
 	return string(content[:min(int64(len(content)), f.synced)])
@@ -203,12 +200,14 @@ const (
 	crashMove  = " a b --node-group prod --min-node-cpu 2 --clear-min-cpu-platform --ephemeral-ip promote"
 )
 
-func TestKilledAtAnyMoment(t *testing.T) {
+func TestKilledAtAnyMoment(t *testing.T) { onBothBackends(t, killedAtAnyMoment) }
+
+func killedAtAnyMoment(t *testing.T, backend string) {
 	for _, next := range []string{"resume", "rollback latest --ephemeral-ip promote"} {
 		for _, meanwhile := range []string{"at once", "operations expired", "operations cannot be listed"} {
 			t.Run(next+", "+meanwhile, func(t *testing.T) {
 				t.Parallel()
-				world := crashWorld + fmt.Sprintf("behaviour: {noOperationList: %t}", meanwhile == "operations cannot be listed")
+				world := backend + crashWorld + fmt.Sprintf("behaviour: {noOperationList: %t}", meanwhile == "operations cannot be listed")
 				atEveryMoment(t, world, func(s *stage, moment int) bool {
 					address := fmt.Sprint(s.vm("a").ExternalIPs)
 					killed := s.killAt(moment, "migrate"+crashMove)
@@ -252,39 +251,41 @@ func TestKilledAtAnyMoment(t *testing.T) {
 }
 
 func TestKilledRollbackIsFinishedByRunningItAgain(t *testing.T) {
-	t.Parallel()
-	atEveryMoment(t, crashWorld, func(s *stage, moment int) bool {
-		s.do(0, "migrate"+crashMove)
-		killed := s.killAt(moment, "rollback latest")
-		s.do(0, "rollback latest").gave("a=rolled-back b=rolled-back")
-		writes := len(s.writes(""))
-		s.do(0, "rollback latest")
-		s.do(0, "resume latest")
-		if s.is("a", "RUNNING"); s.vm("a").Stops != 2 || len(s.writes("")) != writes {
-			s.t.Errorf("stopped %d times, and %d more writes", s.vm("a").Stops, len(s.writes(""))-writes)
-		}
-		return killed
+	onBothBackends(t, func(t *testing.T, backend string) {
+		atEveryMoment(t, backend+crashWorld, func(s *stage, moment int) bool {
+			s.do(0, "migrate"+crashMove)
+			killed := s.killAt(moment, "rollback latest")
+			s.do(0, "rollback latest").gave("a=rolled-back b=rolled-back")
+			writes := len(s.writes(""))
+			s.do(0, "rollback latest")
+			s.do(0, "resume latest")
+			if s.is("a", "RUNNING"); s.vm("a").Stops != 2 || len(s.writes("")) != writes {
+				s.t.Errorf("stopped %d times, and %d more writes", s.vm("a").Stops, len(s.writes(""))-writes)
+			}
+			return killed
+		})
 	})
 }
 
 func TestKilledWithTheJournalLost(t *testing.T) {
-	t.Parallel()
-	atEveryMoment(t, crashWorld, func(s *stage, moment int) bool {
-		s.do(0, "plan"+crashMove+" --out $DIR/plan")
-		killed := s.killAt(moment, "apply $DIR/plan")
-		s.loseJournals()
-		if s.vm("a").Status != "RUNNING" {
-			s.do(3, "apply $DIR/plan").found("a", "drift").says("--recover")
-		}
-		s.do(0, "apply $DIR/plan --recover")
-		s.is("a", "RUNNING prod min 2")
-		s.is("b", "TERMINATED prod min 2")
-		if s.vm("a").Stops != 1 {
-			s.t.Errorf("stopped %d times", s.vm("a").Stops)
-		}
-		s.do(0, "rollback latest").gave("a=rolled-back b=rolled-back")
-		s.is("a", "RUNNING")
-		return killed
+	onBothBackends(t, func(t *testing.T, backend string) {
+		atEveryMoment(t, backend+crashWorld, func(s *stage, moment int) bool {
+			s.do(0, "plan"+crashMove+" --out $DIR/plan")
+			killed := s.killAt(moment, "apply $DIR/plan")
+			s.loseJournals()
+			if s.vm("a").Status != "RUNNING" {
+				s.do(3, "apply $DIR/plan").found("a", "drift").says("--recover")
+			}
+			s.do(0, "apply $DIR/plan --recover")
+			s.is("a", "RUNNING prod min 2")
+			s.is("b", "TERMINATED prod min 2")
+			if s.vm("a").Stops != 1 {
+				s.t.Errorf("stopped %d times", s.vm("a").Stops)
+			}
+			s.do(0, "rollback latest").gave("a=rolled-back b=rolled-back")
+			s.is("a", "RUNNING")
+			return killed
+		})
 	})
 }
 

@@ -111,7 +111,8 @@ func docsWorld() sim.World {
 
 // TestDocsExamples runs the soletenant commands in each page's sh blocks, in
 // order, on a fresh fleet. A block that is fenced with a file name is that file.
-// A command must exit 0 unless its comment says otherwise.
+// A command must exit 0 unless its comment gives another code, or says that it is
+// cancelled: then it is killed at its first stop. $APPROVED is the digest in change.md.
 func TestDocsExamples(t *testing.T) {
 	pages, _ := filepath.Glob("../../docs/*.md")
 	ran := 0
@@ -151,6 +152,13 @@ func (s *stage) runExamples(script string) (ran int) {
 		}
 		for i := range words {
 			words[i] = strings.Trim(words[i], "'")
+		}
+		if at := slices.Index(words, `"$APPROVED"`); at >= 0 {
+			words[at] = regexp.MustCompile(`sha256:[0-9a-f]{64}`).FindString(readFile(s.t, "change.md"))
+		}
+		if strings.Contains(comment, "is cancelled") {
+			s.killAtCall(sim.After, "instances.stop", "", strings.Join(words[1:], " "))
+			continue
 		}
 		code := 0
 		if stated := firstGroups(`exit (\d+)`, comment); stated != nil {

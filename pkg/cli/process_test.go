@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -19,7 +20,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/sim"
 )
 
-const twoVMs = prod + "timing: {stop: 250ms}\nvms: [{name: a}, {name: b}]"
+const twoVMs = withBucket + prod + "timing: {stop: 250ms}\nvms: [{name: a}, {name: b}]"
 
 var moveBoth = []string{"migrate", "a", "b", "--node-group", "prod", "--quiet"}
 
@@ -116,6 +117,29 @@ func TestOneWriterForEachRunAndVM(t *testing.T) {
 		if !strings.HasPrefix(said[i], want[0]) || !strings.Contains(said[i], want[1]) {
 			t.Errorf("got %s, want %q", said[i], want)
 		}
+	}
+}
+
+func TestARealPauseAndATakeOver(t *testing.T) {
+	bed, program := served(t)
+	bed.Env = append(bed.Env, "SOLETENANT_STATE_DIR="+bucketURL)
+	command := bed.Command(program, moveBoth...)
+	var woke int
+	var onCall sync.WaitGroup
+	atFirstStop(t, bed, command, func() {
+		_ = command.Process.Signal(syscall.SIGSTOP)
+		onCall.Go(func() {
+			if output, err := bed.Command(program, "rollback", "latest", "--take-over", "--quiet").CombinedOutput(); err != nil {
+				t.Errorf("%v: %s", err, output)
+			}
+			woke = len(bed.Calls())
+			_ = command.Process.Signal(syscall.SIGCONT)
+		})
+	})
+	onCall.Wait()
+	wrote := slices.ContainsFunc(bed.Calls()[woke:], func(call sim.Call) bool { return call.Write })
+	if a, _ := bed.VM(testbed.Key("a")); wrote || a.Status != sim.Running || onNodes(bed) != "" || command.ProcessState.ExitCode() != 4 {
+		t.Errorf("exit %d; it wrote after waking: %t; a is %s, and %q are on nodes", command.ProcessState.ExitCode(), wrote, a.Status, onNodes(bed))
 	}
 }
 

@@ -64,7 +64,7 @@ func (s *Service) Objects(bucketName, prefix string) map[string][]byte {
 	s.core.Lock()
 	defer s.core.Unlock()
 	contents := map[string][]byte{}
-	for name, o := range s.buckets[bucketName].objects {
+	for name, o := range cmp.Or(s.buckets[bucketName], &bucket{}).objects {
 		if strings.HasPrefix(name, prefix) {
 			contents[name] = o.content
 		}

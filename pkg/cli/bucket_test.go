@@ -1,0 +1,309 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/sim"
+)
+
+const (
+	// farBucket takes 100 ms for each call, and restart is what a VM's three steps take.
+	farBucket = withBucket + "timing: {stop: 50s, setScheduling: 1s, start: 10s, update: 30s, other: 2s, storage: 100ms}\n" + prod
+	restart   = 61 * time.Second
+)
+
+// onMachine is another machine with the same cloud, and nothing else in common.
+func (s *stage) onMachine(name string) *stage {
+	other := *s
+	other.host, other.env = fleet.Host{Name: name}, append(slices.Clone(s.env), "HOME="+s.t.TempDir())
+	return &other
+}
+
+// storageOutage fails a machine's calls to Cloud Storage, from some call on.
+type storageOutage struct {
+	next        http.RoundTripper
+	from, calls atomic.Int64
+	hangs       bool
+}
+
+func (s *stage) storageFailsFrom(call int, hangs bool) *storageOutage {
+	outage := &storageOutage{next: s.transport, hangs: hangs}
+	outage.from.Store(int64(call))
+	s.transport = outage
+	return outage
+}
+
+const never = 1 << 30
+
+func (o *storageOutage) begin()       { o.from.Store(0) }
+func (o *storageOutage) end()         { o.from.Store(never) }
+func (o *storageOutage) struck() bool { return o.calls.Load() >= o.from.Load() }
+
+func (o *storageOutage) RoundTrip(request *http.Request) (*http.Response, error) {
+	if !isStorageCall(request) || o.calls.Add(1) < o.from.Load() {
+		return o.next.RoundTrip(request)
+	}
+	if o.hangs {
+		<-request.Context().Done()
+	}
+	return nil, errors.New("no route to host")
+}
+
+func (s *stage) storageCalls() int {
+	return len(slices.DeleteFunc(s.Calls(), func(call sim.Call) bool { return !strings.HasPrefix(call.Method, "objects.") }))
+}
+
+func timed(do func()) time.Duration {
+	began := time.Now()
+	do()
+	return time.Since(began)
+}
+
+func TestEveryCommandWorksFromAnotherMachine(t *testing.T) {
+	play(t, farBucket+"vms: [{name: a}, {name: b}]\ndenied: [{permission: storage.objects.delete}]", func(s *stage) {
+		s.onMachine("one").do(0, "migrate a b --node-group prod --out $DIR/plan").gave("a=moved b=moved")
+		s.onMachine("two").run(0, "status").says(s.latestRun(), "finished")
+		s.onMachine("three").do(0, "verify $DIR/plan")
+		s.onMachine("four").do(0, "resume $DIR/plan")
+		s.onMachine("five").do(0, "rollback $DIR/plan").gave("a=rolled-back b=rolled-back")
+		if _, err := os.Stat(s.dir + "/state"); err == nil || strings.Contains(s.storedUnder(""), "secret-test-token") {
+			t.Error("a folder was made, or the bucket has the token")
+		}
+		if slices.ContainsFunc(s.Calls(), func(call sim.Call) bool { return call.Status == http.StatusTooManyRequests }) {
+			t.Error("a name was written to twice within a second")
+		}
+	})
+}
+
+func TestAnUnusableBucketIsAnErrorBeforeAnyWrite(t *testing.T) {
+	const move = "migrate a --node-group prod"
+	for _, permission := range []string{"create", "list", "get"} {
+		play(t, farBucket+"vms: [{name: a}]\ndenied: [{permission: storage.objects."+permission+"}]", func(s *stage) {
+			s.do(1, move).says("roles/storage.objectUser", bucketURL)
+			if s.wrote("", ""); s.latestRun() != "" {
+				t.Errorf("without %s, a run was begun", permission)
+			}
+		})
+	}
+	play(t, farBucket+"vms: [{name: a}]", func(s *stage) {
+		for _, line := range []string{move, "status", "resume", "verify", "rollback latest"} {
+			s.do(1, line+" --state-dir gs://typo/state").says("bucket does not exist", "gs://typo")
+			s.do(2, line+" --state-dir s3://team/state").says("gs://BUCKET/PREFIX")
+		}
+		s.do(0, move+" --dry-run --state-dir gs://typo/state").says("cannot tell what other runs hold")
+		s.do(2, "list --state-dir gs:/team")
+		s.env = append(s.env, "CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE=")
+		s.do(2, move).says("CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE")
+		s.wrote("", "")
+	})
+}
+
+func TestClaimsHoldAcrossMachines(t *testing.T) {
+	const world = farBucket + "vms: [{name: a, labels: {ha: db}}, {name: b, labels: {ha: db}}]"
+	for lead := time.Duration(0); lead < 2*time.Second; lead += 70 * time.Millisecond {
+		play(t, world, func(s *stage) {
+			first := s.onMachine("one").inBackground("migrate a --node-group prod --ha-group-label ha")
+			time.Sleep(lead)
+			second := s.onMachine("two").inBackground("migrate b --node-group prod --ha-group-label ha")
+			codes := []int{first().Code, second().Code}
+			if slices.Min(codes) != 0 || s.vm("a").Stops+s.vm("b").Stops != 1 {
+				t.Errorf("with a lead of %s they exit %v", lead, codes)
+			}
+		})
+	}
+}
+
+func TestWhoHoldsARun(t *testing.T) {
+	const world, move = farBucket + "vms: [{name: a}, {name: b}]", "migrate a b --node-group prod"
+	t.Run("a live holder is named", func(t *testing.T) {
+		play(t, world, func(s *stage) {
+			holder := s.onMachine("runner-7").inBackground(move)
+			time.Sleep(10 * time.Second)
+			for _, line := range []string{"resume latest", "rollback latest", "rollback latest --dry-run"} {
+				s.do(1, line).says("is locked by `soletenant migrate`", "on runner-7", "--take-over")
+			}
+			s.run(0, "status latest").says("still going", "runner-7")
+			holder().gave("a=moved b=moved")
+		})
+	})
+	for flag, within := range map[string]time.Duration{"": 30 * time.Second, " --take-over": 3 * time.Second} {
+		t.Run("a dead holder is succeeded"+flag, func(t *testing.T) {
+			play(t, world, func(s *stage) {
+				s.killAtCall(sim.Before, "instances.setScheduling", "a", move)
+				died := s.writes("a")[1].At
+				s.do(0, "resume"+flag).gave("a=moved b=moved")
+				// The killed command has spent some seconds of virtual time on its last write.
+				if waited := s.writes("a")[2].At.Sub(died) - 5*time.Second; waited > within || flag == "" && waited < 10*time.Second {
+					t.Errorf("it went on after %s", waited)
+				}
+			})
+		})
+	}
+}
+
+func TestALiveHolderGivesWayToATakeOver(t *testing.T) {
+	for _, next := range []string{"resume latest", "rollback latest"} {
+		for after := 2 * time.Second; after < 2*restart; after += 2450 * time.Millisecond {
+			play(t, farBucket+"vms: [{name: a}, {name: b}]", func(s *stage) {
+				runner := s.onMachine("runner")
+				defer runner.arm(&fuse{})()
+				holder := runner.inBackground("migrate a b --node-group prod")
+				time.Sleep(after)
+				s.onMachine("on-call").do(0, next+" --take-over")
+				if r := holder().says("taken over by `soletenant "+strings.Fields(next)[0], "on-call"); r.Code != 4 || strings.Contains(r.Stderr, "ATTENTION") {
+					t.Errorf("after %s the former holder exits %d:\n%s", after, r.Code, r.Stderr)
+				}
+				s.settle()
+				for _, name := range []string{"a", "b"} {
+					s.is(name, map[string]string{"resume latest": "RUNNING prod", "rollback latest": "RUNNING"}[next])
+				}
+			})
+		}
+	}
+}
+
+func TestACutOffHolderOnlyBringsUpItsOwnVMs(t *testing.T) {
+	for _, next := range []string{"resume latest", "rollback latest"} {
+		for after := 2 * time.Second; after < restart; after += 3100 * time.Millisecond {
+			play(t, farBucket+"vms: [{name: a}, {name: b}]", func(s *stage) {
+				runner := s.onMachine("runner")
+				outage := runner.storageFailsFrom(never, true)
+				runner.env = append(runner.env, "CLOUDSDK_AUTH_ACCESS_TOKEN=cut-off")
+				holder := runner.inBackground("migrate a b --node-group prod")
+				time.Sleep(after)
+				outage.begin()
+				s.try(next + " --quiet")
+				holder().says("settles the journal")
+				s.do(0, strings.Replace(next, "resume", "resume --retry-failed", 1))
+				s.settle()
+				s.is("a", map[string]string{"resume latest": "RUNNING prod", "rollback latest": "RUNNING"}[next])
+				if slices.ContainsFunc(s.writes("b"), func(call sim.Call) bool { return call.Token == "cut-off" }) {
+					t.Errorf("cut off after %s, it went on to b", after)
+				}
+			})
+		}
+	}
+}
+
+func TestTheBucketFailsAtAnyCall(t *testing.T) {
+	for _, hangs := range []bool{false, true} {
+		t.Run(fmt.Sprint("it hangs: ", hangs), func(t *testing.T) {
+			t.Parallel()
+			atEveryMoment(t, farBucket+"vms: [{name: a, minCpuPlatform: Intel Ice Lake}, {name: b}]", func(s *stage, call int) bool {
+				outage := s.storageFailsFrom(call, hangs)
+				r := s.try("migrate a b --node-group prod --clear-min-cpu-platform --quiet --format json")
+				struck, stored := outage.struck(), s.storedUnder("state/runs/")
+				outage.end()
+				for _, write := range s.writes("") {
+					if write.Method == "instances.stop" && !strings.Contains(stored, write.RequestID) {
+						t.Errorf("%s was stopped without a record", write.VM)
+					}
+				}
+				for _, vm := range s.VMs() {
+					s.checkWasNotKeptDown(vm, restart+2*time.Second)
+				}
+				if s.latestRun() == "" {
+					s.wrote("", "")
+					return r.says("cannot be used").Code == 1
+				}
+				if len(s.writes("")) > 0 && r.entry("a").Outcome != "moved" {
+					t.Errorf("the report has a %s", r.entry("a").Outcome)
+				}
+				s.do(0, "resume latest --retry-failed").gave("a=moved b=moved")
+				if s.do(0, "verify"); s.vm("a").Stops != 1 || s.vm("b").Stops != 1 {
+					t.Error("a VM was stopped twice")
+				}
+				return struck
+			})
+		})
+	}
+}
+
+// checkWasNotKeptDown allows five seconds for the bucket, and the usual pauses between reads.
+func (s *stage) checkWasNotKeptDown(vm sim.VMState, steps time.Duration) {
+	s.t.Helper()
+	for _, outage := range vm.Outages {
+		if down := outage.To.Sub(outage.From); outage.To.IsZero() || down > steps+5*time.Second {
+			s.t.Errorf("%s is %s, and was down for %s", vm.Name, vm.Status, down)
+		}
+	}
+}
+
+func TestARescueWaitsOnceForABucketThatFails(t *testing.T) {
+	rescues := 0
+	for call := 1; call < 25; call++ {
+		play(t, farBucket+"vms: [{name: a}]", func(s *stage) {
+			s.killAtCall(sim.Before, "instances.setScheduling", "a", "migrate a --node-group prod")
+			time.Sleep(time.Minute)
+			s.storageFailsFrom(call, true)
+			began := time.Now()
+			if r := s.try("resume latest --quiet"); r.Code == 1 {
+				// It could not read the journal, and so knew of no VM.
+				return
+			}
+			rescues++
+			const callsBefore, steps = 2 * time.Second, 11 * time.Second
+			if a := s.vm("a"); a.Status != sim.Running || a.Outages[0].To.Sub(began) > callsBefore+steps+5*time.Second {
+				t.Errorf("failing from call %d, a is %s after %s", call, a.Status, a.Outages[0].To.Sub(began))
+			}
+		})
+	}
+	if rescues < 10 {
+		t.Errorf("only %d got as far as the rescue", rescues)
+	}
+}
+
+func TestABucketThatComesBackGetsTheWholeJournal(t *testing.T) {
+	play(t, farBucket+"vms: [{name: a}, {name: b}]", func(s *stage) {
+		outage := s.storageFailsFrom(never, false)
+		s.OnCall(func(call sim.Call, _ sim.Phase) {
+			if call.Method == "instances.stop" {
+				outage.begin()
+			} else if call.Method == "instances.start" {
+				outage.end()
+			}
+		})
+		s.do(4, "migrate a b --node-group prod").gave("a=moved b=skipped").says("cannot be used")
+		s.do(0, "status latest").gave("a=moved b=skipped")
+	})
+}
+
+func TestOldRunsDoNotSlowNewOnes(t *testing.T) {
+	play(t, farBucket+"vms: [{name: old}, {name: a, count: 2, labels: {ha: a}}, {name: b, count: 2, labels: {ha: b}}]", func(s *stage) {
+		s.withReplicas()
+		reads := func(names string) int {
+			before := len(s.Calls())
+			s.do(0, "migrate "+names+" --node-group prod --ha-group-label ha --health-check check")
+			s.do(2, "resume")
+			return len(slices.DeleteFunc(s.Calls()[before:], func(c sim.Call) bool { return c.Method != "objects.get" && c.Method != "objects.list" }))
+		}
+		first := reads("a-1 a-2")
+		for range 20 {
+			s.do(0, "migrate old --node-group prod")
+			s.do(0, "rollback latest")
+		}
+		if later := reads("b-1 b-2"); later != first {
+			t.Errorf("the first run made %d reads, and a later one %d", first, later)
+		}
+	})
+}
+
+func TestALongRunIsReadInFewCalls(t *testing.T) {
+	play(t, farBucket+"vms: [{name: vm, count: 30}]", func(s *stage) {
+		s.do(0, "migrate --all --node-group prod")
+		links, before := len(s.Objects(testBucket, "state/runs/")), s.storageCalls()
+		took := timed(func() { s.do(0, "status latest") })
+		if calls := s.storageCalls() - before; links < 500 || calls > 100 || took > time.Second {
+			t.Errorf("%d objects took %d calls and %s of virtual time", links, calls, took)
+		}
+	})
+}
