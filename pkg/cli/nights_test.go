@@ -124,7 +124,7 @@ func TestANightBuysTheNodesOfItsOwnGroups(t *testing.T) {
 - {name: b, machineType: n2-standard-64, labels: {wave: "2"}}
 - {name: c, zone: us-central1-b, labels: {wave: "3"}}`
 	play(t, vms, func(s *stage) {
-		s.do(0, planByWaves+" --create-nodes 3 --skip-blocked")
+		s.do(0, planByWaves+" --create-nodes 3 --node-type n2-node-80-640")
 		s.do(0, applyWave+"1")
 		s.do(0, "resume $DIR/plan")
 		s.hasGroups("prod=2")

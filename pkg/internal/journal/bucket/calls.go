@@ -1,6 +1,7 @@
 package bucket
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,7 +51,7 @@ func (b Bucket) call(ctx context.Context, size int, attempt func(context.Context
 		err = attempt(limited)
 		cancel()
 		if !mayPass(err) {
-			b.noteUnanswered(time.Time{})
+			b.noteAnswered()
 			return b.explain(err)
 		}
 	}
@@ -61,10 +62,17 @@ func (b Bucket) call(ctx context.Context, size int, attempt func(context.Context
 	return b.explain(err)
 }
 
+func (b Bucket) noteAnswered() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.unansweredSince = time.Time{}
+}
+
+// noteUnanswered keeps the start of an outage, however many later calls run into it.
 func (b Bucket) noteUnanswered(since time.Time) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.unansweredSince = since
+	b.unansweredSince = earlier(cmp.Or(since, b.unansweredSince), b.unansweredSince)
 }
 
 // failingSince is when the bucket stopped answering, or else the moment given.

@@ -143,7 +143,7 @@ func (l *lease) writeLink(ctx context.Context) bool {
 	if err != nil {
 		return false
 	}
-	l.chain.bucket.noteUnanswered(time.Time{})
+	l.chain.bucket.noteAnswered()
 	stored := link{previous.number + 1, object}
 	objection := l.afterLink(ctx, stored, w.content, previous.Created)
 
