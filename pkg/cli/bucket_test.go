@@ -266,9 +266,10 @@ func TestABucketThatComesBackGetsTheWholeJournal(t *testing.T) {
 	play(t, farBucket+"vms: [{name: a}, {name: b}]", func(s *stage) {
 		outage := s.storageFailsFrom(never, false)
 		s.OnCall(func(call sim.Call, _ sim.Phase) {
-			if call.Method == "instances.stop" {
+			switch call.Method {
+			case "instances.stop":
 				outage.begin()
-			} else if call.Method == "instances.start" {
+			case "instances.start":
 				outage.end()
 			}
 		})

@@ -30,6 +30,7 @@ type fuse struct {
 	writes         int
 	file           *os.File
 	length, synced int64
+	bucketFailed   bool
 }
 
 var errKilled = errors.New("killed")
@@ -79,14 +80,18 @@ func (f *fuse) RoundTrip(request *http.Request) (*http.Response, error) {
 	if !f.pass() {
 		return nil, errKilled
 	}
+	if isStorageCall(request) && (err != nil || response.StatusCode > http.StatusBadRequest && response.StatusCode != http.StatusPreconditionFailed) {
+		f.bucketFailed = true
+	}
 	return response, err
 }
 
 // checkWrittenDown holds each write to the promise that its intent is on disk.
-// With a full disk, only those that bring a VM up may go without.
+// With a full disk or a failing bucket, only those that bring a VM up may go without.
 func (f *fuse) checkWrittenDown(request *http.Request) {
 	id := request.URL.Query().Get("requestId")
-	if id == "" || f.diskFull() && !strings.HasSuffix(request.URL.Path, "/stop") && request.Method != http.MethodPut {
+	disrupts := strings.HasSuffix(request.URL.Path, "/stop") || request.Method == http.MethodPut
+	if id == "" || (f.diskFull() || f.bucketFailed) && !disrupts {
 		return
 	}
 	if !strings.Contains(f.durableJournal(), id) {

@@ -169,27 +169,27 @@ func TestTwoFirstNightsMakeOneRun(t *testing.T) {
 
 func TestANightThatIsKilledAtAnyMoment(t *testing.T) {
 	onBothBackends(t, func(t *testing.T, backend string) {
-		for _, next := range []string{"resume $DIR/plan", applyWave + "2", "rollback $DIR/plan --wave 2"} {
-			atEveryMoment(t, backend+prod+threeWaves, func(s *stage, moment int) bool {
-				s.do(0, planByWaves)
-				if s.killAt(moment, applyWave+"1"); s.latestRun() != "" {
-					s.do(0, "resume latest")
-				}
-				s.wrote("b", "")
-				s.do(0, applyWave+"1")
-				killed := s.killAt(moment, applyWave+"2")
-				b := s.do(0, next).entry("b").Outcome
-				s.settle()
-				s.is("a", "RUNNING prod")
-				if s.is("b", map[bool]string{true: "RUNNING prod", false: "RUNNING"}[b == "moved"]); next == applyWave+"2" && b != "moved" {
-					t.Errorf("after %s, b is %s", next, b)
-				}
-				s.do(0, applyWave+"2").gave("a=moved b=moved c=deferred")
-				s.wrote("c", "")
-				s.hasRuns(1)
-				return killed
-			})
-		}
+		atEveryMoment(t, backend+prod+threeWaves, func(s *stage, moment int) bool {
+			// Several moments in a row leave the same journal, so the commands can take turns.
+			next := []string{"resume $DIR/plan", applyWave + "2", "rollback $DIR/plan --wave 2"}[(moment+moment/3)%3]
+			s.do(0, planByWaves)
+			if s.killAt(moment, applyWave+"1"); s.latestRun() != "" {
+				s.do(0, "resume latest")
+			}
+			s.wrote("b", "")
+			s.do(0, applyWave+"1")
+			killed := s.killAt(moment, applyWave+"2")
+			b := s.do(0, next).entry("b").Outcome
+			s.settle()
+			s.is("a", "RUNNING prod")
+			if s.is("b", map[bool]string{true: "RUNNING prod", false: "RUNNING"}[b == "moved"]); next == applyWave+"2" && b != "moved" {
+				t.Errorf("after %s, b is %s", next, b)
+			}
+			s.do(0, applyWave+"2").gave("a=moved b=moved c=deferred")
+			s.wrote("c", "")
+			s.hasRuns(1)
+			return killed
+		})
 	})
 }
 

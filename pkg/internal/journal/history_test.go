@@ -76,3 +76,19 @@ func TestTheLatestLoansCountWhateverTheClocks(t *testing.T) {
 		t.Errorf("the loans are %+v", loans)
 	}
 }
+
+func TestASummaryTellsWhichVMsARunHasTouched(t *testing.T) {
+	about := func(subject string) map[uint32]bool { return map[uint32]bool{fingerprint(subject): true} }
+	moved := replayed(t, Version, session, begin, step(plan.Stop), outcome(Forward, `"moved"`)).summary()
+	if !moved.Done || !moved.mayHaveTouched(about(db)) || moved.mayHaveTouched(about("p/z/other")) {
+		t.Errorf("after a move: %+v", moved)
+	}
+	if waiting := replayed(t, Version, session).summary(); waiting.Done || waiting.mayHaveTouched(about(db)) {
+		t.Errorf("before any move: %+v", waiting)
+	}
+	for _, unsure := range []Summary{{Many: true}, {Touched: []byte{1, 2, 3}}} {
+		if !unsure.mayHaveTouched(about(db)) {
+			t.Errorf("%+v rules a VM out", unsure)
+		}
+	}
+}

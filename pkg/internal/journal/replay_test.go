@@ -148,7 +148,7 @@ func TestWhatIsNotKnownIsRefused(t *testing.T) {
 		`the record "teleport"`:   about + `"kind":"teleport"`,
 		`the step "setDiskType"`:  intent("setDiskType"),
 		`the step "drain"`:        intent(plan.Drain),
-		`the outcome "postponed"`:  outcome(Forward, `"postponed"`),
+		`the outcome "postponed"`: outcome(Forward, `"postponed"`),
 		`the cause "gremlins"`:    about + `"kind":"undo","cause":"gremlins"`,
 		`the action "convert"`:    strings.Replace(begin, "restart", "convert", 1),
 		`unknown field "nodes"`:   about + `"kind":"undo","nodes":3`,

@@ -41,7 +41,7 @@ func onBench(t *testing.T, entries []plan.Entry, test func(b *bench)) {
 		store := journal.Store{Backend: folder.Folder{Dir: t.TempDir()}}
 		release, err := store.Exclude(t.Context())
 		must(t, err)
-		defer release()
+		defer func() { must(t, release()) }()
 		writer, err := store.Start(t.Context(), p, nil)
 		must(t, err)
 		defer func() { must(t, writer.Close(t.Context())) }()

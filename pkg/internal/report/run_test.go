@@ -26,7 +26,7 @@ func reported(t *testing.T, format Format, records ...journal.Record) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer release()
+	defer func() { _ = release() }()
 	writer, err := store.Start(t.Context(), p, nil)
 	if err != nil {
 		t.Fatal(err)
