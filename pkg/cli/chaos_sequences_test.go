@@ -114,6 +114,7 @@ func newSequence(t *testing.T, seed uint64) *sequence {
 	haGroups := []string{"db", "db", pick(d.random, "", "db", "web"), pick(d.random, "", "web")}[:2+d.random.IntN(3)]
 	for i, haGroup := range haGroups {
 		vm := sim.VM{Name: fmt.Sprint("vm-", i), Labels: map[string]string{"ha": haGroup}}
+		vm.Labels["wave"] = waveOf(vm.Name)
 		if haGroup == "" && d.oneIn(3) {
 			vm.Status = sim.Terminated
 		}
@@ -139,9 +140,9 @@ func (q *sequence) play() {
 	defer q.tellIfFailed(q.t)
 	for left := 4 + q.random.IntN(5); left > 0 && !q.t.Failed(); {
 		q.meanwhile()
-		commands := []*mortal{q.nextCommand()}
+		commands := []*mortal{q.command(q.nextVerb)}
 		if q.oneIn(6) {
-			commands = append(commands, q.nextCommand())
+			commands = append(commands, q.command(q.nextVerb))
 		}
 		q.give(commands...)
 		left -= len(commands)
@@ -160,13 +161,13 @@ func (q *sequence) give(commands ...*mortal) {
 	q.referee.afterCommands(commands)
 }
 
-func (q *sequence) nextCommand() *mortal {
+func (q *sequence) command(verb func() string) *mortal {
 	f := &fuse{losesWrites: q.oneIn(2)}
 	if q.oneIn(2) {
 		f.at = 10 + q.random.IntN(pick(q.random, 40, 160))
 	}
 	pace := fmt.Sprintf(" --parallel %d --canary %d --max-failures %d", 1+q.random.IntN(3), q.random.IntN(2), q.random.IntN(3))
-	return &mortal{line: q.nextVerb() + pace + pick(q.random, "", " --skip-blocked") + sequenceFlags, fuse: f}
+	return &mortal{line: verb() + pace + pick(q.random, "", " --skip-blocked") + sequenceFlags, fuse: f}
 }
 
 func (q *sequence) nextVerb() string {
@@ -219,7 +220,7 @@ func (q *sequence) meanwhile() {
 		q.must(q.AddFault(fault))
 	case 11:
 		// With neither a journal nor operations, nothing could tell of a stop that is queued.
-		if q.listsOperations && q.hasPlan() {
+		if q.listsOperations && q.hasPlan() && !q.referee.inNights {
 			q.tell("the journals are lost")
 			q.loseJournals()
 			q.lostJournals = true
@@ -246,8 +247,7 @@ func (q *sequence) ownerActs(name string) {
 	time.Sleep(q.lag + time.Second)
 }
 
-// reachTheGoal ends the faults, and then finishes every run or rolls every run back.
-func (q *sequence) reachTheGoal() {
+func (q *sequence) endTheFaults() {
 	q.tell("the faults end")
 	q.ClearFaults()
 	q.replicas.recover()
@@ -258,6 +258,11 @@ func (q *sequence) reachTheGoal() {
 		}
 	}
 	time.Sleep(q.lag + time.Second)
+}
+
+// reachTheGoal finishes every run, or rolls every run back.
+func (q *sequence) reachTheGoal() {
+	q.endTheFaults()
 	forward := q.oneIn(2)
 	runs := q.runIDs()
 	slices.Reverse(runs)

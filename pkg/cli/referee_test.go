@@ -17,6 +17,8 @@ type referee struct {
 	*stage
 	dice            *dice
 	listsOperations bool
+	// inNights is set where an apply continues a run.
+	inNights bool
 
 	mu  sync.Mutex
 	vms map[string]*judgedVM
@@ -221,7 +223,7 @@ func (r *referee) afterCommands(commands []*mortal) {
 func (r *referee) checkExit0(command *mortal, run string) {
 	r.settle()
 	verb := strings.Fields(command.line)[0]
-	isNew := verb == "migrate" || verb == "apply"
+	isNew := verb == "migrate" || verb == "apply" && !r.inNights
 	for _, e := range command.entries() {
 		vm, judged := r.vm(e.Name), r.vms[e.Name]
 		if e.Outcome == "blocked" || !isNew && judged.lastWriter != run {
@@ -236,6 +238,9 @@ func (r *referee) checkExit0(command *mortal, run string) {
 			wantGroups = strings.Join(want.NodeAffinities[0].Values, ",")
 		}
 		leftOut := strings.Contains(command.line, "--only") && !strings.Contains(command.line, "--only "+e.Name)
+		if waves := wavesIn(command.line); waves != nil && !slices.Contains(waves, waveOf(e.Name)) {
+			leftOut = true
+		}
 		switch {
 		case vm.Status != judged.owedStatus:
 			r.foul("exit 0 with %s %s, which is %s", e.Name, e.Outcome, vm.Status)
