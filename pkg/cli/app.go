@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"sync/atomic"
@@ -19,6 +20,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/journal"
 	"github.com/soletenant/soletenant/pkg/internal/report"
 	"github.com/soletenant/soletenant/pkg/internal/request"
+	"github.com/soletenant/soletenant/pkg/internal/text"
 	"github.com/soletenant/soletenant/pkg/internal/workflow"
 )
 
@@ -128,7 +130,7 @@ rolled back. Project, zone and credentials come from gcloud's configuration.`,
 // note tells of something that the user may not have meant.
 func (a *app) note(message string) {
 	if a.verbosity == verbosityDebug || a.verbosity == verbosityInfo || a.verbosity == verbosityWarning {
-		a.console.Say("Note: %s", message)
+		a.console.Say("Note: %s", a.pasteable(message))
 	}
 }
 
@@ -207,6 +209,19 @@ func (a *app) reportOptions() report.RunOptions {
 		}
 	}
 	return options
+}
+
+var commandOnARun = regexp.MustCompile("`soletenant (status|resume|rollback) [0-9]{8}-[0-9]{6}-[^`]*`")
+
+// pasteable does the same for the commands in a note or an error that name a run.
+func (a *app) pasteable(message string) string {
+	flags := a.reportOptions().Flags
+	if len(flags) == 0 {
+		return message
+	}
+	return commandOnARun.ReplaceAllStringFunc(message, func(command string) string {
+		return strings.TrimSuffix(command, "`") + " " + text.Command(flags...) + "`"
+	})
 }
 
 // watchOver makes the last lines tell of the run's stranded VMs, however the command ends.

@@ -29,7 +29,7 @@ func (a *app) applyCommand() *cobra.Command {
 has changed since is blocked, and one that is already as asked is unchanged.
 
 With --wave only those waves are checked and run, and the others are deferred.
-Each later apply of the plan continues the same run.`,
+From then on, each apply of the plan continues that run.`,
 		Example: `  soletenant apply plan.json
   soletenant apply plan.json --expect-digest sha256:4f1c... --quiet
   soletenant apply plan.json --wave 1 --state-dir gs://acme-migrations/erp

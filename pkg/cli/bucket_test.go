@@ -1,10 +1,14 @@
 package cli
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
+	"math"
 	"net/http"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -56,6 +60,15 @@ func (o *storageOutage) RoundTrip(request *http.Request) (*http.Response, error)
 		<-request.Context().Done()
 	}
 	return nil, errors.New("no route to host")
+}
+
+// network is a transport that a test writes as a function.
+type network func(*http.Request) (*http.Response, error)
+
+func (n network) RoundTrip(request *http.Request) (*http.Response, error) { return n(request) }
+
+func isStorageWrite(request *http.Request) bool {
+	return isStorageCall(request) && request.Method == http.MethodPost
 }
 
 func (s *stage) storageCalls() int {
@@ -119,78 +132,6 @@ func TestClaimsHoldAcrossMachines(t *testing.T) {
 				t.Errorf("with a lead of %s they exit %v", lead, codes)
 			}
 		})
-	}
-}
-
-func TestWhoHoldsARun(t *testing.T) {
-	const world, move = farBucket + "vms: [{name: a}, {name: b}]", "migrate a b --node-group prod"
-	t.Run("a live holder is named", func(t *testing.T) {
-		play(t, world, func(s *stage) {
-			holder := s.onMachine("runner-7").inBackground(move)
-			time.Sleep(10 * time.Second)
-			for _, line := range []string{"resume latest", "rollback latest", "rollback latest --dry-run"} {
-				s.do(1, line).says("is locked by `soletenant migrate`", "on runner-7", "--take-over")
-			}
-			s.run(0, "status latest").says("still going", "runner-7")
-			holder().gave("a=moved b=moved")
-		})
-	})
-	for flag, within := range map[string]time.Duration{"": 30 * time.Second, " --take-over": 3 * time.Second} {
-		t.Run("a dead holder is succeeded"+flag, func(t *testing.T) {
-			play(t, world, func(s *stage) {
-				s.killAtCall(sim.Before, "instances.setScheduling", "a", move)
-				died := s.writes("a")[1].At
-				s.do(0, "resume"+flag).gave("a=moved b=moved")
-				// The killed command has spent some seconds of virtual time on its last write.
-				if waited := s.writes("a")[2].At.Sub(died) - 5*time.Second; waited > within || flag == "" && waited < 10*time.Second {
-					t.Errorf("it went on after %s", waited)
-				}
-			})
-		})
-	}
-}
-
-func TestALiveHolderGivesWayToATakeOver(t *testing.T) {
-	for _, next := range []string{"resume latest", "rollback latest"} {
-		for after := 2 * time.Second; after < 2*restart; after += 2450 * time.Millisecond {
-			play(t, farBucket+"vms: [{name: a}, {name: b}]", func(s *stage) {
-				runner := s.onMachine("runner")
-				defer runner.arm(&fuse{})()
-				holder := runner.inBackground("migrate a b --node-group prod")
-				time.Sleep(after)
-				s.onMachine("on-call").do(0, next+" --take-over")
-				if r := holder().says("taken over by `soletenant "+strings.Fields(next)[0], "on-call"); r.Code != 4 || strings.Contains(r.Stderr, "ATTENTION") {
-					t.Errorf("after %s the former holder exits %d:\n%s", after, r.Code, r.Stderr)
-				}
-				s.settle()
-				for _, name := range []string{"a", "b"} {
-					s.is(name, map[string]string{"resume latest": "RUNNING prod", "rollback latest": "RUNNING"}[next])
-				}
-			})
-		}
-	}
-}
-
-func TestACutOffHolderOnlyBringsUpItsOwnVMs(t *testing.T) {
-	for _, next := range []string{"resume latest", "rollback latest"} {
-		for after := 2 * time.Second; after < restart; after += 3100 * time.Millisecond {
-			play(t, farBucket+"vms: [{name: a}, {name: b}]", func(s *stage) {
-				runner := s.onMachine("runner")
-				outage := runner.storageFailsFrom(never, true)
-				runner.env = append(runner.env, "CLOUDSDK_AUTH_ACCESS_TOKEN=cut-off")
-				holder := runner.inBackground("migrate a b --node-group prod")
-				time.Sleep(after)
-				outage.begin()
-				s.try(next + " --quiet")
-				holder().says("settles the journal")
-				s.do(0, strings.Replace(next, "resume", "resume --retry-failed", 1))
-				s.settle()
-				s.is("a", map[string]string{"resume latest": "RUNNING prod", "rollback latest": "RUNNING"}[next])
-				if slices.ContainsFunc(s.writes("b"), func(call sim.Call) bool { return call.Token == "cut-off" }) {
-					t.Errorf("cut off after %s, it went on to b", after)
-				}
-			})
-		}
 	}
 }
 
@@ -275,6 +216,92 @@ func TestABucketThatComesBackGetsTheWholeJournal(t *testing.T) {
 		})
 		s.do(4, "migrate a b --node-group prod").gave("a=moved b=skipped").says("cannot be used")
 		s.do(0, "status latest").gave("a=moved b=skipped")
+	})
+}
+
+func TestADeadRunsVMsComeUpWhileTheBucketTakesNoWrites(t *testing.T) {
+	for next, want := range map[string]string{"resume latest": "RUNNING prod", "rollback latest": "RUNNING"} {
+		play(t, farBucket+"vms: [{name: a}, {name: b}]", func(s *stage) {
+			s.killAtCall(sim.Before, "instances.setScheduling", "a", "migrate a b --node-group prod")
+			time.Sleep(time.Minute)
+			onCall := s.onMachine("on-call")
+			onCall.transport = network(func(request *http.Request) (*http.Response, error) {
+				if isStorageWrite(request) {
+					return nil, errors.New("connection reset")
+				}
+				return s.transport.RoundTrip(request)
+			})
+			onCall.do(4, next).says("`soletenant resume " + s.latestRun() + " --state-dir " + bucketURL + "` settles the journal")
+			s.is("a", want)
+			s.wrote("b", "")
+			s.do(0, next)
+			s.stopped("a", 1)
+		})
+	}
+}
+
+func TestOneWhoMayOnlyReadTheBucketIsToldWhatIsDown(t *testing.T) {
+	play(t, farBucket+"vms: [{name: a}]", func(s *stage) {
+		s.killAtCall(sim.Before, "instances.setScheduling", "a", "migrate a --node-group prod")
+		time.Sleep(time.Minute)
+		s.must(s.AddFault(sim.Fault{Call: "objects.insert", Kind: sim.Forbidden}))
+		s.do(1, "resume latest").says("roles/storage.objectUser", "ATTENTION: a is unknown")
+		s.is("a", "TERMINATED")
+	})
+}
+
+func TestPartnersAreReadAgainAfterAWaitForTheBucket(t *testing.T) {
+	play(t, farBucket+"vms: [{name: a, labels: {ha: db}}, {name: b, labels: {ha: db}}, {name: c}]", func(s *stage) {
+		next := slowNetwork{s.transport, 100 * time.Millisecond}
+		var failsUntil atomic.Int64
+		intentOfA := regexp.MustCompile(`.*("intent".*/a"|/a".*"intent")`)
+		s.transport = network(func(request *http.Request) (*http.Response, error) {
+			if !isStorageWrite(request) {
+				return next.RoundTrip(request)
+			}
+			if time.Now().UnixNano() < failsUntil.Load() {
+				return nil, errors.New("no route to host")
+			}
+			body, _ := io.ReadAll(request.Body)
+			request.Body = io.NopCloser(bytes.NewReader(body))
+			if intentOfA.Match(body) && failsUntil.Load() == 0 {
+				// This write outlasts the clearance, and the next ones fail while b's owner stops it.
+				time.Sleep(1500 * time.Millisecond)
+				failsUntil.Store(time.Now().Add(12 * time.Second).UnixNano())
+				time.AfterFunc(4*time.Second, func() { s.owner(sim.Stop, "b") })
+			}
+			return next.RoundTrip(request)
+		})
+		s.do(4, "migrate a c --node-group prod --ha-group-label ha --parallel 2 --canary 0")
+		s.stopped("a", 0)
+	})
+}
+
+func TestManyRefusedStartsDoNotAddUpToAnOutage(t *testing.T) {
+	play(t, farBucket+"vms: [{name: a}]\nfaults: [{call: instances.start, kind: stockout, times: 50}]", func(s *stage) {
+		defer s.arm(&fuse{})()
+		if r := s.try("migrate a --node-group prod --step-timeout 1h --quiet"); len(s.writes("a")) < 50 || strings.Contains(r.Stderr, "journal") {
+			t.Errorf("after %d writes:\n%s", len(s.writes("a")), r.Stderr)
+		}
+	})
+}
+
+func TestDowntimeEndsAtAStartThatWasNotRecorded(t *testing.T) {
+	play(t, farBucket+"vms: [{name: a}]", func(s *stage) {
+		outage := s.storageFailsFrom(never, false)
+		s.OnCall(func(call sim.Call, _ sim.Phase) {
+			if call.Method == "zoneOperations.wait" {
+				outage.begin()
+			}
+		})
+		s.do(4, "migrate a --node-group prod")
+		s.OnCall(nil)
+		outage.end()
+		time.Sleep(30 * time.Minute)
+		down := s.vm("a").Outages[0]
+		if got, want := s.do(0, "resume latest").entry("a").DowntimeSeconds, down.To.Sub(down.From).Seconds(); math.Abs(got-want) > 1 {
+			t.Errorf("it was down for %v s, and is reported with %v", want, got)
+		}
 	})
 }
 

@@ -105,7 +105,7 @@ func run(sys system) exitCode {
 }
 
 func (a *app) complain(err error, code exitCode) exitCode {
-	for line := range strings.Lines(err.Error()) {
+	for line := range strings.Lines(a.pasteable(err.Error())) {
 		a.console.Say("ERROR: %s", strings.TrimSuffix(line, "\n"))
 	}
 	return code

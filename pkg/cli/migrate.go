@@ -149,7 +149,11 @@ func (a *app) offer(ctx context.Context, flow *workflow.Workflow, proposal *work
 		if err := p.Save(output.out); err != nil {
 			return fmt.Errorf("cannot save the plan as %s: %w", output.out, err)
 		}
-		a.console.Say("Saved the plan. To run exactly this: %s", text.Command("soletenant", "apply", output.out, "--expect-digest", p.Digest))
+		apply := append([]string{"soletenant", "apply", output.out, "--expect-digest", p.Digest}, a.reportOptions().Flags...)
+		a.console.Say("Saved the plan. To run exactly this: %s", text.Command(apply...))
+		if p.HasWaves() {
+			a.console.Say("That runs every wave. To run one at a time, add --wave.")
+		}
 	}
 	return a.conclude(flow.Run(ctx, proposal))
 }

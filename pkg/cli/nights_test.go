@@ -66,6 +66,8 @@ func TestAWaveThatWasRolledBackCanBeAppliedAgain(t *testing.T) {
 		s.do(2, applyWave+"2").says("rollback of b is unfinished", "--wave 2")
 		s.do(0, "rollback latest --wave 2")
 		s.do(0, "resume latest").gave("a=moved b=rolled-back c=deferred")
+		s.run(0, "status latest").says("since wave 2 has been rolled back", "apply PLAN --wave 2 --expect-digest sha256:")
+		s.run(0, "status latest --format markdown").says("| 1 | 1 moved | 1m", "| 2 | 1 rolled-back | 2m", "| 10 | 1 deferred |")
 		s.do(2, applyWave+"10").says("has been rolled back")
 		s.do(0, applyWave+"2").gave("a=moved b=moved c=deferred")
 		s.hasRuns(1)
@@ -126,7 +128,7 @@ func TestANightBuysTheNodesOfItsOwnGroups(t *testing.T) {
 	play(t, vms, func(s *stage) {
 		s.do(0, planByWaves+" --create-nodes 3 --node-type n2-node-80-640")
 		s.do(0, applyWave+"1")
-		s.do(0, "resume $DIR/plan")
+		s.run(0, "resume $DIR/plan").says("Until the deferred waves are applied, the run leaves 1 new node unused")
 		s.hasGroups("prod=2")
 		s.do(0, applyWave+"2").gave("a=moved b=moved c=deferred")
 		s.try("rollback $DIR/plan --wave 2 --delete-nodes --quiet")

@@ -213,7 +213,7 @@ func (h *History) compareWithOwn(run *Run, subject string, track *Track) {
 	if wroteLater && track.Changed && track.NodeGroup == nil {
 		h.TakenBy[subject] = run.ID
 	}
-	if track.Covered && (wroteLater || run.ID > h.query.Own.ID) {
+	if track.Covered && (wroteLater || run.ID > h.query.Own.ID) && !h.query.Own.appliedSince(subject, run) {
 		h.RolledBackBy[subject] = run.ID
 	}
 }

@@ -76,19 +76,39 @@ func (s Store) loadUnless(ctx context.Context, unwanted func(*Summary) bool) (ru
 	return runs, err
 }
 
-// LatestOf gives the id of the latest run of a plan; "" if there is none.
-func (s Store) LatestOf(ctx context.Context, digest string) (string, error) {
-	heads, err := s.headsUnless(ctx, func(summary *Summary) bool { return summary.Digest != digest })
-	for _, head := range slices.Backward(heads) {
-		if end, _ := head.end(); end.Summary != nil {
-			return head.ID, nil
+// RunsOf yields the ids of a plan's runs, latest first. It ends at the first error.
+func (s Store) RunsOf(ctx context.Context, digest string) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		heads, err := s.headsUnless(ctx, func(summary *Summary) bool { return summary.Digest != digest })
+		if err != nil {
+			yield("", err)
+			return
 		}
-		switch run, _, err := s.replay(ctx, head.ID); {
-		case run.Plan != nil && run.Plan.Digest == digest:
-			return head.ID, nil
-		case errors.Is(err, ErrUnavailable):
-			return "", err
+		for _, head := range slices.Backward(heads) {
+			isOfPlan, err := s.isOfPlan(ctx, head, digest)
+			if (isOfPlan || err != nil) && !yield(head.ID, err) || err != nil {
+				return
+			}
 		}
 	}
-	return "", err
+}
+
+// isOfPlan reads the run unless its summary has told.
+func (s Store) isOfPlan(ctx context.Context, head Head, digest string) (bool, error) {
+	if end, _ := head.end(); end.Summary != nil {
+		return true, nil
+	}
+	run, _, err := s.replay(ctx, head.ID)
+	if errors.Is(err, ErrUnavailable) {
+		return false, err
+	}
+	return run.Plan != nil && run.Plan.Digest == digest, nil
+}
+
+// LatestOf gives the id of the latest run of a plan; "" if there is none.
+func (s Store) LatestOf(ctx context.Context, digest string) (string, error) {
+	for id, err := range s.RunsOf(ctx, digest) {
+		return id, err
+	}
+	return "", nil
 }

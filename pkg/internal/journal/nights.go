@@ -13,7 +13,12 @@ import (
 type Night struct {
 	Began time.Time
 	Pace  plan.Pace
+	// subjects is nil for the whole run.
+	subjects map[string]bool
 }
+
+// Leaves reports whether an item belongs to other waves than the night's.
+func (n Night) Leaves(subject string) bool { return n.subjects != nil && !n.subjects[subject] }
 
 // Night is what resume carries on.
 func (r *Run) Night() Night { return r.night }
@@ -33,19 +38,29 @@ func (r *Run) deferWaves(waves []string) {
 // beginNight gives whatever the waves have not moved a fresh turn, even if a rollback has covered it.
 func (r *Run) beginNight(record Record) {
 	session := &r.Sessions[len(r.Sessions)-1]
-	session.Waves, r.night = record.Waves, Night{Began: record.Time, Pace: session.Pace}
+	session.Waves = record.Waves
+	r.night = Night{Began: record.Time, Pace: session.Pace, subjects: r.Plan.SubjectsOfWaves(record.Waves)}
 	r.deferWaves(slices.DeleteFunc(slices.Clone(r.deferredWaves), func(wave string) bool { return slices.Contains(record.Waves, wave) }))
-	tonight := r.Plan.SubjectsOfWaves(record.Waves)
 	for _, item := range r.Plan.Items() {
 		t := r.tracks[item.Subject]
-		if !tonight[item.Subject] || t.Phase.Open() {
+		if r.night.Leaves(item.Subject) || t.Phase.Open() {
 			continue
 		}
-		t.Covered = false
+		t.Covered, t.applied = false, record.Time
 		if t.Queued && item.Action.Moves() && t.Outcome != Moved {
 			t.Outcome, t.Direction, t.Findings, t.Excused = "", Forward, nil, false
 		}
 	}
+}
+
+// appliedSince reports whether an item's wave has been applied since another run was last rolled back.
+func (r *Run) appliedSince(subject string, rolledBack *Run) bool {
+	for _, session := range slices.Backward(rolledBack.Sessions) {
+		if session.Direction == Back {
+			return r.Track(subject).applied.After(session.Began)
+		}
+	}
+	return false
 }
 
 // Deferred reports whether an item belongs to a wave that has not been applied, and is untouched.

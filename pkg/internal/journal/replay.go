@@ -100,6 +100,10 @@ func (t *Track) apply(record Record, session int) {
 		t.finishStep(record, session)
 	case Sighted:
 		t.Power, t.Mark = record.Power, record.mark()
+		if started := record.LastStart; record.Power == StartedByOthers && started.After(t.downSince) && started.Before(record.Time) {
+			// The start is not in the journal, and may be long past.
+			t.comeUp(started)
+		}
 	case Doubted:
 		t.Steps[len(t.Steps)-1].Doubted = true
 	case Arrived:

@@ -95,6 +95,9 @@ func (r *Run) Resumable(item plan.Item, retryFailed bool) bool {
 		return true
 	case t.Covered || !item.Action.Moves() || r.Deferred(item.Subject):
 		return false
+	case t.Excused && r.night.Leaves(item.Subject):
+		// An earlier night went on without it, and it must not hold this one up.
+		return retryFailed
 	case item.Kind == plan.KindNodeGroup:
 		// No VM can go on without its nodes, and a second try disrupts nothing.
 		return t.Outcome != Moved && t.Outcome != Unchanged

@@ -107,6 +107,9 @@ func (s Store) Start(ctx context.Context, p *plan.Plan, deferredWaves []string) 
 // opens, with Err set, so that VMs that are down can be brought up.
 func (s Store) Open(ctx context.Context, id string) (*Writer, error) {
 	log, err := s.Take(ctx, id)
+	if errors.Is(err, ErrUnavailable) && fleet.ClassOf(err) != fleet.Forbidden {
+		log, err = s.logForRescue(ctx, id, err)
+	}
 	if err != nil {
 		return nil, s.explainHeld(ctx, id, err)
 	}
@@ -124,6 +127,14 @@ func (s Store) Open(ctx context.Context, id string) (*Writer, error) {
 	return w, nil
 }
 
+// logForRescue stands in for a log that could not be taken, if the run can still be read, is dead, and has left an attempt open.
+func (s Store) logForRescue(ctx context.Context, id string, failure error) (Log, error) {
+	if run, err := s.Load(ctx, id); err != nil || run.Live || run.openAttempts() == 0 {
+		return nil, failure
+	}
+	return noLog{failure}, nil
+}
+
 // Preview is Open for a dry run: it neither takes the run nor writes to it.
 func (s Store) Preview(ctx context.Context, id string) (*Writer, error) {
 	if err := s.AwaitFree(ctx, id); err != nil {
@@ -134,17 +145,18 @@ func (s Store) Preview(ctx context.Context, id string) (*Writer, error) {
 		return nil, err
 	}
 	run.endSession()
-	return &Writer{log: noLog{}, run: run}, nil
+	return &Writer{log: noLog{errors.ErrUnsupported}, run: run}, nil
 }
 
-// noLog is the log of a run that is only looked at.
-type noLog struct{}
+// noLog is the log of a run that is not written to.
+type noLog struct{ why error }
 
-func (noLog) Continue(context.Context, int64) error     { return errors.ErrUnsupported }
-func (noLog) Append([]byte) error                       { return errors.ErrUnsupported }
-func (noLog) Sync(context.Context, time.Duration) error { return errors.ErrUnsupported }
-func (noLog) WhenOusted(func(error))                    {}
-func (noLog) Close(context.Context) error               { return nil }
+func (l noLog) Continue(context.Context, int64) error     { return l.why }
+func (l noLog) Append([]byte) error                       { return l.why }
+func (l noLog) Sync(context.Context, time.Duration) error { return l.why }
+func (noLog) WhenOusted(func(error))                      {}
+func (noLog) ContestedUntil() time.Time                   { return time.Time{} }
+func (noLog) Close(context.Context) error                 { return nil }
 
 // explainHeld names the holder, if that is what an error is about.
 func (s Store) explainHeld(ctx context.Context, id string, err error) error {

@@ -134,6 +134,8 @@ type Track struct {
 	Downtime time.Duration
 
 	downSince, loansSince time.Time
+	// applied is when the item's latest night began; zero in a run that was applied whole.
+	applied time.Time
 	// loansDirection is that of the attempt which last recorded the loans.
 	loansDirection Direction
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -16,7 +17,8 @@ type Writer struct {
 	// Observe is told of each record, with its subject's state after it.
 	Observe func(Record, Track)
 
-	log Log
+	log    Log
+	ousted atomic.Bool
 
 	mu  sync.Mutex
 	run *Run
@@ -45,7 +47,8 @@ func (w *Writer) Append(record Record) {
 	w.run.apply(record)
 	track := w.run.Track(record.Subject)
 	w.mu.Unlock()
-	if w.Observe != nil {
+	// What an ousted writer records on its way out is neither stored nor true.
+	if w.Observe != nil && !w.ousted.Load() {
 		w.Observe(record, track)
 	}
 }
@@ -101,7 +104,15 @@ func (w *Writer) SyncForRescue(ctx context.Context, patience time.Duration) erro
 }
 
 // WhenOusted has a function called as soon as the run is found to have been taken over.
-func (w *Writer) WhenOusted(react func(error)) { w.log.WhenOusted(react) }
+func (w *Writer) WhenOusted(react func(error)) {
+	w.log.WhenOusted(func(err error) {
+		w.ousted.Store(true)
+		react(err)
+	})
+}
+
+// ContestedUntil is how long calls of the holder from whom the run was taken over can still arrive.
+func (w *Writer) ContestedUntil() time.Time { return w.log.ContestedUntil() }
 
 // Err is the first failure to write, if there was one.
 func (w *Writer) Err() error {

@@ -105,7 +105,7 @@ func (d *dispatcher) isDone(item plan.Item) bool {
 	switch {
 	case d.direction == journal.Back:
 		return !track.Changed || !track.Covered || track.Excused
-	case d.Journal.Deferred(item.Subject):
+	case d.Journal.Deferred(item.Subject), d.Journal.Run().Night().Leaves(item.Subject) && !d.given[item.Subject]:
 		return true
 	case item.Kind == plan.KindNodeGroup && (item.Action == plan.Blocked || track.Excused || track.Direction == journal.Back):
 		// The VMs that go on were planned without these nodes.

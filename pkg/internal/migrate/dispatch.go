@@ -23,6 +23,8 @@ type dispatcher struct {
 	admitted []int
 	landings chan landing
 
+	// given has the subjects of the attempts.
+	given map[string]bool
 	// failedHAGroups names, by HA group, a member that did not end well.
 	failedHAGroups map[string]string
 	// stages caches why a stage may not begin.
@@ -66,13 +68,14 @@ func (e *Engine) Dispatch(ctx context.Context, tasks []Task, direction journal.D
 func (e *Engine) newDispatcher(tasks []Task, direction journal.Direction) *dispatcher {
 	d := &dispatcher{
 		Engine: e, direction: direction, landings: make(chan landing), failedHAGroups: map[string]string{},
-		stages: map[int]error{}, longest: map[plan.Action]time.Duration{}, explained: map[string]int{},
+		given: map[string]bool{}, stages: map[int]error{}, longest: map[plan.Action]time.Duration{}, explained: map[string]int{},
 	}
 	tasks = slices.Clone(tasks)
 	slices.SortStableFunc(tasks, func(a, b Task) int { return d.compareStages(a.Stage, b.Stage) })
 	queued := make([]admission.Move, len(tasks))
 	for turn, task := range tasks {
 		d.attempts = append(d.attempts, e.newAttempt(task))
+		d.given[task.Subject] = true
 		queued[turn] = admission.Move{Item: task.Item, Work: task.Calls, Room: task.Booking}
 	}
 	moves := len(tasks)
@@ -96,21 +99,18 @@ func (d *dispatcher) compareStages(a, b int) int {
 
 // learnFromJournal counts what has been done on the run before.
 func (d *dispatcher) learnFromJournal() {
-	again := map[string]bool{}
-	for _, a := range d.attempts {
-		again[a.Subject] = true
-	}
+	night := d.Journal.Run().Night()
 	for _, item := range d.Journal.Run().Plan.Items() {
 		track := d.Journal.Track(item.Subject)
 		forward := d.direction == journal.Forward && track.Direction == journal.Forward
 		endedBadly := track.Outcome == journal.Failed || track.Outcome == journal.RolledBack || track.Outcome == journal.Incomplete
 		switch {
-		case again[item.Subject]:
-		case d.Failed(item.Subject), forward && endedBadly && !d.RetryFailed:
+		case d.given[item.Subject]:
+		case d.Failed(item.Subject), forward && endedBadly && !d.RetryFailed && !night.Leaves(item.Subject):
 			d.failHAGroup(item)
 		case forward && track.Outcome == journal.Moved && item.InService():
 			// Each night has its own canaries.
-			if !track.Began.Before(d.Journal.Run().Night().Began) {
+			if !track.Began.Before(night.Began) {
 				d.queue.Canaries--
 			}
 			d.measure(track)

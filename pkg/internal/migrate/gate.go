@@ -18,6 +18,12 @@ import (
 // clearanceLasts is how long a pass of the gate holds. A request that is delayed for longer passes again.
 const clearanceLasts = time.Second
 
+// Reads are made again after any wait, and if they were slow, though a slow API must not hold the item for ever.
+const (
+	staleAfter = 5 * time.Second
+	mostRounds = 4
+)
+
 // passage says how much of the gate applies.
 type passage struct {
 	// repair exempts an undo, and the settling of a step, from the run's limits: the
@@ -35,8 +41,6 @@ func (a *Attempt) passage() passage {
 func (a *Attempt) PassGate(ctx context.Context) error { return a.pass(ctx, a.passage()) }
 
 func (a *Attempt) pass(ctx context.Context, how passage) error {
-	// Reads are made again after any wait, and if they were slow, though a slow API must not hold the item for ever.
-	const stale, mostRounds = 5 * time.Second, 4
 	a.cleared, a.cameToGate = time.Time{}, time.Now()
 	for round := 1; ; round++ {
 		began := time.Now()
@@ -53,7 +57,7 @@ func (a *Attempt) pass(ctx context.Context, how passage) error {
 		if err := a.checkRun(ctx, how); err != nil {
 			return err
 		}
-		if !waited && (time.Since(began) < stale || round >= mostRounds) {
+		if !waited && (time.Since(began) < staleAfter || round >= mostRounds) {
 			a.cleared = time.Now()
 			return nil
 		}
@@ -139,7 +143,8 @@ func (a *Attempt) awaitCalm(ctx context.Context) (waited bool) {
 }
 
 func (a *Attempt) isCleared() bool {
-	return !a.cleared.IsZero() && time.Since(a.cleared) <= clearanceLasts
+	// Only the wall clock goes on while a machine sleeps.
+	return !a.cleared.IsZero() && max(time.Since(a.cleared), time.Since(a.cleared.Round(0))) <= clearanceLasts
 }
 
 // clearFor passes the gate for a step, unless that has only just been done.
@@ -166,12 +171,16 @@ func (a *Attempt) passAgain(ctx context.Context, how passage) error {
 	}
 	// The request's own retries are trouble, so waiting for calm would never end.
 	how.waitsForCalm = false
-	if err := a.pass(ctx, how); err != nil {
-		return err
+	for round := 1; ; round++ {
+		if err := a.pass(ctx, how); err != nil {
+			return err
+		}
+		// The delay may have been a pause of this process, in which it has lost the run.
+		if err := a.Journal.Sync(ctx); err != nil {
+			return Because(journal.Halted, "%w", err)
+		}
+		if a.isCleared() || round >= mostRounds && time.Since(a.cleared) < staleAfter {
+			return nil
+		}
 	}
-	// The delay may have been a pause of this process, in which it has lost the run.
-	if err := a.Journal.Sync(ctx); err != nil {
-		return Because(journal.Halted, "%w", err)
-	}
-	return nil
 }

@@ -2,10 +2,12 @@ package migrate
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/poll"
 )
 
 // requestIDLifetime is the least time for which Google keeps an operation, and
@@ -28,6 +30,9 @@ func (a *Attempt) Settle(ctx context.Context, s Step, left journal.Step) error {
 		}
 	}
 	operation, found, searchErr := a.search(ctx, s, left.RequestID, false)
+	if !found && a.mayStillArrive(s, left) {
+		operation, found, searchErr = a.watchFor(ctx, s, left.RequestID)
+	}
 	if found {
 		operation, err := a.await(ctx, s, operation)
 		if err != nil {
@@ -50,6 +55,25 @@ func (a *Attempt) Settle(ctx context.Context, s Step, left journal.Step) error {
 	}
 	a.Record(journal.Record{Kind: journal.Finished, Step: s.Name, Unseen: true})
 	return nil
+}
+
+// mayStillArrive reports whether a holder who has been ousted may have the request on its way. A VM that is down does not wait for that.
+func (a *Attempt) mayStillArrive(s Step, left journal.Step) bool {
+	return left.Operation == "" && !s.Rescues && time.Now().Before(a.Journal.ContestedUntil())
+}
+
+// watchFor searches until the request can no longer arrive.
+func (a *Attempt) watchFor(ctx context.Context, s Step, requestID string) (operation fleet.Operation, found bool, err error) {
+	until := a.Journal.ContestedUntil()
+	a.Log(fmt.Sprintf("%s: the former holder's %s may be on its way; looking out for it for %s",
+		a.Name, s.Name, time.Until(until).Round(time.Second)))
+	for range poll.Tries(ctx, poll.Schedule{First: 500 * time.Millisecond, Longest: 2 * time.Second}) {
+		isLast := time.Now().After(until)
+		if operation, found, err = a.search(ctx, s, requestID, true); found || isLast {
+			return operation, found, err
+		}
+	}
+	return operation, false, ctx.Err()
 }
 
 func (a *Attempt) sendAgain(ctx context.Context, s Step, left journal.Step) error {

@@ -71,7 +71,7 @@ func (a *Attempt) Perform(ctx context.Context, s Step) error {
 	return a.complete(ctx, s, requestID, a.passage())
 }
 
-// writeDown waits for the intent to be durable. For a rescue it waits only so long, over all the attempt's steps.
+// writeDown waits for the intent to be durable. For a rescue it waits only so long, over all the steps up to a start.
 func (a *Attempt) writeDown(ctx context.Context, s Step) error {
 	if !s.Rescues {
 		a.waitedForJournal = 0
@@ -79,7 +79,10 @@ func (a *Attempt) writeDown(ctx context.Context, s Step) error {
 	}
 	began := time.Now()
 	err := a.Journal.SyncForRescue(ctx, journal.LongestWait-a.waitedForJournal)
-	a.waitedForJournal += time.Since(began)
+	if a.waitedForJournal += time.Since(began); s.Name == plan.Start {
+		// Otherwise the ordinary waits before many refused starts would add up to an outage.
+		a.waitedForJournal = 0
+	}
 	return err
 }
 

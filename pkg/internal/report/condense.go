@@ -20,6 +20,15 @@ func clip(s string, width int) string {
 	return string(characters[:width-1]) + "…"
 }
 
+// clipWords is clip for a sentence, which it ends after a whole word.
+func clipWords(sentence string, width int) string {
+	clipped := clip(sentence, width)
+	if lastSpace := strings.LastIndex(clipped, " "); clipped != text.Line(sentence) && lastSpace > 0 {
+		return clipped[:lastSpace] + " …"
+	}
+	return clipped
+}
+
 // listWithin names the items that fit a width, and at least the first. It counts the rest.
 func listWithin(items []string, width int) string {
 	var named []string

@@ -64,10 +64,13 @@ func (r *runResult) emptyNodes() []string {
 		return nil
 	}
 	line := fmt.Sprintf("The run leaves %s unused. Nodes are billed until they are deleted", text.Count(nodes, "new node"))
+	if len(r.DeferredWaves) > 0 {
+		line = fmt.Sprintf("Until the deferred waves are applied, the run leaves %s unused. Nodes are billed meanwhile", text.Count(nodes, "new node"))
+	}
 	if monthly > 0 {
 		line += ": " + text.Dollars(monthly) + " a month"
 	}
-	if r.options.Throwaway || r.onlyKeepsNodes() {
+	if r.options.Throwaway || r.onlyKeepsNodes() || len(r.DeferredWaves) > 0 {
 		return []string{line + "."}
 	}
 	command := "`" + r.command("rollback", r.RunID, "--delete-nodes") + "`"

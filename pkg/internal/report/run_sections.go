@@ -21,6 +21,10 @@ func (r *runResult) sections(review bool) []section {
 	findings, names := &grouper{}, newLabeller(r.run.Plan.Instances)
 	for i := range r.Instances {
 		in := &r.Instances[i]
+		if in.Outcome == journal.Deferred {
+			// Its own night will check it again.
+			continue
+		}
 		findings.add(names.label(&in.Entry), in.Findings...)
 		findings.addReason(names.label(&in.Entry), in.progress)
 	}
@@ -50,13 +54,14 @@ func (r *runResult) sections(review bool) []section {
 	if !review {
 		summary.Facts = optional("Reason", r.Reason)
 		summary.Text = append(passedOver, summary.Text...)
-		return slices.Concat(results, problems, findings.section("", plan.Warning), r.addresses(), []section{summary}, r.alarm())
+		return slices.Concat(results, problems, findings.section("", plan.Warning), r.addresses(), []section{summary}, r.nextNight(), r.alarm())
 	}
 	summary.Facts = r.facts()
 	summary.Text = append(summary.Text, describeCost(r.Cost)...)
-	return slices.Concat([]section{summary}, r.alarm(), results, problems, findings.risks(), r.addresses(), []section{
+	opening := slices.Concat([]section{summary}, r.nextNight(), r.alarm(), r.byWave())
+	return slices.Concat(opening, problems, results, findings.risks(), r.addresses(), []section{
 		{Heading: "Nodes, as planned", Nodes: r.run.Plan.Nodes}, {Heading: "Timeline", Timeline: r.timeline()},
-		{Heading: "The way back", Text: wayBack(r.run.Plan, r.RunID)},
+		{Heading: "The way back", Text: wayBack(r.run.Plan, text.Command(append([]string{r.RunID}, r.options.Flags...)...))},
 		r.settings(), r.operations(), equivalentCommands(r.run.Plan),
 	})
 }
@@ -223,19 +228,7 @@ func (r *runResult) waysOn() (lines []string) {
 	if slices.ContainsFunc(r.run.Plan.Items(), failed) {
 		lines = append(lines, "To try again: `"+r.command("resume", r.RunID, "--retry-failed")+"`")
 	}
-	return append(lines, r.nextNight()...)
-}
-
-func (r *runResult) nextNight() []string {
-	if len(r.DeferredWaves) == 0 {
-		return nil
-	}
-	next := []string{"apply", cmp.Or(r.options.PlanPath, "PLAN")}
-	// VMs with no wave come last, and go with whatever is left.
-	if wave := r.DeferredWaves[0]; wave != "" {
-		next = append(next, "--wave", wave)
-	}
-	return []string{"Deferred: " + text.Waves(r.DeferredWaves) + ". Next: `" + r.command(next...) + "`"}
+	return lines
 }
 
 func (r *runResult) verdict() string {

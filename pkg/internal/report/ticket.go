@@ -159,10 +159,12 @@ func describeDuration(p *plan.Plan) string {
 
 func summariseCost(p *plan.Plan) string {
 	switch {
-	case p.Cost != nil && p.Cost.MonthlyLicenses > 0:
-		return describeCost(p.Cost)[0] + " Licences add " + text.Dollars(p.Cost.MonthlyLicenses) + ", now and after."
 	case p.Cost != nil:
-		return describeCost(p.Cost)[0]
+		sentences := describeCost(p.Cost)[:1]
+		if p.Cost.MonthlyLicenses > 0 {
+			sentences = append(sentences, "Licences add "+text.Dollars(p.Cost.MonthlyLicenses)+", now and after.")
+		}
+		return strings.TrimSpace(strings.Join(append(sentences, clipWords(strings.Join(p.Cost.Notes, " "), lineWidth)), " "))
 	case slices.ContainsFunc(p.NodeGroups, func(c plan.NodeGroupChange) bool { return c.Action != plan.None }):
 		return "Not known: the plan has no price for its changes to node groups."
 	case slices.ContainsFunc(p.Items(), func(item plan.Item) bool { return item.Findings.Has(plan.WillAutoscale) }):
@@ -227,6 +229,8 @@ func withExample(count string, group findingGroup) string {
 	lead := count + ". "
 	if len(group.Cases) > 1 {
 		lead += "For example: "
+	} else if group.count() > 1 {
+		lead += "Each: "
 	}
-	return lead + clip(group.Cases[0].Message, max(shortest, lineWidth+shortest-len(lead)))
+	return lead + clipWords(group.Cases[0].Message, max(shortest, lineWidth+shortest-len(lead)))
 }

@@ -3,6 +3,7 @@ package workflow
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -41,7 +42,11 @@ func checkWavesExist(p *plan.Plan, waves []string) error {
 // prepareNight finds the run that an apply continues, if any, and the waves that it is for.
 // It leaves the sequence as it is for a plan that is applied whole.
 func (s *sequence) prepareNight(ctx context.Context, asked []string) error {
-	if !s.plan.HasWaves() || asked == nil && s.recovers != nil {
+	if !s.plan.HasWaves() {
+		return nil
+	}
+	if asked == nil && s.recovers != nil {
+		s.User.Note("without --wave, this recovery goes on through every wave. To stop where the lost run had got to, name the waves so far.")
 		return nil
 	}
 	store, err := s.store(ctx)
@@ -54,7 +59,7 @@ func (s *sequence) prepareNight(ctx context.Context, asked []string) error {
 		return nil
 	}
 	if err == nil && latest != "" && s.recovers == nil {
-		err = s.continueNights(ctx, store, latest, asked != nil)
+		err = s.continueNights(ctx, store, latest, asked)
 	}
 	if err != nil || s.writer == nil && asked == nil {
 		return err
@@ -72,19 +77,35 @@ func (s *sequence) prepareNight(ctx context.Context, asked []string) error {
 }
 
 // continueNights takes the plan's latest run, unless a new one is called for.
-func (s *sequence) continueNights(ctx context.Context, store journal.Store, id string, byWave bool) error {
+func (s *sequence) continueNights(ctx context.Context, store journal.Store, id string, asked []string) error {
+	byWave := asked != nil
 	// It is looked at first, since a run that is not continued must not be waited for or written to.
 	run, err := store.Load(ctx, id)
-	if err != nil && !byWave {
+	if err != nil && !byWave && !errors.Is(err, journal.ErrUnavailable) {
+		// What a damaged journal holds is blocked when the new run is planned.
 		return nil
 	}
 	if err != nil || run.CalledOff() || !run.InNights() && !byWave {
+		return err
+	}
+	if err := s.checkNoneWasLeftOut(run, asked); err != nil {
 		return err
 	}
 	if s.writer, err = s.open(ctx, store, id, s.options.DryRun); err == nil {
 		s.plan = s.writer.Run().Plan
 	}
 	return err
+}
+
+// checkNoneWasLeftOut refuses waves that a run of the whole plan cannot move, since its own plan has some of their VMs as blocked.
+func (s *sequence) checkNoneWasLeftOut(run *journal.Run, asked []string) error {
+	approved := setOf(s.plan.Moving())
+	for _, item := range run.Plan.Items() {
+		if item.Action == plan.Blocked && approved[item.Subject] && slices.Contains(asked, item.Wave) {
+			return fleet.BadInput("run %s applied the whole plan, and left %s out as blocked. To try that again, leave out --wave.", run.ID, item.Name)
+		}
+	}
+	return nil
 }
 
 // unfinishedWaves lists those that have anything left to move; all if none has.
@@ -148,8 +169,7 @@ func (s *sequence) applyNight(ctx context.Context) (Result, error) {
 	s.scope = nil
 	for _, item := range s.plan.Items() {
 		_, isOpen := s.opened[item.Subject]
-		movedEarlier := s.writer != nil && s.writer.Track(item.Subject).Outcome == journal.Moved
-		if isOpen || s.night.subjects[item.Subject] && item.Action.Moves() && !movedEarlier {
+		if isOpen || s.night.subjects[item.Subject] && item.Action.Moves() && !s.hasMoved(item) {
 			s.scope = append(s.scope, item.Subject)
 		}
 	}
@@ -158,6 +178,10 @@ func (s *sequence) applyNight(ctx context.Context) (Result, error) {
 			_, wasRescued := s.opened[item.Subject]
 			if wasRescued && s.engine != nil && item.Kind == plan.KindVM {
 				return s.night.subjects[item.Subject] && s.writer.Track(item.Subject).Outcome == journal.Skipped
+			}
+			if item.Kind == plan.KindVM && s.hasMoved(item) {
+				// Whatever has become of it since is its owner's doing.
+				return false
 			}
 			return s.night.subjects[item.Subject] && (s.engine == nil || s.mayGoOn(item))
 		}, plan.Want{})
@@ -168,6 +192,10 @@ func (s *sequence) applyNight(ctx context.Context) (Result, error) {
 	}
 	s.title = "Plan for " + text.Waves(s.night.waves)
 	return s.carryOut(ctx)
+}
+
+func (s *sequence) hasMoved(item plan.Item) bool {
+	return s.writer != nil && s.writer.Track(item.Subject).Outcome == journal.Moved
 }
 
 // noteUnfinishedWaves tells of what earlier nights have left, which tonight's result does not count.

@@ -22,8 +22,10 @@ func (s *sequence) rescue(ctx context.Context) error {
 		_, isOpen := s.opened[item.Subject]
 		return !isOpen
 	})
-	if err := s.User.Approve(ctx, s.question(s.rescueConsequences(items))); err != nil {
-		return err
+	if !s.rescueApproved {
+		if err := s.User.Approve(ctx, s.question(s.rescueConsequences(items))); err != nil {
+			return err
+		}
 	}
 	if err := s.claimForRescue(ctx, items); err != nil {
 		return fmt.Errorf("%w\nleft in mid-move until then, and perhaps down: %s", err, text.List(itemNames(items), mostNamed))

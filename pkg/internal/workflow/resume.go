@@ -2,6 +2,7 @@ package workflow
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -22,7 +23,11 @@ func (w *Workflow) Resume(ctx context.Context, name RunName, retryFailed bool, o
 			return Result{}, err
 		}
 	}
-	s, err := w.continueRun(ctx, name, journal.Forward, options)
+	named, err := w.resolve(ctx, name, func(run runOfPlan) bool { return run.isLatest && run.Unfinished(retryFailed) })
+	if err != nil {
+		return Result{}, err
+	}
+	s, err := w.continueRun(ctx, named, journal.Forward, options, func(*journal.Run) error { return nil })
 	if err != nil {
 		return Result{}, err
 	}
@@ -42,7 +47,7 @@ func (w *Workflow) Resume(ctx context.Context, name RunName, retryFailed bool, o
 		anyRemain := slices.ContainsFunc(run.Plan.Items(), remains)
 		p, review, err := s.replan(ctx, func(item plan.Item) bool {
 			// What was blocked keeps the others back until --skip-blocked says otherwise.
-			return remains(item) || anyRemain && item.Action == plan.Blocked && !run.Deferred(item.Subject)
+			return remains(item) || anyRemain && item.Action == plan.Blocked && !run.Night().Leaves(item.Subject) && !run.Deferred(item.Subject)
 		}, plan.Want{})
 		if err != nil {
 			return nil, nil, err
@@ -58,7 +63,7 @@ func (w *Workflow) Resume(ctx context.Context, name RunName, retryFailed bool, o
 		}
 		return p, review, sealAs(p, run.Plan.Digest)
 	}
-	result, err := s.carryOut(ctx)
+	result, err := s.heedOtherRuns(s.carryOut(ctx))
 	if result.Run != nil && run.AwaitsRollback() {
 		command := text.Command(append([]string{"soletenant"}, run.RollbackArguments()...)...)
 		w.User.Note("a rollback of this run is unfinished. Only `" + command + "` stops VMs for that, with its own consent.")
@@ -113,33 +118,41 @@ func (s *sequence) mayGoOn(item plan.Item) bool {
 	return !track.Covered || track.Direction == journal.Back
 }
 
-// continueRun takes a run that exists, and connects to where it ran.
-func (w *Workflow) continueRun(ctx context.Context, name RunName, direction journal.Direction, options RunOptions) (*sequence, error) {
-	store, id, err := w.resolve(ctx, name)
+// continueRun takes a run that exists, and connects to where it ran. check refuses a command that does not fit the run.
+func (w *Workflow) continueRun(
+	ctx context.Context, named namedRun, direction journal.Direction, options RunOptions, check func(*journal.Run) error,
+) (*sequence, error) {
+	s := &sequence{Workflow: w, options: options, direction: direction, otherRuns: named.others, opened: map[string]vm.Aim{}}
+	prepare := func(run *journal.Run) error {
+		if err := check(run); err != nil {
+			return err
+		}
+		return s.connectFor(ctx, run)
+	}
+	err := s.approveTakeOver(ctx, named, prepare)
 	if err != nil {
 		return nil, err
 	}
-	writer, err := w.open(ctx, store, id, options.DryRun)
-	if err != nil {
+	if s.writer, err = w.open(ctx, named.store, named.id, options.DryRun); err != nil {
 		return nil, err
 	}
-	run := writer.Run()
+	if err := prepare(s.writer.Run()); err != nil {
+		return nil, s.giveUp(ctx, err)
+	}
+	return s, nil
+}
+
+func (s *sequence) connectFor(ctx context.Context, run *journal.Run) (err error) {
 	stored := run.Night().Pace
-	if direction == journal.Back {
+	if s.direction == journal.Back {
 		// The run's deadline was for its own change window.
 		stored.Deadline = plan.Deadline{}
 	}
-	pace := options.Pace.Over(stored)
-	c, err := cloud.ConnectFor(ctx, w.Cloud, run.Plan, pace)
-	if err != nil {
-		_ = writer.Close(context.WithoutCancel(ctx))
-		return nil, err
-	}
-	return &sequence{
-		Workflow: w, options: options, cloud: c, direction: direction, pace: pace, plan: run.Plan, writer: writer, opened: map[string]vm.Aim{},
-		// Inherited from the run, --skip-blocked does not make partial work a success.
-		excusesBlocked: options.Pace.SkipBlocked != nil && pace.SkipBlocked,
-	}, nil
+	s.plan, s.pace = run.Plan, s.options.Pace.Over(stored)
+	// Inherited from the run, --skip-blocked does not make partial work a success.
+	s.excusesBlocked = s.options.Pace.SkipBlocked != nil && s.pace.SkipBlocked
+	s.cloud, err = cloud.ConnectFor(ctx, s.Cloud, run.Plan, s.pace)
+	return err
 }
 
 // open takes a run, or for a dry run only reads it.
@@ -152,8 +165,13 @@ func (w *Workflow) open(ctx context.Context, store journal.Store, id string, dry
 		open = store.Preview
 	}
 	writer, err := open(ctx, id)
-	if err == nil {
+	if err == nil && (!dryRun || !w.State.TakeOver) {
 		w.User.Opened(writer.Run())
+	} else if err == nil || errors.Is(err, journal.ErrUnavailable) {
+		// The run has not been taken, so what is down depends on whether its holder lives.
+		if run, err := (journal.Store{Backend: store.InAHurry()}).Load(ctx, id); err == nil {
+			w.User.Opened(run)
+		}
 	}
 	return writer, err
 }

@@ -28,15 +28,20 @@ type Rollback struct {
 
 // RollBack puts back what a run changed.
 func (w *Workflow) RollBack(ctx context.Context, asked Rollback, options RunOptions) (Result, error) {
-	s, err := w.continueRun(ctx, asked.Run, journal.Back, options)
+	named, err := w.resolve(ctx, asked.Run, asked.concerns)
+	if err != nil {
+		return Result{}, err
+	}
+	var scope []string
+	s, err := w.continueRun(ctx, named, journal.Back, options, func(run *journal.Run) (err error) {
+		scope, err = asked.scope(run)
+		return err
+	})
 	if err != nil {
 		return Result{}, err
 	}
 	run := s.writer.Run()
-	s.title = "Rollback of run " + run.ID
-	if s.scope, err = asked.scope(run); err != nil {
-		return Result{}, s.giveUp(ctx, err)
-	}
+	s.title, s.scope = "Rollback of run "+run.ID, scope
 	s.deletesNodes, s.wavesRolledBack = asked.DeleteNodes, asked.Waves
 	if asked.Only != nil || asked.Waves != nil {
 		s.scope = append(s.scope, nodeGroupsWith(run, asked.DeleteNodes)...)
@@ -81,7 +86,20 @@ func (w *Workflow) RollBack(ctx context.Context, asked Rollback, options RunOpti
 		p.Hooks, p.Reason = run.Hooks(), options.Reason
 		return p, review, p.Seal()
 	}
-	return s.carryOut(ctx)
+	return s.heedOtherRuns(s.carryOut(ctx))
+}
+
+// concerns reports whether the rollback has anything to put back in a run, or to call off in the latest.
+func (asked Rollback) concerns(run runOfPlan) bool {
+	// A scope that does not fit is refused once the run has been chosen.
+	scope, _ := asked.scope(run.Run)
+	inScope := setOf(scope)
+	return run.has(func(item plan.Item, track journal.Track) bool {
+		if item.Kind == plan.KindNodeGroup {
+			return asked.DeleteNodes && track.Changed && !track.Excused
+		}
+		return inScope[item.Subject] && (track.Changed && !track.Excused || run.isLatest && run.Resumable(item, false))
+	})
 }
 
 // needsRescue reports whether a rollback has to take up a VM's attempt before it can plan. It need

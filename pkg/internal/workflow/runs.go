@@ -31,11 +31,11 @@ func (w *Workflow) Runs(ctx context.Context) ([]journal.Listed, error) {
 
 // Status reads one run, also while it is going.
 func (w *Workflow) Status(ctx context.Context, name RunName) (*journal.Run, error) {
-	store, id, err := w.resolve(ctx, name)
+	named, err := w.resolve(ctx, name, anythingMidway)
 	if err != nil {
 		return nil, err
 	}
-	return store.Load(ctx, id)
+	return named.store.Load(ctx, named.id)
 }
 
 // Verify checks that everything is still as a run left it.

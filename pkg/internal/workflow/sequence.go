@@ -14,6 +14,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/migrate"
 	"github.com/soletenant/soletenant/pkg/internal/migrate/vm"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
 // sequence is one command's way from a plan to a result. Commands differ only in how they fill it in.
@@ -29,11 +30,15 @@ type sequence struct {
 	plan *plan.Plan
 	// writer is nil until a new run has been started.
 	writer *journal.Writer
+	// otherRuns are further runs of a plan that was named, in which the command has something to do.
+	otherRuns []string
 	// scope lists the subjects that the command means to work on.
 	scope []string
 
 	// opened has the VMs whose attempts are to be taken up first.
 	opened map[string]vm.Aim
+	// rescueApproved is set if the user has agreed to that already.
+	rescueApproved bool
 	// adoptions are what a new run has to know of those attempts.
 	adoptions []journal.Record
 	// recovers is nil unless the run takes the place of one whose journal is lost. It has each VM's approved entry.
@@ -77,6 +82,10 @@ func (s *sequence) carryOut(ctx context.Context) (result Result, err error) {
 	}
 	if s.engine != nil && s.isInterrupted() {
 		return Result{}, nil
+	}
+	if s.engine != nil && s.night != nil && s.engine.Ended(ctx) != nil {
+		// Tonight's waves will not be asked about, so they must not count as applied.
+		return Result{}, fmt.Errorf("%s was not begun: %w. Give the command again to go on", text.Waves(s.night.waves), s.engine.Ended(ctx))
 	}
 	p, review, err := s.planAgain(ctx)
 	if err != nil {
@@ -214,7 +223,7 @@ func (s *sequence) concludeUnmoved(p *plan.Plan) {
 		case blockedFromTheStart[item.Subject], s.direction == journal.Back && !track.Changed, s.writer.Deferred(item.Subject):
 			continue
 		case track.Outcome == journal.Moved && s.direction == journal.Forward && item.Action != plan.Blocked:
-			// An earlier night has moved it.
+			// An earlier night has bought its nodes.
 			continue
 		case item.Action == plan.Blocked:
 			blockers := slices.DeleteFunc(slices.Clone(item.Findings), func(f plan.Finding) bool { return f.Severity != plan.Blocker })

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/cloud"
-	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/journal"
 	"github.com/soletenant/soletenant/pkg/internal/journal/bucket"
 	"github.com/soletenant/soletenant/pkg/internal/journal/folder"
@@ -72,28 +71,4 @@ func (w *Workflow) openBackend(ctx context.Context) (journal.Backend, error) {
 	holder := fmt.Sprintf("%s (pid %d on %s, since %s)",
 		who, os.Getpid(), cmp.Or(w.Host.Name, "an unnamed host"), time.Now().UTC().Format(time.RFC3339))
 	return bucket.New(bucket.Config{Location: location, Client: client, Holder: holder, TakeOver: w.State.TakeOver, Notice: w.User.Log}), nil
-}
-
-// RunName is how the user has named a run. The zero value names none.
-type RunName struct {
-	// Typed is an id, "latest", or the name of a plan's file.
-	Typed string
-	// Digest is set for a plan, and then the latest run of it is meant.
-	Digest string
-}
-
-// resolve gives a run's store and id.
-func (w *Workflow) resolve(ctx context.Context, name RunName) (store journal.Store, id string, err error) {
-	if store, err = w.store(ctx); err != nil {
-		return store, "", err
-	}
-	if name.Digest == "" {
-		id, err = store.Resolve(ctx, name.Typed)
-		return store, id, err
-	}
-	if id, err = store.LatestOf(ctx, name.Digest); err == nil && id == "" {
-		err = fleet.BadInput("there is no run of %s (%s) in %s. If it was applied with another --state-dir, pass that.",
-			name.Typed, name.Digest, store)
-	}
-	return store, id, err
 }

@@ -92,8 +92,8 @@ func (b Bucket) awaitFree(ctx context.Context, id string) (link, error) {
 	if err != nil || !last.held() || b.TakeOver {
 		return last, err
 	}
-	b.Notice(fmt.Sprintf("run %s is held by %s. Waiting up to %s to see whether that is still alive; --take-over does not wait",
-		id, last.holder(), leaseLasts))
+	b.Notice(fmt.Sprintf("run %s is held by %s. Waiting up to %s to see whether that is still alive; "+
+		"`resume` and `rollback` with --take-over do not wait", id, last.holder(), leaseLasts))
 	began, unchangedSince := time.Now(), time.Now()
 	for range poll.Tries(ctx, poll.Schedule{First: 500 * time.Millisecond, Longest: 500 * time.Millisecond}) {
 		links, err := b.run(id).links(ctx, last.number, toTheEnd)
@@ -155,6 +155,11 @@ func (b Bucket) Take(ctx context.Context, id string) (journal.Log, error) {
 			switch l, err := b.begin(ctx, id, number, nil); {
 			case err == nil:
 				b.succeed(last)
+				if number > last.number+1 {
+					l.contestedUntil = time.Now().Add(leaseLasts)
+				} else if b.TakeOver && last.held() {
+					l.contestedUntil = time.Now().Add(leaseLasts - max(last.Age, 0))
+				}
 				return l.announce(ctx, number)
 			case !errors.Is(err, errTaken):
 				return nil, err

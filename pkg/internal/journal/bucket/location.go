@@ -20,8 +20,8 @@ type Location struct {
 func (l Location) String() string { return strings.TrimSuffix("gs://"+l.Bucket+"/"+l.Prefix, "/") }
 
 var (
-	// A single letter is a drive. gs: with too few slashes is a typo, and not a folder that anyone wants.
-	urlLike    = regexp.MustCompile(`^(?i)\s*([a-z][a-z0-9+.-]+://|gs:|file:/)`)
+	// A single letter is a drive. gs without its colon or its slashes is a typo, and not a folder that anyone wants.
+	urlLike    = regexp.MustCompile(`^(?i)\s*([a-z][a-z0-9+.-]+://|gs:|gs//|file:/)`)
 	bucketName = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]*$`)
 )
 

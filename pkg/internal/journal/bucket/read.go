@@ -135,6 +135,7 @@ func (r reading) download(ctx context.Context, object gcs.Object) (content []byt
 }
 
 func (r reading) missing(name string) error {
-	return fmt.Errorf("the journal %s is damaged: gs://%s/%s has been deleted. Restore it, or finish the run with `soletenant apply PLAN --recover`",
+	return fmt.Errorf("the journal %s is damaged: gs://%s/%s has been deleted. "+
+		"Restore it, or finish the run with `soletenant apply PLAN --recover`, and --wave if it was applied by waves",
 		r.bucket.Where(r.id), r.bucket.Location.Bucket, name)
 }

@@ -89,6 +89,9 @@ func (l *log) Sync(context.Context, time.Duration) error {
 // WhenOusted has nothing to do: the system gives the lock to nobody else while this process lives.
 func (l *log) WhenOusted(func(error)) {}
 
+// ContestedUntil is zero, since a lock is free only once its holder has ended.
+func (l *log) ContestedUntil() time.Time { return time.Time{} }
+
 func (l *log) Close(ctx context.Context) (err error) {
 	if l.file != nil {
 		err = errors.Join(l.Sync(ctx, 0), l.file.Close())

@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"testing"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
+	"github.com/soletenant/soletenant/pkg/internal/sim"
+)
+
+// These tests hold that what became of one night does not spoil another.
+
+func TestAnOutageDoesNotSplitTheNightsOverTwoRuns(t *testing.T) {
+	play(t, farBucket+threeWaves, func(s *stage) {
+		s.do(0, planByWaves)
+		s.do(0, applyWave+"1,2")
+		outage := s.storageFailsFrom(2, false)
+		time.AfterFunc(16*time.Second, outage.end)
+		s.do(1, "apply $DIR/plan").says("cannot be used")
+		s.hasRuns(1)
+	})
+}
+
+func TestAWaveThatIsAppliedAgainLeavesAloneWhatItHasMoved(t *testing.T) {
+	for _, edit := range []string{`{"scheduling": {"nodeAffinities": null}}`, `{"scheduling": {"onHostMaintenance": "TERMINATE"}}`} {
+		play(t, prod+threeWaves, func(s *stage) {
+			s.do(0, planByWaves)
+			s.do(0, applyWave+"1")
+			s.must(s.EditVM(testbed.Key("a"), edit))
+			s.do(0, applyWave+"1,2").gave("a=moved b=moved c=deferred")
+			s.stopped("a", 1)
+		})
+	}
+}
+
+func TestAPartnerThatWasPutBackOnAnEarlierNightOnlyHasToBeUp(t *testing.T) {
+	const vms = `vms: [{name: a, labels: {wave: "1", ha: db}}, {name: b, labels: {wave: "2", ha: db}}]` + "\n"
+	play(t, prod+vms+"faults: [{vm: a, kind: no-feasible-nodes, times: 1}]", func(s *stage) {
+		s.do(0, planByWaves+" --ha-group-label ha")
+		s.do(4, applyWave+"1")
+		s.do(0, applyWave+"2").gave("a=rolled-back b=moved")
+	})
+}
+
+func TestWhatAnEarlierNightLeftOutDoesNotHoldUpResume(t *testing.T) {
+	const vms = `vms:
+- {name: a, count: 2, labels: {wave: "1"}}
+- {name: e, machineType: e2-standard-4, labels: {wave: "1"}}
+- {name: b, count: 2, labels: {wave: "2"}}`
+	play(t, prod+vms, func(s *stage) {
+		s.do(3, planByWaves)
+		s.owner(sim.Stop, "a-2")
+		s.do(0, applyWave+"1 --skip-blocked")
+		s.killAtCall(sim.Before, "instances.setScheduling", "b-1", applyWave+"2")
+		s.do(0, "resume $DIR/plan").gave("a-1=moved a-2=blocked b-1=moved b-2=moved e=blocked")
+	})
+}
+
+func TestAnotherRunThatWasRolledBackBeforeANightIsHistory(t *testing.T) {
+	play(t, prod+threeWaves, func(s *stage) {
+		s.do(0, planByWaves)
+		s.do(0, applyWave+"1")
+		s.do(0, "migrate b --node-group prod")
+		s.do(0, "rollback latest")
+		s.killAtCall(sim.Before, "instances.stop", "b", applyWave+"2")
+		s.do(0, "resume $DIR/plan").gave("a=moved b=moved c=deferred")
+	})
+}
+
+func TestWhatAWholeApplyLeftOutIsNotForAWave(t *testing.T) {
+	play(t, prod+threeWaves, func(s *stage) {
+		s.do(0, planByWaves)
+		s.owner(sim.Stop, "b")
+		s.do(0, "apply $DIR/plan --skip-blocked")
+		s.owner(sim.Start, "b")
+		s.do(2, applyWave+"2").says("left b out", "leave out --wave")
+		s.do(0, "apply $DIR/plan").gave("a=unchanged b=moved c=unchanged")
+	})
+}
+
+func TestAWaveThatWasNeverShownStaysDeferred(t *testing.T) {
+	play(t, prod+threeWaves+"faults: [{vm: a, kind: no-feasible-nodes, times: 1}]", func(s *stage) {
+		s.do(0, planByWaves)
+		s.killAtCall(sim.Before, "instances.setScheduling", "a", applyWave+"1")
+		s.do(4, applyWave+"2").gave("a=rolled-back b=deferred c=deferred").says("wave 2 was not begun")
+		s.do(0, applyWave+"2")
+	})
+}
+
+func TestAnEarlierNightsStockoutDoesNotHaltAnotherZone(t *testing.T) {
+	const vms = `vms: [{name: a, labels: {wave: "1"}}, {name: b, zone: us-central1-b, labels: {wave: "2"}}]` + "\n"
+	play(t, vms+"faults: [{call: nodeGroups.insert, kind: stockout, times: 1}]", func(s *stage) {
+		s.do(0, planByWaves+" --create-nodes 2")
+		s.do(4, applyWave+"1")
+		s.do(0, applyWave+"2").gave("a=skipped b=moved")
+	})
+}

@@ -1,0 +1,131 @@
+package workflow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+// This file finds the run that the user means. A plan that has been applied again has several.
+
+// RunName is how the user has named a run. The zero value names none.
+type RunName struct {
+	// Typed is an id, "latest", or the name of a plan's file.
+	Typed string
+	// Digest is set for a plan.
+	Digest string
+}
+
+// namedRun is the run that a command is for.
+type namedRun struct {
+	store journal.Store
+	id    string
+	// others are the plan's other runs in which the command has something to do as well.
+	others []string
+}
+
+// runOfPlan is one of several runs of a plan.
+type runOfPlan struct {
+	*journal.Run
+	isLatest bool
+	// takenUp has the items that a later run of the plan has answered for since.
+	takenUp map[string]bool
+}
+
+func (r runOfPlan) has(wanted func(plan.Item, journal.Track) bool) bool {
+	return slices.ContainsFunc(r.Plan.Items(), func(item plan.Item) bool {
+		return !r.takenUp[item.Subject] && wanted(item, r.Track(item.Subject))
+	})
+}
+
+func (r runOfPlan) hasItemMidway() bool {
+	return r.has(func(_ plan.Item, track journal.Track) bool { return track.Midway() })
+}
+
+// concern reports whether a command has anything to do in a run.
+type concern func(runOfPlan) bool
+
+func anythingMidway(run runOfPlan) bool { return run.hasItemMidway() }
+
+func (w *Workflow) resolve(ctx context.Context, name RunName, concerns concern) (namedRun, error) {
+	store, err := w.store(ctx)
+	if err != nil {
+		return namedRun{}, err
+	}
+	if name.Digest == "" {
+		id, err := store.Resolve(ctx, name.Typed)
+		return namedRun{store: store, id: id}, err
+	}
+	var ids []string
+	for id, err := range store.RunsOf(ctx, name.Digest) {
+		if err != nil {
+			return namedRun{}, err
+		}
+		ids = append(ids, id)
+	}
+	switch len(ids) {
+	case 0:
+		return namedRun{}, fleet.BadInput("there is no run of %s (%s) in %s. If it was applied with another --state-dir, pass that.",
+			name.Typed, name.Digest, store)
+	case 1:
+		return namedRun{store: store, id: ids[0]}, nil
+	}
+	named, err := chooseAmong(ctx, store, ids, concerns)
+	if err == nil {
+		w.User.Note(fmt.Sprintf("%s has %d runs (%s). This is about %s.", name.Typed, len(ids), text.List(ids, 5), named.id))
+	}
+	return named, err
+}
+
+// chooseAmong takes the latest run with something in mid-move, else the latest that concerns the command, else the latest.
+func chooseAmong(ctx context.Context, store journal.Store, latestFirst []string, concerns concern) (namedRun, error) {
+	var urgent, others []string
+	takenUp := map[string]bool{}
+	for i, id := range latestFirst {
+		loaded, err := store.Load(ctx, id)
+		if errors.Is(err, journal.ErrUnavailable) {
+			return namedRun{}, err
+		}
+		switch run := (runOfPlan{loaded, i == 0, takenUp}); {
+		case err != nil && run.isLatest:
+			// Opening it says what is wrong.
+			others = append(others, id)
+			continue
+		case err != nil:
+			continue
+		case run.Live, run.hasItemMidway():
+			urgent = append(urgent, id)
+		case concerns(run):
+			others = append(others, id)
+		}
+		for _, item := range loaded.Plan.Items() {
+			// Each run has its own nodes.
+			track := loaded.Track(item.Subject)
+			if item.Kind != plan.KindNodeGroup && (track.Changed || track.Outcome == journal.RolledBack) {
+				takenUp[item.Subject] = true
+			}
+		}
+	}
+	if concerned := slices.Concat(urgent, others); len(concerned) > 0 {
+		return namedRun{store: store, id: concerned[0], others: concerned[1:]}, nil
+	}
+	return namedRun{store: store, id: latestFirst[0]}, nil
+}
+
+// heedOtherRuns keeps a command that was given a plan from ending well while it has more to do in another run of that.
+func (s *sequence) heedOtherRuns(result Result, err error) (Result, error) {
+	if len(s.otherRuns) == 0 || err != nil {
+		return result, err
+	}
+	s.User.Note(fmt.Sprintf("there is more to do for this plan in run %s. Give the same command again for that.", s.otherRuns[0]))
+	if !s.options.DryRun {
+		result.Verdict = max(result.Verdict, NotAsAsked)
+	}
+	return result, nil
+}
