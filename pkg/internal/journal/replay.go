@@ -100,10 +100,6 @@ func (t *Track) apply(record Record, session int) {
 		t.finishStep(record, session)
 	case Sighted:
 		t.Power, t.Mark = record.Power, record.mark()
-		if started := record.LastStart; record.Power == StartedByOthers && started.After(t.downSince) && started.Before(record.Time) {
-			// The start is not in the journal, and may be long past.
-			t.comeUp(started)
-		}
 	case Doubted:
 		t.Steps[len(t.Steps)-1].Doubted = true
 	case Arrived:
@@ -189,7 +185,12 @@ func (t *Track) conclude(record Record) {
 	if result.Seen == nil {
 		result.Seen = t.Seen
 	} else if result.Seen.Status == fleet.Running && result.Outcome != Unknown {
-		t.comeUp(record.Time)
+		// A start that the journal lacks may be long past.
+		if record.LastStart.After(t.downSince) && record.LastStart.Before(record.Time) {
+			t.comeUp(record.LastStart)
+		} else {
+			t.comeUp(record.Time)
+		}
 	}
 	closesMove := t.Phase.Open() && t.Direction == Forward && record.Direction == Forward
 	switch {

@@ -16,7 +16,9 @@ type Attempt struct {
 	Task
 	// Compute is the engine's client, but spends the calls that are kept for this attempt.
 	Compute *gce.Client
-	work    Work
+	// LastStart is a VM's, as it was last read.
+	LastStart time.Time
+	work      Work
 
 	// begun is set once the journal has an open attempt for this one to conclude.
 	begun bool
@@ -132,7 +134,7 @@ func (a *Attempt) conclude(result journal.Result) {
 		a.countFailure(a.Subject)
 	}
 	if a.begun {
-		a.Record(journal.Record{Kind: journal.Concluded, Direction: a.Direction, Result: &result})
+		a.Record(journal.Record{Kind: journal.Concluded, Direction: a.Direction, Result: &result, Timestamps: journal.Timestamps{LastStart: a.LastStart}})
 	} else {
 		a.ConcludeUntried(a.Item, a.Direction, result)
 	}

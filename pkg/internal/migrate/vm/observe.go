@@ -56,7 +56,7 @@ func (m *mover) accept(vm *fleet.VM) {
 	default:
 		vm.Settings = *m.assumed
 	}
-	m.vm = vm
+	m.vm, m.LastStart = vm, vm.LastStart
 }
 
 // sender says which command sent a step.
