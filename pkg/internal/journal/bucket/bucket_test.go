@@ -288,6 +288,7 @@ func TestLocations(t *testing.T) {
 		"gs://team": "gs://team", "gs://team/": "gs://team", "gs://te.am_1//a//b c/": "gs://te.am_1/a/b c",
 		"state": local, "./gs:/team": local, `C:\state`: local, "C://state": local, "/a/b://c": local,
 		"gs://": refused, "gs:///a": refused, "gs:/team": refused, "gs:team": refused, "GS://team": refused, " gs://team": refused,
+		"gs//team":  refused,
 		"gs://Team": refused, "gs://team/../a": refused, "gs://team/a\nb": refused, "gs://team/" + strings.Repeat("a", 901): refused,
 		"s3://team/a": refused, "https://storage.googleapis.com/team": refused, "file:///state": refused,
 	} {
