@@ -183,7 +183,8 @@ func (r *referee) forgetJournals() (unaccounted bool) {
 			return slices.ContainsFunc(planned, func(e testbed.Entry) bool { return e.Name == name && e.Action == action })
 		}
 		vm := r.vm(name)
-		if !isPlanned("restart") && vm.Status != judged.owedStatus {
+		// Nor does it account for one that its owner has given other settings meanwhile.
+		if (!isPlanned("restart") || judged.ownersGroups != "") && vm.Status != judged.owedStatus {
 			judged.owedStatus, judged.meddledWith, unaccounted = vm.Status, true, true
 		}
 		if !isPlanned("live") && vm.LiveMoves > 0 {
