@@ -231,7 +231,9 @@ func TestADeadRunsVMsComeUpWhileTheBucketTakesNoWrites(t *testing.T) {
 				}
 				return s.transport.RoundTrip(request)
 			})
-			onCall.do(4, next).says("`soletenant resume " + s.latestRun() + " --state-dir " + bucketURL + "` settles the journal")
+			onCall.do(4, next).says(map[string]string{
+				"resume latest": "`soletenant resume " + s.latestRun() + " --state-dir " + bucketURL + "` settles", "rollback latest": "this rollback again",
+			}[next])
 			s.is("a", want)
 			s.wrote("b", "")
 			s.do(0, next)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -42,6 +43,16 @@ func TestAPartnerThatWasPutBackOnAnEarlierNightOnlyHasToBeUp(t *testing.T) {
 	})
 }
 
+func TestAFailureStillHoldsBackThePartnersOfItsOwnNight(t *testing.T) {
+	const vms = `vms: [{name: a, count: 2, labels: {wave: "1", ha: db}}, {name: c, labels: {wave: "2"}}]` + "\n"
+	play(t, prod+vms+"faults: [{vm: a-1, kind: no-feasible-nodes, times: 1}]", func(s *stage) {
+		s.do(0, planByWaves+" --ha-group-label ha")
+		s.do(4, applyWave+"1")
+		s.killAtCall(sim.Before, "instances.setScheduling", "c", applyWave+"2")
+		s.do(4, "resume $DIR/plan").gave("a-1=rolled-back a-2=skipped c=moved")
+	})
+}
+
 func TestWhatAnEarlierNightLeftOutDoesNotHoldUpResume(t *testing.T) {
 	const vms = `vms:
 - {name: a, count: 2, labels: {wave: "1"}}
@@ -53,6 +64,13 @@ func TestWhatAnEarlierNightLeftOutDoesNotHoldUpResume(t *testing.T) {
 		s.do(0, applyWave+"1 --skip-blocked")
 		s.killAtCall(sim.Before, "instances.setScheduling", "b-1", applyWave+"2")
 		s.do(0, "resume $DIR/plan").gave("a-1=moved a-2=blocked b-1=moved b-2=moved e=blocked")
+	})
+	play(t, prod+strings.Replace(threeWaves, "name: b,", "name: b, machineType: e2-standard-4,", 1), func(s *stage) {
+		s.do(3, planByWaves)
+		s.do(0, applyWave+"1")
+		s.try(applyWave + "2 --skip-blocked --quiet")
+		s.killAtCall(sim.Before, "instances.setScheduling", "c", applyWave+"10")
+		s.do(0, "resume $DIR/plan").gave("a=moved b=blocked c=moved")
 	})
 }
 
@@ -73,7 +91,7 @@ func TestWhatAWholeApplyLeftOutIsNotForAWave(t *testing.T) {
 		s.owner(sim.Stop, "b")
 		s.do(0, "apply $DIR/plan --skip-blocked")
 		s.owner(sim.Start, "b")
-		s.do(2, applyWave+"2").says("left b out", "leave out --wave")
+		s.do(2, applyWave+"1").says("left b out", "leave out --wave")
 		s.do(0, "apply $DIR/plan").gave("a=unchanged b=moved c=unchanged")
 	})
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"testing"
 
+	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
 )
 
@@ -16,8 +17,9 @@ func TestRollingBackAPlanCoversEachOfItsRuns(t *testing.T) {
 			s.do(0, "apply $DIR/plan").gave("a=unchanged b=moved c=moved")
 			s.do(0, "apply $DIR/plan").gave("a=unchanged b=unchanged c=unchanged")
 			s.do(0, "status $DIR/plan").gave("a=unchanged b=unchanged c=unchanged").says("has 3 runs")
-			s.do(4, "rollback $DIR/plan").gave("a=unchanged b=rolled-back c=rolled-back").says(s.runIDs()[0] + ". Give the same command again")
+			s.do(4, "rollback $DIR/plan").gave("a=unchanged b=rolled-back c=rolled-back").says("`soletenant rollback " + s.runIDs()[0])
 			s.do(0, "rollback $DIR/plan")
+			s.do(0, "verify $DIR/plan")
 			for _, name := range []string{"a", "b", "c"} {
 				s.is(name, "RUNNING")
 			}
@@ -55,5 +57,27 @@ func TestAnEarlierRunsNodesAreNotForgotten(t *testing.T) {
 		s.do(4, "rollback $DIR/plan --delete-nodes")
 		s.do(0, "rollback $DIR/plan --delete-nodes")
 		s.hasGroups("")
+	})
+}
+
+func TestARefusedRollbackStillNamesThePlansOtherRun(t *testing.T) {
+	play(t, prod+threeWaves+"faults: [{vm: b, kind: no-feasible-nodes, times: 1}]", func(s *stage) {
+		s.do(0, planByWaves)
+		s.do(4, "apply $DIR/plan")
+		s.do(0, "apply $DIR/plan")
+		s.must(s.EditVM(testbed.Key("c"), `{"scheduling": {"nodeAffinities": [
+			{"key": "compute.googleapis.com/node-group-name", "operator": "IN", "values": ["prod", "other"]}]}}`))
+		s.do(3, "rollback $DIR/plan").says("`soletenant rollback " + s.runIDs()[0])
+	})
+}
+
+func TestAVMThatAnotherRunOfThePlanLeftDownIsExit5(t *testing.T) {
+	play(t, prod+threeWaves, func(s *stage) {
+		s.do(0, planByWaves+" --skip-blocked")
+		s.killAtCall(sim.Before, "instances.setScheduling", "a", "apply $DIR/plan")
+		s.killAtCall(sim.Before, "instances.setScheduling", "b", "apply $DIR/plan")
+		s.do(5, "resume $DIR/plan").says("perhaps down", "`soletenant resume "+s.runIDs()[0])
+		s.do(0, "resume $DIR/plan")
+		s.is("a", "RUNNING prod")
 	})
 }

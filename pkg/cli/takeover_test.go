@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"net/http"
+	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -90,7 +92,7 @@ func TestARefusedTakeOverLeavesTheHolderAlone(t *testing.T) {
 		time.Sleep(20 * time.Second)
 		s.do(2, "rollback latest --take-over --wave 9")
 		s.do(2, "rollback latest --take-over --only typo")
-		s.run(2, "resume latest --take-over").says("will be taken from its holder", "(now a)")
+		s.run(2, "resume latest --take-over").says("will be taken from its holder", "(now a)", "is sent again")
 		if r := s.try("rollback latest --take-over --dry-run"); strings.Contains(r.Stderr, "ATTENTION") {
 			t.Errorf("a VM that is being moved sets off the alarm:\n%s", r.Stderr)
 		}
@@ -143,4 +145,54 @@ func TestAHolderWhoseStopCameTooLateToBeSeenSaysSo(t *testing.T) {
 			t.Errorf("it exits %d", r.Code)
 		}
 	})
+}
+
+func TestASecondTakeOverStillLooksOutForTheFirstHoldersStop(t *testing.T) {
+	play(t, twoPartners, func(s *stage) {
+		holder := s.moveWithALateStop(12 * time.Second)
+		first := s.onMachine("on-call")
+		// Two signals end it while it looks out for the stop, and it releases the run.
+		first.OnCall(func(call sim.Call, phase sim.Phase) {
+			if call.Method == "zoneOperations.list" && phase == sim.After {
+				first.OnCall(nil)
+				first.signals <- os.Interrupt
+				first.signals <- os.Interrupt
+			}
+		})
+		first.try("resume latest --take-over --quiet")
+		s.do(0, "rollback latest")
+		holder()
+		if s.is("b", "RUNNING"); s.vm("b").Stops != 1 || mostDownAtOnce(s.vm("a"), s.vm("b")) > 1 {
+			t.Error("the stop never came, or both were down")
+		}
+	})
+}
+
+func TestATakeOverNeedsTheRunsHooks(t *testing.T) {
+	play(t, twoPartners, func(s *stage) {
+		s.withReplicas()
+		holder := s.onMachine("runner").inBackground("migrate a b --node-group prod --ha-group-label ha --health-check check")
+		time.Sleep(20 * time.Second)
+		s.do(2, "resume latest --take-over").says("--no-hooks")
+		holder().gave("a=moved b=moved")
+	})
+}
+
+func TestTakingOverARoll(t *testing.T) {
+	for next, want := range map[string]struct{ taker, holder, onNodes int }{
+		"rollback latest": {3, 0, 3}, "rollback latest --allow-replace": {0, 4, 0}, "resume latest": {0, 4, 3},
+	} {
+		play(t, withBucket+groupWorld, func(s *stage) {
+			owners, rolling := s.policy(), make(chan struct{})
+			s.when(sim.After, "instanceGroupManagers.patch", "", func() { close(rolling) })
+			holder := s.onMachine("runner").inBackground(rollGroup)
+			<-rolling
+			time.Sleep(10 * time.Second)
+			s.onMachine("on-call").do(want.taker, next+" --take-over")
+			former := holder()
+			if on, _ := s.membersOn("web"); former.Code != want.holder || on != want.onNodes || !reflect.DeepEqual(s.policy(), owners) {
+				t.Errorf("after %s the holder exits %d, %d members are on nodes, and the policy is %+v", next, former.Code, on, s.policy())
+			}
+		})
+	}
 }

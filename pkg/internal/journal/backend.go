@@ -88,7 +88,7 @@ type Log interface {
 	Sync(ctx context.Context, patience time.Duration) error
 	// WhenOusted has a function called, with an *OustedError, as soon as the right is found to be lost.
 	WhenOusted(react func(error))
-	// ContestedUntil is how long calls of a former holder, who may be alive, can still arrive. It is zero without one.
+	// ContestedUntil is how long calls of a former holder, who may be alive, can still arrive. It is past if none can.
 	ContestedUntil() time.Time
 	// Close makes the rest durable, and gives up the right.
 	Close(ctx context.Context) error

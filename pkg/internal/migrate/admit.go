@@ -115,7 +115,11 @@ func (d *dispatcher) isDone(item plan.Item) bool {
 }
 
 func (d *dispatcher) partnersEndedWell(a *Attempt) error {
-	if partner := d.failedHAGroups[a.HAGroup]; partner != "" && a.NeedsPartners() {
+	partner := d.failedHAGroups[a.HAGroup]
+	if partner == "" && a.HAGroup != "" && d.Journal.Run().Night().Leaves(a.Subject) {
+		partner = d.failedEarlier[a.HAGroup]
+	}
+	if partner != "" && a.NeedsPartners() {
 		return Because(journal.PartnerNotReady, "its partner %s did not end well", partner)
 	}
 	return nil

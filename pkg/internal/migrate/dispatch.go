@@ -27,6 +27,8 @@ type dispatcher struct {
 	given map[string]bool
 	// failedHAGroups names, by HA group, a member that did not end well.
 	failedHAGroups map[string]string
+	// failedEarlier is the same for earlier nights. It does not hold back the latest night's VMs.
+	failedEarlier map[string]string
 	// stages caches why a stage may not begin.
 	stages map[int]error
 	// longest is the slowest finished move of each action.
@@ -68,7 +70,8 @@ func (e *Engine) Dispatch(ctx context.Context, tasks []Task, direction journal.D
 func (e *Engine) newDispatcher(tasks []Task, direction journal.Direction) *dispatcher {
 	d := &dispatcher{
 		Engine: e, direction: direction, landings: make(chan landing), failedHAGroups: map[string]string{},
-		given: map[string]bool{}, stages: map[int]error{}, longest: map[plan.Action]time.Duration{}, explained: map[string]int{},
+		given: map[string]bool{}, failedEarlier: map[string]string{},
+		stages: map[int]error{}, longest: map[plan.Action]time.Duration{}, explained: map[string]int{},
 	}
 	tasks = slices.Clone(tasks)
 	slices.SortStableFunc(tasks, func(a, b Task) int { return d.compareStages(a.Stage, b.Stage) })
@@ -104,10 +107,13 @@ func (d *dispatcher) learnFromJournal() {
 		track := d.Journal.Track(item.Subject)
 		forward := d.direction == journal.Forward && track.Direction == journal.Forward
 		endedBadly := track.Outcome == journal.Failed || track.Outcome == journal.RolledBack || track.Outcome == journal.Incomplete
+		staysFailed := forward && endedBadly && !d.RetryFailed
 		switch {
 		case d.given[item.Subject]:
-		case d.Failed(item.Subject), forward && endedBadly && !d.RetryFailed && !night.Leaves(item.Subject):
+		case d.Failed(item.Subject), staysFailed && !night.Leaves(item.Subject):
 			d.failHAGroup(item)
+		case staysFailed:
+			d.failedEarlier[item.HAGroup] = item.Name
 		case forward && track.Outcome == journal.Moved && item.InService():
 			// Each night has its own canaries.
 			if !track.Began.Before(night.Began) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
@@ -27,7 +28,9 @@ type namedRun struct {
 	store journal.Store
 	id    string
 	// others are the plan's other runs in which the command has something to do as well.
-	others []string
+	others []runOfPlan
+	// beforeTakeOver is the run as it was read for --take-over; nil without that.
+	beforeTakeOver *journal.Run
 }
 
 // runOfPlan is one of several runs of a plan.
@@ -83,26 +86,26 @@ func (w *Workflow) resolve(ctx context.Context, name RunName, concerns concern) 
 	return named, err
 }
 
-// chooseAmong takes the latest run with something in mid-move, else the latest that concerns the command, else the latest.
+// chooseAmong takes the latest run with something in mid-move, else the latest that concerns the command, else the one last worked on.
 func chooseAmong(ctx context.Context, store journal.Store, latestFirst []string, concerns concern) (namedRun, error) {
-	var urgent, others []string
+	var urgent, others []runOfPlan
+	var lastWorkedOn *journal.Run
 	takenUp := map[string]bool{}
 	for i, id := range latestFirst {
 		loaded, err := store.Load(ctx, id)
-		if errors.Is(err, journal.ErrUnavailable) {
+		run := runOfPlan{loaded, i == 0, maps.Clone(takenUp)}
+		switch {
+		case errors.Is(err, journal.ErrUnavailable), err != nil && run.isLatest:
 			return namedRun{}, err
-		}
-		switch run := (runOfPlan{loaded, i == 0, takenUp}); {
-		case err != nil && run.isLatest:
-			// Opening it says what is wrong.
-			others = append(others, id)
-			continue
 		case err != nil:
 			continue
 		case run.Live, run.hasItemMidway():
-			urgent = append(urgent, id)
+			urgent = append(urgent, run)
 		case concerns(run):
-			others = append(others, id)
+			others = append(others, run)
+		}
+		if run.isLatest || loaded.Latest.After(lastWorkedOn.Latest) {
+			lastWorkedOn = loaded
 		}
 		for _, item := range loaded.Plan.Items() {
 			// Each run has its own nodes.
@@ -113,19 +116,22 @@ func chooseAmong(ctx context.Context, store journal.Store, latestFirst []string,
 		}
 	}
 	if concerned := slices.Concat(urgent, others); len(concerned) > 0 {
-		return namedRun{store: store, id: concerned[0], others: concerned[1:]}, nil
+		return namedRun{store: store, id: concerned[0].ID, others: concerned[1:]}, nil
 	}
-	return namedRun{store: store, id: latestFirst[0]}, nil
+	return namedRun{store: store, id: lastWorkedOn.ID}, nil
 }
 
 // heedOtherRuns keeps a command that was given a plan from ending well while it has more to do in another run of that.
-func (s *sequence) heedOtherRuns(result Result, err error) (Result, error) {
-	if len(s.otherRuns) == 0 || err != nil {
-		return result, err
+func (w *Workflow) heedOtherRuns(named namedRun, options RunOptions, result Result) Result {
+	for _, other := range named.others {
+		verdict, state := NotAsAsked, "has more to do"
+		if !other.Live && other.has(func(_ plan.Item, track journal.Track) bool { return track.OutOfService() }) {
+			verdict, state = Stranded, "has left a VM in mid-move, and perhaps down"
+		}
+		w.User.Note(fmt.Sprintf("run %s of this plan %s. Give `soletenant %s %[1]s` too, with the same flags.", other.ID, state, options.Command))
+		if result.Run != nil {
+			result.Verdict = max(result.Verdict, verdict)
+		}
 	}
-	s.User.Note(fmt.Sprintf("there is more to do for this plan in run %s. Give the same command again for that.", s.otherRuns[0]))
-	if !s.options.DryRun {
-		result.Verdict = max(result.Verdict, NotAsAsked)
-	}
-	return result, nil
+	return result
 }

@@ -59,7 +59,7 @@ func (s *sequence) prepareNight(ctx context.Context, asked []string) error {
 		return nil
 	}
 	if err == nil && latest != "" && s.recovers == nil {
-		err = s.continueNights(ctx, store, latest, asked)
+		err = s.continueNights(ctx, store, latest, asked != nil)
 	}
 	if err != nil || s.writer == nil && asked == nil {
 		return err
@@ -77,8 +77,7 @@ func (s *sequence) prepareNight(ctx context.Context, asked []string) error {
 }
 
 // continueNights takes the plan's latest run, unless a new one is called for.
-func (s *sequence) continueNights(ctx context.Context, store journal.Store, id string, asked []string) error {
-	byWave := asked != nil
+func (s *sequence) continueNights(ctx context.Context, store journal.Store, id string, byWave bool) error {
 	// It is looked at first, since a run that is not continued must not be waited for or written to.
 	run, err := store.Load(ctx, id)
 	if err != nil && !byWave && !errors.Is(err, journal.ErrUnavailable) {
@@ -88,7 +87,7 @@ func (s *sequence) continueNights(ctx context.Context, store journal.Store, id s
 	if err != nil || run.CalledOff() || !run.InNights() && !byWave {
 		return err
 	}
-	if err := s.checkNoneWasLeftOut(run, asked); err != nil {
+	if err := s.checkNoneWasLeftOut(run); err != nil {
 		return err
 	}
 	if s.writer, err = s.open(ctx, store, id, s.options.DryRun); err == nil {
@@ -97,11 +96,11 @@ func (s *sequence) continueNights(ctx context.Context, store journal.Store, id s
 	return err
 }
 
-// checkNoneWasLeftOut refuses waves that a run of the whole plan cannot move, since its own plan has some of their VMs as blocked.
-func (s *sequence) checkNoneWasLeftOut(run *journal.Run, asked []string) error {
+// checkNoneWasLeftOut refuses to continue a run of the whole plan that has some VMs as blocked for good.
+func (s *sequence) checkNoneWasLeftOut(run *journal.Run) error {
 	approved := setOf(s.plan.Moving())
 	for _, item := range run.Plan.Items() {
-		if item.Action == plan.Blocked && approved[item.Subject] && slices.Contains(asked, item.Wave) {
+		if item.Action == plan.Blocked && approved[item.Subject] {
 			return fleet.BadInput("run %s applied the whole plan, and left %s out as blocked. To try that again, leave out --wave.", run.ID, item.Name)
 		}
 	}

@@ -32,6 +32,12 @@ func (w *Workflow) RollBack(ctx context.Context, asked Rollback, options RunOpti
 	if err != nil {
 		return Result{}, err
 	}
+	return w.onRun(ctx, named, options, func(named namedRun, options RunOptions) (Result, error) {
+		return w.rollBack(ctx, named, asked, options)
+	})
+}
+
+func (w *Workflow) rollBack(ctx context.Context, named namedRun, asked Rollback, options RunOptions) (Result, error) {
 	var scope []string
 	s, err := w.continueRun(ctx, named, journal.Back, options, func(run *journal.Run) (err error) {
 		scope, err = asked.scope(run)
@@ -86,7 +92,7 @@ func (w *Workflow) RollBack(ctx context.Context, asked Rollback, options RunOpti
 		p.Hooks, p.Reason = run.Hooks(), options.Reason
 		return p, review, p.Seal()
 	}
-	return s.heedOtherRuns(s.carryOut(ctx))
+	return s.carryOut(ctx)
 }
 
 // concerns reports whether the rollback has anything to put back in a run, or to call off in the latest.

@@ -30,8 +30,6 @@ type sequence struct {
 	plan *plan.Plan
 	// writer is nil until a new run has been started.
 	writer *journal.Writer
-	// otherRuns are further runs of a plan that was named, in which the command has something to do.
-	otherRuns []string
 	// scope lists the subjects that the command means to work on.
 	scope []string
 
@@ -115,8 +113,12 @@ func (s *sequence) closeRun(ctx context.Context, result Result, failure error) (
 		// Nothing has been added, so nothing can be lost.
 		return result, failure
 	case errors.Is(err, journal.ErrUnavailable):
-		failure = errors.Join(failure, fmt.Errorf("%w\nThe report is from memory. Once the bucket is back, `soletenant resume %s` settles the journal",
-			err, s.writer.Run().ID))
+		settles := "`soletenant resume " + s.writer.Run().ID + "`"
+		if s.direction == journal.Back {
+			// The journal may not know of the rollback, and then resume would go forward.
+			settles = "giving this rollback again"
+		}
+		failure = errors.Join(failure, fmt.Errorf("%w\nThe report is from memory. Once the bucket is back, %s settles the journal", err, settles))
 	default:
 		failure = errors.Join(failure, err)
 	}
@@ -260,7 +262,7 @@ func (s *sequence) verdict() Verdict {
 		case track.Covered:
 			asAsked = !track.AwaitsRollback() && !leftToOwner
 		case item.Action == plan.Blocked:
-			asAsked = run.Plan.Pace.SkipBlocked || s.pace.SkipBlocked
+			asAsked = run.Plan.Pace.SkipBlocked || s.pace.SkipBlocked || run.Night().Leaves(item.Subject)
 		default:
 			asAsked = track.Outcome == journal.Moved || track.Outcome == journal.Unchanged || track.Excused
 		}

@@ -12,23 +12,36 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
-// approveTakeOver comes before the run is taken, since a command that ousts a holder and is then refused would leave that one's VMs down.
-func (s *sequence) approveTakeOver(ctx context.Context, named namedRun, prepare func(*journal.Run) error) error {
-	if !s.State.TakeOver || !s.State.InBucket() || s.options.DryRun {
-		return nil
+// A command that ousts a holder and is then refused would leave that one's work half done. So it is checked and confirmed first.
+
+// rehearse gives the result of a take-over of a roll or a drain that would be refused. Unlike a VM, those have no rescue.
+func (w *Workflow) rehearse(named namedRun, options RunOptions, command runCommand) (result Result, refused bool, err error) {
+	if run := named.beforeTakeOver; run == nil || !run.Live || len(run.Plan.Resources()) == 0 {
+		return Result{}, false, nil
 	}
-	run, err := named.store.Load(ctx, named.id)
-	if err != nil {
-		return err
+	options.DryRun, named.beforeTakeOver = true, nil
+	if result, err = command(named, options); result.Verdict == Refused {
+		w.User.Note("run " + named.id + " has been left to its holder.")
+	}
+	return result, err != nil || result.Verdict == Refused, err
+}
+
+// approveTakeOver does nothing if run is nil.
+func (s *sequence) approveTakeOver(ctx context.Context, run *journal.Run, prepare func(*journal.Run) error) error {
+	if run == nil {
+		return nil
 	}
 	if err := prepare(run); err != nil || !run.Live {
 		return err
 	}
+	if err := s.options.requireHooks(run.Hooks()); err != nil {
+		return err
+	}
 	midway := slices.DeleteFunc(run.Plan.Items(), func(item plan.Item) bool { return !run.Track(item.Subject).Midway() })
-	consequences := []string{
-		"run " + run.ID + " will be taken from its holder",
-		fmt.Sprintf("what that has in mid-move (now %s) will be started if need be, and finished or put back",
-			cmp.Or(text.List(itemNames(midway), mostNamed), "nothing")),
+	consequences := []string{"run " + run.ID + " will be taken from its holder"}
+	if len(run.Plan.Instances) > 0 {
+		consequences = append(consequences, fmt.Sprintf("what that has in mid-move (now %s) will be started if need be, and finished or put back",
+			cmp.Or(text.List(itemNames(midway), mostNamed), "nothing")), "an unanswered stop is sent again if the operations cannot be listed")
 	}
 	if s.direction == journal.Forward && s.options.Hooks.HealthCheck != "" {
 		consequences = append(consequences, "one that fails the health check is stopped to be put back")

@@ -155,10 +155,9 @@ func (b Bucket) Take(ctx context.Context, id string) (journal.Log, error) {
 			switch l, err := b.begin(ctx, id, number, nil); {
 			case err == nil:
 				b.succeed(last)
-				if number > last.number+1 {
-					l.contestedUntil = time.Now().Add(leaseLasts)
-				} else if b.TakeOver && last.held() {
-					l.contestedUntil = time.Now().Add(leaseLasts - max(last.Age, 0))
+				if l.contestFor(last.contestedFor()); number > last.number+1 {
+					// The holder has only just written.
+					l.contestFor(leaseLasts)
 				}
 				return l.announce(ctx, number)
 			case !errors.Is(err, errTaken):

@@ -29,6 +29,8 @@ const (
 	processKey  = "process"
 	holderKey   = "holder"
 	releasedKey = "released"
+	// contestedKey marks a release while calls of an ousted holder could still arrive.
+	contestedKey = "contested"
 )
 
 // chain is a series of objects, numbered from 1.
@@ -80,6 +82,14 @@ func (l link) released() bool { return l.Metadata[releasedKey] != "" }
 
 // held reports whether the link's writer still has the chain, if this is its last link.
 func (l link) held() bool { return l.number > 0 && !l.released() && l.Age < leaseLasts }
+
+// contestedFor is how long calls of a former holder can still arrive, if the chain is taken after this link.
+func (l link) contestedFor() time.Duration {
+	if l.released() && l.Metadata[contestedKey] == "" {
+		return 0
+	}
+	return leaseLasts - max(l.Age, 0)
+}
 
 func (l link) holder() string { return holderOf(l.Object) }
 

@@ -34,7 +34,9 @@ type lease struct {
 	appended, demanded, stored int
 	// confirmed is when the write of the last link began, and writingSince when the present one did.
 	confirmed, writingSince time.Time
-	pauses                  pauseWatch
+	// contestedUntil is when the lease of a holder who was ousted would have lapsed.
+	contestedUntil time.Time
+	pauses         pauseWatch
 	// cancelAttempt ends the request that is under way, so that it is sent again.
 	cancelAttempt func()
 	closing       bool
@@ -62,6 +64,9 @@ func (l *lease) linkWrite(number int64, content []byte, releases bool) *write {
 	metadata := map[string]string{writerKey: l.writer, processKey: l.chain.bucket.process, holderKey: l.chain.bucket.Holder}
 	if releases {
 		metadata[releasedKey] = "true"
+	}
+	if releases && time.Now().Before(l.contestedUntil) {
+		metadata[contestedKey] = "true"
 	}
 	return &write{name: l.chain.name(number), contentType: "application/x-ndjson", metadata: metadata, content: content}
 }
@@ -203,6 +208,18 @@ func (l *lease) WhenOusted(react func(error)) {
 	if l.whenOusted = react; l.ousted != nil {
 		react(l.ousted)
 	}
+}
+
+func (l *lease) contestFor(d time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.contestedUntil = time.Now().Add(d)
+}
+
+func (l *lease) ContestedUntil() time.Time {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.contestedUntil
 }
 
 // Append keeps a line until it is stored, however long the bucket fails.

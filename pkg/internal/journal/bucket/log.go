@@ -14,8 +14,6 @@ type log struct {
 	*lease
 	bucket Bucket
 	id     string
-	// contestedUntil is when the lease of a holder who was ousted would have lapsed.
-	contestedUntil time.Time
 
 	// unpacked has the content of the links since the last pack. It belongs to the lease's writing goroutine.
 	unpacked []byte
@@ -61,8 +59,6 @@ func (l *log) Continue(_ context.Context, length int64) error {
 	l.setLastLine(end.lastLine)
 	return nil
 }
-
-func (l *log) ContestedUntil() time.Time { return l.contestedUntil }
 
 func (l *log) Append(line []byte) error {
 	l.setLastLine(line)

@@ -38,7 +38,10 @@ func (b bucket) write(name, content string, generation int64) (*storage.Object, 
 }
 
 func (b bucket) read(name string) string {
-	response := simtest.Must(b.objects.Get(b.name, name).Download())
+	response, err := b.objects.Get(b.name, name).Download()
+	if err != nil {
+		b.t.Fatal(err)
+	}
 	defer func() { _ = response.Body.Close() }()
 	return string(simtest.Must(io.ReadAll(response.Body)))
 }
