@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 // This file lets a test keep its journals in a folder or in a bucket, and look at them either way.
@@ -47,6 +48,8 @@ func (s *stage) useBackendFor(seed uint64) {
 
 func (s *stage) useBucket() {
 	s.inBucket, s.env = true, append(s.env, "SOLETENANT_STATE_DIR="+bucketURL)
+	// A command that is interrupted before its question is left behind, still trying to release its run. A real process has exited by then.
+	s.t.Cleanup(func() { time.Sleep(time.Minute) })
 }
 
 func isStorageCall(request *http.Request) bool {

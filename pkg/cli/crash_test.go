@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -24,6 +25,7 @@ type fuse struct {
 	next         http.RoundTripper
 	losesWrites  bool
 	diskFullFrom int
+	hasBlown     atomic.Bool
 
 	mu             sync.Mutex
 	moments, at    int
@@ -50,11 +52,12 @@ func (s *stage) arm(f *fuse) (remove func()) {
 	return func() { s.transport, s.wrapJournal = f.next, wrap }
 }
 
-func (f *fuse) blown() bool { return f.at > 0 && f.moments >= f.at }
+func (f *fuse) blown() bool { return f.hasBlown.Load() }
 
 // pass counts a moment, and reports whether the command lives to see it.
 func (f *fuse) pass() bool {
 	if f.moments++; f.moments == f.at {
+		f.hasBlown.Store(true)
 		if f.losesWrites && f.file != nil {
 			_ = f.file.Truncate(f.synced)
 		}
