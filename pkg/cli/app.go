@@ -213,7 +213,7 @@ func (a *app) reportOptions() report.RunOptions {
 
 var commandOnARun = regexp.MustCompile("`soletenant (status|resume|rollback) [0-9]{8}-[0-9]{6}-[^`]*`")
 
-// pasteable does the same for the commands in a note or an error that name a run.
+// pasteable adds a report's flags to the commands in a note or an error that name a run.
 func (a *app) pasteable(message string) string {
 	flags := a.reportOptions().Flags
 	if len(flags) == 0 {

@@ -83,7 +83,8 @@ func (f *fuse) RoundTrip(request *http.Request) (*http.Response, error) {
 	if !f.pass() {
 		return nil, errKilled
 	}
-	if isStorageCall(request) && (err != nil || response.StatusCode > http.StatusBadRequest && response.StatusCode != http.StatusPreconditionFailed) {
+	failed := err != nil || response.StatusCode > http.StatusBadRequest && response.StatusCode != http.StatusPreconditionFailed
+	if failed && isStorageCall(request) {
 		f.bucketFailed = true
 	}
 	return response, err

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"fmt"
+	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -159,7 +161,12 @@ func TestTwoFirstNightsMakeOneRun(t *testing.T) {
 			s.do(0, planByWaves)
 			// The slow one has found no run, and comes to claim only when the other has finished.
 			slow := *s
-			slow.transport = slowCompute{s.transport}
+			slow.transport = network(func(request *http.Request) (*http.Response, error) {
+				if strings.HasSuffix(request.URL.Path, "/nodeGroups") {
+					time.Sleep(80 * time.Second)
+				}
+				return s.transport.RoundTrip(request)
+			})
 			wait := slow.inBackground(applyWave + "1")
 			time.Sleep(time.Second)
 			s.do(0, applyWave+"1")

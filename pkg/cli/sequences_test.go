@@ -91,16 +91,6 @@ func (n slowNetwork) RoundTrip(request *http.Request) (*http.Response, error) {
 	return n.RoundTripper.RoundTrip(request)
 }
 
-// slowCompute makes each list of node groups take longer than a move.
-type slowCompute struct{ http.RoundTripper }
-
-func (n slowCompute) RoundTrip(request *http.Request) (*http.Response, error) {
-	if strings.HasSuffix(request.URL.Path, "/nodeGroups") {
-		time.Sleep(80 * time.Second)
-	}
-	return n.RoundTripper.RoundTrip(request)
-}
-
 func TestWhatSomeoneHasDoneSinceStands(t *testing.T) {
 	const world, move = prod + "vms: [{name: db}]\n", "migrate db --node-group prod"
 	for _, next := range []string{"resume", "resume --retry-failed", "rollback"} {

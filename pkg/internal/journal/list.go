@@ -86,7 +86,11 @@ func (s Store) RunsOf(ctx context.Context, digest string) iter.Seq2[string, erro
 		}
 		for _, head := range slices.Backward(heads) {
 			isOfPlan, err := s.isOfPlan(ctx, head, digest)
-			if (isOfPlan || err != nil) && !yield(head.ID, err) || err != nil {
+			if err != nil {
+				yield(head.ID, err)
+				return
+			}
+			if isOfPlan && !yield(head.ID, nil) {
 				return
 			}
 		}

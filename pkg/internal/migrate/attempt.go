@@ -134,7 +134,8 @@ func (a *Attempt) conclude(result journal.Result) {
 		a.countFailure(a.Subject)
 	}
 	if a.begun {
-		a.Record(journal.Record{Kind: journal.Concluded, Direction: a.Direction, Result: &result, Timestamps: journal.Timestamps{LastStart: a.LastStart}})
+		seen := journal.Timestamps{LastStart: a.LastStart}
+		a.Record(journal.Record{Kind: journal.Concluded, Direction: a.Direction, Result: &result, Timestamps: seen})
 	} else {
 		a.ConcludeUntried(a.Item, a.Direction, result)
 	}

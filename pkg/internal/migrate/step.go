@@ -79,7 +79,8 @@ func (a *Attempt) writeDown(ctx context.Context, s Step) error {
 	}
 	began := time.Now()
 	err := a.Journal.SyncForRescue(ctx, journal.LongestWait-a.waitedForJournal)
-	if a.waitedForJournal += time.Since(began); s.Name == plan.Start {
+	a.waitedForJournal += time.Since(began)
+	if s.Name == plan.Start {
 		// Otherwise the ordinary waits before many refused starts would add up to an outage.
 		a.waitedForJournal = 0
 	}

@@ -164,7 +164,10 @@ func summariseCost(p *plan.Plan) string {
 		if p.Cost.MonthlyLicenses > 0 {
 			sentences = append(sentences, "Licences add "+text.Dollars(p.Cost.MonthlyLicenses)+", now and after.")
 		}
-		return strings.TrimSpace(strings.Join(append(sentences, clipWords(strings.Join(p.Cost.Notes, " "), lineWidth)), " "))
+		if len(p.Cost.Notes) > 0 {
+			sentences = append(sentences, clipWords(strings.Join(p.Cost.Notes, " "), lineWidth))
+		}
+		return strings.Join(sentences, " ")
 	case slices.ContainsFunc(p.NodeGroups, func(c plan.NodeGroupChange) bool { return c.Action != plan.None }):
 		return "Not known: the plan has no price for its changes to node groups."
 	case slices.ContainsFunc(p.Items(), func(item plan.Item) bool { return item.Findings.Has(plan.WillAutoscale) }):

@@ -47,14 +47,11 @@ func (r runOfPlan) has(wanted func(plan.Item, journal.Track) bool) bool {
 	})
 }
 
-func (r runOfPlan) hasItemMidway() bool {
-	return r.has(func(_ plan.Item, track journal.Track) bool { return track.Midway() })
-}
-
-// concern reports whether a command has anything to do in a run.
+// concern reports whether a command has anything to do in a run that has nothing in mid-move.
 type concern func(runOfPlan) bool
 
-func anythingMidway(run runOfPlan) bool { return run.hasItemMidway() }
+// onlyLooks is the concern of a command that changes nothing.
+func onlyLooks(runOfPlan) bool { return false }
 
 func (w *Workflow) resolve(ctx context.Context, name RunName, concerns concern) (namedRun, error) {
 	store, err := w.store(ctx)
@@ -99,7 +96,7 @@ func chooseAmong(ctx context.Context, store journal.Store, latestFirst []string,
 			return namedRun{}, err
 		case err != nil:
 			continue
-		case run.Live, run.hasItemMidway():
+		case run.Live, run.has(func(_ plan.Item, track journal.Track) bool { return track.Midway() }):
 			urgent = append(urgent, run)
 		case concerns(run):
 			others = append(others, run)

@@ -48,7 +48,10 @@ func (s *sequence) rescue(ctx context.Context) error {
 	return nil
 }
 
-const mostNamed = 100
+const (
+	mostNamed          = 100
+	unhealthyIsPutBack = "one that fails the health check is stopped to be put back"
+)
 
 func itemNames(items []plan.Item) []string {
 	names := make([]string, len(items))
@@ -81,7 +84,7 @@ func (s *sequence) rescueConsequences(items []plan.Item) (consequences []string)
 	}
 	describe(finished, "and finished or put back")
 	if len(finished) > 0 && s.options.Hooks.HealthCheck != "" {
-		consequences = append(consequences, "one that fails the health check is stopped to be put back")
+		consequences = append(consequences, unhealthyIsPutBack)
 	}
 	describe(restored, "with the old settings")
 	if len(unanswered) > 0 {

@@ -51,7 +51,8 @@ func (w *Workflow) resume(ctx context.Context, named namedRun, retryFailed bool,
 		anyRemain := slices.ContainsFunc(run.Plan.Items(), remains)
 		p, review, err := s.replan(ctx, func(item plan.Item) bool {
 			// What was blocked keeps the others back until --skip-blocked says otherwise.
-			return remains(item) || anyRemain && item.Action == plan.Blocked && !run.Night().Leaves(item.Subject) && !run.Deferred(item.Subject)
+			ofAnotherNight := run.Night().Leaves(item.Subject) || run.Deferred(item.Subject)
+			return remains(item) || anyRemain && item.Action == plan.Blocked && !ofAnotherNight
 		}, plan.Want{})
 		if err != nil {
 			return nil, nil, err

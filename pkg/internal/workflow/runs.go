@@ -31,7 +31,7 @@ func (w *Workflow) Runs(ctx context.Context) ([]journal.Listed, error) {
 
 // Status reads one run, also while it is going.
 func (w *Workflow) Status(ctx context.Context, name RunName) (*journal.Run, error) {
-	named, err := w.resolve(ctx, name, anythingMidway)
+	named, err := w.resolve(ctx, name, onlyLooks)
 	if err != nil {
 		return nil, err
 	}

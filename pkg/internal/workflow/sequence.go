@@ -81,9 +81,11 @@ func (s *sequence) carryOut(ctx context.Context) (result Result, err error) {
 	if s.engine != nil && s.isInterrupted() {
 		return Result{}, nil
 	}
-	if s.engine != nil && s.night != nil && s.engine.Ended(ctx) != nil {
-		// Tonight's waves will not be asked about, so they must not count as applied.
-		return Result{}, fmt.Errorf("%s was not begun: %w. Give the command again to go on", text.Waves(s.night.waves), s.engine.Ended(ctx))
+	if s.engine != nil && s.night != nil {
+		if reason := s.engine.Ended(ctx); reason != nil {
+			// Tonight's waves will not be asked about, so they must not count as applied.
+			return Result{}, fmt.Errorf("%s was not begun: %w. Give the command again to go on", text.Waves(s.night.waves), reason)
+		}
 	}
 	p, review, err := s.planAgain(ctx)
 	if err != nil {

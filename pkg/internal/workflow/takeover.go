@@ -44,7 +44,7 @@ func (s *sequence) approveTakeOver(ctx context.Context, run *journal.Run, prepar
 			cmp.Or(text.List(itemNames(midway), mostNamed), "nothing")), "an unanswered stop is sent again if the operations cannot be listed")
 	}
 	if s.direction == journal.Forward && s.options.Hooks.HealthCheck != "" {
-		consequences = append(consequences, "one that fails the health check is stopped to be put back")
+		consequences = append(consequences, unhealthyIsPutBack)
 	}
 	s.rescueApproved = true
 	return s.User.Approve(ctx, s.question(consequences))

@@ -155,10 +155,12 @@ func (b Bucket) Take(ctx context.Context, id string) (journal.Log, error) {
 			switch l, err := b.begin(ctx, id, number, nil); {
 			case err == nil:
 				b.succeed(last)
-				if l.contestFor(last.contestedFor()); number > last.number+1 {
+				contested := last.contestedFor()
+				if number > last.number+1 {
 					// The holder has only just written.
-					l.contestFor(leaseLasts)
+					contested = leaseLasts
 				}
+				l.contestFor(contested)
 				return l.announce(ctx, number)
 			case !errors.Is(err, errTaken):
 				return nil, err
