@@ -51,6 +51,8 @@ func atFirstStop(t *testing.T, bed *testbed.Bed, command *exec.Cmd, act func()) 
 	close(started)
 	// The callers judge the exit by the process's state.
 	_ = command.Wait()
+	// The server's goroutine acts, and a process's exit does not order its writes before the caller's reads. This does.
+	once.Do(func() { t.Error("the command ended without stopping a VM") })
 }
 
 func onNodes(bed *testbed.Bed) (names string) {
