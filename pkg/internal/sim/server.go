@@ -124,6 +124,9 @@ func (s *Server) AddVM(spec VM) error { return s.compute.AddVM(spec) }
 // AddNodes gives the node group whose key is "project/zone/name" more nodes.
 func (s *Server) AddNodes(key string, count int) error { return s.compute.AddNodes(key, count) }
 
+// ReplaceServer moves the node whose key is "project/zone/name" to another physical server.
+func (s *Server) ReplaceServer(key string) error { return s.compute.ReplaceServer(key) }
+
 // DeleteObjects deletes a bucket's objects whose names begin with a prefix.
 func (s *Server) DeleteObjects(bucket, prefix string) { s.storage.DeleteObjects(bucket, prefix) }
 

@@ -37,7 +37,7 @@ func (s *Service) renderGroup(g *group) any {
 	autoscaling := &computeapi.NodeGroupAutoscalingPolicy{Mode: "OFF", MaxNodes: int64(g.MaxNodes), ForceSendFields: []string{"MinNodes"}}
 	if g.MaxNodes > 0 {
 		autoscaling.Mode, autoscaling.MinNodes = "ON", int64(g.Nodes)
-		if g.Policy == MigrateWithinGroup {
+		if !g.scalesIn() {
 			autoscaling.Mode = "ONLY_SCALE_OUT"
 		}
 	}
@@ -80,7 +80,7 @@ func (s *Service) renderNode(n *node) any {
 	id := g.path + "/" + n.name
 	shown := &computeapi.NodeGroupNode{
 		Name: n.name, Status: "READY", NodeType: Link(g.zone.Path + "/nodeTypes/" + g.NodeType),
-		ServerId: fmt.Sprintf("%016x%016x", s.core.Draw(id, 0), s.core.Draw(id, 1)), ServerBinding: g.serverBinding(),
+		ServerId: fmt.Sprintf("%016x%016x", s.core.Draw(id, 0), s.core.Draw(id, 1+n.formerServers)), ServerBinding: g.serverBinding(),
 		CpuOvercommitType: g.overcommitType(), Accelerators: g.accelerators(), Disks: g.localDisks(),
 	}
 	if s.core.Now().Before(n.readyAt) {

@@ -217,3 +217,19 @@ func (s *Service) deleteGroup(r *core.Request) (any, error) {
 		return nil
 	}))
 }
+
+func (g *group) scalesIn() bool {
+	return g.MaxNodes > 0 && !g.OnlyScaleOut && g.Policy != MigrateWithinGroup
+}
+
+// scaleInLater has the autoscaler remove a node that a VM has left, if it is empty after the waiting period.
+func (s *Service) scaleInLater(n *node) {
+	if n == nil || !n.group.scalesIn() || s.core.Behaviour.ScaleInAfter == 0 {
+		return
+	}
+	s.core.Later(s.core.Behaviour.ScaleInAfter, func() {
+		if g := n.group; len(n.residents) == 0 && len(g.nodes) > g.Nodes {
+			g.nodes = slices.DeleteFunc(g.nodes, func(other *node) bool { return other == n })
+		}
+	})
+}

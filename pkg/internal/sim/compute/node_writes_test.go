@@ -2,6 +2,7 @@ package compute_test
 
 import (
 	"testing"
+	"time"
 
 	compute "google.golang.org/api/compute/v1"
 
@@ -45,4 +46,16 @@ func TestDeleteNodesSparesWhatIsNeeded(t *testing.T) {
 		c.OK(deleteNodes(c, "g", "g-3"))
 		Equal(c, len(c.Nodes("g")), 2)
 	})
+}
+
+func TestTheAutoscalerRemovesOnlyWhatItsModeAndMinimumAllow(t *testing.T) {
+	const rest = "}]\nbehaviour: {scaleInAfter: 10m}\nvms: [{name: a, node: g-1}, {name: b, node: g-2}]"
+	for mode, left := range map[string]int{"minNodes: 1": 1, "minNodes: 2": 2, "minNodes: 0, onlyScaleOut: true": 2} {
+		InWorld(t, "groups: [{name: g, nodes: 2, maxNodes: 3, "+mode+rest, func(c *Cloud) {
+			c.OK(c.Settle(c.API.Instances.Stop(Project, Zone, "a").Do()))
+			Equal(c, len(c.Nodes("g")), 2)
+			time.Sleep(11 * time.Minute)
+			Equal(c, len(c.Nodes("g")), left)
+		})
+	}
 }

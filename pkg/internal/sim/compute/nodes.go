@@ -37,6 +37,8 @@ type node struct {
 	joined bool
 	// readyAt is when a node that was bought can first take a VM.
 	readyAt time.Time
+	// formerServers counts the physical servers that it has left.
+	formerServers int
 
 	used      resources
 	residents map[*instance]settings
@@ -92,6 +94,9 @@ func (s *Service) addGroupFrom(template string, spec Group) error {
 	g.hardware, g.template, g.id = h, template, s.core.IDOf(g.path)
 	for range spec.Nodes {
 		g.nextNode().join()
+	}
+	if spec.MinNodes != nil {
+		g.Nodes = *spec.MinNodes
 	}
 
 	if template == "" {

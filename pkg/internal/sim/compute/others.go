@@ -163,3 +163,18 @@ func (s *Service) AddNodes(key string, count int) error {
 	}
 	return s.grow(g, count)
 }
+
+// ReplaceServer moves the node whose key is "project/zone/name", with its VMs, to another physical server, as host maintenance does.
+func (s *Service) ReplaceServer(key string) error {
+	s.core.Lock()
+	defer s.core.Unlock()
+	for _, g := range s.allGroups() {
+		for _, n := range g.nodes {
+			if g.zone.instanceKey(n.name) == key {
+				n.formerServers++
+				return nil
+			}
+		}
+	}
+	return core.NotFoundError(key)
+}

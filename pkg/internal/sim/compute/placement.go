@@ -57,8 +57,9 @@ func (s *Service) chooseNode(vm *instance, c settings, mayScaleOut bool) (*node,
 				continue
 			}
 			matched, compatible = true, compatible || suits
+			_, isThere := n.residents[vm]
 			switch {
-			case !suits || !n.free().holds(demand) || s.core.Now().Before(n.readyAt):
+			case isThere, !suits || !n.free().holds(demand) || s.core.Now().Before(n.readyAt):
 			case len(n.residents) > 0 || sizeToOpen <= len(g.nodes) && n.joined:
 				if best == nil || s.fitsBetter(n, best, demand) {
 					best = n

@@ -143,6 +143,18 @@ func TestLiveMoveHoldsBothNodesAndKeepsTheAddress(t *testing.T) {
 	})
 }
 
+func TestWiderAffinitiesMoveARunningVMOnlyIfTheWorldSaysSo(t *testing.T) {
+	const world = `
+groups: [{name: g, nodes: 2}]
+vms: [{name: a, affinities: [{key: compute.googleapis.com/node-name, values: [g-2]}]}]`
+	for behaviour, node := range map[string]string{"": "g-2", "behaviour: {liveUpdateMoves: true}": "g-1"} {
+		InWorld(t, behaviour+world, func(c *Cloud) {
+			c.OK(c.Settle(c.Update(c.AimedAt("a", "g"), "REFRESH")))
+			Equal(c, c.State("a").Node, node)
+		})
+	}
+}
+
 func TestRefusedUpdateChangesNothing(t *testing.T) {
 	InWorld(t, `
 groups: [{name: g, nodes: 1, overcommit: true}]

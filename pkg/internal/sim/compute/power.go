@@ -88,6 +88,7 @@ func (vm *instance) showShutdown(state Status) {
 func (s *Service) halt(vm *instance) {
 	if vm.node != nil {
 		vm.rememberNode(vm.node)
+		s.scaleInLater(vm.node)
 	}
 	vm.vacate()
 	s.releaseEphemeralIPs(vm)

@@ -189,6 +189,7 @@ func (s *Service) refreshSteps(u *update, takes time.Duration) []core.Step {
 			}
 			if vm.destination != nil {
 				vm.node.release(vm)
+				s.scaleInLater(vm.node)
 				vm.node, vm.destination = vm.destination, nil
 				vm.history.LiveMoves++
 				vm.showPlatform()
@@ -205,11 +206,15 @@ func (s *Service) beginLiveMove(vm *instance, after settings) error {
 		return core.BadRequestError("The instance does not support live migration.")
 	case vm.manager != nil:
 		return core.BadRequestError("An instance in a managed instance group cannot be live migrated manually.")
-	case vm.node != nil && s.accepts(vm.node, vm, after):
+	}
+	mayStay := vm.node != nil && s.accepts(vm.node, vm, after)
+	if mayStay && !s.core.Behaviour.LiveUpdateMoves {
 		return nil
 	}
-	destination, err := s.chooseNode(vm, after, !s.core.Behaviour.NoLiveScaleOut)
-	if err != nil {
+	destination, err := s.chooseNode(vm, after, !s.core.Behaviour.NoLiveScaleOut && !mayStay)
+	if err != nil && mayStay {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	for _, n := range []*node{vm.node, destination} {

@@ -156,7 +156,11 @@ type Group struct {
 	Overcommit bool        `yaml:"overcommit"`
 	Policy     GroupPolicy `yaml:"policy"`
 	// MaxNodes, if set, turns the autoscaler on.
-	MaxNodes   int               `yaml:"maxNodes"`
+	MaxNodes int `yaml:"maxNodes"`
+	// MinNodes is the autoscaler's minimum, which is Nodes unless it is set. OnlyScaleOut keeps it from removing any.
+	MinNodes     *int `yaml:"minNodes"`
+	OnlyScaleOut bool `yaml:"onlyScaleOut"`
+
 	Labels     map[string]string `yaml:"labels"`
 	SharedWith []string          `yaml:"sharedWith"`
 	// GPUs and LocalSSDs are per node, and default to what the node type has built in.

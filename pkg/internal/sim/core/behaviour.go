@@ -44,6 +44,10 @@ type Behaviour struct {
 	// NoLiveScaleOut keeps a live move from triggering the autoscaler.
 	NoLiveScaleOut bool `yaml:"noLiveScaleOut"`
 
+	// LiveUpdateMoves has a change of affinities move a running VM to another node with room, although its own still matches.
+	LiveUpdateMoves bool `yaml:"liveUpdateMoves"`
+	// ScaleInAfter is how long an autoscaler in mode ON leaves a node empty. With zero it removes none.
+	ScaleInAfter time.Duration `yaml:"scaleInAfter"`
 	// ListStoppedVMs keeps a stopped VM among its last node's instances, though it takes no room.
 	ListStoppedVMs bool `yaml:"listStoppedVMs"`
 	// DoubledTotals doubles totalResources.guestCpus under overcommit.
