@@ -65,3 +65,12 @@ func (m StartMark) StartedSince(vm *VM) bool {
 	}
 	return vm.LastStart.After(m.LastStart)
 }
+
+// Pin is a set of affinities that a run has given a VM for a while, in place of its own.
+type Pin struct {
+	VMID            string
+	Affinities, Own Affinities
+	// From is the node that the VM has left. Holds is set if the pin was put on again, to keep it from there.
+	From  string
+	Holds bool
+}

@@ -80,6 +80,19 @@ func (as Affinities) Narrowed(key string, values ...string) Affinities {
 	return slices.Insert(slices.DeleteFunc(slices.Clone(as), wants), at, Affinity{Key: key, Operator: In, Values: values})
 }
 
+// Avoiding returns the affinities with these nodes ruled out as well.
+func (as Affinities) Avoiding(nodes ...string) Affinities {
+	avoids := func(a Affinity) bool { return a.Key == KeyNode && a.Operator == NotIn }
+	nodes = slices.Clone(nodes)
+	for _, a := range as {
+		if avoids(a) {
+			nodes = append(nodes, a.Values...)
+		}
+	}
+	slices.SortFunc(nodes, CompareNames)
+	return append(slices.DeleteFunc(slices.Clone(as), avoids), Affinity{Key: KeyNode, Operator: NotIn, Values: slices.Compact(nodes)})
+}
+
 // Mentions reports whether any condition is about the key.
 func (as Affinities) Mentions(key string) bool {
 	return slices.ContainsFunc(as, func(a Affinity) bool { return a.Key == key })

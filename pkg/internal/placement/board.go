@@ -43,7 +43,9 @@ type Item struct {
 	// Back is the room that the VM needs if its move fails.
 	Back Need
 	// Live moves hold the old node until they end.
-	Live    bool
+	Live bool
+	// Reseats is set for a restart that counts on best fit to land elsewhere. That holds only in the order given, one at a time.
+	Reseats bool
 	Wave    int
 	HAGroup string
 }

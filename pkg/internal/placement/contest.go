@@ -22,6 +22,8 @@ type contest struct {
 	width        int
 	// hasPartnersElsewhere is set if some of its VMs have to keep their turns with VMs of other contests.
 	hasPartnersElsewhere bool
+	// goesInTurn is set if some of its VMs count on best fit, so that all go one at a time.
+	goesInTurn bool
 	// outdated is set when problem has to be made again.
 	outdated bool
 

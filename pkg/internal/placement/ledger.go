@@ -50,6 +50,7 @@ func NewLedger(groups []*fleet.NodeGroup, planned Bookings) *Ledger {
 		}
 		c, item := numbered[number], planned.Items[i]
 		l.bookings[item.Ref] = &Booking{c, len(c.items)}
+		c.goesInTurn = c.goesInTurn || item.Reseats
 		c.waiting, c.turns = append(c.waiting, len(c.items)), append(c.turns, len(c.items))
 		c.items, c.batches = append(c.items, item), append(c.batches, planned.Batches[i])
 		for _, group := range slices.Concat(item.To.Groups, item.Back.Groups) {
@@ -95,7 +96,10 @@ func (b *Booking) Admit(outOfTurn bool) Verdict {
 	c := b.contest
 	c.refresh()
 	var passed []int
-	if !outOfTurn {
+	if c.goesInTurn && (len(c.flying) > 0 || !outOfTurn && c.waiting[0] != b.item) {
+		return Wait
+	}
+	if !outOfTurn && !c.goesInTurn {
 		c.reviewIfDue()
 		if !c.isDue(b.item) {
 			return Wait

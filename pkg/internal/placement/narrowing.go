@@ -17,6 +17,8 @@ const (
 	CrowdedTarget
 	// CrowdedHome means that with more in flight one might find no room on its way back.
 	CrowdedHome
+	// NoPins means that the VMs reach their nodes only by best fit, one after another.
+	NoPins
 )
 
 // Narrowing says why a VM has to wait, and whose nodes are short of room.
@@ -30,7 +32,9 @@ func (b *Booking) Narrowing() Narrowing {
 	c, item := b.contest, b.item
 	narrowing := Narrowing{Squeeze: TightPacking}
 	needs := []Need{c.items[item].To, c.items[item].Back}
-	if c.stalledAt <= c.turns[item] {
+	if c.goesInTurn {
+		narrowing.Squeeze = NoPins
+	} else if c.stalledAt <= c.turns[item] {
 		flying := append(slices.Clip(c.flying), item)
 		narrowing.Squeeze = CrowdedTarget
 		if c.onTargets(slices.Concat(flying, c.passedBy(item))).safeInAnyOrder(c.without(c.free, []int{item})) {
@@ -46,7 +50,7 @@ func (b *Booking) Narrowing() Narrowing {
 // OneMoreNodeHelps reports whether the VMs of its contest that have yet to land would take fewer rounds if the group had another node.
 func (b *Booking) OneMoreNodeHelps(group fleet.Ref) bool {
 	c := b.contest
-	return c.roundsOn(WithOneMoreNode(c.groups, group)) < c.roundsOn(c.groups)
+	return !c.goesInTurn && c.roundsOn(WithOneMoreNode(c.groups, group)) < c.roundsOn(c.groups)
 }
 
 // roundsOn counts the rounds that would be left on other nodes, if those in flight had not begun.

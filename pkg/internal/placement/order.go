@@ -107,8 +107,8 @@ func (p *problem) favourConfined(items []int, weights []float64) {
 	}
 }
 
-func pick(items, places []int) []int {
-	picked := make([]int, len(places))
+func pick[T any](items []T, places []int) []T {
+	picked := make([]T, len(places))
 	for k, place := range places {
 		picked[k] = items[place]
 	}

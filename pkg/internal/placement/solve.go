@@ -88,6 +88,9 @@ func Solve(groups []*fleet.NodeGroup, items []Item, pace Pace) *Solution {
 
 // arrange orders the items of one contest: for full width if the room allows, and otherwise for a tight packing.
 func (p *problem) arrange(items []int, canaries int) *trial {
+	if slices.ContainsFunc(items, func(i int) bool { return p.items[i].Reseats }) {
+		return p.predict(items)
+	}
 	if wide := p.wideTrial(p.withinGrowth(nil), items, canaries); wide != nil {
 		return wide
 	}

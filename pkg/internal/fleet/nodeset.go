@@ -1,0 +1,42 @@
+package fleet
+
+import (
+	"maps"
+	"slices"
+)
+
+// NodeSet has the names of some nodes, by group. A group may be in it with none.
+type NodeSet map[Ref][]string
+
+// Has reports whether the node on which a VM runs is in the set.
+func (set NodeSet) Has(seat Seat) bool { return slices.Contains(set[seat.Group], seat.Node) }
+
+// Groups lists the set's groups, in order.
+func (set NodeSet) Groups() []Ref { return slices.SortedFunc(maps.Keys(set), Ref.Compare) }
+
+// MayHost reports whether a VM's affinities choose the group, whatever its hardware and its room.
+func (g *NodeGroup) MayHost(vm Ref, affinities Affinities) bool {
+	inReach := len(affinities) > 0 && vm.Zone == g.Zone && affinities.Owner(vm.Project) == g.Project
+	return inReach && (g.Offers(affinities) || g.Selects(affinities, ""))
+}
+
+// OccupantsOf lists what takes up room on some of the group's nodes.
+func (g *NodeGroup) OccupantsOf(nodes []string) (occupants []Resident) {
+	for _, node := range g.Nodes {
+		if slices.Contains(nodes, node.Name) {
+			occupants = append(occupants, node.Occupants()...)
+		}
+	}
+	return occupants
+}
+
+// ScalesIn reports whether the group's autoscaler removes empty nodes by itself.
+func (g *NodeGroup) ScalesIn() bool { return g.AutoscalerMode == "ON" }
+
+// FewestNodes is the size below which the group cannot be shrunk. Google refuses to delete the last node that is held back.
+func (g *NodeGroup) FewestNodes() int {
+	if g.Policy.Holdback(len(g.Nodes)) > 0 {
+		return max(g.MinNodes, g.Policy.NodesFor(1))
+	}
+	return g.MinNodes
+}

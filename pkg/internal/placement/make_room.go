@@ -1,0 +1,79 @@
+package placement
+
+import "slices"
+
+// This file moves VMs aside on nodes that stay, where that lets another node be emptied.
+
+// makeRoom changes the rehousing only if everyone then has a node. It returns how many more VMs move.
+func (c *consolidator) makeRoom(r *rehousing, effort Effort) (moved int) {
+	donors := c.donorsFor(r)
+	if len(donors) == 0 {
+		return 0
+	}
+	bins, loosened := slices.Clone(r.bins), *c.packer
+	loosened.demands = slices.Clone(c.demands)
+	for k := range bins {
+		b := &bins[k]
+		if b.items = slices.Clone(b.items); !slices.Contains(donors, b.node) {
+			continue
+		}
+		for _, i := range c.liveResidents(b.node) {
+			// No donor takes another's VM, so that no two moves wait for each other.
+			allows := slices.Clone(c.demands[i].class.allows)
+			for _, donor := range donors {
+				allows[donor] = donor == b.node
+			}
+			loosened.demands[i].class = &class{allows: allows}
+			b.room, b.items = b.room.Plus(c.homes[i].shape), append(b.items, i)
+		}
+	}
+	if len(c.searchOn(&loosened, bins, slices.Clone(r.homeless), effort)) > 0 {
+		return 0
+	}
+	r.bins, r.homeless = bins, nil
+	return c.returnNeedless(r)
+}
+
+func (c *consolidator) liveResidents(node int) []int {
+	return slices.DeleteFunc(slices.Clone(c.residents[node]), func(i int) bool { return c.tenants[i].Way != ByLiveMove })
+}
+
+// donorsFor picks a node for each homeless tenant: the roomiest that would take it without its own VMs that move live.
+func (c *consolidator) donorsFor(r *rehousing) (donors []int) {
+	for _, i := range r.homeless {
+		var best *bin
+		for k := range r.bins {
+			b := &r.bins[k]
+			movable := c.liveResidents(b.node)
+			helps := len(movable) > 0 && c.tenants[i].Way != ByBestFit && c.demands[i].fits(b.node, b.room.Plus(c.packer.total(movable)))
+			if helps && !slices.Contains(donors, b.node) && (best == nil || c.isTighter(best, b)) {
+				best = b
+			}
+		}
+		if c.spent += Effort(len(c.tenants)); best != nil && 2*(len(donors)+1) <= len(r.bins) {
+			donors = append(donors, best.node)
+		}
+	}
+	return donors
+}
+
+// returnNeedless leaves at home each VM that the search has moved aside although its room is not needed. It counts the others.
+func (c *consolidator) returnNeedless(r *rehousing) (moved int) {
+	places := map[int]*bin{}
+	for k := range r.bins {
+		places[r.bins[k].node] = &r.bins[k]
+	}
+	for _, b := range r.bins {
+		for _, i := range slices.Clone(b.items) {
+			home := places[c.homes[i].node]
+			switch {
+			case home == nil || home.node == b.node:
+			case c.packer.with(*home, home.items...).room.Holds(c.demands[i].shape):
+				places[b.node].items, home.items = without(places[b.node].items, []int{i}), append(home.items, i)
+			default:
+				moved++
+			}
+		}
+	}
+	return moved
+}

@@ -1,0 +1,44 @@
+package placement
+
+import (
+	"iter"
+	"math/big"
+	"slices"
+	"sort"
+)
+
+// cheapestSubsets yields the subsets of a size, by index, in order of their sums. The burdens must be sorted.
+func cheapestSubsets(burdens []burden, size int) iter.Seq2[[]int, burden] {
+	type subset struct {
+		members []int
+		sum     burden
+		// moving is the member that may still be put further back. Those after it are fixed, so no subset comes twice.
+		moving int
+	}
+	return func(yield func([]int, burden) bool) {
+		first := subset{members: indices(size), moving: size - 1}
+		for _, b := range burdens[:size] {
+			first.sum += b
+		}
+		for queue := []subset{first}; len(queue) > 0; {
+			s := queue[0]
+			if queue = queue[1:]; !yield(s.members, s.sum) {
+				return
+			}
+			for _, at := range []int{s.moving, s.moving - 1} {
+				if at < 0 || s.members[at]+1 == len(burdens) || slices.Contains(s.members, s.members[at]+1) {
+					continue
+				}
+				next := subset{slices.Clone(s.members), s.sum + burdens[s.members[at]+1] - burdens[s.members[at]], at}
+				next.members[at]++
+				queue = slices.Insert(queue, sort.Search(len(queue), func(k int) bool { return queue[k].sum > next.sum }), next)
+			}
+		}
+	}
+}
+
+// hasFewSubsets reports whether all the subsets of a size can be tried.
+func hasFewSubsets(of, size int) bool {
+	const few = 500
+	return new(big.Int).Binomial(int64(of), int64(size)).Cmp(big.NewInt(few)) <= 0
+}
