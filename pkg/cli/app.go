@@ -106,7 +106,7 @@ rolled back. Project, zone and credentials come from gcloud's configuration.`,
 		{"Move VMs:", []*cobra.Command{a.planCommand(), a.migrateCommand(), a.applyCommand()}},
 		{"Move what a controller owns:", []*cobra.Command{a.templatesCommand(), a.groupsCommand(), a.poolsCommand()}},
 		{"After a run:", []*cobra.Command{a.statusCommand(), a.resumeCommand(), a.rollbackCommand(), a.verifyCommand()}},
-		{"Look around:", []*cobra.Command{a.listCommand(), a.nodesCommand(), a.sizeCommand()}},
+		{"Look around, and keep the nodes in order:", []*cobra.Command{a.listCommand(), a.sizeCommand(), a.nodesCommand(), a.auditCommand()}},
 		{"Try it without Google Cloud:", []*cobra.Command{a.demoCommand(), a.simulateCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

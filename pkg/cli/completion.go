@@ -52,6 +52,7 @@ func (a *app) addCompletions(command *cobra.Command) {
 		"node":       a.completeWith(workflow.NodeNames, scopeOfNodes),
 		"node-type":  a.completeWith(workflow.NodeTypeNames, scopeOfNodes),
 	}
+	byName["on-node"], byName["on-node-group"] = byName["node"], byName["node-group"]
 	register := func(flag *pflag.Flag) {
 		complete := byName[flag.Name]
 		if value, ours := flag.Value.(*flagValue); ours && complete == nil && !slices.Contains([]string{"FILE", "DIR", "CMD"}, value.kind) {

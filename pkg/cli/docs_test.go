@@ -43,7 +43,7 @@ func TestCommandReference(t *testing.T) {
 		if command.HasParent() {
 			help, _, _ = strings.Cut(help, "\nEverywhere:")
 		}
-		if !command.HasParent() || !command.HasSubCommands() {
+		if !command.HasParent() || !command.HasSubCommands() || command.Name() == "nodes" {
 			description := command.Long
 			if description == "" {
 				description = command.Short + "."

@@ -19,6 +19,7 @@ type selectionFlags struct {
 	projects, convertFrom []string
 	file, state, filter   string
 	waveLabel, haLabel    string
+	on                    request.NodeNames
 	all                   bool
 }
 
@@ -50,6 +51,10 @@ func (s *selectionFlags) declare(command *cobra.Command) {
 		flags.Var(onceInto(&s.state, "FILE"), "terraform-state", "the VMs of a Terraform state; beside another selection it only marks them")
 		flags.Var(onceInto(&s.filter, "EXPRESSION"), "filter", "gcloud's filter language; also narrows the others")
 		flags.BoolVar(&s.all, "all", false, "every VM of the project")
+		flags.Var(listInto(&s.on.Nodes, "NODE[,NODE...]", request.ParseName), "on-node",
+			"the VMs on these nodes, of whatever project; also narrows the others")
+		flags.Var(listInto(&s.on.Groups, "G[,G...]", request.ParseName), "on-node-group",
+			"the same for whole node groups, with the stopped VMs that can start only there")
 		flags.Var(listInto(&s.projects, "ID[,ID...]", request.ParseProject), "projects", "select in these projects, not in gcloud's one")
 		s.declareZones(flags)
 	})
@@ -67,14 +72,14 @@ func (s *selectionFlags) declareHALabel(command *cobra.Command, heading, usage s
 }
 
 func (s *selectionFlags) selects(args []string) bool {
-	return len(args) > 0 || s.all || s.file != "" || s.state != "" || s.filter != ""
+	return len(args) > 0 || s.all || s.file != "" || s.state != "" || s.filter != "" || s.on.IsSet()
 }
 
 // read does all that can be done without the cloud, so that a bad file is
 // reported before credentials are looked for.
 func (s *selectionFlags) read(ctx context.Context, a *app, args []string, want plan.Want) (sel request.Selection, err error) {
 	sel = request.Selection{Projects: s.projects, Want: want, WaveLabel: s.waveLabel, HALabel: s.haLabel, Note: a.note}
-	sel.ConvertFrom = s.convertFrom
+	sel.ConvertFrom, sel.All, sel.On = s.convertFrom, s.all, s.on
 	if sel.Zones, sel.ZoneFlag, err = s.chosenZones(); err != nil {
 		return sel, err
 	}

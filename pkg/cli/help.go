@@ -67,7 +67,10 @@ func usage(command *cobra.Command, width int) string {
 	command.Root().PersistentFlags().VisitAll(func(flag *pflag.Flag) { addFlag("Everywhere", flag) })
 
 	line := strings.TrimSuffix(command.UseLine(), " [flags]")
-	if command.HasAvailableSubCommands() {
+	if command.HasAvailableSubCommands() && len(headings) > 2 && command.HasParent() {
+		// It has flags of its own, and so does something by itself.
+		line += " [COMMAND]"
+	} else if command.HasAvailableSubCommands() {
 		line += " COMMAND"
 	}
 	out := "Usage:\n  " + line + " [flags]\n\nExamples:\n" + command.Example + "\n"

@@ -20,12 +20,13 @@ func (a *app) nodesCommand() *cobra.Command {
 	o := &nodesOptions{}
 	command := &cobra.Command{
 		Use:   "nodes",
-		Short: "Show node groups, their nodes and the room left",
+		Short: "Show nodes and their room; drain or consolidate them",
 		Long: `Show node groups, their nodes, who runs on each, and the room left. Under
-overcommit a VM counts with its minimum.`,
+overcommit a VM counts with its minimum. It says where consolidating a group
+would save a node.`,
 		Example: `  soletenant nodes
   soletenant nodes --node-group prod --format json`,
-		Args: takes(0, 0),
+		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return a.nodes(command.Context(), o) },
 	}
 	under(command, "Which groups", func(flags *pflag.FlagSet) {
@@ -33,6 +34,7 @@ overcommit a VM counts with its minimum.`,
 		o.declareZones(flags)
 		flags.Var(parsedInto(&o.owner, "ID", request.ParseProject), "node-project", "those of the project that owns a shared group")
 	})
+	command.AddCommand(a.drainCommand(), a.consolidateCommand())
 	return command
 }
 
@@ -41,9 +43,9 @@ func (a *app) nodes(ctx context.Context, o *nodesOptions) error {
 	if err != nil {
 		return err
 	}
-	groups, project, err := a.workflow("").NodeGroups(ctx, o.owner, zones, o.groups)
+	found, err := a.workflow("").NodeGroups(ctx, o.owner, zones, o.groups)
 	if err != nil {
 		return err
 	}
-	return a.print(report.Nodes(groups, project))
+	return a.print(report.Nodes(found.Groups, found.Project, found.Surplus))
 }

@@ -95,6 +95,7 @@ func (o *sizeOptions) flagsForMigrate(a *app) (words []string) {
 	for _, flag := range [][2]string{
 		{"--project", a.project}, {"--projects", strings.Join(s.projects, ",")}, {"--zone", s.zone}, {"--zones", strings.Join(s.zones, ",")},
 		{"--from-file", s.file}, {"--terraform-state", s.state}, {"--filter", s.filter}, {"--ha-group-label", s.haLabel},
+		{"--on-node", strings.Join(s.on.Nodes, ",")}, {"--on-node-group", strings.Join(s.on.Groups, ",")},
 		{"--machine-series", want.MachineSeries}, {"--machine-type", want.MachineType}, {"--convert-from", strings.Join(s.convertFrom, ",")},
 		{"--min-node-cpu", request.Cell(want, request.MinNodeCPUs)}, {"--allow-stop", strings.Join(allowed, ",")},
 		{"--node-type", o.nodes.nodeType}, {"--group-policy", change.PolicyFlag(o.nodes.policy)},

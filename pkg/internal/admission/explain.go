@@ -21,6 +21,8 @@ func WhyRoom(squeeze placement.Squeeze, groups string) string {
 	switch squeeze {
 	case placement.CrowdedTarget:
 		return "the nodes of " + groups + " are so full that with more VMs in flight a start could be refused"
+	case placement.NoPins:
+		return "no affinity may name a node of " + groups + ", so where each VM lands depends on the one before"
 	case placement.CrowdedHome:
 		return "the nodes of " + groups + " are so full that with more VMs in flight one whose move failed might find no room to return"
 	}

@@ -91,7 +91,15 @@ func startCommands(e *plan.Entry, _ Move) []string { return []string{gcloud("sta
 func Pattern(e *plan.Entry) string {
 	anonymous := *e
 	anonymous.Ref, anonymous.Reserve = fleet.Ref{}, make([]plan.Promotion, len(e.Reserve))
-	return strings.Join(Of(&anonymous).Commands(&anonymous), "\n")
+	return strings.Join(append(Of(&anonymous).Commands(&anonymous), LiftCommands(&anonymous)...), "\n")
+}
+
+// LiftCommands take off the pin that an entry's move puts on for a while, if there is one.
+func LiftCommands(e *plan.Entry) []string {
+	if !e.LiftsLater() {
+		return nil
+	}
+	return Lift(e).Commands(e)
 }
 
 var verbOrFlag = regexp.MustCompile(`gcloud compute \S+ \S+| --maintenance-policy \S+| --\S+`)

@@ -21,7 +21,7 @@ var Table = []Change{
 	},
 	{
 		Step: plan.Stop, Doing: "stopping", Permission: fleet.MayStop, Takes: 60 * time.Second, WhileDown: true, Gcloud: stopCommands,
-		Needed: func(m Move) bool { return m.Action == plan.Restart && m.Running && !m.From.Equal(m.To) },
+		Needed: func(m Move) bool { return m.Action == plan.Restart && m.Running && m.doesAnything() },
 	},
 	// A platform and affinities may not be set together, so a platform is cleared
 	// before the affinities are written, and set after.
@@ -58,7 +58,7 @@ var Table = []Change{
 	},
 	{
 		Step: plan.Start, Doing: "starting", Permission: fleet.MayStart, Takes: 25 * time.Second, WhileDown: true, Gcloud: startCommands,
-		Needed: func(m Move) bool { return m.Action == plan.Restart && (!m.Running || !m.From.Equal(m.To)) },
+		Needed: func(m Move) bool { return m.Action == plan.Restart && (!m.Running || m.doesAnything()) },
 	},
 }
 

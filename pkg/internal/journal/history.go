@@ -50,6 +50,8 @@ type History struct {
 	PartnersMidway map[string][]fleet.Ref
 	// UnderWay has the VMs that a live run is going to move, and LeftOpen those that any other has left in mid-move.
 	UnderWay, LeftOpen []plan.Entry
+	// Pins lists the pins that runs meant to lift, and have not been seen to.
+	Pins map[string][]fleet.Pin
 	// Blind is set if some run may hold anything at all. No claim is granted then.
 	Blind error
 
@@ -62,7 +64,7 @@ type History struct {
 func NoHistory(reason error) *History {
 	return &History{
 		Claims: map[string]fleet.Claim{}, TakenBy: map[string]string{}, WrittenBy: map[string]string{}, RolledBackBy: map[string]string{},
-		Disrupted: map[string]bool{}, PartnersMidway: map[string][]fleet.Ref{},
+		Disrupted: map[string]bool{}, PartnersMidway: map[string][]fleet.Ref{}, Pins: map[string][]fleet.Pin{},
 		Blind: reason, loans: map[string]*Track{}, latestAttempt: map[string]*Track{},
 	}
 }
@@ -107,7 +109,7 @@ func (q Query) needs(head Head, about map[uint32]bool) bool {
 	switch {
 	case q.Own != nil && head.ID == q.Own.ID:
 		return false
-	case !head.settled():
+	case !head.settled(), end.Summary != nil && end.Summary.Pins:
 		return true
 	case !q.Thorough && (q.Own == nil || end.Time.Before(q.Own.Began)):
 		return false
@@ -175,6 +177,7 @@ func (h *History) add(run *Run) {
 		h.claimAll(run, *run.claims, fleet.BeingMoved, fleet.HeldAsPartner)
 	}
 	for _, e := range run.Plan.Instances {
+		h.addPin(&e, run.tracks[e.String()])
 		claim := h.Claims[e.String()]
 		if claim.Run == run.ID && claim.Reason == fleet.BeingMoved {
 			h.UnderWay = append(h.UnderWay, e)

@@ -46,6 +46,8 @@ const (
 	Unreadable    Cause = "unreadable"
 	Stalled       Cause = "stalled"
 	NotOnNode     Cause = "not-on-node"
+	Returned      Cause = "returned"
+	PinStays      Cause = "pin-stays"
 	PreStopFailed Cause = "pre-stop-failed"
 	Unhealthy     Cause = "unhealthy"
 	InternalError Cause = "internal-error"
@@ -78,7 +80,7 @@ const (
 
 // Causes lists them all. docs/scripting.md defines them.
 var Causes = []Cause{
-	StopFailed, StartFailed, StepFailed, NoEffect, NotSeen, Unreadable, Stalled, NotOnNode,
+	StopFailed, StartFailed, StepFailed, NoEffect, NotSeen, Unreadable, Stalled, NotOnNode, Returned, PinStays,
 	PreStopFailed, Unhealthy, InternalError, Unrecorded,
 	SomeoneStarted, SomeoneStopped, SomeoneChanged, Deleted, AnotherRun, InUse,
 	PartnerNotReady, HooksMissing, NotApproved, Deadline, FailureBudget, NoRoom, Halted, Interrupted, RollbackAsked,
@@ -95,6 +97,9 @@ type Result struct {
 	Unfinished bool `json:"unfinished,omitempty"`
 	// NothingToPutBack is set if none of the run's settings remain, whatever the outcome; it does not count for Moved.
 	NothingToPutBack bool `json:"nothingToPutBack,omitempty"`
+	// Emptied lists those of a drained group's nodes that were seen empty, and Deleted those that were seen gone.
+	Emptied []string `json:"emptied,omitempty"`
+	Deleted []string `json:"deleted,omitempty"`
 	// Excused marks an item that was blocked, and that --skip-blocked left out.
 	Excused bool `json:"excused,omitempty"`
 }
@@ -105,4 +110,12 @@ type Observation struct {
 	Settings fleet.Settings `json:"settings"`
 	plan.Whereabouts
 	ExternalIPs []fleet.ExternalIP `json:"externalIps,omitempty"`
+}
+
+// Why is the reason, or for a blocked item its first finding.
+func (r Result) Why() string {
+	if r.Reason == "" && r.Outcome == Blocked && len(r.Findings) > 0 {
+		return r.Findings[0].Message
+	}
+	return r.Reason
 }

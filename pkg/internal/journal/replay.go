@@ -55,9 +55,11 @@ func (r *Run) open(record Record) {
 		}
 	}
 	for i := range r.Plan.Instances {
+		e := &r.Plan.Instances[i]
+		r.track(e.String()).planDeparture(e)
 		// A VM that a lost run left stopped is in mid-move from the start.
-		if e := &r.Plan.Instances[i]; e.Down && e.Action.Moves() {
-			r.track(e.String()).begin(Record{Time: record.Time, Direction: Forward, Attempt: e})
+		if e.Down && e.Action.Moves() {
+			r.track(e.String()).begin(Record{Time: record.Time, Direction: Forward, Attempt: e.NextAttempt()})
 		}
 	}
 }
@@ -213,5 +215,9 @@ func (t *Track) conclude(record Record) {
 	default:
 		t.Phase = Closed
 	}
+	if result.Outcome.Untouched() {
+		result.Emptied, result.Deleted = t.Emptied, t.Deleted
+	}
 	t.Result, t.Ended, t.Queued, t.Direction = result, record.Time, false, record.Direction
+	t.concludeDeparture()
 }

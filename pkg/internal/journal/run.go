@@ -50,8 +50,10 @@ func (r *Run) Outcome(subject string) Outcome {
 		return Skipped
 	case r.Deferred(subject):
 		return Deferred
-	case r.Live && t.Queued:
+	case r.Live && (t.Queued || t.AwaitsLift()):
 		return Pending
+	case t.HasPin() && t.Direction != Back:
+		return Incomplete
 	case t.Outcome != "":
 		return t.Outcome
 	case t.Phase.Open():
@@ -95,6 +97,8 @@ func (r *Run) Resumable(item plan.Item, retryFailed bool) bool {
 		return true
 	case t.Covered || !item.Action.Moves() || r.Deferred(item.Subject):
 		return false
+	case t.HasPin():
+		return t.AwaitsLift() || retryFailed
 	case t.Excused && r.night.Leaves(item.Subject):
 		// An earlier night went on without it, and it must not hold this one up.
 		return retryFailed

@@ -133,6 +133,8 @@ type Track struct {
 	Queued   bool
 	Downtime time.Duration
 
+	// departure is the plan's, for a VM that is to leave its node.
+	departure             *plan.Departure
 	downSince, loansSince time.Time
 	// applied is when the item's latest night began; zero in a run that was applied whole.
 	applied time.Time

@@ -86,6 +86,9 @@ func (d *dispatcher) explain(hold admission.Hold) {
 }
 
 func (d *dispatcher) earlierStagesEndedWell(a *Attempt) error {
+	if a.Tidies {
+		return nil
+	}
 	reason, known := d.stages[a.Stage]
 	if known {
 		return reason
@@ -119,7 +122,7 @@ func (d *dispatcher) partnersEndedWell(a *Attempt) error {
 	if partner == "" && a.HAGroup != "" && d.Journal.Run().Night().Leaves(a.Subject) {
 		partner = d.failedEarlier[a.HAGroup]
 	}
-	if partner != "" && a.NeedsPartners() {
+	if partner != "" && a.NeedsPartners() && !a.Tidies {
 		return Because(journal.PartnerNotReady, "its partner %s did not end well", partner)
 	}
 	return nil
@@ -132,7 +135,11 @@ func (d *dispatcher) thereIsTime(a *Attempt) error {
 	if d.Deadline.IsZero() || a.Continues {
 		return nil
 	}
-	a.latest = d.Deadline.Add(-d.worstCase(a.Task))
+	afterwards := a.Afterwards + d.afterwards/time.Duration(d.width)
+	if a.Afterwards == 0 {
+		afterwards = 0
+	}
+	a.latest = d.Deadline.Add(-d.worstCase(a.Task) - afterwards)
 	return a.checkDeadline()
 }
 

@@ -121,6 +121,9 @@ func (a *Attempt) isFailure(result journal.Result) bool {
 	if a.endedWell(result) || result.Outcome == journal.Skipped || result.Cause == journal.InUse || a.inherited {
 		return false
 	}
+	if a.Tidies {
+		return result.Cause == journal.Unhealthy
+	}
 	// What happened before this command began is not its failure.
 	earlier := SomeoneElses(result.Cause) || HoldsBack(result.Cause) || result.Cause == journal.NoEffect
 	return !a.Continues || !earlier

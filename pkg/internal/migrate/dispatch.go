@@ -33,6 +33,9 @@ type dispatcher struct {
 	stages map[int]error
 	// longest is the slowest finished move of each action.
 	longest map[plan.Action]time.Duration
+	// afterwards sums the tasks that those begun so far have left for later, and width is how many of them will go at once.
+	afterwards time.Duration
+	width      int
 	// troubled is set if it was trouble, and not the call budget, that last held the queue.
 	troubled bool
 	// explained has the reasons for narrowing that the log has given, and how wide the run was then, in percent.
@@ -85,7 +88,8 @@ func (e *Engine) newDispatcher(tasks []Task, direction journal.Direction) *dispa
 	if direction == journal.Forward {
 		moves = e.Journal.Run().Plan.PacedMoves()
 	}
-	d.queue = admission.NewQueue(queued, e.Pace.Width(moves), e.Pace.Canary)
+	d.width = e.Pace.Width(moves)
+	d.queue = admission.NewQueue(queued, d.width, e.Pace.Canary)
 	d.queue.Costs.Hooks = e.Hooks.Given()
 	e.setMoves(moves)
 	d.learnFromJournal()
@@ -148,6 +152,7 @@ func (d *dispatcher) measure(track journal.Track) {
 func (d *dispatcher) Begin(turn int, need budget.Need) {
 	d.attempts[turn].Compute = d.Compute.WithPromise(need)
 	d.admitted = append(d.admitted, turn)
+	d.afterwards += d.attempts[turn].Afterwards
 }
 
 func (d *dispatcher) launchAdmitted(ctx context.Context) {
@@ -177,7 +182,7 @@ func (d *dispatcher) land(turn int, result journal.Result) {
 	case a.isFailure(result):
 		d.failHAGroup(a.Item)
 		if d.queue.IsCanary(turn) && result.Outcome != journal.Blocked {
-			d.halt("the canary, " + a.Name + ", did not end well")
+			d.haltForCanary(a.Name)
 		}
 	case passed:
 		d.measure(a.Track())

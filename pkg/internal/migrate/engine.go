@@ -3,6 +3,7 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,7 +49,10 @@ type Engine struct {
 	failed map[string]bool
 	// health has each VM's latest health check in this command.
 	health map[string]healthResult
-	halted *Failure
+	// halted is set once an item is down or unknown, and canaryFailed once a canary has not ended well.
+	halted, canaryFailed *Failure
+	// forgiven counts the failures that the budget no longer does.
+	forgiven int
 	// repairs counts the items that are being put back or retried; no other is stopped meanwhile.
 	repairs   atomic.Int64
 	stepCalls stepCalls
@@ -72,6 +76,19 @@ func (e *Engine) halt(reason string) {
 	}
 }
 
+func (e *Engine) haltForCanary(name string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.canaryFailed = cmp.Or(e.canaryFailed, Because(journal.Halted, "the canary, %s, did not end well", name))
+}
+
+// Forgive lets tasks begin again that only failures so far would hold back. It is for those that tidy.
+func (e *Engine) Forgive() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.canaryFailed, e.forgiven = nil, len(e.failed)
+}
+
 func (e *Engine) isInterrupted() bool {
 	select {
 	case <-e.Interrupted:
@@ -81,7 +98,7 @@ func (e *Engine) isInterrupted() bool {
 	}
 }
 
-// Ended says why nothing new may begin any more; nil if something may. It never goes back to nil.
+// Ended says why nothing new may begin any more; nil if something may. Only Forgive takes it back.
 func (e *Engine) Ended(ctx context.Context) error {
 	if e.isInterrupted() || ctx.Err() != nil {
 		return Because(journal.Interrupted, "the run was interrupted")
@@ -93,19 +110,19 @@ func (e *Engine) Ended(ctx context.Context) error {
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.halted != nil {
-		return e.halted
+	if halted := cmp.Or(e.canaryFailed, e.halted); halted != nil {
+		return halted
 	}
-	if len(e.failed) == 0 {
+	if len(e.failed) == e.forgiven {
 		return nil
 	}
 	for _, group := range e.Journal.Run().Plan.NodeGroups {
 		// No budget would let the VMs go without their nodes.
-		if e.failed[string(group.Link())] && e.Journal.Track(string(group.Link())).Direction == journal.Forward {
+		if !group.Drains && e.failed[string(group.Link())] && e.Journal.Track(string(group.Link())).Direction == journal.Forward {
 			return Because(journal.Halted, "group %s in %s did not get its nodes", group.Name, group.Zone)
 		}
 	}
-	if budget := e.Pace.MaxFailures.Of(e.moves); len(e.failed) > budget {
+	if budget := e.Pace.MaxFailures.Of(e.moves); len(e.failed)-e.forgiven > budget {
 		return Because(journal.FailureBudget, "the failure budget was spent (%d failed, --max-failures allows %d)", len(e.failed), budget)
 	}
 	return nil
@@ -166,17 +183,10 @@ func (e *Engine) Operations(ctx context.Context, zone fleet.Place, fresh bool) (
 // earlier command left open stays open, since its borrowed settings are yet to be given back.
 func (e *Engine) ConcludeUntried(item plan.Item, direction journal.Direction, result journal.Result) {
 	if track := e.Journal.Track(item.Subject); track.Phase.Open() && track.Resource != nil && result.Outcome.Untouched() {
-		e.Log(fmt.Sprintf("%s: left as it is: %s", item.Name, describe(result)))
+		e.Log(fmt.Sprintf("%s: left as it is: %s", item.Name, result.Why()))
 		return
 	}
 	e.Journal.Append(journal.Record{Kind: journal.Concluded, Subject: item.Subject, Direction: direction, Result: &result})
-}
-
-func describe(result journal.Result) string {
-	if result.Reason == "" && len(result.Findings) > 0 {
-		return result.Findings[0].Message
-	}
-	return result.Reason
 }
 
 // Rescue takes up open attempts, all at once and each by itself, since their VMs may be down.

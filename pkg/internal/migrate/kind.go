@@ -70,6 +70,10 @@ type Task struct {
 	Continues bool
 	// Estimate is how long the move is assumed to take. Grace is the part of that which no measurement replaces.
 	Estimate, Grace time.Duration
+	// Afterwards is how long the task is that has to follow this one, once all the others have landed.
+	Afterwards time.Duration
+	// Tidies marks a task that clears up after others. It does not depend on how they ended, and its refusal halts nothing.
+	Tidies bool
 	// Calls says how much of the call budget to keep for it.
 	Calls admission.Work
 	// Booking is nil for an item whose room is not kept track of.

@@ -52,7 +52,7 @@ func (c *Cost) Of(changes []NodeGroupChange) *Cost {
 			cost.MonthlyAfter = Cents(cost.MonthlyAfter + monthly)
 			cost.Nodes += change.Nodes
 			cost.PhysicalCores += change.Nodes * change.CoresPerNode
-		case change.Action.Moves():
+		case change.Action == Shrink || change.Action == Delete:
 			cost.MonthlyNow = Cents(cost.MonthlyNow + monthly)
 		default:
 			continue

@@ -75,6 +75,15 @@ const (
 	Quota             Code = "quota"
 	PayAsYouGoLicense Code = "pay-as-you-go-license"
 	BYOLPolicy        Code = "byol-policy"
+
+	ServerChanged Code = "server-changed"
+	NotOnNode     Code = "not-on-node"
+	EmptyNode     Code = "empty-node"
+	NoSpareNode   Code = "no-spare-node"
+	KeepsNode     Code = "keeps-node"
+	PinStays      Code = "pin-stays"
+	DeletesNodes  Code = "deletes-nodes"
+	LicenseMove   Code = "license-move"
 )
 
 // Finding is one thing that the user should know about a move.
@@ -128,4 +137,9 @@ type Check struct {
 	Findings Findings
 	// Stranded is set for a VM that the run left down or unknown, and that is still not running.
 	Stranded bool
+}
+
+// Differs reports whether the item is not as the run left it. A note is about what no run can hold still.
+func (c Check) Differs() bool {
+	return slices.ContainsFunc(c.Findings, func(f Finding) bool { return f.Severity != Note })
 }

@@ -29,7 +29,7 @@ var vocabularies = map[Kind]vocabulary{
 	KindManagedGroup: {[]Action{Repoint, Replace, Restore}, []Step{CopyTemplate, BeginRoll, RestorePolicy}},
 	KindPool:         {[]Action{Create, Replace, Delete, Restore}, []Step{CreatePool, SetAutoscaling, Cordon, Uncordon, Drain, DeletePool}},
 	KindNodeGroup: {
-		[]Action{Create, Grow, Shrink, Delete},
+		[]Action{Create, Grow, Shrink, Delete, Empty},
 		[]Step{CreateNodeTemplate, CreateNodeGroup, AddNodes, SetMinNodes, DeleteNodes, DeleteNodeGroup, DeleteNodeTemplate},
 	},
 }
@@ -155,7 +155,7 @@ func (p *Plan) AddResource(r Resource, nodes []NodeLoad) {
 // Header is a plan with the same settings, and no items.
 func (p *Plan) Header() *Plan {
 	return &Plan{
-		Endpoint: p.Endpoint, Reason: p.Reason, Pace: p.Pace, Hooks: p.Hooks,
+		Endpoint: p.Endpoint, Reason: p.Reason, Pace: p.Pace, Hooks: p.Hooks, Emptying: p.Emptying,
 		HAGroups: p.HAGroups, PartnersOnNodes: p.PartnersOnNodes, TerraformSiblings: p.TerraformSiblings, Instances: []Entry{},
 	}
 }

@@ -12,6 +12,8 @@ import (
 const (
 	Grow   Action = "grow"
 	Shrink Action = "shrink"
+	// Empty deletes nothing. It sees that some nodes have ended empty.
+	Empty Action = "empty"
 )
 
 // NodeGroupChange is the plan for one node group.
@@ -32,8 +34,10 @@ type NodeGroupChange struct {
 	SharedWith []string            `json:"sharedWith,omitempty"`
 	// Autoscaled groups grow by a higher minimum.
 	Autoscaled bool `json:"autoscaled,omitempty"`
-	// NodeNames are those to be deleted.
+	// NodeNames are those to be deleted, or left empty.
 	NodeNames []string `json:"nodeNames,omitempty"`
+	// Drains is set if the plan moves VMs off those nodes first.
+	Drains bool `json:"drains,omitempty"`
 	// A deletion also takes a template that the run created, and gives an autoscaler back the minimum that the run raised.
 	DeletesTemplate bool `json:"deletesTemplate,omitempty"`
 	RestoredMinimum *int `json:"restoredMinimum,omitempty"`
@@ -44,8 +48,8 @@ type NodeGroupChange struct {
 	Findings       Findings `json:"findings"`
 }
 
-// NodeStage and VMStage put the nodes before the VMs that need them.
-const NodeStage, VMStage = 0, 1
+// The stages put new nodes before the VMs that need them, and drained nodes after the VMs that leave them.
+const NodeStage, VMStage, DrainedStage = 0, 1, 2
 
 // Link is the group's path, and its subject in a journal.
 func (c *NodeGroupChange) Link() fleet.Link { return c.ZonePlace().Collection("nodeGroups", c.Name) }
@@ -57,9 +61,13 @@ func (c *NodeGroupChange) TemplateLink() fleet.Link {
 
 // Item is the change as an item.
 func (c *NodeGroupChange) Item() Item {
+	stage := NodeStage
+	if c.Drains {
+		stage = DrainedStage
+	}
 	return Item{
 		Kind: KindNodeGroup, Subject: string(c.Link()), Project: c.Project, Location: c.Zone, Name: c.Name, Action: c.Action,
-		Stage: NodeStage, Findings: c.Findings,
+		Stage: stage, Findings: c.Findings,
 	}
 }
 

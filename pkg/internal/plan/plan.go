@@ -29,6 +29,8 @@ type Plan struct {
 	// NodeGroups are those whose nodes are bought or deleted, and Cost is set if any are.
 	NodeGroups []NodeGroupChange `json:"nodeGroups,omitempty"`
 	Cost       *Cost             `json:"cost,omitempty"`
+	// Emptying is set by `nodes drain` and `nodes consolidate`.
+	Emptying *Emptying `json:"drain,omitempty"`
 	// HAGroups lists every member of each group, selected or not.
 	HAGroups map[string][]fleet.Ref `json:"haGroups,omitempty"`
 	// PartnersOnNodes lets the report of a run tell when a VM has joined one of them.
@@ -89,6 +91,8 @@ type Entry struct {
 	Before      fleet.Settings     `json:"before"`
 	After       fleet.Settings     `json:"after"`
 	ExternalIPs []fleet.ExternalIP `json:"externalIps,omitempty"`
+	// Departure is set for a VM that is to leave its node.
+	Departure *Departure `json:"departure,omitempty"`
 	// Reserve lists the ephemeral addresses to make static before the stop.
 	Reserve []Promotion `json:"reserve,omitempty"`
 	Want    Want        `json:"request"`

@@ -10,14 +10,14 @@ const NewestVersion = 2
 
 // neededVersion is the lowest format whose readers carry the plan out in full.
 // A reader of version 1 drops what it does not know: stages, a second resource,
-// the taking over of a resource's earlier move, a new machine type, and node groups.
+// the taking over of a resource's earlier move, a new machine type, node groups, and pins.
 func (p *Plan) neededVersion() int {
 	resources := p.Resources()
 	mixed := len(resources) > 1 || len(resources) == 1 && len(p.Instances) > 0
 	staged := slices.ContainsFunc(p.Instances, func(e Entry) bool { return e.Stage != 0 })
 	newer := slices.ContainsFunc(resources, func(r *Resource) bool { return r.Stage != 0 || r.Adopted || r.Action == Restore })
 	converts := slices.ContainsFunc(p.Instances, func(e Entry) bool { return e.Converts() })
-	if mixed || staged || newer || converts || len(p.NodeGroups) > 0 {
+	if mixed || staged || newer || converts || len(p.NodeGroups) > 0 || p.Emptying != nil {
 		return 2
 	}
 	return 1

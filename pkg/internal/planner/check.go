@@ -3,6 +3,7 @@ package planner
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
@@ -72,8 +73,13 @@ func (c *checker) check(e *plan.Entry, subject Subject) {
 		if chosen, had := c.choices[vm.Ref]; had {
 			e.After.Affinities = chosen.affinities
 		}
+		if subject.Departure != nil {
+			depart(e, subject.Departure)
+		}
 	case Recheck:
-		recheck(e, subject, vm)
+		if e.Departure = subject.Departure; e.Departure == nil || !c.hasDeparted(e, subject, vm) {
+			recheck(e, subject, vm)
+		}
 	case Reverse:
 		reverse(e, subject, vm)
 	}
@@ -98,6 +104,10 @@ func (c *checker) check(e *plan.Entry, subject Subject) {
 		return
 	}
 	c.applyRules(e, vm, subject.homeless || c.request.Buy != nil && len(e.Want.NodeGroups) > 0)
+	if subject.Objections.Has(plan.KeepsNode) {
+		// That says it better, and without a pin that the user never gave.
+		e.Findings = slices.DeleteFunc(e.Findings, func(f plan.Finding) bool { return f.Code == plan.NoMatchingNode })
+	}
 	e.Add(subject.Objections...)
 	e.Add(objection...)
 	e.Add(c.claimsOnHAGroup(e)...)
@@ -125,14 +135,14 @@ func (c *checker) alreadyRight(e *plan.Entry, vm *fleet.VM) bool {
 	}
 	halfUnknown := c.request.Purpose == Fresh && e.Want.Minimum.Half && c.snapshot.Machines[vm.MachineKey()].Err != nil
 	lacksType := c.request.Purpose == Fresh && preflight.LacksNewType(c.snapshot, vm, e.Want, e.After)
-	return vm.Settings.Equal(e.After) && !e.Down && !halfUnknown && !lacksType
+	return vm.Settings.Equal(e.After) && !e.Down && !halfUnknown && !lacksType && !e.Reseats()
 }
 
 func (c *checker) applyRules(e *plan.Entry, vm *fleet.VM, targetUnknown bool) {
 	move := &preflight.Move{
 		Snapshot: c.snapshot, VM: vm, Want: e.Want, After: e.After, Down: e.Down, Action: plan.Restart,
 		ForRun: c.request.ForRun, AnyNodes: c.request.Purpose == Survey, InTerraformState: e.TerraformAddress != "",
-		Returns: c.request.Purpose == Reverse, TargetUnknown: targetUnknown,
+		Returns: c.request.Purpose == Reverse, TargetUnknown: targetUnknown, Departure: e.Departure,
 	}
 	switch {
 	case e.Status == fleet.Stopped:

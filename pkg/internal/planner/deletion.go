@@ -6,23 +6,26 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/placement"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
-// This file decides which of the nodes that a run bought can be deleted again.
+// This file decides which nodes can be deleted, of those that a run has bought or emptied.
 
-// Deletion is what a rollback knows about one group in which its run has bought nodes.
+// Deletion is what is known about one such group.
 type Deletion struct {
 	// Group is nil if it no longer exists.
 	Group *fleet.NodeGroup
-	// Ours are the nodes that the run bought, and CreatedGroup is set if it also created the group.
+	// Ours are the nodes in question, and CreatedGroup is set if it also created the group.
 	Ours         []string
 	CreatedGroup bool
+	// Drained is set if the run has emptied the nodes, rather than bought them.
+	Drained bool
 	// Unlisted says why the VMs that may use the group are not all in the snapshot.
 	Unlisted error
-	// Rollback has the VMs that are yet to be put back.
-	Rollback []plan.Entry
+	// Leaving has the moves that come before the deletion.
+	Leaving []plan.Entry
 	// Pending has the moves that this run or another may yet make, or undo.
 	Pending []plan.Entry
 	// Floor is the fewest nodes that an autoscaler lets the group have.
@@ -51,13 +54,12 @@ func (d Deletion) Plan(snapshot *fleet.Snapshot, purchase plan.NodeGroupChange) 
 // spare lists those of our nodes that are empty, and that no stopped VM, pending move, holdback or autoscaler needs.
 func (d Deletion) spare(snapshot *fleet.Snapshot) (names, kept []string) {
 	group, after := d.Group, map[fleet.Ref]fleet.Settings{}
-	for i := range d.Rollback {
-		if e := &d.Rollback[i]; e.Action.Moves() {
+	for i := range d.Leaving {
+		if e := &d.Leaving[i]; e.Action.Moves() {
 			after[e.Ref] = e.After
 		}
 	}
 	free, needed := make([]fleet.Shape, len(group.Nodes)), make([]bool, len(group.Nodes))
-	var occupants []string
 	for i, node := range group.Nodes {
 		free[i] = group.Size
 		for _, resident := range node.Occupants() {
@@ -65,17 +67,14 @@ func (d Deletion) spare(snapshot *fleet.Snapshot) (names, kept []string) {
 				continue
 			}
 			free[i], needed[i] = free[i].Minus(resident.Shape), true
-			if slices.Contains(d.Ours, node.Name) {
-				occupants = append(occupants, cmp.Or(resident.Name, "a VM of another project"))
-			}
 		}
 	}
-	if len(occupants) > 0 {
-		kept = append(kept, "of "+text.List(occupants, 5)+", running there")
+	if occupants := d.Occupants(); len(occupants) > 0 {
+		kept = append(kept, describeOccupants(occupants))
 	}
 	stays := func(i int) bool { return needed[i] || !slices.Contains(d.Ours, group.Nodes[i].Name) }
 	var dependants []string
-	for _, vm := range d.unseated(snapshot, after) {
+	for _, vm := range houseOnThoseThatStay(d.unseated(snapshot, after), group, free, needed, stays) {
 		if node := vm.seat(group, free, stays); node >= 0 {
 			if !stays(node) {
 				dependants = append(dependants, vm.Name)
@@ -95,6 +94,10 @@ func (d Deletion) spare(snapshot *fleet.Snapshot) (names, kept []string) {
 		} else if !stays(i) {
 			names = append(names, node.Name)
 		}
+	}
+	if d.Drained && group.Policy.Holdback(len(group.Nodes)) > 0 {
+		// The group stays, and Google refuses to delete its last node that is held back.
+		inUse = max(inUse, 1)
 	}
 	if most := max(0, len(group.Nodes)-group.Policy.NodesFor(inUse)); len(names) > most {
 		names, kept = names[:most], append(kept, "the group's holdback needs them")
@@ -133,9 +136,7 @@ func (d Deletion) unseated(snapshot *fleet.Snapshot, after map[fleet.Ref]fleet.S
 		if !moves {
 			settings = vm.Settings
 		}
-		inReach := vm.Zone == d.Group.Zone && settings.SoleTenant() && settings.Affinities.Owner(vm.Project) == d.Group.Project
-		matches := d.Group.Offers(settings.Affinities) || d.Group.Selects(settings.Affinities, "")
-		if inReach && matches && d.Group.MaySelect(settings.Affinities) {
+		if d.Group.MayHost(vm.Ref, settings.Affinities) {
 			machine, _ := snapshot.MachineWith(vm, settings)
 			vms = append(vms, dependant{vm.Ref, settings.Affinities, machine.Value.Shape(vm.Traits, settings.MinNodeCPUs)})
 		}
@@ -145,6 +146,29 @@ func (d Deletion) unseated(snapshot *fleet.Snapshot, after map[fleet.Ref]fleet.S
 		return cmp.Or(choice(a)-choice(b), b.shape.CPUs-a.shape.CPUs, a.Compare(b.Ref))
 	})
 	return vms
+}
+
+// houseOnThoseThatStay packs the dependants on the nodes that stay anyway, marks the room that they take, and returns those left over.
+func houseOnThoseThatStay(vms []dependant, group *fleet.NodeGroup, free []fleet.Shape, needed []bool, stays func(int) bool) (rest []dependant) {
+	staying := fleet.NodeGroup{Ref: group.Ref, Hardware: group.Hardware, Labels: group.Labels}
+	for i, node := range group.Nodes {
+		if use := group.Size.Minus(free[i]); stays(i) {
+			staying.Nodes = append(staying.Nodes, fleet.Node{Name: node.Name, Status: node.Status, Residents: []fleet.Resident{{Shape: use}}})
+		}
+	}
+	needs := make([]placement.Need, len(vms))
+	for k, vm := range vms {
+		needs[k] = placement.Need{Shape: vm.shape, Groups: []fleet.Ref{group.Ref}, Affinities: vm.affinities}
+	}
+	housing, names := placement.House([]*fleet.NodeGroup{&staying}, needs), group.NodeNames()
+	for _, transfer := range housing.Transfers {
+		node := slices.Index(names, transfer.To.Node)
+		free[node], needed[node] = free[node].Minus(vms[transfer.Tenant].shape), true
+	}
+	for _, miss := range housing.Misses {
+		rest = append(rest, vms[miss.Tenant])
+	}
+	return rest
 }
 
 // seat finds the VM a node: one that stays and has room, else any with room, else any that it may use. It is -1 if there is none.

@@ -104,7 +104,7 @@ func checkSharedNodes(snapshot *fleet.Snapshot, p *plan.Plan) {
 			if shares {
 				m.entry.Add(found)
 			}
-			if found, may := maySharing[m.after]; may && m.moves() && !m.entry.Want.Spread && (!shares || found.Severity == plan.Warning) {
+			if found, may := maySharing[m.after]; may && m.moves() && m.entry.Departure == nil && !m.entry.Want.Spread && (!shares || found.Severity == plan.Warning) {
 				m.entry.Add(found)
 			}
 		}

@@ -47,11 +47,15 @@ func itemsOf(entries []*plan.Entry, order turnOrder) []placement.Item {
 // itemOf is what an entry needs of the nodes.
 func itemOf(e *plan.Entry) placement.Item {
 	item := placement.Item{
-		Ref: e.Ref, Live: e.Action == plan.Live, HAGroup: e.HAGroup,
-		To: placement.Need{Shape: e.Room.Shape, Groups: e.Room.Groups, Affinities: e.After.Affinities, Spread: isSpreadByNode(e)},
+		Ref: e.Ref, Live: e.Action == plan.Live, Reseats: e.Reseats(), HAGroup: e.HAGroup,
+		To: placement.Need{Shape: e.Room.Shape, Groups: e.Room.Groups, Affinities: e.Goal().Affinities, Spread: isSpreadByNode(e)},
 	}
 	if e.Room.Home != (fleet.Ref{}) {
 		item.Back = placement.Need{Shape: e.Room.HomeShape, Groups: e.Room.Homes(), Affinities: e.Before.Affinities}
+	}
+	if e.Departure != nil && item.Live && e.Node != "" {
+		// If its move fails it has not left, so it asks for no room on the nodes that others go to.
+		item.Back.Affinities = item.Back.Affinities.Narrowed(fleet.KeyNode, e.Node)
 	}
 	return item
 }

@@ -30,6 +30,9 @@ type Subject struct {
 	MovedAt time.Time
 	// Objections block the VM, beside what the rules find.
 	Objections plan.Findings
+	// Departure is set for a VM that is to leave its node, and Pinned if the run has seen it with that pin.
+	Departure *plan.Departure
+	Pinned    bool
 	// named are the node groups as the user gave them, where the request has been widened to their siblings.
 	named []string
 	// homeless is set if no group exists or will be bought for the VM. Its Objections say why, unless its own findings do.
@@ -79,11 +82,13 @@ func Plan(snapshot *fleet.Snapshot, request Request) *plan.Plan {
 	snapshot = WithPurchases(snapshot, purchases)
 	p := arrangeBest(snapshot, request)
 	blameAutoscalers(snapshot, p, request.grownByUs)
+	checkDepartures(snapshot, p)
 	checkPartnersRun(snapshot, p, request.Purpose == Reverse)
 	checkSharedNodes(snapshot, p)
 	checkInstanceGroups(snapshot, p)
 	checkTerraformSiblings(snapshot, p)
 	estimate(snapshot, request, p)
+	addLifts(p)
 	addPurchases(p, purchases, request.Purpose)
 	return p
 }

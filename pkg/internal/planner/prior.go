@@ -17,7 +17,7 @@ func Again(entries []plan.Entry) []Subject {
 		e := &entries[i]
 		subjects[i] = Subject{
 			Ref: e.Ref, Want: e.Approved(), Stage: e.Stage, Wave: e.Wave, HAGroup: e.HAGroup,
-			TerraformAddress: e.TerraformAddress, Prior: e,
+			TerraformAddress: e.TerraformAddress, Prior: e.NextAttempt(), Departure: e.Departure,
 		}
 	}
 	slices.SortStableFunc(subjects, func(a, b Subject) int { return a.Prior.Position - b.Prior.Position })

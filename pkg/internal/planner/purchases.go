@@ -90,7 +90,8 @@ const purchaseTakes = 15 * time.Second
 
 // addPurchases completes a plan whose VMs have been placed as if the purchases that are not blocked had been made.
 func addPurchases(p *plan.Plan, purchases []plan.NodeGroupChange, purpose Purpose) {
-	if len(purchases) == 0 {
+	if len(purchases) == 0 || p.Emptying != nil {
+		p.NodeGroups = purchases
 		return
 	}
 	users := map[fleet.Ref][]fleet.Ref{}

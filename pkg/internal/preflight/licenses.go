@@ -11,10 +11,14 @@ import (
 
 // The rules in this file are about who pays for a VM's licences. We change none.
 
-func payAsYouGo(m *Move) (findings plan.Findings) {
+func payAsYouGo(m *Move) plan.Findings {
 	if !m.After.SoleTenant() || m.VM.SoleTenant() || m.Returns {
 		return nil
 	}
+	return billedOnNodes(m)
+}
+
+func billedOnNodes(m *Move) (findings plan.Findings) {
 	machine, _ := m.machine()
 	for _, license := range m.VM.Licenses {
 		terms := catalog.TermsOf(license)
@@ -35,7 +39,7 @@ func payAsYouGo(m *Move) (findings plan.Findings) {
 // ownWindows warns where a licence that is counted by physical cores would not stay with its servers. groups are those that take the VM.
 func ownWindows(m *Move, groups []*fleet.NodeGroup) plan.Findings {
 	at := slices.IndexFunc(m.VM.Licenses, catalog.IsOwnWindows)
-	if at < 0 || m.AnyNodes {
+	if at < 0 || m.AnyNodes || m.Departure != nil {
 		return nil
 	}
 	name := m.VM.Licenses[at].Name()

@@ -63,6 +63,10 @@ func GKEGroup(r *plan.Resource, node *fleet.GKENode, obstacles plan.Findings) pl
 
 // controlled blocks VMs whose controller would recreate them after a stop. obstacles are the other findings about the VM.
 func controlled(m *Move, obstacles plan.Findings) plan.Findings {
+	if m.Departure != nil && m.VM.GKE != nil {
+		return blocker(plan.GKENode, "The VM is a GKE node, which only GKE can place.").
+			remedy("Move its pool with `soletenant node-pools migrate`, to affinities that leave this node out.")
+	}
 	if node := m.VM.GKE; node != nil {
 		return blocker(plan.GKENode, "The VM is a GKE node, which GKE would recreate on shared hosts.").
 			remedy("%s", poolAdvice(node, m.VM.Project, m.VM.Name, m.Want, obstacles))
@@ -75,6 +79,10 @@ func controlled(m *Move, obstacles plan.Findings) plan.Findings {
 		return nil
 	}
 	d := blocker(plan.ManagedGroup, "The VM belongs to managed group %s, which would recreate it from its template after a stop.", manager.Name())
+	if m.Departure != nil {
+		return d.remedy("Google does not move it live either. Move its group with `soletenant instance-groups migrate`, " +
+			"to affinities that leave this node out.")
+	}
 	if codes := sharedBlockers(obstacles, plan.MaintenancePolicy, plan.OwnVM); codes != "" {
 		return d.remedy("Only its whole group can move, and that is blocked too, by %s.", codes)
 	}

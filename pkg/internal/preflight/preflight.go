@@ -27,6 +27,8 @@ type Move struct {
 	InTerraformState bool
 	// Returns is set for a rollback, which asks only for what the VM has had.
 	Returns bool
+	// Departure is set if the move only takes the VM off its node.
+	Departure *plan.Departure
 	// TargetUnknown leaves out the rules about node groups, for a VM whose group is yet to be decided.
 	TargetUnknown bool
 }
@@ -67,6 +69,7 @@ var rules = []rule{
 	severalGroups,
 	idleExclusion,
 	liveMigration,
+	departure,
 }
 
 // Check returns the findings about a move, and the groups that would take the VM.
@@ -98,6 +101,7 @@ func (m *Move) run(checks []rule) (findings plan.Findings) {
 }
 
 func (m *Move) stops() bool   { return m.Action == plan.Restart && !m.Down }
+func (m *Move) reseats() bool { return m.Departure != nil && m.Departure.Pin == nil }
 func (m *Move) toNodes() bool { return m.AnyNodes || m.After.SoleTenant() }
 
 // typeName and machine are those that the VM will have.

@@ -120,6 +120,9 @@ func (m *Move) LiveObstacles() []string {
 	if m.After.Affinities.Owner(vm.Project) != vm.Project || vm.Affinities.Owner(vm.Project) != vm.Project {
 		reasons = append(reasons, "another project's group is involved")
 	}
+	if m.reseats() {
+		reasons = append(reasons, "its group's policy lets no affinity name a node")
+	}
 	return reasons
 }
 

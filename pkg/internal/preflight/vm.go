@@ -81,6 +81,10 @@ func licenses(m *Move) (findings plan.Findings) {
 
 func (m *Move) neededPermissions() []fleet.Permission {
 	move := change.Move{Action: m.Action, Running: m.stops() || m.Action == plan.Live, From: m.VM.Settings, To: m.After}
+	move.Reseats = m.reseats()
+	if m.Action == plan.Restart && m.Departure.IsTemporary() {
+		return append(move.Permissions(), fleet.MayUpdate)
+	}
 	return move.Permissions()
 }
 
@@ -128,6 +132,10 @@ func reservation(m *Move) plan.Findings {
 const TerraformLabel = "goog-terraform-provisioned"
 
 func terraform(m *Move) plan.Findings {
+	if m.Departure != nil && !m.Departure.PinStays {
+		// The VM ends as its configuration has it.
+		return nil
+	}
 	// A managed group's members inherit the label from their template.
 	if m.VM.Labels[TerraformLabel] != "true" && !m.InTerraformState || m.Snapshot.Members[m.VM.Ref].Value {
 		return nil

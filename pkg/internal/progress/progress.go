@@ -91,7 +91,7 @@ func describeStep(record journal.Record) string {
 
 // isFirstChange reports whether a step is the one that takes a VM away from how its owner had it.
 func isFirstChange(step plan.Step, track journal.Track) bool {
-	if track.Attempt == nil || track.Attempt.Adopted || track.Phase != journal.Moving {
+	if track.Attempt == nil || track.Attempt.Adopted || track.Attempt.Lifts() || track.Phase != journal.Moving {
 		return false
 	}
 	return step == plan.Stop || len(track.OwnSteps()) == 1 && step != plan.Reserve
@@ -113,6 +113,9 @@ func (p *Display) Observe(record journal.Record, track journal.Track) {
 		p.update(func() { p.going = true })
 	case journal.Intended:
 		words := describeStep(record)
+		if e := track.Attempt; e != nil && e.Lifts() && track.Phase == journal.Moving {
+			words = "lifting its pin"
+		}
 		if e := track.Attempt; isFirstChange(record.Step, track) {
 			// If the journal is lost, this line is enough to put the VM back by hand.
 			log("%s; it was %s in %s/%s with %s", words, e.Status, e.Project, e.Zone, e.Before)
@@ -132,7 +135,11 @@ func (p *Display) Observe(record journal.Record, track journal.Track) {
 			p.update(func() { p.begin(record.Subject, "in its "+string(record.Hook)) })
 		}
 	case journal.Reversing:
-		log("putting it back")
+		if record.Cause == journal.Returned {
+			log("%s; pinning it away again", record.Error)
+		} else {
+			log("putting it back")
+		}
 	case journal.Concluded:
 		var status string
 		p.update(func() {
@@ -164,13 +171,21 @@ func (p *Display) notePower(subject string, track journal.Track) {
 
 func describeResult(track journal.Track) string {
 	words := string(track.Outcome)
-	if track.NodeGroup != nil && track.Outcome == journal.Moved {
+	lifts := track.Attempt != nil && track.Attempt.Lifts()
+	switch seen := track.Seen; {
+	case lifts && track.HasPin():
+		words = "its pin stays"
+	case track.Outcome != journal.Moved:
+	case track.NodeGroup != nil && track.NodeGroup.Drains:
+		words = fmt.Sprintf("%s deleted, %d empty", text.Count(len(track.Deleted), "node"), len(track.Emptied))
+	case track.NodeGroup != nil:
 		words = text.Count(len(track.Holding.Nodes), "new node") + " ready"
-	}
-	if seen := track.Seen; seen != nil && seen.Node != "" && track.Outcome == journal.Moved {
+	case lifts:
+		words = strings.TrimSuffix("pin lifted, on "+seen.Node, ", on ")
+	case seen != nil && seen.Node != "":
 		words += " to " + seen.Node
 	}
-	if track.Downtime > 0 && !track.Outcome.Stranded() {
+	if track.Downtime > 0 && !track.Outcome.Stranded() && !lifts {
 		words += ", down " + text.Duration(track.Downtime)
 	}
 	if track.Reason != "" && track.Outcome != journal.RolledBack {

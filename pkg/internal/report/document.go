@@ -109,7 +109,7 @@ const (
 )
 
 var tones = map[string]tone{
-	"moved": good, "yes": good, "ok": good, "finished": good, "ready": good,
+	"moved": good, "yes": good, "ok": good, "finished": good, "ready": good, "deleted": good,
 	"skipped": caution, "rolled-back": caution, "incomplete": caution, "warning": caution, "unfinished": caution, "changed": caution,
 	"blocked": bad, "blocker": bad, "failed": bad, "down": bad, "unknown": bad, "no": bad, "damaged": bad,
 	"blockers": bad, "warnings": caution, "accepted": chosen,

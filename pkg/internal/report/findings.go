@@ -116,6 +116,10 @@ func (g *grouper) section(heading string, severities ...plan.Severity) []section
 	return []section{{Heading: heading, Findings: groups}}
 }
 
+func (g *grouper) only(code plan.Code) *grouper {
+	return &grouper{groups: slices.DeleteFunc(slices.Clone(g.groups), func(group findingGroup) bool { return group.Code != code })}
+}
+
 // risks sets the risks that the user accepted with a flag apart from the other warnings.
 func (g *grouper) risks() []section {
 	parted := &grouper{}

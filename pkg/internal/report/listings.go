@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/catalog"
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/journal"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 )
@@ -22,16 +23,21 @@ type listedVM struct {
 
 const apiRoot = "https://www.googleapis.com/compute/v1/"
 
+func listVM(e plan.LabelledEntry) listedVM {
+	listed := listedVM{LabelledEntry: e, Tenancy: "shared", CanMove: e.Action != plan.Blocked}
+	if e.Before.SoleTenant() {
+		listed.Tenancy = "sole-tenant"
+	}
+	if e.ID != "" {
+		listed.SelfLink = apiRoot + string(e.ZonePlace().Collection("instances", e.Name))
+	}
+	return listed
+}
+
 func listVMs(entries []plan.LabelledEntry, view View) ([]listedVM, error) {
 	listed := make([]listedVM, len(entries))
 	for i, e := range entries {
-		listed[i] = listedVM{LabelledEntry: e, Tenancy: "shared", CanMove: e.Action != plan.Blocked}
-		if e.Before.SoleTenant() {
-			listed[i].Tenancy = "sole-tenant"
-		}
-		if e.ID != "" {
-			listed[i].SelfLink = apiRoot + string(e.ZonePlace().Collection("instances", e.Name))
-		}
+		listed[i] = listVM(e)
 	}
 	return arranged(listed, view)
 }
@@ -65,16 +71,19 @@ func List(entries []plan.LabelledEntry, view View) (*Document, error) {
 		records: func() [][]string {
 			records := [][]string{batchHeader("tenancy", "licenses")}
 			for i := range listed {
-				records = append(records, batchRecord(&listed[i].Entry, listed[i].Tenancy, listed[i].licenseNames(" ")))
+				records = append(records, batchRecord(&listed[i].Entry, listed[i].Tenancy, licenseNames(listed[i].Licenses, " ")))
 			}
 			return records
 		},
-		sections: func(bool) []section {
+		sections: func(review bool) []section {
 			if len(entries) == 0 {
 				return []section{{Text: []string{"There are no VMs."}}}
 			}
 			columns := []column{{Name: "TYPE", Spare: true}, {Name: "STATUS", Spare: true}, {Name: "TENANCY"}, {Name: "NODE"}, {Name: "CAN MOVE", Toned: true}}
 			columns = append(columns, column{Name: "LICENCES", Spare: true})
+			if review {
+				columns = append(columns, column{Name: "SERVER ID"})
+			}
 			vms := vmTable(p, columns, func(i int) []string {
 				vm := &listed[i]
 				verdict := map[plan.Action]string{plan.Blocked: "no", plan.None: ""}
@@ -82,7 +91,7 @@ func List(entries []plan.LabelledEntry, view View) (*Document, error) {
 				if !special {
 					word = "yes"
 				}
-				return []string{vm.MachineType, string(vm.Status), vm.Tenancy, vm.Node, word, vm.licenseNames(",")}
+				return []string{vm.MachineType, string(vm.Status), vm.Tenancy, vm.Node, word, licenseNames(vm.Licenses, ","), vm.ServerID}[:len(columns)]
 			})
 			inTheWay := groupFindings(p).section("What is in the way", plan.Blocker, plan.Warning)
 			return slices.Concat([]section{{Table: vms}}, licenseSection(listed, newLabeller(p.Instances)), inTheWay)
@@ -90,9 +99,9 @@ func List(entries []plan.LabelledEntry, view View) (*Document, error) {
 	}, nil
 }
 
-func (vm *listedVM) licenseNames(separator string) string {
-	names := make([]string, len(vm.Licenses))
-	for i, license := range vm.Licenses {
+func licenseNames(licenses []fleet.Link, separator string) string {
+	names := make([]string, len(licenses))
+	for i, license := range licenses {
 		names[i] = license.Name()
 	}
 	return strings.Join(names, separator)

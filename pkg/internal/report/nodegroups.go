@@ -18,8 +18,10 @@ type nodeGroupResult struct {
 	plan.NodeGroupChange
 	progress
 	// Bought are the nodes that the run has bought and not deleted, and Empty those of them on which none of its VMs was last seen.
-	Bought   []string `json:"boughtNodes"`
-	Empty    []string `json:"emptyNodes"`
+	Bought []string `json:"boughtNodes"`
+	Empty  []string `json:"emptyNodes"`
+	// Deleted are the drained nodes that have been seen gone. Empty then has those seen empty.
+	Deleted  []string `json:"deletedNodes,omitempty"`
 	Verified *bool    `json:"verified,omitempty"`
 }
 
@@ -45,6 +47,9 @@ func (r *runResult) addNodeGroups() {
 		result.Empty = slices.DeleteFunc(slices.Clone(result.Bought), func(name string) bool {
 			return occupied[fleet.Ref{Project: c.Project, Zone: c.Zone, Name: name}]
 		})
+		if c.Drains {
+			result.Empty, result.Deleted = append(result.Empty, track.Emptied...), track.Deleted
+		}
 		r.NodeGroups = append(r.NodeGroups, result)
 	}
 }
@@ -121,6 +126,9 @@ func nodeGroupTable(changes []plan.NodeGroupChange) *table {
 }
 
 func (r *runResult) nodeGroupTable() *table {
+	if r.Emptying != nil {
+		return r.fates()
+	}
 	t := &table{OfChanges: true, Columns: []column{
 		{Name: "NODE GROUP"}, {Name: "PROJECT", Spare: true}, {Name: "ZONE"},
 		{Name: "OUTCOME", Toned: true}, {Name: "NEW NODES"}, {Name: "NODE TYPE"},

@@ -149,6 +149,9 @@ func whatChanges(p *plan.Plan, vms *table) (changes []section) {
 		changes = append(changes, section{Heading: "What changes", Table: resourceTable(r, "ACTION", string(r.Action))})
 	}
 	changes = append(changes, section{Heading: "What changes", Table: vms})
+	if p.Emptying != nil {
+		return append(changes, plannedFates(p)...)
+	}
 	if len(p.NodeGroups) > 0 {
 		changes = append(changes, section{Heading: "Node groups", Table: nodeGroupTable(p.NodeGroups)})
 	}
@@ -170,7 +173,8 @@ func moveTable(p *plan.Plan) *table {
 		if e.Action == plan.Restart {
 			downtime = "~" + text.Seconds(e.DowntimeEstimate)
 		}
-		return []string{string(e.Action), place(e.Before), place(e.After), downtime, e.MachineType, e.After.Type}[:len(columns)]
+		from, to := journeyOf(e)
+		return []string{string(e.Action), from, to, downtime, e.MachineType, e.After.Type}[:len(columns)]
 	})
 }
 
@@ -203,7 +207,9 @@ var actionWords = []struct {
 
 func countActions(p *plan.Plan) []string {
 	counts, others := countNodeChanges(p.NodeGroups), *p
-	others.NodeGroups = nil
+	if others.NodeGroups = nil; p.Emptying != nil {
+		counts = countDrainedNodes(p)
+	}
 	for _, a := range actionWords {
 		if n := others.Count(a.action); n > 0 {
 			counts = append(counts, fmt.Sprintf("%d %s", n, a.words))
@@ -214,8 +220,12 @@ func countActions(p *plan.Plan) []string {
 
 func planSummary(p *plan.Plan) []string {
 	counts := countActions(p)
+	var saving []string
+	if p.Emptying != nil {
+		saving = describeSaving(p)
+	}
 	if len(counts) == 0 {
-		return []string{"There is nothing to do."}
+		return append([]string{"There is nothing to do."}, saving...)
 	}
 	lines := []string{"Plan for " + strings.Join(p.Projects(), ", ") + ": " + strings.Join(counts, ", ") + "."}
 	live := 0
@@ -227,7 +237,9 @@ func planSummary(p *plan.Plan) []string {
 	if live > 0 {
 		lines[0] += fmt.Sprintf(" %s could move live instead, with --method auto.", text.Count(live, "VM"))
 	}
-	lines = append(lines, describeCost(p.Cost)...)
+	if lines = append(lines, saving...); p.Emptying == nil {
+		lines = append(lines, describeCost(p.Cost)...)
+	}
 	if estimate := p.Estimate; estimate.Seconds > 0 {
 		line := "Estimate: " + text.Seconds(estimate.Seconds)
 		if estimate.WiderParallel > 0 {
@@ -262,11 +274,14 @@ func wayBack(p *plan.Plan, runID string) (lines []string) {
 	for _, r := range p.Resources() {
 		lines = append(lines, resourceWayBack(r, runID)...)
 	}
-	if len(p.Instances) == 0 {
-		return lines
+	switch {
+	case p.Emptying != nil:
+		lines = wayBackFromDrain(runID)
+	case len(p.Instances) > 0:
+		lines = append(lines, fmt.Sprintf("A VM whose move fails gets its old settings back and is started again, unasked. "+
+			"Later, `soletenant rollback %s` returns every VM that the run changed, "+
+			"or with --only some of them. That stops each running VM once more, and room on shared hosts is not reserved.", runID))
 	}
-	lines = append(lines, fmt.Sprintf("A VM whose move fails gets its old settings back and is started again, unasked. Later, `soletenant rollback %s` returns every VM that the run changed, "+
-		"or with --only some of them. That stops each running VM once more, and room on shared hosts is not reserved.", runID))
 	for _, loss := range []struct {
 		code  plan.Code
 		words string

@@ -34,6 +34,8 @@ type runResult struct {
 
 	NodeGroups []nodeGroupResult `json:"nodeGroups,omitempty"`
 	Cost       *plan.Cost        `json:"cost,omitempty"`
+	Emptying   *plan.Emptying    `json:"drain,omitempty"`
+
 	// others has the templates, managed groups and pools.
 	others []resourceResult
 	// recovery has the commands for every stranded VM, shown or not.
@@ -60,6 +62,7 @@ type instanceResult struct {
 	AddressChanges  []addressChange      `json:"addressChanges,omitempty"`
 	Reserved        []plan.Promotion     `json:"reservedAddresses,omitempty"`
 	Recovery        []string             `json:"recoveryCommands,omitempty"`
+	Lift            []string             `json:"liftCommands,omitempty"`
 	Verified        *bool                `json:"verified,omitempty"`
 }
 
@@ -139,7 +142,9 @@ func progressOf(run *journal.Run, subject string) (progress, journal.Track) {
 	track := run.Track(subject)
 	p := progress{Outcome: run.Outcome(subject), Direction: track.Direction, Steps: track.Steps}
 	switch step, inFlight := track.InFlight(); {
-	case p.Outcome == track.Outcome:
+	case p.Outcome == journal.Incomplete && track.HasPin() && track.Cause != journal.PinStays:
+		p.Cause, p.Reason = journal.PinStays, "it has left its node, but still has its pin: "+cmp.Or(track.Why(), "the run ended before that was lifted")
+	case p.Outcome == journal.Incomplete && track.HasPin(), p.Outcome == track.Outcome:
 		p.Cause, p.Reason = track.Cause, track.Reason
 	case p.Outcome == journal.Unknown && inFlight:
 		p.Cause, p.Reason = journal.NotSeen, "the run ended during "+string(step.Name)
@@ -160,7 +165,7 @@ func newRunResult(run *journal.Run, options RunOptions) *runResult {
 		SchemaVersion: plan.SchemaVersion, RunID: run.ID, State: stateOf(run), Digest: run.Plan.Digest, Endpoint: run.Plan.Endpoint,
 		Reason: run.Plan.Reason, Began: run.Began, Updated: run.Latest, Sessions: []journal.Session{}, Outcomes: countOutcomes(run),
 		Instances: make([]instanceResult, len(run.Plan.Instances)), run: run, options: options, Cost: run.Plan.Cost,
-		DeferredWaves: run.DeferredWaves(),
+		DeferredWaves: run.DeferredWaves(), Emptying: run.Plan.Emptying,
 	}
 	for _, session := range run.Sessions {
 		session.Subjects, session.Caller = nil, cmp.Or(session.Caller, callerSince(run, session.Began))
@@ -248,15 +253,23 @@ func (r *runResult) instance(entry plan.Entry) instanceResult {
 	}
 	if in.Outcome.Stranded() {
 		in.Whereabouts, in.Recovery = plan.Whereabouts{}, recoveryCommands(&entry, track)
+	} else {
+		in.Lift = liftCommands(&entry, track)
+	}
+	if len(in.Lift) == 0 && track.Seen != nil {
+		in.Findings = slices.DeleteFunc(in.Findings, func(f plan.Finding) bool { return f.Code == plan.PinStays })
 	}
 	if check, checked := r.options.Checks[entry.String()]; checked {
-		in.Whereabouts, in.Findings, in.Verified = check.Whereabouts, append(plan.Findings{}, check.Findings...), new(len(check.Findings) == 0)
+		in.Whereabouts, in.Findings, in.Verified = check.Whereabouts, append(plan.Findings{}, check.Findings...), new(!check.Differs())
 	}
 	return in
 }
 
 // recoveryCommands put a stopped VM back as it was before the run, from any point of a move or its rollback.
 func recoveryCommands(planned *plan.Entry, track journal.Track) []string {
+	if planned.Departure != nil {
+		planned = planned.Pinning()
+	}
 	back := change.Move{Action: plan.Offline, From: planned.After, To: planned.Before}
 	// The latest attempt knows the power state that is owed: the VM may have been started since it was moved.
 	attempt := cmp.Or(track.Attempt, planned)

@@ -51,15 +51,22 @@ func (r *runResult) sections(review bool) []section {
 		summary.Text = append(summary.Text, "What is left, when you are ready, with kubectl set to this cluster:")
 	}
 	problems := findings.section("What did not go as asked", append(outcomes, plan.Blocker)...)
+	if r.options.Checks != nil {
+		// These are verify's own notes, and not the plan's.
+		problems = append(problems, findings.only(plan.ServerChanged).section("Notes", plan.Note)...)
+	}
 	if !review {
 		summary.Facts = optional("Reason", r.Reason)
 		summary.Text = append(passedOver, summary.Text...)
-		return slices.Concat(results, problems, findings.section("", plan.Warning), r.addresses(), []section{summary}, r.nextNight(), r.alarm())
+		return slices.Concat(results, problems, findings.section("", plan.Warning), r.addresses(), r.pinsLeft(), []section{summary},
+			r.nextNight(), r.alarm())
 	}
 	summary.Facts = r.facts()
-	summary.Text = append(summary.Text, describeCost(r.Cost)...)
+	if r.Emptying == nil {
+		summary.Text = append(summary.Text, describeCost(r.Cost)...)
+	}
 	opening := slices.Concat([]section{summary}, r.nextNight(), r.alarm(), r.byWave())
-	return slices.Concat(opening, problems, results, findings.risks(), r.addresses(), []section{
+	return slices.Concat(opening, problems, r.pinsLeft(), results, findings.risks(), r.addresses(), []section{
 		{Heading: "Nodes, as planned", Nodes: r.run.Plan.Nodes}, {Heading: "Timeline", Timeline: r.timeline()},
 		{Heading: "The way back", Text: wayBack(r.run.Plan, text.Command(append([]string{r.RunID}, r.options.Flags...)...))},
 		r.settings(), r.operations(), equivalentCommands(r.run.Plan),
@@ -184,11 +191,15 @@ func (r *runResult) strandedBesidesNodes() bool {
 }
 
 func (r *runResult) summary() []string {
-	lines := []string{fmt.Sprintf("Run %s: %s.", r.RunID, describeOutcomes(r.Outcomes))}
+	lines := []string{fmt.Sprintf("Run %s: %s.", r.RunID, cmp.Or(describeOutcomes(r.Outcomes), "no VM had to move"))}
 	if r.options.Checks != nil {
 		return append(lines, r.verdict())
 	}
-	lines = append(lines, r.emptyNodes()...)
+	if r.Emptying != nil {
+		lines = append(lines, r.describeDrained()...)
+	} else {
+		lines = append(lines, r.emptyNodes()...)
+	}
 	switch {
 	case r.run.Live:
 		lines[0] += " It is still going."
@@ -234,7 +245,9 @@ func (r *runResult) waysOn() (lines []string) {
 func (r *runResult) verdict() string {
 	differing := 0
 	for _, check := range r.options.Checks {
-		differing += min(1, len(check.Findings))
+		if check.Differs() {
+			differing++
+		}
 	}
 	if differing == 0 {
 		return "Verified: everything is as the run left it."
@@ -291,7 +304,7 @@ func stamp(t time.Time) string {
 func (r *runResult) facts() []fact {
 	facts := append([]fact{{"Projects", strings.Join(r.run.Plan.Projects(), ", ")}, {"Plan digest", r.Digest}, {"Endpoint", r.Endpoint}}, optional("Reason", r.Reason)...)
 	for _, s := range r.Sessions {
-		words := s.Command + " by " + cmp.Or(s.Caller, "an unnamed caller")
+		words := s.Command + " by " + cmp.Or(s.Caller, unnamedCaller)
 		if s.Waves != nil {
 			words = s.Command + " of " + text.Waves(s.Waves) + strings.TrimPrefix(words, s.Command)
 		}

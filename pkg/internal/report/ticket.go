@@ -159,6 +159,10 @@ func describeDuration(p *plan.Plan) string {
 
 func summariseCost(p *plan.Plan) string {
 	switch {
+	case p.Emptying != nil && len(p.Emptying.Emptied) == 0:
+		return "No node can be emptied, so nothing is saved."
+	case p.Emptying != nil:
+		return cmp.Or(clipWords(strings.Join(describeSaving(p), " "), 2*lineWidth), "No saving is known.")
 	case p.Cost != nil:
 		sentences := describeCost(p.Cost)[:1]
 		if p.Cost.MonthlyLicenses > 0 {

@@ -23,6 +23,9 @@ type Selection struct {
 	// Rows are the VMs that were named. With none, whole projects are selected.
 	Rows   []Row
 	Filter *filter.Filter
+	// All is set if whole projects were asked for. On then narrows those, as it does rows; by itself it reaches any project.
+	All bool
+	On  NodeNames
 	// Want applies to VMs that are selected without a row.
 	Want               plan.Want
 	WaveLabel, HALabel string
@@ -32,6 +35,12 @@ type Selection struct {
 	ChoosePlace func(name string, places []string) (int, error)
 	Note        func(message string)
 }
+
+// NodeNames names nodes, or node groups for all their nodes. With both, a node has to be in each.
+type NodeNames struct{ Nodes, Groups []string }
+
+// IsSet reports whether any were named.
+func (n NodeNames) IsSet() bool { return len(n.Nodes)+len(n.Groups) > 0 }
 
 // ErrNoProject is returned when nothing says which project is meant.
 var ErrNoProject = fleet.BadInput("no project is set. Pass --project, or run `gcloud config set project PROJECT`.")
@@ -87,6 +96,9 @@ func (sel Selection) MatchedNothing(project string) error {
 	if sel.Filter != nil {
 		narrowing = append(narrowing, "--filter")
 	}
+	if sel.On.IsSet() {
+		return fleet.BadInput("no selected VM is on those nodes. `soletenant nodes` shows who runs on each.")
+	}
 	if len(narrowing) == 0 {
 		return fleet.BadInput("project %s has no VMs. Check --project.", project)
 	}
@@ -94,4 +106,4 @@ func (sel Selection) MatchedNothing(project string) error {
 }
 
 // ErrNoSelection is returned when nothing says which VMs are meant.
-var ErrNoSelection = fleet.BadInput("no VMs were given. Name them, or pass --from-file, --filter, --terraform-state or --all.")
+var ErrNoSelection = fleet.BadInput("no VMs were given. Name them, or pass --from-file, --filter, --terraform-state, --on-node-group or --all.")

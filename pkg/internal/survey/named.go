@@ -36,6 +36,11 @@ func (s *Survey) withProjectIDs(ctx context.Context, sel request.Selection) requ
 	return sel
 }
 
+// ProjectID gives the id of a project that may have been named by its number.
+func (s *Survey) ProjectID(ctx context.Context, project string) string {
+	return s.withProjectIDs(ctx, request.Selection{Project: project}).Project
+}
+
 func isIn(ref fleet.Ref, places []fleet.Place) bool {
 	return slices.Contains(places, ref.ZonePlace()) || slices.Contains(places, fleet.Place{Project: ref.Project})
 }

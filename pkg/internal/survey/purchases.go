@@ -127,8 +127,12 @@ func (s *Survey) ReadDependants(ctx context.Context, group *fleet.NodeGroup, oth
 	if _, err := s.NodeGroups(ctx, group.ZonePlace()); err != nil {
 		return err
 	}
-	s.readMachines(ctx, slices.DeleteFunc(slices.Collect(maps.Values(s.VMs)), func(vm *fleet.VM) bool { return !vm.SoleTenant() }))
+	s.readMachinesOfSoleTenants(ctx)
 	return nil
+}
+
+func (s *Survey) readMachinesOfSoleTenants(ctx context.Context) {
+	s.readMachines(ctx, slices.DeleteFunc(slices.Collect(maps.Values(s.VMs)), func(vm *fleet.VM) bool { return !vm.SoleTenant() }))
 }
 
 // TakenNames lists the names of a project's node groups, and of its node templates in the regions of the VMs.

@@ -16,7 +16,7 @@ import (
 
 // Select finds the VMs, in the order given.
 func (s *Survey) Select(ctx context.Context, sel request.Selection) ([]planner.Subject, error) {
-	rows, err := s.rows(ctx, s.withProjectIDs(ctx, sel))
+	rows, err := s.rowsOnNodes(ctx, s.withProjectIDs(ctx, sel))
 	if err != nil {
 		return nil, err
 	}
@@ -72,17 +72,12 @@ func (s *Survey) checkSpreadLabel(ctx context.Context, sel request.Selection, su
 	if err := s.list(ctx, slices.Compact(projects)); err != nil {
 		return err
 	}
-	keys := map[string]bool{}
-	for _, vm := range s.VMs {
-		for key := range vm.Labels {
-			keys[key] = true
-		}
-	}
-	if keys[sel.HALabel] {
+	keys := s.labelKeys()
+	if slices.Contains(keys, sel.HALabel) {
 		return nil
 	}
 	return fleet.BadInput("no VM has the label %q, so --ha-spread would keep nothing apart.%s Correct --ha-group-label, or leave both out.",
-		sel.HALabel, text.Suggest(sel.HALabel, slices.Sorted(maps.Keys(keys))))
+		sel.HALabel, text.Suggest(sel.HALabel, keys))
 }
 
 // leaveOut keeps a named VM that a filter or zone excludes, since it may still be a partner.

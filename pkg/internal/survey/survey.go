@@ -25,6 +25,8 @@ type Survey struct {
 	listed      map[fleet.Place]fleet.Reading[[]*fleet.VM]
 	unreachable map[string][]string
 	inspected   map[fleet.Ref]bool
+	// Named has the nodes that a selection by --on-node or --on-node-group has meant.
+	Named fleet.NodeSet
 	// leftOut are the rows that a filter or zone has excluded.
 	leftOut []request.Row
 

@@ -65,7 +65,11 @@ func (w *Workflow) Apply(ctx context.Context, asked Application, options RunOpti
 	s.planAgain = func(ctx context.Context) (*plan.Plan, *migrate.Review, error) {
 		p, review, err := s.replan(ctx, func(item plan.Item) bool {
 			_, rescued := s.opened[item.Subject]
-			return !rescued || s.writer == nil || s.writer.Track(item.Subject).Outcome == journal.Skipped
+			if !rescued || s.writer == nil {
+				return true
+			}
+			track := s.writer.Track(item.Subject)
+			return track.Outcome == journal.Skipped || track.AwaitsLift()
 		}, plan.Want{})
 		if err != nil {
 			return nil, nil, err

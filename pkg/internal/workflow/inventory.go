@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/cloud"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
@@ -28,19 +29,13 @@ func (w *Workflow) List(ctx context.Context, selection request.Selection, mustMa
 	entries, err := review.Survey.Check(ctx, planner.Request{Purpose: planner.Survey, Subjects: subjects})
 	listed := make([]plan.LabelledEntry, len(entries))
 	for i, entry := range entries {
-		if listed[i].Entry = entry; entry.ID != "" {
-			vm := review.Survey.VMs[entry.Ref]
-			listed[i].Labels = vm.Labels
-			for _, license := range vm.Licenses {
-				listed[i].Licenses = append(listed[i].Licenses, license.Path())
-			}
-		}
+		listed[i] = plan.Labelled(entry, review.Survey.VMs[entry.Ref])
 	}
 	return listed, err
 }
 
 // inProject connects for a command that needs one project, by default gcloud's.
-func (w *Workflow) inProject(ctx context.Context, project string) (*cloud.Cloud, error) {
+func (w *Workflow) inProject(ctx context.Context, project string, pace plan.Pace) (*cloud.Cloud, error) {
 	c, err := cloud.Configure(w.Cloud)
 	if err != nil {
 		return nil, err
@@ -48,31 +43,47 @@ func (w *Workflow) inProject(ctx context.Context, project string) (*cloud.Cloud,
 	if cmp.Or(project, c.Project) == "" {
 		return nil, request.ErrNoProject
 	}
-	return c, c.Connect(ctx, plan.DefaultPace())
+	return c, c.Connect(ctx, pace)
 }
 
-// NodeGroups reads the owner's node groups in full: those named, or all. It also returns gcloud's project.
-func (w *Workflow) NodeGroups(ctx context.Context, owner string, zones, only []string) (groups []*fleet.NodeGroup, project string, err error) {
-	c, err := w.inProject(ctx, owner)
+// NodeListing is some node groups, read in full.
+type NodeListing struct {
+	Groups []*fleet.NodeGroup
+	// Project is gcloud's.
+	Project string
+	// Surplus has the nodes that consolidating each group is known to empty.
+	Surplus map[fleet.Ref]int
+}
+
+// NodeGroups reads the owner's node groups: those named, or all.
+func (w *Workflow) NodeGroups(ctx context.Context, owner string, zones, only []string) (NodeListing, error) {
+	c, err := w.inProject(ctx, owner, plan.DefaultPace())
 	if err != nil {
-		return nil, "", err
+		return NodeListing{}, err
 	}
 	w.User.Reading()
 	source := survey.New(c.Compute)
+	source.Host = w.Host
+	var groups []*fleet.NodeGroup
 	for _, place := range (request.Selection{Project: cmp.Or(owner, c.Project), Zones: zones}).Places(fleet.Ref{}) {
 		found, err := source.NodeGroups(ctx, place)
 		if err != nil {
-			return nil, "", err
+			return NodeListing{}, err
 		}
 		groups = append(groups, found...)
 	}
 	names := namesOf(groups)
 	for _, name := range only {
 		if !slices.Contains(names, name) {
-			return nil, "", fleet.BadInput("there is no node group %s here.%s `soletenant nodes` lists them all.", name, text.Suggest(name, names))
+			return NodeListing{}, fleet.BadInput("there is no node group %s here.%s `soletenant nodes` lists them all.", name, text.Suggest(name, names))
 		}
 	}
-	return slices.DeleteFunc(groups, func(g *fleet.NodeGroup) bool { return only != nil && !slices.Contains(only, g.Name) }), c.Project, nil
+	groups = slices.DeleteFunc(groups, func(g *fleet.NodeGroup) bool { return only != nil && !slices.Contains(only, g.Name) })
+	surplus, err := source.Surplus(ctx, groups)
+	if err != nil && ctx.Err() == nil {
+		w.User.Note("it could not be checked whether consolidating would save a node: " + strings.TrimSuffix(err.Error(), ".") + ".")
+	}
+	return NodeListing{Groups: groups, Project: c.Project, Surplus: surplus}, ctx.Err()
 }
 
 func namesOf(groups []*fleet.NodeGroup) (names []string) {

@@ -21,7 +21,7 @@ type Lister func(ctx context.Context, c *cloud.Cloud, scope Scope) ([]string, er
 
 // Names lists what a shell may complete.
 func (w *Workflow) Names(ctx context.Context, list Lister, scope Scope) ([]string, error) {
-	c, err := w.inProject(ctx, scope.Project)
+	c, err := w.inProject(ctx, scope.Project, plan.DefaultPace())
 	if err != nil {
 		return nil, err
 	}

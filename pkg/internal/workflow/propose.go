@@ -98,20 +98,26 @@ func unselectedSiblings(state request.State, subjects []planner.Subject) (siblin
 	return siblings
 }
 
-// find connects, and finds the selected VMs.
-func (w *Workflow) find(ctx context.Context, selection request.Selection, pace plan.Pace) (*migrate.Review, []planner.Subject, error) {
+// connectFor connects, and gives the selection gcloud's project and zone.
+func (w *Workflow) connectFor(ctx context.Context, selection *request.Selection, pace plan.Pace) (*cloud.Cloud, error) {
 	c, err := cloud.Configure(w.Cloud)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	selection.Project = c.Project
 	if selection.DefaultZone, err = c.DefaultZone(); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if selection.LacksProject() {
-		return nil, nil, request.ErrNoProject
+		return nil, request.ErrNoProject
 	}
-	if err := c.Connect(ctx, pace); err != nil {
+	return c, c.Connect(ctx, pace)
+}
+
+// find connects, and finds the selected VMs.
+func (w *Workflow) find(ctx context.Context, selection request.Selection, pace plan.Pace) (*migrate.Review, []planner.Subject, error) {
+	c, err := w.connectFor(ctx, &selection, pace)
+	if err != nil {
 		return nil, nil, err
 	}
 	review := w.review(ctx, c, journal.Query{})

@@ -62,6 +62,9 @@ func (w *Workflow) rollBack(ctx context.Context, named namedRun, asked Rollback,
 	if !slices.ContainsFunc(run.Plan.Items(), func(item plan.Item) bool { return item.Action.Moves() || item.Adopted }) {
 		w.User.Note("run " + run.ID + " changed nothing, so there is nothing to put back. `soletenant status` lists the earlier runs.")
 	}
+	if run.Plan.Emptying != nil {
+		w.User.Note("a rollback of run " + run.ID + " only lifts the pins that are left. It moves no VM back, and brings back no node.")
+	}
 	if len(s.scope) == 0 {
 		w.User.Note("what was named has not been applied, so there is nothing to put back.")
 	}
@@ -89,7 +92,7 @@ func (w *Workflow) rollBack(ctx context.Context, named namedRun, asked Rollback,
 		if err != nil {
 			return nil, nil, err
 		}
-		p.Hooks, p.Reason = run.Hooks(), options.Reason
+		p.Hooks, p.Reason, p.Emptying = run.Hooks(), options.Reason, nil
 		return p, review, p.Seal()
 	}
 	return s.carryOut(ctx)

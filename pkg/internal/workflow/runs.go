@@ -60,7 +60,7 @@ func (w *Workflow) Verify(ctx context.Context, name RunName) (Result, error) {
 	for _, check := range result.Checks {
 		if check.Stranded {
 			result.Verdict = Stranded
-		} else if len(check.Findings) > 0 {
+		} else if check.Differs() {
 			result.Verdict = max(result.Verdict, NotAsAsked)
 		}
 	}

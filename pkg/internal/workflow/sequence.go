@@ -94,7 +94,9 @@ func (s *sequence) carryOut(ctx context.Context) (result Result, err error) {
 	if s.options.DryRun && review.History.Blind != nil {
 		s.User.Note(review.History.Blind.Error() + ".")
 	}
-	if s.options.DryRun || p.Refused() && s.engine == nil {
+	// A drain that finds nothing to do has only its reasons to show.
+	isIdleDrain := s.writer == nil && p.Emptying != nil && p.Moves()+len(p.Instances) == 0
+	if s.options.DryRun || isIdleDrain || p.Refused() && s.engine == nil {
 		return planResult(s.title, p), nil
 	}
 	if err := s.approve(ctx, p, review); err != nil {
@@ -205,6 +207,9 @@ func (s *sequence) run(ctx context.Context, p *plan.Plan, review *migrate.Review
 	for _, kind := range kinds {
 		tasks = append(tasks, kind.Tasks(s.engine, review, p, s.direction)...)
 	}
+	if p.Emptying != nil && s.direction == journal.Forward {
+		return s.runDrain(ctx, p, tasks)
+	}
 	s.engine.Dispatch(ctx, tasks, s.direction)
 	return nil
 }
@@ -226,7 +231,7 @@ func (s *sequence) concludeUnmoved(p *plan.Plan) {
 		switch {
 		case blockedFromTheStart[item.Subject], s.direction == journal.Back && !track.Changed, s.writer.Deferred(item.Subject):
 			continue
-		case track.Outcome == journal.Moved && s.direction == journal.Forward && item.Action != plan.Blocked:
+		case track.Outcome == journal.Moved && s.direction == journal.Forward && item.Action != plan.Blocked && !track.HasPin():
 			// An earlier night has bought its nodes.
 			continue
 		case item.Action == plan.Blocked:
@@ -265,6 +270,8 @@ func (s *sequence) verdict() Verdict {
 			asAsked = !track.AwaitsRollback() && !leftToOwner
 		case item.Action == plan.Blocked:
 			asAsked = run.Plan.Pace.SkipBlocked || s.pace.SkipBlocked || run.Night().Leaves(item.Subject)
+		case track.HasPin():
+			asAsked = false
 		default:
 			asAsked = track.Outcome == journal.Moved || track.Outcome == journal.Unchanged || track.Excused
 		}
@@ -315,11 +322,12 @@ func (s *sequence) replan(ctx context.Context, wanted func(plan.Item) bool, cons
 	}
 	// Prices stay as they were approved.
 	cost := items.Cost
-	if cost != nil && s.direction == journal.Back {
+	deletes := s.direction == journal.Back || p.Emptying != nil
+	if cost != nil && deletes {
 		cost = &plan.Cost{Currency: cost.Currency, Source: cost.Source}
 	}
 	p.Cost = cost.Of(p.NodeGroups)
-	if p.Cost != nil && s.direction == journal.Forward && p.Count(plan.Blocked) > items.Count(plan.Blocked) {
+	if p.Cost != nil && !deletes && p.Count(plan.Blocked) > items.Count(plan.Blocked) {
 		p.Cost.Notes = append(slices.Clip(p.Cost.Notes),
 			"The price now and the percentages are as approved, and count VMs that are blocked since.")
 	}

@@ -136,7 +136,7 @@ func (w *Workflow) review(ctx context.Context, c *cloud.Cloud, query journal.Que
 		history.Blind = err
 	}
 	source := survey.New(c.Compute)
-	source.Host = w.Host
+	source.Host, source.Pins = w.Host, history.Pins
 	source.Claims, source.TakenBy, source.PartnersMidway = history.Claims, history.TakenBy, history.PartnersMidway
 	return &migrate.Review{Cloud: c, Survey: source, History: history, Run: query.Own, Recovering: query.Recovers != nil}
 }

@@ -3,7 +3,6 @@ package nodegroup
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,9 +26,7 @@ type deleter struct {
 	now  plan.NodeGroupChange
 	kept []string
 	ours []string
-	// doomed are the nodes of the request that is being sent.
-	doomed []string
-	// takesGroup is set if that request deletes the whole group.
+	// takesGroup is set if the request deletes the whole group.
 	takesGroup bool
 }
 
@@ -124,27 +121,8 @@ func (d *deleter) deleteNodes(ctx context.Context) error {
 	if err := d.lowerMinimum(ctx); err != nil || len(doomed) == 0 && !d.takesGroup {
 		return err
 	}
-	s := d.step(plan.DeleteNodes)
-	s.Send = func(ctx context.Context, intent wire.Intent) (fleet.Operation, error) {
-		return d.Compute.DeleteNodes(ctx, d.approved.Ref, doomed, intent)
-	}
-	if d.takesGroup {
-		s = d.step(plan.DeleteNodeGroup)
-		s.Send = func(ctx context.Context, intent wire.Intent) (fleet.Operation, error) {
-			return d.Compute.DeleteNodeGroup(ctx, d.approved.Ref, intent)
-		}
-	}
-	s.Detail, d.doomed = text.Count(len(doomed), "node"), doomed
-	err := d.Perform(ctx, s)
-	if d.doomed = nil; err != nil {
+	if err := d.remove(ctx, doomed, d.takesGroup); err != nil {
 		return err
-	}
-	isThere := func(name string) bool { return slices.Contains(doomed, name) }
-	gone, err := d.readUntil(ctx, d.StepTimeout(), func() bool {
-		return d.group == nil || !d.takesGroup && !slices.ContainsFunc(d.group.NodeNames(), isThere)
-	})
-	if !gone {
-		return migrate.Because(journal.NoEffect, "%s reported success, but %v", s.Name, cmp.Or(err, errors.New("the nodes are still there")))
 	}
 	d.noteWhatIsLeft()
 	return nil

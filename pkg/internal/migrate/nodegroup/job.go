@@ -13,6 +13,8 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/migrate"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/poll"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+	"github.com/soletenant/soletenant/pkg/internal/wire"
 )
 
 // job is what every attempt on a node group has.
@@ -23,6 +25,8 @@ type job struct {
 	group *fleet.NodeGroup
 	// lostRace is set if a creation failed because someone else had been quicker.
 	lostRace bool
+	// doomed are the nodes of a request to delete, while that is being sent.
+	doomed []string
 }
 
 func newJob(a *migrate.Attempt, approved *plan.NodeGroupChange) job {
@@ -113,6 +117,8 @@ func (j *job) step(name plan.Step) migrate.Step {
 func (j *job) shows(step plan.Step) bool {
 	holding := j.holding()
 	switch {
+	case j.approved.Drains:
+		return len(j.standing()) < len(j.approved.NodeNames)
 	case j.group == nil:
 		return j.Direction == journal.Back
 	case step == plan.CreateNodeGroup:
@@ -199,4 +205,31 @@ func (j *job) closeOrder(ctx context.Context, last journal.Step) error {
 		return migrate.Because(journal.Stalled, "the autoscaler has not added the nodes; it may lack quota or hardware")
 	}
 	return migrate.Because(journal.NoEffect, "%s reported success, but the nodes are not there", order.Step)
+}
+
+// remove deletes some nodes, or the whole group that consists of them, and sees them gone.
+func (j *job) remove(ctx context.Context, doomed []string, takesGroup bool) error {
+	s := j.step(plan.DeleteNodes)
+	s.Send = func(ctx context.Context, intent wire.Intent) (fleet.Operation, error) {
+		return j.Compute.DeleteNodes(ctx, j.approved.Ref, doomed, intent)
+	}
+	if takesGroup {
+		s = j.step(plan.DeleteNodeGroup)
+		s.Send = func(ctx context.Context, intent wire.Intent) (fleet.Operation, error) {
+			return j.Compute.DeleteNodeGroup(ctx, j.approved.Ref, intent)
+		}
+	}
+	s.Detail, j.doomed = text.Count(len(doomed), "node"), doomed
+	err := j.Perform(ctx, s)
+	if j.doomed = nil; err != nil {
+		return err
+	}
+	isThere := func(name string) bool { return slices.Contains(doomed, name) }
+	gone, err := j.readUntil(ctx, j.StepTimeout(), func() bool {
+		return j.group == nil || !takesGroup && !slices.ContainsFunc(j.group.NodeNames(), isThere)
+	})
+	if !gone {
+		return migrate.Because(journal.NoEffect, "%s reported success, but %v", s.Name, cmp.Or(err, errors.New("the nodes are still there")))
+	}
+	return nil
 }

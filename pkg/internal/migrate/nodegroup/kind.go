@@ -1,4 +1,4 @@
-// Package nodegroup owns the buying of nodes, and the deletion of those that a run has bought.
+// Package nodegroup owns the buying of nodes, and the deletion of those that a run has bought or emptied.
 package nodegroup
 
 import (
@@ -30,6 +30,11 @@ func (Kind) Recheck(ctx context.Context, review *migrate.Review, approved, into 
 	for _, c := range approved.NodeGroups {
 		c.AllowUnchecked = c.AllowUnchecked || review.Granted.AllowUnchecked
 		switch {
+		case c.Drains && c.Action.Moves():
+			var err error
+			if c, err = recheckDrain(ctx, review, c, approved, into); err != nil {
+				return err
+			}
 		case !c.Buys():
 		case len(approved.Instances) == 0:
 			c.Action, c.Nodes, c.Findings = plan.None, 0, plan.Findings{}
@@ -72,7 +77,9 @@ func (Kind) Consequences(p *plan.Plan, _ journal.Direction) (consequences []stri
 		if choices := strings.Join(c.Fixed(), ", "); c.Action == plan.Create && !slices.Contains(fixed, choices) {
 			fixed = append(fixed, choices)
 		}
-		if c.Action == plan.Shrink || c.Action == plan.Delete {
+		if c.Drains {
+			consequences = append(consequences, drainConsequences(c)...)
+		} else if c.Action == plan.Shrink || c.Action == plan.Delete {
 			deleted, tidies = deleted+c.Nodes, true
 		}
 	}
@@ -116,7 +123,10 @@ func (Kind) Tasks(e *migrate.Engine, _ *migrate.Review, p *plan.Plan, direction 
 		task := migrate.Task{Item: c.Item(), Direction: direction}
 		// In a wave each, groups go one at a time: they share templates, and after one failure nothing more is bought.
 		task.Wave = strconv.Itoa(i)
-		if direction == journal.Forward {
+		if c.Drains {
+			task.Tidies = true
+			task.NewWork = func(a *migrate.Attempt) migrate.Work { return &drainer{job: newJob(a, c)} }
+		} else if direction == journal.Forward {
 			// Nodes are not worth buying unless a VM can still move before the deadline.
 			task.Estimate = change.UsualDowntime()
 			task.NewWork = func(a *migrate.Attempt) migrate.Work { return &buyer{job: newJob(a, c)} }

@@ -46,7 +46,7 @@ func planDeletion(
 	for i := range covered.Instances {
 		isCovered[covered.Instances[i].Ref] = true
 	}
-	deletion.Rollback = rollback
+	deletion.Leaving = rollback
 	deletion.Pending = slices.DeleteFunc(deletion.Pending, func(e plan.Entry) bool { return isCovered[e.Ref] })
 
 	c, kept := deletion.Plan(review.Survey.Snapshot, purchase)
@@ -64,16 +64,14 @@ func planDeletion(
 				Message: "The group is shared with the whole organisation, and only this run's projects were searched for stopped VMs that need it.",
 				Remedy:  "Make sure that no other project has one, or leave out --delete-nodes."})
 		}
-		review.Survey.ReadGroupPermissions(ctx, []plan.NodeGroupChange{c})
-		c.Add(preflight.NodePermissions(review.Survey.Snapshot, &c, !review.DryRun)...)
+		review.Survey.CheckMayDelete(ctx, &c, !review.DryRun)
 	}
 	c.Add(preflight.ClaimedResource(review.Survey.Snapshot, c.Link())...)
 	return c
 }
 
 // pending lists the moves that may yet need nodes. The snapshot has the VMs of the group's projects.
-func pending(snapshot *fleet.Snapshot, group *fleet.NodeGroup, run *journal.Run, others *journal.History) []plan.Entry {
-	own := slices.DeleteFunc(slices.Clone(run.Plan.Instances), func(e plan.Entry) bool { return !run.Resumable(e.Item(), true) })
+func pending(snapshot *fleet.Snapshot, group *fleet.NodeGroup, own []plan.Entry, others *journal.History) []plan.Entry {
 	// A dead run's VM that is running has been brought up by someone, or is checked for room before any stop.
 	leftDown := slices.DeleteFunc(slices.Clone(others.LeftOpen), func(e plan.Entry) bool {
 		vm := snapshot.VMs[e.Ref]
@@ -105,7 +103,8 @@ func look(
 		Group: group, Ours: holding.Ours(group), CreatedGroup: holding.CreatedGroup,
 		Unlisted: cmp.Or(others.Blind, source.ReadDependants(ctx, group, run.Plan.Projects())),
 	}
-	deletion.Pending = pending(source.Snapshot, group, run, others)
+	own := slices.DeleteFunc(slices.Clone(run.Plan.Instances), func(e plan.Entry) bool { return !run.Resumable(e.Item(), true) })
+	deletion.Pending = pending(source.Snapshot, group, own, others)
 	if holding.Minimum.Stands(group) {
 		deletion.Floor = holding.Minimum.From
 	} else if group.MaxNodes > 0 {

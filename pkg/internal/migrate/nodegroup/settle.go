@@ -30,6 +30,8 @@ func (s *settler) Run(ctx context.Context) journal.Result {
 	switch {
 	case migrate.IsUnknown(failure):
 		return journal.Result{Outcome: journal.Unknown, Cause: journal.NotSeen, Reason: failure.Error()}
+	case s.approved.Drains:
+		return journal.Result{Outcome: journal.Incomplete, Cause: journal.Interrupted, Reason: "the run ended before it had seen to the nodes"}
 	case s.Direction == journal.Back:
 		return journal.Result{Outcome: journal.Incomplete, Cause: journal.Interrupted, Reason: "the rollback ended while it was deleting nodes"}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/change"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
@@ -53,12 +54,17 @@ func adopt(e *plan.Entry, vm *fleet.VM, operations []fleet.Operation) []journal.
 			"It stays stopped. Plan again to move it as it is, or pass --skip-blocked to go on with the others."))
 		return nil
 	}
-	last, inFlight := lastWrite(e, vm, operations)
+	last, inFlight := lastWrite(e.NextAttempt(), vm, operations)
 	// A live move that the read does not show was either a rollback's, or has only just ended.
 	mayHaveMoved := e.Action == plan.Live && plan.Step(last.Type) == plan.MoveLive && requestid.IsOurs(last.RequestID)
+	if e.Departure.IsTemporary() && plan.Step(last.Type) == plan.MoveLive {
+		// It may have put the pin on or taken it off. Planning again waits for it, and then goes by the VM.
+		inFlight, mayHaveMoved = false, true
+	}
 	e.Adopted = down || !vm.Settings.Equal(e.Before) || mayHaveMoved
 	if !down && !inFlight {
-		if vm.Settings.Equal(e.After) {
+		// Whether a VM has left its node does not show in its settings.
+		if vm.Settings.Equal(e.After) && e.Departure == nil {
 			e.Action = plan.None
 		}
 		return nil
@@ -68,7 +74,7 @@ func adopt(e *plan.Entry, vm *fleet.VM, operations []fleet.Operation) []journal.
 		e.Reserve = nil
 	}
 	subject, timestamps := e.String(), journal.TimestampsOf(vm)
-	records := []journal.Record{{Kind: journal.Begun, Subject: subject, Direction: journal.Forward, Attempt: e, Timestamps: timestamps}}
+	records := []journal.Record{{Kind: journal.Begun, Subject: subject, Direction: journal.Forward, Attempt: e.NextAttempt(), Timestamps: timestamps}}
 	if !inFlight {
 		return records
 	}
@@ -93,4 +99,26 @@ func lastWrite(e *plan.Entry, vm *fleet.VM, operations []fleet.Operation) (last 
 	unseen := row.Copy == nil && !shows(vm, row, e.After) && requestid.IsOurs(last.RequestID)
 	belongs := slices.ContainsFunc(change.Of(e).Changes(), func(planned change.Change) bool { return planned.Step == row.Step })
 	return last, belongs && (!last.Done || unseen)
+}
+
+// awaitLostPins lets a lost run's live moves end, and show. What cannot be waited for is found busy, or pinned, by the plan.
+func awaitLostPins(ctx context.Context, review *migrate.Review, approved *plan.Plan) {
+	adopted := approved.Only(func(item plan.Item) bool { return item.Adopted }).Instances
+	refs := refsOf(slices.DeleteFunc(adopted, func(e plan.Entry) bool { return !e.Departure.IsTemporary() }))
+	if len(refs) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(approved.Pace.StepTimeout))
+	defer cancel()
+	for _, list := range review.Survey.AllOperations(ctx, refs) {
+		for _, operation := range list.Value {
+			if !operation.Done && slices.ContainsFunc(refs, operation.Concerns) {
+				_, _ = review.Cloud.Compute.Wait(ctx, operation)
+			}
+		}
+	}
+	select {
+	case <-time.After(leastPatience):
+	case <-ctx.Done():
+	}
 }

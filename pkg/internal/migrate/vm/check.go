@@ -15,6 +15,15 @@ func (m *mover) check(ctx context.Context) error {
 	if m.entry.Action == plan.Offline {
 		return nil
 	}
+	strayed := m.checkDeparture(ctx)
+	if strayed != nil && m.entry.Lifts() {
+		return strayed
+	}
+	// A VM that has been restarted has to be found well, wherever it has landed.
+	return cmp.Or(m.checkIsWell(ctx), strayed)
+}
+
+func (m *mover) checkIsWell(ctx context.Context) error {
 	switch {
 	case m.entry.Action == plan.Live && len(m.entry.Room.Groups) > 0 && m.locate(ctx).Node == "":
 		return migrate.Because(journal.NotOnNode, "it has its new affinities, but has not been seen on one of the nodes")

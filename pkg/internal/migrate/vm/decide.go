@@ -73,6 +73,8 @@ type situation struct {
 	checked bool
 	// partnersDepend is set if the VM has partners, and there is a health check to tell how it is.
 	partnersDepend bool
+	// departs is set if the VM is to leave its node, lifts if the attempt takes its pin off, and reseats if it changes no setting.
+	departs, lifts, reseats bool
 }
 
 // verb is something that an attempt does next.
@@ -170,8 +172,15 @@ func (s situation) whileUp() decision {
 	undisturbed := s.power == asFound && !s.edited
 	partChanged := s.action == plan.Offline && undisturbed && s.position == partway
 	switch {
+	case s.takenOver && s.departs && s.position == atBefore:
+		// The other run may have done its work, which a new plan will show.
+		return concludeAs(journal.Skipped, journal.AnotherRun)
 	case s.takenOver:
 		return s.leave(journal.AnotherRun)
+	case s.restoring() && s.lifts && s.position == atAfter:
+		return concludeAs(journal.RolledBack, "")
+	case s.lifts && s.phase == journal.Undoing && s.position == atBefore:
+		return concludeAs(journal.Incomplete, journal.PinStays)
 	case s.restoring() && s.position == atBefore && restarted:
 		return decision{verb: handOver}
 	case s.restoring() && s.position == atAfter && !s.edited:
@@ -194,12 +203,13 @@ func (s situation) whileUp() decision {
 
 func (s situation) whileAtAfter() decision {
 	// Only a VM that runs from our own start may be stopped again, and only to take our own settings off it.
-	mayUndo := s.power == startedByUs && s.direction == journal.Forward && !s.turnedBack && !s.edited
+	mayUndo := s.power == startedByUs && s.direction == journal.Forward && !s.turnedBack && !s.edited && !s.reseats
+	mayPinAgain := s.lifts && s.power == asFound && !s.edited
 	undoing := s.phase == journal.Undoing
 	switch {
 	case s.edited && s.power != startedByUs:
 		return s.leave(journal.SomeoneChanged)
-	case undoing && s.mayDisrupt && s.power == startedByUs && s.setback == "":
+	case undoing && s.mayDisrupt && (s.power == startedByUs || mayPinAgain) && s.setback == "":
 		return decision{verb: takeStep}
 	case undoing && s.setback != "" && s.setback != journal.StepFailed:
 		// The undo's stop was refused, or failed.
@@ -208,6 +218,10 @@ func (s situation) whileAtAfter() decision {
 		return decision{verb: arrive}
 	case s.setback == journal.Unhealthy && mayUndo:
 		return decision{verb: turnBack, cause: journal.Unhealthy}
+	case s.setback == journal.Returned && mayPinAgain && !s.turnedBack:
+		return decision{verb: turnBack, cause: journal.Returned}
+	case s.setback == journal.Returned && !s.lifts:
+		return concludeAs(journal.Incomplete, journal.Returned)
 	case s.setback != "":
 		return leaveUnfinished(s.setback)
 	case s.aim == Look:

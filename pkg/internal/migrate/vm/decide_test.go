@@ -30,6 +30,8 @@ func turnedBack(s *situation) { s.turnedBack = true }
 func wellNow(s *situation)    { s.checked = true }
 func takenOver(s *situation)  { s.takenOver = true }
 func partnered(s *situation)  { s.partnersDepend = true }
+func reseating(s *situation)  { s.departs, s.reseats = true, true }
+func lifting(s *situation)    { s.departs, s.lifts, s.touched, s.action = true, true, true, plan.Live }
 
 func TestDecide(t *testing.T) {
 	do := func(v verb) decision { return decision{verb: v} }
@@ -88,6 +90,13 @@ func TestDecide(t *testing.T) {
 		{"and tries its own way again", []trait{undoing(journal.StartFailed), down, aiming(Restore), back}, do(beginAgain)},
 		{"and plans for one that is up", []trait{up, at(atAfter), aiming(Restore)}, concludeAs(journal.Incomplete, journal.RollbackAsked)},
 		{"and leaves the check of one that it does not cover", []trait{checking, up, at(atAfter), aiming(Look)}, leaveUnfinished(journal.Interrupted)},
+
+		{"a lift that returns its VM is undone", []trait{lifting, checking, at(atAfter), after(journal.Returned)}, undo(journal.Returned)},
+		{"which pins it again", []trait{lifting, undoing(journal.Returned), at(atAfter), cleared}, do(takeStep)},
+		{"and that pin stays", []trait{lifting, undoing(journal.Returned)}, concludeAs(journal.Incomplete, journal.PinStays)},
+		{"a rollback wants no more than a lift", []trait{lifting, at(atAfter), aiming(Restore)}, concludeAs(journal.RolledBack, "")},
+		{"a restart with no pin is not repeated", []trait{reseating, checking, up, at(atAfter), after(journal.Returned)}, concludeAs(journal.Incomplete, journal.Returned)},
+		{"nor undone", []trait{reseating, checking, up, at(atAfter), after(journal.Unhealthy)}, leaveUnfinished(journal.Unhealthy)},
 
 		{"an offline move goes on", []trait{action(plan.Offline), touched, at(partway)}, do(takeStep)},
 		{"or is undone", []trait{action(plan.Offline), touched, at(partway), after(journal.StepFailed)}, undo(journal.StepFailed)},

@@ -23,6 +23,9 @@ type Kind struct{}
 
 // Recheck plans the approved VMs again.
 func (Kind) Recheck(ctx context.Context, review *migrate.Review, approved, into *plan.Plan) error {
+	if review.Recovering {
+		awaitLostPins(ctx, review, approved)
+	}
 	subjects := planner.Again(approved.Instances)
 	for i := range subjects {
 		s := &subjects[i]
@@ -34,6 +37,7 @@ func (Kind) Recheck(ctx context.Context, review *migrate.Review, approved, into 
 		if s.Prior.Down && review.DryRun {
 			s.Owed = s.Prior.Status
 		}
+		s.Pinned = review.Track(s.String()).HasPin()
 		if review.Track(s.String()).LeftHalfChanged() {
 			s.Prior = new(*s.Prior)
 			s.Prior.Adopted = true
@@ -49,8 +53,11 @@ func (Kind) Reverse(ctx context.Context, review *migrate.Review, moved, into *pl
 	for _, s := range planner.Again(changed) {
 		track := review.Track(s.String())
 		s.Want = review.Consent
-		if s.Want.Method == "" && s.Prior.Action == plan.Live {
+		if s.Want.Method == "" && (s.Prior.Action == plan.Live || s.Departure.IsTemporary()) {
 			s.Want.Method = plan.MethodAuto
+		}
+		if s.Departure != nil {
+			s.Prior, s.Departure = s.Prior.Pinning(), nil
 		}
 		if track.Midway() && track.Attempt != nil && track.Phase != journal.Checking {
 			s.Owed = track.Attempt.Status
@@ -93,9 +100,11 @@ func planInto(ctx context.Context, review *migrate.Review, purpose planner.Purpo
 
 // Consequences count the VMs that move in each way.
 func (Kind) Consequences(p *plan.Plan, _ journal.Direction) []string {
+	pins := pinConsequences(p)
+	p = withoutLifts(p)
 	live, offline := p.Count(plan.Live), p.Count(plan.Offline)
 	if p.Stops()+live+offline == 0 {
-		return nil
+		return pins
 	}
 	consequences := []string{text.Count(p.Stops(), "VM") + " will be stopped and started again"}
 	if live > 0 {
@@ -113,13 +122,13 @@ func (Kind) Consequences(p *plan.Plan, _ journal.Direction) []string {
 	if conversions > 0 {
 		consequences = append(consequences, text.Count(conversions, "VM")+" will get another machine type")
 	}
-	return consequences
+	return append(consequences, pins...)
 }
 
-// Tasks gives a task for each VM that moves.
+// Tasks gives a task for each VM that moves. The lifting of pins comes later.
 func (Kind) Tasks(e *migrate.Engine, review *migrate.Review, p *plan.Plan, direction journal.Direction) []migrate.Task {
 	review.Survey.SetPatience(e.StepTimeout())
-	bookings := planner.Bookings(p)
+	bookings := planner.Bookings(withoutLifts(p))
 	if direction == journal.Forward {
 		// A percentage is of the whole run, of which a resume plans only the rest.
 		bookings.Width = e.Pace.Width(e.Journal.Run().Plan.PacedMoves())
@@ -131,13 +140,16 @@ func (Kind) Tasks(e *migrate.Engine, review *migrate.Review, p *plan.Plan, direc
 	var tasks []migrate.Task
 	for i := range p.Instances {
 		entry := &p.Instances[i]
-		if !entry.Action.Moves() {
+		if !entry.Action.Moves() || entry.Lifts() {
 			continue
 		}
-		task := newTask(entry, direction, nodes, Finish)
+		task := newTask(entry.NextAttempt(), direction, nodes, Finish)
 		task.Calls = workOf(entry)
+		if entry.LiftsLater() {
+			task.Afterwards = change.Assumed(plan.MoveLive)
+		}
 		if task.InService() {
-			task.Booking = booking{nodes, nodes.ledger.Booking(entry.Ref), entry}
+			task.Booking = booking{nodes, nodes.ledger.Booking(entry.Ref), entry.NextAttempt()}
 		}
 		tasks = append(tasks, task)
 	}
@@ -175,7 +187,7 @@ func RescueTasks(e *migrate.Engine, aims map[string]Aim) []migrate.Task {
 func newTask(entry *plan.Entry, direction journal.Direction, nodes *nodes, aim Aim) migrate.Task {
 	estimate, _ := change.Estimate(entry)
 	return migrate.Task{
-		Item: entry.Item(), Direction: direction, Estimate: estimate, Grace: entry.Grace(),
+		Item: entry.Item(), Direction: direction, Estimate: estimate, Grace: entry.Grace(), Tidies: entry.Lifts(),
 		NewWork: func(a *migrate.Attempt) migrate.Work { return &mover{Attempt: a, entry: entry, nodes: nodes, aim: aim} },
 	}
 }

@@ -62,7 +62,11 @@ func (m *mover) Inspect(ctx context.Context) error {
 		return err
 	}
 	if m.Undoing() {
-		if vm.ID != e.ID || powerOf(vm, m.Track()) != startedByUs || !vm.Settings.Equal(e.After) {
+		ourPower := startedByUs
+		if e.Lifts() {
+			ourPower = asFound
+		}
+		if vm.ID != e.ID || powerOf(vm, m.Track()) != ourPower || !vm.Settings.Equal(e.After) {
 			return migrate.Because(journal.SomeoneChanged, "someone else has stopped, started or changed it")
 		}
 		return nil
@@ -77,7 +81,7 @@ func (m *mover) Inspect(ctx context.Context) error {
 	if drift = cmp.Or(drift, e.AddressDrift(vm)); drift != "" {
 		return migrate.Blocked(journal.SomeoneChanged, plan.DriftFinding(drift, "It was not touched. Plan again."))
 	}
-	return nil
+	return m.inspectDeparture(ctx)
 }
 
 // refuseToStopHost covers the stops that no fresh plan precedes: an undo, and a request that is sent again.
@@ -167,7 +171,7 @@ func (m *mover) do(ctx context.Context, next decision) {
 	case turnBack:
 		m.TurnBack(m.explain(next.cause))
 		m.setback, m.turnedBack, m.checked = nil, true, false
-		m.mayDisrupt = next.cause == journal.Unhealthy
+		m.mayDisrupt = next.cause == journal.Unhealthy || next.cause == journal.Returned
 	case beginAgain:
 		again := *m.entry
 		again.Adopted, again.Down, again.Reserve = true, true, nil
@@ -201,13 +205,14 @@ func reversed(e *plan.Entry) *plan.Entry {
 	back := *e
 	back.Before, back.After = e.After, e.Before
 	back.Adopted, back.Down, back.Reserve, back.Findings = true, false, nil, plan.Findings{}
-	back.Room = plan.Room{Groups: e.Room.Homes()}
+	back.Room, back.Departure = plan.Room{Groups: e.Room.Homes()}, nil
 	return &back
 }
 
 // nextChange is the first change that the VM, as last read, needs to reach the goal.
 func (m *mover) nextChange(goal fleet.Settings) (row change.Change, needed bool) {
 	move := change.Move{Action: m.entry.Action, Running: m.vm.Status != fleet.Stopped, From: m.vm.Settings, To: goal}
+	move.Reseats = m.entry.Reseats() && m.power() == asFound
 	if !m.Undoing() {
 		move.Reserve = m.unreserved
 	}

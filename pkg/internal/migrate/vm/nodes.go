@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
@@ -19,6 +20,9 @@ type nodes struct {
 	surveyed map[fleet.Ref]*fleet.NodeGroup
 	// rooms are whole lists, and tenants those that have only names.
 	rooms, tenants migrate.SharedReads[fleet.Ref, *reading]
+
+	// liftsMove is set once the lifting of a pin has been seen to move a VM.
+	liftsMove atomic.Bool
 
 	mu     sync.Mutex
 	ledger *placement.Ledger

@@ -19,6 +19,7 @@ var causeWords = map[journal.Cause]string{
 	journal.SomeoneChanged: "someone else changed the VM's settings in mid-move",
 	journal.Deleted:        "the VM was deleted by someone else",
 	journal.NoEffect:       "a step reported success, but had no effect",
+	journal.PinStays:       "it has been pinned away again",
 	journal.RollbackAsked:  "the run was rolled back",
 	journal.Interrupted:    "the run ended before its move took effect",
 }

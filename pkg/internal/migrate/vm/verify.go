@@ -3,6 +3,7 @@ package vm
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/journal"
@@ -26,7 +27,7 @@ func (Kind) Verify(ctx context.Context, review *migrate.Review) (map[string]plan
 		// A VM that was moved while stopped may have been running when its rollback began.
 		owed := cmp.Or(track.Attempt, &e).Status
 		checks[e.String()] = plan.Check{
-			Whereabouts: plan.At(seats[e.Ref]), Findings: compare(e, track, vm),
+			Whereabouts: plan.At(seats[e.Ref]), Findings: append(compare(e, track, vm), serverChange(e, track, seats[e.Ref])...),
 			Stranded: run.Outcome(e.String()).Stranded() && vm != nil && vm.Status != owed,
 		}
 	}
@@ -37,7 +38,7 @@ func compare(e plan.Entry, track journal.Track, vm *fleet.VM) plan.Findings {
 	switch {
 	case vm == nil:
 		return plan.Findings{plan.NotFoundFinding()}
-	case track.Phase.Open():
+	case track.Phase.Open(), track.AwaitsLift() && !vm.Affinities.Equal(e.Departure.Own):
 		return plan.Findings{{Code: plan.Drift, Severity: plan.Blocker,
 			Message: "The run has not finished with the VM, which is " + string(vm.Status) + " with " + vm.Settings.String() + ".",
 			Remedy:  "Use `soletenant resume` or `soletenant rollback`."}}
@@ -53,4 +54,21 @@ func compare(e plan.Entry, track journal.Track, vm *fleet.VM) plan.Findings {
 		return plan.Findings{plan.DriftFinding(drift, "Find out who changed it; `soletenant migrate` can put it where you want it.")}
 	}
 	return nil
+}
+
+// serverChange notes that a VM is on another physical server. Host maintenance does that, and it matters to licences.
+func serverChange(e plan.Entry, track journal.Track, now fleet.Seat) plan.Findings {
+	left := e.Whereabouts
+	if track.Seen != nil {
+		left = track.Seen.Whereabouts
+	}
+	if track.Phase.Open() || left.ServerID == "" || now.ServerID == "" || left.ServerID == now.ServerID {
+		return nil
+	}
+	return plan.Findings{{
+		Code: plan.ServerChanged, Severity: plan.Note,
+		Message: fmt.Sprintf("The run left it on server %s (node %s), and it is now on server %s (node %s).",
+			left.ServerID, left.Node, now.ServerID, now.Node),
+		Remedy: "If it has a licence that is counted by cores, add the new server to your records.",
+	}}
 }

@@ -124,3 +124,23 @@ vms:
 		t.Errorf("for\n%s\nOpenTofu plans:\n%s", resources, planned)
 	}
 }
+
+func TestADrainDoesWhatGcloudDoes(t *testing.T) {
+	t.Parallel()
+	const world = `
+groups: [{name: prod, nodes: 2}]
+vms: [{name: live, node: prod-2}, {name: restarted, node: prod-2, onHostMaintenance: TERMINATE}]`
+	b, twin := newBed(t, world), newBed(t, world)
+	script := equivalentCommands.FindStringSubmatch(b.ours(0, "nodes", "drain", "prod-2", "--delete-nodes", "--dry-run", "--format=markdown").Stdout)
+	if script == nil {
+		t.Fatal("the plan has no commands")
+	}
+	twin.shell(0, script[1])
+	b.ours(0, "nodes", "drain", "prod-2", "--delete-nodes", "--quiet")
+
+	same(t, "nodes after\n"+script[1], b.nodes(), twin.nodes())
+	for _, name := range []string{"live", "restarted"} {
+		same(t, "node of "+name, "prod-1", twin.vm(name).Node)
+		same(t, name+" after\n"+script[1], b.state(name), twin.state(name))
+	}
+}

@@ -174,14 +174,18 @@ type Report struct {
 	NodeGroups                                              []NodeGroup
 	Cost                                                    *Cost
 	Command                                                 string
+	Drain                                                   struct {
+		EmptiedNodes, StayingNodes []struct{ Name, Reason string }
+		MonthlySaving              float64
+	}
 }
 
 // NodeGroup is one whose nodes a plan or run changes, or that size proposes.
 type NodeGroup struct {
 	Entry
-	NodeType                                      string
-	Nodes                                         int
-	SharedWith, BoughtNodes, EmptyNodes, Commands []string
+	NodeType                                                               string
+	Nodes                                                                  int
+	SharedWith, BoughtNodes, EmptyNodes, DeletedNodes, NodeNames, Commands []string
 }
 
 // Cost is that of a Report.
@@ -205,9 +209,9 @@ type Entry struct {
 		Status   string
 		Settings Settings
 	}
-	Steps            []struct{ Began, Ended time.Time }
-	Hooks            []struct{ Hook, Error string }
-	RecoveryCommands []string
+	Steps                          []struct{ Began, Ended time.Time }
+	Hooks                          []struct{ Hook, Error string }
+	RecoveryCommands, LiftCommands []string
 }
 
 // Settings are the part of a VM's that tests look at.

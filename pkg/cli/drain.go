@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"context"
+	"math"
+	"strings"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/request"
+	"github.com/soletenant/soletenant/pkg/internal/workflow"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+type drainOptions struct {
+	asked workflow.Drain
+	zoneFlags
+	want wantFlags
+	run  runFlags
+	outputFlags
+}
+
+func (a *app) drainCommand() *cobra.Command {
+	o := &drainOptions{}
+	return a.emptyingCommand(o, &cobra.Command{
+		Use:   "drain NODE...",
+		Short: "Move every running VM off some nodes",
+		Long: `Move every running VM off some nodes, to others that its affinities allow. A VM
+moves live if it can, by a pin that is lifted afterwards, and otherwise by a
+restart. If anything cannot leave, nothing moves, and the plan says why.`,
+		Example: `  soletenant nodes drain prod-3 --dry-run
+  soletenant nodes drain prod-3 prod-4 --ha-group-label ha --delete-nodes`,
+		Args: takes(1, math.MaxInt), ValidArgsFunction: a.completeWith(workflow.NodeNames, scopeOfNodes),
+	})
+}
+
+func (a *app) consolidateCommand() *cobra.Command {
+	o := &drainOptions{}
+	command := &cobra.Command{
+		Use:   "consolidate --node-group G",
+		Short: "Empty as many of a group's nodes as possible",
+		Long: `Empty as many of a group's nodes as possible, with the fewest restarts and then
+the fewest moves. It leaves room for the group's stopped VMs and its holdback.
+The plan gives the monthly saving, and says why each other node stays.`,
+		Example: `  soletenant nodes consolidate --node-group prod --dry-run
+  soletenant nodes consolidate --node-group prod --spare-nodes 1 --delete-nodes`,
+		Args: takes(0, 0),
+	}
+	under(command, "Which nodes", func(flags *pflag.FlagSet) {
+		flags.Var(listInto(&o.asked.Named.Groups, "G[,G...]", request.ParseName), "node-group", "the group; of several, each by itself")
+		flags.Var(countInto(&o.asked.SpareNodes), "spare-nodes", "leave room for this many nodes to fail (default 0)")
+	})
+	return a.emptyingCommand(o, command)
+}
+
+func (a *app) emptyingCommand(o *drainOptions, command *cobra.Command) *cobra.Command {
+	command.Annotations, o.want.want.Method = describesResources, plan.MethodAuto
+	command.RunE = func(command *cobra.Command, args []string) error { return a.drain(command.Context(), o, args) }
+	under(command, "Which nodes", func(flags *pflag.FlagSet) {
+		o.declareZones(flags)
+		flags.Var(parsedInto(&o.asked.Owner, "ID", request.ParseProject), "node-project", "project that owns them, if not gcloud's")
+	})
+	o.want.declareMethod(command, "auto (default: live where possible), live (no stop), or restart")
+	under(command, "How", func(flags *pflag.FlagSet) {
+		flags.Var(stringInto(&o.asked.HALabel, "KEY"), "ha-group-label",
+			"label whose value is the VM's HA group; partners go one at a time, and never to one node")
+	})
+	under(command, consentHeading, func(flags *pflag.FlagSet) {
+		flags.BoolVar(&o.asked.DeletesNodes, "delete-nodes", false, "then delete the emptied nodes; no rollback brings them back")
+	})
+	o.want.declareStopConsent(command)
+	declareAllowUnchecked(command, &o.want.want.AllowUnchecked)
+	o.run.declarePace(command)
+	o.run.declareHooks(command, false)
+	o.declare(command)
+	return command
+}
+
+func (a *app) drain(ctx context.Context, o *drainOptions, args []string) (err error) {
+	asked := o.asked
+	if asked.Zones, _, err = o.chosenZones(); err != nil {
+		return err
+	}
+	if len(args) > 0 {
+		if asked.Named.Nodes, err = request.ParseNames(strings.Join(args, ",")); err != nil {
+			return fleet.BadInput("%v. Give a node's bare name, and its zone with --zone.", err)
+		}
+	}
+	if !asked.Named.IsSet() {
+		return fleet.BadInput("no group was given. Pass --node-group; `soletenant nodes` says where consolidating would save a node.")
+	}
+	options := o.run.options(a)
+	asked.Want, options.DryRun = o.want.want, o.dryRun
+	flow := a.workflow("")
+	proposal, err := flow.ProposeDrain(ctx, asked, options)
+	if err != nil {
+		return err
+	}
+	return a.offer(ctx, flow, proposal, o.outputFlags)
+}

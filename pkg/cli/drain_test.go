@@ -1,0 +1,330 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/sim"
+)
+
+const (
+	threeNodes = "groups: [{name: prod, nodes: 3}]\n"
+	// twoOnTheThird leave for prod-1, which is the fullest.
+	twoOnTheThird = `vms:
+- {name: big, node: prod-1, machineType: n2-standard-32}
+- {name: a, node: prod-3}
+- {name: b, node: prod-3}
+`
+	liftsMove    = "behaviour: {liveUpdateMoves: true}\n"
+	pinnedToNode = "affinities: [{key: compute.googleapis.com/node-name, operator: IN, values: [%s]}]"
+)
+
+// seated checks where the running VMs are, as "name@node" in order of project and name.
+func (s *stage) seated(want string) {
+	s.t.Helper()
+	var got []string
+	for _, vm := range s.VMs() {
+		if vm.Node != "" {
+			got = append(got, vm.Name+"@"+vm.Node)
+		}
+	}
+	if strings.Join(got, " ") != want {
+		s.t.Errorf("the VMs are at %q, want %q", got, want)
+	}
+}
+
+func (s *stage) hasNodes(want string) {
+	s.t.Helper()
+	if got := strings.Join(s.NodeGroups()[0].NodeNames, " "); got != want {
+		s.t.Errorf("the nodes are %q, want %q", got, want)
+	}
+}
+
+func TestDrainMovesLiveAndLeavesNoPin(t *testing.T) {
+	play(t, threeNodes+twoOnTheThird, func(s *stage) {
+		s.do(0, "nodes drain prod-3 --dry-run --out $DIR/plan").gave("a=live b=live")
+		s.wrote("", "")
+		s.do(0, "apply $DIR/plan").gave("a=moved b=moved")
+		s.seated("a@prod-1 b@prod-1 big@prod-1")
+		s.is("a", "RUNNING prod")
+		s.wrote("a", "update update")
+		s.hasNodes("prod-1 prod-2 prod-3")
+		s.do(0, "verify")
+		s.withoutWrites(func() {
+			s.do(0, "rollback latest").says("moves no VM back")
+			s.do(0, "apply $DIR/plan").gave("a=unchanged b=unchanged")
+			s.run(0, "nodes drain prod-3 --quiet").says("There is nothing to do", "$4,208")
+		})
+	})
+}
+
+func TestADrainDoesNotKeepAnEarlierRunFromBeingRolledBack(t *testing.T) {
+	play(t, threeNodes+"vms: [{name: a}]", func(s *stage) {
+		first := s.do(0, "migrate a --node-group prod").Report(t).RunID
+		s.do(0, "nodes drain prod-1")
+		s.do(0, "rollback "+first).gave("a=rolled-back")
+		s.is("a", "RUNNING")
+	})
+}
+
+func TestDrainByRestart(t *testing.T) {
+	const vms = "vms: [{name: a, node: prod-3, onHostMaintenance: TERMINATE, externalIPs: [ephemeral]}, {name: b, node: prod-3}]"
+	play(t, threeNodes+vms, func(s *stage) {
+		s.do(3, "nodes drain prod-3").found("a", "ephemeral-ip")
+		s.do(3, "nodes drain prod-3 --method live").found("a", "not-live-migratable")
+		s.wrote("", "")
+		r := s.do(0, "nodes drain prod-3 --ephemeral-ip release").gave("a=moved b=moved").found("a", "ephemeral-ip? pin-stays?")
+		s.is("a", "RUNNING prod prod-3")
+		s.wrote("a", "stop setScheduling start")
+		if len(r.entry("a").LiftCommands) != 3 || len(r.entry("b").LiftCommands) != 0 {
+			t.Errorf("the commands that lift the pins are %q and %q", r.entry("a").LiftCommands, r.entry("b").LiftCommands)
+		}
+		s.do(0, "rollback latest --ephemeral-ip release").gave("a=rolled-back b=moved")
+		s.is("a", "RUNNING prod")
+	})
+	play(t, threeNodes+twoOnTheThird, func(s *stage) {
+		hooks := s.withReplicas()
+		s.do(0, "nodes drain prod-3 --method restart --pre-stop fail-over --health-check up").gave("a=moved b=moved")
+		s.is("a", "RUNNING prod")
+		s.wrote("a", "stop setScheduling start update")
+		if hooks.count("fail-over", "a") != 1 || hooks.count("up", "a") == 0 {
+			t.Errorf("the hooks ran as %q", hooks.runs)
+		}
+	})
+}
+
+func TestWhatKeepsANodeKeepsEveryVMOnIt(t *testing.T) {
+	for name, c := range map[string]struct{ world, findings, words string }{
+		"pinned":          {"- {name: x, " + fmt.Sprintf(pinnedToNode, "prod-3") + "}", "keeps-node", "match no node that stays"},
+		"managed":         {"- {name: x, node: prod-3, managedBy: api}", "managed-group", "leave this node out"},
+		"no room":         {"- {name: x, node: prod-3, machineType: n2-standard-64}\n- {name: y, node: prod-2, machineType: n2-standard-32}", "no-capacity", "64 vCPUs"},
+		"partner stopped": {"- {name: x, node: prod-3, labels: {ha: db}}\n- {name: y, status: TERMINATED, labels: {ha: db}}", "ha-partner-stopped", "Its partner y"},
+		"partners": {
+			"- {name: x, node: prod-3, labels: {ha: db}}\n- {name: y, node: prod-1, labels: {ha: db}}\n- {name: z, node: prod-2, labels: {ha: db}}",
+			"ha-shared-node", "one of its partners",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			play(t, threeNodes+twoOnTheThird+c.world+"\n- {name: other, labels: {ha: none}}", func(s *stage) {
+				const drain = "nodes drain prod-3 --ha-group-label ha --delete-nodes"
+				s.do(3, drain).found("x", c.findings).says(c.words, "prod-3 cannot be deleted, because of x")
+				s.wrote("", "")
+				s.do(0, drain+" --skip-blocked").gave("a=moved b=moved x=blocked")
+				s.is("a", "RUNNING prod")
+				s.hasNodes("prod-1 prod-2 prod-3")
+			})
+		})
+	}
+}
+
+func TestDrainKeepsPartnersApart(t *testing.T) {
+	for _, maintenance := range []string{"MIGRATE", "TERMINATE"} {
+		world := fmt.Sprintf(`groups: [{name: prod, nodes: 5}]
+vms:
+- {name: big, node: prod-1, machineType: n2-standard-32, labels: {ha: db}}
+- {name: a, node: prod-4, labels: {ha: db}, onHostMaintenance: %s}
+- {name: b, node: prod-5, labels: {ha: db}, onHostMaintenance: %[1]s}`, maintenance)
+		play(t, world, func(s *stage) {
+			s.do(2, "nodes drain prod-4 --ha-group-label has").says("Did you mean ha")
+			s.do(0, "nodes drain prod-4 prod-5 --ha-group-label ha --parallel 5 --canary 0")
+			s.seated("a@prod-2 b@prod-3 big@prod-1")
+		})
+	}
+}
+
+func TestPartnersThatShareTheNodeMayLeaveItTogether(t *testing.T) {
+	const pair = "vms: [{name: db, count: 2, node: prod-2, labels: {ha: db}}]"
+	play(t, prod+pair, func(s *stage) {
+		s.do(0, "nodes drain prod-2 --ha-group-label ha").found("db-1", "ha-shared-node?")
+		s.seated("db-1@prod-1 db-2@prod-1")
+	})
+	play(t, threeNodes+pair, func(s *stage) {
+		s.do(0, "nodes drain prod-2 --ha-group-label ha")
+		s.seated("db-1@prod-1 db-2@prod-3")
+	})
+}
+
+func TestAPartnerThatHasComeToThePinnedNodeStopsTheMove(t *testing.T) {
+	const world = threeNodes + `vms:
+- {name: big, node: prod-1, machineType: n2-standard-32}
+- {name: a, node: prod-3, labels: {ha: db}}
+- {name: b, node: prod-2, labels: {ha: db}}`
+	restartB := func(s *stage) {
+		s.owner(sim.Stop, "b")
+		s.owner(sim.Start, "b")
+	}
+	play(t, world, func(s *stage) {
+		s.do(0, "nodes drain prod-3 --ha-group-label ha --dry-run --out $DIR/plan")
+		restartB(s)
+		s.do(3, "apply $DIR/plan").found("a", "ha-shared-node")
+	})
+	play(t, world, func(s *stage) {
+		s.when(sim.Before, "instances.testIamPermissions", "a", func() { restartB(s) })
+		s.do(4, "nodes drain prod-3 --ha-group-label ha").gave("a=skipped").says("beside its partner b")
+		s.wrote("", "")
+	})
+}
+
+func TestALiftThatMovesTheVM(t *testing.T) {
+	const one = prod + "vms: [{name: a, node: prod-2}]\n" + liftsMove
+	play(t, one, func(s *stage) {
+		r := s.do(4, "nodes drain prod-2").gave("a=incomplete").says("pinned away again")
+		s.seated("a@prod-1")
+		s.is("a", "RUNNING prod prod-1")
+		if a := r.entry("a"); a.Cause != "pin-stays" || !strings.Contains(strings.Join(a.LiftCommands, ""), "instances update a") {
+			t.Errorf("the cause is %q, and the commands %q", a.Cause, a.LiftCommands)
+		}
+		s.withoutWrites(func() {
+			s.do(4, "resume latest")
+			s.do(0, "nodes drain prod-2")
+		})
+		s.do(0, "nodes drain prod-2 --delete-nodes").gave("a=moved")
+		s.is("a", "RUNNING prod")
+		s.hasNodes("prod-1")
+	})
+	play(t, one, func(s *stage) {
+		s.do(4, "nodes drain prod-2")
+		s.do(0, "rollback latest").gave("a=rolled-back")
+		s.is("a", "RUNNING prod")
+		s.stopped("a", 0)
+	})
+	play(t, one, func(s *stage) {
+		s.do(0, "nodes drain prod-2 --delete-nodes").gave("a=moved")
+		s.wrote("", "update nodeGroups.deleteNodes update")
+		s.is("a", "RUNNING prod")
+	})
+}
+
+func TestALiftNeverLeavesPartnersTogether(t *testing.T) {
+	const pair = threeNodes + liftsMove + "vms:\n- {name: a, node: prod-3, labels: {ha: db}}\n- {name: b, node: prod-2, labels: {ha: db}}\n"
+	const drain = "nodes drain prod-3 --ha-group-label ha --delete-nodes"
+	play(t, pair, func(s *stage) {
+		s.do(4, drain).gave("a=incomplete").says("beside its partner b")
+		s.seated("a@prod-1 b@prod-2")
+	})
+	play(t, pair+"- {name: c, node: prod-3}", func(s *stage) {
+		s.do(4, drain).gave("a=incomplete c=moved").says("has moved another VM")
+		s.wrote("a", "update")
+	})
+}
+
+func TestAFailedMoveLeavesNoOtherVMPinned(t *testing.T) {
+	play(t, threeNodes+twoOnTheThird+"faults: [{vm: b, call: instances.update, kind: bad-request, times: 1}]", func(s *stage) {
+		s.do(4, "nodes drain prod-3 --delete-nodes").gave("a=moved b=failed")
+		s.is("a", "RUNNING prod")
+		s.hasNodes("prod-1 prod-2 prod-3")
+		s.do(4, "resume latest").says("not deleted: prod-3, because of b")
+		s.do(0, "resume latest --retry-failed").gave("a=moved b=moved")
+		s.hasNodes("prod-1 prod-2")
+	})
+}
+
+func TestARefusedLiftIsIncomplete(t *testing.T) {
+	play(t, threeNodes+twoOnTheThird+"faults: [{vm: a, call: instances.update, kind: bad-request, skip: 1, times: 1}]", func(s *stage) {
+		s.run(4, "nodes drain prod-3 --quiet").says("1 moved, 1 incomplete", "still has its pin", "gcloud compute instances update a")
+		s.is("b", "RUNNING prod")
+		s.do(0, "resume latest --retry-failed").gave("a=moved b=moved")
+		s.is("a", "RUNNING prod")
+	})
+}
+
+func TestAPinIsLiftedFromAVMThatItsOwnerHasStopped(t *testing.T) {
+	play(t, threeNodes+twoOnTheThird, func(s *stage) {
+		s.when(sim.Before, "instances.update", "b", func() { s.owner(sim.Stop, "a") })
+		s.do(0, "nodes drain prod-3").gave("a=moved b=moved")
+		s.is("a", "TERMINATED prod")
+	})
+}
+
+func TestADeadlineLeavesTimeForTheLifts(t *testing.T) {
+	play(t, threeNodes+"vms: [{name: vm, count: 12, node: prod-3}]", func(s *stage) {
+		if r := s.do(4, "nodes drain prod-3 --deadline 8m"); r.count("moved") == 0 || r.count("incomplete") > 0 {
+			t.Errorf("%d moved, and %d are left pinned", r.count("moved"), r.count("incomplete"))
+		}
+	})
+}
+
+func TestDeleteNodes(t *testing.T) {
+	const drain = "nodes drain prod-3 --delete-nodes"
+	play(t, threeNodes+twoOnTheThird, func(s *stage) {
+		planned := s.do(0, drain+" --dry-run --out $DIR/plan").changes("prod:shrink:1").says("A rollback cannot bring a node back")
+		checked := s.do(0, "apply $DIR/plan --dry-run")
+		if cost := planned.Report(t).Cost; cost.MonthlyNow != 4208.17 || cost.MonthlyAfter != 0 || *checked.Report(t).Cost != *cost {
+			t.Errorf("the cost is %+v, and when checked again %+v", cost, checked.Report(t).Cost)
+		}
+		s.do(0, "apply $DIR/plan")
+		s.hasNodes("prod-1 prod-2")
+		s.withoutWrites(func() { s.do(0, "apply $DIR/plan") })
+	})
+	play(t, threeNodes+twoOnTheThird+"- {name: x, status: TERMINATED, "+fmt.Sprintf(pinnedToNode, "prod-3")+"}", func(s *stage) {
+		s.do(3, drain).says("x would have no node to start on")
+		s.do(0, "nodes drain prod-3")
+	})
+	for name, latecomer := range map[string]sim.VM{
+		"running": {Name: "x", Node: "prod-3"},
+		"stopped": {Name: "x", Status: sim.Terminated, Affinities: []sim.Affinity{{Key: sim.NodeKey, Operator: sim.In, Values: []string{"prod-3"}}}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			play(t, threeNodes+twoOnTheThird, func(s *stage) {
+				s.when(sim.Before, "instances.update", "b", func() { s.must(s.AddVM(latecomer)) })
+				s.do(4, drain).gave("a=moved b=moved").says("not deleted: prod-3")
+				s.is("b", "RUNNING prod")
+				if s.called("nodeGroups.deleteNodes") > 0 {
+					t.Error("the deletion was tried")
+				}
+			})
+			play(t, threeNodes+twoOnTheThird, func(s *stage) {
+				s.do(0, drain+" --dry-run --out $DIR/plan")
+				s.must(s.AddVM(latecomer))
+				s.do(3, "apply $DIR/plan").says("prod-3 cannot be deleted")
+			})
+		})
+	}
+}
+
+func TestAutoscaledGroupsAreEmptiedAsTheirModeAllows(t *testing.T) {
+	const vms = "vms: [{name: a, node: prod-1}, {name: b, node: prod-2}, {name: c, node: prod-3}]\nbehaviour: {scaleInAfter: 10s}"
+	play(t, "groups: [{name: prod, nodes: 3, minNodes: 0, maxNodes: 5}]\n"+vms, func(s *stage) {
+		s.do(0, consolidate+" --delete-nodes").says("autoscaler removes empty nodes by itself")
+		if s.hasNodes("prod-1"); s.called("nodeGroups.deleteNodes") > 0 {
+			t.Error("a node was deleted under the autoscaler's hands")
+		}
+	})
+	play(t, "groups: [{name: prod, nodes: 3, minNodes: 2, maxNodes: 5, onlyScaleOut: true}]\n"+vms, func(s *stage) {
+		s.do(0, consolidate+" --delete-nodes").gave("c=moved").says("The autoscaler's minimum is 2")
+		s.hasNodes("prod-1 prod-2")
+		s.do(3, "nodes drain prod-2 --delete-nodes").says("has a minimum of 2")
+	})
+}
+
+func TestOwnWindowsIsWarnedOfBeforeADeletion(t *testing.T) {
+	const world = threeNodes + `licenses: [{project: windows-cloud, name: windows-server-2019-byol}]
+vms: [{name: a, node: prod-1, licenses: [windows-server-2019-byol]}]`
+	play(t, world, func(s *stage) {
+		s.run(2, "nodes drain prod-3 --delete-nodes").says("license-move", "may change servers only once in 90 days")
+	})
+}
+
+func TestDrainNamesOneNode(t *testing.T) {
+	play(t, "groups: [{name: prod, nodes: 2}, {name: prod, zone: us-central1-b, nodes: 2}]", func(s *stage) {
+		s.do(2, "nodes drain prod-1").says("Pass --zone")
+		s.do(2, "nodes drain prod-7").says("there is no node prod-7")
+		s.do(2, "nodes consolidate").says("Pass --node-group")
+		s.do(2, "nodes drian prod-1")
+		s.do(0, "nodes drain prod-1 --zone us-central1-b --delete-nodes")
+		s.hasGroups("prod=2 prod=1")
+	})
+}
+
+func TestTwoDrainsOfOneGroupDoNotOverlap(t *testing.T) {
+	play(t, threeNodes+twoOnTheThird, func(s *stage) {
+		wait := s.inBackground("nodes drain prod-3")
+		time.Sleep(10 * time.Second)
+		s.do(3, "nodes drain prod-1").says("is still working on")
+		if r := wait(); r.Code != 0 {
+			t.Errorf("the first ended with %d", r.Code)
+		}
+	})
+}

@@ -1,0 +1,135 @@
+package vm
+
+import (
+	"context"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/admission"
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/migrate"
+	"github.com/soletenant/soletenant/pkg/internal/placement"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planner"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+// This file has what is particular to a VM that is moved off its node.
+
+// LiftTasks gives a task for each pin that the plan lifts. They book no room, since a VM that finds none stays where it is.
+func LiftTasks(e *migrate.Engine, review *migrate.Review, p *plan.Plan) []migrate.Task {
+	review.Survey.SetPatience(e.StepTimeout())
+	nodes, workOf := newNodes(review.Survey, review.Survey.AllGroups(), placement.Bookings{}), admission.WorkOf(p)
+	var alone, withPartners []migrate.Task
+	for i := range p.Instances {
+		entry := &p.Instances[i]
+		if !entry.Action.Moves() || !entry.Lifts() {
+			continue
+		}
+		task := newTask(entry, journal.Forward, nodes, Finish)
+		if task.Calls = workOf(entry); task.NeedsPartners() {
+			withPartners = append(withPartners, task)
+		} else {
+			alone = append(alone, task)
+		}
+	}
+	// The others show first whether a lift moves its VM.
+	return append(alone, withPartners...)
+}
+
+func withoutLifts(p *plan.Plan) *plan.Plan {
+	if p.Emptying == nil {
+		return p
+	}
+	rest := *p
+	rest.Instances = slices.DeleteFunc(slices.Clone(p.Instances), func(e plan.Entry) bool { return e.Lifts() })
+	return &rest
+}
+
+func pinConsequences(p *plan.Plan) (consequences []string) {
+	var lifted, staying int
+	for i := range p.Instances {
+		if e := &p.Instances[i]; e.Action.Moves() && e.Departure.IsTemporary() {
+			lifted++
+		} else if e.Action.Moves() && e.Departure != nil && e.Departure.PinStays {
+			staying++
+		}
+	}
+	if lifted > 0 {
+		consequences = append(consequences, text.Count(lifted, "pin")+" will be lifted, which may be another live move")
+	}
+	if staying > 0 {
+		consequences = append(consequences, text.Count(staying, "pin")+" will stay")
+	}
+	return consequences
+}
+
+// readGroups gives the groups that the VM may be in, now or afterwards, as they were a moment ago.
+func (m *mover) readGroups(ctx context.Context) (groups []*fleet.NodeGroup, err error) {
+	refs := slices.Concat(m.entry.Room.Groups, m.entry.Room.Homes())
+	slices.SortFunc(refs, fleet.Ref.Compare)
+	for _, ref := range slices.Compact(refs) {
+		r, err := m.nodes.readRoom(ctx, ref, m.nodes.isCurrent)
+		if err != nil {
+			return nil, migrate.Because(journal.Unreadable, "the nodes could not be read: %w", err)
+		}
+		groups = append(groups, r.group)
+	}
+	return groups, nil
+}
+
+// inspectDeparture is the gate's look at where the VM and its partners are. A request that is only sent again has had that.
+func (m *mover) inspectDeparture(ctx context.Context) error {
+	e, p := m.entry, m.Journal.Run().Plan
+	if e.Departure == nil || m.Continues || !m.InService() || e.Lifts() && !m.nodes.liftsMove.Load() {
+		return nil
+	}
+	groups, err := m.readGroups(ctx)
+	if err != nil {
+		return err
+	}
+	seat, partners := fleet.Seats(groups)[e.Ref], p.HAGroups[e.HAGroup]
+	if seat.Node != "" && !planner.MustLeave(p.Emptying, e.Departure, seat) && m.vm.Affinities.Equal(e.Departure.Own) {
+		return migrate.ErrAlreadyThere
+	}
+	switch partner, node := planner.PartnerInTheWay(groups, e, partners); {
+	case partner != "" && e.Lifts():
+		return migrate.Because(journal.PinStays, "lifting a pin has moved another VM, and could put this one beside its partner %s", partner)
+	case partner != "":
+		return migrate.Because(journal.PartnerNotReady, "it could land on %s, beside its partner %s", node, partner)
+	case e.Reseats() && planner.WouldReturn(groups, e, p.Emptying):
+		return migrate.Because(journal.NoRoom, "a restart would now put it on a node that is to be emptied")
+	}
+	return nil
+}
+
+// checkDeparture reads where a VM is that no pin holds, and says if that is an emptied node or a partner's.
+func (m *mover) checkDeparture(ctx context.Context) error {
+	e, p := m.entry, m.Journal.Run().Plan
+	if !e.Lifts() && !e.Reseats() {
+		return nil
+	}
+	seat, what := m.locate(ctx), "its restart"
+	if e.Lifts() {
+		what = "lifting its pin"
+	}
+	switch {
+	case seat.Node == "" && len(e.Room.Groups) > 0:
+		return migrate.Because(journal.NotOnNode, "after %s, it has not been seen on one of the nodes", what)
+	case e.Lifts() && seat.Node == e.Node:
+		return nil
+	case e.Lifts():
+		m.nodes.liftsMove.Store(true)
+	}
+	if p.Emptying.Empties(seat.Group, seat.Node) {
+		return migrate.Because(journal.Returned, "%s put it on %s, which was to be empty", what, seat.Node)
+	}
+	groups, err := m.readGroups(ctx)
+	seats := fleet.Seats(groups)
+	for _, partner := range p.HAGroups[e.HAGroup] {
+		if partner != e.Ref && seats[partner] == seat && !slices.Contains(e.Departure.Beside, partner) {
+			return migrate.Because(journal.Returned, "%s put it on %s, beside its partner %s", what, seat.Node, partner.Name)
+		}
+	}
+	return err
+}

@@ -1,0 +1,132 @@
+package planner
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/change"
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/placement"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+)
+
+// This file checks VMs that are to leave their nodes, whenever that was planned.
+
+// depart aims an entry at its pin. addLifts gives it its own affinities back once it has been placed.
+func depart(e *plan.Entry, d *plan.Departure) {
+	e.Departure, e.After.Affinities = d, d.Pin
+	if e.Reseats() || e.Lifts() {
+		e.After.Affinities = d.Own
+	}
+	if e.Lifts() {
+		e.Want.Method = plan.MethodLive
+	}
+}
+
+// MustLeave reports whether a VM is on the node that it was to leave, or on another that is being emptied.
+func MustLeave(emptying *plan.Emptying, d *plan.Departure, seat fleet.Seat) bool {
+	return seat.Node == d.From || emptying.Empties(seat.Group, seat.Node)
+}
+
+// hasDeparted completes the entry of a VM that needs no more than its pin lifted, if that.
+func (c *checker) hasDeparted(e *plan.Entry, subject Subject, vm *fleet.VM) bool {
+	d, prior, seat := e.Departure, subject.Prior, c.seats[vm.Ref]
+	// A restart that was cut short looks like a VM that its owner has stopped.
+	mayBeLeftDown := vm.Status != fleet.Running && prior.Action == plan.Restart && !subject.Pinned
+	isElsewhere := seat.Node != "" && !MustLeave(c.request.Header.Emptying, d, seat) || !vm.Status.HoldsRoom()
+	switch {
+	case vm.ID != prior.ID || mayBeLeftDown:
+		return false
+	case e.Lifts():
+		depart(e, d)
+		return true
+	case vm.Affinities.Equal(d.Own) && isElsewhere:
+		e.Departure = nil
+		return true
+	}
+	return false
+}
+
+// PartnerInTheWay names a partner beside which the entry's next attempt could put its VM, and that node.
+func PartnerInTheWay(groups []*fleet.NodeGroup, e *plan.Entry, partners []fleet.Ref) (partner, node string) {
+	if len(partners) < 2 {
+		return "", ""
+	}
+	open, _ := placement.Prospects(groups, e.Ref, itemOf(e).To)
+	seats := fleet.Seats(groups)
+	for _, ref := range partners {
+		site := siteOf(seats[ref])
+		isBeside := site == siteOf(seats[e.Ref]) || slices.Contains(e.Departure.Beside, ref)
+		if site.Node != "" && !isBeside && slices.Contains(open, site) {
+			return ref.Name, site.Node
+		}
+	}
+	return "", ""
+}
+
+// WouldReturn reports whether a restart with no pin would land on an emptied node, however Google weighs their room.
+func WouldReturn(groups []*fleet.NodeGroup, e *plan.Entry, emptying *plan.Emptying) bool {
+	_, likely := placement.Prospects(groups, e.Ref, itemOf(e).To)
+	return !slices.ContainsFunc(likely, func(site placement.Site) bool { return !emptying.Empties(site.Group, site.Node) })
+}
+
+// checkDepartures comes after placement. It holds pins that were chosen earlier to the nodes and the partners as they are.
+func checkDepartures(snapshot *fleet.Snapshot, p *plan.Plan) {
+	if p.Emptying == nil {
+		return
+	}
+	groups := groupsInUse(snapshot, p)
+	for i := range p.Instances {
+		e := &p.Instances[i]
+		if e.Departure == nil || !e.Item().InService() || e.Down || e.Lifts() {
+			continue
+		}
+		isEmptied := func(group fleet.Ref) bool { return p.Emptying.Empties(group, e.Room.Node) }
+		if e.Reseats() {
+			// Its partners' nodes may fill up before its turn, so those are left to the gate.
+			if slices.ContainsFunc(e.Room.Groups, isEmptied) {
+				e.Add(finding(plan.NoCapacity, plan.Blocker, "A restart is now expected to put it on "+e.Room.Node+", which is to be emptied.", "Plan again."))
+			}
+		} else if partner, node := PartnerInTheWay(groups, e, p.HAGroups[e.HAGroup]); partner != "" {
+			e.Add(finding(plan.HASharedNode, plan.Blocker, "Its partner "+partner+" is now on "+node+", where it could land.", "Plan again."))
+		}
+	}
+}
+
+// addLifts gives each entry the settings that its VM ends with, and the estimate the time for that.
+func addLifts(p *plan.Plan) {
+	lifts, inTurn := 0, map[string]int{}
+	for i := range p.Instances {
+		e := &p.Instances[i]
+		switch {
+		case e.Departure == nil:
+		case e.Action == plan.Blocked:
+			e.After = e.Before
+		case e.LiftsLater():
+			e.After.Affinities = e.Departure.Own
+			lifts++
+			inTurn[cmp.Or(e.HAGroup, e.String())]++
+		}
+	}
+	if lifts == 0 {
+		return
+	}
+	takes := func(width int) float64 {
+		canaries := min(p.Pace.Canary, lifts)
+		rounds := min(1, canaries) + (lifts-canaries+width-1)/width
+		return float64(max(rounds, slices.Max(slices.Collect(maps.Values(inTurn))))) * change.Assumed(plan.MoveLive).Seconds()
+	}
+	estimate := &p.Estimate
+	afterwards := takes(p.Pace.Width(p.Moves()))
+	estimate.Seconds += afterwards
+	estimate.Assumptions = "lifting a pin takes as long as a live move, " + estimate.Assumptions
+	if estimate.WiderParallel > 0 {
+		estimate.WiderSeconds += takes(estimate.WiderParallel)
+	}
+	for i := range estimate.Limits {
+		if limit := &estimate.Limits[i]; limit.SecondsWithOneMoreNode > 0 {
+			limit.SecondsWithOneMoreNode += afterwards
+		}
+	}
+}

@@ -1,0 +1,245 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/placement"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/preflight"
+)
+
+// This file turns the wish to empty nodes into a request like any other: which VMs move, and with which pins.
+
+// Draining says which nodes to empty.
+type Draining struct {
+	// Nodes are those named, or for a consolidation all of its groups'.
+	Nodes        fleet.NodeSet
+	Consolidates bool
+	SpareNodes   int
+	DeletesNodes bool
+	// Quick asks a consolidation only whether there is anything to gain.
+	Quick bool
+	// Unlisted says, by group, why the stopped VMs that may use it are not all in the snapshot.
+	Unlisted map[fleet.Ref]error
+}
+
+// lodger is a VM that runs on one of the nodes in question.
+type lodger struct {
+	Subject
+	seat fleet.Seat
+	// verdict is what the rules say of its leaving, wherever to.
+	verdict plan.Entry
+	tenant  placement.Tenant
+	// canLift is set if a pin could be taken off it without a stop.
+	canLift bool
+}
+
+type evacuation struct {
+	Draining
+	snapshot *fleet.Snapshot
+	request  Request
+	seats    map[fleet.Ref]fleet.Seat
+	lodgers  []*lodger
+	emptying plan.Emptying
+	// targets has the node that is meant for each VM that moves, and movers those VMs in order.
+	targets map[fleet.Ref]placement.Site
+	movers  []*lodger
+	stuck   []*lodger
+}
+
+// Evacuate takes a request for the VMs of the nodes, and for any that have pins left over. It returns one for those that move.
+func Evacuate(snapshot *fleet.Snapshot, request Request, asked Draining) Request {
+	v := &evacuation{
+		Draining: asked, snapshot: snapshot, request: request, seats: fleet.Seats(snapshot.AllGroups()),
+		emptying: plan.Emptying{Emptied: []plan.NodeFate{}}, targets: map[fleet.Ref]placement.Site{},
+	}
+	v.assess()
+	if asked.Consolidates {
+		for _, group := range asked.Nodes.Groups() {
+			v.consolidate(snapshot.Group(group))
+		}
+	} else {
+		v.drain()
+	}
+	loose := v.requestWith(v.loosePin)
+	if asked.Quick || !slices.ContainsFunc(loose.Subjects, func(s Subject) bool { return s.Departure.PinStays }) {
+		return loose
+	}
+	short := shortOfRoom(arrangeBest(editGroups(snapshot, func(group *fleet.NodeGroup) { group.MaxNodes = 0 }), loose))
+	if !slices.ContainsFunc(v.movers, func(l *lodger) bool { return short[l.Ref] }) {
+		return loose
+	}
+	// The VMs fit, but no order was found in which Google's own choices lead there.
+	return v.requestWith(v.exactPin)
+}
+
+// LeftPin is the pin that an earlier run has left on a VM, if it has that still.
+func LeftPin(snapshot *fleet.Snapshot, vm *fleet.VM) (fleet.Pin, bool) {
+	for _, pin := range slices.Backward(snapshot.Pins[vm.Ref.String()]) {
+		if pin.VMID == vm.ID && vm.Affinities.Equal(pin.Affinities) {
+			return pin, true
+		}
+	}
+	return fleet.Pin{}, false
+}
+
+// assess asks the rules how each VM could leave, by giving it a pin that rules out its own node alone.
+func (v *evacuation) assess() {
+	trial := v.request
+	trial.Subjects = nil
+	for _, subject := range v.request.Subjects {
+		vm, seat := v.snapshot.VMs[subject.Ref], v.seats[subject.Ref]
+		if !v.Nodes.Has(seat) {
+			continue
+		}
+		d := &plan.Departure{From: seat.Node, Own: vm.Affinities}
+		if left, isOurs := LeftPin(v.snapshot, vm); isOurs {
+			d.Own = left.Own
+		}
+		if v.snapshot.Group(seat.Group).Policy.AllowsNodeNames() {
+			d.Pin = d.Own.Avoiding(seat.Node)
+		}
+		subject.Departure = d
+		v.lodgers, trial.Subjects = append(v.lodgers, &lodger{Subject: subject, seat: seat}), append(trial.Subjects, subject)
+	}
+	for i, verdict := range Check(v.snapshot, trial) {
+		l := v.lodgers[i]
+		l.verdict = verdict
+		v.heedPartners(l)
+		v.findWay(l)
+	}
+}
+
+func (v *evacuation) heedPartners(l *lodger) {
+	for _, ref := range v.request.Header.HAGroups[l.HAGroup] {
+		partner, seat := v.snapshot.VMs[ref], v.seats[ref]
+		switch {
+		case ref == l.Ref:
+		case partner == nil || partner.Status != fleet.Running:
+			l.Objections = append(l.Objections, finding(plan.HAPartnerStopped, plan.Blocker,
+				"Its partner "+ref.Name+" is not running.", "Start the partner first, or take it out of the HA group."))
+		case seat == l.seat:
+			l.Departure.Beside = append(l.Departure.Beside, ref)
+		case seat.Node != "":
+			l.tenant.Shunned = append(l.tenant.Shunned, siteOf(seat))
+		}
+	}
+}
+
+func (v *evacuation) findWay(l *lodger) {
+	vm, room := v.snapshot.VMs[l.Ref], l.verdict.Room
+	l.tenant.Ref, l.tenant.Partners = l.Ref, l.HAGroup
+	l.tenant.Need = placement.Need{Shape: room.Shape, Groups: room.Groups, Affinities: l.Departure.Own}
+	l.canLift = len((&preflight.Move{Snapshot: v.snapshot, VM: vm, After: vm.Settings}).LiveObstacles()) == 0
+	if !v.hasAnotherNode(l) {
+		l.Objections = append(l.Objections, tiedFinding(l))
+	}
+	switch {
+	case l.verdict.Action == plan.Blocked || l.Objections.Block():
+		l.tenant.Way = placement.Stuck
+	case l.verdict.Action == plan.Live:
+		l.tenant.Way = placement.ByLiveMove
+	case l.Departure.Pin == nil:
+		l.tenant.Way = placement.ByBestFit
+	default:
+		l.tenant.Way = placement.ByRestart
+	}
+}
+
+func (v *evacuation) hasAnotherNode(l *lodger) bool {
+	return slices.ContainsFunc(v.snapshot.AllGroups(), func(group *fleet.NodeGroup) bool {
+		isAnother := func(node fleet.Node) bool {
+			return node.Name != l.seat.Node && group.Selects(l.Departure.Own, node.Name)
+		}
+		return group.MayHost(l.Ref, l.Departure.Own) && slices.ContainsFunc(group.Nodes, isAnother)
+	})
+}
+
+func tiedFinding(l *lodger) plan.Finding {
+	message := fmt.Sprintf("Its affinities (%s) match no node that stays.", l.Departure.Own.Spaced())
+	return finding(plan.KeepsNode, plan.Blocker, message, "Give it others with `soletenant migrate`, or add a node that they match.")
+}
+
+func tenantsOf(lodgers []*lodger) (tenants []placement.Tenant) {
+	for _, l := range lodgers {
+		tenants = append(tenants, l.tenant)
+	}
+	return tenants
+}
+
+// lettingStayTogether no longer parts the partners that are all on one node. It is nil if there are none.
+func lettingStayTogether(lodgers []*lodger, tenants []placement.Tenant) (relaxed []placement.Tenant) {
+	members := map[string]int{}
+	for _, l := range lodgers {
+		members[l.HAGroup]++
+	}
+	for i, l := range lodgers {
+		if beside := len(l.Departure.Beside); beside > 0 && beside+1 >= members[l.HAGroup] {
+			if relaxed == nil {
+				relaxed = slices.Clone(tenants)
+			}
+			relaxed[i].Partners = ""
+		}
+	}
+	return relaxed
+}
+
+func (v *evacuation) drain() {
+	for _, ref := range v.Nodes.Groups() {
+		for _, node := range v.snapshot.Group(ref).Nodes {
+			if slices.Contains(v.Nodes[ref], node.Name) {
+				v.emptying.Emptied = append(v.emptying.Emptied, fateOf(ref, node, ""))
+			}
+		}
+	}
+	groups, tenants := v.snapshot.AllGroups(), tenantsOf(v.lodgers)
+	found := placement.Evacuate(groups, tenants, v.Nodes)
+	if relaxed := lettingStayTogether(v.lodgers, tenants); relaxed != nil && len(found.Misses) > 0 {
+		if other := placement.Evacuate(groups, relaxed, v.Nodes); len(other.Misses) < len(found.Misses) {
+			found = other
+		}
+	}
+	v.adopt(v.lodgers, found.Transfers)
+	for _, miss := range found.Misses {
+		l := v.lodgers[miss.Tenant]
+		l.Objections = append(l.Objections, missFinding(l, miss))
+	}
+	for _, l := range v.lodgers {
+		if _, moves := v.targets[l.Ref]; !moves {
+			v.stuck = append(v.stuck, l)
+		}
+	}
+}
+
+func fateOf(group fleet.Ref, node fleet.Node, reason string) plan.NodeFate {
+	return plan.NodeFate{Group: group, Name: node.Name, ServerID: node.ServerID, VMs: len(node.Occupants()), Reason: reason}
+}
+
+func (v *evacuation) adopt(lodgers []*lodger, transfers []placement.Transfer) {
+	for _, transfer := range transfers {
+		l := lodgers[transfer.Tenant]
+		v.movers, v.targets[l.Ref] = append(v.movers, l), transfer.To
+	}
+}
+
+func missFinding(l *lodger, miss placement.Miss) plan.Finding {
+	const addNode = "Add a node to the group, or empty fewer at once."
+	shape := l.tenant.Need.Shape
+	switch {
+	case miss.Closest.Obstacle == placement.NotMatched:
+		return tiedFinding(l)
+	case miss.BesidePartner && l.tenant.Way == placement.ByBestFit:
+		return finding(plan.HASharedNode, plan.Blocker, "No pin is allowed, and a restart could put it beside a partner, or back here.", moveByHand)
+	case miss.BesidePartner:
+		return finding(plan.HASharedNode, plan.Blocker, "Each node that has room for it has one of its partners.", addNode)
+	case miss.Closest.Obstacle == placement.NoObstacle && l.tenant.Way == placement.ByBestFit:
+		return finding(plan.KeepsNode, plan.Blocker,
+			"No pin is allowed, and a restart would put it on the fullest node with room, which is one to be emptied.", moveByHand)
+	}
+	return finding(plan.NoCapacity, plan.Blocker,
+		fmt.Sprintf("No other node was found with room for it. It needs %s; %s.", describe(shape), describeMiss(shape, miss.Closest)), addNode)
+}
+
+const moveByHand = "Empty the group's emptiest nodes instead, or move it to another group with `soletenant migrate`."

@@ -1,0 +1,182 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/soletenant/soletenant/pkg/internal/catalog"
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/placement"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/preflight"
+	"github.com/soletenant/soletenant/pkg/internal/sizing"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+// This file plans what becomes of a group's nodes once their VMs have left.
+
+// Cleared lists those of the nodes that are ready for what the action does with them. kept says why the others are not.
+func (d Deletion) Cleared(snapshot *fleet.Snapshot, action plan.Action) (ready, kept []string) {
+	if action == plan.Shrink {
+		c, kept := d.Plan(snapshot, plan.NodeGroupChange{})
+		return c.NodeNames, kept
+	}
+	if occupants := d.Occupants(); len(occupants) > 0 {
+		kept = []string{describeOccupants(occupants)}
+	}
+	for _, node := range d.Ours {
+		if alone := (Deletion{Group: d.Group, Ours: []string{node}, Leaving: d.Leaving}); len(alone.Occupants()) == 0 {
+			ready = append(ready, node)
+		}
+	}
+	return ready, kept
+}
+
+// Occupants lists the VMs on the nodes that are not going to leave. One that its node does not name is there with no name.
+func (d Deletion) Occupants() (vms []fleet.Ref) {
+	for _, resident := range d.Group.OccupantsOf(d.Ours) {
+		if !slices.ContainsFunc(d.Leaving, func(e plan.Entry) bool { return e.Ref == resident.Ref && e.Action.Moves() }) {
+			vms = append(vms, resident.Ref)
+		}
+	}
+	return vms
+}
+
+func describeOccupants(vms []fleet.Ref) string {
+	var names []string
+	for _, vm := range vms {
+		names = append(names, cmp.Or(vm.Name, "a VM of another project"))
+	}
+	return "of " + text.List(names, 5) + ", running there"
+}
+
+// DrainOf is what is known of some of a group's nodes, given the entries that are yet to be carried out.
+func DrainOf(snapshot *fleet.Snapshot, group *fleet.NodeGroup, nodes []string, p *plan.Plan) Deletion {
+	d := Deletion{Group: group, Drained: true, Floor: group.MinNodes}
+	d.Ours = slices.DeleteFunc(group.NodeNames(), func(name string) bool { return !slices.Contains(nodes, name) })
+	seats := fleet.Seats(snapshot.AllGroups())
+	for _, e := range p.Instances {
+		if e.Departure != nil && e.Item().InService() && !e.Lifts() && MustLeave(p.Emptying, e.Departure, seats[e.Ref]) {
+			e.After.Affinities = e.Departure.Own.Narrowed(fleet.KeyNode, e.Room.Node)
+			d.Leaving = append(d.Leaving, e)
+		}
+	}
+	return d
+}
+
+// KeptFinding says why some of the nodes cannot be emptied or deleted. It blocks unless the plan goes on without what is blocked.
+func KeptFinding(c *plan.NodeGroupChange, nodes, ready, kept []string, blocks bool) plan.Finding {
+	unready := slices.DeleteFunc(slices.Clone(nodes), func(name string) bool { return slices.Contains(ready, name) })
+	fate, remedy := "emptied", "Move or stop what keeps it."
+	if c.Action == plan.Shrink {
+		fate, remedy = "deleted", "Move or stop what runs there, and give stopped VMs other affinities or room; or leave out --delete-nodes."
+	}
+	found := finding(plan.KeepsNode, plan.Warning,
+		fmt.Sprintf("%s cannot be %s, because %s.", text.List(unready, 10), fate, strings.Join(kept, "; ")), remedy)
+	if blocks {
+		found.Severity = plan.Blocker
+	}
+	return found
+}
+
+// AddDrainedGroups completes a fresh plan whose VMs have been planned.
+func AddDrainedGroups(snapshot *fleet.Snapshot, p *plan.Plan, asked Draining) {
+	emptied := fleet.NodeSet{}
+	for _, fate := range p.Emptying.Emptied {
+		emptied[fate.Group] = append(emptied[fate.Group], fate.Name)
+	}
+	for _, ref := range emptied.Groups() {
+		p.NodeGroups = append(p.NodeGroups, drainedGroup(snapshot, p, snapshot.Group(ref), emptied[ref], asked))
+	}
+}
+
+func drainedGroup(snapshot *fleet.Snapshot, p *plan.Plan, group *fleet.NodeGroup, nodes []string, asked Draining) plan.NodeGroupChange {
+	c := plan.NodeGroupChange{
+		Ref: group.Ref, ID: group.ID, Action: plan.Empty, Drains: true, NodeType: group.NodeType, NodeSize: group.Size,
+		SizeBefore: len(group.Nodes), Overcommit: group.Overcommit, Policy: group.Policy, Autoscaled: group.MaxNodes > 0,
+		CoresPerNode: catalog.PhysicalCores(group.NodeType), Findings: plan.Findings{},
+	}
+	if asked.DeletesNodes && !group.ScalesIn() {
+		c.Action = plan.Shrink
+	}
+	d := DrainOf(snapshot, group, nodes, p)
+	d.Unlisted = asked.Unlisted[group.Ref]
+	ready, kept := d.Cleared(snapshot, c.Action)
+	if c.NodeNames = ready; c.Action == plan.Shrink {
+		c.Nodes = len(ready)
+	}
+	var findings plan.Findings
+	if len(ready) < len(nodes) {
+		findings = append(findings, KeptFinding(&c, nodes, ready, kept, !p.Pace.SkipBlocked))
+	}
+	if len(d.Leaving) > 0 || c.Nodes > 0 {
+		findings = append(findings, preflight.OwnWindowsMoves(usersOf(snapshot, group))...)
+	}
+	findings = slices.Concat(findings, fateFindings(snapshot, &c, d, asked), preflight.ClaimedResource(snapshot, c.Link()))
+	if len(ready) == 0 || c.Action == plan.Empty && p.PacedMoves() == 0 {
+		c.Action = plan.None
+	}
+	c.Add(findings...)
+	return c
+}
+
+func usersOf(snapshot *fleet.Snapshot, group *fleet.NodeGroup) (vms []*fleet.VM) {
+	for _, vm := range snapshot.VMs {
+		if group.MayHost(vm.Ref, vm.Affinities) {
+			vms = append(vms, vm)
+		}
+	}
+	slices.SortFunc(vms, func(a, b *fleet.VM) int { return a.Compare(b.Ref) })
+	return vms
+}
+
+// fateFindings say who removes the nodes, and what that cannot be checked against.
+func fateFindings(snapshot *fleet.Snapshot, c *plan.NodeGroupChange, d Deletion, asked Draining) (findings plan.Findings) {
+	group := d.Group
+	if c.Nodes > 0 {
+		findings = append(findings, finding(plan.DeletesNodes, plan.Warning, text.List(c.NodeNames, 10)+" will be deleted.",
+			"Accepted with --delete-nodes. A rollback cannot bring a node back, and a new one may meet a stockout."))
+	}
+	if group.ScalesIn() && len(c.NodeNames) > 0 {
+		message := fmt.Sprintf("The group's autoscaler removes empty nodes by itself, after a wait, down to its minimum of %d.", group.MinNodes)
+		remedy := "So the run deletes none. A rollback cannot bring a node back."
+		if pinned := pinnedTo(snapshot, group, c.NodeNames); len(pinned) > 0 {
+			remedy += " Give other affinities first to " + text.List(pinned, 5) + ", which could then not be started."
+		}
+		findings = append(findings, finding(plan.DeletesNodes, plan.Warning, message, remedy))
+	}
+	switch {
+	case d.Unlisted != nil && c.Action != plan.Shrink:
+		findings = append(findings, preflight.Unchecked("which stopped VMs need the group's room", d.Unlisted, fleet.RoleViewer)...)
+	case group.SharedWithOrg && (asked.Consolidates || asked.DeletesNodes):
+		findings = append(findings, finding(plan.Unchecked, plan.Warning,
+			"The group is shared with the whole organisation, and only projects with a VM running there were searched for stopped ones.",
+			"Make sure that no other project has one that needs these nodes."))
+	}
+	return findings
+}
+
+// pinnedTo names the stopped VMs that can start only on some of these nodes.
+func pinnedTo(snapshot *fleet.Snapshot, group *fleet.NodeGroup, nodes []string) (names []string) {
+	for _, vm := range usersOf(snapshot, group) {
+		isAnother := func(site placement.Site) bool { return !slices.Contains(nodes, site.Node) }
+		hasAnother := group.Selects(vm.Affinities, "") || slices.ContainsFunc(sitesOf(group, vm.Affinities), isAnother)
+		if !vm.Status.HoldsRoom() && !hasAnother {
+			names = append(names, vm.Name)
+		}
+	}
+	return names
+}
+
+// PriceDrain gives a fresh plan its saving, and its cost if it deletes nodes. prices is nil if the catalog could not be read.
+func PriceDrain(snapshot *fleet.Snapshot, p *plan.Plan, prices catalog.PriceList) {
+	bill := sizing.NewBill(snapshot, prices)
+	for i := range p.NodeGroups {
+		c := &p.NodeGroups[i]
+		c.MonthlyPerNode = bill.AddNodes(c.Zone, c.Hardware(), 0, 0)
+		p.Emptying.MonthlySaving = plan.Cents(p.Emptying.MonthlySaving + c.MonthlyPerNode*float64(len(c.NodeNames)))
+	}
+	p.Cost = bill.Cost().Of(p.NodeGroups)
+}

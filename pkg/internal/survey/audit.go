@@ -1,0 +1,48 @@
+package survey
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planner"
+	"github.com/soletenant/soletenant/pkg/internal/request"
+)
+
+// Audit reads the selected VMs' nodes and partners, and judges them.
+func (s *Survey) Audit(ctx context.Context, sel request.Selection, subjects []planner.Subject) (*plan.Audit, error) {
+	asked := planner.Auditing{Subjects: subjects, Groups: s.Named.Groups()}
+	var err error
+	if asked.HAGroups, err = s.Partners(ctx, subjects, sel.HALabel); err != nil {
+		return nil, err
+	}
+	var refs []fleet.Ref
+	for _, subject := range subjects {
+		refs = append(refs, subject.Ref)
+	}
+	if _, err := s.Seats(ctx, slices.Concat(append(slices.Collect(maps.Values(asked.HAGroups)), refs)...)); err != nil {
+		return nil, err
+	}
+	if isWholeProjects := len(sel.Rows) == 0 && sel.Filter == nil && !sel.On.IsSet(); isWholeProjects {
+		// A group that no VM uses is the emptiest of all.
+		for _, place := range s.withProjectIDs(ctx, sel).Places(fleet.Ref{}) {
+			groups, err := s.NodeGroups(ctx, place)
+			if err != nil {
+				sel.Note("groups that none of the VMs uses were not checked: " + err.Error() + ".")
+			}
+			for _, group := range groups {
+				asked.Groups = append(asked.Groups, group.Ref)
+			}
+		}
+	}
+	s.readMachinesOfSoleTenants(ctx)
+	for _, ref := range refs {
+		// Without its size, a stopped VM would seem to fit anywhere.
+		if vm := s.VMs[ref]; vm != nil && s.Machines[vm.MachineKey()].Err != nil {
+			return nil, Explain(s.Machines[vm.MachineKey()].Err, "read the machine types of", vm.Project, fleet.RoleViewer)
+		}
+	}
+	return planner.Audit(s.Snapshot, asked), ctx.Err()
+}

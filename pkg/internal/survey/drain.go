@@ -1,0 +1,131 @@
+package survey
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planner"
+	"github.com/soletenant/soletenant/pkg/internal/preflight"
+	"github.com/soletenant/soletenant/pkg/internal/request"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+// This file reads what emptying nodes depends on.
+
+// PlanDrain plans to empty nodes whose groups have been read. Of the selection it takes the request and the HA label.
+func (s *Survey) PlanDrain(ctx context.Context, sel request.Selection, asked planner.Draining, base planner.Request) (*plan.Plan, error) {
+	evacuation, err := s.Evacuate(ctx, sel, &asked, base)
+	if err != nil {
+		return nil, err
+	}
+	p, err := s.Plan(ctx, evacuation)
+	if err != nil {
+		return nil, err
+	}
+	planner.AddDrainedGroups(s.Snapshot, p, asked)
+	for i := range p.NodeGroups {
+		if c := &p.NodeGroups[i]; c.Action == plan.Shrink {
+			s.CheckMayDelete(ctx, c, base.ForRun)
+		}
+	}
+	return p, ctx.Err()
+}
+
+// CheckMayDelete adds a finding to a change of a group if the caller lacks the permission for it.
+func (s *Survey) CheckMayDelete(ctx context.Context, c *plan.NodeGroupChange, forRun bool) {
+	s.ReadGroupPermissions(ctx, []plan.NodeGroupChange{*c})
+	c.Add(preflight.NodePermissions(s.Snapshot, c, forRun)...)
+}
+
+// Evacuate reads the VMs of the nodes and their partners, and chooses which go where. It notes in asked what could not be listed.
+func (s *Survey) Evacuate(ctx context.Context, sel request.Selection, asked *planner.Draining, base planner.Request) (planner.Request, error) {
+	asked.Unlisted = map[fleet.Ref]error{}
+	for _, ref := range asked.Nodes.Groups() {
+		group := s.Group(ref)
+		asked.Unlisted[ref] = s.ReadDependants(ctx, group, ProjectsOn(group))
+		for _, resident := range group.OccupantsOf(asked.Nodes[ref]) {
+			if resident.Name != "" && s.VMs[resident.Ref] == nil && !asked.Quick {
+				// One that cannot be read keeps its node, and the plan says so.
+				_ = s.fetch(ctx, []fleet.Ref{resident.Ref}, false)
+			}
+		}
+	}
+	seats := fleet.Seats(s.AllGroups())
+	for _, ref := range s.known() {
+		vm := s.VMs[ref]
+		pin, hasLeftPin := planner.LeftPin(s.Snapshot, vm)
+		mayUse := func(group fleet.Ref) bool { return s.Group(group).MayHost(ref, pin.Own) }
+		if asked.Nodes.Has(seats[ref]) || hasLeftPin && slices.ContainsFunc(asked.Nodes.Groups(), mayUse) {
+			base.Subjects = append(base.Subjects, planner.Subject{Ref: ref, Want: sel.Want, HAGroup: request.NormalLabel(vm.Labels[sel.HALabel])})
+		}
+	}
+	if err := s.checkLabelIsUsed(sel.HALabel); err != nil {
+		return base, err
+	}
+	var err error
+	if base.Header.HAGroups, err = s.Partners(ctx, base.Subjects, sel.HALabel); err != nil {
+		return base, err
+	}
+	if err := s.ReadForRules(ctx, base); err != nil {
+		return base, err
+	}
+	return planner.Evacuate(s.Snapshot, base, *asked), nil
+}
+
+// Surplus counts, by group, the nodes that a consolidation with no further flags would empty. It reads VMs only where their sizes allow one.
+func (s *Survey) Surplus(ctx context.Context, groups []*fleet.NodeGroup) (map[fleet.Ref]int, error) {
+	asked := planner.Draining{Nodes: fleet.NodeSet{}, Consolidates: true, Quick: true}
+	for _, group := range groups {
+		if planner.MayShrink(group) {
+			asked.Nodes[group.Ref] = group.NodeNames()
+		}
+	}
+	surplus := map[fleet.Ref]int{}
+	evacuation, err := s.Evacuate(ctx, request.Selection{Want: plan.Want{Method: plan.MethodAuto}}, &asked, planner.Request{})
+	if err != nil {
+		return nil, err
+	}
+	for _, fate := range evacuation.Header.Emptying.Emptied {
+		if asked.Unlisted[fate.Group] == nil {
+			surplus[fate.Group]++
+		}
+	}
+	for _, group := range asked.Nodes.Groups() {
+		err = cmp.Or(err, asked.Unlisted[group])
+	}
+	return surplus, err
+}
+
+// ProjectsOn lists the projects that have a VM running on the group.
+func ProjectsOn(group *fleet.NodeGroup) (projects []string) {
+	for _, resident := range group.OccupantsOf(group.NodeNames()) {
+		if resident.Project != "" && !slices.Contains(projects, resident.Project) {
+			projects = append(projects, resident.Project)
+		}
+	}
+	return projects
+}
+
+// checkLabelIsUsed refuses an HA label that no VM has: with that typo, partners would be put together.
+func (s *Survey) checkLabelIsUsed(label string) error {
+	keys := s.labelKeys()
+	if label == "" || slices.Contains(keys, label) {
+		return nil
+	}
+	return fleet.BadInput("no VM there has the label %q, so no partners would be known.%s Correct --ha-group-label, or leave it out.",
+		label, text.Suggest(label, keys))
+}
+
+func (s *Survey) labelKeys() []string {
+	keys := map[string]bool{}
+	for _, vm := range s.VMs {
+		for key := range vm.Labels {
+			keys[key] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(keys))
+}

@@ -1,0 +1,117 @@
+package workflow
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/migrate"
+	"github.com/soletenant/soletenant/pkg/internal/migrate/vm"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planner"
+	"github.com/soletenant/soletenant/pkg/internal/request"
+)
+
+// This file plans and runs the emptying of nodes.
+
+// Drain says which nodes to empty: those named, or as many as possible of the groups named.
+type Drain struct {
+	Named request.NodeNames
+	// Owner is the project of the nodes; empty for gcloud's. Zones may be empty too.
+	Owner   string
+	Zones   []string
+	Want    plan.Want
+	HALabel string
+
+	SpareNodes   int
+	DeletesNodes bool
+}
+
+// ProposeDrain plans to empty nodes.
+func (w *Workflow) ProposeDrain(ctx context.Context, asked Drain, options RunOptions) (*Proposal, error) {
+	c, err := w.inProject(ctx, asked.Owner, options.Pace.Over(plan.DefaultPace()))
+	if err != nil {
+		return nil, err
+	}
+	review := w.review(ctx, c, journal.Query{})
+	source := review.Survey
+	nodes, err := source.FindNodes(ctx, []string{source.ProjectID(ctx, cmp.Or(asked.Owner, c.Project))}, asked.Zones, asked.Named)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkEachIsOneNode(asked.Named.Nodes, nodes); err != nil {
+		return nil, err
+	}
+	draining := planner.Draining{
+		Nodes: nodes, Consolidates: len(asked.Named.Nodes) == 0, SpareNodes: asked.SpareNodes, DeletesNodes: asked.DeletesNodes,
+	}
+	base := planner.Request{ForRun: !options.DryRun, Header: *options.header(c)}
+	p, err := source.PlanDrain(ctx, request.Selection{Want: asked.Want, HALabel: asked.HALabel}, draining, base)
+	if err != nil {
+		return nil, err
+	}
+	if len(p.NodeGroups) > 0 {
+		planner.PriceDrain(source.Snapshot, p, w.prices(ctx, c))
+	}
+	return &Proposal{Plan: p, options: options, review: review}, p.Seal()
+}
+
+func checkEachIsOneNode(names []string, found fleet.NodeSet) error {
+	for _, name := range names {
+		var zones []string
+		for _, group := range found.Groups() {
+			if slices.Contains(found[group], name) {
+				zones = append(zones, group.Zone)
+			}
+		}
+		if len(zones) > 1 {
+			return fleet.BadInput("there is a node %s in %s. Pass --zone.", name, strings.Join(zones, " and in "))
+		}
+	}
+	return nil
+}
+
+// runDrain moves the VMs and deletes the nodes, then lifts the pins, and last reads whether the nodes that stand are empty.
+// Lifting a pin may move its VM again, but not to a node that has gone.
+func (s *sequence) runDrain(ctx context.Context, p *plan.Plan, tasks []migrate.Task) error {
+	var first, last []migrate.Task
+	for _, task := range tasks {
+		if task.Action == plan.Empty {
+			last = append(last, task)
+		} else {
+			first = append(first, task)
+		}
+	}
+	s.engine.Dispatch(ctx, first, journal.Forward)
+	// A move that has failed is no reason to leave the others pinned.
+	s.engine.Forgive()
+	err := s.liftPins(ctx, p)
+	s.engine.Forgive()
+	s.engine.Dispatch(ctx, last, journal.Forward)
+	return err
+}
+
+func (s *sequence) liftPins(ctx context.Context, p *plan.Plan) error {
+	pinned := map[string]bool{}
+	for i := range p.Instances {
+		if e := &p.Instances[i]; e.Action.Moves() && (e.Lifts() || s.writer.Track(e.String()).AwaitsLift()) {
+			pinned[e.String()] = true
+		}
+	}
+	if len(pinned) == 0 || s.engine.Ended(ctx) != nil {
+		return nil
+	}
+	lifts, review, err := s.replan(ctx, func(item plan.Item) bool { return pinned[item.Subject] }, plan.Want{})
+	if err != nil {
+		return fmt.Errorf("the pins were not lifted: %w", err)
+	}
+	// One VM that has changed must not keep the others pinned.
+	lifts.Pace.SkipBlocked = true
+	s.concludeUnmoved(lifts)
+	s.engine.Dispatch(ctx, vm.LiftTasks(s.engine, review, lifts), journal.Forward)
+	return nil
+}
