@@ -258,7 +258,8 @@ func (e *evacuator) describe(r *rehousing) (evacuation Evacuation) {
 
 func (e *evacuator) miss(r *rehousing, i int) Miss {
 	d, free := e.unshunned[i], e.left(r)
-	d.class = &class{allows: d.class.allows, nodes: slices.DeleteFunc(slices.Clone(d.class.nodes), func(node int) bool { return r.leaving[node] })}
+	staying := slices.DeleteFunc(slices.Clone(d.class.nodes), func(node int) bool { return r.leaving[node] })
+	d.class = &class{allows: d.class.allows, nodes: staying}
 	miss := Miss{Tenant: i, Closest: (&problem{board: e.board}).closest(free, d)}
 	hasPartners := len(e.tenants[i].Shunned) > 0 || e.demands[i].spreadSet != 0
 	miss.BesidePartner = hasPartners && miss.Closest.Obstacle == NoObstacle

@@ -104,7 +104,8 @@ func SurvivesFullest(group *fleet.NodeGroup, affinitiesOf func(fleet.Ref) fleet.
 	lost := slices.MinFunc(indices(len(b.nodes)), func(x, y int) int { return cmp.Compare(emptiness(x), emptiness(y)) })
 	var tenants []Tenant
 	for _, resident := range group.OccupantsOf([]string{b.nodes[lost].name}) {
-		tenants = append(tenants, Tenant{Need: Need{Shape: resident.Shape, Groups: []fleet.Ref{group.Ref}, Affinities: affinitiesOf(resident.Ref)}})
+		need := Need{Shape: resident.Shape, Groups: []fleet.Ref{group.Ref}, Affinities: affinitiesOf(resident.Ref)}
+		tenants = append(tenants, Tenant{Need: need})
 	}
 	return b.nodes[lost].name, evacuatorOn(b, tenants).absorbs(b.free, []int{lost}, indices(len(tenants)))
 }

@@ -148,7 +148,8 @@ func (a *auditor) mayShareFindings(m partner, neighbours []partner) plan.Finding
 
 func (a *auditor) auditGroup(group *fleet.NodeGroup) plan.AuditedGroup {
 	audited := plan.AuditedGroup{
-		Ref: group.Ref, NodeType: group.NodeType, Policy: group.Policy, Nodes: len(group.Nodes), EmptyNodes: []string{}, Findings: plan.Findings{},
+		Ref: group.Ref, NodeType: group.NodeType, Policy: group.Policy, Nodes: len(group.Nodes),
+		EmptyNodes: []string{}, Findings: plan.Findings{},
 	}
 	if group.CapacityUnknown != nil {
 		audited.Findings = preflight.Unchecked("the group's nodes and their room", group.CapacityUnknown, fleet.RoleNodeViewer)
@@ -194,7 +195,8 @@ func (a *auditor) countCores() {
 		vm := &a.audit.Instances[i]
 		for _, license := range slices.Compact(slices.Sorted(slices.Values(vm.Licenses))) {
 			if uses[license] == nil {
-				uses[license], counted[license] = &plan.LicenseUse{License: license, Terms: termsOf(license), ServerIDs: []string{}}, map[fleet.Seat]bool{}
+				uses[license] = &plan.LicenseUse{License: license, Terms: termsOf(license), ServerIDs: []string{}}
+				counted[license] = map[fleet.Seat]bool{}
 			}
 			use, seat := uses[license], a.seats[vm.Ref]
 			if use.VMs++; seat.Node == "" || counted[license][seat] {

@@ -149,7 +149,9 @@ func (d Deletion) unseated(snapshot *fleet.Snapshot, after map[fleet.Ref]fleet.S
 }
 
 // houseOnThoseThatStay packs the dependants on the nodes that stay anyway, marks the room that they take, and returns those left over.
-func houseOnThoseThatStay(vms []dependant, group *fleet.NodeGroup, free []fleet.Shape, needed []bool, stays func(int) bool) (rest []dependant) {
+func houseOnThoseThatStay(
+	vms []dependant, group *fleet.NodeGroup, free []fleet.Shape, needed []bool, stays func(int) bool,
+) (rest []dependant) {
 	staying := fleet.NodeGroup{Ref: group.Ref, Hardware: group.Hardware, Labels: group.Labels}
 	for i, node := range group.Nodes {
 		if use := group.Size.Minus(free[i]); stays(i) {

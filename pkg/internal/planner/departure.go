@@ -86,7 +86,8 @@ func checkDepartures(snapshot *fleet.Snapshot, p *plan.Plan) {
 		if e.Reseats() {
 			// Its partners' nodes may fill up before its turn, so those are left to the gate.
 			if slices.ContainsFunc(e.Room.Groups, isEmptied) {
-				e.Add(finding(plan.NoCapacity, plan.Blocker, "A restart is now expected to put it on "+e.Room.Node+", which is to be emptied.", "Plan again."))
+				e.Add(finding(plan.NoCapacity, plan.Blocker,
+					"A restart is now expected to put it on "+e.Room.Node+", which is to be emptied.", "Plan again."))
 			}
 		} else if partner, node := PartnerInTheWay(groups, e, p.HAGroups[e.HAGroup]); partner != "" {
 			e.Add(finding(plan.HASharedNode, plan.Blocker, "Its partner "+partner+" is now on "+node+", where it could land.", "Plan again."))

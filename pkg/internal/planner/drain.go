@@ -231,7 +231,8 @@ func missFinding(l *lodger, miss placement.Miss) plan.Finding {
 	case miss.Closest.Obstacle == placement.NotMatched:
 		return tiedFinding(l)
 	case miss.BesidePartner && l.tenant.Way == placement.ByBestFit:
-		return finding(plan.HASharedNode, plan.Blocker, "No pin is allowed, and a restart could put it beside a partner, or back here.", moveByHand)
+		return finding(plan.HASharedNode, plan.Blocker,
+			"No pin is allowed, and a restart could put it beside a partner, or back here.", moveByHand)
 	case miss.BesidePartner:
 		return finding(plan.HASharedNode, plan.Blocker, "Each node that has room for it has one of its partners.", addNode)
 	case miss.Closest.Obstacle == placement.NoObstacle && l.tenant.Way == placement.ByBestFit:

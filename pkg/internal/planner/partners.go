@@ -104,7 +104,8 @@ func checkSharedNodes(snapshot *fleet.Snapshot, p *plan.Plan) {
 			if shares {
 				m.entry.Add(found)
 			}
-			if found, may := maySharing[m.after]; may && m.moves() && m.entry.Departure == nil && !m.entry.Want.Spread && (!shares || found.Severity == plan.Warning) {
+			isLeftToGoogle := m.moves() && m.entry.Departure == nil && !m.entry.Want.Spread
+			if found, may := maySharing[m.after]; may && isLeftToGoogle && (!shares || found.Severity == plan.Warning) {
 				m.entry.Add(found)
 			}
 		}

@@ -14,7 +14,8 @@ import (
 func departure(m *Move) plan.Findings {
 	switch {
 	case m.reseats():
-		return warning(plan.FitNotGuaranteed, "No pin is allowed, so the restart counts on Google putting the VM on the fullest node with room.").
+		return warning(plan.FitNotGuaranteed,
+			"No pin is allowed, so the restart counts on Google putting the VM on the fullest node with room.").
 			remedy("Such VMs go one at a time. One that comes back to an emptied node is reported, and is not restarted again.")
 	case m.Departure != nil && m.Departure.PinStays:
 		return warning(plan.PinStays, "Only a second stop could lift its pin, so its affinities stay as: %s.", m.After.Affinities.Spaced()).

@@ -110,7 +110,8 @@ func describeSaving(p *plan.Plan) []string {
 		sentences = append(sentences, "Deleting the nodes saves "+text.Dollars(deleted)+" a month, at list prices.")
 	}
 	if scaledIn > 0 {
-		sentences = append(sentences, "Once the autoscaler has removed the nodes, that saves up to "+text.Dollars(scaledIn)+" a month, at list prices.")
+		sentences = append(sentences,
+			"Once the autoscaler has removed the nodes, that saves up to "+text.Dollars(scaledIn)+" a month, at list prices.")
 	}
 	if left > 0 {
 		sentences = append(sentences,
@@ -191,7 +192,8 @@ func (r *runResult) pinsLeft() []section {
 	}
 	const words = "Still pinned: %s. Without its pin a VM may land on an emptied node that still stands, or beside a partner. To lift them:"
 	sections := []section{{
-		Heading: "Pins that are left", Text: []string{fmt.Sprintf(words, text.List(names, 10))}, Commands: []string{r.command("rollback", r.RunID)},
+		Heading: "Pins that are left", Text: []string{fmt.Sprintf(words, text.List(names, 10))},
+		Commands: []string{r.command("rollback", r.RunID)},
 	}}
 	if len(names) <= mostSpeltOut {
 		sections = append(sections, section{Text: []string{"Or by hand:"}, Commands: commands})

@@ -91,7 +91,8 @@ func List(entries []plan.LabelledEntry, view View) (*Document, error) {
 				if !special {
 					word = "yes"
 				}
-				return []string{vm.MachineType, string(vm.Status), vm.Tenancy, vm.Node, word, licenseNames(vm.Licenses, ","), vm.ServerID}[:len(columns)]
+				cells := []string{vm.MachineType, string(vm.Status), vm.Tenancy, vm.Node, word, licenseNames(vm.Licenses, ","), vm.ServerID}
+				return cells[:len(columns)]
 			})
 			inTheWay := groupFindings(p).section("What is in the way", plan.Blocker, plan.Warning)
 			return slices.Concat([]section{{Table: vms}}, licenseSection(listed, newLabeller(p.Instances)), inTheWay)

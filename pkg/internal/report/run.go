@@ -143,7 +143,8 @@ func progressOf(run *journal.Run, subject string) (progress, journal.Track) {
 	p := progress{Outcome: run.Outcome(subject), Direction: track.Direction, Steps: track.Steps}
 	switch step, inFlight := track.InFlight(); {
 	case p.Outcome == journal.Incomplete && track.HasPin() && track.Cause != journal.PinStays:
-		p.Cause, p.Reason = journal.PinStays, "it has left its node, but still has its pin: "+cmp.Or(track.Why(), "the run ended before that was lifted")
+		p.Cause = journal.PinStays
+		p.Reason = "it has left its node, but still has its pin: " + cmp.Or(track.Why(), "the run ended before that was lifted")
 	case p.Outcome == journal.Incomplete && track.HasPin(), p.Outcome == track.Outcome:
 		p.Cause, p.Reason = track.Cause, track.Reason
 	case p.Outcome == journal.Unknown && inFlight:

@@ -106,4 +106,5 @@ func (sel Selection) MatchedNothing(project string) error {
 }
 
 // ErrNoSelection is returned when nothing says which VMs are meant.
-var ErrNoSelection = fleet.BadInput("no VMs were given. Name them, or pass --from-file, --filter, --terraform-state, --on-node-group or --all.")
+var ErrNoSelection = fleet.BadInput(
+	"no VMs were given. Name them, or pass --from-file, --filter, --terraform-state, --on-node-group or --all.")

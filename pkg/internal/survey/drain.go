@@ -60,7 +60,8 @@ func (s *Survey) Evacuate(ctx context.Context, sel request.Selection, asked *pla
 		pin, hasLeftPin := planner.LeftPin(s.Snapshot, vm)
 		mayUse := func(group fleet.Ref) bool { return s.Group(group).MayHost(ref, pin.Own) }
 		if asked.Nodes.Has(seats[ref]) || hasLeftPin && slices.ContainsFunc(asked.Nodes.Groups(), mayUse) {
-			base.Subjects = append(base.Subjects, planner.Subject{Ref: ref, Want: sel.Want, HAGroup: request.NormalLabel(vm.Labels[sel.HALabel])})
+			haGroup := request.NormalLabel(vm.Labels[sel.HALabel])
+			base.Subjects = append(base.Subjects, planner.Subject{Ref: ref, Want: sel.Want, HAGroup: haGroup})
 		}
 	}
 	if err := s.checkLabelIsUsed(sel.HALabel); err != nil {

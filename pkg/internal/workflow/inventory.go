@@ -75,7 +75,8 @@ func (w *Workflow) NodeGroups(ctx context.Context, owner string, zones, only []s
 	names := namesOf(groups)
 	for _, name := range only {
 		if !slices.Contains(names, name) {
-			return NodeListing{}, fleet.BadInput("there is no node group %s here.%s `soletenant nodes` lists them all.", name, text.Suggest(name, names))
+			return NodeListing{}, fleet.BadInput("there is no node group %s here.%s `soletenant nodes` lists them all.",
+				name, text.Suggest(name, names))
 		}
 	}
 	groups = slices.DeleteFunc(groups, func(g *fleet.NodeGroup) bool { return only != nil && !slices.Contains(only, g.Name) })

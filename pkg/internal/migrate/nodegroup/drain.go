@@ -39,7 +39,9 @@ func lookAtDrained(
 }
 
 // recheckDrain holds a group to what was approved. Once a run has begun, what keeps a node must not keep the pins on its VMs.
-func recheckDrain(ctx context.Context, review *migrate.Review, c plan.NodeGroupChange, approved, into *plan.Plan) (plan.NodeGroupChange, error) {
+func recheckDrain(
+	ctx context.Context, review *migrate.Review, c plan.NodeGroupChange, approved, into *plan.Plan,
+) (plan.NodeGroupChange, error) {
 	c.Findings = slices.DeleteFunc(slices.Clone(c.Findings), func(f plan.Finding) bool { return f.Code == plan.Permission })
 	deletion, err := lookAtDrained(ctx, review.Survey, &c, approved, review.History)
 	if err != nil {

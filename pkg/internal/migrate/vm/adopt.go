@@ -74,7 +74,9 @@ func adopt(e *plan.Entry, vm *fleet.VM, operations []fleet.Operation) []journal.
 		e.Reserve = nil
 	}
 	subject, timestamps := e.String(), journal.TimestampsOf(vm)
-	records := []journal.Record{{Kind: journal.Begun, Subject: subject, Direction: journal.Forward, Attempt: e.NextAttempt(), Timestamps: timestamps}}
+	records := []journal.Record{
+		{Kind: journal.Begun, Subject: subject, Direction: journal.Forward, Attempt: e.NextAttempt(), Timestamps: timestamps},
+	}
 	if !inFlight {
 		return records
 	}
