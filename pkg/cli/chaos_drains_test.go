@@ -105,12 +105,14 @@ func (c drainChaos) command(line string, mayBeKilled bool) result {
 	return r
 }
 
-func (c drainChaos) checkPartnersAreApart() {
+func (c drainChaos) checkPartnersAreApart(last result) {
+	// A VM that is put back starts wherever Google puts it, which the report then has to show.
+	isExcused := strings.Contains(strings.Join(c.log, ""), "putting it back") && strings.Contains(last.Stdout, "are on one node")
 	seen := map[string]string{}
 	for _, spec := range c.world.VMs {
 		vm, _ := c.VM(testbed.Key(spec.Name))
 		if place := spec.Labels["ha"] + "@" + vm.Node; spec.Labels["ha"] != "" && vm.Node != "" {
-			if other := seen[place]; other != "" {
+			if other := seen[place]; other != "" && !isExcused {
 				c.t.Errorf("%s and %s are together on %s", other, vm.Name, vm.Node)
 			}
 			seen[place] = vm.Name
@@ -152,10 +154,8 @@ func (c drainChaos) play() (emptied int) {
 	}
 	c.checkVMs(last, rollsBack)
 	c.checkStoppedVMCanStart()
-	// A VM that is put back starts wherever Google puts it. One restart takes three writes.
-	wasPutBack := func(vm sim.VMState) bool { return vm.Stops > 0 && len(c.writes(vm.Name)) > 3 }
-	if !rollsBack && !slices.ContainsFunc(c.VMs(), wasPutBack) {
-		c.checkPartnersAreApart()
+	if !rollsBack {
+		c.checkPartnersAreApart(last)
 	}
 	return c.checkNodes(planned, last.Code == 0 && !rollsBack && last.count("blocked") == 0)
 }

@@ -54,7 +54,9 @@ func TestDrainMovesLiveAndLeavesNoPin(t *testing.T) {
 		s.do(0, "verify")
 		s.withoutWrites(func() {
 			s.do(0, "rollback latest").says("moves no VM back")
-			s.do(0, "apply $DIR/plan").gave("a=unchanged b=unchanged")
+			if again := s.do(0, "apply $DIR/plan").gave("a=unchanged b=unchanged"); strings.Contains(again.Stderr, "NEW TYPE") {
+				t.Errorf("a change of type is shown:\n%s", again.Stderr)
+			}
 			s.run(0, "nodes drain prod-3 --quiet").says("There is nothing to do", "$4,208")
 		})
 	})

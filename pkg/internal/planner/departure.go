@@ -32,6 +32,7 @@ func MustLeave(emptying *plan.Emptying, d *plan.Departure, seat fleet.Seat) bool
 // hasDeparted completes the entry of a VM that needs no more than its pin lifted, if that.
 func (c *checker) hasDeparted(e *plan.Entry, subject Subject, vm *fleet.VM) bool {
 	d, prior, seat := e.Departure, subject.Prior, c.seats[vm.Ref]
+	e.After = e.After.Like(prior.After)
 	// A restart that was cut short looks like a VM that its owner has stopped.
 	mayBeLeftDown := vm.Status != fleet.Running && prior.Action == plan.Restart && !subject.Pinned
 	isElsewhere := seat.Node != "" && !MustLeave(c.request.Header.Emptying, d, seat) || !vm.Status.HoldsRoom()
