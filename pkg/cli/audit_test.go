@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
+	"github.com/soletenant/soletenant/pkg/internal/sim"
 )
 
 const auditedWorld = `licenses:
@@ -88,5 +89,24 @@ func TestVerifyNotesAnotherServer(t *testing.T) {
 		}
 		s.must(s.ReplaceServer(testbed.Key(before.CurrentNode)))
 		s.run(0, "verify").says("note: server-changed", before.ServerID, "Verified: everything")
+	})
+}
+
+func TestAnAuditDoesNotPassWhatItHasNotSeen(t *testing.T) {
+	play(t, `groups: [{name: prod, nodes: 1, sharedWith: [other]}]
+vms:
+- {name: a, node: prod-1, machineType: n2-standard-64, labels: {ha: db}}
+- {name: x, project: other, nodeProject: acme-prod, nodeGroup: prod, status: TERMINATED, machineType: n2-standard-32}`, func(s *stage) {
+		s.run(2, "audit a --ha-group-label haa").says("Did you mean ha")
+		s.must(s.AddFault(sim.Fault{Call: "instances.list", Kind: sim.Forbidden}))
+		s.do(4, "audit --on-node-group prod").says("unchecked")
+		s.do(0, "audit --on-node-group prod --allow-unchecked")
+	})
+}
+
+func TestAnAuditShowsWhatIsWrongWithAGroup(t *testing.T) {
+	play(t, auditedWorld, func(s *stage) {
+		s.run(0, "audit --on-node-group unused").says("empty-node")
+		s.run(0, "audit big --format csv").says("no-spare-node")
 	})
 }

@@ -105,9 +105,10 @@ func (c drainChaos) command(line string, mayBeKilled bool) result {
 	return r
 }
 
-func (c drainChaos) checkPartnersAreApart(last result) {
-	// A VM that is put back starts wherever Google puts it, which the report then has to show.
-	isExcused := strings.Contains(strings.Join(c.log, ""), "putting it back") && strings.Contains(last.Stdout, "are on one node")
+func (c drainChaos) checkPartnersAreApart(last result, rolledBack bool) {
+	// Google places a VM that is put back, and may move one whose pin a rollback lifts. The report then has to show it.
+	wasPlacedByGoogle := strings.Contains(strings.Join(c.log, ""), "putting it back") || rolledBack && c.world.Behaviour.LiveUpdateMoves
+	isExcused := wasPlacedByGoogle && strings.Contains(last.Stdout, "are on one node")
 	seen := map[string]string{}
 	for _, spec := range c.world.VMs {
 		vm, _ := c.VM(testbed.Key(spec.Name))
@@ -154,9 +155,7 @@ func (c drainChaos) play() (emptied int) {
 	}
 	c.checkVMs(last, rollsBack)
 	c.checkStoppedVMCanStart()
-	if !rollsBack {
-		c.checkPartnersAreApart(last)
-	}
+	c.checkPartnersAreApart(last, rollsBack)
 	return c.checkNodes(planned, last.Code == 0 && !rollsBack && last.count("blocked") == 0)
 }
 
@@ -173,7 +172,9 @@ func (c drainChaos) checkVMs(last result, rolledBack bool) {
 		vm, was := c.vm(spec.Name), c.original[spec.Name]
 		pairs[spec.Labels["ha"]] = append(pairs[spec.Labels["ha"]], vm)
 		hasItsOwn := reflect.DeepEqual(vm.Affinities, was.Affinities)
-		if vm.Status != was.Status || hasItsOwn == pinned[vm.Name] || rolledBack && !hasItsOwn {
+		// A rollback leaves the pin that keeps a VM from its partner.
+		owesLift := rolledBack && !hasItsOwn && last.entry(vm.Name).Outcome != "blocked"
+		if vm.Status != was.Status || hasItsOwn == pinned[vm.Name] || owesLift {
 			c.t.Errorf("%s ends %s with %s, and the report has it pinned: %t", vm.Name, vm.Status, vm.Scheduling, pinned[vm.Name])
 		}
 		if goesLive := spec.OnHostMaintenance == sim.Migrate && c.world.Groups[0].Policy == sim.DefaultPolicy; goesLive && vm.Stops > 0 {

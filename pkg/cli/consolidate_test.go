@@ -110,3 +110,12 @@ func TestASickVMIsNotRestartedTwiceForNothing(t *testing.T) {
 		s.stopped("d", 1)
 	})
 }
+
+func TestAConsolidationDoesNotMovePartnersToOneNode(t *testing.T) {
+	play(t, threeNodes+`vms:
+- {name: db, count: 2, node: prod-1, labels: {ha: db}}
+- {name: web, count: 2, node: prod-2, labels: {ha: web}}`, func(s *stage) {
+		s.do(0, consolidate+" --ha-group-label ha --delete-nodes")
+		s.hasNodes("prod-1 prod-2")
+	})
+}

@@ -64,7 +64,7 @@ func (a *app) emptyingCommand(o *drainOptions, command *cobra.Command) *cobra.Co
 	o.want.declareMethod(command, "auto (default: live where possible), live (no stop), or restart")
 	under(command, "How", func(flags *pflag.FlagSet) {
 		flags.Var(stringInto(&o.asked.HALabel, "KEY"), "ha-group-label",
-			"label whose value is the VM's HA group; partners go one at a time, and never to one node")
+			"label whose value is the VM's HA group; partners go one at a time, and none to another's node")
 	})
 	under(command, consentHeading, func(flags *pflag.FlagSet) {
 		flags.BoolVar(&o.asked.DeletesNodes, "delete-nodes", false, "then delete the emptied nodes; no rollback brings them back")

@@ -207,7 +207,7 @@ func TestALiftNeverLeavesPartnersTogether(t *testing.T) {
 		s.seated("a@prod-1 b@prod-2")
 	})
 	play(t, pair+"- {name: c, node: prod-3}", func(s *stage) {
-		s.do(4, drain).gave("a=incomplete c=moved").says("has moved another VM")
+		s.do(4, drain).gave("a=incomplete c=moved").says("has moved a VM")
 		s.wrote("a", "update")
 	})
 }
@@ -328,5 +328,22 @@ func TestTwoDrainsOfOneGroupDoNotOverlap(t *testing.T) {
 		if r := wait(); r.Code != 0 {
 			t.Errorf("the first ended with %d", r.Code)
 		}
+	})
+}
+
+func TestAnAutoscalerAtItsMinimumSavesNothing(t *testing.T) {
+	play(t, "groups: [{name: prod, nodes: 3, minNodes: 3, maxNodes: 5}]\n"+twoOnTheThird, func(s *stage) {
+		s.do(3, "nodes drain prod-3 --delete-nodes").says("has a minimum of 3")
+		s.run(2, "nodes drain prod").says("prod is a node group")
+	})
+}
+
+func TestOwnWindowsIsWarnedOfAfterItHasLeftTheGroup(t *testing.T) {
+	play(t, `licenses: [{project: windows-cloud, name: windows-server-2019-byol}]
+groups: [{name: prod, nodes: 1, policy: RESTART_IN_PLACE}, {name: large, nodes: 1, policy: RESTART_IN_PLACE}]
+vms: [{name: w, node: prod-1, onHostMaintenance: TERMINATE, licenses: [windows-server-2019-byol]}]`, func(s *stage) {
+		server := s.do(0, "audit w").entry("w").ServerID
+		s.do(0, "migrate --on-node-group prod --node-group large")
+		s.run(0, consolidate+" --delete-nodes --dry-run").says("90 days", server)
 	})
 }

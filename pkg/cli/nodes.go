@@ -26,7 +26,7 @@ overcommit a VM counts with its minimum. It says where consolidating a group
 would save a node.`,
 		Example: `  soletenant nodes
   soletenant nodes --node-group prod --format json`,
-		Args: cobra.NoArgs,
+		Args: cobra.NoArgs, SuggestFor: []string{"drain", "consolidate"},
 		RunE: func(command *cobra.Command, _ []string) error { return a.nodes(command.Context(), o) },
 	}
 	under(command, "Which groups", func(flags *pflag.FlagSet) {

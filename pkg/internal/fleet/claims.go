@@ -66,11 +66,14 @@ func (m StartMark) StartedSince(vm *VM) bool {
 	return vm.LastStart.After(m.LastStart)
 }
 
-// Pin is a set of affinities that a run has given a VM for a while, in place of its own.
+// Pin is a set of affinities that a run has given a VM in place of its own, to steer it off a node.
 type Pin struct {
-	VMID            string
+	Run, VMID       string
 	Affinities, Own Affinities
-	// From is the node that the VM has left. Holds is set if the pin was put on again, to keep it from there.
-	From  string
-	Holds bool
+	// From is the node that the VM has left.
+	From string
+	// Stays is set if the run never meant to lift the pin, and Holds if it has tried, and found the pin needed.
+	Stays, Holds bool
+	// HasPartners is set if the pin also keeps the VM from its partners.
+	HasPartners bool
 }

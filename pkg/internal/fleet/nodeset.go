@@ -40,3 +40,13 @@ func (g *NodeGroup) FewestNodes() int {
 	}
 	return g.MinNodes
 }
+
+// ZonesOf lists the zones in which the set has a node of that name.
+func (s NodeSet) ZonesOf(node string) (zones []string) {
+	for _, group := range s.Groups() {
+		if slices.Contains(s[group], node) {
+			zones = append(zones, group.Zone)
+		}
+	}
+	return zones
+}

@@ -80,8 +80,8 @@ type Snapshot struct {
 	TakenBy map[string]string
 	// PartnersMidway lists, by subject, the VMs that a run knew as its partners and has left in mid-move.
 	PartnersMidway map[string][]Ref
-	// Pins lists, by subject, the pins that other runs meant to lift and have not.
-	Pins map[string][]Pin
+	// Pins has, by subject, the pins that other runs have left on VMs.
+	Pins map[string]Pin
 }
 
 // NewSnapshot returns a snapshot with nothing read yet.

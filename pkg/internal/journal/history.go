@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
@@ -20,6 +21,8 @@ type Query struct {
 	About *plan.Plan
 	// Thorough also reads the runs that had ended cleanly before. Only loans and past restarts need that.
 	Thorough bool
+	// Pins also reads every run that has steered VMs off nodes.
+	Pins bool
 	// Recovers is nil unless the caller takes the place of a lost run. It has the approved entry of each VM.
 	Recovers map[string]plan.Entry
 }
@@ -50,21 +53,23 @@ type History struct {
 	PartnersMidway map[string][]fleet.Ref
 	// UnderWay has the VMs that a live run is going to move, and LeftOpen those that any other has left in mid-move.
 	UnderWay, LeftOpen []plan.Entry
-	// Pins lists the pins that runs meant to lift, and have not been seen to.
-	Pins map[string][]fleet.Pin
+	// Pins has the pin that the latest drain of a VM has left on it. It is whole only if the query asks for it.
+	Pins map[string]fleet.Pin
 	// Blind is set if some run may hold anything at all. No claim is granted then.
 	Blind error
 
 	query         Query
 	loans         map[string]*Track
 	latestAttempt map[string]*Track
+	lastDrained   map[string]time.Time
 }
 
 // NoHistory is the history of a store that cannot be used, for the reason given.
 func NoHistory(reason error) *History {
 	return &History{
 		Claims: map[string]fleet.Claim{}, TakenBy: map[string]string{}, WrittenBy: map[string]string{}, RolledBackBy: map[string]string{},
-		Disrupted: map[string]bool{}, PartnersMidway: map[string][]fleet.Ref{}, Pins: map[string][]fleet.Pin{},
+		Disrupted: map[string]bool{}, PartnersMidway: map[string][]fleet.Ref{},
+		Pins: map[string]fleet.Pin{}, lastDrained: map[string]time.Time{},
 		Blind: reason, loans: map[string]*Track{}, latestAttempt: map[string]*Track{},
 	}
 }
@@ -109,7 +114,7 @@ func (q Query) needs(head Head, about map[uint32]bool) bool {
 	switch {
 	case q.Own != nil && head.ID == q.Own.ID:
 		return false
-	case !head.settled(), end.Summary != nil && end.Summary.Pins:
+	case !head.settled(), q.Pins && end.Summary != nil && end.Summary.Pins:
 		return true
 	case !q.Thorough && (q.Own == nil || end.Time.Before(q.Own.Began)):
 		return false
@@ -177,7 +182,7 @@ func (h *History) add(run *Run) {
 		h.claimAll(run, *run.claims, fleet.BeingMoved, fleet.HeldAsPartner)
 	}
 	for _, e := range run.Plan.Instances {
-		h.addPin(&e, run.tracks[e.String()])
+		h.addPin(run, &e)
 		claim := h.Claims[e.String()]
 		if claim.Run == run.ID && claim.Reason == fleet.BeingMoved {
 			h.UnderWay = append(h.UnderWay, e)

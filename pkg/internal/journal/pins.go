@@ -40,9 +40,40 @@ func (t Track) AwaitsLift() bool {
 	return t.HasPin() && !t.Covered && !hasTried
 }
 
-func (h *History) addPin(e *plan.Entry, track *Track) {
-	if d := e.Departure; d.IsTemporary() && (track.HasPin() || track.Phase.Open()) {
-		pin := fleet.Pin{VMID: e.ID, Affinities: d.Pin, Own: d.Own, From: d.From, Holds: track.Cause == PinStays}
-		h.Pins[e.String()] = append(h.Pins[e.String()], pin)
+// addPin lets the run that has last worked on a VM say whether it has a pin.
+func (h *History) addPin(run *Run, e *plan.Entry) {
+	subject, d := e.String(), e.Departure
+	track := run.tracks[subject]
+	if d == nil || d.Pin == nil {
+		return
 	}
+	mayBePinned := track.Phase.Open() || track.wasSeenPinned()
+	hasLifted := e.Lifts() && !mayBePinned
+	at := track.lastWrite()
+	if at.Before(run.Began) {
+		at = run.Began
+	}
+	if !mayBePinned && !hasLifted && track.lastWrite().IsZero() || at.Before(h.lastDrained[subject]) {
+		return
+	}
+	h.lastDrained[subject] = at
+	switch {
+	case mayBePinned:
+		h.Pins[subject] = fleet.Pin{
+			Run: run.ID, VMID: e.ID, Affinities: d.Pin, Own: d.Own, From: d.From,
+			Stays: d.PinStays, Holds: track.Cause == PinStays, HasPartners: e.HAGroup != "",
+		}
+	case track.Seen != nil && track.Seen.Settings.Affinities.Equal(d.Own):
+		delete(h.Pins, subject)
+	}
+}
+
+// LiftHasMoved reports whether the run has had to leave a pin on, because lifting one had moved a VM.
+func (r *Run) LiftHasMoved() bool {
+	for _, track := range r.tracks {
+		if track.Cause == PinStays {
+			return true
+		}
+	}
+	return false
 }

@@ -15,7 +15,7 @@ type Summary struct {
 	Done bool `json:"done,omitempty"`
 	// Resources is set if the plan has a template, a managed group or a pool.
 	Resources bool `json:"resources,omitempty"`
-	// Pins is set if a VM may still have a pin that was to be lifted.
+	// Pins is set if a VM was to be given a pin, or to have one lifted.
 	Pins bool `json:"pins,omitempty"`
 	// Touched has a checksum of each subject that the run has worked on, unless there are too Many for one short line.
 	Touched []byte `json:"touched,omitempty"`
@@ -36,7 +36,7 @@ func (r *Run) summary() *Summary {
 	}
 	var fingerprints []uint32
 	for subject, track := range r.tracks {
-		summary.Pins = summary.Pins || track.HasPin()
+		summary.Pins = summary.Pins || track.departure != nil && track.departure.Pin != nil
 		if track.Phase != Waiting || track.Covered {
 			fingerprints = append(fingerprints, fingerprint(subject))
 		}

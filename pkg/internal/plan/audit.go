@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"slices"
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
@@ -59,11 +58,13 @@ const (
 	BroughtAlong LicenseTerms = "your-own"
 )
 
-// Count counts the VMs and groups that have a finding of the severity.
+// Count counts the findings of a severity.
 func (a *Audit) Count(severity Severity) (count int) {
 	add := func(findings Findings) {
-		if slices.ContainsFunc(findings, func(f Finding) bool { return f.Severity == severity }) {
-			count++
+		for _, f := range findings {
+			if f.Severity == severity {
+				count++
+			}
 		}
 	}
 	for i := range a.Instances {

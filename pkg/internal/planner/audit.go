@@ -23,6 +23,9 @@ type Auditing struct {
 	HAGroups map[string][]fleet.Ref
 	// Groups are audited besides those that the subjects use.
 	Groups []fleet.Ref
+	// Unlisted says, by group, why some VMs that were asked for may be missing.
+	Unlisted       map[fleet.Ref]error
+	AllowUnchecked bool
 }
 
 type auditor struct {
@@ -46,7 +49,11 @@ func Audit(snapshot *fleet.Snapshot, asked Auditing) *plan.Audit {
 	eachNeighbourhood(snapshot, &plan.Plan{HAGroups: asked.HAGroups}, a.checkPartners)
 	slices.SortFunc(groups, fleet.Ref.Compare)
 	for _, ref := range slices.Compact(groups) {
-		a.audit.NodeGroups = append(a.audit.NodeGroups, a.auditGroup(snapshot.Group(ref)))
+		audited := a.auditGroup(snapshot.Group(ref))
+		if err := asked.Unlisted[ref]; err != nil {
+			audited.Findings = append(audited.Findings, preflight.UnlistedInAudit(err, asked.AllowUnchecked)...)
+		}
+		a.audit.NodeGroups = append(a.audit.NodeGroups, audited)
 	}
 	a.countCores()
 	return &a.audit

@@ -27,25 +27,6 @@ func MayShrink(group *fleet.NodeGroup) bool {
 	return len(group.Nodes) > max(group.FewestNodes(), group.Policy.NodesFor(placement.LowerBound(guests, group.Size)))
 }
 
-// stoppedTenants are the VMs that may start on a group, and are on no node. Those that none of its nodes could take are left out.
-func stoppedTenants(snapshot *fleet.Snapshot, group *fleet.NodeGroup, seats map[fleet.Ref]fleet.Seat) (tenants []placement.Tenant) {
-	for _, vm := range snapshot.VMs {
-		if _, seated := seats[vm.Ref]; seated || !group.MayHost(vm.Ref, vm.Affinities) {
-			continue
-		}
-		need := placement.Need{Groups: []fleet.Ref{group.Ref}, Affinities: vm.Affinities}
-		need.Shape = snapshot.Machines[vm.MachineKey()].Value.Shape(vm.Traits, vm.MinNodeCPUs)
-		if left, isOurs := LeftPin(snapshot, vm); isOurs {
-			need.Affinities = left.Own
-		}
-		if group.Size.Holds(need.Shape) && len(sitesOf(group, need.Affinities)) > 0 {
-			tenants = append(tenants, placement.Tenant{Ref: vm.Ref, Need: need, Way: placement.AlreadyStopped})
-		}
-	}
-	slices.SortFunc(tenants, func(a, b placement.Tenant) int { return a.Compare(b.Ref) })
-	return tenants
-}
-
 func (v *evacuation) consolidate(group *fleet.NodeGroup) {
 	if group.CapacityUnknown != nil {
 		for _, node := range group.Nodes {
@@ -54,15 +35,10 @@ func (v *evacuation) consolidate(group *fleet.NodeGroup) {
 		return
 	}
 	lodgers := slices.DeleteFunc(slices.Clone(v.lodgers), func(l *lodger) bool { return l.seat.Group != group.Ref })
-	tenants := append(tenantsOf(lodgers), stoppedTenants(v.snapshot, group, v.seats)...)
+	tenants := append(tenantsOf(lodgers), stoppedTenants(v.snapshot, []*fleet.NodeGroup{group}, v.seats)...)
 	unready := len(slices.DeleteFunc(slices.Clone(group.Nodes), fleet.Node.Ready))
 	goal := placement.Goal{Keep: group.Policy.Usable(group.FewestNodes()) - unready, Spare: v.SpareNodes, Quick: v.Quick}
 	found := placement.Consolidate(group, tenants, goal)
-	if relaxed := lettingStayTogether(lodgers, tenants); relaxed != nil {
-		if other := placement.Consolidate(group, relaxed, goal); len(other.Emptied) > len(found.Emptied) {
-			found = other
-		}
-	}
 	v.adopt(lodgers, found.Transfers)
 
 	// A smaller group holds fewer nodes back. Those that it still does are empty already, if it has enough of them.
@@ -120,7 +96,11 @@ func (v *evacuation) explainStay(
 	case closest.Obstacle == placement.NoObstacle && tenant.Way == placement.ByBestFit:
 		return "No pin is allowed, and a restart would not take " + tenant.Name + " to a node that stays."
 	}
-	return fmt.Sprintf("Without it %s (%s) would find no room.", tenant.Name, describe(tenant.Need.Shape))
+	reason := fmt.Sprintf("Without it %s (%s) would find no room", tenant.Name, describe(tenant.Need.Shape))
+	if stopped := len(tenants) - len(lodgers); stopped > 0 {
+		reason += ", beside what is left for " + text.Count(stopped, "stopped VM")
+	}
+	return reason + "."
 }
 
 func explainStuck(node fleet.Node, lodgers []*lodger) string {

@@ -72,6 +72,15 @@ func (d Deletion) spare(snapshot *fleet.Snapshot) (names, kept []string) {
 	if occupants := d.Occupants(); len(occupants) > 0 {
 		kept = append(kept, describeOccupants(occupants))
 	}
+	for i := range d.Leaving {
+		// A VM that is drained takes its new room before any stopped one can.
+		if e := &d.Leaving[i]; d.Drained {
+			delete(after, e.Ref)
+			if node := slices.Index(group.NodeNames(), e.Room.Node); node >= 0 {
+				free[node], needed[node] = free[node].Minus(e.Room.Shape), true
+			}
+		}
+	}
 	stays := func(i int) bool { return needed[i] || !slices.Contains(d.Ours, group.Nodes[i].Name) }
 	var dependants []string
 	for _, vm := range houseOnThoseThatStay(d.unseated(snapshot, after), group, free, needed, stays) {
@@ -85,7 +94,7 @@ func (d Deletion) spare(snapshot *fleet.Snapshot) (names, kept []string) {
 		}
 	}
 	if len(dependants) > 0 {
-		kept = append(kept, text.List(dependants, 5)+" would have no node to start on")
+		kept = append(kept, text.List(dependants, 5)+" would have no node to start on, or none with room")
 	}
 	inUse := 0
 	for i, node := range group.Nodes {

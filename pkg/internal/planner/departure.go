@@ -42,11 +42,29 @@ func (c *checker) hasDeparted(e *plan.Entry, subject Subject, vm *fleet.VM) bool
 	case e.Lifts():
 		depart(e, d)
 		return true
-	case vm.Affinities.Equal(d.Own) && isElsewhere:
-		e.Departure = nil
-		return true
+	case !vm.Affinities.Equal(d.Own) || !isElsewhere:
+		return false
 	}
-	return false
+	// Google picks the node of a VM that is put back.
+	partner := JoinedPartner(c.seats, e, c.request.Header.HAGroups[e.HAGroup])
+	if partner != "" && d.Pin != nil {
+		return false
+	}
+	if e.Departure = nil; partner != "" {
+		e.Add(finding(plan.HASharedNode, plan.Blocker, "It has landed beside its partner "+partner+", and no pin is allowed.",
+			"Move one of them to another group with `soletenant migrate`."))
+	}
+	return true
+}
+
+// JoinedPartner names a partner whose node a departing VM has come to share.
+func JoinedPartner(seats map[fleet.Ref]fleet.Seat, e *plan.Entry, partners []fleet.Ref) string {
+	for _, ref := range partners {
+		if ref != e.Ref && seats[ref].Node != "" && seats[ref] == seats[e.Ref] && !slices.Contains(e.Departure.Beside, ref) {
+			return ref.Name
+		}
+	}
+	return ""
 }
 
 // PartnerInTheWay names a partner beside which the entry's next attempt could put its VM, and that node.
@@ -58,7 +76,7 @@ func PartnerInTheWay(groups []*fleet.NodeGroup, e *plan.Entry, partners []fleet.
 	seats := fleet.Seats(groups)
 	for _, ref := range partners {
 		site := siteOf(seats[ref])
-		isBeside := site == siteOf(seats[e.Ref]) || slices.Contains(e.Departure.Beside, ref)
+		isBeside := site == siteOf(seats[e.Ref]) || e.Departure != nil && slices.Contains(e.Departure.Beside, ref)
 		if site.Node != "" && !isBeside && slices.Contains(open, site) {
 			return ref.Name, site.Node
 		}
@@ -92,6 +110,25 @@ func checkDepartures(snapshot *fleet.Snapshot, p *plan.Plan) {
 			}
 		} else if partner, node := PartnerInTheWay(groups, e, p.HAGroups[e.HAGroup]); partner != "" {
 			e.Add(finding(plan.HASharedNode, plan.Blocker, "Its partner "+partner+" is now on "+node+", where it could land.", "Plan again."))
+		}
+	}
+}
+
+// checkUnpinning keeps a rollback from lifting a pin without which its VM could land beside a partner.
+func checkUnpinning(snapshot *fleet.Snapshot, request Request, p *plan.Plan) {
+	if !slices.ContainsFunc(request.Subjects, func(s Subject) bool { return s.Unpins }) {
+		return
+	}
+	entries, groups := entriesByRef(p), groupsInUse(snapshot, p)
+	for _, subject := range request.Subjects {
+		e := entries[subject.Ref]
+		isPlacedAnew := e.Action == plan.Restart || e.Action == plan.Live && subject.LiftsMove
+		if !subject.Unpins || !isPlacedAnew || e.Down {
+			continue
+		}
+		if partner, node := PartnerInTheWay(groups, e, p.HAGroups[e.HAGroup]); partner != "" {
+			e.Add(finding(plan.HASharedNode, plan.Blocker, "Without its pin it could land on "+node+", beside its partner "+partner+".",
+				"Leave it pinned, with --skip-blocked. To lift the pin all the same, give it its affinities with `soletenant migrate`."))
 		}
 	}
 }

@@ -64,25 +64,17 @@ func Evacuate(snapshot *fleet.Snapshot, request Request, asked Draining) Request
 		v.drain()
 	}
 	loose := v.requestWith(v.loosePin)
-	if asked.Quick || !slices.ContainsFunc(loose.Subjects, func(s Subject) bool { return s.Departure.PinStays }) {
+	if asked.Quick || !slices.ContainsFunc(loose.Subjects, func(s Subject) bool { return s.Departure != nil && s.Departure.PinStays }) {
 		return loose
 	}
-	short := shortOfRoom(arrangeBest(editGroups(snapshot, func(group *fleet.NodeGroup) { group.MaxNodes = 0 }), loose))
-	if !slices.ContainsFunc(v.movers, func(l *lodger) bool { return short[l.Ref] }) {
-		return loose
+	forecast := arrangeBest(editGroups(snapshot, func(group *fleet.NodeGroup) { group.MaxNodes = 0 }), loose)
+	short := shortOfRoom(forecast)
+	leavesNoRoom := (asked.Consolidates || asked.DeletesNodes) && len(crowdedOut(snapshot, forecast)) > 0
+	if leavesNoRoom || slices.ContainsFunc(v.movers, func(l *lodger) bool { return short[l.Ref] }) {
+		// Google's own choices are not expected to lead to the arrangement that was found.
+		return v.requestWith(v.exactPin)
 	}
-	// The VMs fit, but no order was found in which Google's own choices lead there.
-	return v.requestWith(v.exactPin)
-}
-
-// LeftPin is the pin that an earlier run has left on a VM, if it has that still.
-func LeftPin(snapshot *fleet.Snapshot, vm *fleet.VM) (fleet.Pin, bool) {
-	for _, pin := range slices.Backward(snapshot.Pins[vm.Ref.String()]) {
-		if pin.VMID == vm.ID && vm.Affinities.Equal(pin.Affinities) {
-			return pin, true
-		}
-	}
-	return fleet.Pin{}, false
+	return loose
 }
 
 // assess asks the rules how each VM could leave, by giving it a pin that rules out its own node alone.
@@ -95,7 +87,7 @@ func (v *evacuation) assess() {
 			continue
 		}
 		d := &plan.Departure{From: seat.Node, Own: vm.Affinities}
-		if left, isOurs := LeftPin(v.snapshot, vm); isOurs {
+		if left, isOurs := v.replaceablePin(subject); isOurs {
 			d.Own = left.Own
 		}
 		if v.snapshot.Group(seat.Group).Policy.AllowsNodeNames() {
@@ -134,7 +126,7 @@ func (v *evacuation) findWay(l *lodger) {
 	l.tenant.Need = placement.Need{Shape: room.Shape, Groups: room.Groups, Affinities: l.Departure.Own}
 	l.canLift = len((&preflight.Move{Snapshot: v.snapshot, VM: vm, After: vm.Settings}).LiveObstacles()) == 0
 	if !v.hasAnotherNode(l) {
-		l.Objections = append(l.Objections, tiedFinding(l))
+		l.Objections = append(l.Objections, v.tiedFinding(l))
 	}
 	switch {
 	case l.verdict.Action == plan.Blocked || l.Objections.Block():
@@ -157,9 +149,13 @@ func (v *evacuation) hasAnotherNode(l *lodger) bool {
 	})
 }
 
-func tiedFinding(l *lodger) plan.Finding {
+func (v *evacuation) tiedFinding(l *lodger) plan.Finding {
 	message := fmt.Sprintf("Its affinities (%s) match no node that stays.", l.Departure.Own.Spaced())
-	return finding(plan.KeepsNode, plan.Blocker, message, "Give it others with `soletenant migrate`, or add a node that they match.")
+	remedy := "Give it others with `soletenant migrate`, or add a node that they match."
+	if pin, isLeft := LeftPin(v.snapshot, v.snapshot.VMs[l.Ref]); isLeft && pin.Affinities.Equal(l.Departure.Own) {
+		remedy = "Run " + pin.Run + " gave it those, also to keep it from its partners. With --ha-group-label they can be replaced."
+	}
+	return finding(plan.KeepsNode, plan.Blocker, message, remedy)
 }
 
 func tenantsOf(lodgers []*lodger) (tenants []placement.Tenant) {
@@ -196,6 +192,12 @@ func (v *evacuation) drain() {
 	}
 	groups, tenants := v.snapshot.AllGroups(), tenantsOf(v.lodgers)
 	found := placement.Evacuate(groups, tenants, v.Nodes)
+	if stopped := stoppedTenants(v.snapshot, groups, v.seats); len(stopped) > 0 && len(found.Misses) == 0 {
+		// Where there is a choice, the VMs leave room for those that are stopped.
+		if roomier := placement.Evacuate(groups, slices.Concat(tenants, stopped), v.Nodes); len(roomier.Misses) == 0 {
+			found = roomier
+		}
+	}
 	if relaxed := lettingStayTogether(v.lodgers, tenants); relaxed != nil && len(found.Misses) > 0 {
 		if other := placement.Evacuate(groups, relaxed, v.Nodes); len(other.Misses) < len(found.Misses) {
 			found = other
@@ -204,7 +206,7 @@ func (v *evacuation) drain() {
 	v.adopt(v.lodgers, found.Transfers)
 	for _, miss := range found.Misses {
 		l := v.lodgers[miss.Tenant]
-		l.Objections = append(l.Objections, missFinding(l, miss))
+		l.Objections = append(l.Objections, v.missFinding(l, miss))
 	}
 	for _, l := range v.lodgers {
 		if _, moves := v.targets[l.Ref]; !moves {
@@ -224,12 +226,12 @@ func (v *evacuation) adopt(lodgers []*lodger, transfers []placement.Transfer) {
 	}
 }
 
-func missFinding(l *lodger, miss placement.Miss) plan.Finding {
+func (v *evacuation) missFinding(l *lodger, miss placement.Miss) plan.Finding {
 	const addNode = "Add a node to the group, or empty fewer at once."
 	shape := l.tenant.Need.Shape
 	switch {
 	case miss.Closest.Obstacle == placement.NotMatched:
-		return tiedFinding(l)
+		return v.tiedFinding(l)
 	case miss.BesidePartner && l.tenant.Way == placement.ByBestFit:
 		return finding(plan.HASharedNode, plan.Blocker,
 			"No pin is allowed, and a restart could put it beside a partner, or back here.", moveByHand)

@@ -8,7 +8,6 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/catalog"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/placement"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/preflight"
 	"github.com/soletenant/soletenant/pkg/internal/sizing"
@@ -20,8 +19,8 @@ import (
 // Cleared lists those of the nodes that are ready for what the action does with them. kept says why the others are not.
 func (d Deletion) Cleared(snapshot *fleet.Snapshot, action plan.Action) (ready, kept []string) {
 	if action == plan.Shrink {
-		c, kept := d.Plan(snapshot, plan.NodeGroupChange{})
-		return c.NodeNames, kept
+		deletion, reasons := d.Plan(snapshot, plan.NodeGroupChange{})
+		return deletion.NodeNames, reasons
 	}
 	if occupants := d.Occupants(); len(occupants) > 0 {
 		kept = []string{describeOccupants(occupants)}
@@ -59,7 +58,6 @@ func DrainOf(snapshot *fleet.Snapshot, group *fleet.NodeGroup, nodes []string, p
 	seats := fleet.Seats(snapshot.AllGroups())
 	for _, e := range p.Instances {
 		if e.Departure != nil && e.Item().InService() && !e.Lifts() && MustLeave(p.Emptying, e.Departure, seats[e.Ref]) {
-			e.After.Affinities = e.Departure.Own.Narrowed(fleet.KeyNode, e.Room.Node)
 			d.Leaving = append(d.Leaving, e)
 		}
 	}
@@ -67,11 +65,11 @@ func DrainOf(snapshot *fleet.Snapshot, group *fleet.NodeGroup, nodes []string, p
 }
 
 // KeptFinding says why some of the nodes cannot be emptied or deleted. It blocks unless the plan goes on without what is blocked.
-func KeptFinding(c *plan.NodeGroupChange, nodes, ready, kept []string, blocks bool) plan.Finding {
+func KeptFinding(action plan.Action, nodes, ready, kept []string, blocks bool) plan.Finding {
 	unready := slices.DeleteFunc(slices.Clone(nodes), func(name string) bool { return slices.Contains(ready, name) })
 	fate, remedy := "emptied", "Move or stop what keeps it."
-	if c.Action == plan.Shrink {
-		fate, remedy = "deleted", "Move or stop what runs there, and give stopped VMs other affinities or room; or leave out --delete-nodes."
+	if action == plan.Shrink {
+		fate, remedy = "deleted", "A node goes only once no VM runs on it, and no stopped VM, holdback or minimum needs it."
 	}
 	found := finding(plan.KeepsNode, plan.Warning,
 		fmt.Sprintf("%s cannot be %s, because %s.", text.List(unready, 10), fate, strings.Join(kept, "; ")), remedy)
@@ -98,21 +96,31 @@ func drainedGroup(snapshot *fleet.Snapshot, p *plan.Plan, group *fleet.NodeGroup
 		SizeBefore: len(group.Nodes), Overcommit: group.Overcommit, Policy: group.Policy, Autoscaled: group.MaxNodes > 0,
 		CoresPerNode: catalog.PhysicalCores(group.NodeType), Findings: plan.Findings{},
 	}
-	if asked.DeletesNodes && !group.ScalesIn() {
-		c.Action = plan.Shrink
+	// Nodes that are left to the autoscaler are held to the same rules as those that the run deletes.
+	fate := plan.Empty
+	if asked.DeletesNodes {
+		fate = plan.Shrink
+	}
+	if !group.ScalesIn() {
+		c.Action = fate
 	}
 	d := DrainOf(snapshot, group, nodes, p)
 	d.Unlisted = asked.Unlisted[group.Ref]
-	ready, kept := d.Cleared(snapshot, c.Action)
+	ready, kept := d.Cleared(snapshot, fate)
+	if asked.DeletesNodes && len(kept) == 0 && len(d.Leaving) > 0 {
+		if names := crowdedOut(snapshot, p); len(names) > 0 {
+			ready, kept = nil, []string{text.List(names, 5) + " would have no room to start"}
+		}
+	}
 	if c.NodeNames = ready; c.Action == plan.Shrink {
 		c.Nodes = len(ready)
 	}
 	var findings plan.Findings
 	if len(ready) < len(nodes) {
-		findings = append(findings, KeptFinding(&c, nodes, ready, kept, !p.Pace.SkipBlocked))
+		findings = append(findings, KeptFinding(fate, nodes, ready, kept, !p.Pace.SkipBlocked))
 	}
 	if len(d.Leaving) > 0 || c.Nodes > 0 {
-		findings = append(findings, preflight.OwnWindowsMoves(usersOf(snapshot, group))...)
+		findings = append(findings, preflight.OwnWindowsMoves(snapshot, group, c.Nodes > 0)...)
 	}
 	findings = slices.Concat(findings, fateFindings(snapshot, &c, d, asked), preflight.ClaimedResource(snapshot, c.Link()))
 	if len(ready) == 0 || c.Action == plan.Empty && p.PacedMoves() == 0 {
@@ -132,14 +140,20 @@ func usersOf(snapshot *fleet.Snapshot, group *fleet.NodeGroup) (vms []*fleet.VM)
 	return vms
 }
 
+// DeletionWarning names the nodes that the run will delete, if there are any.
+func DeletionWarning(nodes []string) plan.Findings {
+	if len(nodes) == 0 {
+		return nil
+	}
+	return plan.Findings{finding(plan.DeletesNodes, plan.Warning, text.List(nodes, 10)+" will be deleted.",
+		"Accepted with --delete-nodes. A rollback cannot bring a node back, and a new one may meet a stockout.")}
+}
+
 // fateFindings say who removes the nodes, and what that cannot be checked against.
 func fateFindings(snapshot *fleet.Snapshot, c *plan.NodeGroupChange, d Deletion, asked Draining) (findings plan.Findings) {
 	group := d.Group
-	if c.Nodes > 0 {
-		findings = append(findings, finding(plan.DeletesNodes, plan.Warning, text.List(c.NodeNames, 10)+" will be deleted.",
-			"Accepted with --delete-nodes. A rollback cannot bring a node back, and a new one may meet a stockout."))
-	}
-	if group.ScalesIn() && len(c.NodeNames) > 0 {
+	findings = DeletionWarning(c.NodeNames[:c.Nodes])
+	if group.ScalesIn() && len(c.NodeNames) > 0 && len(group.Nodes) > group.MinNodes {
 		message := fmt.Sprintf("The group's autoscaler removes empty nodes by itself, after a wait, down to its minimum of %d.", group.MinNodes)
 		remedy := "So the run deletes none. A rollback cannot bring a node back."
 		if pinned := pinnedTo(snapshot, group, c.NodeNames); len(pinned) > 0 {
@@ -156,18 +170,6 @@ func fateFindings(snapshot *fleet.Snapshot, c *plan.NodeGroupChange, d Deletion,
 			"Make sure that no other project has one that needs these nodes."))
 	}
 	return findings
-}
-
-// pinnedTo names the stopped VMs that can start only on some of these nodes.
-func pinnedTo(snapshot *fleet.Snapshot, group *fleet.NodeGroup, nodes []string) (names []string) {
-	for _, vm := range usersOf(snapshot, group) {
-		isAnother := func(site placement.Site) bool { return !slices.Contains(nodes, site.Node) }
-		hasAnother := group.Selects(vm.Affinities, "") || slices.ContainsFunc(sitesOf(group, vm.Affinities), isAnother)
-		if !vm.Status.HoldsRoom() && !hasAnother {
-			names = append(names, vm.Name)
-		}
-	}
-	return names
 }
 
 // PriceDrain gives a fresh plan its saving, and its cost if it deletes nodes. prices is nil if the catalog could not be read.

@@ -10,6 +10,24 @@ import (
 
 // This file gives the VMs of an evacuation their pins.
 
+// LeftPin is the pin that an earlier run has left on a VM, if it has that still.
+func LeftPin(snapshot *fleet.Snapshot, vm *fleet.VM) (fleet.Pin, bool) {
+	pin, isKnown := snapshot.Pins[vm.Ref.String()]
+	return pin, isKnown && pin.VMID == vm.ID && vm.Affinities.Equal(pin.Affinities)
+}
+
+// IsLeftDown reports whether a run that was cut short owes the VM a start. That blocks a drain of its group, as it would its move.
+func IsLeftDown(snapshot *fleet.Snapshot, vm *fleet.VM) bool {
+	claim := snapshot.Claims[vm.Ref.String()]
+	return claim.Reason == fleet.LeftMidway && claim.LeftDown && vm.Status != fleet.Running
+}
+
+// replaceablePin is the VM's left pin, unless that keeps it from partners of which this command has not been told.
+func (v *evacuation) replaceablePin(subject Subject) (fleet.Pin, bool) {
+	pin, isLeft := LeftPin(v.snapshot, v.snapshot.VMs[subject.Ref])
+	return pin, isLeft && (!pin.HasPartners || subject.HAGroup != "")
+}
+
 // A pinning gives the affinities that will stay on a VM.
 type pinning func(l *lodger) fleet.Affinities
 
@@ -32,7 +50,7 @@ func (v *evacuation) requestWith(pinToStay pinning) Request {
 	for _, l := range v.stuck {
 		request.Subjects = append(request.Subjects, l.Subject)
 	}
-	request.Subjects = append(request.Subjects, v.leftOverPins(request.Subjects)...)
+	request.Subjects = append(request.Subjects, v.leftOver(request.Subjects)...)
 	request.Header.HAGroups = map[string][]fleet.Ref{}
 	for _, subject := range request.Subjects {
 		if subject.HAGroup != "" {
@@ -48,48 +66,59 @@ func (v *evacuation) exactPin(l *lodger) fleet.Affinities {
 
 // loosePin rules out only what it has to, since a VM that is tied to one node cannot start while that is full.
 func (v *evacuation) loosePin(l *lodger) fleet.Affinities {
+	partnersSites, sharers := v.partnersOf(l)
 	var avoided, open []string
-	isPartners := slices.Clone(l.tenant.Shunned)
-	rivals := []*lodger{l}
-	for _, other := range v.movers {
-		if target := v.targets[other.Ref]; other != l && l.HAGroup != "" && other.HAGroup == l.HAGroup && target != v.targets[l.Ref] {
-			if isPartners = append(isPartners, target); !other.canLift {
-				rivals = append(rivals, other)
-			}
-		}
-	}
-	slices.SortFunc(rivals, func(a, b *lodger) int { return a.Compare(b.Ref) })
 	for _, ref := range l.tenant.Need.Groups {
 		for place, node := range v.snapshot.Group(ref).NodeNames() {
 			site := placement.Site{Group: ref, Node: node}
-			// Partners that are both placed by Google take the other nodes in turns.
-			isRivals := rivals[place%len(rivals)] != l && site != v.targets[l.Ref]
+			isAnothersShare := sharers[place%len(sharers)] != l && site != v.targets[l.Ref]
 			switch {
 			case !v.snapshot.Group(ref).Selects(l.Departure.Own, node):
-			case v.emptying.Empties(ref, node), slices.Contains(isPartners, site), isRivals:
+			case v.emptying.Empties(ref, node), slices.Contains(partnersSites, site), isAnothersShare:
 				avoided = append(avoided, node)
 			default:
 				open = append(open, node)
 			}
 		}
 	}
-	if len(rivals) > 1 {
+	if len(sharers) > 1 {
 		// A node that is added later must not match both.
 		return l.Departure.Own.Narrowed(fleet.KeyNode, open...)
 	}
 	return l.Departure.Own.Avoiding(avoided...)
 }
 
-// leftOverPins takes over the pins that an earlier run did not get to lift, so that giving the same command again finishes its work.
-func (v *evacuation) leftOverPins(planned []Subject) (subjects []Subject) {
-	for _, subject := range v.request.Subjects {
-		pin, isLeft := LeftPin(v.snapshot, v.snapshot.VMs[subject.Ref])
-		isPlanned := func(other Subject) bool { return other.Ref == subject.Ref }
-		if !isLeft || slices.ContainsFunc(planned, isPlanned) || pin.Holds && v.keepsStanding(pin.From) {
+// partnersOf gives the nodes on which a VM's partners run or are meant to. sharers are the VM and those of them whose pins stay too:
+// Google places all of these, so the other nodes are dealt out among them.
+func (v *evacuation) partnersOf(l *lodger) (sites []placement.Site, sharers []*lodger) {
+	sites, sharers = slices.Clone(l.tenant.Shunned), []*lodger{l}
+	for _, other := range v.movers {
+		target := v.targets[other.Ref]
+		if l.HAGroup == "" || other.HAGroup != l.HAGroup || target == v.targets[l.Ref] {
 			continue
 		}
-		subject.Departure = &plan.Departure{From: pin.From, Own: pin.Own, Pin: pin.Affinities}
-		subjects = append(subjects, subject)
+		sites = append(sites, target)
+		if !other.canLift {
+			sharers = append(sharers, other)
+		}
+	}
+	slices.SortFunc(sharers, func(a, b *lodger) int { return a.Compare(b.Ref) })
+	return sites, sharers
+}
+
+// leftOver adds what an earlier run has not finished: the VMs that it left down, and the pins that it did not get to lift.
+func (v *evacuation) leftOver(planned []Subject) (subjects []Subject) {
+	for _, subject := range v.request.Subjects {
+		pin, isOurs := v.replaceablePin(subject)
+		isNeeded := pin.Stays || pin.Holds && (pin.HasPartners || v.keepsStanding(pin.From))
+		switch {
+		case slices.ContainsFunc(planned, func(other Subject) bool { return other.Ref == subject.Ref }):
+		case IsLeftDown(v.snapshot, v.snapshot.VMs[subject.Ref]):
+			subjects = append(subjects, subject)
+		case isOurs && !isNeeded:
+			subject.Departure = &plan.Departure{From: pin.From, Own: pin.Own, Pin: pin.Affinities}
+			subjects = append(subjects, subject)
+		}
 	}
 	return subjects
 }

@@ -33,6 +33,8 @@ type Subject struct {
 	// Departure is set for a VM that is to leave its node, and Pinned if the run has seen it with that pin.
 	Departure *plan.Departure
 	Pinned    bool
+	// Unpins is set where a rollback lifts such a pin, and LiftsMove if the run has seen a lift move its VM.
+	Unpins, LiftsMove bool
 	// named are the node groups as the user gave them, where the request has been widened to their siblings.
 	named []string
 	// homeless is set if no group exists or will be bought for the VM. Its Objections say why, unless its own findings do.
@@ -83,6 +85,7 @@ func Plan(snapshot *fleet.Snapshot, request Request) *plan.Plan {
 	p := arrangeBest(snapshot, request)
 	blameAutoscalers(snapshot, p, request.grownByUs)
 	checkDepartures(snapshot, p)
+	checkUnpinning(snapshot, request, p)
 	checkPartnersRun(snapshot, p, request.Purpose == Reverse)
 	checkSharedNodes(snapshot, p)
 	checkInstanceGroups(snapshot, p)

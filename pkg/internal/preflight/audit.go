@@ -46,3 +46,9 @@ func onSharedHosts(vm *fleet.VM) plan.Findings {
 	}
 	return findings
 }
+
+// UnlistedInAudit keeps an audit from passing for a group whose VMs it has not all seen.
+func UnlistedInAudit(err error, allowUnchecked bool) plan.Findings {
+	m := &Move{Want: plan.Want{Consent: plan.Consent{AllowUnchecked: allowUnchecked}}}
+	return m.mustCheck("all the VMs of the group", err, fleet.RoleViewer)
+}

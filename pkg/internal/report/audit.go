@@ -59,15 +59,27 @@ func (r *auditResult) records() [][]string {
 	for _, use := range r.Licenses {
 		cores[use.License] = use.Cores
 	}
-	records := [][]string{batchHeader("tenancy", "licenses", "current_physical_cores", "current_cores_by_license", "audited_at", "audited_by")}
+	ofGroups := map[fleet.Ref][]string{}
+	for _, group := range r.NodeGroups {
+		for _, f := range group.Findings {
+			ofGroups[group.Ref] = append(ofGroups[group.Ref], string(f.Code))
+		}
+	}
+	records := [][]string{batchHeader(
+		"tenancy", "licenses", "current_physical_cores", "current_cores_by_license", "audited_at", "audited_by", "audited_as", "group_findings",
+	)}
 	for i := range r.Instances {
 		vm := &r.Instances[i]
-		var byLicense []string
+		var byLicense, groupFindings []string
+		for _, group := range vm.Room.Groups {
+			groupFindings = append(groupFindings, ofGroups[group]...)
+		}
 		for _, license := range vm.Licenses {
 			byLicense = append(byLicense, fmt.Sprint(license.Name(), "=", cores[license]))
 		}
 		records = append(records, batchRecord(&vm.Entry, vm.Tenancy, licenseNames(vm.Licenses, " "),
-			countIfKnown(vm.Cores), strings.Join(byLicense, " "), r.Time.Format(time.RFC3339), r.Caller))
+			countIfKnown(vm.Cores), strings.Join(byLicense, " "), r.Time.Format(time.RFC3339), r.Caller,
+			worstOf(vm.Findings), strings.Join(groupFindings, " ")))
 	}
 	return records
 }
@@ -110,12 +122,12 @@ func worstOf(findings plan.Findings) string {
 }
 
 func (r *auditResult) verdict() string {
-	checked := text.Count(len(r.Instances), "VM") + " and " + text.Count(len(r.NodeGroups), "node group")
-	warned := fmt.Sprintf("%d with warnings", r.audit.Count(plan.Warning))
+	word := "FAILED"
 	if r.Passed {
-		return "Passed. Of " + checked + ", none with blockers and " + warned + "."
+		word = "Passed"
 	}
-	return fmt.Sprintf("FAILED. Of %s, %d with blockers and %s.", checked, r.audit.Count(plan.Blocker), warned)
+	return fmt.Sprintf("%s: %s and %s, in %s and %s.", word, text.Count(r.audit.Count(plan.Blocker), "blocker"),
+		text.Count(r.audit.Count(plan.Warning), "warning"), text.Count(len(r.Instances), "VM"), text.Count(len(r.NodeGroups), "node group"))
 }
 
 func (r *auditResult) servers() []section {

@@ -38,8 +38,11 @@ func changeOf(p *plan.Plan, group fleet.Ref) plan.NodeGroupChange {
 
 // fateTable has a row for each node that is to be emptied, and for each that a consolidation leaves.
 func fateTable(p *plan.Plan, heading string, verdictOf func(plan.NodeFate) string) *table {
+	// The ids of servers that licences are tied to must not give way, since the nodes may be gone afterwards.
+	needsIDs := slices.ContainsFunc(p.NodeGroups, func(c plan.NodeGroupChange) bool { return c.Findings.Has(plan.LicenseMove) })
 	t := &table{OfChanges: true, Columns: []column{
-		{Name: "NODE"}, {Name: "GROUP"}, {Name: "ZONE"}, {Name: "VMs BEFORE"}, {Name: heading, Toned: true}, {Name: "SERVER ID", Spare: true},
+		{Name: "NODE"}, {Name: "GROUP", Spare: needsIDs}, {Name: "ZONE"}, {Name: "VMs BEFORE", Spare: needsIDs},
+		{Name: heading, Toned: true}, {Name: "SERVER ID", Spare: !needsIDs},
 	}}
 	for _, fate := range slices.Concat(p.Emptying.Emptied, p.Emptying.Staying) {
 		verdict := "stays"
@@ -76,7 +79,7 @@ func plannedFates(p *plan.Plan) []section {
 		reasons.add(fate.Name, plan.Finding{Severity: heading, Message: fate.Reason})
 	}
 	fates := fateTable(p, "ACTION", func(fate plan.NodeFate) string { return actionOn(p, fate) })
-	return append([]section{{Heading: "Nodes", Table: fates}}, reasons.section("Why nodes stay", heading)...)
+	return append([]section{{Heading: "What becomes of the nodes", Table: fates}}, reasons.section("", heading)...)
 }
 
 func countDrainedNodes(p *plan.Plan) (counts []string) {
@@ -190,13 +193,14 @@ func (r *runResult) pinsLeft() []section {
 	if len(names) == 0 || r.run.Live || r.options.Checks != nil {
 		return nil
 	}
-	const words = "Still pinned: %s. Without its pin a VM may land on an emptied node that still stands, or beside a partner. To lift them:"
+	const words = "Still pinned: %s. Without its pin a VM may land on an emptied node that still stands, or beside a partner. " +
+		"This lifts them, unless it could bring partners together:"
 	sections := []section{{
 		Heading: "Pins that are left", Text: []string{fmt.Sprintf(words, text.List(names, 10))},
 		Commands: []string{r.command("rollback", r.RunID)},
 	}}
 	if len(names) <= mostSpeltOut {
-		sections = append(sections, section{Text: []string{"Or by hand:"}, Commands: commands})
+		sections = append(sections, section{Text: []string{"Or by hand, with no check:"}, Commands: commands})
 	}
 	return sections
 }

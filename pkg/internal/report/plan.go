@@ -211,7 +211,9 @@ func countActions(p *plan.Plan) []string {
 		counts = countDrainedNodes(p)
 	}
 	for _, a := range actionWords {
-		if n := others.Count(a.action); n > 0 {
+		if n := others.Count(a.action); n > 0 && p.Emptying != nil {
+			counts = append(counts, text.Count(n, "VM")+" "+a.words)
+		} else if n > 0 {
 			counts = append(counts, fmt.Sprintf("%d %s", n, a.words))
 		}
 	}

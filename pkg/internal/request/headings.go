@@ -32,7 +32,8 @@ func (c Column) incidental() bool {
 // observed are headings that gcloud or our own output has, beside ours.
 var observed = []string{
 	"preemptible", "internalip", "externalip", "status", "action", "outcome", "tenancy",
-	"canmove", "serverid", "findings", "reason", "downtimeseconds", "before", "after", "state", "licenses", "auditedat", "auditedby",
+	"canmove", "serverid", "findings", "reason", "downtimeseconds", "before", "after", "state", "licenses",
+	"auditedat", "auditedby", "auditedas", "groupfindings",
 }
 
 // everyday words are one slip away from a short column, but are not typos of it.

@@ -13,9 +13,12 @@ import (
 
 // Audit reads the selected VMs' nodes and partners, and judges them.
 func (s *Survey) Audit(ctx context.Context, sel request.Selection, subjects []planner.Subject) (*plan.Audit, error) {
-	asked := planner.Auditing{Subjects: subjects, Groups: s.Named.Groups()}
+	asked := planner.Auditing{Subjects: subjects, Groups: s.Named.Groups(), Unlisted: s.unlisted, AllowUnchecked: sel.Want.AllowUnchecked}
 	var err error
 	if asked.HAGroups, err = s.Partners(ctx, subjects, sel.HALabel); err != nil {
+		return nil, err
+	}
+	if err := s.checkAuditsLabel(ctx, subjects, sel.HALabel); err != nil {
 		return nil, err
 	}
 	var refs []fleet.Ref
@@ -45,4 +48,19 @@ func (s *Survey) Audit(ctx context.Context, sel request.Selection, subjects []pl
 		}
 	}
 	return planner.Audit(s.Snapshot, asked), ctx.Err()
+}
+
+// checkAuditsLabel refuses an HA label that no VM of the subjects' projects has, since with that typo every audit would pass.
+func (s *Survey) checkAuditsLabel(ctx context.Context, subjects []planner.Subject, label string) error {
+	if label == "" || len(subjects) == 0 || slices.Contains(s.labelKeys(), label) {
+		return nil
+	}
+	var projects []fleet.Place
+	for _, subject := range subjects {
+		projects = append(projects, fleet.Place{Project: subject.Project})
+	}
+	if err := s.list(ctx, projects); err != nil {
+		return err
+	}
+	return s.checkLabelIsUsed(label)
 }

@@ -57,9 +57,12 @@ func (s *Survey) Evacuate(ctx context.Context, sel request.Selection, asked *pla
 	seats := fleet.Seats(s.AllGroups())
 	for _, ref := range s.known() {
 		vm := s.VMs[ref]
-		pin, hasLeftPin := planner.LeftPin(s.Snapshot, vm)
-		mayUse := func(group fleet.Ref) bool { return s.Group(group).MayHost(ref, pin.Own) }
-		if asked.Nodes.Has(seats[ref]) || hasLeftPin && slices.ContainsFunc(asked.Nodes.Groups(), mayUse) {
+		own, isLeftOver := vm.Affinities, planner.IsLeftDown(s.Snapshot, vm)
+		if pin, isLeft := planner.LeftPin(s.Snapshot, vm); isLeft && !pin.Stays {
+			own, isLeftOver = pin.Own, true
+		}
+		mayUse := func(group fleet.Ref) bool { return s.Group(group).MayHost(ref, own) }
+		if asked.Nodes.Has(seats[ref]) || isLeftOver && slices.ContainsFunc(asked.Nodes.Groups(), mayUse) {
 			haGroup := request.NormalLabel(vm.Labels[sel.HALabel])
 			base.Subjects = append(base.Subjects, planner.Subject{Ref: ref, Want: sel.Want, HAGroup: haGroup})
 		}

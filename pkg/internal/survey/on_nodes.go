@@ -3,6 +3,7 @@ package survey
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -81,6 +82,10 @@ func isWithin(zones []string, zone string) bool {
 func requireNames(wanted []string, groups []*fleet.NodeGroup, kind, where string) error {
 	known, _ := namesOf(groups, kind)
 	for _, name := range wanted {
+		isGroup := slices.ContainsFunc(groups, func(group *fleet.NodeGroup) bool { return group.Name == name })
+		if isGroup && !slices.Contains(known, name) {
+			return fleet.BadInput("%s is a node group, not a node. `soletenant nodes --node-group %[1]s` lists its nodes.", name)
+		}
 		if !slices.Contains(known, name) {
 			return fleet.BadInput("there is no %s %s in %s.%s `soletenant nodes` lists them. For a shared group, give its owner's project.",
 				kind, name, where, text.Suggest(name, known))
@@ -102,6 +107,11 @@ func (s *Survey) rowsOnNodes(ctx context.Context, sel request.Selection) (rows [
 	}
 	if s.Named, err = s.FindNodes(ctx, s.possibleOwners(sel, rows), sel.Zones, sel.On); err != nil {
 		return nil, err
+	}
+	for _, name := range sel.On.Nodes {
+		if zones := s.Named.ZonesOf(name); len(zones) > 1 {
+			sel.Note("there is a node " + name + " in " + strings.Join(zones, " and in ") + ". All are selected; --zone narrows that.")
+		}
 	}
 	if !narrows {
 		if rows, err = s.tenantRows(ctx, sel); err != nil {
@@ -135,16 +145,20 @@ func (s *Survey) possibleOwners(sel request.Selection, rows []request.Row) []str
 // tenantRows has a row for each VM that runs on the named nodes, and for each stopped one that may.
 func (s *Survey) tenantRows(ctx context.Context, sel request.Selection) (rows []request.Row, err error) {
 	var tenants []fleet.Ref
+	s.unlisted = map[fleet.Ref]error{}
 	for _, ref := range s.Named.Groups() {
 		group := s.Group(ref)
 		for _, resident := range group.OccupantsOf(s.Named[ref]) {
 			if resident.Name == "" {
-				sel.Note("group " + group.Name + " has VMs that Google does not name to you, and that are left out.")
+				s.unlisted[ref] = errors.New("its nodes do not name all of their VMs")
 			}
 			tenants = append(tenants, resident.Ref)
 		}
 		if err := s.ReadDependants(ctx, group, append([]string{sel.Project}, sel.Projects...)); err != nil {
-			sel.Note("stopped VMs of group " + group.Name + " may be left out: " + err.Error() + ".")
+			s.unlisted[ref] = err
+		}
+		if err := s.unlisted[ref]; err != nil {
+			sel.Note("some VMs of group " + group.Name + " may be left out: " + err.Error() + ".")
 		}
 		for _, vm := range s.VMs {
 			if !vm.Status.HoldsRoom() && group.MayHost(vm.Ref, vm.Affinities) {

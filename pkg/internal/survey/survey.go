@@ -27,6 +27,8 @@ type Survey struct {
 	inspected   map[fleet.Ref]bool
 	// Named has the nodes that a selection by --on-node or --on-node-group has meant.
 	Named fleet.NodeSet
+	// unlisted says, by group, why that selection may lack some VMs.
+	unlisted map[fleet.Ref]error
 	// leftOut are the rows that a filter or zone has excluded.
 	leftOut []request.Row
 

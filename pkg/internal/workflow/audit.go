@@ -22,7 +22,9 @@ func (w *Workflow) Audit(ctx context.Context, selection request.Selection, mustM
 	if err != nil {
 		return nil, err
 	}
-	if len(subjects) == 0 && mustMatch {
+	// Nodes that exist and have no VM are a finding, not a typo.
+	namesOnlyNodes := selection.On.IsSet() && len(selection.Rows) == 0 && selection.Filter == nil
+	if len(subjects) == 0 && mustMatch && !namesOnlyNodes {
 		return nil, selection.MatchedNothing(c.Project)
 	}
 	audit, err := source.Audit(ctx, selection, subjects)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -37,11 +38,11 @@ func (w *Workflow) ProposeDrain(ctx context.Context, asked Drain, options RunOpt
 	if err != nil {
 		return nil, err
 	}
-	review := w.review(ctx, c, journal.Query{})
+	review := w.review(ctx, c, journal.Query{Pins: true})
 	source := review.Survey
 	nodes, err := source.FindNodes(ctx, []string{source.ProjectID(ctx, cmp.Or(asked.Owner, c.Project))}, asked.Zones, asked.Named)
 	if err != nil {
-		return nil, err
+		return nil, withPinsLeft(err, asked.Named.Nodes, review.History)
 	}
 	if err := checkEachIsOneNode(asked.Named.Nodes, nodes); err != nil {
 		return nil, err
@@ -60,15 +61,20 @@ func (w *Workflow) ProposeDrain(ctx context.Context, asked Drain, options RunOpt
 	return &Proposal{Plan: p, options: options, review: review}, p.Seal()
 }
 
+// withPinsLeft helps whoever repeats a drain that was cut short after its nodes had been deleted.
+func withPinsLeft(err error, nodes []string, history *journal.History) error {
+	for _, subject := range slices.Sorted(maps.Keys(history.Pins)) {
+		if pin := history.Pins[subject]; !pin.Stays && !pin.Holds && slices.Contains(nodes, pin.From) {
+			return fmt.Errorf("%w\nRun %s has drained %s, and has left pins on its VMs. `soletenant resume %[2]s` lifts them",
+				err, pin.Run, pin.From)
+		}
+	}
+	return err
+}
+
 func checkEachIsOneNode(names []string, found fleet.NodeSet) error {
 	for _, name := range names {
-		var zones []string
-		for _, group := range found.Groups() {
-			if slices.Contains(found[group], name) {
-				zones = append(zones, group.Zone)
-			}
-		}
-		if len(zones) > 1 {
+		if zones := found.ZonesOf(name); len(zones) > 1 {
 			return fleet.BadInput("there is a node %s in %s. Pass --zone.", name, strings.Join(zones, " and in "))
 		}
 	}

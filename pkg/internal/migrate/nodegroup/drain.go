@@ -63,19 +63,46 @@ func recheckDrain(
 	action := c.Action
 	ready, kept := deletion.Cleared(review.Survey.Snapshot, action)
 	if len(ready) < len(deletion.Ours) {
-		c.Add(planner.KeptFinding(&c, deletion.Ours, ready, kept, !hasBegun && !into.Pace.SkipBlocked))
+		c.Add(planner.KeptFinding(action, deletion.Ours, ready, kept, !hasBegun && !into.Pace.SkipBlocked))
 	}
 	if !hasBegun {
 		c.NodeNames, deletion.Ours = ready, ready
 	}
 	if c.SizeBefore = len(deletion.Group.Nodes); action == plan.Shrink {
 		c.Nodes = len(deletion.Ours)
+		c.Findings = slices.DeleteFunc(c.Findings, func(f plan.Finding) bool { return f.Code == plan.DeletesNodes })
+		c.Findings = append(c.Findings, planner.DeletionWarning(ready)...)
 	}
 	if c.Action == plan.Shrink && c.Nodes > 0 {
 		review.Survey.CheckMayDelete(ctx, &c, !review.DryRun)
 	}
 	c.Add(preflight.ClaimedResource(review.Survey.Snapshot, c.Link())...)
 	return c, nil
+}
+
+// recheckEmpty holds nodes that needed no move to being empty still.
+func recheckEmpty(
+	ctx context.Context, review *migrate.Review, c plan.NodeGroupChange, approved, into *plan.Plan,
+) (plan.NodeGroupChange, error) {
+	c.Action = plan.Empty
+	c, err := recheckDrain(ctx, review, c, approved, into)
+	if c.Action == plan.Empty {
+		c.Action = plan.None
+	}
+	return c, err
+}
+
+// refilled says which of the nodes that a run has left empty are so no longer.
+func refilled(ctx context.Context, source *survey.Survey, c *plan.NodeGroupChange, emptied []string) (difference string, err error) {
+	group, err := source.NodeGroup(ctx, c.Ref)
+	if err != nil || group == nil {
+		return "", err
+	}
+	occupied := slices.DeleteFunc(slices.Clone(emptied), func(node string) bool { return len(group.OccupantsOf([]string{node})) == 0 })
+	if len(occupied) > 0 {
+		difference = "VMs run on " + text.List(occupied, 5) + " again"
+	}
+	return difference, group.CapacityUnknown
 }
 
 func drainConsequences(c *plan.NodeGroupChange) (consequences []string) {

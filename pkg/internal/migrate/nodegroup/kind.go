@@ -35,6 +35,11 @@ func (Kind) Recheck(ctx context.Context, review *migrate.Review, approved, into 
 			if c, err = recheckDrain(ctx, review, c, approved, into); err != nil {
 				return err
 			}
+		case c.Drains && c.Action == plan.None && len(c.NodeNames) > 0 && review.Run == nil:
+			var err error
+			if c, err = recheckEmpty(ctx, review, c, approved, into); err != nil {
+				return err
+			}
 		case !c.Buys():
 		case len(approved.Instances) == 0:
 			c.Action, c.Nodes, c.Findings = plan.None, 0, plan.Findings{}
@@ -163,7 +168,7 @@ func (Kind) AsItIs(p *plan.Plan, direction journal.Direction) map[string]journal
 	return results
 }
 
-// Verify holds each group to having the nodes that the run bought and has not deleted.
+// Verify holds each group to having the nodes that the run bought and has not deleted, and those that it emptied to being empty.
 func (Kind) Verify(ctx context.Context, review *migrate.Review) (map[string]plan.Check, error) {
 	checks := map[string]plan.Check{}
 	for i := range review.Run.Plan.NodeGroups {
@@ -172,6 +177,11 @@ func (Kind) Verify(ctx context.Context, review *migrate.Review) (map[string]plan
 		switch {
 		case track.Phase.Open():
 			difference = "the run has not finished with it"
+		case len(track.Emptied) > 0:
+			var err error
+			if difference, err = refilled(ctx, review.Survey, c, track.Emptied); err != nil {
+				return nil, survey.Explain(err, "read node group "+c.Name+" of", c.Project, fleet.RoleNodeViewer)
+			}
 		case len(track.Holding.Nodes) > 0:
 			group, err := review.Cloud.Compute.Group(ctx, c.Ref)
 			if err != nil {

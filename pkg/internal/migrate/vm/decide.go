@@ -203,7 +203,9 @@ func (s situation) whileUp() decision {
 
 func (s situation) whileAtAfter() decision {
 	// Only a VM that runs from our own start may be stopped again, and only to take our own settings off it.
-	mayUndo := s.power == startedByUs && s.direction == journal.Forward && !s.turnedBack && !s.edited && !s.reseats
+	mayUndo := s.power == startedByUs && s.direction == journal.Forward && !s.turnedBack && !s.edited
+	// Putting back a VM that was drained leaves its node to Google, which helps none that has no pin, and could join it to a partner.
+	mayUndo = mayUndo && !s.reseats && (!s.departs || !s.partnersDepend)
 	mayPinAgain := s.lifts && s.power == asFound && !s.edited
 	undoing := s.phase == journal.Undoing
 	switch {

@@ -3,6 +3,7 @@ package vm
 import (
 	"context"
 	"slices"
+	"strconv"
 
 	"github.com/soletenant/soletenant/pkg/internal/admission"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
@@ -20,21 +21,24 @@ import (
 func LiftTasks(e *migrate.Engine, review *migrate.Review, p *plan.Plan) []migrate.Task {
 	review.Survey.SetPatience(e.StepTimeout())
 	nodes, workOf := newNodes(review.Survey, review.Survey.AllGroups(), placement.Bookings{}), admission.WorkOf(p)
-	var alone, withPartners []migrate.Task
+	nodes.liftsMove.Store(e.Journal.Run().LiftHasMoved())
+	var safe, risky []migrate.Task
 	for i := range p.Instances {
 		entry := &p.Instances[i]
 		if !entry.Action.Moves() || !entry.Lifts() {
 			continue
 		}
 		task := newTask(entry, journal.Forward, nodes, Finish)
-		if task.Calls = workOf(entry); task.NeedsPartners() {
-			withPartners = append(withPartners, task)
-		} else {
-			alone = append(alone, task)
+		task.Calls = workOf(entry)
+		if partner, _ := planner.PartnerInTheWay(review.Survey.AllGroups(), entry, p.HAGroups[entry.HAGroup]); partner == "" {
+			safe = append(safe, task)
+			continue
 		}
+		// The safe lifts, and then one of these alone, show whether a lift moves its VM.
+		task.Wave = strconv.Itoa(min(len(risky), 1))
+		risky = append(risky, task)
 	}
-	// The others show first whether a lift moves its VM.
-	return append(alone, withPartners...)
+	return append(safe, risky...)
 }
 
 func withoutLifts(p *plan.Plan) *plan.Plan {
@@ -88,13 +92,14 @@ func (m *mover) inspectDeparture(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	seat, partners := fleet.Seats(groups)[e.Ref], p.HAGroups[e.HAGroup]
-	if seat.Node != "" && !planner.MustLeave(p.Emptying, e.Departure, seat) && m.vm.Affinities.Equal(e.Departure.Own) {
+	seats, partners := fleet.Seats(groups), p.HAGroups[e.HAGroup]
+	hasLeft := seats[e.Ref].Node != "" && !planner.MustLeave(p.Emptying, e.Departure, seats[e.Ref])
+	if hasLeft && m.vm.Affinities.Equal(e.Departure.Own) && (e.Reseats() || planner.JoinedPartner(seats, e, partners) == "") {
 		return migrate.ErrAlreadyThere
 	}
 	switch partner, node := planner.PartnerInTheWay(groups, e, partners); {
 	case partner != "" && e.Lifts():
-		return migrate.Because(journal.PinStays, "lifting a pin has moved another VM, and could put this one beside its partner %s", partner)
+		return migrate.Because(journal.PinStays, "lifting a pin has moved a VM, and could put this one beside its partner %s", partner)
 	case partner != "":
 		return migrate.Because(journal.PartnerNotReady, "it could land on %s, beside its partner %s", node, partner)
 	case e.Reseats() && planner.WouldReturn(groups, e, p.Emptying):
@@ -126,10 +131,9 @@ func (m *mover) checkDeparture(ctx context.Context) error {
 	}
 	groups, err := m.readGroups(ctx)
 	seats := fleet.Seats(groups)
-	for _, partner := range p.HAGroups[e.HAGroup] {
-		if partner != e.Ref && seats[partner] == seat && !slices.Contains(e.Departure.Beside, partner) {
-			return migrate.Because(journal.Returned, "%s put it on %s, beside its partner %s", what, seat.Node, partner.Name)
-		}
+	seats[e.Ref] = seat
+	if partner := planner.JoinedPartner(seats, e, p.HAGroups[e.HAGroup]); partner != "" {
+		return migrate.Because(journal.Returned, "%s put it on %s, beside its partner %s", what, seat.Node, partner)
 	}
 	return err
 }

@@ -50,6 +50,7 @@ func (Kind) Recheck(ctx context.Context, review *migrate.Review, approved, into 
 func (Kind) Reverse(ctx context.Context, review *migrate.Review, moved, into *plan.Plan) error {
 	changed := slices.DeleteFunc(slices.Clone(moved.Instances), func(e plan.Entry) bool { return !review.Track(e.String()).Changed })
 	var unwell, others []planner.Subject
+	liftsMove := review.Run.LiftHasMoved()
 	for _, s := range planner.Again(changed) {
 		track := review.Track(s.String())
 		s.Want = review.Consent
@@ -57,7 +58,7 @@ func (Kind) Reverse(ctx context.Context, review *migrate.Review, moved, into *pl
 			s.Want.Method = plan.MethodAuto
 		}
 		if s.Departure != nil {
-			s.Prior, s.Departure = s.Prior.Pinning(), nil
+			s.Prior, s.Departure, s.Unpins, s.LiftsMove = s.Prior.Pinning(), nil, true, liftsMove
 		}
 		if track.Midway() && track.Attempt != nil && track.Phase != journal.Checking {
 			s.Owed = track.Attempt.Status

@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/soletenant/soletenant/pkg/internal/sim"
+)
+
+// These tests are about a drain and the commands that follow it.
+
+const (
+	livePair = threeNodes + liftsMove + "vms:\n- {name: a, node: prod-3, labels: {ha: db}}\n- {name: b, node: prod-2, labels: {ha: db}}\n"
+	// restartedPair's a has to be restarted, and Google would put it beside b.
+	restartedPair = threeNodes + `vms:
+- {name: a, node: prod-3, onHostMaintenance: TERMINATE, labels: {ha: db}}
+- {name: b, node: prod-1, labels: {ha: db}}
+`
+	drainWithPartners = "nodes drain prod-3 --ha-group-label ha"
+)
+
+func TestADrainDoesNotPassOverAVMThatAnotherLeftDown(t *testing.T) {
+	for name, c := range map[string]struct{ world, line, vm string }{
+		"drain":       {threeNodes + "vms: [{name: a, node: prod-3, onHostMaintenance: TERMINATE}]", "nodes drain prod-3 --delete-nodes", "a"},
+		"consolidate": {heldBack + fourTenths, consolidate, "d"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			play(t, c.world, func(s *stage) {
+				s.killAtNth(1, "instances.stop", c.vm, c.line)
+				s.settle()
+				s.withoutWrites(func() { s.do(3, c.line).says("busy", "soletenant resume") })
+				s.do(0, "resume latest")
+				if status := s.vm(c.vm).Status; status != sim.Running {
+					t.Errorf("%s is left %s", c.vm, status)
+				}
+			})
+		})
+	}
+}
+
+func TestADrainOfADeletedNodePointsToTheRunWithItsPins(t *testing.T) {
+	const drain = "nodes drain prod-3 --delete-nodes"
+	play(t, threeNodes+twoOnTheThird, func(s *stage) {
+		s.killAtNth(1, "nodeGroups.deleteNodes", "", drain)
+		s.settle()
+		s.run(2, drain+" --quiet").says("soletenant resume " + s.latestRun())
+	})
+}
+
+func TestNoLaterCommandLiftsThePinThatKeepsPartnersApart(t *testing.T) {
+	play(t, livePair, func(s *stage) {
+		s.do(4, drainWithPartners+" --delete-nodes").says("beside its partner b")
+		s.must(s.AddNodes("acme-prod/us-central1-a/prod", 1))
+		s.withoutWrites(func() {
+			s.do(0, "nodes drain prod-4")
+			s.do(0, "nodes drain prod-4 --ha-group-label ha")
+			s.do(4, "resume latest --retry-failed")
+			s.do(3, "rollback latest").says("beside its partner b")
+		})
+	})
+	play(t, restartedPair, func(s *stage) {
+		s.do(0, drainWithPartners)
+		s.do(3, "rollback latest").says("beside its partner b")
+		s.do(3, "nodes drain prod-2").says("With --ha-group-label they can be replaced")
+		s.do(0, "nodes drain prod-2 --ha-group-label ha")
+		s.seated("a@prod-3 b@prod-1")
+	})
+}
+
+func TestOnlyOnePairShowsThatALiftMoves(t *testing.T) {
+	const world = livePair + "- {name: c, node: prod-3, labels: {ha: web}}\n- {name: d, node: prod-2, labels: {ha: web}}"
+	play(t, world, func(s *stage) {
+		s.do(4, drainWithPartners+" --delete-nodes --parallel 4 --canary 0").gave("a=incomplete c=incomplete")
+		s.wrote("c", "update")
+		s.seated("a@prod-1 b@prod-2 c@prod-1 d@prod-2")
+	})
+}
+
+func TestARetryPartsAVMThatWasPutBackBesideItsPartner(t *testing.T) {
+	play(t, restartedPair+"faults: [{vm: a, call: instances.setScheduling, kind: bad-request, times: 1}]", func(s *stage) {
+		s.do(4, drainWithPartners).says("Partners a and b are on one node")
+		s.do(0, "resume latest --retry-failed").gave("a=moved")
+		s.seated("a@prod-2 b@prod-1")
+	})
+}
+
+func TestASickVMIsNotPutBackBesideItsPartner(t *testing.T) {
+	play(t, restartedPair, func(s *stage) {
+		s.do(4, drainWithPartners+" --health-check false").gave("a=incomplete")
+		s.seated("a@prod-2 b@prod-1")
+	})
+}
+
+func TestTheNextDrainReplacesAPinThatStayed(t *testing.T) {
+	play(t, prod+"vms: [{name: a, node: prod-2, onHostMaintenance: TERMINATE}]", func(s *stage) {
+		s.do(0, "nodes drain prod-2")
+		s.do(0, "nodes drain prod-1")
+		s.seated("a@prod-2")
+		s.do(0, "rollback latest")
+		s.is("a", "RUNNING prod")
+	})
+}
+
+const refusesALift = "faults: [{vm: a, call: instances.update, kind: bad-request, skip: 1, times: 1}]"
+
+func TestAnOwnersPinIsNotTakenForOneThatWasLifted(t *testing.T) {
+	play(t, threeNodes+twoOnTheThird+refusesALift, func(s *stage) {
+		s.do(4, "nodes drain prod-3")
+		s.do(0, "nodes drain prod-3")
+		s.is("a", "RUNNING prod")
+		s.must(s.EditVM(s.vm("a").Key, `{"scheduling":{"nodeAffinities":[{"key":"`+sim.GroupKey+`","operator":"IN","values":["prod"]},`+
+			`{"key":"`+sim.NodeKey+`","operator":"IN","values":["prod-1"]}]}}`))
+		s.withoutWrites(func() { s.do(0, "nodes drain prod-2") })
+	})
+}
+
+func TestALeftPinOnAStoppedVMDoesNotBlockAConsolidation(t *testing.T) {
+	play(t, threeNodes+twoOnTheThird+refusesALift, func(s *stage) {
+		s.do(4, "nodes drain prod-3")
+		s.must(s.StopVM(s.vm("a").Key))
+		s.must(s.AddVM(sim.VM{Name: "k", Node: "prod-2", ManagedBy: "api"}))
+		s.do(0, consolidate+" --delete-nodes")
+		s.is("a", "TERMINATED prod")
+	})
+}
+
+func TestANodeThatHasFilledAgainIsNotCalledEmpty(t *testing.T) {
+	play(t, threeNodes+twoOnTheThird, func(s *stage) {
+		s.do(0, "nodes drain prod-2 --dry-run --out $DIR/plan")
+		s.do(0, "nodes drain prod-2 --delete-nodes --dry-run --out $DIR/deletion")
+		s.do(0, "apply $DIR/plan")
+		s.must(s.AddVM(sim.VM{Name: "x", Node: "prod-2"}))
+		s.do(3, "apply $DIR/plan").says("prod-2 cannot be emptied")
+		if r := s.do(3, "apply $DIR/deletion"); strings.Contains(r.Stdout, "will be deleted") {
+			t.Error("the plan still announces the deletion")
+		}
+		s.do(0, "nodes drain prod-3")
+		s.must(s.AddVM(sim.VM{Name: "y", Node: "prod-3"}))
+		s.do(4, "verify").says("VMs run on prod-3 again")
+	})
+}
