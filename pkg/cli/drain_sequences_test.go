@@ -56,12 +56,15 @@ func TestNoLaterCommandLiftsThePinThatKeepsPartnersApart(t *testing.T) {
 			s.do(0, "nodes drain prod-4 --ha-group-label ha")
 			s.do(4, "resume latest --retry-failed")
 			s.do(3, "rollback latest").says("beside its partner b")
+			s.do(0, "rollback latest --skip-blocked")
+			s.do(3, "rollback latest")
+			s.do(0, "nodes drain prod-4 --ha-group-label ha").says("has left a pin on a")
 		})
 	})
 	play(t, restartedPair, func(s *stage) {
 		s.do(0, drainWithPartners)
 		s.do(3, "rollback latest").says("beside its partner b")
-		s.do(3, "nodes drain prod-2").says("With --ha-group-label they can be replaced")
+		s.do(3, "nodes drain prod-2").says("Pass --ha-group-label")
 		s.do(0, "nodes drain prod-2 --ha-group-label ha")
 		s.seated("a@prod-3 b@prod-1")
 	})
@@ -98,6 +101,8 @@ func TestTheNextDrainReplacesAPinThatStayed(t *testing.T) {
 		s.seated("a@prod-2")
 		s.do(0, "rollback latest")
 		s.is("a", "RUNNING prod")
+		s.seated("a@prod-1")
+		s.do(0, "verify")
 	})
 }
 
@@ -137,5 +142,40 @@ func TestANodeThatHasFilledAgainIsNotCalledEmpty(t *testing.T) {
 		s.do(0, "nodes drain prod-3")
 		s.must(s.AddVM(sim.VM{Name: "y", Node: "prod-3"}))
 		s.do(4, "verify").says("VMs run on prod-3 again")
+	})
+}
+
+func TestARollbackDoesNotCountOnAPartnersNodeStayingFull(t *testing.T) {
+	play(t, fourNodes+`vms:
+- {name: a, node: prod-1, machineType: n2-standard-8, onHostMaintenance: TERMINATE, labels: {ha: web}}
+- {name: x, count: 2, node: prod-1, machineType: n2-standard-32, onHostMaintenance: TERMINATE}
+- {name: full, node: prod-2, machineType: n2-standard-80}
+- {name: b, node: prod-3, machineType: n2-standard-16, labels: {ha: web}}
+- {name: k, node: prod-3, machineType: n2-standard-32}`, func(s *stage) {
+		s.do(0, "nodes drain prod-1 --ha-group-label ha --parallel 4 --canary 0")
+		s.do(3, "rollback latest").says("beside its partner b")
+	})
+}
+
+func TestAVMThatHasLeftWithAnEarlierPinIsNotRestartedAgain(t *testing.T) {
+	play(t, threeNodes+"vms: [{name: a, node: prod-2, onHostMaintenance: TERMINATE}]", func(s *stage) {
+		s.do(0, "nodes drain prod-2")
+		s.must(s.AddVM(sim.VM{Name: "k", Node: "prod-3", MachineType: "n2-standard-32"}))
+		s.do(0, "nodes drain prod-1 --dry-run --out $DIR/plan")
+		s.owner(sim.Stop, "a")
+		s.owner(sim.Start, "a")
+		s.withoutWrites(func() { s.do(0, "apply $DIR/plan").gave("a=unchanged") })
+	})
+}
+
+func TestALeftPinThatADrainCannotLiftIsNamed(t *testing.T) {
+	play(t, threeNodes+twoOnTheThird+refusesALift, func(s *stage) {
+		s.do(4, "nodes drain prod-3")
+		s.must(s.EditVM(s.vm("a").Key, `{"scheduling":{"onHostMaintenance":"TERMINATE"}}`))
+		s.do(0, consolidate+" --delete-nodes").says("has left a pin on a")
+	})
+	play(t, strings.Replace(livePair, liftsMove, "", 1)+refusesALift, func(s *stage) {
+		s.do(4, drainWithPartners)
+		s.withoutWrites(func() { s.do(0, "nodes drain prod-3").says("has left a pin on a") })
 	})
 }

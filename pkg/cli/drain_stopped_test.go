@@ -3,6 +3,8 @@ package cli
 import (
 	"fmt"
 	"testing"
+
+	"github.com/soletenant/soletenant/pkg/internal/sim"
 )
 
 // These tests are about the room that stopped VMs need, when nodes go.
@@ -68,6 +70,28 @@ vms:
 		play(t, world, func(s *stage) {
 			s.do(0, consolidate+" --delete-nodes --parallel 4").says("deletedNodes")
 			s.must(s.StartVM(s.vm("idle").Key))
+		})
+	}
+}
+
+func TestASavedDeletionHeedsAVMThatWasStoppedSince(t *testing.T) {
+	for name, c := range map[string]struct {
+		world, node string
+		x           sim.VM
+	}{
+		"another group": {`groups: [{name: ga, nodes: 1, labels: {env: p}}, {name: gb, nodes: 1, labels: {env: p}}]
+vms: [{name: a, node: ga-1, machineType: n2-standard-64, ` + inEitherGroup + `}]`, "ga-1",
+			sim.VM{Name: "x", Status: sim.Terminated, NodeGroup: "gb", MachineType: "n2-standard-64"}},
+		"autoscaler": {"groups: [{name: prod, nodes: 3, minNodes: 0, maxNodes: 5}]\n" + twoOnTheThird + "behaviour: {scaleInAfter: 10m}", "prod-3",
+			sim.VM{Name: "x", Status: sim.Terminated, Affinities: []sim.Affinity{{Key: sim.NodeKey, Operator: sim.In, Values: []string{"prod-3"}}}}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			play(t, c.world, func(s *stage) {
+				drain := "nodes drain --delete-nodes --dry-run " + c.node
+				s.do(0, drain+" --out $DIR/plan")
+				s.must(s.AddVM(c.x))
+				s.do(3, "apply $DIR/plan").says("x would have no")
+			})
 		})
 	}
 }

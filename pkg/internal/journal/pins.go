@@ -20,7 +20,7 @@ func (t *Track) concludeDeparture() {
 	if t.departure == nil || t.Phase.Open() {
 		return
 	}
-	t.Changed = t.wasSeenPinned()
+	t.Changed, t.pinHolds = t.wasSeenPinned(), t.pinHolds || t.Cause == PinStays
 	// --skip-blocked leaves out a move, and does not make a pin that stays a success.
 	t.Excused = t.Excused && (t.Direction == Back || !t.HasPin())
 }
@@ -61,7 +61,7 @@ func (h *History) addPin(run *Run, e *plan.Entry) {
 	case mayBePinned:
 		h.Pins[subject] = fleet.Pin{
 			Run: run.ID, VMID: e.ID, Affinities: d.Pin, Own: d.Own, From: d.From,
-			Stays: d.PinStays, Holds: track.Cause == PinStays, HasPartners: e.HAGroup != "",
+			Stays: d.PinStays, Holds: track.pinHolds, HasPartners: e.HAGroup != "",
 		}
 	case track.Seen != nil && track.Seen.Settings.Affinities.Equal(d.Own):
 		delete(h.Pins, subject)
@@ -71,7 +71,7 @@ func (h *History) addPin(run *Run, e *plan.Entry) {
 // LiftHasMoved reports whether the run has had to leave a pin on, because lifting one had moved a VM.
 func (r *Run) LiftHasMoved() bool {
 	for _, track := range r.tracks {
-		if track.Cause == PinStays {
+		if track.pinHolds {
 			return true
 		}
 	}

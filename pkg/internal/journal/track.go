@@ -134,7 +134,9 @@ type Track struct {
 	Downtime time.Duration
 
 	// departure is the plan's, for a VM that is to leave its node.
-	departure             *plan.Departure
+	departure *plan.Departure
+	// pinHolds is set for good once its pin has had to stay, because lifting one had moved a VM.
+	pinHolds              bool
 	downSince, loansSince time.Time
 	// applied is when the item's latest night began; zero in a run that was applied whole.
 	applied time.Time

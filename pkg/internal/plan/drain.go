@@ -12,6 +12,8 @@ import (
 type Emptying struct {
 	Emptied []NodeFate `json:"emptiedNodes"`
 	Staying []NodeFate `json:"stayingNodes,omitempty"`
+	// DeletesNodes is set if the nodes are to go, be that by the run or by an autoscaler.
+	DeletesNodes bool `json:"deleteNodes,omitempty"`
 	// MonthlySaving is the list price of the nodes that are expected to end empty. It is saved only once they are gone.
 	MonthlySaving float64 `json:"monthlySaving"`
 }

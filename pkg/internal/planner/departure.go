@@ -42,7 +42,7 @@ func (c *checker) hasDeparted(e *plan.Entry, subject Subject, vm *fleet.VM) bool
 	case e.Lifts():
 		depart(e, d)
 		return true
-	case !vm.Affinities.Equal(d.Own) || !isElsewhere:
+	case !isElsewhere, !vm.Affinities.Equal(d.Own) && !vm.Affinities.Equal(prior.Before.Affinities):
 		return false
 	}
 	// Google picks the node of a VM that is put back.
@@ -76,7 +76,7 @@ func PartnerInTheWay(groups []*fleet.NodeGroup, e *plan.Entry, partners []fleet.
 	seats := fleet.Seats(groups)
 	for _, ref := range partners {
 		site := siteOf(seats[ref])
-		isBeside := site == siteOf(seats[e.Ref]) || e.Departure != nil && slices.Contains(e.Departure.Beside, ref)
+		isBeside := site == siteOf(seats[e.Ref]) || slices.Contains(e.Departure.Beside, ref)
 		if site.Node != "" && !isBeside && slices.Contains(open, site) {
 			return ref.Name, site.Node
 		}
@@ -119,15 +119,23 @@ func checkUnpinning(snapshot *fleet.Snapshot, request Request, p *plan.Plan) {
 	if !slices.ContainsFunc(request.Subjects, func(s Subject) bool { return s.Unpins }) {
 		return
 	}
-	entries, groups := entriesByRef(p), groupsInUse(snapshot, p)
+	entries, seats := entriesByRef(p), fleet.Seats(snapshot.AllGroups())
 	for _, subject := range request.Subjects {
 		e := entries[subject.Ref]
 		isPlacedAnew := e.Action == plan.Restart || e.Action == plan.Live && subject.LiftsMove
 		if !subject.Unpins || !isPlacedAnew || e.Down {
 			continue
 		}
-		if partner, node := PartnerInTheWay(groups, e, p.HAGroups[e.HAGroup]); partner != "" {
-			e.Add(finding(plan.HASharedNode, plan.Blocker, "Without its pin it could land on "+node+", beside its partner "+partner+".",
+		// Room does not count, since the rollback's other VMs may free some.
+		isWithinReach := func(partner fleet.Ref) bool {
+			seat := seats[partner]
+			return seat != seats[e.Ref] && slices.Contains(e.Room.Groups, seat.Group) &&
+				snapshot.Group(seat.Group).Selects(e.After.Affinities, seat.Node)
+		}
+		partners := p.HAGroups[e.HAGroup]
+		if at := slices.IndexFunc(partners, isWithinReach); at >= 0 {
+			e.Add(finding(plan.HASharedNode, plan.Blocker,
+				"Without its pin it could land on "+seats[partners[at]].Node+", beside its partner "+partners[at].Name+".",
 				"Leave it pinned, with --skip-blocked. To lift the pin all the same, give it its affinities with `soletenant migrate`."))
 		}
 	}

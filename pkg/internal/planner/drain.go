@@ -7,7 +7,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/placement"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/preflight"
 )
 
 // This file turns the wish to empty nodes into a request like any other: which VMs move, and with which pins.
@@ -53,7 +52,8 @@ type evacuation struct {
 func Evacuate(snapshot *fleet.Snapshot, request Request, asked Draining) Request {
 	v := &evacuation{
 		Draining: asked, snapshot: snapshot, request: request, seats: fleet.Seats(snapshot.AllGroups()),
-		emptying: plan.Emptying{Emptied: []plan.NodeFate{}}, targets: map[fleet.Ref]placement.Site{},
+		emptying: plan.Emptying{Emptied: []plan.NodeFate{}, DeletesNodes: asked.DeletesNodes},
+		targets:  map[fleet.Ref]placement.Site{},
 	}
 	v.assess()
 	if asked.Consolidates {
@@ -87,8 +87,13 @@ func (v *evacuation) assess() {
 			continue
 		}
 		d := &plan.Departure{From: seat.Node, Own: vm.Affinities}
-		if left, isOurs := v.replaceablePin(subject); isOurs {
+		if left, isLeft := LeftPin(v.snapshot, vm); isLeft {
 			d.Own = left.Own
+			if forgetsPartners(left, subject) {
+				subject.Objections = plan.Findings{finding(plan.HASharedNode, plan.Blocker,
+					"Run "+left.Run+" has pinned it apart from its partners, of which this command has not been told.",
+					"Pass --ha-group-label.")}
+			}
 		}
 		if v.snapshot.Group(seat.Group).Policy.AllowsNodeNames() {
 			d.Pin = d.Own.Avoiding(seat.Node)
@@ -124,9 +129,9 @@ func (v *evacuation) findWay(l *lodger) {
 	vm, room := v.snapshot.VMs[l.Ref], l.verdict.Room
 	l.tenant.Ref, l.tenant.Partners = l.Ref, l.HAGroup
 	l.tenant.Need = placement.Need{Shape: room.Shape, Groups: room.Groups, Affinities: l.Departure.Own}
-	l.canLift = len((&preflight.Move{Snapshot: v.snapshot, VM: vm, After: vm.Settings}).LiveObstacles()) == 0
+	l.canLift = canLift(v.snapshot, vm)
 	if !v.hasAnotherNode(l) {
-		l.Objections = append(l.Objections, v.tiedFinding(l))
+		l.Objections = append(l.Objections, tiedFinding(l))
 	}
 	switch {
 	case l.verdict.Action == plan.Blocked || l.Objections.Block():
@@ -149,13 +154,9 @@ func (v *evacuation) hasAnotherNode(l *lodger) bool {
 	})
 }
 
-func (v *evacuation) tiedFinding(l *lodger) plan.Finding {
+func tiedFinding(l *lodger) plan.Finding {
 	message := fmt.Sprintf("Its affinities (%s) match no node that stays.", l.Departure.Own.Spaced())
-	remedy := "Give it others with `soletenant migrate`, or add a node that they match."
-	if pin, isLeft := LeftPin(v.snapshot, v.snapshot.VMs[l.Ref]); isLeft && pin.Affinities.Equal(l.Departure.Own) {
-		remedy = "Run " + pin.Run + " gave it those, also to keep it from its partners. With --ha-group-label they can be replaced."
-	}
-	return finding(plan.KeepsNode, plan.Blocker, message, remedy)
+	return finding(plan.KeepsNode, plan.Blocker, message, "Give it others with `soletenant migrate`, or add a node that they match.")
 }
 
 func tenantsOf(lodgers []*lodger) (tenants []placement.Tenant) {
@@ -206,7 +207,7 @@ func (v *evacuation) drain() {
 	v.adopt(v.lodgers, found.Transfers)
 	for _, miss := range found.Misses {
 		l := v.lodgers[miss.Tenant]
-		l.Objections = append(l.Objections, v.missFinding(l, miss))
+		l.Objections = append(l.Objections, missFinding(l, miss))
 	}
 	for _, l := range v.lodgers {
 		if _, moves := v.targets[l.Ref]; !moves {
@@ -226,12 +227,12 @@ func (v *evacuation) adopt(lodgers []*lodger, transfers []placement.Transfer) {
 	}
 }
 
-func (v *evacuation) missFinding(l *lodger, miss placement.Miss) plan.Finding {
+func missFinding(l *lodger, miss placement.Miss) plan.Finding {
 	const addNode = "Add a node to the group, or empty fewer at once."
 	shape := l.tenant.Need.Shape
 	switch {
 	case miss.Closest.Obstacle == placement.NotMatched:
-		return v.tiedFinding(l)
+		return tiedFinding(l)
 	case miss.BesidePartner && l.tenant.Way == placement.ByBestFit:
 		return finding(plan.HASharedNode, plan.Blocker,
 			"No pin is allowed, and a restart could put it beside a partner, or back here.", moveByHand)

@@ -33,6 +33,20 @@ func (d Deletion) Cleared(snapshot *fleet.Snapshot, action plan.Action) (ready, 
 	return ready, kept
 }
 
+// Foreseen is Cleared for a plan that has yet to run. Nodes that are left to an autoscaler are held to the rules of a deletion too.
+func (d Deletion) Foreseen(snapshot *fleet.Snapshot, p *plan.Plan) (ready, kept []string) {
+	if !p.Emptying.DeletesNodes {
+		return d.Cleared(snapshot, plan.Empty)
+	}
+	if ready, kept = d.Cleared(snapshot, plan.Shrink); len(kept) > 0 || len(d.Leaving) == 0 {
+		return ready, kept
+	}
+	if names := crowdedOut(snapshot, p); len(names) > 0 {
+		return nil, []string{text.List(names, 5) + " would have no room to start"}
+	}
+	return ready, nil
+}
+
 // Occupants lists the VMs on the nodes that are not going to leave. One that its node does not name is there with no name.
 func (d Deletion) Occupants() (vms []fleet.Ref) {
 	for _, resident := range d.Group.OccupantsOf(d.Ours) {
@@ -65,10 +79,10 @@ func DrainOf(snapshot *fleet.Snapshot, group *fleet.NodeGroup, nodes []string, p
 }
 
 // KeptFinding says why some of the nodes cannot be emptied or deleted. It blocks unless the plan goes on without what is blocked.
-func KeptFinding(action plan.Action, nodes, ready, kept []string, blocks bool) plan.Finding {
+func KeptFinding(emptying *plan.Emptying, nodes, ready, kept []string, blocks bool) plan.Finding {
 	unready := slices.DeleteFunc(slices.Clone(nodes), func(name string) bool { return slices.Contains(ready, name) })
 	fate, remedy := "emptied", "Move or stop what keeps it."
-	if action == plan.Shrink {
+	if emptying.DeletesNodes {
 		fate, remedy = "deleted", "A node goes only once no VM runs on it, and no stopped VM, holdback or minimum needs it."
 	}
 	found := finding(plan.KeepsNode, plan.Warning,
@@ -96,28 +110,18 @@ func drainedGroup(snapshot *fleet.Snapshot, p *plan.Plan, group *fleet.NodeGroup
 		SizeBefore: len(group.Nodes), Overcommit: group.Overcommit, Policy: group.Policy, Autoscaled: group.MaxNodes > 0,
 		CoresPerNode: catalog.PhysicalCores(group.NodeType), Findings: plan.Findings{},
 	}
-	// Nodes that are left to the autoscaler are held to the same rules as those that the run deletes.
-	fate := plan.Empty
-	if asked.DeletesNodes {
-		fate = plan.Shrink
-	}
-	if !group.ScalesIn() {
-		c.Action = fate
+	if asked.DeletesNodes && !group.ScalesIn() {
+		c.Action = plan.Shrink
 	}
 	d := DrainOf(snapshot, group, nodes, p)
 	d.Unlisted = asked.Unlisted[group.Ref]
-	ready, kept := d.Cleared(snapshot, fate)
-	if asked.DeletesNodes && len(kept) == 0 && len(d.Leaving) > 0 {
-		if names := crowdedOut(snapshot, p); len(names) > 0 {
-			ready, kept = nil, []string{text.List(names, 5) + " would have no room to start"}
-		}
-	}
+	ready, kept := d.Foreseen(snapshot, p)
 	if c.NodeNames = ready; c.Action == plan.Shrink {
 		c.Nodes = len(ready)
 	}
 	var findings plan.Findings
 	if len(ready) < len(nodes) {
-		findings = append(findings, KeptFinding(fate, nodes, ready, kept, !p.Pace.SkipBlocked))
+		findings = append(findings, KeptFinding(p.Emptying, nodes, ready, kept, !p.Pace.SkipBlocked))
 	}
 	if len(d.Leaving) > 0 || c.Nodes > 0 {
 		findings = append(findings, preflight.OwnWindowsMoves(snapshot, group, c.Nodes > 0)...)

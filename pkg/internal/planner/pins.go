@@ -6,6 +6,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/placement"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/preflight"
 )
 
 // This file gives the VMs of an evacuation their pins.
@@ -22,10 +23,13 @@ func IsLeftDown(snapshot *fleet.Snapshot, vm *fleet.VM) bool {
 	return claim.Reason == fleet.LeftMidway && claim.LeftDown && vm.Status != fleet.Running
 }
 
-// replaceablePin is the VM's left pin, unless that keeps it from partners of which this command has not been told.
-func (v *evacuation) replaceablePin(subject Subject) (fleet.Pin, bool) {
-	pin, isLeft := LeftPin(v.snapshot, v.snapshot.VMs[subject.Ref])
-	return pin, isLeft && (!pin.HasPartners || subject.HAGroup != "")
+// forgetsPartners reports whether a pin keeps its VM from partners of which this command has not been told.
+func forgetsPartners(pin fleet.Pin, subject Subject) bool {
+	return pin.HasPartners && subject.HAGroup == ""
+}
+
+func canLift(snapshot *fleet.Snapshot, vm *fleet.VM) bool {
+	return !vm.Status.HoldsRoom() || len((&preflight.Move{Snapshot: snapshot, VM: vm, After: vm.Settings}).LiveObstacles()) == 0
 }
 
 // A pinning gives the affinities that will stay on a VM.
@@ -109,13 +113,14 @@ func (v *evacuation) partnersOf(l *lodger) (sites []placement.Site, sharers []*l
 // leftOver adds what an earlier run has not finished: the VMs that it left down, and the pins that it did not get to lift.
 func (v *evacuation) leftOver(planned []Subject) (subjects []Subject) {
 	for _, subject := range v.request.Subjects {
-		pin, isOurs := v.replaceablePin(subject)
+		vm := v.snapshot.VMs[subject.Ref]
+		pin, isLeft := LeftPin(v.snapshot, vm)
 		isNeeded := pin.Stays || pin.Holds && (pin.HasPartners || v.keepsStanding(pin.From))
 		switch {
 		case slices.ContainsFunc(planned, func(other Subject) bool { return other.Ref == subject.Ref }):
-		case IsLeftDown(v.snapshot, v.snapshot.VMs[subject.Ref]):
+		case IsLeftDown(v.snapshot, vm):
 			subjects = append(subjects, subject)
-		case isOurs && !isNeeded:
+		case isLeft && !isNeeded && !forgetsPartners(pin, subject) && canLift(v.snapshot, vm):
 			subject.Departure = &plan.Departure{From: pin.From, Own: pin.Own, Pin: pin.Affinities}
 			subjects = append(subjects, subject)
 		}

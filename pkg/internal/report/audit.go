@@ -126,7 +126,7 @@ func (r *auditResult) verdict() string {
 	if r.Passed {
 		word = "Passed"
 	}
-	return fmt.Sprintf("%s: %s and %s, in %s and %s.", word, text.Count(r.audit.Count(plan.Blocker), "blocker"),
+	return fmt.Sprintf("%s, with %s and %s in %s and %s.", word, text.Count(r.audit.Count(plan.Blocker), "blocker"),
 		text.Count(r.audit.Count(plan.Warning), "warning"), text.Count(len(r.Instances), "VM"), text.Count(len(r.NodeGroups), "node group"))
 }
 

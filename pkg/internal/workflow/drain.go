@@ -15,6 +15,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planner"
 	"github.com/soletenant/soletenant/pkg/internal/request"
+	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
 // This file plans and runs the emptying of nodes.
@@ -55,10 +56,27 @@ func (w *Workflow) ProposeDrain(ctx context.Context, asked Drain, options RunOpt
 	if err != nil {
 		return nil, err
 	}
+	w.notePinsPassedOver(source.Snapshot, p)
 	if len(p.NodeGroups) > 0 {
 		planner.PriceDrain(source.Snapshot, p, w.prices(ctx, c))
 	}
 	return &Proposal{Plan: p, options: options, review: review}, p.Seal()
+}
+
+// notePinsPassedOver names the pins that earlier runs meant to lift, and that the plan leaves alone.
+func (w *Workflow) notePinsPassedOver(snapshot *fleet.Snapshot, p *plan.Plan) {
+	byRun := map[string][]string{}
+	for _, vm := range snapshot.VMs {
+		pin, isLeft := planner.LeftPin(snapshot, vm)
+		if isLeft && !pin.Stays && !slices.ContainsFunc(p.Instances, func(e plan.Entry) bool { return e.Ref == vm.Ref }) {
+			byRun[pin.Run] = append(byRun[pin.Run], vm.Name)
+		}
+	}
+	for _, run := range slices.Sorted(maps.Keys(byRun)) {
+		slices.SortFunc(byRun[run], fleet.CompareNames)
+		w.User.Note(fmt.Sprintf("run %s has left a pin on %s, which this plan does not lift. `soletenant status %[1]s` says how to.",
+			run, text.List(byRun[run], 5)))
+	}
 }
 
 // withPinsLeft helps whoever repeats a drain that was cut short after its nodes had been deleted.

@@ -31,7 +31,7 @@ func lookAtDrained(
 		return planner.Deletion{}, err
 	}
 	deletion := planner.DrainOf(source.Snapshot, group, c.NodeNames, toCome)
-	if c.Action == plan.Shrink {
+	if toCome.Emptying.DeletesNodes {
 		deletion.Unlisted = cmp.Or(others.Blind, source.ReadDependants(ctx, group, append(toCome.Projects(), survey.ProjectsOn(group)...)))
 		deletion.Pending = pending(source.Snapshot, group, nil, others)
 	}
@@ -62,8 +62,14 @@ func recheckDrain(
 	}
 	action := c.Action
 	ready, kept := deletion.Cleared(review.Survey.Snapshot, action)
+	if !hasBegun {
+		if err := readTargets(ctx, review.Survey, c.Ref, deletion.Leaving); err != nil {
+			return c, err
+		}
+		ready, kept = deletion.Foreseen(review.Survey.Snapshot, approved)
+	}
 	if len(ready) < len(deletion.Ours) {
-		c.Add(planner.KeptFinding(action, deletion.Ours, ready, kept, !hasBegun && !into.Pace.SkipBlocked))
+		c.Add(planner.KeptFinding(approved.Emptying, deletion.Ours, ready, kept, !hasBegun && !into.Pace.SkipBlocked))
 	}
 	if !hasBegun {
 		c.NodeNames, deletion.Ours = ready, ready
@@ -78,6 +84,23 @@ func recheckDrain(
 	}
 	c.Add(preflight.ClaimedResource(review.Survey.Snapshot, c.Link())...)
 	return c, nil
+}
+
+// readTargets reads the other groups that the VMs may go to.
+func readTargets(ctx context.Context, source *survey.Survey, own fleet.Ref, leaving []plan.Entry) error {
+	isRead := map[fleet.Ref]bool{own: true}
+	for i := range leaving {
+		for _, ref := range leaving[i].Room.Groups {
+			if isRead[ref] {
+				continue
+			}
+			isRead[ref] = true
+			if _, err := source.NodeGroup(ctx, ref); err != nil {
+				return survey.Explain(err, "read node group "+ref.Name+" of", ref.Project, fleet.RoleNodeViewer)
+			}
+		}
+	}
+	return nil
 }
 
 // recheckEmpty holds nodes that needed no move to being empty still.

@@ -177,7 +177,7 @@ func (Kind) Verify(ctx context.Context, review *migrate.Review) (map[string]plan
 		switch {
 		case track.Phase.Open():
 			difference = "the run has not finished with it"
-		case len(track.Emptied) > 0:
+		case len(track.Emptied) > 0 && !track.Covered:
 			var err error
 			if difference, err = refilled(ctx, review.Survey, c, track.Emptied); err != nil {
 				return nil, survey.Explain(err, "read node group "+c.Name+" of", c.Project, fleet.RoleNodeViewer)

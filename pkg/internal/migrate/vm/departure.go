@@ -94,7 +94,7 @@ func (m *mover) inspectDeparture(ctx context.Context) error {
 	}
 	seats, partners := fleet.Seats(groups), p.HAGroups[e.HAGroup]
 	hasLeft := seats[e.Ref].Node != "" && !planner.MustLeave(p.Emptying, e.Departure, seats[e.Ref])
-	if hasLeft && m.vm.Affinities.Equal(e.Departure.Own) && (e.Reseats() || planner.JoinedPartner(seats, e, partners) == "") {
+	if hasLeft && !e.Lifts() && (e.Reseats() || planner.JoinedPartner(seats, e, partners) == "") {
 		return migrate.ErrAlreadyThere
 	}
 	switch partner, node := planner.PartnerInTheWay(groups, e, partners); {
