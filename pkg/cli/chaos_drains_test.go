@@ -154,9 +154,10 @@ func (c drainChaos) play() (emptied int) {
 		c.t.Fatalf("the last command gave exit %d and no run", last.Code)
 	}
 	c.checkVMs(last, rollsBack)
-	c.checkStoppedVMCanStart()
 	c.checkPartnersAreApart(last, rollsBack)
-	return c.checkNodes(planned, last.Code == 0 && !rollsBack && last.count("blocked") == 0)
+	emptied = c.checkNodes(planned, last.Code == 0 && !rollsBack && last.count("blocked") == 0)
+	c.checkStoppedVMCanStart()
+	return emptied
 }
 
 func (c drainChaos) checkVMs(last result, rolledBack bool) {

@@ -95,3 +95,14 @@ vms: [{name: a, node: ga-1, machineType: n2-standard-64, ` + inEitherGroup + `}]
 		})
 	}
 }
+
+func TestANodeThatIsKeptStillCountsAsRoomWhenThePlanIsApplied(t *testing.T) {
+	play(t, threeNodes+`vms:
+- {name: big, node: prod-1, machineType: n2-standard-64}
+- {name: a, node: prod-2}
+- {name: x, status: TERMINATED, `+fmt.Sprintf(pinnedToNode, "prod-3")+"}", func(s *stage) {
+		s.do(0, "nodes drain prod-2 prod-3 --delete-nodes --skip-blocked --dry-run --out $DIR/plan")
+		s.do(0, "apply $DIR/plan")
+		s.hasNodes("prod-1 prod-3")
+	})
+}

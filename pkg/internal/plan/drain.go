@@ -33,10 +33,10 @@ func (e *Emptying) Empties(group fleet.Ref, node string) bool {
 	return e != nil && slices.ContainsFunc(e.Emptied, func(fate NodeFate) bool { return fate.Name == node && fate.Group == group })
 }
 
-// Without leaves out those of a group's nodes that have gone.
-func (e *Emptying) Without(group fleet.Ref, isGone func(node string) bool) *Emptying {
+// Without leaves out some of a group's nodes.
+func (e *Emptying) Without(group fleet.Ref, isLeftOut func(node string) bool) *Emptying {
 	rest := *e
-	rest.Emptied = slices.DeleteFunc(slices.Clone(e.Emptied), func(fate NodeFate) bool { return fate.Group == group && isGone(fate.Name) })
+	rest.Emptied = slices.DeleteFunc(slices.Clone(e.Emptied), func(fate NodeFate) bool { return fate.Group == group && isLeftOut(fate.Name) })
 	return &rest
 }
 

@@ -69,7 +69,7 @@ func Evacuate(snapshot *fleet.Snapshot, request Request, asked Draining) Request
 	}
 	forecast := arrangeBest(editGroups(snapshot, func(group *fleet.NodeGroup) { group.MaxNodes = 0 }), loose)
 	short := shortOfRoom(forecast)
-	leavesNoRoom := (asked.Consolidates || asked.DeletesNodes) && len(crowdedOut(snapshot, forecast)) > 0
+	leavesNoRoom := (asked.Consolidates || asked.DeletesNodes) && len(crowdedOut(snapshot, forecast, &v.emptying)) > 0
 	if leavesNoRoom || slices.ContainsFunc(v.movers, func(l *lodger) bool { return short[l.Ref] }) {
 		// Google's own choices are not expected to lead to the arrangement that was found.
 		return v.requestWith(v.exactPin)

@@ -38,13 +38,15 @@ func (d Deletion) Foreseen(snapshot *fleet.Snapshot, p *plan.Plan) (ready, kept 
 	if !p.Emptying.DeletesNodes {
 		return d.Cleared(snapshot, plan.Empty)
 	}
-	if ready, kept = d.Cleared(snapshot, plan.Shrink); len(kept) > 0 || len(d.Leaving) == 0 {
+	if ready, kept = d.Cleared(snapshot, plan.Shrink); len(ready) == 0 || len(d.Leaving) == 0 {
 		return ready, kept
 	}
-	if names := crowdedOut(snapshot, p); len(names) > 0 {
-		return nil, []string{text.List(names, 5) + " would have no room to start"}
+	// Of this group only the ready nodes go, and the others keep their room.
+	going := p.Emptying.Without(d.Group.Ref, func(node string) bool { return !slices.Contains(ready, node) })
+	if names := crowdedOut(snapshot, p, going); len(names) > 0 {
+		return nil, append(kept, text.List(names, 5)+" would have no room to start")
 	}
-	return ready, nil
+	return ready, kept
 }
 
 // Occupants lists the VMs on the nodes that are not going to leave. One that its node does not name is there with no name.

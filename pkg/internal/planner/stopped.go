@@ -30,15 +30,15 @@ func stoppedTenants(snapshot *fleet.Snapshot, groups []*fleet.NodeGroup, seats m
 	return tenants
 }
 
-// crowdedOut names the stopped VMs that have room now, and would not once the plan's VMs had moved and its nodes had gone.
+// crowdedOut names the stopped VMs that have room now, and would not once the plan's VMs had moved and some nodes had gone.
 // They may be of any group that those VMs can go to.
-func crowdedOut(snapshot *fleet.Snapshot, p *plan.Plan) (names []string) {
+func crowdedOut(snapshot *fleet.Snapshot, p *plan.Plan, going *plan.Emptying) (names []string) {
 	stopped := stoppedTenants(snapshot, snapshot.AllGroups(), fleet.Seats(snapshot.AllGroups()))
 	needs := make([]placement.Need, len(stopped))
 	for i, tenant := range stopped {
 		needs[i] = tenant.Need
 	}
-	afterwards := editGroups(snapshot, func(group *fleet.NodeGroup) { group.Nodes = nodesAfter(group, p) })
+	afterwards := editGroups(snapshot, func(group *fleet.NodeGroup) { group.Nodes = nodesAfter(group, p, going) })
 	missesNow, missesThen := placement.House(snapshot.AllGroups(), needs).Misses, placement.House(afterwards.AllGroups(), needs).Misses
 	if len(missesThen) <= len(missesNow) {
 		return nil
@@ -51,8 +51,8 @@ func crowdedOut(snapshot *fleet.Snapshot, p *plan.Plan) (names []string) {
 	return names
 }
 
-// nodesAfter is a group's nodes with the plan's VMs where they are expected, and without those that it empties.
-func nodesAfter(group *fleet.NodeGroup, p *plan.Plan) (nodes []fleet.Node) {
+// nodesAfter is a group's nodes with the plan's VMs where they are expected, and without those that are going.
+func nodesAfter(group *fleet.NodeGroup, p *plan.Plan, going *plan.Emptying) (nodes []fleet.Node) {
 	moves, arrivals := map[fleet.Ref]bool{}, map[string][]fleet.Resident{}
 	for i := range p.Instances {
 		if e := &p.Instances[i]; e.Item().InService() && e.Departure != nil && !e.Lifts() {
@@ -64,7 +64,7 @@ func nodesAfter(group *fleet.NodeGroup, p *plan.Plan) (nodes []fleet.Node) {
 	}
 	for _, node := range group.Nodes {
 		staying := slices.DeleteFunc(node.Occupants(), func(resident fleet.Resident) bool { return moves[resident.Ref] })
-		if len(staying) > 0 || !p.Emptying.Empties(group.Ref, node.Name) {
+		if len(staying) > 0 || !going.Empties(group.Ref, node.Name) {
 			node.Residents = append(staying, arrivals[node.Name]...)
 			nodes = append(nodes, node)
 		}
