@@ -52,7 +52,9 @@ func newDrainChaos(t *testing.T, seed uint64) drainChaos {
 			ReadLag: pick(c.random, 0, 0, 3*time.Second),
 		},
 		Groups: []sim.Group{{Name: "prod", Nodes: nodes + 1, Policy: policy}},
-		VMs:    []sim.VM{{Name: "idle", Status: sim.Terminated, NodeGroup: "prod", MachineType: "n2-standard-32", Labels: map[string]string{"ha": "alone"}}},
+		VMs: []sim.VM{{
+			Name: "idle", Status: sim.Terminated, NodeGroup: "prod", MachineType: "n2-standard-32", Labels: map[string]string{"ha": "alone"},
+		}},
 	}
 	for node := 1; node <= nodes; node++ {
 		for place := range 1 + c.random.IntN(3) {
@@ -78,31 +80,13 @@ func (c drainChaos) addFaults() {
 	for range c.random.IntN(4) {
 		calls := []string{"instances.update", "instances.update", "instances.stop", "instances.setScheduling", "nodeGroups.deleteNodes"}
 		fault := sim.Fault{Call: pick(c.random, calls...), Skip: c.random.IntN(4), Times: 1 + c.random.IntN(2)}
-		switch c.random.IntN(4) {
-		case 0:
-			fault.Kind = pick(c.random, sim.OpInternalError, sim.Forbidden, sim.NoEffect)
-		case 1:
-			fault.Kind, fault.Delay = pick(c.random, sim.Slow, sim.Queued), pick(c.random, time.Minute, 6*time.Minute)
-		case 2:
-			fault.Call = pick(c.random, "instances.get", "nodeGroups.listNodes", "zoneOperations.wait")
-			fallthrough
-		default:
-			fault.Kind = pick(c.random, sim.InternalError, sim.Reset, sim.LostReply, sim.Truncated, sim.Hang)
-		}
-		c.must(c.AddFault(fault))
-		c.log = append(c.log, fmt.Sprintf("fault %+v", fault))
+		c.addFaultOfAnyKind(fault, []sim.FaultKind{sim.OpInternalError, sim.Forbidden, sim.NoEffect},
+			"instances.get", "nodeGroups.listNodes", "zoneOperations.wait")
 	}
 }
 
 func (c drainChaos) command(line string, mayBeKilled bool) result {
-	f := &fuse{losesWrites: c.oneIn(2)}
-	if mayBeKilled && c.oneIn(2) {
-		f.at = 1 + c.random.IntN(250)
-	}
-	defer c.arm(f)()
-	r := c.try(line + " --quiet --format json")
-	c.log = append(c.log, fmt.Sprintf("%s: exit %d (killed: %t)\n%s", line, r.Code, f.blown(), r.Stderr))
-	return r
+	return c.tryAmongKills(line, "json", mayBeKilled, 250)
 }
 
 func (c drainChaos) checkPartnersAreApart(last result, rolledBack bool) {

@@ -80,30 +80,13 @@ func (c purchaseChaos) addFaults() {
 	}
 	for range c.random.IntN(6) {
 		fault := sim.Fault{Call: pick(c.random, calls...), Skip: c.random.IntN(2), Times: 1 + c.random.IntN(2)}
-		switch c.random.IntN(4) {
-		case 0:
-			fault.Kind = pick(c.random, sim.Stockout, sim.OpInternalError, sim.Forbidden)
-		case 1:
-			fault.Kind, fault.Delay = pick(c.random, sim.Slow, sim.Queued), pick(c.random, time.Minute, 6*time.Minute)
-		case 2:
-			fault.Call = pick(c.random, "nodeGroups.get", "nodeGroups.listNodes", "zoneOperations.wait", "regionOperations.wait")
-			fallthrough
-		default:
-			fault.Kind = pick(c.random, sim.InternalError, sim.Reset, sim.LostReply, sim.Truncated, sim.Hang)
-		}
-		c.must(c.AddFault(fault))
-		c.log = append(c.log, fmt.Sprintf("fault %+v", fault))
+		c.addFaultOfAnyKind(fault, []sim.FaultKind{sim.Stockout, sim.OpInternalError, sim.Forbidden},
+			"nodeGroups.get", "nodeGroups.listNodes", "zoneOperations.wait", "regionOperations.wait")
 	}
 }
 
 func (c purchaseChaos) command(line string, mayBeKilled bool) int {
-	f := &fuse{losesWrites: c.oneIn(2)}
-	if mayBeKilled && c.oneIn(2) {
-		f.at = 1 + c.random.IntN(200)
-	}
-	defer c.arm(f)()
-	r := c.try(line + " --quiet --format none")
-	c.log = append(c.log, fmt.Sprintf("%s: exit %d (killed: %t)\n%s", line, r.Code, f.blown(), r.Stderr))
+	r := c.tryAmongKills(line, "none", mayBeKilled, 200)
 	if c.oneIn(3) {
 		c.settle()
 		c.ExpireOperations()

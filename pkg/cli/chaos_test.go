@@ -189,6 +189,35 @@ func (c *chaos) command(line string, calm bool) result {
 	return r
 }
 
+// addFaultOfAnyKind has a write refused, delayed or cut off, or else one of the reads cut off.
+func (c *chaos) addFaultOfAnyKind(fault sim.Fault, refusals []sim.FaultKind, reads ...string) {
+	switch c.random.IntN(4) {
+	case 0:
+		fault.Kind = pick(c.random, refusals...)
+	case 1:
+		fault.Kind, fault.Delay = pick(c.random, sim.Slow, sim.Queued), pick(c.random, time.Minute, 6*time.Minute)
+	case 2:
+		fault.Call = pick(c.random, reads...)
+		fallthrough
+	default:
+		fault.Kind = pick(c.random, sim.InternalError, sim.Reset, sim.LostReply, sim.Truncated, sim.Hang)
+	}
+	c.must(c.AddFault(fault))
+	c.log = append(c.log, fmt.Sprintf("fault %+v", fault))
+}
+
+// tryAmongKills runs a command and logs it. Half of those that may be killed are, at one of their first moments.
+func (c *chaos) tryAmongKills(line, format string, mayBeKilled bool, moments int) result {
+	f := &fuse{losesWrites: c.oneIn(2)}
+	if mayBeKilled && c.oneIn(2) {
+		f.at = 1 + c.random.IntN(moments)
+	}
+	defer c.arm(f)()
+	r := c.try(line + " --quiet --format " + format)
+	c.log = append(c.log, fmt.Sprintf("%s: exit %d (killed: %t)\n%s", line, r.Code, f.blown(), r.Stderr))
+	return r
+}
+
 func (c *chaos) ours() []sim.VMState {
 	return slices.DeleteFunc(c.VMs(), func(vm sim.VMState) bool { return vm.Name == c.meddled || vm.Name == "intruder" })
 }

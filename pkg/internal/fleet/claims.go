@@ -30,6 +30,11 @@ type Claim struct {
 // Live reports whether the run is still going.
 func (c Claim) Live() bool { return c.Reason >= HeldAsPartner }
 
+// OwesStart reports whether the run has ended in the middle of the VM's move, and the VM is not running.
+func (c Claim) OwesStart(vm *VM) bool {
+	return c.Reason == LeftMidway && c.LeftDown && vm.Status != Running
+}
+
 // Write is a request about a VM whose effect may be yet to show.
 type Write struct {
 	RequestID string

@@ -14,6 +14,16 @@ func (set NodeSet) Has(seat Seat) bool { return slices.Contains(set[seat.Group],
 // Groups lists the set's groups, in order.
 func (set NodeSet) Groups() []Ref { return slices.SortedFunc(maps.Keys(set), Ref.Compare) }
 
+// ZonesOf lists the zones in which the set has a node of that name.
+func (set NodeSet) ZonesOf(node string) (zones []string) {
+	for _, group := range set.Groups() {
+		if slices.Contains(set[group], node) {
+			zones = append(zones, group.Zone)
+		}
+	}
+	return zones
+}
+
 // MayHost reports whether a VM's affinities choose the group, whatever its hardware and its room.
 func (g *NodeGroup) MayHost(vm Ref, affinities Affinities) bool {
 	inReach := len(affinities) > 0 && vm.Zone == g.Zone && affinities.Owner(vm.Project) == g.Project
@@ -39,14 +49,4 @@ func (g *NodeGroup) FewestNodes() int {
 		return max(g.MinNodes, g.Policy.NodesFor(1))
 	}
 	return g.MinNodes
-}
-
-// ZonesOf lists the zones in which the set has a node of that name.
-func (s NodeSet) ZonesOf(node string) (zones []string) {
-	for _, group := range s.Groups() {
-		if slices.Contains(s[group], node) {
-			zones = append(zones, group.Zone)
-		}
-	}
-	return zones
 }

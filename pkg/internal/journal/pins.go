@@ -20,18 +20,19 @@ func (t *Track) concludeDeparture() {
 	if t.departure == nil || t.Phase.Open() {
 		return
 	}
-	t.Changed, t.pinHolds = t.wasSeenPinned(), t.pinHolds || t.Cause == PinStays
+	t.Changed, t.pinHolds = t.WasSeenPinned(), t.pinHolds || t.Cause == PinStays
 	// --skip-blocked leaves out a move, and does not make a pin that stays a success.
 	t.Excused = t.Excused && (t.Direction == Back || !t.HasPin())
 }
 
-func (t Track) wasSeenPinned() bool {
-	return t.departure.Pin != nil && t.Seen != nil && t.Seen.Settings.Affinities.Equal(t.departure.Pin)
+// WasSeenPinned reports whether the VM was last seen with the run's pin, be that one to lift or one to stay.
+func (t Track) WasSeenPinned() bool {
+	return t.departure != nil && t.departure.Pin != nil && t.Seen != nil && t.Seen.Settings.Affinities.Equal(t.departure.Pin)
 }
 
 // HasPin reports whether the VM has been left with a pin that was meant to be lifted.
 func (t Track) HasPin() bool {
-	return t.departure.IsTemporary() && !t.Phase.Open() && t.wasSeenPinned() && t.Cause != Deleted
+	return t.departure.IsTemporary() && !t.Phase.Open() && t.WasSeenPinned() && t.Cause != Deleted
 }
 
 // AwaitsLift reports whether the VM has such a pin, which the run has not yet tried to lift.
@@ -47,7 +48,7 @@ func (h *History) addPin(run *Run, e *plan.Entry) {
 	if d == nil || d.Pin == nil {
 		return
 	}
-	mayBePinned := track.Phase.Open() || track.wasSeenPinned()
+	mayBePinned := track.Phase.Open() || track.WasSeenPinned()
 	hasLifted := e.Lifts() && !mayBePinned
 	at := track.lastWrite()
 	if at.Before(run.Began) {

@@ -135,9 +135,9 @@ func (d *dispatcher) thereIsTime(a *Attempt) error {
 	if d.Deadline.IsZero() || a.Continues {
 		return nil
 	}
-	afterwards := a.Afterwards + d.afterwards/time.Duration(d.width)
-	if a.Afterwards == 0 {
-		afterwards = 0
+	var afterwards time.Duration
+	if a.Afterwards > 0 {
+		afterwards = a.Afterwards + d.afterwards/time.Duration(d.width)
 	}
 	a.latest = d.Deadline.Add(-d.worstCase(a.Task) - afterwards)
 	return a.checkDeadline()

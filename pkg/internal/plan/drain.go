@@ -36,7 +36,8 @@ func (e *Emptying) Empties(group fleet.Ref, node string) bool {
 // Without leaves out some of a group's nodes.
 func (e *Emptying) Without(group fleet.Ref, isLeftOut func(node string) bool) *Emptying {
 	rest := *e
-	rest.Emptied = slices.DeleteFunc(slices.Clone(e.Emptied), func(fate NodeFate) bool { return fate.Group == group && isLeftOut(fate.Name) })
+	goes := func(fate NodeFate) bool { return fate.Group == group && isLeftOut(fate.Name) }
+	rest.Emptied = slices.DeleteFunc(slices.Clone(e.Emptied), goes)
 	return &rest
 }
 

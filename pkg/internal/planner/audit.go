@@ -38,7 +38,8 @@ type auditor struct {
 // Audit checks that the VMs are on nodes, apart from their partners, and could start. Its groups are yet to be priced.
 func Audit(snapshot *fleet.Snapshot, asked Auditing) *plan.Audit {
 	a := &auditor{snapshot: snapshot, seats: fleet.Seats(snapshot.AllGroups()), vms: map[fleet.Ref]*plan.AuditedVM{}}
-	a.audit = plan.Audit{Time: snapshot.Taken.UTC(), Instances: make([]plan.AuditedVM, len(asked.Subjects)), NodeGroups: []plan.AuditedGroup{}}
+	a.audit = plan.Audit{Time: snapshot.Taken.UTC(), NodeGroups: []plan.AuditedGroup{}}
+	a.audit.Instances = make([]plan.AuditedVM, len(asked.Subjects))
 	groups := slices.Clone(asked.Groups)
 	for i, subject := range asked.Subjects {
 		a.audit.Instances[i] = a.auditVM(subject, i+1)
@@ -46,7 +47,7 @@ func Audit(snapshot *fleet.Snapshot, asked Auditing) *plan.Audit {
 		groups = append(groups, a.audit.Instances[i].Room.Groups...)
 	}
 	a.checkRoomToStart()
-	eachNeighbourhood(snapshot, &plan.Plan{HAGroups: asked.HAGroups}, a.checkPartners)
+	a.checkPartners(asked.HAGroups)
 	slices.SortFunc(groups, fleet.Ref.Compare)
 	for _, ref := range slices.Compact(groups) {
 		audited := a.auditGroup(snapshot.Group(ref))
@@ -103,41 +104,31 @@ func (a *auditor) checkRoomToStart() {
 	}
 }
 
-func (a *auditor) checkPartners(neighbours []partner) {
-	names := func(keep func(partner) bool) (names []string) {
-		for _, other := range neighbours {
-			if keep(other) {
-				names = append(names, other.Name)
-			}
-		}
-		return names
+// checkPartners blocks the partners that share a node, and warns of the others that could come to.
+func (a *auditor) checkPartners(haGroups map[string][]fleet.Ref) {
+	declared, nodes := &plan.Plan{HAGroups: haGroups}, map[fleet.Ref]fleet.Ref{}
+	for vm, seat := range a.seats {
+		nodes[vm] = fleet.Ref{Project: seat.Group.Project, Zone: seat.Group.Zone, Name: seat.Node}
 	}
-	sharing, maySharing := map[placement.Site]plan.Findings{}, map[*reach]plan.Findings{}
-	for _, m := range neighbours {
-		vm := a.vms[m.Ref]
-		if vm == nil || !m.SoleTenant() {
-			continue
-		}
-		if _, known := sharing[m.site]; !known && m.site.Node != "" {
-			sharing[m.site] = sharedNodeFindings(names(func(other partner) bool { return other.site == m.site }), m.site.Node)
-		}
-		if _, known := maySharing[m.now]; !known {
-			maySharing[m.now] = a.mayShareFindings(m, neighbours)
-		}
-		if found := sharing[m.site]; found != nil {
-			vm.Add(found...)
-		} else {
+	sharing := declared.SharedNodes(nodes, nil)
+	eachNeighbourhood(a.snapshot, declared, func(neighbours []partner) {
+		maySharing := map[*reach]plan.Findings{}
+		for _, m := range neighbours {
+			vm := a.vms[m.Ref]
+			if vm == nil || !m.SoleTenant() {
+				continue
+			}
+			if found, shares := sharing[m.Ref]; shares {
+				found.Severity = plan.Blocker
+				vm.Add(found)
+				continue
+			}
+			if _, known := maySharing[m.now]; !known {
+				maySharing[m.now] = a.mayShareFindings(m, neighbours)
+			}
 			vm.Add(maySharing[m.now]...)
 		}
-	}
-}
-
-func sharedNodeFindings(together []string, node string) plan.Findings {
-	if len(together) < 2 {
-		return nil
-	}
-	message := fmt.Sprintf("Partners %s are on one node, %s, whose failure would take them down together.", plan.NamePartners(together), node)
-	return plan.Findings{finding(plan.HASharedNode, plan.Blocker, message, plan.SpreadRemedy)}
+	})
 }
 
 func (a *auditor) mayShareFindings(m partner, neighbours []partner) plan.Findings {

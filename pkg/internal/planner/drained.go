@@ -136,16 +136,6 @@ func drainedGroup(snapshot *fleet.Snapshot, p *plan.Plan, group *fleet.NodeGroup
 	return c
 }
 
-func usersOf(snapshot *fleet.Snapshot, group *fleet.NodeGroup) (vms []*fleet.VM) {
-	for _, vm := range snapshot.VMs {
-		if group.MayHost(vm.Ref, vm.Affinities) {
-			vms = append(vms, vm)
-		}
-	}
-	slices.SortFunc(vms, func(a, b *fleet.VM) int { return a.Compare(b.Ref) })
-	return vms
-}
-
 // DeletionWarning names the nodes that the run will delete, if there are any.
 func DeletionWarning(nodes []string) plan.Findings {
 	if len(nodes) == 0 {

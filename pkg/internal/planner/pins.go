@@ -17,12 +17,6 @@ func LeftPin(snapshot *fleet.Snapshot, vm *fleet.VM) (fleet.Pin, bool) {
 	return pin, isKnown && pin.VMID == vm.ID && vm.Affinities.Equal(pin.Affinities)
 }
 
-// IsLeftDown reports whether a run that was cut short owes the VM a start. That blocks a drain of its group, as it would its move.
-func IsLeftDown(snapshot *fleet.Snapshot, vm *fleet.VM) bool {
-	claim := snapshot.Claims[vm.Ref.String()]
-	return claim.Reason == fleet.LeftMidway && claim.LeftDown && vm.Status != fleet.Running
-}
-
 // forgetsPartners reports whether a pin keeps its VM from partners of which this command has not been told.
 func forgetsPartners(pin fleet.Pin, subject Subject) bool {
 	return pin.HasPartners && subject.HAGroup == ""
@@ -118,7 +112,7 @@ func (v *evacuation) leftOver(planned []Subject) (subjects []Subject) {
 		isNeeded := pin.Stays || pin.Holds && (pin.HasPartners || v.keepsStanding(pin.From))
 		switch {
 		case slices.ContainsFunc(planned, func(other Subject) bool { return other.Ref == subject.Ref }):
-		case IsLeftDown(v.snapshot, vm):
+		case v.snapshot.Claims[vm.Ref.String()].OwesStart(vm):
 			subjects = append(subjects, subject)
 		case isLeft && !isNeeded && !forgetsPartners(pin, subject) && canLift(v.snapshot, vm):
 			subject.Departure = &plan.Departure{From: pin.From, Own: pin.Own, Pin: pin.Affinities}

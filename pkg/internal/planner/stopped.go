@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
@@ -74,10 +75,14 @@ func nodesAfter(group *fleet.NodeGroup, p *plan.Plan, going *plan.Emptying) (nod
 
 // pinnedTo names the stopped VMs that can start only on some of these nodes.
 func pinnedTo(snapshot *fleet.Snapshot, group *fleet.NodeGroup, nodes []string) (names []string) {
-	for _, vm := range usersOf(snapshot, group) {
+	for _, ref := range slices.SortedFunc(maps.Keys(snapshot.VMs), fleet.Ref.Compare) {
+		vm := snapshot.VMs[ref]
+		if vm.Status.HoldsRoom() || !group.MayHost(ref, vm.Affinities) {
+			continue
+		}
 		isAnother := func(site placement.Site) bool { return !slices.Contains(nodes, site.Node) }
 		hasAnother := group.Selects(vm.Affinities, "") || slices.ContainsFunc(sitesOf(group, vm.Affinities), isAnother)
-		if !vm.Status.HoldsRoom() && !hasAnother {
+		if !hasAnother {
 			names = append(names, vm.Name)
 		}
 	}

@@ -16,7 +16,7 @@ func Claimed(snapshot *fleet.Snapshot, vm *fleet.VM) plan.Findings {
 	switch claim := snapshot.Claims[vm.Ref.String()]; {
 	case claim.Reason != fleet.LeftMidway:
 		return held(claim, "it")
-	case claim.LeftDown && vm.Status != fleet.Running:
+	case claim.OwesStart(vm):
 		return blocker(plan.Busy, "Run %s ended in the middle of this VM's move, and the VM is %s.", claim.Run, vm.Status).remedy(finish, claim.Run)
 	case claim.LastWrite.Outstanding(vm) && claim.LastWrite.Accepted:
 		return blocker(plan.Busy, "Run %s ended in the middle of this VM's move, and its last write does not show yet.", claim.Run).remedy(finish, claim.Run)

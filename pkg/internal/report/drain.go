@@ -176,7 +176,7 @@ func (r *runResult) describeDrained() (lines []string) {
 
 // liftCommands take the pin off a VM that was last seen with it.
 func liftCommands(e *plan.Entry, track journal.Track) []string {
-	if e.Departure == nil || e.Reseats() || track.Seen == nil || !track.Seen.Settings.Affinities.Equal(e.Departure.Pin) {
+	if !track.WasSeenPinned() {
 		return nil
 	}
 	return change.Lift(e).Commands(e)

@@ -55,11 +55,7 @@ func (s *Survey) checkAuditsLabel(ctx context.Context, subjects []planner.Subjec
 	if label == "" || len(subjects) == 0 || slices.Contains(s.labelKeys(), label) {
 		return nil
 	}
-	var projects []fleet.Place
-	for _, subject := range subjects {
-		projects = append(projects, fleet.Place{Project: subject.Project})
-	}
-	if err := s.list(ctx, projects); err != nil {
+	if err := s.listProjectsOf(ctx, subjects); err != nil {
 		return err
 	}
 	return s.checkLabelIsUsed(label)

@@ -57,7 +57,7 @@ func (s *Survey) Evacuate(ctx context.Context, sel request.Selection, asked *pla
 	seats := fleet.Seats(s.AllGroups())
 	for _, ref := range s.known() {
 		vm := s.VMs[ref]
-		own, isLeftOver := vm.Affinities, planner.IsLeftDown(s.Snapshot, vm)
+		own, isLeftOver := vm.Affinities, s.Claims[ref.String()].OwesStart(vm)
 		if pin, isLeft := planner.LeftPin(s.Snapshot, vm); isLeft && !pin.Stays {
 			own, isLeftOver = pin.Own, true
 		}

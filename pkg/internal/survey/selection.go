@@ -65,11 +65,7 @@ func (s *Survey) checkSpreadLabel(ctx context.Context, sel request.Selection, su
 	if !sel.Want.Spread || sel.HALabel == "" || len(subjects) == 0 || slices.ContainsFunc(subjects, hasPartners) {
 		return nil
 	}
-	var projects []fleet.Place
-	for _, subject := range subjects {
-		projects = append(projects, fleet.Place{Project: subject.Project})
-	}
-	if err := s.list(ctx, slices.Compact(projects)); err != nil {
+	if err := s.listProjectsOf(ctx, subjects); err != nil {
 		return err
 	}
 	keys := s.labelKeys()
@@ -78,6 +74,14 @@ func (s *Survey) checkSpreadLabel(ctx context.Context, sel request.Selection, su
 	}
 	return fleet.BadInput("no VM has the label %q, so --ha-spread would keep nothing apart.%s Correct --ha-group-label, or leave both out.",
 		sel.HALabel, text.Suggest(sel.HALabel, keys))
+}
+
+func (s *Survey) listProjectsOf(ctx context.Context, subjects []planner.Subject) error {
+	var projects []fleet.Place
+	for _, subject := range subjects {
+		projects = append(projects, fleet.Place{Project: subject.Project})
+	}
+	return s.list(ctx, slices.Compact(projects))
 }
 
 // leaveOut keeps a named VM that a filter or zone excludes, since it may still be a partner.

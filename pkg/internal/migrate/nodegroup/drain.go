@@ -61,8 +61,10 @@ func recheckDrain(
 		return c, nil
 	}
 	action := c.Action
-	ready, kept := deletion.Cleared(review.Survey.Snapshot, action)
-	if !hasBegun {
+	var ready, kept []string
+	if hasBegun {
+		ready, kept = deletion.Cleared(review.Survey.Snapshot, action)
+	} else {
 		if err := readTargets(ctx, review.Survey, c.Ref, deletion.Leaving); err != nil {
 			return c, err
 		}

@@ -95,7 +95,8 @@ func TestDecide(t *testing.T) {
 		{"which pins it again", []trait{lifting, undoing(journal.Returned), at(atAfter), cleared}, do(takeStep)},
 		{"and that pin stays", []trait{lifting, undoing(journal.Returned)}, concludeAs(journal.Incomplete, journal.PinStays)},
 		{"a rollback wants no more than a lift", []trait{lifting, at(atAfter), aiming(Restore)}, concludeAs(journal.RolledBack, "")},
-		{"a restart with no pin is not repeated", []trait{reseating, checking, up, at(atAfter), after(journal.Returned)}, concludeAs(journal.Incomplete, journal.Returned)},
+		{"a restart with no pin is not repeated", []trait{reseating, checking, up, at(atAfter), after(journal.Returned)},
+			concludeAs(journal.Incomplete, journal.Returned)},
 		{"nor undone", []trait{reseating, checking, up, at(atAfter), after(journal.Unhealthy)}, leaveUnfinished(journal.Unhealthy)},
 
 		{"an offline move goes on", []trait{action(plan.Offline), touched, at(partway)}, do(takeStep)},
