@@ -1,76 +1,13 @@
 package cli
 
 import (
-	"bytes"
-	"encoding/json"
-	"fmt"
-	"net/http"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 )
 
-// The files under testdata/v1 were written by the release of format version 1,
-// and are never regenerated. Beside each journal are the world that it ran on
-// and the writes that it had made when it was cut short.
-
-// playCutRun brings a world to where a journal of version 1 left it.
-func playCutRun(t *testing.T, name string, scenario func(s *stage, cluster *fakeCluster)) {
-	dir := filepath.Join("testdata", "v1", "cut", name)
-	play(t, readFile(t, filepath.Join(dir, "world.yaml")), func(s *stage) {
-		cluster := s.withCluster()
-		for line := range strings.Lines(readFile(t, filepath.Join(dir, "writes.ndjson"))) {
-			s.repeatWrite(line)
-		}
-		s.must(os.CopyFS(filepath.Join(s.dir, "state", "runs"), os.DirFS(dir)))
-		var cut struct{ Updated time.Time }
-		s.must(json.Unmarshal([]byte(s.do(0, "status latest").Stdout), &cut))
-		time.Sleep(time.Until(cut.Updated))
-		scenario(s, cluster)
-	})
-}
-
-func (s *stage) repeatWrite(line string) {
-	var write struct {
-		At          time.Time
-		Method, URL string
-		Body        json.RawMessage
-		Kubectl     []string
-	}
-	s.must(json.Unmarshal([]byte(line), &write))
-	time.Sleep(time.Until(write.At))
-	if write.Kubectl != nil {
-		_, err := s.kubectl(s.t.Context(), write.Kubectl...)
-		s.must(err)
-		return
-	}
-	request, err := http.NewRequestWithContext(s.t.Context(), write.Method, write.URL, bytes.NewReader(write.Body))
-	s.must(err)
-	response, err := s.Transport().RoundTrip(request)
-	s.must(err)
-	s.must(response.Body.Close())
-	if response.StatusCode != http.StatusOK {
-		s.t.Fatalf("%s: status %d", write.URL, response.StatusCode)
-	}
-}
-
-// atOnceAndLater runs a scenario with the last operation still going, and again when it is long forgotten.
-func atOnceAndLater(t *testing.T, fixture string, scenario func(s *stage, cluster *fakeCluster)) {
-	for _, later := range []bool{false, true} {
-		t.Run(fmt.Sprintf("%s, later %t", fixture, later), func(t *testing.T) {
-			t.Parallel()
-			playCutRun(t, fixture, func(s *stage, cluster *fakeCluster) {
-				if later {
-					time.Sleep(30 * 24 * time.Hour)
-					s.ExpireOperations()
-				}
-				scenario(s, cluster)
-			})
-		})
-	}
-}
+// cutRun is the folder of a run that the release of format version 1 left half done.
+func cutRun(name string) string { return filepath.Join("testdata", "v1", "cut", name) }
 
 func TestVersion1RunsOfVMsAreResumed(t *testing.T) {
 	const onTarget = "RUNNING prod min 2"
@@ -87,7 +24,7 @@ func TestVersion1RunsOfVMsAreResumed(t *testing.T) {
 		// The rollback had not reached web, and resume does not take its place.
 		{"rollback", "", "sql-1=rolled-back sql-2=rolled-back web=moved", "RUNNING", 4},
 	} {
-		atOnceAndLater(t, c.fixture, func(s *stage, _ *fakeCluster) {
+		atOnceAndLater(t, cutRun(c.fixture), func(s *stage, _ *fakeCluster) {
 			if strings.Contains(c.flags, "second-is-sick") {
 				s.withReplicas().fallSick("sql-2")
 			}
@@ -102,7 +39,7 @@ func TestVersion1RunsOfVMsAreResumed(t *testing.T) {
 
 func TestVersion1RunsOfVMsAreRolledBack(t *testing.T) {
 	for _, fixture := range []string{"move", "undo", "health-check", "unhealthy", "rollback"} {
-		atOnceAndLater(t, fixture, func(s *stage, _ *fakeCluster) {
+		atOnceAndLater(t, cutRun(fixture), func(s *stage, _ *fakeCluster) {
 			s.do(0, "rollback latest --health-check true")
 			for _, name := range []string{"sql-1", "sql-2", "web"} {
 				s.is(name, "RUNNING")
@@ -125,30 +62,39 @@ func TestVersion1Rolls(t *testing.T) {
 		{"roll-back", "resume", 0},
 		{"roll-back", "rollback latest --allow-replace", 0},
 	} {
-		atOnceAndLater(t, c.fixture, func(s *stage, _ *fakeCluster) {
+		atOnceAndLater(t, cutRun(c.fixture), func(s *stage, _ *fakeCluster) {
 			s.do(0, c.command)
-			on, state := s.membersOn("web")
-			policy := string(state.UpdatePolicy)
-			if on != c.onNodes || !strings.Contains(policy, "OPPORTUNISTIC") || !strings.Contains(policy, `"fixed":3`) {
-				s.t.Errorf("%s: %d members are on nodes, and the policy is %s", c.command, on, policy)
-			}
+			s.rollHasEnded(c.command, c.onNodes)
 		})
 	}
 }
 
+// rollHasEnded checks that the stored runs' managed group has its owner's update policy back.
+func (s *stage) rollHasEnded(command string, onNodes int) {
+	on, state := s.membersOn("web")
+	policy := string(state.UpdatePolicy)
+	if on != onNodes || !strings.Contains(policy, "OPPORTUNISTIC") || !strings.Contains(policy, `"fixed":3`) {
+		s.t.Errorf("%s: %d members are on nodes, and the policy is %s", command, on, policy)
+	}
+}
+
 func TestVersion1Drain(t *testing.T) {
-	atOnceAndLater(t, "drain", func(s *stage, cluster *fakeCluster) {
-		s.do(0, "resume").gave("apps=moved")
-		if len(cluster.drained) != 3 || s.autoscales("apps") {
-			s.t.Errorf("drained %v", cluster.drained)
-		}
-	})
-	atOnceAndLater(t, "drain", func(s *stage, cluster *fakeCluster) {
-		s.do(0, "rollback latest --allow-replace").gave("apps=rolled-back")
-		if cluster.cordoned[cluster.nodes("apps")[0]] || !s.autoscales("apps") {
-			s.t.Errorf("cordoned %v", cluster.cordoned)
-		}
-	})
+	atOnceAndLater(t, cutRun("drain"), (*stage).resumeTheDrainOfApps)
+	atOnceAndLater(t, cutRun("drain"), (*stage).rollBackTheDrainOfApps)
+}
+
+func (s *stage) resumeTheDrainOfApps(cluster *fakeCluster) {
+	s.do(0, "resume").gave("apps=moved")
+	if len(cluster.drained) != 3 || s.autoscales("apps") {
+		s.t.Errorf("drained %v", cluster.drained)
+	}
+}
+
+func (s *stage) rollBackTheDrainOfApps(cluster *fakeCluster) {
+	s.do(0, "rollback latest --allow-replace").gave("apps=rolled-back")
+	if cluster.cordoned[cluster.nodes("apps")[0]] || !s.autoscales("apps") {
+		s.t.Errorf("cordoned %v", cluster.cordoned)
+	}
 }
 
 func TestVersion1PlansOfEveryKind(t *testing.T) {

@@ -1,0 +1,6 @@
+timing: {stop: 50s, setScheduling: 1s, start: 10s, update: 30s, other: 2s, replace: 40s}
+seed: 1
+groups: [{name: prod, nodes: 2, overcommit: true}]
+vms:
+- {name: sql, count: 2, labels: {ha: sql}}
+- {name: web}
