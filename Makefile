@@ -11,7 +11,7 @@ KUBE := $(TOOLS)/kube
 FAKE_GCS_VERSION := v1.56.1
 FAKE_GCS := $(TOOLS)/fake-gcs-server-$(FAKE_GCS_VERSION)/fake-gcs-server
 
-.PHONY: build install demo test lint docs chaos fuzz bench bench-peers test-peers test-kube test-storage test-live dist
+.PHONY: build install demo test lint docs soak fuzz bench bench-peers test-peers test-kube test-storage test-live dist
 
 build:
 	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/soletenant
@@ -33,8 +33,13 @@ lint: $(LINT)
 docs:
 	go test ./pkg/cli -run TestCommandReference -update
 
-chaos:
-	go test ./pkg/cli -run TestChaos -timeout 90m -seeds 10000
+SEEDS ?= 10000
+
+soak:
+	go test ./pkg/cli -skip TestChaos -timeout 1h -stride 1
+	go test ./pkg/cli -run TestChaos -timeout 8h -seeds $(SEEDS)
+	go test ./pkg/cli -race -timeout 1h -stride 7 -seeds 100
+	$(MAKE) fuzz
 
 fuzz:
 	for target in Batch Affinities State; do go test ./pkg/internal/request -run '^$$' -fuzz "^Fuzz$$target$$" -fuzztime 20s || exit 1; done

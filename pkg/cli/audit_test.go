@@ -31,6 +31,7 @@ vms:
 `
 
 func TestAudit(t *testing.T) {
+	t.Parallel()
 	play(t, auditedWorld, func(s *stage) {
 		r := s.do(4, "audit --ha-group-label ha")
 		r.found("shared", "byol-policy? not-on-node").found("together-1", "byol-policy? ha-shared-node").found("free-1", "ha-shared-node?")
@@ -58,6 +59,7 @@ func TestAudit(t *testing.T) {
 }
 
 func TestAnAuditHasItsEvidenceInEveryFormat(t *testing.T) {
+	t.Parallel()
 	play(t, auditedWorld, func(s *stage) {
 		server := s.do(0, "list free-2").entry("free-2").ServerID
 		for _, format := range []string{"table", "json", "ndjson", "yaml", "csv", "markdown", "html"} {
@@ -75,6 +77,7 @@ func TestAnAuditHasItsEvidenceInEveryFormat(t *testing.T) {
 }
 
 func TestAnAuditThatCannotSeeTheNodesDoesNotPass(t *testing.T) {
+	t.Parallel()
 	play(t, auditedWorld+"faults: [{call: nodeGroups.listNodes, kind: forbidden}]", func(s *stage) {
 		s.do(4, "audit big").found("big", "unchecked")
 		s.do(0, "audit big --allow-unchecked").found("big", "unchecked?")
@@ -82,6 +85,7 @@ func TestAnAuditThatCannotSeeTheNodesDoesNotPass(t *testing.T) {
 }
 
 func TestVerifyNotesAnotherServer(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: a}]", func(s *stage) {
 		before := s.do(0, "migrate a --node-group prod").entry("a")
 		if findings := s.do(0, "verify").entry("a").Findings; len(findings) > 0 {
@@ -93,6 +97,7 @@ func TestVerifyNotesAnotherServer(t *testing.T) {
 }
 
 func TestAnAuditDoesNotPassWhatItHasNotSeen(t *testing.T) {
+	t.Parallel()
 	play(t, `groups: [{name: prod, nodes: 1, sharedWith: [other]}]
 vms:
 - {name: a, node: prod-1, machineType: n2-standard-64, labels: {ha: db}}
@@ -105,6 +110,7 @@ vms:
 }
 
 func TestAnAuditShowsWhatIsWrongWithAGroup(t *testing.T) {
+	t.Parallel()
 	play(t, auditedWorld, func(s *stage) {
 		s.run(0, "audit --on-node-group unused").says("empty-node")
 		s.run(0, "audit big --format csv").says("no-spare-node")

@@ -107,6 +107,7 @@ func TestTheSameRollTakesOverThePolicy(t *testing.T) {
 }
 
 func TestARunThatWasTakenOverWritesNoMore(t *testing.T) {
+	t.Parallel()
 	for later, code := range map[string]int{"verify": 0, "rollback latest --allow-replace": 4} {
 		play(t, poolWorld(""), func(s *stage) {
 			cluster := s.withCluster()
@@ -123,6 +124,7 @@ func TestARunThatWasTakenOverWritesNoMore(t *testing.T) {
 }
 
 func TestResumeLeavesWhatALaterRollbackHasCovered(t *testing.T) {
+	t.Parallel()
 	const passed = " --deadline 1999-12-31T00:00:00Z"
 	play(t, groupWorld, func(s *stage) {
 		s.killAtCall(sim.After, "instanceTemplates.insert", "", rollGroup)
@@ -158,6 +160,7 @@ func TestResumeLeavesWhatALaterRollbackHasCovered(t *testing.T) {
 }
 
 func TestAnAbandonedRollGivesThePolicyBack(t *testing.T) {
+	t.Parallel()
 	hasTheirs := func(s *stage, owners policy) {
 		s.hasPolicy(owners)
 		if state, _ := s.ManagedGroup("web"); state.Template != "theirs" {
@@ -201,6 +204,7 @@ func TestAnAbandonedRollGivesThePolicyBack(t *testing.T) {
 }
 
 func TestAnOwnersChangeToThePolicyIsKept(t *testing.T) {
+	t.Parallel()
 	const change = `{"updatePolicy": {"maxSurge": {"fixed": 2}}}`
 	t.Run("after the move", func(t *testing.T) {
 		play(t, groupWorld, func(s *stage) {
@@ -224,6 +228,7 @@ func TestAnOwnersChangeToThePolicyIsKept(t *testing.T) {
 }
 
 func TestAProactivePolicyReturnsOnceTheRollIsDone(t *testing.T) {
+	t.Parallel()
 	play(t, zonalNodes+"managedGroups: [{name: web, size: 2, updatePolicy: {type: PROACTIVE}}]", func(s *stage) {
 		owners := s.policy()
 		s.do(0, moveGroup+" --rollout none").says("is kept OPPORTUNISTIC")
@@ -234,6 +239,7 @@ func TestAProactivePolicyReturnsOnceTheRollIsDone(t *testing.T) {
 }
 
 func TestControllersKeepTheDeadline(t *testing.T) {
+	t.Parallel()
 	const passed = " --deadline 1999-12-31T00:00:00Z"
 	play(t, groupWorld, func(s *stage) {
 		s.withoutWrites(func() { s.do(4, rollGroup+passed).gave("web=skipped").says("the deadline has passed") })
@@ -247,6 +253,7 @@ func TestControllersKeepTheDeadline(t *testing.T) {
 }
 
 func TestAGroupThatBecameStatefulIsNotRolled(t *testing.T) {
+	t.Parallel()
 	const stateful = `{"statefulPolicy": {"preservedState": {"disks": {"disk-0": {"autoDelete": "NEVER"}}}},
 		"updatePolicy": {"replacementMethod": "RECREATE", "maxSurge": {"fixed": 0}}}`
 	play(t, groupWorld, func(s *stage) {
@@ -262,6 +269,7 @@ func TestAGroupThatBecameStatefulIsNotRolled(t *testing.T) {
 }
 
 func TestTheSameDrainTakesOverTheCordons(t *testing.T) {
+	t.Parallel()
 	for _, again := range []string{drainPool + " --name fresh", "apply $DIR/plan --recover"} {
 		play(t, poolWorld(""), func(s *stage) {
 			cluster := s.withCluster()
@@ -287,6 +295,7 @@ func TestTheSameDrainTakesOverTheCordons(t *testing.T) {
 }
 
 func TestAnOwnersNewAutoscalingIsKept(t *testing.T) {
+	t.Parallel()
 	play(t, poolWorld(""), func(s *stage) {
 		s.withCluster()
 		s.do(0, drainPool).says("stays cordoned")
@@ -299,6 +308,7 @@ func TestAnOwnersNewAutoscalingIsKept(t *testing.T) {
 }
 
 func TestARetirementThatFailsOpensThePoolAgain(t *testing.T) {
+	t.Parallel()
 	play(t, poolWorld(""), func(s *stage) {
 		cluster := s.withCluster()
 		nodes := cluster.nodes("apps")
@@ -319,6 +329,7 @@ func TestARetirementThatFailsOpensThePoolAgain(t *testing.T) {
 }
 
 func TestAFullDiskLosesNoPolicy(t *testing.T) {
+	t.Parallel()
 	for write := 2; write < 16; write++ {
 		for _, next := range []string{"resume latest --retry-failed", "rollback latest --allow-replace"} {
 			play(t, proactiveWorld, func(s *stage) {
@@ -334,6 +345,7 @@ func TestAFullDiskLosesNoPolicy(t *testing.T) {
 }
 
 func TestRecoverKnowsWhatALostRunBorrowed(t *testing.T) {
+	t.Parallel()
 	t.Run("a policy, although an older run has given it back", func(t *testing.T) {
 		play(t, groupWorld, func(s *stage) {
 			owners := s.policy()
@@ -386,6 +398,7 @@ func TestRecoverKnowsWhatALostRunBorrowed(t *testing.T) {
 }
 
 func TestAnOwnersCordonOfTheCopyIsKept(t *testing.T) {
+	t.Parallel()
 	play(t, poolWorld(""), func(s *stage) {
 		cluster := s.withCluster()
 		cluster.protected = cluster.nodes("apps")[1]
@@ -403,6 +416,7 @@ func TestAnOwnersCordonOfTheCopyIsKept(t *testing.T) {
 }
 
 func TestAnOwnersCordonOfACopyThatWasOnlyCreatedIsKept(t *testing.T) {
+	t.Parallel()
 	play(t, poolWorld(""), func(s *stage) {
 		cluster := s.withCluster()
 		s.do(0, movePool+" --skip-drain --name fresh")
@@ -417,6 +431,7 @@ func TestAnOwnersCordonOfACopyThatWasOnlyCreatedIsKept(t *testing.T) {
 }
 
 func TestRecoverInventsNoLoanAfterARollback(t *testing.T) {
+	t.Parallel()
 	play(t, poolWorld(""), func(s *stage) {
 		cluster := s.withCluster()
 		s.do(0, drainPool+" --out $DIR/plan")
@@ -434,6 +449,7 @@ func TestRecoverInventsNoLoanAfterARollback(t *testing.T) {
 }
 
 func TestRecoverKeepsAPolicyThatWasSetAfterTheRoll(t *testing.T) {
+	t.Parallel()
 	for name, meanwhile := range map[string]func(s *stage){
 		"a rollback was skipped": func(s *stage) { s.do(4, "rollback latest --allow-replace --deadline 1999-12-31T00:00:00Z") },
 		"the journal is lost":    (*stage).loseJournals,
@@ -450,6 +466,7 @@ func TestRecoverKeepsAPolicyThatWasSetAfterTheRoll(t *testing.T) {
 }
 
 func TestRecoverTakesNothingOverForAPlanThatDidNothing(t *testing.T) {
+	t.Parallel()
 	play(t, groupWorld, func(s *stage) {
 		first := s.do(0, rollGroup).Report(t).RunID
 		s.do(0, rollGroup+" --out $DIR/plan").gave("web=unchanged")
@@ -460,6 +477,7 @@ func TestRecoverTakesNothingOverForAPlanThatDidNothing(t *testing.T) {
 }
 
 func TestAnOwnersPauseIsKeptIfTheirPolicyIsLikeOurs(t *testing.T) {
+	t.Parallel()
 	const likeOurs = "{type: PROACTIVE, minimalAction: REPLACE, replacementMethod: SUBSTITUTE, maxSurge: {fixed: 1}, maxUnavailable: {fixed: 0}}"
 	for _, next := range []string{"resume", "rollback latest --allow-replace"} {
 		play(t, zonalNodes+"managedGroups: [{name: web, size: 3, updatePolicy: "+likeOurs+"}]", func(s *stage) {
@@ -473,6 +491,7 @@ func TestAnOwnersPauseIsKeptIfTheirPolicyIsLikeOurs(t *testing.T) {
 }
 
 func TestAnUnansweredPatchOfALaterRunIsNotTakenForAnOwners(t *testing.T) {
+	t.Parallel()
 	play(t, proactiveWorld, func(s *stage) {
 		s.killInRoll(rollGroup)
 		first := s.latestRun()
@@ -483,6 +502,7 @@ func TestAnUnansweredPatchOfALaterRunIsNotTakenForAnOwners(t *testing.T) {
 }
 
 func TestHalfACordonIsRolledBack(t *testing.T) {
+	t.Parallel()
 	play(t, poolWorld(""), func(s *stage) {
 		cluster := s.withCluster()
 		first := cluster.nodes("apps")[0]

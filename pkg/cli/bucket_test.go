@@ -82,6 +82,7 @@ func timed(do func()) time.Duration {
 }
 
 func TestEveryCommandWorksFromAnotherMachine(t *testing.T) {
+	t.Parallel()
 	play(t, farBucket+"vms: [{name: a}, {name: b}]\ndenied: [{permission: storage.objects.delete}]", func(s *stage) {
 		s.onMachine("one").do(0, "migrate a b --node-group prod --out $DIR/plan").gave("a=moved b=moved")
 		s.onMachine("two").run(0, "status").says(s.latestRun(), "finished")
@@ -98,6 +99,7 @@ func TestEveryCommandWorksFromAnotherMachine(t *testing.T) {
 }
 
 func TestAnUnusableBucketIsAnErrorBeforeAnyWrite(t *testing.T) {
+	t.Parallel()
 	const move = "migrate a --node-group prod"
 	for _, permission := range []string{"create", "list", "get"} {
 		play(t, farBucket+"vms: [{name: a}]\ndenied: [{permission: storage.objects."+permission+"}]", func(s *stage) {
@@ -121,6 +123,7 @@ func TestAnUnusableBucketIsAnErrorBeforeAnyWrite(t *testing.T) {
 }
 
 func TestClaimsHoldAcrossMachines(t *testing.T) {
+	t.Parallel()
 	const world = farBucket + "vms: [{name: a, labels: {ha: db}}, {name: b, labels: {ha: db}}]"
 	for lead := time.Duration(0); lead < 2*time.Second; lead += 70 * time.Millisecond {
 		play(t, world, func(s *stage) {
@@ -139,7 +142,7 @@ func TestTheBucketFailsAtAnyCall(t *testing.T) {
 	for _, hangs := range []bool{false, true} {
 		t.Run(fmt.Sprint("it hangs: ", hangs), func(t *testing.T) {
 			t.Parallel()
-			atEveryMoment(t, farBucket+"vms: [{name: a, minCpuPlatform: Intel Ice Lake}, {name: b}]", func(s *stage, call int) bool {
+			sweep(t, farBucket+"vms: [{name: a, minCpuPlatform: Intel Ice Lake}, {name: b}]", func(s *stage, call int) bool {
 				outage := s.storageFailsFrom(call, hangs)
 				r := s.try("migrate a b --node-group prod --clear-min-cpu-platform --quiet --format json")
 				struck, stored := outage.struck(), s.storedUnder("state/runs/")
@@ -180,6 +183,7 @@ func (s *stage) checkWasNotKeptDown(vm sim.VMState, steps time.Duration) {
 }
 
 func TestARescueWaitsOnceForABucketThatFails(t *testing.T) {
+	t.Parallel()
 	rescues := 0
 	for call := 1; call < 25; call++ {
 		play(t, farBucket+"vms: [{name: a}]", func(s *stage) {
@@ -204,6 +208,7 @@ func TestARescueWaitsOnceForABucketThatFails(t *testing.T) {
 }
 
 func TestABucketThatComesBackGetsTheWholeJournal(t *testing.T) {
+	t.Parallel()
 	play(t, farBucket+"vms: [{name: a}, {name: b}]", func(s *stage) {
 		outage := s.storageFailsFrom(never, false)
 		s.OnCall(func(call sim.Call, _ sim.Phase) {
@@ -220,6 +225,7 @@ func TestABucketThatComesBackGetsTheWholeJournal(t *testing.T) {
 }
 
 func TestADeadRunsVMsComeUpWhileTheBucketTakesNoWrites(t *testing.T) {
+	t.Parallel()
 	for next, want := range map[string]string{"resume latest": "RUNNING prod", "rollback latest": "RUNNING"} {
 		play(t, farBucket+"vms: [{name: a}, {name: b}]", func(s *stage) {
 			s.killAtCall(sim.Before, "instances.setScheduling", "a", "migrate a b --node-group prod")
@@ -243,6 +249,7 @@ func TestADeadRunsVMsComeUpWhileTheBucketTakesNoWrites(t *testing.T) {
 }
 
 func TestOneWhoMayOnlyReadTheBucketIsToldWhatIsDown(t *testing.T) {
+	t.Parallel()
 	play(t, farBucket+"vms: [{name: a}]", func(s *stage) {
 		s.killAtCall(sim.Before, "instances.setScheduling", "a", "migrate a --node-group prod")
 		time.Sleep(time.Minute)
@@ -253,6 +260,7 @@ func TestOneWhoMayOnlyReadTheBucketIsToldWhatIsDown(t *testing.T) {
 }
 
 func TestPartnersAreReadAgainAfterAWaitForTheBucket(t *testing.T) {
+	t.Parallel()
 	play(t, farBucket+"vms: [{name: a, labels: {ha: db}}, {name: b, labels: {ha: db}}, {name: c}]", func(s *stage) {
 		next := slowNetwork{s.transport, 100 * time.Millisecond}
 		var failsUntil atomic.Int64
@@ -280,6 +288,7 @@ func TestPartnersAreReadAgainAfterAWaitForTheBucket(t *testing.T) {
 }
 
 func TestManyRefusedStartsDoNotAddUpToAnOutage(t *testing.T) {
+	t.Parallel()
 	play(t, farBucket+"vms: [{name: a}]\nfaults: [{call: instances.start, kind: stockout, times: 50}]", func(s *stage) {
 		defer s.arm(&fuse{})()
 		if r := s.try("migrate a --node-group prod --step-timeout 1h --quiet"); len(s.writes("a")) < 50 || strings.Contains(r.Stderr, "journal") {
@@ -289,6 +298,7 @@ func TestManyRefusedStartsDoNotAddUpToAnOutage(t *testing.T) {
 }
 
 func TestDowntimeEndsAtAStartThatWasNotRecorded(t *testing.T) {
+	t.Parallel()
 	play(t, farBucket+"vms: [{name: a}]", func(s *stage) {
 		outage := s.storageFailsFrom(never, false)
 		s.OnCall(func(call sim.Call, _ sim.Phase) {
@@ -308,6 +318,7 @@ func TestDowntimeEndsAtAStartThatWasNotRecorded(t *testing.T) {
 }
 
 func TestOldRunsDoNotSlowNewOnes(t *testing.T) {
+	t.Parallel()
 	play(t, farBucket+"vms: [{name: old}, {name: a, count: 2, labels: {ha: a}}, {name: b, count: 2, labels: {ha: b}}]", func(s *stage) {
 		s.withReplicas()
 		reads := func(names string) int {
@@ -328,6 +339,7 @@ func TestOldRunsDoNotSlowNewOnes(t *testing.T) {
 }
 
 func TestALongRunIsReadInFewCalls(t *testing.T) {
+	t.Parallel()
 	play(t, farBucket+"vms: [{name: vm, count: 30}]", func(s *stage) {
 		s.do(0, "migrate --all --node-group prod")
 		links, before := len(s.Objects(testBucket, "state/runs/")), s.storageCalls()

@@ -54,6 +54,7 @@ func TestExactFitMovesCompletelyInAnyOrder(t *testing.T) {
 }
 
 func TestOvertakingCannotSpoilThePlan(t *testing.T) {
+	t.Parallel()
 	play(t, prod+`
 vms:
 - {name: a, machineType: n2-standard-32}
@@ -100,6 +101,7 @@ vms: [{name: vm, count: 2, machineType: n1-standard-4, gpus: 2, gpuType: nvidia-
 }
 
 func TestRoomThatSomeoneElseTakes(t *testing.T) {
+	t.Parallel()
 	const world = "groups: [{name: prod, nodes: 1}]\nvms: [{name: vm, count: 2, machineType: n2-standard-32}]"
 	intruder := sim.VM{Name: "intruder", NodeGroup: "prod", MachineType: "n2-standard-48"}
 	t.Run("before the stop: skipped", func(t *testing.T) {
@@ -120,6 +122,7 @@ func TestRoomThatSomeoneElseTakes(t *testing.T) {
 }
 
 func TestTheWayBackKeepsItsRoom(t *testing.T) {
+	t.Parallel()
 	play(t, `
 groups: [{name: a, nodes: 1}, {name: b, nodes: 1}]
 vms: [{name: arriving, machineType: n2-standard-80}, {name: leaving, nodeGroup: a, machineType: n2-standard-80}]
@@ -131,13 +134,14 @@ faults: [{vm: leaving, call: instances.start, kind: no-feasible-nodes, times: 1}
 }
 
 func TestTheWayBackMayLeadToAnotherGroup(t *testing.T) {
+	t.Parallel()
 	// Best fit sends a back to the fuller of the groups that its old affinity matches, where b is going.
 	play(t, `groups: [{name: old, nodes: 1, labels: {k: x}}, {name: fuller, nodes: 1, labels: {k: x}}, {name: new, nodes: 1}]
 vms:
 - {name: a, node: old-1, machineType: n2-standard-32, affinities: [{key: k, operator: IN, values: [x]}]}
 - {name: b, machineType: n2-standard-32}
 - {name: r, node: fuller-1, machineType: n2-standard-48}
-faults: [{vm: a, call: instances.start, kind: bad-request, times: 1}, {vm: b, call: instances.stop, kind: slow, delay: 60s}]`, func(s *stage) {
+faults: [{vm: a, call: instances.start, kind: bad-request, times: 1}]`, func(s *stage) {
 		s.write("rows", "name,node_group\na,new\nb,fuller\n")
 		r := s.do(4, "migrate --from-file $DIR/rows --parallel 2 --canary 0 --max-failures 2").gave("a=rolled-back b=skipped")
 		s.wrote("b", "")
@@ -148,6 +152,7 @@ faults: [{vm: a, call: instances.start, kind: bad-request, times: 1}, {vm: b, ca
 }
 
 func TestSize(t *testing.T) {
+	t.Parallel()
 	play(t, `vms:
 - {name: big, count: 5, machineType: n2-standard-32}
 - {name: old, machineType: custom-4-8192, zone: us-east1-b}

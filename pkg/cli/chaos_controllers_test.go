@@ -12,7 +12,7 @@ import (
 // TestChaosOfControllers kills the moves of managed groups and pools, and of
 // their rollbacks, among faults, and then finishes or restores them.
 func TestChaosOfControllers(t *testing.T) {
-	for seed := range *seeds / 4 {
+	for seed := range *seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			random := rand.New(rand.NewPCG(uint64(seed), 2))
@@ -23,6 +23,7 @@ func TestChaosOfControllers(t *testing.T) {
 			}
 			play(t, backendFor(seed)+world, func(s *stage) {
 				s.transport = s.Transport()
+				s.faultsAreOptional()
 				cluster := s.withCluster()
 				_, before := s.membersOn("web")
 				for range random.IntN(4) {

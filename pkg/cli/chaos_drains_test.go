@@ -20,11 +20,11 @@ import (
 func TestChaosOfDrains(t *testing.T) {
 	var emptied atomic.Int64
 	t.Cleanup(func() {
-		if !strings.Contains(flag.Lookup("test.run").Value.String(), "/") && emptied.Load() < int64(*seeds/4) {
+		if !strings.Contains(flag.Lookup("test.run").Value.String(), "/") && emptied.Load() < int64(*seeds/2) {
 			t.Errorf("only %d nodes were emptied", emptied.Load())
 		}
 	})
-	for seed := range *seeds / 2 {
+	for seed := range *seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			synctest.Test(t, func(t *testing.T) { emptied.Add(int64(newDrainChaos(t, uint64(seed)).play())) })

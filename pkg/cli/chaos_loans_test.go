@@ -16,7 +16,7 @@ import (
 // TestChaosOfControllerSequences is TestChaosOfSequences for a managed group or a pool. In the
 // end the owner must have every setting as they last left it.
 func TestChaosOfControllerSequences(t *testing.T) {
-	for seed := range *seeds / 2 {
+	for seed := range *seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			d := &dice{random: rand.New(rand.NewPCG(uint64(seed), 4))}
@@ -29,6 +29,7 @@ func TestChaosOfControllerSequences(t *testing.T) {
 			play(t, backendFor(seed)+world, func(s *stage) {
 				defer d.tellIfFailed(s.t)
 				s.transport = s.Transport()
+				s.faultsAreOptional()
 				(&controllerSequence{stage: s, dice: d, subject: newSubject(s, d)}).play()
 			})
 		})

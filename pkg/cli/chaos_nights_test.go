@@ -10,7 +10,7 @@ import (
 
 // TestChaosOfNights is TestChaosOfSequences for one plan that is applied and rolled back by waves, with partners in different ones.
 func TestChaosOfNights(t *testing.T) {
-	for seed := range *seeds / 2 {
+	for seed := range *seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			synctest.Test(t, func(t *testing.T) { (&nights{sequence: newSequence(t, uint64(seed))}).play() })

@@ -15,7 +15,7 @@ import (
 
 // TestChaosOfPurchases buys nodes for random fleets and converts them, among faults and kills, and judges from the simulator's side.
 func TestChaosOfPurchases(t *testing.T) {
-	for seed := range *seeds / 2 {
+	for seed := range *seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			synctest.Test(t, func(t *testing.T) { newPurchaseChaos(t, uint64(seed)).play() })

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"encoding/json"
-	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -16,8 +15,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
 )
-
-var seeds = flag.Int("seeds", 300, "how many seeds the chaos tests run")
 
 // TestChaos mixes every fault over random fleets, and checks the promises from
 // the simulator's side. To repeat one seed: go test ./pkg/cli -run 'TestChaos/^17$' -seeds 18.

@@ -19,6 +19,7 @@ const (
 )
 
 func TestFourNodesATenthFullBecomeOne(t *testing.T) {
+	t.Parallel()
 	play(t, fourNodes+fourTenths, func(s *stage) {
 		s.run(0, "nodes").says("Consolidating group prod would save 3 nodes", "48 physical cores")
 		s.run(0, consolidate+" --dry-run").says("3 nodes to empty", "would save $12,625 a month", "prod-1: Without it a would have no node")
@@ -33,6 +34,7 @@ func TestFourNodesATenthFullBecomeOne(t *testing.T) {
 }
 
 func TestWhatAConsolidationLeaves(t *testing.T) {
+	t.Parallel()
 	stopped := func(fields string) string { return "- {name: x, status: TERMINATED, " + fields + "}\n" }
 	for name, c := range map[string]struct{ world, flags, nodes, why string }{
 		"a spare":         {fourNodes + fourTenths, "--spare-nodes 1", "prod-1 prod-2", "could not absorb 1 node failing"},
@@ -68,6 +70,7 @@ func TestWhatAConsolidationLeaves(t *testing.T) {
 }
 
 func TestAVMIsMovedAsideOnlyToFreeANode(t *testing.T) {
+	t.Parallel()
 	const world = threeNodes + `vms:
 - {name: fixed-1, node: prod-1, machineType: n2-custom-44-45056, managedBy: api}
 - {name: fixed-2, node: prod-2, machineType: n2-custom-60-61440, managedBy: api}
@@ -80,6 +83,7 @@ func TestAVMIsMovedAsideOnlyToFreeANode(t *testing.T) {
 }
 
 func TestAGroupThatAllowsNoPinsIsConsolidatedByRestarts(t *testing.T) {
+	t.Parallel()
 	play(t, heldBack+fourTenths, func(s *stage) {
 		s.do(0, consolidate+" --method live").gave("").says("not-live-migratable")
 		s.do(0, consolidate+" --parallel 3 --canary 0 --out $DIR/plan").gave("b=moved c=moved d=moved")
@@ -104,6 +108,7 @@ func TestAGroupThatAllowsNoPinsIsConsolidatedByRestarts(t *testing.T) {
 }
 
 func TestASickVMIsNotRestartedTwiceForNothing(t *testing.T) {
+	t.Parallel()
 	play(t, heldBack+fourTenths, func(s *stage) {
 		s.withReplicas().fallSick("d")
 		s.do(4, consolidate+" --health-check up").gave("b=skipped c=skipped d=incomplete")
@@ -112,6 +117,7 @@ func TestASickVMIsNotRestartedTwiceForNothing(t *testing.T) {
 }
 
 func TestAConsolidationDoesNotMovePartnersToOneNode(t *testing.T) {
+	t.Parallel()
 	play(t, threeNodes+`vms:
 - {name: db, count: 2, node: prod-1, labels: {ha: db}}
 - {name: web, count: 2, node: prod-2, labels: {ha: web}}`, func(s *stage) {

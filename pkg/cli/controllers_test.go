@@ -15,6 +15,7 @@ import (
 )
 
 func TestCloneTemplate(t *testing.T) {
+	t.Parallel()
 	long := strings.Repeat("t", 63)
 	play(t, prod+`behaviour: {refuseOutputOnly: true}
 templates:
@@ -69,6 +70,7 @@ func (s *stage) membersOn(group string) (on int, state sim.ManagedGroupState) {
 }
 
 func TestGroupRoll(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		group, command string
 		size, least    int
@@ -103,6 +105,7 @@ func TestGroupRoll(t *testing.T) {
 }
 
 func TestGroupRolloutNone(t *testing.T) {
+	t.Parallel()
 	play(t, zonalNodes+"managedGroups: [{name: web, size: 2, updatePolicy: {type: PROACTIVE}}]", func(s *stage) {
 		_, before := s.membersOn("web")
 		s.do(0, moveGroup+" --rollout none").gave("web=moved").says("OPPORTUNISTIC")
@@ -123,6 +126,7 @@ func TestGroupRolloutNone(t *testing.T) {
 }
 
 func TestUnsafeGroups(t *testing.T) {
+	t.Parallel()
 	const regional = "instance-groups migrate web --region us-central1 --node-group "
 	for _, c := range []struct{ group, command, want string }{
 		{"size: 2, canaryTemplate: other", moveGroup, "managed-group replace?"},
@@ -144,6 +148,7 @@ func TestUnsafeGroups(t *testing.T) {
 }
 
 func TestStalledRollIsPaused(t *testing.T) {
+	t.Parallel()
 	play(t, zonalNodes+"managedGroups: [{name: web, size: 3}]\nfaults: [{kind: member-fails, skip: 1}]", func(s *stage) {
 		s.do(4, moveGroup+" --allow-replace --step-timeout 5m").gave("web=incomplete").says("paused", "The group reports:")
 		s.do(4, "verify")
@@ -237,6 +242,7 @@ func (s *stage) autoscales(pool string) bool {
 }
 
 func TestPoolMove(t *testing.T) {
+	t.Parallel()
 	play(t, poolWorld("busyFor: 5m"), func(s *stage) {
 		cluster := s.withCluster()
 		s.do(3, movePool).found("apps", "replace")
@@ -274,6 +280,7 @@ func TestPoolMove(t *testing.T) {
 }
 
 func TestUnsafePools(t *testing.T) {
+	t.Parallel()
 	for cluster, want := range map[string]string{
 		"autopilot: true":        "gke-node replace?",
 		"autoProvisioning: true": "gke-node replace?",

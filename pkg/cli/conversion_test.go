@@ -21,6 +21,7 @@ const (
 )
 
 func TestASeriesGivesTheSmallestTypeThatIsLargeEnough(t *testing.T) {
+	t.Parallel()
 	for from, to := range map[string]string{
 		"e2-standard-4": "n2-standard-4", "e2-highcpu-8": "n2-highcpu-8", "e2-medium": "n2-custom-2-4096", "e2-micro": "n2-custom-2-1024",
 		"n1-standard-4": "n2-custom-4-15360", "n1-highcpu-4": "n2-custom-4-3840",
@@ -37,6 +38,7 @@ func TestASeriesGivesTheSmallestTypeThatIsLargeEnough(t *testing.T) {
 }
 
 func TestTheOldTypeComesBackInTheReverseOrder(t *testing.T) {
+	t.Parallel()
 	// E2 refuses TERMINATE, so the wrong order fails.
 	const move = "migrate" + toN2 + " --maintenance-policy TERMINATE --min-node-cpu half"
 	for name, c := range map[string]struct {
@@ -61,6 +63,7 @@ func TestTheOldTypeComesBackInTheReverseOrder(t *testing.T) {
 }
 
 func TestATypeChangesOnTheNodesInWhicheverOrderTheMinimumAllows(t *testing.T) {
+	t.Parallel()
 	const world = prod + "vms: [{name: vm, machineType: n2-standard-8, nodeGroup: prod, minNodeCpus: 4}]"
 	for flags, writes := range map[string]string{
 		"n2-highmem-8":                       "stop setMachineType start",
@@ -83,6 +86,7 @@ func TestATypeChangesOnTheNodesInWhicheverOrderTheMinimumAllows(t *testing.T) {
 }
 
 func TestConversionsThatAreRuledOut(t *testing.T) {
+	t.Parallel()
 	const nested = "machineType: n1-standard-4, extra: {advancedMachineFeatures: {enableNestedVirtualization: true}}"
 	for _, c := range []struct{ vm, flags, says string }{
 		{"machineType: n1-standard-4, localSSDs: 1", "--machine-series n2", "local SSD cannot change"},
@@ -113,6 +117,7 @@ func TestConversionsThatAreRuledOut(t *testing.T) {
 }
 
 func TestConversionsAndTheOtherFlags(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: vm, machineType: e2-standard-4}, {name: old, machineType: n1-standard-4, localSSDs: 1}, {name: n2}]",
 		func(s *stage) {
 			s.do(3, "plan vm --node-group prod").says("Pass --machine-series n2")
@@ -129,6 +134,7 @@ func TestConversionsAndTheOtherFlags(t *testing.T) {
 }
 
 func TestConversionsInBatchFiles(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: vm, count: 3, machineType: e2-standard-4}]", func(s *stage) {
 		s.write("rows.csv", "name,machine_type,new_machine_series,New machine type\nvm-1,n1-standard-1,,\nvm-2,,N2,\nvm-3,,,n2-highmem-4\n")
 		s.write("again.csv", s.run(0, "plan --from-file $DIR/rows.csv --node-group prod --machine-type n2-standard-8 --format csv").Stdout)
@@ -142,6 +148,7 @@ func TestConversionsInBatchFiles(t *testing.T) {
 }
 
 func TestSomeoneElsesTypeIsNeverOverwritten(t *testing.T) {
+	t.Parallel()
 	const retype = `{"machineType": "zones/us-central1-a/machineTypes/n2-standard-8"}`
 	play(t, prod+anE2, func(s *stage) {
 		s.do(0, "plan"+toN2+" --out $DIR/plan").says(`"schemaVersion": 2`)
@@ -165,6 +172,7 @@ func TestSomeoneElsesTypeIsNeverOverwritten(t *testing.T) {
 }
 
 func TestARollbackToAnE2ThatWouldBeRefusedStopsNothing(t *testing.T) {
+	t.Parallel()
 	play(t, prod+anE2, func(s *stage) {
 		s.do(0, "migrate"+toN2).says("1 VM will get another machine type")
 		s.run(0, "status latest --format csv").says("current_machine_type", ",n2-standard-4,")
@@ -174,6 +182,7 @@ func TestARollbackToAnE2ThatWouldBeRefusedStopsNothing(t *testing.T) {
 }
 
 func TestAConversionOnSharedHostsWarnsOfItsReservation(t *testing.T) {
+	t.Parallel()
 	const reserved = "{consumeReservationType: SPECIFIC_RESERVATION, key: compute.googleapis.com/reservation-name, values: [r1]}"
 	play(t, "vms: [{name: vm, machineType: n1-standard-4, extra: {reservationAffinity: "+reserved+"}}]", func(s *stage) {
 		s.do(0, "plan vm --clear-node-affinities --machine-series n2").says("reservation r1, which is for its present machine type")

@@ -24,6 +24,7 @@ func (s *stage) neverStopped(name string, r result) {
 }
 
 func TestUnknownHaltsWhateverTheBudget(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: vm, count: 3}]\nfaults: [{call: instances.start, kind: reset}]", func(s *stage) {
 		r := s.do(5, "migrate --all --node-group prod --canary 0 --max-failures 2")
 		s.neverStopped("vm-2", r)
@@ -32,14 +33,15 @@ func TestUnknownHaltsWhateverTheBudget(t *testing.T) {
 }
 
 func TestResumeHaltsAtAnUnknownUndo(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: a}, {name: b}]\nfaults: [{vm: a, kind: no-feasible-nodes, when: on-node}, {call: instances.start, kind: reset, when: on-shared}]", func(s *stage) {
 		s.do(5, "migrate a b --node-group prod").gave("a=unknown b=skipped")
-		s.must(s.AddFault(sim.Fault{Call: "instances.start", Kind: sim.Reset}))
 		s.neverStopped("b", s.do(5, "resume"))
 	})
 }
 
 func TestRecoverWhileStillStopping(t *testing.T) {
+	t.Parallel()
 	for name, world := range map[string]string{
 		"no operation list": prod + "behaviour: {noOperationList: true}\nvms: [{name: a}]",
 		"graceful shutdown": prod + `vms: [{name: a, scheduling: {gracefulShutdown: {enabled: true, maxDuration: {seconds: "1800"}}}}]`,
@@ -58,6 +60,7 @@ func TestRecoverWhileStillStopping(t *testing.T) {
 }
 
 func TestRecoverWithAnotherBlocked(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
 		s.do(0, "plan a b --node-group prod --out $DIR/p.json")
 		s.leaveAt(sim.After, "instances.stop", "a")
@@ -73,6 +76,7 @@ func TestRecoverWithAnotherBlocked(t *testing.T) {
 }
 
 func TestUncheckedAddressIsNeverLost(t *testing.T) {
+	t.Parallel()
 	for _, flags := range []string{"--ephemeral-ip promote --allow-unchecked", "--allow-unchecked"} {
 		t.Run(flags, func(t *testing.T) {
 			play(t, prod+"vms: [{name: a, externalIPs: [ephemeral]}]\nfaults: [{call: addresses.list, kind: forbidden}]", func(s *stage) {
@@ -83,6 +87,7 @@ func TestUncheckedAddressIsNeverLost(t *testing.T) {
 }
 
 func TestRollbackOfVMDownInRollback(t *testing.T) {
+	t.Parallel()
 	for _, nodeFree := range []bool{false, true} {
 		play(t, prod+"vms: [{name: a}]", func(s *stage) {
 			s.do(0, "migrate a --node-group prod")
@@ -91,7 +96,7 @@ func TestRollbackOfVMDownInRollback(t *testing.T) {
 			s.do(5, "rollback latest").gave("a=down")
 			s.ClearFaults()
 			if !nodeFree {
-				s.must(s.AddFault(sim.Fault{Kind: sim.NoFeasibleNodes, When: sim.OnNode}))
+				s.must(s.AddVM(sim.VM{Name: "intruder", Count: 2, NodeGroup: "prod", MachineType: "n2-standard-80"}))
 			}
 			codes := []int{s.try("rollback latest -q").Code, s.try("resume latest --retry-failed -q").Code}
 			if vm := s.vm("a"); vm.Status != sim.Running || vm.Stops > 2 {
@@ -102,6 +107,7 @@ func TestRollbackOfVMDownInRollback(t *testing.T) {
 }
 
 func TestRefusedStopIsNotSentAgainAfterCtrlC(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: a}]\nfaults: [{call: instances.stop, kind: rate-limit, for: 5m}]", func(s *stage) {
 		s.when(sim.Before, "instances.stop", "a", func() { s.signals <- os.Interrupt })
 		s.neverStopped("a", s.try("migrate a --node-group prod -q --format json"))
@@ -109,6 +115,7 @@ func TestRefusedStopIsNotSentAgainAfterCtrlC(t *testing.T) {
 }
 
 func TestFailureBudgetIsCheckedJustBeforeTheStop(t *testing.T) {
+	t.Parallel()
 	// b's last read is slow, as a pre-stop hook would be; a fails meanwhile.
 	play(t, prod+"vms: [{name: a}, {name: b}]\nfaults: [{vm: a, kind: no-feasible-nodes, when: on-node}]", func(s *stage) {
 		s.when(sim.Before, "instances.testIamPermissions", "b", func() {
@@ -119,6 +126,7 @@ func TestFailureBudgetIsCheckedJustBeforeTheStop(t *testing.T) {
 }
 
 func TestDeadlineIsCheckedJustBeforeTheStop(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: a}]", func(s *stage) {
 		s.when(sim.Before, "instances.testIamPermissions", "a", func() {
 			s.must(s.AddFault(sim.Fault{Call: "instances.get", Kind: sim.Unavailable, For: 10 * time.Minute}))
@@ -128,6 +136,7 @@ func TestDeadlineIsCheckedJustBeforeTheStop(t *testing.T) {
 }
 
 func TestStoppedVMStartedInMidRun(t *testing.T) {
+	t.Parallel()
 	play(t, "groups: [{name: prod, nodes: 1}]\nvms: [{name: a}, {name: b, machineType: n2-standard-48}, {name: c, machineType: n2-standard-48, status: TERMINATED, nodeGroup: prod}]", func(s *stage) {
 		s.when(sim.After, "instances.stop", "a", func() { s.must(s.StartVM(testbed.Key("c"))) })
 		s.write("f.csv", "name,wave\na,1\nb,2\nc,3\n")
@@ -136,6 +145,7 @@ func TestStoppedVMStartedInMidRun(t *testing.T) {
 }
 
 func TestCallBudgetStrandsNothing(t *testing.T) {
+	t.Parallel()
 	play(t, "timing: {stop: 20s, setScheduling: 1s, start: 5s}\n"+prod+"behaviour: {waitReturnsAtOnce: true}\nvms: [{name: a}]", func(s *stage) {
 		r := s.try("migrate a --node-group prod --max-requests-per-minute 22 --step-timeout 30s -q --format json")
 		if s.settle(); r.Code != 0 {
@@ -145,6 +155,7 @@ func TestCallBudgetStrandsNothing(t *testing.T) {
 }
 
 func TestDowntimeWhenWaitReturnsAtOnce(t *testing.T) {
+	t.Parallel()
 	play(t, "timing: {stop: 3s, setScheduling: 500ms, start: 2s}\ngroups: [{name: prod, nodes: 8}]\nbehaviour: {waitReturnsAtOnce: true}\nvms: [{name: vm, count: 100}]", func(s *stage) {
 		r := s.do(0, "migrate --all --node-group prod --parallel 50 --canary 0")
 		worst := 0.0
@@ -158,6 +169,7 @@ func TestDowntimeWhenWaitReturnsAtOnce(t *testing.T) {
 }
 
 func TestDowntimeAfterLateResume(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: a}]", func(s *stage) {
 		s.leaveAt(sim.After, "instances.start", "a")
 		s.do(5, "migrate a --node-group prod")
@@ -169,6 +181,7 @@ func TestDowntimeAfterLateResume(t *testing.T) {
 }
 
 func TestBlockedRollbackAfterUnhealthyLiveMove(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: a, externalIPs: [ephemeral]}]", func(s *stage) {
 		s.do(4, "migrate a --node-group prod --method live --health-timeout 1s", "--health-check", "exit 1").gave("a=incomplete")
 		if r := s.try("rollback latest --no-hooks -q --format json"); r.Code != 3 {
@@ -178,6 +191,7 @@ func TestBlockedRollbackAfterUnhealthyLiveMove(t *testing.T) {
 }
 
 func TestRollbackRescuesEvenIfItCannotPlan(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
 		s.leaveAt(sim.After, "instances.stop", "b")
 		s.do(5, "migrate a b --node-group prod")
@@ -190,6 +204,7 @@ func TestRollbackRescuesEvenIfItCannotPlan(t *testing.T) {
 }
 
 func TestRollbackWithDeletedPartner(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: a, labels: {ha: x}}, {name: b, labels: {ha: x}}]", func(s *stage) {
 		s.do(0, "migrate a --node-group prod --ha-group-label ha")
 		s.must(s.DeleteVM(testbed.Key("b")))
@@ -200,6 +215,7 @@ func TestRollbackWithDeletedPartner(t *testing.T) {
 }
 
 func TestOne404IsNotADeletion(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: a}]", func(s *stage) {
 		s.when(sim.After, "instances.stop", "a", func() { s.must(s.AddFault(sim.Fault{Call: "instances.get", Kind: sim.NotFound, Times: 1})) })
 		s.do(0, "migrate a --node-group prod").gave("a=moved")
@@ -207,6 +223,7 @@ func TestOne404IsNotADeletion(t *testing.T) {
 }
 
 func TestFailedRollbackIsNotUntouched(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: a}]", func(s *stage) {
 		s.do(0, "migrate a --node-group prod")
 		s.must(s.AddFault(sim.Fault{Kind: sim.Stockout, When: sim.OnShared}))
@@ -216,6 +233,7 @@ func TestFailedRollbackIsNotUntouched(t *testing.T) {
 }
 
 func TestRollbackLeavesStoppedWhatItsOwnerStopped(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: a}]", func(s *stage) {
 		s.leaveAt(sim.After, "instances.stop", "a")
 		s.do(5, "migrate a --node-group prod", "--health-check", "exit 0")
@@ -230,6 +248,7 @@ func TestRollbackLeavesStoppedWhatItsOwnerStopped(t *testing.T) {
 }
 
 func TestRollbackBesideAnUnrelatedLiveRun(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
 		s.leaveAt(sim.After, "instances.stop", "a")
 		id := s.do(5, "migrate a b --node-group prod").Report(t).RunID
@@ -245,6 +264,7 @@ func TestRollbackBesideAnUnrelatedLiveRun(t *testing.T) {
 }
 
 func TestVerifySeesAnotherMachineType(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: a, status: TERMINATED}]", func(s *stage) {
 		s.do(0, "migrate a --node-group prod")
 		s.must(s.EditVM(testbed.Key("a"), `{"machineType":"https://www.googleapis.com/compute/v1/projects/acme-prod/zones/us-central1-a/machineTypes/e2-standard-4"}`))
@@ -253,6 +273,7 @@ func TestVerifySeesAnotherMachineType(t *testing.T) {
 }
 
 func TestQueuedStopIsSettledBeforeAnythingElse(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: a}]\nfaults: [{call: instances.stop, kind: queued, delay: 5m, times: 1}]", func(s *stage) {
 		s.leaveAt(sim.After, "instances.stop", "a")
 		s.do(5, "migrate a --node-group prod")

@@ -26,6 +26,7 @@ func (r result) costs(want string) result {
 
 // The amounts are worked out from Google's hourly rates: an n2-standard-4 is 0.194236, and a node 5.24056 before its premiums.
 func TestCost(t *testing.T) {
+	t.Parallel()
 	const world = licensed + `priceFactors: {europe-west1: 2}
 vms:
   - {name: vm, count: 10}
@@ -55,6 +56,7 @@ vms:
 }
 
 func TestLicences(t *testing.T) {
+	t.Parallel()
 	const world = licensed + `groups: [{name: prod, nodes: 1}, {name: byol, nodes: 2, policy: MIGRATE_WITHIN_NODE_GROUP}]
 vms:
   - {name: sql, machineType: n2-standard-8, licenses: [windows-server-2019-dc, sql-server-2019-standard]}
@@ -85,6 +87,7 @@ func (s *stage) follow(size string) (command string) {
 }
 
 func TestSizeEndsWithACommandThatCarriesOutItsAdvice(t *testing.T) {
+	t.Parallel()
 	const n2s, head = "{name: web, count: 10}", "migrate --all --node-group sole-tenant "
 	for _, c := range []struct{ world, flags, command, groups string }{
 		{"vms: [" + n2s + "]", "", head + "--create-nodes 1", "sole-tenant=1"},
@@ -118,6 +121,7 @@ func TestSizeEndsWithACommandThatCarriesOutItsAdvice(t *testing.T) {
 }
 
 func TestSizeComparesTheWaysAndNamesFreeGroups(t *testing.T) {
+	t.Parallel()
 	const world = "groups: [{name: n2-us-central1-a}]\nvms: [{name: web, count: 38}, {name: e, project: b, machineType: e2-standard-8}, {name: n, project: b}]"
 	play(t, world, func(s *stage) {
 		s.run(0, "size --all --projects acme-prod,b --node-type n2-node-80-640").says(
@@ -127,6 +131,7 @@ func TestSizeComparesTheWaysAndNamesFreeGroups(t *testing.T) {
 }
 
 func TestSizeAdvisesWhatItsCommandDoes(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		vms, flags   string
 		moved, nodes int
@@ -158,6 +163,7 @@ func TestSizeAdvisesWhatItsCommandDoes(t *testing.T) {
 }
 
 func TestSizeSaysWhatIsLeftToDecide(t *testing.T) {
+	t.Parallel()
 	const vms = "vms: [{name: web, externalIPs: [ephemeral]}, {name: own, licenses: [windows-server-2019-byol]}]"
 	play(t, licensed+vms, func(s *stage) {
 		s.do(0, "size --all").says("Add --ephemeral-ip, or web will not move", "Windows licence of own")
@@ -172,6 +178,7 @@ func TestSizeSaysWhatIsLeftToDecide(t *testing.T) {
 }
 
 func TestANodeOfUnknownPriceIsNotFree(t *testing.T) {
+	t.Parallel()
 	play(t, "vms: [{name: m, machineType: m1-ultramem-40}]", func(s *stage) {
 		s.env = append(s.env, "CLOUDSDK_API_ENDPOINT_OVERRIDES_CLOUDBILLING=")
 		s.run(0, "plan --all --node-group prod --create-nodes 1").says("not known after")

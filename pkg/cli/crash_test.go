@@ -185,25 +185,6 @@ func (s *stage) killAt(moment int, line string) bool {
 	return f.blown()
 }
 
-// atEveryMoment plays a scenario once for each moment at which its command can be killed.
-func atEveryMoment(t *testing.T, world string, scenario func(s *stage, moment int) (killed bool)) {
-	moment := 1
-	for killed := true; killed && !t.Failed(); moment++ {
-		play(t, world, func(s *stage) {
-			killed = false
-			defer func() {
-				if s.t.Failed() {
-					s.t.Logf("killed at moment %d", moment)
-				}
-			}()
-			killed = scenario(s, moment)
-		})
-	}
-	if moment < 20 {
-		t.Errorf("only %d moments were tried", moment)
-	}
-}
-
 const (
 	crashWorld = prod + "vms: [{name: a, minCpuPlatform: Intel Ice Lake, externalIPs: [ephemeral]}, {name: b, status: TERMINATED}]\n"
 	crashMove  = " a b --node-group prod --min-node-cpu 2 --clear-min-cpu-platform --ephemeral-ip promote"
@@ -217,7 +198,8 @@ func killedAtAnyMoment(t *testing.T, backend string) {
 			t.Run(next+", "+meanwhile, func(t *testing.T) {
 				t.Parallel()
 				world := backend + crashWorld + fmt.Sprintf("behaviour: {noOperationList: %t}", meanwhile == "operations cannot be listed")
-				atEveryMoment(t, world, func(s *stage, moment int) bool {
+				isPlainest := backend == "" && next == "resume" && meanwhile == "at once"
+				sweepWhollyIf(isPlainest, t, world, func(s *stage, moment int) bool {
 					address := fmt.Sprint(s.vm("a").ExternalIPs)
 					killed := s.killAt(moment, "migrate"+crashMove)
 					if s.latestRun() == "" {
@@ -261,7 +243,7 @@ func killedAtAnyMoment(t *testing.T, backend string) {
 
 func TestKilledRollbackIsFinishedByRunningItAgain(t *testing.T) {
 	onBothBackends(t, func(t *testing.T, backend string) {
-		atEveryMoment(t, backend+crashWorld, func(s *stage, moment int) bool {
+		sweep(t, backend+crashWorld, func(s *stage, moment int) bool {
 			s.do(0, "migrate"+crashMove)
 			killed := s.killAt(moment, "rollback latest")
 			s.do(0, "rollback latest").gave("a=rolled-back b=rolled-back")
@@ -278,7 +260,7 @@ func TestKilledRollbackIsFinishedByRunningItAgain(t *testing.T) {
 
 func TestKilledWithTheJournalLost(t *testing.T) {
 	onBothBackends(t, func(t *testing.T, backend string) {
-		atEveryMoment(t, backend+crashWorld, func(s *stage, moment int) bool {
+		sweep(t, backend+crashWorld, func(s *stage, moment int) bool {
 			s.do(0, "plan"+crashMove+" --out $DIR/plan")
 			killed := s.killAt(moment, "apply $DIR/plan")
 			s.loseJournals()
@@ -299,6 +281,7 @@ func TestKilledWithTheJournalLost(t *testing.T) {
 }
 
 func TestFullDisk(t *testing.T) {
+	t.Parallel()
 	for write := 1; write <= 15; write++ {
 		play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
 			remove := s.arm(&fuse{diskFullFrom: write})

@@ -28,7 +28,7 @@ func TestADrainIsFinishedAfterAKillAtAnyMoment(t *testing.T) {
 		for _, next := range []string{"resume latest", "apply $DIR/plan --recover"} {
 			t.Run(name+", "+next[:5], func(t *testing.T) {
 				t.Parallel()
-				atEveryMoment(t, c.world, func(s *stage, moment int) bool {
+				sweepWhollyIf(name == "live" && next == "resume latest", t, c.world, func(s *stage, moment int) bool {
 					s.do(0, "nodes drain prod-2 --dry-run --out $DIR/plan"+c.flags)
 					killed := s.killAt(moment, "apply $DIR/plan")
 					if s.latestRun() == "" {
@@ -57,7 +57,7 @@ func TestAKilledDrainIsRolledBackToTheVMsOwnAffinities(t *testing.T) {
 	for name, c := range drainWorlds {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			atEveryMoment(t, c.world, func(s *stage, moment int) bool {
+			sweep(t, c.world, func(s *stage, moment int) bool {
 				killed := s.killAt(moment, "nodes drain prod-2"+c.flags)
 				if s.latestRun() != "" {
 					s.do(0, "rollback latest")
@@ -73,7 +73,7 @@ func TestAKilledDrainIsRolledBackToTheVMsOwnAffinities(t *testing.T) {
 
 func TestGivingAKilledDrainAgainLiftsItsPins(t *testing.T) {
 	onBothBackends(t, func(t *testing.T, backend string) {
-		atEveryMoment(t, backend+prod+"vms: [{name: a, node: prod-2}]", func(s *stage, moment int) bool {
+		sweep(t, backend+prod+"vms: [{name: a, node: prod-2}]", func(s *stage, moment int) bool {
 			killed := s.killAt(moment, "nodes drain prod-2")
 			first := s.latestRun()
 			time.Sleep(2 * time.Minute)
@@ -90,7 +90,7 @@ func TestGivingAKilledDrainAgainLiftsItsPins(t *testing.T) {
 
 func TestAKillNeverLeavesAReturnedVMUnreported(t *testing.T) {
 	t.Parallel()
-	atEveryMoment(t, prod+"vms: [{name: a, node: prod-2}]\n"+liftsMove, func(s *stage, moment int) bool {
+	sweep(t, prod+"vms: [{name: a, node: prod-2}]\n"+liftsMove, func(s *stage, moment int) bool {
 		killed := s.killAt(moment, "nodes drain prod-2")
 		if s.latestRun() != "" {
 			s.do(4, "resume latest").gave("a=incomplete")

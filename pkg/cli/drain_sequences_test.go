@@ -20,6 +20,7 @@ const (
 )
 
 func TestADrainDoesNotPassOverAVMThatAnotherLeftDown(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ world, line, vm string }{
 		"drain":       {threeNodes + "vms: [{name: a, node: prod-3, onHostMaintenance: TERMINATE}]", "nodes drain prod-3 --delete-nodes", "a"},
 		"consolidate": {heldBack + fourTenths, consolidate, "d"},
@@ -39,6 +40,7 @@ func TestADrainDoesNotPassOverAVMThatAnotherLeftDown(t *testing.T) {
 }
 
 func TestADrainOfADeletedNodePointsToTheRunWithItsPins(t *testing.T) {
+	t.Parallel()
 	const drain = "nodes drain prod-3 --delete-nodes"
 	play(t, threeNodes+twoOnTheThird, func(s *stage) {
 		s.killAtNth(1, "nodeGroups.deleteNodes", "", drain)
@@ -48,6 +50,7 @@ func TestADrainOfADeletedNodePointsToTheRunWithItsPins(t *testing.T) {
 }
 
 func TestNoLaterCommandLiftsThePinThatKeepsPartnersApart(t *testing.T) {
+	t.Parallel()
 	play(t, livePair, func(s *stage) {
 		s.do(4, drainWithPartners+" --delete-nodes").says("beside its partner b")
 		s.must(s.AddNodes("acme-prod/us-central1-a/prod", 1))
@@ -71,6 +74,7 @@ func TestNoLaterCommandLiftsThePinThatKeepsPartnersApart(t *testing.T) {
 }
 
 func TestOnlyOnePairShowsThatALiftMoves(t *testing.T) {
+	t.Parallel()
 	const world = livePair + "- {name: c, node: prod-3, labels: {ha: web}}\n- {name: d, node: prod-2, labels: {ha: web}}"
 	play(t, world, func(s *stage) {
 		s.do(4, drainWithPartners+" --delete-nodes --parallel 4 --canary 0").gave("a=incomplete c=incomplete")
@@ -80,6 +84,7 @@ func TestOnlyOnePairShowsThatALiftMoves(t *testing.T) {
 }
 
 func TestARetryPartsAVMThatWasPutBackBesideItsPartner(t *testing.T) {
+	t.Parallel()
 	play(t, restartedPair+"faults: [{vm: a, call: instances.setScheduling, kind: bad-request, times: 1}]", func(s *stage) {
 		s.do(4, drainWithPartners).says("Partners a and b are on one node")
 		s.do(0, "resume latest --retry-failed").gave("a=moved")
@@ -88,6 +93,7 @@ func TestARetryPartsAVMThatWasPutBackBesideItsPartner(t *testing.T) {
 }
 
 func TestASickVMIsNotPutBackBesideItsPartner(t *testing.T) {
+	t.Parallel()
 	play(t, restartedPair, func(s *stage) {
 		s.do(4, drainWithPartners+" --health-check false").gave("a=incomplete")
 		s.seated("a@prod-2 b@prod-1")
@@ -95,6 +101,7 @@ func TestASickVMIsNotPutBackBesideItsPartner(t *testing.T) {
 }
 
 func TestTheNextDrainReplacesAPinThatStayed(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: a, node: prod-2, onHostMaintenance: TERMINATE}]", func(s *stage) {
 		s.do(0, "nodes drain prod-2")
 		s.do(0, "nodes drain prod-1")
@@ -109,6 +116,7 @@ func TestTheNextDrainReplacesAPinThatStayed(t *testing.T) {
 const refusesALift = "faults: [{vm: a, call: instances.update, kind: bad-request, skip: 1, times: 1}]"
 
 func TestAnOwnersPinIsNotTakenForOneThatWasLifted(t *testing.T) {
+	t.Parallel()
 	play(t, threeNodes+twoOnTheThird+refusesALift, func(s *stage) {
 		s.do(4, "nodes drain prod-3")
 		s.do(0, "nodes drain prod-3")
@@ -120,6 +128,7 @@ func TestAnOwnersPinIsNotTakenForOneThatWasLifted(t *testing.T) {
 }
 
 func TestALeftPinOnAStoppedVMDoesNotBlockAConsolidation(t *testing.T) {
+	t.Parallel()
 	play(t, threeNodes+twoOnTheThird+refusesALift, func(s *stage) {
 		s.do(4, "nodes drain prod-3")
 		s.must(s.StopVM(s.vm("a").Key))
@@ -130,6 +139,7 @@ func TestALeftPinOnAStoppedVMDoesNotBlockAConsolidation(t *testing.T) {
 }
 
 func TestANodeThatHasFilledAgainIsNotCalledEmpty(t *testing.T) {
+	t.Parallel()
 	play(t, threeNodes+twoOnTheThird, func(s *stage) {
 		s.do(0, "nodes drain prod-2 --dry-run --out $DIR/plan")
 		s.do(0, "nodes drain prod-2 --delete-nodes --dry-run --out $DIR/deletion")
@@ -146,6 +156,7 @@ func TestANodeThatHasFilledAgainIsNotCalledEmpty(t *testing.T) {
 }
 
 func TestARollbackDoesNotCountOnAPartnersNodeStayingFull(t *testing.T) {
+	t.Parallel()
 	play(t, fourNodes+`vms:
 - {name: a, node: prod-1, machineType: n2-standard-8, onHostMaintenance: TERMINATE, labels: {ha: web}}
 - {name: x, count: 2, node: prod-1, machineType: n2-standard-32, onHostMaintenance: TERMINATE}
@@ -158,6 +169,7 @@ func TestARollbackDoesNotCountOnAPartnersNodeStayingFull(t *testing.T) {
 }
 
 func TestAVMThatHasLeftWithAnEarlierPinIsNotRestartedAgain(t *testing.T) {
+	t.Parallel()
 	play(t, threeNodes+"vms: [{name: a, node: prod-2, onHostMaintenance: TERMINATE}]", func(s *stage) {
 		s.do(0, "nodes drain prod-2")
 		s.must(s.AddVM(sim.VM{Name: "k", Node: "prod-3", MachineType: "n2-standard-32"}))
@@ -169,6 +181,7 @@ func TestAVMThatHasLeftWithAnEarlierPinIsNotRestartedAgain(t *testing.T) {
 }
 
 func TestALeftPinThatADrainCannotLiftIsNamed(t *testing.T) {
+	t.Parallel()
 	play(t, threeNodes+twoOnTheThird+refusesALift, func(s *stage) {
 		s.do(4, "nodes drain prod-3")
 		s.must(s.EditVM(s.vm("a").Key, `{"scheduling":{"onHostMaintenance":"TERMINATE"}}`))

@@ -12,6 +12,7 @@ import (
 const inEitherGroup = "affinities: [{key: env, operator: IN, values: [p]}]"
 
 func TestADeletionThatWouldStrandAStoppedVMMovesNothing(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ world, node string }{
 		"the VM that leaves takes its room": {prod + `vms:
 - {name: a, node: prod-1, machineType: n2-standard-32}
@@ -34,6 +35,7 @@ vms:
 }
 
 func TestADrainLeavesAStoppedVMItsRoomIfItCan(t *testing.T) {
+	t.Parallel()
 	play(t, threeNodes+`vms:
 - {name: a, node: prod-3, machineType: n2-standard-32}
 - {name: b, node: prod-1, machineType: n2-standard-32}
@@ -44,6 +46,7 @@ func TestADrainLeavesAStoppedVMItsRoomIfItCan(t *testing.T) {
 }
 
 func TestPinsThatStayAreExactWhereAStoppedVMNeedsThat(t *testing.T) {
+	t.Parallel()
 	const spills = `groups: [{name: prod, nodes: 2, labels: {env: p}}, {name: gb, nodes: 1, labels: {env: p}}]
 vms:
 - {name: k, node: prod-1, managedBy: api}
@@ -75,6 +78,7 @@ vms:
 }
 
 func TestASavedDeletionHeedsAVMThatWasStoppedSince(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		world, node string
 		x           sim.VM
@@ -97,6 +101,7 @@ vms: [{name: a, node: ga-1, machineType: n2-standard-64, ` + inEitherGroup + `}]
 }
 
 func TestANodeThatIsKeptStillCountsAsRoomWhenThePlanIsApplied(t *testing.T) {
+	t.Parallel()
 	play(t, threeNodes+`vms:
 - {name: big, node: prod-1, machineType: n2-standard-64}
 - {name: a, node: prod-2}

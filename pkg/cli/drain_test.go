@@ -43,6 +43,7 @@ func (s *stage) hasNodes(want string) {
 }
 
 func TestDrainMovesLiveAndLeavesNoPin(t *testing.T) {
+	t.Parallel()
 	play(t, threeNodes+twoOnTheThird, func(s *stage) {
 		s.do(0, "nodes drain prod-3 --dry-run --out $DIR/plan").gave("a=live b=live")
 		s.wrote("", "")
@@ -63,6 +64,7 @@ func TestDrainMovesLiveAndLeavesNoPin(t *testing.T) {
 }
 
 func TestADrainDoesNotKeepAnEarlierRunFromBeingRolledBack(t *testing.T) {
+	t.Parallel()
 	play(t, threeNodes+"vms: [{name: a}]", func(s *stage) {
 		first := s.do(0, "migrate a --node-group prod").Report(t).RunID
 		s.do(0, "nodes drain prod-1")
@@ -72,6 +74,7 @@ func TestADrainDoesNotKeepAnEarlierRunFromBeingRolledBack(t *testing.T) {
 }
 
 func TestDrainByRestart(t *testing.T) {
+	t.Parallel()
 	const vms = "vms: [{name: a, node: prod-3, onHostMaintenance: TERMINATE, externalIPs: [ephemeral]}, {name: b, node: prod-3}]"
 	play(t, threeNodes+vms, func(s *stage) {
 		s.do(3, "nodes drain prod-3").found("a", "ephemeral-ip")
@@ -98,6 +101,7 @@ func TestDrainByRestart(t *testing.T) {
 }
 
 func TestWhatKeepsANodeKeepsEveryVMOnIt(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ world, findings, words string }{
 		"pinned":          {"- {name: x, " + fmt.Sprintf(pinnedToNode, "prod-3") + "}", "keeps-node", "match no node that stays"},
 		"managed":         {"- {name: x, node: prod-3, managedBy: api}", "managed-group", "leave this node out"},
@@ -122,6 +126,7 @@ func TestWhatKeepsANodeKeepsEveryVMOnIt(t *testing.T) {
 }
 
 func TestDrainKeepsPartnersApart(t *testing.T) {
+	t.Parallel()
 	for _, maintenance := range []string{"MIGRATE", "TERMINATE"} {
 		world := fmt.Sprintf(`groups: [{name: prod, nodes: 5}]
 vms:
@@ -137,6 +142,7 @@ vms:
 }
 
 func TestPartnersThatShareTheNodeMayLeaveItTogether(t *testing.T) {
+	t.Parallel()
 	const pair = "vms: [{name: db, count: 2, node: prod-2, labels: {ha: db}}]"
 	play(t, prod+pair, func(s *stage) {
 		s.do(0, "nodes drain prod-2 --ha-group-label ha").found("db-1", "ha-shared-node?")
@@ -149,6 +155,7 @@ func TestPartnersThatShareTheNodeMayLeaveItTogether(t *testing.T) {
 }
 
 func TestAPartnerThatHasComeToThePinnedNodeStopsTheMove(t *testing.T) {
+	t.Parallel()
 	const world = threeNodes + `vms:
 - {name: big, node: prod-1, machineType: n2-standard-32}
 - {name: a, node: prod-3, labels: {ha: db}}
@@ -170,6 +177,7 @@ func TestAPartnerThatHasComeToThePinnedNodeStopsTheMove(t *testing.T) {
 }
 
 func TestALiftThatMovesTheVM(t *testing.T) {
+	t.Parallel()
 	const one = prod + "vms: [{name: a, node: prod-2}]\n" + liftsMove
 	play(t, one, func(s *stage) {
 		r := s.do(4, "nodes drain prod-2").gave("a=incomplete").says("pinned away again")
@@ -200,6 +208,7 @@ func TestALiftThatMovesTheVM(t *testing.T) {
 }
 
 func TestALiftNeverLeavesPartnersTogether(t *testing.T) {
+	t.Parallel()
 	const pair = threeNodes + liftsMove + "vms:\n- {name: a, node: prod-3, labels: {ha: db}}\n- {name: b, node: prod-2, labels: {ha: db}}\n"
 	const drain = "nodes drain prod-3 --ha-group-label ha --delete-nodes"
 	play(t, pair, func(s *stage) {
@@ -213,6 +222,7 @@ func TestALiftNeverLeavesPartnersTogether(t *testing.T) {
 }
 
 func TestAFailedMoveLeavesNoOtherVMPinned(t *testing.T) {
+	t.Parallel()
 	play(t, threeNodes+twoOnTheThird+"faults: [{vm: b, call: instances.update, kind: bad-request, times: 1}]", func(s *stage) {
 		s.do(4, "nodes drain prod-3 --delete-nodes").gave("a=moved b=failed")
 		s.is("a", "RUNNING prod")
@@ -224,6 +234,7 @@ func TestAFailedMoveLeavesNoOtherVMPinned(t *testing.T) {
 }
 
 func TestARefusedLiftIsIncomplete(t *testing.T) {
+	t.Parallel()
 	play(t, threeNodes+twoOnTheThird+"faults: [{vm: a, call: instances.update, kind: bad-request, skip: 1, times: 1}]", func(s *stage) {
 		s.run(4, "nodes drain prod-3 --quiet").says("1 moved, 1 incomplete", "still has its pin", "gcloud compute instances update a")
 		s.is("b", "RUNNING prod")
@@ -233,6 +244,7 @@ func TestARefusedLiftIsIncomplete(t *testing.T) {
 }
 
 func TestAPinIsLiftedFromAVMThatItsOwnerHasStopped(t *testing.T) {
+	t.Parallel()
 	play(t, threeNodes+twoOnTheThird, func(s *stage) {
 		s.when(sim.Before, "instances.update", "b", func() { s.owner(sim.Stop, "a") })
 		s.do(0, "nodes drain prod-3").gave("a=moved b=moved")
@@ -241,6 +253,7 @@ func TestAPinIsLiftedFromAVMThatItsOwnerHasStopped(t *testing.T) {
 }
 
 func TestADeadlineLeavesTimeForTheLifts(t *testing.T) {
+	t.Parallel()
 	play(t, threeNodes+"vms: [{name: vm, count: 12, node: prod-3}]", func(s *stage) {
 		if r := s.do(4, "nodes drain prod-3 --deadline 8m"); r.count("moved") == 0 || r.count("incomplete") > 0 {
 			t.Errorf("%d moved, and %d are left pinned", r.count("moved"), r.count("incomplete"))
@@ -249,6 +262,7 @@ func TestADeadlineLeavesTimeForTheLifts(t *testing.T) {
 }
 
 func TestDeleteNodes(t *testing.T) {
+	t.Parallel()
 	const drain = "nodes drain prod-3 --delete-nodes"
 	play(t, threeNodes+twoOnTheThird, func(s *stage) {
 		planned := s.do(0, drain+" --dry-run --out $DIR/plan").changes("prod:shrink:1").says("A rollback cannot bring a node back")
@@ -287,6 +301,7 @@ func TestDeleteNodes(t *testing.T) {
 }
 
 func TestAutoscaledGroupsAreEmptiedAsTheirModeAllows(t *testing.T) {
+	t.Parallel()
 	const vms = "vms: [{name: a, node: prod-1}, {name: b, node: prod-2}, {name: c, node: prod-3}]\nbehaviour: {scaleInAfter: 10s}"
 	play(t, "groups: [{name: prod, nodes: 3, minNodes: 0, maxNodes: 5}]\n"+vms, func(s *stage) {
 		s.do(0, consolidate+" --delete-nodes").says("autoscaler removes empty nodes by itself")
@@ -302,6 +317,7 @@ func TestAutoscaledGroupsAreEmptiedAsTheirModeAllows(t *testing.T) {
 }
 
 func TestOwnWindowsIsWarnedOfBeforeADeletion(t *testing.T) {
+	t.Parallel()
 	const world = threeNodes + `licenses: [{project: windows-cloud, name: windows-server-2019-byol}]
 vms: [{name: a, node: prod-1, licenses: [windows-server-2019-byol]}]`
 	play(t, world, func(s *stage) {
@@ -310,6 +326,7 @@ vms: [{name: a, node: prod-1, licenses: [windows-server-2019-byol]}]`
 }
 
 func TestDrainNamesOneNode(t *testing.T) {
+	t.Parallel()
 	play(t, "groups: [{name: prod, nodes: 2}, {name: prod, zone: us-central1-b, nodes: 2}]", func(s *stage) {
 		s.do(2, "nodes drain prod-1").says("Pass --zone")
 		s.do(2, "nodes drain prod-7").says("there is no node prod-7")
@@ -321,6 +338,7 @@ func TestDrainNamesOneNode(t *testing.T) {
 }
 
 func TestTwoDrainsOfOneGroupDoNotOverlap(t *testing.T) {
+	t.Parallel()
 	play(t, threeNodes+twoOnTheThird, func(s *stage) {
 		wait := s.inBackground("nodes drain prod-3")
 		time.Sleep(10 * time.Second)
@@ -332,6 +350,7 @@ func TestTwoDrainsOfOneGroupDoNotOverlap(t *testing.T) {
 }
 
 func TestAnAutoscalerAtItsMinimumSavesNothing(t *testing.T) {
+	t.Parallel()
 	play(t, "groups: [{name: prod, nodes: 3, minNodes: 3, maxNodes: 5}]\n"+twoOnTheThird, func(s *stage) {
 		s.do(3, "nodes drain prod-3 --delete-nodes").says("has a minimum of 3")
 		s.run(2, "nodes drain prod").says("prod is a node group")
@@ -339,6 +358,7 @@ func TestAnAutoscalerAtItsMinimumSavesNothing(t *testing.T) {
 }
 
 func TestOwnWindowsIsWarnedOfAfterItHasLeftTheGroup(t *testing.T) {
+	t.Parallel()
 	play(t, `licenses: [{project: windows-cloud, name: windows-server-2019-byol}]
 groups: [{name: prod, nodes: 1, policy: RESTART_IN_PLACE}, {name: large, nodes: 1, policy: RESTART_IN_PLACE}]
 vms: [{name: w, node: prod-1, onHostMaintenance: TERMINATE, licenses: [windows-server-2019-byol]}]`, func(s *stage) {

@@ -20,6 +20,7 @@ func (s *stage) addressOf(name string) string {
 }
 
 func TestOwnVM(t *testing.T) {
+	t.Parallel()
 	const world = prod + "vms: [{name: jump}, {name: web}]"
 	t.Run("by name", func(t *testing.T) {
 		play(t, world, func(s *stage) {
@@ -104,6 +105,7 @@ func TestOwnVM(t *testing.T) {
 }
 
 func TestServiceOwned(t *testing.T) {
+	t.Parallel()
 	for marks, want := range map[string]string{
 		"labels: {goog-dataproc-cluster-name: etl}":      "service-owned",
 		"labels: {dataflow_job_id: j}":                   "service-owned",
@@ -132,6 +134,7 @@ func ownedGroup(labels string) string {
 }
 
 func TestOwnedGroups(t *testing.T) {
+	t.Parallel()
 	gke := `{goog-gke-node: "", goog-k8s-cluster-name: main, goog-k8s-cluster-location: us-central1-a, goog-k8s-node-pool-name: apps}`
 	play(t, ownedGroup(gke), func(s *stage) {
 		s.do(3, moveGroup+" --allow-replace --allow-stop service-owned").found("web", "gke-node").
@@ -149,11 +152,13 @@ func TestOwnedGroups(t *testing.T) {
 }
 
 func TestAGroupsOwnLabelsShowItsOwner(t *testing.T) {
+	t.Parallel()
 	const world = zonalNodes + "managedGroups: [{name: web, size: 1, extra: {allInstancesConfig: {properties: {labels: {dataflow_job_id: j}}}}}]"
 	play(t, world, func(s *stage) { s.do(3, moveGroup+" --allow-replace").found("web", "replace? service-owned") })
 }
 
 func TestRollingBackAnOwnedPoolNeedsConsentAgain(t *testing.T) {
+	t.Parallel()
 	play(t, poolWorld("labels: {goog-composer-environment: etl}"), func(s *stage) {
 		s.withCluster()
 		s.do(0, movePool+" --allow-replace --allow-stop service-owned")
@@ -164,6 +169,7 @@ func TestRollingBackAnOwnedPoolNeedsConsentAgain(t *testing.T) {
 var advisedCommand = regexp.MustCompile("`soletenant ((?:instance-groups|node-pools) migrate [^`]*)`")
 
 func TestAdvisedCommandsAreAccepted(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		world   string
 		advised bool
@@ -189,6 +195,7 @@ func TestAdvisedCommandsAreAccepted(t *testing.T) {
 }
 
 func TestNextHop(t *testing.T) {
+	t.Parallel()
 	play(t, prod+`vms:
 - {name: nat, extra: {canIpForward: true}}
 - {name: vpn, hostProject: network, extra: {canIpForward: true}}
@@ -200,6 +207,7 @@ routes: [{name: to-internet, nextHop: nat}, {name: to-office, nextHop: vpn, byAd
 }
 
 func TestInstanceGroup(t *testing.T) {
+	t.Parallel()
 	play(t, prod+`vms: [{name: a, labels: {ha: web}}, {name: b, labels: {ha: web}}, {name: off, status: TERMINATED}, {name: other}]
 instanceGroups: [{name: backend, members: [a, b, off]}]`, func(s *stage) {
 		s.do(0, "plan --all --node-group prod --parallel 5").found("a", "instance-group?").found("b", "instance-group?").found("other", "").says("backend")
@@ -210,6 +218,7 @@ instanceGroups: [{name: backend, members: [a, b, off]}]`, func(s *stage) {
 }
 
 func TestNeighboursCostNoCallsForEachVM(t *testing.T) {
+	t.Parallel()
 	calls := func(vms int) (count int) {
 		world := fmt.Sprintf("groups: [{name: prod, nodes: 9}]\nvms: [{name: a, count: %d, extra: {canIpForward: true}}]\ninstanceGroups:\n", vms)
 		for i := 10; i < vms; i++ {
@@ -227,6 +236,7 @@ func TestNeighboursCostNoCallsForEachVM(t *testing.T) {
 }
 
 func TestTerraformSiblings(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: web, count: 2}]", func(s *stage) {
 		instance := func(i int) string {
 			return fmt.Sprintf(`{"index_key": %d, "attributes": {"id": "projects/acme-prod/zones/us-central1-a/instances/web-%d"}}`, i-1, i)
@@ -243,6 +253,7 @@ func TestTerraformSiblings(t *testing.T) {
 }
 
 func TestSizeLeavesOutWhatThePlanBlocks(t *testing.T) {
+	t.Parallel()
 	play(t, rulesWorld+`vms:
 - {name: fine}
 - {name: member, managedBy: web}
@@ -266,6 +277,7 @@ func TestSizeLeavesOutWhatThePlanBlocks(t *testing.T) {
 }
 
 func TestPoolsAreJudgedAsVMsAre(t *testing.T) {
+	t.Parallel()
 	for config, want := range map[string]string{
 		"{flexStart: true}": "preemptible",
 		"{spot: true}":      "preemptible",
@@ -278,6 +290,7 @@ func TestPoolsAreJudgedAsVMsAre(t *testing.T) {
 }
 
 func TestSharedVPCAddress(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: kept, hostProject: network, externalIPs: [reserved-in-host]}, {name: lost, hostProject: network, externalIPs: [ephemeral]}]", func(s *stage) {
 		s.do(3, "plan --all --node-group prod").found("kept", "").found("lost", "ephemeral-ip")
 		s.do(0, "migrate kept --node-group prod --ephemeral-ip promote")
@@ -286,12 +299,14 @@ func TestSharedVPCAddress(t *testing.T) {
 }
 
 func TestPermissionOnAnAddressYetToBeMade(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"behaviour: {testOfMissingIsEmpty: true}\nvms: [{name: vm, externalIPs: [ephemeral]}]", func(s *stage) {
 		s.do(0, "migrate vm --node-group prod --ephemeral-ip promote").gave("vm=moved").found("vm", "ephemeral-ip? permission?")
 	})
 }
 
 func TestDefaultsInACopyAreNoDifference(t *testing.T) {
+	t.Parallel()
 	play(t, prod+`behaviour: {fillTemplateDefaults: true}
 templates: [{name: old, properties: {scheduling: {provisioningModel: null}, serviceAccounts: [{email: app@acme-prod.iam.gserviceaccount.com}]}}]
 managedGroups: [{name: web, size: 1, template: old}]`, func(s *stage) {
@@ -304,6 +319,7 @@ managedGroups: [{name: web, size: 1, template: old}]`, func(s *stage) {
 }
 
 func TestPoolCopyAtFirstContact(t *testing.T) {
+	t.Parallel()
 	world := func(cluster, imageType string) string {
 		return prod + "behaviour: {refuseNodeImageConfig: true}\nclusters: [{name: main, " + cluster +
 			"pools: [{name: apps, size: 1, extra: {version: 1.33.1-gke.1, config: {imageType: " + imageType + ", nodeImageConfig: {image: pinned}}}}]}]"
@@ -323,6 +339,7 @@ func TestPoolCopyAtFirstContact(t *testing.T) {
 }
 
 func TestTokenWithoutTheScope(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: vm}]\nfaults: [{kind: lacks-scope}]", func(s *stage) {
 		if r := s.run(1, "list").says("auth/cloud-platform"); strings.Contains(r.Stderr, "roles/") {
 			t.Errorf("a role is advised: %s", r.Stderr)

@@ -91,6 +91,7 @@ func TestFaults(t *testing.T) {
 }
 
 func TestStockoutOnTheWayBack(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: vm, count: 3}]\nfaults: [{vm: vm-1, kind: no-feasible-nodes, when: on-node}, {vm: vm-1, kind: stockout, when: on-shared}]", func(s *stage) {
 		began := time.Now()
 		s.do(5, "migrate --all --node-group prod --canary 0 --max-failures 100% --step-timeout 5m").gave("vm-1=down vm-2=skipped vm-3=skipped")
@@ -105,6 +106,7 @@ func TestStockoutOnTheWayBack(t *testing.T) {
 }
 
 func TestNoVMIsStoppedWhileTheAPIIsInTrouble(t *testing.T) {
+	t.Parallel()
 	for _, kind := range []string{"rate-limit", "401", "503"} {
 		t.Run(kind, func(t *testing.T) {
 			play(t, prod+"vms: [{name: vm, count: 4}]\nfaults: [{vm: vm-1, call: zoneOperations.wait, kind: "+kind+", for: 85s}]", func(s *stage) {
@@ -131,12 +133,14 @@ func TestNoVMIsStoppedWhileTheAPIIsInTrouble(t *testing.T) {
 }
 
 func TestGracefulShutdownExtendsTheWait(t *testing.T) {
+	t.Parallel()
 	play(t, prod+`vms: [{name: vm, scheduling: {gracefulShutdown: {enabled: true, maxDuration: {seconds: "1800"}}}}]`, func(s *stage) {
 		s.do(0, "migrate vm --node-group prod --step-timeout 2m").gave("vm=moved").says("graceful-shutdown")
 	})
 }
 
 func TestSomeoneElseActsInMidMove(t *testing.T) {
+	t.Parallel()
 	const elsewhere = `{"scheduling":{"nodeAffinities":[{"key":"compute.googleapis.com/node-group-name","operator":"IN","values":["other"]}]}}`
 	key := testbed.Key("vm")
 	for name, c := range map[string]struct {
@@ -171,6 +175,7 @@ func TestSomeoneElseActsInMidMove(t *testing.T) {
 }
 
 func TestSignals(t *testing.T) {
+	t.Parallel()
 	const world = prod + "vms: [{name: a}, {name: b}]"
 	for _, signals := range [][]os.Signal{{os.Interrupt}, {syscall.SIGHUP}, {syscall.SIGTERM, syscall.SIGTERM, syscall.SIGHUP}} {
 		t.Run(fmt.Sprint(signals), func(t *testing.T) {

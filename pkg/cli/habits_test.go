@@ -29,6 +29,7 @@ func (r result) printed(want string) {
 }
 
 func TestProjectionsOfAListing(t *testing.T) {
+	t.Parallel()
 	const root = "https://www.googleapis.com/compute/v1/projects/acme-prod/zones/"
 	play(t, twoProjects, func(s *stage) {
 		for flags, want := range map[string]string{
@@ -56,6 +57,7 @@ func TestProjectionsOfAListing(t *testing.T) {
 }
 
 func TestProjectionsOfARun(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
 		s.run(2, "migrate a --node-group prod -q --format value(name").says("is missing at the end")
 		s.wrote("", "")
@@ -69,6 +71,7 @@ func TestProjectionsOfARun(t *testing.T) {
 }
 
 func TestALimitNeverHidesAStrandedVM(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
 		s.killAtCall(sim.After, "instances.stop", "b", "migrate a b --node-group prod")
 		s.run(0, "status latest --limit 1").says("b is unknown", "instances start b")
@@ -76,6 +79,7 @@ func TestALimitNeverHidesAStrandedVM(t *testing.T) {
 }
 
 func TestProjectedTextStaysText(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: a}]", func(s *stage) {
 		s.write("batch.json", `[{"name": "a", "wave": "=1+\"x\",\u001b[2J\ty"}]`)
 		s.run(0, "list --from-file $DIR/batch.json --format csv[no-heading](wave,name)").printed(`"'=1+""x"",\x1b[2j y",a` + "\n")
@@ -83,6 +87,7 @@ func TestProjectedTextStaysText(t *testing.T) {
 }
 
 func TestSelectingAcrossProjectsAndZones(t *testing.T) {
+	t.Parallel()
 	const names = " --sort-by project,name --format value[terminator=;,separator=/](project,name)"
 	play(t, twoProjects, func(s *stage) {
 		s.run(0, "list --projects acme-prod,acme-dev --filter name=web"+names).printed("acme-dev/web;acme-prod/web;")
@@ -94,6 +99,7 @@ func TestSelectingAcrossProjectsAndZones(t *testing.T) {
 }
 
 func TestAProjectsNumberNamesTheSameVM(t *testing.T) {
+	t.Parallel()
 	play(t, twoProjects, func(s *stage) {
 		s.write("assets.csv", "display_name,project,location\nweb,projects/"+sim.ProjectNumber("acme-dev")+",us-central1-a\n")
 		s.run(0, "list --from-file $DIR/assets.csv --format value(project,name,canMove)").printed("acme-dev\tweb\tTrue\n")
@@ -101,6 +107,7 @@ func TestAProjectsNumberNamesTheSameVM(t *testing.T) {
 }
 
 func TestABareNameOutsideTheDefaultZoneIsPointedTo(t *testing.T) {
+	t.Parallel()
 	play(t, twoProjects, func(s *stage) {
 		s.env = append(s.env, "CLOUDSDK_COMPUTE_ZONE=us-central1-a")
 		s.write("names", "web\ndb\n")
@@ -109,6 +116,7 @@ func TestABareNameOutsideTheDefaultZoneIsPointedTo(t *testing.T) {
 }
 
 func TestNodesFedBackKeepTheirProjects(t *testing.T) {
+	t.Parallel()
 	play(t, twoProjects, func(s *stage) {
 		s.write("nodes.csv", s.run(0, "nodes --format csv").Stdout)
 		s.run(0, "plan --from-file $DIR/nodes.csv --clear-node-affinities --format value(project,name,action)").printed("acme-dev\tguest\trestart\n")
@@ -116,6 +124,7 @@ func TestNodesFedBackKeepTheirProjects(t *testing.T) {
 }
 
 func TestGcloudsOtherFlagsGetAdvice(t *testing.T) {
+	t.Parallel()
 	play(t, twoProjects, func(s *stage) {
 		s.run(2, "migrate web --node-group prod --async").says("status latest")
 		s.run(2, "list --log-http").says("--verbosity debug")
@@ -125,6 +134,7 @@ func TestGcloudsOtherFlagsGetAdvice(t *testing.T) {
 }
 
 func TestCompletionOfResources(t *testing.T) {
+	t.Parallel()
 	const world = twoProjects + "templates: [{name: web-v1}]\nmanagedGroups: [{name: web, template: web-v1, size: 1}]\nclusters: [{name: main, pools: [{name: apps}]}]"
 	play(t, world, func(s *stage) {
 		for line, want := range map[string]string{
@@ -144,6 +154,7 @@ func TestCompletionOfResources(t *testing.T) {
 }
 
 func TestAListingOfAnotherProjectDoesNotMoveANamesake(t *testing.T) {
+	t.Parallel()
 	play(t, twoProjects, func(s *stage) {
 		s.write("listing", s.run(0, "list web --project acme-dev --format csv(name,zone,id)").Stdout)
 		s.do(2, "migrate --from-file $DIR/listing --node-group prod").says("line 2: web of project acme-prod has the id", "pass --project")
@@ -153,6 +164,7 @@ func TestAListingOfAnotherProjectDoesNotMoveANamesake(t *testing.T) {
 }
 
 func TestABlockedRunSaysSoWhateverItsProjection(t *testing.T) {
+	t.Parallel()
 	play(t, twoProjects, func(s *stage) {
 		for _, format := range []string{"none", "value(name,outcome)"} {
 			if r := s.run(3, "migrate old --node-group prod -q --format "+format).says("1 blocked"); strings.Contains(r.Stderr, "no field") {

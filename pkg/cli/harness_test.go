@@ -62,6 +62,7 @@ type stage struct {
 	signals     chan os.Signal
 	host        fleet.Host
 	inBucket    bool
+	script      *script
 }
 
 const (
@@ -82,7 +83,40 @@ func play(t *testing.T, world string, scenario func(s *stage)) {
 			s.useBucket()
 		}
 		scenario(s)
+		s.requireScriptWasPlayed()
 	})
+}
+
+// script has what a test has arranged to go wrong, besides the simulator's faults. Copies of a stage share it.
+type script struct {
+	mu sync.Mutex
+	// awaited counts the acts that wait for a call, by that call.
+	awaited    map[string]int
+	isOptional bool
+}
+
+func (c *script) await(call string, change int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.awaited[call] += change
+}
+
+// faultsAreOptional is for a test whose faults are drawn at random, or whose command may be killed before them.
+func (s *stage) faultsAreOptional() { s.script.isOptional = true }
+
+func (s *stage) requireScriptWasPlayed() {
+	s.t.Helper()
+	if s.script.isOptional {
+		return
+	}
+	testbed.RequireFaultsStruck(s.t, s.Server)
+	s.script.mu.Lock()
+	defer s.script.mu.Unlock()
+	for call, acts := range s.script.awaited {
+		if acts > 0 {
+			s.t.Errorf("this call never came: %s", call)
+		}
+	}
 }
 
 func newStage(t *testing.T, server *sim.Server) *stage {
@@ -91,6 +125,7 @@ func newStage(t *testing.T, server *sim.Server) *stage {
 		Server: server, t: t, dir: dir, env: testbed.Variables("http://localhost", dir), shell: hook.SystemShell,
 		transport:   discovery.Transport(server.Transport(), func(err error) { t.Error(err) }),
 		wrapJournal: func(file *os.File) folder.File { return unsynced{file} },
+		script:      &script{awaited: map[string]int{}},
 	}
 }
 
@@ -216,9 +251,14 @@ func (s *stage) wrote(name, want string) {
 // when acts once, at a moment of the first call of a method about a VM.
 func (s *stage) when(phase sim.Phase, method, name string, act func()) {
 	var once sync.Once
+	awaited := fmt.Sprint(phase, " ", method, " ", name)
+	s.script.await(awaited, 1)
 	s.OnCall(func(call sim.Call, now sim.Phase) {
 		if now == phase && call.Method == method && strings.HasSuffix(call.VM, name) {
-			once.Do(act)
+			once.Do(func() {
+				s.script.await(awaited, -1)
+				act()
+			})
 		}
 	})
 }

@@ -12,6 +12,7 @@ import (
 )
 
 func TestMoveChangesOnlyWhatWasAsked(t *testing.T) {
+	t.Parallel()
 	for _, behaviour := range []string{"{}", "{replaceScheduling: true, refuseZeroMinimum: true, pageSize: 1}", "{waitReturnsAtOnce: true, listStoppedVMs: true, omitConsumptionData: true}"} {
 		t.Run(behaviour, func(t *testing.T) {
 			play(t, prod+"behaviour: "+behaviour+`
@@ -56,6 +57,7 @@ vms:
 }
 
 func TestEveryTargetForm(t *testing.T) {
+	t.Parallel()
 	const world = `
 groups:
 - {name: a, nodes: 2, overcommit: true, labels: {env: prod, rack: "7"}}
@@ -89,6 +91,7 @@ vms: [{name: vm, nodeGroup: a, minNodeCpus: 2}]`
 }
 
 func TestLossesNeedConsent(t *testing.T) {
+	t.Parallel()
 	play(t, `
 groups: [{name: prod, nodes: 1, localSSDs: 16, policy: RESTART_IN_PLACE}]
 behaviour: {automaticPlatform: true}
@@ -118,6 +121,7 @@ vms: [{name: vm, localSSDs: 1, externalIPs: [ephemeral, reserved], minCpuPlatfor
 }
 
 func TestPromotionKeepsEveryAddress(t *testing.T) {
+	t.Parallel()
 	name := strings.Repeat("a", 63)
 	play(t, prod+"addressQuota: 3\nvms: [{name: "+name+", externalIPs: [ephemeral, ephemeral/STANDARD]}, {name: other, externalIPs: [ephemeral, ephemeral]}]", func(s *stage) {
 		before := s.vm(name).ExternalIPs
@@ -142,6 +146,7 @@ func TestPromotionKeepsEveryAddress(t *testing.T) {
 }
 
 func TestLiveMove(t *testing.T) {
+	t.Parallel()
 	const world = `
 groups: [{name: prod, nodes: 2, overcommit: true, localSSDs: 16}, {name: other, nodes: 1}]
 vms:

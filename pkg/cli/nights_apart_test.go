@@ -12,6 +12,7 @@ import (
 // These tests hold that what became of one night does not spoil another.
 
 func TestAnOutageDoesNotSplitTheNightsOverTwoRuns(t *testing.T) {
+	t.Parallel()
 	play(t, farBucket+threeWaves, func(s *stage) {
 		s.do(0, planByWaves)
 		s.do(0, applyWave+"1,2")
@@ -23,6 +24,7 @@ func TestAnOutageDoesNotSplitTheNightsOverTwoRuns(t *testing.T) {
 }
 
 func TestAWaveThatIsAppliedAgainLeavesAloneWhatItHasMoved(t *testing.T) {
+	t.Parallel()
 	for _, edit := range []string{`{"scheduling": {"nodeAffinities": null}}`, `{"scheduling": {"onHostMaintenance": "TERMINATE"}}`} {
 		play(t, prod+threeWaves, func(s *stage) {
 			s.do(0, planByWaves)
@@ -35,6 +37,7 @@ func TestAWaveThatIsAppliedAgainLeavesAloneWhatItHasMoved(t *testing.T) {
 }
 
 func TestAPartnerThatWasPutBackOnAnEarlierNightOnlyHasToBeUp(t *testing.T) {
+	t.Parallel()
 	const vms = `vms: [{name: a, labels: {wave: "1", ha: db}}, {name: b, labels: {wave: "2", ha: db}}]` + "\n"
 	play(t, prod+vms+"faults: [{vm: a, kind: no-feasible-nodes, times: 1}]", func(s *stage) {
 		s.do(0, planByWaves+" --ha-group-label ha")
@@ -44,6 +47,7 @@ func TestAPartnerThatWasPutBackOnAnEarlierNightOnlyHasToBeUp(t *testing.T) {
 }
 
 func TestAFailureStillHoldsBackThePartnersOfItsOwnNight(t *testing.T) {
+	t.Parallel()
 	const vms = `vms: [{name: a, count: 2, labels: {wave: "1", ha: db}}, {name: c, labels: {wave: "2"}}]` + "\n"
 	play(t, prod+vms+"faults: [{vm: a-1, kind: no-feasible-nodes, times: 1}]", func(s *stage) {
 		s.do(0, planByWaves+" --ha-group-label ha")
@@ -54,6 +58,7 @@ func TestAFailureStillHoldsBackThePartnersOfItsOwnNight(t *testing.T) {
 }
 
 func TestWhatAnEarlierNightLeftOutDoesNotHoldUpResume(t *testing.T) {
+	t.Parallel()
 	const vms = `vms:
 - {name: a, count: 2, labels: {wave: "1"}}
 - {name: e, machineType: e2-standard-4, labels: {wave: "1"}}
@@ -75,6 +80,7 @@ func TestWhatAnEarlierNightLeftOutDoesNotHoldUpResume(t *testing.T) {
 }
 
 func TestAnotherRunThatWasRolledBackBeforeANightIsHistory(t *testing.T) {
+	t.Parallel()
 	play(t, prod+threeWaves, func(s *stage) {
 		s.do(0, planByWaves)
 		s.do(0, applyWave+"1")
@@ -86,6 +92,7 @@ func TestAnotherRunThatWasRolledBackBeforeANightIsHistory(t *testing.T) {
 }
 
 func TestWhatAWholeApplyLeftOutIsNotForAWave(t *testing.T) {
+	t.Parallel()
 	play(t, prod+threeWaves, func(s *stage) {
 		s.do(0, planByWaves)
 		s.owner(sim.Stop, "b")
@@ -97,6 +104,7 @@ func TestWhatAWholeApplyLeftOutIsNotForAWave(t *testing.T) {
 }
 
 func TestAWaveThatWasNeverShownStaysDeferred(t *testing.T) {
+	t.Parallel()
 	play(t, prod+threeWaves+"faults: [{vm: a, kind: no-feasible-nodes, times: 1}]", func(s *stage) {
 		s.do(0, planByWaves)
 		s.killAtCall(sim.Before, "instances.setScheduling", "a", applyWave+"1")
@@ -106,6 +114,7 @@ func TestAWaveThatWasNeverShownStaysDeferred(t *testing.T) {
 }
 
 func TestAnEarlierNightsStockoutDoesNotHaltAnotherZone(t *testing.T) {
+	t.Parallel()
 	const vms = `vms: [{name: a, labels: {wave: "1"}}, {name: b, zone: us-central1-b, labels: {wave: "2"}}]` + "\n"
 	play(t, vms+"faults: [{call: nodeGroups.insert, kind: stockout, times: 1}]", func(s *stage) {
 		s.do(0, planByWaves+" --create-nodes 2")

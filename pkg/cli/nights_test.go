@@ -59,6 +59,7 @@ func TestNights(t *testing.T) {
 }
 
 func TestAWaveThatWasRolledBackCanBeAppliedAgain(t *testing.T) {
+	t.Parallel()
 	play(t, prod+threeWaves, func(s *stage) {
 		s.do(0, planByWaves)
 		s.do(0, applyWave+"1,2")
@@ -83,6 +84,7 @@ func TestAWaveThatWasRolledBackCanBeAppliedAgain(t *testing.T) {
 }
 
 func TestApplyWithoutAWaveDoesTheRest(t *testing.T) {
+	t.Parallel()
 	play(t, prod+`vms: [{name: a, labels: {wave: Web}}, {name: b}]`, func(s *stage) {
 		s.do(0, planByWaves)
 		s.run(0, applyWave+"WEB --quiet").says("Deferred: the VMs with no wave")
@@ -95,6 +97,7 @@ func TestApplyWithoutAWaveDoesTheRest(t *testing.T) {
 }
 
 func TestADeadlineCountsFromEachNight(t *testing.T) {
+	t.Parallel()
 	play(t, prod+`vms: [{name: a, labels: {wave: "1"}}, {name: b, count: 3, labels: {wave: "2"}}]`, func(s *stage) {
 		s.do(0, planByWaves+" --deadline 1h")
 		s.do(0, applyWave+"1")
@@ -109,6 +112,7 @@ func TestADeadlineCountsFromEachNight(t *testing.T) {
 }
 
 func TestEachNightHasItsOwnVerdictAndCanary(t *testing.T) {
+	t.Parallel()
 	const vms = `vms: [{name: a, count: 2, labels: {wave: "1"}}, {name: b, count: 3, labels: {wave: "2"}}]`
 	play(t, prod+vms+"\nfaults: [{vm: a-2, kind: no-feasible-nodes, times: 1}]", func(s *stage) {
 		s.do(0, planByWaves+" --parallel 5")
@@ -123,6 +127,7 @@ func TestEachNightHasItsOwnVerdictAndCanary(t *testing.T) {
 }
 
 func TestANightBuysTheNodesOfItsOwnGroups(t *testing.T) {
+	t.Parallel()
 	const vms = `vms:
 - {name: a, machineType: n2-standard-64, labels: {wave: "1"}}
 - {name: b, machineType: n2-standard-64, labels: {wave: "2"}}
@@ -143,6 +148,7 @@ func TestANightBuysTheNodesOfItsOwnGroups(t *testing.T) {
 }
 
 func TestALostJournalIsRecoveredUpToAWave(t *testing.T) {
+	t.Parallel()
 	play(t, prod+threeWaves, func(s *stage) {
 		s.do(0, planByWaves)
 		s.do(0, applyWave+"1")
@@ -178,7 +184,7 @@ func TestTwoFirstNightsMakeOneRun(t *testing.T) {
 
 func TestANightThatIsKilledAtAnyMoment(t *testing.T) {
 	onBothBackends(t, func(t *testing.T, backend string) {
-		atEveryMoment(t, backend+prod+threeWaves, func(s *stage, moment int) bool {
+		sweep(t, backend+prod+threeWaves, func(s *stage, moment int) bool {
 			// Several moments in a row leave the same journal, so the commands can take turns.
 			next := []string{"resume $DIR/plan", applyWave + "2", "rollback $DIR/plan --wave 2"}[(moment+moment/3)%3]
 			s.do(0, planByWaves)

@@ -16,6 +16,7 @@ vms:
 `
 
 func TestSelectingByNode(t *testing.T) {
+	t.Parallel()
 	play(t, sharedGroup, func(s *stage) {
 		for selection, want := range map[string]string{
 			"--on-node old-1":                             "a guest",
@@ -38,6 +39,7 @@ func TestSelectingByNode(t *testing.T) {
 }
 
 func TestAWholeGroupMovesToALargerNodeTypeInOneCommand(t *testing.T) {
+	t.Parallel()
 	play(t, sharedGroup, func(s *stage) {
 		s.do(0, "migrate --on-node-group old --node-group new --node-type n2-node-128-864 --create-nodes 1").
 			gave("a=moved asleep=moved b=moved guest=moved")

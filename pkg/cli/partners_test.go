@@ -13,6 +13,7 @@ import (
 // The tests in this file are about the replicas of an HA group, across commands.
 
 func TestTheLastHealthyReplicaIsLeftAlone(t *testing.T) {
+	t.Parallel()
 	t.Run("when the same move is run again after a kill", func(t *testing.T) {
 		play(t, pairWorld, func(s *stage) {
 			replicas := s.withReplicas()
@@ -114,6 +115,7 @@ func TestTheLastHealthyReplicaIsLeftAlone(t *testing.T) {
 }
 
 func TestAnUntouchedPartnerIsNotChecked(t *testing.T) {
+	t.Parallel()
 	play(t, pairWorld, func(s *stage) {
 		replicas := s.withReplicas()
 		replicas.fallSickWhen("sql-1", offNodes)
@@ -126,6 +128,7 @@ func TestAnUntouchedPartnerIsNotChecked(t *testing.T) {
 }
 
 func TestAPartnerThatRestartsIsCheckedAgain(t *testing.T) {
+	t.Parallel()
 	play(t, pairWorld, func(s *stage) {
 		replicas := s.withReplicas()
 		s.killAtCall(sim.Before, "instances.stop", "sql-2", movePair+checked)
@@ -143,6 +146,7 @@ func TestAPartnerThatRestartsIsCheckedAgain(t *testing.T) {
 }
 
 func TestOfTwoRunsWithAPartnerEachOneIsRefused(t *testing.T) {
+	t.Parallel()
 	play(t, pairWorld, func(s *stage) {
 		s.transport = slowNetwork{s.transport, 150 * time.Millisecond}
 		first := s.inBackground("migrate sql-1 --node-group prod --ha-group-label ha")
@@ -162,6 +166,7 @@ func TestOfTwoRunsWithAPartnerEachOneIsRefused(t *testing.T) {
 }
 
 func TestAPartnerThatIsLeftOutStillCounts(t *testing.T) {
+	t.Parallel()
 	for _, narrowing := range []string{"--zone us-central1-a", "--filter name=a"} {
 		play(t, prod+"vms: [{name: a}, {name: b, zone: us-central1-b, status: TERMINATED}]", func(s *stage) {
 			s.write("pair.csv", "name,zone,ha_group\na,us-central1-a,db\nb,us-central1-b,db\n")
@@ -172,6 +177,7 @@ func TestAPartnerThatIsLeftOutStillCounts(t *testing.T) {
 }
 
 func TestASickReplicaIsRolledBackFirst(t *testing.T) {
+	t.Parallel()
 	for sick, order := range map[string]string{"sql-1": "sql-1", "sql-2": "sql-2 sql-1"} {
 		play(t, pairWorld, func(s *stage) {
 			s.withReplicas().fallSickWhen(sick, onANode)
@@ -185,6 +191,7 @@ func TestASickReplicaIsRolledBackFirst(t *testing.T) {
 }
 
 func TestAReplicaThatWaitsForRoomStillGoesFirst(t *testing.T) {
+	t.Parallel()
 	play(t, `groups: [{name: a, nodes: 1}, {name: b, nodes: 2}]
 vms: [{name: replica, machineType: n2-standard-80}, {name: primary}, {name: leaver, nodeGroup: a, machineType: n2-standard-80}]`, func(s *stage) {
 		s.write("rows", "name,node_group,ha_group\nreplica,a,db\nprimary,b,db\nleaver,b,\n")
@@ -200,6 +207,7 @@ vms: [{name: replica, machineType: n2-standard-80}, {name: primary}, {name: leav
 }
 
 func TestARollbackFindsOutWhoHasFallenSick(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		sick     []string
 		when     func(sim.VMState) bool
@@ -230,6 +238,7 @@ func TestARollbackFindsOutWhoHasFallenSick(t *testing.T) {
 }
 
 func TestAReplicaThatGivesWayFailsOverAgain(t *testing.T) {
+	t.Parallel()
 	play(t, pairWorld, func(s *stage) {
 		const hooks = checked + " --pre-stop fail-over"
 		replicas := s.withReplicas()
@@ -252,6 +261,7 @@ func TestAReplicaThatGivesWayFailsOverAgain(t *testing.T) {
 }
 
 func TestAHealthCheckDoesNotCountForEver(t *testing.T) {
+	t.Parallel()
 	const (
 		world = prod + "vms: [{name: sql, count: 2}, {name: slow}]\nfaults: [{vm: slow, call: instances.stop, kind: slow, delay: 12m}]"
 		rows  = "name,wave,ha_group\nsql-1,1,db\nslow,2,\nsql-2,3,db\n"
@@ -301,6 +311,7 @@ func TestAHealthCheckDoesNotCountForEver(t *testing.T) {
 }
 
 func TestReplicasThatNeverPassedGoBackOnlyUnchecked(t *testing.T) {
+	t.Parallel()
 	play(t, pairWorld, func(s *stage) {
 		replicas := s.withReplicas()
 		s.do(0, movePair)
@@ -312,6 +323,7 @@ func TestReplicasThatNeverPassedGoBackOnlyUnchecked(t *testing.T) {
 }
 
 func TestAFailingListOfOperationsDoesNotHoldTheGate(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: sql, count: 2, labels: {ha: sql}}, {name: web, count: 2, labels: {ha: web}}]", func(s *stage) {
 		s.withReplicas().fallSickWhen("sql-1", onANode)
 		s.when(sim.After, "instances.start", "sql-1", func() {
@@ -327,6 +339,7 @@ func TestAFailingListOfOperationsDoesNotHoldTheGate(t *testing.T) {
 }
 
 func TestTheAdviceAfterAFailedReplicaLeadsOn(t *testing.T) {
+	t.Parallel()
 	play(t, pairWorld+"faults: [{vm: sql-1, call: instances.start, kind: no-feasible-nodes, times: 1}]", func(s *stage) {
 		s.run(4, movePair+" --quiet").says("--retry-failed")
 		s.do(0, "resume --retry-failed").gave("sql-1=moved sql-2=moved")
@@ -334,6 +347,7 @@ func TestTheAdviceAfterAFailedReplicaLeadsOn(t *testing.T) {
 }
 
 func TestAPartnerWhoseStopHasExpiredUnseenIsChecked(t *testing.T) {
+	t.Parallel()
 	play(t, pairWorld+"faults: [{vm: sql-2, call: instances.stop, kind: queued, delay: 5m, times: 1}]", func(s *stage) {
 		replicas := s.withReplicas()
 		s.do(5, movePair+checked+" --step-timeout 2m").gave("sql-1=moved sql-2=unknown")

@@ -28,6 +28,7 @@ func TestRollingBackAPlanCoversEachOfItsRuns(t *testing.T) {
 }
 
 func TestAPlanNamesTheRunThatLeftAVMDown(t *testing.T) {
+	t.Parallel()
 	play(t, prod+threeWaves, func(s *stage) {
 		s.do(0, planByWaves+" --skip-blocked")
 		s.killAtCall(sim.Before, "instances.setScheduling", "a", "apply $DIR/plan")
@@ -39,6 +40,7 @@ func TestAPlanNamesTheRunThatLeftAVMDown(t *testing.T) {
 }
 
 func TestAPlanNamesTheRunThatRecoveredIt(t *testing.T) {
+	t.Parallel()
 	play(t, prod+threeWaves, func(s *stage) {
 		s.do(0, planByWaves)
 		s.killAtCall(sim.Before, "instances.setScheduling", "b", "apply $DIR/plan")
@@ -49,6 +51,7 @@ func TestAPlanNamesTheRunThatRecoveredIt(t *testing.T) {
 }
 
 func TestAnEarlierRunsNodesAreNotForgotten(t *testing.T) {
+	t.Parallel()
 	play(t, threeWaves, func(s *stage) {
 		s.do(0, planByWaves+" --create-nodes 1")
 		s.do(0, applyWave+"1")
@@ -61,6 +64,7 @@ func TestAnEarlierRunsNodesAreNotForgotten(t *testing.T) {
 }
 
 func TestARefusedRollbackStillNamesThePlansOtherRun(t *testing.T) {
+	t.Parallel()
 	play(t, prod+threeWaves+"faults: [{vm: b, kind: no-feasible-nodes, times: 1}]", func(s *stage) {
 		s.do(0, planByWaves)
 		s.do(4, "apply $DIR/plan")
@@ -72,6 +76,7 @@ func TestARefusedRollbackStillNamesThePlansOtherRun(t *testing.T) {
 }
 
 func TestAVMThatAnotherRunOfThePlanLeftDownIsExit5(t *testing.T) {
+	t.Parallel()
 	play(t, prod+threeWaves, func(s *stage) {
 		s.do(0, planByWaves+" --skip-blocked")
 		s.killAtCall(sim.Before, "instances.setScheduling", "a", "apply $DIR/plan")

@@ -50,7 +50,8 @@ func TestAKillNeverBuysANodeTwice(t *testing.T) {
 				t.Run(name+", "+next+", "+meanwhile, func(t *testing.T) {
 					t.Parallel()
 					world := c.groups + purchaseVMs + fmt.Sprintf("behaviour: {noOperationList: %t}", meanwhile == "operations cannot be listed")
-					atEveryMoment(t, world, func(s *stage, moment int) bool {
+					isPlainest := name == "create" && next == "resume" && meanwhile == "at once"
+					sweepWhollyIf(isPlainest, t, world, func(s *stage, moment int) bool {
 						killed := s.killAt(moment, "migrate"+purchaseMove)
 						if s.latestRun() == "" {
 							s.wrote("", "")
@@ -82,7 +83,7 @@ func TestAKillAndALostJournalNeverBuyANodeTwice(t *testing.T) {
 		for _, next := range []string{"apply $DIR/plan --recover", "migrate" + purchaseMove} {
 			t.Run(name+", "+next[:5], func(t *testing.T) {
 				t.Parallel()
-				atEveryMoment(t, c.groups+purchaseVMs, func(s *stage, moment int) bool {
+				sweep(t, c.groups+purchaseVMs, func(s *stage, moment int) bool {
 					s.do(0, "plan"+purchaseMove+" --out $DIR/plan")
 					killed := s.killAt(moment, "apply $DIR/plan")
 					s.loseJournals()
@@ -102,7 +103,7 @@ func TestAKilledDeletionIsFinishedByRunningItAgain(t *testing.T) {
 	for name, c := range purchaseWorlds {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			atEveryMoment(t, c.groups+purchaseVMs, func(s *stage, moment int) bool {
+			sweep(t, c.groups+purchaseVMs, func(s *stage, moment int) bool {
 				s.do(0, "migrate"+purchaseMove)
 				if name != "create" {
 					s.do(0, "rollback latest")
@@ -119,6 +120,7 @@ func TestAKilledDeletionIsFinishedByRunningItAgain(t *testing.T) {
 
 // The reply is lost, and by the retry Google has forgotten the request id.
 func TestARetryAfterTheOperationHasExpiredBuysNothing(t *testing.T) {
+	t.Parallel()
 	play(t, purchaseWorlds["grow"].groups+purchaseVMs+"faults: [{call: nodeGroups.addNodes, kind: lost-reply, times: 1}]", func(s *stage) {
 		s.when(sim.After, "nodeGroups.addNodes", "", func() {
 			s.settle()

@@ -23,6 +23,7 @@ func wholeNodes(count int) string {
 }
 
 func TestANodeThatItsOwnerBoughtAfterAKillIsNotOurs(t *testing.T) {
+	t.Parallel()
 	play(t, oneNode+threeHalves, func(s *stage) {
 		s.killAtCall(sim.Before, "nodeGroups.addNodes", "", "migrate"+buy+"1")
 		time.Sleep(time.Hour)
@@ -33,6 +34,7 @@ func TestANodeThatItsOwnerBoughtAfterAKillIsNotOurs(t *testing.T) {
 }
 
 func TestAPartialRollbackKeepsTheNodesOfVMsThatAreYetToMove(t *testing.T) {
+	t.Parallel()
 	play(t, wholeNodes(3), func(s *stage) {
 		s.killAtCall(sim.Before, "instances.stop", "vm-2", "migrate --all"+toSmallProd+"3")
 		s.do(0, "rollback latest --only vm-1 --delete-nodes")
@@ -50,6 +52,7 @@ func TestAPartialRollbackKeepsTheNodesOfVMsThatAreYetToMove(t *testing.T) {
 }
 
 func TestTwoRunsGiveAnAutoscalerItsMinimumBackInEitherOrder(t *testing.T) {
+	t.Parallel()
 	play(t, autoscaled+wholeNodes(3), func(s *stage) {
 		first := s.do(0, "migrate vm-1 vm-2"+toSmallProd+"1").Report(t).RunID
 		second := s.do(0, "migrate vm-3"+toSmallProd+"1").Report(t).RunID
@@ -63,6 +66,7 @@ func TestTwoRunsGiveAnAutoscalerItsMinimumBackInEitherOrder(t *testing.T) {
 }
 
 func TestADeletionSaysThatItCannotSeeTheWholeOrganisation(t *testing.T) {
+	t.Parallel()
 	play(t, "groups: [{name: prod, sharedWith: [organization]}]\nvms: [{name: vm}]", func(s *stage) {
 		s.do(0, "migrate"+buy+"1")
 		s.do(0, "rollback latest --delete-nodes --dry-run").says("shared with the whole organisation")
@@ -70,6 +74,7 @@ func TestADeletionSaysThatItCannotSeeTheWholeOrganisation(t *testing.T) {
 }
 
 func TestNodesStayWhileAnotherRunMovesAVMOntoThem(t *testing.T) {
+	t.Parallel()
 	play(t, "vms: [{name: a}, {name: b}]", func(s *stage) {
 		first := s.do(0, "migrate a"+toSmallProd+"1").Report(t).RunID
 		s.do(0, "rollback latest")
@@ -81,6 +86,7 @@ func TestNodesStayWhileAnotherRunMovesAVMOntoThem(t *testing.T) {
 }
 
 func TestNodesThatSomeoneHasDeletedAreNotSaidToStay(t *testing.T) {
+	t.Parallel()
 	play(t, "vms: [{name: a}]", func(s *stage) {
 		s.do(0, "migrate"+buy+"1")
 		s.do(0, "rollback latest")
@@ -93,6 +99,7 @@ func TestNodesThatSomeoneHasDeletedAreNotSaidToStay(t *testing.T) {
 }
 
 func TestNothingIsBoughtForVMsThatAreBlockedSinceThePlan(t *testing.T) {
+	t.Parallel()
 	play(t, "vms: [{name: web}, {name: vm, count: 4, machineType: n2-standard-80}]", func(s *stage) {
 		s.do(0, "plan"+buy+"5 --out $DIR/plan")
 		for i := 1; i <= 3; i++ {
@@ -112,6 +119,7 @@ func TestNothingIsBoughtForVMsThatAreBlockedSinceThePlan(t *testing.T) {
 }
 
 func TestAnotherRunsRollbackDoesNotBlockAPurchase(t *testing.T) {
+	t.Parallel()
 	for call, groups := range map[string]string{"nodeGroups.insert": "", "nodeGroups.addNodes": oneNode, "nodeGroups.patch": autoscaled} {
 		play(t, groups+wholeNodes(4), func(s *stage) {
 			s.must(s.AddFault(sim.Fault{Call: call, Kind: sim.OpInternalError, Times: 1}))
@@ -125,6 +133,7 @@ func TestAnotherRunsRollbackDoesNotBlockAPurchase(t *testing.T) {
 }
 
 func TestTheLoserOfARaceStopsNoVMForAGroupThatIsNotSharedWithIt(t *testing.T) {
+	t.Parallel()
 	play(t, "projects: [hosts]\nvms: [{project: a, name: va}, {project: b, name: vb}]", func(s *stage) {
 		const to = " --node-project hosts --node-group prod --create-nodes 1"
 		other := *s
@@ -140,6 +149,7 @@ func TestTheLoserOfARaceStopsNoVMForAGroupThatIsNotSharedWithIt(t *testing.T) {
 }
 
 func TestALaterPurchaseKeepsTheRoomOfAStoppedVM(t *testing.T) {
+	t.Parallel()
 	play(t, "vms: [{name: off, machineType: n2-standard-80, status: TERMINATED}, {name: on, machineType: n2-standard-80}]", func(s *stage) {
 		s.do(0, "migrate off"+toSmallProd+"1")
 		s.do(0, "migrate"+buy+"1").changes("prod:grow:1")
@@ -148,6 +158,7 @@ func TestALaterPurchaseKeepsTheRoomOfAStoppedVM(t *testing.T) {
 }
 
 func TestAKilledSpreadThatIsGivenAgainPutsStoppedVMsInTheSiblings(t *testing.T) {
+	t.Parallel()
 	const vms = "vms: [{name: db, count: 2, labels: {ha: db}}, {name: web, count: 4, machineType: n2-standard-32, status: TERMINATED}]"
 	play(t, vms, func(s *stage) {
 		const move = "migrate" + buy + "2 --ha-group-label ha --ha-spread"
@@ -159,6 +170,7 @@ func TestAKilledSpreadThatIsGivenAgainPutsStoppedVMsInTheSiblings(t *testing.T) 
 }
 
 func TestAKilledDeletionNamesTheRollback(t *testing.T) {
+	t.Parallel()
 	play(t, "vms: [{name: a}]", func(s *stage) {
 		s.do(0, "migrate"+buy+"1")
 		s.killAtCall(sim.After, "nodeGroups.delete", "", "rollback latest --delete-nodes")
@@ -167,6 +179,7 @@ func TestAKilledDeletionNamesTheRollback(t *testing.T) {
 }
 
 func TestAPurchaseThatIsCutKeepsTheRoomOfAStoppedVM(t *testing.T) {
+	t.Parallel()
 	play(t, "vms: [{name: off, machineType: n2-standard-80, status: TERMINATED}, {name: vm, count: 2, machineType: n2-standard-80}]",
 		func(s *stage) {
 			s.do(0, "migrate off"+toSmallProd+"1")
@@ -178,6 +191,7 @@ func TestAPurchaseThatIsCutKeepsTheRoomOfAStoppedVM(t *testing.T) {
 }
 
 func TestAVMThatOneResumeSkipsHasRoomForTheNext(t *testing.T) {
+	t.Parallel()
 	play(t, wholeNodes(2)+"faults: [{call: nodeGroups.insert, kind: stockout, times: 1}]", func(s *stage) {
 		s.do(4, "migrate"+buy+"2")
 		s.must(s.StopVM(testbed.Key("vm-2")))
@@ -189,6 +203,7 @@ func TestAVMThatOneResumeSkipsHasRoomForTheNext(t *testing.T) {
 }
 
 func TestAnUnrelatedOperationDoesNotDisownOurNodes(t *testing.T) {
+	t.Parallel()
 	for call, c := range map[string]struct{ groups, method, path, body, after string }{
 		"nodeGroups.patch":    {autoscaled, "PATCH", "", `{"autoscalingPolicy": {"minNodes": 2, "maxNodes": 12}}`, "prod=1"},
 		"nodeGroups.insert":   {"", "POST", "/addNodes", `{"additionalNodeCount": 1}`, "prod=1"},
@@ -209,6 +224,7 @@ func TestAnUnrelatedOperationDoesNotDisownOurNodes(t *testing.T) {
 }
 
 func TestADeadRunKeepsNodesOnlyWhileItsVMIsDown(t *testing.T) {
+	t.Parallel()
 	for _, then := range []func(s *stage) error{
 		func(s *stage) error { return s.StartVM(testbed.Key("b")) },
 		func(s *stage) error { return s.DeleteVM(testbed.Key("b")) },
@@ -226,6 +242,7 @@ func TestADeadRunKeepsNodesOnlyWhileItsVMIsDown(t *testing.T) {
 }
 
 func TestAMinimumIsGivenBackByARunWhoseNodesAreGone(t *testing.T) {
+	t.Parallel()
 	play(t, autoscaled+wholeNodes(4), func(s *stage) {
 		var runs []string
 		for _, move := range []string{"vm-1 vm-2" + toSmallProd + "1", "vm-3" + toSmallProd + "1", "vm-4 --node-group prod"} {

@@ -66,6 +66,7 @@ func (r result) changes(want string) result {
 }
 
 func TestFromNoNodesToAMovedFleetAndBack(t *testing.T) {
+	t.Parallel()
 	const world = `projects: [hosts]
 vms:
   - {project: a, name: web, count: 21}
@@ -146,6 +147,7 @@ func TestWhichNodesAreBought(t *testing.T) {
 }
 
 func TestEachKindOfHardwareGetsAGroup(t *testing.T) {
+	t.Parallel()
 	const world = "vms: [{name: web, count: 2}, {name: fast, machineType: c3-standard-4}, {name: gpu, machineType: n1-standard-8, gpus: 1, localSSDs: 1}]"
 	play(t, world, func(s *stage) {
 		s.do(0, "migrate --all --node-group prod --create-nodes 3 --discard-local-ssd=true").says("lack a price for the nodes' GPUs")
@@ -155,6 +157,7 @@ func TestEachKindOfHardwareGetsAGroup(t *testing.T) {
 }
 
 func TestWhatKeepsNodesFromBeingBought(t *testing.T) {
+	t.Parallel()
 	const denied = "denied: [{permission: compute.nodeGroups.%s}]\n"
 	for name, c := range map[string]struct{ world, flags, found, says string }{
 		"too few": {"", "1", "no-capacity", "need 2 new nodes, and --create-nodes allows 1"},
@@ -178,6 +181,7 @@ func TestWhatKeepsNodesFromBeingBought(t *testing.T) {
 }
 
 func TestStoppedVMsArePackedLargestFirst(t *testing.T) {
+	t.Parallel()
 	const stopped = ", count: 6, status: TERMINATED}"
 	play(t, "vms: [{name: a, machineType: n2-standard-32"+stopped+", {name: b, machineType: n2-standard-48"+stopped+"]", func(s *stage) {
 		s.do(0, "plan"+buy+"99").changes("prod:create:6")
@@ -185,6 +189,7 @@ func TestStoppedVMsArePackedLargestFirst(t *testing.T) {
 }
 
 func TestAPlanSaysWhatElseWouldDo(t *testing.T) {
+	t.Parallel()
 	play(t, "vms: [{name: vm, count: 39}]", func(s *stage) {
 		s.do(3, "plan --all --node-group prod --create-nodes 1").says("Pass --create-nodes 2, or select fewer VMs. Until")
 	})
@@ -200,6 +205,7 @@ func TestAPlanSaysWhatElseWouldDo(t *testing.T) {
 }
 
 func TestWhatPointsToCreateNodes(t *testing.T) {
+	t.Parallel()
 	play(t, oneNode+"vms: [{name: vm, count: 3, machineType: n2-standard-32}, {name: far, zone: us-central1-b}]", func(s *stage) {
 		s.run(2, "plan vm-1 --node-group other").says("--create-nodes")
 		s.do(3, "plan far --node-group prod").says("--create-nodes")
@@ -212,6 +218,7 @@ func TestWhatPointsToCreateNodes(t *testing.T) {
 }
 
 func TestAQuotaInOneRegionLeavesTheOthersToSkipBlocked(t *testing.T) {
+	t.Parallel()
 	play(t, "cpuQuota: {N2_CPUS: 200}\nvms: [{name: vm, count: 3, machineType: n2-standard-32}, {name: far, zone: europe-west1-b}]",
 		func(s *stage) {
 			s.do(0, "migrate"+buy+"9 --skip-blocked").gave("far=moved vm-1=blocked vm-2=blocked vm-3=blocked")
@@ -220,6 +227,7 @@ func TestAQuotaInOneRegionLeavesTheOthersToSkipBlocked(t *testing.T) {
 }
 
 func TestAPermissionThatCannotBeTestedOnlyWarns(t *testing.T) {
+	t.Parallel()
 	for _, answer := range []string{"testNeedsAddress", "testOfMissingIsEmpty"} {
 		play(t, "behaviour: {"+answer+": true}\n"+threeHalves, func(s *stage) {
 			s.do(0, "migrate"+buy+"2").says("did not confirm compute.nodeGroups.create")
@@ -228,6 +236,7 @@ func TestAPermissionThatCannotBeTestedOnlyWarns(t *testing.T) {
 }
 
 func TestAStockoutLeavesEveryVMUntouched(t *testing.T) {
+	t.Parallel()
 	const zones = "vms: [{name: a}, {name: b, zone: us-central1-b}, {name: c, zone: us-central1-c}]\n"
 	play(t, zones+"faults: [{call: nodeGroups.insert, kind: stockout, skip: 1, times: 1}]", func(s *stage) {
 		s.run(4, "migrate"+buy+"3 --max-failures 5 --quiet").says("does not have enough resources", "leaves 1 new node unused", "$4,208 a month")
@@ -249,6 +258,7 @@ func TestAStockoutLeavesEveryVMUntouched(t *testing.T) {
 }
 
 func TestNoVMStopsUntilTheNodesAreReady(t *testing.T) {
+	t.Parallel()
 	play(t, "behaviour: {nodeDelay: 5m}\n"+threeHalves, func(s *stage) {
 		s.do(4, "migrate"+buy+"2 --step-timeout 1m").says("not ready within the step timeout")
 		s.touchedNoVM()
@@ -259,6 +269,7 @@ func TestNoVMStopsUntilTheNodesAreReady(t *testing.T) {
 }
 
 func TestASavedPlanBuysOnlyWhatIsMissing(t *testing.T) {
+	t.Parallel()
 	play(t, oneNode+"vms: [{name: vm, count: 4, machineType: n2-standard-80}]", func(s *stage) {
 		s.do(0, "plan"+buy+"3 --out $DIR/plan").says(`"schemaVersion": 2`)
 		reads := s.called("services.skus.list")
@@ -281,6 +292,7 @@ func TestASavedPlanBuysOnlyWhatIsMissing(t *testing.T) {
 }
 
 func TestRollbackDeletesOnlyWhatNobodyNeeds(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		stranger     sim.VM
 		says, groups string
@@ -349,6 +361,7 @@ func TestRollbackDeletesOnlyWhatNobodyNeeds(t *testing.T) {
 }
 
 func TestResumeBuysNothingAfterARollback(t *testing.T) {
+	t.Parallel()
 	play(t, threeHalves+"faults: [{call: nodeGroups.insert, kind: stockout, times: 1}]", func(s *stage) {
 		s.do(4, "migrate"+buy+"2")
 		s.do(0, "rollback latest")

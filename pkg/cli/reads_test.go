@@ -67,6 +67,7 @@ func TestNamingVMsDoesNotListTheirZone(t *testing.T) {
 }
 
 func TestNamedVMsAreFoundWhateverBecomesOfTheFilter(t *testing.T) {
+	t.Parallel()
 	for _, behaviour := range []string{"", "ignoreNameFilter: true", "refuseNameFilter: true", "pageSize: 7"} {
 		play(t, "behaviour: {"+behaviour+"}\ngroups: [{name: prod, nodes: 9}]\nvms: [{name: vm, count: 150}]", func(s *stage) {
 			for _, format := range []string{"vm-%d", "us-central1-a/vm-%d"} {
@@ -80,6 +81,7 @@ func TestNamedVMsAreFoundWhateverBecomesOfTheFilter(t *testing.T) {
 }
 
 func TestASerialRunReadsTheNodesOnceForEachVM(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: vm, count: 20}]", func(s *stage) {
 		s.do(0, "migrate --all --node-group prod --health-check true")
 		// One more is for the plan, and one for the first stop.
@@ -90,6 +92,7 @@ func TestASerialRunReadsTheNodesOnceForEachVM(t *testing.T) {
 }
 
 func TestALongListThatIsReadByNamesStillShowsAStranger(t *testing.T) {
+	t.Parallel()
 	const world = `timing: {stop: 100ms, start: 100ms}
 groups: [{name: prod, nodes: 4}]
 vms: [{name: resident, count: 120, nodeGroup: prod, machineType: n2-standard-2}, {name: vm, count: 2, machineType: n2-standard-32}]`
@@ -112,6 +115,7 @@ vms: [{name: resident, count: 120, nodeGroup: prod, machineType: n2-standard-2},
 }
 
 func TestAPreStopHookIsFollowedByAFreshLookAtTheNodes(t *testing.T) {
+	t.Parallel()
 	play(t, "groups: [{name: prod, nodes: 1}]\nvms: [{name: vm, machineType: n2-standard-48}]", func(s *stage) {
 		s.shell = func(context.Context, string, []string, io.Writer) error {
 			return s.AddVM(sim.VM{Name: "intruder", NodeGroup: "prod", MachineType: "n2-standard-48"})

@@ -15,6 +15,7 @@ import (
 )
 
 func TestTextStaysText(t *testing.T) {
+	t.Parallel()
 	const hostile = "=1+1 <script>x</script> | [a](b) `$(id)` \x1b[31m\u009b\u202e'\"\n# next"
 	play(t, `groups: [{name: prod, nodes: 1, labels: {env: prod}}]`+"\nvms: [{name: vm}]", func(s *stage) {
 		rows, _ := json.Marshal([]map[string]string{{"name": "vm", "wave": hostile, "ha_group": hostile}})
@@ -59,6 +60,7 @@ func TestTextStaysText(t *testing.T) {
 }
 
 func TestTablesFitAndCutNoName(t *testing.T) {
+	t.Parallel()
 	for _, length := range []int{8, 30, 45, 63} {
 		name := strings.Repeat("n", length)
 		play(t, prod+"vms: [{name: "+name+"}, {name: b, machineType: e2-standard-4, zone: europe-west4-a}]", func(s *stage) {
@@ -75,6 +77,7 @@ func TestTablesFitAndCutNoName(t *testing.T) {
 }
 
 func TestReviewReports(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: vm, externalIPs: [ephemeral]}]", func(s *stage) {
 		const move = " vm --node-group prod --ephemeral-ip release --reason CHG-42 --quiet --format "
 		s.run(0, "plan"+move+"markdown").says("## What changes", "~1m27s", "## Risks accepted", "## The way back", "gcloud compute instances set-scheduling vm", "sha256:")
@@ -88,6 +91,7 @@ func TestReviewReports(t *testing.T) {
 }
 
 func TestTerraformState(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: a, scheduling: {automaticRestart: false}}, {name: b}]", func(s *stage) {
 		s.write("tfstate", `{"version": 4, "resources": [{"mode": "managed", "type": "google_compute_instance", "name": "vm", "module": "module.app",
 			"instances": [{"index_key": "x", "attributes": {"id": "projects/acme-prod/zones/us-central1-a/instances/a", "metadata": {"password": "hunter2"}}}]}]}`)
@@ -101,6 +105,7 @@ func TestTerraformState(t *testing.T) {
 }
 
 func TestDemo(t *testing.T) {
+	t.Parallel()
 	play(t, "", func(s *stage) {
 		r := s.run(0, "demo --format json").says("simulated", `"action": "live"`).
 			gave("batch-1=rolled-back cache-1=moved legacy-1=moved report-1=moved spot-1=blocked sql-1=moved sql-2=moved web-1=moved web-2=moved")

@@ -99,6 +99,7 @@ func TestRescueComesFirst(t *testing.T) {
 }
 
 func TestAJournalThatHasLostItsIntent(t *testing.T) {
+	t.Parallel()
 	for next, state := range map[string]string{"rollback latest": "RUNNING", "resume": "RUNNING prod"} {
 		play(t, prod+"vms: [{name: db}]", func(s *stage) {
 			s.killAtCall(sim.After, "instances.stop", "db", "migrate db --node-group prod")
@@ -111,6 +112,7 @@ func TestAJournalThatHasLostItsIntent(t *testing.T) {
 }
 
 func TestOfTwoResumesOfDeadRunsOneWins(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: db}]", func(s *stage) {
 		var runs []string
 		for range 2 {
@@ -128,6 +130,7 @@ func TestOfTwoResumesOfDeadRunsOneWins(t *testing.T) {
 }
 
 func TestTheListOfOperationsIsReadOnce(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: vm, count: 30}, {name: busy}]", func(s *stage) {
 		s.transport = s.Transport()
 		for range 5000 {
@@ -155,6 +158,7 @@ func TestTheListOfOperationsIsReadOnce(t *testing.T) {
 }
 
 func TestClaimsFailClosed(t *testing.T) {
+	t.Parallel()
 	const world = prod + "vms: [{name: a}, {name: b}, {name: c}]"
 	damage := func(s *stage, old, damaged string) {
 		name := strings.TrimPrefix(s.journalPath(), s.dir)
@@ -184,6 +188,7 @@ func TestClaimsFailClosed(t *testing.T) {
 }
 
 func TestARescueIsNoMeasureOfTheTimeLeft(t *testing.T) {
+	t.Parallel()
 	for _, next := range []string{"rollback latest", "apply $DIR/plan --recover"} {
 		play(t, prod+"vms: [{name: web, count: 3}]", func(s *stage) {
 			s.killAtCall(sim.After, "instances.stop", "web-2", "migrate web-1 web-2 web-3 --node-group prod --parallel 1 --out $DIR/plan")
@@ -200,6 +205,7 @@ func TestARescueIsNoMeasureOfTheTimeLeft(t *testing.T) {
 }
 
 func TestADryRunLeavesADeadRunsJournalAlone(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: db}]", func(s *stage) {
 		s.killAtCall(sim.After, "instances.stop", "db", "migrate db --node-group prod")
 		s.settle()
@@ -213,6 +219,7 @@ func TestADryRunLeavesADeadRunsJournalAlone(t *testing.T) {
 }
 
 func TestAStepThatEndedUnwatchedIsGivenTimeToShow(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: db}]\nbehaviour: {noOperationList: true, readLag: 45s}", func(s *stage) {
 		s.killAtCall(sim.After, "instances.update", "db", "migrate db --node-group prod --method live")
 		s.settle()
@@ -223,6 +230,7 @@ func TestAStepThatEndedUnwatchedIsGivenTimeToShow(t *testing.T) {
 }
 
 func TestRecoverDoesNotTakeOverAVMThatItWouldLeaveDown(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: db, status: TERMINATED}]", func(s *stage) {
 		run := s.do(0, "migrate db --node-group prod --out $DIR/plan").Report(t).RunID
 		s.owner(sim.Start, "db")
@@ -235,6 +243,7 @@ func TestRecoverDoesNotTakeOverAVMThatItWouldLeaveDown(t *testing.T) {
 }
 
 func TestARollbackThatKeepsAnOwnersSettingsIsNoSuccess(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: db}]\nfaults: [{call: instances.stop, kind: queued, delay: 5m}]", func(s *stage) {
 		s.do(5, "migrate db --node-group prod --step-timeout 2m")
 		s.settle()
@@ -251,6 +260,7 @@ func TestARollbackThatKeepsAnOwnersSettingsIsNoSuccess(t *testing.T) {
 }
 
 func TestRecoverWaitsForALostLiveMoveToShow(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: db}]\nbehaviour: {readLag: 45s}", func(s *stage) {
 		s.killAtCall(sim.After, "instances.update", "db", "migrate db --node-group prod --method live --out $DIR/plan")
 		s.settle()
@@ -264,6 +274,7 @@ func TestRecoverWaitsForALostLiveMoveToShow(t *testing.T) {
 }
 
 func TestAVMThatIsLeftHalfChangedCanGoEitherWay(t *testing.T) {
+	t.Parallel()
 	const world = prod + `vms: [{name: db, minCpuPlatform: Intel Cascade Lake}]
 faults: [{call: instances.setScheduling, kind: no-effect, times: 1}]`
 	for command, want := range map[string]struct{ outcome, state, platform string }{
@@ -285,6 +296,7 @@ faults: [{call: instances.setScheduling, kind: no-effect, times: 1}]`
 }
 
 func TestWhatAFullDiskHidIsStillOursAfterAFruitlessCommand(t *testing.T) {
+	t.Parallel()
 	for write := 2; write <= 15; write++ {
 		play(t, prod+"vms: [{name: db}]", func(s *stage) {
 			freeSpace := s.arm(&fuse{diskFullFrom: write})
@@ -293,6 +305,10 @@ func TestWhatAFullDiskHidIsStillOursAfterAFruitlessCommand(t *testing.T) {
 			s.must(s.AddFault(sim.Fault{Call: "instances.get", Kind: sim.Unavailable}))
 			s.try("rollback latest --quiet")
 			s.ClearFaults()
+			if len(s.writes("db")) == 0 {
+				// The rollback has no VM to read.
+				s.faultsAreOptional()
+			}
 			s.do(0, "rollback latest")
 			s.is("db", "RUNNING")
 		})

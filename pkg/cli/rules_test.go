@@ -139,6 +139,7 @@ func TestRules(t *testing.T) {
 }
 
 func TestDryRunAndRunAgree(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: a, count: 8}, {name: b, machineType: e2-standard-4}, {name: c}, {name: d, managedBy: web}]", func(s *stage) {
 		dry := s.do(3, "migrate --all --node-group prod --dry-run").says("soletenant instance-groups migrate web --zone us-central1-a --project acme-prod --node-group prod")
 		if real, planned := s.do(3, "migrate --all --node-group prod"), s.do(3, "plan --all --node-group prod"); real.Stdout != dry.Stdout || planned.Stdout != dry.Stdout {
@@ -152,6 +153,7 @@ func TestDryRunAndRunAgree(t *testing.T) {
 }
 
 func TestDryRunNeedsOnlyReads(t *testing.T) {
+	t.Parallel()
 	play(t, `
 groups: [{name: prod, nodes: 3}, {name: prod, project: second, nodes: 1}]
 vms: [{name: a, count: 40}, {name: b, project: second}]
@@ -164,6 +166,7 @@ denied: [{project: second, permission: compute.instances.stop}, {vm: a-40, permi
 }
 
 func TestBusyVM(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: vm}]\nfaults: [{call: instances.stop, kind: queued, delay: 1h}]", func(s *stage) {
 		s.do(5, "migrate vm --node-group prod --step-timeout 1m --state-dir $DIR/someone-else")
 		s.do(3, "plan vm --node-group prod").found("vm", "busy")

@@ -13,6 +13,7 @@ import (
 )
 
 func TestApplyRunsOnlyWhatWasApproved(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: vm, count: 7}]", func(s *stage) {
 		digest := s.do(0, "plan --all --node-group prod --skip-blocked --ephemeral-ip release --out $DIR/plan").Report(t).Digest
 		s.must(s.AddVM(sim.VM{Name: "newcomer"}))
@@ -36,6 +37,7 @@ func TestApplyRunsOnlyWhatWasApproved(t *testing.T) {
 }
 
 func TestDamagedPlansAreRefused(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: vm}]", func(s *stage) {
 		digest := s.do(0, "plan vm --node-group prod --out $DIR/plan").Report(t).Digest
 		whole := s.read("plan")
@@ -61,6 +63,7 @@ func TestDamagedPlansAreRefused(t *testing.T) {
 }
 
 func TestRollbackDoesNotOverwrite(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: vm, count: 4}]", func(s *stage) {
 		id := s.do(0, "migrate --all --node-group prod").Report(t).RunID
 		s.do(0, "migrate vm-1 --min-node-cpu 2")
@@ -78,6 +81,7 @@ func TestRollbackDoesNotOverwrite(t *testing.T) {
 }
 
 func TestDamagedJournal(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
 		s.leaveAt(sim.After, "instances.stop", "b")
 		s.do(5, "migrate a b --node-group prod")
@@ -114,6 +118,7 @@ vms:
 // TestFormatVersion1 opens a plan and a journal that version 1 wrote. The files
 // are never regenerated: every later build has to read them as they are.
 func TestFormatVersion1(t *testing.T) {
+	t.Parallel()
 	const id = "20000101-000000-0000"
 	play(t, fixtureWorld, func(s *stage) {
 		s.do(0, "apply testdata/v1/plan.json --no-hooks").gave("done=moved midway=moved off=moved wrong=blocked")
@@ -147,6 +152,7 @@ func (s *stage) twoStagePlan() {
 }
 
 func TestAPlanOfSeveralKindsGoesInStages(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: vm}]\ntemplates: [{name: base}]\nfaults: [{call: instanceTemplates.insert, kind: forbidden, times: 1}]", func(s *stage) {
 		s.twoStagePlan()
 		if !strings.Contains(s.read("plan"), `"schemaVersion": 2`) {

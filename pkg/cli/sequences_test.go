@@ -92,6 +92,7 @@ func (n slowNetwork) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 func TestWhatSomeoneHasDoneSinceStands(t *testing.T) {
+	t.Parallel()
 	const world, move = prod + "vms: [{name: db}]\n", "migrate db --node-group prod"
 	for _, next := range []string{"resume", "resume --retry-failed", "rollback"} {
 		t.Run("a later run has moved it; "+next, func(t *testing.T) {
@@ -198,6 +199,7 @@ func TestWhatSomeoneHasDoneSinceStands(t *testing.T) {
 }
 
 func TestALaterStopIsNotTakenForOneOfOursThatDidNotAct(t *testing.T) {
+	t.Parallel()
 	const move = "migrate db --node-group prod"
 	ourStops := map[string]func(s *stage){
 		"never sent": func(s *stage) { s.killAtCall(sim.Before, "instances.stop", "db", move) },
@@ -243,6 +245,7 @@ func TestALaterStopIsNotTakenForOneOfOursThatDidNotAct(t *testing.T) {
 }
 
 func TestAVMThatTwoDeadRunsHaveLeftDown(t *testing.T) {
+	t.Parallel()
 	leaveDown := func(s *stage) (first, second string) {
 		s.killAtCall(sim.After, "instances.stop", "a", "migrate a b --node-group prod --out $DIR/plan"+checked)
 		first = s.latestRun()
@@ -289,6 +292,7 @@ func TestAVMThatTwoDeadRunsHaveLeftDown(t *testing.T) {
 }
 
 func TestRecoverTellsOurStopFromAnOwners(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		stop  func(s *stage)
 		code  int
@@ -384,6 +388,7 @@ func TestAFinishedOperationOutranksALaggingRead(t *testing.T) {
 }
 
 func TestResumeAndAnUnfinishedRollback(t *testing.T) {
+	t.Parallel()
 	t.Run("the VM ends incomplete", func(t *testing.T) {
 		play(t, prod+"vms: [{name: db}]", func(s *stage) {
 			s.do(0, "migrate db --node-group prod")
@@ -457,6 +462,7 @@ func TestResumeAndAnUnfinishedRollback(t *testing.T) {
 }
 
 func TestRecoveryCommandsStartAVMThatWasMovedWhileStopped(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: db, status: TERMINATED}]", func(s *stage) {
 		s.do(0, "migrate db --node-group prod")
 		s.owner(sim.Start, "db")
@@ -469,6 +475,7 @@ func TestRecoveryCommandsStartAVMThatWasMovedWhileStopped(t *testing.T) {
 }
 
 func TestResumeDoesNotGoRoundARefusal(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: a}, {name: b}, {name: c}]", func(s *stage) {
 		s.killAtCall(sim.After, "instances.stop", "a", "migrate a b c --node-group prod --out $DIR/plan")
 		s.loseJournals()
@@ -480,6 +487,7 @@ func TestResumeDoesNotGoRoundARefusal(t *testing.T) {
 }
 
 func TestRollbackTriesTheReverseOrder(t *testing.T) {
+	t.Parallel()
 	play(t, `groups: [{name: x, nodes: 1}, {name: y, nodes: 1}, {name: z, nodes: 1}, {name: spare, nodes: 1}]
 vms:
 - {name: a, nodeGroup: x, machineType: n2-standard-80}
@@ -495,6 +503,7 @@ vms:
 }
 
 func TestAPreStopHookIsOnRecord(t *testing.T) {
+	t.Parallel()
 	const move = "migrate db --node-group prod --pre-stop fail-over"
 	t.Run("after Ctrl-C", func(t *testing.T) {
 		play(t, prod+"vms: [{name: db}]", func(s *stage) {
@@ -517,6 +526,7 @@ func TestAPreStopHookIsOnRecord(t *testing.T) {
 }
 
 func TestOnlyStepsCountTowardsTheDeadline(t *testing.T) {
+	t.Parallel()
 	for _, expired := range []bool{false, true} {
 		play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
 			s.killAtCall(sim.After, "instances.stop", "a", "migrate a b --node-group prod")
@@ -529,6 +539,7 @@ func TestOnlyStepsCountTowardsTheDeadline(t *testing.T) {
 }
 
 func TestAMoveThatSomeoneElseCompletedDuringOurStopIsRolledBack(t *testing.T) {
+	t.Parallel()
 	completeDuringStop := func(s *stage) {
 		s.when(sim.After, "instances.stop", "a", func() {
 			s.must(s.EditVM(s.vm("a").Key, `{"scheduling": {"nodeAffinities": [{"key": "`+sim.GroupKey+`", "operator": "IN", "values": ["prod"]}]}}`))

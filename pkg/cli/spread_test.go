@@ -93,6 +93,7 @@ groups: [{name: a, nodes: 1}, {name: a, zone: us-central1-b, nodes: 1}]`, "--nod
 }
 
 func TestThePlanShowsTheExactAffinities(t *testing.T) {
+	t.Parallel()
 	play(t, sqlPair+"groups: [{name: a, nodes: 4}]", func(s *stage) {
 		for _, format := range []string{"table", "markdown", "html"} {
 			s.run(0, "plan --all --node-group a --format "+format+spread).
@@ -102,6 +103,7 @@ func TestThePlanShowsTheExactAffinities(t *testing.T) {
 }
 
 func TestASpreadThatCannotBeDoneIsBlocked(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ groups, target, says string }{
 		"one node":        {"{name: a, nodes: 1}", "--node-group a", "1 more node in group a would do"},
 		"unnamed nodes":   {"{name: a, maxNodes: 5}", "--node-group a", "2 more nodes in group a would do"},
@@ -126,6 +128,7 @@ func TestASpreadThatCannotBeDoneIsBlocked(t *testing.T) {
 }
 
 func TestAPartnerOutsideTheSelection(t *testing.T) {
+	t.Parallel()
 	const groups = "groups: [{name: a, nodes: 4}, {name: b, nodes: 1}]\n"
 	t.Run("is avoided where it sits, and may wander", func(t *testing.T) {
 		play(t, groups+"vms: [{name: sql-1, labels: {ha: sql}}, {name: sql-2, nodeGroup: a, labels: {ha: sql}}]", func(s *stage) {
@@ -172,6 +175,7 @@ func TestAPartnerOutsideTheSelection(t *testing.T) {
 }
 
 func TestPartnersThatAreApartStayApartIfTheSpreadEndsHalfWay(t *testing.T) {
+	t.Parallel()
 	play(t, `groups: [{name: a, nodes: 4}]
 vms: [{name: sql-1, node: a-1, labels: {ha: sql}}, {name: sql-2, node: a-3, labels: {ha: sql}}]
 faults: [{vm: sql-2, call: instances.stop, kind: op-internal-error}]`, func(s *stage) {
@@ -184,6 +188,7 @@ faults: [{vm: sql-2, call: instances.stop, kind: op-internal-error}]`, func(s *s
 }
 
 func TestASpreadIsFinishedAfterAFailure(t *testing.T) {
+	t.Parallel()
 	for _, finish := range []string{"resume --retry-failed", "migrate --all --node-group a" + spread} {
 		play(t, sqlPair+"groups: [{name: a, nodes: 4}]\nfaults: [{vm: sql-2, kind: no-feasible-nodes, times: 1}]", func(s *stage) {
 			s.do(4, "migrate --all --node-group a"+spread).gave("sql-1=moved sql-2=rolled-back")
@@ -197,7 +202,7 @@ func TestASpreadIsFinishedAfterAFailure(t *testing.T) {
 func TestASpreadThatIsKilledAtAnyMomentIsFinishedByTheSameCommand(t *testing.T) {
 	t.Parallel()
 	const line = "migrate --all --node-group a" + spread
-	atEveryMoment(t, sqlPair+"groups: [{name: a, nodes: 4}]", func(s *stage, moment int) bool {
+	sweep(t, sqlPair+"groups: [{name: a, nodes: 4}]", func(s *stage, moment int) bool {
 		killed := s.killAt(moment, line)
 		s.settle()
 		if s.try(line+" --quiet").Code != 0 {
@@ -213,6 +218,7 @@ func TestASpreadThatIsKilledAtAnyMomentIsFinishedByTheSameCommand(t *testing.T) 
 }
 
 func TestSharedNodesAreReportedWithoutTheFlag(t *testing.T) {
+	t.Parallel()
 	const flags = " --node-group prod --ha-group-label ha"
 	t.Run("partners that do not move", func(t *testing.T) {
 		play(t, prod+"vms: [{name: sql, count: 2, nodeGroup: prod, labels: {ha: sql}}]", func(s *stage) {
@@ -279,6 +285,7 @@ func TestWhatSizeCountsForASpreadHoldsIt(t *testing.T) {
 }
 
 func TestSeveralGroupsInOneZone(t *testing.T) {
+	t.Parallel()
 	t.Run("each VM takes one that fits it", func(t *testing.T) {
 		play(t, `groups: [{name: a, nodes: 1}, {name: b, nodes: 1, nodeType: n1-node-96-624}, {name: c, nodes: 1, overcommit: true}]
 vms: [{name: old, machineType: n1-standard-4}, {name: lean, nodeGroup: c, minNodeCpus: 2}, {name: new, machineType: n2-standard-80}, {name: e, machineType: e2-standard-4}]`, func(s *stage) {

@@ -10,6 +10,7 @@ import (
 // These tests are of --ha-spread where room is short.
 
 func TestASpreadHoldsWhicheverOfEqualNodesIsPicked(t *testing.T) {
+	t.Parallel()
 	for _, lastWins := range []bool{false, true} {
 		play(t, fmt.Sprintf("behaviour: {lastNodeWinsTies: %t}\n", lastWins)+`groups: [{name: g, nodes: 3}]
 vms:
@@ -22,6 +23,7 @@ vms:
 }
 
 func TestALiveSpreadNeedsNoRoomForAVMThatMayStay(t *testing.T) {
+	t.Parallel()
 	play(t, `groups: [{name: g, nodes: 2}]
 vms: [{name: sql, count: 2, nodeGroup: g, machineType: n2-standard-32, labels: {ha: sql}}, {name: r, nodeGroup: g, machineType: n2-standard-16}]`, func(s *stage) {
 		s.do(0, "migrate sql-1 sql-2 --method live"+spread)
@@ -32,6 +34,7 @@ vms: [{name: sql, count: 2, nodeGroup: g, machineType: n2-standard-32, labels: {
 }
 
 func TestNoVMIsRestartedOnlyToStayWithItsPartner(t *testing.T) {
+	t.Parallel()
 	play(t, `groups: [{name: g, nodes: 2}]
 vms: [{name: sql, count: 2, node: g-1, labels: {ha: sql}}, {name: hog, node: g-2, machineType: n2-standard-80}]`, func(s *stage) {
 		s.do(0, "migrate sql-1 sql-2 --node-group g --skip-blocked"+spread).gave("sql-1=blocked sql-2=blocked").says("only if sql-2 moves too")
@@ -40,6 +43,7 @@ vms: [{name: sql, count: 2, node: g-1, labels: {ha: sql}}, {name: hog, node: g-2
 }
 
 func TestAFullGroupIsNoReasonToBlock(t *testing.T) {
+	t.Parallel()
 	const world = `groups: [{name: a, nodes: 4}, {name: full, nodes: 1}]
 vms: [{name: sql, count: 2, nodeGroup: a, labels: {ha: sql}}, {name: hog, nodeGroup: full, machineType: n2-standard-80}]`
 	for selected, want := range map[string][]string{"sql-1 sql-2": {"a a-1,a-3", "a a-2,a-4"}, "sql-2": {"a", "a a-2,a-3,a-4"}} {
@@ -53,6 +57,7 @@ vms: [{name: sql, count: 2, nodeGroup: a, labels: {ha: sql}}, {name: hog, nodeGr
 }
 
 func TestPartnersThatCameOneByOneEndWithEqualShares(t *testing.T) {
+	t.Parallel()
 	play(t, sqlPair+"groups: [{name: a, nodes: 4}]", func(s *stage) {
 		s.do(0, "migrate sql-1 --node-group a"+spread).says("this VM will have to move again")
 		s.do(0, "migrate sql-2 --node-group a"+spread).says("free to wander")
@@ -62,6 +67,7 @@ func TestPartnersThatCameOneByOneEndWithEqualShares(t *testing.T) {
 }
 
 func TestSizeBuysNoNodeForSmallPartnersThatFitTheOthers(t *testing.T) {
+	t.Parallel()
 	play(t, `vms: [{name: zk, count: 3, labels: {ha: zk}}, {name: l, count: 2, machineType: n2-standard-32},
   {name: m, count: 3, machineType: n2-standard-16}, {name: s, count: 2, machineType: n2-standard-8}]`, func(s *stage) {
 		s.run(0, "size --all --node-type n2-node-80-640"+spread).says("--target-size 3")
@@ -69,6 +75,7 @@ func TestSizeBuysNoNodeForSmallPartnersThatFitTheOthers(t *testing.T) {
 }
 
 func TestPartnersExchangeGroupsToFit(t *testing.T) {
+	t.Parallel()
 	play(t, `groups: [{name: a, nodes: 4, policy: MIGRATE_WITHIN_NODE_GROUP}, {name: b, nodes: 3, policy: MIGRATE_WITHIN_NODE_GROUP},
   {name: c, nodes: 3, policy: MIGRATE_WITHIN_NODE_GROUP}]
 vms:
@@ -85,6 +92,7 @@ vms:
 }
 
 func TestAPartnerOnANewNodeHasItsGroupToItself(t *testing.T) {
+	t.Parallel()
 	play(t, `groups: [{name: a, nodes: 1, maxNodes: 2}, {name: b, nodes: 1}]
 vms:
 - {name: r-1, node: a-1, machineType: n2-standard-48}
@@ -97,6 +105,7 @@ vms:
 }
 
 func TestPartnersAreNotRestartedForOneThatFitsNowhere(t *testing.T) {
+	t.Parallel()
 	on := func(nodes string) string {
 		return fmt.Sprintf("affinities: [{key: %s, operator: IN, values: [g]}, {key: %s, operator: IN, values: [%s]}]", sim.GroupKey, sim.NodeKey, nodes)
 	}
@@ -116,6 +125,7 @@ vms:
 }
 
 func TestTheForecastAllowsForOvertakingAVMInFlight(t *testing.T) {
+	t.Parallel()
 	// If b-1 lands before c-1, best fit sends c-1 to its node too, and a-3 has no other.
 	play(t, `behaviour: {weighing: sum, lastNodeWinsTies: true}
 groups: [{name: g, nodes: 3}]
@@ -134,6 +144,7 @@ vms:
 }
 
 func TestASecondGroupDoesNotBlockWhatOneHolds(t *testing.T) {
+	t.Parallel()
 	for _, second := range []string{"nodes: 1", "nodes: 2, policy: MIGRATE_WITHIN_NODE_GROUP"} {
 		play(t, `groups: [{name: a, nodes: 4}, {name: b, `+second+`}]
 vms:
@@ -149,6 +160,7 @@ vms:
 }
 
 func TestThePlanWarnsIfPartnersCouldMeetOnTheWay(t *testing.T) {
+	t.Parallel()
 	// Only a-2 has room for sql-1, and sql-2 runs there.
 	play(t, `groups: [{name: a, nodes: 2}, {name: old, nodes: 1}]
 vms:

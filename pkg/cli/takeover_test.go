@@ -14,6 +14,7 @@ import (
 )
 
 func TestWhoHoldsARun(t *testing.T) {
+	t.Parallel()
 	const world, move = farBucket + "vms: [{name: a}, {name: b}]", "migrate a b --node-group prod"
 	t.Run("a live holder is named", func(t *testing.T) {
 		play(t, world, func(s *stage) {
@@ -42,6 +43,7 @@ func TestWhoHoldsARun(t *testing.T) {
 }
 
 func TestALiveHolderGivesWayToATakeOver(t *testing.T) {
+	t.Parallel()
 	for _, next := range []string{"resume latest", "rollback latest"} {
 		for after := 2 * time.Second; after < 2*restart; after += 2450 * time.Millisecond {
 			play(t, farBucket+"vms: [{name: a}, {name: b}]", func(s *stage) {
@@ -63,6 +65,7 @@ func TestALiveHolderGivesWayToATakeOver(t *testing.T) {
 }
 
 func TestACutOffHolderOnlyBringsUpItsOwnVMs(t *testing.T) {
+	t.Parallel()
 	for _, next := range []string{"resume latest", "rollback latest"} {
 		for after := 2 * time.Second; after < restart; after += 3100 * time.Millisecond {
 			play(t, farBucket+"vms: [{name: a}, {name: b}]", func(s *stage) {
@@ -86,6 +89,7 @@ func TestACutOffHolderOnlyBringsUpItsOwnVMs(t *testing.T) {
 }
 
 func TestARefusedTakeOverLeavesTheHolderAlone(t *testing.T) {
+	t.Parallel()
 	play(t, farBucket+threeWaves, func(s *stage) {
 		s.do(0, planByWaves)
 		holder := s.onMachine("runner").inBackground(applyWave + "1")
@@ -119,6 +123,7 @@ func (s *stage) moveWithALateStop(delay time.Duration) (wait func() result) {
 const twoPartners = farBucket + "vms: [{name: a, labels: {ha: db}}, {name: b, labels: {ha: db}}]"
 
 func TestAStopThatArrivesAfterATakeOverIsSeenThrough(t *testing.T) {
+	t.Parallel()
 	for next, want := range map[string]string{"resume latest": "RUNNING prod", "rollback latest": "RUNNING"} {
 		for _, delay := range []time.Duration{time.Second, 2 * time.Second, 3 * time.Second, 6 * time.Second, 18 * time.Second} {
 			play(t, twoPartners, func(s *stage) {
@@ -138,6 +143,7 @@ func TestAStopThatArrivesAfterATakeOverIsSeenThrough(t *testing.T) {
 }
 
 func TestAHolderWhoseStopCameTooLateToBeSeenSaysSo(t *testing.T) {
+	t.Parallel()
 	play(t, twoPartners, func(s *stage) {
 		holder := s.moveWithALateStop(4 * time.Minute)
 		s.onMachine("on-call").do(0, "rollback latest --take-over")
@@ -148,6 +154,7 @@ func TestAHolderWhoseStopCameTooLateToBeSeenSaysSo(t *testing.T) {
 }
 
 func TestASecondTakeOverStillLooksOutForTheFirstHoldersStop(t *testing.T) {
+	t.Parallel()
 	play(t, twoPartners, func(s *stage) {
 		holder := s.moveWithALateStop(12 * time.Second)
 		first := s.onMachine("on-call")
@@ -169,6 +176,7 @@ func TestASecondTakeOverStillLooksOutForTheFirstHoldersStop(t *testing.T) {
 }
 
 func TestATakeOverNeedsTheRunsHooks(t *testing.T) {
+	t.Parallel()
 	play(t, twoPartners, func(s *stage) {
 		s.withReplicas()
 		holder := s.onMachine("runner").inBackground("migrate a b --node-group prod --ha-group-label ha --health-check check")
@@ -179,6 +187,7 @@ func TestATakeOverNeedsTheRunsHooks(t *testing.T) {
 }
 
 func TestTakingOverARoll(t *testing.T) {
+	t.Parallel()
 	for next, want := range map[string]struct{ taker, holder, onNodes int }{
 		"rollback latest": {3, 0, 3}, "rollback latest --allow-replace": {0, 4, 0}, "resume latest": {0, 4, 3},
 	} {

@@ -12,6 +12,7 @@ import (
 // The tests in this file are about what a large fleet looks like on a small screen.
 
 func TestAPlanHasOneLineForEachVM(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"web", "payments-sqlserver-primary", strings.Repeat("x", 52)} {
 		world := strings.ReplaceAll(`
 projects: [acme-payments-production]
@@ -38,6 +39,7 @@ vms:
 }
 
 func TestAfterCtrlCSkippedVMsAreOneLine(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: web, count: 30}]", func(s *stage) {
 		s.when(sim.After, "instances.stop", "web-1", func() { s.signals <- os.Interrupt })
 		r := s.run(130, "migrate --all --node-group prod --quiet")
@@ -55,6 +57,7 @@ func TestAfterCtrlCSkippedVMsAreOneLine(t *testing.T) {
 }
 
 func TestTheLogCountsVMsThatAreDown(t *testing.T) {
+	t.Parallel()
 	const world = prod + "vms: [{name: a}, {name: b}, {name: off, status: TERMINATED}]"
 	play(t, world, func(s *stage) {
 		s.do(0, "migrate --all --node-group prod --parallel 3 --canary 0").says("off: moved (1 of 3, 2 down", "(3 of 3, 0 down)")

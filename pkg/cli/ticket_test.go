@@ -14,6 +14,7 @@ func (r result) sectionOf(heading string) result {
 }
 
 func TestATicketSaysWhoIsDownAndWhen(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: web, count: 3}, {name: sql, count: 2}, {name: idle, status: TERMINATED}]", func(s *stage) {
 		s.write("rows", "name,wave,ha_group\nweb-1,1,\nweb-2,1,\nweb-3,1,\nsql-1,2,sql\nsql-2,2,sql\nidle,3,\n")
 		const ticket = "--quiet --format markdown"
@@ -35,6 +36,7 @@ func TestATicketSaysWhoIsDownAndWhen(t *testing.T) {
 }
 
 func TestATicketHasTheCostAndWaitsForTheNodes(t *testing.T) {
+	t.Parallel()
 	play(t, "vms: [{name: vm}]", func(s *stage) {
 		r := s.run(0, "plan vm --node-group new --create-nodes 1 --quiet --format markdown")
 		r.sectionOf("Summary").says("1 node to buy", `**Cost:** A month at list prices: \$`, "for 1 new node")
@@ -43,6 +45,7 @@ func TestATicketHasTheCostAndWaitsForTheNodes(t *testing.T) {
 }
 
 func TestATicketSaysPlainlyThatItIsBlocked(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: a, externalIPs: [ephemeral]}, {name: b}]", func(s *stage) {
 		const ticket = "plan --all --node-group prod --quiet --format markdown"
 		s.run(3, ticket).says("**BLOCKED:** Nothing runs, because of 1 of 2 VMs.", "**Blocker:** ephemeral-ip (1 VM)")
@@ -51,6 +54,7 @@ func TestATicketSaysPlainlyThatItIsBlocked(t *testing.T) {
 }
 
 func TestAcceptedRisksNameTheirFlags(t *testing.T) {
+	t.Parallel()
 	const groups = "groups: [{name: prod, nodes: 2, localSSDs: 16}]\n"
 	const plain, ephemeral = groups + "vms: [{name: vm}]\n", groups + "vms: [{name: vm, externalIPs: [ephemeral]}]\n"
 	for _, c := range []struct{ world, command, code, flag string }{
@@ -80,6 +84,7 @@ func TestAcceptedRisksNameTheirFlags(t *testing.T) {
 }
 
 func TestAMereWarningIsNoAcceptedRisk(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: vm, externalIPs: [ephemeral], labels: {notebooks-product: x}}]", func(s *stage) {
 		for _, command := range []string{"plan", "migrate"} {
 			r := s.run(0, command+" vm --node-group prod --ephemeral-ip release --allow-stop service-owned --quiet --format markdown")
@@ -92,6 +97,7 @@ func TestAMereWarningIsNoAcceptedRisk(t *testing.T) {
 }
 
 func TestTheReportOfALargeRunFitsAComment(t *testing.T) {
+	t.Parallel()
 	name := strings.Repeat("n", 59)
 	play(t, "groups: [{name: prod, nodes: 6}]\nvms: [{name: "+name+", count: 100}]", func(s *stage) {
 		r := s.run(0, "migrate --all --node-group prod --parallel 50 --quiet --format markdown")

@@ -84,7 +84,7 @@ func TestVersion1Drain(t *testing.T) {
 }
 
 func (s *stage) resumeTheDrainOfApps(cluster *fakeCluster) {
-	s.do(0, "resume").gave("apps=moved")
+	s.do(0, "resume latest").gave("apps=moved")
 	if len(cluster.drained) != 3 || s.autoscales("apps") {
 		s.t.Errorf("drained %v", cluster.drained)
 	}

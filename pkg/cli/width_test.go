@@ -116,6 +116,7 @@ func TestCallsAreKeptForReadsThatLag(t *testing.T) {
 }
 
 func TestABudgetThatIsTooSmallForOneMove(t *testing.T) {
+	t.Parallel()
 	play(t, prod+"vms: [{name: zk, count: 6, labels: {ha: zk}}]", func(s *stage) {
 		moved := s.timeMove("--all --node-group prod --ha-group-label ha --parallel 6 --max-requests-per-minute 12")
 		if moved.says("too small for one move", "waiting for the call budget"); moved.took > 20*time.Minute {
@@ -136,6 +137,7 @@ func TestTheEstimateCountsTheCallBudget(t *testing.T) {
 }
 
 func TestANarrowRunSaysWhy(t *testing.T) {
+	t.Parallel()
 	// Each node has to take a 50 and a 30.
 	const tight = "vms: [{name: a, count: 3, machineType: n2-custom-50-51200}, {name: b, count: 3, machineType: n2-custom-30-30720}]\n"
 	const flags = " --all --node-group prod --parallel 6 --canary 0"

@@ -70,6 +70,9 @@ func (s *Server) AddFault(fault Fault) error { return s.core.AddFault(fault) }
 // ClearFaults removes every fault. Operations already struck stay so.
 func (s *Server) ClearFaults() { s.core.ClearFaults() }
 
+// UnusedFaults lists the faults that have never struck, cleared ones too.
+func (s *Server) UnusedFaults() []Fault { return s.core.UnusedFaults() }
+
 // Idle is a time by which every operation accepted so far will have ended.
 func (s *Server) Idle() time.Time { return s.core.Idle() }
 

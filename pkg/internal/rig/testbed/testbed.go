@@ -57,6 +57,7 @@ type Bed struct {
 func New(t testing.TB, world string, checker *conformance.Checker) *Bed {
 	t.Helper()
 	bed := &Bed{Server: Simulate(t, world), t: t, Dir: t.TempDir()}
+	t.Cleanup(func() { RequireFaultsStruck(t, bed.Server) })
 	var handler http.Handler = bed.Server
 	if checker != nil {
 		handler = checker.Handler(handler, func(err error) { t.Error(err) })
@@ -83,6 +84,14 @@ func Simulate(t testing.TB, world string) *sim.Server {
 		t.Fatal(err)
 	}
 	return server
+}
+
+// RequireFaultsStruck fails a test that has scripted a fault which never struck, and so has not tested what it says.
+func RequireFaultsStruck(t testing.TB, server *sim.Server) {
+	t.Helper()
+	for _, fault := range server.UnusedFaults() {
+		t.Errorf("this fault never struck: %+v", fault)
+	}
 }
 
 // Variables point the command at a simulator, and keep its files under dir.

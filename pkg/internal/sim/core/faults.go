@@ -133,6 +133,7 @@ type armedFault struct {
 	Fault
 	skipped, strikes int
 	firstStrike      time.Time
+	cleared          bool
 }
 
 // AddFault adds a fault, or refuses one that could never strike.
@@ -150,7 +151,21 @@ func (s *Server) AddFault(fault Fault) error {
 func (s *Server) ClearFaults() {
 	s.Lock()
 	defer s.Unlock()
-	s.faults = nil
+	for _, f := range s.faults {
+		f.cleared = true
+	}
+}
+
+// UnusedFaults lists the faults that have never struck, cleared ones too.
+func (s *Server) UnusedFaults() (unused []Fault) {
+	s.Lock()
+	defer s.Unlock()
+	for _, f := range s.faults {
+		if f.strikes == 0 {
+			unused = append(unused, f.Fault)
+		}
+	}
+	return unused
 }
 
 func (s *Server) checkFault(f Fault) error {
@@ -189,7 +204,7 @@ func (s *Server) Strikes(kind FaultKind, key string, tenancy Tenancy) bool {
 func (s *Server) strikeVM(route Route, key string, tenancy Tenancy, class func(FaultKind) bool) Fault {
 	var struck Fault
 	for _, f := range s.faults {
-		if !f.matches(route, key, tenancy) || !class(f.Kind) {
+		if f.cleared || !f.matches(route, key, tenancy) || !class(f.Kind) {
 			continue
 		}
 		if f.skipped < f.Skip {

@@ -30,7 +30,7 @@ type Config struct {
 // Server answers requests for the services that have registered with it.
 //
 // One lock guards it and every service. ServeHTTP, Transport, Calls, OnCall,
-// AddFault, ClearFaults, Idle and ExpireOperations take the lock themselves.
+// AddFault, ClearFaults, UnusedFaults, Idle and ExpireOperations take the lock themselves.
 // The other methods are for services, which hold it or are still being built.
 type Server struct {
 	Timing    Timing
