@@ -46,6 +46,8 @@ type app struct {
 	inputs []os.FileInfo
 	// alarm is what the last lines must say: who is down, and how to recover.
 	alarm atomic.Pointer[report.Document]
+	// leftOff is the same for VMs that other runs have stopped.
+	leftOff atomic.Pointer[[]fleet.LeftOff]
 }
 
 type verbosity string
@@ -169,7 +171,7 @@ func (a *app) workflow(kubeContext string) *workflow.Workflow {
 	options := cloud.Options{
 		Project: a.project, Configuration: a.configuration, Account: a.account, Impersonate: a.impersonate,
 		BillingProject: a.billingProject, KubeContext: kubeContext, CacheDir: a.ownFolder("XDG_CACHE_HOME", ".cache"),
-		Getenv: a.getenv, Network: a.transport, Kubectl: a.kubectl, UserAgent: "soletenant/" + version(), Notice: a.console.Log,
+		Env: a.lookupEnv, Network: a.transport, Kubectl: a.kubectl, UserAgent: "soletenant/" + version(), Notice: a.console.Log,
 		Login: &cloud.Login{},
 	}
 	if a.verbosity == verbosityDebug {
@@ -228,6 +230,10 @@ func (a *app) pasteable(message string) string {
 func (a *app) watchOver(run *journal.Run) { a.alarm.Store(report.Alarm(run, a.reportOptions())) }
 
 func (a *app) soundAlarm() {
+	if leftOff := a.leftOff.Load(); leftOff != nil && len(*leftOff) > 0 {
+		a.console.Say("")
+		a.show(report.LeftOff(*leftOff, a.reportOptions()))
+	}
 	if alarm := a.alarm.Load(); alarm != nil {
 		a.console.Say("")
 		a.show(alarm)

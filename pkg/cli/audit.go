@@ -41,12 +41,13 @@ func (a *app) audit(ctx context.Context, o *auditOptions, args []string) error {
 	if err != nil {
 		return err
 	}
-	audit, err := a.workflow("").Audit(ctx, sel, o.selection.selects(args))
+	result, err := a.workflow("").Audit(ctx, sel)
 	if err != nil {
 		return err
 	}
-	if err := a.print(report.Audit(audit)); err != nil || audit.Count(plan.Blocker) == 0 {
+	a.leftOff.Store(&result.LeftOff)
+	if err := a.print(report.Audit(result.Audit)); err != nil {
 		return err
 	}
-	return exitNotAsAsked
+	return exitCodes[result.Verdict]
 }

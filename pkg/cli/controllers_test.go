@@ -55,7 +55,8 @@ const (
 	zonalNodes = `groups: [{name: prod, nodes: 1, overcommit: true}, {name: b, zone: us-central1-b, nodes: 1}, {name: c, zone: us-central1-c, nodes: 1}]
 behaviour: {refuseOutputOnly: true}
 `
-	moveGroup = "instance-groups migrate web --zone us-central1-a --node-group prod"
+	moveRegionalGroup = "instance-groups migrate web --region us-central1 --node-group prod,b,c"
+	moveGroup         = "instance-groups migrate web --zone us-central1-a --node-group prod"
 )
 
 // membersOn counts a group's running members on nodes.
@@ -75,9 +76,10 @@ func TestGroupRoll(t *testing.T) {
 		group, command string
 		size, least    int
 	}{
-		"stateless": {"size: 3, updatePolicy: {type: PROACTIVE, maxUnavailable: {fixed: 3}}", moveGroup, 3, 3},
-		"stateful":  {"size: 3, stateful: true", moveGroup, 3, 2},
-		"regional":  {"size: 12, region: us-central1, updatePolicy: {maxSurge: {fixed: null, percent: 50}}", "instance-groups migrate web --region us-central1 --node-group prod,b,c", 12, 12},
+		"stateless":             {"size: 3, updatePolicy: {type: PROACTIVE, maxUnavailable: {fixed: 3}}", moveGroup, 3, 3},
+		"stateful":              {"size: 3, stateful: true", moveGroup, 3, 2},
+		"stateful and regional": {"size: 3, stateful: true, region: us-central1", moveRegionalGroup, 3, 2},
+		"regional":              {"size: 12, region: us-central1, updatePolicy: {maxSurge: {fixed: null, percent: 50}}", moveRegionalGroup, 12, 12},
 	} {
 		t.Run(name, func(t *testing.T) {
 			play(t, zonalNodes+"managedGroups: [{name: web, "+c.group+"}]", func(s *stage) {
@@ -85,7 +87,7 @@ func TestGroupRoll(t *testing.T) {
 				s.do(3, c.command).found("web", "replace replace?").says("a restart does not", "Lost:")
 				s.do(0, c.command+" --allow-replace").gave("web=moved")
 				on, after := s.membersOn("web")
-				if on != c.size || after.LeastServing != c.least || string(after.UpdatePolicy) != string(before.UpdatePolicy) || slices.Equal(before.Members, after.Members) != (name == "stateful") {
+				if on != c.size || after.LeastServing != c.least || string(after.UpdatePolicy) != string(before.UpdatePolicy) || slices.Equal(before.Members, after.Members) != strings.HasPrefix(name, "stateful") {
 					t.Errorf("%d on nodes; it was %+v and is %+v\n%s\n%s", on, before, after, before.UpdatePolicy, after.UpdatePolicy)
 				}
 				s.do(0, "verify")

@@ -95,7 +95,8 @@ func TestARetryPartsAVMThatWasPutBackBesideItsPartner(t *testing.T) {
 func TestASickVMIsNotPutBackBesideItsPartner(t *testing.T) {
 	t.Parallel()
 	play(t, restartedPair, func(s *stage) {
-		s.do(4, drainWithPartners+" --health-check false").gave("a=incomplete")
+		s.withReplicas().fallSick("a")
+		s.do(4, drainWithPartners+checked).gave("a=incomplete")
 		s.seated("a@prod-2 b@prod-1")
 	})
 }

@@ -54,12 +54,17 @@ type system struct {
 	host           fleet.Host
 }
 
-func (s system) getenv(name string) (value string) {
+func (s system) lookupEnv(name string) (value string, isSet bool) {
 	for _, variable := range s.environ {
 		if key, v, _ := strings.Cut(variable, "="); key == name || runtime.GOOS == "windows" && strings.EqualFold(key, name) {
-			value = v
+			value, isSet = v, true
 		}
 	}
+	return value, isSet
+}
+
+func (s system) getenv(name string) string {
+	value, _ := s.lookupEnv(name)
 	return value
 }
 

@@ -25,12 +25,17 @@ func TestAnOutageDoesNotSplitTheNightsOverTwoRuns(t *testing.T) {
 
 func TestAWaveThatIsAppliedAgainLeavesAloneWhatItHasMoved(t *testing.T) {
 	t.Parallel()
-	for _, edit := range []string{`{"scheduling": {"nodeAffinities": null}}`, `{"scheduling": {"onHostMaintenance": "TERMINATE"}}`} {
+	for edit, c := range map[string]struct {
+		code    int
+		outcome string
+	}{`{"scheduling": {"nodeAffinities": null}}`: {4, "incomplete"}, `{"scheduling": {"onHostMaintenance": "TERMINATE"}}`: {0, "moved"}} {
 		play(t, prod+threeWaves, func(s *stage) {
 			s.do(0, planByWaves)
 			s.do(0, applyWave+"1")
 			s.must(s.EditVM(testbed.Key("a"), edit))
-			s.do(0, applyWave+"1,2").gave("a=moved b=moved c=deferred")
+			s.do(c.code, applyWave+"1,2").gave("a=" + c.outcome + " b=moved c=deferred")
+			// A night answers only for its own waves, though its report is true of all.
+			s.do(0, applyWave+"2").gave("a=" + c.outcome + " b=moved c=deferred")
 			s.stopped("a", 1)
 		})
 	}

@@ -107,23 +107,57 @@ func TestTheLastHealthyReplicaIsLeftAlone(t *testing.T) {
 		play(t, pairWorld, func(s *stage) {
 			replicas := s.withReplicas()
 			replicas.fallSick("sql-1")
-			replicas.during = func(context.Context, string, string) { s.owner(sim.Stop, "sql-2") }
+			replicas.during = func(_ context.Context, _, name string) {
+				if name == "sql-1" {
+					s.owner(sim.Stop, "sql-2")
+				}
+			}
 			s.do(4, movePair+checked).gave("sql-1=incomplete sql-2=skipped")
 			s.stopped("sql-1", 1)
 		})
 	})
 }
 
-func TestAnUntouchedPartnerIsNotChecked(t *testing.T) {
+func TestEveryPartnerIsCheckedBeforeEachStop(t *testing.T) {
 	t.Parallel()
-	play(t, pairWorld, func(s *stage) {
-		replicas := s.withReplicas()
-		replicas.fallSickWhen("sql-1", offNodes)
-		replicas.fallSickWhen("sql-2", offNodes)
-		s.do(0, movePair+checked)
-		if first, second := replicas.count("check", "sql-1"), replicas.count("check", "sql-2"); first != 1 || second != 1 {
-			t.Errorf("checked %d and %d times", first, second)
-		}
+	t.Run("though nothing has happened to it", func(t *testing.T) {
+		play(t, pairWorld, func(s *stage) {
+			s.withReplicas().fallSick("sql-2")
+			s.do(4, "migrate sql-1 --node-group prod --ha-group-label ha"+checked).gave("sql-1=skipped").says("sql-2 is not known to be well")
+			s.wrote("", "")
+		})
+	})
+	t.Run("though it has just passed", func(t *testing.T) {
+		play(t, pairWorld, func(s *stage) {
+			replicas := s.withReplicas()
+			replicas.passed = func(name string) {
+				if name == "sql-1" {
+					replicas.fallSick(name)
+				}
+			}
+			s.do(4, movePair+checked).gave("sql-1=moved sql-2=skipped")
+		})
+	})
+	t.Run("though only a hook has touched it", func(t *testing.T) {
+		play(t, pairWorld+"faults: [{vm: sql-2, call: instances.stop, kind: forbidden}]", func(s *stage) {
+			replicas := s.withReplicas()
+			replicas.during = func(_ context.Context, line, name string) {
+				if line == "fail-over" && name == "sql-2" {
+					replicas.fallSick(name)
+				}
+			}
+			const hooks = " --pre-stop fail-over" + checked
+			s.do(4, movePair+hooks).gave("sql-1=moved sql-2=failed")
+			s.do(4, "rollback latest"+hooks)
+			s.stopped("sql-1", 1)
+		})
+	})
+	t.Run("in a drain", func(t *testing.T) {
+		play(t, restartedPair, func(s *stage) {
+			s.withReplicas().fallSick("b")
+			s.do(4, drainWithPartners+checked).gave("a=skipped")
+			s.stopped("a", 0)
+		})
 	})
 }
 

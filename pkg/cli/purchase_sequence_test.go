@@ -233,7 +233,7 @@ func TestADeadRunKeepsNodesOnlyWhileItsVMIsDown(t *testing.T) {
 			first := s.do(0, "migrate a"+toSmallProd+"1").Report(t).RunID
 			s.killAtCall(sim.After, "instances.stop", "b", "migrate b --node-group prod")
 			s.settle()
-			s.do(4, "rollback --delete-nodes "+first).says("b would have no node")
+			s.do(5, "rollback --delete-nodes "+first).says("b would have no node")
 			s.must(then(s))
 			s.do(0, "rollback --delete-nodes "+first)
 			s.hasGroups("")

@@ -18,6 +18,7 @@ var exitCodes = map[workflow.Verdict]exitCode{
 // Whatever goes wrong after a session has begun ends in the run's own report.
 func (a *app) conclude(result workflow.Result, failure error) error {
 	code := exitCodes[result.Verdict]
+	a.leftOff.Store(&result.LeftOff)
 	if result.Run == nil {
 		if failure == nil {
 			failure = a.print(report.Plan(result.Title, result.Plan))

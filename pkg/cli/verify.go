@@ -32,6 +32,7 @@ func (a *app) verify(ctx context.Context, typed string) error {
 	if err != nil {
 		return err
 	}
+	a.leftOff.Store(&result.LeftOff)
 	options := a.reportOptions()
 	options.Checks = result.Checks
 	if err := a.printRun(result.Run, options); err != nil {

@@ -34,7 +34,7 @@ func Fetch(ctx context.Context, endpoint string, transport *wire.Transport) (cat
 	}
 	prices, request := catalog.PriceList{}, api.Services.Skus.List(computeEngine).PageSize(largestPage).CurrencyCode("USD")
 	for {
-		page, err := wire.Do(ctx, wire.Caller{Transport: transport}, wire.Call{Kind: wire.Read}, request)
+		page, err := wire.Do(ctx, wire.Caller{Transport: transport}, wire.Call{Kind: wire.List}, request)
 		if err != nil {
 			return nil, err
 		}

@@ -32,7 +32,7 @@ type Options struct {
 	// Login, if set, is shared by all of a command's connections.
 	Login *Login
 
-	Getenv    func(name string) string
+	Env       gcloud.Environment
 	Network   http.RoundTripper
 	Kubectl   kube.Runner
 	UserAgent string
@@ -53,7 +53,7 @@ type Cloud struct {
 
 // Configure reads gcloud's configuration. It makes no call.
 func Configure(options Options) (*Cloud, error) {
-	config, err := gcloud.Load(options.Getenv, options.Configuration)
+	config, err := gcloud.Load(options.Env, options.Configuration)
 	if err != nil {
 		return nil, err
 	}
@@ -85,6 +85,15 @@ func ConnectFor(ctx context.Context, options Options, p *plan.Plan, pace plan.Pa
 		return nil, fleet.BadInput("this plan is for project %s, not %s. Leave out --project: a plan names its own.", strings.Join(p.Projects(), ", "), options.Project)
 	}
 	return c, c.Connect(ctx, pace)
+}
+
+// NoProject is the error of a command that needs a project and has none.
+func (c *Cloud) NoProject() error {
+	if _, isSet := c.options.Env(gcloud.Project.Variable()); isSet {
+		return fleet.BadInput("no project is set: %s is empty, which hides the configured one, as in gcloud. Unset it, or pass --project.",
+			gcloud.Project.Variable())
+	}
+	return fleet.BadInput("no project is set. Pass --project, or run `gcloud config set project PROJECT`.")
 }
 
 // DefaultZone is gcloud's; "" if it has none.

@@ -32,7 +32,7 @@ func (c *Cloud) transport(ctx context.Context) (*wire.Transport, error) {
 	c.Identity = credentials.Identity
 	return &wire.Transport{
 		Credentials: credentials, Network: o.Network, UserAgent: o.UserAgent, Notice: o.Notice, Debug: o.Debug,
-		QuotaProject: cmp.Or(o.BillingProject, c.config.BillingProject(c.Project), o.Getenv("GOOGLE_CLOUD_QUOTA_PROJECT"), credentials.QuotaProject),
+		QuotaProject: cmp.Or(o.BillingProject, c.config.BillingProject(c.Project), o.Env.Get("GOOGLE_CLOUD_QUOTA_PROJECT"), credentials.QuotaProject),
 	}, nil
 }
 

@@ -82,3 +82,10 @@ type Pin struct {
 	// HasPartners is set if the pin also keeps the VM from its partners.
 	HasPartners bool
 }
+
+// LeftOff is a VM that some run has stopped, and that nobody has started since.
+type LeftOff struct {
+	Ref
+	// Run is the one whose resume brings it up; "" if there is none among these journals.
+	Run string
+}

@@ -27,6 +27,8 @@ const (
 	ServerFault  Class = "server-fault"
 	// Vetoed means that the caller gave up on a write that had not been seen to be accepted.
 	Vetoed Class = "vetoed"
+	// NotGoogles means that something else answered, such as a proxy. That is no evidence of anything, and may pass.
+	NotGoogles Class = "not-googles"
 	// NoAnswer means that no whole reply arrived.
 	NoAnswer Class = "no-answer"
 )

@@ -61,3 +61,15 @@ func StopSinceLastStart(vm *VM, operations []Operation) (stop Operation, found b
 	}
 	return Operation{}, false
 }
+
+// LastStop finds the latest stop of a VM that nothing has started since. Stopping a stopped VM counts, as its owner's word.
+func LastStop(vm *VM, operations []Operation) (stop Operation, found bool) {
+	operations = OperationsOn(vm.Ref, vm.LastStart, operations)
+	for _, operation := range operations {
+		if operation.Type == StopOperation {
+			stop, found = operation, true
+		}
+	}
+	followsIt := func(o Operation) bool { return o.Type == StartOperation && !o.Accepted.Before(stop.Accepted) }
+	return stop, found && !slices.ContainsFunc(operations, followsIt)
+}

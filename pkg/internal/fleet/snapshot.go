@@ -43,6 +43,10 @@ type Snapshot struct {
 	Taken time.Time
 	Host  Host
 	VMs   map[Ref]*VM
+	// Unread says why a VM that may exist is not among them.
+	Unread map[Ref]error
+	// OurStops has, for a stopped VM, the stop by which some run has left it so. That run's journal may be anywhere.
+	OurStops map[Ref]Operation
 	// Machines is keyed by zone and type name, without a project.
 	Machines map[Ref]Reading[Machine]
 	// MachineLists has the predefined types of each zone in which a VM is to change its series.
@@ -89,6 +93,8 @@ func NewSnapshot(taken time.Time) *Snapshot {
 	return &Snapshot{
 		Taken:          taken,
 		VMs:            map[Ref]*VM{},
+		Unread:         map[Ref]error{},
+		OurStops:       map[Ref]Operation{},
 		Machines:       map[Ref]Reading[Machine]{},
 		MachineLists:   map[string]Reading[map[string]Machine]{},
 		Disks:          map[Link]Reading[Disk]{},

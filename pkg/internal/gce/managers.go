@@ -181,3 +181,11 @@ func (c *Client) PatchGroup(
 	call := c.api.RegionInstanceGroupManagers.Patch(scope.Project, scope.Location, g.Link.Name(), empty)
 	return writeRaw(ctx, c, intent, scope, call.RequestId(intent.RequestID), body)
 }
+
+// RecreateMember has a group give one member its template. The method takes no request id.
+func (c *Client) RecreateMember(ctx context.Context, group fleet.Link, member fleet.Ref, intent wire.Intent) (fleet.Operation, error) {
+	const replace = "REPLACE"
+	scope, instances := ScopeOf(group), []string{"zones/" + member.Zone + "/instances/" + member.Name}
+	body := &compute.RegionInstanceGroupManagersApplyUpdatesRequest{Instances: instances, MinimalAction: replace, MostDisruptiveAllowedAction: replace}
+	return write(ctx, c, intent, scope, c.api.RegionInstanceGroupManagers.ApplyUpdatesToInstances(scope.Project, scope.Location, group.Name(), body))
+}

@@ -37,7 +37,7 @@ func failureOf(in *compute.Operation) error {
 	for _, item := range cmp.Or(in.Error, &compute.OperationError{}).Errors {
 		messages = append(messages, cmp.Or(item.Message, item.Code))
 		switch code := item.Code; {
-		case strings.Contains(item.Message, "No feasible nodes"), neverAvailable(item):
+		case strings.Contains(item.Message, "No feasible nodes"), neverAvailable(item), wire.BreaksPolicy(item.Message):
 		case wire.IsStockout(code):
 			failure.Class = fleet.Stockout
 		case strings.HasPrefix(code, "RESOURCE_NOT_READY"):

@@ -33,20 +33,29 @@ const (
 	credentialFile Property = "auth/credential_file_override"
 )
 
+// Environment looks a variable up, as os.LookupEnv does.
+type Environment func(name string) (value string, isSet bool)
+
+// Get gives "" for a variable that is not set.
+func (e Environment) Get(name string) string {
+	value, _ := e(name)
+	return value
+}
+
 // Config is one named configuration, under the environment's overrides.
 type Config struct {
-	getenv func(string) string
-	dir    string
-	name   string
-	file   *ini.File
+	env  Environment
+	dir  string
+	name string
+	file *ini.File
 }
 
 var configurationName = regexp.MustCompile(`^[a-z][-a-z0-9]*$`)
 
 // Load reads the named configuration, or with no name the active one.
-func Load(getenv func(string) string, name string) (*Config, error) {
-	c := &Config{getenv: getenv, dir: configDir(getenv), file: ini.Empty()}
-	c.name = cmp.Or(name, getenv("CLOUDSDK_ACTIVE_CONFIG_NAME"))
+func Load(env Environment, name string) (*Config, error) {
+	c := &Config{env: env, dir: configDir(env.Get), file: ini.Empty()}
+	c.name = cmp.Or(name, env.Get("CLOUDSDK_ACTIVE_CONFIG_NAME"))
 	chosen := c.name != ""
 	if !chosen {
 		active, _ := os.ReadFile(filepath.Join(c.dir, "active_config"))
@@ -82,13 +91,18 @@ func configDir(getenv func(string) string) string {
 	return filepath.Join(getenv("HOME"), ".config", "gcloud")
 }
 
-// Get returns a property from its CLOUDSDK_ variable, else from the file.
+// Get returns a property from its CLOUDSDK_ variable, else from the file. As in gcloud, an empty variable hides the file's value.
 func (c *Config) Get(property Property) string {
-	section, key, _ := strings.Cut(string(property), "/")
-	if value := c.getenv(strings.ToUpper("CLOUDSDK_" + section + "_" + key)); value != "" {
+	if value, isSet := c.env(property.Variable()); isSet {
 		return strings.TrimSpace(value)
 	}
+	section, key, _ := strings.Cut(string(property), "/")
 	return c.file.Section(section).Key(key).String()
+}
+
+// Variable is the name of the variable that overrides the property.
+func (p Property) Variable() string {
+	return "CLOUDSDK_" + strings.ToUpper(strings.Replace(string(p), "/", "_", 1))
 }
 
 // API names one of Google's APIs as gcloud's endpoint overrides do.

@@ -100,7 +100,7 @@ func readToken(path string) (token, error) {
 }
 
 func (c *Config) applicationDefault(ctx context.Context, transport http.RoundTripper) (*Credentials, error) {
-	if path := c.getenv("GOOGLE_APPLICATION_CREDENTIALS"); path != "" {
+	if path := c.env.Get("GOOGLE_APPLICATION_CREDENTIALS"); path != "" {
 		return fromFile(ctx, path, transport)
 	}
 	// The library does not know that CLOUDSDK_CONFIG moves this file.

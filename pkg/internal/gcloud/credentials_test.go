@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"testing/synctest"
 	"time"
 )
@@ -59,6 +60,7 @@ func TestDefaultCredentialsImpersonate(t *testing.T) {
 			_, _ = io.WriteString(w, `{"accessToken": "impersonated", "expireTime": "2999-01-01T00:00:00Z"}`)
 		default:
 			w.WriteHeader(http.StatusForbidden)
+			_, _ = io.WriteString(w, `{"error": {"code": 403, "message": "denied"}}`)
 		}
 	}))
 	defer server.Close()
@@ -68,7 +70,7 @@ func TestDefaultCredentialsImpersonate(t *testing.T) {
 		t.Fatal(err)
 	}
 	env := map[string]string{"CLOUDSDK_CONFIG": dir, "CLOUDSDK_API_ENDPOINT_OVERRIDES_IAMCREDENTIALS": server.URL}
-	config, err := Load(func(name string) string { return env[name] }, "")
+	config, err := Load(environmentOf(env), "")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -82,5 +84,49 @@ func TestDefaultCredentialsImpersonate(t *testing.T) {
 		if !strings.Contains(got, want) {
 			t.Errorf("as %q: got %q, want %q", chain, got, want)
 		}
+	}
+}
+
+func environmentOf(variables map[string]string) Environment {
+	return func(name string) (string, bool) {
+		value, isSet := variables[name]
+		return value, isSet
+	}
+}
+
+func TestATokenThatWouldNotLastIsRenewedFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var failure error
+		credentials := newCredentials("", func(context.Context, bool) (token, error) {
+			return token{time.Now().Format("15:04"), time.Now().Add(time.Hour)}, failure
+		})
+		first, _ := credentials.Token(t.Context())
+		time.Sleep(55 * time.Minute)
+		failure = errors.New("signed out")
+		if err := credentials.Outlast(t.Context(), 4*time.Minute); err != nil {
+			t.Errorf("it lasts, and yet: %v", err)
+		}
+		if err := credentials.Outlast(t.Context(), 10*time.Minute); !errors.Is(err, failure) {
+			t.Errorf("it does not last, and yet: %v", err)
+		}
+		if left, err := credentials.Token(t.Context()); left != first || err != nil {
+			t.Errorf("what is left of the token does not serve: %q, %v", left, err)
+		}
+		failure = nil
+		if err := credentials.Outlast(t.Context(), 10*time.Minute); err != nil || !credentials.lasts(59*time.Minute) {
+			t.Errorf("it was not renewed: %v", err)
+		}
+	})
+}
+
+func TestAnEmptyVariableHidesTheConfiguration(t *testing.T) {
+	dir := t.TempDir()
+	file := "[core]\nproject = configured\n[auth]\nimpersonate_service_account = robot@example.com\n"
+	if err := os.CopyFS(dir, fstest.MapFS{"configurations/config_default": {Data: []byte(file)}}); err != nil {
+		t.Fatal(err)
+	}
+	config, err := Load(environmentOf(map[string]string{"CLOUDSDK_CONFIG": dir, Impersonate.Variable(): ""}), "")
+	if err != nil || config.Get(Impersonate) != "" || config.Get(Project) != "configured" {
+		t.Errorf("got %q and %q, %v", config.Get(Impersonate), config.Get(Project), err)
 	}
 }

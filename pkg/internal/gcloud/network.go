@@ -27,7 +27,7 @@ const (
 // CheckUniverse refuses a set-up for another cloud than Google's public one.
 func (c *Config) CheckUniverse() error {
 	const variable = "GOOGLE_CLOUD_UNIVERSE_DOMAIN"
-	return cmp.Or(checkUniverse("gcloud's "+string(universeDomain), c.Get(universeDomain)), checkUniverse(variable, c.getenv(variable)))
+	return cmp.Or(checkUniverse("gcloud's "+string(universeDomain), c.Get(universeDomain)), checkUniverse(variable, c.env.Get(variable)))
 }
 
 func checkUniverse(source, domain string) error {

@@ -17,7 +17,7 @@ import (
 func configOf(t *testing.T, env map[string]string) *Config {
 	t.Helper()
 	env["CLOUDSDK_CONFIG"] = t.TempDir()
-	config, err := Load(func(name string) string { return env[name] }, "")
+	config, err := Load(environmentOf(env), "")
 	if err != nil {
 		t.Fatal(err)
 	}

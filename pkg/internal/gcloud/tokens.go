@@ -26,6 +26,8 @@ type Credentials struct {
 	fixed bool
 	// turn is held while fetching, so that many callers start one gcloud.
 	turn chan struct{}
+	// renewed, which the turn guards, is when Outlast last got a token.
+	renewed time.Time
 
 	mu      sync.Mutex
 	current token
@@ -42,12 +44,10 @@ const renewEarly = 3 * time.Minute
 
 // Token returns a token, renewing it shortly before it expires.
 func (c *Credentials) Token(ctx context.Context) (string, error) {
-	select {
-	case c.turn <- struct{}{}:
-		defer func() { <-c.turn }()
-	case <-ctx.Done():
-		return "", ctx.Err()
+	if err := c.takeTurn(ctx); err != nil {
+		return "", err
 	}
+	defer c.endTurn()
 	c.mu.Lock()
 	current, refused, due := c.current, c.refused, !c.renewAt.IsZero() && !time.Now().Before(c.renewAt)
 	c.mu.Unlock()
@@ -64,6 +64,46 @@ func (c *Credentials) Token(ctx context.Context) (string, error) {
 	c.keep(fresh)
 	return fresh.value, nil
 }
+
+// Outlast renews a token that would expire within the time, and returns the error if it cannot. What is
+// left of the old one still serves for calls, so that VMs which are down can be brought up.
+func (c *Credentials) Outlast(ctx context.Context, needed time.Duration) error {
+	// Where no token lasts that long, a renewal that has just worked is all the proof that there can be.
+	const proofLasts = 5 * time.Second
+	if c.lasts(needed) {
+		return nil
+	}
+	if err := c.takeTurn(ctx); err != nil {
+		return err
+	}
+	defer c.endTurn()
+	if c.lasts(needed) || time.Since(c.renewed) < proofLasts {
+		return nil
+	}
+	fresh, err := c.fetch(ctx, true)
+	if err == nil {
+		c.keep(fresh)
+		c.renewed = time.Now()
+	}
+	return err
+}
+
+func (c *Credentials) lasts(needed time.Duration) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.current.expiry.IsZero() || time.Until(c.current.expiry) > needed
+}
+
+func (c *Credentials) takeTurn(ctx context.Context) error {
+	select {
+	case c.turn <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (c *Credentials) endTurn() { <-c.turn }
 
 func (c *Credentials) keep(fresh token) {
 	c.mu.Lock()

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/api/option"
 	storage "google.golang.org/api/storage/v1"
 
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/wire"
 )
 
@@ -75,6 +76,12 @@ func (c *Client) Describe(ctx context.Context, name string) (Object, error) {
 // Download reads an object's content.
 func (c *Client) Download(ctx context.Context, name string) ([]byte, error) {
 	response, err := c.objects.Get(c.bucket, name).Context(ctx).Download()
+	if fleet.ClassOf(err) == fleet.NotGoogles {
+		// Google refuses a download in plain text, as a proxy might. It explains itself in JSON when asked for the metadata.
+		if _, refusal := c.Describe(ctx, name); refusal != nil {
+			return nil, refusal
+		}
+	}
 	if err != nil {
 		return nil, wire.Classify(err)
 	}

@@ -85,7 +85,7 @@ func (c *Client) Cluster(ctx context.Context) (*fleet.Cluster, error) {
 
 // NodeVersions lists the versions that a new pool may have, in any release channel.
 func (c *Client) NodeVersions(ctx context.Context) ([]string, error) {
-	in, err := wire.Do(ctx, c.caller, wire.Call{Kind: wire.Read}, c.locations.GetServerConfig(c.locationPath()))
+	in, err := wire.Do(ctx, c.caller, wire.Call{Kind: wire.List}, c.locations.GetServerConfig(c.locationPath()))
 	if err != nil {
 		return nil, err
 	}

@@ -19,7 +19,7 @@ type Query struct {
 	Own *Run
 	// About has the items that matter. Without it, only templates, managed groups and pools do.
 	About *plan.Plan
-	// Thorough also reads the runs that had ended cleanly before. Only loans and past restarts need that.
+	// Thorough also reads the runs that had ended cleanly before. Only loans need that.
 	Thorough bool
 	// Pins also reads every run that has steered VMs off nodes.
 	Pins bool
@@ -47,8 +47,8 @@ type History struct {
 	WrittenBy map[string]string
 	// RolledBackBy names a run whose rollback has covered the item, and that began, or wrote to it, after the asking one.
 	RolledBackBy map[string]string
-	// Disrupted has the VMs that another run has restarted or moved live.
-	Disrupted map[string]bool
+	// Outages has the VMs that runs which have ended have asked to stop, and have not seen come up.
+	Outages []Outage
 	// PartnersMidway lists the VMs that a run has left in mid-move, under each of their partners in that run.
 	PartnersMidway map[string][]fleet.Ref
 	// UnderWay has the VMs that a live run is going to move, and LeftOpen those that any other has left in mid-move.
@@ -68,8 +68,8 @@ type History struct {
 func NoHistory(reason error) *History {
 	return &History{
 		Claims: map[string]fleet.Claim{}, TakenBy: map[string]string{}, WrittenBy: map[string]string{}, RolledBackBy: map[string]string{},
-		Disrupted: map[string]bool{}, PartnersMidway: map[string][]fleet.Ref{},
-		Pins: map[string]fleet.Pin{}, lastDrained: map[string]time.Time{},
+		PartnersMidway: map[string][]fleet.Ref{},
+		Pins:           map[string]fleet.Pin{}, lastDrained: map[string]time.Time{},
 		Blind: reason, loans: map[string]*Track{}, latestAttempt: map[string]*Track{},
 	}
 }
@@ -197,8 +197,8 @@ func (h *History) add(run *Run) {
 		if _, inFlight := track.InFlight(); inFlight && track.Holding.Order != nil {
 			h.claim(subject, fleet.Claim{Run: run.ID, Reason: fleet.LeftMidway})
 		}
-		if track.Disrupted() {
-			h.Disrupted[subject] = true
+		if outage, isOut := run.outageOf(subject); isOut && !run.Live {
+			h.Outages = append(h.Outages, outage)
 		}
 		if h.query.Own != nil {
 			h.compareWithOwn(run, subject, track)
@@ -218,7 +218,10 @@ func (h *History) compareWithOwn(run *Run, subject string, track *Track) {
 		h.WrittenBy[subject] = run.ID
 	}
 	// Two runs can each have nodes of their own in one group.
-	if wroteLater && track.Changed && track.NodeGroup == nil {
+	isShared := track.NodeGroup != nil
+	// A drain's pin only narrows what a move gave the VM, and goes with that.
+	onlyPinned := track.departure != nil && !track.Phase.Open() && h.query.Own.Plan.Emptying == nil
+	if wroteLater && track.Changed && !isShared && !onlyPinned {
 		h.TakenBy[subject] = run.ID
 	}
 	if track.Covered && (wroteLater || run.ID > h.query.Own.ID) && !h.query.Own.appliedSince(subject, run) {

@@ -46,7 +46,7 @@ func (r *Run) open(record Record) {
 	for _, item := range r.Plan.Items() {
 		t := r.track(item.Subject)
 		r.kinds[item.Subject] = item.Kind
-		t.Changed = item.Adopted && item.Action != plan.Blocked
+		t.Changed = item.Adopted && (item.Action != plan.Blocked || item.Kind == plan.KindVM)
 		switch item.Action {
 		case plan.Blocked:
 			t.Outcome = Blocked

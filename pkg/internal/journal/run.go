@@ -62,6 +62,13 @@ func (r *Run) Outcome(subject string) Outcome {
 	return Skipped
 }
 
+// Contradict replaces an outcome that a fresh read has shown to be true no longer. Only this command's report gets that:
+// the journal keeps what the run did, and the world may yet agree with it again.
+func (r *Run) Contradict(subject string, cause Cause, reason string) {
+	t := r.tracks[subject]
+	t.Outcome, t.Cause, t.Reason = Incomplete, cause, reason
+}
+
 // Session is the latest command's work on the run.
 func (r *Run) Session() Session {
 	if len(r.Sessions) == 0 {

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,12 +26,33 @@ func (s Store) Resolve(ctx context.Context, name string) (string, error) {
 		return "", err
 	case len(ids) == 0:
 		return "", fleet.BadInput("there are no runs in %s. If the run was kept elsewhere, pass --state-dir.", s)
+	case name == "latest" && len(ids) == 1:
+		return ids[0], nil
 	case name == "latest":
-		return ids[len(ids)-1], nil
+		return s.latest(ctx)
 	case !slices.Contains(ids, name):
 		return "", fleet.BadInput("there is no run %q in %s.%s `soletenant status` lists the runs.", name, s, text.Suggest(name, ids))
 	}
 	return name, nil
+}
+
+// latest passes over the runs that found nothing to do, unless all did. One that set out to change something counts
+// even if it did not get to: rolling that back must not undo the run before it.
+func (s Store) latest(ctx context.Context) (string, error) {
+	heads, err := s.Heads(ctx)
+	if err != nil || len(heads) == 0 {
+		return "", cmp.Or(err, fleet.BadInput("there are no runs in %s.", s))
+	}
+	for _, head := range slices.Backward(heads) {
+		if end, _ := head.end(); end.Summary != nil && end.Summary.HadWork {
+			return head.ID, nil
+		}
+		// Whoever opens a run that cannot be read is told why.
+		if run, _, err := s.replay(ctx, head.ID); err != nil || run.hadWork() {
+			return head.ID, nil
+		}
+	}
+	return heads[len(heads)-1].ID, nil
 }
 
 // Load replays a run without taking it.

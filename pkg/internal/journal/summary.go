@@ -5,6 +5,7 @@ import (
 	"hash/crc32"
 	"slices"
 
+	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/rawjson"
 )
 
@@ -13,6 +14,8 @@ type Summary struct {
 	Digest string `json:"digest"`
 	// Done is set if neither resume nor rollback has anything to finish, and no wave is deferred.
 	Done bool `json:"done,omitempty"`
+	// HadWork is set if the plan changes anything. Earlier releases did not say.
+	HadWork bool `json:"hadWork,omitempty"`
 	// Resources is set if the plan has a template, a managed group or a pool.
 	Resources bool `json:"resources,omitempty"`
 	// Pins is set if a VM was to be given a pin, or to have one lifted.
@@ -31,7 +34,7 @@ func fingerprint(subject string) uint32 { return crc32.ChecksumIEEE([]byte(subje
 
 func (r *Run) summary() *Summary {
 	summary := &Summary{
-		Digest: r.Plan.Digest, Resources: len(r.Plan.Resources()) > 0,
+		Digest: r.Plan.Digest, HadWork: r.hadWork(), Resources: len(r.Plan.Resources()) > 0,
 		Done: !r.hasWorkLeft(true) && !r.AwaitsRollback() && len(r.DeferredWaves()) == 0,
 	}
 	var fingerprints []uint32
@@ -49,6 +52,10 @@ func (r *Run) summary() *Summary {
 		summary.Touched = binary.BigEndian.AppendUint32(summary.Touched, value)
 	}
 	return summary
+}
+
+func (r *Run) hadWork() bool {
+	return slices.ContainsFunc(r.Plan.Items(), func(item plan.Item) bool { return item.Action.Moves() || item.Adopted })
 }
 
 // mayHaveTouched is false only if the run has worked on none of the subjects that have these fingerprints.

@@ -215,15 +215,6 @@ func (t Track) StepTime() (total time.Duration, known bool) {
 	return total, len(t.OwnSteps()) > 0 && (t.Attempt == nil || !t.Attempt.Down)
 }
 
-// Disrupted reports whether the run has, or may have, restarted the VM or moved it live.
-func (t Track) Disrupted() bool {
-	return slices.ContainsFunc(t.Steps, func(s Step) bool {
-		// The operation of a step that was accepted may have expired before anyone looked.
-		acceptedUnseen := s.Unseen && s.Operation != ""
-		return (s.Name.Disrupts() || s.Name == plan.Start) && (s.MayHaveActed() || acceptedUnseen)
-	})
-}
-
 // LastRunOf finds the latest run of a hook.
 func (t Track) LastRunOf(hook Hook) (HookRun, bool) {
 	for _, run := range slices.Backward(t.Hooks) {

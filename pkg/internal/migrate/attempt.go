@@ -32,9 +32,10 @@ type Attempt struct {
 	callsAtLastWrite int
 	// roomConfirmed is set once the gate has looked at the nodes for it.
 	roomConfirmed bool
-	// cameToGate is when the attempt last came to the gate, or ended a wait in it. The age of health
-	// checks is taken from then, so that slow checks of several partners cannot outdate each other for ever.
-	cameToGate time.Time
+	// cameToGate is when the attempt last came to the gate, or ended a wait in it, and checksBeforeGate how many health
+	// checks had ended by then. Later ones count, so that slow checks of several partners cannot outdate each other for ever.
+	cameToGate       time.Time
+	checksBeforeGate int
 	// waitedForJournal is how long the journal has kept the item out of service.
 	waitedForJournal time.Duration
 	// sickPartner is the subject of the partner whose health has held the attempt back.

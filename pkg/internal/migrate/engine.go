@@ -47,8 +47,9 @@ type Engine struct {
 	mu sync.Mutex
 	// failed has the subjects whose attempts have failed in this command.
 	failed map[string]bool
-	// health has each VM's latest health check in this command.
-	health map[string]healthResult
+	// health has each VM's latest health check in this command, and healthChecks counts them all.
+	health       map[string]healthResult
+	healthChecks int
 	// halted is set once an item is down or unknown, and canaryFailed once a canary has not ended well.
 	halted, canaryFailed *Failure
 	// forgiven counts the failures that the budget no longer does.

@@ -41,10 +41,14 @@ func (a *Attempt) passage() passage {
 func (a *Attempt) PassGate(ctx context.Context) error { return a.pass(ctx, a.passage()) }
 
 func (a *Attempt) pass(ctx context.Context, how passage) error {
-	a.cleared, a.cameToGate = time.Time{}, time.Now()
+	a.cleared = time.Time{}
+	a.comeToGate()
 	for round := 1; ; round++ {
 		began := time.Now()
 		if err := a.checkRun(ctx, how); err != nil {
+			return err
+		}
+		if err := a.checkCredentials(ctx); err != nil {
 			return err
 		}
 		waited, err := a.checkWorld(ctx, how)
@@ -52,7 +56,8 @@ func (a *Attempt) pass(ctx context.Context, how passage) error {
 			return err
 		}
 		if how.waitsForCalm && a.awaitCalm(ctx) {
-			waited, a.cameToGate = true, time.Now()
+			waited = true
+			a.comeToGate()
 		}
 		if err := a.checkRun(ctx, how); err != nil {
 			return err
@@ -79,6 +84,18 @@ func (a *Attempt) checkRun(ctx context.Context, how passage) error {
 		return err
 	}
 	return a.checkDeadline()
+}
+
+// checkCredentials lets nothing begin that the token could not see through, and put back.
+func (a *Attempt) checkCredentials(ctx context.Context) error {
+	const least = 10 * time.Minute
+	needed := max(least, 2*a.Estimate+a.Hooks.HealthTimeout)
+	if err := a.Compute.Credentials.Outlast(ctx, needed); err != nil {
+		failure := Because(journal.Halted, "the credentials are about to expire, and cannot be renewed: %v", err)
+		a.halt(failure.Error())
+		return failure
+	}
+	return nil
 }
 
 func (a *Attempt) checkHooks() error {

@@ -54,7 +54,8 @@ func (a *Attempt) CheckHealth(ctx context.Context, vm *fleet.VM, direction journ
 	if a.health == nil {
 		a.health = map[string]healthResult{}
 	}
-	a.health[vm.Ref.String()] = healthResult{passed: err == nil, at: time.Now()}
+	a.healthChecks++
+	a.health[vm.Ref.String()] = healthResult{passed: err == nil, at: time.Now(), serial: a.healthChecks}
 	if err != nil {
 		return &Failure{Cause: causeOfHook(ctx, journal.Unhealthy), Err: err}
 	}
@@ -73,6 +74,15 @@ func causeOfHook(ctx context.Context, failed journal.Cause) journal.Cause {
 type healthResult struct {
 	passed bool
 	at     time.Time
+	// serial orders the checks where the clock cannot.
+	serial int
+}
+
+// comeToGate has every partner checked anew.
+func (a *Attempt) comeToGate() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.cameToGate, a.checksBeforeGate = time.Now(), a.healthChecks
 }
 
 // healthSoFar gives the VM's latest health check in this command.

@@ -27,6 +27,8 @@ type Kind interface {
 	Tasks(e *Engine, review *Review, p *plan.Plan, direction journal.Direction) []Task
 	// AsItIs gives, by subject, the results of the items that need no write.
 	AsItIs(p *plan.Plan, direction journal.Direction) map[string]journal.Result
+	// Confirm reads the items whose outcomes claim that they are as asked. It says, by subject, how any of them is not.
+	Confirm(ctx context.Context, review *Review, claimed map[string]bool) (map[string]string, error)
 	// Verify holds the items of the review's run to how it left them.
 	Verify(ctx context.Context, review *Review) (map[string]plan.Check, error)
 }

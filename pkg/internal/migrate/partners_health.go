@@ -9,13 +9,9 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 )
 
-// How old the result of a health check may be when an attempt comes to the gate. One from an
-// earlier command never counts: people roll back because something has fallen sick.
-const (
-	passLasts = 10 * time.Minute
-	// A VM's own failure can let it be stopped, so it has to be fresh.
-	failureLasts = time.Minute
-)
+// failureLasts is how long a failed health check spares others the wait for the same failure.
+// A pass is never taken on trust: it counts only if it came after the attempt had come to the gate.
+const failureLasts = time.Minute
 
 // checkPartnersAreWell reports whether it ran a health check.
 func (a *Attempt) checkPartnersAreWell(ctx context.Context, partners []*fleet.VM, how passage) (ranCheck bool, err error) {
@@ -25,9 +21,6 @@ func (a *Attempt) checkPartnersAreWell(ctx context.Context, partners []*fleet.VM
 		defer cancel()
 	}
 	for _, partner := range partners {
-		if !a.hasBeenMoved(partner) {
-			continue
-		}
 		ran, unwell := a.askHealth(ctx, partner)
 		ranCheck = ranCheck || ran
 		if unwell == nil {
@@ -52,23 +45,13 @@ func (a *Attempt) heldBackBy(partner *fleet.VM, unwell error) error {
 	return Because(journal.PartnerNotReady, "its partner %s is not known to be well: %v%s", partner.Name, unwell, wayOut)
 }
 
-// hasBeenMoved reports whether the health check applies to a VM. It may be written for moved VMs only.
-func (a *Attempt) hasBeenMoved(vm *fleet.VM) bool {
-	track := a.Journal.Track(vm.Ref.String())
-	return a.History.Disrupted[vm.Ref.String()] || track.Disrupted() || track.Changed || a.onTarget(vm)
-}
-
 // onTarget reports whether a VM is where the run would have it. One that is
 // not in the plan is compared with the VM that is being moved.
 func (a *Attempt) onTarget(vm *fleet.VM) bool {
 	if planned := a.plannedEntry(vm.Ref); planned != nil && planned.Action != plan.Blocked {
 		return vm.Settings.Equal(planned.After)
 	}
-	return vm.Affinities.Equal(a.plannedEntry(a.vmRef()).After.Affinities)
-}
-
-func (a *Attempt) vmRef() fleet.Ref {
-	return fleet.Ref{Project: a.Project, Zone: a.Location, Name: a.Name}
+	return vm.Affinities.Equal(a.plannedEntry(a.Ref()).After.Affinities)
 }
 
 var errFailedJustNow = Because(journal.Unhealthy, "it did not pass the health check")
@@ -78,11 +61,10 @@ func (a *Attempt) askHealth(ctx context.Context, vm *fleet.VM) (ran bool, unwell
 	subject := vm.Ref.String()
 	track := a.Journal.Track(subject)
 	latest, checked := a.healthSoFar(subject)
-	switch age := a.cameToGate.Sub(latest.at); {
-	case checked && !latest.passed && age < failureLasts:
-		// Each of its partners is spared the wait for a check that has just failed.
+	switch {
+	case checked && !latest.passed && a.cameToGate.Sub(latest.at) < failureLasts:
 		return false, errFailedJustNow
-	case checked && latest.passed && age < passLasts && track.PassedHealthCheck(vm):
+	case checked && latest.passed && latest.serial > a.checksBeforeGate && track.PassedHealthCheck(vm):
 		return false, nil
 	}
 	// The hook is told where the VM is, which need not be where this attempt is going.
@@ -105,7 +87,7 @@ func (a *Attempt) isSickToo(ctx context.Context, partner *fleet.VM) (ranCheck, s
 	if a.Direction != journal.Back || !cameUpWell || ctx.Err() != nil {
 		return false, false
 	}
-	own, err := a.Compute.VM(ctx, a.vmRef())
+	own, err := a.Compute.VM(ctx, a.Ref())
 	if err != nil {
 		return false, false
 	}

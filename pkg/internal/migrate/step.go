@@ -30,6 +30,8 @@ type Step struct {
 
 	// Gated has the step pass the gate. One that disrupts always does.
 	Gated bool
+	// Check, if set, is the gate's last question before each attempt at the request.
+	Check func(ctx context.Context) error
 	// Rescues lets the step go ahead even if the journal cannot be written, unless the run has been taken over.
 	Rescues bool
 	// Listed is set if the operation can be found in its zone's list.
@@ -150,7 +152,9 @@ func (a *Attempt) send(
 	var refusal error
 	if gated {
 		intent.Veto = func(ctx context.Context) error {
-			refusal = a.passAgain(ctx, how)
+			if refusal = a.passAgain(ctx, how); refusal == nil && s.Check != nil {
+				refusal = s.Check(ctx)
+			}
 			return refusal
 		}
 	}

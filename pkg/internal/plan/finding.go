@@ -139,6 +139,14 @@ type Check struct {
 	Stranded bool
 }
 
+// CheckOf is the check of an item that differs in one way, or with "" in none.
+func CheckOf(name, difference string) Check {
+	if difference == "" {
+		return Check{}
+	}
+	return Check{Findings: Findings{{Code: Drift, Severity: Blocker, Message: name + " is not as asked: " + difference + "."}}}
+}
+
 // Differs reports whether the item is not as the run left it. A note is about what no run can hold still.
 func (c Check) Differs() bool {
 	return slices.ContainsFunc(c.Findings, func(f Finding) bool { return f.Severity != Note })

@@ -3,6 +3,8 @@ package plan
 import (
 	"fmt"
 	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
 )
 
 // Kind says what an item is.
@@ -26,7 +28,7 @@ type vocabulary struct {
 var vocabularies = map[Kind]vocabulary{
 	KindVM:           {[]Action{Restart, Live, Offline}, []Step{Reserve, Stop, SetPlatform, SetMachineType, SetScheduling, Start, MoveLive}},
 	KindTemplate:     {[]Action{Create}, []Step{CopyTemplate}},
-	KindManagedGroup: {[]Action{Repoint, Replace, Restore}, []Step{CopyTemplate, BeginRoll, RestorePolicy}},
+	KindManagedGroup: {[]Action{Repoint, Replace, Restore}, []Step{CopyTemplate, BeginRoll, RecreateMember, RestorePolicy}},
 	KindPool:         {[]Action{Create, Replace, Delete, Restore}, []Step{CreatePool, SetAutoscaling, Cordon, Uncordon, Drain, DeletePool}},
 	KindNodeGroup: {
 		[]Action{Create, Grow, Shrink, Delete, Empty},
@@ -88,6 +90,11 @@ func (p *Plan) Items() []Item {
 		items = append(items, p.Instances[i].Item())
 	}
 	return items
+}
+
+// Ref is that of an item that is a VM.
+func (item Item) Ref() fleet.Ref {
+	return fleet.Ref{Project: item.Project, Zone: item.Location, Name: item.Name}
 }
 
 // InService reports whether the item is a running VM that moves.

@@ -232,6 +232,15 @@ func (p *Plan) Moving() (subjects []string) {
 	return subjects
 }
 
+// VMs lists the plan's VMs.
+func (p *Plan) VMs() []fleet.Ref {
+	refs := make([]fleet.Ref, len(p.Instances))
+	for i := range p.Instances {
+		refs[i] = p.Instances[i].Ref
+	}
+	return refs
+}
+
 // Stops counts the running VMs that the plan takes down.
 func (p *Plan) Stops() int {
 	n := 0

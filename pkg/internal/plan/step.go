@@ -20,6 +20,7 @@ const (
 const (
 	CopyTemplate   Step = "copyTemplate"
 	BeginRoll      Step = "beginRoll"
+	RecreateMember Step = "recreateMember"
 	RestorePolicy  Step = "setTemplateAndPolicy"
 	CreatePool     Step = "createPool"
 	SetAutoscaling Step = "setAutoscaling"
@@ -42,12 +43,13 @@ const (
 
 // shownBy lists the steps that disrupt, with the actions that tell the user of each.
 var shownBy = map[Step][]Action{
-	Stop:       {Restart},
-	MoveLive:   {Live},
-	BeginRoll:  {Replace},
-	Cordon:     {Replace, Delete},
-	Drain:      {Replace},
-	DeletePool: {Delete},
+	Stop:           {Restart},
+	MoveLive:       {Live},
+	BeginRoll:      {Replace},
+	RecreateMember: {Replace},
+	Cordon:         {Replace, Delete},
+	Drain:          {Replace},
+	DeletePool:     {Delete},
 }
 
 // Disrupts reports whether the step takes something down, or may.

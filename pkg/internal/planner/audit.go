@@ -64,7 +64,7 @@ func (a *auditor) auditVM(subject Subject, position int) plan.AuditedVM {
 	e := plan.Entry{Ref: subject.Ref, Action: plan.None, HAGroup: subject.HAGroup, Position: position, Findings: plan.Findings{}}
 	vm, seat := a.snapshot.VMs[subject.Ref], a.seats[subject.Ref]
 	if vm == nil {
-		e.Add(subject.NotFound())
+		e.Add(subject.Missing(a.snapshot))
 		return plan.AuditedVM{LabelledEntry: plan.Labelled(e, nil)}
 	}
 	e.ID, e.Status, e.Traits, e.Whereabouts = vm.ID, vm.Status, vm.Traits, plan.At(seat)
@@ -72,6 +72,7 @@ func (a *auditor) auditVM(subject Subject, position int) plan.AuditedVM {
 	e.After = e.Before
 	findings, groups := preflight.Standing(a.snapshot, vm, subject.Want, seat)
 	e.Add(findings...)
+	e.Add(preflight.LeftOff(a.snapshot, vm)...)
 	cores := 0
 	if seat.Node != "" {
 		groups = []*fleet.NodeGroup{a.snapshot.Group(seat.Group)}

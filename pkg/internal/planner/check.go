@@ -54,13 +54,13 @@ type checker struct {
 
 func (c *checker) check(e *plan.Entry, subject Subject) {
 	vm := c.snapshot.VMs[subject.Ref]
-	if prior := subject.Prior; prior != nil && prior.Action == plan.Blocked {
+	if prior := subject.Prior; prior != nil && prior.Action == plan.Blocked && c.request.Purpose != Reverse {
 		// What was shown as blocked was not approved, even if it could move by now.
 		*e = *prior
 		return
 	}
 	if vm == nil {
-		e.Add(subject.NotFound())
+		e.Add(subject.Missing(c.snapshot))
 		return
 	}
 	e.ID, e.Status, e.Traits, e.ExternalIPs, e.Before, e.After = vm.ID, vm.Status, vm.Traits, vm.ExternalIPs, vm.Settings, vm.Settings
@@ -81,10 +81,13 @@ func (c *checker) check(e *plan.Entry, subject Subject) {
 			recheck(e, subject, vm)
 		}
 	case Reverse:
-		reverse(e, subject, vm)
+		reverse(c.snapshot, e, subject, vm)
 	}
 	e.Before = e.Before.Like(e.After)
 	e.Add(preflight.Claimed(c.snapshot, vm)...)
+	if !e.Down && e.Action != plan.Blocked {
+		e.Add(preflight.LeftOff(c.snapshot, vm)...)
+	}
 	objection := c.choices[vm.Ref].objection
 	if e.Action != plan.Blocked && c.alreadyRight(e, vm) {
 		e.Action = plan.None
@@ -191,8 +194,11 @@ func (c *checker) noteRoom(e *plan.Entry, vm *fleet.VM, groups []*fleet.NodeGrou
 	}
 }
 
-// NotFound blocks a subject that does not exist.
-func (subject Subject) NotFound() plan.Finding {
+// Missing blocks a subject that does not exist, or could not be read.
+func (subject Subject) Missing(snapshot *fleet.Snapshot) plan.Finding {
+	if err := snapshot.Unread[subject.Ref]; err != nil {
+		return preflight.UnreadVM(err)[0]
+	}
 	finding := plan.NotFoundFinding()
 	if len(subject.Elsewhere) > 0 {
 		finding.Message = fmt.Sprintf("There is no such VM in %s, but there is one in %s.", cmp.Or(subject.Zone, "the zones given"), strings.Join(subject.Elsewhere, " and "))

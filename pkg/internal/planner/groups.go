@@ -66,7 +66,7 @@ func Group(m Making, r *plan.Resource, g *fleet.ManagedGroup, template *fleet.Te
 	}
 	r.Add(actsAs(template.ServiceAccount)...)
 	if replaces {
-		r.Add(replaceConsent(r, g.Size, g.Stateful, len(g.Zones)))
+		r.Add(replaceConsent(r, g.Size, g.Stateful))
 		r.Add(preflight.OwnMember(m.Snapshot.Host, r.Want, g, r.CopyLink())...)
 	}
 	if r.Adopted && r.CopyLink() != r.Template {
@@ -85,10 +85,11 @@ func (m Making) fitGroup(r *plan.Resource, g *fleet.ManagedGroup) []plan.NodeLoa
 	return m.fit(r, g.Members, !g.Stateful, needs...)
 }
 
-func replaceConsent(r *plan.Resource, members int, stateful bool, zones int) plan.Finding {
+func replaceConsent(r *plan.Resource, members int, stateful bool) plan.Finding {
 	how := "Each is replaced only once its successor runs. Lost: their names and addresses, their boot disks and other auto-delete disks, local SSD data, and disks that were attached by hand."
 	if stateful {
-		how = fmt.Sprintf("They are recreated %d at a time, and are down meanwhile. They keep their names and whatever is declared stateful. Lost: every other disk and address, and local SSD data.", zones)
+		how = "They are recreated one at a time, and are down meanwhile. They keep their names and whatever is declared stateful. " +
+			"Lost: every other disk and address, and local SSD data."
 	}
 	message := fmt.Sprintf("Up to %s will be replaced, because a restart does not give a member its template's scheduling. %s", text.Count(members, "member"), how)
 	if r.Want.AllowReplace {
@@ -108,7 +109,7 @@ func ReverseGroup(m Making, r *plan.Resource, g *fleet.ManagedGroup) []plan.Node
 		return nil
 	}
 	r.Action = plan.Replace
-	r.Add(replaceConsent(r, g.Size, g.Stateful, len(g.Zones)))
+	r.Add(replaceConsent(r, g.Size, g.Stateful))
 	ownership := g.Ownership(m.Prototype.Ownership)
 	r.Add(preflight.ServiceOwned(ownership, "the group", r.Want)...)
 	r.Add(preflight.OwnMember(m.Snapshot.Host, r.Want, g, r.Template)...)

@@ -54,7 +54,7 @@ func recheck(e *plan.Entry, subject Subject, vm *fleet.VM) {
 }
 
 // reverse aims at the settings that the VM had before its prior entry ran.
-func reverse(e *plan.Entry, subject Subject, vm *fleet.VM) {
+func reverse(snapshot *fleet.Snapshot, e *plan.Entry, subject Subject, vm *fleet.VM) {
 	const byHand = "Nothing is overwritten. Use `soletenant migrate` to put the VM where you want it, and --skip-blocked to roll back the others."
 	from, to := subject.Prior.After, subject.Prior.Before
 	// What the run did not change is not ours to change back.
@@ -63,6 +63,12 @@ func reverse(e *plan.Entry, subject Subject, vm *fleet.VM) {
 	}
 	if from.MinCPUPlatform == to.MinCPUPlatform {
 		from.MinCPUPlatform, to.MinCPUPlatform = vm.MinCPUPlatform, vm.MinCPUPlatform
+	}
+	if pin, isPinned := LeftPin(snapshot, vm); isPinned && !subject.Unpins && pin.Own.Equal(from.Affinities) {
+		from.Affinities = pin.Affinities
+		if pin.Own.Equal(to.Affinities) {
+			to.Affinities = pin.Affinities
+		}
 	}
 	e.After = to
 	switch {

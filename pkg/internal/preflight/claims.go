@@ -1,10 +1,14 @@
 package preflight
 
 import (
+	"cmp"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
 // The rules in this file are about what other runs hold.
@@ -22,6 +26,25 @@ func Claimed(snapshot *fleet.Snapshot, vm *fleet.VM) plan.Findings {
 		return blocker(plan.Busy, "Run %s ended in the middle of this VM's move, and its last write does not show yet.", claim.Run).remedy(finish, claim.Run)
 	}
 	return nil
+}
+
+// LeftOff blocks a VM that a run has stopped, when no journal here knows of that. Moving it as it is would leave it off.
+func LeftOff(snapshot *fleet.Snapshot, vm *fleet.VM) plan.Findings {
+	stop, isOurs := snapshot.OurStops[vm.Ref]
+	if _, isKnown := snapshot.Claims[vm.Ref.String()]; !isOurs || isKnown {
+		return nil
+	}
+	start := text.Command("gcloud", "compute", "instances", "start", vm.Name, "--project", vm.Project, "--zone", vm.Zone)
+	return blocker(plan.Busy, "A run of soletenant by %s stopped the VM at %s, and has not started it. Its journal is not among these.",
+		cmp.Or(stop.User, "someone"), stop.Accepted.UTC().Format(time.RFC3339)).
+		remedy("If that run has ended, resume it with its --state-dir, or give its plan to `soletenant apply --recover`. "+
+			"If the VM is to stay off, stop it yourself. Otherwise start it and plan again: `%s`", start)
+}
+
+// UnreadVM blocks a VM that could not be read. No consent stands in for that.
+func UnreadVM(err error) plan.Findings {
+	return blocker(plan.Permission, "The VM could not be read: %v.", strings.TrimSuffix(err.Error(), ".")).
+		remedy("Get access to its project, or pass --skip-blocked to go on with the others.")
 }
 
 // ClaimedPartner blocks the members of an HA group of which another run holds one.

@@ -69,7 +69,7 @@ func New(out *console.Console, events bool, run *journal.Run, session journal.Se
 // resourceWords say what the steps of the other kinds do. A VM's are in the table of changes.
 var resourceWords = map[plan.Step]string{
 	plan.CopyTemplate: "creating template", plan.BeginRoll: "rolling to", plan.RestorePolicy: "setting the update policy",
-	plan.CreatePool: "creating pool", plan.SetAutoscaling: "setting the autoscaling of",
+	plan.RecreateMember: "recreating", plan.CreatePool: "creating pool", plan.SetAutoscaling: "setting the autoscaling of",
 	plan.Cordon: "cordoning", plan.Uncordon: "uncordoning",
 	plan.Drain: "draining", plan.DeletePool: "deleting",
 	plan.CreateNodeTemplate: "creating node template", plan.CreateNodeGroup: "creating the group with", plan.AddNodes: "adding",

@@ -42,9 +42,6 @@ type NodeNames struct{ Nodes, Groups []string }
 // IsSet reports whether any were named.
 func (n NodeNames) IsSet() bool { return len(n.Nodes)+len(n.Groups) > 0 }
 
-// ErrNoProject is returned when nothing says which project is meant.
-var ErrNoProject = fleet.BadInput("no project is set. Pass --project, or run `gcloud config set project PROJECT`.")
-
 // LacksProject reports whether some VM's project is not known. Select requires that it is.
 func (sel Selection) LacksProject() bool {
 	needed := len(sel.Rows) == 0 || slices.ContainsFunc(sel.Rows, func(row Row) bool { return row.Project == "" })

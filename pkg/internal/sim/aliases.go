@@ -24,19 +24,27 @@ type (
 
 // The values of FaultKind, Tenancy, Phase and Weighing.
 const (
-	InternalError   = core.InternalError
-	Unavailable     = core.Unavailable
-	TooManyRequests = core.TooManyRequests
-	RateLimit       = core.RateLimit
-	Forbidden       = core.Forbidden
-	Unauthenticated = core.Unauthenticated
-	NotReady        = core.NotReady
-	BadRequest      = core.BadRequest
-	NotFound        = core.NotFound
-	Reset           = core.Reset
-	LostReply       = core.LostReply
-	Truncated       = core.Truncated
-	Hang            = core.Hang
+	InternalError      = core.InternalError
+	Unavailable        = core.Unavailable
+	TooManyRequests    = core.TooManyRequests
+	RateLimit          = core.RateLimit
+	Forbidden          = core.Forbidden
+	Unauthenticated    = core.Unauthenticated
+	NotReady           = core.NotReady
+	BadRequest         = core.BadRequest
+	NotFound           = core.NotFound
+	LacksScope         = core.LacksScope
+	QuotaExceeded      = core.QuotaExceeded
+	OrgPolicy          = core.OrgPolicy
+	QuotaProjectDenied = core.QuotaProjectDenied
+	ProxyNotFound      = core.ProxyNotFound
+	ProxyForbidden     = core.ProxyForbidden
+	ProxySignIn        = core.ProxySignIn
+	ProxyNull          = core.ProxyNull
+	Reset              = core.Reset
+	LostReply          = core.LostReply
+	Truncated          = core.Truncated
+	Hang               = core.Hang
 
 	NoFeasibleNodes = core.NoFeasibleNodes
 	Stockout        = core.Stockout

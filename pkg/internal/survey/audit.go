@@ -41,6 +41,7 @@ func (s *Survey) Audit(ctx context.Context, sel request.Selection, subjects []pl
 		}
 	}
 	s.readMachinesOfSoleTenants(ctx)
+	s.ReadOurStops(ctx, refs)
 	for _, ref := range refs {
 		// Without its size, a stopped VM would seem to fit anywhere.
 		if vm := s.VMs[ref]; vm != nil && s.Machines[vm.MachineKey()].Err != nil {

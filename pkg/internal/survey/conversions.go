@@ -48,7 +48,7 @@ func (s *Survey) readConversions(ctx context.Context, conversions []conversion) 
 			zones = append(zones, c.vm.Zone)
 		}
 	}
-	readAll(ctx, s.MachineLists, zones, func(ctx context.Context, zone string) (map[string]fleet.Machine, error) {
+	ReadAll(ctx, s.MachineLists, zones, func(ctx context.Context, zone string) (map[string]fleet.Machine, error) {
 		return s.cloud.Machines(ctx, fleet.Place{Project: projects[zone], Location: zone})
 	})
 	var newTypes []fleet.Ref
@@ -62,7 +62,7 @@ func (s *Survey) readConversions(ctx context.Context, conversions []conversion) 
 		}
 	}
 	// A custom type is read too, since that is how Google confirms its shape.
-	readAll(ctx, s.Machines, newTypes, func(ctx context.Context, key fleet.Ref) (fleet.Machine, error) {
+	ReadAll(ctx, s.Machines, newTypes, func(ctx context.Context, key fleet.Ref) (fleet.Machine, error) {
 		if machine, listed := s.MachineLists[key.Zone].Value[key.Name]; listed {
 			return machine, nil
 		}
@@ -74,6 +74,7 @@ func (s *Survey) readConversions(ctx context.Context, conversions []conversion) 
 
 // readDisks lists the zones that have many of the disks, and gets the others one by one.
 func (s *Survey) readDisks(ctx context.Context, links []fleet.Link) {
+	const handful = 8
 	links = slices.Compact(slices.Sorted(slices.Values(links)))
 	counts := map[fleet.Place]int{}
 	var crowded []fleet.Place
@@ -87,8 +88,8 @@ func (s *Survey) readDisks(ctx context.Context, links []fleet.Link) {
 		}
 	}
 	lists := map[fleet.Place]fleet.Reading[map[string]fleet.Disk]{}
-	readAll(ctx, lists, crowded, s.cloud.Disks)
-	readAll(ctx, s.Disks, links, func(ctx context.Context, link fleet.Link) (fleet.Disk, error) {
+	ReadAll(ctx, lists, crowded, s.cloud.Disks)
+	ReadAll(ctx, s.Disks, links, func(ctx context.Context, link fleet.Link) (fleet.Disk, error) {
 		if disk, listed := lists[gce.ScopeOf(link)].Value[link.Name()]; listed {
 			return disk, nil
 		}

@@ -21,7 +21,7 @@ type interest struct {
 }
 
 func (s *Survey) listGroups(ctx context.Context, owners []string) {
-	readAll(ctx, s.Groups, owners, func(ctx context.Context, owner string) ([]*fleet.NodeGroup, error) {
+	ReadAll(ctx, s.Groups, owners, func(ctx context.Context, owner string) ([]*fleet.NodeGroup, error) {
 		groups, unreachable, err := s.cloud.Groups(ctx, owner)
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -55,7 +55,7 @@ func (s *Survey) readGroups(ctx context.Context, interests []interest) error {
 			}
 		}
 	}
-	readAll(ctx, s.ProjectNumbers, consumers, s.cloud.ProjectNumbers)
+	ReadAll(ctx, s.ProjectNumbers, consumers, s.cloud.ProjectNumbers)
 	s.inspect(ctx, groups)
 	return nil
 }
@@ -88,13 +88,13 @@ func (s *Survey) inspect(ctx context.Context, groups []*fleet.NodeGroup) {
 		s.inspected[g.Ref], links = true, append(links, g.Template)
 	}
 	templates := map[fleet.Link]fleet.Reading[template]{}
-	readAll(ctx, templates, links, func(ctx context.Context, link fleet.Link) (t template, err error) {
+	ReadAll(ctx, templates, links, func(ctx context.Context, link fleet.Link) (t template, err error) {
 		user := groups[slices.Index(links, link)]
 		t.labels, t.hardware, err = s.cloud.NodeTemplate(ctx, user)
 		return t, err
 	})
 	reported := map[*fleet.NodeGroup]fleet.Reading[fleet.Hardware]{}
-	readAll(ctx, reported, groups, func(ctx context.Context, g *fleet.NodeGroup) (hardware fleet.Hardware, err error) {
+	ReadAll(ctx, reported, groups, func(ctx context.Context, g *fleet.NodeGroup) (hardware fleet.Hardware, err error) {
 		g.Nodes, hardware, err = s.cloud.Nodes(ctx, g.Ref)
 		return hardware, err
 	})
@@ -114,7 +114,7 @@ func (s *Survey) inspect(ctx context.Context, groups []*fleet.NodeGroup) {
 		}
 	}
 	types := map[fleet.Ref]fleet.Reading[fleet.NodeType]{}
-	readAll(ctx, types, typeRefs, s.cloud.NodeType)
+	ReadAll(ctx, types, typeRefs, s.cloud.NodeType)
 	for _, g := range groups {
 		nodeType := types[typeOf(g)]
 		g.Hardware, g.CapacityUnknown = combine(g.Hardware, fleet.Hardware{Size: nodeType.Value.Size}), cmp.Or(g.CapacityUnknown, nodeType.Err)

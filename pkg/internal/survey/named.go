@@ -21,7 +21,7 @@ func (s *Survey) withProjectIDs(ctx context.Context, sel request.Selection) requ
 			return
 		}
 		// Compute takes the number too, so a caller who may not read the project goes on with it.
-		if readAll(ctx, ids, []string{*project}, s.cloud.ProjectID); ids[*project].Value != "" {
+		if ReadAll(ctx, ids, []string{*project}, s.cloud.ProjectID); ids[*project].Value != "" {
 			*project = ids[*project].Value
 		}
 	}

@@ -3,6 +3,7 @@ package survey
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/change"
@@ -53,7 +54,7 @@ func (s *Survey) ReadForRules(ctx context.Context, request planner.Request) erro
 	for _, partners := range request.Header.HAGroups {
 		refs = append(refs, partners...)
 	}
-	if err := s.Fetch(ctx, refs); err != nil {
+	if err := s.FetchAllowed(ctx, refs); err != nil {
 		return err
 	}
 	var vms []*fleet.VM
@@ -84,6 +85,10 @@ func (s *Survey) ReadForRules(ctx context.Context, request planner.Request) erro
 		if err := s.checkTargets(ctx, request.Subjects, request.Buy != nil); err != nil {
 			return err
 		}
+	}
+	if request.Purpose != planner.Survey {
+		// A whole list has the operations in progress too.
+		maps.Copy(s.Operations, s.ReadOurStops(ctx, refsOfVMs(vms)))
 	}
 	s.readSurroundings(ctx, vms)
 	s.readLostWrites(ctx, vms)
@@ -130,8 +135,8 @@ func (s *Survey) readMachines(ctx context.Context, vms []*fleet.VM) {
 		}
 	}
 	lists := map[fleet.Place]fleet.Reading[map[string]fleet.Machine]{}
-	readAll(ctx, lists, crowded, s.cloud.Machines)
-	readAll(ctx, s.Machines, keys, func(ctx context.Context, key fleet.Ref) (fleet.Machine, error) {
+	ReadAll(ctx, lists, crowded, s.cloud.Machines)
+	ReadAll(ctx, s.Machines, keys, func(ctx context.Context, key fleet.Ref) (fleet.Machine, error) {
 		key.Project = projects[key.Zone]
 		if machine, listed := lists[key.ZonePlace()].Value[key.Name]; listed {
 			return machine, nil
@@ -156,11 +161,11 @@ func (s *Survey) readPermissions(ctx context.Context, entries []plan.Entry, all 
 	if !all {
 		movers = sample(movers)
 	}
-	readAll(ctx, s.Lacking, movers, func(ctx context.Context, vm fleet.Ref) ([]fleet.Permission, error) {
+	ReadAll(ctx, s.Lacking, movers, func(ctx context.Context, vm fleet.Ref) ([]fleet.Permission, error) {
 		return s.cloud.Lacking(ctx, vm, change.AllPermissions())
 	})
-	readAll(ctx, s.AddressQuota, regions, s.cloud.AddressQuota)
-	readAll(ctx, s.MayReserve, regions, func(ctx context.Context, region fleet.Place) (bool, error) {
+	ReadAll(ctx, s.AddressQuota, regions, s.cloud.AddressQuota)
+	ReadAll(ctx, s.MayReserve, regions, func(ctx context.Context, region fleet.Place) (bool, error) {
 		return s.cloud.MayReserve(ctx, region, reservers[region].Reserve[0].Name)
 	})
 }
@@ -179,7 +184,7 @@ func sample(refs []fleet.Ref) []fleet.Ref {
 
 // Seats reads the VMs, and returns the nodes of those that are on one.
 func (s *Survey) Seats(ctx context.Context, refs []fleet.Ref) (map[fleet.Ref]fleet.Seat, error) {
-	if err := s.Fetch(ctx, refs); err != nil {
+	if err := s.FetchAllowed(ctx, refs); err != nil {
 		return nil, err
 	}
 	var wanted []interest
@@ -204,6 +209,14 @@ func (s *Survey) Sizes(ctx context.Context, vms []*fleet.VM, nodeType string) er
 	return s.requireNodeTypes(ctx, zonesOf(vms), nodeType)
 }
 
+func refsOfVMs(vms []*fleet.VM) []fleet.Ref {
+	refs := make([]fleet.Ref, len(vms))
+	for i, vm := range vms {
+		refs[i] = vm.Ref
+	}
+	return refs
+}
+
 func zonesOf(vms []*fleet.VM) []fleet.Place {
 	zones := make([]fleet.Place, len(vms))
 	for i, vm := range vms {
@@ -219,36 +232,8 @@ func (s *Survey) readNodeTypes(ctx context.Context, places []fleet.Place) (proje
 	for _, place := range places {
 		projects[place.Location], zones = place.Project, append(zones, place.Location)
 	}
-	readAll(ctx, s.NodeTypes, zones, func(ctx context.Context, zone string) ([]fleet.NodeType, error) {
+	ReadAll(ctx, s.NodeTypes, zones, func(ctx context.Context, zone string) ([]fleet.NodeType, error) {
 		return s.cloud.NodeTypes(ctx, fleet.Place{Project: projects[zone], Location: zone})
 	})
 	return projects
-}
-
-// AllOperations reads the whole list of operations of each VM's zone.
-func (s *Survey) AllOperations(ctx context.Context, refs []fleet.Ref) map[fleet.Place]fleet.Reading[[]fleet.Operation] {
-	var zones []fleet.Place
-	for _, ref := range refs {
-		zones = append(zones, ref.ZonePlace())
-	}
-	lists := map[fleet.Place]fleet.Reading[[]fleet.Operation]{}
-	readAll(ctx, lists, zones, s.cloud.Operations)
-	return lists
-}
-
-// readLostWrites finds out whether Google took the writes that dead runs did not see answered.
-// Where that cannot be told, they count as taken.
-func (s *Survey) readLostWrites(ctx context.Context, vms []*fleet.VM) {
-	var inDoubt []fleet.Ref
-	for _, vm := range vms {
-		if write := s.Claims[vm.Ref.String()].LastWrite; write.Outstanding(vm) && !write.Accepted {
-			inDoubt = append(inDoubt, vm.Ref)
-		}
-	}
-	lists := s.AllOperations(ctx, inDoubt)
-	for _, ref := range inDoubt {
-		write, list := s.Claims[ref.String()].LastWrite, lists[ref.ZonePlace()]
-		listed := slices.ContainsFunc(list.Value, func(o fleet.Operation) bool { return o.RequestID == write.RequestID })
-		write.Accepted = listed || list.Err != nil
-	}
 }

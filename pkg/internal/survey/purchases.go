@@ -68,9 +68,9 @@ func (s *Survey) readForPurchases(ctx context.Context, changes []plan.NodeGroupC
 			templates = append(templates, c.TemplateLink())
 		}
 	}
-	readAll(ctx, s.Quotas, regions, s.cloud.Quotas)
-	readAll(ctx, s.NodeTemplates, templates, s.cloud.NodeTemplateAt)
-	readAll(ctx, s.Granted, templates, func(ctx context.Context, link fleet.Link) ([]fleet.Permission, error) {
+	ReadAll(ctx, s.Quotas, regions, s.cloud.Quotas)
+	ReadAll(ctx, s.NodeTemplates, templates, s.cloud.NodeTemplateAt)
+	ReadAll(ctx, s.Granted, templates, func(ctx context.Context, link fleet.Link) ([]fleet.Permission, error) {
 		return s.cloud.Granted(ctx, link, fleet.MayGetTemplate, fleet.MayCreateTemplate)
 	})
 	s.ReadGroupPermissions(ctx, purchases)
@@ -82,7 +82,7 @@ func (s *Survey) ReadGroupPermissions(ctx context.Context, changes []plan.NodeGr
 	for i := range changes {
 		needed[changes[i].Link()] = preflight.GroupPermission(&changes[i])
 	}
-	readAll(ctx, s.Granted, slices.Sorted(maps.Keys(needed)), func(ctx context.Context, link fleet.Link) ([]fleet.Permission, error) {
+	ReadAll(ctx, s.Granted, slices.Sorted(maps.Keys(needed)), func(ctx context.Context, link fleet.Link) ([]fleet.Permission, error) {
 		return s.cloud.Granted(ctx, link, fleet.MayGetGroup, needed[link])
 	})
 }
@@ -147,7 +147,7 @@ func (s *Survey) TakenNames(ctx context.Context, owner string, vms []*fleet.VM) 
 		regions[i] = fleet.Place{Project: owner, Location: vm.Region()}
 	}
 	templates := map[fleet.Place]fleet.Reading[[]string]{}
-	readAll(ctx, templates, regions, s.cloud.NodeTemplateNames)
+	ReadAll(ctx, templates, regions, s.cloud.NodeTemplateNames)
 	for _, listed := range templates {
 		err = cmp.Or(err, listed.Err)
 		for _, name := range listed.Value {

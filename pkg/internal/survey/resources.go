@@ -45,9 +45,9 @@ func (s *Survey) making(ctx context.Context, r *plan.Resource, prototype fleet.V
 		vms, wanted, policies = append(vms, vm), append(wanted, interest{vm.ZonePlace(), affinities}), append(policies, vm.Policies...)
 	}
 	s.readMachines(ctx, vms)
-	readAll(ctx, s.Licenses, prototype.Licenses, s.cloud.License)
+	ReadAll(ctx, s.Licenses, prototype.Licenses, s.cloud.License)
 	if r.Kind != plan.KindPool {
-		readAll(ctx, s.Policies, policies, s.cloud.Policy)
+		ReadAll(ctx, s.Policies, policies, s.cloud.Policy)
 	}
 	return m, s.readGroups(ctx, wanted)
 }

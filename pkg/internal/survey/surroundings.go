@@ -24,10 +24,10 @@ func (s *Survey) readEligibility(ctx context.Context, vms []*fleet.VM) {
 			managers = append(managers, manager{vm.Project, vm.CreatedBy})
 		}
 	}
-	readAll(ctx, s.Policies, policies, s.cloud.Policy)
-	readAll(ctx, s.Licenses, licenses, s.cloud.License)
+	ReadAll(ctx, s.Policies, policies, s.cloud.Policy)
+	ReadAll(ctx, s.Licenses, licenses, s.cloud.License)
 	members := map[manager]fleet.Reading[[]fleet.Ref]{}
-	readAll(ctx, members, managers, func(ctx context.Context, m manager) ([]fleet.Ref, error) {
+	ReadAll(ctx, members, managers, func(ctx context.Context, m manager) ([]fleet.Ref, error) {
 		return s.cloud.Members(ctx, m.project, m.link)
 	})
 	for _, vm := range vms {
@@ -52,15 +52,15 @@ func (s *Survey) readSurroundings(ctx context.Context, vms []*fleet.VM) {
 			networkProjects = append(networkProjects, vm.NetworkProjects()...)
 		}
 	}
-	readAll(ctx, s.Operations, zones, s.cloud.OpenOperations)
-	readAll(ctx, s.Routes, networkProjects, s.cloud.Routes)
-	readAll(ctx, s.Addresses, regions, s.cloud.Addresses)
+	ReadAll(ctx, s.Operations, zones, s.cloud.OpenOperations)
+	ReadAll(ctx, s.Routes, networkProjects, s.cloud.Routes)
+	ReadAll(ctx, s.Addresses, regions, s.cloud.Addresses)
 	for _, vm := range vms {
 		if inHosts := vm.HostRegions(); len(inHosts) > 0 && len(s.Unreserved(vm)) > 0 {
 			hostRegions = append(hostRegions, inHosts...)
 		}
 	}
-	readAll(ctx, s.Addresses, hostRegions, s.cloud.Addresses)
+	ReadAll(ctx, s.Addresses, hostRegions, s.cloud.Addresses)
 }
 
 // readNeighbours reads the VMs that share an instance group with one that stops, or a Terraform block with any.
@@ -72,7 +72,7 @@ func (s *Survey) readNeighbours(ctx context.Context, entries []plan.Entry, sibli
 			stops[e.Ref], zones = true, append(zones, e.ZonePlace())
 		}
 	}
-	readAll(ctx, s.InstanceGroups, zones, s.cloud.InstanceGroups)
+	ReadAll(ctx, s.InstanceGroups, zones, s.cloud.InstanceGroups)
 	var neighbours []fleet.Ref
 	for _, groups := range s.InstanceGroups {
 		for _, group := range groups.Value {

@@ -53,8 +53,8 @@ func (s *Survey) SetPatience(patience time.Duration) { s.cloud = s.cloud.WithPat
 
 const readsAtOnce = 16
 
-// readAll makes the reads that the map does not have yet.
-func readAll[K comparable, V any](ctx context.Context, into map[K]fleet.Reading[V], keys []K, read func(context.Context, K) (V, error)) {
+// ReadAll makes the reads that the map does not have yet, several at once.
+func ReadAll[K comparable, V any](ctx context.Context, into map[K]fleet.Reading[V], keys []K, read func(context.Context, K) (V, error)) {
 	var missing []K
 	for _, key := range keys {
 		if _, done := into[key]; !done {
@@ -93,7 +93,7 @@ func Explain(err error, attempt, project, role string) error {
 		wayOut = " (your credentials were refused: run `gcloud auth login`, or renew the token that you gave)"
 	case fleet.NotFound:
 		wayOut = " (check the name, and the project's id)"
-	case fleet.NoAnswer:
+	case fleet.NoAnswer, fleet.NotGoogles:
 		wayOut = " (check your network and any endpoint override)"
 	}
 	return fmt.Errorf("cannot %s project %s: %w%s", attempt, project, err, wayOut)

@@ -22,8 +22,17 @@ var busyCluster = regexp.MustCompile(`incompatible operation|try again once it i
 const scopeAdvice = "The token needs the scope https://www.googleapis.com/auth/cloud-platform, which no role replaces. " +
 	"Run `gcloud auth login`, or if the token is a VM's own, give that VM the scope."
 
-// Classify gives a generated client's error its class. It goes by status, legacy reason and
-// ErrorInfo reason together, since Compute answers 403 both to "slow down" and to "never".
+const quotaProjectAdvice = "That is the project which API quota is charged to. Ask for roles/serviceusage.serviceUsageConsumer there, " +
+	"or name another with --billing-project or gcloud's billing/quota_project."
+
+// refusalsThatNoRoleLifts come with the status of a missing permission, or of a lost race. Google's own message names the cause.
+var refusalsThatNoRoleLifts = []string{
+	"orgPolicyConstraintFailed", "retentionPolicyNotMet", "vpcServiceControls", "accountDisabled",
+	"SECURITY_POLICY_VIOLATED", "ORG_RESTRICTION_VIOLATION", "BILLING_DISABLED", "CONSUMER_SUSPENDED",
+}
+
+// Classify gives a generated client's error its class. Reasons come before the status, and those of
+// an ErrorInfo before the legacy ones, since Google answers 403 and 429 both to "slow down" and to "never".
 func Classify(err error) *fleet.CallError {
 	if known, ok := errors.AsType[*fleet.CallError](err); ok {
 		return known
@@ -43,40 +52,64 @@ func Classify(err error) *fleet.CallError {
 	has := func(wanted ...string) bool {
 		return slices.ContainsFunc(reasons, func(reason string) bool { return slices.Contains(wanted, reason) })
 	}
-	// The body is left out: it may be a proxy's whole page.
-	failure := &fleet.CallError{Class: fleet.Refused, Message: text.Line(cmp.Or(reply.Message, fmt.Sprintf("HTTP %d %s", reply.Code, http.StatusText(reply.Code))))}
+	status := fmt.Sprintf("HTTP %d %s", reply.Code, http.StatusText(reply.Code))
+	failure := &fleet.CallError{Class: fleet.Refused, Message: text.Line(cmp.Or(reply.Message, status))}
 	switch code := reply.Code; {
-	case code == http.StatusTooManyRequests, has("rateLimitExceeded", "userRateLimitExceeded", "RATE_LIMIT_EXCEEDED", "CONCURRENT_OPERATIONS_QUOTA_EXCEEDED"):
+	case has("RATE_LIMIT_EXCEEDED", "CONCURRENT_OPERATIONS_QUOTA_EXCEEDED"):
 		failure.Class = fleet.RateLimited
+	// No wait refills a resource's quota.
+	case has("QUOTA_EXCEEDED"):
+	case has("rateLimitExceeded", "userRateLimitExceeded"):
+		failure.Class = fleet.RateLimited
+	case has("quotaExceeded"):
 	// A busy cluster, like a rate limit, asks only for patience.
 	case has("CLUSTER_ALREADY_HAS_OPERATION"), code == http.StatusBadRequest && busyCluster.MatchString(reply.Message):
 		failure.Class = fleet.RateLimited
-	case code == http.StatusUnauthorized:
-		failure.Class = fleet.Unauthorized
-	case has("ACCESS_TOKEN_SCOPE_INSUFFICIENT"):
-		failure.Class, failure.Message = fleet.LacksScope, failure.Message+" "+scopeAdvice
+	case has("ACCESS_TOKEN_SCOPE_INSUFFICIENT"), strings.Contains(reply.Message, "Provided scope(s) are not authorized"):
+		failure.Class, failure.Message = fleet.LacksScope, withAdvice(failure.Message, scopeAdvice)
+	case has("USER_PROJECT_DENIED"):
+		failure.Message = withAdvice(failure.Message, quotaProjectAdvice)
+	case has(refusalsThatNoRoleLifts...), BreaksPolicy(reply.Message):
 	case has("accessNotConfigured", "SERVICE_DISABLED"):
 		failure.Class = fleet.APIDisabled
 	case has("resourceNotReady", "RESOURCE_NOT_READY", "operationInProgress"):
 		failure.Class = fleet.NotReady
 	case slices.ContainsFunc(reasons, IsStockout):
 		failure.Class = fleet.Stockout
-	case has("quotaExceeded", "QUOTA_EXCEEDED"):
-	case code == http.StatusForbidden:
-		failure.Class = fleet.Forbidden
-	case code == http.StatusNotFound:
-		failure.Class = fleet.NotFound
-	case code == http.StatusConflict:
-		failure.Class = fleet.Exists
-	case code == http.StatusPreconditionFailed:
-		failure.Class = fleet.Stale
 	case code == http.StatusBadRequest && strings.Contains(reply.Message, "Unknown zone"):
 		failure.Class = fleet.UnknownZone
-	case code == http.StatusRequestTimeout, code >= 500 && code != http.StatusNotImplemented:
-		failure.Class = fleet.ServerFault
+	default:
+		failure.Class = classOfStatus(code)
 	}
 	return failure
 }
+
+func withAdvice(message, advice string) string {
+	return strings.TrimSuffix(message, ".") + ". " + advice
+}
+
+func classOfStatus(code int) fleet.Class {
+	switch {
+	case code == http.StatusTooManyRequests:
+		return fleet.RateLimited
+	case code == http.StatusUnauthorized:
+		return fleet.Unauthorized
+	case code == http.StatusForbidden:
+		return fleet.Forbidden
+	case code == http.StatusNotFound:
+		return fleet.NotFound
+	case code == http.StatusConflict:
+		return fleet.Exists
+	case code == http.StatusPreconditionFailed:
+		return fleet.Stale
+	case code == http.StatusRequestTimeout, code >= 500 && code != http.StatusNotImplemented:
+		return fleet.ServerFault
+	}
+	return fleet.Refused
+}
+
+// BreaksPolicy reports whether a message is that of an organisation policy. Compute gives those the status and reason of a stale fingerprint.
+func BreaksPolicy(message string) bool { return strings.Contains(message, "constraints/") }
 
 // IsStockout reports whether an error code says that the zone has no hardware free.
 func IsStockout(code string) bool {

@@ -19,8 +19,10 @@ type Kind int
 
 // The kinds of call.
 const (
-	Read Kind = iota
-	List
+	// List is any read whose reply may be empty. Calls that do not go through Do count as such.
+	List Kind = iota
+	// Read gets one resource, or makes a short query.
+	Read
 	Write
 	// Await is operations.wait, which may take two minutes to answer.
 	Await
@@ -141,7 +143,7 @@ func (c Caller) retry(ctx context.Context, call Call, attempt func(context.Conte
 			return nil
 		}
 		failure := Classify(err)
-		unclear := failure.Class == fleet.NoAnswer || failure.Class == fleet.ServerFault
+		unclear := failure.Class == fleet.NoAnswer || failure.Class == fleet.ServerFault || failure.Class == fleet.NotGoogles
 		mayHaveApplied = mayHaveApplied || call.Kind == Write && unclear
 		failure.MayHaveApplied = mayHaveApplied
 		if last == nil || last.Class != failure.Class {
@@ -181,7 +183,7 @@ func (c Caller) worthRetrying(kind Kind, class fleet.Class, failingFor time.Dura
 	switch class {
 	case fleet.RateLimited:
 		return patient || failingFor < rateLimitPatience
-	case fleet.ServerFault, fleet.NotReady:
+	case fleet.ServerFault, fleet.NotGoogles, fleet.NotReady:
 		if kind == Write {
 			return failingFor < writePatience
 		}

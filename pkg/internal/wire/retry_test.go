@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -18,8 +19,9 @@ import (
 
 type fixedToken struct{}
 
-func (fixedToken) Token(context.Context) (string, error) { return "token", nil }
-func (fixedToken) Refused(string) bool                   { return false }
+func (fixedToken) Token(context.Context) (string, error)        { return "token", nil }
+func (fixedToken) Outlast(context.Context, time.Duration) error { return nil }
+func (fixedToken) Refused(string) bool                          { return false }
 
 // server answers with its statuses in turn, and then with the last for ever.
 type server struct {
@@ -32,7 +34,11 @@ func (s *server) RoundTrip(request *http.Request) (*http.Response, error) {
 	body, err := io.ReadAll(request.Body)
 	status := s.statuses[min(len(s.bodies), len(s.statuses)-1)]
 	s.bodies, s.arrivals = append(s.bodies, string(body)), append(s.arrivals, time.Now())
-	return &http.Response{StatusCode: status, Body: io.NopCloser(strings.NewReader(`{"answer":1}`))}, err
+	reply := `{"name":"x"}`
+	if status != http.StatusOK {
+		reply = fmt.Sprintf(`{"error":{"code":%d,"message":"no"}}`, status)
+	}
+	return &http.Response{StatusCode: status, Body: io.NopCloser(strings.NewReader(reply))}, err
 }
 
 func (s *server) caller(patience time.Duration) Caller {
@@ -95,7 +101,7 @@ func TestEveryAttemptHasTheCallsOwnBody(t *testing.T) {
 		s := &server{statuses: []int{503, 200}}
 		var reply json.RawMessage
 		err := send(t, s.caller(0), Call{Kind: Write, Body: json.RawMessage("raw"), Reply: &reply})
-		if err != nil || strings.Join(s.bodies, " ") != "raw raw" || string(reply) != `{"answer":1}` {
+		if err != nil || strings.Join(s.bodies, " ") != "raw raw" || string(reply) != `{"name":"x"}` {
 			t.Errorf("sent %q, got %s, %v", s.bodies, reply, err)
 		}
 	})

@@ -26,6 +26,8 @@ type Credentials interface {
 	// Refused drops a token that the server turned down, and reports whether
 	// another could be had.
 	Refused(token string) bool
+	// Outlast returns an error if the token will expire within that time, and cannot be renewed.
+	Outlast(ctx context.Context, needed time.Duration) error
 }
 
 // Transport is one process's connection to Google. It is safe for concurrent use.
@@ -90,6 +92,9 @@ func (t *Transport) RoundTrip(original *http.Request) (*http.Response, error) {
 			result = fmt.Sprint(response.StatusCode)
 		}
 		t.Debug(fmt.Sprintf("%s %s: %s in %s", request.Method, request.URL.Redacted(), result, time.Since(began).Round(time.Millisecond)))
+	}
+	if err == nil {
+		err = checkSender(request, call, response, body)
 	}
 	if err != nil {
 		return nil, err

@@ -26,15 +26,14 @@ func (w *Workflow) Apply(ctx context.Context, asked Application, options RunOpti
 	if err := checkWavesExist(saved, asked.Waves); err != nil {
 		return Result{}, err
 	}
-	// VMs that are down are brought up without hooks, so a recovery is asked for them later.
-	if err := options.requireHooks(saved.Hooks); err != nil && !options.DryRun && !recovering {
-		return Result{}, err
-	}
 	approved := saved.Only(func(plan.Item) bool { return true })
 	approved.Pace, approved.Reason = options.Pace.Over(saved.Pace), cmp.Or(options.Reason, saved.Reason)
 	approved.Nodes, approved.Estimate = saved.Nodes, saved.Estimate
 	if options.NoHooks {
 		approved.Hooks = plan.Hooks{}
+	}
+	if err := checkProject(w.Cloud.Project, saved, saved.Moving()); err != nil {
+		return Result{}, err
 	}
 	c, err := cloud.ConnectFor(ctx, w.Cloud, saved, approved.Pace)
 	if err != nil {
@@ -58,6 +57,12 @@ func (w *Workflow) Apply(ctx context.Context, asked Application, options RunOpti
 	}
 	if err := s.prepareNight(ctx, asked.Waves); err != nil {
 		return Result{}, s.giveUp(ctx, err)
+	}
+	if s.writer != nil {
+		s.takeUpOpenAttempts()
+	}
+	if err := options.requireHooks(saved.Hooks); !options.DryRun && (s.night != nil || !recovering) {
+		s.lacking = cmp.Or(s.lacking, err)
 	}
 	if s.night != nil {
 		return s.applyNight(ctx)

@@ -3,11 +3,15 @@ package workflow
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/cloud"
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/journal"
 	"github.com/soletenant/soletenant/pkg/internal/migrate/vm"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
 // This file takes up a run that exists.
@@ -64,6 +68,26 @@ func (s *sequence) connectFor(ctx context.Context, run *journal.Run) (err error)
 	s.excusesBlocked = s.options.Pace.SkipBlocked != nil && s.pace.SkipBlocked
 	s.cloud, err = cloud.ConnectFor(ctx, s.Cloud, run.Plan, s.pace)
 	return err
+}
+
+// checkProject refuses a --project that reads as if it narrowed the command, when VMs of other projects would be moved too.
+func checkProject(project string, p *plan.Plan, subjects []string) error {
+	// For a drain, the flag names the owner of the nodes.
+	if project == "" || p.Emptying != nil {
+		return nil
+	}
+	isMeant, projects := setOf(subjects), map[string]bool{}
+	for i := range p.Instances {
+		if e := &p.Instances[i]; isMeant[e.String()] {
+			projects[e.Project] = true
+		}
+	}
+	if !projects[project] || len(projects) == 1 {
+		return nil
+	}
+	delete(projects, project)
+	return fleet.BadInput("--project does not narrow a plan, and this one also has VMs in %s. Leave out --project to go on with them all. "+
+		"A rollback takes --only to put back some.", text.List(slices.Sorted(maps.Keys(projects)), mostNamed))
 }
 
 // open takes a run, or for a dry run only reads it.

@@ -135,7 +135,7 @@ func (s *sequence) liftPins(ctx context.Context, p *plan.Plan) error {
 	}
 	// One VM that has changed must not keep the others pinned.
 	lifts.Pace.SkipBlocked = true
-	s.concludeUnmoved(lifts)
+	s.concludeUnmoved(lifts, review)
 	s.engine.Dispatch(ctx, vm.LiftTasks(s.engine, review, lifts), journal.Forward)
 	return nil
 }

@@ -41,7 +41,7 @@ func (w *Workflow) inProject(ctx context.Context, project string, pace plan.Pace
 		return nil, err
 	}
 	if cmp.Or(project, c.Project) == "" {
-		return nil, request.ErrNoProject
+		return nil, c.NoProject()
 	}
 	return c, c.Connect(ctx, pace)
 }

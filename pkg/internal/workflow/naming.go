@@ -117,18 +117,3 @@ func chooseAmong(ctx context.Context, store journal.Store, latestFirst []string,
 	}
 	return namedRun{store: store, id: lastWorkedOn.ID}, nil
 }
-
-// heedOtherRuns keeps a command that was given a plan from ending well while it has more to do in another run of that.
-func (w *Workflow) heedOtherRuns(named namedRun, options RunOptions, result Result) Result {
-	for _, other := range named.others {
-		verdict, state := NotAsAsked, "has more to do"
-		if !other.Live && other.has(func(_ plan.Item, track journal.Track) bool { return track.OutOfService() }) {
-			verdict, state = Stranded, "has left a VM in mid-move, and perhaps down"
-		}
-		w.User.Note(fmt.Sprintf("run %s of this plan %s. Give `soletenant %s %[1]s` too, with the same flags.", other.ID, state, options.Command))
-		if result.Run != nil {
-			result.Verdict = max(result.Verdict, verdict)
-		}
-	}
-	return result
-}

@@ -46,7 +46,7 @@ func (s *sequence) prepareNight(ctx context.Context, asked []string) error {
 		return nil
 	}
 	if asked == nil && s.recovers != nil {
-		s.User.Note("without --wave, this recovery goes on through every wave. To stop where the lost run had got to, name the waves so far.")
+		s.prepareRescueAlone()
 		return nil
 	}
 	store, err := s.store(ctx)
@@ -74,6 +74,28 @@ func (s *sequence) prepareNight(ctx context.Context, asked []string) error {
 		return s.checkNoWaveIsPassedOver(s.plan.Waves(), store)
 	}
 	return cmp.Or(s.checkNoWaveIsPassedOver(s.writer.Run().WavesNotInForce(), store), s.checkNoRollbackIsUnfinished())
+}
+
+// prepareRescueAlone is for a recovery that names no waves. Nothing tells which the lost run
+// was given, so this one brings up what is down, and stops nothing unless there is only one wave.
+func (s *sequence) prepareRescueAlone() {
+	waves, begun, isLeftToDo := s.plan.Waves(), 1, false
+	for _, item := range s.plan.Items() {
+		if _, isOpen := s.opened[item.Subject]; item.Kind == plan.KindVM && item.Action.Moves() && !isOpen {
+			isLeftToDo = true
+		}
+		if item.Kind == plan.KindVM && item.Adopted {
+			begun = max(begun, 1+slices.Index(waves, item.Wave))
+		}
+	}
+	// The last wave may have no name, and so cannot be asked for. A run that has begun it was given them all.
+	if begun == len(waves) || !isLeftToDo {
+		return
+	}
+	s.night = &night{waves: waves[:begun], subjects: s.plan.SubjectsOfWaves(waves[:begun])}
+	s.lacking = fleet.BadInput("the lost run may have been given only some of the waves, so no VM is stopped until they are named. "+
+		"To go as far as it is known to have got, add `%s`. A later apply without --recover does the rest.",
+		text.Command("--wave", strings.Join(s.night.waves, ",")))
 }
 
 // continueNights takes the plan's latest run, unless a new one is called for.
@@ -162,7 +184,6 @@ func (s *sequence) checkNoRollbackIsUnfinished() error {
 // applyNight is a resume that also begins tonight's waves. Only those are checked again.
 func (s *sequence) applyNight(ctx context.Context) (Result, error) {
 	if s.writer != nil {
-		s.takeUpOpenAttempts()
 		s.noteUnfinishedWaves()
 	}
 	s.scope = nil

@@ -109,7 +109,7 @@ func (w *Workflow) connectFor(ctx context.Context, selection *request.Selection,
 		return nil, err
 	}
 	if selection.LacksProject() {
-		return nil, request.ErrNoProject
+		return nil, c.NoProject()
 	}
 	return c, c.Connect(ctx, pace)
 }
@@ -150,7 +150,7 @@ func (w *Workflow) ProposeResource(ctx context.Context, r plan.Resource, state r
 // locate completes a resource's project, location and link.
 func locate(r *plan.Resource, c *cloud.Cloud) (err error) {
 	if r.Project = cmp.Or(r.Project, c.Project); r.Project == "" {
-		return request.ErrNoProject
+		return c.NoProject()
 	}
 	switch r.Kind {
 	case plan.KindPool:

@@ -31,7 +31,9 @@ func (w *Workflow) Resume(ctx context.Context, name RunName, retryFailed bool, o
 }
 
 func (w *Workflow) resume(ctx context.Context, named namedRun, retryFailed bool, options RunOptions) (Result, error) {
-	s, err := w.continueRun(ctx, named, journal.Forward, options, func(*journal.Run) error { return nil })
+	s, err := w.continueRun(ctx, named, journal.Forward, options, func(run *journal.Run) error {
+		return checkProject(w.Cloud.Project, run.Plan, run.Plan.Moving())
+	})
 	if err != nil {
 		return Result{}, err
 	}

@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -41,7 +42,7 @@ func (w *Workflow) rollBack(ctx context.Context, named namedRun, asked Rollback,
 	var scope []string
 	s, err := w.continueRun(ctx, named, journal.Back, options, func(run *journal.Run) (err error) {
 		scope, err = asked.scope(run)
-		return err
+		return cmp.Or(err, checkProject(w.Cloud.Project, run.Plan, scope))
 	})
 	if err != nil {
 		return Result{}, err
@@ -105,7 +106,7 @@ func (asked Rollback) concerns(run runOfPlan) bool {
 	inScope := setOf(scope)
 	return run.has(func(item plan.Item, track journal.Track) bool {
 		if item.Kind == plan.KindNodeGroup {
-			return asked.DeleteNodes && track.Changed && !track.Excused
+			return asked.DeleteNodes && track.Changed
 		}
 		return inScope[item.Subject] && (track.Changed && !track.Excused || run.isLatest && run.Resumable(item, false))
 	})

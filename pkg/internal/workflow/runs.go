@@ -57,12 +57,11 @@ func (w *Workflow) Verify(ctx context.Context, name RunName) (Result, error) {
 		}
 		maps.Copy(result.Checks, checks)
 	}
+	var differs, isStranded bool
 	for _, check := range result.Checks {
-		if check.Stranded {
-			result.Verdict = Stranded
-		} else if check.Differs() {
-			result.Verdict = max(result.Verdict, NotAsAsked)
-		}
+		differs, isStranded = differs || check.Differs(), isStranded || check.Stranded
 	}
+	result.LeftOff = leftOffByAnyone(ctx, review, run.Plan.VMs())
+	result.Verdict = verdictOfChecks(differs, isStranded, result.LeftOff)
 	return result, nil
 }

@@ -46,6 +46,8 @@ type sequence struct {
 	// night is nil unless the command applies some of the plan's waves, and wavesRolledBack unless it puts some back.
 	night           *night
 	wavesRolledBack []string
+	// lacking is set if the command has been given enough only to bring up what is down.
+	lacking error
 	// objections, if set, block an item whatever its kind finds.
 	objections func(subject string, history *journal.History) plan.Findings
 	// planAgain plans whatever is left once the rescue is over.
@@ -70,9 +72,11 @@ func (s *sequence) carryOut(ctx context.Context) (result Result, err error) {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("internal error: %v\n%s", cause, debug.Stack())
 		}
+		found := s.lookAgain(ctx, result.Plan)
 		if s.writer != nil {
 			result, err = s.closeRun(context.WithoutCancel(ctx), result, err)
 		}
+		result, err = s.judge(result, err, found)
 	}()
 
 	if err := s.rescue(ctx); err != nil {
@@ -80,6 +84,9 @@ func (s *sequence) carryOut(ctx context.Context) (result Result, err error) {
 	}
 	if s.engine != nil && s.isInterrupted() {
 		return Result{}, nil
+	}
+	if s.lacking != nil {
+		return Result{}, s.lacking
 	}
 	if s.engine != nil && s.night != nil {
 		if reason := s.engine.Ended(ctx); reason != nil {
@@ -126,7 +133,7 @@ func (s *sequence) closeRun(ctx context.Context, result Result, failure error) (
 	default:
 		failure = errors.Join(failure, err)
 	}
-	return Result{Run: s.writer.Run(), Verdict: s.verdict()}, failure
+	return Result{Run: s.writer.Run(), Verdict: s.verdictOfJournal()}, failure
 }
 
 func (s *sequence) isInterrupted() bool {
@@ -198,7 +205,7 @@ func (s *sequence) run(ctx context.Context, p *plan.Plan, review *migrate.Review
 		}
 	}
 	if !isNew {
-		s.concludeUnmoved(p)
+		s.concludeUnmoved(p, review)
 	}
 	if p.Refused() {
 		return nil
@@ -215,7 +222,7 @@ func (s *sequence) run(ctx context.Context, p *plan.Plan, review *migrate.Review
 }
 
 // concludeUnmoved records the outcome of each item that the plan will not move.
-func (s *sequence) concludeUnmoved(p *plan.Plan) {
+func (s *sequence) concludeUnmoved(p *plan.Plan, review *migrate.Review) {
 	asItIs := map[string]journal.Result{}
 	for _, kind := range kinds {
 		maps.Copy(asItIs, kind.AsItIs(p, s.direction))
@@ -229,14 +236,18 @@ func (s *sequence) concludeUnmoved(p *plan.Plan) {
 		track := s.writer.Track(item.Subject)
 		result := journal.Result{Outcome: journal.Skipped, Cause: journal.Halted, Reason: "others are blocked, and --skip-blocked was not given"}
 		switch {
-		case blockedFromTheStart[item.Subject], s.direction == journal.Back && !track.Changed, s.writer.Deferred(item.Subject):
+		case s.direction == journal.Forward && blockedFromTheStart[item.Subject], s.writer.Deferred(item.Subject):
+			continue
+		case s.direction == journal.Back && !track.Changed:
 			continue
 		case track.Outcome == journal.Moved && s.direction == journal.Forward && item.Action != plan.Blocked && !track.HasPin():
 			// An earlier night has bought its nodes.
 			continue
 		case item.Action == plan.Blocked:
 			blockers := slices.DeleteFunc(slices.Clone(item.Findings), func(f plan.Finding) bool { return f.Severity != plan.Blocker })
-			result = journal.Result{Outcome: journal.Blocked, Findings: blockers, Excused: !refused && (s.excusesBlocked || track.Excused)}
+			// A VM that could not be read may be in any state, so no flag makes that a success.
+			isExcused := !refused && (s.excusesBlocked || track.Excused) && !wasUnread(review, item)
+			result = journal.Result{Outcome: journal.Blocked, Findings: blockers, Excused: isExcused}
 		case item.Action == plan.None:
 			result = asItIs[item.Subject]
 		case !refused:
@@ -246,47 +257,8 @@ func (s *sequence) concludeUnmoved(p *plan.Plan) {
 	}
 }
 
-// verdict goes by the journal, which has only what was read back.
-func (s *sequence) verdict() Verdict {
-	run := s.writer.Run()
-	inScope := setOf(s.scope)
-	verdict := AsAsked
-	for _, item := range run.Plan.Items() {
-		track := run.Track(item.Subject)
-		incomplete := track.Outcome == journal.Incomplete
-		leftToOwner := incomplete && keepsOwnersSettings(track) && !s.excusesBlocked
-		var asAsked bool
-		switch {
-		case run.Outcome(item.Subject).Stranded():
-			return Stranded
-		case s.night != nil && !s.night.subjects[item.Subject] && !inScope[item.Subject]:
-			asAsked = true
-		case run.Deferred(item.Subject):
-			asAsked = s.night == nil
-		case s.direction == journal.Back:
-			givenUp := leftToOwner || incomplete && s.failedNow(item)
-			asAsked = !track.AwaitsRollback() && !givenUp || !inScope[item.Subject]
-		case track.Covered:
-			asAsked = !track.AwaitsRollback() && !leftToOwner
-		case item.Action == plan.Blocked:
-			asAsked = run.Plan.Pace.SkipBlocked || s.pace.SkipBlocked || run.Night().Leaves(item.Subject)
-		case track.HasPin():
-			asAsked = false
-		default:
-			asAsked = track.Outcome == journal.Moved || track.Outcome == journal.Unchanged || track.Excused
-		}
-		if !asAsked {
-			verdict = NotAsAsked
-		}
-	}
-	return verdict
-}
-
-// keepsOwnersSettings reports whether a VM was left with what someone gave it in mid-move. There is
-// nothing of ours to put back, but it is no more as it was than one that is blocked for drift.
-func keepsOwnersSettings(track journal.Track) bool {
-	seenInAMove := track.Attempt != nil && track.Seen != nil && track.Direction == journal.Forward
-	return seenInAMove && track.Cause != journal.AnotherRun && !track.Seen.Settings.Equal(track.Attempt.Before)
+func wasUnread(review *migrate.Review, item plan.Item) bool {
+	return item.Kind == plan.KindVM && review.Survey.Unread[item.Ref()] != nil
 }
 
 func setOf(subjects []string) map[string]bool {

@@ -14,17 +14,16 @@ import (
 // This file takes a command's claims, and with the first of them begins its session.
 
 func (s *sequence) query(thorough bool) journal.Query {
-	query := journal.Query{Endpoint: s.cloud.Endpoint, About: s.plan, Thorough: thorough, Recovers: s.recovers}
+	query := journal.Query{Endpoint: s.cloud.Endpoint, About: s.plan, Thorough: thorough, Pins: true, Recovers: s.recovers}
 	if s.writer != nil {
 		query.Own = s.writer.Run()
 	}
 	return query
 }
 
-// historyForRun reads as far back as the gate and the loans need.
+// historyForRun reads as far back as the loans need.
 func (s *sequence) historyForRun(ctx context.Context, store journal.Store) *journal.History {
-	checksPartners := s.options.Hooks.HealthCheck != "" && len(s.plan.HAGroups) > 0
-	return store.History(ctx, s.query(checksPartners || len(s.plan.Resources()) > 0))
+	return store.History(ctx, s.query(len(s.plan.Resources()) > 0))
 }
 
 // claim takes all the claims at once, or none. Of two runs that race, exactly one gets them.

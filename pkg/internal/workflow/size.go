@@ -77,7 +77,8 @@ func comparisonOf(
 		if vm := snapshot.VMs[subject.Ref]; vm != nil {
 			c.VMs, options.Wants[vm.Ref] = append(c.VMs, vm), subject.Want
 		} else {
-			missing = append(missing, sizing.LeftOut{Ref: subject.Ref, Code: plan.NotFound, Reason: subject.NotFound().Message})
+			why := subject.Missing(snapshot)
+			missing = append(missing, sizing.LeftOut{Ref: subject.Ref, Code: why.Code, Reason: why.Message})
 		}
 	}
 	return c, missing

@@ -92,19 +92,6 @@ type RunOptions struct {
 	DryRun  bool
 }
 
-// Verdict is how a command has ended, short of an error.
-type Verdict int
-
-// The verdicts, best first.
-const (
-	AsAsked Verdict = iota
-	// Refused means that blocked items kept the plan from running.
-	Refused
-	NotAsAsked
-	// Stranded means that some VM is down, or in an unknown state.
-	Stranded
-)
-
 // Result is what a command has to show: a plan that was not run, or else a run.
 // Once a session has begun, it has the run even if there is an error too.
 type Result struct {
@@ -112,8 +99,12 @@ type Result struct {
 	Title   string
 	Plan    *plan.Plan
 	Run     *journal.Run
+	// Audit is set by Audit.
+	Audit *plan.Audit
 	// Checks is set by Verify, by subject.
 	Checks map[string]plan.Check
+	// LeftOff has the VMs that are off by our doing, and that the run's own report does not show as such.
+	LeftOff []fleet.LeftOff
 }
 
 func planResult(title string, p *plan.Plan) Result {

@@ -32,7 +32,7 @@ func attemptLimit(try, size int) time.Duration {
 // mayPass reports whether another attempt could end differently.
 func mayPass(err error) bool {
 	switch fleet.ClassOf(err) {
-	case fleet.NoAnswer, fleet.ServerFault, fleet.RateLimited, fleet.Unauthorized:
+	case fleet.NoAnswer, fleet.NotGoogles, fleet.ServerFault, fleet.RateLimited, fleet.Unauthorized:
 		return true
 	}
 	return false

@@ -20,7 +20,7 @@ const (
 
 // rollingPolicy replaces every member. A stateless group surges, so that none
 // is removed before its replacement runs; a stateful one must keep its names,
-// and takes the fewest down that Google allows, one for each zone.
+// and takes one down. Google allows no fewer than one for each zone, so see goesMemberByMember.
 func rollingPolicy(stateful bool, zones int) rawjson.Object {
 	method, surge, unavailable := "SUBSTITUTE", zones, 0
 	if stateful {

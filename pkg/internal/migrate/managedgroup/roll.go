@@ -3,6 +3,7 @@ package managedgroup
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,6 +18,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/rawjson"
 	"github.com/soletenant/soletenant/pkg/internal/survey"
 	"github.com/soletenant/soletenant/pkg/internal/text"
+	"github.com/soletenant/soletenant/pkg/internal/wire"
 )
 
 // roll has the group replace its members. One that stalls is paused: left alone
@@ -27,15 +29,8 @@ func (m mover) roll(ctx context.Context, g *fleet.ManagedGroup, target fleet.Lin
 	if done, _ := m.progress(g, target); pointed && done == len(g.Members) && g.Stable {
 		return nil
 	}
-	wasRolling := g.Proactive && m.Loans.Policy != nil && m.Loans.Policy.Rolling
-	// A roll that is under way is only watched, so that whatever its owner has tuned meanwhile stays.
-	if !pointed || !wasRolling {
-		err := m.apply(ctx, patch{step: plan.BeginRoll, template: target, policy: func(g *fleet.ManagedGroup, _ rawjson.Object) rawjson.Object {
-			return rollingPolicy(g.Stateful, len(g.Zones))
-		}})
-		if err != nil {
-			return err
-		}
+	if err := m.beginRoll(ctx, g, target); err != nil {
+		return err
 	}
 	stall := m.watch(ctx, target)
 	if stall == nil || resource.IsDrift(stall) {
@@ -51,6 +46,69 @@ func (m mover) roll(ctx context.Context, g *fleet.ManagedGroup, target fleet.Lin
 		remark += ". The group reports: " + strings.Join(complaints, " ")
 	}
 	return fmt.Errorf("%w, so the roll is paused%s", stall, remark)
+}
+
+// goesMemberByMember reports whether the group's own roll would take several members of a stateful service down at once.
+func goesMemberByMember(g *fleet.ManagedGroup) bool { return g.Stateful && len(g.Zones) > 1 }
+
+func (m mover) beginRoll(ctx context.Context, g *fleet.ManagedGroup, target fleet.Link) error {
+	isRolling := g.Proactive && m.Loans.Policy != nil && m.Loans.Policy.Rolling
+	switch {
+	case goesMemberByMember(g):
+		return m.giveBack(ctx, target, true)
+	case isRolling && m.uses(g.Templates[0], target):
+		// A roll that is under way is only watched, so that whatever its owner has tuned meanwhile stays.
+		return nil
+	}
+	return m.apply(ctx, patch{step: plan.BeginRoll, template: target, policy: func(g *fleet.ManagedGroup, _ rawjson.Object) rawjson.Object {
+		return rollingPolicy(g.Stateful, len(g.Zones))
+	}})
+}
+
+// nextMember picks one that lacks the template: one that is down already, or any while all are up.
+func (m mover) nextMember(g *fleet.ManagedGroup, target fleet.Link) (next fleet.Ref, found bool) {
+	allAreUp := g.Stable && !slices.ContainsFunc(g.Members, func(member fleet.Member) bool { return !member.Settled })
+	for _, member := range g.Members {
+		isBehind := member.Template != "" && !m.uses(member.Template, target)
+		if isBehind && (allAreUp || member.Error != "" && !member.Settled) {
+			return member.Ref, true
+		}
+	}
+	return fleet.Ref{}, false
+}
+
+var errMembersChanged = migrate.Because(journal.PartnerNotReady, "another member has gone down meanwhile")
+
+// recreateNext takes one member through the gate, if it is any member's turn.
+func (m mover) recreateNext(ctx context.Context, g *fleet.ManagedGroup, target fleet.Link) error {
+	next, found := m.nextMember(g, target)
+	if !found {
+		return nil
+	}
+	step := migrate.Step{Name: plan.RecreateMember, Detail: next.Name, Scope: m.Planned.Place()}
+	step.Took = func(ctx context.Context) (bool, error) {
+		g, err := m.read(ctx)
+		isBehind := func(member fleet.Member) bool { return member.Ref == next && !m.uses(member.Template, target) }
+		return err == nil && !slices.ContainsFunc(g.Members, isBehind), err
+	}
+	// With no request id, only a fresh read keeps a retry from recreating the member twice.
+	step.Check = func(ctx context.Context) error {
+		g, err := m.read(ctx)
+		if err != nil {
+			return err
+		}
+		if now, _ := m.nextMember(g, target); now != next {
+			return errMembersChanged
+		}
+		return nil
+	}
+	step.Send = func(ctx context.Context, intent wire.Intent) (fleet.Operation, error) {
+		return m.Compute.RecreateMember(ctx, m.Planned.Link, next, intent)
+	}
+	if err := m.Ensure(ctx, step, nil); !errors.Is(err, errMembersChanged) {
+		return err
+	}
+	return nil
 }
 
 func (m mover) watch(ctx context.Context, target fleet.Link) error {
@@ -81,6 +139,11 @@ func (m mover) watch(ctx context.Context, target fleet.Link) error {
 		}
 		if err := cmp.Or(m.refuseToReplaceHost(g, target), m.MayGoOn(ctx)); err != nil {
 			return err
+		}
+		if goesMemberByMember(g) {
+			if err := m.recreateNext(ctx, g, target); err != nil {
+				return err
+			}
 		}
 		if time.Since(advanced) > m.StepTimeout() {
 			return migrate.Because(journal.Stalled, "%d of %d members have the template, and none has been added for %s", done, g.Size, text.Duration(m.StepTimeout()))

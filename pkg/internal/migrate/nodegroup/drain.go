@@ -117,19 +117,6 @@ func recheckEmpty(
 	return c, err
 }
 
-// refilled says which of the nodes that a run has left empty are so no longer.
-func refilled(ctx context.Context, source *survey.Survey, c *plan.NodeGroupChange, emptied []string) (difference string, err error) {
-	group, err := source.NodeGroup(ctx, c.Ref)
-	if err != nil || group == nil {
-		return "", err
-	}
-	occupied := slices.DeleteFunc(slices.Clone(emptied), func(node string) bool { return len(group.OccupantsOf([]string{node})) == 0 })
-	if len(occupied) > 0 {
-		difference = "VMs run on " + text.List(occupied, 5) + " again"
-	}
-	return difference, group.CapacityUnknown
-}
-
 func drainConsequences(c *plan.NodeGroupChange) (consequences []string) {
 	if c.Action == plan.Shrink && c.Nodes > 0 {
 		consequences = append(consequences,

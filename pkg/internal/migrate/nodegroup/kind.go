@@ -8,12 +8,10 @@ import (
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/change"
-	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/journal"
 	"github.com/soletenant/soletenant/pkg/internal/migrate"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planner"
-	"github.com/soletenant/soletenant/pkg/internal/survey"
 	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
@@ -166,39 +164,4 @@ func (Kind) AsItIs(p *plan.Plan, direction journal.Direction) map[string]journal
 		}
 	}
 	return results
-}
-
-// Verify holds each group to having the nodes that the run bought and has not deleted, and those that it emptied to being empty.
-func (Kind) Verify(ctx context.Context, review *migrate.Review) (map[string]plan.Check, error) {
-	checks := map[string]plan.Check{}
-	for i := range review.Run.Plan.NodeGroups {
-		c := &review.Run.Plan.NodeGroups[i]
-		track, difference := review.Track(string(c.Link())), ""
-		switch {
-		case track.Phase.Open():
-			difference = "the run has not finished with it"
-		case len(track.Emptied) > 0 && !track.Covered:
-			var err error
-			if difference, err = refilled(ctx, review.Survey, c, track.Emptied); err != nil {
-				return nil, survey.Explain(err, "read node group "+c.Name+" of", c.Project, fleet.RoleNodeViewer)
-			}
-		case len(track.Holding.Nodes) > 0:
-			group, err := review.Cloud.Compute.Group(ctx, c.Ref)
-			if err != nil {
-				return nil, survey.Explain(err, "read node group "+c.Name+" of", c.Project, fleet.RoleNodeViewer)
-			}
-			ours := track.Holding.Ours(group)
-			gone := slices.DeleteFunc(slices.Clone(track.Holding.Nodes), func(name string) bool { return slices.Contains(ours, name) })
-			if len(gone) > 0 {
-				difference = "it no longer has " + text.List(gone, 5)
-			}
-		}
-		var check plan.Check
-		if difference != "" {
-			message := "Group " + c.Name + " is not as asked: " + difference + "."
-			check.Findings = plan.Findings{{Code: plan.Drift, Severity: plan.Blocker, Message: message}}
-		}
-		checks[string(c.Link())] = check
-	}
-	return checks, nil
 }

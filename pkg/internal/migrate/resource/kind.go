@@ -186,28 +186,45 @@ func (k Kind) AsItIs(p *plan.Plan, direction journal.Direction) map[string]journ
 	return results
 }
 
+// Confirm compares each resource with where its outcome puts it.
+func (k Kind) Confirm(ctx context.Context, review *migrate.Review, claimed map[string]bool) (map[string]string, error) {
+	differences := map[string]string{}
+	for _, r := range k.own(review.Run.Plan) {
+		if !claimed[string(r.Link)] {
+			continue
+		}
+		difference, err := k.difference(ctx, review, r)
+		if err != nil {
+			return nil, err
+		}
+		if difference != "" {
+			differences[string(r.Link)] = difference
+		}
+	}
+	return differences, nil
+}
+
+func (k Kind) difference(ctx context.Context, review *migrate.Review, r *plan.Resource) (string, error) {
+	switch track := review.Track(string(r.Link)); {
+	case track.Phase.Open() || track.Outcome == journal.Incomplete:
+		return "the run has not finished with it", nil
+	case track.Outcome == journal.RolledBack:
+		return k.Compare(ctx, review, r, journal.Back)
+	case track.Outcome == journal.Moved || track.Outcome == journal.Unchanged:
+		return k.Compare(ctx, review, r, journal.Forward)
+	}
+	return "", nil
+}
+
 // Verify holds each resource to how the run left it.
 func (k Kind) Verify(ctx context.Context, review *migrate.Review) (map[string]plan.Check, error) {
 	checks := map[string]plan.Check{}
 	for _, r := range k.own(review.Run.Plan) {
-		var difference string
-		var err error
-		switch track := review.Track(string(r.Link)); {
-		case track.Phase.Open() || track.Outcome == journal.Incomplete:
-			difference = "the run has not finished with it"
-		case track.Outcome == journal.RolledBack:
-			difference, err = k.Compare(ctx, review, r, journal.Back)
-		case track.Outcome == journal.Moved || track.Outcome == journal.Unchanged:
-			difference, err = k.Compare(ctx, review, r, journal.Forward)
-		}
+		difference, err := k.difference(ctx, review, r)
 		if err != nil {
 			return nil, err
 		}
-		var check plan.Check
-		if difference != "" {
-			check.Findings = plan.Findings{{Code: plan.Drift, Severity: plan.Blocker, Message: r.Name + " is not as asked: " + difference + "."}}
-		}
-		checks[string(r.Link)] = check
+		checks[string(r.Link)] = plan.CheckOf(r.Name, difference)
 	}
 	return checks, nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/migrate"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/requestid"
+	"github.com/soletenant/soletenant/pkg/internal/survey"
 )
 
 // Adopt recognises each VM at any point between the plan's before and after. The
@@ -22,14 +23,7 @@ func (Kind) Adopt(ctx context.Context, review *migrate.Review, saved *plan.Plan)
 	if err := review.Survey.Fetch(ctx, refs); err != nil && len(review.Survey.VMs) == 0 {
 		return nil, err
 	}
-	// A zone may have many thousands, which each VM must not search through.
-	operations := map[fleet.Ref][]fleet.Operation{}
-	for zone, list := range review.Survey.AllOperations(ctx, refs) {
-		for _, operation := range list.Value {
-			target := fleet.Ref{Project: zone.Project, Zone: zone.Location, Name: operation.Target.Name()}
-			operations[target] = append(operations[target], operation)
-		}
-	}
+	operations := survey.ByVM(review.Survey.AllOperations(ctx, refs))
 	var records []journal.Record
 	for i := range saved.Instances {
 		e := &saved.Instances[i]

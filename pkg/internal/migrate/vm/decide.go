@@ -69,6 +69,8 @@ type situation struct {
 	mayDisrupt bool
 	// turnedBack is set once this command has begun an undo, which it does only once.
 	turnedBack bool
+	// fellBack is set once a VM that would not start as it was has been sent towards the target instead.
+	fellBack bool
 	// checked is set once the VM has been found well where it is.
 	checked bool
 	// partnersDepend is set if the VM has partners, and there is a health check to tell how it is.
@@ -88,6 +90,8 @@ const (
 	turnBack
 	// beginAgain sends a VM that is down towards the attempt's After once more.
 	beginAgain
+	// fallBack is beginAgain for a rollback that cannot start the VM as it was.
+	fallBack
 	// handOver makes a VM that is up as it was the rollback's, to be checked like any other that it restores.
 	handOver
 	arrive
@@ -145,7 +149,7 @@ func (s situation) whileDown() decision {
 	switch {
 	case s.setback != "":
 		return decision{verb: turnBack, cause: s.setback}
-	case s.restoring():
+	case s.restoring() && !s.fellBack:
 		return decision{verb: turnBack, cause: journal.RollbackAsked}
 	case s.edited && s.position != atAfter:
 		return decision{verb: turnBack, cause: journal.SomeoneChanged}
@@ -158,6 +162,8 @@ func (s situation) whileDownAndUndoing() decision {
 	switch {
 	case wantsAfter && !s.turnedBack && !s.edited:
 		return decision{verb: beginAgain}
+	case s.setback == journal.StartFailed && s.restoring() && !s.fellBack && !s.edited && !s.reseats:
+		return decision{verb: fallBack}
 	case s.setback == journal.StartFailed:
 		return concludeAs(journal.Down, s.undoCause)
 	case s.setback != "", s.edited && s.position != atBefore:
@@ -177,6 +183,8 @@ func (s situation) whileUp() decision {
 		return concludeAs(journal.Skipped, journal.AnotherRun)
 	case s.takenOver:
 		return s.leave(journal.AnotherRun)
+	case s.fellBack && s.position == atAfter:
+		return concludeAs(journal.Incomplete, journal.StartFailed)
 	case s.restoring() && s.lifts && s.position == atAfter:
 		return concludeAs(journal.RolledBack, "")
 	case s.lifts && s.phase == journal.Undoing && s.position == atBefore:

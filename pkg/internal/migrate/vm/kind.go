@@ -63,6 +63,9 @@ func (Kind) Reverse(ctx context.Context, review *migrate.Review, moved, into *pl
 		if track.Midway() && track.Attempt != nil && track.Phase != journal.Checking {
 			s.Owed = track.Attempt.Status
 		}
+		if track.WasGivenUpWhileDown() && isStillOff(ctx, review, s.Ref) {
+			s.Owed = fleet.Running
+		}
 		if n := len(track.Steps); n > 0 {
 			s.MovedAt = track.Steps[n-1].Began
 		}
@@ -74,6 +77,12 @@ func (Kind) Reverse(ctx context.Context, review *migrate.Review, moved, into *pl
 		}
 	}
 	return planInto(ctx, review, planner.Reverse, slices.Concat(unwell, others), into)
+}
+
+// isStillOff is about a VM that the run took for deleted. If it cannot be read, planning says so.
+func isStillOff(ctx context.Context, review *migrate.Review, ref fleet.Ref) bool {
+	_ = review.Survey.Fetch(ctx, []fleet.Ref{ref})
+	return slices.ContainsFunc(review.Run.Outages(), func(o journal.Outage) bool { return o.Lasts(review.Survey.VMs[ref]) })
 }
 
 func mayBeUnwell(track journal.Track) bool {

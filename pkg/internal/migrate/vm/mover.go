@@ -33,6 +33,8 @@ type mover struct {
 
 	// setback is what has gone wrong since the attempt entered its phase, and putBackUnwell what the check after an undo found.
 	setback, putBackUnwell error
+	// refusedAsItWas is why a rollback could not start the VM with its old settings.
+	refusedAsItWas error
 	// takenBy names a run that has written to the VM since this one did.
 	takenBy string
 	// cutAfter is the request after which the journal of an earlier command breaks off. If its disk
@@ -160,6 +162,13 @@ func (m *mover) open(entry *plan.Entry, direction journal.Direction) {
 	m.Begin(journal.Record{Direction: direction, Attempt: entry, Timestamps: journal.TimestampsOf(m.vm)})
 }
 
+// openAgain sends a VM that is down towards the attempt's After.
+func (m *mover) openAgain() {
+	again := *m.entry
+	again.Adopted, again.Down, again.Reserve = true, true, nil
+	m.open(&again, m.Direction)
+}
+
 func (m *mover) do(ctx context.Context, next decision) {
 	switch next.verb {
 	case takeStep:
@@ -173,10 +182,12 @@ func (m *mover) do(ctx context.Context, next decision) {
 		m.setback, m.turnedBack, m.checked = nil, true, false
 		m.mayDisrupt = next.cause == journal.Unhealthy || next.cause == journal.Returned
 	case beginAgain:
-		again := *m.entry
-		again.Adopted, again.Down, again.Reserve = true, true, nil
 		m.aim = Finish
-		m.open(&again, m.Direction)
+		m.openAgain()
+	case fallBack:
+		m.Logf("%v; trying the target instead", m.setback)
+		m.refusedAsItWas, m.setback = m.setback, nil
+		m.openAgain()
 	case handOver:
 		m.aim, m.setback = Finish, nil
 		m.EndRepair()

@@ -43,6 +43,9 @@ func (m *mover) reason(end decision, s situation) string {
 		return ""
 	}
 	track := m.Track()
+	if s.fellBack && end.cause == journal.StartFailed && end.outcome == journal.Incomplete {
+		return "it runs on the target, since with its old settings " + m.refusedAsItWas.Error()
+	}
 	if track.Phase != journal.Undoing || end.outcome == journal.Unchanged {
 		return m.explain(end.cause).Error()
 	}

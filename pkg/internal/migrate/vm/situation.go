@@ -20,7 +20,7 @@ func (m *mover) situation() situation {
 		touched:    m.entry.Adopted || slices.ContainsFunc(steps, journal.Step.Succeeded),
 		doubted:    slices.ContainsFunc(steps, func(s journal.Step) bool { return s.Doubted }),
 		takenOver:  m.takenBy != "",
-		mayDisrupt: m.mayDisrupt, turnedBack: m.turnedBack, checked: m.checked,
+		mayDisrupt: m.mayDisrupt, turnedBack: m.turnedBack, checked: m.checked, fellBack: m.refusedAsItWas != nil,
 		partnersDepend: m.NeedsPartners() && m.Hooks.HealthCheck != "",
 	}
 	if m.vm == nil {

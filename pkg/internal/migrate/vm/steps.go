@@ -119,7 +119,7 @@ func (m *mover) persist(ctx context.Context, row change.Change, goal fleet.Setti
 			last, _ := m.Track().LastStep()
 			return m.readBack(ctx, last, byThisCommand)
 		}
-		if !m.worthRepeating(fleet.ClassOf(failure), try, time.Since(began)) {
+		if !m.worthRepeating(row.Step, fleet.ClassOf(failure), try, time.Since(began)) {
 			return failure
 		}
 		release = m.HoldOthers()
@@ -139,15 +139,19 @@ func (m *mover) stillNeeds(row change.Change, goal fleet.Settings) bool {
 }
 
 // worthRepeating is patient on the way back, and quick to turn round otherwise.
-func (m *mover) worthRepeating(class fleet.Class, tries int, spent time.Duration) bool {
+func (m *mover) worthRepeating(step plan.Step, class fleet.Class, tries int, spent time.Duration) bool {
 	switch class {
 	case fleet.Stockout:
-		// A rollback can still return to its node, so it does not wait as long.
-		return m.Undoing() || m.Direction == journal.Back && spent < 2*time.Minute
+		// A rollback can still start the VM on its node, so it does not wait as long.
+		restoresFirst := m.aim == Restore && m.Direction == journal.Forward && m.refusedAsItWas == nil && !m.entry.Reseats()
+		if restoresFirst || m.Direction == journal.Back && !m.Undoing() {
+			return spent < 2*time.Minute
+		}
+		return m.Undoing()
 	case fleet.Stale:
-		// An earlier attempt's own write may be what the reads have yet to show.
-		return tries < 6 || m.entry.Adopted
-	case fleet.NotReady, fleet.ServerFault, fleet.RateLimited:
+		// Only a live move sends a fingerprint. An earlier attempt's own write may be what the reads have yet to show.
+		return step == plan.MoveLive && (tries < 6 || m.entry.Adopted)
+	case fleet.NotReady, fleet.ServerFault, fleet.NotGoogles, fleet.RateLimited:
 		return m.Undoing() || tries < 3 && spent < time.Minute
 	}
 	return false

@@ -4,12 +4,63 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/journal"
 	"github.com/soletenant/soletenant/pkg/internal/migrate"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planner"
+	"github.com/soletenant/soletenant/pkg/internal/preflight"
 )
+
+// Confirm holds each VM to the settings that its outcome stands for. Its power state is its owner's business.
+func (Kind) Confirm(ctx context.Context, review *migrate.Review, claimed map[string]bool) (map[string]string, error) {
+	entries := review.Run.Plan.Only(func(item plan.Item) bool { return claimed[item.Subject] }).Instances
+	if err := review.Survey.Fetch(ctx, refsOf(entries)); err != nil {
+		return nil, err
+	}
+	doubted := slices.DeleteFunc(entries, func(e plan.Entry) bool { return contradiction(review, &e) == "" })
+	// A list may lag behind the reads that the outcomes came from.
+	if err := review.Survey.FetchAgain(ctx, refsOf(doubted)); err != nil {
+		return nil, err
+	}
+	differences := map[string]string{}
+	for i := range doubted {
+		if difference := contradiction(review, &doubted[i]); difference != "" {
+			differences[doubted[i].String()] = difference
+		}
+	}
+	return differences, nil
+}
+
+func contradiction(review *migrate.Review, e *plan.Entry) string {
+	vm, track := review.Survey.VMs[e.Ref], review.Track(e.String())
+	if vm == nil || vm.ID != e.ID {
+		return "it has been deleted since"
+	}
+	left := e.After
+	if track.Seen != nil {
+		left = track.Seen.Settings
+	}
+	now := vm.Settings.Like(left)
+	// What the run did not change is no part of its outcome.
+	if e.Before.Maintenance == e.After.Maintenance {
+		now.Maintenance = left.Maintenance
+	}
+	if e.Before.MinCPUPlatform == e.After.MinCPUPlatform {
+		now.MinCPUPlatform = left.MinCPUPlatform
+	}
+	// A drain's pin only narrows the affinities, whether it is put on or taken off.
+	pin, isPinned := planner.LeftPin(review.Survey.Snapshot, vm)
+	if isPinned && pin.Own.Equal(left.Affinities) || e.Departure != nil && now.Affinities.Equal(e.Departure.Own) {
+		now.Affinities = left.Affinities
+	}
+	if now.Equal(left) {
+		return ""
+	}
+	return fmt.Sprintf("the run left it with (%s), and it now has (%s)", left, vm.Settings.Like(left))
+}
 
 // Verify holds each VM that the run has seen to how it left it.
 func (Kind) Verify(ctx context.Context, review *migrate.Review) (map[string]plan.Check, error) {
@@ -22,6 +73,10 @@ func (Kind) Verify(ctx context.Context, review *migrate.Review) (map[string]plan
 	for _, e := range run.Plan.Instances {
 		track, vm := run.Track(e.String()), review.Survey.VMs[e.Ref]
 		if track.Seen == nil && !track.Phase.Open() && e.Action != plan.None || run.Deferred(e.String()) {
+			continue
+		}
+		if err := review.Survey.Unread[e.Ref]; err != nil {
+			checks[e.String()] = plan.Check{Findings: preflight.UnreadVM(err), Stranded: run.Outcome(e.String()).Stranded()}
 			continue
 		}
 		// A VM that was moved while stopped may have been running when its rollback began.

@@ -1,10 +1,12 @@
 package compute
 
 import (
+	"cmp"
 	"maps"
 	"net/http"
 	"path"
 	"slices"
+	"strings"
 
 	computeapi "google.golang.org/api/compute/v1"
 
@@ -47,6 +49,30 @@ func (s *Service) patchManager(r *core.Request) (any, error) {
 			s.pursue(m, next, m.sizeAfter(sent))
 		}
 		return err
+	})
+	return s.submit(r, core.Work{TargetPath: m.path, Queue: &m.queue, Takes: s.core.Timing.Other, Steps: steps})
+}
+
+// applyUpdates recreates the members that it names, whatever the update policy and however many are down.
+func (s *Service) applyUpdates(r *core.Request) (any, error) {
+	m, err := s.managerOf(r)
+	var sent computeapi.RegionInstanceGroupManagersApplyUpdatesRequest
+	if err = cmp.Or(err, r.Decode(&sent)); err != nil {
+		return nil, err
+	}
+	steps := core.AtEnd(func(*core.Operation) error {
+		for _, mb := range m.members {
+			isNamed := slices.ContainsFunc(sent.Instances, func(link string) bool { return strings.HasSuffix(mb.path(), link) })
+			switch {
+			case !isNamed, !m.outdated(mb) && sent.MinimalAction != "REPLACE":
+			case cmp.Or(sent.MostDisruptiveAllowedAction, "REPLACE") != "REPLACE":
+				return errTooDisruptive
+			default:
+				s.rebuild(m, mb)
+			}
+		}
+		s.reconcile(m)
+		return nil
 	})
 	return s.submit(r, core.Work{TargetPath: m.path, Queue: &m.queue, Takes: s.core.Timing.Other, Steps: steps})
 }

@@ -117,6 +117,8 @@ func (s *Service) routes() []core.Route {
 			Needs(readManager),
 		core.Post("regionInstanceGroupManagers.listPerInstanceConfigs", onRegionManager+"/listPerInstanceConfigs", s.listPerInstanceConfigs).
 			Needs(readManager),
+		core.Post("regionInstanceGroupManagers.applyUpdatesToInstances", onRegionManager+"/applyUpdatesToInstances", s.applyUpdates).
+			Needs("instanceGroupManagers.update").Writing(),
 		core.Get("regionInstanceGroupManagers.listErrors", onRegionManager+"/listErrors", s.listManagerErrors).Needs(readManager),
 		core.Get("regionAutoscalers.get", inRegion+"/autoscalers/{name}", s.getAutoscaler).Needs("autoscalers.get"),
 	}

@@ -56,7 +56,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	var body []byte
 	var whole bool
-	if body, response.Body, whole = peek(response.Body); whole {
+	if body, response.Body, whole = peek(response.Body); whole && !isProxys(response.Header) {
 		checkReply(response.StatusCode, body)
 	}
 	return response, nil
@@ -68,9 +68,14 @@ func (c *Checker) Handler(next http.Handler, report func(error)) http.Handler {
 		req, checkReply := c.inspect(req, report)
 		tap := &tappedWriter{ResponseWriter: w, status: http.StatusOK}
 		next.ServeHTTP(tap, req)
-		checkReply(tap.status, tap.body.Bytes())
+		if !isProxys(w.Header()) {
+			checkReply(tap.status, tap.body.Bytes())
+		}
 	})
 }
+
+// isProxys reports whether a reply stands for a proxy's, which the documents do not describe.
+func isProxys(header http.Header) bool { return header.Get("Via") != "" }
 
 type tappedWriter struct {
 	http.ResponseWriter

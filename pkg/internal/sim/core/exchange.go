@@ -19,7 +19,8 @@ type reply struct {
 	contentType string
 	date        time.Time
 	// mishap is empty, or one of Reset, LostReply and Truncated.
-	mishap FaultKind
+	mishap    FaultKind
+	fromProxy bool
 }
 
 // exchange answers a request for both the handler and the in-memory transport.
@@ -64,6 +65,10 @@ func (s *Server) respond(ctx context.Context, r *Request) reply {
 	}
 	if fault.Kind == Hang || fault.Kind == Reset {
 		return reply{mishap: Reset}
+	}
+	if page, isProxys := proxyReplies[fault.Kind]; isProxys {
+		page.fromProxy = true
+		return page
 	}
 	if injected := fault.Kind.requestError(r); injected != nil {
 		return injected.asReply()

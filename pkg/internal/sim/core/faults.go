@@ -43,21 +43,41 @@ type FaultKind string
 
 // Faults of the request. Only LostReply and Truncated let it take effect.
 const (
-	InternalError   FaultKind = "500"
-	Unavailable     FaultKind = "503"
-	TooManyRequests FaultKind = "429"
-	RateLimit       FaultKind = "rate-limit" // 403 rateLimitExceeded
-	Forbidden       FaultKind = "forbidden"
-	LacksScope      FaultKind = "lacks-scope" // 403 ACCESS_TOKEN_SCOPE_INSUFFICIENT
-	Unauthenticated FaultKind = "401"
-	NotReady        FaultKind = "not-ready"
-	BadRequest      FaultKind = "bad-request"
-	NotFound        FaultKind = "404"
-	Reset           FaultKind = "reset"
-	LostReply       FaultKind = "lost-reply"
-	Truncated       FaultKind = "truncated"
-	Hang            FaultKind = "hang" // until the client gives up, or for Delay and then a reset
+	InternalError      FaultKind = "500"
+	Unavailable        FaultKind = "503"
+	TooManyRequests    FaultKind = "429"
+	RateLimit          FaultKind = "rate-limit" // 403 rateLimitExceeded
+	Forbidden          FaultKind = "forbidden"
+	LacksScope         FaultKind = "lacks-scope" // 403 ACCESS_TOKEN_SCOPE_INSUFFICIENT
+	Unauthenticated    FaultKind = "401"
+	NotReady           FaultKind = "not-ready"
+	BadRequest         FaultKind = "bad-request"
+	NotFound           FaultKind = "404"
+	QuotaExceeded      FaultKind = "quota-exceeded"       // 429 QUOTA_EXCEEDED
+	OrgPolicy          FaultKind = "org-policy"           // 412, in the form that the service gives it
+	QuotaProjectDenied FaultKind = "quota-project-denied" // 403 USER_PROJECT_DENIED
+	Reset              FaultKind = "reset"
+	LostReply          FaultKind = "lost-reply"
+	Truncated          FaultKind = "truncated"
+	Hang               FaultKind = "hang" // until the client gives up, or for Delay and then a reset
 )
+
+// Replies of a proxy, in place of Google's. The request has no effect.
+const (
+	ProxyNotFound  FaultKind = "proxy-404"  // an HTML page
+	ProxyForbidden FaultKind = "proxy-403"  // likewise
+	ProxySignIn    FaultKind = "proxy-200"  // likewise
+	ProxyNull      FaultKind = "proxy-null" // 200, with the JSON null
+)
+
+const proxyPage = "<html><body><h1>The gateway cannot serve this request.</h1></body></html>"
+
+var proxyReplies = map[FaultKind]reply{
+	ProxyNotFound:  {status: http.StatusNotFound, contentType: "text/html", body: []byte(proxyPage)},
+	ProxyForbidden: {status: http.StatusForbidden, contentType: "text/html", body: []byte(proxyPage)},
+	ProxySignIn:    {status: http.StatusOK, contentType: "text/html", body: []byte(proxyPage)},
+	ProxyNull:      {status: http.StatusOK, body: []byte("null")},
+}
 
 // Faults of the operation. They match only writes that create one, so not replays.
 const (
@@ -78,7 +98,8 @@ const MemberFails FaultKind = "member-fails"
 var (
 	requestFaults = []FaultKind{
 		InternalError, Unavailable, TooManyRequests, RateLimit, Forbidden, LacksScope, Unauthenticated,
-		NotReady, BadRequest, NotFound, Reset, LostReply, Truncated, Hang,
+		NotReady, BadRequest, NotFound, QuotaExceeded, OrgPolicy, QuotaProjectDenied, Reset, LostReply, Truncated, Hang,
+		ProxyNotFound, ProxyForbidden, ProxySignIn, ProxyNull,
 	}
 	outcomeFaults   = []FaultKind{NoFeasibleNodes, Stockout, OpInternalError, OpNotReady, NoEffect, StartDies}
 	placementFaults = []FaultKind{NoFeasibleNodes, Stockout, StartDies}
@@ -101,7 +122,16 @@ func (k FaultKind) requestError(r *Request) *Refusal {
 	case Forbidden:
 		return forbidden(r.requiredPermission(), r.Resource())
 	case LacksScope:
+		if r.api.Name == "storage" {
+			return errStorageScope
+		}
 		return errLacksScope
+	case QuotaExceeded:
+		return overLimit(http.StatusTooManyRequests, "quotaExceeded", "QUOTA_EXCEEDED", "Quota 'N2_CPUS' exceeded.  Limit: 8.0 in region us-central1.")
+	case OrgPolicy:
+		return breaksPolicy(r.api, ProjectNumber(r.Project))
+	case QuotaProjectDenied:
+		return errQuotaProjectDenied
 	case Unauthenticated:
 		return errUnauthenticated
 	case NotReady:

@@ -85,6 +85,14 @@ func rateLimited(status int, projectNumber string) *Refusal {
 			"'compute.googleapis.com' for consumer 'project_number:"+projectNumber+"'.")
 }
 
+func breaksPolicy(api *API, projectNumber string) *Refusal {
+	if api.Name == "storage" {
+		return Refuse(http.StatusPreconditionFailed, "orgPolicyConstraintFailed", "", "Request violates an OrgPolicy constraint.")
+	}
+	return Refuse(http.StatusPreconditionFailed, "conditionNotMet", "CONDITION_NOT_MET",
+		"Constraint constraints/custom.noSoleTenancy violated for project "+projectNumber+".")
+}
+
 func apiDisabled(api *API, projectNumber string) *Refusal {
 	disabled := overLimit(http.StatusForbidden, "accessNotConfigured", "SERVICE_DISABLED",
 		api.Title+" API has not been used in project "+projectNumber+" before or it is disabled.")
@@ -101,6 +109,11 @@ var (
 	errLacksScope        = &Refusal{
 		Status: http.StatusForbidden, Reason: "insufficientPermissions", Code: "PERMISSIONS_ERROR", domain: "global",
 		Message: "Request had insufficient authentication scopes.", Info: "ACCESS_TOKEN_SCOPE_INSUFFICIENT",
+	}
+	errStorageScope       = Refuse(http.StatusForbidden, "forbidden", "", "Provided scope(s) are not authorized")
+	errQuotaProjectDenied = &Refusal{
+		Status: http.StatusForbidden, Reason: "forbidden", domain: "global", Info: "USER_PROJECT_DENIED",
+		Message: "Caller does not have required permission to use project acme-billing.",
 	}
 	errUnauthenticated = Refuse(http.StatusUnauthorized, "authError", "UNAUTHENTICATED",
 		"Request had invalid authentication credentials. Expected OAuth 2 access token, login cookie or other valid authentication credential.")

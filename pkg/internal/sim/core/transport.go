@@ -16,6 +16,9 @@ func (r reply) describeIn(header http.Header) {
 	header.Set("Content-Type", cmp.Or(r.contentType, "application/json; charset=UTF-8"))
 	header.Set("Date", r.date.UTC().Format(http.TimeFormat))
 	header.Set("Content-Length", strconv.Itoa(len(r.body)))
+	if r.fromProxy {
+		header.Set("Via", "1.1 proxy")
+	}
 }
 
 // ServeHTTP answers over a real connection.

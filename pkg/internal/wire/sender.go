@@ -1,0 +1,59 @@
+package wire
+
+import (
+	"bytes"
+	"fmt"
+	"mime"
+	"net/http"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/text"
+)
+
+// This file tells Google's replies from those of whatever stands in between. A proxy's 404 says nothing about a VM.
+
+// checkSender returns an error unless the reply has the form that Google gives to one of its status.
+func checkSender(request *http.Request, call Call, response *http.Response, body []byte) error {
+	mediaType, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
+	var isGoogles bool
+	switch {
+	case response.StatusCode == http.StatusTooManyRequests:
+		// Whoever asks for a slower pace gets it.
+		isGoogles = true
+	case response.StatusCode >= http.StatusMultipleChoices:
+		isGoogles = isGooglesError(body)
+	case request.URL.Query().Get("alt") == "media":
+		isGoogles = mediaType != "text/html"
+	case call.Kind == Write || call.Kind == Await || call.Kind == Read && request.Method == http.MethodGet:
+		isGoogles = isResource(body)
+	default:
+		isGoogles = isObject(body)
+	}
+	if isGoogles {
+		return nil
+	}
+	// The body is left out: it may be a whole page.
+	status := fmt.Sprintf("HTTP %d %s", response.StatusCode, http.StatusText(response.StatusCode))
+	if mediaType != "" {
+		status += ", " + text.Line(mediaType)
+	}
+	return &fleet.CallError{
+		Class:   fleet.NotGoogles,
+		Message: "the reply (" + status + ") is not Google's; a proxy or a firewall may be answering in its place",
+	}
+}
+
+func isGooglesError(body []byte) bool {
+	failure := gjson.GetBytes(body, "error")
+	return isObject(body) && failure.Get("code").Type == gjson.Number && (failure.Get("message").Exists() || failure.Get("errors").Exists())
+}
+
+// isResource reports whether a body is that of one resource or operation, which always says what it is.
+func isResource(body []byte) bool {
+	return isObject(body) && (gjson.GetBytes(body, "name").Exists() || gjson.GetBytes(body, "kind").Exists())
+}
+
+// isObject looks only at the beginning. Whoever decodes the rest finds out if that is cut short.
+func isObject(body []byte) bool { return bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")) }

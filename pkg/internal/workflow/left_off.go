@@ -1,0 +1,62 @@
+package workflow
+
+import (
+	"context"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/migrate"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+)
+
+// This file finds the VMs that are off by our doing, whichever run that was.
+
+// leftOffByRuns reads the VMs that the journals show as out of service. One that cannot be read is taken at their word.
+func leftOffByRuns(ctx context.Context, review *migrate.Review) (leftOff []fleet.LeftOff) {
+	outages := slices.Clone(review.History.Outages)
+	if review.Run != nil {
+		// The run's report has those that are open.
+		outages = append(outages, slices.DeleteFunc(review.Run.Outages(), func(o journal.Outage) bool { return o.IsOpen })...)
+	}
+	refs := make([]fleet.Ref, len(outages))
+	for i, outage := range outages {
+		refs[i] = outage.Ref
+	}
+	_ = review.Survey.Fetch(ctx, refs)
+	for _, outage := range outages {
+		isUnread := review.Survey.Unread[outage.Ref] != nil && outage.IsOpen
+		isBeingMoved := review.History.Claims[outage.String()].Reason == fleet.BeingMoved
+		switch {
+		case isBeingMoved, !isUnread && !outage.Lasts(review.Survey.VMs[outage.Ref]):
+		case outage.IsOpen:
+			leftOff = append(leftOff, fleet.LeftOff{Ref: outage.Ref, Run: outage.Run})
+		default:
+			leftOff = append(leftOff, fleet.LeftOff{Ref: outage.Ref})
+		}
+	}
+	slices.SortStableFunc(leftOff, func(a, b fleet.LeftOff) int { return a.Compare(b.Ref) })
+	return slices.CompactFunc(leftOff, func(a, b fleet.LeftOff) bool { return a.Ref == b.Ref })
+}
+
+// leftOffByAnyone adds those of the VMs whose operations show that a run with its journal elsewhere has stopped them.
+func leftOffByAnyone(ctx context.Context, review *migrate.Review, vms []fleet.Ref) []fleet.LeftOff {
+	leftOff := leftOffByRuns(ctx, review)
+	vms = slices.DeleteFunc(slices.Clone(vms), func(vm fleet.Ref) bool {
+		isKnown := slices.ContainsFunc(leftOff, func(known fleet.LeftOff) bool { return known.Ref == vm })
+		return isKnown || review.Track(vm.String()).Phase.Open() || review.History.Claims[vm.String()].Live()
+	})
+	review.Survey.ReadOurStops(ctx, vms)
+	for _, vm := range vms {
+		if _, isOurs := review.Survey.OurStops[vm]; isOurs {
+			leftOff = append(leftOff, fleet.LeftOff{Ref: vm})
+		}
+	}
+	return leftOff
+}
+
+func withoutThoseOf(p *plan.Plan, leftOff []fleet.LeftOff) []fleet.LeftOff {
+	return slices.DeleteFunc(leftOff, func(vm fleet.LeftOff) bool {
+		return p != nil && slices.ContainsFunc(p.Instances, func(e plan.Entry) bool { return e.Ref == vm.Ref })
+	})
+}
