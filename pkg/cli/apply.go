@@ -43,7 +43,7 @@ From then on, each apply of the plan continues that run.`,
 		flags.BoolVar(&o.recover, "recover", false, "finish a run of this plan whose journal is lost")
 		flags.BoolVar(&o.dryRun, "dry-run", false, "only check the plan again and show it")
 	})
-	declareAllowUnchecked(command, &o.granted.AllowUnchecked)
+	declareRoomConsent(command, &o.granted)
 	declareAllowStop(command, &o.granted.AllowStop)
 	o.run.declarePace(command)
 	o.run.declareHooks(command, true)

@@ -85,7 +85,7 @@ func TestShortage(t *testing.T) {
 		{"GPUs", `groups: [{name: prod, nodes: 1, nodeType: n1-node-96-624, gpus: 4, gpuType: nvidia-tesla-t4}]
 vms: [{name: vm, count: 2, machineType: n1-standard-4, gpus: 2, gpuType: nvidia-tesla-t4}, {name: r, nodeGroup: prod, machineType: n1-standard-4, gpus: 1, gpuType: nvidia-tesla-t4}]`, "", 1, nil},
 		{"local SSD", "groups: [{name: prod, nodes: 1, localSSDs: 16}]\nvms: [{name: vm, count: 3, localSSDs: 8}]", "--discard-local-ssd true", 1, nil},
-		{"stopped residents take no room", prod + "behaviour: {listStoppedVMs: true, doubledTotals: true, omitMinNodeCpus: true}\nvms: [{name: vm, count: 3, machineType: n2-standard-80}, {name: r, node: prod-1, status: TERMINATED}]", "", 1, nil},
+		{"stopped residents take no room", prod + "behaviour: {listStoppedVMs: true, doubledTotals: true, omitMinNodeCpus: true}\nvms: [{name: vm, count: 3, machineType: n2-standard-80}, {name: r, node: prod-1, status: TERMINATED}]", "--ignore-stopped-vms", 1, nil},
 		{"another project's residents", "groups: [{name: prod, nodes: 1, sharedWith: [organization]}]\ndenied: [{project: guest}]\nvms: [{name: vm, count: 5}, {name: r, project: guest, nodeGroup: prod, nodeProject: acme-prod, machineType: n2-standard-64}]", "", 1, nil},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -140,7 +140,7 @@ func TestStoppedVMStartedInMidRun(t *testing.T) {
 	play(t, "groups: [{name: prod, nodes: 1}]\nvms: [{name: a}, {name: b, machineType: n2-standard-48}, {name: c, machineType: n2-standard-48, status: TERMINATED, nodeGroup: prod}]", func(s *stage) {
 		s.when(sim.After, "instances.stop", "a", func() { s.must(s.StartVM(testbed.Key("c"))) })
 		s.write("f.csv", "name,wave\na,1\nb,2\nc,3\n")
-		s.neverStopped("b", s.try("migrate --from-file $DIR/f.csv --node-group prod -q --format json"))
+		s.neverStopped("b", s.try("migrate --from-file $DIR/f.csv --node-group prod --ignore-stopped-vms -q --format json"))
 	})
 }
 

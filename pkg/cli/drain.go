@@ -70,7 +70,7 @@ func (a *app) emptyingCommand(o *drainOptions, command *cobra.Command) *cobra.Co
 		flags.BoolVar(&o.asked.DeletesNodes, "delete-nodes", false, "then delete the emptied nodes; no rollback brings them back")
 	})
 	o.want.declareStopConsent(command)
-	declareAllowUnchecked(command, &o.want.want.AllowUnchecked)
+	declareRoomConsent(command, &o.want.want.Consent)
 	o.run.declarePace(command)
 	o.run.declareHooks(command, false)
 	o.declare(command)

@@ -27,7 +27,7 @@ vms:
 	} {
 		t.Run(name, func(t *testing.T) {
 			play(t, c.world, func(s *stage) {
-				s.do(3, "nodes drain --delete-nodes "+c.node).says("x would have no")
+				s.do(3, "nodes drain --delete-nodes "+c.node).says("x (stopped) would have no")
 				s.wrote("", "")
 			})
 		})
@@ -94,7 +94,7 @@ vms: [{name: a, node: ga-1, machineType: n2-standard-64, ` + inEitherGroup + `}]
 				drain := "nodes drain --delete-nodes --dry-run " + c.node
 				s.do(0, drain+" --out $DIR/plan")
 				s.must(s.AddVM(c.x))
-				s.do(3, "apply $DIR/plan").says("x would have no")
+				s.do(3, "apply $DIR/plan").says("x (stopped) would have no")
 			})
 		})
 	}

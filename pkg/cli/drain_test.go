@@ -275,7 +275,7 @@ func TestDeleteNodes(t *testing.T) {
 		s.withoutWrites(func() { s.do(0, "apply $DIR/plan") })
 	})
 	play(t, threeNodes+twoOnTheThird+"- {name: x, status: TERMINATED, "+fmt.Sprintf(pinnedToNode, "prod-3")+"}", func(s *stage) {
-		s.do(3, drain).says("x would have no node to start on")
+		s.do(3, drain).says("x (stopped) would have no node to start on")
 		s.do(0, "nodes drain prod-3")
 	})
 	for name, latecomer := range map[string]sim.VM{

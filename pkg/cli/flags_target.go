@@ -82,7 +82,7 @@ func (w *wantFlags) declareTargetConsent(command *cobra.Command) {
 	under(command, consentHeading, func(flags *pflag.FlagSet) {
 		flags.BoolVar(&w.want.ClearMinCPUPlatform, "clear-min-cpu-platform", false, "clear a minimum CPU platform, which nodes refuse")
 	})
-	declareAllowUnchecked(command, &w.want.AllowUnchecked)
+	declareRoomConsent(command, &w.want.Consent)
 }
 
 func (w *wantFlags) declareAllowReplace(command *cobra.Command) {
@@ -110,9 +110,12 @@ func declareAllowStop(command *cobra.Command, target *[]plan.Code) {
 	})
 }
 
-func declareAllowUnchecked(command *cobra.Command, target *bool) {
+// declareRoomConsent declares the flags of every command that takes room on nodes, or takes nodes away.
+func declareRoomConsent(command *cobra.Command, consent *plan.Consent) {
 	under(command, consentHeading, func(flags *pflag.FlagSet) {
-		flags.BoolVar(target, "allow-unchecked", false, "go ahead where capacity, group membership or permissions could not be read")
+		flags.BoolVar(&consent.AllowUnchecked, "allow-unchecked", false, "go ahead where capacity, group membership or permissions could not be read")
+		flags.BoolVar(&consent.IgnoreStoppedVMs, "ignore-stopped-vms", false,
+			"leave no room for stopped VMs to start, nor for later nights or a managed group's autoscaler")
 	})
 }
 

@@ -298,9 +298,9 @@ func TestRollbackDeletesOnlyWhatNobodyNeeds(t *testing.T) {
 		says, groups string
 	}{
 		"a running VM": {sim.VM{Node: "prod-2"}, "because of stranger, running there", "prod=1"},
-		"a stopped VM": {sim.VM{NodeGroup: "prod", Status: sim.Terminated}, "stranger would have no node", "prod=1"},
+		"a stopped VM": {sim.VM{NodeGroup: "prod", Status: sim.Terminated}, "stranger (stopped) would have no node", "prod=1"},
 		"one that is pinned": {sim.VM{Status: sim.Terminated, Affinities: []sim.Affinity{{Key: sim.NodeKey, Values: []string{"prod-2"}}}},
-			"stranger would", "prod=1"},
+			"stranger (stopped) would", "prod=1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			play(t, threeHalves, func(s *stage) {

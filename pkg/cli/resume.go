@@ -34,7 +34,7 @@ plan file; without one, it is the only unfinished run.`,
 		flags.BoolVar(&o.retryFailed, "retry-failed", false, "also those whose move failed and was put back")
 	})
 	a.declareTakeOver(command)
-	declareAllowUnchecked(command, &o.granted.AllowUnchecked)
+	declareRoomConsent(command, &o.granted)
 	declareAllowStop(command, &o.granted.AllowStop)
 	o.run.declarePace(command)
 	o.run.declareHooks(command, true)

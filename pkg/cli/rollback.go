@@ -46,7 +46,7 @@ since. If it is cut short, run it again. RUN is an id, "latest" or a plan file.`
 	o.want.declareMethod(command, "restart, live or auto (default: auto for VMs that moved live, else restart)")
 	o.want.declareStopConsent(command)
 	o.want.declareAllowReplace(command)
-	declareAllowUnchecked(command, &o.want.want.AllowUnchecked)
+	declareRoomConsent(command, &o.want.want.Consent)
 	o.run.declarePace(command)
 	o.run.declareHooks(command, true)
 	return command

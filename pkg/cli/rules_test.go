@@ -42,7 +42,8 @@ func TestRules(t *testing.T) {
 		{name: "TDX", vm: "machineType: c3-standard-4, confidential: TDX", flags: "--node-group c3", want: "machine-type"},
 		{name: "larger than a node", vm: "machineType: n2-standard-96", want: "no-capacity"},
 		{name: "a whole node", vm: "machineType: n2-highmem-80"},
-		{name: "stopped, with no room", vm: "machineType: n2-standard-96, status: TERMINATED", want: "no-capacity?"},
+		{name: "stopped, with no room", vm: "machineType: n2-standard-96, status: TERMINATED", want: "no-capacity"},
+		{name: "stopped, with no room, accepted", vm: "machineType: n2-standard-96, status: TERMINATED", flags: "--node-group prod --ignore-stopped-vms", want: "no-capacity?"},
 		{name: "stopped, other series", vm: "machineType: e2-standard-4, status: TERMINATED", want: "machine-type"},
 
 		{name: "other zone", flags: "--node-group east", want: "no-matching-node"},

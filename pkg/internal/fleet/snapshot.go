@@ -78,6 +78,10 @@ type Snapshot struct {
 	NodeTemplates map[Link]Reading[*NodeTemplate]
 	// Granted lists the permissions that Google confirmed on a node group or a node template, which may not exist yet.
 	Granted map[Link]Reading[[]Permission]
+	// Earmarks are those that the VMs themselves do not show: of later nights, and of autoscalers.
+	Earmarks []Earmark
+	// EarmarksUnread says, by node group, why some of those or some stopped VMs may be missing.
+	EarmarksUnread map[Ref]error
 	// Claims is keyed by subject; for a VM that is its Ref as a string.
 	Claims map[string]Claim
 	// TakenBy names, by subject, the run whose changes came after those of the run that is planned for.
@@ -114,6 +118,7 @@ func NewSnapshot(taken time.Time) *Snapshot {
 		Quotas:         map[Place]Reading[map[string]int]{},
 		NodeTemplates:  map[Link]Reading[*NodeTemplate]{},
 		Granted:        map[Link]Reading[[]Permission]{},
+		EarmarksUnread: map[Ref]error{},
 		Claims:         map[string]Claim{},
 	}
 }

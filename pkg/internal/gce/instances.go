@@ -54,6 +54,15 @@ func (c *Client) NamedVMs(ctx context.Context, place fleet.Place, names []string
 		c.api.Instances.List(place.Project, place.Location).Filter(filter), c.api.Instances.AggregatedList(place.Project).Filter(filter))
 }
 
+// RestingVMs lists at least those of a zone's VMs that are not running.
+func (c *Client) RestingVMs(ctx context.Context, zone fleet.Place) ([]*fleet.VM, error) {
+	vms, err := c.listVMs(ctx, zone, c.api.Instances.List(zone.Project, zone.Location).Filter(`status != "RUNNING"`), nil)
+	if fleet.ClassOf(err) == fleet.Refused {
+		return c.VMs(ctx, zone)
+	}
+	return vms, err
+}
+
 func (c *Client) listVMs(
 	ctx context.Context, place fleet.Place, inZone *compute.InstancesListCall, inProject *compute.InstancesAggregatedListCall,
 ) ([]*fleet.VM, error) {

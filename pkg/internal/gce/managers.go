@@ -64,6 +64,21 @@ func (c *Client) Manager(ctx context.Context, link fleet.Link) (*fleet.ManagedGr
 	return g, nil
 }
 
+// GrowingGroups lists a project's managed groups that have an autoscaler.
+func (c *Client) GrowingGroups(ctx context.Context, project string) (links []fleet.Link, err error) {
+	err = eachPage(ctx, c, c.api.InstanceGroupManagers.AggregatedList(project), func(page *compute.InstanceGroupManagerAggregatedList) string {
+		for scope, listed := range page.Items {
+			for _, in := range listed.InstanceGroupManagers {
+				if in.Status != nil && in.Status.Autoscaler != "" {
+					links = append(links, fleet.Place{Project: project, Location: fleet.Link(scope).Name()}.Collection("instanceGroupManagers", in.Name))
+				}
+			}
+		}
+		return page.NextPageToken
+	})
+	return links, err
+}
+
 // ManagedGroup reads a managed group and its members.
 func (c *Client) ManagedGroup(ctx context.Context, link fleet.Link) (*fleet.ManagedGroup, error) {
 	g, err := c.Manager(ctx, link)

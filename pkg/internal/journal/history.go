@@ -53,6 +53,8 @@ type History struct {
 	PartnersMidway map[string][]fleet.Ref
 	// UnderWay has the VMs that a live run is going to move, and LeftOpen those that any other has left in mid-move.
 	UnderWay, LeftOpen []plan.Entry
+	// LaterNights has the VMs whose waves other runs have yet to apply.
+	LaterNights []fleet.Earmark
 	// Pins has the pin that the latest drain of a VM has left on it. It is whole only if the query asks for it.
 	Pins map[string]fleet.Pin
 	// Blind is set if some run may hold anything at all. No claim is granted then.
@@ -114,7 +116,7 @@ func (q Query) needs(head Head, about map[uint32]bool) bool {
 	switch {
 	case q.Own != nil && head.ID == q.Own.ID:
 		return false
-	case !head.settled(), q.Pins && end.Summary != nil && end.Summary.Pins:
+	case !head.settled(), end.Summary != nil && (q.Pins && end.Summary.Pins || end.Summary.mayHaveLaterNights()):
 		return true
 	case !q.Thorough && (q.Own == nil || end.Time.Before(q.Own.Began)):
 		return false
@@ -180,6 +182,12 @@ func (h *History) addUnreadable(run *Run) {
 func (h *History) add(run *Run) {
 	if run.Live && run.claims != nil {
 		h.claimAll(run, *run.claims, fleet.BeingMoved, fleet.HeldAsPartner)
+	}
+	if len(run.DeferredWaves()) > 0 {
+		for _, earmark := range run.LaterNights() {
+			earmark.Run = run.ID
+			h.LaterNights = append(h.LaterNights, earmark)
+		}
 	}
 	for _, e := range run.Plan.Instances {
 		h.addPin(run, &e)

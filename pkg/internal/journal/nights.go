@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 )
 
@@ -66,6 +67,16 @@ func (r *Run) appliedSince(subject string, rolledBack *Run) bool {
 // Deferred reports whether an item belongs to a wave that has not been applied, and is untouched.
 func (r *Run) Deferred(subject string) bool {
 	return r.deferred[subject] && r.tracks[subject].Phase == Waiting && !r.tracks[subject].Changed
+}
+
+// LaterNights gives the room that the deferred VMs will need.
+func (r *Run) LaterNights() (earmarks []fleet.Earmark) {
+	for i := range r.Plan.Instances {
+		if e := &r.Plan.Instances[i]; e.Action.Moves() && e.After.SoleTenant() && r.Deferred(e.String()) {
+			earmarks = append(earmarks, e.Earmark(fleet.ForLaterNight))
+		}
+	}
+	return earmarks
 }
 
 // DeferredWaves lists, in order, the waves that have not been applied. A run that has been rolled back has none to come.

@@ -16,6 +16,8 @@ type Summary struct {
 	Done bool `json:"done,omitempty"`
 	// HadWork is set if the plan changes anything. Earlier releases did not say.
 	HadWork bool `json:"hadWork,omitempty"`
+	// Deferred says whether any wave is yet to be applied. It is nil where an earlier release did not say.
+	Deferred *bool `json:"deferred,omitempty"`
 	// Resources is set if the plan has a template, a managed group or a pool.
 	Resources bool `json:"resources,omitempty"`
 	// Pins is set if a VM was to be given a pin, or to have one lifted.
@@ -34,8 +36,9 @@ func fingerprint(subject string) uint32 { return crc32.ChecksumIEEE([]byte(subje
 
 func (r *Run) summary() *Summary {
 	summary := &Summary{
-		Digest: r.Plan.Digest, HadWork: r.hadWork(), Resources: len(r.Plan.Resources()) > 0,
-		Done: !r.hasWorkLeft(true) && !r.AwaitsRollback() && len(r.DeferredWaves()) == 0,
+		Digest: r.Plan.Digest, HadWork: r.hadWork(), Deferred: new(len(r.DeferredWaves()) > 0),
+		Resources: len(r.Plan.Resources()) > 0,
+		Done:      !r.hasWorkLeft(true) && !r.AwaitsRollback() && len(r.DeferredWaves()) == 0,
 	}
 	var fingerprints []uint32
 	for subject, track := range r.tracks {
@@ -57,6 +60,8 @@ func (r *Run) summary() *Summary {
 func (r *Run) hadWork() bool {
 	return slices.ContainsFunc(r.Plan.Items(), func(item plan.Item) bool { return item.Action.Moves() || item.Adopted })
 }
+
+func (s *Summary) mayHaveLaterNights() bool { return !s.Done && (s.Deferred == nil || *s.Deferred) }
 
 // mayHaveTouched is false only if the run has worked on none of the subjects that have these fingerprints.
 func (s *Summary) mayHaveTouched(fingerprints map[uint32]bool) bool {

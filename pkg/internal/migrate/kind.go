@@ -54,6 +54,8 @@ type Review struct {
 	InNights bool
 	// DeleteNodes is a rollback's consent to delete the nodes that its run bought.
 	DeleteNodes bool
+	// KeepsLaterNights is set for a rollback that does not call off the waves that are yet to be applied.
+	KeepsLaterNights bool
 }
 
 // Track is a subject's history in the review's run, if there is one.

@@ -47,12 +47,17 @@ func onBench(t *testing.T, entries []plan.Entry, test func(b *bench)) {
 		defer func() { must(t, writer.Close(t.Context())) }()
 		claims := journal.ClaimsOf(p, p.Items())
 		writer.Append(journal.Record{Kind: journal.Invoked, Session: &journal.Session{Direction: journal.Forward}, Claims: &claims})
-		compute, err := gce.New(t.Context(), "http://localhost/", &wire.Transport{})
+		compute, err := gce.New(t.Context(), "http://localhost/", &wire.Transport{Credentials: lastingToken{}})
 		must(t, err)
 		engine := &Engine{Compute: compute, Journal: writer, History: journal.NoHistory(nil), Pace: p.Pace, Log: func(string) {}}
 		test(&bench{Engine: engine, t: t, inspect: func(string) error { return nil }, beforeSend: func() {}, attempts: 1})
 	})
 }
+
+// lastingToken never expires. The bench sends no request, so nothing else is asked of it.
+type lastingToken struct{ wire.Credentials }
+
+func (lastingToken) Outlast(context.Context, time.Duration) error { return nil }
 
 func must(t *testing.T, err error) {
 	t.Helper()

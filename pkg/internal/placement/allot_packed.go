@@ -9,7 +9,7 @@ import (
 func (a *allotment) repack(order []int) {
 	moving := slices.DeleteFunc(slices.Clone(order), func(i int) bool { return a.seekers[i].Idle || a.anchors[i] == nowhere })
 	a.left = a.without(a.free, moving)
-	byContest, numbers := map[int][]int{}, contests(a.items)
+	byContest, numbers := map[int][]int{}, Contests(a.items)
 	for _, i := range moving {
 		byContest[numbers[i]] = append(byContest[numbers[i]], i)
 	}

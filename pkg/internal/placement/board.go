@@ -46,6 +46,10 @@ type Item struct {
 	Live bool
 	// Reseats is set for a restart that counts on best fit to land elsewhere. That holds only in the order given, one at a time.
 	Reseats bool
+	// Earmarked is set for room that has to be left. It is placed like a move that comes after all others, and never begins.
+	Earmarked bool
+	// Yields is set for such room if a move may have it, should there be too little for both.
+	Yields  bool
 	Wave    int
 	HAGroup string
 }
@@ -225,9 +229,9 @@ func (b *board) withinGrowth(growth map[fleet.Ref]int) room {
 	return free
 }
 
-// contests numbers the items so that two share a number if they can compete for a
+// Contests numbers the items so that two share a number if they can compete for a
 // node, directly or through others. Items that need no node get 0.
-func contests(items []Item) []int {
+func Contests(items []Item) []int {
 	parent := map[fleet.Ref]fleet.Ref{}
 	root := func(group fleet.Ref) fleet.Ref {
 		for {

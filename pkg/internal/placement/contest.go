@@ -167,6 +167,35 @@ func (c *contest) test(item int, free room, flying, passed []int) Verdict {
 	return Wait
 }
 
+// takesEarmarkedRoom reports whether a VM in flight is expected to leave fewer earmarks their room than if it stayed.
+// The course allows for them, so that can be only once the run has left it, as when a stranger has come.
+func (c *contest) takesEarmarkedRoom(item int) bool {
+	if !c.hasLeftCourse || c.outlook == roomy || c.outlook == provedInOrder {
+		return false
+	}
+	var needs []Need
+	for _, i := range c.waiting {
+		if c.items[i].Earmarked && !c.items[i].Yields {
+			needs = append(needs, c.items[i].To)
+		}
+	}
+	if len(needs) == 0 {
+		return false
+	}
+	moved := slices.Clone(c.free)
+	for _, other := range c.flying {
+		if other != item {
+			c.land(moved, other, weighings[0])
+		}
+	}
+	stayed := slices.Clone(moved)
+	stayed.occupy(c.homes[item])
+	c.land(moved, item, weighings[0])
+	misses := func(free room) int { return len(c.house(free, needs, len(needs)).Misses) }
+	lacking := misses(moved)
+	return lacking > 0 && lacking > misses(stayed)
+}
+
 // testAlone asks for one node, since a VM that moves alone finds its old seat free on its way back.
 // Rather than be skipped, it may have the autoscaler add a node that the plan did not show.
 func (c *contest) testAlone(item int, free room) Verdict {

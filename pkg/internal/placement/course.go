@@ -23,6 +23,8 @@ type course struct {
 	outlook outlook
 	// batches has each item's batch, for when the outlook is packed.
 	batches []int
+	// hasLeftCourse stays set once something has happened that the plan did not allow for.
+	hasLeftCourse bool
 	// untilReview counts the admissions for which the outlook holds.
 	untilReview int
 }
@@ -31,7 +33,9 @@ type course struct {
 func (c *contest) followPlan() { c.outlook, c.untilReview = packed, 0 }
 
 // leaveCourse notes that something has happened which the outlook did not allow for.
-func (c *contest) leaveCourse() { c.outlook, c.untilReview, c.stalledAt = adrift, 0, notStalled }
+func (c *contest) leaveCourse() {
+	c.outlook, c.untilReview, c.stalledAt, c.hasLeftCourse = adrift, 0, notStalled, true
+}
 
 func (c *contest) reviewIfDue() {
 	isDue := c.untilReview <= 0 && c.outlook != roomy

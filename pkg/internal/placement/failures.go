@@ -9,17 +9,33 @@ import (
 
 // This file asks what room is left for VMs that do not need it yet: stopped ones, and those of a node that fails.
 
-// House finds nodes for VMs that are on none, all at once. It lists a transfer for each that fits.
-func House(groups []*fleet.NodeGroup, needs []Need) Evacuation {
+// House finds nodes for VMs that are on none, all at once. It lists a transfer for each that fits, and a miss for each that
+// does not. Moves, purchases, deletions and the audit all ask it whether earmarked room is there.
+// The first senior of the needs never go without for the sake of the others.
+func House(groups []*fleet.NodeGroup, needs []Need, senior int) Evacuation {
+	b := newBoard(groups)
+	return b.house(b.free, needs, senior)
+}
+
+func (b *board) house(free room, needs []Need, senior int) Evacuation {
 	tenants := make([]Tenant, len(needs))
 	for i, need := range needs {
 		tenants[i] = Tenant{Need: need, Way: ByRestart}
 	}
-	b := newBoard(groups)
 	// Use that a node does not name is seated under the empty name, which these tenants have too.
-	clear(b.seats)
-	e := evacuatorOn(b, tenants)
-	return e.describe(e.rehouse(make([]bool, len(e.nodes)), indices(len(needs)), EffortFor(len(needs), len(needs))/20))
+	unseated := *b
+	unseated.seats, unseated.free = nil, free
+	e, all := evacuatorOn(&unseated, tenants), indices(len(needs))
+	noneLeave, effort := make([]bool, len(e.nodes)), EffortFor(len(needs), len(needs))/20
+	together := e.describe(e.rehouse(noneLeave, all, effort))
+	if senior == len(needs) || !slices.ContainsFunc(together.Misses, func(miss Miss) bool { return miss.Tenant < senior }) {
+		return together
+	}
+	first := e.rehouse(noneLeave, all[:senior], effort)
+	seniors := e.describe(first)
+	unseated.free = e.left(first)
+	juniors := e.describe(e.rehouse(noneLeave, all[senior:], effort))
+	return Evacuation{Transfers: append(seniors.Transfers, juniors.Transfers...), Misses: append(seniors.Misses, juniors.Misses...)}
 }
 
 // absorbs reports whether the tenants would find room on the nodes that are not lost.

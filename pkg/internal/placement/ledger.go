@@ -44,7 +44,7 @@ type Booking struct {
 func NewLedger(groups []*fleet.NodeGroup, planned Bookings) *Ledger {
 	l := &Ledger{bookings: map[fleet.Ref]*Booking{}, byGroup: map[fleet.Ref]*contest{}}
 	numbered, byHAGroup := map[int]*contest{}, map[string]*contest{}
-	for i, number := range contests(planned.Items) {
+	for i, number := range Contests(planned.Items) {
 		if numbered[number] == nil {
 			numbered[number] = &contest{width: planned.Width, plannedSizes: map[fleet.Ref]int{}}
 		}
@@ -124,7 +124,14 @@ func (b *Booking) Admit(outOfTurn bool) Verdict {
 func (b *Booking) Confirm() Verdict {
 	c := b.contest
 	c.refresh()
-	return c.test(b.item, c.free, c.flying, nil)
+	verdict := c.test(b.item, c.free, c.flying, nil)
+	switch {
+	case verdict != Go || !c.takesEarmarkedRoom(b.item):
+		return verdict
+	case len(c.flying) > 1:
+		return Wait
+	}
+	return NoRoom
 }
 
 // Requeue makes a VM in flight wait again, in its old turn.

@@ -27,7 +27,7 @@ type Load struct {
 
 // Solution is a start order and its expected result.
 type Solution struct {
-	// Order lists the items that have room, by index.
+	// Order lists the moves that have room, by index. Like Loads, it leaves out what is earmarked.
 	Order []int
 	Spots []Spot
 	Loads []Load
@@ -49,7 +49,7 @@ type Pace struct {
 func Solve(groups []*fleet.NodeGroup, items []Item, pace Pace) *Solution {
 	p := newProblem(newBoard(groups), items, keysOf(items), pace.Width)
 	p.noteFollowers()
-	contest := contests(items)
+	contest := Contests(items)
 	members := make([][]int, slices.Max(append(contest, 0))+1)
 	for i := range items {
 		members[contest[i]] = append(members[contest[i]], i)
@@ -77,6 +77,14 @@ func Solve(groups []*fleet.NodeGroup, items []Item, pace Pace) *Solution {
 	for place, i := range s.Order {
 		s.Order[place] = trials[contest[i]].order[next[contest[i]]]
 		next[contest[i]]++
+	}
+	s.Order = slices.DeleteFunc(s.Order, func(i int) bool { return items[i].Earmarked })
+	for _, t := range trials {
+		for _, i := range t.order {
+			if items[i].Earmarked {
+				s.free.vacate(seat{t.nodes[i], items[i].To.Shape})
+			}
+		}
 	}
 	for i, n := range p.nodes {
 		if size := n.group.Size; !n.future() || s.free[i] != p.free[i] {
@@ -179,16 +187,7 @@ func (p *problem) record(s *Solution, t *trial) {
 	}
 }
 
-// Spare takes room for a stopped VM from what the solution leaves, and reports
-// whether there was any.
-func (s *Solution) Spare(need Need) bool {
-	d := s.board.demand(need, need.key())
-	if d.class == nil {
-		return true
-	}
-	node := s.board.bestFit(s.free, d, weighings[0])
-	if node != nowhere {
-		s.free.take(node, d.shape)
-	}
-	return node != nowhere
+// House is that of the package, on the room that the solution leaves.
+func (s *Solution) House(needs []Need, senior int) Evacuation {
+	return s.board.house(s.free, needs, senior)
 }

@@ -42,10 +42,11 @@ type NodeGroupChange struct {
 	DeletesTemplate bool `json:"deletesTemplate,omitempty"`
 	RestoredMinimum *int `json:"restoredMinimum,omitempty"`
 	// The list price and the physical cores are 0 where they are not known.
-	MonthlyPerNode float64  `json:"monthlyPerNode,omitempty"`
-	CoresPerNode   int      `json:"physicalCoresPerNode,omitempty"`
-	AllowUnchecked bool     `json:"allowUnchecked,omitempty"`
-	Findings       Findings `json:"findings"`
+	MonthlyPerNode   float64  `json:"monthlyPerNode,omitempty"`
+	CoresPerNode     int      `json:"physicalCoresPerNode,omitempty"`
+	AllowUnchecked   bool     `json:"allowUnchecked,omitempty"`
+	IgnoreStoppedVMs bool     `json:"ignoreStoppedVms,omitempty"`
+	Findings         Findings `json:"findings"`
 }
 
 // The stages put new nodes before the VMs that need them, and drained nodes after the VMs that leave them.

@@ -2,6 +2,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -39,6 +40,14 @@ type Plan struct {
 	TerraformSiblings []Sibling  `json:"terraformSiblings,omitempty"`
 	Nodes             []NodeLoad `json:"nodes,omitempty"`
 	Estimate          Estimate   `json:"estimate,omitzero"`
+	// Earmarks are those that the moves have to leave room for. They are not saved, since a plan is made afresh before it runs.
+	Earmarks []Earmark `json:"-"`
+}
+
+// Earmark is room that is spoken for, with the groups that could give it.
+type Earmark struct {
+	fleet.Earmark
+	Groups []fleet.Ref
 }
 
 // Hooks records which hooks were given, never their text.
@@ -134,6 +143,13 @@ func (e *Entry) Expected() fleet.Settings {
 		return e.Before
 	}
 	return e.After
+}
+
+// Earmark is the room that the VM will need on its target.
+func (e *Entry) Earmark(kind fleet.EarmarkKind) fleet.Earmark {
+	return fleet.Earmark{
+		Ref: e.Ref, Kind: kind, Shape: e.Room.Shape, MachineType: cmp.Or(e.After.Type, e.MachineType), Affinities: e.After.Affinities,
+	}
 }
 
 // Grace is how long the guest may delay a stop.

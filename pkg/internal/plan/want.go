@@ -32,6 +32,8 @@ type Consent struct {
 	ClearMinCPUPlatform bool          `json:"clearMinCpuPlatform,omitempty"`
 	AllowReplace        bool          `json:"allowReplace,omitempty"`
 	AllowUnchecked      bool          `json:"allowUnchecked,omitempty"`
+	// IgnoreStoppedVMs gives away room that is earmarked.
+	IgnoreStoppedVMs bool `json:"ignoreStoppedVms,omitempty"`
 	// AllowStop lists the findings, of those in StopCodes, in spite of which a VM may be stopped.
 	AllowStop []Code `json:"allowStop,omitempty"`
 }
@@ -45,12 +47,14 @@ func (c Consent) AllowsStop(code Code) bool { return slices.Contains(c.AllowStop
 // Plus adds what apply and resume can be given on top of a plan's consent.
 func (c Consent) Plus(later Consent) Consent {
 	c.AllowUnchecked = c.AllowUnchecked || later.AllowUnchecked
+	c.IgnoreStoppedVMs = c.IgnoreStoppedVMs || later.IgnoreStoppedVMs
 	c.AllowStop = slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.AllowStop, later.AllowStop))))
 	return c
 }
 
-// ForShown keeps the consent to stop only where the findings showed what it was for.
+// ForShown keeps the consent to stop, and to take earmarked room, only where the findings showed what it was for.
 func (c Consent) ForShown(findings Findings) Consent {
+	c.IgnoreStoppedVMs = c.IgnoreStoppedVMs && findings.Has(NoCapacity)
 	c.AllowStop = slices.DeleteFunc(slices.Clone(c.AllowStop), func(code Code) bool { return !findings.Has(code) })
 	return c
 }

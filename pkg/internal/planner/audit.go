@@ -46,11 +46,16 @@ func Audit(snapshot *fleet.Snapshot, asked Auditing) *plan.Audit {
 		a.vms[subject.Ref] = &a.audit.Instances[i]
 		groups = append(groups, a.audit.Instances[i].Room.Groups...)
 	}
-	a.checkRoomToStart()
+	withoutRoom := a.checkRoomToStart(slices.Compact(slices.SortedFunc(slices.Values(groups), fleet.Ref.Compare)))
 	a.checkPartners(asked.HAGroups)
 	slices.SortFunc(groups, fleet.Ref.Compare)
 	for _, ref := range slices.Compact(groups) {
 		audited := a.auditGroup(snapshot.Group(ref))
+		isElsewhere := func(earmark plan.Earmark) bool { return !slices.Contains(earmark.Groups, ref) }
+		if lacking := slices.DeleteFunc(slices.Clone(withoutRoom), isElsewhere); len(lacking) > 0 {
+			audited.Findings = append(audited.Findings,
+				finding(plan.NoCapacity, plan.Warning, "It has no room for "+describeEarmarks(lacking)+".", "Add a node before that is needed."))
+		}
 		if err := asked.Unlisted[ref]; err != nil {
 			audited.Findings = append(audited.Findings, preflight.UnlistedInAudit(err, asked.AllowUnchecked)...)
 		}
@@ -87,22 +92,29 @@ func (a *auditor) auditVM(subject Subject, position int) plan.AuditedVM {
 	return plan.AuditedVM{LabelledEntry: plan.Labelled(e, vm), Cores: cores}
 }
 
-// checkRoomToStart finds room for all the stopped VMs at once.
-func (a *auditor) checkRoomToStart() {
+// checkRoomToStart finds room for all the stopped VMs at once. It returns the other earmarks that have none.
+func (a *auditor) checkRoomToStart(groups []fleet.Ref) (withoutRoom []plan.Earmark) {
 	var stopped []*plan.AuditedVM
 	var needs []placement.Need
+	isSelected := map[fleet.Ref]bool{}
 	for i := range a.audit.Instances {
 		if vm := &a.audit.Instances[i]; len(vm.Room.Groups) > 0 && !vm.Status.HoldsRoom() {
-			stopped = append(stopped, vm)
+			stopped, isSelected[vm.Ref] = append(stopped, vm), true
 			needs = append(needs, placement.Need{Shape: vm.Room.Shape, Groups: vm.Room.Groups, Affinities: vm.Before.Affinities})
 		}
 	}
-	for _, miss := range placement.House(a.snapshot.AllGroups(), needs).Misses {
+	others := earmarksOn(a.snapshot, groups, func(vm fleet.Ref) bool { return isSelected[vm] })
+	for _, miss := range placement.House(a.snapshot.AllGroups(), append(needs, needsOf(others)...), len(needs)).Misses {
+		if miss.Tenant >= len(stopped) {
+			withoutRoom = append(withoutRoom, others[miss.Tenant-len(stopped)])
+			continue
+		}
 		vm := stopped[miss.Tenant]
 		message := fmt.Sprintf("The VM is stopped, and would find no room to start, the other stopped VMs counted. It needs %s; %s.",
 			describe(vm.Room.Shape), describeMiss(vm.Room.Shape, miss.Closest))
 		vm.Add(finding(plan.NoCapacity, plan.Blocker, message, "Add a node, or make room on one that it may use."))
 	}
+	return withoutRoom
 }
 
 // checkPartners blocks the partners that share a node, and warns of the others that could come to.

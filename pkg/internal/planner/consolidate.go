@@ -35,7 +35,7 @@ func (v *evacuation) consolidate(group *fleet.NodeGroup) {
 		return
 	}
 	lodgers := slices.DeleteFunc(slices.Clone(v.lodgers), func(l *lodger) bool { return l.seat.Group != group.Ref })
-	tenants := append(tenantsOf(lodgers), stoppedTenants(v.snapshot, []*fleet.NodeGroup{group}, v.seats)...)
+	tenants := append(tenantsOf(lodgers), tenantsOfEarmarks(v.earmarksOn([]*fleet.NodeGroup{group}))...)
 	unready := len(slices.DeleteFunc(slices.Clone(group.Nodes), fleet.Node.Ready))
 	goal := placement.Goal{Keep: group.Policy.Usable(group.FewestNodes()) - unready, Spare: v.SpareNodes, Quick: v.Quick}
 	found := placement.Consolidate(group, tenants, goal)
@@ -86,9 +86,9 @@ func (v *evacuation) explainStay(
 	tenant, closest := tenants[stay.Miss.Tenant], stay.Miss.Closest
 	switch {
 	case tenant.Way == placement.AlreadyStopped && closest.Obstacle == placement.NotMatched:
-		return "Without it " + tenant.Name + ", which is stopped, would have no node that matches its affinities."
+		return "Without it " + tenant.Name + " would have no node to start on that matches its affinities."
 	case tenant.Way == placement.AlreadyStopped:
-		return "Without it " + tenant.Name + ", which is stopped, would find no room to start."
+		return "Without it " + tenant.Name + " would find no room to start."
 	case stay.Miss.BesidePartner:
 		return "Without it " + tenant.Name + " could come to share a node with a partner."
 	case closest.Obstacle == placement.NotMatched:
@@ -97,8 +97,8 @@ func (v *evacuation) explainStay(
 		return "No pin is allowed, and a restart would not take " + tenant.Name + " to a node that stays."
 	}
 	reason := fmt.Sprintf("Without it %s (%s) would find no room", tenant.Name, describe(tenant.Need.Shape))
-	if stopped := len(tenants) - len(lodgers); stopped > 0 {
-		reason += ", beside what is left for " + text.Count(stopped, "stopped VM")
+	if earmarked := len(tenants) - len(lodgers); earmarked > 0 {
+		reason += ", beside what is left for " + text.Count(earmarked, "VM") + " that may yet start here"
 	}
 	return reason + "."
 }

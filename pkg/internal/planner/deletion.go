@@ -6,9 +6,7 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/placement"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
 // This file decides which nodes can be deleted, of those that a run has bought or emptied.
@@ -26,8 +24,10 @@ type Deletion struct {
 	Unlisted error
 	// Leaving has the moves that come before the deletion.
 	Leaving []plan.Entry
-	// Pending has the moves that this run or another may yet make, or undo.
-	Pending []plan.Entry
+	// Pending has the room for the moves that this run or another may yet make, or undo.
+	Pending []fleet.Earmark
+	// IgnoresStopped is the consent to take away all other earmarked room.
+	IgnoresStopped bool
 	// Floor is the fewest nodes that an autoscaler lets the group have.
 	Floor int
 }
@@ -51,58 +51,23 @@ func (d Deletion) Plan(snapshot *fleet.Snapshot, purchase plan.NodeGroupChange) 
 	return c, kept
 }
 
-// spare lists those of our nodes that are empty, and that no stopped VM, pending move, holdback or autoscaler needs.
+// spare lists those of our nodes that are empty, and that no earmark, holdback or autoscaler needs.
 func (d Deletion) spare(snapshot *fleet.Snapshot) (names, kept []string) {
-	group, after := d.Group, map[fleet.Ref]fleet.Settings{}
-	for i := range d.Leaving {
-		if e := &d.Leaving[i]; e.Action.Moves() {
-			after[e.Ref] = e.After
-		}
-	}
-	free, needed := make([]fleet.Shape, len(group.Nodes)), make([]bool, len(group.Nodes))
-	for i, node := range group.Nodes {
-		free[i] = group.Size
-		for _, resident := range node.Occupants() {
-			if _, leaves := after[resident.Ref]; leaves {
-				continue
-			}
-			free[i], needed[i] = free[i].Minus(resident.Shape), true
-		}
-	}
+	group := d.Group
 	if occupants := d.Occupants(); len(occupants) > 0 {
 		kept = append(kept, describeOccupants(occupants))
 	}
-	for i := range d.Leaving {
-		// A VM that is drained takes its new room before any stopped one can.
-		if e := &d.Leaving[i]; d.Drained {
-			delete(after, e.Ref)
-			if node := slices.Index(group.NodeNames(), e.Room.Node); node >= 0 {
-				free[node], needed[node] = free[node].Minus(e.Room.Shape), true
-			}
-		}
-	}
-	stays := func(i int) bool { return needed[i] || !slices.Contains(d.Ours, group.Nodes[i].Name) }
-	var dependants []string
-	for _, vm := range houseOnThoseThatStay(d.unseated(snapshot, after), group, free, needed, stays) {
-		if node := vm.seat(group, free, stays); node >= 0 {
-			if !stays(node) {
-				dependants = append(dependants, vm.Name)
-			}
-			free[node], needed[node] = free[node].Minus(vm.shape), true
-		} else if len(group.Nodes) == 0 {
-			dependants = append(dependants, vm.Name)
-		}
-	}
-	if len(dependants) > 0 {
-		kept = append(kept, text.List(dependants, 5)+" would have no node to start on, or none with room")
-	}
-	inUse := 0
-	for i, node := range group.Nodes {
-		if needed[i] {
+	moved, inUse := nodesAfter(snapshot, d.Leaving, noneGoes), 0
+	for _, node := range moved[slices.Index(refsOfGroups(moved), group.Ref)].Nodes {
+		if len(node.Occupants()) > 0 {
 			inUse++
-		} else if !stays(i) {
+		} else if slices.Contains(d.Ours, node.Name) {
 			names = append(names, node.Name)
 		}
+	}
+	names, needers := d.unneeded(snapshot, moved, names)
+	if len(needers) > 0 {
+		kept = append(kept, describeEarmarks(needers)+" would have no node to start on, or none with room")
 	}
 	if d.Drained && group.Policy.Holdback(len(group.Nodes)) > 0 {
 		// The group stays, and Google refuses to delete its last node that is held back.
@@ -117,89 +82,43 @@ func (d Deletion) spare(snapshot *fleet.Snapshot) (names, kept []string) {
 	return names, kept
 }
 
-// dependant is a VM that is not on the group's nodes, and whose affinities choose some of the group's.
-type dependant struct {
-	fleet.Ref
-	affinities fleet.Affinities
-	shape      fleet.Shape
+// unneeded picks, of some empty nodes, those that can go together. needers are the earmarks that keep the others.
+func (d Deletion) unneeded(snapshot *fleet.Snapshot, moved []*fleet.NodeGroup, empty []string) (names []string, needers []plan.Earmark) {
+	earmarks := d.earmarks(snapshot)
+	if len(d.Group.Nodes) == 0 {
+		// Without the group, no node could be added for them.
+		return nil, earmarks
+	}
+	losingWithout := func(nodes []string) []plan.Earmark {
+		isGoing := func(group fleet.Ref, node string) bool { return group == d.Group.Ref && slices.Contains(nodes, node) }
+		return losingRoom(moved, nodesAfter(snapshot, d.Leaving, isGoing), earmarks)
+	}
+	if needers = losingWithout(empty); len(needers) == 0 {
+		return empty, nil
+	}
+	// The first nodes stay, since those are the ones that are filled first.
+	for _, node := range slices.Backward(empty) {
+		if more := append([]string{node}, names...); len(losingWithout(more)) == 0 {
+			names = more
+		}
+	}
+	return names, needers
 }
 
-// unseated lists the dependants, those that name nodes first and then the largest.
-func (d Deletion) unseated(snapshot *fleet.Snapshot, after map[fleet.Ref]fleet.Settings) (vms []dependant) {
-	seats := fleet.Seats(snapshot.AllGroups())
-	counted := map[fleet.Ref]bool{}
-	for i := range d.Pending {
-		switch e := &d.Pending[i]; {
-		case seats[e.Ref].Group == d.Group.Ref || counted[e.Ref]:
-		case slices.Contains(e.Room.Groups, d.Group.Ref):
-			vms, counted[e.Ref] = append(vms, dependant{e.Ref, e.After.Affinities, e.Room.Shape}), true
-		case slices.Contains(e.Room.Homes(), d.Group.Ref):
-			vms, counted[e.Ref] = append(vms, dependant{e.Ref, e.Before.Affinities, e.Room.HomeShape}), true
+// earmarks are those on the group once the VMs that are leaving have their new settings.
+func (d Deletion) earmarks(snapshot *fleet.Snapshot) []plan.Earmark {
+	var earmarks []plan.Earmark
+	isLeaving := map[fleet.Ref]bool{}
+	for i := range d.Leaving {
+		e := &d.Leaving[i]
+		if isLeaving[e.Ref] = e.Action.Moves(); isLeaving[e.Ref] && !d.Drained && d.Group.Suits(e.Earmark(fleet.ForMove)) {
+			earmarks = append(earmarks, plan.Earmark{Earmark: e.Earmark(fleet.ForMove), Groups: []fleet.Ref{d.Group.Ref}})
 		}
 	}
-	for _, vm := range snapshot.VMs {
-		settings, moves := after[vm.Ref]
-		if _, seated := seats[vm.Ref]; !moves && seated || counted[vm.Ref] {
-			continue
-		}
-		if !moves {
-			settings = vm.Settings
-		}
-		if d.Group.MayHost(vm.Ref, settings.Affinities) {
-			machine, _ := snapshot.MachineWith(vm, settings)
-			vms = append(vms, dependant{vm.Ref, settings.Affinities, machine.Value.Shape(vm.Traits, settings.MinNodeCPUs)})
-		}
+	isExempt := func(vm fleet.Ref) bool { return isLeaving[vm] }
+	others := earmarksOn(snapshot, []fleet.Ref{d.Group.Ref}, isExempt, d.Pending...)
+	if d.IgnoresStopped {
+		others = slices.DeleteFunc(others, func(earmark plan.Earmark) bool { return earmark.Kind != fleet.ForMove })
 	}
-	choice := func(vm dependant) int { return cmp.Or(len(vm.affinities.Wanted(fleet.KeyNode)), fleet.MaxGroupSize) }
-	slices.SortFunc(vms, func(a, b dependant) int {
-		return cmp.Or(choice(a)-choice(b), b.shape.CPUs-a.shape.CPUs, a.Compare(b.Ref))
-	})
-	return vms
-}
-
-// houseOnThoseThatStay packs the dependants on the nodes that stay anyway, marks the room that they take, and returns those left over.
-func houseOnThoseThatStay(
-	vms []dependant, group *fleet.NodeGroup, free []fleet.Shape, needed []bool, stays func(int) bool,
-) (rest []dependant) {
-	staying := fleet.NodeGroup{Ref: group.Ref, Hardware: group.Hardware, Labels: group.Labels}
-	for i, node := range group.Nodes {
-		if use := group.Size.Minus(free[i]); stays(i) {
-			staying.Nodes = append(staying.Nodes, fleet.Node{Name: node.Name, Status: node.Status, Residents: []fleet.Resident{{Shape: use}}})
-		}
-	}
-	needs := make([]placement.Need, len(vms))
-	for k, vm := range vms {
-		needs[k] = placement.Need{Shape: vm.shape, Groups: []fleet.Ref{group.Ref}, Affinities: vm.affinities}
-	}
-	housing, names := placement.House([]*fleet.NodeGroup{&staying}, needs), group.NodeNames()
-	for _, transfer := range housing.Transfers {
-		node := slices.Index(names, transfer.To.Node)
-		free[node], needed[node] = free[node].Minus(vms[transfer.Tenant].shape), true
-	}
-	for _, miss := range housing.Misses {
-		rest = append(rest, vms[miss.Tenant])
-	}
-	return rest
-}
-
-// seat finds the VM a node: one that stays and has room, else any with room, else any that it may use. It is -1 if there is none.
-func (vm dependant) seat(group *fleet.NodeGroup, free []fleet.Shape, stays func(int) bool) int {
-	best, bestRank := -1, 0
-	for i, node := range group.Nodes {
-		rank := 1
-		switch hasRoom := free[i].Holds(vm.shape); {
-		case !group.Selects(vm.affinities, node.Name):
-			continue
-		case hasRoom && stays(i):
-			rank = 4
-		case hasRoom:
-			rank = 3
-		case stays(i):
-			rank = 2
-		}
-		if rank > bestRank {
-			best, bestRank = i, rank
-		}
-	}
-	return best
+	return append(earmarks, others...)
 }

@@ -18,6 +18,7 @@ type Draining struct {
 	Consolidates bool
 	SpareNodes   int
 	DeletesNodes bool
+	Consent      plan.Consent
 	// Quick asks a consolidation only whether there is anything to gain.
 	Quick bool
 	// Unlisted says, by group, why the stopped VMs that may use it are not all in the snapshot.
@@ -69,12 +70,31 @@ func Evacuate(snapshot *fleet.Snapshot, request Request, asked Draining) Request
 	}
 	forecast := arrangeBest(editGroups(snapshot, func(group *fleet.NodeGroup) { group.MaxNodes = 0 }), loose)
 	short := shortOfRoom(forecast)
-	leavesNoRoom := (asked.Consolidates || asked.DeletesNodes) && len(crowdedOut(snapshot, forecast, &v.emptying)) > 0
+	leavesNoRoom := (asked.Consolidates || asked.DeletesNodes) && v.crowdsOut(forecast)
 	if leavesNoRoom || slices.ContainsFunc(v.movers, func(l *lodger) bool { return short[l.Ref] }) {
 		// Google's own choices are not expected to lead to the arrangement that was found.
 		return v.requestWith(v.exactPin)
 	}
 	return loose
+}
+
+// crowdsOut reports whether some earmark would lose its room once a plan's VMs had moved and the emptied nodes had gone.
+func (v *evacuation) crowdsOut(p *plan.Plan) bool {
+	now, afterwards := nodesAfter(v.snapshot, nil, noneGoes), nodesAfter(v.snapshot, p.Instances, v.emptying.Empties)
+	return len(losingRoom(now, afterwards, v.earmarksOn(v.snapshot.AllGroups()))) > 0
+}
+
+// earmarksOn lists those that the evacuation has to leave room for, each with only these groups to use.
+func (v *evacuation) earmarksOn(groups []*fleet.NodeGroup) []plan.Earmark {
+	if v.Consent.IgnoreStoppedVMs {
+		return nil
+	}
+	refs := refsOfGroups(groups)
+	earmarks := earmarksOn(v.snapshot, refs, nil)
+	for i := range earmarks {
+		earmarks[i].Groups = slices.DeleteFunc(earmarks[i].Groups, func(group fleet.Ref) bool { return !slices.Contains(refs, group) })
+	}
+	return earmarks
 }
 
 // assess asks the rules how each VM could leave, by giving it a pin that rules out its own node alone.
@@ -193,8 +213,8 @@ func (v *evacuation) drain() {
 	}
 	groups, tenants := v.snapshot.AllGroups(), tenantsOf(v.lodgers)
 	found := placement.Evacuate(groups, tenants, v.Nodes)
-	if stopped := stoppedTenants(v.snapshot, groups, v.seats); len(stopped) > 0 && len(found.Misses) == 0 {
-		// Where there is a choice, the VMs leave room for those that are stopped.
+	if stopped := tenantsOfEarmarks(v.earmarksOn(groups)); len(stopped) > 0 && len(found.Misses) == 0 {
+		// Where there is a choice, the VMs leave the room that is earmarked.
 		if roomier := placement.Evacuate(groups, slices.Concat(tenants, stopped), v.Nodes); len(roomier.Misses) == 0 {
 			found = roomier
 		}

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -38,15 +39,7 @@ func (d Deletion) Foreseen(snapshot *fleet.Snapshot, p *plan.Plan) (ready, kept 
 	if !p.Emptying.DeletesNodes {
 		return d.Cleared(snapshot, plan.Empty)
 	}
-	if ready, kept = d.Cleared(snapshot, plan.Shrink); len(ready) == 0 || len(d.Leaving) == 0 {
-		return ready, kept
-	}
-	// Of this group only the ready nodes go, and the others keep their room.
-	going := p.Emptying.Without(d.Group.Ref, func(node string) bool { return !slices.Contains(ready, node) })
-	if names := crowdedOut(snapshot, p, going); len(names) > 0 {
-		return nil, append(kept, text.List(names, 5)+" would have no room to start")
-	}
-	return ready, kept
+	return d.Cleared(snapshot, plan.Shrink)
 }
 
 // Occupants lists the VMs on the nodes that are not going to leave. One that its node does not name is there with no name.
@@ -116,7 +109,7 @@ func drainedGroup(snapshot *fleet.Snapshot, p *plan.Plan, group *fleet.NodeGroup
 		c.Action = plan.Shrink
 	}
 	d := DrainOf(snapshot, group, nodes, p)
-	d.Unlisted = asked.Unlisted[group.Ref]
+	d.Unlisted, d.IgnoresStopped = asked.Unlisted[group.Ref], asked.Consent.IgnoreStoppedVMs
 	ready, kept := d.Foreseen(snapshot, p)
 	if c.NodeNames = ready; c.Action == plan.Shrink {
 		c.Nodes = len(ready)
@@ -151,21 +144,46 @@ func fateFindings(snapshot *fleet.Snapshot, c *plan.NodeGroupChange, d Deletion,
 	findings = DeletionWarning(c.NodeNames[:c.Nodes])
 	if group.ScalesIn() && len(c.NodeNames) > 0 && len(group.Nodes) > group.MinNodes {
 		message := fmt.Sprintf("The group's autoscaler removes empty nodes by itself, after a wait, down to its minimum of %d.", group.MinNodes)
-		remedy := "So the run deletes none. A rollback cannot bring a node back."
-		if pinned := pinnedTo(snapshot, group, c.NodeNames); len(pinned) > 0 {
-			remedy += " Give other affinities first to " + text.List(pinned, 5) + ", which could then not be started."
-		}
-		findings = append(findings, finding(plan.DeletesNodes, plan.Warning, message, remedy))
+		findings = append(findings, finding(plan.DeletesNodes, plan.Warning, message, "So the run deletes none. A rollback cannot bring a node back."))
+	}
+	nodesGo := len(c.NodeNames) > 0 && (asked.DeletesNodes || group.ScalesIn())
+	if lost := d.losing(snapshot, c.NodeNames); nodesGo && len(lost) > 0 {
+		c.IgnoreStoppedVMs = asked.Consent.IgnoreStoppedVMs
+		message := "Once the nodes have gone, " + describeEarmarks(lost) + " would have no node to start on, or none with room."
+		findings = append(findings, earmarkFinding(message, "Give them other affinities first.", c.IgnoreStoppedVMs))
 	}
 	switch {
 	case d.Unlisted != nil && c.Action != plan.Shrink:
 		findings = append(findings, preflight.Unchecked("which stopped VMs need the group's room", d.Unlisted, fleet.RoleViewer)...)
-	case group.SharedWithOrg && (asked.Consolidates || asked.DeletesNodes):
-		findings = append(findings, finding(plan.Unchecked, plan.Warning,
-			"The group is shared with the whole organisation, and only projects with a VM running there were searched for stopped ones.",
-			"Make sure that no other project has one that needs these nodes."))
+	case group.SharedWithOrg && nodesGo:
+		findings = append(findings, SharedWithOrganisation(asked.Consent.AllowUnchecked))
 	}
 	return findings
+}
+
+// losing lists the earmarks that would go without if the nodes went. An autoscaler that removes nodes adds them again,
+// though never under the names that they had.
+func (d Deletion) losing(snapshot *fleet.Snapshot, nodes []string) []plan.Earmark {
+	isGoing := func(group fleet.Ref, node string) bool { return group == d.Group.Ref && slices.Contains(nodes, node) }
+	afterwards := nodesAfter(snapshot, d.Leaving, isGoing)
+	if d.Group.ScalesIn() {
+		afterwards[slices.Index(refsOfGroups(afterwards), d.Group.Ref)].MaxNodes = d.Group.MaxNodes
+	}
+	d.IgnoresStopped = false
+	return losingRoom(nodesAfter(snapshot, d.Leaving, noneGoes), afterwards, d.earmarks(snapshot))
+}
+
+// ErrSharedWithOrganisation keeps nodes that a stopped VM of any project might need.
+var ErrSharedWithOrganisation = errors.New("the group is shared with the whole organisation, whose projects cannot be listed " +
+	"(--allow-unchecked goes ahead without that)")
+
+// SharedWithOrganisation blocks the deletion of such nodes, unless that has been accepted.
+func SharedWithOrganisation(isAccepted bool) plan.Finding {
+	const message = "The group is shared with the whole organisation, and only the projects that are known to use it were searched for stopped VMs."
+	if isAccepted {
+		return finding(plan.Unchecked, plan.Warning, message, "Accepted with --allow-unchecked. One in another project may be left no node.")
+	}
+	return finding(plan.Unchecked, plan.Blocker, message, "Make sure that no other project has one that needs these nodes, and pass --allow-unchecked.")
 }
 
 // PriceDrain gives a fresh plan its saving, and its cost if it deletes nodes. prices is nil if the catalog could not be read.

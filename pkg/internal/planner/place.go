@@ -3,6 +3,7 @@ package planner
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
@@ -20,7 +21,8 @@ func Bookings(p *plan.Plan) placement.Bookings {
 			running, bookings.Batches = append(running, e), append(bookings.Batches, e.Room.Batch)
 		}
 	}
-	bookings.Items = itemsOf(running, byWave(false))
+	bookings.Items = withEarmarks(itemsOf(running, byWave(false)), p.Earmarks)
+	bookings.Batches = append(bookings.Batches, make([]int, len(p.Earmarks))...)
 	for _, load := range p.Nodes {
 		if load.Name == "" {
 			bookings.Growth[load.Group]++
@@ -108,12 +110,21 @@ func place(snapshot *fleet.Snapshot, p *plan.Plan, order turnOrder) {
 			running = append(running, e)
 		}
 	}
-	stopped = append(stopped, restingInUsedGroups(p)...)
-	slices.SortStableFunc(stopped, largestFirst)
 	slices.SortStableFunc(running, order)
+	moving, targets, isAccepted := map[fleet.Ref]bool{}, map[fleet.Ref]bool{}, false
+	for _, e := range slices.Concat(running, stopped) {
+		moving[e.Ref], isAccepted = true, isAccepted || e.Want.IgnoreStoppedVMs
+		for _, group := range e.Room.Groups {
+			targets[group] = true
+		}
+		e.Add(earmarksUnread(snapshot, e.Room.Groups)...)
+	}
+	earmarks := earmarksOn(snapshot, slices.Collect(maps.Keys(targets)), func(vm fleet.Ref) bool { return moving[vm] })
+	used, resting := groupsOf(p), restingIn(p, targets)
 	items := itemsOf(running, order)
-	pace := placement.Pace{Width: p.Pace.Width(len(running) + len(stopped)), Canaries: p.Pace.Canary}
-	solution := placement.Solve(groupsInUse(snapshot, p), items, pace)
+	pace := placement.Pace{Width: p.Pace.Width(len(running) + len(stopped) + len(resting)), Canaries: p.Pace.Canary}
+	solution := seater{groupsAround(snapshot, used, earmarks), items, pace}.seatAround(earmarks, isAccepted)
+	p.Earmarks = solution.kept
 	turn := map[fleet.Ref]int{}
 	for place, i := range solution.Order {
 		turn[running[i].Ref] = place - len(items)
@@ -125,46 +136,69 @@ func place(snapshot *fleet.Snapshot, p *plan.Plan, order turnOrder) {
 		}
 	}
 	for i, e := range running {
-		seat(e, solution.Spots[i], hadChoice[e.Zone])
-	}
-	for _, e := range stopped {
-		if !solution.Spare(itemOf(e).To) {
-			e.Add(plan.Finding{Code: plan.NoCapacity, Severity: plan.Warning,
-				Message: fmt.Sprintf("The VM stays stopped, but no node would have room to start it (%s).", describe(e.Room.Shape)),
-				Remedy:  "Add nodes before you start it, or have --create-nodes buy them now."})
+		if lost := solution.crowding[i]; lost != nil {
+			// Blocking would only leave a VM down that is down already.
+			e.Add(crowdingFinding(lost, len(e.Want.NodeGroups) > 0, isAccepted || e.Down))
+		}
+		if e.Action != plan.Blocked {
+			seat(e, solution.Spots[i], hadChoice[e.Zone])
 		}
 	}
+	houseStopped(solution, slices.Concat(stopped, resting), isAccepted)
 	for _, load := range solution.Loads {
-		p.Nodes = append(p.Nodes, plan.NodeLoad(load))
+		if slices.Contains(used, load.Group) {
+			p.Nodes = append(p.Nodes, plan.NodeLoad(load))
+		}
 	}
-
 	idle := map[plan.Action]int{plan.None: 1, plan.Blocked: 2}
 	slices.SortStableFunc(p.Instances, func(a, b plan.Entry) int {
 		return cmp.Or(idle[a.Action]-idle[b.Action], order(&a, &b), turn[a.Ref]-turn[b.Ref])
 	})
 }
 
-func largestFirst(a, b *plan.Entry) int {
-	return cmp.Or(b.Room.Shape.CPUs-a.Room.Shape.CPUs, b.Room.Shape.MemoryMB-a.Room.Shape.MemoryMB)
+// houseStopped sees that the VMs which stay stopped could start, once the others have moved.
+func houseStopped(solution seating, stopped []*plan.Entry, isAccepted bool) {
+	binding := slices.DeleteFunc(slices.Clone(solution.kept), isOwnLaterNight)
+	hasRoom := map[fleet.Ref]bool{}
+	for _, earmark := range binding {
+		hasRoom[earmark.Ref] = true
+	}
+	stopped = slices.DeleteFunc(stopped, func(e *plan.Entry) bool { return len(e.Room.Groups) == 0 || hasRoom[e.Ref] })
+	if len(stopped) == 0 {
+		return
+	}
+	needs := needsOf(binding)
+	for _, e := range stopped {
+		needs = append(needs, itemOf(e).To)
+	}
+	for _, miss := range solution.House(needs, len(binding)).Misses {
+		if miss.Tenant < len(binding) {
+			continue
+		}
+		e := stopped[miss.Tenant-len(binding)]
+		message := fmt.Sprintf("The VM stays stopped, but no node would have room to start it. It needs %s; %s.",
+			describe(e.Room.Shape), describeMiss(e.Room.Shape, miss.Closest))
+		found := earmarkFinding(message, "Add a node that is large enough; a new plan with --create-nodes N buys what is missing.", isAccepted)
+		if e.Action == plan.None {
+			// It is no worse off than it was.
+			found = finding(plan.NoCapacity, plan.Warning, message, "Add nodes before you start it, or have --create-nodes buy them now.")
+		}
+		e.Add(found)
+	}
 }
 
-// restingInUsedGroups lists the stopped VMs that are as asked, and whose room a move of the plan could take.
-func restingInUsedGroups(p *plan.Plan) (resting []*plan.Entry) {
-	used := map[fleet.Ref]bool{}
+// restingIn lists the stopped VMs that are as asked, and for which nodes may be bought in some of the groups.
+func restingIn(p *plan.Plan, groups map[fleet.Ref]bool) (resting []*plan.Entry) {
 	for i := range p.Instances {
-		for _, group := range p.Instances[i].Room.Groups {
-			used[group] = used[group] || p.Instances[i].Action.Moves()
-		}
-	}
-	for i := range p.Instances {
-		if e := &p.Instances[i]; e.Action == plan.None && slices.ContainsFunc(e.Room.Groups, func(group fleet.Ref) bool { return used[group] }) {
+		if e := &p.Instances[i]; e.Action == plan.None && slices.ContainsFunc(e.Room.Groups, func(group fleet.Ref) bool { return groups[group] }) {
 			resting = append(resting, e)
 		}
 	}
 	return resting
 }
 
-func groupsInUse(snapshot *fleet.Snapshot, p *plan.Plan) []*fleet.NodeGroup {
+// groupsOf lists the groups that the plan's VMs go to, or come from.
+func groupsOf(p *plan.Plan) []fleet.Ref {
 	used := map[fleet.Ref]bool{}
 	for i := range p.Instances {
 		room := p.Instances[i].Room
@@ -172,7 +206,11 @@ func groupsInUse(snapshot *fleet.Snapshot, p *plan.Plan) []*fleet.NodeGroup {
 			used[group] = true
 		}
 	}
-	return slices.DeleteFunc(snapshot.AllGroups(), func(g *fleet.NodeGroup) bool { return !used[g.Ref] })
+	return slices.Collect(maps.Keys(used))
+}
+
+func groupsInUse(snapshot *fleet.Snapshot, p *plan.Plan) []*fleet.NodeGroup {
+	return groupsAround(snapshot, groupsOf(p), p.Earmarks)
 }
 
 func seat(e *plan.Entry, spot placement.Spot, hadChoice bool) {

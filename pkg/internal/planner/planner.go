@@ -65,6 +65,8 @@ type Request struct {
 	Header plan.Plan
 	// BlocksForGood is set if no later command of the run will take up a VM that this plan blocks.
 	BlocksForGood bool
+	// BoughtBefore has the groups in which an earlier night has made its purchase, and that have shrunk since.
+	BoughtBefore map[fleet.Ref]bool
 	// Buy is set until Shop has worked out those nodes.
 	Buy *Buying
 
@@ -78,8 +80,8 @@ func Plan(snapshot *fleet.Snapshot, request Request) *plan.Plan {
 	purchases := slices.Clone(request.Header.NodeGroups)
 	preflight.CheckPurchases(snapshot, purchases, request.ForRun)
 	snapshot = withoutAutoscalers(snapshot, request.grownByUs)
-	if request.Purpose == Recheck && request.BlocksForGood {
-		buyLessForFewerVMs(snapshot, request, purchases)
+	if request.Purpose == Recheck {
+		buyOnlyWhatIsNeeded(snapshot, request, purchases)
 	}
 	snapshot = WithPurchases(snapshot, purchases)
 	p := arrangeBest(snapshot, request)

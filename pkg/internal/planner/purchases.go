@@ -126,20 +126,20 @@ func addPurchases(p *plan.Plan, purchases []plan.NodeGroupChange, purpose Purpos
 	}
 }
 
-// buyLessForFewerVMs cuts the purchases that were approved for VMs which are blocked by now.
-func buyLessForFewerVMs(snapshot *fleet.Snapshot, request Request, purchases []plan.NodeGroupChange) {
+// buyOnlyWhatIsNeeded cuts the purchases that were approved for VMs which are blocked by now, and those that would be made a second time.
+func buyOnlyWhatIsNeeded(snapshot *fleet.Snapshot, request Request, purchases []plan.NodeGroupChange) {
 	if (&plan.Plan{NodeGroups: purchases}).NodesToBuy() == 0 {
 		return
 	}
-	lostVMs := map[fleet.Ref]bool{}
-	for i, e := range Check(WithPurchases(snapshot, purchases), request) {
-		if prior := request.Subjects[i].Prior; e.Action == plan.Blocked && prior.Action.Moves() {
-			for _, group := range prior.Room.Groups {
-				lostVMs[group] = true
+	mayShrink := map[fleet.Ref]bool{}
+	maps.Copy(mayShrink, request.BoughtBefore)
+	if request.BlocksForGood {
+		for i, e := range Check(WithPurchases(snapshot, purchases), request) {
+			for _, group := range request.Subjects[i].Prior.Room.Groups {
+				mayShrink[group] = mayShrink[group] || e.Action == plan.Blocked && request.Subjects[i].Prior.Action.Moves()
 			}
 		}
 	}
-
 	isShort := func(f plan.Finding) bool { return isForWantOfNodes(f) || f.Code == plan.WillAutoscale }
 	shortages := func() (count int) {
 		for _, e := range arrangeBest(WithPurchases(snapshot, purchases), request).Instances {
@@ -151,7 +151,7 @@ func buyLessForFewerVMs(snapshot *fleet.Snapshot, request Request, purchases []p
 	}
 	for i := range purchases {
 		c := &purchases[i]
-		if !c.Buys() || !lostVMs[c.Ref] {
+		if !c.Buys() || !mayShrink[c.Ref] {
 			continue
 		}
 		approved, asApproved := c.Nodes, shortages()
@@ -161,6 +161,9 @@ func buyLessForFewerVMs(snapshot *fleet.Snapshot, request Request, purchases []p
 			c.Nodes = least + more
 			return shortages() <= asApproved
 		})
+		if c.Nodes == 0 && request.BoughtBefore[c.Ref] {
+			c.Action = plan.None
+		}
 	}
 }
 
@@ -203,7 +206,8 @@ func dropUnused(p *plan.Plan, c *plan.NodeGroupChange) {
 }
 
 // Outstanding is what is left to do of a purchase that was approved, given its group as it is now; that is nil if there is none.
-func Outstanding(approved plan.NodeGroupChange, group *fleet.NodeGroup) plan.NodeGroupChange {
+// bought counts the nodes that the run has bought there and not given back itself, so that no consent is used twice.
+func Outstanding(approved plan.NodeGroupChange, group *fleet.NodeGroup, bought int) plan.NodeGroupChange {
 	if !approved.Buys() {
 		return approved
 	}
@@ -213,10 +217,14 @@ func Outstanding(approved plan.NodeGroupChange, group *fleet.NodeGroup) plan.Nod
 		c.Add(c.ConflictFinding(conflict))
 		return c
 	}
+	if group == nil && bought > 0 {
+		c.Add(c.ConflictFinding("someone has deleted it, with the nodes that the run had bought"))
+	}
 	if group == nil {
 		return c
 	}
-	c.Action, c.ID, c.Nodes, c.SizeBefore = plan.Grow, group.ID, max(0, c.Target()-len(group.Nodes)), len(group.Nodes)
+	missing := max(0, min(c.Target()-len(group.Nodes), c.Nodes-bought))
+	c.Action, c.ID, c.Nodes, c.SizeBefore = plan.Grow, group.ID, missing, len(group.Nodes)
 	if c.Nodes == 0 && !isComing(group) {
 		c.Action = plan.None
 	}

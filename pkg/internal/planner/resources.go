@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 
@@ -95,6 +96,8 @@ func (m Making) fit(r *plan.Resource, members []fleet.Member, surge bool, needs 
 			room.Groups = append(room.Groups, group.Ref)
 		}
 		inZone := slices.DeleteFunc(slices.Clone(members), func(member fleet.Member) bool { return member.Zone != zone })
+		earmarks := m.earmarksBesides(r, members, room.Groups)
+		around := groupsAround(m.Snapshot, room.Groups, earmarks)
 		for k, n := range needs {
 			items := make([]placement.Item, n.perZone)
 			for i := range items {
@@ -102,9 +105,15 @@ func (m Making) fit(r *plan.Resource, members []fleet.Member, surge bool, needs 
 					items[i].Ref = inZone[i].Ref
 				}
 			}
-			solution := placement.Solve(groups, items, placement.Pace{Width: 1})
+			solution := seater{around, items, placement.Pace{Width: 1}}.seatAround(earmarks, r.Want.IgnoreStoppedVMs)
+			if crowding := slices.Sorted(maps.Keys(solution.crowding)); len(crowding) > 0 && n.severity == plan.Blocker {
+				r.Add(crowdingFinding(solution.crowding[crowding[0]], false, r.Want.IgnoreStoppedVMs))
+			}
+			if len(solution.crowding) > 0 && !r.Want.IgnoreStoppedVMs {
+				break
+			}
 			for _, load := range solution.Loads {
-				if k == 0 {
+				if k == 0 && slices.Contains(room.Groups, load.Group) {
 					loads = append(loads, plan.NodeLoad(load))
 				}
 			}
@@ -118,6 +127,16 @@ func (m Making) fit(r *plan.Resource, members []fleet.Member, surge bool, needs 
 		}
 	}
 	return loads
+}
+
+// earmarksBesides leaves out the resource's own, whose room is what is being asked about.
+func (m Making) earmarksBesides(r *plan.Resource, members []fleet.Member, groups []fleet.Ref) []plan.Earmark {
+	isMember := func(vm fleet.Ref) bool {
+		return slices.ContainsFunc(members, func(member fleet.Member) bool { return member.Ref == vm })
+	}
+	return slices.DeleteFunc(earmarksOn(m.Snapshot, groups, isMember), func(earmark plan.Earmark) bool {
+		return earmark.Kind == fleet.ForAutoscaler && earmark.Project == r.Project && earmark.Name == r.Name
+	})
 }
 
 func (n need) shortage(zone string, shape fleet.Shape, s *placement.Shortage) plan.Finding {

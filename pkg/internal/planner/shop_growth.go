@@ -104,53 +104,44 @@ func (s *shop) unplaced() map[fleet.Ref]*plan.Entry {
 // a group weighs only the running ones. It reports whether that may house a VM which the arrangement did not.
 func (s *shop) findRoomForStopped(p *plan.Plan) (mayHelp bool) {
 	entries, stocked := entriesByRef(p), s.stocked()
-	takers := map[*customer][]*fleet.NodeGroup{}
-	var stopped, choosers []*customer
+	needs, choosers := needsOf(p.Earmarks), map[int]*customer{}
 	for _, b := range s.customers {
-		if e := entries[b.Ref]; e.Status == fleet.Stopped && len(e.Room.Groups) > 0 {
-			stopped, takers[b] = append(stopped, b), []*fleet.NodeGroup{stocked.Group(e.Room.Groups[0])}
-			if all, _ := s.takers(stocked, b); len(all) > 1 && e.Action == plan.Offline && (!b.Want.Spread || b.HAGroup == "") {
-				choosers, takers[b] = append(choosers, b), all
-			}
+		e := entries[b.Ref]
+		if b.Action != plan.Offline || len(e.Room.Groups) == 0 {
+			continue
 		}
+		need := itemOf(e).To
+		if all, _ := s.takers(stocked, b); len(all) > 1 && (!b.Want.Spread || b.HAGroup == "") {
+			need.Groups, need.Affinities = refsOfGroups(all), need.Affinities.Narrowed(fleet.KeyNodeGroup, s.namesFor(b)...)
+			choosers[len(needs)], mayHelp = b, mayHelp || e.Findings.Has(plan.NoCapacity)
+		}
+		needs = append(needs, need)
 	}
-	if !slices.ContainsFunc(choosers, func(b *customer) bool { return entries[b.Ref].Findings.Has(plan.NoCapacity) }) {
+	if !mayHelp {
 		return false
 	}
-	slices.SortStableFunc(stopped, func(a, b *customer) int { return largestFirst(entries[a.Ref], entries[b.Ref]) })
-	free := roomLeft(stocked, p)
-	for _, b := range stopped {
-		shape := entries[b.Ref].Room.Shape
-		var tightest *fleet.Shape
-		for _, group := range takers[b] {
-			for i, left := range free[group.Ref] {
-				if left.Holds(shape) && (tightest == nil || left.CPUs < tightest.CPUs) {
-					tightest, b.spareIn = &free[group.Ref][i], group.Name
-				}
-			}
-		}
-		if tightest != nil {
-			*tightest = tightest.Minus(shape)
-		}
-		if len(takers[b]) == 1 {
-			b.spareIn = ""
+	for _, transfer := range placement.House(underLoads(stocked, p.Nodes), needs, len(p.Earmarks)).Transfers {
+		if b := choosers[transfer.Tenant]; b != nil {
+			b.spareIn = transfer.To.Group.Name
 		}
 	}
 	return true
 }
 
-// roomLeft gives what each usable node has free once a plan's running VMs have moved.
-func roomLeft(snapshot *fleet.Snapshot, p *plan.Plan) map[fleet.Ref][]fleet.Shape {
-	free := map[fleet.Ref][]fleet.Shape{}
-	for _, load := range p.Nodes {
-		free[load.Group] = append(free[load.Group], load.Size.Minus(load.After))
+// underLoads is the groups as they will be once a plan's running VMs have moved.
+func underLoads(snapshot *fleet.Snapshot, loads []plan.NodeLoad) []*fleet.NodeGroup {
+	after := map[placement.Site]fleet.Shape{}
+	for _, load := range loads {
+		after[placement.Site{Group: load.Group, Node: load.Name}] = load.After
 	}
-	for _, group := range snapshot.AllGroups() {
-		if _, used := free[group.Ref]; !used && group.Planned == len(group.Nodes) {
-			free[group.Ref] = slices.Repeat([]fleet.Shape{group.Size}, group.Policy.Usable(group.Planned))
+	return editGroups(snapshot, func(group *fleet.NodeGroup) {
+		group.Nodes = slices.Clone(group.Nodes)
+		for i, node := range group.Nodes {
+			if use := after[placement.Site{Group: group.Ref, Node: node.Name}]; use != (fleet.Shape{}) {
+				group.Nodes[i].Residents = []fleet.Resident{{Shape: use}}
+			}
 		}
-	}
-	return free
+	}).AllGroups()
 }
 
 // topUp adds nodes for as long as that houses more VMs.

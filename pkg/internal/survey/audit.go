@@ -42,6 +42,7 @@ func (s *Survey) Audit(ctx context.Context, sel request.Selection, subjects []pl
 	}
 	s.readMachinesOfSoleTenants(ctx)
 	s.ReadOurStops(ctx, refs)
+	s.readEarmarks(ctx, slices.DeleteFunc(s.AllGroups(), func(group *fleet.NodeGroup) bool { return !s.inspected[group.Ref] }), sel.Projects)
 	for _, ref := range refs {
 		// Without its size, a stopped VM would seem to fit anywhere.
 		if vm := s.VMs[ref]; vm != nil && s.Machines[vm.MachineKey()].Err != nil {

@@ -3,6 +3,7 @@ package survey
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -26,6 +27,7 @@ func (s *Survey) Plan(ctx context.Context, request planner.Request) (*plan.Plan,
 	}
 	s.readPermissions(ctx, entries, request.ForRun)
 	s.readNeighbours(ctx, entries, request.Header.TerraformSiblings)
+	s.readEarmarksOnTargets(ctx, entries)
 	if request.Buy != nil && ctx.Err() == nil {
 		request = planner.Shop(s.Snapshot, request)
 	}
@@ -34,6 +36,23 @@ func (s *Survey) Plan(ctx context.Context, request planner.Request) (*plan.Plan,
 		return nil, ctx.Err()
 	}
 	return planner.Plan(s.Snapshot, request), nil
+}
+
+func (s *Survey) readEarmarksOnTargets(ctx context.Context, entries []plan.Entry) {
+	var targets []interest
+	var projects []string
+	isListed := map[string]bool{}
+	for i := range entries {
+		e := &entries[i]
+		target := interest{e.ZonePlace(), e.After.Affinities}
+		if len(e.Want.NodeGroups) > 0 {
+			target.affinities = target.affinities.Narrowed(fleet.KeyNodeGroup, e.Want.NodeGroups...)
+		}
+		if key := fmt.Sprint(target); e.Action.Moves() && e.After.SoleTenant() && !isListed[key] {
+			targets, projects, isListed[key] = append(targets, target), append(projects, e.Project), true
+		}
+	}
+	s.readEarmarks(ctx, s.groupsFor(targets), projects)
 }
 
 // Check reads what the rules need, and runs them without permissions or placement.

@@ -11,7 +11,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planner"
 	"github.com/soletenant/soletenant/pkg/internal/preflight"
-	"github.com/soletenant/soletenant/pkg/internal/request"
 	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
@@ -107,28 +106,16 @@ func (s *Survey) NodeGroup(ctx context.Context, ref fleet.Ref) (*fleet.NodeGroup
 	return group, Explain(group.CapacityUnknown, "read node group "+ref.Name+" of", ref.Project, fleet.RoleNodeViewer)
 }
 
-// ReadDependants reads the VMs that may use a group: those of its zone in its own project, in those
-// that it is shared with, and in the others given. An organisation's projects cannot be listed.
+// ReadDependants reads the VMs that may use a group, and whatever else counts on its room.
 func (s *Survey) ReadDependants(ctx context.Context, group *fleet.NodeGroup, others []string) error {
-	projects := append(slices.Clone(group.SharedWith), group.Project)
-	if group.SharedWithOrg {
-		projects = append(projects, others...)
-	}
-	var zones []fleet.Place
-	for _, project := range s.withProjectIDs(ctx, request.Selection{Projects: projects}).Projects {
-		if zone := (fleet.Place{Project: project, Location: group.Zone}); project != "" && !slices.Contains(zones, zone) {
-			zones = append(zones, zone)
-		}
-	}
-	if err := s.list(ctx, zones); err != nil {
-		return err
-	}
+	unlisted := s.list(ctx, s.tenantZones(ctx, group, others))
 	// A running VM that could use this group may be on another.
 	if _, err := s.NodeGroups(ctx, group.ZonePlace()); err != nil {
-		return err
+		return cmp.Or(unlisted, err)
 	}
 	s.readMachinesOfSoleTenants(ctx)
-	return nil
+	s.readEarmarks(ctx, []*fleet.NodeGroup{group}, others)
+	return unlisted
 }
 
 func (s *Survey) readMachinesOfSoleTenants(ctx context.Context) {

@@ -49,7 +49,11 @@ func (s *Survey) making(ctx context.Context, r *plan.Resource, prototype fleet.V
 	if r.Kind != plan.KindPool {
 		ReadAll(ctx, s.Policies, policies, s.cloud.Policy)
 	}
-	return m, s.readGroups(ctx, wanted)
+	err := s.readGroups(ctx, wanted)
+	if r.Kind != plan.KindTemplate {
+		s.readEarmarks(ctx, s.groupsFor(wanted), []string{r.Project})
+	}
+	return m, err
 }
 
 // resolveRequest reads what making does, and then sets the resource's settings and its copy's name from its request.

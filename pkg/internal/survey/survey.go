@@ -22,7 +22,11 @@ type Survey struct {
 	cloud *gce.Client
 
 	// listed records the zones, and the projects, whose VMs have all been read.
-	listed      map[fleet.Place]fleet.Reading[[]*fleet.VM]
+	listed map[fleet.Place]fleet.Reading[[]*fleet.VM]
+	// resting has the stopped VMs of other zones, growing each project's autoscaled groups, and growths what was read of those.
+	resting     map[fleet.Place]fleet.Reading[[]*fleet.VM]
+	growing     map[string]fleet.Reading[[]fleet.Link]
+	growths     map[fleet.Link]fleet.Reading[growth]
 	unreachable map[string][]string
 	inspected   map[fleet.Ref]bool
 	// Named has the nodes that a selection by --on-node or --on-node-group has meant.
@@ -44,6 +48,8 @@ func New(cloud *gce.Client) *Survey {
 	return &Survey{
 		Snapshot: fleet.NewSnapshot(time.Now()), cloud: cloud,
 		listed: map[fleet.Place]fleet.Reading[[]*fleet.VM]{}, unreachable: map[string][]string{},
+		resting: map[fleet.Place]fleet.Reading[[]*fleet.VM]{}, growing: map[string]fleet.Reading[[]fleet.Link]{},
+		growths:   map[fleet.Link]fleet.Reading[growth]{},
 		inspected: map[fleet.Ref]bool{}, idle: map[fleet.Ref]bool{}, newcomers: map[fleet.Ref]fleet.Resident{},
 	}
 }

@@ -50,6 +50,7 @@ func (w *Workflow) ProposeDrain(ctx context.Context, asked Drain, options RunOpt
 	}
 	draining := planner.Draining{
 		Nodes: nodes, Consolidates: len(asked.Named.Nodes) == 0, SpareNodes: asked.SpareNodes, DeletesNodes: asked.DeletesNodes,
+		Consent: asked.Want.Consent,
 	}
 	base := planner.Request{ForRun: !options.DryRun, Header: *options.header(c)}
 	p, err := source.PlanDrain(ctx, request.Selection{Want: asked.Want, HALabel: asked.HALabel}, draining, base)

@@ -231,6 +231,19 @@ func (s *sequence) noteUnfinishedWaves() {
 	}
 }
 
+// laterNights gives the room that the VMs of the run's other nights will need.
+func (s *sequence) laterNights() (earmarks []fleet.Earmark) {
+	for i := range s.plan.Instances {
+		e := &s.plan.Instances[i]
+		isDeferred := s.writer == nil && s.night != nil || s.writer != nil && s.writer.Deferred(e.String())
+		isTonights := s.night != nil && s.night.subjects[e.String()]
+		if isDeferred && !isTonights && e.Action.Moves() && e.After.SoleTenant() {
+			earmarks = append(earmarks, e.Earmark(fleet.ForLaterNight))
+		}
+	}
+	return earmarks
+}
+
 // deferredWaves are those that a new run holds back: all, until tonight's have been approved and claimed.
 func (s *sequence) deferredWaves() []string {
 	if s.night == nil {

@@ -70,6 +70,9 @@ func (w *Workflow) rollBack(ctx context.Context, named namedRun, asked Rollback,
 		w.User.Note("what was named has not been applied, so there is nothing to put back.")
 	}
 	inScope := setOf(s.scope)
+	s.keepsLaterNights = asked.Only != nil || slices.ContainsFunc(run.Plan.Instances, func(e plan.Entry) bool {
+		return !inScope[e.String()] && !run.Deferred(e.String()) && !run.Track(e.String()).Covered
+	})
 	for _, item := range run.Plan.Items() {
 		switch track := run.Track(item.Subject); {
 		case item.Kind == plan.KindNodeGroup && track.Phase.Open():

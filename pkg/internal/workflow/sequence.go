@@ -46,6 +46,8 @@ type sequence struct {
 	// night is nil unless the command applies some of the plan's waves, and wavesRolledBack unless it puts some back.
 	night           *night
 	wavesRolledBack []string
+	// keepsLaterNights is set for a rollback that does not call off the waves that are yet to be applied.
+	keepsLaterNights bool
 	// lacking is set if the command has been given enough only to bring up what is down.
 	lacking error
 	// objections, if set, block an item whatever its kind finds.
@@ -275,6 +277,10 @@ func (s *sequence) replan(ctx context.Context, wanted func(plan.Item) bool, cons
 	review := s.review(ctx, s.cloud, s.query(len(items.Resources()) > 0))
 	review.DryRun, review.Granted, review.Consent = s.options.DryRun, s.options.Granted, consent
 	review.DeleteNodes, review.InNights = s.deletesNodes, s.night != nil
+	review.KeepsLaterNights = s.keepsLaterNights
+	if s.direction == journal.Forward {
+		review.Survey.Earmarks = append(s.laterNights(), review.Survey.Earmarks...)
+	}
 	if s.objections != nil {
 		review.Objections = func(subject string) plan.Findings { return s.objections(subject, review.History) }
 	}

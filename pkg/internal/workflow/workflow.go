@@ -5,6 +5,7 @@ package workflow
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -127,7 +128,7 @@ func (w *Workflow) review(ctx context.Context, c *cloud.Cloud, query journal.Que
 		history.Blind = err
 	}
 	source := survey.New(c.Compute)
-	source.Host, source.Pins = w.Host, history.Pins
+	source.Host, source.Pins, source.Earmarks = w.Host, history.Pins, slices.Clone(history.LaterNights)
 	source.Claims, source.TakenBy, source.PartnersMidway = history.Claims, history.TakenBy, history.PartnersMidway
 	return &migrate.Review{Cloud: c, Survey: source, History: history, Run: query.Own, Recovering: query.Recovers != nil}
 }

@@ -28,6 +28,9 @@ type deleter struct {
 	ours []string
 	// takesGroup is set if the request deletes the whole group.
 	takesGroup bool
+	// deleted counts the nodes that have gone, and isInDoubt is set if it could not be read who needs the others.
+	deleted   int
+	isInDoubt bool
 }
 
 // Inspect is the first point of the gate.
@@ -36,12 +39,16 @@ func (d *deleter) Inspect(ctx context.Context) error {
 		return err
 	}
 	// Another run may have begun to use the group while this one was putting its VMs back.
-	source := survey.New(d.Compute)
-	deletion, err := look(ctx, source, d.approved, d.Journal.Run(), d.FreshHistory(ctx))
+	source, others := survey.New(d.Compute), d.FreshHistory(ctx)
+	source.Earmarks = others.LaterNights
+	if slices.ContainsFunc(d.Journal.Run().Plan.Instances, d.isLeftInForce) {
+		source.Earmarks = append(d.Journal.Run().LaterNights(), source.Earmarks...)
+	}
+	deletion, err := look(ctx, source, d.approved, d.Journal.Run(), others)
 	if err != nil {
 		return migrate.Because(journal.Unreadable, "the group could not be read: %v", err)
 	}
-	d.group, d.ours = deletion.Group, deletion.Ours
+	d.group, d.ours, d.isInDoubt = deletion.Group, deletion.Ours, deletion.Unlisted != nil
 
 	d.now, d.kept = deletion.Plan(source.Snapshot, *d.approved)
 	goesWhole := d.doomed != nil && d.takesGroup
@@ -70,7 +77,8 @@ func (d *deleter) Run(ctx context.Context) journal.Result {
 		reason := fmt.Sprintf("%s will stay, at %s, because %s", text.Count(kept, "node"), d.approved.Price(kept), why)
 		// Nodes that VMs outside a partial rollback use were never going to be deleted.
 		isPartial := slices.ContainsFunc(d.Journal.Run().Plan.Instances, d.isLeftOut)
-		return journal.Result{Outcome: journal.Incomplete, Cause: journal.InUse, Reason: reason, Excused: isPartial}
+		isAsShown := d.deleted >= d.approved.Nodes && !d.isInDoubt
+		return journal.Result{Outcome: journal.Incomplete, Cause: journal.InUse, Reason: reason, Excused: isPartial && isAsShown}
 	}
 	// What is left of the group is someone else's nodes, so it is theirs from now on.
 	d.hold(func(h *journal.Holding) {
@@ -87,6 +95,11 @@ func (d *deleter) Run(ctx context.Context) journal.Result {
 		return journal.Result{Outcome: journal.RolledBack, Reason: reason, Excused: true}
 	}
 	return journal.Result{Outcome: journal.RolledBack}
+}
+
+// isLeftInForce reports whether a VM's wave has been applied, and no rollback has covered it.
+func (d *deleter) isLeftInForce(e plan.Entry) bool {
+	return !d.Journal.Deferred(e.String()) && !d.Journal.Track(e.String()).Covered
 }
 
 func (d *deleter) isLeftOut(e plan.Entry) bool {
@@ -124,6 +137,7 @@ func (d *deleter) deleteNodes(ctx context.Context) error {
 	if err := d.remove(ctx, doomed, d.takesGroup); err != nil {
 		return err
 	}
+	d.deleted = len(doomed)
 	d.noteWhatIsLeft()
 	return nil
 }

@@ -31,7 +31,9 @@ func lookAtDrained(
 		return planner.Deletion{}, err
 	}
 	deletion := planner.DrainOf(source.Snapshot, group, c.NodeNames, toCome)
+	deletion.IgnoresStopped = c.IgnoreStoppedVMs
 	if toCome.Emptying.DeletesNodes {
+		source.Earmarks = slices.Concat(source.Earmarks, others.LaterNights)
 		deletion.Unlisted = cmp.Or(others.Blind, source.ReadDependants(ctx, group, append(toCome.Projects(), survey.ProjectsOn(group)...)))
 		deletion.Pending = pending(source.Snapshot, group, nil, others)
 	}

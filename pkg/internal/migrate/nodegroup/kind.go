@@ -27,6 +27,7 @@ func (Kind) Adopt(context.Context, *migrate.Review, *plan.Plan) ([]journal.Recor
 func (Kind) Recheck(ctx context.Context, review *migrate.Review, approved, into *plan.Plan) error {
 	for _, c := range approved.NodeGroups {
 		c.AllowUnchecked = c.AllowUnchecked || review.Granted.AllowUnchecked
+		c.IgnoreStoppedVMs = c.IgnoreStoppedVMs || review.Granted.IgnoreStoppedVMs
 		switch {
 		case c.Drains && c.Action.Moves():
 			var err error
@@ -46,7 +47,7 @@ func (Kind) Recheck(ctx context.Context, review *migrate.Review, approved, into 
 			if err != nil {
 				return err
 			}
-			c = planner.Outstanding(c, group)
+			c = planner.Outstanding(c, group, len(review.Track(string(c.Link())).Holding.Nodes))
 		}
 		into.NodeGroups = append(into.NodeGroups, c)
 	}

@@ -37,17 +37,24 @@ func planDeletion(
 	ctx context.Context, review *migrate.Review, purchase plan.NodeGroupChange, covered *plan.Plan, rollback []plan.Entry,
 ) plan.NodeGroupChange {
 	holding := review.Track(string(purchase.Link())).Holding
+	purchase.IgnoreStoppedVMs = review.Consent.IgnoreStoppedVMs
+	if review.KeepsLaterNights {
+		review.Survey.Earmarks = append(review.Run.LaterNights(), review.Survey.Earmarks...)
+	}
 	deletion, err := look(ctx, review.Survey, &purchase, review.Run, review.History)
 	if err != nil {
 		// The VMs must not wait for the nodes.
 		deletion = planner.Deletion{Group: &fleet.NodeGroup{Ref: purchase.Ref, ID: holding.GroupID}, Ours: holding.Nodes, Unlisted: err}
+	}
+	if deletion.Group != nil && deletion.Group.SharedWithOrg && !review.Consent.AllowUnchecked {
+		deletion.Unlisted = cmp.Or(deletion.Unlisted, planner.ErrSharedWithOrganisation)
 	}
 	isCovered := map[fleet.Ref]bool{}
 	for i := range covered.Instances {
 		isCovered[covered.Instances[i].Ref] = true
 	}
 	deletion.Leaving = rollback
-	deletion.Pending = slices.DeleteFunc(deletion.Pending, func(e plan.Entry) bool { return isCovered[e.Ref] })
+	deletion.Pending = slices.DeleteFunc(deletion.Pending, func(e fleet.Earmark) bool { return isCovered[e.Ref] })
 
 	c, kept := deletion.Plan(review.Survey.Snapshot, purchase)
 	c.DeletesTemplate = holding.CreatedTemplate && c.Action == plan.Delete
@@ -60,9 +67,7 @@ func planDeletion(
 			c.RestoredMinimum = &holding.Minimum.From
 		}
 		if deletion.Group.SharedWithOrg {
-			c.Add(plan.Finding{Code: plan.Unchecked, Severity: plan.Warning,
-				Message: "The group is shared with the whole organisation, and only this run's projects were searched for stopped VMs that need it.",
-				Remedy:  "Make sure that no other project has one, or leave out --delete-nodes."})
+			c.Add(planner.SharedWithOrganisation(true))
 		}
 		review.Survey.CheckMayDelete(ctx, &c, !review.DryRun)
 	}
@@ -70,15 +75,24 @@ func planDeletion(
 	return c
 }
 
-// pending lists the moves that may yet need nodes. The snapshot has the VMs of the group's projects.
-func pending(snapshot *fleet.Snapshot, group *fleet.NodeGroup, own []plan.Entry, others *journal.History) []plan.Entry {
+// pending lists the room that moves may yet need, on their targets or on their ways back. The snapshot has the VMs of the group's projects.
+func pending(snapshot *fleet.Snapshot, group *fleet.NodeGroup, own []plan.Entry, others *journal.History) (earmarks []fleet.Earmark) {
 	// A dead run's VM that is running has been brought up by someone, or is checked for room before any stop.
 	leftDown := slices.DeleteFunc(slices.Clone(others.LeftOpen), func(e plan.Entry) bool {
 		vm := snapshot.VMs[e.Ref]
 		return vm != nil && vm.Status == fleet.Running
 	})
-	isDeleted := func(e plan.Entry) bool { return snapshot.VMs[e.Ref] == nil && !group.SharedWithOrg }
-	return slices.DeleteFunc(slices.Concat(own, others.UnderWay, leftDown), isDeleted)
+	for _, e := range slices.Concat(own, others.UnderWay, leftDown) {
+		back := fleet.Earmark{Ref: e.Ref, Kind: fleet.ForMove, Shape: e.Room.HomeShape, MachineType: e.MachineType, Affinities: e.Before.Affinities}
+		switch {
+		case snapshot.VMs[e.Ref] == nil && !group.SharedWithOrg:
+		case slices.Contains(e.Room.Groups, group.Ref):
+			earmarks = append(earmarks, e.Earmark(fleet.ForMove))
+		case slices.Contains(e.Room.Homes(), group.Ref):
+			earmarks = append(earmarks, back)
+		}
+	}
+	return earmarks
 }
 
 func keptFinding(c *plan.NodeGroupChange, nodes int, why, remedy string) plan.Finding {
@@ -100,7 +114,7 @@ func look(
 		return planner.Deletion{}, err
 	}
 	deletion := planner.Deletion{
-		Group: group, Ours: holding.Ours(group), CreatedGroup: holding.CreatedGroup,
+		Group: group, Ours: holding.Ours(group), CreatedGroup: holding.CreatedGroup, IgnoresStopped: c.IgnoreStoppedVMs,
 		Unlisted: cmp.Or(others.Blind, source.ReadDependants(ctx, group, run.Plan.Projects())),
 	}
 	own := slices.DeleteFunc(slices.Clone(run.Plan.Instances), func(e plan.Entry) bool { return !run.Resumable(e.Item(), true) })

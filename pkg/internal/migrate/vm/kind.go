@@ -94,8 +94,14 @@ func planInto(ctx context.Context, review *migrate.Review, purpose planner.Purpo
 	if len(subjects) == 0 {
 		return nil
 	}
+	boughtBefore := map[fleet.Ref]bool{}
+	for _, c := range into.NodeGroups {
+		track := review.Track(string(c.Link()))
+		boughtBefore[c.Ref] = review.InNights && (track.Outcome == journal.Moved || track.Direction == journal.Back && len(track.Holding.Nodes) > 0)
+	}
 	p, err := review.Survey.Plan(ctx, planner.Request{
-		Purpose: purpose, Subjects: subjects, ForRun: !review.DryRun, Header: *into,
+		BoughtBefore: boughtBefore,
+		Purpose:      purpose, Subjects: subjects, ForRun: !review.DryRun, Header: *into,
 		// A VM that a resume skips is still the next one's to move.
 		BlocksForGood: review.Run == nil && !review.InNights && into.Pace.SkipBlocked,
 	})
@@ -104,7 +110,7 @@ func planInto(ctx context.Context, review *migrate.Review, purpose planner.Purpo
 	}
 	into.TerraformSiblings, into.PartnersOnNodes, into.NodeGroups = p.TerraformSiblings, p.PartnersOnNodes, p.NodeGroups
 	planner.AnnouncePurchases(review.Survey.Snapshot, into)
-	into.Instances, into.Nodes, into.Estimate = p.Instances, append(into.Nodes, p.Nodes...), p.Estimate
+	into.Instances, into.Nodes, into.Estimate, into.Earmarks = p.Instances, append(into.Nodes, p.Nodes...), p.Estimate, p.Earmarks
 	return nil
 }
 

@@ -223,7 +223,7 @@ func (s *Service) getInstance(r *core.Request) (any, error) {
 }
 
 func (s *Service) listInstances(r *core.Request) (any, error) {
-	named, err := s.nameFilter(r)
+	named, err := s.listFilter(r)
 	if err != nil {
 		return nil, err
 	}
@@ -231,7 +231,7 @@ func (s *Service) listInstances(r *core.Request) (any, error) {
 }
 
 func (s *Service) aggregateInstances(r *core.Request) (any, error) {
-	named, err := s.nameFilter(r)
+	named, err := s.listFilter(r)
 	if err != nil {
 		return nil, err
 	}

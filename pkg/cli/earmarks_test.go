@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"testing"
+
+	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
+	"github.com/soletenant/soletenant/pkg/internal/sim"
+)
+
+// These tests are about room that is spoken for: by stopped VMs, later nights and autoscalers.
+
+const stoppedResident = "{name: idle, nodeGroup: prod, status: TERMINATED, machineType: n2-standard-64}"
+
+func TestAMoveLeavesAStoppedVMItsRoom(t *testing.T) {
+	t.Parallel()
+	const move = "migrate a --node-group prod"
+	world := oneNode + "vms: [{name: a, machineType: n2-standard-32}, " + stoppedResident + "]\n"
+	play(t, world, func(s *stage) {
+		s.do(3, move).found("a", "no-capacity").says("idle (stopped) would have no room", "--ignore-stopped-vms")
+		s.wrote("", "")
+		s.do(0, move+" --ignore-stopped-vms").gave("a=moved")
+		s.do(4, "audit --on-node-group prod").says("idle")
+	})
+	t.Run("a purchase allows for it", func(t *testing.T) {
+		play(t, world, func(s *stage) {
+			s.do(0, move+" --create-nodes 1").gave("a=moved")
+			s.must(s.StartVM(testbed.Key("idle")))
+		})
+	})
+	t.Run("those that fit go on", func(t *testing.T) {
+		play(t, oneNode+"vms: [{name: vm, count: 3, machineType: n2-standard-8}, "+stoppedResident+"]", func(s *stage) {
+			s.do(0, "migrate vm-1 vm-2 vm-3 --node-group prod --skip-blocked").gave("vm-1=moved vm-2=moved vm-3=blocked")
+			s.must(s.StartVM(testbed.Key("idle")))
+		})
+	})
+	t.Run("it was stopped after the plan was saved", func(t *testing.T) {
+		play(t, oneNode+"vms: [{name: a, machineType: n2-standard-32}]", func(s *stage) {
+			s.do(0, "plan a --node-group prod --out $DIR/plan")
+			s.must(s.AddVM(sim.VM{Name: "idle", NodeGroup: "prod", Status: sim.Terminated, MachineType: "n2-standard-64"}))
+			s.do(3, "apply $DIR/plan").found("a", "no-capacity")
+			s.do(0, "apply $DIR/plan --ignore-stopped-vms").gave("a=moved")
+		})
+	})
+	t.Run("of a project that shares the group", func(t *testing.T) {
+		play(t, `groups: [{name: prod, nodes: 1, sharedWith: [guest]}]
+vms: [{name: a, machineType: n2-standard-32},
+  {name: idle, project: guest, nodeGroup: prod, nodeProject: acme-prod, status: TERMINATED, machineType: n2-standard-64}]`, func(s *stage) {
+			s.do(3, move).found("a", "no-capacity")
+		})
+	})
+}
+
+func TestAStoppedVMThatCouldNotStartAnywayHoldsNothing(t *testing.T) {
+	t.Parallel()
+	play(t, oneNode+"vms: [{name: a}, {name: r, node: prod-1, machineType: n2-standard-32}, "+stoppedResident+"]", func(s *stage) {
+		s.do(0, "migrate a --node-group prod").gave("a=moved")
+	})
+}
+
+func TestAStoppedVMIsNotTiedToNodesThatAreTooSmall(t *testing.T) {
+	t.Parallel()
+	play(t, prod+"vms: [{name: a, status: TERMINATED, machineType: n2-custom-16-700416-ext}]", func(s *stage) {
+		s.do(3, "migrate a --node-group prod").found("a", "no-capacity")
+		s.wrote("", "")
+	})
+}
+
+func TestALaterNightKeepsItsRoom(t *testing.T) {
+	t.Parallel()
+	const world = prod + `vms:
+- {name: small, count: 2, machineType: n2-standard-16, labels: {wave: "1"}}
+- {name: first, machineType: n2-standard-64, labels: {wave: "1"}}
+- {name: second, machineType: n2-standard-64, labels: {wave: "2"}}
+`
+	play(t, world, func(s *stage) {
+		s.do(0, planByWaves)
+		s.do(0, applyWave+"1")
+		s.must(s.AddVM(sim.VM{Name: "stranger"}))
+		s.do(3, "migrate stranger --node-group prod").says("second (of a later night of run")
+		s.do(0, applyWave+"2").gave("first=moved second=moved small-1=moved small-2=moved")
+	})
+}
+
+const twoNightsToBuyFor = `vms:
+- {name: a, machineType: n2-standard-80, labels: {wave: "1"}}
+- {name: b, machineType: n2-standard-80, labels: {wave: "1"}}
+- {name: c, machineType: n2-standard-80, labels: {wave: "2"}}
+`
+
+func TestALaterNightKeepsItsNode(t *testing.T) {
+	t.Parallel()
+	play(t, twoNightsToBuyFor, func(s *stage) {
+		s.do(0, planByWaves+" --node-type n2-node-80-640 --create-nodes 3")
+		s.do(0, applyWave+"1")
+		s.do(3, "nodes drain prod-3 --delete-nodes").says("c (of a later night of run")
+		s.run(0, consolidate+" --delete-nodes --quiet")
+		s.hasGroups("prod=3")
+		s.do(0, "rollback $DIR/plan --only a --delete-nodes")
+		s.hasGroups("prod=2")
+		s.do(0, applyWave+"2")
+		s.is("c", "RUNNING prod")
+		if made := s.everMade(); made != 3 {
+			t.Errorf("%d nodes were bought under --create-nodes 3", made)
+		}
+	})
+}
+
+func TestNodesOfAWholeOrganisationGoOnlyWithConsent(t *testing.T) {
+	t.Parallel()
+	play(t, `groups: [{name: prod, nodes: 2, sharedWith: [organization]}]
+vms:
+- {name: a, node: prod-1}
+- {name: idle, project: guest, nodeGroup: prod, nodeProject: acme-prod, status: TERMINATED, machineType: n2-standard-80}`, func(s *stage) {
+		s.do(3, consolidate+" --delete-nodes").says("--allow-unchecked")
+		s.hasGroups("prod=2")
+		s.do(0, consolidate+" --delete-nodes --allow-unchecked")
+		s.hasGroups("prod=1")
+	})
+}
+
+func TestAnAutoscalerKeepsTheRoomThatItsMoveDemanded(t *testing.T) {
+	t.Parallel()
+	play(t, "groups: [{name: prod, nodes: 3}]\nmanagedGroups: [{name: web, size: 2, maxReplicas: 30}]", func(s *stage) {
+		s.do(0, moveGroup+" --allow-replace")
+		s.do(0, consolidate+" --delete-nodes")
+		s.hasGroups("prod=2")
+		s.must(s.AddVM(sim.VM{Name: "big", MachineType: "n2-standard-48"}))
+		s.do(3, "migrate big --node-group prod").says("what the autoscaler of web may add")
+	})
+}

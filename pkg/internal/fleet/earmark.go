@@ -1,0 +1,48 @@
+package fleet
+
+// EarmarkKind says why a VM that is on no node will need room on one.
+type EarmarkKind int
+
+// The kinds of earmark.
+const (
+	// ForStopped is a stopped VM's, which its owner may start at any time.
+	ForStopped EarmarkKind = iota
+	// ForLaterNight is that of a VM whose wave has been approved and not yet applied.
+	ForLaterNight
+	// ForMove is that of a VM which some run is moving, or may yet put back.
+	ForMove
+	// ForAutoscaler is that of a member which a managed group may add. Its Ref is the group's name in the member's zone.
+	ForAutoscaler
+)
+
+// Earmark is room that is spoken for, though nothing takes it yet.
+type Earmark struct {
+	Ref
+	Kind        EarmarkKind
+	Shape       Shape
+	MachineType string
+	Affinities  Affinities
+	// Run is set for a later night of another run than the one that is planned for.
+	Run string
+}
+
+// Describe names the earmark in a sentence.
+func (e Earmark) Describe() string {
+	switch {
+	case e.Kind == ForAutoscaler:
+		return "what the autoscaler of " + e.Name + " may add"
+	case e.Kind == ForLaterNight && e.Run != "":
+		return e.Name + " (of a later night of run " + e.Run + ")"
+	case e.Kind == ForLaterNight:
+		return e.Name + " (of a later night)"
+	case e.Kind == ForStopped:
+		return e.Name + " (stopped)"
+	}
+	return e.Name
+}
+
+// Suits reports whether some node of the group, if it were empty, would take the VM.
+func (g *NodeGroup) Suits(e Earmark) bool {
+	isOtherSeries := g.NodeType != "" && e.MachineType != "" && Series(g.NodeType) != Series(e.MachineType)
+	return g.MayHost(e.Ref, e.Affinities) && !isOtherSeries && (g.NodeType == "" || g.Size.Holds(e.Shape))
+}
