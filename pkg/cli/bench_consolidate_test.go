@@ -58,3 +58,20 @@ func BenchmarkConsolidate(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkConsolidatePartners holds the memory for 2,000 partners against that for 1,000 pairs.
+func BenchmarkConsolidatePartners(b *testing.B) {
+	peakWith := func(haGroupOf func(vm int) int) float64 {
+		var world strings.Builder
+		world.WriteString("groups: [{name: prod, nodes: 100}]\nvms:\n")
+		for vm := range 2000 {
+			fmt.Fprintf(&world, "- {name: vm-%d, node: prod-%d, machineType: n2-standard-2, labels: {ha: g%d}}\n", vm, 1+vm%100, haGroupOf(vm))
+		}
+		return measure(b, world.String(), "nodes consolidate --node-group prod --ha-group-label ha --dry-run --skip-blocked").megabytes
+	}
+	for b.Loop() {
+		inPairs, inOne := peakWith(func(vm int) int { return vm / 2 }), peakWith(func(int) int { return 0 })
+		b.ReportMetric(inOne, "peak-MB")
+		atMost(b, inOne/inPairs, 1.5, "times-pairs")
+	}
+}

@@ -91,7 +91,7 @@ vms: [{name: vm, count: 2, machineType: n1-standard-4, gpus: 2, gpuType: nvidia-
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			play(t, c.world, func(s *stage) {
-				r := s.do(0, "migrate --filter name!~^r- --node-group prod --skip-blocked --parallel 20 "+c.flags).says(c.says...)
+				r := s.do(0, "migrate --filter name~^[vabc] --node-group prod --skip-blocked --parallel 20 "+c.flags).says(c.says...)
 				if got := r.count("blocked"); got != c.blocked {
 					t.Errorf("%d blocked, want %d", got, c.blocked)
 				}

@@ -75,7 +75,7 @@ func newChaos(t *testing.T, seed uint64) *chaos {
 			Labels: map[string]string{"ha": pick(random, "", "", "db"), "wave": pick(random, "", "1", "2")},
 		}
 		if tight != nil {
-			vm.MachineType, vm.Labels = tight[i], map[string]string{}
+			vm.MachineType, vm.Labels = tight[i], map[string]string{"ha": "", "wave": ""}
 		}
 		switch random.IntN(8) {
 		case 0:

@@ -136,7 +136,7 @@ func TestConversionsAndTheOtherFlags(t *testing.T) {
 func TestConversionsInBatchFiles(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: vm, count: 3, machineType: e2-standard-4}]", func(s *stage) {
-		s.write("rows.csv", "name,machine_type,new_machine_series,New machine type\nvm-1,n1-standard-1,,\nvm-2,,N2,\nvm-3,,,n2-highmem-4\n")
+		s.write("rows.csv", "name,machine_type,new_machine_series,New machine type\nvm-1,e2-standard-4,,\nvm-2,,N2,\nvm-3,,,n2-highmem-4\n")
 		s.write("again.csv", s.run(0, "plan --from-file $DIR/rows.csv --node-group prod --machine-type n2-standard-8 --format csv").Stdout)
 		s.do(0, "migrate --from-file $DIR/again.csv")
 		s.isA("vm-1", "n2-standard-8")
@@ -181,10 +181,10 @@ func TestARollbackToAnE2ThatWouldBeRefusedStopsNothing(t *testing.T) {
 	})
 }
 
-func TestAConversionOnSharedHostsWarnsOfItsReservation(t *testing.T) {
+func TestAConversionOnSharedHostsIsBlockedByItsReservation(t *testing.T) {
 	t.Parallel()
 	const reserved = "{consumeReservationType: SPECIFIC_RESERVATION, key: compute.googleapis.com/reservation-name, values: [r1]}"
 	play(t, "vms: [{name: vm, machineType: n1-standard-4, extra: {reservationAffinity: "+reserved+"}}]", func(s *stage) {
-		s.do(0, "plan vm --clear-node-affinities --machine-series n2").says("reservation r1, which is for its present machine type")
+		s.do(3, "plan vm --clear-node-affinities --machine-series n2").says("reservation r1, which is for its present machine type")
 	})
 }

@@ -113,6 +113,8 @@ func TestServiceOwned(t *testing.T) {
 		"labels: {slurm_cluster_name: hpc}":              "service-owned",
 		"labels: {kubernetes-io-cluster-shop-x1: owned}": "service-owned",
 		"tags: [cloud-workstations-instance]":            "service-owned",
+		"labels: {capg-cluster-shop: owned}":             "service-owned",
+		"extra: {description: Instance managed by BOSH}": "service-owned",
 		"labels: {notebooks-product: workbench}":         "service-owned?",
 		"labels: {batch: nightly, dataproc: no}":         "",
 	} {
@@ -310,7 +312,7 @@ func TestDefaultsInACopyAreNoDifference(t *testing.T) {
 	play(t, prod+`behaviour: {fillTemplateDefaults: true}
 templates: [{name: old, properties: {scheduling: {provisioningModel: null}, serviceAccounts: [{email: app@acme-prod.iam.gserviceaccount.com}]}}]
 managedGroups: [{name: web, size: 1, template: old}]`, func(s *stage) {
-		s.do(0, "instance-templates clone old --node-group prod").gave("old=moved").says("beta-settings", "roles/iam.serviceAccountUser")
+		s.do(0, "instance-templates clone old --node-group prod").gave("old=moved").says("roles/iam.serviceAccountUser")
 		time.Sleep(time.Minute)
 		s.do(0, "instance-templates clone old --node-group prod").gave("old=unchanged")
 		s.do(0, moveGroup+" --allow-replace").gave("web=moved")
@@ -326,7 +328,7 @@ func TestPoolCopyAtFirstContact(t *testing.T) {
 	}
 	for imageType, kept := range map[string]bool{"COS_CONTAINERD": false, "CUSTOM_CONTAINERD": true} {
 		play(t, world("", imageType), func(s *stage) {
-			made, _ := s.Pool("main", s.do(0, movePool+" --skip-drain").says("beta-settings", "roles/iam.serviceAccountUser").copyName())
+			made, _ := s.Pool("main", s.do(0, movePool+" --skip-drain").says("roles/iam.serviceAccountUser").copyName())
 			if strings.Contains(string(made.Pool), "pinned") != kept {
 				t.Errorf("the copy of a %s pool is %s", imageType, made.Pool)
 			}

@@ -34,7 +34,7 @@ type suite struct{ *testing.M }
 
 func (s suite) Run() int {
 	var err error
-	if discovery, err = conformance.Load("container/v1", "cloudbilling/v1", "storage/v1"); err != nil {
+	if discovery, err = conformance.Load("container/v1", "cloudbilling/v1", "storage/v1", "cloudkms/v1", "compute/v0.beta", "container/v1beta1"); err != nil {
 		fmt.Println(err)
 		return 1
 	}

@@ -211,7 +211,7 @@ func TestAnUnrelatedOperationDoesNotDisownOurNodes(t *testing.T) {
 	} {
 		play(t, c.groups+wholeNodes(2), func(s *stage) {
 			s.killAtCall(sim.After, call, "", "migrate"+buy+"2")
-			time.Sleep(time.Hour)
+			time.Sleep(30 * time.Minute)
 			s.ExpireOperations()
 			if !s.asOwner(c.method, prodPath+c.path, c.body) {
 				t.Errorf("after %s, the owner was refused", call)
@@ -254,5 +254,28 @@ func TestAMinimumIsGivenBackByARunWhoseNodesAreGone(t *testing.T) {
 		if least := s.NodeGroups()[0].Nodes; least != 1 {
 			t.Errorf("the minimum is %d", least)
 		}
+	})
+}
+
+func TestANodeThatMayBeAnothersIsKept(t *testing.T) {
+	t.Parallel()
+	const world = oneNode + "vms: [{name: vm, count: 2, machineType: n2-standard-80}]\n"
+	t.Run("our request failed", func(t *testing.T) {
+		play(t, world+"faults: [{call: nodeGroups.addNodes, kind: stockout, times: 1}]", func(s *stage) {
+			s.killAtCall(sim.Before, "zoneOperations.wait", "", "migrate"+buy+"1")
+			s.settle()
+			s.must(s.AddNodes(prodKey, 1))
+			s.do(0, "rollback latest --delete-nodes")
+			s.hasGroups("prod=2")
+		})
+	})
+	t.Run("our request never arrived, and the operations are gone", func(t *testing.T) {
+		play(t, world, func(s *stage) {
+			s.killAtCall(sim.Before, "nodeGroups.addNodes", "", "migrate"+buy+"1")
+			s.must(s.AddNodes(prodKey, 1))
+			time.Sleep(2 * time.Hour)
+			s.try("rollback latest --delete-nodes --quiet").says("someone else may have bought these nodes")
+			s.hasGroups("prod=2")
+		})
 	})
 }

@@ -150,7 +150,7 @@ func TestEachKindOfHardwareGetsAGroup(t *testing.T) {
 	t.Parallel()
 	const world = "vms: [{name: web, count: 2}, {name: fast, machineType: c3-standard-4}, {name: gpu, machineType: n1-standard-8, gpus: 1, localSSDs: 1}]"
 	play(t, world, func(s *stage) {
-		s.do(0, "migrate --all --node-group prod --create-nodes 3 --discard-local-ssd=true").says("lack a price for the nodes' GPUs")
+		s.do(0, "migrate --all --node-group prod --create-nodes 3 --discard-local-ssd=true")
 		s.hasGroups("prod=1 prod-c3=1 prod-n1=1")
 		s.is("gpu", "RUNNING prod-n1")
 	})

@@ -49,9 +49,11 @@ func TestRules(t *testing.T) {
 		{name: "other zone", flags: "--node-group east", want: "no-matching-node"},
 		{name: "no nodes", flags: "--node-group empty", want: "no-matching-node"},
 		{name: "autoscales from none", flags: "--node-group growing", want: "will-autoscale?"},
+		{name: "autoscales with no quota", flags: "--node-group growing", more: "cpuQuota: {N2_CPUS: 400}", want: "quota will-autoscale?"},
 		{name: "flexible template", flags: "--node-group plain"},
 		{name: "label excluded", flags: "--node-affinity-file $DIR/none", want: "no-matching-node"},
 		{name: "a NOT_IN with a typo", flags: "--node-affinity-file $DIR/typo", want: "excludes-nothing?"},
+		{name: "a NOT_IN that misses by a typo", flags: "--node-affinity-file $DIR/slip", want: "excludes-nothing"},
 		{name: "shared", flags: "--node-group lent --node-project owner"},
 		{name: "shared by number", flags: "--node-group lent --node-project owner", more: "behaviour: {shareByNumber: true}"},
 		{name: "not shared", flags: "--node-group private --node-project owner", more: "behaviour: {shareByNumber: true}", want: "no-matching-node"},
@@ -104,6 +106,12 @@ func TestRules(t *testing.T) {
 		{name: "reservation", vm: "extra: {reservationAffinity: {consumeReservationType: SPECIFIC_RESERVATION, values: [r]}}", want: "reservation?"},
 		{name: "Terraform", vm: `labels: {goog-terraform-provisioned: "true"}`, want: "terraform-managed?"},
 
+		{name: "a multi-writer Hyperdisk", vm: "multiWriter: true", want: "multi-writer-disk"},
+		{name: "a stop that cuts the power", vm: "scheduling: {skipGuestOsShutdown: true}", want: "hard-stop?"},
+		{name: "ephemeral IPv6", vm: "externalIPv6: ephemeral", want: "ephemeral-ip"},
+		{name: "reserved IPv6", vm: "externalIPv6: reserved"},
+		{name: "a key that cannot be read", vm: "diskKey: kms", more: "denied: [{permission: cloudkms.cryptoKeyVersions.get}]", want: "unchecked?"},
+
 		{name: "may not start", more: "denied: [{permission: compute.instances.start}]", want: "permission"},
 		{name: "need not start", vm: "status: TERMINATED", more: "denied: [{permission: compute.instances.start}]"},
 		{name: "permissions unknown", more: "faults: [{call: instances.testIamPermissions, kind: forbidden}]", want: "unchecked"},
@@ -119,6 +127,7 @@ func TestRules(t *testing.T) {
 			play(t, rulesWorld+"vms: [{name: vm, "+c.vm+"}]\n"+c.more, func(s *stage) {
 				s.write("none", `[{"key": "env", "operator": "IN", "values": ["prod"]}, {"key": "env", "operator": "NOT_IN", "values": ["prod"]}]`)
 				s.write("typo", `[{"key": "env", "operator": "IN", "values": ["prod"]}, {"key": "evn", "operator": "NOT_IN", "values": ["test"]}]`)
+				s.write("slip", `[{"key": "env", "operator": "IN", "values": ["prod"]}, {"key": "evn", "operator": "NOT_IN", "values": ["prod"]}]`)
 				s.write("mixed", `[{"key": "compute.googleapis.com/node-group-name", "operator": "IN", "values": ["prod", "within"]}]`)
 				if c.flags == "" {
 					c.flags = "--node-group prod"

@@ -50,6 +50,7 @@ func simulatorVariables(base, project, token string) []string {
 		"CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE=" + base + "/compute/v1/",
 		"CLOUDSDK_API_ENDPOINT_OVERRIDES_CONTAINER=" + base + "/",
 		"CLOUDSDK_API_ENDPOINT_OVERRIDES_CLOUDBILLING=" + base + "/",
+		"CLOUDSDK_API_ENDPOINT_OVERRIDES_CLOUDKMS=" + base + "/",
 		"CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE=" + base + "/storage/v1/",
 		"CLOUDSDK_AUTH_ACCESS_TOKEN=" + token,
 		"CLOUDSDK_CORE_PROJECT=" + project,

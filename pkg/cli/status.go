@@ -53,7 +53,11 @@ func (a *app) listRuns(ctx context.Context, view report.View) error {
 	if a.format.named == report.Terraform {
 		return fleet.BadInput("--format terraform is for one run. Name it, such as `soletenant status latest`.")
 	}
-	listed, err := a.workflow("").Runs(ctx)
+	latest := view.Limit
+	if len(view.SortBy) > 0 {
+		latest = 0
+	}
+	listed, err := a.workflow("").Runs(ctx, latest)
 	if err != nil {
 		return err
 	}

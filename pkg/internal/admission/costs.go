@@ -51,6 +51,9 @@ const (
 	CallsPerStep           = writeAndWait + readBack
 )
 
+// betaRead comes before each live move.
+const betaRead = 1
+
 // Costs is what a run has learnt about its calls. The zero value knows nothing yet.
 type Costs struct {
 	Hooks plan.Hooks
@@ -82,6 +85,9 @@ func (c *Costs) Of(work Work) budget.Need {
 	var next budget.Burst
 	for i, step := range work.Steps {
 		next.Calls += writeAndWait + c.ExtraCalls
+		if step == plan.MoveLive {
+			next.Calls += betaRead
+		}
 		if step.Disrupts() && i > 0 {
 			next.Calls += gate
 		}

@@ -27,11 +27,40 @@ var chargesByWords = map[string]catalog.Charge{
 	"Sole Tenancy Overcommit Premium for": catalog.OvercommitPremium,
 }
 
+// irregular has the stems that follow no pattern.
+var irregular = map[string]priced{
+	"Memory Optimized Upgrade Premium for Memory-optimized Instance": {"m2", catalog.Upgrade},
+	"M4Ultramem224 Instance": {catalog.M4Ultramem224, catalog.Predefined},
+}
+
+type priced struct {
+	series string
+	charge catalog.Charge
+}
+
+var gpuModels = map[string]string{
+	"Nvidia Tesla T4 GPU": "nvidia-tesla-t4", "Nvidia Tesla P4 GPU": "nvidia-tesla-p4", "Nvidia Tesla V100 GPU": "nvidia-tesla-v100",
+	"Nvidia Tesla A100 GPU": "nvidia-tesla-a100", "Nvidia Tesla A100 80GB GPU": "nvidia-a100-80gb", "Nvidia L4 GPU": "nvidia-l4",
+	"Nvidia H100 80GB GPU": "nvidia-h100-80gb", "Nvidia H100 80GB Mega GPU": "nvidia-h100-mega-80gb", "RTX 6000 96GB": "nvidia-rtx-pro-6000",
+}
+
+// attachment names the model of GPU, or the local SSD, that a SKU is for; "" if it is for neither.
+func attachment(words string) string {
+	if name, _, _ := strings.Cut(words, " in "); name == "SSD backed Local Storage" {
+		return catalog.LocalSSD
+	}
+	name, _, _ := strings.Cut(words, " running in ")
+	return gpuModels[name]
+}
+
 // identify is not ok for a SKU of anything but the vCPUs or the memory of VMs and nodes.
 func identify(words string) (series string, charge catalog.Charge, isCPU, ok bool) {
 	whole := description.FindStringSubmatch(words)
 	if whole == nil {
 		return "", "", false, false
+	}
+	if known, isIrregular := irregular[whole[2]]; isIrregular && whole[1] == "" {
+		return known.series, known.charge, whole[3] == "Core", true
 	}
 	parts := stem.FindStringSubmatch(whole[2])
 	if parts == nil {
@@ -44,7 +73,7 @@ func identify(words string) (series string, charge catalog.Charge, isCPU, ok boo
 	return cmp.Or(series, "n1"), chargesByWords[strings.TrimSpace(cmp.Or(premium, kind))], whole[3] == "Core", true
 }
 
-// perUnit turns a price into one for a vCPU or a GiB, for an hour.
+// perUnit turns a price into one for a vCPU, a GPU or a GiB, for an hour.
 var perUnit = map[string]float64{"h": 1, "GiBy.h": 1, "GBy.h": 1.073741824}
 
 func hourlyPrice(sku *cloudbilling.Sku) (price float64) {
@@ -58,16 +87,23 @@ func hourlyPrice(sku *cloudbilling.Sku) (price float64) {
 			price = float64(money.Units) + float64(money.Nanos)/1e9
 		}
 	}
+	if expression.UsageUnit == "GiBy.mo" && sku.Category.ResourceFamily == "Storage" {
+		return price / catalog.HoursInMonth
+	}
 	return price * perUnit[expression.UsageUnit]
 }
 
 func add(prices catalog.PriceList, sku *cloudbilling.Sku) {
-	if sku == nil || sku.Category == nil || sku.Category.ResourceFamily != "Compute" || sku.Category.UsageType != "OnDemand" {
+	if sku == nil || sku.Category == nil || sku.Category.UsageType != "OnDemand" {
 		return
 	}
 	series, charge, isCPU, ok := identify(sku.Description)
-	price := hourlyPrice(sku)
-	if !ok || price <= 0 {
+	price, attached := hourlyPrice(sku), attachment(sku.Description)
+	if attached != "" {
+		series, charge = attached, catalog.Predefined
+	}
+	isHardware := attached != "" || ok && sku.Category.ResourceFamily == "Compute"
+	if !isHardware || price <= 0 {
 		return
 	}
 	for _, region := range sku.ServiceRegions {
@@ -79,9 +115,12 @@ func add(prices catalog.PriceList, sku *cloudbilling.Sku) {
 		}
 		// Some regions have two SKUs for one thing. The dearer is the safer to show.
 		rate := prices[region][series][charge]
-		if isCPU {
+		switch {
+		case attached != "":
+			rate.Unit = max(rate.Unit, price)
+		case isCPU:
 			rate.CPU = max(rate.CPU, price)
-		} else {
+		default:
 			rate.MemoryGiB = max(rate.MemoryGiB, price)
 		}
 		prices[region][series][charge] = rate

@@ -3,6 +3,7 @@ package billing
 import (
 	"fmt"
 	"math"
+	"reflect"
 	"testing"
 
 	"google.golang.org/api/cloudbilling/v1"
@@ -65,5 +66,21 @@ func TestOnlyListPricesAreKept(t *testing.T) {
 	}
 	if rate := prices["us-central1"]["c4d"][catalog.Predefined]; rate.CPU != 0.03 || math.Abs(rate.MemoryGiB-0.001073741824) > 1e-12 {
 		t.Errorf("got %+v", rate)
+	}
+}
+
+func TestSKUsThatFollowNoPattern(t *testing.T) {
+	prices := catalog.PriceList{}
+	add(prices, sku("Memory Optimized Upgrade Premium for Memory-optimized Instance Core", "OnDemand", "h", 4_000_000))
+	add(prices, sku("M4Ultramem224 Instance Core", "OnDemand", "h", 30_000_000))
+	add(prices, sku("Nvidia Tesla A100 80GB GPU", "OnDemand", "h", 900_000_000))
+	add(prices, sku("Nvidia Tesla T4 GPU attached to Spot Preemptible VMs", "OnDemand", "h", 100_000_000))
+	want := map[string]catalog.Rates{
+		"m2":                  {catalog.Upgrade: {CPU: 0.004}},
+		catalog.M4Ultramem224: {catalog.Predefined: {CPU: 0.03}},
+		"nvidia-a100-80gb":    {catalog.Predefined: {Unit: 0.9}},
+	}
+	if got := prices["us-central1"]; !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v", got)
 	}
 }

@@ -33,7 +33,7 @@ func TermsOf(license fleet.Link) Terms {
 	switch project := license.Part("projects"); {
 	case project == "windows-cloud" && (terms.BroughtAlong || strings.HasPrefix(name, "windows-server") && strings.Contains(name, "-dc")):
 		terms.Product = Windows
-	case project == "windows-sql-cloud" && strings.HasPrefix(name, "sql-server") && !strings.HasSuffix(name, "-express"):
+	case strings.HasSuffix(project, "-sql-cloud") && strings.HasPrefix(name, "sql-server") && terms.sqlEdition() != "express":
 		terms.Product = SQLServer
 	case project == "rhel-cloud" || project == "rhel-sap-cloud":
 		terms.Product = RHEL
@@ -41,6 +41,11 @@ func TermsOf(license fleet.Link) Terms {
 		terms.Product = SLES
 	}
 	return terms
+}
+
+func (t Terms) sqlEdition() string {
+	name := strings.TrimSuffix(t.name, "-on-linux")
+	return name[strings.LastIndex(name, "-")+1:]
 }
 
 // IsOwnWindows reports whether a licence is one of the user's that is counted by physical cores.
@@ -66,7 +71,7 @@ func (t Terms) Monthly(cpus int) (dollars float64, known bool) {
 	case t.Product == Windows:
 		hourly = 0.046 * float64(cpus)
 	case t.Product == SQLServer:
-		hourly = sqlEditions[t.name[strings.LastIndex(t.name, "-")+1:]] * float64(max(cpus, leastSQLCPUs))
+		hourly = sqlEditions[t.sqlEdition()] * float64(max(cpus, leastSQLCPUs))
 	case t.Product == SLES:
 		hourly = 0.11
 	case cpus <= 8:
@@ -76,5 +81,5 @@ func (t Terms) Monthly(cpus int) (dollars float64, known bool) {
 	default:
 		hourly = 0.0096 * float64(cpus)
 	}
-	return hourly * hoursInMonth, hourly > 0 && cpus > 0
+	return hourly * HoursInMonth, hourly > 0 && cpus > 0
 }

@@ -32,9 +32,45 @@ func Interchangeable(series string) bool {
 	return (generation == 1 || generation == 2) && !IsArm(series) && !IsAcceleratorOptimised(series)
 }
 
-// HasNestedVirtualisation reports whether a series' VMs can run VMs of their own.
 func HasNestedVirtualisation(series string) bool {
-	return !slices.Contains([]string{"e2", "t2d", "n2d", "c2d"}, series) && !IsArm(series)
+	isAMD, isMemoryOptimised := strings.HasSuffix(series, "d"), strings.HasPrefix(series, "m") || series == "x4"
+	return series == "n4d" || series != "e2" && !isAMD && !isMemoryOptimised && !IsArm(series)
+}
+
+// MostInterfaces gives how many network interfaces a type allows: of the ordinary kind, and with the dynamic ones.
+func MostInterfaces(cpus int) (ordinary, inAll int) {
+	ordinary = min(max(cpus, 2), 10)
+	if cpus < 12 {
+		return ordinary, ordinary
+	}
+	return ordinary, min(11+(cpus-12)/2, 16)
+}
+
+// AllowsVisibleCores reports whether a type can show its guest so many cores.
+func AllowsVisibleCores(series string, cpus, cores int) bool {
+	step := 1
+	switch {
+	case series == "t2d" || series == "c2d":
+		// Google does not list them among those that can.
+		return false
+	case IsArm(series):
+		return cores <= cpus
+	case series == "m2" && cpus >= 416:
+		step = 8
+	case series == "m2" || series == "m1" && cpus >= 160:
+		step = 4
+	case series == "n1" && cpus > 64, series == "n2" && cpus > 32, series == "n2d" && cpus > 24,
+		series == "c2" && cpus == 60, series == "m1" && cpus >= 80:
+		step = 2
+	}
+	return cores <= cpus/2 && cores%step == 0
+}
+
+var leastCPUsForTier1 = map[string]int{"c2": 30, "c3d": 30, "n2": 32, "c2d": 32, "c4a": 32, "c3": 44, "n2d": 48, "c4": 48, "c4d": 48, "m3": 64}
+
+// AllowsTier1 reports whether a type has Tier_1 networking. A series that Google's table lacks gets the benefit of the doubt.
+func AllowsTier1(series string, cpus int) bool {
+	return !slices.Contains([]string{"f1", "g1", "n1", "e2", "t2d", "m1", "m2"}, series) && cpus >= leastCPUsForTier1[series]
 }
 
 // TakesDisk reports whether a machine type of generation 1 or 2 is documented to take a type of disk.

@@ -3,6 +3,7 @@
 package catalog
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -66,13 +67,14 @@ func TemplateFor(hardware fleet.Hardware) fleet.NodeTemplate {
 	return template
 }
 
-// QuotaMetric names the regional quota that nodes of the type draw on. The newer series share one, which Compute does not show.
-func QuotaMetric(nodeType string) string {
-	switch series := fleet.Series(nodeType); series {
-	case "n1":
-		return "CPUS"
-	case "n2", "n2d", "c2", "c3", "m1", "m2", "m3", "a2":
-		return strings.ToUpper(series) + "_CPUS"
-	}
-	return "CPUS_PER_VM_FAMILY"
+// builtInGPUs has the model that the nodes of a family come with, by the start of a node type's name.
+var builtInGPUs = map[string]string{
+	"a2-highgpu": "nvidia-tesla-a100", "a2-megagpu": "nvidia-tesla-a100", "a2-ultragpu": "nvidia-a100-80gb",
+	"a3-highgpu": "nvidia-h100-80gb", "a3-megagpu": "nvidia-h100-mega-80gb", "g2": "nvidia-l4", "g4": "nvidia-rtx-pro-6000",
+}
+
+// GPUModel is that of a node's GPUs; "" if it has none, or if that is not known.
+func GPUModel(hardware fleet.Hardware) string {
+	family, _, _ := strings.Cut(hardware.NodeType, "-node-")
+	return cmp.Or(hardware.GPUType, builtInGPUs[family])
 }

@@ -39,6 +39,9 @@ func reserveCommands(e *plan.Entry, m Move) (commands []string) {
 			"gcloud", "compute", "addresses", "create", p.Name,
 			"--project", e.Project, "--region", e.Region(), "--addresses", p.Address,
 		}
+		if p.IsIPv6() {
+			words = append(words, "--prefix-length", strconv.Itoa(fleet.IPv6PrefixLength))
+		}
 		if p.Tier != "" {
 			words = append(words, "--network-tier", p.Tier)
 		}

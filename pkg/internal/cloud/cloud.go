@@ -116,8 +116,21 @@ func (c *Cloud) Connect(ctx context.Context, pace plan.Pace) error {
 		return err
 	}
 	transport.Limit(pace.RequestsPerMinute)
-	c.Compute, err = gce.New(ctx, c.Endpoint, transport)
-	return err
+	if c.Compute, err = gce.New(ctx, c.Endpoint, transport); err != nil {
+		return err
+	}
+	kms := &c.Compute.KMS
+	kms.Transport = apartFrom(transport)
+	kms.Endpoint.Value, kms.Endpoint.Err = c.config.Endpoint(gcloud.CloudKMS, gce.DefaultKMSEndpoint)
+	return nil
+}
+
+// apartFrom gives a transport for the same caller, whose troubles hold back no move.
+func apartFrom(shared *wire.Transport) *wire.Transport {
+	return &wire.Transport{
+		Credentials: shared.Credentials, Network: shared.Network, UserAgent: shared.UserAgent,
+		QuotaProject: shared.QuotaProject, Debug: shared.Debug,
+	}
 }
 
 // Prices reads the list prices, unless that was done within a day.
@@ -130,12 +143,7 @@ func (c *Cloud) Prices(ctx context.Context) (catalog.PriceList, error) {
 	if prices := cache.Load(); prices != nil {
 		return prices, nil
 	}
-	// On a transport of its own, its troubles hold back no move.
-	shared := c.Compute.Transport
-	prices, err := billing.Fetch(ctx, endpoint, &wire.Transport{
-		Credentials: shared.Credentials, Network: shared.Network, UserAgent: shared.UserAgent,
-		QuotaProject: shared.QuotaProject, Debug: shared.Debug,
-	})
+	prices, err := billing.Fetch(ctx, endpoint, apartFrom(c.Compute.Transport))
 	if err == nil {
 		cache.Store(prices)
 	}

@@ -102,6 +102,7 @@ func (p *parser) negatable(depth int) (predicate, error) {
 	p.skipSpace()
 	var holds predicate
 	var err error
+	earlier := len(p.terms)
 	switch {
 	case p.eat("("):
 		if holds, err = p.sequence(depth + 1); err == nil && !p.eat(")") {
@@ -115,6 +116,9 @@ func (p *parser) negatable(depth int) (predicate, error) {
 	}
 	if negated {
 		holds = not(holds)
+		for _, t := range p.terms[earlier:] {
+			t.negated = !t.negated
+		}
 	}
 	return holds, err
 }

@@ -34,6 +34,8 @@ type term struct {
 	op       operator
 	operands []string
 	patterns []*regexp.Regexp
+	// negated is set under an odd number of NOTs.
+	negated bool
 }
 
 func newTerm(typed string, op operator, operands []string) (*term, error) {

@@ -83,6 +83,7 @@ const (
 	RoleNodeAdmin          = "roles/compute.admin"
 	RoleNetworkAdmin       = "roles/compute.publicIpAdmin"
 	RoleServiceAccountUser = "roles/iam.serviceAccountUser"
+	RoleKeyViewer          = "roles/cloudkms.viewer"
 	RoleClusterViewer      = "roles/container.clusterViewer"
 )
 

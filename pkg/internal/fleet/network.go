@@ -10,6 +10,8 @@ type Interface struct {
 	Network, Subnetwork Link
 	// Address is the internal one.
 	Address string
+	// Dynamic is set for one that is a VLAN of another.
+	Dynamic bool
 }
 
 // NetworkProjects lists the projects that own the VM's networks. In a Shared VPC that is the host project.

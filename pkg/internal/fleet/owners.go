@@ -19,6 +19,7 @@ type Service struct {
 	labelPrefix  string
 	networkTag   string
 	metadataKeys []string
+	description  string
 }
 
 // GKE is the one service whose VMs we move, by their pool.
@@ -68,6 +69,16 @@ var Services = []*Service{
 		Instead: "Drain the node with the cluster's own tools first.",
 	},
 	{
+		Name: "Cluster API", labels: []string{"capg-role"}, labelPrefix: "capg-cluster-",
+		Harm:    "Its controller marks a stopped machine as failed, and a health check may replace it on shared hosts.",
+		Instead: "Pause the cluster's reconciliation and drain the node first.",
+	},
+	{
+		Name: "BOSH", description: "Instance managed by BOSH",
+		Harm:    "Its resurrector recreates a VM whose agent falls silent.",
+		Instead: "Put the node group in the deployment's cloud properties, and let BOSH recreate the VM.",
+	},
+	{
 		Name: "Vertex AI Workbench", labels: []string{"notebooks-product"},
 		Instead: "Warn its user, and check the notebook afterwards.",
 	},
@@ -77,6 +88,7 @@ var Services = []*Service{
 type Marks struct {
 	Labels, Metadata map[string]string
 	Tags             []string
+	Description      string
 }
 
 func (s *Service) recognises(marks Marks) bool {
@@ -90,7 +102,8 @@ func (s *Service) recognises(marks Marks) bool {
 			return true
 		}
 	}
-	return s.networkTag != "" && slices.Contains(marks.Tags, s.networkTag)
+	hasTag := s.networkTag != "" && slices.Contains(marks.Tags, s.networkTag)
+	return hasTag || s.description != "" && marks.Description == s.description
 }
 
 // GKENode says which pool a VM serves, as far as its marks tell.

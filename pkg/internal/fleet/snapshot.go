@@ -52,6 +52,7 @@ type Snapshot struct {
 	// MachineLists has the predefined types of each zone in which a VM is to change its series.
 	MachineLists map[string]Reading[map[string]Machine]
 	Disks        map[Link]Reading[Disk]
+	Keys         map[DiskKey]Reading[KeyVersion]
 	// Groups lists node groups by the project that owns them.
 	Groups         map[string]Reading[[]*NodeGroup]
 	ProjectNumbers map[string]Reading[[]string]
@@ -72,7 +73,7 @@ type Snapshot struct {
 	MayReserve map[Place]Reading[bool]
 	// Lacking lists the permissions that the caller was found to lack on a VM.
 	Lacking map[Ref]Reading[[]Permission]
-	// Quotas has what is left of each of a region's quotas, by metric.
+	// Quotas has what is left of each of a region's quotas, by metric. A place with no location has the project's own.
 	Quotas map[Place]Reading[map[string]int]
 	// NodeTemplates has those whose names a purchase would use; nil where the name is free.
 	NodeTemplates map[Link]Reading[*NodeTemplate]
@@ -102,6 +103,7 @@ func NewSnapshot(taken time.Time) *Snapshot {
 		Machines:       map[Ref]Reading[Machine]{},
 		MachineLists:   map[string]Reading[map[string]Machine]{},
 		Disks:          map[Link]Reading[Disk]{},
+		Keys:           map[DiskKey]Reading[KeyVersion]{},
 		Groups:         map[string]Reading[[]*NodeGroup]{},
 		ProjectNumbers: map[string]Reading[[]string]{},
 		NodeTypes:      map[string]Reading[[]NodeType]{},

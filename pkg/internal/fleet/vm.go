@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -67,13 +68,20 @@ func (t Traits) Changed(now Traits) []string {
 	return changed
 }
 
-// ExternalIP is one external IPv4 address of a VM. A stopped VM's ephemeral
-// address is empty.
+// ExternalIP is one external address of a VM. A stopped VM's ephemeral address is empty.
 type ExternalIP struct {
 	Interface string `json:"interface"`
 	Address   string `json:"address,omitempty"`
 	Tier      string `json:"networkTier,omitempty"`
+	// Subnetwork is set for an IPv6 address, which is the first of a range in it.
+	Subnetwork Link `json:"subnetwork,omitempty"`
 }
+
+// IPv6PrefixLength is that of every VM's external IPv6 range.
+const IPv6PrefixLength = 96
+
+// IsIPv6 is false for an address that is empty.
+func (ip ExternalIP) IsIPv6() bool { return strings.Contains(ip.Address, ":") }
 
 // VM is what was read of an instance. It holds no metadata values.
 type VM struct {
@@ -95,8 +103,16 @@ type VM struct {
 	RDMA               bool
 	Created            time.Time
 	Interfaces         []Interface
-	// Disks are the persistent ones.
-	Disks []Link
+	// Disks are the persistent ones, and DataDisks those of them that it writes and does not boot from.
+	Disks, DataDisks []Link
+	// Keys are those of Cloud KMS that it needs in order to start.
+	Keys []DiskKey
+	// Tier1 is set for Tier_1 networking.
+	Tier1 bool
+	// SkipsShutdown is set if a stop cuts the power at once.
+	SkipsShutdown bool
+	// MaxRunDuration is how long after each start Google stops or deletes it; zero if never.
+	MaxRunDuration time.Duration
 	// Nested is set if the guest may run VMs of its own, and FixedQueues if an interface has a queue count of its own.
 	Nested, FixedQueues bool
 	// ThreadsPerCore and VisibleCores are 0 unless they hide some vCPUs from the guest.
@@ -130,5 +146,22 @@ func (vm *VM) GuestCPUs(machine Machine) int {
 	return min(machine.CPUs, cmp.Or(vm.VisibleCores, max(1, machine.CPUs/threads))*cmp.Or(vm.ThreadsPerCore, threads))
 }
 
-// Disk is what a change of machine type depends on.
-type Disk struct{ Type, Architecture string }
+// Disk is what only a read of the disk itself shows.
+type Disk struct {
+	Type, Architecture string
+	// MultiWriter is set for a Hyperdisk that several VMs may write.
+	MultiWriter bool
+	KeyVersion  Link
+}
+
+// DiskKey names a key of Cloud KMS by its version or, where a VM does not show that, by the disk that does.
+type DiskKey struct{ Version, Disk Link }
+
+// KeyVersion is the version of a key that a disk was made with. Rotation leaves that alone.
+type KeyVersion struct {
+	Name  Link
+	State string
+}
+
+// IsUsable reports whether a VM can start with the version.
+func (k KeyVersion) IsUsable() bool { return k.State == "ENABLED" }

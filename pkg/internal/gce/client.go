@@ -20,6 +20,7 @@ const DefaultEndpoint = "https://compute.googleapis.com/compute/v1/"
 // Client is safe for concurrent use.
 type Client struct {
 	wire.Caller
+	KMS KMS
 	api *compute.Service
 }
 

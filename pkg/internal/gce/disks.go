@@ -36,7 +36,10 @@ func (c *Client) Disks(ctx context.Context, zone fleet.Place) (map[string]fleet.
 }
 
 func toDisk(in *compute.Disk) fleet.Disk {
-	return fleet.Disk{Type: fleet.Link(in.Type).Name(), Architecture: architectureOf(in.Architecture)}
+	return fleet.Disk{
+		Type: fleet.Link(in.Type).Name(), Architecture: architectureOf(in.Architecture),
+		MultiWriter: in.AccessMode == "READ_WRITE_MANY", KeyVersion: keyName(in.DiskEncryptionKey),
+	}
 }
 
 func architectureOf(shown string) string {

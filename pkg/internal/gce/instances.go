@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
@@ -49,18 +50,21 @@ func (c *Client) NamedVMs(ctx context.Context, place fleet.Place, names []string
 	for i, name := range names {
 		patterns[i] = regexp.QuoteMeta(name)
 	}
-	filter := "name eq '" + strings.Join(patterns, "|") + "'"
-	return c.listVMs(ctx, place,
-		c.api.Instances.List(place.Project, place.Location).Filter(filter), c.api.Instances.AggregatedList(place.Project).Filter(filter))
+	return c.filteredVMs(ctx, place, "name eq '"+strings.Join(patterns, "|")+"'")
 }
 
-// RestingVMs lists at least those of a zone's VMs that are not running.
-func (c *Client) RestingVMs(ctx context.Context, zone fleet.Place) ([]*fleet.VM, error) {
-	vms, err := c.listVMs(ctx, zone, c.api.Instances.List(zone.Project, zone.Location).Filter(`status != "RUNNING"`), nil)
+// RestingVMs is VMs with a filter, which asks the server for only those that are not running.
+func (c *Client) RestingVMs(ctx context.Context, place fleet.Place) ([]*fleet.VM, error) {
+	vms, err := c.filteredVMs(ctx, place, `status != "RUNNING"`)
 	if fleet.ClassOf(err) == fleet.Refused {
-		return c.VMs(ctx, zone)
+		return c.VMs(ctx, place)
 	}
 	return vms, err
+}
+
+func (c *Client) filteredVMs(ctx context.Context, place fleet.Place, filter string) ([]*fleet.VM, error) {
+	return c.listVMs(ctx, place,
+		c.api.Instances.List(place.Project, place.Location).Filter(filter), c.api.Instances.AggregatedList(place.Project).Filter(filter))
 }
 
 func (c *Client) listVMs(
@@ -159,9 +163,10 @@ func toVM(zone fleet.Place, in *compute.Instance, raw rawInstance) *fleet.VM {
 		MachineType: in.MachineType, MinCpuPlatform: in.MinCpuPlatform, Scheduling: in.Scheduling, Disks: in.Disks,
 		NetworkInterfaces: in.NetworkInterfaces, GuestAccelerators: in.GuestAccelerators,
 		ConfidentialInstanceConfig: in.ConfidentialInstanceConfig, ReservationAffinity: in.ReservationAffinity,
-		Labels: in.Labels, Tags: in.Tags, Metadata: in.Metadata,
+		Labels: in.Labels, Tags: in.Tags, Metadata: in.Metadata, Description: in.Description,
 	})
 	vm.Type = vm.MachineType
+	vm.Tier1 = in.NetworkPerformanceConfig != nil && in.NetworkPerformanceConfig.TotalEgressBandwidthTier == "TIER_1"
 	if features := in.AdvancedMachineFeatures; features != nil {
 		vm.Nested = features.EnableNestedVirtualization
 		vm.ThreadsPerCore, vm.VisibleCores = int(features.ThreadsPerCore), int(features.VisibleCoreCount)
@@ -199,6 +204,10 @@ func readProperties(vm *fleet.VM, in *compute.InstanceProperties) {
 func readScheduling(vm *fleet.VM, s *compute.Scheduling) {
 	vm.MinNodeCPUs, vm.Maintenance, vm.TerminationTime = int(s.MinNodeCpus), fleet.Maintenance(s.OnHostMaintenance), s.TerminationTime
 	vm.NoAutomaticRestart = s.AutomaticRestart != nil && !*s.AutomaticRestart
+	vm.SkipsShutdown = s.SkipGuestOsShutdown
+	if s.MaxRunDuration != nil {
+		vm.MaxRunDuration = time.Duration(s.MaxRunDuration.Seconds) * time.Second
+	}
 	for _, a := range s.NodeAffinities {
 		if a != nil {
 			vm.Affinities = append(vm.Affinities, fleet.Affinity{Key: a.Key, Operator: fleet.Operator(a.Operator), Values: a.Values})
@@ -224,7 +233,7 @@ func readDisks(vm *fleet.VM, disks []*compute.AttachedDisk) {
 			vm.LocalSSDs++
 			vm.LocalSSDGB += cmp.Or(int(disk.DiskSizeGb), fleet.LocalSSDSizeGB)
 		} else if disk.Source != "" {
-			vm.Disks = append(vm.Disks, fleet.Link(disk.Source).Path())
+			readPersistentDisk(vm, disk)
 		}
 		if key := disk.DiskEncryptionKey; key != nil && key.KmsKeyName == "" && cmp.Or(key.Sha256, key.RawKey, key.RsaEncryptedKey) != "" {
 			vm.CustomerKey = true
@@ -242,16 +251,48 @@ func readDisks(vm *fleet.VM, disks []*compute.AttachedDisk) {
 	}
 }
 
+func readPersistentDisk(vm *fleet.VM, disk *compute.AttachedDisk) {
+	link := fleet.Link(disk.Source).Path()
+	vm.Disks = append(vm.Disks, link)
+	if !disk.Boot && disk.Mode != "READ_ONLY" {
+		vm.DataDisks = append(vm.DataDisks, link)
+	}
+	switch name := keyName(disk.DiskEncryptionKey); {
+	case name.Part("cryptoKeyVersions") != "":
+		vm.Keys = append(vm.Keys, fleet.DiskKey{Version: name})
+	case name != "":
+		vm.Keys = append(vm.Keys, fleet.DiskKey{Disk: link})
+	}
+}
+
 func readInterfaces(vm *fleet.VM, nics []*compute.NetworkInterface) {
+	var ipv6 []fleet.ExternalIP
 	for i, nic := range nics {
+		name, subnetwork := cmp.Or(nic.Name, "nic"+strconv.Itoa(i)), fleet.Link(nic.Subnetwork)
 		vm.InternalIP = cmp.Or(vm.InternalIP, nic.NetworkIP)
-		vm.Interfaces = append(vm.Interfaces, fleet.Interface{Network: fleet.Link(nic.Network), Subnetwork: fleet.Link(nic.Subnetwork), Address: nic.NetworkIP})
+		vm.Interfaces = append(vm.Interfaces, fleet.Interface{
+			Network: fleet.Link(nic.Network), Subnetwork: subnetwork, Address: nic.NetworkIP, Dynamic: nic.ParentNicName != "" || nic.Vlan > 0,
+		})
 		vm.RDMA = vm.RDMA || strings.HasSuffix(nic.NicType, "RDMA")
 		vm.FixedQueues = vm.FixedQueues || nic.QueueCount > 0
 		for _, access := range nic.AccessConfigs {
-			vm.ExternalIPs = append(vm.ExternalIPs, fleet.ExternalIP{Interface: cmp.Or(nic.Name, "nic"+strconv.Itoa(i)), Address: access.NatIP, Tier: access.NetworkTier})
+			vm.ExternalIPs = append(vm.ExternalIPs, fleet.ExternalIP{Interface: name, Address: access.NatIP, Tier: access.NetworkTier})
+		}
+		for _, access := range nic.Ipv6AccessConfigs {
+			address := canonicalAddress(access.ExternalIpv6)
+			ipv6 = append(ipv6, fleet.ExternalIP{Interface: name, Address: address, Tier: access.NetworkTier, Subnetwork: subnetwork.Path()})
 		}
 	}
+	// They come last, since journals of version 2 list only the others, and reports pair addresses by their places.
+	vm.ExternalIPs = append(vm.ExternalIPs, ipv6...)
+}
+
+// canonicalAddress gives an IPv6 address one spelling.
+func canonicalAddress(address string) string {
+	if parsed, err := netip.ParseAddr(address); err == nil {
+		return parsed.String()
+	}
+	return address
 }
 
 func countGPUs(accelerators []*compute.AcceleratorConfig) (count int, model string) {
@@ -278,5 +319,5 @@ func readMarks(vm *fleet.VM, in *compute.InstanceProperties) {
 	if in.Tags != nil {
 		vm.Tags = in.Tags.Items
 	}
-	vm.Ownership = fleet.Marks{Labels: vm.Labels, Tags: vm.Tags, Metadata: metadata}.Ownership()
+	vm.Ownership = fleet.Marks{Labels: vm.Labels, Tags: vm.Tags, Metadata: metadata, Description: in.Description}.Ownership()
 }

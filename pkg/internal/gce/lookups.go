@@ -39,7 +39,7 @@ func (c *Client) MayReserve(ctx context.Context, region fleet.Place, name string
 func (c *Client) Addresses(ctx context.Context, region fleet.Place) (addresses []fleet.Address, err error) {
 	err = eachPage(ctx, c, c.api.Addresses.List(region.Project, region.Location), func(page *compute.AddressList) string {
 		for _, in := range page.Items {
-			addresses = append(addresses, fleet.Address{Name: in.Name, Address: in.Address})
+			addresses = append(addresses, fleet.Address{Name: in.Name, Address: canonicalAddress(in.Address)})
 		}
 		return page.NextPageToken
 	})

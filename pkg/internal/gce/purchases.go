@@ -15,20 +15,31 @@ import (
 
 // This file has the calls that buy and delete nodes, and the reads that come before them.
 
-// Quotas gives what is left of each of a region's quotas, by metric.
-func (c *Client) Quotas(ctx context.Context, region fleet.Place) (map[string]int, error) {
-	in, err := get(ctx, c, c.api.Regions.Get(region.Project, region.Location))
+// Quotas gives what is left of a region's quotas, by metric. For a place with no location it gives the project's own.
+func (c *Client) Quotas(ctx context.Context, place fleet.Place) (map[string]int, error) {
+	if place.Location == "" {
+		project, err := get(ctx, c, c.api.Projects.Get(place.Project))
+		if err != nil {
+			return nil, err
+		}
+		return quotasLeft(project.Quotas), nil
+	}
+	region, err := get(ctx, c, c.api.Regions.Get(place.Project, place.Location))
 	if err != nil {
 		return nil, err
 	}
+	return quotasLeft(region.Quotas), nil
+}
+
+func quotasLeft(quotas []*compute.Quota) map[string]int {
 	left := map[string]int{}
-	for _, quota := range in.Quotas {
+	for _, quota := range quotas {
 		// A negative limit is none.
 		if left[quota.Metric] = math.MaxInt32; quota.Limit >= 0 {
 			left[quota.Metric] = max(0, int(min(quota.Limit-quota.Usage, math.MaxInt32)))
 		}
 	}
-	return left, nil
+	return left
 }
 
 // Granted lists those of the permissions that Google confirms on a node group or a node template.

@@ -88,22 +88,39 @@ func setOrClear[T comparable](object rawjson.Object, key string, value T) {
 	}
 }
 
-// MoveLive sends the whole VM back as it was just read, under its fingerprint,
-// with only the affinities changed. REFRESH makes Google refuse rather than restart it.
+// These make Google refuse an update rather than restart the VM.
+const leastAction, mostAction = "NO_EFFECT", "REFRESH"
+
+// MoveLive sends the whole VM back as it was just read, under its fingerprint, with only the affinities changed.
 func (c *Client) MoveLive(ctx context.Context, vm *fleet.VM, to fleet.Affinities, intent wire.Intent) (fleet.Operation, error) {
-	body, err := rawjson.Parse(vm.Body)
+	betaBody, err := c.bodyWithBetaSettings(ctx, vm)
+	if err != nil {
+		return fleet.Operation{}, err
+	}
+	asRead := vm.Body
+	if betaBody != nil {
+		asRead = betaBody
+	}
+	body, err := rawjson.Parse(asRead)
 	if err != nil {
 		return fleet.Operation{}, err
 	}
 	body.Child("scheduling")["nodeAffinities"] = to
+	if betaBody != nil {
+		return c.updateThroughBeta(ctx, vm.Ref, body, intent)
+	}
 	request := c.api.Instances.Update(vm.Project, vm.Zone, vm.Name, &compute.Instance{}).
-		MinimalAction("NO_EFFECT").MostDisruptiveAllowedAction("REFRESH").RequestId(intent.RequestID)
+		MinimalAction(leastAction).MostDisruptiveAllowedAction(mostAction).RequestId(intent.RequestID)
 	return writeRaw(ctx, c, intent, vm.ZonePlace(), request, body)
 }
 
 // Reserve makes the VM's ephemeral address a static one.
 func (c *Client) Reserve(ctx context.Context, vm fleet.Ref, name string, ip fleet.ExternalIP, intent wire.Intent) (fleet.Operation, error) {
 	address := &compute.Address{Name: name, Address: ip.Address, NetworkTier: ip.Tier, Description: "Reserved by soletenant for " + vm.Name}
+	if ip.IsIPv6() {
+		address.IpVersion, address.Ipv6EndpointType = "IPV6", "VM"
+		address.PrefixLength, address.Subnetwork = fleet.IPv6PrefixLength, string(ip.Subnetwork)
+	}
 	return write(ctx, c, intent, vm.RegionPlace(), c.api.Addresses.Insert(vm.Project, vm.Region(), address).RequestId(intent.RequestID))
 }
 
@@ -119,7 +136,8 @@ func SideEffects(before, after *fleet.VM) []string {
 		body.Drop("scheduling.nodeAffinities", "scheduling.minNodeCpus", "scheduling.onHostMaintenance", "minCpuPlatform",
 			"status", "statusMessage", "resourceStatus", "cpuPlatform", "lastStartTimestamp", "lastStopTimestamp", "satisfiesPzi", "satisfiesPzs",
 			"fingerprint", "labelFingerprint", "tags.fingerprint", "metadata.fingerprint", "networkInterfaces.fingerprint",
-			"networkInterfaces.accessConfigs.natIP", "disks.savedState")
+			"networkInterfaces.accessConfigs.natIP", "networkInterfaces.ipv6AccessConfigs.externalIpv6",
+			"networkInterfaces.ipv6AccessConfigs.externalIpv6PrefixLength", "disks.savedState")
 		bodies = append(bodies, body)
 	}
 	return rawjson.Differences(bodies[0], bodies[1], 2)

@@ -114,6 +114,7 @@ const (
 	Container      API = "container"
 	CloudBilling   API = "cloudbilling"
 	Storage        API = "storage"
+	CloudKMS       API = "cloudkms"
 	iamCredentials API = "iamcredentials"
 )
 

@@ -30,6 +30,8 @@ type Client struct {
 	locations *container.ProjectsLocationsService
 	place     fleet.Place
 	cluster   string
+	// root is the endpoint without a version.
+	root string
 }
 
 // New returns a client for a cluster.
@@ -39,7 +41,7 @@ func New(ctx context.Context, endpoint string, caller wire.Caller, place fleet.P
 	if err != nil {
 		return nil, err
 	}
-	return &Client{caller: caller, locations: api.Projects.Locations, place: place, cluster: cluster}, nil
+	return &Client{caller: caller, locations: api.Projects.Locations, place: place, cluster: cluster, root: api.BasePath}, nil
 }
 
 // WithPatience returns a client for the same cluster that tries each call for that long.
@@ -128,6 +130,20 @@ func (c *Client) Pool(ctx context.Context, name string) (*fleet.Pool, error) {
 		pool.Automatic = pool.Automatic || scaling.Autoprovisioned
 	}
 	return pool, err
+}
+
+// BetaSettings names those of a pool that only the beta API shows, and that a copy would therefore lack.
+func (c *Client) BetaSettings(ctx context.Context, pool *fleet.Pool) ([]string, error) {
+	const patience = 5 * time.Second
+	body, err := c.WithPatience(patience).caller.GetJSON(ctx, c.root+"v1beta1/"+c.poolPath(pool.Name))
+	if err != nil {
+		return nil, err
+	}
+	extras, err := rawjson.Extras(body, pool.Body)
+	// Most other beta fields repeat one of v1.
+	return slices.DeleteFunc(extras, func(path string) bool {
+		return path != "config.ephemeralStorageConfig" && path != "config.hostMaintenancePolicy"
+	}), err
 }
 
 const flexStart = "FLEX_START"

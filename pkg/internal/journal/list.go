@@ -47,6 +47,16 @@ func (s Store) LoadAll(ctx context.Context) ([]Listed, error) {
 	return s.loadUnless(ctx, func(*Summary) bool { return false })
 }
 
+// LoadLatest is LoadAll for so many of the latest runs, and for any other that may have left a VM in mid-move.
+func (s Store) LoadLatest(ctx context.Context, count int) ([]Listed, error) {
+	heads, err := s.Heads(ctx)
+	if err != nil {
+		return nil, err
+	}
+	first := max(0, len(heads)-count)
+	return s.loadEach(ctx, slices.Concat(slices.DeleteFunc(slices.Clone(heads[:first]), Head.settled), heads[first:]))
+}
+
 // LoadUndone is LoadAll without the runs that are known to have nothing left to do.
 func (s Store) LoadUndone(ctx context.Context) ([]Listed, error) {
 	return s.loadUnless(ctx, func(summary *Summary) bool { return summary.Done })
@@ -60,8 +70,15 @@ func (s Store) headsUnless(ctx context.Context, unwanted func(*Summary) bool) ([
 	}), err
 }
 
-func (s Store) loadUnless(ctx context.Context, unwanted func(*Summary) bool) (runs []Listed, err error) {
+func (s Store) loadUnless(ctx context.Context, unwanted func(*Summary) bool) ([]Listed, error) {
 	heads, err := s.headsUnless(ctx, unwanted)
+	if err != nil {
+		return nil, err
+	}
+	return s.loadEach(ctx, heads)
+}
+
+func (s Store) loadEach(ctx context.Context, heads []Head) (runs []Listed, err error) {
 	for _, listed := range s.replayEach(ctx, heads) {
 		switch {
 		case errors.Is(listed.Err, ErrUnavailable):
@@ -73,7 +90,7 @@ func (s Store) loadUnless(ctx context.Context, unwanted func(*Summary) bool) (ru
 			runs = append(runs, listed)
 		}
 	}
-	return runs, err
+	return runs, nil
 }
 
 // RunsOf yields the ids of a plan's runs, latest first. It ends at the first error.

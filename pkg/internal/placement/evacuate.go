@@ -30,7 +30,8 @@ type Tenant struct {
 	// Need has the affinities that the VM's owner gave it.
 	Need Need
 	Way  Way
-	// Partners is the same for tenants that must not go to one node, and Shunned has the other nodes on which its partners run.
+	// Partners is the same for tenants that must not go to one node, and Shunned has the nodes on which its partners run.
+	// Its own node is never shunned.
 	Partners string
 	Shunned  []Site
 }
@@ -102,7 +103,11 @@ func evacuatorOn(b *board, tenants []Tenant) *evacuator {
 		}
 		e.homes, e.unshunned = append(e.homes, b.seatOf(tenant.Ref)), append(e.unshunned, d)
 		if len(tenant.Shunned) > 0 {
-			d.class = b.classOf(func(n node) bool { return tenant.Need.allows(n) && !slices.Contains(tenant.Shunned, n.site()) })
+			home := b.seatOf(tenant.Ref).node
+			d.class = b.classOf(func(n node) bool {
+				isHome := home != nowhere && n.site() == b.nodes[home].site()
+				return tenant.Need.allows(n) && (isHome || !slices.Contains(tenant.Shunned, n.site()))
+			})
 		}
 		d.spreadSet = sets.of(tenant.Partners)
 		e.demands = append(e.demands, d)

@@ -13,7 +13,7 @@ const (
 	BuiltIn     PriceSource = "built-in"
 )
 
-// Cost is in on-demand list prices for vCPUs and memory, for a month of 730 hours.
+// Cost is in on-demand list prices for vCPUs, memory, GPUs and local SSD, for a month of 730 hours.
 type Cost struct {
 	Currency string      `json:"currency"`
 	Source   PriceSource `json:"source"`
@@ -28,6 +28,8 @@ type Cost struct {
 	// Nodes and PhysicalCores are those to be bought.
 	Nodes         int `json:"nodes"`
 	PhysicalCores int `json:"physicalCores"`
+	// UnpricedNodes are those of them that MonthlyAfter leaves out, since their whole price is not known.
+	UnpricedNodes int `json:"unpricedNodes,omitempty"`
 	// These say how full the groups that get the nodes will be, stopped VMs included.
 	PercentOfCPUs   int `json:"percentOfCpus"`
 	PercentOfMemory int `json:"percentOfMemory"`
@@ -44,7 +46,7 @@ func (c *Cost) Of(changes []NodeGroupChange) *Cost {
 		return nil
 	}
 	cost, changed := *c, 0
-	cost.MonthlyAfter, cost.Nodes, cost.PhysicalCores = 0, 0, 0
+	cost.MonthlyAfter, cost.Nodes, cost.PhysicalCores, cost.UnpricedNodes = 0, 0, 0, 0
 	for _, change := range changes {
 		monthly := change.MonthlyPerNode * float64(change.Nodes)
 		switch {
@@ -52,6 +54,9 @@ func (c *Cost) Of(changes []NodeGroupChange) *Cost {
 			cost.MonthlyAfter = Cents(cost.MonthlyAfter + monthly)
 			cost.Nodes += change.Nodes
 			cost.PhysicalCores += change.Nodes * change.CoresPerNode
+			if monthly == 0 {
+				cost.UnpricedNodes += change.Nodes
+			}
 		case change.Action == Shrink || change.Action == Delete:
 			cost.MonthlyNow = Cents(cost.MonthlyNow + monthly)
 		default:

@@ -64,6 +64,9 @@ const (
 	SharedHosts      Code = "shared-hosts"
 	ExcludesNothing  Code = "excludes-nothing"
 	SideEffect       Code = "side-effect"
+	MultiWriter      Code = "multi-writer-disk"
+	HardStop         Code = "hard-stop"
+	RunDuration      Code = "max-run-duration"
 
 	NextHop           Code = "next-hop"
 	InstanceGroup     Code = "instance-group"

@@ -32,6 +32,8 @@ type NodeGroupChange struct {
 	// Template and SharedWith are set for a group that the plan creates.
 	Template   *fleet.NodeTemplate `json:"template,omitempty"`
 	SharedWith []string            `json:"sharedWith,omitempty"`
+	// GPUType is set for a group that exists, and has GPUs.
+	GPUType string `json:"gpuType,omitempty"`
 	// Autoscaled groups grow by a higher minimum.
 	Autoscaled bool `json:"autoscaled,omitempty"`
 	// NodeNames are those to be deleted, or left empty.
@@ -80,7 +82,7 @@ func (c *NodeGroupChange) Target() int { return c.SizeBefore + c.Nodes }
 
 // Hardware is that of each node.
 func (c *NodeGroupChange) Hardware() fleet.Hardware {
-	hardware := fleet.Hardware{NodeType: c.NodeType, Overcommit: c.Overcommit, Size: c.NodeSize}
+	hardware := fleet.Hardware{NodeType: c.NodeType, Overcommit: c.Overcommit, GPUType: c.GPUType, Size: c.NodeSize}
 	if c.Template != nil {
 		hardware.GPUType = c.Template.GPUType
 	}

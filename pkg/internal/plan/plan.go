@@ -107,7 +107,9 @@ type Entry struct {
 	Want    Want        `json:"request"`
 	Stage   int         `json:"stage,omitempty"`
 	Wave    string      `json:"wave,omitempty"`
-	HAGroup string      `json:"haGroup,omitempty"`
+	// WaveRank is the place in the calendar, from 1, of a wave that is a date.
+	WaveRank int    `json:"waveRank,omitempty"`
+	HAGroup  string `json:"haGroup,omitempty"`
 	// Position is the VM's place in the order that the user gave.
 	Position int `json:"position"`
 	// Adopted marks a VM on which an earlier attempt has already worked.

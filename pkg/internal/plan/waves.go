@@ -9,29 +9,32 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 )
 
-// CompareWaves puts numbers first, by value, then names, then VMs with no wave.
-func CompareWaves(a, b string) int {
-	rank := func(wave string) (kind int, value float64) {
-		if number, err := strconv.ParseFloat(wave, 64); err == nil && wave[0] <= '9' {
-			return 0, number
+// CompareWaves puts numbers first, by value, then dates, then names, then VMs with no wave.
+func CompareWaves(a, b *Entry) int {
+	const number, date, name, none = 0, 1, 2, 3
+	rank := func(e *Entry) (kind int, value float64) {
+		switch parsed, err := strconv.ParseFloat(e.Wave, 64); {
+		case e.Wave == "":
+			return none, 0
+		case err == nil && e.Wave[0] <= '9':
+			return number, parsed
+		case e.WaveRank > 0:
+			return date, float64(e.WaveRank)
 		}
-		if wave != "" {
-			return 1, 0
-		}
-		return 2, 0
+		return name, 0
 	}
 	kindA, valueA := rank(a)
 	kindB, valueB := rank(b)
-	return cmp.Or(kindA-kindB, cmp.Compare(valueA, valueB), fleet.CompareNames(a, b))
+	return cmp.Or(kindA-kindB, cmp.Compare(valueA, valueB), fleet.CompareNames(a.Wave, b.Wave))
 }
 
 // Waves lists the waves of the plan's VMs, in order. The empty one stands for the VMs that have none.
 func (p *Plan) Waves() []string {
-	waves := map[string]bool{}
+	members := map[string]*Entry{}
 	for i := range p.Instances {
-		waves[p.Instances[i].Wave] = true
+		members[p.Instances[i].Wave] = &p.Instances[i]
 	}
-	return slices.SortedFunc(maps.Keys(waves), CompareWaves)
+	return slices.SortedFunc(maps.Keys(members), func(a, b string) int { return CompareWaves(members[a], members[b]) })
 }
 
 // HasWaves reports whether any VM has a wave.

@@ -57,7 +57,7 @@ func Audit(snapshot *fleet.Snapshot, asked Auditing) *plan.Audit {
 				finding(plan.NoCapacity, plan.Warning, "It has no room for "+describeEarmarks(lacking)+".", "Add a node before that is needed."))
 		}
 		if err := asked.Unlisted[ref]; err != nil {
-			audited.Findings = append(audited.Findings, preflight.UnlistedInAudit(err, asked.AllowUnchecked)...)
+			audited.Findings = append(audited.Findings, preflight.UnreadInAudit("all the VMs of the group", err, asked.AllowUnchecked)...)
 		}
 		a.audit.NodeGroups = append(a.audit.NodeGroups, audited)
 	}
@@ -69,7 +69,11 @@ func (a *auditor) auditVM(subject Subject, position int) plan.AuditedVM {
 	e := plan.Entry{Ref: subject.Ref, Action: plan.None, HAGroup: subject.HAGroup, Position: position, Findings: plan.Findings{}}
 	vm, seat := a.snapshot.VMs[subject.Ref], a.seats[subject.Ref]
 	if vm == nil {
-		e.Add(subject.Missing(a.snapshot))
+		if err := a.snapshot.Unread[subject.Ref]; err != nil {
+			e.Add(preflight.UnreadInAudit("the VM", err, subject.Want.AllowUnchecked)...)
+		} else {
+			e.Add(subject.Missing(a.snapshot))
+		}
 		return plan.AuditedVM{LabelledEntry: plan.Labelled(e, nil)}
 	}
 	e.ID, e.Status, e.Traits, e.Whereabouts = vm.ID, vm.Status, vm.Traits, plan.At(seat)

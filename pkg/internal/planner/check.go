@@ -36,7 +36,7 @@ func (c *checker) checkAll() []plan.Entry {
 	entries := make([]plan.Entry, len(c.request.Subjects))
 	for i, subject := range c.request.Subjects {
 		entries[i] = plan.Entry{
-			Ref: subject.Ref, Want: subject.Want, Stage: subject.Stage, Wave: subject.Wave, HAGroup: subject.HAGroup,
+			Ref: subject.Ref, Want: subject.Want, Stage: subject.Stage, Wave: subject.Wave, WaveRank: subject.WaveRank, HAGroup: subject.HAGroup,
 			TerraformAddress: subject.TerraformAddress, Position: i + 1, Findings: plan.Findings{},
 		}
 		c.check(&entries[i], subject)

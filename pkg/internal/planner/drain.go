@@ -121,27 +121,50 @@ func (v *evacuation) assess() {
 		subject.Departure = d
 		v.lodgers, trial.Subjects = append(v.lodgers, &lodger{Subject: subject, seat: seat}), append(trial.Subjects, subject)
 	}
+	haGroups := map[string]*haGroupSeats{}
 	for i, verdict := range Check(v.snapshot, trial) {
 		l := v.lodgers[i]
 		l.verdict = verdict
-		v.heedPartners(l)
+		if haGroups[l.HAGroup] == nil {
+			haGroups[l.HAGroup] = v.seatsOf(v.request.Header.HAGroups[l.HAGroup])
+		}
+		l.heedPartners(haGroups[l.HAGroup])
 		v.findWay(l)
 	}
 }
 
-func (v *evacuation) heedPartners(l *lodger) {
-	for _, ref := range v.request.Header.HAGroups[l.HAGroup] {
-		partner, seat := v.snapshot.VMs[ref], v.seats[ref]
-		switch {
-		case ref == l.Ref:
-		case partner == nil || partner.Status != fleet.Running:
-			l.Objections = append(l.Objections, finding(plan.HAPartnerStopped, plan.Blocker,
-				"Its partner "+ref.Name+" is not running.", "Start the partner first, or take it out of the HA group."))
-		case seat == l.seat:
-			l.Departure.Beside = append(l.Departure.Beside, ref)
-		case seat.Node != "":
-			l.tenant.Shunned = append(l.tenant.Shunned, siteOf(seat))
+// haGroupSeats says where the members of one HA group are. They all share it, since a group may have thousands.
+type haGroupSeats struct {
+	notRunning []fleet.Ref
+	bySeat     map[fleet.Seat][]fleet.Ref
+	sites      []placement.Site
+}
+
+func (v *evacuation) seatsOf(members []fleet.Ref) *haGroupSeats {
+	found := &haGroupSeats{bySeat: map[fleet.Seat][]fleet.Ref{}}
+	for _, ref := range members {
+		switch vm, seat := v.snapshot.VMs[ref], v.seats[ref]; {
+		case vm == nil || vm.Status != fleet.Running:
+			found.notRunning = append(found.notRunning, ref)
+		default:
+			if found.bySeat[seat] == nil && seat.Node != "" {
+				found.sites = append(found.sites, siteOf(seat))
+			}
+			found.bySeat[seat] = append(found.bySeat[seat], ref)
 		}
+	}
+	return found
+}
+
+func (l *lodger) heedPartners(group *haGroupSeats) {
+	isItself := func(ref fleet.Ref) bool { return ref == l.Ref }
+	if at := slices.IndexFunc(group.notRunning, func(ref fleet.Ref) bool { return !isItself(ref) }); at >= 0 {
+		l.Objections = append(l.Objections, finding(plan.HAPartnerStopped, plan.Blocker,
+			"Its partner "+group.notRunning[at].Name+" is not running.", "Start the partner first, or take it out of the HA group."))
+	}
+	l.Departure.Beside = append(l.Departure.Beside, slices.DeleteFunc(slices.Clone(group.bySeat[l.seat]), isItself)...)
+	if slices.ContainsFunc(group.sites, func(site placement.Site) bool { return site != siteOf(l.seat) }) {
+		l.tenant.Shunned = group.sites
 	}
 }
 

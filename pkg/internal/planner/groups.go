@@ -58,12 +58,12 @@ func Group(m Making, r *plan.Resource, g *fleet.ManagedGroup, template *fleet.Te
 		{!replaces && g.Proactive, finding(plan.Replaces, plan.Warning, "The update policy is PROACTIVE, which would replace every member at once. It is kept OPPORTUNISTIC until a roll or a rollback.",
 			"Roll with --rollout replace when you are ready.")},
 		{r.CopyLink() != r.Template && !copied.Exists, unreadTags},
-		{r.CopyLink() != r.Template && !copied.Exists, templateBetaSettings},
 	} {
 		if unsafe.applies {
 			r.Add(unsafe.Finding)
 		}
 	}
+	r.Add(betaSettings(copied.BetaSettings)...)
 	r.Add(actsAs(template.ServiceAccount)...)
 	if replaces {
 		r.Add(replaceConsent(r, g.Size, g.Stateful))

@@ -89,7 +89,8 @@ func (v *evacuation) loosePin(l *lodger) fleet.Affinities {
 // partnersOf gives the nodes on which a VM's partners run or are meant to. sharers are the VM and those of them whose pins stay too:
 // Google places all of these, so the other nodes are dealt out among them.
 func (v *evacuation) partnersOf(l *lodger) (sites []placement.Site, sharers []*lodger) {
-	sites, sharers = slices.Clone(l.tenant.Shunned), []*lodger{l}
+	sites = slices.DeleteFunc(slices.Clone(l.tenant.Shunned), func(site placement.Site) bool { return site == siteOf(l.seat) })
+	sharers = []*lodger{l}
 	for _, other := range v.movers {
 		target := v.targets[other.Ref]
 		if l.HAGroup == "" || other.HAGroup != l.HAGroup || target == v.targets[l.Ref] {

@@ -83,7 +83,7 @@ func byWave(backwards bool) turnOrder {
 		case backwards:
 			a, b = b, a
 		}
-		return cmp.Or(a.Stage-b.Stage, plan.CompareWaves(a.Wave, b.Wave))
+		return cmp.Or(a.Stage-b.Stage, plan.CompareWaves(a, b))
 	}
 }
 

@@ -17,6 +17,7 @@ type Subject struct {
 	Want             plan.Want
 	Stage            int
 	Wave, HAGroup    string
+	WaveRank         int
 	TerraformAddress string
 	// Where starts a message about the line of a file that asked for the VM.
 	Where string
@@ -86,6 +87,7 @@ func Plan(snapshot *fleet.Snapshot, request Request) *plan.Plan {
 	snapshot = WithPurchases(snapshot, purchases)
 	p := arrangeBest(snapshot, request)
 	blameAutoscalers(snapshot, p, request.grownByUs)
+	checkAutoscalerQuota(snapshot, p)
 	checkDepartures(snapshot, p)
 	checkUnpinning(snapshot, request, p)
 	checkPartnersRun(snapshot, p, request.Purpose == Reverse)
@@ -151,6 +153,7 @@ func placed(snapshot *fleet.Snapshot, header plan.Plan, entries []plan.Entry, or
 	p := header.Header()
 	p.Instances = entries
 	checkAddressQuota(snapshot, p)
+	checkSharedHostQuota(snapshot, p)
 	place(snapshot, p, orderOf(p.Instances))
 	return p
 }

@@ -23,8 +23,8 @@ type PoolFacts struct {
 	Pool, Copy *fleet.Pool
 	// Nodes are those of the pool that would be drained, or why kubectl cannot show them.
 	Nodes fleet.Reading[[]fleet.KubeNode]
-	// Versions are those that a new pool may have. They are read only if there is no copy yet.
-	Versions fleet.Reading[[]string]
+	// Versions are those that a new pool may have, and BetaSettings the pool's. They are read only if there is no copy yet.
+	Versions, BetaSettings fleet.Reading[[]string]
 }
 
 // owner is the service that manages the pool, or else its cluster.
@@ -92,7 +92,7 @@ func Pool(m Making, r *plan.Resource, facts PoolFacts) []plan.NodeLoad {
 		return nil
 	}
 	r.Add(withdrawnVersion(pool.Version, facts.Versions)...)
-	r.Add(betaSettings("ephemeralStorageConfig and hostMaintenancePolicy"))
+	r.Add(betaSettings(facts.BetaSettings)...)
 	r.Add(actsAs(pool.ServiceAccount)...)
 	m.Prototype.Policies = nil
 	m.Prototype.Confidential = cmp.Or(m.Prototype.Confidential, facts.Cluster.Confidential)

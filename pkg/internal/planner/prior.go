@@ -16,7 +16,7 @@ func Again(entries []plan.Entry) []Subject {
 	for i := range entries {
 		e := &entries[i]
 		subjects[i] = Subject{
-			Ref: e.Ref, Want: e.Approved(), Stage: e.Stage, Wave: e.Wave, HAGroup: e.HAGroup,
+			Ref: e.Ref, Want: e.Approved(), Stage: e.Stage, Wave: e.Wave, WaveRank: e.WaveRank, HAGroup: e.HAGroup,
 			TerraformAddress: e.TerraformAddress, Prior: e.NextAttempt(), Departure: e.Departure,
 		}
 	}

@@ -153,6 +153,8 @@ type Copied struct {
 	Exists bool
 	// Differences name the fields in which it is not the copy that is wanted.
 	Differences []string
+	// BetaSettings are those of the source. They are read only if a copy is to be made.
+	BetaSettings fleet.Reading[[]string]
 }
 
 func (c Copied) check(r *plan.Resource, what string) {
@@ -165,12 +167,20 @@ func (c Copied) check(r *plan.Resource, what string) {
 var unreadTags = finding(plan.Unchecked, plan.Note, "Google may not show a template's resource manager tags, and a copy cannot have what is not shown.",
 	"If the template was made with any, check the copy.")
 
-func betaSettings(examples string) plan.Finding {
-	return finding(plan.BetaSettings, plan.Note, "The copy is made through the v1 API, so it lacks any setting that only the beta API shows, such as "+examples+".",
-		"If the source has one, make the copy by hand. `gcloud beta` describes them.")
+// betaSettings blocks a copy that would lack some of its source's settings.
+func betaSettings(fields fleet.Reading[[]string]) plan.Findings {
+	switch {
+	case fields.Err != nil:
+		return plan.Findings{finding(plan.BetaSettings, plan.Warning,
+			"The copy would lack any setting that only the beta API shows, and that could not be read: "+fields.Err.Error(),
+			"`gcloud beta` describes the source. If it has such a setting, make the copy by hand.")}
+	case len(fields.Value) > 0:
+		return plan.Findings{finding(plan.BetaSettings, plan.Blocker,
+			"The copy would lack "+text.List(fields.Value, 5)+", which only the beta API has.",
+			"Make the copy with `gcloud beta`, with the node affinities, and give its name with --name.")}
+	}
+	return nil
 }
-
-var templateBetaSettings = betaSettings("displayDevice, partnerMetadata, maintenanceInterval and multiWriter")
 
 // actsAs names the role that no test shows, for making VMs that run as the service account.
 func actsAs(serviceAccount string) plan.Findings {
@@ -193,7 +203,8 @@ func Template(m Making, r *plan.Resource, source *fleet.Template, copied Copied)
 		r.Action = plan.Create
 		m.fit(r, nil, false)
 		r.Add(preflight.OwnedTemplate(source.Prototype.Ownership)...)
-		r.Add(unreadTags, templateBetaSettings)
+		r.Add(unreadTags)
+		r.Add(betaSettings(copied.BetaSettings)...)
 		r.Add(actsAs(source.ServiceAccount)...)
 	}
 }

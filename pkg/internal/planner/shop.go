@@ -248,7 +248,7 @@ func (s *shop) changeOf(group *fleet.NodeGroup) *plan.NodeGroupChange {
 	}
 	s.basket = append(s.basket, plan.NodeGroupChange{
 		Ref: group.Ref, ID: group.ID, Action: plan.Grow, NodeType: group.NodeType, SizeBefore: len(group.Nodes), NodeSize: group.Size,
-		Overcommit: group.Overcommit, Policy: group.Policy, Autoscaled: s.limits[group.Ref] > 0,
+		Overcommit: group.Overcommit, GPUType: group.GPUType, Policy: group.Policy, Autoscaled: s.limits[group.Ref] > 0,
 	})
 	return &s.basket[len(s.basket)-1]
 }

@@ -47,8 +47,8 @@ func onSharedHosts(vm *fleet.VM) plan.Findings {
 	return findings
 }
 
-// UnlistedInAudit keeps an audit from passing for a group whose VMs it has not all seen.
-func UnlistedInAudit(err error, allowUnchecked bool) plan.Findings {
+// UnreadInAudit keeps an audit from passing for VMs that it has not seen.
+func UnreadInAudit(what string, err error, allowUnchecked bool) plan.Findings {
 	m := &Move{Want: plan.Want{Consent: plan.Consent{AllowUnchecked: allowUnchecked}}}
-	return m.mustCheck("all the VMs of the group", err, fleet.RoleViewer)
+	return m.mustCheck(what, err, fleet.RoleViewer)
 }

@@ -157,6 +157,29 @@ func (m *Move) obstaclesToType() (reasons []string) {
 	if m.After.MinCPUPlatform != "" && !m.toNodes() && series != fleet.Series(m.VM.MachineType) {
 		reasons = append(reasons, "its minimum CPU platform is one of its present series")
 	}
+	if machine, known := m.machine(); known {
+		reasons = append(reasons, m.obstaclesToSize(series, machine.CPUs)...)
+	}
+	return reasons
+}
+
+// obstaclesToSize are the settings that need a number of vCPUs.
+func (m *Move) obstaclesToSize(series string, cpus int) (reasons []string) {
+	vm := m.VM
+	inAll := len(vm.Interfaces)
+	ordinary := len(slices.DeleteFunc(slices.Clone(vm.Interfaces), func(nic fleet.Interface) bool { return nic.Dynamic }))
+	switch mostOrdinary, mostInAll := catalog.MostInterfaces(cpus); {
+	case ordinary > mostOrdinary:
+		reasons = append(reasons, fmt.Sprintf("it has %d network interfaces, and that type allows %d", ordinary, mostOrdinary))
+	case inAll > mostInAll:
+		reasons = append(reasons, fmt.Sprintf("it has %d network interfaces with the dynamic ones, and that type allows %d", inAll, mostInAll))
+	}
+	if vm.VisibleCores > 0 && !catalog.AllowsVisibleCores(series, cpus, vm.VisibleCores) {
+		reasons = append(reasons, fmt.Sprintf("its visibleCoreCount is %d, which that type does not allow", vm.VisibleCores))
+	}
+	if vm.Tier1 && !catalog.AllowsTier1(series, cpus) {
+		reasons = append(reasons, "it has Tier_1 networking, and that type has none")
+	}
 	return reasons
 }
 
@@ -178,6 +201,8 @@ func (m *Move) checkDisks() (findings plan.Findings) {
 		switch diskType, architecture := disk.Value.Type, disk.Value.Architecture; {
 		case disk.Err != nil:
 			return append(findings, m.mustCheck("whether the VM's disks suit "+m.After.Type, disk.Err, fleet.RoleViewer)...)
+		case disk.Value.MultiWriter:
+			reason = "is a multi-writer Hyperdisk"
 		case architecture != "" && machine.Architecture != "" && architecture != machine.Architecture:
 			reason = "is for the architecture " + architecture
 		case diskType == "" || catalog.TakesDisk(m.After.Type, machine.CPUs, diskType):

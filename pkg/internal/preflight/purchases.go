@@ -6,7 +6,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/catalog"
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
 // The rules in this file are about buying and deleting nodes.
@@ -31,7 +30,9 @@ func CheckPurchases(snapshot *fleet.Snapshot, changes []plan.NodeGroupChange, fo
 	needed := map[quota]int{}
 	for i := range changes {
 		if c := &changes[i]; c.Buys() {
-			needed[quotaOf(c)] += c.Nodes * c.NodeSize.CPUs
+			for _, use := range quotaUses(c) {
+				needed[quota{c.RegionPlace(), use.Metric}] += use.Amount
+			}
 		}
 	}
 	for i := range changes {
@@ -41,7 +42,7 @@ func CheckPurchases(snapshot *fleet.Snapshot, changes []plan.NodeGroupChange, fo
 		}
 		findings := held(snapshot.Claims[string(c.Link())], "group "+c.Name)
 		if c.Nodes > 0 {
-			findings = slices.Concat(findings, cpuQuota(snapshot, c, needed[quotaOf(c)]), NodePermissions(snapshot, c, forRun))
+			findings = slices.Concat(findings, purchaseQuota(snapshot, c, needed), NodePermissions(snapshot, c, forRun))
 		}
 		if c.Action == plan.Create {
 			findings = append(findings, templateName(snapshot, c)...)
@@ -55,29 +56,39 @@ type quota struct {
 	metric string
 }
 
-func quotaOf(c *plan.NodeGroupChange) quota {
-	return quota{c.RegionPlace(), catalog.QuotaMetric(c.NodeType)}
+func quotaUses(c *plan.NodeGroupChange) []catalog.QuotaUse {
+	return catalog.QuotaUses(c.NodeType, catalog.GPUModel(c.Hardware()), c.NodeSize.Times(c.Nodes))
 }
 
-// cpuQuota gives no credit for the VMs that will leave shared hosts, since the nodes are bought before any does.
-func cpuQuota(snapshot *fleet.Snapshot, c *plan.NodeGroupChange, needed int) plan.Findings {
-	q := quotaOf(c)
-	quotas, read := snapshot.Quotas[q.region]
-	switch left, shown := quotas.Value[q.metric]; {
-	case !read:
+// purchaseQuota gives no credit for the VMs that will leave shared hosts, since the nodes are bought before any does.
+// Google refuses a purchase before the first stop, so not knowing need not block.
+func purchaseQuota(snapshot *fleet.Snapshot, c *plan.NodeGroupChange, needs map[quota]int) (findings plan.Findings) {
+	region := c.RegionPlace()
+	quotas, read := snapshot.Quotas[region]
+	if !read {
 		return nil
-	// Google refuses a purchase before the first stop, so not knowing need not block.
-	case quotas.Err != nil:
-		return Unchecked("the CPU quota of "+q.region.Location, quotas.Err, fleet.RoleViewer)
-	case !shown:
-		return warning(plan.Unchecked, "Could not check the CPU quota of %s: Compute Engine does not show %s.", q.region.Location, q.metric).
-			remedy("The new nodes need %s of it. If it is short, Google refuses them before any VM is stopped.", text.Count(needed, "vCPU"))
-	case needed > left:
-		return blocker(plan.Quota, "The new nodes need %d of the quota %s in %s, and project %s has %d left.",
-			needed, q.metric, q.region.Location, c.Project, left).
-			remedy("Ask for %d more. The VMs' own use is freed only as they move, which is after the nodes are bought.", needed-left)
+	} else if quotas.Err != nil {
+		return Unchecked("the quotas of "+region.Location, quotas.Err, fleet.RoleViewer)
 	}
-	return nil
+	for _, use := range quotaUses(c) {
+		needed := needs[quota{region, use.Metric}]
+		left, shown := quotas.Value[use.Metric]
+		short := blocker(plan.Quota, "The new nodes need %d of the quota %s in %s, and project %s has %d left.",
+			needed, use.Metric, region.Location, c.Project, left)
+		switch {
+		case shown && needed <= left, !shown && use.Unconfirmed:
+		case !shown:
+			findings = append(findings, warning(plan.Unchecked, "Could not check the quota %s of %s: Compute Engine does not show it.", use.Metric, region.Location).
+				remedy("The new nodes need %d of it. If it is short, Google refuses them before any VM is stopped.", needed)...)
+		case use.Unconfirmed:
+			findings = append(findings, short.as(plan.Warning).
+				remedy("Google may ask only for GPU quota. If not, it refuses the nodes before any VM is stopped.")...)
+		default:
+			findings = append(findings, short.
+				remedy("Ask for %d more. The VMs' own use is freed only as they move, which is after the nodes are bought.", needed-left)...)
+		}
+	}
+	return findings
 }
 
 func templateName(snapshot *fleet.Snapshot, c *plan.NodeGroupChange) plan.Findings {

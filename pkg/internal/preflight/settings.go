@@ -142,9 +142,8 @@ func liveMigration(m *Move) plan.Findings {
 	case m.Action != plan.Live:
 		return note(plan.LivePossible, "The VM could move without a stop.").remedy("Pass --method auto to move it live.")
 	}
-	const beta = "A live move rewrites the VM through the v1 API, so settings that exist only in the beta API are lost."
 	if m.VM.SoleTenant() {
-		return note(plan.LiveMove, beta).remedy("Use --method restart for VMs that have such settings.")
+		return nil
 	}
-	return note(plan.LiveMove, beta+" The way back to shared hosts needs a stop.").remedy("Use --method restart for VMs that have such settings.")
+	return note(plan.LiveMove, "The way back to shared hosts needs a stop.").remedy("Allow for that if you may roll back.")
 }

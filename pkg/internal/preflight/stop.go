@@ -49,6 +49,30 @@ func cannotRestart(m *Move) (findings plan.Findings) {
 	return findings
 }
 
+func diskKeys(m *Move) (findings plan.Findings) {
+	if !m.stops() {
+		return nil
+	}
+	for _, key := range m.VM.Keys {
+		if version, read := m.Snapshot.Keys[key]; read {
+			findings = append(findings, DiskKey(version)...)
+		}
+	}
+	return slices.Compact(findings)
+}
+
+// DiskKey judges the key of a VM that is to be stopped. The VM runs on whatever becomes of its key, so only a start would tell.
+func DiskKey(version fleet.Reading[fleet.KeyVersion]) plan.Findings {
+	switch key := version.Value; {
+	case version.Err != nil:
+		return Unchecked("that the VM's Cloud KMS key is enabled, without which it cannot start again", version.Err, fleet.RoleKeyViewer)
+	case !key.IsUsable():
+		return blocker(plan.CannotRestart, "The VM could not be started again: the key of a disk, %s, is %s.", key.Name, text.Line(key.State)).
+			remedy("Restore and enable that version with `gcloud kms keys versions`. If it is gone, copy the data off while the VM runs.")
+	}
+	return nil
+}
+
 var titaniumSSDSeries = []string{"c4", "c4a", "c4d", "c4n", "g4", "h4d", "z3", "z4d", "z4m", "a4x"}
 
 const mostDisksKept = 48
@@ -176,4 +200,20 @@ func gracefulShutdown(m *Move) plan.Findings {
 	}
 	return note(plan.GracefulShutdown, "Graceful shutdown can hold up the stop for %s.", text.Duration(m.VM.GracefulShutdown)).
 		remedy("The step timeout and the estimate allow for it.")
+}
+
+func hardStop(m *Move) plan.Findings {
+	if !m.stops() || !m.VM.SkipsShutdown {
+		return nil
+	}
+	return warning(plan.HardStop, "The VM has skipGuestOsShutdown, so the stop cuts its power, and data that is not yet written is lost.").
+		remedy("Stop its services and sync its disks in a --pre-stop hook.")
+}
+
+func runDuration(m *Move) plan.Findings {
+	if !m.stops() || m.VM.MaxRunDuration == 0 {
+		return nil
+	}
+	return note(plan.RunDuration, "The VM has a maxRunDuration of %s, which begins again with its start.", text.Duration(m.VM.MaxRunDuration)).
+		remedy("Its planned stop or deletion comes that much later. Tell its owner if that matters.")
 }

@@ -2,6 +2,7 @@ package preflight
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -191,12 +192,32 @@ func idleExclusion(m *Move) (findings plan.Findings) {
 	for _, a := range m.After.Affinities {
 		one := fleet.Affinities{a}
 		excludes := func(g *fleet.NodeGroup) bool { return g.LabelsUnread != nil || !g.Selects(one, "") }
-		if a.Operator == fleet.NotIn && one.UsesLabels() && len(inZone) > 0 && !slices.ContainsFunc(inZone, excludes) {
-			findings = append(findings, warning(plan.ExcludesNothing, "%s excludes no node in %s.", one, m.VM.Zone).
-				remedy("Check its spelling against the labels that `soletenant nodes` shows.")...)
+		if a.Operator != fleet.NotIn || !one.UsesLabels() || len(inZone) == 0 || slices.ContainsFunc(inZone, excludes) {
+			continue
+		}
+		d := warning(plan.ExcludesNothing, "%s excludes no node in %s.", one, m.VM.Zone)
+		if meant := misspeltLabel(a, inZone); meant != "" && len(m.Want.Affinities) > 0 {
+			findings = append(findings, d.as(plan.Blocker).remedy("Some have the label %s. Correct the affinity, or remove it.", meant)...)
+		} else {
+			findings = append(findings, d.remedy("Check its spelling against the labels that `soletenant nodes` shows.")...)
 		}
 	}
 	return findings
+}
+
+// misspeltLabel finds a label that the affinity would exclude but for a slip. Values with digits are often near each other by design.
+func misspeltLabel(a fleet.Affinity, groups []*fleet.NodeGroup) string {
+	for _, group := range groups {
+		for _, key := range slices.Sorted(maps.Keys(group.Labels)) {
+			value := group.Labels[key]
+			slipInKey := len(text.Near(key, []string{a.Key})) > 0 && slices.Contains(a.Values, value)
+			slipInValue := key == a.Key && len(value) > 3 && !strings.ContainsAny(value, "0123456789") && len(text.Near(value, a.Values)) > 0
+			if slipInKey || slipInValue {
+				return key + "=" + value
+			}
+		}
+	}
+	return ""
 }
 
 func series(m *Move, g *fleet.NodeGroup) plan.Findings {

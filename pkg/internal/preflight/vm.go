@@ -62,6 +62,22 @@ func resourcePolicies(m *Move) (findings plan.Findings) {
 	return findings
 }
 
+func multiWriter(m *Move) (findings plan.Findings) {
+	if !m.toNodes() || m.VM.SoleTenant() {
+		return nil
+	}
+	for _, link := range m.VM.DataDisks {
+		switch disk := m.Snapshot.Disks[link]; {
+		case disk.Err != nil:
+			return append(findings, Unchecked("whether the VM has a multi-writer Hyperdisk", disk.Err, fleet.RoleViewer)...)
+		case disk.Value.MultiWriter:
+			findings = append(findings, blocker(plan.MultiWriter, "Disk %s is a multi-writer Hyperdisk, which sole-tenant VMs cannot use.", link.Name()).
+				remedy("Move its data to a disk of another kind first, or leave the VM out.")...)
+		}
+	}
+	return findings
+}
+
 func licenses(m *Move) (findings plan.Findings) {
 	for _, link := range m.VM.Licenses {
 		switch license := m.Snapshot.Licenses[link]; {
@@ -118,8 +134,8 @@ func (m *Move) lacking(permissions, role string) plan.Findings {
 
 func reservation(m *Move) plan.Findings {
 	if m.VM.Reservation != "" && !m.toNodes() && !m.VM.SameType(m.After) && !m.Returns {
-		return warning(plan.Reservation, "The VM consumes reservation %s, which is for its present machine type.", m.VM.Reservation).
-			remedy("Its start will be refused, and the VM put back, unless you first take the reservation off it.")
+		return blocker(plan.Reservation, "The VM consumes reservation %s, which is for its present machine type.", m.VM.Reservation).
+			remedy("Take the reservation off it first, or its start would be refused.")
 	}
 	if m.VM.Reservation == "" || !m.toNodes() || m.VM.SoleTenant() {
 		return nil

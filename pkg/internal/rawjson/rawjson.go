@@ -4,6 +4,7 @@ package rawjson
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -141,6 +142,37 @@ func Differences(a, b Object, depth int) []string {
 			}
 		case !reflect.DeepEqual(a[key], b[key]) && (!empty(a[key]) || !empty(b[key])):
 			paths = append(paths, key)
+		}
+	}
+	return paths
+}
+
+// Extras lists the dotted paths at which a document has a value, and a poorer view of it has none. It never includes values.
+func Extras(document, view json.RawMessage, ignored ...string) ([]string, error) {
+	whole, wholeErr := Parse(document)
+	part, partErr := Parse(view)
+	whole.Drop(ignored...)
+	paths := extras("", map[string]any(whole), map[string]any(part))
+	return slices.Compact(slices.Sorted(slices.Values(paths))), cmp.Or(wholeErr, partErr)
+}
+
+func extras(path string, whole, view any) (paths []string) {
+	if view == nil {
+		if dropEmpty(whole); empty(whole) {
+			return nil
+		}
+		return []string{strings.TrimPrefix(path, ".")}
+	}
+	switch w := whole.(type) {
+	case []any:
+		elements, _ := view.([]any)
+		for i := range min(len(w), len(elements)) {
+			paths = append(paths, extras(path, w[i], elements[i])...)
+		}
+	case map[string]any:
+		fields, _ := view.(map[string]any)
+		for key, field := range w {
+			paths = append(paths, extras(path+"."+key, field, fields[key])...)
 		}
 	}
 	return paths

@@ -170,6 +170,8 @@ func describeCost(cost *plan.Cost) []string {
 func priceOfNodes(cost *plan.Cost) string {
 	if cost.Nodes > 0 && cost.MonthlyAfter == 0 {
 		return "not known"
+	} else if cost.UnpricedNodes > 0 {
+		return "more than " + text.Dollars(cost.MonthlyAfter)
 	}
 	return text.Dollars(cost.MonthlyAfter)
 }

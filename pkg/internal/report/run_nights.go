@@ -41,7 +41,7 @@ func (r *runResult) byWave() []section {
 	}
 	t := &table{Columns: []column{{Name: "WAVE"}, {Name: "OUTCOMES"}, {Name: "LONGEST DOWNTIME"}}}
 	waves := gather(entriesOf(r.run.Plan), waveOf)
-	slices.SortFunc(waves, func(a, b []*plan.Entry) int { return plan.CompareWaves(a[0].Wave, b[0].Wave) })
+	slices.SortFunc(waves, func(a, b []*plan.Entry) int { return plan.CompareWaves(a[0], b[0]) })
 	for _, wave := range waves {
 		counts, longest, downtime := map[journal.Outcome]int{}, 0.0, ""
 		for _, e := range wave {

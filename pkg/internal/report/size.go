@@ -129,7 +129,7 @@ func comparedWays(advice sizing.Advice) []section {
 		}
 	}
 	now := "The percentages say how full the nodes would be. On shared hosts the running VMs now cost " +
-		text.Dollars(advice.Cost.MonthlyNow) + " a month, at list prices for vCPUs and memory."
+		text.Dollars(advice.Cost.MonthlyNow) + " a month, at list prices."
 	if staying := advised.Cost.MonthlyStaying; staying > 0 {
 		now += " Of that, " + text.Dollars(staying) + " goes on, for those that the advice leaves there."
 	}

@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -22,8 +23,10 @@ type Row struct {
 	fleet.Ref
 	Want          plan.Want
 	Wave, HAGroup string
-	// ListedID is the id that a listing gave beside a name, if it did not give the project.
-	ListedID string
+	// Listed is what else the row says of its VM; nil if nothing.
+	Listed *Listed
+	// Hidden is set for a row that a workbook hides. It selects nothing, but its VM is still a partner.
+	Hidden bool
 	// File is empty for a command-line argument.
 	File string
 	Line int
@@ -55,6 +58,10 @@ type batchReader struct {
 	seen     map[fleet.Ref]int
 	headings map[string]bool
 	ignored  []string
+	// hidden has the lines that a workbook hides or strikes out, hiddenLines those of them that have a VM, and commentedLines those behind a #.
+	hidden                      map[int]bool
+	hiddenLines, commentedLines []string
+	hiddenPartners              []Row
 	// count is of the rows so far, and otherAssets of the resources that are no VMs.
 	count, otherAssets int
 	// fatal ends the reading, and stands for all faults: a limit that the file is past, or the lack of names.
@@ -82,10 +89,34 @@ func ReadBatch(path string, stdin io.Reader, flags plan.Want) (Batch, error) {
 		return Batch{}, err
 	}
 	r := newBatchReader(name, flags)
-	if err := r.readText(withoutPrompts(file.Text)); err != nil {
-		return Batch{}, err
+	var batch Batch
+	if err = r.readText(withoutRunOns(withoutPrompts(file.Text))); err == nil {
+		batch, err = r.result()
 	}
-	return r.result()
+	if err != nil {
+		return Batch{}, cmp.Or(strayMarkup(file), err)
+	}
+	return batch, nil
+}
+
+var (
+	foreignComment = regexp.MustCompile(`^(//([^a-z]|[a-z]+( |$)|$)|/\*)`)
+	markdownFence  = regexp.MustCompile("^(```|~~~)")
+)
+
+// strayMarkup finds the real cause of a failure in what was copied from a program or a page.
+func strayMarkup(file File) error {
+	number := 0
+	for line := range strings.Lines(file.Text) {
+		number++
+		switch line = trim(line); {
+		case markdownFence.MatchString(line):
+			return fleet.BadInput("%s, line %d: this is a Markdown fence. Keep only what is between the fences.", file.Name, number)
+		case foreignComment.MatchString(line):
+			return fleet.BadInput("%s, line %d: JSON and the other formats have no comments that begin with %s. Delete the comment.", file.Name, number, line[:2])
+		}
+	}
+	return nil
 }
 
 var yamlStart = regexp.MustCompile(`^(---|%YAML|-( |$)|[\[{]|["\w]+:( |$))`)
@@ -104,6 +135,8 @@ func (r *batchReader) readText(content string) error {
 		r.count = maxRows + 1
 	case isTable:
 		r.readTable(layout)
+	case isFromConsole(content):
+		r.readLines(content, r.consoleLine)
 	default:
 		r.readList(content)
 	}
@@ -118,9 +151,18 @@ func (r *batchReader) result() (Batch, error) {
 		return Batch{}, fleet.BadInput("%s has more than the limit of %d rows. Split it.", r.file, maxRows)
 	case r.err() != nil:
 		return Batch{}, r.err()
+	case len(r.batch.Rows) == 0 && len(r.hiddenLines) > 0:
+		return Batch{}, fleet.BadInput("%s hides or strikes out all of its VMs. Show those that are to move.", r.file)
 	case len(r.batch.Rows) == 0:
 		return Batch{}, fleet.BadInput("%s names no VMs. List one on each line, or under a `name` column.", r.file)
 	}
+	for _, row := range r.hiddenPartners {
+		if _, isShownToo := r.seen[row.Ref]; !isShownToo {
+			r.batch.Rows = append(r.batch.Rows, row)
+		}
+	}
+	r.noteLeftOut(r.hiddenLines, "hidden or struck out")
+	r.noteLeftOut(r.commentedLines, "behind a #")
 	if len(r.ignored) > 0 {
 		r.note("%s has columns that are ignored: %s.", r.file, text.List(r.ignored, 10))
 	}
@@ -128,6 +170,12 @@ func (r *batchReader) result() (Batch, error) {
 		r.note("%s lists %s besides VMs, which are left out.", r.file, text.Count(r.otherAssets, "resource"))
 	}
 	return r.batch, nil
+}
+
+func (r *batchReader) noteLeftOut(lines []string, why string) {
+	if len(lines) > 0 {
+		r.note("%s has %s %s, left out: line %s.", r.file, text.Count(len(lines), "row"), why, text.List(lines, 10))
+	}
 }
 
 func (r *batchReader) note(format string, args ...any) {
@@ -224,24 +272,58 @@ func (r *batchReader) row(line int, cells record) {
 		r.otherAssets++
 		return
 	}
-	if cells[displayName] == "" && !slices.ContainsFunc(slices.Collect(maps.Keys(cells)), func(c Column) bool { return !c.incidental() }) {
+	if cells.isEmpty() {
 		return
 	}
 	r.count++
-	if problems := cells.unusable(); len(problems) > 0 {
-		r.addAll(line, problems)
+	row, problems := r.parse(line, cells)
+	earlier, repeated := r.seen[row.Ref]
+	switch {
+	case r.hidden[line]:
+		r.hide(row, problems)
 		return
+	case len(problems) > 0:
+	case repeated:
+		problems = append(problems, row.Conflict(r.batch.Rows[earlier]))
+	default:
+		r.seen[row.Ref], r.batch.Rows = len(r.batch.Rows), append(r.batch.Rows, row)
 	}
+	r.addAll(line, problems)
+}
+
+func (cells record) isEmpty() bool {
+	return cells[displayName] == "" && !slices.ContainsFunc(slices.Collect(maps.Keys(cells)), func(c Column) bool { return !c.incidental() })
+}
+
+// hide passes over the faults of a row that nobody sees.
+func (r *batchReader) hide(row Row, problems []error) {
+	r.hiddenLines = append(r.hiddenLines, strconv.Itoa(row.Line))
+	if row.Hidden = true; len(problems) == 0 && row.HAGroup != "" {
+		r.hiddenPartners = append(r.hiddenPartners, row)
+	}
+}
+
+// Programs write these for a value that is missing.
+var missingValues = []string{"NaN", "NaT", "<NA>", ".nan", ".NaN"}
+
+// noGroup are what people write for a VM that has no partners.
+var noGroup = []string{"none", "null", "nan", "no"}
+
+func (r *batchReader) parse(line int, cells record) (row Row, problems []error) {
+	row = Row{Want: r.flags, File: r.file, Line: line}
+	if problems = cells.unusable(); len(problems) > 0 {
+		return row, problems
+	}
+	maps.DeleteFunc(cells, func(column Column, cell string) bool { return !column.names() && slices.Contains(missingValues, cell) })
 	// A part of the file's text would keep all of it in memory.
 	for column, cell := range cells {
 		cells[column] = strings.Clone(cell[:min(len(cell), maxCellBytes)])
 	}
-	row := Row{Want: r.flags, Wave: NormalLabel(cells[Wave]), HAGroup: NormalLabel(cells[HAGroup]), File: r.file, Line: line}
-	var problems []error
-	row.Ref, problems = locate(cells)
-	if row.Project == "" && longID.MatchString(cells[listedID]) {
-		row.ListedID = cells[listedID]
+	if row.Wave, row.HAGroup = NormalLabel(cells[Wave]), NormalLabel(cells[HAGroup]); slices.Contains(noGroup, row.HAGroup) {
+		row.HAGroup = ""
 	}
+	row.Ref, problems = locate(cells)
+	row.Listed = listedIn(cells, row.Project != "")
 	if cells[NodeGroup] != "" && cells[Node] != "" {
 		problems = append(problems, errors.New("node_group and node are both filled. Keep one"))
 	}
@@ -255,15 +337,7 @@ func (r *batchReader) row(line int, cells record) {
 			}
 		}
 	}
-	earlier, repeated := r.seen[row.Ref]
-	switch {
-	case len(problems) > 0:
-	case repeated:
-		problems = append(problems, row.Conflict(r.batch.Rows[earlier]))
-	default:
-		r.seen[row.Ref], r.batch.Rows = len(r.batch.Rows), append(r.batch.Rows, row)
-	}
-	r.addAll(line, problems)
+	return row, problems
 }
 
 func (r *batchReader) addAll(line int, problems []error) {
@@ -273,6 +347,9 @@ func (r *batchReader) addAll(line int, problems []error) {
 		}
 	}
 }
+
+// shortestProjectNumber tells Google's numbers from those that a company gives its own undertakings.
+const shortestProjectNumber = 10
 
 // locate combines the cells that say which VM a row is about.
 func locate(cells record) (ref fleet.Ref, problems []error) {
@@ -305,6 +382,9 @@ func locate(cells record) (ref fleet.Ref, problems []error) {
 	merge(&ref.Zone, Zone, cells[Zone], ParseZone)
 	merge(&ref.Project, Project, fleet.Link(cells[Zone]).Part("projects"), ParseProject)
 	merge(&ref.Project, Project, cells[Project], ParseProject)
+	if ref.Project == "" && fleet.IsProjectNumber(cells[projectNumber]) && len(cells[projectNumber]) >= shortestProjectNumber {
+		ref.Project = cells[projectNumber]
+	}
 	if zone, _ := ParseZone(cells[location]); ref.Zone == "" && googleZone.MatchString(zone) {
 		ref.Zone = zone
 	}
@@ -314,20 +394,6 @@ func locate(cells record) (ref fleet.Ref, problems []error) {
 		ref.Project, ref.Zone = cmp.Or(ref.Project, project), zone
 	}
 	return ref, problems
-}
-
-// longID is too long for a ticket's number, or a row's.
-var longID = regexp.MustCompile(`^\d{17,20}$`)
-
-// CheckID refuses a VM that has the row's name, but is not the one that was listed.
-func (r Row) CheckID(id string) error {
-	// A spreadsheet keeps only the first digits of a long number.
-	const keptDigits = 14
-	if r.ListedID == "" || strings.HasPrefix(id, r.ListedID[:keptDigits]) {
-		return nil
-	}
-	return fmt.Errorf("%s of project %s has the id %s, not %s. If the listing is of another project, pass --project; if the VM was made anew, list it again",
-		r.Name, r.Project, id, r.ListedID)
 }
 
 // Where is the start of a message about the row: its file and line, if it has any.

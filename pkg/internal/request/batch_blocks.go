@@ -1,6 +1,7 @@
 package request
 
 import (
+	"net"
 	"regexp"
 	"strings"
 
@@ -17,6 +18,8 @@ var blockKey = regexp.MustCompile(`^\w[-\w.\[\]/]*$`)
 type blockLine struct {
 	key, value string
 	begins     bool
+	// isAddress is set for a line that has only one more address of the key before it.
+	isAddress bool
 }
 
 // splitBlockLine reads a line, which in the list format is indented.
@@ -24,6 +27,9 @@ func splitBlockLine(line string, listed bool) (parsed blockLine, ok bool) {
 	line = strings.TrimRight(line, " \t\n")
 	if line == "" || line == "---" || isComment(line) {
 		return blockLine{begins: line == "---"}, true
+	}
+	if address, _, _ := strings.Cut(trim(line), "/"); net.ParseIP(address) != nil {
+		return blockLine{isAddress: true}, true
 	}
 	if listed {
 		parsed.begins = strings.HasPrefix(line, listBullet)
@@ -48,7 +54,9 @@ func inBlocks(content string) bool {
 		switch key := parsed.key; {
 		case !ok:
 			return false
-		case key == "selfLink" || key == "assetType":
+		case parsed.isAddress && names == 0:
+			return false
+		case parsed.isAddress || key == "selfLink" || key == "assetType":
 			printed = true
 		case key == "NAME" || key == "DISPLAY_NAME" || key == "SELF_LINK":
 			names++

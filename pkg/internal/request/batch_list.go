@@ -18,7 +18,7 @@ var (
 	spacedValue = regexp.MustCompile(`custom \([^)]*\)|compute#instance|(Intel \w+( Lake| Rapids| Bridge)?|AMD \w+|Unknown CPU Platform)\b`)
 	machineType = regexp.MustCompile(`^([a-z]\d[a-z]{0,2}-(micro|small|medium|(standard|custom|(high|mega|ultra|hyper|edge)(mem|cpu|gpu))-\d[-\w]*)|custom-\d+-\d+(-ext)?)$`)
 	// printedValue matches states, booleans, ids, times and labels.
-	printedValue = regexp.MustCompile(`^(RUNNING|TERMINATED|STOPPED|STOPPING|SUSPENDED|SUSPENDING|STAGING|PROVISIONING|REPAIRING|PENDING(_STOP)?|` +
+	printedValue = regexp.MustCompile(`^(RUNNING|STOPPING|SUSPENDED|SUSPENDING|STAGING|PROVISIONING|REPAIRING|PENDING(_STOP)?|` +
 		`STANDARD|SPOT|[Tt]rue|[Ff]alse|\d{15,}|\d{4}-\d\d-\d\d(T[-+:.\dZ]+)?|[-\w]+=[-\w]*)$`)
 )
 
@@ -30,7 +30,7 @@ func splitWords(line string) []string {
 // meaningOf says which column a word must be from; "" if it says nothing that matters.
 // A word that could be anything, such as a target, counts as a name, so that the line is refused.
 func meaningOf(word string) Column {
-	_, addressErr := netip.ParseAddr(word)
+	address, addressErr := netip.ParseAddr(word)
 	link := fleet.Link(word)
 	switch isLink := strings.Contains(word, "projects/"); {
 	case googleZone.MatchString(word), isLink && link.Part("zones") == link.Name():
@@ -49,7 +49,13 @@ func meaningOf(word string) Column {
 	case strings.Contains(word, "=") && slices.Contains(Columns, columnOf(word[:strings.Index(word, "=")])):
 		// It looks like a label, but may be meant as an option.
 		return Name
-	case addressErr == nil, machineType.MatchString(word), printedValue.MatchString(word):
+	case addressErr == nil:
+		return addressColumn(address)
+	case machineType.MatchString(word):
+		return typeLink
+	case word == "TERMINATED" || word == "STOPPED":
+		return status
+	case printedValue.MatchString(word):
 		return ""
 	}
 	return Name
@@ -65,7 +71,11 @@ func classify(words []string) (cells record, clear bool) {
 	for _, word := range words {
 		column := meaningOf(word)
 		switch earlier := cells[column]; {
-		case column == "", column == typeLink && earlier != "":
+		case column == "", column == typeLink && strings.Contains(earlier, "/"):
+		case column == typeLink:
+			cells[column] = word
+		case column == internalIP, column == externalIP:
+			cells[column] += " " + word
 		case (record{Name: word}).isOtherAsset():
 			otherAsset = cmp.Or(otherAsset, word)
 		case earlier != "" && !sayTheSame(earlier, word):
@@ -103,6 +113,10 @@ func (r *batchReader) readList(content string) {
 		r.lacksNameColumn(line, headings)
 		return
 	}
+	r.readLines(content, r.listLine)
+}
+
+func (r *batchReader) readLines(content string, read func(number int, line string)) {
 	number := 0
 	for line := range strings.Lines(content) {
 		if number++; len(line) > maxRowBytes {
@@ -114,7 +128,7 @@ func (r *batchReader) readList(content string) {
 		if line = trim(line); formulaError.MatchString(line) {
 			r.row(number, record{Name: line})
 		} else if line != "" && !isComment(line) && !isRule(line) {
-			r.listLine(number, line)
+			read(number, line)
 		}
 	}
 }

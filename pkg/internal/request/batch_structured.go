@@ -118,7 +118,7 @@ func (r *batchReader) structuredRow(line int, fields []field) {
 	}
 	switch named := slices.ContainsFunc(slices.Collect(maps.Keys(seen)), Column.names); {
 	case named || cells.isOtherAsset():
-		if len(cells) == 0 && len(fields) > 1 {
+		if cells.isEmpty() && !cells.isOtherAsset() && len(fields) > 1 {
 			r.add(line, "this is not a VM. Write a list such as [{name: web-1, node_group: prod}].")
 		}
 		r.row(line, cells)

@@ -106,6 +106,8 @@ func (r *batchReader) readTable(l layout) {
 	}
 	var header []string
 	var columns []Column
+	var comments commentFinder
+	defer func() { comments.settle(r) }()
 	rows(l, func(line int, cells []string) bool {
 		switch {
 		case header == nil && listsNodes(cells):
@@ -114,10 +116,12 @@ func (r *batchReader) readTable(l layout) {
 			r.nodeRow(line, header, cells)
 		case header == nil:
 			header, columns = cells, r.header(line, cells)
+			comments = commentFinder{columns: columns, first: slices.IndexFunc(header, func(cell string) bool { return trim(cell) != "" })}
 			r.checkTitles(l, slices.Index(columns, Name))
 			return columns != nil
-		case slices.Equal(cells, header), len(cells) > 0 && isComment(cells[0]) && slices.Index(columns, Name) == 0:
+		case slices.Equal(cells, header):
 			// Listings of several projects, joined, repeat the header.
+		case comments.finds(r, line, cells):
 		case continuesHeader(columns, cells):
 			r.add(line, "the header goes on in this row. Put all the headings in one row.")
 		case l.ragged && len(cells) > len(columns):

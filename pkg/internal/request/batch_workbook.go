@@ -12,7 +12,6 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
 const saveAgain = "Save it as .xlsx with no password, or the sheet as CSV."
@@ -38,19 +37,17 @@ func readWorkbook(name, content string, flags plan.Want) (Batch, error) {
 			others = append(others, fmt.Sprintf("sheet %s is hidden", quote(sheet)))
 			continue
 		}
-		top, err := sheetAsCSV(book, sheet, sheetLayout{}, headerSearchLines)
+		top, err := sheetAsCSV(book, position, nil, headerSearchLines)
 		if err != nil {
 			return unreadable(err)
 		}
-		if _, found := top.header(); !found {
+		table, found := top.header()
+		if !found {
 			others = append(others, fmt.Sprintf("sheet %s has %s", quote(sheet), top.describe()))
 			continue
 		}
-		shape, err := layoutOf(book, position)
-		if err != nil {
-			return unreadable(err)
-		}
-		whole, err := sheetAsCSV(book, sheet, shape, excelize.TotalRows)
+		headings, _, _ := strings.Cut(table.text, "\n")
+		whole, err := sheetAsCSV(book, position, splitLine(headings, ','), excelize.TotalRows)
 		if err != nil {
 			return unreadable(err)
 		}
@@ -86,8 +83,8 @@ var partsParsedWhole = []string{"styles.xml", "theme1.xml", "calcchain.xml", "wo
 
 // laterSheetsOfVMs names the visible sheets after a position that have a name column too.
 func laterSheetsOfVMs(book *excelize.File, position int) (names []string) {
-	for _, sheet := range book.GetSheetList()[position+1:] {
-		top, _ := sheetAsCSV(book, sheet, sheetLayout{}, headerSearchLines)
+	for i, sheet := range book.GetSheetList()[position+1:] {
+		top, _ := sheetAsCSV(book, position+1+i, nil, headerSearchLines)
 		visible, _ := book.GetSheetVisible(sheet)
 		if _, found := top.header(); found && visible {
 			names = append(names, sheet)
@@ -98,28 +95,32 @@ func laterSheetsOfVMs(book *excelize.File, position int) (names []string) {
 
 // sheetText is a sheet as CSV, with a line for each row, so that messages give the rows' numbers.
 type sheetText struct {
-	csv        string
-	hiddenRows int
+	csv    string
+	hidden map[int]bool
 }
 
-func sheetAsCSV(book *excelize.File, sheet string, shape sheetLayout, mostRows int) (sheetText, error) {
+// sheetAsCSV gives the cells as they show, once it is told the headings.
+func sheetAsCSV(book *excelize.File, position int, headings []string, mostRows int) (sheetText, error) {
+	sheet := book.GetSheetList()[position]
+	shape, err := layoutOf(book, position, headings, mostRows)
+	if err != nil {
+		return sheetText{}, fmt.Errorf("sheet %s: %w", quote(sheet), err)
+	}
 	rows, err := book.Rows(sheet)
 	if err != nil {
 		return sheetText{}, err
 	}
 	defer func() { _ = rows.Close() }()
 	var out strings.Builder
-	writer, hidden := csv.NewWriter(&out), 0
+	writer := csv.NewWriter(&out)
 	for number := 1; number <= mostRows && rows.Next(); number++ {
-		isHidden := rows.GetRowOpts().Hidden
 		cells, err := rows.Columns(excelize.Options{RawCellValue: true})
 		if err != nil {
 			return sheetText{}, err
 		}
-		if isHidden && len(cells) > 0 {
-			hidden++
+		if headings != nil {
+			cells = shape.complete(number, cells)
 		}
-		cells = shape.complete(number, cells)
 		for i, cell := range cells {
 			cells[i] = strings.Join(strings.Fields(cell[:min(len(cell), maxCellBytes+1)]), " ")
 		}
@@ -128,7 +129,7 @@ func sheetAsCSV(book *excelize.File, sheet string, shape sheetLayout, mostRows i
 		}
 	}
 	writer.Flush()
-	return sheetText{out.String(), hidden}, rows.Error()
+	return sheetText{out.String(), shape.hidden}, rows.Error()
 }
 
 // header finds the first row that has a name column.
@@ -162,9 +163,7 @@ func (s sheetText) describe() string {
 func (s sheetText) read(file, sheet string, unread []string, flags plan.Want) (Batch, error) {
 	r := newBatchReader(fmt.Sprintf("%s, sheet %s", file, quote(sheet)), flags)
 	r.note("reading sheet %s of %s, the first that has a name column.", quote(sheet), file)
-	if s.hiddenRows > 0 {
-		r.note("that includes %s that the sheet hides. To leave rows out, delete them, or use --filter.", text.Count(s.hiddenRows, "row"))
-	}
+	r.hidden = s.hidden
 	table, _ := s.header()
 	// A row may reach past the last heading, with a remark that belongs to no column.
 	table.ragged = true

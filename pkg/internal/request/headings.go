@@ -17,21 +17,27 @@ const (
 	location    Column = "location"
 	assetType   Column = "assettype"
 	// A machine type's URL says where its VM is.
-	typeLink Column = "machinetype"
-	listedID Column = "id"
+	typeLink      Column = "machinetype"
+	listedID      Column = "id"
+	projectNumber Column = "projectnumber"
+	// These only help to tell a VM from its namesakes.
+	projectName Column = "projectname"
+	region      Column = "region"
+	status      Column = "status"
+	internalIP  Column = "internalip"
+	externalIP  Column = "externalip"
 )
+
+var incidentalColumns = []Column{displayName, location, assetType, typeLink, listedID, projectNumber, projectName, region, status, internalIP, externalIP}
 
 // names reports whether the column can say which VM a row is about.
 func (c Column) names() bool { return c == Name || c == selfLink || c == displayName }
 
-// incidental reports whether people's own sheets use the heading for other things too.
-func (c Column) incidental() bool {
-	return slices.Contains([]Column{displayName, location, assetType, typeLink, listedID}, c)
-}
+func (c Column) incidental() bool { return slices.Contains(incidentalColumns, c) }
 
 // observed are headings that gcloud or our own output has, beside ours.
 var observed = []string{
-	"preemptible", "internalip", "externalip", "status", "action", "outcome", "tenancy",
+	"preemptible", "action", "outcome", "tenancy",
 	"canmove", "serverid", "findings", "reason", "downtimeseconds", "before", "after", "state", "licenses",
 	"auditedat", "auditedby", "auditedas", "groupfindings",
 }
@@ -51,8 +57,12 @@ func columnOf(heading string) Column {
 		return Name
 	case "projectid", "gcpproject":
 		return Project
-	case selfLink, location, assetType, typeLink, listedID:
-		return name
+	case "gcpprojectname":
+		return projectName
+	case "networkip", "privateip", "internalipaddress":
+		return internalIP
+	case "natip", "publicip", "externalipaddress":
+		return externalIP
 	case displayName:
 		// With a space it is a title for people, not gcloud's field.
 		if strings.Contains(trim(heading), " ") {
@@ -66,7 +76,7 @@ func columnOf(heading string) Column {
 
 var squashedColumns = func() map[string]Column {
 	columns := map[string]Column{}
-	for _, column := range Columns {
+	for _, column := range slices.Concat(Columns, incidentalColumns, []Column{selfLink}) {
 		columns[squash(string(column))] = column
 	}
 	return columns

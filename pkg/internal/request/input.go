@@ -34,6 +34,7 @@ const (
 
 	maxSharedTextBytes   = 32 << 20
 	maxWorkbookPartBytes = 16 << 20
+	maxSheetRowBytes     = 4 << 20
 
 	maxDocumentBytes  = 64 << 20
 	maxDocumentMarks  = 2_000_000

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/width"
+
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 )
@@ -195,6 +197,7 @@ func parseBool(value string) (bool, error) {
 // NormalLabel gives one spelling to a wave or an HA group, so that "DB" and "db",
 // or 1 and 1.0, are not taken for two.
 func NormalLabel(value string) string {
+	value = width.Fold.String(value)
 	if number, is := wholeNumber(trim(value)); is {
 		return strconv.Itoa(number)
 	}

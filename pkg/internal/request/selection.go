@@ -29,6 +29,8 @@ type Selection struct {
 	// Want applies to VMs that are selected without a row.
 	Want               plan.Want
 	WaveLabel, HALabel string
+	// OnlyLooks is set for a command that plans no change, to which a VM too many does no harm.
+	OnlyLooks bool
 	// Terraform marks the VMs that a state file manages, with their addresses.
 	Terraform State
 	// ChoosePlace asks about a bare name that is in several places; nil if nobody can answer.

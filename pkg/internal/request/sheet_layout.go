@@ -2,11 +2,14 @@ package request
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/xml"
 	"errors"
+	"fmt"
 	"io"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/xuri/excelize/v2"
@@ -15,14 +18,24 @@ import (
 // uncalculated stands in a cell whose formula has no saved result, as in a workbook that a program wrote.
 const uncalculated = "#UNCALCULATED!"
 
-// sheetLayout has the cells that only seem empty. excelize tells of them once
-// it has a whole sheet in memory, which can take many gigabytes, so they are streamed.
+// sheetLayout has what a sheet shows otherwise than its cells' values say. excelize tells of that once
+// it has a whole sheet in memory, which can take many gigabytes, so it is streamed.
 type sheetLayout struct {
 	// merges are by their first row, and open has those that have begun, by column.
 	merges map[int][]merge
 	open   map[int]merge
-	// formulas has, by row, the columns whose formulas have no result.
-	formulas map[int][]int
+	// shown has, by row, the cells whose formulas have no result, and the waves and HA groups that are stored as numbers.
+	shown map[int][]shownCell
+	// hidden has the rows that are hidden, or whose name is struck out.
+	hidden map[int]bool
+
+	styles  cellStyles
+	columns []Column
+}
+
+type shownCell struct {
+	column int
+	text   string
 }
 
 // merge is a cell that spans rows. Columns count from 0, and rows from 1.
@@ -37,8 +50,8 @@ func (l sheetLayout) complete(row int, cells []string) []string {
 		cells = append(cells, make([]string, max(0, column+1-len(cells)))...)
 		cells[column] = value
 	}
-	for _, column := range l.formulas[row] {
-		set(column, uncalculated)
+	for _, cell := range l.shown[row] {
+		set(cell.column, cell.text)
 	}
 	if slices.ContainsFunc(cells, func(cell string) bool { return cell != "" }) {
 		for column, m := range l.open {
@@ -57,47 +70,93 @@ func (l sheetLayout) complete(row int, cells []string) []string {
 	return cells
 }
 
-func layoutOf(book *excelize.File, position int) (sheetLayout, error) {
-	l := sheetLayout{merges: map[int][]merge{}, open: map[int]merge{}, formulas: map[int][]int{}}
-	decoder := xml.NewDecoder(bytes.NewReader(sheetPart(book, position)))
-	for {
+// layoutOf also bounds each row, which excelize parses whole, into up to forty times its size.
+func layoutOf(book *excelize.File, position int, headings []string, mostRows int) (sheetLayout, error) {
+	l := sheetLayout{merges: map[int][]merge{}, open: map[int]merge{}, shown: map[int][]shownCell{}, hidden: map[int]bool{}, styles: stylesOf(book)}
+	for _, heading := range headings {
+		l.columns = append(l.columns, columnOf(heading))
+	}
+	source := &io.LimitedReader{R: bytes.NewReader(sheetPart(book, position)), N: maxSheetRowBytes}
+	decoder := xml.NewDecoder(source)
+	// A row or a cell need not say where it is.
+	row, column, isInRow := 0, 0, false
+	for rows := 0; rows <= mostRows+1; {
 		token, err := decoder.Token()
-		if errors.Is(err, io.EOF) {
-			return l, nil
+		start, _ := token.(xml.StartElement)
+		if end, _ := token.(xml.EndElement); end.Name.Local == "row" {
+			isInRow = false
 		}
-		if start, is := token.(xml.StartElement); is && (start.Name.Local == "c" || start.Name.Local == "mergeCell") {
-			var element sheetElement
+		var element sheetElement
+		switch start.Name.Local {
+		case "row":
+			given, _ := strconv.Atoi(attribute(start, "r"))
+			row, column, rows, isInRow = cmp.Or(given, row+1), 0, rows+1, true
+			if isHidden, _ := strconv.ParseBool(attribute(start, "hidden")); isHidden || attribute(start, "ht") == "0" {
+				l.hidden[row] = true
+			}
+		case "c":
 			err = decoder.DecodeElement(&element, &start)
-			l.add(element)
+			given, _, _ := excelize.CellNameToCoordinates(element.Cell)
+			column = max(given, column+1)
+			l.addCell(row, column-1, element)
+		case "mergeCell":
+			l.addMerge(attribute(start, "ref"))
 		}
-		if err != nil {
+		switch {
+		case source.N <= 0:
+			return l, fmt.Errorf("row %d is past the limit of %d MiB", row, maxSheetRowBytes>>20)
+		case errors.Is(err, io.EOF):
+			return l, nil
+		case err != nil:
 			return l, err
+		case !isInRow:
+			source.N = maxSheetRowBytes
 		}
 	}
+	return l, nil
 }
 
-// sheetElement is a cell, or a range of merged cells.
+func attribute(element xml.StartElement, name string) string {
+	for _, a := range element.Attr {
+		if a.Name.Local == name {
+			return a.Value
+		}
+	}
+	return ""
+}
+
+// sheetElement is a cell.
 type sheetElement struct {
-	Range   string  `xml:"ref,attr"`
 	Cell    string  `xml:"r,attr"`
 	Type    string  `xml:"t,attr"`
+	Style   int     `xml:"s,attr"`
 	Formula *string `xml:"f"`
 	Value   *string `xml:"v"`
 }
 
-func (l sheetLayout) add(element sheetElement) {
-	if first, last, isRange := strings.Cut(element.Range, ":"); isRange {
-		column, firstRow, err := excelize.CellNameToCoordinates(first)
-		if _, lastRow, _ := excelize.CellNameToCoordinates(last); err == nil && lastRow > firstRow {
-			l.merges[firstRow] = append(l.merges[firstRow], merge{column: column - 1, lastRow: lastRow})
-		}
+func (l sheetLayout) addMerge(cells string) {
+	first, last, _ := strings.Cut(cells, ":")
+	column, firstRow, err := excelize.CellNameToCoordinates(first)
+	if _, lastRow, _ := excelize.CellNameToCoordinates(last); err == nil && lastRow > firstRow {
+		l.merges[firstRow] = append(l.merges[firstRow], merge{column: column - 1, lastRow: lastRow})
+	}
+}
+
+func (l sheetLayout) addCell(row, column int, cell sheetElement) {
+	var heading Column
+	if column < len(l.columns) {
+		heading = l.columns[column]
 	}
 	// A formula's result may be the empty text.
-	hasResult := element.Type == "inlineStr" || element.Value != nil && (*element.Value != "" || element.Type == "str")
-	if element.Formula != nil && !hasResult {
-		if column, row, err := excelize.CellNameToCoordinates(element.Cell); err == nil {
-			l.formulas[row] = append(l.formulas[row], column-1)
-		}
+	hasResult := cell.Type == "inlineStr" || cell.Value != nil && (*cell.Value != "" || cell.Type == "str")
+	isNumber := hasResult && (cell.Type == "" || cell.Type == "n")
+	switch {
+	case cell.Formula != nil && !hasResult && column < excelize.MaxColumns:
+		l.shown[row] = append(l.shown[row], shownCell{column, uncalculated})
+	case isNumber && (heading == Wave || heading == HAGroup):
+		l.shown[row] = append(l.shown[row], shownCell{column, l.styles.show(*cell.Value, cell.Style)})
+	case heading == Name && l.styles.strikesOut(cell.Style):
+		l.hidden[row] = true
 	}
 }
 

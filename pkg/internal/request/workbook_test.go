@@ -73,11 +73,45 @@ func TestAMergedCellCountsForEachOfItsRows(t *testing.T) {
 	}
 }
 
-func TestHiddenRowsAreReadWithANote(t *testing.T) {
-	content := workbook(t, func(book *excelize.File) error { return book.SetRowVisible("Fleet", 4, false) }, fleetSheet)
-	batch, err := ReadBatch("-", strings.NewReader(content), plan.Want{})
-	if err != nil || len(batch.Rows) != 2 || !strings.Contains(fmt.Sprint(batch.Notes), "1 row that the sheet hides") {
-		t.Errorf("got %d rows and %q (%v)", len(batch.Rows), batch.Notes, err)
+func TestARowThatIsNotShownIsLeftOut(t *testing.T) {
+	rows := sheet{"Fleet", [][]any{{"name", "ha_group"}, {"a", "db"}, {"b", "db"}, {"c"}, {"not a name"}}}
+	for name, leaveOut := range map[string]func(book *excelize.File, row int) error{
+		"hidden": func(book *excelize.File, row int) error { return book.SetRowVisible("Fleet", row, false) },
+		"struck out": func(book *excelize.File, row int) error {
+			style, err := book.NewStyle(&excelize.Style{Font: &excelize.Font{Strike: true}})
+			return cmp.Or(err, book.SetRowStyle("Fleet", row, row, style))
+		},
+	} {
+		content := workbook(t, func(book *excelize.File) error {
+			return cmp.Or(leaveOut(book, 3), leaveOut(book, 4), leaveOut(book, 5))
+		}, rows)
+		batch, err := ReadBatch("-", strings.NewReader(content), plan.Want{})
+		// The row with a group stays, as a partner.
+		isRight := err == nil && len(batch.Rows) == 2 && !batch.Rows[0].Hidden && batch.Rows[1].Hidden
+		if !isRight || !strings.Contains(fmt.Sprint(batch.Notes), "3 rows hidden or struck out, left out: line 3, 4, 5") {
+			t.Errorf("%s: got %+v and %q (%v)", name, batch.Rows, batch.Notes, err)
+		}
+	}
+}
+
+func TestAWaveIsWhatTheSheetShows(t *testing.T) {
+	for _, c := range []struct {
+		stored string
+		style  excelize.Style
+		want   string
+	}{
+		{"1.1000000000000001", excelize.Style{}, "1.1"},
+		{"46300", excelize.Style{NumFmt: 14}, "2026-10-05"},
+		{"46300.916666666664", excelize.Style{CustomNumFmt: new("d-mmm h:mm")}, "2026-10-05 22:00"},
+		{"2", excelize.Style{CustomNumFmt: new(`"Day "0`)}, "2"},
+	} {
+		content := workbook(t, func(book *excelize.File) error {
+			style, err := book.NewStyle(&c.style)
+			return cmp.Or(err, book.SetCellDefault("Fleet", "B2", c.stored), book.SetCellStyle("Fleet", "B2", "B2", style))
+		}, sheet{"Fleet", [][]any{{"name", "wave"}, {"a"}}})
+		if batch, err := ReadBatch("-", strings.NewReader(content), plan.Want{}); err != nil || batch.Rows[0].Wave != c.want {
+			t.Errorf("%s gave %+v (%v), want %s", c.stored, batch.Rows, err, c.want)
+		}
 	}
 }
 

@@ -12,8 +12,8 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/sim/storage"
 )
 
-// Server is the simulated API. It serves paths under /compute/v1/, /storage/v1/ and /upload/ and, for
-// GKE and the price catalog, /v1/. It is safe for concurrent use.
+// Server is the simulated API. It serves paths under /compute/, /storage/v1/ and /upload/ and, for
+// GKE, Cloud KMS and the price catalog, /v1/. It is safe for concurrent use.
 type Server struct {
 	core      *core.Server
 	compute   *compute.Service
@@ -37,6 +37,7 @@ func New(world World) (*Server, error) {
 	}
 	billing.New(s.core, world.PriceFactors)
 	s.storage = storage.New(s.core, world.Buckets)
+	s.compute.ServeKeys()
 	// Faults and lag come afterwards, so that they spare what the world starts with.
 	for _, fault := range world.Faults {
 		if err := s.AddFault(fault); err != nil {
@@ -132,6 +133,14 @@ func (s *Server) ReplaceServer(key string) error { return s.compute.ReplaceServe
 
 // DeleteObjects deletes a bucket's objects whose names begin with a prefix.
 func (s *Server) DeleteObjects(bucket, prefix string) { s.storage.DeleteObjects(bucket, prefix) }
+
+// Deny withholds a permission from now on.
+func (s *Server) Deny(denied Denied) { s.core.Deny(denied) }
+
+// SetKeyState changes the Cloud KMS key of a project's disks.
+func (s *Server) SetKeyState(project string, state compute.KeyState) {
+	s.compute.SetKeyState(project, state)
+}
 
 // StartVM starts a VM. It fails if the VM has nowhere to run.
 func (s *Server) StartVM(key string) error { return s.compute.StartVM(key) }

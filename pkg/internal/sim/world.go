@@ -31,7 +31,7 @@ type World struct {
 	Projects []string `yaml:"projects"`
 	// AddressQuota limits the static addresses of each project and region.
 	AddressQuota *int `yaml:"addressQuota"`
-	// CPUQuota limits their vCPUs, by a metric such as N2_CPUS. Only new nodes are held to it.
+	// CPUQuota limits their vCPUs, GPUs and local SSD, by a metric such as N2_CPUS. New nodes are held to it, and starts on shared hosts.
 	CPUQuota map[string]int `yaml:"cpuQuota"`
 	// PriceFactors multiply the prices of some regions.
 	PriceFactors map[string]float64 `yaml:"priceFactors"`

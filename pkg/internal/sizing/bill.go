@@ -1,6 +1,7 @@
 package sizing
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -32,7 +33,9 @@ func (b *Bill) AddVM(vm *fleet.VM, moves bool, newType string) {
 		return
 	}
 	if !vm.SoleTenant() {
-		monthly := b.pricer.VM(vm.Region(), vm.MachineType, b.snapshot.Machines[vm.MachineKey()].Value)
+		machine := b.snapshot.Machines[vm.MachineKey()].Value
+		monthly, _ := b.pricer.Attachments(vm.Region(), cmp.Or(vm.GPUType, machine.GPUType), machine.Shape(vm.Traits, 0))
+		monthly += b.pricer.VM(vm.Region(), vm.MachineType, machine)
 		b.cost.MonthlyNow += monthly
 		if !moves {
 			b.cost.MonthlyStaying += monthly
@@ -58,11 +61,8 @@ func (b *Bill) AddNodes(zone string, hardware fleet.Hardware, bought, total int)
 	b.cost.Nodes += bought
 	b.cost.PhysicalCores += bought * catalog.PhysicalCores(hardware.NodeType)
 	b.size = b.size.Plus(hardware.Size.Times(total))
-	if hardware.Size.GPUs > 0 {
-		b.omitted["the nodes' GPUs"] = true
-	}
-	if hardware.Size.LocalSSDGB > 0 {
-		b.omitted["the nodes' local SSD"] = true
+	if perNode == 0 {
+		b.cost.UnpricedNodes += bought
 	}
 	return perNode
 }
@@ -85,10 +85,7 @@ func (b *Bill) Cost() *plan.Cost {
 	} else if series := b.pricer.FromTable; len(series) > 0 {
 		cost.Notes = []string{"The catalog lacks " + strings.Join(series, ", ") + " in some region, for which " + table + " stands in."}
 	}
-	omitted := slices.Sorted(maps.Keys(b.omitted))
-	for _, series := range b.pricer.Unpriced {
-		omitted = append(omitted, "series "+series)
-	}
+	omitted := slices.Concat(slices.Sorted(maps.Keys(b.omitted)), b.pricer.Unpriced)
 	if len(omitted) > 0 {
 		cost.Notes = append(cost.Notes, "The amounts lack a price for "+strings.Join(omitted, ", ")+".")
 	}

@@ -116,7 +116,9 @@ func (c Comparison) Advise() Advice {
 		ways, advised = append(ways, way(Folded, "converted as asked", converted, nil)), 1
 	} else if fold := c.Fold.Narrowed(c.Snapshot, c.VMs, c.Options); len(fold.From) > 0 {
 		ways = append(ways, way(Folded, fold.String(), fold.Wants(c.VMs, converted), fold.flags(c.VMs)))
-		if ways[1].VMs > ways[0].VMs || ways[1].Cost.MonthlyAfter < ways[0].Cost.MonthlyAfter {
+		asTheyAre, folded := ways[0].Cost, ways[1].Cost
+		isCheaper := folded.MonthlyAfter < asTheyAre.MonthlyAfter && folded.UnpricedNodes <= asTheyAre.UnpricedNodes
+		if ways[1].VMs > ways[0].VMs || isCheaper {
 			advised = 1
 		}
 	}

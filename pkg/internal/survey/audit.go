@@ -18,9 +18,6 @@ func (s *Survey) Audit(ctx context.Context, sel request.Selection, subjects []pl
 	if asked.HAGroups, err = s.Partners(ctx, subjects, sel.HALabel); err != nil {
 		return nil, err
 	}
-	if err := s.checkAuditsLabel(ctx, subjects, sel.HALabel); err != nil {
-		return nil, err
-	}
 	var refs []fleet.Ref
 	for _, subject := range subjects {
 		refs = append(refs, subject.Ref)
@@ -30,7 +27,9 @@ func (s *Survey) Audit(ctx context.Context, sel request.Selection, subjects []pl
 	}
 	if isWholeProjects := len(sel.Rows) == 0 && sel.Filter == nil && !sel.On.IsSet(); isWholeProjects {
 		// A group that no VM uses is the emptiest of all.
-		for _, place := range s.withProjectIDs(ctx, sel).Places(fleet.Ref{}) {
+		places := s.withProjectIDs(ctx, sel).Places(fleet.Ref{})
+		s.ReadGroupsIn(ctx, places)
+		for _, place := range places {
 			groups, err := s.NodeGroups(ctx, place)
 			if err != nil {
 				sel.Note("groups that none of the VMs uses were not checked: " + err.Error() + ".")
@@ -50,15 +49,4 @@ func (s *Survey) Audit(ctx context.Context, sel request.Selection, subjects []pl
 		}
 	}
 	return planner.Audit(s.Snapshot, asked), ctx.Err()
-}
-
-// checkAuditsLabel refuses an HA label that no VM of the subjects' projects has, since with that typo every audit would pass.
-func (s *Survey) checkAuditsLabel(ctx context.Context, subjects []planner.Subject, label string) error {
-	if label == "" || len(subjects) == 0 || slices.Contains(s.labelKeys(), label) {
-		return nil
-	}
-	if err := s.listProjectsOf(ctx, subjects); err != nil {
-		return err
-	}
-	return s.checkLabelIsUsed(label)
 }

@@ -3,7 +3,6 @@ package survey
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
@@ -11,7 +10,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/planner"
 	"github.com/soletenant/soletenant/pkg/internal/preflight"
 	"github.com/soletenant/soletenant/pkg/internal/request"
-	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
 // This file reads what emptying nodes depends on.
@@ -27,23 +25,27 @@ func (s *Survey) PlanDrain(ctx context.Context, sel request.Selection, asked pla
 		return nil, err
 	}
 	planner.AddDrainedGroups(s.Snapshot, p, asked)
-	for i := range p.NodeGroups {
-		if c := &p.NodeGroups[i]; c.Action == plan.Shrink {
-			s.CheckMayDelete(ctx, c, base.ForRun)
-		}
-	}
+	s.CheckMayDelete(ctx, p.NodeGroups, base.ForRun)
 	return p, ctx.Err()
 }
 
-// CheckMayDelete adds a finding to a change of a group if the caller lacks the permission for it.
-func (s *Survey) CheckMayDelete(ctx context.Context, c *plan.NodeGroupChange, forRun bool) {
-	s.ReadGroupPermissions(ctx, []plan.NodeGroupChange{*c})
-	c.Add(preflight.NodePermissions(s.Snapshot, c, forRun)...)
+// CheckMayDelete adds a finding to each of the changes that deletes nodes, if the caller lacks the permission for it.
+func (s *Survey) CheckMayDelete(ctx context.Context, changes []plan.NodeGroupChange, forRun bool) {
+	keepsNodes := func(c plan.NodeGroupChange) bool {
+		return c.Nodes == 0 || c.Action != plan.Shrink && c.Action != plan.Delete
+	}
+	s.ReadGroupPermissions(ctx, slices.DeleteFunc(slices.Clone(changes), keepsNodes))
+	for i := range changes {
+		if c := &changes[i]; !keepsNodes(*c) {
+			c.Add(preflight.NodePermissions(s.Snapshot, c, forRun)...)
+		}
+	}
 }
 
 // Evacuate reads the VMs of the nodes and their partners, and chooses which go where. It notes in asked what could not be listed.
 func (s *Survey) Evacuate(ctx context.Context, sel request.Selection, asked *planner.Draining, base planner.Request) (planner.Request, error) {
 	asked.Unlisted = map[fleet.Ref]error{}
+	s.ReadAllDependants(ctx, s.ReadGroups(ctx, asked.Nodes.Groups()), nil)
 	for _, ref := range asked.Nodes.Groups() {
 		group := s.Group(ref)
 		asked.Unlisted[ref] = s.ReadDependants(ctx, group, ProjectsOn(group))
@@ -67,7 +69,7 @@ func (s *Survey) Evacuate(ctx context.Context, sel request.Selection, asked *pla
 			base.Subjects = append(base.Subjects, planner.Subject{Ref: ref, Want: sel.Want, HAGroup: haGroup})
 		}
 	}
-	if err := s.checkLabelIsUsed(sel.HALabel); err != nil {
+	if err := s.checkLabelIsUsed(labelFlag{"--ha-group-label", sel.HALabel, withoutPartners}); err != nil {
 		return base, err
 	}
 	var err error
@@ -112,24 +114,4 @@ func ProjectsOn(group *fleet.NodeGroup) (projects []string) {
 		}
 	}
 	return projects
-}
-
-// checkLabelIsUsed refuses an HA label that no VM has: with that typo, partners would be put together.
-func (s *Survey) checkLabelIsUsed(label string) error {
-	keys := s.labelKeys()
-	if label == "" || slices.Contains(keys, label) {
-		return nil
-	}
-	return fleet.BadInput("no VM there has the label %q, so no partners would be known.%s Correct --ha-group-label, or leave it out.",
-		label, text.Suggest(label, keys))
-}
-
-func (s *Survey) labelKeys() []string {
-	keys := map[string]bool{}
-	for _, vm := range s.VMs {
-		for key := range vm.Labels {
-			keys[key] = true
-		}
-	}
-	return slices.Sorted(maps.Keys(keys))
 }

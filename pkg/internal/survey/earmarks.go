@@ -51,7 +51,7 @@ func (s *Survey) readEarmarks(ctx context.Context, groups []*fleet.NodeGroup, ot
 	}
 	var listing sync.WaitGroup
 	listing.Go(func() { ReadAll(ctx, s.growing, projects, s.cloud.GrowingGroups) })
-	ReadAll(ctx, s.resting, slices.DeleteFunc(zones, s.hasListed), s.cloud.RestingVMs)
+	s.readResting(ctx, zones)
 	listing.Wait()
 	for _, listed := range s.resting {
 		for _, vm := range listed.Value {
@@ -70,6 +70,23 @@ func (s *Survey) readEarmarks(ctx context.Context, groups []*fleet.NodeGroup, ot
 	}
 	s.dropVoidLaterNights(ctx, groups)
 	s.readAlternatives(ctx, groups)
+}
+
+// readResting makes one list for a project that has several of the zones. That fails if any zone at all is unreachable.
+func (s *Survey) readResting(ctx context.Context, zones []fleet.Place) {
+	isRead := func(zone fleet.Place) bool {
+		whole, wasTried := s.resting[fleet.Place{Project: zone.Project}]
+		return s.hasListed(zone) || wasTried && whole.Err == nil
+	}
+	firstZone := map[string]fleet.Place{}
+	var projects []fleet.Place
+	for _, zone := range slices.DeleteFunc(slices.Clone(zones), isRead) {
+		if firstZone[zone.Project] = cmp.Or(firstZone[zone.Project], zone); firstZone[zone.Project] != zone {
+			projects = append(projects, fleet.Place{Project: zone.Project})
+		}
+	}
+	ReadAll(ctx, s.resting, projects, s.cloud.RestingVMs)
+	ReadAll(ctx, s.resting, slices.DeleteFunc(zones, isRead), s.cloud.RestingVMs)
 }
 
 // dropVoidLaterNights forgets the VMs that have been deleted since their plan was made.

@@ -68,13 +68,17 @@ func (s *Survey) fetch(ctx context.Context, refs []fleet.Ref, essential bool) er
 	// A project's list fails if any zone is unreachable, and then those of the zones in question may still work.
 	_ = s.search(ctx, scatteredOverZones(refs))
 	// Someone may be allowed to get VMs that they may not list.
-	if err := s.search(ctx, namesByZone(s.unread(refs))); err != nil && (!essential || !isDenial(err)) {
-		for _, ref := range s.unread(refs) {
+	err := s.search(ctx, namesByZone(s.unread(refs)))
+	if err == nil || essential && isDenial(err) {
+		return s.getEach(ctx, s.unread(refs))
+	}
+	isGivenUp := func(ref fleet.Ref) bool { return !isDenial(err) || s.listed[ref.ZonePlace()].Err != nil }
+	for _, ref := range s.unread(refs) {
+		if isGivenUp(ref) {
 			s.Unread[ref] = err
 		}
-		return err
 	}
-	return s.getEach(ctx, s.unread(refs))
+	return cmp.Or(s.getEach(ctx, slices.DeleteFunc(s.unread(refs), isGivenUp)), err)
 }
 
 // namesByZone leaves out the zones with one VM, which a plain read serves as well.

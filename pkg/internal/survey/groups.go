@@ -60,6 +60,16 @@ func (s *Survey) readGroups(ctx context.Context, interests []interest) error {
 	return nil
 }
 
+// ReadGroupsIn reads the groups of many places at once. NodeGroups then gives each place's, or says what failed.
+func (s *Survey) ReadGroupsIn(ctx context.Context, places []fleet.Place) {
+	var owners []string
+	for _, place := range places {
+		owners = append(owners, place.Project)
+	}
+	s.listGroups(ctx, owners)
+	s.inspect(ctx, slices.DeleteFunc(s.AllGroups(), func(group *fleet.NodeGroup) bool { return !isIn(group.Ref, places) }))
+}
+
 // NodeGroups reads a project's groups in full, in one zone or in all.
 func (s *Survey) NodeGroups(ctx context.Context, place fleet.Place) ([]*fleet.NodeGroup, error) {
 	s.listGroups(ctx, []string{place.Project})

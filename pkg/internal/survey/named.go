@@ -1,6 +1,7 @@
 package survey
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -13,25 +14,25 @@ import (
 
 // This file finds the VMs that were named.
 
-// withProjectIDs replaces project numbers, so that a VM has one name in plans, claims and journals.
 func (s *Survey) withProjectIDs(ctx context.Context, sel request.Selection) request.Selection {
-	ids := map[string]fleet.Reading[string]{}
-	replace := func(project *string) {
-		if !fleet.IsProjectNumber(*project) {
-			return
-		}
-		// Compute takes the number too, so a caller who may not read the project goes on with it.
-		if ReadAll(ctx, ids, []string{*project}, s.cloud.ProjectID); ids[*project].Value != "" {
-			*project = ids[*project].Value
-		}
-	}
 	sel.Projects, sel.Rows = slices.Clone(sel.Projects), slices.Clone(sel.Rows)
-	replace(&sel.Project)
+	projects := []*string{&sel.Project}
 	for i := range sel.Projects {
-		replace(&sel.Projects[i])
+		projects = append(projects, &sel.Projects[i])
 	}
 	for i := range sel.Rows {
-		replace(&sel.Rows[i].Project)
+		projects = append(projects, &sel.Rows[i].Project)
+	}
+	var numbers []string
+	for _, project := range projects {
+		if fleet.IsProjectNumber(*project) {
+			numbers = append(numbers, *project)
+		}
+	}
+	ReadAll(ctx, s.projectIDs, numbers, s.cloud.ProjectID)
+	for _, project := range projects {
+		// Compute takes the number too, so a caller who may not read the project goes on with it.
+		*project = cmp.Or(s.projectIDs[*project].Value, *project)
 	}
 	return sel
 }
@@ -57,6 +58,8 @@ func (s *Survey) knownByName() map[string][]fleet.Ref {
 func (s *Survey) readNamed(ctx context.Context, sel request.Selection) (rows []request.Row, err error) {
 	var refs []fleet.Ref
 	searched := map[fleet.Place][]string{}
+	// A name that may be in several places needs them all to be read.
+	isSearchedWidely := false
 	for _, row := range sel.Rows {
 		places := sel.Places(row.Ref)
 		if !sel.Covers(row.Ref) {
@@ -64,7 +67,7 @@ func (s *Survey) readNamed(ctx context.Context, sel request.Selection) (rows []r
 			s.leaveOut(row, sel)
 			continue
 		}
-		rows = append(rows, row)
+		rows, isSearchedWidely = append(rows, row), isSearchedWidely || len(places) > 1
 		for _, place := range places {
 			if len(places) == 1 && place.Location != "" {
 				refs = append(refs, fleet.Ref{Project: place.Project, Zone: place.Location, Name: row.Name})
@@ -76,10 +79,23 @@ func (s *Survey) readNamed(ctx context.Context, sel request.Selection) (rows []r
 	if dropped := len(sel.Rows) - len(rows); dropped > 0 {
 		sel.Note(fmt.Sprintf("%s leaves out %s elsewhere.", strings.Join(sel.Narrowing(), " with "), text.Count(dropped, "named VM")))
 	}
-	if err := s.search(ctx, searched); err != nil {
-		return nil, err
+	searchErr := s.search(ctx, searched)
+	if searchErr != nil && (!isDenial(searchErr) || isSearchedWidely) {
+		return nil, searchErr
 	}
-	return rows, s.Fetch(ctx, refs)
+	for place, names := range searched {
+		for _, name := range names {
+			if err := s.listed[place].Err; err != nil {
+				s.Unread[fleet.Ref{Project: place.Project, Name: name}] = Explain(err, "list the VMs of", place.Project, fleet.RoleViewer)
+			}
+		}
+	}
+	// The VMs of a project that denies the read are blocked, unless there are no others.
+	err = s.Fetch(ctx, refs)
+	if err != nil && !isDenial(err) || len(s.VMs) == 0 {
+		return rows, cmp.Or(err, searchErr)
+	}
+	return rows, nil
 }
 
 // resolve completes the references of named VMs and reads them.
@@ -99,7 +115,7 @@ func (s *Survey) resolve(ctx context.Context, sel request.Selection) ([]request.
 		switch {
 		case len(found) == 1:
 			row.Ref = found[0]
-			fault = row.CheckID(s.VMs[row.Ref].ID)
+			fault = row.Contradiction(s.VMs[row.Ref], sel.OnlyLooks)
 		case len(found) > 1 && sel.ChoosePlace != nil:
 			chosen, err := sel.ChoosePlace(row.Name, describePlaces(found))
 			if err != nil {
@@ -108,7 +124,7 @@ func (s *Survey) resolve(ctx context.Context, sel request.Selection) ([]request.
 			row.Ref = found[chosen]
 		case len(found) > 1:
 			fault = ambiguous(found)
-		case row.File == "":
+		case row.File == "" && s.Unread[fleet.Ref{Project: places[0].Project, Zone: places[0].Location, Name: row.Name}] == nil:
 			fault = s.unknownVM(ctx, sel, row.Name, places)
 		case len(places) == 1:
 			row.Project, row.Zone = places[0].Project, places[0].Location
@@ -194,7 +210,7 @@ func (s *Survey) unknownVM(ctx context.Context, sel request.Selection, name stri
 func (s *Survey) namesakesOfMissing(ctx context.Context, rows []request.Row) map[string][]fleet.Ref {
 	var projects []fleet.Place
 	for _, row := range rows {
-		if project := (fleet.Place{Project: row.Project}); s.VMs[row.Ref] == nil && !slices.Contains(projects, project) {
+		if project := (fleet.Place{Project: row.Project}); s.VMs[row.Ref] == nil && s.Unread[row.Ref] == nil && !slices.Contains(projects, project) {
 			projects = append(projects, project)
 		}
 	}

@@ -146,6 +146,8 @@ func (s *Survey) possibleOwners(sel request.Selection, rows []request.Row) []str
 func (s *Survey) tenantRows(ctx context.Context, sel request.Selection) (rows []request.Row, err error) {
 	var tenants []fleet.Ref
 	s.unlisted = map[fleet.Ref]error{}
+	others := append([]string{sel.Project}, sel.Projects...)
+	s.ReadAllDependants(ctx, s.ReadGroups(ctx, s.Named.Groups()), others)
 	for _, ref := range s.Named.Groups() {
 		group := s.Group(ref)
 		for _, resident := range group.OccupantsOf(s.Named[ref]) {
@@ -154,7 +156,7 @@ func (s *Survey) tenantRows(ctx context.Context, sel request.Selection) (rows []
 			}
 			tenants = append(tenants, resident.Ref)
 		}
-		if err := s.ReadDependants(ctx, group, append([]string{sel.Project}, sel.Projects...)); err != nil {
+		if err := s.ReadDependants(ctx, group, others); err != nil {
 			s.unlisted[ref] = err
 		}
 		if err := s.unlisted[ref]; err != nil {
@@ -167,19 +169,19 @@ func (s *Survey) tenantRows(ctx context.Context, sel request.Selection) (rows []
 		}
 	}
 	tenants = slices.DeleteFunc(tenants, func(ref fleet.Ref) bool { return !sel.Covers(ref) })
-	if err := s.Fetch(ctx, tenants); err != nil {
+	if err := s.FetchAllowed(ctx, tenants); err != nil {
 		return nil, err
 	}
 	slices.SortFunc(tenants, fleet.Ref.Compare)
 	for _, ref := range slices.Compact(tenants) {
-		if s.VMs[ref] != nil {
+		if s.VMs[ref] != nil || s.Unread[ref] != nil {
 			rows = append(rows, request.Row{Ref: ref, Want: sel.Want})
 		}
 	}
 	return rows, nil
 }
 
-// keepThoseThere leaves out the VMs that are elsewhere. One that does not exist stays, to be reported as not found.
+// keepThoseThere leaves out the VMs that are elsewhere. One that does not exist, or could not be read, stays to be reported.
 func (s *Survey) keepThoseThere(sel request.Selection, rows []request.Row) (kept []request.Row) {
 	groups := s.AllGroups()
 	seats := fleet.Seats(groups)

@@ -26,6 +26,7 @@ func (s *Survey) Plan(ctx context.Context, request planner.Request) (*plan.Plan,
 		return nil, err
 	}
 	s.readPermissions(ctx, entries, request.ForRun)
+	s.readQuotas(ctx, entries)
 	s.readNeighbours(ctx, entries, request.Header.TerraformSiblings)
 	s.readEarmarksOnTargets(ctx, entries)
 	if request.Buy != nil && ctx.Err() == nil {
@@ -36,6 +37,14 @@ func (s *Survey) Plan(ctx context.Context, request planner.Request) (*plan.Plan,
 		return nil, ctx.Err()
 	}
 	return planner.Plan(s.Snapshot, request), nil
+}
+
+func (s *Survey) readQuotas(ctx context.Context, entries []plan.Entry) {
+	var places []fleet.Place
+	for i := range entries {
+		places = append(places, planner.QuotaPlaces(s.Snapshot, &entries[i])...)
+	}
+	ReadAll(ctx, s.Quotas, places, s.cloud.Quotas)
 }
 
 func (s *Survey) readEarmarksOnTargets(ctx context.Context, entries []plan.Entry) {

@@ -86,6 +86,30 @@ func (s *Survey) ReadGroupPermissions(ctx context.Context, changes []plan.NodeGr
 	})
 }
 
+// ReadGroups reads many groups at once, for NodeGroup to give. It returns those that exist.
+func (s *Survey) ReadGroups(ctx context.Context, refs []fleet.Ref) []*fleet.NodeGroup {
+	var owners []string
+	for _, ref := range refs {
+		owners = append(owners, ref.Project)
+	}
+	s.listGroups(ctx, owners)
+	groups := slices.DeleteFunc(s.AllGroups(), func(group *fleet.NodeGroup) bool { return !slices.Contains(refs, group.Ref) })
+	s.inspect(ctx, groups)
+	return groups
+}
+
+// ReadAllDependants makes at once the reads that ReadDependants would make for each group in turn. That then says what failed.
+func (s *Survey) ReadAllDependants(ctx context.Context, groups []*fleet.NodeGroup, others []string) {
+	var zones, ownZones []fleet.Place
+	for _, group := range groups {
+		zones, ownZones = append(zones, s.tenantZones(ctx, group, others)...), append(ownZones, group.ZonePlace())
+	}
+	_ = s.list(ctx, zones)
+	s.ReadGroupsIn(ctx, ownZones)
+	s.readMachinesOfSoleTenants(ctx)
+	s.readEarmarks(ctx, groups, others)
+}
+
 // NodeGroup reads one group in full; nil if there is none.
 func (s *Survey) NodeGroup(ctx context.Context, ref fleet.Ref) (*fleet.NodeGroup, error) {
 	s.listGroups(ctx, []string{ref.Project})

@@ -30,18 +30,14 @@ func unaccounted(group *fleet.NodeGroup, node fleet.Node) (refs []fleet.Ref) {
 }
 
 func (s *Survey) readResidents(ctx context.Context, groups []*fleet.NodeGroup) {
-	refs := map[string][]fleet.Ref{}
+	var refs []fleet.Ref
 	for _, group := range groups {
 		for _, node := range group.Nodes {
-			for _, ref := range unaccounted(group, node) {
-				refs[ref.Project] = append(refs[ref.Project], ref)
-			}
+			refs = append(refs, unaccounted(group, node)...)
 		}
 	}
-	for _, residents := range refs {
-		// Another project's VMs may be unreadable; the node's figures then have to do.
-		_ = s.fetch(ctx, residents, false)
-	}
+	// Another project's VMs may be unreadable; the node's figures then have to do.
+	_ = s.fetch(ctx, refs, false)
 	var unsized []*fleet.VM
 	for _, group := range groups {
 		for _, node := range group.Nodes {

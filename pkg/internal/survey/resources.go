@@ -84,6 +84,8 @@ func (s *Survey) resolveCopy(
 	if err == nil {
 		madeByUs := existing.MayBeCopyOf(source, r.CopyNamed)
 		copied = planner.Copied{Exists: true, Differences: gce.TemplateDifferences(existing, source, r.After, madeByUs)}
+	} else if fleet.ClassOf(err) == fleet.NotFound {
+		copied.BetaSettings.Value, copied.BetaSettings.Err = s.cloud.BetaSettings(ctx, source)
 	}
 	return m, copied, Explain(fleet.UnlessNotFound(err), "read the templates of", r.Project, fleet.RoleViewer)
 }
@@ -252,6 +254,7 @@ func (s *Survey) PlanPool(ctx context.Context, c Cluster, r, earlier *plan.Resou
 	}
 	if facts.Copy == nil {
 		facts.Versions.Value, facts.Versions.Err = c.GKE.NodeVersions(ctx)
+		facts.BetaSettings.Value, facts.BetaSettings.Err = c.GKE.BetaSettings(ctx, facts.Pool)
 	}
 	r.Adopted = earlier != nil && earlier.Copy == r.Copy && facts.Copy != nil && earlier.Pool.SkipDrain == r.Pool.SkipDrain
 	return planner.Pool(m, r, facts), nil

@@ -3,7 +3,6 @@ package survey
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -11,7 +10,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planner"
 	"github.com/soletenant/soletenant/pkg/internal/request"
-	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
 // Select finds the VMs, in the order given.
@@ -25,6 +23,10 @@ func (s *Survey) Select(ctx context.Context, sel request.Selection) ([]planner.S
 	var considered []*fleet.VM
 	for _, row := range rows {
 		subject := planner.Subject{Ref: row.Ref, Want: row.Want, Wave: row.Wave, HAGroup: row.HAGroup, Where: row.Where(), TerraformAddress: sel.Terraform.VMAddress(row.Ref)}
+		if row.Hidden {
+			s.leaveOut(row, sel)
+			continue
+		}
 		// A VM that does not exist stays selected, to be reported as not found.
 		if vm := s.VMs[row.Ref]; vm != nil {
 			considered = append(considered, vm)
@@ -46,47 +48,28 @@ func (s *Survey) Select(ctx context.Context, sel request.Selection) ([]planner.S
 		}
 		subjects = append(subjects, subject)
 	}
-	if sel.Filter != nil {
-		for _, surprise := range sel.Filter.Surprises(considered) {
-			sel.Note(surprise)
-		}
+	if err := s.checkAllMatches(ctx, sel, considered); err != nil {
+		return nil, err
 	}
-	for flag, label := range map[string]string{"--wave-label": sel.WaveLabel, "--ha-group-label": sel.HALabel} {
-		if label != "" && len(subjects) > 0 && !slices.ContainsFunc(considered, func(vm *fleet.VM) bool { return vm.Labels[label] != "" }) {
-			sel.Note(fmt.Sprintf("none of the VMs has the label %q, so %s has no effect.", label, flag))
-		}
-	}
-	return subjects, s.checkSpreadLabel(ctx, sel, subjects)
+	return subjects, s.rankWaves(subjects)
 }
 
-// checkSpreadLabel refuses a label that no VM of the projects has: with that typo, --ha-spread would keep nothing apart.
-func (s *Survey) checkSpreadLabel(ctx context.Context, sel request.Selection, subjects []planner.Subject) error {
-	hasPartners := func(subject planner.Subject) bool { return subject.HAGroup != "" }
-	if !sel.Want.Spread || sel.HALabel == "" || len(subjects) == 0 || slices.ContainsFunc(subjects, hasPartners) {
-		return nil
+// rankWaves gives the waves that are dates their places in the calendar.
+func (s *Survey) rankWaves(subjects []planner.Subject) error {
+	firstUse := map[string]string{}
+	for _, subject := range slices.Backward(subjects) {
+		firstUse[subject.Wave] = subject.Where
 	}
-	if err := s.listProjectsOf(ctx, subjects); err != nil {
-		return err
+	ranks, err := request.RankWaves(firstUse, s.Taken)
+	for i := range subjects {
+		subjects[i].WaveRank = ranks[subjects[i].Wave]
 	}
-	keys := s.labelKeys()
-	if slices.Contains(keys, sel.HALabel) {
-		return nil
-	}
-	return fleet.BadInput("no VM has the label %q, so --ha-spread would keep nothing apart.%s Correct --ha-group-label, or leave both out.",
-		sel.HALabel, text.Suggest(sel.HALabel, keys))
-}
-
-func (s *Survey) listProjectsOf(ctx context.Context, subjects []planner.Subject) error {
-	var projects []fleet.Place
-	for _, subject := range subjects {
-		projects = append(projects, fleet.Place{Project: subject.Project})
-	}
-	return s.list(ctx, slices.Compact(projects))
+	return err
 }
 
 // leaveOut keeps a named VM that a filter or zone excludes, since it may still be a partner.
 func (s *Survey) leaveOut(row request.Row, sel request.Selection) {
-	if len(sel.Rows) > 0 {
+	if len(sel.Rows) > 0 && (!row.Hidden || s.VMs[row.Ref] != nil) {
 		s.leftOut = append(s.leftOut, row)
 	}
 }
@@ -96,7 +79,9 @@ func (s *Survey) rows(ctx context.Context, sel request.Selection) ([]request.Row
 		return s.resolve(ctx, sel)
 	}
 	places := sel.Places(fleet.Ref{})
-	if err := s.list(ctx, places); err != nil {
+	if err := s.list(ctx, places); isDenial(err) && sel.OnlyLooks && sel.Want.AllowUnchecked && len(s.VMs) > 0 {
+		sel.Note("with --allow-unchecked, some projects are left out: " + err.Error() + ".")
+	} else if err != nil {
 		return nil, err
 	}
 	var rows []request.Row

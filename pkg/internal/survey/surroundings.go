@@ -16,16 +16,25 @@ func (s *Survey) readEligibility(ctx context.Context, vms []*fleet.VM) {
 		project string
 		link    fleet.Link
 	}
-	var policies, licenses []fleet.Link
+	var policies, licenses, disks []fleet.Link
+	var keys []fleet.DiskKey
 	var managers []manager
 	for _, vm := range vms {
 		policies, licenses = append(policies, vm.Policies...), append(licenses, vm.Licenses...)
+		if vm.Status == fleet.Running {
+			keys = append(keys, vm.Keys...)
+		}
+		if !vm.SoleTenant() {
+			disks = append(disks, vm.DataDisks...)
+		}
 		if vm.CreatedBy != "" && vm.GKE == nil {
 			managers = append(managers, manager{vm.Project, vm.CreatedBy})
 		}
 	}
 	ReadAll(ctx, s.Policies, policies, s.cloud.Policy)
 	ReadAll(ctx, s.Licenses, licenses, s.cloud.License)
+	ReadAll(ctx, s.Keys, keys, s.cloud.KeyVersion)
+	s.readDisks(ctx, disks)
 	members := map[manager]fleet.Reading[[]fleet.Ref]{}
 	ReadAll(ctx, members, managers, func(ctx context.Context, m manager) ([]fleet.Ref, error) {
 		return s.cloud.Members(ctx, m.project, m.link)

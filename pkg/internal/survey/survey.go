@@ -24,9 +24,11 @@ type Survey struct {
 	// listed records the zones, and the projects, whose VMs have all been read.
 	listed map[fleet.Place]fleet.Reading[[]*fleet.VM]
 	// resting has the stopped VMs of other zones, growing each project's autoscaled groups, and growths what was read of those.
-	resting     map[fleet.Place]fleet.Reading[[]*fleet.VM]
-	growing     map[string]fleet.Reading[[]fleet.Link]
-	growths     map[fleet.Link]fleet.Reading[growth]
+	resting map[fleet.Place]fleet.Reading[[]*fleet.VM]
+	growing map[string]fleet.Reading[[]fleet.Link]
+	growths map[fleet.Link]fleet.Reading[growth]
+	// projectIDs is keyed by number.
+	projectIDs  map[string]fleet.Reading[string]
 	unreachable map[string][]string
 	inspected   map[fleet.Ref]bool
 	// Named has the nodes that a selection by --on-node or --on-node-group has meant.
@@ -49,7 +51,7 @@ func New(cloud *gce.Client) *Survey {
 		Snapshot: fleet.NewSnapshot(time.Now()), cloud: cloud,
 		listed: map[fleet.Place]fleet.Reading[[]*fleet.VM]{}, unreachable: map[string][]string{},
 		resting: map[fleet.Place]fleet.Reading[[]*fleet.VM]{}, growing: map[string]fleet.Reading[[]fleet.Link]{},
-		growths:   map[fleet.Link]fleet.Reading[growth]{},
+		growths: map[fleet.Link]fleet.Reading[growth]{}, projectIDs: map[string]fleet.Reading[string]{},
 		inspected: map[fleet.Ref]bool{}, idle: map[fleet.Ref]bool{}, newcomers: map[fleet.Ref]fleet.Resident{},
 	}
 }

@@ -104,11 +104,14 @@ func Dollars(amount float64) string {
 	return "$" + digits
 }
 
+// unbreakable is a word, or a command in backquotes, which could not be pasted if it were broken.
+var unbreakable = regexp.MustCompile("(?:`(?:soletenant|gcloud) [^`\n]*`|\\S)+")
+
 // Wrap breaks s at spaces into lines of at most width, never inside a word.
 func Wrap(s string, width int) []string {
 	var lines []string
 	line := ""
-	for word := range strings.FieldsSeq(s) {
+	for _, word := range unbreakable.FindAllString(s, -1) {
 		switch {
 		case line == "":
 			line = word

@@ -23,7 +23,8 @@ type Application struct {
 // Apply runs a saved plan, and nothing else.
 func (w *Workflow) Apply(ctx context.Context, asked Application, options RunOptions) (Result, error) {
 	saved, recovering := asked.Plan, asked.Recover
-	if err := checkWavesExist(saved, asked.Waves); err != nil {
+	var err error
+	if asked.Waves, err = wavesNamed(saved, asked.Waves); err != nil {
 		return Result{}, err
 	}
 	approved := saved.Only(func(plan.Item) bool { return true })

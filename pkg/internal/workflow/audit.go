@@ -11,6 +11,7 @@ import (
 
 // Audit says whether the selected VMs are on nodes as they should be. It needs no journal, but heeds those that there are.
 func (w *Workflow) Audit(ctx context.Context, selection request.Selection) (Result, error) {
+	selection.OnlyLooks = true
 	review, subjects, err := w.find(ctx, selection, plan.DefaultPace())
 	if err != nil {
 		return Result{}, err

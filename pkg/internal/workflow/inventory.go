@@ -19,6 +19,7 @@ import (
 
 // List says of each selected VM whether it could move. An empty result is an error if mustMatch is set.
 func (w *Workflow) List(ctx context.Context, selection request.Selection, mustMatch bool) ([]plan.LabelledEntry, error) {
+	selection.OnlyLooks = true
 	review, subjects, err := w.find(ctx, selection, plan.DefaultPace())
 	if err != nil {
 		return nil, err
@@ -65,7 +66,9 @@ func (w *Workflow) NodeGroups(ctx context.Context, owner string, zones, only []s
 	source := survey.New(c.Compute)
 	source.Host = w.Host
 	var groups []*fleet.NodeGroup
-	for _, place := range (request.Selection{Project: cmp.Or(owner, c.Project), Zones: zones}).Places(fleet.Ref{}) {
+	places := request.Selection{Project: cmp.Or(owner, c.Project), Zones: zones}.Places(fleet.Ref{})
+	source.ReadGroupsIn(ctx, places)
+	for _, place := range places {
 		found, err := source.NodeGroups(ctx, place)
 		if err != nil {
 			return NodeListing{}, err

@@ -60,3 +60,13 @@ func withoutThoseOf(p *plan.Plan, leftOff []fleet.LeftOff) []fleet.LeftOff {
 		return p != nil && slices.ContainsFunc(p.Instances, func(e plan.Entry) bool { return e.Ref == vm.Ref })
 	})
 }
+
+// namingLeftOff is for a selection that has found nothing, perhaps because its last VM is off.
+func namingLeftOff(refusal error, leftOff []fleet.LeftOff) error {
+	for _, vm := range leftOff {
+		if vm.Run != "" {
+			refusal = fleet.BadInput("%v\nRun %s has left %s stopped. Bring it up with `soletenant resume %[2]s`.", refusal, vm.Run, vm.Name)
+		}
+	}
+	return refusal
+}

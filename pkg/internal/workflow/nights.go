@@ -12,6 +12,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/journal"
 	"github.com/soletenant/soletenant/pkg/internal/migrate"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/request"
 	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
@@ -25,18 +26,28 @@ type night struct {
 	latestRun string
 }
 
-// checkWavesExist refuses a wave that the plan does not have.
-func checkWavesExist(p *plan.Plan, waves []string) error {
+// wavesNamed gives the plan's waves that --wave names, and refuses one that the plan does not have.
+func wavesNamed(p *plan.Plan, words []string) ([]string, error) {
 	known := slices.DeleteFunc(p.Waves(), func(wave string) bool { return wave == "" })
-	for _, wave := range waves {
-		switch {
+	var waves []string
+	for len(words) > 0 {
+		// The flag has cut a name that has a comma into several words.
+		beginsWords := func(wave string) bool {
+			parts := request.WaveParts(wave)
+			return slices.Equal(parts, words[:min(len(parts), len(words))])
+		}
+		switch matching := slices.DeleteFunc(slices.Clone(known), func(wave string) bool { return !beginsWords(wave) }); {
 		case len(known) == 0:
-			return fleet.BadInput("the plan has no waves. Leave out --wave, or plan again with --wave-label or a batch file's wave column.")
-		case !slices.Contains(known, wave):
-			return fleet.BadInput("the plan has no wave %q. Its waves are %s.", wave, text.List(known, mostNamed))
+			return nil, fleet.BadInput("the plan has no waves. Leave out --wave, or plan again with --wave-label or a batch file's wave column.")
+		case len(matching) == 0:
+			return nil, fleet.BadInput("the plan has no wave %q. Its waves are %s.", words[0], text.List(known, mostNamed))
+		case len(matching) > 1:
+			return nil, fleet.BadInput("--wave could mean %q or %q. Rename one, and plan again.", matching[0], matching[1])
+		default:
+			waves, words = append(waves, matching[0]), words[len(request.WaveParts(matching[0])):]
 		}
 	}
-	return nil
+	return waves, nil
 }
 
 // prepareNight finds the run that an apply continues, if any, and the waves that it is for.
@@ -147,9 +158,10 @@ func unfinishedWaves(run *journal.Run) []string {
 
 func (s *sequence) checkNoWaveIsPassedOver(notInForce []string, store journal.Store) error {
 	tonight := s.night.waves
-	last := tonight[len(tonight)-1]
+	last, all := tonight[len(tonight)-1], s.plan.Waves()
+	inOrder := func(a, b string) int { return slices.Index(all, a) - slices.Index(all, b) }
 	passedOver := slices.DeleteFunc(slices.Clone(notInForce), func(wave string) bool {
-		return slices.Contains(tonight, wave) || plan.CompareWaves(wave, last) > 0
+		return slices.Contains(tonight, wave) || inOrder(wave, last) > 0
 	})
 	if len(passedOver) == 0 {
 		return nil
@@ -158,7 +170,7 @@ func (s *sequence) checkNoWaveIsPassedOver(notInForce []string, store journal.St
 	if s.writer != nil && !slices.Contains(s.writer.Run().DeferredWaves(), passedOver[0]) || s.writer == nil && s.night.latestRun != "" {
 		why = "has not been applied, or has been rolled back"
 	}
-	together := slices.SortedFunc(slices.Values(slices.Concat(passedOver, tonight)), plan.CompareWaves)
+	together := slices.SortedFunc(slices.Values(slices.Concat(passedOver, tonight)), inOrder)
 	wayOut := fmt.Sprintf("Apply it first, or pass `%s`.", text.Command("--wave", strings.Join(together, ",")))
 	switch {
 	case s.recovers != nil:

@@ -48,7 +48,7 @@ func (w *Workflow) ProposeVMs(ctx context.Context, move Move, options RunOptions
 		return nil, err
 	}
 	if len(subjects) == 0 {
-		return nil, move.Selection.MatchedNothing(review.Cloud.Project)
+		return nil, namingLeftOff(move.Selection.MatchedNothing(review.Cloud.Project), leftOffByRuns(ctx, review))
 	}
 	if move.SpreadInPlace {
 		isOnNodes := func(s planner.Subject) bool { vm := review.Survey.VMs[s.Ref]; return vm != nil && vm.SoleTenant() }

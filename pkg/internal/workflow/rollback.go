@@ -49,7 +49,9 @@ func (w *Workflow) rollBack(ctx context.Context, named namedRun, asked Rollback,
 	}
 	run := s.writer.Run()
 	s.title, s.scope = "Rollback of run "+run.ID, scope
-	s.deletesNodes, s.wavesRolledBack = asked.DeleteNodes, asked.Waves
+	s.deletesNodes = asked.DeleteNodes
+	// The scope has been checked.
+	s.wavesRolledBack, _ = wavesNamed(run.Plan, asked.Waves)
 	if asked.Only != nil || asked.Waves != nil {
 		s.scope = append(s.scope, nodeGroupsWith(run, asked.DeleteNodes)...)
 	}
@@ -133,7 +135,8 @@ func nodeGroupsWith(run *journal.Run, deletesNodes bool) (subjects []string) {
 
 // scope lists the subjects that the rollback covers. What is deferred has not been touched, and stays deferred.
 func (asked Rollback) scope(run *journal.Run) ([]string, error) {
-	if err := checkWavesExist(run.Plan, asked.Waves); err != nil {
+	var err error
+	if asked.Waves, err = wavesNamed(run.Plan, asked.Waves); err != nil {
 		return nil, err
 	}
 	subjects, err := scopeOf(run, asked.Only)

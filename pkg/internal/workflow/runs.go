@@ -20,11 +20,14 @@ func (w *Workflow) RunIDs(ctx context.Context) ([]string, error) {
 	return store.List(ctx)
 }
 
-// Runs reads every run, oldest first.
-func (w *Workflow) Runs(ctx context.Context) ([]journal.Listed, error) {
+// Runs reads at least so many of the latest runs, or with 0 all. It gives them oldest first.
+func (w *Workflow) Runs(ctx context.Context, latest int) ([]journal.Listed, error) {
 	store, err := w.store(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if latest > 0 {
+		return store.LoadLatest(ctx, latest)
 	}
 	return store.LoadAll(ctx)
 }

@@ -83,9 +83,6 @@ func recheckDrain(
 		c.Findings = slices.DeleteFunc(c.Findings, func(f plan.Finding) bool { return f.Code == plan.DeletesNodes })
 		c.Findings = append(c.Findings, planner.DeletionWarning(ready)...)
 	}
-	if c.Action == plan.Shrink && c.Nodes > 0 {
-		review.Survey.CheckMayDelete(ctx, &c, !review.DryRun)
-	}
 	c.Add(preflight.ClaimedResource(review.Survey.Snapshot, c.Link())...)
 	return c, nil
 }

@@ -140,7 +140,8 @@ func (j *job) shows(step plan.Step) bool {
 var operationEndings = map[plan.Step]string{plan.CreateNodeGroup: "insert", plan.AddNodes: "addNodes"}
 
 // someoneElseBought reports whether another run, or an operation that is not ours, explains the nodes that came after our step.
-func (j *job) someoneElseBought(ctx context.Context, step journal.Step) bool {
+// It is not sure if the operations cannot be listed.
+func (j *job) someoneElseBought(ctx context.Context, step journal.Step) (bought, isSure bool) {
 	// Operations are dated by Google's clock.
 	const skew = time.Minute
 	explains := func(operation fleet.Operation) bool {
@@ -149,9 +150,26 @@ func (j *job) someoneElseBought(ctx context.Context, step journal.Step) bool {
 		isOurs := slices.ContainsFunc(j.Track().Steps, func(own journal.Step) bool { return own.RequestID == operation.RequestID })
 		return isSameKind && !isOurs && operation.Failure == nil && operation.Accepted.After(step.Began.Add(-skew))
 	}
-	// A list that cannot be read is no evidence.
-	operations, _ := j.Operations(ctx, j.approved.ZonePlace(), true)
-	return j.History.WrittenBy[j.Subject] != "" || slices.ContainsFunc(operations, explains)
+	operations, err := j.Operations(ctx, j.approved.ZonePlace(), true)
+	return j.History.WrittenBy[j.Subject] != "" || slices.ContainsFunc(operations, explains), err == nil
+}
+
+func (j *job) mayHaveBrought(ctx context.Context, step journal.Step, isWhole bool) bool {
+	// Google may forget an operation after this long, and with it the evidence of another buyer.
+	const operationsLast = time.Hour
+	isRecent := time.Since(step.Began) < operationsLast
+	switch {
+	case step.Operation == "" && step.Succeeded():
+		bought, _ := j.someoneElseBought(ctx, step)
+		return !bought && (isRecent || step.Name != plan.AddNodes)
+	case step.Operation == "" || !step.Succeeded() && j.lostRace:
+		return false
+	case step.Succeeded() || step.Name != plan.AddNodes:
+		return true
+	}
+	// A request that failed may have brought some of its nodes, but not all.
+	bought, isSure := j.someoneElseBought(ctx, step)
+	return !isWhole && !bought && (!j.Continues || isRecent && isSure)
 }
 
 // lagLimit is how long a purchase that Google has confirmed is believed over reads that do not show it.
@@ -169,13 +187,9 @@ func (j *job) closeOrder(ctx context.Context, last journal.Step) error {
 	if err != nil {
 		return migrate.Unknown("the new nodes were not seen", err)
 	}
-	// An operation that failed may have brought some nodes. Without one, only the want of another buyer speaks for us.
-	mayBeOurs := last.Operation != "" && (last.Succeeded() || !j.lostRace)
-	if last.Operation == "" && last.Succeeded() {
-		mayBeOurs = !j.someoneElseBought(ctx, last)
-	}
+	mayBeOurs := j.mayHaveBrought(ctx, last, whole)
 	if last.Succeeded() && !mayBeOurs {
-		j.Logf("someone else has bought nodes here too, so none counts as this run's; `soletenant nodes` shows which are empty")
+		j.Logf("someone else may have bought these nodes, so none counts as this run's; `soletenant nodes` shows which are empty")
 		j.hold(func(h *journal.Holding) {
 			if h.Order = nil; order.Step == plan.SetMinNodes {
 				h.Minimum = nil

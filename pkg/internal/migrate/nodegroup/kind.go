@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/change"
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/journal"
 	"github.com/soletenant/soletenant/pkg/internal/migrate"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
@@ -25,6 +26,9 @@ func (Kind) Adopt(context.Context, *migrate.Review, *plan.Plan) ([]journal.Recor
 
 // Recheck adds what is left of each purchase. The VMs are planned next, and with them the quota and the permissions.
 func (Kind) Recheck(ctx context.Context, review *migrate.Review, approved, into *plan.Plan) error {
+	if len(approved.Instances) > 0 {
+		review.Survey.ReadGroups(ctx, refsOf(approved.NodeGroups, func(c plan.NodeGroupChange) bool { return c.Action.Moves() }))
+	}
 	for _, c := range approved.NodeGroups {
 		c.AllowUnchecked = c.AllowUnchecked || review.Granted.AllowUnchecked
 		c.IgnoreStoppedVMs = c.IgnoreStoppedVMs || review.Granted.IgnoreStoppedVMs
@@ -51,11 +55,16 @@ func (Kind) Recheck(ctx context.Context, review *migrate.Review, approved, into 
 		}
 		into.NodeGroups = append(into.NodeGroups, c)
 	}
+	review.Survey.CheckMayDelete(ctx, into.NodeGroups, !review.DryRun)
 	return nil
 }
 
 // Reverse plans for what the run still holds. The VMs have been planned, so it knows which of them will leave.
 func (Kind) Reverse(ctx context.Context, review *migrate.Review, moved, into *plan.Plan) error {
+	isHeld := func(c plan.NodeGroupChange) bool { return review.Track(string(c.Link())).Holding.Any() }
+	if groups := review.Survey.ReadGroups(ctx, refsOf(moved.NodeGroups, isHeld)); review.DeleteNodes {
+		review.Survey.ReadAllDependants(ctx, groups, review.Run.Plan.Projects())
+	}
 	for _, purchase := range moved.NodeGroups {
 		holding := review.Track(string(purchase.Link())).Holding
 		if !holding.Any() {
@@ -68,7 +77,17 @@ func (Kind) Reverse(ctx context.Context, review *migrate.Review, moved, into *pl
 		}
 		into.NodeGroups = append(into.NodeGroups, purchase)
 	}
+	review.Survey.CheckMayDelete(ctx, into.NodeGroups, !review.DryRun)
 	return ctx.Err()
+}
+
+func refsOf(changes []plan.NodeGroupChange, wanted func(plan.NodeGroupChange) bool) (refs []fleet.Ref) {
+	for _, c := range changes {
+		if wanted(c) {
+			refs = append(refs, c.Ref)
+		}
+	}
+	return refs
 }
 
 // Consequences give the price, and what cannot be changed later.

@@ -69,7 +69,6 @@ func planDeletion(
 		if deletion.Group.SharedWithOrg {
 			c.Add(planner.SharedWithOrganisation(true))
 		}
-		review.Survey.CheckMayDelete(ctx, &c, !review.DryRun)
 	}
 	c.Add(preflight.ClaimedResource(review.Survey.Snapshot, c.Link())...)
 	return c

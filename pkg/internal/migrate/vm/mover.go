@@ -47,6 +47,8 @@ type mover struct {
 	// The situation explains these.
 	mayDisrupt, turnedBack, checked, stopInDoubt bool
 	ranPreStop                                   bool
+	// hasWayBack is set once an undo has been found to have somewhere to start.
+	hasWayBack, hasTurnToReturn bool
 }
 
 // Inspect is the first point of the gate.
@@ -71,7 +73,7 @@ func (m *mover) Inspect(ctx context.Context) error {
 		if vm.ID != e.ID || powerOf(vm, m.Track()) != ourPower || !vm.Settings.Equal(e.After) {
 			return migrate.Because(journal.SomeoneChanged, "someone else has stopped, started or changed it")
 		}
-		return nil
+		return m.inspectWayBack(ctx)
 	}
 	if e.Reached(vm) {
 		return migrate.ErrAlreadyThere
@@ -82,6 +84,9 @@ func (m *mover) Inspect(ctx context.Context) error {
 	}
 	if drift = cmp.Or(drift, e.AddressDrift(vm)); drift != "" {
 		return migrate.Blocked(journal.SomeoneChanged, plan.DriftFinding(drift, "It was not touched. Plan again."))
+	}
+	if err := m.inspectKeys(ctx); err != nil {
+		return err
 	}
 	return m.inspectDeparture(ctx)
 }
@@ -115,6 +120,7 @@ func alreadyThere(direction journal.Direction) journal.Outcome {
 
 // Run takes the VM to its goal, or else back.
 func (m *mover) Run(ctx context.Context) journal.Result {
+	defer m.endTurnToReturn()
 	if m.Continues {
 		m.takeUp(ctx)
 	} else if refusal := m.begin(ctx); refusal != nil {
@@ -199,6 +205,7 @@ func (m *mover) do(ctx context.Context, next decision) {
 		m.setback = m.check(ctx)
 		m.checked = m.setback == nil
 	case checkPutBack:
+		m.endTurnToReturn()
 		m.checkPutBack(ctx)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/migrate"
 	"github.com/soletenant/soletenant/pkg/internal/placement"
@@ -20,6 +22,10 @@ type nodes struct {
 	surveyed map[fleet.Ref]*fleet.NodeGroup
 	// rooms are whole lists, and tenants those that have only names.
 	rooms, tenants migrate.SharedReads[fleet.Ref, *reading]
+
+	keys migrate.SharedReads[fleet.DiskKey, fleet.Reading[fleet.KeyVersion]]
+	// returning is held by a VM that goes back to nodes without a booking.
+	returning *semaphore.Weighted
 
 	// liftsMove is set once the lifting of a pin has been seen to move a VM.
 	liftsMove atomic.Bool
@@ -49,7 +55,7 @@ func (r *reading) isRecent() bool {
 
 func newNodes(source *survey.Survey, groups []*fleet.NodeGroup, bookings placement.Bookings) *nodes {
 	n := &nodes{
-		survey: source, surveyed: map[fleet.Ref]*fleet.NodeGroup{},
+		survey: source, surveyed: map[fleet.Ref]*fleet.NodeGroup{}, returning: semaphore.NewWeighted(1),
 		ledger: placement.NewLedger(groups, bookings), current: map[fleet.Ref]*reading{},
 	}
 	for _, group := range groups {

@@ -30,7 +30,7 @@ func siteAt(ctx context.Context, t *testing.T, endpoint string) *site {
 
 // simulatedSite fails the test if anything is left once later cleanups have run.
 func simulatedSite(ctx context.Context, t *testing.T, world string) (*site, *testbed.Bed) {
-	checker, err := conformance.Load()
+	checker, err := conformance.Load("compute/v0.beta")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -103,6 +103,7 @@ func Variables(url, dir string) []string {
 		"CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE=" + url + "/compute/v1/",
 		"CLOUDSDK_API_ENDPOINT_OVERRIDES_CONTAINER=" + url + "/",
 		"CLOUDSDK_API_ENDPOINT_OVERRIDES_CLOUDBILLING=" + url + "/",
+		"CLOUDSDK_API_ENDPOINT_OVERRIDES_CLOUDKMS=" + url + "/",
 		"CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE=" + url + "/storage/v1/",
 		"CLOUDSDK_AUTH_ACCESS_TOKEN=" + Token,
 		"CLOUDSDK_CORE_PROJECT=" + sim.DefaultProject,

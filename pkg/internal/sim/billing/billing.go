@@ -39,7 +39,12 @@ var allSeries = []series{
 	{"E2 Instance", "", "", 0.02181159, 0.00292353, false},
 	{"T2D AMD Instance", "", "", 0.027502, 0.003686, false},
 	{"C2D AMD Instance", "", "", 0.029563, 0.003959, false},
+	{"Memory-optimized Instance", "", "Memory-optimized Sole Tenancy Instance", 0.0348, 0.0051, false},
+	{"Memory Optimized Upgrade Premium for Memory-optimized Instance", "", "", 0.004524, 0.000663, false},
 }
+
+// gpus has hourly prices. Other models have none, as happens in the real catalog.
+var gpus = map[string]float64{"Nvidia Tesla T4 GPU": 0.35, "Nvidia Tesla V100 GPU": 2.48}
 
 type service struct {
 	core    *core.Server
@@ -81,6 +86,12 @@ func (s *service) skus() (skus []*cloudbilling.Sku) {
 		for _, one := range allSeries {
 			skus = append(skus, one.skusIn(region, cmp.Or(s.factors[region], 1))...)
 		}
+		for _, model := range slices.Sorted(maps.Keys(gpus)) {
+			skus = append(skus, sku(model, region, "OnDemand", "GPU", "h", gpus[model]))
+		}
+		ssd := sku("SSD", region, "OnDemand", "LocalSSD", "GiBy.mo", 0.08)
+		ssd.Description, ssd.Category.ResourceFamily = "SSD backed Local Storage", "Storage"
+		skus = append(skus, ssd)
 	}
 	return skus
 }

@@ -2,9 +2,11 @@ package compute
 
 import (
 	"cmp"
+	"encoding/binary"
 	"fmt"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -40,6 +42,36 @@ func (b *addressBook) issue() string {
 	b.issued++
 	return netip.AddrFrom4([4]byte{198, byte(18 + b.issued>>16&1), byte(b.issued >> 8), byte(b.issued)}).String()
 }
+
+// issueIPv6 takes from the range set aside for documentation. Like Google, it writes the zeros out.
+func (b *addressBook) issueIPv6() string {
+	b.issued++
+	return fmt.Sprintf("2001:db8:%x:0:0:0:0:0", b.issued)
+}
+
+// spelled gives an IPv6 address as the book has it.
+func spelled(ip string) string {
+	parsed, err := netip.ParseAddr(ip)
+	if err != nil || parsed.Is4() {
+		return ip
+	}
+	var groups []string
+	for pair := range slices.Chunk(parsed.AsSlice(), 2) {
+		groups = append(groups, fmt.Sprintf("%x", binary.BigEndian.Uint16(pair)))
+	}
+	return strings.Join(groups, ":")
+}
+
+func isIPv6(access object) bool { return jsondoc.Text(access, "type") == "DIRECT_IPV6" }
+
+func addressField(access object) string {
+	if isIPv6(access) {
+		return "externalIpv6"
+	}
+	return "natIP"
+}
+
+func addressOf(access object) string { return jsondoc.Text(access, addressField(access)) }
 
 func (b *addressBook) reserve(a *address) {
 	if a.ip == "" {
@@ -81,6 +113,12 @@ func (s *Service) describeInterfaces(vm *instance) []any {
 				"kind": "compute#accessConfig", "type": "ONE_TO_ONE_NAT", "name": "external-nat", "networkTier": tier,
 			}}
 		}
+		if i == 0 && vm.spec.ExternalIPv6 != "" {
+			nic["stackType"], nic["ipv6AccessConfigs"] = "IPV4_IPV6", []any{object{
+				"kind": "compute#accessConfig", "type": "DIRECT_IPV6", "name": "external-ipv6", "networkTier": premiumTier,
+				"externalIpv6PrefixLength": 96,
+			}}
+		}
 		interfaces = append(interfaces, nic)
 	}
 	return interfaces
@@ -89,7 +127,7 @@ func (s *Service) describeInterfaces(vm *instance) []any {
 func (vm *instance) accessConfigs() []object {
 	var configs []object
 	for _, nic := range jsondoc.Elements[object](vm.doc, "networkInterfaces") {
-		configs = append(configs, jsondoc.Elements[object](nic, "accessConfigs")...)
+		configs = slices.Concat(configs, jsondoc.Elements[object](nic, "accessConfigs"), jsondoc.Elements[object](nic, "ipv6AccessConfigs"))
 	}
 	return configs
 }
@@ -120,17 +158,24 @@ func (s *Service) attachReservedIPs(vm *instance) {
 
 func (s *Service) assignEphemeralIPs(vm *instance) {
 	for _, access := range vm.accessConfigs() {
-		if jsondoc.Text(access, "natIP") == "" {
+		switch {
+		case addressOf(access) != "":
+		case !isIPv6(access):
 			access["natIP"] = s.ips.issue()
+		default:
+			access["externalIpv6"] = s.ips.issueIPv6()
+			if vm.spec.ExternalIPv6 == Reserved {
+				s.ips.reserve(&address{name: derivedName(vm.name, "ipv6"), ip: addressOf(access), tier: premiumTier, region: s.regionAround(vm.zone)})
+			}
 		}
-		s.ips.holders[jsondoc.Text(access, "natIP")] = vm
+		s.ips.holders[addressOf(access)] = vm
 	}
 }
 
 func (s *Service) releaseEphemeralIPs(vm *instance) {
 	for _, access := range vm.accessConfigs() {
-		if ip := jsondoc.Text(access, "natIP"); s.ips.static[ip] == nil {
-			delete(access, "natIP")
+		if ip := addressOf(access); s.ips.static[ip] == nil {
+			delete(access, addressField(access))
 			delete(s.ips.holders, ip)
 		}
 	}
@@ -142,7 +187,7 @@ func (s *Service) insertAddress(r *core.Request) (any, error) {
 		return nil, err
 	}
 	a := &address{
-		name: sent.Name, ip: sent.Address, tier: cmp.Or(sent.NetworkTier, premiumTier),
+		name: sent.Name, ip: spelled(sent.Address), tier: cmp.Or(sent.NetworkTier, premiumTier),
 		description: sent.Description, labels: sent.Labels, region: s.placeOf(r),
 	}
 	if !core.NamePattern.MatchString(a.name) {
@@ -183,7 +228,7 @@ func (s *Service) checkReservable(a *address) error {
 			"Specified IP address is not allocated to the project or does not belong to the specified scope.")
 	}
 	for _, access := range holder.accessConfigs() {
-		if jsondoc.Text(access, "natIP") == a.ip && cmp.Or(jsondoc.Text(access, "networkTier"), premiumTier) != a.tier {
+		if addressOf(access) == a.ip && cmp.Or(jsondoc.Text(access, "networkTier"), premiumTier) != a.tier {
 			return core.InvalidField("resource.networkTier", a.tier, "The network tier must match that of the address in use.")
 		}
 	}

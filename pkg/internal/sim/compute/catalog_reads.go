@@ -74,7 +74,7 @@ func (s *Service) getProject(r *core.Request) (any, error) {
 	// The id is Compute's own, not the project number.
 	return &computeapi.Project{
 		Kind: "compute#project", Id: s.core.IDOf(p.Path()), Name: p.ID, SelfLink: Link(p.Path()), CreationTimestamp: s.created,
-		DefaultServiceAccount: serviceAccount(p), DefaultNetworkTier: premiumTier,
+		DefaultServiceAccount: serviceAccount(p), DefaultNetworkTier: premiumTier, Quotas: s.projectQuotas(p.ID),
 	}, nil
 }
 
@@ -86,7 +86,7 @@ func (s *Service) getRegion(r *core.Request) (any, error) {
 			ForceSendFields: []string{"Limit", "Usage"},
 		}},
 	}
-	region.Quotas = append(region.Quotas, s.cpuQuotas(s.placeOf(r))...)
+	region.Quotas = append(region.Quotas, s.regionQuotas(s.placeOf(r))...)
 	for _, zone := range s.core.ZonesIn(r.Region) {
 		region.Zones = append(region.Zones, Link(s.zone(r.Project, zone).Path))
 	}

@@ -33,7 +33,7 @@ func (s *Service) addVM(spec VM) (*instance, error) {
 	zone := s.zone(spec.Project, spec.Zone)
 	vm := &instance{
 		key: zone.instanceKey(spec.Name), name: spec.Name, path: zone.Path + "/instances/" + spec.Name,
-		zone: zone, spec: spec, lagClock: &s.lagClock,
+		zone: zone, spec: spec, beta: spec.Beta, lagClock: &s.lagClock,
 	}
 	spec.Status = cmp.Or(spec.Status, Running)
 	if err := spec.check(); err != nil {
@@ -88,6 +88,7 @@ func (spec VM) check() error {
 		core.OneOf("status", spec.Status, Provisioning, Staging, Running, PendingStop, Stopping, Terminated, Suspended,
 			"PENDING", "STOPPED", "DEPROVISIONING", "SUSPENDING", "REPAIRING"),
 		core.OneOf("onHostMaintenance", spec.OnHostMaintenance, "", Migrate, Terminate),
+		core.OneOf("externalIPv6", spec.ExternalIPv6, "", Ephemeral, Reserved),
 		core.OneOf("diskKey", spec.DiskKey, "", CustomerKey, KMSKey),
 		core.OneOf("confidential", spec.Confidential, "", "SEV", "SEV_SNP", "TDX"),
 	}
@@ -139,7 +140,7 @@ func (s *Service) deleteVM(vm *instance) {
 	vm.vacate()
 	vm.forgetLastNode()
 	for _, access := range vm.accessConfigs() {
-		delete(s.ips.holders, jsondoc.Text(access, "natIP"))
+		delete(s.ips.holders, addressOf(access))
 	}
 	if vm.manager != nil {
 		vm.manager.lose(vm)

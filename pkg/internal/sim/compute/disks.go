@@ -33,13 +33,16 @@ func (s *Service) describeDisks(vm *instance) ([]any, error) {
 	boot := persistent(vm.name)
 	boot["licenses"] = licenses
 	attach(boot)
-	if vm.spec.DiskKey != "" {
-		key := object{"sha256": "c2ltdWxhdGVkIGtleSwgbm90IGEgcmVhbCBkaWdlc3Q="}
-		if vm.spec.DiskKey == KMSKey {
-			key = object{"kmsKeyName": vm.zone.Project.Path() + "/locations/global/keyRings/disks/cryptoKeys/data/cryptoKeyVersions/1"}
-		}
+	if vm.spec.DiskKey != "" || vm.spec.MultiWriter {
 		data := persistent(derivedName(vm.name, "data"))
-		data["diskEncryptionKey"] = key
+		switch {
+		case vm.spec.DiskKey == CustomerKey:
+			data["diskEncryptionKey"] = object{"sha256": "c2ltdWxhdGVkIGtleSwgbm90IGEgcmVhbCBkaWdlc3Q="}
+		case vm.spec.DiskKey == KMSKey && s.core.Behaviour.KeysLackVersions:
+			data["diskEncryptionKey"] = object{"kmsKeyName": path.Dir(path.Dir(vm.keyVersion()))}
+		case vm.spec.DiskKey == KMSKey:
+			data["diskEncryptionKey"] = object{"kmsKeyName": vm.keyVersion()}
+		}
 		attach(data)
 	}
 	for range vm.spec.LocalSSDs {
@@ -110,6 +113,12 @@ func (s *Service) renderDisk(zone *location, name string) *computeapi.Disk {
 			disk.DiskEncryptionKey = &computeapi.CustomerEncryptionKey{
 				Sha256: jsondoc.Text(key, "sha256"), KmsKeyName: jsondoc.Text(key, "kmsKeyName"),
 			}
+			if vm.spec.DiskKey == KMSKey {
+				disk.DiskEncryptionKey.KmsKeyName = vm.keyVersion()
+			}
+		}
+		if vm.spec.MultiWriter && !jsondoc.Flag(attached, "boot") {
+			disk.AccessMode, disk.Type = "READ_WRITE_MANY", Link(zone.Path+"/diskTypes/hyperdisk-balanced")
 		}
 		return disk
 	}

@@ -24,7 +24,9 @@ type instance struct {
 	deleted bool
 
 	// doc is the instance as the API shows it. Call touch after changing it.
-	doc      object
+	doc object
+	// beta has the fields that only the beta API shows.
+	beta     object
 	revision int
 	encoded  json.RawMessage
 	// versions are what lagging reads may still show, oldest first.

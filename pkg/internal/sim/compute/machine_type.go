@@ -71,6 +71,8 @@ func checkTypeChange(vm *instance, to hardware) error {
 	case vm.status() != Terminated:
 		return core.NotReadyError(vm.path)
 	case from.name == to.name:
+	case vm.spec.MultiWriter:
+		return core.BadRequestError("The machine type of an instance with a disk in multi-writer mode cannot be changed.")
 	case vm.localSSDs > 0:
 		return core.BadRequestError("The machine type of an instance with Local SSD cannot be changed.")
 	case from.gpus > 0 || to.gpus > 0 || from.series() != to.series() && !interchangeable:
@@ -91,12 +93,21 @@ func checkTypeSuits(vm *instance, machine hardware) error {
 	case "hyperdisk-throughput":
 		diskWorks = series != "n1" && series != "e2"
 	}
-	nested := jsondoc.Flag(jsondoc.Child(vm.doc, "advancedMachineFeatures"), "enableNestedVirtualization")
+	features := jsondoc.Child(vm.doc, "advancedMachineFeatures")
+	nested := jsondoc.Flag(features, "enableNestedVirtualization")
+	tier1 := jsondoc.Text(jsondoc.Child(vm.doc, "networkPerformanceConfig"), "totalEgressBandwidthTier") == "TIER_1"
+	leastForTier1, hasTier1 := map[string]int{"c2": 30, "n2": 32, "c2d": 32, "c3": 44, "n2d": 48, "c4": 48}[series]
 	switch {
 	case !diskWorks:
 		return core.BadRequestError("%s disk type cannot be used by %s machine type", vm.spec.DiskType, machine.name)
-	case nested && slices.Contains([]string{"e2", "t2d", "n2d"}, series):
+	case nested && slices.Contains([]string{"e2", "t2d", "n2d", "c2d", "m1"}, series):
 		return core.BadRequestError("Nested virtualization is not supported by machine type %s.", machine.name)
+	case len(jsondoc.Elements[object](vm.doc, "networkInterfaces")) > min(max(machine.cpus, 2), 10):
+		return core.BadRequestError("Too many network interfaces.")
+	case jsondoc.Number(features, "visibleCoreCount") > machine.cpus/2:
+		return core.BadRequestError("The visible core count is not valid for machine type %s.", machine.name)
+	case tier1 && (!hasTier1 || machine.cpus < leastForTier1):
+		return core.BadRequestError("Tier_1 networking is not supported by machine type %s.", machine.name)
 	case vm.gpus > 0 && machine.gpus == 0 && series != "n1":
 		return core.BadRequestError("Machine type %s does not support accelerators.", machine.name)
 	}

@@ -62,7 +62,7 @@ func (s *Service) insertGroup(r *core.Request) (any, error) {
 		if !slices.Contains(region.templates, template) {
 			return core.NotFoundError(template.templatePath())
 		}
-		if err := s.checkCPUQuota(region, template.hardware, size); err != nil {
+		if err := s.checkNodeQuota(region, template.hardware, size); err != nil {
 			return err
 		}
 		if err := s.addGroupFrom(template.template, spec); err != nil {
@@ -96,7 +96,7 @@ func (s *Service) grow(g *group, count int) error {
 	if len(g.nodes)+count > maxGroupSize {
 		return core.BadRequestError("A node group has at most %d nodes.", maxGroupSize)
 	}
-	if err := s.checkCPUQuota(g.region, g.hardware, count); err != nil {
+	if err := s.checkNodeQuota(g.region, g.hardware, count); err != nil {
 		return err
 	}
 	for range count {

@@ -1,6 +1,7 @@
 package compute
 
 import (
+	"cmp"
 	"net/http"
 	"strconv"
 	"time"
@@ -145,6 +146,11 @@ func (s *Service) checkStartable(vm *instance) error {
 		return core.BadRequestError("The instance is restricted from starting because of suspicious activity.")
 	case err == nil && deadline.Before(s.core.Now()):
 		return core.BadRequestError("The termination time of the instance has passed.")
+	case vm.spec.MultiWriter && vm.soleTenant():
+		return core.BadRequestError("A disk in multi-writer mode cannot be used on a sole-tenant node.")
+	case vm.spec.DiskKey == KMSKey && s.keyState(vm.keyVersion()) != KeyEnabled:
+		return core.BadRequestError("Cloud KMS error when using key %s: %[1]s is not enabled, current state is: %s.",
+			vm.keyVersion(), s.keyState(vm.keyVersion()))
 	case s.core.Behaviour.CheckTypeAtStart:
 		return checkTypeSuits(vm, vm.machine)
 	}
@@ -171,7 +177,7 @@ func (s *Service) startSteps(vm *instance, takes time.Duration) []core.Step {
 			return nil
 		})},
 		{After: takes / 2, Run: from(Provisioning, func(op *core.Operation) error {
-			err := op.FaultError()
+			err := cmp.Or(op.FaultError(), s.checkStartQuota(vm))
 			if err == nil {
 				err = s.place(vm)
 			}

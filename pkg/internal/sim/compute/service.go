@@ -44,6 +44,7 @@ type Service struct {
 	groups    map[string][]*group  // by zone, of every project
 	licenses  map[string]License   // by path
 	policies  map[string]Policy    // by path
+	keyStates map[string]KeyState  // by version
 	ips       addressBook
 }
 
@@ -59,6 +60,7 @@ func New(server *core.Server, world World) (*Service, error) {
 		instances:    map[string]*instance{},
 		groups:       map[string][]*group{},
 		licenses:     map[string]License{},
+		keyStates:    map[string]KeyState{},
 		policies:     map[string]Policy{},
 		ips:          addressBook{holders: map[string]*instance{}, static: map[string]*address{}},
 	}
@@ -66,6 +68,7 @@ func New(server *core.Server, world World) (*Service, error) {
 		Name: "compute", Title: "Compute Engine", Root: "/compute/v1/", Routes: s.routes(),
 		VMOf: s.vmOf, TenancyOf: s.tenancyOf,
 	})
+	s.serveBeta()
 	if err := s.populate(world); err != nil {
 		return nil, err
 	}

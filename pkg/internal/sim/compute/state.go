@@ -26,6 +26,8 @@ type VMState struct {
 	NodeGroup, Node string
 	// ExternalIPs holds the addresses that the VM has now, in interface order.
 	ExternalIPs []string
+	// HasBetaSettings is set while it has fields that only the beta API shows.
+	HasBetaSettings bool
 	// Scheduling and Instance are as the API shows them.
 	Scheduling, Instance json.RawMessage
 	History
@@ -97,8 +99,9 @@ func (vm *instance) state() VMState {
 	if vm.node != nil {
 		state.NodeGroup, state.Node = vm.node.group.Name, vm.node.name
 	}
+	state.HasBetaSettings = len(vm.beta) > 0
 	for _, access := range vm.accessConfigs() {
-		if ip := jsondoc.Text(access, "natIP"); ip != "" {
+		if ip := addressOf(access); ip != "" {
 			state.ExternalIPs = append(state.ExternalIPs, ip)
 		}
 	}

@@ -19,8 +19,9 @@ import (
 type instanceTemplate struct {
 	name, id, path string
 	place          *location
-	doc            object
-	settings       settings
+	// doc is what v1 shows, and beta has the further properties of the beta API.
+	doc, beta object
+	settings  settings
 }
 
 // A disk's architecture is also marked output only, but Terraform sends it.
@@ -88,6 +89,7 @@ func (s *Service) addInstanceTemplate(spec Template) (*instanceTemplate, error) 
 	if err != nil {
 		return nil, err
 	}
+	t.beta = spec.Beta
 	return t, t.store(s.created)
 }
 

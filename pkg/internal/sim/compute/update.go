@@ -43,9 +43,13 @@ type update struct {
 	sent    object
 	changed []string
 	after   settings
+	beta    object
 }
 
-func (s *Service) updateInstance(r *core.Request) (any, error) {
+func (s *Service) updateInstance(r *core.Request) (any, error) { return s.updateWith(r, nil) }
+
+// updateWith leaves the VM only these of the fields that v1 does not know.
+func (s *Service) updateWith(r *core.Request, beta object) (any, error) {
 	vm, err := s.instanceOf(r)
 	if err != nil {
 		return nil, err
@@ -62,6 +66,7 @@ func (s *Service) updateInstance(r *core.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	u.beta = beta
 	needed := max(least, u.needs())
 	if vm.status() == Terminated {
 		needed = min(needed, refresh)
@@ -163,6 +168,7 @@ func (s *Service) applyUpdate(u *update) error {
 	doc := u.result()
 	c, err := s.readSettings(doc)
 	if err == nil {
+		u.vm.beta = u.beta
 		u.vm.adopt(doc, c)
 	}
 	return err

@@ -113,13 +113,19 @@ type VM struct {
 	Scheduling map[string]any `yaml:"scheduling"`
 	Extra      map[string]any `yaml:"extra"`
 
+	// Beta has top-level fields that only the beta API shows. An update through v1 erases them.
+	Beta map[string]any `yaml:"beta"`
 	// HostProject owns the VM's networks, if they are a Shared VPC's.
 	HostProject string       `yaml:"hostProject"`
 	ExternalIPs []ExternalIP `yaml:"externalIPs"`
-	LocalSSDs   int          `yaml:"localSSDs"`
-	GPUs        int          `yaml:"gpus"`
-	GPUType     string       `yaml:"gpuType"`
-	DiskKey     DiskKey      `yaml:"diskKey"`
+	// ExternalIPv6 gives the first interface such an address too: Ephemeral or Reserved.
+	ExternalIPv6 ExternalIP `yaml:"externalIPv6"`
+	LocalSSDs    int        `yaml:"localSSDs"`
+	GPUs         int        `yaml:"gpus"`
+	GPUType      string     `yaml:"gpuType"`
+	DiskKey      DiskKey    `yaml:"diskKey"`
+	// MultiWriter gives it a Hyperdisk that several VMs may write.
+	MultiWriter bool `yaml:"multiWriter"`
 	// DiskType is that of all its persistent disks.
 	DiskType string `yaml:"diskType"`
 	// Confidential is a confidentialInstanceType, such as SEV or TDX.

@@ -11,6 +11,8 @@ type Template struct {
 	MinCpuPlatform string `yaml:"minCpuPlatform"`
 	// Properties is a JSON merge patch. It may hold fields that the API does not know.
 	Properties map[string]any `yaml:"properties"`
+	// Beta has properties that only the beta API shows.
+	Beta map[string]any `yaml:"beta"`
 }
 
 // Shape is how a regional group spreads over its zones.

@@ -32,16 +32,29 @@ func (c *cluster) pool(name string) (*pool, error) {
 	return p, nil
 }
 
-func (s *Service) getPool(r *core.Request) (any, error) {
+func (s *Service) poolOf(r *core.Request) (*pool, error) {
 	c, err := s.clusterOf(r)
 	if err != nil {
 		return nil, err
 	}
-	p, err := c.pool(r.Name)
+	return c.pool(r.Name)
+}
+
+func (s *Service) getPool(r *core.Request) (any, error) {
+	p, err := s.poolOf(r)
 	if err != nil {
 		return nil, err
 	}
 	return p.render(), nil
+}
+
+func (s *Service) getBetaPool(r *core.Request) (any, error) {
+	p, err := s.poolOf(r)
+	if err != nil {
+		return nil, err
+	}
+	doc, err := jsondoc.Parse(p.render())
+	return jsondoc.MergePatch(doc, object{"config": jsondoc.MergePatch(jsondoc.Child(doc, "config"), p.beta)}), err
 }
 
 func (s *Service) listPools(r *core.Request) (any, error) {

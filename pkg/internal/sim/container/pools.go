@@ -31,6 +31,8 @@ const (
 )
 
 type pool struct {
+	// beta has the fields of its config that only the beta API shows.
+	beta       object
 	name, path string
 	cluster    *cluster
 	doc        object
@@ -86,6 +88,7 @@ func (s *Service) addPool(c *cluster, spec Pool) error {
 	if err != nil {
 		return err
 	}
+	p.beta = spec.Beta
 	if err := s.openPool(p, cmp.Or(spec.Size, spec.InitialNodeCount)); err != nil {
 		return err
 	}

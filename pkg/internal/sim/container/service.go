@@ -4,6 +4,7 @@ package container
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
@@ -45,6 +46,7 @@ func (s *Service) routes() []core.Route {
 		core.Get("getServerConfig", inLocation+"/serverConfig", s.getServerConfig).Needs(core.NoPermission),
 		core.Get("clusters.get", onCluster, s.getCluster),
 		core.Get("nodePools.get", onPool, s.getPool).Needs("clusters.get"),
+		core.Get("beta.nodePools.get", strings.Replace(onPool, "/v1/", "/v1beta1/", 1), s.getBetaPool).Needs("clusters.get"),
 		core.Get("nodePools.list", onCluster+"/nodePools", s.listPools).Needs("clusters.get"),
 		core.Post("nodePools.create", onCluster+"/nodePools", s.createPool).Needs(updateCluster).Writing(),
 		core.Put("nodePools.update", onPool, s.updatePool).Needs(updateCluster).Writing(),

@@ -42,4 +42,6 @@ type Pool struct {
 	NodeGroup string `yaml:"nodeGroup"`
 	// Extra is a JSON merge patch for the whole pool.
 	Extra map[string]any `yaml:"extra"`
+	// Beta has the fields of its config that only the beta API shows.
+	Beta map[string]any `yaml:"beta"`
 }

@@ -69,6 +69,8 @@ type Behaviour struct {
 	ReadLag time.Duration `yaml:"readLag"`
 	// CheckTypeAtStart lets setMachineType store a type that the VM's disks or features rule out.
 	CheckTypeAtStart bool `yaml:"checkTypeAtStart"`
+	// KeysLackVersions has a VM name its disk's key without the version, which only the disk then shows.
+	KeysLackVersions bool `yaml:"keysLackVersions"`
 	// PartialAddNodes has an addNodes that meets a stockout keep half of its nodes.
 	PartialAddNodes bool `yaml:"partialAddNodes"`
 	// NodeDelay is how long a new node is CREATING once its operation has ended.

@@ -11,6 +11,13 @@ type Denied struct {
 	Permission string `yaml:"permission"`
 }
 
+// Deny withholds one more permission from now on.
+func (s *Server) Deny(denied Denied) {
+	s.Lock()
+	defer s.Unlock()
+	s.denied = append(s.denied, denied)
+}
+
 // Permitted reports whether the caller has a permission on what the request is about.
 func (s *Server) Permitted(r *Request, permission string) bool {
 	return !slices.ContainsFunc(s.denied, func(d Denied) bool {

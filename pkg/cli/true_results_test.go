@@ -1,0 +1,267 @@
+package cli
+
+import (
+	"io"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
+	"github.com/soletenant/soletenant/pkg/internal/sim"
+)
+
+// These tests hold exit codes and outcomes to what the simulator shows, after sequences in which something has gone wrong.
+
+const (
+	oneDatabase  = prod + "vms: [{name: db}]\n"
+	moveDatabase = "migrate db --node-group prod"
+)
+
+func TestAProxysPageIsWaitedOut(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []sim.FaultKind{"proxy-404", "proxy-403", "proxy-200", "proxy-null"} {
+		t.Run(string(kind), func(t *testing.T) {
+			for _, from := range []string{"instances.stop", "instances.setScheduling", "instances.start"} {
+				play(t, oneDatabase, func(s *stage) {
+					s.when(sim.Before, from, "db", func() { s.must(s.AddFault(sim.Fault{Kind: kind, For: 8 * time.Second})) })
+					s.do(0, moveDatabase).gave("db=moved")
+					s.is("db", "RUNNING prod")
+				})
+			}
+			play(t, oneDatabase+"faults: [{kind: "+string(kind)+"}]", func(s *stage) {
+				s.do(1, moveDatabase).says("is not Google's")
+			})
+		})
+	}
+}
+
+func TestWhatNoWaitCanCureIsPutBackAtOnce(t *testing.T) {
+	t.Parallel()
+	for fault, says := range map[string]string{
+		"call: instances.start, kind: quota-exceeded, when: on-node":       "Quota",
+		"call: instances.setScheduling, kind: org-policy, when: on-shared": "Constraint",
+	} {
+		play(t, oneDatabase+"faults: [{"+fault+"}]", func(s *stage) {
+			s.do(4, moveDatabase).gave("db=rolled-back").says(says)
+			if outage := s.vm("db").Outages[0]; outage.To.Sub(outage.From) > 65*time.Second {
+				t.Errorf("it was off for %s", outage.To.Sub(outage.From))
+			}
+		})
+	}
+}
+
+func TestNoCommandEndsWellOverAVMThatWeLeftOff(t *testing.T) {
+	t.Parallel()
+	t.Run("on a fresh runner", func(t *testing.T) {
+		for _, step := range []string{"instances.setScheduling", "instances.start"} {
+			play(t, oneDatabase, func(s *stage) {
+				s.killAtCall(sim.Before, step, "db", moveDatabase)
+				s.loseJournals()
+				if r := s.try(moveDatabase + " --quiet").says("db"); r.Code == 0 {
+					t.Errorf("exit 0, and db is %s", s.vm("db").Status)
+				}
+			})
+		}
+	})
+	t.Run("that the selection no longer finds", func(t *testing.T) {
+		play(t, "groups: [{name: old, nodes: 1}, {name: prod, nodes: 1}]\nvms: [{name: db, nodeGroup: old}, {name: web}]", func(s *stage) {
+			const move = "migrate --on-node-group old --node-group prod"
+			s.killAtCall(sim.Before, "instances.start", "db", move)
+			s.do(2, move).says("left db stopped", "soletenant resume")
+			s.do(5, "migrate web --node-group prod").gave("web=moved").says("db")
+			s.do(0, "resume")
+			s.is("db", "RUNNING prod")
+		})
+	})
+	t.Run("in a night that is given again without its hooks", func(t *testing.T) {
+		play(t, prod+threeWaves, func(s *stage) {
+			s.withReplicas()
+			s.do(0, planByWaves+" --health-check up")
+			s.killAtCall(sim.Before, "instances.start", "a", applyWave+"1 --health-check up")
+			s.try(applyWave + "1 --quiet").says("--health-check")
+			s.is("a", "RUNNING prod")
+		})
+	})
+}
+
+func TestARollbackThatMeetsAStockoutStartsTheVMOnTheTarget(t *testing.T) {
+	t.Parallel()
+	play(t, oneDatabase+"faults: [{kind: stockout, when: on-shared}]", func(s *stage) {
+		s.killAtCall(sim.Before, "instances.start", "db", moveDatabase)
+		s.do(4, "rollback latest").gave("db=incomplete")
+		s.is("db", "RUNNING prod")
+	})
+}
+
+// oneToken is a sign-in that gives one token of half an hour, and is then over.
+type oneToken struct {
+	http.RoundTripper
+	asked *atomic.Int32
+}
+
+func (o oneToken) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.URL.Path != "/token" {
+		return o.RoundTripper.RoundTrip(request)
+	}
+	status, body := http.StatusOK, `{"access_token": "only", "token_type": "Bearer", "expires_in": 1800}`
+	if o.asked.Add(1) > 1 {
+		status, body = http.StatusBadRequest, `{"error": "invalid_grant", "error_description": "reauth related error"}`
+	}
+	header := http.Header{"Content-Type": {"application/json"}}
+	return &http.Response{StatusCode: status, Header: header, Body: io.NopCloser(strings.NewReader(body))}, nil
+}
+
+func TestNoStopBeginsThatTheTokenCannotSeeThrough(t *testing.T) {
+	t.Parallel()
+	play(t, prod+"vms: [{name: vm, count: 40}]", func(s *stage) {
+		s.write("login.json", `{"type": "authorized_user", "client_id": "c", "client_secret": "s", "refresh_token": "r",
+			"token_uri": "http://localhost/token"}`)
+		s.env = append(s.env, "CLOUDSDK_AUTH_ACCESS_TOKEN=", "CLOUDSDK_AUTH_CREDENTIAL_FILE_OVERRIDE="+s.dir+"/login.json")
+		s.transport = oneToken{s.transport, new(atomic.Int32)}
+		r := s.do(4, "migrate --all --node-group prod").says("cannot be renewed")
+		if moved := r.count("moved"); moved < 10 || moved+r.count("skipped") != 40 {
+			t.Errorf("%d were moved, and %d skipped", moved, r.count("skipped"))
+		}
+		for _, vm := range s.VMs() {
+			if vm.Status != sim.Running {
+				t.Errorf("%s is %s", vm.Name, vm.Status)
+			}
+		}
+	})
+}
+
+func TestARollbackEndsWellOnlyIfTheVMIsBack(t *testing.T) {
+	t.Parallel()
+	t.Run("after two runs have undone each other", func(t *testing.T) {
+		play(t, oneDatabase, func(s *stage) {
+			s.killAtCall(sim.After, "instances.start", "db", moveDatabase)
+			s.settle()
+			first := s.latestRun()
+			s.try("migrate db --clear-node-affinities --quiet")
+			second := s.latestRun()
+			s.try("resume --quiet " + first)
+			s.try("rollback --quiet " + second)
+			if r := s.try("rollback --quiet " + first); r.Code == 0 {
+				s.is("db", "RUNNING")
+			}
+		})
+	})
+	t.Run("after a run that had nothing to do", func(t *testing.T) {
+		play(t, oneDatabase, func(s *stage) {
+			s.do(0, moveDatabase)
+			s.do(0, moveDatabase).gave("db=unchanged")
+			s.do(0, "rollback latest").gave("db=rolled-back")
+			s.is("db", "RUNNING")
+		})
+	})
+	t.Run("after its owner has stopped what a lost run moved", func(t *testing.T) {
+		play(t, prod+"vms: [{name: a, machineType: e2-standard-4}, {name: b}]", func(s *stage) {
+			s.do(0, "plan a b --node-group prod --machine-series n2 --out $DIR/plan")
+			s.killAtCall(sim.Before, "instances.stop", "b", "apply $DIR/plan")
+			s.loseJournals()
+			s.owner(sim.Stop, "a")
+			s.try("apply $DIR/plan --recover --skip-blocked --quiet")
+			s.do(0, "rollback latest")
+			s.is("a", "TERMINATED")
+			s.isA("a", "e2-standard-4")
+		})
+	})
+	t.Run("and its nodes are gone, whichever run of the plan bought them", func(t *testing.T) {
+		play(t, threeHalves, func(s *stage) {
+			s.do(0, "plan"+buy+"2 --out $DIR/plan")
+			s.do(0, "apply $DIR/plan")
+			s.do(0, "rollback $DIR/plan")
+			s.do(0, "apply $DIR/plan")
+			s.do(4, "rollback $DIR/plan --delete-nodes").says("soletenant rollback " + s.runIDs()[0])
+			s.do(0, "rollback --delete-nodes "+s.runIDs()[0])
+			s.hasGroups("")
+		})
+	})
+}
+
+func TestAPairThatWasMovedAndThenDrainedHasAWayBack(t *testing.T) {
+	t.Parallel()
+	play(t, threeNodes+"vms: [{name: db, count: 2, onHostMaintenance: TERMINATE, labels: {ha: db}}]", func(s *stage) {
+		s.do(0, "migrate --all --node-group prod --ha-group-label ha")
+		moved := s.latestRun()
+		s.do(0, "nodes drain --ha-group-label ha "+s.vm("db-1").Node)
+		s.do(0, "rollback "+moved).gave("db-1=rolled-back db-2=rolled-back")
+		s.is("db-1", "RUNNING")
+	})
+}
+
+func TestAnAuditOfNothingDoesNotPass(t *testing.T) {
+	t.Parallel()
+	play(t, oneDatabase+"projects: [empty]", func(s *stage) { s.do(2, "audit --project empty") })
+}
+
+const sharedWithDev = `groups: [{name: prod, nodes: 1, sharedWith: [acme-dev]}]
+vms: [{name: a}, {name: b, project: acme-dev}]
+`
+const moveBothProjects = "migrate --all --projects acme-prod,acme-dev --node-group prod --node-project acme-prod"
+
+func TestARollbackForOneProjectLeavesTheOthersAlone(t *testing.T) {
+	t.Parallel()
+	play(t, sharedWithDev, func(s *stage) {
+		s.do(0, moveBothProjects)
+		s.withoutWrites(func() { s.do(2, "rollback latest --project acme-dev").says("--only") })
+	})
+}
+
+func TestAProjectThatIsDeniedDoesNotHoldTheOthers(t *testing.T) {
+	t.Parallel()
+	play(t, sharedWithDev, func(s *stage) {
+		s.do(0, moveBothProjects)
+		s.Deny(sim.Denied{Project: "acme-dev"})
+		s.do(4, "rollback latest --skip-blocked").gave("a=rolled-back b=blocked").says("acme-dev")
+	})
+	play(t, `groups: [{name: prod, nodes: 1, sharedWith: [one, two]}]
+denied: [{project: one}, {project: two}]
+vms:
+- {name: a, nodeGroup: prod}
+- {name: b, project: one, nodeGroup: prod, nodeProject: acme-prod}
+- {name: c, project: two, nodeGroup: prod, nodeProject: acme-prod}`, func(s *stage) {
+		if r := s.try("audit --on-node-group prod").says("project one", "project two"); r.Code == 0 {
+			t.Error("it passed")
+		}
+		s.run(0, "audit --on-node-group prod --allow-unchecked").says("project one", "project two")
+		s.do(1, "audit --projects acme-prod,one,two").says("project one", "project two")
+		s.do(0, "audit --projects acme-prod,one,two --allow-unchecked").says("project one", "project two")
+		s.write("rows.csv", "name,project\na,acme-prod\nb,one\nprojects/two/zones/us-central1-a/instances/c,\n")
+		s.do(0, "migrate --from-file $DIR/rows.csv --clear-node-affinities --skip-blocked").gave("a=moved b=blocked c=blocked")
+	})
+}
+
+func TestRecoverTakesUpOnlyWhatWasBegun(t *testing.T) {
+	t.Parallel()
+	play(t, prod+threeWaves, func(s *stage) {
+		s.do(0, planByWaves)
+		s.killAtCall(sim.Before, "instances.start", "a", applyWave+"1")
+		s.loseJournals()
+		s.try("apply $DIR/plan --recover --quiet").says("--wave")
+		s.is("a", "RUNNING prod")
+		s.stopped("b", 0)
+	})
+}
+
+func TestAKilledDrainSeesAtOnceThatItsVMHasChangedGroup(t *testing.T) {
+	t.Parallel()
+	const world = "groups: [{name: prod, nodes: 2}, {name: other, nodes: 1}]\nvms: [{name: a, node: prod-2}, {name: b, node: prod-1}]"
+	sweep(t, world, func(s *stage, moment int) bool {
+		if wasKilled := s.killAt(moment, "nodes drain prod-2"); !wasKilled || len(s.runIDs()) == 0 {
+			return wasKilled
+		}
+		s.settle()
+		toOther := `{"key": "` + sim.GroupKey + `", "operator": "IN", "values": ["other"]}`
+		s.must(s.EditVM(testbed.Key("a"), `{"scheduling": {"nodeAffinities": [`+toOther+`]}}`))
+		began := time.Now()
+		s.try("resume --quiet")
+		if took := time.Since(began); took > 10*time.Second {
+			s.t.Errorf("it took %s", took)
+		}
+		s.is("a", "RUNNING other")
+		return true
+	})
+}

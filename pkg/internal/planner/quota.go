@@ -1,0 +1,161 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/catalog"
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/preflight"
+)
+
+// This file shares out quota among the VMs of a plan, which a rule about one VM cannot.
+
+func checkAddressQuota(snapshot *fleet.Snapshot, p *plan.Plan) {
+	taken := map[fleet.Place]int{}
+	for i := range p.Instances {
+		e := &p.Instances[i]
+		region := e.RegionPlace()
+		quota, read := snapshot.AddressQuota[region]
+		needed := len(slices.DeleteFunc(slices.Clone(e.Reserve), plan.Promotion.IsIPv6))
+		if !e.Action.Moves() || needed == 0 || !read || quota.Err != nil {
+			continue
+		}
+		if taken[region]+needed <= quota.Value {
+			taken[region] += needed
+			continue
+		}
+		e.Add(plan.Finding{Code: plan.EphemeralIP, Severity: plan.Blocker,
+			Message: fmt.Sprintf("The STATIC_ADDRESSES quota in %s allows %d more, too few to reserve this VM's as well.", region.Location, quota.Value),
+			Remedy:  "Ask for more quota, or pass --ephemeral-ip release."})
+	}
+}
+
+// QuotaPlaces lists where a move may need more quota: for the VM on shared hosts, or for the nodes that an autoscaler adds.
+func QuotaPlaces(snapshot *fleet.Snapshot, e *plan.Entry) (places []fleet.Place) {
+	if len(moreQuotaFor(snapshot, e)) > 0 {
+		return []fleet.Place{e.RegionPlace(), {Project: e.Project}}
+	}
+	for _, ref := range e.Room.Groups {
+		if group := snapshot.Group(ref); e.Action.Moves() && group.MaxNodes > len(group.Nodes) {
+			places = append(places, group.RegionPlace())
+		}
+	}
+	return places
+}
+
+// moreQuotaFor is what a VM needs to start on shared hosts, beyond what its stop frees. A node keeps its share when a VM leaves it.
+func moreQuotaFor(snapshot *fleet.Snapshot, e *plan.Entry) []catalog.QuotaUse {
+	vm := snapshot.VMs[e.Ref]
+	// A reservation holds the quota of the VM that it is for.
+	if e.Action != plan.Restart || e.Down || e.After.SoleTenant() || vm.Reservation != "" {
+		return nil
+	}
+	uses := quotaUsesWith(snapshot, vm, e.After)
+	if !vm.SoleTenant() {
+		for i, freed := range quotaUsesWith(snapshot, vm, vm.Settings) {
+			if i < len(uses) && uses[i].Metric == freed.Metric {
+				uses[i].Amount -= freed.Amount
+			}
+			if i < len(uses) {
+				uses[i].ProjectMetric = ""
+			}
+		}
+	}
+	return slices.DeleteFunc(uses, func(use catalog.QuotaUse) bool { return use.Amount <= 0 || use.Unconfirmed })
+}
+
+func quotaUsesWith(snapshot *fleet.Snapshot, vm *fleet.VM, settings fleet.Settings) []catalog.QuotaUse {
+	machine, _ := snapshot.MachineWith(vm, settings)
+	return catalog.QuotaUses(cmp.Or(settings.Type, vm.MachineType), cmp.Or(vm.GPUType, machine.Value.GPUType), machine.Value.Shape(vm.Traits, 0))
+}
+
+// checkSharedHostQuota gives the quota to the VMs in turn, and blocks those for which none is left.
+func checkSharedHostQuota(snapshot *fleet.Snapshot, p *plan.Plan) {
+	taken := map[quota]int{}
+	for i := range p.Instances {
+		e := &p.Instances[i]
+		needs := map[quota]int{}
+		for _, use := range moreQuotaFor(snapshot, e) {
+			for _, q := range []quota{{e.RegionPlace(), use.Metric}, {fleet.Place{Project: e.Project}, use.ProjectMetric}} {
+				needs[q] = use.Amount
+				e.Add(q.check(snapshot, use.Amount, taken[q], e.Want.AllowUnchecked)...)
+			}
+		}
+		if e.Findings = slices.Compact(e.Findings); e.Action != plan.Blocked {
+			for q, amount := range needs {
+				taken[q] += amount
+			}
+		}
+	}
+}
+
+type quota struct {
+	place  fleet.Place
+	metric string
+}
+
+// check yields to consent, since a reservation may hold the quota already, and since Google does not say how it counts a VM that leaves a node.
+func (q quota) check(snapshot *fleet.Snapshot, needed, taken int, isAccepted bool) plan.Findings {
+	quotas, read := snapshot.Quotas[q.place]
+	left, shown := quotas.Value[q.metric]
+	isRegional := q.place.Location != ""
+	switch {
+	case isRegional && quotas.Err != nil:
+		return preflight.Unchecked("the quotas of "+q.place.Location+", which the VM needs on shared hosts", quotas.Err, fleet.RoleViewer)
+	case isRegional && read && !shown:
+		return plan.Findings{finding(plan.Unchecked, plan.Note, "Compute Engine does not show the quota "+q.metric+", which the VM needs on shared hosts.",
+			"If it is short, the start is refused and the VM is put back.")}
+	case !shown || taken+needed <= left:
+		return nil
+	}
+	message := fmt.Sprintf("On shared hosts the VM needs %d of the quota %s in %s. Project %s has %d left, of which the VMs before it take %d.",
+		needed, q.metric, cmp.Or(q.place.Location, "all regions"), q.place.Project, left, taken)
+	if isAccepted {
+		return plan.Findings{finding(plan.Quota, plan.Warning, message, "Accepted with --allow-unchecked. A VM whose start is refused is put back.")}
+	}
+	return plan.Findings{finding(plan.Quota, plan.Blocker, message,
+		"Ask for more quota, or delete empty nodes, which hold theirs. To try regardless, pass --allow-unchecked.")}
+}
+
+// checkAutoscalerQuota blocks the moves that count on nodes which an autoscaler could not add, even with all that the plan's stops free.
+func checkAutoscalerQuota(snapshot *fleet.Snapshot, p *plan.Plan) {
+	needs, quotasOf := map[quota]int{}, map[fleet.Ref][]quota{}
+	for _, load := range p.Nodes {
+		if load.Name != "" {
+			continue
+		}
+		group := snapshot.Group(load.Group)
+		for _, use := range catalog.QuotaUses(group.NodeType, catalog.GPUModel(group.Hardware), group.Size) {
+			if q := (quota{group.RegionPlace(), use.Metric}); !use.Unconfirmed {
+				needs[q], quotasOf[group.Ref] = needs[q]+use.Amount, append(quotasOf[group.Ref], q)
+			}
+		}
+	}
+	if len(needs) == 0 {
+		return
+	}
+	for i := range p.Instances {
+		if e, vm := &p.Instances[i], snapshot.VMs[p.Instances[i].Ref]; e.Item().InService() && !vm.SoleTenant() {
+			for _, freed := range quotaUsesWith(snapshot, vm, vm.Settings) {
+				needs[quota{e.RegionPlace(), freed.Metric}] -= freed.Amount
+			}
+		}
+	}
+	for i := range p.Instances {
+		e := &p.Instances[i]
+		if !e.Findings.Has(plan.WillAutoscale) || e.Down || e.Want.AllowUnchecked {
+			continue
+		}
+		for _, q := range quotasOf[e.Room.Groups[0]] {
+			if left, shown := snapshot.Quotas[q.place].Value[q.metric]; shown && needs[q] > left {
+				message := fmt.Sprintf("The nodes that the autoscaler has to add need %d more of the quota %s in %s than project %s has.",
+					needs[q]-left, q.metric, q.place.Location, q.place.Project)
+				e.Add(finding(plan.Quota, plan.Blocker, message, "Ask for that much. To try regardless, pass --allow-unchecked."))
+				break
+			}
+		}
+	}
+}

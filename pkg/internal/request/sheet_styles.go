@@ -1,0 +1,70 @@
+package request
+
+import (
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/xuri/excelize/v2"
+)
+
+// cellStyles says how a workbook shows its cells.
+type cellStyles struct {
+	book  *excelize.File
+	known map[int]*excelize.Style
+}
+
+func stylesOf(book *excelize.File) cellStyles { return cellStyles{book, map[int]*excelize.Style{}} }
+
+func (c cellStyles) of(id int) *excelize.Style {
+	if c.known[id] == nil {
+		var err error
+		if c.known[id], err = c.book.GetStyle(id); err != nil {
+			c.known[id] = &excelize.Style{}
+		}
+	}
+	return c.known[id]
+}
+
+func (c cellStyles) strikesOut(id int) bool {
+	font := c.of(id).Font
+	return font != nil && font.Strike
+}
+
+var (
+	literalInFormat = regexp.MustCompile(`"[^"]*"|\\.|\[[^]]*\]|(?i)general`)
+	dateInFormat    = regexp.MustCompile(`(?i)[ymdh]`)
+)
+
+func (c cellStyles) isDate(id int) bool {
+	style := c.of(id)
+	if style.CustomNumFmt != nil {
+		return dateInFormat.MatchString(literalInFormat.ReplaceAllString(*style.CustomNumFmt, ""))
+	}
+	// These are the built-in formats of dates and times: the western ones, and then those of East Asia.
+	format := style.NumFmt
+	return format >= 14 && format <= 22 || format >= 27 && format <= 36 || format >= 50 && format <= 58
+}
+
+// show gives a number with the 15 digits that a spreadsheet shows. It gives a date with the year first, since the sheet
+// leaves the order of day and month to the machine that opens it.
+func (c cellStyles) show(stored string, id int) string {
+	number, err := strconv.ParseFloat(stored, 64)
+	if err != nil {
+		return stored
+	}
+	if !c.isDate(id) {
+		return strconv.FormatFloat(number, 'g', 15, 64)
+	}
+	properties, _ := c.book.GetWorkbookProps()
+	date, err := excelize.ExcelDateToTime(number, properties.Date1904 != nil && *properties.Date1904)
+	switch date = date.Round(time.Minute); {
+	case err != nil:
+		return stored
+	case number < 1:
+		return date.Format("15:04")
+	case date.Hour() == 0 && date.Minute() == 0:
+		return date.Format(time.DateOnly)
+	}
+	return date.Format("2006-01-02 15:04")
+}
