@@ -84,7 +84,8 @@ func (f *fuse) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, errKilled
 	}
 	failed := err != nil || response.StatusCode > http.StatusBadRequest && response.StatusCode != http.StatusPreconditionFailed
-	if failed && isStorageCall(request) {
+	isProxys := err == nil && response.Header.Get("Content-Type") == "text/html"
+	if (failed || isProxys) && isStorageCall(request) {
 		f.bucketFailed = true
 	}
 	return response, err

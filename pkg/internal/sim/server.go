@@ -103,6 +103,9 @@ func (s *Server) NodeGroups() []NodeGroupState { return s.compute.NodeGroups() }
 // NodeTemplates returns every node template as the API shows it, by path.
 func (s *Server) NodeTemplates() map[string]json.RawMessage { return s.compute.NodeTemplates() }
 
+// CouldStart reports whether the stopped VMs would all find a host. It changes nothing.
+func (s *Server) CouldStart(keys ...string) bool { return s.compute.CouldStart(keys...) }
+
 // ManagedGroup returns the group of that name, in whichever project and place.
 func (s *Server) ManagedGroup(name string) (ManagedGroupState, bool) {
 	return s.compute.ManagedGroup(name)

@@ -57,7 +57,6 @@ func (s *sequence) lookAgain(ctx context.Context, unrun *plan.Plan) lastLook {
 	// One read serves for all. What it lacks is asked for again, and reported then.
 	_ = review.Survey.Fetch(ctx, s.writer.Run().Plan.VMs())
 	meant, others := map[string]bool{}, map[string]bool{}
-	var vms []fleet.Ref
 	inScope := setOf(s.scope)
 	for _, item := range s.writer.Run().Plan.Items() {
 		if !s.isAbout(item, inScope[item.Subject]) {
@@ -65,9 +64,6 @@ func (s *sequence) lookAgain(ctx context.Context, unrun *plan.Plan) lastLook {
 			continue
 		}
 		meant[item.Subject] = claimsSuccess(s.writer.Track(item.Subject))
-		if item.Kind == plan.KindVM {
-			vms = append(vms, item.Ref())
-		}
 	}
 	found.meant = meant
 	for _, kind := range kinds {
@@ -78,7 +74,7 @@ func (s *sequence) lookAgain(ctx context.Context, unrun *plan.Plan) lastLook {
 		differences, _ = kind.Confirm(ctx, review, others)
 		maps.Copy(found.untrue, differences)
 	}
-	found.leftOff = leftOffByAnyone(ctx, review, vms)
+	found.leftOff = leftOffByAnyone(ctx, review, s.writer.Run().Plan.VMs())
 	return found
 }
 

@@ -58,6 +58,25 @@ func (s *Service) startAtOnce(vm *instance) error {
 	return nil
 }
 
+// CouldStart reports whether the stopped VMs would all find a host, if they were started in this order. It changes nothing.
+func (s *Service) CouldStart(keys ...string) bool {
+	s.core.Lock()
+	defer s.core.Unlock()
+	for _, key := range keys {
+		vm := s.instances[key]
+		if !vm.soleTenant() {
+			continue
+		}
+		host, err := s.chooseNode(vm, vm.settings, false)
+		if err != nil {
+			return false
+		}
+		host.admit(vm, vm.settings)
+		defer host.release(vm)
+	}
+	return true
+}
+
 // StopVM stops a VM.
 func (s *Service) StopVM(key string) error { return s.act(key, s.stopAtOnce) }
 
