@@ -82,7 +82,8 @@ func (n *nights) checkWaves(commands []*mortal) {
 			continue
 		}
 		for _, e := range command.entries() {
-			excused := e.Outcome == "blocked" && strings.Contains(command.line, "--skip-blocked")
+			isOwners := e.Outcome == "incomplete" && (n.referee.vms[e.Name].meddledWith || e.Cause == "another-run")
+			excused := (e.Outcome == "blocked" || isOwners) && strings.Contains(command.line, "--skip-blocked")
 			if slices.Contains(wavesIn(command.line), waveOf(e.Name)) && e.Outcome != "moved" && e.Outcome != "unchanged" && !excused {
 				n.referee.foul("exit 0 from %s with %s %s", command.line, e.Name, e.Outcome)
 			}

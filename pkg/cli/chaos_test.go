@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -246,7 +247,7 @@ func (c *chaos) checkReport(r result) {
 			holds = c.onTarget(vm) && (e.CurrentNode == vm.Node || e.CurrentNode == "")
 		case "rolled-back":
 			holds = c.asItWas(vm)
-		case "failed", "skipped", "blocked":
+		case "failed", "skipped", "blocked", "deferred":
 			holds = c.asItWas(vm) || rollingBack && vm.Status == c.original[vm.Name].Status
 		case "incomplete":
 			holds = vm.Status == c.original[vm.Name].Status
@@ -260,10 +261,15 @@ func (c *chaos) checkReport(r result) {
 }
 
 func (c *chaos) checkStranded(r result) {
-	if !strings.Contains(r.Stderr, "ATTENTION") || r.count("down")+r.count("unknown") == 0 {
+	// A stop of ours may have struck a VM that someone made anew.
+	meddled, _ := c.VM(testbed.Key(c.meddled))
+	isAnother := meddled.Status == sim.Terminated && strings.Contains(r.Stderr, "instances start "+c.meddled)
+	if !strings.Contains(r.Stderr, "ATTENTION") || r.count("down")+r.count("unknown") == 0 && !isAnother {
 		c.t.Error("exit 5 without saying who is stranded")
 	}
 }
+
+var advisedWaves = regexp.MustCompile("add `(--wave [^`]+)`")
 
 func (c *chaos) play() {
 	defer func() {
@@ -283,7 +289,10 @@ func (c *chaos) play() {
 		c.ClearFaults()
 		c.settle()
 		c.loseJournals()
-		c.command("apply $DIR/plan --recover --max-failures 100% --canary 0", true)
+		const recovery = "apply $DIR/plan --recover --max-failures 100% --canary 0"
+		if advice := advisedWaves.FindStringSubmatch(c.command(recovery, true).Stderr); advice != nil {
+			c.command(recovery+" "+advice[1], true)
+		}
 	} else {
 		if c.oneIn(4) {
 			c.settle()

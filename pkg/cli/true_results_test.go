@@ -265,3 +265,14 @@ func TestAKilledDrainSeesAtOnceThatItsVMHasChangedGroup(t *testing.T) {
 		return true
 	})
 }
+
+func TestANightThatIsRefusedAfterItsRollbackDoesNotEndWell(t *testing.T) {
+	t.Parallel()
+	play(t, prod+threeWaves, func(s *stage) {
+		s.do(0, planByWaves)
+		s.killAtCall(sim.Before, "instances.start", "a", applyWave+"1,2")
+		s.owner(sim.Stop, "b")
+		s.killAtCall(sim.After, "instances.start", "a", "rollback $DIR/plan --wave 2")
+		s.do(4, applyWave+"2").gave("a=moved b=blocked c=deferred")
+	})
+}

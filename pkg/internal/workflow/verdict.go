@@ -147,7 +147,7 @@ func (s *sequence) isAsAsked(item plan.Item, inScope bool) bool {
 	case s.direction == journal.Back:
 		givenUp := leftToOwner || incomplete && s.failedNow(item)
 		return !track.AwaitsRollback() && !givenUp || !inScope
-	case track.Covered:
+	case track.Covered && s.night == nil:
 		return !track.AwaitsRollback() && !leftToOwner
 	case item.Action == plan.Blocked:
 		return run.Plan.Pace.SkipBlocked || s.pace.SkipBlocked || run.Night().Leaves(item.Subject)

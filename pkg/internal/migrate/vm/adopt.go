@@ -59,7 +59,7 @@ func adopt(e *plan.Entry, vm *fleet.VM, operations []fleet.Operation) []journal.
 	if !down && !inFlight {
 		// Whether a VM has left its node does not show in its settings.
 		if vm.Settings.Equal(e.After) && e.Departure == nil {
-			e.Action = plan.None
+			e.Action, e.Whereabouts = plan.None, plan.Whereabouts{}
 		}
 		return nil
 	}
