@@ -25,7 +25,8 @@ func TestChaosOfPurchases(t *testing.T) {
 
 type purchaseChaos struct {
 	*chaos
-	groupsBefore string
+	groupsBefore    string
+	templatesBefore int
 }
 
 func newPurchaseChaos(t *testing.T, seed uint64) purchaseChaos {
@@ -63,14 +64,14 @@ func newPurchaseChaos(t *testing.T, seed uint64) purchaseChaos {
 	if slices.ContainsFunc(world.VMs, func(vm sim.VM) bool { return vm.Labels["ha"] != "" }) {
 		c.flags += " --ha-group-label ha" + pick(c.random, "", " --ha-spread")
 	}
-	return purchaseChaos{c, c.describeGroups()}
+	return purchaseChaos{c, c.describeGroups(), len(c.NodeTemplates())}
 }
 
 func (s *stage) describeGroups() (words string) {
 	for _, group := range s.NodeGroups() {
 		words += fmt.Sprintln(group.Key, group.NodeNames)
 	}
-	return words + fmt.Sprint(len(s.NodeTemplates()), " templates")
+	return words
 }
 
 func (c purchaseChaos) addFaults() {
@@ -89,6 +90,8 @@ func (c purchaseChaos) command(line string, mayBeKilled bool) int {
 	r := c.tryAmongKills(line, "none", mayBeKilled, 200)
 	if c.oneIn(3) {
 		c.settle()
+		// An operation is kept for longer than any read lags.
+		time.Sleep(5 * time.Second)
 		c.ExpireOperations()
 	}
 	return r.Code
@@ -140,6 +143,10 @@ func (c purchaseChaos) play() {
 func (c purchaseChaos) checkEnd(rolledBack bool) {
 	if now := c.describeGroups(); rolledBack && now != c.groupsBefore {
 		c.t.Errorf("there were\n%s\nand are\n%s", c.groupsBefore, now)
+	}
+	// A request whose operation was never heard of can make a template after the rollback. That costs nothing.
+	if templates := len(c.NodeTemplates()); rolledBack && templates != c.templatesBefore && !slices.Contains(c.delayed, "nodeTemplates.insert") {
+		c.t.Errorf("there were %d templates, and are %d", c.templatesBefore, templates)
 	}
 	for _, vm := range c.VMs() {
 		was := c.original[vm.Name]

@@ -40,7 +40,9 @@ type chaos struct {
 	sabotaged bool
 	// keptPlatform is the VM whose platform only seems to be cleared. That looks like a lagging read, so it is started.
 	keptPlatform string
-	log          []string
+	// delayed has the methods that some fault makes slow.
+	delayed []string
+	log     []string
 }
 
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
@@ -194,6 +196,7 @@ func (c *chaos) addFaultOfAnyKind(fault sim.Fault, refusals []sim.FaultKind, rea
 		fault.Kind = pick(c.random, refusals...)
 	case 1:
 		fault.Kind, fault.Delay = pick(c.random, sim.Slow, sim.Queued), pick(c.random, time.Minute, 6*time.Minute)
+		c.delayed = append(c.delayed, fault.Call)
 	case 2:
 		fault.Call = pick(c.random, reads...)
 		fallthrough

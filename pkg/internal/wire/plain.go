@@ -45,7 +45,7 @@ func (r plainRequest) Do(...googleapi.CallOption) (json.RawMessage, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer googleapi.CloseBody(response)
+	defer func() { _ = response.Body.Close() }()
 	if err := googleapi.CheckResponse(response); err != nil {
 		return nil, err
 	}
