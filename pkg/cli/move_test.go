@@ -155,7 +155,7 @@ vms:
 - {name: hosted, nodeGroup: other}`
 	t.Run("keeps the whole VM and a concurrent edit", func(t *testing.T) {
 		play(t, world, func(s *stage) {
-			s.do(3, "plan --all --node-group prod --method live").gave("fixed=blocked hosted=live vm=live").found("fixed", "not-live-migratable").says("needs a stop", "needs a stop")
+			s.do(3, "plan --all --node-group prod --method live").gave("fixed=blocked hosted=live vm=live").found("fixed", "not-live-migratable").says("needs a stop")
 			s.when(sim.Before, "instances.update", "/vm", func() { s.must(s.EditVM(testbed.Key("vm"), `{"labels":{"edited":"yes"}}`)) })
 			r := s.do(0, "migrate --all --node-group prod --method auto").gave("fixed=moved hosted=moved vm=moved").found("vm", "")
 			s.wrote("vm", "update update")

@@ -66,7 +66,9 @@ func AllowsVisibleCores(series string, cpus, cores int) bool {
 	return cores <= cpus/2 && cores%step == 0
 }
 
-var leastCPUsForTier1 = map[string]int{"c2": 30, "c3d": 30, "n2": 32, "c2d": 32, "c4a": 32, "c3": 44, "n2d": 48, "c4": 48, "c4d": 48, "m3": 64}
+var leastCPUsForTier1 = map[string]int{
+	"c2": 30, "c3d": 30, "n2": 32, "c2d": 32, "c4a": 32, "c3": 44, "n2d": 48, "c4": 48, "c4d": 48, "m3": 64,
+}
 
 // AllowsTier1 reports whether a type has Tier_1 networking. A series that Google's table lacks gets the benefit of the doubt.
 func AllowsTier1(series string, cpus int) bool {

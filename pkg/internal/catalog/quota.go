@@ -18,7 +18,9 @@ type QuotaUse struct {
 // QuotaUses lists what a VM on shared hosts, or a node, takes.
 func QuotaUses(typeName, gpuModel string, size fleet.Shape) []QuotaUse {
 	series := fleet.Series(typeName)
-	uses := []QuotaUse{{Metric: cpuMetric(series), ProjectMetric: "CPUS_ALL_REGIONS", Amount: size.CPUs, Unconfirmed: IsAcceleratorOptimised(series)}}
+	uses := []QuotaUse{
+		{Metric: cpuMetric(series), ProjectMetric: "CPUS_ALL_REGIONS", Amount: size.CPUs, Unconfirmed: IsAcceleratorOptimised(series)},
+	}
 	if size.GPUs > 0 && gpuModel != "" {
 		metric := strings.ToUpper(strings.NewReplacer("tesla-", "", "-", "_").Replace(gpuModel)) + "_GPUS"
 		uses = append(uses, QuotaUse{Metric: metric, ProjectMetric: "GPUS_ALL_REGIONS", Amount: size.GPUs})

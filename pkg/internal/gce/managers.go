@@ -70,7 +70,8 @@ func (c *Client) GrowingGroups(ctx context.Context, project string) (links []fle
 		for scope, listed := range page.Items {
 			for _, in := range listed.InstanceGroupManagers {
 				if in.Status != nil && in.Status.Autoscaler != "" {
-					links = append(links, fleet.Place{Project: project, Location: fleet.Link(scope).Name()}.Collection("instanceGroupManagers", in.Name))
+					place := fleet.Place{Project: project, Location: fleet.Link(scope).Name()}
+					links = append(links, place.Collection("instanceGroupManagers", in.Name))
 				}
 			}
 		}
@@ -201,6 +202,9 @@ func (c *Client) PatchGroup(
 func (c *Client) RecreateMember(ctx context.Context, group fleet.Link, member fleet.Ref, intent wire.Intent) (fleet.Operation, error) {
 	const replace = "REPLACE"
 	scope, instances := ScopeOf(group), []string{"zones/" + member.Zone + "/instances/" + member.Name}
-	body := &compute.RegionInstanceGroupManagersApplyUpdatesRequest{Instances: instances, MinimalAction: replace, MostDisruptiveAllowedAction: replace}
-	return write(ctx, c, intent, scope, c.api.RegionInstanceGroupManagers.ApplyUpdatesToInstances(scope.Project, scope.Location, group.Name(), body))
+	body := &compute.RegionInstanceGroupManagersApplyUpdatesRequest{
+		Instances: instances, MinimalAction: replace, MostDisruptiveAllowedAction: replace,
+	}
+	call := c.api.RegionInstanceGroupManagers.ApplyUpdatesToInstances(scope.Project, scope.Location, group.Name(), body)
+	return write(ctx, c, intent, scope, call)
 }

@@ -189,8 +189,9 @@ func houseStopped(solution seating, stopped []*plan.Entry, isAccepted bool) {
 
 // restingIn lists the stopped VMs that are as asked, and for which nodes may be bought in some of the groups.
 func restingIn(p *plan.Plan, groups map[fleet.Ref]bool) (resting []*plan.Entry) {
+	isAmongThem := func(group fleet.Ref) bool { return groups[group] }
 	for i := range p.Instances {
-		if e := &p.Instances[i]; e.Action == plan.None && slices.ContainsFunc(e.Room.Groups, func(group fleet.Ref) bool { return groups[group] }) {
+		if e := &p.Instances[i]; e.Action == plan.None && slices.ContainsFunc(e.Room.Groups, isAmongThem) {
 			resting = append(resting, e)
 		}
 	}

@@ -53,7 +53,11 @@ func (s seater) seatAround(earmarks []plan.Earmark, isAccepted bool) seating {
 	earmarks, _ = roomFor(s.groups, earmarks)
 	binding := slices.DeleteFunc(slices.Clone(earmarks), isOwnLaterNight)
 	all := indicesOf(s.moves)
-	for _, kept := range slices.CompactFunc([][]plan.Earmark{earmarks, binding}, func(a, b []plan.Earmark) bool { return len(a) == len(b) }) {
+	tries := [][]plan.Earmark{earmarks}
+	if len(binding) < len(earmarks) {
+		tries = append(tries, binding)
+	}
+	for _, kept := range tries {
 		if solution, fits := s.try(all, kept); fits || len(kept) == 0 {
 			return seating{Solution: solution, kept: kept}
 		}

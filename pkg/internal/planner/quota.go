@@ -69,7 +69,8 @@ func moreQuotaFor(snapshot *fleet.Snapshot, e *plan.Entry) []catalog.QuotaUse {
 
 func quotaUsesWith(snapshot *fleet.Snapshot, vm *fleet.VM, settings fleet.Settings) []catalog.QuotaUse {
 	machine, _ := snapshot.MachineWith(vm, settings)
-	return catalog.QuotaUses(cmp.Or(settings.Type, vm.MachineType), cmp.Or(vm.GPUType, machine.Value.GPUType), machine.Value.Shape(vm.Traits, 0))
+	typeName, gpuModel := cmp.Or(settings.Type, vm.MachineType), cmp.Or(vm.GPUType, machine.Value.GPUType)
+	return catalog.QuotaUses(typeName, gpuModel, machine.Value.Shape(vm.Traits, 0))
 }
 
 // checkSharedHostQuota gives the quota to the VMs in turn, and blocks those for which none is left.
@@ -97,7 +98,8 @@ type quota struct {
 	metric string
 }
 
-// check yields to consent, since a reservation may hold the quota already, and since Google does not say how it counts a VM that leaves a node.
+// check yields to consent, since a reservation may hold the quota already,
+// and since Google does not say how it counts a VM that leaves a node.
 func (q quota) check(snapshot *fleet.Snapshot, needed, taken int, isAccepted bool) plan.Findings {
 	quotas, read := snapshot.Quotas[q.place]
 	left, shown := quotas.Value[q.metric]

@@ -28,7 +28,9 @@ const (
 	externalIP  Column = "externalip"
 )
 
-var incidentalColumns = []Column{displayName, location, assetType, typeLink, listedID, projectNumber, projectName, region, status, internalIP, externalIP}
+var incidentalColumns = []Column{
+	displayName, location, assetType, typeLink, listedID, projectNumber, projectName, region, status, internalIP, externalIP,
+}
 
 // names reports whether the column can say which VM a row is about.
 func (c Column) names() bool { return c == Name || c == selfLink || c == displayName }

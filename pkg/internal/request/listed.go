@@ -36,7 +36,8 @@ func listedIn(cells record, namesProject bool) *Listed {
 	}
 	if !namesProject {
 		listed.ProjectName, listed.Stopped = cells[projectName], cells[status] == string(fleet.Stopped) || cells[status] == "STOPPED"
-		listed.InternalIPs, listed.ExternalIPs = ipv4Address.FindAllString(cells[internalIP], -1), ipv4Address.FindAllString(cells[externalIP], -1)
+		listed.InternalIPs = ipv4Address.FindAllString(cells[internalIP], -1)
+		listed.ExternalIPs = ipv4Address.FindAllString(cells[externalIP], -1)
 		if longID.MatchString(cells[listedID]) {
 			listed.ID = cells[listedID]
 		}
@@ -95,7 +96,8 @@ func (r Row) stateDiffers(vm *fleet.VM) (has, isSaid string) {
 	l, want := r.Listed, r.Want
 	isConverted := want.MachineType == vm.MachineType || want.MachineSeries == fleet.Series(vm.MachineType)
 	// gcloud's table describes a custom type in words.
-	isSameType := l.MachineType == vm.MachineType || strings.HasPrefix(l.MachineType, "custom (") && strings.Contains(vm.MachineType, "custom-")
+	areBothCustom := strings.HasPrefix(l.MachineType, "custom (") && strings.Contains(vm.MachineType, "custom-")
+	isSameType := l.MachineType == vm.MachineType || areBothCustom
 	keepsAddress := vm.Status == fleet.Running && want.EphemeralIP != plan.Release
 	switch {
 	case l.MachineType != "" && !isSameType && !isConverted:

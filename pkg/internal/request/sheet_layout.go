@@ -72,7 +72,9 @@ func (l sheetLayout) complete(row int, cells []string) []string {
 
 // layoutOf also bounds each row, which excelize parses whole, into up to forty times its size.
 func layoutOf(book *excelize.File, position int, headings []string, mostRows int) (sheetLayout, error) {
-	l := sheetLayout{merges: map[int][]merge{}, open: map[int]merge{}, shown: map[int][]shownCell{}, hidden: map[int]bool{}, styles: stylesOf(book)}
+	l := sheetLayout{
+		merges: map[int][]merge{}, open: map[int]merge{}, shown: map[int][]shownCell{}, hidden: map[int]bool{}, styles: stylesOf(book),
+	}
 	for _, heading := range headings {
 		l.columns = append(l.columns, columnOf(heading))
 	}

@@ -210,7 +210,8 @@ func (s *Survey) unknownVM(ctx context.Context, sel request.Selection, name stri
 func (s *Survey) namesakesOfMissing(ctx context.Context, rows []request.Row) map[string][]fleet.Ref {
 	var projects []fleet.Place
 	for _, row := range rows {
-		if project := (fleet.Place{Project: row.Project}); s.VMs[row.Ref] == nil && s.Unread[row.Ref] == nil && !slices.Contains(projects, project) {
+		isMissing := s.VMs[row.Ref] == nil && s.Unread[row.Ref] == nil
+		if project := (fleet.Place{Project: row.Project}); isMissing && !slices.Contains(projects, project) {
 			projects = append(projects, project)
 		}
 	}

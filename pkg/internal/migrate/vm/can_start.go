@@ -16,18 +16,18 @@ import (
 
 // This file has the gate's last question before a stop: could the VM start again?
 
+type keyReading = fleet.Reading[fleet.KeyVersion]
+
 func (m *mover) inspectKeys(ctx context.Context) error {
 	if m.entry.Action != plan.Restart || m.vm.Status != fleet.Running {
 		return nil
 	}
 	// The plan has warned of a key that cannot be read. Asking again would only slow each stop.
-	isUnreadable := func(version fleet.Reading[fleet.KeyVersion]) bool {
-		return version.Err != nil && fleet.ClassOf(version.Err) != fleet.ServerFault
-	}
+	isUnreadable := func(key keyReading) bool { return key.Err != nil && fleet.ClassOf(key.Err) != fleet.ServerFault }
 	for _, key := range m.vm.Keys {
-		version, _ := m.nodes.keys.ReadUnless(ctx, key, isUnreadable, func(fleet.Reading[fleet.KeyVersion]) (read fleet.Reading[fleet.KeyVersion], _ error) {
-			read.Value, read.Err = m.Engine.Compute.KeyVersion(ctx, key)
-			return read, nil
+		version, _ := m.nodes.keys.ReadUnless(ctx, key, isUnreadable, func(keyReading) (keyReading, error) {
+			version, err := m.Engine.Compute.KeyVersion(ctx, key)
+			return keyReading{Value: version, Err: err}, nil
 		})
 		if findings := preflight.DiskKey(version); findings.Block() && ctx.Err() == nil {
 			return migrate.Blocked(journal.SomeoneChanged, findings[0])

@@ -97,7 +97,8 @@ func planInto(ctx context.Context, review *migrate.Review, purpose planner.Purpo
 	boughtBefore := map[fleet.Ref]bool{}
 	for _, c := range into.NodeGroups {
 		track := review.Track(string(c.Link()))
-		boughtBefore[c.Ref] = review.InNights && (track.Outcome == journal.Moved || track.Direction == journal.Back && len(track.Holding.Nodes) > 0)
+		isPartlyGivenBack := track.Direction == journal.Back && len(track.Holding.Nodes) > 0
+		boughtBefore[c.Ref] = review.InNights && (track.Outcome == journal.Moved || isPartlyGivenBack)
 	}
 	p, err := review.Survey.Plan(ctx, planner.Request{
 		BoughtBefore: boughtBefore,

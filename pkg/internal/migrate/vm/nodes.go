@@ -23,7 +23,7 @@ type nodes struct {
 	// rooms are whole lists, and tenants those that have only names.
 	rooms, tenants migrate.SharedReads[fleet.Ref, *reading]
 
-	keys migrate.SharedReads[fleet.DiskKey, fleet.Reading[fleet.KeyVersion]]
+	keys migrate.SharedReads[fleet.DiskKey, keyReading]
 	// returning is held by a VM that goes back to nodes without a booking.
 	returning *semaphore.Weighted
 
