@@ -196,7 +196,7 @@ func (a *app) ownFolder(variable, inHome string) string {
 
 // reportOptions make the commands in a report work when they are pasted.
 func (a *app) reportOptions() report.RunOptions {
-	options := report.RunOptions{Throwaway: a.simulated, PlanPath: a.planPath}
+	options := report.RunOptions{Throwaway: a.simulated, PlanPath: a.planPath, Store: a.state().Dir}
 	stateDir := a.stateDir
 	// The report of a run in a bucket is read on other machines, which lack this one's variables.
 	if state := a.state(); state.InBucket() {

@@ -130,7 +130,7 @@ func (s *stage) hasPartnerMetadata(name string) {
 func TestALiveMoveKeepsWhatOnlyTheBetaAPIShows(t *testing.T) {
 	t.Parallel()
 	const world, move = prod + "vms: [{name: a, " + partnerMetadata + "}, {name: b}]\n", "migrate a b --node-group prod --method live"
-	for _, faults := range []string{"", "faults: [{call: beta.instances.get, kind: proxy-404, for: 3s}]"} {
+	for _, faults := range []string{"", "faults: [{call: beta.instances.get, kind: proxy-404, for: 3s}]", "faults: [{call: beta.instances.get, kind: proxy-403, for: 8s}]"} {
 		play(t, world+faults, func(s *stage) {
 			s.do(0, move).gave("a=moved b=moved")
 			s.wrote("b", "update")
@@ -188,4 +188,19 @@ func TestARunningVMIsNotStoppedForAnUndoThatHasNoRoom(t *testing.T) {
 		s.is("a", "RUNNING large")
 		s.stopped("a", 1)
 	})
+}
+
+func TestAQuotaOfTheWholeProjectCountsToo(t *testing.T) {
+	t.Parallel()
+	for move, world := range map[string]string{
+		"a --clear-node-affinities --machine-type n2-standard-32": "cpuQuota: {CPUS_ALL_REGIONS: 8}\nvms: [{name: a}]",
+		"a --node-group prod --create-nodes 1":                    "cpuQuota: {CPUS_ALL_REGIONS: 32}\nvms: [{name: a}]",
+		"a --node-group prod": "cpuQuota: {CPUS_ALL_REGIONS: 150}\ngroups: [{name: prod, nodes: 1, maxNodes: 3}]\n" +
+			"vms: [{name: a}, {name: full, nodeGroup: prod, machineType: n2-standard-80}]",
+	} {
+		play(t, world, func(s *stage) {
+			s.do(3, "migrate "+move).says("CPUS_ALL_REGIONS")
+			s.wrote("", "")
+		})
+	}
 }

@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"io"
+	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
@@ -127,4 +130,103 @@ func TestAnAutoscalerKeepsTheRoomThatItsMoveDemanded(t *testing.T) {
 		s.must(s.AddVM(sim.VM{Name: "big", MachineType: "n2-standard-48"}))
 		s.do(3, "migrate big --node-group prod").says("what the autoscaler of web may add")
 	})
+}
+
+func TestAPoolsAutoscalerKeepsItsRoomToo(t *testing.T) {
+	t.Parallel()
+	play(t, "groups: [{name: prod, nodes: 3}]\nclusters: [{name: main, pools: [{name: apps, size: 2, minNodes: 1, maxNodes: 30}]}]", func(s *stage) {
+		s.withCluster()
+		s.do(0, movePool+" --allow-replace")
+		s.do(0, consolidate+" --delete-nodes")
+		s.hasGroups("prod=2")
+		s.must(s.AddVM(sim.VM{Name: "big", MachineType: "n2-standard-48"}))
+		s.do(3, "migrate big --node-group prod").says("what the autoscaler of apps")
+	})
+}
+
+func TestStoppedVMsThatDoNotFitTogetherEachKeepTheirChance(t *testing.T) {
+	t.Parallel()
+	const world = oneNode + "vms:\n- {name: a, machineType: n2-standard-32}\n- " + stoppedResident + `
+- {name: dozing, nodeGroup: prod, status: TERMINATED, machineType: n2-standard-16}
+- {name: napping, nodeGroup: prod, status: TERMINATED, machineType: n2-standard-32}
+- {name: resting, nodeGroup: prod, status: TERMINATED, machineType: n2-highmem-48}`
+	play(t, world, func(s *stage) {
+		s.do(3, "migrate a --node-group prod").says("idle (stopped)")
+		s.do(0, "migrate a --node-group prod --create-nodes 2")
+		s.must(s.StartVM(testbed.Key("idle")))
+	})
+}
+
+func TestAnAutoscalerWithALargeMaximumDoesNotTakeTheNodesThatAreBought(t *testing.T) {
+	t.Parallel()
+	play(t, oneNode+`templates: [{name: web, nodeGroup: prod}]
+managedGroups: [{name: web, template: web, size: 2, maxReplicas: 1000}]
+vms: [{name: a, machineType: n2-standard-80, labels: {wave: "1"}}, {name: b, machineType: n2-standard-80, labels: {wave: "2"}}]`, func(s *stage) {
+		s.do(0, "plan a b --node-group prod --wave-label wave --create-nodes 2 --out $DIR/plan")
+		s.do(0, applyWave+"1")
+		s.do(0, applyWave+"2").gave("a=moved b=moved")
+	})
+}
+
+func TestSmallVMsAreNotBlockedWithALargeOne(t *testing.T) {
+	t.Parallel()
+	play(t, oneNode+"vms: [{name: a, machineType: n2-standard-32}, {name: b, count: 2}, "+stoppedResident+"]", func(s *stage) {
+		s.do(0, "migrate a b-1 b-2 --node-group prod --skip-blocked").gave("a=blocked b-1=moved b-2=moved")
+		s.must(s.StartVM(testbed.Key("idle")))
+	})
+}
+
+func TestALaterNightThatCannotRunHoldsNothing(t *testing.T) {
+	t.Parallel()
+	play(t, `groups: [{name: other, nodes: 1}, {name: prod, nodes: 1}]
+vms: [{name: a, labels: {wave: "1"}}, {name: b, machineType: n2-standard-64, labels: {wave: "2"}}, {name: c, machineType: n2-standard-32}]`, func(s *stage) {
+		s.do(0, "plan a b --node-group prod --wave-label wave --out $DIR/plan")
+		s.do(0, applyWave+"1")
+		s.do(3, "migrate c --node-group prod")
+		s.do(0, "migrate b --node-group other")
+		s.do(0, "migrate c --node-group prod")
+	})
+}
+
+func TestRoomIsNotTakenWhileItsHoldersCannotBeRead(t *testing.T) {
+	t.Parallel()
+	const world = prod + "vms: [{name: r, node: prod-1, machineType: n2-standard-32}, {name: a, machineType: n2-standard-32}, " + stoppedResident + "]\n"
+	for name, answer := range map[string]proxyAnswer{
+		"a machine type":   {path: "machineTypes/n2-standard-64", status: http.StatusForbidden, body: "<html>"},
+		"the list of VMs":  {path: "us-central1-a/instances", status: http.StatusServiceUnavailable, body: `{"error": {"code": 503, "message": "Later"}}`},
+		"a list of no VMs": {path: "us-central1-a/instances", status: http.StatusOK, body: `{"status": "blocked"}`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			play(t, world, func(s *stage) {
+				answer.RoundTripper, s.transport = s.transport, &answer
+				s.do(3, "migrate a --zone us-central1-a --node-group prod").found("a", "unchecked")
+				if r := s.try("nodes drain prod-2 --delete-nodes --quiet"); r.Code == 0 {
+					t.Error("the drain exited 0")
+				}
+				s.wrote("", "")
+			})
+		})
+	}
+}
+
+func TestAConsolidationThatCannotReadTheRoomDoesNotEndWell(t *testing.T) {
+	t.Parallel()
+	play(t, threeNodes+"vms: [{name: a, node: prod-1}]", func(s *stage) {
+		s.transport = &proxyAnswer{RoundTripper: s.transport, path: "nodeTypes/n2-node-80-640", status: http.StatusForbidden, body: "<html>"}
+		s.do(3, consolidate+" --delete-nodes").says("could not be read")
+	})
+}
+
+// proxyAnswer is given in Google's place, to every request whose path ends so.
+type proxyAnswer struct {
+	http.RoundTripper
+	path, body string
+	status     int
+}
+
+func (p *proxyAnswer) RoundTrip(request *http.Request) (*http.Response, error) {
+	if !strings.HasSuffix(request.URL.Path, p.path) {
+		return p.RoundTripper.RoundTrip(request)
+	}
+	return &http.Response{StatusCode: p.status, Request: request, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(p.body))}, nil
 }

@@ -20,6 +20,7 @@ var insteadOf = map[string]string{
 	"--limit":      "Only list and status take it. Elsewhere, narrow the selection with names, --zone or --filter.",
 	"--sort-by":    "Only list and status take it. To order a move, use --wave-label, or the order of a batch file.",
 	"--uri":        "Only list takes it. Elsewhere, use a projection, such as --format 'value(name,zone)'.",
+	"--wave":       "Save a plan with `soletenant plan --out FILE`, and run its waves with `soletenant apply FILE --wave WAVE`.",
 	"--regexp":     "Use --filter 'name~PATTERN'.",
 	"--no-async":   "A command always waits for its end. Leave it out.",
 	"--projects":   "Only a selection of VMs takes it. Give this command one project at a time, with --project.",

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -97,6 +98,9 @@ func (s *selectionFlags) read(ctx context.Context, a *app, args []string, want p
 	}
 	for _, arg := range args {
 		ref, err := request.ParseRef(arg)
+		if err != nil && filepath.Ext(arg) != "" {
+			return sel, fleet.BadInput("%v. A file of VMs goes after --from-file.", err)
+		}
 		if err != nil {
 			return sel, fleet.BadInput("%v.", err)
 		}

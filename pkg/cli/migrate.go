@@ -123,9 +123,11 @@ func (a *app) migrate(ctx context.Context, o *migrateOptions, args []string) err
 func requireTargets(sel request.Selection) error {
 	var lines []string
 	for _, row := range sel.Rows {
-		if !row.Want.HasTarget() && row.Line > 0 {
+		switch {
+		case row.Hidden || row.Want.HasTarget():
+		case row.Line > 0:
 			lines = append(lines, fmt.Sprint(row.Line))
-		} else if !row.Want.HasTarget() {
+		default:
 			return fleet.BadInput("no target was given. %s", targetHint)
 		}
 	}

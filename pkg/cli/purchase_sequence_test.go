@@ -269,6 +269,18 @@ func TestANodeThatMayBeAnothersIsKept(t *testing.T) {
 			s.hasGroups("prod=2")
 		})
 	})
+	t.Run("fewer have come than we asked for", func(t *testing.T) {
+		for _, phase := range []sim.Phase{sim.Before, sim.After} {
+			play(t, oneNode+wholeNodes(3)+"faults: [{call: nodeGroups.addNodes, kind: stockout, times: 1}]", func(s *stage) {
+				s.faultsAreOptional()
+				s.killAtCall(phase, "nodeGroups.addNodes", "", "migrate"+buy+"2")
+				s.settle()
+				s.must(s.AddNodes(prodKey, 1))
+				s.do(0, "rollback latest --delete-nodes").says("someone else may have bought these nodes")
+				s.hasGroups("prod=2")
+			})
+		}
+	})
 	t.Run("our request never arrived, and the operations are gone", func(t *testing.T) {
 		play(t, world, func(s *stage) {
 			s.killAtCall(sim.Before, "nodeGroups.addNodes", "", "migrate"+buy+"1")

@@ -169,7 +169,7 @@ func TestClaimsFailClosed(t *testing.T) {
 			s.killAtCall(sim.After, "instances.stop", "a", "migrate a b --node-group prod --out $DIR/plan")
 			damage(s, `"kind":"begin"`, `"kind":"bgein"`)
 			s.do(3, "migrate b --node-group prod").found("b", "busy").says("cannot be read")
-			s.do(0, "migrate c --node-group prod")
+			s.do(5, "migrate c --node-group prod").gave("c=moved")
 			s.do(0, "apply $DIR/plan --recover").gave("a=moved b=moved")
 			s.do(0, "rollback latest").gave("a=rolled-back b=rolled-back")
 		})

@@ -175,14 +175,22 @@ func TestASecondTakeOverStillLooksOutForTheFirstHoldersStop(t *testing.T) {
 	})
 }
 
-func TestATakeOverNeedsTheRunsHooks(t *testing.T) {
+func TestATakeOverNeedsTheRunsHooksUnlessAVMIsDown(t *testing.T) {
 	t.Parallel()
+	const move = "migrate a b --node-group prod --ha-group-label ha --health-check check"
 	play(t, twoPartners, func(s *stage) {
-		s.withReplicas()
-		holder := s.onMachine("runner").inBackground("migrate a b --node-group prod --ha-group-label ha --health-check check")
+		s.withReplicas().during = func(context.Context, string, string) { time.Sleep(30 * time.Second) }
+		holder := s.onMachine("runner").inBackground(move)
 		time.Sleep(20 * time.Second)
 		s.do(2, "resume latest --take-over").says("--no-hooks")
 		holder().gave("a=moved b=moved")
+	})
+	play(t, twoPartners, func(s *stage) {
+		s.withReplicas()
+		s.onMachine("runner").killAtCall(sim.Before, "instances.start", "a", move)
+		s.do(4, "resume latest --take-over").says("--no-hooks")
+		s.is("a", "RUNNING prod")
+		s.wrote("b", "")
 	})
 }
 

@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"context"
 	"io"
 	"net/http"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -73,6 +75,40 @@ func TestNoCommandEndsWellOverAVMThatWeLeftOff(t *testing.T) {
 			s.do(5, "migrate web --node-group prod").gave("web=moved").says("db")
 			s.do(0, "resume")
 			s.is("db", "RUNNING prod")
+		})
+	})
+	t.Run("that the selection no longer finds, on a fresh runner", func(t *testing.T) {
+		const world = "groups: [{name: old, nodes: 2}, {name: prod, nodes: 1}]\n" +
+			"vms: [{name: db, node: old-1, onHostMaintenance: TERMINATE}, {name: web, node: old-1}]"
+		for _, move := range []string{
+			"migrate --on-node-group old --node-group prod", "migrate --filter status=RUNNING --node-group prod", "nodes drain old-1 --delete-nodes",
+		} {
+			play(t, world, func(s *stage) {
+				s.killAtCall(sim.Before, "instances.start", "db", move)
+				s.loseJournals()
+				s.do(5, move).says("instances start db")
+				s.do(5, "audit db")
+				s.do(0, "migrate --filter name=web --node-group prod")
+			})
+		}
+	})
+	t.Run("whose stop has not ended, or cannot be looked up", func(t *testing.T) {
+		play(t, oneDatabase, func(s *stage) {
+			s.killAtCall(sim.After, "instances.stop", "db", moveDatabase)
+			s.loseJournals()
+			s.do(5, moveDatabase+" --skip-blocked")
+			s.settle()
+			s.must(s.AddFault(sim.Fault{Kind: "proxy-403", Call: "zoneOperations.list"}))
+			s.do(3, moveDatabase).found("db", "unchecked")
+		})
+	})
+	t.Run("whose run has a damaged journal", func(t *testing.T) {
+		play(t, prod+"vms: [{name: db}, {name: web}]", func(s *stage) {
+			s.killAtCall(sim.Before, "instances.start", "db", moveDatabase)
+			lines := strings.SplitAfter(s.journalText(), "\n")
+			lines[1] = "garbage\n"
+			s.must(os.WriteFile(s.journalPath(), []byte(strings.Join(lines, "")), 0o600))
+			s.do(5, "migrate web --node-group prod").gave("web=moved").says("instances start db")
 		})
 	})
 	t.Run("in a night that is given again without its hooks", func(t *testing.T) {
@@ -274,5 +310,20 @@ func TestANightThatIsRefusedAfterItsRollbackDoesNotEndWell(t *testing.T) {
 		s.owner(sim.Stop, "b")
 		s.killAtCall(sim.After, "instances.start", "a", "rollback $DIR/plan --wave 2")
 		s.do(4, applyWave+"2").gave("a=moved b=blocked c=deferred")
+	})
+}
+
+func TestConsentToAnUncheckedMoveDoesNotCoverItsUndo(t *testing.T) {
+	t.Parallel()
+	play(t, "groups: [{name: old, nodes: 1}, {name: prod, nodes: 2}]\nvms: [{name: a, nodeGroup: old, machineType: n2-standard-64}]", func(s *stage) {
+		r := s.withReplicas()
+		r.fallSickWhen("a", func(vm sim.VMState) bool { return strings.HasPrefix(vm.Node, "prod") })
+		r.during = func(context.Context, string, string) {
+			if s.AddVM(sim.VM{Name: "stranger", NodeGroup: "old", MachineType: "n2-standard-64"}) == nil {
+				s.must(s.AddFault(sim.Fault{Call: "nodeGroups.listNodes", Kind: "503"}))
+			}
+		}
+		s.do(4, "migrate a --node-group prod --allow-unchecked --health-check up --health-timeout 20s")
+		s.is("a", "RUNNING prod")
 	})
 }

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
@@ -14,6 +15,23 @@ type QuotaUse struct {
 	// Unconfirmed is set where Google may not count this use at all.
 	Unconfirmed bool
 }
+
+// Quota names one quota. A place with no location is a whole project.
+type Quota struct {
+	fleet.Place
+	Metric string
+}
+
+// In lists the quotas that the use counts against, in a project's region.
+func (u QuotaUse) In(region fleet.Place) []Quota {
+	if u.ProjectMetric == "" {
+		return []Quota{{region, u.Metric}}
+	}
+	return []Quota{{region, u.Metric}, {fleet.Place{Project: region.Project}, u.ProjectMetric}}
+}
+
+// Where names the quota's region, for a message.
+func (q Quota) Where() string { return cmp.Or(q.Location, "all regions") }
 
 // QuotaUses lists what a VM on shared hosts, or a node, takes.
 func QuotaUses(typeName, gpuModel string, size fleet.Shape) []QuotaUse {

@@ -122,7 +122,21 @@ func (c *Cloud) Connect(ctx context.Context, pace plan.Pace) error {
 	kms := &c.Compute.KMS
 	kms.Transport = apartFrom(transport)
 	kms.Endpoint.Value, kms.Endpoint.Err = c.config.Endpoint(gcloud.CloudKMS, gce.DefaultKMSEndpoint)
+	c.Compute.PoolOf = c.poolOf
 	return nil
+}
+
+func (c *Cloud) poolOf(ctx context.Context, project string, node fleet.GKENode) (*fleet.Pool, error) {
+	endpoint, err := c.config.Endpoint(gcloud.Container, gke.DefaultEndpoint)
+	if err != nil {
+		return nil, err
+	}
+	caller := wire.Caller{Transport: apartFrom(c.Compute.Transport)}
+	client, err := gke.New(ctx, endpoint, caller, fleet.Place{Project: project, Location: node.Location}, node.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	return client.Pool(ctx, node.Pool)
 }
 
 // apartFrom gives a transport for the same caller, whose troubles hold back no move.

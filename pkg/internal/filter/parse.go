@@ -13,7 +13,8 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 )
 
-type predicate func(vm *fleet.VM) bool
+// predicate is told which of its terms hold.
+type predicate func(holds func(*term) bool) bool
 
 // Filter is a parsed expression.
 type Filter struct {
@@ -22,7 +23,19 @@ type Filter struct {
 }
 
 // Matches reports whether the filter selects the VM.
-func (f *Filter) Matches(vm *fleet.VM) bool { return f.matches(vm) }
+func (f *Filter) Matches(vm *fleet.VM) bool {
+	return f.matches(func(t *term) bool { return t.holds(vm) })
+}
+
+// MayHaveMatched reports whether the filter may have selected the VM before a move began to change it.
+func (f *Filter) MayHaveMatched(vm *fleet.VM) bool {
+	return f.matches(func(t *term) bool {
+		if t.key == "status" || strings.HasPrefix(t.key, "machineType") || strings.HasPrefix(t.key, "scheduling.") {
+			return !t.negated
+		}
+		return t.holds(vm)
+	})
+}
 
 // Parse compiles an expression.
 func Parse(expression string) (*Filter, error) {
@@ -88,14 +101,16 @@ func (p *parser) sequence(depth int) (predicate, error) {
 			break
 		}
 	}
-	return func(vm *fleet.VM) bool {
+	return func(holds func(*term) bool) bool {
 		return !slices.ContainsFunc(clauses, func(alternatives []predicate) bool {
-			return !slices.ContainsFunc(alternatives, func(holds predicate) bool { return holds(vm) })
+			return !slices.ContainsFunc(alternatives, func(alternative predicate) bool { return alternative(holds) })
 		})
 	}, nil
 }
 
-func not(holds predicate) predicate { return func(vm *fleet.VM) bool { return !holds(vm) } }
+func not(inner predicate) predicate {
+	return func(holds func(*term) bool) bool { return !inner(holds) }
+}
 
 func (p *parser) negatable(depth int) (predicate, error) {
 	negated := p.eatWord("NOT")
@@ -145,7 +160,7 @@ func (p *parser) comparison() (predicate, error) {
 		return nil, err
 	}
 	p.terms = append(p.terms, t)
-	return t.holds, nil
+	return func(holds func(*term) bool) bool { return holds(t) }, nil
 }
 
 func (p *parser) operands(op operator) ([]string, error) {

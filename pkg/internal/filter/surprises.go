@@ -20,6 +20,10 @@ func (f *Filter) Surprises(vms []*fleet.VM) (notes []string) {
 		if (t.op == matches || t.op == mismatches) && slices.ContainsFunc(vms, meetsList) {
 			notes = append(notes, fmt.Sprintf("as in gcloud, a pattern never matches %[1]s, which is a list. Write %[1]s:WORD instead.", t.key))
 		}
+		saysStopped := slices.ContainsFunc(t.operands, func(operand string) bool { return strings.EqualFold(operand, "stopped") })
+		if t.key == "status" && saysStopped {
+			notes = append(notes, "the status of a stopped VM is TERMINATED, not STOPPED.")
+		}
 		if t.op != has || strings.Contains(strings.Join(t.operands, ""), "*") {
 			continue
 		}

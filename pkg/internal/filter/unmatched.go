@@ -20,14 +20,30 @@ type Unmatched struct {
 	Message string
 }
 
-var statuses = []string{
-	"DEPROVISIONING", "PENDING", "PENDING_STOP", "PROVISIONING", "REPAIRING", "RUNNING", "STAGING", "STOPPED", "STOPPING",
-	"SUSPENDED", "SUSPENDING", "TERMINATED",
+// closedSets has every value that these keys can have.
+var closedSets = map[string][]string{
+	"status": {
+		"DEPROVISIONING", "PENDING", "PENDING_STOP", "PROVISIONING", "REPAIRING", "RUNNING", "STAGING", "STOPPED", "STOPPING",
+		"SUSPENDED", "SUSPENDING", "TERMINATED",
+	},
+	"scheduling.onHostMaintenance":         {"MIGRATE", "TERMINATE"},
+	"scheduling.provisioningModel":         {"STANDARD", "SPOT", "FLEX_START", "RESERVATION_BOUND"},
+	"scheduling.instanceTerminationAction": {"STOP", "DELETE"},
+	"scheduling.automaticRestart":          truthValues,
+	"scheduling.preemptible":               truthValues,
+	"scheduling.skipGuestOsShutdown":       truthValues,
 }
+
+var truthValues = []string{"True", "False"}
 
 // Unmatched lists the values that none of the VMs has, apart from those that it is ordinary for none to have.
 func (f *Filter) Unmatched(vms []*fleet.VM) (found []Unmatched) {
 	for _, t := range f.terms {
+		if t.isOnUnusedLabel(vms) {
+			// The term is then the same for every VM. Some, such as labels.wave<2, hold where the label is missing.
+			found = append(found, Unmatched{Excludes: t.holds(&fleet.VM{}) != t.negated, Message: t.describeMiss(vms)})
+			continue
+		}
 		for i := range t.operands {
 			if one := t.positiveFor(i); !slices.ContainsFunc(vms, one.holds) && !one.mayMatchNothing(vms) {
 				isDenial := t.op == differs || t.op == mismatches
@@ -37,6 +53,13 @@ func (f *Filter) Unmatched(vms []*fleet.VM) (found []Unmatched) {
 	}
 	return slices.Compact(found)
 }
+
+func (t *term) isOnUnusedLabel(vms []*fleet.VM) bool {
+	isOnOwnLabel := strings.HasPrefix(t.key, "labels.") && !strings.HasPrefix(t.key, "labels.goog-")
+	return isOnOwnLabel && !slices.ContainsFunc(vms, t.isSetOn)
+}
+
+func (t *term) isSetOn(vm *fleet.VM) bool { return !t.read(vm)[0].missing }
 
 // positiveFor is the term that holds for the VMs with one of its values.
 func (t *term) positiveFor(operand int) *term {
@@ -53,12 +76,14 @@ func (t *term) positiveFor(operand int) *term {
 // mayMatchNothing is true of what moves change, so that a filter can say "those that are not done yet", and of Google's own labels.
 func (t *term) mayMatchNothing(vms []*fleet.VM) bool {
 	switch {
-	case t.key == "status":
-		return slices.ContainsFunc(statuses, func(status string) bool { return t.holds(&fleet.VM{Status: fleet.Status(status)}) })
+	case closedSets[t.key] != nil:
+		return t.holdsFor(absent[0]) || slices.ContainsFunc(closedSets[t.key], func(one string) bool {
+			return t.holdsFor(value{texts: []string{one}, boolean: slices.Contains(truthValues, one)})
+		})
 	case strings.HasPrefix(t.key, "machineType"):
 		return !t.missesOnlyByURL(vms)
 	case t.orders() || t.operands[0] == "":
-		return slices.ContainsFunc(vms, func(vm *fleet.VM) bool { return !t.read(vm)[0].missing }) || strings.HasPrefix(t.key, "scheduling.")
+		return slices.ContainsFunc(vms, t.isSetOn) || strings.HasPrefix(t.key, "scheduling.")
 	}
 	return strings.HasPrefix(t.key, "scheduling.") || strings.HasPrefix(t.key, "labels.goog-")
 }

@@ -24,6 +24,8 @@ type Earmark struct {
 	Affinities  Affinities
 	// Run is set for a later night of another run than the one that is planned for.
 	Run string
+	// Before has the affinities that the VM had when its move was planned.
+	Before Affinities
 }
 
 // Describe names the earmark in a sentence.

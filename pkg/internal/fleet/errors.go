@@ -37,6 +37,8 @@ const (
 type CallError struct {
 	Class   Class
 	Message string
+	// Status is that of the reply, if there was one.
+	Status int
 	// MayHaveApplied is set when some attempt at a write got no clear answer.
 	MayHaveApplied bool
 }
@@ -49,6 +51,12 @@ func ClassOf(err error) Class {
 		return call.Class
 	}
 	return ""
+}
+
+// MayPass reports whether a call failed in a way that says nothing about the next.
+func MayPass(err error) bool {
+	class := ClassOf(err)
+	return class == ServerFault || class == NoAnswer || class == NotGoogles || class == RateLimited
 }
 
 // UnlessNotFound drops the error of a read that found nothing.

@@ -82,7 +82,10 @@ type Snapshot struct {
 	// Earmarks are those that the VMs themselves do not show: of later nights, and of autoscalers.
 	Earmarks []Earmark
 	// EarmarksUnread says, by node group, why some of those or some stopped VMs may be missing.
-	EarmarksUnread map[Ref]error
+	// EarmarksInDoubt has those failures that reading again may cure, for which work waits.
+	EarmarksUnread, EarmarksInDoubt map[Ref]error
+	// Bought has, by group, the nodes that the run which is planned for has bought.
+	Bought map[Ref][]string
 	// Claims is keyed by subject; for a VM that is its Ref as a string.
 	Claims map[string]Claim
 	// TakenBy names, by subject, the run whose changes came after those of the run that is planned for.
@@ -96,32 +99,34 @@ type Snapshot struct {
 // NewSnapshot returns a snapshot with nothing read yet.
 func NewSnapshot(taken time.Time) *Snapshot {
 	return &Snapshot{
-		Taken:          taken,
-		VMs:            map[Ref]*VM{},
-		Unread:         map[Ref]error{},
-		OurStops:       map[Ref]Operation{},
-		Machines:       map[Ref]Reading[Machine]{},
-		MachineLists:   map[string]Reading[map[string]Machine]{},
-		Disks:          map[Link]Reading[Disk]{},
-		Keys:           map[DiskKey]Reading[KeyVersion]{},
-		Groups:         map[string]Reading[[]*NodeGroup]{},
-		ProjectNumbers: map[string]Reading[[]string]{},
-		NodeTypes:      map[string]Reading[[]NodeType]{},
-		Members:        map[Ref]Reading[bool]{},
-		Policies:       map[Link]Reading[PolicyKind]{},
-		Licenses:       map[Link]Reading[License]{},
-		Addresses:      map[Place]Reading[[]Address]{},
-		Operations:     map[Place]Reading[[]Operation]{},
-		Routes:         map[string]Reading[[]Route]{},
-		InstanceGroups: map[Place]Reading[[]InstanceGroup]{},
-		AddressQuota:   map[Place]Reading[int]{},
-		MayReserve:     map[Place]Reading[bool]{},
-		Lacking:        map[Ref]Reading[[]Permission]{},
-		Quotas:         map[Place]Reading[map[string]int]{},
-		NodeTemplates:  map[Link]Reading[*NodeTemplate]{},
-		Granted:        map[Link]Reading[[]Permission]{},
-		EarmarksUnread: map[Ref]error{},
-		Claims:         map[string]Claim{},
+		Taken:           taken,
+		VMs:             map[Ref]*VM{},
+		Unread:          map[Ref]error{},
+		OurStops:        map[Ref]Operation{},
+		Machines:        map[Ref]Reading[Machine]{},
+		MachineLists:    map[string]Reading[map[string]Machine]{},
+		Disks:           map[Link]Reading[Disk]{},
+		Keys:            map[DiskKey]Reading[KeyVersion]{},
+		Groups:          map[string]Reading[[]*NodeGroup]{},
+		ProjectNumbers:  map[string]Reading[[]string]{},
+		NodeTypes:       map[string]Reading[[]NodeType]{},
+		Members:         map[Ref]Reading[bool]{},
+		Policies:        map[Link]Reading[PolicyKind]{},
+		Licenses:        map[Link]Reading[License]{},
+		Addresses:       map[Place]Reading[[]Address]{},
+		Operations:      map[Place]Reading[[]Operation]{},
+		Routes:          map[string]Reading[[]Route]{},
+		InstanceGroups:  map[Place]Reading[[]InstanceGroup]{},
+		AddressQuota:    map[Place]Reading[int]{},
+		MayReserve:      map[Place]Reading[bool]{},
+		Lacking:         map[Ref]Reading[[]Permission]{},
+		Quotas:          map[Place]Reading[map[string]int]{},
+		NodeTemplates:   map[Link]Reading[*NodeTemplate]{},
+		Granted:         map[Link]Reading[[]Permission]{},
+		EarmarksUnread:  map[Ref]error{},
+		EarmarksInDoubt: map[Ref]error{},
+		Bought:          map[Ref][]string{},
+		Claims:          map[string]Claim{},
 	}
 }
 

@@ -18,6 +18,9 @@ const (
 	Suspended Status = "SUSPENDED"
 )
 
+// Stopping is the state between a stop and its end.
+const Stopping Status = "STOPPING"
+
 // AtRest reports whether the VM is not changing state.
 func (s Status) AtRest() bool { return s == Running || s == Stopped || s == Suspended }
 

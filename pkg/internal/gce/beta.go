@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"net/http"
 	"net/url"
 	"strings"
 	"time"
@@ -24,8 +25,6 @@ var notSettings = []string{
 	"networkInterfaces.macAddress", "networkInterfaces.aliasIpRanges.effectiveSubnetworkRangeName",
 	"networkInterfaces.aliasIpv6Ranges.effectiveSubnetworkRangeName",
 }
-
-var errNoBeta = errors.New("the endpoint does not serve the beta API")
 
 func (c *Client) betaURL(link fleet.Link) string {
 	return strings.TrimSuffix(strings.TrimSuffix(c.api.BasePath, "beta/"), "v1/") + "beta/" + string(link.Path())
@@ -49,37 +48,37 @@ func (c *Client) BetaSettings(ctx context.Context, template *fleet.Template) ([]
 	return rawjson.Extras(properties(body), properties(template.Body), notSettings...)
 }
 
-// betaVM reads a VM through the beta API. Only an endpoint that is not Google's own may turn out to lack that.
-func (c *Client) betaVM(ctx context.Context, vm fleet.Ref) (json.RawMessage, error) {
-	const brief, usual = 2 * time.Second, time.Minute
-	link := vm.ZonePlace().Collection("instances", vm.Name)
-	if c.api.BasePath == DefaultEndpoint {
-		return c.readBeta(ctx, link, usual)
+// briefPatience keeps an endpoint with no beta API from delaying each live move.
+const briefPatience = 2 * time.Second
+
+// lacksBeta reports whether an endpoint that is not Google's own turns out not to serve the beta API. It then has no such settings.
+func (c *Client) lacksBeta(ctx context.Context, vm fleet.Ref, refusal error) bool {
+	isUnknownPath := func(err error) bool {
+		failure, hasFailed := errors.AsType[*fleet.CallError](err)
+		return hasFailed && (failure.Status == http.StatusNotFound || failure.Status == http.StatusBadRequest)
 	}
-	body, err := c.readBeta(ctx, link, brief)
-	patience := usual
-	if fleet.ClassOf(err) == fleet.NotGoogles {
-		// A page means that beta is not served only if v1 is answered meanwhile.
-		if _, err := c.VM(ctx, vm); err != nil {
-			return nil, err
-		}
-		patience = brief
+	if c.api.BasePath == DefaultEndpoint || !isUnknownPath(refusal) {
+		return false
 	}
-	if err != nil {
-		body, err = c.readBeta(ctx, link, patience)
+	// A proxy's page says so only if v1 is answered meanwhile.
+	if _, err := c.VM(ctx, vm); err != nil {
+		return false
 	}
-	if class := fleet.ClassOf(err); class == fleet.NotFound || class == fleet.Refused || class == fleet.NotGoogles {
-		return nil, errNoBeta
-	}
-	return body, err
+	_, err := c.readBeta(ctx, vm.ZonePlace().Collection("instances", vm.Name), briefPatience)
+	return isUnknownPath(err)
 }
 
 // bodyWithBetaSettings is the VM's whole body, or nil if v1 has shown all of it.
 func (c *Client) bodyWithBetaSettings(ctx context.Context, vm *fleet.VM) (json.RawMessage, error) {
-	body, err := c.betaVM(ctx, vm.Ref)
-	if errors.Is(err, errNoBeta) {
+	link := vm.ZonePlace().Collection("instances", vm.Name)
+	body, err := c.readBeta(ctx, link, briefPatience)
+	if err != nil && c.lacksBeta(ctx, vm.Ref, err) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
+		body, err = c.readBeta(ctx, link, time.Minute)
+	}
+	if err != nil {
 		return nil, &fleet.CallError{
 			Class: fleet.ClassOf(err), Message: "a live move erases settings that only the beta API shows, and that could not be read: " + err.Error(),
 		}

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/api/option"
 
 	"github.com/soletenant/soletenant/pkg/internal/budget"
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/wire"
 )
 
@@ -21,7 +22,9 @@ const DefaultEndpoint = "https://compute.googleapis.com/compute/v1/"
 type Client struct {
 	wire.Caller
 	KMS KMS
-	api *compute.Service
+	// PoolOf reads, from GKE, the pool that a VM serves. One that does not exist is nil.
+	PoolOf func(ctx context.Context, project string, node fleet.GKENode) (*fleet.Pool, error)
+	api    *compute.Service
 }
 
 // New returns a client for the endpoint, which must end in a slash.

@@ -24,6 +24,10 @@ type rawInstance struct {
 
 // VM reads one VM, with its whole body.
 func (c *Client) VM(ctx context.Context, ref fleet.Ref) (*fleet.VM, error) {
+	if ref.Zone == "" {
+		// A file may name a partner that no list has shown.
+		return nil, &fleet.CallError{Class: fleet.NotFound, Message: "it was not found in any zone of project " + ref.Project}
+	}
 	var body json.RawMessage
 	instance, err := getRaw(ctx, c, c.api.Instances.Get(ref.Project, ref.Zone, ref.Name), &body)
 	if err != nil {

@@ -49,6 +49,8 @@ type History struct {
 	RolledBackBy map[string]string
 	// Outages has the VMs that runs which have ended have asked to stop, and have not seen come up.
 	Outages []Outage
+	// Unaccounted has the VMs of runs that have ended, and whose journals cannot be read.
+	Unaccounted []fleet.Ref
 	// PartnersMidway lists the VMs that a run has left in mid-move, under each of their partners in that run.
 	PartnersMidway map[string][]fleet.Ref
 	// UnderWay has the VMs that a live run is going to move, and LeftOpen those that any other has left in mid-move.
@@ -145,10 +147,10 @@ func (h *History) consult(s Store, head Head, run *Run, err error) {
 		h.add(run)
 	case errors.Is(err, ErrUnavailable):
 		h.Blind = fmt.Errorf("cannot tell what run %s holds: %w", head.ID, err)
-	case errors.Is(err, fs.ErrNotExist), head.settled(), replaced:
+	case errors.Is(err, fs.ErrNotExist), head.settled():
 	case run.Plan != nil:
-		h.addUnreadable(run)
-	default:
+		h.addUnreadable(run, replaced)
+	case !replaced:
 		h.Blind = fmt.Errorf("cannot tell what run %s holds: %w. "+
 			"Once nothing of that run is left in mid-move, moving its journal out of %s lets others go ahead", head.ID, err, s)
 	}
@@ -169,12 +171,15 @@ func (h *History) claimAll(run *Run, claims Claims, items, partners fleet.ClaimR
 	}
 }
 
-// addUnreadable takes a run to hold all that its plan could need.
-func (h *History) addUnreadable(run *Run) {
+// addUnreadable takes a run to hold all that its plan could need, unless another has replaced it.
+func (h *History) addUnreadable(run *Run, isReplaced bool) {
 	claims := ClaimsOf(run.Plan, run.Plan.Items())
 	if run.Live {
 		h.claimAll(run, claims, fleet.BeingMoved, fleet.HeldAsPartner)
-	} else {
+		return
+	}
+	h.Unaccounted = append(h.Unaccounted, run.Plan.VMs()...)
+	if !isReplaced {
 		h.claimAll(run, claims, fleet.JournalUnreadable, fleet.JournalUnreadable)
 	}
 }

@@ -70,14 +70,7 @@ func (r *Run) Deferred(subject string) bool {
 }
 
 // LaterNights gives the room that the deferred VMs will need.
-func (r *Run) LaterNights() (earmarks []fleet.Earmark) {
-	for i := range r.Plan.Instances {
-		if e := &r.Plan.Instances[i]; e.Action.Moves() && e.After.SoleTenant() && r.Deferred(e.String()) {
-			earmarks = append(earmarks, e.Earmark(fleet.ForLaterNight))
-		}
-	}
-	return earmarks
-}
+func (r *Run) LaterNights() []fleet.Earmark { return r.Plan.LaterNights(r.Deferred) }
 
 // DeferredWaves lists, in order, the waves that have not been applied. A run that has been rolled back has none to come.
 func (r *Run) DeferredWaves() []string {

@@ -44,7 +44,7 @@ func (a *Attempt) checkNoStopIsPending(ctx context.Context, partners []fleet.Ref
 	byZone := map[fleet.Place][]fleet.Operation{}
 	for _, partner := range partners {
 		operations, read := byZone[partner.ZonePlace()]
-		if !read {
+		if !read && partner.Zone != "" {
 			operations = a.operationsInProgress(ctx, partner.ZonePlace())
 			byZone[partner.ZonePlace()] = operations
 		}

@@ -15,6 +15,8 @@ type Audit struct {
 	Instances  []AuditedVM
 	NodeGroups []AuditedGroup
 	Licenses   []LicenseUse
+	// UnreadProjects were asked for, denied the read, and were left out by consent.
+	UnreadProjects []string
 }
 
 // AuditedVM is a VM with the audit's findings.

@@ -151,7 +151,18 @@ func (e *Entry) Expected() fleet.Settings {
 func (e *Entry) Earmark(kind fleet.EarmarkKind) fleet.Earmark {
 	return fleet.Earmark{
 		Ref: e.Ref, Kind: kind, Shape: e.Room.Shape, MachineType: cmp.Or(e.After.Type, e.MachineType), Affinities: e.After.Affinities,
+		Before: e.Before.Affinities,
 	}
+}
+
+// LaterNights gives the room that the VMs which are waiting for their waves will need.
+func (p *Plan) LaterNights(isWaiting func(subject string) bool) (earmarks []fleet.Earmark) {
+	for i := range p.Instances {
+		if e := &p.Instances[i]; e.Action.Moves() && e.After.SoleTenant() && isWaiting(e.String()) {
+			earmarks = append(earmarks, e.Earmark(fleet.ForLaterNight))
+		}
+	}
+	return earmarks
 }
 
 // Grace is how long the guest may delay a stop.

@@ -57,7 +57,7 @@ func Audit(snapshot *fleet.Snapshot, asked Auditing) *plan.Audit {
 				finding(plan.NoCapacity, plan.Warning, "It has no room for "+describeEarmarks(lacking)+".", "Add a node before that is needed."))
 		}
 		if err := asked.Unlisted[ref]; err != nil {
-			audited.Findings = append(audited.Findings, preflight.UnreadInAudit("all the VMs of the group", err, asked.AllowUnchecked)...)
+			audited.Findings = append(audited.Findings, preflight.MustCheck("all the VMs of the group", err, fleet.RoleViewer, asked.AllowUnchecked)...)
 		}
 		a.audit.NodeGroups = append(a.audit.NodeGroups, audited)
 	}
@@ -70,7 +70,7 @@ func (a *auditor) auditVM(subject Subject, position int) plan.AuditedVM {
 	vm, seat := a.snapshot.VMs[subject.Ref], a.seats[subject.Ref]
 	if vm == nil {
 		if err := a.snapshot.Unread[subject.Ref]; err != nil {
-			e.Add(preflight.UnreadInAudit("the VM", err, subject.Want.AllowUnchecked)...)
+			e.Add(preflight.MustCheck("the VM", err, fleet.RoleViewer, subject.Want.AllowUnchecked)...)
 		} else {
 			e.Add(subject.Missing(a.snapshot))
 		}
@@ -82,6 +82,7 @@ func (a *auditor) auditVM(subject Subject, position int) plan.AuditedVM {
 	findings, groups := preflight.Standing(a.snapshot, vm, subject.Want, seat)
 	e.Add(findings...)
 	e.Add(preflight.LeftOff(a.snapshot, vm)...)
+	e.Add(subject.Objections...)
 	cores := 0
 	if seat.Node != "" {
 		groups = []*fleet.NodeGroup{a.snapshot.Group(seat.Group)}

@@ -97,6 +97,14 @@ func AddDrainedGroups(snapshot *fleet.Snapshot, p *plan.Plan, asked Draining) {
 	for _, ref := range emptied.Groups() {
 		p.NodeGroups = append(p.NodeGroups, drainedGroup(snapshot, p, snapshot.Group(ref), emptied[ref], asked))
 	}
+	for _, ref := range asked.Nodes.Groups() {
+		if group := snapshot.Group(ref); asked.Consolidates && group.CapacityUnknown != nil {
+			unread := drainedGroup(snapshot, p, group, nil, asked)
+			unread.Add(finding(plan.Unchecked, plan.Blocker, fmt.Sprintf("The group's room could not be read: %v.", group.CapacityUnknown),
+				"Plan again once it can be, or pass --skip-blocked to go on with the other groups."))
+			p.NodeGroups = append(p.NodeGroups, unread)
+		}
+	}
 }
 
 func drainedGroup(snapshot *fleet.Snapshot, p *plan.Plan, group *fleet.NodeGroup, nodes []string, asked Draining) plan.NodeGroupChange {
@@ -157,6 +165,8 @@ func fateFindings(snapshot *fleet.Snapshot, c *plan.NodeGroupChange, d Deletion,
 		findings = append(findings, preflight.Unchecked("which stopped VMs need the group's room", d.Unlisted, fleet.RoleViewer)...)
 	case group.SharedWithOrg && nodesGo:
 		findings = append(findings, SharedWithOrganisation(asked.Consent.AllowUnchecked))
+	case nodesGo:
+		findings = append(findings, earmarksUnread(snapshot, []fleet.Ref{group.Ref}, asked.Consent)...)
 	}
 	return findings
 }

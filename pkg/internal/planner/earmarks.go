@@ -2,6 +2,7 @@ package planner
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
@@ -74,10 +75,22 @@ func needsOf(earmarks []plan.Earmark) []placement.Need {
 	return needs
 }
 
-// splitByRoom tells the earmarks that a housing has found room for from the others.
-func splitByRoom(earmarks []plan.Earmark, housing placement.Evacuation) (with, without []plan.Earmark) {
+// housing is placement.House on some nodes.
+type housing func(needs []placement.Need, senior int) placement.Evacuation
+
+func housingOn(groups []*fleet.NodeGroup) housing {
+	return func(needs []placement.Need, senior int) placement.Evacuation {
+		return placement.House(groups, needs, senior)
+	}
+}
+
+// together tells the earmarks that have room all at once from the others.
+func (house housing) together(earmarks []plan.Earmark) (with, without []plan.Earmark) {
+	if len(earmarks) == 0 {
+		return nil, nil
+	}
 	isMissed := map[int]bool{}
-	for _, miss := range housing.Misses {
+	for _, miss := range house(needsOf(earmarks), len(earmarks)).Misses {
 		isMissed[miss.Tenant] = true
 	}
 	for i, earmark := range earmarks {
@@ -90,18 +103,52 @@ func splitByRoom(earmarks []plan.Earmark, housing placement.Evacuation) (with, w
 	return with, without
 }
 
-// roomFor is splitByRoom on the groups' nodes.
-func roomFor(groups []*fleet.NodeGroup, earmarks []plan.Earmark) (with, without []plan.Earmark) {
-	if len(earmarks) == 0 {
-		return nil, nil
+// alone tells the earmarks that would have room if they came first from the others.
+func (house housing) alone(earmarks []plan.Earmark) (with, without []plan.Earmark) {
+	fitsByNeed := map[string]bool{}
+	for _, earmark := range earmarks {
+		need := fmt.Sprint(needOf(earmark))
+		if _, isKnown := fitsByNeed[need]; !isKnown {
+			fitsByNeed[need] = len(house([]placement.Need{needOf(earmark)}, 1).Misses) == 0
+		}
+		if fitsByNeed[need] {
+			with = append(with, earmark)
+		} else {
+			without = append(without, earmark)
+		}
 	}
-	return splitByRoom(earmarks, placement.House(groups, needsOf(earmarks), len(earmarks)))
+	return with, without
 }
+
+// promised is the room that earmarks have now, and so must keep. Where they do not all fit together, each of the rest may still fit alone.
+type promised struct{ together, alone []plan.Earmark }
+
+// promiseOn also returns the earmarks that have no room at all.
+func promiseOn(groups []*fleet.NodeGroup, earmarks []plan.Earmark) (room promised, unhoused []plan.Earmark) {
+	house := housingOn(groups)
+	room.together, unhoused = house.together(earmarks)
+	room.alone, unhoused = house.alone(unhoused)
+	return room, unhoused
+}
+
+// brokenBy lists the earmarks that would go without.
+func (room promised) brokenBy(house housing) []plan.Earmark {
+	_, losingTogether := house.together(room.together)
+	_, losingAlone := house.alone(room.alone)
+	return append(losingTogether, losingAlone...)
+}
+
+// without leaves some of the earmarks out.
+func (room promised) without(isLeftOut func(plan.Earmark) bool) promised {
+	return promised{slices.DeleteFunc(slices.Clone(room.together), isLeftOut), slices.DeleteFunc(slices.Clone(room.alone), isLeftOut)}
+}
+
+func (room promised) count() int { return len(room.together) + len(room.alone) }
 
 // losingRoom lists the earmarks that have room on the first nodes and not on the second, or that lose the last node which they may use.
 func losingRoom(now, afterwards []*fleet.NodeGroup, earmarks []plan.Earmark) []plan.Earmark {
-	housed, unhoused := roomFor(now, earmarks)
-	_, losing := roomFor(afterwards, housed)
+	room, unhoused := promiseOn(now, earmarks)
+	losing := room.brokenBy(housingOn(afterwards))
 	for _, earmark := range unhoused {
 		matches := func(group *fleet.NodeGroup) bool {
 			return slices.Contains(earmark.Groups, group.Ref) && len(sitesOf(group, earmark.Affinities)) > 0

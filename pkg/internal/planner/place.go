@@ -104,7 +104,11 @@ func asListed(entries []plan.Entry) turnOrder {
 func place(snapshot *fleet.Snapshot, p *plan.Plan, order turnOrder) {
 	var running, stopped []*plan.Entry
 	for i := range p.Instances {
-		if e := &p.Instances[i]; e.Action == plan.Offline {
+		e := &p.Instances[i]
+		if e.Action.Moves() && !e.Down {
+			e.Add(earmarksUnread(snapshot, e.Room.Groups, e.Want.Consent)...)
+		}
+		if e.Action == plan.Offline {
 			stopped = append(stopped, e)
 		} else if e.Action.Moves() {
 			running = append(running, e)
@@ -117,9 +121,9 @@ func place(snapshot *fleet.Snapshot, p *plan.Plan, order turnOrder) {
 		for _, group := range e.Room.Groups {
 			targets[group] = true
 		}
-		e.Add(earmarksUnread(snapshot, e.Room.Groups)...)
 	}
 	earmarks := earmarksOn(snapshot, slices.Collect(maps.Keys(targets)), func(vm fleet.Ref) bool { return moving[vm] })
+	earmarks = withoutGrowthIntoPurchases(snapshot, earmarks)
 	used, resting := groupsOf(p), restingIn(p, targets)
 	items := itemsOf(running, order)
 	pace := placement.Pace{Width: p.Pace.Width(len(running) + len(stopped) + len(resting)), Canaries: p.Pace.Canary}

@@ -41,6 +41,20 @@ func withEarmarks(moves []placement.Item, earmarks []plan.Earmark) []placement.I
 	return items
 }
 
+// withoutGrowthIntoPurchases keeps for autoscalers only the room that they had before the run bought nodes. A large maximum would take them all.
+func withoutGrowthIntoPurchases(snapshot *fleet.Snapshot, earmarks []plan.Earmark) []plan.Earmark {
+	isGrowth := func(earmark plan.Earmark) bool { return earmark.Kind == fleet.ForAutoscaler }
+	if !slices.ContainsFunc(earmarks, isGrowth) {
+		return earmarks
+	}
+	before := editGroups(snapshot, func(group *fleet.NodeGroup) {
+		existing := slices.Clone(group.Nodes[:len(group.Nodes)-group.Planned])
+		group.Nodes = slices.DeleteFunc(existing, func(node fleet.Node) bool { return slices.Contains(snapshot.Bought[group.Ref], node.Name) })
+	})
+	housed, unhoused := housingOn(before.AllGroups()).together(earmarks)
+	return append(housed, slices.DeleteFunc(unhoused, isGrowth)...)
+}
+
 // seater tries sets of moves on some groups.
 type seater struct {
 	groups []*fleet.NodeGroup
@@ -50,23 +64,23 @@ type seater struct {
 
 // seatAround places the moves. Those that would take earmarked room are left out, unless that has been accepted.
 func (s seater) seatAround(earmarks []plan.Earmark, isAccepted bool) seating {
-	earmarks, _ = roomFor(s.groups, earmarks)
-	binding := slices.DeleteFunc(slices.Clone(earmarks), isOwnLaterNight)
+	room, _ := promiseOn(s.groups, earmarks)
+	binding := room.without(isOwnLaterNight)
 	all := indicesOf(s.moves)
-	tries := [][]plan.Earmark{earmarks}
-	if len(binding) < len(earmarks) {
+	tries := []promised{room}
+	if binding.count() < room.count() {
 		tries = append(tries, binding)
 	}
 	for _, kept := range tries {
-		if solution, fits := s.try(all, kept); fits || len(kept) == 0 {
-			return seating{Solution: solution, kept: kept}
+		if solution, fits := s.try(all, kept); fits || kept.count() == 0 {
+			return seating{Solution: solution, kept: kept.together}
 		}
 	}
-	heedless, _ := s.try(all, nil)
+	heedless, _ := s.try(all, promised{})
 	fitting := slices.Sorted(slices.Values(heedless.Order))
-	_, losing := splitByRoom(binding, heedless.House(needsOf(binding), len(binding)))
+	losing := binding.brokenBy(heedless.House)
 	if len(losing) == 0 {
-		return seating{Solution: heedless, kept: binding}
+		return seating{Solution: heedless, kept: binding.together}
 	}
 	crowding := s.findCrowding(fitting, binding, losing)
 	if isAccepted {
@@ -78,45 +92,73 @@ func (s seater) seatAround(earmarks []plan.Earmark, isAccepted bool) seating {
 			solution.Spots[i] = spot
 		}
 	}
-	return seating{Solution: solution, kept: binding, crowding: crowding}
+	return seating{Solution: solution, kept: binding.together, crowding: crowding}
 }
 
-// findCrowding keeps, of the moves that compete for the same nodes, as many of the first as leave the earmarks their room.
-func (s seater) findCrowding(fitting []int, earmarks, losing []plan.Earmark) map[int][]plan.Earmark {
-	contests := placement.Contests(withEarmarks(s.moves, slices.Concat(earmarks, losing)))
-	among := func(some []plan.Earmark, offset, contest int) (found []plan.Earmark) {
-		for k, earmark := range some {
-			if contests[offset+k] == contest {
-				found = append(found, earmark)
-			}
-		}
-		return found
+// findCrowding looks at each set of moves that compete for the same nodes.
+func (s seater) findCrowding(fitting []int, room promised, losing []plan.Earmark) map[int][]plan.Earmark {
+	earmarks := slices.Concat(room.together, room.alone)
+	contests := placement.Contests(withEarmarks(s.moves, earmarks))
+	// The groups that an earmark may use are all in its contest.
+	contestOf := map[fleet.Ref]int{}
+	for k, earmark := range earmarks {
+		contestOf[earmark.Groups[0]] = contests[len(s.moves)+k]
 	}
-	crowding := map[int][]plan.Earmark{}
-	for _, contest := range slices.Compact(slices.Sorted(slices.Values(contests[len(s.moves)+len(earmarks):]))) {
+	crowding, isDone := map[int][]plan.Earmark{}, map[int]bool{}
+	for _, loser := range losing {
+		contest := contestOf[loser.Groups[0]]
+		if isDone[contest] {
+			continue
+		}
+		isDone[contest] = true
+		isElsewhere := func(earmark plan.Earmark) bool { return contestOf[earmark.Groups[0]] != contest }
 		rivals := slices.DeleteFunc(slices.Clone(fitting), func(i int) bool { return contests[i] != contest })
-		here, lost := among(earmarks, len(s.moves), contest), among(losing, len(s.moves)+len(earmarks), contest)
-		keep := sort.Search(len(rivals), func(last int) bool {
-			_, fits := s.try(rivals[:last+1], here)
-			return !fits
-		})
-		for _, i := range rivals[keep:] {
-			// A move off the nodes takes no room on them.
-			if len(s.moves[i].To.Groups) > 0 {
-				crowding[i] = lost
-			}
+		lost := slices.DeleteFunc(slices.Clone(losing), isElsewhere)
+		for _, i := range s.tooMany(rivals, room.without(isElsewhere)) {
+			crowding[i] = lost
 		}
 	}
 	return crowding
 }
 
+// tooMany takes the moves in turn, and lists those for which the earmarks leave no room.
+func (s seater) tooMany(waiting []int, room promised) (refused []int) {
+	var taken []int
+	for {
+		more := sort.Search(len(waiting), func(last int) bool {
+			_, fits := s.try(slices.Concat(taken, waiting[:last+1]), room)
+			return !fits
+		})
+		if taken, waiting = append(taken, waiting[:more]...), waiting[more:]; len(waiting) == 0 {
+			return refused
+		}
+		first, rest := s.moves[waiting[0]].To, []int{}
+		if len(first.Groups) == 0 {
+			// A move off the nodes takes no room on them.
+			taken, waiting = append(taken, waiting[0]), waiting[1:]
+			continue
+		}
+		// One that is at least as large would fare no better, and trying each would take long.
+		for _, i := range waiting {
+			need := s.moves[i].To
+			hasSameNodes := slices.Equal(need.Groups, first.Groups) && (need.Spread || need.Affinities.Equal(first.Affinities))
+			if hasSameNodes && need.Shape.Holds(first.Shape) {
+				refused = append(refused, i)
+			} else {
+				rest = append(rest, i)
+			}
+		}
+		waiting = rest
+	}
+}
+
 // try places some of the moves, and reports whether they and the earmarks all have room. The solution is indexed like all the moves.
-func (s seater) try(some []int, earmarks []plan.Earmark) (solution *placement.Solution, fits bool) {
+func (s seater) try(some []int, room promised) (solution *placement.Solution, fits bool) {
 	items := make([]placement.Item, len(some))
 	for k, i := range some {
 		items[k] = s.moves[i]
 	}
-	solution = placement.Solve(s.groups, withEarmarks(items, earmarks), s.pace)
+	solution = placement.Solve(s.groups, withEarmarks(items, room.together), s.pace)
 	spots := make([]placement.Spot, len(s.moves))
 	for k, i := range some {
 		spots[i] = solution.Spots[k]
@@ -125,7 +167,7 @@ func (s seater) try(some []int, earmarks []plan.Earmark) (solution *placement.So
 		solution.Order[place] = some[k]
 	}
 	solution.Spots = spots
-	return solution, len(solution.Order) == len(some) && len(solution.House(needsOf(earmarks), len(earmarks)).Misses) == 0
+	return solution, len(solution.Order) == len(some) && len(room.brokenBy(solution.House)) == 0
 }
 
 func indicesOf[T any](list []T) []int {
@@ -155,11 +197,15 @@ func crowdingFinding(lost []plan.Earmark, mayBuy, isAccepted bool) plan.Finding 
 	return earmarkFinding("With this move, "+describeEarmarks(lost)+" would have no room to start.", remedy, isAccepted)
 }
 
-// earmarksUnread notes where a move may take room that is spoken for.
-func earmarksUnread(snapshot *fleet.Snapshot, groups []fleet.Ref) plan.Findings {
+// earmarksUnread tells where a move may take room that is spoken for. It blocks if planning again could find out.
+func earmarksUnread(snapshot *fleet.Snapshot, groups []fleet.Ref, consent plan.Consent) plan.Findings {
 	for _, group := range groups {
+		what := "which stopped VMs and autoscalers need room in group " + group.Name
+		if err := snapshot.EarmarksInDoubt[group]; err != nil && !consent.IgnoreStoppedVMs {
+			return preflight.MustCheck(what, err, fleet.RoleViewer, consent.AllowUnchecked)
+		}
 		if err := snapshot.EarmarksUnread[group]; err != nil {
-			findings := preflight.Unchecked("which stopped VMs and managed groups need room in group "+group.Name, err, fleet.RoleViewer)
+			findings := preflight.Unchecked(what, err, fleet.RoleViewer)
 			findings[0].Severity = plan.Note
 			return findings
 		}

@@ -40,31 +40,41 @@ func QuotaPlaces(snapshot *fleet.Snapshot, e *plan.Entry) (places []fleet.Place)
 	}
 	for _, ref := range e.Room.Groups {
 		if group := snapshot.Group(ref); e.Action.Moves() && group.MaxNodes > len(group.Nodes) {
-			places = append(places, group.RegionPlace())
+			places = append(places, group.RegionPlace(), fleet.Place{Project: group.Project})
 		}
 	}
 	return places
 }
 
+// quotaNeed is an amount of one quota.
+type quotaNeed struct {
+	catalog.Quota
+	amount int
+}
+
 // moreQuotaFor is what a VM needs to start on shared hosts, beyond what its stop frees. A node keeps its share when a VM leaves it.
-func moreQuotaFor(snapshot *fleet.Snapshot, e *plan.Entry) []catalog.QuotaUse {
+func moreQuotaFor(snapshot *fleet.Snapshot, e *plan.Entry) (needs []quotaNeed) {
 	vm := snapshot.VMs[e.Ref]
 	// A reservation holds the quota of the VM that it is for.
 	if e.Action != plan.Restart || e.Down || e.After.SoleTenant() || vm.Reservation != "" {
 		return nil
 	}
-	uses := quotaUsesWith(snapshot, vm, e.After)
+	freed := map[catalog.Quota]int{}
 	if !vm.SoleTenant() {
-		for i, freed := range quotaUsesWith(snapshot, vm, vm.Settings) {
-			if i < len(uses) && uses[i].Metric == freed.Metric {
-				uses[i].Amount -= freed.Amount
-			}
-			if i < len(uses) {
-				uses[i].ProjectMetric = ""
+		for _, use := range quotaUsesWith(snapshot, vm, vm.Settings) {
+			for _, q := range use.In(e.RegionPlace()) {
+				freed[q] += use.Amount
 			}
 		}
 	}
-	return slices.DeleteFunc(uses, func(use catalog.QuotaUse) bool { return use.Amount <= 0 || use.Unconfirmed })
+	for _, use := range quotaUsesWith(snapshot, vm, e.After) {
+		for _, q := range use.In(e.RegionPlace()) {
+			if use.Amount > freed[q] && !use.Unconfirmed {
+				needs = append(needs, quotaNeed{q, use.Amount - freed[q]})
+			}
+		}
+	}
+	return needs
 }
 
 func quotaUsesWith(snapshot *fleet.Snapshot, vm *fleet.VM, settings fleet.Settings) []catalog.QuotaUse {
@@ -75,46 +85,38 @@ func quotaUsesWith(snapshot *fleet.Snapshot, vm *fleet.VM, settings fleet.Settin
 
 // checkSharedHostQuota gives the quota to the VMs in turn, and blocks those for which none is left.
 func checkSharedHostQuota(snapshot *fleet.Snapshot, p *plan.Plan) {
-	taken := map[quota]int{}
+	taken := map[catalog.Quota]int{}
 	for i := range p.Instances {
 		e := &p.Instances[i]
-		needs := map[quota]int{}
-		for _, use := range moreQuotaFor(snapshot, e) {
-			for _, q := range []quota{{e.RegionPlace(), use.Metric}, {fleet.Place{Project: e.Project}, use.ProjectMetric}} {
-				needs[q] = use.Amount
-				e.Add(q.check(snapshot, use.Amount, taken[q], e.Want.AllowUnchecked)...)
-			}
+		needs := moreQuotaFor(snapshot, e)
+		for _, need := range needs {
+			e.Add(need.check(snapshot, taken[need.Quota], e.Want.AllowUnchecked)...)
 		}
 		if e.Findings = slices.Compact(e.Findings); e.Action != plan.Blocked {
-			for q, amount := range needs {
-				taken[q] += amount
+			for _, need := range needs {
+				taken[need.Quota] += need.amount
 			}
 		}
 	}
-}
-
-type quota struct {
-	place  fleet.Place
-	metric string
 }
 
 // check yields to consent, since a reservation may hold the quota already,
 // and since Google does not say how it counts a VM that leaves a node.
-func (q quota) check(snapshot *fleet.Snapshot, needed, taken int, isAccepted bool) plan.Findings {
-	quotas, read := snapshot.Quotas[q.place]
-	left, shown := quotas.Value[q.metric]
-	isRegional := q.place.Location != ""
+func (q quotaNeed) check(snapshot *fleet.Snapshot, taken int, isAccepted bool) plan.Findings {
+	quotas, read := snapshot.Quotas[q.Place]
+	left, shown := quotas.Value[q.Metric]
+	isRegional := q.Location != ""
 	switch {
 	case isRegional && quotas.Err != nil:
-		return preflight.Unchecked("the quotas of "+q.place.Location+", which the VM needs on shared hosts", quotas.Err, fleet.RoleViewer)
+		return preflight.Unchecked("the quotas of "+q.Location+", which the VM needs on shared hosts", quotas.Err, fleet.RoleViewer)
 	case isRegional && read && !shown:
-		return plan.Findings{finding(plan.Unchecked, plan.Note, "Compute Engine does not show the quota "+q.metric+", which the VM needs on shared hosts.",
+		return plan.Findings{finding(plan.Unchecked, plan.Note, "Compute Engine does not show the quota "+q.Metric+", which the VM needs on shared hosts.",
 			"If it is short, the start is refused and the VM is put back.")}
-	case !shown || taken+needed <= left:
+	case !shown || taken+q.amount <= left:
 		return nil
 	}
 	message := fmt.Sprintf("On shared hosts the VM needs %d of the quota %s in %s. Project %s has %d left, of which the VMs before it take %d.",
-		needed, q.metric, cmp.Or(q.place.Location, "all regions"), q.place.Project, left, taken)
+		q.amount, q.Metric, q.Where(), q.Project, left, taken)
 	if isAccepted {
 		return plan.Findings{finding(plan.Quota, plan.Warning, message, "Accepted with --allow-unchecked. A VM whose start is refused is put back.")}
 	}
@@ -124,15 +126,17 @@ func (q quota) check(snapshot *fleet.Snapshot, needed, taken int, isAccepted boo
 
 // checkAutoscalerQuota blocks the moves that count on nodes which an autoscaler could not add, even with all that the plan's stops free.
 func checkAutoscalerQuota(snapshot *fleet.Snapshot, p *plan.Plan) {
-	needs, quotasOf := map[quota]int{}, map[fleet.Ref][]quota{}
+	needs, quotasOf := map[catalog.Quota]int{}, map[fleet.Ref][]catalog.Quota{}
 	for _, load := range p.Nodes {
 		if load.Name != "" {
 			continue
 		}
 		group := snapshot.Group(load.Group)
 		for _, use := range catalog.QuotaUses(group.NodeType, catalog.GPUModel(group.Hardware), group.Size) {
-			if q := (quota{group.RegionPlace(), use.Metric}); !use.Unconfirmed {
-				needs[q], quotasOf[group.Ref] = needs[q]+use.Amount, append(quotasOf[group.Ref], q)
+			for _, q := range use.In(group.RegionPlace()) {
+				if !use.Unconfirmed {
+					needs[q], quotasOf[group.Ref] = needs[q]+use.Amount, append(quotasOf[group.Ref], q)
+				}
 			}
 		}
 	}
@@ -142,7 +146,9 @@ func checkAutoscalerQuota(snapshot *fleet.Snapshot, p *plan.Plan) {
 	for i := range p.Instances {
 		if e, vm := &p.Instances[i], snapshot.VMs[p.Instances[i].Ref]; e.Item().InService() && !vm.SoleTenant() {
 			for _, freed := range quotaUsesWith(snapshot, vm, vm.Settings) {
-				needs[quota{e.RegionPlace(), freed.Metric}] -= freed.Amount
+				for _, q := range freed.In(e.RegionPlace()) {
+					needs[q] -= freed.Amount
+				}
 			}
 		}
 	}
@@ -152,9 +158,9 @@ func checkAutoscalerQuota(snapshot *fleet.Snapshot, p *plan.Plan) {
 			continue
 		}
 		for _, q := range quotasOf[e.Room.Groups[0]] {
-			if left, shown := snapshot.Quotas[q.place].Value[q.metric]; shown && needs[q] > left {
+			if left, shown := snapshot.Quotas[q.Place].Value[q.Metric]; shown && needs[q] > left {
 				message := fmt.Sprintf("The nodes that the autoscaler has to add need %d more of the quota %s in %s than project %s has.",
-					needs[q]-left, q.metric, q.place.Location, q.place.Project)
+					needs[q]-left, q.Metric, q.Where(), q.Project)
 				e.Add(finding(plan.Quota, plan.Blocker, message, "Ask for that much. To try regardless, pass --allow-unchecked."))
 				break
 			}

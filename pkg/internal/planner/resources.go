@@ -95,6 +95,7 @@ func (m Making) fit(r *plan.Resource, members []fleet.Member, surge bool, needs 
 		for _, group := range groups {
 			room.Groups = append(room.Groups, group.Ref)
 		}
+		r.Add(earmarksUnread(m.Snapshot, room.Groups, r.Want.Consent)...)
 		inZone := slices.DeleteFunc(slices.Clone(members), func(member fleet.Member) bool { return member.Zone != zone })
 		earmarks := m.earmarksBesides(r, members, room.Groups)
 		around := groupsAround(m.Snapshot, room.Groups, earmarks)
@@ -135,7 +136,7 @@ func (m Making) earmarksBesides(r *plan.Resource, members []fleet.Member, groups
 		return slices.ContainsFunc(members, func(member fleet.Member) bool { return member.Ref == vm })
 	}
 	return slices.DeleteFunc(earmarksOn(m.Snapshot, groups, isMember), func(earmark plan.Earmark) bool {
-		return earmark.Kind == fleet.ForAutoscaler && earmark.Project == r.Project && earmark.Name == r.Name
+		return earmark.Kind == fleet.ForAutoscaler && earmark.Project == r.Project && (earmark.Name == r.Name || earmark.Name == r.Copy)
 	})
 }
 

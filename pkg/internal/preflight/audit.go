@@ -46,9 +46,3 @@ func onSharedHosts(vm *fleet.VM) plan.Findings {
 	}
 	return findings
 }
-
-// UnreadInAudit keeps an audit from passing for VMs that it has not seen.
-func UnreadInAudit(what string, err error, allowUnchecked bool) plan.Findings {
-	m := &Move{Want: plan.Want{Consent: plan.Consent{AllowUnchecked: allowUnchecked}}}
-	return m.mustCheck(what, err, fleet.RoleViewer)
-}

@@ -160,10 +160,14 @@ func Unchecked(what string, err error, role string) plan.Findings {
 	return d.remedy("Plan again, or check it by hand.")
 }
 
-// mustCheck reports a check without which a VM could be stranded or destroyed.
 func (m *Move) mustCheck(what string, err error, role string) plan.Findings {
+	return MustCheck(what, err, role, m.Want.AllowUnchecked)
+}
+
+// MustCheck reports a check without which a VM could be stranded or destroyed.
+func MustCheck(what string, err error, role string, isAccepted bool) plan.Findings {
 	findings := Unchecked(what, err, role)
-	if m.Want.AllowUnchecked {
+	if isAccepted {
 		findings[0].Remedy = "Accepted with --allow-unchecked. " + findings[0].Remedy
 	} else {
 		findings[0].Severity = plan.Blocker

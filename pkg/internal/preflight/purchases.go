@@ -27,11 +27,13 @@ func GroupPermission(c *plan.NodeGroupChange) fleet.Permission {
 
 // CheckPurchases gives each purchase its findings. A lack of permission only warns unless forRun is set.
 func CheckPurchases(snapshot *fleet.Snapshot, changes []plan.NodeGroupChange, forRun bool) {
-	needed := map[quota]int{}
+	needed := map[catalog.Quota]int{}
 	for i := range changes {
 		if c := &changes[i]; c.Buys() {
 			for _, use := range quotaUses(c) {
-				needed[quota{c.RegionPlace(), use.Metric}] += use.Amount
+				for _, quota := range use.In(c.RegionPlace()) {
+					needed[quota] += use.Amount
+				}
 			}
 		}
 	}
@@ -51,18 +53,13 @@ func CheckPurchases(snapshot *fleet.Snapshot, changes []plan.NodeGroupChange, fo
 	}
 }
 
-type quota struct {
-	region fleet.Place
-	metric string
-}
-
 func quotaUses(c *plan.NodeGroupChange) []catalog.QuotaUse {
 	return catalog.QuotaUses(c.NodeType, catalog.GPUModel(c.Hardware()), c.NodeSize.Times(c.Nodes))
 }
 
 // purchaseQuota gives no credit for the VMs that will leave shared hosts, since the nodes are bought before any does.
 // Google refuses a purchase before the first stop, so not knowing need not block.
-func purchaseQuota(snapshot *fleet.Snapshot, c *plan.NodeGroupChange, needs map[quota]int) (findings plan.Findings) {
+func purchaseQuota(snapshot *fleet.Snapshot, c *plan.NodeGroupChange, needs map[catalog.Quota]int) (findings plan.Findings) {
 	region := c.RegionPlace()
 	quotas, read := snapshot.Quotas[region]
 	if !read {
@@ -71,24 +68,29 @@ func purchaseQuota(snapshot *fleet.Snapshot, c *plan.NodeGroupChange, needs map[
 		return Unchecked("the quotas of "+region.Location, quotas.Err, fleet.RoleViewer)
 	}
 	for _, use := range quotaUses(c) {
-		needed := needs[quota{region, use.Metric}]
-		left, shown := quotas.Value[use.Metric]
-		short := blocker(plan.Quota, "The new nodes need %d of the quota %s in %s, and project %s has %d left.",
-			needed, use.Metric, region.Location, c.Project, left)
-		switch {
-		case shown && needed <= left, !shown && use.Unconfirmed:
-		case !shown:
-			findings = append(findings, warning(plan.Unchecked, "Could not check the quota %s of %s: Compute Engine does not show it.", use.Metric, region.Location).
-				remedy("The new nodes need %d of it. If it is short, Google refuses them before any VM is stopped.", needed)...)
-		case use.Unconfirmed:
-			findings = append(findings, short.as(plan.Warning).
-				remedy("Google may ask only for GPU quota. If not, it refuses the nodes before any VM is stopped.")...)
-		default:
-			findings = append(findings, short.
-				remedy("Ask for %d more. The VMs' own use is freed only as they move, which is after the nodes are bought.", needed-left)...)
+		for _, quota := range use.In(region) {
+			findings = append(findings, checkQuota(snapshot, quota, needs[quota], use.Unconfirmed)...)
 		}
 	}
 	return findings
+}
+
+func checkQuota(snapshot *fleet.Snapshot, quota catalog.Quota, needed int, isUnconfirmed bool) plan.Findings {
+	left, shown := snapshot.Quotas[quota.Place].Value[quota.Metric]
+	// Few projects have a quota over all regions.
+	needNotExist := isUnconfirmed || quota.Location == ""
+	short := blocker(plan.Quota, "The new nodes need %d of the quota %s in %s, and project %s has %d left.",
+		needed, quota.Metric, quota.Where(), quota.Project, left)
+	switch {
+	case shown && needed <= left, !shown && needNotExist:
+		return nil
+	case !shown:
+		return warning(plan.Unchecked, "Could not check the quota %s of %s: Compute Engine does not show it.", quota.Metric, quota.Location).
+			remedy("The new nodes need %d of it. If it is short, Google refuses them before any VM is stopped.", needed)
+	case isUnconfirmed:
+		return short.as(plan.Warning).remedy("Google may ask only for GPU quota. If not, it refuses the nodes before any VM is stopped.")
+	}
+	return short.remedy("Ask for %d more. The VMs' own use is freed only as they move, which is after the nodes are bought.", needed-left)
 }
 
 func templateName(snapshot *fleet.Snapshot, c *plan.NodeGroupChange) plan.Findings {

@@ -19,6 +19,9 @@ func busy(m *Move) plan.Findings {
 		return blocker(plan.Busy, "The VM is %s.", m.VM.Status).remedy(wait)
 	}
 	operations := m.Snapshot.Operations[m.VM.ZonePlace()]
+	if fleet.MayPass(operations.Err) && m.VM.Status == fleet.Stopped && m.VM.Name != "" {
+		return m.mustCheck("whether a run has left the VM stopped", operations.Err, fleet.RoleViewer)
+	}
 	if operations.Err != nil {
 		return Unchecked("for operations in progress", operations.Err, fleet.RoleViewer)
 	}

@@ -21,14 +21,15 @@ type auditedVM struct {
 }
 
 type auditResult struct {
-	SchemaVersion int                 `json:"schemaVersion"`
-	Time          time.Time           `json:"time"`
-	Caller        string              `json:"caller"`
-	Endpoint      string              `json:"endpoint"`
-	Passed        bool                `json:"passed"`
-	Instances     []auditedVM         `json:"instances"`
-	NodeGroups    []plan.AuditedGroup `json:"nodeGroups"`
-	Licenses      []plan.LicenseUse   `json:"coresByLicense"`
+	SchemaVersion  int                 `json:"schemaVersion"`
+	Time           time.Time           `json:"time"`
+	Caller         string              `json:"caller"`
+	Endpoint       string              `json:"endpoint"`
+	Passed         bool                `json:"passed"`
+	Instances      []auditedVM         `json:"instances"`
+	NodeGroups     []plan.AuditedGroup `json:"nodeGroups"`
+	Licenses       []plan.LicenseUse   `json:"coresByLicense"`
+	UnreadProjects []string            `json:"unreadProjects,omitempty"`
 
 	audit *plan.Audit
 }
@@ -41,7 +42,8 @@ func Audit(audit *plan.Audit) *Document {
 	r := &auditResult{
 		SchemaVersion: plan.SchemaVersion, Time: audit.Time.Truncate(time.Second), Caller: cmp.Or(audit.Caller, unnamedCaller),
 		Endpoint: audit.Endpoint, Passed: audit.Count(plan.Blocker) == 0,
-		Instances: make([]auditedVM, len(audit.Instances)), NodeGroups: audit.NodeGroups, Licenses: audit.Licenses, audit: audit,
+		Instances: make([]auditedVM, len(audit.Instances)), NodeGroups: audit.NodeGroups, Licenses: audit.Licenses,
+		UnreadProjects: audit.UnreadProjects, audit: audit,
 	}
 	for i, vm := range audit.Instances {
 		listed := listVM(vm.LabelledEntry)

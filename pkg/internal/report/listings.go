@@ -156,7 +156,7 @@ func Runs(listed []journal.Listed, options RunOptions, view View) (*Document, er
 		runs.Rows = append(runs.Rows, []string{s.RunID, s.State, strings.Join(s.Projects, ","), cmp.Or(describeOutcomes(s.Outcomes), "-")})
 	}
 	if len(listed) == 0 {
-		notes = []string{"There are no runs yet."}
+		notes = []string{"There are no runs yet in " + options.Store + ". Another folder or bucket is named with --state-dir."}
 	}
 	return &Document{
 		title: "Runs", event: "runs", rows: rowSource{lists: []string{"runs"}, fields: fieldsOf[runSummary]()},

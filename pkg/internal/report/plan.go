@@ -97,7 +97,7 @@ func vmTable(p *plan.Plan, columns []column, cells func(i int) []string) *table 
 		{column{Name: "VM"}, true, func(e *plan.Entry) string { return e.Name }},
 		{column{Name: "PROJECT"}, len(p.Projects()) > 1, func(e *plan.Entry) string { return e.Project }},
 		{column{Name: "ZONE"}, true, func(e *plan.Entry) string { return e.Zone }},
-		{column{Name: "WAVE", Spare: true}, used(func(e plan.Entry) string { return e.Wave }), func(e *plan.Entry) string { return e.Wave }},
+		{column{Name: "WAVE"}, used(func(e plan.Entry) string { return e.Wave }), func(e *plan.Entry) string { return e.Wave }},
 		{column{Name: "HA GROUP", Spare: true}, used(func(e plan.Entry) string { return e.HAGroup }), func(e *plan.Entry) string { return e.HAGroup }},
 	}, func(l lead) bool { return !l.shown })
 	t := &table{OfVMs: true}

@@ -76,6 +76,8 @@ type addressChange struct {
 type RunOptions struct {
 	// Flags are added to each command of ours that the report prints.
 	Flags []string
+	// Store is where the journals are.
+	Store string
 	// PlanPath is the plan's file, if the command was given it.
 	PlanPath string
 	// Throwaway leaves out advice about a run that will not be kept.

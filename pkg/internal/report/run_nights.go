@@ -25,11 +25,11 @@ func (r *runResult) nextNight() []section {
 	default:
 		next = append(next, "--wave", wave)
 	}
-	if r.run.Hooks() != (plan.Hooks{}) {
-		lead += ", adding the run's hooks"
+	if r.run.Unfinished(false) {
+		lead += ", once this night is finished"
 	}
 	return []section{{
-		Text:     []string{"Deferred: " + text.Waves(r.DeferredWaves) + ". " + lead + ":"},
+		Text:     []string{"Deferred: " + text.Waves(r.DeferredWaves) + ". " + lead + r.addingHooks() + ":"},
 		Commands: []string{r.command(append(next, "--expect-digest", r.Digest)...)},
 	}}
 }

@@ -230,16 +230,24 @@ func (r *runResult) waysOn() (lines []string) {
 	switch {
 	case !r.run.Unfinished(false):
 	case r.run.Session().Pace.Deadline != plan.Deadline{}:
-		lines = append(lines, "To carry on, with a later --deadline if need be: `"+r.command("resume", r.RunID)+"`")
+		lines = append(lines, "To carry on"+r.addingHooks()+", with a later --deadline if need be: `"+r.command("resume", r.RunID)+"`")
 	default:
-		lines = append(lines, "To carry on: `"+r.command("resume", r.RunID)+"`")
+		lines = append(lines, "To carry on"+r.addingHooks()+": `"+r.command("resume", r.RunID)+"`")
 	}
 	// A plain resume leaves alone what failed, and the partners that wait for it.
 	failed := func(item plan.Item) bool { return r.run.Resumable(item, true) && !r.run.Resumable(item, false) }
 	if slices.ContainsFunc(r.run.Plan.Items(), failed) {
-		lines = append(lines, "To try again: `"+r.command("resume", r.RunID, "--retry-failed")+"`")
+		lines = append(lines, "To try again"+r.addingHooks()+": `"+r.command("resume", r.RunID, "--retry-failed")+"`")
 	}
 	return lines
+}
+
+// addingHooks goes before a command that stops VMs. The hooks' text is never stored, so it cannot be printed.
+func (r *runResult) addingHooks() string {
+	if r.run.Hooks() == (plan.Hooks{}) {
+		return ""
+	}
+	return ", adding the run's hooks"
 }
 
 func (r *runResult) verdict() string {

@@ -80,7 +80,7 @@ func (t *textWriter) table(original table) error {
 }
 
 // leastNeeded are the columns that a table of VMs can do without, in the order in which they go.
-var leastNeeded = []string{"FROM", "TENANCY", "PROJECT", "DOWNTIME", "NODE", "ZONE", "TO"}
+var leastNeeded = []string{"FROM", "TENANCY", "PROJECT", "DOWNTIME", "NODE", "ZONE", "TO", "WAVE"}
 
 // squeezed keeps the header and one line for each VM. Long values lose their
 // middles, with a key below. Where that would leave too little of them, a column is left out.

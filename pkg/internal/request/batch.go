@@ -59,6 +59,8 @@ type batchReader struct {
 	hidden                      map[int]bool
 	hiddenLines, commentedLines []string
 	hiddenPartners              []Row
+	// runOns has, by the line of a row from the Console, the lines on which it goes on.
+	runOns map[int][]string
 	// count is of the rows so far, and otherAssets of the resources that are no VMs.
 	count, otherAssets int
 	// fatal ends the reading, and stands for all faults: a limit that the file is past, or the lack of names.
@@ -87,7 +89,7 @@ func ReadBatch(path string, stdin io.Reader, flags plan.Want) (Batch, error) {
 	}
 	r := newBatchReader(name, flags)
 	var batch Batch
-	if err = r.readText(withoutRunOns(withoutPrompts(file.Text))); err == nil {
+	if err = r.readText(r.withoutRunOns(withoutPrompts(file.Text))); err == nil {
 		batch, err = r.result()
 	}
 	if err != nil {
@@ -130,6 +132,8 @@ func (r *batchReader) result() (Batch, error) {
 		return Batch{}, r.err()
 	case len(r.batch.Rows) == 0 && len(r.hiddenLines) > 0:
 		return Batch{}, fleet.BadInput("%s hides or strikes out all of its VMs. Show those that are to move.", r.file)
+	case len(r.batch.Rows) == 0 && len(r.commentedLines) > 0:
+		return Batch{}, fleet.BadInput("%s has all of its VMs in rows that begin with #, which are comments. Take the # off those that are to move.", r.file)
 	case len(r.batch.Rows) == 0:
 		return Batch{}, fleet.BadInput("%s names no VMs. List one on each line, or under a `name` column.", r.file)
 	}
@@ -137,6 +141,9 @@ func (r *batchReader) result() (Batch, error) {
 		if _, isShownToo := r.seen[row.Ref]; !isShownToo {
 			r.batch.Rows = append(r.batch.Rows, row)
 		}
+	}
+	if err := r.checkPartnersAreKnown(); err != nil {
+		return Batch{}, err
 	}
 	r.noteLeftOut(r.hiddenLines, "hidden or struck out")
 	r.noteLeftOut(r.commentedLines, "behind a #")

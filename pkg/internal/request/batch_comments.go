@@ -4,8 +4,9 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
 // commentFinder finds the rows of a table that begin with a #, whichever column is first.
@@ -13,16 +14,16 @@ type commentFinder struct {
 	columns []Column
 	// first is the first column that has a heading.
 	first int
-	// numbered has the lines that begin like #1234 in a column that is not ours. They are tickets, unless others begin without a #.
+	// numbered has the lines that begin like #1234 or #CHG-12 in a column that is not ours. They are tickets, unless others begin without a #.
 	numbered  map[int]bool
 	hasOthers bool
 }
 
-var hashedNumber = regexp.MustCompile(`^#\d+$`)
+var hashedNumber = regexp.MustCompile(`^#([A-Z]+-?)?\d+$`)
 
 func (c *commentFinder) finds(r *batchReader, line int, cells []string) bool {
-	at := slices.IndexFunc(cells[:min(len(cells), c.first+1)], func(cell string) bool { return trim(cell) != "" })
-	if at < 0 {
+	at := slices.IndexFunc(cells[:min(len(cells), len(c.columns))], func(cell string) bool { return trim(cell) != "" })
+	if at < 0 || at > c.first && c.columns[at] == "" {
 		return false
 	}
 	cell, nameAt := trim(cells[at]), slices.IndexFunc(c.columns, Column.names)
@@ -30,7 +31,7 @@ func (c *commentFinder) finds(r *batchReader, line int, cells []string) bool {
 	isOurs := c.columns[at] != "" && !c.columns[at].incidental()
 	switch {
 	case !isComment(cell):
-		c.hasOthers = c.hasOthers || !slices.Contains(blanks, cell)
+		c.hasOthers = c.hasOthers || at <= c.first && !slices.Contains(blanks, cell)
 		return false
 	case hasName && isOurs && strings.HasPrefix(cell, "###") && strings.Trim(cell, "#") == "":
 		// That is how a spreadsheet shows a value that is too wide.
@@ -42,7 +43,7 @@ func (c *commentFinder) finds(r *batchReader, line int, cells []string) bool {
 		c.numbered[line] = true
 		return false
 	case hasName:
-		r.commentedLines = append(r.commentedLines, strconv.Itoa(line))
+		r.commentedLines = append(r.commentedLines, describeLine(line, text.Line(trim(cells[nameAt]))))
 	}
 	return true
 }

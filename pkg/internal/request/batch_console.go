@@ -14,18 +14,40 @@ var (
 	runOn = regexp.MustCompile(`(?m)^(?:[ \t]|[0-9a-f]*[.:][0-9a-f.:/]+|\(nic\d+\)|SSH|RDP|None)+$`)
 )
 
+// mostAddresses is more than a VM has.
+const mostAddresses = 40
+
 func isFromConsole(content string) bool {
 	const enough = 64 << 10
 	top := content[:min(len(content), enough)]
 	return strings.Contains(top, "\t") && consoleMark.MatchString(top)
 }
 
-// withoutRunOns keeps the numbers of the lines.
-func withoutRunOns(content string) string {
+// withoutRunOns keeps the numbers of the lines, and remembers each for the row that it belongs to.
+func (r *batchReader) withoutRunOns(content string) string {
 	if !isFromConsole(content) {
 		return content
 	}
-	return runOn.ReplaceAllString(content, "")
+	r.runOns = map[int][]string{}
+	var rows strings.Builder
+	number, rowLine := 0, 0
+	for line := range strings.Lines(content) {
+		if number++; runOn.MatchString(line) {
+			r.runOns[rowLine], line = append(r.runOns[rowLine], line), "\n"
+		} else if trim(line) != "" {
+			rowLine = number
+		}
+		rows.WriteString(line)
+	}
+	return rows.String()
+}
+
+func (cells record) addAddresses(text string) {
+	for _, word := range ipv4Address.FindAllString(text, mostAddresses) {
+		if address, err := netip.ParseAddr(word); err == nil {
+			cells[addressColumn(address)] += " " + word
+		}
+	}
 }
 
 func (r *batchReader) consoleLine(number int, line string) {
@@ -35,10 +57,6 @@ func (r *batchReader) consoleLine(number int, line string) {
 		return
 	}
 	filled := record{Name: trim(cells[0]), Zone: trim(cells[1])}
-	for _, word := range ipv4Address.FindAllString(line, -1) {
-		if address, err := netip.ParseAddr(word); err == nil {
-			filled[addressColumn(address)] += " " + word
-		}
-	}
+	filled.addAddresses(line)
 	r.row(number, filled)
 }

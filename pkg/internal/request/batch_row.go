@@ -57,12 +57,14 @@ func (r *batchReader) row(line int, cells record) {
 		return
 	}
 	r.count++
+	if r.hidden[line] {
+		r.hide(line, cells)
+		return
+	}
+	cells.addAddresses(strings.Join(r.runOns[line], ""))
 	row, problems := r.parse(line, cells)
 	earlier, repeated := r.seen[row.Ref]
 	switch {
-	case r.hidden[line]:
-		r.hide(row, problems)
-		return
 	case len(problems) > 0:
 	case repeated:
 		problems = append(problems, row.Conflict(r.batch.Rows[earlier]))
@@ -77,11 +79,19 @@ func (cells record) isEmpty() bool {
 }
 
 // hide passes over the faults of a row that nobody sees.
-func (r *batchReader) hide(row Row, problems []error) {
-	r.hiddenLines = append(r.hiddenLines, strconv.Itoa(row.Line))
-	if row.Hidden = true; len(problems) == 0 && row.HAGroup != "" {
-		r.hiddenPartners = append(r.hiddenPartners, row)
+func (r *batchReader) hide(line int, cells record) {
+	ref, _ := locate(cells)
+	r.hiddenLines = append(r.hiddenLines, describeLine(line, ref.Name))
+	if haGroup := haGroupIn(cells); ref.Name != "" && haGroup != "" {
+		r.hiddenPartners = append(r.hiddenPartners, Row{Ref: ref, HAGroup: haGroup, Hidden: true, File: r.file, Line: line})
 	}
+}
+
+func describeLine(line int, name string) string {
+	if name == "" {
+		return strconv.Itoa(line)
+	}
+	return fmt.Sprintf("%d (%s)", line, name)
 }
 
 // Programs write these for a value that is missing.
@@ -89,6 +99,13 @@ var missingValues = []string{"NaN", "NaT", "<NA>", ".nan", ".NaN"}
 
 // noGroup are what people write for a VM that has no partners.
 var noGroup = []string{"none", "null", "nan", "no"}
+
+func haGroupIn(cells record) string {
+	if haGroup := NormalLabel(cells[HAGroup]); !slices.Contains(noGroup, haGroup) {
+		return haGroup
+	}
+	return ""
+}
 
 func (r *batchReader) parse(line int, cells record) (row Row, problems []error) {
 	row = Row{Want: r.flags, File: r.file, Line: line}
@@ -100,9 +117,7 @@ func (r *batchReader) parse(line int, cells record) (row Row, problems []error) 
 	for column, cell := range cells {
 		cells[column] = strings.Clone(cell[:min(len(cell), maxCellBytes)])
 	}
-	if row.Wave, row.HAGroup = NormalLabel(cells[Wave]), NormalLabel(cells[HAGroup]); slices.Contains(noGroup, row.HAGroup) {
-		row.HAGroup = ""
-	}
+	row.Wave, row.HAGroup = NormalLabel(cells[Wave]), haGroupIn(cells)
 	row.Ref, problems = locate(cells)
 	row.Listed = listedIn(cells, row.Project != "")
 	if cells[NodeGroup] != "" && cells[Node] != "" {

@@ -1,6 +1,7 @@
 package request
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -61,7 +62,7 @@ func columnOf(heading string) Column {
 		return Project
 	case "gcpprojectname":
 		return projectName
-	case "networkip", "privateip", "internalipaddress":
+	case "networkip", "networkinterfaces0networkip", "privateip", "internalipaddress":
 		return internalIP
 	case "natip", "publicip", "externalipaddress":
 		return externalIP
@@ -118,6 +119,19 @@ func (r *batchReader) foreign(line int, heading string) {
 		return
 	}
 	r.ignored = append(r.ignored, trim(heading))
+}
+
+// namesPartners matches other words for ha_group, once squashed.
+var namesPartners = regexp.MustCompile(`^(ha|failover|replica|availability)(pair|set|group|cluster|partner)s?$`)
+
+// checkPartnersAreKnown refuses to ignore the only column that says which VMs must not be down together.
+func (r *batchReader) checkPartnersAreKnown() error {
+	at := slices.IndexFunc(r.ignored, func(heading string) bool { return namesPartners.MatchString(squash(heading)) })
+	if at < 0 || slices.ContainsFunc(r.batch.Rows, func(row Row) bool { return row.HAGroup != "" }) {
+		return nil
+	}
+	return fleet.BadInput("%s: there is no column %s. If it gives the VMs that must not be down together one value, head it %s. "+
+		"If not, give it another name.", r.file, quote(r.ignored[at]), HAGroup)
 }
 
 func (r *batchReader) lacksNameColumn(line int, headings []string) {

@@ -35,7 +35,8 @@ func listedIn(cells record, namesProject bool) *Listed {
 		listed.Region = named
 	}
 	if !namesProject {
-		listed.ProjectName, listed.Stopped = cells[projectName], cells[status] == string(fleet.Stopped) || cells[status] == "STOPPED"
+		listed.ProjectName = cells[projectName]
+		listed.Stopped = strings.EqualFold(cells[status], string(fleet.Stopped)) || strings.EqualFold(cells[status], "stopped")
 		listed.InternalIPs = ipv4Address.FindAllString(cells[internalIP], -1)
 		listed.ExternalIPs = ipv4Address.FindAllString(cells[externalIP], -1)
 		if longID.MatchString(cells[listedID]) {
@@ -113,7 +114,8 @@ func (r Row) stateDiffers(vm *fleet.VM) (has, isSaid string) {
 // couldName reports whether a project's display name could have given its id, to which Google may add a number.
 func couldName(name, id string) bool {
 	rest, matches := strings.CutPrefix(squash(id), squash(name))
-	return matches && strings.Trim(rest, "0123456789") == ""
+	const addedDigits = 6
+	return matches && (rest == "" || len(rest) == addedDigits && strings.Trim(rest, "0123456789") == "")
 }
 
 func hasAnyOf(vm *fleet.VM, addresses []string) bool {

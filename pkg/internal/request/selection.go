@@ -50,6 +50,14 @@ func (sel Selection) LacksProject() bool {
 	return needed && sel.Project == "" && len(sel.Projects) == 0
 }
 
+// IsAllOutside reports whether VMs are named, each with a project's id that is not this one.
+func (sel Selection) IsAllOutside(project string) bool {
+	mayBeInside := func(row Row) bool {
+		return row.Project == "" || row.Project == project || fleet.IsProjectNumber(row.Project) || fleet.IsProjectNumber(project)
+	}
+	return len(sel.Rows) > 0 && !slices.ContainsFunc(sel.Rows, mayBeInside)
+}
+
 // Covers reports whether a VM, as far as its reference tells, is within the projects and zones.
 func (sel Selection) Covers(ref fleet.Ref) bool {
 	within := func(value string, only []string) bool {

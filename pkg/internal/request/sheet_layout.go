@@ -129,11 +129,12 @@ func attribute(element xml.StartElement, name string) string {
 
 // sheetElement is a cell.
 type sheetElement struct {
-	Cell    string  `xml:"r,attr"`
-	Type    string  `xml:"t,attr"`
-	Style   int     `xml:"s,attr"`
-	Formula *string `xml:"f"`
-	Value   *string `xml:"v"`
+	Cell    string    `xml:"r,attr"`
+	Type    string    `xml:"t,attr"`
+	Style   int       `xml:"s,attr"`
+	Formula *string   `xml:"f"`
+	Value   *string   `xml:"v"`
+	Runs    []textRun `xml:"is>r"`
 }
 
 func (l sheetLayout) addMerge(cells string) {
@@ -157,7 +158,7 @@ func (l sheetLayout) addCell(row, column int, cell sheetElement) {
 		l.shown[row] = append(l.shown[row], shownCell{column, uncalculated})
 	case isNumber && (heading == Wave || heading == HAGroup):
 		l.shown[row] = append(l.shown[row], shownCell{column, l.styles.show(*cell.Value, cell.Style)})
-	case heading == Name && l.styles.strikesOut(cell.Style):
+	case heading.names() && l.styles.strikesOut(cell):
 		l.hidden[row] = true
 	}
 }

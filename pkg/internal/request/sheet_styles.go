@@ -26,9 +26,46 @@ func (c cellStyles) of(id int) *excelize.Style {
 	return c.known[id]
 }
 
-func (c cellStyles) strikesOut(id int) bool {
-	font := c.of(id).Font
+// textRun is a part of a cell's text that has a font of its own.
+type textRun struct {
+	Strike *struct {
+		On *bool `xml:"val,attr"`
+	} `xml:"rPr>strike"`
+}
+
+// strikesOut reports whether the cell's font does, or that of the first part of its text.
+func (c cellStyles) strikesOut(cell sheetElement) bool {
+	if len(cell.Runs) > 0 && cell.Runs[0].Strike != nil {
+		return isOn(cell.Runs[0].Strike.On)
+	}
+	// The shared texts have been read along with the headings.
+	if shared := c.book.SharedStrings; cell.Type == "s" && cell.Value != nil && shared != nil {
+		at, err := strconv.Atoi(*cell.Value)
+		if err == nil && at >= 0 && at < len(shared.SI) && len(shared.SI[at].R) > 0 {
+			if font := shared.SI[at].R[0].RPr; font != nil && font.Strike != nil {
+				return isOn(font.Strike.Val)
+			}
+		}
+	}
+	font := c.of(cell.Style).Font
 	return font != nil && font.Strike
+}
+
+// isOn takes a property that is given with no value for true.
+func isOn(property *bool) bool { return property == nil || *property }
+
+var fixedDecimals = regexp.MustCompile(`^[#,0]*0\.(0+)$`)
+
+// decimals is how many a cell's format always shows.
+func (c cellStyles) decimals(id int) int {
+	switch style := c.of(id); {
+	case style.CustomNumFmt != nil && fixedDecimals.MatchString(*style.CustomNumFmt):
+		return len(fixedDecimals.FindStringSubmatch(*style.CustomNumFmt)[1])
+	case style.NumFmt == 2 || style.NumFmt == 4:
+		// These are the built-in formats 0.00 and #,##0.00.
+		return 2
+	}
+	return 0
 }
 
 var (
@@ -52,6 +89,9 @@ func (c cellStyles) show(stored string, id int) string {
 	number, err := strconv.ParseFloat(stored, 64)
 	if err != nil {
 		return stored
+	}
+	if decimals := c.decimals(id); decimals > 0 {
+		return strconv.FormatFloat(number, 'f', decimals, 64)
 	}
 	if !c.isDate(id) {
 		return strconv.FormatFloat(number, 'g', 15, 64)

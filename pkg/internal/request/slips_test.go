@@ -28,14 +28,17 @@ func describeRows(content string) string {
 
 func TestFilesAreReadAsTheyAreSeen(t *testing.T) {
 	for content, want := range map[string]string{
-		"wave,name\n# 1,a\n2,b\n":          "b 2",
-		"wave,name\n#1,a\n,b\n":            "b",
-		"owner,name\n# ann,a\nbob,b\n":     "b",
-		",wave,name\n#,1,a\n,2,b\n":        "b 2",
-		"ticket,name\n#12,a\n,b\n#13,c\n":  "a; b; c",
-		"wave,name\n１,a\n":                 "a 1",
-		`[{"name": "a", "ha_group": NaN}]`: "a",
-		"name,wave,ha_group\na,NaN,None\n": "a",
+		"wave,name\n# 1,a\n2,b\n":             "b 2",
+		"wave,name\n#1,a\n,b\n":               "b",
+		"owner,name\n# ann,a\nbob,b\n":        "b",
+		",wave,name\n#,1,a\n,2,b\n":           "b 2",
+		"ticket,name\n#12,a\n,b\n#13,c\n":     "a; b; c",
+		"ticket,name\n#CHG-1,a\n#CHG-2,b\n":   "a; b",
+		"owner,wave,name\n,# 1,a\n,2,b\n":     "b 2",
+		"name,ha_group,HA Partner\na,sql,b\n": "a sql",
+		"wave,name\n１,a\n":                    "a 1",
+		`[{"name": "a", "ha_group": NaN}]`:    "a",
+		"name,wave,ha_group\na,NaN,None\n":    "a",
 		"NAME: a\nZONE: us-east1-b\nINTERNAL_IP: 10.0.0.2\n10.1.0.2\nEXTERNAL_IP: 34.1.2.3\n2600:1900:4000:0:0:0:0:0/96\nSTATUS: RUNNING\n": "a us-east1-b",
 		" a\tus-east1-b\tSave $12 / mo\tweb-group\t10.0.0.2 (nic0)\n10.1.0.2 (nic1)\t\n\tSSH\nb\tus-east1-c\t\t\t10.0.0.3 (nic0)\t\tRDP\n":  "a us-east1-b; b us-east1-c",
 		"Name\tZone\tInternal IP\tConnect\na\tus-east1-b\t10.0.0.2 (nic0)\n10.1.0.2 (nic1)\tSSH\n":                                          "a us-east1-b",
@@ -52,6 +55,8 @@ func TestARefusalNamesTheRealCause(t *testing.T) {
 		"[\n  // {\"name\": \"a\"},\n  {\"name\": \"b\"}\n]": "line 2: JSON and the other formats have no comments",
 		"```json\n[{\"name\": \"a\"}]\n```\n":                "line 1: this is a Markdown fence",
 		"no,name\n1,a\n#2,b\n":                               "line 3: the # could make this row a comment",
+		"wave,name\n# 1,a\n":                                 "which are comments",
+		"name,HA Pair\na,sql\nb,sql\n":                       "head it ha_group",
 		"wave,name\n####,a\n":                                "a spreadsheet's error",
 		"a\tus-east1-b\tprod\n":                              "no name column",
 	} {
@@ -87,7 +92,7 @@ func TestARowOfMillionsOfElementsIsRefused(t *testing.T) {
 
 func TestARowThatContradictsItsVM(t *testing.T) {
 	vm := &fleet.VM{
-		Ref: fleet.Ref{Project: "acme-prod-4711", Zone: "us-east1-b", Name: "a"}, Status: fleet.Running, InternalIP: "10.0.0.2",
+		Ref: fleet.Ref{Project: "acme-prod-471108", Zone: "us-east1-b", Name: "a"}, Status: fleet.Running, InternalIP: "10.0.0.2",
 		Traits: fleet.Traits{MachineType: "n2-standard-4"}, Interfaces: []fleet.Interface{{Address: "10.0.0.2"}},
 		ExternalIPs: []fleet.ExternalIP{{Address: "34.1.2.3"}},
 	}
@@ -101,10 +106,14 @@ func TestARowThatContradictsItsVM(t *testing.T) {
 		"a us-east1-b 10.9.0.2\n":                                    "has the internal address",
 		"name,Project Name\na,acme-dev\n":                            `its project is "acme-dev"`,
 		"name,Project Name\na,Acme Prod\n":                           "",
+		"name,Project Name\na,acme-prod-4711\n":                      "its project is",
+		"name,status\na,Stopped\n":                                   "is running",
+		"a\tus-east1-b\t\n10.9.0.2 (nic0)\tSSH\n":                    "has the internal address",
+		"name,networkInterfaces[0].networkIP\na,10.9.0.2\n":          "has the internal address",
 		"name,region\na,europe-west1\n":                              "is in us-east1-b",
 		"name,region,status\na,EMEA,approved\n":                      "",
 		"name,machine_type,new_machine_series\na,e2-standard-4,n2\n": "",
-		"name,project,machine_type\na,acme-prod-4711,e2-small\n":     "",
+		"name,project,machine_type\na,acme-prod-471108,e2-small\n":   "",
 	} {
 		batch, err := ReadBatch("-", strings.NewReader(content), plan.Want{})
 		if err == nil {

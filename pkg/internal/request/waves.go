@@ -17,25 +17,49 @@ import (
 const monthName = `(?P<name>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|` +
 	`nov(?:ember)?|dec(?:ember)?)`
 
-// dateForms are tried in turn on a wave in lower case. Where first and second are given, either may be the month.
+const dayOfMonth = `(?P<day>\d\d?)(?:st|nd|rd|th)?`
+
+// dateForms are tried in turn on a wave in lower case, without its time of day. Where first and second are given, either may be the month.
 var dateForms = []*regexp.Regexp{
 	regexp.MustCompile(`\b(?P<year>20\d\d)[-/._](?P<month>\d\d?)[-/._](?P<day>\d\d?)(?:\D|$)`),
 	regexp.MustCompile(`\b(?P<first>\d\d?)[-/._](?P<second>\d\d?)[-/._](?P<year>20\d\d)\b`),
-	regexp.MustCompile(`\b(?P<first>\d\d?)/(?P<second>\d\d?)(?:/(?P<year>\d\d))?(?:[ ,]|$)`),
-	regexp.MustCompile(`\b(?P<day>\d\d?)(?:st|nd|rd|th)?[-/. ]*` + monthName + `(?:[-/., ]+(?P<year>20\d\d|\d\d))?(?:[ ,]|$)`),
-	regexp.MustCompile(`\b` + monthName + `(?:[-/. ]*(?P<day>\d\d?)(?:st|nd|rd|th)?)?(?:[-/., ]+(?P<year>20\d\d))?(?:[ ,]|$)`),
+	regexp.MustCompile(`\b(?P<first>\d\d?)/(?P<second>\d\d?)(?:/(?P<year>\d\d))?\b`),
+	shortDate,
+	regexp.MustCompile(`\b` + dayOfMonth + `[-/. ]?` + monthName + `[-/., ]+(?P<year>20\d\d)\b`),
+	regexp.MustCompile(`\b` + dayOfMonth + `[-/.]` + monthName + `[-/.](?P<year>\d\d)\b`),
+	regexp.MustCompile(`\b` + monthName + `[-/. ]*` + dayOfMonth + `(?:[-/., ]+(?P<year>20\d\d))?(?:[^\da-z]|$)`),
+	regexp.MustCompile(`\b` + dayOfMonth + `[-/. ]?` + monthName + `(?:[^\da-z]|$)`),
+	regexp.MustCompile(`\b` + monthName + `(?:[-/., ]*(?P<year>20\d\d))?(?:[ ,]|$)`),
 }
 
-var timeOfDay = regexp.MustCompile(`(\d\d?):(\d\d)(?::\d\d)? ?([ap]m)?`)
+// shortDate may as well begin with its year, or be a number in an outline.
+var shortDate = regexp.MustCompile(`\b(?P<first>\d\d?)[-._](?P<second>\d\d?)[-._](?P<year>[23]\d)\b`)
+
+var timeOfDay = regexp.MustCompile(`(\d\d?)(?::(\d\d)(?::\d\d)? ?([ap]m)?| ?([ap]m)\b)`)
+
+// dateIn finds the form of a wave's date, and gives the text that has it. The form is nil if there is no date.
+func dateIn(wave string) (form *regexp.Regexp, text string) {
+	text = timeOfDay.ReplaceAllString(wave, "")
+	if at := slices.IndexFunc(dateForms, func(form *regexp.Regexp) bool { return form.MatchString(text) }); at >= 0 {
+		return dateForms[at], text
+	}
+	return nil, ""
+}
+
+// isNumbered reports whether a wave with a date could as well be meant to run in the order of its numbers, as "wave 2 - oct 10" is.
+func isNumbered(wave string) bool {
+	form, text := dateIn(wave)
+	return form == shortDate || form != nil && strings.ContainsAny(text[:form.FindStringIndex(text)[0]], "0123456789")
+}
 
 // dateOf reads a wave in one of the two ways. isDate is set if it has the form of one, and date is zero if there is no such day.
 func dateOf(wave string, dayFirst bool, today time.Time) (date time.Time, isDate bool) {
-	at := slices.IndexFunc(dateForms, func(form *regexp.Regexp) bool { return form.MatchString(wave) })
-	if at < 0 {
+	form, text := dateIn(wave)
+	if form == nil {
 		return date, false
 	}
-	parts, numbers := dateForms[at].FindStringSubmatch(wave), map[string]int{}
-	for i, group := range dateForms[at].SubexpNames() {
+	parts, numbers := form.FindStringSubmatch(text), map[string]int{}
+	for i, group := range form.SubexpNames() {
 		if numbers[group], _ = strconv.Atoi(parts[i]); group == "name" {
 			named, _ := time.Parse("Jan", parts[i][:3])
 			numbers["month"] = int(named.Month())
@@ -73,7 +97,7 @@ func sinceMidnight(wave string) time.Duration {
 	}
 	hours, _ := strconv.Atoi(parts[1])
 	minutes, _ := strconv.Atoi(parts[2])
-	if half := parts[3]; half != "" {
+	if half := parts[3] + parts[4]; half != "" {
 		hours = hours%12 + map[string]int{"pm": 12}[half]
 	}
 	return time.Duration(hours)*time.Hour + time.Duration(minutes)*time.Minute
@@ -114,6 +138,14 @@ func RankWaves(places map[string]string, today time.Time) (map[string]int, error
 			places[notMonthFirst], quote(notMonthFirst), quote(notDayFirst), writeInFull)
 	case notMonthFirst != "":
 		order = dayFirst
+	}
+	if slices.ContainsFunc(order, isNumbered) {
+		isInOrder := func(order []string) bool { return len(order) > 0 && slices.IsSortedFunc(order, fleet.CompareNames) }
+		if isInOrder(order) || isInOrder(dayFirst) {
+			return nil, nil
+		}
+		return nil, fleet.BadInput("%swaves such as %s come in one order by their numbers, and in another by their dates. "+
+			"Name them by number alone, or by dates such as 2026-10-02.", places[order[0]], quote(order[0]))
 	}
 	ranks := map[string]int{}
 	for i, wave := range order {

@@ -24,6 +24,13 @@ func TestWavesThatAreDatesGoByTheCalendar(t *testing.T) {
 		"10/3/2026 11:00 am|10/3/2026 2:00 pm": "",
 		"2026-9-30|2026-10-02":                 "",
 		"1/2/2026|1/3/2026":                    "",
+		"oct 3|oct 10-11|oct 17: db|oct 24*":   "",
+		"sep-30-web|oct-3-db":                  "",
+		"wed (9/30)|fri (10/2)":                "",
+		"oct 3 11am|oct 3 10pm":                "",
+		"30-sep-26|2-oct-26":                   "",
+		"30.09.26|02.10.26":                    "in another by their dates",
+		"wave 1 - oct 10|wave 2 - oct 3":       "in another by their dates",
 		"1/2/2026|2/1/2026":                    "depends on which number is the day",
 		"9/30/2026|30/10/2026":                 "has the day first",
 		"2026-02-30":                           "no such day",
@@ -42,6 +49,22 @@ func TestWavesThatAreDatesGoByTheCalendar(t *testing.T) {
 			t.Errorf("%s: got %q (%v)", waves, order, err)
 		case refusal != "" && (err == nil || !strings.Contains(err.Error(), refusal) || !strings.HasPrefix(err.Error(), "line 2: ")):
 			t.Errorf("%s: got %v", waves, err)
+		}
+	}
+}
+
+func TestNumberedWavesKeepTheirOrderWhenTheirDatesAgree(t *testing.T) {
+	today := time.Date(2026, time.September, 20, 0, 0, 0, 0, time.UTC)
+	for _, waves := range []string{
+		"wave 1 - oct 3|wave 2 - oct 10|wave 3 - oct 17", "wave 1 oct 24|wave 2 oct 31|wave 3 nov 14",
+		"wave 1 - pilot|wave 2 - 10/3/2026|wave 3 - 10/17/2026", "1 (3 oct)|2 (10 oct)|3 (2 nov)", "26-09-21|26-10-22",
+	} {
+		places := map[string]string{}
+		for wave := range strings.SplitSeq(waves, "|") {
+			places[wave] = ""
+		}
+		if ranks, err := RankWaves(places, today); len(ranks) > 0 || err != nil {
+			t.Errorf("%s: got %v (%v)", waves, ranks, err)
 		}
 	}
 }

@@ -77,6 +77,11 @@ func TestARowThatIsNotShownIsLeftOut(t *testing.T) {
 	rows := sheet{"Fleet", [][]any{{"name", "ha_group"}, {"a", "db"}, {"b", "db"}, {"c"}, {"not a name"}}}
 	for name, leaveOut := range map[string]func(book *excelize.File, row int) error{
 		"hidden": func(book *excelize.File, row int) error { return book.SetRowVisible("Fleet", row, false) },
+		"struck out as text": func(book *excelize.File, row int) error {
+			cell := fmt.Sprint("A", row)
+			name, err := book.GetCellValue("Fleet", cell)
+			return cmp.Or(err, book.SetCellRichText("Fleet", cell, []excelize.RichTextRun{{Text: name, Font: &excelize.Font{Strike: true}}}))
+		},
 		"struck out": func(book *excelize.File, row int) error {
 			style, err := book.NewStyle(&excelize.Style{Font: &excelize.Font{Strike: true}})
 			return cmp.Or(err, book.SetRowStyle("Fleet", row, row, style))
@@ -88,7 +93,7 @@ func TestARowThatIsNotShownIsLeftOut(t *testing.T) {
 		batch, err := ReadBatch("-", strings.NewReader(content), plan.Want{})
 		// The row with a group stays, as a partner.
 		isRight := err == nil && len(batch.Rows) == 2 && !batch.Rows[0].Hidden && batch.Rows[1].Hidden
-		if !isRight || !strings.Contains(fmt.Sprint(batch.Notes), "3 rows hidden or struck out, left out: line 3, 4, 5") {
+		if !isRight || !strings.Contains(fmt.Sprint(batch.Notes), "3 rows hidden or struck out, left out: line 3 (b), 4 (c), 5") {
 			t.Errorf("%s: got %+v and %q (%v)", name, batch.Rows, batch.Notes, err)
 		}
 	}
@@ -101,6 +106,7 @@ func TestAWaveIsWhatTheSheetShows(t *testing.T) {
 		want   string
 	}{
 		{"1.1000000000000001", excelize.Style{}, "1.1"},
+		{"1.1", excelize.Style{NumFmt: 2}, "1.10"},
 		{"46300", excelize.Style{NumFmt: 14}, "2026-10-05"},
 		{"46300.916666666664", excelize.Style{CustomNumFmt: new("d-mmm h:mm")}, "2026-10-05 22:00"},
 		{"2", excelize.Style{CustomNumFmt: new(`"Day "0`)}, "2"},

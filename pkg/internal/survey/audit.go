@@ -48,5 +48,7 @@ func (s *Survey) Audit(ctx context.Context, sel request.Selection, subjects []pl
 			return nil, Explain(s.Machines[vm.MachineKey()].Err, "read the machine types of", vm.Project, fleet.RoleViewer)
 		}
 	}
-	return planner.Audit(s.Snapshot, asked), ctx.Err()
+	audit := planner.Audit(s.Snapshot, asked)
+	audit.UnreadProjects = s.unreadProjects
+	return audit, ctx.Err()
 }

@@ -67,6 +67,8 @@ func (s *Survey) Evacuate(ctx context.Context, sel request.Selection, asked *pla
 		if asked.Nodes.Has(seats[ref]) || isLeftOver && slices.ContainsFunc(asked.Nodes.Groups(), mayUse) {
 			haGroup := request.NormalLabel(vm.Labels[sel.HALabel])
 			base.Subjects = append(base.Subjects, planner.Subject{Ref: ref, Want: sel.Want, HAGroup: haGroup})
+		} else if slices.ContainsFunc(asked.Nodes.Groups(), mayUse) && !asked.Quick {
+			s.passOver(vm)
 		}
 	}
 	if err := s.checkLabelIsUsed(labelFlag{"--ha-group-label", sel.HALabel, withoutPartners}); err != nil {

@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/gce"
 	"github.com/soletenant/soletenant/pkg/internal/request"
 )
 
@@ -61,15 +60,23 @@ func (s *Survey) readEarmarks(ctx context.Context, groups []*fleet.NodeGroup, ot
 		}
 	}
 	failures := s.readAutoscalers(ctx, projects, groups)
+	s.readPools(ctx, groups)
 	for group, zones := range zonesOf {
 		for _, zone := range zones {
-			if err := cmp.Or(s.resting[zone].Err, s.growing[zone.Project].Err, failures[zone.Project]); err != nil {
-				s.EarmarksUnread[group] = err
-			}
+			// Members tell of most groups that cannot be listed.
+			s.EarmarksUnread[group] = cmp.Or(s.EarmarksUnread[group], s.growing[zone.Project].Err)
+			s.noteUnread(group, cmp.Or(s.resting[zone].Err, failures[zone.Project]))
 		}
 	}
 	s.dropVoidLaterNights(ctx, groups)
 	s.readAlternatives(ctx, groups)
+}
+
+func (s *Survey) noteUnread(group fleet.Ref, err error) {
+	s.EarmarksUnread[group] = cmp.Or(s.EarmarksUnread[group], err)
+	if fleet.MayPass(err) {
+		s.EarmarksInDoubt[group] = err
+	}
 }
 
 // readResting makes one list for a project that has several of the zones. That fails if any zone at all is unreachable.
@@ -89,7 +96,7 @@ func (s *Survey) readResting(ctx context.Context, zones []fleet.Place) {
 	ReadAll(ctx, s.resting, slices.DeleteFunc(zones, isRead), s.cloud.RestingVMs)
 }
 
-// dropVoidLaterNights forgets the VMs that have been deleted since their plan was made.
+// dropVoidLaterNights forgets the VMs that have been deleted, or moved otherwise, since their plan was made.
 func (s *Survey) dropVoidLaterNights(ctx context.Context, groups []*fleet.NodeGroup) {
 	// A run's own are checked on their night.
 	isInQuestion := func(earmark fleet.Earmark) bool {
@@ -103,7 +110,9 @@ func (s *Survey) dropVoidLaterNights(ctx context.Context, groups []*fleet.NodeGr
 	}
 	_ = s.fetch(ctx, refs, false)
 	s.Earmarks = slices.DeleteFunc(slices.Clone(s.Earmarks), func(earmark fleet.Earmark) bool {
-		return isInQuestion(earmark) && s.VMs[earmark.Ref] == nil && s.Unread[earmark.Ref] == nil
+		vm := s.VMs[earmark.Ref]
+		isGone := vm == nil && s.Unread[earmark.Ref] == nil
+		return isInQuestion(earmark) && (isGone || vm != nil && !vm.Affinities.Equal(earmark.Before))
 	})
 }
 
@@ -118,76 +127,13 @@ func (s *Survey) readAlternatives(ctx context.Context, groups []*fleet.NodeGroup
 		}
 	}
 	s.readMachines(ctx, stopped)
+	for _, vm := range stopped {
+		for _, group := range groups {
+			if err := s.Machines[vm.MachineKey()].Err; err != nil && group.MayHost(vm.Ref, vm.Affinities) {
+				s.noteUnread(group.Ref, err)
+			}
+		}
+	}
 	// A group that cannot be read only adds room.
 	_ = s.readGroups(ctx, wanted)
-}
-
-// growth is a managed group that may add members, and what those are like.
-type growth struct {
-	group     *fleet.ManagedGroup
-	prototype fleet.VM
-}
-
-// readAutoscalers earmarks the room that managed groups need to reach their largest size. It returns what failed, by project.
-func (s *Survey) readAutoscalers(ctx context.Context, projects []string, groups []*fleet.NodeGroup) (failures map[string]error) {
-	var links []fleet.Link
-	for _, project := range projects {
-		links = append(links, s.growing[project].Value...)
-	}
-	// Where a project's groups cannot be listed, their members still tell of some.
-	for _, vm := range s.VMs {
-		if s.growing[vm.Project].Err != nil && vm.CreatedBy != "" && vm.GKE == nil && vm.SoleTenant() {
-			place := fleet.Place{Project: vm.Project, Location: gce.ScopeOf(vm.CreatedBy).Location}
-			links = append(links, place.Collection("instanceGroupManagers", vm.CreatedBy.Name()))
-		}
-	}
-	links = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(links))), func(link fleet.Link) bool {
-		location := gce.ScopeOf(link).Location
-		isThere := func(group *fleet.NodeGroup) bool { return group.Zone == location || group.Region() == location }
-		_, isRead := s.growths[link]
-		return isRead || !slices.ContainsFunc(groups, isThere)
-	})
-	ReadAll(ctx, s.growths, links, s.readGrowth)
-	failures = map[string]error{}
-	for _, link := range links {
-		if reading := s.growths[link]; reading.Err != nil {
-			failures[link.Part("projects")] = reading.Err
-		} else if reading.Value.group != nil {
-			s.earmarkGrowth(ctx, reading.Value)
-		}
-	}
-	return failures
-}
-
-// readGrowth gives no group for one that has gone, or whose members run on shared hosts.
-func (s *Survey) readGrowth(ctx context.Context, link fleet.Link) (growth, error) {
-	g, err := s.cloud.Manager(ctx, link)
-	if err != nil {
-		return growth{}, fleet.UnlessNotFound(err)
-	}
-	template, err := s.cloud.Template(ctx, g.Templates[0])
-	if err != nil || !template.Prototype.SoleTenant() {
-		return growth{}, fleet.UnlessNotFound(err)
-	}
-	if g, err = s.cloud.ManagedGroup(ctx, link); err == nil {
-		err = s.cloud.CompleteGroup(ctx, g)
-	}
-	return growth{g, template.Prototype}, err
-}
-
-// earmarkGrowth counts as the move of such a group does: each zone gets its share, rounded up.
-func (s *Survey) earmarkGrowth(ctx context.Context, grows growth) {
-	g, project := grows.group, grows.group.Link.Part("projects")
-	for _, zone := range g.Zones {
-		member := grows.prototype
-		member.Ref = fleet.Ref{Project: project, Zone: zone, Name: g.Link.Name()}
-		s.readMachines(ctx, []*fleet.VM{&member})
-		earmark := fleet.Earmark{
-			Ref: member.Ref, Kind: fleet.ForAutoscaler, MachineType: member.MachineType, Affinities: member.Affinities,
-			Shape: s.Machines[member.MachineKey()].Value.Shape(member.Traits, member.MinNodeCPUs),
-		}
-		there := slices.DeleteFunc(slices.Clone(g.Members), func(other fleet.Member) bool { return other.Zone != zone })
-		share := (g.MaxSize + len(g.Zones) - 1) / len(g.Zones)
-		s.Earmarks = append(s.Earmarks, slices.Repeat([]fleet.Earmark{earmark}, max(0, share-len(there)))...)
-	}
 }

@@ -115,7 +115,9 @@ func (s *Survey) resolve(ctx context.Context, sel request.Selection) ([]request.
 		switch {
 		case len(found) == 1:
 			row.Ref = found[0]
-			fault = row.Contradiction(s.VMs[row.Ref], sel.OnlyLooks)
+			if vm := s.VMs[row.Ref]; sel.Filter == nil || sel.Filter.Matches(vm) {
+				fault = row.Contradiction(vm, sel.OnlyLooks)
+			}
 		case len(found) > 1 && sel.ChoosePlace != nil:
 			chosen, err := sel.ChoosePlace(row.Name, describePlaces(found))
 			if err != nil {
@@ -148,6 +150,38 @@ func (s *Survey) resolve(ctx context.Context, sel request.Selection) ([]request.
 		return nil, &fleet.InputError{Message: strings.Join(faults, "\n")}
 	}
 	return resolved, nil
+}
+
+// findHiddenPartners keeps the VMs of hidden rows as partners, wherever they are. Such a row may be out of date, so
+// it counts for every VM that it could mean, and for none if that has gone. It also gives its group to a VM that is selected otherwise.
+func (s *Survey) findHiddenPartners(ctx context.Context, sel request.Selection, hidden, selected []request.Row) error {
+	searched := map[fleet.Place][]string{}
+	placesOf := func(row request.Row) []fleet.Place {
+		return request.Selection{Project: sel.Project, Projects: sel.Projects}.Places(row.Ref)
+	}
+	for _, row := range hidden {
+		for _, place := range placesOf(row) {
+			searched[place] = append(searched[place], row.Name)
+		}
+	}
+	if err := s.search(ctx, searched); len(hidden) == 0 || err != nil && !isDenial(err) {
+		return err
+	}
+	byName, haGroups := s.knownByName(), map[fleet.Ref]string{}
+	for _, row := range hidden {
+		places := placesOf(row)
+		meant := slices.DeleteFunc(slices.Clone(byName[row.Name]), func(ref fleet.Ref) bool { return !isIn(ref, places) })
+		if place := places[0]; len(meant) == 0 && s.listed[place].Err != nil {
+			meant = []fleet.Ref{{Project: place.Project, Zone: place.Location, Name: row.Name}}
+		}
+		for _, row.Ref = range meant {
+			s.leftOut, haGroups[row.Ref] = append(s.leftOut, row), row.HAGroup
+		}
+	}
+	for i := range selected {
+		selected[i].HAGroup = cmp.Or(selected[i].HAGroup, haGroups[selected[i].Ref])
+	}
+	return nil
 }
 
 func inOneProject(refs []fleet.Ref) bool {

@@ -165,6 +165,8 @@ func (s *Survey) tenantRows(ctx context.Context, sel request.Selection) (rows []
 		for _, vm := range s.VMs {
 			if !vm.Status.HoldsRoom() && group.MayHost(vm.Ref, vm.Affinities) {
 				tenants = append(tenants, vm.Ref)
+			} else if vm.Zone == group.Zone && sel.Covers(vm.Ref) {
+				s.passOver(vm)
 			}
 		}
 	}
@@ -188,6 +190,7 @@ func (s *Survey) keepThoseThere(sel request.Selection, rows []request.Row) (kept
 	for _, row := range rows {
 		vm := s.VMs[row.Ref]
 		if vm != nil && !s.Named.Has(seats[vm.Ref]) && !s.startsOnlyOnNamedNodes(vm, groups) {
+			s.passOver(vm)
 			s.leaveOut(row, sel)
 			continue
 		}

@@ -39,9 +39,11 @@ func (s *Survey) ReadOurStops(ctx context.Context, refs []fleet.Ref) map[fleet.P
 	const longestKept = 14 * 24 * time.Hour
 	stopped := slices.DeleteFunc(slices.Clone(refs), func(ref fleet.Ref) bool {
 		vm := s.VMs[ref]
+		if vm != nil && vm.Status == fleet.Stopping {
+			return false
+		}
 		return vm == nil || vm.Status != fleet.Stopped || !vm.LastStop.IsZero() && s.Taken.Sub(vm.LastStop) > longestKept
 	})
-	// A list that cannot be read is no evidence.
 	lists := s.AllOperations(ctx, stopped)
 	operations := ByVM(lists)
 	for _, ref := range stopped {
@@ -51,6 +53,16 @@ func (s *Survey) ReadOurStops(ctx context.Context, refs []fleet.Ref) map[fleet.P
 	}
 	return lists
 }
+
+// passOver notes a VM that a search has not found, if it is off.
+func (s *Survey) passOver(vm *fleet.VM) {
+	if vm.Status == fleet.Stopped || vm.Status == fleet.Stopping {
+		s.passedOver = append(s.passedOver, vm.Ref)
+	}
+}
+
+// PassedOver lists the VMs that a search has not found, perhaps only because a move of theirs has begun.
+func (s *Survey) PassedOver() []fleet.Ref { return s.passedOver }
 
 // readLostWrites finds out whether Google took the writes that dead runs did not see answered.
 // Where that cannot be told, they count as taken.

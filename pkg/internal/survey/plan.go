@@ -116,7 +116,7 @@ func (s *Survey) ReadForRules(ctx context.Context, request planner.Request) erro
 	}
 	if request.Purpose != planner.Survey {
 		// A whole list has the operations in progress too.
-		maps.Copy(s.Operations, s.ReadOurStops(ctx, refsOfVMs(vms)))
+		maps.Copy(s.Operations, s.ReadOurStops(ctx, append(refsOfVMs(vms), s.passedOver...)))
 	}
 	s.readSurroundings(ctx, vms)
 	s.readLostWrites(ctx, vms)

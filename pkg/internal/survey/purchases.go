@@ -61,7 +61,7 @@ func (s *Survey) readForPurchases(ctx context.Context, changes []plan.NodeGroupC
 	var purchases []plan.NodeGroupChange
 	for _, c := range changes {
 		if c.Buys() && c.Nodes > 0 {
-			regions, purchases = append(regions, c.RegionPlace()), append(purchases, c)
+			regions, purchases = append(regions, c.RegionPlace(), fleet.Place{Project: c.Project}), append(purchases, c)
 		}
 		if c.Action == plan.Create {
 			templates = append(templates, c.TemplateLink())
@@ -130,6 +130,20 @@ func (s *Survey) NodeGroup(ctx context.Context, ref fleet.Ref) (*fleet.NodeGroup
 	return group, Explain(group.CapacityUnknown, "read node group "+ref.Name+" of", ref.Project, fleet.RoleNodeViewer)
 }
 
+// RoomInDoubt gives a failure to read some group's nodes that reading again may cure; nil if there is none.
+func (s *Survey) RoomInDoubt() error {
+	for _, listed := range s.Groups {
+		failures := []error{listed.Err}
+		for _, group := range listed.Value {
+			failures = append(failures, group.CapacityUnknown)
+		}
+		if at := slices.IndexFunc(failures, fleet.MayPass); at >= 0 {
+			return failures[at]
+		}
+	}
+	return nil
+}
+
 // ReadDependants reads the VMs that may use a group, and whatever else counts on its room.
 func (s *Survey) ReadDependants(ctx context.Context, group *fleet.NodeGroup, others []string) error {
 	unlisted := s.list(ctx, s.tenantZones(ctx, group, others))
@@ -139,7 +153,7 @@ func (s *Survey) ReadDependants(ctx context.Context, group *fleet.NodeGroup, oth
 	}
 	s.readMachinesOfSoleTenants(ctx)
 	s.readEarmarks(ctx, []*fleet.NodeGroup{group}, others)
-	return unlisted
+	return cmp.Or(unlisted, s.EarmarksInDoubt[group.Ref])
 }
 
 func (s *Survey) readMachinesOfSoleTenants(ctx context.Context) {

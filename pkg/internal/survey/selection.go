@@ -9,12 +9,19 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planner"
+	"github.com/soletenant/soletenant/pkg/internal/preflight"
 	"github.com/soletenant/soletenant/pkg/internal/request"
 )
 
 // Select finds the VMs, in the order given.
 func (s *Survey) Select(ctx context.Context, sel request.Selection) ([]planner.Subject, error) {
-	rows, err := s.rowsOnNodes(ctx, s.withProjectIDs(ctx, sel))
+	shown := s.withProjectIDs(ctx, sel)
+	hidden := slices.DeleteFunc(slices.Clone(shown.Rows), func(row request.Row) bool { return !row.Hidden })
+	shown.Rows = slices.DeleteFunc(shown.Rows, func(row request.Row) bool { return row.Hidden })
+	rows, err := s.rowsOnNodes(ctx, shown)
+	if err == nil {
+		err = s.findHiddenPartners(ctx, shown, hidden, rows)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -23,14 +30,13 @@ func (s *Survey) Select(ctx context.Context, sel request.Selection) ([]planner.S
 	var considered []*fleet.VM
 	for _, row := range rows {
 		subject := planner.Subject{Ref: row.Ref, Want: row.Want, Wave: row.Wave, HAGroup: row.HAGroup, Where: row.Where(), TerraformAddress: sel.Terraform.VMAddress(row.Ref)}
-		if row.Hidden {
-			s.leaveOut(row, sel)
-			continue
-		}
 		// A VM that does not exist stays selected, to be reported as not found.
 		if vm := s.VMs[row.Ref]; vm != nil {
 			considered = append(considered, vm)
 			if sel.Filter != nil && !sel.Filter.Matches(vm) {
+				if sel.Filter.MayHaveMatched(vm) {
+					s.passOver(vm)
+				}
 				s.leaveOut(row, sel)
 				continue
 			}
@@ -69,7 +75,7 @@ func (s *Survey) rankWaves(subjects []planner.Subject) error {
 
 // leaveOut keeps a named VM that a filter or zone excludes, since it may still be a partner.
 func (s *Survey) leaveOut(row request.Row, sel request.Selection) {
-	if len(sel.Rows) > 0 && (!row.Hidden || s.VMs[row.Ref] != nil) {
+	if len(sel.Rows) > 0 {
 		s.leftOut = append(s.leftOut, row)
 	}
 }
@@ -80,6 +86,11 @@ func (s *Survey) rows(ctx context.Context, sel request.Selection) ([]request.Row
 	}
 	places := sel.Places(fleet.Ref{})
 	if err := s.list(ctx, places); isDenial(err) && sel.OnlyLooks && sel.Want.AllowUnchecked && len(s.VMs) > 0 {
+		for _, place := range places {
+			if s.listed[place].Err != nil && !slices.Contains(s.unreadProjects, place.Project) {
+				s.unreadProjects = append(s.unreadProjects, place.Project)
+			}
+		}
 		sel.Note("with --allow-unchecked, some projects are left out: " + err.Error() + ".")
 	} else if err != nil {
 		return nil, err
@@ -100,11 +111,15 @@ func (s *Survey) known() []fleet.Ref { return slices.SortedFunc(maps.Keys(s.VMs)
 func (s *Survey) Partners(ctx context.Context, subjects []planner.Subject, label string) (map[string][]fleet.Ref, error) {
 	haGroups := map[string][]fleet.Ref{}
 	placed := map[fleet.Ref]bool{}
-	var projects []fleet.Place
+	var projects, unreadProjects []fleet.Place
 	for _, subject := range subjects {
 		placed[subject.Ref] = true
 		if subject.HAGroup != "" {
 			haGroups[subject.HAGroup] = append(haGroups[subject.HAGroup], subject.Ref)
+		}
+		if s.Unread[subject.Ref] != nil {
+			unreadProjects = append(unreadProjects, fleet.Place{Project: subject.Project})
+		} else if subject.HAGroup != "" {
 			projects = append(projects, fleet.Place{Project: subject.Project})
 		}
 	}
@@ -122,6 +137,15 @@ func (s *Survey) Partners(ctx context.Context, subjects []planner.Subject, label
 	}
 	if err := s.list(ctx, projects); err != nil {
 		return nil, err
+	}
+	// The labels of a VM that could not be read may make it anyone's partner.
+	if err := s.list(ctx, unreadProjects); err != nil {
+		for i := range subjects {
+			if subject := &subjects[i]; subject.HAGroup != "" && s.Unread[subject.Ref] == nil {
+				findings := preflight.MustCheck("for partners in every project of the selection", err, fleet.RoleViewer, subject.Want.AllowUnchecked)
+				subject.Objections = append(subject.Objections, findings...)
+			}
+		}
 	}
 	for _, ref := range s.known() {
 		join(ref, request.NormalLabel(s.VMs[ref].Labels[label]))

@@ -27,6 +27,7 @@ type Survey struct {
 	resting map[fleet.Place]fleet.Reading[[]*fleet.VM]
 	growing map[string]fleet.Reading[[]fleet.Link]
 	growths map[fleet.Link]fleet.Reading[growth]
+	pools   map[poolInZone]fleet.Reading[*fleet.Pool]
 	// projectIDs is keyed by number.
 	projectIDs  map[string]fleet.Reading[string]
 	unreachable map[string][]string
@@ -35,8 +36,12 @@ type Survey struct {
 	Named fleet.NodeSet
 	// unlisted says, by group, why that selection may lack some VMs.
 	unlisted map[fleet.Ref]error
+	// unreadProjects are those that a selection has done without, by consent.
+	unreadProjects []string
 	// leftOut are the rows that a filter or zone has excluded.
 	leftOut []request.Row
+	// passedOver are the stopped VMs that a search has not found, and might have before a move of theirs began.
+	passedOver []fleet.Ref
 
 	mu sync.Mutex
 	// idle says, of the VMs that nodes have listed, which are stopped.
@@ -52,6 +57,7 @@ func New(cloud *gce.Client) *Survey {
 		listed: map[fleet.Place]fleet.Reading[[]*fleet.VM]{}, unreachable: map[string][]string{},
 		resting: map[fleet.Place]fleet.Reading[[]*fleet.VM]{}, growing: map[string]fleet.Reading[[]fleet.Link]{},
 		growths: map[fleet.Link]fleet.Reading[growth]{}, projectIDs: map[string]fleet.Reading[string]{},
+		pools:     map[poolInZone]fleet.Reading[*fleet.Pool]{},
 		inspected: map[fleet.Ref]bool{}, idle: map[fleet.Ref]bool{}, newcomers: map[fleet.Ref]fleet.Resident{},
 	}
 }

@@ -53,7 +53,7 @@ func Classify(err error) *fleet.CallError {
 		return slices.ContainsFunc(reasons, func(reason string) bool { return slices.Contains(wanted, reason) })
 	}
 	status := fmt.Sprintf("HTTP %d %s", reply.Code, http.StatusText(reply.Code))
-	failure := &fleet.CallError{Class: fleet.Refused, Message: text.Line(cmp.Or(reply.Message, status))}
+	failure := &fleet.CallError{Class: fleet.Refused, Status: reply.Code, Message: text.Line(cmp.Or(reply.Message, status))}
 	switch code := reply.Code; {
 	case has("RATE_LIMIT_EXCEEDED", "CONCURRENT_OPERATIONS_QUOTA_EXCEEDED"):
 		failure.Class = fleet.RateLimited

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"net/http"
 	"time"
 
 	"google.golang.org/api/googleapi"
@@ -101,8 +102,11 @@ func Do[R Request[R, Reply], Reply any](ctx context.Context, caller Caller, call
 		defer cancel()
 	}
 	var reply Reply
+	call.Reply = cmp.Or(call.Reply, new(json.RawMessage))
 	err := caller.retry(ctx, call, func(ctx context.Context) (err error) {
-		reply, err = request.Context(context.WithValue(ctx, callKey{}, call)).Do()
+		if reply, err = request.Context(context.WithValue(ctx, callKey{}, call)).Do(); err == nil && isForeign(*call.Reply, reply) {
+			return notGoogles(http.StatusOK, "HTTP 200 OK, with none of the fields that were asked for")
+		}
 		return err
 	})
 	return reply, err

@@ -2,9 +2,11 @@ package wire
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"mime"
 	"net/http"
+	"slices"
 
 	"github.com/tidwall/gjson"
 
@@ -39,10 +41,28 @@ func checkSender(request *http.Request, call Call, response *http.Response, body
 	if mediaType != "" {
 		status += ", " + text.Line(mediaType)
 	}
+	return notGoogles(response.StatusCode, status)
+}
+
+func notGoogles(code int, status string) error {
 	return &fleet.CallError{
+		Status:  code,
 		Class:   fleet.NotGoogles,
 		Message: "the reply (" + status + ") is not Google's; a proxy or a firewall may be answering in its place",
 	}
+}
+
+// isForeign reports whether a reply says something, yet nothing that its type has a field for. It would pass for an empty list.
+func isForeign[Reply any](body []byte, decoded Reply) bool {
+	const longestRefusal = 4 << 10
+	if len(body) > longestRefusal || !isObject(body) || isResource(body) {
+		return false
+	}
+	saysSomething := func(value gjson.Result) bool {
+		return value.Str != "" || value.Num != 0 || value.IsBool() || len(value.Map()) > 0
+	}
+	understood, _ := json.Marshal(decoded)
+	return string(understood) == "{}" && slices.ContainsFunc(gjson.GetBytes(body, "@values").Array(), saysSomething)
 }
 
 func isGooglesError(body []byte) bool {

@@ -8,6 +8,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/journal"
 	"github.com/soletenant/soletenant/pkg/internal/migrate"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
 // This file finds the VMs that are off by our doing, whichever run that was.
@@ -42,7 +43,9 @@ func leftOffByRuns(ctx context.Context, review *migrate.Review) (leftOff []fleet
 // leftOffByAnyone adds those of the VMs whose operations show that a run with its journal elsewhere has stopped them.
 func leftOffByAnyone(ctx context.Context, review *migrate.Review, vms []fleet.Ref) []fleet.LeftOff {
 	leftOff := leftOffByRuns(ctx, review)
-	vms = slices.DeleteFunc(slices.Clone(vms), func(vm fleet.Ref) bool {
+	vms = slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(vms, review.History.Unaccounted)), fleet.Ref.Compare))
+	_ = review.Survey.Fetch(ctx, vms)
+	vms = slices.DeleteFunc(vms, func(vm fleet.Ref) bool {
 		isKnown := slices.ContainsFunc(leftOff, func(known fleet.LeftOff) bool { return known.Ref == vm })
 		return isKnown || review.Track(vm.String()).Phase.Open() || review.History.Claims[vm.String()].Live()
 	})
@@ -66,6 +69,9 @@ func namingLeftOff(refusal error, leftOff []fleet.LeftOff) error {
 	for _, vm := range leftOff {
 		if vm.Run != "" {
 			refusal = fleet.BadInput("%v\nRun %s has left %s stopped. Bring it up with `soletenant resume %[2]s`.", refusal, vm.Run, vm.Name)
+		} else {
+			refusal = fleet.BadInput("%v\nA run whose journal is not here has left %s stopped. Bring it up with `%s`.", refusal, vm.Name,
+				text.Command("gcloud", "compute", "instances", "start", vm.Name, "--project", vm.Project, "--zone", vm.Zone))
 		}
 	}
 	return refusal

@@ -177,7 +177,8 @@ func (s *sequence) checkNoWaveIsPassedOver(notInForce []string, store journal.St
 		why = "would be left out of the recovered run"
 		wayOut = fmt.Sprintf("Name every wave so far: `%s`.", text.Command("--wave", strings.Join(together, ",")))
 	case s.night.latestRun == "":
-		wayOut += fmt.Sprintf(" There is no run of this plan in %s; if it was begun with another --state-dir, pass that.", store)
+		why = fmt.Sprintf("there is no run of this plan in %s", store)
+		wayOut = "If one was begun with another --state-dir, pass that. If not, " + strings.ToLower(wayOut[:1]) + wayOut[1:]
 	}
 	return fleet.BadInput("wave %s comes before wave %s, and %s. %s", passedOver[0], last, why, wayOut)
 }
@@ -244,16 +245,12 @@ func (s *sequence) noteUnfinishedWaves() {
 }
 
 // laterNights gives the room that the VMs of the run's other nights will need.
-func (s *sequence) laterNights() (earmarks []fleet.Earmark) {
-	for i := range s.plan.Instances {
-		e := &s.plan.Instances[i]
-		isDeferred := s.writer == nil && s.night != nil || s.writer != nil && s.writer.Deferred(e.String())
-		isTonights := s.night != nil && s.night.subjects[e.String()]
-		if isDeferred && !isTonights && e.Action.Moves() && e.After.SoleTenant() {
-			earmarks = append(earmarks, e.Earmark(fleet.ForLaterNight))
-		}
-	}
-	return earmarks
+func (s *sequence) laterNights() []fleet.Earmark {
+	return s.plan.LaterNights(func(subject string) bool {
+		isDeferred := s.writer == nil && s.night != nil || s.writer != nil && s.writer.Deferred(subject)
+		isTonights := s.night != nil && s.night.subjects[subject]
+		return isDeferred && !isTonights
+	})
 }
 
 // deferredWaves are those that a new run holds back: all, until tonight's have been approved and claimed.

@@ -48,7 +48,7 @@ func (w *Workflow) ProposeVMs(ctx context.Context, move Move, options RunOptions
 		return nil, err
 	}
 	if len(subjects) == 0 {
-		return nil, namingLeftOff(move.Selection.MatchedNothing(review.Cloud.Project), leftOffByRuns(ctx, review))
+		return nil, namingLeftOff(move.Selection.MatchedNothing(review.Cloud.Project), leftOffByAnyone(ctx, review, review.Survey.PassedOver()))
 	}
 	if move.SpreadInPlace {
 		isOnNodes := func(s planner.Subject) bool { vm := review.Survey.VMs[s.Ref]; return vm != nil && vm.SoleTenant() }
@@ -103,6 +103,9 @@ func (w *Workflow) connectFor(ctx context.Context, selection *request.Selection,
 	c, err := cloud.Configure(w.Cloud)
 	if err != nil {
 		return nil, err
+	}
+	if given := w.Cloud.Project; given != "" && !selection.On.IsSet() && selection.IsAllOutside(given) {
+		w.User.Note("every VM is named with a project of its own, so --project " + given + " selects none.")
 	}
 	selection.Project = c.Project
 	if selection.DefaultZone, err = c.DefaultZone(); err != nil {
@@ -178,6 +181,11 @@ func (w *Workflow) Run(ctx context.Context, proposal *Proposal) (Result, error) 
 	s := &sequence{
 		Workflow: w, options: proposal.options, cloud: proposal.review.Cloud,
 		direction: journal.Forward, pace: p.Pace, title: "Plan", plan: p,
+	}
+	for _, vm := range proposal.review.Survey.PassedOver() {
+		if _, isOurs := proposal.review.Survey.OurStops[vm]; isOurs {
+			s.passedOver = append(s.passedOver, vm)
+		}
 	}
 	s.planAgain = func(context.Context) (*plan.Plan, *migrate.Review, error) { return p, proposal.review, nil }
 	return s.carryOut(ctx)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/cloud"
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/journal"
 	"github.com/soletenant/soletenant/pkg/internal/migrate"
 	"github.com/soletenant/soletenant/pkg/internal/migrate/vm"
@@ -32,6 +33,9 @@ type sequence struct {
 	writer *journal.Writer
 	// scope lists the subjects that the command means to work on.
 	scope []string
+
+	// passedOver has the VMs that the selection missed while some run had them stopped.
+	passedOver []fleet.Ref
 
 	// opened has the VMs whose attempts are to be taken up first.
 	opened map[string]vm.Aim

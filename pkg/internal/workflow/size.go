@@ -23,6 +23,7 @@ type Sizing struct {
 
 // Size says which nodes the selected VMs need, what that costs in each of a few ways, and which command carries out the best.
 func (w *Workflow) Size(ctx context.Context, asked Sizing) (sizing.Advice, error) {
+	asked.Selection.OnlyLooks = true
 	review, subjects, err := w.find(ctx, asked.Selection, plan.DefaultPace())
 	if err != nil {
 		return sizing.Advice{}, err

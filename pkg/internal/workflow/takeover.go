@@ -34,7 +34,8 @@ func (s *sequence) approveTakeOver(ctx context.Context, run *journal.Run, prepar
 	if err := prepare(run); err != nil || !run.Live {
 		return err
 	}
-	if err := s.options.requireHooks(run.Hooks()); err != nil {
+	// A VM that is down does not wait for the hooks.
+	if err := s.options.requireHooks(run.Hooks()); err != nil && len(run.Outages()) == 0 {
 		return err
 	}
 	midway := slices.DeleteFunc(run.Plan.Items(), func(item plan.Item) bool { return !run.Track(item.Subject).Midway() })

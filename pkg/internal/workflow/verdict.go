@@ -48,7 +48,7 @@ func (s *sequence) lookAgain(ctx context.Context, unrun *plan.Plan) lastLook {
 	review := s.review(ctx, s.cloud, s.query(false))
 	if s.engine == nil {
 		// A plan says for itself which of its own VMs have been left off.
-		return lastLook{leftOff: withoutThoseOf(unrun, leftOffByRuns(ctx, review))}
+		return lastLook{leftOff: withoutThoseOf(unrun, leftOffByAnyone(ctx, review, s.passedOver))}
 	}
 	if review.History.Blind != nil {
 		review.History = s.engine.History
@@ -74,7 +74,7 @@ func (s *sequence) lookAgain(ctx context.Context, unrun *plan.Plan) lastLook {
 		differences, _ = kind.Confirm(ctx, review, others)
 		maps.Copy(found.untrue, differences)
 	}
-	found.leftOff = leftOffByAnyone(ctx, review, s.writer.Run().Plan.VMs())
+	found.leftOff = leftOffByAnyone(ctx, review, append(s.writer.Run().Plan.VMs(), s.passedOver...))
 	return found
 }
 

@@ -139,9 +139,13 @@ func (j *job) shows(step plan.Step) bool {
 // and a patch may be about anything.
 var operationEndings = map[plan.Step]string{plan.CreateNodeGroup: "insert", plan.AddNodes: "addNodes"}
 
-// someoneElseBought reports whether another run, or an operation that is not ours, explains the nodes that came after our step.
-// It is not sure if the operations cannot be listed.
-func (j *job) someoneElseBought(ctx context.Context, step journal.Step) (bought, isSure bool) {
+// purchases is what the zone's operations, and the other runs, say of the nodes that came after our step.
+type purchases struct {
+	// ours is set if the step's own operation is listed, and byOthers if something else explains the nodes.
+	ours, byOthers bool
+}
+
+func (j *job) purchasesSince(ctx context.Context, step journal.Step) purchases {
 	// Operations are dated by Google's clock.
 	const skew = time.Minute
 	explains := func(operation fleet.Operation) bool {
@@ -150,26 +154,30 @@ func (j *job) someoneElseBought(ctx context.Context, step journal.Step) (bought,
 		isOurs := slices.ContainsFunc(j.Track().Steps, func(own journal.Step) bool { return own.RequestID == operation.RequestID })
 		return isSameKind && !isOurs && operation.Failure == nil && operation.Accepted.After(step.Began.Add(-skew))
 	}
-	operations, err := j.Operations(ctx, j.approved.ZonePlace(), true)
-	return j.History.WrittenBy[j.Subject] != "" || slices.ContainsFunc(operations, explains), err == nil
+	// A list that cannot be read is no evidence either way.
+	operations, _ := j.Operations(ctx, j.approved.ZonePlace(), true)
+	return purchases{
+		ours:     slices.ContainsFunc(operations, func(operation fleet.Operation) bool { return operation.RequestID == step.RequestID }),
+		byOthers: j.History.WrittenBy[j.Subject] != "" || slices.ContainsFunc(operations, explains),
+	}
 }
 
 func (j *job) mayHaveBrought(ctx context.Context, step journal.Step, isWhole bool) bool {
 	// Google may forget an operation after this long, and with it the evidence of another buyer.
 	const operationsLast = time.Hour
-	isRecent := time.Since(step.Began) < operationsLast
 	switch {
 	case step.Operation == "" && step.Succeeded():
-		bought, _ := j.someoneElseBought(ctx, step)
-		return !bought && (isRecent || step.Name != plan.AddNodes)
+		// The request got no answer, and only the nodes say that it arrived.
+		seen := j.purchasesSince(ctx, step)
+		isPlausible := isWhole && time.Since(step.Began) < operationsLast
+		return !seen.byOthers && (step.Name != plan.AddNodes || seen.ours || isPlausible)
 	case step.Operation == "" || !step.Succeeded() && j.lostRace:
 		return false
 	case step.Succeeded() || step.Name != plan.AddNodes:
 		return true
 	}
-	// A request that failed may have brought some of its nodes, but not all.
-	bought, isSure := j.someoneElseBought(ctx, step)
-	return !isWhole && !bought && (!j.Continues || isRecent && isSure)
+	// A request that failed may have brought some of its nodes, but not all. Only the command that saw it fail can tell when they came.
+	return !isWhole && !j.Continues && !j.purchasesSince(ctx, step).byOthers
 }
 
 // lagLimit is how long a purchase that Google has confirmed is believed over reads that do not show it.
@@ -188,8 +196,10 @@ func (j *job) closeOrder(ctx context.Context, last journal.Step) error {
 		return migrate.Unknown("the new nodes were not seen", err)
 	}
 	mayBeOurs := j.mayHaveBrought(ctx, last, whole)
-	if last.Succeeded() && !mayBeOurs {
+	if !mayBeOurs && len(j.holding().Arrived(j.group)) > 0 {
 		j.Logf("someone else may have bought these nodes, so none counts as this run's; `soletenant nodes` shows which are empty")
+	}
+	if last.Succeeded() && !mayBeOurs {
 		j.hold(func(h *journal.Holding) {
 			if h.Order = nil; order.Step == plan.SetMinNodes {
 				h.Minimum = nil

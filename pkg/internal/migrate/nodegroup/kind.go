@@ -51,7 +51,8 @@ func (Kind) Recheck(ctx context.Context, review *migrate.Review, approved, into 
 			if err != nil {
 				return err
 			}
-			c = planner.Outstanding(c, group, len(review.Track(string(c.Link())).Holding.Nodes))
+			review.Survey.Bought[c.Ref] = review.Track(string(c.Link())).Holding.Nodes
+			c = planner.Outstanding(c, group, len(review.Survey.Bought[c.Ref]))
 		}
 		into.NodeGroups = append(into.NodeGroups, c)
 	}

@@ -55,7 +55,12 @@ func (m *mover) inspectWayBack(ctx context.Context) error {
 	// The room was this VM's a moment ago.
 	subject.Want.IgnoreStoppedVMs = true
 	request := planner.Request{Purpose: planner.Reverse, Subjects: []planner.Subject{subject}, Header: plan.Plan{Pace: plan.DefaultPace()}}
-	back, err := survey.New(m.Engine.Compute.WithPatience(patience)).Plan(ctx, request)
+	source := survey.New(m.Engine.Compute.WithPatience(patience))
+	back, err := source.Plan(ctx, request)
+	if err == nil {
+		// The consent to do without a check was not given for a failure that has come up since.
+		err = source.RoomInDoubt()
+	}
 	if err != nil {
 		return migrate.Because(journal.Unreadable, "it was left running, since its way back could not be checked: %v", err)
 	}
