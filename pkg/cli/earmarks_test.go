@@ -152,7 +152,7 @@ func TestStoppedVMsThatDoNotFitTogetherEachKeepTheirChance(t *testing.T) {
 - {name: resting, nodeGroup: prod, status: TERMINATED, machineType: n2-highmem-48}`
 	play(t, world, func(s *stage) {
 		s.do(3, "migrate a --node-group prod").says("idle (stopped)")
-		s.do(0, "migrate a --node-group prod --create-nodes 2")
+		s.do(0, "migrate a --node-group prod --create-nodes 1")
 		s.must(s.StartVM(testbed.Key("idle")))
 	})
 }
@@ -192,9 +192,10 @@ func TestRoomIsNotTakenWhileItsHoldersCannotBeRead(t *testing.T) {
 	t.Parallel()
 	const world = prod + "vms: [{name: r, node: prod-1, machineType: n2-standard-32}, {name: a, machineType: n2-standard-32}, " + stoppedResident + "]\n"
 	for name, answer := range map[string]proxyAnswer{
-		"a machine type":   {path: "machineTypes/n2-standard-64", status: http.StatusForbidden, body: "<html>"},
-		"the list of VMs":  {path: "us-central1-a/instances", status: http.StatusServiceUnavailable, body: `{"error": {"code": 503, "message": "Later"}}`},
-		"a list of no VMs": {path: "us-central1-a/instances", status: http.StatusOK, body: `{"status": "blocked"}`},
+		"a machine type":    {path: "machineTypes/n2-standard-64", status: http.StatusForbidden, body: "<html>"},
+		"the list of VMs":   {path: "us-central1-a/instances", status: http.StatusServiceUnavailable, body: `{"error": {"code": 503, "message": "Later"}}`},
+		"a list with an id": {path: "us-central1-a/instances", status: http.StatusOK, body: `{"id": "7", "name": "no", "errors": [{}]}`},
+		"a list of no VMs":  {path: "us-central1-a/instances", status: http.StatusOK, body: `{"status": "blocked"}`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			play(t, world, func(s *stage) {
@@ -229,4 +230,15 @@ func (p *proxyAnswer) RoundTrip(request *http.Request) (*http.Response, error) {
 		return p.RoundTripper.RoundTrip(request)
 	}
 	return &http.Response{StatusCode: p.status, Request: request, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(p.body))}, nil
+}
+
+func TestAnAutoscalerHasNoClaimToTheRoomThatARollbackNeeds(t *testing.T) {
+	t.Parallel()
+	play(t, `groups: [{name: prod, nodes: 2}, {name: other, nodes: 1}]
+templates: [{name: web, nodeGroup: prod}]
+managedGroups: [{name: web, template: web, size: 2, maxReplicas: 100}]
+vms: [{name: a, nodeGroup: prod}]`, func(s *stage) {
+		s.do(0, "migrate a --node-group other")
+		s.do(0, "rollback latest").gave("a=rolled-back")
+	})
 }

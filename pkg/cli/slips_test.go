@@ -92,11 +92,13 @@ func TestAHiddenRowIsStillAPartner(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: a}, {name: b, zone: us-central1-b, status: TERMINATED}, {name: c}]", func(s *stage) {
 		const move = "migrate --from-file $DIR/fleet.xlsx --node-group prod"
-		for _, hidden := range []string{"b,sql,us-central1-b", "b,sql,,TBD", "b,sql,,,10.9.9.9"} {
+		for _, hidden := range []string{"b,sql,us-central1-b", "b,sql,us-central1-f", "b,sql,,TBD", "b,sql,,,10.9.9.9"} {
 			s.writeSheet("fleet.xlsx", "name,ha_group,zone,method,internal ip", "a,sql", hidden)
 			s.do(4, move+" --zones us-central1-a").gave("a=skipped")
 		}
 		s.wrote("", "")
+		s.writeSheet("fleet.xlsx", "name,ha_group,project", "a,sql", "b,other,TBD")
+		s.do(0, "plan --from-file $DIR/fleet.xlsx --node-group prod")
 		s.writeSheet("fleet.xlsx", "name,ha_group", "a,sql", "gone,sql")
 		s.do(0, move).gave("a=moved")
 		s.writeSheet("fleet.xlsx", "name,ha_group", "a,sql", "c,sql")

@@ -90,6 +90,12 @@ func TestNoCommandEndsWellOverAVMThatWeLeftOff(t *testing.T) {
 				s.do(5, "audit db")
 				s.do(0, "migrate --filter name=web --node-group prod")
 			})
+			play(t, world, func(s *stage) {
+				s.killAtCall(sim.Before, "instances.start", "db", move)
+				s.loseJournals()
+				s.must(s.AddFault(sim.Fault{Kind: "503", Call: "zoneOperations.list"}))
+				s.do(1, move).says("whether a run has left db stopped")
+			})
 		}
 	})
 	t.Run("whose stop has not ended, or cannot be looked up", func(t *testing.T) {
@@ -325,5 +331,15 @@ func TestConsentToAnUncheckedMoveDoesNotCoverItsUndo(t *testing.T) {
 		}
 		s.do(4, "migrate a --node-group prod --allow-unchecked --health-check up --health-timeout 20s")
 		s.is("a", "RUNNING prod")
+	})
+}
+
+func TestAColleaguesMoveElsewhereIsNoAlarm(t *testing.T) {
+	t.Parallel()
+	play(t, "groups: [{name: old, nodes: 1}, {name: prod, nodes: 1}]\nvms: [{name: db}, {name: web, nodeGroup: old}]", func(s *stage) {
+		s.killAtCall(sim.Before, "instances.start", "db", moveDatabase)
+		s.loseJournals()
+		s.do(0, "audit --on-node-group old")
+		s.do(0, "migrate --on-node-group old --clear-node-affinities")
 	})
 }

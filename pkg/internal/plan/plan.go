@@ -107,7 +107,7 @@ type Entry struct {
 	Want    Want        `json:"request"`
 	Stage   int         `json:"stage,omitempty"`
 	Wave    string      `json:"wave,omitempty"`
-	// WaveRank is the place in the calendar, from 1, of a wave that is a date.
+	// WaveRank is the place, from 1, of a wave whose spelling does not give that, such as a date.
 	WaveRank int    `json:"waveRank,omitempty"`
 	HAGroup  string `json:"haGroup,omitempty"`
 	// Position is the VM's place in the order that the user gave.

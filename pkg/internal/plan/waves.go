@@ -9,9 +9,9 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 )
 
-// CompareWaves puts numbers first, by value, then dates, then names, then VMs with no wave.
+// CompareWaves puts numbers first, by value, then the waves that have a rank, such as dates, then names, then VMs with no wave.
 func CompareWaves(a, b *Entry) int {
-	const number, date, name, none = 0, 1, 2, 3
+	const number, ranked, name, none = 0, 1, 2, 3
 	rank := func(e *Entry) (kind int, value float64) {
 		switch parsed, err := strconv.ParseFloat(e.Wave, 64); {
 		case e.Wave == "":
@@ -19,7 +19,7 @@ func CompareWaves(a, b *Entry) int {
 		case err == nil && e.Wave[0] <= '9':
 			return number, parsed
 		case e.WaveRank > 0:
-			return date, float64(e.WaveRank)
+			return ranked, float64(e.WaveRank)
 		}
 		return name, 0
 	}

@@ -123,11 +123,11 @@ func place(snapshot *fleet.Snapshot, p *plan.Plan, order turnOrder) {
 		}
 	}
 	earmarks := earmarksOn(snapshot, slices.Collect(maps.Keys(targets)), func(vm fleet.Ref) bool { return moving[vm] })
-	earmarks = withoutGrowthIntoPurchases(snapshot, earmarks)
 	used, resting := groupsOf(p), restingIn(p, targets)
 	items := itemsOf(running, order)
 	pace := placement.Pace{Width: p.Pace.Width(len(running) + len(stopped) + len(resting)), Canaries: p.Pace.Canary}
-	solution := seater{groupsAround(snapshot, used, earmarks), items, pace}.seatAround(earmarks, isAccepted)
+	around := groupsAround(snapshot, used, earmarks)
+	solution := seater{around, items, pace}.seatAround(promiseBeforePurchases(snapshot, around, earmarks), isAccepted)
 	p.Earmarks = solution.kept
 	turn := map[fleet.Ref]int{}
 	for place, i := range solution.Order {

@@ -41,18 +41,28 @@ func withEarmarks(moves []placement.Item, earmarks []plan.Earmark) []placement.I
 	return items
 }
 
-// withoutGrowthIntoPurchases keeps for autoscalers only the room that they had before the run bought nodes. A large maximum would take them all.
-func withoutGrowthIntoPurchases(snapshot *fleet.Snapshot, earmarks []plan.Earmark) []plan.Earmark {
-	isGrowth := func(earmark plan.Earmark) bool { return earmark.Kind == fleet.ForAutoscaler }
-	if !slices.ContainsFunc(earmarks, isGrowth) {
-		return earmarks
+// promiseBeforePurchases keeps for others only the room that they have without the nodes that are being bought.
+// Where they are more than fit, they would claim every new node. An autoscaler has no claim to those that the run has bought either.
+func promiseBeforePurchases(snapshot *fleet.Snapshot, groups []*fleet.NodeGroup, earmarks []plan.Earmark) promised {
+	isBoughtInto := func(group *fleet.NodeGroup) bool { return group.Planned > 0 || len(snapshot.Bought[group.Ref]) > 0 }
+	if !slices.ContainsFunc(groups, isBoughtInto) {
+		room, _ := promiseOn(groups, earmarks)
+		return room
 	}
-	before := editGroups(snapshot, func(group *fleet.NodeGroup) {
-		existing := slices.Clone(group.Nodes[:len(group.Nodes)-group.Planned])
-		group.Nodes = slices.DeleteFunc(existing, func(node fleet.Node) bool { return slices.Contains(snapshot.Bought[group.Ref], node.Name) })
-	})
-	housed, unhoused := housingOn(before.AllGroups()).together(earmarks)
-	return append(housed, slices.DeleteFunc(unhoused, isGrowth)...)
+	existing, unbought := make([]*fleet.NodeGroup, len(groups)), make([]*fleet.NodeGroup, len(groups))
+	for i, group := range groups {
+		existing[i], unbought[i] = new(*group), new(*group)
+		existing[i].Nodes = group.Nodes[:len(group.Nodes)-group.Planned]
+		unbought[i].Nodes = slices.DeleteFunc(slices.Clone(existing[i].Nodes), func(node fleet.Node) bool {
+			return slices.Contains(snapshot.Bought[group.Ref], node.Name)
+		})
+	}
+	isGrowth := func(earmark plan.Earmark) bool { return earmark.Kind == fleet.ForAutoscaler }
+	own := slices.DeleteFunc(slices.Clone(earmarks), func(earmark plan.Earmark) bool { return !isOwnLaterNight(earmark) })
+	housed, unhoused := housingOn(unbought).together(slices.DeleteFunc(slices.Clone(earmarks), isOwnLaterNight))
+	room, _ := promiseOn(existing, append(housed, slices.DeleteFunc(unhoused, isGrowth)...))
+	together, crowded := housingOn(groups).together(append(own, room.together...))
+	return promised{together, append(room.alone, slices.DeleteFunc(crowded, isOwnLaterNight)...)}
 }
 
 // seater tries sets of moves on some groups.
@@ -63,8 +73,7 @@ type seater struct {
 }
 
 // seatAround places the moves. Those that would take earmarked room are left out, unless that has been accepted.
-func (s seater) seatAround(earmarks []plan.Earmark, isAccepted bool) seating {
-	room, _ := promiseOn(s.groups, earmarks)
+func (s seater) seatAround(room promised, isAccepted bool) seating {
 	binding := room.without(isOwnLaterNight)
 	all := indicesOf(s.moves)
 	tries := []promised{room}
@@ -123,8 +132,10 @@ func (s seater) findCrowding(fitting []int, room promised, losing []plan.Earmark
 
 // tooMany takes the moves in turn, and lists those for which the earmarks leave no room.
 func (s seater) tooMany(waiting []int, room promised) (refused []int) {
+	// Each round solves the whole plan several times. In a large one, the VMs that would still fit are left to the next plan.
+	const movesInAllRounds = 300
 	var taken []int
-	for {
+	for rounds := 1 + movesInAllRounds/max(1, len(waiting)); ; rounds-- {
 		more := sort.Search(len(waiting), func(last int) bool {
 			_, fits := s.try(slices.Concat(taken, waiting[:last+1]), room)
 			return !fits
@@ -142,13 +153,15 @@ func (s seater) tooMany(waiting []int, room promised) (refused []int) {
 		for _, i := range waiting {
 			need := s.moves[i].To
 			hasSameNodes := slices.Equal(need.Groups, first.Groups) && (need.Spread || need.Affinities.Equal(first.Affinities))
-			if hasSameNodes && need.Shape.Holds(first.Shape) {
+			if hasSameNodes && need.Shape.Holds(first.Shape) || rounds <= 1 && len(need.Groups) > 0 {
 				refused = append(refused, i)
 			} else {
 				rest = append(rest, i)
 			}
 		}
-		waiting = rest
+		if waiting = rest; rounds <= 1 {
+			return refused
+		}
 	}
 }
 

@@ -85,6 +85,11 @@ func Plan(snapshot *fleet.Snapshot, request Request) *plan.Plan {
 		buyOnlyWhatIsNeeded(snapshot, request, purchases)
 	}
 	snapshot = WithPurchases(snapshot, purchases)
+	if request.Purpose == Reverse {
+		// An autoscaler that has not grown into the room which a VM left is no worse off than it was.
+		snapshot = new(*snapshot)
+		snapshot.Earmarks = slices.DeleteFunc(slices.Clone(snapshot.Earmarks), func(e fleet.Earmark) bool { return e.Kind == fleet.ForAutoscaler })
+	}
 	p := arrangeBest(snapshot, request)
 	blameAutoscalers(snapshot, p, request.grownByUs)
 	checkAutoscalerQuota(snapshot, p)

@@ -99,6 +99,7 @@ func (m Making) fit(r *plan.Resource, members []fleet.Member, surge bool, needs 
 		inZone := slices.DeleteFunc(slices.Clone(members), func(member fleet.Member) bool { return member.Zone != zone })
 		earmarks := m.earmarksBesides(r, members, room.Groups)
 		around := groupsAround(m.Snapshot, room.Groups, earmarks)
+		earmarked, _ := promiseOn(around, earmarks)
 		for k, n := range needs {
 			items := make([]placement.Item, n.perZone)
 			for i := range items {
@@ -106,7 +107,7 @@ func (m Making) fit(r *plan.Resource, members []fleet.Member, surge bool, needs 
 					items[i].Ref = inZone[i].Ref
 				}
 			}
-			solution := seater{around, items, placement.Pace{Width: 1}}.seatAround(earmarks, r.Want.IgnoreStoppedVMs)
+			solution := seater{around, items, placement.Pace{Width: 1}}.seatAround(earmarked, r.Want.IgnoreStoppedVMs)
 			if crowding := slices.Sorted(maps.Keys(solution.crowding)); len(crowding) > 0 && n.severity == plan.Blocker {
 				r.Add(crowdingFinding(solution.crowding[crowding[0]], false, r.Want.IgnoreStoppedVMs))
 			}

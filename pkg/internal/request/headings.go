@@ -130,7 +130,7 @@ func (r *batchReader) checkPartnersAreKnown() error {
 	if at < 0 || slices.ContainsFunc(r.batch.Rows, func(row Row) bool { return row.HAGroup != "" }) {
 		return nil
 	}
-	return fleet.BadInput("%s: there is no column %s. If it gives the VMs that must not be down together one value, head it %s. "+
+	return fleet.BadInput("%s: the column %s would be ignored. If it gives the VMs that must not be down together one value, head it %s. "+
 		"If not, give it another name.", r.file, quote(r.ignored[at]), HAGroup)
 }
 

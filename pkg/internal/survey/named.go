@@ -154,25 +154,30 @@ func (s *Survey) resolve(ctx context.Context, sel request.Selection) ([]request.
 
 // findHiddenPartners keeps the VMs of hidden rows as partners, wherever they are. Such a row may be out of date, so
 // it counts for every VM that it could mean, and for none if that has gone. It also gives its group to a VM that is selected otherwise.
-func (s *Survey) findHiddenPartners(ctx context.Context, sel request.Selection, hidden, selected []request.Row) error {
+func (s *Survey) findHiddenPartners(ctx context.Context, sel request.Selection, hidden, selected []request.Row) {
 	searched := map[fleet.Place][]string{}
-	placesOf := func(row request.Row) []fleet.Place {
-		return request.Selection{Project: sel.Project, Projects: sel.Projects}.Places(row.Ref)
+	projectsOf := func(row request.Row) []fleet.Place {
+		return request.Selection{Project: sel.Project, Projects: sel.Projects}.Places(fleet.Ref{Project: row.Project})
 	}
 	for _, row := range hidden {
-		for _, place := range placesOf(row) {
-			searched[place] = append(searched[place], row.Name)
+		for _, project := range projectsOf(row) {
+			searched[project] = append(searched[project], row.Name)
 		}
 	}
-	if err := s.search(ctx, searched); len(hidden) == 0 || err != nil && !isDenial(err) {
-		return err
+	if len(hidden) == 0 {
+		return
 	}
+	// What has failed is looked at for each row.
+	_ = s.search(ctx, searched)
 	byName, haGroups := s.knownByName(), map[fleet.Ref]string{}
 	for _, row := range hidden {
-		places := placesOf(row)
-		meant := slices.DeleteFunc(slices.Clone(byName[row.Name]), func(ref fleet.Ref) bool { return !isIn(ref, places) })
-		if place := places[0]; len(meant) == 0 && s.listed[place].Err != nil {
-			meant = []fleet.Ref{{Project: place.Project, Zone: place.Location, Name: row.Name}}
+		projects := projectsOf(row)
+		meant := slices.DeleteFunc(slices.Clone(byName[row.Name]), func(ref fleet.Ref) bool { return !isIn(ref, projects) })
+		if at := slices.IndexFunc(meant, func(ref fleet.Ref) bool { return ref.Zone == row.Zone }); at >= 0 {
+			meant = meant[at : at+1]
+		}
+		if len(meant) == 0 && fleet.UnlessNotFound(s.listed[projects[0]].Err) != nil {
+			meant = []fleet.Ref{{Project: projects[0].Project, Zone: row.Zone, Name: row.Name}}
 		}
 		for _, row.Ref = range meant {
 			s.leftOut, haGroups[row.Ref] = append(s.leftOut, row), row.HAGroup
@@ -181,7 +186,6 @@ func (s *Survey) findHiddenPartners(ctx context.Context, sel request.Selection, 
 	for i := range selected {
 		selected[i].HAGroup = cmp.Or(selected[i].HAGroup, haGroups[selected[i].Ref])
 	}
-	return nil
 }
 
 func inOneProject(refs []fleet.Ref) bool {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/gce"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/request"
 	"github.com/soletenant/soletenant/pkg/internal/text"
 )
@@ -165,7 +166,7 @@ func (s *Survey) tenantRows(ctx context.Context, sel request.Selection) (rows []
 		for _, vm := range s.VMs {
 			if !vm.Status.HoldsRoom() && group.MayHost(vm.Ref, vm.Affinities) {
 				tenants = append(tenants, vm.Ref)
-			} else if vm.Zone == group.Zone && sel.Covers(vm.Ref) {
+			} else if vm.Zone == group.Zone && sel.Covers(vm.Ref) && hasTarget(vm, sel.Want) {
 				s.passOver(vm)
 			}
 		}
@@ -190,7 +191,9 @@ func (s *Survey) keepThoseThere(sel request.Selection, rows []request.Row) (kept
 	for _, row := range rows {
 		vm := s.VMs[row.Ref]
 		if vm != nil && !s.Named.Has(seats[vm.Ref]) && !s.startsOnlyOnNamedNodes(vm, groups) {
-			s.passOver(vm)
+			if hasTarget(vm, row.Want) {
+				s.passOver(vm)
+			}
 			s.leaveOut(row, sel)
 			continue
 		}
@@ -203,6 +206,13 @@ func (s *Survey) keepThoseThere(sel request.Selection, rows []request.Row) (kept
 		kept = append(kept, row)
 	}
 	return kept
+}
+
+// hasTarget reports whether the VM has affinities that the request could have given it.
+func hasTarget(vm *fleet.VM, want plan.Want) bool {
+	isAskedFor := func(group string) bool { return slices.Contains(want.NodeGroups, group) }
+	return slices.ContainsFunc(vm.Affinities.Wanted(fleet.KeyNodeGroup), isAskedFor) ||
+		want.HasTarget() && want.Apply(vm.Settings, vm.Project, fleet.Machine{}).Affinities.Equal(vm.Affinities)
 }
 
 func (s *Survey) startsOnlyOnNamedNodes(vm *fleet.VM, groups []*fleet.NodeGroup) (only bool) {

@@ -2,10 +2,12 @@ package survey
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/planner"
 	"github.com/soletenant/soletenant/pkg/internal/requestid"
 )
 
@@ -59,6 +61,19 @@ func (s *Survey) passOver(vm *fleet.VM) {
 	if vm.Status == fleet.Stopped || vm.Status == fleet.Stopping {
 		s.passedOver = append(s.passedOver, vm.Ref)
 	}
+}
+
+// checkPassedOver fails if it could not be read, for now, whether a run has stopped one of those VMs.
+func (s *Survey) checkPassedOver(subjects []planner.Subject) error {
+	if slices.ContainsFunc(subjects, func(subject planner.Subject) bool { return subject.Want.AllowUnchecked }) {
+		return nil
+	}
+	for _, vm := range s.passedOver {
+		if err := s.Operations[vm.ZonePlace()].Err; fleet.MayPass(err) {
+			return fmt.Errorf("cannot tell whether a run has left %s stopped: %w. Try again, or pass --allow-unchecked", vm.Name, err)
+		}
+	}
+	return nil
 }
 
 // PassedOver lists the VMs that a search has not found, perhaps only because a move of theirs has begun.

@@ -117,6 +117,9 @@ func (s *Survey) ReadForRules(ctx context.Context, request planner.Request) erro
 	if request.Purpose != planner.Survey {
 		// A whole list has the operations in progress too.
 		maps.Copy(s.Operations, s.ReadOurStops(ctx, append(refsOfVMs(vms), s.passedOver...)))
+		if err := s.checkPassedOver(request.Subjects); err != nil {
+			return err
+		}
 	}
 	s.readSurroundings(ctx, vms)
 	s.readLostWrites(ctx, vms)

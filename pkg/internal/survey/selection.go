@@ -19,12 +19,10 @@ func (s *Survey) Select(ctx context.Context, sel request.Selection) ([]planner.S
 	hidden := slices.DeleteFunc(slices.Clone(shown.Rows), func(row request.Row) bool { return !row.Hidden })
 	shown.Rows = slices.DeleteFunc(shown.Rows, func(row request.Row) bool { return row.Hidden })
 	rows, err := s.rowsOnNodes(ctx, shown)
-	if err == nil {
-		err = s.findHiddenPartners(ctx, shown, hidden, rows)
-	}
 	if err != nil {
 		return nil, err
 	}
+	s.findHiddenPartners(ctx, shown, hidden, rows)
 	namesakes := s.namesakesOfMissing(ctx, rows)
 	var subjects []planner.Subject
 	var considered []*fleet.VM
@@ -130,7 +128,9 @@ func (s *Survey) Partners(ctx context.Context, subjects []planner.Subject, label
 	}
 	for _, row := range s.leftOut {
 		join(row.Ref, row.HAGroup)
-		projects = append(projects, fleet.Place{Project: row.Project})
+		if !row.Hidden {
+			projects = append(projects, fleet.Place{Project: row.Project})
+		}
 	}
 	if label == "" || len(haGroups) == 0 {
 		return haGroups, nil

@@ -55,14 +55,21 @@ func notGoogles(code int, status string) error {
 // isForeign reports whether a reply says something, yet nothing that its type has a field for. It would pass for an empty list.
 func isForeign[Reply any](body []byte, decoded Reply) bool {
 	const longestRefusal = 4 << 10
-	if len(body) > longestRefusal || !isObject(body) || isResource(body) {
+	if len(body) > longestRefusal || !isObject(body) || gjson.GetBytes(body, "kind").Exists() {
 		return false
 	}
-	saysSomething := func(value gjson.Result) bool {
-		return value.Str != "" || value.Num != 0 || value.IsBool() || len(value.Map()) > 0
-	}
 	understood, _ := json.Marshal(decoded)
-	return string(understood) == "{}" && slices.ContainsFunc(gjson.GetBytes(body, "@values").Array(), saysSomething)
+	return isObject(understood) && len(filledFields(understood)) == 0 && len(filledFields(body)) > 0
+}
+
+// filledFields leaves out the id, which a list and a proxy's refusal may both have.
+func filledFields(object []byte) (names []string) {
+	for name, value := range gjson.ParseBytes(object).Map() {
+		if name != "id" && !slices.Contains([]string{`""`, "null", "[]", "{}"}, value.Get("@ugly").Raw) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 func isGooglesError(body []byte) bool {

@@ -32,7 +32,7 @@ func (w *Workflow) Audit(ctx context.Context, selection request.Selection) (Resu
 	if slices.ContainsFunc(audit.NodeGroups, func(group plan.AuditedGroup) bool { return len(group.EmptyNodes) > 0 }) {
 		planner.PriceEmptyNodes(source.Snapshot, audit, w.prices(ctx, c))
 	}
-	result := Result{Audit: audit, LeftOff: leftOffByAnyone(ctx, review, slices.AppendSeq(source.PassedOver(), maps.Keys(source.OurStops)))}
+	result := Result{Audit: audit, LeftOff: leftOffByAnyone(ctx, review, slices.Collect(maps.Keys(source.OurStops)))}
 	result.Verdict = verdictOfChecks(audit.Count(plan.Blocker) > 0, false, result.LeftOff)
 	return result, nil
 }
