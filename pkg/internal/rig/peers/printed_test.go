@@ -33,7 +33,7 @@ func (b *bed) strand(outcome string, flags ...string) string {
 	return strings.Join(entry.RecoveryCommands, "\n")
 }
 
-// breakCloudAtFirstStart refuses that start and every later write, so that the
+// breakCloudAtFirstStart refuses that start and the first step of the undo, so that the
 // VM is left stopped with its new settings.
 func (b *bed) breakCloudAtFirstStart() {
 	b.OnCall(func(call sim.Call, phase sim.Phase) {
@@ -41,7 +41,7 @@ func (b *bed) breakCloudAtFirstStart() {
 			return
 		}
 		b.OnCall(nil)
-		for _, method := range []string{"instances.start", "instances.setScheduling", "instances.setMinCpuPlatform", "instances.setMachineType"} {
+		for _, method := range []string{"instances.start", "instances.setScheduling"} {
 			if err := b.AddFault(sim.Fault{Call: method, Kind: sim.BadRequest}); err != nil {
 				b.t.Error(err)
 			}
