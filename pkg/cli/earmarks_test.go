@@ -108,6 +108,31 @@ func TestALaterNightKeepsItsNode(t *testing.T) {
 	})
 }
 
+func TestAWholeRollbackAnswersForTheNodesThatStay(t *testing.T) {
+	t.Parallel()
+	const purchase = " --node-type n2-node-80-640 --create-nodes 3"
+	for name, move := range map[string]func(s *stage){
+		"between two nights": func(s *stage) {
+			s.do(0, planByWaves+purchase)
+			s.do(0, applyWave+"1")
+		},
+		"after a VM was deleted": func(s *stage) {
+			s.do(0, "migrate --all --node-group prod"+purchase)
+			s.must(s.DeleteVM(s.vm("a").Key))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			play(t, twoNightsToBuyFor, func(s *stage) {
+				move(s)
+				s.must(s.AddVM(sim.VM{Name: "stranger", NodeGroup: "prod", Status: sim.Terminated}))
+				s.do(4, "rollback latest --delete-nodes --skip-blocked").says("1 node will stay")
+				s.hasGroups("prod=1")
+			})
+		})
+	}
+}
+
 func TestNodesOfAWholeOrganisationGoOnlyWithConsent(t *testing.T) {
 	t.Parallel()
 	play(t, `groups: [{name: prod, nodes: 2, sharedWith: [organization]}]

@@ -102,10 +102,7 @@ func (d *deleter) isLeftInForce(e plan.Entry) bool {
 	return !d.Journal.Deferred(e.String()) && !d.Journal.Track(e.String()).Covered
 }
 
-func (d *deleter) isLeftOut(e plan.Entry) bool {
-	track := d.Journal.Track(e.String())
-	return track.StaysChanged() || e.Action.Moves() && !track.Covered
-}
+func (d *deleter) isLeftOut(e plan.Entry) bool { return e.Action.Moves() && d.isLeftInForce(e) }
 
 // lagPatience is how long lists are given to show that the VMs have left.
 const lagPatience = 30 * time.Second
