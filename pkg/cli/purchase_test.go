@@ -123,6 +123,8 @@ func TestWhichNodesAreBought(t *testing.T) {
 		"partners, one node": {oneNode + "vms: [" + pair + "]", spread, "prod-2:create:1", "prod=1 prod-2=1"},
 		"partners, two nodes": {"groups: [{name: prod, nodes: 2}]\nvms: [" + pair + ", {name: vm, count: 3, machineType: n2-standard-64}]",
 			spread, "prod:grow:1", "prod=3"},
+		"many partners": {oneNode + "vms: [{name: sql, count: 5, labels: {ha: sql}}]", spread,
+			"prod-2:create:1 prod-3:create:1 prod-4:create:1 prod-5:create:1", "prod=1 prod-2=1 prod-3=1 prod-4=1 prod-5=1"},
 		"over 100": {"vms: [{name: vm, count: 103, machineType: n2-standard-80}]",
 			"", "prod:create:100 prod-2:create:3", "prod=100 prod-2=3"},
 		"growth past 100": {"groups: [{name: prod, nodes: 99}]\nvms: [{name: vm, count: 102, machineType: n2-standard-48}]",

@@ -146,10 +146,13 @@ func underLoads(snapshot *fleet.Snapshot, loads []plan.NodeLoad) []*fleet.NodeGr
 
 // topUp adds nodes for as long as that houses more VMs.
 func (s *shop) topUp() {
-	// A partner may gain nothing from one purchase until the next has been made.
-	const patience = 3
 	if len(s.customers) == 0 {
 		return
+	}
+	// Partners gain nothing from a purchase until the last of them has a place too.
+	patience := 3
+	for _, partners := range s.countPartners() {
+		patience = max(patience, partners+1)
 	}
 	lacking := s.unplaced()
 	best, fewest, toppedUp := s.save(), len(lacking), map[string]bool{}
@@ -168,16 +171,22 @@ func (s *shop) topUp() {
 	}
 }
 
-// addFor adds to each group whose VMs lack room, and reports whether it could add anything. It notes the zones in toppedUp.
-func (s *shop) addFor(lacking map[fleet.Ref]*plan.Entry, toppedUp map[string]bool) (added bool) {
-	stocked, before := s.stocked(), s.nodesInBasket()
-	type neighbours struct{ haGroup, zone string }
+// neighbours names the partners that must be kept apart in one zone.
+type neighbours struct{ haGroup, zone string }
+
+func (s *shop) countPartners() map[neighbours]int {
 	partners := map[neighbours]int{}
 	for _, b := range s.customers {
 		if b.Want.Spread && b.HAGroup != "" {
 			partners[neighbours{b.HAGroup, b.Zone}]++
 		}
 	}
+	return partners
+}
+
+// addFor adds to each group whose VMs lack room, and reports whether it could add anything. It notes the zones in toppedUp.
+func (s *shop) addFor(lacking map[fleet.Ref]*plan.Entry, toppedUp map[string]bool) (added bool) {
+	stocked, before, partners := s.stocked(), s.nodesInBasket(), s.countPartners()
 	var groups []*fleet.NodeGroup
 	short, lacksSibling := map[*fleet.NodeGroup][]*customer{}, map[*fleet.NodeGroup]bool{}
 	for _, b := range s.customers {
