@@ -131,13 +131,31 @@ func (c purchaseChaos) play() {
 	c.ClearFaults()
 	time.Sleep(time.Until(c.Idle()) + 15*time.Minute)
 	c.command(finish+" --max-failures 100% --canary 0", false)
-	if code := c.command(finish, false); code != 0 {
+	code := c.command(finish, false)
+	if code == 3 && !rollsBack && c.lostRoomToLaterMoves() {
+		rollsBack, code = true, c.command("rollback latest --delete-nodes", false)
+	}
+	if code != 0 {
 		c.t.Errorf("the last command gave exit %d", code)
 	}
 	if mostMade.Load() > int64(allowed) || early.Load() > 0 {
 		c.t.Errorf("%d nodes were made, of %d planned, and %d stops came before the last", mostMade.Load(), allowed, early.Load())
 	}
 	c.checkEnd(rollsBack)
+}
+
+// lostRoomToLaterMoves reports whether a VM was put back, and lack of room is all that blocks a retry.
+// Google chooses the nodes, so the VMs that moved meanwhile may have split the room that was planned for it.
+func (c purchaseChaos) lostRoomToLaterMoves() bool {
+	wasPutBack := func(vm sim.VMState) bool { return vm.Stops > 0 && c.asItWas(vm) }
+	for _, entry := range c.do(3, "resume latest --retry-failed").Report(c.t).Instances {
+		for _, f := range entry.Findings {
+			if f.Severity == "blocker" && f.Code != "no-capacity" {
+				return false
+			}
+		}
+	}
+	return slices.ContainsFunc(c.VMs(), wasPutBack)
 }
 
 func (c purchaseChaos) checkEnd(rolledBack bool) {
