@@ -111,6 +111,23 @@ func TestAJournalThatHasLostItsIntent(t *testing.T) {
 	}
 }
 
+func TestARecoveryThatDiedAtOnceLeavesAnOwnersStopAlone(t *testing.T) {
+	t.Parallel()
+	play(t, prod+"vms: [{name: db}]\nbehaviour: {readLag: 45s}", func(s *stage) {
+		s.killAtCall(sim.After, "instances.start", "db", "migrate db --node-group prod --out $DIR/plan")
+		s.settle()
+		s.loseJournals()
+		// The VM is up, though reads still show it down. Only the journal's first line survives.
+		s.killAtCall(sim.Before, "zoneOperations.wait", "", "apply $DIR/plan --recover")
+		name := strings.TrimPrefix(s.journalPath(), s.dir)
+		s.write(name, strings.SplitAfter(s.read(name), "\n")[0])
+		s.owner(sim.Stop, "db")
+		time.Sleep(time.Minute)
+		s.do(4, "resume").gave("db=incomplete")
+		s.is("db", "TERMINATED prod")
+	})
+}
+
 func TestOfTwoResumesOfDeadRunsOneWins(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: db}]", func(s *stage) {

@@ -229,3 +229,14 @@ func (m *mover) stoppedByALostStep(ctx context.Context) bool {
 	stop, found := fleet.StopSinceLastStart(m.vm, operations)
 	return found && requestid.IsOurs(stop.RequestID)
 }
+
+// stoppedByItsOwner checks a VM that only a plan says we have stopped, since the plan's read may have lagged behind a start.
+func (m *mover) stoppedByItsOwner(ctx context.Context) bool {
+	if m.vm == nil || m.power() != stoppedByUs {
+		return false
+	}
+	// A list that cannot be read is no evidence. We give every request an id.
+	operations, _ := m.Operations(ctx, m.entry.ZonePlace(), false)
+	stop, found := fleet.LastStop(m.vm, operations)
+	return found && stop.RequestID == ""
+}
