@@ -91,7 +91,9 @@ func (c drainChaos) command(line string, mayBeKilled bool) result {
 
 func (c drainChaos) checkPartnersAreApart(last result, rolledBack bool) {
 	// Google places a VM that is put back, and may move one whose pin a rollback lifts. The report then has to show it.
-	wasPlacedByGoogle := strings.Contains(strings.Join(c.log, ""), "putting it back") || rolledBack && c.world.Behaviour.LiveUpdateMoves
+	log := strings.Join(c.log, "")
+	wasPutBack := strings.Contains(log, "putting it back") || strings.Contains(log, ": rolled-back, down")
+	wasPlacedByGoogle := wasPutBack || rolledBack && c.world.Behaviour.LiveUpdateMoves
 	isExcused := wasPlacedByGoogle && strings.Contains(last.Stdout, "are on one node")
 	seen := map[string]string{}
 	for _, spec := range c.world.VMs {
