@@ -128,6 +128,16 @@ func TestARecoveryThatDiedAtOnceLeavesAnOwnersStopAlone(t *testing.T) {
 	})
 }
 
+func TestARefusedRepeatSaysNothingOfTheFirstRequest(t *testing.T) {
+	t.Parallel()
+	play(t, prod+"vms: [{name: db}]\nbehaviour: {noOperationList: true}", func(s *stage) {
+		s.killAtCall(sim.After, "instances.update", "db", "migrate db --node-group prod --method live")
+		s.must(s.AddFault(sim.Fault{Call: "instances.update", Kind: sim.Forbidden}))
+		s.do(0, "resume").gave("db=moved")
+		s.is("db", "RUNNING prod")
+	})
+}
+
 func TestOfTwoResumesOfDeadRunsOneWins(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: db}]", func(s *stage) {

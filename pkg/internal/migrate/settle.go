@@ -84,7 +84,7 @@ func (a *Attempt) sendAgain(ctx context.Context, s Step, left journal.Step) erro
 			return s.unseen(refusal)
 		}
 	}
-	return a.complete(ctx, s, left.RequestID, how)
+	return a.complete(ctx, s, left.RequestID, true, how)
 }
 
 // finishLate dates the end of a step by its operation, not by when it was looked at.

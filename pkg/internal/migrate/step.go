@@ -36,7 +36,7 @@ type Step struct {
 	Rescues bool
 	// Listed is set if the operation can be found in its zone's list.
 	Listed bool
-	// Queues is set if the step can wait unseen and take a VM down later, so that
+	// Queues is set if the step can wait unseen and stop or move a VM later, so that
 	// the state alone never proves that it did not happen.
 	Queues bool
 
@@ -70,7 +70,7 @@ func (a *Attempt) Perform(ctx context.Context, s Step) error {
 	a.beginWriting(s)
 	ctx, cancel := context.WithTimeout(ctx, a.StepTimeout()+s.Grace)
 	defer cancel()
-	return a.complete(ctx, s, requestID, a.passage())
+	return a.complete(ctx, s, requestID, false, a.passage())
 }
 
 // writeDown waits for the intent to be durable. For a rescue it waits only so long, over all the steps up to a start.
@@ -109,9 +109,10 @@ func (a *Attempt) finish(s Step, failure error) error {
 }
 
 // complete sends a request, always under the same id, until its end is known.
-func (a *Attempt) complete(ctx context.Context, s Step, requestID string, how passage) (err error) {
-	// sent is set once some attempt may have reached Google, and accepted once one is known to have.
-	sent, accepted := false, false
+// sent is set once some attempt may have reached Google, an earlier command's too. A refusal then says nothing of that attempt.
+func (a *Attempt) complete(ctx context.Context, s Step, requestID string, sent bool, how passage) (err error) {
+	// accepted is set once an attempt is known to have reached it.
+	accepted := false
 	defer func() { a.cleared = time.Time{} }()
 	for round := range poll.Tries(ctx, poll.Schedule{First: 250 * time.Millisecond}) {
 		var operation fleet.Operation

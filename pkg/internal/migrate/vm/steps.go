@@ -57,6 +57,7 @@ func (m *mover) step(row change.Change, goal fleet.Settings) migrate.Step {
 	e := m.entry
 	s := migrate.Step{
 		Name: row.Step, Scope: e.ZonePlace(), Listed: true, Rescues: e.Action == plan.Restart && row.Step != plan.Stop,
+		Queues: row.Step == plan.Stop || row.Step == plan.MoveLive,
 		Send: func(ctx context.Context, intent wire.Intent) (fleet.Operation, error) {
 			return calls[row.Step](ctx, m, goal, intent)
 		},
@@ -81,7 +82,7 @@ func (m *mover) step(row change.Change, goal fleet.Settings) migrate.Step {
 		s.Timestamps = journal.TimestampsOf(m.vm)
 	}
 	if row.Step == plan.Stop {
-		s.Queues, s.Grace = true, e.Grace()
+		s.Grace = e.Grace()
 	}
 	return s
 }
