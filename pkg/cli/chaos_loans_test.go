@@ -182,13 +182,7 @@ func (g *judgedGroup) obstruct(stalls bool) {
 func (g *judgedGroup) check(moved bool) {
 	g.hasPolicy(g.owners)
 	g.hasMembersOnNodes(map[bool]int{true: 3, false: 0}[moved])
-	// A killed rollback's patch can land under the next run, which takes it for the owner's and gives the policy back.
-	// The roll then goes on within what the owner allows.
-	mustServe := 3
-	if g.dice.hasTold("someone has given it template") {
-		mustServe -= g.owners.MaxUnavailable.Fixed
-	}
-	if state, _ := g.ManagedGroup("web"); state.LeastServing < mustServe {
+	if state, _ := g.ManagedGroup("web"); state.LeastServing < 3 {
 		g.t.Errorf("only %d members were serving at one time", state.LeastServing)
 	}
 }

@@ -43,12 +43,6 @@ func (d *dice) tell(format string, args ...any) {
 	d.story = append(d.story, time.Now().UTC().Format(time.TimeOnly)+" == "+fmt.Sprintf(format, args...))
 }
 
-func (d *dice) hasTold(words string) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return strings.Contains(strings.Join(d.story, "\n"), words)
-}
-
 func (d *dice) tellIfFailed(t *testing.T) {
 	if t.Failed() {
 		t.Log("\n" + strings.Join(d.story, "\n"))

@@ -144,6 +144,9 @@ func (w *Workflow) ProposeResource(ctx context.Context, r plan.Resource, state r
 		return nil, err
 	}
 	review := w.review(ctx, c, journal.Query{Thorough: true})
+	if !options.DryRun {
+		w.awaitLeftWrites(ctx, c, review.History, p.Pace, &r)
+	}
 	if err := resourceKinds[r.Kind].PlanFresh(ctx, review, r, p); err != nil {
 		return nil, err
 	}

@@ -216,6 +216,8 @@ func (s *sequence) run(ctx context.Context, p *plan.Plan, review *migrate.Review
 	if p.Refused() {
 		return nil
 	}
+	// A run may have come and gone while the question was open.
+	s.awaitLeftWrites(ctx, s.cloud, s.engine.History, s.pace, p.Resources()...)
 	var tasks []migrate.Task
 	for _, kind := range kinds {
 		tasks = append(tasks, kind.Tasks(s.engine, review, p, s.direction)...)
@@ -279,6 +281,9 @@ func setOf(subjects []string) map[string]bool {
 func (s *sequence) replan(ctx context.Context, wanted func(plan.Item) bool, consent plan.Want) (*plan.Plan, *migrate.Review, error) {
 	items := s.plan.Only(wanted)
 	review := s.review(ctx, s.cloud, s.query(len(items.Resources()) > 0))
+	if !s.options.DryRun {
+		s.awaitLeftWrites(ctx, s.cloud, review.History, s.pace, items.Resources()...)
+	}
 	review.DryRun, review.Granted, review.Consent = s.options.DryRun, s.options.Granted, consent
 	review.DeleteNodes, review.InNights = s.deletesNodes, s.night != nil
 	review.KeepsLaterNights = s.keepsLaterNights
