@@ -90,9 +90,14 @@ func ReadAll[K comparable, V any](ctx context.Context, into map[K]fleet.Reading[
 	}
 }
 
+// explainedError already says what was being read, and the way out.
+type explainedError struct{ error }
+
+func (e explainedError) Unwrap() error { return e.error }
+
 // Explain adds the way out to a failed read that planning cannot do without.
 func Explain(err error, attempt, project, role string) error {
-	if err == nil || errors.Is(err, context.Canceled) {
+	if _, isExplained := errors.AsType[explainedError](err); isExplained || err == nil || errors.Is(err, context.Canceled) {
 		return err
 	}
 	wayOut := ""
@@ -100,7 +105,8 @@ func Explain(err error, attempt, project, role string) error {
 	case fleet.UnknownZone:
 		return fleet.BadInput("%v `gcloud compute zones list` shows the zones.", err)
 	case fleet.APIDisabled:
-		return fmt.Errorf("an API is disabled for project %s: %w Enable it, for Compute Engine with `gcloud services enable compute.googleapis.com --project %[1]s`", project, err)
+		return explainedError{fmt.Errorf("an API is disabled for project %s: %w "+
+			"Enable it, for Compute Engine with `gcloud services enable compute.googleapis.com --project %[1]s`", project, err)}
 	case fleet.Forbidden:
 		wayOut = " (ask for " + role + ")"
 	case fleet.Unauthorized:
@@ -110,5 +116,5 @@ func Explain(err error, attempt, project, role string) error {
 	case fleet.NoAnswer, fleet.NotGoogles:
 		wayOut = " (check your network and any endpoint override)"
 	}
-	return fmt.Errorf("cannot %s project %s: %w%s", attempt, project, err, wayOut)
+	return explainedError{fmt.Errorf("cannot %s project %s: %w%s", attempt, project, err, wayOut)}
 }
