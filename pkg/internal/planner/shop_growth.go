@@ -150,13 +150,13 @@ func (s *shop) topUp() {
 		return
 	}
 	// Partners gain nothing from a purchase until the last of them has a place too.
-	patience := 3
-	for _, partners := range s.countPartners() {
-		patience = max(patience, partners+1)
+	patience, partners := 3, s.countPartners()
+	for _, count := range partners {
+		patience = max(patience, count+1)
 	}
 	lacking := s.unplaced()
 	best, fewest, toppedUp := s.save(), len(lacking), map[string]bool{}
-	for fruitless := 0; len(lacking) > 0 && fruitless < patience && s.addFor(lacking, toppedUp); {
+	for fruitless := 0; len(lacking) > 0 && fruitless < patience && s.addFor(lacking, partners, toppedUp); {
 		if lacking = s.unplaced(); len(lacking) < fewest {
 			best, fewest, fruitless = s.save(), len(lacking), 0
 		} else {
@@ -185,8 +185,8 @@ func (s *shop) countPartners() map[neighbours]int {
 }
 
 // addFor adds to each group whose VMs lack room, and reports whether it could add anything. It notes the zones in toppedUp.
-func (s *shop) addFor(lacking map[fleet.Ref]*plan.Entry, toppedUp map[string]bool) (added bool) {
-	stocked, before, partners := s.stocked(), s.nodesInBasket(), s.countPartners()
+func (s *shop) addFor(lacking map[fleet.Ref]*plan.Entry, partners map[neighbours]int, toppedUp map[string]bool) (added bool) {
+	stocked, before := s.stocked(), s.nodesInBasket()
 	var groups []*fleet.NodeGroup
 	short, lacksSibling := map[*fleet.NodeGroup][]*customer{}, map[*fleet.NodeGroup]bool{}
 	for _, b := range s.customers {
