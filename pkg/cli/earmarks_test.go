@@ -133,6 +133,16 @@ func TestAWholeRollbackAnswersForTheNodesThatStay(t *testing.T) {
 	}
 }
 
+func TestARollbackOfNamedVMsLeavesALaterNightItsNode(t *testing.T) {
+	t.Parallel()
+	play(t, twoNightsToBuyFor, func(s *stage) {
+		s.do(0, planByWaves+" --node-type n2-node-80-640 --create-nodes 3")
+		s.do(0, applyWave+"1")
+		s.do(0, "rollback latest --only a,b --delete-nodes").says("1 node will stay")
+		s.hasGroups("prod=1")
+	})
+}
+
 func TestNodesOfAWholeOrganisationGoOnlyWithConsent(t *testing.T) {
 	t.Parallel()
 	play(t, `groups: [{name: prod, nodes: 2, sharedWith: [organization]}]

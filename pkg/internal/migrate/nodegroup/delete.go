@@ -22,6 +22,8 @@ import (
 // deleter deletes what the run bought: never more than was approved, and each node only if a fresh read finds it spare.
 type deleter struct {
 	job
+	// keepsLaterNights is set if the rollback does not call off the waves that are yet to be applied.
+	keepsLaterNights bool
 	// now is the plan of the latest read, and kept says why any of our nodes have to stay.
 	now  plan.NodeGroupChange
 	kept []string
@@ -41,7 +43,7 @@ func (d *deleter) Inspect(ctx context.Context) error {
 	// Another run may have begun to use the group while this one was putting its VMs back.
 	source, others := survey.New(d.Compute), d.FreshHistory(ctx)
 	source.Earmarks = others.LaterNights
-	if slices.ContainsFunc(d.Journal.Run().Plan.Instances, d.isLeftInForce) {
+	if d.keepsLaterNights {
 		source.Earmarks = append(d.Journal.Run().LaterNights(), source.Earmarks...)
 	}
 	deletion, err := look(ctx, source, d.approved, d.Journal.Run(), others)
@@ -75,8 +77,9 @@ func (d *deleter) Run(ctx context.Context) journal.Result {
 	case kept > 0 || len(d.kept) > 0:
 		why := cmp.Or(strings.Join(d.kept, "; "), "the plan did not show them as spare")
 		reason := fmt.Sprintf("%s will stay, at %s, because %s", text.Count(kept, "node"), d.approved.Price(kept), why)
-		// Nodes that VMs outside a partial rollback use were never going to be deleted.
-		isPartial := slices.ContainsFunc(d.Journal.Run().Plan.Instances, d.isLeftOut)
+		// Nodes that VMs outside a partial rollback use, or will, were never going to be deleted.
+		run := d.Journal.Run()
+		isPartial := slices.ContainsFunc(run.Plan.Instances, d.isLeftOut) || d.keepsLaterNights && len(run.LaterNights()) > 0
 		isAsShown := d.deleted >= d.approved.Nodes && !d.isInDoubt
 		return journal.Result{Outcome: journal.Incomplete, Cause: journal.InUse, Reason: reason, Excused: isPartial && isAsShown}
 	}
@@ -97,12 +100,10 @@ func (d *deleter) Run(ctx context.Context) journal.Result {
 	return journal.Result{Outcome: journal.RolledBack}
 }
 
-// isLeftInForce reports whether a VM's wave has been applied, and no rollback has covered it.
-func (d *deleter) isLeftInForce(e plan.Entry) bool {
-	return !d.Journal.Deferred(e.String()) && !d.Journal.Track(e.String()).Covered
+// isLeftOut reports whether a VM's move has been applied, and no rollback has covered it.
+func (d *deleter) isLeftOut(e plan.Entry) bool {
+	return e.Action.Moves() && !d.Journal.Deferred(e.String()) && !d.Journal.Track(e.String()).Covered
 }
-
-func (d *deleter) isLeftOut(e plan.Entry) bool { return e.Action.Moves() && d.isLeftInForce(e) }
 
 // lagPatience is how long lists are given to show that the VMs have left.
 const lagPatience = 30 * time.Second

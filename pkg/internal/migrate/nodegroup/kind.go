@@ -138,7 +138,7 @@ func listPrice(p *plan.Plan) string {
 }
 
 // Tasks gives a task for each group that is written to.
-func (Kind) Tasks(e *migrate.Engine, _ *migrate.Review, p *plan.Plan, direction journal.Direction) (tasks []migrate.Task) {
+func (Kind) Tasks(e *migrate.Engine, review *migrate.Review, p *plan.Plan, direction journal.Direction) (tasks []migrate.Task) {
 	for i := range p.NodeGroups {
 		c := &p.NodeGroups[i]
 		if !c.Action.Moves() {
@@ -155,7 +155,9 @@ func (Kind) Tasks(e *migrate.Engine, _ *migrate.Review, p *plan.Plan, direction 
 			task.Estimate = change.UsualDowntime()
 			task.NewWork = func(a *migrate.Attempt) migrate.Work { return &buyer{job: newJob(a, c)} }
 		} else {
-			task.NewWork = func(a *migrate.Attempt) migrate.Work { return &deleter{job: newJob(a, c)} }
+			task.NewWork = func(a *migrate.Attempt) migrate.Work {
+				return &deleter{job: newJob(a, c), keepsLaterNights: review.KeepsLaterNights}
+			}
 		}
 		tasks = append(tasks, task)
 	}
