@@ -138,6 +138,29 @@ func TestARefusedRepeatSaysNothingOfTheFirstRequest(t *testing.T) {
 	})
 }
 
+func TestARollbackDoesNotSendALiveMoveThatWasRefusedToTheEnd(t *testing.T) {
+	t.Parallel()
+	play(t, prod+"vms: [{name: db}]\nbehaviour: {noOperationList: true}", func(s *stage) {
+		s.must(s.AddFault(sim.Fault{Call: "instances.update", Kind: sim.Unavailable, Times: 1}))
+		s.must(s.AddFault(sim.Fault{Call: "instances.update", Kind: sim.BadRequest, For: 20 * time.Minute}))
+		s.do(5, "migrate db --node-group prod --method live")
+		s.withoutWrites(func() { s.do(0, "rollback latest") })
+		s.is("db", "RUNNING")
+	})
+}
+
+func TestARecoveryGoesByTheStopThatTookTheVMDown(t *testing.T) {
+	t.Parallel()
+	play(t, prod+"vms: [{name: db}]", func(s *stage) {
+		s.killAtCall(sim.After, "instances.setScheduling", "db", "migrate db --node-group prod --out $DIR/plan")
+		s.settle()
+		s.owner(sim.Stop, "db")
+		s.loseJournals()
+		s.do(0, "apply $DIR/plan --recover").gave("db=moved")
+		s.is("db", "RUNNING prod")
+	})
+}
+
 func TestOfTwoResumesOfDeadRunsOneWins(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: db}]", func(s *stage) {
