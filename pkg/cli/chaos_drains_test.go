@@ -91,8 +91,10 @@ func (c drainChaos) command(line string, mayBeKilled bool) result {
 
 func (c drainChaos) checkPartnersAreApart(last result, rolledBack bool) {
 	// Google places a VM that is put back, and may move one whose pin a rollback lifts. The report then has to show it.
-	log := strings.Join(c.log, "")
-	wasPutBack := strings.Contains(log, "putting it back") || strings.Contains(log, ": rolled-back, down")
+	wasPutBack := slices.ContainsFunc(c.log, func(command string) bool {
+		hadNoEffect := !strings.HasPrefix(command, "rollback") && strings.Contains(command, ": rolled-back, down")
+		return hadNoEffect || strings.Contains(command, "putting it back")
+	})
 	wasPlacedByGoogle := wasPutBack || rolledBack && c.world.Behaviour.LiveUpdateMoves
 	isExcused := wasPlacedByGoogle && strings.Contains(last.Stdout, "are on one node")
 	seen := map[string]string{}

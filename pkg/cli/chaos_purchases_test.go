@@ -144,18 +144,26 @@ func (c purchaseChaos) play() {
 	c.checkEnd(rollsBack)
 }
 
-// lostRoomToLaterMoves reports whether a VM was put back, and lack of room is all that blocks a retry.
-// Google chooses the nodes, so the VMs that moved meanwhile may have split the room that was planned for it.
+// lostRoomToLaterMoves reports whether all that blocks a retry is lack of room, for VMs that were put back before others moved.
+// Google chooses the nodes, so those may have split the room that was planned for them.
 func (c purchaseChaos) lostRoomToLaterMoves() bool {
-	wasPutBack := func(vm sim.VMState) bool { return vm.Stops > 0 && c.asItWas(vm) }
 	for _, entry := range c.do(3, "resume latest --retry-failed").Report(c.t).Instances {
 		for _, f := range entry.Findings {
-			if f.Severity == "blocker" && f.Code != "no-capacity" {
+			if f.Severity == "blocker" && (f.Code != "no-capacity" || !c.wasOvertaken(entry.Name)) {
 				return false
 			}
 		}
 	}
-	return slices.ContainsFunc(c.VMs(), wasPutBack)
+	return true
+}
+
+// wasOvertaken reports whether a VM was stopped and put back, and another came up on a node after that stop.
+func (c purchaseChaos) wasOvertaken(name string) bool {
+	vms := c.VMs()
+	vm := vms[slices.IndexFunc(vms, func(vm sim.VMState) bool { return vm.Name == name })]
+	return len(vm.Outages) > 0 && c.asItWas(vm) && slices.ContainsFunc(vms, func(other sim.VMState) bool {
+		return other.Node != "" && len(other.Outages) > 0 && other.Outages[len(other.Outages)-1].To.After(vm.Outages[0].From)
+	})
 }
 
 func (c purchaseChaos) checkEnd(rolledBack bool) {
