@@ -501,54 +501,6 @@ func TestAnUnansweredPatchOfALaterRunIsNotTakenForAnOwners(t *testing.T) {
 	})
 }
 
-// atAWrite has the calls at which a kill leaves a write in flight: unanswered, and with its operation on record.
-func atAWrite(write, wait string) map[string]sim.Phase {
-	return map[string]sim.Phase{write: sim.After, wait: sim.Before}
-}
-
-func TestARollWaitsForThePatchOfAKilledRollback(t *testing.T) {
-	t.Parallel()
-	for call, phase := range atAWrite("instanceGroupManagers.patch", "zoneOperations.wait") {
-		play(t, proactiveWorld, func(s *stage) {
-			owners := s.policy()
-			s.killInRoll(rollGroup)
-			s.killAtCall(phase, call, "", "rollback latest --allow-replace")
-			s.do(0, rollGroup).gave("web=moved")
-			s.hasPolicy(owners)
-			s.hasMembersOnNodes(3)
-			if state, _ := s.ManagedGroup("web"); state.LeastServing < 3 {
-				t.Errorf("after a kill at %s only %d members were serving at one time", call, state.LeastServing)
-			}
-		})
-	}
-}
-
-func TestAGroupIsNotUnchangedWhileAKilledRollbacksPatchIsOnItsWay(t *testing.T) {
-	t.Parallel()
-	for call, phase := range atAWrite("instanceGroupManagers.patch", "zoneOperations.wait") {
-		play(t, proactiveWorld, func(s *stage) {
-			s.do(0, rollGroup)
-			s.killAtCall(phase, call, "", "rollback latest --allow-replace")
-			s.withoutWrites(func() { s.do(3, rollGroup+" --step-timeout 20s").says("not stable") })
-		})
-	}
-}
-
-func TestADrainWaitsForTheAutoscalingOfAKilledRollback(t *testing.T) {
-	t.Parallel()
-	for call, phase := range atAWrite("nodePools.setAutoscaling", "operations.get") {
-		play(t, poolWorld(""), func(s *stage) {
-			s.withCluster()
-			s.do(0, drainPool)
-			s.killAtCall(phase, call, "", "rollback latest --allow-replace")
-			s.do(0, drainPool).gave("apps=moved")
-			if time.Sleep(time.Hour); s.autoscales("apps") {
-				t.Errorf("after a kill at %s the drained pool autoscales", call)
-			}
-		})
-	}
-}
-
 func TestHalfACordonIsRolledBack(t *testing.T) {
 	t.Parallel()
 	play(t, poolWorld(""), func(s *stage) {

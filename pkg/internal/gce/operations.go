@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -100,22 +101,34 @@ func (c *Client) waitOnce(ctx context.Context, operation fleet.Operation) (*comp
 
 // Operations lists a zone's operations.
 func (c *Client) Operations(ctx context.Context, zone fleet.Place) ([]fleet.Operation, error) {
-	return c.listOperations(ctx, zone, c.api.ZoneOperations.List(zone.Project, zone.Location))
+	return listOperations(ctx, c, zone, c.api.ZoneOperations.List(zone.Project, zone.Location))
 }
 
 // OpenOperations lists at least those of a zone's operations that are not done.
 func (c *Client) OpenOperations(ctx context.Context, zone fleet.Place) ([]fleet.Operation, error) {
-	operations, err := c.listOperations(ctx, zone, c.api.ZoneOperations.List(zone.Project, zone.Location).Filter(`status != "DONE"`))
+	operations, err := listOperations(ctx, c, zone, c.api.ZoneOperations.List(zone.Project, zone.Location).Filter(`status != "DONE"`))
 	if fleet.ClassOf(err) == fleet.Refused {
 		return c.Operations(ctx, zone)
 	}
 	return operations, err
 }
 
-func (c *Client) listOperations(ctx context.Context, zone fleet.Place, request *compute.ZoneOperationsListCall) (operations []fleet.Operation, err error) {
+// OpenGroupOperations lists the operations on a managed group, in a zone or a region, that are not done.
+func (c *Client) OpenGroupOperations(ctx context.Context, place fleet.Place, group string) (operations []fleet.Operation, err error) {
+	if place.IsZone() {
+		operations, err = c.OpenOperations(ctx, place)
+	} else {
+		operations, err = listOperations(ctx, c, place, c.api.RegionOperations.List(place.Project, place.Location))
+	}
+	return slices.DeleteFunc(operations, func(o fleet.Operation) bool { return o.Done || o.Target.Part("instanceGroupManagers") != group }), err
+}
+
+func listOperations[R pagedRequest[R, *compute.OperationList]](
+	ctx context.Context, c *Client, scope fleet.Place, request R,
+) (operations []fleet.Operation, err error) {
 	err = eachPage(ctx, c, request, func(page *compute.OperationList) string {
 		for _, in := range page.Items {
-			operations = append(operations, toOperation(zone, in))
+			operations = append(operations, toOperation(scope, in))
 		}
 		return page.NextPageToken
 	})

@@ -282,6 +282,22 @@ func toOperation(in *container.Operation) fleet.Operation {
 	return operation
 }
 
+// OpenOperations lists the operations that are not done, on some pools or on the cluster as a whole.
+func (c *Client) OpenOperations(ctx context.Context, pools ...string) (open []fleet.Operation, err error) {
+	list, err := wire.Do(ctx, c.caller, wire.Call{Kind: wire.List}, c.locations.Operations.List(c.locationPath()))
+	if err != nil {
+		return nil, err
+	}
+	for _, in := range list.Operations {
+		operation, target := toOperation(in), fleet.Link(in.TargetLink)
+		pool := target.Part("nodePools")
+		if !operation.Done && target.Part("clusters") == c.cluster && (pool == "" || slices.Contains(pools, pool)) {
+			open = append(open, operation)
+		}
+	}
+	return open, nil
+}
+
 // Wait polls an operation, since GKE has no call that waits.
 func (c *Client) Wait(ctx context.Context, operation fleet.Operation) (fleet.Operation, error) {
 	for try := range poll.Tries(ctx, poll.Schedule{First: 200 * time.Millisecond}) {

@@ -57,8 +57,6 @@ type History struct {
 	UnderWay, LeftOpen []plan.Entry
 	// LaterNights has the VMs whose waves other runs have yet to apply.
 	LaterNights []fleet.Earmark
-	// LeftWrites has the writes to templates, managed groups and pools whose end no run has seen.
-	LeftWrites map[string][]LeftWrite
 	// Pins has the pin that the latest drain of a VM has left on it. It is whole only if the query asks for it.
 	Pins map[string]fleet.Pin
 	// Blind is set if some run may hold anything at all. No claim is granted then.
@@ -68,19 +66,14 @@ type History struct {
 	loans         map[string]*Track
 	latestAttempt map[string]*Track
 	lastDrained   map[string]time.Time
-}
-
-// LeftWrite is a step that may still be under way, though the command that sent it has ended.
-type LeftWrite struct {
-	Step
-	Run string
+	leftWrites    map[string][]LeftWrite
 }
 
 // NoHistory is the history of a store that cannot be used, for the reason given.
 func NoHistory(reason error) *History {
 	return &History{
 		Claims: map[string]fleet.Claim{}, TakenBy: map[string]string{}, WrittenBy: map[string]string{}, RolledBackBy: map[string]string{},
-		PartnersMidway: map[string][]fleet.Ref{}, LeftWrites: map[string][]LeftWrite{},
+		PartnersMidway: map[string][]fleet.Ref{}, leftWrites: map[string][]LeftWrite{},
 		Pins: map[string]fleet.Pin{}, lastDrained: map[string]time.Time{},
 		Blind: reason, loans: map[string]*Track{}, latestAttempt: map[string]*Track{},
 	}
@@ -219,7 +212,7 @@ func (h *History) add(run *Run) {
 			h.claim(subject, fleet.Claim{Run: run.ID, Reason: fleet.LeftMidway})
 		}
 		if track.Resource != nil && !run.Live {
-			h.addLeftWrites(run, subject, track)
+			h.leftWrites[subject] = append(h.leftWrites[subject], leftWritesOf(run.ID, track.Steps)...)
 		}
 		if outage, isOut := run.outageOf(subject); isOut && !run.Live {
 			h.Outages = append(h.Outages, outage)
@@ -232,14 +225,6 @@ func (h *History) add(run *Run) {
 		}
 		if latest := h.latestAttempt[subject]; track.Resource != nil && (latest == nil || !track.Began.Before(latest.Began)) {
 			h.latestAttempt[subject] = track
-		}
-	}
-}
-
-func (h *History) addLeftWrites(run *Run, subject string, track *Track) {
-	for _, step := range track.Steps {
-		if step.Ended.IsZero() || step.Unseen {
-			h.LeftWrites[subject] = append(h.LeftWrites[subject], LeftWrite{Step: step, Run: run.ID})
 		}
 	}
 }

@@ -13,51 +13,99 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
-// timeToLand is how long after its intent a write may still land, when there is no operation to ask.
-const timeToLand = 2 * time.Minute
+// This file lets the writes that earlier commands have left in flight on a managed group or pool land, before
+// a command goes by what it reads. One that landed later would pass for the owner's change, or undo an outcome.
 
 // misleadWhenLate are the steps after which a resource can read as before for a while. What is being created shows at once.
 var misleadWhenLate = []plan.Step{plan.BeginRoll, plan.RestorePolicy, plan.RecreateMember, plan.SetAutoscaling, plan.DeletePool}
 
-// awaitLeftWrites lets the writes that other runs have left in flight on some resources land, before a command
-// goes by what it reads. One that landed later would pass for the owner's change, or undo an outcome.
-func (w *Workflow) awaitLeftWrites(ctx context.Context, c *cloud.Cloud, history *journal.History, pace plan.Pace, resources ...*plan.Resource) {
-	stepTimeout := time.Duration(pace.StepTimeout)
+const (
+	// lookedForWithin is how long after its intent an unanswered write is looked for among the operations.
+	lookedForWithin = time.Hour
+	// timeToLand is how long after its intent it is waited for, if they cannot be listed.
+	timeToLand = 2 * time.Minute
+)
+
+// awaitLeftWrites returns an error if one of the writes is not seen to end.
+func (w *Workflow) awaitLeftWrites(
+	ctx context.Context, c *cloud.Cloud, history *journal.History, pace plan.Pace, resources ...*plan.Resource,
+) error {
 	for _, r := range resources {
-		for _, left := range history.LeftWrites[string(r.Link)] {
-			if !slices.Contains(misleadWhenLate, left.Name) || left.Operation != "" && awaitOperation(ctx, c, r, left.Operation, stepTimeout) == nil {
+		for _, left := range history.LeftWrites(string(r.Link)) {
+			if !slices.Contains(misleadWhenLate, left.Name) {
 				continue
 			}
-			// The other machine's clock may be ahead of ours.
-			patience := min(timeToLand, stepTimeout) - max(0, time.Since(left.Began))
-			if patience <= 0 {
-				continue
-			}
-			w.User.Log(fmt.Sprintf("%s: run %s did not see its %s end; giving that %s to land", r.Name, left.Run, left.Name, text.Duration(patience)))
-			select {
-			case <-time.After(patience):
-			case <-w.Interrupted:
-				return
-			case <-ctx.Done():
-				return
+			if err := w.awaitLeftWrite(ctx, c, r, left, time.Duration(pace.StepTimeout)); err != nil {
+				return fmt.Errorf("run %s has left its %s of %s in flight, and that was not seen to end: %w. Give the command again once it has",
+					left.Run, left.Name, r.Name, err)
 			}
 		}
 	}
+	return nil
 }
 
-// awaitOperation returns nil once an operation on a resource is over, however it ended.
-func awaitOperation(ctx context.Context, c *cloud.Cloud, r *plan.Resource, name string, timeout time.Duration) error {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	wait := c.Compute.Wait
-	if r.Kind == plan.KindPool {
-		cluster, err := c.Cluster(ctx, r)
-		if err != nil {
-			return err
-		}
-		wait = cluster.GKE.Wait
+func (w *Workflow) awaitLeftWrite(ctx context.Context, c *cloud.Cloud, r *plan.Resource, left journal.LeftWrite, stepTimeout time.Duration) error {
+	// The other machine's clock may be ahead of ours.
+	age := max(0, time.Since(left.Began))
+	if left.Operation == "" && age > lookedForWithin {
+		return nil
 	}
-	_, err := wait(ctx, fleet.Operation{Name: name, Scope: r.Place()})
-	// Google forgets an operation only long after its end.
-	return fleet.UnlessNotFound(err)
+	source, err := operationsOf(ctx, c, r)
+	if err != nil {
+		return err
+	}
+	operations := []fleet.Operation{{Name: left.Operation, Scope: r.Place()}}
+	if left.Operation == "" {
+		if operations, err = source.open(ctx); err != nil {
+			return w.giveTimeToLand(ctx, r, left, min(timeToLand, stepTimeout)-age)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	for _, operation := range operations {
+		const worthSaying = 5 * time.Second
+		notice := time.AfterFunc(worthSaying, func() {
+			w.User.Log(fmt.Sprintf("%s: waiting for operation %s, since run %s did not see its %s end", r.Name, operation.Name, left.Run, left.Name))
+		})
+		_, err := source.wait(ctx, operation)
+		notice.Stop()
+		// Google forgets an operation only long after its end.
+		if fleet.UnlessNotFound(err) != nil {
+			return fmt.Errorf("operation %s: %w", operation.Name, err)
+		}
+	}
+	return nil
+}
+
+func (w *Workflow) giveTimeToLand(ctx context.Context, r *plan.Resource, left journal.LeftWrite, patience time.Duration) error {
+	if patience <= 0 {
+		return nil
+	}
+	w.User.Log(fmt.Sprintf("%s: run %s did not see its %s end; giving that %s to land", r.Name, left.Run, left.Name, text.Duration(patience)))
+	select {
+	case <-time.After(patience):
+	case <-w.Interrupted:
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
+
+// operationSource is the API that has one resource's operations.
+type operationSource struct {
+	open func(context.Context) ([]fleet.Operation, error)
+	wait func(context.Context, fleet.Operation) (fleet.Operation, error)
+}
+
+func operationsOf(ctx context.Context, c *cloud.Cloud, r *plan.Resource) (operationSource, error) {
+	if r.Kind != plan.KindPool {
+		open := func(ctx context.Context) ([]fleet.Operation, error) {
+			return c.Compute.OpenGroupOperations(ctx, r.Place(), r.Name)
+		}
+		return operationSource{open, c.Compute.Wait}, nil
+	}
+	cluster, err := c.Cluster(ctx, r)
+	open := func(ctx context.Context) ([]fleet.Operation, error) {
+		return cluster.GKE.OpenOperations(ctx, r.Name, r.Copy)
+	}
+	return operationSource{open, cluster.GKE.Wait}, err
 }

@@ -145,7 +145,9 @@ func (w *Workflow) ProposeResource(ctx context.Context, r plan.Resource, state r
 	}
 	review := w.review(ctx, c, journal.Query{Thorough: true})
 	if !options.DryRun {
-		w.awaitLeftWrites(ctx, c, review.History, p.Pace, &r)
+		if err := w.awaitLeftWrites(ctx, c, review.History, p.Pace, &r); err != nil {
+			return nil, err
+		}
 	}
 	if err := resourceKinds[r.Kind].PlanFresh(ctx, review, r, p); err != nil {
 		return nil, err

@@ -217,7 +217,9 @@ func (s *sequence) run(ctx context.Context, p *plan.Plan, review *migrate.Review
 		return nil
 	}
 	// A run may have come and gone while the question was open.
-	s.awaitLeftWrites(ctx, s.cloud, s.engine.History, s.pace, p.Resources()...)
+	if err := s.awaitLeftWrites(ctx, s.cloud, s.engine.History, s.pace, p.Resources()...); err != nil {
+		return err
+	}
 	var tasks []migrate.Task
 	for _, kind := range kinds {
 		tasks = append(tasks, kind.Tasks(s.engine, review, p, s.direction)...)
@@ -282,7 +284,9 @@ func (s *sequence) replan(ctx context.Context, wanted func(plan.Item) bool, cons
 	items := s.plan.Only(wanted)
 	review := s.review(ctx, s.cloud, s.query(len(items.Resources()) > 0))
 	if !s.options.DryRun {
-		s.awaitLeftWrites(ctx, s.cloud, review.History, s.pace, items.Resources()...)
+		if err := s.awaitLeftWrites(ctx, s.cloud, review.History, s.pace, items.Resources()...); err != nil {
+			return nil, nil, err
+		}
 	}
 	review.DryRun, review.Granted, review.Consent = s.options.DryRun, s.options.Granted, consent
 	review.DeleteNodes, review.InNights = s.deletesNodes, s.night != nil

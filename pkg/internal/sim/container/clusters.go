@@ -177,6 +177,20 @@ func timestamp(t time.Time) string {
 	return t.UTC().Format(time.RFC3339Nano)
 }
 
+// listOperations has no pages, and leaves out Compute's operations in the same place.
+func (s *Service) listOperations(r *core.Request) (any, error) {
+	if s.core.Behaviour.NoOperationList {
+		return nil, core.NotFoundError(r.Path)
+	}
+	list := &containerapi.ListOperationsResponse{}
+	for _, op := range r.Place.Operations() {
+		if shown, isOurs := op.Render(op).(*containerapi.Operation); isOurs {
+			list.Operations = append(list.Operations, shown)
+		}
+	}
+	return list, nil
+}
+
 func renderOperation(op *core.Operation, opType operationType) *containerapi.Operation {
 	p := op.Place.Project
 	shown := &containerapi.Operation{

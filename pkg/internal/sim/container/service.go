@@ -52,6 +52,7 @@ func (s *Service) routes() []core.Route {
 		core.Put("nodePools.update", onPool, s.updatePool).Needs(updateCluster).Writing(),
 		core.Post("nodePools.setAutoscaling", onPool+":setAutoscaling", s.setPoolAutoscaling).Needs(updateCluster).Writing(),
 		core.Delete("nodePools.delete", onPool, s.deletePool).Needs(updateCluster).Writing(),
+		core.Get("operations.list", inLocation+"/operations", s.listOperations),
 		core.Get("operations.get", inLocation+"/operations/{operation}", s.core.GetOperation),
 	}
 }

@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/sim"
+)
+
+// The tests in this file are about a write to a group or pool that is still under way when the next command begins.
+
+const undoRoll = "rollback latest --allow-replace"
+
+// atAWrite has the calls at which a kill leaves a write in flight: unanswered, and with its operation on record.
+func atAWrite(write, wait string) map[string]sim.Phase {
+	return map[string]sim.Phase{write: sim.After, wait: sim.Before}
+}
+
+func (s *stage) queueNext(call string, delay time.Duration) {
+	s.must(s.AddFault(sim.Fault{Call: call, Kind: sim.Queued, Delay: delay, Times: 1}))
+}
+
+func TestARecoveryWaitsForThePatchOfAKilledRollback(t *testing.T) {
+	t.Parallel()
+	unlisted := strings.Replace(proactiveWorld, "behaviour: {", "behaviour: {noOperationList: true, ", 1)
+	for _, world := range []string{proactiveWorld, unlisted} {
+		for call, phase := range atAWrite("instanceGroupManagers.patch", "zoneOperations.wait") {
+			play(t, world, func(s *stage) {
+				owners := s.policy()
+				s.killInRoll(rollGroup + " --out $DIR/plan")
+				s.queueNext("instanceGroupManagers.patch", 30*time.Second)
+				s.killAtCall(phase, call, "", undoRoll)
+				// If the wait ends with the rollback's roll under way, the move is refused until that is over.
+				if s.try("apply $DIR/plan --recover --quiet").Code == 3 {
+					time.Sleep(time.Hour)
+					s.do(0, rollGroup).gave("web=moved")
+				}
+				s.hasPolicy(owners)
+				s.hasMembersOnNodes(3)
+				if state, _ := s.ManagedGroup("web"); state.LeastServing < 3 {
+					t.Errorf("after a kill at %s only %d members were serving at one time", call, state.LeastServing)
+				}
+			})
+		}
+	}
+}
+
+func TestAGroupIsNotUnchangedWhileAKilledRollbacksPatchIsOnItsWay(t *testing.T) {
+	t.Parallel()
+	for call, phase := range atAWrite("instanceGroupManagers.patch", "zoneOperations.wait") {
+		play(t, proactiveWorld, func(s *stage) {
+			s.do(0, rollGroup)
+			s.queueNext("instanceGroupManagers.patch", 10*time.Minute)
+			s.killAtCall(phase, call, "", undoRoll)
+			s.withoutWrites(func() {
+				s.do(1, rollGroup+" --step-timeout 4m").says("waiting for operation", "was not seen to end")
+				s.do(3, rollGroup).says("not stable")
+			})
+		})
+	}
+}
+
+func TestARollbackWaitsForItsOwnRunsUnansweredPatch(t *testing.T) {
+	t.Parallel()
+	regional := zonalNodes + "managedGroups: [{name: web, size: 3, region: us-central1, updatePolicy: {type: PROACTIVE}}]"
+	for patch, group := range map[string]struct{ world, move string }{
+		"instanceGroupManagers.patch": {proactiveWorld, moveGroup}, "regionInstanceGroupManagers.patch": {regional, moveRegionalGroup},
+	} {
+		play(t, group.world, func(s *stage) {
+			owners := s.policy()
+			s.queueNext(patch, 5*time.Minute)
+			s.killAtCall(sim.After, patch, "", group.move+" --allow-replace")
+			s.do(0, undoRoll).gave("web=rolled-back")
+			time.Sleep(time.Hour)
+			s.hasPolicy(owners)
+			s.hasMembersOnNodes(0)
+		})
+	}
+}
+
+func TestADrainWaitsForTheAutoscalingOfAKilledRollback(t *testing.T) {
+	t.Parallel()
+	for call, phase := range atAWrite("nodePools.setAutoscaling", "operations.get") {
+		play(t, poolWorld(""), func(s *stage) {
+			s.withCluster()
+			s.do(0, drainPool)
+			s.queueNext("nodePools.setAutoscaling", 5*time.Minute)
+			s.killAtCall(phase, call, "", undoRoll)
+			s.do(0, drainPool).gave("apps=moved")
+			if time.Sleep(time.Hour); s.autoscales("apps") {
+				t.Errorf("after a kill at %s the drained pool autoscales", call)
+			}
+		})
+	}
+}
