@@ -113,19 +113,22 @@ func TestAJournalThatHasLostItsIntent(t *testing.T) {
 
 func TestARecoveryThatDiedAtOnceLeavesAnOwnersStopAlone(t *testing.T) {
 	t.Parallel()
-	play(t, prod+"vms: [{name: db}]\nbehaviour: {readLag: 45s}", func(s *stage) {
-		s.killAtCall(sim.After, "instances.start", "db", "migrate db --node-group prod --out $DIR/plan")
-		s.settle()
-		s.loseJournals()
-		// The VM is up, though reads still show it down. Only the journal's first line survives.
-		s.killAtCall(sim.Before, "zoneOperations.wait", "", "apply $DIR/plan --recover")
-		name := strings.TrimPrefix(s.journalPath(), s.dir)
-		s.write(name, strings.SplitAfter(s.read(name), "\n")[0])
-		s.owner(sim.Stop, "db")
-		time.Sleep(time.Minute)
-		s.do(4, "resume").gave("db=incomplete")
-		s.is("db", "TERMINATED prod")
-	})
+	for _, pause := range []time.Duration{0, time.Minute} {
+		play(t, prod+"vms: [{name: db}]\nbehaviour: {readLag: 45s}", func(s *stage) {
+			s.killAtCall(sim.After, "instances.start", "db", "migrate db --node-group prod --out $DIR/plan")
+			s.settle()
+			s.loseJournals()
+			// The VM is up, though reads still show it down. Only the journal's first line survives.
+			s.killAtCall(sim.Before, "zoneOperations.wait", "", "apply $DIR/plan --recover")
+			name := strings.TrimPrefix(s.journalPath(), s.dir)
+			s.write(name, strings.SplitAfter(s.read(name), "\n")[0])
+			s.owner(sim.Stop, "db")
+			time.Sleep(pause)
+			s.do(4, "resume").gave("db=incomplete")
+			time.Sleep(time.Hour)
+			s.is("db", "TERMINATED prod")
+		})
+	}
 }
 
 func TestARefusedRepeatSaysNothingOfTheFirstRequest(t *testing.T) {
@@ -138,13 +141,16 @@ func TestARefusedRepeatSaysNothingOfTheFirstRequest(t *testing.T) {
 	})
 }
 
-func TestARollbackDoesNotSendALiveMoveThatWasRefusedToTheEnd(t *testing.T) {
+func TestARollbackSeesAQueuedLiveMoveThroughBeforeItUndoesIt(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: db}]\nbehaviour: {noOperationList: true}", func(s *stage) {
-		s.must(s.AddFault(sim.Fault{Call: "instances.update", Kind: sim.Unavailable, Times: 1}))
-		s.must(s.AddFault(sim.Fault{Call: "instances.update", Kind: sim.BadRequest, For: 20 * time.Minute}))
-		s.do(5, "migrate db --node-group prod --method live")
-		s.withoutWrites(func() { s.do(0, "rollback latest") })
+		s.queueNext("instances.update", 8*time.Minute)
+		s.leaveAt(sim.After, "instances.update", "db")
+		s.do(5, "migrate db --node-group prod --method live --step-timeout 5m")
+		s.OnCall(nil)
+		time.Sleep(6 * time.Minute)
+		s.do(0, "rollback latest").gave("db=rolled-back")
+		time.Sleep(time.Hour)
 		s.is("db", "RUNNING")
 	})
 }

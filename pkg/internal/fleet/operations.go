@@ -62,6 +62,19 @@ func StopSinceLastStart(vm *VM, operations []Operation) (stop Operation, found b
 	return Operation{}, false
 }
 
+// StopThatHolds finds the stop that took the VM down after its latest start, even if the read does not show that start yet.
+func StopThatHolds(vm *VM, operations []Operation) (stop Operation, found bool) {
+	for _, operation := range OperationsOn(vm.Ref, vm.LastStart, operations) {
+		switch {
+		case operation.Type == StartOperation:
+			stop, found = Operation{}, false
+		case operation.Type == StopOperation && !found:
+			stop, found = operation, true
+		}
+	}
+	return stop, found
+}
+
 // LastStop finds the latest stop of a VM that nothing has started since. Stopping a stopped VM counts, as its owner's word.
 func LastStop(vm *VM, operations []Operation) (stop Operation, found bool) {
 	operations = OperationsOn(vm.Ref, vm.LastStart, operations)

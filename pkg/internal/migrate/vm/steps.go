@@ -94,12 +94,7 @@ func (m *mover) stepLeft(left journal.Step) migrate.Step {
 		return m.reserveStep(m.entry.Reserve[at])
 	}
 	row, _ := change.Named(left.Name)
-	s := m.step(row, m.Track().GoalOf(left))
-	// A live move that was repeated and watched for a whole step timeout is not sent again, lest a rollback move the VM forward.
-	if left.Name == plan.MoveLive && left.Operation == "" && left.Concluded && time.Since(left.Began) >= m.StepTimeout() {
-		s.StillWanted = func() bool { return false }
-	}
-	return s
+	return m.step(row, m.Track().GoalOf(left))
 }
 
 // persist takes one step, and again, under a new request id, after a finished failure that may pass.
