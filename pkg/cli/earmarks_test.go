@@ -135,12 +135,30 @@ func TestAWholeRollbackAnswersForTheNodesThatStay(t *testing.T) {
 
 func TestARollbackOfNamedVMsLeavesALaterNightItsNode(t *testing.T) {
 	t.Parallel()
-	play(t, twoNightsToBuyFor, func(s *stage) {
-		s.do(0, planByWaves+" --node-type n2-node-80-640 --create-nodes 3")
-		s.do(0, applyWave+"1")
-		s.do(0, "rollback latest --only a,b --delete-nodes").says("1 node will stay")
-		s.hasGroups("prod=1")
-	})
+	for name, goOn := range map[string]func(s *stage){
+		"the run is called off": func(s *stage) {
+			s.do(0, "rollback latest --delete-nodes")
+			s.hasGroups("")
+		},
+		"the nights are applied again": func(s *stage) {
+			s.do(0, applyWave+"1")
+			s.do(0, applyWave+"2").gave("a=moved b=moved c=moved")
+			s.hasGroups("prod=3")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			play(t, twoNightsToBuyFor, func(s *stage) {
+				s.do(0, planByWaves+" --node-type n2-node-80-640 --create-nodes 3")
+				s.do(0, applyWave+"1")
+				s.do(4, "rollback latest --only a,b --delete-nodes").says("1 node will stay", "A rollback of the whole run")
+				s.hasGroups("prod=1")
+				s.must(s.AddVM(sim.VM{Name: "stranger"}))
+				s.do(3, "migrate stranger --node-group prod").says("c (of a later night of run")
+				goOn(s)
+			})
+		})
+	}
 }
 
 func TestNodesOfAWholeOrganisationGoOnlyWithConsent(t *testing.T) {

@@ -77,9 +77,8 @@ func (d *deleter) Run(ctx context.Context) journal.Result {
 	case kept > 0 || len(d.kept) > 0:
 		why := cmp.Or(strings.Join(d.kept, "; "), "the plan did not show them as spare")
 		reason := fmt.Sprintf("%s will stay, at %s, because %s", text.Count(kept, "node"), d.approved.Price(kept), why)
-		// Nodes that VMs outside a partial rollback use, or will, were never going to be deleted.
-		run := d.Journal.Run()
-		isPartial := slices.ContainsFunc(run.Plan.Instances, d.isLeftOut) || d.keepsLaterNights && len(run.LaterNights()) > 0
+		// Nodes that VMs outside a partial rollback use were never going to be deleted.
+		isPartial := slices.ContainsFunc(d.Journal.Run().Plan.Instances, d.isLeftOut)
 		isAsShown := d.deleted >= d.approved.Nodes && !d.isInDoubt
 		return journal.Result{Outcome: journal.Incomplete, Cause: journal.InUse, Reason: reason, Excused: isPartial && isAsShown}
 	}

@@ -59,8 +59,11 @@ func planDeletion(
 	c, kept := deletion.Plan(review.Survey.Snapshot, purchase)
 	c.DeletesTemplate = holding.CreatedTemplate && c.Action == plan.Delete
 	if len(kept) > 0 {
-		c.Add(keptFinding(&c, len(deletion.Ours)-c.Nodes, strings.Join(kept, "; "),
-			"Move or delete those VMs, or remove the other cause, and run the rollback again."))
+		remedy := "Move or delete those VMs, or remove the other cause, and run the rollback again."
+		if review.KeepsLaterNights && len(review.Run.LaterNights()) > 0 {
+			remedy += " A rollback of the whole run calls off its later nights, and frees their nodes."
+		}
+		c.Add(keptFinding(&c, len(deletion.Ours)-c.Nodes, strings.Join(kept, "; "), remedy))
 	}
 	if c.Nodes > 0 {
 		if holding.Minimum.Stands(deletion.Group) {
