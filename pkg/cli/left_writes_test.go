@@ -79,6 +79,17 @@ func TestARollbackWaitsForItsOwnRunsUnansweredPatch(t *testing.T) {
 	}
 }
 
+func TestSomeoneElsesOperationIsNotTakenForALeftWrite(t *testing.T) {
+	t.Parallel()
+	play(t, proactiveWorld, func(s *stage) {
+		s.killAtCall(sim.Before, "instanceGroupManagers.patch", "", rollGroup)
+		s.do(0, "resume latest").gave("web=moved")
+		s.queueNext("instanceGroupManagers.patch", 50*time.Minute)
+		s.asOwner("PATCH", "/compute/v1/projects/acme-prod/zones/us-central1-a/instanceGroupManagers/web", `{"description":"x"}`)
+		s.do(0, rollGroup+" --step-timeout 5m").gave("web=unchanged")
+	})
+}
+
 func TestADrainWaitsForTheAutoscalingOfAKilledRollback(t *testing.T) {
 	t.Parallel()
 	for call, phase := range atAWrite("nodePools.setAutoscaling", "operations.get") {

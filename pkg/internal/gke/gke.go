@@ -282,7 +282,7 @@ func toOperation(in *container.Operation) fleet.Operation {
 	return operation
 }
 
-// OpenOperations lists the operations that are not done, on some pools or on the cluster as a whole.
+// OpenOperations lists the operations that are not done, on some pools or on the cluster's settings, where a pool's autoscaling may count.
 func (c *Client) OpenOperations(ctx context.Context, pools ...string) (open []fleet.Operation, err error) {
 	list, err := wire.Do(ctx, c.caller, wire.Call{Kind: wire.List}, c.locations.Operations.List(c.locationPath()))
 	if err != nil {
@@ -291,7 +291,8 @@ func (c *Client) OpenOperations(ctx context.Context, pools ...string) (open []fl
 	for _, in := range list.Operations {
 		operation, target := toOperation(in), fleet.Link(in.TargetLink)
 		pool := target.Part("nodePools")
-		if !operation.Done && target.Part("clusters") == c.cluster && (pool == "" || slices.Contains(pools, pool)) {
+		isConcerned := pool == "" && in.OperationType == "UPDATE_CLUSTER" || pool != "" && slices.Contains(pools, pool)
+		if !operation.Done && target.Part("clusters") == c.cluster && isConcerned {
 			open = append(open, operation)
 		}
 	}

@@ -59,6 +59,7 @@ func (w *Workflow) awaitLeftWrite(ctx context.Context, c *cloud.Cloud, r *plan.R
 		if operations, err = source.open(ctx); err != nil {
 			return w.giveTimeToLand(ctx, r, left, min(timeToLand, stepTimeout)-age)
 		}
+		operations = slices.DeleteFunc(operations, func(o fleet.Operation) bool { return !mayBeOf(left, o) })
 	}
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
@@ -75,6 +76,14 @@ func (w *Workflow) awaitLeftWrite(ctx context.Context, c *cloud.Cloud, r *plan.R
 		}
 	}
 	return nil
+}
+
+// mayBeOf reports whether an operation may be the left write's. Only a group's patch is sent with a request id.
+func mayBeOf(left journal.LeftWrite, operation fleet.Operation) bool {
+	if left.Name == plan.BeginRoll || left.Name == plan.RestorePolicy {
+		return operation.RequestID == left.RequestID
+	}
+	return operation.RequestID == ""
 }
 
 func (w *Workflow) giveTimeToLand(ctx context.Context, r *plan.Resource, left journal.LeftWrite, patience time.Duration) error {
