@@ -155,6 +155,55 @@ func TestARollbackSeesAQueuedLiveMoveThroughBeforeItUndoesIt(t *testing.T) {
 	})
 }
 
+func TestARollbackDoesNotMakeTheLiveMoveThatItIsToUndo(t *testing.T) {
+	t.Parallel()
+	const world, move = prod + "vms: [{name: db}]\nbehaviour: {noOperationList: true}", "migrate db --node-group prod --method live"
+	t.Run("it never went out", func(t *testing.T) {
+		play(t, world, func(s *stage) {
+			s.killAtCall(sim.Before, "instances.update", "db", move)
+			s.withoutWrites(func() {
+				s.do(5, "rollback latest").gave("db=unknown").says("may be queued until")
+				time.Sleep(time.Hour)
+				s.do(0, "rollback latest")
+			})
+			s.is("db", "RUNNING")
+		})
+	})
+	t.Run("it lands while the rollback watches", func(t *testing.T) {
+		play(t, world, func(s *stage) {
+			s.queueNext("instances.update", 8*time.Minute)
+			s.killAtCall(sim.After, "instances.update", "db", move)
+			s.do(0, "rollback latest").gave("db=rolled-back")
+			time.Sleep(time.Hour)
+			s.is("db", "RUNNING")
+		})
+	})
+}
+
+func TestAnOwnersStopAfterOurLostStartHoldsWhileReadsLag(t *testing.T) {
+	t.Parallel()
+	leaveStartUnrecorded := func(s *stage) {
+		s.killAtCall(sim.After, "instances.start", "db", "migrate db --node-group prod --out $DIR/plan")
+		s.settle()
+		s.owner(sim.Stop, "db")
+	}
+	for _, lag := range []string{"45s", "4m"} {
+		world := prod + "vms: [{name: db}]\nbehaviour: {readLag: " + lag + "}"
+		play(t, world, func(s *stage) {
+			leaveStartUnrecorded(s)
+			s.loseJournals()
+			s.withoutWrites(func() { s.do(3, "apply $DIR/plan --recover").found("db", "drift") })
+		})
+		play(t, world, func(s *stage) {
+			leaveStartUnrecorded(s)
+			lines := strings.SplitAfter(s.journalText(), "\n")
+			firstIntent := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, `"kind":"intent"`) })
+			s.write(strings.TrimPrefix(s.journalPath(), s.dir), strings.Join(lines[:firstIntent], ""))
+			s.withoutWrites(func() { s.do(4, "resume") })
+		})
+	}
+}
+
 func TestARecoveryGoesByTheStopThatTookTheVMDown(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: db}]", func(s *stage) {

@@ -53,23 +53,15 @@ func OperationsOn(vm Ref, since time.Time, operations []Operation) []Operation {
 }
 
 // StopSinceLastStart finds the stop that took the VM down, or will, after the start that it shows.
+// If it has been started and stopped again, which a read may not show yet, the later stop counts.
 func StopSinceLastStart(vm *VM, operations []Operation) (stop Operation, found bool) {
-	for _, operation := range OperationsOn(vm.Ref, vm.LastStart, operations) {
-		if operation.Type == StopOperation {
-			return operation, true
-		}
-	}
-	return Operation{}, false
-}
-
-// StopThatHolds finds the stop that took the VM down after its latest start, even if the read does not show that start yet.
-func StopThatHolds(vm *VM, operations []Operation) (stop Operation, found bool) {
+	isUp := true
 	for _, operation := range OperationsOn(vm.Ref, vm.LastStart, operations) {
 		switch {
 		case operation.Type == StartOperation:
-			stop, found = Operation{}, false
-		case operation.Type == StopOperation && !found:
-			stop, found = operation, true
+			isUp = true
+		case operation.Type == StopOperation && isUp:
+			stop, found, isUp = operation, true, false
 		}
 	}
 	return stop, found

@@ -8,6 +8,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/journal"
 	"github.com/soletenant/soletenant/pkg/internal/poll"
+	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
 // requestIDLifetime is the least time for which Google keeps an operation, and
@@ -50,11 +51,25 @@ func (a *Attempt) Settle(ctx context.Context, s Step, left journal.Step) error {
 		return s.unseen(err)
 	case took:
 		return a.finish(s, nil)
-	case mayBeQueued && s.StillWanted != nil && s.StillWanted():
-		return a.sendAgain(ctx, s, left)
+	case !mayBeQueued || s.StillWanted == nil || !s.StillWanted():
+		a.Record(journal.Record{Kind: journal.Finished, Step: s.Name, Unseen: true})
+		return nil
+	case s.OnlyWatched:
+		return a.watchForEffect(ctx, s, left, searchErr)
 	}
-	a.Record(journal.Record{Kind: journal.Finished, Step: s.Name, Unseen: true})
-	return nil
+	return a.sendAgain(ctx, s, left)
+}
+
+// watchForEffect waits for a step that may be queued to show, until the context ends.
+func (a *Attempt) watchForEffect(ctx context.Context, s Step, left journal.Step, searchErr error) error {
+	a.Log(fmt.Sprintf("%s: its unanswered %s may be queued; watching for it for up to %s", a.Name, s.Name, text.Duration(a.StepTimeout())))
+	for range poll.Tries(ctx, poll.Schedule{First: time.Second}) {
+		if took, err := s.Took(ctx); took && err == nil {
+			return a.finish(s, nil)
+		}
+	}
+	expiry := left.Began.Add(requestIDLifetime).UTC().Format(time.RFC3339)
+	return s.unseen(fmt.Errorf("it may be queued until %s, so try again after that, or once the operations can be listed: %w", expiry, searchErr))
 }
 
 // mayStillArrive reports whether a holder who has been ousted may have the request on its way. A VM that is down does not wait for that.

@@ -191,7 +191,7 @@ func (m *mover) do(ctx context.Context, next decision) {
 		m.aim = Finish
 		m.openAgain()
 	case fallBack:
-		m.Logf("%v; trying the target instead", m.setback)
+		m.Logf("trying the target instead, since %v", m.setback)
 		m.refusedAsItWas, m.setback = m.setback, nil
 		m.openAgain()
 	case handOver:

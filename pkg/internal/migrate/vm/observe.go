@@ -237,6 +237,6 @@ func (m *mover) stoppedByItsOwner(ctx context.Context) bool {
 	}
 	// A list that cannot be read is no evidence. We give every request an id.
 	operations, _ := m.Operations(ctx, m.entry.ZonePlace(), false)
-	stop, found := fleet.StopThatHolds(m.vm, operations)
+	stop, found := fleet.StopSinceLastStart(m.vm, operations)
 	return found && stop.RequestID == ""
 }

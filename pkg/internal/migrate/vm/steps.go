@@ -94,7 +94,11 @@ func (m *mover) stepLeft(left journal.Step) migrate.Step {
 		return m.reserveStep(m.entry.Reserve[at])
 	}
 	row, _ := change.Named(left.Name)
-	return m.step(row, m.Track().GoalOf(left))
+	s := m.step(row, m.Track().GoalOf(left))
+	// Undoing a live move can take a restart. One that Google is known to have accepted is not made by sending it again.
+	isToBeUndone := m.aim == Restore && m.Direction == journal.Forward && !m.entry.Lifts()
+	s.OnlyWatched = left.Name == plan.MoveLive && left.Operation == "" && isToBeUndone
+	return s
 }
 
 // persist takes one step, and again, under a new request id, after a finished failure that may pass.
