@@ -105,3 +105,25 @@ func TestADrainWaitsForTheAutoscalingOfAKilledRollback(t *testing.T) {
 		})
 	}
 }
+
+func TestAPatchThatAFullDiskHidIsWaitedForToo(t *testing.T) {
+	t.Parallel()
+	play(t, proactiveWorld, func(s *stage) {
+		s.must(s.AddFault(sim.Fault{Call: "instanceGroupManagers.patch", Kind: sim.Queued, Delay: 5 * time.Minute, Skip: 1, Times: 1}))
+		// The last record is the intent of the first patch. The second gives the policy back, and the run dies on it.
+		disk, patches := &fuse{diskFullFrom: 9}, 0
+		freeSpace := s.arm(disk)
+		s.OnCall(func(call sim.Call, phase sim.Phase) {
+			if phase == sim.After && call.Method == "instanceGroupManagers.patch" {
+				if patches++; patches == 2 {
+					disk.blow()
+				}
+			}
+		})
+		s.try(rollGroup + " --quiet")
+		freeSpace()
+		s.OnCall(nil)
+		s.do(0, "resume").says("waiting for operation")
+		s.hasMembersOnNodes(3)
+	})
+}

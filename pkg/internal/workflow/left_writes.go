@@ -10,6 +10,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/journal"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/requestid"
 	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
@@ -79,9 +80,10 @@ func (w *Workflow) awaitLeftWrite(ctx context.Context, c *cloud.Cloud, r *plan.R
 }
 
 // mayBeOf reports whether an operation may be the left write's. Only a group's patch is sent with a request id.
+// A run whose disk was full may have sent another patch after it, of which there is no record.
 func mayBeOf(left journal.LeftWrite, operation fleet.Operation) bool {
 	if left.Name == plan.BeginRoll || left.Name == plan.RestorePolicy {
-		return operation.RequestID == left.RequestID
+		return operation.RequestID == left.RequestID || requestid.IsOurs(operation.RequestID)
 	}
 	return operation.RequestID == ""
 }
