@@ -140,6 +140,11 @@ func TestARollbackOfNamedVMsLeavesALaterNightItsNode(t *testing.T) {
 			s.do(0, "rollback latest --delete-nodes")
 			s.hasGroups("")
 		},
+		"the later VM is deleted": func(s *stage) {
+			s.must(s.DeleteVM(s.vm("c").Key))
+			s.do(0, "rollback latest --only a,b --delete-nodes")
+			s.hasGroups("")
+		},
 		"the nights are applied again": func(s *stage) {
 			s.do(0, applyWave+"1")
 			s.do(0, applyWave+"2").gave("a=moved b=moved c=moved")
@@ -151,7 +156,8 @@ func TestARollbackOfNamedVMsLeavesALaterNightItsNode(t *testing.T) {
 			play(t, twoNightsToBuyFor, func(s *stage) {
 				s.do(0, planByWaves+" --node-type n2-node-80-640 --create-nodes 3")
 				s.do(0, applyWave+"1")
-				s.do(4, "rollback latest --only a,b --delete-nodes").says("1 node will stay", "A rollback of the whole run")
+				s.do(4, "rollback latest --only a,b --delete-nodes").says("1 node will stay", "leave out --only")
+				s.run(4, "rollback latest --wave 1 --delete-nodes --quiet").says("--only a,b --delete-nodes` again")
 				s.hasGroups("prod=1")
 				s.must(s.AddVM(sim.VM{Name: "stranger"}))
 				s.do(3, "migrate stranger --node-group prod").says("c (of a later night of run")

@@ -190,10 +190,7 @@ func (h *History) add(run *Run) {
 		h.claimAll(run, *run.claims, fleet.BeingMoved, fleet.HeldAsPartner)
 	}
 	if len(run.DeferredWaves()) > 0 {
-		for _, earmark := range run.LaterNights() {
-			earmark.Run = run.ID
-			h.LaterNights = append(h.LaterNights, earmark)
-		}
+		h.LaterNights = append(h.LaterNights, run.LaterNights()...)
 	}
 	for _, e := range run.Plan.Instances {
 		h.addPin(run, &e)

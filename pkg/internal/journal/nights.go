@@ -70,7 +70,13 @@ func (r *Run) Deferred(subject string) bool {
 }
 
 // LaterNights gives the room that the deferred VMs will need.
-func (r *Run) LaterNights() []fleet.Earmark { return r.Plan.LaterNights(r.Deferred) }
+func (r *Run) LaterNights() []fleet.Earmark {
+	earmarks := r.Plan.LaterNights(r.Deferred)
+	for i := range earmarks {
+		earmarks[i].Run = r.ID
+	}
+	return earmarks
+}
 
 // DeferredWaves lists, in order, the waves that have not been applied. A run that has been rolled back has none to come.
 func (r *Run) DeferredWaves() []string {

@@ -145,7 +145,7 @@ func (r *Run) rollbackScope() []string {
 	items := slices.DeleteFunc(r.Plan.Items(), func(item plan.Item) bool { return item.Kind == plan.KindNodeGroup })
 	// Where only nodes are left to delete, the VMs that have been put back already keep the command as narrow as it was.
 	onlyNodes := !slices.ContainsFunc(items, func(item plan.Item) bool { return r.tracks[item.Subject].AwaitsRollback() })
-	namesakes, partial := map[string]int{}, false
+	namesakes, partial := map[string]int{}, r.latestRollback().KeepsLaterNights
 	for _, item := range items {
 		track := r.tracks[item.Subject]
 		namesakes[item.Name]++
@@ -172,14 +172,20 @@ func (r *Run) RollbackArguments() []string {
 	} else if only != nil {
 		arguments = append(arguments, "--only", strings.Join(only, ","))
 	}
-	for _, session := range slices.Backward(r.Sessions) {
-		if session.Direction == Back && session.DeletesNodes {
-			return append(arguments, "--delete-nodes")
-		} else if session.Direction == Back {
-			break
-		}
+	if r.latestRollback().DeletesNodes {
+		arguments = append(arguments, "--delete-nodes")
 	}
 	return arguments
+}
+
+// latestRollback is the zero Session if there has been none.
+func (r *Run) latestRollback() Session {
+	for _, session := range slices.Backward(r.Sessions) {
+		if session.Direction == Back {
+			return session
+		}
+	}
+	return Session{}
 }
 
 func (r *Run) openAttempts() int {

@@ -54,6 +54,7 @@ func (w *Workflow) rollBack(ctx context.Context, named namedRun, asked Rollback,
 	s.wavesRolledBack, _ = wavesNamed(run.Plan, asked.Waves)
 	if asked.Only != nil || asked.Waves != nil {
 		s.scope = append(s.scope, nodeGroupsWith(run, asked.DeleteNodes)...)
+		s.keepsLaterNights = asked.DeleteNodes && len(run.LaterNights()) > 0
 	}
 	if asked.DeleteNodes && !slices.ContainsFunc(run.Plan.NodeGroups, func(c plan.NodeGroupChange) bool { return c.Buys() }) {
 		w.User.Note("run " + run.ID + " bought no nodes, so --delete-nodes has none to delete.")
@@ -72,9 +73,6 @@ func (w *Workflow) rollBack(ctx context.Context, named namedRun, asked Rollback,
 		w.User.Note("what was named has not been applied, so there is nothing to put back.")
 	}
 	inScope := setOf(s.scope)
-	s.keepsLaterNights = asked.Only != nil || slices.ContainsFunc(run.Plan.Instances, func(e plan.Entry) bool {
-		return !inScope[e.String()] && !run.Deferred(e.String()) && !run.Track(e.String()).Covered
-	})
 	for _, item := range run.Plan.Items() {
 		switch track := run.Track(item.Subject); {
 		case item.Kind == plan.KindNodeGroup && track.Phase.Open():

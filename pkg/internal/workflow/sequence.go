@@ -50,7 +50,7 @@ type sequence struct {
 	// night is nil unless the command applies some of the plan's waves, and wavesRolledBack unless it puts some back.
 	night           *night
 	wavesRolledBack []string
-	// keepsLaterNights is set for a rollback that does not call off the waves that are yet to be applied.
+	// keepsLaterNights is set for a rollback that deletes nodes, but none that a deferred wave needs.
 	keepsLaterNights bool
 	// lacking is set if the command has been given enough only to bring up what is down.
 	lacking error

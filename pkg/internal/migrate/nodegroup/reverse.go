@@ -60,8 +60,8 @@ func planDeletion(
 	c.DeletesTemplate = holding.CreatedTemplate && c.Action == plan.Delete
 	if len(kept) > 0 {
 		remedy := "Move or delete those VMs, or remove the other cause, and run the rollback again."
-		if review.KeepsLaterNights && len(review.Run.LaterNights()) > 0 {
-			remedy += " A rollback of the whole run calls off its later nights, and frees their nodes."
+		if review.KeepsLaterNights {
+			remedy += " To call off the later nights and delete their nodes too, leave out --only and --wave."
 		}
 		c.Add(keptFinding(&c, len(deletion.Ours)-c.Nodes, strings.Join(kept, "; "), remedy))
 	}
