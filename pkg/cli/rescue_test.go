@@ -149,6 +149,8 @@ func TestARollbackSeesAQueuedLiveMoveThroughBeforeItUndoesIt(t *testing.T) {
 		s.do(5, "migrate db --node-group prod --method live --step-timeout 5m")
 		s.OnCall(nil)
 		time.Sleep(6 * time.Minute)
+		s.do(5, "rollback latest").gave("db=unknown")
+		s.settle()
 		s.do(0, "rollback latest").gave("db=rolled-back")
 		time.Sleep(time.Hour)
 		s.is("db", "RUNNING")
@@ -167,6 +169,12 @@ func TestARollbackDoesNotMakeTheLiveMoveThatItIsToUndo(t *testing.T) {
 				s.do(0, "rollback latest")
 			})
 			s.is("db", "RUNNING")
+		})
+	})
+	t.Run("the other VMs do not wait for the hour", func(t *testing.T) {
+		play(t, strings.Replace(world, "{name: db}", "{name: app}, {name: db}", 1), func(s *stage) {
+			s.killAtCall(sim.Before, "instances.update", "db", "migrate app db --node-group prod --method live")
+			s.do(5, "rollback latest").gave("app=rolled-back db=unknown")
 		})
 	})
 	t.Run("it lands while the rollback watches", func(t *testing.T) {
@@ -194,13 +202,15 @@ func TestAnOwnersStopAfterOurLostStartHoldsWhileReadsLag(t *testing.T) {
 			s.loseJournals()
 			s.withoutWrites(func() { s.do(3, "apply $DIR/plan --recover").found("db", "drift") })
 		})
-		play(t, world, func(s *stage) {
-			leaveStartUnrecorded(s)
-			lines := strings.SplitAfter(s.journalText(), "\n")
-			firstIntent := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, `"kind":"intent"`) })
-			s.write(strings.TrimPrefix(s.journalPath(), s.dir), strings.Join(lines[:firstIntent], ""))
-			s.withoutWrites(func() { s.do(4, "resume") })
-		})
+		// The journal breaks off at each line from the attempt's beginning to the start's intent.
+		for kept := 3; kept <= 10; kept++ {
+			play(t, world, func(s *stage) {
+				leaveStartUnrecorded(s)
+				lines := strings.SplitAfter(s.journalText(), "\n")
+				s.write(strings.TrimPrefix(s.journalPath(), s.dir), strings.Join(lines[:kept], ""))
+				s.withoutWrites(func() { s.do(4, "resume") })
+			})
+		}
 	}
 }
 

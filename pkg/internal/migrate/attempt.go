@@ -24,6 +24,8 @@ type Attempt struct {
 	begun bool
 	// inherited is set while the attempt only finishes the undo of an earlier command's failure.
 	inherited bool
+	// isLeftInDoubt is set if a step that was only watched has not shown. Nothing is down for it, so it holds no other item back.
+	isLeftInDoubt bool
 	// latest is the last moment to begin and keep the deadline; zero if there is none.
 	latest time.Time
 	// cleared is when the gate was last passed; zero once a step has used that.
@@ -131,10 +133,10 @@ func (a *Attempt) isFailure(result journal.Result) bool {
 }
 
 func (a *Attempt) conclude(result journal.Result) {
-	if result.Outcome.Stranded() {
+	if result.Outcome.Stranded() && !a.isLeftInDoubt {
 		a.halt(a.Name + " is " + string(result.Outcome))
 	}
-	if a.isFailure(result) {
+	if a.isFailure(result) && !a.isLeftInDoubt {
 		a.countFailure(a.Subject)
 	}
 	if a.begun {

@@ -60,14 +60,19 @@ func (a *Attempt) Settle(ctx context.Context, s Step, left journal.Step) error {
 	return a.sendAgain(ctx, s, left)
 }
 
-// watchForEffect waits for a step that may be queued to show, until the context ends.
+// watchForEffect waits for a step that may be queued to show, for as long as the command that sent it would have.
 func (a *Attempt) watchForEffect(ctx context.Context, s Step, left journal.Step, searchErr error) error {
-	a.Log(fmt.Sprintf("%s: its unanswered %s may be queued; watching for it for up to %s", a.Name, s.Name, text.Duration(a.StepTimeout())))
-	for range poll.Tries(ctx, poll.Schedule{First: time.Second}) {
-		if took, err := s.Took(ctx); took && err == nil {
-			return a.finish(s, nil)
+	ctx, cancel := a.UntilRunEnds(ctx)
+	defer cancel()
+	if patience := min(a.StepTimeout(), requestIDLifetime) - time.Since(left.Began); patience > 0 {
+		a.Log(fmt.Sprintf("%s: its unanswered %s may be queued; watching for it for up to %s", a.Name, s.Name, text.Duration(patience)))
+		for range poll.Tries(ctx, poll.Schedule{First: time.Second, Within: patience}) {
+			if took, err := s.Took(ctx); took && err == nil {
+				return a.finish(s, nil)
+			}
 		}
 	}
+	a.isLeftInDoubt = true
 	expiry := left.Began.Add(requestIDLifetime).UTC().Format(time.RFC3339)
 	return s.unseen(fmt.Errorf("it may be queued until %s, so try again after that, or once the operations can be listed: %w", expiry, searchErr))
 }

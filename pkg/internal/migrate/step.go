@@ -46,6 +46,7 @@ type Step struct {
 	// StillWanted, if set, lets a later command send the request again when it has no other way to learn its fate.
 	StillWanted func() bool
 	// OnlyWatched has that command watch for the step's effect instead, since sending it would do what the command is to undo.
+	// Such a step must be one that takes nothing down.
 	OnlyWatched bool
 	// Await, if set, replaces Compute's operations.wait.
 	Await func(ctx context.Context, operation fleet.Operation) (fleet.Operation, error)

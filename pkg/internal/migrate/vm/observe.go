@@ -230,13 +230,20 @@ func (m *mover) stoppedByALostStep(ctx context.Context) bool {
 	return found && requestid.IsOurs(stop.RequestID)
 }
 
-// stoppedByItsOwner checks a VM that only a plan says we have stopped, since the plan's read may have lagged behind a start.
+// stoppedByItsOwner checks a VM that seems to be down from our stop, since the read may lag behind a start and another stop.
 func (m *mover) stoppedByItsOwner(ctx context.Context) bool {
 	if m.vm == nil || m.power() != stoppedByUs {
 		return false
 	}
+	ours := m.Track().OwnSteps()
+	if len(ours) > 0 {
+		// The journal is good evidence by itself, and the VM is down.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Second)
+		defer cancel()
+	}
 	// A list that cannot be read is no evidence. We give every request an id.
 	operations, _ := m.Operations(ctx, m.entry.ZonePlace(), false)
 	stop, found := fleet.StopSinceLastStart(m.vm, operations)
-	return found && stop.RequestID == ""
+	return found && stop.RequestID == "" && !slices.ContainsFunc(ours, func(step journal.Step) bool { return step.Operation == stop.Name })
 }
