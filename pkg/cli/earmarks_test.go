@@ -167,6 +167,29 @@ func TestARollbackOfNamedVMsLeavesALaterNightItsNode(t *testing.T) {
 	}
 }
 
+func TestTheAdviceToFinishARollbackOfADeferredVMIsAsNarrow(t *testing.T) {
+	t.Parallel()
+	for _, scope := range []string{"--wave 2", "--only c"} {
+		play(t, twoNightsToBuyFor+"faults: [{call: nodeGroups.deleteNodes, kind: forbidden}]", func(s *stage) {
+			s.do(0, planByWaves+" --node-type n2-node-80-640 --create-nodes 3")
+			s.do(0, applyWave+"1")
+			s.must(s.DeleteVM(s.vm("c").Key))
+			s.run(4, "rollback latest --delete-nodes --quiet "+scope).says(s.latestRun() + " " + scope + " --delete-nodes")
+		})
+	}
+}
+
+func TestANightThatWasCalledOffKeepsNoNode(t *testing.T) {
+	t.Parallel()
+	play(t, twoNightsToBuyFor, func(s *stage) {
+		s.do(0, planByWaves+" --node-type n2-node-80-640 --create-nodes 3")
+		s.do(0, applyWave+"1")
+		s.do(0, "rollback latest")
+		s.do(0, "rollback latest --wave 1 --delete-nodes")
+		s.hasGroups("")
+	})
+}
+
 func TestNodesOfAWholeOrganisationGoOnlyWithConsent(t *testing.T) {
 	t.Parallel()
 	play(t, `groups: [{name: prod, nodes: 2, sharedWith: [organization]}]

@@ -158,8 +158,8 @@ type Session struct {
 	HealthTimeout plan.Duration `json:"healthTimeout,omitzero"`
 	// DeletesNodes is set for a rollback that was given --delete-nodes.
 	DeletesNodes bool `json:"deletesNodes,omitempty"`
-	// KeepsLaterNights is set for a rollback that was to leave the deferred waves their nodes.
-	KeepsLaterNights bool `json:"keepsLaterNights,omitempty"`
+	// Only has the names that a rollback was given, if it was for only some VMs.
+	Only []string `json:"only,omitempty"`
 	// Waves are those that it applied or rolled back, if it was for only some.
 	Waves []string `json:"waves,omitempty"`
 	// Subjects are those that the command means to work on.

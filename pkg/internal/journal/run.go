@@ -140,18 +140,20 @@ func (r *Run) AwaitsRollback() bool {
 }
 
 // rollbackScope gives what --only has to name for an unfinished rollback to go no further
-// than it was asked to; nil if it was asked for everything.
-func (r *Run) rollbackScope() []string {
+// than it was asked to, unless it was asked for everything.
+func (r *Run) rollbackScope() (names []string, partial bool) {
 	items := slices.DeleteFunc(r.Plan.Items(), func(item plan.Item) bool { return item.Kind == plan.KindNodeGroup })
 	// Where only nodes are left to delete, the VMs that have been put back already keep the command as narrow as it was.
 	onlyNodes := !slices.ContainsFunc(items, func(item plan.Item) bool { return r.tracks[item.Subject].AwaitsRollback() })
-	namesakes, partial := map[string]int{}, r.latestRollback().KeepsLaterNights
+	// A whole rollback would delete the nodes of the deferred waves too.
+	latest := r.latestRollback()
+	partial = latest.DeletesNodes && (latest.Only != nil || latest.Waves != nil) && len(r.deferredWaves) > 0
+	namesakes := map[string]int{}
 	for _, item := range items {
 		track := r.tracks[item.Subject]
 		namesakes[item.Name]++
 		partial = partial || !track.Covered && !r.Deferred(item.Subject)
 	}
-	var names []string
 	for _, item := range items {
 		switch track := r.tracks[item.Subject]; {
 		case !partial || !track.Covered || !track.AwaitsRollback() && !onlyNodes:
@@ -161,18 +163,26 @@ func (r *Run) rollbackScope() []string {
 			names = append(names, item.Name)
 		}
 	}
-	return names
+	return names, partial
 }
 
 // RollbackArguments are those of the command that finishes an unfinished rollback.
 func (r *Run) RollbackArguments() []string {
-	arguments := []string{"rollback", r.ID}
-	if only, waves := r.rollbackScope(), r.wavesRollingBack(); only != nil && waves != nil {
+	arguments, latest := []string{"rollback", r.ID}, r.latestRollback()
+	only, partial := r.rollbackScope()
+	waves := r.wavesRollingBack()
+	if only == nil {
+		// It named only deferred VMs, which no rollback covers.
+		only, waves = latest.Only, latest.Waves
+	}
+	switch {
+	case !partial:
+	case waves != nil:
 		arguments = append(arguments, "--wave", strings.Join(waves, ","))
-	} else if only != nil {
+	case only != nil:
 		arguments = append(arguments, "--only", strings.Join(only, ","))
 	}
-	if r.latestRollback().DeletesNodes {
+	if latest.DeletesNodes {
 		arguments = append(arguments, "--delete-nodes")
 	}
 	return arguments

@@ -49,12 +49,12 @@ func (w *Workflow) rollBack(ctx context.Context, named namedRun, asked Rollback,
 	}
 	run := s.writer.Run()
 	s.title, s.scope = "Rollback of run "+run.ID, scope
-	s.deletesNodes = asked.DeleteNodes
+	s.deletesNodes, s.onlyRolledBack = asked.DeleteNodes, asked.Only
 	// The scope has been checked.
 	s.wavesRolledBack, _ = wavesNamed(run.Plan, asked.Waves)
 	if asked.Only != nil || asked.Waves != nil {
 		s.scope = append(s.scope, nodeGroupsWith(run, asked.DeleteNodes)...)
-		s.keepsLaterNights = asked.DeleteNodes && len(run.LaterNights()) > 0
+		s.keepsLaterNights = asked.DeleteNodes && len(run.DeferredWaves()) > 0
 	}
 	if asked.DeleteNodes && !slices.ContainsFunc(run.Plan.NodeGroups, func(c plan.NodeGroupChange) bool { return c.Buys() }) {
 		w.User.Note("run " + run.ID + " bought no nodes, so --delete-nodes has none to delete.")

@@ -50,6 +50,8 @@ type sequence struct {
 	// night is nil unless the command applies some of the plan's waves, and wavesRolledBack unless it puts some back.
 	night           *night
 	wavesRolledBack []string
+	// onlyRolledBack is a rollback's --only.
+	onlyRolledBack []string
 	// keepsLaterNights is set for a rollback that deletes nodes, but none that a deferred wave needs.
 	keepsLaterNights bool
 	// lacking is set if the command has been given enough only to bring up what is down.

@@ -127,7 +127,7 @@ func (s *sequence) beginSession() *journal.Session {
 	session := journal.Session{
 		Command: s.options.Command, Direction: s.direction, Caller: s.cloud.Identity, PID: os.Getpid(),
 		Reason: s.options.Reason, Pace: s.pace, Hooks: hooks.Given(), Subjects: s.scope, Host: s.Host.Name, DeletesNodes: s.deletesNodes,
-		Waves: s.wavesRolledBack, KeepsLaterNights: s.keepsLaterNights,
+		Waves: s.wavesRolledBack, Only: s.onlyRolledBack,
 	}
 	if hooks.HealthCheck != "" {
 		session.HealthTimeout = plan.Duration(hooks.HealthTimeout)
