@@ -214,6 +214,42 @@ func TestAnOwnersStopAfterOurLostStartHoldsWhileReadsLag(t *testing.T) {
 	}
 }
 
+func TestAnIdleStopDoesNotHideOursOnceThatIsForgotten(t *testing.T) {
+	t.Parallel()
+	for next, state := range map[string]string{"rollback latest": "RUNNING", "resume": "RUNNING prod"} {
+		play(t, prod+"vms: [{name: db}]", func(s *stage) {
+			s.killAtCall(sim.Before, "instances.setScheduling", "db", "migrate db --node-group prod")
+			s.ExpireOperations()
+			s.owner(sim.Stop, "db")
+			s.settle()
+			s.do(0, next)
+			s.is("db", state)
+		})
+	}
+}
+
+func TestAnOwnersStopHoldsWhenOursFails(t *testing.T) {
+	t.Parallel()
+	const world = prod + `vms: [{name: app}, {name: db}]
+faults: [{vm: db, call: instances.stop, kind: queued, delay: 5m, times: 1}, {vm: db, call: instances.stop, kind: op-internal-error, times: 1}]`
+	const move = "migrate app db --node-group prod --parallel 2 --canary 0"
+	for _, isResumed := range []bool{false, true} {
+		play(t, world, func(s *stage) {
+			time.AfterFunc(2*time.Minute, func() { s.owner(sim.Stop, "db") })
+			if isResumed {
+				s.killWhen(move, func(kill func()) { time.AfterFunc(20*time.Second, kill) })
+				s.try("resume --quiet")
+			} else {
+				s.do(4, move).gave("app=moved db=skipped")
+			}
+			s.wrote("db", "stop")
+			if db := s.vm("db"); db.Status != sim.Terminated {
+				t.Errorf("db is %s", db.Status)
+			}
+		})
+	}
+}
+
 func TestARecoveryGoesByTheStopThatTookTheVMDown(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: db}]", func(s *stage) {

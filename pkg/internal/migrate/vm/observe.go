@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/change"
@@ -13,7 +12,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/migrate"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/poll"
-	"github.com/soletenant/soletenant/pkg/internal/requestid"
 )
 
 // observe reads the VM until it is at rest, or gone.
@@ -172,78 +170,4 @@ func (m *mover) judgeRead(ctx context.Context, step journal.Step, goal fleet.Set
 // sight records who is behind the power state that the latest read shows.
 func (m *mover) sight(power journal.Power) {
 	m.Record(journal.Record{Kind: journal.Sighted, Power: power, Timestamps: journal.TimestampsOf(m.vm)})
-}
-
-func (m *mover) startedByAnother(ctx context.Context, stop journal.Step) bool {
-	if m.askedAbout == stop.RequestID {
-		return false
-	}
-	m.askedAbout = stop.RequestID
-	return m.followedBy(ctx, stop, fleet.StartOperation)
-}
-
-// stoppedByAnother reports whether the VM is stopped, and not by a stop of ours that was never seen to act.
-func (m *mover) stoppedByAnother(ctx context.Context, ours journal.Step) bool {
-	if m.vm == nil || m.vm.Status != fleet.Stopped {
-		return false
-	}
-	// This allows for a stop that was queued, and for the two clocks.
-	const slack = time.Hour
-	latest := ours.Began.Add(m.StepTimeout() + m.entry.Grace() + slack)
-	if time.Now().After(latest) && m.vm.LastStop.After(latest) {
-		return true
-	}
-	// A list that cannot be read is no evidence.
-	operations, _ := m.Operations(ctx, m.entry.ZonePlace(), false)
-	operations = fleet.OperationsOn(m.vm.Ref, m.vm.LastStart, operations)
-	// If ours is not listed, they all count.
-	afterOurs := 1 + slices.IndexFunc(operations, func(o fleet.Operation) bool { return o.RequestID == ours.RequestID })
-	return slices.ContainsFunc(operations[afterOurs:], func(o fleet.Operation) bool { return o.Type == fleet.StopOperation })
-}
-
-func (m *mover) stoppedByAnotherSince(ctx context.Context, start journal.Step) bool {
-	return m.followedBy(ctx, start, fleet.StopOperation)
-}
-
-// followedBy reports whether the operations show one of the type after a step of ours. A list that cannot be read shows none.
-func (m *mover) followedBy(ctx context.Context, step journal.Step, operationType string) bool {
-	operations, _ := m.Operations(ctx, m.entry.ZonePlace(), true)
-	operations = fleet.OperationsOn(m.entry.Ref, time.Time{}, operations)
-	ours := slices.IndexFunc(operations, func(o fleet.Operation) bool { return o.Name == step.Operation })
-	return ours >= 0 && slices.ContainsFunc(operations[ours+1:], func(o fleet.Operation) bool {
-		// A VM can read as stopped before its stop is done.
-		acted := o.Done || operationType == fleet.StopOperation
-		return o.Type == operationType && acted && !requestid.IsOurs(o.RequestID)
-	})
-}
-
-// stoppedByALostStep reports whether a request of ours has stopped the VM although no journal
-// has it, as when this one has lost its last lines.
-func (m *mover) stoppedByALostStep(ctx context.Context) bool {
-	_, claimed := m.History.Claims[m.Subject]
-	if m.vm == nil || m.power() != stoppedByOthers || claimed || m.takenBy != "" {
-		return false
-	}
-	// A list that cannot be read is no evidence.
-	operations, _ := m.Operations(ctx, m.entry.ZonePlace(), false)
-	stop, found := fleet.StopSinceLastStart(m.vm, operations)
-	return found && requestid.IsOurs(stop.RequestID)
-}
-
-// stoppedByItsOwner checks a VM that seems to be down from our stop, since the read may lag behind a start and another stop.
-func (m *mover) stoppedByItsOwner(ctx context.Context) bool {
-	if m.vm == nil || m.power() != stoppedByUs {
-		return false
-	}
-	ours := m.Track().OwnSteps()
-	if len(ours) > 0 {
-		// The journal is good evidence by itself, and the VM is down.
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, time.Second)
-		defer cancel()
-	}
-	// A list that cannot be read is no evidence. We give every request an id.
-	operations, _ := m.Operations(ctx, m.entry.ZonePlace(), false)
-	stop, found := fleet.StopSinceLastStart(m.vm, operations)
-	return found && stop.RequestID == "" && !slices.ContainsFunc(ours, func(step journal.Step) bool { return step.Operation == stop.Name })
 }

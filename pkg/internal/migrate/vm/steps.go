@@ -110,14 +110,14 @@ func (m *mover) persist(ctx context.Context, row change.Change, goal fleet.Setti
 	for try := range poll.Tries(ctx, poll.Schedule{First: 500 * time.Millisecond, Within: m.StepTimeout()}) {
 		release()
 		if try > 1 {
-			if err := m.observe(ctx); err != nil || !m.stillNeeds(row, goal) {
+			if err := m.observeAfterStep(ctx); err != nil || !m.stillNeeds(row, goal) {
 				return err
 			}
 		}
 		if failure = m.Perform(ctx, m.step(row, goal)); migrate.IsUnknown(failure) {
 			return failure
 		}
-		if err := m.observe(ctx); err != nil || m.vm == nil {
+		if err := m.observeAfterStep(ctx); err != nil || m.vm == nil {
 			return err
 		}
 		if failure == nil {

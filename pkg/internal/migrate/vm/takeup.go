@@ -39,7 +39,7 @@ func (m *mover) takeUp(ctx context.Context) {
 	case err != nil:
 	case !stepped && m.stoppedByALostStep(ctx):
 		m.sight(journal.StoppedByUs)
-	case stopUnproven && m.stoppedByAnother(ctx, last), m.stoppedByItsOwner(ctx):
+	case stopUnproven && m.stoppedByAnother(ctx, last), !stepped && m.stoppedByItsOwner(ctx), m.stoppedAgainByItsOwner(ctx):
 		m.sight(journal.AsFound)
 	case m.leftDownByALaterRun():
 		m.takenBy, m.relayedAfter = "", last.RequestID

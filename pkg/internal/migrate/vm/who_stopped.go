@@ -1,0 +1,116 @@
+package vm
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/requestid"
+)
+
+// This file asks the operations who has stopped or started a VM, where a read and the journal leave that open.
+
+func (m *mover) startedByAnother(ctx context.Context, stop journal.Step) bool {
+	if m.askedAbout == stop.RequestID {
+		return false
+	}
+	m.askedAbout = stop.RequestID
+	return m.followedBy(ctx, stop, fleet.StartOperation)
+}
+
+// stoppedByAnother reports whether the VM is stopped, and not by a stop of ours that was never seen to act.
+func (m *mover) stoppedByAnother(ctx context.Context, ours journal.Step) bool {
+	if m.vm == nil || m.vm.Status != fleet.Stopped {
+		return false
+	}
+	// This allows for a stop that was queued, and for the two clocks.
+	const slack = time.Hour
+	latest := ours.Began.Add(m.StepTimeout() + m.entry.Grace() + slack)
+	if time.Now().After(latest) && m.vm.LastStop.After(latest) {
+		return true
+	}
+	// A list that cannot be read is no evidence.
+	operations, _ := m.Operations(ctx, m.entry.ZonePlace(), true)
+	operations = fleet.OperationsOn(m.vm.Ref, m.vm.LastStart, operations)
+	// If ours is not listed, they all count, but for our earlier tries.
+	afterOurs := 1 + slices.IndexFunc(operations, func(o fleet.Operation) bool { return o.RequestID == ours.RequestID })
+	return slices.ContainsFunc(operations[afterOurs:], func(o fleet.Operation) bool {
+		isOurTry := slices.ContainsFunc(m.Track().Steps, func(step journal.Step) bool { return step.RequestID == o.RequestID })
+		return o.Type == fleet.StopOperation && !isOurTry
+	})
+}
+
+// observeAfterStep reads the VM. A stop of ours that has failed may have acted all the same, unless someone else's has.
+func (m *mover) observeAfterStep(ctx context.Context) error {
+	if err := m.observe(ctx); err != nil || m.vm == nil {
+		return err
+	}
+	last, _ := m.Track().LastStep()
+	if last.Name == plan.Stop && last.Error != "" && m.power() == stoppedByUs && m.stoppedByAnother(ctx, last) {
+		m.sight(journal.AsFound)
+	}
+	return nil
+}
+
+func (m *mover) stoppedByAnotherSince(ctx context.Context, start journal.Step) bool {
+	return m.followedBy(ctx, start, fleet.StopOperation)
+}
+
+// followedBy reports whether the operations show one of the type after a step of ours. A list that cannot be read shows none.
+func (m *mover) followedBy(ctx context.Context, step journal.Step, operationType string) bool {
+	operations, _ := m.Operations(ctx, m.entry.ZonePlace(), true)
+	operations = fleet.OperationsOn(m.entry.Ref, time.Time{}, operations)
+	ours := slices.IndexFunc(operations, func(o fleet.Operation) bool { return o.Name == step.Operation })
+	return ours >= 0 && slices.ContainsFunc(operations[ours+1:], func(o fleet.Operation) bool {
+		// A VM can read as stopped before its stop is done.
+		acted := o.Done || operationType == fleet.StopOperation
+		return o.Type == operationType && acted && !requestid.IsOurs(o.RequestID)
+	})
+}
+
+// stoppedByALostStep reports whether a request of ours has stopped the VM although no journal
+// has it, as when this one has lost its last lines.
+func (m *mover) stoppedByALostStep(ctx context.Context) bool {
+	_, claimed := m.History.Claims[m.Subject]
+	if m.vm == nil || m.power() != stoppedByOthers || claimed || m.takenBy != "" {
+		return false
+	}
+	// A list that cannot be read is no evidence.
+	operations, _ := m.Operations(ctx, m.entry.ZonePlace(), false)
+	stop, found := fleet.StopSinceLastStart(m.vm, operations)
+	return found && requestid.IsOurs(stop.RequestID)
+}
+
+// stoppedByItsOwner checks a VM that only a plan says we have stopped, since the plan's read may have lagged behind a start.
+func (m *mover) stoppedByItsOwner(ctx context.Context) bool {
+	if m.vm == nil || m.power() != stoppedByUs {
+		return false
+	}
+	// A list that cannot be read is no evidence. We give every request an id.
+	operations, _ := m.Operations(ctx, m.entry.ZonePlace(), false)
+	stop, found := fleet.StopSinceLastStart(m.vm, operations)
+	return found && stop.RequestID == ""
+}
+
+// stoppedAgainByItsOwner checks a VM that reads as down from our stop, for a start and another stop that the read does not show yet.
+func (m *mover) stoppedAgainByItsOwner(ctx context.Context) bool {
+	if m.vm == nil || m.power() != stoppedByUs {
+		return false
+	}
+	// That is rare, and the VM is down.
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	operations, _ := m.Operations(ctx, m.entry.ZonePlace(), false)
+	operations = fleet.OperationsOn(m.vm.Ref, m.vm.LastStart, operations)
+	start := slices.IndexFunc(operations, func(o fleet.Operation) bool {
+		return o.Type == fleet.StartOperation && o.Accepted.After(m.vm.LastStart)
+	})
+	if start < 0 {
+		return false
+	}
+	stop, found := fleet.StopSinceLastStart(m.vm, operations[start:])
+	return found && stop.RequestID == ""
+}
