@@ -169,12 +169,12 @@ func TestARollbackOfNamedVMsLeavesALaterNightItsNode(t *testing.T) {
 
 func TestTheAdviceToFinishARollbackOfADeferredVMIsAsNarrow(t *testing.T) {
 	t.Parallel()
-	for _, scope := range []string{"--wave 2", "--only c"} {
+	for scope, advised := range map[string]string{"--wave 2": "--wave 2", "--only c": "--only c", "--wave 1,2 --only c": "--only c"} {
 		play(t, twoNightsToBuyFor+"faults: [{call: nodeGroups.deleteNodes, kind: forbidden}]", func(s *stage) {
 			s.do(0, planByWaves+" --node-type n2-node-80-640 --create-nodes 3")
 			s.do(0, applyWave+"1")
 			s.must(s.DeleteVM(s.vm("c").Key))
-			s.run(4, "rollback latest --delete-nodes --quiet "+scope).says(s.latestRun() + " " + scope + " --delete-nodes")
+			s.run(4, "rollback latest --delete-nodes --quiet "+scope).says(s.latestRun() + " " + advised + " --delete-nodes")
 		})
 	}
 }
@@ -185,6 +185,9 @@ func TestANightThatWasCalledOffKeepsNoNode(t *testing.T) {
 		s.do(0, planByWaves+" --node-type n2-node-80-640 --create-nodes 3")
 		s.do(0, applyWave+"1")
 		s.do(0, "rollback latest")
+		s.must(s.AddVM(sim.VM{Name: "stranger", NodeGroup: "prod"}))
+		s.do(4, "rollback latest --wave 1 --delete-nodes")
+		s.must(s.DeleteVM(s.vm("stranger").Key))
 		s.do(0, "rollback latest --wave 1 --delete-nodes")
 		s.hasGroups("")
 	})

@@ -39,7 +39,7 @@ func (r *Run) deferWaves(waves []string) {
 // beginNight gives whatever the waves have not moved a fresh turn, even if a rollback has covered it.
 func (r *Run) beginNight(record Record) {
 	session := &r.Sessions[len(r.Sessions)-1]
-	session.Waves = record.Waves
+	session.Waves, r.wasCalledOff = record.Waves, false
 	r.night = Night{Began: record.Time, Pace: session.Pace, subjects: r.Plan.SubjectsOfWaves(record.Waves)}
 	r.deferWaves(slices.DeleteFunc(slices.Clone(r.deferredWaves), func(wave string) bool { return slices.Contains(record.Waves, wave) }))
 	for _, item := range r.Plan.Items() {
@@ -80,7 +80,7 @@ func (r *Run) LaterNights() []fleet.Earmark {
 
 // DeferredWaves lists, in order, the waves that have not been applied. A run that has been rolled back has none to come.
 func (r *Run) DeferredWaves() []string {
-	if len(r.deferredWaves) == 0 || r.CalledOff() {
+	if len(r.deferredWaves) == 0 || r.wasCalledOff || r.CalledOff() {
 		return nil
 	}
 	return r.deferredWaves

@@ -17,6 +17,7 @@ func (r *Run) apply(record Record) {
 		r.open(record)
 	case Invoked:
 		r.endSession()
+		r.wasCalledOff = len(r.deferredWaves) > 0 && r.DeferredWaves() == nil
 		session := *record.Session
 		for _, subject := range session.Subjects {
 			t := r.track(subject)

@@ -29,6 +29,8 @@ type Run struct {
 	// deferredWaves are yet to be applied, and deferred has the items that wait for them.
 	deferredWaves []string
 	deferred      map[string]bool
+	// wasCalledOff is set if an earlier command called those waves off, so that a rollback left unfinished does not revive them.
+	wasCalledOff bool
 }
 
 // Track returns a copy of a subject's history.
@@ -147,7 +149,7 @@ func (r *Run) rollbackScope() (names []string, partial bool) {
 	onlyNodes := !slices.ContainsFunc(items, func(item plan.Item) bool { return r.tracks[item.Subject].AwaitsRollback() })
 	// A whole rollback would delete the nodes of the deferred waves too.
 	latest := r.latestRollback()
-	partial = latest.DeletesNodes && (latest.Only != nil || latest.Waves != nil) && len(r.deferredWaves) > 0
+	partial = latest.DeletesNodes && (latest.Only != nil || latest.Waves != nil) && len(r.DeferredWaves()) > 0
 	namesakes := map[string]int{}
 	for _, item := range items {
 		track := r.tracks[item.Subject]
@@ -171,9 +173,11 @@ func (r *Run) RollbackArguments() []string {
 	arguments, latest := []string{"rollback", r.ID}, r.latestRollback()
 	only, partial := r.rollbackScope()
 	waves := r.wavesRollingBack()
-	if only == nil {
-		// It named only deferred VMs, which no rollback covers.
-		only, waves = latest.Only, latest.Waves
+	// If it named only deferred VMs, it has covered none, and is repeated as it was given.
+	if only == nil && latest.Only != nil {
+		only = latest.Only
+	} else if only == nil {
+		waves = latest.Waves
 	}
 	switch {
 	case !partial:
