@@ -107,19 +107,3 @@ func (r *Run) CalledOff() bool {
 	notInForce := len(r.WavesNotInForce())
 	return notInForce > len(r.deferredWaves) && notInForce == len(r.Plan.Waves()) && !r.AwaitsRollback() && r.openAttempts() == 0
 }
-
-// wavesRollingBack lists the waves of an unfinished rollback, if it was asked for each of them whole.
-func (r *Run) wavesRollingBack() (waves []string) {
-	notInForce := r.WavesNotInForce()
-	for i := range r.Plan.Instances {
-		e := &r.Plan.Instances[i]
-		switch {
-		case !r.tracks[e.String()].AwaitsRollback() || slices.Contains(waves, e.Wave):
-		case e.Wave == "" || !slices.Contains(notInForce, e.Wave):
-			return nil
-		default:
-			waves = append(waves, e.Wave)
-		}
-	}
-	return waves
-}

@@ -2,7 +2,6 @@ package journal
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/plan"
@@ -129,77 +128,6 @@ func (r *Run) hasWorkLeft(retryFailed bool) bool {
 	return slices.ContainsFunc(r.Plan.Items(), func(item plan.Item) bool {
 		return r.Resumable(item, retryFailed) && !r.tracks[item.Subject].Excused
 	})
-}
-
-// AwaitsRollback reports whether a rollback has been begun and not finished.
-func (r *Run) AwaitsRollback() bool {
-	for _, t := range r.tracks {
-		if t.AwaitsRollback() {
-			return true
-		}
-	}
-	return false
-}
-
-// rollbackScope gives what --only has to name for an unfinished rollback to go no further
-// than it was asked to, unless it was asked for everything.
-func (r *Run) rollbackScope() (names []string, partial bool) {
-	items := slices.DeleteFunc(r.Plan.Items(), func(item plan.Item) bool { return item.Kind == plan.KindNodeGroup })
-	// Where only nodes are left to delete, the VMs that have been put back already keep the command as narrow as it was.
-	onlyNodes := !slices.ContainsFunc(items, func(item plan.Item) bool { return r.tracks[item.Subject].AwaitsRollback() })
-	// A whole rollback would delete the nodes of the deferred waves too.
-	latest := r.latestRollback()
-	partial = latest.DeletesNodes && (latest.Only != nil || latest.Waves != nil) && len(r.DeferredWaves()) > 0
-	namesakes := map[string]int{}
-	for _, item := range items {
-		track := r.tracks[item.Subject]
-		namesakes[item.Name]++
-		partial = partial || !track.Covered && !r.Deferred(item.Subject)
-	}
-	for _, item := range items {
-		switch track := r.tracks[item.Subject]; {
-		case !partial || !track.Covered || !track.AwaitsRollback() && !onlyNodes:
-		case namesakes[item.Name] > 1:
-			names = append(names, "projects/"+item.Project+"/zones/"+item.Location+"/instances/"+item.Name)
-		default:
-			names = append(names, item.Name)
-		}
-	}
-	return names, partial
-}
-
-// RollbackArguments are those of the command that finishes an unfinished rollback.
-func (r *Run) RollbackArguments() []string {
-	arguments, latest := []string{"rollback", r.ID}, r.latestRollback()
-	only, partial := r.rollbackScope()
-	waves := r.wavesRollingBack()
-	// If it named only deferred VMs, it has covered none, and is repeated as it was given.
-	if only == nil && latest.Only != nil {
-		only = latest.Only
-	} else if only == nil {
-		waves = latest.Waves
-	}
-	switch {
-	case !partial:
-	case waves != nil:
-		arguments = append(arguments, "--wave", strings.Join(waves, ","))
-	case only != nil:
-		arguments = append(arguments, "--only", strings.Join(only, ","))
-	}
-	if latest.DeletesNodes {
-		arguments = append(arguments, "--delete-nodes")
-	}
-	return arguments
-}
-
-// latestRollback is the zero Session if there has been none.
-func (r *Run) latestRollback() Session {
-	for _, session := range slices.Backward(r.Sessions) {
-		if session.Direction == Back {
-			return session
-		}
-	}
-	return Session{}
 }
 
 func (r *Run) openAttempts() int {

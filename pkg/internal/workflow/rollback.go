@@ -54,8 +54,8 @@ func (w *Workflow) rollBack(ctx context.Context, named namedRun, asked Rollback,
 	s.wavesRolledBack, _ = wavesNamed(run.Plan, asked.Waves)
 	if asked.Only != nil || asked.Waves != nil {
 		s.scope = append(s.scope, nodeGroupsWith(run, asked.DeleteNodes)...)
-		s.keepsLaterNights = asked.DeleteNodes && len(run.DeferredWaves()) > 0
 	}
+	s.keepsLaterNights = run.KeepsLaterNights(journal.Session{DeletesNodes: asked.DeleteNodes, Only: asked.Only, Waves: asked.Waves})
 	if asked.DeleteNodes && !slices.ContainsFunc(run.Plan.NodeGroups, func(c plan.NodeGroupChange) bool { return c.Buys() }) {
 		w.User.Note("run " + run.ID + " bought no nodes, so --delete-nodes has none to delete.")
 	}
