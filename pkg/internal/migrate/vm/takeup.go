@@ -34,12 +34,11 @@ func (m *mover) takeUp(ctx context.Context) {
 	if err == nil && stepped && last.Succeeded() && track.Phase != journal.Checking && !isOverwritten {
 		err = m.readBack(ctx, last, byEarlierCommand)
 	}
-	stopUnproven := last.Name == plan.Stop && (last.Error != "" || last.Doubted)
 	switch {
 	case err != nil:
 	case !stepped && m.stoppedByALostStep(ctx):
 		m.sight(journal.StoppedByUs)
-	case stopUnproven && m.stoppedByAnother(ctx, last), !stepped && m.stoppedByItsOwner(ctx), m.stoppedAgainByItsOwner(ctx):
+	case m.stoppedInOurPlace(ctx, last), m.stoppedByItsOwner(ctx):
 		m.sight(journal.AsFound)
 	case m.leftDownByALaterRun():
 		m.takenBy, m.relayedAfter = "", last.RequestID

@@ -49,10 +49,16 @@ func (m *mover) observeAfterStep(ctx context.Context) error {
 		return err
 	}
 	last, _ := m.Track().LastStep()
-	if last.Name == plan.Stop && last.Error != "" && m.power() == stoppedByUs && m.stoppedByAnother(ctx, last) {
+	if m.power() == stoppedByUs && m.stoppedInOurPlace(ctx, last) {
 		m.sight(journal.AsFound)
 	}
 	return nil
+}
+
+// stoppedInOurPlace reports whether the step is a stop that failed or never showed, and someone else has stopped the VM.
+func (m *mover) stoppedInOurPlace(ctx context.Context, step journal.Step) bool {
+	isUnprovenStop := step.Name == plan.Stop && (step.Error != "" || step.Doubted)
+	return isUnprovenStop && m.stoppedByAnother(ctx, step)
 }
 
 func (m *mover) stoppedByAnotherSince(ctx context.Context, start journal.Step) bool {
@@ -84,33 +90,37 @@ func (m *mover) stoppedByALostStep(ctx context.Context) bool {
 	return found && requestid.IsOurs(stop.RequestID)
 }
 
-// stoppedByItsOwner checks a VM that only a plan says we have stopped, since the plan's read may have lagged behind a start.
+// stoppedByItsOwner checks a VM that seems to be down from our stop, since the read may lag behind a start and another stop.
 func (m *mover) stoppedByItsOwner(ctx context.Context) bool {
 	if m.vm == nil || m.power() != stoppedByUs {
 		return false
 	}
-	// A list that cannot be read is no evidence. We give every request an id.
+	// Without a step in the journal, only the plan says that we have stopped it.
+	_, isJournaled := m.Track().LastStep()
+	if isJournaled {
+		// The journal is seldom outdated, and the VM is down.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Second)
+		defer cancel()
+	}
+	// A list that cannot be read is no evidence.
 	operations, _ := m.Operations(ctx, m.entry.ZonePlace(), false)
+	if isJournaled {
+		// Our stop may have left the list, and another counts only if the VM was started in between.
+		operations = fromUnseenStart(m.vm, operations)
+	}
+	// We give every request an id.
 	stop, found := fleet.StopSinceLastStart(m.vm, operations)
 	return found && stop.RequestID == ""
 }
 
-// stoppedAgainByItsOwner checks a VM that reads as down from our stop, for a start and another stop that the read does not show yet.
-func (m *mover) stoppedAgainByItsOwner(ctx context.Context) bool {
-	if m.vm == nil || m.power() != stoppedByUs {
-		return false
+// fromUnseenStart gives the VM's operations from the first start that its read does not show, or none.
+func fromUnseenStart(vm *fleet.VM, operations []fleet.Operation) []fleet.Operation {
+	operations = fleet.OperationsOn(vm.Ref, vm.LastStart, operations)
+	for i, operation := range operations {
+		if operation.Type == fleet.StartOperation && operation.Accepted.After(vm.LastStart) {
+			return operations[i:]
+		}
 	}
-	// That is rare, and the VM is down.
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	operations, _ := m.Operations(ctx, m.entry.ZonePlace(), false)
-	operations = fleet.OperationsOn(m.vm.Ref, m.vm.LastStart, operations)
-	start := slices.IndexFunc(operations, func(o fleet.Operation) bool {
-		return o.Type == fleet.StartOperation && o.Accepted.After(m.vm.LastStart)
-	})
-	if start < 0 {
-		return false
-	}
-	stop, found := fleet.StopSinceLastStart(m.vm, operations[start:])
-	return found && stop.RequestID == ""
+	return nil
 }
