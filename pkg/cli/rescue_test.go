@@ -188,6 +188,24 @@ func TestARollbackDoesNotMakeTheLiveMoveThatItIsToUndo(t *testing.T) {
 	})
 }
 
+func TestARollbackOfADrainLiftsEveryPinThoughAMoveWentUnanswered(t *testing.T) {
+	t.Parallel()
+	const world = `groups: [{name: prod, nodeType: n2-node-80-640, nodes: 4}]
+vms: [{name: db-1, node: prod-1, labels: {ha: db}}, {name: db-2, node: prod-2, labels: {ha: db}}]
+behaviour: {noOperationList: true}`
+	for _, phase := range []sim.Phase{sim.Before, sim.After} {
+		play(t, world, func(s *stage) {
+			s.killAtCall(phase, "instances.update", "db-2", "nodes drain prod-1 prod-2 --ha-group-label ha")
+			s.do(0, "rollback latest")
+			time.Sleep(time.Hour)
+			for _, name := range []string{"db-1", "db-2"} {
+				s.is(name, "RUNNING prod")
+				s.stopped(name, 0)
+			}
+		})
+	}
+}
+
 func TestAnOwnersStopAfterOurLostStartHoldsWhileReadsLag(t *testing.T) {
 	t.Parallel()
 	leaveStartUnrecorded := func(s *stage) {
@@ -238,7 +256,7 @@ faults: [{vm: db, call: instances.stop, kind: queued, delay: 5m, times: 1}, {vm:
 			time.AfterFunc(2*time.Minute, func() { s.owner(sim.Stop, "db") })
 			if isResumed {
 				s.killWhen(move, func(kill func()) { time.AfterFunc(20*time.Second, kill) })
-				s.try("resume --quiet")
+				s.do(4, "resume").gave("app=moved db=blocked").found("db", "drift")
 			} else {
 				s.do(4, move).gave("app=moved db=skipped")
 			}
