@@ -188,20 +188,60 @@ func TestARollbackDoesNotMakeTheLiveMoveThatItIsToUndo(t *testing.T) {
 	})
 }
 
-func TestARollbackOfADrainLiftsEveryPinThoughAMoveWentUnanswered(t *testing.T) {
+func TestARollbackOfADrainPutsOnNoPin(t *testing.T) {
 	t.Parallel()
 	const world = `groups: [{name: prod, nodeType: n2-node-80-640, nodes: 4}]
 vms: [{name: db-1, node: prod-1, labels: {ha: db}}, {name: db-2, node: prod-2, labels: {ha: db}}]
 behaviour: {noOperationList: true}`
-	for _, phase := range []sim.Phase{sim.Before, sim.After} {
+	play(t, world, func(s *stage) {
+		s.killAtCall(sim.Before, "instances.update", "db-2", "nodes drain prod-1 prod-2 --ha-group-label ha")
+		s.withoutWrites(func() { s.do(5, "rollback latest").says("may be queued until") })
+		time.Sleep(time.Hour)
+		s.do(0, "rollback latest")
+		s.is("db-1", "RUNNING prod")
+		s.is("db-2", "RUNNING prod")
+		if node := s.vm("db-2").Node; node != "prod-2" {
+			t.Errorf("db-2 was moved to %s", node)
+		}
+	})
+}
+
+func TestAnUnansweredPinIsNotSentAgainToAPartnersNode(t *testing.T) {
+	t.Parallel()
+	const world = `groups: [{name: prod, nodeType: n2-node-80-640, nodes: 3}]
+vms:
+- {name: db-1, node: prod-1, labels: {ha: db}}
+- {name: db-2, node: prod-2, labels: {ha: db}}
+- {name: big, node: prod-3, machineType: n2-standard-32}
+behaviour: {noOperationList: true}`
+	for next, code := range map[string]int{"resume": 4, "rollback latest": 0} {
 		play(t, world, func(s *stage) {
-			s.killAtCall(phase, "instances.update", "db-2", "nodes drain prod-1 prod-2 --ha-group-label ha")
-			s.do(0, "rollback latest")
-			time.Sleep(time.Hour)
-			for _, name := range []string{"db-1", "db-2"} {
-				s.is(name, "RUNNING prod")
-				s.stopped(name, 0)
+			s.killAtCall(sim.Before, "instances.update", "db-1", "nodes drain prod-1 --ha-group-label ha")
+			// Its restart puts db-2 on the node of db-1's pin.
+			for _, verb := range []sim.Verb{sim.Stop, sim.Start} {
+				s.owner(verb, "db-2")
+				s.settle()
 			}
+			s.withoutWrites(func() { s.do(5, next) })
+			time.Sleep(time.Hour)
+			s.do(code, next)
+			if node := s.vm("db-1").Node; node == s.vm("db-2").Node {
+				t.Errorf("after %s, the partners are together on %s", next, node)
+			}
+		})
+	}
+}
+
+func TestAnOwnersStopJustBeforeOursHoldsAfterAKill(t *testing.T) {
+	t.Parallel()
+	for next, code := range map[string]int{"resume": 4, "rollback latest": 0} {
+		play(t, prod+"vms: [{name: db}]\nbehaviour: {readLag: 45s}", func(s *stage) {
+			s.owner(sim.Stop, "db")
+			time.Sleep(time.Second)
+			s.killAtCall(sim.Before, "instances.setScheduling", "db", "migrate db --node-group prod")
+			time.Sleep(5 * time.Minute)
+			s.withoutWrites(func() { s.do(code, next) })
+			s.is("db", "TERMINATED")
 		})
 	}
 }

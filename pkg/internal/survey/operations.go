@@ -49,7 +49,10 @@ func (s *Survey) ReadOurStops(ctx context.Context, refs []fleet.Ref) map[fleet.P
 	lists := s.AllOperations(ctx, stopped)
 	operations := ByVM(lists)
 	for _, ref := range stopped {
-		if stop, found := fleet.LastStop(s.VMs[ref], operations[ref]); found && requestid.IsOurs(stop.RequestID) {
+		stop, found := fleet.LastStop(s.VMs[ref], operations[ref])
+		// A stop of ours that found the VM going down already has left nothing off.
+		first, _ := fleet.StopSinceLastStart(s.VMs[ref], operations[ref])
+		if found && requestid.IsOurs(stop.RequestID) && requestid.IsOurs(first.RequestID) {
 			s.OurStops[ref] = stop
 		}
 	}

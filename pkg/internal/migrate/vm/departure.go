@@ -12,6 +12,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/placement"
 	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planner"
+	"github.com/soletenant/soletenant/pkg/internal/survey"
 	"github.com/soletenant/soletenant/pkg/internal/text"
 )
 
@@ -82,11 +83,44 @@ func (m *mover) readGroups(ctx context.Context) (groups []*fleet.NodeGroup, err 
 	return groups, nil
 }
 
-// inspectDeparture is the gate's look at where the VM and its partners are. A request that is only sent again has had that.
+// inspectRepeatedDeparture keeps an unanswered live move from being sent again to a node that a partner has come to since.
+// A stop is not held back, since one that is queued would leave the VM off.
+func (m *mover) inspectRepeatedDeparture(ctx context.Context) error {
+	e := m.entry
+	partners := m.Journal.Run().Plan.HAGroups[e.HAGroup]
+	if e.Action != plan.Live || e.Lifts() || len(partners) < 2 {
+		return nil
+	}
+	// No plan has been made in this command, so the groups have yet to be read in full.
+	source := survey.New(m.Compute)
+	var groups []*fleet.NodeGroup
+	for _, ref := range e.Room.Groups {
+		group, err := source.NodeGroup(ctx, ref)
+		if err != nil {
+			return migrate.Because(journal.Unreadable, "the nodes could not be read: %w", err)
+		}
+		if group != nil {
+			groups = append(groups, group)
+		}
+	}
+	if partner, node := planner.PartnerInTheWay(groups, e, partners); partner != "" {
+		return besidePartner(partner, node)
+	}
+	return nil
+}
+
+func besidePartner(partner, node string) error {
+	return migrate.Because(journal.PartnerNotReady, "it could land on %s, beside its partner %s", node, partner)
+}
+
+// inspectDeparture is the gate's look at where the VM and its partners are.
 func (m *mover) inspectDeparture(ctx context.Context) error {
 	e, p := m.entry, m.Journal.Run().Plan
-	if e.Departure == nil || m.Continues || !m.InService() || e.Lifts() && !m.nodes.liftsMove.Load() {
+	if e.Departure == nil || !m.InService() || e.Lifts() && !m.nodes.liftsMove.Load() {
 		return nil
+	}
+	if m.Continues {
+		return m.inspectRepeatedDeparture(ctx)
 	}
 	groups, err := m.readGroups(ctx)
 	if err != nil {
@@ -101,7 +135,7 @@ func (m *mover) inspectDeparture(ctx context.Context) error {
 	case partner != "" && e.Lifts():
 		return migrate.Because(journal.PinStays, "lifting a pin has moved a VM, and could put this one beside its partner %s", partner)
 	case partner != "":
-		return migrate.Because(journal.PartnerNotReady, "it could land on %s, beside its partner %s", node, partner)
+		return besidePartner(partner, node)
 	case e.Reseats() && planner.WouldReturn(groups, e, p.Emptying):
 		return migrate.Because(journal.NoRoom, "a restart would now put it on a node that is to be emptied")
 	}

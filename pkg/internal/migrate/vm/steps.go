@@ -95,9 +95,8 @@ func (m *mover) stepLeft(left journal.Step) migrate.Step {
 	}
 	row, _ := change.Named(left.Name)
 	s := m.step(row, m.Track().GoalOf(left))
-	// Undoing a live move can take a restart, but a drain's is not undone: only its pin is lifted.
-	isToBeUndone := m.aim == Restore && m.Direction == journal.Forward && !m.entry.Departure.IsTemporary()
-	// A move that Google is known to have accepted is not made by sending it again.
+	// Undoing a live move can take a restart. One that Google is known to have accepted is not made by sending it again.
+	isToBeUndone := m.aim == Restore && m.Direction == journal.Forward && !m.entry.Lifts()
 	s.OnlyWatched = left.Name == plan.MoveLive && left.Operation == "" && isToBeUndone
 	return s
 }

@@ -38,8 +38,7 @@ func (m *mover) stoppedByAnother(ctx context.Context, ours journal.Step) bool {
 	// If ours is not listed, they all count, but for our earlier tries.
 	afterOurs := 1 + slices.IndexFunc(operations, func(o fleet.Operation) bool { return o.RequestID == ours.RequestID })
 	return slices.ContainsFunc(operations[afterOurs:], func(o fleet.Operation) bool {
-		isOurTry := slices.ContainsFunc(m.Track().Steps, func(step journal.Step) bool { return step.RequestID == o.RequestID })
-		return o.Type == fleet.StopOperation && !isOurTry
+		return o.Type == fleet.StopOperation && !m.isOurStop(o)
 	})
 }
 
@@ -105,13 +104,23 @@ func (m *mover) stoppedByItsOwner(ctx context.Context) bool {
 	}
 	// A list that cannot be read is no evidence.
 	operations, _ := m.Operations(ctx, m.entry.ZonePlace(), false)
-	if isJournaled {
-		// Our stop may have left the list, and another counts only if the VM was started in between.
+	if isJournaled && !m.listsOurStop(operations) {
+		// Without ours to compare with, another stop counts only if the VM was started in between.
 		operations = fromUnseenStart(m.vm, operations)
 	}
 	// We give every request an id.
 	stop, found := fleet.StopSinceLastStart(m.vm, operations)
 	return found && stop.RequestID == ""
+}
+
+// listsOurStop reports whether a stop in the journal is among the VM's operations since its last start.
+func (m *mover) listsOurStop(operations []fleet.Operation) bool {
+	return slices.ContainsFunc(fleet.OperationsOn(m.vm.Ref, m.vm.LastStart, operations), m.isOurStop)
+}
+
+func (m *mover) isOurStop(operation fleet.Operation) bool {
+	isJournaled := slices.ContainsFunc(m.Track().Steps, func(step journal.Step) bool { return step.RequestID == operation.RequestID })
+	return operation.Type == fleet.StopOperation && isJournaled
 }
 
 // fromUnseenStart gives the VM's operations from the first start that its read does not show, or none.
