@@ -135,7 +135,8 @@ func (c drainChaos) play() (emptied int) {
 	}
 	c.ClearFaults()
 	time.Sleep(time.Until(c.Idle()) + 15*time.Minute)
-	if doubtful := c.command(finish+" --max-failures 100% --canary 0", false); strings.Contains(doubtful.Stderr, "may be queued until") {
+	next := c.command(finish+" --max-failures 100% --canary 0", false)
+	if c.world.Behaviour.NoOperationList && next.Code == 5 && strings.Contains(next.Stderr, "may be queued until") {
 		// The user does as the rollback says, and comes back once an unanswered move can no longer land.
 		time.Sleep(time.Hour)
 	}

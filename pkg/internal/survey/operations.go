@@ -50,9 +50,9 @@ func (s *Survey) ReadOurStops(ctx context.Context, refs []fleet.Ref) map[fleet.P
 	operations := ByVM(lists)
 	for _, ref := range stopped {
 		stop, found := fleet.LastStop(s.VMs[ref], operations[ref])
-		// A stop of ours that found the VM going down already has left nothing off.
+		// A stop of ours has left nothing off if its owner's, which has no request id, came first.
 		first, _ := fleet.StopSinceLastStart(s.VMs[ref], operations[ref])
-		if found && requestid.IsOurs(stop.RequestID) && requestid.IsOurs(first.RequestID) {
+		if found && requestid.IsOurs(stop.RequestID) && first.RequestID != "" {
 			s.OurStops[ref] = stop
 		}
 	}

@@ -142,10 +142,17 @@ func (m *mover) inspectDeparture(ctx context.Context) error {
 	return nil
 }
 
-// checkDeparture reads where a VM is that no pin holds, and says if that is an emptied node or a partner's.
+// pinMayBeOutdated reports whether an earlier command chose the pin of a restart, so that a partner may have come to its nodes since.
+func (m *mover) pinMayBeOutdated() bool {
+	e := m.entry
+	isResumed := m.Continues && m.aim == Finish && m.Direction == journal.Forward
+	return isResumed && e.Departure != nil && e.Departure.PinStays && e.HAGroup != ""
+}
+
+// checkDeparture reads where a VM is that no fresh pin holds, and says if that is an emptied node or a partner's.
 func (m *mover) checkDeparture(ctx context.Context) error {
 	e, p := m.entry, m.Journal.Run().Plan
-	if !e.Lifts() && !e.Reseats() {
+	if !e.Lifts() && !e.Reseats() && !m.pinMayBeOutdated() {
 		return nil
 	}
 	seat, what := m.locate(ctx), "its restart"
