@@ -67,6 +67,13 @@ func StopSinceLastStart(vm *VM, operations []Operation) (stop Operation, found b
 	return stop, found
 }
 
+// OwnerStoppedFirst reports whether the stop that took the VM down has no request id, which all of ours have.
+// A later stop of ours has then left nothing off.
+func OwnerStoppedFirst(vm *VM, operations []Operation) bool {
+	stop, found := StopSinceLastStart(vm, operations)
+	return found && stop.RequestID == ""
+}
+
 // LastStop finds the latest stop of a VM that nothing has started since. Stopping a stopped VM counts, as its owner's word.
 func LastStop(vm *VM, operations []Operation) (stop Operation, found bool) {
 	operations = OperationsOn(vm.Ref, vm.LastStart, operations)

@@ -50,9 +50,7 @@ func (s *Survey) ReadOurStops(ctx context.Context, refs []fleet.Ref) map[fleet.P
 	operations := ByVM(lists)
 	for _, ref := range stopped {
 		stop, found := fleet.LastStop(s.VMs[ref], operations[ref])
-		// A stop of ours has left nothing off if its owner's, which has no request id, came first.
-		first, _ := fleet.StopSinceLastStart(s.VMs[ref], operations[ref])
-		if found && requestid.IsOurs(stop.RequestID) && first.RequestID != "" {
+		if found && requestid.IsOurs(stop.RequestID) && !fleet.OwnerStoppedFirst(s.VMs[ref], operations[ref]) {
 			s.OurStops[ref] = stop
 		}
 	}

@@ -108,9 +108,7 @@ func (m *mover) stoppedByItsOwner(ctx context.Context) bool {
 		// Without ours to compare with, another stop counts only if the VM was started in between.
 		operations = fromUnseenStart(m.vm, operations)
 	}
-	// We give every request an id.
-	stop, found := fleet.StopSinceLastStart(m.vm, operations)
-	return found && stop.RequestID == ""
+	return fleet.OwnerStoppedFirst(m.vm, operations)
 }
 
 // listsOurStop reports whether a stop in the journal is among the VM's operations since its last start.
