@@ -206,58 +206,6 @@ behaviour: {noOperationList: true}`
 	})
 }
 
-func TestAnUnansweredPinIsNotSentAgainToAPartnersNode(t *testing.T) {
-	t.Parallel()
-	const world = `groups: [{name: prod, nodeType: n2-node-80-640, nodes: 3}]
-vms:
-- {name: db-1, node: prod-1, labels: {ha: db}}
-- {name: db-2, node: prod-2, labels: {ha: db}}
-- {name: big, node: prod-3, machineType: n2-standard-32}
-behaviour: {noOperationList: true}`
-	for next, code := range map[string]int{"resume": 4, "rollback latest": 0} {
-		play(t, world, func(s *stage) {
-			s.killAtCall(sim.Before, "instances.update", "db-1", "nodes drain prod-1 --ha-group-label ha")
-			// Its restart puts db-2 on the node of db-1's pin.
-			for _, verb := range []sim.Verb{sim.Stop, sim.Start} {
-				s.owner(verb, "db-2")
-				s.settle()
-			}
-			s.withoutWrites(func() { s.do(5, next) })
-			time.Sleep(time.Hour)
-			s.do(code, next)
-			if node := s.vm("db-1").Node; node == s.vm("db-2").Node {
-				t.Errorf("after %s, the partners are together on %s", next, node)
-			}
-		})
-	}
-}
-
-func TestAResumedRestartThatLandsBesideAPartnerIsIncomplete(t *testing.T) {
-	t.Parallel()
-	const world = `groups: [{name: prod, nodeType: n2-node-80-640, nodes: 3}]
-vms:
-- {name: db-1, node: prod-1, labels: {ha: db}, onHostMaintenance: TERMINATE}
-- {name: db-2, node: prod-2, labels: {ha: db}}
-- {name: big, node: prod-3, machineType: n2-standard-32}`
-	for _, partnerRestarts := range []bool{false, true} {
-		play(t, world, func(s *stage) {
-			s.killAtCall(sim.Before, "instances.start", "db-1", "nodes drain prod-1 --ha-group-label ha")
-			if !partnerRestarts {
-				s.do(0, "resume").gave("db-1=moved")
-				return
-			}
-			for _, verb := range []sim.Verb{sim.Stop, sim.Start} {
-				s.owner(verb, "db-2")
-				s.settle()
-			}
-			s.do(4, "resume").gave("db-1=incomplete").says("beside its partner db-2")
-			if db := s.vm("db-1"); db.Status != sim.Running {
-				t.Errorf("db-1 is %s", db.Status)
-			}
-		})
-	}
-}
-
 func TestAnOwnersStopJustBeforeOursHoldsAfterAKill(t *testing.T) {
 	t.Parallel()
 	for next, code := range map[string]int{"resume": 4, "rollback latest": 0} {

@@ -45,14 +45,14 @@ func (c *checker) hasDeparted(e *plan.Entry, subject Subject, vm *fleet.VM) bool
 	case !isElsewhere, !vm.Affinities.Equal(d.Own) && !vm.Affinities.Equal(prior.Before.Affinities):
 		return false
 	}
-	// Google picks the node of a VM that is put back.
+	// Google picks the node of a VM that is put back. Its pin then parts it from a partner, unless it allows that very node.
 	partner := JoinedPartner(c.seats, e, c.request.Header.HAGroups[e.HAGroup])
-	if partner != "" && d.Pin != nil {
+	if partner != "" && d.Pin != nil && !c.snapshot.Group(seat.Group).Selects(d.Pin, seat.Node) {
 		return false
 	}
 	if e.Departure = nil; partner != "" {
-		e.Add(finding(plan.HASharedNode, plan.Blocker, "It has landed beside its partner "+partner+", and no pin is allowed.",
-			"Move one of them to another group with `soletenant migrate`."))
+		e.Add(finding(plan.HASharedNode, plan.Blocker, "It has landed beside its partner "+partner+", and this run has no pin that parts them.",
+			"Move one of them with `soletenant migrate`, to another node or group."))
 	}
 	return true
 }

@@ -117,7 +117,8 @@ func (s *sequence) mayGoOn(item plan.Item) bool {
 	track := s.writer.Track(item.Subject)
 	switch {
 	case s.failedNow(item):
-		return false
+		// Its move is not tried twice in one command, but its pin still comes off.
+		return track.AwaitsLift()
 	case item.Kind == plan.KindVM || item.Kind == plan.KindNodeGroup:
 		// The rescue has done what can be done for an open attempt.
 		return !track.Phase.Open()

@@ -77,6 +77,8 @@ type situation struct {
 	partnersDepend bool
 	// departs is set if the VM is to leave its node, lifts if the attempt takes its pin off, and reseats if it changes no setting.
 	departs, lifts, reseats bool
+	// stayed is set once the VM has been found on the node where the attempt began.
+	stayed bool
 }
 
 // verb is something that an attempt does next.
@@ -228,10 +230,11 @@ func (s situation) whileAtAfter() decision {
 		return decision{verb: arrive}
 	case s.setback == journal.Unhealthy && mayUndo:
 		return decision{verb: turnBack, cause: journal.Unhealthy}
+	case s.setback == journal.Returned && (!s.lifts || s.stayed):
+		// Only a VM that a lift has moved is helped by its pin.
+		return concludeAs(journal.Incomplete, journal.Returned)
 	case s.setback == journal.Returned && mayPinAgain && !s.turnedBack:
 		return decision{verb: turnBack, cause: journal.Returned}
-	case s.setback == journal.Returned && !s.lifts:
-		return concludeAs(journal.Incomplete, journal.Returned)
 	case s.setback != "":
 		return leaveUnfinished(s.setback)
 	case s.aim == Look:

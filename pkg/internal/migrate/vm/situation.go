@@ -30,6 +30,7 @@ func (m *mover) situation() situation {
 	s.power, s.position = m.power(), positionOf(m.vm.Settings, m.entry)
 	s.edited = !slices.ContainsFunc(m.ourSettings(), m.vm.Settings.Equal)
 	s.departs, s.lifts, s.reseats = m.entry.Departure != nil, m.entry.Lifts(), m.entry.Reseats()
+	s.stayed = m.seat != nil && m.seat.Node == m.entry.Node
 	// Its settings are the same at both ends, so only its restart tells them apart.
 	restarted := s.power == startedByUs || s.power == startedByOthers && s.touched
 	if s.reseats && s.position == atAfter && (!restarted || s.restoring()) {
