@@ -2,13 +2,15 @@ package cli
 
 import (
 	"fmt"
+	"os"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/sim"
 )
 
-// In these tests someone restarts db-2 in the middle of a drain, which puts it on the node that db-1 is going to.
+// In most of these tests someone restarts db-2 in the middle of a drain, which puts it on the node that db-1 is going to.
 
 const drainOfAPartner = "nodes drain prod-1 --ha-group-label ha"
 
@@ -99,4 +101,52 @@ func TestAPartnerThatComesWhileTheDrainWaitsIsSeen(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestARecoveryDoesNotPassARestartedVMBesideItsPartner(t *testing.T) {
+	t.Parallel()
+	play(t, partnersWithOneWayOut("TERMINATE", false), func(s *stage) {
+		s.queueNext("instances.start", 20*time.Minute)
+		s.killAtCall(sim.After, "instances.start", "db-1", drainOfAPartner+" --out $DIR/plan")
+		s.ownerRestarts("db-2")
+		s.settle()
+		s.loseJournals()
+		s.withoutWrites(func() { s.do(3, "apply $DIR/plan --recover").found("db-1", "ha-shared-node") })
+		s.do(0, "migrate db-2 --node prod-2")
+		s.do(0, "apply $DIR/plan --recover")
+	})
+}
+
+func TestAPartnerIsNotTakenToBeApartUnseen(t *testing.T) {
+	t.Parallel()
+	play(t, partnersWithOneWayOut("TERMINATE", false), func(s *stage) {
+		s.when(sim.After, "instances.start", "db-1", func() {
+			s.must(s.AddFault(sim.Fault{Call: "nodeGroups.listNodes", Kind: sim.Forbidden, Times: 1}))
+		})
+		s.do(4, drainOfAPartner).gave("db-1=incomplete")
+		s.withoutWrites(func() { s.do(0, "resume").gave("db-1=moved") })
+	})
+}
+
+func TestAStoppedPartnerThatIsStillListedIsBesideNobody(t *testing.T) {
+	t.Parallel()
+	world := strings.Replace(partnersWithOneWayOut("TERMINATE", false), "behaviour: {", "behaviour: {listStoppedVMs: true, ", 1)
+	play(t, world, func(s *stage) {
+		s.killAtCall(sim.Before, "instances.start", "db-1", drainOfAPartner)
+		s.ownerRestarts("db-2")
+		s.owner(sim.Stop, "db-2")
+		s.settle()
+		s.do(0, "resume").gave("db-1=moved")
+	})
+}
+
+func TestALaterDrainLiftsThePinsOfPartnersThatLeftTogether(t *testing.T) {
+	t.Parallel()
+	play(t, prod+"vms: [{name: db, count: 2, node: prod-2, labels: {ha: db}}]", func(s *stage) {
+		const drain = "nodes drain prod-2 --ha-group-label ha"
+		s.when(sim.After, "instances.update", "db-2", func() { s.signals <- os.Interrupt })
+		s.try(drain + " --quiet")
+		s.settle()
+		s.do(0, drain).gave("db-1=moved db-2=moved")
+	})
 }

@@ -81,6 +81,8 @@ type Pin struct {
 	Stays, Holds bool
 	// HasPartners is set if the pin also keeps the VM from its partners.
 	HasPartners bool
+	// Beside are the partners that shared the node which it has left.
+	Beside []Ref
 }
 
 // LeftOff is a VM that some run has stopped, and that nobody has started since.

@@ -62,7 +62,7 @@ func (h *History) addPin(run *Run, e *plan.Entry) {
 	case mayBePinned:
 		h.Pins[subject] = fleet.Pin{
 			Run: run.ID, VMID: e.ID, Affinities: d.Pin, Own: d.Own, From: d.From,
-			Stays: d.PinStays, Holds: track.pinHolds, HasPartners: e.HAGroup != "",
+			Stays: d.PinStays, Holds: track.pinHolds, HasPartners: e.HAGroup != "", Beside: d.Beside,
 		}
 	case track.Seen != nil && track.Seen.Settings.Affinities.Equal(d.Own):
 		delete(h.Pins, subject)

@@ -42,19 +42,37 @@ func (c *checker) hasDeparted(e *plan.Entry, subject Subject, vm *fleet.VM) bool
 	case e.Lifts():
 		depart(e, d)
 		return true
+	case isElsewhere && d.PinStays && vm.Affinities.Equal(d.Pin):
+		c.checkIsApart(e)
+		return false
 	case !isElsewhere, !vm.Affinities.Equal(d.Own) && !vm.Affinities.Equal(prior.Before.Affinities):
 		return false
 	}
-	// Google picks the node of a VM that is put back. Its pin then parts it from a partner, unless it allows that very node.
-	partner := JoinedPartner(c.seats, e, c.request.Header.HAGroups[e.HAGroup])
-	if partner != "" && d.Pin != nil && !c.snapshot.Group(seat.Group).Selects(d.Pin, seat.Node) {
+	// Google picks the node of a VM that is put back.
+	if JoinedPartner(c.seats, e, c.request.Header.HAGroups[e.HAGroup]) != "" && c.pinLeadsAway(d, seat) {
 		return false
 	}
-	if e.Departure = nil; partner != "" {
+	c.checkIsApart(e)
+	e.Departure = nil
+	return true
+}
+
+// pinLeadsAway reports whether there is a pin, which would take its VM off the seat.
+func (c *checker) pinLeadsAway(d *plan.Departure, seat fleet.Seat) bool {
+	return d != nil && d.Pin != nil && !c.snapshot.Group(seat.Group).Selects(d.Pin, seat.Node)
+}
+
+// checkIsApart blocks a VM that has left its node for a partner's, unless the plan takes that partner away.
+func (c *checker) checkIsApart(e *plan.Entry) {
+	seat := c.seats[e.Ref]
+	staying := slices.DeleteFunc(slices.Clone(c.request.Header.HAGroups[e.HAGroup]), func(partner fleet.Ref) bool {
+		leaves := func(s Subject) bool { return s.Ref == partner && c.pinLeadsAway(s.Departure, seat) }
+		return partner != e.Ref && seat.Node != "" && c.seats[partner] == seat && slices.ContainsFunc(c.request.Subjects, leaves)
+	})
+	if partner := JoinedPartner(c.seats, e, staying); partner != "" {
 		e.Add(finding(plan.HASharedNode, plan.Blocker, "It has landed beside its partner "+partner+", and this run has no pin that parts them.",
 			"Move one of them with `soletenant migrate`, to another node or group."))
 	}
-	return true
 }
 
 // JoinedPartner names a partner whose node a departing VM has come to share.

@@ -116,7 +116,7 @@ func (v *evacuation) leftOver(planned []Subject) (subjects []Subject) {
 		case v.snapshot.Claims[vm.Ref.String()].OwesStart(vm):
 			subjects = append(subjects, subject)
 		case isLeft && !isNeeded && !forgetsPartners(pin, subject) && canLift(v.snapshot, vm):
-			subject.Departure = &plan.Departure{From: pin.From, Own: pin.Own, Pin: pin.Affinities}
+			subject.Departure = &plan.Departure{From: pin.From, Own: pin.Own, Pin: pin.Affinities, Beside: pin.Beside}
 			subjects = append(subjects, subject)
 		}
 	}

@@ -15,12 +15,15 @@ func (m *mover) check(ctx context.Context) error {
 	if m.entry.Action == plan.Offline {
 		return nil
 	}
-	strayed := m.checkDeparture(ctx)
-	if strayed != nil && m.entry.Lifts() {
-		return strayed
+	// A VM that has moved has to be found well, wherever it has landed. One that a lift has led astray is pinned away at once.
+	first, second := m.checkIsWell, m.checkDeparture
+	if m.entry.Lifts() {
+		first, second = second, first
 	}
-	// A VM that has been restarted has to be found well, wherever it has landed.
-	return cmp.Or(m.checkIsWell(ctx), strayed)
+	if err := first(ctx); err != nil {
+		return err
+	}
+	return second(ctx)
 }
 
 func (m *mover) checkIsWell(ctx context.Context) error {

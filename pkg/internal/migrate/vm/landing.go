@@ -7,31 +7,33 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/journal"
 	"github.com/soletenant/soletenant/pkg/internal/migrate"
+	"github.com/soletenant/soletenant/pkg/internal/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planner"
 )
 
 // This file checks where a VM that was moved off its node has landed.
 
+// mayStray reports whether the VM leaves its node, and could end where it should not.
+// A pin keeps it off the emptied nodes, but does not keep a partner from coming to its new one.
+func (m *mover) mayStray() bool {
+	e := m.entry
+	return e.Departure != nil && (e.Lifts() || e.Reseats() || e.HAGroup != "")
+}
+
 // checkDeparture says if a VM has ended on an emptied node or a partner's.
 func (m *mover) checkDeparture(ctx context.Context) error {
 	e := m.entry
 	switch {
+	case !m.mayStray() || m.vm == nil || m.vm.Status != fleet.Running:
+		return nil
 	case e.Lifts() && e.Node != "" && m.locate(ctx).Node == e.Node:
 		return m.checkStayedApart(ctx)
 	case e.Lifts():
 		return m.checkSeat(ctx, "lifting its pin")
-	case e.Reseats():
+	case e.Action == plan.Restart:
 		return m.checkSeat(ctx, "its restart")
-	case e.Departure == nil || e.HAGroup == "":
-		return nil
 	}
-	// A pin keeps the VM off the emptied nodes, but a partner may have come to its new one since the gate.
-	err := m.checkSeat(ctx, "its move")
-	if !m.Continues && migrate.CauseOf(err) != journal.Returned {
-		// The gate has only just looked, so a list that lags or fails is no reason for doubt.
-		return nil
-	}
-	return err
+	return m.checkSeat(ctx, "its move")
 }
 
 // checkSeat reads where the VM is after the event that may have moved it.
@@ -77,5 +79,16 @@ func (m *mover) partnerBeside(ctx context.Context, partners []fleet.Ref) (string
 	groups, err := m.readGroups(ctx)
 	seats := fleet.Seats(groups)
 	seats[m.entry.Ref] = m.locate(ctx)
-	return planner.JoinedPartner(seats, m.entry, partners), err
+	for _, partner := range partners {
+		if planner.JoinedPartner(seats, m.entry, []fleet.Ref{partner}) != "" && !m.hasLeftItsNode(ctx, partner) {
+			return partner.Name, nil
+		}
+	}
+	return "", err
+}
+
+// hasLeftItsNode reads a VM that a node lists, since a list may keep one that has been stopped.
+func (m *mover) hasLeftItsNode(ctx context.Context, ref fleet.Ref) bool {
+	vm, err := m.Compute.VM(ctx, ref)
+	return fleet.ClassOf(err) == fleet.NotFound || err == nil && !vm.Status.HoldsRoom()
 }

@@ -27,7 +27,8 @@ func (m *mover) locate(ctx context.Context) fleet.Seat {
 		groups = append(slices.Clip(groups), home)
 	}
 	patience := 2 * time.Second
-	if wentLive {
+	outcomeDependsOnIt := arrived && m.mayStray() && m.Track().Phase == journal.Checking && m.vm.Status == fleet.Running
+	if wentLive || outcomeDependsOnIt {
 		patience = min(m.StepTimeout(), 5*time.Minute)
 	}
 	m.seat = &fleet.Seat{}
