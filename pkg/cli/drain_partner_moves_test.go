@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -148,5 +149,18 @@ func TestALaterDrainLiftsThePinsOfPartnersThatLeftTogether(t *testing.T) {
 		s.try(drain + " --quiet")
 		s.settle()
 		s.do(0, drain).gave("db-1=moved db-2=moved")
+	})
+}
+
+func TestAPartnerThatComesDuringTheLastHealthCheckIsSeen(t *testing.T) {
+	t.Parallel()
+	play(t, partnersWithOneWayOut("MIGRATE", false), func(s *stage) {
+		s.withReplicas().during = func(_ context.Context, _, name string) {
+			isLifted := s.vm("db-1").Node != "prod-1" && len(s.vm("db-1").Affinities) == 1
+			if name == "db-1" && isLifted && s.vm("db-2").Node == "prod-2" {
+				s.ownerRestarts("db-2")
+			}
+		}
+		s.do(4, drainOfAPartner+" --health-check check --health-timeout 20m").gave("db-1=incomplete")
 	})
 }

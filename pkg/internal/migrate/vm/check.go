@@ -15,15 +15,17 @@ func (m *mover) check(ctx context.Context) error {
 	if m.entry.Action == plan.Offline {
 		return nil
 	}
-	// A VM that has moved has to be found well, wherever it has landed. One that a lift has led astray is pinned away at once.
-	first, second := m.checkIsWell, m.checkDeparture
 	if m.entry.Lifts() {
-		first, second = second, first
+		// A VM that a lift has led astray is pinned away at once.
+		if err := m.checkDeparture(ctx); err != nil {
+			return err
+		}
 	}
-	if err := first(ctx); err != nil {
+	if err := m.checkIsWell(ctx); err != nil {
 		return err
 	}
-	return second(ctx)
+	// This comes last, since a partner may arrive during a long health check.
+	return m.checkDeparture(ctx)
 }
 
 func (m *mover) checkIsWell(ctx context.Context) error {
