@@ -42,12 +42,12 @@ soak:
 	$(MAKE) fuzz
 
 fuzz:
-	for target in Batch Affinities State; do go test ./pkg/internal/request -run '^$$' -fuzz "^Fuzz$$target$$" -fuzztime 20s || exit 1; done
-	go test ./pkg/internal/filter -run '^$$' -fuzz FuzzParse -fuzztime 20s
-	go test ./pkg/internal/projection -run '^$$' -fuzz FuzzParse -fuzztime 20s
+	for target in Batch Affinities State; do go test ./pkg/internal/input/request -run '^$$' -fuzz "^Fuzz$$target$$" -fuzztime 20s || exit 1; done
+	go test ./pkg/internal/input/filter -run '^$$' -fuzz FuzzParse -fuzztime 20s
+	go test ./pkg/internal/output/projection -run '^$$' -fuzz FuzzParse -fuzztime 20s
 
 bench:
-	go test -p 1 ./pkg/internal/placement ./pkg/cli -run '^$$' -bench . -benchtime 1x -timeout 30m
+	go test -p 1 ./pkg/internal/planning/placement ./pkg/cli -run '^$$' -bench . -benchtime 1x -timeout 30m
 	go test ./pkg/cli -run TestRatios -ratios -count 1 -v -timeout 30m
 
 bench-peers: $(PEERS)/bin/tofu

@@ -14,13 +14,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/soletenant/soletenant/pkg/internal/cloud"
-	"github.com/soletenant/soletenant/pkg/internal/console"
-	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/journal"
-	"github.com/soletenant/soletenant/pkg/internal/report"
-	"github.com/soletenant/soletenant/pkg/internal/request"
-	"github.com/soletenant/soletenant/pkg/internal/text"
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/google"
+	"github.com/soletenant/soletenant/pkg/internal/input/request"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/output/console"
+	"github.com/soletenant/soletenant/pkg/internal/output/report"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 	"github.com/soletenant/soletenant/pkg/internal/workflow"
 )
 
@@ -168,11 +168,11 @@ func (a *app) show(document *report.Document) {
 
 // workflow gives the command's surroundings. kubeContext, if not empty, replaces the one in a pool's plan.
 func (a *app) workflow(kubeContext string) *workflow.Workflow {
-	options := cloud.Options{
+	options := google.Options{
 		Project: a.project, Configuration: a.configuration, Account: a.account, Impersonate: a.impersonate,
 		BillingProject: a.billingProject, KubeContext: kubeContext, CacheDir: a.ownFolder("XDG_CACHE_HOME", ".cache"),
 		Env: a.lookupEnv, Network: a.transport, Kubectl: a.kubectl, UserAgent: "soletenant/" + version(), Notice: a.console.Log,
-		Login: &cloud.Login{},
+		Login: &google.Login{},
 	}
 	if a.verbosity == verbosityDebug {
 		options.Debug = func(message string) { a.console.Log("debug: " + message) }

@@ -3,10 +3,11 @@ package cli
 import (
 	"context"
 
-	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/report"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/output/report"
 )
 
 type auditOptions struct {

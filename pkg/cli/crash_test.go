@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/soletenant/soletenant/pkg/internal/journal/folder"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal/folder"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
 )
 

@@ -15,8 +15,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/spf13/cobra"
 
-	"github.com/soletenant/soletenant/pkg/internal/console"
-	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/output/console"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
 )
 
@@ -74,7 +74,7 @@ func firstGroups(pattern, text string) (matches []string) {
 }
 
 func TestEveryFindingIsDocumented(t *testing.T) {
-	declared := firstGroups(`Code = "([a-z-]+)"`, readFile(t, "../internal/plan/finding.go"))
+	declared := firstGroups(`Code = "([a-z-]+)"`, readFile(t, "../internal/model/plan/finding.go"))
 	documented := firstGroups("(?m)^\\| `([a-z-]+)` \\|", readFile(t, "../../docs/findings.md"))
 	if diff := cmp.Diff(declared, documented); diff != "" || len(declared) < 30 {
 		t.Errorf("in the code (-) and in docs/findings.md (+):\n%s", diff)
@@ -83,7 +83,7 @@ func TestEveryFindingIsDocumented(t *testing.T) {
 
 func TestEveryCauseIsDocumented(t *testing.T) {
 	page := readFile(t, "../../docs/scripting.md")
-	declared := firstGroups(`Cause = "([a-z-]+)"`, readFile(t, "../internal/journal/outcome.go"))
+	declared := firstGroups(`Cause = "([a-z-]+)"`, readFile(t, "../internal/run/journal/outcome.go"))
 	for _, cause := range declared {
 		if !strings.Contains(page, "`"+cause+"`") {
 			t.Errorf("docs/scripting.md lacks the cause %s", cause)

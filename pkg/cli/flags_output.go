@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/soletenant/soletenant/pkg/internal/projection"
-	"github.com/soletenant/soletenant/pkg/internal/report"
+	"github.com/soletenant/soletenant/pkg/internal/output/projection"
+	"github.com/soletenant/soletenant/pkg/internal/output/report"
 )
 
 // format is the value of --format: one of our formats, or a projection.

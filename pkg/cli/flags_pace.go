@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/soletenant/soletenant/pkg/internal/hook"
-	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/run/guard"
 	"github.com/soletenant/soletenant/pkg/internal/workflow"
 )
 
@@ -101,7 +101,7 @@ func (r *runFlags) options(a *app) workflow.RunOptions {
 			Deadline:          ifGiven(command, "deadline", r.pace.Deadline),
 			RequestsPerMinute: ifGiven(command, "max-requests-per-minute", r.pace.RequestsPerMinute),
 		},
-		Hooks: hook.Commands{
+		Hooks: guard.Commands{
 			PreStop: r.preStop, HealthCheck: r.healthCheck, HealthTimeout: time.Duration(r.healthTimeout),
 			Shell: a.shell, Environ: a.environ, Log: a.console.LogOutput,
 		},

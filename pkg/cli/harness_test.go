@@ -16,11 +16,11 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/hook"
-	"github.com/soletenant/soletenant/pkg/internal/journal/folder"
-	"github.com/soletenant/soletenant/pkg/internal/kube"
+	"github.com/soletenant/soletenant/pkg/internal/google/kube"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
+	"github.com/soletenant/soletenant/pkg/internal/run/guard"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal/folder"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
 	"github.com/soletenant/soletenant/pkg/internal/sim/conformance"
 )
@@ -58,7 +58,7 @@ type stage struct {
 	transport   http.RoundTripper
 	wrapJournal func(*os.File) folder.File
 	kubectl     kube.Runner
-	shell       hook.Shell
+	shell       guard.Shell
 	signals     chan os.Signal
 	host        fleet.Host
 	inBucket    bool
@@ -122,7 +122,7 @@ func (s *stage) requireScriptWasPlayed() {
 func newStage(t *testing.T, server *sim.Server) *stage {
 	dir := t.TempDir()
 	return &stage{
-		Server: server, t: t, dir: dir, env: testbed.Variables("http://localhost", dir), shell: hook.SystemShell,
+		Server: server, t: t, dir: dir, env: testbed.Variables("http://localhost", dir), shell: guard.SystemShell,
 		transport:   discovery.Transport(server.Transport(), func(err error) { t.Error(err) }),
 		wrapJournal: func(file *os.File) folder.File { return unsynced{file} },
 		script:      &script{awaited: map[string]int{}},

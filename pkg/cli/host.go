@@ -4,7 +4,7 @@ import (
 	"net"
 	"os"
 
-	"github.com/soletenant/soletenant/pkg/internal/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
 // pretendedHost is set only where tests run the command as a process. The machine

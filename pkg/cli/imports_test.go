@@ -5,77 +5,69 @@ import (
 	"go/parser"
 	"go/token"
 	"io/fs"
+	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 )
 
+const internalPrefix = "github.com/soletenant/soletenant/pkg/internal/"
+
+// mayImport lists, for each folder, what it may import besides its own packages.
+var mayImport = map[string][]string{
+	"base":      {},
+	"model":     {"base"},
+	"input":     {"base", "model"},
+	"google":    {"base", "model", "input", "inventory"},
+	"inventory": {"base", "model", "input", "google", "planning"},
+	"planning":  {"base", "model"},
+	"run":       {"base", "model", "google", "inventory", "planning"},
+	"workflow":  {"base", "model", "input", "google", "inventory", "planning", "run"},
+	"output":    {"base", "model", "input/request", "run/journal", "google/kube", "planning/purchase"},
+	"cli":       {"base", "model", "input", "google", "workflow", "output", "sim", "run/guard", "run/journal", "planning/purchase"},
+	// The simulator shares nothing with the product, so that one wrong belief cannot agree with itself.
+	"sim": {},
+	"rig": {"base", "model", "input", "google", "inventory", "planning", "run", "workflow", "output", "sim"},
+}
+
+// ownersOfLibraries lists the only packages that may import each library.
+var ownersOfLibraries = map[string][]string{
+	"google.golang.org/api/compute":        {"google/gce", "sim", "rig"},
+	"google.golang.org/api/container":      {"google/gke", "sim"},
+	"google.golang.org/api/cloudbilling":   {"google/billing", "sim"},
+	"google.golang.org/api/storage":        {"google/gcs", "sim"},
+	"google.golang.org/api/iamcredentials": {"google/gcloud"},
+	"github.com/spf13/cobra":               {"cli"},
+	"github.com/olekukonko/tablewriter":    {"output/report"},
+	"github.com/briandowns/spinner":        {"output/console"},
+	"github.com/gofrs/flock":               {"run/journal/folder"},
+}
+
 func TestImportRules(t *testing.T) {
-	const ours = "github.com/soletenant/soletenant/pkg/internal/"
-	onlyIn := map[string][]string{
-		"google.golang.org/api/compute":        {"gce", "sim", "rig"},
-		"google.golang.org/api/container":      {"gke", "sim"},
-		"google.golang.org/api/cloudbilling":   {"billing", "sim"},
-		"google.golang.org/api/storage":        {"gcs", "sim"},
-		"google.golang.org/api/iamcredentials": {"gcloud"},
-		"github.com/spf13/cobra":               {"cli"},
-		"github.com/olekukonko/tablewriter":    {"report"},
-		"github.com/briandowns/spinner":        {"console"},
-		ours + "sim":                           {"cli", "sim", "rig"},
-		"github.com/gofrs/flock":               {"journal"},
-		// Whatever reads the cloud for a plan, or acts on one, is reached through workflow.
-		ours + "migrate":   {"migrate", "workflow"},
-		ours + "survey":    {"cloud", "migrate", "workflow"},
-		ours + "planner":   {"survey", "migrate", "workflow"},
-		ours + "preflight": {"planner", "sizing", "survey", "migrate"},
-		ours + "placement": {"planner", "sizing", "migrate", "admission"},
-		ours + "admission": {"planner", "migrate"},
-		ours + "gce":       {"cloud", "survey", "migrate"},
-		ours + "gke":       {"cloud", "survey"},
-		ours + "gcs":       {"cloud", "journal"},
-		ours + "workflow":  {"cli"},
-		ours + "console":   {"cli", "progress"},
-		ours + "report":    {"cli", "progress"},
-		ours + "rig":       {"rig"},
-	}
-	// Of our packages these may import only the ones listed, and no I/O.
-	pure := map[string][]string{
-		"fleet": nil, "budget": nil, "text": nil, "projection": {"fleet"}, "change": {"fleet", "plan", "text"},
-		"placement": {"fleet"}, "catalog": {"fleet"}, "preflight": {"fleet", "plan", "text", "change", "catalog"},
-		"planner":   {"fleet", "plan", "text", "placement", "preflight", "change", "admission", "budget", "catalog", "sizing"},
-		"admission": {"fleet", "plan", "change", "placement", "budget"},
-		"sizing":    {"fleet", "plan", "text", "placement", "preflight", "catalog", "change"},
-	}
 	files := 0
-	err := filepath.WalkDir("..", func(path string, _ fs.DirEntry, err error) error {
-		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
+	err := filepath.WalkDir("..", func(name string, _ fs.DirEntry, err error) error {
+		if err != nil || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
 			return err
 		}
 		files++
-		pkg, _, _ := strings.Cut(strings.TrimPrefix(filepath.ToSlash(path)[len("../"):], "internal/"), "/")
-		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)
+		file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.SkipObjectResolution)
 		if err != nil {
 			return err
 		}
-		if pkg == "cli" {
-			checkOnlyPrintsJournals(t, path, file)
-		}
+		pkg := strings.TrimPrefix(strings.TrimPrefix(path.Dir(filepath.ToSlash(name)), "../"), "internal/")
 		for _, spec := range file.Imports {
-			imported := strings.Trim(spec.Path.Value, `"`)
-			for prefix, allowed := range onlyIn {
-				if strings.HasPrefix(imported, prefix) && !slices.Contains(allowed, pkg) {
-					t.Errorf("%s imports %s, which is only for %v", path, imported, allowed)
-				}
+			imported, _ := strconv.Unquote(spec.Path.Value)
+			if fault := importFault(pkg, imported); fault != "" {
+				t.Errorf("%s imports %s: %s", name, imported, fault)
 			}
-			own, isOurs := strings.CutPrefix(imported, ours)
-			allowed, isPure := pure[pkg]
-			if isPure && (isOurs && !slices.Contains(allowed, own) || imported == "os" || strings.HasPrefix(imported, "net")) {
-				t.Errorf("%s must stay free of I/O, and imports %s", path, imported)
-			}
-			if pkg == "sim" && isOurs && !strings.HasPrefix(own, "sim") {
-				t.Errorf("%s imports %s, so one wrong belief could agree with itself", path, imported)
-			}
+		}
+		if pkg == "cli" {
+			checkOnlyPrintsJournals(t, name, file)
+		}
+		if isUnder(pkg, "planning") {
+			checkReadsNoClock(t, name, file)
 		}
 		return nil
 	})
@@ -84,15 +76,61 @@ func TestImportRules(t *testing.T) {
 	}
 }
 
-// checkOnlyPrintsJournals lets cli pass runs and records to a report, but not open, write or judge one.
-func checkOnlyPrintsJournals(t *testing.T, path string, file *ast.File) {
-	allowed := []string{"Run", "Session", "Record", "Track"}
+// importFault says which rule an import breaks; "" if none.
+func importFault(pkg, imported string) string {
+	folder, _, _ := strings.Cut(pkg, "/")
+	allowed, isKnown := mayImport[folder]
+	if !isKnown {
+		return "its folder is not in the architecture"
+	}
+	for library, owners := range ownersOfLibraries {
+		if isUnder(imported, library) && !isUnder(pkg, owners...) {
+			return "that is only for " + strings.Join(owners, ", ")
+		}
+	}
+	isPure := isUnder(pkg, "planning", "model/fleet", "model/catalog", "model/budget", "model/change", "output/projection", "base/text")
+	if isPure && isUnder(imported, "os", "net") {
+		return "the package does no I/O"
+	}
+	own, isOurs := strings.CutPrefix(imported, internalPrefix)
+	if isOurs && !isUnder(own, folder) && !isUnder(own, allowed...) {
+		return folder + " may import only " + strings.Join(allowed, ", ")
+	}
+	return ""
+}
+
+// isUnder reports whether an import path is one of the folders, or lies in one.
+func isUnder(pkg string, folders ...string) bool {
+	return slices.ContainsFunc(folders, func(folder string) bool { return pkg == folder || strings.HasPrefix(pkg, folder+"/") })
+}
+
+// usesOf lists the names of a package that a file uses.
+func usesOf(pkg string, file *ast.File) (names []string) {
 	ast.Inspect(file, func(node ast.Node) bool {
 		if selector, is := node.(*ast.SelectorExpr); is {
-			if from, is := selector.X.(*ast.Ident); is && from.Name == "journal" && !slices.Contains(allowed, selector.Sel.Name) {
-				t.Errorf("%s uses journal.%s, which is workflow's to do", path, selector.Sel.Name)
+			if from, is := selector.X.(*ast.Ident); is && from.Name == pkg {
+				names = append(names, selector.Sel.Name)
 			}
 		}
 		return true
 	})
+	return names
+}
+
+// checkOnlyPrintsJournals lets cli pass runs and records to a report, but not open, write or judge one.
+func checkOnlyPrintsJournals(t *testing.T, name string, file *ast.File) {
+	for _, used := range usesOf("journal", file) {
+		if !slices.Contains([]string{"Run", "Session", "Record", "Track"}, used) {
+			t.Errorf("%s uses journal.%s, which is workflow's to do", name, used)
+		}
+	}
+}
+
+// checkReadsNoClock keeps plans repeatable.
+func checkReadsNoClock(t *testing.T, name string, file *ast.File) {
+	for _, used := range usesOf("time", file) {
+		if slices.Contains([]string{"Now", "Since", "Until", "Sleep", "After"}, used) {
+			t.Errorf("%s uses time.%s, and planning reads no clock", name, used)
+		}
+	}
 }

@@ -15,12 +15,12 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/soletenant/soletenant/pkg/internal/console"
-	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/hook"
-	"github.com/soletenant/soletenant/pkg/internal/journal/folder"
-	"github.com/soletenant/soletenant/pkg/internal/kube"
-	"github.com/soletenant/soletenant/pkg/internal/wire"
+	"github.com/soletenant/soletenant/pkg/internal/google/kube"
+	"github.com/soletenant/soletenant/pkg/internal/google/transport"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/output/console"
+	"github.com/soletenant/soletenant/pkg/internal/run/guard"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal/folder"
 )
 
 const collectHarderAbove = 1280 << 20
@@ -37,7 +37,7 @@ func Main() int {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	return int(run(system{
 		args: os.Args[1:], environ: os.Environ(), stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr,
-		signals: signals, transport: wire.NewNetwork(), kubectl: kube.Installed(os.Environ()), shell: hook.SystemShell, host: thisHost(),
+		signals: signals, transport: transport.NewNetwork(), kubectl: kube.Installed(os.Environ()), shell: guard.SystemShell, host: thisHost(),
 	}))
 }
 
@@ -49,7 +49,7 @@ type system struct {
 	signals        <-chan os.Signal
 	transport      http.RoundTripper
 	kubectl        kube.Runner
-	shell          hook.Shell
+	shell          guard.Shell
 	wrapJournal    func(*os.File) folder.File
 	host           fleet.Host
 }

@@ -11,7 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/soletenant/soletenant/pkg/internal/report"
+	"github.com/soletenant/soletenant/pkg/internal/output/report"
 )
 
 func TestTextStaysText(t *testing.T) {

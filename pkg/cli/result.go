@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 
-	"github.com/soletenant/soletenant/pkg/internal/console"
-	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/report"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/output/console"
+	"github.com/soletenant/soletenant/pkg/internal/output/report"
 	"github.com/soletenant/soletenant/pkg/internal/workflow"
 )
 

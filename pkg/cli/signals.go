@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/soletenant/soletenant/pkg/internal/console"
+	"github.com/soletenant/soletenant/pkg/internal/output/console"
 )
 
 // interrupts turns signals into a gentle stop and, on a second Ctrl-C, a hard one.

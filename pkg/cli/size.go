@@ -9,12 +9,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/soletenant/soletenant/pkg/internal/change"
-	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/report"
-	"github.com/soletenant/soletenant/pkg/internal/request"
-	"github.com/soletenant/soletenant/pkg/internal/sizing"
-	"github.com/soletenant/soletenant/pkg/internal/text"
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/input/request"
+	"github.com/soletenant/soletenant/pkg/internal/model/change"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/output/report"
+	"github.com/soletenant/soletenant/pkg/internal/planning/purchase"
 	"github.com/soletenant/soletenant/pkg/internal/workflow"
 )
 
@@ -71,7 +71,7 @@ func (a *app) size(ctx context.Context, o *sizeOptions, args []string) error {
 	}
 	advice, err := a.workflow("").Size(ctx, workflow.Sizing{
 		Selection: sel, Owner: o.owner, Words: slices.Concat(args, o.flagsForMigrate(a), a.reportOptions().Flags),
-		Options: sizing.Options{NodeType: o.nodes.nodeType, Policy: cmp.Or(o.nodes.policy, fleet.DefaultPolicy)},
+		Options: purchase.Options{NodeType: o.nodes.nodeType, Policy: cmp.Or(o.nodes.policy, fleet.DefaultPolicy)},
 	})
 	if err != nil {
 		return err

@@ -6,11 +6,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/journal"
-	"github.com/soletenant/soletenant/pkg/internal/progress"
-	"github.com/soletenant/soletenant/pkg/internal/report"
-	"github.com/soletenant/soletenant/pkg/internal/text"
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/output/console"
+	"github.com/soletenant/soletenant/pkg/internal/output/report"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 	"github.com/soletenant/soletenant/pkg/internal/workflow"
 )
 
@@ -27,7 +27,7 @@ func (u user) Choose(ctx context.Context, title string, options []string, severa
 }
 
 func (u user) Watch(run *journal.Run, session journal.Session, deadline time.Time) func(journal.Record, journal.Track) {
-	display := progress.New(u.console, u.format.named == report.NDJSON, run, session, deadline)
+	display := console.NewProgress(u.console, u.format.named == report.NDJSON, run, session, deadline)
 	context.AfterFunc(u.interrupts.gentle, display.Interrupted)
 	return display.Observe
 }

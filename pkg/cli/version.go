@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/soletenant/soletenant/pkg/internal/report"
+	"github.com/soletenant/soletenant/pkg/internal/output/report"
 )
 
 // stamped is set by the linker in release builds.

@@ -11,10 +11,10 @@ import (
 	compute "google.golang.org/api/compute/v1"
 
 	"github.com/soletenant/soletenant/pkg/internal/sim"
-	. "github.com/soletenant/soletenant/pkg/internal/sim/simtest"
+	"github.com/soletenant/soletenant/pkg/internal/sim/simtest"
 )
 
-func TestMain(m *testing.M) { Main(m) }
+func TestMain(m *testing.M) { simtest.Main(m) }
 
 func TestImpossibleWorldsAreRefused(t *testing.T) {
 	for description, want := range map[string]string{
@@ -45,8 +45,8 @@ func TestImpossibleWorldsAreRefused(t *testing.T) {
 
 func TestDemoWorldRefusesAnE2AndFailsOneStart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		server := Must(sim.New(sim.DemoWorld()))
-		c := Connect(t, server, Endpoint, server.Transport())
+		server := simtest.Must(sim.New(sim.DemoWorld()))
+		c := simtest.Connect(t, server, simtest.Endpoint, server.Transport())
 		c.OK(c.Settle(c.Update(c.AimedAt("cache-1", "prod"), "REFRESH")))
 		refusals := map[string]string{"batch-1": "No feasible nodes", "legacy-1": "property compatibility"}
 		for _, vm := range c.VMs() {
@@ -66,7 +66,7 @@ func TestSimulatorImportsNothingOfTheProject(t *testing.T) {
 		if err != nil || !entry.IsDir() {
 			return err
 		}
-		for _, path := range Must(build.ImportDir(dir, 0)).Imports {
+		for _, path := range simtest.Must(build.ImportDir(dir, 0)).Imports {
 			if strings.HasPrefix(path, "github.com/soletenant/") && !strings.HasPrefix(path+"/", simulator+"/") {
 				t.Errorf("%s imports %s", dir, path)
 			}

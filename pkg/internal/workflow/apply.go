@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/soletenant/soletenant/pkg/internal/cloud"
-	"github.com/soletenant/soletenant/pkg/internal/journal"
-	"github.com/soletenant/soletenant/pkg/internal/migrate"
-	"github.com/soletenant/soletenant/pkg/internal/migrate/vm"
-	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/google"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/run/engine"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal"
+	"github.com/soletenant/soletenant/pkg/internal/run/vm"
 )
 
 // Application says what to apply.
@@ -36,7 +36,7 @@ func (w *Workflow) Apply(ctx context.Context, asked Application, options RunOpti
 	if err := checkProject(w.Cloud.Project, saved, saved.Moving()); err != nil {
 		return Result{}, err
 	}
-	c, err := cloud.ConnectFor(ctx, w.Cloud, saved, approved.Pace)
+	c, err := google.ConnectFor(ctx, w.Cloud, saved, approved.Pace)
 	if err != nil {
 		return Result{}, err
 	}
@@ -68,7 +68,7 @@ func (w *Workflow) Apply(ctx context.Context, asked Application, options RunOpti
 	if s.night != nil {
 		return s.applyNight(ctx)
 	}
-	s.planAgain = func(ctx context.Context) (*plan.Plan, *migrate.Review, error) {
+	s.planAgain = func(ctx context.Context) (*plan.Plan, *engine.Review, error) {
 		p, review, err := s.replan(ctx, func(item plan.Item) bool {
 			_, rescued := s.opened[item.Subject]
 			if !rescued || s.writer == nil {

@@ -5,9 +5,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/planner"
-	"github.com/soletenant/soletenant/pkg/internal/request"
+	"github.com/soletenant/soletenant/pkg/internal/input/request"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/move"
 )
 
 // Audit says whether the selected VMs are on nodes as they should be. It needs no journal, but heeds those that there are.
@@ -30,7 +30,7 @@ func (w *Workflow) Audit(ctx context.Context, selection request.Selection) (Resu
 	}
 	audit.Caller, audit.Endpoint = c.Identity, c.Endpoint
 	if slices.ContainsFunc(audit.NodeGroups, func(group plan.AuditedGroup) bool { return len(group.EmptyNodes) > 0 }) {
-		planner.PriceEmptyNodes(source.Snapshot, audit, w.prices(ctx, c))
+		move.PriceEmptyNodes(source.Snapshot, audit, w.prices(ctx, c))
 	}
 	result := Result{Audit: audit, LeftOff: leftOffByAnyone(ctx, review, slices.Collect(maps.Keys(source.OurStops)))}
 	result.Verdict = verdictOfChecks(audit.Count(plan.Blocker) > 0, false, result.LeftOff)

@@ -6,12 +6,12 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/soletenant/soletenant/pkg/internal/cloud"
-	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/journal"
-	"github.com/soletenant/soletenant/pkg/internal/migrate/vm"
-	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/text"
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/google"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal"
+	"github.com/soletenant/soletenant/pkg/internal/run/vm"
 )
 
 // This file takes up a run that exists.
@@ -66,7 +66,7 @@ func (s *sequence) connectFor(ctx context.Context, run *journal.Run) (err error)
 	s.plan, s.pace = run.Plan, s.options.Pace.Over(stored)
 	// Inherited from the run, --skip-blocked does not make partial work a success.
 	s.excusesBlocked = s.options.Pace.SkipBlocked != nil && s.pace.SkipBlocked
-	s.cloud, err = cloud.ConnectFor(ctx, s.Cloud, run.Plan, s.pace)
+	s.cloud, err = google.ConnectFor(ctx, s.Cloud, run.Plan, s.pace)
 	return err
 }
 

@@ -8,14 +8,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/journal"
-	"github.com/soletenant/soletenant/pkg/internal/migrate"
-	"github.com/soletenant/soletenant/pkg/internal/migrate/vm"
-	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/planner"
-	"github.com/soletenant/soletenant/pkg/internal/request"
-	"github.com/soletenant/soletenant/pkg/internal/text"
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/input/request"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/move"
+	"github.com/soletenant/soletenant/pkg/internal/run/engine"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal"
+	"github.com/soletenant/soletenant/pkg/internal/run/vm"
 )
 
 // This file plans and runs the emptying of nodes.
@@ -48,18 +48,18 @@ func (w *Workflow) ProposeDrain(ctx context.Context, asked Drain, options RunOpt
 	if err := checkEachIsOneNode(asked.Named.Nodes, nodes); err != nil {
 		return nil, err
 	}
-	draining := planner.Draining{
+	draining := move.Draining{
 		Nodes: nodes, Consolidates: len(asked.Named.Nodes) == 0, SpareNodes: asked.SpareNodes, DeletesNodes: asked.DeletesNodes,
 		Consent: asked.Want.Consent,
 	}
-	base := planner.Request{ForRun: !options.DryRun, Header: *options.header(c)}
+	base := move.Request{ForRun: !options.DryRun, Header: *options.header(c)}
 	p, err := source.PlanDrain(ctx, request.Selection{Want: asked.Want, HALabel: asked.HALabel}, draining, base)
 	if err != nil {
 		return nil, err
 	}
 	w.notePinsPassedOver(source.Snapshot, p)
 	if len(p.NodeGroups) > 0 {
-		planner.PriceDrain(source.Snapshot, p, w.prices(ctx, c))
+		move.PriceDrain(source.Snapshot, p, w.prices(ctx, c))
 	}
 	return &Proposal{Plan: p, options: options, review: review}, p.Seal()
 }
@@ -68,7 +68,7 @@ func (w *Workflow) ProposeDrain(ctx context.Context, asked Drain, options RunOpt
 func (w *Workflow) notePinsPassedOver(snapshot *fleet.Snapshot, p *plan.Plan) {
 	byRun := map[string][]string{}
 	for _, vm := range snapshot.VMs {
-		pin, isLeft := planner.LeftPin(snapshot, vm)
+		pin, isLeft := move.LeftPin(snapshot, vm)
 		if isLeft && !pin.Stays && !slices.ContainsFunc(p.Instances, func(e plan.Entry) bool { return e.Ref == vm.Ref }) {
 			byRun[pin.Run] = append(byRun[pin.Run], vm.Name)
 		}
@@ -102,8 +102,8 @@ func checkEachIsOneNode(names []string, found fleet.NodeSet) error {
 
 // runDrain moves the VMs and deletes the nodes, then lifts the pins, and last reads whether the nodes that stand are empty.
 // Lifting a pin may move its VM again, but not to a node that has gone.
-func (s *sequence) runDrain(ctx context.Context, p *plan.Plan, tasks []migrate.Task) error {
-	var first, last []migrate.Task
+func (s *sequence) runDrain(ctx context.Context, p *plan.Plan, tasks []engine.Task) error {
+	var first, last []engine.Task
 	for _, task := range tasks {
 		if task.Action == plan.Empty {
 			last = append(last, task)

@@ -6,13 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/soletenant/soletenant/pkg/internal/cloud"
-	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/planner"
-	"github.com/soletenant/soletenant/pkg/internal/request"
-	"github.com/soletenant/soletenant/pkg/internal/survey"
-	"github.com/soletenant/soletenant/pkg/internal/text"
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/google"
+	"github.com/soletenant/soletenant/pkg/internal/input/request"
+	"github.com/soletenant/soletenant/pkg/internal/inventory"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/move"
 )
 
 // The commands in this file look at the cloud, and change nothing.
@@ -27,7 +27,7 @@ func (w *Workflow) List(ctx context.Context, selection request.Selection, mustMa
 	if len(subjects) == 0 && mustMatch {
 		return nil, selection.MatchedNothing(review.Cloud.Project)
 	}
-	entries, err := review.Survey.Check(ctx, planner.Request{Purpose: planner.Survey, Subjects: subjects})
+	entries, err := review.Survey.Check(ctx, move.Request{Purpose: move.Survey, Subjects: subjects})
 	listed := make([]plan.LabelledEntry, len(entries))
 	for i, entry := range entries {
 		listed[i] = plan.Labelled(entry, review.Survey.VMs[entry.Ref])
@@ -36,8 +36,8 @@ func (w *Workflow) List(ctx context.Context, selection request.Selection, mustMa
 }
 
 // inProject connects for a command that needs one project, by default gcloud's.
-func (w *Workflow) inProject(ctx context.Context, project string, pace plan.Pace) (*cloud.Cloud, error) {
-	c, err := cloud.Configure(w.Cloud)
+func (w *Workflow) inProject(ctx context.Context, project string, pace plan.Pace) (*google.Cloud, error) {
+	c, err := google.Configure(w.Cloud)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +63,7 @@ func (w *Workflow) NodeGroups(ctx context.Context, owner string, zones, only []s
 		return NodeListing{}, err
 	}
 	w.User.Reading()
-	source := survey.New(c.Compute)
+	source := inventory.New(c.Compute)
 	source.Host = w.Host
 	var groups []*fleet.NodeGroup
 	places := request.Selection{Project: cmp.Or(owner, c.Project), Zones: zones}.Places(fleet.Ref{})

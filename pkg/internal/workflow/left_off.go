@@ -4,17 +4,17 @@ import (
 	"context"
 	"slices"
 
-	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/journal"
-	"github.com/soletenant/soletenant/pkg/internal/migrate"
-	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/text"
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/run/engine"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 )
 
 // This file finds the VMs that are off by our doing, whichever run that was.
 
 // leftOffByRuns reads the VMs that the journals show as out of service. One that cannot be read is taken at their word.
-func leftOffByRuns(ctx context.Context, review *migrate.Review) (leftOff []fleet.LeftOff) {
+func leftOffByRuns(ctx context.Context, review *engine.Review) (leftOff []fleet.LeftOff) {
 	outages := slices.Clone(review.History.Outages)
 	if review.Run != nil {
 		// The run's report has those that are open.
@@ -41,7 +41,7 @@ func leftOffByRuns(ctx context.Context, review *migrate.Review) (leftOff []fleet
 }
 
 // leftOffByAnyone adds those of the VMs whose operations show that a run with its journal elsewhere has stopped them.
-func leftOffByAnyone(ctx context.Context, review *migrate.Review, vms []fleet.Ref) []fleet.LeftOff {
+func leftOffByAnyone(ctx context.Context, review *engine.Review, vms []fleet.Ref) []fleet.LeftOff {
 	leftOff := leftOffByRuns(ctx, review)
 	vms = slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(vms, review.History.Unaccounted)), fleet.Ref.Compare))
 	_ = review.Survey.Fetch(ctx, vms)

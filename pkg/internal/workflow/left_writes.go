@@ -6,12 +6,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/soletenant/soletenant/pkg/internal/cloud"
-	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/journal"
-	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/requestid"
-	"github.com/soletenant/soletenant/pkg/internal/text"
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/google"
+	"github.com/soletenant/soletenant/pkg/internal/google/transport"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 )
 
 // This file lets the writes that earlier commands have left in flight on a managed group or pool land, before
@@ -29,7 +29,7 @@ const (
 
 // awaitLeftWrites returns an error if one of the writes is not seen to end.
 func (w *Workflow) awaitLeftWrites(
-	ctx context.Context, c *cloud.Cloud, history *journal.History, pace plan.Pace, resources ...*plan.Resource,
+	ctx context.Context, c *google.Cloud, history *journal.History, pace plan.Pace, resources ...*plan.Resource,
 ) error {
 	for _, r := range resources {
 		for _, left := range history.LeftWrites(string(r.Link)) {
@@ -45,7 +45,7 @@ func (w *Workflow) awaitLeftWrites(
 	return nil
 }
 
-func (w *Workflow) awaitLeftWrite(ctx context.Context, c *cloud.Cloud, r *plan.Resource, left journal.LeftWrite, stepTimeout time.Duration) error {
+func (w *Workflow) awaitLeftWrite(ctx context.Context, c *google.Cloud, r *plan.Resource, left journal.LeftWrite, stepTimeout time.Duration) error {
 	// The other machine's clock may be ahead of ours.
 	age := max(0, time.Since(left.Began))
 	if left.Operation == "" && age > lookedForWithin {
@@ -83,7 +83,7 @@ func (w *Workflow) awaitLeftWrite(ctx context.Context, c *cloud.Cloud, r *plan.R
 // A run whose disk was full may have sent another patch after it, of which there is no record.
 func mayBeOf(left journal.LeftWrite, operation fleet.Operation) bool {
 	if left.Name == plan.BeginRoll || left.Name == plan.RestorePolicy {
-		return operation.RequestID == left.RequestID || requestid.IsOurs(operation.RequestID)
+		return operation.RequestID == left.RequestID || transport.IsOurRequestID(operation.RequestID)
 	}
 	return operation.RequestID == ""
 }
@@ -107,7 +107,7 @@ type operationSource struct {
 	wait func(context.Context, fleet.Operation) (fleet.Operation, error)
 }
 
-func operationsOf(ctx context.Context, c *cloud.Cloud, r *plan.Resource) (operationSource, error) {
+func operationsOf(ctx context.Context, c *google.Cloud, r *plan.Resource) (operationSource, error) {
 	if r.Kind != plan.KindPool {
 		open := func(ctx context.Context) ([]fleet.Operation, error) {
 			return c.Compute.OpenGroupOperations(ctx, r.Place(), r.Name)

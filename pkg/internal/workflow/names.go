@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/soletenant/soletenant/pkg/internal/cloud"
-	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/survey"
+	"github.com/soletenant/soletenant/pkg/internal/google"
+	"github.com/soletenant/soletenant/pkg/internal/inventory"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
 // Scope is where to look for names. An empty project is gcloud's, and an empty location is any.
@@ -17,7 +17,7 @@ type Scope struct {
 }
 
 // Lister lists the names of one kind of resource.
-type Lister func(ctx context.Context, c *cloud.Cloud, scope Scope) ([]string, error)
+type Lister func(ctx context.Context, c *google.Cloud, scope Scope) ([]string, error)
 
 // Names lists what a shell may complete.
 func (w *Workflow) Names(ctx context.Context, list Lister, scope Scope) ([]string, error) {
@@ -31,7 +31,7 @@ func (w *Workflow) Names(ctx context.Context, list Lister, scope Scope) ([]strin
 
 // VMNames gives a Lister of what name says of each VM.
 func VMNames(name func(fleet.Ref) string) Lister {
-	return func(ctx context.Context, c *cloud.Cloud, scope Scope) (names []string, err error) {
+	return func(ctx context.Context, c *google.Cloud, scope Scope) (names []string, err error) {
 		vms, err := c.Compute.VMs(ctx, scope.Place)
 		for _, vm := range vms {
 			names = append(names, name(vm.Ref))
@@ -41,7 +41,7 @@ func VMNames(name func(fleet.Ref) string) Lister {
 }
 
 // NodeGroupNames is a Lister.
-func NodeGroupNames(ctx context.Context, c *cloud.Cloud, scope Scope) (names []string, err error) {
+func NodeGroupNames(ctx context.Context, c *google.Cloud, scope Scope) (names []string, err error) {
 	groups, _, err := c.Compute.Groups(ctx, scope.Project)
 	for _, group := range groups {
 		if scope.Location == "" || scope.Location == group.Zone || scope.Location == group.Region() {
@@ -52,8 +52,8 @@ func NodeGroupNames(ctx context.Context, c *cloud.Cloud, scope Scope) (names []s
 }
 
 // NodeNames is a Lister.
-func NodeNames(ctx context.Context, c *cloud.Cloud, scope Scope) (names []string, err error) {
-	groups, err := survey.New(c.Compute).NodeGroups(ctx, scope.Place)
+func NodeNames(ctx context.Context, c *google.Cloud, scope Scope) (names []string, err error) {
+	groups, err := inventory.New(c.Compute).NodeGroups(ctx, scope.Place)
 	for _, group := range groups {
 		for _, node := range group.Nodes {
 			names = append(names, node.Name)
@@ -63,22 +63,22 @@ func NodeNames(ctx context.Context, c *cloud.Cloud, scope Scope) (names []string
 }
 
 // NodeTypeNames is a Lister.
-func NodeTypeNames(ctx context.Context, c *cloud.Cloud, scope Scope) ([]string, error) {
+func NodeTypeNames(ctx context.Context, c *google.Cloud, scope Scope) ([]string, error) {
 	return c.Compute.NodeTypeNames(ctx, scope.Place)
 }
 
 // TemplateNames is a Lister.
-func TemplateNames(ctx context.Context, c *cloud.Cloud, scope Scope) ([]string, error) {
+func TemplateNames(ctx context.Context, c *google.Cloud, scope Scope) ([]string, error) {
 	return c.Compute.TemplateNames(ctx, scope.Place)
 }
 
 // ManagedGroupNames is a Lister.
-func ManagedGroupNames(ctx context.Context, c *cloud.Cloud, scope Scope) ([]string, error) {
+func ManagedGroupNames(ctx context.Context, c *google.Cloud, scope Scope) ([]string, error) {
 	return c.Compute.ManagedGroupNames(ctx, scope.Place)
 }
 
 // PoolNames is a Lister. Until the cluster is known, the nodes' labels tell of the pools.
-func PoolNames(ctx context.Context, c *cloud.Cloud, scope Scope) (names []string, err error) {
+func PoolNames(ctx context.Context, c *google.Cloud, scope Scope) (names []string, err error) {
 	if scope.Cluster == "" || scope.Location == "" {
 		vms, err := c.Compute.VMs(ctx, fleet.Place{Project: scope.Project})
 		for _, vm := range vms {

@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/journal"
-	"github.com/soletenant/soletenant/pkg/internal/migrate"
-	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/request"
-	"github.com/soletenant/soletenant/pkg/internal/text"
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/input/request"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/run/engine"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 )
 
 // This file applies a plan some waves at a time. All its nights are one run, whose plan is the approved one.
@@ -206,7 +206,7 @@ func (s *sequence) applyNight(ctx context.Context) (Result, error) {
 			s.scope = append(s.scope, item.Subject)
 		}
 	}
-	s.planAgain = func(ctx context.Context) (*plan.Plan, *migrate.Review, error) {
+	s.planAgain = func(ctx context.Context) (*plan.Plan, *engine.Review, error) {
 		p, review, err := s.replan(ctx, func(item plan.Item) bool {
 			_, wasRescued := s.opened[item.Subject]
 			if wasRescued && s.engine != nil && item.Kind == plan.KindVM {

@@ -7,19 +7,19 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/planner"
-	"github.com/soletenant/soletenant/pkg/internal/survey"
-	"github.com/soletenant/soletenant/pkg/internal/text"
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/inventory"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/move"
 )
 
 // pickVMs offers the VMs that have something to change. Each is judged alone, since
 // only some will be picked; with no target yet, as list judges it.
-func (w *Workflow) pickVMs(ctx context.Context, source *survey.Survey, all []planner.Subject, hasTarget bool) (chosen []planner.Subject, err error) {
-	question, already := planner.Request{Subjects: all}, "already as asked"
+func (w *Workflow) pickVMs(ctx context.Context, source *inventory.Survey, all []move.Subject, hasTarget bool) (chosen []move.Subject, err error) {
+	question, already := move.Request{Subjects: all}, "already as asked"
 	if !hasTarget {
-		question.Purpose, already = planner.Survey, "already on nodes; to move those, give a target"
+		question.Purpose, already = move.Survey, "already on nodes; to move those, give a target"
 	}
 	entries, err := source.Check(ctx, question)
 	if err != nil {
@@ -29,7 +29,7 @@ func (w *Workflow) pickVMs(ctx context.Context, source *survey.Survey, all []pla
 	for i := range entries {
 		verdicts[entries[i].Ref] = &entries[i]
 	}
-	offered := slices.DeleteFunc(slices.Clone(all), func(subject planner.Subject) bool { return verdicts[subject.Ref].Action == plan.None })
+	offered := slices.DeleteFunc(slices.Clone(all), func(subject move.Subject) bool { return verdicts[subject.Ref].Action == plan.None })
 	title := "Choose the VMs to move:"
 	switch leftOut := len(all) - len(offered); {
 	case len(offered) == 0 && hasTarget:
@@ -69,7 +69,7 @@ var aboutTheGroup = []plan.Code{
 
 // pickNodeGroup offers the groups that take at least one of the VMs, and sets the
 // one that is picked as their target.
-func (w *Workflow) pickNodeGroup(ctx context.Context, source *survey.Survey, subjects []planner.Subject) error {
+func (w *Workflow) pickNodeGroup(ctx context.Context, source *inventory.Survey, subjects []move.Subject) error {
 	groups, err := source.NodeGroups(ctx, fleet.Place{Project: cmp.Or(subjects[0].Want.NodeProject, subjects[0].Project)})
 	if err != nil {
 		return err
@@ -82,7 +82,7 @@ func (w *Workflow) pickNodeGroup(ctx context.Context, source *survey.Survey, sub
 	var names, options []string
 	for _, group := range groups {
 		setTarget(group.Name)
-		p, err := source.Plan(ctx, planner.Request{Subjects: subjects, Header: plan.Plan{Pace: plan.DefaultPace()}})
+		p, err := source.Plan(ctx, move.Request{Subjects: subjects, Header: plan.Plan{Pace: plan.DefaultPace()}})
 		if err != nil {
 			return err
 		}

@@ -5,13 +5,13 @@ import (
 	"context"
 	"slices"
 
-	"github.com/soletenant/soletenant/pkg/internal/cloud"
-	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/journal"
-	"github.com/soletenant/soletenant/pkg/internal/migrate"
-	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/planner"
-	"github.com/soletenant/soletenant/pkg/internal/request"
+	"github.com/soletenant/soletenant/pkg/internal/google"
+	"github.com/soletenant/soletenant/pkg/internal/input/request"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/move"
+	"github.com/soletenant/soletenant/pkg/internal/run/engine"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 )
 
 // Proposal is a fresh plan, sealed, which can be saved before it is run.
@@ -19,7 +19,7 @@ type Proposal struct {
 	Plan *plan.Plan
 
 	options RunOptions
-	review  *migrate.Review
+	review  *engine.Review
 }
 
 // Move says which VMs to plan for.
@@ -34,58 +34,58 @@ type Move struct {
 }
 
 // Buying is the consent to buy nodes.
-type Buying = planner.Buying
+type Buying = move.Buying
 
-func (o RunOptions) header(c *cloud.Cloud) *plan.Plan {
+func (o RunOptions) header(c *google.Cloud) *plan.Plan {
 	fresh := plan.Plan{Endpoint: c.Endpoint, Pace: o.Pace.Over(plan.DefaultPace()), Hooks: o.Hooks.Given(), Reason: o.Reason}
 	return fresh.Header()
 }
 
 // ProposeVMs plans a move of VMs.
-func (w *Workflow) ProposeVMs(ctx context.Context, move Move, options RunOptions) (*Proposal, error) {
-	review, subjects, err := w.find(ctx, move.Selection, options.Pace.Over(plan.DefaultPace()))
+func (w *Workflow) ProposeVMs(ctx context.Context, asked Move, options RunOptions) (*Proposal, error) {
+	review, subjects, err := w.find(ctx, asked.Selection, options.Pace.Over(plan.DefaultPace()))
 	if err != nil {
 		return nil, err
 	}
 	if len(subjects) == 0 {
-		return nil, namingLeftOff(move.Selection.MatchedNothing(review.Cloud.Project), leftOffByAnyone(ctx, review, review.Survey.PassedOver()))
+		return nil, namingLeftOff(asked.Selection.MatchedNothing(review.Cloud.Project), leftOffByAnyone(ctx, review, review.Survey.PassedOver()))
 	}
-	if move.SpreadInPlace {
-		isOnNodes := func(s planner.Subject) bool { vm := review.Survey.VMs[s.Ref]; return vm != nil && vm.SoleTenant() }
+	if asked.SpreadInPlace {
+		isOnNodes := func(s move.Subject) bool { vm := review.Survey.VMs[s.Ref]; return vm != nil && vm.SoleTenant() }
 		if slices.ContainsFunc(subjects, isOnNodes) {
-			move.PickNodeGroup = false
-		} else if !move.PickNodeGroup {
+			asked.PickNodeGroup = false
+		} else if !asked.PickNodeGroup {
 			return nil, fleet.BadInput("no target was given, and --ha-spread alone is for VMs that are on nodes already. Pass --node-group as well.")
 		}
 	}
-	if move.PickVMs {
-		if subjects, err = w.pickVMs(ctx, review.Survey, subjects, !move.PickNodeGroup); err != nil {
+	if asked.PickVMs {
+		if subjects, err = w.pickVMs(ctx, review.Survey, subjects, !asked.PickNodeGroup); err != nil {
 			return nil, err
 		}
 	}
-	if move.PickNodeGroup {
+	if asked.PickNodeGroup {
 		if err := w.pickNodeGroup(ctx, review.Survey, subjects); err != nil {
 			return nil, err
 		}
 	}
 	header := options.header(review.Cloud)
-	if header.HAGroups, err = review.Survey.Partners(ctx, subjects, move.Selection.HALabel); err != nil {
+	if header.HAGroups, err = review.Survey.Partners(ctx, subjects, asked.Selection.HALabel); err != nil {
 		return nil, err
 	}
-	header.TerraformSiblings = unselectedSiblings(move.Selection.Terraform, subjects)
-	p, err := review.Survey.Plan(ctx, planner.Request{Subjects: subjects, ForRun: !options.DryRun, Header: *header, Buy: move.Buy})
+	header.TerraformSiblings = unselectedSiblings(asked.Selection.Terraform, subjects)
+	p, err := review.Survey.Plan(ctx, move.Request{Subjects: subjects, ForRun: !options.DryRun, Header: *header, Buy: asked.Buy})
 	if err != nil {
 		return nil, err
 	}
 	if p.NodesToBuy() > 0 {
-		planner.Price(review.Survey.Snapshot, p, w.prices(ctx, review.Cloud))
-		planner.AnnouncePurchases(review.Survey.Snapshot, p)
+		move.Price(review.Survey.Snapshot, p, w.prices(ctx, review.Cloud))
+		move.AnnouncePurchases(review.Survey.Snapshot, p)
 	}
 	return &Proposal{Plan: p, options: options, review: review}, p.Seal()
 }
 
 // unselectedSiblings lists the state's other VMs that share a block with a selected one.
-func unselectedSiblings(state request.State, subjects []planner.Subject) (siblings []plan.Sibling) {
+func unselectedSiblings(state request.State, subjects []move.Subject) (siblings []plan.Sibling) {
 	selected, blocks := map[fleet.Ref]bool{}, map[string]bool{}
 	for _, subject := range subjects {
 		selected[subject.Ref], blocks[plan.TerraformBlock(subject.TerraformAddress)] = true, true
@@ -99,8 +99,8 @@ func unselectedSiblings(state request.State, subjects []planner.Subject) (siblin
 }
 
 // connectFor connects, and gives the selection gcloud's project and zone.
-func (w *Workflow) connectFor(ctx context.Context, selection *request.Selection, pace plan.Pace) (*cloud.Cloud, error) {
-	c, err := cloud.Configure(w.Cloud)
+func (w *Workflow) connectFor(ctx context.Context, selection *request.Selection, pace plan.Pace) (*google.Cloud, error) {
+	c, err := google.Configure(w.Cloud)
 	if err != nil {
 		return nil, err
 	}
@@ -118,7 +118,7 @@ func (w *Workflow) connectFor(ctx context.Context, selection *request.Selection,
 }
 
 // find connects, and finds the selected VMs.
-func (w *Workflow) find(ctx context.Context, selection request.Selection, pace plan.Pace) (*migrate.Review, []planner.Subject, error) {
+func (w *Workflow) find(ctx context.Context, selection request.Selection, pace plan.Pace) (*engine.Review, []move.Subject, error) {
 	c, err := w.connectFor(ctx, &selection, pace)
 	if err != nil {
 		return nil, nil, err
@@ -131,7 +131,7 @@ func (w *Workflow) find(ctx context.Context, selection request.Selection, pace p
 // ProposeResource plans the move of a template, managed group or pool. It has its
 // name and request, and whatever the user has said of its project and location.
 func (w *Workflow) ProposeResource(ctx context.Context, r plan.Resource, state request.State, options RunOptions) (*Proposal, error) {
-	c, err := cloud.Configure(w.Cloud)
+	c, err := google.Configure(w.Cloud)
 	if err != nil {
 		return nil, err
 	}
@@ -156,14 +156,14 @@ func (w *Workflow) ProposeResource(ctx context.Context, r plan.Resource, state r
 }
 
 // locate completes a resource's project, location and link.
-func locate(r *plan.Resource, c *cloud.Cloud) (err error) {
+func locate(r *plan.Resource, c *google.Cloud) (err error) {
 	if r.Project = cmp.Or(r.Project, c.Project); r.Project == "" {
 		return c.NoProject()
 	}
 	switch r.Kind {
 	case plan.KindPool:
-		if len(r.Copy) > planner.LongestPoolName {
-			return fleet.BadInput("a pool's name has at most %d characters. Shorten --name.", planner.LongestPoolName)
+		if len(r.Copy) > move.LongestPoolName {
+			return fleet.BadInput("a pool's name has at most %d characters. Shorten --name.", move.LongestPoolName)
 		}
 		r.Link = fleet.Link("projects/" + r.Project + "/locations/" + r.Location + "/clusters/" + r.Pool.Cluster + "/nodePools/" + r.Name)
 	case plan.KindManagedGroup:
@@ -192,6 +192,6 @@ func (w *Workflow) Run(ctx context.Context, proposal *Proposal) (Result, error) 
 			s.passedOver = append(s.passedOver, vm)
 		}
 	}
-	s.planAgain = func(context.Context) (*plan.Plan, *migrate.Review, error) { return p, proposal.review, nil }
+	s.planAgain = func(context.Context) (*plan.Plan, *engine.Review, error) { return p, proposal.review, nil }
 	return s.carryOut(ctx)
 }

@@ -6,11 +6,11 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/migrate/nodegroup"
-	"github.com/soletenant/soletenant/pkg/internal/migrate/vm"
-	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/text"
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/run/nodegroup"
+	"github.com/soletenant/soletenant/pkg/internal/run/vm"
 )
 
 // rescue brings up what earlier attempts left down, and learns which nodes they bought. It waits for no plan, and for no other run.

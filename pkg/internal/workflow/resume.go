@@ -5,12 +5,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/journal"
-	"github.com/soletenant/soletenant/pkg/internal/migrate"
-	"github.com/soletenant/soletenant/pkg/internal/migrate/vm"
-	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/text"
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/run/engine"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal"
+	"github.com/soletenant/soletenant/pkg/internal/run/vm"
 )
 
 // Resume finishes a run, as far as its waves have been applied. With no name it is the only unfinished run.
@@ -48,7 +48,7 @@ func (w *Workflow) resume(ctx context.Context, named namedRun, retryFailed bool,
 	s.objections = func(subject string, history *journal.History) plan.Findings {
 		return rolledBackSince(subject, run, history)
 	}
-	s.planAgain = func(ctx context.Context) (*plan.Plan, *migrate.Review, error) {
+	s.planAgain = func(ctx context.Context) (*plan.Plan, *engine.Review, error) {
 		remains := func(item plan.Item) bool { return run.Resumable(item, retryFailed) && s.mayGoOn(item) }
 		anyRemain := slices.ContainsFunc(run.Plan.Items(), remains)
 		p, review, err := s.replan(ctx, func(item plan.Item) bool {

@@ -5,13 +5,13 @@ import (
 	"context"
 	"slices"
 
-	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/journal"
-	"github.com/soletenant/soletenant/pkg/internal/migrate"
-	"github.com/soletenant/soletenant/pkg/internal/migrate/vm"
-	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/request"
-	"github.com/soletenant/soletenant/pkg/internal/text"
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/input/request"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/run/engine"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal"
+	"github.com/soletenant/soletenant/pkg/internal/run/vm"
 )
 
 // Rollback says what to put back.
@@ -87,7 +87,7 @@ func (w *Workflow) rollBack(ctx context.Context, named namedRun, asked Rollback,
 			s.opened[item.Subject] = vm.Finish
 		}
 	}
-	s.planAgain = func(ctx context.Context) (*plan.Plan, *migrate.Review, error) {
+	s.planAgain = func(ctx context.Context) (*plan.Plan, *engine.Review, error) {
 		p, review, err := s.replan(ctx, func(item plan.Item) bool {
 			isRescued := item.Kind == plan.KindVM || item.Kind == plan.KindNodeGroup
 			stillOpen := isRescued && needsRescue(s.writer.Track(item.Subject)) && !options.DryRun

@@ -4,9 +4,9 @@ import (
 	"context"
 	"maps"
 
-	"github.com/soletenant/soletenant/pkg/internal/cloud"
-	"github.com/soletenant/soletenant/pkg/internal/journal"
-	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/google"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 )
 
 // The commands in this file look at runs, and change nothing.
@@ -47,7 +47,7 @@ func (w *Workflow) Verify(ctx context.Context, name RunName) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	c, err := cloud.ConnectFor(ctx, w.Cloud, run.Plan, run.Plan.Pace)
+	c, err := google.ConnectFor(ctx, w.Cloud, run.Plan, run.Plan.Pace)
 	if err != nil {
 		return Result{}, err
 	}

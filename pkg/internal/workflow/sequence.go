@@ -9,20 +9,20 @@ import (
 	"slices"
 	"time"
 
-	"github.com/soletenant/soletenant/pkg/internal/cloud"
-	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/journal"
-	"github.com/soletenant/soletenant/pkg/internal/migrate"
-	"github.com/soletenant/soletenant/pkg/internal/migrate/vm"
-	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/text"
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/google"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/run/engine"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal"
+	"github.com/soletenant/soletenant/pkg/internal/run/vm"
 )
 
 // sequence is one command's way from a plan to a result. Commands differ only in how they fill it in.
 type sequence struct {
 	*Workflow
 	options   RunOptions
-	cloud     *cloud.Cloud
+	cloud     *google.Cloud
 	direction journal.Direction
 	pace      plan.Pace
 	title     string
@@ -59,12 +59,12 @@ type sequence struct {
 	// objections, if set, block an item whatever its kind finds.
 	objections func(subject string, history *journal.History) plan.Findings
 	// planAgain plans whatever is left once the rescue is over.
-	planAgain func(ctx context.Context) (*plan.Plan, *migrate.Review, error)
+	planAgain func(ctx context.Context) (*plan.Plan, *engine.Review, error)
 	// excusesBlocked lets the command end well although it has left blocked items out.
 	excusesBlocked bool
 
 	// engine is set once the session has begun. From then on the command ends in the run's report.
-	engine *migrate.Engine
+	engine *engine.Engine
 	// leave ends whatever the command is doing, at once.
 	leave context.CancelCauseFunc
 }
@@ -158,7 +158,7 @@ func (s *sequence) question(consequences []string) Question {
 }
 
 // approve shows the plan, and asks about the part of it that will be run.
-func (s *sequence) approve(ctx context.Context, p *plan.Plan, review *migrate.Review) error {
+func (s *sequence) approve(ctx context.Context, p *plan.Plan, review *engine.Review) error {
 	if review.History.Blind != nil && p.Moves() > 0 {
 		return review.History.Blind
 	}
@@ -200,7 +200,7 @@ func (s *sequence) hooksUsed() plan.Hooks {
 }
 
 // run takes the claims, and has the dispatcher carry the plan out.
-func (s *sequence) run(ctx context.Context, p *plan.Plan, review *migrate.Review) error {
+func (s *sequence) run(ctx context.Context, p *plan.Plan, review *engine.Review) error {
 	// A new run's first record has the plan, and with it the outcome of whatever does not move.
 	// With waves it has the approved plan instead, most of which has not been checked again.
 	isNew := s.writer == nil && s.night == nil
@@ -222,7 +222,7 @@ func (s *sequence) run(ctx context.Context, p *plan.Plan, review *migrate.Review
 	if err := s.awaitLeftWrites(ctx, s.cloud, s.engine.History, s.pace, p.Resources()...); err != nil {
 		return err
 	}
-	var tasks []migrate.Task
+	var tasks []engine.Task
 	for _, kind := range kinds {
 		tasks = append(tasks, kind.Tasks(s.engine, review, p, s.direction)...)
 	}
@@ -234,7 +234,7 @@ func (s *sequence) run(ctx context.Context, p *plan.Plan, review *migrate.Review
 }
 
 // concludeUnmoved records the outcome of each item that the plan will not move.
-func (s *sequence) concludeUnmoved(p *plan.Plan, review *migrate.Review) {
+func (s *sequence) concludeUnmoved(p *plan.Plan, review *engine.Review) {
 	asItIs := map[string]journal.Result{}
 	for _, kind := range kinds {
 		maps.Copy(asItIs, kind.AsItIs(p, s.direction))
@@ -269,7 +269,7 @@ func (s *sequence) concludeUnmoved(p *plan.Plan, review *migrate.Review) {
 	}
 }
 
-func wasUnread(review *migrate.Review, item plan.Item) bool {
+func wasUnread(review *engine.Review, item plan.Item) bool {
 	return item.Kind == plan.KindVM && review.Survey.Unread[item.Ref()] != nil
 }
 
@@ -282,7 +282,7 @@ func setOf(subjects []string) map[string]bool {
 }
 
 // replan makes a new plan of some of the run's items, with a fresh look at the cloud.
-func (s *sequence) replan(ctx context.Context, wanted func(plan.Item) bool, consent plan.Want) (*plan.Plan, *migrate.Review, error) {
+func (s *sequence) replan(ctx context.Context, wanted func(plan.Item) bool, consent plan.Want) (*plan.Plan, *engine.Review, error) {
 	items := s.plan.Only(wanted)
 	review := s.review(ctx, s.cloud, s.query(len(items.Resources()) > 0))
 	if !s.options.DryRun {

@@ -6,9 +6,9 @@ import (
 	"os"
 	"time"
 
-	"github.com/soletenant/soletenant/pkg/internal/journal"
-	"github.com/soletenant/soletenant/pkg/internal/migrate"
-	"github.com/soletenant/soletenant/pkg/internal/plan"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/run/engine"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 )
 
 // This file takes a command's claims, and with the first of them begins its session.
@@ -118,7 +118,7 @@ func (s *sequence) hold(ctx context.Context, store journal.Store, history *journ
 func (s *sequence) beginSession() *journal.Session {
 	run, hooks := s.writer.Run(), s.options.Hooks
 	hooks.HealthTimeout = cmp.Or(hooks.HealthTimeout, time.Duration(run.HealthTimeout()), defaultHealthTimeout)
-	s.engine = &migrate.Engine{
+	s.engine = &engine.Engine{
 		Compute: s.cloud.Compute.WithPatience(time.Duration(s.pace.StepTimeout)), Journal: s.writer, Pace: s.pace,
 		Hooks: hooks, Withheld: s.options.withheld(run.Hooks()), RetryFailed: s.retryFailed,
 		Interrupted: s.Interrupted, Deadline: s.deadline(), Log: s.User.Log,

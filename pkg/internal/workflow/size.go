@@ -4,17 +4,17 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/planner"
-	"github.com/soletenant/soletenant/pkg/internal/request"
-	"github.com/soletenant/soletenant/pkg/internal/sizing"
+	"github.com/soletenant/soletenant/pkg/internal/input/request"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/move"
+	"github.com/soletenant/soletenant/pkg/internal/planning/purchase"
 )
 
 // Sizing is what size was asked.
 type Sizing struct {
 	Selection request.Selection
-	sizing.Options
+	purchase.Options
 	// Owner is the project for the nodes; empty to choose one.
 	Owner string
 	// Words are the arguments and flags that size was given, and that migrate needs too.
@@ -22,44 +22,44 @@ type Sizing struct {
 }
 
 // Size says which nodes the selected VMs need, what that costs in each of a few ways, and which command carries out the best.
-func (w *Workflow) Size(ctx context.Context, asked Sizing) (sizing.Advice, error) {
+func (w *Workflow) Size(ctx context.Context, asked Sizing) (purchase.Advice, error) {
 	asked.Selection.OnlyLooks = true
 	review, subjects, err := w.find(ctx, asked.Selection, plan.DefaultPace())
 	if err != nil {
-		return sizing.Advice{}, err
+		return purchase.Advice{}, err
 	}
 	if len(subjects) == 0 {
-		return sizing.Advice{}, asked.Selection.MatchedNothing(review.Cloud.Project)
+		return purchase.Advice{}, asked.Selection.MatchedNothing(review.Cloud.Project)
 	}
 	source := review.Survey
 	comparison, missing := comparisonOf(source.Snapshot, subjects, asked.Options)
 	if err := source.Sizes(ctx, comparison.VMs, asked.NodeType); err != nil {
-		return sizing.Advice{}, err
+		return purchase.Advice{}, err
 	}
 	if !comparison.Options.AsksForConversion() {
-		comparison.Fold = sizing.ProposeFold(source.Snapshot, comparison.VMs, comparison.Options)
+		comparison.Fold = purchase.ProposeFold(source.Snapshot, comparison.VMs, comparison.Options)
 	}
 	source.ReadConversions(ctx, comparison.VMs, comparison.Fold.Wants(comparison.VMs, comparison.Options.Wants))
 	owner := cmp.Or(asked.Owner, ownerFor(comparison.VMs, review.Cloud.Project))
 	taken, err := source.TakenNames(ctx, owner, comparison.VMs)
 	if class := fleet.ClassOf(err); class == fleet.NotFound && asked.Owner != "" {
-		return sizing.Advice{}, err
+		return purchase.Advice{}, err
 	} else if err != nil {
 		w.User.Note("the proposed names may be taken: " + err.Error() + ".")
 	}
 	comparison.Prices = w.prices(ctx, review.Cloud)
 	advice := comparison.Advise()
 	advice.LeftOut = append(advice.LeftOut, missing...)
-	sizing.Name(advice.NodeGroups, owner, taken, asked.Policy)
+	purchase.Name(advice.NodeGroups, owner, taken, asked.Policy)
 
-	command := advisedCommand{Sizing: asked, owner: owner, group: sizing.Taken(taken).FreeName(proposedGroup), subjects: subjects}
+	command := advisedCommand{Sizing: asked, owner: owner, group: purchase.Taken(taken).FreeName(proposedGroup), subjects: subjects}
 	if asked.Selection.Want.Spread {
 		if command.haGroups, err = source.Partners(ctx, subjects, asked.Selection.HALabel); err != nil {
-			return sizing.Advice{}, err
+			return purchase.Advice{}, err
 		}
 	}
 	// The rules that need consent look at more than sizes do.
-	if err := source.ReadForRules(ctx, planner.Request{Purpose: planner.Survey, Subjects: subjects}); err != nil {
+	if err := source.ReadForRules(ctx, move.Request{Purpose: move.Survey, Subjects: subjects}); err != nil {
 		w.User.Note("it could not be checked which flags the move needs: " + err.Error() + ".")
 	}
 	command.addTo(&advice, source.Snapshot, comparison.Prices)
@@ -67,10 +67,10 @@ func (w *Workflow) Size(ctx context.Context, asked Sizing) (sizing.Advice, error
 }
 
 func comparisonOf(
-	snapshot *fleet.Snapshot, subjects []planner.Subject, options sizing.Options,
-) (c sizing.Comparison, missing []sizing.LeftOut) {
+	snapshot *fleet.Snapshot, subjects []move.Subject, options purchase.Options,
+) (c purchase.Comparison, missing []purchase.LeftOut) {
 	options.Wants, options.HAGroups = map[fleet.Ref]plan.Want{}, map[fleet.Ref]string{}
-	c = sizing.Comparison{Snapshot: snapshot, Options: options}
+	c = purchase.Comparison{Snapshot: snapshot, Options: options}
 	for _, subject := range subjects {
 		if subject.Want.Spread {
 			options.HAGroups[subject.Ref] = subject.HAGroup
@@ -79,7 +79,7 @@ func comparisonOf(
 			c.VMs, options.Wants[vm.Ref] = append(c.VMs, vm), subject.Want
 		} else {
 			why := subject.Missing(snapshot)
-			missing = append(missing, sizing.LeftOut{Ref: subject.Ref, Code: why.Code, Reason: why.Message})
+			missing = append(missing, purchase.LeftOut{Ref: subject.Ref, Code: why.Code, Reason: why.Message})
 		}
 	}
 	return c, missing

@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/soletenant/soletenant/pkg/internal/catalog"
-	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/planner"
-	"github.com/soletenant/soletenant/pkg/internal/sizing"
-	"github.com/soletenant/soletenant/pkg/internal/text"
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/move"
+	"github.com/soletenant/soletenant/pkg/internal/planning/purchase"
 )
 
 // proposedGroup is the name that the advised command gives its groups, unless that is taken.
@@ -23,12 +23,12 @@ const proposedGroup = "sole-tenant"
 type advisedCommand struct {
 	Sizing
 	owner, group string
-	subjects     []planner.Subject
+	subjects     []move.Subject
 	haGroups     map[string][]fleet.Ref
 }
 
 // addTo rehearses the command. Where that differs from the packing, the advised way gets the rehearsal's figures.
-func (c advisedCommand) addTo(advice *sizing.Advice, snapshot *fleet.Snapshot, prices catalog.PriceList) {
+func (c advisedCommand) addTo(advice *purchase.Advice, snapshot *fleet.Snapshot, prices catalog.PriceList) {
 	way := advice.Advised()
 	if way.VMs == 0 {
 		return
@@ -43,7 +43,7 @@ func (c advisedCommand) addTo(advice *sizing.Advice, snapshot *fleet.Snapshot, p
 		advice.Remarks = []string{"All the VMs that could move are on nodes already, so no command is advised. `soletenant nodes` shows those."}
 		return
 	}
-	rehearsed := planner.Shop(snapshot, withEveryConsent(c.request(snapshot, *way)))
+	rehearsed := move.Shop(snapshot, withEveryConsent(c.request(snapshot, *way)))
 	nodes, housed := rehearsed.Header.NodesToBuy(), min(way.VMs, len(c.subjects)-rehearsed.Homeless())
 	if nodes == 0 {
 		advice.Remarks = append(advice.Remarks, "A move with these flags would be blocked for every VM. `soletenant plan` says why.")
@@ -54,12 +54,12 @@ func (c advisedCommand) addTo(advice *sizing.Advice, snapshot *fleet.Snapshot, p
 			fmt.Sprintf("The VMs could be packed on %d, but no order of starts was found that makes Google do so.", way.Nodes))
 	}
 	if nodes > way.Nodes || housed < way.VMs {
-		p := planner.Plan(snapshot, rehearsed)
-		planner.Price(snapshot, p, prices)
+		p := move.Plan(snapshot, rehearsed)
+		move.Price(snapshot, p, prices)
 		way.VMs, way.Nodes, way.Cost = housed, nodes, p.Cost
 	}
 	words := slices.Concat([]string{"soletenant", "migrate"}, c.Words)
-	if slices.ContainsFunc(c.subjects, func(s planner.Subject) bool { return s.Project != c.owner }) {
+	if slices.ContainsFunc(c.subjects, func(s move.Subject) bool { return s.Project != c.owner }) {
 		words = append(words, "--node-project", c.owner)
 	}
 	words = slices.Concat(words, []string{"--node-group", c.group}, way.Flags)
@@ -72,7 +72,7 @@ func (c advisedCommand) addTo(advice *sizing.Advice, snapshot *fleet.Snapshot, p
 		advice.Remarks = append(advice.Remarks, "It leaves out "+text.Count(skipped, "VM")+", and its plan says why.")
 	}
 	advice.Remarks = append(advice.Remarks, c.risks(advice.LeftOut, *way, snapshot)...)
-	if slices.ContainsFunc(c.subjects, func(s planner.Subject) bool { return s.Want.IsSet() }) {
+	if slices.ContainsFunc(c.subjects, func(s move.Subject) bool { return s.Want.IsSet() }) {
 		advice.Remarks = append(advice.Remarks,
 			"Rows of the file that have a target of their own keep it, and may need other nodes than were counted.")
 	}
@@ -86,12 +86,12 @@ func (c advisedCommand) addTo(advice *sizing.Advice, snapshot *fleet.Snapshot, p
 // asksForChange reports whether the user wants anything but nodes, which would be a reason to leave the present ones.
 func (c advisedCommand) asksForChange() bool {
 	return c.NodeType != "" || c.Policy != "" && c.Policy != fleet.DefaultPolicy || slices.ContainsFunc(c.subjects,
-		func(s planner.Subject) bool {
+		func(s move.Subject) bool {
 			return s.Want.Spread || s.Want.Minimum != plan.Minimum{} || s.Want.Conversion != plan.Conversion{}
 		})
 }
 
-func refsOf(leftOut []sizing.LeftOut) map[fleet.Ref]bool {
+func refsOf(leftOut []purchase.LeftOut) map[fleet.Ref]bool {
 	refs := map[fleet.Ref]bool{}
 	for _, vm := range leftOut {
 		refs[vm.Ref] = true
@@ -100,9 +100,9 @@ func refsOf(leftOut []sizing.LeftOut) map[fleet.Ref]bool {
 }
 
 // anyMovesIn reports whether some VM that was counted is on shared hosts.
-func (c advisedCommand) anyMovesIn(leftOut []sizing.LeftOut, snapshot *fleet.Snapshot) bool {
+func (c advisedCommand) anyMovesIn(leftOut []purchase.LeftOut, snapshot *fleet.Snapshot) bool {
 	isLeftOut := refsOf(leftOut)
-	return slices.ContainsFunc(c.subjects, func(s planner.Subject) bool { return !isLeftOut[s.Ref] && !snapshot.VMs[s.Ref].SoleTenant() })
+	return slices.ContainsFunc(c.subjects, func(s move.Subject) bool { return !isLeftOut[s.Ref] && !snapshot.VMs[s.Ref].SoleTenant() })
 }
 
 // consentFlags are those that lift a blocker. We never add them ourselves, since each accepts a loss.
@@ -111,10 +111,10 @@ var consentFlags = map[plan.Code]string{
 }
 
 // risks says what the user has yet to decide.
-func (c advisedCommand) risks(leftOut []sizing.LeftOut, way sizing.Way, snapshot *fleet.Snapshot) (remarks []string) {
+func (c advisedCommand) risks(leftOut []purchase.LeftOut, way purchase.Way, snapshot *fleet.Snapshot) (remarks []string) {
 	needing, isLeftOut := map[string][]string{}, refsOf(leftOut)
 	var ownWindows []string
-	for _, e := range planner.Check(snapshot, c.request(snapshot, way)) {
+	for _, e := range move.Check(snapshot, c.request(snapshot, way)) {
 		if isLeftOut[e.Ref] && way.Wants[e.Ref].Conversion == (plan.Conversion{}) || e.ID == "" {
 			continue
 		}
@@ -138,7 +138,7 @@ func (c advisedCommand) risks(leftOut []sizing.LeftOut, way sizing.Way, snapshot
 }
 
 // withEveryConsent makes the command's count hold whichever flags the user adds.
-func withEveryConsent(request planner.Request) planner.Request {
+func withEveryConsent(request move.Request) move.Request {
 	for i := range request.Subjects {
 		want := &request.Subjects[i].Want
 		want.DiscardLocalSSD, want.EphemeralIP, want.ClearMinCPUPlatform, want.AllowUnchecked = new(true), plan.Release, true, true
@@ -147,7 +147,7 @@ func withEveryConsent(request planner.Request) planner.Request {
 }
 
 // request is that of the command.
-func (c advisedCommand) request(snapshot *fleet.Snapshot, way sizing.Way) planner.Request {
+func (c advisedCommand) request(snapshot *fleet.Snapshot, way purchase.Way) move.Request {
 	subjects := slices.Clone(c.subjects)
 	for i := range subjects {
 		want := way.Wants[subjects[i].Ref]
@@ -157,8 +157,8 @@ func (c advisedCommand) request(snapshot *fleet.Snapshot, way sizing.Way) planne
 		}
 		subjects[i].Want = want
 	}
-	return planner.Request{
-		Subjects: planner.WithSiblings(snapshot, subjects), Header: plan.Plan{Pace: plan.DefaultPace(), HAGroups: c.haGroups},
-		Buy: &planner.Buying{Limit: math.MaxInt, NodeType: c.NodeType, Policy: c.Policy},
+	return move.Request{
+		Subjects: move.WithSiblings(snapshot, subjects), Header: plan.Plan{Pace: plan.DefaultPace(), HAGroups: c.haGroups},
+		Buy: &move.Buying{Limit: math.MaxInt, NodeType: c.NodeType, Policy: c.Policy},
 	}
 }

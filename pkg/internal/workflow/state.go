@@ -8,10 +8,10 @@ import (
 	"os"
 	"time"
 
-	"github.com/soletenant/soletenant/pkg/internal/cloud"
-	"github.com/soletenant/soletenant/pkg/internal/journal"
-	"github.com/soletenant/soletenant/pkg/internal/journal/bucket"
-	"github.com/soletenant/soletenant/pkg/internal/journal/folder"
+	"github.com/soletenant/soletenant/pkg/internal/google"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal/bucket"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal/folder"
 )
 
 // State says where journals are kept.
@@ -56,7 +56,7 @@ func (w *Workflow) openBackend(ctx context.Context) (journal.Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := cloud.Configure(w.Cloud)
+	c, err := google.Configure(w.Cloud)
 	if err != nil {
 		return nil, err
 	}

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/soletenant/soletenant/pkg/internal/journal"
-	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/text"
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 )
 
 // A command that ousts a holder and is then refused would leave that one's work half done. So it is checked and confirmed first.

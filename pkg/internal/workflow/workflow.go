@@ -9,37 +9,36 @@ import (
 	"strings"
 	"time"
 
-	"github.com/soletenant/soletenant/pkg/internal/catalog"
-	"github.com/soletenant/soletenant/pkg/internal/cloud"
-	"github.com/soletenant/soletenant/pkg/internal/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/hook"
-	"github.com/soletenant/soletenant/pkg/internal/journal"
-	"github.com/soletenant/soletenant/pkg/internal/migrate"
-	"github.com/soletenant/soletenant/pkg/internal/migrate/managedgroup"
-	"github.com/soletenant/soletenant/pkg/internal/migrate/nodegroup"
-	"github.com/soletenant/soletenant/pkg/internal/migrate/pool"
-	"github.com/soletenant/soletenant/pkg/internal/migrate/resource"
-	"github.com/soletenant/soletenant/pkg/internal/migrate/template"
-	"github.com/soletenant/soletenant/pkg/internal/migrate/vm"
-	"github.com/soletenant/soletenant/pkg/internal/plan"
-	"github.com/soletenant/soletenant/pkg/internal/survey"
+	"github.com/soletenant/soletenant/pkg/internal/google"
+	"github.com/soletenant/soletenant/pkg/internal/inventory"
+	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/run/engine"
+	"github.com/soletenant/soletenant/pkg/internal/run/guard"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal"
+	"github.com/soletenant/soletenant/pkg/internal/run/managedgroup"
+	"github.com/soletenant/soletenant/pkg/internal/run/nodegroup"
+	"github.com/soletenant/soletenant/pkg/internal/run/pool"
+	"github.com/soletenant/soletenant/pkg/internal/run/resource"
+	"github.com/soletenant/soletenant/pkg/internal/run/vm"
 )
 
 var resourceKinds = map[plan.Kind]resource.Kind{
-	plan.KindTemplate:     {Driver: template.Driver{}},
+	plan.KindTemplate:     {Driver: resource.TemplateDriver{}},
 	plan.KindManagedGroup: {Driver: managedgroup.Driver{}},
 	plan.KindPool:         {Driver: pool.Driver{}},
 }
 
 // kinds lists every kind of item, in the order in which they are planned and one stage takes them. A rollback plans them in reverse.
-var kinds = []migrate.Kind{
+var kinds = []engine.Kind{
 	nodegroup.Kind{},
 	resourceKinds[plan.KindTemplate], resourceKinds[plan.KindManagedGroup], resourceKinds[plan.KindPool], vm.Kind{},
 }
 
 // Workflow is one invocation's surroundings.
 type Workflow struct {
-	Cloud cloud.Options
+	Cloud google.Options
 	Host  fleet.Host
 	State State
 	User  User
@@ -85,7 +84,7 @@ type RunOptions struct {
 	Command, Reason string
 	Pace            plan.PaceOverrides
 	// Hooks has no health timeout unless one was given.
-	Hooks hook.Commands
+	Hooks guard.Commands
 	// NoHooks goes on without the hooks that the plan or run has used.
 	NoHooks bool
 	// Granted is consent on top of what a plan that was made earlier has.
@@ -117,7 +116,7 @@ func planResult(title string, p *plan.Plan) Result {
 }
 
 // review starts a fresh look at the cloud, knowing what the other runs hold.
-func (w *Workflow) review(ctx context.Context, c *cloud.Cloud, query journal.Query) *migrate.Review {
+func (w *Workflow) review(ctx context.Context, c *google.Cloud, query journal.Query) *engine.Review {
 	w.User.Reading()
 	query.Endpoint = c.Endpoint
 	// A dry run works without a place for journals; a real one fails when it needs it.
@@ -127,14 +126,14 @@ func (w *Workflow) review(ctx context.Context, c *cloud.Cloud, query journal.Que
 	} else if w.State.InBucket() {
 		history.Blind = err
 	}
-	source := survey.New(c.Compute)
+	source := inventory.New(c.Compute)
 	source.Host, source.Pins, source.Earmarks = w.Host, history.Pins, slices.Clone(history.LaterNights)
 	source.Claims, source.TakenBy, source.PartnersMidway = history.Claims, history.TakenBy, history.PartnersMidway
-	return &migrate.Review{Cloud: c, Survey: source, History: history, Run: query.Own, Recovering: query.Recovers != nil}
+	return &engine.Review{Cloud: c, Survey: source, History: history, Run: query.Own, Recovering: query.Recovers != nil}
 }
 
 // prices is nil if the catalog cannot be read, which stops nothing.
-func (w *Workflow) prices(ctx context.Context, c *cloud.Cloud) catalog.PriceList {
+func (w *Workflow) prices(ctx context.Context, c *google.Cloud) catalog.PriceList {
 	prices, err := c.Prices(ctx)
 	if err != nil && ctx.Err() == nil {
 		w.User.Note("the price catalog could not be read, so built-in prices are shown: " + strings.TrimSuffix(err.Error(), ".") + ".")

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/soletenant/soletenant/pkg/internal/journal"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 )
 
 // Place is an empty place for journals. Each call gives the backend of another process that uses it.

@@ -12,23 +12,23 @@ import (
 	"testing"
 	"time"
 
-	"github.com/soletenant/soletenant/pkg/internal/gcs"
-	"github.com/soletenant/soletenant/pkg/internal/journal"
-	"github.com/soletenant/soletenant/pkg/internal/journal/bucket"
-	. "github.com/soletenant/soletenant/pkg/internal/rig/backendtest"
+	"github.com/soletenant/soletenant/pkg/internal/google/gcs"
+	"github.com/soletenant/soletenant/pkg/internal/rig/backendtest"
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal/bucket"
 )
 
 // serve starts the server on loopback with a bucket "team", and returns its endpoint.
 func serve(t *testing.T) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	Must(t, err)
+	backendtest.Must(t, err)
 	address := listener.Addr().String()
 	_, port, err := net.SplitHostPort(address)
-	Must(t, err, listener.Close())
+	backendtest.Must(t, err, listener.Close())
 	server := exec.Command(os.Getenv("FAKE_GCS_SERVER"), "-host", "127.0.0.1", "-port", port, "-scheme", "http", "-backend", "memory")
 	server.Env = testbed.Isolated(t, t.TempDir())
-	Must(t, server.Start())
+	backendtest.Must(t, server.Start())
 	t.Cleanup(func() {
 		_ = server.Process.Kill()
 		_ = server.Wait()
@@ -37,7 +37,7 @@ func serve(t *testing.T) string {
 	for range 200 {
 		var reply *http.Response
 		if reply, err = http.Post(endpoint+"b?project=test", "application/json", strings.NewReader(`{"name": "team"}`)); err == nil {
-			Must(t, reply.Body.Close())
+			backendtest.Must(t, reply.Body.Close())
 			return endpoint
 		}
 		time.Sleep(50 * time.Millisecond)
@@ -48,14 +48,14 @@ func serve(t *testing.T) string {
 
 func backend(t *testing.T, endpoint, prefix string, takeOver bool) journal.Backend {
 	client, err := gcs.New(t.Context(), endpoint, &http.Client{}, "team")
-	Must(t, err)
+	backendtest.Must(t, err)
 	location := bucket.Location{Bucket: "team", Prefix: prefix + "/"}
 	return bucket.New(bucket.Config{Location: location, Client: client, Holder: "a test", TakeOver: takeOver, Notice: func(string) {}})
 }
 
 func TestABucketIsABackend(t *testing.T) {
 	endpoint := serve(t)
-	Run(t, func(t *testing.T, test func(*testing.T, Place)) {
+	backendtest.Run(t, func(t *testing.T, test func(*testing.T, backendtest.Place)) {
 		prefix := rand.Text()
 		test(t, func() journal.Backend { return backend(t, endpoint, prefix, false) })
 	})
@@ -63,17 +63,17 @@ func TestABucketIsABackend(t *testing.T) {
 
 func TestATakeOverFences(t *testing.T) {
 	endpoint := serve(t)
-	former := Create(t, backend(t, endpoint, "state", false), "a")
+	former := backendtest.Create(t, backend(t, endpoint, "state", false), "a")
 	usurper := backend(t, endpoint, "state", true)
-	Must(t, Write(t, Continue(t, usurper, "a"), "mine"))
-	if err := Write(t, former, "too late"); !journal.IsOusted(err) || Content(t, usurper, "a") != "first\nmine\n" {
-		t.Errorf("the former holder's write gives %v, and leaves %q", err, Content(t, usurper, "a"))
+	backendtest.Must(t, backendtest.Write(t, backendtest.Continue(t, usurper, "a"), "mine"))
+	if err := backendtest.Write(t, former, "too late"); !journal.IsOusted(err) || backendtest.Content(t, usurper, "a") != "first\nmine\n" {
+		t.Errorf("the former holder's write gives %v, and leaves %q", err, backendtest.Content(t, usurper, "a"))
 	}
 }
 
 func TestTwoNightsAndARollback(t *testing.T) {
 	binary, err := testbed.Build(t.TempDir())
-	Must(t, err)
+	backendtest.Must(t, err)
 	bed := testbed.New(t, `{groups: [{name: prod, nodes: 1}], vms: [{name: a, labels: {wave: "1"}}, {name: b, labels: {wave: "2"}}]}`, nil)
 	bed.Env = append(bed.Env, "CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE="+serve(t), "SOLETENANT_STATE_DIR=gs://team/state")
 	for _, step := range []struct{ line, outcomes string }{

@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/soletenant/soletenant/pkg/internal/kube"
+	"github.com/soletenant/soletenant/pkg/internal/google/kube"
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 )
 

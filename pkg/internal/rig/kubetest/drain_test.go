@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/soletenant/soletenant/pkg/internal/kube"
+	"github.com/soletenant/soletenant/pkg/internal/google/kube"
 )
 
 const (

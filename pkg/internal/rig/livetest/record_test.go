@@ -20,7 +20,7 @@ import (
 
 	"google.golang.org/api/compute/v1"
 
-	"github.com/soletenant/soletenant/pkg/internal/text"
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
 )
 
 const computeOverride = "CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE"

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/soletenant/soletenant/pkg/internal/filter/filtertest"
+	"github.com/soletenant/soletenant/pkg/internal/rig/filtertest"
 )
 
 func TestFilterSelectsWhatGcloudLists(t *testing.T) {

@@ -14,7 +14,6 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 	"github.com/soletenant/soletenant/pkg/internal/sim/jsondoc"
-	"github.com/soletenant/soletenant/pkg/internal/sim/sorted"
 )
 
 const premiumTier = "PREMIUM"
@@ -78,7 +77,7 @@ func (b *addressBook) reserve(a *address) {
 		a.ip = b.issue()
 	}
 	b.static[a.ip] = a
-	a.region.addresses = sorted.Insert(a.region.addresses, addressName, a)
+	a.region.addresses = core.InsertSorted(a.region.addresses, addressName, a)
 }
 
 func (ip ExternalIP) split() (kind ExternalIP, tier string) {
@@ -145,7 +144,7 @@ func (s *Service) attachReservedIPs(vm *instance) {
 		}
 		// The zone's letter tells apart like-named VMs of one region.
 		name := derivedName(vm.name, "ip"+strings.TrimPrefix(vm.zone.Name, region.Name)+strconv.Itoa(i))
-		reserved, survivesRecreation := sorted.Find(region.addresses, addressName, name)
+		reserved, survivesRecreation := core.FindSorted(region.addresses, addressName, name)
 		if !survivesRecreation {
 			reserved = &address{name: name, tier: tier, region: region}
 			s.ips.reserve(reserved)
@@ -213,7 +212,7 @@ func (s *Service) insertAddress(r *core.Request) (any, error) {
 }
 
 func (s *Service) checkReservable(a *address) error {
-	if _, taken := sorted.Find(a.region.addresses, addressName, a.name); taken {
+	if _, taken := core.FindSorted(a.region.addresses, addressName, a.name); taken {
 		return core.AlreadyExists(a.path())
 	}
 	if a.ip == "" {
@@ -236,7 +235,7 @@ func (s *Service) checkReservable(a *address) error {
 }
 
 func (s *Service) getAddress(r *core.Request) (any, error) {
-	a, ok := sorted.Find(s.placeOf(r).addresses, addressName, r.Name)
+	a, ok := core.FindSorted(s.placeOf(r).addresses, addressName, r.Name)
 	if !ok {
 		return nil, core.NotFoundError(r.Path)
 	}

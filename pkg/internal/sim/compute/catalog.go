@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/soletenant/soletenant/pkg/internal/sim/sorted"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 const localSSDSizeGB = 375
@@ -75,7 +75,7 @@ func nodeType(family string, cpus, memoryGB, maxVMs int, platform string) hardwa
 	}
 }
 
-var nodeTypes = sorted.By(hardwareName, []hardware{
+var nodeTypes = core.SortBy(hardwareName, []hardware{
 	nodeType("n1", 96, 624, 96, "Intel Skylake"),
 	nodeType("n2", 80, 640, 80, "Intel Cascade Lake"),
 	nodeType("n2", 128, 864, 128, "Intel Ice Lake"),
@@ -103,7 +103,7 @@ func machineType(name string, cpus, memoryMB int) hardware {
 	return hardware{name: name, resources: resources{cpus: cpus, memoryMB: memoryMB}}
 }
 
-var machineTypes = sorted.By(hardwareName, predefinedMachineTypes())
+var machineTypes = core.SortBy(hardwareName, predefinedMachineTypes())
 
 func predefinedMachineTypes() []hardware {
 	var types []hardware
@@ -162,7 +162,7 @@ func predefinedMachineTypes() []hardware {
 var customMachineType = regexp.MustCompile(`^(?:(?:n2|n2d|n4|e2)-)?custom-([1-9]\d{0,2})-([1-9]\d{0,6})(?:-ext)?$`)
 
 func findMachineType(name string) (hardware, bool) {
-	if predefined, ok := sorted.Find(machineTypes, hardwareName, name); ok {
+	if predefined, ok := core.FindSorted(machineTypes, hardwareName, name); ok {
 		return predefined, true
 	}
 	match := customMachineType.FindStringSubmatch(name)

@@ -6,7 +6,6 @@ import (
 	computeapi "google.golang.org/api/compute/v1"
 
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
-	"github.com/soletenant/soletenant/pkg/internal/sim/sorted"
 )
 
 func (s *Service) nodeTypeCollection(zone *location) collection[hardware] {
@@ -24,7 +23,7 @@ func (h hardware) description() string {
 }
 
 func (s *Service) getNodeType(r *core.Request) (any, error) {
-	h, ok := sorted.Find(nodeTypes, hardwareName, r.Name)
+	h, ok := core.FindSorted(nodeTypes, hardwareName, r.Name)
 	if !ok {
 		return nil, core.NotFoundError(r.Path)
 	}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 	"github.com/soletenant/soletenant/pkg/internal/sim/jsondoc"
-	"github.com/soletenant/soletenant/pkg/internal/sim/sorted"
 )
 
 var bootLicense = License{Project: "debian-cloud", Name: "debian-12-bookworm"}
@@ -124,7 +123,7 @@ func (s *Service) seatAtCreation(vm *instance, seat *node) error {
 // enrol makes a finished VM visible.
 func (s *Service) enrol(vm *instance) {
 	s.instances[vm.key] = vm
-	vm.zone.instances = sorted.Insert(vm.zone.instances, instanceName, vm)
+	vm.zone.instances = core.InsertSorted(vm.zone.instances, instanceName, vm)
 	for _, disk := range jsondoc.Elements[object](vm.doc, "disks") {
 		if source := jsondoc.Text(disk, "source"); source != "" {
 			vm.zone.disks[path.Base(source)] = vm
@@ -147,7 +146,7 @@ func (s *Service) deleteVM(vm *instance) {
 	}
 	vm.deleted = true
 	delete(s.instances, vm.key)
-	vm.zone.instances = sorted.Remove(vm.zone.instances, instanceName, vm)
+	vm.zone.instances = core.RemoveSorted(vm.zone.instances, instanceName, vm)
 }
 
 // recreate replaces a VM with a new one made from its first description. It is

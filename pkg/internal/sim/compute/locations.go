@@ -7,7 +7,6 @@ import (
 	computeapi "google.golang.org/api/compute/v1"
 
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
-	"github.com/soletenant/soletenant/pkg/internal/sim/sorted"
 )
 
 // location holds Compute Engine's resources in one project's zone, region or global scope.
@@ -56,7 +55,7 @@ func (l *location) policyPath(name string) string { return l.Path + "/resourcePo
 // lookUp returns the first thing that pick finds, in the order of the locations' paths.
 func lookUp[T any](s *Service, pick func(*location) *T) *T {
 	path := func(l *location) string { return l.Path }
-	for _, l := range sorted.By(path, slices.Collect(maps.Values(s.locations))) {
+	for _, l := range core.SortBy(path, slices.Collect(maps.Values(s.locations))) {
 		if found := pick(l); found != nil {
 			return found
 		}

@@ -5,7 +5,7 @@ import (
 
 	compute "google.golang.org/api/compute/v1"
 
-	. "github.com/soletenant/soletenant/pkg/internal/sim/simtest"
+	"github.com/soletenant/soletenant/pkg/internal/sim/simtest"
 )
 
 func TestSetMachineTypeRefusesWhatGoogleDoes(t *testing.T) {
@@ -20,9 +20,9 @@ func TestSetMachineTypeRefusesWhatGoogleDoes(t *testing.T) {
 		{stopped + "machineType: n1-standard-4, gpus: 1", "n2-standard-4", "accelerators"},
 		{stopped + "onHostMaintenance: TERMINATE", "e2-standard-4", "onHostMaintenance=TERMINATE"},
 	} {
-		InWorld(t, "vms: [{name: a, "+row.vm+"}]", func(c *Cloud) {
-			request := &compute.InstancesSetMachineTypeRequest{MachineType: "zones/" + Zone + "/machineTypes/" + row.to}
-			c.Refused(c.Settle(c.API.Instances.SetMachineType(Project, Zone, "a", request).Do()), row.refusal)
+		simtest.InWorld(t, "vms: [{name: a, "+row.vm+"}]", func(c *simtest.Cloud) {
+			request := &compute.InstancesSetMachineTypeRequest{MachineType: "zones/" + simtest.Zone + "/machineTypes/" + row.to}
+			c.Refused(c.Settle(c.API.Instances.SetMachineType(simtest.Project, simtest.Zone, "a", request).Do()), row.refusal)
 		})
 	}
 }

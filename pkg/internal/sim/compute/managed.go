@@ -12,7 +12,6 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 	"github.com/soletenant/soletenant/pkg/internal/sim/jsondoc"
-	"github.com/soletenant/soletenant/pkg/internal/sim/sorted"
 )
 
 // BootDevice is the device name of every boot disk.
@@ -247,7 +246,7 @@ func (s *Service) addMember(m *manager, zone *location) *member {
 		mb.name = jsondoc.Text(m.doc, "baseInstanceName") + "-" + strconv.Itoa(m.lastNumber)
 		mb.key = zone.instanceKey(mb.name)
 	}
-	m.members = sorted.Insert(m.members, memberKey, mb)
+	m.members = core.InsertSorted(m.members, memberKey, mb)
 	return mb
 }
 
@@ -263,11 +262,11 @@ func (m *manager) membersIn(zone *location) []*member {
 }
 
 func (m *manager) member(key string) *member {
-	mb, _ := sorted.Find(m.members, memberKey, key)
+	mb, _ := core.FindSorted(m.members, memberKey, key)
 	return mb
 }
 
-func (m *manager) drop(mb *member) { m.members = sorted.Remove(m.members, memberKey, mb) }
+func (m *manager) drop(mb *member) { m.members = core.RemoveSorted(m.members, memberKey, mb) }
 
 func (s *Service) managerNamed(zone *location, name string) *manager {
 	return cmp.Or(zone.managers[name], s.regionAround(zone).managers[name])
@@ -289,7 +288,7 @@ func (s *Service) join(vm *instance) error {
 	mb := m.member(vm.key)
 	if mb == nil {
 		mb = &member{key: vm.key, name: vm.name, zone: vm.zone, template: m.template, action: idle, declared: true}
-		m.members = sorted.Insert(m.members, memberKey, mb)
+		m.members = core.InsertSorted(m.members, memberKey, mb)
 		m.wanted[vm.zone]++
 		if !slices.Contains(m.zones, vm.zone) {
 			m.zones = append(m.zones, vm.zone)

@@ -12,7 +12,6 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 	"github.com/soletenant/soletenant/pkg/internal/sim/jsondoc"
-	"github.com/soletenant/soletenant/pkg/internal/sim/sorted"
 )
 
 // ManagedGroupState is the truth about a managed group at one moment.
@@ -74,7 +73,7 @@ func (s *Service) getManager(r *core.Request) (any, error) {
 func (s *Service) managersIn(place *location) (collection[*manager], []*manager) {
 	name := func(m *manager) string { return m.name }
 	kind := "instanceGroupManagerList"
-	return collection[*manager]{kind, name, s.renderManager}, sorted.By(name, slices.Collect(maps.Values(place.managers)))
+	return collection[*manager]{kind, name, s.renderManager}, core.SortBy(name, slices.Collect(maps.Values(place.managers)))
 }
 
 func (s *Service) listManagers(r *core.Request) (any, error) {

@@ -11,11 +11,11 @@ import (
 	compute "google.golang.org/api/compute/v1"
 
 	"github.com/soletenant/soletenant/pkg/internal/sim"
-	. "github.com/soletenant/soletenant/pkg/internal/sim/simtest"
+	"github.com/soletenant/soletenant/pkg/internal/sim/simtest"
 )
 
 const (
-	globalTemplates = "projects/" + Project + "/global/instanceTemplates/"
+	globalTemplates = "projects/" + simtest.Project + "/global/instanceTemplates/"
 	twoTemplates    = `
 timing: {replace: 1m, stop: 10s}
 groups: [{name: g, nodes: 1}, {name: g, nodes: 1, zone: us-central1-b}, {name: g, nodes: 1, zone: us-central1-c}]
@@ -50,54 +50,54 @@ func pauseRoll() *compute.InstanceGroupManager {
 	return &compute.InstanceGroupManager{UpdatePolicy: &compute.InstanceGroupManagerUpdatePolicy{Type: "OPPORTUNISTIC"}}
 }
 
-func patch(c *Cloud, body *compute.InstanceGroupManager) error {
-	return c.Settle(c.API.InstanceGroupManagers.Patch(Project, Zone, "m", body).Do())
+func patch(c *simtest.Cloud, body *compute.InstanceGroupManager) error {
+	return c.Settle(c.API.InstanceGroupManagers.Patch(simtest.Project, simtest.Zone, "m", body).Do())
 }
 
-func manager(c *Cloud) *compute.InstanceGroupManager {
-	return Must(c.API.InstanceGroupManagers.Get(Project, Zone, "m").Do())
+func manager(c *simtest.Cloud) *compute.InstanceGroupManager {
+	return simtest.Must(c.API.InstanceGroupManagers.Get(simtest.Project, simtest.Zone, "m").Do())
 }
 
-func managed(c *Cloud) sim.ManagedGroupState {
+func managed(c *simtest.Cloud) sim.ManagedGroupState {
 	state, _ := c.ManagedGroup("m")
 	return state
 }
 
 func TestTemplatesAreInsertedOnceAndFoundByID(t *testing.T) {
-	InWorld(t, "templates: [{name: a, minCpuPlatform: Intel Ice Lake}]", func(c *Cloud) {
-		clone := Must(c.API.InstanceTemplates.Get(Project, "a").Do())
-		c.Refused(ErrorOf(c.API.InstanceTemplates.Insert(Project, clone).Do()), "409 alreadyExists")
+	simtest.InWorld(t, "templates: [{name: a, minCpuPlatform: Intel Ice Lake}]", func(c *simtest.Cloud) {
+		clone := simtest.Must(c.API.InstanceTemplates.Get(simtest.Project, "a").Do())
+		c.Refused(simtest.ErrorOf(c.API.InstanceTemplates.Insert(simtest.Project, clone).Do()), "409 alreadyExists")
 		clone.Name = "Bad"
-		c.Refused(ErrorOf(c.API.InstanceTemplates.Insert(Project, clone).Do()), "400 invalid")
+		c.Refused(simtest.ErrorOf(c.API.InstanceTemplates.Insert(simtest.Project, clone).Do()), "400 invalid")
 		clone.Name = "b"
 		for range 2 {
-			c.OK(c.Settle(c.API.InstanceTemplates.Insert(Project, clone).RequestId(SomeID).Do()))
+			c.OK(c.Settle(c.API.InstanceTemplates.Insert(simtest.Project, clone).RequestId(simtest.SomeID).Do()))
 		}
-		all := Must(c.API.InstanceTemplates.List(Project).Do()).Items
-		Equal(c, len(all), 2)
-		Equal(c, Must(c.API.InstanceTemplates.Get(Project, strconv.FormatUint(all[1].Id, 10)).Do()).Name, "b")
+		all := simtest.Must(c.API.InstanceTemplates.List(simtest.Project).Do()).Items
+		simtest.Equal(c, len(all), 2)
+		simtest.Equal(c, simtest.Must(c.API.InstanceTemplates.Get(simtest.Project, strconv.FormatUint(all[1].Id, 10)).Do()).Name, "b")
 
-		c.OK(c.Settle(c.API.RegionInstanceTemplates.Insert(Project, Region, clone).Do()))
-		Equal(c, Must(c.API.RegionInstanceTemplates.Get(Project, Region, "b").Do()).Properties.MinCpuPlatform, "Intel Ice Lake")
-		Equal(c, len(Must(c.API.RegionInstanceTemplates.List(Project, Region).Do()).Items), 1)
+		c.OK(c.Settle(c.API.RegionInstanceTemplates.Insert(simtest.Project, simtest.Region, clone).Do()))
+		simtest.Equal(c, simtest.Must(c.API.RegionInstanceTemplates.Get(simtest.Project, simtest.Region, "b").Do()).Properties.MinCpuPlatform, "Intel Ice Lake")
+		simtest.Equal(c, len(simtest.Must(c.API.RegionInstanceTemplates.List(simtest.Project, simtest.Region).Do()).Items), 1)
 		clone.Name, clone.Properties.Scheduling.MinNodeCpus = "c", 2
-		c.Refused(ErrorOf(c.API.InstanceTemplates.Insert(Project, clone).Do()), "only be specified for sole-tenant")
+		c.Refused(simtest.ErrorOf(c.API.InstanceTemplates.Insert(simtest.Project, clone).Do()), "only be specified for sole-tenant")
 	})
 }
 
 func TestTemplatesKeepUnknownFieldsAndMayRefuseOutputOnlyOnes(t *testing.T) {
 	for behaviour, want := range map[string]int{"": http.StatusOK, "behaviour: {refuseOutputOnly: true}": http.StatusBadRequest} {
-		InWorld(t, "templates: [{name: a, properties: {futureKnob: 7}}]\n"+behaviour, func(c *Cloud) {
+		simtest.InWorld(t, "templates: [{name: a, properties: {futureKnob: 7}}]\n"+behaviour, func(c *simtest.Cloud) {
 			source, _ := c.Template("a")
 			var parts struct{ Properties json.RawMessage }
 			c.OK(json.Unmarshal(source, &parts))
 			body := strings.NewReader(`{"name":"b","properties":` + string(parts.Properties) + `}`)
-			response, err := c.Transport().RoundTrip(Must(http.NewRequest(http.MethodPost, Endpoint+strings.TrimSuffix(globalTemplates, "/"), body)))
+			response, err := c.Transport().RoundTrip(simtest.Must(http.NewRequest(http.MethodPost, simtest.Endpoint+strings.TrimSuffix(globalTemplates, "/"), body)))
 			c.OK(err)
 			c.OK(response.Body.Close())
-			Equal(c, response.StatusCode, want)
+			simtest.Equal(c, response.StatusCode, want)
 			clone, _ := c.Template("b")
-			Equal(c, strings.Contains(string(clone), `"futureKnob":7`), want == http.StatusOK)
+			simtest.Equal(c, strings.Contains(string(clone), `"futureKnob":7`), want == http.StatusOK)
 		})
 	}
 }
@@ -116,69 +116,69 @@ func TestRollsHonourTheirLimits(t *testing.T) {
 		"recreate":     {rollTo("new", "RECREATE", fixed(0), fixed(2)), 2 * time.Minute, 1, "m-1@g m-2@g m-3@g"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			InWorld(t, zonalGroup, func(c *Cloud) {
+			simtest.InWorld(t, zonalGroup, func(c *simtest.Cloud) {
 				c.OK(patch(c, test.patch))
 				time.Sleep(test.takes - 11*time.Second)
 				status := manager(c).Status
-				Equal(c, []bool{status.VersionTarget.IsReached, status.IsStable}, []bool{true, false})
+				simtest.Equal(c, []bool{status.VersionTarget.IsReached, status.IsStable}, []bool{true, false})
 				time.Sleep(11 * time.Second)
-				Equal(c, manager(c).Status.IsStable, true)
-				Equal(c, managed(c).LeastServing, test.leastServing)
-				Equal(c, c.Seats(managed(c).Members), test.seats)
+				simtest.Equal(c, manager(c).Status.IsStable, true)
+				simtest.Equal(c, managed(c).LeastServing, test.leastServing)
+				simtest.Equal(c, c.Seats(managed(c).Members), test.seats)
 			})
 		})
 	}
 }
 
 func TestARollWithoutRoomStallsAndCanBePausedAndUndone(t *testing.T) {
-	InWorld(t, zonalGroup, func(c *Cloud) {
+	simtest.InWorld(t, zonalGroup, func(c *simtest.Cloud) {
 		c.OK(patch(c, surgeTo("huge")))
 		time.Sleep(24 * time.Hour)
-		Equal(c, c.Seats(managed(c).Members), "m-2 m-3 m-4@g")
-		members := Must(c.API.InstanceGroupManagers.ListManagedInstances(Project, Zone, "m").Do()).ManagedInstances
-		Equal(c, members[3].CurrentAction, "CREATING")
-		logged := Must(c.API.InstanceGroupManagers.ListErrors(Project, Zone, "m").Do()).Items
-		Equal(c, len(logged), 500)
-		Equal(c, logged[0].Error.Message, members[3].LastAttempt.Errors.Errors[0].Message)
+		simtest.Equal(c, c.Seats(managed(c).Members), "m-2 m-3 m-4@g")
+		members := simtest.Must(c.API.InstanceGroupManagers.ListManagedInstances(simtest.Project, simtest.Zone, "m").Do()).ManagedInstances
+		simtest.Equal(c, members[3].CurrentAction, "CREATING")
+		logged := simtest.Must(c.API.InstanceGroupManagers.ListErrors(simtest.Project, simtest.Zone, "m").Do()).Items
+		simtest.Equal(c, len(logged), 500)
+		simtest.Equal(c, logged[0].Error.Message, members[3].LastAttempt.Errors.Errors[0].Message)
 
 		c.OK(patch(c, pauseRoll()))
 		status := manager(c).Status
-		Equal(c, []bool{status.VersionTarget.IsReached, status.IsStable}, []bool{false, true})
+		simtest.Equal(c, []bool{status.VersionTarget.IsReached, status.IsStable}, []bool{false, true})
 		c.OK(patch(c, surgeTo("old")))
 		time.Sleep(time.Hour)
-		Equal(c, c.Seats(managed(c).Members), "m-2 m-3 m-6")
-		Equal(c, managed(c).LeastServing, 3)
+		simtest.Equal(c, c.Seats(managed(c).Members), "m-2 m-3 m-6")
+		simtest.Equal(c, managed(c).LeastServing, 3)
 	})
 }
 
 func TestAPausedRollFinishesOnlyWhatItBegan(t *testing.T) {
-	InWorld(t, zonalGroup, func(c *Cloud) {
+	simtest.InWorld(t, zonalGroup, func(c *simtest.Cloud) {
 		c.OK(patch(c, surgeTo("new")))
 		c.OK(patch(c, pauseRoll()))
 		time.Sleep(time.Hour)
 		c.OK(c.Stop("m-2"))
-		Equal(c, c.Seats(managed(c).Members), "m-2 m-3 m-4@g")
-		c.OK(c.DeleteVM(Key("m-3")))
+		simtest.Equal(c, c.Seats(managed(c).Members), "m-2 m-3 m-4@g")
+		c.OK(c.DeleteVM(simtest.Key("m-3")))
 		time.Sleep(time.Hour)
-		Equal(c, c.Seats(managed(c).Members), "m-2 m-4@g m-5@g")
+		simtest.Equal(c, c.Seats(managed(c).Members), "m-2 m-4@g m-5@g")
 	})
 }
 
 func TestMemberFailsStallsARollUntilItIsCleared(t *testing.T) {
-	InWorld(t, zonalGroup+"faults: [{kind: member-fails, when: on-node, skip: 1}]", func(c *Cloud) {
+	simtest.InWorld(t, zonalGroup+"faults: [{kind: member-fails, when: on-node, skip: 1}]", func(c *simtest.Cloud) {
 		c.OK(patch(c, rollTo("new", "RECREATE", fixed(0), fixed(1))))
 		time.Sleep(time.Hour)
-		Equal(c, c.Seats(managed(c).Members), "m-1@g m-3")
+		simtest.Equal(c, c.Seats(managed(c).Members), "m-1@g m-3")
 		c.ClearFaults()
 		time.Sleep(time.Hour)
-		Equal(c, c.Seats(managed(c).Members), "m-1@g m-2@g m-3@g")
+		simtest.Equal(c, c.Seats(managed(c).Members), "m-1@g m-2@g m-3@g")
 	})
 }
 
 func TestRegionalPatchesAreChecked(t *testing.T) {
-	InWorld(t, twoTemplates+"managedGroups: [{name: m, region: us-central1, template: old, size: 4, maxReplicas: 9}]", func(c *Cloud) {
+	simtest.InWorld(t, twoTemplates+"managedGroups: [{name: m, region: us-central1, template: old, size: 4, maxReplicas: 9}]", func(c *simtest.Cloud) {
 		api := c.API.RegionInstanceGroupManagers
-		before := Must(api.Get(Project, Region, "m").Do())
+		before := simtest.Must(api.Get(simtest.Project, simtest.Region, "m").Do())
 		edited := func(edit func(*compute.InstanceGroupManager)) *compute.InstanceGroupManager {
 			body := rollTo("new", "SUBSTITUTE", fixed(3), fixed(0))
 			edit(body)
@@ -198,50 +198,50 @@ func TestRegionalPatchesAreChecked(t *testing.T) {
 			"Exactly one version":                   edited(func(m *compute.InstanceGroupManager) { m.Versions[0].TargetSize = fixed(1) }),
 			"less disruptive":                       edited(func(m *compute.InstanceGroupManager) { m.UpdatePolicy.MostDisruptiveAllowedAction = "RESTART" }),
 		} {
-			c.Refused(ErrorOf(api.Patch(Project, Region, "m", body).Do()), want)
+			c.Refused(simtest.ErrorOf(api.Patch(simtest.Project, simtest.Region, "m", body).Do()), want)
 		}
 		body := edited(func(m *compute.InstanceGroupManager) { m.Fingerprint = before.Fingerprint })
 		for range 2 {
-			c.OK(c.Settle(api.Patch(Project, Region, "m", body).RequestId(SomeID).Do()))
+			c.OK(c.Settle(api.Patch(simtest.Project, simtest.Region, "m", body).RequestId(simtest.SomeID).Do()))
 		}
-		c.Refused(ErrorOf(api.Patch(Project, Region, "m", body).Do()), "412")
+		c.Refused(simtest.ErrorOf(api.Patch(simtest.Project, simtest.Region, "m", body).Do()), "412")
 		time.Sleep(time.Hour)
-		Equal(c, strings.Count(c.Seats(managed(c).Members), "@g"), 4)
-		Equal(c, managed(c).LeastServing, 4)
-		Equal(c, len(Must(api.ListErrors(Project, Region, "m").Do()).Items), 0)
-		Equal(c, Must(c.API.RegionAutoscalers.Get(Project, Region, "m").Do()).AutoscalingPolicy.MaxNumReplicas, 9)
+		simtest.Equal(c, strings.Count(c.Seats(managed(c).Members), "@g"), 4)
+		simtest.Equal(c, managed(c).LeastServing, 4)
+		simtest.Equal(c, len(simtest.Must(api.ListErrors(simtest.Project, simtest.Region, "m").Do()).Items), 0)
+		simtest.Equal(c, simtest.Must(c.API.RegionAutoscalers.Get(simtest.Project, simtest.Region, "m").Do()).AutoscalingPolicy.MaxNumReplicas, 9)
 	})
 }
 
 func TestSpecialGroupsShowWhatTheyAre(t *testing.T) {
-	InWorld(t, twoTemplates+`
+	simtest.InWorld(t, twoTemplates+`
 managedGroups:
 - {name: m, template: old, size: 2, pendingConfig: true}
 - {name: trial, template: old, canaryTemplate: new, size: 2, maxReplicas: 3}
-- {name: mixed, region: us-central1, flexible: true, extra: {futureKnob: 1}}`, func(c *Cloud) {
-		configs := Must(c.API.InstanceGroupManagers.ListPerInstanceConfigs(Project, Zone, "m").Do()).Items
-		Equal(c, []string{configs[0].Status, configs[1].Status}, []string{"UNAPPLIED", "EFFECTIVE"})
-		Equal(c, manager(c).Status.Stateful.HasStatefulConfig, true)
+- {name: mixed, region: us-central1, flexible: true, extra: {futureKnob: 1}}`, func(c *simtest.Cloud) {
+		configs := simtest.Must(c.API.InstanceGroupManagers.ListPerInstanceConfigs(simtest.Project, simtest.Zone, "m").Do()).Items
+		simtest.Equal(c, []string{configs[0].Status, configs[1].Status}, []string{"UNAPPLIED", "EFFECTIVE"})
+		simtest.Equal(c, manager(c).Status.Stateful.HasStatefulConfig, true)
 		c.Refused(patch(c, surgeTo("new")), "must be updated with RECREATE")
 
-		Equal(c, Must(c.API.InstanceGroupManagers.Get(Project, Zone, "trial").Do()).InstanceTemplate, "")
-		Equal(c, c.Seats([]string{Key("trial-1"), Key("trial-2")}), "trial-1@g trial-2")
-		c.OK(ErrorOf(c.API.Autoscalers.Get(Project, Zone, "trial").Do()))
+		simtest.Equal(c, simtest.Must(c.API.InstanceGroupManagers.Get(simtest.Project, simtest.Zone, "trial").Do()).InstanceTemplate, "")
+		simtest.Equal(c, c.Seats([]string{simtest.Key("trial-1"), simtest.Key("trial-2")}), "trial-1@g trial-2")
+		c.OK(simtest.ErrorOf(c.API.Autoscalers.Get(simtest.Project, simtest.Zone, "trial").Do()))
 
 		regional := c.API.RegionInstanceGroupManagers
-		Equal(c, Must(regional.Get(Project, Region, "mixed").Do()).DistributionPolicy.TargetShape, "BALANCED")
-		c.OK(ErrorOf(regional.ListPerInstanceConfigs(Project, Region, "mixed").Do()))
-		c.Refused(ErrorOf(regional.Patch(Project, Region, "mixed", rollTo("new", "", nil, nil)).Do()), "flexibility")
+		simtest.Equal(c, simtest.Must(regional.Get(simtest.Project, simtest.Region, "mixed").Do()).DistributionPolicy.TargetShape, "BALANCED")
+		c.OK(simtest.ErrorOf(regional.ListPerInstanceConfigs(simtest.Project, simtest.Region, "mixed").Do()))
+		c.Refused(simtest.ErrorOf(regional.Patch(simtest.Project, simtest.Region, "mixed", rollTo("new", "", nil, nil)).Do()), "flexibility")
 	})
 }
 
 func TestARollThatMayNotReplaceOnlyLogsErrors(t *testing.T) {
-	InWorld(t, zonalGroup, func(c *Cloud) {
+	simtest.InWorld(t, zonalGroup, func(c *simtest.Cloud) {
 		body := surgeTo("new")
 		body.UpdatePolicy.MinimalAction, body.UpdatePolicy.MostDisruptiveAllowedAction = "REFRESH", "RESTART"
 		c.OK(patch(c, body))
 		time.Sleep(time.Hour)
-		Equal(c, c.Seats(managed(c).Members), "m-1 m-2 m-3")
-		Equal(c, len(Must(c.API.InstanceGroupManagers.ListErrors(Project, Zone, "m").Do()).Items), 3)
+		simtest.Equal(c, c.Seats(managed(c).Members), "m-1 m-2 m-3")
+		simtest.Equal(c, len(simtest.Must(c.API.InstanceGroupManagers.ListErrors(simtest.Project, simtest.Zone, "m").Do()).Items), 3)
 	})
 }

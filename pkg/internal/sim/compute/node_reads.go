@@ -8,7 +8,6 @@ import (
 	computeapi "google.golang.org/api/compute/v1"
 
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
-	"github.com/soletenant/soletenant/pkg/internal/sim/sorted"
 )
 
 func (s *Service) groupCollection() collection[*group] {
@@ -16,7 +15,7 @@ func (s *Service) groupCollection() collection[*group] {
 }
 
 func (s *Service) getGroup(r *core.Request) (any, error) {
-	g, ok := sorted.Find(s.placeOf(r).groups, groupName, r.Name)
+	g, ok := core.FindSorted(s.placeOf(r).groups, groupName, r.Name)
 	if !ok {
 		return nil, core.NotFoundError(r.Path)
 	}
@@ -67,12 +66,12 @@ func (s *Service) shareSettings(g *group) *computeapi.ShareSettings {
 }
 
 func (s *Service) listNodes(r *core.Request) (any, error) {
-	g, ok := sorted.Find(s.placeOf(r).groups, groupName, r.Name)
+	g, ok := core.FindSorted(s.placeOf(r).groups, groupName, r.Name)
 	if !ok {
 		return nil, core.NotFoundError(r.Resource())
 	}
 	name := func(n *node) string { return n.name }
-	return collection[*node]{"nodeGroupsListNodes", name, s.renderNode}.list(s, r, sorted.By(name, slices.Clone(g.nodes)))
+	return collection[*node]{"nodeGroupsListNodes", name, s.renderNode}.list(s, r, core.SortBy(name, slices.Clone(g.nodes)))
 }
 
 func (s *Service) renderNode(n *node) any {
@@ -86,7 +85,7 @@ func (s *Service) renderNode(n *node) any {
 	if s.core.Now().Before(n.readyAt) {
 		shown.Status = "CREATING"
 	}
-	residents := sorted.By(instanceKey, slices.Collect(maps.Keys(n.residents)))
+	residents := core.SortBy(instanceKey, slices.Collect(maps.Keys(n.residents)))
 	for _, vm := range residents {
 		shown.Instances = append(shown.Instances, Link(vm.path))
 	}
@@ -161,7 +160,7 @@ func (g *group) localDisks() []*computeapi.LocalDisk {
 }
 
 func (s *Service) getTemplate(r *core.Request) (any, error) {
-	g, ok := sorted.Find(s.placeOf(r).templates, templateName, r.Name)
+	g, ok := core.FindSorted(s.placeOf(r).templates, templateName, r.Name)
 	if !ok {
 		return nil, core.NotFoundError(r.Path)
 	}

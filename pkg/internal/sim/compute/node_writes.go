@@ -10,13 +10,12 @@ import (
 	computeapi "google.golang.org/api/compute/v1"
 
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
-	"github.com/soletenant/soletenant/pkg/internal/sim/sorted"
 )
 
 // This file creates, resizes and deletes node groups by API call.
 
 func (s *Service) groupOf(r *core.Request) (*group, error) {
-	g, found := sorted.Find(s.placeOf(r).groups, groupName, r.Name)
+	g, found := core.FindSorted(s.placeOf(r).groups, groupName, r.Name)
 	if !found {
 		return nil, core.NotFoundError(r.Resource())
 	}
@@ -38,7 +37,7 @@ func (s *Service) insertGroup(r *core.Request) (any, error) {
 	}
 	zone := s.placeOf(r)
 	region := s.regionAround(zone)
-	template, found := sorted.Find(region.templates, templateName, path.Base(asked.NodeTemplate))
+	template, found := core.FindSorted(region.templates, templateName, path.Base(asked.NodeTemplate))
 	if !found {
 		return nil, core.NotFoundError(pathOf(asked.NodeTemplate))
 	}
@@ -46,7 +45,7 @@ func (s *Service) insertGroup(r *core.Request) (any, error) {
 	if err != nil || size < 0 || size > maxGroupSize {
 		return nil, core.InvalidField("initialNodeCount", r.Query.Get("initialNodeCount"), "Must be a number from 0 to 100.")
 	}
-	if existing, taken := sorted.Find(zone.groups, groupName, asked.Name); taken {
+	if existing, taken := core.FindSorted(zone.groups, groupName, asked.Name); taken {
 		return nil, core.AlreadyExists(existing.path)
 	}
 	spec := template.Group
@@ -68,7 +67,7 @@ func (s *Service) insertGroup(r *core.Request) (any, error) {
 		if err := s.addGroupFrom(template.template, spec); err != nil {
 			return err
 		}
-		g, _ := sorted.Find(zone.groups, groupName, asked.Name)
+		g, _ := core.FindSorted(zone.groups, groupName, asked.Name)
 		g.id, g.description = s.core.Draw(g.path, s.core.NextSerial())>>1|1, asked.Description
 		return s.grow(g, size)
 	})
@@ -212,7 +211,7 @@ func (s *Service) deleteGroup(r *core.Request) (any, error) {
 				return err
 			}
 		}
-		g.zone.groups = sorted.Remove(g.zone.groups, groupName, g)
+		g.zone.groups = core.RemoveSorted(g.zone.groups, groupName, g)
 		s.groups[r.Zone] = slices.DeleteFunc(s.groups[r.Zone], func(other *group) bool { return other == g })
 		return nil
 	}))

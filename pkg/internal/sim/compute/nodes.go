@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
-	"github.com/soletenant/soletenant/pkg/internal/sim/sorted"
 )
 
 const maxGroupSize = 100
@@ -53,7 +52,7 @@ func (s *Service) addGroup(spec Group) error { return s.addGroupFrom("", spec) }
 
 // nodeHardware is the node type with the template's GPUs and local SSD.
 func (spec Group) nodeHardware() (hardware, error) {
-	h, known := sorted.Find(nodeTypes, hardwareName, spec.NodeType)
+	h, known := core.FindSorted(nodeTypes, hardwareName, spec.NodeType)
 	switch {
 	case !known:
 		return h, fmt.Errorf("there is no node type %q", spec.NodeType)
@@ -75,7 +74,7 @@ func (s *Service) addGroupFrom(template string, spec Group) error {
 	h, unbuildable := spec.nodeHardware()
 	zone := s.zone(spec.Project, spec.Zone)
 	g := &group{Group: spec, zone: zone, region: s.regionAround(zone), path: zone.Path + "/nodeGroups/" + spec.Name}
-	_, taken := sorted.Find(zone.groups, groupName, spec.Name)
+	_, taken := core.FindSorted(zone.groups, groupName, spec.Name)
 	switch {
 	case !core.NamePattern.MatchString(spec.Name):
 		return core.ErrBadName
@@ -102,7 +101,7 @@ func (s *Service) addGroupFrom(template string, spec Group) error {
 	if template == "" {
 		g.addOwnTemplate()
 	}
-	zone.groups = sorted.Insert(zone.groups, groupName, g)
+	zone.groups = core.InsertSorted(zone.groups, groupName, g)
 	s.groups[zone.Name] = append(s.groups[zone.Name], g)
 	for _, consumer := range spec.SharedWith {
 		if consumer != Organization {
@@ -115,10 +114,10 @@ func (s *Service) addGroupFrom(template string, spec Group) error {
 func (g *group) addOwnTemplate() {
 	// Templates are regional, and groups in two zones may share a name.
 	g.template = derivedName(g.Name, "template")
-	if _, taken := sorted.Find(g.region.templates, templateName, g.template); taken {
+	if _, taken := core.FindSorted(g.region.templates, templateName, g.template); taken {
 		g.template = derivedName(g.Name, "template-"+strconv.Itoa(len(g.region.templates)))
 	}
-	g.region.templates = sorted.Insert(g.region.templates, templateName, g)
+	g.region.templates = core.InsertSorted(g.region.templates, templateName, g)
 }
 
 // nextNode is the node that the group would add. It joins when it admits a VM.

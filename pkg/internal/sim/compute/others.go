@@ -5,7 +5,6 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 	"github.com/soletenant/soletenant/pkg/internal/sim/jsondoc"
-	"github.com/soletenant/soletenant/pkg/internal/sim/sorted"
 )
 
 // These are someone else's acts. They take effect at once, leave no Call behind,
@@ -176,7 +175,7 @@ func (s *Service) act(key string, do func(*instance) error) error {
 func (s *Service) AddNodes(key string, count int) error {
 	s.core.Lock()
 	defer s.core.Unlock()
-	g, found := sorted.Find(s.allGroups(), (*group).key, key)
+	g, found := core.FindSorted(s.allGroups(), (*group).key, key)
 	if !found {
 		return core.NotFoundError(key)
 	}

@@ -1,6 +1,6 @@
 package compute
 
-import "github.com/soletenant/soletenant/pkg/internal/sim/sorted"
+import "github.com/soletenant/soletenant/pkg/internal/sim/core"
 
 // This file is for a service that runs its own VMs on Compute Engine, as GKE
 // does for a node pool. The caller holds the server's lock.
@@ -45,7 +45,7 @@ func (s *Service) AddTemplate(spec Template) error {
 func (s *Service) RemoveTemplate(projectID, name string) {
 	global := s.global(projectID)
 	if t := global.instanceTemplate(name); t != nil {
-		global.instanceTemplates = sorted.Remove(global.instanceTemplates, instanceTemplateName, t)
+		global.instanceTemplates = core.RemoveSorted(global.instanceTemplates, instanceTemplateName, t)
 	}
 }
 

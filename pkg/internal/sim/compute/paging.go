@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
-	"github.com/soletenant/soletenant/pkg/internal/sim/sorted"
 )
 
 const maxPageSize = 500
@@ -51,7 +50,7 @@ type collection[T any] struct {
 
 // take renders one page, and returns the key that begins the next.
 func (c collection[T]) take(items []T, at cursor) (page []any, next string) {
-	start, _ := sorted.Search(items, c.key, at.from)
+	start, _ := core.SearchSorted(items, c.key, at.from)
 	items = items[start:]
 	if len(items) > at.size {
 		items, next = items[:at.size], c.key(items[at.size])

@@ -8,7 +8,6 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 	"github.com/soletenant/soletenant/pkg/internal/sim/jsondoc"
-	"github.com/soletenant/soletenant/pkg/internal/sim/sorted"
 )
 
 func (s *Service) testInstancePermissions(r *core.Request) (any, error) {
@@ -19,17 +18,17 @@ func (s *Service) testInstancePermissions(r *core.Request) (any, error) {
 }
 
 func (s *Service) testAddressPermissions(r *core.Request) (any, error) {
-	_, exists := sorted.Find(s.placeOf(r).addresses, addressName, r.Name)
+	_, exists := core.FindSorted(s.placeOf(r).addresses, addressName, r.Name)
 	return s.testIfItExists(r, exists, "compute.addresses.")
 }
 
 func (s *Service) testGroupPermissions(r *core.Request) (any, error) {
-	_, exists := sorted.Find(s.placeOf(r).groups, groupName, r.Name)
+	_, exists := core.FindSorted(s.placeOf(r).groups, groupName, r.Name)
 	return s.testIfItExists(r, exists, "compute.nodeGroups.")
 }
 
 func (s *Service) testTemplatePermissions(r *core.Request) (any, error) {
-	_, exists := sorted.Find(s.placeOf(r).templates, templateName, r.Name)
+	_, exists := core.FindSorted(s.placeOf(r).templates, templateName, r.Name)
 	return s.testIfItExists(r, exists, "compute.nodeTemplates.")
 }
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/sim"
-	. "github.com/soletenant/soletenant/pkg/internal/sim/simtest"
+	"github.com/soletenant/soletenant/pkg/internal/sim/simtest"
 )
 
 func TestStartIsRefusedOnEachSideOfARule(t *testing.T) {
@@ -64,10 +64,10 @@ licenses: [{name: shared-only, multiTenantOnly: true}]`
 	} {
 		t.Run(c.group+"|"+c.vm, func(t *testing.T) {
 			world := fmt.Sprintf("groups: [{name: g, nodes: 2, %s}]\nvms: [{name: a, status: TERMINATED, nodeGroup: g, %s}]", c.group, c.vm)
-			InWorld(t, world+rest, func(cloud *Cloud) {
+			simtest.InWorld(t, world+rest, func(cloud *simtest.Cloud) {
 				cloud.Refused(cloud.Start("a"), c.want)
-				Equal(cloud, cloud.State("a").Status == sim.Running, c.want == "")
-				Equal(cloud, cloud.State("a").RefusedStarts == 0, c.want == "")
+				simtest.Equal(cloud, cloud.State("a").Status == sim.Running, c.want == "")
+				simtest.Equal(cloud, cloud.State("a").RefusedStarts == 0, c.want == "")
 			})
 		})
 	}
@@ -87,13 +87,13 @@ func TestHowManyVMsAGroupTakes(t *testing.T) {
 	} {
 		t.Run(c.group, func(t *testing.T) {
 			world := fmt.Sprintf("groups: [{name: g, %s}]\nvms: [{name: a, count: 30, status: TERMINATED, nodeGroup: g, machineType: %s}]", c.group, c.machine)
-			InWorld(t, world, func(cloud *Cloud) {
+			simtest.InWorld(t, world, func(cloud *simtest.Cloud) {
 				started := 0
 				for cloud.Start(fmt.Sprint("a-", started+1)) == nil {
 					started++
 				}
-				Equal(cloud, started, c.vms)
-				Equal(cloud, len(cloud.Nodes("g")), c.nodes)
+				simtest.Equal(cloud, started, c.vms)
+				simtest.Equal(cloud, len(cloud.Nodes("g")), c.nodes)
 			})
 		})
 	}
@@ -109,37 +109,37 @@ vms:
 - {name: a}
 `
 	for weighing, want := range map[string]string{"cpu": "g-2", "memory": "g-3", "sum": "g-4"} {
-		InWorld(t, world+"behaviour: {weighing: "+weighing+"}", func(c *Cloud) {
+		simtest.InWorld(t, world+"behaviour: {weighing: "+weighing+"}", func(c *simtest.Cloud) {
 			c.OK(c.Move("a", "g"))
-			Equal(c, c.State("a").Node, want)
+			simtest.Equal(c, c.State("a").Node, want)
 		})
 	}
 }
 
 func TestALaterStartCanTakeTheRoom(t *testing.T) {
-	InWorld(t, Timing+`
+	simtest.InWorld(t, simtest.Timing+`
 groups: [{name: g, nodes: 1}]
 vms: [{name: a, count: 2, status: TERMINATED, nodeGroup: g, machineType: n2-standard-48}]
-faults: [{vm: a-1, kind: slow, delay: 4s}]`, func(c *Cloud) {
-		first := Must(c.API.Instances.Start(Project, Zone, "a-1").Do())
-		Must(c.API.Instances.Start(Project, Zone, "a-2").Do())
+faults: [{vm: a-1, kind: slow, delay: 4s}]`, func(c *simtest.Cloud) {
+		first := simtest.Must(c.API.Instances.Start(simtest.Project, simtest.Zone, "a-1").Do())
+		simtest.Must(c.API.Instances.Start(simtest.Project, simtest.Zone, "a-2").Do())
 		time.Sleep(time.Hour)
 		c.Refused(c.Settle(first, nil), "No feasible nodes")
-		Equal(c, c.State("a-2").Node, "g-1")
+		simtest.Equal(c, c.State("a-2").Node, "g-1")
 	})
 }
 
 func TestLiveMoveHoldsBothNodesAndKeepsTheAddress(t *testing.T) {
-	InWorld(t, Timing+"groups: [{name: g, nodes: 1}, {name: h, nodes: 1}]\nvms: [{name: a, nodeGroup: g, externalIPs: [ephemeral]}]", func(c *Cloud) {
+	simtest.InWorld(t, simtest.Timing+"groups: [{name: g, nodes: 1}, {name: h, nodes: 1}]\nvms: [{name: a, nodeGroup: g, externalIPs: [ephemeral]}]", func(c *simtest.Cloud) {
 		before := c.State("a")
 		residents := func() []int { return []int{len(c.Nodes("g")[0].Instances), len(c.Nodes("h")[0].Instances)} }
-		op := Must(c.Update(c.AimedAt("a", "h"), "REFRESH"))
+		op := simtest.Must(c.Update(c.AimedAt("a", "h"), "REFRESH"))
 		time.Sleep(15 * time.Second)
-		Equal(c, residents(), []int{1, 1})
+		simtest.Equal(c, residents(), []int{1, 1})
 		c.OK(c.Settle(op, nil))
-		Equal(c, residents(), []int{0, 1})
-		Equal(c, c.State("a").History, sim.History{LiveMoves: 1})
-		Equal(c, c.State("a").ExternalIPs, before.ExternalIPs)
+		simtest.Equal(c, residents(), []int{0, 1})
+		simtest.Equal(c, c.State("a").History, sim.History{LiveMoves: 1})
+		simtest.Equal(c, c.State("a").ExternalIPs, before.ExternalIPs)
 	})
 }
 
@@ -148,21 +148,21 @@ func TestWiderAffinitiesMoveARunningVMOnlyIfTheWorldSaysSo(t *testing.T) {
 groups: [{name: g, nodes: 2}]
 vms: [{name: a, affinities: [{key: compute.googleapis.com/node-name, values: [g-2]}]}]`
 	for behaviour, node := range map[string]string{"": "g-2", "behaviour: {liveUpdateMoves: true}": "g-1"} {
-		InWorld(t, behaviour+world, func(c *Cloud) {
+		simtest.InWorld(t, behaviour+world, func(c *simtest.Cloud) {
 			c.OK(c.Settle(c.Update(c.AimedAt("a", "g"), "REFRESH")))
-			Equal(c, c.State("a").Node, node)
+			simtest.Equal(c, c.State("a").Node, node)
 		})
 	}
 }
 
 func TestRefusedUpdateChangesNothing(t *testing.T) {
-	InWorld(t, `
+	simtest.InWorld(t, `
 groups: [{name: g, nodes: 1, overcommit: true}]
 vms:
 - {name: a}
 - {name: big, machineType: n2-standard-96}
 - {name: pinned, onHostMaintenance: TERMINATE}
-- {name: resident, nodeGroup: g}`, func(c *Cloud) {
+- {name: resident, nodeGroup: g}`, func(c *simtest.Cloud) {
 		before := c.VMs()
 		c.Refused(c.Settle(c.Update(c.AimedAt("big", "g"), "REFRESH")), "No feasible nodes")
 		c.Refused(c.Settle(c.Update(c.AimedAt("big", "g"), "RESTART")), "No feasible nodes")
@@ -174,36 +174,36 @@ vms:
 		shrunk := c.AimedAt("a", "g")
 		shrunk.Scheduling.MinNodeCpus = 2
 		c.Refused(c.Settle(c.Update(shrunk, "REFRESH")), "INFEASIBLE")
-		Equal(c, c.VMs(), before)
+		simtest.Equal(c, c.VMs(), before)
 
 		c.OK(c.Settle(c.Update(shrunk, "RESTART")))
-		Equal(c, []int{c.State("a").MinNodeCpus, c.State("a").Stops}, []int{2, 1})
+		simtest.Equal(c, []int{c.State("a").MinNodeCpus, c.State("a").Stops}, []int{2, 1})
 		c.Refused(c.Settle(c.Update(shrunk, "RESTART")), "412 conditionNotMet")
 	})
 }
 
 func TestUpdateErasesWhatItOmits(t *testing.T) {
-	InWorld(t, "vms: [{name: a, labels: {tier: web}, extra: {futureKnob: 12345678901234567}}]", func(c *Cloud) {
+	simtest.InWorld(t, "vms: [{name: a, labels: {tier: web}, extra: {futureKnob: 12345678901234567}}]", func(c *simtest.Cloud) {
 		kept := func() bool { return strings.Contains(string(c.State("a").Instance), `"futureKnob":12345678901234567`) }
-		Equal(c, c.SendRaw("PUT", "a", string(c.State("a").Instance)), 200)
-		Equal(c, kept(), true)
+		simtest.Equal(c, c.SendRaw("PUT", "a", string(c.State("a").Instance)), 200)
+		simtest.Equal(c, kept(), true)
 		vm := c.Get("a")
 		vm.Labels = nil
 		c.OK(c.Settle(c.Update(vm, "REFRESH")))
-		Equal(c, kept(), false)
-		Equal(c, c.Get("a").Labels, nil)
+		simtest.Equal(c, kept(), false)
+		simtest.Equal(c, c.Get("a").Labels, nil)
 	})
 }
 
 func TestALargeFleetMoves(t *testing.T) {
 	const moved, atOnce = 400, 200
 	synctest.Test(t, func(t *testing.T) {
-		server := Must(sim.New(sim.World{
+		server := simtest.Must(sim.New(sim.World{
 			Timing: sim.Timing{Stop: time.Minute, Start: 10 * time.Second, Jitter: 5 * time.Second},
 			Groups: []sim.Group{{Name: "g", Nodes: moved / 20}},
 			VMs:    []sim.VM{{Name: "a", Count: moved}},
 		}))
-		c := Connect(t, server, Endpoint, server.Transport())
+		c := simtest.Connect(t, server, simtest.Endpoint, server.Transport())
 		var workers sync.WaitGroup
 		for worker := range atOnce {
 			workers.Go(func() {
@@ -214,7 +214,7 @@ func TestALargeFleetMoves(t *testing.T) {
 		}
 		workers.Wait()
 		for _, node := range c.Nodes("g") {
-			Equal(c, node.ConsumedResources.GuestCpus, 80)
+			simtest.Equal(c, node.ConsumedResources.GuestCpus, 80)
 		}
 	})
 }

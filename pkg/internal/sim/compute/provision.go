@@ -8,7 +8,6 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 	"github.com/soletenant/soletenant/pkg/internal/sim/jsondoc"
-	"github.com/soletenant/soletenant/pkg/internal/sim/sorted"
 )
 
 // This file creates and deletes node templates and VMs by API call.
@@ -48,16 +47,16 @@ func (s *Service) insertTemplate(r *core.Request) (any, error) {
 	// A template is kept as a group that is in no zone.
 	template := &group{Group: spec, region: s.placeOf(r), template: asked.Name, hardware: h, description: asked.Description}
 	return s.afterDelay(r, template.templatePath(), func() error {
-		if _, taken := sorted.Find(s.placeOf(r).templates, templateName, asked.Name); taken {
+		if _, taken := core.FindSorted(s.placeOf(r).templates, templateName, asked.Name); taken {
 			return core.AlreadyExists(template.templatePath())
 		}
-		s.placeOf(r).templates = sorted.Insert(s.placeOf(r).templates, templateName, template)
+		s.placeOf(r).templates = core.InsertSorted(s.placeOf(r).templates, templateName, template)
 		return nil
 	})
 }
 
 func (s *Service) deleteTemplate(r *core.Request) (any, error) {
-	template, found := sorted.Find(s.placeOf(r).templates, templateName, r.Name)
+	template, found := core.FindSorted(s.placeOf(r).templates, templateName, r.Name)
 	if !found {
 		return nil, core.NotFoundError(r.Path)
 	}
@@ -69,7 +68,7 @@ func (s *Service) deleteTemplate(r *core.Request) (any, error) {
 				}
 			}
 		}
-		s.placeOf(r).templates = sorted.Remove(s.placeOf(r).templates, templateName, template)
+		s.placeOf(r).templates = core.RemoveSorted(s.placeOf(r).templates, templateName, template)
 		return nil
 	})
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 	"github.com/soletenant/soletenant/pkg/internal/sim/jsondoc"
-	"github.com/soletenant/soletenant/pkg/internal/sim/sorted"
 )
 
 // VMState is the truth about a VM at one moment.
@@ -123,7 +123,7 @@ type NodeGroupState struct {
 func (g *group) key() string { return g.zone.instanceKey(g.Name) }
 
 func (s *Service) allGroups() []*group {
-	return sorted.By((*group).key, slices.Concat(slices.Collect(maps.Values(s.groups))...))
+	return core.SortBy((*group).key, slices.Concat(slices.Collect(maps.Values(s.groups))...))
 }
 
 // NodeGroups returns every node group, sorted by key.

@@ -12,7 +12,6 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 	"github.com/soletenant/soletenant/pkg/internal/sim/jsondoc"
-	"github.com/soletenant/soletenant/pkg/internal/sim/sorted"
 )
 
 // instanceTemplate never changes once it is stored.
@@ -160,7 +159,7 @@ func (t *instanceTemplate) store(created string) error {
 		return core.AlreadyExists(t.path)
 	}
 	t.doc["creationTimestamp"] = created
-	t.place.instanceTemplates = sorted.Insert(t.place.instanceTemplates, instanceTemplateName, t)
+	t.place.instanceTemplates = core.InsertSorted(t.place.instanceTemplates, instanceTemplateName, t)
 	return nil
 }
 

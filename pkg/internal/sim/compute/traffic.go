@@ -8,7 +8,6 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 	"github.com/soletenant/soletenant/pkg/internal/sim/jsondoc"
-	"github.com/soletenant/soletenant/pkg/internal/sim/sorted"
 )
 
 // This file has what sends traffic to VMs: routes and instance groups.
@@ -74,7 +73,7 @@ func (s *Service) addRoute(spec Route) error {
 	} else {
 		route.NextHopInstance = Link(vm.path)
 	}
-	global.networkRoutes = sorted.Insert(global.networkRoutes, routeName, route)
+	global.networkRoutes = core.InsertSorted(global.networkRoutes, routeName, route)
 	return nil
 }
 
@@ -89,7 +88,7 @@ func (l *location) instanceGroups() []instanceGroup {
 	for name, m := range l.managers {
 		groups = append(groups, instanceGroup{name, m.vmKeys()})
 	}
-	return sorted.By(instanceGroupName, groups)
+	return core.SortBy(instanceGroupName, groups)
 }
 
 func (s *Service) existing(keys []string) (vms []*instance) {
@@ -98,7 +97,7 @@ func (s *Service) existing(keys []string) (vms []*instance) {
 			vms = append(vms, vm)
 		}
 	}
-	return sorted.By(instanceName, vms)
+	return core.SortBy(instanceName, vms)
 }
 
 func (l *location) instanceGroupLink(name string) string {
@@ -117,7 +116,7 @@ func (s *Service) listInstanceGroups(r *core.Request) (any, error) {
 }
 
 func (s *Service) listGroupMembers(r *core.Request) (any, error) {
-	group, found := sorted.Find(s.placeOf(r).instanceGroups(), instanceGroupName, r.Name)
+	group, found := core.FindSorted(s.placeOf(r).instanceGroups(), instanceGroupName, r.Name)
 	if !found {
 		return nil, core.NotFoundError(r.Resource())
 	}
@@ -147,5 +146,5 @@ func (s *Service) listReferrers(r *core.Request) (any, error) {
 		return path.Base(reference.Target) + " " + path.Base(reference.Referrer)
 	}
 	render := func(reference *computeapi.Reference) any { return reference }
-	return collection[*computeapi.Reference]{"instanceListReferrers", key, render}.list(s, r, sorted.By(key, references))
+	return collection[*computeapi.Reference]{"instanceListReferrers", key, render}.list(s, r, core.SortBy(key, references))
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 	"github.com/soletenant/soletenant/pkg/internal/sim/jsondoc"
-	"github.com/soletenant/soletenant/pkg/internal/sim/sorted"
 )
 
 type cluster struct {
@@ -75,7 +74,7 @@ func (s *Service) addCluster(spec Cluster) error {
 	if s.clusterAt(place, spec.Name) != nil {
 		return core.AlreadyExists(c.path)
 	}
-	s.clusters = sorted.Insert(s.clusters, func(c *cluster) string { return c.place.Path }, c)
+	s.clusters = core.InsertSorted(s.clusters, func(c *cluster) string { return c.place.Path }, c)
 	for _, zone := range spec.Zones {
 		s.core.Zone(spec.Project, zone)
 	}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 	"github.com/soletenant/soletenant/pkg/internal/sim/jsondoc"
-	"github.com/soletenant/soletenant/pkg/internal/sim/sorted"
 )
 
 var poolOutputOnly = []string{
@@ -25,7 +24,7 @@ var poolOutputOnly = []string{
 }
 
 func (c *cluster) pool(name string) (*pool, error) {
-	p, ok := sorted.Find(c.pools, poolName, name)
+	p, ok := core.FindSorted(c.pools, poolName, name)
 	if !ok {
 		return nil, notFound(c.path + "/nodePools/" + name)
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 	"github.com/soletenant/soletenant/pkg/internal/sim/jsondoc"
-	"github.com/soletenant/soletenant/pkg/internal/sim/sorted"
 )
 
 const (
@@ -58,7 +57,7 @@ func (s *Service) Pool(clusterName, name string) (PoolState, bool) {
 	if i < 0 {
 		return PoolState{}, false
 	}
-	p, ok := sorted.Find(s.clusters[i].pools, poolName, name)
+	p, ok := core.FindSorted(s.clusters[i].pools, poolName, name)
 	if !ok {
 		return PoolState{}, false
 	}
@@ -101,7 +100,7 @@ func (s *Service) readPool(c *cluster, sent object) (*pool, error) {
 	p.path = c.path + "/nodePools/" + p.name
 	p.doc = jsondoc.MergePatch(c.defaultPool(), sent)
 	config := jsondoc.Child(p.doc, "config")
-	_, taken := sorted.Find(c.pools, poolName, p.name)
+	_, taken := core.FindSorted(c.pools, poolName, p.name)
 	switch {
 	case len(p.name) > longestPoolName:
 		return nil, invalid("Node_pool.name must be less than 40 characters.")
@@ -220,7 +219,7 @@ func (p *pool) nodeProperties() object {
 // openPool makes a pool visible, with an empty group in each of its zones.
 func (s *Service) openPool(p *pool, size int) error {
 	c := p.cluster
-	c.pools = sorted.Insert(c.pools, poolName, p)
+	c.pools = core.InsertSorted(c.pools, poolName, p)
 	for _, zone := range jsondoc.Elements[string](p.doc, "locations") {
 		name := p.baseName(zone)
 		if err := s.compute.AddTemplate(compute.Template{Project: c.Project, Name: name, Properties: p.nodeProperties()}); err != nil {
@@ -262,7 +261,7 @@ func (s *Service) removePool(p *pool) {
 	for _, zone := range jsondoc.Elements[string](p.doc, "locations") {
 		s.compute.RemoveTemplate(p.cluster.Project, p.baseName(zone))
 	}
-	p.cluster.pools = sorted.Remove(p.cluster.pools, poolName, p)
+	p.cluster.pools = core.RemoveSorted(p.cluster.pools, poolName, p)
 }
 
 func (p *pool) etag() string { return fmt.Sprintf("%016x", core.Hash(string(jsondoc.Encode(p.doc)))) }

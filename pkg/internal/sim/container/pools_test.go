@@ -8,11 +8,11 @@ import (
 
 	container "google.golang.org/api/container/v1"
 
-	. "github.com/soletenant/soletenant/pkg/internal/sim/simtest"
+	"github.com/soletenant/soletenant/pkg/internal/sim/simtest"
 )
 
 const (
-	clusterPath = GKELocation + "/clusters/k"
+	clusterPath = simtest.GKELocation + "/clusters/k"
 	oldPool     = clusterPath + "/nodePools/old"
 	oneCluster  = `
 timing: {replace: 1m, other: 5s}
@@ -25,7 +25,7 @@ clusters:
 `
 )
 
-func createPool(c *Cloud, pool *container.NodePool) (*container.Operation, error) {
+func createPool(c *simtest.Cloud, pool *container.NodePool) (*container.Operation, error) {
 	return c.GKE.Clusters.NodePools.Create(clusterPath, &container.CreateNodePoolRequest{NodePool: pool}).Do()
 }
 
@@ -34,59 +34,59 @@ func poolOnNodes(size int64) *container.NodePool {
 }
 
 func TestAPoolIsClonedOntoNodesAndTheOldOneRetired(t *testing.T) {
-	InWorld(t, oneCluster, func(c *Cloud) {
+	simtest.InWorld(t, oneCluster, func(c *simtest.Cloud) {
 		pools := c.GKE.Clusters.NodePools
-		pool := Must(c.GKE.Clusters.Get(clusterPath).Do()).NodePools[0]
-		Equal(c, Must(c.API.InstanceGroupManagers.Get(Project, Zone, path.Base(pool.InstanceGroupUrls[0])).Do()).TargetSize, 2)
-		c.Refused(ErrorOf(createPool(c, pool)), "sandbox.gke.io/runtime")
+		pool := simtest.Must(c.GKE.Clusters.Get(clusterPath).Do()).NodePools[0]
+		simtest.Equal(c, simtest.Must(c.API.InstanceGroupManagers.Get(simtest.Project, simtest.Zone, path.Base(pool.InstanceGroupUrls[0])).Do()).TargetSize, 2)
+		c.Refused(simtest.ErrorOf(createPool(c, pool)), "sandbox.gke.io/runtime")
 		pool.Config.Labels = nil
-		c.Refused(ErrorOf(createPool(c, pool)), "409 alreadyExists: Already exists: "+oldPool)
+		c.Refused(simtest.ErrorOf(createPool(c, pool)), "409 alreadyExists: Already exists: "+oldPool)
 		pool.Name = strings.Repeat("n", 40)
-		c.Refused(ErrorOf(createPool(c, pool)), "less than 40 characters")
+		c.Refused(simtest.ErrorOf(createPool(c, pool)), "less than 40 characters")
 
 		pool.Name = pool.Name[:39]
 		pool.Config.SoleTenantConfig = &container.SoleTenantConfig{NodeAffinities: []*container.NodeAffinity{
 			{Key: "compute.googleapis.com/node-group-name", Operator: "IN", Values: []string{"g"}},
 		}}
-		op := Must(createPool(c, pool))
+		op := simtest.Must(createPool(c, pool))
 		created := clusterPath + "/nodePools/" + pool.Name
-		Equal(c, Must(pools.Get(created).Do()).Status, "PROVISIONING")
-		c.Refused(ErrorOf(pools.Delete(created).Do()), "400 failedPrecondition: Cluster is running incompatible operation "+op.Name)
+		simtest.Equal(c, simtest.Must(pools.Get(created).Do()).Status, "PROVISIONING")
+		c.Refused(simtest.ErrorOf(pools.Delete(created).Do()), "400 failedPrecondition: Cluster is running incompatible operation "+op.Name)
 		c.OK(c.SettleGKE(op, nil))
 		state, _ := c.Pool("k", pool.Name)
-		Equal(c, strings.Count(c.Seats(state.Members), "@g"), 2)
-		Equal(c, c.Get(path.Base(state.Members[0])).Labels["goog-k8s-node-pool-name"], pool.Name)
+		simtest.Equal(c, strings.Count(c.Seats(state.Members), "@g"), 2)
+		simtest.Equal(c, c.Get(path.Base(state.Members[0])).Labels["goog-k8s-node-pool-name"], pool.Name)
 
 		c.OK(c.SettleGKE(pools.SetAutoscaling(oldPool, &container.SetNodePoolAutoscalingRequest{Autoscaling: &container.NodePoolAutoscaling{}}).Do()))
 		drain := &container.NodeDrainConfig{RespectPdbDuringNodePoolDeletion: true}
 		c.OK(c.SettleGKE(pools.Update(oldPool, &container.UpdateNodePoolRequest{NodeDrainConfig: drain}).Do()))
-		old := Must(pools.Get(oldPool).Do())
-		Equal(c, []bool{old.Autoscaling.Enabled, old.NodeDrainConfig.RespectPdbDuringNodePoolDeletion}, []bool{false, true})
+		old := simtest.Must(pools.Get(oldPool).Do())
+		simtest.Equal(c, []bool{old.Autoscaling.Enabled, old.NodeDrainConfig.RespectPdbDuringNodePoolDeletion}, []bool{false, true})
 		c.OK(c.SettleGKE(pools.Delete(oldPool).Do()))
-		c.Refused(ErrorOf(pools.Get(oldPool).Do()), "404 notFound")
-		Equal(c, len(Must(pools.List(clusterPath).Do()).NodePools), 1)
-		Equal(c, len(c.VMs()), 2)
+		c.Refused(simtest.ErrorOf(pools.Get(oldPool).Do()), "404 notFound")
+		simtest.Equal(c, len(simtest.Must(pools.List(clusterPath).Do()).NodePools), 1)
+		simtest.Equal(c, len(c.VMs()), 2)
 	})
 }
 
 func TestAPoolWithoutRoomIsLeftPartial(t *testing.T) {
-	InWorld(t, oneCluster, func(c *Cloud) {
+	simtest.InWorld(t, oneCluster, func(c *simtest.Cloud) {
 		const partial = clusterPath + "/nodePools/new"
 		c.Refused(c.SettleGKE(createPool(c, poolOnNodes(3))), "No feasible nodes")
-		Equal(c, Must(c.GKE.Clusters.NodePools.Get(partial).Do()).Status, "ERROR")
+		simtest.Equal(c, simtest.Must(c.GKE.Clusters.NodePools.Get(partial).Do()).Status, "ERROR")
 		state, _ := c.Pool("k", "new")
-		Equal(c, len(state.Members), 4)
+		simtest.Equal(c, len(state.Members), 4)
 		c.OK(c.SettleGKE(c.GKE.Clusters.NodePools.Delete(partial).Do()))
 		c.OK(c.SettleGKE(createPool(c, poolOnNodes(2))))
 		time.Sleep(time.Hour)
-		Equal(c, len(c.VMs()), 8)
+		simtest.Equal(c, len(c.VMs()), 8)
 	})
 }
 
 func TestABusyClusterRefusesWritesForAWhile(t *testing.T) {
-	InWorld(t, oneCluster+"  busyFor: 1m", func(c *Cloud) {
+	simtest.InWorld(t, oneCluster+"  busyFor: 1m", func(c *simtest.Cloud) {
 		time.Sleep(time.Hour)
-		c.Refused(ErrorOf(createPool(c, poolOnNodes(1))), "400 failedPrecondition")
+		c.Refused(simtest.ErrorOf(createPool(c, poolOnNodes(1))), "400 failedPrecondition")
 		time.Sleep(time.Minute)
 		c.OK(c.SettleGKE(createPool(c, poolOnNodes(1))))
 	})
@@ -103,11 +103,11 @@ func TestPoolCreationIsRefused(t *testing.T) {
 		"faults: [{call: nodePools.create, kind: op-internal-error}]": "Internal error",
 		"faults: [{kind: member-fails, times: 1}]":                    "No feasible nodes",
 	} {
-		InWorld(t, oneCluster+more, func(c *Cloud) {
+		simtest.InWorld(t, oneCluster+more, func(c *simtest.Cloud) {
 			pool := poolOnNodes(1)
 			pool.Status, pool.Version, pool.Management = "RUNNING", "1.34.0-gke.1", &container.NodeManagement{AutoUpgrade: true}
 			c.Refused(c.SettleGKE(createPool(c, pool)), want)
-			Equal(c, c.Calls()[0].Method, "nodePools.create")
+			simtest.Equal(c, c.Calls()[0].Method, "nodePools.create")
 		})
 	}
 }

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/soletenant/soletenant/pkg/internal/sim/sorted"
 )
 
 const maxOperationsInFlight = 500
@@ -146,7 +144,7 @@ func (s *Server) finish(op *Operation, err error) {
 		return
 	}
 	log := &op.Place.operations
-	log.unfinished = sorted.Remove(log.unfinished, operationName, op)
+	log.unfinished = RemoveSorted(log.unfinished, operationName, op)
 	s.inFlight[op.quotaKey()]--
 }
 
@@ -242,8 +240,8 @@ func (s *Server) logOperation(op *Operation) {
 	op.ID = s.Draw("operation", op.serial) >> 1
 	op.Name = fmt.Sprintf("operation-%013d-%013x-%08x-%08x", s.now.UnixMilli(), op.serial, op.ID>>32, uint32(op.ID))
 	log := &op.Place.operations
-	log.all = sorted.Insert(log.all, operationName, op)
-	log.unfinished = sorted.Insert(log.unfinished, operationName, op)
+	log.all = InsertSorted(log.all, operationName, op)
+	log.unfinished = InsertSorted(log.unfinished, operationName, op)
 	if op.RequestID != "" {
 		s.replays[replayKey(op.Place.Project.ID, op.RequestID)] = op
 	}

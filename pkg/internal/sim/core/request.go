@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/sim/jsondoc"
-	"github.com/soletenant/soletenant/pkg/internal/sim/sorted"
 )
 
 // Request is a call on its way through the server.
@@ -89,7 +88,7 @@ func (r *Request) PathValue(name string) string { return r.pathValues[name] }
 
 // operation returns the operation that the path names, or nil.
 func (r *Request) operation() *Operation {
-	op, _ := sorted.Find(r.Place.operations.all, operationName, r.PathValue("operation"))
+	op, _ := FindSorted(r.Place.operations.all, operationName, r.PathValue("operation"))
 	return op
 }
 

@@ -1,0 +1,131 @@
+package transport
+
+import (
+	"cmp"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"google.golang.org/api/googleapi"
+
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+)
+
+var busyCluster = regexp.MustCompile(`incompatible operation|try again once it is done|is currently being created, deleted, updated or repaired`)
+
+const scopeAdvice = "The token needs the scope https://www.googleapis.com/auth/cloud-platform, which no role replaces. " +
+	"Run `gcloud auth login`, or if the token is a VM's own, give that VM the scope."
+
+const quotaProjectAdvice = "That is the project which API quota is charged to. Ask for roles/serviceusage.serviceUsageConsumer there, " +
+	"or name another with --billing-project or gcloud's billing/quota_project."
+
+// refusalsThatNoRoleLifts come with the status of a missing permission, or of a lost race. Google's own message names the cause.
+var refusalsThatNoRoleLifts = []string{
+	"orgPolicyConstraintFailed", "retentionPolicyNotMet", "vpcServiceControls", "accountDisabled",
+	"SECURITY_POLICY_VIOLATED", "ORG_RESTRICTION_VIOLATION", "BILLING_DISABLED", "CONSUMER_SUSPENDED",
+}
+
+// Classify gives a generated client's error its class. Reasons come before the status, and those of
+// an ErrorInfo before the legacy ones, since Google answers 403 and 429 both to "slow down" and to "never".
+func Classify(err error) *fleet.CallError {
+	if known, ok := errors.AsType[*fleet.CallError](err); ok {
+		return known
+	}
+	reply, answered := errors.AsType[*googleapi.Error](err)
+	if !answered {
+		if network, ok := errors.AsType[*url.Error](err); ok {
+			err = network.Err
+		}
+		message := "no answer from the API: " + err.Error()
+		if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
+			message += "; behind a proxy that inspects TLS, name its certificate in gcloud's core/custom_ca_certs_file"
+		}
+		return &fleet.CallError{Class: fleet.NoAnswer, Message: text.Line(message)}
+	}
+	reasons := reasonsOf(reply)
+	has := func(wanted ...string) bool {
+		return slices.ContainsFunc(reasons, func(reason string) bool { return slices.Contains(wanted, reason) })
+	}
+	status := fmt.Sprintf("HTTP %d %s", reply.Code, http.StatusText(reply.Code))
+	failure := &fleet.CallError{Class: fleet.Refused, Status: reply.Code, Message: text.Line(cmp.Or(reply.Message, status))}
+	switch code := reply.Code; {
+	case has("RATE_LIMIT_EXCEEDED", "CONCURRENT_OPERATIONS_QUOTA_EXCEEDED"):
+		failure.Class = fleet.RateLimited
+	// No wait refills a resource's quota.
+	case has("QUOTA_EXCEEDED"):
+	case has("rateLimitExceeded", "userRateLimitExceeded"):
+		failure.Class = fleet.RateLimited
+	case has("quotaExceeded"):
+	// A busy cluster, like a rate limit, asks only for patience.
+	case has("CLUSTER_ALREADY_HAS_OPERATION"), code == http.StatusBadRequest && busyCluster.MatchString(reply.Message):
+		failure.Class = fleet.RateLimited
+	case has("ACCESS_TOKEN_SCOPE_INSUFFICIENT"), strings.Contains(reply.Message, "Provided scope(s) are not authorized"):
+		failure.Class, failure.Message = fleet.LacksScope, withAdvice(failure.Message, scopeAdvice)
+	case has("USER_PROJECT_DENIED"):
+		failure.Message = withAdvice(failure.Message, quotaProjectAdvice)
+	case has(refusalsThatNoRoleLifts...), BreaksPolicy(reply.Message):
+	case has("accessNotConfigured", "SERVICE_DISABLED"):
+		failure.Class = fleet.APIDisabled
+	case has("resourceNotReady", "RESOURCE_NOT_READY", "operationInProgress"):
+		failure.Class = fleet.NotReady
+	case slices.ContainsFunc(reasons, IsStockout):
+		failure.Class = fleet.Stockout
+	case code == http.StatusBadRequest && strings.Contains(reply.Message, "Unknown zone"):
+		failure.Class = fleet.UnknownZone
+	default:
+		failure.Class = classOfStatus(code)
+	}
+	return failure
+}
+
+func withAdvice(message, advice string) string {
+	return strings.TrimSuffix(message, ".") + ". " + advice
+}
+
+func classOfStatus(code int) fleet.Class {
+	switch {
+	case code == http.StatusTooManyRequests:
+		return fleet.RateLimited
+	case code == http.StatusUnauthorized:
+		return fleet.Unauthorized
+	case code == http.StatusForbidden:
+		return fleet.Forbidden
+	case code == http.StatusNotFound:
+		return fleet.NotFound
+	case code == http.StatusConflict:
+		return fleet.Exists
+	case code == http.StatusPreconditionFailed:
+		return fleet.Stale
+	case code == http.StatusRequestTimeout, code >= 500 && code != http.StatusNotImplemented:
+		return fleet.ServerFault
+	}
+	return fleet.Refused
+}
+
+// BreaksPolicy reports whether a message is that of an organisation policy. Compute gives those the status and reason of a stale fingerprint.
+func BreaksPolicy(message string) bool { return strings.Contains(message, "constraints/") }
+
+// IsStockout reports whether an error code says that the zone has no hardware free.
+func IsStockout(code string) bool {
+	return strings.HasPrefix(code, "ZONE_RESOURCE_POOL_EXHAUSTED") || code == "POOL_CAPACITY_INSUFFICIENT"
+}
+
+func reasonsOf(reply *googleapi.Error) []string {
+	var reasons []string
+	for _, item := range reply.Errors {
+		reasons = append(reasons, item.Reason)
+	}
+	for _, detail := range reply.Details {
+		fields, _ := detail.(map[string]any)
+		if reason, ok := fields["reason"].(string); ok {
+			reasons = append(reasons, reason)
+		}
+	}
+	return reasons
+}

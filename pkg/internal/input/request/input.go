@@ -1,0 +1,215 @@
+// Package request reads what the user asked for: VM references, option values,
+// and affinity, batch and Terraform state files as people save them.
+package request
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
+	utf16 "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
+
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+)
+
+// The limits on input files. docs/batch-files.md states them.
+const (
+	MaxFileBytes     = 512 << 20
+	MaxAffinityBytes = 1 << 20
+	maxWorkbookBytes = 128 << 20
+	maxRows          = 250_000
+	maxRowBytes      = 1 << 20
+	maxCellBytes     = 4096
+	maxColumns       = 20_000
+	maxNesting       = 64
+
+	maxSharedTextBytes   = 32 << 20
+	maxWorkbookPartBytes = 16 << 20
+	maxSheetRowBytes     = 4 << 20
+
+	maxDocumentBytes  = 64 << 20
+	maxDocumentMarks  = 2_000_000
+	maxAliasedValues  = 5_000_000
+	maxAffinityValues = 20_000
+)
+
+// File is an input file's name, for messages, and its text.
+type File struct {
+	Name string
+	Text string
+}
+
+// Read loads a file, or for "-" standard input, as UTF-8 with LF line ends.
+func Read(path string, stdin io.Reader, limit int64) (File, error) {
+	name, content, err := load(path, stdin, limit)
+	if err != nil {
+		return File{}, err
+	}
+	return decode(name, content, limit)
+}
+
+func tooLarge(name string, limit int64) error {
+	return fleet.BadInput("%s is larger than the limit of %d MiB. Split it.", name, limit>>20)
+}
+
+// load gives a file's bytes as they are.
+func load(path string, stdin io.Reader, limit int64) (name, content string, err error) {
+	name, source, size := "standard input", stdin, int64(0)
+	unreadable := func(err error) error {
+		if cause, ok := errors.AsType[*fs.PathError](err); ok {
+			err = cause.Err
+		}
+		return fleet.BadInput("cannot read %s: %v. Check the path.", name, err)
+	}
+	if path != "-" {
+		name = path
+		file, err := os.Open(path)
+		if err != nil {
+			return name, "", unreadable(err)
+		}
+		defer func() { _ = file.Close() }()
+		if info, err := file.Stat(); err == nil {
+			size = info.Size()
+		}
+		source = file
+	}
+	if size <= limit {
+		if content, err = readUpTo(source, size, limit); err != nil {
+			return name, "", unreadable(err)
+		}
+	}
+	if max(size, int64(len(content))) > limit {
+		return name, "", tooLarge(name, limit)
+	}
+	return name, content, nil
+}
+
+// readUpTo reads one byte past the limit at most. With the right size expected, it makes no second copy.
+func readUpTo(source io.Reader, expected, limit int64) (string, error) {
+	var content strings.Builder
+	content.Grow(int(expected))
+	_, err := io.Copy(&content, io.LimitReader(source, limit+1))
+	return content.String(), err
+}
+
+// How a zip archive begins, such as an .xlsx workbook, and how an old or encrypted workbook does.
+const (
+	archiveStart  = "PK\x03\x04"
+	compoundStart = "\xd0\xcf\x11\xe0"
+)
+
+// Joined files have a byte order mark in the middle too.
+var plainLines = strings.NewReplacer("\uFEFF", "", "\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
+
+func decode(name, content string, limit int64) (File, error) {
+	if strings.HasPrefix(content, archiveStart) || strings.HasPrefix(content, compoundStart) {
+		return File{}, fleet.BadInput("%s is a workbook or an archive, not text. Check the path.", name)
+	}
+	var err error
+	if source := encodingOf(content); source != nil {
+		if content, err = readUpTo(source.NewDecoder().Reader(strings.NewReader(content)), int64(len(content)), limit); err != nil {
+			return File{}, fleet.BadInput("%s is not text: %v. Save it as UTF-8.", name, err)
+		}
+	}
+	switch {
+	case strings.Contains(content, "\x00"):
+		return File{}, fleet.BadInput("%s is not text. Save it as UTF-8.", name)
+	case int64(len(content)) > limit:
+		return File{}, tooLarge(name, limit)
+	case strings.Contains(content, "\r") || strings.Contains(content, "\uFEFF"):
+		var plain strings.Builder
+		plain.Grow(len(content))
+		_, _ = plainLines.WriteString(&plain, content)
+		content = plain.String()
+	}
+	return File{Name: name, Text: strings.TrimSuffix(content, "\x1a")}, nil
+}
+
+func encodingOf(content string) encoding.Encoding {
+	starts := func(mark string) bool { return strings.HasPrefix(content, mark) }
+	switch {
+	case starts("\xff\xfe\x00\x00"), starts("\x00\x00\xfe\xff"):
+		return utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)
+	case starts("\xff\xfe"), starts("\xfe\xff"), len(content) > 1 && content[0] != 0 && content[1] == 0:
+		return utf16.UTF16(utf16.LittleEndian, utf16.UseBOM)
+	case len(content) > 1 && content[0] == 0 && content[1] != 0:
+		return utf16.UTF16(utf16.BigEndian, utf16.UseBOM)
+	case !utf8.ValidString(content):
+		return charmap.Windows1252
+	}
+	return nil
+}
+
+// trim removes the spaces that can be seen and those that cannot.
+func trim(s string) string {
+	return strings.TrimFunc(s, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
+}
+
+// squash makes "Node Group", "node_group" and "nodeGroup" the same.
+func squash(s string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return unicode.ToLower(r)
+		}
+		return -1
+	}, s)
+}
+
+// quote shows a user's value in a message, cut to a readable length.
+func quote(value string) string {
+	const longest = 80
+	if len(value) > longest {
+		value = value[:longest] + "..."
+	}
+	return fmt.Sprintf("%q", value)
+}
+
+func quoteAll(values []string) string {
+	const mostShown = 30
+	var quoted []string
+	for _, value := range values {
+		if trim(value) != "" {
+			quoted = append(quoted, quote(trim(value)))
+		}
+	}
+	return text.List(quoted, mostShown)
+}
+
+// faults gathers everything that is wrong with a file, to report it all at once.
+type faults struct {
+	file  string
+	lines []string
+	more  int
+}
+
+// hopeless reports whether there are so many faults that reading on would help nobody.
+func (f *faults) hopeless() bool { return f.more > maxRows }
+
+func (f *faults) add(line int, format string, args ...any) {
+	const mostShown = 100
+	if len(f.lines) == mostShown {
+		f.more++
+		return
+	}
+	f.lines = append(f.lines, fmt.Sprintf("%s, line %d: %s", f.file, line, fmt.Sprintf(format, args...)))
+}
+
+func (f *faults) err() error {
+	if len(f.lines) == 0 {
+		return nil
+	}
+	message := strings.Join(f.lines, "\n")
+	if f.more > 0 {
+		message += fmt.Sprintf("\n%s has %d more faults.", f.file, f.more)
+	}
+	return &fleet.InputError{Message: message}
+}

@@ -1,0 +1,138 @@
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/soletenant/soletenant/pkg/internal/google/gce"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+)
+
+// This file earmarks the room that managed groups and GKE pools need to reach their largest size.
+
+// growth is a managed group that may add members, and what those are like.
+type growth struct {
+	group     *fleet.ManagedGroup
+	prototype fleet.VM
+}
+
+// readAutoscalers is for managed groups. It returns what failed, by project.
+func (s *Survey) readAutoscalers(ctx context.Context, projects []string, groups []*fleet.NodeGroup) (failures map[string]error) {
+	var links []fleet.Link
+	for _, project := range projects {
+		links = append(links, s.growing[project].Value...)
+	}
+	// Where a project's groups cannot be listed, their members still tell of some.
+	for _, vm := range s.VMs {
+		if s.growing[vm.Project].Err != nil && vm.CreatedBy != "" && vm.GKE == nil && vm.SoleTenant() {
+			place := fleet.Place{Project: vm.Project, Location: gce.ScopeOf(vm.CreatedBy).Location}
+			links = append(links, place.Collection("instanceGroupManagers", vm.CreatedBy.Name()))
+		}
+	}
+	links = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(links))), func(link fleet.Link) bool {
+		location := gce.ScopeOf(link).Location
+		isThere := func(group *fleet.NodeGroup) bool { return group.Zone == location || group.Region() == location }
+		_, isRead := s.growths[link]
+		return isRead || !slices.ContainsFunc(groups, isThere)
+	})
+	ReadAll(ctx, s.growths, links, s.readGrowth)
+	failures = map[string]error{}
+	for _, link := range links {
+		if reading := s.growths[link]; reading.Err != nil {
+			failures[link.Part("projects")] = reading.Err
+		} else if reading.Value.group != nil {
+			if err := s.earmarkGrowth(ctx, reading.Value); err != nil {
+				failures[link.Part("projects")] = err
+			}
+		}
+	}
+	return failures
+}
+
+// readGrowth gives no group for one that has gone, or whose members run on shared hosts.
+func (s *Survey) readGrowth(ctx context.Context, link fleet.Link) (growth, error) {
+	g, err := s.cloud.Manager(ctx, link)
+	if err != nil {
+		return growth{}, fleet.UnlessNotFound(err)
+	}
+	template, err := s.cloud.Template(ctx, g.Templates[0])
+	if err != nil || !template.Prototype.SoleTenant() {
+		return growth{}, fleet.UnlessNotFound(err)
+	}
+	if g, err = s.cloud.ManagedGroup(ctx, link); err == nil {
+		err = s.cloud.CompleteGroup(ctx, g)
+	}
+	return growth{g, template.Prototype}, err
+}
+
+// earmarkGrowth counts as the move of such a group does: each zone gets its share, rounded up.
+func (s *Survey) earmarkGrowth(ctx context.Context, grows growth) (err error) {
+	g, project := grows.group, grows.group.Link.Part("projects")
+	for _, zone := range g.Zones {
+		there := slices.DeleteFunc(slices.Clone(g.Members), func(other fleet.Member) bool { return other.Zone != zone })
+		share := (g.MaxSize + len(g.Zones) - 1) / len(g.Zones)
+		owner := fleet.Ref{Project: project, Zone: zone, Name: g.Link.Name()}
+		err = cmp.Or(err, s.earmarkMembers(ctx, owner, grows.prototype, share-len(there)))
+	}
+	return err
+}
+
+// earmarkMembers keeps room for more VMs like the one given, under the name of their group or pool.
+func (s *Survey) earmarkMembers(ctx context.Context, owner fleet.Ref, member fleet.VM, count int) error {
+	member.Ref = owner
+	s.readMachines(ctx, []*fleet.VM{&member})
+	machine := s.Machines[member.MachineKey()]
+	earmark := fleet.Earmark{
+		Ref: owner, Kind: fleet.ForAutoscaler, MachineType: member.MachineType, Affinities: member.Affinities,
+		Shape: machine.Value.Shape(member.Traits, member.MinNodeCPUs),
+	}
+	s.Earmarks = append(s.Earmarks, slices.Repeat([]fleet.Earmark{earmark}, max(0, count))...)
+	return machine.Err
+}
+
+// poolInZone is the part of a GKE pool that is in one zone.
+type poolInZone struct {
+	fleet.Place
+	fleet.GKENode
+}
+
+// readPools is for the GKE pools that have a VM running on the groups. Only those VMs tell of them.
+func (s *Survey) readPools(ctx context.Context, groups []*fleet.NodeGroup) {
+	var named []fleet.Ref
+	for _, group := range groups {
+		for _, resident := range group.OccupantsOf(group.NodeNames()) {
+			if strings.HasPrefix(resident.Name, "gke-") {
+				named = append(named, resident.Ref)
+			}
+		}
+	}
+	_ = s.fetch(ctx, named, false)
+	members := map[poolInZone][]*fleet.VM{}
+	var unread []poolInZone
+	for _, ref := range s.known() {
+		if vm := s.VMs[ref]; vm.GKE != nil && vm.GKE.Pool != "" && vm.SoleTenant() {
+			pool := poolInZone{vm.ZonePlace(), *vm.GKE}
+			if _, isRead := s.pools[pool]; !isRead && slices.Contains(named, ref) && !slices.Contains(unread, pool) {
+				unread = append(unread, pool)
+			}
+			members[pool] = append(members[pool], vm)
+		}
+	}
+	ReadAll(ctx, s.pools, unread, func(ctx context.Context, pool poolInZone) (*fleet.Pool, error) {
+		return s.cloud.PoolOf(ctx, pool.Project, pool.GKENode)
+	})
+	for _, pool := range unread {
+		member, err := members[pool][0], s.pools[pool].Err
+		if read := s.pools[pool].Value; read != nil {
+			owner := fleet.Ref{Project: pool.Project, Zone: member.Zone, Name: pool.Pool}
+			err = s.earmarkMembers(ctx, owner, *member, read.MaxPerZone-len(members[pool]))
+		}
+		for _, group := range groups {
+			if group.MayHost(member.Ref, member.Affinities) {
+				s.noteUnread(group.Ref, err)
+			}
+		}
+	}
+}

@@ -1,0 +1,91 @@
+package plan
+
+import (
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+)
+
+// Audit is what was found of some VMs and their node groups, at one moment.
+type Audit struct {
+	Time time.Time
+	// Caller is empty if the credentials do not say whose they are.
+	Caller     string
+	Endpoint   string
+	Instances  []AuditedVM
+	NodeGroups []AuditedGroup
+	Licenses   []LicenseUse
+	// UnreadProjects were asked for, denied the read, and were left out by consent.
+	UnreadProjects []string
+}
+
+// AuditedVM is a VM with the audit's findings.
+type AuditedVM struct {
+	LabelledEntry
+	// Cores are those of its physical server; 0 if it is on none, or they are not known.
+	Cores int
+}
+
+// AuditedGroup is a node group with the audit's findings.
+type AuditedGroup struct {
+	fleet.Ref
+	NodeType   string            `json:"nodeType"`
+	Policy     fleet.GroupPolicy `json:"maintenancePolicy"`
+	Nodes      int               `json:"nodes"`
+	EmptyNodes []string          `json:"emptyNodes"`
+	// MonthlyEmpty is the list price of those; 0 if it is not known.
+	MonthlyEmpty float64  `json:"monthlyEmpty"`
+	Findings     Findings `json:"findings"`
+}
+
+// LicenseUse counts the physical servers on which the selected VMs with one licence run.
+type LicenseUse struct {
+	License fleet.Link `json:"license"`
+	// Terms is empty for a licence that is not known to cost anything.
+	Terms     LicenseTerms `json:"terms,omitempty"`
+	VMs       int          `json:"vms"`
+	Nodes     int          `json:"nodes"`
+	ServerIDs []string     `json:"serverIds"`
+	Cores     int          `json:"physicalCores"`
+	// Uncounted is how many of the nodes are of a type whose cores are not known.
+	Uncounted int `json:"uncountedNodes,omitempty"`
+}
+
+// LicenseTerms says who is paid for a licence.
+type LicenseTerms string
+
+// The terms.
+const (
+	PayAsYouGo   LicenseTerms = "pay-as-you-go"
+	BroughtAlong LicenseTerms = "your-own"
+)
+
+// Count counts the findings of a severity.
+func (a *Audit) Count(severity Severity) (count int) {
+	add := func(findings Findings) {
+		for _, f := range findings {
+			if f.Severity == severity {
+				count++
+			}
+		}
+	}
+	for i := range a.Instances {
+		add(a.Instances[i].Findings)
+	}
+	for i := range a.NodeGroups {
+		add(a.NodeGroups[i].Findings)
+	}
+	return count
+}
+
+// Labelled is the entry of a listing. vm is nil if it does not exist.
+func Labelled(entry Entry, vm *fleet.VM) LabelledEntry {
+	listed := LabelledEntry{Entry: entry}
+	if vm != nil {
+		listed.Labels = vm.Labels
+		for _, license := range vm.Licenses {
+			listed.Licenses = append(listed.Licenses, license.Path())
+		}
+	}
+	return listed
+}

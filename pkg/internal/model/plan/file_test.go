@@ -1,0 +1,74 @@
+package plan
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+)
+
+func onePlan() *Plan {
+	return &Plan{Pace: DefaultPace(), Instances: []Entry{{Ref: fleet.Ref{Name: "db"}, Action: Restart, After: fleet.Settings{MinNodeCPUs: 4}}}}
+}
+
+func sealed(t *testing.T, p *Plan) string {
+	t.Helper()
+	if err := p.Seal(); err != nil {
+		t.Fatal(err)
+	}
+	document, err := json.Marshal(p)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(document)
+}
+
+func TestAPlanHasTheLowestVersionThatCarriesItOut(t *testing.T) {
+	group := Resource{Kind: KindManagedGroup, Link: "web", Action: Replace, Group: &GroupChange{Rollout: RolloutReplace}}
+	adopted := group
+	adopted.Adopted = true
+	for name, c := range map[string]struct {
+		edit    func(p *Plan)
+		version int
+	}{
+		"VMs":                {func(*Plan) {}, 1},
+		"a group":            {func(p *Plan) { p.Instances = nil; p.AddResource(group, nil) }, 1},
+		"a group taken over": {func(p *Plan) { p.Instances = nil; p.AddResource(adopted, nil) }, 2},
+		"two kinds":          {func(p *Plan) { p.AddResource(group, nil) }, 2},
+		"stages":             {func(p *Plan) { p.Instances[0].Stage = 1 }, 2},
+	} {
+		p := onePlan()
+		c.edit(p)
+		read, err := Parse("plan", []byte(sealed(t, p)))
+		if err != nil || read.SchemaVersion != c.version || read.Items()[0].Kind != p.Items()[0].Kind {
+			t.Errorf("%s: %+v, %v", name, read, err)
+		}
+	}
+}
+
+func TestAPlanThatCannotBeCarriedOutAsApprovedIsRefused(t *testing.T) {
+	for _, c := range []struct{ old, edited, want string }{
+		{`"after":{`, `"after":{"minNodeCpus":2},"after":{`, `the key "after" twice`},
+		{`"after":{`, `"\u0061fter":{"minNodeCpus":2},"after":{`, `the key "after" twice`},
+		{`"after":{`, `"after":{"diskType":"pd-ssd",`, `unknown field "diskType"`},
+		{`"instances":`, `"reservations":[{}],"instances":`, `unknown field "reservations"`},
+		{`"action":"restart"`, `"action":"convert"`, `the action "convert"`},
+		{`"action":"restart"`, `"action":"replace"`, `the action "replace"`},
+		{`"request":{`, `"request":{"method":"teleport"`, `the method "teleport"`},
+		{`"instances":[`, `"instances":[{"name":"db","action":"none"},`, "two items for db"},
+		{`"instances":`, `"nodePools":[{"action":"create"}],"instances":`, "another kind"},
+		{`"schemaVersion":1`, `"schemaVersion":3`, "newer than"},
+	} {
+		p := onePlan()
+		document := strings.Replace(sealed(t, p), c.old, c.edited, 1)
+		// The digest is right, as it would be in a plan that a later build wrote.
+		sum, err := digest([]byte(document))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := Parse("plan", []byte(strings.Replace(document, p.Digest, sum, 1))); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: got %v, want %s", c.edited, err, c.want)
+		}
+	}
+}

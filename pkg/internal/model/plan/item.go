@@ -1,0 +1,186 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+)
+
+// Kind says what an item is.
+type Kind string
+
+// The kinds of item.
+const (
+	KindVM           Kind = "VM"
+	KindTemplate     Kind = "template"
+	KindManagedGroup Kind = "managed group"
+	KindPool         Kind = "pool"
+	KindNodeGroup    Kind = "node group"
+)
+
+// vocabulary is what plans and journals may say about items of one kind.
+type vocabulary struct {
+	actions []Action
+	steps   []Step
+}
+
+var vocabularies = map[Kind]vocabulary{
+	KindVM:           {[]Action{Restart, Live, Offline}, []Step{Reserve, Stop, SetPlatform, SetMachineType, SetScheduling, Start, MoveLive}},
+	KindTemplate:     {[]Action{Create}, []Step{CopyTemplate}},
+	KindManagedGroup: {[]Action{Repoint, Replace, Restore}, []Step{CopyTemplate, BeginRoll, RecreateMember, RestorePolicy}},
+	KindPool:         {[]Action{Create, Replace, Delete, Restore}, []Step{CreatePool, SetAutoscaling, Cordon, Uncordon, Drain, DeletePool}},
+	KindNodeGroup: {
+		[]Action{Create, Grow, Shrink, Delete, Empty},
+		[]Step{CreateNodeTemplate, CreateNodeGroup, AddNodes, SetMinNodes, DeleteNodes, DeleteNodeGroup, DeleteNodeTemplate},
+	},
+}
+
+// HasAction reports whether this build can carry out the action on items of the kind.
+func (k Kind) HasAction(action Action) bool {
+	return !action.Moves() || slices.Contains(vocabularies[k].actions, action)
+}
+
+// HasStep reports whether this build knows the step for items of the kind.
+func (k Kind) HasStep(step Step) bool { return slices.Contains(vocabularies[k].steps, step) }
+
+// Item is what the entries of every kind have in common.
+type Item struct {
+	Kind Kind
+	// Subject identifies the item in a journal.
+	Subject                 string
+	Project, Location, Name string
+	Action                  Action
+	// Stage orders items that depend on each other: a stage begins once those before it have ended well.
+	Stage int
+	// Only VMs have a wave, an HA group and a position.
+	Wave, HAGroup string
+	Position      int
+	Adopted       bool
+	Findings      Findings
+}
+
+// Item is the entry as an item.
+func (e *Entry) Item() Item {
+	return Item{
+		Kind: KindVM, Subject: e.String(), Project: e.Project, Location: e.Zone, Name: e.Name, Action: e.Action,
+		Stage: e.Stage, Wave: e.Wave, HAGroup: e.HAGroup, Position: e.Position, Adopted: e.Adopted, Findings: e.Findings,
+	}
+}
+
+// Item is the resource as an item.
+func (r *Resource) Item() Item {
+	return Item{
+		Kind: r.Kind, Subject: string(r.Link), Project: r.Project, Location: r.Location, Name: r.Name, Action: r.Action,
+		Stage: r.Stage, Adopted: r.Adopted, Findings: r.Findings,
+	}
+}
+
+// Items lists the plan's items of every kind.
+func (p *Plan) Items() []Item {
+	resources := p.Resources()
+	items := make([]Item, 0, len(p.NodeGroups)+len(resources)+len(p.Instances))
+	for i := range p.NodeGroups {
+		items = append(items, p.NodeGroups[i].Item())
+	}
+	for _, r := range resources {
+		items = append(items, r.Item())
+	}
+	for i := range p.Instances {
+		items = append(items, p.Instances[i].Item())
+	}
+	return items
+}
+
+// Ref is that of an item that is a VM.
+func (item Item) Ref() fleet.Ref {
+	return fleet.Ref{Project: item.Project, Zone: item.Location, Name: item.Name}
+}
+
+// InService reports whether the item is a running VM that moves.
+func (item Item) InService() bool { return item.Action == Restart || item.Action == Live }
+
+// Label is the item's name in a message. Node groups in several zones have one name.
+func (item Item) Label() string {
+	if item.Kind == KindNodeGroup {
+		return "group " + item.Location + "/" + item.Name
+	}
+	return item.Name
+}
+
+// NeedsPartners reports whether the item's move takes a member of an HA group out of service, or may.
+func (item Item) NeedsPartners() bool { return item.HAGroup != "" && item.InService() }
+
+// Partners lists the subjects of the other members of the item's HA group.
+func (p *Plan) Partners(item Item) []string {
+	var partners []string
+	for _, member := range p.HAGroups[item.HAGroup] {
+		if subject := member.String(); subject != item.Subject {
+			partners = append(partners, subject)
+		}
+	}
+	return partners
+}
+
+// resourceKinds are the kinds that are not VMs, in the order of their lists.
+var resourceKinds = []Kind{KindTemplate, KindManagedGroup, KindPool}
+
+// listOf is the plan's list for a kind. In a file, that list is what says an item's kind.
+func (p *Plan) listOf(kind Kind) *[]Resource {
+	switch kind {
+	case KindTemplate:
+		return &p.InstanceTemplates
+	case KindManagedGroup:
+		return &p.InstanceGroups
+	case KindPool:
+		return &p.NodePools
+	}
+	panic(fmt.Sprintf("a plan has no list of kind %q", kind))
+}
+
+// Resources lists the plan's templates, managed groups and pools.
+func (p *Plan) Resources() []*Resource {
+	var resources []*Resource
+	for _, kind := range resourceKinds {
+		list := *p.listOf(kind)
+		for i := range list {
+			resources = append(resources, &list[i])
+		}
+	}
+	return resources
+}
+
+// AddResource adds a resource to the plan, blocked if a finding says so.
+func (p *Plan) AddResource(r Resource, nodes []NodeLoad) {
+	if r.Findings.Block() {
+		r.Action = Blocked
+	}
+	list := p.listOf(r.Kind)
+	*list, p.Nodes = append(*list, r), append(p.Nodes, nodes...)
+}
+
+// Header is a plan with the same settings, and no items.
+func (p *Plan) Header() *Plan {
+	return &Plan{
+		Endpoint: p.Endpoint, Reason: p.Reason, Pace: p.Pace, Hooks: p.Hooks, Emptying: p.Emptying,
+		HAGroups: p.HAGroups, PartnersOnNodes: p.PartnersOnNodes, TerraformSiblings: p.TerraformSiblings, Instances: []Entry{},
+	}
+}
+
+// Only is a copy of the plan with the items that are wanted.
+func (p *Plan) Only(wanted func(Item) bool) *Plan {
+	part := p.Header()
+	for i := range p.Instances {
+		if wanted(p.Instances[i].Item()) {
+			part.Instances = append(part.Instances, p.Instances[i])
+		}
+	}
+	for _, r := range p.Resources() {
+		if wanted(r.Item()) {
+			part.AddResource(r.Clone(), nil)
+		}
+	}
+	part.NodeGroups = slices.DeleteFunc(slices.Clone(p.NodeGroups), func(c NodeGroupChange) bool { return !wanted(c.Item()) })
+	part.Cost = p.Cost
+	return part
+}

@@ -1,0 +1,71 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+)
+
+// PartnerOnNode is a partner that was not selected, and the node that it ran on when the plan was made.
+type PartnerOnNode struct {
+	fleet.Ref
+	Node fleet.Ref `json:"node"`
+}
+
+// SpreadRemedy is the way out for partners that nothing keeps apart.
+const SpreadRemedy = "To keep them apart, migrate them with --ha-spread."
+
+// NamePartners joins the names of two or more VMs.
+func NamePartners(names []string) string {
+	const most = 5
+	if len(names) > most {
+		return text.List(names, most-1)
+	}
+	return strings.Join(names[:len(names)-1], ", ") + " and " + names[len(names)-1]
+}
+
+// SharedNodes gives a warning for each VM that has the same node as a partner.
+// expected has the VMs whose nodes are only a forecast.
+func (p *Plan) SharedNodes(nodes map[fleet.Ref]fleet.Ref, expected map[fleet.Ref]bool) map[fleet.Ref]Finding {
+	findings, spread := map[fleet.Ref]Finding{}, map[fleet.Ref]bool{}
+	for i := range p.Instances {
+		spread[p.Instances[i].Ref] = p.Instances[i].Want.Spread
+	}
+	for _, members := range p.HAGroups {
+		byNode := map[fleet.Ref][]fleet.Ref{}
+		for _, member := range members {
+			if node := nodes[member]; node.Name != "" {
+				byNode[node] = append(byNode[node], member)
+			}
+		}
+		for node, together := range byNode {
+			if len(together) < 2 {
+				continue
+			}
+			verb, names := "are on", make([]string, len(together))
+			if slices.ContainsFunc(together, func(member fleet.Ref) bool { return expected[member] }) {
+				verb = "are expected on"
+			}
+			for i, member := range together {
+				names[i] = member.Name
+			}
+			warning := Finding{Code: HASharedNode, Severity: Warning, Remedy: SpreadRemedy,
+				Message: fmt.Sprintf("Partners %s %s one node, %s, whose failure would take them down together.", NamePartners(names), verb, node.Name)}
+			if slices.ContainsFunc(together, func(member fleet.Ref) bool { return spread[member] }) {
+				warning.Remedy = "They are apart only while all of them have the affinities of --ha-spread."
+			}
+			for _, member := range together {
+				findings[member] = warning
+			}
+		}
+	}
+	return findings
+}
+
+// NodeRef identifies a node of the given name among those that the settings choose for the entry's VM.
+func (e *Entry) NodeRef(settings fleet.Settings, name string) fleet.Ref {
+	return fleet.Ref{Project: settings.Affinities.Owner(e.Project), Zone: e.Zone, Name: name}
+}

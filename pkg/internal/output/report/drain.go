@@ -1,0 +1,206 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/change"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal"
+)
+
+// This file has what reports say of the nodes that a plan empties, and of the pins that it uses.
+
+// journeyOf gives the FROM and TO of a VM's row. A VM that only leaves its node keeps its affinities, so the nodes stand there.
+func journeyOf(e *plan.Entry) (from, to string) {
+	switch {
+	case e.Departure == nil || e.Lifts():
+		return place(e.Before), place(e.After)
+	case e.Action == plan.Blocked:
+		return e.Departure.From, ""
+	case e.Departure.PinStays:
+		return e.Departure.From, e.Room.Node + " (pin stays)"
+	}
+	return e.Departure.From, e.Room.Node
+}
+
+func changeOf(p *plan.Plan, group fleet.Ref) plan.NodeGroupChange {
+	for _, c := range p.NodeGroups {
+		if c.Ref == group {
+			return c
+		}
+	}
+	return plan.NodeGroupChange{}
+}
+
+// fateTable has a row for each node that is to be emptied, and for each that a consolidation leaves.
+func fateTable(p *plan.Plan, heading string, verdictOf func(plan.NodeFate) string) *table {
+	// The ids of servers that licences are tied to must not give way, since the nodes may be gone afterwards.
+	needsIDs := slices.ContainsFunc(p.NodeGroups, func(c plan.NodeGroupChange) bool { return c.Findings.Has(plan.LicenseMove) })
+	t := &table{OfChanges: true, Columns: []column{
+		{Name: "NODE"}, {Name: "GROUP", Spare: needsIDs}, {Name: "ZONE"}, {Name: "VMs BEFORE", Spare: needsIDs},
+		{Name: heading, Toned: true}, {Name: "SERVER ID", Spare: !needsIDs},
+	}}
+	for _, fate := range slices.Concat(p.Emptying.Emptied, p.Emptying.Staying) {
+		verdict := "stays"
+		if fate.Reason == "" {
+			verdict = verdictOf(fate)
+		}
+		t.Rows = append(t.Rows, []string{fate.Name, fate.Group.Name, fate.Group.Zone, strconv.Itoa(fate.VMs), verdict, fate.ServerID})
+	}
+	return t
+}
+
+// What a plan does with a node that is to be emptied.
+const toDelete, toEmpty, emptyAlready = "delete", "empty", "empty already"
+
+// actionOn is empty for a node whose group an earlier command has seen to.
+func actionOn(p *plan.Plan, fate plan.NodeFate) string {
+	switch c := changeOf(p, fate.Group); {
+	case c.Name == "":
+		return ""
+	case !slices.Contains(c.NodeNames, fate.Name):
+		return string(plan.Blocked)
+	case c.Nodes > 0:
+		return toDelete
+	case fate.VMs == 0:
+		return emptyAlready
+	}
+	return toEmpty
+}
+
+func plannedFates(p *plan.Plan) []section {
+	const heading = "why nodes stay"
+	reasons := &grouper{}
+	for _, fate := range p.Emptying.Staying {
+		reasons.add(fate.Name, plan.Finding{Severity: heading, Message: fate.Reason})
+	}
+	fates := fateTable(p, "ACTION", func(fate plan.NodeFate) string { return actionOn(p, fate) })
+	return append([]section{{Heading: "What becomes of the nodes", Table: fates}}, reasons.section("", heading)...)
+}
+
+func countDrainedNodes(p *plan.Plan) (counts []string) {
+	nodes := map[string]int{}
+	for _, fate := range p.Emptying.Emptied {
+		nodes[actionOn(p, fate)]++
+	}
+	for _, action := range [][2]string{{toDelete, "to delete"}, {toEmpty, "to empty"}, {string(plan.Blocked), "blocked"}} {
+		if count := nodes[action[0]]; count > 0 {
+			counts = append(counts, text.Count(count, "node")+" "+action[1])
+		}
+	}
+	return counts
+}
+
+// describeSaving says what a plan that empties nodes saves, and on what condition.
+func describeSaving(p *plan.Plan) []string {
+	var deleted, scaledIn, left float64
+	for _, c := range p.NodeGroups {
+		switch monthly := c.MonthlyPerNode * float64(len(c.NodeNames)); {
+		case c.Nodes > 0 || c.Action == plan.Shrink:
+			deleted += c.MonthlyPerNode * float64(c.Nodes)
+		case c.Findings.Has(plan.DeletesNodes):
+			scaledIn += monthly
+		default:
+			left += monthly
+		}
+	}
+	var sentences []string
+	if deleted > 0 {
+		sentences = append(sentences, "Deleting the nodes saves "+text.Dollars(deleted)+" a month, at list prices.")
+	}
+	if scaledIn > 0 {
+		sentences = append(sentences,
+			"Once the autoscaler has removed the nodes, that saves up to "+text.Dollars(scaledIn)+" a month, at list prices.")
+	}
+	if left > 0 {
+		sentences = append(sentences,
+			"Empty nodes are still billed. Deleting these would save "+text.Dollars(left)+" a month, at list prices: pass --delete-nodes.")
+	}
+	if p.Cost != nil {
+		sentences = append(sentences, p.Cost.Notes...)
+	}
+	return sentences
+}
+
+func wayBackFromDrain(runID string) []string {
+	return []string{
+		"A VM whose live move fails stays where it is. One whose restart fails gets its own affinities back and is started again, unasked.",
+		fmt.Sprintf("`soletenant rollback %s` only lifts the pins that are left. It moves no VM back, and cannot bring a node back.", runID),
+	}
+}
+
+func (r *runResult) fates() *table {
+	return fateTable(r.run.Plan, "OUTCOME", func(fate plan.NodeFate) string {
+		c := changeOf(r.run.Plan, fate.Group)
+		switch track := r.run.Track(string(c.Link())); {
+		case slices.Contains(track.Deleted, fate.Name):
+			return "deleted"
+		case slices.Contains(track.Emptied, fate.Name), c.Action == plan.None && slices.Contains(c.NodeNames, fate.Name):
+			return "empty"
+		case !slices.Contains(c.NodeNames, fate.Name):
+			return string(journal.Blocked)
+		}
+		return string(r.run.Outcome(string(c.Link())))
+	})
+}
+
+// describeDrained says what has become of the nodes, and what that saves or still costs.
+func (r *runResult) describeDrained() (lines []string) {
+	var deleted, empty int
+	var saved, billed float64
+	for _, group := range r.NodeGroups {
+		if !group.Drains {
+			continue
+		}
+		deleted, saved = deleted+len(group.Deleted), saved+group.MonthlyPerNode*float64(len(group.Deleted))
+		empty, billed = empty+len(group.Empty), billed+group.MonthlyPerNode*float64(len(group.Empty))
+	}
+	monthly := func(words string, dollars float64) string {
+		if dollars == 0 {
+			return "."
+		}
+		return ", " + words + " " + text.Dollars(dollars) + " a month at list prices."
+	}
+	if deleted > 0 {
+		lines = append(lines, "Deleted: "+text.Count(deleted, "node")+monthly("which saves", saved))
+	}
+	if empty > 0 {
+		lines = append(lines, "Empty, and billed until deleted: "+text.Count(empty, "node")+monthly("for", billed))
+	}
+	return lines
+}
+
+// liftCommands take the pin off a VM that was last seen with it.
+func liftCommands(e *plan.Entry, track journal.Track) []string {
+	if !track.WasSeenPinned() {
+		return nil
+	}
+	return change.Lift(e).Commands(e)
+}
+
+// pinsLeft lists the commands that lift the pins, ours and gcloud's.
+func (r *runResult) pinsLeft() []section {
+	var names, commands []string
+	for i := range r.Instances {
+		if in := &r.Instances[i]; len(in.Lift) > 0 {
+			names, commands = append(names, in.Name), append(commands, in.Lift...)
+		}
+	}
+	if len(names) == 0 || r.run.Live || r.options.Checks != nil {
+		return nil
+	}
+	const words = "Still pinned: %s. Without its pin a VM may land on an emptied node that still stands, or beside a partner. " +
+		"This lifts them, unless it could bring partners together:"
+	sections := []section{{
+		Heading: "Pins that are left", Text: []string{fmt.Sprintf(words, text.List(names, 10))},
+		Commands: []string{r.command("rollback", r.RunID)},
+	}}
+	if len(names) <= mostSpeltOut {
+		sections = append(sections, section{Text: []string{"Or by hand, with no check:"}, Commands: commands})
+	}
+	return sections
+}

@@ -1,0 +1,210 @@
+package report
+
+import (
+	"bufio"
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"html/template"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal"
+)
+
+var (
+	//go:embed page.html
+	page string
+	//go:embed page.css
+	pageStyle string
+	//go:embed page.js
+	pageScript string
+)
+
+// longList is the length above which a timeline also gets an overview.
+const longList = 60
+
+// htmlPage is what the template is given.
+type htmlPage struct {
+	Title string
+	// Opening is a ticket's first screen, and Sections are the rest.
+	Opening, Sections []section
+	Style             template.CSS
+	Script            template.JS
+	// ScriptHash lets the page's policy allow our script and no other.
+	ScriptHash string
+}
+
+// HasContents reports whether some table is so long that the sections after it need links.
+func (p htmlPage) HasContents() bool {
+	return slices.ContainsFunc(p.Sections, func(s section) bool { return s.Table != nil && len(s.Table.Rows) > mostUnfolded })
+}
+
+func writeHTML(w *bufio.Writer, title string, sections []section) error {
+	parsed, err := template.New("page").Funcs(template.FuncMap{
+		"text": text.Line,
+		"join": func(names []string) string { return strings.Join(names, ", ") },
+		"tone": toneOf,
+		"prose": func(s string) template.HTML {
+			return template.HTML(prose(s, func(s string) string { return template.HTMLEscapeString(text.Line(s)) }, "<code>", "</code>"))
+		},
+		"cell":   htmlCell,
+		"node":   nodeName,
+		"gauges": gauges,
+		"long":   func(n int) bool { return n > longList },
+		"folds":  func(n int) bool { return n > mostUnfolded },
+	}).Parse(page)
+	if err != nil {
+		return err
+	}
+	hash := sha256.Sum256([]byte(pageScript))
+	content := htmlPage{
+		Title: title, Style: template.CSS(pageStyle), Script: template.JS(pageScript),
+		ScriptHash: base64.StdEncoding.EncodeToString(hash[:]),
+	}
+	for _, s := range sections {
+		switch {
+		case s.empty():
+		case s.Opening:
+			content.Opening = append(content.Opening, s)
+		default:
+			content.Sections = append(content.Sections, s)
+		}
+	}
+	return parsed.Execute(w, content)
+}
+
+func toneOf(words string) tone { return tones[strings.ToLower(firstWord(words))] }
+
+// tableCell is a cell with what the page needs to lay it out and sort it.
+type tableCell struct{ Text, Class, SortValue string }
+
+func htmlCell(c column, content string) tableCell {
+	// Only long words may break anywhere. If all could, a narrow page would break the short ones too.
+	const longestUnbroken = 16
+	cell := tableCell{Text: text.Line(content)}
+	switch {
+	case slices.ContainsFunc(strings.Fields(cell.Text), func(word string) bool { return len(word) > longestUnbroken }):
+		cell.Class = "long"
+	case c.Toned:
+		cell.Class = string(toneOf(content))
+	}
+	if amount, isAmount := amountIn(content); isAmount {
+		cell.SortValue = strconv.FormatFloat(amount, 'f', -1, 64)
+	}
+	return cell
+}
+
+// leadingAmount is a count, price, size or duration as reports write them. Ids are longer than any number that it takes.
+var leadingAmount = regexp.MustCompile(`^[~+$]?(\d[\d,.]{0,14}|(?:[\d.]+[hms])+)%?(?: |$)`)
+
+// amountIn gives the number by which a cell is sorted. A duration is in seconds, and a range goes by its start.
+func amountIn(cell string) (amount float64, found bool) {
+	if cell == "none" {
+		return 0, true
+	}
+	match := leadingAmount.FindStringSubmatch(cell)
+	if match == nil {
+		return 0, false
+	}
+	if duration, err := time.ParseDuration(match[1]); err == nil {
+		return duration.Seconds(), true
+	}
+	amount, err := strconv.ParseFloat(strings.ReplaceAll(match[1], ",", ""), 64)
+	return amount, err == nil
+}
+
+// gauge is one bar of a node, in percent of its size.
+type gauge struct {
+	Before, After float64
+	Label         string
+	// Used is what it is sorted by.
+	Used int
+}
+
+func gauges(l plan.NodeLoad) []gauge {
+	one := func(before, after, size int) gauge {
+		percent := func(part int) float64 { return float64(min(1000, 1000*part/max(1, size))) / 10 }
+		return gauge{percent(before), percent(after), describeLoad(before, after, size), after}
+	}
+	return []gauge{one(l.Before.CPUs, l.After.CPUs, l.Size.CPUs), one(l.Before.MemoryMB/1024, l.After.MemoryMB/1024, l.Size.MemoryMB/1024)}
+}
+
+// timeline has one chart for each command that worked on the run, since a
+// rollback a week later would otherwise squeeze the rest into nothing.
+type timeline struct{ Charts []chart }
+
+type chart struct {
+	Title, Middle, Length string
+	Lanes                 []lane
+}
+
+type lane struct {
+	Name  string
+	Spans []span
+}
+
+// span is a step, placed in percent of its chart.
+type span struct {
+	From, Width  float64
+	Class, Title string
+}
+
+func (r *runResult) timeline() *timeline {
+	var charts []chart
+	for i, session := range r.Sessions {
+		next := r.Updated.Add(time.Nanosecond)
+		if i+1 < len(r.Sessions) {
+			next = r.Sessions[i+1].Began
+		}
+		if c := r.chart(session, next); len(c.Lanes) > 0 {
+			charts = append(charts, c)
+		}
+	}
+	if charts == nil {
+		return nil
+	}
+	return &timeline{charts}
+}
+
+func (r *runResult) chart(session journal.Session, next time.Time) chart {
+	items := r.run.Plan.Items()
+	steps := make([][]journal.Step, len(items))
+	length := time.Millisecond
+	for i, item := range items {
+		steps[i] = slices.DeleteFunc(r.run.Track(item.Subject).Steps, func(s journal.Step) bool { return s.Began.Before(session.Began) || !s.Began.Before(next) })
+		for k := range steps[i] {
+			if step := &steps[i][k]; step.Ended.IsZero() || step.Ended.After(next) {
+				step.Ended, step.Unseen = step.Began, true
+			}
+			length = max(length, steps[i][k].Ended.Sub(session.Began))
+		}
+	}
+	c := chart{Title: session.Command + ", from " + stamp(session.Began), Middle: text.Duration(length / 2), Length: text.Duration(length)}
+	percent := func(d time.Duration) float64 { return float64(10000*d.Microseconds()/length.Microseconds()) / 100 }
+	for i, item := range items {
+		l := lane{Name: item.Name}
+		for _, step := range steps[i] {
+			took := step.Ended.Sub(step.Began)
+			s := span{From: percent(step.Began.Sub(session.Began)), Width: max(0.2, percent(took)), Class: "change", Title: string(step.Name) + ", " + text.Duration(took)}
+			switch {
+			case !step.Succeeded():
+				s.Class, s.Title = "fault", s.Title+" "+step.Error
+			case step.Undo && session.Direction == journal.Forward:
+				s.Class = "undo"
+			case step.Name == plan.Stop || step.Name == plan.Start:
+				s.Class = string(step.Name)
+			}
+			l.Spans = append(l.Spans, s)
+		}
+		if len(l.Spans) > 0 {
+			c.Lanes = append(c.Lanes, l)
+		}
+	}
+	return c
+}

@@ -1,0 +1,30 @@
+package report
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+)
+
+// LeftOff tells of the VMs that other runs have stopped, with the commands that bring them up.
+func LeftOff(vms []fleet.LeftOff, options RunOptions) *Document {
+	names, byHand := map[string][]string{}, []string{}
+	for _, vm := range vms {
+		if names[vm.Run] = append(names[vm.Run], vm.Name); vm.Run == "" {
+			byHand = append(byHand, text.Command("gcloud", "compute", "instances", "start", vm.Name, "--project", vm.Project, "--zone", vm.Zone))
+		}
+	}
+	var sections []section
+	for _, run := range slices.Sorted(maps.Keys(names)) {
+		const mostNamed = 100
+		who, commands := "run "+run, []string{text.Command(slices.Concat([]string{"soletenant", "resume", run}, options.Flags)...)}
+		if run == "" {
+			who, commands = "a run of soletenant that cannot be resumed from here", byHand
+		}
+		message := "ATTENTION: " + who + " has left " + text.List(names[run], mostNamed) + " stopped. To recover, run:"
+		sections = append(sections, section{Alarm: true, Text: []string{message}, Commands: commands})
+	}
+	return &Document{sections: func(bool) []section { return sections }}
+}

@@ -1,0 +1,185 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal"
+)
+
+// This file has what reports say of the nodes that a plan buys or deletes.
+
+type nodeGroupResult struct {
+	plan.NodeGroupChange
+	progress
+	// Bought are the nodes that the run has bought and not deleted, and Empty those of them on which none of its VMs was last seen.
+	Bought []string `json:"boughtNodes"`
+	Empty  []string `json:"emptyNodes"`
+	// Deleted are the drained nodes that have been seen gone. Empty then has those seen empty.
+	Deleted  []string `json:"deletedNodes,omitempty"`
+	Verified *bool    `json:"verified,omitempty"`
+}
+
+func (r *runResult) addNodeGroups() {
+	occupied := map[fleet.Ref]bool{}
+	for i := range r.Instances {
+		if in := &r.Instances[i]; in.ReadBack != nil {
+			occupied[in.NodeRef(in.ReadBack.Settings, in.ReadBack.Node)] = true
+		}
+	}
+	for _, c := range r.run.Plan.NodeGroups {
+		result := nodeGroupResult{NodeGroupChange: c}
+		var track journal.Track
+		result.progress, track = progressOf(r.run, string(c.Link()))
+		// The plan's word of what will be bought gives way to what was.
+		result.Findings = slices.DeleteFunc(slices.Concat(c.Findings, track.Findings), func(f plan.Finding) bool {
+			return f.Code == plan.NewNodes && (track.Covered || len(track.Holding.Nodes) == 0) && f.Severity != plan.Blocker
+		})
+		if check, checked := r.options.Checks[string(c.Link())]; checked {
+			result.Findings, result.Verified = check.Findings, new(len(check.Findings) == 0)
+		}
+		result.Findings, result.Bought = append(plan.Findings{}, result.Findings...), append([]string{}, track.Holding.Nodes...)
+		result.Empty = slices.DeleteFunc(slices.Clone(result.Bought), func(name string) bool {
+			return occupied[fleet.Ref{Project: c.Project, Zone: c.Zone, Name: name}]
+		})
+		if c.Drains {
+			result.Empty, result.Deleted = append(result.Empty, track.Emptied...), track.Deleted
+		}
+		r.NodeGroups = append(r.NodeGroups, result)
+	}
+}
+
+// emptyNodes says what the nodes cost that the run has bought and left unused. Those that a group in use holds back are meant to be empty.
+func (r *runResult) emptyNodes() []string {
+	var nodes int
+	var monthly float64
+	for _, group := range r.NodeGroups {
+		empty := len(group.Empty)
+		if empty < len(group.Bought) {
+			empty = max(0, empty-group.Policy.Holdback(group.Target())+group.Policy.Holdback(group.SizeBefore))
+		}
+		nodes, monthly = nodes+empty, monthly+group.MonthlyPerNode*float64(empty)
+	}
+	if nodes == 0 || r.run.Live {
+		return nil
+	}
+	line := fmt.Sprintf("The run leaves %s unused. Nodes are billed until they are deleted", text.Count(nodes, "new node"))
+	if len(r.DeferredWaves) > 0 {
+		line = fmt.Sprintf("Until the deferred waves are applied, the run leaves %s unused. Nodes are billed meanwhile", text.Count(nodes, "new node"))
+	}
+	if monthly > 0 {
+		line += ": " + text.Dollars(monthly) + " a month"
+	}
+	if r.options.Throwaway || r.onlyKeepsNodes() || len(r.DeferredWaves) > 0 {
+		return []string{line + "."}
+	}
+	command := "`" + r.command("rollback", r.RunID, "--delete-nodes") + "`"
+	if r.leavesVMsMoved() {
+		return []string{line + ". " + command + " would move the VMs back as well."}
+	}
+	return []string{line + ". To delete what is empty: " + command}
+}
+
+// countNodeChanges gives the node groups' part of a plan's summary.
+func countNodeChanges(changes []plan.NodeGroupChange) (counts []string) {
+	nodes := map[plan.Action]int{}
+	for _, c := range changes {
+		nodes[c.Action] += c.Nodes
+	}
+	for _, count := range []struct {
+		nodes int
+		words string
+	}{
+		{nodes[plan.Create] + nodes[plan.Grow], "to buy"},
+		{nodes[plan.Shrink] + nodes[plan.Delete], "to delete"},
+		{nodes[plan.Blocked], "blocked"},
+	} {
+		if count.nodes > 0 {
+			counts = append(counts, text.Count(count.nodes, "node")+" "+count.words)
+		}
+	}
+	if len(counts) == 0 && slices.ContainsFunc(changes, func(c plan.NodeGroupChange) bool { return c.Action != plan.None }) {
+		return []string{"no nodes to buy or delete"}
+	}
+	return counts
+}
+
+func nodeGroupTable(changes []plan.NodeGroupChange) *table {
+	t := &table{OfChanges: true, Columns: []column{
+		{Name: "NODE GROUP"}, {Name: "PROJECT", Spare: true}, {Name: "ZONE"}, {Name: "ACTION", Toned: true}, {Name: "NODES"}, {Name: "NODE TYPE"},
+		{Name: "A MONTH"}, {Name: "SHARED WITH", Spare: true},
+	}}
+	for _, c := range changes {
+		monthly := ""
+		if c.MonthlyPerNode > 0 && c.Nodes > 0 {
+			monthly = text.Dollars(c.MonthlyPerNode * float64(c.Nodes))
+		}
+		t.Rows = append(t.Rows, []string{c.Name, c.Project, c.Zone, string(c.Action), strconv.Itoa(c.Nodes),
+			c.NodeType, monthly, strings.Join(c.SharedWith, ",")})
+	}
+	return t
+}
+
+func (r *runResult) nodeGroupTable() *table {
+	if r.Emptying != nil {
+		return r.fates()
+	}
+	t := &table{OfChanges: true, Columns: []column{
+		{Name: "NODE GROUP"}, {Name: "PROJECT", Spare: true}, {Name: "ZONE"},
+		{Name: "OUTCOME", Toned: true}, {Name: "NEW NODES"}, {Name: "NODE TYPE"},
+	}}
+	for _, group := range r.NodeGroups {
+		outcome := string(group.Outcome)
+		switch {
+		case group.Outcome == journal.Moved:
+			outcome = "ready"
+		case group.Outcome == journal.Unchanged && len(group.Bought) > 0:
+			outcome = "kept"
+		}
+		t.Rows = append(t.Rows, []string{group.Name, group.Project, group.Zone, outcome, strconv.Itoa(len(group.Bought)), group.NodeType})
+	}
+	return t
+}
+
+// describeCost gives a cost in a sentence or two, and its notes.
+func describeCost(cost *plan.Cost) []string {
+	switch {
+	case cost == nil:
+		return nil
+	case cost.Nodes == 0:
+		return []string{"The nodes to be deleted cost " + text.Dollars(cost.MonthlyNow) + " a month, at the list prices of their purchase."}
+	}
+	line := fmt.Sprintf("A month at list prices: %s now, on shared hosts; %s after, for %s",
+		text.Dollars(cost.MonthlyNow), priceOfNodes(cost), text.Count(cost.Nodes, "new node"))
+	if cost.PhysicalCores > 0 {
+		line += fmt.Sprintf(" with %d physical cores", cost.PhysicalCores)
+	}
+	if cost.MonthlyStaying > 0 {
+		line += ", plus " + text.Dollars(cost.MonthlyStaying) + " for the VMs that stay"
+	}
+	line += fmt.Sprintf(". The groups will be %d%% full by vCPUs, and %d%% by memory.", cost.PercentOfCPUs, cost.PercentOfMemory)
+	return slices.Concat([]string{line}, describeLicenses(cost), cost.Notes)
+}
+
+// priceOfNodes never lets nodes look free.
+func priceOfNodes(cost *plan.Cost) string {
+	if cost.Nodes > 0 && cost.MonthlyAfter == 0 {
+		return "not known"
+	} else if cost.UnpricedNodes > 0 {
+		return "more than " + text.Dollars(cost.MonthlyAfter)
+	}
+	return text.Dollars(cost.MonthlyAfter)
+}
+
+func describeLicenses(cost *plan.Cost) []string {
+	if cost.MonthlyLicenses == 0 {
+		return nil
+	}
+	amount := text.Dollars(cost.MonthlyLicenses)
+	return []string{"Pay-as-you-go licences are still billed on nodes: " + amount + " a month for the VMs that run."}
+}

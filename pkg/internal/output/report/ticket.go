@@ -1,0 +1,243 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+)
+
+// This file lays a plan out for a change board: one screen to decide on, and then the detail.
+
+// lineWidth is about as many characters as one line of the opening screen holds.
+const lineWidth = 110
+
+func ticket(p *plan.Plan) []section {
+	findings := groupFindings(p)
+	concerns := slices.Concat(findings.section("What is in the way", plan.Blocker), findings.risks())
+	notes := findings.section("Notes", plan.Note)
+	overview, breakdown := waveTables(p)
+	opening := []section{
+		{Heading: "Summary", Opening: true, Facts: summaryFacts(p)},
+		{Heading: "By wave and project", Opening: true, Table: overview},
+		{Heading: "Findings", Opening: true, Facts: countFindings(p, slices.Concat(concerns, notes))},
+	}
+	settings := []fact{{"Projects", strings.Join(p.Projects(), ", ")}, {"Pace", describePace(p.Pace)}}
+	if clip(p.Reason, 2*lineWidth) != text.Line(p.Reason) {
+		settings = append(settings, fact{"Reason in full", p.Reason})
+	}
+	return slices.Concat(opening, concerns, whatChanges(p, scheduledMoves(p)), []section{
+		{Heading: "Every wave and project", Table: breakdown},
+		{Heading: "Pace, cost and assumptions", Facts: settings, Text: planSummary(p)},
+		{Heading: "The way back", Text: wayBack(p, "RUN")},
+	}, notes, []section{{Heading: "Nodes", Nodes: p.Nodes}, equivalentCommands(p)})
+}
+
+// scheduledMoves is the table of VMs, with the time into the run at which each has its turn.
+func scheduledMoves(p *plan.Plan) *table {
+	t := moveTable(p)
+	at := slices.Index(t.columnNames(), "DOWNTIME")
+	t.Columns = slices.Insert(t.Columns, at, column{Name: "WHEN"})
+	for i := range t.Rows {
+		when := ""
+		if window, found := p.Estimate.Schedule.Of(p.Instances[i].Ref); found {
+			when = offset(window.From)
+		}
+		t.Rows[i] = slices.Insert(t.Rows[i], at, when)
+	}
+	return t
+}
+
+func summaryFacts(p *plan.Plan) []fact {
+	return slices.Concat(
+		[]fact{readiness(p), {"Digest", p.Digest}},
+		optional("Reason", clip(p.Reason, 2*lineWidth)),
+		optional("Changes", strings.Join(countActions(p), ", ")),
+		optional("Projects", describeProjects(p)),
+		[]fact{{"Downtime", describeDowntime(p)}},
+		optional("Duration", describeDuration(p)),
+		[]fact{{"Cost", summariseCost(p)}},
+	)
+}
+
+func readiness(p *plan.Plan) fact {
+	blocked := describeBlocked(p)
+	switch {
+	case p.Refused() && len(p.Instances) == 0:
+		return fact{"BLOCKED", "Nothing runs until the blockers are fixed."}
+	case p.Refused():
+		return fact{"BLOCKED", "Nothing runs, because of " + blocked + ". Fix the blockers, or pass --skip-blocked."}
+	case p.Count(plan.Blocked) > 0 && p.Moves() == 0:
+		return fact{"BLOCKED", "Nothing is left to run once --skip-blocked has left out " + blocked + "."}
+	case p.Count(plan.Blocked) > 0:
+		return fact{"Ready in part", "--skip-blocked leaves out what is blocked: " + blocked + "."}
+	case p.Moves() == 0:
+		return fact{"Ready", "There is nothing to do."}
+	}
+	return fact{"Ready", "Nothing is in the way."}
+}
+
+func describeBlocked(p *plan.Plan) string {
+	var parts []string
+	for _, items := range gather(p.Items(), func(item plan.Item) plan.Kind { return item.Kind }) {
+		all := text.Count(len(items), string(items[0].Kind))
+		if blocked := slices.DeleteFunc(items, func(item plan.Item) bool { return item.Action != plan.Blocked }); len(blocked) > 0 {
+			parts = append(parts, fmt.Sprintf("%d of %s", len(blocked), all))
+		}
+	}
+	return strings.Join(parts, " and ")
+}
+
+func describeProjects(p *plan.Plan) string {
+	if len(p.Instances) == 0 {
+		return listWithin(p.Projects(), lineWidth)
+	}
+	return listWithin(countByProject(entriesOf(p)), lineWidth)
+}
+
+func describeDowntime(p *plan.Plan) string {
+	var sentences, disrupted []string
+	all := tallyOf(p, entriesOf(p))
+	if len(all.stopped) > 0 {
+		sentences = describeStops(p, all)
+	}
+	if down := all.actions[plan.Restart] - len(all.stopped); down > 0 {
+		sentences = append(sentences, "Down already, and to be started: "+text.Count(down, "VM")+".")
+	}
+	for _, r := range p.Resources() {
+		if r.Action == plan.Replace || r.Action == plan.Delete {
+			disrupted = append(disrupted, string(r.Kind)+" "+r.Name)
+		}
+	}
+	if len(disrupted) > 0 {
+		sentences = append(sentences, "What runs in "+listWithin(disrupted, lineWidth)+" is replaced or evicted, as the findings say.")
+	}
+	return cmp.Or(strings.Join(sentences, " "), "No running VM is stopped.")
+}
+
+func describeStops(p *plan.Plan, all tally) []string {
+	if len(all.stopped) == 1 {
+		return []string{fmt.Sprintf("%s is down for %s.", clip(all.stopped[0].Name, lineWidth), all.downtime())}
+	}
+	sentences := []string{
+		fmt.Sprintf("%d VMs are down for %s each, at most %d at once.", len(all.stopped), all.downtime(), mostAtOnce(p, all)),
+	}
+	if shortest, longest := all.extremes(); longest.DowntimeEstimate >= 2*shortest.DowntimeEstimate {
+		sentences = append(sentences, "The longest is "+clip(longest.Name, lineWidth)+".")
+	}
+	partners := slices.DeleteFunc(slices.Clone(all.stopped), func(e *plan.Entry) bool { return len(p.HAGroups[e.HAGroup]) < 2 })
+	if groups := gather(partners, func(e *plan.Entry) string { return e.HAGroup }); len(groups) > 0 {
+		sentences = append(sentences, fmt.Sprintf("Partners go one at a time (%s in %s).",
+			text.Count(len(partners), "VM"), text.Count(len(groups), "HA group")))
+	}
+	return sentences
+}
+
+// mostAtOnce is the bound that the pace, the waves and the HA groups set. Unlike the times, it does not rest on the estimate.
+func mostAtOnce(p *plan.Plan, all tally) int {
+	widest := 0
+	for _, wave := range gather(all.stopped, func(e *plan.Entry) string { return e.Wave }) {
+		turns := gather(wave, func(e *plan.Entry) string { return cmp.Or(e.HAGroup, e.String()) })
+		widest = max(widest, len(turns))
+	}
+	return min(widest, p.Pace.Width(p.PacedMoves()))
+}
+
+func describeDuration(p *plan.Plan) string {
+	if p.Estimate.Seconds == 0 {
+		return ""
+	}
+	words := "About " + text.Seconds(p.Estimate.Seconds) + ". Times are estimates, from the run's start; booting and hooks come on top."
+	if overrunsDeadline(p) {
+		words += " " + pastTheDeadline
+	}
+	return words
+}
+
+func summariseCost(p *plan.Plan) string {
+	switch {
+	case p.Emptying != nil && len(p.Emptying.Emptied) == 0:
+		return "No node can be emptied, so nothing is saved."
+	case p.Emptying != nil:
+		return cmp.Or(clipWords(strings.Join(describeSaving(p), " "), 2*lineWidth), "No saving is known.")
+	case p.Cost != nil:
+		sentences := describeCost(p.Cost)[:1]
+		if p.Cost.MonthlyLicenses > 0 {
+			sentences = append(sentences, "Licences add "+text.Dollars(p.Cost.MonthlyLicenses)+", now and after.")
+		}
+		if len(p.Cost.Notes) > 0 {
+			sentences = append(sentences, clipWords(strings.Join(p.Cost.Notes, " "), lineWidth))
+		}
+		return strings.Join(sentences, " ")
+	case slices.ContainsFunc(p.NodeGroups, func(c plan.NodeGroupChange) bool { return c.Action != plan.None }):
+		return "Not known: the plan has no price for its changes to node groups."
+	case slices.ContainsFunc(p.Items(), func(item plan.Item) bool { return item.Findings.Has(plan.WillAutoscale) }):
+		return "The plan buys no nodes itself, but an autoscaler will add some. Those are not priced."
+	}
+	return "No nodes are bought or deleted. What the VMs cost on shared hosts is not priced."
+}
+
+var severityNames = map[plan.Severity]string{
+	plan.Blocker: "Blocker", accepted: "Accepted risk", plan.Warning: "Warning", plan.Note: "Note",
+}
+
+// countFindings has every kind of finding with its count. While there is room, each has its own line, with an example.
+func countFindings(p *plan.Plan, sections []section) (facts []fact) {
+	const mostLines = 7
+	if len(sections) == 0 {
+		return []fact{{"None", "No blocker, accepted risk, warning or note."}}
+	}
+	nouns := nounsOfCodes(p)
+	spareLines := mostLines - len(sections)
+	for _, s := range sections {
+		name := severityNames[plan.Severity(s.Findings[0].Severity)]
+		var counts []string
+		for _, group := range s.Findings {
+			count := fmt.Sprintf("%s (%s)", group.Code, text.Count(group.count(), cmp.Or(nouns[group.Code], "resource")))
+			if group.Flag != "" {
+				count += " with " + group.Flag
+			}
+			counts = append(counts, count)
+		}
+		if len(counts)-1 > spareLines {
+			facts = append(facts, fact{name + "s", strings.Join(counts, ", ")})
+			// What matters less gets no more room than this did.
+			spareLines = 0
+			continue
+		}
+		spareLines -= len(counts) - 1
+		for i, group := range s.Findings {
+			facts = append(facts, fact{name, withExample(counts[i], group)})
+		}
+	}
+	return facts
+}
+
+// nounsOfCodes says what kind of item has the findings of each code. It is empty for a code that several kinds have.
+func nounsOfCodes(p *plan.Plan) map[plan.Code]string {
+	nouns := map[plan.Code]string{}
+	for _, item := range p.Items() {
+		for _, f := range item.Findings {
+			if noun, seen := nouns[f.Code]; !seen {
+				nouns[f.Code] = string(item.Kind)
+			} else if noun != string(item.Kind) {
+				nouns[f.Code] = ""
+			}
+		}
+	}
+	return nouns
+}
+
+func withExample(count string, group findingGroup) string {
+	const shortest = 40
+	lead := count + ". "
+	if len(group.Cases) > 1 {
+		lead += "For example: "
+	} else if group.count() > 1 {
+		lead += "Each: "
+	}
+	return lead + clipWords(group.Cases[0].Message, max(shortest, lineWidth+shortest-len(lead)))
+}

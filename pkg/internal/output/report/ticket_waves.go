@@ -1,0 +1,186 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+)
+
+// This file counts a plan's VMs by wave and project, and says when they are down.
+
+// mostOpeningRows is what the opening screen has room for.
+const mostOpeningRows = 6
+
+// tally sums some of a plan's VMs.
+type tally struct {
+	entries []*plan.Entry
+	actions map[plan.Action]int
+	stopped []*plan.Entry
+	// windows are those of the VMs that move.
+	windows []plan.Window
+}
+
+func entriesOf(p *plan.Plan) []*plan.Entry {
+	entries := make([]*plan.Entry, len(p.Instances))
+	for i := range p.Instances {
+		entries[i] = &p.Instances[i]
+	}
+	return entries
+}
+
+func waveOf(e *plan.Entry) string    { return e.Wave }
+func projectOf(e *plan.Entry) string { return e.Project }
+
+func tallyOf(p *plan.Plan, entries []*plan.Entry) tally {
+	t := tally{entries: entries, actions: map[plan.Action]int{}}
+	for _, e := range entries {
+		t.actions[e.Action]++
+		if e.Stops() {
+			t.stopped = append(t.stopped, e)
+		}
+		if window, found := p.Estimate.Schedule.Of(e.Ref); found {
+			t.windows = append(t.windows, window)
+		}
+	}
+	return t
+}
+
+// extremes are the stopped VMs with the least and the most downtime. There must be one.
+func (t tally) extremes() (shortest, longest *plan.Entry) {
+	byDowntime := func(a, b *plan.Entry) int { return cmp.Compare(a.DowntimeEstimate, b.DowntimeEstimate) }
+	return slices.MinFunc(t.stopped, byDowntime), slices.MaxFunc(t.stopped, byDowntime)
+}
+
+func (t tally) downtime() string {
+	if len(t.stopped) == 0 {
+		return ""
+	}
+	shortest, longest := t.extremes()
+	least, most := text.Seconds(shortest.DowntimeEstimate), text.Seconds(longest.DowntimeEstimate)
+	if least == most {
+		return "~" + least
+	}
+	return "~" + least + " to " + most
+}
+
+func (t tally) when() string {
+	if len(t.windows) == 0 {
+		return ""
+	}
+	whole := t.windows[0]
+	for _, window := range t.windows {
+		whole = plan.Window{From: min(whole.From, window.From), To: max(whole.To, window.To)}
+	}
+	return offset(whole.From) + " to " + offset(whole.To)
+}
+
+// offset is a time into the run.
+func offset(d time.Duration) string {
+	if d < time.Minute {
+		return fmt.Sprintf("+%ds", int(d.Seconds()))
+	}
+	return "+" + text.Duration(d)
+}
+
+// waveTables gives the opening screen's table. If that has to merge rows, breakdown has them all.
+func waveTables(p *plan.Plan) (overview, breakdown *table) {
+	waves := gather(entriesOf(p), waveOf)
+	var parts [][]*plan.Entry
+	for _, wave := range waves {
+		byProject := gather(wave, projectOf)
+		slices.SortStableFunc(byProject, func(a, b []*plan.Entry) int { return cmp.Compare(a[0].Project, b[0].Project) })
+		parts = append(parts, byProject...)
+	}
+	switch {
+	case len(parts) <= mostOpeningRows:
+		return tallyTable(p, parts), nil
+	case len(waves) == 1:
+		overview = tallyTable(p, largestAndRest(parts))
+	default:
+		overview = tallyTable(p, inStretches(waves))
+	}
+	return overview, tallyTable(p, parts)
+}
+
+// largestAndRest keeps the largest parts, and makes one of the others.
+func largestAndRest(parts [][]*plan.Entry) [][]*plan.Entry {
+	parts = largestFirst(parts)
+	rest := slices.Concat(parts[mostOpeningRows-1:]...)
+	return append(parts[:mostOpeningRows-1], rest)
+}
+
+// inStretches joins waves that follow each other, as evenly as the rows allow.
+func inStretches(waves [][]*plan.Entry) (stretches [][]*plan.Entry) {
+	rows := min(len(waves), mostOpeningRows)
+	for row := range rows {
+		stretches = append(stretches, slices.Concat(waves[row*len(waves)/rows:(row+1)*len(waves)/rows]...))
+	}
+	return stretches
+}
+
+// tallyTable has a row for each part, and only the columns that say something.
+func tallyTable(p *plan.Plan, parts [][]*plan.Entry) *table {
+	const whoWidth = 30
+	t := &table{}
+	names := []string{"WAVE", "PROJECT", "RESTART", "LIVE", "OFFLINE", "AS ASKED", "BLOCKED", "WHEN", "WHO IS DOWN", "EACH FOR"}
+	for _, name := range names {
+		t.Columns = append(t.Columns, column{Name: name})
+	}
+	for _, part := range parts {
+		sum := tallyOf(p, part)
+		row := []string{sum.describeWaves(), sum.describeProjects()}
+		for _, action := range []plan.Action{plan.Restart, plan.Live, plan.Offline, plan.None, plan.Blocked} {
+			row = append(row, strconv.Itoa(sum.actions[action]))
+		}
+		t.Rows = append(t.Rows, append(row, sum.when(), listWithin(namesOf(sum.stopped), whoWidth), sum.downtime()))
+	}
+	const firstCount = 2
+	for c := len(t.Columns) - 1; c >= firstCount; c-- {
+		if !slices.ContainsFunc(t.Rows, func(row []string) bool { return row[c] != "" && row[c] != "0" }) {
+			*t = t.without(c)
+		}
+	}
+	if !slices.ContainsFunc(p.Instances, func(e plan.Entry) bool { return e.Wave != "" }) {
+		*t = t.without(0)
+	}
+	return t
+}
+
+func (t tally) describeWaves() string {
+	const width = 24
+	var names []string
+	for _, wave := range gather(t.entries, waveOf) {
+		names = append(names, cmp.Or(wave[0].Wave, "(none)"))
+	}
+	return listWithin(names, width)
+}
+
+func (t tally) describeProjects() string {
+	const width = 64
+	projects := countByProject(t.entries)
+	if len(projects) == 1 {
+		return clip(t.entries[0].Project, width)
+	}
+	if all := strings.Join(projects, ", "); len(all) <= width {
+		return all
+	}
+	return text.Count(len(projects), "project")
+}
+
+// countByProject names each project with its number of VMs, the largest first.
+func countByProject(entries []*plan.Entry) (counts []string) {
+	for _, vms := range largestFirst(gather(entries, projectOf)) {
+		counts = append(counts, fmt.Sprintf("%s (%d)", vms[0].Project, len(vms)))
+	}
+	return counts
+}
+
+func largestFirst(sets [][]*plan.Entry) [][]*plan.Entry {
+	return slices.SortedStableFunc(slices.Values(sets), func(a, b []*plan.Entry) int { return cmp.Compare(len(b), len(a)) })
+}

@@ -1,0 +1,242 @@
+package move
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
+	"github.com/soletenant/soletenant/pkg/internal/planning/purchase"
+	"github.com/soletenant/soletenant/pkg/internal/planning/rules"
+)
+
+// This file judges VMs and node groups as they are.
+
+// Auditing says what to audit.
+type Auditing struct {
+	Subjects []Subject
+	HAGroups map[string][]fleet.Ref
+	// Groups are audited besides those that the subjects use.
+	Groups []fleet.Ref
+	// Unlisted says, by group, why some VMs that were asked for may be missing.
+	Unlisted       map[fleet.Ref]error
+	AllowUnchecked bool
+}
+
+type auditor struct {
+	snapshot *fleet.Snapshot
+	seats    map[fleet.Ref]fleet.Seat
+	audit    plan.Audit
+	vms      map[fleet.Ref]*plan.AuditedVM
+}
+
+// Audit checks that the VMs are on nodes, apart from their partners, and could start. Its groups are yet to be priced.
+func Audit(snapshot *fleet.Snapshot, asked Auditing) *plan.Audit {
+	a := &auditor{snapshot: snapshot, seats: fleet.Seats(snapshot.AllGroups()), vms: map[fleet.Ref]*plan.AuditedVM{}}
+	a.audit = plan.Audit{Time: snapshot.Taken.UTC(), NodeGroups: []plan.AuditedGroup{}}
+	a.audit.Instances = make([]plan.AuditedVM, len(asked.Subjects))
+	groups := slices.Clone(asked.Groups)
+	for i, subject := range asked.Subjects {
+		a.audit.Instances[i] = a.auditVM(subject, i+1)
+		a.vms[subject.Ref] = &a.audit.Instances[i]
+		groups = append(groups, a.audit.Instances[i].Room.Groups...)
+	}
+	withoutRoom := a.checkRoomToStart(slices.Compact(slices.SortedFunc(slices.Values(groups), fleet.Ref.Compare)))
+	a.checkPartners(asked.HAGroups)
+	slices.SortFunc(groups, fleet.Ref.Compare)
+	for _, ref := range slices.Compact(groups) {
+		audited := a.auditGroup(snapshot.Group(ref))
+		isElsewhere := func(earmark plan.Earmark) bool { return !slices.Contains(earmark.Groups, ref) }
+		if lacking := slices.DeleteFunc(slices.Clone(withoutRoom), isElsewhere); len(lacking) > 0 {
+			audited.Findings = append(audited.Findings,
+				finding(plan.NoCapacity, plan.Warning, "It has no room for "+describeEarmarks(lacking)+".", "Add a node before that is needed."))
+		}
+		if err := asked.Unlisted[ref]; err != nil {
+			audited.Findings = append(audited.Findings, rules.MustCheck("all the VMs of the group", err, fleet.RoleViewer, asked.AllowUnchecked)...)
+		}
+		a.audit.NodeGroups = append(a.audit.NodeGroups, audited)
+	}
+	a.countCores()
+	return &a.audit
+}
+
+func (a *auditor) auditVM(subject Subject, position int) plan.AuditedVM {
+	e := plan.Entry{Ref: subject.Ref, Action: plan.None, HAGroup: subject.HAGroup, Position: position, Findings: plan.Findings{}}
+	vm, seat := a.snapshot.VMs[subject.Ref], a.seats[subject.Ref]
+	if vm == nil {
+		if err := a.snapshot.Unread[subject.Ref]; err != nil {
+			e.Add(rules.MustCheck("the VM", err, fleet.RoleViewer, subject.Want.AllowUnchecked)...)
+		} else {
+			e.Add(subject.Missing(a.snapshot))
+		}
+		return plan.AuditedVM{LabelledEntry: plan.Labelled(e, nil)}
+	}
+	e.ID, e.Status, e.Traits, e.Whereabouts = vm.ID, vm.Status, vm.Traits, plan.At(seat)
+	e.Before = vm.Settings.Like(fleet.Settings{})
+	e.After = e.Before
+	findings, groups := rules.Standing(a.snapshot, vm, subject.Want, seat)
+	e.Add(findings...)
+	e.Add(rules.LeftOff(a.snapshot, vm)...)
+	e.Add(subject.Objections...)
+	cores := 0
+	if seat.Node != "" {
+		groups = []*fleet.NodeGroup{a.snapshot.Group(seat.Group)}
+		cores = catalog.PhysicalCores(groups[0].NodeType)
+	}
+	for _, group := range groups {
+		e.Room.Groups = append(e.Room.Groups, group.Ref)
+	}
+	if vm.SoleTenant() {
+		e.Room.Shape = a.snapshot.Machines[vm.MachineKey()].Value.Shape(vm.Traits, vm.MinNodeCPUs)
+	}
+	return plan.AuditedVM{LabelledEntry: plan.Labelled(e, vm), Cores: cores}
+}
+
+// checkRoomToStart finds room for all the stopped VMs at once. It returns the other earmarks that have none.
+func (a *auditor) checkRoomToStart(groups []fleet.Ref) (withoutRoom []plan.Earmark) {
+	var stopped []*plan.AuditedVM
+	var needs []placement.Need
+	isSelected := map[fleet.Ref]bool{}
+	for i := range a.audit.Instances {
+		if vm := &a.audit.Instances[i]; len(vm.Room.Groups) > 0 && !vm.Status.HoldsRoom() {
+			stopped, isSelected[vm.Ref] = append(stopped, vm), true
+			needs = append(needs, placement.Need{Shape: vm.Room.Shape, Groups: vm.Room.Groups, Affinities: vm.Before.Affinities})
+		}
+	}
+	others := earmarksOn(a.snapshot, groups, func(vm fleet.Ref) bool { return isSelected[vm] })
+	for _, miss := range placement.House(a.snapshot.AllGroups(), append(needs, needsOf(others)...), len(needs)).Misses {
+		if miss.Tenant >= len(stopped) {
+			withoutRoom = append(withoutRoom, others[miss.Tenant-len(stopped)])
+			continue
+		}
+		vm := stopped[miss.Tenant]
+		message := fmt.Sprintf("The VM is stopped, and would find no room to start, the other stopped VMs counted. It needs %s; %s.",
+			describe(vm.Room.Shape), describeMiss(vm.Room.Shape, miss.Closest))
+		vm.Add(finding(plan.NoCapacity, plan.Blocker, message, "Add a node, or make room on one that it may use."))
+	}
+	return withoutRoom
+}
+
+// checkPartners blocks the partners that share a node, and warns of the others that could come to.
+func (a *auditor) checkPartners(haGroups map[string][]fleet.Ref) {
+	declared, nodes := &plan.Plan{HAGroups: haGroups}, map[fleet.Ref]fleet.Ref{}
+	for vm, seat := range a.seats {
+		nodes[vm] = fleet.Ref{Project: seat.Group.Project, Zone: seat.Group.Zone, Name: seat.Node}
+	}
+	sharing := declared.SharedNodes(nodes, nil)
+	eachNeighbourhood(a.snapshot, declared, func(neighbours []partner) {
+		maySharing := map[*reach]plan.Findings{}
+		for _, m := range neighbours {
+			vm := a.vms[m.Ref]
+			if vm == nil || !m.SoleTenant() {
+				continue
+			}
+			if found, shares := sharing[m.Ref]; shares {
+				found.Severity = plan.Blocker
+				vm.Add(found)
+				continue
+			}
+			if _, known := maySharing[m.now]; !known {
+				maySharing[m.now] = a.mayShareFindings(m, neighbours)
+			}
+			vm.Add(maySharing[m.now]...)
+		}
+	})
+}
+
+func (a *auditor) mayShareFindings(m partner, neighbours []partner) plan.Findings {
+	rivals := slices.DeleteFunc(slices.Clone(neighbours), func(other partner) bool { return !m.now.overlaps(other.now) })
+	if len(rivals) < 2 || !twoFitOneNode(a.snapshot, m.now, rivals) {
+		return nil
+	}
+	var names []string
+	for _, rival := range rivals {
+		names = append(names, rival.Name)
+	}
+	message := "Partners " + plan.NamePartners(names) + " could come to share a node, since Google picks it at each start."
+	return plan.Findings{finding(plan.HASharedNode, plan.Warning, message, plan.SpreadRemedy)}
+}
+
+func (a *auditor) auditGroup(group *fleet.NodeGroup) plan.AuditedGroup {
+	audited := plan.AuditedGroup{
+		Ref: group.Ref, NodeType: group.NodeType, Policy: group.Policy, Nodes: len(group.Nodes),
+		EmptyNodes: []string{}, Findings: plan.Findings{},
+	}
+	if group.CapacityUnknown != nil {
+		audited.Findings = rules.Unchecked("the group's nodes and their room", group.CapacityUnknown, fleet.RoleNodeViewer)
+		return audited
+	}
+	for _, node := range group.Nodes {
+		if len(node.Occupants()) == 0 {
+			audited.EmptyNodes = append(audited.EmptyNodes, node.Name)
+		}
+	}
+	// Those that are held back are meant to be empty.
+	audited.EmptyNodes = audited.EmptyNodes[:max(0, len(audited.EmptyNodes)-group.Policy.Holdback(len(group.Nodes)))]
+	affinitiesOf := func(ref fleet.Ref) fleet.Affinities { return cmp.Or(a.snapshot.VMs[ref], &fleet.VM{}).Affinities }
+	if fullest, survives := placement.SurvivesFullest(group, affinitiesOf); !survives {
+		audited.Findings = append(audited.Findings, finding(plan.NoSpareNode, plan.Warning,
+			"If its fullest node, "+fullest+", failed, the others would not have room for all of that node's VMs.",
+			"Add a node, if those VMs cannot wait for Google to replace the server."))
+	}
+	return audited
+}
+
+// PriceEmptyNodes gives each group that has any its finding. prices is nil if the catalog could not be read.
+func PriceEmptyNodes(snapshot *fleet.Snapshot, audit *plan.Audit, prices catalog.PriceList) {
+	bill := purchase.NewBill(snapshot, prices)
+	for i := range audit.NodeGroups {
+		audited := &audit.NodeGroups[i]
+		if len(audited.EmptyNodes) == 0 {
+			continue
+		}
+		priced := plan.NodeGroupChange{MonthlyPerNode: bill.AddNodes(audited.Zone, snapshot.Group(audited.Ref).Hardware, 0, 0)}
+		audited.MonthlyEmpty = plan.Cents(priced.MonthlyPerNode * float64(len(audited.EmptyNodes)))
+		message := fmt.Sprintf("It has %s (%s), at %s.",
+			text.Count(len(audited.EmptyNodes), "empty node"), text.List(audited.EmptyNodes, 10), priced.Price(len(audited.EmptyNodes)))
+		audited.Findings = append(audited.Findings, finding(plan.EmptyNode, plan.Warning, message,
+			"Unless they are your spare, `soletenant nodes consolidate` with --delete-nodes removes those that nothing needs."))
+	}
+}
+
+// countCores counts each server once for a licence, however many of its VMs have that.
+func (a *auditor) countCores() {
+	uses, counted := map[fleet.Link]*plan.LicenseUse{}, map[fleet.Link]map[fleet.Seat]bool{}
+	for i := range a.audit.Instances {
+		vm := &a.audit.Instances[i]
+		for _, license := range slices.Compact(slices.Sorted(slices.Values(vm.Licenses))) {
+			if uses[license] == nil {
+				uses[license] = &plan.LicenseUse{License: license, Terms: termsOf(license), ServerIDs: []string{}}
+				counted[license] = map[fleet.Seat]bool{}
+			}
+			use, seat := uses[license], a.seats[vm.Ref]
+			if use.VMs++; seat.Node == "" || counted[license][seat] {
+				continue
+			}
+			counted[license][seat] = true
+			use.Nodes, use.Cores, use.ServerIDs = use.Nodes+1, use.Cores+vm.Cores, append(use.ServerIDs, seat.ServerID)
+			if vm.Cores == 0 {
+				use.Uncounted++
+			}
+		}
+	}
+	a.audit.Licenses = []plan.LicenseUse{}
+	for _, license := range slices.Sorted(maps.Keys(uses)) {
+		a.audit.Licenses = append(a.audit.Licenses, *uses[license])
+	}
+}
+
+func termsOf(license fleet.Link) plan.LicenseTerms {
+	switch terms := catalog.TermsOf(license); {
+	case terms.PayAsYouGo():
+		return plan.PayAsYouGo
+	case terms.BroughtAlong:
+		return plan.BroughtAlong
+	}
+	return ""
+}

@@ -1,0 +1,208 @@
+package move
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/rules"
+)
+
+// Check runs the rules on every VM, without placement.
+func Check(snapshot *fleet.Snapshot, request Request) []plan.Entry {
+	c := checker{snapshot: snapshot, request: request, seats: fleet.Seats(snapshot.AllGroups()), heldHAGroups: map[string]plan.Findings{}}
+	if !leavesChoice(request) || request.Buy != nil {
+		return c.checkAll()
+	}
+	c.choices = choose(snapshot, request, nil)
+	entries, blocked := c.checkAll(), map[fleet.Ref]bool{}
+	for i := range entries {
+		if e := &entries[i]; e.Action == plan.Blocked {
+			blocked[e.Ref] = true
+		}
+	}
+	if len(blocked) == 0 {
+		return entries
+	}
+	// Those that cannot move take no new room, and keep their nodes from their partners.
+	c.choices = choose(snapshot, request, blocked)
+	return c.checkAll()
+}
+
+func (c *checker) checkAll() []plan.Entry {
+	entries := make([]plan.Entry, len(c.request.Subjects))
+	for i, subject := range c.request.Subjects {
+		entries[i] = plan.Entry{
+			Ref: subject.Ref, Want: subject.Want, Stage: subject.Stage, Wave: subject.Wave, WaveRank: subject.WaveRank, HAGroup: subject.HAGroup,
+			TerraformAddress: subject.TerraformAddress, Position: i + 1, Findings: plan.Findings{},
+		}
+		c.check(&entries[i], subject)
+	}
+	return entries
+}
+
+type checker struct {
+	snapshot     *fleet.Snapshot
+	request      Request
+	seats        map[fleet.Ref]fleet.Seat
+	heldHAGroups map[string]plan.Findings
+	choices      map[fleet.Ref]choice
+}
+
+func (c *checker) check(e *plan.Entry, subject Subject) {
+	vm := c.snapshot.VMs[subject.Ref]
+	if prior := subject.Prior; prior != nil && prior.Action == plan.Blocked && c.request.Purpose != Reverse {
+		// What was shown as blocked was not approved, even if it could move by now.
+		*e = *prior
+		return
+	}
+	if vm == nil {
+		e.Add(subject.Missing(c.snapshot))
+		return
+	}
+	e.ID, e.Status, e.Traits, e.ExternalIPs, e.Before, e.After = vm.ID, vm.Status, vm.Traits, vm.ExternalIPs, vm.Settings, vm.Settings
+	e.Whereabouts = plan.At(c.seats[vm.Ref])
+	e.GracefulSeconds, e.NoAutomaticRestart = int(vm.GracefulShutdown.Seconds()), vm.NoAutomaticRestart
+
+	switch c.request.Purpose {
+	case Fresh, Survey:
+		e.After = asked(c.snapshot, vm, e.Want)
+		if chosen, had := c.choices[vm.Ref]; had {
+			e.After.Affinities = chosen.affinities
+		}
+		if subject.Departure != nil {
+			depart(e, subject.Departure)
+		}
+	case Recheck:
+		if e.Departure = subject.Departure; e.Departure == nil || !c.hasDeparted(e, subject, vm) {
+			recheck(e, subject, vm)
+		}
+	case Reverse:
+		reverse(c.snapshot, e, subject, vm)
+	}
+	e.Before = e.Before.Like(e.After)
+	e.Add(rules.Claimed(c.snapshot, vm)...)
+	if !e.Down && e.Action != plan.Blocked {
+		e.Add(rules.LeftOff(c.snapshot, vm)...)
+	}
+	objection := c.choices[vm.Ref].objection
+	if e.Action != plan.Blocked && c.alreadyRight(e, vm) {
+		e.Action = plan.None
+		e.Add(objection...)
+		mayBuy := len(subject.named) > 0 || c.request.Purpose == Recheck && len(subject.Prior.Room.Groups) > 0
+		if mayBuy && vm.Status == fleet.Stopped && e.Action == plan.None {
+			// Nodes may be bought, so the room that it needs to start must not be given away.
+			_, groups := rules.Target(&rules.Move{Snapshot: c.snapshot, VM: vm, Want: e.Want, After: e.After})
+			c.noteRoom(e, vm, groups)
+		}
+		return
+	}
+	if run := c.snapshot.TakenBy[e.String()]; run != "" {
+		e.Add(plan.TakenFinding(run))
+	}
+	if e.Action == plan.Blocked {
+		return
+	}
+	c.applyRules(e, vm, subject.homeless || c.request.Buy != nil && len(e.Want.NodeGroups) > 0)
+	if subject.Objections.Has(plan.KeepsNode) {
+		// That says it better, and without a pin that the user never gave.
+		e.Findings = slices.DeleteFunc(e.Findings, func(f plan.Finding) bool { return f.Code == plan.NoMatchingNode })
+	}
+	e.Add(subject.Objections...)
+	e.Add(objection...)
+	e.Add(c.claimsOnHAGroup(e)...)
+	if e.Item().InService() && !e.Down {
+		e.Add(rules.PartnerLeftDown(c.snapshot, e.Ref, c.request.Header.HAGroups[e.HAGroup])...)
+	}
+}
+
+// claimsOnHAGroup blocks a VM that would be taken out of service while another run holds a partner.
+func (c *checker) claimsOnHAGroup(e *plan.Entry) plan.Findings {
+	if !e.Item().NeedsPartners() || e.Down {
+		return nil
+	}
+	findings, known := c.heldHAGroups[e.HAGroup]
+	if !known {
+		findings = rules.ClaimedPartner(c.snapshot, c.request.Header.HAGroups[e.HAGroup])
+		c.heldHAGroups[e.HAGroup] = findings
+	}
+	return findings
+}
+
+func (c *checker) alreadyRight(e *plan.Entry, vm *fleet.VM) bool {
+	if c.request.Purpose == Survey {
+		return vm.SoleTenant()
+	}
+	halfUnknown := c.request.Purpose == Fresh && e.Want.Minimum.Half && c.snapshot.Machines[vm.MachineKey()].Err != nil
+	lacksType := c.request.Purpose == Fresh && rules.LacksNewType(c.snapshot, vm, e.Want, e.After)
+	return vm.Settings.Equal(e.After) && !e.Down && !halfUnknown && !lacksType && !e.Reseats()
+}
+
+func (c *checker) applyRules(e *plan.Entry, vm *fleet.VM, targetUnknown bool) {
+	move := &rules.Move{
+		Snapshot: c.snapshot, VM: vm, Want: e.Want, After: e.After, Down: e.Down, Action: plan.Restart,
+		ForRun: c.request.ForRun, AnyNodes: c.request.Purpose == Survey, InTerraformState: e.TerraformAddress != "",
+		Returns: c.request.Purpose == Reverse, TargetUnknown: targetUnknown, Departure: e.Departure,
+	}
+	switch {
+	case e.Status == fleet.Stopped:
+		move.Action = plan.Offline
+	case e.Down:
+	case e.Want.Method == plan.MethodLive, e.Want.Method == plan.MethodAuto && len(move.LiveObstacles()) == 0:
+		move.Action = plan.Live
+	}
+	findings, groups := rules.Check(move)
+	if e.Down {
+		// Blocking would only leave the VM down; if its start fails it is put back.
+		for i := range findings {
+			if findings[i].Severity == plan.Blocker && findings[i].Code != plan.Permission {
+				findings[i].Severity = plan.Warning
+			}
+		}
+	}
+	e.Action, e.Reserve = move.Action, move.Promotions()
+	e.Add(findings...)
+	if c.request.Purpose == Reverse && e.Action == plan.Restart && !e.After.SoleTenant() {
+		e.Add(plan.Finding{Code: plan.SharedHosts, Severity: plan.Warning,
+			Message: "Room on shared hosts is not reserved, so the start can meet a stockout.",
+			Remedy:  "The start is then retried, and failing that the VM returns to its node."})
+	}
+	c.noteRoom(e, vm, groups)
+}
+
+// noteRoom says what the VM needs of the groups that take it, and of the one that it leaves.
+func (c *checker) noteRoom(e *plan.Entry, vm *fleet.VM, groups []*fleet.NodeGroup) {
+	machine, _ := c.snapshot.MachineWith(vm, e.After)
+	if machine.Err != nil {
+		return
+	}
+	e.Room = plan.Room{Shape: machine.Value.Shape(vm.Traits, e.After.MinNodeCPUs)}
+	for _, group := range groups {
+		e.Room.Groups = append(e.Room.Groups, group.Ref)
+	}
+	if seat, seated := c.seats[vm.Ref]; seated {
+		e.Room.Home, e.Room.HomeShape = seat.Group, c.snapshot.Machines[vm.MachineKey()].Value.Shape(vm.Traits, vm.MinNodeCPUs)
+		_, homes := rules.Target(&rules.Move{Snapshot: c.snapshot, VM: vm, After: vm.Settings})
+		for _, home := range homes {
+			if home.Ref != seat.Group {
+				e.Room.OtherHomes = append(e.Room.OtherHomes, home.Ref)
+			}
+		}
+	}
+}
+
+// Missing blocks a subject that does not exist, or could not be read.
+func (subject Subject) Missing(snapshot *fleet.Snapshot) plan.Finding {
+	if err := snapshot.Unread[subject.Ref]; err != nil {
+		return rules.UnreadVM(err)[0]
+	}
+	finding := plan.NotFoundFinding()
+	if len(subject.Elsewhere) > 0 {
+		finding.Message = fmt.Sprintf("There is no such VM in %s, but there is one in %s.", cmp.Or(subject.Zone, "the zones given"), strings.Join(subject.Elsewhere, " and "))
+		finding.Remedy = "If that is the one, write ZONE/NAME, or add a zone column. A bare name means gcloud's default zone."
+	}
+	return finding
+}

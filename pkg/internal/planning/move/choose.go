@@ -1,0 +1,215 @@
+package move
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
+	"github.com/soletenant/soletenant/pkg/internal/planning/rules"
+)
+
+// This file chooses the affinities of the VMs whose request leaves a choice:
+// several groups in their zone, or partners to be kept apart.
+
+// choice is what was chosen for one VM.
+type choice struct {
+	affinities fleet.Affinities
+	// objection blocks a VM for which nothing would do.
+	objection plan.Findings
+}
+
+// option is one VM, and what its request allows.
+type option struct {
+	Subject
+	vm *fleet.VM
+	// asked has the request's settings. Its affinities may name several groups of the zone.
+	asked fleet.Settings
+	// namesSeveral is set if it is --node-group that does so, which means one of them.
+	namesSeveral bool
+	// matchesSeveral is set if those affinities match nodes of more than one group.
+	matchesSeveral bool
+	// takers are the groups that would take the VM.
+	takers []*fleet.NodeGroup
+	// kept is set if the VM has affinities already that the request allows.
+	kept bool
+	// hasNeighbours is set if it is to be kept apart from some partner in its zone.
+	hasNeighbours bool
+	// shunned are the nodes of its partners that have no choice.
+	shunned map[placement.Site]bool
+}
+
+func (o *option) spreads() bool { return o.Want.Spread && o.HAGroup != "" }
+
+// given returns the affinities for one of the VM's groups, or for some of that group's nodes.
+func (o *option) given(share placement.Share) fleet.Affinities {
+	affinities := o.asked.Affinities
+	if o.namesSeveral || o.matchesSeveral && o.spreads() {
+		affinities = affinities.Narrowed(fleet.KeyNodeGroup, share.Group.Name)
+	}
+	if share.Nodes != nil {
+		return affinities.Narrowed(fleet.KeyNode, share.Nodes...)
+	}
+	// Names of other groups' nodes would make it look as if partners overlapped.
+	if named := affinities.Wanted(fleet.KeyNode); o.matchesSeveral && o.spreads() && len(named) > 0 {
+		group := o.takers[slices.IndexFunc(o.takers, func(group *fleet.NodeGroup) bool { return group.Ref == share.Group })]
+		return affinities.Narrowed(fleet.KeyNode, slices.DeleteFunc(named, func(name string) bool {
+			return !slices.ContainsFunc(group.Nodes, func(node fleet.Node) bool { return node.Name == name })
+		})...)
+	}
+	return affinities
+}
+
+type chooser struct {
+	snapshot *fleet.Snapshot
+	haGroups map[string][]fleet.Ref
+	seats    map[fleet.Ref]fleet.Seat
+	reaches  reaches
+	options  []*option
+	// blocked are the VMs that are known not to move.
+	blocked map[fleet.Ref]bool
+	choices map[fleet.Ref]choice
+}
+
+// leavesChoice reports whether the request may have a VM for choose.
+func leavesChoice(request Request) bool {
+	return request.Purpose == Fresh && slices.ContainsFunc(request.Subjects, func(s Subject) bool {
+		return s.Want.Spread || len(s.Want.NodeGroups) > 1
+	})
+}
+
+func choose(snapshot *fleet.Snapshot, request Request, blocked map[fleet.Ref]bool) map[fleet.Ref]choice {
+	if slices.ContainsFunc(request.Subjects, func(s Subject) bool { return s.Want.Spread }) {
+		snapshot = withPlannedNodesUnnamed(snapshot)
+	}
+	c := &chooser{
+		snapshot: snapshot, haGroups: request.Header.HAGroups, seats: fleet.Seats(snapshot.AllGroups()),
+		reaches: newReaches(snapshot), blocked: blocked, choices: map[fleet.Ref]choice{},
+	}
+	for _, subject := range request.Subjects {
+		if vm := snapshot.VMs[subject.Ref]; vm != nil {
+			c.consider(subject, vm)
+		}
+	}
+	sets := c.partnerSets()
+	for _, set := range sets {
+		c.settle(set, request.strategy.strained)
+	}
+	seekers := make([]placement.Seeker, len(c.options))
+	for i, o := range c.options {
+		seekers[i] = c.seekerOf(o)
+	}
+	shares := map[*option]placement.Share{}
+	for i, share := range placement.Allot(snapshot.AllGroups(), seekers, request.strategy.tightness) {
+		o := c.options[i]
+		shares[o] = share
+		switch {
+		case o.kept:
+			c.choices[o.Ref] = choice{affinities: o.vm.Affinities}
+		case o.namesSeveral || o.hasNeighbours:
+			share.Group = cmp.Or(share.Group, o.takers[0].Ref)
+			c.choices[o.Ref] = choice{affinities: o.given(share)}
+		}
+	}
+	for _, set := range sets {
+		c.blockIfInseparable(set, shares)
+	}
+	return c.choices
+}
+
+// consider finds the groups that would take a VM. Every VM that is bound for nodes counts, since it takes room from those that have a choice.
+func (c *chooser) consider(subject Subject, vm *fleet.VM) {
+	o := &option{Subject: subject, vm: vm}
+	named := groupsInZone(c.snapshot, vm, subject.Want)
+	o.asked, o.namesSeveral = asked(c.snapshot, vm, subject.Want), len(named) > 1
+	if !o.asked.SoleTenant() {
+		return
+	}
+	o.matchesSeveral, o.kept = c.reaches.of(vm.Ref, o.asked.Affinities).spansGroups(), o.asked.Equal(vm.Settings)
+	targets := []fleet.Affinities{o.asked.Affinities}
+	if o.namesSeveral {
+		targets = nil
+		for _, name := range named {
+			targets = append(targets, o.asked.Affinities.Narrowed(fleet.KeyNodeGroup, name))
+		}
+	}
+	// With no group that takes it, the rules explain the one that comes closest.
+	var closest fleet.Affinities
+	fewestObjections := 0
+	for _, affinities := range targets {
+		after := o.asked
+		after.Affinities = affinities
+		objections, takers := rules.Target(&rules.Move{Snapshot: c.snapshot, VM: vm, Want: subject.Want, After: after})
+		o.takers = append(o.takers, takers...)
+		count := len(objections.Blockers())
+		if after.Equal(vm.Settings) {
+			o.kept, count = true, -1
+		}
+		if closest == nil || count < fewestObjections {
+			closest, fewestObjections = affinities, count
+		}
+	}
+	if len(o.takers) == 0 {
+		if o.kept {
+			closest = vm.Affinities
+		}
+		c.choices[vm.Ref] = choice{affinities: closest}
+		return
+	}
+	o.kept = o.kept || o.allowsWhatItHas()
+	c.options = append(c.options, o)
+}
+
+// allowsWhatItHas reports whether the VM's affinities are some that could be chosen for it.
+func (o *option) allowsWhatItHas() bool {
+	has := o.vm.Affinities
+	var nodes []string
+	if o.spreads() {
+		nodes = has.Wanted(fleet.KeyNode)
+	}
+	excluded := func(node string) bool {
+		named := o.asked.Affinities.Wanted(fleet.KeyNode)
+		return len(named) > 0 && !slices.Contains(named, node)
+	}
+	return !slices.ContainsFunc(nodes, excluded) && slices.ContainsFunc(o.takers, func(group *fleet.NodeGroup) bool {
+		return group.Offers(has) && has.Equal(o.given(placement.Share{Group: group.Ref, Nodes: nodes}))
+	})
+}
+
+func (c *chooser) seekerOf(o *option) placement.Seeker {
+	machine, _ := c.snapshot.MachineWith(o.vm, o.asked)
+	after := o.asked
+	if o.kept {
+		after.Affinities = o.vm.Affinities
+	}
+	seeker := placement.Seeker{
+		Ref: o.Ref, Shunned: o.shunned, Idle: o.vm.Status != fleet.Running || c.blocked[o.Ref] || o.kept && after.Equal(o.vm.Settings),
+		Need: placement.Need{Shape: machine.Value.Shape(o.vm.Traits, after.MinNodeCPUs), Affinities: after.Affinities},
+	}
+	for _, group := range o.takers {
+		seeker.Need.Groups = append(seeker.Need.Groups, group.Ref)
+	}
+	if o.hasNeighbours && !o.kept {
+		seeker.Partners = o.HAGroup + " " + o.Zone
+	}
+	return seeker
+}
+
+// groupsInZone lists those of the groups that a request names which are in the VM's zone.
+func groupsInZone(snapshot *fleet.Snapshot, vm *fleet.VM, want plan.Want) (names []string) {
+	for _, group := range snapshot.Groups[cmp.Or(want.NodeProject, vm.Project)].Value {
+		if group.Zone == vm.Zone && slices.Contains(want.NodeGroups, group.Name) {
+			names = append(names, group.Name)
+		}
+	}
+	return names
+}
+
+// asked works out the settings that a request gives one VM, before any choice.
+func asked(snapshot *fleet.Snapshot, vm *fleet.VM, want plan.Want) fleet.Settings {
+	if inZone := groupsInZone(snapshot, vm, want); len(inZone) > 0 {
+		want.NodeGroups = inZone
+	}
+	return rules.Asked(snapshot, vm, want)
+}

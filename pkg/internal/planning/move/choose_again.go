@@ -1,0 +1,114 @@
+package move
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
+)
+
+// strategy says how groups and nodes are chosen. The zero value is the one that costs the least.
+type strategy struct {
+	tightness placement.Tightness
+	// strained are the HA groups of which a member found no room under an earlier one. The others then give up what they have.
+	strained map[string]bool
+}
+
+// trouble is what is wrong with a plan's fit, in order of weight.
+type trouble struct{ blocked, doubtful, nodesAdded int }
+
+func troubleOf(p *plan.Plan) trouble {
+	t := trouble{blocked: p.Count(plan.Blocked)}
+	for i := range p.Instances {
+		if slices.Contains(p.Instances[i].Findings, doubtfulFit) {
+			t.doubtful = 1
+		}
+	}
+	for _, load := range p.Nodes {
+		if load.Name == "" {
+			t.nodesAdded++
+		}
+	}
+	return t
+}
+
+func (t trouble) isLess(other trouble) bool {
+	return cmp.Or(t.blocked-other.blocked, t.doubtful-other.doubtful, t.nodesAdded-other.nodesAdded) < 0
+}
+
+// chooseAgain tries ever costlier choices of groups and nodes, for as long as the plan's fit is in trouble.
+func chooseAgain(snapshot *fleet.Snapshot, request Request, p *plan.Plan, orderOf func([]plan.Entry) turnOrder) *plan.Plan {
+	strained, tried := strainedIn(p), []map[fleet.Ref]*plan.Entry{entriesByRef(p)}
+	if isOverfull(snapshot, p, shortOfRoom(p)) {
+		return p
+	}
+	for _, next := range []strategy{
+		{placement.Packed, nil}, {placement.Balanced, strained}, {placement.Packed, strained},
+		{placement.LargePinned, strained}, {placement.Pinned, strained},
+	} {
+		now, pins := troubleOf(p), next.tightness >= placement.LargePinned
+		isSure := len(shortOfRoom(p)) == 0 && now.doubtful == 0
+		if isSure && (now.nodesAdded == 0 || next.strained != nil) {
+			break
+		}
+		request.strategy = next
+		entries := Check(snapshot, request)
+		if slices.ContainsFunc(tried, func(earlier map[fleet.Ref]*plan.Entry) bool { return sameChoices(entries, earlier) }) {
+			continue
+		}
+		other := arrangeChecked(snapshot, request.Header, entries, orderOf)
+		tried = append(tried, entriesByRef(other))
+		// Partners must not be restarted for one who finds no room even so.
+		helped, stillStrained := maps.Clone(next.strained), strainedIn(other)
+		if maps.DeleteFunc(helped, func(haGroup string, _ bool) bool { return stillStrained[haGroup] }); len(helped) < len(next.strained) {
+			request.strategy.strained = helped
+			other = arrange(snapshot, request, orderOf)
+		}
+		// Tying partners to one node each is worth it only if everything then fits.
+		if troubleOf(other).isLess(now) && (!pins || len(shortOfRoom(other)) == 0) {
+			p = other
+		}
+	}
+	return p
+}
+
+func strainedIn(p *plan.Plan) map[string]bool {
+	strained, short := map[string]bool{}, shortOfRoom(p)
+	for i := range p.Instances {
+		if e := &p.Instances[i]; short[e.Ref] && e.HAGroup != "" {
+			strained[e.HAGroup] = true
+		}
+	}
+	return strained
+}
+
+// isOverfull reports whether every zone that is short of room needs more vCPUs than its nodes have, which no choice mends.
+func isOverfull(snapshot *fleet.Snapshot, p *plan.Plan, short map[fleet.Ref]bool) bool {
+	left := map[string]int{}
+	for _, group := range snapshot.AllGroups() {
+		left[group.Zone] += group.Free().CPUs + group.Size.CPUs*max(0, group.MaxNodes-len(group.Nodes))
+	}
+	for i := range p.Instances {
+		e := &p.Instances[i]
+		if !short[e.Ref] && !e.Item().InService() {
+			continue
+		}
+		left[e.Zone] += e.Room.HomeShape.CPUs
+		if len(e.Room.Groups) > 0 {
+			left[e.Zone] -= e.Room.Shape.CPUs
+		}
+	}
+	for vm := range short {
+		if left[vm.Zone] >= 0 {
+			return false
+		}
+	}
+	return len(short) > 0
+}
+
+func sameChoices(entries []plan.Entry, others map[fleet.Ref]*plan.Entry) bool {
+	return !slices.ContainsFunc(entries, func(e plan.Entry) bool { return !e.After.Affinities.Equal(others[e.Ref].After.Affinities) })
+}

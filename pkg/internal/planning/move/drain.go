@@ -1,0 +1,292 @@
+package move
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
+)
+
+// This file turns the wish to empty nodes into a request like any other: which VMs move, and with which pins.
+
+// Draining says which nodes to empty.
+type Draining struct {
+	// Nodes are those named, or for a consolidation all of its groups'.
+	Nodes        fleet.NodeSet
+	Consolidates bool
+	SpareNodes   int
+	DeletesNodes bool
+	Consent      plan.Consent
+	// Quick asks a consolidation only whether there is anything to gain.
+	Quick bool
+	// Unlisted says, by group, why the stopped VMs that may use it are not all in the snapshot.
+	Unlisted map[fleet.Ref]error
+}
+
+// lodger is a VM that runs on one of the nodes in question.
+type lodger struct {
+	Subject
+	seat fleet.Seat
+	// verdict is what the rules say of its leaving, wherever to.
+	verdict plan.Entry
+	tenant  placement.Tenant
+	// canLift is set if a pin could be taken off it without a stop.
+	canLift bool
+}
+
+type evacuation struct {
+	Draining
+	snapshot *fleet.Snapshot
+	request  Request
+	seats    map[fleet.Ref]fleet.Seat
+	lodgers  []*lodger
+	emptying plan.Emptying
+	// targets has the node that is meant for each VM that moves, and movers those VMs in order.
+	targets map[fleet.Ref]placement.Site
+	movers  []*lodger
+	stuck   []*lodger
+}
+
+// Evacuate takes a request for the VMs of the nodes, and for any that have pins left over. It returns one for those that move.
+func Evacuate(snapshot *fleet.Snapshot, request Request, asked Draining) Request {
+	v := &evacuation{
+		Draining: asked, snapshot: snapshot, request: request, seats: fleet.Seats(snapshot.AllGroups()),
+		emptying: plan.Emptying{Emptied: []plan.NodeFate{}, DeletesNodes: asked.DeletesNodes},
+		targets:  map[fleet.Ref]placement.Site{},
+	}
+	v.assess()
+	if asked.Consolidates {
+		for _, group := range asked.Nodes.Groups() {
+			v.consolidate(snapshot.Group(group))
+		}
+	} else {
+		v.drain()
+	}
+	loose := v.requestWith(v.loosePin)
+	if asked.Quick || !slices.ContainsFunc(loose.Subjects, func(s Subject) bool { return s.Departure != nil && s.Departure.PinStays }) {
+		return loose
+	}
+	forecast := arrangeBest(editGroups(snapshot, func(group *fleet.NodeGroup) { group.MaxNodes = 0 }), loose)
+	short := shortOfRoom(forecast)
+	leavesNoRoom := (asked.Consolidates || asked.DeletesNodes) && v.crowdsOut(forecast)
+	if leavesNoRoom || slices.ContainsFunc(v.movers, func(l *lodger) bool { return short[l.Ref] }) {
+		// Google's own choices are not expected to lead to the arrangement that was found.
+		return v.requestWith(v.exactPin)
+	}
+	return loose
+}
+
+// crowdsOut reports whether some earmark would lose its room once a plan's VMs had moved and the emptied nodes had gone.
+func (v *evacuation) crowdsOut(p *plan.Plan) bool {
+	now, afterwards := nodesAfter(v.snapshot, nil, noneGoes), nodesAfter(v.snapshot, p.Instances, v.emptying.Empties)
+	return len(losingRoom(now, afterwards, v.earmarksOn(v.snapshot.AllGroups()))) > 0
+}
+
+// earmarksOn lists those that the evacuation has to leave room for, each with only these groups to use.
+func (v *evacuation) earmarksOn(groups []*fleet.NodeGroup) []plan.Earmark {
+	if v.Consent.IgnoreStoppedVMs {
+		return nil
+	}
+	refs := refsOfGroups(groups)
+	earmarks := earmarksOn(v.snapshot, refs, nil)
+	for i := range earmarks {
+		earmarks[i].Groups = slices.DeleteFunc(earmarks[i].Groups, func(group fleet.Ref) bool { return !slices.Contains(refs, group) })
+	}
+	return earmarks
+}
+
+// assess asks the rules how each VM could leave, by giving it a pin that rules out its own node alone.
+func (v *evacuation) assess() {
+	trial := v.request
+	trial.Subjects = nil
+	for _, subject := range v.request.Subjects {
+		vm, seat := v.snapshot.VMs[subject.Ref], v.seats[subject.Ref]
+		if !v.Nodes.Has(seat) {
+			continue
+		}
+		d := &plan.Departure{From: seat.Node, Own: vm.Affinities}
+		if left, isLeft := LeftPin(v.snapshot, vm); isLeft {
+			d.Own = left.Own
+			if forgetsPartners(left, subject) {
+				subject.Objections = plan.Findings{finding(plan.HASharedNode, plan.Blocker,
+					"Run "+left.Run+" has pinned it apart from its partners, of which this command has not been told.",
+					"Pass --ha-group-label.")}
+			}
+		}
+		if v.snapshot.Group(seat.Group).Policy.AllowsNodeNames() {
+			d.Pin = d.Own.Avoiding(seat.Node)
+		}
+		subject.Departure = d
+		v.lodgers, trial.Subjects = append(v.lodgers, &lodger{Subject: subject, seat: seat}), append(trial.Subjects, subject)
+	}
+	haGroups := map[string]*haGroupSeats{}
+	for i, verdict := range Check(v.snapshot, trial) {
+		l := v.lodgers[i]
+		l.verdict = verdict
+		if haGroups[l.HAGroup] == nil {
+			haGroups[l.HAGroup] = v.seatsOf(v.request.Header.HAGroups[l.HAGroup])
+		}
+		l.heedPartners(haGroups[l.HAGroup])
+		v.findWay(l)
+	}
+}
+
+// haGroupSeats says where the members of one HA group are. They all share it, since a group may have thousands.
+type haGroupSeats struct {
+	notRunning []fleet.Ref
+	bySeat     map[fleet.Seat][]fleet.Ref
+	sites      []placement.Site
+}
+
+func (v *evacuation) seatsOf(members []fleet.Ref) *haGroupSeats {
+	found := &haGroupSeats{bySeat: map[fleet.Seat][]fleet.Ref{}}
+	for _, ref := range members {
+		switch vm, seat := v.snapshot.VMs[ref], v.seats[ref]; {
+		case vm == nil || vm.Status != fleet.Running:
+			found.notRunning = append(found.notRunning, ref)
+		default:
+			if found.bySeat[seat] == nil && seat.Node != "" {
+				found.sites = append(found.sites, siteOf(seat))
+			}
+			found.bySeat[seat] = append(found.bySeat[seat], ref)
+		}
+	}
+	return found
+}
+
+func (l *lodger) heedPartners(group *haGroupSeats) {
+	isItself := func(ref fleet.Ref) bool { return ref == l.Ref }
+	if at := slices.IndexFunc(group.notRunning, func(ref fleet.Ref) bool { return !isItself(ref) }); at >= 0 {
+		l.Objections = append(l.Objections, finding(plan.HAPartnerStopped, plan.Blocker,
+			"Its partner "+group.notRunning[at].Name+" is not running.", "Start the partner first, or take it out of the HA group."))
+	}
+	l.Departure.Beside = append(l.Departure.Beside, slices.DeleteFunc(slices.Clone(group.bySeat[l.seat]), isItself)...)
+	if slices.ContainsFunc(group.sites, func(site placement.Site) bool { return site != siteOf(l.seat) }) {
+		l.tenant.Shunned = group.sites
+	}
+}
+
+func (v *evacuation) findWay(l *lodger) {
+	vm, room := v.snapshot.VMs[l.Ref], l.verdict.Room
+	l.tenant.Ref, l.tenant.Partners = l.Ref, l.HAGroup
+	l.tenant.Need = placement.Need{Shape: room.Shape, Groups: room.Groups, Affinities: l.Departure.Own}
+	l.canLift = canLift(v.snapshot, vm)
+	if !v.hasAnotherNode(l) {
+		l.Objections = append(l.Objections, tiedFinding(l))
+	}
+	switch {
+	case l.verdict.Action == plan.Blocked || l.Objections.Block():
+		l.tenant.Way = placement.Stuck
+	case l.verdict.Action == plan.Live:
+		l.tenant.Way = placement.ByLiveMove
+	case l.Departure.Pin == nil:
+		l.tenant.Way = placement.ByBestFit
+	default:
+		l.tenant.Way = placement.ByRestart
+	}
+}
+
+func (v *evacuation) hasAnotherNode(l *lodger) bool {
+	return slices.ContainsFunc(v.snapshot.AllGroups(), func(group *fleet.NodeGroup) bool {
+		isAnother := func(node fleet.Node) bool {
+			return node.Name != l.seat.Node && group.Selects(l.Departure.Own, node.Name)
+		}
+		return group.MayHost(l.Ref, l.Departure.Own) && slices.ContainsFunc(group.Nodes, isAnother)
+	})
+}
+
+func tiedFinding(l *lodger) plan.Finding {
+	message := fmt.Sprintf("Its affinities (%s) match no node that stays.", l.Departure.Own.Spaced())
+	return finding(plan.KeepsNode, plan.Blocker, message, "Give it others with `soletenant migrate`, or add a node that they match.")
+}
+
+func tenantsOf(lodgers []*lodger) (tenants []placement.Tenant) {
+	for _, l := range lodgers {
+		tenants = append(tenants, l.tenant)
+	}
+	return tenants
+}
+
+// lettingStayTogether no longer parts the partners that are all on one node. It is nil if there are none.
+func lettingStayTogether(lodgers []*lodger, tenants []placement.Tenant) (relaxed []placement.Tenant) {
+	members := map[string]int{}
+	for _, l := range lodgers {
+		members[l.HAGroup]++
+	}
+	for i, l := range lodgers {
+		if beside := len(l.Departure.Beside); beside > 0 && beside+1 >= members[l.HAGroup] {
+			if relaxed == nil {
+				relaxed = slices.Clone(tenants)
+			}
+			relaxed[i].Partners = ""
+		}
+	}
+	return relaxed
+}
+
+func (v *evacuation) drain() {
+	for _, ref := range v.Nodes.Groups() {
+		for _, node := range v.snapshot.Group(ref).Nodes {
+			if slices.Contains(v.Nodes[ref], node.Name) {
+				v.emptying.Emptied = append(v.emptying.Emptied, fateOf(ref, node, ""))
+			}
+		}
+	}
+	groups, tenants := v.snapshot.AllGroups(), tenantsOf(v.lodgers)
+	found := placement.Evacuate(groups, tenants, v.Nodes)
+	if stopped := tenantsOfEarmarks(v.earmarksOn(groups)); len(stopped) > 0 && len(found.Misses) == 0 {
+		// Where there is a choice, the VMs leave the room that is earmarked.
+		if roomier := placement.Evacuate(groups, slices.Concat(tenants, stopped), v.Nodes); len(roomier.Misses) == 0 {
+			found = roomier
+		}
+	}
+	if relaxed := lettingStayTogether(v.lodgers, tenants); relaxed != nil && len(found.Misses) > 0 {
+		if other := placement.Evacuate(groups, relaxed, v.Nodes); len(other.Misses) < len(found.Misses) {
+			found = other
+		}
+	}
+	v.adopt(v.lodgers, found.Transfers)
+	for _, miss := range found.Misses {
+		l := v.lodgers[miss.Tenant]
+		l.Objections = append(l.Objections, missFinding(l, miss))
+	}
+	for _, l := range v.lodgers {
+		if _, moves := v.targets[l.Ref]; !moves {
+			v.stuck = append(v.stuck, l)
+		}
+	}
+}
+
+func fateOf(group fleet.Ref, node fleet.Node, reason string) plan.NodeFate {
+	return plan.NodeFate{Group: group, Name: node.Name, ServerID: node.ServerID, VMs: len(node.Occupants()), Reason: reason}
+}
+
+func (v *evacuation) adopt(lodgers []*lodger, transfers []placement.Transfer) {
+	for _, transfer := range transfers {
+		l := lodgers[transfer.Tenant]
+		v.movers, v.targets[l.Ref] = append(v.movers, l), transfer.To
+	}
+}
+
+func missFinding(l *lodger, miss placement.Miss) plan.Finding {
+	const addNode = "Add a node to the group, or empty fewer at once."
+	shape := l.tenant.Need.Shape
+	switch {
+	case miss.Closest.Obstacle == placement.NotMatched:
+		return tiedFinding(l)
+	case miss.BesidePartner && l.tenant.Way == placement.ByBestFit:
+		return finding(plan.HASharedNode, plan.Blocker,
+			"No pin is allowed, and a restart could put it beside a partner, or back here.", moveByHand)
+	case miss.BesidePartner:
+		return finding(plan.HASharedNode, plan.Blocker, "Each node that has room for it has one of its partners.", addNode)
+	case miss.Closest.Obstacle == placement.NoObstacle && l.tenant.Way == placement.ByBestFit:
+		return finding(plan.KeepsNode, plan.Blocker,
+			"No pin is allowed, and a restart would put it on the fullest node with room, which is one to be emptied.", moveByHand)
+	}
+	return finding(plan.NoCapacity, plan.Blocker,
+		fmt.Sprintf("No other node was found with room for it. It needs %s; %s.", describe(shape), describeMiss(shape, miss.Closest)), addNode)
+}
+
+const moveByHand = "Empty the group's emptiest nodes instead, or move it to another group with `soletenant migrate`."

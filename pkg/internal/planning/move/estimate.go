@@ -1,0 +1,158 @@
+package move
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/budget"
+	"github.com/soletenant/soletenant/pkg/internal/model/change"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/admission"
+	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
+)
+
+// widerParallel is the pace that a plan offers for comparison.
+const widerParallel = 10
+
+// muchShorter reports whether the difference is worth a sentence in a plan.
+func muchShorter(a, b time.Duration) bool { return float64(a) < 0.9*float64(b) }
+
+func estimate(snapshot *fleet.Snapshot, request Request, p *plan.Plan) {
+	moves := p.Moves()
+	if moves == 0 {
+		return
+	}
+	for i := range p.Instances {
+		if e := &p.Instances[i]; e.Action == plan.Restart {
+			_, downtime := change.Estimate(e)
+			e.DowntimeEstimate = downtime.Seconds()
+		}
+	}
+	seconds := func(step plan.Step) float64 { return change.Assumed(step).Seconds() }
+	asPlanned := newScript(p, groupsInUse(snapshot, p))
+	played := asPlanned.play()
+	p.Estimate = plan.Estimate{
+		Seconds: played.took.Seconds(), Limits: limits(asPlanned, played, withMoreNodes(snapshot, request)),
+		Schedule: plan.Schedule{Windows: played.windows},
+		Assumptions: fmt.Sprintf("a stop takes %.0fs, setScheduling %.0fs, a start %.0fs and a live move %.0fs; booting and hooks come on top",
+			seconds(plan.Stop), seconds(plan.SetScheduling), seconds(plan.Start), seconds(plan.MoveLive)),
+	}
+	wider := asPlanned
+	if wider.width = min(moves, max(widerParallel, 2*asPlanned.width)); wider.width <= asPlanned.width {
+		return
+	}
+	if faster := wider.play().took; muchShorter(faster, played.took) {
+		p.Estimate.WiderParallel, p.Estimate.WiderSeconds = wider.width, faster.Seconds()
+	}
+}
+
+// A whatIf gives the estimate if each of the groups had one more node.
+type whatIf func(groups []fleet.Ref) time.Duration
+
+// withMoreNodes plans again, since another node changes the order and the choices too.
+func withMoreNodes(snapshot *fleet.Snapshot, request Request) whatIf {
+	return func(groups []fleet.Ref) time.Duration {
+		larger := *snapshot
+		larger.Groups = maps.Clone(snapshot.Groups)
+		for _, group := range groups {
+			grown := placement.WithOneMoreNode(larger.Groups[group.Project].Value, group)
+			larger.Groups[group.Project] = fleet.Reading[[]*fleet.NodeGroup]{Value: grown}
+		}
+		p := arrangeBest(&larger, request)
+		return newScript(p, groupsInUse(&larger, p)).play().took
+	}
+}
+
+// limits explains each thing that held the run, if it prolongs the run by much.
+func limits(asPlanned script, played performance, withMoreNodes whatIf) (found []plan.Limit) {
+	if len(played.heldBy) == 0 {
+		return nil
+	}
+	within := func(causes ...plan.LimitCause) performance {
+		loosened := asPlanned
+		loosened.limitedBy = causes
+		return loosened.play()
+	}
+	// No room or budget would let partners go together, so those two are measured with the partners' limit in place.
+	best := played
+	if played.heldBy[plan.LimitedByRoom] || played.heldBy[plan.LimitedByCalls] {
+		best = within(plan.LimitedByPartners)
+	}
+	for _, cause := range []plan.LimitCause{plan.LimitedByRoom, plan.LimitedByCalls} {
+		if !played.heldBy[cause] || !muchShorter(best.took, played.took) {
+			continue
+		}
+		alone := played
+		if played.heldBy[plan.LimitedByRoom] && played.heldBy[plan.LimitedByCalls] {
+			alone = within(plan.LimitedByPartners, cause)
+		}
+		switch {
+		case !muchShorter(best.took, alone.took):
+		case cause == plan.LimitedByRoom:
+			found = append(found, roomLimit(alone, best.took, played.took, withMoreNodes))
+		default:
+			found = append(found, callLimit(asPlanned, best.took))
+		}
+	}
+	if !best.heldBy[plan.LimitedByPartners] {
+		return found
+	}
+	ideal := within().took
+	if !muchShorter(ideal, best.took) {
+		return found
+	}
+	byPartners := limit(plan.LimitedByPartners, admission.WhyPartners, ideal)
+	if len(found) > 0 {
+		byPartners.Message = "It is also narrower because " + admission.WhyPartners + "."
+	}
+	return append(found, byPartners)
+}
+
+func limit(cause plan.LimitCause, why string, otherwise time.Duration) plan.Limit {
+	message := fmt.Sprintf("The run is narrower than asked, because %s. Otherwise it could take as little as %s.", why, text.Duration(otherwise))
+	return plan.Limit{Cause: cause, Message: message}
+}
+
+func callLimit(asPlanned script, otherwise time.Duration) plan.Limit {
+	found := limit(plan.LimitedByCalls, admission.WhyCalls(asPlanned.pace.RequestsPerMinute), otherwise)
+	found.Remedy = "Raise it if the project's API quota allows."
+	calls, costs := budget.Budget{PerMinute: asPlanned.pace.RequestsPerMinute}, admission.Costs{Hooks: asPlanned.hooks}
+	if slices.ContainsFunc(asPlanned.moves, func(move admission.Move) bool { return !calls.Keeps(costs.Of(move.Work)) }) {
+		found.Remedy = "Raise it: it is too small for one move, so a VM may have to wait for its calls while it is down."
+	}
+	return found
+}
+
+func roomLimit(played performance, otherwise, took time.Duration, withMoreNodes whatIf) plan.Limit {
+	squeeze, groups := played.tightestGroups()
+	tookThen, oneMore := withMoreNodes(groups), "One more node"
+	// With more room the order changes too, and may beat this plan's at any width.
+	found := limit(plan.LimitedByRoom, admission.WhyRoom(squeeze, describeGroups(groups)), min(otherwise, tookThen))
+	if len(groups) > 1 {
+		oneMore += " in each"
+	}
+	found.NodeGroups, found.SecondsWithOneMoreNode, found.Remedy = groups, tookThen.Seconds(), oneMore+" would not help."
+	if tookThen < took {
+		found.Remedy = fmt.Sprintf("%s would bring the estimate to %s.", oneMore, text.Duration(tookThen))
+	}
+	return found
+}
+
+func describeGroups(groups []fleet.Ref) string {
+	if len(groups) == 1 {
+		return "group " + groups[0].Name
+	}
+	names := make([]string, len(groups))
+	for i, group := range groups {
+		names[i] = group.Name
+		if slices.ContainsFunc(groups, func(other fleet.Ref) bool { return other != group && other.Name == group.Name }) {
+			names[i] = group.Zone + "/" + group.Name
+		}
+	}
+	return "groups " + strings.Join(names, ", ")
+}

@@ -1,0 +1,306 @@
+package move
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
+)
+
+// Bookings is what a plan's running VMs ask of the nodes.
+func Bookings(p *plan.Plan) placement.Bookings {
+	bookings := placement.Bookings{Growth: map[fleet.Ref]int{}, Width: p.Pace.Width(p.PacedMoves())}
+	var running []*plan.Entry
+	for i := range p.Instances {
+		if e := &p.Instances[i]; e.Item().InService() {
+			running, bookings.Batches = append(running, e), append(bookings.Batches, e.Room.Batch)
+		}
+	}
+	bookings.Items = withEarmarks(itemsOf(running, byWave(false)), p.Earmarks)
+	bookings.Batches = append(bookings.Batches, make([]int, len(p.Earmarks))...)
+	for _, load := range p.Nodes {
+		if load.Name == "" {
+			bookings.Growth[load.Group]++
+		}
+	}
+	return bookings
+}
+
+// itemsOf numbers a new wave wherever an entry's differs from the one before.
+func itemsOf(entries []*plan.Entry, order turnOrder) []placement.Item {
+	items := make([]placement.Item, len(entries))
+	for i, e := range entries {
+		items[i] = itemOf(e)
+		if i > 0 {
+			items[i].Wave = items[i-1].Wave
+			if order(e, entries[i-1]) != 0 {
+				items[i].Wave++
+			}
+		}
+	}
+	return items
+}
+
+// itemOf is what an entry needs of the nodes.
+func itemOf(e *plan.Entry) placement.Item {
+	item := placement.Item{
+		Ref: e.Ref, Live: e.Action == plan.Live, Reseats: e.Reseats(), HAGroup: e.HAGroup,
+		To: placement.Need{Shape: e.Room.Shape, Groups: e.Room.Groups, Affinities: e.Goal().Affinities, Spread: isSpreadByNode(e)},
+	}
+	if e.Room.Home != (fleet.Ref{}) {
+		item.Back = placement.Need{Shape: e.Room.HomeShape, Groups: e.Room.Homes(), Affinities: e.Before.Affinities}
+	}
+	if e.Departure != nil && item.Live && e.Node != "" {
+		// If its move fails it has not left, so it asks for no room on the nodes that others go to.
+		item.Back.Affinities = item.Back.Affinities.Narrowed(fleet.KeyNode, e.Node)
+	}
+	return item
+}
+
+// isSpreadByNode reports whether the nodes that an entry names were chosen for it out of a whole group.
+func isSpreadByNode(e *plan.Entry) bool {
+	return e.Want.Spread && e.HAGroup != "" && e.Want.Node == "" && !e.Want.Affinities.Mentions(fleet.KeyNode)
+}
+
+// A turnOrder compares entries by when they may begin. Equal ones are in one wave.
+type turnOrder func(a, b *plan.Entry) int
+
+// byWave takes stages and waves in turn, or for a rollback in reverse. VMs that are down come first.
+func byWave(backwards bool) turnOrder {
+	return func(a, b *plan.Entry) int {
+		switch {
+		case a.Down && b.Down:
+			return 0
+		case a.Down:
+			return -1
+		case b.Down:
+			return 1
+		case backwards:
+			a, b = b, a
+		}
+		return cmp.Or(a.Stage-b.Stage, plan.CompareWaves(a, b))
+	}
+}
+
+// asListed keeps the entries' order, with a new wave wherever one differs from the one before.
+func asListed(entries []plan.Entry) turnOrder {
+	waves := map[fleet.Ref]int{}
+	for i := 1; i < len(entries); i++ {
+		waves[entries[i].Ref] = waves[entries[i-1].Ref]
+		if byWave(false)(&entries[i], &entries[i-1]) != 0 {
+			waves[entries[i].Ref]++
+		}
+	}
+	return func(a, b *plan.Entry) int { return waves[a.Ref] - waves[b.Ref] }
+}
+
+// place sorts the entries into the order in which they start, and blocks those
+// that have no room.
+func place(snapshot *fleet.Snapshot, p *plan.Plan, order turnOrder) {
+	var running, stopped []*plan.Entry
+	for i := range p.Instances {
+		e := &p.Instances[i]
+		if e.Action.Moves() && !e.Down {
+			e.Add(earmarksUnread(snapshot, e.Room.Groups, e.Want.Consent)...)
+		}
+		if e.Action == plan.Offline {
+			stopped = append(stopped, e)
+		} else if e.Action.Moves() {
+			running = append(running, e)
+		}
+	}
+	slices.SortStableFunc(running, order)
+	moving, targets, isAccepted := map[fleet.Ref]bool{}, map[fleet.Ref]bool{}, false
+	for _, e := range slices.Concat(running, stopped) {
+		moving[e.Ref], isAccepted = true, isAccepted || e.Want.IgnoreStoppedVMs
+		for _, group := range e.Room.Groups {
+			targets[group] = true
+		}
+	}
+	earmarks := earmarksOn(snapshot, slices.Collect(maps.Keys(targets)), func(vm fleet.Ref) bool { return moving[vm] })
+	used, resting := groupsOf(p), restingIn(p, targets)
+	items := itemsOf(running, order)
+	pace := placement.Pace{Width: p.Pace.Width(len(running) + len(stopped) + len(resting)), Canaries: p.Pace.Canary}
+	around := groupsAround(snapshot, used, earmarks)
+	solution := seater{around, items, pace}.seatAround(promiseBeforePurchases(snapshot, around, earmarks), isAccepted)
+	p.Earmarks = solution.kept
+	turn := map[fleet.Ref]int{}
+	for place, i := range solution.Order {
+		turn[running[i].Ref] = place - len(items)
+	}
+	hadChoice := map[string]bool{}
+	for _, e := range running {
+		if vm := snapshot.VMs[e.Ref]; e.Want.Spread || len(groupsInZone(snapshot, vm, e.Want)) > 1 {
+			hadChoice[e.Zone] = true
+		}
+	}
+	for i, e := range running {
+		if lost := solution.crowding[i]; lost != nil {
+			// Blocking would only leave a VM down that is down already.
+			e.Add(crowdingFinding(lost, len(e.Want.NodeGroups) > 0, isAccepted || e.Down))
+		}
+		if e.Action != plan.Blocked {
+			seat(e, solution.Spots[i], hadChoice[e.Zone])
+		}
+	}
+	houseStopped(solution, slices.Concat(stopped, resting), isAccepted)
+	for _, load := range solution.Loads {
+		if slices.Contains(used, load.Group) {
+			p.Nodes = append(p.Nodes, plan.NodeLoad(load))
+		}
+	}
+	idle := map[plan.Action]int{plan.None: 1, plan.Blocked: 2}
+	slices.SortStableFunc(p.Instances, func(a, b plan.Entry) int {
+		return cmp.Or(idle[a.Action]-idle[b.Action], order(&a, &b), turn[a.Ref]-turn[b.Ref])
+	})
+}
+
+// houseStopped sees that the VMs which stay stopped could start, once the others have moved.
+func houseStopped(solution seating, stopped []*plan.Entry, isAccepted bool) {
+	binding := slices.DeleteFunc(slices.Clone(solution.kept), isOwnLaterNight)
+	hasRoom := map[fleet.Ref]bool{}
+	for _, earmark := range binding {
+		hasRoom[earmark.Ref] = true
+	}
+	stopped = slices.DeleteFunc(stopped, func(e *plan.Entry) bool { return len(e.Room.Groups) == 0 || hasRoom[e.Ref] })
+	if len(stopped) == 0 {
+		return
+	}
+	needs := needsOf(binding)
+	for _, e := range stopped {
+		needs = append(needs, itemOf(e).To)
+	}
+	for _, miss := range solution.House(needs, len(binding)).Misses {
+		if miss.Tenant < len(binding) {
+			continue
+		}
+		e := stopped[miss.Tenant-len(binding)]
+		message := fmt.Sprintf("The VM stays stopped, but no node would have room to start it. It needs %s; %s.",
+			describe(e.Room.Shape), describeMiss(e.Room.Shape, miss.Closest))
+		found := earmarkFinding(message, "Add a node that is large enough; a new plan with --create-nodes N buys what is missing.", isAccepted)
+		if e.Action == plan.None {
+			// It is no worse off than it was.
+			found = finding(plan.NoCapacity, plan.Warning, message, "Add nodes before you start it, or have --create-nodes buy them now.")
+		}
+		e.Add(found)
+	}
+}
+
+// restingIn lists the stopped VMs that are as asked, and for which nodes may be bought in some of the groups.
+func restingIn(p *plan.Plan, groups map[fleet.Ref]bool) (resting []*plan.Entry) {
+	isAmongThem := func(group fleet.Ref) bool { return groups[group] }
+	for i := range p.Instances {
+		if e := &p.Instances[i]; e.Action == plan.None && slices.ContainsFunc(e.Room.Groups, isAmongThem) {
+			resting = append(resting, e)
+		}
+	}
+	return resting
+}
+
+// groupsOf lists the groups that the plan's VMs go to, or come from.
+func groupsOf(p *plan.Plan) []fleet.Ref {
+	used := map[fleet.Ref]bool{}
+	for i := range p.Instances {
+		room := p.Instances[i].Room
+		for _, group := range slices.Concat(room.Groups, room.Homes()) {
+			used[group] = true
+		}
+	}
+	return slices.Collect(maps.Keys(used))
+}
+
+func groupsInUse(snapshot *fleet.Snapshot, p *plan.Plan) []*fleet.NodeGroup {
+	return groupsAround(snapshot, groupsOf(p), p.Earmarks)
+}
+
+func seat(e *plan.Entry, spot placement.Spot, hadChoice bool) {
+	if spot.Shortage != nil {
+		finding := shortageFinding(e.Room.Shape, spot.Shortage, hadChoice, len(e.Want.NodeGroups) > 0)
+		if e.Down {
+			finding.Severity = plan.Warning
+		}
+		e.Add(finding)
+		return
+	}
+	e.Room.Node, e.Room.Batch = spot.Node, spot.Batch
+	if len(e.Room.Groups) == 0 {
+		return
+	}
+	if spot.Node == "" {
+		e.Add(autoscaleFinding(spot.Group))
+	}
+	if spot.Doubtful {
+		e.Add(doubtfulFit)
+	}
+}
+
+var doubtfulFit = plan.Finding{Code: plan.FitNotGuaranteed, Severity: plan.Warning,
+	Message: "The fit is tight, and depends on how Google picks a node: how it weighs vCPUs against memory, and which of equal nodes it takes.",
+	Remedy:  "A VM that turns out to have no room is skipped, not stopped, unless an autoscaler adds a node. One more node, or a node for each row of a batch file, makes it certain."}
+
+func autoscaleFinding(group fleet.Ref) plan.Finding {
+	return finding(plan.WillAutoscale, plan.Warning,
+		"The autoscaler of group "+group.Name+" has to add a node, which is billed, takes time and needs CPU quota.",
+		"Raise the group's --min-nodes first to have the node ready in advance.")
+}
+
+func shortageFinding(shape fleet.Shape, s *placement.Shortage, hadChoice, mayBuy bool) plan.Finding {
+	verdict := "The search found no fit for " + text.Count(s.Left, "VM") + ", though one may exist."
+	// A proof covers only the groups and nodes that were chosen.
+	if s.Certain && !hadChoice {
+		verdict = text.Count(s.Left, "VM") + " cannot fit."
+	}
+	remedy := "Choose another node, or larger ones; `soletenant size` says which."
+	if s.MoreNodes > 0 {
+		remedy = fmt.Sprintf("%s in group %s would do. ", text.Count(s.MoreNodes, "more node"), s.Group.Name)
+		if mayBuy {
+			remedy += "A new plan with --create-nodes N buys what is missing. "
+		}
+		remedy += "Or pass --skip-blocked to move the VMs that fit."
+	}
+	return plan.Finding{Code: plan.NoCapacity, Severity: plan.Blocker, Remedy: remedy,
+		Message: fmt.Sprintf("%s This one needs %s; %s.", verdict, describe(shape), describeMiss(shape, s.Closest))}
+}
+
+// describeMiss gives one real node's room, since the most vCPUs and the most memory may be free on different nodes.
+func describeMiss(shape fleet.Shape, miss placement.NearMiss) string {
+	short := shape.Minus(miss.Free)
+	var lack string
+	switch miss.Obstacle {
+	case placement.NotMatched:
+		return "none of the nodes that it may use is ready, or free of the holdback"
+	case placement.TooManyVMs:
+		lack = "and is at its limit of VMs"
+	case placement.TooFewCPUs:
+		lack = "which is " + text.Count(short.CPUs, "vCPU") + " short"
+		if short.MemoryMB > 0 {
+			lack = "which is " + describe(fleet.Shape{CPUs: short.CPUs, MemoryMB: short.MemoryMB}) + " short"
+		}
+	case placement.TooLittleMemory:
+		lack = "which is " + text.GB(short.MemoryMB) + " of memory short"
+	case placement.TooFewGPUs:
+		lack = "and is " + text.Count(short.GPUs, "GPU") + " short"
+	case placement.TooLittleSSD:
+		lack = fmt.Sprintf("and is %d GB of local SSD short", short.LocalSSDGB)
+	default:
+		lack = "but only after this VM's turn"
+	}
+	left := fleet.Shape{CPUs: miss.Free.CPUs, MemoryMB: miss.Free.MemoryMB}
+	return fmt.Sprintf("after the others, the closest is %s with %s left, %s", cmp.Or(miss.Node, "a new node"), describe(left), lack)
+}
+
+func describe(shape fleet.Shape) string {
+	words := text.Count(shape.CPUs, "vCPU") + " and " + text.GB(shape.MemoryMB)
+	if shape.GPUs > 0 {
+		words += ", " + text.Count(shape.GPUs, "GPU")
+	}
+	if shape.LocalSSDGB > 0 {
+		words += fmt.Sprintf(", %d GB of local SSD", shape.LocalSSDGB)
+	}
+	return words
+}

@@ -1,0 +1,169 @@
+package move
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/rules"
+)
+
+// This file shares out quota among the VMs of a plan, which a rule about one VM cannot.
+
+func checkAddressQuota(snapshot *fleet.Snapshot, p *plan.Plan) {
+	taken := map[fleet.Place]int{}
+	for i := range p.Instances {
+		e := &p.Instances[i]
+		region := e.RegionPlace()
+		quota, read := snapshot.AddressQuota[region]
+		needed := len(slices.DeleteFunc(slices.Clone(e.Reserve), plan.Promotion.IsIPv6))
+		if !e.Action.Moves() || needed == 0 || !read || quota.Err != nil {
+			continue
+		}
+		if taken[region]+needed <= quota.Value {
+			taken[region] += needed
+			continue
+		}
+		e.Add(plan.Finding{Code: plan.EphemeralIP, Severity: plan.Blocker,
+			Message: fmt.Sprintf("The STATIC_ADDRESSES quota in %s allows %d more, too few to reserve this VM's as well.", region.Location, quota.Value),
+			Remedy:  "Ask for more quota, or pass --ephemeral-ip release."})
+	}
+}
+
+// QuotaPlaces lists where a move may need more quota: for the VM on shared hosts, or for the nodes that an autoscaler adds.
+func QuotaPlaces(snapshot *fleet.Snapshot, e *plan.Entry) (places []fleet.Place) {
+	if len(moreQuotaFor(snapshot, e)) > 0 {
+		return []fleet.Place{e.RegionPlace(), {Project: e.Project}}
+	}
+	for _, ref := range e.Room.Groups {
+		if group := snapshot.Group(ref); e.Action.Moves() && group.MaxNodes > len(group.Nodes) {
+			places = append(places, group.RegionPlace(), fleet.Place{Project: group.Project})
+		}
+	}
+	return places
+}
+
+// quotaNeed is an amount of one quota.
+type quotaNeed struct {
+	catalog.Quota
+	amount int
+}
+
+// moreQuotaFor is what a VM needs to start on shared hosts, beyond what its stop frees. A node keeps its share when a VM leaves it.
+func moreQuotaFor(snapshot *fleet.Snapshot, e *plan.Entry) (needs []quotaNeed) {
+	vm := snapshot.VMs[e.Ref]
+	// A reservation holds the quota of the VM that it is for.
+	if e.Action != plan.Restart || e.Down || e.After.SoleTenant() || vm.Reservation != "" {
+		return nil
+	}
+	freed := map[catalog.Quota]int{}
+	if !vm.SoleTenant() {
+		for _, use := range quotaUsesWith(snapshot, vm, vm.Settings) {
+			for _, q := range use.In(e.RegionPlace()) {
+				freed[q] += use.Amount
+			}
+		}
+	}
+	for _, use := range quotaUsesWith(snapshot, vm, e.After) {
+		for _, q := range use.In(e.RegionPlace()) {
+			if use.Amount > freed[q] && !use.Unconfirmed {
+				needs = append(needs, quotaNeed{q, use.Amount - freed[q]})
+			}
+		}
+	}
+	return needs
+}
+
+func quotaUsesWith(snapshot *fleet.Snapshot, vm *fleet.VM, settings fleet.Settings) []catalog.QuotaUse {
+	machine, _ := snapshot.MachineWith(vm, settings)
+	typeName, gpuModel := cmp.Or(settings.Type, vm.MachineType), cmp.Or(vm.GPUType, machine.Value.GPUType)
+	return catalog.QuotaUses(typeName, gpuModel, machine.Value.Shape(vm.Traits, 0))
+}
+
+// checkSharedHostQuota gives the quota to the VMs in turn, and blocks those for which none is left.
+func checkSharedHostQuota(snapshot *fleet.Snapshot, p *plan.Plan) {
+	taken := map[catalog.Quota]int{}
+	for i := range p.Instances {
+		e := &p.Instances[i]
+		needs := moreQuotaFor(snapshot, e)
+		for _, need := range needs {
+			e.Add(need.check(snapshot, taken[need.Quota], e.Want.AllowUnchecked)...)
+		}
+		if e.Findings = slices.Compact(e.Findings); e.Action != plan.Blocked {
+			for _, need := range needs {
+				taken[need.Quota] += need.amount
+			}
+		}
+	}
+}
+
+// check yields to consent, since a reservation may hold the quota already,
+// and since Google does not say how it counts a VM that leaves a node.
+func (q quotaNeed) check(snapshot *fleet.Snapshot, taken int, isAccepted bool) plan.Findings {
+	quotas, read := snapshot.Quotas[q.Place]
+	left, shown := quotas.Value[q.Metric]
+	isRegional := q.Location != ""
+	switch {
+	case isRegional && quotas.Err != nil:
+		return rules.Unchecked("the quotas of "+q.Location+", which the VM needs on shared hosts", quotas.Err, fleet.RoleViewer)
+	case isRegional && read && !shown:
+		return plan.Findings{finding(plan.Unchecked, plan.Note, "Compute Engine does not show the quota "+q.Metric+", which the VM needs on shared hosts.",
+			"If it is short, the start is refused and the VM is put back.")}
+	case !shown || taken+q.amount <= left:
+		return nil
+	}
+	message := fmt.Sprintf("On shared hosts the VM needs %d of the quota %s in %s. Project %s has %d left, of which the VMs before it take %d.",
+		q.amount, q.Metric, q.Where(), q.Project, left, taken)
+	if isAccepted {
+		return plan.Findings{finding(plan.Quota, plan.Warning, message, "Accepted with --allow-unchecked. A VM whose start is refused is put back.")}
+	}
+	return plan.Findings{finding(plan.Quota, plan.Blocker, message,
+		"Ask for more quota, or delete empty nodes, which hold theirs. To try regardless, pass --allow-unchecked.")}
+}
+
+// checkAutoscalerQuota blocks the moves that count on nodes which an autoscaler could not add, even with all that the plan's stops free.
+func checkAutoscalerQuota(snapshot *fleet.Snapshot, p *plan.Plan) {
+	needs, quotasOf := map[catalog.Quota]int{}, map[fleet.Ref][]catalog.Quota{}
+	for _, load := range p.Nodes {
+		if load.Name != "" {
+			continue
+		}
+		group := snapshot.Group(load.Group)
+		for _, use := range catalog.QuotaUses(group.NodeType, catalog.GPUModel(group.Hardware), group.Size) {
+			for _, q := range use.In(group.RegionPlace()) {
+				if !use.Unconfirmed {
+					needs[q], quotasOf[group.Ref] = needs[q]+use.Amount, append(quotasOf[group.Ref], q)
+				}
+			}
+		}
+	}
+	if len(needs) == 0 {
+		return
+	}
+	for i := range p.Instances {
+		if e, vm := &p.Instances[i], snapshot.VMs[p.Instances[i].Ref]; e.Item().InService() && !vm.SoleTenant() {
+			for _, freed := range quotaUsesWith(snapshot, vm, vm.Settings) {
+				for _, q := range freed.In(e.RegionPlace()) {
+					needs[q] -= freed.Amount
+				}
+			}
+		}
+	}
+	for i := range p.Instances {
+		e := &p.Instances[i]
+		if !e.Findings.Has(plan.WillAutoscale) || e.Down || e.Want.AllowUnchecked {
+			continue
+		}
+		for _, q := range quotasOf[e.Room.Groups[0]] {
+			if left, shown := snapshot.Quotas[q.Place].Value[q.Metric]; shown && needs[q] > left {
+				message := fmt.Sprintf("The nodes that the autoscaler has to add need %d more of the quota %s in %s than project %s has.",
+					needs[q]-left, q.Metric, q.Where(), q.Project)
+				e.Add(finding(plan.Quota, plan.Blocker, message, "Ask for that much. To try regardless, pass --allow-unchecked."))
+				break
+			}
+		}
+	}
+}

@@ -1,0 +1,235 @@
+package move
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
+)
+
+// This file decides, for --ha-spread, which partners keep what they have, and which nodes the others have to leave to them.
+
+// partnerSet is the members of one HA group in one zone. Those of different zones are apart already.
+type partnerSet struct {
+	members []*option
+	// outsiders are on nodes, and are given no affinities by this plan.
+	outsiders []*fleet.VM
+}
+
+func (c *chooser) partnerSets() (sets []*partnerSet) {
+	type key struct{ haGroup, zone string }
+	byKey, spread := map[key]*partnerSet{}, map[fleet.Ref]bool{}
+	for _, o := range c.options {
+		if !o.spreads() {
+			continue
+		}
+		k := key{o.HAGroup, o.Zone}
+		if byKey[k] == nil {
+			byKey[k] = &partnerSet{}
+			sets = append(sets, byKey[k])
+		}
+		byKey[k].members, spread[o.Ref] = append(byKey[k].members, o), true
+	}
+	for haGroup, partners := range c.haGroups {
+		for _, partner := range partners {
+			set, vm := byKey[key{haGroup, partner.Zone}], c.snapshot.VMs[partner]
+			if set != nil && vm != nil && vm.SoleTenant() && !spread[partner] {
+				set.outsiders = append(set.outsiders, vm)
+			}
+		}
+	}
+	sets = slices.DeleteFunc(sets, func(set *partnerSet) bool { return len(set.members)+len(set.outsiders) == 1 })
+	for _, set := range sets {
+		for _, o := range set.members {
+			o.hasNeighbours = true
+		}
+	}
+	return sets
+}
+
+// settle lets as many members keep their affinities as leaves nodes for the others, so that running a command again writes nothing.
+func (c *chooser) settle(set *partnerSet, strained map[string]bool) {
+	occupied := map[placement.Site]bool{}
+	for _, vm := range set.outsiders {
+		if seat, seated := c.seats[vm.Ref]; seated {
+			occupied[siteOf(seat)] = true
+		}
+	}
+	keepers := c.keepers(set, occupied)
+	isStrained := strained[set.members[0].HAGroup]
+	shunned := c.withReaches(occupied, keepers)
+	for len(keepers) > 0 {
+		widest := keepers[len(keepers)-1]
+		couldDoBetter := isStrained || set.tiesNeedlessly(shunned, occupied)
+		if set.hasNodesBesides(shunned) && (!couldDoBetter || c.blocked[widest.Ref]) {
+			break
+		}
+		widest.kept, keepers = false, keepers[:len(keepers)-1]
+		shunned = c.withReaches(occupied, keepers)
+	}
+	// An outsider may start on any node of its reach, so all of that is left to it where possible.
+	for _, vm := range set.outsiders {
+		wider := maps.Clone(shunned)
+		if maps.Copy(wider, c.reaches.of(vm.Ref, vm.Affinities).sites); set.hasNodesBesides(wider) && !isStrained {
+			shunned = wider
+		}
+	}
+	for _, o := range set.members {
+		if !o.kept {
+			o.shunned = shunned
+		}
+	}
+}
+
+// keepers are the members whose present affinities keep them apart, the narrowest first.
+func (c *chooser) keepers(set *partnerSet, occupied map[placement.Site]bool) (keepers []*option) {
+	reachOf := func(o *option) *reach { return c.reaches.of(o.Ref, o.vm.Affinities) }
+	candidates := slices.DeleteFunc(slices.Clone(set.members), func(o *option) bool { return !o.kept })
+	// Of equals, one that cannot move has the better claim.
+	rank := func(o *option) int {
+		if c.blocked[o.Ref] {
+			return 2 * len(reachOf(o).sites)
+		}
+		return 2*len(reachOf(o).sites) + 1
+	}
+	slices.SortStableFunc(candidates, func(a, b *option) int { return rank(a) - rank(b) })
+	taken := &reach{sites: maps.Clone(occupied)}
+	for _, o := range candidates {
+		if o.kept = !reachOf(o).overlaps(taken); o.kept {
+			keepers = append(keepers, o)
+			maps.Copy(taken.sites, reachOf(o).sites)
+		}
+	}
+	return keepers
+}
+
+func (c *chooser) withReaches(sites map[placement.Site]bool, keepers []*option) map[placement.Site]bool {
+	sites = maps.Clone(sites)
+	for _, o := range keepers {
+		maps.Copy(sites, c.reaches.of(o.Ref, o.vm.Affinities).sites)
+	}
+	return sites
+}
+
+func (set *partnerSet) seekers() []*option {
+	return slices.DeleteFunc(slices.Clone(set.members), func(o *option) bool { return o.kept })
+}
+
+// hasNodesBesides reports whether each member that needs new affinities could have a node of its own.
+func (set *partnerSet) hasNodesBesides(shunned map[placement.Site]bool) bool {
+	seekers, all := set.seekers(), map[placement.Site]bool{}
+	if len(seekers) > fleet.MaxGroupSize*len(set.groups()) {
+		return false
+	}
+	for _, o := range seekers {
+		own := o.separateSites(shunned)
+		if len(own) == 0 {
+			return false
+		}
+		for _, site := range own {
+			all[site] = true
+		}
+	}
+	return len(all) >= len(seekers)
+}
+
+// tiesNeedlessly reports whether members that name nodes would be left one each, though all could have two.
+func (set *partnerSet) tiesNeedlessly(shunned, occupied map[placement.Site]bool) bool {
+	seekers := set.seekers()
+	if len(seekers) == 0 || len(set.groups()) > 1 {
+		return false
+	}
+	return len(seekers[0].separateSites(shunned)) < 2*len(seekers) && len(seekers[0].separateSites(occupied)) >= 2*len(set.members)
+}
+
+// separateSites lists what the VM could have to itself: nodes by name, or else whole groups.
+func (o *option) separateSites(shunned map[placement.Site]bool) (sites []placement.Site) {
+	isShunned := func(site placement.Site) bool { return shunned[site] }
+	for _, group := range o.takers {
+		own := sitesOf(group, o.asked.Affinities)
+		if group.Policy.AllowsNodeNames() && len(group.Nodes) > 0 {
+			sites = append(sites, slices.DeleteFunc(own, func(site placement.Site) bool { return site.Node == "" || shunned[site] })...)
+		} else if !slices.ContainsFunc(own, isShunned) {
+			sites = append(sites, placement.Site{Group: group.Ref})
+		}
+	}
+	return sites
+}
+
+func (set *partnerSet) groups() (groups []*fleet.NodeGroup) {
+	for _, o := range set.members {
+		for _, group := range o.takers {
+			if !slices.Contains(groups, group) {
+				groups = append(groups, group)
+			}
+		}
+	}
+	return groups
+}
+
+// blockIfInseparable blocks all who need new affinities if any of them got none, since half a spread protects nobody.
+func (c *chooser) blockIfInseparable(set *partnerSet, shares map[*option]placement.Share) {
+	seekers := set.seekers()
+	lacking := len(slices.DeleteFunc(slices.Clone(seekers), func(o *option) bool { return shares[o].Group != fleet.Ref{} }))
+	if lacking == 0 {
+		return
+	}
+	objection := plan.Findings{set.inseparable(lacking)}
+	for _, o := range seekers {
+		c.choices[o.Ref] = choice{affinities: o.given(placement.Share{Group: o.takers[0].Ref}), objection: objection}
+	}
+}
+
+func (set *partnerSet) inseparable(lacking int) plan.Finding {
+	var names, offers []string
+	for _, o := range set.members {
+		names = append(names, o.Name)
+	}
+	for _, vm := range set.outsiders {
+		names = append(names, vm.Name)
+	}
+	remedy := fmt.Sprintf("Name %s with --node-group; `soletenant size --ha-spread` says which to create.", text.Count(lacking, "more group"))
+	for _, group := range set.groups() {
+		if !group.Policy.AllowsNodeNames() {
+			offers = append(offers, "group "+group.Name+" migrates within the group, which forbids naming its nodes")
+			continue
+		}
+		offers, remedy = append(offers, set.describeNodes(group)), moreNodesRemedy(group, lacking)
+	}
+	if slices.ContainsFunc(set.seekers(), func(o *option) bool { return len(o.asked.Affinities.Wanted(fleet.KeyNode)) > 0 }) {
+		offers, remedy = []string{"they are tied to too few nodes by name"}, "Give them a whole group with --node-group, or a different node each."
+	}
+	return finding(plan.HASharedNode, plan.Blocker,
+		fmt.Sprintf("Partners %s cannot be kept apart: %s.", plan.NamePartners(names), strings.Join(offers, "; ")), remedy)
+}
+
+func (set *partnerSet) describeNodes(group *fleet.NodeGroup) string {
+	words, allowed := "group "+group.Name+" has "+text.Count(len(group.Nodes), "node"), 0
+	for _, node := range group.Nodes {
+		if slices.ContainsFunc(set.members, func(o *option) bool { return group.Selects(o.asked.Affinities, node.Name) }) {
+			allowed++
+		}
+	}
+	if allowed < len(group.Nodes) {
+		words += fmt.Sprintf(", of which the affinities allow %d", allowed)
+	}
+	if group.MaxNodes > len(group.Nodes) {
+		words += ", and those that its autoscaler may add have no names yet"
+	}
+	return words
+}
+
+func moreNodesRemedy(group *fleet.NodeGroup, lacking int) string {
+	nodes := lacking
+	if len(group.Nodes) == 0 {
+		// One partner was given the whole of the empty group.
+		nodes++
+	}
+	return fmt.Sprintf("%s in group %s would do, or %s with --node-group. `soletenant size --ha-spread` counts the room as well.",
+		text.Count(nodes, "more node"), group.Name, text.Count(lacking, "more group"))
+}

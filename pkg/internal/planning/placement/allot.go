@@ -1,0 +1,242 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+)
+
+// Site is one node of a group. An empty name stands for those that the autoscaler may add.
+type Site struct {
+	Group fleet.Ref
+	Node  string
+}
+
+// Seeker is a VM that has yet to be given one of its groups and, if partners share that, some of its nodes.
+type Seeker struct {
+	fleet.Ref
+	Need Need
+	// Partners is the same for the seekers that no node may match two of; empty if it has none.
+	Partners string
+	// Shunned are nodes that belong to partners who are not seekers.
+	Shunned map[Site]bool
+	// Idle is set if it is not going to be started, and so needs no room and keeps any that it has.
+	Idle bool
+}
+
+// Share is what a seeker is given. It has no group if there is no node that it may have.
+type Share struct {
+	Group fleet.Ref
+	// Nodes is nil for the whole group.
+	Nodes []string
+}
+
+// Tightness says how hard Allot tries to make everything fit.
+type Tightness int
+
+// The degrees, in the order in which they are worth trying.
+const (
+	// Balanced leaves groups and sets of nodes equally full, which lets a run be wide.
+	Balanced Tightness = iota
+	// Packed builds the shares around a packing.
+	Packed
+	// LargePinned gives a large VM that shares a group with partners only its node of that packing, and Pinned does so for all.
+	LargePinned
+	Pinned
+)
+
+// Allot gives each seeker a share. It first finds each an anchor, a node that would hold it, and then widens that.
+func Allot(groups []*fleet.NodeGroup, seekers []Seeker, tightness Tightness) []Share {
+	a := newAllotment(groups, seekers)
+	order := a.hardestFirst()
+	for _, i := range order {
+		a.anchor(i)
+	}
+	if tightness != Balanced {
+		a.repack(order)
+	}
+	shares := make([]Share, len(seekers))
+	for i, node := range a.anchors {
+		if node != nowhere {
+			shares[i].Group = a.nodes[node].group.Ref
+		}
+	}
+	for _, members := range a.members {
+		a.divide(members, shares, tightness)
+	}
+	return shares
+}
+
+// allotment is the state of Allot. The problem's items are the seekers.
+type allotment struct {
+	*problem
+	seekers []Seeker
+	members map[spreadSet][]int
+	// anchors has each seeker's node, and left the room once they are all there.
+	anchors []int
+	left    room
+	// ranks numbers the named nodes within their groups, and sizes counts them.
+	ranks []int
+	sizes map[*fleet.NodeGroup]int
+}
+
+func newAllotment(groups []*fleet.NodeGroup, seekers []Seeker) *allotment {
+	items := make([]Item, len(seekers))
+	for i, seeker := range seekers {
+		items[i] = Item{Ref: seeker.Ref, To: seeker.Need}
+	}
+	a := &allotment{
+		problem: newProblem(newBoard(groups), items, keysOf(items), 1), seekers: seekers,
+		members: map[spreadSet][]int{}, anchors: slices.Repeat([]int{nowhere}, len(seekers)), sizes: map[*fleet.NodeGroup]int{},
+	}
+	a.left = slices.Clone(a.free)
+	for _, n := range a.nodes {
+		a.ranks = append(a.ranks, a.sizes[n.group])
+		if !n.future() {
+			a.sizes[n.group]++
+		}
+	}
+	sets := spreadSets{}
+	for i, seeker := range seekers {
+		if set := sets.of(seeker.Partners); set != 0 {
+			a.demands[i].spreadSet, a.members[set] = set, append(a.members[set], i)
+		}
+	}
+	return a
+}
+
+// hardestFirst puts those with the least choice first, and of those the largest.
+func (a *allotment) hardestFirst() []int {
+	weights := newPacker(a.demands, a.largestNode(), 0, 0).weights
+	order, choices := indices(len(a.seekers)), make([]int, len(a.seekers))
+	for i := range choices {
+		choices[i] = a.choiceOf(i)
+	}
+	slices.SortStableFunc(order, func(x, y int) int { return cmp.Or(choices[x]-choices[y], cmp.Compare(weights[y], weights[x])) })
+	return order
+}
+
+// choiceOf ranks a seeker by how much choice it has: none, one node, or some number of groups.
+func (a *allotment) choiceOf(i int) int {
+	seeker, nodes := a.seekers[i], a.demands[i].class.nodes
+	switch {
+	case a.staysPut(i):
+		return 0
+	case len(nodes) == 1:
+		return 1
+	case len(seeker.Shunned) == 0:
+		return 1 + len(seeker.Need.Groups)
+	}
+	// A group that is wholly a partner's is no choice.
+	open := map[*fleet.NodeGroup]bool{}
+	for _, node := range nodes {
+		if !a.shuns(i, node) {
+			open[a.nodes[node].group] = true
+		}
+	}
+	return 1 + len(open)
+}
+
+func (a *allotment) shuns(i, node int) bool {
+	n := a.nodes[node]
+	return a.seekers[i].Shunned[Site{n.group.Ref, n.name}]
+}
+
+func (a *allotment) staysPut(i int) bool { return a.seekers[i].Idle && a.homes[i] != unseated }
+
+// company is what a seeker's partners have taken so far.
+type company struct {
+	// size counts the seeker too.
+	size    int
+	anchors map[int]bool
+	groups  map[fleet.Ref]bool
+	// whole has the groups that cannot be shared, since a partner counts on a node there that has no name yet.
+	whole map[fleet.Ref]bool
+	lanes map[int]bool
+	// homes are the nodes on which they run until they move.
+	homes map[int]bool
+}
+
+func (a *allotment) companyOf(i int) company {
+	members := a.members[a.demands[i].spreadSet]
+	c := company{
+		size: max(1, len(members)), anchors: map[int]bool{}, lanes: map[int]bool{}, homes: map[int]bool{},
+		groups: map[fleet.Ref]bool{}, whole: map[fleet.Ref]bool{},
+	}
+	for site := range a.seekers[i].Shunned {
+		c.groups[site.Group] = true
+	}
+	for _, partner := range members {
+		if partner == i {
+			continue
+		}
+		c.homes[a.homes[partner].node] = true
+		if node := a.anchors[partner]; node != nowhere {
+			group := a.nodes[node].group.Ref
+			c.anchors[node], c.groups[group], c.lanes[a.laneOf(node, c.size)] = true, true, true
+			c.whole[group] = c.whole[group] || a.nodes[node].future()
+		}
+	}
+	delete(c.lanes, noLane)
+	return c
+}
+
+// mayHave reports whether a node could be in a seeker's share, room aside.
+func (a *allotment) mayHave(i, node int, partners company) bool {
+	n := a.nodes[node]
+	shared := partners.groups[n.group.Ref]
+	switch {
+	case !a.demands[i].class.allows[node], partners.anchors[node], a.shuns(i, node):
+		return false
+	case n.future():
+		// A node that has no name yet can be had only with the whole group.
+		return !shared && (a.sizes[n.group] == 0 || len(a.seekers[i].Need.Groups) >= partners.size)
+	}
+	return !shared || n.group.Policy.AllowsNodeNames() && !partners.whole[n.group.Ref]
+}
+
+// anchor gives a seeker the best node that it may have, even if none has room.
+func (a *allotment) anchor(i int) {
+	idle, d, partners := a.seekers[i].Idle, &a.demands[i], a.companyOf(i)
+	if !idle {
+		a.left.vacate(a.homes[i])
+	}
+	// drawbacks are in order of weight.
+	drawbacks := func(node int) [7]bool {
+		n, moves := a.nodes[node], node != a.homes[i].node
+		return [...]bool{
+			idle && moves, !d.fits(node, a.left[node]), partners.groups[n.group.Ref], n.future(),
+			moves && partners.homes[node], partners.lanes[a.laneOf(node, partners.size)], moves,
+		}
+	}
+	best := nowhere
+	var least [7]bool
+	for _, node := range d.class.nodes {
+		if !a.mayHave(i, node, partners) {
+			continue
+		}
+		own := drawbacks(node)
+		if best == nowhere || fewer(own[:], least[:]) || own == least && a.emptiness(node) > a.emptiness(best) {
+			best, least = node, own
+		}
+	}
+	if a.anchors[i] = best; !idle {
+		a.left.occupy(seat{best, d.shape})
+	}
+}
+
+// fewer reports whether the first drawback in which the two differ is the other's.
+func fewer(own, other []bool) bool {
+	for k := range own {
+		if own[k] != other[k] {
+			return other[k]
+		}
+	}
+	return false
+}
+
+func (a *allotment) emptiness(node int) float64 {
+	left, size := a.left[node], a.nodes[node].group.Size
+	return min(share(left.CPUs, size.CPUs), share(left.MemoryMB, size.MemoryMB))
+}

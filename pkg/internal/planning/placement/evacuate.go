@@ -1,0 +1,272 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+)
+
+// This file finds room for the VMs of nodes that are to be emptied.
+
+// Way is how a VM can leave its node.
+type Way int
+
+// The ways.
+const (
+	// Stuck means that it cannot.
+	Stuck Way = iota
+	ByLiveMove
+	ByRestart
+	// ByBestFit is a restart that no affinity steers, so the VM lands where Google puts it.
+	ByBestFit
+	// AlreadyStopped is for a VM that is on no node, and needs room to start.
+	AlreadyStopped
+)
+
+// Tenant is a VM whose room matters when nodes are emptied.
+type Tenant struct {
+	fleet.Ref
+	// Need has the affinities that the VM's owner gave it.
+	Need Need
+	Way  Way
+	// Partners is the same for tenants that must not go to one node, and Shunned has the nodes on which its partners run.
+	// Its own node is never shunned.
+	Partners string
+	Shunned  []Site
+}
+
+// Transfer is a tenant's move, with the tenant by index.
+type Transfer struct {
+	Tenant int
+	To     Site
+}
+
+// Miss is a tenant that has no node to go to.
+type Miss struct {
+	Tenant  int
+	Closest NearMiss
+	// BesidePartner is set if only its partners are in the way.
+	BesidePartner bool
+}
+
+// Evacuation says where the tenants go, in an order in which they can.
+type Evacuation struct {
+	Transfers []Transfer
+	Misses    []Miss
+}
+
+// Evacuate moves the tenants of some nodes to the others. It counts on no autoscaler, since a pin cannot name a node that is yet to come.
+func Evacuate(groups []*fleet.NodeGroup, tenants []Tenant, nodes fleet.NodeSet) Evacuation {
+	e := newEvacuator(groups, tenants)
+	leaving := make([]bool, len(e.nodes))
+	for i, n := range e.nodes {
+		leaving[i] = slices.Contains(nodes[n.group.Ref], n.name)
+	}
+	// A node that is not ready is not on the board, and its VMs need room all the same.
+	var movers []int
+	for i, tenant := range tenants {
+		if tenant.Way != Stuck {
+			movers = append(movers, i)
+		}
+	}
+	return e.describe(e.rehouse(leaving, movers, EffortFor(len(movers), len(movers))/10))
+}
+
+// evacuator tries out sets of nodes to empty.
+type evacuator struct {
+	*board
+	tenants []Tenant
+	homes   []seat
+	// demands leave out the nodes of each tenant's partners, and unshunned do not.
+	demands, unshunned []demand
+	packer             *packer
+	// spent counts the steps that all tries have taken.
+	spent Effort
+}
+
+func newEvacuator(groups []*fleet.NodeGroup, tenants []Tenant) *evacuator {
+	fixed := make([]*fleet.NodeGroup, len(groups))
+	for i, group := range groups {
+		fixed[i] = new(*group)
+		fixed[i].MaxNodes = 0
+	}
+	return evacuatorOn(newBoard(fixed), tenants)
+}
+
+func evacuatorOn(b *board, tenants []Tenant) *evacuator {
+	e, sets := &evacuator{board: b, tenants: tenants}, spreadSets{}
+	for _, tenant := range tenants {
+		d := b.demand(tenant.Need, tenant.Need.key())
+		if d.class == nil {
+			d.class = b.classOf(func(node) bool { return false })
+		}
+		e.homes, e.unshunned = append(e.homes, b.seatOf(tenant.Ref)), append(e.unshunned, d)
+		if len(tenant.Shunned) > 0 {
+			home := b.seatOf(tenant.Ref).node
+			d.class = b.classOf(func(n node) bool {
+				isHome := home != nowhere && n.site() == b.nodes[home].site()
+				return tenant.Need.allows(n) && (isHome || !slices.Contains(tenant.Shunned, n.site()))
+			})
+		}
+		d.spreadSet = sets.of(tenant.Partners)
+		e.demands = append(e.demands, d)
+	}
+	e.packer = newPacker(e.demands, (&problem{board: b}).largestNode(), 0, 0)
+	return e
+}
+
+func (n node) site() Site { return Site{n.group.Ref, n.name} }
+
+// rehousing is one try.
+type rehousing struct {
+	leaving []bool
+	// steered are the restarts that go by best fit, in order, and landings the nodes that they get.
+	steered, landings []int
+	// bins are the nodes that stay, with the other tenants that go there.
+	bins     []bin
+	homeless []int
+}
+
+// rehouse finds the movers room on the nodes that stay. With no effort it tries only the obvious way.
+func (e *evacuator) rehouse(leaving []bool, movers []int, effort Effort) *rehousing {
+	r, free := &rehousing{leaving: leaving}, slices.Clone(e.free)
+	var steered, packed []int
+	for _, i := range movers {
+		if e.tenants[i].Way == ByBestFit {
+			steered = append(steered, i)
+		} else {
+			packed = append(packed, i)
+		}
+	}
+	e.steer(r, free, steered)
+	for node := range e.nodes {
+		if !leaving[node] {
+			r.bins = append(r.bins, bin{node: node, room: free[node]})
+		}
+	}
+	r.homeless = append(r.homeless, e.pack(r.bins, packed, effort)...)
+	return r
+}
+
+// steer restarts tenants one by one, the largest first, and again for as long as that lets another leave.
+func (e *evacuator) steer(r *rehousing, free room, waiting []int) {
+	e.packer.heaviestFirst(waiting)
+	for before := -1; before < len(r.steered); {
+		before = len(r.steered)
+		waiting = slices.DeleteFunc(waiting, func(i int) bool {
+			e.spent += Effort(len(e.nodes))
+			free.vacate(e.homes[i])
+			node := e.bestFit(free, e.unshunned[i], weighings[0])
+			if node == nowhere || r.leaving[node] || e.mayMeetPartner(r, free, i) {
+				free.occupy(e.homes[i])
+				return false
+			}
+			free.take(node, e.demands[i].shape)
+			r.steered, r.landings = append(r.steered, i), append(r.landings, node)
+			return true
+		})
+	}
+	r.homeless = waiting
+}
+
+// mayMeetPartner reports whether a partner's node has room for a tenant. Best fit is too little to rely on for that.
+func (e *evacuator) mayMeetPartner(r *rehousing, free room, i int) bool {
+	d := &e.unshunned[i]
+	for k, other := range r.steered {
+		if set := e.demands[i].spreadSet; set != 0 && e.demands[other].spreadSet == set && d.fits(r.landings[k], free[r.landings[k]]) {
+			return true
+		}
+	}
+	isPartners := func(node int) bool { return !e.demands[i].class.allows[node] && d.fits(node, free[node]) }
+	return len(e.tenants[i].Shunned) > 0 && slices.ContainsFunc(d.class.nodes, isPartners)
+}
+
+// pack fills empty bins by best fit, the hardest tenants first, and searches on if that leaves some over.
+func (e *evacuator) pack(bins []bin, items []int, effort Effort) (homeless []int) {
+	e.spent += Effort(len(items)*len(bins) + len(e.nodes))
+	items = slices.Clone(items)
+	e.packer.heaviestFirst(items)
+	const few = 2
+	confinement := func(i int) int { return min(len(e.demands[i].class.nodes), few+1) }
+	slices.SortStableFunc(items, func(a, b int) int { return confinement(a) - confinement(b) })
+	filled := slices.Clone(bins)
+	for _, i := range items {
+		d, best := &e.demands[i], nowhere
+		for k := range filled {
+			b := &filled[k]
+			if d.obstacle(b.node, b.room, b.present) == NoObstacle && (best == nowhere || e.isTighter(b, &filled[best])) {
+				best = k
+			}
+		}
+		if best == nowhere {
+			homeless = append(homeless, i)
+			continue
+		}
+		bins[best].items, filled[best] = append(bins[best].items, i), e.packer.with(filled[best], i)
+	}
+	return e.searchOn(e.packer, bins, homeless, effort)
+}
+
+func (e *evacuator) isTighter(b, other *bin) bool {
+	if own, others := e.nodes[b.node].future(), e.nodes[other.node].future(); own != others {
+		return others
+	}
+	return cmp.Or(b.room.CPUs-other.room.CPUs, b.room.MemoryMB-other.room.MemoryMB) < 0
+}
+
+func (e *evacuator) searchOn(p *packer, bins []bin, homeless []int, effort Effort) []int {
+	mayFit := func(i int) bool {
+		return slices.ContainsFunc(bins, func(b bin) bool { return p.demands[i].fits(b.node, b.room) })
+	}
+	if effort == 0 || !slices.ContainsFunc(homeless, mayFit) {
+		return homeless
+	}
+	p.steps = int(effort)
+	homeless = p.rehouse(bins, homeless)
+	e.spent += effort - Effort(p.steps)
+	return homeless
+}
+
+// left is the room on each node that stays once the tenants have moved. The other nodes have none.
+func (e *evacuator) left(r *rehousing) room {
+	free := make(room, len(e.nodes))
+	for _, b := range r.bins {
+		free[b.node] = b.room.Minus(e.packer.total(b.items))
+	}
+	return free
+}
+
+func (e *evacuator) describe(r *rehousing) (evacuation Evacuation) {
+	var makingRoom, others []Transfer
+	for k, i := range r.steered {
+		others = append(others, Transfer{i, e.nodes[r.landings[k]].site()})
+	}
+	for _, b := range r.bins {
+		for _, i := range b.items {
+			switch home, transfer := e.homes[i].node, (Transfer{i, e.nodes[b.node].site()}); {
+			case home == b.node || e.tenants[i].Way == AlreadyStopped:
+			case home != nowhere && !r.leaving[home]:
+				makingRoom = append(makingRoom, transfer)
+			default:
+				others = append(others, transfer)
+			}
+		}
+	}
+	slices.SortFunc(others[len(r.steered):], func(a, b Transfer) int { return a.Tenant - b.Tenant })
+	evacuation.Transfers = append(makingRoom, others...)
+	for _, i := range slices.Sorted(slices.Values(r.homeless)) {
+		evacuation.Misses = append(evacuation.Misses, e.miss(r, i))
+	}
+	return evacuation
+}
+
+func (e *evacuator) miss(r *rehousing, i int) Miss {
+	d, free := e.unshunned[i], e.left(r)
+	staying := slices.DeleteFunc(slices.Clone(d.class.nodes), func(node int) bool { return r.leaving[node] })
+	d.class = &class{allows: d.class.allows, nodes: staying}
+	miss := Miss{Tenant: i, Closest: (&problem{board: e.board}).closest(free, d)}
+	hasPartners := len(e.tenants[i].Shunned) > 0 || e.demands[i].spreadSet != 0
+	miss.BesidePartner = hasPartners && miss.Closest.Obstacle == NoObstacle
+	return miss
+}

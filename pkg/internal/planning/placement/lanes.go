@@ -1,0 +1,121 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+)
+
+// A group's nodes are dealt out to partners in lanes: of two, one gets the first, third and fifth node.
+// All HA groups then use the same few sets, which keeps a plan readable and its proofs strong.
+
+// noLane is for the nodes that are left over once each lane has as many. They go to whoever needs them.
+const noLane = -1
+
+func (a *allotment) laneOf(node, lanes int) int {
+	size := a.sizes[a.nodes[node].group]
+	if a.ranks[node] >= size-size%lanes {
+		return noLane
+	}
+	return a.ranks[node] % lanes
+}
+
+// divide names the nodes of the members who do not have a group to themselves.
+func (a *allotment) divide(members []int, shares []Share, tightness Tightness) {
+	byGroup := map[fleet.Ref][]int{}
+	for _, i := range members {
+		if a.anchors[i] != nowhere {
+			byGroup[shares[i].Group] = append(byGroup[shares[i].Group], i)
+		}
+	}
+	for group, sharing := range byGroup {
+		if len(sharing) == 1 && !a.companyOf(sharing[0]).groups[group] {
+			continue
+		}
+		owners := map[int]int{}
+		for place, i := range sharing {
+			owners[a.anchors[i]] = place
+		}
+		a.deal(group, sharing, owners, tightness)
+		for node, n := range a.nodes {
+			if place, owned := owners[node]; owned {
+				shares[sharing[place]].Nodes = append(shares[sharing[place]].Nodes, n.name)
+			}
+		}
+	}
+}
+
+// isPinned reports whether a partner gets no node but its anchor.
+func (a *allotment) isPinned(i int, tightness Tightness) bool {
+	const largeToANode = 3
+	isLarge := Copies(a.nodes[a.anchors[i]].group.Size, a.demands[i].shape) <= largeToANode
+	return !a.seekers[i].Idle && (tightness == Pinned || tightness == LargePinned && isLarge)
+}
+
+// deal gives every node of a group to one of those who share it, as evenly as it can.
+// owners has, by node, places in sharing; at first only for their anchors.
+func (a *allotment) deal(group fleet.Ref, sharing []int, owners map[int]int, tightness Tightness) {
+	mayHave := func(place, node int) bool {
+		return !a.isPinned(sharing[place], tightness) && a.mayHave(sharing[place], node, company{groups: map[fleet.Ref]bool{group: true}})
+	}
+	var undealt []int
+	for node, n := range a.nodes {
+		_, owned := owners[node]
+		wanted := func(place int) bool { return mayHave(place, node) }
+		if n.group.Ref == group && !owned && slices.ContainsFunc(indices(len(sharing)), wanted) {
+			undealt = append(undealt, node)
+		}
+	}
+	counts, evenShare := slices.Repeat([]int{1}, len(sharing)), 1+len(undealt)/len(sharing)
+	give := func(place, node int) { owners[node], counts[place] = place, counts[place]+1 }
+	// A partner that moves first could otherwise start beside the one that still runs there.
+	undealt = slices.DeleteFunc(undealt, func(node int) bool {
+		runsThere := func(i int) bool { return a.homes[i].node == node }
+		place := slices.IndexFunc(sharing, runsThere)
+		taken := place >= 0 && !slices.ContainsFunc(sharing[place+1:], runsThere) && mayHave(place, node)
+		if taken {
+			give(place, node)
+		}
+		return taken
+	})
+	byLane := a.laneOwners(sharing)
+	undealt = slices.DeleteFunc(undealt, func(node int) bool {
+		lane := a.laneOf(node, len(sharing))
+		taken := lane != noLane && counts[byLane[lane]] < evenShare && mayHave(byLane[lane], node)
+		if taken {
+			give(byLane[lane], node)
+		}
+		return taken
+	})
+	// Of equals the smallest VM gets the odd node, since it takes the least from those that are anchored there.
+	isPoorer := func(x, y int) bool {
+		return cmp.Or(counts[x]-counts[y], a.demands[sharing[x]].shape.CPUs-a.demands[sharing[y]].shape.CPUs) < 0
+	}
+	for _, node := range undealt {
+		poorest := nowhere
+		for place := range sharing {
+			if mayHave(place, node) && (poorest == nowhere || isPoorer(place, poorest)) {
+				poorest = place
+			}
+		}
+		give(poorest, node)
+	}
+}
+
+// laneOwners gives each lane to one of those who share a group: if possible, to one whose anchor is in it.
+func (a *allotment) laneOwners(sharing []int) []int {
+	byLane := slices.Repeat([]int{nowhere}, len(sharing))
+	var without []int
+	for place, i := range sharing {
+		if lane := a.laneOf(a.anchors[i], len(sharing)); lane != noLane && byLane[lane] == nowhere {
+			byLane[lane] = place
+		} else {
+			without = append(without, place)
+		}
+	}
+	for _, place := range without {
+		byLane[slices.Index(byLane, nowhere)] = place
+	}
+	return byLane
+}

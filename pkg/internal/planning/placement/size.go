@@ -1,0 +1,151 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+)
+
+// Effort is how many steps a search may take.
+type Effort int
+
+// EffortFor shares the steps that one command may take among its searches.
+func EffortFor(vms, allVMs int) Effort {
+	const perVM, perCommand = 250_000, 300_000_000
+	return Effort(vms * min(perVM, perCommand/max(1, allVMs)))
+}
+
+// Guest is a VM for nodes that have yet to be bought.
+type Guest struct {
+	Shape fleet.Shape
+	// HAGroup is set if no two of its members may share a node.
+	HAGroup string
+}
+
+// spreadSets numbers HA groups as they come. The empty name is 0.
+type spreadSets map[string]spreadSet
+
+func (sets spreadSets) of(haGroup string) spreadSet {
+	if haGroup != "" && sets[haGroup] == 0 {
+		sets[haGroup] = spreadSet(len(sets) + 1)
+	}
+	return sets[haGroup]
+}
+
+func demandsOfGuests(guests []Guest) []demand {
+	demands, sets := make([]demand, len(guests)), spreadSets{}
+	for i, guest := range guests {
+		demands[i] = demand{shape: guest.Shape, spreadSet: sets.of(guest.HAGroup)}
+	}
+	return demands
+}
+
+// MostPartners is the size of the largest HA group, and at least 1.
+func MostPartners(guests []Guest) int {
+	most, members := 1, map[string]int{}
+	for _, guest := range guests {
+		if guest.HAGroup != "" {
+			members[guest.HAGroup]++
+			most = max(most, members[guest.HAGroup])
+		}
+	}
+	return most
+}
+
+// Pack puts the guests on as few empty nodes of one size as it can find, and
+// returns each node's guests by index. Every guest must fit an empty node.
+func Pack(guests []Guest, size fleet.Shape, effort Effort) [][]int {
+	p := newPacker(demandsOfGuests(guests), size, 0, int(effort))
+	floor := LowerBound(guests, size)
+	homeless := indices(len(guests))
+	p.heaviestFirst(homeless)
+	var bins []bin
+	for len(homeless) > 0 {
+		left := max(1, floor-len(bins))
+		next := bin{room: size}
+		homeless = p.fill(&next, homeless, affordableWaste(size.Times(left), p.total(homeless), left))
+		bins = append(bins, next)
+	}
+	for MostPartners(guests) > 1 && len(bins) > floor {
+		fewer, fits := p.spreadOver(len(bins)-1, size, int(effort)/4)
+		if !fits {
+			break
+		}
+		bins = fewer
+	}
+	for len(bins) > floor {
+		slices.SortStableFunc(bins, func(a, b bin) int { return cmp.Compare(p.weight(a.items), p.weight(b.items)) })
+		fewer := slices.Clone(bins[1:])
+		if len(p.rehouse(fewer, slices.Clone(bins[0].items))) > 0 {
+			break
+		}
+		bins = fewer
+	}
+	var nodes [][]int
+	for _, b := range bins {
+		if len(b.items) > 0 {
+			nodes = append(nodes, b.items)
+		}
+	}
+	return nodes
+}
+
+// spreadOver packs so many empty nodes, beginning with an even load. Filling one node
+// after another leaves small partners for last, when each needs a node of its own.
+func (p *packer) spreadOver(nodes int, size fleet.Shape, steps int) (bins []bin, fits bool) {
+	bins, filled := slices.Repeat([]bin{{room: size}}, nodes), slices.Repeat([]bin{{room: size}}, nodes)
+	loads := make([]float64, nodes)
+	all := indices(len(p.demands))
+	p.heaviestFirst(all)
+	var homeless []int
+	for _, i := range all {
+		lightest := nowhere
+		for n, b := range filled {
+			if p.demands[i].obstacle(n, b.room, b.present) == NoObstacle && (lightest == nowhere || loads[n] < loads[lightest]) {
+				lightest = n
+			}
+		}
+		if lightest == nowhere {
+			homeless = append(homeless, i)
+			continue
+		}
+		bins[lightest].items, filled[lightest] = append(bins[lightest].items, i), p.with(filled[lightest], i)
+		loads[lightest] += p.weights[i]
+	}
+	return bins, len(newPacker(p.demands, size, 0, steps).rehouse(bins, homeless)) == 0
+}
+
+// LowerBound is a number of nodes that no packing of the guests can beat.
+func LowerBound(guests []Guest, size fleet.Shape) int {
+	bound := min(len(guests), MostPartners(guests))
+	for k, whole := range size.Amounts() {
+		amounts := make([]int, len(guests))
+		total := 0
+		for i, guest := range guests {
+			amounts[i] = guest.Shape.Amounts()[k]
+			total += amounts[i]
+		}
+		if total == 0 {
+			continue
+		}
+		bound = max(bound, (total+whole-1)/whole)
+		// The i+1 largest go at most whole/amount to a node.
+		slices.SortFunc(amounts, func(a, b int) int { return b - a })
+		for i, amount := range amounts {
+			if amount > 0 {
+				perNode := whole / amount
+				bound = max(bound, (i+perNode)/perNode)
+			}
+		}
+	}
+	return bound
+}
+
+func indices(n int) []int {
+	all := make([]int, n)
+	for i := range all {
+		all[i] = i
+	}
+	return all
+}

@@ -1,0 +1,193 @@
+package placement
+
+import (
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+)
+
+// Spot is where one item is expected to land.
+type Spot struct {
+	Group fleet.Ref
+	// Node is empty if the autoscaler has to add it.
+	Node  string
+	Batch int
+	// Doubtful is set if the order fails under some way of weighing CPU against memory.
+	Doubtful bool
+	// Shortage is set instead of the rest if the item has no room.
+	Shortage *Shortage
+}
+
+// Load is a node's use before and after.
+type Load struct {
+	Group               fleet.Ref
+	Name                string
+	Size, Before, After fleet.Shape
+}
+
+// Solution is a start order and its expected result.
+type Solution struct {
+	// Order lists the moves that have room, by index. Like Loads, it leaves out what is earmarked.
+	Order []int
+	Spots []Spot
+	Loads []Load
+
+	board *board
+	free  room
+}
+
+// Pace is how a run overlaps its moves.
+type Pace struct {
+	// Width is how many may be in flight at once.
+	Width int
+	// Canaries is how many of the first go before all the others.
+	Canaries int
+}
+
+// Solve orders the items, which must come sorted by wave, so that best fit
+// finds room for as many as possible, and as many as possible can be in flight at once.
+func Solve(groups []*fleet.NodeGroup, items []Item, pace Pace) *Solution {
+	p := newProblem(newBoard(groups), items, keysOf(items), pace.Width)
+	p.noteFollowers()
+	contest := Contests(items)
+	members := make([][]int, slices.Max(append(contest, 0))+1)
+	for i := range items {
+		members[contest[i]] = append(members[contest[i]], i)
+	}
+	trials := make([]*trial, len(members))
+	for k := range members {
+		trials[k] = p.arrange(members[k], pace.Canaries)
+	}
+
+	merged := p.merge(trials, contest)
+	s := &Solution{Spots: make([]Spot, len(items)), board: p.board, free: slices.Clone(p.free)}
+	for k, t := range trials {
+		if own := slices.DeleteFunc(slices.Clone(merged), func(i int) bool { return contest[i] != k }); !slices.Equal(own, t.order) {
+			left := t.left
+			t = p.replay(own)
+			t.left = append(t.left, left...)
+			trials[k] = t
+		}
+		p.record(s, t)
+		p.explain(s, t, members[k])
+	}
+	s.Order = slices.DeleteFunc(merged, func(i int) bool { return s.Spots[i].Shortage != nil })
+	// A replay may have put a VM after one that frees its room.
+	next := make([]int, len(trials))
+	for place, i := range s.Order {
+		s.Order[place] = trials[contest[i]].order[next[contest[i]]]
+		next[contest[i]]++
+	}
+	s.Order = slices.DeleteFunc(s.Order, func(i int) bool { return items[i].Earmarked })
+	for _, t := range trials {
+		for _, i := range t.order {
+			if items[i].Earmarked {
+				s.free.vacate(seat{t.nodes[i], items[i].To.Shape})
+			}
+		}
+	}
+	for i, n := range p.nodes {
+		if size := n.group.Size; !n.future() || s.free[i] != p.free[i] {
+			s.Loads = append(s.Loads, Load{n.group.Ref, n.name, size, size.Minus(p.free[i]), size.Minus(s.free[i])})
+		}
+	}
+	return s
+}
+
+// arrange orders the items of one contest: for full width if the room allows, and otherwise for a tight packing.
+func (p *problem) arrange(items []int, canaries int) *trial {
+	if slices.ContainsFunc(items, func(i int) bool { return p.items[i].Reseats }) {
+		return p.predict(items)
+	}
+	if wide := p.wideTrial(p.withinGrowth(nil), items, canaries); wide != nil {
+		return wide
+	}
+	tight := p.search(items, EffortFor(len(items), len(p.items)))
+	if tight.added == 0 || len(tight.left) > 0 {
+		return tight
+	}
+	// Width must not make the autoscaler add more nodes than the packing needs.
+	growth := map[fleet.Ref]int{}
+	for i, n := range p.nodes {
+		if n.future() && tight.free[i] != p.free[i] {
+			growth[n.group.Ref]++
+		}
+	}
+	if wide := p.wideTrial(p.withinGrowth(growth), items, canaries); wide != nil && wide.added <= tight.added {
+		return wide
+	}
+	return tight
+}
+
+// wideTrial is nil if no order was found that needs no narrowing.
+func (p *problem) wideTrial(free room, items []int, canaries int) *trial {
+	order, found := p.wideOrder(free, items, canaries)
+	if !found {
+		return nil
+	}
+	if t := p.predict(order); len(t.left) == 0 {
+		return t
+	}
+	return nil
+}
+
+// merge interleaves the contests' orders, staying close to the order given. Partners
+// can be in different contests; where their order and the contests' disagree, theirs wins.
+func (p *problem) merge(trials []*trial, contest []int) []int {
+	queues := make([][]int, len(trials))
+	var all []int
+	for k, t := range trials {
+		queues[k], all = slices.Clone(t.order), append(all, t.order...)
+	}
+	slices.Sort(all)
+	partners := map[string][]int{}
+	for _, i := range all {
+		partners[p.items[i].HAGroup] = append(partners[p.items[i].HAGroup], i)
+	}
+	due := func(i int) int {
+		if group := p.items[i].HAGroup; group != "" {
+			return partners[group][0]
+		}
+		return i
+	}
+	merged := make([]int, 0, len(all))
+	for range all {
+		first, ready := len(p.items), len(p.items)
+		for _, queue := range queues {
+			if len(queue) > 0 {
+				first = min(first, queue[0])
+				if due(queue[0]) == queue[0] {
+					ready = min(ready, queue[0])
+				}
+			}
+		}
+		next := due(first)
+		if ready < len(p.items) && p.items[ready].Wave == p.items[first].Wave {
+			next = ready
+		}
+		queue, at := queues[contest[next]], slices.Index(queues[contest[next]], next)
+		copy(queue[1:at+1], queue[:at])
+		queues[contest[next]] = queue[1:]
+		partners[p.items[next].HAGroup] = partners[p.items[next].HAGroup][1:]
+		merged = append(merged, next)
+	}
+	return merged
+}
+
+func (p *problem) record(s *Solution, t *trial) {
+	batches := p.batchesOf(t)
+	for _, i := range t.order {
+		s.Spots[i] = Spot{Batch: batches[i], Doubtful: t.doubts > 0}
+		if node := t.nodes[i]; node != nowhere {
+			s.Spots[i].Group, s.Spots[i].Node = p.nodes[node].group.Ref, p.nodes[node].name
+		}
+	}
+	for node := range p.nodes {
+		s.free.take(node, p.free[node].Minus(t.free[node]))
+	}
+}
+
+// House is that of the package, on the room that the solution leaves.
+func (s *Solution) House(needs []Need, senior int) Evacuation {
+	return s.board.house(s.free, needs, senior)
+}

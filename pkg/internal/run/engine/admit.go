@@ -1,0 +1,156 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/model/budget"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/admission"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal"
+)
+
+// The queue says when an item may begin. This file says whether it is to be tried at all.
+
+// A rule returns the reason for skipping an item; nil if it has none.
+type rule func(d *dispatcher, a *Attempt) error
+
+var rules = []rule{
+	(*dispatcher).earlierStagesEndedWell,
+	(*dispatcher).partnersEndedWell,
+	(*dispatcher).hooksWereGiven,
+	(*dispatcher).thereIsTime,
+}
+
+// admit begins or skips every item that it can, and says what holds the others.
+func (d *dispatcher) admit(ctx context.Context) admission.Hold {
+	if reason := d.Ended(ctx); reason != nil {
+		d.queue.SkipAll(d, reason)
+		return admission.Hold{}
+	}
+	d.queue.Costs.ExtraCalls = d.stepCalls.extra()
+	hold := d.queue.Admit(d)
+	d.explain(hold)
+	return hold
+}
+
+// Refusal asks the rules in order.
+func (d *dispatcher) Refusal(turn int) error {
+	for _, ask := range rules {
+		if reason := ask(d, d.attempts[turn]); reason != nil {
+			return reason
+		}
+	}
+	return nil
+}
+
+// Affords also holds every item back while the API or another item is in trouble.
+func (d *dispatcher) Affords(need budget.Need, waiting int) bool {
+	d.troubled = d.inTrouble()
+	return !d.troubled && d.Compute.Affords(need, waiting)
+}
+
+// Skip records that an item got no attempt.
+func (d *dispatcher) Skip(turn int, reason error) {
+	if errors.Is(reason, admission.ErrNoRoom) || errors.Is(reason, admission.ErrRoomHeld) {
+		reason = &Failure{Cause: journal.NoRoom, Err: reason}
+	}
+	a, result := d.attempts[turn], Untouched(reason)
+	a.releaseRoom(result)
+	d.ConcludeUntried(a.Item, a.Direction, result)
+}
+
+// explain logs why fewer items are in flight than were asked for, once for each reason and again if it comes to far fewer.
+func (d *dispatcher) explain(hold admission.Hold) {
+	var why string
+	advice := func() string { return "" }
+	switch hold.Limit {
+	case plan.LimitedByRoom:
+		why, advice = d.attempts[hold.Turn].Booking.Narrowing()
+	case plan.LimitedByPartners:
+		why = admission.WhyPartners
+	case plan.LimitedByCalls:
+		if !d.troubled {
+			why = admission.WhyCalls(d.Pace.RequestsPerMinute)
+		}
+	}
+	const farFewer = 4
+	flying, full := d.queue.Flying(), d.queue.FullWidth()
+	percent := 100 * flying / max(1, full)
+	if before, said := d.explained[why]; why != "" && (!said || percent*farFewer < before) {
+		d.explained[why] = percent
+		d.Log(fmt.Sprintf("narrowed to %d in flight, of a possible %d: %s%s", flying, full, why, advice()))
+	}
+}
+
+func (d *dispatcher) earlierStagesEndedWell(a *Attempt) error {
+	if a.Tidies {
+		return nil
+	}
+	reason, known := d.stages[a.Stage]
+	if known {
+		return reason
+	}
+	for _, item := range d.Journal.Run().Plan.Items() {
+		if d.compareStages(item.Stage, a.Stage) < 0 && !d.isDone(item) {
+			reason = Because(journal.Halted, "%s, of an earlier stage, is not as asked", item.Name)
+			break
+		}
+	}
+	d.stages[a.Stage] = reason
+	return reason
+}
+
+func (d *dispatcher) isDone(item plan.Item) bool {
+	track := d.Journal.Track(item.Subject)
+	switch {
+	case d.direction == journal.Back:
+		return !track.Changed || !track.Covered || track.Excused
+	case d.Journal.Deferred(item.Subject), d.Journal.Run().Night().Leaves(item.Subject) && !d.given[item.Subject]:
+		return true
+	case item.Kind == plan.KindNodeGroup && (item.Action == plan.Blocked || track.Excused || track.Direction == journal.Back):
+		// The VMs that go on were planned without these nodes.
+		return true
+	}
+	return track.Outcome == journal.Moved || track.Outcome == journal.Unchanged
+}
+
+func (d *dispatcher) partnersEndedWell(a *Attempt) error {
+	partner := d.failedHAGroups[a.HAGroup]
+	if partner == "" && a.HAGroup != "" && d.Journal.Run().Night().Leaves(a.Subject) {
+		partner = d.failedEarlier[a.HAGroup]
+	}
+	if partner != "" && a.NeedsPartners() && !a.Tidies {
+		return Because(journal.PartnerNotReady, "its partner %s did not end well", partner)
+	}
+	return nil
+}
+
+func (d *dispatcher) hooksWereGiven(a *Attempt) error { return a.checkHooks() }
+
+func (d *dispatcher) thereIsTime(a *Attempt) error {
+	// An attempt that is open may have a roll to pause, and meets the deadline at the gate.
+	if d.Deadline.IsZero() || a.Continues {
+		return nil
+	}
+	var afterwards time.Duration
+	if a.Afterwards > 0 {
+		afterwards = a.Afterwards + d.afterwards/time.Duration(d.width)
+	}
+	a.latest = d.Deadline.Add(-d.worstCase(a.Task) - afterwards)
+	return a.checkDeadline()
+}
+
+// worstCase is how long a move and its undo may take together.
+func (d *dispatcher) worstCase(task Task) time.Duration {
+	move := task.Estimate
+	if measured := d.longest[task.Action]; measured > 0 {
+		move = measured + task.Grace
+	}
+	if d.Hooks.HealthCheck != "" && task.InService() {
+		return 2*move + d.Hooks.HealthTimeout
+	}
+	return 2 * move
+}

@@ -1,0 +1,66 @@
+package engine
+
+import (
+	"context"
+	"sync"
+)
+
+// SharedReads lets one read serve all who asked before it began. The zero value is ready for use.
+type SharedReads[Key comparable, Value any] struct {
+	mu       sync.Mutex
+	readings map[Key]*reading[Value]
+	// tickets orders the requests and the reads.
+	tickets int
+}
+
+type reading[Value any] struct {
+	// turn is held while the reading is made or looked at.
+	turn  chan struct{}
+	value Value
+	// covers is the latest ticket that was given out before the value was read.
+	covers int
+}
+
+// Read returns the key's value: one read after this call began if fresh is set, and otherwise
+// any. read gets the value that was read before, if there is one.
+func (s *SharedReads[Key, Value]) Read(
+	ctx context.Context, key Key, fresh bool, read func(previous Value) (Value, error),
+) (Value, error) {
+	return s.ReadUnless(ctx, key, func(Value) bool { return !fresh }, read)
+}
+
+// ReadUnless returns the key's latest value if that serves, and otherwise one that was read after this call began.
+func (s *SharedReads[Key, Value]) ReadUnless(
+	ctx context.Context, key Key, serves func(Value) bool, read func(previous Value) (Value, error),
+) (none Value, err error) {
+	r, ticket := s.ask(key)
+	select {
+	case r.turn <- struct{}{}:
+		defer func() { <-r.turn }()
+	case <-ctx.Done():
+		return none, ctx.Err()
+	}
+	if r.covers >= ticket || r.covers > 0 && serves(r.value) {
+		return r.value, nil
+	}
+	_, covers := s.ask(key)
+	value, err := read(r.value)
+	if err != nil {
+		return none, err
+	}
+	r.value, r.covers = value, covers
+	return value, nil
+}
+
+func (s *SharedReads[Key, Value]) ask(key Key) (r *reading[Value], ticket int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.readings == nil {
+		s.readings = map[Key]*reading[Value]{}
+	}
+	if s.readings[key] == nil {
+		s.readings[key] = &reading[Value]{turn: make(chan struct{}, 1)}
+	}
+	s.tickets++
+	return s.readings[key], s.tickets
+}

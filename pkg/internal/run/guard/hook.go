@@ -1,0 +1,122 @@
+// Package guard runs the user's own commands around a move. A VM's details reach
+// them as environment variables, never by substitution into the command.
+package guard
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"slices"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/base/poll"
+	"github.com/soletenant/soletenant/pkg/internal/base/process"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+)
+
+// Shell runs a command line with the given environment, and writes its output.
+type Shell func(ctx context.Context, line string, environ []string, output io.Writer) error
+
+// SystemShell is the Shell of this machine.
+func SystemShell(ctx context.Context, line string, environ []string, output io.Writer) error {
+	command := process.Shell(ctx, line)
+	command.Env, command.Stdout, command.Stderr = environ, output, output
+	err := command.Run()
+	if errors.Is(err, exec.ErrWaitDelay) {
+		// The hook succeeded, and left a child running.
+		return nil
+	}
+	return err
+}
+
+// Commands are the hooks of one invocation. The zero value runs nothing.
+type Commands struct {
+	PreStop, HealthCheck string
+	HealthTimeout        time.Duration
+	Shell                Shell
+	Environ              []string
+	// Log receives the hooks' output, line by line.
+	Log func(line string)
+}
+
+// Given says which hooks there are.
+func (c Commands) Given() plan.Hooks {
+	return plan.Hooks{PreStop: c.PreStop != "", HealthCheck: c.HealthCheck != ""}
+}
+
+// Details describe the VM to a hook.
+type Details struct {
+	VM                            *fleet.VM
+	Wave, HAGroup, Run, Direction string
+}
+
+// RunPreStop runs the pre-stop hook once.
+func (c Commands) RunPreStop(ctx context.Context, d Details, limit time.Duration) error {
+	if err := c.run(ctx, c.PreStop, d, limit); err != nil {
+		return fmt.Errorf("the pre-stop hook failed: %w", err)
+	}
+	return nil
+}
+
+// longestCheck keeps one hung check from using up the whole health timeout.
+const longestCheck = 2 * time.Minute
+
+// AwaitHealth repeats the health check until it passes or its time is up.
+func (c Commands) AwaitHealth(ctx context.Context, d Details) (err error) {
+	deadline := time.Now().Add(c.HealthTimeout)
+	for range poll.Tries(ctx, poll.Schedule{First: 250 * time.Millisecond, Longest: 4 * time.Second, Within: c.HealthTimeout}) {
+		if err = c.run(ctx, c.HealthCheck, d, min(longestCheck, max(time.Until(deadline), time.Second))); err == nil {
+			return nil
+		}
+	}
+	if ctx.Err() != nil {
+		return errors.New("the health check was cut short")
+	}
+	return fmt.Errorf("the health check did not pass within %s: %w", c.HealthTimeout, err)
+}
+
+func (c Commands) run(ctx context.Context, line string, d Details, limit time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	vm := d.VM
+	environ := append(slices.Clip(c.Environ),
+		"SOLETENANT_PROJECT="+vm.Project, "SOLETENANT_ZONE="+vm.Zone, "SOLETENANT_INSTANCE="+vm.Name, "SOLETENANT_INTERNAL_IP="+vm.InternalIP,
+		"SOLETENANT_WAVE="+d.Wave, "SOLETENANT_HA_GROUP="+d.HAGroup, "SOLETENANT_RUN="+d.Run, "SOLETENANT_DIRECTION="+d.Direction)
+	output := &lineWriter{emit: func(line string) { c.Log(vm.Name + " | " + line) }}
+	err := c.Shell(ctx, line, environ, output)
+	output.flush()
+	switch {
+	case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return fmt.Errorf("it was ended after %s", limit.Round(time.Millisecond))
+	case err != nil && ctx.Err() != nil:
+		return errors.New("it was cut short")
+	}
+	return err
+}
+
+// lineWriter keeps the output of hooks that run side by side from mixing.
+type lineWriter struct {
+	emit    func(string)
+	partial []byte
+}
+
+func (w *lineWriter) Write(p []byte) (int, error) {
+	const longestLine = 64 << 10
+	for piece := range bytes.Lines(p) {
+		if w.partial = append(w.partial, piece...); piece[len(piece)-1] == '\n' || len(w.partial) > longestLine {
+			w.flush()
+		}
+	}
+	return len(p), nil
+}
+
+func (w *lineWriter) flush() {
+	if len(w.partial) > 0 {
+		w.emit(string(bytes.TrimRight(w.partial, "\r\n")))
+		w.partial = nil
+	}
+}

@@ -1,0 +1,218 @@
+// Package vm owns the move of a VM: what comes next in each situation, the calls,
+// and how a VM is planned again, reversed and verified.
+package vm
+
+import (
+	"context"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/inventory"
+	"github.com/soletenant/soletenant/pkg/internal/model/change"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/admission"
+	"github.com/soletenant/soletenant/pkg/internal/planning/move"
+	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
+	"github.com/soletenant/soletenant/pkg/internal/run/engine"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal"
+)
+
+// Kind is the engine.Kind of VMs.
+type Kind struct{}
+
+// Recheck plans the approved VMs again.
+func (Kind) Recheck(ctx context.Context, review *engine.Review, approved, into *plan.Plan) error {
+	if review.Recovering {
+		awaitLostPins(ctx, review, approved)
+	}
+	subjects := move.Again(approved.Instances)
+	for i := range subjects {
+		s := &subjects[i]
+		s.Want.Consent = s.Want.Plus(review.Granted)
+		if review.Objections != nil {
+			s.Objections = review.Objections(s.String())
+		}
+		// Outside a dry run, a rescue has come first.
+		if s.Prior.Down && review.DryRun {
+			s.Owed = s.Prior.Status
+		}
+		s.Pinned = review.Track(s.String()).HasPin()
+		if review.Track(s.String()).LeftHalfChanged() {
+			s.Prior = new(*s.Prior)
+			s.Prior.Adopted = true
+		}
+	}
+	return planInto(ctx, review, move.Recheck, subjects, into)
+}
+
+// Reverse plans the way back of the VMs that have something to put back.
+func (Kind) Reverse(ctx context.Context, review *engine.Review, moved, into *plan.Plan) error {
+	changed := slices.DeleteFunc(slices.Clone(moved.Instances), func(e plan.Entry) bool { return !review.Track(e.String()).Changed })
+	var unwell, others []move.Subject
+	liftsMove := review.Run.LiftHasMoved()
+	for _, s := range move.Again(changed) {
+		track := review.Track(s.String())
+		s.Want = review.Consent
+		if s.Want.Method == "" && (s.Prior.Action == plan.Live || s.Departure.IsTemporary()) {
+			s.Want.Method = plan.MethodAuto
+		}
+		if s.Departure != nil {
+			s.Prior, s.Departure, s.Unpins, s.LiftsMove = s.Prior.Pinning(), nil, true, liftsMove
+		}
+		if track.Midway() && track.Attempt != nil && track.Phase != journal.Checking {
+			s.Owed = track.Attempt.Status
+		}
+		if track.WasGivenUpWhileDown() && isStillOff(ctx, review, s.Ref) {
+			s.Owed = fleet.Running
+		}
+		if n := len(track.Steps); n > 0 {
+			s.MovedAt = track.Steps[n-1].Began
+		}
+		// A replica that may be sick goes before its partners, which can then rely on it.
+		if s.HAGroup != "" && mayBeUnwell(track) {
+			unwell = append(unwell, s)
+		} else {
+			others = append(others, s)
+		}
+	}
+	return planInto(ctx, review, move.Reverse, slices.Concat(unwell, others), into)
+}
+
+// isStillOff is about a VM that the run took for deleted. If it cannot be read, planning says so.
+func isStillOff(ctx context.Context, review *engine.Review, ref fleet.Ref) bool {
+	_ = review.Survey.Fetch(ctx, []fleet.Ref{ref})
+	return slices.ContainsFunc(review.Run.Outages(), func(o journal.Outage) bool { return o.Lasts(review.Survey.VMs[ref]) })
+}
+
+func mayBeUnwell(track journal.Track) bool {
+	check, ran := track.LastRunOf(journal.HealthCheck)
+	return track.Phase.Open() || track.Outcome == journal.Incomplete || ran && !check.Passed()
+}
+
+func planInto(ctx context.Context, review *engine.Review, purpose move.Purpose, subjects []move.Subject, into *plan.Plan) error {
+	if len(subjects) == 0 {
+		return nil
+	}
+	boughtBefore := map[fleet.Ref]bool{}
+	for _, c := range into.NodeGroups {
+		track := review.Track(string(c.Link()))
+		isPartlyGivenBack := track.Direction == journal.Back && len(track.Holding.Nodes) > 0
+		boughtBefore[c.Ref] = review.InNights && (track.Outcome == journal.Moved || isPartlyGivenBack)
+	}
+	p, err := review.Survey.Plan(ctx, move.Request{
+		BoughtBefore: boughtBefore,
+		Purpose:      purpose, Subjects: subjects, ForRun: !review.DryRun, Header: *into,
+		// A VM that a resume skips is still the next one's to move.
+		BlocksForGood: review.Run == nil && !review.InNights && into.Pace.SkipBlocked,
+	})
+	if err != nil {
+		return err
+	}
+	into.TerraformSiblings, into.PartnersOnNodes, into.NodeGroups = p.TerraformSiblings, p.PartnersOnNodes, p.NodeGroups
+	move.AnnouncePurchases(review.Survey.Snapshot, into)
+	into.Instances, into.Nodes, into.Estimate, into.Earmarks = p.Instances, append(into.Nodes, p.Nodes...), p.Estimate, p.Earmarks
+	return nil
+}
+
+// Consequences count the VMs that move in each way.
+func (Kind) Consequences(p *plan.Plan, _ journal.Direction) []string {
+	pins := pinConsequences(p)
+	p = withoutLifts(p)
+	live, offline := p.Count(plan.Live), p.Count(plan.Offline)
+	if p.Stops()+live+offline == 0 {
+		return pins
+	}
+	consequences := []string{text.Count(p.Stops(), "VM") + " will be stopped and started again"}
+	if live > 0 {
+		consequences = append(consequences, text.Count(live, "VM")+" will move live")
+	}
+	if offline > 0 {
+		consequences = append(consequences, text.Count(offline, "VM")+" will be changed and stay stopped")
+	}
+	conversions := 0
+	for i := range p.Instances {
+		if e := &p.Instances[i]; e.Action.Moves() && e.Converts() {
+			conversions++
+		}
+	}
+	if conversions > 0 {
+		consequences = append(consequences, text.Count(conversions, "VM")+" will get another machine type")
+	}
+	return append(consequences, pins...)
+}
+
+// Tasks gives a task for each VM that moves. The lifting of pins comes later.
+func (Kind) Tasks(e *engine.Engine, review *engine.Review, p *plan.Plan, direction journal.Direction) []engine.Task {
+	review.Survey.SetPatience(e.StepTimeout())
+	bookings := move.Bookings(withoutLifts(p))
+	if direction == journal.Forward {
+		// A percentage is of the whole run, of which a resume plans only the rest.
+		bookings.Width = e.Pace.Width(e.Journal.Run().Plan.PacedMoves())
+	}
+	// The nodes that the plan buys are there by the time that a VM asks for room.
+	groups := move.WithPurchases(review.Survey.Snapshot, p.NodeGroups).AllGroups()
+	nodes, workOf := newNodes(review.Survey, groups, bookings), admission.WorkOf(p)
+	nodes.nodeHelps = nodeAdviceOf(p.Estimate)
+	var tasks []engine.Task
+	for i := range p.Instances {
+		entry := &p.Instances[i]
+		if !entry.Action.Moves() || entry.Lifts() {
+			continue
+		}
+		task := newTask(entry.NextAttempt(), direction, nodes, Finish)
+		task.Calls = workOf(entry)
+		if entry.LiftsLater() {
+			task.Afterwards = change.Assumed(plan.MoveLive)
+		}
+		if task.InService() {
+			task.Booking = booking{nodes, nodes.ledger.Booking(entry.Ref), entry.NextAttempt()}
+		}
+		tasks = append(tasks, task)
+	}
+	return tasks
+}
+
+// AsItIs gives the results of the VMs that need no write.
+func (Kind) AsItIs(p *plan.Plan, direction journal.Direction) map[string]journal.Result {
+	results := map[string]journal.Result{}
+	for i := range p.Instances {
+		if e := &p.Instances[i]; e.Action == plan.None {
+			seen := &journal.Observation{Status: e.Status, Settings: e.After, Whereabouts: e.Whereabouts, ExternalIPs: e.ExternalIPs}
+			results[e.String()] = journal.Result{Outcome: alreadyThere(direction), Seen: seen}
+		}
+	}
+	return results
+}
+
+// RescueTasks gives a task for each VM's open attempt.
+func RescueTasks(e *engine.Engine, aims map[string]Aim) []engine.Task {
+	nodes := newNodes(inventory.New(e.Compute), nil, placement.Bookings{})
+	var tasks []engine.Task
+	for subject, aim := range aims {
+		track := e.Journal.Track(subject)
+		if track.Attempt == nil {
+			continue
+		}
+		task := newTask(track.Attempt, track.Direction, nodes, aim)
+		task.Continues = true
+		tasks = append(tasks, task)
+	}
+	return tasks
+}
+
+func newTask(entry *plan.Entry, direction journal.Direction, nodes *nodes, aim Aim) engine.Task {
+	estimate, _ := change.Estimate(entry)
+	return engine.Task{
+		Item: entry.Item(), Direction: direction, Estimate: estimate, Grace: entry.Grace(), Tidies: entry.Lifts(),
+		NewWork: func(a *engine.Attempt) engine.Work { return &mover{Attempt: a, entry: entry, nodes: nodes, aim: aim} },
+	}
+}
+
+func refsOf(entries []plan.Entry) []fleet.Ref {
+	refs := make([]fleet.Ref, len(entries))
+	for i := range entries {
+		refs[i] = entries[i].Ref
+	}
+	return refs
+}

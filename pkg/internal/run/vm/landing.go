@@ -1,0 +1,94 @@
+package vm
+
+import (
+	"context"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/move"
+	"github.com/soletenant/soletenant/pkg/internal/run/engine"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal"
+)
+
+// This file checks where a VM that was moved off its node has landed.
+
+// mayStray reports whether the VM leaves its node, and could end where it should not.
+// A pin keeps it off the emptied nodes, but does not keep a partner from coming to its new one.
+func (m *mover) mayStray() bool {
+	e := m.entry
+	return e.Departure != nil && (e.Lifts() || e.Reseats() || e.HAGroup != "")
+}
+
+// checkDeparture says if a VM has ended on an emptied node or a partner's.
+func (m *mover) checkDeparture(ctx context.Context) error {
+	e := m.entry
+	switch {
+	case !m.mayStray() || m.vm == nil || m.vm.Status != fleet.Running:
+		return nil
+	case e.Lifts() && e.Node != "" && m.locate(ctx).Node == e.Node:
+		return m.checkStayedApart(ctx)
+	case e.Lifts():
+		return m.checkSeat(ctx, "lifting its pin")
+	case e.Action == plan.Restart:
+		return m.checkSeat(ctx, "its restart")
+	}
+	return m.checkSeat(ctx, "its move")
+}
+
+// checkSeat reads where the VM is after the event that may have moved it.
+func (m *mover) checkSeat(ctx context.Context, event string) error {
+	e, p := m.entry, m.Journal.Run().Plan
+	seat := m.locate(ctx)
+	if seat.Node == "" && len(e.Room.Groups) > 0 {
+		return engine.Because(journal.NotOnNode, "after %s, it has not been seen on one of the nodes", event)
+	}
+	if e.Lifts() {
+		m.nodes.liftsMove.Store(true)
+	}
+	if p.Emptying.Empties(seat.Group, seat.Node) {
+		return engine.Because(journal.Returned, "%s put it on %s, which was to be empty", event, seat.Node)
+	}
+	partner, err := m.partnerBeside(ctx, p.HAGroups[e.HAGroup])
+	if partner != "" {
+		return engine.Because(journal.Returned, "%s put it on %s, beside its partner %s", event, seat.Node, partner)
+	}
+	return err
+}
+
+// checkStayedApart keeps a lift, which has the last word on a VM, from passing one that is beside its partner.
+func (m *mover) checkStayedApart(ctx context.Context) error {
+	partners := slices.Clone(m.Journal.Run().Plan.HAGroups[m.entry.HAGroup])
+	// A partner that was put back or has strayed says so in its own outcome.
+	partners = slices.DeleteFunc(partners, func(ref fleet.Ref) bool {
+		outcome := m.Journal.Track(ref.String()).Outcome
+		return outcome == journal.RolledBack || outcome == journal.Incomplete
+	})
+	partner, err := m.partnerBeside(ctx, partners)
+	if partner != "" {
+		return engine.Because(journal.Returned, "it is on %s, beside its partner %s", m.entry.Node, partner)
+	}
+	return err
+}
+
+// partnerBeside names one of the partners whose node the VM has come to share.
+func (m *mover) partnerBeside(ctx context.Context, partners []fleet.Ref) (string, error) {
+	if len(partners) == 0 {
+		return "", nil
+	}
+	groups, err := m.readGroups(ctx)
+	seats := fleet.Seats(groups)
+	seats[m.entry.Ref] = m.locate(ctx)
+	for _, partner := range partners {
+		if move.JoinedPartner(seats, m.entry, []fleet.Ref{partner}) != "" && !m.hasLeftItsNode(ctx, partner) {
+			return partner.Name, nil
+		}
+	}
+	return "", err
+}
+
+// hasLeftItsNode reads a VM that a node lists, since a list may keep one that has been stopped.
+func (m *mover) hasLeftItsNode(ctx context.Context, ref fleet.Ref) bool {
+	vm, err := m.Compute.VM(ctx, ref)
+	return fleet.ClassOf(err) == fleet.NotFound || err == nil && !vm.Status.HoldsRoom()
+}

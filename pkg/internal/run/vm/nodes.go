@@ -1,0 +1,131 @@
+package vm
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/soletenant/soletenant/pkg/internal/inventory"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
+	"github.com/soletenant/soletenant/pkg/internal/run/engine"
+)
+
+// nodes reads the node groups during a run: to keep the ledger up to date, since someone else may
+// take the room, and to find where VMs have landed. A list holds every VM of its group, so one serves many moves.
+type nodes struct {
+	survey   *inventory.Survey
+	surveyed map[fleet.Ref]*fleet.NodeGroup
+	// rooms are whole lists, and tenants those that have only names.
+	rooms, tenants engine.SharedReads[fleet.Ref, *reading]
+
+	keys engine.SharedReads[fleet.DiskKey, keyReading]
+	// returning is held by a VM that goes back to nodes without a booking.
+	returning *semaphore.Weighted
+
+	// liftsMove is set once the lifting of a pin has been seen to move a VM.
+	liftsMove atomic.Bool
+
+	mu     sync.Mutex
+	ledger *placement.Ledger
+	// nodeHelps keeps what the plan or the log has said of one more node in a group, so that they say the same.
+	nodeHelps map[fleet.Ref]bool
+	// current has each group's latest whole list, unless a stranger has been seen there since.
+	current map[fleet.Ref]*reading
+}
+
+// reading is one list of a group's nodes.
+type reading struct {
+	group *fleet.NodeGroup
+	began time.Time
+	// listed has the nodes that list each VM.
+	listed map[fleet.Ref][]*fleet.Node
+}
+
+// isRecent reports whether the reading will do for a stop. A long list costs more to read again, so it
+// serves for longer, though never for more than a small part of the time between a stop and its start.
+func (r *reading) isRecent() bool {
+	const least, perVM, most = time.Second, 10 * time.Millisecond, 10 * time.Second
+	return time.Since(r.began) <= min(most, least+perVM*time.Duration(len(r.listed)))
+}
+
+func newNodes(source *inventory.Survey, groups []*fleet.NodeGroup, bookings placement.Bookings) *nodes {
+	n := &nodes{
+		survey: source, surveyed: map[fleet.Ref]*fleet.NodeGroup{}, returning: semaphore.NewWeighted(1),
+		ledger: placement.NewLedger(groups, bookings), current: map[fleet.Ref]*reading{},
+	}
+	for _, group := range groups {
+		n.surveyed[group.Ref] = group
+	}
+	return n
+}
+
+// A lister is one of the survey's ways to read a group again.
+type lister func(context.Context, *fleet.NodeGroup) (*fleet.NodeGroup, error)
+
+func (n *nodes) list(ctx context.Context, ref fleet.Ref, readAgain lister) (*reading, error) {
+	began := time.Now()
+	group, err := readAgain(ctx, cmp.Or(n.surveyed[ref], &fleet.NodeGroup{Ref: ref}))
+	if err != nil {
+		return nil, err
+	}
+	r := &reading{group: group, began: began, listed: map[fleet.Ref][]*fleet.Node{}}
+	for i, node := range group.Nodes {
+		for _, resident := range node.Residents {
+			r.listed[resident.Ref] = append(r.listed[resident.Ref], &group.Nodes[i])
+		}
+	}
+	return r, nil
+}
+
+// readRoom returns the run's latest whole list of a group if that serves, and otherwise one that began after this call did.
+func (n *nodes) readRoom(ctx context.Context, ref fleet.Ref, serves func(*reading) bool) (*reading, error) {
+	return n.rooms.ReadUnless(ctx, ref, serves, func(*reading) (*reading, error) {
+		r, err := n.list(ctx, ref, n.survey.Refresh)
+		if err != nil {
+			return nil, err
+		}
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		n.ledger.Update(r.group)
+		n.current[ref] = r
+		return r, nil
+	})
+}
+
+// isCurrent reports whether a whole list still shows the room.
+func (n *nodes) isCurrent(r *reading) bool { return r == n.currentOf(r.group.Ref) && r.isRecent() }
+
+func (n *nodes) currentOf(ref fleet.Ref) *reading {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.current[ref]
+}
+
+// readTenants is readRoom for one who needs only to know who is where. It reads the whole list
+// all the same if that is short, or if the next stop would have to.
+func (n *nodes) readTenants(ctx context.Context, ref fleet.Ref, serves func(*reading) bool) (*reading, error) {
+	const short = 100
+	room := n.currentOf(ref)
+	if room == nil || len(room.listed) < short || !room.isRecent() || serves(room) {
+		return n.readRoom(ctx, ref, serves)
+	}
+	return n.tenants.ReadUnless(ctx, ref, serves, func(*reading) (*reading, error) {
+		r, err := n.list(ctx, ref, n.survey.Tenants)
+		if err != nil {
+			return nil, err
+		}
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		for vm := range r.listed {
+			if room.listed[vm] == nil && n.ledger.Booking(vm) == nil {
+				delete(n.current, ref)
+			}
+		}
+		return r, nil
+	})
+}
