@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"strings"
 	"sync/atomic"
@@ -14,9 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/google"
-	"github.com/soletenant/soletenant/pkg/internal/input/request"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/output/console"
 	"github.com/soletenant/soletenant/pkg/internal/output/report"
@@ -81,7 +79,7 @@ rolled back. Project, zone and credentials come from gcloud's configuration.`,
 			a.parsed, a.hasDryRun = true, command.Flags().Lookup("dry-run") != nil
 			a.commandPath = command.CommandPath()
 			if a.format.named == report.Terraform && command.Annotations["resources"] == "" {
-				return fleet.BadInput("--format terraform is for plans and runs. Use table, json, yaml, csv, markdown or html.")
+				return diag.BadInput("--format terraform is for plans and runs. Use table, json, yaml, csv, markdown or html.")
 			}
 			return a.state().Check()
 		},
@@ -91,11 +89,11 @@ rolled back. Project, zone and credentials come from gcloud's configuration.`,
 	root.SetErr(a.stderr)
 	root.SetGlobalNormalizationFunc(flagAliases)
 	flags := root.PersistentFlags()
-	flags.Var(parsedInto(&a.project, "ID", request.ParseProject), "project", "project (default: gcloud's core/project)")
+	flags.Var(parsedInto(&a.project, "ID", fleet.ParseProject), "project", "project (default: gcloud's core/project)")
 	flags.Var(stringInto(&a.configuration, "NAME"), "configuration", "gcloud configuration to use")
 	flags.Var(stringInto(&a.account, "EMAIL"), "account", "gcloud account to use (default: core/account)")
 	flags.Var(stringInto(&a.impersonate, "EMAIL"), "impersonate-service-account", "make every call as this service account")
-	flags.Var(parsedInto(&a.billingProject, "ID", request.ParseProject), "billing-project", "project to charge API quota to")
+	flags.Var(parsedInto(&a.billingProject, "ID", fleet.ParseProject), "billing-project", "project to charge API quota to")
 	flags.Var(stringInto(&a.stateDir, "DIR"), "state-dir", "folder for journals, or gs://BUCKET/PREFIX (or SOLETENANT_STATE_DIR)")
 	flags.Var(a.format.flag(), "format", "table (default), json, ndjson, yaml, csv, markdown, html, terraform, none, or a projection such as 'value(name,zone)'")
 	flags.Var(choiceInto(&a.verbosity, "LEVEL", verbosities...), "verbosity", "debug, info, warning (default), error, critical or none")
@@ -130,9 +128,11 @@ rolled back. Project, zone and credentials come from gcloud's configuration.`,
 }
 
 // note tells of something that the user may not have meant.
-func (a *app) note(message string) {
+func (a *app) note(message string) { a.notef("%s", message) }
+
+func (a *app) notef(format string, args ...any) {
 	if a.verbosity == verbosityDebug || a.verbosity == verbosityInfo || a.verbosity == verbosityWarning {
-		a.console.Say("Note: %s", a.pasteable(message))
+		a.console.Say("Note: %s", diag.Textf(format, args...).Render(a.reportOptions().Flags))
 	}
 }
 
@@ -143,7 +143,7 @@ func screenOf(s console.Screen) report.Screen { return report.Screen{Width: s.Wi
 
 // print writes the command's result. A reader that has gone away is no error.
 func (a *app) print(document *report.Document) error {
-	document.Simulated = a.simulated
+	document.Simulated, document.Flags = a.simulated, a.reportOptions().Flags
 	var notes []string
 	var err error
 	if a.format.projection == nil {
@@ -163,6 +163,7 @@ func (a *app) print(document *report.Document) error {
 // show writes a document to standard error, for the person who is watching.
 func (a *app) show(document *report.Document) {
 	a.console.EndProgress()
+	document.Flags = a.reportOptions().Flags
 	_ = document.Write(a.console, report.Table, screenOf(a.console.ErrScreen()))
 }
 
@@ -211,19 +212,6 @@ func (a *app) reportOptions() report.RunOptions {
 		}
 	}
 	return options
-}
-
-var commandOnARun = regexp.MustCompile("`soletenant (status|resume|rollback) [0-9]{8}-[0-9]{6}-[^`]*`")
-
-// pasteable adds a report's flags to the commands in a note or an error that name a run.
-func (a *app) pasteable(message string) string {
-	flags := a.reportOptions().Flags
-	if len(flags) == 0 {
-		return message
-	}
-	return commandOnARun.ReplaceAllStringFunc(message, func(command string) string {
-		return strings.TrimSuffix(command, "`") + " " + text.Command(flags...) + "`"
-	})
 }
 
 // watchOver makes the last lines tell of the run's stranded VMs, however the command ends.

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/workflow"
 )
@@ -57,7 +57,7 @@ func (a *app) apply(ctx context.Context, o *applyOptions, path string) error {
 	}
 	bare := func(digest string) string { return strings.TrimPrefix(strings.ToLower(digest), "sha256:") }
 	if o.digest != "" && bare(o.digest) != bare(saved.Digest) {
-		return fleet.BadInput("%s has digest %s, not the expected %s. It is not the plan that was approved.", name, saved.Digest, o.digest)
+		return diag.BadInput("%s has digest %s, not the expected %s. It is not the plan that was approved.", name, saved.Digest, o.digest)
 	}
 	options := o.run.options(a)
 	options.DryRun, options.Granted = o.dryRun, o.granted

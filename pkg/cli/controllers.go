@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/soletenant/soletenant/pkg/internal/input/request"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
@@ -35,7 +35,7 @@ func (a *app) resourceCommand(o *resourceOptions, command *cobra.Command, where 
 	o.want.command = command
 	if !o.retires() {
 		under(command, "What", func(flags *pflag.FlagSet) {
-			flags.Var(parsedInto(&o.resource.Copy, "NAME", request.ParseName), "name", "name of the copy (default: derived from the source and the change)")
+			flags.Var(parsedInto(&o.resource.Copy, "NAME", fleet.ParseName), "name", "name of the copy (default: derived from the source and the change)")
 			flags.Var(onceInto(&o.state, "FILE"), "terraform-state", "find the resource's address in this state")
 		})
 		o.want.declareTarget(command)
@@ -63,7 +63,7 @@ func (a *app) templatesCommand() *cobra.Command {
 Templates cannot be edited. An equal copy that already has the name is reused.`,
 			Example: example,
 		}, func(flags *pflag.FlagSet) {
-			flags.Var(parsedInto(&o.region, "REGION", request.ParseRegion), "region", "region of a regional template (default: global)")
+			flags.Var(parsedInto(&o.region, "REGION", fleet.ParseRegion), "region", "region of a regional template (default: global)")
 		}))
 }
 
@@ -82,8 +82,8 @@ a restart does not give a member its template's scheduling. A roll that makes
 no progress for the step timeout is paused.`,
 			Example: example,
 		}, func(flags *pflag.FlagSet) {
-			flags.Var(parsedInto(&o.zone, "ZONE", request.ParseZone), "zone", "zone of a zonal group (default: gcloud's compute/zone)")
-			flags.Var(parsedInto(&o.region, "REGION", request.ParseRegion), "region", "region of a regional group")
+			flags.Var(parsedInto(&o.zone, "ZONE", fleet.ParseZone), "zone", "zone of a zonal group (default: gcloud's compute/zone)")
+			flags.Var(parsedInto(&o.region, "REGION", fleet.ParseRegion), "region", "region of a regional group")
 			flags.Var(choiceInto(&o.resource.Group.Rollout, "HOW", plan.RolloutReplace, plan.RolloutNone), "rollout", "replace (default) the members, or none: only point the group at the copy")
 		}))
 }
@@ -93,8 +93,8 @@ func (a *app) poolsCommand() *cobra.Command {
     --node-group prod --allow-replace`
 	const retireExample = "  soletenant node-pools retire apps --cluster main --location us-central1"
 	where := func(o *resourceOptions, flags *pflag.FlagSet) {
-		flags.Var(parsedInto(&o.resource.Pool.Cluster, "NAME", request.ParseName), "cluster", "the pool's cluster (required)")
-		flags.Var(parsedInto(&o.region, "ZONE|REGION", request.ParseName), "location", "the cluster's zone or region (required)")
+		flags.Var(parsedInto(&o.resource.Pool.Cluster, "NAME", fleet.ParseName), "cluster", "the pool's cluster (required)")
+		flags.Var(parsedInto(&o.region, "ZONE|REGION", fleet.ParseName), "location", "the cluster's zone or region (required)")
 		flags.Var(stringInto(&o.resource.Pool.KubeContext, "NAME"), "kube-context", "kubectl context of the cluster (default: the current one)")
 	}
 	move := &resourceOptions{resource: plan.Resource{Kind: plan.KindPool, Pool: &plan.PoolChange{}}}
@@ -122,18 +122,18 @@ budgets hold. The old pool stays until you retire it.`,
 // named completes the resource with what its name or link, and the flags, say of where it is.
 func (o *resourceOptions) named(name string) (r plan.Resource, err error) {
 	r, link := o.resource, fleet.Link(name)
-	if r.Name, err = request.ParseName(link.Name()); err != nil {
-		return r, fleet.BadInput("%v.", err)
+	if r.Name, err = fleet.ParseName(link.Name()); err != nil {
+		return r, diag.BadInput("%v.", err)
 	}
 	r.Project, r.CopyNamed = link.Part("projects"), r.Copy != ""
 	r.Location = cmp.Or(link.Part("zones"), link.Part("regions"), link.Part("locations"), o.zone, o.region)
 	switch isPool := r.Kind == plan.KindPool; {
 	case o.zone != "" && o.region != "":
-		return r, fleet.BadInput("--zone and --region contradict each other. Give one.")
+		return r, diag.BadInput("--zone and --region contradict each other. Give one.")
 	case isPool && (r.Pool.Cluster == "" || r.Location == ""):
-		return r, fleet.BadInput("a pool is found by its cluster. Pass --cluster and --location.")
+		return r, diag.BadInput("a pool is found by its cluster. Pass --cluster and --location.")
 	case isPool && r.Copy == r.Name:
-		return r, fleet.BadInput("a pool's affinity cannot be changed, so the copy needs another name. Leave out --name.")
+		return r, diag.BadInput("a pool's affinity cannot be changed, so the copy needs another name. Leave out --name.")
 	}
 	return r, nil
 }
@@ -144,9 +144,9 @@ func (a *app) moveResource(ctx context.Context, o *resourceOptions, name string)
 	case err != nil:
 		return err
 	case !want.HasTarget() && !o.retires():
-		return fleet.BadInput("no target was given. %s", targetHint)
+		return diag.BadInput("no target was given. %s", targetHint)
 	case o.resource.Kind == plan.KindPool && want.Maintenance != "":
-		return fleet.BadInput("GKE sets its nodes' maintenance policy itself. Leave out --maintenance-policy.")
+		return diag.BadInput("GKE sets its nodes' maintenance policy itself. Leave out --maintenance-policy.")
 	}
 	state, err := a.readState(o.state)
 	if err != nil {

@@ -151,7 +151,7 @@ func TestSomeoneElsesTypeIsNeverOverwritten(t *testing.T) {
 	t.Parallel()
 	const retype = `{"machineType": "zones/us-central1-a/machineTypes/n2-standard-8"}`
 	play(t, prod+anE2, func(s *stage) {
-		s.do(0, "plan"+toN2+" --out $DIR/plan").says(`"schemaVersion": 2`)
+		s.do(0, "plan"+toN2+" --out $DIR/plan").says(`"schemaVersion": 3`)
 		s.must(s.EditVM(testbed.Key("vm"), retype))
 		s.do(3, "apply $DIR/plan").found("vm", "drift")
 	})
@@ -163,7 +163,7 @@ func TestSomeoneElsesTypeIsNeverOverwritten(t *testing.T) {
 	})
 	// A run that did not change the type leaves a later one alone.
 	play(t, prod+"vms: [{name: vm}]", func(s *stage) {
-		s.do(0, "plan"+toN2).says(`"schemaVersion": 1`)
+		s.do(0, "plan"+toN2).says(`"schemaVersion": 3`)
 		s.do(0, "migrate"+toN2)
 		s.must(s.EditVM(testbed.Key("vm"), retype))
 		s.do(0, "rollback latest")

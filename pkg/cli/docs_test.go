@@ -74,7 +74,7 @@ func firstGroups(pattern, text string) (matches []string) {
 }
 
 func TestEveryFindingIsDocumented(t *testing.T) {
-	declared := firstGroups(`Code = "([a-z-]+)"`, readFile(t, "../internal/model/plan/finding.go"))
+	declared := firstGroups(`Code = "([a-z-]+)"`, readFile(t, "../internal/model/diag/codes.go"))
 	documented := firstGroups("(?m)^\\| `([a-z-]+)` \\|", readFile(t, "../../docs/findings.md"))
 	if diff := cmp.Diff(declared, documented); diff != "" || len(declared) < 30 {
 		t.Errorf("in the code (-) and in docs/findings.md (+):\n%s", diff)

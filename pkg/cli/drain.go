@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/workflow"
@@ -49,7 +50,7 @@ The plan gives the monthly saving, and says why each other node stays.`,
 		Args: takes(0, 0),
 	}
 	under(command, "Which nodes", func(flags *pflag.FlagSet) {
-		flags.Var(listInto(&o.asked.Named.Groups, "G[,G...]", request.ParseName), "node-group", "the group; of several, each by itself")
+		flags.Var(listInto(&o.asked.Named.Groups, "G[,G...]", fleet.ParseName), "node-group", "the group; of several, each by itself")
 		flags.Var(countInto(&o.asked.SpareNodes), "spare-nodes", "leave room for this many nodes to fail (default 0)")
 	})
 	return a.emptyingCommand(o, command)
@@ -60,7 +61,7 @@ func (a *app) emptyingCommand(o *drainOptions, command *cobra.Command) *cobra.Co
 	command.RunE = func(command *cobra.Command, args []string) error { return a.drain(command.Context(), o, args) }
 	under(command, "Which nodes", func(flags *pflag.FlagSet) {
 		o.declareZones(flags)
-		flags.Var(parsedInto(&o.asked.Owner, "ID", request.ParseProject), "node-project", "project that owns them, if not gcloud's")
+		flags.Var(parsedInto(&o.asked.Owner, "ID", fleet.ParseProject), "node-project", "project that owns them, if not gcloud's")
 	})
 	o.want.declareMethod(command, "auto (default: live where possible), live (no stop), or restart")
 	under(command, "How", func(flags *pflag.FlagSet) {
@@ -85,11 +86,11 @@ func (a *app) drain(ctx context.Context, o *drainOptions, args []string) (err er
 	}
 	if len(args) > 0 {
 		if asked.Named.Nodes, err = request.ParseNames(strings.Join(args, ",")); err != nil {
-			return fleet.BadInput("%v. Give a node's bare name, and its zone with --zone.", err)
+			return diag.BadInput("%v. Give a node's bare name, and its zone with --zone.", err)
 		}
 	}
 	if !asked.Named.IsSet() {
-		return fleet.BadInput("no group was given. Pass --node-group; `soletenant nodes` says where consolidating would save a node.")
+		return diag.BadInput("no group was given. Pass --node-group; `soletenant nodes` says where consolidating would save a node.")
 	}
 	options := o.run.options(a)
 	asked.Want, options.DryRun = o.want.want, o.dryRun

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/workflow"
 )
@@ -22,7 +23,7 @@ type newNodeFlags struct {
 func (n *newNodeFlags) declare(flags *pflag.FlagSet) {
 	policy := choiceInto(&n.policy, "POLICY", fleet.DefaultPolicy, fleet.RestartInPlace, fleet.MigrateWithinGroup)
 	asInGcloud := func(value string) error { return policy.set(strings.ReplaceAll(value, "-", "_")) }
-	flags.Var(parsedInto(&n.nodeType, "TYPE", request.ParseName), "node-type",
+	flags.Var(parsedInto(&n.nodeType, "TYPE", fleet.ParseName), "node-type",
 		"node type of new groups (default: the cheapest for each series)")
 	flags.Var(&flagValue{kind: policy.kind, choices: policy.choices, set: asInGcloud},
 		"group-policy", "their maintenance policy: default, restart-in-place, or migrate-within-node-group, which holds nodes back")
@@ -39,13 +40,13 @@ func (n *newNodeFlags) declareBuying(command *cobra.Command) {
 func (n *newNodeFlags) buying(command *cobra.Command, sel request.Selection) (*workflow.Buying, error) {
 	if !command.Flags().Changed("create-nodes") {
 		if stray := given(command, "node-type", "group-policy"); len(stray) > 0 {
-			return nil, fleet.BadInput("%s is about new groups. Pass --create-nodes N as well, or leave it out.", stray[0])
+			return nil, diag.BadInput("%s is about new groups. Pass --create-nodes N as well, or leave it out.", stray[0])
 		}
 		return nil, nil
 	}
 	namesGroup := func(row request.Row) bool { return len(row.Want.NodeGroups) > 0 }
 	if len(sel.Want.NodeGroups) == 0 && !slices.ContainsFunc(sel.Rows, namesGroup) {
-		return nil, fleet.BadInput("--create-nodes has to know which group to create or grow. Pass --node-group, with a name that may be new.")
+		return nil, diag.BadInput("--create-nodes has to know which group to create or grow. Pass --node-group, with a name that may be new.")
 	}
 	return &workflow.Buying{Limit: n.limit, NodeType: n.nodeType, Policy: n.policy}, nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/input/filter"
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
@@ -31,8 +32,8 @@ type zoneFlags struct {
 }
 
 func (z *zoneFlags) declareZones(flags *pflag.FlagSet) {
-	flags.Var(parsedInto(&z.zone, "ZONE", request.ParseZone), "zone", "narrow to one zone")
-	flags.Var(listInto(&z.zones, "ZONE[,ZONE...]", request.ParseZone), "zones", "narrow to these zones")
+	flags.Var(parsedInto(&z.zone, "ZONE", fleet.ParseZone), "zone", "narrow to one zone")
+	flags.Var(listInto(&z.zones, "ZONE[,ZONE...]", fleet.ParseZone), "zones", "narrow to these zones")
 }
 
 // chosenZones gives the zones, and the flag that named them.
@@ -41,7 +42,7 @@ func (z *zoneFlags) chosenZones() (zones []string, flag string, err error) {
 	case z.zone == "":
 		return z.zones, "--zones", nil
 	case len(z.zones) > 0:
-		return nil, "", fleet.BadInput("--zone and --zones both narrow the selection. Give one or the other.")
+		return nil, "", diag.BadInput("--zone and --zones both narrow the selection. Give one or the other.")
 	}
 	return []string{z.zone}, "--zone", nil
 }
@@ -52,11 +53,11 @@ func (s *selectionFlags) declare(command *cobra.Command) {
 		flags.Var(onceInto(&s.state, "FILE"), "terraform-state", "the VMs of a Terraform state; beside another selection it only marks them")
 		flags.Var(onceInto(&s.filter, "EXPRESSION"), "filter", "gcloud's filter language; also narrows the others")
 		flags.BoolVar(&s.all, "all", false, "every VM of the project")
-		flags.Var(listInto(&s.on.Nodes, "NODE[,NODE...]", request.ParseName), "on-node",
+		flags.Var(listInto(&s.on.Nodes, "NODE[,NODE...]", fleet.ParseName), "on-node",
 			"the VMs on these nodes, of whatever project; also narrows the others")
-		flags.Var(listInto(&s.on.Groups, "G[,G...]", request.ParseName), "on-node-group",
+		flags.Var(listInto(&s.on.Groups, "G[,G...]", fleet.ParseName), "on-node-group",
 			"the same for whole node groups, with the stopped VMs that can start only there")
-		flags.Var(listInto(&s.projects, "ID[,ID...]", request.ParseProject), "projects", "select in these projects, not in gcloud's one")
+		flags.Var(listInto(&s.projects, "ID[,ID...]", fleet.ParseProject), "projects", "select in these projects, not in gcloud's one")
 		s.declareZones(flags)
 	})
 }
@@ -94,15 +95,15 @@ func (s *selectionFlags) read(ctx context.Context, a *app, args []string, want p
 		}
 	}
 	if s.all && (len(args) > 0 || s.file != "") {
-		return sel, fleet.BadInput("--all selects every VM, so naming some as well is ambiguous. Give one or the other.")
+		return sel, diag.BadInput("--all selects every VM, so naming some as well is ambiguous. Give one or the other.")
 	}
 	for _, arg := range args {
 		ref, err := request.ParseRef(arg)
 		if err != nil && filepath.Ext(arg) != "" {
-			return sel, fleet.BadInput("%v. A file of VMs goes after --from-file.", err)
+			return sel, diag.BadInput("%v. A file of VMs goes after --from-file.", err)
 		}
 		if err != nil {
-			return sel, fleet.BadInput("%v.", err)
+			return sel, diag.BadInput("%v.", err)
 		}
 		sel.Rows = append(sel.Rows, request.Row{Ref: ref, Want: want})
 	}
@@ -120,10 +121,10 @@ func (s *selectionFlags) read(ctx context.Context, a *app, args []string, want p
 	}
 	converts := func(row request.Row) bool { return row.Want.Conversion != plan.Conversion{} }
 	if len(s.convertFrom) > 0 && !converts(request.Row{Want: want}) && !slices.ContainsFunc(sel.Rows, converts) {
-		return sel, fleet.BadInput("--convert-from says only which VMs change. Say into what, with --machine-series or --machine-type.")
+		return sel, diag.BadInput("--convert-from says only which VMs change. Say into what, with --machine-series or --machine-type.")
 	}
 	if want.Spread && s.haLabel == "" && !slices.ContainsFunc(sel.Rows, func(row request.Row) bool { return row.HAGroup != "" }) {
-		return sel, fleet.BadInput("--ha-spread has to know which VMs are partners. Pass --ha-group-label, or a batch file with an ha_group column.")
+		return sel, diag.BadInput("--ha-spread has to know which VMs are partners. Pass --ha-group-label, or a batch file with an ha_group column.")
 	}
 	if sel.Terraform, err = a.readState(s.state); err != nil || s.state == "" || len(sel.Rows) > 0 || s.all {
 		return sel, err
@@ -132,7 +133,7 @@ func (s *selectionFlags) read(ctx context.Context, a *app, args []string, want p
 		sel.Rows = append(sel.Rows, request.Row{Ref: ref, Want: want, File: s.state})
 	}
 	if len(sel.Rows) == 0 {
-		return sel, fleet.BadInput("%s manages no VMs. Check that it is the right workspace's state.", s.state)
+		return sel, diag.BadInput("%s manages no VMs. Check that it is the right workspace's state.", s.state)
 	}
 	return sel, nil
 }

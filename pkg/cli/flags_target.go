@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
@@ -91,7 +92,7 @@ func (w *wantFlags) declareAllowReplace(command *cobra.Command) {
 	})
 }
 
-func declareAllowStop(command *cobra.Command, target *[]plan.Code) {
+func declareAllowStop(command *cobra.Command, target *[]diag.Code) {
 	value := &flagValue{kind: "CODE[,CODE]", set: func(value string) error {
 		for word := range strings.SplitSeq(value, ",") {
 			code, err := request.OneOf(strings.TrimSpace(word), plan.StopCodes...)
@@ -134,14 +135,14 @@ func given(command *cobra.Command, names ...string) []string {
 func (w *wantFlags) resolve(a *app) (plan.Want, error) {
 	want := w.want
 	if targets := given(w.command, "node-group", "node", "node-affinity-file", "clear-node-affinities"); len(targets) > 1 {
-		return want, fleet.BadInput("%s are two targets. Give one.", strings.Join(targets[:2], " and "))
+		return want, diag.BadInput("%s are two targets. Give one.", strings.Join(targets[:2], " and "))
 	}
 	for _, pair := range [][]string{
 		{"min-node-cpu", "clear-min-node-cpu"}, {"min-node-cpu", "clear-node-affinities"}, {"node-project", "clear-node-affinities"},
 		{"ha-spread", "clear-node-affinities"}, {"machine-series", "machine-type"},
 	} {
 		if both := given(w.command, pair...); len(both) == 2 {
-			return want, fleet.BadInput("%s and %s contradict each other. Give one.", both[0], both[1])
+			return want, diag.BadInput("%s and %s contradict each other. Give one.", both[0], both[1])
 		}
 	}
 	if w.affinityFile == "" {
@@ -155,7 +156,7 @@ func (w *wantFlags) resolve(a *app) (plan.Want, error) {
 		return want, err
 	}
 	if owners := want.Affinities.Wanted(fleet.KeyProject); want.NodeProject != "" && len(owners) > 0 && !slices.Contains(owners, want.NodeProject) {
-		return want, fleet.BadInput("%s names project %s, and --node-project %s. Give one.", file.Name, owners[0], want.NodeProject)
+		return want, diag.BadInput("%s names project %s, and --node-project %s. Give one.", file.Name, owners[0], want.NodeProject)
 	}
 	return want, nil
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
-	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/output/report"
 )
@@ -42,7 +42,7 @@ The CSV format is a batch file, ready for its targets to be filled in.`,
 
 func (a *app) list(ctx context.Context, o *listOptions, args []string) error {
 	if o.uri && !slices.Contains([]report.Format{report.Table, report.JSON, report.YAML}, a.format.named) {
-		return fleet.BadInput("--uri goes with --format json or yaml only. In a projection, the field is selfLink.")
+		return diag.BadInput("--uri goes with --format json or yaml only. In a projection, the field is selfLink.")
 	}
 	sel, err := o.selection.read(ctx, a, args, plan.Want{})
 	if err != nil {

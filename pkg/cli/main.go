@@ -17,6 +17,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/google/kube"
 	"github.com/soletenant/soletenant/pkg/internal/google/transport"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/output/console"
 	"github.com/soletenant/soletenant/pkg/internal/run/guard"
@@ -95,7 +96,7 @@ func run(sys system) exitCode {
 	a.console.EndProgress()
 
 	code, said := errors.AsType[exitCode](err)
-	switch _, badInput := errors.AsType[*fleet.InputError](err); {
+	switch _, badInput := errors.AsType[*diag.InputError](err); {
 	case err == nil || said:
 	case ctx.Err() != nil:
 		a.console.Say("Interrupted. Nothing was changed.")
@@ -110,7 +111,7 @@ func run(sys system) exitCode {
 }
 
 func (a *app) complain(err error, code exitCode) exitCode {
-	for line := range strings.Lines(a.pasteable(err.Error())) {
+	for line := range strings.Lines(diag.TextOf(err).Render(a.reportOptions().Flags)) {
 		a.console.Say("ERROR: %s", strings.TrimSuffix(line, "\n"))
 	}
 	return code
@@ -127,7 +128,7 @@ func (a *app) execute(ctx context.Context) (err error) {
 	root.SetArgs(append([]string{}, a.args...))
 	command, err := root.ExecuteContextC(ctx)
 	if err != nil && !a.parsed {
-		return fleet.BadInput("%s. See `%s --help`.", strings.TrimSuffix(strings.Join(strings.Fields(err.Error()), " "), "."), command.CommandPath())
+		return diag.BadInput("%s. See `%s --help`.", strings.TrimSuffix(strings.Join(strings.Fields(err.Error()), " "), "."), command.CommandPath())
 	}
 	return err
 }

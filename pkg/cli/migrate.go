@@ -11,7 +11,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
-	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/workflow"
 )
 
@@ -128,14 +128,14 @@ func requireTargets(sel request.Selection) error {
 		case row.Line > 0:
 			lines = append(lines, fmt.Sprint(row.Line))
 		default:
-			return fleet.BadInput("no target was given. %s", targetHint)
+			return diag.BadInput("no target was given. %s", targetHint)
 		}
 	}
 	switch {
 	case len(lines) > 0:
-		return fleet.BadInput("%s, line %s: there is no target. Fill in node_group or node, or give these rows a target by flag: --node-group, --node-affinity-file or --clear-node-affinities.", sel.Rows[len(sel.Rows)-1].File, text.List(lines, 20))
+		return diag.BadInput("%s, line %s: there is no target. Fill in node_group or node, or give these rows a target by flag: --node-group, --node-affinity-file or --clear-node-affinities.", sel.Rows[len(sel.Rows)-1].File, text.List(lines, 20))
 	case len(sel.Rows) == 0 && !sel.Want.HasTarget():
-		return fleet.BadInput("no target was given. %s", targetHint)
+		return diag.BadInput("no target was given. %s", targetHint)
 	}
 	return nil
 }
@@ -146,7 +146,7 @@ func (a *app) offer(ctx context.Context, flow *workflow.Workflow, proposal *work
 	if output.out != "" {
 		existing, _ := os.Stat(output.out)
 		if output.out == "-" || slices.ContainsFunc(a.inputs, func(input os.FileInfo) bool { return os.SameFile(input, existing) }) {
-			return fleet.BadInput("--out needs a file of its own, not an input or -. To print the plan, use --format json.")
+			return diag.BadInput("--out needs a file of its own, not an input or -. To print the plan, use --format json.")
 		}
 		if err := p.Save(output.out); err != nil {
 			return fmt.Errorf("cannot save the plan as %s: %w", output.out, err)

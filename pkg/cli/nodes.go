@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/output/report"
 )
 
@@ -32,7 +33,7 @@ would save a node.`,
 	under(command, "Which groups", func(flags *pflag.FlagSet) {
 		flags.Var(parsedInto(&o.groups, "G[,G...]", request.ParseNames), "node-group", "only these")
 		o.declareZones(flags)
-		flags.Var(parsedInto(&o.owner, "ID", request.ParseProject), "node-project", "those of the project that owns a shared group")
+		flags.Var(parsedInto(&o.owner, "ID", fleet.ParseProject), "node-project", "those of the project that owns a shared group")
 	})
 	command.AddCommand(a.drainCommand(), a.consolidateCommand())
 	return command

@@ -273,7 +273,7 @@ func TestNoVMStopsUntilTheNodesAreReady(t *testing.T) {
 func TestASavedPlanBuysOnlyWhatIsMissing(t *testing.T) {
 	t.Parallel()
 	play(t, oneNode+"vms: [{name: vm, count: 4, machineType: n2-standard-80}]", func(s *stage) {
-		s.do(0, "plan"+buy+"3 --out $DIR/plan").says(`"schemaVersion": 2`)
+		s.do(0, "plan"+buy+"3 --out $DIR/plan").says(`"schemaVersion": 3`)
 		reads := s.called("services.skus.list")
 		s.must(s.AddNodes(prodKey, 1))
 		time.Sleep(48 * time.Hour)

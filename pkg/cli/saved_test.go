@@ -44,7 +44,7 @@ func TestDamagedPlansAreRefused(t *testing.T) {
 		for says, content := range map[string]string{
 			"truncated":  whole[:len(whole)/2],
 			"edited":     strings.Replace(whole, `"canary": 1`, `"canary": 0`, 1),
-			"newer":      strings.Replace(whole, `"schemaVersion": 1`, `"schemaVersion": 2`, 1),
+			"newer":      strings.Replace(whole, `"schemaVersion": 3`, `"schemaVersion": 4`, 1),
 			"twice":      strings.Replace(whole, `"after": {`, `"after": {"minNodeCpus": 2}, "after": {`, 1),
 			"not a plan": `{"instances": []}`,
 		} {
@@ -93,7 +93,7 @@ func TestDamagedJournal(t *testing.T) {
 		s.write(name, strings.Join(lines[:4], "")+strings.Join(lines[5:], ""))
 		s.do(1, "status latest").says("damaged at line 5")
 		s.run(0, "status").says("damaged")
-		s.write(name, strings.Replace(whole, `"schemaVersion":1`, `"schemaVersion":2`, 1))
+		s.write(name, strings.Replace(whole, `"schemaVersion":3`, `"schemaVersion":4`, 1))
 		s.do(1, "status latest").says("damaged at line 1")
 		s.write(name, whole+`{"seq":99,"time":"2000-01-`)
 		s.do(0, "resume").gave("a=moved b=moved")
@@ -155,7 +155,7 @@ func TestAPlanOfSeveralKindsGoesInStages(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: vm}]\ntemplates: [{name: base}]\nfaults: [{call: instanceTemplates.insert, kind: forbidden, times: 1}]", func(s *stage) {
 		s.twoStagePlan()
-		if !strings.Contains(s.read("plan"), `"schemaVersion": 2`) {
+		if !strings.Contains(s.read("plan"), `"schemaVersion": 3`) {
 			t.Error("a release that would drop the stages would take the plan")
 		}
 		s.do(4, "apply $DIR/plan --max-failures 5").gave("base=failed vm=skipped")

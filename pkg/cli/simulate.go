@@ -15,7 +15,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
-	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
 )
 
@@ -67,12 +67,12 @@ func (a *app) simulate(ctx context.Context, o *simulateOptions) error {
 			return err
 		}
 		if world, err = sim.ParseWorld([]byte(file.Text)); err != nil {
-			return fleet.BadInput("%s: %v", file.Name, err)
+			return diag.BadInput("%s: %v", file.Name, err)
 		}
 	}
 	handler, err := sim.New(world)
 	if err != nil {
-		return fleet.BadInput("%s: %v", o.world, err)
+		return diag.BadInput("%s: %v", o.world, err)
 	}
 	listener, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(o.port)))
 	if err != nil {

@@ -45,7 +45,7 @@ reads.`,
 	under(command, "Nodes", func(flags *pflag.FlagSet) {
 		o.nodes.declare(flags)
 		flags.Var(o.want.option(request.MinNodeCPUs, "N|half", "half"), "min-node-cpu", "size with overcommit; N is brought into each VM's legal range")
-		flags.Var(parsedInto(&o.owner, "ID", request.ParseProject), "node-project", "project to own the nodes (default: one of the VMs')")
+		flags.Var(parsedInto(&o.owner, "ID", fleet.ParseProject), "node-project", "project to own the nodes (default: one of the VMs')")
 	})
 	o.want.declareConversion(command, &o.selection.convertFrom)
 	o.selection.declareHALabel(command, "Partners", "label whose value is the VM's HA group")

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/output/report"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 )
@@ -51,7 +51,7 @@ func (a *app) readRun(ctx context.Context, typed string) (*journal.Run, error) {
 
 func (a *app) listRuns(ctx context.Context, view report.View) error {
 	if a.format.named == report.Terraform {
-		return fleet.BadInput("--format terraform is for one run. Name it, such as `soletenant status latest`.")
+		return diag.BadInput("--format terraform is for one run. Name it, such as `soletenant status latest`.")
 	}
 	latest := view.Limit
 	if len(view.SortBy) > 0 {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
-	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/output/console"
 	"github.com/soletenant/soletenant/pkg/internal/output/report"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
@@ -17,10 +17,10 @@ import (
 // user is the workflow.User at the terminal, or the script in its place.
 type user struct{ *app }
 
-func (u user) Reading()                { u.console.Progress("Reading...") }
-func (u user) Note(message string)     { u.note(message) }
-func (u user) Log(line string)         { u.console.Log(line) }
-func (u user) Opened(run *journal.Run) { u.watchOver(run) }
+func (u user) Reading()                         { u.console.Progress("Reading...") }
+func (u user) Notef(format string, args ...any) { u.notef(format, args...) }
+func (u user) Log(line string)                  { u.console.Log(line) }
+func (u user) Opened(run *journal.Run)          { u.watchOver(run) }
 
 func (u user) Choose(ctx context.Context, title string, options []string, several bool) ([]int, error) {
 	return u.console.Choose(ctx, title, options, several)
@@ -57,9 +57,9 @@ func (u user) confirm(ctx context.Context, question workflow.Question) error {
 	case u.quiet:
 		return nil
 	case !u.console.Interactive() && !u.hasDryRun:
-		return fleet.BadInput("there is no terminal to confirm on. Pass --quiet to go ahead.")
+		return diag.BadInput("there is no terminal to confirm on. Pass --quiet to go ahead.")
 	case !u.console.Interactive():
-		return fleet.BadInput("there is no terminal to confirm on. Pass --quiet to go ahead, or --dry-run to only look.")
+		return diag.BadInput("there is no terminal to confirm on. Pass --quiet to go ahead, or --dry-run to only look.")
 	}
 	// After a rescue a first Ctrl-C no longer ends the command, but it still ends a question.
 	ctx, cancel := context.WithCancel(ctx)

@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/google/gce"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/planning/move"
 )
@@ -178,7 +178,7 @@ func (s *Survey) checkTargets(ctx context.Context, subjects []move.Subject, mayC
 		check(subject, "node", subject.Want.Node)
 	}
 	if len(faults) > 0 {
-		return &fleet.InputError{Message: strings.Join(faults, "\n")}
+		return diag.BadInputs(faults)
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
@@ -147,7 +148,7 @@ func (s *Survey) resolve(ctx context.Context, sel request.Selection) ([]request.
 		}
 	}
 	if len(faults) > 0 {
-		return nil, &fleet.InputError{Message: strings.Join(faults, "\n")}
+		return nil, diag.BadInputs(faults)
 	}
 	return resolved, nil
 }

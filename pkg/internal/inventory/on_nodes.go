@@ -10,6 +10,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/google/gce"
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
@@ -85,10 +86,10 @@ func requireNames(wanted []string, groups []*fleet.NodeGroup, kind, where string
 	for _, name := range wanted {
 		isGroup := slices.ContainsFunc(groups, func(group *fleet.NodeGroup) bool { return group.Name == name })
 		if isGroup && !slices.Contains(known, name) {
-			return fleet.BadInput("%s is a node group, not a node. `soletenant nodes --node-group %[1]s` lists its nodes.", name)
+			return diag.BadInput("%s is a node group, not a node. `soletenant nodes --node-group %[1]s` lists its nodes.", name)
 		}
 		if !slices.Contains(known, name) {
-			return fleet.BadInput("there is no %s %s in %s.%s `soletenant nodes` lists them. For a shared group, give its owner's project.",
+			return diag.BadInput("there is no %s %s in %s.%s `soletenant nodes` lists them. For a shared group, give its owner's project.",
 				kind, name, where, text.Suggest(name, known))
 		}
 	}

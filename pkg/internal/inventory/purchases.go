@@ -8,6 +8,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/google/gce"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/move"
@@ -48,7 +49,7 @@ func (s *Survey) requireNodeTypes(ctx context.Context, zones []fleet.Place, aske
 		}
 	}
 	if asked != "" && !offered[asked] {
-		return fleet.BadInput("the VMs' zones have no node type %s.%s `gcloud compute sole-tenancy node-types list` shows them.",
+		return diag.BadInput("the VMs' zones have no node type %s.%s `gcloud compute sole-tenancy node-types list` shows them.",
 			asked, text.Suggest(asked, slices.Sorted(maps.Keys(offered))))
 	}
 	return nil

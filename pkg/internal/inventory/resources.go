@@ -5,9 +5,9 @@ import (
 	"context"
 	"slices"
 
+	"github.com/soletenant/soletenant/pkg/internal/google"
 	"github.com/soletenant/soletenant/pkg/internal/google/gce"
-	"github.com/soletenant/soletenant/pkg/internal/google/gke"
-	"github.com/soletenant/soletenant/pkg/internal/google/kube"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/move"
@@ -16,7 +16,7 @@ import (
 // missing turns "not found" into a mistake of the user's.
 func missing(err error, what string, r *plan.Resource, listing string) error {
 	if fleet.ClassOf(err) == fleet.NotFound {
-		return fleet.BadInput("there is no %s in %s of project %s. `gcloud %s list` shows them, and where they are.", what, cmp.Or(r.Location, "the global scope"), r.Project, listing)
+		return diag.BadInput("there is no %s in %s of project %s. `gcloud %s list` shows them, and where they are.", what, cmp.Or(r.Location, "the global scope"), r.Project, listing)
 	}
 	return Explain(err, "read "+what+" in", r.Project, fleet.RoleViewer)
 }
@@ -182,13 +182,7 @@ func (s *Survey) ReverseGroup(ctx context.Context, r *plan.Resource) ([]plan.Nod
 	return move.ReverseGroup(m, r, g), nil
 }
 
-// Cluster is a GKE cluster, through both of its APIs.
-type Cluster struct {
-	GKE  *gke.Client
-	Kube *kube.Client
-}
-
-func (c Cluster) read(ctx context.Context, r *plan.Resource) (facts move.PoolFacts, err error) {
+func readPoolFacts(ctx context.Context, c google.Cluster, r *plan.Resource) (facts move.PoolFacts, err error) {
 	if facts.Cluster, err = c.GKE.Cluster(ctx); fleet.ClassOf(err) == fleet.NotFound {
 		return facts, missing(err, "cluster "+r.Pool.Cluster, r, "container clusters")
 	} else if err == nil {
@@ -197,20 +191,7 @@ func (c Cluster) read(ctx context.Context, r *plan.Resource) (facts move.PoolFac
 	return facts, Explain(err, "read cluster "+r.Pool.Cluster+" of", r.Project, fleet.RoleClusterViewer)
 }
 
-// Confirm checks that kubectl's context is the cluster, which has the pool.
-func (c Cluster) Confirm(ctx context.Context, cloud *gce.Client, cluster *fleet.Cluster, pool *fleet.Pool) error {
-	var vms []string
-	for _, manager := range pool.Managers {
-		// Without them the context is still recognised by its address or certificate.
-		members, _ := cloud.Members(ctx, manager.Part("projects"), manager)
-		for _, member := range members {
-			vms = append(vms, member.Name)
-		}
-	}
-	return c.Kube.Confirm(ctx, cluster, vms)
-}
-
-func (s *Survey) readKubeNodes(ctx context.Context, c Cluster, r *plan.Resource, facts *move.PoolFacts, pool string) {
+func (s *Survey) readKubeNodes(ctx context.Context, c google.Cluster, r *plan.Resource, facts *move.PoolFacts, pool string) {
 	if facts.Nodes.Err = c.Confirm(ctx, s.cloud, facts.Cluster, facts.Pool); facts.Nodes.Err == nil {
 		facts.Nodes.Value, facts.Nodes.Err = c.Kube.Nodes(ctx, pool)
 		r.Pool.KubeContext = c.Kube.Context
@@ -218,13 +199,13 @@ func (s *Survey) readKubeNodes(ctx context.Context, c Cluster, r *plan.Resource,
 }
 
 // PlanPool completes the plan for a pool's move or retirement. earlier is a move that may be under way.
-func (s *Survey) PlanPool(ctx context.Context, c Cluster, r, earlier *plan.Resource) ([]plan.NodeLoad, error) {
-	facts, err := c.read(ctx, r)
+func (s *Survey) PlanPool(ctx context.Context, c google.Cluster, r, earlier *plan.Resource) ([]plan.NodeLoad, error) {
+	facts, err := readPoolFacts(ctx, c, r)
 	switch {
 	case err != nil:
 		return nil, err
 	case facts.Pool == nil:
-		return nil, fleet.BadInput("cluster %s has no pool %s. `gcloud container node-pools list` shows them.", r.Pool.Cluster, r.Name)
+		return nil, diag.BadInput("cluster %s has no pool %s. `gcloud container node-pools list` shows them.", r.Pool.Cluster, r.Name)
 	case !r.Pool.SkipDrain:
 		s.readKubeNodes(ctx, c, r, &facts, r.Name)
 	}
@@ -261,8 +242,8 @@ func (s *Survey) PlanPool(ctx context.Context, c Cluster, r, earlier *plan.Resou
 }
 
 // ReversePool turns a pool's plan into that of its rollback.
-func (s *Survey) ReversePool(ctx context.Context, c Cluster, r *plan.Resource) error {
-	facts, err := c.read(ctx, r)
+func (s *Survey) ReversePool(ctx context.Context, c google.Cluster, r *plan.Resource) error {
+	facts, err := readPoolFacts(ctx, c, r)
 	if err != nil {
 		return err
 	}

@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/move"
-	"github.com/soletenant/soletenant/pkg/internal/planning/rules"
 )
 
 // Select finds the VMs, in the order given.
@@ -142,7 +142,7 @@ func (s *Survey) Partners(ctx context.Context, subjects []move.Subject, label st
 	if err := s.list(ctx, unreadProjects); err != nil {
 		for i := range subjects {
 			if subject := &subjects[i]; subject.HAGroup != "" && s.Unread[subject.Ref] == nil {
-				findings := rules.MustCheck("for partners in every project of the selection", err, fleet.RoleViewer, subject.Want.AllowUnchecked)
+				findings := diag.MustCheck("for partners in every project of the selection", err, fleet.RoleViewer, subject.Want.AllowUnchecked)
 				subject.Objections = append(subject.Objections, findings...)
 			}
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/google/gce"
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
@@ -103,7 +104,7 @@ func Explain(err error, attempt, project, role string) error {
 	wayOut := ""
 	switch fleet.ClassOf(err) {
 	case fleet.UnknownZone:
-		return fleet.BadInput("%v `gcloud compute zones list` shows the zones.", err)
+		return diag.BadInput("%v `gcloud compute zones list` shows the zones.", err)
 	case fleet.APIDisabled:
 		return explainedError{fmt.Errorf("an API is disabled for project %s: %w "+
 			"Enable it, for Compute Engine with `gcloud services enable compute.googleapis.com --project %[1]s`", project, err)}

@@ -8,6 +8,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/input/filter"
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
@@ -52,7 +53,7 @@ func (s *Survey) checkFilterMatches(ctx context.Context, sel request.Selection, 
 		unmatched = sel.Filter.Unmatched(slices.Collect(maps.Values(s.VMs)))
 	}
 	if at := slices.IndexFunc(unmatched, isRefused); at >= 0 {
-		return fleet.BadInput("--filter: %s So that term would keep no VM out. Correct it, or remove it.", unmatched[at].Message)
+		return diag.BadInput("--filter: %s So that term would keep no VM out. Correct it, or remove it.", unmatched[at].Message)
 	}
 	for _, value := range unmatched {
 		sel.Note("--filter: " + value.Message)
@@ -74,7 +75,7 @@ func (s *Survey) checkLabelIsUsed(asked labelFlag) error {
 	if slices.Contains(keys, asked.label) {
 		return nil
 	}
-	return fleet.BadInput("no VM has the label %q, so %s.%s Correct %s, or leave it out.",
+	return diag.BadInput("no VM has the label %q, so %s.%s Correct %s, or leave it out.",
 		asked.label, asked.harm, text.Suggest(asked.label, keys), asked.flag)
 }
 

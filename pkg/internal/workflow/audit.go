@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/move"
 )
@@ -33,6 +34,6 @@ func (w *Workflow) Audit(ctx context.Context, selection request.Selection) (Resu
 		move.PriceEmptyNodes(source.Snapshot, audit, w.prices(ctx, c))
 	}
 	result := Result{Audit: audit, LeftOff: leftOffByAnyone(ctx, review, slices.Collect(maps.Keys(source.OurStops)))}
-	result.Verdict = verdictOfChecks(audit.Count(plan.Blocker) > 0, false, result.LeftOff)
+	result.Verdict = verdictOfChecks(audit.Count(diag.Blocker) > 0, false, result.LeftOff)
 	return result, nil
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/google"
-	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 	"github.com/soletenant/soletenant/pkg/internal/run/vm"
@@ -86,14 +86,14 @@ func checkProject(project string, p *plan.Plan, subjects []string) error {
 		return nil
 	}
 	delete(projects, project)
-	return fleet.BadInput("--project does not narrow a plan, and this one also has VMs in %s. Leave out --project to go on with them all. "+
+	return diag.BadInput("--project does not narrow a plan, and this one also has VMs in %s. Leave out --project to go on with them all. "+
 		"A rollback takes --only to put back some.", text.List(slices.Sorted(maps.Keys(projects)), mostNamed))
 }
 
 // open takes a run, or for a dry run only reads it.
 func (w *Workflow) open(ctx context.Context, store journal.Store, id string, dryRun bool) (*journal.Writer, error) {
 	if w.State.TakeOver && !w.State.InBucket() {
-		w.User.Note("--take-over is for a run in a bucket. One in a folder is free as soon as its process has ended.")
+		w.User.Notef("--take-over is for a run in a bucket. One in a folder is free as soon as its process has ended.")
 	}
 	open := store.Open
 	if dryRun {

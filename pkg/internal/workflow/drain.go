@@ -10,6 +10,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/move"
@@ -75,8 +76,8 @@ func (w *Workflow) notePinsPassedOver(snapshot *fleet.Snapshot, p *plan.Plan) {
 	}
 	for _, run := range slices.Sorted(maps.Keys(byRun)) {
 		slices.SortFunc(byRun[run], fleet.CompareNames)
-		w.User.Note(fmt.Sprintf("run %s has left a pin on %s, which this plan does not lift. `soletenant status %[1]s` says how to.",
-			run, text.List(byRun[run], 5)))
+		w.User.Notef("run %s has left a pin on %s, which this plan does not lift. %s says how to.",
+			run, text.List(byRun[run], 5), diag.Ours("status", run))
 	}
 }
 
@@ -84,8 +85,8 @@ func (w *Workflow) notePinsPassedOver(snapshot *fleet.Snapshot, p *plan.Plan) {
 func withPinsLeft(err error, nodes []string, history *journal.History) error {
 	for _, subject := range slices.Sorted(maps.Keys(history.Pins)) {
 		if pin := history.Pins[subject]; !pin.Stays && !pin.Holds && slices.Contains(nodes, pin.From) {
-			return fmt.Errorf("%w\nRun %s has drained %s, and has left pins on its VMs. `soletenant resume %[2]s` lifts them",
-				err, pin.Run, pin.From)
+			return diag.Errorf("%w\nRun %s has drained %s, and has left pins on its VMs. %s lifts them",
+				err, pin.Run, pin.From, diag.Ours("resume", pin.Run))
 		}
 	}
 	return err
@@ -94,7 +95,7 @@ func withPinsLeft(err error, nodes []string, history *journal.History) error {
 func checkEachIsOneNode(names []string, found fleet.NodeSet) error {
 	for _, name := range names {
 		if zones := found.ZonesOf(name); len(zones) > 1 {
-			return fleet.BadInput("there is a node %s in %s. Pass --zone.", name, strings.Join(zones, " and in "))
+			return diag.BadInput("there is a node %s in %s. Pass --zone.", name, strings.Join(zones, " and in "))
 		}
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/google"
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
 	"github.com/soletenant/soletenant/pkg/internal/inventory"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/move"
@@ -78,14 +79,14 @@ func (w *Workflow) NodeGroups(ctx context.Context, owner string, zones, only []s
 	names := namesOf(groups)
 	for _, name := range only {
 		if !slices.Contains(names, name) {
-			return NodeListing{}, fleet.BadInput("there is no node group %s here.%s `soletenant nodes` lists them all.",
+			return NodeListing{}, diag.BadInput("there is no node group %s here.%s `soletenant nodes` lists them all.",
 				name, text.Suggest(name, names))
 		}
 	}
 	groups = slices.DeleteFunc(groups, func(g *fleet.NodeGroup) bool { return only != nil && !slices.Contains(only, g.Name) })
 	surplus, err := source.Surplus(ctx, groups)
 	if err != nil && ctx.Err() == nil {
-		w.User.Note("it could not be checked whether consolidating would save a node: " + strings.TrimSuffix(err.Error(), ".") + ".")
+		w.User.Notef("it could not be checked whether consolidating would save a node: %s.", strings.TrimSuffix(err.Error(), "."))
 	}
 	return NodeListing{Groups: groups, Project: c.Project, Surplus: surplus}, ctx.Err()
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
@@ -68,10 +68,10 @@ func withoutThoseOf(p *plan.Plan, leftOff []fleet.LeftOff) []fleet.LeftOff {
 func namingLeftOff(refusal error, leftOff []fleet.LeftOff) error {
 	for _, vm := range leftOff {
 		if vm.Run != "" {
-			refusal = fleet.BadInput("%v\nRun %s has left %s stopped. Bring it up with `soletenant resume %[2]s`.", refusal, vm.Run, vm.Name)
+			refusal = diag.BadInput("%v\nRun %s has left %s stopped. Bring it up with %s.", refusal, vm.Run, vm.Name, diag.Ours("resume", vm.Run))
 		} else {
-			refusal = fleet.BadInput("%v\nA run whose journal is not here has left %s stopped. Bring it up with `%s`.", refusal, vm.Name,
-				text.Command("gcloud", "compute", "instances", "start", vm.Name, "--project", vm.Project, "--zone", vm.Zone))
+			refusal = diag.BadInput("%v\nA run whose journal is not here has left %s stopped. Bring it up with %s.",
+				refusal, vm.Name, diag.StartByHand(vm.Ref))
 		}
 	}
 	return refusal

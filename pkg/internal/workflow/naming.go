@@ -3,12 +3,11 @@ package workflow
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
-	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 )
@@ -71,14 +70,14 @@ func (w *Workflow) resolve(ctx context.Context, name RunName, concerns concern) 
 	}
 	switch len(ids) {
 	case 0:
-		return namedRun{}, fleet.BadInput("there is no run of %s (%s) in %s. If it was applied with another --state-dir, pass that.",
+		return namedRun{}, diag.BadInput("there is no run of %s (%s) in %s. If it was applied with another --state-dir, pass that.",
 			name.Typed, name.Digest, store)
 	case 1:
 		return namedRun{store: store, id: ids[0]}, nil
 	}
 	named, err := chooseAmong(ctx, store, ids, concerns)
 	if err == nil {
-		w.User.Note(fmt.Sprintf("%s has %d runs (%s). This is about %s.", name.Typed, len(ids), text.List(ids, 5), named.id))
+		w.User.Notef("%s has %d runs (%s). This is about %s.", name.Typed, len(ids), text.List(ids, 5), named.id)
 	}
 	return named, err
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
@@ -38,11 +39,11 @@ func wavesNamed(p *plan.Plan, words []string) ([]string, error) {
 		}
 		switch matching := slices.DeleteFunc(slices.Clone(known), func(wave string) bool { return !beginsWords(wave) }); {
 		case len(known) == 0:
-			return nil, fleet.BadInput("the plan has no waves. Leave out --wave, or plan again with --wave-label or a batch file's wave column.")
+			return nil, diag.BadInput("the plan has no waves. Leave out --wave, or plan again with --wave-label or a batch file's wave column.")
 		case len(matching) == 0:
-			return nil, fleet.BadInput("the plan has no wave %q. Its waves are %s.", words[0], text.List(known, mostNamed))
+			return nil, diag.BadInput("the plan has no wave %q. Its waves are %s.", words[0], text.List(known, mostNamed))
 		case len(matching) > 1:
-			return nil, fleet.BadInput("--wave could mean %q or %q. Rename one, and plan again.", matching[0], matching[1])
+			return nil, diag.BadInput("--wave could mean %q or %q. Rename one, and plan again.", matching[0], matching[1])
 		default:
 			waves, words = append(waves, matching[0]), words[len(request.WaveParts(matching[0])):]
 		}
@@ -104,7 +105,7 @@ func (s *sequence) prepareRescueAlone() {
 		return
 	}
 	s.night = &night{waves: waves[:begun], subjects: s.plan.SubjectsOfWaves(waves[:begun])}
-	s.lacking = fleet.BadInput("the lost run may have been given only some of the waves, so no VM is stopped until they are named. "+
+	s.lacking = diag.BadInput("the lost run may have been given only some of the waves, so no VM is stopped until they are named. "+
 		"To go as far as it is known to have got, add `%s`. A later apply without --recover does the rest.",
 		text.Command("--wave", strings.Join(s.night.waves, ",")))
 }
@@ -134,7 +135,7 @@ func (s *sequence) checkNoneWasLeftOut(run *journal.Run) error {
 	approved := setOf(s.plan.Moving())
 	for _, item := range run.Plan.Items() {
 		if item.Action == plan.Blocked && approved[item.Subject] {
-			return fleet.BadInput("run %s applied the whole plan, and left %s out as blocked. To try that again, leave out --wave.", run.ID, item.Name)
+			return diag.BadInput("run %s applied the whole plan, and left %s out as blocked. To try that again, leave out --wave.", run.ID, item.Name)
 		}
 	}
 	return nil
@@ -180,15 +181,14 @@ func (s *sequence) checkNoWaveIsPassedOver(notInForce []string, store journal.St
 		why = fmt.Sprintf("there is no run of this plan in %s", store)
 		wayOut = "If one was begun with another --state-dir, pass that. If not, " + strings.ToLower(wayOut[:1]) + wayOut[1:]
 	}
-	return fleet.BadInput("wave %s comes before wave %s, and %s. %s", passedOver[0], last, why, wayOut)
+	return diag.BadInput("wave %s comes before wave %s, and %s. %s", passedOver[0], last, why, wayOut)
 }
 
 func (s *sequence) checkNoRollbackIsUnfinished() error {
 	run := s.writer.Run()
 	for i := range run.Plan.Instances {
 		if e := &run.Plan.Instances[i]; s.night.subjects[e.String()] && run.Track(e.String()).AwaitsRollback() {
-			return fleet.BadInput("a rollback of %s is unfinished. Finish it first: `%s`.",
-				e.Name, text.Command(append([]string{"soletenant"}, run.RollbackArguments()...)...))
+			return diag.BadInput("a rollback of %s is unfinished. Finish it first: %s.", e.Name, diag.Ours(run.RollbackArguments()...))
 		}
 	}
 	return nil
@@ -239,8 +239,8 @@ func (s *sequence) noteUnfinishedWaves() {
 		return isOpen || s.night.subjects[item.Subject] || item.Kind != plan.KindVM || !run.Resumable(item, true)
 	})
 	if len(left) > 0 {
-		s.User.Note(fmt.Sprintf("earlier nights left %s unmoved (%s). `soletenant resume %s --retry-failed` takes that up; this command does not.",
-			text.Count(len(left), "VM"), text.List(itemNames(left), 5), run.ID))
+		s.User.Notef("earlier nights left %s unmoved (%s). %s takes that up; this command does not.",
+			text.Count(len(left), "VM"), text.List(itemNames(left), 5), diag.Ours("resume", run.ID, "--retry-failed"))
 	}
 }
 

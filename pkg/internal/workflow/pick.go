@@ -9,6 +9,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/inventory"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/move"
@@ -36,7 +37,7 @@ func (w *Workflow) pickVMs(ctx context.Context, source *inventory.Survey, all []
 		// The plan says that there is nothing to do.
 		return all, nil
 	case len(offered) == 0:
-		return nil, fleet.BadInput("every VM is on nodes already. To move some again, give a target, such as --node-group.")
+		return nil, diag.BadInput("every VM is on nodes already. To move some again, give a target, such as --node-group.")
 	case leftOut > 0:
 		title = fmt.Sprintf("Left out: %s %s.\n%s", text.Count(leftOut, "VM"), already, title)
 	}
@@ -63,8 +64,8 @@ func describeChoice(vm *fleet.VM, verdict *plan.Entry) string {
 }
 
 // aboutTheGroup are the blockers that another choice of group could remove.
-var aboutTheGroup = []plan.Code{
-	plan.NoMatchingNode, plan.MachineType, plan.Accelerators, plan.OvercommitDisabled, plan.GroupPolicy, plan.NoCapacity,
+var aboutTheGroup = []diag.Code{
+	diag.NoMatchingNode, diag.MachineType, diag.Accelerators, diag.OvercommitDisabled, diag.GroupPolicy, diag.NoCapacity,
 }
 
 // pickNodeGroup offers the groups that take at least one of the VMs, and sets the
@@ -87,7 +88,7 @@ func (w *Workflow) pickNodeGroup(ctx context.Context, source *inventory.Survey, 
 			return err
 		}
 		fitting := slices.DeleteFunc(p.Instances, func(e plan.Entry) bool {
-			blocks := func(code plan.Code) bool { return slices.Contains(e.Findings.Blockers(), string(code)) }
+			blocks := func(code diag.Code) bool { return e.Findings.BlockWith(code) }
 			return e.Zone != group.Zone || slices.ContainsFunc(aboutTheGroup, blocks)
 		})
 		if free := group.Free(); len(fitting) > 0 {
@@ -97,7 +98,7 @@ func (w *Workflow) pickNodeGroup(ctx context.Context, source *inventory.Survey, 
 		}
 	}
 	if len(options) == 0 {
-		return fleet.BadInput("no target was given, and no node group fits these VMs. `soletenant size` says which to create.")
+		return diag.BadInput("no target was given, and no node group fits these VMs. `soletenant size` says which to create.")
 	}
 	picked, err := w.User.Choose(ctx, "Choose a node group:", options, false)
 	if err == nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/google"
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/move"
@@ -55,7 +56,7 @@ func (w *Workflow) ProposeVMs(ctx context.Context, asked Move, options RunOption
 		if slices.ContainsFunc(subjects, isOnNodes) {
 			asked.PickNodeGroup = false
 		} else if !asked.PickNodeGroup {
-			return nil, fleet.BadInput("no target was given, and --ha-spread alone is for VMs that are on nodes already. Pass --node-group as well.")
+			return nil, diag.BadInput("no target was given, and --ha-spread alone is for VMs that are on nodes already. Pass --node-group as well.")
 		}
 	}
 	if asked.PickVMs {
@@ -105,7 +106,7 @@ func (w *Workflow) connectFor(ctx context.Context, selection *request.Selection,
 		return nil, err
 	}
 	if given := w.Cloud.Project; given != "" && !selection.On.IsSet() && selection.IsAllOutside(given) {
-		w.User.Note("every VM is named with a project of its own, so --project " + given + " selects none.")
+		w.User.Notef("every VM is named with a project of its own, so --project %s selects none.", given)
 	}
 	selection.Project = c.Project
 	if selection.DefaultZone, err = c.DefaultZone(); err != nil {
@@ -163,7 +164,7 @@ func locate(r *plan.Resource, c *google.Cloud) (err error) {
 	switch r.Kind {
 	case plan.KindPool:
 		if len(r.Copy) > move.LongestPoolName {
-			return fleet.BadInput("a pool's name has at most %d characters. Shorten --name.", move.LongestPoolName)
+			return diag.BadInput("a pool's name has at most %d characters. Shorten --name.", move.LongestPoolName)
 		}
 		r.Link = fleet.Link("projects/" + r.Project + "/locations/" + r.Location + "/clusters/" + r.Pool.Cluster + "/nodePools/" + r.Name)
 	case plan.KindManagedGroup:
@@ -171,7 +172,7 @@ func locate(r *plan.Resource, c *google.Cloud) (err error) {
 			r.Location, err = c.DefaultZone()
 		}
 		if r.Location == "" {
-			return cmp.Or(err, fleet.BadInput("a managed group is in a zone or a region. Pass --zone or --region."))
+			return cmp.Or(err, diag.BadInput("a managed group is in a zone or a region. Pass --zone or --region."))
 		}
 		r.Link = r.Place().Collection("instanceGroupManagers", r.Name)
 	default:

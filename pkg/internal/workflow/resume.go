@@ -5,8 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/soletenant/soletenant/pkg/internal/base/text"
-	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
@@ -45,7 +44,7 @@ func (w *Workflow) resume(ctx context.Context, named namedRun, retryFailed bool,
 		}
 	}
 	s.takeUpOpenAttempts()
-	s.objections = func(subject string, history *journal.History) plan.Findings {
+	s.objections = func(subject string, history *journal.History) diag.Findings {
 		return rolledBackSince(subject, run, history)
 	}
 	s.planAgain = func(ctx context.Context) (*plan.Plan, *engine.Review, error) {
@@ -72,8 +71,7 @@ func (w *Workflow) resume(ctx context.Context, named namedRun, retryFailed bool,
 	}
 	result, err := s.carryOut(ctx)
 	if result.Run != nil && run.AwaitsRollback() {
-		command := text.Command(append([]string{"soletenant"}, run.RollbackArguments()...)...)
-		w.User.Note("a rollback of this run is unfinished. Only `" + command + "` stops VMs for that, with its own consent.")
+		w.User.Notef("a rollback of this run is unfinished. Only %s stops VMs for that, with its own consent.", diag.Ours(run.RollbackArguments()...))
 	}
 	return result, err
 }
@@ -96,20 +94,19 @@ func (s *sequence) takeUpOpenAttempts() {
 }
 
 // rolledBackSince keeps resume from sending forward what another run's rollback has covered since.
-func rolledBackSince(subject string, run *journal.Run, history *journal.History) plan.Findings {
+func rolledBackSince(subject string, run *journal.Run, history *journal.History) diag.Findings {
 	other, track := history.RolledBackBy[subject], run.Track(subject)
 	// An open attempt that another run has written over is closed without a write.
 	goesNoFurther := track.Phase.Open() && (track.Direction == journal.Back || history.WrittenBy[subject] != "")
 	if other == "" || goesNoFurther {
 		return nil
 	}
-	remedy := "To move it after all, use `soletenant migrate`. Pass --skip-blocked to go on with the others."
+	finding := diag.New(diag.Drift, diag.Blocker, "Run "+other+" included it too, and has been rolled back.",
+		"To move it after all, use `soletenant migrate`. Pass --skip-blocked to go on with the others.")
 	if track.Phase.Open() {
-		remedy = "End this run too with `soletenant rollback " + run.ID + "`. To move it after all, give the first command again."
+		finding = finding.WithRemedy("End this run too with %s. To move it after all, give the first command again.", diag.Ours("rollback", run.ID))
 	}
-	return plan.Findings{{
-		Code: plan.Drift, Severity: plan.Blocker, Message: "Run " + other + " included it too, and has been rolled back.", Remedy: remedy,
-	}}
+	return diag.Findings{finding}
 }
 
 // mayGoOn reports whether an unfinished item is one for resume's dispatcher.
@@ -150,9 +147,9 @@ func (w *Workflow) onlyUnfinished(ctx context.Context, retryFailed bool) (string
 	}
 	switch len(unfinished) {
 	case 0:
-		return "", fleet.BadInput("there is no unfinished run in %s. `soletenant status` lists the runs.", store)
+		return "", diag.BadInput("there is no unfinished run in %s. `soletenant status` lists the runs.", store)
 	case 1:
 		return unfinished[0], nil
 	}
-	return "", fleet.BadInput("several runs are unfinished: %s. Name one.", strings.Join(unfinished, ", "))
+	return "", diag.BadInput("several runs are unfinished: %s. Name one.", strings.Join(unfinished, ", "))
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
-	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
@@ -57,20 +57,20 @@ func (w *Workflow) rollBack(ctx context.Context, named namedRun, asked Rollback,
 	}
 	s.keepsLaterNights = run.KeepsLaterNights(journal.Session{DeletesNodes: asked.DeleteNodes, Only: asked.Only, Waves: asked.Waves})
 	if asked.DeleteNodes && !slices.ContainsFunc(run.Plan.NodeGroups, func(c plan.NodeGroupChange) bool { return c.Buys() }) {
-		w.User.Note("run " + run.ID + " bought no nodes, so --delete-nodes has none to delete.")
+		w.User.Notef("run %s bought no nodes, so --delete-nodes has none to delete.", run.ID)
 	}
 	if len(run.Plan.Instances) == 0 {
 		// With no VMs there are no others to go on with.
 		s.pace.SkipBlocked = false
 	}
 	if !slices.ContainsFunc(run.Plan.Items(), func(item plan.Item) bool { return item.Action.Moves() || item.Adopted }) {
-		w.User.Note("run " + run.ID + " changed nothing, so there is nothing to put back. `soletenant status` lists the earlier runs.")
+		w.User.Notef("run %s changed nothing, so there is nothing to put back. `soletenant status` lists the earlier runs.", run.ID)
 	}
 	if run.Plan.Emptying != nil {
-		w.User.Note("a rollback of run " + run.ID + " only lifts the pins that are left. It moves no VM back, and brings back no node.")
+		w.User.Notef("a rollback of run %s only lifts the pins that are left. It moves no VM back, and brings back no node.", run.ID)
 	}
 	if len(s.scope) == 0 {
-		w.User.Note("what was named has not been applied, so there is nothing to put back.")
+		w.User.Notef("what was named has not been applied, so there is nothing to put back.")
 	}
 	inScope := setOf(s.scope)
 	for _, item := range run.Plan.Items() {
@@ -147,7 +147,7 @@ func (asked Rollback) scope(run *journal.Run) ([]string, error) {
 		case named[e.String()] && slices.Contains(asked.Waves, e.Wave):
 			inWaves = append(inWaves, e.String())
 		case named[e.String()] && asked.Only != nil:
-			return nil, fleet.BadInput("%s is not in %s. Leave out --wave, or take it out of --only.", e.Name, text.Waves(asked.Waves))
+			return nil, diag.BadInput("%s is not in %s. Leave out --wave, or take it out of --only.", e.Name, text.Waves(asked.Waves))
 		}
 	}
 	return slices.DeleteFunc(inWaves, run.Deferred), nil
@@ -166,7 +166,7 @@ func scopeOf(run *journal.Run, only []string) (subjects []string, err error) {
 	for _, name := range only {
 		ref, err := request.ParseRef(name)
 		if err != nil {
-			return nil, fleet.BadInput("--only: %v.", err)
+			return nil, diag.BadInput("--only: %v.", err)
 		}
 		matches := slices.DeleteFunc(slices.Clone(items), func(item plan.Item) bool {
 			isElsewhere := ref.Zone != "" && item.Location != ref.Zone || ref.Project != "" && item.Project != ref.Project
@@ -174,9 +174,10 @@ func scopeOf(run *journal.Run, only []string) (subjects []string, err error) {
 		})
 		switch {
 		case len(matches) == 0:
-			return nil, fleet.BadInput("%s is not in run %s.%s `soletenant status %[2]s` lists its VMs.", name, run.ID, text.Suggest(ref.Name, names))
+			return nil, diag.BadInput("%s is not in run %s.%s %s lists its VMs.",
+				name, run.ID, text.Suggest(ref.Name, names), diag.Ours("status", run.ID))
 		case len(matches) > 1:
-			return nil, fleet.BadInput("run %s has several VMs named %s. Write ZONE/NAME, or projects/PROJECT/zones/ZONE/instances/NAME.", run.ID, name)
+			return nil, diag.BadInput("run %s has several VMs named %s. Write ZONE/NAME, or projects/PROJECT/zones/ZONE/instances/NAME.", run.ID, name)
 		}
 		subjects = append(subjects, matches[0].Subject)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/google"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
@@ -57,7 +58,7 @@ type sequence struct {
 	// lacking is set if the command has been given enough only to bring up what is down.
 	lacking error
 	// objections, if set, block an item whatever its kind finds.
-	objections func(subject string, history *journal.History) plan.Findings
+	objections func(subject string, history *journal.History) diag.Findings
 	// planAgain plans whatever is left once the rescue is over.
 	planAgain func(ctx context.Context) (*plan.Plan, *engine.Review, error)
 	// excusesBlocked lets the command end well although it has left blocked items out.
@@ -107,7 +108,7 @@ func (s *sequence) carryOut(ctx context.Context) (result Result, err error) {
 		return Result{}, err
 	}
 	if s.options.DryRun && review.History.Blind != nil {
-		s.User.Note(review.History.Blind.Error() + ".")
+		s.User.Notef("%v.", review.History.Blind)
 	}
 	// A drain that finds nothing to do has only its reasons to show.
 	isIdleDrain := s.writer == nil && p.Emptying != nil && p.Moves()+len(p.Instances) == 0
@@ -132,12 +133,14 @@ func (s *sequence) closeRun(ctx context.Context, result Result, failure error) (
 		// Nothing has been added, so nothing can be lost.
 		return result, failure
 	case errors.Is(err, journal.ErrUnavailable):
-		settles := "`soletenant resume " + s.writer.Run().ID + "`"
+		const fromMemory = "%w\nThe report is from memory. Once the bucket is back, %s settles the journal"
 		if s.direction == journal.Back {
 			// The journal may not know of the rollback, and then resume would go forward.
-			settles = "giving this rollback again"
+			err = diag.Errorf(fromMemory, err, "giving this rollback again")
+		} else {
+			err = diag.Errorf(fromMemory, err, diag.Ours("resume", s.writer.Run().ID))
 		}
-		failure = errors.Join(failure, fmt.Errorf("%w\nThe report is from memory. Once the bucket is back, %s settles the journal", err, settles))
+		failure = errors.Join(failure, err)
 	default:
 		failure = errors.Join(failure, err)
 	}
@@ -256,7 +259,7 @@ func (s *sequence) concludeUnmoved(p *plan.Plan, review *engine.Review) {
 			// An earlier night has bought its nodes.
 			continue
 		case item.Action == plan.Blocked:
-			blockers := slices.DeleteFunc(slices.Clone(item.Findings), func(f plan.Finding) bool { return f.Severity != plan.Blocker })
+			blockers := slices.DeleteFunc(slices.Clone(item.Findings), func(f diag.Finding) bool { return f.Severity != diag.Blocker })
 			// A VM that could not be read may be in any state, so no flag makes that a success.
 			isExcused := !refused && (s.excusesBlocked || track.Excused) && !wasUnread(review, item)
 			result = journal.Result{Outcome: journal.Blocked, Findings: blockers, Excused: isExcused}
@@ -297,7 +300,7 @@ func (s *sequence) replan(ctx context.Context, wanted func(plan.Item) bool, cons
 		review.Survey.Earmarks = append(s.laterNights(), review.Survey.Earmarks...)
 	}
 	if s.objections != nil {
-		review.Objections = func(subject string) plan.Findings { return s.objections(subject, review.History) }
+		review.Objections = func(subject string) diag.Findings { return s.objections(subject, review.History) }
 	}
 	p, inOrder := items.Header(), slices.Clone(kinds)
 	p.Pace = s.pace

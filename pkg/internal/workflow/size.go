@@ -45,7 +45,7 @@ func (w *Workflow) Size(ctx context.Context, asked Sizing) (purchase.Advice, err
 	if class := fleet.ClassOf(err); class == fleet.NotFound && asked.Owner != "" {
 		return purchase.Advice{}, err
 	} else if err != nil {
-		w.User.Note("the proposed names may be taken: " + err.Error() + ".")
+		w.User.Notef("the proposed names may be taken: %v.", err)
 	}
 	comparison.Prices = w.prices(ctx, review.Cloud)
 	advice := comparison.Advise()
@@ -60,7 +60,7 @@ func (w *Workflow) Size(ctx context.Context, asked Sizing) (purchase.Advice, err
 	}
 	// The rules that need consent look at more than sizes do.
 	if err := source.ReadForRules(ctx, move.Request{Purpose: move.Survey, Subjects: subjects}); err != nil {
-		w.User.Note("it could not be checked which flags the move needs: " + err.Error() + ".")
+		w.User.Notef("it could not be checked which flags the move needs: %v.", err)
 	}
 	command.addTo(&advice, source.Snapshot, comparison.Prices)
 	return advice, ctx.Err()

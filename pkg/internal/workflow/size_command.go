@@ -10,6 +10,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/move"
@@ -106,8 +107,8 @@ func (c advisedCommand) anyMovesIn(leftOut []purchase.LeftOut, snapshot *fleet.S
 }
 
 // consentFlags are those that lift a blocker. We never add them ourselves, since each accepts a loss.
-var consentFlags = map[plan.Code]string{
-	plan.LocalSSD: "--discard-local-ssd", plan.EphemeralIP: "--ephemeral-ip", plan.MinCPUPlatform: "--clear-min-cpu-platform",
+var consentFlags = map[diag.Code]string{
+	diag.LocalSSD: "--discard-local-ssd", diag.EphemeralIP: "--ephemeral-ip", diag.MinCPUPlatform: "--clear-min-cpu-platform",
 }
 
 // risks says what the user has yet to decide.
@@ -119,7 +120,7 @@ func (c advisedCommand) risks(leftOut []purchase.LeftOut, way purchase.Way, snap
 			continue
 		}
 		for code, flag := range consentFlags {
-			if slices.Contains(e.Findings.Blockers(), string(code)) {
+			if e.Findings.BlockWith(code) {
 				needing[flag] = append(needing[flag], e.Name)
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 )
@@ -21,7 +22,7 @@ func (w *Workflow) rehearse(named namedRun, options RunOptions, command runComma
 	}
 	options.DryRun, named.beforeTakeOver = true, nil
 	if result, err = command(named, options); result.Verdict == Refused {
-		w.User.Note("run " + named.id + " has been left to its holder.")
+		w.User.Notef("run %s has been left to its holder.", named.id)
 	}
 	return result, err != nil || result.Verdict == Refused, err
 }
@@ -59,7 +60,7 @@ func (s *sequence) afterTakeOver(ctx context.Context, ousted error) (Result, err
 		run = latest
 	}
 	s.User.Opened(run)
-	err := fmt.Errorf("%w, so this command has left the rest to that one. `soletenant status %s` shows how far it is", ousted, run.ID)
+	err := diag.Errorf("%w, so this command has left the rest to that one. %s shows how far it is", ousted, diag.Ours("status", run.ID))
 	if s.engine == nil {
 		return Result{}, err
 	}
@@ -71,7 +72,7 @@ func (s *sequence) afterTakeOver(ctx context.Context, ousted error) (Result, err
 		if hasMissedStop(run.Track(item.Subject), s.writer.Track(item.Subject)) {
 			result.Verdict = Stranded
 			err = errors.Join(err, fmt.Errorf("the stop of %s may have arrived after that one had stopped looking for it. If it is down, run: %s", item.Name,
-				text.Command("gcloud", "compute", "instances", "start", item.Name, "--project", item.Project, "--zone", item.Location)))
+				diag.StartByHand(item.Ref()).Line()))
 		}
 	}
 	return result, err

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
@@ -107,8 +107,8 @@ func (s *sequence) judge(result Result, failure error, found lastLook) (Result, 
 	}
 	if found.failure != nil && result.Verdict == AsAsked {
 		result.Verdict = NotAsAsked
-		failure = errors.Join(failure, fmt.Errorf("the outcomes could not be confirmed: %w. `soletenant verify %s` reads them again",
-			found.failure, result.Run.ID))
+		failure = errors.Join(failure, diag.Errorf("the outcomes could not be confirmed: %w. %s reads them again",
+			found.failure, diag.Ours("verify", result.Run.ID)))
 	}
 	result.LeftOff = found.leftOff
 	// A dry run claims nothing about the world, and a refusal has its own code.
@@ -167,7 +167,8 @@ func keepsOwnersSettings(track journal.Track) bool {
 // heedOtherRuns keeps a command that was given a plan from ending well while it has more to do in another run of that.
 func (w *Workflow) heedOtherRuns(named namedRun, options RunOptions, result Result) Result {
 	for _, other := range named.others {
-		w.User.Note(fmt.Sprintf("run %s of this plan has more to do. Give `soletenant %s %[1]s` too, with the same flags.", other.ID, options.Command))
+		w.User.Notef("run %s of this plan has more to do. Give %s too, with the same flags.",
+			other.ID, diag.Ours(options.Command, other.ID))
 		if result.Run != nil {
 			result.Verdict = max(result.Verdict, NotAsAsked)
 		}

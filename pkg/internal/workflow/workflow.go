@@ -12,6 +12,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/google"
 	"github.com/soletenant/soletenant/pkg/internal/inventory"
 	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
@@ -53,8 +54,8 @@ type Workflow struct {
 type User interface {
 	// Reading says that a wait for the cloud begins.
 	Reading()
-	// Note tells of something that the user may not have meant, and Log of progress.
-	Note(message string)
+	// Notef tells of something that the user may not have meant, and Log of progress. A diag.Command may be an argument.
+	Notef(format string, args ...any)
 	Log(line string)
 	// Choose returns the options that were picked. It is called only if the command was told that it may ask.
 	Choose(ctx context.Context, title string, options []string, several bool) ([]int, error)
@@ -136,7 +137,7 @@ func (w *Workflow) review(ctx context.Context, c *google.Cloud, query journal.Qu
 func (w *Workflow) prices(ctx context.Context, c *google.Cloud) catalog.PriceList {
 	prices, err := c.Prices(ctx)
 	if err != nil && ctx.Err() == nil {
-		w.User.Note("the price catalog could not be read, so built-in prices are shown: " + strings.TrimSuffix(err.Error(), ".") + ".")
+		w.User.Notef("the price catalog could not be read, so built-in prices are shown: %s.", strings.TrimSuffix(err.Error(), "."))
 	}
 	return prices
 }
@@ -160,5 +161,5 @@ func (o RunOptions) requireHooks(used plan.Hooks) error {
 	if missing == "" {
 		return nil
 	}
-	return fleet.BadInput("this plan uses %s, whose commands are never stored. Give them again, or pass --no-hooks.", missing)
+	return diag.BadInput("this plan uses %s, whose commands are never stored. Give them again, or pass --no-hooks.", missing)
 }

@@ -6,12 +6,13 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/google/apis"
 	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
 )
 
 func TestCacheKeepsOneEndpointsPricesForADay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		cache := Cache{Dir: t.TempDir(), Endpoint: DefaultEndpoint}
+		cache := Cache{Dir: t.TempDir(), Endpoint: apis.CloudBilling.DefaultEndpoint}
 		prices := catalog.PriceList{"us-central1": {"n2": {catalog.Predefined: {CPU: 1}}}}
 		cache.Store(prices)
 		time.Sleep(23 * time.Hour)

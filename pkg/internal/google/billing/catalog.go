@@ -13,9 +13,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
 )
 
-// DefaultEndpoint is Google's own Cloud Billing API.
-const DefaultEndpoint = "https://cloudbilling.googleapis.com/"
-
 const (
 	computeEngine = "services/6F81-5844-456A"
 	largestPage   = 5000

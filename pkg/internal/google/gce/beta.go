@@ -13,6 +13,7 @@ import (
 	"google.golang.org/api/compute/v1"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/rawjson"
+	"github.com/soletenant/soletenant/pkg/internal/google/apis"
 	"github.com/soletenant/soletenant/pkg/internal/google/transport"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
@@ -57,7 +58,7 @@ func (c *Client) lacksBeta(ctx context.Context, vm fleet.Ref, refusal error) boo
 		failure, hasFailed := errors.AsType[*fleet.CallError](err)
 		return hasFailed && (failure.Status == http.StatusNotFound || failure.Status == http.StatusBadRequest)
 	}
-	if c.api.BasePath == DefaultEndpoint || !isUnknownPath(refusal) {
+	if c.api.BasePath == apis.Compute.DefaultEndpoint || !isUnknownPath(refusal) {
 		return false
 	}
 	// A proxy's page says so only if v1 is answered meanwhile.

@@ -15,9 +15,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
-// DefaultEndpoint is Google's own Compute API.
-const DefaultEndpoint = "https://compute.googleapis.com/compute/v1/"
-
 // Client is safe for concurrent use.
 type Client struct {
 	transport.Caller

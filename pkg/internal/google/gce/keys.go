@@ -13,9 +13,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
-// DefaultKMSEndpoint is Google's own Cloud KMS API.
-const DefaultKMSEndpoint = "https://cloudkms.googleapis.com/"
-
 // KMS is where the keys of disks are read.
 type KMS struct {
 	Transport *transport.Transport

@@ -15,7 +15,8 @@ import (
 
 	"gopkg.in/ini.v1"
 
-	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/google/apis"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 )
 
 // Property names a gcloud property, such as core/project.
@@ -65,16 +66,16 @@ func Load(env Environment, name string) (*Config, error) {
 		return c, nil
 	}
 	if !configurationName.MatchString(c.name) {
-		return nil, fleet.BadInput("%q is not a gcloud configuration name. `gcloud config configurations list` shows yours.", c.name)
+		return nil, diag.BadInput("%q is not a gcloud configuration name. `gcloud config configurations list` shows yours.", c.name)
 	}
 	path := filepath.Join(c.dir, "configurations", "config_"+c.name)
 	file, err := ini.LoadSources(ini.LoadOptions{IgnoreInlineComment: true}, path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && chosen && c.name != "default":
-		return nil, fleet.BadInput("gcloud has no configuration named %s. `gcloud config configurations list` shows yours.", c.name)
+		return nil, diag.BadInput("gcloud has no configuration named %s. `gcloud config configurations list` shows yours.", c.name)
 	case errors.Is(err, fs.ErrNotExist):
 	case err != nil:
-		return nil, fleet.BadInput("cannot read gcloud's configuration %s: %s. Repair it, or pass --configuration NONE.", path, strings.TrimSpace(err.Error()))
+		return nil, diag.BadInput("cannot read gcloud's configuration %s: %s. Repair it, or pass --configuration NONE.", path, strings.TrimSpace(err.Error()))
 	default:
 		c.file = file
 	}
@@ -105,45 +106,28 @@ func (p Property) Variable() string {
 	return "CLOUDSDK_" + strings.ToUpper(strings.Replace(string(p), "/", "_", 1))
 }
 
-// API names one of Google's APIs as gcloud's endpoint overrides do.
-type API string
-
-// The APIs that this tool calls.
-const (
-	Compute        API = "compute"
-	Container      API = "container"
-	CloudBilling   API = "cloudbilling"
-	Storage        API = "storage"
-	CloudKMS       API = "cloudkms"
-	iamCredentials API = "iamcredentials"
-)
-
-func (a API) variable() string {
-	return "CLOUDSDK_API_ENDPOINT_OVERRIDES_" + strings.ToUpper(string(a))
-}
-
 // Endpoint returns an API's override, or the standard endpoint. While Compute is
 // overridden no other API falls back to Google's, so that a test of this tool
 // cannot reach a real project.
-func (c *Config) Endpoint(api API, standard string) (string, error) {
-	override := c.override(api)
+func (c *Config) Endpoint(api apis.API) (string, error) {
+	override, variable := c.override(api), Property(api.Override()).Variable()
 	if override == "" {
-		if c.override(Compute) != "" {
-			return "", fleet.BadInput("the Compute endpoint is overridden, so Google's %s API is not called. Set %s too.", api, api.variable())
+		if c.override(apis.Compute) != "" {
+			return "", diag.BadInput("the Compute endpoint is overridden, so Google's %s API is not called. Set %s too.", api.Name, variable)
 		}
-		return standard, nil
+		return api.DefaultEndpoint, nil
 	}
 	parsed, err := url.Parse(override)
 	if err != nil || parsed.Host == "" || parsed.User != nil || parsed.RawQuery != "" || parsed.Scheme != "https" && parsed.Scheme != "http" {
-		return "", fleet.BadInput("%s must be a plain URL such as %s", api.variable(), standard)
+		return "", diag.BadInput("%s must be a plain URL such as %s", variable, api.DefaultEndpoint)
 	}
 	if host := parsed.Hostname(); parsed.Scheme == "http" && !isLoopback(host) {
-		return "", fleet.BadInput("%s would send your token to %s unencrypted. Use https; plain http is for loopback only.", api.variable(), host)
+		return "", diag.BadInput("%s would send your token to %s unencrypted. Use https; plain http is for loopback only.", variable, host)
 	}
 	return strings.TrimSuffix(override, "/") + "/", nil
 }
 
-func (c *Config) override(api API) string { return c.Get(Property("api_endpoint_overrides/" + api)) }
+func (c *Config) override(api apis.API) string { return c.Get(Property(api.Override())) }
 
 // BillingProject returns the project to bill quota to, or "" for the default.
 func (c *Config) BillingProject(project string) string {

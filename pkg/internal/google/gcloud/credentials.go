@@ -14,7 +14,7 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/google"
 
-	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 )
 
 const cloudPlatformScope = "https://www.googleapis.com/auth/cloud-platform"
@@ -78,7 +78,7 @@ func (c *Config) baseCredentials(
 	// Falling back would run as someone other than the account that the user chose.
 	switch installed := !errors.Is(helperErr, errNoGcloud); {
 	case caller.Account != "" && !installed:
-		return nil, false, fleet.BadInput("--account names one of gcloud's accounts, and gcloud is not on PATH. Install it, or leave the flag out.")
+		return nil, false, diag.BadInput("--account names one of gcloud's accounts, and gcloud is not on PATH. Install it, or leave the flag out.")
 	case cmp.Or(caller.Account, c.Get(Account)) != "" && installed:
 		return nil, false, helperErr
 	}

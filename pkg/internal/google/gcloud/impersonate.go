@@ -10,10 +10,9 @@ import (
 	"google.golang.org/api/iamcredentials/v1"
 	"google.golang.org/api/option"
 
+	"github.com/soletenant/soletenant/pkg/internal/google/apis"
 	"github.com/soletenant/soletenant/pkg/internal/google/transport"
 )
-
-const iamCredentialsEndpoint = "https://iamcredentials.googleapis.com/"
 
 func lastOfChain(chain string) string {
 	return strings.TrimSpace(chain[strings.LastIndex(chain, ",")+1:])
@@ -22,7 +21,7 @@ func lastOfChain(chain string) string {
 // impersonated calls generateAccessToken itself, because the library's helper
 // cannot be given another endpoint.
 func (c *Config) impersonated(base *Credentials, chain string, network http.RoundTripper) (*Credentials, error) {
-	endpoint, err := c.Endpoint(iamCredentials, iamCredentialsEndpoint)
+	endpoint, err := c.Endpoint(apis.IAMCredentials)
 	if err != nil {
 		return nil, err
 	}

@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 )
 
 const (
@@ -35,7 +35,7 @@ func checkUniverse(source, domain string) error {
 	if domain == "" || strings.EqualFold(domain, public) {
 		return nil
 	}
-	return fleet.BadInput("%s is %q. soletenant calls only %s, where a token of another universe must not go. Use a configuration and credentials for Google's public cloud.",
+	return diag.BadInput("%s is %q. soletenant calls only %s, where a token of another universe must not go. Use a configuration and credentials for Google's public cloud.",
 		source, domain, public)
 }
 
@@ -74,11 +74,11 @@ func (c *Config) authorities() (*x509.CertPool, error) {
 	}
 	content, err := os.ReadFile(path)
 	if err != nil {
-		return nil, fleet.BadInput("cannot read gcloud's %s: %v. Correct it, or unset it.", customCA, err)
+		return nil, diag.BadInput("cannot read gcloud's %s: %v. Correct it, or unset it.", customCA, err)
 	}
 	pool := x509.NewCertPool()
 	if !pool.AppendCertsFromPEM(content) {
-		return nil, fleet.BadInput("%s, which is gcloud's %s, has no certificate. It must be in PEM format.", path, customCA)
+		return nil, diag.BadInput("%s, which is gcloud's %s, has no certificate. It must be in PEM format.", path, customCA)
 	}
 	return pool, nil
 }
@@ -92,14 +92,14 @@ func (c *Config) proxy() (*url.URL, error) {
 	case kind+address+port == "":
 		return nil, nil
 	case kind == "" || address == "" || port == "":
-		return nil, fleet.BadInput("set all or none of gcloud's %s, %s and %s.", proxyType, proxyAddress, proxyPort)
+		return nil, diag.BadInput("set all or none of gcloud's %s, %s and %s.", proxyType, proxyAddress, proxyPort)
 	case proxySchemes[kind] == "":
-		return nil, fleet.BadInput("gcloud's %s is %q, which soletenant cannot use. Use http or socks5.", proxyType, kind)
+		return nil, diag.BadInput("gcloud's %s is %q, which soletenant cannot use. Use http or socks5.", proxyType, kind)
 	case portErr != nil:
-		return nil, fleet.BadInput("gcloud's %s is %q, which is not a port number. Correct it.", proxyPort, port)
+		return nil, diag.BadInput("gcloud's %s is %q, which is not a port number. Correct it.", proxyPort, port)
 	case strings.ContainsAny(address, "/@ "):
 		// It is not quoted, since a URL may have a password in it.
-		return nil, fleet.BadInput("gcloud's %s must be a host name or an address, not a URL. Correct it.", proxyAddress)
+		return nil, diag.BadInput("gcloud's %s must be a host name or an address, not a URL. Correct it.", proxyAddress)
 	}
 	proxy := &url.URL{Scheme: proxySchemes[kind], Host: net.JoinHostPort(strings.Trim(address, "[]"), port)}
 	if user := c.Get(proxyUsername); user != "" {

@@ -18,9 +18,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
-// DefaultEndpoint is Google's.
-const DefaultEndpoint = "https://storage.googleapis.com/storage/v1/"
-
 // Client is safe for concurrent use.
 type Client struct {
 	objects *storage.ObjectsService

@@ -21,9 +21,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
-// DefaultEndpoint is Google's own GKE API.
-const DefaultEndpoint = "https://container.googleapis.com/"
-
 // Client is for one cluster.
 type Client struct {
 	caller    transport.Caller

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
@@ -45,7 +46,7 @@ func Parse(expression string) (*Filter, error) {
 		err = errors.New("there is a ) with no (")
 	}
 	if err != nil {
-		return nil, fleet.BadInput("--filter: %v, at character %d. See `gcloud topic filters`.", err, len(expression)-len(p.rest)+1)
+		return nil, diag.BadInput("--filter: %v, at character %d. See `gcloud topic filters`.", err, len(expression)-len(p.rest)+1)
 	}
 	return &Filter{matches: matches, terms: p.terms}, nil
 }

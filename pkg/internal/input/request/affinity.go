@@ -6,6 +6,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
@@ -28,7 +29,7 @@ func ParseAffinities(file File) (fleet.Affinities, error) {
 		return nil, err
 	}
 	if values > maxAffinityValues {
-		return nil, fleet.BadInput("%s has more than the limit of %d values. Name groups or labels, not each node.", file.Name, maxAffinityValues)
+		return nil, diag.BadInput("%s has more than the limit of %d values. Name groups or labels, not each node.", file.Name, maxAffinityValues)
 	}
 	if len(affinities) == 0 {
 		problems.add(1, "there are no affinities. Write a list such as %s, or use --clear-node-affinities to move out.", affinityExample)
@@ -58,7 +59,7 @@ func parseAffinity(item *yaml.Node, problems *faults) (affinity fleet.Affinity) 
 		value, _ := scalar(entry.value)
 		switch {
 		case seen[field]:
-			problems.add(entry.line, "%s is given twice. Start each affinity with a dash.", quote(entry.key))
+			problems.add(entry.line, "%s is given twice. Start each affinity with a dash.", text.Quote(entry.key))
 		case field == "key":
 			affinity.Key = value
 		case field == "operator" && squash(value) == "in":
@@ -66,11 +67,11 @@ func parseAffinity(item *yaml.Node, problems *faults) (affinity fleet.Affinity) 
 		case field == "operator" && squash(value) == "notin":
 			affinity.Operator = fleet.NotIn
 		case field == "operator":
-			problems.add(entry.line, "operator %s is not one that Google accepts. Write IN or NOT_IN.", quote(value))
+			problems.add(entry.line, "operator %s is not one that Google accepts. Write IN or NOT_IN.", text.Quote(value))
 		case field == "values":
 			affinity.Values = parseValues(entry.value, problems)
 		default:
-			problems.add(entry.line, "an affinity has key, operator and values, not %s.%s", quote(entry.key), text.Suggest(entry.key, []string{"key", "operator", "values"}))
+			problems.add(entry.line, "an affinity has key, operator and values, not %s.%s", text.Quote(entry.key), text.Suggest(entry.key, []string{"key", "operator", "values"}))
 		}
 		seen[field] = true
 	}
@@ -87,7 +88,7 @@ func parseValues(node *yaml.Node, problems *faults) (values []string) {
 		case !plain || element.Tag == "!!null":
 			problems.add(element.Line, "values must be a list of words, such as [prod, test].")
 		case strings.Contains(value, ","):
-			problems.add(element.Line, "%s is one value, which no label can have. Write a list: [%s].", quote(value), value)
+			problems.add(element.Line, "%s is one value, which no label can have. Write a list: [%s].", text.Quote(value), value)
 		default:
 			values = append(values, value)
 		}

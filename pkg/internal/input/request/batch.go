@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
@@ -81,7 +82,7 @@ func ReadBatch(path string, stdin io.Reader, flags plan.Want) (Batch, error) {
 	case strings.HasPrefix(content, archiveStart):
 		return readWorkbook(name, content, flags)
 	case strings.HasPrefix(content, compoundStart):
-		return Batch{}, fleet.BadInput("%s is an old .xls workbook, or has a password. %s", name, saveAgain)
+		return Batch{}, diag.BadInput("%s is an old .xls workbook, or has a password. %s", name, saveAgain)
 	}
 	file, err := decode(name, content, MaxFileBytes)
 	if err != nil {
@@ -127,15 +128,15 @@ func (r *batchReader) result() (Batch, error) {
 	case r.fatal != nil:
 		return Batch{}, r.fatal
 	case r.count > maxRows:
-		return Batch{}, fleet.BadInput("%s has more than the limit of %d rows. Split it.", r.file, maxRows)
+		return Batch{}, diag.BadInput("%s has more than the limit of %d rows. Split it.", r.file, maxRows)
 	case r.err() != nil:
 		return Batch{}, r.err()
 	case len(r.batch.Rows) == 0 && len(r.hiddenLines) > 0:
-		return Batch{}, fleet.BadInput("%s hides or strikes out all of its VMs. Show those that are to move.", r.file)
+		return Batch{}, diag.BadInput("%s hides or strikes out all of its VMs. Show those that are to move.", r.file)
 	case len(r.batch.Rows) == 0 && len(r.commentedLines) > 0:
-		return Batch{}, fleet.BadInput("%s has all of its VMs in rows that begin with #, which are comments. Take the # off those that are to move.", r.file)
+		return Batch{}, diag.BadInput("%s has all of its VMs in rows that begin with #, which are comments. Take the # off those that are to move.", r.file)
 	case len(r.batch.Rows) == 0:
-		return Batch{}, fleet.BadInput("%s names no VMs. List one on each line, or under a `name` column.", r.file)
+		return Batch{}, diag.BadInput("%s names no VMs. List one on each line, or under a `name` column.", r.file)
 	}
 	for _, row := range r.hiddenPartners {
 		if _, isShownToo := r.seen[row.Ref]; !isShownToo {
@@ -171,14 +172,14 @@ var formulaError = regexp.MustCompile(
 	`^(#[¡¿]?(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC|ERROR|NAME|BEZUG|WERT|ZAHL|VALEUR|NOMBRE|NOM|VALOR|UNCALCULATED)[!?]|#(N/A|N/D|NV)\b|Err:\d{3}$)`)
 
 func isComment(line string) bool {
-	line = trim(line)
+	line = text.Trim(line)
 	return strings.HasPrefix(line, "#") && !formulaError.MatchString(line) || isPrompt(line)
 }
 
 func firstLine(content string) string {
 	for line := range strings.Lines(content) {
-		if trim(line) != "" && !isComment(line) {
-			return trim(line)
+		if text.Trim(line) != "" && !isComment(line) {
+			return text.Trim(line)
 		}
 	}
 	return " "
@@ -198,7 +199,7 @@ func filledLines(content string) (n int) {
 func (r *batchReader) full() bool { return r.count > maxRows || r.fatal != nil || r.hopeless() }
 
 func (r *batchReader) rowTooLong(line int) {
-	r.fatal = fleet.BadInput("%s, line %d: the row is longer than the limit of %d MiB. Check for a quote that is not closed.", r.file, line, maxRowBytes>>20)
+	r.fatal = diag.BadInput("%s, line %d: the row is longer than the limit of %d MiB. Check for a quote that is not closed.", r.file, line, maxRowBytes>>20)
 }
 
 // Where is the start of a message about the row: its file and line, if it has any.

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
 )
 
 // This file reads gcloud's listings in "KEY: value" lines: what Cloud Shell shows in place
@@ -28,7 +30,7 @@ func splitBlockLine(line string, listed bool) (parsed blockLine, ok bool) {
 	if line == "" || line == "---" || isComment(line) {
 		return blockLine{begins: line == "---"}, true
 	}
-	if address, _, _ := strings.Cut(trim(line), "/"); net.ParseIP(address) != nil {
+	if address, _, _ := strings.Cut(text.Trim(line), "/"); net.ParseIP(address) != nil {
 		return blockLine{isAddress: true}, true
 	}
 	if listed {
@@ -36,7 +38,7 @@ func splitBlockLine(line string, listed bool) (parsed blockLine, ok bool) {
 		line = strings.TrimPrefix(strings.TrimPrefix(line, listBullet), "   ")
 	}
 	key, value, found := strings.Cut(line, ":")
-	parsed.key, parsed.value = key, trim(value)
+	parsed.key, parsed.value = key, text.Trim(value)
 	return parsed, found && (value == "" || value[0] == ' ') && blockKey.MatchString(key)
 }
 
@@ -98,7 +100,7 @@ func (r *batchReader) readBlocks(content string) {
 
 // endsBlock looks for the empty line after one of Cloud Shell's, whose keys are capitals. Copying may lose it, and then the first key comes again.
 func endsBlock(line, key, firstKey string) bool {
-	return key == firstKey || trim(line) == "" && firstKey == strings.ToUpper(firstKey)
+	return key == firstKey || text.Trim(line) == "" && firstKey == strings.ToUpper(firstKey)
 }
 
 // blockField reads a value of ours as YAML would, since someone may have typed it in.

@@ -22,12 +22,12 @@ type commentFinder struct {
 var hashedNumber = regexp.MustCompile(`^#([A-Z]+-?)?\d+$`)
 
 func (c *commentFinder) finds(r *batchReader, line int, cells []string) bool {
-	at := slices.IndexFunc(cells[:min(len(cells), len(c.columns))], func(cell string) bool { return trim(cell) != "" })
+	at := slices.IndexFunc(cells[:min(len(cells), len(c.columns))], func(cell string) bool { return text.Trim(cell) != "" })
 	if at < 0 || at > c.first && c.columns[at] == "" {
 		return false
 	}
-	cell, nameAt := trim(cells[at]), slices.IndexFunc(c.columns, Column.names)
-	hasName := nameAt > at && nameAt < len(cells) && trim(cells[nameAt]) != ""
+	cell, nameAt := text.Trim(cells[at]), slices.IndexFunc(c.columns, Column.names)
+	hasName := nameAt > at && nameAt < len(cells) && text.Trim(cells[nameAt]) != ""
 	isOurs := c.columns[at] != "" && !c.columns[at].incidental()
 	switch {
 	case !isComment(cell):
@@ -43,7 +43,7 @@ func (c *commentFinder) finds(r *batchReader, line int, cells []string) bool {
 		c.numbered[line] = true
 		return false
 	case hasName:
-		r.commentedLines = append(r.commentedLines, describeLine(line, text.Line(trim(cells[nameAt]))))
+		r.commentedLines = append(r.commentedLines, describeLine(line, text.Line(text.Trim(cells[nameAt]))))
 	}
 	return true
 }

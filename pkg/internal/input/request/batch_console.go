@@ -4,6 +4,8 @@ import (
 	"net/netip"
 	"regexp"
 	"strings"
+
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
 )
 
 // This file reads rows that were copied from the Console's list of VMs. Their columns vary, but begin with name and zone.
@@ -34,7 +36,7 @@ func (r *batchReader) withoutRunOns(content string) string {
 	for line := range strings.Lines(content) {
 		if number++; runOn.MatchString(line) {
 			r.runOns[rowLine], line = append(r.runOns[rowLine], line), "\n"
-		} else if trim(line) != "" {
+		} else if text.Trim(line) != "" {
 			rowLine = number
 		}
 		rows.WriteString(line)
@@ -52,11 +54,11 @@ func (cells record) addAddresses(text string) {
 
 func (r *batchReader) consoleLine(number int, line string) {
 	cells := filledCells(line, '\t')
-	if len(cells) < 2 || !googleZone.MatchString(trim(cells[1])) {
+	if len(cells) < 2 || !googleZone.MatchString(text.Trim(cells[1])) {
 		r.listLine(number, line)
 		return
 	}
-	filled := record{Name: trim(cells[0]), Zone: trim(cells[1])}
+	filled := record{Name: text.Trim(cells[0]), Zone: text.Trim(cells[1])}
 	filled.addAddresses(line)
 	r.row(number, filled)
 }

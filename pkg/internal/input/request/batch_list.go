@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
@@ -24,7 +25,7 @@ var (
 
 func splitWords(line string) []string {
 	line, _, _ = strings.Cut(spacedValue.ReplaceAllString(line, " "), "#")
-	return strings.FieldsFunc(line, func(c rune) bool { return strings.ContainsRune(`,;"'|│`, c) || trim(string(c)) == "" })
+	return strings.FieldsFunc(line, func(c rune) bool { return strings.ContainsRune(`,;"'|│`, c) || text.Trim(string(c)) == "" })
 }
 
 // meaningOf says which column a word must be from; "" if it says nothing that matters.
@@ -92,7 +93,7 @@ func classify(words []string) (cells record, clear bool) {
 		return cells, true
 	}
 	// After a name, a zone need not look like one of Google's.
-	if len(words) == 2 && zoneName.MatchString(fleet.Link(words[1]).Name()) {
+	if len(words) == 2 && fleet.ZonePattern.MatchString(fleet.Link(words[1]).Name()) {
 		return record{Name: words[0], Zone: words[1]}, true
 	}
 	return nil, false
@@ -125,7 +126,7 @@ func (r *batchReader) readLines(content string, read func(number int, line strin
 		if r.full() {
 			return
 		}
-		if line = trim(line); formulaError.MatchString(line) {
+		if line = text.Trim(line); formulaError.MatchString(line) {
 			r.row(number, record{Name: line})
 		} else if line != "" && !isComment(line) && !isRule(line) {
 			read(number, line)
@@ -139,7 +140,7 @@ func (r *batchReader) listLine(number int, line string) {
 		r.row(number, cells)
 	} else if len(words) > 0 {
 		r.count++
-		r.add(number, "%s is not one VM, and there is no header row with a name column. Add one such as `name,zone,node_group`.", quote(line))
+		r.add(number, "%s is not one VM, and there is no header row with a name column. Add one such as `name,zone,node_group`.", text.Quote(line))
 	}
 }
 

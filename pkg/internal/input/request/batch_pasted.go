@@ -4,7 +4,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 )
 
 // This file is about what is copied along with a listing, from a terminal, a program or a page.
@@ -20,7 +21,7 @@ func withoutPrompts(content string) string {
 		content = content[len(first):]
 	}
 	lastStart := strings.LastIndex(strings.TrimRight(content, "\n "), "\n") + 1
-	if isPrompt(trim(content[lastStart:])) {
+	if isPrompt(text.Trim(content[lastStart:])) {
 		content = content[:lastStart]
 	}
 	return content
@@ -36,11 +37,11 @@ func strayMarkup(file File) error {
 	number := 0
 	for line := range strings.Lines(file.Text) {
 		number++
-		switch line = trim(line); {
+		switch line = text.Trim(line); {
 		case markdownFence.MatchString(line):
-			return fleet.BadInput("%s, line %d: this is a Markdown fence. Keep only what is between the fences.", file.Name, number)
+			return diag.BadInput("%s, line %d: this is a Markdown fence. Keep only what is between the fences.", file.Name, number)
 		case foreignComment.MatchString(line):
-			return fleet.BadInput("%s, line %d: JSON and the other formats have no comments that begin with %s. Delete the comment.", file.Name, number, line[:2])
+			return diag.BadInput("%s, line %d: JSON and the other formats have no comments that begin with %s. Delete the comment.", file.Name, number, line[:2])
 		}
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
@@ -41,7 +42,7 @@ func (cells record) unusable() (problems []error) {
 		case cell == uncalculated:
 			problems = append(problems, fmt.Errorf("%s has a formula whose result was not saved. Open the workbook in a spreadsheet program, and save it", column))
 		case formulaError.MatchString(cell) || strings.HasPrefix(cell, "###"):
-			problems = append(problems, fmt.Errorf("%s is %s, a spreadsheet's error. Repair the formula, or type the value", column, quote(cell)))
+			problems = append(problems, fmt.Errorf("%s is %s, a spreadsheet's error. Repair the formula, or type the value", column, text.Quote(cell)))
 		}
 	}
 	return problems
@@ -175,18 +176,18 @@ func locate(cells record) (ref fleet.Ref, problems []error) {
 			*field = parsed
 		}
 	}
-	merge(&ref.Zone, Zone, cells[Zone], ParseZone)
-	merge(&ref.Project, Project, fleet.Link(cells[Zone]).Part("projects"), ParseProject)
-	merge(&ref.Project, Project, cells[Project], ParseProject)
+	merge(&ref.Zone, Zone, cells[Zone], fleet.ParseZone)
+	merge(&ref.Project, Project, fleet.Link(cells[Zone]).Part("projects"), fleet.ParseProject)
+	merge(&ref.Project, Project, cells[Project], fleet.ParseProject)
 	if ref.Project == "" && fleet.IsProjectNumber(cells[projectNumber]) && len(cells[projectNumber]) >= shortestProjectNumber {
 		ref.Project = cells[projectNumber]
 	}
-	if zone, _ := ParseZone(cells[location]); ref.Zone == "" && googleZone.MatchString(zone) {
+	if zone, _ := fleet.ParseZone(cells[location]); ref.Zone == "" && googleZone.MatchString(zone) {
 		ref.Zone = zone
 	}
 	link := fleet.Link(cells[typeLink])
-	project, projectErr := ParseProject(link.Part("projects"))
-	if zone, err := ParseZone(link.Part("zones")); err == nil && projectErr == nil && (ref.Zone == "" || ref.Zone == zone) {
+	project, projectErr := fleet.ParseProject(link.Part("projects"))
+	if zone, err := fleet.ParseZone(link.Part("zones")); err == nil && projectErr == nil && (ref.Zone == "" || ref.Zone == zone) {
 		ref.Project, ref.Zone = cmp.Or(ref.Project, project), zone
 	}
 	return ref, problems

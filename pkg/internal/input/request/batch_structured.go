@@ -8,7 +8,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 )
 
 // field is one key of a YAML or JSON row. A list of words is joined with commas.
@@ -26,7 +27,7 @@ func isListKey(key string) bool {
 func (r *batchReader) readStructured(content string) error {
 	if strings.ContainsAny(firstLine(content)[:1], "[{") {
 		if tooDeep(content) {
-			return fleet.BadInput("%s is past the limit of %d levels of nesting. Flatten it.", r.file, maxNesting)
+			return diag.BadInput("%s is past the limit of %d levels of nesting. Flatten it.", r.file, maxNesting)
 		}
 		// gcloud's JSON for a large fleet would be far too big as a YAML tree.
 		if r.readJSON(content) {
@@ -46,7 +47,7 @@ func (r *batchReader) readStructured(content string) error {
 // besideTheList refuses a key that would seem to apply to every VM.
 func (r *batchReader) besideTheList(line int, key string, anchored bool) {
 	if column := columnOf(key); column != "" && !column.incidental() || squash(key) == "defaults" && !anchored {
-		r.add(line, "%s is outside the list of VMs, where it has no effect. Give it for each VM, or as a flag.", quote(key))
+		r.add(line, "%s is outside the list of VMs, where it has no effect. Give it for each VM, or as a flag.", text.Quote(key))
 	}
 }
 
@@ -108,8 +109,8 @@ func (r *batchReader) structuredRow(line int, fields []field) {
 			r.add(line, "%s is given twice for one VM. Keep one.", column)
 		case f.nested:
 			r.add(line, "%s must be a single value.", column)
-		case !slices.Contains(blanks, trim(f.value)):
-			cells[column] = trim(f.value)
+		case !slices.Contains(blanks, text.Trim(f.value)):
+			cells[column] = text.Trim(f.value)
 		}
 		seen[column] = true
 	}
@@ -130,7 +131,7 @@ func (r *batchReader) structuredRow(line int, fields []field) {
 		for _, f := range fields {
 			keys = append(keys, f.key)
 		}
-		r.fatal = fleet.BadInput("%s, line %d: there is no name column, only %s. Write a list such as [{name: web-1, node_group: prod}].",
+		r.fatal = diag.BadInput("%s, line %d: there is no name column, only %s. Write a list such as [{name: web-1, node_group: prod}].",
 			r.file, line, cmp.Or(quoteAll(keys), "an empty entry"))
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"sort"
 	"strings"
 
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
@@ -69,7 +70,7 @@ var plainHeading = regexp.MustCompile(`^[^-\[{#:][^:]*$`)
 func isHeader(cells []string) bool {
 	ours, named := 0, false
 	for _, cell := range cells {
-		if column := columnOf(cell); column != "" && plainHeading.MatchString(trim(cell)) {
+		if column := columnOf(cell); column != "" && plainHeading.MatchString(text.Trim(cell)) {
 			if named = named || column.names(); !column.incidental() {
 				ours++
 			}
@@ -96,7 +97,7 @@ func splitLine(line string, separator rune) []string {
 }
 
 func filledCells(line string, separator rune) []string {
-	return slices.DeleteFunc(splitLine(line, separator), func(cell string) bool { return trim(cell) == "" })
+	return slices.DeleteFunc(splitLine(line, separator), func(cell string) bool { return text.Trim(cell) == "" })
 }
 
 func (r *batchReader) readTable(l layout) {
@@ -116,7 +117,7 @@ func (r *batchReader) readTable(l layout) {
 			r.nodeRow(line, header, cells)
 		case header == nil:
 			header, columns = cells, r.header(line, cells)
-			comments = commentFinder{columns: columns, first: slices.IndexFunc(header, func(cell string) bool { return trim(cell) != "" })}
+			comments = commentFinder{columns: columns, first: slices.IndexFunc(header, func(cell string) bool { return text.Trim(cell) != "" })}
 			r.checkTitles(l, slices.Index(columns, Name))
 			return columns != nil
 		case slices.Equal(cells, header):
@@ -138,7 +139,7 @@ func (r *batchReader) readTable(l layout) {
 func continuesHeader(columns []Column, cells []string) bool {
 	found := false
 	for i, cell := range cells {
-		if i < len(columns) && columns[i].names() && trim(cell) != "" {
+		if i < len(columns) && columns[i].names() && text.Trim(cell) != "" {
 			return false
 		}
 		found = found || slices.Contains(Columns, columnOf(cell))
@@ -152,15 +153,15 @@ func (r *batchReader) checkTitles(l layout, nameColumn int) {
 	for i, line := range strings.Split(l.above, "\n") {
 		cells := splitLine(line, l.separator)
 		if filled := filledCells(line, l.separator); len(filled) == 2 && slices.Contains(Columns, columnOf(filled[0])) {
-			r.note("%s, line %d: %s is above the header, where it has no effect. Give it as a column, or as a flag.", r.file, i+1, quote(trim(filled[0])))
+			r.note("%s, line %d: %s is above the header, where it has no effect. Give it as a column, or as a flag.", r.file, i+1, text.Quote(text.Trim(filled[0])))
 		}
 		if nameColumn < 0 || nameColumn >= len(cells) {
 			continue
 		}
-		name := fleet.Link(trim(cells[nameColumn])).Name()
-		hasZone := slices.ContainsFunc(cells, func(cell string) bool { return zoneName.MatchString(trim(cell)) })
-		if resourceName.MatchString(name) && (hasZone || strings.ContainsAny(name, "-0123456789")) {
-			r.add(i+1, "%s looks like a VM, but is above the header on line %d. Move the header to the top.", quote(name), l.firstLine)
+		name := fleet.Link(text.Trim(cells[nameColumn])).Name()
+		hasZone := slices.ContainsFunc(cells, func(cell string) bool { return fleet.ZonePattern.MatchString(text.Trim(cell)) })
+		if fleet.NamePattern.MatchString(name) && (hasZone || strings.ContainsAny(name, "-0123456789")) {
+			r.add(i+1, "%s looks like a VM, but is above the header on line %d. Move the header to the top.", text.Quote(name), l.firstLine)
 		}
 	}
 }
@@ -221,8 +222,8 @@ var ruleLine = regexp.MustCompile(`^:?-{2,}:?$`)
 func (r *batchReader) tableRow(line int, columns []Column, cells []string) {
 	filled := record{}
 	for i, cell := range cells {
-		if cell = trim(cell); strings.HasPrefix(cell, "=") || strings.HasPrefix(cell, "'") {
-			cell = trim(textMarker.ReplaceAllString(cell, "$1$2"))
+		if cell = text.Trim(cell); strings.HasPrefix(cell, "=") || strings.HasPrefix(cell, "'") {
+			cell = text.Trim(textMarker.ReplaceAllString(cell, "$1$2"))
 		}
 		switch {
 		case slices.Contains(blanks, cell), strings.Contains(cell, "--") && ruleLine.MatchString(cell):
@@ -302,7 +303,7 @@ func (r *batchReader) aligned(l layout, visit func(line int, cells []string) boo
 		cells := make([]string, len(starts))
 		for _, span := range spans {
 			column := max(0, sort.SearchInts(starts, span[0]+1)-1)
-			cells[column] = trim(cells[column] + " " + line[span[0]:span[1]])
+			cells[column] = text.Trim(cells[column] + " " + line[span[0]:span[1]])
 		}
 		if !visit(number, cells) {
 			return

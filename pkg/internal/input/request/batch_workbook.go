@@ -10,7 +10,8 @@ import (
 
 	"github.com/xuri/excelize/v2"
 
-	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
@@ -19,7 +20,7 @@ const saveAgain = "Save it as .xlsx with no password, or the sheet as CSV."
 // readWorkbook reads the first visible sheet that has a name column.
 func readWorkbook(name, content string, flags plan.Want) (Batch, error) {
 	unreadable := func(err error) (Batch, error) {
-		return Batch{}, fleet.BadInput("%s cannot be read as a workbook: %v. %s", name, err, saveAgain)
+		return Batch{}, diag.BadInput("%s cannot be read as a workbook: %v. %s", name, err, saveAgain)
 	}
 	if err := checkParts(content); err != nil {
 		return unreadable(err)
@@ -34,7 +35,7 @@ func readWorkbook(name, content string, flags plan.Want) (Batch, error) {
 	var others []string
 	for position, sheet := range book.GetSheetList() {
 		if visible, _ := book.GetSheetVisible(sheet); !visible {
-			others = append(others, fmt.Sprintf("sheet %s is hidden", quote(sheet)))
+			others = append(others, fmt.Sprintf("sheet %s is hidden", text.Quote(sheet)))
 			continue
 		}
 		top, err := sheetAsCSV(book, position, nil, headerSearchLines)
@@ -43,7 +44,7 @@ func readWorkbook(name, content string, flags plan.Want) (Batch, error) {
 		}
 		table, found := top.header()
 		if !found {
-			others = append(others, fmt.Sprintf("sheet %s has %s", quote(sheet), top.describe()))
+			others = append(others, fmt.Sprintf("sheet %s has %s", text.Quote(sheet), top.describe()))
 			continue
 		}
 		headings, _, _ := strings.Cut(table.text, "\n")
@@ -54,9 +55,9 @@ func readWorkbook(name, content string, flags plan.Want) (Batch, error) {
 		return whole.read(name, sheet, laterSheetsOfVMs(book, position), flags)
 	}
 	if len(others) == 0 {
-		return Batch{}, fleet.BadInput("%s is an archive, but not an .xlsx workbook. %s", name, saveAgain)
+		return Batch{}, diag.BadInput("%s is an archive, but not an .xlsx workbook. %s", name, saveAgain)
 	}
-	return Batch{}, fleet.BadInput("%s has no name column: %s. Head the column of VMs with `name`.", name, strings.Join(others[:min(len(others), 10)], "; "))
+	return Batch{}, diag.BadInput("%s has no name column: %s. Head the column of VMs with `name`.", name, strings.Join(others[:min(len(others), 10)], "; "))
 }
 
 // checkParts bounds the parts that excelize parses whole, each of which takes up to forty times its size.
@@ -73,7 +74,7 @@ func checkParts(content string) error {
 			continue
 		}
 		if part.UncompressedSize64 > limit {
-			return fmt.Errorf("its part %s is past the limit of %d MiB", quote(part.Name), limit>>20)
+			return fmt.Errorf("its part %s is past the limit of %d MiB", text.Quote(part.Name), limit>>20)
 		}
 	}
 	return nil
@@ -104,7 +105,7 @@ func sheetAsCSV(book *excelize.File, position int, headings []string, mostRows i
 	sheet := book.GetSheetList()[position]
 	shape, err := layoutOf(book, position, headings, mostRows)
 	if err != nil {
-		return sheetText{}, fmt.Errorf("sheet %s: %w", quote(sheet), err)
+		return sheetText{}, fmt.Errorf("sheet %s: %w", text.Quote(sheet), err)
 	}
 	rows, err := book.Rows(sheet)
 	if err != nil {
@@ -125,7 +126,7 @@ func sheetAsCSV(book *excelize.File, position int, headings []string, mostRows i
 			cells[i] = strings.Join(strings.Fields(cell[:min(len(cell), maxCellBytes+1)]), " ")
 		}
 		if _ = writer.Write(cells); out.Len() > maxWorkbookBytes {
-			return sheetText{}, fmt.Errorf("sheet %s has more text than the limit of %d MiB", quote(sheet), maxWorkbookBytes>>20)
+			return sheetText{}, fmt.Errorf("sheet %s has more text than the limit of %d MiB", text.Quote(sheet), maxWorkbookBytes>>20)
 		}
 	}
 	writer.Flush()
@@ -161,8 +162,8 @@ func (s sheetText) describe() string {
 }
 
 func (s sheetText) read(file, sheet string, unread []string, flags plan.Want) (Batch, error) {
-	r := newBatchReader(fmt.Sprintf("%s, sheet %s", file, quote(sheet)), flags)
-	r.note("reading sheet %s of %s, the first that has a name column.", quote(sheet), file)
+	r := newBatchReader(fmt.Sprintf("%s, sheet %s", file, text.Quote(sheet)), flags)
+	r.note("reading sheet %s of %s, the first that has a name column.", text.Quote(sheet), file)
 	r.hidden = s.hidden
 	table, _ := s.header()
 	// A row may reach past the last heading, with a remark that belongs to no column.
@@ -174,7 +175,7 @@ func (s sheetText) read(file, sheet string, unread []string, flags plan.Want) (B
 	}
 	others := fmt.Sprintf("these sheets have a name column too, and are not read: %s. To read one, move it to the front.", quoteAll(unread))
 	if err != nil {
-		return batch, fleet.BadInput("%v\n%s: %s", err, file, others)
+		return batch, diag.BadInput("%v\n%s: %s", err, file, others)
 	}
 	batch.Notes = append(batch.Notes, others)
 	return batch, nil

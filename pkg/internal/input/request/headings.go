@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
-	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 )
 
 // This file says what the heading of a column, or a key, means.
@@ -68,7 +68,7 @@ func columnOf(heading string) Column {
 		return externalIP
 	case displayName:
 		// With a space it is a title for people, not gcloud's field.
-		if strings.Contains(trim(heading), " ") {
+		if strings.Contains(text.Trim(heading), " ") {
 			return ""
 		}
 		return name
@@ -115,10 +115,10 @@ func (r *batchReader) foreign(line int, heading string) {
 	}
 	r.headings[name] = true
 	if column := misspelt(heading); column != "" {
-		r.add(line, "there is no column %s. Did you mean %s? If not, give it a name unlike ours.", quote(heading), column)
+		r.add(line, "there is no column %s. Did you mean %s? If not, give it a name unlike ours.", text.Quote(heading), column)
 		return
 	}
-	r.ignored = append(r.ignored, trim(heading))
+	r.ignored = append(r.ignored, text.Trim(heading))
 }
 
 // namesPartners matches other words for ha_group, once squashed.
@@ -130,8 +130,8 @@ func (r *batchReader) checkPartnersAreKnown() error {
 	if at < 0 || slices.ContainsFunc(r.batch.Rows, func(row Row) bool { return row.HAGroup != "" }) {
 		return nil
 	}
-	return fleet.BadInput("%s: the column %s would be ignored. If it gives the VMs that must not be down together one value, head it %s. "+
-		"If not, give it another name.", r.file, quote(r.ignored[at]), HAGroup)
+	return diag.BadInput("%s: the column %s would be ignored. If it gives the VMs that must not be down together one value, head it %s. "+
+		"If not, give it another name.", r.file, text.Quote(r.ignored[at]), HAGroup)
 }
 
 func (r *batchReader) lacksNameColumn(line int, headings []string) {
@@ -139,5 +139,5 @@ func (r *batchReader) lacksNameColumn(line int, headings []string) {
 }
 
 func (r *batchReader) tooManyColumns() {
-	r.fatal = fleet.BadInput("%s has more than the limit of %d columns. Keep those that say which VMs move, and where to.", r.file, maxColumns)
+	r.fatal = diag.BadInput("%s has more than the limit of %d columns. Keep those that say which VMs move, and where to.", r.file, maxColumns)
 }

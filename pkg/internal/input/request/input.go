@@ -18,7 +18,7 @@ import (
 	"golang.org/x/text/encoding/unicode/utf32"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
-	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 )
 
 // The limits on input files. docs/batch-files.md states them.
@@ -58,7 +58,7 @@ func Read(path string, stdin io.Reader, limit int64) (File, error) {
 }
 
 func tooLarge(name string, limit int64) error {
-	return fleet.BadInput("%s is larger than the limit of %d MiB. Split it.", name, limit>>20)
+	return diag.BadInput("%s is larger than the limit of %d MiB. Split it.", name, limit>>20)
 }
 
 // load gives a file's bytes as they are.
@@ -68,7 +68,7 @@ func load(path string, stdin io.Reader, limit int64) (name, content string, err 
 		if cause, ok := errors.AsType[*fs.PathError](err); ok {
 			err = cause.Err
 		}
-		return fleet.BadInput("cannot read %s: %v. Check the path.", name, err)
+		return diag.BadInput("cannot read %s: %v. Check the path.", name, err)
 	}
 	if path != "-" {
 		name = path
@@ -112,17 +112,17 @@ var plainLines = strings.NewReplacer("\uFEFF", "", "\r\r\n", "\n", "\r\n", "\n",
 
 func decode(name, content string, limit int64) (File, error) {
 	if strings.HasPrefix(content, archiveStart) || strings.HasPrefix(content, compoundStart) {
-		return File{}, fleet.BadInput("%s is a workbook or an archive, not text. Check the path.", name)
+		return File{}, diag.BadInput("%s is a workbook or an archive, not text. Check the path.", name)
 	}
 	var err error
 	if source := encodingOf(content); source != nil {
 		if content, err = readUpTo(source.NewDecoder().Reader(strings.NewReader(content)), int64(len(content)), limit); err != nil {
-			return File{}, fleet.BadInput("%s is not text: %v. Save it as UTF-8.", name, err)
+			return File{}, diag.BadInput("%s is not text: %v. Save it as UTF-8.", name, err)
 		}
 	}
 	switch {
 	case strings.Contains(content, "\x00"):
-		return File{}, fleet.BadInput("%s is not text. Save it as UTF-8.", name)
+		return File{}, diag.BadInput("%s is not text. Save it as UTF-8.", name)
 	case int64(len(content)) > limit:
 		return File{}, tooLarge(name, limit)
 	case strings.Contains(content, "\r") || strings.Contains(content, "\uFEFF"):
@@ -149,11 +149,6 @@ func encodingOf(content string) encoding.Encoding {
 	return nil
 }
 
-// trim removes the spaces that can be seen and those that cannot.
-func trim(s string) string {
-	return strings.TrimFunc(s, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
-}
-
 // squash makes "Node Group", "node_group" and "nodeGroup" the same.
 func squash(s string) string {
 	return strings.Map(func(r rune) rune {
@@ -164,21 +159,12 @@ func squash(s string) string {
 	}, s)
 }
 
-// quote shows a user's value in a message, cut to a readable length.
-func quote(value string) string {
-	const longest = 80
-	if len(value) > longest {
-		value = value[:longest] + "..."
-	}
-	return fmt.Sprintf("%q", value)
-}
-
 func quoteAll(values []string) string {
 	const mostShown = 30
 	var quoted []string
 	for _, value := range values {
-		if trim(value) != "" {
-			quoted = append(quoted, quote(trim(value)))
+		if text.Trim(value) != "" {
+			quoted = append(quoted, text.Quote(text.Trim(value)))
 		}
 	}
 	return text.List(quoted, mostShown)
@@ -211,5 +197,5 @@ func (f *faults) err() error {
 	if f.more > 0 {
 		message += fmt.Sprintf("\n%s has %d more faults.", f.file, f.more)
 	}
-	return &fleet.InputError{Message: message}
+	return diag.BadInput("%s", message)
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
@@ -84,7 +85,7 @@ func (l *Listed) identityDiffers(vm *fleet.VM) (has, isSaid string) {
 	case l.ID != "" && !strings.HasPrefix(vm.ID, l.ID[:keptDigits]):
 		return "has the id " + vm.ID, l.ID
 	case l.ProjectName != "" && !couldName(l.ProjectName, vm.Project):
-		return "was found", "that its project is " + quote(l.ProjectName)
+		return "was found", "that its project is " + text.Quote(l.ProjectName)
 	case l.Region != "" && l.Region != vm.Region():
 		return "is in " + vm.Zone, l.Region
 	case len(l.InternalIPs) > 0 && !hasAnyOf(vm, l.InternalIPs):

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/text/width"
 
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
@@ -52,15 +53,15 @@ var Columns = slices.Concat(LeadingColumns, TrailingColumns)
 
 // SetOption reads one per-VM option, from a flag or a cell, into a request.
 func SetOption(want *plan.Want, option Column, value string) (err error) {
-	switch value = trim(value); option {
+	switch value = text.Trim(value); option {
 	case NodeGroup:
 		want.Destination = plan.Destination{}
 		want.NodeGroups, err = ParseNames(value)
 	case Node:
 		want.Destination = plan.Destination{}
-		want.Node, err = ParseName(value)
+		want.Node, err = fleet.ParseName(value)
 	case NodeProject:
-		want.NodeProject, err = ParseProject(value)
+		want.NodeProject, err = fleet.ParseProject(value)
 	case MinNodeCPUs:
 		want.Minimum, err = parseMinimum(value)
 	case Maintenance:
@@ -124,17 +125,17 @@ var (
 
 // ParseSeries reads the name of a machine series.
 func ParseSeries(value string) (string, error) {
-	if series := strings.ToLower(trim(value)); seriesName.MatchString(series) {
+	if series := strings.ToLower(text.Trim(value)); seriesName.MatchString(series) {
 		return series, nil
 	}
-	return "", fmt.Errorf("%s is not a machine series, such as n2 or n2d", quote(value))
+	return "", fmt.Errorf("%s is not a machine series, such as n2 or n2d", text.Quote(value))
 }
 
 // parseMachineType also takes a type's URL, as gcloud does.
 func parseMachineType(value string) (string, error) {
 	name := strings.ToLower(fleet.Link(value).Name())
 	if !machineTypeName.MatchString(name) {
-		return "", fmt.Errorf("%s is not a machine type, such as n2-standard-4 or n2-custom-6-24576", quote(value))
+		return "", fmt.Errorf("%s is not a machine type, such as n2-standard-4 or n2-custom-6-24576", text.Quote(value))
 	}
 	// Google shows N1's custom types without their series.
 	if strings.HasPrefix(name, "n1-custom-") {
@@ -151,7 +152,7 @@ func OneOf[T ~string](value string, choices ...T) (T, error) {
 			return choice, nil
 		}
 	}
-	return "", fmt.Errorf("%s is not one of %s", quote(value), strings.Join(names, ", "))
+	return "", fmt.Errorf("%s is not one of %s", text.Quote(value), strings.Join(names, ", "))
 }
 
 var (
@@ -175,7 +176,7 @@ func parseMinimum(value string) (plan.Minimum, error) {
 	}
 	word, err := OneOf(value, "half", "clear")
 	if err != nil {
-		return plan.Minimum{}, fmt.Errorf("%s is not a whole number above 0, half or clear", quote(value))
+		return plan.Minimum{}, fmt.Errorf("%s is not a whole number above 0, half or clear", text.Quote(value))
 	}
 	return plan.Minimum{Half: word == "half", Clear: word == "clear"}, nil
 }
@@ -191,15 +192,15 @@ func parseBool(value string) (bool, error) {
 	if slices.Contains(trueWords, word) || slices.Contains(falseWords, word) {
 		return slices.Contains(trueWords, word), nil
 	}
-	return false, fmt.Errorf("%s is not true or false", quote(value))
+	return false, fmt.Errorf("%s is not true or false", text.Quote(value))
 }
 
 // NormalLabel gives one spelling to a wave or an HA group, so that "DB" and "db",
 // or 1 and 1.0, are not taken for two.
 func NormalLabel(value string) string {
 	value = width.Fold.String(value)
-	if number, is := wholeNumber(trim(value)); is {
+	if number, is := wholeNumber(text.Trim(value)); is {
 		return strconv.Itoa(number)
 	}
-	return strings.Join(strings.Fields(strings.ToLower(trim(value))), " ")
+	return strings.Join(strings.Fields(strings.ToLower(text.Trim(value))), " ")
 }

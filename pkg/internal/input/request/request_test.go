@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
@@ -96,7 +97,7 @@ func TestBatchFaults(t *testing.T) {
 	} {
 		_, err := parse(content)
 		for _, phrase := range want {
-			if _, isInput := errors.AsType[*fleet.InputError](err); !isInput || !strings.Contains(err.Error(), phrase) {
+			if _, isInput := errors.AsType[*diag.InputError](err); !isInput || !strings.Contains(err.Error(), phrase) {
 				t.Errorf("%.60q: got %v, want %q", content, err, phrase)
 			}
 		}
@@ -175,7 +176,7 @@ func fuzz(f *testing.F, seeds []string, usable func(File) (bool, error)) {
 		if err == nil {
 			ok, err = usable(file)
 		}
-		if _, isInput := errors.AsType[*fleet.InputError](err); err == nil && !ok || err != nil && !isInput {
+		if _, isInput := errors.AsType[*diag.InputError](err); err == nil && !ok || err != nil && !isInput {
 			t.Errorf("usable: %t, error: %v", ok, err)
 		}
 	})
@@ -188,7 +189,7 @@ func FuzzBatch(f *testing.F) {
 	}
 	fuzz(f, seeds, func(file File) (bool, error) {
 		batch, err := ReadBatch("-", strings.NewReader(file.Text), plan.Want{})
-		return len(batch.Rows) > 0 && !slices.ContainsFunc(batch.Rows, func(row Row) bool { return !resourceName.MatchString(row.Name) || row.Line < 1 }), err
+		return len(batch.Rows) > 0 && !slices.ContainsFunc(batch.Rows, func(row Row) bool { return !fleet.NamePattern.MatchString(row.Name) || row.Line < 1 }), err
 	})
 }
 

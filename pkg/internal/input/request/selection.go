@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/input/filter"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
@@ -104,14 +105,14 @@ func (sel Selection) MatchedNothing(project string) error {
 		narrowing = append(narrowing, "--filter")
 	}
 	if sel.On.IsSet() {
-		return fleet.BadInput("no selected VM is on those nodes. `soletenant nodes` shows who runs on each.")
+		return diag.BadInput("no selected VM is on those nodes. `soletenant nodes` shows who runs on each.")
 	}
 	if len(narrowing) == 0 {
-		return fleet.BadInput("project %s has no VMs. Check --project.", project)
+		return diag.BadInput("project %s has no VMs. Check --project.", project)
 	}
-	return fleet.BadInput("no VM matches the selection. Check %s against `soletenant list`.", strings.Join(narrowing, " and "))
+	return diag.BadInput("no VM matches the selection. Check %s against `soletenant list`.", strings.Join(narrowing, " and "))
 }
 
 // ErrNoSelection is returned when nothing says which VMs are meant.
-var ErrNoSelection = fleet.BadInput(
+var ErrNoSelection = diag.BadInput(
 	"no VMs were given. Name them, or pass --from-file, --filter, --terraform-state, --on-node-group or --all.")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
@@ -29,27 +30,27 @@ func (s State) VMAddress(vm fleet.Ref) string {
 func ParseState(file File) (State, error) {
 	const wayOut = "Give the output of `terraform state pull` or `terraform show -json`."
 	if tooDeep(file.Text) {
-		return State{}, fleet.BadInput("%s is past the limit of %d levels of nesting. %s", file.Name, maxNesting, wayOut)
+		return State{}, diag.BadInput("%s is past the limit of %d levels of nesting. %s", file.Name, maxNesting, wayOut)
 	}
 	if !gjson.Valid(file.Text) {
-		return State{}, fleet.BadInput("%s, line %d: not valid JSON. %s", file.Name, 1+linesBeforeFault(file.Text), wayOut)
+		return State{}, diag.BadInput("%s, line %d: not valid JSON. %s", file.Name, 1+linesBeforeFault(file.Text), wayOut)
 	}
 	const rawStateVersion = 4
 	document := gjson.Parse(file.Text)
 	resources := document.Get("resources")
 	switch isRaw := document.Get("version").Int() == rawStateVersion && (resources.IsArray() || resources.Type == gjson.Null); {
 	case document.Get("planned_values").Exists():
-		return State{}, fleet.BadInput("%s is a Terraform plan, not a state. %s", file.Name, wayOut)
+		return State{}, diag.BadInput("%s is a Terraform plan, not a state. %s", file.Name, wayOut)
 	case document.Get("encrypted_data").Exists():
-		return State{}, fleet.BadInput("%s is encrypted. %s", file.Name, wayOut)
+		return State{}, diag.BadInput("%s is encrypted. %s", file.Name, wayOut)
 	case !isRaw && document.Get("format_version").Str == "":
-		return State{}, fleet.BadInput("%s is not a Terraform state of version 4. %s", file.Name, wayOut)
+		return State{}, diag.BadInput("%s is not a Terraform state of version 4. %s", file.Name, wayOut)
 	}
 	state := State{Addresses: map[string]string{}}
 	state.addModule(document)
 	state.addModule(document.Get("values.root_module"))
 	if state.full() {
-		return State{}, fleet.BadInput("%s has more than the limit of %d VMs, templates, groups and pools. Split it.", file.Name, maxRows)
+		return State{}, diag.BadInput("%s has more than the limit of %d VMs, templates, groups and pools. Split it.", file.Name, maxRows)
 	}
 	return state, nil
 }

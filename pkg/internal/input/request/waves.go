@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
@@ -75,10 +77,10 @@ func datesInOrder(waves []string, places map[string]string, today time.Time) ([]
 	dayFirst, notDayFirst := calendarOrder(waves, true, today)
 	switch {
 	case notMonthFirst != "" && notDayFirst == notMonthFirst:
-		return nil, fleet.BadInput("%swave %s looks like a date, but there is no such day. %s", places[notDayFirst], quote(notDayFirst), writeInFull)
+		return nil, diag.BadInput("%swave %s looks like a date, but there is no such day. %s", places[notDayFirst], text.Quote(notDayFirst), writeInFull)
 	case notMonthFirst != "" && notDayFirst != "":
-		return nil, fleet.BadInput("%swave %s has the day first, and wave %s the month. %s",
-			places[notMonthFirst], quote(notMonthFirst), quote(notDayFirst), writeInFull)
+		return nil, diag.BadInput("%swave %s has the day first, and wave %s the month. %s",
+			places[notMonthFirst], text.Quote(notMonthFirst), text.Quote(notDayFirst), writeInFull)
 	case notMonthFirst != "":
 		order = dayFirst
 	}
@@ -89,13 +91,13 @@ func datesInOrder(waves []string, places map[string]string, today time.Time) ([]
 		if isInOrder(order) && (areNumbered || isInOrder(dayFirst)) || areNumbered && notDayFirst == "" && isInOrder(dayFirst) {
 			return nil, nil
 		}
-		return nil, fleet.BadInput("%swaves such as %s come in one order by their numbers, and in another by their dates. "+
-			"Name them by number alone, or by dates such as 2026-10-02.", places[order[0]], quote(order[0]))
+		return nil, diag.BadInput("%swaves such as %s come in one order by their numbers, and in another by their dates. "+
+			"Name them by number alone, or by dates such as 2026-10-02.", places[order[0]], text.Quote(order[0]))
 	}
 	for i, wave := range order {
 		if notDayFirst == "" && dayFirst[i] != wave {
-			return nil, fleet.BadInput("%swhether wave %s or wave %s comes first depends on which number is the day. %s",
-				places[wave], quote(wave), quote(dayFirst[i]), writeInFull)
+			return nil, diag.BadInput("%swhether wave %s or wave %s comes first depends on which number is the day. %s",
+				places[wave], text.Quote(wave), text.Quote(dayFirst[i]), writeInFull)
 		}
 	}
 	return order, nil
@@ -110,8 +112,8 @@ func checkNumbersDiffer(waves []string, places map[string]string) error {
 			continue
 		}
 		if other, isTaken := spellings[number]; isTaken {
-			return fleet.BadInput("%swaves %s and %s are the same number. Use whole numbers, or as many decimals in each.",
-				places[wave], quote(other), quote(wave))
+			return diag.BadInput("%swaves %s and %s are the same number. Use whole numbers, or as many decimals in each.",
+				places[wave], text.Quote(other), text.Quote(wave))
 		}
 		spellings[number] = wave
 	}
@@ -125,7 +127,7 @@ func checkCommas(waves []string, places map[string]string) error {
 	for _, wave := range waves {
 		parts := WaveParts(wave)
 		if decimalComma.MatchString(wave) || len(parts) > 1 && (slices.Contains(parts, "") || slices.Contains(waves, parts[0])) {
-			return fleet.BadInput("%swave %s has a comma, so --wave could take it for several waves. Rename it.", places[wave], quote(wave))
+			return diag.BadInput("%swave %s has a comma, so --wave could take it for several waves. Rename it.", places[wave], text.Quote(wave))
 		}
 	}
 	return nil

@@ -9,7 +9,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 )
 
 var (
@@ -24,7 +25,7 @@ func parseYAML(file File, mostAliased int, visit func(document *yaml.Node) bool)
 	pieces := yamlPieces(file.Text)
 	for _, piece := range pieces {
 		if len(piece) > maxDocumentBytes || countMarks(piece) > maxDocumentMarks {
-			return fleet.BadInput("%s is not plain JSON, and as YAML it has a document past the limit of %d MiB or %d entries. Use CSV or JSON, or split it.",
+			return diag.BadInput("%s is not plain JSON, and as YAML it has a document past the limit of %d MiB or %d entries. Use CSV or JSON, or split it.",
 				file.Name, maxDocumentBytes>>20, maxDocumentMarks)
 		}
 	}
@@ -41,7 +42,7 @@ func parseYAML(file File, mostAliased int, visit func(document *yaml.Node) bool)
 				return syntaxError(file.Name, linesBefore, err)
 			}
 			if aliases.measure(&document, 0); aliases.added > aliases.most {
-				return fleet.BadInput("%s is past the limit of %d levels of nesting, or of %d values added by aliases. Flatten it.", file.Name, maxNesting, mostAliased)
+				return diag.BadInput("%s is past the limit of %d levels of nesting, or of %d values added by aliases. Flatten it.", file.Name, maxNesting, mostAliased)
 			}
 			shiftLines(&document, linesBefore)
 			if root := resolve(document.Content[0]); root.Tag != "!!null" && !visit(root) {
@@ -98,7 +99,7 @@ func syntaxError(name string, linesBefore int, err error) error {
 	if match := yamlErrorLine.FindStringSubmatch(err.Error()); match != nil && match[1] != "" {
 		line, _ = strconv.Atoi(match[1])
 	}
-	return fleet.BadInput("%s, line %d: not valid YAML or JSON: %s. Check the brackets, quotes and indentation there.",
+	return diag.BadInput("%s, line %d: not valid YAML or JSON: %s. Check the brackets, quotes and indentation there.",
 		name, linesBefore+line, yamlErrorLine.ReplaceAllString(err.Error(), ""))
 }
 
@@ -193,5 +194,5 @@ func scalar(node *yaml.Node) (string, bool) {
 	if node.Tag == "!!null" {
 		return "", true
 	}
-	return trim(node.Value), node.Kind == yaml.ScalarNode
+	return text.Trim(node.Value), node.Kind == yaml.ScalarNode
 }

@@ -1,9 +1,6 @@
 package fleet
 
-import (
-	"errors"
-	"fmt"
-)
+import "errors"
 
 // Class says what can be done about a failed call.
 type Class string
@@ -71,16 +68,6 @@ func UnlessNotFound(err error) error {
 func MayHaveApplied(err error) bool {
 	call, ok := errors.AsType[*CallError](err)
 	return !ok || call.MayHaveApplied
-}
-
-// InputError is a mistake in the command line or in an input file.
-type InputError struct{ Message string }
-
-func (e *InputError) Error() string { return e.Message }
-
-// BadInput builds an InputError. The text should end with the way out.
-func BadInput(format string, args ...any) error {
-	return &InputError{Message: fmt.Sprintf(format, args...)}
 }
 
 // The roles that grant what the tool needs.

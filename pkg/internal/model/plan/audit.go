@@ -3,6 +3,7 @@ package plan
 import (
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
@@ -34,8 +35,8 @@ type AuditedGroup struct {
 	Nodes      int               `json:"nodes"`
 	EmptyNodes []string          `json:"emptyNodes"`
 	// MonthlyEmpty is the list price of those; 0 if it is not known.
-	MonthlyEmpty float64  `json:"monthlyEmpty"`
-	Findings     Findings `json:"findings"`
+	MonthlyEmpty float64       `json:"monthlyEmpty"`
+	Findings     diag.Findings `json:"findings"`
 }
 
 // LicenseUse counts the physical servers on which the selected VMs with one licence run.
@@ -61,8 +62,8 @@ const (
 )
 
 // Count counts the findings of a severity.
-func (a *Audit) Count(severity Severity) (count int) {
-	add := func(findings Findings) {
+func (a *Audit) Count(severity diag.Severity) (count int) {
+	add := func(findings diag.Findings) {
 		for _, f := range findings {
 			if f.Severity == severity {
 				count++

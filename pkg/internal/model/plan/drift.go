@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
@@ -49,17 +50,17 @@ func (e *Entry) AddressDrift(vm *fleet.VM) string {
 }
 
 // DriftFinding blocks a VM that has changed.
-func DriftFinding(change, remedy string) Finding {
-	return Finding{Code: Drift, Severity: Blocker, Message: "The VM has changed: " + change + ".", Remedy: remedy}
+func DriftFinding(change, remedy string) diag.Finding {
+	return diag.Finding{Code: diag.Drift, Severity: diag.Blocker, Message: "The VM has changed: " + change + ".", Remedy: remedy}
 }
 
 // NotFoundFinding blocks a VM that does not exist.
-func NotFoundFinding() Finding {
-	return Finding{Code: NotFound, Severity: Blocker, Message: "The VM does not exist.", Remedy: "Check its name, zone and project, or leave it out."}
+func NotFoundFinding() diag.Finding {
+	return diag.Finding{Code: diag.NotFound, Severity: diag.Blocker, Message: "The VM does not exist.", Remedy: "Check its name, zone and project, or leave it out."}
 }
 
 // TakenFinding blocks an item that another run has changed since this one did.
-func TakenFinding(run string) Finding {
-	return Finding{Code: Drift, Severity: Blocker, Message: "Run " + run + " has changed it since.",
+func TakenFinding(run string) diag.Finding {
+	return diag.Finding{Code: diag.Drift, Severity: diag.Blocker, Message: "Run " + run + " has changed it since.",
 		Remedy: "Nothing is overwritten. Resume or roll back that run first, or pass --skip-blocked to go on with the others."}
 }

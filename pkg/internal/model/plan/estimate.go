@@ -16,7 +16,7 @@ type Estimate struct {
 	Assumptions   string  `json:"assumptions,omitempty"`
 	// Limits say what keeps the run narrower than it was asked to be.
 	Limits []Limit `json:"limits,omitempty"`
-	// Schedule is for reports. It is not saved, since earlier releases would refuse the plan, and a saved plan is estimated afresh.
+	// Schedule is for reports. It is not saved, since a saved plan is estimated afresh.
 	Schedule Schedule `json:"-"`
 }
 

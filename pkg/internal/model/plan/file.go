@@ -16,7 +16,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/rawjson"
-	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 )
 
 const documentKind = "soletenant#plan"
@@ -37,7 +37,7 @@ func tooMuch(document []byte) bool {
 
 // Seal completes the plan's header and sets its digest.
 func (p *Plan) Seal() error {
-	p.SchemaVersion, p.Kind = p.neededVersion(), documentKind
+	p.SchemaVersion, p.Kind = Version, documentKind
 	document, err := json.Marshal(p)
 	if err != nil {
 		return err
@@ -110,7 +110,7 @@ func (p *Plan) Save(path string) error {
 func Parse(name string, document []byte) (*Plan, error) {
 	const again = "Make it again with `soletenant plan --out`."
 	if tooMuch(document) {
-		return nil, fleet.BadInput("%s is past the limit of %d VMs, or of %d values. Make a plan for each part of the fleet.", name, mostVMs, mostValues)
+		return nil, diag.BadInput("%s is past the limit of %d VMs, or of %d values. Make a plan for each part of the fleet.", name, mostVMs, mostValues)
 	}
 	var header struct {
 		SchemaVersion int
@@ -119,30 +119,28 @@ func Parse(name string, document []byte) (*Plan, error) {
 	err := json.NewDecoder(bytes.NewReader(document)).Decode(&header)
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF):
-		return nil, fleet.BadInput("%s is truncated: it ends before the plan does. %s", name, again)
+		return nil, diag.BadInput("%s is truncated: it ends before the plan does. %s", name, again)
 	case err != nil:
-		return nil, fleet.BadInput("%s is not a plan, or was edited: it is not a JSON object with a plan's header. %s", name, again)
-	case header.SchemaVersion > NewestVersion:
-		return nil, fleet.BadInput("%s has format version %d, newer than this build's %d. Upgrade soletenant.", name, header.SchemaVersion, NewestVersion)
+		return nil, diag.BadInput("%s is not a plan, or was edited: it is not a JSON object with a plan's header. %s", name, again)
+	case header.SchemaVersion > Version:
+		return nil, diag.BadInput("%s has format version %d, newer than this build's %d. Upgrade soletenant.", name, header.SchemaVersion, Version)
 	case header.Kind != documentKind:
-		return nil, fleet.BadInput("%s is not a plan. Save one with `soletenant plan --out`.", name)
+		return nil, diag.BadInput("%s is not a plan. Save one with `soletenant plan --out`.", name)
 	}
 	if key, repeated := rawjson.RepeatedKey(document); repeated {
-		return nil, fleet.BadInput("%s was edited: it has the key %q twice in one object. %s", name, key, again)
+		return nil, diag.BadInput("%s was edited: it has the key %q twice in one object. %s", name, key, again)
 	}
 	var p Plan
 	lacking := rawjson.DecodeStrictly(document, &p)
 	if lacking == nil {
 		lacking = p.Complete()
 	}
-	if lacking == nil && p.SchemaVersion > p.neededVersion() {
-		return nil, fleet.BadInput("%s has format version %d for a reason that this build cannot see, so a newer one wrote it. Upgrade soletenant.", name, p.SchemaVersion)
-	}
+
 	if actual, err := digest(document); err != nil || actual != header.Digest {
-		return nil, fleet.BadInput("%s was edited: its content does not match its digest. %s", name, again)
+		return nil, diag.BadInput("%s was edited: its content does not match its digest. %s", name, again)
 	}
 	if lacking != nil {
-		return nil, fleet.BadInput("%s has something that this build cannot carry out: %v. Upgrade soletenant, or make the plan again.", name, lacking)
+		return nil, diag.BadInput("%s has something that this build cannot carry out: %v. Upgrade soletenant, or make the plan again.", name, lacking)
 	}
 	return &p, nil
 }

@@ -24,24 +24,21 @@ func sealed(t *testing.T, p *Plan) string {
 	return string(document)
 }
 
-func TestAPlanHasTheLowestVersionThatCarriesItOut(t *testing.T) {
+func TestEveryPlanIsWrittenInTheNewestFormat(t *testing.T) {
 	group := Resource{Kind: KindManagedGroup, Link: "web", Action: Replace, Group: &GroupChange{Rollout: RolloutReplace}}
 	adopted := group
 	adopted.Adopted = true
-	for name, c := range map[string]struct {
-		edit    func(p *Plan)
-		version int
-	}{
-		"VMs":                {func(*Plan) {}, 1},
-		"a group":            {func(p *Plan) { p.Instances = nil; p.AddResource(group, nil) }, 1},
-		"a group taken over": {func(p *Plan) { p.Instances = nil; p.AddResource(adopted, nil) }, 2},
-		"two kinds":          {func(p *Plan) { p.AddResource(group, nil) }, 2},
-		"stages":             {func(p *Plan) { p.Instances[0].Stage = 1 }, 2},
+	for name, edit := range map[string]func(p *Plan){
+		"VMs":                func(*Plan) {},
+		"a group":            func(p *Plan) { p.Instances = nil; p.AddResource(group, nil) },
+		"a group taken over": func(p *Plan) { p.Instances = nil; p.AddResource(adopted, nil) },
+		"two kinds":          func(p *Plan) { p.AddResource(group, nil) },
+		"stages":             func(p *Plan) { p.Instances[0].Stage = 1 },
 	} {
 		p := onePlan()
-		c.edit(p)
+		edit(p)
 		read, err := Parse("plan", []byte(sealed(t, p)))
-		if err != nil || read.SchemaVersion != c.version || read.Items()[0].Kind != p.Items()[0].Kind {
+		if err != nil || read.SchemaVersion != Version || read.Items()[0].Kind != p.Items()[0].Kind {
 			t.Errorf("%s: %+v, %v", name, read, err)
 		}
 	}
@@ -58,7 +55,7 @@ func TestAPlanThatCannotBeCarriedOutAsApprovedIsRefused(t *testing.T) {
 		{`"request":{`, `"request":{"method":"teleport"`, `the method "teleport"`},
 		{`"instances":[`, `"instances":[{"name":"db","action":"none"},`, "two items for db"},
 		{`"instances":`, `"nodePools":[{"action":"create"}],"instances":`, "another kind"},
-		{`"schemaVersion":1`, `"schemaVersion":3`, "newer than"},
+		{`"schemaVersion":3`, `"schemaVersion":4`, "newer than"},
 	} {
 		p := onePlan()
 		document := strings.Replace(sealed(t, p), c.old, c.edited, 1)

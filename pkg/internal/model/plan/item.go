@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
@@ -57,7 +58,7 @@ type Item struct {
 	Wave, HAGroup string
 	Position      int
 	Adopted       bool
-	Findings      Findings
+	Findings      diag.Findings
 }
 
 // Item is the entry as an item.

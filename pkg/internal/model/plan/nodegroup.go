@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
@@ -44,11 +45,11 @@ type NodeGroupChange struct {
 	DeletesTemplate bool `json:"deletesTemplate,omitempty"`
 	RestoredMinimum *int `json:"restoredMinimum,omitempty"`
 	// The list price and the physical cores are 0 where they are not known.
-	MonthlyPerNode   float64  `json:"monthlyPerNode,omitempty"`
-	CoresPerNode     int      `json:"physicalCoresPerNode,omitempty"`
-	AllowUnchecked   bool     `json:"allowUnchecked,omitempty"`
-	IgnoreStoppedVMs bool     `json:"ignoreStoppedVms,omitempty"`
-	Findings         Findings `json:"findings"`
+	MonthlyPerNode   float64       `json:"monthlyPerNode,omitempty"`
+	CoresPerNode     int           `json:"physicalCoresPerNode,omitempty"`
+	AllowUnchecked   bool          `json:"allowUnchecked,omitempty"`
+	IgnoreStoppedVMs bool          `json:"ignoreStoppedVms,omitempty"`
+	Findings         diag.Findings `json:"findings"`
 }
 
 // The stages put new nodes before the VMs that need them, and drained nodes after the VMs that leave them.
@@ -90,7 +91,7 @@ func (c *NodeGroupChange) Hardware() fleet.Hardware {
 }
 
 // Add records findings, and blocks the change if one of them says so.
-func (c *NodeGroupChange) Add(findings ...Finding) {
+func (c *NodeGroupChange) Add(findings ...diag.Finding) {
 	if c.Findings = append(slices.Clip(c.Findings), findings...); c.Findings.Block() {
 		c.Action = Blocked
 	}
@@ -122,8 +123,8 @@ func (c *NodeGroupChange) Conflict(group *fleet.NodeGroup) string {
 }
 
 // ConflictFinding blocks a purchase in a group that has changed.
-func (c *NodeGroupChange) ConflictFinding(conflict string) Finding {
-	return Finding{Code: Drift, Severity: Blocker, Message: "Group " + c.Name + " has changed: " + conflict + ".", Remedy: "Plan again."}
+func (c *NodeGroupChange) ConflictFinding(conflict string) diag.Finding {
+	return diag.Finding{Code: diag.Drift, Severity: diag.Blocker, Message: "Group " + c.Name + " has changed: " + conflict + ".", Remedy: "Plan again."}
 }
 
 // Price is what so many of the group's nodes cost, in words.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
@@ -29,8 +30,8 @@ func NamePartners(names []string) string {
 
 // SharedNodes gives a warning for each VM that has the same node as a partner.
 // expected has the VMs whose nodes are only a forecast.
-func (p *Plan) SharedNodes(nodes map[fleet.Ref]fleet.Ref, expected map[fleet.Ref]bool) map[fleet.Ref]Finding {
-	findings, spread := map[fleet.Ref]Finding{}, map[fleet.Ref]bool{}
+func (p *Plan) SharedNodes(nodes map[fleet.Ref]fleet.Ref, expected map[fleet.Ref]bool) map[fleet.Ref]diag.Finding {
+	findings, spread := map[fleet.Ref]diag.Finding{}, map[fleet.Ref]bool{}
 	for i := range p.Instances {
 		spread[p.Instances[i].Ref] = p.Instances[i].Want.Spread
 	}
@@ -52,7 +53,7 @@ func (p *Plan) SharedNodes(nodes map[fleet.Ref]fleet.Ref, expected map[fleet.Ref
 			for i, member := range together {
 				names[i] = member.Name
 			}
-			warning := Finding{Code: HASharedNode, Severity: Warning, Remedy: SpreadRemedy,
+			warning := diag.Finding{Code: diag.HASharedNode, Severity: diag.Warning, Remedy: SpreadRemedy,
 				Message: fmt.Sprintf("Partners %s %s one node, %s, whose failure would take them down together.", NamePartners(names), verb, node.Name)}
 			if slices.ContainsFunc(together, func(member fleet.Ref) bool { return spread[member] }) {
 				warning.Remedy = "They are apart only while all of them have the affinities of --ha-spread."

@@ -6,11 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
-
-// SchemaVersion is the format of the JSON of runs and listings. A plan has its own, which is the lowest that it can.
-const SchemaVersion = 1
 
 // Plan says what a run would do. It holds no time or caller, so the same fleet
 // and request give the same digest.
@@ -119,10 +117,10 @@ type Entry struct {
 	Room             Room   `json:"room,omitzero"`
 	TerraformAddress string `json:"terraformAddress,omitempty"`
 	// NoAutomaticRestart is never changed, but a Terraform block has to state it.
-	NoAutomaticRestart bool     `json:"noAutomaticRestart,omitempty"`
-	GracefulSeconds    int      `json:"gracefulShutdownSeconds,omitempty"`
-	DowntimeEstimate   float64  `json:"estimatedDowntimeSeconds,omitempty"`
-	Findings           Findings `json:"findings"`
+	NoAutomaticRestart bool          `json:"noAutomaticRestart,omitempty"`
+	GracefulSeconds    int           `json:"gracefulShutdownSeconds,omitempty"`
+	DowntimeEstimate   float64       `json:"estimatedDowntimeSeconds,omitempty"`
+	Findings           diag.Findings `json:"findings"`
 }
 
 // Stops reports whether carrying out the entry takes a running VM down.
@@ -177,11 +175,11 @@ func (e *Entry) DiscardLocalSSD() *bool {
 }
 
 // Add records findings, and blocks the entry if one of them says so.
-func (e *Entry) Add(findings ...Finding) {
+func (e *Entry) Add(findings ...diag.Finding) {
 	e.Findings = append(e.Findings, findings...)
 	if e.Findings.Block() {
 		// How it could have moved is beside the point.
-		e.Action, e.Findings = Blocked, slices.DeleteFunc(e.Findings, func(f Finding) bool { return f.Code == LivePossible || f.Code == LiveMove })
+		e.Action, e.Findings = Blocked, slices.DeleteFunc(e.Findings, func(f diag.Finding) bool { return f.Code == diag.LivePossible || f.Code == diag.LiveMove })
 	}
 }
 
@@ -189,10 +187,10 @@ func (e *Entry) Add(findings ...Finding) {
 func (e *Entry) Approved() Want {
 	want := e.Want
 	want.Consent = want.ForShown(e.Findings)
-	if !e.Findings.Has(LocalSSD) {
+	if !e.Findings.Has(diag.LocalSSD) {
 		want.DiscardLocalSSD = nil
 	}
-	if !e.Findings.Has(EphemeralIP) && !e.Findings.Has(Unchecked) {
+	if !e.Findings.Has(diag.EphemeralIP) && !e.Findings.Has(diag.Unchecked) {
 		want.EphemeralIP = ""
 	}
 	return want

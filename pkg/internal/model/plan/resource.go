@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
@@ -43,13 +44,13 @@ type Resource struct {
 	// CopyNamed is set if the user chose that name.
 	CopyNamed bool `json:"copyNamed,omitempty"`
 	// Template is the one that is copied.
-	Template           fleet.Link   `json:"template,omitempty"`
-	TemplateID         string       `json:"templateId,omitempty"`
-	Group              *GroupChange `json:"group,omitempty"`
-	Pool               *PoolChange  `json:"pool,omitempty"`
-	NoAutomaticRestart bool         `json:"noAutomaticRestart,omitempty"`
-	TerraformAddress   string       `json:"terraformAddress,omitempty"`
-	Findings           Findings     `json:"findings"`
+	Template           fleet.Link    `json:"template,omitempty"`
+	TemplateID         string        `json:"templateId,omitempty"`
+	Group              *GroupChange  `json:"group,omitempty"`
+	Pool               *PoolChange   `json:"pool,omitempty"`
+	NoAutomaticRestart bool          `json:"noAutomaticRestart,omitempty"`
+	TerraformAddress   string        `json:"terraformAddress,omitempty"`
+	Findings           diag.Findings `json:"findings"`
 }
 
 // Place is the resource's project and location.
@@ -59,9 +60,9 @@ func (r *Resource) Place() fleet.Place { return fleet.Place{Project: r.Project, 
 func (r *Resource) CopyLink() fleet.Link { return r.Template.Sibling(r.Copy) }
 
 // Add records findings, each once.
-func (r *Resource) Add(findings ...Finding) {
+func (r *Resource) Add(findings ...diag.Finding) {
 	for _, f := range findings {
-		if !slices.Contains(r.Findings, f) {
+		if !r.Findings.Contains(f) {
 			r.Findings = append(r.Findings, f)
 		}
 	}

@@ -43,13 +43,15 @@ const (
 
 // shownBy lists the steps that disrupt, with the actions that tell the user of each.
 var shownBy = map[Step][]Action{
-	Stop:           {Restart},
-	MoveLive:       {Live},
-	BeginRoll:      {Replace},
-	RecreateMember: {Replace},
-	Cordon:         {Replace, Delete},
-	Drain:          {Replace},
-	DeletePool:     {Delete},
+	Stop:            {Restart},
+	MoveLive:        {Live},
+	BeginRoll:       {Replace},
+	RecreateMember:  {Replace},
+	Cordon:          {Replace, Delete},
+	Drain:           {Replace},
+	DeletePool:      {Delete},
+	DeleteNodes:     {Shrink, Delete},
+	DeleteNodeGroup: {Delete},
 }
 
 // Disrupts reports whether the step takes something down, or may.

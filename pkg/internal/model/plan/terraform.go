@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
@@ -26,7 +27,7 @@ func TerraformBlock(address string) string { return instanceKey.ReplaceAllString
 
 // SiblingFindings warns, by VM, of the blocks that cannot suit all the VMs that they govern.
 // settingsOf gives an entry's settings once the plan has been carried out.
-func (p *Plan) SiblingFindings(settingsOf func(*Entry) fleet.Settings) map[fleet.Ref]Finding {
+func (p *Plan) SiblingFindings(settingsOf func(*Entry) fleet.Settings) map[fleet.Ref]diag.Finding {
 	governed, converted := slices.Clone(p.TerraformSiblings), map[string]bool{}
 	for i := range p.Instances {
 		if e := &p.Instances[i]; e.TerraformAddress != "" && e.ID != "" {
@@ -45,7 +46,7 @@ func (p *Plan) SiblingFindings(settingsOf func(*Entry) fleet.Settings) map[fleet
 		}
 		blocks[block] = append(blocks[block], vm)
 	}
-	findings := map[fleet.Ref]Finding{}
+	findings := map[fleet.Ref]diag.Finding{}
 	for block, vms := range blocks {
 		slices.SortFunc(vms, func(a, b Sibling) int { return a.Compare(b.Ref) })
 		alike := map[string][]fleet.Ref{}
@@ -73,7 +74,7 @@ func (s Sibling) values() string {
 	return fmt.Sprint(s.Settings.Affinities.Canonical(), s.Settings.MinNodeCPUs, s.Settings.Maintenance, s.Settings.Type)
 }
 
-func siblingFinding(block string, vms []Sibling, values string, others int) Finding {
+func siblingFinding(block string, vms []Sibling, values string, others int) diag.Finding {
 	const mostNames = 20
 	var names []string
 	for _, vm := range vms {
@@ -88,8 +89,8 @@ func siblingFinding(block string, vms []Sibling, values string, others int) Find
 	if others > len(names) {
 		listed += fmt.Sprintf(" and %d more", others-len(names))
 	}
-	return Finding{
-		Code: TerraformSiblings, Severity: Warning,
+	return diag.Finding{
+		Code: diag.TerraformSiblings, Severity: diag.Warning,
 		Message: fmt.Sprintf("Its Terraform block, %s, also governs %s with other values: %s.", block, text.Count(others, "VM"), listed),
 		Remedy:  "With these values in the block, the next apply stops and moves those too. Move them all alike, or make the values depend on the instance's key.",
 	}

@@ -3,25 +3,12 @@ package plan
 import (
 	"fmt"
 	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 )
 
-// NewestVersion is the highest format of plan that this build reads.
-const NewestVersion = 2
-
-// neededVersion is the lowest format whose readers carry the plan out in full.
-// A reader of version 1 drops what it does not know: stages, a second resource,
-// the taking over of a resource's earlier move, a new machine type, node groups, and pins.
-func (p *Plan) neededVersion() int {
-	resources := p.Resources()
-	mixed := len(resources) > 1 || len(resources) == 1 && len(p.Instances) > 0
-	staged := slices.ContainsFunc(p.Instances, func(e Entry) bool { return e.Stage != 0 })
-	newer := slices.ContainsFunc(resources, func(r *Resource) bool { return r.Stage != 0 || r.Adopted || r.Action == Restore })
-	converts := slices.ContainsFunc(p.Instances, func(e Entry) bool { return e.Converts() })
-	if mixed || staged || newer || converts || len(p.NodeGroups) > 0 || p.Emptying != nil {
-		return 2
-	}
-	return 1
-}
+// Version is the format in which this build writes plans. It reads that and every earlier one.
+const Version = 3
 
 // Complete gives a plan that was just decoded its items' kinds. The error names
 // something in it that this build could not carry out.
@@ -93,7 +80,7 @@ func (w Want) validate() error {
 		return fmt.Errorf("the method %q", w.Method)
 	case !slices.Contains([]AddressChoice{"", Release, Promote}, w.EphemeralIP):
 		return fmt.Errorf("the choice %q for ephemeral addresses", w.EphemeralIP)
-	case slices.ContainsFunc(w.AllowStop, func(code Code) bool { return !slices.Contains(StopCodes, code) }):
+	case slices.ContainsFunc(w.AllowStop, func(code diag.Code) bool { return !slices.Contains(StopCodes, code) }):
 		return fmt.Errorf("the consent to stop in spite of %q", w.AllowStop)
 	}
 	return nil

@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
@@ -35,14 +36,14 @@ type Consent struct {
 	// IgnoreStoppedVMs gives away room that is earmarked.
 	IgnoreStoppedVMs bool `json:"ignoreStoppedVms,omitempty"`
 	// AllowStop lists the findings, of those in StopCodes, in spite of which a VM may be stopped.
-	AllowStop []Code `json:"allowStop,omitempty"`
+	AllowStop []diag.Code `json:"allowStop,omitempty"`
 }
 
 // StopCodes are the values of --allow-stop.
-var StopCodes = []Code{OwnVM, ServiceOwned}
+var StopCodes = []diag.Code{diag.OwnVM, diag.ServiceOwned}
 
 // AllowsStop reports whether the user has accepted the finding.
-func (c Consent) AllowsStop(code Code) bool { return slices.Contains(c.AllowStop, code) }
+func (c Consent) AllowsStop(code diag.Code) bool { return slices.Contains(c.AllowStop, code) }
 
 // Plus adds what apply and resume can be given on top of a plan's consent.
 func (c Consent) Plus(later Consent) Consent {
@@ -53,9 +54,9 @@ func (c Consent) Plus(later Consent) Consent {
 }
 
 // ForShown keeps the consent to stop, and to take earmarked room, only where the findings showed what it was for.
-func (c Consent) ForShown(findings Findings) Consent {
-	c.IgnoreStoppedVMs = c.IgnoreStoppedVMs && findings.Has(NoCapacity)
-	c.AllowStop = slices.DeleteFunc(slices.Clone(c.AllowStop), func(code Code) bool { return !findings.Has(code) })
+func (c Consent) ForShown(findings diag.Findings) Consent {
+	c.IgnoreStoppedVMs = c.IgnoreStoppedVMs && findings.Has(diag.NoCapacity)
+	c.AllowStop = slices.DeleteFunc(slices.Clone(c.AllowStop), func(code diag.Code) bool { return !findings.Has(code) })
 	return c
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
@@ -40,8 +41,8 @@ const unnamedCaller = "an unnamed caller"
 // Audit reports an audit.
 func Audit(audit *plan.Audit) *Document {
 	r := &auditResult{
-		SchemaVersion: plan.SchemaVersion, Time: audit.Time.Truncate(time.Second), Caller: cmp.Or(audit.Caller, unnamedCaller),
-		Endpoint: audit.Endpoint, Passed: audit.Count(plan.Blocker) == 0,
+		SchemaVersion: SchemaVersion, Time: audit.Time.Truncate(time.Second), Caller: cmp.Or(audit.Caller, unnamedCaller),
+		Endpoint: audit.Endpoint, Passed: audit.Count(diag.Blocker) == 0,
 		Instances: make([]auditedVM, len(audit.Instances)), NodeGroups: audit.NodeGroups, Licenses: audit.Licenses,
 		UnreadProjects: audit.UnreadProjects, audit: audit,
 	}
@@ -95,7 +96,7 @@ func (r *auditResult) sections(review bool) []section {
 	for _, group := range r.NodeGroups {
 		findings.add("group "+group.Zone+"/"+group.Name, group.Findings...)
 	}
-	concerns := findings.section("Findings", plan.Blocker, plan.Warning)
+	concerns := findings.section("Findings", diag.Blocker, diag.Warning)
 	summary := []section{{Heading: "Summary", Opening: review, Facts: []fact{
 		{"Result", r.verdict()}, {"Time", stamp(r.Time)}, {"Caller", r.Caller},
 	}}}
@@ -114,9 +115,9 @@ func (r *auditResult) sections(review bool) []section {
 	return slices.Concat(vms, r.servers(), r.licenses(newLabeller(p.Instances)), r.cores(), concerns, summary)
 }
 
-func worstOf(findings plan.Findings) string {
-	for _, severity := range []plan.Severity{plan.Blocker, plan.Warning} {
-		if slices.ContainsFunc(findings, func(f plan.Finding) bool { return f.Severity == severity }) {
+func worstOf(findings diag.Findings) string {
+	for _, severity := range []diag.Severity{diag.Blocker, diag.Warning} {
+		if slices.ContainsFunc(findings, func(f diag.Finding) bool { return f.Severity == severity }) {
 			return string(severity)
 		}
 	}
@@ -128,8 +129,8 @@ func (r *auditResult) verdict() string {
 	if r.Passed {
 		word = "Passed"
 	}
-	return fmt.Sprintf("%s, with %s and %s in %s and %s.", word, text.Count(r.audit.Count(plan.Blocker), "blocker"),
-		text.Count(r.audit.Count(plan.Warning), "warning"), text.Count(len(r.Instances), "VM"), text.Count(len(r.NodeGroups), "node group"))
+	return fmt.Sprintf("%s, with %s and %s in %s and %s.", word, text.Count(r.audit.Count(diag.Blocker), "blocker"),
+		text.Count(r.audit.Count(diag.Warning), "warning"), text.Count(len(r.Instances), "VM"), text.Count(len(r.NodeGroups), "node group"))
 }
 
 func (r *auditResult) servers() []section {
@@ -147,7 +148,7 @@ func (r *auditResult) licenses(names labeller) []section {
 	licenses := &grouper{}
 	for i := range r.Instances {
 		for _, license := range r.Instances[i].Licenses {
-			licenses.add(names.label(&r.Instances[i].Entry), plan.Finding{Severity: heading, Message: license.Name()})
+			licenses.add(names.label(&r.Instances[i].Entry), diag.Finding{Severity: heading, Message: license.Name()})
 		}
 	}
 	return licenses.section("", heading)

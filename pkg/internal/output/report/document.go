@@ -9,8 +9,12 @@ import (
 	"io"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
+
+// SchemaVersion is the format of the JSON of runs and listings. It rises whenever a field of theirs goes, or changes its meaning.
+const SchemaVersion = 2
 
 // Format is a value of --format.
 type Format string
@@ -49,6 +53,8 @@ type Document struct {
 	plain []string
 	// Simulated marks the result of the demo.
 	Simulated bool
+	// Flags are added to the commands that findings advise, so that those work when they are pasted.
+	Flags []string
 }
 
 func marshal[T any](value T) func() (json.RawMessage, error) {
@@ -150,10 +156,18 @@ func (d *Document) Write(destination io.Writer, format Format, screen Screen) er
 }
 
 func (d *Document) read(review bool) []section {
-	if d.Simulated {
-		return append([]section{{Text: []string{simulatedNotice}, Opening: true}}, d.sections(review)...)
+	sections := d.sections(review)
+	for _, s := range sections {
+		for _, group := range s.Findings {
+			for i, c := range group.Cases {
+				group.Cases[i].Remedy = diag.Text{Words: c.Remedy, Commands: c.commands}.Render(d.Flags)
+			}
+		}
 	}
-	return d.sections(review)
+	if d.Simulated {
+		return append([]section{{Text: []string{simulatedNotice}, Opening: true}}, sections...)
+	}
+	return sections
 }
 
 // markdown fits a plan or a run into a comment. A listing is asked for to get its rows, so it is never cut.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/change"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
@@ -39,7 +40,7 @@ func changeOf(p *plan.Plan, group fleet.Ref) plan.NodeGroupChange {
 // fateTable has a row for each node that is to be emptied, and for each that a consolidation leaves.
 func fateTable(p *plan.Plan, heading string, verdictOf func(plan.NodeFate) string) *table {
 	// The ids of servers that licences are tied to must not give way, since the nodes may be gone afterwards.
-	needsIDs := slices.ContainsFunc(p.NodeGroups, func(c plan.NodeGroupChange) bool { return c.Findings.Has(plan.LicenseMove) })
+	needsIDs := slices.ContainsFunc(p.NodeGroups, func(c plan.NodeGroupChange) bool { return c.Findings.Has(diag.LicenseMove) })
 	t := &table{OfChanges: true, Columns: []column{
 		{Name: "NODE"}, {Name: "GROUP", Spare: needsIDs}, {Name: "ZONE"}, {Name: "VMs BEFORE", Spare: needsIDs},
 		{Name: heading, Toned: true}, {Name: "SERVER ID", Spare: !needsIDs},
@@ -76,7 +77,7 @@ func plannedFates(p *plan.Plan) []section {
 	const heading = "why nodes stay"
 	reasons := &grouper{}
 	for _, fate := range p.Emptying.Staying {
-		reasons.add(fate.Name, plan.Finding{Severity: heading, Message: fate.Reason})
+		reasons.add(fate.Name, diag.Finding{Severity: heading, Message: fate.Reason})
 	}
 	fates := fateTable(p, "ACTION", func(fate plan.NodeFate) string { return actionOn(p, fate) })
 	return append([]section{{Heading: "What becomes of the nodes", Table: fates}}, reasons.section("", heading)...)
@@ -102,7 +103,7 @@ func describeSaving(p *plan.Plan) []string {
 		switch monthly := c.MonthlyPerNode * float64(len(c.NodeNames)); {
 		case c.Nodes > 0 || c.Action == plan.Shrink:
 			deleted += c.MonthlyPerNode * float64(c.Nodes)
-		case c.Findings.Has(plan.DeletesNodes):
+		case c.Findings.Has(diag.DeletesNodes):
 			scaledIn += monthly
 		default:
 			left += monthly

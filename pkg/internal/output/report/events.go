@@ -40,7 +40,7 @@ func IsEvent(record journal.Record) bool { return slices.Contains(eventKinds, re
 // Event describes a journal record, given its subject and that subject's state.
 func Event(runID string, item plan.Item, record journal.Record, track journal.Track) []byte {
 	e := event{
-		Event: record.Kind, SchemaVersion: plan.SchemaVersion, Time: record.Time, RunID: runID, Project: item.Project, Zone: item.Location, Name: item.Name,
+		Event: record.Kind, SchemaVersion: SchemaVersion, Time: record.Time, RunID: runID, Project: item.Project, Zone: item.Location, Name: item.Name,
 		Direction: track.Direction, Step: record.Step, Operation: record.Operation, Error: record.Error, Cause: record.Cause,
 	}
 	if result := record.Result; result != nil {

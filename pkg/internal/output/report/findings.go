@@ -5,13 +5,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
 // findingGroup is one reason, with everything that it applies to.
 type findingGroup struct {
 	Severity string
-	Code     plan.Code
+	Code     diag.Code
 	// Flag is the one that accepted the risk. It is set only by byFlag.
 	Flag  string
 	Cases []findingCase
@@ -20,7 +21,9 @@ type findingGroup struct {
 type findingCase struct {
 	Names           []string
 	Message, Remedy string
-	acceptedWith    string
+	acceptedBy      string
+	// commands are those that the remedy names.
+	commands []diag.Command
 }
 
 // accepted takes the place of the severity, for a warning that would be a blocker but for a flag.
@@ -55,8 +58,8 @@ func (c findingCase) Crowded() bool { return len(c.Names) > 8 }
 
 // byFlag parts a group's cases by the flag that accepted them. Those that needed none are a group too.
 func (g findingGroup) byFlag() (groups []findingGroup) {
-	for _, cases := range gather(g.Cases, func(c findingCase) string { return c.acceptedWith }) {
-		group := findingGroup{Severity: g.Severity, Code: g.Code, Flag: cases[0].acceptedWith, Cases: cases}
+	for _, cases := range gather(g.Cases, func(c findingCase) string { return c.acceptedBy }) {
+		group := findingGroup{Severity: g.Severity, Code: g.Code, Flag: cases[0].acceptedBy, Cases: cases}
 		if group.Flag != "" {
 			group.Severity = accepted
 		}
@@ -81,15 +84,15 @@ func gather[Item any, Key comparable](items []Item, keyOf func(Item) Key) (sets 
 // grouper gathers findings by reason, so that forty VMs with local SSD are one paragraph.
 type grouper struct {
 	groups []findingGroup
-	cases  map[plan.Finding][2]int
+	cases  map[diag.Key][2]int
 }
 
-func (g *grouper) add(name string, findings ...plan.Finding) {
+func (g *grouper) add(name string, findings ...diag.Finding) {
 	if g.cases == nil {
-		g.cases = map[plan.Finding][2]int{}
+		g.cases = map[diag.Key][2]int{}
 	}
 	for _, f := range findings {
-		at, known := g.cases[f]
+		at, known := g.cases[f.Key()]
 		if !known {
 			at[0] = slices.IndexFunc(g.groups, func(group findingGroup) bool { return group.Severity == string(f.Severity) && group.Code == f.Code })
 			if at[0] < 0 {
@@ -97,8 +100,8 @@ func (g *grouper) add(name string, findings ...plan.Finding) {
 			}
 			group := &g.groups[at[0]]
 			at[1] = len(group.Cases)
-			group.Cases = append(group.Cases, findingCase{Message: f.Message, Remedy: f.Remedy, acceptedWith: f.AcceptedWith()})
-			g.cases[f] = at
+			group.Cases = append(group.Cases, findingCase{Message: f.Message, Remedy: f.FullRemedy(), acceptedBy: f.AcceptedBy, commands: f.Commands})
+			g.cases[f.Key()] = at
 		}
 		c := &g.groups[at[0]].Cases[at[1]]
 		c.Names = append(c.Names, name)
@@ -106,8 +109,8 @@ func (g *grouper) add(name string, findings ...plan.Finding) {
 }
 
 // section lists the groups of the given severities, in that order.
-func (g *grouper) section(heading string, severities ...plan.Severity) []section {
-	rank := func(group findingGroup) int { return slices.Index(severities, plan.Severity(group.Severity)) }
+func (g *grouper) section(heading string, severities ...diag.Severity) []section {
+	rank := func(group findingGroup) int { return slices.Index(severities, diag.Severity(group.Severity)) }
 	groups := slices.DeleteFunc(slices.Clone(g.groups), func(group findingGroup) bool { return rank(group) < 0 })
 	slices.SortStableFunc(groups, func(a, b findingGroup) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(a.Code, b.Code)) })
 	if len(groups) == 0 {
@@ -116,7 +119,7 @@ func (g *grouper) section(heading string, severities ...plan.Severity) []section
 	return []section{{Heading: heading, Findings: groups}}
 }
 
-func (g *grouper) only(code plan.Code) *grouper {
+func (g *grouper) only(code diag.Code) *grouper {
 	return &grouper{groups: slices.DeleteFunc(slices.Clone(g.groups), func(group findingGroup) bool { return group.Code != code })}
 }
 
@@ -126,7 +129,7 @@ func (g *grouper) risks() []section {
 	for _, group := range g.groups {
 		parted.groups = append(parted.groups, group.byFlag()...)
 	}
-	return slices.Concat(parted.section("Risks accepted", accepted), parted.section("Warnings", plan.Warning))
+	return slices.Concat(parted.section("Risks accepted", accepted), parted.section("Warnings", diag.Warning))
 }
 
 // labeller names VMs as briefly as the document allows.

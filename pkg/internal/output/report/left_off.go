@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
@@ -13,13 +14,13 @@ func LeftOff(vms []fleet.LeftOff, options RunOptions) *Document {
 	names, byHand := map[string][]string{}, []string{}
 	for _, vm := range vms {
 		if names[vm.Run] = append(names[vm.Run], vm.Name); vm.Run == "" {
-			byHand = append(byHand, text.Command("gcloud", "compute", "instances", "start", vm.Name, "--project", vm.Project, "--zone", vm.Zone))
+			byHand = append(byHand, diag.StartByHand(vm.Ref).Line())
 		}
 	}
 	var sections []section
 	for _, run := range slices.Sorted(maps.Keys(names)) {
 		const mostNamed = 100
-		who, commands := "run "+run, []string{text.Command(slices.Concat([]string{"soletenant", "resume", run}, options.Flags)...)}
+		who, commands := "run "+run, []string{diag.Ours("resume", run).WithFlags(options.Flags).Line()}
 		if run == "" {
 			who, commands = "a run of soletenant that cannot be resumed from here", byHand
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
@@ -67,7 +68,7 @@ func List(entries []plan.LabelledEntry, view View) (*Document, error) {
 		data: marshal(struct {
 			SchemaVersion int        `json:"schemaVersion"`
 			Instances     []listedVM `json:"instances"`
-		}{plan.SchemaVersion, listed}),
+		}{SchemaVersion, listed}),
 		records: func() [][]string {
 			records := [][]string{batchHeader("tenancy", "licenses")}
 			for i := range listed {
@@ -94,7 +95,7 @@ func List(entries []plan.LabelledEntry, view View) (*Document, error) {
 				cells := []string{vm.MachineType, string(vm.Status), vm.Tenancy, vm.Node, word, licenseNames(vm.Licenses, ","), vm.ServerID}
 				return cells[:len(columns)]
 			})
-			inTheWay := groupFindings(p).section("What is in the way", plan.Blocker, plan.Warning)
+			inTheWay := groupFindings(p).section("What is in the way", diag.Blocker, diag.Warning)
 			return slices.Concat([]section{{Table: vms}}, licenseSection(listed, newLabeller(p.Instances)), inTheWay)
 		},
 	}, nil
@@ -119,7 +120,7 @@ func licenseSection(listed []listedVM, names labeller) []section {
 				how = ", pay as you go."
 			}
 			if terms.Product != "" {
-				licenses.add(names.label(&listed[i].Entry), plan.Finding{Severity: heading, Message: license.Name() + how})
+				licenses.add(names.label(&listed[i].Entry), diag.Finding{Severity: heading, Message: license.Name() + how})
 			}
 		}
 	}
@@ -163,7 +164,7 @@ func Runs(listed []journal.Listed, options RunOptions, view View) (*Document, er
 		data: marshal(struct {
 			SchemaVersion int          `json:"schemaVersion"`
 			Runs          []runSummary `json:"runs"`
-		}{plan.SchemaVersion, summaries}),
+		}{SchemaVersion, summaries}),
 		records: func() [][]string {
 			return append([][]string{{"run_id", "state", "projects", "outcomes"}}, runs.Rows...)
 		},

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
-	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 )
 
 // This file turns sections into blocks of Markdown.
@@ -165,12 +165,12 @@ func (m markdownWriter) sharedRows(t sharedTable, withOwnCells bool) block {
 func (m markdownWriter) findings(group findingGroup) block {
 	// A run files what went wrong under its outcomes, and those rank with the blockers.
 	b := block{rank: blockers, unit: "finding", title: "\n**" + m.plain(group.Title()) + "**\n"}
-	switch plan.Severity(group.Severity) {
+	switch diag.Severity(group.Severity) {
 	case accepted:
 		b.rank = acceptedRisks
-	case plan.Warning:
+	case diag.Warning:
 		b.rank = warnings
-	case plan.Note:
+	case diag.Note:
 		b.rank = appendix
 	}
 	cases := group.Cases

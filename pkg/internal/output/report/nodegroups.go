@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
@@ -37,13 +38,13 @@ func (r *runResult) addNodeGroups() {
 		var track journal.Track
 		result.progress, track = progressOf(r.run, string(c.Link()))
 		// The plan's word of what will be bought gives way to what was.
-		result.Findings = slices.DeleteFunc(slices.Concat(c.Findings, track.Findings), func(f plan.Finding) bool {
-			return f.Code == plan.NewNodes && (track.Covered || len(track.Holding.Nodes) == 0) && f.Severity != plan.Blocker
+		result.Findings = slices.DeleteFunc(slices.Concat(c.Findings, track.Findings), func(f diag.Finding) bool {
+			return f.Code == diag.NewNodes && (track.Covered || len(track.Holding.Nodes) == 0) && f.Severity != diag.Blocker
 		})
 		if check, checked := r.options.Checks[string(c.Link())]; checked {
 			result.Findings, result.Verified = check.Findings, new(len(check.Findings) == 0)
 		}
-		result.Findings, result.Bought = append(plan.Findings{}, result.Findings...), append([]string{}, track.Holding.Nodes...)
+		result.Findings, result.Bought = append(diag.Findings{}, result.Findings...), append([]string{}, track.Holding.Nodes...)
 		result.Empty = slices.DeleteFunc(slices.Clone(result.Bought), func(name string) bool {
 			return occupied[fleet.Ref{Project: c.Project, Zone: c.Zone, Name: name}]
 		})

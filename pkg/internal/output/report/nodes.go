@@ -82,7 +82,7 @@ func Nodes(groups []*fleet.NodeGroup, project string, surplus map[fleet.Ref]int)
 		data: marshal(struct {
 			SchemaVersion int        `json:"schemaVersion"`
 			NodeGroups    []groupUse `json:"nodeGroups"`
-		}{plan.SchemaVersion, uses}),
+		}{SchemaVersion, uses}),
 		records: func() [][]string {
 			records := [][]string{{
 				"project", "zone", "node_group", "node", "node_type", "status", "server_id",

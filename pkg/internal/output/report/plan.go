@@ -10,6 +10,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
 	"github.com/soletenant/soletenant/pkg/internal/model/change"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
@@ -140,7 +141,7 @@ func planSections(p *plan.Plan, review bool) []section {
 		return ticket(p)
 	}
 	summary := section{Heading: "Summary", Text: append(planSummary(p), "Digest: "+p.Digest)}
-	findings := groupFindings(p).section("", plan.Blocker, plan.Warning, plan.Note)
+	findings := groupFindings(p).section("", diag.Blocker, diag.Warning, diag.Note)
 	return slices.Concat(whatChanges(p, moveTable(p)), findings, []section{summary})
 }
 
@@ -232,7 +233,7 @@ func planSummary(p *plan.Plan) []string {
 	lines := []string{"Plan for " + strings.Join(p.Projects(), ", ") + ": " + strings.Join(counts, ", ") + "."}
 	live := 0
 	for i := range p.Instances {
-		if e := &p.Instances[i]; e.Action == plan.Restart && e.Findings.Has(plan.LivePossible) {
+		if e := &p.Instances[i]; e.Action == plan.Restart && e.Findings.Has(diag.LivePossible) {
 			live++
 		}
 	}
@@ -285,11 +286,11 @@ func wayBack(p *plan.Plan, runID string) (lines []string) {
 			"or with --only some of them. That stops each running VM once more, and room on shared hosts is not reserved.", runID))
 	}
 	for _, loss := range []struct {
-		code  plan.Code
+		code  diag.Code
 		words string
 	}{
-		{plan.LocalSSD, "A rollback does not bring back discarded local SSD data."},
-		{plan.EphemeralIP, "A rollback neither brings back a released address nor releases a reserved one."},
+		{diag.LocalSSD, "A rollback does not bring back discarded local SSD data."},
+		{diag.EphemeralIP, "A rollback neither brings back a released address nor releases a reserved one."},
 	} {
 		if slices.ContainsFunc(p.Instances, func(e plan.Entry) bool { return e.Action.Moves() && e.Findings.Has(loss.code) }) {
 			lines = append(lines, loss.words)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/google/kube"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
@@ -30,7 +31,7 @@ func (r *runResult) addResource(resource plan.Resource) {
 	result.progress, track = progressOf(r.run, string(resource.Link))
 	result.Findings = append(slices.Clip(resource.Findings), track.Findings...)
 	if check, checked := r.options.Checks[string(resource.Link)]; checked {
-		result.Findings, result.Verified = append(plan.Findings{}, check.Findings...), new(len(check.Findings) == 0)
+		result.Findings, result.Verified = append(diag.Findings{}, check.Findings...), new(len(check.Findings) == 0)
 	}
 	if pool := resource.Pool; resource.Kind == plan.KindPool && !pool.Retire && resource.Copy != resource.Name {
 		switch result.Outcome {

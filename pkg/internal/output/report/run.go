@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/change"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
@@ -165,7 +166,7 @@ func progressOf(run *journal.Run, subject string) (progress, journal.Track) {
 
 func newRunResult(run *journal.Run, options RunOptions) *runResult {
 	r := &runResult{
-		SchemaVersion: plan.SchemaVersion, RunID: run.ID, State: stateOf(run), Digest: run.Plan.Digest, Endpoint: run.Plan.Endpoint,
+		SchemaVersion: SchemaVersion, RunID: run.ID, State: stateOf(run), Digest: run.Plan.Digest, Endpoint: run.Plan.Endpoint,
 		Reason: run.Plan.Reason, Began: run.Began, Updated: run.Latest, Sessions: []journal.Session{}, Outcomes: countOutcomes(run),
 		Instances: make([]instanceResult, len(run.Plan.Instances)), run: run, options: options, Cost: run.Plan.Cost,
 		DeferredWaves: run.DeferredWaves(), Emptying: run.Plan.Emptying,
@@ -203,7 +204,7 @@ func (r *runResult) addSharedNodes() {
 	shared := r.run.Plan.SharedNodes(nodes, nil)
 	for i := range r.Instances {
 		in := &r.Instances[i]
-		if warning, shares := shared[in.Ref]; shares && !slices.Contains(in.Findings, warning) {
+		if warning, shares := shared[in.Ref]; shares && !in.Findings.Contains(warning) {
 			in.Findings = append(in.Findings, warning)
 		}
 	}
@@ -236,10 +237,10 @@ func (r *runResult) instance(entry plan.Entry) instanceResult {
 	}
 	// What the plan expected of the partners' nodes gives way to what was seen.
 	if !entry.Want.Spread || wentBack {
-		in.Findings = slices.DeleteFunc(in.Findings, func(f plan.Finding) bool { return f.Code == plan.HASharedNode })
+		in.Findings = slices.DeleteFunc(in.Findings, func(f diag.Finding) bool { return f.Code == diag.HASharedNode })
 	}
 	if in.Findings == nil {
-		in.Findings = plan.Findings{}
+		in.Findings = diag.Findings{}
 	}
 	if track.Seen != nil {
 		in.Whereabouts = track.Seen.Whereabouts
@@ -260,10 +261,10 @@ func (r *runResult) instance(entry plan.Entry) instanceResult {
 		in.Lift = liftCommands(&entry, track)
 	}
 	if len(in.Lift) == 0 && track.Seen != nil {
-		in.Findings = slices.DeleteFunc(in.Findings, func(f plan.Finding) bool { return f.Code == plan.PinStays })
+		in.Findings = slices.DeleteFunc(in.Findings, func(f diag.Finding) bool { return f.Code == diag.PinStays })
 	}
 	if check, checked := r.options.Checks[entry.String()]; checked {
-		in.Whereabouts, in.Findings, in.Verified = check.Whereabouts, append(plan.Findings{}, check.Findings...), new(!check.Differs())
+		in.Whereabouts, in.Findings, in.Verified = check.Whereabouts, append(diag.Findings{}, check.Findings...), new(!check.Differs())
 	}
 	return in
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 )
@@ -35,13 +36,13 @@ func (r *runResult) sections(review bool) []section {
 	for i := range r.NodeGroups {
 		group := &r.NodeGroups[i]
 		// A terminal has shown them with the plan.
-		shown := slices.DeleteFunc(slices.Clone(group.Findings), func(f plan.Finding) bool { return !review && f.Severity != plan.Blocker })
+		shown := slices.DeleteFunc(slices.Clone(group.Findings), func(f diag.Finding) bool { return !review && f.Severity != diag.Blocker })
 		findings.add(group.Item().Label(), shown...)
 		findings.addReason(group.Item().Label(), group.progress)
 	}
-	var outcomes []plan.Severity
+	var outcomes []diag.Severity
 	for _, outcome := range slices.Backward(journal.Outcomes) {
-		outcomes = append(outcomes, plan.Severity(outcome))
+		outcomes = append(outcomes, diag.Severity(outcome))
 	}
 	results, summary := r.results(review), section{Heading: "Summary", Text: r.summary()}
 	for _, result := range r.others {
@@ -50,15 +51,15 @@ func (r *runResult) sections(review bool) []section {
 	if len(summary.Commands) > 0 {
 		summary.Text = append(summary.Text, "What is left, when you are ready, with kubectl set to this cluster:")
 	}
-	problems := findings.section("What did not go as asked", append(outcomes, plan.Blocker)...)
+	problems := findings.section("What did not go as asked", append(outcomes, diag.Blocker)...)
 	if r.options.Checks != nil {
 		// These are verify's own notes, and not the plan's.
-		problems = append(problems, findings.only(plan.ServerChanged).section("Notes", plan.Note)...)
+		problems = append(problems, findings.only(diag.ServerChanged).section("Notes", diag.Note)...)
 	}
 	if !review {
 		summary.Facts = optional("Reason", r.Reason)
 		summary.Text = append(passedOver, summary.Text...)
-		return slices.Concat(results, problems, findings.section("", plan.Warning), r.addresses(), r.pinsLeft(), []section{summary},
+		return slices.Concat(results, problems, findings.section("", diag.Warning), r.addresses(), r.pinsLeft(), []section{summary},
 			r.nextNight(), r.alarm())
 	}
 	summary.Facts = r.facts()
@@ -103,7 +104,7 @@ func (r *runResult) withoutPassedOver() (rest *runResult, lines []string) {
 // addReason files why an attempt ended as it did under its outcome.
 func (g *grouper) addReason(name string, p progress) {
 	if p.Reason != "" {
-		g.add(name, plan.Finding{Severity: plan.Severity(p.Outcome), Message: strings.TrimSuffix(p.Reason, ".") + "."})
+		g.add(name, diag.Finding{Severity: diag.Severity(p.Outcome), Message: strings.TrimSuffix(p.Reason, ".") + "."})
 	}
 }
 
@@ -179,7 +180,7 @@ func describeOutcomes(counts map[journal.Outcome]int) string {
 }
 
 func (r *runResult) command(words ...string) string {
-	return text.Command(slices.Concat([]string{"soletenant"}, words, r.options.Flags)...)
+	return diag.Ours(words...).WithFlags(r.options.Flags).Line()
 }
 
 func (r *runResult) stranded() bool {

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/purchase"
 )
 
@@ -21,7 +21,7 @@ func Size(advice purchase.Advice) *Document {
 		data: marshal(struct {
 			SchemaVersion int `json:"schemaVersion"`
 			purchase.Advice
-		}{plan.SchemaVersion, advice}),
+		}{SchemaVersion, advice}),
 		records: func() [][]string {
 			records := [][]string{{
 				"zone", "node_type", "vms", "nodes", "lower_bound", "holdback", "physical_cores", "nodes_without_overcommit", "nodes_with_overcommit",
@@ -72,7 +72,7 @@ func neededNodes(advice purchase.Advice) []section {
 	}
 	left := &grouper{}
 	for _, vm := range advice.LeftOut {
-		left.add(vm.Name, plan.Finding{Severity: "left out", Message: strings.TrimSuffix(vm.Reason, ".") + "."})
+		left.add(vm.Name, diag.Finding{Severity: "left out", Message: strings.TrimSuffix(vm.Reason, ".") + "."})
 	}
 	sections := append([]section{{Heading: "Nodes needed", Table: t}, overcommit, apart}, left.section("Left out", "left out")...)
 	if len(advice.NodeGroups) == 0 {

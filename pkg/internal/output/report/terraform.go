@@ -10,6 +10,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
@@ -69,7 +70,7 @@ func schedulingBlock(body *hclwrite.Body, settings fleet.Settings, noAutomaticRe
 	appendAffinities(block, "node_affinities", settings)
 }
 
-func instanceResource(e *plan.Entry, settings fleet.Settings, siblings map[fleet.Ref]plan.Finding) resource {
+func instanceResource(e *plan.Entry, settings fleet.Settings, siblings map[fleet.Ref]diag.Finding) resource {
 	r := resource{
 		address: cmp.Or(e.TerraformAddress, fmt.Sprintf("the google_compute_instance of projects/%s/zones/%s/instances/%s", e.Project, e.Zone, e.Name)),
 	}

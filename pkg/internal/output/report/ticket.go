@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
@@ -17,8 +18,8 @@ const lineWidth = 110
 
 func ticket(p *plan.Plan) []section {
 	findings := groupFindings(p)
-	concerns := slices.Concat(findings.section("What is in the way", plan.Blocker), findings.risks())
-	notes := findings.section("Notes", plan.Note)
+	concerns := slices.Concat(findings.section("What is in the way", diag.Blocker), findings.risks())
+	notes := findings.section("Notes", diag.Note)
 	overview, breakdown := waveTables(p)
 	opening := []section{
 		{Heading: "Summary", Opening: true, Facts: summaryFacts(p)},
@@ -174,14 +175,14 @@ func summariseCost(p *plan.Plan) string {
 		return strings.Join(sentences, " ")
 	case slices.ContainsFunc(p.NodeGroups, func(c plan.NodeGroupChange) bool { return c.Action != plan.None }):
 		return "Not known: the plan has no price for its changes to node groups."
-	case slices.ContainsFunc(p.Items(), func(item plan.Item) bool { return item.Findings.Has(plan.WillAutoscale) }):
+	case slices.ContainsFunc(p.Items(), func(item plan.Item) bool { return item.Findings.Has(diag.WillAutoscale) }):
 		return "The plan buys no nodes itself, but an autoscaler will add some. Those are not priced."
 	}
 	return "No nodes are bought or deleted. What the VMs cost on shared hosts is not priced."
 }
 
-var severityNames = map[plan.Severity]string{
-	plan.Blocker: "Blocker", accepted: "Accepted risk", plan.Warning: "Warning", plan.Note: "Note",
+var severityNames = map[diag.Severity]string{
+	diag.Blocker: "Blocker", accepted: "Accepted risk", diag.Warning: "Warning", diag.Note: "Note",
 }
 
 // countFindings has every kind of finding with its count. While there is room, each has its own line, with an example.
@@ -193,7 +194,7 @@ func countFindings(p *plan.Plan, sections []section) (facts []fact) {
 	nouns := nounsOfCodes(p)
 	spareLines := mostLines - len(sections)
 	for _, s := range sections {
-		name := severityNames[plan.Severity(s.Findings[0].Severity)]
+		name := severityNames[diag.Severity(s.Findings[0].Severity)]
 		var counts []string
 		for _, group := range s.Findings {
 			count := fmt.Sprintf("%s (%s)", group.Code, text.Count(group.count(), cmp.Or(nouns[group.Code], "resource")))
@@ -217,8 +218,8 @@ func countFindings(p *plan.Plan, sections []section) (facts []fact) {
 }
 
 // nounsOfCodes says what kind of item has the findings of each code. It is empty for a code that several kinds have.
-func nounsOfCodes(p *plan.Plan) map[plan.Code]string {
-	nouns := map[plan.Code]string{}
+func nounsOfCodes(p *plan.Plan) map[diag.Code]string {
+	nouns := map[diag.Code]string{}
 	for _, item := range p.Items() {
 		for _, f := range item.Findings {
 			if noun, seen := nouns[f.Code]; !seen {

@@ -15,6 +15,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
@@ -81,9 +82,9 @@ func mustFit(t *testing.T, page string) {
 	}
 }
 
-func releases(i int) plan.Finding {
-	return plan.Finding{
-		Code: plan.EphemeralIP, Severity: plan.Warning, Remedy: "Accepted with --ephemeral-ip release. Update DNS.",
+func releases(i int) diag.Finding {
+	return diag.Finding{
+		Code: diag.EphemeralIP, Severity: diag.Warning, AcceptedBy: "--ephemeral-ip release", Remedy: "Update DNS.",
 		Message: fmt.Sprintf("External address 198.18.%d.%d (nic0) will be released.", i/250, i%250),
 	}
 }
@@ -99,7 +100,7 @@ func babble(random *rand.Rand, words int) string {
 }
 
 func TestAnyPlanFitsAComment(t *testing.T) {
-	severities := []plan.Severity{plan.Blocker, plan.Warning, plan.Note}
+	severities := []diag.Severity{diag.Blocker, diag.Warning, diag.Note}
 	for seed := range uint64(12) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		oneOf := func(choices ...int) int { return choices[random.IntN(len(choices))] }
@@ -113,8 +114,8 @@ func TestAnyPlanFitsAComment(t *testing.T) {
 				e.Wave = babble(random, longestWave)
 			}
 			for range oneOf(0, 1, 5) {
-				e.Findings = append(e.Findings, plan.Finding{
-					Code: plan.Code(fmt.Sprint("code-", random.IntN(codes))), Severity: severities[random.IntN(3)],
+				e.Findings = append(e.Findings, diag.Finding{
+					Code: diag.Code(fmt.Sprint("code-", random.IntN(codes))), Severity: severities[random.IntN(3)],
 					Message: babble(random, 40),
 				})
 			}
@@ -168,10 +169,10 @@ func TestBlockersAndAcceptedRisksAreCutLast(t *testing.T) {
 	var blocked, risks []string
 	for i := range p.Instances {
 		e := &p.Instances[i]
-		e.Add(plan.Finding{Code: plan.NextHop, Severity: plan.Warning, Message: babble(random, 40)})
+		e.Add(diag.Finding{Code: diag.NextHop, Severity: diag.Warning, Message: babble(random, 40)})
 		switch i % 6 {
 		case 0:
-			e.Add(plan.Finding{Code: plan.Busy, Severity: plan.Blocker, Message: babble(random, 10)})
+			e.Add(diag.Finding{Code: diag.Busy, Severity: diag.Blocker, Message: babble(random, 10)})
 			blocked = append(blocked, e.Name)
 		case 1, 2, 3, 4:
 			e.Add(releases(i))
@@ -192,8 +193,8 @@ func TestTheOpeningStaysOneScreen(t *testing.T) {
 		p.Reason = strings.Repeat("because ", 100)
 		var kinds []string
 		for i := range 20 {
-			code := plan.Code(fmt.Sprint("code-", i))
-			p.Instances[i].Add(plan.Finding{Code: code, Severity: plan.Warning, Message: strings.Repeat("long ", 100)})
+			code := diag.Code(fmt.Sprint("code-", i))
+			p.Instances[i].Add(diag.Finding{Code: code, Severity: diag.Warning, Message: strings.Repeat("long ", 100)})
 			kinds = append(kinds, string(code)+" (1 VM)")
 		}
 		page := written(t, p, Markdown)

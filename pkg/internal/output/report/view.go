@@ -3,7 +3,7 @@ package report
 import (
 	"encoding/json"
 
-	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/output/projection"
 )
 
@@ -17,7 +17,7 @@ type View struct {
 func arranged[Row any](rows []Row, view View) ([]Row, error) {
 	for _, key := range view.SortBy {
 		if fields := fieldsOf[Row](); !key.In(fields) {
-			return nil, fleet.BadInput("--sort-by: %s", noSuchField(key.Field, fields))
+			return nil, diag.BadInput("--sort-by: %s", noSuchField(key.Field, fields))
 		}
 	}
 	if len(view.SortBy) > 0 {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
@@ -54,10 +55,10 @@ func Audit(snapshot *fleet.Snapshot, asked Auditing) *plan.Audit {
 		isElsewhere := func(earmark plan.Earmark) bool { return !slices.Contains(earmark.Groups, ref) }
 		if lacking := slices.DeleteFunc(slices.Clone(withoutRoom), isElsewhere); len(lacking) > 0 {
 			audited.Findings = append(audited.Findings,
-				finding(plan.NoCapacity, plan.Warning, "It has no room for "+describeEarmarks(lacking)+".", "Add a node before that is needed."))
+				diag.New(diag.NoCapacity, diag.Warning, "It has no room for "+describeEarmarks(lacking)+".", "Add a node before that is needed."))
 		}
 		if err := asked.Unlisted[ref]; err != nil {
-			audited.Findings = append(audited.Findings, rules.MustCheck("all the VMs of the group", err, fleet.RoleViewer, asked.AllowUnchecked)...)
+			audited.Findings = append(audited.Findings, diag.MustCheck("all the VMs of the group", err, fleet.RoleViewer, asked.AllowUnchecked)...)
 		}
 		a.audit.NodeGroups = append(a.audit.NodeGroups, audited)
 	}
@@ -66,11 +67,11 @@ func Audit(snapshot *fleet.Snapshot, asked Auditing) *plan.Audit {
 }
 
 func (a *auditor) auditVM(subject Subject, position int) plan.AuditedVM {
-	e := plan.Entry{Ref: subject.Ref, Action: plan.None, HAGroup: subject.HAGroup, Position: position, Findings: plan.Findings{}}
+	e := plan.Entry{Ref: subject.Ref, Action: plan.None, HAGroup: subject.HAGroup, Position: position, Findings: diag.Findings{}}
 	vm, seat := a.snapshot.VMs[subject.Ref], a.seats[subject.Ref]
 	if vm == nil {
 		if err := a.snapshot.Unread[subject.Ref]; err != nil {
-			e.Add(rules.MustCheck("the VM", err, fleet.RoleViewer, subject.Want.AllowUnchecked)...)
+			e.Add(diag.MustCheck("the VM", err, fleet.RoleViewer, subject.Want.AllowUnchecked)...)
 		} else {
 			e.Add(subject.Missing(a.snapshot))
 		}
@@ -117,7 +118,7 @@ func (a *auditor) checkRoomToStart(groups []fleet.Ref) (withoutRoom []plan.Earma
 		vm := stopped[miss.Tenant]
 		message := fmt.Sprintf("The VM is stopped, and would find no room to start, the other stopped VMs counted. It needs %s; %s.",
 			describe(vm.Room.Shape), describeMiss(vm.Room.Shape, miss.Closest))
-		vm.Add(finding(plan.NoCapacity, plan.Blocker, message, "Add a node, or make room on one that it may use."))
+		vm.Add(diag.New(diag.NoCapacity, diag.Blocker, message, "Add a node, or make room on one that it may use."))
 	}
 	return withoutRoom
 }
@@ -130,14 +131,14 @@ func (a *auditor) checkPartners(haGroups map[string][]fleet.Ref) {
 	}
 	sharing := declared.SharedNodes(nodes, nil)
 	eachNeighbourhood(a.snapshot, declared, func(neighbours []partner) {
-		maySharing := map[*reach]plan.Findings{}
+		maySharing := map[*reach]diag.Findings{}
 		for _, m := range neighbours {
 			vm := a.vms[m.Ref]
 			if vm == nil || !m.SoleTenant() {
 				continue
 			}
 			if found, shares := sharing[m.Ref]; shares {
-				found.Severity = plan.Blocker
+				found.Severity = diag.Blocker
 				vm.Add(found)
 				continue
 			}
@@ -149,7 +150,7 @@ func (a *auditor) checkPartners(haGroups map[string][]fleet.Ref) {
 	})
 }
 
-func (a *auditor) mayShareFindings(m partner, neighbours []partner) plan.Findings {
+func (a *auditor) mayShareFindings(m partner, neighbours []partner) diag.Findings {
 	rivals := slices.DeleteFunc(slices.Clone(neighbours), func(other partner) bool { return !m.now.overlaps(other.now) })
 	if len(rivals) < 2 || !twoFitOneNode(a.snapshot, m.now, rivals) {
 		return nil
@@ -159,16 +160,16 @@ func (a *auditor) mayShareFindings(m partner, neighbours []partner) plan.Finding
 		names = append(names, rival.Name)
 	}
 	message := "Partners " + plan.NamePartners(names) + " could come to share a node, since Google picks it at each start."
-	return plan.Findings{finding(plan.HASharedNode, plan.Warning, message, plan.SpreadRemedy)}
+	return diag.Findings{diag.New(diag.HASharedNode, diag.Warning, message, plan.SpreadRemedy)}
 }
 
 func (a *auditor) auditGroup(group *fleet.NodeGroup) plan.AuditedGroup {
 	audited := plan.AuditedGroup{
 		Ref: group.Ref, NodeType: group.NodeType, Policy: group.Policy, Nodes: len(group.Nodes),
-		EmptyNodes: []string{}, Findings: plan.Findings{},
+		EmptyNodes: []string{}, Findings: diag.Findings{},
 	}
 	if group.CapacityUnknown != nil {
-		audited.Findings = rules.Unchecked("the group's nodes and their room", group.CapacityUnknown, fleet.RoleNodeViewer)
+		audited.Findings = diag.NotChecked("the group's nodes and their room", group.CapacityUnknown, fleet.RoleNodeViewer)
 		return audited
 	}
 	for _, node := range group.Nodes {
@@ -180,7 +181,7 @@ func (a *auditor) auditGroup(group *fleet.NodeGroup) plan.AuditedGroup {
 	audited.EmptyNodes = audited.EmptyNodes[:max(0, len(audited.EmptyNodes)-group.Policy.Holdback(len(group.Nodes)))]
 	affinitiesOf := func(ref fleet.Ref) fleet.Affinities { return cmp.Or(a.snapshot.VMs[ref], &fleet.VM{}).Affinities }
 	if fullest, survives := placement.SurvivesFullest(group, affinitiesOf); !survives {
-		audited.Findings = append(audited.Findings, finding(plan.NoSpareNode, plan.Warning,
+		audited.Findings = append(audited.Findings, diag.New(diag.NoSpareNode, diag.Warning,
 			"If its fullest node, "+fullest+", failed, the others would not have room for all of that node's VMs.",
 			"Add a node, if those VMs cannot wait for Google to replace the server."))
 	}
@@ -199,7 +200,7 @@ func PriceEmptyNodes(snapshot *fleet.Snapshot, audit *plan.Audit, prices catalog
 		audited.MonthlyEmpty = plan.Cents(priced.MonthlyPerNode * float64(len(audited.EmptyNodes)))
 		message := fmt.Sprintf("It has %s (%s), at %s.",
 			text.Count(len(audited.EmptyNodes), "empty node"), text.List(audited.EmptyNodes, 10), priced.Price(len(audited.EmptyNodes)))
-		audited.Findings = append(audited.Findings, finding(plan.EmptyNode, plan.Warning, message,
+		audited.Findings = append(audited.Findings, diag.New(diag.EmptyNode, diag.Warning, message,
 			"Unless they are your spare, `soletenant nodes consolidate` with --delete-nodes removes those that nothing needs."))
 	}
 }

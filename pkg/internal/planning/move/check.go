@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/rules"
@@ -13,7 +14,7 @@ import (
 
 // Check runs the rules on every VM, without placement.
 func Check(snapshot *fleet.Snapshot, request Request) []plan.Entry {
-	c := checker{snapshot: snapshot, request: request, seats: fleet.Seats(snapshot.AllGroups()), heldHAGroups: map[string]plan.Findings{}}
+	c := checker{snapshot: snapshot, request: request, seats: fleet.Seats(snapshot.AllGroups()), heldHAGroups: map[string]diag.Findings{}}
 	if !leavesChoice(request) || request.Buy != nil {
 		return c.checkAll()
 	}
@@ -37,7 +38,7 @@ func (c *checker) checkAll() []plan.Entry {
 	for i, subject := range c.request.Subjects {
 		entries[i] = plan.Entry{
 			Ref: subject.Ref, Want: subject.Want, Stage: subject.Stage, Wave: subject.Wave, WaveRank: subject.WaveRank, HAGroup: subject.HAGroup,
-			TerraformAddress: subject.TerraformAddress, Position: i + 1, Findings: plan.Findings{},
+			TerraformAddress: subject.TerraformAddress, Position: i + 1, Findings: diag.Findings{},
 		}
 		c.check(&entries[i], subject)
 	}
@@ -48,7 +49,7 @@ type checker struct {
 	snapshot     *fleet.Snapshot
 	request      Request
 	seats        map[fleet.Ref]fleet.Seat
-	heldHAGroups map[string]plan.Findings
+	heldHAGroups map[string]diag.Findings
 	choices      map[fleet.Ref]choice
 }
 
@@ -107,9 +108,9 @@ func (c *checker) check(e *plan.Entry, subject Subject) {
 		return
 	}
 	c.applyRules(e, vm, subject.homeless || c.request.Buy != nil && len(e.Want.NodeGroups) > 0)
-	if subject.Objections.Has(plan.KeepsNode) {
+	if subject.Objections.Has(diag.KeepsNode) {
 		// That says it better, and without a pin that the user never gave.
-		e.Findings = slices.DeleteFunc(e.Findings, func(f plan.Finding) bool { return f.Code == plan.NoMatchingNode })
+		e.Findings = slices.DeleteFunc(e.Findings, func(f diag.Finding) bool { return f.Code == diag.NoMatchingNode })
 	}
 	e.Add(subject.Objections...)
 	e.Add(objection...)
@@ -120,7 +121,7 @@ func (c *checker) check(e *plan.Entry, subject Subject) {
 }
 
 // claimsOnHAGroup blocks a VM that would be taken out of service while another run holds a partner.
-func (c *checker) claimsOnHAGroup(e *plan.Entry) plan.Findings {
+func (c *checker) claimsOnHAGroup(e *plan.Entry) diag.Findings {
 	if !e.Item().NeedsPartners() || e.Down {
 		return nil
 	}
@@ -158,15 +159,15 @@ func (c *checker) applyRules(e *plan.Entry, vm *fleet.VM, targetUnknown bool) {
 	if e.Down {
 		// Blocking would only leave the VM down; if its start fails it is put back.
 		for i := range findings {
-			if findings[i].Severity == plan.Blocker && findings[i].Code != plan.Permission {
-				findings[i].Severity = plan.Warning
+			if findings[i].Severity == diag.Blocker && findings[i].Code != diag.Permission {
+				findings[i].Severity = diag.Warning
 			}
 		}
 	}
 	e.Action, e.Reserve = move.Action, move.Promotions()
 	e.Add(findings...)
 	if c.request.Purpose == Reverse && e.Action == plan.Restart && !e.After.SoleTenant() {
-		e.Add(plan.Finding{Code: plan.SharedHosts, Severity: plan.Warning,
+		e.Add(diag.Finding{Code: diag.SharedHosts, Severity: diag.Warning,
 			Message: "Room on shared hosts is not reserved, so the start can meet a stockout.",
 			Remedy:  "The start is then retried, and failing that the VM returns to its node."})
 	}
@@ -195,7 +196,7 @@ func (c *checker) noteRoom(e *plan.Entry, vm *fleet.VM, groups []*fleet.NodeGrou
 }
 
 // Missing blocks a subject that does not exist, or could not be read.
-func (subject Subject) Missing(snapshot *fleet.Snapshot) plan.Finding {
+func (subject Subject) Missing(snapshot *fleet.Snapshot) diag.Finding {
 	if err := snapshot.Unread[subject.Ref]; err != nil {
 		return rules.UnreadVM(err)[0]
 	}

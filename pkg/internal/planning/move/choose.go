@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
@@ -17,7 +18,7 @@ import (
 type choice struct {
 	affinities fleet.Affinities
 	// objection blocks a VM for which nothing would do.
-	objection plan.Findings
+	objection diag.Findings
 }
 
 // option is one VM, and what its request allows.

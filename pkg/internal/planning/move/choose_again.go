@@ -23,7 +23,7 @@ type trouble struct{ blocked, doubtful, nodesAdded int }
 func troubleOf(p *plan.Plan) trouble {
 	t := trouble{blocked: p.Count(plan.Blocked)}
 	for i := range p.Instances {
-		if slices.Contains(p.Instances[i].Findings, doubtfulFit) {
+		if p.Instances[i].Findings.Contains(doubtfulFit) {
 			t.doubtful = 1
 		}
 	}

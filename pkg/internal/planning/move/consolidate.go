@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
 )
 
@@ -105,14 +105,14 @@ func (v *evacuation) explainStay(
 
 func explainStuck(node fleet.Node, lodgers []*lodger) string {
 	var names []string
-	var first plan.Finding
+	var first diag.Finding
 	for _, l := range lodgers {
 		if l.seat.Node != node.Name || l.tenant.Way != placement.Stuck {
 			continue
 		}
 		if names = append(names, l.Name); len(names) == 1 {
 			findings := slices.Concat(l.Objections, l.verdict.Findings)
-			first = findings[slices.IndexFunc(findings, func(f plan.Finding) bool { return f.Severity == plan.Blocker })]
+			first = findings[slices.IndexFunc(findings, func(f diag.Finding) bool { return f.Severity == diag.Blocker })]
 		}
 	}
 	if len(names) == 0 {

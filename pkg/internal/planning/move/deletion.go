@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
@@ -35,7 +36,7 @@ type Deletion struct {
 // Plan makes the purchase's change that of its deletion. kept says why any of our nodes stay.
 func (d Deletion) Plan(snapshot *fleet.Snapshot, purchase plan.NodeGroupChange) (c plan.NodeGroupChange, kept []string) {
 	c = purchase
-	c.Action, c.Nodes, c.SizeBefore, c.Findings = plan.Delete, 0, 0, plan.Findings{}
+	c.Action, c.Nodes, c.SizeBefore, c.Findings = plan.Delete, 0, 0, diag.Findings{}
 	if d.Group == nil {
 		return c, nil
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/change"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
@@ -70,7 +71,7 @@ func (c *checker) checkIsApart(e *plan.Entry) {
 		return partner != e.Ref && seat.Node != "" && c.seats[partner] == seat && slices.ContainsFunc(c.request.Subjects, leaves)
 	})
 	if partner := JoinedPartner(c.seats, e, staying); partner != "" {
-		e.Add(finding(plan.HASharedNode, plan.Blocker, "It has landed beside its partner "+partner+", and this run has no pin that parts them.",
+		e.Add(diag.New(diag.HASharedNode, diag.Blocker, "It has landed beside its partner "+partner+", and this run has no pin that parts them.",
 			"Move one of them with `soletenant migrate`, to another node or group."))
 	}
 }
@@ -123,11 +124,11 @@ func checkDepartures(snapshot *fleet.Snapshot, p *plan.Plan) {
 		if e.Reseats() {
 			// Its partners' nodes may fill up before its turn, so those are left to the gate.
 			if slices.ContainsFunc(e.Room.Groups, isEmptied) {
-				e.Add(finding(plan.NoCapacity, plan.Blocker,
+				e.Add(diag.New(diag.NoCapacity, diag.Blocker,
 					"A restart is now expected to put it on "+e.Room.Node+", which is to be emptied.", "Plan again."))
 			}
 		} else if partner, node := PartnerInTheWay(groups, e, p.HAGroups[e.HAGroup]); partner != "" {
-			e.Add(finding(plan.HASharedNode, plan.Blocker, "Its partner "+partner+" is now on "+node+", where it could land.", "Plan again."))
+			e.Add(diag.New(diag.HASharedNode, diag.Blocker, "Its partner "+partner+" is now on "+node+", where it could land.", "Plan again."))
 		}
 	}
 }
@@ -152,7 +153,7 @@ func checkUnpinning(snapshot *fleet.Snapshot, request Request, p *plan.Plan) {
 		}
 		partners := p.HAGroups[e.HAGroup]
 		if at := slices.IndexFunc(partners, isWithinReach); at >= 0 {
-			e.Add(finding(plan.HASharedNode, plan.Blocker,
+			e.Add(diag.New(diag.HASharedNode, diag.Blocker,
 				"Without its pin it could land on "+seats[partners[at]].Node+", beside its partner "+partners[at].Name+".",
 				"Leave it pinned, with --skip-blocked. To lift the pin all the same, give it its affinities with `soletenant migrate`."))
 		}

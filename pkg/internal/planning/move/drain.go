@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
@@ -110,7 +111,7 @@ func (v *evacuation) assess() {
 		if left, isLeft := LeftPin(v.snapshot, vm); isLeft {
 			d.Own = left.Own
 			if forgetsPartners(left, subject) {
-				subject.Objections = plan.Findings{finding(plan.HASharedNode, plan.Blocker,
+				subject.Objections = diag.Findings{diag.New(diag.HASharedNode, diag.Blocker,
 					"Run "+left.Run+" has pinned it apart from its partners, of which this command has not been told.",
 					"Pass --ha-group-label.")}
 			}
@@ -159,7 +160,7 @@ func (v *evacuation) seatsOf(members []fleet.Ref) *haGroupSeats {
 func (l *lodger) heedPartners(group *haGroupSeats) {
 	isItself := func(ref fleet.Ref) bool { return ref == l.Ref }
 	if at := slices.IndexFunc(group.notRunning, func(ref fleet.Ref) bool { return !isItself(ref) }); at >= 0 {
-		l.Objections = append(l.Objections, finding(plan.HAPartnerStopped, plan.Blocker,
+		l.Objections = append(l.Objections, diag.New(diag.HAPartnerStopped, diag.Blocker,
 			"Its partner "+group.notRunning[at].Name+" is not running.", "Start the partner first, or take it out of the HA group."))
 	}
 	l.Departure.Beside = append(l.Departure.Beside, slices.DeleteFunc(slices.Clone(group.bySeat[l.seat]), isItself)...)
@@ -197,9 +198,9 @@ func (v *evacuation) hasAnotherNode(l *lodger) bool {
 	})
 }
 
-func tiedFinding(l *lodger) plan.Finding {
+func tiedFinding(l *lodger) diag.Finding {
 	message := fmt.Sprintf("Its affinities (%s) match no node that stays.", l.Departure.Own.Spaced())
-	return finding(plan.KeepsNode, plan.Blocker, message, "Give it others with `soletenant migrate`, or add a node that they match.")
+	return diag.New(diag.KeepsNode, diag.Blocker, message, "Give it others with `soletenant migrate`, or add a node that they match.")
 }
 
 func tenantsOf(lodgers []*lodger) (tenants []placement.Tenant) {
@@ -270,22 +271,22 @@ func (v *evacuation) adopt(lodgers []*lodger, transfers []placement.Transfer) {
 	}
 }
 
-func missFinding(l *lodger, miss placement.Miss) plan.Finding {
+func missFinding(l *lodger, miss placement.Miss) diag.Finding {
 	const addNode = "Add a node to the group, or empty fewer at once."
 	shape := l.tenant.Need.Shape
 	switch {
 	case miss.Closest.Obstacle == placement.NotMatched:
 		return tiedFinding(l)
 	case miss.BesidePartner && l.tenant.Way == placement.ByBestFit:
-		return finding(plan.HASharedNode, plan.Blocker,
+		return diag.New(diag.HASharedNode, diag.Blocker,
 			"No pin is allowed, and a restart could put it beside a partner, or back here.", moveByHand)
 	case miss.BesidePartner:
-		return finding(plan.HASharedNode, plan.Blocker, "Each node that has room for it has one of its partners.", addNode)
+		return diag.New(diag.HASharedNode, diag.Blocker, "Each node that has room for it has one of its partners.", addNode)
 	case miss.Closest.Obstacle == placement.NoObstacle && l.tenant.Way == placement.ByBestFit:
-		return finding(plan.KeepsNode, plan.Blocker,
+		return diag.New(diag.KeepsNode, diag.Blocker,
 			"No pin is allowed, and a restart would put it on the fullest node with room, which is one to be emptied.", moveByHand)
 	}
-	return finding(plan.NoCapacity, plan.Blocker,
+	return diag.New(diag.NoCapacity, diag.Blocker,
 		fmt.Sprintf("No other node was found with room for it. It needs %s; %s.", describe(shape), describeMiss(shape, miss.Closest)), addNode)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/purchase"
@@ -74,16 +75,16 @@ func DrainOf(snapshot *fleet.Snapshot, group *fleet.NodeGroup, nodes []string, p
 }
 
 // KeptFinding says why some of the nodes cannot be emptied or deleted. It blocks unless the plan goes on without what is blocked.
-func KeptFinding(emptying *plan.Emptying, nodes, ready, kept []string, blocks bool) plan.Finding {
+func KeptFinding(emptying *plan.Emptying, nodes, ready, kept []string, blocks bool) diag.Finding {
 	unready := slices.DeleteFunc(slices.Clone(nodes), func(name string) bool { return slices.Contains(ready, name) })
 	fate, remedy := "emptied", "Move or stop what keeps it."
 	if emptying.DeletesNodes {
 		fate, remedy = "deleted", "A node goes only once no VM runs on it, and no stopped VM, holdback or minimum needs it."
 	}
-	found := finding(plan.KeepsNode, plan.Warning,
+	found := diag.New(diag.KeepsNode, diag.Warning,
 		fmt.Sprintf("%s cannot be %s, because %s.", text.List(unready, 10), fate, strings.Join(kept, "; ")), remedy)
 	if blocks {
-		found.Severity = plan.Blocker
+		found.Severity = diag.Blocker
 	}
 	return found
 }
@@ -100,7 +101,7 @@ func AddDrainedGroups(snapshot *fleet.Snapshot, p *plan.Plan, asked Draining) {
 	for _, ref := range asked.Nodes.Groups() {
 		if group := snapshot.Group(ref); asked.Consolidates && group.CapacityUnknown != nil {
 			unread := drainedGroup(snapshot, p, group, nil, asked)
-			unread.Add(finding(plan.Unchecked, plan.Blocker, fmt.Sprintf("The group's room could not be read: %v.", group.CapacityUnknown),
+			unread.Add(diag.New(diag.Unchecked, diag.Blocker, fmt.Sprintf("The group's room could not be read: %v.", group.CapacityUnknown),
 				"Plan again once it can be, or pass --skip-blocked to go on with the other groups."))
 			p.NodeGroups = append(p.NodeGroups, unread)
 		}
@@ -111,7 +112,7 @@ func drainedGroup(snapshot *fleet.Snapshot, p *plan.Plan, group *fleet.NodeGroup
 	c := plan.NodeGroupChange{
 		Ref: group.Ref, ID: group.ID, Action: plan.Empty, Drains: true, NodeType: group.NodeType, NodeSize: group.Size,
 		SizeBefore: len(group.Nodes), Overcommit: group.Overcommit, Policy: group.Policy, Autoscaled: group.MaxNodes > 0,
-		CoresPerNode: catalog.PhysicalCores(group.NodeType), Findings: plan.Findings{},
+		CoresPerNode: catalog.PhysicalCores(group.NodeType), Findings: diag.Findings{},
 	}
 	if asked.DeletesNodes && !group.ScalesIn() {
 		c.Action = plan.Shrink
@@ -122,7 +123,7 @@ func drainedGroup(snapshot *fleet.Snapshot, p *plan.Plan, group *fleet.NodeGroup
 	if c.NodeNames = ready; c.Action == plan.Shrink {
 		c.Nodes = len(ready)
 	}
-	var findings plan.Findings
+	var findings diag.Findings
 	if len(ready) < len(nodes) {
 		findings = append(findings, KeptFinding(p.Emptying, nodes, ready, kept, !p.Pace.SkipBlocked))
 	}
@@ -138,21 +139,21 @@ func drainedGroup(snapshot *fleet.Snapshot, p *plan.Plan, group *fleet.NodeGroup
 }
 
 // DeletionWarning names the nodes that the run will delete, if there are any.
-func DeletionWarning(nodes []string) plan.Findings {
+func DeletionWarning(nodes []string) diag.Findings {
 	if len(nodes) == 0 {
 		return nil
 	}
-	return plan.Findings{finding(plan.DeletesNodes, plan.Warning, text.List(nodes, 10)+" will be deleted.",
-		"Accepted with --delete-nodes. A rollback cannot bring a node back, and a new one may meet a stockout.")}
+	return diag.Findings{diag.New(diag.DeletesNodes, diag.Warning, text.List(nodes, 10)+" will be deleted.",
+		"A rollback cannot bring a node back, and a new one may meet a stockout.").Accepted("--delete-nodes")}
 }
 
 // fateFindings say who removes the nodes, and what that cannot be checked against.
-func fateFindings(snapshot *fleet.Snapshot, c *plan.NodeGroupChange, d Deletion, asked Draining) (findings plan.Findings) {
+func fateFindings(snapshot *fleet.Snapshot, c *plan.NodeGroupChange, d Deletion, asked Draining) (findings diag.Findings) {
 	group := d.Group
 	findings = DeletionWarning(c.NodeNames[:c.Nodes])
 	if group.ScalesIn() && len(c.NodeNames) > 0 && len(group.Nodes) > group.MinNodes {
 		message := fmt.Sprintf("The group's autoscaler removes empty nodes by itself, after a wait, down to its minimum of %d.", group.MinNodes)
-		findings = append(findings, finding(plan.DeletesNodes, plan.Warning, message, "So the run deletes none. A rollback cannot bring a node back."))
+		findings = append(findings, diag.New(diag.DeletesNodes, diag.Warning, message, "So the run deletes none. A rollback cannot bring a node back."))
 	}
 	nodesGo := len(c.NodeNames) > 0 && (asked.DeletesNodes || group.ScalesIn())
 	if lost := d.losing(snapshot, c.NodeNames); nodesGo && len(lost) > 0 {
@@ -162,7 +163,7 @@ func fateFindings(snapshot *fleet.Snapshot, c *plan.NodeGroupChange, d Deletion,
 	}
 	switch {
 	case d.Unlisted != nil && c.Action != plan.Shrink:
-		findings = append(findings, rules.Unchecked("which stopped VMs need the group's room", d.Unlisted, fleet.RoleViewer)...)
+		findings = append(findings, diag.NotChecked("which stopped VMs need the group's room", d.Unlisted, fleet.RoleViewer)...)
 	case group.SharedWithOrg && nodesGo:
 		findings = append(findings, SharedWithOrganisation(asked.Consent.AllowUnchecked))
 	case nodesGo:
@@ -188,12 +189,12 @@ var ErrSharedWithOrganisation = errors.New("the group is shared with the whole o
 	"(--allow-unchecked goes ahead without that)")
 
 // SharedWithOrganisation blocks the deletion of such nodes, unless that has been accepted.
-func SharedWithOrganisation(isAccepted bool) plan.Finding {
+func SharedWithOrganisation(isAccepted bool) diag.Finding {
 	const message = "The group is shared with the whole organisation, and only the projects that are known to use it were searched for stopped VMs."
 	if isAccepted {
-		return finding(plan.Unchecked, plan.Warning, message, "Accepted with --allow-unchecked. One in another project may be left no node.")
+		return diag.New(diag.Unchecked, diag.Warning, message, "One in another project may be left no node.").Accepted("--allow-unchecked")
 	}
-	return finding(plan.Unchecked, plan.Blocker, message, "Make sure that no other project has one that needs these nodes, and pass --allow-unchecked.")
+	return diag.New(diag.Unchecked, diag.Blocker, message, "Make sure that no other project has one that needs these nodes, and pass --allow-unchecked.")
 }
 
 // PriceDrain gives a fresh plan its saving, and its cost if it deletes nodes. prices is nil if the catalog could not be read.

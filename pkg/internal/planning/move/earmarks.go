@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
@@ -171,11 +172,11 @@ func describeEarmarks(earmarks []plan.Earmark) string {
 }
 
 // earmarkFinding is about room that is taken from stopped VMs and the like. Consent makes a warning of it.
-func earmarkFinding(message, remedy string, isAccepted bool) plan.Finding {
+func earmarkFinding(message, remedy string, isAccepted bool) diag.Finding {
 	if isAccepted {
-		return finding(plan.NoCapacity, plan.Warning, message, "Accepted with --ignore-stopped-vms. Add nodes before the room is needed.")
+		return diag.New(diag.NoCapacity, diag.Warning, message, "Add nodes before the room is needed.").Accepted("--ignore-stopped-vms")
 	}
-	return finding(plan.NoCapacity, plan.Blocker, message, remedy+" Or pass --ignore-stopped-vms.")
+	return diag.New(diag.NoCapacity, diag.Blocker, message, remedy+" Or pass --ignore-stopped-vms.")
 }
 
 // tenantsOfEarmarks are the earmarks as a search for other nodes has to allow for them.

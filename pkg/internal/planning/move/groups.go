@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/rules"
@@ -14,8 +15,8 @@ func membersWhere(g *fleet.ManagedGroup, wanted func(fleet.Member) bool) int {
 	return len(slices.DeleteFunc(slices.Clone(g.Members), func(m fleet.Member) bool { return !wanted(m) }))
 }
 
-func unsafeGroup(message, remedy string) plan.Finding {
-	return finding(plan.ManagedGroup, plan.Blocker, message, remedy)
+func unsafeGroup(message, remedy string) diag.Finding {
+	return diag.New(diag.ManagedGroup, diag.Blocker, message, remedy)
 }
 
 // Group plans the move of a managed group whose template has been read.
@@ -42,20 +43,20 @@ func Group(m Making, r *plan.Resource, g *fleet.ManagedGroup, template *fleet.Te
 	copied.check(r, "template")
 	for _, unsafe := range []struct {
 		applies bool
-		plan.Finding
+		diag.Finding
 	}{
 		{len(g.Templates) > 1, unsafeGroup("The group is in a canary update, with two templates.", "Finish or cancel the canary first.")},
-		{!g.Stable && !r.Adopted, finding(plan.Busy, plan.Blocker, "The group is not stable: it is creating, deleting or repairing members.",
+		{!g.Stable && !r.Adopted, diag.New(diag.Busy, diag.Blocker, "The group is not stable: it is creating, deleting or repairing members.",
 			"Wait with `gcloud compute instance-groups managed wait-until --stable`, or finish the run that began this with `soletenant resume`.")},
 		{g.Flexible && r.After.SoleTenant(), unsafeGroup("The group has an instance flexibility policy, which overrides its template.", "Remove the policy first.")},
 		{g.Shape != "" && g.Shape != "EVEN" && r.After.SoleTenant(), unsafeGroup("The group's distribution shape is "+g.Shape+"; on sole-tenant nodes it must be EVEN.",
 			"Change it with `gcloud compute instance-groups managed update --target-distribution-shape even`.")},
 		{replaces && g.PendingConfigs, unsafeGroup("Some per-instance configurations have not been applied, and a replacement would apply them too.", "Apply or delete them first.")},
 		{replaces && template.Unrepeatable != "", unsafeGroup("The members cannot be replaced safely: "+template.Unrepeatable+".", "Make the disk or address stateful instead.")},
-		{replaces && behind > 0 && r.CopyLink() != g.Templates[0], finding(plan.Replaces, plan.Warning,
+		{replaces && behind > 0 && r.CopyLink() != g.Templates[0], diag.New(diag.Replaces, diag.Warning,
 			fmt.Sprintf("%s on older templates will also get every change made since.", text.Count(behind, "member")), "Roll those changes out first to keep the two apart.")},
-		{replaces && template.ImageFamily, finding(plan.Replaces, plan.Warning, "The template names an image family, so new members get its newest image.", "Pin the image first if that matters.")},
-		{!replaces && g.Proactive, finding(plan.Replaces, plan.Warning, "The update policy is PROACTIVE, which would replace every member at once. It is kept OPPORTUNISTIC until a roll or a rollback.",
+		{replaces && template.ImageFamily, diag.New(diag.Replaces, diag.Warning, "The template names an image family, so new members get its newest image.", "Pin the image first if that matters.")},
+		{!replaces && g.Proactive, diag.New(diag.Replaces, diag.Warning, "The update policy is PROACTIVE, which would replace every member at once. It is kept OPPORTUNISTIC until a roll or a rollback.",
 			"Roll with --rollout replace when you are ready.")},
 		{r.CopyLink() != r.Template && !copied.Exists, unreadTags},
 	} {
@@ -78,14 +79,14 @@ func Group(m Making, r *plan.Resource, g *fleet.ManagedGroup, template *fleet.Te
 
 func (m Making) fitGroup(r *plan.Resource, g *fleet.ManagedGroup) []plan.NodeLoad {
 	perZone := func(size int) int { return (size + len(g.Zones) - 1) / len(g.Zones) }
-	needs := []need{{perZone(g.Size), "the group's size", plan.Blocker}}
+	needs := []need{{perZone(g.Size), "the group's size", diag.Blocker}}
 	if g.MaxSize > g.Size {
-		needs = append(needs, need{perZone(g.MaxSize), "its autoscaler's maximum", plan.Blocker})
+		needs = append(needs, need{perZone(g.MaxSize), "its autoscaler's maximum", diag.Blocker})
 	}
 	return m.fit(r, g.Members, !g.Stateful, needs...)
 }
 
-func replaceConsent(r *plan.Resource, members int, stateful bool) plan.Finding {
+func replaceConsent(r *plan.Resource, members int, stateful bool) diag.Finding {
 	how := "Each is replaced only once its successor runs. Lost: their names and addresses, their boot disks and other auto-delete disks, local SSD data, and disks that were attached by hand."
 	if stateful {
 		how = "They are recreated one at a time, and are down meanwhile. They keep their names and whatever is declared stateful. " +
@@ -93,17 +94,17 @@ func replaceConsent(r *plan.Resource, members int, stateful bool) plan.Finding {
 	}
 	message := fmt.Sprintf("Up to %s will be replaced, because a restart does not give a member its template's scheduling. %s", text.Count(members, "member"), how)
 	if r.Want.AllowReplace {
-		return finding(plan.Replaces, plan.Warning, message, "Accepted with --allow-replace. A rollback replaces them again, and restores no data.")
+		return diag.New(diag.Replaces, diag.Warning, message, "A rollback replaces them again, and restores no data.").Accepted("--allow-replace")
 	}
-	return finding(plan.Replaces, plan.Blocker, message, "Pass --allow-replace. For a move, --rollout none changes only the VMs that the group makes from now on.")
+	return diag.New(diag.Replaces, diag.Blocker, message, "Pass --allow-replace. For a move, --rollout none changes only the VMs that the group makes from now on.")
 }
 
 // ReverseGroup plans a group's return to the template that it had. m makes VMs from that template.
 func ReverseGroup(m Making, r *plan.Resource, g *fleet.ManagedGroup) []plan.NodeLoad {
-	r.Before, r.After, r.Action, r.Findings = r.After, r.Before, plan.Repoint, plan.Findings{}
+	r.Before, r.After, r.Action, r.Findings = r.After, r.Before, plan.Repoint, diag.Findings{}
 	r.Group.Size, r.Group.Stateful = g.Size, g.Stateful
 	if change := GroupDrift(r, g); change != "" {
-		r.Add(finding(plan.Drift, plan.Blocker, r.Name+" has changed: "+change+".", "Nothing is overwritten. Use `soletenant instance-groups migrate` to put it where you want it."))
+		r.Add(diag.New(diag.Drift, diag.Blocker, r.Name+" has changed: "+change+".", "Nothing is overwritten. Use `soletenant instance-groups migrate` to put it where you want it."))
 	}
 	if !NeedsRollingBack(r, g) || r.Findings.Block() {
 		return nil
@@ -115,7 +116,7 @@ func ReverseGroup(m Making, r *plan.Resource, g *fleet.ManagedGroup) []plan.Node
 	r.Add(rules.OwnMember(m.Snapshot.Host, r.Want, g, r.Template)...)
 	if ownership.GKE != nil {
 		// Blocking would leave no way back from a roll that has been done.
-		r.Add(finding(plan.GKENode, plan.Warning, "The group belongs to a GKE pool, and its nodes will be replaced with no drain.", "Drain them with kubectl first."))
+		r.Add(diag.New(diag.GKENode, diag.Warning, "The group belongs to a GKE pool, and its nodes will be replaced with no drain.", "Drain them with kubectl first."))
 	}
 	return m.fitGroup(r, g)
 }

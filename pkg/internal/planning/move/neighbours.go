@@ -4,9 +4,9 @@ import (
 	"fmt"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
-	"github.com/soletenant/soletenant/pkg/internal/planning/rules"
 )
 
 // The checks in this file are about what a VM has in common with others: an instance group, or a Terraform block.
@@ -17,7 +17,7 @@ func checkInstanceGroups(snapshot *fleet.Snapshot, p *plan.Plan) {
 		if e := &p.Instances[i]; e.Stops() {
 			stopping[e.Ref], zones[e.ZonePlace()] = e, true
 			if err := snapshot.InstanceGroups[e.ZonePlace()].Err; err != nil {
-				e.Add(rules.Unchecked("which instance groups the VM serves in", err, fleet.RoleViewer)...)
+				e.Add(diag.NotChecked("which instance groups the VM serves in", err, fleet.RoleViewer)...)
 			}
 		}
 	}
@@ -52,13 +52,13 @@ func downTogether(snapshot *fleet.Snapshot, group fleet.InstanceGroup, stopping 
 	return members
 }
 
-func instanceGroupFinding(group string, running int) plan.Finding {
+func instanceGroupFinding(group string, running int) diag.Finding {
 	if running == 1 {
-		return finding(plan.InstanceGroup, plan.Warning,
+		return diag.New(diag.InstanceGroup, diag.Warning,
 			fmt.Sprintf("It is the only running member of instance group %s, which may be a load balancer's backend.", group),
 			"See that another backend can take the traffic.")
 	}
-	return finding(plan.InstanceGroup, plan.Warning,
+	return diag.New(diag.InstanceGroup, diag.Warning,
 		fmt.Sprintf("All %s of instance group %s may be down at once, and it may be a load balancer's backend.", text.Count(running, "running member"), group),
 		"Make them one HA group, with --ha-group-label or an ha_group column, so that they go one at a time.")
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
@@ -97,7 +98,7 @@ func checkSharedNodes(snapshot *fleet.Snapshot, p *plan.Plan) {
 	eachNeighbourhood(snapshot, p, func(neighbours []partner) {
 		maySharing := mayShare(snapshot, neighbours)
 		for _, m := range neighbours {
-			if m.entry == nil || m.entry.Findings.Has(plan.HASharedNode) {
+			if m.entry == nil || m.entry.Findings.Has(diag.HASharedNode) {
 				continue
 			}
 			found, shares := sharing[m.Ref]
@@ -105,7 +106,7 @@ func checkSharedNodes(snapshot *fleet.Snapshot, p *plan.Plan) {
 				m.entry.Add(found)
 			}
 			isLeftToGoogle := m.moves() && m.entry.Departure == nil && !m.entry.Want.Spread
-			if found, may := maySharing[m.after]; may && isLeftToGoogle && (!shares || found.Severity == plan.Warning) {
+			if found, may := maySharing[m.after]; may && isLeftToGoogle && (!shares || found.Severity == diag.Warning) {
 				m.entry.Add(found)
 			}
 		}
@@ -113,8 +114,8 @@ func checkSharedNodes(snapshot *fleet.Snapshot, p *plan.Plan) {
 }
 
 // mayShare says, by reach, which partners nothing would keep apart. Google picks the node, so the expected one is no promise.
-func mayShare(snapshot *fleet.Snapshot, neighbours []partner) map[*reach]plan.Finding {
-	findings := map[*reach]plan.Finding{}
+func mayShare(snapshot *fleet.Snapshot, neighbours []partner) map[*reach]diag.Finding {
+	findings := map[*reach]diag.Finding{}
 	seen := map[*reach]bool{}
 	for _, m := range neighbours {
 		if seen[m.after] || !m.moves() {
@@ -135,22 +136,22 @@ func mayShare(snapshot *fleet.Snapshot, neighbours []partner) map[*reach]plan.Fi
 	return findings
 }
 
-func mayShareFinding(m partner, rivals []partner) plan.Finding {
+func mayShareFinding(m partner, rivals []partner) diag.Finding {
 	names, newNodes := make([]string, len(rivals)), 0
 	for i, rival := range rivals {
-		if names[i] = rival.Name; rival.moves() && rival.entry.Findings.Has(plan.WillAutoscale) {
+		if names[i] = rival.Name; rival.moves() && rival.entry.Findings.Has(diag.WillAutoscale) {
 			newNodes++
 		}
 	}
 	apartNow := func(other partner) bool { return other.VM == m.VM || other.SoleTenant() && !m.now.overlaps(other.now) }
-	found := finding(plan.HASharedNode, plan.Warning, "Partners "+plan.NamePartners(names), plan.SpreadRemedy)
+	found := diag.New(diag.HASharedNode, diag.Warning, "Partners "+plan.NamePartners(names), plan.SpreadRemedy)
 	switch {
 	case m.SoleTenant() && !slices.ContainsFunc(rivals, func(other partner) bool { return !apartNow(other) }):
 		found.Message += " are kept apart by their affinities now, and would no longer be."
 	case newNodes > 1:
 		found.Message += " are expected on nodes that the autoscaler adds, which may be the same one."
 	default:
-		found.Severity = plan.Note
+		found.Severity = diag.Note
 		found.Message += " may come to share a node, since Google picks it at each start."
 	}
 	return found
@@ -186,7 +187,7 @@ func checkPartnersRun(snapshot *fleet.Snapshot, p *plan.Plan, backwards bool) {
 		if len(stopped) == 0 {
 			continue
 		}
-		warning := finding(plan.HAPartnerStopped, plan.Warning,
+		warning := diag.New(diag.HAPartnerStopped, diag.Warning,
 			fmt.Sprintf("In HA group %s, %s is not running, so this VM will be skipped.", haGroup, text.List(stopped, 10)),
 			"Start the partner first, or take it out of the HA group.")
 		for _, ref := range members {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
@@ -185,7 +186,7 @@ func houseStopped(solution seating, stopped []*plan.Entry, isAccepted bool) {
 		found := earmarkFinding(message, "Add a node that is large enough; a new plan with --create-nodes N buys what is missing.", isAccepted)
 		if e.Action == plan.None {
 			// It is no worse off than it was.
-			found = finding(plan.NoCapacity, plan.Warning, message, "Add nodes before you start it, or have --create-nodes buy them now.")
+			found = diag.New(diag.NoCapacity, diag.Warning, message, "Add nodes before you start it, or have --create-nodes buy them now.")
 		}
 		e.Add(found)
 	}
@@ -222,7 +223,7 @@ func seat(e *plan.Entry, spot placement.Spot, hadChoice bool) {
 	if spot.Shortage != nil {
 		finding := shortageFinding(e.Room.Shape, spot.Shortage, hadChoice, len(e.Want.NodeGroups) > 0)
 		if e.Down {
-			finding.Severity = plan.Warning
+			finding.Severity = diag.Warning
 		}
 		e.Add(finding)
 		return
@@ -239,17 +240,17 @@ func seat(e *plan.Entry, spot placement.Spot, hadChoice bool) {
 	}
 }
 
-var doubtfulFit = plan.Finding{Code: plan.FitNotGuaranteed, Severity: plan.Warning,
+var doubtfulFit = diag.Finding{Code: diag.FitNotGuaranteed, Severity: diag.Warning,
 	Message: "The fit is tight, and depends on how Google picks a node: how it weighs vCPUs against memory, and which of equal nodes it takes.",
 	Remedy:  "A VM that turns out to have no room is skipped, not stopped, unless an autoscaler adds a node. One more node, or a node for each row of a batch file, makes it certain."}
 
-func autoscaleFinding(group fleet.Ref) plan.Finding {
-	return finding(plan.WillAutoscale, plan.Warning,
+func autoscaleFinding(group fleet.Ref) diag.Finding {
+	return diag.New(diag.WillAutoscale, diag.Warning,
 		"The autoscaler of group "+group.Name+" has to add a node, which is billed, takes time and needs CPU quota.",
 		"Raise the group's --min-nodes first to have the node ready in advance.")
 }
 
-func shortageFinding(shape fleet.Shape, s *placement.Shortage, hadChoice, mayBuy bool) plan.Finding {
+func shortageFinding(shape fleet.Shape, s *placement.Shortage, hadChoice, mayBuy bool) diag.Finding {
 	verdict := "The search found no fit for " + text.Count(s.Left, "VM") + ", though one may exist."
 	// A proof covers only the groups and nodes that were chosen.
 	if s.Certain && !hadChoice {
@@ -263,7 +264,7 @@ func shortageFinding(shape fleet.Shape, s *placement.Shortage, hadChoice, mayBuy
 		}
 		remedy += "Or pass --skip-blocked to move the VMs that fit."
 	}
-	return plan.Finding{Code: plan.NoCapacity, Severity: plan.Blocker, Remedy: remedy,
+	return diag.Finding{Code: diag.NoCapacity, Severity: diag.Blocker, Remedy: remedy,
 		Message: fmt.Sprintf("%s This one needs %s; %s.", verdict, describe(shape), describeMiss(shape, s.Closest))}
 }
 

@@ -5,10 +5,10 @@ import (
 	"sort"
 	"strconv"
 
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
-	"github.com/soletenant/soletenant/pkg/internal/planning/rules"
 )
 
 // This file places moves so that they leave the room that is earmarked.
@@ -202,7 +202,7 @@ func groupsAround(snapshot *fleet.Snapshot, used []fleet.Ref, earmarks []plan.Ea
 	return slices.DeleteFunc(snapshot.AllGroups(), func(group *fleet.NodeGroup) bool { return !isUsed[group.Ref] })
 }
 
-func crowdingFinding(lost []plan.Earmark, mayBuy, isAccepted bool) plan.Finding {
+func crowdingFinding(lost []plan.Earmark, mayBuy, isAccepted bool) diag.Finding {
 	remedy := "Add a node."
 	if mayBuy {
 		remedy = "Add a node; a new plan with --create-nodes N buys what is missing."
@@ -211,15 +211,15 @@ func crowdingFinding(lost []plan.Earmark, mayBuy, isAccepted bool) plan.Finding 
 }
 
 // earmarksUnread tells where a move may take room that is spoken for. It blocks if planning again could find out.
-func earmarksUnread(snapshot *fleet.Snapshot, groups []fleet.Ref, consent plan.Consent) plan.Findings {
+func earmarksUnread(snapshot *fleet.Snapshot, groups []fleet.Ref, consent plan.Consent) diag.Findings {
 	for _, group := range groups {
 		what := "which stopped VMs and autoscalers need room in group " + group.Name
 		if err := snapshot.EarmarksInDoubt[group]; err != nil && !consent.IgnoreStoppedVMs {
-			return rules.MustCheck(what, err, fleet.RoleViewer, consent.AllowUnchecked)
+			return diag.MustCheck(what, err, fleet.RoleViewer, consent.AllowUnchecked)
 		}
 		if err := snapshot.EarmarksUnread[group]; err != nil {
-			findings := rules.Unchecked(what, err, fleet.RoleViewer)
-			findings[0].Severity = plan.Note
+			findings := diag.NotChecked(what, err, fleet.RoleViewer)
+			findings[0].Severity = diag.Note
 			return findings
 		}
 	}

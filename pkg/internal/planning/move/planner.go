@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/rules"
@@ -30,7 +31,7 @@ type Subject struct {
 	// MovedAt is when the run that is being rolled back last wrote to the VM.
 	MovedAt time.Time
 	// Objections block the VM, beside what the rules find.
-	Objections plan.Findings
+	Objections diag.Findings
 	// Departure is set for a VM that is to leave its node, and Pinned if the run has seen it with that pin.
 	Departure *plan.Departure
 	Pinned    bool
@@ -166,7 +167,7 @@ func placed(snapshot *fleet.Snapshot, header plan.Plan, entries []plan.Entry, or
 func shortOfRoom(p *plan.Plan) map[fleet.Ref]bool {
 	short := map[fleet.Ref]bool{}
 	for i := range p.Instances {
-		if slices.Contains(p.Instances[i].Findings.Blockers(), string(plan.NoCapacity)) {
+		if p.Instances[i].Findings.BlockWith(diag.NoCapacity) {
 			short[p.Instances[i].Ref] = true
 		}
 	}

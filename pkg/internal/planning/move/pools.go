@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/rules"
@@ -32,8 +33,8 @@ func (facts PoolFacts) owner() fleet.Ownership {
 	return fleet.Ownership{Owner: cmp.Or(facts.Pool.Prototype.Owner, facts.Cluster.Owner)}
 }
 
-func unsafePool(message, remedy string) plan.Finding {
-	return finding(plan.GKENode, plan.Blocker, message, remedy)
+func unsafePool(message, remedy string) diag.Finding {
+	return diag.New(diag.GKENode, diag.Blocker, message, remedy)
 }
 
 // Pool plans the move of a pool.
@@ -66,18 +67,18 @@ func Pool(m Making, r *plan.Resource, facts PoolFacts) []plan.NodeLoad {
 	}
 	for _, unsafe := range []struct {
 		applies bool
-		plan.Finding
+		diag.Finding
 	}{
 		{facts.Cluster.Autopilot || pool.Automatic, unsafePool("Autopilot or auto-provisioning manages the pool, and does not support sole-tenant nodes.", "Use a pool of your own in a Standard cluster.")},
 		{facts.Cluster.AutoProvisioning && r.After.SoleTenant(), unsafePool("The cluster has node auto-provisioning, which cannot be combined with sole-tenant nodes.",
 			"Turn it off with `gcloud container clusters update --no-enable-autoprovisioning`.")},
-		{r.After.MinNodeCPUs > 0 && olderThan(pool.Version, 1, 33, 1, 1545000), finding(plan.MinNodeCPUs, plan.Blocker,
+		{r.After.MinNodeCPUs > 0 && olderThan(pool.Version, 1, 33, 1, 1545000), diag.New(diag.MinNodeCPUs, diag.Blocker,
 			"A minimum needs GKE 1.33.1-gke.1545000 or later; the pool has "+pool.Version+".", "Upgrade the pool first, or leave out --min-node-cpu.")},
-		{len(r.After.Affinities.Wanted(fleet.KeyNodeGroup)) > 1 || m.mixedPolicies(r), finding(plan.GroupPolicy, plan.Blocker,
+		{len(r.After.Affinities.Wanted(fleet.KeyNodeGroup)) > 1 || m.mixedPolicies(r), diag.New(diag.GroupPolicy, diag.Blocker,
 			"A pool needs a node group of one name and maintenance policy in each of its zones.", "Create such groups, or use one pool for each zone.")},
-		{len(pool.Prototype.Policies) > 0 && r.After.SoleTenant(), finding(plan.PlacementPolicy, plan.Blocker,
+		{len(pool.Prototype.Policies) > 0 && r.After.SoleTenant(), diag.New(diag.PlacementPolicy, diag.Blocker,
 			"The pool has a placement policy, which sole-tenant VMs may not have.", "Create a pool without one, and move that.")},
-		{facts.Copy == nil && pool.PodRangeUse > 0.5, finding(plan.GKENode, plan.Warning,
+		{facts.Copy == nil && pool.PodRangeUse > 0.5, diag.New(diag.GKENode, diag.Warning,
 			fmt.Sprintf("%.0f%% of the Pod address range is in use, and both pools draw on it at once.", 100*pool.PodRangeUse), "Add a Pod range if the new pool would not fit.")},
 	} {
 		if unsafe.applies {
@@ -96,21 +97,21 @@ func Pool(m Making, r *plan.Resource, facts PoolFacts) []plan.NodeLoad {
 	r.Add(actsAs(pool.ServiceAccount)...)
 	m.Prototype.Policies = nil
 	m.Prototype.Confidential = cmp.Or(m.Prototype.Confidential, facts.Cluster.Confidential)
-	needs := []need{{r.Pool.Size, "the pool's size", plan.Blocker}}
+	needs := []need{{r.Pool.Size, "the pool's size", diag.Blocker}}
 	if pool.MaxPerZone > r.Pool.Size {
-		needs = append(needs, need{pool.MaxPerZone, "its autoscaler's maximum", plan.Warning})
+		needs = append(needs, need{pool.MaxPerZone, "its autoscaler's maximum", diag.Warning})
 	}
 	return m.fit(r, nil, true, needs...)
 }
 
-func withdrawnVersion(version string, offered fleet.Reading[[]string]) plan.Findings {
+func withdrawnVersion(version string, offered fleet.Reading[[]string]) diag.Findings {
 	if offered.Err != nil {
-		return rules.Unchecked("that GKE still offers version "+version, offered.Err, fleet.RoleClusterViewer)
+		return diag.NotChecked("that GKE still offers version "+version, offered.Err, fleet.RoleClusterViewer)
 	}
 	if len(offered.Value) == 0 || slices.Contains(offered.Value, version) {
 		return nil
 	}
-	return plan.Findings{unsafePool("GKE no longer offers the pool's version, "+version+", so it would refuse the copy.",
+	return diag.Findings{unsafePool("GKE no longer offers the pool's version, "+version+", so it would refuse the copy.",
 		"Upgrade the pool first, with `gcloud container clusters upgrade --node-pool`. `gcloud container get-server-config` lists the versions.")}
 }
 
@@ -136,8 +137,8 @@ func olderThan(version string, least ...int) bool {
 }
 
 // kubectlFinding blocks whatever the consent: a drain in the wrong cluster is an outage.
-func kubectlFinding(err error) plan.Finding {
-	return finding(plan.Unchecked, plan.Blocker, fmt.Sprintf("The pool's Pods could not be checked: %v.", err),
+func kubectlFinding(err error) diag.Finding {
+	return diag.New(diag.Unchecked, diag.Blocker, fmt.Sprintf("The pool's Pods could not be checked: %v.", err),
 		"Install kubectl and run `gcloud container clusters get-credentials`, or name the context with --kube-context. A move can also leave the drain to you, with --skip-drain.")
 }
 
@@ -150,20 +151,20 @@ func checkDrain(r *plan.Resource, pool string, nodes fleet.Reading[[]fleet.KubeN
 		r.Add(unsafePool(fmt.Sprintf("These Pods select pool %s by name, and could run nowhere after a drain: %s.", pool, text.List(pinned, 10)), "Have them select a label that both pools carry."))
 	}
 	if bare := fleet.PodNames(nodes.Value, func(p fleet.Pod) bool { return p.Bare }); len(bare) > 0 {
-		r.Add(finding(plan.GKENode, plan.Warning, "Nothing would recreate these Pods, so the drain will stop at them: "+text.List(bare, 10)+".", "Move or delete them yourself."))
+		r.Add(diag.New(diag.GKENode, diag.Warning, "Nothing would recreate these Pods, so the drain will stop at them: "+text.List(bare, 10)+".", "Move or delete them yourself."))
 	}
 	message := fmt.Sprintf("Pool %s will be cordoned and drained, with its autoscaling off. Its Pods are evicted within their disruption budgets, and lose their emptyDir data. "+
 		"Cordoning can cut off Services whose externalTrafficPolicy is Local.", pool)
 	if r.Want.AllowReplace {
-		r.Add(finding(plan.Replaces, plan.Warning, message, "Accepted with --allow-replace. The drained pool stays until `soletenant node-pools retire`."))
+		r.Add(diag.New(diag.Replaces, diag.Warning, message, "The drained pool stays until `soletenant node-pools retire`.").Accepted("--allow-replace"))
 	} else {
-		r.Add(finding(plan.Replaces, plan.Blocker, message, "Pass --allow-replace. For a move, --skip-drain only creates the new pool."))
+		r.Add(diag.New(diag.Replaces, diag.Blocker, message, "Pass --allow-replace. For a move, --skip-drain only creates the new pool."))
 	}
 }
 
 // Retire plans the deletion of a pool that has no workloads left.
 func Retire(r *plan.Resource, facts PoolFacts, host fleet.Host) {
-	r.Action, r.Findings = plan.Delete, plan.Findings{}
+	r.Action, r.Findings = plan.Delete, diag.Findings{}
 	r.MachineType, r.Before, r.After = facts.Pool.Prototype.MachineType, facts.Pool.Prototype.Settings, facts.Pool.Prototype.Settings
 	if facts.Nodes.Err != nil {
 		r.Add(kubectlFinding(facts.Nodes.Err))
@@ -173,15 +174,15 @@ func Retire(r *plan.Resource, facts PoolFacts, host fleet.Host) {
 	}
 	r.Add(rules.OwnNode(host, r.Want, r.Project, facts.Nodes.Value)...)
 	r.Add(rules.ServiceOwned(facts.owner(), "the pool", r.Want)...)
-	r.Add(finding(plan.Replaces, plan.Warning, "Deleting a pool cannot be undone, and ends the chance to roll back to it.", "Check first that its workloads are well where they now run."))
+	r.Add(diag.New(diag.Replaces, diag.Warning, "Deleting a pool cannot be undone, and ends the chance to roll back to it.", "Check first that its workloads are well where they now run."))
 }
 
 // ReversePool plans the return of workloads to the old pool. The nodes are the copy's.
 func ReversePool(r *plan.Resource, facts PoolFacts, host fleet.Host) {
-	r.Before, r.After, r.Action, r.Findings = r.After, r.Before, plan.Replace, plan.Findings{}
+	r.Before, r.After, r.Action, r.Findings = r.After, r.Before, plan.Replace, diag.Findings{}
 	switch {
 	case facts.Pool == nil || facts.Pool.Status == "STOPPING":
-		r.Add(finding(plan.NotFound, plan.Blocker, "Pool "+r.Name+" has been retired, so there is nothing to go back to.", "Move the new pool with `soletenant node-pools migrate`."))
+		r.Add(diag.New(diag.NotFound, diag.Blocker, "Pool "+r.Name+" has been retired, so there is nothing to go back to.", "Move the new pool with `soletenant node-pools migrate`."))
 	case r.Pool.Retire:
 		r.Action = plan.Restore
 	case r.Pool.SkipDrain:

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/change"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
@@ -31,7 +32,7 @@ func recheck(e *plan.Entry, subject Subject, vm *fleet.VM) {
 	// A method of auto must not turn a live move into a stop that nobody saw.
 	if prior.Action == plan.Live {
 		e.Want.Method = plan.MethodLive
-	} else if prior.Action == plan.Restart && e.Want.Method == plan.MethodAuto && !prior.Findings.Has(plan.NotLiveMigratable) {
+	} else if prior.Action == plan.Restart && e.Want.Method == plan.MethodAuto && !prior.Findings.Has(diag.NotLiveMigratable) {
 		e.Want.Method = plan.MethodRestart
 	}
 	drift := prior.Drift(vm)

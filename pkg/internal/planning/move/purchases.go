@@ -10,6 +10,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/purchase"
@@ -140,7 +141,7 @@ func buyOnlyWhatIsNeeded(snapshot *fleet.Snapshot, request Request, purchases []
 			}
 		}
 	}
-	isShort := func(f plan.Finding) bool { return isForWantOfNodes(f) || f.Code == plan.WillAutoscale }
+	isShort := func(f diag.Finding) bool { return isForWantOfNodes(f) || f.Code == diag.WillAutoscale }
 	shortages := func() (count int) {
 		for _, e := range arrangeBest(WithPurchases(snapshot, purchases), request).Instances {
 			if slices.ContainsFunc(e.Findings, isShort) {
@@ -174,8 +175,8 @@ func aimsAt(e *plan.Entry, group fleet.Ref) bool {
 }
 
 // isForWantOfNodes reports whether more nodes or groups could lift a finding.
-func isForWantOfNodes(f plan.Finding) bool {
-	return f.Code == plan.NoCapacity || f.Severity == plan.Blocker && (f.Code == plan.NoMatchingNode || f.Code == plan.HASharedNode)
+func isForWantOfNodes(f diag.Finding) bool {
+	return f.Code == diag.NoCapacity || f.Severity == diag.Blocker && (f.Code == diag.NoMatchingNode || f.Code == diag.HASharedNode)
 }
 
 // blamePurchase gives a VM that lacks nodes the reason why they are not bought.
@@ -186,7 +187,7 @@ func blamePurchase(e *plan.Entry, purchases []plan.NodeGroupChange) {
 	}
 	e.Findings = slices.DeleteFunc(slices.Clone(e.Findings), isForWantOfNodes)
 	for _, f := range purchases[at].Findings {
-		if f.Severity == plan.Blocker && !slices.Contains(e.Findings, f) {
+		if f.Severity == diag.Blocker && !e.Findings.Contains(f) {
 			e.Findings = append(e.Findings, f)
 		}
 	}
@@ -197,7 +198,7 @@ func dropUnused(p *plan.Plan, c *plan.NodeGroupChange) {
 	c.Action = plan.None
 	for i := range p.Instances {
 		if e := &p.Instances[i]; e.Action == plan.Blocked && aimsAt(e, c.Ref) {
-			c.Add(finding(plan.NewNodes, plan.Blocker, "Every VM that would use these nodes is blocked, so they are not bought.",
+			c.Add(diag.New(diag.NewNodes, diag.Blocker, "Every VM that would use these nodes is blocked, so they are not bought.",
 				"Fix those blockers."))
 			return
 		}
@@ -212,7 +213,7 @@ func Outstanding(approved plan.NodeGroupChange, group *fleet.NodeGroup, bought i
 		return approved
 	}
 	c := approved
-	c.Findings = plan.Findings{}
+	c.Findings = diag.Findings{}
 	if conflict := c.Conflict(group); conflict != "" {
 		c.Add(c.ConflictFinding(conflict))
 		return c
@@ -276,7 +277,7 @@ func AnnouncePurchases(snapshot *fleet.Snapshot, p *plan.Plan) {
 			remedy = fmt.Sprintf("The group is new, and these cannot be changed later: %s, its zone, no labels, and no binding to servers.%s %s",
 				strings.Join(c.Fixed(), ", "), nearMiss(snapshot, c), remedy)
 		}
-		c.Add(finding(plan.NewNodes, plan.Warning, message, remedy))
+		c.Add(diag.New(diag.NewNodes, diag.Warning, message, remedy))
 	}
 }
 

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
-	"github.com/soletenant/soletenant/pkg/internal/planning/rules"
 )
 
 // This file shares out quota among the VMs of a plan, which a rule about one VM cannot.
@@ -27,7 +27,7 @@ func checkAddressQuota(snapshot *fleet.Snapshot, p *plan.Plan) {
 			taken[region] += needed
 			continue
 		}
-		e.Add(plan.Finding{Code: plan.EphemeralIP, Severity: plan.Blocker,
+		e.Add(diag.Finding{Code: diag.EphemeralIP, Severity: diag.Blocker,
 			Message: fmt.Sprintf("The STATIC_ADDRESSES quota in %s allows %d more, too few to reserve this VM's as well.", region.Location, quota.Value),
 			Remedy:  "Ask for more quota, or pass --ephemeral-ip release."})
 	}
@@ -92,7 +92,7 @@ func checkSharedHostQuota(snapshot *fleet.Snapshot, p *plan.Plan) {
 		for _, need := range needs {
 			e.Add(need.check(snapshot, taken[need.Quota], e.Want.AllowUnchecked)...)
 		}
-		if e.Findings = slices.Compact(e.Findings); e.Action != plan.Blocked {
+		if e.Findings = e.Findings.Compact(); e.Action != plan.Blocked {
 			for _, need := range needs {
 				taken[need.Quota] += need.amount
 			}
@@ -102,15 +102,15 @@ func checkSharedHostQuota(snapshot *fleet.Snapshot, p *plan.Plan) {
 
 // check yields to consent, since a reservation may hold the quota already,
 // and since Google does not say how it counts a VM that leaves a node.
-func (q quotaNeed) check(snapshot *fleet.Snapshot, taken int, isAccepted bool) plan.Findings {
+func (q quotaNeed) check(snapshot *fleet.Snapshot, taken int, isAccepted bool) diag.Findings {
 	quotas, read := snapshot.Quotas[q.Place]
 	left, shown := quotas.Value[q.Metric]
 	isRegional := q.Location != ""
 	switch {
 	case isRegional && quotas.Err != nil:
-		return rules.Unchecked("the quotas of "+q.Location+", which the VM needs on shared hosts", quotas.Err, fleet.RoleViewer)
+		return diag.NotChecked("the quotas of "+q.Location+", which the VM needs on shared hosts", quotas.Err, fleet.RoleViewer)
 	case isRegional && read && !shown:
-		return plan.Findings{finding(plan.Unchecked, plan.Note, "Compute Engine does not show the quota "+q.Metric+", which the VM needs on shared hosts.",
+		return diag.Findings{diag.New(diag.Unchecked, diag.Note, "Compute Engine does not show the quota "+q.Metric+", which the VM needs on shared hosts.",
 			"If it is short, the start is refused and the VM is put back.")}
 	case !shown || taken+q.amount <= left:
 		return nil
@@ -118,9 +118,9 @@ func (q quotaNeed) check(snapshot *fleet.Snapshot, taken int, isAccepted bool) p
 	message := fmt.Sprintf("On shared hosts the VM needs %d of the quota %s in %s. Project %s has %d left, of which the VMs before it take %d.",
 		q.amount, q.Metric, q.Where(), q.Project, left, taken)
 	if isAccepted {
-		return plan.Findings{finding(plan.Quota, plan.Warning, message, "Accepted with --allow-unchecked. A VM whose start is refused is put back.")}
+		return diag.Findings{diag.New(diag.Quota, diag.Warning, message, "A VM whose start is refused is put back.").Accepted("--allow-unchecked")}
 	}
-	return plan.Findings{finding(plan.Quota, plan.Blocker, message,
+	return diag.Findings{diag.New(diag.Quota, diag.Blocker, message,
 		"Ask for more quota, or delete empty nodes, which hold theirs. To try regardless, pass --allow-unchecked.")}
 }
 
@@ -154,14 +154,14 @@ func checkAutoscalerQuota(snapshot *fleet.Snapshot, p *plan.Plan) {
 	}
 	for i := range p.Instances {
 		e := &p.Instances[i]
-		if !e.Findings.Has(plan.WillAutoscale) || e.Down || e.Want.AllowUnchecked {
+		if !e.Findings.Has(diag.WillAutoscale) || e.Down || e.Want.AllowUnchecked {
 			continue
 		}
 		for _, q := range quotasOf[e.Room.Groups[0]] {
 			if left, shown := snapshot.Quotas[q.Place].Value[q.Metric]; shown && needs[q] > left {
 				message := fmt.Sprintf("The nodes that the autoscaler has to add need %d more of the quota %s in %s than project %s has.",
 					needs[q]-left, q.Metric, q.Where(), q.Project)
-				e.Add(finding(plan.Quota, plan.Blocker, message, "Ask for that much. To try regardless, pass --allow-unchecked."))
+				e.Add(diag.New(diag.Quota, diag.Blocker, message, "Ask for that much. To try regardless, pass --allow-unchecked."))
 				break
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
@@ -48,16 +49,12 @@ func (m Making) Resolve(r *plan.Resource) {
 	if len(m.Zones) > 0 {
 		machine = m.Snapshot.Machines[m.In(r.Project, m.Zones[0]).MachineKey()].Value
 	}
-	r.MachineType, r.NoAutomaticRestart, r.Findings = m.Prototype.MachineType, m.Prototype.NoAutomaticRestart, plan.Findings{}
+	r.MachineType, r.NoAutomaticRestart, r.Findings = m.Prototype.MachineType, m.Prototype.NoAutomaticRestart, diag.Findings{}
 	r.Before, r.After = m.Prototype.Settings, want.Apply(m.Prototype.Settings, r.Project, machine)
 	if m.Prototype.Labels[rules.TerraformLabel] == "true" || r.TerraformAddress != "" {
-		r.Add(finding(plan.TerraformManaged, plan.Warning, "Terraform manages this, and its next apply may undo the move.",
+		r.Add(diag.New(diag.TerraformManaged, diag.Warning, "Terraform manages this, and its next apply may undo the move.",
 			"Prefer making the change in Terraform; `--format terraform` prints the block."))
 	}
-}
-
-func finding(code plan.Code, severity plan.Severity, message, remedy string) plan.Finding {
-	return plan.Finding{Code: code, Severity: severity, Message: message, Remedy: remedy}
 }
 
 var derivedSuffix = regexp.MustCompile(`-st-[0-9a-f]{6}$`)
@@ -73,7 +70,7 @@ func CopyName(source string, after fleet.Settings, longest int) string {
 type need struct {
 	perZone  int
 	why      string
-	severity plan.Severity
+	severity diag.Severity
 }
 
 // fit runs the VM rules in each zone, and finds room for each need in turn.
@@ -108,7 +105,7 @@ func (m Making) fit(r *plan.Resource, members []fleet.Member, surge bool, needs 
 				}
 			}
 			solution := seater{around, items, placement.Pace{Width: 1}}.seatAround(earmarked, r.Want.IgnoreStoppedVMs)
-			if crowding := slices.Sorted(maps.Keys(solution.crowding)); len(crowding) > 0 && n.severity == plan.Blocker {
+			if crowding := slices.Sorted(maps.Keys(solution.crowding)); len(crowding) > 0 && n.severity == diag.Blocker {
 				r.Add(crowdingFinding(solution.crowding[crowding[0]], false, r.Want.IgnoreStoppedVMs))
 			}
 			if len(solution.crowding) > 0 && !r.Want.IgnoreStoppedVMs {
@@ -141,12 +138,12 @@ func (m Making) earmarksBesides(r *plan.Resource, members []fleet.Member, groups
 	})
 }
 
-func (n need) shortage(zone string, shape fleet.Shape, s *placement.Shortage) plan.Finding {
+func (n need) shortage(zone string, shape fleet.Shape, s *placement.Shortage) diag.Finding {
 	remedy := "Choose larger nodes."
 	if s.MoreNodes > 0 {
 		remedy = fmt.Sprintf("%s in group %s would do.", text.Count(s.MoreNodes, "more node"), s.Group.Name)
 	}
-	return finding(plan.NoCapacity, n.severity,
+	return diag.New(diag.NoCapacity, n.severity,
 		fmt.Sprintf("%s needs room for %s of %s each, for %s; %d cannot fit.", zone, text.Count(n.perZone, "VM"), describe(shape), n.why, s.Left), remedy)
 }
 
@@ -161,23 +158,23 @@ type Copied struct {
 
 func (c Copied) check(r *plan.Resource, what string) {
 	if len(c.Differences) > 0 {
-		r.Add(finding(plan.NameTaken, plan.Blocker, fmt.Sprintf("A %s named %s exists, and differs in %s.", what, r.Copy, text.List(c.Differences, 5)),
+		r.Add(diag.New(diag.NameTaken, diag.Blocker, fmt.Sprintf("A %s named %s exists, and differs in %s.", what, r.Copy, text.List(c.Differences, 5)),
 			"Choose another name with --name, or delete that one."))
 	}
 }
 
-var unreadTags = finding(plan.Unchecked, plan.Note, "Google may not show a template's resource manager tags, and a copy cannot have what is not shown.",
+var unreadTags = diag.New(diag.Unchecked, diag.Note, "Google may not show a template's resource manager tags, and a copy cannot have what is not shown.",
 	"If the template was made with any, check the copy.")
 
 // betaSettings blocks a copy that would lack some of its source's settings.
-func betaSettings(fields fleet.Reading[[]string]) plan.Findings {
+func betaSettings(fields fleet.Reading[[]string]) diag.Findings {
 	switch {
 	case fields.Err != nil:
-		return plan.Findings{finding(plan.BetaSettings, plan.Warning,
+		return diag.Findings{diag.New(diag.BetaSettings, diag.Warning,
 			"The copy would lack any setting that only the beta API shows, and that could not be read: "+fields.Err.Error(),
 			"`gcloud beta` describes the source. If it has such a setting, make the copy by hand.")}
 	case len(fields.Value) > 0:
-		return plan.Findings{finding(plan.BetaSettings, plan.Blocker,
+		return diag.Findings{diag.New(diag.BetaSettings, diag.Blocker,
 			"The copy would lack "+text.List(fields.Value, 5)+", which only the beta API has.",
 			"Make the copy with `gcloud beta`, with the node affinities, and give its name with --name.")}
 	}
@@ -185,14 +182,14 @@ func betaSettings(fields fleet.Reading[[]string]) plan.Findings {
 }
 
 // actsAs names the role that no test shows, for making VMs that run as the service account.
-func actsAs(serviceAccount string) plan.Findings {
+func actsAs(serviceAccount string) diag.Findings {
 	switch serviceAccount {
 	case "":
 		return nil
 	case "default":
 		serviceAccount = "the default service account"
 	}
-	return plan.Findings{finding(plan.Permission, plan.Note,
+	return diag.Findings{diag.New(diag.Permission, diag.Note,
 		fmt.Sprintf("Its VMs run as %s, so whoever makes them needs %s on that account.", serviceAccount, fleet.RoleServiceAccountUser),
 		"This is not tested. Without it Google refuses, with SERVICE_ACCOUNT_ACCESS_DENIED.")}
 }
@@ -227,7 +224,7 @@ func Drifted(fresh, saved *plan.Resource) {
 		{"it needs more than the plan showed", fresh.Action == saved.Action},
 	} {
 		if !change.same {
-			fresh.Add(finding(plan.Drift, plan.Blocker, saved.Name+" has changed: "+change.what+".",
+			fresh.Add(diag.New(diag.Drift, diag.Blocker, saved.Name+" has changed: "+change.what+".",
 				"If a run of this plan was cut short, use `soletenant resume`, or `soletenant apply PLAN --recover` if its journal is lost. Otherwise plan again."))
 			fresh.Action = plan.Blocked
 			return

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/purchase"
@@ -112,7 +113,7 @@ func (s *shop) stocked() *fleet.Snapshot { return WithPurchases(s.snapshot, s.ba
 // takers lists the groups that would take a customer, given enough nodes. With none,
 // mayCreate says whether only their hardware is in the way, which another group would mend.
 func (s *shop) takers(stocked *fleet.Snapshot, b *customer) (takers []*fleet.NodeGroup, mayCreate bool) {
-	hardwareCodes := []plan.Code{plan.MachineType, plan.Accelerators, plan.LocalSSD, plan.OvercommitDisabled}
+	hardwareCodes := []diag.Code{diag.MachineType, diag.Accelerators, diag.LocalSSD, diag.OvercommitDisabled}
 	mayCreate = true
 	for _, name := range s.namesFor(b) {
 		group := stocked.Group(b.market.ref(name))
@@ -120,7 +121,7 @@ func (s *shop) takers(stocked *fleet.Snapshot, b *customer) (takers []*fleet.Nod
 			continue
 		}
 		blockers := s.move(b, name).Objections(group).Blockers()
-		isHardware := func(code string) bool { return slices.Contains(hardwareCodes, plan.Code(code)) }
+		isHardware := func(code string) bool { return slices.Contains(hardwareCodes, diag.Code(code)) }
 		switch {
 		case !isWellKnown(group):
 			mayCreate = false
@@ -184,12 +185,12 @@ func (s *shop) policyOf(m market) fleet.GroupPolicy {
 	return cmp.Or(s.buying.Policy, fleet.DefaultPolicy)
 }
 
-func (s *shop) objectionsToNewGroup(b *customer, policy fleet.GroupPolicy) plan.Findings {
+func (s *shop) objectionsToNewGroup(b *customer, policy fleet.GroupPolicy) diag.Findings {
 	move, name := s.move(b, b.market.names()[0]), cmp.Or(b.After.Type, b.MachineType)
 	objections := move.Objections(&fleet.NodeGroup{Ref: b.market.ref(b.market.names()[0]), Policy: policy, SharedWithOrg: true})
 	objections = append(objections, rules.Ineligible(s.snapshot, move.VM, b.Want)...)
-	if b.After.MinNodeCPUs > 0 && !catalog.AllowsOvercommit(name) && !objections.Has(plan.MachineType) {
-		objections = append(objections, finding(plan.OvercommitDisabled, plan.Blocker,
+	if b.After.MinNodeCPUs > 0 && !catalog.AllowsOvercommit(name) && !objections.Has(diag.MachineType) {
+		objections = append(objections, diag.New(diag.OvercommitDisabled, diag.Blocker,
 			fmt.Sprintf("The VM would have a minimum of %d node CPUs, and no %s node allows overcommit.", b.After.MinNodeCPUs, fleet.Series(name)),
 			"Move it separately, with --clear-min-node-cpu."))
 	}
@@ -213,7 +214,7 @@ func (s *shop) createFor(m market, policy fleet.GroupPolicy, newcomers []*custom
 	for _, vm := range leftOut {
 		subject := byRef[vm.Ref].subject
 		subject.homeless = true
-		subject.Objections = plan.Findings{finding(vm.Code, plan.Blocker, "No group can be created for the VM: "+vm.Reason+".",
+		subject.Objections = diag.Findings{diag.New(vm.Code, diag.Blocker, "No group can be created for the VM: "+vm.Reason+".",
 			"Give it a type that fits with --machine-series or --machine-type, or choose another --node-type.")}
 	}
 	// The name that was given goes to the group with the most VMs.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
@@ -26,7 +27,7 @@ func (s *shop) checkOut(advice string) Request {
 		c := &changes[i]
 		c.CoresPerNode, c.AllowUnchecked, c.Findings = catalog.PhysicalCores(c.NodeType), allowUnchecked, s.flagsWithoutEffect(c)
 		if total > s.buying.Limit && c.Nodes > 0 {
-			c.Add(finding(plan.NoCapacity, plan.Blocker,
+			c.Add(diag.New(diag.NoCapacity, diag.Blocker,
 				fmt.Sprintf("The VMs need %s, and --create-nodes allows %d.", text.Count(total, "new node"), s.buying.Limit),
 				fmt.Sprintf("Pass --create-nodes %d, or select fewer VMs. %sUntil then none is bought.", total, advice)))
 		}
@@ -34,12 +35,12 @@ func (s *shop) checkOut(advice string) Request {
 	return request
 }
 
-func (s *shop) flagsWithoutEffect(c *plan.NodeGroupChange) plan.Findings {
+func (s *shop) flagsWithoutEffect(c *plan.NodeGroupChange) diag.Findings {
 	otherType := s.buying.NodeType != "" && s.buying.NodeType != c.NodeType
 	if otherPolicy := s.buying.Policy != "" && s.buying.Policy != c.Policy; !otherType && !otherPolicy {
-		return plan.Findings{}
+		return diag.Findings{}
 	}
-	return plan.Findings{finding(plan.NewNodes, plan.Warning,
+	return diag.Findings{diag.New(diag.NewNodes, diag.Warning,
 		fmt.Sprintf("The new nodes are %s with the maintenance policy %s, like those that exist, whatever --node-type and --group-policy say.",
 			c.NodeType, c.Policy),
 		"To get a group as those flags describe it, give --node-group a new name.")}
@@ -74,7 +75,7 @@ func blameAutoscalers(snapshot *fleet.Snapshot, p *plan.Plan, limits map[fleet.R
 	}
 	for i := range p.Instances {
 		e := &p.Instances[i]
-		at := slices.IndexFunc(e.Findings, func(f plan.Finding) bool { return f.Code == plan.NoCapacity })
+		at := slices.IndexFunc(e.Findings, func(f diag.Finding) bool { return f.Code == diag.NoCapacity })
 		for _, group := range e.Room.Groups {
 			if limit := limits[group]; at >= 0 && limit > 0 && len(snapshot.Group(group).Nodes) >= limit {
 				e.Findings[at].Remedy = fmt.Sprintf("The autoscaler of group %s allows only %s. Raise its --max-nodes, or name a new group.",

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
@@ -113,7 +114,7 @@ func (s *shop) findRoomForStopped(p *plan.Plan) (mayHelp bool) {
 		need := itemOf(e).To
 		if all, _ := s.takers(stocked, b); len(all) > 1 && (!b.Want.Spread || b.HAGroup == "") {
 			need.Groups, need.Affinities = refsOfGroups(all), need.Affinities.Narrowed(fleet.KeyNodeGroup, s.namesFor(b)...)
-			choosers[len(needs)], mayHelp = b, mayHelp || e.Findings.Has(plan.NoCapacity)
+			choosers[len(needs)], mayHelp = b, mayHelp || e.Findings.Has(diag.NoCapacity)
 		}
 		needs = append(needs, need)
 	}
@@ -206,7 +207,7 @@ func (s *shop) addFor(lacking map[fleet.Ref]*plan.Entry, partners map[neighbours
 		}
 		// A new node has no name yet, so a partner can have it only with a group to itself.
 		tooFewGroups := b.assigned == "" && len(takers) < partners[neighbours{b.HAGroup, b.Zone}]
-		if tooFewGroups || slices.Contains(e.Findings.Blockers(), string(plan.HASharedNode)) {
+		if tooFewGroups || e.Findings.BlockWith(diag.HASharedNode) {
 			lacksSibling[group], b.assigned = true, ""
 		}
 	}

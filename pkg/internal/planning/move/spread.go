@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
@@ -179,13 +180,13 @@ func (c *chooser) blockIfInseparable(set *partnerSet, shares map[*option]placeme
 	if lacking == 0 {
 		return
 	}
-	objection := plan.Findings{set.inseparable(lacking)}
+	objection := diag.Findings{set.inseparable(lacking)}
 	for _, o := range seekers {
 		c.choices[o.Ref] = choice{affinities: o.given(placement.Share{Group: o.takers[0].Ref}), objection: objection}
 	}
 }
 
-func (set *partnerSet) inseparable(lacking int) plan.Finding {
+func (set *partnerSet) inseparable(lacking int) diag.Finding {
 	var names, offers []string
 	for _, o := range set.members {
 		names = append(names, o.Name)
@@ -204,7 +205,7 @@ func (set *partnerSet) inseparable(lacking int) plan.Finding {
 	if slices.ContainsFunc(set.seekers(), func(o *option) bool { return len(o.asked.Affinities.Wanted(fleet.KeyNode)) > 0 }) {
 		offers, remedy = []string{"they are tied to too few nodes by name"}, "Give them a whole group with --node-group, or a different node each."
 	}
-	return finding(plan.HASharedNode, plan.Blocker,
+	return diag.New(diag.HASharedNode, diag.Blocker,
 		fmt.Sprintf("Partners %s cannot be kept apart: %s.", plan.NamePartners(names), strings.Join(offers, "; ")), remedy)
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
@@ -14,7 +15,7 @@ import (
 // checkSpread holds the affinities of --ha-spread to the partners as they are now, whenever they were chosen.
 func checkSpread(snapshot *fleet.Snapshot, p *plan.Plan) {
 	eachNeighbourhood(snapshot, p, func(neighbours []partner) {
-		findings := map[*plan.Entry]plan.Findings{}
+		findings := map[*plan.Entry]diag.Findings{}
 		for _, m := range neighbours {
 			if m.isSpread() && m.entry.After.SoleTenant() {
 				findings[m.entry] = append(spreadFindings(m, neighbours), meetings(m, neighbours)...)
@@ -26,18 +27,18 @@ func checkSpread(snapshot *fleet.Snapshot, p *plan.Plan) {
 	})
 }
 
-func spreadFindings(m partner, neighbours []partner) (findings plan.Findings) {
+func spreadFindings(m partner, neighbours []partner) (findings diag.Findings) {
 	// Blocking would only leave a VM down that is down already.
-	severity := plan.Warning
+	severity := diag.Warning
 	if m.moves() && !m.entry.Down {
-		severity = plan.Blocker
+		severity = diag.Blocker
 	}
 	var wanderers []string
 	for _, other := range neighbours {
 		switch {
 		case other.VM == m.VM || !m.after.overlaps(other.after):
 		case other.isSpread():
-			return plan.Findings{finding(plan.HASharedNode, severity,
+			return diag.Findings{diag.New(diag.HASharedNode, severity,
 				"It cannot be shown that no node matches both it and its partner "+other.Name+".",
 				"Give them groups with --node-group, and credentials that can read those groups' nodes.")}
 		case m.after.sites[other.site]:
@@ -45,10 +46,10 @@ func spreadFindings(m partner, neighbours []partner) (findings plan.Findings) {
 			if other.entry != nil {
 				remedy = "They can be kept apart only if " + other.Name + " moves too."
 			}
-			return plan.Findings{finding(plan.HASharedNode, severity,
+			return diag.Findings{diag.New(diag.HASharedNode, severity,
 				fmt.Sprintf("Its partner %s is on %s, one of the nodes that it may use.", other.Name, other.site.Node), remedy)}
 		case len(m.after.sites) == 1 && other.isCornered(neighbours):
-			return plan.Findings{finding(plan.HASharedNode, severity,
+			return diag.Findings{diag.New(diag.HASharedNode, severity,
 				"Its partner "+other.Name+" is stopped, and would be left no node to start on without a partner.",
 				"Add a node that "+other.Name+" may use, or plan again with it selected.")}
 		default:
@@ -56,7 +57,7 @@ func spreadFindings(m partner, neighbours []partner) (findings plan.Findings) {
 		}
 	}
 	if len(wanderers) > 0 {
-		findings = append(findings, finding(plan.HASharedNode, plan.Warning,
+		findings = append(findings, diag.New(diag.HASharedNode, diag.Warning,
 			"Its partner "+text.List(wanderers, 5)+" is not moved by this plan, and is free to wander onto this VM's nodes whenever it restarts.",
 			"Move all the partners together, with --ha-spread."))
 	}
@@ -83,7 +84,7 @@ func (m partner) isCornered(neighbours []partner) bool {
 }
 
 // meetings warns of the partners that a VM is apart from now, and could be beside between its move and theirs.
-func meetings(m partner, neighbours []partner) (findings plan.Findings) {
+func meetings(m partner, neighbours []partner) (findings diag.Findings) {
 	if !m.entry.Item().InService() {
 		return nil
 	}
@@ -96,14 +97,14 @@ func meetings(m partner, neighbours []partner) (findings plan.Findings) {
 		if other.after.sites[m.leaves] {
 			remedy = "They exchange nodes, so no order rules that out. Another node in the group may."
 		}
-		findings = append(findings, finding(plan.HASharedNode, plan.Warning,
+		findings = append(findings, diag.New(diag.HASharedNode, diag.Warning,
 			fmt.Sprintf("It could start beside its partner %s, which runs on %s until its own move.", other.Name, other.leaves.Node), remedy))
 	}
 	return findings
 }
 
-func spreadNote(affinities fleet.Affinities, neighbours []partner) plan.Finding {
-	note := finding(plan.HASpread, plan.Note, "Its affinities will be: "+affinities.Spaced()+".", "")
+func spreadNote(affinities fleet.Affinities, neighbours []partner) diag.Finding {
+	note := diag.New(diag.HASpread, diag.Note, "Its affinities will be: "+affinities.Spaced()+".", "")
 	leftOnSharedHosts := func(other partner) bool { return other.entry == nil && !other.SoleTenant() }
 	switch {
 	case slices.ContainsFunc(neighbours, leftOnSharedHosts):

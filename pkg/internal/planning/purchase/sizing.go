@@ -4,11 +4,11 @@ package purchase
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
@@ -67,7 +67,7 @@ type Part struct {
 type LeftOut struct {
 	fleet.Ref
 	// Code is that of the finding which would block its move.
-	Code   plan.Code `json:"code"`
+	Code   diag.Code `json:"code"`
 	Reason string    `json:"reason"`
 }
 
@@ -114,7 +114,7 @@ func Recommend(snapshot *fleet.Snapshot, vms []*fleet.VM, options Options) (reco
 		types := candidates(snapshot.NodeTypes[k.zone].Value, k, members[k], options)
 		if len(types) == 0 {
 			for _, m := range members[k] {
-				leftOut = append(leftOut, LeftOut{m.vm.Ref, plan.MachineType, "no one node type takes all the " + k.series + " VMs; size them in smaller sets"})
+				leftOut = append(leftOut, LeftOut{m.vm.Ref, diag.MachineType, "no one node type takes all the " + k.series + " VMs; size them in smaller sets"})
 			}
 			continue
 		}
@@ -139,7 +139,7 @@ func classify(snapshot *fleet.Snapshot, vm *fleet.VM, options Options) (member, 
 	k := kind{zone: vm.Zone, series: fleet.Series(m.typeName), gpuType: cmp.Or(vm.GPUType, m.machine.GPUType)}
 	types := candidates(snapshot.NodeTypes[vm.Zone].Value, k, []member{m}, options)
 	if reason := m.obstacle(types, options); reason != "" {
-		return m, k, &LeftOut{vm.Ref, plan.MachineType, reason}
+		return m, k, &LeftOut{vm.Ref, diag.MachineType, reason}
 	}
 	if fleet.NeedsSameRatio(k.series) {
 		k.ratio = types[0].Name
@@ -147,18 +147,16 @@ func classify(snapshot *fleet.Snapshot, vm *fleet.VM, options Options) (member, 
 	return m, k, nil
 }
 
-func reasonOf(blocker plan.Finding) string {
+func reasonOf(blocker diag.Finding) string {
 	reason := strings.TrimSuffix(blocker.Message, ".")
-	if blocker.Code == plan.ManagedGroup || blocker.Code == plan.GKENode {
+	if blocker.Code == diag.ManagedGroup || blocker.Code == diag.GKENode {
 		reason += "; the plan of its group or pool says how many nodes that needs"
 	}
-	if flag := liftingFlag.FindString(blocker.Remedy); flag != "" && blocker.Code == plan.MachineType {
-		reason += "; " + flag + " would change that"
+	if blocker.LiftedBy != "" && blocker.Code == diag.MachineType {
+		reason += "; " + blocker.LiftedBy + " would change that"
 	}
 	return reason
 }
-
-var liftingFlag = regexp.MustCompile(`--machine-series \w+`)
 
 func (m member) obstacle(types []fleet.NodeType, options Options) string {
 	switch {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
@@ -13,18 +14,18 @@ import (
 
 // Standing returns the findings about a VM as it is, and the groups that would take it at its next start.
 // seat is zero unless a node lists the VM.
-func Standing(snapshot *fleet.Snapshot, vm *fleet.VM, want plan.Want, seat fleet.Seat) (plan.Findings, []*fleet.NodeGroup) {
+func Standing(snapshot *fleet.Snapshot, vm *fleet.VM, want plan.Want, seat fleet.Seat) (diag.Findings, []*fleet.NodeGroup) {
 	if !vm.SoleTenant() {
 		return onSharedHosts(vm), nil
 	}
 	m := &Move{Snapshot: snapshot, VM: vm, Want: want, After: vm.Settings}
 	aboutTarget, groups := Target(m)
-	var findings plan.Findings
+	var findings diag.Findings
 	homes := groups
 	switch {
 	case seat.Node != "":
 		homes = []*fleet.NodeGroup{snapshot.Group(seat.Group)}
-	case vm.Status.HoldsRoom() && aboutTarget.Has(plan.Unchecked):
+	case vm.Status.HoldsRoom() && aboutTarget.Has(diag.Unchecked):
 		findings = aboutTarget
 	case vm.Status == fleet.Running:
 		findings = m.mustCheck("which node the VM is on", errors.New("no node lists it"), fleet.RoleNodeViewer)
@@ -34,15 +35,15 @@ func Standing(snapshot *fleet.Snapshot, vm *fleet.VM, want plan.Want, seat fleet
 	return slices.Concat(findings, billedOnNodes(m), ownWindows(m, homes)), groups
 }
 
-func onSharedHosts(vm *fleet.VM) plan.Findings {
+func onSharedHosts(vm *fleet.VM) diag.Findings {
 	message := "The VM is on shared hosts."
 	if !vm.Status.HoldsRoom() {
 		message = "The VM has no node affinity, so it would start on shared hosts."
 	}
-	findings := blocker(plan.NotOnNode, "%s", message).remedy("Move it with `soletenant migrate`, or leave it out of the selection.")
+	findings := blocker(diag.NotOnNode, "%s", message).remedy("Move it with `soletenant migrate`, or leave it out of the selection.")
 	if at := slices.IndexFunc(vm.Licenses, catalog.IsOwnWindows); at >= 0 {
 		const onNodesOnly = "Licence %s is your own, which Google allows on sole-tenant nodes only."
-		findings = append(findings, warning(plan.BYOLPolicy, onNodesOnly, vm.Licenses[at].Name()).remedy("Move the VM onto nodes.")...)
+		findings = append(findings, warning(diag.BYOLPolicy, onNodesOnly, vm.Licenses[at].Name()).remedy("Move the VM onto nodes.")...)
 	}
 	return findings
 }

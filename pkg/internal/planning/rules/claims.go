@@ -6,49 +6,46 @@ import (
 	"strings"
 	"time"
 
-	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
 // The rules in this file are about what other runs hold.
 
-const finish = "Finish it with `soletenant resume %[1]s`, or undo it with `soletenant rollback %[1]s`."
-
 // Claimed blocks a VM that another run holds, has left stopped, or has sent a write that is yet to show.
-func Claimed(snapshot *fleet.Snapshot, vm *fleet.VM) plan.Findings {
+func Claimed(snapshot *fleet.Snapshot, vm *fleet.VM) diag.Findings {
 	switch claim := snapshot.Claims[vm.Ref.String()]; {
 	case claim.Reason != fleet.LeftMidway:
 		return held(claim, "it")
 	case claim.OwesStart(vm):
-		return blocker(plan.Busy, "Run %s ended in the middle of this VM's move, and the VM is %s.", claim.Run, vm.Status).remedy(finish, claim.Run)
+		return blocker(diag.Busy, "Run %s ended in the middle of this VM's move, and the VM is %s.", claim.Run, vm.Status).finishRun(claim.Run)
 	case claim.LastWrite.Outstanding(vm) && claim.LastWrite.Accepted:
-		return blocker(plan.Busy, "Run %s ended in the middle of this VM's move, and its last write does not show yet.", claim.Run).remedy(finish, claim.Run)
+		return blocker(diag.Busy, "Run %s ended in the middle of this VM's move, and its last write does not show yet.", claim.Run).finishRun(claim.Run)
 	}
 	return nil
 }
 
 // LeftOff blocks a VM that a run has stopped, when no journal here knows of that. Moving it as it is would leave it off.
-func LeftOff(snapshot *fleet.Snapshot, vm *fleet.VM) plan.Findings {
+func LeftOff(snapshot *fleet.Snapshot, vm *fleet.VM) diag.Findings {
 	stop, isOurs := snapshot.OurStops[vm.Ref]
 	if _, isKnown := snapshot.Claims[vm.Ref.String()]; !isOurs || isKnown {
 		return nil
 	}
-	start := text.Command("gcloud", "compute", "instances", "start", vm.Name, "--project", vm.Project, "--zone", vm.Zone)
-	return blocker(plan.Busy, "A run of soletenant by %s stopped the VM at %s, and has not started it. Its journal is not among these.",
+
+	return blocker(diag.Busy, "A run of soletenant by %s stopped the VM at %s, and has not started it. Its journal is not among these.",
 		cmp.Or(stop.User, "someone"), stop.Accepted.UTC().Format(time.RFC3339)).
 		remedy("If that run has ended, resume it with its --state-dir, or give its plan to `soletenant apply --recover`. "+
-			"If the VM is to stay off, stop it yourself. Otherwise start it and plan again: `%s`", start)
+			"If the VM is to stay off, stop it yourself. Otherwise start it and plan again: %s", diag.StartByHand(vm.Ref))
 }
 
 // UnreadVM blocks a VM that could not be read. No consent stands in for that.
-func UnreadVM(err error) plan.Findings {
-	return blocker(plan.Permission, "The VM could not be read: %v.", strings.TrimSuffix(err.Error(), ".")).
+func UnreadVM(err error) diag.Findings {
+	return blocker(diag.Permission, "The VM could not be read: %v.", strings.TrimSuffix(err.Error(), ".")).
 		remedy("Get access to its project, or pass --skip-blocked to go on with the others.")
 }
 
 // ClaimedPartner blocks the members of an HA group of which another run holds one.
-func ClaimedPartner(snapshot *fleet.Snapshot, members []fleet.Ref) plan.Findings {
+func ClaimedPartner(snapshot *fleet.Snapshot, members []fleet.Ref) diag.Findings {
 	for _, member := range members {
 		if findings := held(snapshot.Claims[member.String()], member.Name+", of the same HA group"); findings != nil {
 			return findings
@@ -59,35 +56,40 @@ func ClaimedPartner(snapshot *fleet.Snapshot, members []fleet.Ref) plan.Findings
 
 // PartnerLeftDown blocks a VM whose partner in another run is down, or about to be, by that run's doing.
 // This run may have been told of no HA groups. known are the partners that it has, which its gate guards.
-func PartnerLeftDown(snapshot *fleet.Snapshot, vm fleet.Ref, known []fleet.Ref) plan.Findings {
+func PartnerLeftDown(snapshot *fleet.Snapshot, vm fleet.Ref, known []fleet.Ref) diag.Findings {
 	for _, ref := range snapshot.PartnersMidway[vm.String()] {
 		partner, claim := snapshot.VMs[ref], snapshot.Claims[ref.String()]
 		if partner == nil || slices.Contains(known, ref) {
 			continue
 		}
 		if partner.Status != fleet.Running || claim.LastWrite.Outstanding(partner) {
-			return blocker(plan.Busy, "Run %s has this VM in one HA group with %s, which it left in mid-move.", claim.Run, ref.Name).
-				remedy(finish, claim.Run)
+			return blocker(diag.Busy, "Run %s has this VM in one HA group with %s, which it left in mid-move.", claim.Run, ref.Name).
+				finishRun(claim.Run)
 		}
 	}
 	return nil
 }
 
 // ClaimedResource blocks a template, managed group or pool that another run holds.
-func ClaimedResource(snapshot *fleet.Snapshot, link fleet.Link) plan.Findings {
+func ClaimedResource(snapshot *fleet.Snapshot, link fleet.Link) diag.Findings {
 	return held(snapshot.Claims[string(link)], "it")
 }
 
-func held(claim fleet.Claim, what string) plan.Findings {
-	const wait = "Wait for it to end; `soletenant status %s` shows how far it is."
+func held(claim fleet.Claim, what string) diag.Findings {
+	const wait = "Wait for it to end; %s shows how far it is."
+	status := diag.Ours("status", claim.Run)
 	switch claim.Reason {
 	case fleet.BeingMoved:
-		return blocker(plan.Busy, "Run %s is still working on %s.", claim.Run, what).remedy(wait, claim.Run)
+		return blocker(diag.Busy, "Run %s is still working on %s.", claim.Run, what).remedy(wait, status)
 	case fleet.HeldAsPartner:
-		return blocker(plan.Busy, "Run %s is still moving a partner of %s.", claim.Run, what).remedy(wait, claim.Run)
+		return blocker(diag.Busy, "Run %s is still moving a partner of %s.", claim.Run, what).remedy(wait, status)
 	case fleet.JournalUnreadable:
-		return blocker(plan.Busy, "The journal of run %s cannot be read, and that run may be in the middle of moving %s.", claim.Run, what).
-			remedy("`soletenant status %s` says why. Once nothing of that run is left in mid-move, move its journal out of the state folder.", claim.Run)
+		return blocker(diag.Busy, "The journal of run %s cannot be read, and that run may be in the middle of moving %s.", claim.Run, what).
+			remedy("%s says why. Once nothing of that run is left in mid-move, move its journal out of the state folder.", status)
 	}
 	return nil
+}
+
+func (d draft) finishRun(run string) diag.Findings {
+	return diag.Findings{diag.Finding(d).WithRunToFinish(run)}
 }

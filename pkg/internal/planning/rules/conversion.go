@@ -9,6 +9,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
 	"github.com/soletenant/soletenant/pkg/internal/model/change"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
@@ -57,7 +58,7 @@ func LacksNewType(snapshot *fleet.Snapshot, vm *fleet.VM, want plan.Want, after 
 
 const keepType = "Leave the VM out, or move it as it is to nodes of its own series."
 
-func conversion(m *Move) (findings plan.Findings) {
+func conversion(m *Move) (findings diag.Findings) {
 	if _, changes := needInSeries(m.Snapshot, m.VM, m.Want.MachineSeries, m.toNodes()); changes && m.After.Type == "" {
 		return m.noTypeInSeries()
 	}
@@ -69,7 +70,7 @@ func conversion(m *Move) (findings plan.Findings) {
 		return findings
 	}
 	for _, reason := range slices.Concat(m.obstaclesTo(fleet.Series(to)), m.obstaclesToType()) {
-		findings = append(findings, blocker(plan.MachineType, "%s cannot become %s: %s.", from, to, reason).remedy(keepType)...)
+		findings = append(findings, blocker(diag.MachineType, "%s cannot become %s: %s.", from, to, reason).remedy(keepType)...)
 	}
 	if findings = slices.Concat(findings, m.checkDisks(), m.checkOrder(), m.checkReturnToE2()); findings.Block() || m.Returns {
 		return findings
@@ -77,12 +78,12 @@ func conversion(m *Move) (findings plan.Findings) {
 	return append(findings, m.describeConversion()...)
 }
 
-func (m *Move) noTypeInSeries() plan.Findings {
+func (m *Move) noTypeInSeries() diag.Findings {
 	series, own := m.Want.MachineSeries, m.Snapshot.Machines[m.VM.MachineKey()]
 	if err := cmp.Or(m.Snapshot.MachineLists[m.VM.Zone].Err, own.Err); err != nil {
 		// No consent could stand in for the answer.
-		findings := Unchecked("which "+series+" type the VM needs", err, fleet.RoleViewer)
-		findings[0].Severity = plan.Blocker
+		findings := diag.NotChecked("which "+series+" type the VM needs", err, fleet.RoleViewer)
+		findings[0].Severity = diag.Blocker
 		return findings
 	}
 	reason := fmt.Sprintf("%s has no %s type with %s and %s",
@@ -90,10 +91,10 @@ func (m *Move) noTypeInSeries() plan.Findings {
 	if obstacles := m.obstaclesTo(series); len(obstacles) > 0 {
 		reason = obstacles[0]
 	}
-	return blocker(plan.MachineType, "%s cannot change to series %s: %s.", m.VM.MachineType, series, reason).remedy(keepType)
+	return blocker(diag.MachineType, "%s cannot change to series %s: %s.", m.VM.MachineType, series, reason).remedy(keepType)
 }
 
-func (m *Move) checkTypeExists() plan.Findings {
+func (m *Move) checkTypeExists() diag.Findings {
 	name := m.After.Type
 	machine, _ := m.Snapshot.MachineWith(m.VM, m.After)
 	_, isCustom := fleet.CustomMachine(name)
@@ -101,10 +102,10 @@ func (m *Move) checkTypeExists() plan.Findings {
 	case m.Returns:
 		return nil
 	case isCustom && !catalog.IsLegalCustom(name):
-		return blocker(plan.MachineType, "%s is outside Google's limits for custom types of %s.", name, fleet.Series(name)).
+		return blocker(diag.MachineType, "%s is outside Google's limits for custom types of %s.", name, fleet.Series(name)).
 			remedy("Pass --machine-series %s for the smallest type that would do.", fleet.Series(name))
 	case class == fleet.NotFound || class == fleet.Refused:
-		return blocker(plan.MachineType, "%s has no machine type %s.", m.VM.Zone, name).
+		return blocker(diag.MachineType, "%s has no machine type %s.", m.VM.Zone, name).
 			remedy("Correct --machine-type; `gcloud compute machine-types list` shows them.")
 	case machine.Err != nil:
 		return m.mustCheck("the size of machine type "+name, machine.Err, fleet.RoleViewer)
@@ -184,16 +185,16 @@ func (m *Move) obstaclesToSize(series string, cpus int) (reasons []string) {
 }
 
 // checkReturnToE2 is about settings that the VM was given after its move, which a rollback keeps.
-func (m *Move) checkReturnToE2() plan.Findings {
+func (m *Move) checkReturnToE2() diag.Findings {
 	if !m.Returns || fleet.Series(m.After.Type) != "e2" || m.After.Maintenance != fleet.Terminate && m.After.MinCPUPlatform == "" {
 		return nil
 	}
-	return blocker(plan.MachineType, "The VM has since got the maintenance policy TERMINATE or a minimum CPU platform, which %s refuses.",
+	return blocker(diag.MachineType, "The VM has since got the maintenance policy TERMINATE or a minimum CPU platform, which %s refuses.",
 		m.After.Type).
 		remedy("Take that setting back first, or pass --skip-blocked to roll back the others.")
 }
 
-func (m *Move) checkDisks() (findings plan.Findings) {
+func (m *Move) checkDisks() (findings diag.Findings) {
 	machine, _ := m.machine()
 	changesSeries := fleet.Series(m.After.Type) != fleet.Series(m.VM.MachineType)
 	for _, link := range m.VM.Disks {
@@ -212,7 +213,7 @@ func (m *Move) checkDisks() (findings plan.Findings) {
 			reason = "is " + diskType + ", which that type is not documented to take"
 		}
 		if reason != "" {
-			d := blocker(plan.MachineType, "%s cannot become %s: disk %s %s.", m.VM.MachineType, m.After.Type, link.Name(), reason)
+			d := blocker(diag.MachineType, "%s cannot become %s: disk %s %s.", m.VM.MachineType, m.After.Type, link.Name(), reason)
 			findings = append(findings, d.remedy(keepType)...)
 		}
 	}
@@ -220,28 +221,28 @@ func (m *Move) checkDisks() (findings plan.Findings) {
 }
 
 // checkOrder blocks a move for which Google would refuse the first write, whichever of the two that is.
-func (m *Move) checkOrder() plan.Findings {
+func (m *Move) checkOrder() diag.Findings {
 	if change.TypeGoesFirst(m.VM.Settings, m.After) || fleet.NamedSize(m.VM.MachineType).AllowsMinimum(m.After.MinNodeCPUs) {
 		return nil
 	}
 	const message = "The type and the minimum change one after the other, but a minimum of %d does not suit %s, nor one of %d %s."
-	return blocker(plan.MachineType, message, m.VM.MinNodeCPUs, m.After.Type, m.After.MinNodeCPUs, m.VM.MachineType).
+	return blocker(diag.MachineType, message, m.VM.MinNodeCPUs, m.After.Type, m.After.MinNodeCPUs, m.VM.MachineType).
 		remedy("Change the type with --clear-min-node-cpu, and set the minimum in a second move.")
 }
 
-func (m *Move) describeConversion() plan.Findings {
+func (m *Move) describeConversion() diag.Findings {
 	if !m.toNodes() && !m.Want.SharedHosts {
-		return blocker(plan.MachineType, "The VM would stay on shared hosts, and be stopped only to change its type.").
+		return blocker(diag.MachineType, "The VM would stay on shared hosts, and be stopped only to change its type.").
 			remedy("Add a target such as --node-group, or --clear-node-affinities if that is meant.")
 	}
 	const sideEffects = "The guest's network interface may get another name, and discounts for the old series may not carry over. " +
 		"A rollback restores the type, if the zone has room for it then."
 	before := m.Snapshot.Machines[m.VM.MachineKey()].Value
 	if after, known := m.machine(); known && (after.CPUs < before.CPUs || after.MemoryMB < before.MemoryMB) {
-		return warning(plan.MachineType, "%s will become %s, which has fewer vCPUs or less memory.", m.VM.MachineType, m.After.Type).
+		return warning(diag.MachineType, "%s will become %s, which has fewer vCPUs or less memory.", m.VM.MachineType, m.After.Type).
 			remedy(sideEffects)
 	}
-	return note(plan.MachineType, "%s will become %s.", m.VM.MachineType, m.After.Type).remedy(sideEffects)
+	return note(diag.MachineType, "%s will become %s.", m.VM.MachineType, m.After.Type).remedy(sideEffects)
 }
 
 // seriesOfNodes lists those to suggest for a VM whose own has no nodes, the best first.
@@ -260,17 +261,18 @@ func (m *Move) seriesOfNodes() []string {
 	return all
 }
 
-// convertAdvice names the flag that would put the VM in the first of the series that it can change to, or says why none would.
-func (m *Move) convertAdvice(series ...string) string {
+// adviseConversion names the flag that would put the VM in the first of the series that it can change to, or says why none would.
+func (m *Move) adviseConversion(d draft, series ...string) diag.Findings {
 	const otherNodes = "`soletenant size` says which nodes, if any, take it as it is."
 	// Only the members of a template, group or pool have no id.
 	if m.VM.ID == "" {
-		return "Choose a group that fits, or change the machine type first."
+		return d.remedy("Choose a group that fits, or change the machine type first.")
 	}
 	for _, one := range series {
 		if len(m.obstaclesTo(one)) == 0 {
-			return "Pass --machine-series " + one + " to change its type during the same stop. " + otherNodes
+			flag := "--machine-series " + one
+			return d.liftedBy(flag).remedy("Pass %s to change its type during the same stop. %s", flag, otherNodes)
 		}
 	}
-	return "Its type cannot be changed to fit: " + m.obstaclesTo(series[0])[0] + ". " + otherNodes
+	return d.remedy("Its type cannot be changed to fit: %s. %s", m.obstaclesTo(series[0])[0], otherNodes)
 }

@@ -5,20 +5,20 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
 // The rules in this file are about emptying nodes.
 
-func departure(m *Move) plan.Findings {
+func departure(m *Move) diag.Findings {
 	switch {
 	case m.reseats():
-		return warning(plan.FitNotGuaranteed,
+		return warning(diag.FitNotGuaranteed,
 			"No pin is allowed, so the restart counts on Google putting the VM on the fullest node with room.").
 			remedy("Such VMs go one at a time. One that comes back to an emptied node is reported; then plan again.")
 	case m.Departure != nil && m.Departure.PinStays:
-		return warning(plan.PinStays, "Only a second stop could lift its pin, so once moved it keeps these affinities: %s.",
+		return warning(diag.PinStays, "Only a second stop could lift its pin, so once moved it keeps these affinities: %s.",
 			m.After.Affinities.Spaced()).
 			remedy("A rollback of the run gives it its own again, with that stop.")
 	}
@@ -26,7 +26,7 @@ func departure(m *Move) plan.Findings {
 }
 
 // OwnWindowsMoves warns that licences cannot follow a group's VMs at will.
-func OwnWindowsMoves(snapshot *fleet.Snapshot, group *fleet.NodeGroup, deletesNodes bool) plan.Findings {
+func OwnWindowsMoves(snapshot *fleet.Snapshot, group *fleet.NodeGroup, deletesNodes bool) diag.Findings {
 	var here, nearby []string
 	for _, vm := range snapshot.VMs {
 		switch {
@@ -44,10 +44,10 @@ func OwnWindowsMoves(snapshot *fleet.Snapshot, group *fleet.NodeGroup, deletesNo
 		"Keep the server ids that this plan lists."
 	switch {
 	case len(here) > 0:
-		return warning(plan.LicenseMove, rule+"This group has VMs with your own: %s.", text.List(here, 5)).remedy(remedy)
+		return warning(diag.LicenseMove, rule+"This group has VMs with your own: %s.", text.List(here, 5)).remedy(remedy)
 	case len(nearby) > 0 && deletesNodes && group.Policy != fleet.DefaultPolicy:
 		// Nodes do not show what has run on them, but the other policies are there for such licences.
-		return warning(plan.LicenseMove, rule+"VMs with your own may have run on these nodes: %s.", text.List(nearby, 5)).remedy(remedy)
+		return warning(diag.LicenseMove, rule+"VMs with your own may have run on these nodes: %s.", text.List(nearby, 5)).remedy(remedy)
 	}
 	return nil
 }

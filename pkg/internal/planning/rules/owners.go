@@ -6,34 +6,34 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
 // The rules in this file are about VMs that something else manages.
 
-func serviceOwned(m *Move) plan.Findings {
+func serviceOwned(m *Move) diag.Findings {
 	// Consent would not get a VM past its group or pool, so it is not offered.
 	consentHelps := m.VM.GKE == nil && !m.Snapshot.Members[m.VM.Ref].Value
 	return ownedBy(m.VM.Owner, "the VM", m.Want, consentHelps)
 }
 
 // ServiceOwned reports on a managed group or a pool whose VMs are another service's.
-func ServiceOwned(ownership fleet.Ownership, what string, want plan.Want) plan.Findings {
+func ServiceOwned(ownership fleet.Ownership, what string, want plan.Want) diag.Findings {
 	return ownedBy(ownership.Owner, what, want, true)
 }
 
-func ownedBy(owner *fleet.Service, what string, want plan.Want, consentHelps bool) plan.Findings {
+func ownedBy(owner *fleet.Service, what string, want plan.Want, consentHelps bool) diag.Findings {
 	if owner == nil {
 		return nil
 	}
-	d := blocker(plan.ServiceOwned, "%s manages %s. %s", owner.Name, what, cmp.Or(owner.Harm, "No harm is known of a move, but it may not expect one."))
+	d := blocker(diag.ServiceOwned, "%s manages %s. %s", owner.Name, what, cmp.Or(owner.Harm, "No harm is known of a move, but it may not expect one."))
 	switch {
 	case owner.Harm == "":
-		return d.as(plan.Warning).remedy("%s", owner.Instead)
-	case want.AllowsStop(plan.ServiceOwned):
-		return d.as(plan.Warning).remedy("Accepted with --allow-stop service-owned.")
+		return d.as(diag.Warning).remedy("%s", owner.Instead)
+	case want.AllowsStop(diag.ServiceOwned):
+		return d.acceptedBy("--allow-stop service-owned").remedy("")
 	case consentHelps:
 		return d.remedy("%s To go ahead regardless, pass --allow-stop service-owned.", owner.Instead)
 	}
@@ -41,35 +41,35 @@ func ownedBy(owner *fleet.Service, what string, want plan.Want, consentHelps boo
 }
 
 // OwnedTemplate warns that the service which made a template will not use its copy.
-func OwnedTemplate(ownership fleet.Ownership) plan.Findings {
+func OwnedTemplate(ownership fleet.Ownership) diag.Findings {
 	const message = "%s manages the template's VMs, and will not use a copy."
 	switch {
 	case ownership.Owner != nil:
-		return warning(plan.ServiceOwned, message, ownership.Owner.Name).remedy("%s", ownership.Owner.Instead)
+		return warning(diag.ServiceOwned, message, ownership.Owner.Name).remedy("%s", ownership.Owner.Instead)
 	case ownership.GKE != nil:
-		return warning(plan.GKENode, message, fleet.GKE.Name).remedy("To move its nodes, move their pool.")
+		return warning(diag.GKENode, message, fleet.GKE.Name).remedy("To move its nodes, move their pool.")
 	}
 	return nil
 }
 
 // GKEGroup blocks the managed group of a GKE pool. obstacles are the other findings about its VMs.
-func GKEGroup(r *plan.Resource, node *fleet.GKENode, obstacles plan.Findings) plan.Findings {
+func GKEGroup(r *plan.Resource, node *fleet.GKENode, obstacles diag.Findings) diag.Findings {
 	if node == nil {
 		return nil
 	}
-	return blocker(plan.GKENode, "The group belongs to a GKE pool. A roll would replace its nodes with no drain, and the pool would keep its old settings.").
-		remedy("%s", poolAdvice(node, r.Project, r.Name, r.Want, obstacles))
+	return blocker(diag.GKENode, "The group belongs to a GKE pool. A roll would replace its nodes with no drain, and the pool would keep its old settings.").
+		advisePool(node, r.Project, r.Name, r.Want, obstacles)
 }
 
 // controlled blocks VMs whose controller would recreate them after a stop. obstacles are the other findings about the VM.
-func controlled(m *Move, obstacles plan.Findings) plan.Findings {
+func controlled(m *Move, obstacles diag.Findings) diag.Findings {
 	if m.Departure != nil && m.VM.GKE != nil {
-		return blocker(plan.GKENode, "The VM is a GKE node, which only GKE can place.").
+		return blocker(diag.GKENode, "The VM is a GKE node, which only GKE can place.").
 			remedy("Move its pool with `soletenant node-pools migrate`, to affinities that leave this node out.")
 	}
 	if node := m.VM.GKE; node != nil {
-		return blocker(plan.GKENode, "The VM is a GKE node, which GKE would recreate on shared hosts.").
-			remedy("%s", poolAdvice(node, m.VM.Project, m.VM.Name, m.Want, obstacles))
+		return blocker(diag.GKENode, "The VM is a GKE node, which GKE would recreate on shared hosts.").
+			advisePool(node, m.VM.Project, m.VM.Name, m.Want, obstacles)
 	}
 	member, manager := m.Snapshot.Members[m.VM.Ref], m.VM.CreatedBy
 	if member.Err != nil {
@@ -78,53 +78,52 @@ func controlled(m *Move, obstacles plan.Findings) plan.Findings {
 	if !member.Value {
 		return nil
 	}
-	d := blocker(plan.ManagedGroup, "The VM belongs to managed group %s, which would recreate it from its template after a stop.", manager.Name())
+	d := blocker(diag.ManagedGroup, "The VM belongs to managed group %s, which would recreate it from its template after a stop.", manager.Name())
 	if m.Departure != nil {
 		return d.remedy("Google does not move it live either. Move its group with `soletenant instance-groups migrate`, " +
 			"to affinities that leave this node out.")
 	}
-	if codes := sharedBlockers(obstacles, plan.MaintenancePolicy, plan.OwnVM); codes != "" {
+	if codes := sharedBlockers(obstacles, diag.MaintenancePolicy, diag.OwnVM); codes != "" {
 		return d.remedy("Only its whole group can move, and that is blocked too, by %s.", codes)
 	}
-	command := []string{"soletenant", "instance-groups", "migrate", manager.Name(), "--zone", manager.Part("zones")}
+	command := diag.Ours("instance-groups", "migrate", manager.Name(), "--zone", manager.Part("zones"))
 	if region := manager.Part("regions"); region != "" {
-		command = append(command[:4], "--region", region)
+		command = diag.Ours("instance-groups", "migrate", manager.Name(), "--region", region)
 	}
 	command = slices.Concat(command, []string{"--project", m.VM.Project}, targetFlags(m.Want, plan.KindManagedGroup))
 	needs := "room for all of them"
 	if manager.Part("regions") != "" {
 		needs += ", and a node group in each of its zones"
 	}
-	return d.remedy("Move its group, which replaces the members and needs %s: `%s`", needs, text.Command(command...))
+	return d.remedy("Move its group, which replaces the members and needs %s: %s", needs, command)
 }
 
 // inherited are the blockers of a VM that also block the group or pool that made it.
-var inherited = []plan.Code{
-	plan.ServiceOwned, plan.Preemptible, plan.PlacementPolicy, plan.SoleTenantLicense, plan.MachineType, plan.Accelerators,
-	plan.MinNodeCPUs, plan.OvercommitDisabled, plan.GroupPolicy, plan.NoMatchingNode, plan.MinCPUPlatform,
+var inherited = []diag.Code{
+	diag.ServiceOwned, diag.Preemptible, diag.PlacementPolicy, diag.SoleTenantLicense, diag.MachineType, diag.Accelerators,
+	diag.MinNodeCPUs, diag.OvercommitDisabled, diag.GroupPolicy, diag.NoMatchingNode, diag.MinCPUPlatform,
 }
 
-func sharedBlockers(findings plan.Findings, also ...plan.Code) string {
+func sharedBlockers(findings diag.Findings, also ...diag.Code) string {
 	ownAlone := func(code string) bool {
-		return !slices.Contains(inherited, plan.Code(code)) && !slices.Contains(also, plan.Code(code))
+		return !slices.Contains(inherited, diag.Code(code)) && !slices.Contains(also, diag.Code(code))
 	}
 	return strings.Join(slices.DeleteFunc(findings.Blockers(), ownAlone), ", ")
 }
 
-// poolAdvice gives the pool's command, unless we would refuse that too. name is that of a node or its group.
-func poolAdvice(node *fleet.GKENode, project, name string, want plan.Want, obstacles plan.Findings) string {
+// advisePool gives the pool's command, unless we would refuse that too. name is that of a node or its group.
+func (d draft) advisePool(node *fleet.GKENode, project, name string, want plan.Want, obstacles diag.Findings) diag.Findings {
 	// GKE gives these prefixes to what Autopilot and auto-provisioning create.
 	if strings.HasPrefix(name, "gk3-") || strings.HasPrefix(node.Pool, "nap-") {
-		return "Autopilot or auto-provisioning made its pool, which cannot use sole-tenant nodes. Leave it out."
+		return d.remedy("Autopilot or auto-provisioning made its pool, which cannot use sole-tenant nodes. Leave it out.")
 	}
 	if codes := sharedBlockers(obstacles); codes != "" {
-		return "Only its whole pool can move, and that is blocked too, by " + codes + "."
+		return d.remedy("Only its whole pool can move, and that is blocked too, by %s.", codes)
 	}
-	command := []string{
-		"soletenant", "node-pools", "migrate", cmp.Or(node.Pool, "POOL"),
-		"--cluster", cmp.Or(node.Cluster, "CLUSTER"), "--location", cmp.Or(node.Location, "LOCATION"), "--project", project,
-	}
-	return "Move its pool, which drains the nodes and needs a node group in each of its zones: `" + text.Command(append(command, targetFlags(want, plan.KindPool)...)...) + "`"
+	command := diag.Ours("node-pools", "migrate", cmp.Or(node.Pool, "POOL"),
+		"--cluster", cmp.Or(node.Cluster, "CLUSTER"), "--location", cmp.Or(node.Location, "LOCATION"), "--project", project)
+	command = append(command, targetFlags(want, plan.KindPool)...)
+	return d.remedy("Move its pool, which drains the nodes and needs a node group in each of its zones: %s", command)
 }
 
 // targetFlags ask the same of a managed group or a pool as was asked of a VM.
@@ -158,8 +157,8 @@ func targetFlags(want plan.Want, kind plan.Kind) (flags []string) {
 	if want.ClearMinCPUPlatform {
 		flags = append(flags, "--clear-min-cpu-platform")
 	}
-	if want.AllowsStop(plan.ServiceOwned) {
-		flags = append(flags, "--allow-stop", string(plan.ServiceOwned))
+	if want.AllowsStop(diag.ServiceOwned) {
+		flags = append(flags, "--allow-stop", string(diag.ServiceOwned))
 	}
 	return append(flags, "--allow-replace")
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
@@ -34,7 +35,7 @@ type Move struct {
 }
 
 // A rule looks at one aspect of a move.
-type rule func(m *Move) plan.Findings
+type rule func(m *Move) diag.Findings
 
 // eligibilityRules say whether a VM, as it is, could be moved to nodes at all. With
 // controlled, they are the ones that sizing asks.
@@ -77,7 +78,7 @@ var moveRules = []rule{
 }
 
 // Check returns the findings about a move, and the groups that would take the VM.
-func Check(m *Move) (plan.Findings, []*fleet.NodeGroup) {
+func Check(m *Move) (diag.Findings, []*fleet.NodeGroup) {
 	aboutTarget, groups := Target(m)
 	findings := slices.Concat(m.run(eligibilityRules), m.run(moveRules), aboutTarget, ownWindows(m, groups))
 	return append(controlled(m, findings), findings...), groups
@@ -85,7 +86,7 @@ func Check(m *Move) (plan.Findings, []*fleet.NodeGroup) {
 
 // Ineligible returns the blockers that would keep a VM off any nodes. It leaves out
 // those that pass by themselves, that depend on where we run, or that a flag for a loss lifts.
-func Ineligible(snapshot *fleet.Snapshot, vm *fleet.VM, want plan.Want) plan.Findings {
+func Ineligible(snapshot *fleet.Snapshot, vm *fleet.VM, want plan.Want) diag.Findings {
 	want.AllowUnchecked = true
 	m := &Move{Snapshot: snapshot, VM: vm, Want: want, After: vm.Settings, Action: plan.Offline, AnyNodes: true}
 	m.After.Type = NewType(snapshot, vm, want, true)
@@ -94,10 +95,10 @@ func Ineligible(snapshot *fleet.Snapshot, vm *fleet.VM, want plan.Want) plan.Fin
 	}
 	findings := m.run(eligibilityRules)
 	findings = append(findings, controlled(m, findings)...)
-	return slices.DeleteFunc(findings, func(f plan.Finding) bool { return f.Severity != plan.Blocker })
+	return slices.DeleteFunc(findings, func(f diag.Finding) bool { return f.Severity != diag.Blocker })
 }
 
-func (m *Move) run(checks []rule) (findings plan.Findings) {
+func (m *Move) run(checks []rule) (findings diag.Findings) {
 	for _, check := range checks {
 		findings = append(findings, check(m)...)
 	}
@@ -124,54 +125,38 @@ func (m *Move) gpus() (count int, model string) {
 }
 
 // draft is a finding that still needs its remedy.
-type draft plan.Finding
+type draft diag.Finding
 
-func blocker(code plan.Code, format string, args ...any) draft {
-	return draft{Code: code, Severity: plan.Blocker, Message: fmt.Sprintf(format, args...)}
+func blocker(code diag.Code, format string, args ...any) draft {
+	return draft{Code: code, Severity: diag.Blocker, Message: fmt.Sprintf(format, args...)}
 }
 
-func warning(code plan.Code, format string, args ...any) draft {
-	return blocker(code, format, args...).as(plan.Warning)
+func warning(code diag.Code, format string, args ...any) draft {
+	return blocker(code, format, args...).as(diag.Warning)
 }
 
-func note(code plan.Code, format string, args ...any) draft {
-	return blocker(code, format, args...).as(plan.Note)
+func note(code diag.Code, format string, args ...any) draft {
+	return blocker(code, format, args...).as(diag.Note)
 }
 
-func (d draft) as(severity plan.Severity) draft {
+func (d draft) as(severity diag.Severity) draft {
 	d.Severity = severity
 	return d
 }
 
-func (d draft) remedy(format string, args ...any) plan.Findings {
-	d.Remedy = fmt.Sprintf(format, args...)
-	return plan.Findings{plan.Finding(d)}
+// acceptedBy makes a warning of a risk that the user has accepted with the flag.
+func (d draft) acceptedBy(flag string) draft { return draft(diag.Finding(d).Accepted(flag)) }
+
+// liftedBy names the flag that `size` may tell the user to add.
+func (d draft) liftedBy(flag string) draft {
+	d.LiftedBy = flag
+	return d
 }
 
-// Unchecked reports a check that could not be made and does not block.
-func Unchecked(what string, err error, role string) plan.Findings {
-	d := warning(plan.Unchecked, "Could not check %s: %v", what, err)
-	switch fleet.ClassOf(err) {
-	case fleet.Forbidden:
-		return d.remedy("%s grants the read.", role)
-	case fleet.LacksScope:
-		return d.remedy("Use credentials that have the scope.")
-	}
-	return d.remedy("Plan again, or check it by hand.")
+func (d draft) remedy(format string, args ...any) diag.Findings {
+	return diag.Findings{diag.Finding(d).WithRemedy(format, args...)}
 }
 
-func (m *Move) mustCheck(what string, err error, role string) plan.Findings {
-	return MustCheck(what, err, role, m.Want.AllowUnchecked)
-}
-
-// MustCheck reports a check without which a VM could be stranded or destroyed.
-func MustCheck(what string, err error, role string, isAccepted bool) plan.Findings {
-	findings := Unchecked(what, err, role)
-	if isAccepted {
-		findings[0].Remedy = "Accepted with --allow-unchecked. " + findings[0].Remedy
-	} else {
-		findings[0].Severity = plan.Blocker
-		findings[0].Remedy += " Pass --allow-unchecked to go ahead without the check."
-	}
-	return findings
+func (m *Move) mustCheck(what string, err error, role string) diag.Findings {
+	return diag.MustCheck(what, err, role, m.Want.AllowUnchecked)
 }

@@ -7,11 +7,12 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/change"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
-func machineType(m *Move) (findings plan.Findings) {
+func machineType(m *Move) (findings diag.Findings) {
 	if !m.toNodes() {
 		return nil
 	}
@@ -22,73 +23,74 @@ func machineType(m *Move) (findings plan.Findings) {
 	}
 	switch {
 	case known && machine.CPUs < 2:
-		findings = append(findings, blocker(plan.MachineType, "%s has %d vCPU; a sole-tenant VM needs at least 2.", name, machine.CPUs).
-			remedy("%s", m.convertAdvice(m.seriesOfNodes()...))...)
+		tooSmall := blocker(diag.MachineType, "%s has %d vCPU; a sole-tenant VM needs at least 2.", name, machine.CPUs)
+		findings = append(findings, m.adviseConversion(tooSmall, m.seriesOfNodes()...)...)
 	case strings.Contains(name, "-metal"):
-		findings = append(findings, blocker(plan.MachineType, "%s is bare metal, which cannot run on sole-tenant nodes.", name).remedy("Leave the VM out.")...)
+		findings = append(findings, blocker(diag.MachineType, "%s is bare metal, which cannot run on sole-tenant nodes.", name).remedy("Leave the VM out.")...)
 	}
 	if m.VM.Confidential == "TDX" {
-		findings = append(findings, blocker(plan.MachineType, "Confidential VMs with Intel TDX cannot run on sole-tenant nodes.").remedy("Leave the VM out.")...)
+		findings = append(findings, blocker(diag.MachineType, "Confidential VMs with Intel TDX cannot run on sole-tenant nodes.").remedy("Leave the VM out.")...)
 	}
 	if !m.AnyNodes {
 		return findings
 	}
 	types := m.Snapshot.NodeTypes[m.VM.Zone]
 	if types.Err != nil {
-		return append(findings, Unchecked("which node types the zone offers", types.Err, fleet.RoleNodeViewer)...)
+		return append(findings, diag.NotChecked("which node types the zone offers", types.Err, fleet.RoleNodeViewer)...)
 	}
 	if !slices.ContainsFunc(types.Value, func(t fleet.NodeType) bool { return fleet.Series(t.Name) == fleet.Series(name) }) {
-		findings = append(findings, blocker(plan.MachineType, "%s has no node type for %s VMs.", m.VM.Zone, fleet.Series(name)).
-			remedy("%s", m.convertAdvice(m.seriesOfNodes()...))...)
+		noNodeType := blocker(diag.MachineType, "%s has no node type for %s VMs.", m.VM.Zone, fleet.Series(name))
+		findings = append(findings, m.adviseConversion(noNodeType, m.seriesOfNodes()...)...)
 	}
 	return findings
 }
 
-func minimum(m *Move) plan.Findings {
+func minimum(m *Move) diag.Findings {
 	asked := m.After.MinNodeCPUs
 	machine, known := m.machine()
 	switch {
 	case m.Want.Minimum.Half && !known:
-		return blocker(plan.MinNodeCPUs, "Half of %s is not known, since its size could not be read.", m.typeName()).
+		return blocker(diag.MinNodeCPUs, "Half of %s is not known, since its size could not be read.", m.typeName()).
 			remedy("Give --min-node-cpu a number.")
 	case asked == 0:
 		return nil
 	case !m.toNodes():
-		return blocker(plan.MinNodeCPUs, "The VM is on shared hosts, and only a sole-tenant VM can have a minimum.").remedy("Add a target such as --node-group.")
+		return blocker(diag.MinNodeCPUs, "The VM is on shared hosts, and only a sole-tenant VM can have a minimum.").remedy("Add a target such as --node-group.")
 	case !known && asked%2 == 1:
-		return blocker(plan.MinNodeCPUs, "A minimum of %d is not even.", asked).remedy("Give --min-node-cpu an even number.")
+		return blocker(diag.MinNodeCPUs, "A minimum of %d is not even.", asked).remedy("Give --min-node-cpu an even number.")
 	case known && machine.CPUs >= 2 && !machine.AllowsMinimum(asked):
-		return blocker(plan.MinNodeCPUs, "A minimum of %d is not legal for %s: it must be even, and from %d to %d.",
+		return blocker(diag.MinNodeCPUs, "A minimum of %d is not legal for %s: it must be even, and from %d to %d.",
 			asked, m.typeName(), machine.LowestMinimum(), machine.CPUs).
 			remedy("Pass --min-node-cpu half for the lowest legal value of each VM, or give each its own in a batch file.")
 	}
 	return nil
 }
 
-func cpuPlatform(m *Move) plan.Findings {
+func cpuPlatform(m *Move) diag.Findings {
 	platform := m.VM.MinCPUPlatform
 	switch {
 	case platform == "" || !m.toNodes():
 		return nil
 	case m.After.MinCPUPlatform == "":
-		return warning(plan.MinCPUPlatform, "The minimum CPU platform (%s) will be cleared; the VM gets its node's processor.", platform).
-			remedy("Accepted with --clear-min-cpu-platform. A rollback restores it.")
+		return warning(diag.MinCPUPlatform, "The minimum CPU platform (%s) will be cleared; the VM gets its node's processor.", platform).
+			acceptedBy("--clear-min-cpu-platform").remedy("A rollback restores it.")
 	}
-	return blocker(plan.MinCPUPlatform, "The VM asks for minimum CPU platform %s, which sole-tenant VMs may not.", platform).remedy("Pass --clear-min-cpu-platform.")
+	return blocker(diag.MinCPUPlatform, "The VM asks for minimum CPU platform %s, which sole-tenant VMs may not.", platform).
+		liftedBy("--clear-min-cpu-platform").remedy("Pass --clear-min-cpu-platform.")
 }
 
-func maintenanceChange(m *Move) plan.Findings {
+func maintenanceChange(m *Move) diag.Findings {
 	switch {
 	case m.After.Maintenance == m.VM.Maintenance:
 		return nil
 	case m.After.Maintenance == fleet.Migrate && len(m.hardwareThatCannotMigrate()) > 0:
-		return blocker(plan.MaintenancePolicy, "The VM cannot be set to MIGRATE: %s.", strings.Join(m.hardwareThatCannotMigrate(), "; ")).
+		return blocker(diag.MaintenancePolicy, "The VM cannot be set to MIGRATE: %s.", strings.Join(m.hardwareThatCannotMigrate(), "; ")).
 			remedy("Leave out --maintenance-policy for this VM.")
 	case m.After.Maintenance == fleet.Terminate:
-		return warning(plan.MaintenancePolicy, "The VM will be set to TERMINATE: it stops during host maintenance, and comes back only with automatic restart.").
-			remedy("Accepted with --maintenance-policy TERMINATE.")
+		return warning(diag.MaintenancePolicy, "The VM will be set to TERMINATE: it stops during host maintenance, and comes back only with automatic restart.").
+			acceptedBy("--maintenance-policy TERMINATE").remedy("")
 	}
-	return note(plan.MaintenancePolicy, "The VM will be set to %s.", m.After.Maintenance).remedy("")
+	return note(diag.MaintenancePolicy, "The VM will be set to %s.", m.After.Maintenance).remedy("")
 }
 
 // Confidential VMs made before this day lack support for live migration.
@@ -126,7 +128,7 @@ func (m *Move) LiveObstacles() []string {
 	return reasons
 }
 
-func liveMigration(m *Move) plan.Findings {
+func liveMigration(m *Move) diag.Findings {
 	if m.AnyNodes || !m.stops() && m.Action != plan.Live {
 		return nil
 	}
@@ -134,16 +136,16 @@ func liveMigration(m *Move) plan.Findings {
 	why := fmt.Sprintf("The VM cannot move live: %s.", strings.Join(obstacles, "; "))
 	switch {
 	case len(obstacles) > 0 && m.Want.Method == plan.MethodLive:
-		return blocker(plan.NotLiveMigratable, "%s", why).remedy("Use --method auto to restart the VMs that need it.")
+		return blocker(diag.NotLiveMigratable, "%s", why).remedy("Use --method auto to restart the VMs that need it.")
 	case len(obstacles) > 0 && m.Want.Method == plan.MethodAuto:
-		return note(plan.NotLiveMigratable, "%s", why).remedy("It is restarted instead.")
+		return note(diag.NotLiveMigratable, "%s", why).remedy("It is restarted instead.")
 	case len(obstacles) > 0:
 		return nil
 	case m.Action != plan.Live:
-		return note(plan.LivePossible, "The VM could move without a stop.").remedy("Pass --method auto to move it live.")
+		return note(diag.LivePossible, "The VM could move without a stop.").remedy("Pass --method auto to move it live.")
 	}
 	if m.VM.SoleTenant() {
 		return nil
 	}
-	return note(plan.LiveMove, "The way back to shared hosts needs a stop.").remedy("Allow for that if you may roll back.")
+	return note(diag.LiveMove, "The way back to shared hosts needs a stop.").remedy("Allow for that if you may roll back.")
 }

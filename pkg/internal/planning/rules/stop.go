@@ -10,6 +10,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/change"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
@@ -17,7 +18,7 @@ import (
 // The rules in this file are about what a stop loses or cannot undo, so they do
 // not concern stopped VMs or live moves.
 
-func cannotRestart(m *Move) (findings plan.Findings) {
+func cannotRestart(m *Move) (findings diag.Findings) {
 	if !m.stops() {
 		return nil
 	}
@@ -26,30 +27,30 @@ func cannotRestart(m *Move) (findings plan.Findings) {
 		if len(m.LiveObstacles()) == 0 {
 			remedy += " Or use --method live."
 		}
-		findings = append(findings, blocker(plan.CannotRestart, "A disk has a customer-supplied key, without which the VM cannot be started again.").
+		findings = append(findings, blocker(diag.CannotRestart, "A disk has a customer-supplied key, without which the VM cannot be started again.").
 			remedy("%s", remedy)...)
 	}
 	if m.VM.StartRestricted {
-		findings = append(findings, blocker(plan.CannotRestart, "Google has restricted starting this VM (startRestricted).").
+		findings = append(findings, blocker(diag.CannotRestart, "Google has restricted starting this VM (startRestricted).").
 			remedy("Ask Google Cloud Support to lift the restriction.")...)
 	}
 	if strings.HasPrefix(m.VM.MachineType, "ct") || strings.HasPrefix(m.VM.MachineType, "tpu") {
-		findings = append(findings, blocker(plan.CannotRestart, "A TPU VM cannot be started again after a stop.").remedy("Leave it out.")...)
+		findings = append(findings, blocker(diag.CannotRestart, "A TPU VM cannot be started again after a stop.").remedy("Leave it out.")...)
 	}
 	if end, err := time.Parse(time.RFC3339, m.VM.TerminationTime); err == nil {
 		const extend = "Change or remove scheduling.terminationTime first."
-		d := blocker(plan.CannotRestart, "The VM cannot be started after its termination time, %s.", m.VM.TerminationTime)
+		d := blocker(diag.CannotRestart, "The VM cannot be started after its termination time, %s.", m.VM.TerminationTime)
 		switch left := end.Sub(m.Snapshot.Taken); {
 		case left < change.UsualDowntime():
 			findings = append(findings, d.remedy(extend)...)
 		case left < 24*time.Hour:
-			findings = append(findings, d.as(plan.Warning).remedy("Finish before then. "+extend)...)
+			findings = append(findings, d.as(diag.Warning).remedy("Finish before then. "+extend)...)
 		}
 	}
 	return findings
 }
 
-func diskKeys(m *Move) (findings plan.Findings) {
+func diskKeys(m *Move) (findings diag.Findings) {
 	if !m.stops() {
 		return nil
 	}
@@ -58,16 +59,16 @@ func diskKeys(m *Move) (findings plan.Findings) {
 			findings = append(findings, DiskKey(version)...)
 		}
 	}
-	return slices.Compact(findings)
+	return findings.Compact()
 }
 
 // DiskKey judges the key of a VM that is to be stopped. The VM runs on whatever becomes of its key, so only a start would tell.
-func DiskKey(version fleet.Reading[fleet.KeyVersion]) plan.Findings {
+func DiskKey(version fleet.Reading[fleet.KeyVersion]) diag.Findings {
 	switch key := version.Value; {
 	case version.Err != nil:
-		return Unchecked("that the VM's Cloud KMS key is enabled, without which it cannot start again", version.Err, fleet.RoleKeyViewer)
+		return diag.NotChecked("that the VM's Cloud KMS key is enabled, without which it cannot start again", version.Err, fleet.RoleKeyViewer)
 	case !key.IsUsable():
-		return blocker(plan.CannotRestart, "The VM could not be started again: the key of a disk, %s, is %s.", key.Name, text.Line(key.State)).
+		return blocker(diag.CannotRestart, "The VM could not be started again: the key of a disk, %s, is %s.", key.Name, text.Line(key.State)).
 			remedy("Restore and enable that version with `gcloud kms keys versions`. If it is gone, copy the data off while the VM runs.")
 	}
 	return nil
@@ -77,23 +78,25 @@ var titaniumSSDSeries = []string{"c4", "c4a", "c4d", "c4n", "g4", "h4d", "z3", "
 
 const mostDisksKept = 48
 
-func localSSD(m *Move) plan.Findings {
+func localSSD(m *Move) diag.Findings {
 	if !m.stops() || m.VM.LocalSSDs == 0 {
 		return nil
 	}
 	disks := fmt.Sprintf("%s (%d GB)", text.Count(m.VM.LocalSSDs, "local SSD"), m.VM.LocalSSDGB)
 	switch discard := m.Want.DiscardLocalSSD; {
 	case discard == nil:
-		return blocker(plan.LocalSSD, "The VM has %s, and a stop must say what happens to the data.", disks).
+		return blocker(diag.LocalSSD, "The VM has %s, and a stop must say what happens to the data.", disks).
+			liftedBy("--discard-local-ssd").
 			remedy("Pass --discard-local-ssd=true to lose it, or --discard-local-ssd=false to have Google keep it (Preview).")
 	case *discard:
-		return warning(plan.LocalSSD, "The data on %s will be lost.", disks).remedy("Accepted with --discard-local-ssd=true. A rollback does not bring it back.")
+		return warning(diag.LocalSSD, "The data on %s will be lost.", disks).acceptedBy("--discard-local-ssd=true").remedy("A rollback does not bring it back.")
 	case slices.Contains(titaniumSSDSeries, fleet.Series(m.VM.MachineType)) || m.VM.LocalSSDs > mostDisksKept:
-		return blocker(plan.LocalSSD, "Google cannot keep the data on %s of a %s across a stop.", disks, m.VM.MachineType).
+		return blocker(diag.LocalSSD, "Google cannot keep the data on %s of a %s across a stop.", disks, m.VM.MachineType).
+			liftedBy("--discard-local-ssd").
 			remedy("Copy the data off and pass --discard-local-ssd=true.")
 	}
-	return warning(plan.LocalSSD, "Google will keep the data on %s across the stop. That is a Preview feature, and uses persistent disk quota.", disks).
-		remedy("Accepted with --discard-local-ssd=false. Have a backup.")
+	return warning(diag.LocalSSD, "Google will keep the data on %s across the stop. That is a Preview feature, and uses persistent disk quota.", disks).
+		acceptedBy("--discard-local-ssd=false").remedy("Have a backup.")
 }
 
 // addressesUnread says why it is not known which of the VM's addresses are reserved: in its own project, and in a Shared VPC's host.
@@ -104,20 +107,20 @@ func (m *Move) addressesUnread() (own, host error) {
 	return m.Snapshot.Addresses[m.VM.RegionPlace()].Err, host
 }
 
-func ephemeralAddress(m *Move) (findings plan.Findings) {
+func ephemeralAddress(m *Move) (findings diag.Findings) {
 	if !m.stops() {
 		return nil
 	}
 	addresses, region := m.Snapshot.Unreserved(m.VM), m.VM.RegionPlace()
 	if own, host := m.addressesUnread(); cmp.Or(own, host) != nil && len(addresses) > 0 {
-		findings = Unchecked("whether the VM's external address is reserved or would be lost", cmp.Or(own, host), fleet.RoleViewer)
+		findings = diag.NotChecked("whether the VM's external address is reserved or would be lost", cmp.Or(own, host), fleet.RoleViewer)
 		// Reserving an address that the host project has reserved already is refused before the stop.
 		if len(m.Promotions()) == 0 {
 			// Only the flag for this loss accepts it.
 			if m.Want.EphemeralIP == plan.Release {
-				findings[0].Remedy = "Accepted with --ephemeral-ip release. " + findings[0].Remedy
+				findings[0].AcceptedBy = "--ephemeral-ip release"
 			} else {
-				findings[0].Severity = plan.Blocker
+				findings[0].Severity = diag.Blocker
 				findings[0].Remedy += " If it is reserved, or may go, pass --ephemeral-ip release."
 			}
 			return findings
@@ -126,13 +129,14 @@ func ephemeralAddress(m *Move) (findings plan.Findings) {
 	for _, ip := range addresses {
 		switch m.Want.EphemeralIP {
 		case plan.Release:
-			findings = append(findings, warning(plan.EphemeralIP, "External address %s (%s) will be released, and the VM will get another.", ip.Address, ip.Interface).
-				remedy("Accepted with --ephemeral-ip release. Update DNS and allow-lists afterwards.")...)
+			findings = append(findings, warning(diag.EphemeralIP, "External address %s (%s) will be released, and the VM will get another.", ip.Address, ip.Interface).
+				acceptedBy("--ephemeral-ip release").remedy("Update DNS and allow-lists afterwards.")...)
 		case plan.Promote:
-			findings = append(findings, warning(plan.EphemeralIP, "External address %s (%s) will be reserved as %s.", ip.Address, ip.Interface, addressName(m.VM.Ref, ip)).
-				remedy("Accepted with --ephemeral-ip promote. It stays reserved, and billed, until you release it.")...)
+			findings = append(findings, warning(diag.EphemeralIP, "External address %s (%s) will be reserved as %s.", ip.Address, ip.Interface, addressName(m.VM.Ref, ip)).
+				acceptedBy("--ephemeral-ip promote").remedy("It stays reserved, and billed, until you release it.")...)
 		default:
-			findings = append(findings, blocker(plan.EphemeralIP, "External address %s (%s) is ephemeral, and a stop releases it.", ip.Address, ip.Interface).
+			findings = append(findings, blocker(diag.EphemeralIP, "External address %s (%s) is ephemeral, and a stop releases it.", ip.Address, ip.Interface).
+				liftedBy("--ephemeral-ip").
 				remedy("Pass --ephemeral-ip promote to keep it as a static address, or --ephemeral-ip release to let it go.")...)
 		}
 	}
@@ -141,13 +145,13 @@ func ephemeralAddress(m *Move) (findings plan.Findings) {
 	}
 	// A refused reservation comes before the stop, so not knowing need not block.
 	if err := m.Snapshot.AddressQuota[region].Err; err != nil {
-		findings = append(findings, Unchecked("the quota of static addresses", err, fleet.RoleViewer)...)
+		findings = append(findings, diag.NotChecked("the quota of static addresses", err, fleet.RoleViewer)...)
 	}
 	switch may, tested := m.Snapshot.MayReserve[region]; {
 	case may.Err != nil:
-		findings = append(findings, Unchecked("your permission to reserve addresses", may.Err, fleet.RoleNetworkAdmin)...)
+		findings = append(findings, diag.NotChecked("your permission to reserve addresses", may.Err, fleet.RoleNetworkAdmin)...)
 	case tested && !may.Value:
-		findings = append(findings, warning(plan.Permission, "Google did not confirm compute.addresses.create, which it may not do for an address yet to be made.").
+		findings = append(findings, warning(diag.Permission, "Google did not confirm compute.addresses.create, which it may not do for an address yet to be made.").
 			remedy("It is in %s. Without it the reservation is refused, before the stop.", fleet.RoleNetworkAdmin)...)
 	}
 	return findings
@@ -171,7 +175,7 @@ func addressName(vm fleet.Ref, ip fleet.ExternalIP) string {
 	return fleet.DerivedName(vm.Name, fmt.Sprintf("-ip-%x", sum[:4]), fleet.LongestName)
 }
 
-func nextHop(m *Move) (findings plan.Findings) {
+func nextHop(m *Move) (findings diag.Findings) {
 	if !m.stops() || !m.VM.Forwards {
 		return nil
 	}
@@ -179,7 +183,7 @@ func nextHop(m *Move) (findings plan.Findings) {
 	for _, project := range m.VM.NetworkProjects() {
 		routes := m.Snapshot.Routes[project]
 		if routes.Err != nil {
-			findings = append(findings, Unchecked("whether routes of project "+project+" go through the VM", routes.Err, fleet.RoleViewer)...)
+			findings = append(findings, diag.NotChecked("whether routes of project "+project+" go through the VM", routes.Err, fleet.RoleViewer)...)
 		}
 		for _, route := range routes.Value {
 			if route.GoesThrough(m.VM) {
@@ -190,30 +194,30 @@ func nextHop(m *Move) (findings plan.Findings) {
 	if len(names) == 0 {
 		return findings
 	}
-	return append(findings, warning(plan.NextHop, "The VM is the next hop of %s, with no traffic while it is down: %s.", text.Count(len(names), "route"), text.List(names, 5)).
+	return append(findings, warning(diag.NextHop, "The VM is the next hop of %s, with no traffic while it is down: %s.", text.Count(len(names), "route"), text.List(names, 5)).
 		remedy("Give the traffic another route first. It may include this machine's way to Google.")...)
 }
 
-func gracefulShutdown(m *Move) plan.Findings {
+func gracefulShutdown(m *Move) diag.Findings {
 	if !m.stops() || m.VM.GracefulShutdown == 0 {
 		return nil
 	}
-	return note(plan.GracefulShutdown, "Graceful shutdown can hold up the stop for %s.", text.Duration(m.VM.GracefulShutdown)).
+	return note(diag.GracefulShutdown, "Graceful shutdown can hold up the stop for %s.", text.Duration(m.VM.GracefulShutdown)).
 		remedy("The step timeout and the estimate allow for it.")
 }
 
-func hardStop(m *Move) plan.Findings {
+func hardStop(m *Move) diag.Findings {
 	if !m.stops() || !m.VM.SkipsShutdown {
 		return nil
 	}
-	return warning(plan.HardStop, "The VM has skipGuestOsShutdown, so the stop cuts its power, and data that is not yet written is lost.").
+	return warning(diag.HardStop, "The VM has skipGuestOsShutdown, so the stop cuts its power, and data that is not yet written is lost.").
 		remedy("Stop its services and sync its disks in a --pre-stop hook.")
 }
 
-func runDuration(m *Move) plan.Findings {
+func runDuration(m *Move) diag.Findings {
 	if !m.stops() || m.VM.MaxRunDuration == 0 {
 		return nil
 	}
-	return note(plan.RunDuration, "The VM has a maxRunDuration of %s, which begins again with its start.", text.Duration(m.VM.MaxRunDuration)).
+	return note(diag.RunDuration, "The VM has a maxRunDuration of %s, which begins again with its start.", text.Duration(m.VM.MaxRunDuration)).
 		remedy("Its planned stop or deletion comes that much later. Tell its owner if that matters.")
 }

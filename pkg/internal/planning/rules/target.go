@@ -7,12 +7,12 @@ import (
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
 // A groupRule says why one group would refuse the VM.
-type groupRule func(m *Move, g *fleet.NodeGroup) plan.Findings
+type groupRule func(m *Move, g *fleet.NodeGroup) diag.Findings
 
 var groupRules = []groupRule{usable, shared, addressing, restartsInPlace}
 
@@ -26,7 +26,7 @@ func (m *Move) groupsInZone() ([]*fleet.NodeGroup, error) {
 
 // Target finds the groups that the affinities choose and that would take the
 // VM. If there are none, the findings are those of the group that comes closest.
-func Target(m *Move) (plan.Findings, []*fleet.NodeGroup) {
+func Target(m *Move) (diag.Findings, []*fleet.NodeGroup) {
 	if m.AnyNodes || m.TargetUnknown || !m.After.SoleTenant() {
 		return nil, nil
 	}
@@ -35,7 +35,7 @@ func Target(m *Move) (plan.Findings, []*fleet.NodeGroup) {
 	if err != nil {
 		return m.mustCheck("the node groups of project "+affinities.Owner(m.VM.Project)+" and their room", err, fleet.RoleNodeViewer), nil
 	}
-	var accepted, unread, closest plan.Findings
+	var accepted, unread, closest diag.Findings
 	var groups []*fleet.NodeGroup
 	for _, g := range inZone {
 		var doubt error
@@ -60,7 +60,7 @@ func Target(m *Move) (plan.Findings, []*fleet.NodeGroup) {
 	switch {
 	case len(groups) > 0:
 		// Groups that could not be read can only add room to these.
-		return slices.Compact(accepted), groups
+		return accepted.Compact(), groups
 	case unread != nil:
 		return unread, nil
 	case closest != nil:
@@ -70,7 +70,7 @@ func Target(m *Move) (plan.Findings, []*fleet.NodeGroup) {
 }
 
 // Objections says why one group would refuse the VM, however many nodes it had.
-func (m *Move) Objections(g *fleet.NodeGroup) (findings plan.Findings) {
+func (m *Move) Objections(g *fleet.NodeGroup) (findings diag.Findings) {
 	checks := groupRules
 	if g.NodeType != "" {
 		checks = slices.Concat(groupRules, hardwareRules)
@@ -81,11 +81,11 @@ func (m *Move) Objections(g *fleet.NodeGroup) (findings plan.Findings) {
 	return findings
 }
 
-func (m *Move) noMatch(inZone []*fleet.NodeGroup) plan.Findings {
+func (m *Move) noMatch(inZone []*fleet.NodeGroup) diag.Findings {
 	var names []string
 	for _, g := range inZone {
 		if slices.Contains(m.After.Affinities.Wanted(fleet.KeyNodeGroup), g.Name) && len(g.Nodes) == 0 && g.MaxNodes == 0 {
-			return blocker(plan.NoMatchingNode, "Group %s has no nodes, and no autoscaler.", g.Name).
+			return blocker(diag.NoMatchingNode, "Group %s has no nodes, and no autoscaler.", g.Name).
 				remedy("Add nodes%s; `soletenant size` says how many.", cmp.Or(m.orBuy(" with --create-nodes"), " with gcloud"))
 		}
 		if m.After.Affinities.UsesLabels() && len(g.Labels) > 0 {
@@ -94,7 +94,7 @@ func (m *Move) noMatch(inZone []*fleet.NodeGroup) plan.Findings {
 			names = append(names, g.Name)
 		}
 	}
-	d := blocker(plan.NoMatchingNode, "No node in %s matches %s.", cmp.Or(m.VM.Zone, "any zone"), m.After.Affinities)
+	d := blocker(diag.NoMatchingNode, "No node in %s matches %s.", cmp.Or(m.VM.Zone, "any zone"), m.After.Affinities)
 	if len(names) == 0 {
 		return d.remedy("The zone has no node group. `soletenant size` says which to create.%s", m.orBuy(createHint))
 	}
@@ -112,14 +112,14 @@ func (m *Move) orBuy(words string) string {
 	return words
 }
 
-func usable(_ *Move, g *fleet.NodeGroup) plan.Findings {
+func usable(_ *Move, g *fleet.NodeGroup) diag.Findings {
 	if g.Status == "READY" || g.Status == "" {
 		return nil
 	}
-	return blocker(plan.NoMatchingNode, "Group %s is %s.", g.Name, g.Status).remedy("Wait until it is READY, or choose another.")
+	return blocker(diag.NoMatchingNode, "Group %s is %s.", g.Name, g.Status).remedy("Wait until it is READY, or choose another.")
 }
 
-func shared(m *Move, g *fleet.NodeGroup) plan.Findings {
+func shared(m *Move, g *fleet.NodeGroup) diag.Findings {
 	project := m.VM.Project
 	if g.Project == project || g.SharedWithOrg || slices.Contains(g.SharedWith, project) {
 		return nil
@@ -129,35 +129,35 @@ func shared(m *Move, g *fleet.NodeGroup) plan.Findings {
 		return nil
 	}
 	if numbers.Err != nil && slices.ContainsFunc(g.SharedWith, fleet.IsProjectNumber) {
-		return Unchecked("that group "+g.Name+" is shared with "+project, numbers.Err, fleet.RoleViewer)
+		return diag.NotChecked("that group "+g.Name+" is shared with "+project, numbers.Err, fleet.RoleViewer)
 	}
-	return blocker(plan.NoMatchingNode, "Group %s of project %s is not shared with %s.", g.Name, g.Project, project).
+	return blocker(diag.NoMatchingNode, "Group %s of project %s is not shared with %s.", g.Name, g.Project, project).
 		remedy("Its owner can share it with `gcloud compute sole-tenancy node-groups update --share-with`.")
 }
 
-func addressing(m *Move, g *fleet.NodeGroup) plan.Findings {
+func addressing(m *Move, g *fleet.NodeGroup) diag.Findings {
 	affinities := m.After.Affinities
 	switch {
 	case g.Policy.AllowsNodeNames():
 		return nil
 	case affinities.Mentions(fleet.KeyNode) || len(affinities.Wanted(fleet.KeyNodeGroup)) == 0:
-		return blocker(plan.GroupPolicy, "Group %s migrates within the group, so a VM must name the group, and no node.", g.Name).remedy("Use --node-group %s.", g.Name)
+		return blocker(diag.GroupPolicy, "Group %s migrates within the group, so a VM must name the group, and no node.", g.Name).remedy("Use --node-group %s.", g.Name)
 	case len(m.hardwareThatCannotMigrate()) > 0:
-		return warning(plan.GroupPolicy, "Group %s migrates within the group, which Google may refuse for this VM: %s.", g.Name, strings.Join(m.hardwareThatCannotMigrate(), "; ")).
+		return warning(diag.GroupPolicy, "Group %s migrates within the group, which Google may refuse for this VM: %s.", g.Name, strings.Join(m.hardwareThatCannotMigrate(), "; ")).
 			remedy("Prefer a group with another maintenance policy.")
 	}
 	return nil
 }
 
-func restartsInPlace(m *Move, g *fleet.NodeGroup) plan.Findings {
+func restartsInPlace(m *Move, g *fleet.NodeGroup) diag.Findings {
 	if g.Policy != fleet.RestartInPlace || m.After.Maintenance == fleet.Terminate {
 		return nil
 	}
-	return blocker(plan.MaintenancePolicy, "Group %s restarts in place, so its VMs must be set to TERMINATE; this one would be %s.", g.Name, cmp.Or(m.After.Maintenance, fleet.Migrate)).
+	return blocker(diag.MaintenancePolicy, "Group %s restarts in place, so its VMs must be set to TERMINATE; this one would be %s.", g.Name, cmp.Or(m.After.Maintenance, fleet.Migrate)).
 		remedy("Pass --maintenance-policy TERMINATE. Expect about an hour's downtime at each host maintenance.")
 }
 
-func severalGroups(m *Move) plan.Findings {
+func severalGroups(m *Move) diag.Findings {
 	if m.TargetUnknown {
 		return nil
 	}
@@ -170,21 +170,21 @@ func severalGroups(m *Move) plan.Findings {
 		}
 	}
 	const oneGroup = "Name one group, or span groups with a label that their templates share."
-	d := blocker(plan.GroupPolicy, "The affinity names %s in one zone, which Google allows only for a MIGRATE VM and groups that all migrate within the group.", strings.Join(names, " and "))
+	d := blocker(diag.GroupPolicy, "The affinity names %s in one zone, which Google allows only for a MIGRATE VM and groups that all migrate within the group.", strings.Join(names, " and "))
 	switch {
 	case len(names) < 2:
 		return nil
 	case len(policies) > 1 || m.After.Maintenance == fleet.Terminate:
 		return d.remedy(oneGroup)
 	case policies[fleet.DefaultPolicy]:
-		return d.as(plan.Warning).remedy(oneGroup)
+		return d.as(diag.Warning).remedy(oneGroup)
 	}
 	return nil
 }
 
 // idleExclusion catches a typo in a NOT_IN, which would otherwise let the VM onto
 // the very nodes that it was meant to avoid.
-func idleExclusion(m *Move) (findings plan.Findings) {
+func idleExclusion(m *Move) (findings diag.Findings) {
 	inZone, _ := m.groupsInZone()
 	if m.After.Affinities.Mentions(fleet.KeyNodeGroup) || m.After.Affinities.Mentions(fleet.KeyNode) {
 		return nil
@@ -195,9 +195,9 @@ func idleExclusion(m *Move) (findings plan.Findings) {
 		if a.Operator != fleet.NotIn || !one.UsesLabels() || len(inZone) == 0 || slices.ContainsFunc(inZone, excludes) {
 			continue
 		}
-		d := warning(plan.ExcludesNothing, "%s excludes no node in %s.", one, m.VM.Zone)
+		d := warning(diag.ExcludesNothing, "%s excludes no node in %s.", one, m.VM.Zone)
 		if meant := misspeltLabel(a, inZone); meant != "" && len(m.Want.Affinities) > 0 {
-			findings = append(findings, d.as(plan.Blocker).remedy("Some have the label %s. Correct the affinity, or remove it.", meant)...)
+			findings = append(findings, d.as(diag.Blocker).remedy("Some have the label %s. Correct the affinity, or remove it.", meant)...)
 		} else {
 			findings = append(findings, d.remedy("Check its spelling against the labels that `soletenant nodes` shows.")...)
 		}
@@ -220,51 +220,51 @@ func misspeltLabel(a fleet.Affinity, groups []*fleet.NodeGroup) string {
 	return ""
 }
 
-func series(m *Move, g *fleet.NodeGroup) plan.Findings {
+func series(m *Move, g *fleet.NodeGroup) diag.Findings {
 	const choose = "Choose a group that fits (`soletenant size` names the node type), or another type with --machine-type."
 	name := m.typeName()
 	own := fleet.Series(name)
 	machine, known := m.machine()
 	switch {
 	case own != fleet.Series(g.NodeType):
-		return blocker(plan.MachineType, "%s is of series %s, and group %s (%s) runs only %s.",
-			name, own, g.Name, g.NodeType, fleet.Series(g.NodeType)).
-			remedy("%s", m.convertAdvice(fleet.Series(g.NodeType)))
+		otherSeries := blocker(diag.MachineType, "%s is of series %s, and group %s (%s) runs only %s.",
+			name, own, g.Name, g.NodeType, fleet.Series(g.NodeType))
+		return m.adviseConversion(otherSeries, fleet.Series(g.NodeType))
 	case known && g.Size.CPUs > 0 && fleet.NeedsSameRatio(own) && !fleet.SameRatio(machine, g.Size):
-		return blocker(plan.MachineType, "%s has %s per vCPU and %s has %s; on %s nodes they must match.",
+		return blocker(diag.MachineType, "%s has %s per vCPU and %s has %s; on %s nodes they must match.",
 			name, text.GB(machine.MemoryMB/machine.CPUs), g.NodeType, text.GB(g.Size.MemoryMB/g.Size.CPUs), own).remedy(choose)
 	case fleet.PlacedByNUMA(own):
-		return note(plan.FitNotGuaranteed, "Google places %s VMs on NUMA boundaries, so it may refuse one although the totals suffice.", own).
+		return note(diag.FitNotGuaranteed, "Google places %s VMs on NUMA boundaries, so it may refuse one although the totals suffice.", own).
 			remedy("Leave some room spare. A VM whose start is refused is put back.")
 	}
 	return nil
 }
 
-func accelerators(m *Move, g *fleet.NodeGroup) plan.Findings {
+func accelerators(m *Move, g *fleet.NodeGroup) diag.Findings {
 	const choose = "Choose a group whose template has the VM's GPUs; a template cannot be changed."
 	switch count, model := m.gpus(); {
 	case count == 0 && g.Size.GPUs > 0:
-		return blocker(plan.Accelerators, "The nodes of group %s have GPUs, and refuse VMs that have none.", g.Name).remedy("Choose a group without GPUs.")
+		return blocker(diag.Accelerators, "The nodes of group %s have GPUs, and refuse VMs that have none.", g.Name).remedy("Choose a group without GPUs.")
 	case count > 0 && g.Size.GPUs == 0:
-		return blocker(plan.Accelerators, "The VM has %d %s, and the nodes of group %s have no GPUs.", count, model, g.Name).remedy(choose)
+		return blocker(diag.Accelerators, "The VM has %d %s, and the nodes of group %s have no GPUs.", count, model, g.Name).remedy(choose)
 	case count > 0 && g.GPUType != "" && model != g.GPUType:
-		return blocker(plan.Accelerators, "The VM has %s, and the nodes of group %s have %s.", model, g.Name, g.GPUType).remedy(choose)
+		return blocker(diag.Accelerators, "The VM has %s, and the nodes of group %s have %s.", model, g.Name, g.GPUType).remedy(choose)
 	}
 	return nil
 }
 
-func nodeSSD(m *Move, g *fleet.NodeGroup) plan.Findings {
+func nodeSSD(m *Move, g *fleet.NodeGroup) diag.Findings {
 	if m.VM.LocalSSDs == 0 || g.Size.LocalSSDGB > 0 {
 		return nil
 	}
-	return blocker(plan.LocalSSD, "The VM has %d GB of local SSD, and the nodes of group %s have none.", m.VM.LocalSSDGB, g.Name).
+	return blocker(diag.LocalSSD, "The VM has %d GB of local SSD, and the nodes of group %s have none.", m.VM.LocalSSDGB, g.Name).
 		remedy("Choose a group whose template has local SSD; the disks cannot be removed from the VM.")
 }
 
-func overcommit(m *Move, g *fleet.NodeGroup) plan.Findings {
+func overcommit(m *Move, g *fleet.NodeGroup) diag.Findings {
 	if m.After.MinNodeCPUs == 0 || g.Overcommit {
 		return nil
 	}
-	return blocker(plan.OvercommitDisabled, "The VM would have a minimum of %d node CPUs, and group %s does not allow overcommit.", m.After.MinNodeCPUs, g.Name).
+	return blocker(diag.OvercommitDisabled, "The VM would have a minimum of %d node CPUs, and group %s does not allow overcommit.", m.After.MinNodeCPUs, g.Name).
 		remedy("Use --clear-min-node-cpu instead, or a group whose template was created with --cpu-overcommit-type enabled.")
 }

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 )
 
@@ -13,7 +13,7 @@ type Failure struct {
 	Cause journal.Cause
 	Err   error
 	// Finding, if set, is what a plan would have been blocked with.
-	Finding *plan.Finding
+	Finding *diag.Finding
 }
 
 func (f *Failure) Error() string { return f.Err.Error() }
@@ -25,7 +25,7 @@ func Because(cause journal.Cause, format string, args ...any) *Failure {
 }
 
 // Blocked builds the Failure of an item that is not as it was approved.
-func Blocked(cause journal.Cause, finding plan.Finding) *Failure {
+func Blocked(cause journal.Cause, finding diag.Finding) *Failure {
 	return &Failure{Cause: cause, Err: errors.New(finding.Message), Finding: &finding}
 }
 
@@ -77,7 +77,7 @@ func Untouched(err error) journal.Result {
 	case errors.Is(err, ErrWaitForRoom):
 		return journal.Result{Outcome: journal.Pending}
 	case failure != nil && failure.Finding != nil:
-		result.Outcome, result.Reason, result.Findings = journal.Blocked, "", plan.Findings{*failure.Finding}
+		result.Outcome, result.Reason, result.Findings = journal.Blocked, "", diag.Findings{*failure.Finding}
 	case HoldsBack(result.Cause):
 		result.Outcome = journal.Skipped
 	}

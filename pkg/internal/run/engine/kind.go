@@ -6,6 +6,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/google"
 	"github.com/soletenant/soletenant/pkg/internal/inventory"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/admission"
 	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
@@ -49,7 +50,7 @@ type Review struct {
 	// Consent is a rollback's own method and consent.
 	Consent plan.Want
 	// Objections, if set, gives what the command itself has against moving an item.
-	Objections func(subject string) plan.Findings
+	Objections func(subject string) diag.Findings
 	// InNights is set if only some of the run's waves are being planned.
 	InNights bool
 	// DeleteNodes is a rollback's consent to delete the nodes that its run bought.

@@ -1,10 +1,10 @@
 package journal
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
@@ -54,9 +54,11 @@ func (h *History) Grant(claims Claims) error {
 		name := subject[strings.LastIndex(subject, "/")+1:]
 		switch claim := h.Claims[subject]; {
 		case claim.Live():
-			return fmt.Errorf("run %s is still going and includes %s. Wait for it to end; `soletenant status %[1]s` shows how far it is", claim.Run, name)
+			return diag.Errorf("run %s is still going and includes %s. Wait for it to end; %s shows how far it is",
+				claim.Run, name, diag.Ours("status", claim.Run))
 		case claim.Reason == fleet.JournalUnreadable:
-			return fmt.Errorf("run %s includes %s, and its journal cannot be read. `soletenant status %[1]s` says why", claim.Run, name)
+			return diag.Errorf("run %s includes %s, and its journal cannot be read. %s says why",
+				claim.Run, name, diag.Ours("status", claim.Run))
 		}
 	}
 	return nil

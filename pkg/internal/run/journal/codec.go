@@ -77,7 +77,7 @@ func replay(where string, source io.Reader) (run *Run, length int64, err error) 
 			version = record.SchemaVersion
 		}
 		records := []Record{record}
-		if version < Version {
+		if version < 2 {
 			records = run.fromVersion1(record)
 		}
 		for _, record := range records {

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
@@ -92,7 +93,7 @@ type Result struct {
 	Cause    Cause         `json:"cause,omitempty"`
 	Reason   string        `json:"reason,omitempty"`
 	Seen     *Observation  `json:"seen,omitempty"`
-	Findings plan.Findings `json:"findings,omitempty"`
+	Findings diag.Findings `json:"findings,omitempty"`
 	// Unfinished keeps an incomplete attempt open, for resume to take up.
 	Unfinished bool `json:"unfinished,omitempty"`
 	// NothingToPutBack is set if none of the run's settings remain, whatever the outcome; it does not count for Moved.

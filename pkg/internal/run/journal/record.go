@@ -12,7 +12,7 @@ import (
 
 // Version is the format of the records that this build writes. Each session
 // states it, so that an earlier release refuses a run that this one has continued.
-const Version = 2
+const Version = 3
 
 // Kind says what a record tells.
 type Kind string

@@ -152,7 +152,7 @@ func TestWhatIsNotKnownIsRefused(t *testing.T) {
 		`the cause "gremlins"`:    about + `"kind":"undo","cause":"gremlins"`,
 		`the action "convert"`:    strings.Replace(begin, "restart", "convert", 1),
 		`unknown field "nodes"`:   about + `"kind":"undo","nodes":3`,
-		"newer than this build's": `"kind":"session","schemaVersion":3,"session":{"lease":1}`,
+		"newer than this build's": `"kind":"session","schemaVersion":4,"session":{"lease":1}`,
 		"damaged at line 4":       about + `"kind":"done"`,
 	} {
 		// Being the last line does not make an intact record a torn one.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
@@ -25,13 +26,13 @@ func (s Store) Resolve(ctx context.Context, name string) (string, error) {
 	case err != nil:
 		return "", err
 	case len(ids) == 0:
-		return "", fleet.BadInput("there are no runs in %s. If the run was kept elsewhere, pass --state-dir.", s)
+		return "", diag.BadInput("there are no runs in %s. If the run was kept elsewhere, pass --state-dir.", s)
 	case name == "latest" && len(ids) == 1:
 		return ids[0], nil
 	case name == "latest":
 		return s.latest(ctx)
 	case !slices.Contains(ids, name):
-		return "", fleet.BadInput("there is no run %q in %s.%s `soletenant status` lists the runs.", name, s, text.Suggest(name, ids))
+		return "", diag.BadInput("there is no run %q in %s.%s `soletenant status` lists the runs.", name, s, text.Suggest(name, ids))
 	}
 	return name, nil
 }
@@ -41,7 +42,7 @@ func (s Store) Resolve(ctx context.Context, name string) (string, error) {
 func (s Store) latest(ctx context.Context) (string, error) {
 	heads, err := s.Heads(ctx)
 	if err != nil || len(heads) == 0 {
-		return "", cmp.Or(err, fleet.BadInput("there are no runs in %s.", s))
+		return "", cmp.Or(err, diag.BadInput("there are no runs in %s.", s))
 	}
 	for _, head := range slices.Backward(heads) {
 		if end, _ := head.end(); end.Summary != nil && end.Summary.HadWork {
@@ -182,14 +183,15 @@ func (noLog) Close(context.Context) error                 { return nil }
 
 // explainHeld names the holder, if that is what an error is about.
 func (s Store) explainHeld(ctx context.Context, id string, err error) error {
-	const locked = "run %s is locked by %s. Wait for it to end; `soletenant status %[1]s` shows how far it is"
+	const locked = "run %s is locked by %s. Wait for it to end; %s shows how far it is"
+	status := diag.Ours("status", id)
 	switch held, isHeld := errors.AsType[*HeldError](err); {
 	case !isHeld:
 		return err
 	case held.Holder == "":
-		return fmt.Errorf(locked, id, s.holder(ctx, id))
+		return diag.Errorf(locked, id, s.holder(ctx, id), status)
 	default:
-		return fmt.Errorf(locked+". If it has to end now, give `resume` or `rollback` the flag --take-over", id, held.Holder)
+		return diag.Errorf(locked+". If it has to end now, give `resume` or `rollback` the flag --take-over", id, held.Holder, status)
 	}
 }
 

@@ -38,7 +38,7 @@ func (r *Run) understand(record Record) error {
 	if record.Step != "" && !kind.HasStep(record.Step) {
 		problems = append(problems, fmt.Errorf("the step %q", record.Step))
 	}
-	if record.Plan != nil && record.Plan.SchemaVersion > plan.NewestVersion {
+	if record.Plan != nil && record.Plan.SchemaVersion > plan.Version {
 		problems = append(problems, fmt.Errorf("a plan of format version %d", record.Plan.SchemaVersion))
 	}
 	if record.Plan != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
@@ -61,8 +62,8 @@ func recoverPolicy(r, saved *plan.Resource) {
 		r.Adopted = true
 		return
 	}
-	r.Add(plan.Finding{
-		Code: plan.Replaces, Severity: plan.Warning, Message: "The group still has the update policy that the lost run set.",
+	r.Add(diag.Finding{
+		Code: diag.Replaces, Severity: diag.Warning, Message: "The group still has the update policy that the lost run set.",
 		Remedy: "Set its own again by hand; the plan file has it as updatePolicy.",
 	})
 }
@@ -71,20 +72,20 @@ func recoverPolicy(r, saved *plan.Resource) {
 func (Driver) Reverse(ctx context.Context, review *engine.Review, r *plan.Resource) ([]plan.NodeLoad, error) {
 	nodes, err := review.Survey.ReverseGroup(ctx, r)
 	track := review.Track(string(r.Link))
-	if err != nil || !r.Findings.Has(plan.Drift) || review.History.Loans(r, track, nil).Policy == nil {
+	if err != nil || !r.Findings.Has(diag.Drift) || review.History.Loans(r, track, nil).Policy == nil {
 		return nodes, err
 	}
 	// After --rollout none nobody has agreed to what a PROACTIVE policy will do once it is back.
 	if !track.Phase.Open() && !r.Want.AllowReplace {
-		r.Add(plan.Finding{
-			Code: plan.Replaces, Severity: plan.Warning, Message: "Its update policy is still kept OPPORTUNISTIC.",
+		r.Add(diag.Finding{
+			Code: diag.Replaces, Severity: diag.Warning, Message: "Its update policy is still kept OPPORTUNISTIC.",
 			Remedy: "Pass --allow-replace to give it PROACTIVE back, which replaces the members that are on older templates.",
 		})
 		return nodes, nil
 	}
 	r.Action = plan.Restore
 	for i := range r.Findings {
-		r.Findings[i].Severity = plan.Warning
+		r.Findings[i].Severity = diag.Warning
 	}
 	return nodes, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/base/poll"
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/inventory"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/move"
@@ -44,7 +45,7 @@ func lookAtDrained(
 func recheckDrain(
 	ctx context.Context, review *engine.Review, c plan.NodeGroupChange, approved, into *plan.Plan,
 ) (plan.NodeGroupChange, error) {
-	c.Findings = slices.DeleteFunc(slices.Clone(c.Findings), func(f plan.Finding) bool { return f.Code == plan.Permission })
+	c.Findings = slices.DeleteFunc(slices.Clone(c.Findings), func(f diag.Finding) bool { return f.Code == diag.Permission })
 	deletion, err := lookAtDrained(ctx, review.Survey, &c, approved, review.History)
 	if err != nil {
 		return c, inventory.Explain(err, "read node group "+c.Name+" of", c.Project, fleet.RoleNodeViewer)
@@ -54,12 +55,12 @@ func recheckDrain(
 	})
 	hasBegun := review.Run != nil
 	if deletion.Group == nil || len(deletion.Ours) == 0 && !hasBegun {
-		c.Action, c.Nodes, c.NodeNames, c.Findings = plan.None, 0, nil, plan.Findings{}
+		c.Action, c.Nodes, c.NodeNames, c.Findings = plan.None, 0, nil, diag.Findings{}
 		return c, nil
 	}
 	if len(deletion.Ours) == 0 {
 		// They have gone, and the run has yet to see that.
-		c.Nodes, c.Findings = 0, plan.Findings{}
+		c.Nodes, c.Findings = 0, diag.Findings{}
 		return c, nil
 	}
 	action := c.Action
@@ -80,7 +81,7 @@ func recheckDrain(
 	}
 	if c.SizeBefore = len(deletion.Group.Nodes); action == plan.Shrink {
 		c.Nodes = len(deletion.Ours)
-		c.Findings = slices.DeleteFunc(c.Findings, func(f plan.Finding) bool { return f.Code == plan.DeletesNodes })
+		c.Findings = slices.DeleteFunc(c.Findings, func(f diag.Finding) bool { return f.Code == diag.DeletesNodes })
 		c.Findings = append(c.Findings, move.DeletionWarning(ready)...)
 	}
 	c.Add(rules.ClaimedResource(review.Survey.Snapshot, c.Link())...)
@@ -121,7 +122,7 @@ func drainConsequences(c *plan.NodeGroupChange) (consequences []string) {
 		consequences = append(consequences,
 			fmt.Sprintf("%s of group %s will be deleted, which no rollback undoes", text.Count(c.Nodes, "node"), c.Name))
 	}
-	if c.Action.Moves() && c.Findings.Has(plan.LicenseMove) {
+	if c.Action.Moves() && c.Findings.Has(diag.LicenseMove) {
 		consequences = append(consequences, "your own Windows licences in group "+c.Name+" may change servers only once in 90 days")
 	}
 	return consequences

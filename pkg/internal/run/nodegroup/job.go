@@ -11,6 +11,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/base/poll"
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/google/transport"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
@@ -74,9 +75,8 @@ func (j *job) awaitOthers(ctx context.Context) error {
 	const listPatience = 30 * time.Second
 	operations, err := j.Compute.WithPatience(listPatience).OpenOperations(ctx, j.approved.ZonePlace())
 	if claim := j.History.Claims[j.Subject]; err != nil && claim.Reason == fleet.LeftMidway {
-		return engine.Blocked(journal.AnotherRun, plan.Finding{Code: plan.Busy, Severity: plan.Blocker,
-			Message: "Run " + claim.Run + " ended while it was buying nodes in this group, and the operations cannot be listed.",
-			Remedy:  "Finish it with `soletenant resume " + claim.Run + "`, or undo it with `soletenant rollback " + claim.Run + "`."})
+		message := "Run " + claim.Run + " ended while it was buying nodes in this group, and the operations cannot be listed."
+		return engine.Blocked(journal.AnotherRun, diag.New(diag.Busy, diag.Blocker, message, "").WithRunToFinish(claim.Run))
 	}
 	for _, operation := range operations {
 		if operation.Done || operation.Target.Part("nodeGroups") != j.Name {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/change"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/move"
@@ -45,7 +46,7 @@ func (Kind) Recheck(ctx context.Context, review *engine.Review, approved, into *
 			}
 		case !c.Buys():
 		case len(approved.Instances) == 0:
-			c.Action, c.Nodes, c.Findings = plan.None, 0, plan.Findings{}
+			c.Action, c.Nodes, c.Findings = plan.None, 0, diag.Findings{}
 		default:
 			group, err := review.Survey.NodeGroup(ctx, c.Ref)
 			if err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/inventory"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/move"
@@ -20,7 +21,7 @@ import (
 // This file plans what a rollback does with the nodes that its run bought.
 
 func planToKeep(ctx context.Context, review *engine.Review, c plan.NodeGroupChange, holding journal.Holding) plan.NodeGroupChange {
-	c.Action, c.Nodes, c.Findings = plan.None, 0, plan.Findings{}
+	c.Action, c.Nodes, c.Findings = plan.None, 0, diag.Findings{}
 	held := holding.Nodes
 	// Someone may have deleted them. If that cannot be read, the journal's word will do for a warning.
 	if group, err := review.Survey.NodeGroup(ctx, c.Ref); err == nil {
@@ -97,12 +98,12 @@ func pending(snapshot *fleet.Snapshot, group *fleet.NodeGroup, own []plan.Entry,
 	return earmarks
 }
 
-func keptFinding(c *plan.NodeGroupChange, nodes int, why, remedy string) plan.Finding {
+func keptFinding(c *plan.NodeGroupChange, nodes int, why, remedy string) diag.Finding {
 	message := fmt.Sprintf("%s that the run bought will stay, at %s", text.Count(nodes, "node"), c.Price(nodes))
 	if why != "" {
 		message += ", because " + why
 	}
-	return plan.Finding{Code: plan.NewNodes, Severity: plan.Warning, Message: message + ".", Remedy: remedy}
+	return diag.Finding{Code: diag.NewNodes, Severity: diag.Warning, Message: message + ".", Remedy: remedy}
 }
 
 // look reads a group and the VMs that may use it.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/base/poll"
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/google"
 	"github.com/soletenant/soletenant/pkg/internal/google/transport"
-	"github.com/soletenant/soletenant/pkg/internal/inventory"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/rules"
@@ -20,7 +20,7 @@ import (
 
 type mover struct {
 	*resource.Job
-	cluster inventory.Cluster
+	cluster google.Cluster
 }
 
 func (m *mover) connect(ctx context.Context) (err error) {
@@ -29,7 +29,7 @@ func (m *mover) connect(ctx context.Context) (err error) {
 	}
 	cluster, err := m.Cloud.Cluster(ctx, m.Approved)
 	if err == nil {
-		m.cluster = inventory.Cluster{GKE: cluster.GKE.WithPatience(m.StepTimeout()), Kube: cluster.Kube}
+		m.cluster = google.Cluster{GKE: cluster.GKE.WithPatience(m.StepTimeout()), Kube: cluster.Kube}
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/base/poll"
 	"github.com/soletenant/soletenant/pkg/internal/google"
 	"github.com/soletenant/soletenant/pkg/internal/google/gce"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
@@ -35,8 +36,8 @@ type Job struct {
 // Drift is the error of a resource that is at no point of its planned move.
 func (j *Job) Drift(change string) error {
 	failure := engine.Because(journal.SomeoneChanged, "%s", change)
-	failure.Finding = &plan.Finding{
-		Code: plan.Drift, Severity: plan.Blocker,
+	failure.Finding = &diag.Finding{
+		Code: diag.Drift, Severity: diag.Blocker,
 		Message: j.Name + " has changed: " + change + ".", Remedy: "It was not touched. Plan again.",
 	}
 	return failure

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/move"
@@ -91,9 +92,9 @@ func (k Kind) Recheck(ctx context.Context, review *engine.Review, approved, into
 		r := saved.Clone()
 		r.Want.Consent = r.Want.ForShown(saved.Findings).Plus(review.Granted)
 		nodes, err := k.Plan(ctx, review, &r, earlier)
-		switch gone, isGone := errors.AsType[*fleet.InputError](err); {
+		switch gone, isGone := errors.AsType[*diag.InputError](err); {
 		case isGone:
-			r.Findings = plan.Findings{{Code: plan.NotFound, Severity: plan.Blocker, Message: gone.Message, Remedy: "Plan again."}}
+			r.Findings = diag.Findings{{Code: diag.NotFound, Severity: diag.Blocker, Message: gone.Error(), Remedy: "Plan again."}}
 		case err != nil:
 			return err
 		default:
@@ -123,7 +124,7 @@ func (k Kind) Reverse(ctx context.Context, review *engine.Review, moved, into *p
 		r := planned.Clone()
 		r.Want, r.Adopted = review.Consent, false
 		if !review.Track(string(r.Link)).Changed {
-			r.Action, r.Findings = plan.None, plan.Findings{}
+			r.Action, r.Findings = plan.None, diag.Findings{}
 			into.AddResource(r, nil)
 			continue
 		}

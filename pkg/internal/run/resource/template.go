@@ -8,6 +8,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/google/gce"
 	"github.com/soletenant/soletenant/pkg/internal/google/transport"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
@@ -27,7 +28,7 @@ func (TemplateDriver) Plan(ctx context.Context, review *engine.Review, r, _ *pla
 
 // Reverse leaves the copy in place.
 func (TemplateDriver) Reverse(_ context.Context, _ *engine.Review, r *plan.Resource) ([]plan.NodeLoad, error) {
-	r.Action, r.Findings = plan.None, plan.Findings{}
+	r.Action, r.Findings = plan.None, diag.Findings{}
 	return nil, nil
 }
 

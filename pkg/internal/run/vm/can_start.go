@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/inventory"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/move"
@@ -37,9 +38,9 @@ func (m *mover) inspectKeys(ctx context.Context) error {
 }
 
 // barsStart lists the blockers that mean that a start would be refused, or that nobody can tell.
-var barsStart = []plan.Code{
-	plan.NoCapacity, plan.NoMatchingNode, plan.Quota, plan.CannotRestart, plan.MachineType, plan.Accelerators,
-	plan.GroupPolicy, plan.OvercommitDisabled, plan.MaintenancePolicy, plan.Unchecked,
+var barsStart = []diag.Code{
+	diag.NoCapacity, diag.NoMatchingNode, diag.Quota, diag.CannotRestart, diag.MachineType, diag.Accelerators,
+	diag.GroupPolicy, diag.OvercommitDisabled, diag.MaintenancePolicy, diag.Unchecked,
 }
 
 // inspectWayBack plans the undo of a running VM as a rollback would. Running, however badly, beats being off.
@@ -65,7 +66,7 @@ func (m *mover) inspectWayBack(ctx context.Context) error {
 		return engine.Because(journal.Unreadable, "it was left running, since its way back could not be checked: %v", err)
 	}
 	for _, finding := range back.Instances[0].Findings {
-		if finding.Severity == plan.Blocker && slices.Contains(barsStart, finding.Code) {
+		if finding.Severity == diag.Blocker && slices.Contains(barsStart, finding.Code) {
 			return engine.Because(journal.NoRoom, "it was left running, since it might not start as it was: %s", finding.Message)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/change"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/rules"
@@ -222,7 +223,7 @@ func (m *mover) goal() fleet.Settings {
 func reversed(e *plan.Entry) *plan.Entry {
 	back := *e
 	back.Before, back.After = e.After, e.Before
-	back.Adopted, back.Down, back.Reserve, back.Findings = true, false, nil, plan.Findings{}
+	back.Adopted, back.Down, back.Reserve, back.Findings = true, false, nil, diag.Findings{}
 	back.Room, back.Departure = plan.Room{Groups: e.Room.Homes()}, nil
 	return &back
 }

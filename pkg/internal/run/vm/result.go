@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/google/gce"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
@@ -67,7 +68,7 @@ func (m *mover) reason(end decision, s situation) string {
 func (m *mover) result(ctx context.Context, end decision, s situation) journal.Result {
 	result := journal.Result{Outcome: end.outcome, Cause: end.cause, Reason: m.reason(end, s), Unfinished: end.unfinished}
 	if end.cause == journal.Deleted {
-		result.Findings = plan.Findings{plan.NotFoundFinding()}
+		result.Findings = diag.Findings{plan.NotFoundFinding()}
 	}
 	if m.vm == nil {
 		return result
@@ -94,12 +95,12 @@ func (m *mover) observation(ctx context.Context) *journal.Observation {
 	return seen
 }
 
-func sideEffects(e *plan.Entry, before, after *fleet.VM) plan.Findings {
+func sideEffects(e *plan.Entry, before, after *fleet.VM) diag.Findings {
 	fields := slices.DeleteFunc(gce.SideEffects(before, after), func(field string) bool { return field == "machineType" && e.Converts() })
 	if len(fields) == 0 {
 		return nil
 	}
-	return plan.Findings{{Code: plan.SideEffect, Severity: plan.Warning,
+	return diag.Findings{{Code: diag.SideEffect, Severity: diag.Warning,
 		Message: "Besides what was asked, the VM now differs in: " + strings.Join(fields, ", ") + ".",
 		Remedy:  "Unless someone else changed these during the move, restore them by hand."}}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/move"
@@ -89,12 +90,12 @@ func (Kind) Verify(ctx context.Context, review *engine.Review) (map[string]plan.
 	return checks, nil
 }
 
-func compare(e plan.Entry, track journal.Track, vm *fleet.VM) plan.Findings {
+func compare(e plan.Entry, track journal.Track, vm *fleet.VM) diag.Findings {
 	switch {
 	case vm == nil:
-		return plan.Findings{plan.NotFoundFinding()}
+		return diag.Findings{plan.NotFoundFinding()}
 	case track.Phase.Open(), track.AwaitsLift() && !vm.Affinities.Equal(e.Departure.Own):
-		return plan.Findings{{Code: plan.Drift, Severity: plan.Blocker,
+		return diag.Findings{{Code: diag.Drift, Severity: diag.Blocker,
 			Message: "The run has not finished with the VM, which is " + string(vm.Status) + " with " + vm.Settings.String() + ".",
 			Remedy:  "Use `soletenant resume` or `soletenant rollback`."}}
 	}
@@ -106,13 +107,13 @@ func compare(e plan.Entry, track journal.Track, vm *fleet.VM) plan.Findings {
 		e.Before, e.Status = track.Seen.Settings, track.Seen.Status
 	}
 	if drift := e.Drift(vm); drift != "" {
-		return plan.Findings{plan.DriftFinding(drift, "Find out who changed it; `soletenant migrate` can put it where you want it.")}
+		return diag.Findings{plan.DriftFinding(drift, "Find out who changed it; `soletenant migrate` can put it where you want it.")}
 	}
 	return nil
 }
 
 // serverChange notes that a VM is on another physical server. Host maintenance does that, and it matters to licences.
-func serverChange(e plan.Entry, track journal.Track, now fleet.Seat) plan.Findings {
+func serverChange(e plan.Entry, track journal.Track, now fleet.Seat) diag.Findings {
 	left := e.Whereabouts
 	if track.Seen != nil {
 		left = track.Seen.Whereabouts
@@ -120,8 +121,8 @@ func serverChange(e plan.Entry, track journal.Track, now fleet.Seat) plan.Findin
 	if track.Phase.Open() || left.ServerID == "" || now.ServerID == "" || left.ServerID == now.ServerID {
 		return nil
 	}
-	return plan.Findings{{
-		Code: plan.ServerChanged, Severity: plan.Note,
+	return diag.Findings{{
+		Code: diag.ServerChanged, Severity: diag.Note,
 		Message: fmt.Sprintf("The run left it on server %s (node %s), and it is now on server %s (node %s).",
 			left.ServerID, left.Node, now.ServerID, now.Node),
 		Remedy: "If it has a licence that is counted by cores, add the new server to your records.",

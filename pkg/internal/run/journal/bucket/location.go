@@ -7,7 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 )
 
 // Location is a bucket, and a folder in it.
@@ -39,11 +39,11 @@ func ParseLocation(url string) (Location, error) {
 	isRelative := slices.Contains(folders, ".") || slices.Contains(folders, "..")
 	switch {
 	case !isStorage:
-		return Location{}, fleet.BadInput("journals cannot be kept at %q. Give a local folder, or gs://BUCKET/PREFIX.", url)
+		return Location{}, diag.BadInput("journals cannot be kept at %q. Give a local folder, or gs://BUCKET/PREFIX.", url)
 	case !bucketName.MatchString(name):
-		return Location{}, fleet.BadInput("%q does not name a bucket. Write gs://BUCKET/PREFIX, with the bucket's name in lower case.", url)
+		return Location{}, diag.BadInput("%q does not name a bucket. Write gs://BUCKET/PREFIX, with the bucket's name in lower case.", url)
 	case isRelative, len(prefix) > longestPrefix, !utf8.ValidString(prefix), strings.ContainsFunc(prefix, unicode.IsControl):
-		return Location{}, fleet.BadInput(`the prefix of %q cannot be used. Give at most %d bytes of plain text, with no "." or ".." as a folder.`,
+		return Location{}, diag.BadInput(`the prefix of %q cannot be used. Give at most %d bytes of plain text, with no "." or ".." as a folder.`,
 			url, longestPrefix)
 	case len(folders) == 0:
 		return Location{Bucket: name}, nil
