@@ -55,10 +55,8 @@ func BenchmarkLargestFiles(b *testing.B) {
 		write func(path string) error
 	}{
 		{"listing.json", func(path string) error { return writeRows(path, `["first"`, listed, "]", rows) }},
-		{"batch.yaml", func(path string) error { return writeRows(path, "", typed, "", rows) }},
-		// Under a key, the list is parsed whole.
-		{"whole.yaml", func(path string) error { return writeRows(path, "vms:\n", typed, "", 165_000) }},
-		{"batch.xlsx", func(path string) error { return writeWorkbook(path, rows) }},
+		{"batch.yaml", func(path string) error { return writeRows(path, "", typed, "", 165_000) }},
+		{"batch.xlsx", func(path string) error { return writeWorkbook(path, 120_000) }},
 	} {
 		b.Run(file.name, func(b *testing.B) {
 			path := filepath.Join(b.TempDir(), file.name)

@@ -158,8 +158,8 @@ func TestSize(t *testing.T) {
 - {name: old, machineType: custom-4-8192, zone: us-east1-b}
 - {name: cheap, machineType: e2-standard-4}`, func(s *stage) {
 		for flags, want := range map[string]string{
-			"":                           "[{us-central1-a n2-node-128-864 2 2 144} {us-east1-b n1-node-96-624 1 1 56}]",
-			"--node-type n2-node-80-640": "[{us-central1-a n2-node-80-640 3 3 144}]",
+			"":                           "[{us-central1-a n2-node-128-864 2 2 144} {us-east1-b n2-node-80-640 1 1 48}]",
+			"--node-type n2-node-80-640": "[{us-central1-a n2-node-80-640 3 3 144} {us-east1-b n2-node-80-640 1 1 48}]",
 			"big-1 big-2 big-3 big-4 big-5 --min-node-cpu half --group-policy migrate-within-node-group": "[{us-central1-a n2-node-80-640 2 2 96}]",
 		} {
 			if !strings.HasPrefix(flags, "big") {
@@ -176,7 +176,8 @@ func TestSize(t *testing.T) {
 				t.Errorf("size %s: %v, want %s", flags, got.NodeGroups, want)
 			}
 		}
-		s.run(0, "size --all").says("cheap: us-central1-a has no node type for e2", "cannot be changed later", "2 nodes without overcommit, 1 with it", "node-groups create n2-us-central1-a")
+		s.do(0, "size --all").says(`"nodesWithoutOvercommit": 2`, `"nodesWithOvercommit": 1`, "node-groups create sole-tenant")
+		s.run(0, "size cheap old --machine-series n2 --convert-from n1").says("cheap: us-central1-a has no node type for e2 VMs; --machine-series n2 would change that")
 		s.run(2, "migrate big-1 --node-group prod").says("`soletenant size`")
 		if slices.ContainsFunc(s.Calls(), func(c sim.Call) bool { return c.Write }) {
 			t.Error("size wrote")

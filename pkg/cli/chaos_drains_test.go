@@ -90,7 +90,7 @@ func (c drainChaos) command(line string, mayBeKilled bool) result {
 }
 
 func (c drainChaos) checkPartnersAreApart(last result, rolledBack bool) {
-	// Google places a VM that is put back, and may move one whose pin a rollback lifts. The report then has to show it.
+	// Google places a VM that is put back, and may move one whose pin a rollback removes. The report then has to show it.
 	wasPutBack := slices.ContainsFunc(c.log, func(command string) bool {
 		hadNoEffect := !strings.HasPrefix(command, "rollback") && strings.Contains(command, ": rolled-back, down")
 		return hadNoEffect || strings.Contains(command, "putting it back")
@@ -166,8 +166,8 @@ func (c drainChaos) checkVMs(last result, rolledBack bool) {
 		pairs[spec.Labels["ha"]] = append(pairs[spec.Labels["ha"]], vm)
 		hasItsOwn := reflect.DeepEqual(vm.Affinities, was.Affinities)
 		// A rollback leaves the pin that keeps a VM from its partner.
-		owesLift := rolledBack && !hasItsOwn && last.entry(vm.Name).Outcome != "blocked"
-		if vm.Status != was.Status || hasItsOwn == pinned[vm.Name] || owesLift {
+		owesUnpin := rolledBack && !hasItsOwn && last.entry(vm.Name).Outcome != "blocked"
+		if vm.Status != was.Status || hasItsOwn == pinned[vm.Name] || owesUnpin {
 			c.t.Errorf("%s ends %s with %s, and the report has it pinned: %t", vm.Name, vm.Status, vm.Scheduling, pinned[vm.Name])
 		}
 		if goesLive := spec.OnHostMaintenance == sim.Migrate && c.world.Groups[0].Policy == sim.DefaultPolicy; goesLive && vm.Stops > 0 {
@@ -186,7 +186,7 @@ func (c drainChaos) checkVMs(last result, rolledBack bool) {
 }
 
 func (c drainChaos) checkStoppedVMCanStart() {
-	// Where lifting a pin moves a VM, Google arranges the nodes that stay anew, and may split up the room that was kept.
+	// Where removing a pin moves a VM, Google arranges the nodes that stay anew, and may split up the room that was kept.
 	if !strings.Contains(c.flags, "--delete-nodes") || c.world.Behaviour.LiveUpdateMoves {
 		return
 	}
@@ -196,10 +196,10 @@ func (c drainChaos) checkStoppedVMCanStart() {
 }
 
 func (c drainChaos) checkNodes(planned testbed.Report, endedWell bool) (emptied int) {
-	var promised, doomed []string
+	var promised, nodesBeingDeleted []string
 	for _, group := range planned.NodeGroups {
 		if promised = group.NodeNames; group.Nodes > 0 {
-			doomed = group.NodeNames
+			nodesBeingDeleted = group.NodeNames
 		}
 	}
 	standing := c.NodeGroups()[0].NodeNames
@@ -208,9 +208,9 @@ func (c drainChaos) checkNodes(planned testbed.Report, endedWell bool) (emptied 
 		stands := slices.Contains(standing, node)
 		occupied := slices.ContainsFunc(c.VMs(), func(vm sim.VMState) bool { return vm.Node == node })
 		switch {
-		case !stands && !slices.Contains(doomed, node):
+		case !stands && !slices.Contains(nodesBeingDeleted, node):
 			c.t.Errorf("%s was deleted, which the plan did not show", node)
-		case endedWell && (slices.Contains(promised, node) && occupied || slices.Contains(doomed, node) && stands):
+		case endedWell && (slices.Contains(promised, node) && occupied || slices.Contains(nodesBeingDeleted, node) && stands):
 			c.t.Errorf("exit 0, although %s stands (%t) and is occupied (%t)", node, stands, occupied)
 		case slices.Contains(promised, node) && !occupied:
 			emptied++

@@ -16,7 +16,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/sim"
 )
 
-// TestChaosOfEverything mixes hooks, nights, purchases, drains and changes of type, from two state folders, among kills, a
+// TestChaosOfEverything mixes hooks, partial applies, purchases, drains and changes of type, from two state folders, among kills, a
 // proxy's pages and a second person's changes. After every command an oracle judges from the simulator's side.
 // To repeat one seed: go test ./pkg/cli -run 'TestChaosOfEverything/^17$' -seeds 18.
 func TestChaosOfEverything(t *testing.T) {

@@ -70,7 +70,7 @@ func (n *nights) nextVerb() string {
 	return "apply $DIR/plan --wave " + wave
 }
 
-// checkWaves holds that no VM goes before its night, and that a night that ends well has moved its own.
+// checkWaves holds that no VM goes before its partial apply, and that a partial apply that ends well has moved its own.
 func (n *nights) checkWaves(commands []*mortal) {
 	for _, name := range n.names {
 		if !slices.Contains(n.asked, waveOf(name)) {

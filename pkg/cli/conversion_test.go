@@ -175,7 +175,7 @@ func TestARollbackToAnE2ThatWouldBeRefusedStopsNothing(t *testing.T) {
 	t.Parallel()
 	play(t, prod+anE2, func(s *stage) {
 		s.do(0, "migrate"+toN2).says("1 VM will get another machine type")
-		s.run(0, "status latest --format csv").says("current_machine_type", ",n2-standard-4,")
+		s.run(0, "status latest --format csv").says("current_machine_type", ",,n2-standard-4")
 		s.must(s.EditVM(testbed.Key("vm"), `{"scheduling": {"onHostMaintenance": "TERMINATE"}}`))
 		s.do(3, "rollback latest").found("vm", "machine-type")
 	})

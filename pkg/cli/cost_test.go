@@ -122,11 +122,11 @@ func TestSizeEndsWithACommandThatCarriesOutItsAdvice(t *testing.T) {
 
 func TestSizeComparesTheWaysAndNamesFreeGroups(t *testing.T) {
 	t.Parallel()
-	const world = "groups: [{name: n2-us-central1-a}]\nvms: [{name: web, count: 38}, {name: e, project: b, machineType: e2-standard-8}, {name: n, project: b}]"
+	const world = "groups: [{name: sole-tenant}]\nvms: [{name: web, count: 38}, {name: e, project: b, machineType: e2-standard-8}, {name: n, project: b}]"
 	play(t, world, func(s *stage) {
 		s.run(0, "size --all --projects acme-prod,b --node-type n2-node-80-640").says(
-			"as they are 39 2 96 98% 49% $8,416", "e2 folded into n2 40 3 144 68% 34% $12,625", "that, with overcommit 40 2 96 51% 51% $10,329",
-			"node-groups create n2-us-central1-a-2 --project acme-prod", "--share-with b")
+			"as they are 39 2 96 98% 49% $8,416", "e2 folded into n2 40 3 144 68% 34% $12,625", "that, with overcommit 40 2 96 51% 51% $10,329")
+		s.do(0, "size --all --projects acme-prod,b").says("node-groups create sole-tenant-2 --project acme-prod", "--share-with b")
 	})
 }
 

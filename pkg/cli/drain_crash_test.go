@@ -14,7 +14,7 @@ var drainWorlds = map[string]struct {
 	// end is the VM as the run leaves it.
 	end string
 }{
-	"live":      {prod + "vms: [{name: a, node: prod-2}]\n" + liftsMove, " --delete-nodes", 0, "RUNNING prod"},
+	"live":      {prod + "vms: [{name: a, node: prod-2}]\n" + unpinsMove, " --delete-nodes", 0, "RUNNING prod"},
 	"restart":   {prod + "vms: [{name: a, node: prod-2}]", " --method restart", 1, "RUNNING prod"},
 	"pin stays": {prod + "vms: [{name: a, node: prod-2, onHostMaintenance: TERMINATE}]", " --delete-nodes", 1, "RUNNING prod prod-2"},
 	"no pin": {
@@ -90,7 +90,7 @@ func TestGivingAKilledDrainAgainLiftsItsPins(t *testing.T) {
 
 func TestAKillNeverLeavesAReturnedVMUnreported(t *testing.T) {
 	t.Parallel()
-	sweep(t, prod+"vms: [{name: a, node: prod-2}]\n"+liftsMove, func(s *stage, moment int) bool {
+	sweep(t, prod+"vms: [{name: a, node: prod-2}]\n"+unpinsMove, func(s *stage, moment int) bool {
 		killed := s.killAt(moment, "nodes drain prod-2")
 		if s.latestRun() != "" {
 			s.do(4, "resume latest").gave("a=incomplete")

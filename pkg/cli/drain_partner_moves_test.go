@@ -156,8 +156,8 @@ func TestAPartnerThatComesDuringTheLastHealthCheckIsSeen(t *testing.T) {
 	t.Parallel()
 	play(t, partnersWithOneWayOut("MIGRATE", false), func(s *stage) {
 		s.withReplicas().during = func(_ context.Context, _, name string) {
-			isLifted := s.vm("db-1").Node != "prod-1" && len(s.vm("db-1").Affinities) == 1
-			if name == "db-1" && isLifted && s.vm("db-2").Node == "prod-2" {
+			isUnpinned := s.vm("db-1").Node != "prod-1" && len(s.vm("db-1").Affinities) == 1
+			if name == "db-1" && isUnpinned && s.vm("db-2").Node == "prod-2" {
 				s.ownerRestarts("db-2")
 			}
 		}

@@ -10,7 +10,7 @@ import (
 // These tests are about a drain and the commands that follow it.
 
 const (
-	livePair = threeNodes + liftsMove + "vms:\n- {name: a, node: prod-3, labels: {ha: db}}\n- {name: b, node: prod-2, labels: {ha: db}}\n"
+	livePair = threeNodes + unpinsMove + "vms:\n- {name: a, node: prod-3, labels: {ha: db}}\n- {name: b, node: prod-2, labels: {ha: db}}\n"
 	// restartedPair's a has to be restarted, and Google would put it beside b.
 	restartedPair = threeNodes + `vms:
 - {name: a, node: prod-3, onHostMaintenance: TERMINATE, labels: {ha: db}}
@@ -114,11 +114,11 @@ func TestTheNextDrainReplacesAPinThatStayed(t *testing.T) {
 	})
 }
 
-const refusesALift = "faults: [{vm: a, call: instances.update, kind: bad-request, skip: 1, times: 1}]"
+const refusesAnUnpin = "faults: [{vm: a, call: instances.update, kind: bad-request, skip: 1, times: 1}]"
 
 func TestAnOwnersPinIsNotTakenForOneThatWasLifted(t *testing.T) {
 	t.Parallel()
-	play(t, threeNodes+twoOnTheThird+refusesALift, func(s *stage) {
+	play(t, threeNodes+twoOnTheThird+refusesAnUnpin, func(s *stage) {
 		s.do(4, "nodes drain prod-3")
 		s.do(0, "nodes drain prod-3")
 		s.is("a", "RUNNING prod")
@@ -130,7 +130,7 @@ func TestAnOwnersPinIsNotTakenForOneThatWasLifted(t *testing.T) {
 
 func TestALeftPinOnAStoppedVMDoesNotBlockAConsolidation(t *testing.T) {
 	t.Parallel()
-	play(t, threeNodes+twoOnTheThird+refusesALift, func(s *stage) {
+	play(t, threeNodes+twoOnTheThird+refusesAnUnpin, func(s *stage) {
 		s.do(4, "nodes drain prod-3")
 		s.must(s.StopVM(s.vm("a").Key))
 		s.must(s.AddVM(sim.VM{Name: "k", Node: "prod-2", ManagedBy: "api"}))
@@ -183,12 +183,12 @@ func TestAVMThatHasLeftWithAnEarlierPinIsNotRestartedAgain(t *testing.T) {
 
 func TestALeftPinThatADrainCannotLiftIsNamed(t *testing.T) {
 	t.Parallel()
-	play(t, threeNodes+twoOnTheThird+refusesALift, func(s *stage) {
+	play(t, threeNodes+twoOnTheThird+refusesAnUnpin, func(s *stage) {
 		s.do(4, "nodes drain prod-3")
 		s.must(s.EditVM(s.vm("a").Key, `{"scheduling":{"onHostMaintenance":"TERMINATE"}}`))
 		s.do(0, consolidate+" --delete-nodes").says("has left a pin on a")
 	})
-	play(t, strings.Replace(livePair, liftsMove, "", 1)+refusesALift, func(s *stage) {
+	play(t, strings.Replace(livePair, unpinsMove, "", 1)+refusesAnUnpin, func(s *stage) {
 		s.do(4, drainWithPartners)
 		s.withoutWrites(func() { s.do(0, "nodes drain prod-3").says("has left a pin on a") })
 	})

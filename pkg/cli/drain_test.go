@@ -17,7 +17,7 @@ const (
 - {name: a, node: prod-3}
 - {name: b, node: prod-3}
 `
-	liftsMove    = "behaviour: {liveUpdateMoves: true}\n"
+	unpinsMove   = "behaviour: {liveUpdateMoves: true}\n"
 	pinnedToNode = "affinities: [{key: compute.googleapis.com/node-name, operator: IN, values: [%s]}]"
 )
 
@@ -84,7 +84,7 @@ func TestDrainByRestart(t *testing.T) {
 		s.is("a", "RUNNING prod prod-3")
 		s.wrote("a", "stop setScheduling start")
 		if len(r.entry("a").LiftCommands) != 3 || len(r.entry("b").LiftCommands) != 0 {
-			t.Errorf("the commands that lift the pins are %q and %q", r.entry("a").LiftCommands, r.entry("b").LiftCommands)
+			t.Errorf("the commands that remove the pins are %q and %q", r.entry("a").LiftCommands, r.entry("b").LiftCommands)
 		}
 		s.do(0, "rollback latest --ephemeral-ip release").gave("a=rolled-back b=moved")
 		s.is("a", "RUNNING prod")
@@ -178,7 +178,7 @@ func TestAPartnerThatHasComeToThePinnedNodeStopsTheMove(t *testing.T) {
 
 func TestALiftThatMovesTheVM(t *testing.T) {
 	t.Parallel()
-	const one = prod + "vms: [{name: a, node: prod-2}]\n" + liftsMove
+	const one = prod + "vms: [{name: a, node: prod-2}]\n" + unpinsMove
 	play(t, one, func(s *stage) {
 		r := s.do(4, "nodes drain prod-2").gave("a=incomplete").says("pinned away again")
 		s.seated("a@prod-1")
@@ -209,7 +209,7 @@ func TestALiftThatMovesTheVM(t *testing.T) {
 
 func TestALiftNeverLeavesPartnersTogether(t *testing.T) {
 	t.Parallel()
-	const pair = threeNodes + liftsMove + "vms:\n- {name: a, node: prod-3, labels: {ha: db}}\n- {name: b, node: prod-2, labels: {ha: db}}\n"
+	const pair = threeNodes + unpinsMove + "vms:\n- {name: a, node: prod-3, labels: {ha: db}}\n- {name: b, node: prod-2, labels: {ha: db}}\n"
 	const drain = "nodes drain prod-3 --ha-group-label ha --delete-nodes"
 	play(t, pair, func(s *stage) {
 		s.do(4, drain).gave("a=incomplete").says("beside its partner b")

@@ -10,7 +10,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/sim"
 )
 
-// These tests are about room that is spoken for: by stopped VMs, later nights and autoscalers.
+// These tests are about room that is spoken for: by stopped VMs, deferred waves and autoscalers.
 
 const stoppedResident = "{name: idle, nodeGroup: prod, status: TERMINATED, machineType: n2-standard-64}"
 
@@ -79,7 +79,7 @@ func TestALaterNightKeepsItsRoom(t *testing.T) {
 		s.do(0, planByWaves)
 		s.do(0, applyWave+"1")
 		s.must(s.AddVM(sim.VM{Name: "stranger"}))
-		s.do(3, "migrate stranger --node-group prod").says("second (of a later night of run")
+		s.do(3, "migrate stranger --node-group prod").says("second (of a deferred wave of run")
 		s.do(0, applyWave+"2").gave("first=moved second=moved small-1=moved small-2=moved")
 	})
 }
@@ -95,7 +95,7 @@ func TestALaterNightKeepsItsNode(t *testing.T) {
 	play(t, twoNightsToBuyFor, func(s *stage) {
 		s.do(0, planByWaves+" --node-type n2-node-80-640 --create-nodes 3")
 		s.do(0, applyWave+"1")
-		s.do(3, "nodes drain prod-3 --delete-nodes").says("c (of a later night of run")
+		s.do(3, "nodes drain prod-3 --delete-nodes").says("c (of a deferred wave of run")
 		s.run(0, consolidate+" --delete-nodes --quiet")
 		s.hasGroups("prod=3")
 		s.do(0, "rollback $DIR/plan --only a --delete-nodes")
@@ -160,7 +160,7 @@ func TestARollbackOfNamedVMsLeavesALaterNightItsNode(t *testing.T) {
 				s.run(4, "rollback latest --wave 1 --delete-nodes --quiet").says("--only a,b --delete-nodes` again")
 				s.hasGroups("prod=1")
 				s.must(s.AddVM(sim.VM{Name: "stranger"}))
-				s.do(3, "migrate stranger --node-group prod").says("c (of a later night of run")
+				s.do(3, "migrate stranger --node-group prod").says("c (of a deferred wave of run")
 				goOn(s)
 			})
 		})

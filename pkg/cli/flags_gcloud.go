@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -36,10 +37,11 @@ var insteadOf = map[string]string{
 
 // suggestFlag adds the way out to the error for an unknown flag.
 func suggestFlag(command *cobra.Command, err error) error {
-	typed, unknown := strings.CutPrefix(err.Error(), "unknown flag: ")
-	if !unknown {
+	unknown, isUnknown := errors.AsType[*pflag.NotExistError](err)
+	if !isUnknown || unknown.GetSpecifiedShortnames() != "" {
 		return err
 	}
+	typed := "--" + unknown.GetSpecifiedName()
 	if advice, known := insteadOf[typed]; known {
 		return fmt.Errorf("%w. %s", err, strings.TrimSuffix(advice, "."))
 	}

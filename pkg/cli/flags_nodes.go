@@ -10,7 +10,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/workflow"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
 // newNodeFlags say what new node groups are like, and how many nodes may be bought.
@@ -37,7 +37,7 @@ func (n *newNodeFlags) declareBuying(command *cobra.Command) {
 }
 
 // buying is nil unless nodes may be bought.
-func (n *newNodeFlags) buying(command *cobra.Command, sel request.Selection) (*workflow.Buying, error) {
+func (n *newNodeFlags) buying(command *cobra.Command, sel request.Selection) (*plan.Buying, error) {
 	if !command.Flags().Changed("create-nodes") {
 		if stray := given(command, "node-type", "group-policy"); len(stray) > 0 {
 			return nil, diag.BadInput("%s is about new groups. Pass --create-nodes N as well, or leave it out.", stray[0])
@@ -48,5 +48,5 @@ func (n *newNodeFlags) buying(command *cobra.Command, sel request.Selection) (*w
 	if len(sel.Want.NodeGroups) == 0 && !slices.ContainsFunc(sel.Rows, namesGroup) {
 		return nil, diag.BadInput("--create-nodes has to know which group to create or grow. Pass --node-group, with a name that may be new.")
 	}
-	return &workflow.Buying{Limit: n.limit, NodeType: n.nodeType, Policy: n.policy}, nil
+	return &plan.Buying{Limit: n.limit, NodeType: n.nodeType, Policy: n.policy}, nil
 }

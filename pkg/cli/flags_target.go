@@ -116,7 +116,7 @@ func declareRoomConsent(command *cobra.Command, consent *plan.Consent) {
 	under(command, consentHeading, func(flags *pflag.FlagSet) {
 		flags.BoolVar(&consent.AllowUnchecked, "allow-unchecked", false, "go ahead where capacity, group membership or permissions could not be read")
 		flags.BoolVar(&consent.IgnoreStoppedVMs, "ignore-stopped-vms", false,
-			"leave no room for stopped VMs to start, nor for later nights or a managed group's autoscaler")
+			"leave no room for stopped VMs to start, nor for deferred waves or a managed group's autoscaler")
 	})
 }
 

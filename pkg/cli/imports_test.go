@@ -20,17 +20,20 @@ var mayImport = map[string][]string{
 	"base":      {},
 	"model":     {"base"},
 	"input":     {"base", "model"},
-	"google":    {"base", "model", "input", "inventory"},
-	"inventory": {"base", "model", "input", "google", "planning"},
+	"google":    {"base", "model"},
+	"inventory": {"base", "model", "input", "google"},
 	"planning":  {"base", "model"},
 	"run":       {"base", "model", "google", "inventory", "planning"},
 	"workflow":  {"base", "model", "input", "google", "inventory", "planning", "run"},
-	"output":    {"base", "model", "input/request", "run/journal", "google/kube", "planning/purchase"},
-	"cli":       {"base", "model", "input", "google", "workflow", "output", "sim", "run/guard", "run/journal", "planning/purchase"},
+	"output":    {"base", "model", "input/request", "run/journal"},
+	"cli":       {"base", "model", "input", "google", "workflow", "output", "sim", "run/guard", "run/journal"},
 	// The simulator shares nothing with the product, so that one wrong belief cannot agree with itself.
 	"sim": {},
 	"rig": {"base", "model", "input", "google", "inventory", "planning", "run", "workflow", "output", "sim"},
 }
+
+// planningLayers has the packages of planning, each of which may import only those before it.
+var planningLayers = []string{"rules", "placement", "admission", "partners", "move", "purchase", "drain", "controllers", "audit"}
 
 // ownersOfLibraries lists the only packages that may import each library.
 var ownersOfLibraries = map[string][]string{
@@ -95,6 +98,10 @@ func importFault(pkg, imported string) string {
 	own, isOurs := strings.CutPrefix(imported, internalPrefix)
 	if isOurs && !isUnder(own, folder) && !isUnder(own, allowed...) {
 		return folder + " may import only " + strings.Join(allowed, ", ")
+	}
+	layerOf := func(pkg string) int { return slices.Index(planningLayers, strings.TrimPrefix(pkg, "planning/")) }
+	if folder == "planning" && isUnder(own, "planning") && layerOf(own) >= layerOf(pkg) {
+		return "that builds on this package"
 	}
 	return ""
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/sim"
 )
 
-// These tests hold that what became of one night does not spoil another.
+// These tests hold that what became of one partial apply does not spoil another.
 
 func TestAnOutageDoesNotSplitTheNightsOverTwoRuns(t *testing.T) {
 	t.Parallel()
@@ -34,7 +34,7 @@ func TestAWaveThatIsAppliedAgainLeavesAloneWhatItHasMoved(t *testing.T) {
 			s.do(0, applyWave+"1")
 			s.must(s.EditVM(testbed.Key("a"), edit))
 			s.do(c.code, applyWave+"1,2").gave("a=" + c.outcome + " b=moved c=deferred")
-			// A night answers only for its own waves, though its report is true of all.
+			// A partial apply answers only for its own waves, though its report is true of all.
 			s.do(0, applyWave+"2").gave("a=" + c.outcome + " b=moved c=deferred")
 			s.stopped("a", 1)
 		})

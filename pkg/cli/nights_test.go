@@ -117,7 +117,7 @@ func TestEachNightHasItsOwnVerdictAndCanary(t *testing.T) {
 	play(t, prod+vms+"\nfaults: [{vm: a-2, kind: no-feasible-nodes, times: 1}]", func(s *stage) {
 		s.do(0, planByWaves+" --parallel 5")
 		s.do(4, applyWave+"1")
-		s.do(0, applyWave+"2").says("earlier nights left 1 VM unmoved (a-2)")
+		s.do(0, applyWave+"2").says("earlier applies left 1 VM unmoved (a-2)")
 		if together := mostDownAtOnce(s.vm("b-1"), s.vm("b-2"), s.vm("b-3")); together != 2 {
 			t.Errorf("%d were down together", together)
 		}

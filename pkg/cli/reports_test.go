@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"go.yaml.in/yaml/v3"
+	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/soletenant/soletenant/pkg/internal/output/report"
 )
@@ -41,8 +42,19 @@ func TestTextStaysText(t *testing.T) {
 		}
 		for _, page := range outputs[report.Markdown] {
 			prose, commands, _ := strings.Cut(page, "```sh")
-			if strings.Contains(prose, "<script") || strings.Contains(prose, "> | [a]") || !strings.Contains(prose, `\| \[a\](b)`) || commands != "" && !strings.Contains(commands, `'\''`) {
+			if strings.Contains(prose, "<script") || strings.Contains(prose, "> | [a]") || !strings.Contains(prose, `\| \[a\](b)`) {
 				t.Errorf("Markdown:\n%s", page)
+			}
+			// A shell would run this as a command, or take it for a redirection, unless it is quoted.
+			if script, _, _ := strings.Cut(commands, "\n```"); script != "" {
+				file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
+				s.must(err)
+				syntax.Walk(file, func(node syntax.Node) bool {
+					if _, runs := node.(*syntax.CmdSubst); runs || strings.Count(script, "<script>") != 1 {
+						t.Errorf("the commands do not keep it one word:\n%s", script)
+					}
+					return true
+				})
 			}
 		}
 		for _, sheet := range outputs[report.CSV] {

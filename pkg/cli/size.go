@@ -14,7 +14,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/change"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/output/report"
-	"github.com/soletenant/soletenant/pkg/internal/planning/purchase"
 	"github.com/soletenant/soletenant/pkg/internal/workflow"
 )
 
@@ -44,7 +43,7 @@ reads.`,
 	o.selection.declare(command)
 	under(command, "Nodes", func(flags *pflag.FlagSet) {
 		o.nodes.declare(flags)
-		flags.Var(o.want.option(request.MinNodeCPUs, "N|half", "half"), "min-node-cpu", "size with overcommit; N is brought into each VM's legal range")
+		flags.Var(o.want.option(request.MinNodeCPUs, "N|half", "half"), "min-node-cpu", "size with overcommit")
 		flags.Var(parsedInto(&o.owner, "ID", fleet.ParseProject), "node-project", "project to own the nodes (default: one of the VMs')")
 	})
 	o.want.declareConversion(command, &o.selection.convertFrom)
@@ -69,17 +68,17 @@ func (a *app) size(ctx context.Context, o *sizeOptions, args []string) error {
 	if sel.HALabel != "" && !want.Spread {
 		a.note("without --ha-spread, the count lets partners share a node.")
 	}
-	advice, err := a.workflow("").Size(ctx, workflow.Sizing{
-		Selection: sel, Owner: o.owner, Words: slices.Concat(args, o.flagsForMigrate(a), a.reportOptions().Flags),
-		Options: purchase.Options{NodeType: o.nodes.nodeType, Policy: cmp.Or(o.nodes.policy, fleet.DefaultPolicy)},
+	sizing, err := a.workflow("").Size(ctx, sel, workflow.SizeRequest{
+		NodeType: o.nodes.nodeType, Policy: cmp.Or(o.nodes.policy, fleet.DefaultPolicy), Owner: o.owner,
+		Words: slices.Concat(args, o.flagsForMigrate(a), a.reportOptions().Flags),
 	})
 	if err != nil {
 		return err
 	}
-	if leftOut := len(advice.LeftOut); leftOut > 0 && (a.format.named == report.CSV || a.format.projection != nil) {
+	if leftOut := len(sizing.LeftOut); leftOut > 0 && (a.format.named == report.CSV || a.format.projection != nil) {
 		a.note(text.Count(leftOut, "VM") + " left out; --format table says why.")
 	}
-	return a.print(report.Size(advice))
+	return a.print(report.Size(sizing))
 }
 
 // flagsForMigrate repeats those that were given, which mean the same there.

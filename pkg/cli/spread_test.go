@@ -261,8 +261,8 @@ func TestWhatSizeCountsForASpreadHoldsIt(t *testing.T) {
 				r := s.do(0, "size --all --node-type n2-node-80-640 --group-policy "+string(policy)+spread)
 				s.must(json.Unmarshal([]byte(r.Stdout), &advice))
 			})
-			if want := map[sim.GroupPolicy]int{sim.DefaultPolicy: 1, sim.MigrateWithinGroup: fleet.Partners}[policy]; len(advice.NodeGroups) != want {
-				t.Fatalf("%+v, want %d groups", advice, want)
+			if len(advice.NodeGroups) != fleet.Partners {
+				t.Fatalf("%+v, want a group for each of %d partners", advice, fleet.Partners)
 			}
 			world, names := vms+"groups:\n", []string{}
 			for i, group := range advice.NodeGroups {
@@ -279,8 +279,8 @@ func TestWhatSizeCountsForASpreadHoldsIt(t *testing.T) {
 		})
 	}
 	play(t, sqlPair, func(s *stage) {
-		s.run(0, "size --all"+spread).says("--target-size 2", "keeps up to 2 partners on nodes of their own")
-		s.run(0, "size --all --ha-group-label ha").says("--target-size 1", "lets partners share a node")
+		s.do(0, "size --all"+spread).says("--create-nodes 2", `"partnersApart": 2`)
+		s.run(0, "size --all --ha-group-label ha").says("--create-nodes 1", "lets partners share a node")
 	})
 }
 

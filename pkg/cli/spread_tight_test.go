@@ -70,7 +70,7 @@ func TestSizeBuysNoNodeForSmallPartnersThatFitTheOthers(t *testing.T) {
 	t.Parallel()
 	play(t, `vms: [{name: zk, count: 3, labels: {ha: zk}}, {name: l, count: 2, machineType: n2-standard-32},
   {name: m, count: 3, machineType: n2-standard-16}, {name: s, count: 2, machineType: n2-standard-8}]`, func(s *stage) {
-		s.run(0, "size --all --node-type n2-node-80-640"+spread).says("--target-size 3")
+		s.run(0, "size --all --node-type n2-node-80-640"+spread).says("--create-nodes 3")
 	})
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
-// This file earmarks the room that managed groups and GKE pools need to reach their largest size.
+// This file keeps the room that managed groups and GKE pools need to reach their largest size.
 
 // growth is a managed group that may add members, and what those are like.
 type growth struct {
@@ -19,7 +19,7 @@ type growth struct {
 }
 
 // readAutoscalers is for managed groups. It returns what failed, by project.
-func (s *Survey) readAutoscalers(ctx context.Context, projects []string, groups []*fleet.NodeGroup) (failures map[string]error) {
+func (s *Inventory) readAutoscalers(ctx context.Context, projects []string, groups []*fleet.NodeGroup) (failures map[string]error) {
 	var links []fleet.Link
 	for _, project := range projects {
 		links = append(links, s.growing[project].Value...)
@@ -43,7 +43,7 @@ func (s *Survey) readAutoscalers(ctx context.Context, projects []string, groups 
 		if reading := s.growths[link]; reading.Err != nil {
 			failures[link.Part("projects")] = reading.Err
 		} else if reading.Value.group != nil {
-			if err := s.earmarkGrowth(ctx, reading.Value); err != nil {
+			if err := s.keepRoomForGrowth(ctx, reading.Value); err != nil {
 				failures[link.Part("projects")] = err
 			}
 		}
@@ -52,7 +52,7 @@ func (s *Survey) readAutoscalers(ctx context.Context, projects []string, groups 
 }
 
 // readGrowth gives no group for one that has gone, or whose members run on shared hosts.
-func (s *Survey) readGrowth(ctx context.Context, link fleet.Link) (growth, error) {
+func (s *Inventory) readGrowth(ctx context.Context, link fleet.Link) (growth, error) {
 	g, err := s.cloud.Manager(ctx, link)
 	if err != nil {
 		return growth{}, fleet.UnlessNotFound(err)
@@ -67,28 +67,28 @@ func (s *Survey) readGrowth(ctx context.Context, link fleet.Link) (growth, error
 	return growth{g, template.Prototype}, err
 }
 
-// earmarkGrowth counts as the move of such a group does: each zone gets its share, rounded up.
-func (s *Survey) earmarkGrowth(ctx context.Context, grows growth) (err error) {
+// keepRoomForGrowth counts as the move of such a group does: each zone gets its share, rounded up.
+func (s *Inventory) keepRoomForGrowth(ctx context.Context, grows growth) (err error) {
 	g, project := grows.group, grows.group.Link.Part("projects")
 	for _, zone := range g.Zones {
 		there := slices.DeleteFunc(slices.Clone(g.Members), func(other fleet.Member) bool { return other.Zone != zone })
 		share := (g.MaxSize + len(g.Zones) - 1) / len(g.Zones)
 		owner := fleet.Ref{Project: project, Zone: zone, Name: g.Link.Name()}
-		err = cmp.Or(err, s.earmarkMembers(ctx, owner, grows.prototype, share-len(there)))
+		err = cmp.Or(err, s.keepRoomForMembers(ctx, owner, grows.prototype, share-len(there)))
 	}
 	return err
 }
 
-// earmarkMembers keeps room for more VMs like the one given, under the name of their group or pool.
-func (s *Survey) earmarkMembers(ctx context.Context, owner fleet.Ref, member fleet.VM, count int) error {
+// keepRoomForMembers keeps room for more VMs like the one given, under the name of their group or pool.
+func (s *Inventory) keepRoomForMembers(ctx context.Context, owner fleet.Ref, member fleet.VM, count int) error {
 	member.Ref = owner
 	s.readMachines(ctx, []*fleet.VM{&member})
 	machine := s.Machines[member.MachineKey()]
-	earmark := fleet.Earmark{
+	laterStart := fleet.LaterStart{
 		Ref: owner, Kind: fleet.ForAutoscaler, MachineType: member.MachineType, Affinities: member.Affinities,
 		Shape: machine.Value.Shape(member.Traits, member.MinNodeCPUs),
 	}
-	s.Earmarks = append(s.Earmarks, slices.Repeat([]fleet.Earmark{earmark}, max(0, count))...)
+	s.LaterStarts = append(s.LaterStarts, slices.Repeat([]fleet.LaterStart{laterStart}, max(0, count))...)
 	return machine.Err
 }
 
@@ -99,7 +99,7 @@ type poolInZone struct {
 }
 
 // readPools is for the GKE pools that have a VM running on the groups. Only those VMs tell of them.
-func (s *Survey) readPools(ctx context.Context, groups []*fleet.NodeGroup) {
+func (s *Inventory) readPools(ctx context.Context, groups []*fleet.NodeGroup) {
 	var named []fleet.Ref
 	for _, group := range groups {
 		for _, resident := range group.OccupantsOf(group.NodeNames()) {
@@ -111,7 +111,7 @@ func (s *Survey) readPools(ctx context.Context, groups []*fleet.NodeGroup) {
 	_ = s.fetch(ctx, named, false)
 	members := map[poolInZone][]*fleet.VM{}
 	var unread []poolInZone
-	for _, ref := range s.known() {
+	for _, ref := range s.Known() {
 		if vm := s.VMs[ref]; vm.GKE != nil && vm.GKE.Pool != "" && vm.SoleTenant() {
 			pool := poolInZone{vm.ZonePlace(), *vm.GKE}
 			if _, isRead := s.pools[pool]; !isRead && slices.Contains(named, ref) && !slices.Contains(unread, pool) {
@@ -127,7 +127,7 @@ func (s *Survey) readPools(ctx context.Context, groups []*fleet.NodeGroup) {
 		member, err := members[pool][0], s.pools[pool].Err
 		if read := s.pools[pool].Value; read != nil {
 			owner := fleet.Ref{Project: pool.Project, Zone: member.Zone, Name: pool.Pool}
-			err = s.earmarkMembers(ctx, owner, *member, read.MaxPerZone-len(members[pool]))
+			err = s.keepRoomForMembers(ctx, owner, *member, read.MaxPerZone-len(members[pool]))
 		}
 		for _, group := range groups {
 			if group.MayHost(member.Ref, member.Affinities) {

@@ -7,8 +7,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/google/gce"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
-	"github.com/soletenant/soletenant/pkg/internal/planning/move"
-	"github.com/soletenant/soletenant/pkg/internal/planning/rules"
 )
 
 // This file reads what a change of machine type depends on.
@@ -20,27 +18,18 @@ type conversion struct {
 }
 
 // conversionOf is what a subject asks of its VM's type: by its request, or by the entry that is checked again or reversed.
-func conversionOf(subject move.Subject, vm *fleet.VM, purpose move.Purpose) conversion {
+func conversionOf(subject plan.Subject, vm *fleet.VM, purpose plan.Purpose) conversion {
 	switch {
 	case subject.Prior == nil:
 		return conversion{vm, subject.Want.Conversion}
-	case purpose == move.Reverse:
+	case purpose == plan.Reverse:
 		return conversion{vm, plan.Conversion{MachineType: subject.Prior.Before.Type}}
 	}
 	return conversion{vm, plan.Conversion{MachineType: subject.Prior.After.Type}}
 }
 
-// ReadConversions reads what the requests of VMs whose sizes have been read depend on.
-func (s *Survey) ReadConversions(ctx context.Context, vms []*fleet.VM, wants map[fleet.Ref]plan.Want) {
-	var conversions []conversion
-	for _, vm := range vms {
-		conversions = append(conversions, conversion{vm, wants[vm.Ref].Conversion})
-	}
-	s.readConversions(ctx, conversions)
-}
-
 // readConversions needs the VMs' present types to have been read.
-func (s *Survey) readConversions(ctx context.Context, conversions []conversion) {
+func (s *Inventory) readConversions(ctx context.Context, conversions []conversion) {
 	projects := map[string]string{}
 	var zones []string
 	for _, c := range conversions {
@@ -56,7 +45,7 @@ func (s *Survey) readConversions(ctx context.Context, conversions []conversion) 
 	for _, c := range conversions {
 		// A VM of one vCPU gets another type on nodes than on shared hosts.
 		for _, toNodes := range []bool{true, false} {
-			if name := rules.NewType(s.Snapshot, c.vm, plan.Want{Conversion: c.Conversion}, toNodes); name != "" {
+			if name := plan.NewType(s.Snapshot, c.vm, plan.Want{Conversion: c.Conversion}, toNodes); name != "" {
 				newTypes, disks = append(newTypes, fleet.Ref{Zone: c.vm.Zone, Name: name}), append(disks, c.vm.Disks...)
 			}
 		}
@@ -73,7 +62,7 @@ func (s *Survey) readConversions(ctx context.Context, conversions []conversion) 
 }
 
 // readDisks lists the zones that have many of the disks, and gets the others one by one.
-func (s *Survey) readDisks(ctx context.Context, links []fleet.Link) {
+func (s *Inventory) readDisks(ctx context.Context, links []fleet.Link) {
 	const handful = 8
 	links = slices.Compact(slices.Sorted(slices.Values(links)))
 	counts := map[fleet.Place]int{}

@@ -12,15 +12,15 @@ import (
 
 // This file reads VMs, in the way that takes the fewest calls and bytes for their number.
 
-func (s *Survey) hasListed(zone fleet.Place) bool {
+func (s *Inventory) hasListed(zone fleet.Place) bool {
 	return slices.ContainsFunc([]fleet.Place{zone, {Project: zone.Project}}, func(place fleet.Place) bool {
 		listing, done := s.listed[place]
 		return done && listing.Err == nil
 	})
 }
 
-// list reads all the VMs of zones or whole projects into the snapshot. The error names every project that failed.
-func (s *Survey) list(ctx context.Context, places []fleet.Place) error {
+// List reads all the VMs of zones or whole projects into the snapshot. The error names every project that failed.
+func (s *Inventory) List(ctx context.Context, places []fleet.Place) error {
 	places = slices.DeleteFunc(slices.Clone(places), s.hasListed)
 	ReadAll(ctx, s.listed, places, s.cloud.VMs)
 	var failures failuresByProject
@@ -42,10 +42,12 @@ const (
 )
 
 // Fetch reads VMs into the snapshot. Those that do not exist stay out of it, and so do those that it notes as Unread.
-func (s *Survey) Fetch(ctx context.Context, refs []fleet.Ref) error { return s.fetch(ctx, refs, true) }
+func (s *Inventory) Fetch(ctx context.Context, refs []fleet.Ref) error {
+	return s.fetch(ctx, refs, true)
+}
 
 // FetchAllowed is Fetch that does without the VMs of projects that deny the read, as long as some VM could be read.
-func (s *Survey) FetchAllowed(ctx context.Context, refs []fleet.Ref) error {
+func (s *Inventory) FetchAllowed(ctx context.Context, refs []fleet.Ref) error {
 	err := s.Fetch(ctx, refs)
 	if isDenial(err) && slices.ContainsFunc(refs, func(ref fleet.Ref) bool { return s.VMs[ref] != nil }) {
 		return nil
@@ -54,14 +56,14 @@ func (s *Survey) FetchAllowed(ctx context.Context, refs []fleet.Ref) error {
 }
 
 // FetchAgain reads each VM by itself, whatever is known of it.
-func (s *Survey) FetchAgain(ctx context.Context, refs []fleet.Ref) error {
+func (s *Inventory) FetchAgain(ctx context.Context, refs []fleet.Ref) error {
 	for _, ref := range refs {
 		delete(s.VMs, ref)
 	}
 	return s.getEach(ctx, refs)
 }
 
-func (s *Survey) fetch(ctx context.Context, refs []fleet.Ref, essential bool) error {
+func (s *Inventory) fetch(ctx context.Context, refs []fleet.Ref, essential bool) error {
 	if refs = s.unread(refs); len(refs) <= fewVMs {
 		return s.getEach(ctx, refs)
 	}
@@ -106,7 +108,7 @@ func scatteredOverZones(refs []fleet.Ref) map[fleet.Place][]string {
 	return names
 }
 
-func (s *Survey) getEach(ctx context.Context, refs []fleet.Ref) error {
+func (s *Inventory) getEach(ctx context.Context, refs []fleet.Ref) error {
 	fetched := map[fleet.Ref]fleet.Reading[*fleet.VM]{}
 	ReadAll(ctx, fetched, refs, s.cloud.VM)
 	var failures failuresByProject
@@ -123,7 +125,7 @@ func (s *Survey) getEach(ctx context.Context, refs []fleet.Ref) error {
 }
 
 // unread lists, once each, the VMs that may exist and are not in the snapshot.
-func (s *Survey) unread(refs []fleet.Ref) []fleet.Ref {
+func (s *Inventory) unread(refs []fleet.Ref) []fleet.Ref {
 	seen := map[fleet.Ref]bool{}
 	return slices.DeleteFunc(slices.Clone(refs), func(ref fleet.Ref) bool {
 		repeated := seen[ref]
@@ -134,7 +136,7 @@ func (s *Survey) unread(refs []fleet.Ref) []fleet.Ref {
 
 // search reads the VMs of these names in zones or whole projects. Only a whole list shows
 // that a VM does not exist, so that is read wherever a filter has not found them all.
-func (s *Survey) search(ctx context.Context, names map[fleet.Place][]string) error {
+func (s *Inventory) search(ctx context.Context, names map[fleet.Place][]string) error {
 	places := slices.SortedFunc(maps.Keys(names), func(a, b fleet.Place) int {
 		return cmp.Or(cmp.Compare(a.Project, b.Project), cmp.Compare(a.Location, b.Location))
 	})
@@ -150,14 +152,14 @@ func (s *Survey) search(ctx context.Context, names map[fleet.Place][]string) err
 			s.VMs[vm.Ref], seen[vm.Name] = vm, true
 		}
 	}
-	return s.list(ctx, slices.DeleteFunc(places, func(place fleet.Place) bool {
+	return s.List(ctx, slices.DeleteFunc(places, func(place fleet.Place) bool {
 		return found[place].Err == nil && !slices.ContainsFunc(names[place], func(name string) bool { return !seen[name] })
 	}))
 }
 
 var errTooManyNames = errors.New("too many names for a filter")
 
-func (s *Survey) listByName(ctx context.Context, place fleet.Place, names []string) (vms []*fleet.VM, err error) {
+func (s *Inventory) listByName(ctx context.Context, place fleet.Place, names []string) (vms []*fleet.VM, err error) {
 	if len(names) > mostByName {
 		return nil, errTooManyNames
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/google/gce"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/planning/move"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
 // interest is the nodes that some affinities could choose for a VM in a zone.
@@ -20,7 +20,7 @@ type interest struct {
 	affinities fleet.Affinities
 }
 
-func (s *Survey) listGroups(ctx context.Context, owners []string) {
+func (s *Inventory) listGroups(ctx context.Context, owners []string) {
 	ReadAll(ctx, s.Groups, owners, func(ctx context.Context, owner string) ([]*fleet.NodeGroup, error) {
 		groups, unreachable, err := s.cloud.Groups(ctx, owner)
 		s.mu.Lock()
@@ -31,7 +31,7 @@ func (s *Survey) listGroups(ctx context.Context, owners []string) {
 }
 
 // readGroups lists the owners' groups, and looks inside those that matter.
-func (s *Survey) readGroups(ctx context.Context, interests []interest) error {
+func (s *Inventory) readGroups(ctx context.Context, interests []interest) error {
 	interests = slices.DeleteFunc(interests, func(i interest) bool { return len(i.affinities) == 0 })
 	var owners, consumers []string
 	for _, i := range interests {
@@ -61,7 +61,7 @@ func (s *Survey) readGroups(ctx context.Context, interests []interest) error {
 }
 
 // ReadGroupsIn reads the groups of many places at once. NodeGroups then gives each place's, or says what failed.
-func (s *Survey) ReadGroupsIn(ctx context.Context, places []fleet.Place) {
+func (s *Inventory) ReadGroupsIn(ctx context.Context, places []fleet.Place) {
 	var owners []string
 	for _, place := range places {
 		owners = append(owners, place.Project)
@@ -71,23 +71,21 @@ func (s *Survey) ReadGroupsIn(ctx context.Context, places []fleet.Place) {
 }
 
 // NodeGroups reads a project's groups in full, in one zone or in all.
-func (s *Survey) NodeGroups(ctx context.Context, place fleet.Place) ([]*fleet.NodeGroup, error) {
-	s.listGroups(ctx, []string{place.Project})
-	listed := s.Groups[place.Project]
-	if listed.Err != nil {
-		return nil, Explain(listed.Err, "list the node groups of", place.Project, fleet.RoleNodeViewer)
+func (s *Inventory) NodeGroups(ctx context.Context, place fleet.Place) ([]*fleet.NodeGroup, error) {
+	if err := s.ListGroups(ctx, place.Project); err != nil {
+		return nil, err
 	}
 	if missing := s.unreachable[place.Project]; place.Location == "" && len(missing) > 0 || slices.Contains(missing, place.Location) {
 		return nil, gce.Unreachable("node groups", place.Project, missing)
 	}
 	inAnotherZone := func(g *fleet.NodeGroup) bool { return place.Location != "" && g.Zone != place.Location }
-	groups := slices.DeleteFunc(slices.Clone(listed.Value), inAnotherZone)
+	groups := slices.DeleteFunc(slices.Clone(s.Groups[place.Project].Value), inAnotherZone)
 	s.inspect(ctx, groups)
 	return groups, ctx.Err()
 }
 
 // inspect reads the groups' templates, nodes and residents.
-func (s *Survey) inspect(ctx context.Context, groups []*fleet.NodeGroup) {
+func (s *Inventory) inspect(ctx context.Context, groups []*fleet.NodeGroup) {
 	groups = slices.DeleteFunc(slices.Clone(groups), func(g *fleet.NodeGroup) bool { return s.inspected[g.Ref] })
 	type template struct {
 		labels   map[string]string
@@ -143,10 +141,10 @@ func combine(first, second fleet.Hardware) fleet.Hardware {
 
 // checkTargets refuses a node that exists in no zone, and a group unless it may be
 // created: that is a typo, not a finding about a VM.
-func (s *Survey) checkTargets(ctx context.Context, subjects []move.Subject, mayCreate bool) error {
+func (s *Inventory) checkTargets(ctx context.Context, subjects []plan.Subject, mayCreate bool) error {
 	var faults []string
 	checked := map[[3]string]bool{}
-	check := func(subject move.Subject, kind, name string) {
+	check := func(subject plan.Subject, kind, name string) {
 		owner := cmp.Or(subject.Want.NodeProject, subject.Project)
 		listed, read := s.Groups[owner]
 		key := [3]string{owner, kind, name}
@@ -196,4 +194,10 @@ func namesOf(groups []*fleet.NodeGroup, kind string) (names []string, complete b
 		}
 	}
 	return names, complete
+}
+
+// ListGroups lists a project's node groups, without looking inside.
+func (s *Inventory) ListGroups(ctx context.Context, owner string) error {
+	s.listGroups(ctx, []string{owner})
+	return Explain(s.Groups[owner].Err, "list the node groups of", owner, fleet.RoleNodeViewer)
 }

@@ -15,7 +15,7 @@ import (
 
 // This file finds the VMs that were named.
 
-func (s *Survey) withProjectIDs(ctx context.Context, sel request.Selection) request.Selection {
+func (s *Inventory) withProjectIDs(ctx context.Context, sel request.Selection) request.Selection {
 	sel.Projects, sel.Rows = slices.Clone(sel.Projects), slices.Clone(sel.Rows)
 	projects := []*string{&sel.Project}
 	for i := range sel.Projects {
@@ -39,7 +39,7 @@ func (s *Survey) withProjectIDs(ctx context.Context, sel request.Selection) requ
 }
 
 // ProjectID gives the id of a project that may have been named by its number.
-func (s *Survey) ProjectID(ctx context.Context, project string) string {
+func (s *Inventory) ProjectID(ctx context.Context, project string) string {
 	return s.withProjectIDs(ctx, request.Selection{Project: project}).Project
 }
 
@@ -47,16 +47,16 @@ func isIn(ref fleet.Ref, places []fleet.Place) bool {
 	return slices.Contains(places, ref.ZonePlace()) || slices.Contains(places, fleet.Place{Project: ref.Project})
 }
 
-func (s *Survey) knownByName() map[string][]fleet.Ref {
+func (s *Inventory) knownByName() map[string][]fleet.Ref {
 	byName := map[string][]fleet.Ref{}
-	for _, ref := range s.known() {
+	for _, ref := range s.Known() {
 		byName[ref.Name] = append(byName[ref.Name], ref)
 	}
 	return byName
 }
 
 // readNamed reads the VMs that the rows may mean, and returns the rows that the selection covers.
-func (s *Survey) readNamed(ctx context.Context, sel request.Selection) (rows []request.Row, err error) {
+func (s *Inventory) readNamed(ctx context.Context, sel request.Selection) (rows []request.Row, err error) {
 	var refs []fleet.Ref
 	searched := map[fleet.Place][]string{}
 	// A name that may be in several places needs them all to be read.
@@ -100,7 +100,7 @@ func (s *Survey) readNamed(ctx context.Context, sel request.Selection) (rows []r
 }
 
 // resolve completes the references of named VMs and reads them.
-func (s *Survey) resolve(ctx context.Context, sel request.Selection) ([]request.Row, error) {
+func (s *Inventory) resolve(ctx context.Context, sel request.Selection) ([]request.Row, error) {
 	rows, err := s.readNamed(ctx, sel)
 	if err != nil {
 		return nil, err
@@ -155,7 +155,7 @@ func (s *Survey) resolve(ctx context.Context, sel request.Selection) ([]request.
 
 // findHiddenPartners keeps the VMs of hidden rows as partners, wherever they are. Such a row may be out of date, so
 // it counts for every VM that it could mean, and for none if that has gone. It also gives its group to a VM that is selected otherwise.
-func (s *Survey) findHiddenPartners(ctx context.Context, sel request.Selection, hidden, selected []request.Row) {
+func (s *Inventory) findHiddenPartners(ctx context.Context, sel request.Selection, hidden, selected []request.Row) {
 	searched := map[fleet.Place][]string{}
 	projectsOf := func(row request.Row) []fleet.Place {
 		return request.Selection{Project: sel.Project, Projects: sel.Projects}.Places(fleet.Ref{Project: row.Project})
@@ -212,7 +212,7 @@ func ambiguous(namesakes []fleet.Ref) error {
 	return fmt.Errorf("%s is in %s. Write projects/PROJECT/zones/ZONE/instances/%[1]s", name, places)
 }
 
-func (s *Survey) unknownVM(ctx context.Context, sel request.Selection, name string, places []fleet.Place) error {
+func (s *Inventory) unknownVM(ctx context.Context, sel request.Selection, name string, places []fleet.Place) error {
 	var projects, zones []string
 	var whole []fleet.Place
 	for _, place := range places {
@@ -224,13 +224,13 @@ func (s *Survey) unknownVM(ctx context.Context, sel request.Selection, name stri
 		}
 	}
 	// Without the list there is only no suggestion.
-	_ = s.list(ctx, whole)
+	_ = s.List(ctx, whole)
 	where := "project " + strings.Join(projects, " or ")
 	if len(zones) > 0 {
 		where = "zone " + strings.Join(zones, " or ") + " of " + where
 	}
 	var names []string
-	for _, other := range s.known() {
+	for _, other := range s.Known() {
 		if !isIn(other, whole) {
 			continue
 		}
@@ -246,7 +246,7 @@ func (s *Survey) unknownVM(ctx context.Context, sel request.Selection, name stri
 }
 
 // namesakesOfMissing looks through the projects of the rows whose VMs do not exist, to say where else those may be.
-func (s *Survey) namesakesOfMissing(ctx context.Context, rows []request.Row) map[string][]fleet.Ref {
+func (s *Inventory) namesakesOfMissing(ctx context.Context, rows []request.Row) map[string][]fleet.Ref {
 	var projects []fleet.Place
 	for _, row := range rows {
 		isMissing := s.VMs[row.Ref] == nil && s.Unread[row.Ref] == nil
@@ -258,6 +258,6 @@ func (s *Survey) namesakesOfMissing(ctx context.Context, rows []request.Row) map
 		return nil
 	}
 	// Without the list there is only no hint.
-	_ = s.list(ctx, projects)
+	_ = s.List(ctx, projects)
 	return s.knownByName()
 }

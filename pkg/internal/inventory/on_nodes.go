@@ -18,7 +18,7 @@ import (
 // This file selects VMs by the nodes that they are on.
 
 // FindNodes reads the groups that have the named nodes. It searches the owners' projects, in the zones given or else in all.
-func (s *Survey) FindNodes(ctx context.Context, owners, zones []string, named request.NodeNames) (fleet.NodeSet, error) {
+func (s *Inventory) FindNodes(ctx context.Context, owners, zones []string, named request.NodeNames) (fleet.NodeSet, error) {
 	groups, err := s.groupsOf(ctx, owners, zones)
 	if err != nil {
 		return nil, err
@@ -54,7 +54,7 @@ func isNotAmong(names []string) func(string) bool {
 }
 
 // groupsOf lists node groups without looking inside. It does without an owner that may not be read, unless that is true of all.
-func (s *Survey) groupsOf(ctx context.Context, owners, zones []string) (groups []*fleet.NodeGroup, err error) {
+func (s *Inventory) groupsOf(ctx context.Context, owners, zones []string) (groups []*fleet.NodeGroup, err error) {
 	s.listGroups(ctx, owners)
 	var refusals []error
 	for _, owner := range owners {
@@ -97,7 +97,7 @@ func requireNames(wanted []string, groups []*fleet.NodeGroup, kind, where string
 }
 
 // rowsOnNodes gives the selection's rows, heeding --on-node and --on-node-group.
-func (s *Survey) rowsOnNodes(ctx context.Context, sel request.Selection) (rows []request.Row, err error) {
+func (s *Inventory) rowsOnNodes(ctx context.Context, sel request.Selection) (rows []request.Row, err error) {
 	if !sel.On.IsSet() {
 		return s.rows(ctx, sel)
 	}
@@ -134,7 +134,7 @@ func refsOfRows(rows []request.Row) (refs []fleet.Ref) {
 }
 
 // possibleOwners are the projects that the command names, and those whose nodes the rows' VMs ask for.
-func (s *Survey) possibleOwners(sel request.Selection, rows []request.Row) []string {
+func (s *Inventory) possibleOwners(sel request.Selection, rows []request.Row) []string {
 	owners := append([]string{sel.Project, sel.Want.NodeProject}, sel.Projects...)
 	for _, row := range rows {
 		if vm := s.VMs[row.Ref]; vm != nil && vm.SoleTenant() {
@@ -145,7 +145,7 @@ func (s *Survey) possibleOwners(sel request.Selection, rows []request.Row) []str
 }
 
 // tenantRows has a row for each VM that runs on the named nodes, and for each stopped one that may.
-func (s *Survey) tenantRows(ctx context.Context, sel request.Selection) (rows []request.Row, err error) {
+func (s *Inventory) tenantRows(ctx context.Context, sel request.Selection) (rows []request.Row, err error) {
 	var tenants []fleet.Ref
 	s.unlisted = map[fleet.Ref]error{}
 	others := append([]string{sel.Project}, sel.Projects...)
@@ -168,7 +168,7 @@ func (s *Survey) tenantRows(ctx context.Context, sel request.Selection) (rows []
 			if !vm.Status.HoldsRoom() && group.MayHost(vm.Ref, vm.Affinities) {
 				tenants = append(tenants, vm.Ref)
 			} else if vm.Zone == group.Zone && sel.Covers(vm.Ref) && hasTarget(vm, sel.Want) {
-				s.passOver(vm)
+				s.PassOver(vm)
 			}
 		}
 	}
@@ -186,14 +186,14 @@ func (s *Survey) tenantRows(ctx context.Context, sel request.Selection) (rows []
 }
 
 // keepThoseThere leaves out the VMs that are elsewhere. One that does not exist, or could not be read, stays to be reported.
-func (s *Survey) keepThoseThere(sel request.Selection, rows []request.Row) (kept []request.Row) {
+func (s *Inventory) keepThoseThere(sel request.Selection, rows []request.Row) (kept []request.Row) {
 	groups := s.AllGroups()
 	seats := fleet.Seats(groups)
 	for _, row := range rows {
 		vm := s.VMs[row.Ref]
 		if vm != nil && !s.Named.Has(seats[vm.Ref]) && !s.startsOnlyOnNamedNodes(vm, groups) {
 			if hasTarget(vm, row.Want) {
-				s.passOver(vm)
+				s.PassOver(vm)
 			}
 			s.leaveOut(row, sel)
 			continue
@@ -216,7 +216,7 @@ func hasTarget(vm *fleet.VM, want plan.Want) bool {
 		want.HasTarget() && want.Apply(vm.Settings, vm.Project, fleet.Machine{}).Affinities.Equal(vm.Affinities)
 }
 
-func (s *Survey) startsOnlyOnNamedNodes(vm *fleet.VM, groups []*fleet.NodeGroup) (only bool) {
+func (s *Inventory) startsOnlyOnNamedNodes(vm *fleet.VM, groups []*fleet.NodeGroup) (only bool) {
 	if vm.Status.HoldsRoom() {
 		return false
 	}

@@ -8,13 +8,13 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/google/transport"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/planning/move"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
 // This file reads what the zones' operations tell of other runs.
 
 // AllOperations reads the whole list of operations of each VM's zone.
-func (s *Survey) AllOperations(ctx context.Context, refs []fleet.Ref) map[fleet.Place]fleet.Reading[[]fleet.Operation] {
+func (s *Inventory) AllOperations(ctx context.Context, refs []fleet.Ref) map[fleet.Place]fleet.Reading[[]fleet.Operation] {
 	var zones []fleet.Place
 	for _, ref := range refs {
 		zones = append(zones, ref.ZonePlace())
@@ -37,7 +37,7 @@ func ByVM(lists map[fleet.Place]fleet.Reading[[]fleet.Operation]) map[fleet.Ref]
 }
 
 // ReadOurStops finds those of the VMs that a run has stopped, by its request ids. It returns the lists that it read for that.
-func (s *Survey) ReadOurStops(ctx context.Context, refs []fleet.Ref) map[fleet.Place]fleet.Reading[[]fleet.Operation] {
+func (s *Inventory) ReadOurStops(ctx context.Context, refs []fleet.Ref) map[fleet.Place]fleet.Reading[[]fleet.Operation] {
 	const longestKept = 14 * 24 * time.Hour
 	stopped := slices.DeleteFunc(slices.Clone(refs), func(ref fleet.Ref) bool {
 		vm := s.VMs[ref]
@@ -57,16 +57,16 @@ func (s *Survey) ReadOurStops(ctx context.Context, refs []fleet.Ref) map[fleet.P
 	return lists
 }
 
-// passOver notes a VM that a search has not found, if it is off.
-func (s *Survey) passOver(vm *fleet.VM) {
+// PassOver notes a VM that a search has not found, if it is off.
+func (s *Inventory) PassOver(vm *fleet.VM) {
 	if vm.Status == fleet.Stopped || vm.Status == fleet.Stopping {
 		s.passedOver = append(s.passedOver, vm.Ref)
 	}
 }
 
 // checkPassedOver fails if it could not be read, for now, whether a run has stopped one of those VMs.
-func (s *Survey) checkPassedOver(subjects []move.Subject) error {
-	if slices.ContainsFunc(subjects, func(subject move.Subject) bool { return subject.Want.AllowUnchecked }) {
+func (s *Inventory) checkPassedOver(subjects []plan.Subject) error {
+	if slices.ContainsFunc(subjects, func(subject plan.Subject) bool { return subject.Want.AllowUnchecked }) {
 		return nil
 	}
 	for _, vm := range s.passedOver {
@@ -78,11 +78,11 @@ func (s *Survey) checkPassedOver(subjects []move.Subject) error {
 }
 
 // PassedOver lists the VMs that a search has not found, perhaps only because a move of theirs has begun.
-func (s *Survey) PassedOver() []fleet.Ref { return s.passedOver }
+func (s *Inventory) PassedOver() []fleet.Ref { return s.passedOver }
 
 // readLostWrites finds out whether Google took the writes that dead runs did not see answered.
 // Where that cannot be told, they count as taken.
-func (s *Survey) readLostWrites(ctx context.Context, vms []*fleet.VM) {
+func (s *Inventory) readLostWrites(ctx context.Context, vms []*fleet.VM) {
 	var inDoubt []fleet.Ref
 	for _, vm := range vms {
 		if write := s.Claims[vm.Ref.String()].LastWrite; write.Outstanding(vm) && !write.Accepted {

@@ -11,14 +11,12 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
-	"github.com/soletenant/soletenant/pkg/internal/planning/move"
-	"github.com/soletenant/soletenant/pkg/internal/planning/rules"
 )
 
 // This file reads what buying and deleting nodes depends on.
 
-// readMarkets finds the groups that a request which may buy nodes could use, and the node types that it could buy.
-func (s *Survey) readMarkets(ctx context.Context, request move.Request) ([]move.Subject, error) {
+// ReadPurchaseOptions finds the groups that a request which may buy nodes could use, and the node types that it could buy.
+func (s *Inventory) ReadPurchaseOptions(ctx context.Context, request plan.Request) error {
 	var owners []string
 	var zones []fleet.Place
 	for _, subject := range request.Subjects {
@@ -29,15 +27,15 @@ func (s *Survey) readMarkets(ctx context.Context, request move.Request) ([]move.
 	s.listGroups(ctx, owners)
 	for _, owner := range owners {
 		// Without the list, a group that exists could be bought again.
-		if err := s.Groups[owner].Err; err != nil {
-			return nil, Explain(err, "list the node groups of", owner, fleet.RoleNodeViewer)
+		if err := s.ListGroups(ctx, owner); err != nil {
+			return err
 		}
 	}
-	return move.WithSiblings(s.Snapshot, request.Subjects), s.requireNodeTypes(ctx, zones, request.Buy.NodeType)
+	return s.requireNodeTypes(ctx, zones, request.Buy.NodeType)
 }
 
 // requireNodeTypes reads the zones' node types, and refuses one that was asked for and that none of them has.
-func (s *Survey) requireNodeTypes(ctx context.Context, zones []fleet.Place, asked string) error {
+func (s *Inventory) requireNodeTypes(ctx context.Context, zones []fleet.Place, asked string) error {
 	offered, askedThrough := map[string]bool{}, s.readNodeTypes(ctx, zones)
 	for _, zone := range slices.Compact(zones) {
 		types := s.NodeTypes[zone.Location]
@@ -55,8 +53,8 @@ func (s *Survey) requireNodeTypes(ctx context.Context, zones []fleet.Place, aske
 	return nil
 }
 
-// readForPurchases reads the quotas, the templates and the caller's permissions.
-func (s *Survey) readForPurchases(ctx context.Context, changes []plan.NodeGroupChange) {
+// ReadForPurchases reads the quotas, the templates and the caller's permissions.
+func (s *Inventory) ReadForPurchases(ctx context.Context, changes []plan.NodeGroupChange) {
 	var regions []fleet.Place
 	var templates []fleet.Link
 	var purchases []plan.NodeGroupChange
@@ -77,10 +75,10 @@ func (s *Survey) readForPurchases(ctx context.Context, changes []plan.NodeGroupC
 }
 
 // ReadGroupPermissions tests what each change needs on its node group.
-func (s *Survey) ReadGroupPermissions(ctx context.Context, changes []plan.NodeGroupChange) {
+func (s *Inventory) ReadGroupPermissions(ctx context.Context, changes []plan.NodeGroupChange) {
 	needed := map[fleet.Link]fleet.Permission{}
 	for i := range changes {
-		needed[changes[i].Link()] = rules.GroupPermission(&changes[i])
+		needed[changes[i].Link()] = changes[i].Permission()
 	}
 	ReadAll(ctx, s.Granted, slices.Sorted(maps.Keys(needed)), func(ctx context.Context, link fleet.Link) ([]fleet.Permission, error) {
 		return s.cloud.Granted(ctx, link, fleet.MayGetGroup, needed[link])
@@ -88,7 +86,7 @@ func (s *Survey) ReadGroupPermissions(ctx context.Context, changes []plan.NodeGr
 }
 
 // ReadGroups reads many groups at once, for NodeGroup to give. It returns those that exist.
-func (s *Survey) ReadGroups(ctx context.Context, refs []fleet.Ref) []*fleet.NodeGroup {
+func (s *Inventory) ReadGroups(ctx context.Context, refs []fleet.Ref) []*fleet.NodeGroup {
 	var owners []string
 	for _, ref := range refs {
 		owners = append(owners, ref.Project)
@@ -100,22 +98,21 @@ func (s *Survey) ReadGroups(ctx context.Context, refs []fleet.Ref) []*fleet.Node
 }
 
 // ReadAllDependants makes at once the reads that ReadDependants would make for each group in turn. That then says what failed.
-func (s *Survey) ReadAllDependants(ctx context.Context, groups []*fleet.NodeGroup, others []string) {
+func (s *Inventory) ReadAllDependants(ctx context.Context, groups []*fleet.NodeGroup, others []string) {
 	var zones, ownZones []fleet.Place
 	for _, group := range groups {
 		zones, ownZones = append(zones, s.tenantZones(ctx, group, others)...), append(ownZones, group.ZonePlace())
 	}
-	_ = s.list(ctx, zones)
+	_ = s.List(ctx, zones)
 	s.ReadGroupsIn(ctx, ownZones)
 	s.readMachinesOfSoleTenants(ctx)
-	s.readEarmarks(ctx, groups, others)
+	s.readLaterStarts(ctx, groups, others)
 }
 
 // NodeGroup reads one group in full; nil if there is none.
-func (s *Survey) NodeGroup(ctx context.Context, ref fleet.Ref) (*fleet.NodeGroup, error) {
-	s.listGroups(ctx, []string{ref.Project})
-	if err := s.Groups[ref.Project].Err; err != nil {
-		return nil, Explain(err, "list the node groups of", ref.Project, fleet.RoleNodeViewer)
+func (s *Inventory) NodeGroup(ctx context.Context, ref fleet.Ref) (*fleet.NodeGroup, error) {
+	if err := s.ListGroups(ctx, ref.Project); err != nil {
+		return nil, err
 	}
 	if slices.Contains(s.unreachable[ref.Project], ref.Zone) {
 		return nil, gce.Unreachable("node groups", ref.Project, []string{ref.Zone})
@@ -132,7 +129,7 @@ func (s *Survey) NodeGroup(ctx context.Context, ref fleet.Ref) (*fleet.NodeGroup
 }
 
 // RoomInDoubt gives a failure to read some group's nodes that reading again may cure; nil if there is none.
-func (s *Survey) RoomInDoubt() error {
+func (s *Inventory) RoomInDoubt() error {
 	for _, listed := range s.Groups {
 		failures := []error{listed.Err}
 		for _, group := range listed.Value {
@@ -146,39 +143,17 @@ func (s *Survey) RoomInDoubt() error {
 }
 
 // ReadDependants reads the VMs that may use a group, and whatever else counts on its room.
-func (s *Survey) ReadDependants(ctx context.Context, group *fleet.NodeGroup, others []string) error {
-	unlisted := s.list(ctx, s.tenantZones(ctx, group, others))
+func (s *Inventory) ReadDependants(ctx context.Context, group *fleet.NodeGroup, others []string) error {
+	unlisted := s.List(ctx, s.tenantZones(ctx, group, others))
 	// A running VM that could use this group may be on another.
 	if _, err := s.NodeGroups(ctx, group.ZonePlace()); err != nil {
 		return cmp.Or(unlisted, err)
 	}
 	s.readMachinesOfSoleTenants(ctx)
-	s.readEarmarks(ctx, []*fleet.NodeGroup{group}, others)
-	return cmp.Or(unlisted, s.EarmarksInDoubt[group.Ref])
+	s.readLaterStarts(ctx, []*fleet.NodeGroup{group}, others)
+	return cmp.Or(unlisted, s.LaterStartsInDoubt[group.Ref])
 }
 
-func (s *Survey) readMachinesOfSoleTenants(ctx context.Context) {
+func (s *Inventory) readMachinesOfSoleTenants(ctx context.Context) {
 	s.readMachines(ctx, slices.DeleteFunc(slices.Collect(maps.Values(s.VMs)), func(vm *fleet.VM) bool { return !vm.SoleTenant() }))
-}
-
-// TakenNames lists the names of a project's node groups, and of its node templates in the regions of the VMs.
-func (s *Survey) TakenNames(ctx context.Context, owner string, vms []*fleet.VM) (map[string]bool, error) {
-	s.listGroups(ctx, []string{owner})
-	taken, err := map[string]bool{}, s.Groups[owner].Err
-	for _, group := range s.Groups[owner].Value {
-		taken[group.Name] = true
-	}
-	regions := make([]fleet.Place, len(vms))
-	for i, vm := range vms {
-		regions[i] = fleet.Place{Project: owner, Location: vm.Region()}
-	}
-	templates := map[fleet.Place]fleet.Reading[[]string]{}
-	ReadAll(ctx, templates, regions, s.cloud.NodeTemplateNames)
-	for _, listed := range templates {
-		err = cmp.Or(err, listed.Err)
-		for _, name := range listed.Value {
-			taken[name] = true
-		}
-	}
-	return taken, Explain(err, "list the node groups and templates of", owner, fleet.RoleNodeViewer)
 }

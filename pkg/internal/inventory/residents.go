@@ -29,7 +29,7 @@ func unaccounted(group *fleet.NodeGroup, node fleet.Node) (refs []fleet.Ref) {
 	return refs
 }
 
-func (s *Survey) readResidents(ctx context.Context, groups []*fleet.NodeGroup) {
+func (s *Inventory) readResidents(ctx context.Context, groups []*fleet.NodeGroup) {
 	var refs []fleet.Ref
 	for _, group := range groups {
 		for _, node := range group.Nodes {
@@ -51,7 +51,7 @@ func (s *Survey) readResidents(ctx context.Context, groups []*fleet.NodeGroup) {
 }
 
 // noteIdle notes which of a node's residents are stopped, as far as they have been read. It returns those whose size the node does not give.
-func (s *Survey) noteIdle(group *fleet.NodeGroup, node fleet.Node) (unsized []*fleet.VM) {
+func (s *Inventory) noteIdle(group *fleet.NodeGroup, node fleet.Node) (unsized []*fleet.VM) {
 	for _, resident := range node.Residents {
 		vm := s.VMs[resident.Ref]
 		if vm == nil {
@@ -69,7 +69,7 @@ func measure(vm *fleet.VM, machine fleet.Machine) fleet.Resident {
 	return fleet.Resident{Ref: vm.Ref, Shape: machine.Shape(vm.Traits, vm.MinNodeCPUs), GuestCPUs: machine.CPUs}
 }
 
-func (s *Survey) measureKnown(ref fleet.Ref) (fleet.Resident, bool) {
+func (s *Inventory) measureKnown(ref fleet.Ref) (fleet.Resident, bool) {
 	if vm := s.VMs[ref]; vm != nil {
 		if machine, read := s.Machines[vm.MachineKey()]; read && machine.Err == nil {
 			return measure(vm, machine.Value), true
@@ -80,7 +80,7 @@ func (s *Survey) measureKnown(ref fleet.Ref) (fleet.Resident, bool) {
 
 // account completes the residents of a group's nodes. The error names one whose
 // use could not be established.
-func (s *Survey) account(group *fleet.NodeGroup, measured func(fleet.Ref) (fleet.Resident, bool)) (err error) {
+func (s *Inventory) account(group *fleet.NodeGroup, measured func(fleet.Ref) (fleet.Resident, bool)) (err error) {
 	for n := range group.Nodes {
 		node := &group.Nodes[n]
 		unexplained := node.Consumed
@@ -105,7 +105,7 @@ func (s *Survey) account(group *fleet.NodeGroup, measured func(fleet.Ref) (fleet
 }
 
 // Refresh reads a group's nodes again, during a run.
-func (s *Survey) Refresh(ctx context.Context, old *fleet.NodeGroup) (*fleet.NodeGroup, error) {
+func (s *Inventory) Refresh(ctx context.Context, old *fleet.NodeGroup) (*fleet.NodeGroup, error) {
 	group := *old
 	var err error
 	if group.Nodes, _, err = s.cloud.Nodes(ctx, group.Ref); err != nil {
@@ -127,22 +127,22 @@ func (s *Survey) Refresh(ctx context.Context, old *fleet.NodeGroup) (*fleet.Node
 }
 
 // Tenants is Refresh without the room that the VMs take.
-func (s *Survey) Tenants(ctx context.Context, old *fleet.NodeGroup) (*fleet.NodeGroup, error) {
+func (s *Inventory) Tenants(ctx context.Context, old *fleet.NodeGroup) (*fleet.NodeGroup, error) {
 	group := *old
 	var err error
 	group.Nodes, err = s.cloud.Tenants(ctx, group.Ref)
 	return &group, err
 }
 
-func (s *Survey) isIdle(ref fleet.Ref) bool {
+func (s *Inventory) isIdle(ref fleet.Ref) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.idle[ref]
 }
 
-// checkSleeper reads a VM that was stopped at the survey and has now appeared on a
+// checkSleeper reads a VM that was stopped when the plan was made and has now appeared on a
 // node. Either someone has started it, or the server lists stopped VMs.
-func (s *Survey) checkSleeper(ctx context.Context, ref fleet.Ref) {
+func (s *Inventory) checkSleeper(ctx context.Context, ref fleet.Ref) {
 	s.mu.Lock()
 	_, known := s.idle[ref]
 	s.mu.Unlock()
@@ -155,7 +155,7 @@ func (s *Survey) checkSleeper(ctx context.Context, ref fleet.Ref) {
 	s.idle[ref] = err == nil && !vm.Status.HoldsRoom()
 }
 
-func (s *Survey) measureNewcomer(ctx context.Context, ref fleet.Ref) (fleet.Resident, bool) {
+func (s *Inventory) measureNewcomer(ctx context.Context, ref fleet.Ref) (fleet.Resident, bool) {
 	s.mu.Lock()
 	resident, seen := s.newcomers[ref]
 	s.mu.Unlock()

@@ -5,13 +5,12 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
 // This file reads what VMs refer to, and what refers to them, each thing once.
 
 // readEligibility reads what decides whether VMs could be on nodes at all.
-func (s *Survey) readEligibility(ctx context.Context, vms []*fleet.VM) {
+func (s *Inventory) readEligibility(ctx context.Context, vms []*fleet.VM) {
 	type manager struct {
 		project string
 		link    fleet.Link
@@ -47,7 +46,7 @@ func (s *Survey) readEligibility(ctx context.Context, vms []*fleet.VM) {
 }
 
 // readSurroundings reads what the rules about a move need, besides machine types and node groups.
-func (s *Survey) readSurroundings(ctx context.Context, vms []*fleet.VM) {
+func (s *Inventory) readSurroundings(ctx context.Context, vms []*fleet.VM) {
 	s.readEligibility(ctx, vms)
 	var zones, regions, hostRegions []fleet.Place
 	var networkProjects []string
@@ -72,27 +71,20 @@ func (s *Survey) readSurroundings(ctx context.Context, vms []*fleet.VM) {
 	ReadAll(ctx, s.Addresses, hostRegions, s.cloud.Addresses)
 }
 
-// readNeighbours reads the VMs that share an instance group with one that stops, or a Terraform block with any.
-func (s *Survey) readNeighbours(ctx context.Context, entries []plan.Entry, siblings []plan.Sibling) {
-	stops := map[fleet.Ref]bool{}
+// readInstanceGroups returns the members of the groups that have one of the VMs.
+func (s *Inventory) readInstanceGroups(ctx context.Context, vms []fleet.Ref) (members []fleet.Ref) {
+	isGiven := map[fleet.Ref]bool{}
 	var zones []fleet.Place
-	for i := range entries {
-		if e := &entries[i]; e.Stops() {
-			stops[e.Ref], zones = true, append(zones, e.ZonePlace())
-		}
+	for _, vm := range vms {
+		isGiven[vm], zones = true, append(zones, vm.ZonePlace())
 	}
 	ReadAll(ctx, s.InstanceGroups, zones, s.cloud.InstanceGroups)
-	var neighbours []fleet.Ref
 	for _, groups := range s.InstanceGroups {
 		for _, group := range groups.Value {
-			if slices.ContainsFunc(group.Members, func(member fleet.Ref) bool { return stops[member] }) {
-				neighbours = append(neighbours, group.Members...)
+			if slices.ContainsFunc(group.Members, func(member fleet.Ref) bool { return isGiven[member] }) {
+				members = append(members, group.Members...)
 			}
 		}
 	}
-	for _, sibling := range siblings {
-		neighbours = append(neighbours, sibling.Ref)
-	}
-	// A neighbour that cannot be read counts against the move, which then gets its warning.
-	_ = s.fetch(ctx, neighbours, false)
+	return members
 }

@@ -15,7 +15,7 @@ import (
 // This file refuses what is meant to narrow or order a selection, and matches nothing. Such a typo would stop VMs that were to be spared.
 
 // checkAllMatches takes the VMs that the filter was tried on. What none of those has, another VM of their projects may.
-func (s *Survey) checkAllMatches(ctx context.Context, sel request.Selection, considered []*fleet.VM) error {
+func (s *Inventory) checkAllMatches(ctx context.Context, sel request.Selection, considered []*fleet.VM) error {
 	if len(considered) == 0 {
 		return nil
 	}
@@ -37,7 +37,7 @@ func (s *Survey) checkAllMatches(ctx context.Context, sel request.Selection, con
 	return nil
 }
 
-func (s *Survey) checkFilterMatches(ctx context.Context, sel request.Selection, considered []*fleet.VM) error {
+func (s *Inventory) checkFilterMatches(ctx context.Context, sel request.Selection, considered []*fleet.VM) error {
 	if sel.Filter == nil {
 		return nil
 	}
@@ -67,7 +67,7 @@ type labelFlag struct{ flag, label, harm string }
 const withoutPartners, withoutWaves = "no partners would be known", "there would be no waves"
 
 // checkLabelIsUsed looks among the VMs that have been read.
-func (s *Survey) checkLabelIsUsed(asked labelFlag) error {
+func (s *Inventory) checkLabelIsUsed(asked labelFlag) error {
 	if asked.label == "" {
 		return nil
 	}
@@ -89,10 +89,15 @@ func labelKeysOf(vms []*fleet.VM) []string {
 	return slices.Sorted(maps.Keys(keys))
 }
 
-func (s *Survey) listProjectsOf(ctx context.Context, vms []*fleet.VM) error {
+func (s *Inventory) listProjectsOf(ctx context.Context, vms []*fleet.VM) error {
 	var projects []fleet.Place
 	for _, vm := range vms {
 		projects = append(projects, fleet.Place{Project: vm.Project})
 	}
-	return s.list(ctx, slices.Compact(projects))
+	return s.List(ctx, slices.Compact(projects))
+}
+
+// CheckHALabel refuses an --ha-group-label that none of the VMs which have been read has.
+func (s *Inventory) CheckHALabel(label string) error {
+	return s.checkLabelIsUsed(labelFlag{"--ha-group-label", label, withoutPartners})
 }

@@ -56,17 +56,17 @@ func (w *Workflow) Apply(ctx context.Context, asked Application, options RunOpti
 	if err := sealAs(approved, saved.Digest); err != nil {
 		return Result{}, err
 	}
-	if err := s.prepareNight(ctx, asked.Waves); err != nil {
+	if err := s.prepareWaves(ctx, asked.Waves); err != nil {
 		return Result{}, s.giveUp(ctx, err)
 	}
 	if s.writer != nil {
 		s.takeUpOpenAttempts()
 	}
-	if err := options.requireHooks(saved.Hooks); !options.DryRun && (s.night != nil || !recovering) {
+	if err := options.requireHooks(saved.Hooks); !options.DryRun && (s.partialApply != nil || !recovering) {
 		s.lacking = cmp.Or(s.lacking, err)
 	}
-	if s.night != nil {
-		return s.applyNight(ctx)
+	if s.partialApply != nil {
+		return s.applyWaves(ctx)
 	}
 	s.planAgain = func(ctx context.Context) (*plan.Plan, *engine.Review, error) {
 		p, review, err := s.replan(ctx, func(item plan.Item) bool {
@@ -75,7 +75,7 @@ func (w *Workflow) Apply(ctx context.Context, asked Application, options RunOpti
 				return true
 			}
 			track := s.writer.Track(item.Subject)
-			return track.Outcome == journal.Skipped || track.AwaitsLift()
+			return track.Outcome == journal.Skipped || track.AwaitsUnpin()
 		}, plan.Want{})
 		if err != nil {
 			return nil, nil, err

@@ -58,7 +58,7 @@ func (w *Workflow) continueRun(
 }
 
 func (s *sequence) connectFor(ctx context.Context, run *journal.Run) (err error) {
-	stored := run.Night().Pace
+	stored := run.PartialApply().Pace
 	if s.direction == journal.Back {
 		// The run's deadline was for its own change window.
 		stored.Deadline = plan.Deadline{}
@@ -73,7 +73,7 @@ func (s *sequence) connectFor(ctx context.Context, run *journal.Run) (err error)
 // checkProject refuses a --project that reads as if it narrowed the command, when VMs of other projects would be moved too.
 func checkProject(project string, p *plan.Plan, subjects []string) error {
 	// For a drain, the flag names the owner of the nodes.
-	if project == "" || p.Emptying != nil {
+	if project == "" || p.Drain != nil {
 		return nil
 	}
 	isMeant, projects := setOf(subjects), map[string]bool{}

@@ -3,20 +3,21 @@ package workflow
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
+	"github.com/soletenant/soletenant/pkg/internal/inventory"
+	"github.com/soletenant/soletenant/pkg/internal/inventory/replicas"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
-	"github.com/soletenant/soletenant/pkg/internal/planning/move"
+	"github.com/soletenant/soletenant/pkg/internal/planning/drain"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
-	"github.com/soletenant/soletenant/pkg/internal/run/vm"
+	"github.com/soletenant/soletenant/pkg/internal/run/nodegroup"
 )
 
 // This file plans and runs the emptying of nodes.
@@ -41,7 +42,7 @@ func (w *Workflow) ProposeDrain(ctx context.Context, asked Drain, options RunOpt
 		return nil, err
 	}
 	review := w.review(ctx, c, journal.Query{Pins: true})
-	source := review.Survey
+	source := review.Inventory
 	nodes, err := source.FindNodes(ctx, []string{source.ProjectID(ctx, cmp.Or(asked.Owner, c.Project))}, asked.Zones, asked.Named)
 	if err != nil {
 		return nil, withPinsLeft(err, asked.Named.Nodes, review.History)
@@ -49,34 +50,88 @@ func (w *Workflow) ProposeDrain(ctx context.Context, asked Drain, options RunOpt
 	if err := checkEachIsOneNode(asked.Named.Nodes, nodes); err != nil {
 		return nil, err
 	}
-	draining := move.Draining{
+	draining := drain.Draining{
 		Nodes: nodes, Consolidates: len(asked.Named.Nodes) == 0, SpareNodes: asked.SpareNodes, DeletesNodes: asked.DeletesNodes,
 		Consent: asked.Want.Consent,
 	}
-	base := move.Request{ForRun: !options.DryRun, Header: *options.header(c)}
-	p, err := source.PlanDrain(ctx, request.Selection{Want: asked.Want, HALabel: asked.HALabel}, draining, base)
+	base := plan.Request{ForRun: !options.DryRun, Header: *options.header(c)}
+	p, err := planDrain(ctx, source, asked, draining, base)
 	if err != nil {
 		return nil, err
 	}
 	w.notePinsPassedOver(source.Snapshot, p)
 	if len(p.NodeGroups) > 0 {
-		move.PriceDrain(source.Snapshot, p, w.prices(ctx, c))
+		drain.PriceDrain(source.Snapshot, p, w.prices(ctx, c))
 	}
 	return &Proposal{Plan: p, options: options, review: review}, p.Seal()
 }
 
-// notePinsPassedOver names the pins that earlier runs meant to lift, and that the plan leaves alone.
+// planDrain reads the VMs of the nodes and their partners, chooses which go where, and plans those moves.
+func planDrain(ctx context.Context, source *inventory.Inventory, asked Drain, draining drain.Draining, request plan.Request) (*plan.Plan, error) {
+	draining.Unlisted = source.ReadDrain(ctx, draining.Nodes)
+	source.ReadResidents(ctx, draining.Nodes)
+	subjects, others := source.SelectForDrain(draining.Nodes, asked.Want)
+	for _, vm := range others {
+		source.PassOver(vm)
+	}
+	if err := source.CheckHALabel(asked.HALabel); err != nil {
+		return nil, err
+	}
+	members, err := replicas.Resolve(ctx, source, subjects, asked.HALabel)
+	if err != nil {
+		return nil, err
+	}
+	request.Subjects, request.Header.HAGroups = subjects, members
+	if err := source.ReadForRules(ctx, request); err != nil {
+		return nil, err
+	}
+	p, err := engine.PlanVMs(ctx, source, drain.Evacuate(source.Snapshot, request, draining))
+	if err != nil {
+		return nil, err
+	}
+	drain.AddDrainedGroups(source.Snapshot, p, draining)
+	nodegroup.CheckMayDelete(ctx, source, p.NodeGroups, request.ForRun)
+	return p, ctx.Err()
+}
+
+// surplusOf counts, by group, the nodes that a consolidation with no further flags would empty. It reads VMs only where their sizes allow one.
+func surplusOf(ctx context.Context, source *inventory.Inventory, groups []*fleet.NodeGroup) (surplus map[fleet.Ref]int, err error) {
+	draining := drain.Draining{Nodes: fleet.NodeSet{}, Consolidates: true, Quick: true}
+	for _, group := range groups {
+		if drain.MayShrink(group) {
+			draining.Nodes[group.Ref] = group.NodeNames()
+		}
+	}
+	draining.Unlisted = source.ReadDrain(ctx, draining.Nodes)
+	subjects, _ := source.SelectForDrain(draining.Nodes, plan.Want{Method: plan.MethodAuto})
+	request := plan.Request{Subjects: subjects}
+	if err := source.ReadForRules(ctx, request); err != nil {
+		return nil, err
+	}
+	surplus = map[fleet.Ref]int{}
+	for _, fate := range drain.Evacuate(source.Snapshot, request, draining).Header.Drain.Emptied {
+		if draining.Unlisted[fate.Group] == nil {
+			surplus[fate.Group]++
+		}
+	}
+	for _, group := range draining.Nodes.Groups() {
+		err = cmp.Or(err, draining.Unlisted[group])
+	}
+	return surplus, err
+}
+
+// notePinsPassedOver names the pins that earlier runs meant to remove, and that the plan leaves alone.
 func (w *Workflow) notePinsPassedOver(snapshot *fleet.Snapshot, p *plan.Plan) {
 	byRun := map[string][]string{}
 	for _, vm := range snapshot.VMs {
-		pin, isLeft := move.LeftPin(snapshot, vm)
+		pin, isLeft := snapshot.LeftPin(vm)
 		if isLeft && !pin.Stays && !slices.ContainsFunc(p.Instances, func(e plan.Entry) bool { return e.Ref == vm.Ref }) {
 			byRun[pin.Run] = append(byRun[pin.Run], vm.Name)
 		}
 	}
 	for _, run := range slices.Sorted(maps.Keys(byRun)) {
 		slices.SortFunc(byRun[run], fleet.CompareNames)
-		w.User.Notef("run %s has left a pin on %s, which this plan does not lift. %s says how to.",
+		w.User.Notef("run %s has left a pin on %s, which this plan does not remove. %s says how to.",
 			run, text.List(byRun[run], 5), diag.Ours("status", run))
 	}
 }
@@ -85,7 +140,7 @@ func (w *Workflow) notePinsPassedOver(snapshot *fleet.Snapshot, p *plan.Plan) {
 func withPinsLeft(err error, nodes []string, history *journal.History) error {
 	for _, subject := range slices.Sorted(maps.Keys(history.Pins)) {
 		if pin := history.Pins[subject]; !pin.Stays && !pin.Holds && slices.Contains(nodes, pin.From) {
-			return diag.Errorf("%w\nRun %s has drained %s, and has left pins on its VMs. %s lifts them",
+			return diag.Errorf("%w\nRun %s has drained %s, and has left pins on its VMs. %s removes them",
 				err, pin.Run, pin.From, diag.Ours("resume", pin.Run))
 		}
 	}
@@ -98,46 +153,5 @@ func checkEachIsOneNode(names []string, found fleet.NodeSet) error {
 			return diag.BadInput("there is a node %s in %s. Pass --zone.", name, strings.Join(zones, " and in "))
 		}
 	}
-	return nil
-}
-
-// runDrain moves the VMs and deletes the nodes, then lifts the pins, and last reads whether the nodes that stand are empty.
-// Lifting a pin may move its VM again, but not to a node that has gone.
-func (s *sequence) runDrain(ctx context.Context, p *plan.Plan, tasks []engine.Task) error {
-	var first, last []engine.Task
-	for _, task := range tasks {
-		if task.Action == plan.Empty {
-			last = append(last, task)
-		} else {
-			first = append(first, task)
-		}
-	}
-	s.engine.Dispatch(ctx, first, journal.Forward)
-	// A move that has failed is no reason to leave the others pinned.
-	s.engine.Forgive()
-	err := s.liftPins(ctx, p)
-	s.engine.Forgive()
-	s.engine.Dispatch(ctx, last, journal.Forward)
-	return err
-}
-
-func (s *sequence) liftPins(ctx context.Context, p *plan.Plan) error {
-	pinned := map[string]bool{}
-	for i := range p.Instances {
-		if e := &p.Instances[i]; e.Action.Moves() && (e.Lifts() || s.writer.Track(e.String()).AwaitsLift()) {
-			pinned[e.String()] = true
-		}
-	}
-	if len(pinned) == 0 || s.engine.Ended(ctx) != nil {
-		return nil
-	}
-	lifts, review, err := s.replan(ctx, func(item plan.Item) bool { return pinned[item.Subject] }, plan.Want{})
-	if err != nil {
-		return fmt.Errorf("the pins were not lifted: %w", err)
-	}
-	// One VM that has changed must not keep the others pinned.
-	lifts.Pace.SkipBlocked = true
-	s.concludeUnmoved(lifts, review)
-	s.engine.Dispatch(ctx, vm.LiftTasks(s.engine, review, lifts), journal.Forward)
 	return nil
 }

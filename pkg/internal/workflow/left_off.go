@@ -24,12 +24,12 @@ func leftOffByRuns(ctx context.Context, review *engine.Review) (leftOff []fleet.
 	for i, outage := range outages {
 		refs[i] = outage.Ref
 	}
-	_ = review.Survey.Fetch(ctx, refs)
+	_ = review.Inventory.Fetch(ctx, refs)
 	for _, outage := range outages {
-		isUnread := review.Survey.Unread[outage.Ref] != nil && outage.IsOpen
+		isUnread := review.Inventory.Unread[outage.Ref] != nil && outage.IsOpen
 		isBeingMoved := review.History.Claims[outage.String()].Reason == fleet.BeingMoved
 		switch {
-		case isBeingMoved, !isUnread && !outage.Lasts(review.Survey.VMs[outage.Ref]):
+		case isBeingMoved, !isUnread && !outage.Lasts(review.Inventory.VMs[outage.Ref]):
 		case outage.IsOpen:
 			leftOff = append(leftOff, fleet.LeftOff{Ref: outage.Ref, Run: outage.Run})
 		default:
@@ -44,14 +44,14 @@ func leftOffByRuns(ctx context.Context, review *engine.Review) (leftOff []fleet.
 func leftOffByAnyone(ctx context.Context, review *engine.Review, vms []fleet.Ref) []fleet.LeftOff {
 	leftOff := leftOffByRuns(ctx, review)
 	vms = slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(vms, review.History.Unaccounted)), fleet.Ref.Compare))
-	_ = review.Survey.Fetch(ctx, vms)
+	_ = review.Inventory.Fetch(ctx, vms)
 	vms = slices.DeleteFunc(vms, func(vm fleet.Ref) bool {
 		isKnown := slices.ContainsFunc(leftOff, func(known fleet.LeftOff) bool { return known.Ref == vm })
 		return isKnown || review.Track(vm.String()).Phase.Open() || review.History.Claims[vm.String()].Live()
 	})
-	review.Survey.ReadOurStops(ctx, vms)
+	review.Inventory.ReadOurStops(ctx, vms)
 	for _, vm := range vms {
-		if _, isOurs := review.Survey.OurStops[vm]; isOurs {
+		if _, isOurs := review.Inventory.OurStops[vm]; isOurs {
 			leftOff = append(leftOff, fleet.LeftOff{Ref: vm})
 		}
 	}

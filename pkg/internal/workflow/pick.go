@@ -13,24 +13,25 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/move"
+	"github.com/soletenant/soletenant/pkg/internal/run/engine"
 )
 
 // pickVMs offers the VMs that have something to change. Each is judged alone, since
 // only some will be picked; with no target yet, as list judges it.
-func (w *Workflow) pickVMs(ctx context.Context, source *inventory.Survey, all []move.Subject, hasTarget bool) (chosen []move.Subject, err error) {
-	question, already := move.Request{Subjects: all}, "already as asked"
+func (w *Workflow) pickVMs(ctx context.Context, source *inventory.Inventory, all []plan.Subject, hasTarget bool) (chosen []plan.Subject, err error) {
+	question, already := plan.Request{Subjects: all}, "already as asked"
 	if !hasTarget {
-		question.Purpose, already = move.Survey, "already on nodes; to move those, give a target"
+		question.Purpose, already = plan.Eligibility, "already on nodes; to move those, give a target"
 	}
-	entries, err := source.Check(ctx, question)
-	if err != nil {
+	if err := source.ReadForRules(ctx, question); err != nil {
 		return nil, err
 	}
+	entries := move.Check(source.Snapshot, question)
 	verdicts := map[fleet.Ref]*plan.Entry{}
 	for i := range entries {
 		verdicts[entries[i].Ref] = &entries[i]
 	}
-	offered := slices.DeleteFunc(slices.Clone(all), func(subject move.Subject) bool { return verdicts[subject.Ref].Action == plan.None })
+	offered := slices.DeleteFunc(slices.Clone(all), func(subject plan.Subject) bool { return verdicts[subject.Ref].Action == plan.None })
 	title := "Choose the VMs to move:"
 	switch leftOut := len(all) - len(offered); {
 	case len(offered) == 0 && hasTarget:
@@ -70,7 +71,7 @@ var aboutTheGroup = []diag.Code{
 
 // pickNodeGroup offers the groups that take at least one of the VMs, and sets the
 // one that is picked as their target.
-func (w *Workflow) pickNodeGroup(ctx context.Context, source *inventory.Survey, subjects []move.Subject) error {
+func (w *Workflow) pickNodeGroup(ctx context.Context, source *inventory.Inventory, subjects []plan.Subject) error {
 	groups, err := source.NodeGroups(ctx, fleet.Place{Project: cmp.Or(subjects[0].Want.NodeProject, subjects[0].Project)})
 	if err != nil {
 		return err
@@ -83,7 +84,7 @@ func (w *Workflow) pickNodeGroup(ctx context.Context, source *inventory.Survey, 
 	var names, options []string
 	for _, group := range groups {
 		setTarget(group.Name)
-		p, err := source.Plan(ctx, move.Request{Subjects: subjects, Header: plan.Plan{Pace: plan.DefaultPace()}})
+		p, err := engine.PlanVMs(ctx, source, plan.Request{Subjects: subjects, Header: plan.Plan{Pace: plan.DefaultPace()}})
 		if err != nil {
 			return err
 		}

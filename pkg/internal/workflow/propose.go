@@ -7,10 +7,12 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/google"
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
+	"github.com/soletenant/soletenant/pkg/internal/inventory/replicas"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
-	"github.com/soletenant/soletenant/pkg/internal/planning/move"
+	"github.com/soletenant/soletenant/pkg/internal/planning/controllers"
+	"github.com/soletenant/soletenant/pkg/internal/planning/purchase"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 )
@@ -31,11 +33,8 @@ type Move struct {
 	// SpreadInPlace is set if --ha-spread is all the target there is. That will do for VMs that are on nodes.
 	SpreadInPlace bool
 	// Buy is nil unless nodes may be bought.
-	Buy *Buying
+	Buy *plan.Buying
 }
-
-// Buying is the consent to buy nodes.
-type Buying = move.Buying
 
 func (o RunOptions) header(c *google.Cloud) *plan.Plan {
 	fresh := plan.Plan{Endpoint: c.Endpoint, Pace: o.Pace.Over(plan.DefaultPace()), Hooks: o.Hooks.Given(), Reason: o.Reason}
@@ -44,15 +43,16 @@ func (o RunOptions) header(c *google.Cloud) *plan.Plan {
 
 // ProposeVMs plans a move of VMs.
 func (w *Workflow) ProposeVMs(ctx context.Context, asked Move, options RunOptions) (*Proposal, error) {
-	review, subjects, err := w.find(ctx, asked.Selection, options.Pace.Over(plan.DefaultPace()))
+	review, selected, err := w.find(ctx, asked.Selection, options.Pace.Over(plan.DefaultPace()))
 	if err != nil {
 		return nil, err
 	}
+	subjects := selected.Subjects
 	if len(subjects) == 0 {
-		return nil, namingLeftOff(asked.Selection.MatchedNothing(review.Cloud.Project), leftOffByAnyone(ctx, review, review.Survey.PassedOver()))
+		return nil, namingLeftOff(asked.Selection.MatchedNothing(review.Cloud.Project), leftOffByAnyone(ctx, review, review.Inventory.PassedOver()))
 	}
 	if asked.SpreadInPlace {
-		isOnNodes := func(s move.Subject) bool { vm := review.Survey.VMs[s.Ref]; return vm != nil && vm.SoleTenant() }
+		isOnNodes := func(s plan.Subject) bool { vm := review.Inventory.VMs[s.Ref]; return vm != nil && vm.SoleTenant() }
 		if slices.ContainsFunc(subjects, isOnNodes) {
 			asked.PickNodeGroup = false
 		} else if !asked.PickNodeGroup {
@@ -60,33 +60,31 @@ func (w *Workflow) ProposeVMs(ctx context.Context, asked Move, options RunOption
 		}
 	}
 	if asked.PickVMs {
-		if subjects, err = w.pickVMs(ctx, review.Survey, subjects, !asked.PickNodeGroup); err != nil {
+		if subjects, err = w.pickVMs(ctx, review.Inventory, subjects, !asked.PickNodeGroup); err != nil {
 			return nil, err
 		}
 	}
 	if asked.PickNodeGroup {
-		if err := w.pickNodeGroup(ctx, review.Survey, subjects); err != nil {
+		if err := w.pickNodeGroup(ctx, review.Inventory, subjects); err != nil {
 			return nil, err
 		}
 	}
 	header := options.header(review.Cloud)
-	if header.HAGroups, err = review.Survey.Partners(ctx, subjects, asked.Selection.HALabel); err != nil {
-		return nil, err
-	}
+	header.HAGroups = plan.SetsOf(&selected.Header, subjects)
 	header.TerraformSiblings = unselectedSiblings(asked.Selection.Terraform, subjects)
-	p, err := review.Survey.Plan(ctx, move.Request{Subjects: subjects, ForRun: !options.DryRun, Header: *header, Buy: asked.Buy})
+	p, err := engine.PlanVMs(ctx, review.Inventory, plan.Request{Subjects: subjects, ForRun: !options.DryRun, Header: *header, Buy: asked.Buy})
 	if err != nil {
 		return nil, err
 	}
 	if p.NodesToBuy() > 0 {
-		move.Price(review.Survey.Snapshot, p, w.prices(ctx, review.Cloud))
-		move.AnnouncePurchases(review.Survey.Snapshot, p)
+		purchase.Price(review.Inventory.Snapshot, p, w.prices(ctx, review.Cloud))
+		purchase.AnnouncePurchases(review.Inventory.Snapshot, p)
 	}
 	return &Proposal{Plan: p, options: options, review: review}, p.Seal()
 }
 
 // unselectedSiblings lists the state's other VMs that share a block with a selected one.
-func unselectedSiblings(state request.State, subjects []move.Subject) (siblings []plan.Sibling) {
+func unselectedSiblings(state request.State, subjects []plan.Subject) (siblings []plan.Sibling) {
 	selected, blocks := map[fleet.Ref]bool{}, map[string]bool{}
 	for _, subject := range subjects {
 		selected[subject.Ref], blocks[plan.TerraformBlock(subject.TerraformAddress)] = true, true
@@ -118,15 +116,18 @@ func (w *Workflow) connectFor(ctx context.Context, selection *request.Selection,
 	return c, c.Connect(ctx, pace)
 }
 
-// find connects, and finds the selected VMs.
-func (w *Workflow) find(ctx context.Context, selection request.Selection, pace plan.Pace) (*engine.Review, []move.Subject, error) {
+// find connects, and gives a request for the selected VMs, with their partners.
+func (w *Workflow) find(ctx context.Context, selection request.Selection, pace plan.Pace) (review *engine.Review, selected plan.Request, err error) {
 	c, err := w.connectFor(ctx, &selection, pace)
 	if err != nil {
-		return nil, nil, err
+		return nil, selected, err
 	}
-	review := w.review(ctx, c, journal.Query{})
-	subjects, err := review.Survey.Select(ctx, selection)
-	return review, subjects, err
+	review = w.review(ctx, c, journal.Query{})
+	if selected.Subjects, err = review.Inventory.Select(ctx, selection); err != nil {
+		return nil, selected, err
+	}
+	selected.Header.HAGroups, err = replicas.Resolve(ctx, review.Inventory, selected.Subjects, selection.HALabel)
+	return review, selected, err
 }
 
 // ProposeResource plans the move of a template, managed group or pool. It has its
@@ -163,8 +164,8 @@ func locate(r *plan.Resource, c *google.Cloud) (err error) {
 	}
 	switch r.Kind {
 	case plan.KindPool:
-		if len(r.Copy) > move.LongestPoolName {
-			return diag.BadInput("a pool's name has at most %d characters. Shorten --name.", move.LongestPoolName)
+		if len(r.Copy) > controllers.LongestPoolName {
+			return diag.BadInput("a pool's name has at most %d characters. Shorten --name.", controllers.LongestPoolName)
 		}
 		r.Link = fleet.Link("projects/" + r.Project + "/locations/" + r.Location + "/clusters/" + r.Pool.Cluster + "/nodePools/" + r.Name)
 	case plan.KindManagedGroup:
@@ -188,8 +189,8 @@ func (w *Workflow) Run(ctx context.Context, proposal *Proposal) (Result, error) 
 		Workflow: w, options: proposal.options, cloud: proposal.review.Cloud,
 		direction: journal.Forward, pace: p.Pace, title: "Plan", plan: p,
 	}
-	for _, vm := range proposal.review.Survey.PassedOver() {
-		if _, isOurs := proposal.review.Survey.OurStops[vm]; isOurs {
+	for _, vm := range proposal.review.Inventory.PassedOver() {
+		if _, isOurs := proposal.review.Inventory.OurStops[vm]; isOurs {
 			s.passedOver = append(s.passedOver, vm)
 		}
 	}

@@ -83,7 +83,7 @@ func (s *sequence) rescueConsequences(items []plan.Item) (consequences []string)
 		}
 	}
 	describe(finished, "and finished or put back")
-	if len(finished) > 0 && s.options.Hooks.HealthCheck != "" {
+	if len(finished) > 0 && s.guards().Checks() {
 		consequences = append(consequences, unhealthyIsPutBack)
 	}
 	describe(restored, "with the old settings")

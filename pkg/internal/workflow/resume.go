@@ -52,8 +52,8 @@ func (w *Workflow) resume(ctx context.Context, named namedRun, retryFailed bool,
 		anyRemain := slices.ContainsFunc(run.Plan.Items(), remains)
 		p, review, err := s.replan(ctx, func(item plan.Item) bool {
 			// What was blocked keeps the others back until --skip-blocked says otherwise.
-			ofAnotherNight := run.Night().Leaves(item.Subject) || run.Deferred(item.Subject)
-			return remains(item) || anyRemain && item.Action == plan.Blocked && !ofAnotherNight
+			ofAnotherApply := run.PartialApply().Leaves(item.Subject) || run.Deferred(item.Subject)
+			return remains(item) || anyRemain && item.Action == plan.Blocked && !ofAnotherApply
 		}, plan.Want{})
 		if err != nil {
 			return nil, nil, err
@@ -115,7 +115,7 @@ func (s *sequence) mayGoOn(item plan.Item) bool {
 	switch {
 	case s.failedNow(item):
 		// Its move is not tried twice in one command, but its pin still comes off.
-		return track.AwaitsLift()
+		return track.AwaitsUnpin()
 	case item.Kind == plan.KindVM || item.Kind == plan.KindNodeGroup:
 		// The rescue has done what can be done for an open attempt.
 		return !track.Phase.Open()
@@ -123,7 +123,7 @@ func (s *sequence) mayGoOn(item plan.Item) bool {
 	return !track.Covered || track.Direction == journal.Back
 }
 
-// onlyUnfinished prefers a run that resume can finish to one that only a rollback or a later night can.
+// onlyUnfinished prefers a run that resume can finish to one that only a rollback or a deferred wave can.
 func (w *Workflow) onlyUnfinished(ctx context.Context, retryFailed bool) (string, error) {
 	store, err := w.store(ctx)
 	if err != nil {

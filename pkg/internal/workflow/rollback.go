@@ -55,7 +55,7 @@ func (w *Workflow) rollBack(ctx context.Context, named namedRun, asked Rollback,
 	if asked.Only != nil || asked.Waves != nil {
 		s.scope = append(s.scope, nodeGroupsWith(run, asked.DeleteNodes)...)
 	}
-	s.keepsLaterNights = run.KeepsLaterNights(journal.Session{DeletesNodes: asked.DeleteNodes, Only: asked.Only, Waves: asked.Waves})
+	s.keepsDeferredWaves = run.KeepsDeferredWaves(journal.Session{DeletesNodes: asked.DeleteNodes, Only: asked.Only, Waves: asked.Waves})
 	if asked.DeleteNodes && !slices.ContainsFunc(run.Plan.NodeGroups, func(c plan.NodeGroupChange) bool { return c.Buys() }) {
 		w.User.Notef("run %s bought no nodes, so --delete-nodes has none to delete.", run.ID)
 	}
@@ -66,8 +66,8 @@ func (w *Workflow) rollBack(ctx context.Context, named namedRun, asked Rollback,
 	if !slices.ContainsFunc(run.Plan.Items(), func(item plan.Item) bool { return item.Action.Moves() || item.Adopted }) {
 		w.User.Notef("run %s changed nothing, so there is nothing to put back. `soletenant status` lists the earlier runs.", run.ID)
 	}
-	if run.Plan.Emptying != nil {
-		w.User.Notef("a rollback of run %s only lifts the pins that are left. It moves no VM back, and brings back no node.", run.ID)
+	if run.Plan.Drain != nil {
+		w.User.Notef("a rollback of run %s only removes the pins that are left. It moves no VM back, and brings back no node.", run.ID)
 	}
 	if len(s.scope) == 0 {
 		w.User.Notef("what was named has not been applied, so there is nothing to put back.")
@@ -96,7 +96,7 @@ func (w *Workflow) rollBack(ctx context.Context, named namedRun, asked Rollback,
 		if err != nil {
 			return nil, nil, err
 		}
-		p.Hooks, p.Reason, p.Emptying = run.Hooks(), options.Reason, nil
+		p.Hooks, p.Reason, p.Drain = run.Hooks(), options.Reason, nil
 		return p, review, p.Seal()
 	}
 	return s.carryOut(ctx)

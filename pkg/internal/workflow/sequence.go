@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"runtime/debug"
-	"slices"
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
@@ -48,13 +46,13 @@ type sequence struct {
 	recovers map[string]plan.Entry
 	// retryFailed is resume's flag, and deletesNodes rollback's.
 	retryFailed, deletesNodes bool
-	// night is nil unless the command applies some of the plan's waves, and wavesRolledBack unless it puts some back.
-	night           *night
+	// partialApply is nil unless the command applies some of the plan's waves, and wavesRolledBack unless it puts some back.
+	partialApply    *partialApply
 	wavesRolledBack []string
 	// onlyRolledBack is a rollback's --only.
 	onlyRolledBack []string
-	// keepsLaterNights is set for a rollback that deletes nodes, but none that a deferred wave needs.
-	keepsLaterNights bool
+	// keepsDeferredWaves is set for a rollback that deletes nodes, but none that a deferred wave needs.
+	keepsDeferredWaves bool
 	// lacking is set if the command has been given enough only to bring up what is down.
 	lacking error
 	// objections, if set, block an item whatever its kind finds.
@@ -81,6 +79,9 @@ func (s *sequence) carryOut(ctx context.Context) (result Result, err error) {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("internal error: %v\n%s", cause, debug.Stack())
 		}
+		if s.engine != nil {
+			s.engine.UndoWhatIsOwed(ctx)
+		}
 		found := s.lookAgain(ctx, result.Plan)
 		if s.writer != nil {
 			result, err = s.closeRun(context.WithoutCancel(ctx), result, err)
@@ -97,10 +98,10 @@ func (s *sequence) carryOut(ctx context.Context) (result Result, err error) {
 	if s.lacking != nil {
 		return Result{}, s.lacking
 	}
-	if s.engine != nil && s.night != nil {
+	if s.engine != nil && s.partialApply != nil {
 		if reason := s.engine.Ended(ctx); reason != nil {
-			// Tonight's waves will not be asked about, so they must not count as applied.
-			return Result{}, fmt.Errorf("%s was not begun: %w. Give the command again to go on", text.Waves(s.night.waves), reason)
+			// the waves asked for will not be asked about, so they must not count as applied.
+			return Result{}, fmt.Errorf("%s was not begun: %w. Give the command again to go on", text.Waves(s.partialApply.waves), reason)
 		}
 	}
 	p, review, err := s.planAgain(ctx)
@@ -111,7 +112,7 @@ func (s *sequence) carryOut(ctx context.Context) (result Result, err error) {
 		s.User.Notef("%v.", review.History.Blind)
 	}
 	// A drain that finds nothing to do has only its reasons to show.
-	isIdleDrain := s.writer == nil && p.Emptying != nil && p.Moves()+len(p.Instances) == 0
+	isIdleDrain := s.writer == nil && p.Drain != nil && p.Moves()+len(p.Instances) == 0
 	if s.options.DryRun || isIdleDrain || p.Refused() && s.engine == nil {
 		return planResult(s.title, p), nil
 	}
@@ -156,126 +157,6 @@ func (s *sequence) isInterrupted() bool {
 	}
 }
 
-func (s *sequence) question(consequences []string) Question {
-	return Question{Projects: s.plan.Projects(), Identity: s.cloud.Identity, Consequences: consequences}
-}
-
-// approve shows the plan, and asks about the part of it that will be run.
-func (s *sequence) approve(ctx context.Context, p *plan.Plan, review *engine.Review) error {
-	if review.History.Blind != nil && p.Moves() > 0 {
-		return review.History.Blind
-	}
-	toRun := p
-	missingHooks := s.options.requireHooks(s.hooksUsed())
-	switch {
-	case s.engine != nil && (p.Refused() || s.engine.Ended(ctx) != nil):
-		toRun = p.Header()
-	case missingHooks == nil || p.Count(plan.Restart, plan.Live) == 0:
-	case s.engine == nil:
-		return missingHooks
-	default:
-		toRun = p.Only(func(item plan.Item) bool { return item.Action != plan.Restart && item.Action != plan.Live })
-	}
-	var consequences []string
-	for _, kind := range kinds {
-		consequences = append(consequences, kind.Consequences(toRun, s.directionShown(p))...)
-	}
-	question := s.question(consequences)
-	if len(p.Items()) > 0 {
-		question.Title, question.Plan = s.title, p
-	}
-	return s.User.Approve(ctx, question)
-}
-
-// directionShown is back for a resume that only carries on a resource's rollback.
-func (s *sequence) directionShown(p *plan.Plan) journal.Direction {
-	if s.writer != nil && s.night == nil && !slices.ContainsFunc(p.Items(), func(item plan.Item) bool { return !s.writer.Track(item.Subject).Covered }) {
-		return journal.Back
-	}
-	return s.direction
-}
-
-func (s *sequence) hooksUsed() plan.Hooks {
-	if s.writer == nil {
-		return s.plan.Hooks
-	}
-	return s.writer.Run().Hooks()
-}
-
-// run takes the claims, and has the dispatcher carry the plan out.
-func (s *sequence) run(ctx context.Context, p *plan.Plan, review *engine.Review) error {
-	// A new run's first record has the plan, and with it the outcome of whatever does not move.
-	// With waves it has the approved plan instead, most of which has not been checked again.
-	isNew := s.writer == nil && s.night == nil
-	if isNew {
-		s.plan, s.scope = p, p.Moving()
-	}
-	if !p.Refused() {
-		if err := s.claim(ctx, journal.ClaimsOf(s.plan, p.Items())); err != nil {
-			return err
-		}
-	}
-	if !isNew {
-		s.concludeUnmoved(p, review)
-	}
-	if p.Refused() {
-		return nil
-	}
-	// A run may have come and gone while the question was open.
-	if err := s.awaitLeftWrites(ctx, s.cloud, s.engine.History, s.pace, p.Resources()...); err != nil {
-		return err
-	}
-	var tasks []engine.Task
-	for _, kind := range kinds {
-		tasks = append(tasks, kind.Tasks(s.engine, review, p, s.direction)...)
-	}
-	if p.Emptying != nil && s.direction == journal.Forward {
-		return s.runDrain(ctx, p, tasks)
-	}
-	s.engine.Dispatch(ctx, tasks, s.direction)
-	return nil
-}
-
-// concludeUnmoved records the outcome of each item that the plan will not move.
-func (s *sequence) concludeUnmoved(p *plan.Plan, review *engine.Review) {
-	asItIs := map[string]journal.Result{}
-	for _, kind := range kinds {
-		maps.Copy(asItIs, kind.AsItIs(p, s.direction))
-	}
-	blockedFromTheStart := map[string]bool{}
-	for _, item := range s.plan.Items() {
-		blockedFromTheStart[item.Subject] = item.Action == plan.Blocked
-	}
-	refused := p.Refused()
-	for _, item := range p.Items() {
-		track := s.writer.Track(item.Subject)
-		result := journal.Result{Outcome: journal.Skipped, Cause: journal.Halted, Reason: "others are blocked, and --skip-blocked was not given"}
-		switch {
-		case s.direction == journal.Forward && blockedFromTheStart[item.Subject], s.writer.Deferred(item.Subject):
-			continue
-		case s.direction == journal.Back && !track.Changed:
-			continue
-		case track.Outcome == journal.Moved && s.direction == journal.Forward && item.Action != plan.Blocked && !track.HasPin():
-			// An earlier night has bought its nodes.
-			continue
-		case item.Action == plan.Blocked:
-			blockers := slices.DeleteFunc(slices.Clone(item.Findings), func(f diag.Finding) bool { return f.Severity != diag.Blocker })
-			// A VM that could not be read may be in any state, so no flag makes that a success.
-			isExcused := !refused && (s.excusesBlocked || track.Excused) && !wasUnread(review, item)
-			result = journal.Result{Outcome: journal.Blocked, Findings: blockers, Excused: isExcused}
-		case item.Action == plan.None:
-			result = asItIs[item.Subject]
-		case !refused:
-			continue
-		}
-		s.engine.ConcludeUntried(item, s.direction, result)
-	}
-}
-
-func wasUnread(review *engine.Review, item plan.Item) bool {
-	return item.Kind == plan.KindVM && review.Survey.Unread[item.Ref()] != nil
-}
-
 func setOf(subjects []string) map[string]bool {
 	set := make(map[string]bool, len(subjects))
 	for _, subject := range subjects {
@@ -284,61 +165,15 @@ func setOf(subjects []string) map[string]bool {
 	return set
 }
 
-// replan makes a new plan of some of the run's items, with a fresh look at the cloud.
-func (s *sequence) replan(ctx context.Context, wanted func(plan.Item) bool, consent plan.Want) (*plan.Plan, *engine.Review, error) {
-	items := s.plan.Only(wanted)
-	review := s.review(ctx, s.cloud, s.query(len(items.Resources()) > 0))
-	if !s.options.DryRun {
-		if err := s.awaitLeftWrites(ctx, s.cloud, review.History, s.pace, items.Resources()...); err != nil {
-			return nil, nil, err
-		}
-	}
-	review.DryRun, review.Granted, review.Consent = s.options.DryRun, s.options.Granted, consent
-	review.DeleteNodes, review.InNights = s.deletesNodes, s.night != nil
-	review.KeepsLaterNights = s.keepsLaterNights
-	if s.direction == journal.Forward {
-		review.Survey.Earmarks = append(s.laterNights(), review.Survey.Earmarks...)
-	}
-	if s.objections != nil {
-		review.Objections = func(subject string) diag.Findings { return s.objections(subject, review.History) }
-	}
-	p, inOrder := items.Header(), slices.Clone(kinds)
-	p.Pace = s.pace
-	if s.direction == journal.Back {
-		slices.Reverse(inOrder)
-	}
-	for _, kind := range inOrder {
-		planKind := kind.Recheck
-		if s.direction == journal.Back {
-			planKind = kind.Reverse
-		}
-		if err := planKind(ctx, review, items, p); err != nil {
-			return nil, nil, err
-		}
-	}
-	// Prices stay as they were approved.
-	cost := items.Cost
-	deletes := s.direction == journal.Back || p.Emptying != nil
-	if cost != nil && deletes {
-		cost = &plan.Cost{Currency: cost.Currency, Source: cost.Source}
-	}
-	p.Cost = cost.Of(p.NodeGroups)
-	if p.Cost != nil && !deletes && p.Count(plan.Blocked) > items.Count(plan.Blocked) {
-		p.Cost.Notes = append(slices.Clip(p.Cost.Notes),
-			"The price now and the percentages are as approved, and count VMs that are blocked since.")
-	}
-	return p, review, nil
-}
-
 // failedNow reports whether an attempt on the item has failed in this command, which then does not try it again.
 func (s *sequence) failedNow(item plan.Item) bool {
 	return s.engine != nil && s.engine.Failed(item.Subject)
 }
 
-// deadline counts a duration from the start of the run or of its latest night, or from a rollback's own.
+// deadline counts a duration from the start of the run or of its latest partial apply, or from a rollback's own.
 func (s *sequence) deadline() time.Time {
-	if s.direction == journal.Back || s.night != nil {
+	if s.direction == journal.Back || s.partialApply != nil {
 		return s.pace.Deadline.From(time.Now())
 	}
-	return s.pace.Deadline.From(s.writer.Run().Night().Began)
+	return s.pace.Deadline.From(s.writer.Run().PartialApply().Began)
 }

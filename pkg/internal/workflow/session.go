@@ -21,7 +21,7 @@ func (s *sequence) query(thorough bool) journal.Query {
 	return query
 }
 
-// historyForRun reads as far back as the loans need.
+// historyForRun reads as far back as the borrowed settings need.
 func (s *sequence) historyForRun(ctx context.Context, store journal.Store) *journal.History {
 	return store.History(ctx, s.query(len(s.plan.Resources()) > 0))
 }
@@ -44,8 +44,8 @@ func (s *sequence) claim(ctx context.Context, claims journal.Claims) error {
 	if err := s.hold(ctx, store, history, claims); err != nil {
 		return err
 	}
-	if s.night != nil {
-		s.writer.Append(journal.Record{Kind: journal.Applied, Waves: s.night.waves})
+	if s.partialApply != nil {
+		s.writer.Append(journal.Record{Kind: journal.Applied, Waves: s.partialApply.waves})
 	}
 	// A failure is the writer's to remember: it ends the run before the first stop.
 	_ = s.writer.Sync(ctx)
@@ -117,10 +117,10 @@ func (s *sequence) hold(ctx context.Context, store journal.Store, history *journ
 
 func (s *sequence) beginSession() *journal.Session {
 	run, hooks := s.writer.Run(), s.options.Hooks
-	hooks.HealthTimeout = cmp.Or(hooks.HealthTimeout, time.Duration(run.HealthTimeout()), defaultHealthTimeout)
+
 	s.engine = &engine.Engine{
 		Compute: s.cloud.Compute.WithPatience(time.Duration(s.pace.StepTimeout)), Journal: s.writer, Pace: s.pace,
-		Hooks: hooks, Withheld: s.options.withheld(run.Hooks()), RetryFailed: s.retryFailed,
+		Guards: s.guards(), HealthTimeout: s.healthTimeout(), Withheld: s.options.withheld(run.Hooks()), RetryFailed: s.retryFailed,
 		Interrupted: s.Interrupted, Deadline: s.deadline(), Log: s.User.Log,
 		Host: s.Host, Granted: s.options.Granted,
 	}
@@ -129,8 +129,8 @@ func (s *sequence) beginSession() *journal.Session {
 		Reason: s.options.Reason, Pace: s.pace, Hooks: hooks.Given(), Subjects: s.scope, Host: s.Host.Name, DeletesNodes: s.deletesNodes,
 		Waves: s.wavesRolledBack, Only: s.onlyRolledBack,
 	}
-	if hooks.HealthCheck != "" {
-		session.HealthTimeout = plan.Duration(hooks.HealthTimeout)
+	if s.engine.Guards.Checks() {
+		session.HealthTimeout = plan.Duration(s.engine.HealthTimeout)
 	}
 	s.writer.Observe = s.User.Watch(run, session, s.engine.Deadline)
 	return &session

@@ -45,7 +45,7 @@ func (s *sequence) approveTakeOver(ctx context.Context, run *journal.Run, prepar
 		consequences = append(consequences, fmt.Sprintf("what that has in mid-move (now %s) will be started if need be, and finished or put back",
 			cmp.Or(text.List(itemNames(midway), mostNamed), "nothing")), "an unanswered stop is sent again if the operations cannot be listed")
 	}
-	if s.direction == journal.Forward && s.options.Hooks.HealthCheck != "" {
+	if s.direction == journal.Forward && s.guards().Checks() {
 		consequences = append(consequences, unhealthyIsPutBack)
 	}
 	s.rescueApproved = true

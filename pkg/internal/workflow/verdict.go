@@ -55,7 +55,7 @@ func (s *sequence) lookAgain(ctx context.Context, unrun *plan.Plan) lastLook {
 	}
 	found := lastLook{untrue: map[string]string{}, writtenBy: review.History.WrittenBy}
 	// One read serves for all. What it lacks is asked for again, and reported then.
-	_ = review.Survey.Fetch(ctx, s.writer.Run().Plan.VMs())
+	_ = review.Inventory.Fetch(ctx, s.writer.Run().Plan.VMs())
 	meant, others := map[string]bool{}, map[string]bool{}
 	inScope := setOf(s.scope)
 	for _, item := range s.writer.Run().Plan.Items() {
@@ -81,7 +81,7 @@ func (s *sequence) lookAgain(ctx context.Context, unrun *plan.Plan) lastLook {
 // isAbout reports whether the command answers for an item of its run.
 func (s *sequence) isAbout(item plan.Item, inScope bool) bool {
 	run := s.writer.Run()
-	return inScope || s.direction == journal.Forward && !run.Night().Leaves(item.Subject) && !run.Deferred(item.Subject)
+	return inScope || s.direction == journal.Forward && !run.PartialApply().Leaves(item.Subject) && !run.Deferred(item.Subject)
 }
 
 // claimsSuccess reports whether an outcome says how the item is now. To a rollback, unchanged says only that the run did not touch it.
@@ -140,17 +140,17 @@ func (s *sequence) isAsAsked(item plan.Item, inScope bool) bool {
 	incomplete := track.Outcome == journal.Incomplete
 	leftToOwner := incomplete && keepsOwnersSettings(track) && !s.excusesBlocked
 	switch {
-	case s.night != nil && !s.night.subjects[item.Subject] && !inScope:
+	case s.partialApply != nil && !s.partialApply.subjects[item.Subject] && !inScope:
 		return true
 	case run.Deferred(item.Subject):
-		return s.night == nil
+		return s.partialApply == nil
 	case s.direction == journal.Back:
 		givenUp := leftToOwner || incomplete && s.failedNow(item)
 		return !track.AwaitsRollback() && !givenUp || !inScope
-	case track.Covered && s.night == nil:
+	case track.Covered && s.partialApply == nil:
 		return !track.AwaitsRollback() && !leftToOwner
 	case item.Action == plan.Blocked:
-		return run.Plan.Pace.SkipBlocked || s.pace.SkipBlocked || run.Night().Leaves(item.Subject)
+		return run.Plan.Pace.SkipBlocked || s.pace.SkipBlocked || run.PartialApply().Leaves(item.Subject)
 	case track.HasPin():
 		return false
 	}

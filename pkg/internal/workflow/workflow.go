@@ -12,7 +12,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/google"
 	"github.com/soletenant/soletenant/pkg/internal/inventory"
 	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
-	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
@@ -43,6 +42,8 @@ type Workflow struct {
 	Host  fleet.Host
 	State State
 	User  User
+	// Guards are called after the hooks.
+	Guards guard.List
 	// Interrupted is closed when the user asks for nothing new to begin.
 	Interrupted <-chan struct{}
 
@@ -128,9 +129,9 @@ func (w *Workflow) review(ctx context.Context, c *google.Cloud, query journal.Qu
 		history.Blind = err
 	}
 	source := inventory.New(c.Compute)
-	source.Host, source.Pins, source.Earmarks = w.Host, history.Pins, slices.Clone(history.LaterNights)
+	source.Host, source.Pins, source.LaterStarts = w.Host, history.Pins, slices.Clone(history.DeferredStarts)
 	source.Claims, source.TakenBy, source.PartnersMidway = history.Claims, history.TakenBy, history.PartnersMidway
-	return &engine.Review{Cloud: c, Survey: source, History: history, Run: query.Own, Recovering: query.Recovers != nil}
+	return &engine.Review{Cloud: c, Inventory: source, History: history, Run: query.Own, Recovering: query.Recovers != nil}
 }
 
 // prices is nil if the catalog cannot be read, which stops nothing.
@@ -140,26 +141,4 @@ func (w *Workflow) prices(ctx context.Context, c *google.Cloud) catalog.PriceLis
 		w.User.Notef("the price catalog could not be read, so built-in prices are shown: %s.", strings.TrimSuffix(err.Error(), "."))
 	}
 	return prices
-}
-
-const defaultHealthTimeout = 5 * time.Minute
-
-// withheld says which of the hooks that were used before have not been given now.
-func (o RunOptions) withheld(used plan.Hooks) plan.Hooks {
-	if o.NoHooks {
-		return plan.Hooks{}
-	}
-	given := o.Hooks.Given()
-	return plan.Hooks{PreStop: used.PreStop && !given.PreStop, HealthCheck: used.HealthCheck && !given.HealthCheck}
-}
-
-// requireHooks refuses to go on without the hooks that were used before.
-func (o RunOptions) requireHooks(used plan.Hooks) error {
-	missing := map[plan.Hooks]string{
-		{PreStop: true}: "--pre-stop", {HealthCheck: true}: "--health-check", {PreStop: true, HealthCheck: true}: "--pre-stop and --health-check",
-	}[o.withheld(used)]
-	if missing == "" {
-		return nil
-	}
-	return diag.BadInput("this plan uses %s, whose commands are never stored. Give them again, or pass --no-hooks.", missing)
 }

@@ -18,7 +18,7 @@ func Near(name string, known []string) []string {
 		if _, seen := distances[candidate]; seen {
 			continue
 		}
-		distances[candidate] = Slips(strings.ToLower(name), strings.ToLower(candidate))
+		distances[candidate] = EditDistance(strings.ToLower(name), strings.ToLower(candidate))
 		if distances[candidate] <= limit {
 			near = append(near, candidate)
 		}
@@ -29,8 +29,8 @@ func Near(name string, known []string) []string {
 	return near[:min(len(near), 3)]
 }
 
-// Slips is the edit distance, with two swapped neighbours counting as one.
-func Slips(a, b string) int {
+// EditDistance is the edit distance, with two swapped neighbours counting as one.
+func EditDistance(a, b string) int {
 	for i := 0; len(a) == len(b) && i+1 < len(a); i++ {
 		if a[i] != b[i] && a[i] == b[i+1] && a[i+1] == b[i] && a[:i] == b[:i] && a[i+2:] == b[i+2:] {
 			return 1

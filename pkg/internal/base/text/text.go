@@ -10,6 +10,11 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/mitchellh/go-wordwrap"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+	"mvdan.cc/sh/v3/syntax"
 )
 
 // Line makes s one line that cannot steer a terminal. Control and
@@ -38,18 +43,23 @@ func Lines(s string) string {
 	return strings.Join(lines, "\n")
 }
 
-var shellSafe = regexp.MustCompile(`^[A-Za-z0-9_@%+=:,./-]+$`)
-
-// Command joins words into a line that a POSIX shell splits back into them.
+// Command joins words into a line that a shell splits back into them.
 func Command(words ...string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		quoted[i] = word
-		if !shellSafe.MatchString(word) {
-			quoted[i] = "'" + strings.ReplaceAll(Line(word), "'", `'\''`) + "'"
-		}
+		quoted[i] = shellWord(Line(word))
 	}
 	return strings.Join(quoted, " ")
+}
+
+func shellWord(word string) string {
+	// Quote refuses only a NUL, which Line has spelt out.
+	quoted, _ := syntax.Quote(word, syntax.LangBash)
+	// It takes any word with = for an assignment, which an argument cannot be.
+	if name, value, isPair := strings.Cut(word, "="); isPair && shellWord(name) == name && shellWord(value) == value {
+		return word
+	}
+	return quoted
 }
 
 // Count gives "1 VM" or "2 VMs".
@@ -94,34 +104,22 @@ func GB(mebibytes int) string {
 
 // Dollars gives "$4,208", and cents only for a small amount.
 func Dollars(amount float64) string {
+	format := "$%.0f"
 	if amount < 100 {
-		return fmt.Sprintf("$%.2f", amount)
+		format = "$%.2f"
 	}
-	digits := fmt.Sprintf("%.0f", amount)
-	for at := len(digits) - 3; at > 0; at -= 3 {
-		digits = digits[:at] + "," + digits[at:]
-	}
-	return "$" + digits
+	return message.NewPrinter(language.English).Sprintf(format, amount)
 }
 
-// unbreakable is a word, or a command in backquotes, which could not be pasted if it were broken.
-var unbreakable = regexp.MustCompile("(?:`(?:soletenant|gcloud) [^`\n]*`|\\S)+")
+// quotedCommand could not be pasted if it were broken.
+var quotedCommand = regexp.MustCompile("`(?:soletenant|gcloud) [^`\n]*`")
 
-// Wrap breaks s at spaces into lines of at most width, never inside a word.
+// Wrap breaks s at spaces into lines of at most width, never inside a word or a quoted command.
 func Wrap(s string, width int) []string {
-	var lines []string
-	line := ""
-	for _, word := range unbreakable.FindAllString(s, -1) {
-		switch {
-		case line == "":
-			line = word
-		case len(line)+1+len(word) > width:
-			lines, line = append(lines, line), word
-		default:
-			line += " " + word
-		}
-	}
-	return append(lines, line)
+	const keptSpace = "\x00"
+	s = quotedCommand.ReplaceAllStringFunc(s, func(command string) string { return strings.ReplaceAll(command, " ", keptSpace) })
+	wrapped := wordwrap.WrapString(strings.Join(strings.Fields(s), " "), uint(max(width, 1)))
+	return strings.Split(strings.ReplaceAll(wrapped, keptSpace, " "), "\n")
 }
 
 // Waves names some of a plan's waves. The empty one stands for the VMs that have none.

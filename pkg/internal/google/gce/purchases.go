@@ -73,17 +73,6 @@ func (c *Client) NodeTemplateAt(ctx context.Context, link fleet.Link) (*fleet.No
 	return &template, nil
 }
 
-// NodeTemplateNames lists the node templates of a region.
-func (c *Client) NodeTemplateNames(ctx context.Context, region fleet.Place) (names []string, err error) {
-	err = eachPage(ctx, c, c.api.NodeTemplates.List(region.Project, region.Location), func(page *compute.NodeTemplateList) string {
-		for _, in := range page.Items {
-			names = append(names, in.Name)
-		}
-		return page.NextPageToken
-	})
-	return names, err
-}
-
 // CreateNodeTemplate inserts a node template.
 func (c *Client) CreateNodeTemplate(
 	ctx context.Context, region fleet.Place, t fleet.NodeTemplate, intent transport.Intent,

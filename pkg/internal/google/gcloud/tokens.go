@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 type token struct {
@@ -25,7 +27,7 @@ type Credentials struct {
 	fetch source
 	fixed bool
 	// turn is held while fetching, so that many callers start one gcloud.
-	turn chan struct{}
+	turn *semaphore.Weighted
 	// renewed, which the turn guards, is when Outlast last got a token.
 	renewed time.Time
 
@@ -36,7 +38,7 @@ type Credentials struct {
 }
 
 func newCredentials(identity string, fetch source) *Credentials {
-	return &Credentials{Identity: identity, fetch: fetch, turn: make(chan struct{}, 1)}
+	return &Credentials{Identity: identity, fetch: fetch, turn: semaphore.NewWeighted(1)}
 }
 
 // renewEarly leaves time for a slow request to arrive before its token expires.
@@ -44,10 +46,10 @@ const renewEarly = 3 * time.Minute
 
 // Token returns a token, renewing it shortly before it expires.
 func (c *Credentials) Token(ctx context.Context) (string, error) {
-	if err := c.takeTurn(ctx); err != nil {
+	if err := c.turn.Acquire(ctx, 1); err != nil {
 		return "", err
 	}
-	defer c.endTurn()
+	defer c.turn.Release(1)
 	c.mu.Lock()
 	current, refused, due := c.current, c.refused, !c.renewAt.IsZero() && !time.Now().Before(c.renewAt)
 	c.mu.Unlock()
@@ -73,10 +75,10 @@ func (c *Credentials) Outlast(ctx context.Context, needed time.Duration) error {
 	if c.lasts(needed) {
 		return nil
 	}
-	if err := c.takeTurn(ctx); err != nil {
+	if err := c.turn.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer c.endTurn()
+	defer c.turn.Release(1)
 	if c.lasts(needed) || time.Since(c.renewed) < proofLasts {
 		return nil
 	}
@@ -93,17 +95,6 @@ func (c *Credentials) lasts(needed time.Duration) bool {
 	defer c.mu.Unlock()
 	return c.current.expiry.IsZero() || time.Until(c.current.expiry) > needed
 }
-
-func (c *Credentials) takeTurn(ctx context.Context) error {
-	select {
-	case c.turn <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (c *Credentials) endTurn() { <-c.turn }
 
 func (c *Credentials) keep(fresh token) {
 	c.mu.Lock()

@@ -19,9 +19,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
-// PoolLabel is the label that names a node's pool.
-const PoolLabel = "cloud.google.com/gke-nodepool"
-
 // Runner runs kubectl, and returns its standard output.
 type Runner func(ctx context.Context, args ...string) ([]byte, error)
 
@@ -112,7 +109,7 @@ func (c *Client) Confirm(ctx context.Context, cluster *fleet.Cluster, vms []stri
 		indirect = indirect || server.Hostname() == endpoint || server.Host == endpoint
 	}
 	if indirect {
-		nodes, err := c.listNodes(ctx, PoolLabel)
+		nodes, err := c.listNodes(ctx, fleet.PoolLabel)
 		if err != nil || slices.ContainsFunc(nodes, func(n fleet.KubeNode) bool { return slices.Contains(vms, n.Name) }) {
 			return err
 		}
@@ -184,18 +181,18 @@ func (p pod) pinnedTo(pool string) bool {
 	pinned := 0
 	for _, term := range terms {
 		for _, e := range term.MatchExpressions {
-			if e.Key == PoolLabel && e.Operator == "In" && slices.Equal(e.Values, []string{pool}) {
+			if e.Key == fleet.PoolLabel && e.Operator == "In" && slices.Equal(e.Values, []string{pool}) {
 				pinned++
 				break
 			}
 		}
 	}
-	return p.Spec.NodeSelector[PoolLabel] == pool || pinned > 0 && pinned == len(terms)
+	return p.Spec.NodeSelector[fleet.PoolLabel] == pool || pinned > 0 && pinned == len(terms)
 }
 
 // Nodes lists a pool's nodes, with their workloads.
 func (c *Client) Nodes(ctx context.Context, pool string) ([]fleet.KubeNode, error) {
-	nodes, err := c.listNodes(ctx, PoolLabel+"="+pool)
+	nodes, err := c.listNodes(ctx, fleet.PoolLabel+"="+pool)
 	if err != nil || len(nodes) == 0 {
 		return nil, err
 	}
@@ -218,11 +215,8 @@ func (c *Client) SetCordon(ctx context.Context, nodes []string, cordoned bool) e
 	return err
 }
 
-// DrainFlags evict, so that disruption budgets hold, and never force a bare Pod.
-var DrainFlags = []string{"--ignore-daemonsets", "--delete-emptydir-data"}
-
 // Drain evicts a node's workloads, giving up after the limit.
 func (c *Client) Drain(ctx context.Context, node string, limit time.Duration) error {
-	_, err := c.run(ctx, slices.Concat([]string{"drain", node}, DrainFlags, []string{"--timeout=" + limit.String()})...)
+	_, err := c.run(ctx, slices.Concat([]string{"drain", node}, fleet.DrainFlags, []string{"--timeout=" + limit.String()})...)
 	return err
 }

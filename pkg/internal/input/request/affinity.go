@@ -75,6 +75,11 @@ func parseAffinity(item *yaml.Node, problems *faults) (affinity fleet.Affinity) 
 		}
 		seen[field] = true
 	}
+	for _, word := range append([]string{affinity.Key}, affinity.Values...) {
+		if err := checkIsText("a key or value", word); err != nil {
+			problems.add(item.Line, "%v.", err)
+		}
+	}
 	// Google does not say what an affinity means without these, so no plan could predict it.
 	if len(problems.lines) == known && (affinity.Key == "" || affinity.Operator == "" || len(affinity.Values) == 0) {
 		problems.add(item.Line, "an affinity needs a key, an operator (IN or NOT_IN) and at least one value, as in %s.", affinityExample)

@@ -36,6 +36,8 @@ func (cells record) isOtherAsset() bool {
 func (cells record) unusable() (problems []error) {
 	for _, column := range slices.Sorted(maps.Keys(cells)) {
 		switch cell := cells[column]; {
+		case column == displayName && cells[Name] == "" && cells[selfLink] == "":
+			problems = append(problems, checkIsText(Name, cell))
 		case column.incidental():
 		case len(cell) > maxCellBytes:
 			problems = append(problems, fmt.Errorf("%s is longer than the limit of %d bytes. Check the quotes around it", column, maxCellBytes))
@@ -43,9 +45,11 @@ func (cells record) unusable() (problems []error) {
 			problems = append(problems, fmt.Errorf("%s has a formula whose result was not saved. Open the workbook in a spreadsheet program, and save it", column))
 		case formulaError.MatchString(cell) || strings.HasPrefix(cell, "###"):
 			problems = append(problems, fmt.Errorf("%s is %s, a spreadsheet's error. Repair the formula, or type the value", column, text.Quote(cell)))
+		default:
+			problems = append(problems, checkIsText(column, cell))
 		}
 	}
-	return problems
+	return slices.DeleteFunc(problems, func(problem error) bool { return problem == nil })
 }
 
 // row turns a record into a row, or into faults.

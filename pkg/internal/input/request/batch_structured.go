@@ -34,10 +34,6 @@ func (r *batchReader) readStructured(content string) error {
 			return nil
 		}
 	}
-	if isPlainList(content) && strings.Count(content, "\n- ") > maxRows {
-		r.count = maxRows + 1
-		return nil
-	}
 	return parseYAML(File{Name: r.file, Text: content}, maxAliasedValues, func(document *yaml.Node) bool {
 		r.readYAML(document)
 		return !r.full()

@@ -2,9 +2,11 @@ package request
 
 import (
 	"archive/zip"
+	"bytes"
 	"encoding/csv"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -32,13 +34,18 @@ func readWorkbook(name, content string, flags plan.Want) (Batch, error) {
 		return unreadable(err)
 	}
 	defer func() { _ = book.Close() }()
+	for _, part := range partsOf(book) {
+		if err := checkSheetSize(part); err != nil {
+			return unreadable(err)
+		}
+	}
 	var others []string
 	for position, sheet := range book.GetSheetList() {
 		if visible, _ := book.GetSheetVisible(sheet); !visible {
 			others = append(others, fmt.Sprintf("sheet %s is hidden", text.Quote(sheet)))
 			continue
 		}
-		top, err := sheetAsCSV(book, position, nil, headerSearchLines)
+		top, err := sheetAsCSV(book, sheet, nil, headerSearchLines)
 		if err != nil {
 			return unreadable(err)
 		}
@@ -48,7 +55,7 @@ func readWorkbook(name, content string, flags plan.Want) (Batch, error) {
 			continue
 		}
 		headings, _, _ := strings.Cut(table.text, "\n")
-		whole, err := sheetAsCSV(book, position, splitLine(headings, ','), excelize.TotalRows)
+		whole, err := sheetAsCSV(book, sheet, splitLine(headings, ','), excelize.TotalRows)
 		if err != nil {
 			return unreadable(err)
 		}
@@ -80,12 +87,46 @@ func checkParts(content string) error {
 	return nil
 }
 
+// partsOf gives the files in a workbook's archive.
+func partsOf(book *excelize.File) (parts [][]byte) {
+	for _, stored := range book.Pkg.Range {
+		if part, isFile := stored.([]byte); isFile {
+			parts = append(parts, part)
+		}
+	}
+	return parts
+}
+
+var cellReference = regexp.MustCompile(`\br=["']([A-Za-z]+)\d`)
+
+// checkSheetSize comes before excelize loads a sheet. That gives memory to every cell up to the last of each row,
+// and compares each merged cell with every other.
+func checkSheetSize(part []byte) error {
+	if bytes.Count(part, []byte("mergeCell ")) > maxMergedCells {
+		return fmt.Errorf("a sheet is past the limit of %d merged cells", maxMergedCells)
+	}
+	cells := 0
+	for row := range bytes.SplitSeq(part, []byte("row>")) {
+		// A row, and each run of formatted text, takes about as much as a cell.
+		width := bytes.Count(row, []byte("<c")) + bytes.Count(row, []byte("<r"))
+		for _, match := range cellReference.FindAllSubmatch(row[max(0, bytes.LastIndex(row, []byte("<c "))):], -1) {
+			column, _ := excelize.ColumnNameToNumber(string(match[1]))
+			width = max(width, column)
+		}
+		cells += width
+	}
+	if cells > maxSheetCells {
+		return fmt.Errorf("a sheet is past the limit of %d cells, counting the empty ones before each row's last", maxSheetCells)
+	}
+	return nil
+}
+
 var partsParsedWhole = []string{"styles.xml", "theme1.xml", "calcchain.xml", "workbook.xml", "workbook.xml.rels", ".rels", "[content_types].xml"}
 
 // laterSheetsOfVMs names the visible sheets after a position that have a name column too.
 func laterSheetsOfVMs(book *excelize.File, position int) (names []string) {
-	for i, sheet := range book.GetSheetList()[position+1:] {
-		top, _ := sheetAsCSV(book, position+1+i, nil, headerSearchLines)
+	for _, sheet := range book.GetSheetList()[position+1:] {
+		top, _ := sheetAsCSV(book, sheet, nil, headerSearchLines)
 		visible, _ := book.GetSheetVisible(sheet)
 		if _, found := top.header(); found && visible {
 			names = append(names, sheet)
@@ -100,37 +141,42 @@ type sheetText struct {
 	hidden map[int]bool
 }
 
-// sheetAsCSV gives the cells as they show, once it is told the headings.
-func sheetAsCSV(book *excelize.File, position int, headings []string, mostRows int) (sheetText, error) {
-	sheet := book.GetSheetList()[position]
-	shape, err := layoutOf(book, position, headings, mostRows)
-	if err != nil {
-		return sheetText{}, fmt.Errorf("sheet %s: %w", text.Quote(sheet), err)
-	}
+// sheetAsCSV gives the cells as they are stored or, once it is told the headings, as they show.
+func sheetAsCSV(book *excelize.File, sheet string, headings []string, mostRows int) (sheetText, error) {
+	// This comes first: once the view has loaded the sheet, Rows would write all of it out again.
 	rows, err := book.Rows(sheet)
 	if err != nil {
 		return sheetText{}, err
 	}
 	defer func() { _ = rows.Close() }()
+	view := &sheetView{hidden: map[int]bool{}}
+	if headings != nil {
+		if view, err = newSheetView(book, sheet, headings); err != nil {
+			return sheetText{}, fmt.Errorf("sheet %s: %w", text.Quote(sheet), err)
+		}
+	}
 	var out strings.Builder
 	writer := csv.NewWriter(&out)
 	for number := 1; number <= mostRows && rows.Next(); number++ {
+		options := rows.GetRowOpts()
 		cells, err := rows.Columns(excelize.Options{RawCellValue: true})
 		if err != nil {
 			return sheetText{}, err
 		}
-		if headings != nil {
-			cells = shape.complete(number, cells)
+		cells = view.complete(number, cells)
+		if len(cells) > 0 && (options.Hidden || view.hasNoHeight(number)) {
+			view.hidden[number] = true
 		}
 		for i, cell := range cells {
 			cells[i] = strings.Join(strings.Fields(cell[:min(len(cell), maxCellBytes+1)]), " ")
 		}
-		if _ = writer.Write(cells); out.Len() > maxWorkbookBytes {
+		_ = writer.Write(cells)
+		if out.Len() > maxWorkbookBytes {
 			return sheetText{}, fmt.Errorf("sheet %s has more text than the limit of %d MiB", text.Quote(sheet), maxWorkbookBytes>>20)
 		}
 	}
 	writer.Flush()
-	return sheetText{out.String(), shape.hidden}, rows.Error()
+	return sheetText{out.String(), view.hidden}, rows.Error()
 }
 
 // header finds the first row that has a name column.

@@ -95,7 +95,7 @@ func misspelt(heading string) Column {
 	for _, column := range Columns {
 		// "Target node group" is meant for us; "Time zone" and "Project owner" are not.
 		known, telling := squash(string(column)), column == Wave || strings.Contains(string(column), "_")
-		if text.Slips(name, known) <= 1+len(known)/9 || telling && strings.HasSuffix(name, known) {
+		if text.EditDistance(name, known) <= 1+len(known)/9 || telling && strings.HasSuffix(name, known) {
 			return column
 		}
 	}

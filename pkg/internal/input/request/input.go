@@ -12,20 +12,18 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
-	utf16 "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
+	utf "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 )
 
-// The limits on input files. docs/batch-files.md states them.
+// The limits on input files. docs/input-files.md states them.
 const (
 	MaxFileBytes     = 512 << 20
 	MaxAffinityBytes = 1 << 20
-	maxWorkbookBytes = 128 << 20
+	maxWorkbookBytes = 64 << 20
 	maxRows          = 250_000
 	maxRowBytes      = 1 << 20
 	maxCellBytes     = 4096
@@ -34,10 +32,11 @@ const (
 
 	maxSharedTextBytes   = 32 << 20
 	maxWorkbookPartBytes = 16 << 20
-	maxSheetRowBytes     = 4 << 20
+	maxSheetCells        = 5_000_000
+	maxMergedCells       = 50_000
 
-	maxDocumentBytes  = 64 << 20
-	maxDocumentMarks  = 2_000_000
+	maxYAMLBytes      = 64 << 20
+	maxYAMLMarks      = 2_000_000
 	maxAliasedValues  = 5_000_000
 	maxAffinityValues = 20_000
 )
@@ -114,15 +113,12 @@ func decode(name, content string, limit int64) (File, error) {
 	if strings.HasPrefix(content, archiveStart) || strings.HasPrefix(content, compoundStart) {
 		return File{}, diag.BadInput("%s is a workbook or an archive, not text. Check the path.", name)
 	}
-	var err error
-	if source := encodingOf(content); source != nil {
-		if content, err = readUpTo(source.NewDecoder().Reader(strings.NewReader(content)), int64(len(content)), limit); err != nil {
-			return File{}, diag.BadInput("%s is not text: %v. Save it as UTF-8.", name, err)
-		}
-	}
+	// Bytes that are not UTF-8, as in a Windows code page, become U+FFFD. That matters only in a cell that is used.
+	decoder := utf.BOMOverride(utf.UTF8.NewDecoder())
+	content, err := readUpTo(transform.NewReader(strings.NewReader(content), decoder), int64(len(content)), limit)
 	switch {
-	case strings.Contains(content, "\x00"):
-		return File{}, diag.BadInput("%s is not text. Save it as UTF-8.", name)
+	case err != nil || strings.Contains(content, "\x00"):
+		return File{}, diag.BadInput("%s is not text, or is UTF-32 or unmarked UTF-16. %s.", name, saveAsUTF8)
 	case int64(len(content)) > limit:
 		return File{}, tooLarge(name, limit)
 	case strings.Contains(content, "\r") || strings.Contains(content, "\uFEFF"):
@@ -134,17 +130,12 @@ func decode(name, content string, limit int64) (File, error) {
 	return File{Name: name, Text: strings.TrimSuffix(content, "\x1a")}, nil
 }
 
-func encodingOf(content string) encoding.Encoding {
-	starts := func(mark string) bool { return strings.HasPrefix(content, mark) }
-	switch {
-	case starts("\xff\xfe\x00\x00"), starts("\x00\x00\xfe\xff"):
-		return utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)
-	case starts("\xff\xfe"), starts("\xfe\xff"), len(content) > 1 && content[0] != 0 && content[1] == 0:
-		return utf16.UTF16(utf16.LittleEndian, utf16.UseBOM)
-	case len(content) > 1 && content[0] == 0 && content[1] != 0:
-		return utf16.UTF16(utf16.BigEndian, utf16.UseBOM)
-	case !utf8.ValidString(content):
-		return charmap.Windows1252
+const saveAsUTF8 = `Save the file as UTF-8, which Excel calls "CSV UTF-8"`
+
+// checkIsText refuses a value that had bytes of another encoding.
+func checkIsText[Name ~string](name Name, value string) error {
+	if strings.ContainsRune(value, utf8.RuneError) {
+		return fmt.Errorf("%s is %s, which has a character that is not UTF-8. %s", name, text.Quote(value), saveAsUTF8)
 	}
 	return nil
 }

@@ -109,7 +109,7 @@ func TestAnAffinityFileOfAliasesIsRefusedUnexpanded(t *testing.T) {
 	}
 }
 
-func TestALongYAMLListIsReadInPieces(t *testing.T) {
+func TestALongYAMLListKeepsItsLineNumbers(t *testing.T) {
 	const rows = 1500
 	var content strings.Builder
 	for i := range rows {
@@ -118,10 +118,5 @@ func TestALongYAMLListIsReadInPieces(t *testing.T) {
 	batch, err := ReadBatch("-", strings.NewReader("# mine\n---\n"+content.String()), plan.Want{})
 	if err != nil || len(batch.Rows) != rows || batch.Rows[rows-1].Line != 3*rows {
 		t.Fatalf("got %d rows (%v)", len(batch.Rows), err)
-	}
-	for prefix, want := range map[string]int{"# mine\n---\n": 2, "vms:\n": 1, "- &first a\n": 1} {
-		if got := len(yamlPieces(prefix + content.String())); got != want {
-			t.Errorf("after %q it is %d pieces, want %d", prefix, got, want)
-		}
 	}
 }

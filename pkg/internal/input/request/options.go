@@ -38,18 +38,11 @@ const (
 	NewMachineType   Column = "new_machine_type"
 )
 
-// The columns in the order in which they are written. A report has what it observed between the two
-// lists, so that the place of no column changes when one is added.
-var (
-	LeadingColumns = []Column{
-		Name, Zone, Project, Wave, HAGroup, NodeGroup, Node, NodeProject, MinNodeCPUs, Maintenance, Method,
-		DiscardLocalSSD, EphemeralIP, ClearCPUPlatform,
-	}
-	TrailingColumns = []Column{NewMachineSeries, NewMachineType}
-)
-
 // Columns lists them all.
-var Columns = slices.Concat(LeadingColumns, TrailingColumns)
+var Columns = []Column{
+	Name, Zone, Project, Wave, HAGroup, NodeGroup, Node, NodeProject, MinNodeCPUs, Maintenance, Method,
+	DiscardLocalSSD, EphemeralIP, ClearCPUPlatform, NewMachineSeries, NewMachineType,
+}
 
 // SetOption reads one per-VM option, from a flag or a cell, into a request.
 func SetOption(want *plan.Want, option Column, value string) (err error) {

@@ -1,10 +1,7 @@
 package request
 
 import (
-	"archive/zip"
-	"cmp"
 	"fmt"
-	"io"
 	"strings"
 	"testing"
 
@@ -63,30 +60,6 @@ func TestARefusalNamesTheRealCause(t *testing.T) {
 		if got := describeRows(content); !strings.Contains(got, want) {
 			t.Errorf("%q gave %q, want %q", content, got, want)
 		}
-	}
-}
-
-func TestARowOfMillionsOfElementsIsRefused(t *testing.T) {
-	original := workbook(t, nil, fleetSheet)
-	parts, err := zip.NewReader(strings.NewReader(original), int64(len(original)))
-	if err != nil {
-		t.Fatal(err)
-	}
-	var content strings.Builder
-	archive := zip.NewWriter(&content)
-	for _, part := range parts.File {
-		if part.Name != "xl/worksheets/sheet1.xml" {
-			err = cmp.Or(err, archive.Copy(part))
-			continue
-		}
-		sheet, _ := archive.Create(part.Name)
-		_, _ = io.WriteString(sheet, `<worksheet><sheetData><row r="1"><c t="inlineStr"><is>`+strings.Repeat("<r/>", 2_000_000)+"</is></c></row></sheetData></worksheet>")
-	}
-	if err = cmp.Or(err, archive.Close()); err != nil {
-		t.Fatal(err)
-	}
-	if got := describeRows(content.String()); !strings.Contains(got, "row 1 is past the limit") {
-		t.Errorf("got %s", got)
 	}
 }
 

@@ -76,7 +76,8 @@ func TestAMergedCellCountsForEachOfItsRows(t *testing.T) {
 func TestARowThatIsNotShownIsLeftOut(t *testing.T) {
 	rows := sheet{"Fleet", [][]any{{"name", "ha_group"}, {"a", "db"}, {"b", "db"}, {"c"}, {"not a name"}}}
 	for name, leaveOut := range map[string]func(book *excelize.File, row int) error{
-		"hidden": func(book *excelize.File, row int) error { return book.SetRowVisible("Fleet", row, false) },
+		"hidden":       func(book *excelize.File, row int) error { return book.SetRowVisible("Fleet", row, false) },
+		"of no height": func(book *excelize.File, row int) error { return book.SetRowHeight("Fleet", row, 0) },
 		"struck out as text": func(book *excelize.File, row int) error {
 			cell := fmt.Sprint("A", row)
 			name, err := book.GetCellValue("Fleet", cell)
@@ -132,6 +133,37 @@ func withStyles(t *testing.T, styles string) string {
 		t.Fatal(err)
 	}
 	return content.String()
+}
+
+// withRows gives a workbook whose sheet has a header, and then rows as they are stored.
+func withRows(t *testing.T, rows, after string) string {
+	t.Helper()
+	const start = `<worksheet xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"><sheetData>`
+	const header = `<row><c t="str"><v>name</v></c><c t="str"><v>node_group</v></c></row>`
+	return workbook(t, func(book *excelize.File) error {
+		book.Sheet.Delete("xl/worksheets/sheet1.xml")
+		book.Pkg.Store("xl/worksheets/sheet1.xml", []byte(start+header+rows+"</sheetData>"+after+"</worksheet>"))
+		return nil
+	}, sheet{name: "Fleet"})
+}
+
+func TestAFormulaMayComeToNothing(t *testing.T) {
+	content := withRows(t, `<row><c t="str"><v>app-1</v></c><c t="str"><f>IF(1,"","gold")</f><v></v></c></row>`, "")
+	if got, err := parse(content); got != "//app-1 flag" || err != nil {
+		t.Errorf("got %s (%v)", got, err)
+	}
+}
+
+func TestASheetThatWouldFillTheMemoryIsRefused(t *testing.T) {
+	for want, content := range map[string]string{
+		"cells, counting the empty ones": withRows(t, strings.Repeat(`<row><c r="XFD2"><v>1</v></c></row>`, maxSheetCells/excelize.MaxColumns+1), ""),
+		"limit of 5000000 cells":         withRows(t, `<row><c t="inlineStr"><is>`+strings.Repeat("<r/>", maxSheetCells)+"</is></c></row>", ""),
+		"merged cells":                   withRows(t, "", "<mergeCells>"+strings.Repeat(`<mergeCell ref="A2:A3"/>`, maxMergedCells+1)+"</mergeCells>"),
+	} {
+		if _, err := parse(content); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
 }
 
 func TestWorkbookFaults(t *testing.T) {

@@ -22,68 +22,29 @@ var (
 // parseYAML gives each document of a file to visit, until that returns false, and keeps none.
 // YAML also covers JSON as people type it: with trailing commas, single quotes or comments.
 func parseYAML(file File, mostAliased int, visit func(document *yaml.Node) bool) error {
-	pieces := yamlPieces(file.Text)
-	for _, piece := range pieces {
-		if len(piece) > maxDocumentBytes || countMarks(piece) > maxDocumentMarks {
-			return diag.BadInput("%s is not plain JSON, and as YAML it has a document past the limit of %d MiB or %d entries. Use CSV or JSON, or split it.",
-				file.Name, maxDocumentBytes>>20, maxDocumentMarks)
+	if len(file.Text) > maxYAMLBytes || countMarks(file.Text) > maxYAMLMarks {
+		return diag.BadInput("%s is not plain JSON, and as YAML it is past the limit of %d MiB or %d entries. Use CSV or JSON, or split it.",
+			file.Name, maxYAMLBytes>>20, maxYAMLMarks)
+	}
+	untabbed := func(indent string) string { return strings.ReplaceAll(indent, "\t", "  ") }
+	decoder := yaml.NewDecoder(strings.NewReader(leadingTabs.ReplaceAllStringFunc(asTyped.Replace(file.Text), untabbed)))
+	aliases := expansion{most: mostAliased, sizes: map[*yaml.Node]int{}}
+	for {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return syntaxError(file.Name, err)
+		}
+		aliases.measure(&document, 0)
+		if aliases.added > aliases.most {
+			return diag.BadInput("%s is past the limit of %d levels of nesting, or of %d values added by aliases. Flatten it.",
+				file.Name, maxNesting, mostAliased)
+		}
+		if root := resolve(document.Content[0]); root.Tag != "!!null" && !visit(root) {
+			return nil
 		}
 	}
-	linesBefore, aliases := 0, expansion{most: mostAliased}
-	for _, piece := range pieces {
-		typed := leadingTabs.ReplaceAllStringFunc(asTyped.Replace(piece), func(indent string) string { return strings.ReplaceAll(indent, "\t", "  ") })
-		decoder := yaml.NewDecoder(strings.NewReader(typed))
-		aliases.sizes = map[*yaml.Node]int{}
-		for {
-			var document yaml.Node
-			if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-				break
-			} else if err != nil {
-				return syntaxError(file.Name, linesBefore, err)
-			}
-			if aliases.measure(&document, 0); aliases.added > aliases.most {
-				return diag.BadInput("%s is past the limit of %d levels of nesting, or of %d values added by aliases. Flatten it.", file.Name, maxNesting, mostAliased)
-			}
-			shiftLines(&document, linesBefore)
-			if root := resolve(document.Content[0]); root.Tag != "!!null" && !visit(root) {
-				return nil
-			}
-		}
-		linesBefore += strings.Count(piece, "\n")
-	}
-	return nil
-}
-
-// yamlPieces cuts a file between documents, and a list between its elements, so that the
-// parser, which keeps what it has read, sees only some at a time.
-func yamlPieces(content string) (pieces []string) {
-	for _, documents := range cutBefore(content, "---\n", 64<<10) {
-		if isPlainList(documents) {
-			pieces = append(pieces, cutBefore(documents, "- ", 4<<20)...)
-		} else {
-			pieces = append(pieces, documents)
-		}
-	}
-	return pieces
-}
-
-// isPlainList reports whether a text is one list, whose elements cannot refer to each other.
-func isPlainList(content string) bool {
-	content = strings.TrimPrefix(content[skipComments(content, 0):], "---\n")
-	return strings.HasPrefix(firstLine(content), "- ") && !strings.Contains(content, " &") && !strings.Contains(content, "\n---")
-}
-
-// cutBefore cuts a text into pieces of at least some size, each before a line that starts with the marker.
-func cutBefore(content, marker string, leastBytes int) (pieces []string) {
-	for len(content) > leastBytes {
-		at := strings.Index(content[leastBytes:], "\n"+marker)
-		if at < 0 {
-			break
-		}
-		end := leastBytes + at + 1
-		pieces, content = append(pieces, content[:end]), content[end:]
-	}
-	return append(pieces, content)
 }
 
 // countMarks counts what can begin an entry or a comment, each of which costs the parser some hundred bytes.
@@ -94,20 +55,13 @@ func countMarks(content string) (marks int) {
 	return marks
 }
 
-func syntaxError(name string, linesBefore int, err error) error {
+func syntaxError(name string, err error) error {
 	line := 1
 	if match := yamlErrorLine.FindStringSubmatch(err.Error()); match != nil && match[1] != "" {
 		line, _ = strconv.Atoi(match[1])
 	}
 	return diag.BadInput("%s, line %d: not valid YAML or JSON: %s. Check the brackets, quotes and indentation there.",
-		name, linesBefore+line, yamlErrorLine.ReplaceAllString(err.Error(), ""))
-}
-
-func shiftLines(node *yaml.Node, by int) {
-	node.Line += by
-	for _, child := range node.Content {
-		shiftLines(child, by)
-	}
+		name, line, yamlErrorLine.ReplaceAllString(err.Error(), ""))
 }
 
 // expansion counts the values that aliases would add if they were copies, without making them.

@@ -26,13 +26,13 @@ type Move struct {
 // Of is the whole move that an entry plans, up to any lifting of a pin.
 func Of(e *plan.Entry) Move {
 	running := e.Stops() || e.Action == plan.Live
-	return Move{Action: e.Action, Running: running, From: e.Before, To: e.Goal(), Reseats: e.Reseats(), Reserve: e.Reserve}
+	return Move{Action: e.Action, Running: running, From: e.Before, To: e.Move().After, Reseats: e.Reseats(), Reserve: e.Reserve}
 }
 
-// Lift is the move that gives a running VM its own affinities back, in place of its pin.
-func Lift(e *plan.Entry) Move {
+// Unpin is the move that gives a running VM its own affinities back, in place of its pin.
+func Unpin(e *plan.Entry) Move {
 	pinning, action := e.Pinning(), plan.Live
-	if e.Departure.PinStays {
+	if e.Eviction.PinStays {
 		action = plan.Restart
 	}
 	return Move{Action: action, Running: true, From: pinning.After, To: pinning.Before}
@@ -102,7 +102,7 @@ func Partway(settings fleet.Settings, e *plan.Entry) bool {
 // Midway reports whether the VM could be in the middle of the entry's move.
 func Midway(e *plan.Entry, vm *fleet.VM) bool {
 	powerFits := vm.Status == e.Status || e.Action == plan.Restart && vm.Status != fleet.Suspended
-	return vm.ID == e.ID && powerFits && Between(vm.Settings, e.Before, e.Goal()) && len(e.ChangedTraits(vm)) == 0
+	return vm.ID == e.ID && powerFits && Between(vm.Settings, e.Before, e.Move().After) && len(e.ChangedTraits(vm)) == 0
 }
 
 // StopReasons says why the settings cannot be changed while the VM runs; nothing if they can.

@@ -94,15 +94,16 @@ func startCommands(e *plan.Entry, _ Move) []string { return []string{gcloud("sta
 func Pattern(e *plan.Entry) string {
 	anonymous := *e
 	anonymous.Ref, anonymous.Reserve = fleet.Ref{}, make([]plan.Promotion, len(e.Reserve))
-	return strings.Join(append(Of(&anonymous).Commands(&anonymous), LiftCommands(&anonymous)...), "\n")
+	return strings.Join(append(Of(&anonymous).Commands(&anonymous), UnpinCommands(&anonymous)...), "\n")
 }
 
-// LiftCommands take off the pin that an entry's move puts on for a while, if there is one.
-func LiftCommands(e *plan.Entry) []string {
-	if !e.LiftsLater() {
+// UnpinCommands take off the pin that an entry's move puts on for a while, if there is one.
+func UnpinCommands(e *plan.Entry) []string {
+	unpin := e.Unpin()
+	if unpin == nil || e.OnlyUnpins() {
 		return nil
 	}
-	return Lift(e).Commands(e)
+	return Of(unpin).Commands(unpin)
 }
 
 var verbOrFlag = regexp.MustCompile(`gcloud compute \S+ \S+| --maintenance-policy \S+| --\S+`)

@@ -21,8 +21,8 @@ func onGroup(verb string, group fleet.Ref, flags ...string) string {
 	return soleTenancy(append([]string{"node-groups", verb, group.Name, "--project", group.Project, "--zone", group.Zone}, flags...)...)
 }
 
-// CreateTemplateCommand creates a node template in a region.
-func CreateTemplateCommand(region fleet.Place, t fleet.NodeTemplate) string {
+// createTemplateCommand creates a node template in a region.
+func createTemplateCommand(region fleet.Place, t fleet.NodeTemplate) string {
 	words := []string{"node-templates", "create", t.Name, "--project", region.Project, "--region", region.Location, "--node-type", t.NodeType}
 	if t.Overcommit {
 		words = append(words, "--cpu-overcommit-type", "enabled")
@@ -41,8 +41,8 @@ func PolicyFlag(policy fleet.GroupPolicy) string {
 	return strings.ToLower(strings.ReplaceAll(string(policy), "_", "-"))
 }
 
-// CreateGroupCommand creates a node group whose template exists.
-func CreateGroupCommand(c *plan.NodeGroupChange) string {
+// createGroupCommand creates a node group whose template exists.
+func createGroupCommand(c *plan.NodeGroupChange) string {
 	flags := []string{"--node-template", c.Template.Name, "--target-size", strconv.Itoa(c.Nodes), "--maintenance-policy", PolicyFlag(c.Policy)}
 	if len(c.SharedWith) > 0 {
 		flags = append(flags, "--share-setting", "projects", "--share-with", strings.Join(c.SharedWith, ","))
@@ -66,10 +66,10 @@ func NodeCommands(changes []plan.NodeGroupChange) (commands []string) {
 		switch {
 		case c.Action == plan.Create:
 			// Groups in the zones of one region share a template.
-			if template := CreateTemplateCommand(c.RegionPlace(), *c.Template); !slices.Contains(commands, template) {
+			if template := createTemplateCommand(c.RegionPlace(), *c.Template); !slices.Contains(commands, template) {
 				commands = append(commands, template)
 			}
-			commands = append(commands, CreateGroupCommand(c))
+			commands = append(commands, createGroupCommand(c))
 		case c.Nodes == 0:
 		case c.Action == plan.Grow && c.Autoscaled:
 			commands = append(commands, onGroup("update", c.Ref, "--min-nodes", strconv.Itoa(c.Target())))

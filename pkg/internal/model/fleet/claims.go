@@ -77,7 +77,7 @@ type Pin struct {
 	Affinities, Own Affinities
 	// From is the node that the VM has left.
 	From string
-	// Stays is set if the run never meant to lift the pin, and Holds if it has tried, and found the pin needed.
+	// Stays is set if the run never meant to remove the pin, and Holds if it has tried, and found the pin needed.
 	Stays, Holds bool
 	// HasPartners is set if the pin also keeps the VM from its partners.
 	HasPartners bool

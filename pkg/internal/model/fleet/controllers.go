@@ -160,3 +160,21 @@ func PodNames(nodes []KubeNode, wanted func(Pod) bool) (names []string) {
 	}
 	return names
 }
+
+// MadeIn is what a template, group or pool makes of this prototype in one zone. It is stopped, so that
+// no rule about stopping applies. It has no owner, since that is reported of the resource as a whole.
+func (vm *VM) MadeIn(project, zone string) *VM {
+	made := *vm
+	made.Ref, made.Status, made.Labels, made.Policies = Ref{Project: project, Zone: zone}, Stopped, nil, nil
+	made.Ownership = Ownership{}
+	for _, policy := range vm.Policies {
+		made.Policies = append(made.Policies, made.RegionPlace().Collection("resourcePolicies", policy.Name()))
+	}
+	return &made
+}
+
+// PoolLabel is the Kubernetes label that names a node's pool.
+const PoolLabel = "cloud.google.com/gke-nodepool"
+
+// DrainFlags have kubectl evict, so that disruption budgets hold, and never force a bare Pod.
+var DrainFlags = []string{"--ignore-daemonsets", "--delete-emptydir-data"}

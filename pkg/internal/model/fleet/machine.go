@@ -1,10 +1,13 @@
 package fleet
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
 )
 
 // Shape is an amount of each thing that a node can run out of.
@@ -121,4 +124,16 @@ func SameRatio(m Machine, node Shape) bool {
 // the node's free totals suffice.
 func PlacedByNUMA(series string) bool {
 	return slices.Contains([]string{"c3", "c3d", "c4", "c4a", "c4d", "g4", "n4", "m4"}, series)
+}
+
+// Describe gives the shape in a sentence.
+func (s Shape) Describe() string {
+	words := text.Count(s.CPUs, "vCPU") + " and " + text.GB(s.MemoryMB)
+	if s.GPUs > 0 {
+		words += ", " + text.Count(s.GPUs, "GPU")
+	}
+	if s.LocalSSDGB > 0 {
+		words += fmt.Sprintf(", %d GB of local SSD", s.LocalSSDGB)
+	}
+	return words
 }

@@ -226,3 +226,25 @@ func (g *NodeGroup) DescribeLabels() string {
 	}
 	return strings.Join(labels, " ")
 }
+
+// IsWellKnown reports whether the group's node type and room have been read.
+func (g *NodeGroup) IsWellKnown() bool { return g.CapacityUnknown == nil && g.NodeType != "" }
+
+// Projects lists the projects that have a VM running on the group.
+func (g *NodeGroup) Projects() (projects []string) {
+	for _, resident := range g.OccupantsOf(g.NodeNames()) {
+		if resident.Project != "" && !slices.Contains(projects, resident.Project) {
+			projects = append(projects, resident.Project)
+		}
+	}
+	return projects
+}
+
+// RefsOfGroups lists the groups by reference.
+func RefsOfGroups(groups []*NodeGroup) []Ref {
+	refs := make([]Ref, len(groups))
+	for i, group := range groups {
+		refs[i] = group.Ref
+	}
+	return refs
+}

@@ -2,6 +2,8 @@ package fleet
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 )
@@ -79,11 +81,11 @@ type Snapshot struct {
 	NodeTemplates map[Link]Reading[*NodeTemplate]
 	// Granted lists the permissions that Google confirmed on a node group or a node template, which may not exist yet.
 	Granted map[Link]Reading[[]Permission]
-	// Earmarks are those that the VMs themselves do not show: of later nights, and of autoscalers.
-	Earmarks []Earmark
-	// EarmarksUnread says, by node group, why some of those or some stopped VMs may be missing.
-	// EarmarksInDoubt has those failures that reading again may cure, for which work waits.
-	EarmarksUnread, EarmarksInDoubt map[Ref]error
+	// LaterStarts are those that the VMs themselves do not show: of deferred waves, and of autoscalers.
+	LaterStarts []LaterStart
+	// LaterStartsUnread says, by node group, why some of those or some stopped VMs may be missing.
+	// LaterStartsInDoubt has those failures that reading again may cure, for which work waits.
+	LaterStartsUnread, LaterStartsInDoubt map[Ref]error
 	// Bought has, by group, the nodes that the run which is planned for has bought.
 	Bought map[Ref][]string
 	// Claims is keyed by subject; for a VM that is its Ref as a string.
@@ -99,34 +101,34 @@ type Snapshot struct {
 // NewSnapshot returns a snapshot with nothing read yet.
 func NewSnapshot(taken time.Time) *Snapshot {
 	return &Snapshot{
-		Taken:           taken,
-		VMs:             map[Ref]*VM{},
-		Unread:          map[Ref]error{},
-		OurStops:        map[Ref]Operation{},
-		Machines:        map[Ref]Reading[Machine]{},
-		MachineLists:    map[string]Reading[map[string]Machine]{},
-		Disks:           map[Link]Reading[Disk]{},
-		Keys:            map[DiskKey]Reading[KeyVersion]{},
-		Groups:          map[string]Reading[[]*NodeGroup]{},
-		ProjectNumbers:  map[string]Reading[[]string]{},
-		NodeTypes:       map[string]Reading[[]NodeType]{},
-		Members:         map[Ref]Reading[bool]{},
-		Policies:        map[Link]Reading[PolicyKind]{},
-		Licenses:        map[Link]Reading[License]{},
-		Addresses:       map[Place]Reading[[]Address]{},
-		Operations:      map[Place]Reading[[]Operation]{},
-		Routes:          map[string]Reading[[]Route]{},
-		InstanceGroups:  map[Place]Reading[[]InstanceGroup]{},
-		AddressQuota:    map[Place]Reading[int]{},
-		MayReserve:      map[Place]Reading[bool]{},
-		Lacking:         map[Ref]Reading[[]Permission]{},
-		Quotas:          map[Place]Reading[map[string]int]{},
-		NodeTemplates:   map[Link]Reading[*NodeTemplate]{},
-		Granted:         map[Link]Reading[[]Permission]{},
-		EarmarksUnread:  map[Ref]error{},
-		EarmarksInDoubt: map[Ref]error{},
-		Bought:          map[Ref][]string{},
-		Claims:          map[string]Claim{},
+		Taken:              taken,
+		VMs:                map[Ref]*VM{},
+		Unread:             map[Ref]error{},
+		OurStops:           map[Ref]Operation{},
+		Machines:           map[Ref]Reading[Machine]{},
+		MachineLists:       map[string]Reading[map[string]Machine]{},
+		Disks:              map[Link]Reading[Disk]{},
+		Keys:               map[DiskKey]Reading[KeyVersion]{},
+		Groups:             map[string]Reading[[]*NodeGroup]{},
+		ProjectNumbers:     map[string]Reading[[]string]{},
+		NodeTypes:          map[string]Reading[[]NodeType]{},
+		Members:            map[Ref]Reading[bool]{},
+		Policies:           map[Link]Reading[PolicyKind]{},
+		Licenses:           map[Link]Reading[License]{},
+		Addresses:          map[Place]Reading[[]Address]{},
+		Operations:         map[Place]Reading[[]Operation]{},
+		Routes:             map[string]Reading[[]Route]{},
+		InstanceGroups:     map[Place]Reading[[]InstanceGroup]{},
+		AddressQuota:       map[Place]Reading[int]{},
+		MayReserve:         map[Place]Reading[bool]{},
+		Lacking:            map[Ref]Reading[[]Permission]{},
+		Quotas:             map[Place]Reading[map[string]int]{},
+		NodeTemplates:      map[Link]Reading[*NodeTemplate]{},
+		Granted:            map[Link]Reading[[]Permission]{},
+		LaterStartsUnread:  map[Ref]error{},
+		LaterStartsInDoubt: map[Ref]error{},
+		Bought:             map[Ref][]string{},
+		Claims:             map[string]Claim{},
 	}
 }
 
@@ -163,4 +165,35 @@ func (s *Snapshot) AllGroups() []*NodeGroup {
 	}
 	SortNodeGroups(all)
 	return all
+}
+
+// LeftPin is the pin that an earlier run has left on a VM, if it has that still.
+func (s *Snapshot) LeftPin(vm *VM) (Pin, bool) {
+	pin, isKnown := s.Pins[vm.Ref.String()]
+	return pin, isKnown && pin.VMID == vm.ID && vm.Affinities.Equal(pin.Affinities)
+}
+
+// WithGroups returns the snapshot with a copy of each group, which edit has changed. It is how a planner asks "what if".
+func (s *Snapshot) WithGroups(edit func(group *NodeGroup)) *Snapshot {
+	edited := *s
+	edited.Groups = maps.Clone(s.Groups)
+	for owner, listed := range edited.Groups {
+		listed.Value = slices.Clone(listed.Value)
+		for i, group := range listed.Value {
+			listed.Value[i] = new(*group)
+			edit(listed.Value[i])
+		}
+		edited.Groups[owner] = listed
+	}
+	return &edited
+}
+
+// VMsOf lists those of the VMs that have been read.
+func (s *Snapshot) VMsOf(refs []Ref) (vms []*VM) {
+	for _, ref := range refs {
+		if vm := s.VMs[ref]; vm != nil {
+			vms = append(vms, vm)
+		}
+	}
+	return vms
 }

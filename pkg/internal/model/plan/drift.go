@@ -64,3 +64,9 @@ func TakenFinding(run string) diag.Finding {
 	return diag.Finding{Code: diag.Drift, Severity: diag.Blocker, Message: "Run " + run + " has changed it since.",
 		Remedy: "Nothing is overwritten. Resume or roll back that run first, or pass --skip-blocked to go on with the others."}
 }
+
+// UnreadFinding blocks a VM that could not be read. No consent stands in for that.
+func UnreadFinding(err error) diag.Finding {
+	return diag.New(diag.Permission, diag.Blocker, "The VM could not be read: "+strings.TrimSuffix(err.Error(), ".")+".",
+		"Get access to its project, or pass --skip-blocked to go on with the others.")
+}

@@ -30,7 +30,7 @@ var vocabularies = map[Kind]vocabulary{
 	KindVM:           {[]Action{Restart, Live, Offline}, []Step{Reserve, Stop, SetPlatform, SetMachineType, SetScheduling, Start, MoveLive}},
 	KindTemplate:     {[]Action{Create}, []Step{CopyTemplate}},
 	KindManagedGroup: {[]Action{Repoint, Replace, Restore}, []Step{CopyTemplate, BeginRoll, RecreateMember, RestorePolicy}},
-	KindPool:         {[]Action{Create, Replace, Delete, Restore}, []Step{CreatePool, SetAutoscaling, Cordon, Uncordon, Drain, DeletePool}},
+	KindPool:         {[]Action{Create, Replace, Delete, Restore}, []Step{CreatePool, SetAutoscaling, Cordon, Uncordon, DrainNode, DeletePool}},
 	KindNodeGroup: {
 		[]Action{Create, Grow, Shrink, Delete, Empty},
 		[]Step{CreateNodeTemplate, CreateNodeGroup, AddNodes, SetMinNodes, DeleteNodes, DeleteNodeGroup, DeleteNodeTemplate},
@@ -54,18 +54,19 @@ type Item struct {
 	Action                  Action
 	// Stage orders items that depend on each other: a stage begins once those before it have ended well.
 	Stage int
-	// Only VMs have a wave, an HA group and a position.
-	Wave, HAGroup string
-	Position      int
-	Adopted       bool
-	Findings      diag.Findings
+	// Only VMs have a wave, partners and a position.
+	Wave        string
+	PartnerSets []PartnerSet
+	Position    int
+	Adopted     bool
+	Findings    diag.Findings
 }
 
 // Item is the entry as an item.
 func (e *Entry) Item() Item {
 	return Item{
 		Kind: KindVM, Subject: e.String(), Project: e.Project, Location: e.Zone, Name: e.Name, Action: e.Action,
-		Stage: e.Stage, Wave: e.Wave, HAGroup: e.HAGroup, Position: e.Position, Adopted: e.Adopted, Findings: e.Findings,
+		Stage: e.Stage, Wave: e.Wave, PartnerSets: e.PartnerSets, Position: e.Position, Adopted: e.Adopted, Findings: e.Findings,
 	}
 }
 
@@ -109,19 +110,8 @@ func (item Item) Label() string {
 	return item.Name
 }
 
-// NeedsPartners reports whether the item's move takes a member of an HA group out of service, or may.
-func (item Item) NeedsPartners() bool { return item.HAGroup != "" && item.InService() }
-
-// Partners lists the subjects of the other members of the item's HA group.
-func (p *Plan) Partners(item Item) []string {
-	var partners []string
-	for _, member := range p.HAGroups[item.HAGroup] {
-		if subject := member.String(); subject != item.Subject {
-			partners = append(partners, subject)
-		}
-	}
-	return partners
-}
+// NeedsPartners reports whether the item's move takes a VM with partners out of service, or may.
+func (item Item) NeedsPartners() bool { return len(item.PartnerSets) > 0 && item.InService() }
 
 // resourceKinds are the kinds that are not VMs, in the order of their lists.
 var resourceKinds = []Kind{KindTemplate, KindManagedGroup, KindPool}
@@ -163,7 +153,7 @@ func (p *Plan) AddResource(r Resource, nodes []NodeLoad) {
 // Header is a plan with the same settings, and no items.
 func (p *Plan) Header() *Plan {
 	return &Plan{
-		Endpoint: p.Endpoint, Reason: p.Reason, Pace: p.Pace, Hooks: p.Hooks, Emptying: p.Emptying,
+		Endpoint: p.Endpoint, Reason: p.Reason, Pace: p.Pace, Hooks: p.Hooks, Drain: p.Drain,
 		HAGroups: p.HAGroups, PartnersOnNodes: p.PartnersOnNodes, TerraformSiblings: p.TerraformSiblings, Instances: []Entry{},
 	}
 }

@@ -52,9 +52,6 @@ type NodeGroupChange struct {
 	Findings         diag.Findings `json:"findings"`
 }
 
-// The stages put new nodes before the VMs that need them, and drained nodes after the VMs that leave them.
-const NodeStage, VMStage, DrainedStage = 0, 1, 2
-
 // Link is the group's path, and its subject in a journal.
 func (c *NodeGroupChange) Link() fleet.Link { return c.ZonePlace().Collection("nodeGroups", c.Name) }
 
@@ -66,7 +63,10 @@ func (c *NodeGroupChange) TemplateLink() fleet.Link {
 // Item is the change as an item.
 func (c *NodeGroupChange) Item() Item {
 	stage := NodeStage
-	if c.Drains {
+	switch {
+	case c.Action == Empty:
+		stage = EmptyCheckStage
+	case c.Drains:
 		stage = DrainedStage
 	}
 	return Item{
@@ -169,4 +169,19 @@ func (p *Plan) PacedMoves() int {
 		}
 	}
 	return moves
+}
+
+// Permission is what the change needs on its node group.
+func (c *NodeGroupChange) Permission() fleet.Permission {
+	switch {
+	case c.Action == Create:
+		return fleet.MayCreateGroup
+	case c.Action == Delete:
+		return fleet.MayDeleteGroup
+	case c.Action == Shrink:
+		return fleet.MayDeleteNodes
+	case c.Autoscaled:
+		return fleet.MayUpdateGroup
+	}
+	return fleet.MayAddNodes
 }

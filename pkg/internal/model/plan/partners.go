@@ -10,6 +10,42 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
+// PartnerSet names some VMs that serve together. A VM can be in several. The plan has the members.
+type PartnerSet struct {
+	Name string  `json:"name"`
+	Kind SetKind `json:"kind"`
+	// Evidence says in a few words how the set is known.
+	Evidence string `json:"evidence"`
+}
+
+// SetKind says how sure a set of partners is.
+type SetKind string
+
+// Declared sets are the HA groups that the user has named.
+const Declared SetKind = "declared"
+
+// DeclaredSet is the set of an HA group.
+func DeclaredSet(haGroup string) PartnerSet {
+	return PartnerSet{Name: haGroup, Kind: Declared, Evidence: "HA group " + haGroup}
+}
+
+// MembersWith lists the members of the sets that an item is in, itself too. The caller must not change the list.
+func (p *Plan) MembersWith(item Item) (members []fleet.Ref) {
+	if len(item.PartnerSets) == 1 {
+		// One set may have thousands of members, each of which asks.
+		return p.HAGroups[item.PartnerSets[0].Name]
+	}
+	for _, set := range item.PartnerSets {
+		members = append(members, p.HAGroups[set.Name]...)
+	}
+	return slices.Compact(slices.SortedFunc(slices.Values(members), fleet.Ref.Compare))
+}
+
+// PartnersOf is MembersWith without the item itself.
+func (p *Plan) PartnersOf(item Item) []fleet.Ref {
+	return slices.DeleteFunc(slices.Clone(p.MembersWith(item)), func(member fleet.Ref) bool { return member == item.Ref() })
+}
+
 // PartnerOnNode is a partner that was not selected, and the node that it ran on when the plan was made.
 type PartnerOnNode struct {
 	fleet.Ref

@@ -28,9 +28,9 @@ type Plan struct {
 	// NodeGroups are those whose nodes are bought or deleted, and Cost is set if any are.
 	NodeGroups []NodeGroupChange `json:"nodeGroups,omitempty"`
 	Cost       *Cost             `json:"cost,omitempty"`
-	// Emptying is set by `nodes drain` and `nodes consolidate`.
-	Emptying *Emptying `json:"drain,omitempty"`
-	// HAGroups lists every member of each group, selected or not.
+	// Drain is set by `nodes drain` and `nodes consolidate`.
+	Drain *Drain `json:"drain,omitempty"`
+	// HAGroups lists every member of each set of partners, selected or not.
 	HAGroups map[string][]fleet.Ref `json:"haGroups,omitempty"`
 	// PartnersOnNodes lets the report of a run tell when a VM has joined one of them.
 	PartnersOnNodes []PartnerOnNode `json:"partnersOnNodes,omitempty"`
@@ -38,13 +38,13 @@ type Plan struct {
 	TerraformSiblings []Sibling  `json:"terraformSiblings,omitempty"`
 	Nodes             []NodeLoad `json:"nodes,omitempty"`
 	Estimate          Estimate   `json:"estimate,omitzero"`
-	// Earmarks are those that the moves have to leave room for. They are not saved, since a plan is made afresh before it runs.
-	Earmarks []Earmark `json:"-"`
+	// LaterStarts are those that the moves have to leave room for. They are not saved, since a plan is made afresh before it runs.
+	LaterStarts []LaterStart `json:"-"`
 }
 
-// Earmark is room that is spoken for, with the groups that could give it.
-type Earmark struct {
-	fleet.Earmark
+// LaterStart is room that is spoken for, with the groups that could give it.
+type LaterStart struct {
+	fleet.LaterStart
 	Groups []fleet.Ref
 }
 
@@ -74,16 +74,16 @@ const (
 // Moves reports whether the action writes.
 func (a Action) Moves() bool { return a != None && a != Blocked }
 
-// Whereabouts is the node on which a VM was seen.
-type Whereabouts struct {
+// NodeLocation is the node on which a VM was seen.
+type NodeLocation struct {
 	NodeGroup string `json:"currentNodeGroup,omitempty"`
 	Node      string `json:"currentNode,omitempty"`
 	ServerID  string `json:"serverId,omitempty"`
 }
 
 // At converts a seat.
-func At(seat fleet.Seat) Whereabouts {
-	return Whereabouts{NodeGroup: seat.Group.Name, Node: seat.Node, ServerID: seat.ServerID}
+func At(seat fleet.Seat) NodeLocation {
+	return NodeLocation{NodeGroup: seat.Group.Name, Node: seat.Node, ServerID: seat.ServerID}
 }
 
 // Entry is the plan for one VM.
@@ -94,20 +94,22 @@ type Entry struct {
 	// Status is the power state that the VM had, and must have afterwards.
 	Status fleet.Status `json:"status,omitempty"`
 	fleet.Traits
-	Whereabouts
+	NodeLocation
 	Before      fleet.Settings     `json:"before"`
 	After       fleet.Settings     `json:"after"`
 	ExternalIPs []fleet.ExternalIP `json:"externalIps,omitempty"`
-	// Departure is set for a VM that is to leave its node.
-	Departure *Departure `json:"departure,omitempty"`
+	// Eviction is set for a VM that is to leave its node.
+	Eviction *Eviction `json:"departure,omitempty"`
 	// Reserve lists the ephemeral addresses to make static before the stop.
 	Reserve []Promotion `json:"reserve,omitempty"`
 	Want    Want        `json:"request"`
 	Stage   int         `json:"stage,omitempty"`
 	Wave    string      `json:"wave,omitempty"`
 	// WaveRank is the place, from 1, of a wave whose spelling does not give that, such as a date.
-	WaveRank int    `json:"waveRank,omitempty"`
-	HAGroup  string `json:"haGroup,omitempty"`
+	WaveRank int `json:"waveRank,omitempty"`
+	// HAGroup names the set of partners that the user has declared. PartnerSets has that and any others.
+	HAGroup     string       `json:"haGroup,omitempty"`
+	PartnerSets []PartnerSet `json:"partnerSets,omitempty"`
 	// Position is the VM's place in the order that the user gave.
 	Position int `json:"position"`
 	// Adopted marks a VM on which an earlier attempt has already worked.
@@ -145,22 +147,22 @@ func (e *Entry) Expected() fleet.Settings {
 	return e.After
 }
 
-// Earmark is the room that the VM will need on its target.
-func (e *Entry) Earmark(kind fleet.EarmarkKind) fleet.Earmark {
-	return fleet.Earmark{
+// LaterStart is the room that the VM will need on its target.
+func (e *Entry) LaterStart(kind fleet.LaterStartKind) fleet.LaterStart {
+	return fleet.LaterStart{
 		Ref: e.Ref, Kind: kind, Shape: e.Room.Shape, MachineType: cmp.Or(e.After.Type, e.MachineType), Affinities: e.After.Affinities,
 		Before: e.Before.Affinities,
 	}
 }
 
-// LaterNights gives the room that the VMs which are waiting for their waves will need.
-func (p *Plan) LaterNights(isWaiting func(subject string) bool) (earmarks []fleet.Earmark) {
+// DeferredStarts gives the room that the VMs which are waiting for their waves will need.
+func (p *Plan) DeferredStarts(isWaiting func(subject string) bool) (laterStarts []fleet.LaterStart) {
 	for i := range p.Instances {
 		if e := &p.Instances[i]; e.Action.Moves() && e.After.SoleTenant() && isWaiting(e.String()) {
-			earmarks = append(earmarks, e.Earmark(fleet.ForLaterNight))
+			laterStarts = append(laterStarts, e.LaterStart(fleet.ForDeferredWave))
 		}
 	}
-	return earmarks
+	return laterStarts
 }
 
 // Grace is how long the guest may delay a stop.
@@ -290,4 +292,13 @@ func (p *Plan) Projects() []string {
 	}
 	slices.Sort(projects)
 	return slices.Compact(projects)
+}
+
+// EntriesByRef indexes the plan's VMs.
+func (p *Plan) EntriesByRef() map[fleet.Ref]*Entry {
+	entries := make(map[fleet.Ref]*Entry, len(p.Instances))
+	for i := range p.Instances {
+		entries[p.Instances[i].Ref] = &p.Instances[i]
+	}
+	return entries
 }

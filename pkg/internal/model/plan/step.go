@@ -26,7 +26,7 @@ const (
 	SetAutoscaling Step = "setAutoscaling"
 	Cordon         Step = "cordon"
 	Uncordon       Step = "uncordon"
-	Drain          Step = "drain"
+	DrainNode      Step = "drain"
 	DeletePool     Step = "deletePool"
 )
 
@@ -48,7 +48,7 @@ var shownBy = map[Step][]Action{
 	BeginRoll:       {Replace},
 	RecreateMember:  {Replace},
 	Cordon:          {Replace, Delete},
-	Drain:           {Replace},
+	DrainNode:       {Replace},
 	DeletePool:      {Delete},
 	DeleteNodes:     {Shrink, Delete},
 	DeleteNodeGroup: {Delete},

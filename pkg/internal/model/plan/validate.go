@@ -10,7 +10,7 @@ import (
 // Version is the format in which this build writes plans. It reads that and every earlier one.
 const Version = 3
 
-// Complete gives a plan that was just decoded its items' kinds. The error names
+// Complete gives a plan that was just decoded what its format leaves out. The error names
 // something in it that this build could not carry out.
 func (p *Plan) Complete() error {
 	for _, kind := range resourceKinds {
@@ -22,7 +22,7 @@ func (p *Plan) Complete() error {
 		}
 	}
 	for i := range p.Instances {
-		if err := p.Instances[i].Validate(); err != nil {
+		if err := p.Instances[i].Complete(); err != nil {
 			return err
 		}
 	}
@@ -41,10 +41,14 @@ func (p *Plan) Complete() error {
 	return nil
 }
 
-// Validate names something in the entry that this build could not carry out.
-func (e *Entry) Validate() error {
+// Complete is Plan.Complete for one VM.
+func (e *Entry) Complete() error {
 	if !KindVM.HasAction(e.Action) {
 		return fmt.Errorf("the action %q for %s", e.Action, e.Name)
+	}
+	if e.HAGroup != "" && e.PartnerSets == nil {
+		// Formats 1 and 2 have only the HA group.
+		e.PartnerSets = []PartnerSet{DeclaredSet(e.HAGroup)}
 	}
 	return e.Want.validate()
 }

@@ -8,7 +8,7 @@ import (
 
 // Check is what verify found of one item.
 type Check struct {
-	Whereabouts
+	NodeLocation
 	Findings diag.Findings
 	// Stranded is set for a VM that the run left down or unknown, and that is still not running.
 	Stranded bool

@@ -33,7 +33,7 @@ type Consent struct {
 	ClearMinCPUPlatform bool          `json:"clearMinCpuPlatform,omitempty"`
 	AllowReplace        bool          `json:"allowReplace,omitempty"`
 	AllowUnchecked      bool          `json:"allowUnchecked,omitempty"`
-	// IgnoreStoppedVMs gives away room that is earmarked.
+	// IgnoreStoppedVMs gives away room that is kept for later starts.
 	IgnoreStoppedVMs bool `json:"ignoreStoppedVms,omitempty"`
 	// AllowStop lists the findings, of those in StopCodes, in spite of which a VM may be stopped.
 	AllowStop []diag.Code `json:"allowStop,omitempty"`
@@ -53,7 +53,7 @@ func (c Consent) Plus(later Consent) Consent {
 	return c
 }
 
-// ForShown keeps the consent to stop, and to take earmarked room, only where the findings showed what it was for.
+// ForShown keeps the consent to stop, and to take room kept for later starts, only where the findings showed what it was for.
 func (c Consent) ForShown(findings diag.Findings) Consent {
 	c.IgnoreStoppedVMs = c.IgnoreStoppedVMs && findings.Has(diag.NoCapacity)
 	c.AllowStop = slices.DeleteFunc(slices.Clone(c.AllowStop), func(code diag.Code) bool { return !findings.Has(code) })

@@ -69,7 +69,7 @@ var resourceWords = map[plan.Step]string{
 	plan.CopyTemplate: "creating template", plan.BeginRoll: "rolling to", plan.RestorePolicy: "setting the update policy",
 	plan.RecreateMember: "recreating", plan.CreatePool: "creating pool", plan.SetAutoscaling: "setting the autoscaling of",
 	plan.Cordon: "cordoning", plan.Uncordon: "uncordoning",
-	plan.Drain: "draining", plan.DeletePool: "deleting",
+	plan.DrainNode: "draining", plan.DeletePool: "deleting",
 	plan.CreateNodeTemplate: "creating node template", plan.CreateNodeGroup: "creating the group with", plan.AddNodes: "adding",
 	plan.SetMinNodes: "setting the autoscaler's minimum", plan.DeleteNodes: "deleting", plan.DeleteNodeGroup: "deleting the group with",
 	plan.DeleteNodeTemplate: "deleting node template",
@@ -89,7 +89,7 @@ func describeStep(record journal.Record) string {
 
 // isFirstChange reports whether a step is the one that takes a VM away from how its owner had it.
 func isFirstChange(step plan.Step, track journal.Track) bool {
-	if track.Attempt == nil || track.Attempt.Adopted || track.Attempt.Lifts() || track.Phase != journal.Moving {
+	if track.Attempt == nil || track.Attempt.Adopted || track.Attempt.OnlyUnpins() || track.Phase != journal.Moving {
 		return false
 	}
 	return step == plan.Stop || len(track.OwnSteps()) == 1 && step != plan.Reserve
@@ -111,8 +111,8 @@ func (p *Progress) Observe(record journal.Record, track journal.Track) {
 		p.update(func() { p.going = true })
 	case journal.Intended:
 		words := describeStep(record)
-		if e := track.Attempt; e != nil && e.Lifts() && track.Phase == journal.Moving {
-			words = "lifting its pin"
+		if e := track.Attempt; e != nil && e.OnlyUnpins() && track.Phase == journal.Moving {
+			words = "removing its pin"
 		}
 		if e := track.Attempt; isFirstChange(record.Step, track) {
 			// If the journal is lost, this line is enough to put the VM back by hand.
@@ -169,21 +169,21 @@ func (p *Progress) notePower(subject string, track journal.Track) {
 
 func describeResult(track journal.Track) string {
 	words := string(track.Outcome)
-	lifts := track.Attempt != nil && track.Attempt.Lifts()
+	unpins := track.Attempt != nil && track.Attempt.OnlyUnpins()
 	switch seen := track.Seen; {
-	case lifts && track.HasPin():
+	case unpins && track.HasPin():
 		words = "its pin stays"
 	case track.Outcome != journal.Moved:
 	case track.NodeGroup != nil && track.NodeGroup.Drains:
 		words = fmt.Sprintf("%s deleted, %d empty", text.Count(len(track.Deleted), "node"), len(track.Emptied))
 	case track.NodeGroup != nil:
-		words = text.Count(len(track.Holding.Nodes), "new node") + " ready"
-	case lifts:
-		words = strings.TrimSuffix("pin lifted, on "+seen.Node, ", on ")
+		words = text.Count(len(track.Purchased.Nodes), "new node") + " ready"
+	case unpins:
+		words = strings.TrimSuffix("pin removed, on "+seen.Node, ", on ")
 	case seen != nil && seen.Node != "":
 		words += " to " + seen.Node
 	}
-	if track.Downtime > 0 && !track.Outcome.Stranded() && !lifts {
+	if track.Downtime > 0 && !track.Outcome.Stranded() && !unpins {
 		words += ", down " + text.Duration(track.Downtime)
 	}
 	if track.Reason != "" && track.Outcome != journal.RolledBack {

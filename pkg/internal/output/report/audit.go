@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -81,7 +80,7 @@ func (r *auditResult) records() [][]string {
 			byLicense = append(byLicense, fmt.Sprint(license.Name(), "=", cores[license]))
 		}
 		records = append(records, batchRecord(&vm.Entry, vm.Tenancy, licenseNames(vm.Licenses, " "),
-			countIfKnown(vm.Cores), strings.Join(byLicense, " "), r.Time.Format(time.RFC3339), r.Caller,
+			numberCellIfKnown(vm.Cores).Text, strings.Join(byLicense, " "), r.Time.Format(time.RFC3339), r.Caller,
 			worstOf(vm.Findings), strings.Join(groupFindings, " ")))
 	}
 	return records
@@ -104,9 +103,9 @@ func (r *auditResult) sections(review bool) []section {
 	if review {
 		columns = append(columns, column{Name: "SERVER ID"}, column{Name: "LICENCES"})
 	}
-	vms := []section{{Heading: "VMs", Table: vmTable(p, columns, func(i int) []string {
+	vms := []section{{Heading: "VMs", Table: vmTable(p, columns, func(i int) []cell {
 		vm := &r.Instances[i]
-		return []string{string(vm.Status), worstOf(vm.Findings), vm.Node, vm.ServerID, licenseNames(vm.Licenses, ", ")}[:len(columns)]
+		return textCells(string(vm.Status), worstOf(vm.Findings), vm.Node, vm.ServerID, licenseNames(vm.Licenses, ", "))[:len(columns)]
 	})}}
 	if review {
 		return slices.Concat(summary, concerns, vms, r.cores())
@@ -137,9 +136,9 @@ func (r *auditResult) servers() []section {
 	t := &table{Columns: []column{{Name: "NODE"}, {Name: "ZONE"}, {Name: "SERVER ID"}, {Name: "CORES"}}}
 	onNodes := slices.DeleteFunc(slices.Clone(r.Instances), func(vm auditedVM) bool { return vm.Node == "" })
 	for _, vms := range gather(onNodes, func(vm auditedVM) fleet.Ref { return vm.NodeRef(vm.Before, vm.Node) }) {
-		t.Rows = append(t.Rows, []string{vms[0].Node, vms[0].Zone, vms[0].ServerID, countIfKnown(vms[0].Cores)})
+		t.add(textCell(vms[0].Node), textCell(vms[0].Zone), textCell(vms[0].ServerID), numberCellIfKnown(vms[0].Cores))
 	}
-	slices.SortStableFunc(t.Rows, func(a, b []string) int { return fleet.CompareNames(a[0], b[0]) })
+	slices.SortStableFunc(t.Rows, func(a, b []cell) int { return fleet.CompareNames(a[0].Text, b[0].Text) })
 	return []section{{Table: t}}
 }
 
@@ -157,11 +156,11 @@ func (r *auditResult) licenses(names labeller) []section {
 func (r *auditResult) cores() []section {
 	t := &table{Columns: []column{{Name: "LICENCE"}, {Name: "TERMS"}, {Name: "VMs"}, {Name: "SERVERS"}, {Name: "PHYSICAL CORES"}}}
 	for _, use := range r.Licenses {
-		cores := strconv.Itoa(use.Cores)
+		cores := numberCell(use.Cores)
 		if use.Uncounted > 0 {
-			cores += " and " + text.Count(use.Uncounted, "server") + " not known"
+			cores.Text += " and " + text.Count(use.Uncounted, "server") + " not known"
 		}
-		t.Rows = append(t.Rows, []string{use.License.Name(), string(use.Terms), strconv.Itoa(use.VMs), strconv.Itoa(use.Nodes), cores})
+		t.add(textCell(use.License.Name()), textCell(use.Terms), numberCell(use.VMs), numberCell(use.Nodes), cores)
 	}
 	return []section{{Heading: "Physical cores in use, by licence", Table: t}}
 }

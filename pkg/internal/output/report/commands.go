@@ -33,17 +33,17 @@ func (e example) Script() string {
 // equivalentCommands is a whole script for a few VMs. For many it has each kind of move once.
 func equivalentCommands(p *plan.Plan) section {
 	var moving []*plan.Entry
-	var onVMs, lifts []string
+	var onVMs, unpins []string
 	for i := range p.Instances {
 		if e := &p.Instances[i]; e.Action.Moves() {
 			moving, onVMs = append(moving, e), append(onVMs, change.Of(e).Commands(e)...)
-			lifts = append(lifts, change.LiftCommands(e)...)
+			unpins = append(unpins, change.UnpinCommands(e)...)
 		}
 	}
 	s := section{Heading: "Equivalent gcloud commands"}
 	onNodes := change.NodeCommands(p.NodeGroups)
 	if len(moving) <= mostSpeltOut {
-		s.Commands = append(inTurn(p, onNodes, onVMs), lifts...)
+		s.Commands = append(inTurn(p, onNodes, onVMs), unpins...)
 		return s
 	}
 	kinds, differences := gather(moving, change.Pattern), "name, project, zone and addresses"
@@ -53,7 +53,7 @@ func equivalentCommands(p *plan.Plan) section {
 	}
 	s.Text = []string{"Each kind of move is given once, for its first VM. The others differ only in " + differences +
 		". Their commands are left out here, and are at the end of `--format html`."}
-	s.Examples, s.AllCommands = inTurn(p, nodeExamples(onNodes), examplesOf(kinds)), append(inTurn(p, onNodes, onVMs), lifts...)
+	s.Examples, s.AllCommands = inTurn(p, nodeExamples(onNodes), examplesOf(kinds)), append(inTurn(p, onNodes, onVMs), unpins...)
 	return s
 }
 
@@ -71,7 +71,7 @@ func examplesOf(kinds [][]*plan.Entry) (examples []example) {
 	for _, alike := range largestFirst(kinds) {
 		first := alike[0]
 		comment := fmt.Sprintf("%s, %s: %s", first.Action, text.Count(len(alike), "VM"), listWithin(namesOf(alike), width))
-		commands := append(change.Of(first).Commands(first), change.LiftCommands(first)...)
+		commands := append(change.Of(first).Commands(first), change.UnpinCommands(first)...)
 		examples = append(examples, example{comment: comment, commands: commands})
 	}
 	return examples

@@ -60,13 +60,6 @@ type sharedTable struct {
 
 type sharedRow struct{ cells, names, namesWithOwnCells []string }
 
-func (tb table) columnNames() (names []string) {
-	for _, c := range tb.Columns {
-		names = append(names, c.Name)
-	}
-	return names
-}
-
 // sharing keeps the wanted columns of a table of VMs, and any that tell namesakes apart.
 func (tb table) sharing(wanted []string) (shared sharedTable) {
 	if tb.hasNamesakes() {
@@ -88,7 +81,7 @@ func (tb table) sharing(wanted []string) (shared sharedTable) {
 		return fmt.Sprintf("%q", common)
 	}
 	shared.columns, shared.ownColumns = part(tb.columnNames())
-	for _, alike := range gather(tb.Rows, commonCells) {
+	for _, alike := range gather(tb.texts(), commonCells) {
 		var row sharedRow
 		for _, vm := range alike {
 			common, own := part(vm)

@@ -87,23 +87,6 @@ func (s section) empty() bool {
 
 type fact struct{ Name, Value string }
 
-type table struct {
-	Columns []column
-	Rows    [][]string
-	// OfVMs tables can be long, so on a terminal each row stays on one line.
-	OfVMs bool
-	// OfChanges tables say what happens to things other than VMs, so Markdown is as slow to cut them as the list of VMs.
-	OfChanges bool
-}
-
-type column struct {
-	Name string
-	// Spare columns give way when a terminal is narrow.
-	Spare bool
-	// Toned columns are coloured by their first word.
-	Toned bool
-}
-
 // tone is how good a word such as an outcome is.
 type tone string
 
@@ -177,7 +160,7 @@ func (d *Document) markdown() string {
 	if isTicket := d.event == "plan" || d.event == "result"; !isTicket || len(whole) <= commentRoom {
 		return whole
 	}
-	return fittedMarkdown(d.title, sections, commentRoom)
+	return cappedMarkdown(d.title, sections)
 }
 
 func (d *Document) writeTable(w *bufio.Writer, screen Screen) error {

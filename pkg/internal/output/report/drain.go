@@ -3,7 +3,6 @@ package report
 import (
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/change"
@@ -18,14 +17,14 @@ import (
 // journeyOf gives the FROM and TO of a VM's row. A VM that only leaves its node keeps its affinities, so the nodes stand there.
 func journeyOf(e *plan.Entry) (from, to string) {
 	switch {
-	case e.Departure == nil || e.Lifts():
+	case e.Eviction == nil || e.OnlyUnpins():
 		return place(e.Before), place(e.After)
 	case e.Action == plan.Blocked:
-		return e.Departure.From, ""
-	case e.Departure.PinStays:
-		return e.Departure.From, e.Room.Node + " (pin stays)"
+		return e.Eviction.From, ""
+	case e.Eviction.PinStays:
+		return e.Eviction.From, e.Room.Node + " (pin stays)"
 	}
-	return e.Departure.From, e.Room.Node
+	return e.Eviction.From, e.Room.Node
 }
 
 func changeOf(p *plan.Plan, group fleet.Ref) plan.NodeGroupChange {
@@ -38,19 +37,19 @@ func changeOf(p *plan.Plan, group fleet.Ref) plan.NodeGroupChange {
 }
 
 // fateTable has a row for each node that is to be emptied, and for each that a consolidation leaves.
-func fateTable(p *plan.Plan, heading string, verdictOf func(plan.NodeFate) string) *table {
+func fateTable(p *plan.Plan, heading string, verdictOf func(plan.DrainedNode) string) *table {
 	// The ids of servers that licences are tied to must not give way, since the nodes may be gone afterwards.
 	needsIDs := slices.ContainsFunc(p.NodeGroups, func(c plan.NodeGroupChange) bool { return c.Findings.Has(diag.LicenseMove) })
 	t := &table{OfChanges: true, Columns: []column{
 		{Name: "NODE"}, {Name: "GROUP", Spare: needsIDs}, {Name: "ZONE"}, {Name: "VMs BEFORE", Spare: needsIDs},
 		{Name: heading, Toned: true}, {Name: "SERVER ID", Spare: !needsIDs},
 	}}
-	for _, fate := range slices.Concat(p.Emptying.Emptied, p.Emptying.Staying) {
+	for _, fate := range slices.Concat(p.Drain.Emptied, p.Drain.Staying) {
 		verdict := "stays"
 		if fate.Reason == "" {
 			verdict = verdictOf(fate)
 		}
-		t.Rows = append(t.Rows, []string{fate.Name, fate.Group.Name, fate.Group.Zone, strconv.Itoa(fate.VMs), verdict, fate.ServerID})
+		t.add(textCell(fate.Name), textCell(fate.Group.Name), textCell(fate.Group.Zone), numberCell(fate.VMs), textCell(verdict), textCell(fate.ServerID))
 	}
 	return t
 }
@@ -59,7 +58,7 @@ func fateTable(p *plan.Plan, heading string, verdictOf func(plan.NodeFate) strin
 const toDelete, toEmpty, emptyAlready = "delete", "empty", "empty already"
 
 // actionOn is empty for a node whose group an earlier command has seen to.
-func actionOn(p *plan.Plan, fate plan.NodeFate) string {
+func actionOn(p *plan.Plan, fate plan.DrainedNode) string {
 	switch c := changeOf(p, fate.Group); {
 	case c.Name == "":
 		return ""
@@ -76,16 +75,16 @@ func actionOn(p *plan.Plan, fate plan.NodeFate) string {
 func plannedFates(p *plan.Plan) []section {
 	const heading = "why nodes stay"
 	reasons := &grouper{}
-	for _, fate := range p.Emptying.Staying {
+	for _, fate := range p.Drain.Staying {
 		reasons.add(fate.Name, diag.Finding{Severity: heading, Message: fate.Reason})
 	}
-	fates := fateTable(p, "ACTION", func(fate plan.NodeFate) string { return actionOn(p, fate) })
+	fates := fateTable(p, "ACTION", func(fate plan.DrainedNode) string { return actionOn(p, fate) })
 	return append([]section{{Heading: "What becomes of the nodes", Table: fates}}, reasons.section("", heading)...)
 }
 
 func countDrainedNodes(p *plan.Plan) (counts []string) {
 	nodes := map[string]int{}
-	for _, fate := range p.Emptying.Emptied {
+	for _, fate := range p.Drain.Emptied {
 		nodes[actionOn(p, fate)]++
 	}
 	for _, action := range [][2]string{{toDelete, "to delete"}, {toEmpty, "to empty"}, {string(plan.Blocked), "blocked"}} {
@@ -130,12 +129,12 @@ func describeSaving(p *plan.Plan) []string {
 func wayBackFromDrain(runID string) []string {
 	return []string{
 		"A VM whose live move fails stays where it is. One whose restart fails gets its own affinities back and is started again, unasked.",
-		fmt.Sprintf("`soletenant rollback %s` only lifts the pins that are left. It moves no VM back, and cannot bring a node back.", runID),
+		fmt.Sprintf("`soletenant rollback %s` only removes the pins that are left. It moves no VM back, and cannot bring a node back.", runID),
 	}
 }
 
 func (r *runResult) fates() *table {
-	return fateTable(r.run.Plan, "OUTCOME", func(fate plan.NodeFate) string {
+	return fateTable(r.run.Plan, "OUTCOME", func(fate plan.DrainedNode) string {
 		c := changeOf(r.run.Plan, fate.Group)
 		switch track := r.run.Track(string(c.Link())); {
 		case slices.Contains(track.Deleted, fate.Name):
@@ -175,27 +174,27 @@ func (r *runResult) describeDrained() (lines []string) {
 	return lines
 }
 
-// liftCommands take the pin off a VM that was last seen with it.
-func liftCommands(e *plan.Entry, track journal.Track) []string {
+// unpinCommands take the pin off a VM that was last seen with it.
+func unpinCommands(e *plan.Entry, track journal.Track) []string {
 	if !track.WasSeenPinned() {
 		return nil
 	}
-	return change.Lift(e).Commands(e)
+	return change.Unpin(e).Commands(e)
 }
 
-// pinsLeft lists the commands that lift the pins, ours and gcloud's.
+// pinsLeft lists the commands that remove the pins, ours and gcloud's.
 func (r *runResult) pinsLeft() []section {
 	var names, commands []string
 	for i := range r.Instances {
-		if in := &r.Instances[i]; len(in.Lift) > 0 {
-			names, commands = append(names, in.Name), append(commands, in.Lift...)
+		if in := &r.Instances[i]; len(in.Unpin) > 0 {
+			names, commands = append(names, in.Name), append(commands, in.Unpin...)
 		}
 	}
 	if len(names) == 0 || r.run.Live || r.options.Checks != nil {
 		return nil
 	}
 	const words = "Still pinned: %s. Without its pin a VM may land on an emptied node that still stands, or beside a partner. " +
-		"This lifts them, unless it could bring partners together:"
+		"This removes them, unless it could bring partners together:"
 	sections := []section{{
 		Heading: "Pins that are left", Text: []string{fmt.Sprintf(words, text.List(names, 10))},
 		Commands: []string{r.command("rollback", r.RunID)},

@@ -25,7 +25,7 @@ type event struct {
 	Outcome       journal.Outcome   `json:"outcome,omitempty"`
 	Cause         journal.Cause     `json:"cause,omitempty"`
 	Reason        string            `json:"reason,omitempty"`
-	plan.Whereabouts
+	plan.NodeLocation
 	DowntimeSeconds float64 `json:"downtimeSeconds,omitempty"`
 }
 
@@ -47,7 +47,7 @@ func Event(runID string, item plan.Item, record journal.Record, track journal.Tr
 		e.Outcome, e.Reason, e.DowntimeSeconds = result.Outcome, result.Reason, track.Downtime.Round(time.Millisecond).Seconds()
 		e.Cause = result.Cause
 		if result.Seen != nil {
-			e.Whereabouts = result.Seen.Whereabouts
+			e.NodeLocation = result.Seen.NodeLocation
 		}
 	}
 	line, _ := json.Marshal(e)

@@ -6,7 +6,6 @@ import (
 	_ "embed"
 	"encoding/base64"
 	"html/template"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -84,39 +83,20 @@ func toneOf(words string) tone { return tones[strings.ToLower(firstWord(words))]
 // tableCell is a cell with what the page needs to lay it out and sort it.
 type tableCell struct{ Text, Class, SortValue string }
 
-func htmlCell(c column, content string) tableCell {
+func htmlCell(c column, content cell) tableCell {
 	// Only long words may break anywhere. If all could, a narrow page would break the short ones too.
 	const longestUnbroken = 16
-	cell := tableCell{Text: text.Line(content)}
+	shown := tableCell{Text: text.Line(content.Text)}
 	switch {
-	case slices.ContainsFunc(strings.Fields(cell.Text), func(word string) bool { return len(word) > longestUnbroken }):
-		cell.Class = "long"
+	case slices.ContainsFunc(strings.Fields(shown.Text), func(word string) bool { return len(word) > longestUnbroken }):
+		shown.Class = "long"
 	case c.Toned:
-		cell.Class = string(toneOf(content))
+		shown.Class = string(toneOf(content.Text))
 	}
-	if amount, isAmount := amountIn(content); isAmount {
-		cell.SortValue = strconv.FormatFloat(amount, 'f', -1, 64)
+	if content.isAmount {
+		shown.SortValue = strconv.FormatFloat(content.value, 'f', -1, 64)
 	}
-	return cell
-}
-
-// leadingAmount is a count, price, size or duration as reports write them. Ids are longer than any number that it takes.
-var leadingAmount = regexp.MustCompile(`^[~+$]?(\d[\d,.]{0,14}|(?:[\d.]+[hms])+)%?(?: |$)`)
-
-// amountIn gives the number by which a cell is sorted. A duration is in seconds, and a range goes by its start.
-func amountIn(cell string) (amount float64, found bool) {
-	if cell == "none" {
-		return 0, true
-	}
-	match := leadingAmount.FindStringSubmatch(cell)
-	if match == nil {
-		return 0, false
-	}
-	if duration, err := time.ParseDuration(match[1]); err == nil {
-		return duration.Seconds(), true
-	}
-	amount, err := strconv.ParseFloat(strings.ReplaceAll(match[1], ",", ""), 64)
-	return amount, err == nil
+	return shown
 }
 
 // gauge is one bar of a node, in percent of its size.

@@ -85,15 +85,16 @@ func List(entries []plan.LabelledEntry, view View) (*Document, error) {
 			if review {
 				columns = append(columns, column{Name: "SERVER ID"})
 			}
-			vms := vmTable(p, columns, func(i int) []string {
+			vms := vmTable(p, columns, func(i int) []cell {
 				vm := &listed[i]
-				verdict := map[plan.Action]string{plan.Blocked: "no", plan.None: ""}
-				word, special := verdict[vm.Action]
-				if !special {
-					word = "yes"
+				canMove := "yes"
+				switch vm.Action {
+				case plan.Blocked:
+					canMove = "no"
+				case plan.None:
+					canMove = ""
 				}
-				cells := []string{vm.MachineType, string(vm.Status), vm.Tenancy, vm.Node, word, licenseNames(vm.Licenses, ","), vm.ServerID}
-				return cells[:len(columns)]
+				return textCells(vm.MachineType, string(vm.Status), vm.Tenancy, vm.Node, canMove, licenseNames(vm.Licenses, ","), vm.ServerID)[:len(columns)]
 			})
 			inTheWay := groupFindings(p).section("What is in the way", diag.Blocker, diag.Warning)
 			return slices.Concat([]section{{Table: vms}}, licenseSection(listed, newLabeller(p.Instances)), inTheWay)
@@ -154,7 +155,7 @@ func Runs(listed []journal.Listed, options RunOptions, view View) (*Document, er
 	}
 	summaries, err := arranged(summaries, view)
 	for _, s := range summaries {
-		runs.Rows = append(runs.Rows, []string{s.RunID, s.State, strings.Join(s.Projects, ","), cmp.Or(describeOutcomes(s.Outcomes), "-")})
+		runs.add(textCells(s.RunID, s.State, strings.Join(s.Projects, ","), cmp.Or(describeOutcomes(s.Outcomes), "-"))...)
 	}
 	if len(listed) == 0 {
 		notes = []string{"There are no runs yet in " + options.Store + ". Another folder or bucket is named with --state-dir."}
@@ -166,7 +167,7 @@ func Runs(listed []journal.Listed, options RunOptions, view View) (*Document, er
 			Runs          []runSummary `json:"runs"`
 		}{SchemaVersion, summaries}),
 		records: func() [][]string {
-			return append([][]string{{"run_id", "state", "projects", "outcomes"}}, runs.Rows...)
+			return append([][]string{{"run_id", "state", "projects", "outcomes"}}, runs.texts()...)
 		},
 		sections: func(bool) []section { return append([]section{{Table: runs}, {Text: notes}}, alarms...) },
 	}, err

@@ -14,9 +14,9 @@ func nodeName(load plan.NodeLoad) string { return cmp.Or(load.Name, "(to be adde
 func loadTable(loads []plan.NodeLoad) *table {
 	t := &table{Columns: []column{{Name: "GROUP"}, {Name: "NODE"}, {Name: "vCPUs"}, {Name: "MEMORY (GB)"}}}
 	for _, l := range loads {
-		t.Rows = append(t.Rows, []string{l.Group.Name, nodeName(l),
-			describeLoad(l.Before.CPUs, l.After.CPUs, l.Size.CPUs),
-			describeLoad(l.Before.MemoryMB/1024, l.After.MemoryMB/1024, l.Size.MemoryMB/1024)})
+		t.add(textCell(l.Group.Name), textCell(nodeName(l)),
+			amountCell(describeLoad(l.Before.CPUs, l.After.CPUs, l.Size.CPUs), l.After.CPUs),
+			amountCell(describeLoad(l.Before.MemoryMB/1024, l.After.MemoryMB/1024, l.Size.MemoryMB/1024), l.After.MemoryMB))
 	}
 	return t
 }

@@ -80,7 +80,7 @@ func (m markdownWriter) blocks(sections []section) (blocks []block) {
 		for _, b := range parts {
 			b.section, b.heading = i, s.Heading
 			if s.Opening || s.Alarm {
-				b.rank = essential
+				b.part = essential
 			}
 			if len(b.lines) > 0 {
 				blocks = append(blocks, b)
@@ -91,7 +91,7 @@ func (m markdownWriter) blocks(sections []section) (blocks []block) {
 }
 
 func (m markdownWriter) facts(facts []fact) block {
-	b := block{rank: essential, unit: "line"}
+	b := block{part: essential, unit: "line"}
 	for _, f := range facts {
 		b.lines = append(b.lines, line{before: "- **" + m.plain(f.Name) + ":** " + m.plain(f.Value)})
 	}
@@ -99,7 +99,7 @@ func (m markdownWriter) facts(facts []fact) block {
 }
 
 func (m markdownWriter) paragraphs(paragraphs []string) block {
-	b := block{rank: essential, unit: "paragraph"}
+	b := block{part: essential, unit: "paragraph"}
 	for i, paragraph := range paragraphs {
 		gap := strings.Repeat("\n", min(i, 1))
 		b.lines = append(b.lines, line{before: gap + m.prose(paragraph)})
@@ -116,18 +116,18 @@ func (m markdownWriter) header(names []string) string {
 }
 
 func (m markdownWriter) table(t *table) block {
-	b := block{rank: appendix, unit: "row", head: m.header(t.columnNames())}
-	for _, row := range t.Rows {
+	b := block{part: appendix, unit: "row", head: m.header(t.columnNames())}
+	for _, row := range t.texts() {
 		b.lines = append(b.lines, line{before: m.row(row)})
 	}
 	if t.OfChanges {
-		b.rank = moves
+		b.part = changes
 	}
 	saysWhatHappens := t.OfVMs && slices.ContainsFunc(t.Columns, func(c column) bool { return c.Toned })
 	if !m.tight || !saysWhatHappens {
 		return b
 	}
-	b.rank, b.unit = moves, "VM"
+	b.part, b.unit = changes, "VM"
 	forms := []block{m.sharedRows(t.sharing(sharedColumns[0]), true)}
 	for _, kept := range sharedColumns {
 		forms = append(forms, m.sharedRows(t.sharing(kept), false))
@@ -143,7 +143,7 @@ func (m markdownWriter) table(t *table) block {
 
 // sharedRows either leaves out what the VMs of a row do not share, or has it after each name.
 func (m markdownWriter) sharedRows(t sharedTable, withOwnCells bool) block {
-	b := block{rank: moves, unit: "VM", head: m.header(append(t.columns, "VMs")), title: "\n_VMs that are alike share a row."}
+	b := block{part: changes, unit: "VM", head: m.header(append(t.columns, "VMs")), title: "\n_VMs that are alike share a row."}
 	switch own := strings.Join(t.ownColumns, ", "); {
 	case own == "":
 	case withOwnCells:
@@ -164,14 +164,14 @@ func (m markdownWriter) sharedRows(t sharedTable, withOwnCells bool) block {
 
 func (m markdownWriter) findings(group findingGroup) block {
 	// A run files what went wrong under its outcomes, and those rank with the blockers.
-	b := block{rank: blockers, unit: "finding", title: "\n**" + m.plain(group.Title()) + "**\n"}
+	b := block{part: blockers, unit: "finding", title: "\n**" + m.plain(group.Title()) + "**\n"}
 	switch diag.Severity(group.Severity) {
 	case accepted:
-		b.rank = acceptedRisks
+		b.part = acceptedRisks
 	case diag.Warning:
-		b.rank = warnings
+		b.part = warnings
 	case diag.Note:
-		b.rank = appendix
+		b.part = appendix
 	}
 	cases := group.Cases
 	if m.tight {
@@ -191,7 +191,7 @@ func (m markdownWriter) findings(group findingGroup) block {
 const openFence, closeFence = "```sh\n", "```\n"
 
 func commandBlock(commands []string) block {
-	b := block{rank: moves, unit: "command", head: openFence, foot: closeFence}
+	b := block{part: scripts, unit: "command", head: openFence, foot: closeFence}
 	for _, command := range commands {
 		b.lines = append(b.lines, line{before: text.Line(command)})
 	}
@@ -200,7 +200,7 @@ func commandBlock(commands []string) block {
 
 // exampleBlock keeps each example in one piece, so that no cut leaves a stop without its start.
 func exampleBlock(examples []example) block {
-	b := block{rank: moves, unit: "example", head: openFence, foot: closeFence}
+	b := block{part: scripts, unit: "example", head: openFence, foot: closeFence}
 	for _, e := range examples {
 		b.lines = append(b.lines, line{before: e.Script()})
 	}

@@ -17,7 +17,7 @@ type block struct {
 	// section tells apart the sections that have the same heading.
 	section int
 	heading string
-	rank    rank
+	part    part
 	// title is always shown. head and foot stand around the lines, if there are any.
 	title, head, foot string
 	lines             []line
@@ -72,8 +72,13 @@ func (b block) whole() string {
 	return b.around(body.String(), 0)
 }
 
-// within cuts the block to so many bytes. It is longer only if there is no room even to say what was left out.
+// within gives the fullest form that fits so many bytes, or else cuts the block. It is longer only if there is no room even to say what was left out.
 func (b block) within(room int) string {
+	for _, form := range b.fuller {
+		if whole := form.whole(); len(whole) <= room {
+			return whole
+		}
+	}
 	whole, missing := b.whole(), b.units()
 	if len(whole) <= max(room, len(b.around("", missing))) {
 		return whole
@@ -105,7 +110,7 @@ func (b block) around(body string, missing int) string {
 	return b.title + body
 }
 
-func (b block) folds() bool { return b.rank != essential && b.units() > mostUnfolded }
+func (b block) folds() bool { return b.part != essential && b.units() > mostUnfolded }
 
 func (b block) headingLine() string {
 	if b.heading == "" {

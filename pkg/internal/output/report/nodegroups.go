@@ -3,7 +3,6 @@ package report
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
@@ -39,12 +38,12 @@ func (r *runResult) addNodeGroups() {
 		result.progress, track = progressOf(r.run, string(c.Link()))
 		// The plan's word of what will be bought gives way to what was.
 		result.Findings = slices.DeleteFunc(slices.Concat(c.Findings, track.Findings), func(f diag.Finding) bool {
-			return f.Code == diag.NewNodes && (track.Covered || len(track.Holding.Nodes) == 0) && f.Severity != diag.Blocker
+			return f.Code == diag.NewNodes && (track.Covered || len(track.Purchased.Nodes) == 0) && f.Severity != diag.Blocker
 		})
 		if check, checked := r.options.Checks[string(c.Link())]; checked {
 			result.Findings, result.Verified = check.Findings, new(len(check.Findings) == 0)
 		}
-		result.Findings, result.Bought = append(diag.Findings{}, result.Findings...), append([]string{}, track.Holding.Nodes...)
+		result.Findings, result.Bought = append(diag.Findings{}, result.Findings...), append([]string{}, track.Purchased.Nodes...)
 		result.Empty = slices.DeleteFunc(slices.Clone(result.Bought), func(name string) bool {
 			return occupied[fleet.Ref{Project: c.Project, Zone: c.Zone, Name: name}]
 		})
@@ -116,18 +115,18 @@ func nodeGroupTable(changes []plan.NodeGroupChange) *table {
 		{Name: "A MONTH"}, {Name: "SHARED WITH", Spare: true},
 	}}
 	for _, c := range changes {
-		monthly := ""
-		if c.MonthlyPerNode > 0 && c.Nodes > 0 {
-			monthly = text.Dollars(c.MonthlyPerNode * float64(c.Nodes))
+		var monthly cell
+		if dollars := c.MonthlyPerNode * float64(c.Nodes); dollars > 0 {
+			monthly = amountCell(text.Dollars(dollars), dollars)
 		}
-		t.Rows = append(t.Rows, []string{c.Name, c.Project, c.Zone, string(c.Action), strconv.Itoa(c.Nodes),
-			c.NodeType, monthly, strings.Join(c.SharedWith, ",")})
+		t.add(textCell(c.Name), textCell(c.Project), textCell(c.Zone), textCell(c.Action), numberCell(c.Nodes),
+			textCell(c.NodeType), monthly, textCell(strings.Join(c.SharedWith, ",")))
 	}
 	return t
 }
 
 func (r *runResult) nodeGroupTable() *table {
-	if r.Emptying != nil {
+	if r.Drain != nil {
 		return r.fates()
 	}
 	t := &table{OfChanges: true, Columns: []column{
@@ -142,7 +141,7 @@ func (r *runResult) nodeGroupTable() *table {
 		case group.Outcome == journal.Unchanged && len(group.Bought) > 0:
 			outcome = "kept"
 		}
-		t.Rows = append(t.Rows, []string{group.Name, group.Project, group.Zone, outcome, strconv.Itoa(len(group.Bought)), group.NodeType})
+		t.add(textCell(group.Name), textCell(group.Project), textCell(group.Zone), textCell(outcome), numberCell(len(group.Bought)), textCell(group.NodeType))
 	}
 	return t
 }

@@ -92,7 +92,7 @@ func Nodes(groups []*fleet.NodeGroup, project string, surplus map[fleet.Ref]int)
 				for _, n := range g.Nodes {
 					records = append(records, []string{g.Project, g.Zone, g.Name, n.Name, g.NodeType, n.Status, n.ServerID,
 						strconv.Itoa(n.Used.CPUs), strconv.Itoa(n.Free.CPUs), strconv.Itoa(n.Used.MemoryMB), strconv.Itoa(n.Free.MemoryMB),
-						strings.Join(n.names(g.Ref, project), " "), countIfKnown(n.Cores)})
+						strings.Join(n.names(g.Ref, project), " "), numberCellIfKnown(n.Cores).Text})
 				}
 			}
 			return records
@@ -109,18 +109,11 @@ func Nodes(groups []*fleet.NodeGroup, project string, surplus map[fleet.Ref]int)
 	}
 }
 
-func bar(used, whole int) string {
+// usage is a bar and its figures, in units of the given size.
+func usage(used, whole, unit int) cell {
 	const length = 10
-	filled := min(length, (used*length+whole-1)/max(1, whole))
-	return "[" + strings.Repeat("#", max(0, filled)) + strings.Repeat(".", length-max(0, filled)) + "]"
-}
-
-// countIfKnown leaves a cell empty where 0 stands for not known.
-func countIfKnown(count int) string {
-	if count == 0 {
-		return ""
-	}
-	return strconv.Itoa(count)
+	filled := max(0, min(length, (used*length+whole-1)/max(1, whole)))
+	return amountCell(fmt.Sprintf("[%s%s] %d/%d", strings.Repeat("#", filled), strings.Repeat(".", length-filled), used/unit, whole/unit), used)
 }
 
 func (g groupUse) section(withServers bool) section {
@@ -141,7 +134,9 @@ func (g groupUse) section(withServers bool) section {
 		traits = append(traits, fmt.Sprintf("%d held back empty", g.Holdback))
 	}
 	s := section{Heading: g.Name, Facts: []fact{{"Group " + g.Name, strings.Join(traits, ", ")}},
-		Table: &table{Columns: []column{{Name: "NODE"}, {Name: "vCPUs"}, {Name: "MEMORY (GB)"}, {Name: "VMs", Spare: true}, {Name: "ROOM LEFT"}}}}
+		Table: &table{Columns: []column{
+			{Name: "NODE"}, {Name: "vCPUs", HasBars: true}, {Name: "MEMORY (GB)", HasBars: true}, {Name: "VMs", Spare: true}, {Name: "ROOM LEFT"},
+		}}}
 	if withServers {
 		s.Table.Columns = append(s.Table.Columns, column{Name: "CORES"}, column{Name: "SERVER ID"})
 	}
@@ -153,10 +148,11 @@ func (g groupUse) section(withServers bool) section {
 		if n.Status != "READY" {
 			left = n.Status
 		}
-		s.Table.Rows = append(s.Table.Rows, []string{n.Name,
-			fmt.Sprintf("%s %d/%d", bar(n.Used.CPUs, n.Size.CPUs), n.Used.CPUs, n.Size.CPUs),
-			fmt.Sprintf("%s %d/%d", bar(n.Used.MemoryMB, n.Size.MemoryMB), n.Used.MemoryMB/1024, n.Size.MemoryMB/1024),
-			strconv.Itoa(n.Used.VMs), left, countIfKnown(n.Cores), n.ServerID}[:len(s.Table.Columns)])
+		row := []cell{
+			textCell(n.Name), usage(n.Used.CPUs, n.Size.CPUs, 1), usage(n.Used.MemoryMB, n.Size.MemoryMB, 1024),
+			numberCell(n.Used.VMs), amountCell(left, n.Free.CPUs), numberCellIfKnown(n.Cores), textCell(n.ServerID),
+		}
+		s.Table.add(row[:len(s.Table.Columns)]...)
 		if len(n.Residents) > 0 {
 			s.Text = append(s.Text, "On "+n.Name+": "+strings.Join(n.names(g.Ref, g.Project), ", "))
 		}

@@ -45,7 +45,11 @@ func Plan(title string, p *plan.Plan) *Document {
 // for, and what was observed, under names that the reader ignores.
 func batchHeader(more ...string) []string {
 	observed := []string{"id", "status", "machine_type", "action", "current_node_group", "current_node", "current_server_id", "findings"}
-	return batchRow(func(column request.Column) string { return string(column) }, append(observed, more...))
+	var asked []string
+	for _, column := range request.Columns {
+		asked = append(asked, string(column))
+	}
+	return slices.Concat(asked, observed, more)
 }
 
 func batchRecord(e *plan.Entry, more ...string) []string {
@@ -55,14 +59,11 @@ func batchRecord(e *plan.Entry, more ...string) []string {
 		codes = append(codes, string(f.Code))
 	}
 	observed := []string{e.ID, string(e.Status), e.MachineType, string(e.Action), e.NodeGroup, e.Node, e.ServerID, strings.Join(slices.Compact(codes), " ")}
-	return batchRow(func(column request.Column) string { return cmp.Or(own[column], request.Cell(e.Want, column)) }, append(observed, more...))
-}
-
-func batchRow(cell func(request.Column) string, observed []string) (row []string) {
+	var asked []string
 	for _, column := range request.Columns {
-		row = append(row, cell(column))
+		asked = append(asked, cmp.Or(own[column], request.Cell(e.Want, column)))
 	}
-	return slices.Insert(row, len(request.LeadingColumns), observed...)
+	return slices.Concat(asked, observed, more)
 }
 
 // place says where settings put a VM, briefly.
@@ -85,7 +86,7 @@ func place(s fleet.Settings) string {
 }
 
 // vmTable has a row for each VM, and the project, wave and HA group where they matter.
-func vmTable(p *plan.Plan, columns []column, cells func(i int) []string) *table {
+func vmTable(p *plan.Plan, columns []column, cells func(i int) []cell) *table {
 	type lead struct {
 		column
 		shown bool
@@ -107,11 +108,11 @@ func vmTable(p *plan.Plan, columns []column, cells func(i int) []string) *table 
 	}
 	t.Columns = append(t.Columns, columns...)
 	for i := range p.Instances {
-		var row []string
+		var row []cell
 		for _, l := range leads {
-			row = append(row, l.value(&p.Instances[i]))
+			row = append(row, textCell(l.value(&p.Instances[i])))
 		}
-		t.Rows = append(t.Rows, append(row, cells(i)...))
+		t.add(append(row, cells(i)...)...)
 	}
 	return t
 }
@@ -150,7 +151,7 @@ func whatChanges(p *plan.Plan, vms *table) (changes []section) {
 		changes = append(changes, section{Heading: "What changes", Table: resourceTable(r, "ACTION", string(r.Action))})
 	}
 	changes = append(changes, section{Heading: "What changes", Table: vms})
-	if p.Emptying != nil {
+	if p.Drain != nil {
 		return append(changes, plannedFates(p)...)
 	}
 	if len(p.NodeGroups) > 0 {
@@ -165,17 +166,17 @@ func moveTable(p *plan.Plan) *table {
 	if slices.ContainsFunc(p.Instances, func(e plan.Entry) bool { return e.Converts() }) {
 		columns = append(columns, column{Name: "NEW TYPE"})
 	}
-	return vmTable(p, columns, func(i int) []string {
+	return vmTable(p, columns, func(i int) []cell {
 		e := &p.Instances[i]
 		if e.ID == "" {
-			return append([]string{string(e.Action)}, make([]string, len(columns)-1)...)
+			return append([]cell{textCell(e.Action)}, make([]cell, len(columns)-1)...)
 		}
-		downtime := ""
+		var downtime cell
 		if e.Action == plan.Restart {
-			downtime = "~" + text.Seconds(e.DowntimeEstimate)
+			downtime = amountCell("~"+text.Seconds(e.DowntimeEstimate), e.DowntimeEstimate)
 		}
 		from, to := journeyOf(e)
-		return []string{string(e.Action), from, to, downtime, e.MachineType, e.After.Type}[:len(columns)]
+		return []cell{textCell(e.Action), textCell(from), textCell(to), downtime, textCell(e.MachineType), textCell(e.After.Type)}[:len(columns)]
 	})
 }
 
@@ -208,11 +209,11 @@ var actionWords = []struct {
 
 func countActions(p *plan.Plan) []string {
 	counts, others := countNodeChanges(p.NodeGroups), *p
-	if others.NodeGroups = nil; p.Emptying != nil {
+	if others.NodeGroups = nil; p.Drain != nil {
 		counts = countDrainedNodes(p)
 	}
 	for _, a := range actionWords {
-		if n := others.Count(a.action); n > 0 && p.Emptying != nil {
+		if n := others.Count(a.action); n > 0 && p.Drain != nil {
 			counts = append(counts, text.Count(n, "VM")+" "+a.words)
 		} else if n > 0 {
 			counts = append(counts, fmt.Sprintf("%d %s", n, a.words))
@@ -224,7 +225,7 @@ func countActions(p *plan.Plan) []string {
 func planSummary(p *plan.Plan) []string {
 	counts := countActions(p)
 	var saving []string
-	if p.Emptying != nil {
+	if p.Drain != nil {
 		saving = describeSaving(p)
 	}
 	if len(counts) == 0 {
@@ -240,7 +241,7 @@ func planSummary(p *plan.Plan) []string {
 	if live > 0 {
 		lines[0] += fmt.Sprintf(" %s could move live instead, with --method auto.", text.Count(live, "VM"))
 	}
-	if lines = append(lines, saving...); p.Emptying == nil {
+	if lines = append(lines, saving...); p.Drain == nil {
 		lines = append(lines, describeCost(p.Cost)...)
 	}
 	if estimate := p.Estimate; estimate.Seconds > 0 {
@@ -278,7 +279,7 @@ func wayBack(p *plan.Plan, runID string) (lines []string) {
 		lines = append(lines, resourceWayBack(r, runID)...)
 	}
 	switch {
-	case p.Emptying != nil:
+	case p.Drain != nil:
 		lines = wayBackFromDrain(runID)
 	case len(p.Instances) > 0:
 		lines = append(lines, fmt.Sprintf("A VM whose move fails gets its old settings back and is started again, unasked. "+

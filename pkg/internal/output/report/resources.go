@@ -8,7 +8,6 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
-	"github.com/soletenant/soletenant/pkg/internal/google/kube"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
@@ -59,8 +58,8 @@ func drainCommands(r *plan.Resource) (commands []string) {
 	if r.Pool.KubeContext != "" {
 		kubectl = append(kubectl, "--context", r.Pool.KubeContext)
 	}
-	selector := []string{"-l", kube.PoolLabel + "=" + r.Name}
-	return append(commands, text.Command(slices.Concat(kubectl, []string{"cordon"}, selector)...), text.Command(slices.Concat(kubectl, []string{"drain"}, selector, kube.DrainFlags)...))
+	selector := []string{"-l", fleet.PoolLabel + "=" + r.Name}
+	return append(commands, text.Command(slices.Concat(kubectl, []string{"cordon"}, selector)...), text.Command(slices.Concat(kubectl, []string{"drain"}, selector, fleet.DrainFlags)...))
 }
 
 func retireCommand(r *plan.Resource, pool string) string {
@@ -78,7 +77,7 @@ func resourceTable(r *plan.Resource, verdictColumn, verdict string) *table {
 		OfChanges: true,
 		Columns: []column{{Name: kindHeadings[r.Kind]}, {Name: "LOCATION"}, {Name: verdictColumn, Toned: true},
 			{Name: "FROM"}, {Name: "TO"}, {Name: "COPY"}},
-		Rows: [][]string{{r.Name, cmp.Or(r.Location, "global"), verdict, place(r.Before), place(r.After), r.Copy}},
+		Rows: [][]cell{textCells(r.Name, cmp.Or(r.Location, "global"), verdict, place(r.Before), place(r.After), r.Copy)},
 	}
 }
 

@@ -35,7 +35,7 @@ type runResult struct {
 
 	NodeGroups []nodeGroupResult `json:"nodeGroups,omitempty"`
 	Cost       *plan.Cost        `json:"cost,omitempty"`
-	Emptying   *plan.Emptying    `json:"drain,omitempty"`
+	Drain      *plan.Drain       `json:"drain,omitempty"`
 
 	// others has the templates, managed groups and pools.
 	others []resourceResult
@@ -63,7 +63,7 @@ type instanceResult struct {
 	AddressChanges  []addressChange      `json:"addressChanges,omitempty"`
 	Reserved        []plan.Promotion     `json:"reservedAddresses,omitempty"`
 	Recovery        []string             `json:"recoveryCommands,omitempty"`
-	Lift            []string             `json:"liftCommands,omitempty"`
+	Unpin           []string             `json:"liftCommands,omitempty"`
 	Verified        *bool                `json:"verified,omitempty"`
 }
 
@@ -147,7 +147,7 @@ func progressOf(run *journal.Run, subject string) (progress, journal.Track) {
 	switch step, inFlight := track.InFlight(); {
 	case p.Outcome == journal.Incomplete && track.HasPin() && track.Cause != journal.PinStays:
 		p.Cause = journal.PinStays
-		p.Reason = "it has left its node, but still has its pin: " + cmp.Or(track.Why(), "the run ended before that was lifted")
+		p.Reason = "it has left its node, but still has its pin: " + cmp.Or(track.Why(), "the run ended before that was removed")
 	case p.Outcome == journal.Incomplete && track.HasPin(), p.Outcome == track.Outcome:
 		p.Cause, p.Reason = track.Cause, track.Reason
 	case p.Outcome == journal.Unknown && inFlight:
@@ -169,7 +169,7 @@ func newRunResult(run *journal.Run, options RunOptions) *runResult {
 		SchemaVersion: SchemaVersion, RunID: run.ID, State: stateOf(run), Digest: run.Plan.Digest, Endpoint: run.Plan.Endpoint,
 		Reason: run.Plan.Reason, Began: run.Began, Updated: run.Latest, Sessions: []journal.Session{}, Outcomes: countOutcomes(run),
 		Instances: make([]instanceResult, len(run.Plan.Instances)), run: run, options: options, Cost: run.Plan.Cost,
-		DeferredWaves: run.DeferredWaves(), Emptying: run.Plan.Emptying,
+		DeferredWaves: run.DeferredWaves(), Drain: run.Plan.Drain,
 	}
 	for _, session := range run.Sessions {
 		session.Subjects, session.Caller = nil, cmp.Or(session.Caller, callerSince(run, session.Began))
@@ -243,7 +243,7 @@ func (r *runResult) instance(entry plan.Entry) instanceResult {
 		in.Findings = diag.Findings{}
 	}
 	if track.Seen != nil {
-		in.Whereabouts = track.Seen.Whereabouts
+		in.NodeLocation = track.Seen.NodeLocation
 		for i, old := range entry.ExternalIPs {
 			if i < len(track.Seen.ExternalIPs) && old.Address != "" && old.Address != track.Seen.ExternalIPs[i].Address {
 				in.AddressChanges = append(in.AddressChanges, addressChange{old.Interface, old.Address, track.Seen.ExternalIPs[i].Address})
@@ -256,22 +256,22 @@ func (r *runResult) instance(entry plan.Entry) instanceResult {
 		}
 	}
 	if in.Outcome.Stranded() {
-		in.Whereabouts, in.Recovery = plan.Whereabouts{}, recoveryCommands(&entry, track)
+		in.NodeLocation, in.Recovery = plan.NodeLocation{}, recoveryCommands(&entry, track)
 	} else {
-		in.Lift = liftCommands(&entry, track)
+		in.Unpin = unpinCommands(&entry, track)
 	}
-	if len(in.Lift) == 0 && track.Seen != nil {
+	if len(in.Unpin) == 0 && track.Seen != nil {
 		in.Findings = slices.DeleteFunc(in.Findings, func(f diag.Finding) bool { return f.Code == diag.PinStays })
 	}
 	if check, checked := r.options.Checks[entry.String()]; checked {
-		in.Whereabouts, in.Findings, in.Verified = check.Whereabouts, append(diag.Findings{}, check.Findings...), new(!check.Differs())
+		in.NodeLocation, in.Findings, in.Verified = check.NodeLocation, append(diag.Findings{}, check.Findings...), new(!check.Differs())
 	}
 	return in
 }
 
 // recoveryCommands put a stopped VM back as it was before the run, from any point of a move or its rollback.
 func recoveryCommands(planned *plan.Entry, track journal.Track) []string {
-	if planned.Departure != nil {
+	if planned.Eviction != nil {
 		planned = planned.Pinning()
 	}
 	back := change.Move{Action: plan.Offline, From: planned.After, To: planned.Before}

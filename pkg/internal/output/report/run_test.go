@@ -50,7 +50,7 @@ func TestWhatARunsReportSays(t *testing.T) {
 	moved := journal.Record{Kind: journal.Concluded, Direction: journal.Forward, Result: &journal.Result{Outcome: journal.Moved}}
 	rollback := journal.Record{Kind: journal.Invoked, Session: &journal.Session{Direction: journal.Back, Subjects: []string{stoppedDB.String()}}}
 	restart := journal.Record{Kind: journal.Begun, Direction: journal.Back, Attempt: &running}
-	preStop := journal.Record{Kind: journal.HookBegan, Hook: journal.PreStop, Settings: &fleet.Settings{}}
+	preStop := journal.Record{Kind: journal.HookBegan, Hook: journal.PreStop, Moment: journal.Before, Settings: &fleet.Settings{}}
 	for name, c := range map[string]struct {
 		format      Format
 		records     []journal.Record

@@ -24,7 +24,7 @@ const (
 func (tb table) columnWidth(c int) int {
 	widest := len(tb.Columns[c].Name)
 	for _, row := range tb.Rows {
-		widest = max(widest, utf8.RuneCountInString(row[c]))
+		widest = max(widest, utf8.RuneCountInString(row[c].Text))
 	}
 	return widest
 }
@@ -38,7 +38,7 @@ func (tb table) width() int {
 }
 
 func (tb table) without(c int) table {
-	rows := make([][]string, len(tb.Rows))
+	rows := make([][]cell, len(tb.Rows))
 	for r, row := range tb.Rows {
 		rows[r] = slices.Delete(slices.Clone(row), c, c+1)
 	}
@@ -52,9 +52,9 @@ func (t *textWriter) table(original table) error {
 	tb := original
 	tb.Rows = nil
 	for _, row := range original.Rows {
-		cells := make([]string, len(row))
-		for c, cell := range row {
-			cells[c] = cmp.Or(text.Line(cell), "-")
+		cells := make([]cell, len(row))
+		for c := range row {
+			cells[c].Text = cmp.Or(text.Line(row[c].Text), "-")
 		}
 		tb.Rows = append(tb.Rows, cells)
 	}
@@ -64,8 +64,10 @@ func (t *textWriter) table(original table) error {
 		}
 	}
 	for c := 1; c < len(tb.Columns) && tb.width() > t.Width; c++ {
-		if !tb.Columns[c].Toned && !strings.HasPrefix(tb.Rows[0][c], "[") && !slices.ContainsFunc(tb.Rows, func(row []string) bool { return row[c] != tb.Rows[0][c] }) {
-			t.wrap("", tb.Columns[c].Name+": "+tb.Rows[0][c], "")
+		first := tb.Rows[0][c].Text
+		isAlwaysTheSame := !slices.ContainsFunc(tb.Rows, func(row []cell) bool { return row[c].Text != first })
+		if isAlwaysTheSame && !tb.Columns[c].Toned && !tb.Columns[c].HasBars {
+			t.wrap("", tb.Columns[c].Name+": "+first, "")
 			tb, c = tb.without(c), c-1
 		}
 	}
@@ -114,7 +116,7 @@ func (t *textWriter) squeezed(tb table) error {
 func (tb table) hasNamesakes() bool {
 	names := map[string]bool{}
 	for _, row := range tb.Rows {
-		names[row[0]] = true
+		names[row[0].Text] = true
 	}
 	return len(names) < len(tb.Rows)
 }
@@ -133,40 +135,39 @@ func (tb table) shorten(limit int) (key []string) {
 	taken, shortForms := map[string]bool{}, map[string]string{}
 	for _, row := range tb.Rows {
 		for c := 1; c < len(row); c++ {
-			whole := []rune(row[c])
+			whole := []rune(row[c].Text)
 			if len(whole) <= limit {
 				continue
 			}
 			// Values that differ only in their middles are told apart by a number.
-			for n, mark := 2, "~"; shortForms[row[c]] == ""; n, mark = n+1, fmt.Sprintf("~%d~", n) {
+			for n, mark := 2, "~"; shortForms[row[c].Text] == ""; n, mark = n+1, fmt.Sprintf("~%d~", n) {
 				kept := limit - len(mark)
 				if short := string(whole[:kept/2]) + mark + string(whole[len(whole)-(kept+1)/2:]); !taken[short] {
-					taken[short], shortForms[row[c]] = true, short
-					key = append(key, short+" is "+row[c])
+					taken[short], shortForms[row[c].Text] = true, short
+					key = append(key, short+" is "+row[c].Text)
 				}
 			}
-			row[c] = shortForms[row[c]]
+			row[c].Text = shortForms[row[c].Text]
 		}
 	}
 	return key
 }
 
-func (t *textWriter) cell(col column, cell string) string {
+func (t *textWriter) painted(col column, shown string) string {
 	if col.Toned {
-		return t.paint(cell, tones[firstWord(cell)])
+		return t.paint(shown, tones[firstWord(shown)])
 	}
-	return cell
+	return shown
 }
 
 func (t *textWriter) aligned(tb table) error {
-	header := make([]string, len(tb.Columns))
-	for c, col := range tb.Columns {
-		header[c] = col.Name
-		for _, row := range tb.Rows {
-			row[c] = t.cell(col, row[c])
+	rows := tb.texts()
+	for _, row := range rows {
+		for c, col := range tb.Columns {
+			row[c] = t.painted(col, row[c])
 		}
 	}
-	lines, err := align(header, tb.Rows, false)
+	lines, err := align(tb.columnNames(), rows, false)
 	t.lines = append(t.lines, lines...)
 	return err
 }
@@ -196,12 +197,12 @@ func align(header []string, rows [][]string, boxed bool) (lines []string, err er
 
 // folded writes each row as its name and verdict, with the other cells beneath.
 func (t *textWriter) folded(tb table) {
-	for _, row := range tb.Rows {
+	for _, row := range tb.texts() {
 		head, length := row[0], len(row[0])
 		var rest []string
 		for c, col := range tb.Columns[1:] {
 			if cell := row[c+1]; col.Toned && !strings.Contains(col.Name, " ") && length+len(columnGap)+len(cell) <= t.Width {
-				head, length = head+columnGap+t.cell(col, cell), length+len(columnGap)+len(cell)
+				head, length = head+columnGap+t.painted(col, cell), length+len(columnGap)+len(cell)
 			} else if cell != "-" {
 				rest = append(rest, strings.ToLower(col.Name)+": "+cell)
 			}

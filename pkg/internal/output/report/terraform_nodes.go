@@ -123,9 +123,9 @@ func grownResource(c *plan.NodeGroupChange) resource {
 func (r *runResult) heldNodeResources() []resource {
 	var held []plan.NodeGroupChange
 	for _, group := range r.NodeGroups {
-		holding := r.run.Track(string(group.Link())).Holding
-		if c := group.NodeGroupChange; holding.CreatedGroup || c.Action == plan.Grow && len(holding.Nodes) > 0 {
-			c.Nodes = len(holding.Nodes)
+		purchased := r.run.Track(string(group.Link())).Purchased
+		if c := group.NodeGroupChange; purchased.CreatedGroup || c.Action == plan.Grow && len(purchased.Nodes) > 0 {
+			c.Nodes = len(purchased.Nodes)
 			held = append(held, c)
 		}
 	}

@@ -43,9 +43,9 @@ func scheduledMoves(p *plan.Plan) *table {
 	at := slices.Index(t.columnNames(), "DOWNTIME")
 	t.Columns = slices.Insert(t.Columns, at, column{Name: "WHEN"})
 	for i := range t.Rows {
-		when := ""
+		var when cell
 		if window, found := p.Estimate.Schedule.Of(p.Instances[i].Ref); found {
-			when = offset(window.From)
+			when = amountCell(offset(window.From), window.From.Seconds())
 		}
 		t.Rows[i] = slices.Insert(t.Rows[i], at, when)
 	}
@@ -121,15 +121,15 @@ func describeDowntime(p *plan.Plan) string {
 
 func describeStops(p *plan.Plan, all tally) []string {
 	if len(all.stopped) == 1 {
-		return []string{fmt.Sprintf("%s is down for %s.", clip(all.stopped[0].Name, lineWidth), all.downtime())}
+		return []string{fmt.Sprintf("%s is down for %s.", clip(all.stopped[0].Name, lineWidth), all.downtime().Text)}
 	}
 	sentences := []string{
-		fmt.Sprintf("%d VMs are down for %s each, at most %d at once.", len(all.stopped), all.downtime(), mostAtOnce(p, all)),
+		fmt.Sprintf("%d VMs are down for %s each, at most %d at once.", len(all.stopped), all.downtime().Text, mostAtOnce(p, all)),
 	}
 	if shortest, longest := all.extremes(); longest.DowntimeEstimate >= 2*shortest.DowntimeEstimate {
 		sentences = append(sentences, "The longest is "+clip(longest.Name, lineWidth)+".")
 	}
-	partners := slices.DeleteFunc(slices.Clone(all.stopped), func(e *plan.Entry) bool { return len(p.HAGroups[e.HAGroup]) < 2 })
+	partners := slices.DeleteFunc(slices.Clone(all.stopped), func(e *plan.Entry) bool { return len(p.MembersWith(e.Item())) < 2 })
 	if groups := gather(partners, func(e *plan.Entry) string { return e.HAGroup }); len(groups) > 0 {
 		sentences = append(sentences, fmt.Sprintf("Partners go one at a time (%s in %s).",
 			text.Count(len(partners), "VM"), text.Count(len(groups), "HA group")))
@@ -160,9 +160,9 @@ func describeDuration(p *plan.Plan) string {
 
 func summariseCost(p *plan.Plan) string {
 	switch {
-	case p.Emptying != nil && len(p.Emptying.Emptied) == 0:
+	case p.Drain != nil && len(p.Drain.Emptied) == 0:
 		return "No node can be emptied, so nothing is saved."
-	case p.Emptying != nil:
+	case p.Drain != nil:
 		return cmp.Or(clipWords(strings.Join(describeSaving(p), " "), 2*lineWidth), "No saving is known.")
 	case p.Cost != nil:
 		sentences := describeCost(p.Cost)[:1]

@@ -77,7 +77,9 @@ func mustFit(t *testing.T, page string) {
 	if len(page) > commentLimit || !utf8.ValidString(page) {
 		t.Errorf("it has %d bytes; valid UTF-8: %v", len(page), utf8.ValidString(page))
 	}
-	if strings.Count(page, "<details>") != strings.Count(page, "</details>") || strings.Count(page, "\n```")%2 != 0 {
+	// Within a fence, a tag is only text.
+	outside := regexp.MustCompile("(?s)\n```sh\n.*?\n```\n").ReplaceAllString(page, "\n")
+	if strings.Count(outside, "<details>") != strings.Count(outside, "</details>") || strings.Contains(outside, "\n```") {
 		t.Error("a fold or a fence is left open")
 	}
 }
@@ -131,15 +133,30 @@ func TestAnyPlanFitsAComment(t *testing.T) {
 	}
 }
 
-func TestTheLimitHoldsAtEverySize(t *testing.T) {
+func TestTheCapsAddUpToLessThanAComment(t *testing.T) {
+	const roomForTitleAndNotices = 1000
+	total := roomForTitleAndNotices
+	for _, limit := range caps {
+		total += limit
+	}
+	if total > commentRoom {
+		t.Errorf("they add up to %d", total)
+	}
+}
+
+func TestACapHoldsAtEverySize(t *testing.T) {
 	p := estate{vms: 60, projects: 3, waves: 4}.plan()
 	for i := range p.Instances {
 		p.Instances[i].Add(releases(i))
 	}
-	sections := ticket(p)
-	for room := 2000; room < 12_000; room += 97 {
-		if page := fittedMarkdown("Plan", sections, room); len(page) > room {
-			t.Errorf("%d bytes in a room of %d", len(page), room)
+	blocks := markdownWriter{tight: true}.blocks(ticket(p))
+	for room := 0; room < 12_000; room += 97 {
+		for capped := range caps {
+			texts := make([]string, len(blocks))
+			left := fill(blocks, texts, part(capped), room)
+			if shown := underHeadings(blocks, texts); len(shown) > room-left || left < 0 {
+				t.Errorf("%d bytes in a room of %d, of which %d are said to be left", len(shown), room, left)
+			}
 		}
 	}
 }
@@ -208,11 +225,10 @@ func TestTheOpeningStaysOneScreen(t *testing.T) {
 		overview, _ := waveTables(p)
 		restarts, column := 0, slices.Index(overview.columnNames(), "RESTART")
 		for _, row := range overview.Rows {
-			count, _ := strconv.Atoi(row[column])
-			restarts += count
+			restarts += int(row[column].value)
 		}
 		if restarts != e.vms {
-			t.Errorf("%+v: the rows count %d VMs: %q", e, restarts, overview.Rows)
+			t.Errorf("%+v: the rows count %d VMs: %v", e, restarts, overview.Rows)
 		}
 	}
 }
@@ -256,14 +272,11 @@ func TestThePageIsWholeAndRunsOnlyItsOwnScript(t *testing.T) {
 	}
 }
 
-func TestCellsSortByTheirAmounts(t *testing.T) {
-	for cell, want := range map[string]string{
-		"9": "9", "~1m27s": "87", "4.2s": "4.2", "+2h05m": "7500", "+45s to +13m54s": "45", "$4,208": "4208", "$67.16": "67.16",
-		"96%": "96", "64 GB": "64", "none": "0", "": "", "web-1": "", "10.0.0.1": "", "2026-01-02 15:04:05 UTC": "",
-		"4611686018427387905": "", "2d33bc4a": "",
-	} {
-		if got := htmlCell(column{}, cell).SortValue; got != want {
-			t.Errorf("%q sorts as %q, want %q", cell, got, want)
-		}
-	}
+func TestCellsSortByTheirValues(t *testing.T) {
+	p := estate{vms: 2, projects: 1, waves: 1}.plan()
+	p.Instances[0].Name = "1h"
+	p.NodeGroups = []plan.NodeGroupChange{{Action: plan.Grow, Nodes: 9, MonthlyPerNode: 4208.5}}
+	mustSay(t, written(t, p, HTML),
+		`<td data-sort="87">~1m27s</td>`, `<td data-sort="87">&#43;1m27s</td>`, `<td data-sort="87">&#43;1m27s to &#43;2m54s</td>`,
+		`<td data-sort="9">9</td>`, `<td data-sort="37876.5">$37,876</td>`, "<td>1h</td>", "<td>n2-standard-4</td>")
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -57,27 +56,27 @@ func (t tally) extremes() (shortest, longest *plan.Entry) {
 	return slices.MinFunc(t.stopped, byDowntime), slices.MaxFunc(t.stopped, byDowntime)
 }
 
-func (t tally) downtime() string {
+func (t tally) downtime() cell {
 	if len(t.stopped) == 0 {
-		return ""
+		return cell{}
 	}
 	shortest, longest := t.extremes()
 	least, most := text.Seconds(shortest.DowntimeEstimate), text.Seconds(longest.DowntimeEstimate)
 	if least == most {
-		return "~" + least
+		return amountCell("~"+least, shortest.DowntimeEstimate)
 	}
-	return "~" + least + " to " + most
+	return amountCell("~"+least+" to "+most, shortest.DowntimeEstimate)
 }
 
-func (t tally) when() string {
+func (t tally) when() cell {
 	if len(t.windows) == 0 {
-		return ""
+		return cell{}
 	}
 	whole := t.windows[0]
 	for _, window := range t.windows {
 		whole = plan.Window{From: min(whole.From, window.From), To: max(whole.To, window.To)}
 	}
-	return offset(whole.From) + " to " + offset(whole.To)
+	return amountCell(offset(whole.From)+" to "+offset(whole.To), whole.From.Seconds())
 }
 
 // offset is a time into the run.
@@ -134,15 +133,15 @@ func tallyTable(p *plan.Plan, parts [][]*plan.Entry) *table {
 	}
 	for _, part := range parts {
 		sum := tallyOf(p, part)
-		row := []string{sum.describeWaves(), sum.describeProjects()}
+		row := textCells(sum.describeWaves(), sum.describeProjects())
 		for _, action := range []plan.Action{plan.Restart, plan.Live, plan.Offline, plan.None, plan.Blocked} {
-			row = append(row, strconv.Itoa(sum.actions[action]))
+			row = append(row, numberCell(sum.actions[action]))
 		}
-		t.Rows = append(t.Rows, append(row, sum.when(), listWithin(namesOf(sum.stopped), whoWidth), sum.downtime()))
+		t.add(append(row, sum.when(), textCell(listWithin(namesOf(sum.stopped), whoWidth)), sum.downtime())...)
 	}
 	const firstCount = 2
 	for c := len(t.Columns) - 1; c >= firstCount; c-- {
-		if !slices.ContainsFunc(t.Rows, func(row []string) bool { return row[c] != "" && row[c] != "0" }) {
+		if !slices.ContainsFunc(t.Rows, func(row []cell) bool { return row[c] != cell{} && row[c] != numberCell(0) }) {
 			*t = t.without(c)
 		}
 	}

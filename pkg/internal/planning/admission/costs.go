@@ -21,14 +21,14 @@ type Work struct {
 // WorkOf gives the work of each of a plan's VMs that is asked about.
 func WorkOf(p *plan.Plan) func(e *plan.Entry) Work {
 	partnerReads := map[string]int{}
-	for haGroup, members := range p.HAGroups {
+	for set, members := range p.HAGroups {
 		zones := map[fleet.Place]bool{}
 		for _, member := range members {
 			zones[member.ZonePlace()] = true
 		}
 		// The gate reads each of the others, and the open operations of their zones.
 		others := len(members) - 1
-		partnerReads[haGroup] = others + min(others, len(zones))
+		partnerReads[set] = others + min(others, len(zones))
 	}
 	return func(e *plan.Entry) (work Work) {
 		for _, row := range change.Of(e).Changes() {
@@ -39,7 +39,9 @@ func WorkOf(p *plan.Plan) func(e *plan.Entry) Work {
 			work.Steps = append(work.Steps, slices.Repeat([]plan.Step{row.Step}, times)...)
 		}
 		if e.Item().NeedsPartners() {
-			work.PartnerReads = partnerReads[e.HAGroup]
+			for _, set := range e.PartnerSets {
+				work.PartnerReads += partnerReads[set.Name]
+			}
 		}
 		return work
 	}

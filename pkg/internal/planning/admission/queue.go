@@ -47,8 +47,10 @@ type Queue struct {
 	waves, unended []int
 	// ready has, in order, the turns of the waiting moves that have no partner ahead of them.
 	ready []int
-	// partners queues the members of each HA group that have yet to end, in the order given.
-	partners map[string][]int
+	// lines has, for each set of partners, the members that have yet to end. All lines have one order, so none can wait for another for ever.
+	lines map[string][]int
+	// hasBegun is set for a move that is in flight, or has ended.
+	hasBegun []bool
 	waiting  int
 	// flying counts the moves in flight, inService those of them that take a running VM, and flyingWave is their wave.
 	flying, inService, flyingWave int
@@ -59,28 +61,35 @@ type Queue struct {
 
 // NewQueue queues the moves in the order given.
 func NewQueue(moves []Move, width, canaries int) *Queue {
-	q := &Queue{Canaries: canaries, moves: moves, width: width, waiting: len(moves), partners: map[string][]int{}}
-	q.extraCalls = make([]int, len(moves))
+	q := &Queue{Canaries: canaries, moves: moves, width: width, waiting: len(moves), lines: map[string][]int{}}
+	q.extraCalls, q.hasBegun = make([]int, len(moves)), make([]bool, len(moves))
 	for turn, move := range moves {
 		if turn == 0 || move.Stage != moves[turn-1].Stage || move.Wave != moves[turn-1].Wave {
 			q.unended = append(q.unended, 0)
 		}
 		q.waves = append(q.waves, len(q.unended)-1)
 		q.unended[q.waves[turn]]++
-		if move.NeedsPartners() {
-			q.partners[move.HAGroup] = append(q.partners[move.HAGroup], turn)
-		} else {
-			q.ready = append(q.ready, turn)
+		for _, set := range q.setsOf(turn) {
+			q.lines[set.Name] = append(q.lines[set.Name], turn)
 		}
 	}
-	for _, members := range q.partners {
-		slices.SortFunc(members, func(a, b int) int {
+	for _, line := range q.lines {
+		slices.SortFunc(line, func(a, b int) int {
 			return cmp.Or(q.waves[a]-q.waves[b], moves[a].Position-moves[b].Position, a-b)
 		})
-		q.ready = append(q.ready, members[0])
 	}
-	slices.Sort(q.ready)
+	for turn := range moves {
+		q.readyIfFirst(turn)
+	}
 	return q
+}
+
+// setsOf lists the sets in whose lines a move has to wait.
+func (q *Queue) setsOf(turn int) []plan.PartnerSet {
+	if move := &q.moves[turn]; move.NeedsPartners() {
+		return move.PartnerSets
+	}
+	return nil
 }
 
 // Waiting counts the moves that have yet to begin.
@@ -97,9 +106,12 @@ func (q *Queue) FullWidth() int {
 	return min(q.width, q.unended[q.flyingWave])
 }
 
-func (q *Queue) makeReady(turn int) {
-	at, _ := slices.BinarySearch(q.ready, turn)
-	q.ready = slices.Insert(q.ready, at, turn)
+// readyIfFirst makes a waiting move ready, unless a partner is ahead of it.
+func (q *Queue) readyIfFirst(turn int) {
+	isBehind := slices.ContainsFunc(q.setsOf(turn), func(set plan.PartnerSet) bool { return q.lines[set.Name][0] != turn })
+	if at, isReady := slices.BinarySearch(q.ready, turn); !isBehind && !isReady {
+		q.ready = slices.Insert(q.ready, at, turn)
+	}
 }
 
 // takeOut ends the wait of the move at a place among the ready. It shifts those ahead, which are the fewer.
@@ -108,6 +120,7 @@ func (q *Queue) takeOut(at int) (turn int) {
 	copy(q.ready[1:], q.ready[:at])
 	q.ready = q.ready[1:]
 	q.waiting--
+	q.hasBegun[turn] = true
 	return turn
 }
 
@@ -119,13 +132,18 @@ func (q *Queue) countInFlight(turn, change int) {
 	}
 }
 
-// end gives a move's place to its next partner.
+// end gives a move's place to its next partners.
 func (q *Queue) end(turn int) {
 	q.unended[q.waves[turn]]--
-	if move := &q.moves[turn]; move.NeedsPartners() {
-		rest := q.partners[move.HAGroup][1:]
-		if q.partners[move.HAGroup] = rest; len(rest) > 0 {
-			q.makeReady(rest[0])
+	q.leaveLines(turn)
+}
+
+func (q *Queue) leaveLines(turn int) {
+	for _, set := range q.setsOf(turn) {
+		rest := q.lines[set.Name][1:]
+		q.lines[set.Name] = rest
+		if len(rest) > 0 {
+			q.readyIfFirst(rest[0])
 		}
 	}
 }
@@ -146,42 +164,44 @@ func (q *Queue) IsCanary(turn int) bool { return q.Canaries > 0 && q.moves[turn]
 func (q *Queue) Requeue(turn int) {
 	q.countInFlight(turn, -1)
 	q.waiting++
-	q.makeReady(turn)
+	q.hasBegun[turn] = false
+	q.readyIfFirst(turn)
 }
 
 // YieldTo makes a move in flight wait again, behind all its partners. It does
 // so only if the subject is one of them, and they are all of its wave.
 func (q *Queue) YieldTo(turn int, subject string) bool {
-	haGroup := q.moves[turn].HAGroup
-	members := q.partners[haGroup]
+	var partners []int
+	for _, set := range q.setsOf(turn) {
+		partners = append(partners, q.lines[set.Name]...)
+	}
 	isSubject := func(partner int) bool { return q.moves[partner].Subject == subject }
-	if !slices.ContainsFunc(members, isSubject) || q.waves[members[len(members)-1]] != q.waves[turn] {
+	isOfAnotherWave := func(partner int) bool { return q.waves[partner] != q.waves[turn] }
+	if !slices.ContainsFunc(partners, isSubject) || slices.ContainsFunc(partners, isOfAnotherWave) {
 		return false
 	}
-	q.partners[haGroup] = append(members[1:], turn)
-	q.countInFlight(turn, -1)
-	q.waiting++
-	q.makeReady(q.partners[haGroup][0])
+	q.leaveLines(turn)
+	for _, set := range q.setsOf(turn) {
+		q.lines[set.Name] = append(q.lines[set.Name], turn)
+	}
+	q.Requeue(turn)
 	return true
 }
 
 // SkipAll skips every move that waits, in order.
 func (q *Queue) SkipAll(runner Runner, reason error) {
-	turns := q.ready
-	for haGroup, members := range q.partners {
-		if len(members) == 0 {
-			continue
-		}
-		// The first is among the ready, or else in flight.
-		_, isReady := slices.BinarySearch(q.ready, members[0])
-		turns, q.partners[haGroup] = append(turns, members[1:]...), members[:1]
-		if isReady {
-			delete(q.partners, haGroup)
-		}
+	if q.waiting == 0 {
+		return
 	}
 	q.ready, q.waiting = nil, 0
-	for _, turn := range slices.Sorted(slices.Values(turns)) {
-		q.unended[q.waves[turn]]--
-		runner.Skip(turn, reason)
+	for name, line := range q.lines {
+		q.lines[name] = slices.DeleteFunc(line, func(turn int) bool { return !q.hasBegun[turn] })
+	}
+	for turn := range q.moves {
+		if !q.hasBegun[turn] {
+			q.hasBegun[turn] = true
+			q.unended[q.waves[turn]]--
+			runner.Skip(turn, reason)
+		}
 	}
 }

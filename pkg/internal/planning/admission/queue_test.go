@@ -24,7 +24,10 @@ func record(names string, width, canaries int) *recorder {
 	r := &recorder{}
 	for position, name := range strings.Fields(names) {
 		parts := strings.Split(name+"::", ":")
-		item := plan.Item{Subject: parts[0], HAGroup: parts[1], Wave: parts[2], Position: position, Action: plan.Restart}
+		item := plan.Item{Subject: parts[0], Wave: parts[2], Position: position, Action: plan.Restart}
+		for _, set := range strings.FieldsFunc(parts[1], func(r rune) bool { return r == '+' }) {
+			item.PartnerSets = append(item.PartnerSets, plan.DeclaredSet(set))
+		}
 		r.moves = append(r.moves, Move{Item: item})
 	}
 	r.Queue = NewQueue(r.moves, width, canaries)
@@ -73,10 +76,12 @@ func TestRounds(t *testing.T) {
 		arrange  func(r *recorder)
 		want     string
 	}{
-		"width":    {moves: "a b c d", want: "a b c | d |"},
-		"canary":   {moves: "a b c d", canaries: 1, want: "a | b c d |"},
-		"waves":    {moves: "a::1 b::2 c::2", want: "a | b c |"},
-		"partners": {moves: "a:db b:db c:db d", want: "a d partners| b partners| c |"},
+		"width":                         {moves: "a b c d", want: "a b c | d |"},
+		"canary":                        {moves: "a b c d", canaries: 1, want: "a | b c d |"},
+		"waves":                         {moves: "a::1 b::2 c::2", want: "a | b c |"},
+		"partners":                      {moves: "a:db b:db c:db d", want: "a d partners| b partners| c |"},
+		"overlapping sets":              {moves: "a:db b:db+web c:web d:mail", want: "a d partners| b partners| c |"},
+		"a move waits for all its sets": {moves: "a:db b:web c:db+web", want: "a b partners| c |"},
 		"a refused partner gives way": {moves: "a:db b:db c", want: "-a b c |",
 			arrange: func(r *recorder) { r.refused = "a" }},
 		"no room": {moves: "a b", want: "-a b |",

@@ -1,10 +1,7 @@
 package move
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
@@ -13,12 +10,16 @@ import (
 )
 
 // Check runs the rules on every VM, without placement.
-func Check(snapshot *fleet.Snapshot, request Request) []plan.Entry {
-	c := checker{snapshot: snapshot, request: request, seats: fleet.Seats(snapshot.AllGroups()), heldHAGroups: map[string]diag.Findings{}}
+func Check(snapshot *fleet.Snapshot, request plan.Request) []plan.Entry {
+	return checkWith(snapshot, request, strategy{})
+}
+
+func checkWith(snapshot *fleet.Snapshot, request plan.Request, how strategy) []plan.Entry {
+	c := checker{snapshot: snapshot, request: request, seats: fleet.Seats(snapshot.AllGroups()), heldSets: map[string]diag.Findings{}}
 	if !leavesChoice(request) || request.Buy != nil {
 		return c.checkAll()
 	}
-	c.choices = choose(snapshot, request, nil)
+	c.choices = choose(snapshot, request, how, nil)
 	entries, blocked := c.checkAll(), map[fleet.Ref]bool{}
 	for i := range entries {
 		if e := &entries[i]; e.Action == plan.Blocked {
@@ -29,7 +30,7 @@ func Check(snapshot *fleet.Snapshot, request Request) []plan.Entry {
 		return entries
 	}
 	// Those that cannot move take no new room, and keep their nodes from their partners.
-	c.choices = choose(snapshot, request, blocked)
+	c.choices = choose(snapshot, request, how, blocked)
 	return c.checkAll()
 }
 
@@ -37,7 +38,7 @@ func (c *checker) checkAll() []plan.Entry {
 	entries := make([]plan.Entry, len(c.request.Subjects))
 	for i, subject := range c.request.Subjects {
 		entries[i] = plan.Entry{
-			Ref: subject.Ref, Want: subject.Want, Stage: subject.Stage, Wave: subject.Wave, WaveRank: subject.WaveRank, HAGroup: subject.HAGroup,
+			Ref: subject.Ref, Want: subject.Want, Stage: subject.Stage, Wave: subject.Wave, WaveRank: subject.WaveRank, HAGroup: subject.HAGroup, PartnerSets: subject.PartnerSets,
 			TerraformAddress: subject.TerraformAddress, Position: i + 1, Findings: diag.Findings{},
 		}
 		c.check(&entries[i], subject)
@@ -46,16 +47,16 @@ func (c *checker) checkAll() []plan.Entry {
 }
 
 type checker struct {
-	snapshot     *fleet.Snapshot
-	request      Request
-	seats        map[fleet.Ref]fleet.Seat
-	heldHAGroups map[string]diag.Findings
-	choices      map[fleet.Ref]choice
+	snapshot *fleet.Snapshot
+	request  plan.Request
+	seats    map[fleet.Ref]fleet.Seat
+	heldSets map[string]diag.Findings
+	choices  map[fleet.Ref]choice
 }
 
-func (c *checker) check(e *plan.Entry, subject Subject) {
+func (c *checker) check(e *plan.Entry, subject plan.Subject) {
 	vm := c.snapshot.VMs[subject.Ref]
-	if prior := subject.Prior; prior != nil && prior.Action == plan.Blocked && c.request.Purpose != Reverse {
+	if prior := subject.Prior; prior != nil && prior.Action == plan.Blocked && c.request.Purpose != plan.Reverse {
 		// What was shown as blocked was not approved, even if it could move by now.
 		*e = *prior
 		return
@@ -65,23 +66,27 @@ func (c *checker) check(e *plan.Entry, subject Subject) {
 		return
 	}
 	e.ID, e.Status, e.Traits, e.ExternalIPs, e.Before, e.After = vm.ID, vm.Status, vm.Traits, vm.ExternalIPs, vm.Settings, vm.Settings
-	e.Whereabouts = plan.At(c.seats[vm.Ref])
+	e.NodeLocation = plan.At(c.seats[vm.Ref])
 	e.GracefulSeconds, e.NoAutomaticRestart = int(vm.GracefulShutdown.Seconds()), vm.NoAutomaticRestart
 
 	switch c.request.Purpose {
-	case Fresh, Survey:
+	case plan.Fresh, plan.Eligibility:
 		e.After = asked(c.snapshot, vm, e.Want)
 		if chosen, had := c.choices[vm.Ref]; had {
 			e.After.Affinities = chosen.affinities
 		}
-		if subject.Departure != nil {
-			depart(e, subject.Departure)
+		if subject.Eviction != nil {
+			aimAtPin(e, subject.Eviction)
 		}
-	case Recheck:
-		if e.Departure = subject.Departure; e.Departure == nil || !c.hasDeparted(e, subject, vm) {
+	case plan.Recheck:
+		e.Eviction = subject.Eviction
+		e.Add(subject.Findings...)
+		if !subject.HasLeft {
 			recheck(e, subject, vm)
+		} else if e.After = e.After.Like(subject.Prior.After); e.Eviction != nil {
+			aimAtPin(e, e.Eviction)
 		}
-	case Reverse:
+	case plan.Reverse:
 		reverse(c.snapshot, e, subject, vm)
 	}
 	e.Before = e.Before.Like(e.After)
@@ -93,7 +98,7 @@ func (c *checker) check(e *plan.Entry, subject Subject) {
 	if e.Action != plan.Blocked && c.alreadyRight(e, vm) {
 		e.Action = plan.None
 		e.Add(objection...)
-		mayBuy := len(subject.named) > 0 || c.request.Purpose == Recheck && len(subject.Prior.Room.Groups) > 0
+		mayBuy := len(subject.NamedGroups) > 0 || c.request.Purpose == plan.Recheck && len(subject.Prior.Room.Groups) > 0
 		if mayBuy && vm.Status == fleet.Stopped && e.Action == plan.None {
 			// Nodes may be bought, so the room that it needs to start must not be given away.
 			_, groups := rules.Target(&rules.Move{Snapshot: c.snapshot, VM: vm, Want: e.Want, After: e.After})
@@ -107,46 +112,51 @@ func (c *checker) check(e *plan.Entry, subject Subject) {
 	if e.Action == plan.Blocked {
 		return
 	}
-	c.applyRules(e, vm, subject.homeless || c.request.Buy != nil && len(e.Want.NodeGroups) > 0)
+	c.applyRules(e, vm, subject.HasNoGroup || c.request.Buy != nil && len(e.Want.NodeGroups) > 0)
 	if subject.Objections.Has(diag.KeepsNode) {
 		// That says it better, and without a pin that the user never gave.
 		e.Findings = slices.DeleteFunc(e.Findings, func(f diag.Finding) bool { return f.Code == diag.NoMatchingNode })
 	}
 	e.Add(subject.Objections...)
 	e.Add(objection...)
-	e.Add(c.claimsOnHAGroup(e)...)
+	e.Add(c.claimsOnPartners(e)...)
 	if e.Item().InService() && !e.Down {
-		e.Add(rules.PartnerLeftDown(c.snapshot, e.Ref, c.request.Header.HAGroups[e.HAGroup])...)
+		e.Add(rules.PartnerLeftDown(c.snapshot, e.Ref, c.request.Header.MembersWith(e.Item()))...)
 	}
 }
 
-// claimsOnHAGroup blocks a VM that would be taken out of service while another run holds a partner.
-func (c *checker) claimsOnHAGroup(e *plan.Entry) diag.Findings {
+// claimsOnPartners blocks a VM that would be taken out of service while another run holds a partner.
+func (c *checker) claimsOnPartners(e *plan.Entry) diag.Findings {
 	if !e.Item().NeedsPartners() || e.Down {
 		return nil
 	}
-	findings, known := c.heldHAGroups[e.HAGroup]
-	if !known {
-		findings = rules.ClaimedPartner(c.snapshot, c.request.Header.HAGroups[e.HAGroup])
-		c.heldHAGroups[e.HAGroup] = findings
+	for _, set := range e.PartnerSets {
+		findings, known := c.heldSets[set.Name]
+		if !known {
+			findings = rules.ClaimedPartner(c.snapshot, c.request.Header.HAGroups[set.Name])
+			c.heldSets[set.Name] = findings
+		}
+		if findings != nil {
+			return findings
+		}
 	}
-	return findings
+	return nil
 }
 
 func (c *checker) alreadyRight(e *plan.Entry, vm *fleet.VM) bool {
-	if c.request.Purpose == Survey {
+	if c.request.Purpose == plan.Eligibility {
 		return vm.SoleTenant()
 	}
-	halfUnknown := c.request.Purpose == Fresh && e.Want.Minimum.Half && c.snapshot.Machines[vm.MachineKey()].Err != nil
-	lacksType := c.request.Purpose == Fresh && rules.LacksNewType(c.snapshot, vm, e.Want, e.After)
+	halfUnknown := c.request.Purpose == plan.Fresh && e.Want.Minimum.Half && c.snapshot.Machines[vm.MachineKey()].Err != nil
+	lacksType := c.request.Purpose == plan.Fresh && plan.LacksNewType(c.snapshot, vm, e.Want, e.After)
 	return vm.Settings.Equal(e.After) && !e.Down && !halfUnknown && !lacksType && !e.Reseats()
 }
 
 func (c *checker) applyRules(e *plan.Entry, vm *fleet.VM, targetUnknown bool) {
 	move := &rules.Move{
 		Snapshot: c.snapshot, VM: vm, Want: e.Want, After: e.After, Down: e.Down, Action: plan.Restart,
-		ForRun: c.request.ForRun, AnyNodes: c.request.Purpose == Survey, InTerraformState: e.TerraformAddress != "",
-		Returns: c.request.Purpose == Reverse, TargetUnknown: targetUnknown, Departure: e.Departure,
+		ForRun: c.request.ForRun, AnyNodes: c.request.Purpose == plan.Eligibility, InTerraformState: e.TerraformAddress != "",
+		Returns: c.request.Purpose == plan.Reverse, TargetUnknown: targetUnknown, Eviction: e.Eviction,
 	}
 	switch {
 	case e.Status == fleet.Stopped:
@@ -166,7 +176,7 @@ func (c *checker) applyRules(e *plan.Entry, vm *fleet.VM, targetUnknown bool) {
 	}
 	e.Action, e.Reserve = move.Action, move.Promotions()
 	e.Add(findings...)
-	if c.request.Purpose == Reverse && e.Action == plan.Restart && !e.After.SoleTenant() {
+	if c.request.Purpose == plan.Reverse && e.Action == plan.Restart && !e.After.SoleTenant() {
 		e.Add(diag.Finding{Code: diag.SharedHosts, Severity: diag.Warning,
 			Message: "Room on shared hosts is not reserved, so the start can meet a stockout.",
 			Remedy:  "The start is then retried, and failing that the VM returns to its node."})
@@ -193,17 +203,4 @@ func (c *checker) noteRoom(e *plan.Entry, vm *fleet.VM, groups []*fleet.NodeGrou
 			}
 		}
 	}
-}
-
-// Missing blocks a subject that does not exist, or could not be read.
-func (subject Subject) Missing(snapshot *fleet.Snapshot) diag.Finding {
-	if err := snapshot.Unread[subject.Ref]; err != nil {
-		return rules.UnreadVM(err)[0]
-	}
-	finding := plan.NotFoundFinding()
-	if len(subject.Elsewhere) > 0 {
-		finding.Message = fmt.Sprintf("There is no such VM in %s, but there is one in %s.", cmp.Or(subject.Zone, "the zones given"), strings.Join(subject.Elsewhere, " and "))
-		finding.Remedy = "If that is the one, write ZONE/NAME, or add a zone column. A bare name means gcloud's default zone."
-	}
-	return finding
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/partners"
 	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
 	"github.com/soletenant/soletenant/pkg/internal/planning/rules"
 )
@@ -23,7 +24,7 @@ type choice struct {
 
 // option is one VM, and what its request allows.
 type option struct {
-	Subject
+	plan.Subject
 	vm *fleet.VM
 	// asked has the request's settings. Its affinities may name several groups of the zone.
 	asked fleet.Settings
@@ -66,7 +67,7 @@ type chooser struct {
 	snapshot *fleet.Snapshot
 	haGroups map[string][]fleet.Ref
 	seats    map[fleet.Ref]fleet.Seat
-	reaches  reaches
+	reaches  partners.Reaches
 	options  []*option
 	// blocked are the VMs that are known not to move.
 	blocked map[fleet.Ref]bool
@@ -74,19 +75,19 @@ type chooser struct {
 }
 
 // leavesChoice reports whether the request may have a VM for choose.
-func leavesChoice(request Request) bool {
-	return request.Purpose == Fresh && slices.ContainsFunc(request.Subjects, func(s Subject) bool {
+func leavesChoice(request plan.Request) bool {
+	return request.Purpose == plan.Fresh && slices.ContainsFunc(request.Subjects, func(s plan.Subject) bool {
 		return s.Want.Spread || len(s.Want.NodeGroups) > 1
 	})
 }
 
-func choose(snapshot *fleet.Snapshot, request Request, blocked map[fleet.Ref]bool) map[fleet.Ref]choice {
-	if slices.ContainsFunc(request.Subjects, func(s Subject) bool { return s.Want.Spread }) {
+func choose(snapshot *fleet.Snapshot, request plan.Request, how strategy, blocked map[fleet.Ref]bool) map[fleet.Ref]choice {
+	if slices.ContainsFunc(request.Subjects, func(s plan.Subject) bool { return s.Want.Spread }) {
 		snapshot = withPlannedNodesUnnamed(snapshot)
 	}
 	c := &chooser{
 		snapshot: snapshot, haGroups: request.Header.HAGroups, seats: fleet.Seats(snapshot.AllGroups()),
-		reaches: newReaches(snapshot), blocked: blocked, choices: map[fleet.Ref]choice{},
+		reaches: partners.NewReaches(snapshot), blocked: blocked, choices: map[fleet.Ref]choice{},
 	}
 	for _, subject := range request.Subjects {
 		if vm := snapshot.VMs[subject.Ref]; vm != nil {
@@ -95,14 +96,14 @@ func choose(snapshot *fleet.Snapshot, request Request, blocked map[fleet.Ref]boo
 	}
 	sets := c.partnerSets()
 	for _, set := range sets {
-		c.settle(set, request.strategy.strained)
+		c.settle(set, how.strained)
 	}
-	seekers := make([]placement.Seeker, len(c.options))
+	unassigned := make([]placement.UnassignedVM, len(c.options))
 	for i, o := range c.options {
-		seekers[i] = c.seekerOf(o)
+		unassigned[i] = c.unassignedVMOf(o)
 	}
 	shares := map[*option]placement.Share{}
-	for i, share := range placement.Allot(snapshot.AllGroups(), seekers, request.strategy.tightness) {
+	for i, share := range placement.Allot(snapshot.AllGroups(), unassigned, how.tightness) {
 		o := c.options[i]
 		shares[o] = share
 		switch {
@@ -120,14 +121,14 @@ func choose(snapshot *fleet.Snapshot, request Request, blocked map[fleet.Ref]boo
 }
 
 // consider finds the groups that would take a VM. Every VM that is bound for nodes counts, since it takes room from those that have a choice.
-func (c *chooser) consider(subject Subject, vm *fleet.VM) {
+func (c *chooser) consider(subject plan.Subject, vm *fleet.VM) {
 	o := &option{Subject: subject, vm: vm}
 	named := groupsInZone(c.snapshot, vm, subject.Want)
 	o.asked, o.namesSeveral = asked(c.snapshot, vm, subject.Want), len(named) > 1
 	if !o.asked.SoleTenant() {
 		return
 	}
-	o.matchesSeveral, o.kept = c.reaches.of(vm.Ref, o.asked.Affinities).spansGroups(), o.asked.Equal(vm.Settings)
+	o.matchesSeveral, o.kept = c.reaches.Of(vm.Ref, o.asked.Affinities).SpansGroups(), o.asked.Equal(vm.Settings)
 	targets := []fleet.Affinities{o.asked.Affinities}
 	if o.namesSeveral {
 		targets = nil
@@ -178,23 +179,23 @@ func (o *option) allowsWhatItHas() bool {
 	})
 }
 
-func (c *chooser) seekerOf(o *option) placement.Seeker {
+func (c *chooser) unassignedVMOf(o *option) placement.UnassignedVM {
 	machine, _ := c.snapshot.MachineWith(o.vm, o.asked)
 	after := o.asked
 	if o.kept {
 		after.Affinities = o.vm.Affinities
 	}
-	seeker := placement.Seeker{
+	unassignedVM := placement.UnassignedVM{
 		Ref: o.Ref, Shunned: o.shunned, Idle: o.vm.Status != fleet.Running || c.blocked[o.Ref] || o.kept && after.Equal(o.vm.Settings),
 		Need: placement.Need{Shape: machine.Value.Shape(o.vm.Traits, after.MinNodeCPUs), Affinities: after.Affinities},
 	}
 	for _, group := range o.takers {
-		seeker.Need.Groups = append(seeker.Need.Groups, group.Ref)
+		unassignedVM.Need.Groups = append(unassignedVM.Need.Groups, group.Ref)
 	}
 	if o.hasNeighbours && !o.kept {
-		seeker.Partners = o.HAGroup + " " + o.Zone
+		unassignedVM.Partners = o.HAGroup + " " + o.Zone
 	}
-	return seeker
+	return unassignedVM
 }
 
 // groupsInZone lists those of the groups that a request names which are in the VM's zone.
@@ -212,5 +213,14 @@ func asked(snapshot *fleet.Snapshot, vm *fleet.VM, want plan.Want) fleet.Setting
 	if inZone := groupsInZone(snapshot, vm, want); len(inZone) > 0 {
 		want.NodeGroups = inZone
 	}
-	return rules.Asked(snapshot, vm, want)
+	return plan.SettingsAsked(snapshot, vm, want)
+}
+
+// withPlannedNodesUnnamed makes them like those that an autoscaler may add, which no affinity can name either.
+func withPlannedNodesUnnamed(snapshot *fleet.Snapshot) *fleet.Snapshot {
+	return snapshot.WithGroups(func(group *fleet.NodeGroup) {
+		if group.Planned > 0 {
+			group.MaxNodes, group.Nodes = max(group.MaxNodes, len(group.Nodes)), group.Nodes[:len(group.Nodes)-group.Planned]
+		}
+	})
 }

@@ -40,9 +40,9 @@ func (t trouble) isLess(other trouble) bool {
 }
 
 // chooseAgain tries ever costlier choices of groups and nodes, for as long as the plan's fit is in trouble.
-func chooseAgain(snapshot *fleet.Snapshot, request Request, p *plan.Plan, orderOf func([]plan.Entry) turnOrder) *plan.Plan {
-	strained, tried := strainedIn(p), []map[fleet.Ref]*plan.Entry{entriesByRef(p)}
-	if isOverfull(snapshot, p, shortOfRoom(p)) {
+func chooseAgain(snapshot *fleet.Snapshot, request plan.Request, p *plan.Plan, orderOf func([]plan.Entry) turnOrder) *plan.Plan {
+	strained, tried := strainedIn(p), []map[fleet.Ref]*plan.Entry{p.EntriesByRef()}
+	if isOverfull(snapshot, p, ShortOfRoom(p)) {
 		return p
 	}
 	for _, next := range []strategy{
@@ -50,25 +50,24 @@ func chooseAgain(snapshot *fleet.Snapshot, request Request, p *plan.Plan, orderO
 		{placement.LargePinned, strained}, {placement.Pinned, strained},
 	} {
 		now, pins := troubleOf(p), next.tightness >= placement.LargePinned
-		isSure := len(shortOfRoom(p)) == 0 && now.doubtful == 0
+		isSure := len(ShortOfRoom(p)) == 0 && now.doubtful == 0
 		if isSure && (now.nodesAdded == 0 || next.strained != nil) {
 			break
 		}
-		request.strategy = next
-		entries := Check(snapshot, request)
+		entries := checkWith(snapshot, request, next)
 		if slices.ContainsFunc(tried, func(earlier map[fleet.Ref]*plan.Entry) bool { return sameChoices(entries, earlier) }) {
 			continue
 		}
 		other := arrangeChecked(snapshot, request.Header, entries, orderOf)
-		tried = append(tried, entriesByRef(other))
+		tried = append(tried, other.EntriesByRef())
 		// Partners must not be restarted for one who finds no room even so.
 		helped, stillStrained := maps.Clone(next.strained), strainedIn(other)
 		if maps.DeleteFunc(helped, func(haGroup string, _ bool) bool { return stillStrained[haGroup] }); len(helped) < len(next.strained) {
-			request.strategy.strained = helped
-			other = arrange(snapshot, request, orderOf)
+			entries = checkWith(snapshot, request, strategy{next.tightness, helped})
+			other = arrangeChecked(snapshot, request.Header, entries, orderOf)
 		}
 		// Tying partners to one node each is worth it only if everything then fits.
-		if troubleOf(other).isLess(now) && (!pins || len(shortOfRoom(other)) == 0) {
+		if troubleOf(other).isLess(now) && (!pins || len(ShortOfRoom(other)) == 0) {
 			p = other
 		}
 	}
@@ -76,7 +75,7 @@ func chooseAgain(snapshot *fleet.Snapshot, request Request, p *plan.Plan, orderO
 }
 
 func strainedIn(p *plan.Plan) map[string]bool {
-	strained, short := map[string]bool{}, shortOfRoom(p)
+	strained, short := map[string]bool{}, ShortOfRoom(p)
 	for i := range p.Instances {
 		if e := &p.Instances[i]; short[e.Ref] && e.HAGroup != "" {
 			strained[e.HAGroup] = true

@@ -22,7 +22,7 @@ const widerParallel = 10
 // muchShorter reports whether the difference is worth a sentence in a plan.
 func muchShorter(a, b time.Duration) bool { return float64(a) < 0.9*float64(b) }
 
-func estimate(snapshot *fleet.Snapshot, request Request, p *plan.Plan) {
+func estimate(snapshot *fleet.Snapshot, request plan.Request, p *plan.Plan) {
 	moves := p.Moves()
 	if moves == 0 {
 		return
@@ -34,7 +34,7 @@ func estimate(snapshot *fleet.Snapshot, request Request, p *plan.Plan) {
 		}
 	}
 	seconds := func(step plan.Step) float64 { return change.Assumed(step).Seconds() }
-	asPlanned := newScript(p, groupsInUse(snapshot, p))
+	asPlanned := newScript(p, GroupsInUse(snapshot, p))
 	played := asPlanned.play()
 	p.Estimate = plan.Estimate{
 		Seconds: played.took.Seconds(), Limits: limits(asPlanned, played, withMoreNodes(snapshot, request)),
@@ -55,7 +55,7 @@ func estimate(snapshot *fleet.Snapshot, request Request, p *plan.Plan) {
 type whatIf func(groups []fleet.Ref) time.Duration
 
 // withMoreNodes plans again, since another node changes the order and the choices too.
-func withMoreNodes(snapshot *fleet.Snapshot, request Request) whatIf {
+func withMoreNodes(snapshot *fleet.Snapshot, request plan.Request) whatIf {
 	return func(groups []fleet.Ref) time.Duration {
 		larger := *snapshot
 		larger.Groups = maps.Clone(snapshot.Groups)
@@ -63,8 +63,8 @@ func withMoreNodes(snapshot *fleet.Snapshot, request Request) whatIf {
 			grown := placement.WithOneMoreNode(larger.Groups[group.Project].Value, group)
 			larger.Groups[group.Project] = fleet.Reading[[]*fleet.NodeGroup]{Value: grown}
 		}
-		p := arrangeBest(&larger, request)
-		return newScript(p, groupsInUse(&larger, p)).play().took
+		p := Arrange(&larger, request)
+		return newScript(p, GroupsInUse(&larger, p)).play().took
 	}
 }
 

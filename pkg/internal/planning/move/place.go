@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
@@ -22,8 +21,8 @@ func Bookings(p *plan.Plan) placement.Bookings {
 			running, bookings.Batches = append(running, e), append(bookings.Batches, e.Room.Batch)
 		}
 	}
-	bookings.Items = withEarmarks(itemsOf(running, byWave(false)), p.Earmarks)
-	bookings.Batches = append(bookings.Batches, make([]int, len(p.Earmarks))...)
+	bookings.Items = placement.WithLaterStarts(itemsOf(running, byWave(false)), p.LaterStarts)
+	bookings.Batches = append(bookings.Batches, make([]int, len(p.LaterStarts))...)
 	for _, load := range p.Nodes {
 		if load.Name == "" {
 			bookings.Growth[load.Group]++
@@ -36,7 +35,7 @@ func Bookings(p *plan.Plan) placement.Bookings {
 func itemsOf(entries []*plan.Entry, order turnOrder) []placement.Item {
 	items := make([]placement.Item, len(entries))
 	for i, e := range entries {
-		items[i] = itemOf(e)
+		items[i] = ItemOf(e)
 		if i > 0 {
 			items[i].Wave = items[i-1].Wave
 			if order(e, entries[i-1]) != 0 {
@@ -47,16 +46,16 @@ func itemsOf(entries []*plan.Entry, order turnOrder) []placement.Item {
 	return items
 }
 
-// itemOf is what an entry needs of the nodes.
-func itemOf(e *plan.Entry) placement.Item {
+// ItemOf is what an entry needs of the nodes.
+func ItemOf(e *plan.Entry) placement.Item {
 	item := placement.Item{
 		Ref: e.Ref, Live: e.Action == plan.Live, Reseats: e.Reseats(), HAGroup: e.HAGroup,
-		To: placement.Need{Shape: e.Room.Shape, Groups: e.Room.Groups, Affinities: e.Goal().Affinities, Spread: isSpreadByNode(e)},
+		To: placement.Need{Shape: e.Room.Shape, Groups: e.Room.Groups, Affinities: e.Move().After.Affinities, Spread: isSpreadByNode(e)},
 	}
 	if e.Room.Home != (fleet.Ref{}) {
 		item.Back = placement.Need{Shape: e.Room.HomeShape, Groups: e.Room.Homes(), Affinities: e.Before.Affinities}
 	}
-	if e.Departure != nil && item.Live && e.Node != "" {
+	if e.Eviction != nil && item.Live && e.Node != "" {
 		// If its move fails it has not left, so it asks for no room on the nodes that others go to.
 		item.Back.Affinities = item.Back.Affinities.Narrowed(fleet.KeyNode, e.Node)
 	}
@@ -107,7 +106,7 @@ func place(snapshot *fleet.Snapshot, p *plan.Plan, order turnOrder) {
 	for i := range p.Instances {
 		e := &p.Instances[i]
 		if e.Action.Moves() && !e.Down {
-			e.Add(earmarksUnread(snapshot, e.Room.Groups, e.Want.Consent)...)
+			e.Add(LaterStartsUnread(snapshot, e.Room.Groups, e.Want.Consent)...)
 		}
 		if e.Action == plan.Offline {
 			stopped = append(stopped, e)
@@ -123,13 +122,13 @@ func place(snapshot *fleet.Snapshot, p *plan.Plan, order turnOrder) {
 			targets[group] = true
 		}
 	}
-	earmarks := earmarksOn(snapshot, slices.Collect(maps.Keys(targets)), func(vm fleet.Ref) bool { return moving[vm] })
+	laterStarts := placement.LaterStartsOn(snapshot, slices.Collect(maps.Keys(targets)), func(vm fleet.Ref) bool { return moving[vm] })
 	used, resting := groupsOf(p), restingIn(p, targets)
 	items := itemsOf(running, order)
 	pace := placement.Pace{Width: p.Pace.Width(len(running) + len(stopped) + len(resting)), Canaries: p.Pace.Canary}
-	around := groupsAround(snapshot, used, earmarks)
-	solution := seater{around, items, pace}.seatAround(promiseBeforePurchases(snapshot, around, earmarks), isAccepted)
-	p.Earmarks = solution.kept
+	around := placement.GroupsAround(snapshot, used, laterStarts)
+	solution := placement.SolveAround(around, items, pace, placement.RoomHeldBeforePurchases(snapshot, around, laterStarts), isAccepted)
+	p.LaterStarts = solution.Kept
 	turn := map[fleet.Ref]int{}
 	for place, i := range solution.Order {
 		turn[running[i].Ref] = place - len(items)
@@ -141,15 +140,15 @@ func place(snapshot *fleet.Snapshot, p *plan.Plan, order turnOrder) {
 		}
 	}
 	for i, e := range running {
-		if lost := solution.crowding[i]; lost != nil {
+		if lost := solution.Crowding[i]; lost != nil {
 			// Blocking would only leave a VM down that is down already.
-			e.Add(crowdingFinding(lost, len(e.Want.NodeGroups) > 0, isAccepted || e.Down))
+			e.Add(CrowdingFinding(lost, len(e.Want.NodeGroups) > 0, isAccepted || e.Down))
 		}
 		if e.Action != plan.Blocked {
 			seat(e, solution.Spots[i], hadChoice[e.Zone])
 		}
 	}
-	houseStopped(solution, slices.Concat(stopped, resting), isAccepted)
+	checkStoppedCanStart(solution, slices.Concat(stopped, resting), isAccepted)
 	for _, load := range solution.Loads {
 		if slices.Contains(used, load.Group) {
 			p.Nodes = append(p.Nodes, plan.NodeLoad(load))
@@ -161,29 +160,29 @@ func place(snapshot *fleet.Snapshot, p *plan.Plan, order turnOrder) {
 	})
 }
 
-// houseStopped sees that the VMs which stay stopped could start, once the others have moved.
-func houseStopped(solution seating, stopped []*plan.Entry, isAccepted bool) {
-	binding := slices.DeleteFunc(slices.Clone(solution.kept), isOwnLaterNight)
+// checkStoppedCanStart sees that the VMs which stay stopped could start, once the others have moved.
+func checkStoppedCanStart(solution placement.Arrangement, stopped []*plan.Entry, isAccepted bool) {
+	binding := slices.DeleteFunc(slices.Clone(solution.Kept), placement.IsOwnDeferredWave)
 	hasRoom := map[fleet.Ref]bool{}
-	for _, earmark := range binding {
-		hasRoom[earmark.Ref] = true
+	for _, laterStart := range binding {
+		hasRoom[laterStart.Ref] = true
 	}
 	stopped = slices.DeleteFunc(stopped, func(e *plan.Entry) bool { return len(e.Room.Groups) == 0 || hasRoom[e.Ref] })
 	if len(stopped) == 0 {
 		return
 	}
-	needs := needsOf(binding)
+	needs := placement.NeedsOf(binding)
 	for _, e := range stopped {
-		needs = append(needs, itemOf(e).To)
+		needs = append(needs, ItemOf(e).To)
 	}
-	for _, miss := range solution.House(needs, len(binding)).Misses {
-		if miss.Tenant < len(binding) {
+	for _, miss := range solution.RoomToStart(needs, len(binding)).Misses {
+		if miss.Evictee < len(binding) {
 			continue
 		}
-		e := stopped[miss.Tenant-len(binding)]
+		e := stopped[miss.Evictee-len(binding)]
 		message := fmt.Sprintf("The VM stays stopped, but no node would have room to start it. It needs %s; %s.",
-			describe(e.Room.Shape), describeMiss(e.Room.Shape, miss.Closest))
-		found := earmarkFinding(message, "Add a node that is large enough; a new plan with --create-nodes N buys what is missing.", isAccepted)
+			e.Room.Shape.Describe(), miss.Closest.Describe(e.Room.Shape))
+		found := KeptRoomFinding(message, "Add a node that is large enough; a new plan with --create-nodes N buys what is missing.", isAccepted)
 		if e.Action == plan.None {
 			// It is no worse off than it was.
 			found = diag.New(diag.NoCapacity, diag.Warning, message, "Add nodes before you start it, or have --create-nodes buy them now.")
@@ -215,8 +214,9 @@ func groupsOf(p *plan.Plan) []fleet.Ref {
 	return slices.Collect(maps.Keys(used))
 }
 
-func groupsInUse(snapshot *fleet.Snapshot, p *plan.Plan) []*fleet.NodeGroup {
-	return groupsAround(snapshot, groupsOf(p), p.Earmarks)
+// GroupsInUse lists the groups whose room matters to the plan.
+func GroupsInUse(snapshot *fleet.Snapshot, p *plan.Plan) []*fleet.NodeGroup {
+	return placement.GroupsAround(snapshot, groupsOf(p), p.LaterStarts)
 }
 
 func seat(e *plan.Entry, spot placement.Spot, hadChoice bool) {
@@ -233,75 +233,9 @@ func seat(e *plan.Entry, spot placement.Spot, hadChoice bool) {
 		return
 	}
 	if spot.Node == "" {
-		e.Add(autoscaleFinding(spot.Group))
+		e.Add(AutoscaleFinding(spot.Group))
 	}
 	if spot.Doubtful {
 		e.Add(doubtfulFit)
 	}
-}
-
-var doubtfulFit = diag.Finding{Code: diag.FitNotGuaranteed, Severity: diag.Warning,
-	Message: "The fit is tight, and depends on how Google picks a node: how it weighs vCPUs against memory, and which of equal nodes it takes.",
-	Remedy:  "A VM that turns out to have no room is skipped, not stopped, unless an autoscaler adds a node. One more node, or a node for each row of a batch file, makes it certain."}
-
-func autoscaleFinding(group fleet.Ref) diag.Finding {
-	return diag.New(diag.WillAutoscale, diag.Warning,
-		"The autoscaler of group "+group.Name+" has to add a node, which is billed, takes time and needs CPU quota.",
-		"Raise the group's --min-nodes first to have the node ready in advance.")
-}
-
-func shortageFinding(shape fleet.Shape, s *placement.Shortage, hadChoice, mayBuy bool) diag.Finding {
-	verdict := "The search found no fit for " + text.Count(s.Left, "VM") + ", though one may exist."
-	// A proof covers only the groups and nodes that were chosen.
-	if s.Certain && !hadChoice {
-		verdict = text.Count(s.Left, "VM") + " cannot fit."
-	}
-	remedy := "Choose another node, or larger ones; `soletenant size` says which."
-	if s.MoreNodes > 0 {
-		remedy = fmt.Sprintf("%s in group %s would do. ", text.Count(s.MoreNodes, "more node"), s.Group.Name)
-		if mayBuy {
-			remedy += "A new plan with --create-nodes N buys what is missing. "
-		}
-		remedy += "Or pass --skip-blocked to move the VMs that fit."
-	}
-	return diag.Finding{Code: diag.NoCapacity, Severity: diag.Blocker, Remedy: remedy,
-		Message: fmt.Sprintf("%s This one needs %s; %s.", verdict, describe(shape), describeMiss(shape, s.Closest))}
-}
-
-// describeMiss gives one real node's room, since the most vCPUs and the most memory may be free on different nodes.
-func describeMiss(shape fleet.Shape, miss placement.NearMiss) string {
-	short := shape.Minus(miss.Free)
-	var lack string
-	switch miss.Obstacle {
-	case placement.NotMatched:
-		return "none of the nodes that it may use is ready, or free of the holdback"
-	case placement.TooManyVMs:
-		lack = "and is at its limit of VMs"
-	case placement.TooFewCPUs:
-		lack = "which is " + text.Count(short.CPUs, "vCPU") + " short"
-		if short.MemoryMB > 0 {
-			lack = "which is " + describe(fleet.Shape{CPUs: short.CPUs, MemoryMB: short.MemoryMB}) + " short"
-		}
-	case placement.TooLittleMemory:
-		lack = "which is " + text.GB(short.MemoryMB) + " of memory short"
-	case placement.TooFewGPUs:
-		lack = "and is " + text.Count(short.GPUs, "GPU") + " short"
-	case placement.TooLittleSSD:
-		lack = fmt.Sprintf("and is %d GB of local SSD short", short.LocalSSDGB)
-	default:
-		lack = "but only after this VM's turn"
-	}
-	left := fleet.Shape{CPUs: miss.Free.CPUs, MemoryMB: miss.Free.MemoryMB}
-	return fmt.Sprintf("after the others, the closest is %s with %s left, %s", cmp.Or(miss.Node, "a new node"), describe(left), lack)
-}
-
-func describe(shape fleet.Shape) string {
-	words := text.Count(shape.CPUs, "vCPU") + " and " + text.GB(shape.MemoryMB)
-	if shape.GPUs > 0 {
-		words += ", " + text.Count(shape.GPUs, "GPU")
-	}
-	if shape.LocalSSDGB > 0 {
-		words += fmt.Sprintf(", %d GB of local SSD", shape.LocalSSDGB)
-	}
-	return words
 }

@@ -35,12 +35,16 @@ func world(residents map[string]string) *fleet.Snapshot {
 	return snapshot
 }
 
-func to(name, nodeGroup, haGroup string) Subject {
-	return Subject{Ref: ref(name), HAGroup: haGroup, Want: plan.Want{Destination: plan.Destination{NodeGroups: []string{nodeGroup}}}}
+func to(name, nodeGroup, haGroup string) plan.Subject {
+	subject := plan.Subject{Ref: ref(name), HAGroup: haGroup, Want: plan.Want{Destination: plan.Destination{NodeGroups: []string{nodeGroup}}}}
+	if haGroup != "" {
+		subject.PartnerSets = []plan.PartnerSet{plan.DeclaredSet(haGroup)}
+	}
+	return subject
 }
 
 // planned gives the plan, and its entries in order with what blocks each.
-func planned(t *testing.T, snapshot *fleet.Snapshot, request Request) (*plan.Plan, string) {
+func planned(t *testing.T, snapshot *fleet.Snapshot, request plan.Request) (*plan.Plan, string) {
 	t.Helper()
 	p := Plan(snapshot, request)
 	var entries []string
@@ -52,11 +56,11 @@ func planned(t *testing.T, snapshot *fleet.Snapshot, request Request) (*plan.Pla
 
 func TestPartnersKeepTheOrderGiven(t *testing.T) {
 	residents := map[string]string{"w": "replica", "x": "primary", "y": "leaver", "free1": "", "free2": ""}
-	for want, subjects := range map[string][]Subject{
+	for want, subjects := range map[string][]plan.Subject{
 		"leaver replica primary":      {to("replica", "y", "db"), to("primary", "free1", "db"), to("leaver", "free2", "")},
 		"primary replica:no-capacity": {to("replica", "y", "db"), to("primary", "free1", "db")},
 	} {
-		if _, got := planned(t, world(residents), Request{Subjects: subjects}); got != want {
+		if _, got := planned(t, world(residents), plan.Request{Subjects: subjects}); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
@@ -64,13 +68,13 @@ func TestPartnersKeepTheOrderGiven(t *testing.T) {
 
 func TestARollbackFallsBackOnTheReverseOrder(t *testing.T) {
 	forward, _ := planned(t, world(map[string]string{"x": "a", "y": "b", "z": "c", "spare": ""}),
-		Request{Subjects: []Subject{to("a", "spare", "db"), to("b", "x", ""), to("c", "y", "db")}})
+		plan.Request{Subjects: []plan.Subject{to("a", "spare", "db"), to("b", "x", ""), to("c", "y", "db")}})
 	subjects := Again(forward.Instances)
 	for i := range subjects {
 		subjects[i].MovedAt = time.Unix(int64(i), 0)
 	}
 	moved := world(map[string]string{"spare": "a", "x": "b", "y": "c", "z": ""})
-	if _, got := planned(t, moved, Request{Purpose: Reverse, Subjects: subjects}); got != "c b a" {
+	if _, got := planned(t, moved, plan.Request{Purpose: plan.Reverse, Subjects: subjects}); got != "c b a" {
 		t.Errorf("got %s", got)
 	}
 }
@@ -79,25 +83,27 @@ func TestRecheck(t *testing.T) {
 	residents := map[string]string{"old": "db", "new": "", "other": "replica"}
 	header := plan.Plan{HAGroups: map[string][]fleet.Ref{"db": {ref("db"), ref("replica")}}}
 	for name, c := range map[string]struct {
-		since func(snapshot *fleet.Snapshot, subject *Subject)
+		since func(snapshot *fleet.Snapshot, subject *plan.Subject)
 		want  string
 	}{
-		"nothing":            {func(*fleet.Snapshot, *Subject) {}, "db"},
-		"someone stopped it": {func(s *fleet.Snapshot, _ *Subject) { s.VMs[ref("db")].Status = fleet.Stopped }, "db:drift"},
-		"a later run":        {func(s *fleet.Snapshot, _ *Subject) { s.TakenBy = map[string]string{"p/z/db": "later"} }, "db:drift"},
-		"a run on a partner": {func(s *fleet.Snapshot, _ *Subject) { s.Claims["p/z/replica"] = fleet.Claim{Reason: fleet.BeingMoved} }, "db:busy"},
-		"a lost run stopped it": {func(s *fleet.Snapshot, subject *Subject) {
+		"nothing":            {func(*fleet.Snapshot, *plan.Subject) {}, "db"},
+		"someone stopped it": {func(s *fleet.Snapshot, _ *plan.Subject) { s.VMs[ref("db")].Status = fleet.Stopped }, "db:drift"},
+		"a later run":        {func(s *fleet.Snapshot, _ *plan.Subject) { s.TakenBy = map[string]string{"p/z/db": "later"} }, "db:drift"},
+		"a run on a partner": {func(s *fleet.Snapshot, _ *plan.Subject) {
+			s.Claims["p/z/replica"] = fleet.Claim{Reason: fleet.BeingMoved}
+		}, "db:busy"},
+		"a lost run stopped it": {func(s *fleet.Snapshot, subject *plan.Subject) {
 			s.VMs[ref("db")].Status, subject.Prior.Adopted, subject.Owed = fleet.Stopped, true, fleet.Running
 		}, "db"},
-		"someone stopped it after its recovery": {func(s *fleet.Snapshot, subject *Subject) {
+		"someone stopped it after its recovery": {func(s *fleet.Snapshot, subject *plan.Subject) {
 			s.VMs[ref("db")].Status, subject.Prior.Adopted, subject.Prior.Down = fleet.Stopped, true, true
 		}, "db:drift"},
 	} {
 		snapshot := world(residents)
-		approved, _ := planned(t, snapshot, Request{Subjects: []Subject{to("db", "new", "db")}, Header: header})
+		approved, _ := planned(t, snapshot, plan.Request{Subjects: []plan.Subject{to("db", "new", "db")}, Header: header})
 		subjects := Again(approved.Instances)
 		c.since(snapshot, &subjects[0])
-		if _, got := planned(t, snapshot, Request{Purpose: Recheck, Subjects: subjects, Header: header}); got != c.want {
+		if _, got := planned(t, snapshot, plan.Request{Purpose: plan.Recheck, Subjects: subjects, Header: header}); got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}
 	}

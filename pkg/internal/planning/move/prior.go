@@ -12,21 +12,21 @@ import (
 
 // Again turns entries into subjects for another check, in the order that the
 // user first gave.
-func Again(entries []plan.Entry) []Subject {
-	subjects := make([]Subject, len(entries))
+func Again(entries []plan.Entry) []plan.Subject {
+	subjects := make([]plan.Subject, len(entries))
 	for i := range entries {
 		e := &entries[i]
-		subjects[i] = Subject{
-			Ref: e.Ref, Want: e.Approved(), Stage: e.Stage, Wave: e.Wave, WaveRank: e.WaveRank, HAGroup: e.HAGroup,
-			TerraformAddress: e.TerraformAddress, Prior: e.NextAttempt(), Departure: e.Departure,
+		subjects[i] = plan.Subject{
+			Ref: e.Ref, Want: e.Approved(), Stage: e.Stage, Wave: e.Wave, WaveRank: e.WaveRank, HAGroup: e.HAGroup, PartnerSets: e.PartnerSets,
+			TerraformAddress: e.TerraformAddress, Prior: e.Move(), Eviction: e.Eviction,
 		}
 	}
-	slices.SortStableFunc(subjects, func(a, b Subject) int { return a.Prior.Position - b.Prior.Position })
+	slices.SortStableFunc(subjects, func(a, b plan.Subject) int { return a.Prior.Position - b.Prior.Position })
 	return subjects
 }
 
 // recheck holds a VM to the entry that was approved.
-func recheck(e *plan.Entry, subject Subject, vm *fleet.VM) {
+func recheck(e *plan.Entry, subject plan.Subject, vm *fleet.VM) {
 	prior := subject.Prior
 	e.After = prior.After
 	// A method of auto must not turn a live move into a stop that nobody saw.
@@ -55,7 +55,7 @@ func recheck(e *plan.Entry, subject Subject, vm *fleet.VM) {
 }
 
 // reverse aims at the settings that the VM had before its prior entry ran.
-func reverse(snapshot *fleet.Snapshot, e *plan.Entry, subject Subject, vm *fleet.VM) {
+func reverse(snapshot *fleet.Snapshot, e *plan.Entry, subject plan.Subject, vm *fleet.VM) {
 	const byHand = "Nothing is overwritten. Use `soletenant migrate` to put the VM where you want it, and --skip-blocked to roll back the others."
 	from, to := subject.Prior.After, subject.Prior.Before
 	// What the run did not change is not ours to change back.
@@ -65,7 +65,7 @@ func reverse(snapshot *fleet.Snapshot, e *plan.Entry, subject Subject, vm *fleet
 	if from.MinCPUPlatform == to.MinCPUPlatform {
 		from.MinCPUPlatform, to.MinCPUPlatform = vm.MinCPUPlatform, vm.MinCPUPlatform
 	}
-	if pin, isPinned := LeftPin(snapshot, vm); isPinned && !subject.Unpins && pin.Own.Equal(from.Affinities) {
+	if pin, isPinned := snapshot.LeftPin(vm); isPinned && !subject.Unpins && pin.Own.Equal(from.Affinities) {
 		from.Affinities = pin.Affinities
 		if pin.Own.Equal(to.Affinities) {
 			to.Affinities = pin.Affinities
@@ -79,5 +79,16 @@ func reverse(snapshot *fleet.Snapshot, e *plan.Entry, subject Subject, vm *fleet
 		e.Add(plan.DriftFinding(fmt.Sprintf("the run gave it (%s), and it now has (%s)", from, vm.Settings.Like(from)), byHand))
 	case subject.Owed == fleet.Running && vm.Status != fleet.Running && vm.Status != fleet.Suspended:
 		e.Status, e.Adopted, e.Down = fleet.Running, true, true
+	}
+}
+
+// aimAtPin aims an entry at its pin. The drain planner gives it its own affinities back once it has been placed.
+func aimAtPin(e *plan.Entry, d *plan.Eviction) {
+	e.Eviction, e.After.Affinities = d, d.Pin
+	if e.Reseats() || e.OnlyUnpins() {
+		e.After.Affinities = d.Own
+	}
+	if e.OnlyUnpins() {
+		e.Want.Method = plan.MethodLive
 	}
 }

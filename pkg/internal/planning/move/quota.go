@@ -33,8 +33,8 @@ func checkAddressQuota(snapshot *fleet.Snapshot, p *plan.Plan) {
 	}
 }
 
-// QuotaPlaces lists where a move may need more quota: for the VM on shared hosts, or for the nodes that an autoscaler adds.
-func QuotaPlaces(snapshot *fleet.Snapshot, e *plan.Entry) (places []fleet.Place) {
+// quotaPlaces lists where a move may need more quota: for the VM on shared hosts, or for the nodes that an autoscaler adds.
+func quotaPlaces(snapshot *fleet.Snapshot, e *plan.Entry) (places []fleet.Place) {
 	if len(moreQuotaFor(snapshot, e)) > 0 {
 		return []fleet.Place{e.RegionPlace(), {Project: e.Project}}
 	}

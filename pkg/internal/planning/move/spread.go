@@ -10,6 +10,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/partners"
 	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
 )
 
@@ -58,7 +59,7 @@ func (c *chooser) settle(set *partnerSet, strained map[string]bool) {
 	occupied := map[placement.Site]bool{}
 	for _, vm := range set.outsiders {
 		if seat, seated := c.seats[vm.Ref]; seated {
-			occupied[siteOf(seat)] = true
+			occupied[placement.SiteOf(seat)] = true
 		}
 	}
 	keepers := c.keepers(set, occupied)
@@ -76,7 +77,7 @@ func (c *chooser) settle(set *partnerSet, strained map[string]bool) {
 	// An outsider may start on any node of its reach, so all of that is left to it where possible.
 	for _, vm := range set.outsiders {
 		wider := maps.Clone(shunned)
-		if maps.Copy(wider, c.reaches.of(vm.Ref, vm.Affinities).sites); set.hasNodesBesides(wider) && !isStrained {
+		if maps.Copy(wider, c.reaches.Of(vm.Ref, vm.Affinities).Sites); set.hasNodesBesides(wider) && !isStrained {
 			shunned = wider
 		}
 	}
@@ -89,21 +90,21 @@ func (c *chooser) settle(set *partnerSet, strained map[string]bool) {
 
 // keepers are the members whose present affinities keep them apart, the narrowest first.
 func (c *chooser) keepers(set *partnerSet, occupied map[placement.Site]bool) (keepers []*option) {
-	reachOf := func(o *option) *reach { return c.reaches.of(o.Ref, o.vm.Affinities) }
+	reachOf := func(o *option) *partners.Reach { return c.reaches.Of(o.Ref, o.vm.Affinities) }
 	candidates := slices.DeleteFunc(slices.Clone(set.members), func(o *option) bool { return !o.kept })
 	// Of equals, one that cannot move has the better claim.
 	rank := func(o *option) int {
 		if c.blocked[o.Ref] {
-			return 2 * len(reachOf(o).sites)
+			return 2 * len(reachOf(o).Sites)
 		}
-		return 2*len(reachOf(o).sites) + 1
+		return 2*len(reachOf(o).Sites) + 1
 	}
 	slices.SortStableFunc(candidates, func(a, b *option) int { return rank(a) - rank(b) })
-	taken := &reach{sites: maps.Clone(occupied)}
+	taken := &partners.Reach{Sites: maps.Clone(occupied)}
 	for _, o := range candidates {
-		if o.kept = !reachOf(o).overlaps(taken); o.kept {
+		if o.kept = !reachOf(o).Overlaps(taken); o.kept {
 			keepers = append(keepers, o)
-			maps.Copy(taken.sites, reachOf(o).sites)
+			maps.Copy(taken.Sites, reachOf(o).Sites)
 		}
 	}
 	return keepers
@@ -112,22 +113,22 @@ func (c *chooser) keepers(set *partnerSet, occupied map[placement.Site]bool) (ke
 func (c *chooser) withReaches(sites map[placement.Site]bool, keepers []*option) map[placement.Site]bool {
 	sites = maps.Clone(sites)
 	for _, o := range keepers {
-		maps.Copy(sites, c.reaches.of(o.Ref, o.vm.Affinities).sites)
+		maps.Copy(sites, c.reaches.Of(o.Ref, o.vm.Affinities).Sites)
 	}
 	return sites
 }
 
-func (set *partnerSet) seekers() []*option {
+func (set *partnerSet) unassigned() []*option {
 	return slices.DeleteFunc(slices.Clone(set.members), func(o *option) bool { return o.kept })
 }
 
 // hasNodesBesides reports whether each member that needs new affinities could have a node of its own.
 func (set *partnerSet) hasNodesBesides(shunned map[placement.Site]bool) bool {
-	seekers, all := set.seekers(), map[placement.Site]bool{}
-	if len(seekers) > fleet.MaxGroupSize*len(set.groups()) {
+	unassigned, all := set.unassigned(), map[placement.Site]bool{}
+	if len(unassigned) > fleet.MaxGroupSize*len(set.groups()) {
 		return false
 	}
-	for _, o := range seekers {
+	for _, o := range unassigned {
 		own := o.separateSites(shunned)
 		if len(own) == 0 {
 			return false
@@ -136,23 +137,23 @@ func (set *partnerSet) hasNodesBesides(shunned map[placement.Site]bool) bool {
 			all[site] = true
 		}
 	}
-	return len(all) >= len(seekers)
+	return len(all) >= len(unassigned)
 }
 
 // tiesNeedlessly reports whether members that name nodes would be left one each, though all could have two.
 func (set *partnerSet) tiesNeedlessly(shunned, occupied map[placement.Site]bool) bool {
-	seekers := set.seekers()
-	if len(seekers) == 0 || len(set.groups()) > 1 {
+	unassigned := set.unassigned()
+	if len(unassigned) == 0 || len(set.groups()) > 1 {
 		return false
 	}
-	return len(seekers[0].separateSites(shunned)) < 2*len(seekers) && len(seekers[0].separateSites(occupied)) >= 2*len(set.members)
+	return len(unassigned[0].separateSites(shunned)) < 2*len(unassigned) && len(unassigned[0].separateSites(occupied)) >= 2*len(set.members)
 }
 
 // separateSites lists what the VM could have to itself: nodes by name, or else whole groups.
 func (o *option) separateSites(shunned map[placement.Site]bool) (sites []placement.Site) {
 	isShunned := func(site placement.Site) bool { return shunned[site] }
 	for _, group := range o.takers {
-		own := sitesOf(group, o.asked.Affinities)
+		own := placement.SitesOf(group, o.asked.Affinities)
 		if group.Policy.AllowsNodeNames() && len(group.Nodes) > 0 {
 			sites = append(sites, slices.DeleteFunc(own, func(site placement.Site) bool { return site.Node == "" || shunned[site] })...)
 		} else if !slices.ContainsFunc(own, isShunned) {
@@ -175,13 +176,13 @@ func (set *partnerSet) groups() (groups []*fleet.NodeGroup) {
 
 // blockIfInseparable blocks all who need new affinities if any of them got none, since half a spread protects nobody.
 func (c *chooser) blockIfInseparable(set *partnerSet, shares map[*option]placement.Share) {
-	seekers := set.seekers()
-	lacking := len(slices.DeleteFunc(slices.Clone(seekers), func(o *option) bool { return shares[o].Group != fleet.Ref{} }))
+	unassigned := set.unassigned()
+	lacking := len(slices.DeleteFunc(slices.Clone(unassigned), func(o *option) bool { return shares[o].Group != fleet.Ref{} }))
 	if lacking == 0 {
 		return
 	}
 	objection := diag.Findings{set.inseparable(lacking)}
-	for _, o := range seekers {
+	for _, o := range unassigned {
 		c.choices[o.Ref] = choice{affinities: o.given(placement.Share{Group: o.takers[0].Ref}), objection: objection}
 	}
 }
@@ -202,7 +203,7 @@ func (set *partnerSet) inseparable(lacking int) diag.Finding {
 		}
 		offers, remedy = append(offers, set.describeNodes(group)), moreNodesRemedy(group, lacking)
 	}
-	if slices.ContainsFunc(set.seekers(), func(o *option) bool { return len(o.asked.Affinities.Wanted(fleet.KeyNode)) > 0 }) {
+	if slices.ContainsFunc(set.unassigned(), func(o *option) bool { return len(o.asked.Affinities.Wanted(fleet.KeyNode)) > 0 }) {
 		offers, remedy = []string{"they are tied to too few nodes by name"}, "Give them a whole group with --node-group, or a different node each."
 	}
 	return diag.New(diag.HASharedNode, diag.Blocker,

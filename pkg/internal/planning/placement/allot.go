@@ -13,19 +13,19 @@ type Site struct {
 	Node  string
 }
 
-// Seeker is a VM that has yet to be given one of its groups and, if partners share that, some of its nodes.
-type Seeker struct {
+// UnassignedVM is a VM that has yet to be given one of its groups and, if partners share that, some of its nodes.
+type UnassignedVM struct {
 	fleet.Ref
 	Need Need
-	// Partners is the same for the seekers that no node may match two of; empty if it has none.
+	// Partners is the same for the unassigned VMs that no node may match two of; empty if it has none.
 	Partners string
-	// Shunned are nodes that belong to partners who are not seekers.
+	// Shunned are nodes that belong to partners who are not unassigned VMs.
 	Shunned map[Site]bool
 	// Idle is set if it is not going to be started, and so needs no room and keeps any that it has.
 	Idle bool
 }
 
-// Share is what a seeker is given. It has no group if there is no node that it may have.
+// Share is what an unassigned VM is given. It has no group if there is no node that it may have.
 type Share struct {
 	Group fleet.Ref
 	// Nodes is nil for the whole group.
@@ -46,9 +46,9 @@ const (
 	Pinned
 )
 
-// Allot gives each seeker a share. It first finds each an anchor, a node that would hold it, and then widens that.
-func Allot(groups []*fleet.NodeGroup, seekers []Seeker, tightness Tightness) []Share {
-	a := newAllotment(groups, seekers)
+// Allot gives each unassigned VM a share. It first finds each an anchor, a node that would hold it, and then widens that.
+func Allot(groups []*fleet.NodeGroup, unassigned []UnassignedVM, tightness Tightness) []Share {
+	a := newAllotment(groups, unassigned)
 	order := a.hardestFirst()
 	for _, i := range order {
 		a.anchor(i)
@@ -56,7 +56,7 @@ func Allot(groups []*fleet.NodeGroup, seekers []Seeker, tightness Tightness) []S
 	if tightness != Balanced {
 		a.repack(order)
 	}
-	shares := make([]Share, len(seekers))
+	shares := make([]Share, len(unassigned))
 	for i, node := range a.anchors {
 		if node != nowhere {
 			shares[i].Group = a.nodes[node].group.Ref
@@ -68,12 +68,12 @@ func Allot(groups []*fleet.NodeGroup, seekers []Seeker, tightness Tightness) []S
 	return shares
 }
 
-// allotment is the state of Allot. The problem's items are the seekers.
+// allotment is the state of Allot. The problem's items are the unassigned VMs.
 type allotment struct {
 	*problem
-	seekers []Seeker
-	members map[spreadSet][]int
-	// anchors has each seeker's node, and left the room once they are all there.
+	unassigned []UnassignedVM
+	members    map[spreadSet][]int
+	// anchors has each unassigned VM's node, and left the room once they are all there.
 	anchors []int
 	left    room
 	// ranks numbers the named nodes within their groups, and sizes counts them.
@@ -81,14 +81,14 @@ type allotment struct {
 	sizes map[*fleet.NodeGroup]int
 }
 
-func newAllotment(groups []*fleet.NodeGroup, seekers []Seeker) *allotment {
-	items := make([]Item, len(seekers))
-	for i, seeker := range seekers {
-		items[i] = Item{Ref: seeker.Ref, To: seeker.Need}
+func newAllotment(groups []*fleet.NodeGroup, unassigned []UnassignedVM) *allotment {
+	items := make([]Item, len(unassigned))
+	for i, unassignedVM := range unassigned {
+		items[i] = Item{Ref: unassignedVM.Ref, To: unassignedVM.Need}
 	}
 	a := &allotment{
-		problem: newProblem(newBoard(groups), items, keysOf(items), 1), seekers: seekers,
-		members: map[spreadSet][]int{}, anchors: slices.Repeat([]int{nowhere}, len(seekers)), sizes: map[*fleet.NodeGroup]int{},
+		problem: newProblem(newUsableNodes(groups), items, keysOf(items), 1), unassigned: unassigned,
+		members: map[spreadSet][]int{}, anchors: slices.Repeat([]int{nowhere}, len(unassigned)), sizes: map[*fleet.NodeGroup]int{},
 	}
 	a.left = slices.Clone(a.free)
 	for _, n := range a.nodes {
@@ -98,8 +98,8 @@ func newAllotment(groups []*fleet.NodeGroup, seekers []Seeker) *allotment {
 		}
 	}
 	sets := spreadSets{}
-	for i, seeker := range seekers {
-		if set := sets.of(seeker.Partners); set != 0 {
+	for i, unassignedVM := range unassigned {
+		if set := sets.of(unassignedVM.Partners); set != 0 {
 			a.demands[i].spreadSet, a.members[set] = set, append(a.members[set], i)
 		}
 	}
@@ -109,7 +109,7 @@ func newAllotment(groups []*fleet.NodeGroup, seekers []Seeker) *allotment {
 // hardestFirst puts those with the least choice first, and of those the largest.
 func (a *allotment) hardestFirst() []int {
 	weights := newPacker(a.demands, a.largestNode(), 0, 0).weights
-	order, choices := indices(len(a.seekers)), make([]int, len(a.seekers))
+	order, choices := indices(len(a.unassigned)), make([]int, len(a.unassigned))
 	for i := range choices {
 		choices[i] = a.choiceOf(i)
 	}
@@ -117,16 +117,16 @@ func (a *allotment) hardestFirst() []int {
 	return order
 }
 
-// choiceOf ranks a seeker by how much choice it has: none, one node, or some number of groups.
+// choiceOf ranks an unassigned VM by how much choice it has: none, one node, or some number of groups.
 func (a *allotment) choiceOf(i int) int {
-	seeker, nodes := a.seekers[i], a.demands[i].class.nodes
+	unassignedVM, nodes := a.unassigned[i], a.demands[i].class.nodes
 	switch {
 	case a.staysPut(i):
 		return 0
 	case len(nodes) == 1:
 		return 1
-	case len(seeker.Shunned) == 0:
-		return 1 + len(seeker.Need.Groups)
+	case len(unassignedVM.Shunned) == 0:
+		return 1 + len(unassignedVM.Need.Groups)
 	}
 	// A group that is wholly a partner's is no choice.
 	open := map[*fleet.NodeGroup]bool{}
@@ -140,14 +140,14 @@ func (a *allotment) choiceOf(i int) int {
 
 func (a *allotment) shuns(i, node int) bool {
 	n := a.nodes[node]
-	return a.seekers[i].Shunned[Site{n.group.Ref, n.name}]
+	return a.unassigned[i].Shunned[Site{n.group.Ref, n.name}]
 }
 
-func (a *allotment) staysPut(i int) bool { return a.seekers[i].Idle && a.homes[i] != unseated }
+func (a *allotment) staysPut(i int) bool { return a.unassigned[i].Idle && a.homes[i] != unseated }
 
-// company is what a seeker's partners have taken so far.
+// company is what an unassigned VM's partners have taken so far.
 type company struct {
-	// size counts the seeker too.
+	// size counts the unassigned VM too.
 	size    int
 	anchors map[int]bool
 	groups  map[fleet.Ref]bool
@@ -164,7 +164,7 @@ func (a *allotment) companyOf(i int) company {
 		size: max(1, len(members)), anchors: map[int]bool{}, lanes: map[int]bool{}, homes: map[int]bool{},
 		groups: map[fleet.Ref]bool{}, whole: map[fleet.Ref]bool{},
 	}
-	for site := range a.seekers[i].Shunned {
+	for site := range a.unassigned[i].Shunned {
 		c.groups[site.Group] = true
 	}
 	for _, partner := range members {
@@ -182,7 +182,7 @@ func (a *allotment) companyOf(i int) company {
 	return c
 }
 
-// mayHave reports whether a node could be in a seeker's share, room aside.
+// mayHave reports whether a node could be in an unassigned VM's share, room aside.
 func (a *allotment) mayHave(i, node int, partners company) bool {
 	n := a.nodes[node]
 	shared := partners.groups[n.group.Ref]
@@ -191,14 +191,14 @@ func (a *allotment) mayHave(i, node int, partners company) bool {
 		return false
 	case n.future():
 		// A node that has no name yet can be had only with the whole group.
-		return !shared && (a.sizes[n.group] == 0 || len(a.seekers[i].Need.Groups) >= partners.size)
+		return !shared && (a.sizes[n.group] == 0 || len(a.unassigned[i].Need.Groups) >= partners.size)
 	}
 	return !shared || n.group.Policy.AllowsNodeNames() && !partners.whole[n.group.Ref]
 }
 
-// anchor gives a seeker the best node that it may have, even if none has room.
+// anchor gives an unassigned VM the best node that it may have, even if none has room.
 func (a *allotment) anchor(i int) {
-	idle, d, partners := a.seekers[i].Idle, &a.demands[i], a.companyOf(i)
+	idle, d, partners := a.unassigned[i].Idle, &a.demands[i], a.companyOf(i)
 	if !idle {
 		a.left.vacate(a.homes[i])
 	}

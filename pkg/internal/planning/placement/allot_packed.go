@@ -7,15 +7,15 @@ import (
 
 // repack replaces the anchors by those of a packing.
 func (a *allotment) repack(order []int) {
-	moving := slices.DeleteFunc(slices.Clone(order), func(i int) bool { return a.seekers[i].Idle || a.anchors[i] == nowhere })
+	moving := slices.DeleteFunc(slices.Clone(order), func(i int) bool { return a.unassigned[i].Idle || a.anchors[i] == nowhere })
 	a.left = a.without(a.free, moving)
-	byContest, numbers := map[int][]int{}, Contests(a.items)
+	byDomain, numbers := map[int][]int{}, CapacityDomains(a.items)
 	for _, i := range moving {
-		byContest[numbers[i]] = append(byContest[numbers[i]], i)
+		byDomain[numbers[i]] = append(byDomain[numbers[i]], i)
 	}
 	var packed []bin
-	for _, items := range byContest {
-		packed = append(packed, a.packContest(items, EffortFor(len(items), len(moving))/2)...)
+	for _, items := range byDomain {
+		packed = append(packed, a.packDomain(items, EffortFor(len(items), len(moving))/2)...)
 	}
 	for i := range a.anchors {
 		if !a.staysPut(i) {
@@ -37,23 +37,23 @@ func (a *allotment) repack(order []int) {
 	}
 }
 
-// packContest packs with each partner in the group of its anchor. If that leaves some over, it tries again with partners' groups exchanged.
-func (a *allotment) packContest(items []int, effort Effort) []bin {
+// packDomain packs with each partner in the group of its anchor. If that leaves some over, it tries again with partners' groups exchanged.
+func (a *allotment) packDomain(items []int, effort Effort) []bin {
 	if a.cannotFit(items) {
 		effort = 0
 	}
-	best, homeless := a.packInGroups(items, effort/2)
+	best, unplaced := a.packInGroups(items, effort/2)
 	movable := slices.DeleteFunc(slices.Clone(items), func(i int) bool {
-		return a.demands[i].spreadSet == 0 || len(a.seekers[i].Need.Groups) < 2
+		return a.demands[i].spreadSet == 0 || len(a.unassigned[i].Need.Groups) < 2
 	})
 	// Each try packs everything anew, so a large fleet gets few. It also needs few, since its loads even out.
 	const mostExchanges, vmsPackedInAll = 60, 6000
 	exchanges := min(mostExchanges, vmsPackedInAll/len(items))
 	random := rand.New(rand.NewPCG(0, 4))
-	for try := 0; try < exchanges && len(homeless) > 0 && len(movable) > 0 && effort > 0; try++ {
+	for try := 0; try < exchanges && len(unplaced) > 0 && len(movable) > 0 && effort > 0; try++ {
 		undo := a.changeGroup(movable[random.IntN(len(movable))], random)
-		if bins, left := a.packInGroups(items, effort/(2*mostExchanges)); len(left) <= len(homeless) {
-			best, homeless = bins, left
+		if bins, left := a.packInGroups(items, effort/(2*mostExchanges)); len(left) <= len(unplaced) {
+			best, unplaced = bins, left
 		} else {
 			undo()
 		}
@@ -83,14 +83,14 @@ func (a *allotment) changeGroup(i int, random *rand.Rand) (undo func()) {
 	a.anchors[other] = old
 	a.anchors[i] = drawn
 	for _, changed := range []int{i, other} {
-		if a.seekers[changed].Idle || !a.mayHave(changed, a.anchors[changed], a.companyOf(changed)) {
+		if a.unassigned[changed].Idle || !a.mayHave(changed, a.anchors[changed], a.companyOf(changed)) {
 			undo()
 		}
 	}
 	return undo
 }
 
-func (a *allotment) packInGroups(items []int, effort Effort) (bins []bin, homeless []int) {
+func (a *allotment) packInGroups(items []int, effort Effort) (bins []bin, unplaced []int) {
 	narrowed := slices.Clone(a.demands)
 	for _, i := range items {
 		if narrowed[i].spreadSet != 0 {
@@ -99,7 +99,7 @@ func (a *allotment) packInGroups(items []int, effort Effort) (bins []bin, homele
 	}
 	bins = a.binsFor(items, a.left)
 	packer := newPacker(narrowed, a.largestNode(), 0, int(effort))
-	return bins, packer.rehouse(bins, packer.fillAll(bins, items))
+	return bins, packer.relocate(bins, packer.fillAll(bins, items))
 }
 
 // withinItsGroup is the nodes that a partner may have in the group of its anchor.

@@ -10,7 +10,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
-func drawSeekers(t *rapid.T) (groups []*fleet.NodeGroup, seekers []Seeker) {
+func drawUnassigned(t *rapid.T) (groups []*fleet.NodeGroup, unassigned []UnassignedVM) {
 	var refs []fleet.Ref
 	for g := range rapid.IntRange(1, 3).Draw(t, "groups") {
 		group := emptyGroup(fmt.Sprint("g", g), rapid.IntRange(2, 7).Draw(t, "nodes"))
@@ -34,12 +34,12 @@ func drawSeekers(t *rapid.T) (groups []*fleet.NodeGroup, seekers []Seeker) {
 	for i := range rapid.IntRange(2, 12).Draw(t, "vms") {
 		partners, shape := rapid.SampledFrom([]string{"", "db", "web", "zk"}).Draw(t, "ha"), drawShape(t)
 		shape.LocalSSDGB = 0
-		seekers = append(seekers, Seeker{
+		unassigned = append(unassigned, UnassignedVM{
 			Ref: fleet.Ref{Name: fmt.Sprint("vm", i)}, Need: Need{Shape: shape, Groups: refs},
 			Partners: partners, Shunned: shunned[partners], Idle: rapid.IntRange(0, 5).Draw(t, "stopped") == 0,
 		})
 	}
-	return groups, seekers
+	return groups, unassigned
 }
 
 // sitesOf lists what a share matches, now or once the group has grown.
@@ -62,23 +62,23 @@ func sitesOf(groups []*fleet.NodeGroup, share Share) (sites []Site) {
 func TestNoNodeMatchesTwoPartners(t *testing.T) {
 	var byGroup, byNode int
 	checkMany(t, func(t *rapid.T) {
-		groups, seekers := drawSeekers(t)
-		shares := Allot(groups, seekers, Tightness(rapid.IntRange(0, int(Pinned)).Draw(t, "tightness")))
+		groups, unassigned := drawUnassigned(t)
+		shares := Allot(groups, unassigned, Tightness(rapid.IntRange(0, int(Pinned)).Draw(t, "tightness")))
 		taken := map[string]map[Site]bool{"db": {}, "web": {}, "zk": {}}
 		for i, share := range shares {
-			partners := seekers[i].Partners
+			partners := unassigned[i].Partners
 			if partners == "" {
 				continue
 			}
 			for _, site := range sitesOf(groups, share) {
-				if taken[partners][site] || seekers[i].Shunned[site] {
-					t.Fatalf("%s may share %v with a partner: %v", seekers[i].Name, site, shares)
+				if taken[partners][site] || unassigned[i].Shunned[site] {
+					t.Fatalf("%s may share %v with a partner: %v", unassigned[i].Name, site, shares)
 				}
 				taken[partners][site] = true
 			}
 			forbidsNames := func(g *fleet.NodeGroup) bool { return g.Ref == share.Group && !g.Policy.AllowsNodeNames() }
 			if share.Nodes != nil && (slices.ContainsFunc(groups, forbidsNames) || slices.Contains(share.Nodes, "")) {
-				t.Fatalf("%s names nodes that cannot be named: %v", seekers[i].Name, share)
+				t.Fatalf("%s names nodes that cannot be named: %v", unassigned[i].Name, share)
 			}
 			if share.Nodes != nil {
 				byNode++
@@ -95,13 +95,13 @@ func TestNoNodeMatchesTwoPartners(t *testing.T) {
 func TestPartnersShareAllTheNodesEvenly(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		group, partners := emptyGroup("g", rapid.IntRange(1, 20).Draw(t, "nodes")), rapid.IntRange(2, 5).Draw(t, "partners")
-		seekers := make([]Seeker, partners*rapid.IntRange(1, 6).Draw(t, "HA groups"))
-		for i := range seekers {
+		unassigned := make([]UnassignedVM, partners*rapid.IntRange(1, 6).Draw(t, "HA groups"))
+		for i := range unassigned {
 			shape := drawShape(t)
 			shape.LocalSSDGB = 0
-			seekers[i] = Seeker{Ref: fleet.Ref{Name: fmt.Sprint("vm", i)}, Need: needOf(shape, group), Partners: fmt.Sprint(i / partners)}
+			unassigned[i] = UnassignedVM{Ref: fleet.Ref{Name: fmt.Sprint("vm", i)}, Need: needOf(shape, group), Partners: fmt.Sprint(i / partners)}
 		}
-		for shares := range slices.Chunk(Allot([]*fleet.NodeGroup{group}, seekers, Balanced), partners) {
+		for shares := range slices.Chunk(Allot([]*fleet.NodeGroup{group}, unassigned, Balanced), partners) {
 			var sizes []int
 			total := 0
 			for _, share := range shares {
@@ -120,32 +120,32 @@ func TestPartnersShareAllTheNodesEvenly(t *testing.T) {
 
 func TestPackingsKeepPartnersApart(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		guests := make([]Guest, rapid.IntRange(1, 14).Draw(t, "vms"))
-		for i := range guests {
-			guests[i] = Guest{Shape: drawShape(t), HAGroup: rapid.SampledFrom([]string{"", "db", "web"}).Draw(t, "ha")}
-			guests[i].Shape.LocalSSDGB = 0
+		vms := make([]VMDemand, rapid.IntRange(1, 14).Draw(t, "vms"))
+		for i := range vms {
+			vms[i] = VMDemand{Shape: drawShape(t), HAGroup: rapid.SampledFrom([]string{"", "db", "web"}).Draw(t, "ha")}
+			vms[i].Shape.LocalSSDGB = 0
 		}
 		const effort = 20_000
-		nodes, groups := Pack(guests, n2Node, effort), PackInGroups(guests, n2Node, effort)
+		nodes, groups := Pack(vms, n2Node, effort), PackInGroups(vms, n2Node, effort)
 		apart := slices.Clone(nodes)
 		for _, group := range groups {
 			apart = append(apart, slices.Concat(group...))
 		}
 		for _, together := range apart {
-			var some []Guest
+			var some []VMDemand
 			for _, i := range together {
-				some = append(some, guests[i])
+				some = append(some, vms[i])
 			}
 			if MostPartners(some) > 1 {
 				t.Fatalf("%v has two partners", some)
 			}
 		}
 		for _, packing := range [][][]int{nodes, slices.Concat(groups...)} {
-			if !slices.Equal(slices.Sorted(slices.Values(slices.Concat(packing...))), indices(len(guests))) {
+			if !slices.Equal(slices.Sorted(slices.Values(slices.Concat(packing...))), indices(len(vms))) {
 				t.Fatalf("%v does not hold each VM once", packing)
 			}
 			for _, node := range packing {
-				if !n2Node.Holds(newPacker(demandsOfGuests(guests), n2Node, 0, 0).total(node)) {
+				if !n2Node.Holds(newPacker(demandsOfVMs(vms), n2Node, 0, 0).total(node)) {
 					t.Fatalf("%v overfills a node", node)
 				}
 			}

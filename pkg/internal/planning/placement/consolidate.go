@@ -23,9 +23,9 @@ type Reason int
 
 // The reasons.
 const (
-	// HasStuckTenant is also for a node with use that is no tenant's.
-	HasStuckTenant Reason = iota
-	// LacksRoom means that with the node emptied too, some tenant would find none.
+	// HasStuckVM is also for a node with use that is no VM's.
+	HasStuckVM Reason = iota
+	// LacksRoom means that with the node emptied too, some VM would find none.
 	LacksRoom
 	IsSpare
 	IsKept
@@ -45,15 +45,15 @@ type Consolidation struct {
 }
 
 // Consolidate empties as many of a group's nodes as it can, with the fewest restarts and then the fewest moves.
-func Consolidate(group *fleet.NodeGroup, tenants []Tenant, goal Goal) Consolidation {
-	c := newConsolidator(group, tenants, goal)
+func Consolidate(group *fleet.NodeGroup, evictees []Evictee, goal Goal) Consolidation {
+	c := newConsolidator(group, evictees, goal)
 	c.takeGreedily()
 	if !goal.Quick {
 		for c.best.emptied < c.most && c.emptyOneMore() {
 		}
 		c.cheapen()
 	}
-	result := Consolidation{Evacuation: c.describe(c.best.rehousing), Staying: map[string]Stay{}}
+	result := Consolidation{Evacuation: c.describe(c.best.relocation), Staying: map[string]Stay{}}
 	result.Misses = nil
 	for node, n := range c.nodes {
 		if c.best.leaving[node] {
@@ -72,7 +72,7 @@ const moveBurden, restartBurden burden = 1, 1 << 20
 
 // choice is a set of nodes, tried out.
 type choice struct {
-	*rehousing
+	*relocation
 	emptied int
 	burden  burden
 	works   bool
@@ -85,7 +85,7 @@ func (a choice) beats(b choice) bool {
 type consolidator struct {
 	*evacuator
 	goal Goal
-	// residents has each node's tenants, and burdens what it costs to move them.
+	// residents has each node's VMs, and burdens what it costs to move them.
 	residents [][]int
 	burdens   []burden
 	stopped   []int
@@ -96,22 +96,22 @@ type consolidator struct {
 	random     *rand.Rand
 }
 
-func newConsolidator(group *fleet.NodeGroup, tenants []Tenant, goal Goal) *consolidator {
-	c := &consolidator{evacuator: newEvacuator([]*fleet.NodeGroup{group}, tenants), goal: goal, random: rand.New(rand.NewPCG(0, 5))}
+func newConsolidator(group *fleet.NodeGroup, evictees []Evictee, goal Goal) *consolidator {
+	c := &consolidator{evacuator: newEvacuator([]*fleet.NodeGroup{group}, evictees), goal: goal, random: rand.New(rand.NewPCG(0, 5))}
 	c.residents, c.burdens = make([][]int, len(c.nodes)), make([]burden, len(c.nodes))
-	// unexplained is what each node would still hold if its tenants that can move did.
+	// unexplained is what each node would still hold if its VMs that can move did.
 	unexplained := make(room, len(c.nodes))
 	for node := range c.nodes {
 		unexplained[node] = group.Size.Minus(c.free[node])
 	}
-	var guests []Guest
-	for i, tenant := range tenants {
+	var vms []VMDemand
+	for i, evictee := range evictees {
 		switch home := c.homes[i]; {
-		case tenant.Way == AlreadyStopped:
-			c.stopped, guests = append(c.stopped, i), append(guests, Guest{Shape: tenant.Need.Shape})
+		case evictee.ExitMethod == AlreadyStopped:
+			c.stopped, vms = append(c.stopped, i), append(vms, VMDemand{Shape: evictee.Need.Shape})
 		case home != unseated:
-			c.residents[home.node], guests = append(c.residents[home.node], i), append(guests, Guest{Shape: home.shape})
-			if c.burdens[home.node] += burdenOf(tenant.Way); tenant.Way != Stuck {
+			c.residents[home.node], vms = append(c.residents[home.node], i), append(vms, VMDemand{Shape: home.shape})
+			if c.burdens[home.node] += burdenOf(evictee.ExitMethod); evictee.ExitMethod != Stuck {
 				unexplained.take(home.node, home.shape)
 			}
 		}
@@ -123,14 +123,14 @@ func newConsolidator(group *fleet.NodeGroup, tenants []Tenant, goal Goal) *conso
 	}
 	// Of equals the last go, since best fit is expected to favour the first.
 	slices.SortFunc(c.candidates, func(a, b int) int { return cmp.Or(int(c.burdens[a]-c.burdens[b]), c.free[b].CPUs-c.free[a].CPUs, b-a) })
-	guests = slices.DeleteFunc(guests, func(guest Guest) bool { return !group.Size.Holds(guest.Shape) })
-	needed := LowerBound(guests, group.Size) + goal.Spare
+	vms = slices.DeleteFunc(vms, func(vm VMDemand) bool { return !group.Size.Holds(vm.Shape) })
+	needed := LowerBound(vms, group.Size) + goal.Spare
 	c.most = min(len(c.candidates), len(c.nodes)-max(goal.Keep, needed))
 	c.best = c.try(nil, 0)
 	return c
 }
 
-func burdenOf(way Way) burden {
+func burdenOf(way ExitMethod) burden {
 	if way == ByLiveMove {
 		return moveBurden
 	}
@@ -145,11 +145,11 @@ func (c *consolidator) try(set []int, effortPerVM Effort) choice {
 		leaving[node], movers, tried.burden = true, append(movers, c.residents[node]...), tried.burden+c.burdens[node]
 	}
 	effort := effortPerVM * Effort(len(movers))
-	tried.rehousing = c.rehouse(leaving, movers, effort)
-	if len(tried.homeless) > 0 && effort > 0 {
-		tried.burden += moveBurden * burden(c.makeRoom(tried.rehousing, effort))
+	tried.relocation = c.relocate(leaving, movers, effort)
+	if len(tried.unplaced) > 0 && effort > 0 {
+		tried.burden += moveBurden * burden(c.makeRoom(tried.relocation, effort))
 	}
-	tried.works = len(tried.homeless) == 0 && c.absorbsFailures(tried.rehousing)
+	tried.works = len(tried.unplaced) == 0 && c.absorbsFailures(tried.relocation)
 	return tried
 }
 
@@ -223,12 +223,12 @@ func (c *consolidator) emptyOneMore() bool {
 	latest := c.consider(set, effortPerTriedVM)
 	for mayGoOn := c.round(); !latest.works && len(others) > 0 && mayGoOn(); {
 		out, in := c.random.IntN(len(set)), c.random.IntN(len(others))
-		if len(latest.homeless) > 0 && c.random.IntN(2) == 0 {
-			home := c.homes[latest.homeless[c.random.IntN(len(latest.homeless))]].node
+		if len(latest.unplaced) > 0 && c.random.IntN(2) == 0 {
+			home := c.homes[latest.unplaced[c.random.IntN(len(latest.unplaced))]].node
 			out = max(0, slices.Index(set, home))
 		}
 		set[out], others[in] = others[in], set[out]
-		if next := c.consider(set, effortPerTriedVM); c.packer.weight(next.homeless) <= c.packer.weight(latest.homeless) {
+		if next := c.consider(set, effortPerTriedVM); c.packer.weight(next.unplaced) <= c.packer.weight(latest.unplaced) {
 			latest = next
 		} else {
 			set[out], others[in] = others[in], set[out]
@@ -277,18 +277,18 @@ func (c *consolidator) tryCheapestSets(size int) {
 
 func (c *consolidator) whyStays(node int) Stay {
 	if !slices.Contains(c.candidates, node) {
-		return Stay{Reason: HasStuckTenant}
+		return Stay{Reason: HasStuckVM}
 	}
 	if len(c.nodes)-c.best.emptied <= c.goal.Keep {
 		return Stay{Reason: IsKept}
 	}
 	set, _ := c.bestSet()
 	tried := c.try(append(set, node), 0)
-	if len(tried.homeless) == 0 {
+	if len(tried.unplaced) == 0 {
 		return Stay{Reason: IsSpare}
 	}
 	// One of its own VMs, or a stopped one, explains it best.
 	isTelling := func(i int) bool { return c.homes[i].node == node || c.homes[i] == unseated }
-	at := max(0, slices.IndexFunc(tried.homeless, isTelling))
-	return Stay{Reason: LacksRoom, Miss: c.miss(tried.rehousing, tried.homeless[at])}
+	at := max(0, slices.IndexFunc(tried.unplaced, isTelling))
+	return Stay{Reason: LacksRoom, Miss: c.miss(tried.relocation, tried.unplaced[at])}
 }

@@ -13,9 +13,9 @@ import (
 
 // fragmented is a group whose nodes are filled at random, up to a share of their vCPUs.
 type fragmented struct {
-	group   *fleet.NodeGroup
-	tenants []Tenant
-	homes   []string
+	group    *fleet.NodeGroup
+	evictees []Evictee
+	homes    []string
 }
 
 // fragment makes a tenth of the VMs need a restart.
@@ -30,14 +30,14 @@ func fragment(seed uint64, nodes int, sizes []int, fullest float64) fragmented {
 			if len(node.Residents) > 0 && node.Used().CPUs+cpus > limit {
 				break
 			}
-			vm := fleet.Ref{Name: fmt.Sprint("vm-", len(f.tenants))}
+			vm := fleet.Ref{Name: fmt.Sprint("vm-", len(f.evictees))}
 			shape := fleet.Shape{CPUs: cpus, MemoryMB: cpus << 10 * []int{1, 4, 8}[random.IntN(3)], VMs: 1}
-			tenant := Tenant{Ref: vm, Need: Need{Shape: shape, Groups: []fleet.Ref{f.group.Ref}}, Way: ByLiveMove}
+			evictee := Evictee{Ref: vm, Need: Need{Shape: shape, Groups: []fleet.Ref{f.group.Ref}}, ExitMethod: ByLiveMove}
 			if random.IntN(10) == 0 {
-				tenant.Way = ByRestart
+				evictee.ExitMethod = ByRestart
 			}
 			node.Residents = append(node.Residents, fleet.Resident{Ref: vm, Shape: shape})
-			f.tenants, f.homes = append(f.tenants, tenant), append(f.homes, node.Name)
+			f.evictees, f.homes = append(f.evictees, evictee), append(f.homes, node.Name)
 		}
 		f.group.Nodes = append(f.group.Nodes, node)
 	}
@@ -45,11 +45,11 @@ func fragment(seed uint64, nodes int, sizes []int, fullest float64) fragmented {
 }
 
 func (f fragmented) lowerBound() int {
-	var guests []Guest
-	for _, tenant := range f.tenants {
-		guests = append(guests, Guest{Shape: tenant.Need.Shape})
+	var vms []VMDemand
+	for _, evictee := range f.evictees {
+		vms = append(vms, VMDemand{Shape: evictee.Need.Shape})
 	}
-	return LowerBound(guests, f.group.Size)
+	return LowerBound(vms, f.group.Size)
 }
 
 // carryOut makes the transfers in their order, holds them to the promises, and gives their burden.
@@ -60,16 +60,16 @@ func (f fragmented) carryOut(t testing.TB, c Consolidation) (total burden) {
 		free[node.Name] = f.group.Size.Minus(node.Used())
 	}
 	for _, transfer := range c.Transfers {
-		tenant, from, to := f.tenants[transfer.Tenant], f.homes[transfer.Tenant], transfer.To.Node
-		if !free[to].Holds(tenant.Need.Shape) || from == to {
-			t.Fatalf("%s finds no room on %s", tenant.Name, to)
+		evictee, from, to := f.evictees[transfer.Evictee], f.homes[transfer.Evictee], transfer.To.Node
+		if !free[to].Holds(evictee.Need.Shape) || from == to {
+			t.Fatalf("%s finds no room on %s", evictee.Name, to)
 		}
-		free[from], free[to], total = free[from].Plus(tenant.Need.Shape), free[to].Minus(tenant.Need.Shape), total+burdenOf(tenant.Way)
+		free[from], free[to], total = free[from].Plus(evictee.Need.Shape), free[to].Minus(evictee.Need.Shape), total+burdenOf(evictee.ExitMethod)
 	}
 	for _, transfer := range c.Transfers {
-		tenant, from := f.tenants[transfer.Tenant], f.homes[transfer.Tenant]
-		if !slices.Contains(c.Emptied, from) && (free[from].Holds(tenant.Need.Shape) || tenant.Way != ByLiveMove) {
-			t.Errorf("%s leaves %s, which stays, for nothing or by a restart", tenant.Name, from)
+		evictee, from := f.evictees[transfer.Evictee], f.homes[transfer.Evictee]
+		if !slices.Contains(c.Emptied, from) && (free[from].Holds(evictee.Need.Shape) || evictee.ExitMethod != ByLiveMove) {
+			t.Errorf("%s leaves %s, which stays, for nothing or by a restart", evictee.Name, from)
 		}
 	}
 	for _, node := range c.Emptied {
@@ -103,9 +103,9 @@ func (f fragmented) bestByBruteForce() (most int, least burden) {
 				free = append(free, f.group.Size.Minus(node.Used()))
 				continue
 			}
-			for i, tenant := range f.tenants {
+			for i, evictee := range f.evictees {
 				if f.homes[i] == node.Name {
-					shapes, total = append(shapes, tenant.Need.Shape), total+burdenOf(tenant.Way)
+					shapes, total = append(shapes, evictee.Need.Shape), total+burdenOf(evictee.ExitMethod)
 				}
 			}
 		}
@@ -119,7 +119,7 @@ func (f fragmented) bestByBruteForce() (most int, least burden) {
 func TestConsolidationOfSmallGroupsIsTheBest(t *testing.T) {
 	for seed := range uint64(150) {
 		f := fragment(seed, 3+int(seed%4), []int{8, 16, 16, 32, 48}, 0.9)
-		c := Consolidate(f.group, f.tenants, Goal{})
+		c := Consolidate(f.group, f.evictees, Goal{})
 		total := f.carryOut(t, c)
 		most, least := f.bestByBruteForce()
 		if len(c.Emptied) < most || len(c.Emptied) == most && total > least {
@@ -131,7 +131,7 @@ func TestConsolidationOfSmallGroupsIsTheBest(t *testing.T) {
 func TestSpareNodesAbsorbAnyFailure(t *testing.T) {
 	for seed := range uint64(20) {
 		f, spare := fragment(seed, 8, []int{4, 8, 16}, 0.5), 1+int(seed%2)
-		c := Consolidate(f.group, f.tenants, Goal{Spare: spare})
+		c := Consolidate(f.group, f.evictees, Goal{Spare: spare})
 		f.carryOut(t, c)
 		if extra := len(c.Staying) - f.lowerBound(); extra < spare || extra > spare+1 {
 			t.Errorf("seed %d: %d nodes stay beyond the lower bound, for %d spare", seed, extra, spare)
@@ -163,7 +163,7 @@ func BenchmarkConsolidate(b *testing.B) {
 				for seed := range uint64(seeds) {
 					f := fragment(seed, nodes, mixes[seed%4], []float64{0.5, 0.8, 1}[seed%3])
 					began := time.Now()
-					c := Consolidate(f.group, f.tenants, Goal{})
+					c := Consolidate(f.group, f.evictees, Goal{})
 					slowest = max(slowest, time.Since(began))
 					f.carryOut(b, c)
 					over := len(c.Staying) - f.lowerBound()

@@ -2,43 +2,43 @@ package placement
 
 import "slices"
 
-// outlook is what is known of the VMs that wait.
-type outlook int
+// forecast is what is known of the VMs that wait.
+type forecast int
 
 const (
-	// roomy means that they are proved to fit in any order.
-	roomy outlook = iota
+	// fitsInAnyOrder means that they are proved to fit in any order.
+	fitsInAnyOrder forecast = iota
 	// provedInOrder means that they are proved to fit at full width, as long as none takes the room of one that it passes.
 	provedInOrder
 	// expectedInOrder means the same, on the word of a forecast.
 	expectedInOrder
 	// packed means that they fit only if their batches go one after another.
 	packed
-	// adrift means that a packing has to be found, once those in flight have landed.
-	adrift
+	// needsRepacking means that a packing has to be found, once those in flight have landed.
+	needsRepacking
 )
 
-// course is how the rest of a contest is to go.
+// course is how the rest of a capacity domain is to go.
 type course struct {
-	outlook outlook
-	// batches has each item's batch, for when the outlook is packed.
+	forecast forecast
+	// batches has each item's batch, for when the forecast is packed.
 	batches []int
 	// hasLeftCourse stays set once something has happened that the plan did not allow for.
 	hasLeftCourse bool
-	// untilReview counts the admissions for which the outlook holds.
+	// untilReview counts the admissions for which the forecast holds.
 	untilReview int
 }
 
 // followPlan begins with the plan's order and batches, which were made for these nodes.
-func (c *contest) followPlan() { c.outlook, c.untilReview = packed, 0 }
+func (c *capacityDomain) followPlan() { c.forecast, c.untilReview = packed, 0 }
 
-// leaveCourse notes that something has happened which the outlook did not allow for.
-func (c *contest) leaveCourse() {
-	c.outlook, c.untilReview, c.stalledAt, c.hasLeftCourse = adrift, 0, notStalled, true
+// leaveCourse notes that something has happened which the forecast did not allow for.
+func (c *capacityDomain) leaveCourse() {
+	c.forecast, c.untilReview, c.stalledAt, c.hasLeftCourse = needsRepacking, 0, notStalled, true
 }
 
-func (c *contest) reviewIfDue() {
-	isDue := c.untilReview <= 0 && c.outlook != roomy
+func (c *capacityDomain) reviewIfDue() {
+	isDue := c.untilReview <= 0 && c.forecast != fitsInAnyOrder
 	if isDue {
 		// A review takes as long as there are VMs left, so a long run has them further apart.
 		const reviewsPerRest = 8
@@ -52,19 +52,21 @@ func (c *contest) reviewIfDue() {
 	}
 }
 
-func (c *contest) isIdleAndAdrift() bool { return c.outlook == adrift && len(c.flying) == 0 }
+func (c *capacityDomain) isIdleAndAdrift() bool {
+	return c.forecast == needsRepacking && len(c.flying) == 0
+}
 
 // review looks for a way to go on at full width, from the nodes as they are.
-func (c *contest) review() {
+func (c *capacityDomain) review() {
 	if c.fitInAnyOrder(c.free, c.flying, c.waiting) {
-		c.outlook = roomy
+		c.forecast = fitsInAnyOrder
 		return
 	}
-	if c.outlook == provedInOrder || c.goWideIn(c.waiting) {
+	if c.forecast == provedInOrder || c.goWideIn(c.waiting) {
 		return
 	}
-	if c.outlook == packed && c.hasPartnersElsewhere {
-		// The plan's order allows for those partners. Another might leave each contest waiting for the other.
+	if c.forecast == packed && c.hasPartnersElsewhere {
+		// The plan's order allows for those partners. Another might leave each capacity domain waiting for the other.
 		return
 	}
 	for order := range c.fittingOrders(c.waiting) {
@@ -72,18 +74,18 @@ func (c *contest) review() {
 			return
 		}
 	}
-	if c.outlook != packed {
-		c.outlook = adrift
+	if c.forecast != packed {
+		c.forecast = needsRepacking
 	}
 }
 
 // goWideIn adopts an order of the waiting VMs, if they will fit in it at full width.
-func (c *contest) goWideIn(order []int) bool {
+func (c *capacityDomain) goWideIn(order []int) bool {
 	switch {
 	case c.fitInThisOrder(c.free, c.flying, order):
-		c.outlook = provedInOrder
+		c.forecast = provedInOrder
 	case c.rehearsalsFit(c.free, c.flying, order):
-		c.outlook = expectedInOrder
+		c.forecast = expectedInOrder
 	default:
 		return false
 	}
@@ -92,12 +94,12 @@ func (c *contest) goWideIn(order []int) bool {
 }
 
 // repack searches for a packing of the waiting VMs. Those that it leaves over go last in their waves.
-func (c *contest) repack() {
+func (c *capacityDomain) repack() {
 	items, keys := make([]Item, len(c.waiting)), make([]needKeys, len(c.waiting))
 	for place, i := range c.waiting {
 		items[place], keys[place] = c.items[i], c.keys[i]
 	}
-	rest := newProblem(c.board, items, keys, c.width)
+	rest := newProblem(c.usableNodes, items, keys, c.width)
 	t := rest.search(indices(len(items)), EffortFor(len(items), len(c.items))/4)
 	for place, batch := range rest.batchesOf(t) {
 		c.batches[c.waiting[place]] = batch
@@ -108,11 +110,11 @@ func (c *contest) repack() {
 	order := pick(c.waiting, slices.Concat(t.order, t.left))
 	slices.SortStableFunc(order, func(a, b int) int { return c.items[a].Wave - c.items[b].Wave })
 	c.reorder(order)
-	c.outlook = packed
+	c.forecast = packed
 }
 
 // reorder deals the waiting VMs' turns out anew.
-func (c *contest) reorder(order []int) {
+func (c *capacityDomain) reorder(order []int) {
 	for place, turn := range pick(c.turns, c.waiting) {
 		c.turns[order[place]] = turn
 	}
@@ -120,14 +122,14 @@ func (c *contest) reorder(order []int) {
 }
 
 // isDue reports whether the course lets an item go now.
-func (c *contest) isDue(item int) bool {
+func (c *capacityDomain) isDue(item int) bool {
 	switch {
-	case c.turns[item] >= c.stalledAt, c.outlook == adrift:
+	case c.turns[item] >= c.stalledAt, c.forecast == needsRepacking:
 		return false
-	case c.outlook == expectedInOrder && c.width == 1:
+	case c.forecast == expectedInOrder && c.width == 1:
 		// Passing gains a serial run nothing, and was not rehearsed.
 		return item == c.waiting[0]
-	case c.outlook == packed:
+	case c.forecast == packed:
 		inAnotherBatch := func(other int) bool { return c.batches[other] != c.batches[item] }
 		return !inAnotherBatch(c.waiting[0]) && !slices.ContainsFunc(c.flying, inAnotherBatch)
 	}
@@ -135,8 +137,8 @@ func (c *contest) isDue(item int) bool {
 }
 
 // passedBy lists the VMs ahead of an item whose room depends on their going first.
-func (c *contest) passedBy(item int) []int {
-	if c.outlook != provedInOrder && c.outlook != expectedInOrder {
+func (c *capacityDomain) passedBy(item int) []int {
+	if c.forecast != provedInOrder && c.forecast != expectedInOrder {
 		return nil
 	}
 	at, _ := c.placeOf(item)

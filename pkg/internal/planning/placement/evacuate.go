@@ -9,13 +9,13 @@ import (
 
 // This file finds room for the VMs of nodes that are to be emptied.
 
-// Way is how a VM can leave its node.
-type Way int
+// ExitMethod is how a VM can leave its node.
+type ExitMethod int
 
 // The ways.
 const (
 	// Stuck means that it cannot.
-	Stuck Way = iota
+	Stuck ExitMethod = iota
 	ByLiveMove
 	ByRestart
 	// ByBestFit is a restart that no affinity steers, so the VM lands where Google puts it.
@@ -24,116 +24,116 @@ const (
 	AlreadyStopped
 )
 
-// Tenant is a VM whose room matters when nodes are emptied.
-type Tenant struct {
+// Evictee is a VM whose room matters when nodes are emptied.
+type Evictee struct {
 	fleet.Ref
 	// Need has the affinities that the VM's owner gave it.
-	Need Need
-	Way  Way
-	// Partners is the same for tenants that must not go to one node, and Shunned has the nodes on which its partners run.
+	Need       Need
+	ExitMethod ExitMethod
+	// Partners is the same for VMs that must not go to one node, and Shunned has the nodes on which its partners run.
 	// Its own node is never shunned.
 	Partners string
 	Shunned  []Site
 }
 
-// Transfer is a tenant's move, with the tenant by index.
+// Transfer is a VM's move, with the VM by index.
 type Transfer struct {
-	Tenant int
-	To     Site
+	Evictee int
+	To      Site
 }
 
-// Miss is a tenant that has no node to go to.
+// Miss is a VM that has no node to go to.
 type Miss struct {
-	Tenant  int
+	Evictee int
 	Closest NearMiss
 	// BesidePartner is set if only its partners are in the way.
 	BesidePartner bool
 }
 
-// Evacuation says where the tenants go, in an order in which they can.
+// Evacuation says where the VMs go, in an order in which they can.
 type Evacuation struct {
 	Transfers []Transfer
 	Misses    []Miss
 }
 
-// Evacuate moves the tenants of some nodes to the others. It counts on no autoscaler, since a pin cannot name a node that is yet to come.
-func Evacuate(groups []*fleet.NodeGroup, tenants []Tenant, nodes fleet.NodeSet) Evacuation {
-	e := newEvacuator(groups, tenants)
+// Evacuate moves the VMs of some nodes to the others. It counts on no autoscaler, since a pin cannot name a node that is yet to come.
+func Evacuate(groups []*fleet.NodeGroup, evictees []Evictee, nodes fleet.NodeSet) Evacuation {
+	e := newEvacuator(groups, evictees)
 	leaving := make([]bool, len(e.nodes))
 	for i, n := range e.nodes {
 		leaving[i] = slices.Contains(nodes[n.group.Ref], n.name)
 	}
-	// A node that is not ready is not on the board, and its VMs need room all the same.
+	// A node that is not ready is not usable, and its VMs need room all the same.
 	var movers []int
-	for i, tenant := range tenants {
-		if tenant.Way != Stuck {
+	for i, evictee := range evictees {
+		if evictee.ExitMethod != Stuck {
 			movers = append(movers, i)
 		}
 	}
-	return e.describe(e.rehouse(leaving, movers, EffortFor(len(movers), len(movers))/10))
+	return e.describe(e.relocate(leaving, movers, EffortFor(len(movers), len(movers))/10))
 }
 
 // evacuator tries out sets of nodes to empty.
 type evacuator struct {
-	*board
-	tenants []Tenant
-	homes   []seat
-	// demands leave out the nodes of each tenant's partners, and unshunned do not.
+	*usableNodes
+	evictees []Evictee
+	homes    []seat
+	// demands leave out the nodes of each VM's partners, and unshunned do not.
 	demands, unshunned []demand
 	packer             *packer
 	// spent counts the steps that all tries have taken.
 	spent Effort
 }
 
-func newEvacuator(groups []*fleet.NodeGroup, tenants []Tenant) *evacuator {
+func newEvacuator(groups []*fleet.NodeGroup, evictees []Evictee) *evacuator {
 	fixed := make([]*fleet.NodeGroup, len(groups))
 	for i, group := range groups {
 		fixed[i] = new(*group)
 		fixed[i].MaxNodes = 0
 	}
-	return evacuatorOn(newBoard(fixed), tenants)
+	return evacuatorOn(newUsableNodes(fixed), evictees)
 }
 
-func evacuatorOn(b *board, tenants []Tenant) *evacuator {
-	e, sets := &evacuator{board: b, tenants: tenants}, spreadSets{}
-	for _, tenant := range tenants {
-		d := b.demand(tenant.Need, tenant.Need.key())
+func evacuatorOn(b *usableNodes, evictees []Evictee) *evacuator {
+	e, sets := &evacuator{usableNodes: b, evictees: evictees}, spreadSets{}
+	for _, evictee := range evictees {
+		d := b.demand(evictee.Need, evictee.Need.key())
 		if d.class == nil {
 			d.class = b.classOf(func(node) bool { return false })
 		}
-		e.homes, e.unshunned = append(e.homes, b.seatOf(tenant.Ref)), append(e.unshunned, d)
-		if len(tenant.Shunned) > 0 {
-			home := b.seatOf(tenant.Ref).node
+		e.homes, e.unshunned = append(e.homes, b.seatOf(evictee.Ref)), append(e.unshunned, d)
+		if len(evictee.Shunned) > 0 {
+			home := b.seatOf(evictee.Ref).node
 			d.class = b.classOf(func(n node) bool {
 				isHome := home != nowhere && n.site() == b.nodes[home].site()
-				return tenant.Need.allows(n) && (isHome || !slices.Contains(tenant.Shunned, n.site()))
+				return evictee.Need.allows(n) && (isHome || !slices.Contains(evictee.Shunned, n.site()))
 			})
 		}
-		d.spreadSet = sets.of(tenant.Partners)
+		d.spreadSet = sets.of(evictee.Partners)
 		e.demands = append(e.demands, d)
 	}
-	e.packer = newPacker(e.demands, (&problem{board: b}).largestNode(), 0, 0)
+	e.packer = newPacker(e.demands, (&problem{usableNodes: b}).largestNode(), 0, 0)
 	return e
 }
 
 func (n node) site() Site { return Site{n.group.Ref, n.name} }
 
-// rehousing is one try.
-type rehousing struct {
+// relocation is one try.
+type relocation struct {
 	leaving []bool
 	// steered are the restarts that go by best fit, in order, and landings the nodes that they get.
 	steered, landings []int
-	// bins are the nodes that stay, with the other tenants that go there.
+	// bins are the nodes that stay, with the other VMs that go there.
 	bins     []bin
-	homeless []int
+	unplaced []int
 }
 
-// rehouse finds the movers room on the nodes that stay. With no effort it tries only the obvious way.
-func (e *evacuator) rehouse(leaving []bool, movers []int, effort Effort) *rehousing {
-	r, free := &rehousing{leaving: leaving}, slices.Clone(e.free)
+// relocate finds the movers room on the nodes that stay. With no effort it tries only the obvious way.
+func (e *evacuator) relocate(leaving []bool, movers []int, effort Effort) *relocation {
+	r, free := &relocation{leaving: leaving}, slices.Clone(e.free)
 	var steered, packed []int
 	for _, i := range movers {
-		if e.tenants[i].Way == ByBestFit {
+		if e.evictees[i].ExitMethod == ByBestFit {
 			steered = append(steered, i)
 		} else {
 			packed = append(packed, i)
@@ -145,12 +145,12 @@ func (e *evacuator) rehouse(leaving []bool, movers []int, effort Effort) *rehous
 			r.bins = append(r.bins, bin{node: node, room: free[node]})
 		}
 	}
-	r.homeless = append(r.homeless, e.pack(r.bins, packed, effort)...)
+	r.unplaced = append(r.unplaced, e.pack(r.bins, packed, effort)...)
 	return r
 }
 
-// steer restarts tenants one by one, the largest first, and again for as long as that lets another leave.
-func (e *evacuator) steer(r *rehousing, free room, waiting []int) {
+// steer restarts VMs one by one, the largest first, and again for as long as that lets another leave.
+func (e *evacuator) steer(r *relocation, free room, waiting []int) {
 	e.packer.heaviestFirst(waiting)
 	for before := -1; before < len(r.steered); {
 		before = len(r.steered)
@@ -167,11 +167,11 @@ func (e *evacuator) steer(r *rehousing, free room, waiting []int) {
 			return true
 		})
 	}
-	r.homeless = waiting
+	r.unplaced = waiting
 }
 
-// mayMeetPartner reports whether a partner's node has room for a tenant. Best fit is too little to rely on for that.
-func (e *evacuator) mayMeetPartner(r *rehousing, free room, i int) bool {
+// mayMeetPartner reports whether a partner's node has room for a VM. Best fit is too little to rely on for that.
+func (e *evacuator) mayMeetPartner(r *relocation, free room, i int) bool {
 	d := &e.unshunned[i]
 	for k, other := range r.steered {
 		if set := e.demands[i].spreadSet; set != 0 && e.demands[other].spreadSet == set && d.fits(r.landings[k], free[r.landings[k]]) {
@@ -179,11 +179,11 @@ func (e *evacuator) mayMeetPartner(r *rehousing, free room, i int) bool {
 		}
 	}
 	isPartners := func(node int) bool { return !e.demands[i].class.allows[node] && d.fits(node, free[node]) }
-	return len(e.tenants[i].Shunned) > 0 && slices.ContainsFunc(d.class.nodes, isPartners)
+	return len(e.evictees[i].Shunned) > 0 && slices.ContainsFunc(d.class.nodes, isPartners)
 }
 
-// pack fills empty bins by best fit, the hardest tenants first, and searches on if that leaves some over.
-func (e *evacuator) pack(bins []bin, items []int, effort Effort) (homeless []int) {
+// pack fills empty bins by best fit, the hardest VMs first, and searches on if that leaves some over.
+func (e *evacuator) pack(bins []bin, items []int, effort Effort) (unplaced []int) {
 	e.spent += Effort(len(items)*len(bins) + len(e.nodes))
 	items = slices.Clone(items)
 	e.packer.heaviestFirst(items)
@@ -200,12 +200,12 @@ func (e *evacuator) pack(bins []bin, items []int, effort Effort) (homeless []int
 			}
 		}
 		if best == nowhere {
-			homeless = append(homeless, i)
+			unplaced = append(unplaced, i)
 			continue
 		}
 		bins[best].items, filled[best] = append(bins[best].items, i), e.packer.with(filled[best], i)
 	}
-	return e.searchOn(e.packer, bins, homeless, effort)
+	return e.searchOn(e.packer, bins, unplaced, effort)
 }
 
 func (e *evacuator) isTighter(b, other *bin) bool {
@@ -215,21 +215,21 @@ func (e *evacuator) isTighter(b, other *bin) bool {
 	return cmp.Or(b.room.CPUs-other.room.CPUs, b.room.MemoryMB-other.room.MemoryMB) < 0
 }
 
-func (e *evacuator) searchOn(p *packer, bins []bin, homeless []int, effort Effort) []int {
+func (e *evacuator) searchOn(p *packer, bins []bin, unplaced []int, effort Effort) []int {
 	mayFit := func(i int) bool {
 		return slices.ContainsFunc(bins, func(b bin) bool { return p.demands[i].fits(b.node, b.room) })
 	}
-	if effort == 0 || !slices.ContainsFunc(homeless, mayFit) {
-		return homeless
+	if effort == 0 || !slices.ContainsFunc(unplaced, mayFit) {
+		return unplaced
 	}
 	p.steps = int(effort)
-	homeless = p.rehouse(bins, homeless)
+	unplaced = p.relocate(bins, unplaced)
 	e.spent += effort - Effort(p.steps)
-	return homeless
+	return unplaced
 }
 
-// left is the room on each node that stays once the tenants have moved. The other nodes have none.
-func (e *evacuator) left(r *rehousing) room {
+// left is the room on each node that stays once the VMs have moved. The other nodes have none.
+func (e *evacuator) left(r *relocation) room {
 	free := make(room, len(e.nodes))
 	for _, b := range r.bins {
 		free[b.node] = b.room.Minus(e.packer.total(b.items))
@@ -237,7 +237,7 @@ func (e *evacuator) left(r *rehousing) room {
 	return free
 }
 
-func (e *evacuator) describe(r *rehousing) (evacuation Evacuation) {
+func (e *evacuator) describe(r *relocation) (evacuation Evacuation) {
 	var makingRoom, others []Transfer
 	for k, i := range r.steered {
 		others = append(others, Transfer{i, e.nodes[r.landings[k]].site()})
@@ -245,7 +245,7 @@ func (e *evacuator) describe(r *rehousing) (evacuation Evacuation) {
 	for _, b := range r.bins {
 		for _, i := range b.items {
 			switch home, transfer := e.homes[i].node, (Transfer{i, e.nodes[b.node].site()}); {
-			case home == b.node || e.tenants[i].Way == AlreadyStopped:
+			case home == b.node || e.evictees[i].ExitMethod == AlreadyStopped:
 			case home != nowhere && !r.leaving[home]:
 				makingRoom = append(makingRoom, transfer)
 			default:
@@ -253,20 +253,20 @@ func (e *evacuator) describe(r *rehousing) (evacuation Evacuation) {
 			}
 		}
 	}
-	slices.SortFunc(others[len(r.steered):], func(a, b Transfer) int { return a.Tenant - b.Tenant })
+	slices.SortFunc(others[len(r.steered):], func(a, b Transfer) int { return a.Evictee - b.Evictee })
 	evacuation.Transfers = append(makingRoom, others...)
-	for _, i := range slices.Sorted(slices.Values(r.homeless)) {
+	for _, i := range slices.Sorted(slices.Values(r.unplaced)) {
 		evacuation.Misses = append(evacuation.Misses, e.miss(r, i))
 	}
 	return evacuation
 }
 
-func (e *evacuator) miss(r *rehousing, i int) Miss {
+func (e *evacuator) miss(r *relocation, i int) Miss {
 	d, free := e.unshunned[i], e.left(r)
 	staying := slices.DeleteFunc(slices.Clone(d.class.nodes), func(node int) bool { return r.leaving[node] })
 	d.class = &class{allows: d.class.allows, nodes: staying}
-	miss := Miss{Tenant: i, Closest: (&problem{board: e.board}).closest(free, d)}
-	hasPartners := len(e.tenants[i].Shunned) > 0 || e.demands[i].spreadSet != 0
+	miss := Miss{Evictee: i, Closest: (&problem{usableNodes: e.usableNodes}).closest(free, d)}
+	hasPartners := len(e.evictees[i].Shunned) > 0 || e.demands[i].spreadSet != 0
 	miss.BesidePartner = hasPartners && miss.Closest.Obstacle == NoObstacle
 	return miss
 }

@@ -9,38 +9,38 @@ import (
 
 // This file asks what room is left for VMs that do not need it yet: stopped ones, and those of a node that fails.
 
-// House finds nodes for VMs that are on none, all at once. It lists a transfer for each that fits, and a miss for each that
-// does not. Moves, purchases, deletions and the audit all ask it whether earmarked room is there.
+// RoomToStart finds nodes for VMs that are on none, all at once. It lists a transfer for each that fits, and a miss for each that
+// does not. Moves, purchases, deletions and the audit all ask it whether room kept for later starts is there.
 // The first senior of the needs never go without for the sake of the others.
-func House(groups []*fleet.NodeGroup, needs []Need, senior int) Evacuation {
-	b := newBoard(groups)
-	return b.house(b.free, needs, senior)
+func RoomToStart(groups []*fleet.NodeGroup, needs []Need, senior int) Evacuation {
+	b := newUsableNodes(groups)
+	return b.roomToStart(b.free, needs, senior)
 }
 
-func (b *board) house(free room, needs []Need, senior int) Evacuation {
-	tenants := make([]Tenant, len(needs))
+func (b *usableNodes) roomToStart(free room, needs []Need, senior int) Evacuation {
+	evictees := make([]Evictee, len(needs))
 	for i, need := range needs {
-		tenants[i] = Tenant{Need: need, Way: ByRestart}
+		evictees[i] = Evictee{Need: need, ExitMethod: ByRestart}
 	}
-	// Use that a node does not name is seated under the empty name, which these tenants have too.
+	// Use that a node does not name is seated under the empty name, which these VMs have too.
 	unseated := *b
 	unseated.seats, unseated.free = nil, free
-	e, all := evacuatorOn(&unseated, tenants), indices(len(needs))
+	e, all := evacuatorOn(&unseated, evictees), indices(len(needs))
 	noneLeave, effort := make([]bool, len(e.nodes)), EffortFor(len(needs), len(needs))/20
-	together := e.describe(e.rehouse(noneLeave, all, effort))
-	if senior == len(needs) || !slices.ContainsFunc(together.Misses, func(miss Miss) bool { return miss.Tenant < senior }) {
+	together := e.describe(e.relocate(noneLeave, all, effort))
+	if senior == len(needs) || !slices.ContainsFunc(together.Misses, func(miss Miss) bool { return miss.Evictee < senior }) {
 		return together
 	}
-	first := e.rehouse(noneLeave, all[:senior], effort)
+	first := e.relocate(noneLeave, all[:senior], effort)
 	seniors := e.describe(first)
 	unseated.free = e.left(first)
-	juniors := e.describe(e.rehouse(noneLeave, all[senior:], effort))
+	juniors := e.describe(e.relocate(noneLeave, all[senior:], effort))
 	return Evacuation{Transfers: append(seniors.Transfers, juniors.Transfers...), Misses: append(seniors.Misses, juniors.Misses...)}
 }
 
-// absorbs reports whether the tenants would find room on the nodes that are not lost.
+// absorbs reports whether the VMs would find room on the nodes that are not lost.
 // One that only lost nodes match is taken to be given others, since no spare node would help it.
-func (e *evacuator) absorbs(free room, lost, tenants []int) bool {
+func (e *evacuator) absorbs(free room, lost, evictees []int) bool {
 	var bins []bin
 	for node := range e.nodes {
 		if !slices.Contains(lost, node) && free[node] != (fleet.Shape{}) {
@@ -48,8 +48,8 @@ func (e *evacuator) absorbs(free room, lost, tenants []int) bool {
 		}
 	}
 	anywhere := e.classOf(func(node) bool { return true })
-	displaced := evacuator{board: e.board}
-	for _, i := range tenants {
+	displaced := evacuator{usableNodes: e.usableNodes}
+	for _, i := range evictees {
 		d := e.unshunned[i]
 		if !slices.ContainsFunc(bins, func(b bin) bool { return d.class.allows[b.node] }) {
 			d.class = anywhere
@@ -58,59 +58,59 @@ func (e *evacuator) absorbs(free room, lost, tenants []int) bool {
 	}
 	displaced.packer = newPacker(displaced.demands, e.nodes[lost[0]].group.Size, 0, 0)
 	const effortPerVM = 200
-	homeless := displaced.pack(bins, indices(len(tenants)), effortPerVM*Effort(len(tenants)))
+	unplaced := displaced.pack(bins, indices(len(evictees)), effortPerVM*Effort(len(evictees)))
 	e.spent += displaced.spent
-	return len(homeless) == 0
+	return len(unplaced) == 0
 }
 
 // absorbsFailures tries the loss of each node that stays, together with as many of the fullest as the goal asks for.
-func (c *consolidator) absorbsFailures(r *rehousing) bool {
+func (c *consolidator) absorbsFailures(r *relocation) bool {
 	if c.goal.Spare == 0 {
 		return true
 	}
-	free, tenants := c.left(r), c.tenantsAfter(r)
+	free, evictees := c.left(r), c.evicteesAfter(r)
 	var fullestFirst []int
 	for _, b := range r.bins {
 		fullestFirst = append(fullestFirst, b.node)
 	}
-	slices.SortStableFunc(fullestFirst, func(a, b int) int { return cmp.Compare(c.packer.weight(tenants[b]), c.packer.weight(tenants[a])) })
+	slices.SortStableFunc(fullestFirst, func(a, b int) int { return cmp.Compare(c.packer.weight(evictees[b]), c.packer.weight(evictees[a])) })
 	if len(fullestFirst) < c.goal.Spare {
 		return false
 	}
 	for _, node := range fullestFirst[c.goal.Spare-1:] {
 		lost := append(slices.Clone(fullestFirst[:c.goal.Spare-1]), node)
-		if !c.absorbs(free, lost, slices.Concat(pick(tenants, lost)...)) {
+		if !c.absorbs(free, lost, slices.Concat(pick(evictees, lost)...)) {
 			return false
 		}
 	}
 	return true
 }
 
-// tenantsAfter lists who is on each node that stays, or has room kept there.
-func (c *consolidator) tenantsAfter(r *rehousing) [][]int {
-	tenants, placed := make([][]int, len(c.nodes)), make([]bool, len(c.tenants))
+// evicteesAfter lists who is on each node that stays, or has room kept there.
+func (c *consolidator) evicteesAfter(r *relocation) [][]int {
+	evictees, placed := make([][]int, len(c.nodes)), make([]bool, len(c.evictees))
 	for k, i := range r.steered {
-		tenants[r.landings[k]] = append(tenants[r.landings[k]], i)
+		evictees[r.landings[k]] = append(evictees[r.landings[k]], i)
 	}
 	for _, b := range r.bins {
 		for _, i := range b.items {
-			tenants[b.node], placed[i] = append(tenants[b.node], i), true
+			evictees[b.node], placed[i] = append(evictees[b.node], i), true
 		}
 	}
 	for _, b := range r.bins {
 		for _, i := range c.residents[b.node] {
 			if !placed[i] {
-				tenants[b.node] = append(tenants[b.node], i)
+				evictees[b.node] = append(evictees[b.node], i)
 			}
 		}
 	}
-	return tenants
+	return evictees
 }
 
 // SurvivesFullest reports whether the VMs of a group's fullest node would find room on its others, or on any that an autoscaler adds.
 // affinitiesOf is nil for a VM that has not been read.
 func SurvivesFullest(group *fleet.NodeGroup, affinitiesOf func(fleet.Ref) fleet.Affinities) (fullest string, survives bool) {
-	b := newBoard([]*fleet.NodeGroup{group})
+	b := newUsableNodes([]*fleet.NodeGroup{group})
 	if len(b.seats) == 0 {
 		return "", true
 	}
@@ -118,18 +118,18 @@ func SurvivesFullest(group *fleet.NodeGroup, affinitiesOf func(fleet.Ref) fleet.
 		return min(share(b.free[node].CPUs, group.Size.CPUs), share(b.free[node].MemoryMB, group.Size.MemoryMB))
 	}
 	lost := slices.MinFunc(indices(len(b.nodes)), func(x, y int) int { return cmp.Compare(emptiness(x), emptiness(y)) })
-	var tenants []Tenant
+	var evictees []Evictee
 	for _, resident := range group.OccupantsOf([]string{b.nodes[lost].name}) {
 		need := Need{Shape: resident.Shape, Groups: []fleet.Ref{group.Ref}, Affinities: affinitiesOf(resident.Ref)}
-		tenants = append(tenants, Tenant{Need: need})
+		evictees = append(evictees, Evictee{Need: need})
 	}
-	return b.nodes[lost].name, evacuatorOn(b, tenants).absorbs(b.free, []int{lost}, indices(len(tenants)))
+	return b.nodes[lost].name, evacuatorOn(b, evictees).absorbs(b.free, []int{lost}, indices(len(evictees)))
 }
 
 // Prospects says where a running VM could be once it has been placed anew. open has every node that would take it,
 // and likely those that best fit would pick, by one weighing or another.
 func Prospects(groups []*fleet.NodeGroup, vm fleet.Ref, need Need) (open, likely []Site) {
-	b := newBoard(groups)
+	b := newUsableNodes(groups)
 	b.unseat(vm)
 	d := demand{shape: need.Shape, class: b.classOf(need.allows)}
 	for _, node := range d.class.nodes {

@@ -98,7 +98,7 @@ const nowhere = -1
 
 // bestFit picks a node as Google would. The autoscaler adds a node only when
 // no existing one fits.
-func (b *board) bestFit(free room, d demand, weigh weighing) int {
+func (b *usableNodes) bestFit(free room, d demand, weigh weighing) int {
 	best := nowhere
 	for _, i := range d.class.nodes {
 		if d.fits(i, free[i]) && (best == nowhere || b.isBetter(i, best, free, d.shape, weigh)) {
@@ -108,7 +108,7 @@ func (b *board) bestFit(free room, d demand, weigh weighing) int {
 	return best
 }
 
-func (b *board) isBetter(node, other int, free room, shape fleet.Shape, weigh weighing) bool {
+func (b *usableNodes) isBetter(node, other int, free room, shape fleet.Shape, weigh weighing) bool {
 	own, others := b.nodes[node], b.nodes[other]
 	if own.future() != others.future() {
 		return others.future()

@@ -50,7 +50,7 @@ func (a *allotment) divide(members []int, shares []Share, tightness Tightness) {
 func (a *allotment) isPinned(i int, tightness Tightness) bool {
 	const largeToANode = 3
 	isLarge := Copies(a.nodes[a.anchors[i]].group.Size, a.demands[i].shape) <= largeToANode
-	return !a.seekers[i].Idle && (tightness == Pinned || tightness == LargePinned && isLarge)
+	return !a.unassigned[i].Idle && (tightness == Pinned || tightness == LargePinned && isLarge)
 }
 
 // deal gives every node of a group to one of those who share it, as evenly as it can.

@@ -31,22 +31,22 @@ type Bookings struct {
 // Ledger tracks node capacity during a run. It is not safe for concurrent use.
 type Ledger struct {
 	bookings map[fleet.Ref]*Booking
-	byGroup  map[fleet.Ref]*contest
+	byGroup  map[fleet.Ref]*capacityDomain
 }
 
 // Booking is one VM's entry in a ledger.
 type Booking struct {
-	contest *contest
-	item    int
+	capacityDomain *capacityDomain
+	item           int
 }
 
 // NewLedger opens a ledger with every booking waiting.
 func NewLedger(groups []*fleet.NodeGroup, planned Bookings) *Ledger {
-	l := &Ledger{bookings: map[fleet.Ref]*Booking{}, byGroup: map[fleet.Ref]*contest{}}
-	numbered, byHAGroup := map[int]*contest{}, map[string]*contest{}
-	for i, number := range Contests(planned.Items) {
+	l := &Ledger{bookings: map[fleet.Ref]*Booking{}, byGroup: map[fleet.Ref]*capacityDomain{}}
+	numbered, byHAGroup := map[int]*capacityDomain{}, map[string]*capacityDomain{}
+	for i, number := range CapacityDomains(planned.Items) {
 		if numbered[number] == nil {
-			numbered[number] = &contest{width: planned.Width, plannedSizes: map[fleet.Ref]int{}}
+			numbered[number] = &capacityDomain{width: planned.Width, plannedSizes: map[fleet.Ref]int{}}
 		}
 		c, item := numbered[number], planned.Items[i]
 		l.bookings[item.Ref] = &Booking{c, len(c.items)}
@@ -93,7 +93,7 @@ func (l *Ledger) Update(group *fleet.NodeGroup) {
 // Admit puts a waiting VM in flight if it, and the way back of every VM in flight, has room
 // whichever way the starts land, and if the rest is expected to fit. outOfTurn waives the last condition.
 func (b *Booking) Admit(outOfTurn bool) Verdict {
-	c := b.contest
+	c := b.capacityDomain
 	c.refresh()
 	var passed []int
 	if c.goesInTurn && (len(c.flying) > 0 || !outOfTurn && c.waiting[0] != b.item) {
@@ -122,11 +122,11 @@ func (b *Booking) Admit(outOfTurn bool) Verdict {
 
 // Confirm repeats Admit's test of room for a VM in flight, after an Update.
 func (b *Booking) Confirm() Verdict {
-	c := b.contest
+	c := b.capacityDomain
 	c.refresh()
 	verdict := c.test(b.item, c.free, c.flying, nil)
 	switch {
-	case verdict != Go || !c.takesEarmarkedRoom(b.item):
+	case verdict != Go || !c.takesKeptRoom(b.item):
 		return verdict
 	case len(c.flying) > 1:
 		return Wait
@@ -136,7 +136,7 @@ func (b *Booking) Confirm() Verdict {
 
 // Requeue makes a VM in flight wait again, in its old turn.
 func (b *Booking) Requeue() {
-	c := b.contest
+	c := b.capacityDomain
 	at, _ := c.placeOf(b.item)
 	c.flying, c.waiting = remove(c.flying, b.item), slices.Insert(c.waiting, at, b.item)
 	c.outdated = true
@@ -144,7 +144,7 @@ func (b *Booking) Requeue() {
 
 // Close ends the booking of a VM that has not been started again.
 func (b *Booking) Close() {
-	c := b.contest
+	c := b.capacityDomain
 	if at, waits := c.placeOf(b.item); waits {
 		c.waiting = removeAt(c.waiting, at)
 	} else {
@@ -155,7 +155,7 @@ func (b *Booking) Close() {
 
 // Land ends the booking of a VM that runs again, on its target or back home. node is empty if it is not known.
 func (b *Booking) Land(onTarget bool, node string) {
-	c := b.contest
+	c := b.capacityDomain
 	c.refresh()
 	landed := landing{item: b.item, onTarget: onTarget, node: node}
 	c.flying, c.landed, c.stalledAt = remove(c.flying, b.item), append(c.landed, landed), notStalled

@@ -4,8 +4,8 @@ import "slices"
 
 // This file moves VMs aside on nodes that stay, where that lets another node be emptied.
 
-// makeRoom changes the rehousing only if everyone then has a node. It returns how many more VMs move.
-func (c *consolidator) makeRoom(r *rehousing, effort Effort) (moved int) {
+// makeRoom changes the relocation only if everyone then has a node. It returns how many more VMs move.
+func (c *consolidator) makeRoom(r *relocation, effort Effort) (moved int) {
 	donors := c.donorsFor(r)
 	if len(donors) == 0 {
 		return 0
@@ -27,30 +27,30 @@ func (c *consolidator) makeRoom(r *rehousing, effort Effort) (moved int) {
 			b.room, b.items = b.room.Plus(c.homes[i].shape), append(b.items, i)
 		}
 	}
-	if len(c.searchOn(&loosened, bins, slices.Clone(r.homeless), effort)) > 0 {
+	if len(c.searchOn(&loosened, bins, slices.Clone(r.unplaced), effort)) > 0 {
 		return 0
 	}
-	r.bins, r.homeless = bins, nil
+	r.bins, r.unplaced = bins, nil
 	return c.returnNeedless(r)
 }
 
 func (c *consolidator) liveResidents(node int) []int {
-	return slices.DeleteFunc(slices.Clone(c.residents[node]), func(i int) bool { return c.tenants[i].Way != ByLiveMove })
+	return slices.DeleteFunc(slices.Clone(c.residents[node]), func(i int) bool { return c.evictees[i].ExitMethod != ByLiveMove })
 }
 
-// donorsFor picks a node for each homeless tenant: the roomiest that would take it without its own VMs that move live.
-func (c *consolidator) donorsFor(r *rehousing) (donors []int) {
-	for _, i := range r.homeless {
+// donorsFor picks a node for each unplaced VM: the roomiest that would take it without its own VMs that move live.
+func (c *consolidator) donorsFor(r *relocation) (donors []int) {
+	for _, i := range r.unplaced {
 		var best *bin
 		for k := range r.bins {
 			b := &r.bins[k]
 			movable := c.liveResidents(b.node)
-			helps := len(movable) > 0 && c.tenants[i].Way != ByBestFit && c.demands[i].fits(b.node, b.room.Plus(c.packer.total(movable)))
+			helps := len(movable) > 0 && c.evictees[i].ExitMethod != ByBestFit && c.demands[i].fits(b.node, b.room.Plus(c.packer.total(movable)))
 			if helps && !slices.Contains(donors, b.node) && (best == nil || c.isTighter(best, b)) {
 				best = b
 			}
 		}
-		if c.spent += Effort(len(c.tenants)); best != nil && 2*(len(donors)+1) <= len(r.bins) {
+		if c.spent += Effort(len(c.evictees)); best != nil && 2*(len(donors)+1) <= len(r.bins) {
 			donors = append(donors, best.node)
 		}
 	}
@@ -58,7 +58,7 @@ func (c *consolidator) donorsFor(r *rehousing) (donors []int) {
 }
 
 // returnNeedless leaves at home each VM that the search has moved aside although its room is not needed. It counts the others.
-func (c *consolidator) returnNeedless(r *rehousing) (moved int) {
+func (c *consolidator) returnNeedless(r *relocation) (moved int) {
 	places := map[int]*bin{}
 	for k := range r.bins {
 		places[r.bins[k].node] = &r.bins[k]

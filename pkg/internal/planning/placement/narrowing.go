@@ -29,7 +29,7 @@ type Narrowing struct {
 
 // Narrowing explains the Wait that Admit has just given. It means nothing at any other time.
 func (b *Booking) Narrowing() Narrowing {
-	c, item := b.contest, b.item
+	c, item := b.capacityDomain, b.item
 	narrowing := Narrowing{Squeeze: TightPacking}
 	needs := []Need{c.items[item].To, c.items[item].Back}
 	if c.goesInTurn {
@@ -42,22 +42,22 @@ func (b *Booking) Narrowing() Narrowing {
 			slices.Reverse(needs)
 		}
 	}
-	// A VM that needs no node is in a contest where none ever waits.
+	// A VM that needs no node is in a capacity domain where none ever waits.
 	narrowing.Group = slices.Concat(needs[0].Groups, needs[1].Groups)[0]
 	return narrowing
 }
 
-// OneMoreNodeHelps reports whether the VMs of its contest that have yet to land would take fewer rounds if the group had another node.
+// OneMoreNodeHelps reports whether the VMs of its capacity domain that have yet to land would take fewer rounds if the group had another node.
 func (b *Booking) OneMoreNodeHelps(group fleet.Ref) bool {
-	c := b.contest
+	c := b.capacityDomain
 	return !c.goesInTurn && c.roundsOn(WithOneMoreNode(c.groups, group)) < c.roundsOn(c.groups)
 }
 
 // roundsOn counts the rounds that would be left on other nodes, if those in flight had not begun.
-func (c *contest) roundsOn(groups []*fleet.NodeGroup) int {
+func (c *capacityDomain) roundsOn(groups []*fleet.NodeGroup) int {
 	unlanded := slices.Concat(c.flying, c.waiting)
 	slices.SortFunc(unlanded, func(a, b int) int { return c.turns[a] - c.turns[b] })
-	other := &contest{
+	other := &capacityDomain{
 		groups: groups, plannedSizes: c.plannedSizes, items: c.items, keys: c.keys, width: c.width,
 		waiting: unlanded, turns: slices.Clone(c.turns), landed: slices.Clone(c.landed),
 	}
@@ -65,7 +65,7 @@ func (c *contest) roundsOn(groups []*fleet.NodeGroup) int {
 	other.leaveCourse()
 	other.review()
 	rounds, _ := other.rehearse(other.free, nil, other.inRounds(other.waiting), weighings[0], inTurn)
-	if other.outlook == adrift {
+	if other.forecast == needsRepacking {
 		return max(rounds, len(slices.Compact(pick(c.batches, unlanded))))
 	}
 	return rounds

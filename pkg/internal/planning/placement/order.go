@@ -8,7 +8,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
-// wideOrder orders the items of one contest so that they need no narrowing, if it can. The order
+// wideOrder orders the items of one capacity domain so that they need no narrowing, if it can. The order
 // given is kept where any order is safe, unless another takes fewer rounds.
 func (p *problem) wideOrder(free room, items []int, canaries int) (order []int, found bool) {
 	// The canaries are the user's choice, and should not become the largest VMs.
@@ -85,7 +85,7 @@ func (p *problem) largeFirst(items []int, confinedFirst bool) []int {
 	return p.longGroupsFirst(pick(items, places))
 }
 
-// noteFollowers finds the largest partner that waits for each item, which may be in another contest.
+// noteFollowers finds the largest partner that waits for each item, which may be in another capacity domain.
 func (p *problem) noteFollowers() {
 	p.awaitedBy = map[int]fleet.Shape{}
 	for i, next := range slices.Backward(p.nextPartners(indices(len(p.items)))) {

@@ -14,7 +14,7 @@ const (
 	stepsPerFill     = 30_000
 	stepsPerRefill   = 1_500
 	candidatesAtOnce = 160
-	homelessAtOnce   = 24
+	unplacedAtOnce   = 24
 )
 
 // bin is a node and the demands assigned to it.
@@ -149,12 +149,12 @@ func (s *subsetSearch) isTried(d, previous *demand) bool {
 	return d.shape == previous.shape && (previous.spreadSet == 0 || previous.spreadSet == d.spreadSet)
 }
 
-// fill packs one empty bin around the heaviest homeless demand, wasting no more
-// than enough if it can. It returns those still homeless, heaviest first.
-func (p *packer) fill(b *bin, homeless []int, enough fleet.Shape) []int {
-	suited := p.suited(*b, homeless)
+// fill packs one empty bin around the heaviest unplaced demand, wasting no more
+// than enough if it can. It returns those still unplaced, heaviest first.
+func (p *packer) fill(b *bin, unplaced []int, enough fleet.Shape) []int {
+	suited := p.suited(*b, unplaced)
 	if len(suited) == 0 {
-		return homeless
+		return unplaced
 	}
 	first, others := suited[0], suited[1:]
 	sample := others
@@ -171,7 +171,7 @@ func (p *packer) fill(b *bin, homeless []int, enough fleet.Shape) []int {
 			b.items, filled = append(b.items, i), p.with(filled, i)
 		}
 	}
-	return without(homeless, b.items)
+	return without(unplaced, b.items)
 }
 
 func without(items, taken []int) []int {
@@ -184,32 +184,32 @@ func affordableWaste(available, wanted fleet.Shape, bins int) fleet.Shape {
 	return fleet.Shape{CPUs: spare.CPUs / bins, MemoryMB: spare.MemoryMB / bins, VMs: available.VMs, GPUs: spare.GPUs / bins, LocalSSDGB: available.LocalSSDGB}
 }
 
-// fillAll fills the bins in order and returns the demands left homeless.
+// fillAll fills the bins in order and returns the demands left unplaced.
 func (p *packer) fillAll(bins []bin, items []int) []int {
-	homeless := slices.Clone(items)
-	p.heaviestFirst(homeless)
+	unplaced := slices.Clone(items)
+	p.heaviestFirst(unplaced)
 	var available fleet.Shape
 	for _, b := range bins {
 		available = available.Plus(b.room)
 	}
 	for i := range bins {
-		homeless = p.fill(&bins[i], homeless, affordableWaste(available, p.total(homeless), len(bins)-i))
+		unplaced = p.fill(&bins[i], unplaced, affordableWaste(available, p.total(unplaced), len(bins)-i))
 		available = available.Minus(bins[i].room)
 	}
-	return homeless
+	return unplaced
 }
 
-// rehouse repacks a few bins at a time until nobody is homeless or the steps
-// run out. Demands that stay homeless gain weight, which shakes the search out
-// of dead ends. It returns those still homeless.
-func (p *packer) rehouse(bins []bin, homeless []int) []int {
+// relocate repacks a few bins at a time until nobody is unplaced or the steps
+// run out. Demands that stay unplaced gain weight, which shakes the search out
+// of dead ends. It returns those still unplaced.
+func (p *packer) relocate(bins []bin, unplaced []int) []int {
 	base := slices.Clone(p.weights)
 	defer copy(p.weights, base)
 	heaviest := slices.Max(append(base, 0))
-	for round := 1; len(homeless) > 0 && len(bins) > 0 && p.steps > 0; round++ {
-		homeless = p.repackFew(bins, homeless)
+	for round := 1; len(unplaced) > 0 && len(bins) > 0 && p.steps > 0; round++ {
+		unplaced = p.repackFew(bins, unplaced)
 		if round%len(bins) == 0 {
-			for _, i := range homeless {
+			for _, i := range unplaced {
 				// However small a partner is, it may have to displace the largest VM.
 				gain := base[i]
 				if p.demands[i].spreadSet != 0 {
@@ -222,15 +222,15 @@ func (p *packer) rehouse(bins []bin, homeless []int) []int {
 			copy(p.weights, base)
 		}
 	}
-	return homeless
+	return unplaced
 }
 
-func (p *packer) repackFew(bins []bin, homeless []int) []int {
+func (p *packer) repackFew(bins []bin, unplaced []int) []int {
 	const roundCost = 60
 	p.steps -= roundCost
-	p.random.Shuffle(len(homeless), func(i, j int) { homeless[i], homeless[j] = homeless[j], homeless[i] })
-	tried := min(len(homeless), homelessAtOnce)
-	loose := slices.Clone(homeless[:tried])
+	p.random.Shuffle(len(unplaced), func(i, j int) { unplaced[i], unplaced[j] = unplaced[j], unplaced[i] })
+	tried := min(len(unplaced), unplacedAtOnce)
+	loose := slices.Clone(unplaced[:tried])
 	var picked []int
 	for range 1 + p.random.IntN(3) {
 		if i := p.random.IntN(len(bins)); !slices.Contains(picked, i) {
@@ -243,11 +243,11 @@ func (p *packer) repackFew(bins []bin, homeless []int) []int {
 		contents[k] = p.bestSubset(bins[i], p.suited(bins[i], loose), nil, stepsPerRefill)
 		loose = without(loose, contents[k])
 	}
-	if p.weight(loose) > p.weight(homeless[:tried])+1e-9 {
-		return homeless
+	if p.weight(loose) > p.weight(unplaced[:tried])+1e-9 {
+		return unplaced
 	}
 	for k, i := range picked {
 		bins[i].items = contents[k]
 	}
-	return append(loose, homeless[tried:]...)
+	return append(loose, unplaced[tried:]...)
 }

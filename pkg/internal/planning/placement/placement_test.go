@@ -102,7 +102,7 @@ func TestSafeMeansThatNoOrderIsRefused(t *testing.T) {
 	safe := 0
 	checkMany(t, func(t *rapid.T) {
 		groups, items := drawFleet(t)
-		b := newBoard(groups)
+		b := newUsableNodes(groups)
 		var demands []demand
 		rs := &rivals{}
 		for _, item := range items[:min(len(items), 5)] {

@@ -8,7 +8,7 @@ import (
 
 // problem is a list of moves on a board, in the order that the user gave.
 type problem struct {
-	*board
+	*usableNodes
 	items []Item
 	// demands, backs and homes have each item's target, its way back and its present seat.
 	demands, backs []demand
@@ -30,9 +30,9 @@ func keysOf(items []Item) []needKeys {
 	return keys
 }
 
-func newProblem(b *board, items []Item, keys []needKeys, width int) *problem {
+func newProblem(b *usableNodes, items []Item, keys []needKeys, width int) *problem {
 	p := &problem{
-		board: b, items: items, width: max(1, width),
+		usableNodes: b, items: items, width: max(1, width),
 		demands: make([]demand, len(items)), backs: make([]demand, len(items)), homes: make([]seat, len(items)),
 	}
 	for i := range items {

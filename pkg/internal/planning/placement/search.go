@@ -8,7 +8,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
-// search finds a start order for the items of one contest, whose nodes are tight.
+// search finds a start order for the items of one capacity domain, whose nodes are tight.
 func (p *problem) search(items []int, effort Effort) *trial {
 	best := p.replay(items)
 	consider := func(t *trial) {
@@ -89,7 +89,7 @@ func (p *problem) packed(items []int, seed uint64, effort Effort) *trial {
 			packer.weights[i] *= 0.9 + 0.2*packer.random.Float64()
 		}
 	}
-	left = append(left, packer.rehouse(bins, packer.fillAll(bins, loose))...)
+	left = append(left, packer.relocate(bins, packer.fillAll(bins, loose))...)
 
 	order, batchAt := slices.Clone(fixed), make([]int, len(fixed))
 	for k, b := range bins {

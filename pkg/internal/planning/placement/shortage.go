@@ -1,8 +1,11 @@
 package placement
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
@@ -49,7 +52,7 @@ func (p *problem) explain(s *Solution, t *trial, members []int) {
 	for key, left := range byTarget {
 		shared := Shortage{Certain: certain, Left: len(left), Group: key.group}
 		if group := p.group(key.group); group != nil {
-			shared.MoreNodes = moreNodes(group, p.guestsOf(left))
+			shared.MoreNodes = moreNodes(group, p.vmDemandsOf(left))
 		}
 		for _, i := range left {
 			shortage := shared
@@ -59,19 +62,19 @@ func (p *problem) explain(s *Solution, t *trial, members []int) {
 	}
 }
 
-func (p *problem) guestsOf(items []int) []Guest {
-	guests := make([]Guest, len(items))
+func (p *problem) vmDemandsOf(items []int) []VMDemand {
+	vms := make([]VMDemand, len(items))
 	for k, i := range items {
-		guests[k].Shape = p.items[i].To.Shape
+		vms[k].Shape = p.items[i].To.Shape
 		if p.items[i].To.Spread {
-			guests[k].HAGroup = p.items[i].HAGroup
+			vms[k].HAGroup = p.items[i].HAGroup
 		}
 	}
-	return guests
+	return vms
 }
 
-func moreNodes(group *fleet.NodeGroup, left []Guest) int {
-	if slices.ContainsFunc(left, func(guest Guest) bool { return !group.Size.Holds(guest.Shape) }) {
+func moreNodes(group *fleet.NodeGroup, left []VMDemand) int {
+	if slices.ContainsFunc(left, func(vm VMDemand) bool { return !group.Size.Holds(vm.Shape) }) {
 		return 0
 	}
 	size := max(len(group.Nodes), group.MaxNodes)
@@ -94,4 +97,31 @@ func (p *problem) closest(free room, d demand) NearMiss {
 		}
 	}
 	return miss
+}
+
+// Describe gives one real node's room, since the most vCPUs and the most memory may be free on different nodes.
+func (miss NearMiss) Describe(shape fleet.Shape) string {
+	short := shape.Minus(miss.Free)
+	var lack string
+	switch miss.Obstacle {
+	case NotMatched:
+		return "none of the nodes that it may use is ready, or free of the holdback"
+	case TooManyVMs:
+		lack = "and is at its limit of VMs"
+	case TooFewCPUs:
+		lack = "which is " + text.Count(short.CPUs, "vCPU") + " short"
+		if short.MemoryMB > 0 {
+			lack = "which is " + fleet.Shape{CPUs: short.CPUs, MemoryMB: short.MemoryMB}.Describe() + " short"
+		}
+	case TooLittleMemory:
+		lack = "which is " + text.GB(short.MemoryMB) + " of memory short"
+	case TooFewGPUs:
+		lack = "and is " + text.Count(short.GPUs, "GPU") + " short"
+	case TooLittleSSD:
+		lack = fmt.Sprintf("and is %d GB of local SSD short", short.LocalSSDGB)
+	default:
+		lack = "but only after this VM's turn"
+	}
+	left := fleet.Shape{CPUs: miss.Free.CPUs, MemoryMB: miss.Free.MemoryMB}
+	return fmt.Sprintf("after the others, the closest is %s with %s left, %s", cmp.Or(miss.Node, "a new node"), left.Describe(), lack)
 }

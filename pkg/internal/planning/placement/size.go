@@ -16,8 +16,8 @@ func EffortFor(vms, allVMs int) Effort {
 	return Effort(vms * min(perVM, perCommand/max(1, allVMs)))
 }
 
-// Guest is a VM for nodes that have yet to be bought.
-type Guest struct {
+// VMDemand is a VM for nodes that have yet to be bought.
+type VMDemand struct {
 	Shape fleet.Shape
 	// HAGroup is set if no two of its members may share a node.
 	HAGroup string
@@ -33,41 +33,41 @@ func (sets spreadSets) of(haGroup string) spreadSet {
 	return sets[haGroup]
 }
 
-func demandsOfGuests(guests []Guest) []demand {
-	demands, sets := make([]demand, len(guests)), spreadSets{}
-	for i, guest := range guests {
-		demands[i] = demand{shape: guest.Shape, spreadSet: sets.of(guest.HAGroup)}
+func demandsOfVMs(vms []VMDemand) []demand {
+	demands, sets := make([]demand, len(vms)), spreadSets{}
+	for i, vm := range vms {
+		demands[i] = demand{shape: vm.Shape, spreadSet: sets.of(vm.HAGroup)}
 	}
 	return demands
 }
 
 // MostPartners is the size of the largest HA group, and at least 1.
-func MostPartners(guests []Guest) int {
+func MostPartners(vms []VMDemand) int {
 	most, members := 1, map[string]int{}
-	for _, guest := range guests {
-		if guest.HAGroup != "" {
-			members[guest.HAGroup]++
-			most = max(most, members[guest.HAGroup])
+	for _, vm := range vms {
+		if vm.HAGroup != "" {
+			members[vm.HAGroup]++
+			most = max(most, members[vm.HAGroup])
 		}
 	}
 	return most
 }
 
-// Pack puts the guests on as few empty nodes of one size as it can find, and
-// returns each node's guests by index. Every guest must fit an empty node.
-func Pack(guests []Guest, size fleet.Shape, effort Effort) [][]int {
-	p := newPacker(demandsOfGuests(guests), size, 0, int(effort))
-	floor := LowerBound(guests, size)
-	homeless := indices(len(guests))
-	p.heaviestFirst(homeless)
+// Pack puts the VMs on as few empty nodes of one size as it can find, and
+// returns each node's VMs by index. Every VM must fit an empty node.
+func Pack(vms []VMDemand, size fleet.Shape, effort Effort) [][]int {
+	p := newPacker(demandsOfVMs(vms), size, 0, int(effort))
+	floor := LowerBound(vms, size)
+	unplaced := indices(len(vms))
+	p.heaviestFirst(unplaced)
 	var bins []bin
-	for len(homeless) > 0 {
+	for len(unplaced) > 0 {
 		left := max(1, floor-len(bins))
 		next := bin{room: size}
-		homeless = p.fill(&next, homeless, affordableWaste(size.Times(left), p.total(homeless), left))
+		unplaced = p.fill(&next, unplaced, affordableWaste(size.Times(left), p.total(unplaced), left))
 		bins = append(bins, next)
 	}
-	for MostPartners(guests) > 1 && len(bins) > floor {
+	for MostPartners(vms) > 1 && len(bins) > floor {
 		fewer, fits := p.spreadOver(len(bins)-1, size, int(effort)/4)
 		if !fits {
 			break
@@ -77,7 +77,7 @@ func Pack(guests []Guest, size fleet.Shape, effort Effort) [][]int {
 	for len(bins) > floor {
 		slices.SortStableFunc(bins, func(a, b bin) int { return cmp.Compare(p.weight(a.items), p.weight(b.items)) })
 		fewer := slices.Clone(bins[1:])
-		if len(p.rehouse(fewer, slices.Clone(bins[0].items))) > 0 {
+		if len(p.relocate(fewer, slices.Clone(bins[0].items))) > 0 {
 			break
 		}
 		bins = fewer
@@ -98,7 +98,7 @@ func (p *packer) spreadOver(nodes int, size fleet.Shape, steps int) (bins []bin,
 	loads := make([]float64, nodes)
 	all := indices(len(p.demands))
 	p.heaviestFirst(all)
-	var homeless []int
+	var unplaced []int
 	for _, i := range all {
 		lightest := nowhere
 		for n, b := range filled {
@@ -107,23 +107,23 @@ func (p *packer) spreadOver(nodes int, size fleet.Shape, steps int) (bins []bin,
 			}
 		}
 		if lightest == nowhere {
-			homeless = append(homeless, i)
+			unplaced = append(unplaced, i)
 			continue
 		}
 		bins[lightest].items, filled[lightest] = append(bins[lightest].items, i), p.with(filled[lightest], i)
 		loads[lightest] += p.weights[i]
 	}
-	return bins, len(newPacker(p.demands, size, 0, steps).rehouse(bins, homeless)) == 0
+	return bins, len(newPacker(p.demands, size, 0, steps).relocate(bins, unplaced)) == 0
 }
 
-// LowerBound is a number of nodes that no packing of the guests can beat.
-func LowerBound(guests []Guest, size fleet.Shape) int {
-	bound := min(len(guests), MostPartners(guests))
+// LowerBound is a number of nodes that no packing of the VMs can beat.
+func LowerBound(vms []VMDemand, size fleet.Shape) int {
+	bound := min(len(vms), MostPartners(vms))
 	for k, whole := range size.Amounts() {
-		amounts := make([]int, len(guests))
+		amounts := make([]int, len(vms))
 		total := 0
-		for i, guest := range guests {
-			amounts[i] = guest.Shape.Amounts()[k]
+		for i, vm := range vms {
+			amounts[i] = vm.Shape.Amounts()[k]
 			total += amounts[i]
 		}
 		if total == 0 {

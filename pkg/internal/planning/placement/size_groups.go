@@ -8,17 +8,17 @@ import (
 
 // PackInGroups is Pack for partners that can be kept apart only by being in different node groups.
 // It gives as many groups as the largest HA group has members, each as Pack would.
-func PackInGroups(guests []Guest, size fleet.Shape, effort Effort) [][][]int {
-	p := newPacker(demandsOfGuests(guests), size, 0, int(effort)/2)
-	all := indices(len(guests))
+func PackInGroups(vms []VMDemand, size fleet.Shape, effort Effort) [][][]int {
+	p := newPacker(demandsOfVMs(vms), size, 0, int(effort)/2)
+	all := indices(len(vms))
 	p.heaviestFirst(all)
-	members, loose := shareOutPartners(p, guests, all)
+	members, loose := shareOutPartners(p, vms, all)
 	packSome := func(some []int) [][]int {
-		chosen := make([]Guest, len(some))
+		chosen := make([]VMDemand, len(some))
 		for k, i := range some {
-			chosen[k] = guests[i]
+			chosen[k] = vms[i]
 		}
-		nodes := Pack(chosen, size, effort*Effort(len(some))/Effort(2*len(guests)))
+		nodes := Pack(chosen, size, effort*Effort(len(some))/Effort(2*len(vms)))
 		for n := range nodes {
 			nodes[n] = pick(some, nodes[n])
 		}
@@ -44,15 +44,15 @@ func PackInGroups(guests []Guest, size fleet.Shape, effort Effort) [][][]int {
 }
 
 // shareOutPartners gives each member of an HA group the least loaded node group that has none of its partners.
-func shareOutPartners(p *packer, guests []Guest, heaviestFirst []int) (members [][]int, loose []int) {
-	groups := MostPartners(guests)
+func shareOutPartners(p *packer, vms []VMDemand, heaviestFirst []int) (members [][]int, loose []int) {
+	groups := MostPartners(vms)
 	members, loads := make([][]int, groups), make([]float64, groups)
 	taken, sizes := map[string][]int{}, map[string]int{}
-	for _, guest := range guests {
-		sizes[guest.HAGroup]++
+	for _, vm := range vms {
+		sizes[vm.HAGroup]++
 	}
 	for _, i := range heaviestFirst {
-		haGroup := guests[i].HAGroup
+		haGroup := vms[i].HAGroup
 		if haGroup == "" || sizes[haGroup] == 1 {
 			loose = append(loose, i)
 			continue

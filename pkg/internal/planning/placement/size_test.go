@@ -41,16 +41,16 @@ func cutFleet(seed uint64, nodes int) []fleet.Shape {
 	return shapes
 }
 
-func guestsOf(shapes ...fleet.Shape) (guests []Guest) {
+func demandsOf(shapes ...fleet.Shape) (vms []VMDemand) {
 	for _, shape := range shapes {
-		guests = append(guests, Guest{Shape: shape})
+		vms = append(vms, VMDemand{Shape: shape})
 	}
-	return guests
+	return vms
 }
 
 func packAndCheck(t testing.TB, shapes []fleet.Shape) int {
 	t.Helper()
-	nodes := Pack(guestsOf(shapes...), n2Node, EffortFor(len(shapes), len(shapes)))
+	nodes := Pack(demandsOf(shapes...), n2Node, EffortFor(len(shapes), len(shapes)))
 	for _, node := range nodes {
 		var used fleet.Shape
 		for _, i := range node {
@@ -76,7 +76,7 @@ func TestPackFindsTheKnownOptimum(t *testing.T) {
 
 func TestLowerBoundCountsVMsThatCannotShareANode(t *testing.T) {
 	large := fleet.Shape{CPUs: 48, MemoryMB: 1024, VMs: 1}
-	if got := LowerBound(guestsOf(large, large, large), n2Node); got != 3 {
+	if got := LowerBound(demandsOf(large, large, large), n2Node); got != 3 {
 		t.Errorf("got %d, want 3", got)
 	}
 }

@@ -32,8 +32,8 @@ type Solution struct {
 	Spots []Spot
 	Loads []Load
 
-	board *board
-	free  room
+	usableNodes *usableNodes
+	free        room
 }
 
 // Pace is how a run overlaps its moves.
@@ -47,22 +47,22 @@ type Pace struct {
 // Solve orders the items, which must come sorted by wave, so that best fit
 // finds room for as many as possible, and as many as possible can be in flight at once.
 func Solve(groups []*fleet.NodeGroup, items []Item, pace Pace) *Solution {
-	p := newProblem(newBoard(groups), items, keysOf(items), pace.Width)
+	p := newProblem(newUsableNodes(groups), items, keysOf(items), pace.Width)
 	p.noteFollowers()
-	contest := Contests(items)
-	members := make([][]int, slices.Max(append(contest, 0))+1)
+	capacityDomain := CapacityDomains(items)
+	members := make([][]int, slices.Max(append(capacityDomain, 0))+1)
 	for i := range items {
-		members[contest[i]] = append(members[contest[i]], i)
+		members[capacityDomain[i]] = append(members[capacityDomain[i]], i)
 	}
 	trials := make([]*trial, len(members))
 	for k := range members {
 		trials[k] = p.arrange(members[k], pace.Canaries)
 	}
 
-	merged := p.merge(trials, contest)
-	s := &Solution{Spots: make([]Spot, len(items)), board: p.board, free: slices.Clone(p.free)}
+	merged := p.merge(trials, capacityDomain)
+	s := &Solution{Spots: make([]Spot, len(items)), usableNodes: p.usableNodes, free: slices.Clone(p.free)}
 	for k, t := range trials {
-		if own := slices.DeleteFunc(slices.Clone(merged), func(i int) bool { return contest[i] != k }); !slices.Equal(own, t.order) {
+		if own := slices.DeleteFunc(slices.Clone(merged), func(i int) bool { return capacityDomain[i] != k }); !slices.Equal(own, t.order) {
 			left := t.left
 			t = p.replay(own)
 			t.left = append(t.left, left...)
@@ -75,13 +75,13 @@ func Solve(groups []*fleet.NodeGroup, items []Item, pace Pace) *Solution {
 	// A replay may have put a VM after one that frees its room.
 	next := make([]int, len(trials))
 	for place, i := range s.Order {
-		s.Order[place] = trials[contest[i]].order[next[contest[i]]]
-		next[contest[i]]++
+		s.Order[place] = trials[capacityDomain[i]].order[next[capacityDomain[i]]]
+		next[capacityDomain[i]]++
 	}
-	s.Order = slices.DeleteFunc(s.Order, func(i int) bool { return items[i].Earmarked })
+	s.Order = slices.DeleteFunc(s.Order, func(i int) bool { return items[i].StartsLater })
 	for _, t := range trials {
 		for _, i := range t.order {
-			if items[i].Earmarked {
+			if items[i].StartsLater {
 				s.free.vacate(seat{t.nodes[i], items[i].To.Shape})
 			}
 		}
@@ -94,7 +94,7 @@ func Solve(groups []*fleet.NodeGroup, items []Item, pace Pace) *Solution {
 	return s
 }
 
-// arrange orders the items of one contest: for full width if the room allows, and otherwise for a tight packing.
+// arrange orders the items of one capacity domain: for full width if the room allows, and otherwise for a tight packing.
 func (p *problem) arrange(items []int, canaries int) *trial {
 	if slices.ContainsFunc(items, func(i int) bool { return p.items[i].Reseats }) {
 		return p.predict(items)
@@ -131,9 +131,9 @@ func (p *problem) wideTrial(free room, items []int, canaries int) *trial {
 	return nil
 }
 
-// merge interleaves the contests' orders, staying close to the order given. Partners
-// can be in different contests; where their order and the contests' disagree, theirs wins.
-func (p *problem) merge(trials []*trial, contest []int) []int {
+// merge interleaves the capacity domains' orders, staying close to the order given. Partners
+// can be in different capacity domains; where their order and the capacity domains' disagree, theirs wins.
+func (p *problem) merge(trials []*trial, capacityDomain []int) []int {
 	queues := make([][]int, len(trials))
 	var all []int
 	for k, t := range trials {
@@ -165,9 +165,9 @@ func (p *problem) merge(trials []*trial, contest []int) []int {
 		if ready < len(p.items) && p.items[ready].Wave == p.items[first].Wave {
 			next = ready
 		}
-		queue, at := queues[contest[next]], slices.Index(queues[contest[next]], next)
+		queue, at := queues[capacityDomain[next]], slices.Index(queues[capacityDomain[next]], next)
 		copy(queue[1:at+1], queue[:at])
-		queues[contest[next]] = queue[1:]
+		queues[capacityDomain[next]] = queue[1:]
 		partners[p.items[next].HAGroup] = partners[p.items[next].HAGroup][1:]
 		merged = append(merged, next)
 	}
@@ -187,7 +187,7 @@ func (p *problem) record(s *Solution, t *trial) {
 	}
 }
 
-// House is that of the package, on the room that the solution leaves.
-func (s *Solution) House(needs []Need, senior int) Evacuation {
-	return s.board.house(s.free, needs, senior)
+// RoomToStart is that of the package, on the room that the solution leaves.
+func (s *Solution) RoomToStart(needs []Need, senior int) Evacuation {
+	return s.usableNodes.roomToStart(s.free, needs, senior)
 }

@@ -3,7 +3,6 @@ package rules
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
@@ -36,12 +35,6 @@ func LeftOff(snapshot *fleet.Snapshot, vm *fleet.VM) diag.Findings {
 		cmp.Or(stop.User, "someone"), stop.Accepted.UTC().Format(time.RFC3339)).
 		remedy("If that run has ended, resume it with its --state-dir, or give its plan to `soletenant apply --recover`. "+
 			"If the VM is to stay off, stop it yourself. Otherwise start it and plan again: %s", diag.StartByHand(vm.Ref))
-}
-
-// UnreadVM blocks a VM that could not be read. No consent stands in for that.
-func UnreadVM(err error) diag.Findings {
-	return blocker(diag.Permission, "The VM could not be read: %v.", strings.TrimSuffix(err.Error(), ".")).
-		remedy("Get access to its project, or pass --skip-blocked to go on with the others.")
 }
 
 // ClaimedPartner blocks the members of an HA group of which another run holds one.

@@ -11,14 +11,14 @@ import (
 
 // The rules in this file are about emptying nodes.
 
-func departure(m *Move) diag.Findings {
+func eviction(m *Move) diag.Findings {
 	switch {
 	case m.reseats():
 		return warning(diag.FitNotGuaranteed,
 			"No pin is allowed, so the restart counts on Google putting the VM on the fullest node with room.").
 			remedy("Such VMs go one at a time. One that comes back to an emptied node is reported; then plan again.")
-	case m.Departure != nil && m.Departure.PinStays:
-		return warning(diag.PinStays, "Only a second stop could lift its pin, so once moved it keeps these affinities: %s.",
+	case m.Eviction != nil && m.Eviction.PinStays:
+		return warning(diag.PinStays, "Only a second stop could remove its pin, so once moved it keeps these affinities: %s.",
 			m.After.Affinities.Spaced()).
 			remedy("A rollback of the run gives it its own again, with that stop.")
 	}

@@ -39,7 +39,7 @@ func billedOnNodes(m *Move) (findings diag.Findings) {
 // ownWindows warns where a licence that is counted by physical cores would not stay with its servers. groups are those that take the VM.
 func ownWindows(m *Move, groups []*fleet.NodeGroup) diag.Findings {
 	at := slices.IndexFunc(m.VM.Licenses, catalog.IsOwnWindows)
-	if at < 0 || m.AnyNodes || m.Departure != nil {
+	if at < 0 || m.AnyNodes || m.Eviction != nil {
 		return nil
 	}
 	name := m.VM.Licenses[at].Name()

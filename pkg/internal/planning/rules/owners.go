@@ -63,7 +63,7 @@ func GKEGroup(r *plan.Resource, node *fleet.GKENode, obstacles diag.Findings) di
 
 // controlled blocks VMs whose controller would recreate them after a stop. obstacles are the other findings about the VM.
 func controlled(m *Move, obstacles diag.Findings) diag.Findings {
-	if m.Departure != nil && m.VM.GKE != nil {
+	if m.Eviction != nil && m.VM.GKE != nil {
 		return blocker(diag.GKENode, "The VM is a GKE node, which only GKE can place.").
 			remedy("Move its pool with `soletenant node-pools migrate`, to affinities that leave this node out.")
 	}
@@ -79,7 +79,7 @@ func controlled(m *Move, obstacles diag.Findings) diag.Findings {
 		return nil
 	}
 	d := blocker(diag.ManagedGroup, "The VM belongs to managed group %s, which would recreate it from its template after a stop.", manager.Name())
-	if m.Departure != nil {
+	if m.Eviction != nil {
 		return d.remedy("Google does not move it live either. Move its group with `soletenant instance-groups migrate`, " +
 			"to affinities that leave this node out.")
 	}

@@ -11,21 +11,6 @@ import (
 
 // The rules in this file are about buying and deleting nodes.
 
-// GroupPermission is what a change needs on its node group.
-func GroupPermission(c *plan.NodeGroupChange) fleet.Permission {
-	switch {
-	case c.Action == plan.Create:
-		return fleet.MayCreateGroup
-	case c.Action == plan.Delete:
-		return fleet.MayDeleteGroup
-	case c.Action == plan.Shrink:
-		return fleet.MayDeleteNodes
-	case c.Autoscaled:
-		return fleet.MayUpdateGroup
-	}
-	return fleet.MayAddNodes
-}
-
 // CheckPurchases gives each purchase its findings. A lack of permission only warns unless forRun is set.
 func CheckPurchases(snapshot *fleet.Snapshot, changes []plan.NodeGroupChange, forRun bool) {
 	needed := map[catalog.Quota]int{}
@@ -107,7 +92,7 @@ func templateName(snapshot *fleet.Snapshot, c *plan.NodeGroupChange) diag.Findin
 
 // NodePermissions checks what a change needs on its group, and on a template that is yet to be made.
 func NodePermissions(snapshot *fleet.Snapshot, c *plan.NodeGroupChange, forRun bool) diag.Findings {
-	findings := nodePermission(snapshot, c, c.Link(), GroupPermission(c), forRun)
+	findings := nodePermission(snapshot, c, c.Link(), c.Permission(), forRun)
 	if c.Action == plan.Create && snapshot.NodeTemplates[c.TemplateLink()].Value == nil {
 		findings = append(findings, nodePermission(snapshot, c, c.TemplateLink(), fleet.MayCreateTemplate, forRun)...)
 	}

@@ -102,7 +102,7 @@ func licenses(m *Move) (findings diag.Findings) {
 func (m *Move) neededPermissions() []fleet.Permission {
 	move := change.Move{Action: m.Action, Running: m.stops() || m.Action == plan.Live, From: m.VM.Settings, To: m.After}
 	move.Reseats = m.reseats()
-	if m.Action == plan.Restart && m.Departure.IsTemporary() {
+	if m.Action == plan.Restart && m.Eviction.IsTemporary() {
 		return append(move.Permissions(), fleet.MayUpdate)
 	}
 	return move.Permissions()
@@ -152,7 +152,7 @@ func reservation(m *Move) diag.Findings {
 const TerraformLabel = "goog-terraform-provisioned"
 
 func terraform(m *Move) diag.Findings {
-	if m.Departure != nil && !m.Departure.PinStays {
+	if m.Eviction != nil && !m.Eviction.PinStays {
 		// The VM ends as its configuration has it.
 		return nil
 	}

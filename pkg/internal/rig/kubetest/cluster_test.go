@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/soletenant/soletenant/pkg/internal/google/kube"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 )
 
@@ -133,7 +133,7 @@ func (c *cluster) members(pool string) (names []string) {
 
 func register(node, pool string) error {
 	_, err := api.call(http.MethodPost, nodes, fmt.Sprintf(`{"metadata": {"name": %q, "labels": {%q: %q}},
-		"status": {"conditions": [{"type": "Ready", "status": "True"}]}}`, node, kube.PoolLabel, pool))
+		"status": {"conditions": [{"type": "Ready", "status": "True"}]}}`, node, fleet.PoolLabel, pool))
 	return err
 }
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/soletenant/soletenant/pkg/internal/google/kube"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
 const (
@@ -78,7 +78,7 @@ func TestPodThatSelectsTheOldPoolBlocksThePlan(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t, setting{})
-			c.addPod(pod{name: "pinned", node: c.old[0], owner: "ReplicaSet", spec: fmt.Sprintf(spec, kube.PoolLabel, oldPool)})
+			c.addPod(pod{name: "pinned", node: c.old[0], owner: "ReplicaSet", spec: fmt.Sprintf(spec, fleet.PoolLabel, oldPool)})
 			c.run(3, drain, "could run nowhere after a drain: default/pinned")
 			c.expectUntouched("pinned")
 		})

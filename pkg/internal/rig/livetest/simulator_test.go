@@ -98,13 +98,13 @@ func TestRecordingKeepsNoNameOrSecret(t *testing.T) {
 	}
 }
 
-// doomed stands in for a test that is meant to fail.
-type doomed struct {
+// nodesBeingDeleted stands in for a test that is meant to fail.
+type nodesBeingDeleted struct {
 	*testing.T
 	failure string
 }
 
-func (d *doomed) Fatalf(format string, args ...any) {
+func (d *nodesBeingDeleted) Fatalf(format string, args ...any) {
 	d.failure = fmt.Sprintf(format, args...)
 	runtime.Goexit()
 }
@@ -125,7 +125,7 @@ func TestNothingIsLeftAfterAFailure(t *testing.T) {
 					interrupt()
 				}
 			})
-			test, ended := &doomed{T: t}, make(chan struct{})
+			test, ended := &nodesBeingDeleted{T: t}, make(chan struct{})
 			go func() {
 				defer close(ended)
 				s.create(test)

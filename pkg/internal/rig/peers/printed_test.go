@@ -144,6 +144,9 @@ func TestEquivalentCommandsDoWhatThePlanDoes(t *testing.T) {
 
 var soleTenancyCommand = regexp.MustCompile(`(?m)gcloud compute sole-tenancy (?:.*\\\n)*.*$`)
 
+// commandsOnly prints the gcloud commands of the advice, one to a line.
+const commandsOnly = `--format=value[delimiter="\n"](commands)`
+
 func TestSizeCommandsWorkAcrossProjectsAndWhereANameIsTaken(t *testing.T) {
 	t.Parallel()
 	b := newBed(t, "projects: [hosts]\nvms: [{project: a, name: web, count: 3}, {project: b, name: sql}]")
@@ -151,7 +154,7 @@ func TestSizeCommandsWorkAcrossProjectsAndWhereANameIsTaken(t *testing.T) {
 	// The second time, the first time's names are taken.
 	var groups []string
 	for range 2 {
-		printed := b.ours(0, append([]string{"size"}, selection...)...).Stdout
+		printed := b.ours(0, append([]string{"size", commandsOnly}, selection...)...).Stdout
 		b.shell(0, strings.Join(soleTenancyCommand.FindAllString(printed, -1), "\n"))
 		for _, group := range b.NodeGroups() {
 			if !slices.Contains(groups, group.Name) {
@@ -176,7 +179,7 @@ func TestSizeCommandsCreateNodesThatTheVMsFit(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			b := newBed(t, "vms: ["+c.vms+"]")
-			printed := b.ours(0, append([]string{"size", "--all"}, strings.Fields(c.sizeFlags)...)...).Stdout
+			printed := b.ours(0, append([]string{"size", commandsOnly, "--all"}, strings.Fields(c.sizeFlags)...)...).Stdout
 			commands := soleTenancyCommand.FindAllString(printed, -1)
 			if len(commands) != 2 {
 				t.Fatalf("want a template and a group in:\n%s", printed)

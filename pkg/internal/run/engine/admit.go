@@ -108,7 +108,7 @@ func (d *dispatcher) isDone(item plan.Item) bool {
 	switch {
 	case d.direction == journal.Back:
 		return !track.Changed || !track.Covered || track.Excused
-	case d.Journal.Deferred(item.Subject), d.Journal.Run().Night().Leaves(item.Subject) && !d.given[item.Subject]:
+	case d.Journal.Deferred(item.Subject), d.Journal.Run().PartialApply().Leaves(item.Subject) && !d.given[item.Subject]:
 		return true
 	case item.Kind == plan.KindNodeGroup && (item.Action == plan.Blocked || track.Excused || track.Direction == journal.Back):
 		// The VMs that go on were planned without these nodes.
@@ -118,12 +118,17 @@ func (d *dispatcher) isDone(item plan.Item) bool {
 }
 
 func (d *dispatcher) partnersEndedWell(a *Attempt) error {
-	partner := d.failedHAGroups[a.HAGroup]
-	if partner == "" && a.HAGroup != "" && d.Journal.Run().Night().Leaves(a.Subject) {
-		partner = d.failedEarlier[a.HAGroup]
+	if !a.NeedsPartners() || a.Tidies {
+		return nil
 	}
-	if partner != "" && a.NeedsPartners() && !a.Tidies {
-		return Because(journal.PartnerNotReady, "its partner %s did not end well", partner)
+	for _, set := range a.PartnerSets {
+		partner := d.failedSets[set.Name]
+		if partner == "" && d.Journal.Run().PartialApply().Leaves(a.Subject) {
+			partner = d.failedEarlier[set.Name]
+		}
+		if partner != "" {
+			return Because(journal.PartnerNotReady, "its partner %s did not end well", partner)
+		}
 	}
 	return nil
 }
@@ -149,8 +154,8 @@ func (d *dispatcher) worstCase(task Task) time.Duration {
 	if measured := d.longest[task.Action]; measured > 0 {
 		move = measured + task.Grace
 	}
-	if d.Hooks.HealthCheck != "" && task.InService() {
-		return 2*move + d.Hooks.HealthTimeout
+	if d.Guards.Checks() && task.InService() {
+		return 2*move + d.HealthTimeout
 	}
 	return 2 * move
 }

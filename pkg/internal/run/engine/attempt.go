@@ -101,6 +101,14 @@ func (a *Attempt) takeTurn(ctx context.Context) (result journal.Result) {
 			result = journal.Result{Outcome: journal.Unknown, Cause: journal.InternalError, Reason: fmt.Sprint("internal error: ", cause)}
 		}
 	}()
+	result = a.run(ctx)
+	if result.Outcome != journal.Pending {
+		a.undo(ctx, a.Item, result.Outcome)
+	}
+	return result
+}
+
+func (a *Attempt) run(ctx context.Context) journal.Result {
 	if !a.Continues {
 		if refusal := a.PassGate(ctx); refusal != nil {
 			return a.work.Refused(ctx, refusal)
@@ -146,4 +154,22 @@ func (a *Attempt) conclude(result journal.Result) {
 		a.ConcludeUntried(a.Item, a.Direction, result)
 	}
 	a.endRepair()
+}
+
+// UntilRunEnds gives a context for a wait that is pointless after an interrupt or the deadline.
+func (a *Attempt) UntilRunEnds(ctx context.Context) (context.Context, context.CancelFunc) {
+	var cancel context.CancelFunc
+	if a.Deadline.IsZero() {
+		ctx, cancel = context.WithCancel(ctx)
+	} else {
+		ctx, cancel = context.WithDeadline(ctx, a.Deadline)
+	}
+	go func() {
+		select {
+		case <-a.Interrupted:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
 }

@@ -25,9 +25,9 @@ type dispatcher struct {
 
 	// given has the subjects of the attempts.
 	given map[string]bool
-	// failedHAGroups names, by HA group, a member that did not end well.
-	failedHAGroups map[string]string
-	// failedEarlier is the same for earlier nights. It does not hold back the latest night's VMs.
+	// failedSets names, by set of partners, a member that did not end well.
+	failedSets map[string]string
+	// failedEarlier is the same for earlier partial applies. It does not hold back the latest partial apply's VMs.
 	failedEarlier map[string]string
 	// stages caches why a stage may not begin.
 	stages map[int]error
@@ -72,7 +72,7 @@ func (e *Engine) Dispatch(ctx context.Context, tasks []Task, direction journal.D
 
 func (e *Engine) newDispatcher(tasks []Task, direction journal.Direction) *dispatcher {
 	d := &dispatcher{
-		Engine: e, direction: direction, landings: make(chan landing), failedHAGroups: map[string]string{},
+		Engine: e, direction: direction, landings: make(chan landing), failedSets: map[string]string{},
 		given: map[string]bool{}, failedEarlier: map[string]string{},
 		stages: map[int]error{}, longest: map[plan.Action]time.Duration{}, explained: map[string]int{},
 	}
@@ -90,7 +90,7 @@ func (e *Engine) newDispatcher(tasks []Task, direction journal.Direction) *dispa
 	}
 	d.width = e.Pace.Width(moves)
 	d.queue = admission.NewQueue(queued, d.width, e.Pace.Canary)
-	d.queue.Costs.Hooks = e.Hooks.Given()
+	d.queue.Costs.Hooks = plan.Hooks{PreStop: e.Guards.Prepares(), HealthCheck: e.Guards.Checks()}
 	e.setMoves(moves)
 	d.learnFromJournal()
 	return d
@@ -106,7 +106,7 @@ func (d *dispatcher) compareStages(a, b int) int {
 
 // learnFromJournal counts what has been done on the run before.
 func (d *dispatcher) learnFromJournal() {
-	night := d.Journal.Run().Night()
+	partialApply := d.Journal.Run().PartialApply()
 	for _, item := range d.Journal.Run().Plan.Items() {
 		track := d.Journal.Track(item.Subject)
 		forward := d.direction == journal.Forward && track.Direction == journal.Forward
@@ -114,13 +114,13 @@ func (d *dispatcher) learnFromJournal() {
 		staysFailed := forward && endedBadly && !d.RetryFailed
 		switch {
 		case d.given[item.Subject]:
-		case d.Failed(item.Subject), staysFailed && !night.Leaves(item.Subject):
-			d.failHAGroup(item)
+		case d.Failed(item.Subject), staysFailed && !partialApply.Leaves(item.Subject):
+			noteFailure(d.failedSets, item)
 		case staysFailed:
-			d.failedEarlier[item.HAGroup] = item.Name
+			noteFailure(d.failedEarlier, item)
 		case forward && track.Outcome == journal.Moved && item.InService():
-			// Each night has its own canaries.
-			if !track.Began.Before(night.Began) {
+			// Each partial apply has its own canaries.
+			if !track.Began.Before(partialApply.Began) {
 				d.queue.Canaries--
 			}
 			d.measure(track)
@@ -128,9 +128,9 @@ func (d *dispatcher) learnFromJournal() {
 	}
 }
 
-func (d *dispatcher) failHAGroup(item plan.Item) {
-	if item.HAGroup != "" {
-		d.failedHAGroups[item.HAGroup] = item.Name
+func noteFailure(failedSets map[string]string, item plan.Item) {
+	for _, set := range item.PartnerSets {
+		failedSets[set.Name] = item.Name
 	}
 }
 
@@ -180,7 +180,7 @@ func (d *dispatcher) land(turn int, result journal.Result) {
 	passed := result.Outcome == a.Direction.Success() && a.begun
 	switch {
 	case a.isFailure(result):
-		d.failHAGroup(a.Item)
+		noteFailure(d.failedSets, a.Item)
 		if d.queue.IsCanary(turn) && result.Outcome != journal.Blocked {
 			d.haltForCanary(a.Name)
 		}

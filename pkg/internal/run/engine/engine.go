@@ -29,7 +29,9 @@ type Engine struct {
 	// FreshHistory reads that again.
 	FreshHistory func(context.Context) *journal.History
 	Pace         plan.Pace
-	Hooks        guard.Commands
+	Guards       guard.List
+	// HealthTimeout is how long the checks of one VM may take.
+	HealthTimeout time.Duration
 	// Withheld says which hooks the run has used and this command was not given.
 	// While any is, no VM is stopped.
 	Withheld plan.Hooks
@@ -52,8 +54,8 @@ type Engine struct {
 	healthChecks int
 	// halted is set once an item is down or unknown, and canaryFailed once a canary has not ended well.
 	halted, canaryFailed *Failure
-	// forgiven counts the failures that the budget no longer does.
-	forgiven int
+	// failuresBeforeReset no longer count against the budget.
+	failuresBeforeReset int
 	// repairs counts the items that are being put back or retried; no other is stopped meanwhile.
 	repairs   atomic.Int64
 	stepCalls stepCalls
@@ -83,11 +85,11 @@ func (e *Engine) haltForCanary(name string) {
 	e.canaryFailed = cmp.Or(e.canaryFailed, Because(journal.Halted, "the canary, %s, did not end well", name))
 }
 
-// Forgive lets tasks begin again that only failures so far would hold back. It is for those that tidy.
-func (e *Engine) Forgive() {
+// ResetFailureBudget stops earlier failures from blocking new tasks, so that clean-up runs after a failed move.
+func (e *Engine) ResetFailureBudget() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.canaryFailed, e.forgiven = nil, len(e.failed)
+	e.canaryFailed, e.failuresBeforeReset = nil, len(e.failed)
 }
 
 func (e *Engine) isInterrupted() bool {
@@ -99,7 +101,7 @@ func (e *Engine) isInterrupted() bool {
 	}
 }
 
-// Ended says why nothing new may begin any more; nil if something may. Only Forgive takes it back.
+// Ended says why nothing new may begin any more; nil if something may. Only ResetFailureBudget takes it back.
 func (e *Engine) Ended(ctx context.Context) error {
 	if e.isInterrupted() || ctx.Err() != nil {
 		return Because(journal.Interrupted, "the run was interrupted")
@@ -114,7 +116,7 @@ func (e *Engine) Ended(ctx context.Context) error {
 	if halted := cmp.Or(e.canaryFailed, e.halted); halted != nil {
 		return halted
 	}
-	if len(e.failed) == e.forgiven {
+	if len(e.failed) == e.failuresBeforeReset {
 		return nil
 	}
 	for _, group := range e.Journal.Run().Plan.NodeGroups {
@@ -123,7 +125,7 @@ func (e *Engine) Ended(ctx context.Context) error {
 			return Because(journal.Halted, "group %s in %s did not get its nodes", group.Name, group.Zone)
 		}
 	}
-	if budget := e.Pace.MaxFailures.Of(e.moves); len(e.failed)-e.forgiven > budget {
+	if budget := e.Pace.MaxFailures.Of(e.moves); len(e.failed)-e.failuresBeforeReset > budget {
 		return Because(journal.FailureBudget, "the failure budget was spent (%d failed, --max-failures allows %d)", len(e.failed), budget)
 	}
 	return nil

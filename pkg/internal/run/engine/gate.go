@@ -89,7 +89,7 @@ func (a *Attempt) checkRun(ctx context.Context, how passage) error {
 // checkCredentials lets nothing begin that the token could not see through, and put back.
 func (a *Attempt) checkCredentials(ctx context.Context) error {
 	const least = 10 * time.Minute
-	needed := max(least, 2*a.Estimate+a.Hooks.HealthTimeout)
+	needed := max(least, 2*a.Estimate+a.HealthTimeout)
 	if err := a.Compute.Credentials.Outlast(ctx, needed); err != nil {
 		failure := Because(journal.Halted, "the credentials are about to expire, and cannot be renewed: %v", err)
 		a.halt(failure.Error())

@@ -4,9 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/soletenant/soletenant/pkg/internal/google"
-	"github.com/soletenant/soletenant/pkg/internal/inventory"
-	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/admission"
 	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
@@ -32,39 +29,6 @@ type Kind interface {
 	Confirm(ctx context.Context, review *Review, claimed map[string]bool) (map[string]string, error)
 	// Verify holds the items of the review's run to how it left them.
 	Verify(ctx context.Context, review *Review) (map[string]plan.Check, error)
-}
-
-// Review is one look at the cloud and at the other runs, from which a plan is made.
-type Review struct {
-	Cloud   *google.Cloud
-	Survey  *inventory.Survey
-	History *journal.History
-	// Run is nil until there is one.
-	Run *journal.Run
-	// DryRun lets missing permissions pass, and shows VMs that are down as yet to be brought up.
-	DryRun bool
-	// Recovering is set if an earlier run of the plan may have left any item part moved.
-	Recovering bool
-	// Granted is the consent that apply or resume was given, on top of the plan's.
-	Granted plan.Consent
-	// Consent is a rollback's own method and consent.
-	Consent plan.Want
-	// Objections, if set, gives what the command itself has against moving an item.
-	Objections func(subject string) diag.Findings
-	// InNights is set if only some of the run's waves are being planned.
-	InNights bool
-	// DeleteNodes is a rollback's consent to delete the nodes that its run bought.
-	DeleteNodes bool
-	// KeepsLaterNights is set for a rollback that does not call off the waves that are yet to be applied.
-	KeepsLaterNights bool
-}
-
-// Track is a subject's history in the review's run, if there is one.
-func (r *Review) Track(subject string) journal.Track {
-	if r.Run == nil {
-		return journal.Track{}
-	}
-	return r.Run.Track(subject)
 }
 
 // Task is one item's move, as the dispatcher and the gate see it.

@@ -9,11 +9,9 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 )
 
-// checkPartners is the gate's check that the rest of the HA group can serve. It reports whether it ran a health check.
+// checkPartners is the gate's check that the partners can serve. It reports whether it ran a health check.
 func (a *Attempt) checkPartners(ctx context.Context, how passage) (checkedHealth bool, err error) {
-	partners := slices.DeleteFunc(slices.Clone(a.Journal.Run().Plan.HAGroups[a.HAGroup]), func(member fleet.Ref) bool {
-		return member.String() == a.Subject
-	})
+	partners := a.Journal.Run().Plan.PartnersOf(a.Item)
 	// The operations come first, so that a stop which ends meanwhile shows in the VM.
 	if err := a.checkNoStopIsPending(ctx, partners); err != nil {
 		return false, err
@@ -33,7 +31,7 @@ func (a *Attempt) checkPartners(ctx context.Context, how passage) (checkedHealth
 		}
 		running = append(running, vm)
 	}
-	if a.Hooks.HealthCheck == "" {
+	if !a.Guards.Checks() {
 		return false, nil
 	}
 	return a.checkPartnersAreWell(ctx, running, how)

@@ -64,7 +64,7 @@ func (a *Attempt) askHealth(ctx context.Context, vm *fleet.VM) (ran bool, unwell
 	switch {
 	case checked && !latest.passed && a.cameToGate.Sub(latest.at) < failureLasts:
 		return false, errFailedJustNow
-	case checked && latest.passed && latest.serial > a.checksBeforeGate && track.PassedHealthCheck(vm):
+	case checked && latest.passed && latest.serial > a.checksBeforeGate && a.hasPassedChecks(vm):
 		return false, nil
 	}
 	// The hook is told where the VM is, which need not be where this attempt is going.
@@ -83,7 +83,7 @@ func (a *Attempt) askHealth(ctx context.Context, vm *fleet.VM) (ran bool, unwell
 // isSickToo reports whether a rollback finds this VM as sick as a partner that had come up well.
 // Stopping it then loses nothing, and neither could ever be put back otherwise.
 func (a *Attempt) isSickToo(ctx context.Context, partner *fleet.VM) (ranCheck, sick bool) {
-	cameUpWell := a.Journal.Track(partner.Ref.String()).PassedHealthCheck(partner)
+	cameUpWell := a.hasPassedChecks(partner)
 	if a.Direction != journal.Back || !cameUpWell || ctx.Err() != nil {
 		return false, false
 	}
@@ -93,4 +93,37 @@ func (a *Attempt) isSickToo(ctx context.Context, partner *fleet.VM) (ranCheck, s
 	}
 	ranCheck, unwell := a.askHealth(ctx, own)
 	return ranCheck, CauseOf(unwell) == journal.Unhealthy
+}
+
+// healthResult is how a health check ended, and when.
+type healthResult struct {
+	passed bool
+	at     time.Time
+	// serial orders the checks where the clock cannot.
+	serial int
+}
+
+// comeToGate has every partner checked anew.
+func (a *Attempt) comeToGate() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.cameToGate, a.checksBeforeGate = time.Now(), a.healthChecks
+}
+
+// healthSoFar gives the VM's latest health check in this command.
+func (a *Attempt) healthSoFar(subject string) (result healthResult, checked bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	result, checked = a.health[subject]
+	return result, checked
+}
+
+func (e *Engine) noteHealth(vm *fleet.VM, passed bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.health == nil {
+		e.health = map[string]healthResult{}
+	}
+	e.healthChecks++
+	e.health[vm.Ref.String()] = healthResult{passed: passed, at: time.Now(), serial: e.healthChecks}
 }

@@ -3,6 +3,8 @@ package engine
 import (
 	"context"
 	"sync"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // SharedReads lets one read serve all who asked before it began. The zero value is ready for use.
@@ -15,7 +17,7 @@ type SharedReads[Key comparable, Value any] struct {
 
 type reading[Value any] struct {
 	// turn is held while the reading is made or looked at.
-	turn  chan struct{}
+	turn  *semaphore.Weighted
 	value Value
 	// covers is the latest ticket that was given out before the value was read.
 	covers int
@@ -34,12 +36,10 @@ func (s *SharedReads[Key, Value]) ReadUnless(
 	ctx context.Context, key Key, serves func(Value) bool, read func(previous Value) (Value, error),
 ) (none Value, err error) {
 	r, ticket := s.ask(key)
-	select {
-	case r.turn <- struct{}{}:
-		defer func() { <-r.turn }()
-	case <-ctx.Done():
-		return none, ctx.Err()
+	if err := r.turn.Acquire(ctx, 1); err != nil {
+		return none, err
 	}
+	defer r.turn.Release(1)
 	if r.covers >= ticket || r.covers > 0 && serves(r.value) {
 		return r.value, nil
 	}
@@ -59,7 +59,7 @@ func (s *SharedReads[Key, Value]) ask(key Key) (r *reading[Value], ticket int) {
 		s.readings = map[Key]*reading[Value]{}
 	}
 	if s.readings[key] == nil {
-		s.readings[key] = &reading[Value]{turn: make(chan struct{}, 1)}
+		s.readings[key] = &reading[Value]{turn: semaphore.NewWeighted(1)}
 	}
 	s.tickets++
 	return s.readings[key], s.tickets

@@ -1,5 +1,3 @@
-// Package guard runs the user's own commands around a move. A VM's details reach
-// them as environment variables, never by substitution into the command.
 package guard
 
 import (
@@ -14,9 +12,12 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/base/poll"
 	"github.com/soletenant/soletenant/pkg/internal/base/process"
-	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 )
+
+// This file makes guards of the user's own commands. A VM's details reach them as
+// environment variables, never by substitution into the command.
 
 // Shell runs a command line with the given environment, and writes its output.
 type Shell func(ctx context.Context, line string, environ []string, output io.Writer) error
@@ -48,25 +49,28 @@ func (c Commands) Given() plan.Hooks {
 	return plan.Hooks{PreStop: c.PreStop != "", HealthCheck: c.HealthCheck != ""}
 }
 
-// Details describe the VM to a hook.
-type Details struct {
-	VM                            *fleet.VM
-	Wave, HAGroup, Run, Direction string
-}
-
-// RunPreStop runs the pre-stop hook once.
-func (c Commands) RunPreStop(ctx context.Context, d Details, limit time.Duration) error {
-	if err := c.run(ctx, c.PreStop, d, limit); err != nil {
-		return fmt.Errorf("the pre-stop hook failed: %w", err)
+// Guards has one for each hook that was given. The pre-stop hook may take as long as a step.
+func (c Commands) Guards(stepTimeout time.Duration) (guards List) {
+	if c.PreStop != "" {
+		preStop := func(ctx context.Context, d Details) error {
+			if err := c.run(ctx, c.PreStop, d, stepTimeout); err != nil {
+				return fmt.Errorf("the pre-stop hook failed: %w", err)
+			}
+			return nil
+		}
+		guards = append(guards, Guard{Name: journal.PreStop, Before: preStop})
 	}
-	return nil
+	if c.HealthCheck != "" {
+		guards = append(guards, Guard{Name: journal.HealthCheck, After: c.awaitHealth})
+	}
+	return guards
 }
 
 // longestCheck keeps one hung check from using up the whole health timeout.
 const longestCheck = 2 * time.Minute
 
-// AwaitHealth repeats the health check until it passes or its time is up.
-func (c Commands) AwaitHealth(ctx context.Context, d Details) (err error) {
+// awaitHealth repeats the health check until it passes or its time is up.
+func (c Commands) awaitHealth(ctx context.Context, d Details) (err error) {
 	deadline := time.Now().Add(c.HealthTimeout)
 	for range poll.Tries(ctx, poll.Schedule{First: 250 * time.Millisecond, Longest: 4 * time.Second, Within: c.HealthTimeout}) {
 		if err = c.run(ctx, c.HealthCheck, d, min(longestCheck, max(time.Until(deadline), time.Second))); err == nil {
@@ -85,7 +89,7 @@ func (c Commands) run(ctx context.Context, line string, d Details, limit time.Du
 	vm := d.VM
 	environ := append(slices.Clip(c.Environ),
 		"SOLETENANT_PROJECT="+vm.Project, "SOLETENANT_ZONE="+vm.Zone, "SOLETENANT_INSTANCE="+vm.Name, "SOLETENANT_INTERNAL_IP="+vm.InternalIP,
-		"SOLETENANT_WAVE="+d.Wave, "SOLETENANT_HA_GROUP="+d.HAGroup, "SOLETENANT_RUN="+d.Run, "SOLETENANT_DIRECTION="+d.Direction)
+		"SOLETENANT_WAVE="+d.Wave, "SOLETENANT_HA_GROUP="+d.HAGroup, "SOLETENANT_RUN="+d.Run, "SOLETENANT_DIRECTION="+string(d.Direction))
 	output := &lineWriter{emit: func(line string) { c.Log(vm.Name + " | " + line) }}
 	err := c.Shell(ctx, line, environ, output)
 	output.flush()

@@ -19,17 +19,19 @@ type Claims struct {
 // ClaimsOf gives the claims that moving these items of a plan needs. Both lists are sorted.
 func ClaimsOf(p *plan.Plan, items []plan.Item) Claims {
 	var claims Claims
-	haGroups := map[string]bool{}
+	sets := map[string]bool{}
 	for _, item := range items {
 		if item.Action.Moves() {
 			claims.Items = append(claims.Items, item.Subject)
 		}
 		if item.NeedsPartners() {
-			haGroups[item.HAGroup] = true
+			for _, set := range item.PartnerSets {
+				sets[set.Name] = true
+			}
 		}
 	}
-	for haGroup := range haGroups {
-		for _, member := range p.HAGroups[haGroup] {
+	for name := range sets {
+		for _, member := range p.HAGroups[name] {
 			claims.Partners = append(claims.Partners, member.String())
 		}
 	}

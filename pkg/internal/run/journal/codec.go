@@ -76,6 +76,9 @@ func replay(where string, source io.Reader) (run *Run, length int64, err error) 
 		if record.Kind == Opened || record.Kind == Invoked {
 			version = record.SchemaVersion
 		}
+		if version < 3 {
+			record = fromVersion2(record)
+		}
 		records := []Record{record}
 		if version < 2 {
 			records = run.fromVersion1(record)

@@ -19,7 +19,7 @@ type Query struct {
 	Own *Run
 	// About has the items that matter. Without it, only templates, managed groups and pools do.
 	About *plan.Plan
-	// Thorough also reads the runs that had ended cleanly before. Only loans need that.
+	// Thorough also reads the runs that had ended cleanly before. Only borrowed settings need that.
 	Thorough bool
 	// Pins also reads every run that has steered VMs off nodes.
 	Pins bool
@@ -55,15 +55,15 @@ type History struct {
 	PartnersMidway map[string][]fleet.Ref
 	// UnderWay has the VMs that a live run is going to move, and LeftOpen those that any other has left in mid-move.
 	UnderWay, LeftOpen []plan.Entry
-	// LaterNights has the VMs whose waves other runs have yet to apply.
-	LaterNights []fleet.Earmark
+	// DeferredStarts has the VMs whose waves other runs have yet to apply.
+	DeferredStarts []fleet.LaterStart
 	// Pins has the pin that the latest drain of a VM has left on it. It is whole only if the query asks for it.
 	Pins map[string]fleet.Pin
 	// Blind is set if some run may hold anything at all. No claim is granted then.
 	Blind error
 
 	query         Query
-	loans         map[string]*Track
+	borrowed      map[string]*Track
 	latestAttempt map[string]*Track
 	lastDrained   map[string]time.Time
 	leftWrites    map[string][]LeftWrite
@@ -75,7 +75,7 @@ func NoHistory(reason error) *History {
 		Claims: map[string]fleet.Claim{}, TakenBy: map[string]string{}, WrittenBy: map[string]string{}, RolledBackBy: map[string]string{},
 		PartnersMidway: map[string][]fleet.Ref{}, leftWrites: map[string][]LeftWrite{},
 		Pins: map[string]fleet.Pin{}, lastDrained: map[string]time.Time{},
-		Blind: reason, loans: map[string]*Track{}, latestAttempt: map[string]*Track{},
+		Blind: reason, borrowed: map[string]*Track{}, latestAttempt: map[string]*Track{},
 	}
 }
 
@@ -119,7 +119,7 @@ func (q Query) needs(head Head, about map[uint32]bool) bool {
 	switch {
 	case q.Own != nil && head.ID == q.Own.ID:
 		return false
-	case !head.settled(), end.Summary != nil && (q.Pins && end.Summary.Pins || end.Summary.mayHaveLaterNights()):
+	case !head.settled(), end.Summary != nil && (q.Pins && end.Summary.Pins || end.Summary.mayHaveDeferredWaves()):
 		return true
 	case !q.Thorough && (q.Own == nil || end.Time.Before(q.Own.Began)):
 		return false
@@ -190,7 +190,7 @@ func (h *History) add(run *Run) {
 		h.claimAll(run, *run.claims, fleet.BeingMoved, fleet.HeldAsPartner)
 	}
 	if len(run.DeferredWaves()) > 0 {
-		h.LaterNights = append(h.LaterNights, run.LaterNights()...)
+		h.DeferredStarts = append(h.DeferredStarts, run.DeferredStarts()...)
 	}
 	for _, e := range run.Plan.Instances {
 		h.addPin(run, &e)
@@ -205,7 +205,7 @@ func (h *History) add(run *Run) {
 		if track.Phase.Open() && track.Attempt != nil {
 			h.addOpenAttempt(run, subject, track)
 		}
-		if _, inFlight := track.InFlight(); inFlight && track.Holding.Order != nil {
+		if _, inFlight := track.InFlight(); inFlight && track.Purchased.Order != nil {
 			h.claim(subject, fleet.Claim{Run: run.ID, Reason: fleet.LeftMidway})
 		}
 		if track.Resource != nil && !run.Live {
@@ -217,8 +217,8 @@ func (h *History) add(run *Run) {
 		if h.query.Own != nil {
 			h.compareWithOwn(run, subject, track)
 		}
-		if track.hasLaterLoansThan(h.loans[subject]) {
-			h.loans[subject] = track
+		if track.hasBorrowedLaterThan(h.borrowed[subject]) {
+			h.borrowed[subject] = track
 		}
 		if latest := h.latestAttempt[subject]; track.Resource != nil && (latest == nil || !track.Began.Before(latest.Began)) {
 			h.latestAttempt[subject] = track
@@ -234,7 +234,7 @@ func (h *History) compareWithOwn(run *Run, subject string, track *Track) {
 	// Two runs can each have nodes of their own in one group.
 	isShared := track.NodeGroup != nil
 	// A drain's pin only narrows what a move gave the VM, and goes with that.
-	onlyPinned := track.departure != nil && !track.Phase.Open() && h.query.Own.Plan.Emptying == nil
+	onlyPinned := track.eviction != nil && !track.Phase.Open() && h.query.Own.Plan.Drain == nil
 	if wroteLater && track.Changed && !isShared && !onlyPinned {
 		h.TakenBy[subject] = run.ID
 	}
@@ -261,8 +261,8 @@ func (h *History) addOpenAttempt(run *Run, subject string, track *Track) {
 		h.claim(subject, claim)
 	}
 	if claim.LeftDown {
-		for _, partner := range run.Plan.Partners(track.Attempt.Item()) {
-			h.PartnersMidway[partner] = append(h.PartnersMidway[partner], track.Attempt.Ref)
+		for _, partner := range run.Plan.PartnersOf(track.Attempt.Item()) {
+			h.PartnersMidway[partner.String()] = append(h.PartnersMidway[partner.String()], track.Attempt.Ref)
 		}
 	}
 }

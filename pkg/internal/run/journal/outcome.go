@@ -109,7 +109,7 @@ type Result struct {
 type Observation struct {
 	Status   fleet.Status   `json:"status"`
 	Settings fleet.Settings `json:"settings"`
-	plan.Whereabouts
+	plan.NodeLocation
 	ExternalIPs []fleet.ExternalIP `json:"externalIps,omitempty"`
 }
 

@@ -7,17 +7,17 @@ import (
 
 // This file is about the pins with which a run steers VMs off their nodes.
 
-func (t *Track) planDeparture(e *plan.Entry) {
-	t.departure = e.Departure
-	if e.Action.Moves() && e.Lifts() {
+func (t *Track) planEviction(e *plan.Entry) {
+	t.eviction = e.Eviction
+	if e.Action.Moves() && e.OnlyUnpins() {
 		// An earlier run has left the pin, and this one has taken it over.
-		t.Seen, t.Changed = &Observation{Status: e.Status, Settings: e.Before, Whereabouts: e.Whereabouts}, true
+		t.Seen, t.Changed = &Observation{Status: e.Status, Settings: e.Before, NodeLocation: e.NodeLocation}, true
 	}
 }
 
-// concludeDeparture leaves a rollback nothing to do but lift a pin, since it moves no VM back to its node.
-func (t *Track) concludeDeparture() {
-	if t.departure == nil || t.Phase.Open() {
+// concludeEviction leaves a rollback nothing to do but remove a pin, since it moves no VM back to its node.
+func (t *Track) concludeEviction() {
+	if t.eviction == nil || t.Phase.Open() {
 		return
 	}
 	t.Changed, t.pinHolds = t.WasSeenPinned(), t.pinHolds || t.Cause == PinStays
@@ -25,36 +25,36 @@ func (t *Track) concludeDeparture() {
 	t.Excused = t.Excused && (t.Direction == Back || !t.HasPin())
 }
 
-// WasSeenPinned reports whether the VM was last seen with the run's pin, be that one to lift or one to stay.
+// WasSeenPinned reports whether the VM was last seen with the run's pin, be that one to remove or one to stay.
 func (t Track) WasSeenPinned() bool {
-	return t.departure != nil && t.departure.Pin != nil && t.Seen != nil && t.Seen.Settings.Affinities.Equal(t.departure.Pin)
+	return t.eviction != nil && t.eviction.Pin != nil && t.Seen != nil && t.Seen.Settings.Affinities.Equal(t.eviction.Pin)
 }
 
-// HasPin reports whether the VM has been left with a pin that was meant to be lifted.
+// HasPin reports whether the VM has been left with a pin that was meant to be removed.
 func (t Track) HasPin() bool {
-	return t.departure.IsTemporary() && !t.Phase.Open() && t.WasSeenPinned() && t.Cause != Deleted
+	return t.eviction.IsTemporary() && !t.Phase.Open() && t.WasSeenPinned() && t.Cause != Deleted
 }
 
-// AwaitsLift reports whether the VM has such a pin, which the run has not yet tried to lift.
-func (t Track) AwaitsLift() bool {
-	hasTried := t.Attempt != nil && t.Attempt.Lifts() && t.Outcome == Incomplete || t.Outcome == Failed
+// AwaitsUnpin reports whether the VM has such a pin, which the run has not yet tried to remove.
+func (t Track) AwaitsUnpin() bool {
+	hasTried := t.Attempt != nil && t.Attempt.OnlyUnpins() && t.Outcome == Incomplete || t.Outcome == Failed
 	return t.HasPin() && !t.Covered && !hasTried
 }
 
 // addPin lets the run that has last worked on a VM say whether it has a pin.
 func (h *History) addPin(run *Run, e *plan.Entry) {
-	subject, d := e.String(), e.Departure
+	subject, d := e.String(), e.Eviction
 	track := run.tracks[subject]
 	if d == nil || d.Pin == nil {
 		return
 	}
 	mayBePinned := track.Phase.Open() || track.WasSeenPinned()
-	hasLifted := e.Lifts() && !mayBePinned
+	hasUnpinned := e.OnlyUnpins() && !mayBePinned
 	at := track.lastWrite()
 	if at.Before(run.Began) {
 		at = run.Began
 	}
-	if !mayBePinned && !hasLifted && track.lastWrite().IsZero() || at.Before(h.lastDrained[subject]) {
+	if !mayBePinned && !hasUnpinned && track.lastWrite().IsZero() || at.Before(h.lastDrained[subject]) {
 		return
 	}
 	h.lastDrained[subject] = at
@@ -62,15 +62,15 @@ func (h *History) addPin(run *Run, e *plan.Entry) {
 	case mayBePinned:
 		h.Pins[subject] = fleet.Pin{
 			Run: run.ID, VMID: e.ID, Affinities: d.Pin, Own: d.Own, From: d.From,
-			Stays: d.PinStays, Holds: track.pinHolds, HasPartners: e.HAGroup != "", Beside: d.Beside,
+			Stays: d.PinStays, Holds: track.pinHolds, HasPartners: len(e.PartnerSets) > 0, Beside: d.Beside,
 		}
 	case track.Seen != nil && track.Seen.Settings.Affinities.Equal(d.Own):
 		delete(h.Pins, subject)
 	}
 }
 
-// LiftHasMoved reports whether the run has had to leave a pin on, because lifting one had moved a VM.
-func (r *Run) LiftHasMoved() bool {
+// UnpinHasMoved reports whether the run has had to leave a pin on, because removing one had moved a VM.
+func (r *Run) UnpinHasMoved() bool {
 	for _, track := range r.tracks {
 		if track.pinHolds {
 			return true

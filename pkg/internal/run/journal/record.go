@@ -26,7 +26,7 @@ const (
 	Ended   Kind = "end"
 	// Claimed replaces the claims with which the command began.
 	Claimed Kind = "claims"
-	// Applied begins a night: from here on, its waves are no longer deferred.
+	// Applied begins a partial apply: from here on, its waves are no longer deferred.
 	Applied Kind = "waves"
 )
 
@@ -48,9 +48,9 @@ const (
 
 	HookBegan Kind = "hook"
 	HookEnded Kind = "hookDone"
-	// Borrowed replaces the item's loans.
+	// Borrowed replaces the item's borrowed settings.
 	Borrowed Kind = "loans"
-	// Bought replaces a node group's holding.
+	// Bought replaces a node group's purchased nodes.
 	Bought Kind = "nodes"
 )
 
@@ -70,15 +70,6 @@ func (d Direction) Success() Outcome {
 	}
 	return Moved
 }
-
-// Hook names one of the user's commands.
-type Hook string
-
-// The hooks.
-const (
-	PreStop     Hook = "pre-stop"
-	HealthCheck Hook = "health-check"
-)
 
 // Record is one line of a journal.
 type Record struct {
@@ -121,11 +112,14 @@ type Record struct {
 	Timestamps
 	Power Power `json:"power,omitempty"`
 
-	Hook Hook `json:"hook,omitempty"`
+	Hook   Hook   `json:"hook,omitempty"`
+	Moment Moment `json:"moment,omitempty"`
+	// NeedsUndo is set for a call before a stop that has to be taken back.
+	NeedsUndo bool `json:"needsUndo,omitempty"`
 	// Settings are the VM's when a hook began.
-	Settings *fleet.Settings `json:"settings,omitempty"`
-	Loans    *Loans          `json:"loans,omitempty"`
-	Holding  *Holding        `json:"holding,omitempty"`
+	Settings         *fleet.Settings   `json:"settings,omitempty"`
+	BorrowedSettings *BorrowedSettings `json:"loans,omitempty"`
+	Purchased        *Purchased        `json:"holding,omitempty"`
 
 	Result *Result `json:"result,omitempty"`
 	// Stranded, in the last record, counts the items whose attempts are open.

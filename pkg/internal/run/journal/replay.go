@@ -29,7 +29,7 @@ func (r *Run) apply(record Record) {
 	case Claimed:
 		r.claims = record.Claims
 	case Applied:
-		r.beginNight(record)
+		r.beginPartialApply(record)
 	case Ended:
 		r.endSession()
 	default:
@@ -39,7 +39,7 @@ func (r *Run) apply(record Record) {
 
 func (r *Run) open(record Record) {
 	r.ID, r.Plan, r.Began = record.RunID, record.Plan, record.Time
-	r.night = Night{Began: record.Time, Pace: r.Plan.Pace}
+	r.partialApply = PartialApply{Began: record.Time, Pace: r.Plan.Pace}
 	if record.Waves != nil {
 		r.deferWaves(record.Waves)
 	}
@@ -57,10 +57,10 @@ func (r *Run) open(record Record) {
 	}
 	for i := range r.Plan.Instances {
 		e := &r.Plan.Instances[i]
-		r.track(e.String()).planDeparture(e)
+		r.track(e.String()).planEviction(e)
 		// A VM that a lost run left stopped is in mid-move from the start.
 		if e.Down && e.Action.Moves() {
-			r.track(e.String()).begin(Record{Time: record.Time, Direction: Forward, Attempt: e.NextAttempt()})
+			r.track(e.String()).begin(Record{Time: record.Time, Direction: Forward, Attempt: e.Move()})
 		}
 	}
 }
@@ -111,16 +111,16 @@ func (t *Track) apply(record Record, session int) {
 		t.Phase, t.UndoCause, t.UndoReason, t.Outcome = Undoing, record.Cause, record.Error, ""
 	case HookBegan:
 		t.Hooks = append(t.Hooks, HookRun{
-			Hook: record.Hook, Began: record.Time,
+			Hook: record.Hook, Moment: record.Moment, Began: record.Time, needsUndo: record.NeedsUndo,
 			mark: record.mark(), settings: *record.Settings, steps: len(t.Steps),
 		})
 	case HookEnded:
 		run := &t.Hooks[len(t.Hooks)-1]
 		run.Ended, run.Error = record.Time, record.Error
 	case Borrowed:
-		t.Loans, t.loansSince, t.loansDirection = record.Loans, record.Time, t.Direction
+		t.BorrowedSettings, t.borrowedSince, t.borrowedDirection = record.BorrowedSettings, record.Time, t.Direction
 	case Bought:
-		t.Holding = *record.Holding
+		t.Purchased = *record.Purchased
 	case Concluded:
 		if n := len(t.Steps); n > 0 && t.Steps[n-1].session == session {
 			t.Steps[n-1].Concluded = true
@@ -199,7 +199,7 @@ func (t *Track) conclude(record Record) {
 	switch {
 	case t.NodeGroup != nil:
 		// Nodes are billed whatever the outcome.
-		t.Changed = t.Holding.Any()
+		t.Changed = t.Purchased.Any()
 	case result.Outcome == Moved:
 		// A move that the run reports as its own can be rolled back, whoever wrote the settings.
 		t.Changed = true
@@ -220,5 +220,5 @@ func (t *Track) conclude(record Record) {
 		result.Emptied, result.Deleted = t.Emptied, t.Deleted
 	}
 	t.Result, t.Ended, t.Queued, t.Direction = result, record.Time, false, record.Direction
-	t.concludeDeparture()
+	t.concludeEviction()
 }

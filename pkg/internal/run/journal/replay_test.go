@@ -111,7 +111,7 @@ func TestOnlyStepsAreTimed(t *testing.T) {
 }
 
 func TestAHealthCheckHoldsUntilTheNextStartOrMove(t *testing.T) {
-	const check = about + `"kind":"hook","hook":"health-check","lastStart":"2029-01-01T00:00:00Z","settings":{}` + "\n" + about + `"kind":"hookDone"`
+	const check = about + `"kind":"hook","hook":"health-check","moment":"after","lastStart":"2029-01-01T00:00:00Z","settings":{}` + "\n" + about + `"kind":"hookDone"`
 	checked := fleet.VM{LastStart: start.AddDate(-1, 0, 0)}
 	for name, c := range map[string]struct {
 		records string
@@ -124,7 +124,7 @@ func TestAHealthCheckHoldsUntilTheNextStartOrMove(t *testing.T) {
 		"moved live by us":  {check + "\n" + begin + "\n" + step(plan.MoveLive), checked, false},
 		"failed":            {check + `,"error":"sick"`, checked, false},
 	} {
-		if passed := replayed(t, Version, session, c.records).Track(db).PassedHealthCheck(&c.vm); passed != c.passed {
+		if passed := replayed(t, Version, session, c.records).Track(db).HasPassed(HealthCheck, &c.vm); passed != c.passed {
 			t.Errorf("%s: passed is %t", name, passed)
 		}
 	}
@@ -147,7 +147,7 @@ func TestWhatIsNotKnownIsRefused(t *testing.T) {
 	for want, record := range map[string]string{
 		`the record "teleport"`:   about + `"kind":"teleport"`,
 		`the step "setDiskType"`:  intent("setDiskType"),
-		`the step "drain"`:        intent(plan.Drain),
+		`the step "drain"`:        intent(plan.DrainNode),
 		`the outcome "postponed"`: outcome(Forward, `"postponed"`),
 		`the cause "gremlins"`:    about + `"kind":"undo","cause":"gremlins"`,
 		`the action "convert"`:    strings.Replace(begin, "restart", "convert", 1),

@@ -19,9 +19,9 @@ func (r *Run) AwaitsRollback() bool {
 	return false
 }
 
-// KeepsLaterNights reports whether a rollback deletes nodes, but none that a deferred wave needs.
+// KeepsDeferredWaves reports whether a rollback deletes nodes, but none that a deferred wave needs.
 // Only a rollback of the whole run calls those waves off.
-func (r *Run) KeepsLaterNights(rollback Session) bool {
+func (r *Run) KeepsDeferredWaves(rollback Session) bool {
 	isNarrowed := rollback.Only != nil || rollback.Waves != nil
 	return rollback.DeletesNodes && isNarrowed && len(r.DeferredWaves()) > 0
 }
@@ -32,7 +32,7 @@ func (r *Run) rollbackScope() (names []string, partial bool) {
 	items := slices.DeleteFunc(r.Plan.Items(), func(item plan.Item) bool { return item.Kind == plan.KindNodeGroup })
 	// Where only nodes are left to delete, the VMs that have been put back already keep the command as narrow as it was.
 	onlyNodes := !slices.ContainsFunc(items, func(item plan.Item) bool { return r.tracks[item.Subject].AwaitsRollback() })
-	partial = r.KeepsLaterNights(r.latestRollback())
+	partial = r.KeepsDeferredWaves(r.latestRollback())
 	namesakes := map[string]int{}
 	for _, item := range items {
 		track := r.tracks[item.Subject]

@@ -24,7 +24,7 @@ type Run struct {
 	cut bool
 	seq int
 
-	night Night
+	partialApply PartialApply
 	// deferredWaves are yet to be applied, and deferred has the items that wait for them.
 	deferredWaves []string
 	deferred      map[string]bool
@@ -51,7 +51,7 @@ func (r *Run) Outcome(subject string) Outcome {
 		return Skipped
 	case r.Deferred(subject):
 		return Deferred
-	case r.Live && (t.Queued || t.AwaitsLift()):
+	case r.Live && (t.Queued || t.AwaitsUnpin()):
 		return Pending
 	case t.HasPin() && t.Direction != Back:
 		return Incomplete
@@ -106,9 +106,9 @@ func (r *Run) Resumable(item plan.Item, retryFailed bool) bool {
 	case t.Covered || !item.Action.Moves() || r.Deferred(item.Subject):
 		return false
 	case t.HasPin():
-		return t.AwaitsLift() || retryFailed
-	case t.Excused && r.night.Leaves(item.Subject):
-		// An earlier night went on without it, and it must not hold this one up.
+		return t.AwaitsUnpin() || retryFailed
+	case t.Excused && r.partialApply.Leaves(item.Subject):
+		// An earlier partial apply went on without it, and it must not hold this one up.
 		return retryFailed
 	case item.Kind == plan.KindNodeGroup:
 		// No VM can go on without its nodes, and a second try disrupts nothing.
@@ -126,7 +126,8 @@ func (r *Run) Unfinished(retryFailed bool) bool {
 
 func (r *Run) hasWorkLeft(retryFailed bool) bool {
 	return slices.ContainsFunc(r.Plan.Items(), func(item plan.Item) bool {
-		return r.Resumable(item, retryFailed) && !r.tracks[item.Subject].Excused
+		track := r.tracks[item.Subject]
+		return r.Resumable(item, retryFailed) && !track.Excused || len(track.OwedUndos()) > 0
 	})
 }
 

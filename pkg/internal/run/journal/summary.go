@@ -20,7 +20,7 @@ type Summary struct {
 	Deferred *bool `json:"deferred,omitempty"`
 	// Resources is set if the plan has a template, a managed group or a pool.
 	Resources bool `json:"resources,omitempty"`
-	// Pins is set if a VM was to be given a pin, or to have one lifted.
+	// Pins is set if a VM was to be given a pin, or to have one removed.
 	Pins bool `json:"pins,omitempty"`
 	// Touched has a checksum of each subject that the run has worked on, unless there are too Many for one short line.
 	Touched []byte `json:"touched,omitempty"`
@@ -42,7 +42,7 @@ func (r *Run) summary() *Summary {
 	}
 	var fingerprints []uint32
 	for subject, track := range r.tracks {
-		summary.Pins = summary.Pins || track.departure != nil && track.departure.Pin != nil
+		summary.Pins = summary.Pins || track.eviction != nil && track.eviction.Pin != nil
 		if track.Phase != Waiting || track.Covered {
 			fingerprints = append(fingerprints, fingerprint(subject))
 		}
@@ -61,7 +61,7 @@ func (r *Run) hadWork() bool {
 	return slices.ContainsFunc(r.Plan.Items(), func(item plan.Item) bool { return item.Action.Moves() || item.Adopted })
 }
 
-func (s *Summary) mayHaveLaterNights() bool { return !s.Done && (s.Deferred == nil || *s.Deferred) }
+func (s *Summary) mayHaveDeferredWaves() bool { return !s.Done && (s.Deferred == nil || *s.Deferred) }
 
 // mayHaveTouched is false only if the run has worked on none of the subjects that have these fingerprints.
 func (s *Summary) mayHaveTouched(fingerprints map[uint32]bool) bool {

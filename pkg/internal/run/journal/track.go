@@ -82,22 +82,6 @@ func (s Step) Mark() fleet.StartMark {
 	return fleet.StartMark{LastStart: s.Before.LastStart, At: s.Began}
 }
 
-// HookRun is one run of the pre-stop hook, or one wait for the health check to pass.
-type HookRun struct {
-	Hook  Hook      `json:"hook"`
-	Began time.Time `json:"began"`
-	Ended time.Time `json:"ended,omitzero"`
-	Error string    `json:"error,omitempty"`
-
-	mark     fleet.StartMark
-	settings fleet.Settings
-	// steps is how many steps came before it.
-	steps int
-}
-
-// Passed reports whether the hook was seen to succeed.
-func (h HookRun) Passed() bool { return !h.Ended.IsZero() && h.Error == "" }
-
 // Track is one item's history in a run.
 type Track struct {
 	Phase     Phase
@@ -119,9 +103,9 @@ type Track struct {
 	Hooks     []HookRun
 	// Promotions are the addresses that any attempt set out to reserve.
 	Promotions []plan.Promotion
-	// Loans is nil until the run has recorded any.
-	Loans   *Loans
-	Holding Holding
+	// BorrowedSettings is nil until the run has recorded any.
+	BorrowedSettings *BorrowedSettings
+	Purchased        Purchased
 
 	Began, Ended time.Time
 	Result
@@ -133,15 +117,15 @@ type Track struct {
 	Queued   bool
 	Downtime time.Duration
 
-	// departure is the plan's, for a VM that is to leave its node.
-	departure *plan.Departure
-	// pinHolds is set for good once its pin has had to stay, because lifting one had moved a VM.
-	pinHolds              bool
-	downSince, loansSince time.Time
-	// applied is when the item's latest night began; zero in a run that was applied whole.
+	// eviction is the plan's, for a VM that is to leave its node.
+	eviction *plan.Eviction
+	// pinHolds is set for good once its pin has had to stay, because removing one had moved a VM.
+	pinHolds                 bool
+	downSince, borrowedSince time.Time
+	// applied is when the item's latest partial apply began; zero in a run that was applied whole.
 	applied time.Time
-	// loansDirection is that of the attempt which last recorded the loans.
-	loansDirection Direction
+	// borrowedDirection is that of the attempt which last recorded the borrowed settings.
+	borrowedDirection Direction
 }
 
 // Midway reports whether the item was left inside a move. An open attempt that
@@ -213,30 +197,6 @@ func (t Track) StepTime() (total time.Duration, known bool) {
 		total += step.Ended.Sub(step.Began)
 	}
 	return total, len(t.OwnSteps()) > 0 && (t.Attempt == nil || !t.Attempt.Down)
-}
-
-// LastRunOf finds the latest run of a hook.
-func (t Track) LastRunOf(hook Hook) (HookRun, bool) {
-	for _, run := range slices.Backward(t.Hooks) {
-		if run.Hook == hook {
-			return run, true
-		}
-	}
-	return HookRun{}, false
-}
-
-// PassedHealthCheck reports whether the VM has passed the check since it was last started or moved.
-func (t Track) PassedHealthCheck(vm *fleet.VM) bool {
-	return slices.ContainsFunc(t.Hooks, func(run HookRun) bool {
-		unmoved := run.settings.Equal(vm.Settings) && !slices.ContainsFunc(t.Steps[run.steps:], Step.MayHaveActed)
-		return run.Hook == HealthCheck && run.Passed() && unmoved && !run.mark.StartedSince(vm)
-	})
-}
-
-// LeftPreStopRun reports whether the pre-stop hook has run for a stop that never came.
-func (t Track) LeftPreStopRun() bool {
-	hook, ran := t.LastRunOf(PreStop)
-	return ran && !slices.ContainsFunc(t.Steps[hook.steps:], func(s Step) bool { return s.Name == plan.Stop && s.MayHaveActed() })
 }
 
 // lastWrite is when the run last began a write that succeeded; zero if it has made none. A resource's

@@ -14,7 +14,7 @@ var (
 	}
 	directions = []Direction{Forward, Back}
 	powers     = []Power{StopInDoubt, StoppedByUs, StartedByUs, StartedByOthers}
-	hooks      = []Hook{PreStop, HealthCheck}
+	moments    = []Moment{Before, After, Undo}
 )
 
 // unknownValue names a value that is set, and is not one of those known.
@@ -33,6 +33,7 @@ func (r *Run) understand(record Record) error {
 		unknownValue("cause", record.Cause, Causes),
 		unknownValue("power state", record.Power, powers),
 		unknownValue("hook", record.Hook, hooks),
+		unknownValue("moment", record.Moment, moments),
 	}
 	kind := r.kinds[record.Subject]
 	if record.Step != "" && !kind.HasStep(record.Step) {
@@ -48,7 +49,7 @@ func (r *Run) understand(record Record) error {
 		problems = append(problems, unknownValue("direction", record.Session.Direction, directions))
 	}
 	if record.Attempt != nil {
-		problems = append(problems, record.Attempt.Validate())
+		problems = append(problems, record.Attempt.Complete())
 	}
 	if record.NodeGroup != nil {
 		problems = append(problems, record.NodeGroup.Validate())
@@ -95,7 +96,7 @@ func (r *Run) canFollow(record Record) bool {
 		suitsKind := (record.Attempt != nil) == (kind == plan.KindVM) && (record.NodeGroup != nil) == (kind == plan.KindNodeGroup)
 		return planned && record.Direction != "" && suitsKind
 	case Bought:
-		return track.NodeGroup != nil && record.Holding != nil
+		return track.NodeGroup != nil && record.Purchased != nil
 	case Intended:
 		return planned && record.Step != "" && track.Phase != Waiting
 	case Sent, Finished, Doubted:
@@ -103,7 +104,7 @@ func (r *Run) canFollow(record Record) bool {
 	case Concluded:
 		return planned && record.Result != nil
 	case Borrowed:
-		return planned && record.Loans != nil
+		return planned && record.BorrowedSettings != nil
 	}
 	return planned && record.Kind != "" && track.Attempt != nil
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // fromVersion1 translates a record into those that this build would have written.
-// Version 1 had no claims, causes or loans, and did not record a resource's attempt.
+// Version 1 had no claims, causes or borrowed settings, and did not record a resource's attempt.
 func (r *Run) fromVersion1(record Record) []Record {
 	switch record.Kind {
 	case Invoked:
@@ -39,11 +39,11 @@ func causeOfVersion1(reason string) Cause {
 
 func (r *Run) resourceFromVersion1(record Record, planned *plan.Resource) []Record {
 	track := r.Track(record.Subject)
-	loans := Loans{}.Clone()
-	if track.Loans != nil {
-		loans = track.Loans.Clone()
+	borrowed := BorrowedSettings{}.Clone()
+	if track.BorrowedSettings != nil {
+		borrowed = track.BorrowedSettings.Clone()
 	}
-	borrowed := Record{Seq: record.Seq, Time: record.Time, Kind: Borrowed, Subject: record.Subject, Loans: &loans}
+	borrowing := Record{Seq: record.Seq, Time: record.Time, Kind: Borrowed, Subject: record.Subject, BorrowedSettings: &borrowed}
 	switch {
 	case record.Kind == Begun:
 		record.Resource = attemptOfVersion1(planned, record.Direction)
@@ -53,19 +53,19 @@ func (r *Run) resourceFromVersion1(record Record, planned *plan.Resource) []Reco
 		rolling := track.Resource.Clone()
 		rolling.Action = plan.Replace
 		begun := Record{Seq: record.Seq, Time: record.Time, Kind: Begun, Subject: record.Subject, Direction: track.Direction, Resource: &rolling}
-		loans.Policy = PresumedLoans(planned).Policy
-		loans.Policy.Rolling = true
-		return []Record{begun, borrowed, record}
-	case record.Kind == Intended && record.Step == plan.RestorePolicy && loans.Policy == nil:
-		loans.Policy = PresumedLoans(planned).Policy
+		borrowed.Policy = PresumedBorrowed(planned).Policy
+		borrowed.Policy.Rolling = true
+		return []Record{begun, borrowing, record}
+	case record.Kind == Intended && record.Step == plan.RestorePolicy && borrowed.Policy == nil:
+		borrowed.Policy = PresumedBorrowed(planned).Policy
 	case record.Kind == Intended && planned.Kind == plan.KindPool && !planned.Pool.Retire:
-		lendPoolOfVersion1(&loans, record, planned, track.Direction)
+		borrowPoolOfVersion1(&borrowed, record, planned, track.Direction)
 	case record.Kind == Concluded && record.Result.Outcome == record.Direction.Success():
-		settleLoansOfVersion1(&loans, planned, record.Direction)
+		giveBackOfVersion1(&borrowed, planned, record.Direction)
 	default:
 		return []Record{record}
 	}
-	return []Record{borrowed, record}
+	return []Record{borrowing, record}
 }
 
 func attemptOfVersion1(planned *plan.Resource, direction Direction) *plan.Resource {
@@ -79,7 +79,7 @@ func attemptOfVersion1(planned *plan.Resource, direction Direction) *plan.Resour
 	return &attempt
 }
 
-func lendPoolOfVersion1(loans *Loans, intent Record, planned *plan.Resource, direction Direction) {
+func borrowPoolOfVersion1(borrowed *BorrowedSettings, intent Record, planned *plan.Resource, direction Direction) {
 	drained, ownersCordons := planned.Name, planned.Pool.Cordoned
 	if direction == Back {
 		drained, ownersCordons = planned.Copy, nil
@@ -87,21 +87,21 @@ func lendPoolOfVersion1(loans *Loans, intent Record, planned *plan.Resource, dir
 	switch {
 	case intent.Detail != drained:
 	case intent.Step == plan.Cordon:
-		loans.Cordons[drained] = ownersCordons
+		borrowed.Cordons[drained] = ownersCordons
 	case intent.Step == plan.SetAutoscaling && planned.Pool.Autoscaling != nil:
-		loans.Autoscaling[drained] = planned.Pool.Autoscaling
+		borrowed.Autoscaling[drained] = planned.Pool.Autoscaling
 	}
 }
 
-// settleLoansOfVersion1 drops what an attempt that ended well had given back.
-func settleLoansOfVersion1(loans *Loans, planned *plan.Resource, direction Direction) {
+// giveBackOfVersion1 drops what an attempt that ended well had given back.
+func giveBackOfVersion1(borrowed *BorrowedSettings, planned *plan.Resource, direction Direction) {
 	opened := planned.Copy
 	if direction == Back {
 		opened = planned.Name
 	}
-	delete(loans.Autoscaling, opened)
-	delete(loans.Cordons, opened)
+	delete(borrowed.Autoscaling, opened)
+	delete(borrowed.Cordons, opened)
 	if direction == Back || planned.Action == plan.Replace {
-		loans.Policy = nil
+		borrowed.Policy = nil
 	}
 }

@@ -142,7 +142,7 @@ func (w *Writer) Holds(subject string) bool {
 	return w.run.claims != nil && w.run.claims.Hold(subject)
 }
 
-// Run is the run's state. Only its ID, Plan, Began and Night may be read while others append.
+// Run is the run's state. Only its ID, Plan, Began and PartialApply may be read while others append.
 func (w *Writer) Run() *Run { return w.run }
 
 // Close releases the run. It fails only if the journal has been left short of some record.

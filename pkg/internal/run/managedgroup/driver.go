@@ -23,18 +23,18 @@ func (Driver) Kind() plan.Kind { return plan.KindManagedGroup }
 
 // Plan plans the move, with the owner's update policy rather than one that we have set.
 func (Driver) Plan(ctx context.Context, review *engine.Review, r, earlier *plan.Resource) ([]plan.NodeLoad, error) {
-	g, nodes, err := review.Survey.PlanGroup(ctx, r, earlier)
+	g, nodes, err := planGroup(ctx, review, r, earlier)
 	if err != nil {
 		return nil, err
 	}
 	if review.Recovering && !r.Adopted && earlier.ID == g.ID && hasLostRollsPolicy(g, earlier) {
 		recoverPolicy(r, earlier)
 	}
-	loan := review.History.Loans(r, review.Track(string(r.Link)), earlier).Policy
-	if loan == nil {
+	setting := review.History.BorrowedSettings(r, review.Track(string(r.Link)), earlier).Policy
+	if setting == nil {
 		return nodes, nil
 	}
-	owners, err := ownersPolicy(g, loan)
+	owners, err := ownersPolicy(g, setting)
 	if err != nil || hasPolicy(g, owners) {
 		return nodes, err
 	}
@@ -70,9 +70,9 @@ func recoverPolicy(r, saved *plan.Resource) {
 
 // Reverse plans the group's return. One that someone has changed in mid-roll only gets its policy back.
 func (Driver) Reverse(ctx context.Context, review *engine.Review, r *plan.Resource) ([]plan.NodeLoad, error) {
-	nodes, err := review.Survey.ReverseGroup(ctx, r)
+	nodes, err := planReverse(ctx, review, r)
 	track := review.Track(string(r.Link))
-	if err != nil || !r.Findings.Has(diag.Drift) || review.History.Loans(r, track, nil).Policy == nil {
+	if err != nil || !r.Findings.Has(diag.Drift) || review.History.BorrowedSettings(r, track, nil).Policy == nil {
 		return nodes, err
 	}
 	// After --rollout none nobody has agreed to what a PROACTIVE policy will do once it is back.
@@ -118,7 +118,7 @@ func (Driver) Compare(ctx context.Context, review *engine.Review, r *plan.Resour
 	if difference != "" || r.Group.Rollout == plan.RolloutNone {
 		return difference, err
 	}
-	strays, err := review.Survey.Strays(ctx, r.Link, settings)
+	strays, err := review.Inventory.Strays(ctx, r.Link, settings)
 	if len(strays) == 0 {
 		return "", err
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/google/transport"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
-	"github.com/soletenant/soletenant/pkg/internal/planning/move"
+	"github.com/soletenant/soletenant/pkg/internal/planning/controllers"
 	"github.com/soletenant/soletenant/pkg/internal/planning/rules"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
@@ -27,7 +27,7 @@ func (m mover) read(ctx context.Context) (*fleet.ManagedGroup, error) {
 	if err != nil {
 		return nil, err
 	}
-	if drift := move.GroupDrift(m.Approved, g); drift != "" {
+	if drift := controllers.GroupDrift(m.Approved, g); drift != "" {
 		return g, m.Drift(drift)
 	}
 	return g, nil
@@ -60,14 +60,14 @@ func (m mover) uses(link, template fleet.Link) bool {
 
 func (m mover) Move(ctx context.Context) (remark string, err error) {
 	remark, err = m.move(ctx)
-	if !resource.IsDrift(err) || m.Loans.Policy == nil {
+	if !resource.IsDrift(err) || m.BorrowedSettings.Policy == nil {
 		return remark, err
 	}
 	// The roll is abandoned, and the policy is not ours to keep.
 	if failure := m.giveBack(ctx, keepTemplate, false); failure != nil {
 		return "", engine.Unknown(err.Error()+"; and its update policy could not be given back", failure)
 	}
-	return "", fmt.Errorf("%w%s", err, m.loanRemark())
+	return "", fmt.Errorf("%w%s", err, m.borrowedRemark())
 }
 
 var errNeedsRoll = engine.Because(journal.NotApproved, "members have the new template, and going back replaces them: use `soletenant rollback` with --allow-replace")
@@ -103,10 +103,10 @@ func (m mover) move(ctx context.Context) (remark string, err error) {
 	case rolls, !back && r.Group.Rollout == plan.RolloutReplace:
 		return "", m.verifyMembers(ctx, settings)
 	case !back:
-		return "its members are as they were" + m.loanRemark(), nil
+		return "its members are as they were" + m.borrowedRemark(), nil
 	}
 	// A roll that nobody saw begin may have reached some members.
-	if g, err = m.read(ctx); err == nil && move.NeedsRollingBack(r, g) {
+	if g, err = m.read(ctx); err == nil && controllers.NeedsRollingBack(r, g) {
 		err = errNeedsRoll
 	}
 	return "", err
@@ -119,8 +119,8 @@ func (m mover) hasPointed() bool {
 	})
 }
 
-func (m mover) loanRemark() string {
-	if m.Loans.Policy == nil {
+func (m mover) borrowedRemark() string {
+	if m.BorrowedSettings.Policy == nil {
 		return ""
 	}
 	return ", and its update policy is kept OPPORTUNISTIC, since its own, PROACTIVE, would replace members unwatched"
@@ -137,13 +137,13 @@ type patch struct {
 	policy func(g *fleet.ManagedGroup, owners rawjson.Object) rawjson.Object
 }
 
-// apply makes a patch, and keeps the loan on record before and after.
+// apply makes a patch, and keeps the borrowed setting on record before and after.
 func (m mover) apply(ctx context.Context, p patch) error {
 	var g *fleet.ManagedGroup
 	var owners, wanted rawjson.Object
 	var lent []byte
 	step := engine.Step{Name: p.step, Detail: p.template.Name(), Scope: m.Planned.Place()}
-	step.Rescues = p.step == plan.RestorePolicy && (m.Loans.Policy != nil && m.Loans.Policy.Rolling || p.template == keepTemplate)
+	step.Rescues = p.step == plan.RestorePolicy && (m.BorrowedSettings.Policy != nil && m.BorrowedSettings.Policy.Rolling || p.template == keepTemplate)
 	step.Took = func(ctx context.Context) (took bool, err error) {
 		if g, err = m.read(ctx); err != nil && (p.template != keepTemplate || !resource.IsDrift(err)) {
 			return false, err
@@ -153,7 +153,7 @@ func (m mover) apply(ctx context.Context, p patch) error {
 			g = nil
 			return true, nil
 		}
-		if owners, err = ownersPolicy(g, m.Loans.Policy); err != nil {
+		if owners, err = ownersPolicy(g, m.BorrowedSettings.Policy); err != nil {
 			return false, err
 		}
 		wanted = p.policy(g, owners)
@@ -168,23 +168,23 @@ func (m mover) apply(ctx context.Context, p patch) error {
 		return m.Compute.PatchGroup(ctx, g, p.template, wanted, intent)
 	}
 	// record notes what the patch borrows. Until it has been read back, the group may also have what an earlier one set.
-	record := func(earlier *journal.PolicyLoan) {
-		loan := journal.PolicyLoan{GroupID: m.Planned.ID, Owners: lent, Stateful: m.Approved.Group.Stateful}
+	record := func(earlier *journal.BorrowedPolicy) {
+		setting := journal.BorrowedPolicy{GroupID: m.Planned.ID, Owners: lent, Stateful: m.Approved.Group.Stateful}
 		if g != nil {
-			loan.Rolling = p.step == plan.BeginRoll
-			loan.Paused = !loan.Rolling && wanted[typeField] != owners[typeField]
+			setting.Rolling = p.step == plan.BeginRoll
+			setting.Paused = !setting.Rolling && wanted[typeField] != owners[typeField]
 		}
-		if earlier != nil && earlier.Rolling && !loan.Rolling {
-			loan.Rolling, loan.Stateful = true, earlier.Stateful
+		if earlier != nil && earlier.Rolling && !setting.Rolling {
+			setting.Rolling, setting.Stateful = true, earlier.Stateful
 		}
-		loan.Paused = loan.Paused || earlier != nil && earlier.Paused
-		m.Loans.Policy = nil
-		if loan.Rolling || loan.Paused {
-			m.Loans.Policy = &loan
+		setting.Paused = setting.Paused || earlier != nil && earlier.Paused
+		m.BorrowedSettings.Policy = nil
+		if setting.Rolling || setting.Paused {
+			m.BorrowedSettings.Policy = &setting
 		}
-		m.RecordLoans()
+		m.RecordBorrowed()
 	}
-	err := m.Ensure(ctx, step, func() { record(m.Loans.Policy) })
+	err := m.Ensure(ctx, step, func() { record(m.BorrowedSettings.Policy) })
 	if err == nil {
 		record(nil)
 	}

@@ -82,20 +82,20 @@ func hasPolicy(g *fleet.ManagedGroup, patch rawjson.Object) bool {
 
 // ownersPolicy is the group's policy without our values. A field that holds
 // anything else has been set by the owner since, and stays as it is.
-func ownersPolicy(g *fleet.ManagedGroup, loan *journal.PolicyLoan) (rawjson.Object, error) {
+func ownersPolicy(g *fleet.ManagedGroup, setting *journal.BorrowedPolicy) (rawjson.Object, error) {
 	policy, err := parsePolicy(g.UpdatePolicy)
-	if err != nil || loan == nil || loan.GroupID != g.ID {
+	if err != nil || setting == nil || setting.GroupID != g.ID {
 		return policy, err
 	}
-	lent, err := parsePolicy(loan.Owners)
+	lent, err := parsePolicy(setting.Owners)
 	if err != nil {
 		return nil, err
 	}
-	rolling := rollingPolicy(loan.Stateful, len(g.Zones))
+	rolling := rollingPolicy(setting.Stateful, len(g.Zones))
 	// A roll is paused even if the journal cannot say so. An owner's pause leaves our other values in place.
-	pausedUnrecorded := loan.Rolling && hasPolicy(g, paused(lent)) && !hasPolicy(g, paused(rolling))
-	pausedByUs := loan.Paused || pausedUnrecorded
-	stillRolling := loan.Rolling && (!loan.Presumed || isMostlyOurs(policy, rolling, lent))
+	pausedUnrecorded := setting.Rolling && hasPolicy(g, paused(lent)) && !hasPolicy(g, paused(rolling))
+	pausedByUs := setting.Paused || pausedUnrecorded
+	stillRolling := setting.Rolling && (!setting.Presumed || isMostlyOurs(policy, rolling, lent))
 	for field := range policy {
 		fromRoll := stillRolling && sameField(policy, rolling, field)
 		fromPause := pausedByUs && field == typeField && policy[field] == opportunistic

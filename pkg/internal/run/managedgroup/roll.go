@@ -41,7 +41,7 @@ func (m mover) roll(ctx context.Context, g *fleet.ManagedGroup, target fleet.Lin
 	} else if err != nil {
 		return engine.Unknown(stall.Error()+"; and the roll could not be paused, so it goes on", err)
 	}
-	remark := m.loanRemark()
+	remark := m.borrowedRemark()
 	if complaints := m.groupErrors(ctx, began); len(complaints) > 0 {
 		remark += ". The group reports: " + strings.Join(complaints, " ")
 	}
@@ -52,7 +52,7 @@ func (m mover) roll(ctx context.Context, g *fleet.ManagedGroup, target fleet.Lin
 func goesMemberByMember(g *fleet.ManagedGroup) bool { return g.Stateful && len(g.Zones) > 1 }
 
 func (m mover) beginRoll(ctx context.Context, g *fleet.ManagedGroup, target fleet.Link) error {
-	isRolling := g.Proactive && m.Loans.Policy != nil && m.Loans.Policy.Rolling
+	isRolling := g.Proactive && m.BorrowedSettings.Policy != nil && m.BorrowedSettings.Policy.Rolling
 	switch {
 	case goesMemberByMember(g):
 		return m.giveBack(ctx, target, true)

@@ -32,7 +32,7 @@ func (b *buyer) Inspect(ctx context.Context) error {
 	if conflict := b.approved.Conflict(b.group); conflict != "" {
 		return engine.Blocked(journal.SomeoneChanged, b.approved.ConflictFinding(conflict))
 	}
-	if order := b.holding().Order; order != nil && b.isOrdering && b.isOutdated(order) {
+	if order := b.purchased().Order; order != nil && b.isOrdering && b.isOutdated(order) {
 		return errResized
 	}
 	return nil
@@ -60,8 +60,8 @@ func (b *buyer) Run(ctx context.Context) journal.Result {
 }
 
 func (j *job) resultOfPurchase(err error) journal.Result {
-	holding := j.holding()
-	switch hasNodes := len(holding.Nodes) > 0 || holding.Order != nil; {
+	purchased := j.purchased()
+	switch hasNodes := len(purchased.Nodes) > 0 || purchased.Order != nil; {
 	case err == nil && hasNodes:
 		return journal.Result{Outcome: journal.Moved}
 	case err == nil:
@@ -96,7 +96,7 @@ func (b *buyer) buy(ctx context.Context) error {
 		return nil
 	}
 	raised := journal.RaisedMinimum{From: b.group.MinNodes, To: c.Target()}
-	b.hold(func(h *journal.Holding) { h.Minimum = &raised })
+	b.hold(func(h *journal.Purchased) { h.Minimum = &raised })
 	return b.order(ctx, plan.SetMinNodes, missing, func(ctx context.Context, intent transport.Intent) (fleet.Operation, error) {
 		return b.Compute.SetMinNodes(ctx, b.group, raised.To, intent)
 	})
@@ -112,10 +112,10 @@ func (b *buyer) ensureTemplate(ctx context.Context) error {
 	case existing != nil && *existing != *c.Template:
 		return engine.Blocked(journal.SomeoneChanged, c.ConflictFinding("someone has made a template "+c.Template.Name+" with other hardware"))
 	case existing != nil:
-		b.hold(func(h *journal.Holding) { h.CreatedTemplate = h.CreatedTemplate || b.runMadeTemplate() })
+		b.hold(func(h *journal.Purchased) { h.CreatedTemplate = h.CreatedTemplate || b.runMadeTemplate() })
 		return nil
 	}
-	b.hold(func(h *journal.Holding) { h.CreatedTemplate = true })
+	b.hold(func(h *journal.Purchased) { h.CreatedTemplate = true })
 	s := b.step(plan.CreateNodeTemplate)
 	s.Send = func(ctx context.Context, intent transport.Intent) (fleet.Operation, error) {
 		return b.Compute.CreateNodeTemplate(ctx, c.RegionPlace(), *c.Template, intent)
@@ -130,7 +130,7 @@ func (b *buyer) ensureTemplate(ctx context.Context) error {
 func (b *buyer) runMadeTemplate() bool {
 	return slices.ContainsFunc(b.Journal.Run().Plan.NodeGroups, func(other plan.NodeGroupChange) bool {
 		isSame := other.Template != nil && other.TemplateLink() == b.approved.TemplateLink()
-		return isSame && b.Journal.Track(string(other.Link())).Holding.CreatedTemplate
+		return isSame && b.Journal.Track(string(other.Link())).Purchased.CreatedTemplate
 	})
 }
 
@@ -138,7 +138,7 @@ type request func(context.Context, transport.Intent) (fleet.Operation, error)
 
 // order writes down the nodes that are there, buys more, and finds out which have come.
 func (b *buyer) order(ctx context.Context, name plan.Step, count int, send request) error {
-	b.hold(func(h *journal.Holding) {
+	b.hold(func(h *journal.Purchased) {
 		h.Order = &journal.Order{Step: name, Count: count, Before: []string{}}
 		if b.group == nil {
 			h.GroupID, h.Nodes = "", nil
@@ -198,7 +198,7 @@ func (j *job) isReady() bool {
 	if j.group == nil || len(j.group.Nodes) < j.approved.Target() || j.group.Status != "READY" && j.group.Status != "" {
 		return false
 	}
-	ours := j.holding().Ours(j.group)
+	ours := j.purchased().Ours(j.group)
 	isAwaited := func(node fleet.Node) bool { return node.Coming() || !node.Ready() && slices.Contains(ours, node.Name) }
 	return !slices.ContainsFunc(j.group.Nodes, isAwaited)
 }

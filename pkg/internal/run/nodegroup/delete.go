@@ -22,8 +22,8 @@ import (
 // deleter deletes what the run bought: never more than was approved, and each node only if a fresh read finds it spare.
 type deleter struct {
 	job
-	// keepsLaterNights is set if the rollback does not call off the waves that are yet to be applied.
-	keepsLaterNights bool
+	// keepsDeferredWaves is set if the rollback does not call off the waves that are yet to be applied.
+	keepsDeferredWaves bool
 	// now is the plan of the latest read, and kept says why any of our nodes have to stay.
 	now  plan.NodeGroupChange
 	kept []string
@@ -42,9 +42,9 @@ func (d *deleter) Inspect(ctx context.Context) error {
 	}
 	// Another run may have begun to use the group while this one was putting its VMs back.
 	source, others := inventory.New(d.Compute), d.FreshHistory(ctx)
-	source.Earmarks = others.LaterNights
-	if d.keepsLaterNights {
-		source.Earmarks = append(d.Journal.Run().LaterNights(), source.Earmarks...)
+	source.LaterStarts = others.DeferredStarts
+	if d.keepsDeferredWaves {
+		source.LaterStarts = append(d.Journal.Run().DeferredStarts(), source.LaterStarts...)
 	}
 	deletion, err := look(ctx, source, d.approved, d.Journal.Run(), others)
 	if err != nil {
@@ -53,8 +53,8 @@ func (d *deleter) Inspect(ctx context.Context) error {
 	d.group, d.ours, d.isInDoubt = deletion.Group, deletion.Ours, deletion.Unlisted != nil
 
 	d.now, d.kept = deletion.Plan(source.Snapshot, *d.approved)
-	goesWhole := d.doomed != nil && d.takesGroup
-	if goesWhole && d.now.Action != plan.Delete || slices.ContainsFunc(d.doomed, d.isNotSpare) {
+	goesWhole := d.nodesBeingDeleted != nil && d.takesGroup
+	if goesWhole && d.now.Action != plan.Delete || slices.ContainsFunc(d.nodesBeingDeleted, d.isNotSpare) {
 		return engine.Because(journal.SomeoneChanged, "the group has changed since it was found empty")
 	}
 	return nil
@@ -69,7 +69,7 @@ func (d *deleter) Run(ctx context.Context) journal.Result {
 	if err == nil && d.group == nil {
 		err = d.deleteTemplate(ctx)
 	}
-	switch kept := len(d.holding().Nodes); {
+	switch kept := len(d.purchased().Nodes); {
 	case engine.IsUnknown(err):
 		return journal.Result{Outcome: journal.Unknown, Cause: journal.NotSeen, Reason: err.Error()}
 	case err != nil:
@@ -83,14 +83,14 @@ func (d *deleter) Run(ctx context.Context) journal.Result {
 		return journal.Result{Outcome: journal.Incomplete, Cause: journal.InUse, Reason: reason, Excused: isPartial && isAsShown}
 	}
 	// What is left of the group is someone else's nodes, so it is theirs from now on.
-	d.hold(func(h *journal.Holding) {
+	d.hold(func(h *journal.Purchased) {
 		if raised := h.Minimum; raised != nil && d.group != nil && d.group.MinNodes > raised.To {
-			*h = journal.Holding{GroupID: h.GroupID, Minimum: raised}
+			*h = journal.Purchased{GroupID: h.GroupID, Minimum: raised}
 		} else {
-			*h = journal.Holding{}
+			*h = journal.Purchased{}
 		}
 	})
-	if raised := d.holding().Minimum; raised != nil {
+	if raised := d.purchased().Minimum; raised != nil {
 		// That may be the owner's word, so it does not leave the rollback unfinished.
 		reason := fmt.Sprintf("the autoscaler's minimum has been raised again since. If that is taken back, "+
 			"run this rollback again to return it to %d", raised.From)
@@ -123,24 +123,24 @@ func (d *deleter) deleteNodes(ctx context.Context) error {
 		return nil
 	}
 	// A VM that has gone back within the group may be on another node than was expected, so the count is what was approved.
-	doomed := append([]string{}, d.now.NodeNames[:min(d.now.Nodes, d.approved.Nodes)]...)
-	d.takesGroup = d.now.Action == plan.Delete && d.approved.Action == plan.Delete && len(doomed) == d.now.Nodes
-	if len(doomed) == 0 && !d.takesGroup && len(d.ours) > 0 {
+	nodesBeingDeleted := append([]string{}, d.now.NodeNames[:min(d.now.Nodes, d.approved.Nodes)]...)
+	d.takesGroup = d.now.Action == plan.Delete && d.approved.Action == plan.Delete && len(nodesBeingDeleted) == d.now.Nodes
+	if len(nodesBeingDeleted) == 0 && !d.takesGroup && len(d.ours) > 0 {
 		return nil
 	}
-	if err := d.lowerMinimum(ctx); err != nil || len(doomed) == 0 && !d.takesGroup {
+	if err := d.lowerMinimum(ctx); err != nil || len(nodesBeingDeleted) == 0 && !d.takesGroup {
 		return err
 	}
-	if err := d.remove(ctx, doomed, d.takesGroup); err != nil {
+	if err := d.remove(ctx, nodesBeingDeleted, d.takesGroup); err != nil {
 		return err
 	}
-	d.deleted = len(doomed)
+	d.deleted = len(nodesBeingDeleted)
 	d.noteWhatIsLeft()
 	return nil
 }
 
 func (d *deleter) noteWhatIsLeft() {
-	d.hold(func(h *journal.Holding) {
+	d.hold(func(h *journal.Purchased) {
 		h.Nodes, h.Order = h.Ours(d.group), nil
 		if d.group == nil {
 			h.CreatedGroup, h.Minimum = false, nil
@@ -151,7 +151,7 @@ func (d *deleter) noteWhatIsLeft() {
 // lowerMinimum gives an autoscaler its owner's minimum back.
 func (d *deleter) lowerMinimum(ctx context.Context) error {
 	// Under a later run's higher minimum the record is kept, since that run may give ours back.
-	raised := d.holding().Minimum
+	raised := d.purchased().Minimum
 	if !raised.Stands(d.group) {
 		return nil
 	}
@@ -165,13 +165,13 @@ func (d *deleter) lowerMinimum(ctx context.Context) error {
 	if err := d.Perform(ctx, s); err != nil {
 		return err
 	}
-	d.hold(func(h *journal.Holding) { h.Minimum = nil })
+	d.hold(func(h *journal.Purchased) { h.Minimum = nil })
 	return nil
 }
 
 // deleteTemplate leaves one that another group uses. If that group is the run's too, its own deletion takes the template.
 func (d *deleter) deleteTemplate(ctx context.Context) error {
-	if !d.holding().CreatedTemplate {
+	if !d.purchased().CreatedTemplate {
 		return nil
 	}
 	c := d.approved

@@ -14,7 +14,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
-	"github.com/soletenant/soletenant/pkg/internal/planning/move"
+	"github.com/soletenant/soletenant/pkg/internal/planning/drain"
 	"github.com/soletenant/soletenant/pkg/internal/planning/rules"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
@@ -24,18 +24,18 @@ import (
 
 // lookAtDrained reads a group, and for a deletion the VMs that may use it. The group is nil if it has gone.
 func lookAtDrained(
-	ctx context.Context, source *inventory.Survey, c *plan.NodeGroupChange, toCome *plan.Plan, others *journal.History,
-) (move.Deletion, error) {
+	ctx context.Context, source *inventory.Inventory, c *plan.NodeGroupChange, toCome *plan.Plan, others *journal.History,
+) (drain.Deletion, error) {
 	group, err := source.NodeGroup(ctx, c.Ref)
 	// A group that was deleted and created again is someone else's.
 	if err != nil || group == nil || group.ID != c.ID {
-		return move.Deletion{}, err
+		return drain.Deletion{}, err
 	}
-	deletion := move.DrainOf(source.Snapshot, group, c.NodeNames, toCome)
+	deletion := drain.DrainOf(source.Snapshot, group, c.NodeNames, toCome)
 	deletion.IgnoresStopped = c.IgnoreStoppedVMs
-	if toCome.Emptying.DeletesNodes {
-		source.Earmarks = slices.Concat(source.Earmarks, others.LaterNights)
-		deletion.Unlisted = cmp.Or(others.Blind, source.ReadDependants(ctx, group, append(toCome.Projects(), inventory.ProjectsOn(group)...)))
+	if toCome.Drain.DeletesNodes {
+		source.LaterStarts = slices.Concat(source.LaterStarts, others.DeferredStarts)
+		deletion.Unlisted = cmp.Or(others.Blind, source.ReadDependants(ctx, group, append(toCome.Projects(), group.Projects()...)))
 		deletion.Pending = pending(source.Snapshot, group, nil, others)
 	}
 	return deletion, group.CapacityUnknown
@@ -46,11 +46,11 @@ func recheckDrain(
 	ctx context.Context, review *engine.Review, c plan.NodeGroupChange, approved, into *plan.Plan,
 ) (plan.NodeGroupChange, error) {
 	c.Findings = slices.DeleteFunc(slices.Clone(c.Findings), func(f diag.Finding) bool { return f.Code == diag.Permission })
-	deletion, err := lookAtDrained(ctx, review.Survey, &c, approved, review.History)
+	deletion, err := lookAtDrained(ctx, review.Inventory, &c, approved, review.History)
 	if err != nil {
 		return c, inventory.Explain(err, "read node group "+c.Name+" of", c.Project, fleet.RoleNodeViewer)
 	}
-	into.Emptying = into.Emptying.Without(c.Ref, func(node string) bool {
+	into.Drain = into.Drain.Without(c.Ref, func(node string) bool {
 		return deletion.Group == nil || !slices.Contains(deletion.Group.NodeNames(), node)
 	})
 	hasBegun := review.Run != nil
@@ -66,15 +66,15 @@ func recheckDrain(
 	action := c.Action
 	var ready, kept []string
 	if hasBegun {
-		ready, kept = deletion.Cleared(review.Survey.Snapshot, action)
+		ready, kept = deletion.Cleared(review.Inventory.Snapshot, action)
 	} else {
-		if err := readTargets(ctx, review.Survey, c.Ref, deletion.Leaving); err != nil {
+		if err := readTargets(ctx, review.Inventory, c.Ref, deletion.Leaving); err != nil {
 			return c, err
 		}
-		ready, kept = deletion.Foreseen(review.Survey.Snapshot, approved)
+		ready, kept = deletion.Foreseen(review.Inventory.Snapshot, approved)
 	}
 	if len(ready) < len(deletion.Ours) {
-		c.Add(move.KeptFinding(approved.Emptying, deletion.Ours, ready, kept, !hasBegun && !into.Pace.SkipBlocked))
+		c.Add(drain.KeptFinding(approved.Drain, deletion.Ours, ready, kept, !hasBegun && !into.Pace.SkipBlocked))
 	}
 	if !hasBegun {
 		c.NodeNames, deletion.Ours = ready, ready
@@ -82,14 +82,14 @@ func recheckDrain(
 	if c.SizeBefore = len(deletion.Group.Nodes); action == plan.Shrink {
 		c.Nodes = len(deletion.Ours)
 		c.Findings = slices.DeleteFunc(c.Findings, func(f diag.Finding) bool { return f.Code == diag.DeletesNodes })
-		c.Findings = append(c.Findings, move.DeletionWarning(ready)...)
+		c.Findings = append(c.Findings, drain.DeletionWarning(ready)...)
 	}
-	c.Add(rules.ClaimedResource(review.Survey.Snapshot, c.Link())...)
+	c.Add(rules.ClaimedResource(review.Inventory.Snapshot, c.Link())...)
 	return c, nil
 }
 
 // readTargets reads the other groups that the VMs may go to.
-func readTargets(ctx context.Context, source *inventory.Survey, own fleet.Ref, leaving []plan.Entry) error {
+func readTargets(ctx context.Context, source *inventory.Inventory, own fleet.Ref, leaving []plan.Entry) error {
 	isRead := map[fleet.Ref]bool{own: true}
 	for i := range leaving {
 		for _, ref := range leaving[i].Room.Groups {
@@ -167,7 +167,7 @@ func (d *drainer) Inspect(ctx context.Context) error {
 		d.ready, d.kept = deletion.Cleared(source.Snapshot, d.approved.Action)
 		d.occupants = deletion.Occupants()
 	}
-	if slices.ContainsFunc(d.doomed, func(name string) bool { return !slices.Contains(d.ready, name) }) {
+	if slices.ContainsFunc(d.nodesBeingDeleted, func(name string) bool { return !slices.Contains(d.ready, name) }) {
 		return engine.Because(journal.SomeoneChanged, "the group has changed since its nodes were found empty")
 	}
 	return nil

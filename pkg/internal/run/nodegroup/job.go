@@ -26,8 +26,8 @@ type job struct {
 	group *fleet.NodeGroup
 	// lostRace is set if a creation failed because someone else had been quicker.
 	lostRace bool
-	// doomed are the nodes of a request to delete, while that is being sent.
-	doomed []string
+	// nodesBeingDeleted are the nodes of a request to delete, while that is being sent.
+	nodesBeingDeleted []string
 }
 
 func newJob(a *engine.Attempt, approved *plan.NodeGroupChange) job {
@@ -39,13 +39,13 @@ func (j *job) Refused(_ context.Context, refusal error) journal.Result {
 	return engine.Untouched(refusal)
 }
 
-func (j *job) holding() journal.Holding { return j.Track().Holding }
+func (j *job) purchased() journal.Purchased { return j.Track().Purchased }
 
-// hold journals a change of the holding. The next intent's sync makes it durable.
-func (j *job) hold(edit func(*journal.Holding)) {
-	holding := j.holding()
-	edit(&holding)
-	j.Record(journal.Record{Kind: journal.Bought, Holding: &holding})
+// hold journals a change of the purchased nodes. The next intent's sync makes it durable.
+func (j *job) hold(edit func(*journal.Purchased)) {
+	purchased := j.purchased()
+	edit(&purchased)
+	j.Record(journal.Record{Kind: journal.Bought, Purchased: &purchased})
 }
 
 func (j *job) read(ctx context.Context) error {
@@ -115,7 +115,7 @@ func (j *job) step(name plan.Step) engine.Step {
 
 // shows reports whether the latest read has some of a step's effect.
 func (j *job) shows(step plan.Step) bool {
-	holding := j.holding()
+	purchased := j.purchased()
 	switch {
 	case j.approved.Drains:
 		return len(j.standing()) < len(j.approved.NodeNames)
@@ -124,13 +124,13 @@ func (j *job) shows(step plan.Step) bool {
 	case step == plan.CreateNodeGroup:
 		return j.group.Template.Name() == j.approved.Template.Name
 	case step == plan.AddNodes:
-		return len(holding.Arrived(j.group)) > 0
+		return len(purchased.Arrived(j.group)) > 0
 	case step == plan.SetMinNodes && j.Direction == journal.Forward:
-		return holding.Minimum != nil && j.group.MinNodes == holding.Minimum.To
+		return purchased.Minimum != nil && j.group.MinNodes == purchased.Minimum.To
 	case step == plan.SetMinNodes:
-		return holding.Minimum == nil || j.group.MinNodes != holding.Minimum.To
+		return purchased.Minimum == nil || j.group.MinNodes != purchased.Minimum.To
 	case step == plan.DeleteNodes:
-		return len(holding.Ours(j.group)) < len(holding.Nodes)
+		return len(purchased.Ours(j.group)) < len(purchased.Nodes)
 	}
 	return false
 }
@@ -185,8 +185,8 @@ const lagLimit = 10 * time.Minute
 
 // closeOrder finds out which nodes the open order has brought. last is its step, which has ended.
 func (j *job) closeOrder(ctx context.Context, last journal.Step) error {
-	order := j.holding().Order
-	isWhole := func() bool { return len(j.holding().Arrived(j.group)) == order.Count }
+	order := j.purchased().Order
+	isWhole := func() bool { return len(j.purchased().Arrived(j.group)) == order.Count }
 	var patience time.Duration
 	if last.Succeeded() {
 		patience = j.StepTimeout() - time.Since(last.Ended)
@@ -196,11 +196,11 @@ func (j *job) closeOrder(ctx context.Context, last journal.Step) error {
 		return engine.Unknown("the new nodes were not seen", err)
 	}
 	mayBeOurs := j.mayHaveBrought(ctx, last, whole)
-	if !mayBeOurs && len(j.holding().Arrived(j.group)) > 0 {
+	if !mayBeOurs && len(j.purchased().Arrived(j.group)) > 0 {
 		j.Logf("someone else may have bought these nodes, so none counts as this run's; `soletenant nodes` shows which are empty")
 	}
 	if last.Succeeded() && !mayBeOurs {
-		j.hold(func(h *journal.Holding) {
+		j.hold(func(h *journal.Purchased) {
 			if h.Order = nil; order.Step == plan.SetMinNodes {
 				h.Minimum = nil
 			}
@@ -208,7 +208,7 @@ func (j *job) closeOrder(ctx context.Context, last journal.Step) error {
 		return nil
 	}
 	stillDue := last.Succeeded() && !whole && (order.Step == plan.SetMinNodes || time.Since(last.Ended) < lagLimit)
-	j.hold(func(h *journal.Holding) {
+	j.hold(func(h *journal.Purchased) {
 		if mayBeOurs && j.group != nil && (order.Step != plan.CreateNodeGroup || j.shows(order.Step)) {
 			h.GroupID = cmp.Or(h.GroupID, j.group.ID)
 			h.Nodes, h.CreatedGroup = h.Ours(j.group), h.CreatedGroup || order.Step == plan.CreateNodeGroup
@@ -232,10 +232,10 @@ func (j *job) closeOrder(ctx context.Context, last journal.Step) error {
 }
 
 // remove deletes some nodes, or the whole group that consists of them, and sees them gone.
-func (j *job) remove(ctx context.Context, doomed []string, takesGroup bool) error {
+func (j *job) remove(ctx context.Context, nodesBeingDeleted []string, takesGroup bool) error {
 	s := j.step(plan.DeleteNodes)
 	s.Send = func(ctx context.Context, intent transport.Intent) (fleet.Operation, error) {
-		return j.Compute.DeleteNodes(ctx, j.approved.Ref, doomed, intent)
+		return j.Compute.DeleteNodes(ctx, j.approved.Ref, nodesBeingDeleted, intent)
 	}
 	if takesGroup {
 		s = j.step(plan.DeleteNodeGroup)
@@ -243,12 +243,12 @@ func (j *job) remove(ctx context.Context, doomed []string, takesGroup bool) erro
 			return j.Compute.DeleteNodeGroup(ctx, j.approved.Ref, intent)
 		}
 	}
-	s.Detail, j.doomed = text.Count(len(doomed), "node"), doomed
+	s.Detail, j.nodesBeingDeleted = text.Count(len(nodesBeingDeleted), "node"), nodesBeingDeleted
 	err := j.Perform(ctx, s)
-	if j.doomed = nil; err != nil {
+	if j.nodesBeingDeleted = nil; err != nil {
 		return err
 	}
-	isThere := func(name string) bool { return slices.Contains(doomed, name) }
+	isThere := func(name string) bool { return slices.Contains(nodesBeingDeleted, name) }
 	gone, err := j.readUntil(ctx, j.StepTimeout(), func() bool {
 		return j.group == nil || !takesGroup && !slices.ContainsFunc(j.group.NodeNames(), isThere)
 	})

@@ -8,11 +8,13 @@ import (
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/inventory"
 	"github.com/soletenant/soletenant/pkg/internal/model/change"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
-	"github.com/soletenant/soletenant/pkg/internal/planning/move"
+	"github.com/soletenant/soletenant/pkg/internal/planning/purchase"
+	"github.com/soletenant/soletenant/pkg/internal/planning/rules"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 )
@@ -28,7 +30,7 @@ func (Kind) Adopt(context.Context, *engine.Review, *plan.Plan) ([]journal.Record
 // Recheck adds what is left of each purchase. The VMs are planned next, and with them the quota and the permissions.
 func (Kind) Recheck(ctx context.Context, review *engine.Review, approved, into *plan.Plan) error {
 	if len(approved.Instances) > 0 {
-		review.Survey.ReadGroups(ctx, refsOf(approved.NodeGroups, func(c plan.NodeGroupChange) bool { return c.Action.Moves() }))
+		review.Inventory.ReadGroups(ctx, refsOf(approved.NodeGroups, func(c plan.NodeGroupChange) bool { return c.Action.Moves() }))
 	}
 	for _, c := range approved.NodeGroups {
 		c.AllowUnchecked = c.AllowUnchecked || review.Granted.AllowUnchecked
@@ -48,38 +50,38 @@ func (Kind) Recheck(ctx context.Context, review *engine.Review, approved, into *
 		case len(approved.Instances) == 0:
 			c.Action, c.Nodes, c.Findings = plan.None, 0, diag.Findings{}
 		default:
-			group, err := review.Survey.NodeGroup(ctx, c.Ref)
+			group, err := review.Inventory.NodeGroup(ctx, c.Ref)
 			if err != nil {
 				return err
 			}
-			review.Survey.Bought[c.Ref] = review.Track(string(c.Link())).Holding.Nodes
-			c = move.Outstanding(c, group, len(review.Survey.Bought[c.Ref]))
+			review.Inventory.Bought[c.Ref] = review.Track(string(c.Link())).Purchased.Nodes
+			c = purchase.Outstanding(c, group, len(review.Inventory.Bought[c.Ref]))
 		}
 		into.NodeGroups = append(into.NodeGroups, c)
 	}
-	review.Survey.CheckMayDelete(ctx, into.NodeGroups, !review.DryRun)
+	CheckMayDelete(ctx, review.Inventory, into.NodeGroups, !review.DryRun)
 	return nil
 }
 
 // Reverse plans for what the run still holds. The VMs have been planned, so it knows which of them will leave.
 func (Kind) Reverse(ctx context.Context, review *engine.Review, moved, into *plan.Plan) error {
-	isHeld := func(c plan.NodeGroupChange) bool { return review.Track(string(c.Link())).Holding.Any() }
-	if groups := review.Survey.ReadGroups(ctx, refsOf(moved.NodeGroups, isHeld)); review.DeleteNodes {
-		review.Survey.ReadAllDependants(ctx, groups, review.Run.Plan.Projects())
+	isHeld := func(c plan.NodeGroupChange) bool { return review.Track(string(c.Link())).Purchased.Any() }
+	if groups := review.Inventory.ReadGroups(ctx, refsOf(moved.NodeGroups, isHeld)); review.DeleteNodes {
+		review.Inventory.ReadAllDependants(ctx, groups, review.Run.Plan.Projects())
 	}
 	for _, purchase := range moved.NodeGroups {
-		holding := review.Track(string(purchase.Link())).Holding
-		if !holding.Any() {
+		purchased := review.Track(string(purchase.Link())).Purchased
+		if !purchased.Any() {
 			continue
 		}
 		if review.DeleteNodes {
 			purchase = planDeletion(ctx, review, purchase, moved, into.Instances)
 		} else {
-			purchase = planToKeep(ctx, review, purchase, holding)
+			purchase = planToKeep(ctx, review, purchase, purchased)
 		}
 		into.NodeGroups = append(into.NodeGroups, purchase)
 	}
-	review.Survey.CheckMayDelete(ctx, into.NodeGroups, !review.DryRun)
+	CheckMayDelete(ctx, review.Inventory, into.NodeGroups, !review.DryRun)
 	return ctx.Err()
 }
 
@@ -157,7 +159,7 @@ func (Kind) Tasks(e *engine.Engine, review *engine.Review, p *plan.Plan, directi
 			task.NewWork = func(a *engine.Attempt) engine.Work { return &buyer{job: newJob(a, c)} }
 		} else {
 			task.NewWork = func(a *engine.Attempt) engine.Work {
-				return &deleter{job: newJob(a, c), keepsLaterNights: review.KeepsLaterNights}
+				return &deleter{job: newJob(a, c), keepsDeferredWaves: review.KeepsDeferredWaves}
 			}
 		}
 		tasks = append(tasks, task)
@@ -188,4 +190,17 @@ func (Kind) AsItIs(p *plan.Plan, direction journal.Direction) map[string]journal
 		}
 	}
 	return results
+}
+
+// CheckMayDelete adds a finding to each of the changes that deletes nodes, if the caller lacks the permission for it.
+func CheckMayDelete(ctx context.Context, source *inventory.Inventory, changes []plan.NodeGroupChange, forRun bool) {
+	keepsNodes := func(c plan.NodeGroupChange) bool {
+		return c.Nodes == 0 || c.Action != plan.Shrink && c.Action != plan.Delete
+	}
+	source.ReadGroupPermissions(ctx, slices.DeleteFunc(slices.Clone(changes), keepsNodes))
+	for i := range changes {
+		if c := &changes[i]; !keepsNodes(*c) {
+			c.Add(rules.NodePermissions(source.Snapshot, c, forRun)...)
+		}
+	}
 }

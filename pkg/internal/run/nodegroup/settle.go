@@ -36,7 +36,7 @@ func (s *settler) Run(ctx context.Context) journal.Result {
 		return journal.Result{Outcome: journal.Incomplete, Cause: journal.Interrupted, Reason: "the rollback ended while it was deleting nodes"}
 	}
 	var err error
-	if order := s.holding().Order; order != nil {
+	if order := s.purchased().Order; order != nil {
 		last, _ := s.Track().LastStep()
 		if last.Name != order.Step {
 			last = journal.Step{}

@@ -61,12 +61,12 @@ func difference(ctx context.Context, cloud *gce.Client, c *plan.NodeGroupChange,
 		return "the run has not finished with it", nil
 	case len(track.Emptied) > 0 && !track.Covered:
 		return refilled(ctx, inventory.New(cloud), c, track.Emptied)
-	case len(track.Holding.Nodes) == 0:
+	case len(track.Purchased.Nodes) == 0:
 		return "", nil
 	}
 	group, err := cloud.Group(ctx, c.Ref)
-	ours := track.Holding.Ours(group)
-	gone := slices.DeleteFunc(slices.Clone(track.Holding.Nodes), func(name string) bool { return slices.Contains(ours, name) })
+	ours := track.Purchased.Ours(group)
+	gone := slices.DeleteFunc(slices.Clone(track.Purchased.Nodes), func(name string) bool { return slices.Contains(ours, name) })
 	if err != nil || len(gone) == 0 {
 		return "", err
 	}
@@ -74,7 +74,7 @@ func difference(ctx context.Context, cloud *gce.Client, c *plan.NodeGroupChange,
 }
 
 // refilled says which of the nodes that a run has left empty are so no longer.
-func refilled(ctx context.Context, source *inventory.Survey, c *plan.NodeGroupChange, emptied []string) (difference string, err error) {
+func refilled(ctx context.Context, source *inventory.Inventory, c *plan.NodeGroupChange, emptied []string) (difference string, err error) {
 	group, err := source.NodeGroup(ctx, c.Ref)
 	if err != nil || group == nil {
 		return "", err

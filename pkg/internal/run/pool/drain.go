@@ -22,7 +22,7 @@ func (m *mover) shift(ctx context.Context, from, to string) error {
 		return fmt.Errorf("pool %s is not drained: %w", from, err)
 	}
 	err := m.empty(ctx, from)
-	_, closed := m.Loans.Cordons[from]
+	_, closed := m.BorrowedSettings.Cordons[from]
 	if err != nil && closed && !engine.IsUnknown(err) && !resource.IsDrift(err) {
 		return fmt.Errorf("%w; pool %s stays cordoned, with its autoscaling off, until the run is resumed or rolled back", err, from)
 	}
@@ -107,7 +107,7 @@ func podsOn(nodes []fleet.KubeNode, node string) []string {
 }
 
 func (m *mover) drain(ctx context.Context, pool, node string) error {
-	failure := m.kubectl(ctx, plan.Drain, node, func(ctx context.Context) error { return m.cluster.Kube.Drain(ctx, node, m.StepTimeout()) })
+	failure := m.kubectl(ctx, plan.DrainNode, node, func(ctx context.Context) error { return m.cluster.Kube.Drain(ctx, node, m.StepTimeout()) })
 	if engine.CauseOf(failure) != journal.StepFailed {
 		return failure
 	}

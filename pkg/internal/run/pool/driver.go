@@ -30,22 +30,22 @@ func (Driver) Plan(ctx context.Context, review *engine.Review, r, earlier *plan.
 			return nil, nil
 		}
 	}
-	nodes, err := review.Survey.PlanPool(ctx, cluster, r, earlier)
+	nodes, err := planPool(ctx, review, cluster, r, earlier)
 	if err != nil || r.Pool.Retire {
 		return nodes, err
 	}
 	track := review.Track(string(r.Link))
-	loans := review.History.Loans(r, track, earlier)
-	if _, rolledBack := loans.Cordons[r.Copy]; rolledBack && r.Adopted && !r.Pool.SkipDrain {
+	borrowed := review.History.BorrowedSettings(r, track, earlier)
+	if _, rolledBack := borrowed.Cordons[r.Copy]; rolledBack && r.Adopted && !r.Pool.SkipDrain {
 		// A move opens the copy before it borrows anything. While that is closed, no lost run has borrowed.
 		if copies, err := cluster.Kube.Nodes(ctx, r.Copy); err == nil && allCordoned(copies) {
-			loans = review.History.Loans(r, track, r)
+			borrowed = review.History.BorrowedSettings(r, track, r)
 		}
 	}
 	if r.Pool.Autoscaling == nil {
-		r.Pool.Autoscaling = loans.Autoscaling[r.Name]
+		r.Pool.Autoscaling = borrowed.Autoscaling[r.Name]
 	}
-	if owners, borrowed := loans.Cordons[r.Name]; borrowed {
+	if owners, borrowed := borrowed.Cordons[r.Name]; borrowed {
 		r.Pool.Cordoned = slices.DeleteFunc(r.Pool.Cordoned, func(node string) bool { return !slices.Contains(owners, node) })
 	}
 	return nodes, nil
@@ -57,7 +57,7 @@ func (Driver) Reverse(ctx context.Context, review *engine.Review, r *plan.Resour
 	if err != nil {
 		return nil, err
 	}
-	return nil, review.Survey.ReversePool(ctx, cluster, r)
+	return nil, planReverse(ctx, review, cluster, r)
 }
 
 // Consequence says what happens to the workloads.

@@ -153,8 +153,8 @@ func (m *mover) retire(ctx context.Context) error {
 		return engine.Because(journal.NotApproved, "soletenant is running on one of its nodes (use another machine, or --allow-stop own-vm)")
 	}
 	if open := uncordoned(nodes); len(open) > 0 {
-		m.Loans.Retiring = slices.Concat(m.Loans.Retiring, open)
-		m.RecordLoans()
+		m.BorrowedSettings.Retiring = slices.Concat(m.BorrowedSettings.Retiring, open)
+		m.RecordBorrowed()
 		if nodes, err = m.setCordon(ctx, name, open, true); err != nil {
 			return err
 		}
@@ -173,8 +173,8 @@ func (m *mover) retire(ctx context.Context) error {
 		return err
 	}
 	// What was borrowed from the pool has gone with it.
-	m.Loans = journal.Loans{Serial: m.Loans.Serial}
-	m.RecordLoans()
+	m.BorrowedSettings = journal.BorrowedSettings{Serial: m.BorrowedSettings.Serial}
+	m.RecordBorrowed()
 	return nil
 }
 
@@ -185,11 +185,11 @@ func (m *mover) stopRetiring(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ours := slices.DeleteFunc(cordoned(nodes), func(node string) bool { return !slices.Contains(m.Loans.Retiring, node) })
+	ours := slices.DeleteFunc(cordoned(nodes), func(node string) bool { return !slices.Contains(m.BorrowedSettings.Retiring, node) })
 	if _, err := m.setCordon(ctx, name, ours, false); err != nil {
 		return err
 	}
-	m.Loans.Retiring = nil
-	m.RecordLoans()
+	m.BorrowedSettings.Retiring = nil
+	m.RecordBorrowed()
 	return nil
 }

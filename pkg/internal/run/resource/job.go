@@ -22,8 +22,8 @@ type Job struct {
 	Cloud *google.Cloud
 	// Planned is the resource as the run planned it, in a rollback too. Approved is what this attempt may do.
 	Planned, Approved *plan.Resource
-	// Loans are what is borrowed. A mover changes them, and then calls RecordLoans.
-	Loans journal.Loans
+	// BorrowedSettings are what is borrowed. A mover changes them, and then calls RecordBorrowed.
+	BorrowedSettings journal.BorrowedSettings
 	// Await, if set, replaces Compute's operations.wait.
 	Await func(ctx context.Context, operation fleet.Operation) (fleet.Operation, error)
 
@@ -60,10 +60,10 @@ func (j *Job) Refused(_ context.Context, refusal error) journal.Result {
 	return engine.Untouched(refusal)
 }
 
-// RecordLoans journals the loans. The next intent's sync makes them durable.
-func (j *Job) RecordLoans() {
-	j.Loans.Serial++
-	j.Record(journal.Record{Kind: journal.Borrowed, Loans: new(j.Loans.Clone())})
+// RecordBorrowed journals the borrowed settings. The next intent's sync makes them durable.
+func (j *Job) RecordBorrowed() {
+	j.BorrowedSettings.Serial++
+	j.Record(journal.Record{Kind: journal.Borrowed, BorrowedSettings: new(j.BorrowedSettings.Clone())})
 }
 
 // Run moves the resource, or puts it back.
@@ -78,7 +78,7 @@ func (j *Job) Run(ctx context.Context) journal.Result {
 	}
 	j.fenced = j.Direction == journal.Back && slices.ContainsFunc(j.Track().Steps, func(s journal.Step) bool { return s.Unseen })
 	j.Begin(journal.Record{Direction: j.Direction, Resource: j.Approved})
-	j.Loans = j.History.Loans(j.Planned, j.Track(), j.Planned)
+	j.BorrowedSettings = j.History.BorrowedSettings(j.Planned, j.Track(), j.Planned)
 
 	remark, err := j.mover.Move(ctx)
 	wrote := slices.ContainsFunc(j.Track().OwnSteps(), leavesATrace)

@@ -11,7 +11,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
-	"github.com/soletenant/soletenant/pkg/internal/planning/move"
+	"github.com/soletenant/soletenant/pkg/internal/planning/controllers"
 	"github.com/soletenant/soletenant/pkg/internal/planning/rules"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
@@ -61,7 +61,7 @@ func (k Kind) PlanFresh(ctx context.Context, review *engine.Review, r plan.Resou
 }
 
 func add(review *engine.Review, r plan.Resource, nodes []plan.NodeLoad, into *plan.Plan) {
-	r.Add(rules.ClaimedResource(review.Survey.Snapshot, r.Link)...)
+	r.Add(rules.ClaimedResource(review.Inventory.Snapshot, r.Link)...)
 	if run := review.History.TakenBy[string(r.Link)]; run != "" && r.Action.Moves() && !r.Findings.Block() {
 		r.Add(plan.TakenFinding(run))
 	}
@@ -98,7 +98,7 @@ func (k Kind) Recheck(ctx context.Context, review *engine.Review, approved, into
 		case err != nil:
 			return err
 		default:
-			move.Drifted(&r, saved)
+			controllers.Drifted(&r, saved)
 		}
 		add(review, r, nodes, into)
 	}
@@ -109,7 +109,7 @@ func (k Kind) Recheck(ctx context.Context, review *engine.Review, approved, into
 func (k Kind) goOn(ctx context.Context, review *engine.Review, track journal.Track) plan.Resource {
 	r := track.Resource.Clone()
 	subject := string(r.Link)
-	r.Add(rules.ClaimedResource(review.Survey.Snapshot, r.Link)...)
+	r.Add(rules.ClaimedResource(review.Inventory.Snapshot, r.Link)...)
 	if track.Direction == journal.Forward && review.History.TakenBy[subject] != "" && review.History.UnfinishedMove(subject) == nil {
 		if difference, err := k.Compare(ctx, review, &r, journal.Forward); err == nil && difference == "" {
 			r.Action = plan.None

@@ -23,7 +23,7 @@ func (TemplateDriver) Kind() plan.Kind { return plan.KindTemplate }
 
 // Plan plans the copy.
 func (TemplateDriver) Plan(ctx context.Context, review *engine.Review, r, _ *plan.Resource) ([]plan.NodeLoad, error) {
-	return nil, review.Survey.PlanTemplate(ctx, r)
+	return nil, planTemplate(ctx, review, r)
 }
 
 // Reverse leaves the copy in place.

@@ -20,14 +20,14 @@ import (
 func (Kind) Adopt(ctx context.Context, review *engine.Review, saved *plan.Plan) ([]journal.Record, error) {
 	refs := refsOf(saved.Instances)
 	// A VM that cannot be read must not keep the others down. Planning again reports it.
-	if err := review.Survey.Fetch(ctx, refs); err != nil && len(review.Survey.VMs) == 0 {
+	if err := review.Inventory.Fetch(ctx, refs); err != nil && len(review.Inventory.VMs) == 0 {
 		return nil, err
 	}
-	operations := inventory.ByVM(review.Survey.AllOperations(ctx, refs))
+	operations := inventory.ByVM(review.Inventory.AllOperations(ctx, refs))
 	var records []journal.Record
 	for i := range saved.Instances {
 		e := &saved.Instances[i]
-		vm := review.Survey.VMs[e.Ref]
+		vm := review.Inventory.VMs[e.Ref]
 		claim := review.History.Claims[e.String()]
 		heldByAnother := claim.Reason == fleet.BeingMoved || claim.LeftDown
 		if vm != nil && e.Action.Moves() && change.Midway(e, vm) && !heldByAnother {
@@ -48,18 +48,18 @@ func adopt(e *plan.Entry, vm *fleet.VM, operations []fleet.Operation) []journal.
 			"It stays stopped. Plan again to move it as it is, or pass --skip-blocked to go on with the others."))
 		return nil
 	}
-	last, inFlight := lastWrite(e.NextAttempt(), vm, operations)
+	last, inFlight := lastWrite(e.Move(), vm, operations)
 	// A live move that the read does not show was either a rollback's, or has only just ended.
 	mayHaveMoved := e.Action == plan.Live && plan.Step(last.Type) == plan.MoveLive && transport.IsOurRequestID(last.RequestID)
-	if e.Departure.IsTemporary() && plan.Step(last.Type) == plan.MoveLive {
+	if e.Eviction.IsTemporary() && plan.Step(last.Type) == plan.MoveLive {
 		// It may have put the pin on or taken it off. Planning again waits for it, and then goes by the VM.
 		inFlight, mayHaveMoved = false, true
 	}
 	e.Adopted = down || !vm.Settings.Equal(e.Before) || mayHaveMoved
 	if !down && !inFlight {
 		// Whether a VM has left its node does not show in its settings.
-		if vm.Settings.Equal(e.After) && e.Departure == nil {
-			e.Action, e.Whereabouts = plan.None, plan.Whereabouts{}
+		if vm.Settings.Equal(e.After) && e.Eviction == nil {
+			e.Action, e.NodeLocation = plan.None, plan.NodeLocation{}
 		}
 		return nil
 	}
@@ -69,7 +69,7 @@ func adopt(e *plan.Entry, vm *fleet.VM, operations []fleet.Operation) []journal.
 	}
 	subject, timestamps := e.String(), journal.TimestampsOf(vm)
 	records := []journal.Record{
-		{Kind: journal.Begun, Subject: subject, Direction: journal.Forward, Attempt: e.NextAttempt(), Timestamps: timestamps},
+		{Kind: journal.Begun, Subject: subject, Direction: journal.Forward, Attempt: e.Move(), Timestamps: timestamps},
 	}
 	if !inFlight {
 		return records
@@ -100,13 +100,13 @@ func lastWrite(e *plan.Entry, vm *fleet.VM, operations []fleet.Operation) (last 
 // awaitLostPins lets a lost run's live moves end, and show. What cannot be waited for is found busy, or pinned, by the plan.
 func awaitLostPins(ctx context.Context, review *engine.Review, approved *plan.Plan) {
 	adopted := approved.Only(func(item plan.Item) bool { return item.Adopted }).Instances
-	refs := refsOf(slices.DeleteFunc(adopted, func(e plan.Entry) bool { return !e.Departure.IsTemporary() }))
+	refs := refsOf(slices.DeleteFunc(adopted, func(e plan.Entry) bool { return !e.Eviction.IsTemporary() }))
 	if len(refs) == 0 {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(approved.Pace.StepTimeout))
 	defer cancel()
-	for _, list := range review.Survey.AllOperations(ctx, refs) {
+	for _, list := range review.Inventory.AllOperations(ctx, refs) {
 		for _, operation := range list.Value {
 			if !operation.Done && slices.ContainsFunc(refs, operation.Concerns) {
 				_, _ = review.Cloud.Compute.Wait(ctx, operation)

@@ -9,7 +9,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
-	"github.com/soletenant/soletenant/pkg/internal/planning/move"
 	"github.com/soletenant/soletenant/pkg/internal/planning/rules"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
@@ -52,12 +51,12 @@ func (m *mover) inspectWayBack(ctx context.Context) error {
 	if err := m.awaitTurnToReturn(ctx); err != nil {
 		return err
 	}
-	subject := move.Subject{Ref: m.entry.Ref, Want: plan.Want{Consent: m.entry.Approved().Plus(m.Granted)}, Prior: m.entry}
+	subject := plan.Subject{Ref: m.entry.Ref, Want: plan.Want{Consent: m.entry.Approved().Plus(m.Granted)}, Prior: m.entry}
 	// The room was this VM's a moment ago.
 	subject.Want.IgnoreStoppedVMs = true
-	request := move.Request{Purpose: move.Reverse, Subjects: []move.Subject{subject}, Header: plan.Plan{Pace: plan.DefaultPace()}}
+	request := plan.Request{Purpose: plan.Reverse, Subjects: []plan.Subject{subject}, Header: plan.Plan{Pace: plan.DefaultPace()}}
 	source := inventory.New(m.Engine.Compute.WithPatience(patience))
-	back, err := source.Plan(ctx, request)
+	back, err := engine.PlanVMs(ctx, source, request)
 	if err == nil {
 		// The consent to do without a check was not given for a failure that has come up since.
 		err = source.RoomInDoubt()

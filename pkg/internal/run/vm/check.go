@@ -15,9 +15,9 @@ func (m *mover) check(ctx context.Context) error {
 	if m.entry.Action == plan.Offline {
 		return nil
 	}
-	if m.entry.Lifts() {
-		// A VM that a lift has led astray is pinned away at once.
-		if err := m.checkDeparture(ctx); err != nil {
+	if m.entry.OnlyUnpins() {
+		// A VM that an unpin has led astray is pinned away at once.
+		if err := m.checkEviction(ctx); err != nil {
 			return err
 		}
 	}
@@ -25,7 +25,7 @@ func (m *mover) check(ctx context.Context) error {
 		return err
 	}
 	// This comes last, since a partner may arrive during a long health check.
-	return m.checkDeparture(ctx)
+	return m.checkEviction(ctx)
 }
 
 func (m *mover) checkIsWell(ctx context.Context) error {
@@ -34,7 +34,7 @@ func (m *mover) checkIsWell(ctx context.Context) error {
 		return engine.Because(journal.NotOnNode, "it has its new affinities, but has not been seen on one of the nodes")
 	case m.Withheld.HealthCheck:
 		return engine.Because(journal.HooksMissing, "it is running, but its health is unchecked; give --health-check or --no-hooks")
-	case m.Hooks.HealthCheck == "":
+	case !m.Guards.Checks():
 		return nil
 	}
 	ranFromOurStart := m.power() == startedByUs

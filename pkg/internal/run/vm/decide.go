@@ -75,8 +75,8 @@ type situation struct {
 	checked bool
 	// partnersDepend is set if the VM has partners, and there is a health check to tell how it is.
 	partnersDepend bool
-	// departs is set if the VM is to leave its node, lifts if the attempt takes its pin off, and reseats if it changes no setting.
-	departs, lifts, reseats bool
+	// isEvicted is set if the VM is to leave its node, lifts if the attempt takes its pin off, and reseats if it changes no setting.
+	isEvicted, unpins, reseats bool
 	// stayed is set once the VM has been found on the node where the attempt began.
 	stayed bool
 }
@@ -180,16 +180,16 @@ func (s situation) whileUp() decision {
 	undisturbed := s.power == asFound && !s.edited
 	partChanged := s.action == plan.Offline && undisturbed && s.position == partway
 	switch {
-	case s.takenOver && s.departs && s.position == atBefore:
+	case s.takenOver && s.isEvicted && s.position == atBefore:
 		// The other run may have done its work, which a new plan will show.
 		return concludeAs(journal.Skipped, journal.AnotherRun)
 	case s.takenOver:
 		return s.leave(journal.AnotherRun)
 	case s.fellBack && s.position == atAfter:
 		return concludeAs(journal.Incomplete, journal.StartFailed)
-	case s.restoring() && s.lifts && s.position == atAfter:
+	case s.restoring() && s.unpins && s.position == atAfter:
 		return concludeAs(journal.RolledBack, "")
-	case s.lifts && s.phase == journal.Undoing && s.position == atBefore:
+	case s.unpins && s.phase == journal.Undoing && s.position == atBefore:
 		return concludeAs(journal.Incomplete, journal.PinStays)
 	case s.restoring() && s.position == atBefore && restarted:
 		return decision{verb: handOver}
@@ -215,8 +215,8 @@ func (s situation) whileAtAfter() decision {
 	// Only a VM that runs from our own start may be stopped again, and only to take our own settings off it.
 	mayUndo := s.power == startedByUs && s.direction == journal.Forward && !s.turnedBack && !s.edited
 	// Putting back a VM that was drained leaves its node to Google, which helps none that has no pin, and could join it to a partner.
-	mayUndo = mayUndo && !s.reseats && (!s.departs || !s.partnersDepend)
-	mayPinAgain := s.lifts && s.power == asFound && !s.edited
+	mayUndo = mayUndo && !s.reseats && (!s.isEvicted || !s.partnersDepend)
+	mayPinAgain := s.unpins && s.power == asFound && !s.edited
 	undoing := s.phase == journal.Undoing
 	switch {
 	case s.edited && s.power != startedByUs:
@@ -230,8 +230,8 @@ func (s situation) whileAtAfter() decision {
 		return decision{verb: arrive}
 	case s.setback == journal.Unhealthy && mayUndo:
 		return decision{verb: turnBack, cause: journal.Unhealthy}
-	case s.setback == journal.Returned && (!s.lifts || s.stayed):
-		// Only a VM that a lift has moved is helped by its pin.
+	case s.setback == journal.Returned && (!s.unpins || s.stayed):
+		// Only a VM that an unpin has moved is helped by its pin.
 		return concludeAs(journal.Incomplete, journal.Returned)
 	case s.setback == journal.Returned && mayPinAgain && !s.turnedBack:
 		return decision{verb: turnBack, cause: journal.Returned}

@@ -30,8 +30,8 @@ func turnedBack(s *situation) { s.turnedBack = true }
 func wellNow(s *situation)    { s.checked = true }
 func takenOver(s *situation)  { s.takenOver = true }
 func partnered(s *situation)  { s.partnersDepend = true }
-func reseating(s *situation)  { s.departs, s.reseats = true, true }
-func lifting(s *situation)    { s.departs, s.lifts, s.touched, s.action = true, true, true, plan.Live }
+func reseating(s *situation)  { s.isEvicted, s.reseats = true, true }
+func lifting(s *situation)    { s.isEvicted, s.unpins, s.touched, s.action = true, true, true, plan.Live }
 
 func TestDecide(t *testing.T) {
 	do := func(v verb) decision { return decision{verb: v} }

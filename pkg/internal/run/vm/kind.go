@@ -14,6 +14,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/planning/admission"
 	"github.com/soletenant/soletenant/pkg/internal/planning/move"
 	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
+	"github.com/soletenant/soletenant/pkg/internal/planning/purchase"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 )
@@ -43,22 +44,22 @@ func (Kind) Recheck(ctx context.Context, review *engine.Review, approved, into *
 			s.Prior.Adopted = true
 		}
 	}
-	return planInto(ctx, review, move.Recheck, subjects, into)
+	return planInto(ctx, review, plan.Recheck, subjects, into)
 }
 
 // Reverse plans the way back of the VMs that have something to put back.
 func (Kind) Reverse(ctx context.Context, review *engine.Review, moved, into *plan.Plan) error {
 	changed := slices.DeleteFunc(slices.Clone(moved.Instances), func(e plan.Entry) bool { return !review.Track(e.String()).Changed })
-	var unwell, others []move.Subject
-	liftsMove := review.Run.LiftHasMoved()
+	var unwell, others []plan.Subject
+	unpinsMove := review.Run.UnpinHasMoved()
 	for _, s := range move.Again(changed) {
 		track := review.Track(s.String())
 		s.Want = review.Consent
-		if s.Want.Method == "" && (s.Prior.Action == plan.Live || s.Departure.IsTemporary()) {
+		if s.Want.Method == "" && (s.Prior.Action == plan.Live || s.Eviction.IsTemporary()) {
 			s.Want.Method = plan.MethodAuto
 		}
-		if s.Departure != nil {
-			s.Prior, s.Departure, s.Unpins, s.LiftsMove = s.Prior.Pinning(), nil, true, liftsMove
+		if s.Eviction != nil {
+			s.Prior, s.Eviction, s.Unpins, s.UnpinsMove = s.Prior.Pinning(), nil, true, unpinsMove
 		}
 		if track.Midway() && track.Attempt != nil && track.Phase != journal.Checking {
 			s.Owed = track.Attempt.Status
@@ -70,55 +71,55 @@ func (Kind) Reverse(ctx context.Context, review *engine.Review, moved, into *pla
 			s.MovedAt = track.Steps[n-1].Began
 		}
 		// A replica that may be sick goes before its partners, which can then rely on it.
-		if s.HAGroup != "" && mayBeUnwell(track) {
+		if len(s.PartnerSets) > 0 && mayBeUnwell(track) {
 			unwell = append(unwell, s)
 		} else {
 			others = append(others, s)
 		}
 	}
-	return planInto(ctx, review, move.Reverse, slices.Concat(unwell, others), into)
+	return planInto(ctx, review, plan.Reverse, slices.Concat(unwell, others), into)
 }
 
 // isStillOff is about a VM that the run took for deleted. If it cannot be read, planning says so.
 func isStillOff(ctx context.Context, review *engine.Review, ref fleet.Ref) bool {
-	_ = review.Survey.Fetch(ctx, []fleet.Ref{ref})
-	return slices.ContainsFunc(review.Run.Outages(), func(o journal.Outage) bool { return o.Lasts(review.Survey.VMs[ref]) })
+	_ = review.Inventory.Fetch(ctx, []fleet.Ref{ref})
+	return slices.ContainsFunc(review.Run.Outages(), func(o journal.Outage) bool { return o.Lasts(review.Inventory.VMs[ref]) })
 }
 
 func mayBeUnwell(track journal.Track) bool {
-	check, ran := track.LastRunOf(journal.HealthCheck)
+	check, ran := track.LastRunAt(journal.After)
 	return track.Phase.Open() || track.Outcome == journal.Incomplete || ran && !check.Passed()
 }
 
-func planInto(ctx context.Context, review *engine.Review, purpose move.Purpose, subjects []move.Subject, into *plan.Plan) error {
+func planInto(ctx context.Context, review *engine.Review, purpose plan.Purpose, subjects []plan.Subject, into *plan.Plan) error {
 	if len(subjects) == 0 {
 		return nil
 	}
 	boughtBefore := map[fleet.Ref]bool{}
 	for _, c := range into.NodeGroups {
 		track := review.Track(string(c.Link()))
-		isPartlyGivenBack := track.Direction == journal.Back && len(track.Holding.Nodes) > 0
-		boughtBefore[c.Ref] = review.InNights && (track.Outcome == journal.Moved || isPartlyGivenBack)
+		isPartlyGivenBack := track.Direction == journal.Back && len(track.Purchased.Nodes) > 0
+		boughtBefore[c.Ref] = review.ByWaves && (track.Outcome == journal.Moved || isPartlyGivenBack)
 	}
-	p, err := review.Survey.Plan(ctx, move.Request{
+	p, err := engine.PlanVMs(ctx, review.Inventory, plan.Request{
 		BoughtBefore: boughtBefore,
 		Purpose:      purpose, Subjects: subjects, ForRun: !review.DryRun, Header: *into,
 		// A VM that a resume skips is still the next one's to move.
-		BlocksForGood: review.Run == nil && !review.InNights && into.Pace.SkipBlocked,
+		BlocksForGood: review.Run == nil && !review.ByWaves && into.Pace.SkipBlocked,
 	})
 	if err != nil {
 		return err
 	}
 	into.TerraformSiblings, into.PartnersOnNodes, into.NodeGroups = p.TerraformSiblings, p.PartnersOnNodes, p.NodeGroups
-	move.AnnouncePurchases(review.Survey.Snapshot, into)
-	into.Instances, into.Nodes, into.Estimate, into.Earmarks = p.Instances, append(into.Nodes, p.Nodes...), p.Estimate, p.Earmarks
+	purchase.AnnouncePurchases(review.Inventory.Snapshot, into)
+	into.Instances, into.Nodes, into.Estimate, into.LaterStarts = p.Instances, append(into.Nodes, p.Nodes...), p.Estimate, p.LaterStarts
 	return nil
 }
 
 // Consequences count the VMs that move in each way.
 func (Kind) Consequences(p *plan.Plan, _ journal.Direction) []string {
 	pins := pinConsequences(p)
-	p = withoutLifts(p)
+	p = withoutUnpins(p)
 	live, offline := p.Count(plan.Live), p.Count(plan.Offline)
 	if p.Stops()+live+offline == 0 {
 		return pins
@@ -142,35 +143,35 @@ func (Kind) Consequences(p *plan.Plan, _ journal.Direction) []string {
 	return append(consequences, pins...)
 }
 
-// Tasks gives a task for each VM that moves. The lifting of pins comes later.
+// Tasks gives a task for each VM that moves, or that only has its pin taken off.
 func (Kind) Tasks(e *engine.Engine, review *engine.Review, p *plan.Plan, direction journal.Direction) []engine.Task {
-	review.Survey.SetPatience(e.StepTimeout())
-	bookings := move.Bookings(withoutLifts(p))
+	review.Inventory.SetPatience(e.StepTimeout())
+	bookings := move.Bookings(withoutUnpins(p))
 	if direction == journal.Forward {
 		// A percentage is of the whole run, of which a resume plans only the rest.
 		bookings.Width = e.Pace.Width(e.Journal.Run().Plan.PacedMoves())
 	}
 	// The nodes that the plan buys are there by the time that a VM asks for room.
-	groups := move.WithPurchases(review.Survey.Snapshot, p.NodeGroups).AllGroups()
-	nodes, workOf := newNodes(review.Survey, groups, bookings), admission.WorkOf(p)
+	groups := purchase.WithPurchases(review.Inventory.Snapshot, p.NodeGroups).AllGroups()
+	nodes, workOf := newNodes(review.Inventory, groups, bookings), admission.WorkOf(p)
 	nodes.nodeHelps = nodeAdviceOf(p.Estimate)
 	var tasks []engine.Task
 	for i := range p.Instances {
 		entry := &p.Instances[i]
-		if !entry.Action.Moves() || entry.Lifts() {
+		if !entry.Action.Moves() || entry.OnlyUnpins() {
 			continue
 		}
-		task := newTask(entry.NextAttempt(), direction, nodes, Finish)
+		task := newTask(entry.Move(), direction, nodes, Finish)
 		task.Calls = workOf(entry)
-		if entry.LiftsLater() {
-			task.Afterwards = change.Assumed(plan.MoveLive)
+		if unpin := entry.Unpin(); unpin != nil {
+			task.Afterwards, _ = change.Estimate(unpin)
 		}
 		if task.InService() {
-			task.Booking = booking{nodes, nodes.ledger.Booking(entry.Ref), entry.NextAttempt()}
+			task.Booking = booking{nodes, nodes.ledger.Booking(entry.Ref), entry.Move()}
 		}
 		tasks = append(tasks, task)
 	}
-	return tasks
+	return append(tasks, unpinTasks(e, review, p)...)
 }
 
 // AsItIs gives the results of the VMs that need no write.
@@ -178,7 +179,7 @@ func (Kind) AsItIs(p *plan.Plan, direction journal.Direction) map[string]journal
 	results := map[string]journal.Result{}
 	for i := range p.Instances {
 		if e := &p.Instances[i]; e.Action == plan.None {
-			seen := &journal.Observation{Status: e.Status, Settings: e.After, Whereabouts: e.Whereabouts, ExternalIPs: e.ExternalIPs}
+			seen := &journal.Observation{Status: e.Status, Settings: e.After, NodeLocation: e.NodeLocation, ExternalIPs: e.ExternalIPs}
 			results[e.String()] = journal.Result{Outcome: alreadyThere(direction), Seen: seen}
 		}
 	}
@@ -204,7 +205,7 @@ func RescueTasks(e *engine.Engine, aims map[string]Aim) []engine.Task {
 func newTask(entry *plan.Entry, direction journal.Direction, nodes *nodes, aim Aim) engine.Task {
 	estimate, _ := change.Estimate(entry)
 	return engine.Task{
-		Item: entry.Item(), Direction: direction, Estimate: estimate, Grace: entry.Grace(), Tidies: entry.Lifts(),
+		Item: entry.Item(), Direction: direction, Estimate: estimate, Grace: entry.Grace(), Tidies: entry.OnlyUnpins(),
 		NewWork: func(a *engine.Attempt) engine.Work { return &mover{Attempt: a, entry: entry, nodes: nodes, aim: aim} },
 	}
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
-	"github.com/soletenant/soletenant/pkg/internal/planning/move"
+	"github.com/soletenant/soletenant/pkg/internal/planning/drain"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 )
@@ -17,19 +17,19 @@ import (
 // A pin keeps it off the emptied nodes, but does not keep a partner from coming to its new one.
 func (m *mover) mayStray() bool {
 	e := m.entry
-	return e.Departure != nil && (e.Lifts() || e.Reseats() || e.HAGroup != "")
+	return e.Eviction != nil && (e.OnlyUnpins() || e.Reseats() || len(e.PartnerSets) > 0)
 }
 
-// checkDeparture says if a VM has ended on an emptied node or a partner's.
-func (m *mover) checkDeparture(ctx context.Context) error {
+// checkEviction says if a VM has ended on an emptied node or a partner's.
+func (m *mover) checkEviction(ctx context.Context) error {
 	e := m.entry
 	switch {
 	case !m.mayStray() || m.vm == nil || m.vm.Status != fleet.Running:
 		return nil
-	case e.Lifts() && e.Node != "" && m.locate(ctx).Node == e.Node:
+	case e.OnlyUnpins() && e.Node != "" && m.locate(ctx).Node == e.Node:
 		return m.checkStayedApart(ctx)
-	case e.Lifts():
-		return m.checkSeat(ctx, "lifting its pin")
+	case e.OnlyUnpins():
+		return m.checkSeat(ctx, "removing its pin")
 	case e.Action == plan.Restart:
 		return m.checkSeat(ctx, "its restart")
 	}
@@ -43,22 +43,22 @@ func (m *mover) checkSeat(ctx context.Context, event string) error {
 	if seat.Node == "" && len(e.Room.Groups) > 0 {
 		return engine.Because(journal.NotOnNode, "after %s, it has not been seen on one of the nodes", event)
 	}
-	if e.Lifts() {
-		m.nodes.liftsMove.Store(true)
+	if e.OnlyUnpins() {
+		m.nodes.unpinsMove.Store(true)
 	}
-	if p.Emptying.Empties(seat.Group, seat.Node) {
+	if p.Drain.Empties(seat.Group, seat.Node) {
 		return engine.Because(journal.Returned, "%s put it on %s, which was to be empty", event, seat.Node)
 	}
-	partner, err := m.partnerBeside(ctx, p.HAGroups[e.HAGroup])
+	partner, err := m.partnerBeside(ctx, p.MembersWith(e.Item()))
 	if partner != "" {
 		return engine.Because(journal.Returned, "%s put it on %s, beside its partner %s", event, seat.Node, partner)
 	}
 	return err
 }
 
-// checkStayedApart keeps a lift, which has the last word on a VM, from passing one that is beside its partner.
+// checkStayedApart keeps an unpin, which has the last word on a VM, from passing one that is beside its partner.
 func (m *mover) checkStayedApart(ctx context.Context) error {
-	partners := slices.Clone(m.Journal.Run().Plan.HAGroups[m.entry.HAGroup])
+	partners := slices.Clone(m.Journal.Run().Plan.MembersWith(m.entry.Item()))
 	// A partner that was put back or has strayed says so in its own outcome.
 	partners = slices.DeleteFunc(partners, func(ref fleet.Ref) bool {
 		outcome := m.Journal.Track(ref.String()).Outcome
@@ -80,7 +80,7 @@ func (m *mover) partnerBeside(ctx context.Context, partners []fleet.Ref) (string
 	seats := fleet.Seats(groups)
 	seats[m.entry.Ref] = m.locate(ctx)
 	for _, partner := range partners {
-		if move.JoinedPartner(seats, m.entry, []fleet.Ref{partner}) != "" && !m.hasLeftItsNode(ctx, partner) {
+		if drain.JoinedPartner(seats, m.entry, []fleet.Ref{partner}) != "" && !m.hasLeftItsNode(ctx, partner) {
 			return partner.Name, nil
 		}
 	}

@@ -22,7 +22,7 @@ func (m *mover) locate(ctx context.Context) fleet.Seat {
 	if arrived {
 		groups = e.Room.Groups
 	}
-	wentLive := e.Action == plan.Live && (arrived || e.Lifts() && m.vm.SameScheduling(e.Before))
+	wentLive := e.Action == plan.Live && (arrived || e.OnlyUnpins() && m.vm.SameScheduling(e.Before))
 	if home := e.Room.Home; wentLive && home != (fleet.Ref{}) && !slices.Contains(groups, home) {
 		groups = append(slices.Clip(groups), home)
 	}

@@ -47,7 +47,7 @@ type mover struct {
 	askedAbout string
 	// The situation explains these.
 	mayDisrupt, turnedBack, checked, stopInDoubt bool
-	ranPreStop                                   bool
+	isPrepared                                   bool
 	// hasWayBack is set once an undo has been found to have somewhere to start.
 	hasWayBack, hasTurnToReturn bool
 }
@@ -68,7 +68,7 @@ func (m *mover) Inspect(ctx context.Context) error {
 	}
 	if m.Undoing() {
 		ourPower := startedByUs
-		if e.Lifts() {
+		if e.OnlyUnpins() {
 			ourPower = asFound
 		}
 		if vm.ID != e.ID || powerOf(vm, m.Track()) != ourPower || !vm.Settings.Equal(e.After) {
@@ -89,7 +89,7 @@ func (m *mover) Inspect(ctx context.Context) error {
 	if err := m.inspectKeys(ctx); err != nil {
 		return err
 	}
-	return m.inspectDeparture(ctx)
+	return m.inspectEviction(ctx)
 }
 
 // refuseToStopHost covers the stops that no fresh plan precedes: an undo, and a request that is sent again.
@@ -146,10 +146,10 @@ func (m *mover) Run(ctx context.Context) journal.Result {
 
 // begin opens the attempt on a VM that has passed the gate.
 func (m *mover) begin(ctx context.Context) error {
-	if m.entry.Stops() && m.Hooks.PreStop != "" && !m.ranPreStop {
-		// The hook must not run twice if the VM has to queue for room again.
-		m.ranPreStop = true
-		if err := m.RunPreStop(ctx, m.vm); err != nil {
+	if m.entry.Stops() && m.Guards.Prepares() && !m.isPrepared {
+		// The guards must not be called twice if the VM has to queue for room again.
+		m.isPrepared = true
+		if err := m.PrepareStop(ctx, m.vm); err != nil {
 			return err
 		}
 		if err := m.PassGate(ctx); err != nil {
@@ -224,7 +224,7 @@ func reversed(e *plan.Entry) *plan.Entry {
 	back := *e
 	back.Before, back.After = e.After, e.Before
 	back.Adopted, back.Down, back.Reserve, back.Findings = true, false, nil, diag.Findings{}
-	back.Room, back.Departure = plan.Room{Groups: e.Room.Homes()}, nil
+	back.Room, back.Eviction = plan.Room{Groups: e.Room.Homes()}, nil
 	return &back
 }
 

@@ -18,8 +18,8 @@ import (
 // nodes reads the node groups during a run: to keep the ledger up to date, since someone else may
 // take the room, and to find where VMs have landed. A list holds every VM of its group, so one serves many moves.
 type nodes struct {
-	survey   *inventory.Survey
-	surveyed map[fleet.Ref]*fleet.NodeGroup
+	inventory *inventory.Inventory
+	asPlanned map[fleet.Ref]*fleet.NodeGroup
 	// rooms are whole lists, and tenants those that have only names.
 	rooms, tenants engine.SharedReads[fleet.Ref, *reading]
 
@@ -27,8 +27,8 @@ type nodes struct {
 	// returning is held by a VM that goes back to nodes without a booking.
 	returning *semaphore.Weighted
 
-	// liftsMove is set once the lifting of a pin has been seen to move a VM.
-	liftsMove atomic.Bool
+	// unpinsMove is set once the removal of a pin has been seen to move a VM.
+	unpinsMove atomic.Bool
 
 	mu     sync.Mutex
 	ledger *placement.Ledger
@@ -53,23 +53,23 @@ func (r *reading) isRecent() bool {
 	return time.Since(r.began) <= min(most, least+perVM*time.Duration(len(r.listed)))
 }
 
-func newNodes(source *inventory.Survey, groups []*fleet.NodeGroup, bookings placement.Bookings) *nodes {
+func newNodes(source *inventory.Inventory, groups []*fleet.NodeGroup, bookings placement.Bookings) *nodes {
 	n := &nodes{
-		survey: source, surveyed: map[fleet.Ref]*fleet.NodeGroup{}, returning: semaphore.NewWeighted(1),
+		inventory: source, asPlanned: map[fleet.Ref]*fleet.NodeGroup{}, returning: semaphore.NewWeighted(1),
 		ledger: placement.NewLedger(groups, bookings), current: map[fleet.Ref]*reading{},
 	}
 	for _, group := range groups {
-		n.surveyed[group.Ref] = group
+		n.asPlanned[group.Ref] = group
 	}
 	return n
 }
 
-// A lister is one of the survey's ways to read a group again.
+// A lister is one of the inventory's ways to read a group again.
 type lister func(context.Context, *fleet.NodeGroup) (*fleet.NodeGroup, error)
 
 func (n *nodes) list(ctx context.Context, ref fleet.Ref, readAgain lister) (*reading, error) {
 	began := time.Now()
-	group, err := readAgain(ctx, cmp.Or(n.surveyed[ref], &fleet.NodeGroup{Ref: ref}))
+	group, err := readAgain(ctx, cmp.Or(n.asPlanned[ref], &fleet.NodeGroup{Ref: ref}))
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +85,7 @@ func (n *nodes) list(ctx context.Context, ref fleet.Ref, readAgain lister) (*rea
 // readRoom returns the run's latest whole list of a group if that serves, and otherwise one that began after this call did.
 func (n *nodes) readRoom(ctx context.Context, ref fleet.Ref, serves func(*reading) bool) (*reading, error) {
 	return n.rooms.ReadUnless(ctx, ref, serves, func(*reading) (*reading, error) {
-		r, err := n.list(ctx, ref, n.survey.Refresh)
+		r, err := n.list(ctx, ref, n.inventory.Refresh)
 		if err != nil {
 			return nil, err
 		}
@@ -115,7 +115,7 @@ func (n *nodes) readTenants(ctx context.Context, ref fleet.Ref, serves func(*rea
 		return n.readRoom(ctx, ref, serves)
 	}
 	return n.tenants.ReadUnless(ctx, ref, serves, func(*reading) (*reading, error) {
-		r, err := n.list(ctx, ref, n.survey.Tenants)
+		r, err := n.list(ctx, ref, n.inventory.Tenants)
 		if err != nil {
 			return nil, err
 		}

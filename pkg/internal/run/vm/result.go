@@ -90,7 +90,7 @@ func (m *mover) result(ctx context.Context, end decision, s situation) journal.R
 func (m *mover) observation(ctx context.Context) *journal.Observation {
 	seen := &journal.Observation{Status: m.vm.Status, Settings: m.vm.Settings.Like(m.entry.After), ExternalIPs: m.vm.ExternalIPs}
 	if m.vm.Status == fleet.Running {
-		seen.Whereabouts = plan.At(m.locate(ctx))
+		seen.NodeLocation = plan.At(m.locate(ctx))
 	}
 	return seen
 }

@@ -21,7 +21,7 @@ func (m *mover) situation() situation {
 		doubted:    slices.ContainsFunc(steps, func(s journal.Step) bool { return s.Doubted }),
 		takenOver:  m.takenBy != "",
 		mayDisrupt: m.mayDisrupt, turnedBack: m.turnedBack, checked: m.checked, fellBack: m.refusedAsItWas != nil,
-		partnersDepend: m.NeedsPartners() && m.Hooks.HealthCheck != "",
+		partnersDepend: m.NeedsPartners() && m.Guards.Checks(),
 	}
 	if m.vm == nil {
 		s.power = gone
@@ -29,7 +29,7 @@ func (m *mover) situation() situation {
 	}
 	s.power, s.position = m.power(), positionOf(m.vm.Settings, m.entry)
 	s.edited = !slices.ContainsFunc(m.ourSettings(), m.vm.Settings.Equal)
-	s.departs, s.lifts, s.reseats = m.entry.Departure != nil, m.entry.Lifts(), m.entry.Reseats()
+	s.isEvicted, s.unpins, s.reseats = m.entry.Eviction != nil, m.entry.OnlyUnpins(), m.entry.Reseats()
 	s.stayed = m.seat != nil && m.seat.Node == m.entry.Node
 	// Its settings are the same at both ends, so only its restart tells them apart.
 	restarted := s.power == startedByUs || s.power == startedByOthers && s.touched

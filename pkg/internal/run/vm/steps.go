@@ -96,7 +96,7 @@ func (m *mover) stepLeft(left journal.Step) engine.Step {
 	row, _ := change.Named(left.Name)
 	s := m.step(row, m.Track().GoalOf(left))
 	// Undoing a live move can take a restart. One that Google is known to have accepted is not made by sending it again.
-	isToBeUndone := m.aim == Restore && m.Direction == journal.Forward && !m.entry.Lifts()
+	isToBeUndone := m.aim == Restore && m.Direction == journal.Forward && !m.entry.OnlyUnpins()
 	s.OnlyWatched = left.Name == plan.MoveLive && left.Operation == "" && isToBeUndone
 	return s
 }

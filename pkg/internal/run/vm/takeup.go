@@ -29,8 +29,8 @@ func (m *mover) takeUp(ctx context.Context) {
 		m.cutAfter = last.RequestID
 	}
 	err := m.observe(ctx)
-	// A later run may have lifted the pin that the step put on, and then no read will ever show it.
-	isOverwritten := m.takenBy != "" && m.entry.Departure.IsTemporary() && last.Name == plan.MoveLive
+	// A later run may have removed the pin that the step put on, and then no read will ever show it.
+	isOverwritten := m.takenBy != "" && m.entry.Eviction.IsTemporary() && last.Name == plan.MoveLive
 	if err == nil && stepped && last.Succeeded() && track.Phase != journal.Checking && !isOverwritten {
 		err = m.readBack(ctx, last, byEarlierCommand)
 	}

@@ -9,8 +9,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
-	"github.com/soletenant/soletenant/pkg/internal/planning/move"
-	"github.com/soletenant/soletenant/pkg/internal/planning/rules"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 )
@@ -18,12 +16,12 @@ import (
 // Confirm holds each VM to the settings that its outcome stands for. Its power state is its owner's business.
 func (Kind) Confirm(ctx context.Context, review *engine.Review, claimed map[string]bool) (map[string]string, error) {
 	entries := review.Run.Plan.Only(func(item plan.Item) bool { return claimed[item.Subject] }).Instances
-	if err := review.Survey.Fetch(ctx, refsOf(entries)); err != nil {
+	if err := review.Inventory.Fetch(ctx, refsOf(entries)); err != nil {
 		return nil, err
 	}
 	doubted := slices.DeleteFunc(entries, func(e plan.Entry) bool { return contradiction(review, &e) == "" })
 	// A list may lag behind the reads that the outcomes came from.
-	if err := review.Survey.FetchAgain(ctx, refsOf(doubted)); err != nil {
+	if err := review.Inventory.FetchAgain(ctx, refsOf(doubted)); err != nil {
 		return nil, err
 	}
 	differences := map[string]string{}
@@ -36,7 +34,7 @@ func (Kind) Confirm(ctx context.Context, review *engine.Review, claimed map[stri
 }
 
 func contradiction(review *engine.Review, e *plan.Entry) string {
-	vm, track := review.Survey.VMs[e.Ref], review.Track(e.String())
+	vm, track := review.Inventory.VMs[e.Ref], review.Track(e.String())
 	if vm == nil || vm.ID != e.ID {
 		return "it has been deleted since"
 	}
@@ -53,8 +51,8 @@ func contradiction(review *engine.Review, e *plan.Entry) string {
 		now.MinCPUPlatform = left.MinCPUPlatform
 	}
 	// A drain's pin only narrows the affinities, whether it is put on or taken off.
-	pin, isPinned := move.LeftPin(review.Survey.Snapshot, vm)
-	if isPinned && pin.Own.Equal(left.Affinities) || e.Departure != nil && now.Affinities.Equal(e.Departure.Own) {
+	pin, isPinned := review.Inventory.LeftPin(vm)
+	if isPinned && pin.Own.Equal(left.Affinities) || e.Eviction != nil && now.Affinities.Equal(e.Eviction.Own) {
 		now.Affinities = left.Affinities
 	}
 	if now.Equal(left) {
@@ -66,24 +64,24 @@ func contradiction(review *engine.Review, e *plan.Entry) string {
 // Verify holds each VM that the run has seen to how it left it.
 func (Kind) Verify(ctx context.Context, review *engine.Review) (map[string]plan.Check, error) {
 	run := review.Run
-	seats, err := review.Survey.Seats(ctx, refsOf(run.Plan.Instances))
+	seats, err := review.Inventory.Seats(ctx, refsOf(run.Plan.Instances))
 	if err != nil {
 		return nil, err
 	}
 	checks := map[string]plan.Check{}
 	for _, e := range run.Plan.Instances {
-		track, vm := run.Track(e.String()), review.Survey.VMs[e.Ref]
+		track, vm := run.Track(e.String()), review.Inventory.VMs[e.Ref]
 		if track.Seen == nil && !track.Phase.Open() && e.Action != plan.None || run.Deferred(e.String()) {
 			continue
 		}
-		if err := review.Survey.Unread[e.Ref]; err != nil {
-			checks[e.String()] = plan.Check{Findings: rules.UnreadVM(err), Stranded: run.Outcome(e.String()).Stranded()}
+		if err := review.Inventory.Unread[e.Ref]; err != nil {
+			checks[e.String()] = plan.Check{Findings: diag.Findings{plan.UnreadFinding(err)}, Stranded: run.Outcome(e.String()).Stranded()}
 			continue
 		}
 		// A VM that was moved while stopped may have been running when its rollback began.
 		owed := cmp.Or(track.Attempt, &e).Status
 		checks[e.String()] = plan.Check{
-			Whereabouts: plan.At(seats[e.Ref]), Findings: append(compare(e, track, vm), serverChange(e, track, seats[e.Ref])...),
+			NodeLocation: plan.At(seats[e.Ref]), Findings: append(compare(e, track, vm), serverChange(e, track, seats[e.Ref])...),
 			Stranded: run.Outcome(e.String()).Stranded() && vm != nil && vm.Status != owed,
 		}
 	}
@@ -94,7 +92,7 @@ func compare(e plan.Entry, track journal.Track, vm *fleet.VM) diag.Findings {
 	switch {
 	case vm == nil:
 		return diag.Findings{plan.NotFoundFinding()}
-	case track.Phase.Open(), track.AwaitsLift() && !vm.Affinities.Equal(e.Departure.Own):
+	case track.Phase.Open(), track.AwaitsUnpin() && !vm.Affinities.Equal(e.Eviction.Own):
 		return diag.Findings{{Code: diag.Drift, Severity: diag.Blocker,
 			Message: "The run has not finished with the VM, which is " + string(vm.Status) + " with " + vm.Settings.String() + ".",
 			Remedy:  "Use `soletenant resume` or `soletenant rollback`."}}
@@ -114,9 +112,9 @@ func compare(e plan.Entry, track journal.Track, vm *fleet.VM) diag.Findings {
 
 // serverChange notes that a VM is on another physical server. Host maintenance does that, and it matters to licences.
 func serverChange(e plan.Entry, track journal.Track, now fleet.Seat) diag.Findings {
-	left := e.Whereabouts
+	left := e.NodeLocation
 	if track.Seen != nil {
-		left = track.Seen.Whereabouts
+		left = track.Seen.NodeLocation
 	}
 	if track.Phase.Open() || left.ServerID == "" || now.ServerID == "" || left.ServerID == now.ServerID {
 		return nil

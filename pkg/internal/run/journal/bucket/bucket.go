@@ -84,8 +84,8 @@ func (b Bucket) AwaitFree(ctx context.Context, id string) error {
 	return err
 }
 
-// awaitFree gives the link after which the run may be taken.
-func (b Bucket) awaitFree(ctx context.Context, id string) (link, error) {
+// awaitFree gives the segment after which the run may be taken.
+func (b Bucket) awaitFree(ctx context.Context, id string) (segment, error) {
 	// A write that was on its way when its process died may still land for this long.
 	const lateWrites = 2 * time.Second
 	last, err := b.lastOfRun(ctx, id)
@@ -96,22 +96,22 @@ func (b Bucket) awaitFree(ctx context.Context, id string) (link, error) {
 		"`resume` and `rollback` with --take-over do not wait", id, last.holder(), leaseLasts))
 	began, unchangedSince := time.Now(), time.Now()
 	for range poll.Tries(ctx, poll.Schedule{First: 500 * time.Millisecond, Longest: 500 * time.Millisecond}) {
-		links, err := b.run(id).links(ctx, last.number, toTheEnd)
+		segments, err := b.run(id).segments(ctx, last.number, toTheEnd)
 		if err != nil {
-			return link{}, err
+			return segment{}, err
 		}
-		latest := lastOf(links)
+		latest := lastOf(segments)
 		renewed := latest.number > last.number
 		switch {
 		case !latest.held(), !renewed && time.Since(unchangedSince) > leaseLasts:
 			return latest, nil
 		case renewed && time.Since(began) > lateWrites:
-			return link{}, &journal.HeldError{Holder: latest.holder()}
+			return segment{}, &journal.HeldError{Holder: latest.holder()}
 		case renewed:
 			last, unchangedSince = latest, time.Now()
 		}
 	}
-	return link{}, ctx.Err()
+	return segment{}, ctx.Err()
 }
 
 // Create lists a run only once it has its first line.
@@ -174,13 +174,13 @@ func (b Bucket) Take(ctx context.Context, id string) (journal.Log, error) {
 }
 
 // succeed notes whose run this process has taken.
-func (b Bucket) succeed(former link) {
+func (b Bucket) succeed(former segment) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.predecessor = former.Metadata[processKey]
 }
 
-func (b Bucket) hasSucceeded(former link) bool {
+func (b Bucket) hasSucceeded(former segment) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.predecessor != "" && b.predecessor == former.Metadata[processKey]

@@ -72,48 +72,48 @@ func (c chain) number(name string) int64 {
 	return 0
 }
 
-// link is one object of a chain. The zero link comes before the first.
-type link struct {
+// segment is one object of a chain. The zero segment comes before the first.
+type segment struct {
 	number int64
 	gcs.Object
 }
 
-func (l link) released() bool { return l.Metadata[releasedKey] != "" }
+func (l segment) released() bool { return l.Metadata[releasedKey] != "" }
 
-// held reports whether the link's writer still has the chain, if this is its last link.
-func (l link) held() bool { return l.number > 0 && !l.released() && l.Age < leaseLasts }
+// held reports whether the segment's writer still has the chain, if this is its last segment.
+func (l segment) held() bool { return l.number > 0 && !l.released() && l.Age < leaseLasts }
 
-// contestedFor is how long calls of a former holder can still arrive, if the chain is taken after this link.
-func (l link) contestedFor() time.Duration {
+// contestedFor is how long calls of a former holder can still arrive, if the chain is taken after this segment.
+func (l segment) contestedFor() time.Duration {
 	if l.released() && l.Metadata[contestedKey] == "" {
 		return 0
 	}
 	return leaseLasts - max(l.Age, 0)
 }
 
-func (l link) holder() string { return holderOf(l.Object) }
+func (l segment) holder() string { return holderOf(l.Object) }
 
 func holderOf(object gcs.Object) string {
 	return cmp.Or(text.Line(object.Metadata[holderKey]), "another process")
 }
 
-func lastOf(links []link) link {
-	if len(links) == 0 {
-		return link{}
+func lastOf(segments []segment) segment {
+	if len(segments) == 0 {
+		return segment{}
 	}
-	return links[len(links)-1]
+	return segments[len(segments)-1]
 }
 
-// links lists a part of a chain that is counted upwards, both ends included.
-func (c chain) links(ctx context.Context, from, to int64) (links []link, err error) {
+// segments lists a part of a chain that is counted upwards, both ends included.
+func (c chain) segments(ctx context.Context, from, to int64) (segments []segment, err error) {
 	isPastTheEnd := func(last gcs.Object) bool { return c.number(last.Name) >= to }
 	objects, err := c.bucket.list(ctx, gcs.Query{Prefix: c.prefix, From: c.name(from)}, isPastTheEnd)
 	for _, object := range objects {
 		if number := c.number(object.Name); number >= max(from, 1) && number <= to {
-			links = append(links, link{number, object})
+			segments = append(segments, segment{number, object})
 		}
 	}
-	return links, err
+	return segments, err
 }
 
 // errTaken means that someone else has written an object of that name.

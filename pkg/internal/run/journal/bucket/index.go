@@ -10,7 +10,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 )
 
-// The index has a mark for each link at which a command took a run or released it. One
+// The index has a mark for each segment at which a command took a run or released it. One
 // listing of it tells which runs there are, and how those that nobody holds have ended.
 
 const lastLineKey = "last-line"
@@ -29,7 +29,7 @@ func endMark(lastLine []byte) map[string]string {
 
 func (b Bucket) mark(ctx context.Context, id string, number int64, metadata map[string]string) error {
 	_, err := b.create(ctx, &write{name: b.marks(id).name(number), contentType: "text/plain", metadata: metadata})
-	// Only the writer of that link makes its mark.
+	// Only the writer of that segment makes its mark.
 	if errors.Is(err, errTaken) {
 		return nil
 	}
@@ -37,9 +37,9 @@ func (b Bucket) mark(ctx context.Context, id string, number int64, metadata map[
 }
 
 // latestMarks gives the ids of the runs in order, and the latest mark of each.
-func (b Bucket) latestMarks(ctx context.Context) (ids []string, latest map[string]link, err error) {
+func (b Bucket) latestMarks(ctx context.Context) (ids []string, latest map[string]segment, err error) {
 	objects, err := b.listAll(ctx, b.indexPrefix())
-	latest = map[string]link{}
+	latest = map[string]segment{}
 	for _, object := range objects {
 		id, _, _ := strings.Cut(strings.TrimPrefix(object.Name, b.indexPrefix()), "/")
 		number := b.marks(id).number(object.Name)
@@ -49,7 +49,7 @@ func (b Bucket) latestMarks(ctx context.Context) (ids []string, latest map[strin
 		if _, known := latest[id]; !known {
 			ids = append(ids, id)
 		}
-		latest[id] = link{number, object}
+		latest[id] = segment{number, object}
 	}
 	return ids, latest, err
 }

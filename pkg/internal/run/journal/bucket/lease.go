@@ -14,25 +14,25 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 )
 
-// lease is the hold on a chain. One goroutine writes its links, each with all the lines then waiting, and
+// lease is the hold on a chain. One goroutine writes its segments, each with all the lines then waiting, and
 // with none if it is only time to show that the holder lives. It keeps trying for as long as the lease is open.
 type lease struct {
 	chain  chain
 	writer string
-	// afterLink is told of each link but the first, and of when the one before was created. Its error stands for good.
-	afterLink func(ctx context.Context, stored link, content []byte, previous time.Time) error
+	// afterLink is told of each segment but the first, and of when the one before was created. Its error stands for good.
+	afterLink func(ctx context.Context, stored segment, content []byte, previous time.Time) error
 
 	stop    context.CancelFunc
 	workers sync.WaitGroup
-	// nudge has the writing goroutine look whether a link is due.
+	// nudge has the writing goroutine look whether a segment is due.
 	nudge chan struct{}
 
 	mu      sync.Mutex
-	last    link
+	last    segment
 	waiting []byte
 	// appended counts the lines, demanded those that someone waits for, and stored those that are durable.
 	appended, demanded, stored int
-	// confirmed is when the write of the last link began, and writingSince when the present one did.
+	// confirmed is when the write of the last segment began, and writingSince when the present one did.
 	confirmed, writingSince time.Time
 	// contestedUntil is when the lease of a holder who was ousted would have lapsed.
 	contestedUntil time.Time
@@ -48,19 +48,19 @@ type lease struct {
 	changed chan struct{}
 }
 
-// take writes a chain's next link, or fails with errTaken. The lease is not renewed until keep is called.
+// take writes a chain's next segment, or fails with errTaken. The lease is not renewed until keep is called.
 func (c chain) take(ctx context.Context, number int64, content []byte) (*lease, error) {
 	l := &lease{
 		chain: c, writer: rand.Text(), nudge: make(chan struct{}, 1), changed: make(chan struct{}),
 		confirmed: time.Now(), pauses: newPauseWatch(), cancelAttempt: func() {}, whenOusted: func(error) {},
-		afterLink: func(context.Context, link, []byte, time.Time) error { return nil },
+		afterLink: func(context.Context, segment, []byte, time.Time) error { return nil },
 	}
-	created, err := c.bucket.create(ctx, l.linkWrite(number, content, false))
-	l.last = link{number, created}
+	created, err := c.bucket.create(ctx, l.segmentWrite(number, content, false))
+	l.last = segment{number, created}
 	return l, err
 }
 
-func (l *lease) linkWrite(number int64, content []byte, releases bool) *write {
+func (l *lease) segmentWrite(number int64, content []byte, releases bool) *write {
 	metadata := map[string]string{writerKey: l.writer, processKey: l.chain.bucket.process, holderKey: l.chain.bucket.Holder}
 	if releases {
 		metadata[releasedKey] = "true"
@@ -107,7 +107,7 @@ func (l *lease) noticePause() {
 	}
 }
 
-// stands reports whether the last link still shows that nobody else can have the chain, short of a take-over.
+// stands reports whether the last segment still shows that nobody else can have the chain, short of a take-over.
 func (l *lease) stands() bool {
 	return !l.confirmed.Before(l.pauses.woke) && time.Since(l.confirmed) < leaseLasts/2
 }
@@ -121,13 +121,13 @@ func (l *lease) writeLinks(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		if l.linkIsDue() && poll.Sleep(ctx, gatherFor) == nil && !l.writeLink(ctx) {
+		if l.segmentIsDue() && poll.Sleep(ctx, gatherFor) == nil && !l.writeLink(ctx) {
 			return
 		}
 	}
 }
 
-func (l *lease) linkIsDue() bool {
+func (l *lease) segmentIsDue() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.demanded > l.stored || l.closing || !l.stands() || time.Since(l.confirmed) >= renewAfter
@@ -137,7 +137,7 @@ func (l *lease) linkIsDue() bool {
 func (l *lease) writeLink(ctx context.Context) bool {
 	l.mu.Lock()
 	previous, lines, releases, began := l.last, l.appended, l.closing, time.Now()
-	w := l.linkWrite(previous.number+1, l.waiting, releases)
+	w := l.segmentWrite(previous.number+1, l.waiting, releases)
 	l.waiting, l.writingSince = nil, began
 	l.mu.Unlock()
 
@@ -149,7 +149,7 @@ func (l *lease) writeLink(ctx context.Context) bool {
 		return false
 	}
 	l.chain.bucket.noteAnswered()
-	stored := link{previous.number + 1, object}
+	stored := segment{previous.number + 1, object}
 	objection := l.afterLink(ctx, stored, w.content, previous.Created)
 
 	l.mu.Lock()
@@ -240,7 +240,7 @@ func (l *lease) Sync(ctx context.Context, patience time.Duration) error {
 	return cmp.Or(err, l.objection)
 }
 
-// release stores the rest in a last link, which frees the chain.
+// release stores the rest in a last segment, which frees the chain.
 func (l *lease) release(ctx context.Context) error {
 	defer l.abandon()
 	l.mu.Lock()

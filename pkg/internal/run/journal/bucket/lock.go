@@ -16,21 +16,21 @@ func (b Bucket) lock() chain {
 	return chain{bucket: b, prefix: b.Location.Prefix + "lock/", downwards: true}
 }
 
-func (b Bucket) lastOfLock(ctx context.Context) (link, error) {
+func (b Bucket) lastOfLock(ctx context.Context) (segment, error) {
 	lock := b.lock()
 	isOurs := func(object gcs.Object) bool { return lock.number(object.Name) > 0 }
 	objects, err := b.list(ctx, gcs.Query{Prefix: lock.prefix, OnlyFirst: true}, isOurs)
 	for _, object := range objects {
 		if isOurs(object) {
-			return link{lock.number(object.Name), object}, nil
+			return segment{lock.number(object.Name), object}, nil
 		}
 	}
-	return link{}, err
+	return segment{}, err
 }
 
 // Exclude takes the lock once it is free, has lapsed, or is that of a process whose run we have taken.
 func (b Bucket) Exclude(ctx context.Context) (release func() error, err error) {
-	var last link
+	var last segment
 	for range poll.Tries(ctx, poll.Schedule{First: 100 * time.Millisecond, Longest: 500 * time.Millisecond, Within: time.Minute}) {
 		if last, err = b.lastOfLock(ctx); err != nil {
 			return nil, err
@@ -52,7 +52,7 @@ func (b Bucket) Exclude(ctx context.Context) (release func() error, err error) {
 	return nil, fmt.Errorf("%s keeps %s locked. End it if it hangs, and try again", last.holder(), b)
 }
 
-// releaseLock succeeds only if its link follows ours, which proves that nobody has had the lock in between.
+// releaseLock succeeds only if its segment follows ours, which proves that nobody has had the lock in between.
 func releaseLock(ctx context.Context, held *lease) error {
 	err := held.release(ctx)
 	if journal.IsOusted(err) {
@@ -61,7 +61,7 @@ func releaseLock(ctx context.Context, held *lease) error {
 	return err
 }
 
-// checkNoClaimsWereLost looks at the gap between two links of a run. If the lease may have lapsed in it, others
+// checkNoClaimsWereLost looks at the gap between two segments of a run. If the lease may have lapsed in it, others
 // have seen no claims. That is harmless only if nobody has held the lock since, without which nobody can claim.
 func (b Bucket) checkNoClaimsWereLost(ctx context.Context, previous, renewed time.Time) error {
 	const margin = 5 * time.Second

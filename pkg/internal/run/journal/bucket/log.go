@@ -15,7 +15,7 @@ type log struct {
 	bucket Bucket
 	id     string
 
-	// unpacked has the content of the links since the last pack. It belongs to the lease's writing goroutine.
+	// unpacked has the content of the segments since the last pack. It belongs to the lease's writing goroutine.
 	unpacked []byte
 	// canPack is set if this log has written them all.
 	canPack bool
@@ -25,7 +25,7 @@ type log struct {
 	lastLine []byte
 }
 
-// begin writes a run's next link, or fails with errTaken.
+// begin writes a run's next segment, or fails with errTaken.
 func (b Bucket) begin(ctx context.Context, id string, number int64, content []byte) (*log, error) {
 	held, err := b.run(id).take(ctx, number, content)
 	if err != nil {
@@ -33,7 +33,7 @@ func (b Bucket) begin(ctx context.Context, id string, number int64, content []by
 	}
 	l := &log{lease: held, bucket: b, id: id, lastLine: content}
 	l.pack(ctx, number, content)
-	held.afterLink = func(ctx context.Context, stored link, content []byte, previous time.Time) error {
+	held.afterLink = func(ctx context.Context, stored segment, content []byte, previous time.Time) error {
 		l.pack(ctx, stored.number, content)
 		return b.checkNoClaimsWereLost(ctx, previous, stored.Created)
 	}

@@ -7,24 +7,24 @@ import (
 	"io"
 )
 
-// A run of thousands of VMs has tens of thousands of links. A pack is a copy of a hundred of
-// them, under the number of the last. Where one is missing, its links are read one by one.
+// A run of thousands of VMs has tens of thousands of segments. A pack is a copy of a hundred of
+// them, under the number of the last. Where one is missing, its segments are read one by one.
 
-const linksPerPack = 100
+const segmentsPerPack = 100
 
 func (b Bucket) packs(id string) chain {
 	return chain{bucket: b, prefix: b.Location.Prefix + "packs/" + id + "/", suffix: ".jsonl.gz"}
 }
 
-// pack is told of each link in turn, and writes a pack in the background when it has one.
+// pack is told of each segment in turn, and writes a pack in the background when it has one.
 func (l *log) pack(ctx context.Context, number int64, content []byte) {
-	if number%linksPerPack == 1 {
+	if number%segmentsPerPack == 1 {
 		l.unpacked, l.canPack = nil, true
 	}
 	if !l.canPack {
 		return
 	}
-	if l.unpacked = append(l.unpacked, content...); number%linksPerPack != 0 {
+	if l.unpacked = append(l.unpacked, content...); number%segmentsPerPack != 0 {
 		return
 	}
 	whole := l.unpacked

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/soletenant/soletenant/pkg/internal/google/gcs"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
@@ -18,16 +19,16 @@ import (
 
 const callsAtOnce = 64
 
-// outline lists a run's packs, and its links from the last pack's on.
-func (b Bucket) outline(ctx context.Context, id string) (packs, latest []link, err error) {
-	if packs, err = b.packs(id).links(ctx, 1, toTheEnd); err != nil {
+// outline lists a run's packs, and its segments from the last pack's on.
+func (b Bucket) outline(ctx context.Context, id string) (packs, latest []segment, err error) {
+	if packs, err = b.packs(id).segments(ctx, 1, toTheEnd); err != nil {
 		return nil, nil, err
 	}
-	latest, err = b.run(id).links(ctx, lastOf(packs).number, toTheEnd)
+	latest, err = b.run(id).segments(ctx, lastOf(packs).number, toTheEnd)
 	return packs, latest, err
 }
 
-func (b Bucket) lastOfRun(ctx context.Context, id string) (link, error) {
+func (b Bucket) lastOfRun(ctx context.Context, id string) (segment, error) {
 	_, latest, err := b.outline(ctx, id)
 	return lastOf(latest), err
 }
@@ -53,14 +54,14 @@ func (b Bucket) Read(ctx context.Context, id string) (io.ReadCloser, error) {
 	if len(latest) == 0 {
 		return nil, fmt.Errorf("%s: %w", b.Where(id), fs.ErrNotExist)
 	}
-	reading := reading{bucket: b, id: id, packs: packs, latest: latest, turns: make(chan struct{}, callsAtOnce)}
-	blocks := make([][]byte, (lastOf(latest).number+linksPerPack-1)/linksPerPack)
+	reading := reading{bucket: b, id: id, packs: packs, latest: latest, turns: semaphore.NewWeighted(callsAtOnce)}
+	blocks := make([][]byte, (lastOf(latest).number+segmentsPerPack-1)/segmentsPerPack)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(callsAtOnce)
 	for i := range blocks {
 		group.Go(func() (err error) {
-			first := int64(i)*linksPerPack + 1
-			blocks[i], err = reading.block(ctx, first, min(first+linksPerPack-1, lastOf(latest).number))
+			first := int64(i)*segmentsPerPack + 1
+			blocks[i], err = reading.block(ctx, first, min(first+segmentsPerPack-1, lastOf(latest).number))
 			return err
 		})
 	}
@@ -79,14 +80,14 @@ func (b Bucket) Read(ctx context.Context, id string) (io.ReadCloser, error) {
 type reading struct {
 	bucket        Bucket
 	id            string
-	packs, latest []link
+	packs, latest []segment
 	// turns limits the downloads that are under way.
-	turns chan struct{}
+	turns *semaphore.Weighted
 }
 
-// block gives the content of the links that one pack holds, or would hold.
+// block gives the content of the segments that one pack holds, or would hold.
 func (r reading) block(ctx context.Context, first, last int64) (content []byte, err error) {
-	if at := slices.IndexFunc(r.packs, func(pack link) bool { return pack.number == first+linksPerPack-1 }); at >= 0 {
+	if at := slices.IndexFunc(r.packs, func(pack segment) bool { return pack.number == first+segmentsPerPack-1 }); at >= 0 {
 		pack, err := r.download(ctx, r.packs[at].Object)
 		if errors.Is(err, journal.ErrUnavailable) {
 			return nil, err
@@ -96,23 +97,23 @@ func (r reading) block(ctx context.Context, first, last int64) (content []byte, 
 			return content, nil
 		}
 	}
-	links := slices.DeleteFunc(slices.Clone(r.latest), func(l link) bool { return l.number < first || l.number > last })
+	segments := slices.DeleteFunc(slices.Clone(r.latest), func(l segment) bool { return l.number < first || l.number > last })
 	if first < lastOf(r.packs).number {
-		if links, err = r.bucket.run(r.id).links(ctx, first, last); err != nil {
+		if segments, err = r.bucket.run(r.id).segments(ctx, first, last); err != nil {
 			return nil, err
 		}
 	}
 	for number := first; number <= last; number++ {
-		if at := int(number - first); at >= len(links) || links[at].number != number {
+		if at := int(number - first); at >= len(segments) || segments[at].number != number {
 			return nil, r.missing(r.bucket.run(r.id).name(number))
 		}
 	}
-	parts := make([][]byte, len(links))
+	parts := make([][]byte, len(segments))
 	group, ctx := errgroup.WithContext(ctx)
-	for i, link := range links {
-		if link.Size > 0 {
+	for i, segment := range segments {
+		if segment.Size > 0 {
 			group.Go(func() (err error) {
-				parts[i], err = r.download(ctx, link.Object)
+				parts[i], err = r.download(ctx, segment.Object)
 				return err
 			})
 		}
@@ -122,8 +123,10 @@ func (r reading) block(ctx context.Context, first, last int64) (content []byte, 
 }
 
 func (r reading) download(ctx context.Context, object gcs.Object) (content []byte, err error) {
-	r.turns <- struct{}{}
-	defer func() { <-r.turns }()
+	if err := r.turns.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer r.turns.Release(1)
 	err = r.bucket.call(ctx, object.Size, func(ctx context.Context) (err error) {
 		content, err = r.bucket.Client.Download(ctx, object.Name)
 		return err

@@ -1,0 +1,78 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+)
+
+// Sizing is what `size` has found. All but the Options describe the option that is advised.
+type Sizing struct {
+	NodeGroups []SizedGroup   `json:"nodeGroups"`
+	LeftOut    []LeftOut      `json:"leftOut,omitempty"`
+	Cost       *Cost          `json:"cost"`
+	Options    []SizingOption `json:"ways"`
+	// Command carries out the advice. It is nil if that moves no VM.
+	Command diag.Command `json:"-"`
+	// Remarks are about that command.
+	Remarks []string `json:"remarks,omitempty"`
+	// Loads is the use that the new nodes are expected to get.
+	Loads []NodeLoad `json:"-"`
+}
+
+// Advised is the one option that is advised.
+func (s *Sizing) Advised() SizingOption {
+	return s.Options[slices.IndexFunc(s.Options, func(option SizingOption) bool { return option.Advised })]
+}
+
+// OptionName says what an option does to the VMs.
+type OptionName string
+
+// The options.
+const (
+	AsTheyAre      OptionName = "as-they-are"
+	Converted      OptionName = "folded"
+	WithOvercommit OptionName = "overcommit"
+)
+
+// SizingOption is one way to put the VMs on new nodes, as a plan would buy them.
+type SizingOption struct {
+	Name        OptionName `json:"way"`
+	Description string     `json:"description"`
+	VMs         int        `json:"vms"`
+	Nodes       int        `json:"nodes"`
+	Cost        *Cost      `json:"cost"`
+	Advised     bool       `json:"advised"`
+	// Flags are those that ask migrate for this option, beyond what size was given.
+	Flags []string `json:"flags,omitempty"`
+}
+
+// SizedGroup is one node group that the advice buys. Every count includes the holdback.
+type SizedGroup struct {
+	fleet.Ref
+	Series     string `json:"series"`
+	NodeType   string `json:"nodeType"`
+	Nodes      int    `json:"nodes"`
+	LowerBound int    `json:"lowerBound"`
+	Holdback   int    `json:"holdback"`
+	Overcommit bool   `json:"overcommit"`
+	// These are the group's nodes in the options without overcommit and with it. Each is absent if that has no such group.
+	NodesWithoutOvercommit int `json:"nodesWithoutOvercommit,omitempty"`
+	NodesWithOvercommit    int `json:"nodesWithOvercommit,omitempty"`
+	// PhysicalCores is absent for a node type that Google's table does not have.
+	PhysicalCores int `json:"physicalCores,omitempty"`
+	VMs           int `json:"vms"`
+	// Partners is the most VMs of one HA group that are kept apart in its zone; absent if there are none.
+	Partners int `json:"partnersApart,omitempty"`
+	// Commands create the group with gcloud, after those of the groups before it.
+	Commands []string `json:"commands"`
+}
+
+// LeftOut is a VM that the advice does not move.
+type LeftOut struct {
+	fleet.Ref
+	// Code is that of the finding which blocks its move.
+	Code   diag.Code `json:"code"`
+	Reason string    `json:"reason"`
+}

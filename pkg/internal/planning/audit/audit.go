@@ -1,0 +1,193 @@
+// Package audit judges VMs and node groups as they are.
+package audit
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/move"
+	"github.com/soletenant/soletenant/pkg/internal/planning/partners"
+	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
+	"github.com/soletenant/soletenant/pkg/internal/planning/purchase"
+	"github.com/soletenant/soletenant/pkg/internal/planning/rules"
+)
+
+type auditor struct {
+	snapshot *fleet.Snapshot
+	seats    map[fleet.Ref]fleet.Seat
+	audit    plan.Audit
+	vms      map[fleet.Ref]*plan.AuditedVM
+}
+
+// Audit checks that the VMs are on nodes, apart from their partners, and could start. Its groups are yet to be priced.
+func Audit(snapshot *fleet.Snapshot, asked plan.Auditing) *plan.Audit {
+	a := &auditor{snapshot: snapshot, seats: fleet.Seats(snapshot.AllGroups()), vms: map[fleet.Ref]*plan.AuditedVM{}}
+	a.audit = plan.Audit{Time: snapshot.Taken.UTC(), NodeGroups: []plan.AuditedGroup{}, UnreadProjects: asked.UnreadProjects}
+	a.audit.Instances = make([]plan.AuditedVM, len(asked.Subjects))
+	groups := slices.Clone(asked.Groups)
+	for i, subject := range asked.Subjects {
+		a.audit.Instances[i] = a.auditVM(subject, i+1)
+		a.vms[subject.Ref] = &a.audit.Instances[i]
+		groups = append(groups, a.audit.Instances[i].Room.Groups...)
+	}
+	withoutRoom := a.checkRoomToStart(slices.Compact(slices.SortedFunc(slices.Values(groups), fleet.Ref.Compare)))
+	partners.CheckAsTheyAre(snapshot, asked.HAGroups, a.vms)
+	slices.SortFunc(groups, fleet.Ref.Compare)
+	for _, ref := range slices.Compact(groups) {
+		audited := a.auditGroup(snapshot.Group(ref))
+		isElsewhere := func(laterStart plan.LaterStart) bool { return !slices.Contains(laterStart.Groups, ref) }
+		if lacking := slices.DeleteFunc(slices.Clone(withoutRoom), isElsewhere); len(lacking) > 0 {
+			audited.Findings = append(audited.Findings,
+				diag.New(diag.NoCapacity, diag.Warning, "It has no room for "+move.DescribeLaterStarts(lacking)+".", "Add a node before that is needed."))
+		}
+		if err := asked.Unlisted[ref]; err != nil {
+			audited.Findings = append(audited.Findings, diag.MustCheck("all the VMs of the group", err, fleet.RoleViewer, asked.AllowUnchecked)...)
+		}
+		a.audit.NodeGroups = append(a.audit.NodeGroups, audited)
+	}
+	a.countCores()
+	return &a.audit
+}
+
+func (a *auditor) auditVM(subject plan.Subject, position int) plan.AuditedVM {
+	e := plan.Entry{Ref: subject.Ref, Action: plan.None, HAGroup: subject.HAGroup, PartnerSets: subject.PartnerSets, Position: position, Findings: diag.Findings{}}
+	vm, seat := a.snapshot.VMs[subject.Ref], a.seats[subject.Ref]
+	if vm == nil {
+		if err := a.snapshot.Unread[subject.Ref]; err != nil {
+			e.Add(diag.MustCheck("the VM", err, fleet.RoleViewer, subject.Want.AllowUnchecked)...)
+		} else {
+			e.Add(subject.Missing(a.snapshot))
+		}
+		return plan.AuditedVM{LabelledEntry: plan.Labelled(e, nil)}
+	}
+	e.ID, e.Status, e.Traits, e.NodeLocation = vm.ID, vm.Status, vm.Traits, plan.At(seat)
+	e.Before = vm.Settings.Like(fleet.Settings{})
+	e.After = e.Before
+	findings, groups := rules.Standing(a.snapshot, vm, subject.Want, seat)
+	e.Add(findings...)
+	e.Add(rules.LeftOff(a.snapshot, vm)...)
+	e.Add(subject.Objections...)
+	cores := 0
+	if seat.Node != "" {
+		groups = []*fleet.NodeGroup{a.snapshot.Group(seat.Group)}
+		cores = catalog.PhysicalCores(groups[0].NodeType)
+	}
+	for _, group := range groups {
+		e.Room.Groups = append(e.Room.Groups, group.Ref)
+	}
+	if vm.SoleTenant() {
+		e.Room.Shape = a.snapshot.Machines[vm.MachineKey()].Value.Shape(vm.Traits, vm.MinNodeCPUs)
+	}
+	return plan.AuditedVM{LabelledEntry: plan.Labelled(e, vm), Cores: cores}
+}
+
+// checkRoomToStart finds room for all the stopped VMs at once. It returns the other later starts that have none.
+func (a *auditor) checkRoomToStart(groups []fleet.Ref) (withoutRoom []plan.LaterStart) {
+	var stopped []*plan.AuditedVM
+	var needs []placement.Need
+	isSelected := map[fleet.Ref]bool{}
+	for i := range a.audit.Instances {
+		if vm := &a.audit.Instances[i]; len(vm.Room.Groups) > 0 && !vm.Status.HoldsRoom() {
+			stopped, isSelected[vm.Ref] = append(stopped, vm), true
+			needs = append(needs, placement.Need{Shape: vm.Room.Shape, Groups: vm.Room.Groups, Affinities: vm.Before.Affinities})
+		}
+	}
+	others := placement.LaterStartsOn(a.snapshot, groups, func(vm fleet.Ref) bool { return isSelected[vm] })
+	for _, miss := range placement.RoomToStart(a.snapshot.AllGroups(), append(needs, placement.NeedsOf(others)...), len(needs)).Misses {
+		if miss.Evictee >= len(stopped) {
+			withoutRoom = append(withoutRoom, others[miss.Evictee-len(stopped)])
+			continue
+		}
+		vm := stopped[miss.Evictee]
+		message := fmt.Sprintf("The VM is stopped, and would find no room to start, the other stopped VMs counted. It needs %s; %s.",
+			vm.Room.Shape.Describe(), miss.Closest.Describe(vm.Room.Shape))
+		vm.Add(diag.New(diag.NoCapacity, diag.Blocker, message, "Add a node, or make room on one that it may use."))
+	}
+	return withoutRoom
+}
+
+func (a *auditor) auditGroup(group *fleet.NodeGroup) plan.AuditedGroup {
+	audited := plan.AuditedGroup{
+		Ref: group.Ref, NodeType: group.NodeType, Policy: group.Policy, Nodes: len(group.Nodes),
+		EmptyNodes: []string{}, Findings: diag.Findings{},
+	}
+	if group.CapacityUnknown != nil {
+		audited.Findings = diag.NotChecked("the group's nodes and their room", group.CapacityUnknown, fleet.RoleNodeViewer)
+		return audited
+	}
+	for _, node := range group.Nodes {
+		if len(node.Occupants()) == 0 {
+			audited.EmptyNodes = append(audited.EmptyNodes, node.Name)
+		}
+	}
+	// Those that are held back are meant to be empty.
+	audited.EmptyNodes = audited.EmptyNodes[:max(0, len(audited.EmptyNodes)-group.Policy.Holdback(len(group.Nodes)))]
+	affinitiesOf := func(ref fleet.Ref) fleet.Affinities { return cmp.Or(a.snapshot.VMs[ref], &fleet.VM{}).Affinities }
+	if fullest, survives := placement.SurvivesFullest(group, affinitiesOf); !survives {
+		audited.Findings = append(audited.Findings, diag.New(diag.NoSpareNode, diag.Warning,
+			"If its fullest node, "+fullest+", failed, the others would not have room for all of that node's VMs.",
+			"Add a node, if those VMs cannot wait for Google to replace the server."))
+	}
+	return audited
+}
+
+// PriceEmptyNodes gives each group that has any its finding. prices is nil if the catalog could not be read.
+func PriceEmptyNodes(snapshot *fleet.Snapshot, audit *plan.Audit, prices catalog.PriceList) {
+	bill := purchase.NewBill(snapshot, prices)
+	for i := range audit.NodeGroups {
+		audited := &audit.NodeGroups[i]
+		if len(audited.EmptyNodes) == 0 {
+			continue
+		}
+		priced := plan.NodeGroupChange{MonthlyPerNode: bill.AddNodes(audited.Zone, snapshot.Group(audited.Ref).Hardware, 0, 0)}
+		audited.MonthlyEmpty = plan.Cents(priced.MonthlyPerNode * float64(len(audited.EmptyNodes)))
+		message := fmt.Sprintf("It has %s (%s), at %s.",
+			text.Count(len(audited.EmptyNodes), "empty node"), text.List(audited.EmptyNodes, 10), priced.Price(len(audited.EmptyNodes)))
+		audited.Findings = append(audited.Findings, diag.New(diag.EmptyNode, diag.Warning, message,
+			"Unless they are your spare, `soletenant nodes consolidate` with --delete-nodes removes those that nothing needs."))
+	}
+}
+
+// countCores counts each server once for a licence, however many of its VMs have that.
+func (a *auditor) countCores() {
+	uses, counted := map[fleet.Link]*plan.LicenseUse{}, map[fleet.Link]map[fleet.Seat]bool{}
+	for i := range a.audit.Instances {
+		vm := &a.audit.Instances[i]
+		for _, license := range slices.Compact(slices.Sorted(slices.Values(vm.Licenses))) {
+			if uses[license] == nil {
+				uses[license] = &plan.LicenseUse{License: license, Terms: termsOf(license), ServerIDs: []string{}}
+				counted[license] = map[fleet.Seat]bool{}
+			}
+			use, seat := uses[license], a.seats[vm.Ref]
+			if use.VMs++; seat.Node == "" || counted[license][seat] {
+				continue
+			}
+			counted[license][seat] = true
+			use.Nodes, use.Cores, use.ServerIDs = use.Nodes+1, use.Cores+vm.Cores, append(use.ServerIDs, seat.ServerID)
+			if vm.Cores == 0 {
+				use.Uncounted++
+			}
+		}
+	}
+	a.audit.Licenses = []plan.LicenseUse{}
+	for _, license := range slices.Sorted(maps.Keys(uses)) {
+		a.audit.Licenses = append(a.audit.Licenses, *uses[license])
+	}
+}
+
+func termsOf(license fleet.Link) plan.LicenseTerms {
+	switch terms := catalog.TermsOf(license); {
+	case terms.PayAsYouGo():
+		return plan.PayAsYouGo
+	case terms.BroughtAlong:
+		return plan.BroughtAlong
+	}
+	return ""
+}

@@ -1,0 +1,294 @@
+package drain
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/move"
+	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
+)
+
+// This file turns the wish to empty nodes into a request like any other: which VMs move, and with which pins.
+
+// Draining says which nodes to empty.
+type Draining struct {
+	// Nodes are those named, or for a consolidation all of its groups'.
+	Nodes        fleet.NodeSet
+	Consolidates bool
+	SpareNodes   int
+	DeletesNodes bool
+	Consent      plan.Consent
+	// Quick asks a consolidation only whether there is anything to gain.
+	Quick bool
+	// Unlisted says, by group, why the stopped VMs that may use it are not all in the snapshot.
+	Unlisted map[fleet.Ref]error
+}
+
+// drainCandidate is a VM that runs on one of the nodes in question.
+type drainCandidate struct {
+	plan.Subject
+	seat fleet.Seat
+	// verdict is what the rules say of its leaving, wherever to.
+	verdict plan.Entry
+	evictee placement.Evictee
+	// canUnpinLive is set if a pin could be taken off it without a stop.
+	canUnpinLive bool
+}
+
+type evacuation struct {
+	Draining
+	snapshot   *fleet.Snapshot
+	request    plan.Request
+	seats      map[fleet.Ref]fleet.Seat
+	candidates []*drainCandidate
+	emptying   plan.Drain
+	// targets has the node that is meant for each VM that moves, and movers those VMs in order.
+	targets map[fleet.Ref]placement.Site
+	movers  []*drainCandidate
+	stuck   []*drainCandidate
+}
+
+// Evacuate takes a request for the VMs of the nodes, and for any that have pins left over. It returns one for those that move.
+func Evacuate(snapshot *fleet.Snapshot, request plan.Request, asked Draining) plan.Request {
+	v := &evacuation{
+		Draining: asked, snapshot: snapshot, request: request, seats: fleet.Seats(snapshot.AllGroups()),
+		emptying: plan.Drain{Emptied: []plan.DrainedNode{}, DeletesNodes: asked.DeletesNodes},
+		targets:  map[fleet.Ref]placement.Site{},
+	}
+	v.assess()
+	if asked.Consolidates {
+		for _, group := range asked.Nodes.Groups() {
+			v.consolidate(snapshot.Group(group))
+		}
+	} else {
+		v.drain()
+	}
+	loose := v.requestWith(v.loosePin)
+	if asked.Quick || !slices.ContainsFunc(loose.Subjects, func(s plan.Subject) bool { return s.Eviction != nil && s.Eviction.PinStays }) {
+		return loose
+	}
+	forecast := move.Arrange(snapshot.WithGroups(func(group *fleet.NodeGroup) { group.MaxNodes = 0 }), loose)
+	short := move.ShortOfRoom(forecast)
+	leavesNoRoom := (asked.Consolidates || asked.DeletesNodes) && v.crowdsOut(forecast)
+	if leavesNoRoom || slices.ContainsFunc(v.movers, func(l *drainCandidate) bool { return short[l.Ref] }) {
+		// Google's own choices are not expected to lead to the arrangement that was found.
+		return v.requestWith(v.exactPin)
+	}
+	return loose
+}
+
+// crowdsOut reports whether some later start would lose its room once a plan's VMs had moved and the emptied nodes had gone.
+func (v *evacuation) crowdsOut(p *plan.Plan) bool {
+	now, afterwards := nodesAfter(v.snapshot, nil, noneGoes), nodesAfter(v.snapshot, p.Instances, v.emptying.Empties)
+	return len(placement.LosingRoom(now, afterwards, v.laterStartsOn(v.snapshot.AllGroups()))) > 0
+}
+
+// LaterStartsOn lists those that the evacuation has to leave room for, each with only these groups to use.
+func (v *evacuation) laterStartsOn(groups []*fleet.NodeGroup) []plan.LaterStart {
+	if v.Consent.IgnoreStoppedVMs {
+		return nil
+	}
+	refs := fleet.RefsOfGroups(groups)
+	laterStarts := placement.LaterStartsOn(v.snapshot, refs, nil)
+	for i := range laterStarts {
+		laterStarts[i].Groups = slices.DeleteFunc(laterStarts[i].Groups, func(group fleet.Ref) bool { return !slices.Contains(refs, group) })
+	}
+	return laterStarts
+}
+
+// assess asks the rules how each VM could leave, by giving it a pin that rules out its own node alone.
+func (v *evacuation) assess() {
+	trial := v.request
+	trial.Subjects = nil
+	for _, subject := range v.request.Subjects {
+		vm, seat := v.snapshot.VMs[subject.Ref], v.seats[subject.Ref]
+		if !v.Nodes.Has(seat) {
+			continue
+		}
+		d := &plan.Eviction{From: seat.Node, Own: vm.Affinities}
+		if left, isLeft := v.snapshot.LeftPin(vm); isLeft {
+			d.Own = left.Own
+			if forgetsPartners(left, subject) {
+				subject.Objections = diag.Findings{diag.New(diag.HASharedNode, diag.Blocker,
+					"Run "+left.Run+" has pinned it apart from its partners, of which this command has not been told.",
+					"Pass --ha-group-label.")}
+			}
+		}
+		if v.snapshot.Group(seat.Group).Policy.AllowsNodeNames() {
+			d.Pin = d.Own.Avoiding(seat.Node)
+		}
+		subject.Eviction = d
+		v.candidates, trial.Subjects = append(v.candidates, &drainCandidate{Subject: subject, seat: seat}), append(trial.Subjects, subject)
+	}
+	haGroups := map[string]*haGroupSeats{}
+	for i, verdict := range move.Check(v.snapshot, trial) {
+		l := v.candidates[i]
+		l.verdict = verdict
+		if haGroups[l.HAGroup] == nil {
+			haGroups[l.HAGroup] = v.seatsOf(v.request.Header.HAGroups[l.HAGroup])
+		}
+		l.heedPartners(haGroups[l.HAGroup])
+		v.chooseExit(l)
+	}
+}
+
+// haGroupSeats says where the members of one HA group are. They all share it, since a group may have thousands.
+type haGroupSeats struct {
+	notRunning []fleet.Ref
+	bySeat     map[fleet.Seat][]fleet.Ref
+	sites      []placement.Site
+}
+
+func (v *evacuation) seatsOf(members []fleet.Ref) *haGroupSeats {
+	found := &haGroupSeats{bySeat: map[fleet.Seat][]fleet.Ref{}}
+	for _, ref := range members {
+		switch vm, seat := v.snapshot.VMs[ref], v.seats[ref]; {
+		case vm == nil || vm.Status != fleet.Running:
+			found.notRunning = append(found.notRunning, ref)
+		default:
+			if found.bySeat[seat] == nil && seat.Node != "" {
+				found.sites = append(found.sites, placement.SiteOf(seat))
+			}
+			found.bySeat[seat] = append(found.bySeat[seat], ref)
+		}
+	}
+	return found
+}
+
+func (l *drainCandidate) heedPartners(group *haGroupSeats) {
+	isItself := func(ref fleet.Ref) bool { return ref == l.Ref }
+	if at := slices.IndexFunc(group.notRunning, func(ref fleet.Ref) bool { return !isItself(ref) }); at >= 0 {
+		l.Objections = append(l.Objections, diag.New(diag.HAPartnerStopped, diag.Blocker,
+			"Its partner "+group.notRunning[at].Name+" is not running.", "Start the partner first, or take it out of the HA group."))
+	}
+	l.Eviction.Beside = append(l.Eviction.Beside, slices.DeleteFunc(slices.Clone(group.bySeat[l.seat]), isItself)...)
+	if slices.ContainsFunc(group.sites, func(site placement.Site) bool { return site != placement.SiteOf(l.seat) }) {
+		l.evictee.Shunned = group.sites
+	}
+}
+
+func (v *evacuation) chooseExit(l *drainCandidate) {
+	vm, room := v.snapshot.VMs[l.Ref], l.verdict.Room
+	l.evictee.Ref, l.evictee.Partners = l.Ref, l.HAGroup
+	l.evictee.Need = placement.Need{Shape: room.Shape, Groups: room.Groups, Affinities: l.Eviction.Own}
+	l.canUnpinLive = canUnpinLive(v.snapshot, vm)
+	if !v.hasAnotherNode(l) {
+		l.Objections = append(l.Objections, tiedFinding(l))
+	}
+	switch {
+	case l.verdict.Action == plan.Blocked || l.Objections.Block():
+		l.evictee.ExitMethod = placement.Stuck
+	case l.verdict.Action == plan.Live:
+		l.evictee.ExitMethod = placement.ByLiveMove
+	case l.Eviction.Pin == nil:
+		l.evictee.ExitMethod = placement.ByBestFit
+	default:
+		l.evictee.ExitMethod = placement.ByRestart
+	}
+}
+
+func (v *evacuation) hasAnotherNode(l *drainCandidate) bool {
+	return slices.ContainsFunc(v.snapshot.AllGroups(), func(group *fleet.NodeGroup) bool {
+		isAnother := func(node fleet.Node) bool {
+			return node.Name != l.seat.Node && group.Selects(l.Eviction.Own, node.Name)
+		}
+		return group.MayHost(l.Ref, l.Eviction.Own) && slices.ContainsFunc(group.Nodes, isAnother)
+	})
+}
+
+func tiedFinding(l *drainCandidate) diag.Finding {
+	message := fmt.Sprintf("Its affinities (%s) match no node that stays.", l.Eviction.Own.Spaced())
+	return diag.New(diag.KeepsNode, diag.Blocker, message, "Give it others with `soletenant migrate`, or add a node that they match.")
+}
+
+func evicteesOf(candidates []*drainCandidate) (evictees []placement.Evictee) {
+	for _, l := range candidates {
+		evictees = append(evictees, l.evictee)
+	}
+	return evictees
+}
+
+// lettingStayTogether no longer parts the partners that are all on one node. It is nil if there are none.
+func lettingStayTogether(candidates []*drainCandidate, evictees []placement.Evictee) (relaxed []placement.Evictee) {
+	members := map[string]int{}
+	for _, l := range candidates {
+		members[l.HAGroup]++
+	}
+	for i, l := range candidates {
+		if beside := len(l.Eviction.Beside); beside > 0 && beside+1 >= members[l.HAGroup] {
+			if relaxed == nil {
+				relaxed = slices.Clone(evictees)
+			}
+			relaxed[i].Partners = ""
+		}
+	}
+	return relaxed
+}
+
+func (v *evacuation) drain() {
+	for _, ref := range v.Nodes.Groups() {
+		for _, node := range v.snapshot.Group(ref).Nodes {
+			if slices.Contains(v.Nodes[ref], node.Name) {
+				v.emptying.Emptied = append(v.emptying.Emptied, fateOf(ref, node, ""))
+			}
+		}
+	}
+	groups, evictees := v.snapshot.AllGroups(), evicteesOf(v.candidates)
+	found := placement.Evacuate(groups, evictees, v.Nodes)
+	if stopped := evicteesOfLaterStarts(v.laterStartsOn(groups)); len(stopped) > 0 && len(found.Misses) == 0 {
+		// Where there is a choice, the VMs leave the room that is kept for later starts.
+		if roomier := placement.Evacuate(groups, slices.Concat(evictees, stopped), v.Nodes); len(roomier.Misses) == 0 {
+			found = roomier
+		}
+	}
+	if relaxed := lettingStayTogether(v.candidates, evictees); relaxed != nil && len(found.Misses) > 0 {
+		if other := placement.Evacuate(groups, relaxed, v.Nodes); len(other.Misses) < len(found.Misses) {
+			found = other
+		}
+	}
+	v.adopt(v.candidates, found.Transfers)
+	for _, miss := range found.Misses {
+		l := v.candidates[miss.Evictee]
+		l.Objections = append(l.Objections, missFinding(l, miss))
+	}
+	for _, l := range v.candidates {
+		if _, moves := v.targets[l.Ref]; !moves {
+			v.stuck = append(v.stuck, l)
+		}
+	}
+}
+
+func fateOf(group fleet.Ref, node fleet.Node, reason string) plan.DrainedNode {
+	return plan.DrainedNode{Group: group, Name: node.Name, ServerID: node.ServerID, VMs: len(node.Occupants()), Reason: reason}
+}
+
+func (v *evacuation) adopt(candidates []*drainCandidate, transfers []placement.Transfer) {
+	for _, transfer := range transfers {
+		l := candidates[transfer.Evictee]
+		v.movers, v.targets[l.Ref] = append(v.movers, l), transfer.To
+	}
+}
+
+func missFinding(l *drainCandidate, miss placement.Miss) diag.Finding {
+	const addNode = "Add a node to the group, or empty fewer at once."
+	shape := l.evictee.Need.Shape
+	switch {
+	case miss.Closest.Obstacle == placement.NotMatched:
+		return tiedFinding(l)
+	case miss.BesidePartner && l.evictee.ExitMethod == placement.ByBestFit:
+		return diag.New(diag.HASharedNode, diag.Blocker,
+			"No pin is allowed, and a restart could put it beside a partner, or back here.", moveByHand)
+	case miss.BesidePartner:
+		return diag.New(diag.HASharedNode, diag.Blocker, "Each node that has room for it has one of its partners.", addNode)
+	case miss.Closest.Obstacle == placement.NoObstacle && l.evictee.ExitMethod == placement.ByBestFit:
+		return diag.New(diag.KeepsNode, diag.Blocker,
+			"No pin is allowed, and a restart would put it on the fullest node with room, which is one to be emptied.", moveByHand)
+	}
+	return diag.New(diag.NoCapacity, diag.Blocker,
+		fmt.Sprintf("No other node was found with room for it. It needs %s; %s.", shape.Describe(), miss.Closest.Describe(shape)), addNode)
+}
+
+const moveByHand = "Empty the group's emptiest nodes instead, or move it to another group with `soletenant migrate`."

@@ -1,0 +1,50 @@
+package drain
+
+import (
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/move"
+	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
+)
+
+// This file checks VMs that are to leave their nodes, whenever that was planned.
+
+// MustLeave reports whether a VM is on the node that it was to leave, or on another that is being emptied.
+func MustLeave(emptying *plan.Drain, d *plan.Eviction, seat fleet.Seat) bool {
+	return seat.Node == d.From || emptying.Empties(seat.Group, seat.Node)
+}
+
+// JoinedPartner names a partner whose node an evicted VM has come to share.
+func JoinedPartner(seats map[fleet.Ref]fleet.Seat, e *plan.Entry, partners []fleet.Ref) string {
+	for _, ref := range partners {
+		if ref != e.Ref && seats[ref].Node != "" && seats[ref] == seats[e.Ref] && !slices.Contains(e.Eviction.Beside, ref) {
+			return ref.Name
+		}
+	}
+	return ""
+}
+
+// PartnerInTheWay names a partner beside which the entry's next attempt could put its VM, and that node.
+func PartnerInTheWay(groups []*fleet.NodeGroup, e *plan.Entry, partners []fleet.Ref) (partner, node string) {
+	if len(partners) < 2 {
+		return "", ""
+	}
+	open, _ := placement.Prospects(groups, e.Ref, move.ItemOf(e).To)
+	seats := fleet.Seats(groups)
+	for _, ref := range partners {
+		site := placement.SiteOf(seats[ref])
+		isBeside := site == placement.SiteOf(seats[e.Ref]) || slices.Contains(e.Eviction.Beside, ref)
+		if site.Node != "" && !isBeside && slices.Contains(open, site) {
+			return ref.Name, site.Node
+		}
+	}
+	return "", ""
+}
+
+// WouldReturn reports whether a restart with no pin would land on an emptied node, however Google weighs their room.
+func WouldReturn(groups []*fleet.NodeGroup, e *plan.Entry, emptying *plan.Drain) bool {
+	_, likely := placement.Prospects(groups, e.Ref, move.ItemOf(e).To)
+	return !slices.ContainsFunc(likely, func(site placement.Site) bool { return !emptying.Empties(site.Group, site.Node) })
+}

@@ -1,0 +1,120 @@
+package drain
+
+import (
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
+	"github.com/soletenant/soletenant/pkg/internal/planning/rules"
+)
+
+// This file gives the VMs of an evacuation their pins.
+
+// forgetsPartners reports whether a pin keeps its VM from partners of which this command has not been told.
+func forgetsPartners(pin fleet.Pin, subject plan.Subject) bool {
+	return pin.HasPartners && len(subject.PartnerSets) == 0
+}
+
+func canUnpinLive(snapshot *fleet.Snapshot, vm *fleet.VM) bool {
+	return !vm.Status.HoldsRoom() || len((&rules.Move{Snapshot: snapshot, VM: vm, After: vm.Settings}).LiveObstacles()) == 0
+}
+
+// A pinning gives the affinities that will stay on a VM.
+type pinning func(l *drainCandidate) fleet.Affinities
+
+// requestWith is the request for the VMs that move or keep their nodes, and then for those with a pin left over.
+func (v *evacuation) requestWith(pinToStay pinning) plan.Request {
+	request := v.request
+	request.Subjects, request.Header.Drain = nil, &v.emptying
+	for _, l := range v.movers {
+		subject, d := l.Subject, *l.Eviction
+		switch {
+		case l.evictee.ExitMethod == placement.ByBestFit:
+		case l.canUnpinLive:
+			d.Pin = v.exactPin(l)
+		default:
+			d.Pin, d.PinStays = pinToStay(l), true
+		}
+		subject.Eviction = &d
+		request.Subjects = append(request.Subjects, subject)
+	}
+	for _, l := range v.stuck {
+		request.Subjects = append(request.Subjects, l.Subject)
+	}
+	request.Subjects = append(request.Subjects, v.leftOver(request.Subjects)...)
+	request.Header.HAGroups = plan.SetsOf(&v.request.Header, request.Subjects)
+	return request
+}
+
+func (v *evacuation) exactPin(l *drainCandidate) fleet.Affinities {
+	return l.Eviction.Own.Narrowed(fleet.KeyNode, v.targets[l.Ref].Node)
+}
+
+// loosePin rules out only what it has to, since a VM that is tied to one node cannot start while that is full.
+func (v *evacuation) loosePin(l *drainCandidate) fleet.Affinities {
+	partnersSites, sharers := v.partnersOf(l)
+	var avoided, open []string
+	for _, ref := range l.evictee.Need.Groups {
+		for place, node := range v.snapshot.Group(ref).NodeNames() {
+			site := placement.Site{Group: ref, Node: node}
+			isAnothersShare := sharers[place%len(sharers)] != l && site != v.targets[l.Ref]
+			switch {
+			case !v.snapshot.Group(ref).Selects(l.Eviction.Own, node):
+			case v.emptying.Empties(ref, node), slices.Contains(partnersSites, site), isAnothersShare:
+				avoided = append(avoided, node)
+			default:
+				open = append(open, node)
+			}
+		}
+	}
+	if len(sharers) > 1 {
+		// A node that is added later must not match both.
+		return l.Eviction.Own.Narrowed(fleet.KeyNode, open...)
+	}
+	return l.Eviction.Own.Avoiding(avoided...)
+}
+
+// partnersOf gives the nodes on which a VM's partners run or are meant to. sharers are the VM and those of them whose pins stay too:
+// Google places all of these, so the other nodes are dealt out among them.
+func (v *evacuation) partnersOf(l *drainCandidate) (sites []placement.Site, sharers []*drainCandidate) {
+	sites = slices.DeleteFunc(slices.Clone(l.evictee.Shunned), func(site placement.Site) bool { return site == placement.SiteOf(l.seat) })
+	sharers = []*drainCandidate{l}
+	for _, other := range v.movers {
+		target := v.targets[other.Ref]
+		if l.HAGroup == "" || other.HAGroup != l.HAGroup || target == v.targets[l.Ref] {
+			continue
+		}
+		sites = append(sites, target)
+		if !other.canUnpinLive {
+			sharers = append(sharers, other)
+		}
+	}
+	slices.SortFunc(sharers, func(a, b *drainCandidate) int { return a.Compare(b.Ref) })
+	return sites, sharers
+}
+
+// leftOver adds what an earlier run has not finished: the VMs that it left down, and the pins that it did not get to remove.
+func (v *evacuation) leftOver(planned []plan.Subject) (subjects []plan.Subject) {
+	for _, subject := range v.request.Subjects {
+		vm := v.snapshot.VMs[subject.Ref]
+		pin, isLeft := v.snapshot.LeftPin(vm)
+		isNeeded := pin.Stays || pin.Holds && (pin.HasPartners || v.keepsStanding(pin.From))
+		switch {
+		case slices.ContainsFunc(planned, func(other plan.Subject) bool { return other.Ref == subject.Ref }):
+		case v.snapshot.Claims[vm.Ref.String()].OwesStart(vm):
+			subjects = append(subjects, subject)
+		case isLeft && !isNeeded && !forgetsPartners(pin, subject) && canUnpinLive(v.snapshot, vm):
+			subject.Eviction = &plan.Eviction{From: pin.From, Own: pin.Own, Pin: pin.Affinities, Beside: pin.Beside}
+			subjects = append(subjects, subject)
+		}
+	}
+	return subjects
+}
+
+// keepsStanding reports whether a node exists, and this plan is not going to delete it.
+func (v *evacuation) keepsStanding(node string) bool {
+	return slices.ContainsFunc(v.snapshot.AllGroups(), func(group *fleet.NodeGroup) bool {
+		return slices.Contains(group.NodeNames(), node) && (!v.DeletesNodes || !v.emptying.Empties(group.Ref, node))
+	})
+}

@@ -1,0 +1,249 @@
+package move
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/model/budget"
+	"github.com/soletenant/soletenant/pkg/internal/model/change"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/admission"
+	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
+)
+
+// This file plays a plan through the queue, the ledger and the call budget of a real
+// run, on a clock of its own and with the assumed step times.
+
+// script is a plan that is ready to be played. A copy may be changed, to ask "what if".
+type script struct {
+	entries  []*plan.Entry
+	moves    []admission.Move
+	bookings placement.Bookings
+	groups   []*fleet.NodeGroup
+	pace     plan.Pace
+	hooks    plan.Hooks
+	width    int
+	// limitedBy lists the limits that apply. Waves, canaries and the width always do.
+	limitedBy []plan.LimitCause
+}
+
+func newScript(p *plan.Plan, groups []*fleet.NodeGroup) script {
+	s := script{
+		groups: groups, pace: p.Pace, hooks: p.Hooks, width: p.Pace.Width(p.Moves()), bookings: Bookings(p),
+		limitedBy: []plan.LimitCause{plan.LimitedByRoom, plan.LimitedByCalls, plan.LimitedByPartners},
+	}
+	workOf := admission.WorkOf(p)
+	for i := range p.Instances {
+		if e := &p.Instances[i]; e.Action.Moves() {
+			s.entries, s.moves = append(s.entries, e), append(s.moves, admission.Move{Item: e.Item(), Work: workOf(e)})
+		}
+	}
+	return s
+}
+
+// performance is how a script went.
+type performance struct {
+	took   time.Duration
+	heldBy map[plan.LimitCause]bool
+	// narrowed has how long each lack of room kept VMs waiting.
+	narrowed map[placement.Narrowing]time.Duration
+	windows  map[fleet.Ref]plan.Window
+}
+
+// tightestGroups gives the groups that had a real part in the narrowing, and the worst one's squeeze.
+func (p performance) tightestGroups() (placement.Squeeze, []fleet.Ref) {
+	worstFirst := slices.SortedFunc(maps.Keys(p.narrowed), func(a, b placement.Narrowing) int {
+		return cmp.Or(cmp.Compare(p.narrowed[b], p.narrowed[a]), a.Group.Compare(b.Group), cmp.Compare(a.Squeeze, b.Squeeze))
+	})
+	const partOfTheWorst = 5
+	var groups []fleet.Ref
+	for _, narrowing := range worstFirst {
+		if p.narrowed[narrowing] >= p.narrowed[worstFirst[0]]/partOfTheWorst {
+			groups = append(groups, narrowing.Group)
+		}
+	}
+	slices.SortFunc(groups, fleet.Ref.Compare)
+	return worstFirst[0].Squeeze, slices.Compact(groups)
+}
+
+// flight is a move that has begun.
+type flight struct {
+	turn    int
+	promise *budget.Promise
+	// need has the calls that it has yet to make, and steps the writes.
+	need  budget.Need
+	steps []plan.Step
+	// due is when it next has calls to make.
+	due time.Time
+}
+
+// player is the admission.Runner of an estimate.
+type player struct {
+	script
+	queue  *admission.Queue
+	rooms  []*placement.Booking
+	budget budget.Budget
+	now    time.Time
+	// flights are sorted by when they are due.
+	flights []*flight
+	windows map[fleet.Ref]plan.Window
+}
+
+func (s script) play() performance {
+	p := newPlayer(s)
+	played := performance{heldBy: map[plan.LimitCause]bool{}, narrowed: map[placement.Narrowing]time.Duration{}}
+	// A run tests its permissions on every VM first.
+	for tests := len(s.moves); ; p.now = p.budget.NextTry(p.now) {
+		if tests -= p.budget.Spend(p.now, nil, tests); tests == 0 {
+			break
+		}
+	}
+	for p.queue.Waiting()+p.queue.Flying() > 0 {
+		hold, since := p.queue.Admit(p), p.now
+		var narrowing placement.Narrowing
+		if hold.Limit == plan.LimitedByRoom {
+			narrowing = p.rooms[hold.Turn].Narrowing()
+		}
+		p.advance(hold.PassesWithTime())
+		if hold.Limit != "" {
+			played.heldBy[hold.Limit] = true
+		}
+		if hold.Limit == plan.LimitedByRoom {
+			played.narrowed[narrowing] += p.now.Sub(since)
+		}
+	}
+	played.took, played.windows = p.now.Sub(time.Time{}), p.windows
+	return played
+}
+
+func newPlayer(s script) *player {
+	p := &player{script: s, rooms: make([]*placement.Booking, len(s.moves)), windows: map[fleet.Ref]plan.Window{}}
+	if slices.Contains(s.limitedBy, plan.LimitedByCalls) {
+		p.budget.PerMinute = s.pace.RequestsPerMinute
+	}
+	moves := slices.Clone(s.moves)
+	if !slices.Contains(s.limitedBy, plan.LimitedByPartners) {
+		for turn := range moves {
+			moves[turn].PartnerSets = nil
+		}
+	}
+	if slices.Contains(s.limitedBy, plan.LimitedByRoom) {
+		s.bookings.Width = s.width
+		ledger := placement.NewLedger(s.groups, s.bookings)
+		for turn, e := range s.entries {
+			if p.rooms[turn] = ledger.Booking(e.Ref); p.rooms[turn] != nil {
+				moves[turn].Room = p.rooms[turn]
+			}
+		}
+	}
+	p.queue = admission.NewQueue(moves, s.width, s.pace.Canary)
+	p.queue.Costs.Hooks = s.hooks
+	return p
+}
+
+func (p *player) Refusal(int) error { return nil }
+
+func (p *player) Affords(need budget.Need, waiting int) bool {
+	return p.budget.Affords(p.now, need, waiting)
+}
+
+func (p *player) Begin(turn int, need budget.Need) {
+	p.schedule(&flight{turn: turn, promise: p.budget.Promise(p.now, need), need: need, steps: p.moves[turn].Work.Steps, due: p.now})
+}
+
+func (p *player) Skip(turn int, _ error) {
+	if room := p.rooms[turn]; room != nil {
+		room.Close()
+	}
+}
+
+// schedule puts a flight after all that are due no later.
+func (p *player) schedule(f *flight) {
+	at := sort.Search(len(p.flights), func(i int) bool { return p.flights[i].due.After(f.due) })
+	p.flights = slices.Insert(p.flights, at, f)
+}
+
+// advance lets time pass until something has landed or, if the queue waits for calls, until it should ask again.
+func (p *player) advance(waitsForCalls bool) {
+	limit, landed := p.later(p.now.Add(time.Second)), false
+	for len(p.flights) > 0 {
+		f := p.flights[0]
+		if landed && f.due.After(p.now) || waitsForCalls && f.due.After(limit) {
+			break
+		}
+		p.now, p.flights = f.due, p.flights[1:]
+		landed = p.step(f) || landed
+	}
+	switch {
+	case landed:
+		// Those that land together share one read of the nodes.
+		p.budget.Overdraw(p.now, 1)
+	case waitsForCalls:
+		p.now = limit
+	}
+}
+
+// step makes the calls that a flight has due, and reports whether it has landed.
+func (p *player) step(f *flight) (landed bool) {
+	if !p.spend(f, &f.need.Checks) {
+		return false
+	}
+	p.budget.BeginWriting(f.promise)
+	if !p.spend(f, &f.need.Steps[0].Calls) {
+		return false
+	}
+	if len(f.steps) == 0 {
+		p.land(f)
+		return true
+	}
+	f.due = p.now.Add(change.AssumedFor(p.entries[f.turn], f.steps[0]))
+	p.noteWindow(f)
+	f.steps, f.need.Steps = f.steps[1:], f.need.Steps[1:]
+	p.schedule(f)
+	return false
+}
+
+// noteWindow stretches a VM's window over the step that begins now. What comes before a stop is not downtime.
+func (p *player) noteWindow(f *flight) {
+	vm := p.entries[f.turn].Ref
+	window, begun := p.windows[vm]
+	if !begun || f.steps[0] == plan.Stop {
+		window.From = p.now.Sub(time.Time{})
+	}
+	window.To = f.due.Sub(time.Time{})
+	p.windows[vm] = window
+}
+
+// spend makes calls, and has the flight come back for those that the budget cannot serve yet.
+func (p *player) spend(f *flight, calls *int) (all bool) {
+	if *calls -= p.budget.Spend(p.now, f.promise, *calls); *calls == 0 {
+		return true
+	}
+	f.due = p.later(p.budget.NextTry(p.now))
+	p.schedule(f)
+	return false
+}
+
+// later puts a look at the budget off until the next renewal, if no flight could change it before then.
+func (p *player) later(soonest time.Time) time.Time {
+	renewal := p.budget.NextRenewal(p.now)
+	if len(p.flights) == 0 && renewal.After(soonest) {
+		return renewal
+	}
+	return soonest
+}
+
+func (p *player) land(f *flight) {
+	p.budget.Release(f.promise)
+	for _, step := range p.moves[f.turn].Work.Steps {
+		p.queue.Costs.Learn(step, change.AssumedFor(p.entries[f.turn], step))
+	}
+	if room := p.rooms[f.turn]; room != nil {
+		room.Land(true, "")
+	}
+	p.queue.Land(f.turn, true)
+}

@@ -1,0 +1,67 @@
+package purchase
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+)
+
+// Price gives a fresh plan that buys nodes its cost. prices is nil if the catalog could not be read.
+func Price(snapshot *fleet.Snapshot, p *plan.Plan, prices catalog.PriceList) {
+	bill, enlarged := NewBill(snapshot, prices), map[fleet.Ref]bool{}
+	for i := range p.NodeGroups {
+		if c := &p.NodeGroups[i]; c.Buys() {
+			c.MonthlyPerNode, enlarged[c.Ref] = bill.AddNodes(c.Zone, c.Hardware(), c.Nodes, c.Target()), true
+		}
+	}
+	for _, load := range p.Nodes {
+		if enlarged[load.Group] {
+			bill.AddUse(load.After)
+		}
+	}
+	for i := range p.Instances {
+		e := &p.Instances[i]
+		if vm := snapshot.VMs[e.Ref]; vm != nil {
+			bill.AddVM(vm, e.Action.Moves() && e.After.SoleTenant(), e.After.Type)
+		}
+		if e.Status == fleet.Stopped && e.Action != plan.Blocked && len(e.Room.Groups) > 0 && enlarged[e.Room.Groups[0]] {
+			bill.AddUse(e.Room.Shape)
+		}
+	}
+	p.Cost = bill.Cost()
+}
+
+// AnnouncePurchases says of each group what is bought, at the price that it has, and what cannot be changed later.
+func AnnouncePurchases(snapshot *fleet.Snapshot, p *plan.Plan) {
+	for i := range p.NodeGroups {
+		c := &p.NodeGroups[i]
+		if !c.Buys() || c.Nodes == 0 {
+			continue
+		}
+		message := fmt.Sprintf("%s will be bought for %s.", text.Count(c.Nodes, c.NodeType+" node"), c.Price(c.Nodes))
+		remedy := "Nodes are billed from the moment they exist, used or not, and nothing deletes them unasked."
+		if c.Autoscaled {
+			message += fmt.Sprintf(" The autoscaler's minimum is raised to %d for that.", c.Target())
+		}
+		if c.Action == plan.Create {
+			remedy = fmt.Sprintf("The group is new, and these cannot be changed later: %s, its zone, no labels, and no binding to servers.%s %s",
+				strings.Join(c.Fixed(), ", "), nearMiss(snapshot, c), remedy)
+		}
+		c.Add(diag.New(diag.NewNodes, diag.Warning, message, remedy))
+	}
+}
+
+// nearMiss catches a typo, which would otherwise buy a second group beside the one that was meant.
+func nearMiss(snapshot *fleet.Snapshot, c *plan.NodeGroupChange) string {
+	for _, group := range snapshot.Groups[c.Project].Value {
+		if group.Zone == c.Zone && !strings.HasPrefix(c.Name, group.Name+"-") && text.EditDistance(group.Name, c.Name) == 1 {
+			return " The zone has a group " + group.Name + " already; check that it is not the one meant."
+		}
+	}
+	return ""
+}

@@ -1,0 +1,102 @@
+package purchase
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+)
+
+// A zone may need several groups for one name that the user gave: its related groups. This file names them, and finds them again.
+
+// familyMark ends the name of each template that is made for a name of the user's. A group's template
+// tells our related groups from someone's own group that merely has a similar name.
+func familyMark(named string) string {
+	sum := sha256.Sum256([]byte(named))
+	return fmt.Sprintf("-%x", sum[:3])
+}
+
+// templateFor has the same name for the same hardware, so that the zones of a region, and later plans, share it.
+func templateFor(named string, hardware fleet.Hardware) *fleet.NodeTemplate {
+	template := catalog.TemplateFor(hardware)
+	suffix := "-" + strings.Replace(template.NodeType, "-node", "", 1)
+	if template.Overcommit {
+		suffix += "-oc"
+	}
+	if template.GPUs > 0 {
+		suffix += fmt.Sprintf("-%d%s", template.GPUs, strings.TrimPrefix(strings.TrimPrefix(template.GPUType, "nvidia-"), "tesla-"))
+	}
+	if template.LocalSSDs > 0 {
+		suffix += fmt.Sprintf("-%dssd", template.LocalSSDs)
+	}
+	template.Name = fleet.DerivedName(named, suffix+familyMark(named), fleet.LongestName)
+	return &template
+}
+
+func isRelated(group *fleet.NodeGroup, named string) bool {
+	// A long name loses its end to the suffix.
+	const alwaysKept = 40
+	return strings.HasPrefix(group.Name, named[:min(len(named), alwaysKept)]) && strings.HasSuffix(group.Template.Name(), familyMark(named))
+}
+
+// WithRelatedGroups widens each subject's node groups to those that earlier plans made for the same names.
+func WithRelatedGroups(snapshot *fleet.Snapshot, subjects []plan.Subject) []plan.Subject {
+	subjects = slices.Clone(subjects)
+	widened := map[purchaseScope][]string{}
+	for i := range subjects {
+		s := &subjects[i]
+		if s.NamedGroups = s.Want.NodeGroups; len(s.NamedGroups) == 0 {
+			continue
+		}
+		m := scopeOf(*s)
+		if widened[m] == nil {
+			widened[m] = slices.Clone(s.NamedGroups)
+			for _, group := range snapshot.Groups[m.owner].Value {
+				isOurs := slices.ContainsFunc(s.NamedGroups, func(named string) bool { return isRelated(group, named) })
+				if group.Zone == m.zone && isOurs && !slices.Contains(s.NamedGroups, group.Name) {
+					widened[m] = append(widened[m], group.Name)
+				}
+			}
+		}
+		s.Want.NodeGroups = widened[m]
+	}
+	return subjects
+}
+
+// purchaseScope is the VMs that ask for the same groups in one zone.
+type purchaseScope struct{ owner, zone, named string }
+
+func scopeOf(s plan.Subject) purchaseScope {
+	return purchaseScope{cmp.Or(s.Want.NodeProject, s.Project), s.Zone, strings.Join(s.NamedGroups, ",")}
+}
+
+func (m purchaseScope) names() []string { return strings.Split(m.named, ",") }
+func (m purchaseScope) ref(name string) fleet.Ref {
+	return fleet.Ref{Project: m.owner, Zone: m.zone, Name: name}
+}
+
+// freeName is one that the user gave, or else the first of those with the series or a number.
+func (m purchaseScope) freeName(snapshot *fleet.Snapshot, series string) string {
+	isTaken := func(name string) bool { return snapshot.Group(m.ref(name)) != nil }
+	if free := slices.DeleteFunc(m.names(), isTaken); len(free) > 0 {
+		// Of several, one that stands in another zone was most likely meant for that zone alone.
+		isUnused := func(name string) bool {
+			return !slices.ContainsFunc(snapshot.Groups[m.owner].Value, func(g *fleet.NodeGroup) bool { return g.Name == name && g.ID != "" })
+		}
+		return free[max(0, slices.IndexFunc(free, isUnused))]
+	}
+	named, suffix := m.names()[0], ""
+	if fleet.Series(snapshot.Group(m.ref(named)).NodeType) != series {
+		suffix = "-" + series
+	}
+	name := fleet.DerivedName(named, suffix, fleet.LongestName)
+	for n := 2; isTaken(name); n++ {
+		name = fleet.DerivedName(named, fmt.Sprintf("%s-%d", suffix, n), fleet.LongestName)
+	}
+	return name
+}

@@ -1,0 +1,156 @@
+package purchase
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
+	"github.com/soletenant/soletenant/pkg/internal/model/change"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/move"
+	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
+)
+
+// This file describes the option that `size` advises.
+
+// sizedGroups lists what the advised option buys. overcommitted may be nil.
+func sizedGroups(advised, base, overcommitted *option) []plan.SizedGroup {
+	p, groups := advised.plan, []plan.SizedGroup{}
+	vmsOf, partnersIn := map[fleet.Ref][]placement.VMDemand{}, map[neighbours]int{}
+	for i := range p.Instances {
+		if e := &p.Instances[i]; e.Action.Moves() && len(e.Room.Groups) > 0 {
+			vmsOf[e.Room.Groups[0]] = append(vmsOf[e.Room.Groups[0]], placement.VMDemand{Shape: e.Room.Shape})
+			if e.Want.Spread && e.HAGroup != "" {
+				partnersIn[neighbours{e.HAGroup, e.Zone}]++
+			}
+		}
+	}
+	for i, c := range p.NodeGroups {
+		if !c.Buys() {
+			continue
+		}
+		group := plan.SizedGroup{
+			Ref: c.Ref, Series: fleet.Series(c.NodeType), NodeType: c.NodeType, Nodes: c.Nodes, Holdback: c.Policy.Holdback(c.Nodes),
+			LowerBound: c.Policy.NodesFor(placement.LowerBound(vmsOf[c.Ref], c.NodeSize)), Overcommit: c.Overcommit,
+			NodesWithoutOvercommit: base.nodesOfGroupLike(c), PhysicalCores: c.Nodes * c.CoresPerNode, VMs: len(vmsOf[c.Ref]),
+			// Groups share templates, so each has only the commands that those before it lack.
+			Commands: change.NodeCommands(p.NodeGroups[:i+1])[len(change.NodeCommands(p.NodeGroups[:i])):],
+		}
+		if overcommitted != nil && catalog.AllowsOvercommit(c.NodeType) {
+			group.NodesWithOvercommit = overcommitted.nodesOfGroupLike(c)
+		}
+		for set, members := range partnersIn {
+			if set.zone == c.Zone && members > 1 {
+				group.Partners = max(group.Partners, members)
+			}
+		}
+		groups = append(groups, group)
+	}
+	return groups
+}
+
+// nodesOfGroupLike counts what the option buys in a group of the same name and series.
+func (o *option) nodesOfGroupLike(other plan.NodeGroupChange) int {
+	for _, c := range o.plan.NodeGroups {
+		if c.Buys() && c.Ref == other.Ref && fleet.Series(c.NodeType) == fleet.Series(other.NodeType) {
+			return c.Nodes
+		}
+	}
+	return 0
+}
+
+func leftOutOf(p *plan.Plan) (leftOut []plan.LeftOut) {
+	for i := range p.Instances {
+		if e := &p.Instances[i]; e.Action == plan.Blocked {
+			leftOut = append(leftOut, leftOutFor(e.Ref, e.Findings.FirstBlocker()))
+		}
+	}
+	return leftOut
+}
+
+func leftOutFor(vm fleet.Ref, blocker diag.Finding) plan.LeftOut {
+	reason := strings.TrimSuffix(blocker.Message, ".")
+	if blocker.Code == diag.ManagedGroup || blocker.Code == diag.GKENode {
+		reason += "; the plan of its group or pool says how many nodes that needs"
+	}
+	if blocker.LiftedBy != "" {
+		reason += "; " + blocker.LiftedBy + " would change that"
+	}
+	return plan.LeftOut{Ref: vm, Code: blocker.Code, Reason: reason}
+}
+
+// commandFor gives the migrate command that carries an option out, if that is worth doing, and what to know of it.
+func (s sizer) commandFor(advised *option) (command diag.Command, remarks []string) {
+	onNodes := 0
+	for i := range advised.plan.Instances {
+		if e := &advised.plan.Instances[i]; e.Action.Moves() && e.Before.SoleTenant() {
+			onNodes++
+		}
+	}
+	switch {
+	case advised.VMs == 0:
+		return nil, nil
+	case onNodes == advised.VMs && len(advised.Flags) == 0 && !s.asksForChange():
+		return nil, []string{"All the VMs that could move are on nodes already, so no command is advised. `soletenant nodes` shows those."}
+	}
+	command = append(diag.Ours("migrate"), s.Words...)
+	if slices.ContainsFunc(s.Subjects, func(subject plan.Subject) bool { return subject.Project != s.Owner }) {
+		command = append(command, "--node-project", s.Owner)
+	}
+	command = append(append(command, "--node-group", s.group), advised.Flags...)
+	if s.Policy == fleet.RestartInPlace {
+		command = append(command, "--maintenance-policy", string(fleet.Terminate))
+	}
+	command = append(command, "--create-nodes", strconv.Itoa(advised.Nodes))
+	if skipped := len(s.Subjects) - advised.VMs; skipped > 0 {
+		command = append(command, "--skip-blocked")
+		remarks = append(remarks, "It leaves out "+text.Count(skipped, "VM")+", and its plan says why.")
+	}
+	remarks = append(remarks, s.undecided(advised)...)
+	if slices.ContainsFunc(s.Subjects, func(subject plan.Subject) bool { return subject.Want.IsSet() }) {
+		remarks = append(remarks, "Rows of the file that have a target of their own keep it, and may need other nodes than were counted.")
+	}
+	if onNodes > 0 {
+		remarks = append(remarks, "It also moves "+text.Count(onNodes, "VM")+" that you have on nodes already, "+
+			"and those nodes stay billed. To grow their group instead, give its name to --node-group.")
+	}
+	return command, remarks
+}
+
+// asksForChange reports whether the user wants anything but nodes, which would be a reason to leave the present ones.
+func (s sizer) asksForChange() bool {
+	changesVM := func(subject plan.Subject) bool { return subject.Want.Spread || subject.Want.Minimum != plan.Minimum{} }
+	return s.NodeType != "" || s.Policy != fleet.DefaultPolicy || s.AsksForConversion() || slices.ContainsFunc(s.Subjects, changesVM)
+}
+
+// undecided says what the user has yet to decide. We never add a consent ourselves, since each accepts a loss.
+func (s sizer) undecided(advised *option) (remarks []string) {
+	planned, needing := advised.plan.EntriesByRef(), map[string][]string{}
+	var ownWindows []string
+	for _, e := range move.Check(s.snapshot, s.requestFor(advised.subjects)) {
+		if !planned[e.Ref].Action.Moves() {
+			continue
+		}
+		for _, f := range e.Findings {
+			if f.LiftedBy != "" && !slices.Contains(needing[f.LiftedBy], e.Name) {
+				needing[f.LiftedBy] = append(needing[f.LiftedBy], e.Name)
+			}
+		}
+		if slices.ContainsFunc(s.snapshot.VMs[e.Ref].Licenses, catalog.IsOwnWindows) {
+			ownWindows = append(ownWindows, e.Name)
+		}
+	}
+	for _, flag := range slices.Sorted(maps.Keys(needing)) {
+		remarks = append(remarks, "Add "+flag+", or "+text.List(needing[flag], 3)+" will not move.")
+	}
+	if len(ownWindows) > 0 && s.Policy == fleet.DefaultPolicy {
+		remarks = append(remarks, "The default maintenance policy changes servers too often for the Windows licence of "+
+			text.List(ownWindows, 3)+"; choose another with --group-policy.")
+	}
+	return remarks
+}
