@@ -34,8 +34,8 @@ type chaos struct {
 	flags  string
 	// original is each VM before anything ran.
 	original map[string]sim.VMState
-	// meddled is the VM that someone else acts on, about which little can be promised.
-	meddled string
+	// changedByOthers is the VM that someone else acts on, about which little can be promised.
+	changedByOthers string
 	// sabotaged is set if starts are made to fail, or room is taken.
 	sabotaged bool
 	// keptPlatform is the VM whose platform only seems to be cleared. That looks like a lagging read, so it is started.
@@ -158,7 +158,7 @@ func (c *chaos) disturb() {
 		act = func() { _ = c.AddVM(sim.VM{Name: "intruder", NodeGroup: "prod", MachineType: "n2-standard-32"}) }
 	case 2:
 		meddle := pick(c.random, c.StartVM, c.DeleteVM, c.RecreateVM, func(key string) error { return c.EditVM(key, `{"scheduling":{"onHostMaintenance":"TERMINATE"}}`) })
-		c.meddled, c.sabotaged = victim, true
+		c.changedByOthers, c.sabotaged = victim, true
 		act = func() { _ = meddle(testbed.Key(victim)) }
 	}
 	c.OnCall(func(_ sim.Call, phase sim.Phase) {
@@ -220,7 +220,7 @@ func (c *chaos) tryAmongKills(line, format string, mayBeKilled bool, moments int
 }
 
 func (c *chaos) ours() []sim.VMState {
-	return slices.DeleteFunc(c.VMs(), func(vm sim.VMState) bool { return vm.Name == c.meddled || vm.Name == "intruder" })
+	return slices.DeleteFunc(c.VMs(), func(vm sim.VMState) bool { return vm.Name == c.changedByOthers || vm.Name == "intruder" })
 }
 
 func (c *chaos) asItWas(vm sim.VMState) bool {
@@ -265,8 +265,8 @@ func (c *chaos) checkReport(r result) {
 
 func (c *chaos) checkStranded(r result) {
 	// A stop of ours may have struck a VM that someone made anew.
-	meddled, _ := c.VM(testbed.Key(c.meddled))
-	isAnother := meddled.Status == sim.Terminated && strings.Contains(r.Stderr, "instances start "+c.meddled)
+	changedByOthers, _ := c.VM(testbed.Key(c.changedByOthers))
+	isAnother := changedByOthers.Status == sim.Terminated && strings.Contains(r.Stderr, "instances start "+c.changedByOthers)
 	if !strings.Contains(r.Stderr, "ATTENTION") || r.count("down")+r.count("unknown") == 0 && !isAnother {
 		c.t.Error("exit 5 without saying who is stranded")
 	}
@@ -327,7 +327,7 @@ func (c *chaos) checkEnd(planned result, rolledBack bool) {
 			c.t.Errorf("%s, planned as %s, got %d writes and %d refused starts", vm.Name, planned.entry(vm.Name).Action, len(c.writes(vm.Name)), vm.RefusedStarts)
 		}
 		// Strand nothing.
-		if !c.asItWas(vm) && (!c.onTarget(vm) || rolledBack && c.meddled == "") {
+		if !c.asItWas(vm) && (!c.onTarget(vm) || rolledBack && c.changedByOthers == "") {
 			c.t.Errorf("%s ends %s with %s", vm.Name, vm.Status, vm.Scheduling)
 		}
 		if planned.entry(vm.Name).Action == "live" && !rolledBack && vm.Stops > 0 {
@@ -341,7 +341,7 @@ func (c *chaos) checkEnd(planned result, rolledBack bool) {
 			partners = append(partners, vm)
 		}
 	}
-	if mostDownAtOnce(partners...) > 1 && c.meddled == "" {
+	if mostDownAtOnce(partners...) > 1 && c.changedByOthers == "" {
 		c.t.Error("partners were down together")
 	}
 }

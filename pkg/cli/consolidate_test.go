@@ -78,7 +78,7 @@ func TestAVMIsMovedAsideOnlyToFreeANode(t *testing.T) {
 - {name: large, node: prod-3, machineType: n2-standard-32}`
 	play(t, world, func(s *stage) {
 		s.do(0, consolidate+" --delete-nodes --parallel 2 --canary 0").gave("large=moved small=moved")
-		s.seated("fixed-1@prod-1 fixed-2@prod-2 large@prod-1 small@prod-2")
+		s.isOnNode("fixed-1@prod-1 fixed-2@prod-2 large@prod-1 small@prod-2")
 	})
 }
 
@@ -87,7 +87,7 @@ func TestAGroupThatAllowsNoPinsIsConsolidatedByRestarts(t *testing.T) {
 	play(t, heldBack+fourTenths, func(s *stage) {
 		s.do(0, consolidate+" --method live").gave("").says("not-live-migratable")
 		s.do(0, consolidate+" --parallel 3 --canary 0 --out $DIR/plan").gave("b=moved c=moved d=moved")
-		s.seated("a@prod-1 b@prod-1 c@prod-1 d@prod-1")
+		s.isOnNode("a@prod-1 b@prod-1 c@prod-1 d@prod-1")
 		s.wrote("b", "stop start")
 		if most := mostDownAtOnce(s.VMs()...); most != 1 {
 			t.Errorf("%d were down at once", most)

@@ -79,7 +79,7 @@ func TestGivingAKilledDrainAgainLiftsItsPins(t *testing.T) {
 			time.Sleep(2 * time.Minute)
 			s.do(0, "nodes drain prod-2")
 			s.is("a", "RUNNING prod")
-			s.seated("a@prod-1")
+			s.isOnNode("a@prod-1")
 			if first != "" {
 				s.withoutWrites(func() { s.do(0, "resume "+first) })
 			}
@@ -94,7 +94,7 @@ func TestAKillNeverLeavesAReturnedVMUnreported(t *testing.T) {
 		killed := s.killAt(moment, "nodes drain prod-2")
 		if s.latestRun() != "" {
 			s.do(4, "resume latest").gave("a=incomplete")
-			s.seated("a@prod-1")
+			s.isOnNode("a@prod-1")
 		}
 		return killed
 	})

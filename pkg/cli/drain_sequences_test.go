@@ -69,7 +69,7 @@ func TestNoLaterCommandLiftsThePinThatKeepsPartnersApart(t *testing.T) {
 		s.do(3, "rollback latest").says("beside its partner b")
 		s.do(3, "nodes drain prod-2").says("Pass --ha-group-label")
 		s.do(0, "nodes drain prod-2 --ha-group-label ha")
-		s.seated("a@prod-3 b@prod-1")
+		s.isOnNode("a@prod-3 b@prod-1")
 	})
 }
 
@@ -79,7 +79,7 @@ func TestOnlyOnePairShowsThatALiftMoves(t *testing.T) {
 	play(t, world, func(s *stage) {
 		s.do(4, drainWithPartners+" --delete-nodes --parallel 4 --canary 0").gave("a=incomplete c=incomplete")
 		s.wrote("c", "update")
-		s.seated("a@prod-1 b@prod-2 c@prod-1 d@prod-2")
+		s.isOnNode("a@prod-1 b@prod-2 c@prod-1 d@prod-2")
 	})
 }
 
@@ -88,7 +88,7 @@ func TestARetryPartsAVMThatWasPutBackBesideItsPartner(t *testing.T) {
 	play(t, restartedPair+"faults: [{vm: a, call: instances.setScheduling, kind: bad-request, times: 1}]", func(s *stage) {
 		s.do(4, drainWithPartners).says("Partners a and b are on one node")
 		s.do(0, "resume latest --retry-failed").gave("a=moved")
-		s.seated("a@prod-2 b@prod-1")
+		s.isOnNode("a@prod-2 b@prod-1")
 	})
 }
 
@@ -97,7 +97,7 @@ func TestASickVMIsNotPutBackBesideItsPartner(t *testing.T) {
 	play(t, restartedPair, func(s *stage) {
 		s.withReplicas().fallSick("a")
 		s.do(4, drainWithPartners+checked).gave("a=incomplete")
-		s.seated("a@prod-2 b@prod-1")
+		s.isOnNode("a@prod-2 b@prod-1")
 	})
 }
 
@@ -106,10 +106,10 @@ func TestTheNextDrainReplacesAPinThatStayed(t *testing.T) {
 	play(t, prod+"vms: [{name: a, node: prod-2, onHostMaintenance: TERMINATE}]", func(s *stage) {
 		s.do(0, "nodes drain prod-2")
 		s.do(0, "nodes drain prod-1")
-		s.seated("a@prod-2")
+		s.isOnNode("a@prod-2")
 		s.do(0, "rollback latest")
 		s.is("a", "RUNNING prod")
-		s.seated("a@prod-1")
+		s.isOnNode("a@prod-1")
 		s.do(0, "verify")
 	})
 }

@@ -21,8 +21,8 @@ const (
 	pinnedToNode = "affinities: [{key: compute.googleapis.com/node-name, operator: IN, values: [%s]}]"
 )
 
-// seated checks where the running VMs are, as "name@node" in order of project and name.
-func (s *stage) seated(want string) {
+// isOnNode checks where the running VMs are, as "name@node" in order of project and name.
+func (s *stage) isOnNode(want string) {
 	s.t.Helper()
 	var got []string
 	for _, vm := range s.VMs() {
@@ -48,7 +48,7 @@ func TestDrainMovesLiveAndLeavesNoPin(t *testing.T) {
 		s.do(0, "nodes drain prod-3 --dry-run --out $DIR/plan").gave("a=live b=live")
 		s.wrote("", "")
 		s.do(0, "apply $DIR/plan").gave("a=moved b=moved")
-		s.seated("a@prod-1 b@prod-1 big@prod-1")
+		s.isOnNode("a@prod-1 b@prod-1 big@prod-1")
 		s.is("a", "RUNNING prod")
 		s.wrote("a", "update update")
 		s.hasNodes("prod-1 prod-2 prod-3")
@@ -136,7 +136,7 @@ vms:
 		play(t, world, func(s *stage) {
 			s.do(2, "nodes drain prod-4 --ha-group-label has").says("Did you mean ha")
 			s.do(0, "nodes drain prod-4 prod-5 --ha-group-label ha --parallel 5 --canary 0")
-			s.seated("a@prod-2 b@prod-3 big@prod-1")
+			s.isOnNode("a@prod-2 b@prod-3 big@prod-1")
 		})
 	}
 }
@@ -146,11 +146,11 @@ func TestPartnersThatShareTheNodeMayLeaveItTogether(t *testing.T) {
 	const pair = "vms: [{name: db, count: 2, node: prod-2, labels: {ha: db}}]"
 	play(t, prod+pair, func(s *stage) {
 		s.do(0, "nodes drain prod-2 --ha-group-label ha").found("db-1", "ha-shared-node?")
-		s.seated("db-1@prod-1 db-2@prod-1")
+		s.isOnNode("db-1@prod-1 db-2@prod-1")
 	})
 	play(t, threeNodes+pair, func(s *stage) {
 		s.do(0, "nodes drain prod-2 --ha-group-label ha")
-		s.seated("db-1@prod-1 db-2@prod-3")
+		s.isOnNode("db-1@prod-1 db-2@prod-3")
 	})
 }
 
@@ -181,7 +181,7 @@ func TestALiftThatMovesTheVM(t *testing.T) {
 	const one = prod + "vms: [{name: a, node: prod-2}]\n" + unpinsMove
 	play(t, one, func(s *stage) {
 		r := s.do(4, "nodes drain prod-2").gave("a=incomplete").says("pinned away again")
-		s.seated("a@prod-1")
+		s.isOnNode("a@prod-1")
 		s.is("a", "RUNNING prod prod-1")
 		if a := r.entry("a"); a.Cause != "pin-stays" || !strings.Contains(strings.Join(a.LiftCommands, ""), "instances update a") {
 			t.Errorf("the cause is %q, and the commands %q", a.Cause, a.LiftCommands)
@@ -213,7 +213,7 @@ func TestALiftNeverLeavesPartnersTogether(t *testing.T) {
 	const drain = "nodes drain prod-3 --ha-group-label ha --delete-nodes"
 	play(t, pair, func(s *stage) {
 		s.do(4, drain).gave("a=incomplete").says("beside its partner b")
-		s.seated("a@prod-1 b@prod-2")
+		s.isOnNode("a@prod-1 b@prod-2")
 	})
 	play(t, pair+"- {name: c, node: prod-3}", func(s *stage) {
 		s.do(4, drain).gave("a=incomplete c=moved").says("has moved a VM")

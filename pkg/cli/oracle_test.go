@@ -110,7 +110,7 @@ func (o *oracle) serves(name string) bool {
 	vm := o.vm(name)
 	o.replicas.mu.Lock()
 	defer o.replicas.mu.Unlock()
-	isSick := o.replicas.sick[name]
+	isSick := o.replicas.unhealthy[name]
 	return vm.Status == sim.Running && (isSick == nil || !isSick(vm))
 }
 

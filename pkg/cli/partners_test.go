@@ -212,12 +212,12 @@ func TestAPartnerThatIsLeftOutStillCounts(t *testing.T) {
 
 func TestASickReplicaIsRolledBackFirst(t *testing.T) {
 	t.Parallel()
-	for sick, order := range map[string]string{"sql-1": "sql-1", "sql-2": "sql-2 sql-1"} {
+	for unhealthy, order := range map[string]string{"sql-1": "sql-1", "sql-2": "sql-2 sql-1"} {
 		play(t, pairWorld, func(s *stage) {
-			s.withReplicas().fallSickWhen(sick, onANode)
+			s.withReplicas().fallSickWhen(unhealthy, onANode)
 			s.do(4, movePair+checked+" --method live")
 			r := s.do(0, "rollback latest --no-hooks")
-			if got := s.stopOrder(0); got != order || r.entry(sick).Outcome != "rolled-back" {
+			if got := s.stopOrder(0); got != order || r.entry(unhealthy).Outcome != "rolled-back" {
 				t.Errorf("stopped %s, want %s", got, order)
 			}
 		})
@@ -243,11 +243,11 @@ vms: [{name: replica, machineType: n2-standard-80}, {name: primary}, {name: leav
 func TestARollbackFindsOutWhoHasFallenSick(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
-		sick     []string
-		when     func(sim.VMState) bool
-		code     int
-		outcomes string
-		order    string
+		unhealthy []string
+		when      func(sim.VMState) bool
+		code      int
+		outcomes  string
+		order     string
 	}{
 		"the first":           {[]string{"sql-1"}, onANode, 0, "sql-1=rolled-back sql-2=rolled-back", "sql-1 sql-2"},
 		"the second":          {[]string{"sql-2"}, onANode, 0, "sql-1=rolled-back sql-2=rolled-back", "sql-2 sql-1"},
@@ -259,7 +259,7 @@ func TestARollbackFindsOutWhoHasFallenSick(t *testing.T) {
 			play(t, pairWorld, func(s *stage) {
 				replicas := s.withReplicas()
 				s.do(0, movePair+checked)
-				for _, name := range c.sick {
+				for _, name := range c.unhealthy {
 					replicas.fallSickWhen(name, c.when)
 				}
 				s.do(c.code, "rollback latest"+checked).gave(c.outcomes)

@@ -22,13 +22,13 @@ type replicas struct {
 	passed func(name string)
 
 	mu sync.Mutex
-	// sick says when each VM fails the check, besides whenever it is not running.
-	sick map[string]func(sim.VMState) bool
-	runs []string
+	// unhealthy says when each VM fails the check, besides whenever it is not running.
+	unhealthy map[string]func(sim.VMState) bool
+	runs      []string
 }
 
 func (s *stage) withReplicas() *replicas {
-	r := &replicas{stage: s, sick: map[string]func(sim.VMState) bool{}}
+	r := &replicas{stage: s, unhealthy: map[string]func(sim.VMState) bool{}}
 	s.shell = r.run
 	return r
 }
@@ -42,13 +42,13 @@ func (r *replicas) fallSick(name string) { r.fallSickWhen(name, always) }
 func (r *replicas) fallSickWhen(name string, when func(sim.VMState) bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.sick[name] = when
+	r.unhealthy[name] = when
 }
 
 func (r *replicas) recover() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	clear(r.sick)
+	clear(r.unhealthy)
 }
 
 // count is how often a hook has been run for a VM.
@@ -73,12 +73,12 @@ func (r *replicas) run(ctx context.Context, line string, environ []string, _ io.
 	}
 	r.mu.Lock()
 	r.runs = append(r.runs, line+" "+name)
-	sick := r.sick[name]
+	unhealthy := r.unhealthy[name]
 	r.mu.Unlock()
 	if line == "fail-over" {
 		return nil
 	}
-	if vm, _ := r.stage.VM(testbed.Key(name)); vm.Status != sim.Running || sick != nil && sick(vm) {
+	if vm, _ := r.stage.VM(testbed.Key(name)); vm.Status != sim.Running || unhealthy != nil && unhealthy(vm) {
 		return errors.New("exit status 1")
 	}
 	if r.passed != nil {

@@ -45,12 +45,14 @@ func TestTextStaysText(t *testing.T) {
 			if strings.Contains(prose, "<script") || strings.Contains(prose, "> | [a]") || !strings.Contains(prose, `\| \[a\](b)`) {
 				t.Errorf("Markdown:\n%s", page)
 			}
-			// A shell would run this as a command, or take it for a redirection, unless it is quoted.
+			// A shell would run part of the text as a command, unless it is quoted.
 			if script, _, _ := strings.Cut(commands, "\n```"); script != "" {
 				file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
 				s.must(err)
 				syntax.Walk(file, func(node syntax.Node) bool {
-					if _, runs := node.(*syntax.CmdSubst); runs || strings.Count(script, "<script>") != 1 {
+					_, runs := node.(*syntax.CmdSubst)
+					_, redirects := node.(*syntax.Redirect)
+					if runs || redirects || !strings.Contains(script, "$(id)") {
 						t.Errorf("the commands do not keep it one word:\n%s", script)
 					}
 					return true

@@ -17,7 +17,7 @@ func (s *Inventory) ReadForAudit(ctx context.Context, sel request.Selection, ask
 	for _, subject := range asked.Subjects {
 		refs = append(refs, subject.Ref)
 	}
-	if _, err := s.Seats(ctx, slices.Concat(append(slices.Collect(maps.Values(asked.HAGroups)), refs)...)); err != nil {
+	if _, err := s.Residences(ctx, slices.Concat(append(slices.Collect(maps.Values(asked.HAGroups)), refs)...)); err != nil {
 		return err
 	}
 	if isWholeProjects := len(sel.Rows) == 0 && sel.Filter == nil && !sel.On.IsSet(); isWholeProjects {
@@ -34,7 +34,7 @@ func (s *Inventory) ReadForAudit(ctx context.Context, sel request.Selection, ask
 			}
 		}
 	}
-	s.readMachinesOfSoleTenants(ctx)
+	s.readMachinesOfSoleTenantVMs(ctx)
 	s.ReadOurStops(ctx, refs)
 	s.readLaterStarts(ctx, slices.DeleteFunc(s.AllGroups(), func(group *fleet.NodeGroup) bool { return !s.inspected[group.Ref] }), sel.Projects)
 	for _, ref := range refs {

@@ -35,7 +35,7 @@ func (s *Inventory) ReadResidents(ctx context.Context, nodes fleet.NodeSet) {
 // SelectForDrain lists the VMs on the nodes, and those of their groups that an earlier run has left down or pinned.
 // others are the rest of the VMs that may use those groups.
 func (s *Inventory) SelectForDrain(nodes fleet.NodeSet, want plan.Want) (subjects []plan.Subject, others []*fleet.VM) {
-	seats := fleet.Seats(s.AllGroups())
+	residences := fleet.Residences(s.AllGroups())
 	for _, ref := range s.Known() {
 		vm := s.VMs[ref]
 		own, isLeftOver := vm.Affinities, s.Claims[ref.String()].OwesStart(vm)
@@ -43,7 +43,7 @@ func (s *Inventory) SelectForDrain(nodes fleet.NodeSet, want plan.Want) (subject
 			own, isLeftOver = pin.Own, true
 		}
 		mayUse := slices.ContainsFunc(nodes.Groups(), func(group fleet.Ref) bool { return s.Group(group).MayHost(ref, own) })
-		if nodes.Has(seats[ref]) || isLeftOver && mayUse {
+		if nodes.Has(residences[ref]) || isLeftOver && mayUse {
 			subjects = append(subjects, plan.Subject{Ref: ref, Want: want})
 		} else if mayUse {
 			others = append(others, vm)

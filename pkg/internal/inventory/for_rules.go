@@ -114,8 +114,8 @@ func (s *Inventory) readMachines(ctx context.Context, vms []*fleet.VM) {
 	})
 }
 
-// Seats reads the VMs, and returns the nodes of those that are on one.
-func (s *Inventory) Seats(ctx context.Context, refs []fleet.Ref) (map[fleet.Ref]fleet.Seat, error) {
+// Residences reads the VMs, and returns the nodes of those that are on one.
+func (s *Inventory) Residences(ctx context.Context, refs []fleet.Ref) (map[fleet.Ref]fleet.Residence, error) {
 	if err := s.FetchAllowed(ctx, refs); err != nil {
 		return nil, err
 	}
@@ -126,7 +126,7 @@ func (s *Inventory) Seats(ctx context.Context, refs []fleet.Ref) (map[fleet.Ref]
 		}
 	}
 	err := s.readGroups(ctx, wanted)
-	return fleet.Seats(s.AllGroups()), err
+	return fleet.Residences(s.AllGroups()), err
 }
 
 // ReadSizes reads the machine types of the VMs, the node types of their zones, and what decides whether they could move.

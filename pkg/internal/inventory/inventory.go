@@ -17,7 +17,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
-// Inventory fills one snapshot. Only Refresh and Tenants are safe for concurrent use.
+// Inventory fills one snapshot. Only Refresh and ResidentNames are safe for concurrent use.
 type Inventory struct {
 	*fleet.Snapshot
 	cloud *gce.Client

@@ -22,8 +22,8 @@ func (s *Inventory) groupsFor(interests []interest) []*fleet.NodeGroup {
 	})
 }
 
-// tenantZones lists the group's zone in each project whose VMs may use it. An organisation's projects cannot be listed, so others stand in.
-func (s *Inventory) tenantZones(ctx context.Context, group *fleet.NodeGroup, others []string) (zones []fleet.Place) {
+// soleTenantZones lists the group's zone in each project whose VMs may use it. An organisation's projects cannot be listed, so others stand in.
+func (s *Inventory) soleTenantZones(ctx context.Context, group *fleet.NodeGroup, others []string) (zones []fleet.Place) {
 	projects := append(slices.Clone(group.SharedWith), group.Project)
 	if group.SharedWithOrg {
 		projects = slices.Concat(projects, others, group.Projects())
@@ -43,7 +43,7 @@ func (s *Inventory) readLaterStarts(ctx context.Context, groups []*fleet.NodeGro
 	var zones []fleet.Place
 	var projects []string
 	for _, group := range groups {
-		zonesOf[group.Ref] = s.tenantZones(ctx, group, others)
+		zonesOf[group.Ref] = s.soleTenantZones(ctx, group, others)
 		for _, zone := range zonesOf[group.Ref] {
 			zones, projects = append(zones, zone), append(projects, zone.Project)
 		}

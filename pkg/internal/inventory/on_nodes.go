@@ -116,11 +116,11 @@ func (s *Inventory) rowsOnNodes(ctx context.Context, sel request.Selection) (row
 		}
 	}
 	if !narrows {
-		if rows, err = s.tenantRows(ctx, sel); err != nil {
+		if rows, err = s.residentRows(ctx, sel); err != nil {
 			return nil, err
 		}
 	}
-	if _, err := s.Seats(ctx, refsOfRows(rows)); err != nil {
+	if _, err := s.Residences(ctx, refsOfRows(rows)); err != nil {
 		return nil, err
 	}
 	return s.keepThoseThere(sel, rows), nil
@@ -144,8 +144,8 @@ func (s *Inventory) possibleOwners(sel request.Selection, rows []request.Row) []
 	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(owners))), func(owner string) bool { return owner == "" })
 }
 
-// tenantRows has a row for each VM that runs on the named nodes, and for each stopped one that may.
-func (s *Inventory) tenantRows(ctx context.Context, sel request.Selection) (rows []request.Row, err error) {
+// residentRows has a row for each VM that runs on the named nodes, and for each stopped one that may.
+func (s *Inventory) residentRows(ctx context.Context, sel request.Selection) (rows []request.Row, err error) {
 	var tenants []fleet.Ref
 	s.unlisted = map[fleet.Ref]error{}
 	others := append([]string{sel.Project}, sel.Projects...)
@@ -188,10 +188,10 @@ func (s *Inventory) tenantRows(ctx context.Context, sel request.Selection) (rows
 // keepThoseThere leaves out the VMs that are elsewhere. One that does not exist, or could not be read, stays to be reported.
 func (s *Inventory) keepThoseThere(sel request.Selection, rows []request.Row) (kept []request.Row) {
 	groups := s.AllGroups()
-	seats := fleet.Seats(groups)
+	residences := fleet.Residences(groups)
 	for _, row := range rows {
 		vm := s.VMs[row.Ref]
-		if vm != nil && !s.Named.Has(seats[vm.Ref]) && !s.startsOnlyOnNamedNodes(vm, groups) {
+		if vm != nil && !s.Named.Has(residences[vm.Ref]) && !s.startsOnlyOnNamedNodes(vm, groups) {
 			if hasTarget(vm, row.Want) {
 				s.PassOver(vm)
 			}

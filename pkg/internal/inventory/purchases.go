@@ -101,11 +101,11 @@ func (s *Inventory) ReadGroups(ctx context.Context, refs []fleet.Ref) []*fleet.N
 func (s *Inventory) ReadAllDependants(ctx context.Context, groups []*fleet.NodeGroup, others []string) {
 	var zones, ownZones []fleet.Place
 	for _, group := range groups {
-		zones, ownZones = append(zones, s.tenantZones(ctx, group, others)...), append(ownZones, group.ZonePlace())
+		zones, ownZones = append(zones, s.soleTenantZones(ctx, group, others)...), append(ownZones, group.ZonePlace())
 	}
 	_ = s.List(ctx, zones)
 	s.ReadGroupsIn(ctx, ownZones)
-	s.readMachinesOfSoleTenants(ctx)
+	s.readMachinesOfSoleTenantVMs(ctx)
 	s.readLaterStarts(ctx, groups, others)
 }
 
@@ -144,16 +144,16 @@ func (s *Inventory) RoomInDoubt() error {
 
 // ReadDependants reads the VMs that may use a group, and whatever else counts on its room.
 func (s *Inventory) ReadDependants(ctx context.Context, group *fleet.NodeGroup, others []string) error {
-	unlisted := s.List(ctx, s.tenantZones(ctx, group, others))
+	unlisted := s.List(ctx, s.soleTenantZones(ctx, group, others))
 	// A running VM that could use this group may be on another.
 	if _, err := s.NodeGroups(ctx, group.ZonePlace()); err != nil {
 		return cmp.Or(unlisted, err)
 	}
-	s.readMachinesOfSoleTenants(ctx)
+	s.readMachinesOfSoleTenantVMs(ctx)
 	s.readLaterStarts(ctx, []*fleet.NodeGroup{group}, others)
 	return cmp.Or(unlisted, s.LaterStartsInDoubt[group.Ref])
 }
 
-func (s *Inventory) readMachinesOfSoleTenants(ctx context.Context) {
+func (s *Inventory) readMachinesOfSoleTenantVMs(ctx context.Context) {
 	s.readMachines(ctx, slices.DeleteFunc(slices.Collect(maps.Values(s.VMs)), func(vm *fleet.VM) bool { return !vm.SoleTenant() }))
 }

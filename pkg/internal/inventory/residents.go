@@ -126,11 +126,11 @@ func (s *Inventory) Refresh(ctx context.Context, old *fleet.NodeGroup) (*fleet.N
 	return &group, nil
 }
 
-// Tenants is Refresh without the room that the VMs take.
-func (s *Inventory) Tenants(ctx context.Context, old *fleet.NodeGroup) (*fleet.NodeGroup, error) {
+// ResidentNames is Refresh without the room that the VMs take.
+func (s *Inventory) ResidentNames(ctx context.Context, old *fleet.NodeGroup) (*fleet.NodeGroup, error) {
 	group := *old
 	var err error
-	group.Nodes, err = s.cloud.Tenants(ctx, group.Ref)
+	group.Nodes, err = s.cloud.ResidentNames(ctx, group.Ref)
 	return &group, err
 }
 

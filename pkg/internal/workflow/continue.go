@@ -104,7 +104,7 @@ func (w *Workflow) open(ctx context.Context, store journal.Store, id string, dry
 		w.User.Opened(writer.Run())
 	} else if err == nil || errors.Is(err, journal.ErrUnavailable) {
 		// The run has not been taken, so what is down depends on whether its holder lives.
-		if run, err := (journal.Store{Backend: store.InAHurry()}).Load(ctx, id); err == nil {
+		if run, err := (journal.Store{Backend: store.Urgent()}).Load(ctx, id); err == nil {
 			w.User.Opened(run)
 		}
 	}

@@ -109,9 +109,9 @@ func surplusOf(ctx context.Context, source *inventory.Inventory, groups []*fleet
 		return nil, err
 	}
 	surplus = map[fleet.Ref]int{}
-	for _, fate := range drain.Evacuate(source.Snapshot, request, draining).Header.Drain.Emptied {
-		if draining.Unlisted[fate.Group] == nil {
-			surplus[fate.Group]++
+	for _, drained := range drain.Evacuate(source.Snapshot, request, draining).Header.Drain.Emptied {
+		if draining.Unlisted[drained.Group] == nil {
+			surplus[drained.Group]++
 		}
 	}
 	for _, group := range draining.Nodes.Groups() {

@@ -145,7 +145,7 @@ func (w *Workflow) ProposeResource(ctx context.Context, r plan.Resource, state r
 	if err := c.Connect(ctx, p.Pace); err != nil {
 		return nil, err
 	}
-	review := w.review(ctx, c, journal.Query{Thorough: true})
+	review := w.review(ctx, c, journal.Query{IncludeEnded: true})
 	if !options.DryRun {
 		if err := w.awaitLeftWrites(ctx, c, review.History, p.Pace, &r); err != nil {
 			return nil, err

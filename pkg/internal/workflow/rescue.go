@@ -76,10 +76,10 @@ func (s *sequence) rescueConsequences(items []plan.Item) (consequences []string)
 			unanswered = append(unanswered, item.Name)
 		}
 	}
-	describe := func(names []string, fate string) {
+	describe := func(names []string, next string) {
 		if len(names) > 0 {
 			who := fmt.Sprintf("%s in mid-move (%s)", text.Count(len(names), "VM"), text.List(names, mostNamed))
-			consequences = append(consequences, who+" will be started if need be, "+fate)
+			consequences = append(consequences, who+" will be started if need be, "+next)
 		}
 	}
 	describe(finished, "and finished or put back")

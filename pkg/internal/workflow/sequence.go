@@ -73,7 +73,7 @@ func (s *sequence) carryOut(ctx context.Context) (result Result, err error) {
 	ctx, s.leave = context.WithCancelCause(ctx)
 	defer s.leave(nil)
 	if s.writer != nil {
-		s.writer.WhenOusted(s.leave)
+		s.writer.WhenTakenOver(s.leave)
 	}
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -128,7 +128,7 @@ func (s *sequence) closeRun(ctx context.Context, result Result, failure error) (
 		s.writer.Append(journal.Record{Kind: journal.Ended})
 	}
 	switch err := s.writer.Close(ctx); {
-	case journal.IsOusted(err):
+	case journal.IsTakenOver(err):
 		return s.afterTakeOver(ctx, err)
 	case s.engine == nil:
 		// Nothing has been added, so nothing can be lost.

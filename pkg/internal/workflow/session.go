@@ -13,8 +13,8 @@ import (
 
 // This file takes a command's claims, and with the first of them begins its session.
 
-func (s *sequence) query(thorough bool) journal.Query {
-	query := journal.Query{Endpoint: s.cloud.Endpoint, About: s.plan, Thorough: thorough, Pins: true, Recovers: s.recovers}
+func (s *sequence) query(includesEnded bool) journal.Query {
+	query := journal.Query{Endpoint: s.cloud.Endpoint, About: s.plan, IncludeEnded: includesEnded, Pins: true, Recovers: s.recovers}
 	if s.writer != nil {
 		query.Own = s.writer.Run()
 	}
@@ -60,7 +60,7 @@ func (s *sequence) claimForRescue(ctx context.Context, items []plan.Item) error 
 		return err
 	}
 	if s.writer != nil {
-		store.Backend = store.InAHurry()
+		store.Backend = store.Urgent()
 	}
 	lockCtx, cancel := context.WithTimeout(ctx, journal.LongestWait)
 	defer cancel()
@@ -88,7 +88,7 @@ func (s *sequence) claimForRescue(ctx context.Context, items []plan.Item) error 
 // release ends an exclusion. If others may have got in meanwhile, the claims are not to be relied on.
 func (s *sequence) release(release func() error) {
 	if err := release(); s.writer != nil {
-		s.writer.Distrust(err)
+		s.writer.CountAsFailure(err)
 	}
 }
 
@@ -101,7 +101,7 @@ func (s *sequence) hold(ctx context.Context, store journal.Store, history *journ
 		if s.writer, err = store.Start(ctx, s.plan, s.deferredWaves()); err != nil {
 			return err
 		}
-		s.writer.WhenOusted(s.leave)
+		s.writer.WhenTakenOver(s.leave)
 	}
 	record := journal.Record{Kind: journal.Claimed, Claims: &claims}
 	if s.engine == nil {

@@ -54,13 +54,13 @@ func (s *sequence) approveTakeOver(ctx context.Context, run *journal.Run, prepar
 
 // afterTakeOver is the result of a command whose run another process has taken. What this one
 // remembers is out of date, and would send the user after VMs that the other is bringing up.
-func (s *sequence) afterTakeOver(ctx context.Context, ousted error) (Result, error) {
+func (s *sequence) afterTakeOver(ctx context.Context, takenOver error) (Result, error) {
 	run := s.writer.Run()
-	if latest, err := (journal.Store{Backend: s.backend.InAHurry()}).Load(ctx, run.ID); err == nil {
+	if latest, err := (journal.Store{Backend: s.backend.Urgent()}).Load(ctx, run.ID); err == nil {
 		run = latest
 	}
 	s.User.Opened(run)
-	err := diag.Errorf("%w, so this command has left the rest to that one. %s shows how far it is", ousted, diag.Ours("status", run.ID))
+	err := diag.Errorf("%w, so this command has left the rest to that one. %s shows how far it is", takenOver, diag.Ours("status", run.ID))
 	if s.engine == nil {
 		return Result{}, err
 	}

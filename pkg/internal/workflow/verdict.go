@@ -91,7 +91,7 @@ func claimsSuccess(track journal.Track) bool {
 
 // judge holds a result to the last look.
 func (s *sequence) judge(result Result, failure error, found lastLook) (Result, error) {
-	if journal.IsOusted(failure) {
+	if journal.IsTakenOver(failure) {
 		return result, failure
 	}
 	for subject, difference := range found.untrue {

@@ -96,8 +96,8 @@ func (c *Client) Nodes(ctx context.Context, group fleet.Ref) (nodes []fleet.Node
 	return nodes, hardware, err
 }
 
-// Tenants lists a group's nodes with only the names of their VMs, which is a third of what Nodes reads.
-func (c *Client) Tenants(ctx context.Context, group fleet.Ref) (nodes []fleet.Node, err error) {
+// ResidentNames lists a group's nodes with only the names of their VMs, which is a third of what Nodes reads.
+func (c *Client) ResidentNames(ctx context.Context, group fleet.Ref) (nodes []fleet.Node, err error) {
 	request := c.api.NodeGroups.ListNodes(group.Project, group.Zone, group.Name).Fields("items(name,serverId,instances)", "nextPageToken")
 	err = eachPage(ctx, c, request, func(page *compute.NodeGroupsListNodes) string {
 		for _, in := range page.Items {

@@ -103,17 +103,17 @@ func TestATokenThatWouldNotLastIsRenewedFirst(t *testing.T) {
 		first, _ := credentials.Token(t.Context())
 		time.Sleep(55 * time.Minute)
 		failure = errors.New("signed out")
-		if err := credentials.Outlast(t.Context(), 4*time.Minute); err != nil {
+		if err := credentials.EnsureValidFor(t.Context(), 4*time.Minute); err != nil {
 			t.Errorf("it lasts, and yet: %v", err)
 		}
-		if err := credentials.Outlast(t.Context(), 10*time.Minute); !errors.Is(err, failure) {
+		if err := credentials.EnsureValidFor(t.Context(), 10*time.Minute); !errors.Is(err, failure) {
 			t.Errorf("it does not last, and yet: %v", err)
 		}
 		if left, err := credentials.Token(t.Context()); left != first || err != nil {
 			t.Errorf("what is left of the token does not serve: %q, %v", left, err)
 		}
 		failure = nil
-		if err := credentials.Outlast(t.Context(), 10*time.Minute); err != nil || !credentials.lasts(59*time.Minute) {
+		if err := credentials.EnsureValidFor(t.Context(), 10*time.Minute); err != nil || !credentials.lasts(59*time.Minute) {
 			t.Errorf("it was not renewed: %v", err)
 		}
 	})

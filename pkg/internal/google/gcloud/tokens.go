@@ -28,7 +28,7 @@ type Credentials struct {
 	fixed bool
 	// turn is held while fetching, so that many callers start one gcloud.
 	turn *semaphore.Weighted
-	// renewed, which the turn guards, is when Outlast last got a token.
+	// renewed, which the turn guards, is when EnsureValidFor last got a token.
 	renewed time.Time
 
 	mu      sync.Mutex
@@ -67,9 +67,9 @@ func (c *Credentials) Token(ctx context.Context) (string, error) {
 	return fresh.value, nil
 }
 
-// Outlast renews a token that would expire within the time, and returns the error if it cannot. What is
+// EnsureValidFor renews a token that would expire within the time, and returns the error if it cannot. What is
 // left of the old one still serves for calls, so that VMs which are down can be brought up.
-func (c *Credentials) Outlast(ctx context.Context, needed time.Duration) error {
+func (c *Credentials) EnsureValidFor(ctx context.Context, needed time.Duration) error {
 	// Where no token lasts that long, a renewal that has just worked is all the proof that there can be.
 	const proofLasts = 5 * time.Second
 	if c.lasts(needed) {

@@ -25,8 +25,8 @@ const scopeAdvice = "The token needs the scope https://www.googleapis.com/auth/c
 const quotaProjectAdvice = "That is the project which API quota is charged to. Ask for roles/serviceusage.serviceUsageConsumer there, " +
 	"or name another with --billing-project or gcloud's billing/quota_project."
 
-// refusalsThatNoRoleLifts come with the status of a missing permission, or of a lost race. Google's own message names the cause.
-var refusalsThatNoRoleLifts = []string{
+// refusalsThatNoRoleRemoves come with the status of a missing permission, or of a lost race. Google's own message names the cause.
+var refusalsThatNoRoleRemoves = []string{
 	"orgPolicyConstraintFailed", "retentionPolicyNotMet", "vpcServiceControls", "accountDisabled",
 	"SECURITY_POLICY_VIOLATED", "ORG_RESTRICTION_VIOLATION", "BILLING_DISABLED", "CONSUMER_SUSPENDED",
 }
@@ -69,7 +69,7 @@ func Classify(err error) *fleet.CallError {
 		failure.Class, failure.Message = fleet.LacksScope, withAdvice(failure.Message, scopeAdvice)
 	case has("USER_PROJECT_DENIED"):
 		failure.Message = withAdvice(failure.Message, quotaProjectAdvice)
-	case has(refusalsThatNoRoleLifts...), BreaksPolicy(reply.Message):
+	case has(refusalsThatNoRoleRemoves...), BreaksPolicy(reply.Message):
 	case has("accessNotConfigured", "SERVICE_DISABLED"):
 		failure.Class = fleet.APIDisabled
 	case has("resourceNotReady", "RESOURCE_NOT_READY", "operationInProgress"):

@@ -19,9 +19,9 @@ import (
 
 type fixedToken struct{}
 
-func (fixedToken) Token(context.Context) (string, error)        { return "token", nil }
-func (fixedToken) Outlast(context.Context, time.Duration) error { return nil }
-func (fixedToken) Refused(string) bool                          { return false }
+func (fixedToken) Token(context.Context) (string, error)               { return "token", nil }
+func (fixedToken) EnsureValidFor(context.Context, time.Duration) error { return nil }
+func (fixedToken) Refused(string) bool                                 { return false }
 
 // server answers with its statuses in turn, and then with the last for ever.
 type server struct {
@@ -89,7 +89,7 @@ func TestHowLongACallIsTried(t *testing.T) {
 			caller, began := (&server{statuses: []int{c.status}}).caller(c.patience), time.Now()
 			err := send(t, caller, Call{Kind: c.kind})
 			took := time.Since(began)
-			if fleet.ClassOf(err) != c.class || fleet.MayHaveApplied(err) != c.mayHaveApplied || took < c.took || took > c.took+10*time.Second || caller.Troubled() {
+			if fleet.ClassOf(err) != c.class || fleet.MayHaveApplied(err) != c.mayHaveApplied || took < c.took || took > c.took+10*time.Second || caller.IsRetrying() {
 				t.Errorf("%s: %+v after %s", name, err, took)
 			}
 		})

@@ -26,8 +26,8 @@ type Credentials interface {
 	// Refused drops a token that the server turned down, and reports whether
 	// another could be had.
 	Refused(token string) bool
-	// Outlast returns an error if the token will expire within that time, and cannot be renewed.
-	Outlast(ctx context.Context, needed time.Duration) error
+	// EnsureValidFor returns an error if the token will expire within that time, and cannot be renewed.
+	EnsureValidFor(ctx context.Context, needed time.Duration) error
 }
 
 // Transport is one process's connection to Google. It is safe for concurrent use.

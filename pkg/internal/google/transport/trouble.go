@@ -7,11 +7,11 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/base/poll"
 )
 
-// WhileTroubled is how often those who wait for the API to recover look again.
-var WhileTroubled = poll.Schedule{First: 100 * time.Millisecond, Longest: 100 * time.Millisecond}
+// WhileRetrying is how often those who wait for the API to recover look again.
+var WhileRetrying = poll.Schedule{First: 100 * time.Millisecond, Longest: 100 * time.Millisecond}
 
-// Troubled reports whether any call is being retried.
-func (t *Transport) Troubled() bool {
+// IsRetrying reports whether any call is being retried.
+func (t *Transport) IsRetrying() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.retrying > 0
@@ -25,7 +25,7 @@ func (t *Transport) hasUrgentCalls() bool {
 
 // awaitTurn waits for the call budget and, if the call may wait, for urgent calls to get through.
 func (c Caller) awaitTurn(ctx context.Context, mayWait bool) error {
-	for range poll.Tries(ctx, WhileTroubled) {
+	for range poll.Tries(ctx, WhileRetrying) {
 		if !mayWait || !c.hasUrgentCalls() {
 			break
 		}

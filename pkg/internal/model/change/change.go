@@ -17,16 +17,16 @@ type Move struct {
 	// Running says whether the VM runs at the outset.
 	Running  bool
 	From, To fleet.Settings
-	// Reseats has a running VM restarted although no setting changes.
-	Reseats bool
+	// ReliesOnBestFit has a running VM restarted although no setting changes.
+	ReliesOnBestFit bool
 	// Reserve lists the addresses that are yet to be made static.
 	Reserve []plan.Promotion
 }
 
-// Of is the whole move that an entry plans, up to any lifting of a pin.
+// Of is the whole move that an entry plans, up to the removal of a pin.
 func Of(e *plan.Entry) Move {
 	running := e.Stops() || e.Action == plan.Live
-	return Move{Action: e.Action, Running: running, From: e.Before, To: e.Move().After, Reseats: e.Reseats(), Reserve: e.Reserve}
+	return Move{Action: e.Action, Running: running, From: e.Before, To: e.Move().After, ReliesOnBestFit: e.ReliesOnBestFit(), Reserve: e.Reserve}
 }
 
 // Unpin is the move that gives a running VM its own affinities back, in place of its pin.
@@ -38,7 +38,7 @@ func Unpin(e *plan.Entry) Move {
 	return Move{Action: action, Running: true, From: pinning.After, To: pinning.Before}
 }
 
-func (m Move) doesAnything() bool { return m.Reseats || !m.From.Equal(m.To) }
+func (m Move) doesAnything() bool { return m.ReliesOnBestFit || !m.From.Equal(m.To) }
 
 // Change is one row of the table.
 type Change struct {

@@ -25,8 +25,8 @@ type Finding struct {
 	Message, Remedy string
 	// AcceptedBy is the flag that has made a warning of a blocker.
 	AcceptedBy string
-	// LiftedBy is a flag that would remove a blocker, for a command that is being advised. It is not saved.
-	LiftedBy string
+	// RemovedBy is a flag that would remove a blocker, for a command that is being advised. It is not saved.
+	RemovedBy string
 	// Commands are those that the remedy names.
 	Commands []Command
 }

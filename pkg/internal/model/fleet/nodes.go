@@ -184,24 +184,24 @@ func (g *NodeGroup) Offers(as Affinities) bool {
 	return slices.ContainsFunc(g.Nodes, func(n Node) bool { return g.Selects(as, n.Name) })
 }
 
-// Seat is where a VM runs.
-type Seat struct {
+// Residence is where a VM runs.
+type Residence struct {
 	Group    Ref
 	Node     string
 	ServerID string
 }
 
-// Seats finds every resident of the groups.
-func Seats(groups []*NodeGroup) map[Ref]Seat {
-	seats := map[Ref]Seat{}
+// Residences finds every resident of the groups.
+func Residences(groups []*NodeGroup) map[Ref]Residence {
+	residences := map[Ref]Residence{}
 	for _, group := range groups {
 		for _, node := range group.Nodes {
 			for _, resident := range node.Occupants() {
-				seats[resident.Ref] = Seat{Group: group.Ref, Node: node.Name, ServerID: node.ServerID}
+				residences[resident.Ref] = Residence{Group: group.Ref, Node: node.Name, ServerID: node.ServerID}
 			}
 		}
 	}
-	return seats
+	return residences
 }
 
 // SortNodeGroups orders groups by project, zone and name.

@@ -9,7 +9,9 @@ import (
 type NodeSet map[Ref][]string
 
 // Has reports whether the node on which a VM runs is in the set.
-func (set NodeSet) Has(seat Seat) bool { return slices.Contains(set[seat.Group], seat.Node) }
+func (set NodeSet) Has(residence Residence) bool {
+	return slices.Contains(set[residence.Group], residence.Node)
+}
 
 // Groups lists the set's groups, in order.
 func (set NodeSet) Groups() []Ref { return slices.SortedFunc(maps.Keys(set), Ref.Compare) }

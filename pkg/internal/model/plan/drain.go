@@ -30,13 +30,13 @@ type DrainedNode struct {
 
 // Empties reports whether the node is one of those to be emptied.
 func (e *Drain) Empties(group fleet.Ref, node string) bool {
-	return e != nil && slices.ContainsFunc(e.Emptied, func(fate DrainedNode) bool { return fate.Name == node && fate.Group == group })
+	return e != nil && slices.ContainsFunc(e.Emptied, func(drained DrainedNode) bool { return drained.Name == node && drained.Group == group })
 }
 
 // Without leaves out some of a group's nodes.
 func (e *Drain) Without(group fleet.Ref, isLeftOut func(node string) bool) *Drain {
 	rest := *e
-	goes := func(fate DrainedNode) bool { return fate.Group == group && isLeftOut(fate.Name) }
+	goes := func(drained DrainedNode) bool { return drained.Group == group && isLeftOut(drained.Name) }
 	rest.Emptied = slices.DeleteFunc(slices.Clone(e.Emptied), goes)
 	return &rest
 }
@@ -56,8 +56,8 @@ type Eviction struct {
 // IsTemporary reports whether there is a pin, which the run removes again.
 func (d *Eviction) IsTemporary() bool { return d != nil && d.Pin != nil && !d.PinStays }
 
-// Reseats reports whether the entry restarts its VM with the same settings, for Google to place it anew.
-func (e *Entry) Reseats() bool { return e.Eviction != nil && e.Eviction.Pin == nil }
+// ReliesOnBestFit reports whether the entry restarts its VM with the same settings, for Google to place it anew.
+func (e *Entry) ReliesOnBestFit() bool { return e.Eviction != nil && e.Eviction.Pin == nil }
 
 // OnlyUnpins reports whether the VM has its pin already, so that all the entry does is to take that off.
 func (e *Entry) OnlyUnpins() bool {
@@ -92,7 +92,7 @@ func (e *Entry) Unpin() *Entry {
 func (e *Entry) Pinning() *Entry {
 	pinning := *e
 	pinning.Before.Affinities, pinning.After.Affinities, pinning.Eviction = e.Eviction.Own, e.Eviction.Own, nil
-	if !e.Reseats() {
+	if !e.ReliesOnBestFit() {
 		pinning.After.Affinities = e.Eviction.Pin
 	}
 	return &pinning

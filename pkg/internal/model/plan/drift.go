@@ -11,7 +11,7 @@ import (
 
 // Reached reports whether the VM is the entry's, and already as it asks.
 func (e *Entry) Reached(vm *fleet.VM) bool {
-	return vm.ID == e.ID && vm.Status == e.Status && vm.Settings.Equal(e.After) && !e.Reseats()
+	return vm.ID == e.ID && vm.Status == e.Status && vm.Settings.Equal(e.After) && !e.ReliesOnBestFit()
 }
 
 // Drift says how the VM differs from what the entry relied on; "" if it does not.

@@ -81,9 +81,9 @@ type NodeLocation struct {
 	ServerID  string `json:"serverId,omitempty"`
 }
 
-// At converts a seat.
-func At(seat fleet.Seat) NodeLocation {
-	return NodeLocation{NodeGroup: seat.Group.Name, Node: seat.Node, ServerID: seat.ServerID}
+// At converts a residence.
+func At(residence fleet.Residence) NodeLocation {
+	return NodeLocation{NodeGroup: residence.Group.Name, Node: residence.Node, ServerID: residence.ServerID}
 }
 
 // Entry is the plan for one VM.

@@ -14,8 +14,8 @@ import (
 
 // This file has what reports say of the nodes that a plan empties, and of the pins that it uses.
 
-// journeyOf gives the FROM and TO of a VM's row. A VM that only leaves its node keeps its affinities, so the nodes stand there.
-func journeyOf(e *plan.Entry) (from, to string) {
+// fromAndTo gives the FROM and TO of a VM's row. A VM that only leaves its node keeps its affinities, so the nodes stand there.
+func fromAndTo(e *plan.Entry) (from, to string) {
 	switch {
 	case e.Eviction == nil || e.OnlyUnpins():
 		return place(e.Before), place(e.After)
@@ -36,20 +36,20 @@ func changeOf(p *plan.Plan, group fleet.Ref) plan.NodeGroupChange {
 	return plan.NodeGroupChange{}
 }
 
-// fateTable has a row for each node that is to be emptied, and for each that a consolidation leaves.
-func fateTable(p *plan.Plan, heading string, verdictOf func(plan.DrainedNode) string) *table {
+// nodePlanTable has a row for each node that is to be emptied, and for each that a consolidation leaves.
+func nodePlanTable(p *plan.Plan, heading string, verdictOf func(plan.DrainedNode) string) *table {
 	// The ids of servers that licences are tied to must not give way, since the nodes may be gone afterwards.
 	needsIDs := slices.ContainsFunc(p.NodeGroups, func(c plan.NodeGroupChange) bool { return c.Findings.Has(diag.LicenseMove) })
 	t := &table{OfChanges: true, Columns: []column{
 		{Name: "NODE"}, {Name: "GROUP", Spare: needsIDs}, {Name: "ZONE"}, {Name: "VMs BEFORE", Spare: needsIDs},
 		{Name: heading, Toned: true}, {Name: "SERVER ID", Spare: !needsIDs},
 	}}
-	for _, fate := range slices.Concat(p.Drain.Emptied, p.Drain.Staying) {
+	for _, nodePlan := range slices.Concat(p.Drain.Emptied, p.Drain.Staying) {
 		verdict := "stays"
-		if fate.Reason == "" {
-			verdict = verdictOf(fate)
+		if nodePlan.Reason == "" {
+			verdict = verdictOf(nodePlan)
 		}
-		t.add(textCell(fate.Name), textCell(fate.Group.Name), textCell(fate.Group.Zone), numberCell(fate.VMs), textCell(verdict), textCell(fate.ServerID))
+		t.add(textCell(nodePlan.Name), textCell(nodePlan.Group.Name), textCell(nodePlan.Group.Zone), numberCell(nodePlan.VMs), textCell(verdict), textCell(nodePlan.ServerID))
 	}
 	return t
 }
@@ -58,34 +58,34 @@ func fateTable(p *plan.Plan, heading string, verdictOf func(plan.DrainedNode) st
 const toDelete, toEmpty, emptyAlready = "delete", "empty", "empty already"
 
 // actionOn is empty for a node whose group an earlier command has seen to.
-func actionOn(p *plan.Plan, fate plan.DrainedNode) string {
-	switch c := changeOf(p, fate.Group); {
+func actionOn(p *plan.Plan, nodePlan plan.DrainedNode) string {
+	switch c := changeOf(p, nodePlan.Group); {
 	case c.Name == "":
 		return ""
-	case !slices.Contains(c.NodeNames, fate.Name):
+	case !slices.Contains(c.NodeNames, nodePlan.Name):
 		return string(plan.Blocked)
 	case c.Nodes > 0:
 		return toDelete
-	case fate.VMs == 0:
+	case nodePlan.VMs == 0:
 		return emptyAlready
 	}
 	return toEmpty
 }
 
-func plannedFates(p *plan.Plan) []section {
+func plannedNodes(p *plan.Plan) []section {
 	const heading = "why nodes stay"
 	reasons := &grouper{}
-	for _, fate := range p.Drain.Staying {
-		reasons.add(fate.Name, diag.Finding{Severity: heading, Message: fate.Reason})
+	for _, nodePlan := range p.Drain.Staying {
+		reasons.add(nodePlan.Name, diag.Finding{Severity: heading, Message: nodePlan.Reason})
 	}
-	fates := fateTable(p, "ACTION", func(fate plan.DrainedNode) string { return actionOn(p, fate) })
-	return append([]section{{Heading: "What becomes of the nodes", Table: fates}}, reasons.section("", heading)...)
+	nodePlans := nodePlanTable(p, "ACTION", func(nodePlan plan.DrainedNode) string { return actionOn(p, nodePlan) })
+	return append([]section{{Heading: "What becomes of the nodes", Table: nodePlans}}, reasons.section("", heading)...)
 }
 
 func countDrainedNodes(p *plan.Plan) (counts []string) {
 	nodes := map[string]int{}
-	for _, fate := range p.Drain.Emptied {
-		nodes[actionOn(p, fate)]++
+	for _, nodePlan := range p.Drain.Emptied {
+		nodes[actionOn(p, nodePlan)]++
 	}
 	for _, action := range [][2]string{{toDelete, "to delete"}, {toEmpty, "to empty"}, {string(plan.Blocked), "blocked"}} {
 		if count := nodes[action[0]]; count > 0 {
@@ -133,15 +133,15 @@ func wayBackFromDrain(runID string) []string {
 	}
 }
 
-func (r *runResult) fates() *table {
-	return fateTable(r.run.Plan, "OUTCOME", func(fate plan.DrainedNode) string {
-		c := changeOf(r.run.Plan, fate.Group)
+func (r *runResult) nodePlans() *table {
+	return nodePlanTable(r.run.Plan, "OUTCOME", func(nodePlan plan.DrainedNode) string {
+		c := changeOf(r.run.Plan, nodePlan.Group)
 		switch track := r.run.Track(string(c.Link())); {
-		case slices.Contains(track.Deleted, fate.Name):
+		case slices.Contains(track.Deleted, nodePlan.Name):
 			return "deleted"
-		case slices.Contains(track.Emptied, fate.Name), c.Action == plan.None && slices.Contains(c.NodeNames, fate.Name):
+		case slices.Contains(track.Emptied, nodePlan.Name), c.Action == plan.None && slices.Contains(c.NodeNames, nodePlan.Name):
 			return "empty"
-		case !slices.Contains(c.NodeNames, fate.Name):
+		case !slices.Contains(c.NodeNames, nodePlan.Name):
 			return string(journal.Blocked)
 		}
 		return string(r.run.Outcome(string(c.Link())))

@@ -127,7 +127,7 @@ func nodeGroupTable(changes []plan.NodeGroupChange) *table {
 
 func (r *runResult) nodeGroupTable() *table {
 	if r.Drain != nil {
-		return r.fates()
+		return r.nodePlans()
 	}
 	t := &table{OfChanges: true, Columns: []column{
 		{Name: "NODE GROUP"}, {Name: "PROJECT", Spare: true}, {Name: "ZONE"},

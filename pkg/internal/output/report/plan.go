@@ -152,7 +152,7 @@ func whatChanges(p *plan.Plan, vms *table) (changes []section) {
 	}
 	changes = append(changes, section{Heading: "What changes", Table: vms})
 	if p.Drain != nil {
-		return append(changes, plannedFates(p)...)
+		return append(changes, plannedNodes(p)...)
 	}
 	if len(p.NodeGroups) > 0 {
 		changes = append(changes, section{Heading: "Node groups", Table: nodeGroupTable(p.NodeGroups)})
@@ -175,7 +175,7 @@ func moveTable(p *plan.Plan) *table {
 		if e.Action == plan.Restart {
 			downtime = amountCell("~"+text.Seconds(e.DowntimeEstimate), e.DowntimeEstimate)
 		}
-		from, to := journeyOf(e)
+		from, to := fromAndTo(e)
 		return []cell{textCell(e.Action), textCell(from), textCell(to), downtime, textCell(e.MachineType), textCell(e.After.Type)}[:len(columns)]
 	})
 }

@@ -71,7 +71,7 @@ func TestWhatARunsReportSays(t *testing.T) {
 }
 
 func TestScriptsGetNoNewKindOfEvent(t *testing.T) {
-	for _, kind := range []journal.Kind{journal.Claimed, journal.Sighted, journal.Arrived, journal.Doubted, journal.HookBegan, journal.Borrowed} {
+	for _, kind := range []journal.Kind{journal.Claimed, journal.PowerObserved, journal.Arrived, journal.Doubted, journal.HookBegan, journal.Borrowed} {
 		if IsEvent(journal.Record{Kind: kind}) {
 			t.Errorf("%s is an event", kind)
 		}

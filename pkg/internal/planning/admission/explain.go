@@ -17,8 +17,8 @@ func WhyCalls(perMinute int) string {
 }
 
 // WhyRoom is the reason that goes with plan.LimitedByRoom. groups names those that are short of room.
-func WhyRoom(squeeze placement.Squeeze, groups string) string {
-	switch squeeze {
+func WhyRoom(constraint placement.Constraint, groups string) string {
+	switch constraint {
 	case placement.CrowdedTarget:
 		return "the nodes of " + groups + " are so full that with more VMs in flight a start could be refused"
 	case placement.NoPins:

@@ -20,15 +20,15 @@ import (
 )
 
 type auditor struct {
-	snapshot *fleet.Snapshot
-	seats    map[fleet.Ref]fleet.Seat
-	audit    plan.Audit
-	vms      map[fleet.Ref]*plan.AuditedVM
+	snapshot   *fleet.Snapshot
+	residences map[fleet.Ref]fleet.Residence
+	audit      plan.Audit
+	vms        map[fleet.Ref]*plan.AuditedVM
 }
 
 // Audit checks that the VMs are on nodes, apart from their partners, and could start. Its groups are yet to be priced.
 func Audit(snapshot *fleet.Snapshot, asked plan.Auditing) *plan.Audit {
-	a := &auditor{snapshot: snapshot, seats: fleet.Seats(snapshot.AllGroups()), vms: map[fleet.Ref]*plan.AuditedVM{}}
+	a := &auditor{snapshot: snapshot, residences: fleet.Residences(snapshot.AllGroups()), vms: map[fleet.Ref]*plan.AuditedVM{}}
 	a.audit = plan.Audit{Time: snapshot.Taken.UTC(), NodeGroups: []plan.AuditedGroup{}, UnreadProjects: asked.UnreadProjects}
 	a.audit.Instances = make([]plan.AuditedVM, len(asked.Subjects))
 	groups := slices.Clone(asked.Groups)
@@ -58,7 +58,7 @@ func Audit(snapshot *fleet.Snapshot, asked plan.Auditing) *plan.Audit {
 
 func (a *auditor) auditVM(subject plan.Subject, position int) plan.AuditedVM {
 	e := plan.Entry{Ref: subject.Ref, Action: plan.None, HAGroup: subject.HAGroup, PartnerSets: subject.PartnerSets, Position: position, Findings: diag.Findings{}}
-	vm, seat := a.snapshot.VMs[subject.Ref], a.seats[subject.Ref]
+	vm, residence := a.snapshot.VMs[subject.Ref], a.residences[subject.Ref]
 	if vm == nil {
 		if err := a.snapshot.Unread[subject.Ref]; err != nil {
 			e.Add(diag.MustCheck("the VM", err, fleet.RoleViewer, subject.Want.AllowUnchecked)...)
@@ -67,16 +67,16 @@ func (a *auditor) auditVM(subject plan.Subject, position int) plan.AuditedVM {
 		}
 		return plan.AuditedVM{LabelledEntry: plan.Labelled(e, nil)}
 	}
-	e.ID, e.Status, e.Traits, e.NodeLocation = vm.ID, vm.Status, vm.Traits, plan.At(seat)
+	e.ID, e.Status, e.Traits, e.NodeLocation = vm.ID, vm.Status, vm.Traits, plan.At(residence)
 	e.Before = vm.Settings.Like(fleet.Settings{})
 	e.After = e.Before
-	findings, groups := rules.Standing(a.snapshot, vm, subject.Want, seat)
+	findings, groups := rules.AsItIs(a.snapshot, vm, subject.Want, residence)
 	e.Add(findings...)
 	e.Add(rules.LeftOff(a.snapshot, vm)...)
 	e.Add(subject.Objections...)
 	cores := 0
-	if seat.Node != "" {
-		groups = []*fleet.NodeGroup{a.snapshot.Group(seat.Group)}
+	if residence.Node != "" {
+		groups = []*fleet.NodeGroup{a.snapshot.Group(residence.Group)}
 		cores = catalog.PhysicalCores(groups[0].NodeType)
 	}
 	for _, group := range groups {
@@ -157,20 +157,20 @@ func PriceEmptyNodes(snapshot *fleet.Snapshot, audit *plan.Audit, prices catalog
 
 // countCores counts each server once for a licence, however many of its VMs have that.
 func (a *auditor) countCores() {
-	uses, counted := map[fleet.Link]*plan.LicenseUse{}, map[fleet.Link]map[fleet.Seat]bool{}
+	uses, counted := map[fleet.Link]*plan.LicenseUse{}, map[fleet.Link]map[fleet.Residence]bool{}
 	for i := range a.audit.Instances {
 		vm := &a.audit.Instances[i]
 		for _, license := range slices.Compact(slices.Sorted(slices.Values(vm.Licenses))) {
 			if uses[license] == nil {
 				uses[license] = &plan.LicenseUse{License: license, Terms: termsOf(license), ServerIDs: []string{}}
-				counted[license] = map[fleet.Seat]bool{}
+				counted[license] = map[fleet.Residence]bool{}
 			}
-			use, seat := uses[license], a.seats[vm.Ref]
-			if use.VMs++; seat.Node == "" || counted[license][seat] {
+			use, residence := uses[license], a.residences[vm.Ref]
+			if use.VMs++; residence.Node == "" || counted[license][residence] {
 				continue
 			}
-			counted[license][seat] = true
-			use.Nodes, use.Cores, use.ServerIDs = use.Nodes+1, use.Cores+vm.Cores, append(use.ServerIDs, seat.ServerID)
+			counted[license][residence] = true
+			use.Nodes, use.Cores, use.ServerIDs = use.Nodes+1, use.Cores+vm.Cores, append(use.ServerIDs, residence.ServerID)
 			if vm.Cores == 0 {
 				use.Uncounted++
 			}

@@ -106,12 +106,12 @@ func (m VMPrototype) fit(r *plan.Resource, members []fleet.Member, surge bool, n
 					loads = append(loads, plan.NodeLoad(load))
 				}
 			}
-			if short := slices.IndexFunc(solution.Spots, func(s placement.Spot) bool { return s.Shortage != nil }); short >= 0 {
-				r.Add(n.shortage(zone, room.Shape, solution.Spots[short].Shortage))
+			if short := slices.IndexFunc(solution.Predictions, func(s placement.Prediction) bool { return s.Shortage != nil }); short >= 0 {
+				r.Add(n.shortage(zone, room.Shape, solution.Predictions[short].Shortage))
 				break
 			}
-			if grows := slices.IndexFunc(solution.Spots, func(s placement.Spot) bool { return s.Node == "" }); grows >= 0 && k == 0 {
-				r.Add(move.AutoscaleFinding(solution.Spots[grows].Group))
+			if grows := slices.IndexFunc(solution.Predictions, func(s placement.Prediction) bool { return s.Node == "" }); grows >= 0 && k == 0 {
+				r.Add(move.AutoscaleFinding(solution.Predictions[grows].Group))
 			}
 		}
 	}

@@ -68,9 +68,9 @@ func (d Deletion) spare(snapshot *fleet.Snapshot) (names, kept []string) {
 			names = append(names, node.Name)
 		}
 	}
-	names, needers := d.unneeded(snapshot, moved, names)
-	if len(needers) > 0 {
-		kept = append(kept, move.DescribeLaterStarts(needers)+" would have no node to start on, or none with room")
+	names, needingRoom := d.unneeded(snapshot, moved, names)
+	if len(needingRoom) > 0 {
+		kept = append(kept, move.DescribeLaterStarts(needingRoom)+" would have no node to start on, or none with room")
 	}
 	if d.Drained && group.Policy.Holdback(len(group.Nodes)) > 0 {
 		// The group stays, and Google refuses to delete its last node that is held back.
@@ -86,7 +86,7 @@ func (d Deletion) spare(snapshot *fleet.Snapshot) (names, kept []string) {
 }
 
 // unneeded picks, of some empty nodes, those that can go together. needers are the later starts that keep the others.
-func (d Deletion) unneeded(snapshot *fleet.Snapshot, moved []*fleet.NodeGroup, empty []string) (names []string, needers []plan.LaterStart) {
+func (d Deletion) unneeded(snapshot *fleet.Snapshot, moved []*fleet.NodeGroup, empty []string) (names []string, needingRoom []plan.LaterStart) {
 	laterStarts := d.laterStarts(snapshot)
 	if len(d.Group.Nodes) == 0 {
 		// Without the group, no node could be added for them.
@@ -96,7 +96,7 @@ func (d Deletion) unneeded(snapshot *fleet.Snapshot, moved []*fleet.NodeGroup, e
 		isGoing := func(group fleet.Ref, node string) bool { return group == d.Group.Ref && slices.Contains(nodes, node) }
 		return placement.LosingRoom(moved, nodesAfter(snapshot, d.Leaving, isGoing), laterStarts)
 	}
-	if needers = losingWithout(empty); len(needers) == 0 {
+	if needingRoom = losingWithout(empty); len(needingRoom) == 0 {
 		return empty, nil
 	}
 	// The first nodes stay, since those are the ones that are filled first.
@@ -105,7 +105,7 @@ func (d Deletion) unneeded(snapshot *fleet.Snapshot, moved []*fleet.NodeGroup, e
 			names = more
 		}
 	}
-	return names, needers
+	return names, needingRoom
 }
 
 // laterStarts are those on the group once the VMs that are leaving have their new settings.

@@ -30,7 +30,7 @@ type Draining struct {
 // drainCandidate is a VM that runs on one of the nodes in question.
 type drainCandidate struct {
 	plan.Subject
-	seat fleet.Seat
+	residence fleet.Residence
 	// verdict is what the rules say of its leaving, wherever to.
 	verdict plan.Entry
 	evictee placement.Evictee
@@ -42,11 +42,11 @@ type evacuation struct {
 	Draining
 	snapshot   *fleet.Snapshot
 	request    plan.Request
-	seats      map[fleet.Ref]fleet.Seat
+	residences map[fleet.Ref]fleet.Residence
 	candidates []*drainCandidate
 	emptying   plan.Drain
 	// targets has the node that is meant for each VM that moves, and movers those VMs in order.
-	targets map[fleet.Ref]placement.Site
+	targets map[fleet.Ref]placement.NodeRef
 	movers  []*drainCandidate
 	stuck   []*drainCandidate
 }
@@ -54,9 +54,9 @@ type evacuation struct {
 // Evacuate takes a request for the VMs of the nodes, and for any that have pins left over. It returns one for those that move.
 func Evacuate(snapshot *fleet.Snapshot, request plan.Request, asked Draining) plan.Request {
 	v := &evacuation{
-		Draining: asked, snapshot: snapshot, request: request, seats: fleet.Seats(snapshot.AllGroups()),
+		Draining: asked, snapshot: snapshot, request: request, residences: fleet.Residences(snapshot.AllGroups()),
 		emptying: plan.Drain{Emptied: []plan.DrainedNode{}, DeletesNodes: asked.DeletesNodes},
-		targets:  map[fleet.Ref]placement.Site{},
+		targets:  map[fleet.Ref]placement.NodeRef{},
 	}
 	v.assess()
 	if asked.Consolidates {
@@ -104,11 +104,11 @@ func (v *evacuation) assess() {
 	trial := v.request
 	trial.Subjects = nil
 	for _, subject := range v.request.Subjects {
-		vm, seat := v.snapshot.VMs[subject.Ref], v.seats[subject.Ref]
-		if !v.Nodes.Has(seat) {
+		vm, residence := v.snapshot.VMs[subject.Ref], v.residences[subject.Ref]
+		if !v.Nodes.Has(residence) {
 			continue
 		}
-		d := &plan.Eviction{From: seat.Node, Own: vm.Affinities}
+		d := &plan.Eviction{From: residence.Node, Own: vm.Affinities}
 		if left, isLeft := v.snapshot.LeftPin(vm); isLeft {
 			d.Own = left.Own
 			if forgetsPartners(left, subject) {
@@ -117,56 +117,56 @@ func (v *evacuation) assess() {
 					"Pass --ha-group-label.")}
 			}
 		}
-		if v.snapshot.Group(seat.Group).Policy.AllowsNodeNames() {
-			d.Pin = d.Own.Avoiding(seat.Node)
+		if v.snapshot.Group(residence.Group).Policy.AllowsNodeNames() {
+			d.Pin = d.Own.Avoiding(residence.Node)
 		}
 		subject.Eviction = d
-		v.candidates, trial.Subjects = append(v.candidates, &drainCandidate{Subject: subject, seat: seat}), append(trial.Subjects, subject)
+		v.candidates, trial.Subjects = append(v.candidates, &drainCandidate{Subject: subject, residence: residence}), append(trial.Subjects, subject)
 	}
-	haGroups := map[string]*haGroupSeats{}
+	haGroups := map[string]*haGroupResidences{}
 	for i, verdict := range move.Check(v.snapshot, trial) {
 		l := v.candidates[i]
 		l.verdict = verdict
 		if haGroups[l.HAGroup] == nil {
-			haGroups[l.HAGroup] = v.seatsOf(v.request.Header.HAGroups[l.HAGroup])
+			haGroups[l.HAGroup] = v.residencesOf(v.request.Header.HAGroups[l.HAGroup])
 		}
 		l.heedPartners(haGroups[l.HAGroup])
 		v.chooseExit(l)
 	}
 }
 
-// haGroupSeats says where the members of one HA group are. They all share it, since a group may have thousands.
-type haGroupSeats struct {
-	notRunning []fleet.Ref
-	bySeat     map[fleet.Seat][]fleet.Ref
-	sites      []placement.Site
+// haGroupResidences says where the members of one HA group are. They all share it, since a group may have thousands.
+type haGroupResidences struct {
+	notRunning  []fleet.Ref
+	byResidence map[fleet.Residence][]fleet.Ref
+	nodeRefs    []placement.NodeRef
 }
 
-func (v *evacuation) seatsOf(members []fleet.Ref) *haGroupSeats {
-	found := &haGroupSeats{bySeat: map[fleet.Seat][]fleet.Ref{}}
+func (v *evacuation) residencesOf(members []fleet.Ref) *haGroupResidences {
+	found := &haGroupResidences{byResidence: map[fleet.Residence][]fleet.Ref{}}
 	for _, ref := range members {
-		switch vm, seat := v.snapshot.VMs[ref], v.seats[ref]; {
+		switch vm, residence := v.snapshot.VMs[ref], v.residences[ref]; {
 		case vm == nil || vm.Status != fleet.Running:
 			found.notRunning = append(found.notRunning, ref)
 		default:
-			if found.bySeat[seat] == nil && seat.Node != "" {
-				found.sites = append(found.sites, placement.SiteOf(seat))
+			if found.byResidence[residence] == nil && residence.Node != "" {
+				found.nodeRefs = append(found.nodeRefs, placement.NodeRefOf(residence))
 			}
-			found.bySeat[seat] = append(found.bySeat[seat], ref)
+			found.byResidence[residence] = append(found.byResidence[residence], ref)
 		}
 	}
 	return found
 }
 
-func (l *drainCandidate) heedPartners(group *haGroupSeats) {
+func (l *drainCandidate) heedPartners(group *haGroupResidences) {
 	isItself := func(ref fleet.Ref) bool { return ref == l.Ref }
 	if at := slices.IndexFunc(group.notRunning, func(ref fleet.Ref) bool { return !isItself(ref) }); at >= 0 {
 		l.Objections = append(l.Objections, diag.New(diag.HAPartnerStopped, diag.Blocker,
 			"Its partner "+group.notRunning[at].Name+" is not running.", "Start the partner first, or take it out of the HA group."))
 	}
-	l.Eviction.Beside = append(l.Eviction.Beside, slices.DeleteFunc(slices.Clone(group.bySeat[l.seat]), isItself)...)
-	if slices.ContainsFunc(group.sites, func(site placement.Site) bool { return site != placement.SiteOf(l.seat) }) {
-		l.evictee.Shunned = group.sites
+	l.Eviction.Beside = append(l.Eviction.Beside, slices.DeleteFunc(slices.Clone(group.byResidence[l.residence]), isItself)...)
+	if slices.ContainsFunc(group.nodeRefs, func(nodeRef placement.NodeRef) bool { return nodeRef != placement.NodeRefOf(l.residence) }) {
+		l.evictee.Excluded = group.nodeRefs
 	}
 }
 
@@ -193,7 +193,7 @@ func (v *evacuation) chooseExit(l *drainCandidate) {
 func (v *evacuation) hasAnotherNode(l *drainCandidate) bool {
 	return slices.ContainsFunc(v.snapshot.AllGroups(), func(group *fleet.NodeGroup) bool {
 		isAnother := func(node fleet.Node) bool {
-			return node.Name != l.seat.Node && group.Selects(l.Eviction.Own, node.Name)
+			return node.Name != l.residence.Node && group.Selects(l.Eviction.Own, node.Name)
 		}
 		return group.MayHost(l.Ref, l.Eviction.Own) && slices.ContainsFunc(group.Nodes, isAnother)
 	})
@@ -232,7 +232,7 @@ func (v *evacuation) drain() {
 	for _, ref := range v.Nodes.Groups() {
 		for _, node := range v.snapshot.Group(ref).Nodes {
 			if slices.Contains(v.Nodes[ref], node.Name) {
-				v.emptying.Emptied = append(v.emptying.Emptied, fateOf(ref, node, ""))
+				v.emptying.Emptied = append(v.emptying.Emptied, planForNode(ref, node, ""))
 			}
 		}
 	}
@@ -261,7 +261,7 @@ func (v *evacuation) drain() {
 	}
 }
 
-func fateOf(group fleet.Ref, node fleet.Node, reason string) plan.DrainedNode {
+func planForNode(group fleet.Ref, node fleet.Node, reason string) plan.DrainedNode {
 	return plan.DrainedNode{Group: group, Name: node.Name, ServerID: node.ServerID, VMs: len(node.Occupants()), Reason: reason}
 }
 

@@ -12,14 +12,14 @@ import (
 // This file checks VMs that are to leave their nodes, whenever that was planned.
 
 // MustLeave reports whether a VM is on the node that it was to leave, or on another that is being emptied.
-func MustLeave(emptying *plan.Drain, d *plan.Eviction, seat fleet.Seat) bool {
-	return seat.Node == d.From || emptying.Empties(seat.Group, seat.Node)
+func MustLeave(emptying *plan.Drain, d *plan.Eviction, residence fleet.Residence) bool {
+	return residence.Node == d.From || emptying.Empties(residence.Group, residence.Node)
 }
 
 // JoinedPartner names a partner whose node an evicted VM has come to share.
-func JoinedPartner(seats map[fleet.Ref]fleet.Seat, e *plan.Entry, partners []fleet.Ref) string {
+func JoinedPartner(residences map[fleet.Ref]fleet.Residence, e *plan.Entry, partners []fleet.Ref) string {
 	for _, ref := range partners {
-		if ref != e.Ref && seats[ref].Node != "" && seats[ref] == seats[e.Ref] && !slices.Contains(e.Eviction.Beside, ref) {
+		if ref != e.Ref && residences[ref].Node != "" && residences[ref] == residences[e.Ref] && !slices.Contains(e.Eviction.Beside, ref) {
 			return ref.Name
 		}
 	}
@@ -32,12 +32,12 @@ func PartnerInTheWay(groups []*fleet.NodeGroup, e *plan.Entry, partners []fleet.
 		return "", ""
 	}
 	open, _ := placement.Prospects(groups, e.Ref, move.ItemOf(e).To)
-	seats := fleet.Seats(groups)
+	residences := fleet.Residences(groups)
 	for _, ref := range partners {
-		site := placement.SiteOf(seats[ref])
-		isBeside := site == placement.SiteOf(seats[e.Ref]) || slices.Contains(e.Eviction.Beside, ref)
-		if site.Node != "" && !isBeside && slices.Contains(open, site) {
-			return ref.Name, site.Node
+		nodeRef := placement.NodeRefOf(residences[ref])
+		isBeside := nodeRef == placement.NodeRefOf(residences[e.Ref]) || slices.Contains(e.Eviction.Beside, ref)
+		if nodeRef.Node != "" && !isBeside && slices.Contains(open, nodeRef) {
+			return ref.Name, nodeRef.Node
 		}
 	}
 	return "", ""
@@ -46,5 +46,5 @@ func PartnerInTheWay(groups []*fleet.NodeGroup, e *plan.Entry, partners []fleet.
 // WouldReturn reports whether a restart with no pin would land on an emptied node, however Google weighs their room.
 func WouldReturn(groups []*fleet.NodeGroup, e *plan.Entry, emptying *plan.Drain) bool {
 	_, likely := placement.Prospects(groups, e.Ref, move.ItemOf(e).To)
-	return !slices.ContainsFunc(likely, func(site placement.Site) bool { return !emptying.Empties(site.Group, site.Node) })
+	return !slices.ContainsFunc(likely, func(nodeRef placement.NodeRef) bool { return !emptying.Empties(nodeRef.Group, nodeRef.Node) })
 }

@@ -37,8 +37,8 @@ func (d Deletion) Cleared(snapshot *fleet.Snapshot, action plan.Action) (ready, 
 	return ready, kept
 }
 
-// Foreseen is Cleared for a plan that has yet to run. Nodes that are left to an autoscaler are held to the rules of a deletion too.
-func (d Deletion) Foreseen(snapshot *fleet.Snapshot, p *plan.Plan) (ready, kept []string) {
+// ClearedAsPlanned is Cleared for a plan that has yet to run. Nodes that are left to an autoscaler are held to the rules of a deletion too.
+func (d Deletion) ClearedAsPlanned(snapshot *fleet.Snapshot, p *plan.Plan) (ready, kept []string) {
 	if !p.Drain.DeletesNodes {
 		return d.Cleared(snapshot, plan.Empty)
 	}
@@ -67,9 +67,9 @@ func describeOccupants(vms []fleet.Ref) string {
 func DrainOf(snapshot *fleet.Snapshot, group *fleet.NodeGroup, nodes []string, p *plan.Plan) Deletion {
 	d := Deletion{Group: group, Drained: true, Floor: group.MinNodes}
 	d.Ours = slices.DeleteFunc(group.NodeNames(), func(name string) bool { return !slices.Contains(nodes, name) })
-	seats := fleet.Seats(snapshot.AllGroups())
+	residences := fleet.Residences(snapshot.AllGroups())
 	for _, e := range p.Instances {
-		if e.Eviction != nil && e.Item().InService() && !e.OnlyUnpins() && MustLeave(p.Drain, e.Eviction, seats[e.Ref]) {
+		if e.Eviction != nil && e.Item().InService() && !e.OnlyUnpins() && MustLeave(p.Drain, e.Eviction, residences[e.Ref]) {
 			d.Leaving = append(d.Leaving, e)
 		}
 	}
@@ -79,12 +79,12 @@ func DrainOf(snapshot *fleet.Snapshot, group *fleet.NodeGroup, nodes []string, p
 // KeptFinding says why some of the nodes cannot be emptied or deleted. It blocks unless the plan goes on without what is blocked.
 func KeptFinding(emptying *plan.Drain, nodes, ready, kept []string, blocks bool) diag.Finding {
 	unready := slices.DeleteFunc(slices.Clone(nodes), func(name string) bool { return slices.Contains(ready, name) })
-	fate, remedy := "emptied", "Move or stop what keeps it."
+	nodePlan, remedy := "emptied", "Move or stop what keeps it."
 	if emptying.DeletesNodes {
-		fate, remedy = "deleted", "A node goes only once no VM runs on it, and no stopped VM, holdback or minimum needs it."
+		nodePlan, remedy = "deleted", "A node goes only once no VM runs on it, and no stopped VM, holdback or minimum needs it."
 	}
 	found := diag.New(diag.KeepsNode, diag.Warning,
-		fmt.Sprintf("%s cannot be %s, because %s.", text.List(unready, 10), fate, strings.Join(kept, "; ")), remedy)
+		fmt.Sprintf("%s cannot be %s, because %s.", text.List(unready, 10), nodePlan, strings.Join(kept, "; ")), remedy)
 	if blocks {
 		found.Severity = diag.Blocker
 	}
@@ -94,8 +94,8 @@ func KeptFinding(emptying *plan.Drain, nodes, ready, kept []string, blocks bool)
 // AddDrainedGroups completes a fresh plan whose VMs have been planned.
 func AddDrainedGroups(snapshot *fleet.Snapshot, p *plan.Plan, asked Draining) {
 	emptied := fleet.NodeSet{}
-	for _, fate := range p.Drain.Emptied {
-		emptied[fate.Group] = append(emptied[fate.Group], fate.Name)
+	for _, nodePlan := range p.Drain.Emptied {
+		emptied[nodePlan.Group] = append(emptied[nodePlan.Group], nodePlan.Name)
 	}
 	for _, ref := range emptied.Groups() {
 		p.NodeGroups = append(p.NodeGroups, drainedGroup(snapshot, p, snapshot.Group(ref), emptied[ref], asked))
@@ -121,7 +121,7 @@ func drainedGroup(snapshot *fleet.Snapshot, p *plan.Plan, group *fleet.NodeGroup
 	}
 	d := DrainOf(snapshot, group, nodes, p)
 	d.Unlisted, d.IgnoresStopped = asked.Unlisted[group.Ref], asked.Consent.IgnoreStoppedVMs
-	ready, kept := d.Foreseen(snapshot, p)
+	ready, kept := d.ClearedAsPlanned(snapshot, p)
 	if c.NodeNames = ready; c.Action == plan.Shrink {
 		c.Nodes = len(ready)
 	}
@@ -132,7 +132,7 @@ func drainedGroup(snapshot *fleet.Snapshot, p *plan.Plan, group *fleet.NodeGroup
 	if len(d.Leaving) > 0 || c.Nodes > 0 {
 		findings = append(findings, rules.OwnWindowsMoves(snapshot, group, c.Nodes > 0)...)
 	}
-	findings = slices.Concat(findings, fateFindings(snapshot, &c, d, asked), rules.ClaimedResource(snapshot, c.Link()))
+	findings = slices.Concat(findings, nodePlanFindings(snapshot, &c, d, asked), rules.ClaimedResource(snapshot, c.Link()))
 	if len(ready) == 0 || c.Action == plan.Empty && p.PacedMoves() == 0 {
 		c.Action = plan.None
 	}
@@ -149,8 +149,8 @@ func DeletionWarning(nodes []string) diag.Findings {
 		"A rollback cannot bring a node back, and a new one may meet a stockout.").Accepted("--delete-nodes")}
 }
 
-// fateFindings say who removes the nodes, and what that cannot be checked against.
-func fateFindings(snapshot *fleet.Snapshot, c *plan.NodeGroupChange, d Deletion, asked Draining) (findings diag.Findings) {
+// nodePlanFindings say who removes the nodes, and what that cannot be checked against.
+func nodePlanFindings(snapshot *fleet.Snapshot, c *plan.NodeGroupChange, d Deletion, asked Draining) (findings diag.Findings) {
 	group := d.Group
 	findings = DeletionWarning(c.NodeNames[:c.Nodes])
 	if group.ScalesIn() && len(c.NodeNames) > 0 && len(group.Nodes) > group.MinNodes {

@@ -53,15 +53,15 @@ func (v *evacuation) exactPin(l *drainCandidate) fleet.Affinities {
 
 // loosePin rules out only what it has to, since a VM that is tied to one node cannot start while that is full.
 func (v *evacuation) loosePin(l *drainCandidate) fleet.Affinities {
-	partnersSites, sharers := v.partnersOf(l)
+	partnersNodeRefs, sharers := v.partnersOf(l)
 	var avoided, open []string
 	for _, ref := range l.evictee.Need.Groups {
 		for place, node := range v.snapshot.Group(ref).NodeNames() {
-			site := placement.Site{Group: ref, Node: node}
-			isAnothersShare := sharers[place%len(sharers)] != l && site != v.targets[l.Ref]
+			nodeRef := placement.NodeRef{Group: ref, Node: node}
+			isAnothersShare := sharers[place%len(sharers)] != l && nodeRef != v.targets[l.Ref]
 			switch {
 			case !v.snapshot.Group(ref).Selects(l.Eviction.Own, node):
-			case v.emptying.Empties(ref, node), slices.Contains(partnersSites, site), isAnothersShare:
+			case v.emptying.Empties(ref, node), slices.Contains(partnersNodeRefs, nodeRef), isAnothersShare:
 				avoided = append(avoided, node)
 			default:
 				open = append(open, node)
@@ -77,21 +77,21 @@ func (v *evacuation) loosePin(l *drainCandidate) fleet.Affinities {
 
 // partnersOf gives the nodes on which a VM's partners run or are meant to. sharers are the VM and those of them whose pins stay too:
 // Google places all of these, so the other nodes are dealt out among them.
-func (v *evacuation) partnersOf(l *drainCandidate) (sites []placement.Site, sharers []*drainCandidate) {
-	sites = slices.DeleteFunc(slices.Clone(l.evictee.Shunned), func(site placement.Site) bool { return site == placement.SiteOf(l.seat) })
+func (v *evacuation) partnersOf(l *drainCandidate) (nodeRefs []placement.NodeRef, sharers []*drainCandidate) {
+	nodeRefs = slices.DeleteFunc(slices.Clone(l.evictee.Excluded), func(nodeRef placement.NodeRef) bool { return nodeRef == placement.NodeRefOf(l.residence) })
 	sharers = []*drainCandidate{l}
 	for _, other := range v.movers {
 		target := v.targets[other.Ref]
 		if l.HAGroup == "" || other.HAGroup != l.HAGroup || target == v.targets[l.Ref] {
 			continue
 		}
-		sites = append(sites, target)
+		nodeRefs = append(nodeRefs, target)
 		if !other.canUnpinLive {
 			sharers = append(sharers, other)
 		}
 	}
 	slices.SortFunc(sharers, func(a, b *drainCandidate) int { return a.Compare(b.Ref) })
-	return sites, sharers
+	return nodeRefs, sharers
 }
 
 // leftOver adds what an earlier run has not finished: the VMs that it left down, and the pins that it did not get to remove.
@@ -99,7 +99,7 @@ func (v *evacuation) leftOver(planned []plan.Subject) (subjects []plan.Subject) 
 	for _, subject := range v.request.Subjects {
 		vm := v.snapshot.VMs[subject.Ref]
 		pin, isLeft := v.snapshot.LeftPin(vm)
-		isNeeded := pin.Stays || pin.Holds && (pin.HasPartners || v.keepsStanding(pin.From))
+		isNeeded := pin.Stays || pin.Holds && (pin.HasPartners || v.willRemain(pin.From))
 		switch {
 		case slices.ContainsFunc(planned, func(other plan.Subject) bool { return other.Ref == subject.Ref }):
 		case v.snapshot.Claims[vm.Ref.String()].OwesStart(vm):
@@ -112,8 +112,8 @@ func (v *evacuation) leftOver(planned []plan.Subject) (subjects []plan.Subject) 
 	return subjects
 }
 
-// keepsStanding reports whether a node exists, and this plan is not going to delete it.
-func (v *evacuation) keepsStanding(node string) bool {
+// willRemain reports whether a node exists, and this plan is not going to delete it.
+func (v *evacuation) willRemain(node string) bool {
 	return slices.ContainsFunc(v.snapshot.AllGroups(), func(group *fleet.NodeGroup) bool {
 		return slices.Contains(group.NodeNames(), node) && (!v.DeletesNodes || !v.emptying.Empties(group.Ref, node))
 	})

@@ -36,7 +36,7 @@ func checkEvictions(snapshot *fleet.Snapshot, p *plan.Plan) {
 			continue
 		}
 		isEmptied := func(group fleet.Ref) bool { return p.Drain.Empties(group, e.Room.Node) }
-		if e.Reseats() {
+		if e.ReliesOnBestFit() {
 			// Its partners' nodes may fill up before its turn, so those are left to the gate.
 			if slices.ContainsFunc(e.Room.Groups, isEmptied) {
 				e.Add(diag.New(diag.NoCapacity, diag.Blocker,
@@ -51,7 +51,7 @@ func checkEvictions(snapshot *fleet.Snapshot, p *plan.Plan) {
 // checkUnpinning keeps a rollback from removing a pin without which its VM could land beside a partner.
 func checkUnpinning(snapshot *fleet.Snapshot, request plan.Request, p *plan.Plan) {
 
-	entries, seats := p.EntriesByRef(), fleet.Seats(snapshot.AllGroups())
+	entries, residences := p.EntriesByRef(), fleet.Residences(snapshot.AllGroups())
 	for _, subject := range request.Subjects {
 		e := entries[subject.Ref]
 		isPlacedAnew := e.Action == plan.Restart || e.Action == plan.Live && subject.UnpinsMove
@@ -60,14 +60,14 @@ func checkUnpinning(snapshot *fleet.Snapshot, request plan.Request, p *plan.Plan
 		}
 		// Room does not count, since the rollback's other VMs may free some.
 		isWithinReach := func(partner fleet.Ref) bool {
-			seat := seats[partner]
-			return seat != seats[e.Ref] && slices.Contains(e.Room.Groups, seat.Group) &&
-				snapshot.Group(seat.Group).Selects(e.After.Affinities, seat.Node)
+			residence := residences[partner]
+			return residence != residences[e.Ref] && slices.Contains(e.Room.Groups, residence.Group) &&
+				snapshot.Group(residence.Group).Selects(e.After.Affinities, residence.Node)
 		}
 		partners := p.MembersWith(e.Item())
 		if at := slices.IndexFunc(partners, isWithinReach); at >= 0 {
 			e.Add(diag.New(diag.HASharedNode, diag.Blocker,
-				"Without its pin it could land on "+seats[partners[at]].Node+", beside its partner "+partners[at].Name+".",
+				"Without its pin it could land on "+residences[partners[at]].Node+", beside its partner "+partners[at].Name+".",
 				"Leave it pinned, with --skip-blocked. To remove the pin all the same, give it its affinities with `soletenant migrate`."))
 		}
 	}

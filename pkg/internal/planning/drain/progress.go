@@ -10,9 +10,9 @@ import (
 
 // evictions holds approved evictions to where their VMs are now.
 type evictions struct {
-	snapshot *fleet.Snapshot
-	request  plan.Request
-	seats    map[fleet.Ref]fleet.Seat
+	snapshot   *fleet.Snapshot
+	request    plan.Request
+	residences map[fleet.Ref]fleet.Residence
 }
 
 // WithProgress marks the subjects of an approved drain that have left their nodes already.
@@ -20,7 +20,7 @@ func WithProgress(snapshot *fleet.Snapshot, request plan.Request) plan.Request {
 	if request.Purpose != plan.Recheck {
 		return request
 	}
-	d := evictions{snapshot: snapshot, request: request, seats: fleet.Seats(snapshot.AllGroups())}
+	d := evictions{snapshot: snapshot, request: request, residences: fleet.Residences(snapshot.AllGroups())}
 	request.Subjects = slices.Clone(request.Subjects)
 	for i := range request.Subjects {
 		subject := &request.Subjects[i]
@@ -32,38 +32,38 @@ func WithProgress(snapshot *fleet.Snapshot, request plan.Request) plan.Request {
 }
 
 func (d evictions) noteProgress(subject *plan.Subject, vm *fleet.VM) {
-	eviction, prior, seat := subject.Eviction, subject.Prior, d.seats[vm.Ref]
+	eviction, prior, residence := subject.Eviction, subject.Prior, d.residences[vm.Ref]
 	// A restart that was cut short looks like a VM that its owner has stopped.
 	mayBeLeftDown := vm.Status != fleet.Running && prior.Action == plan.Restart && !subject.Pinned
-	isElsewhere := seat.Node != "" && !MustLeave(d.request.Header.Drain, eviction, seat) || !vm.Status.HoldsRoom()
+	isElsewhere := residence.Node != "" && !MustLeave(d.request.Header.Drain, eviction, residence) || !vm.Status.HoldsRoom()
 	isUnpinned := vm.Affinities.Equal(eviction.Own) || vm.Affinities.Equal(prior.Before.Affinities)
 	// Google picks the node of a VM that is put back.
-	hasJoinedPartner := JoinedPartner(d.seats, prior, d.request.Header.MembersWith(prior.Item())) != ""
+	hasJoinedPartner := JoinedPartner(d.residences, prior, d.request.Header.MembersWith(prior.Item())) != ""
 	switch {
 	case vm.ID != prior.ID || mayBeLeftDown:
 	case eviction.IsTemporary() && vm.Affinities.Equal(eviction.Pin):
 		subject.HasLeft = true
 	case isElsewhere && eviction.PinStays && vm.Affinities.Equal(eviction.Pin):
 		subject.Findings = d.checkIsApart(prior)
-	case !isElsewhere, !isUnpinned, hasJoinedPartner && d.pinLeadsAway(eviction, seat):
+	case !isElsewhere, !isUnpinned, hasJoinedPartner && d.pinLeadsAway(eviction, residence):
 	default:
 		subject.HasLeft, subject.Eviction, subject.Findings = true, nil, d.checkIsApart(prior)
 	}
 }
 
-// pinLeadsAway reports whether there is a pin, which would take its VM off the seat.
-func (d evictions) pinLeadsAway(eviction *plan.Eviction, seat fleet.Seat) bool {
-	return eviction != nil && eviction.Pin != nil && !d.snapshot.Group(seat.Group).Selects(eviction.Pin, seat.Node)
+// pinLeadsAway reports whether there is a pin, which would take its VM off its node.
+func (d evictions) pinLeadsAway(eviction *plan.Eviction, residence fleet.Residence) bool {
+	return eviction != nil && eviction.Pin != nil && !d.snapshot.Group(residence.Group).Selects(eviction.Pin, residence.Node)
 }
 
 // checkIsApart blocks a VM that has left its node for a partner's, unless the plan takes that partner away.
 func (d evictions) checkIsApart(e *plan.Entry) diag.Findings {
-	seat := d.seats[e.Ref]
+	residence := d.residences[e.Ref]
 	staying := slices.DeleteFunc(slices.Clone(d.request.Header.MembersWith(e.Item())), func(partner fleet.Ref) bool {
-		leaves := func(s plan.Subject) bool { return s.Ref == partner && d.pinLeadsAway(s.Eviction, seat) }
-		return partner != e.Ref && seat.Node != "" && d.seats[partner] == seat && slices.ContainsFunc(d.request.Subjects, leaves)
+		leaves := func(s plan.Subject) bool { return s.Ref == partner && d.pinLeadsAway(s.Eviction, residence) }
+		return partner != e.Ref && residence.Node != "" && d.residences[partner] == residence && slices.ContainsFunc(d.request.Subjects, leaves)
 	})
-	partner := JoinedPartner(d.seats, e, staying)
+	partner := JoinedPartner(d.residences, e, staying)
 	if partner == "" {
 		return nil
 	}

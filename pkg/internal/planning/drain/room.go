@@ -20,15 +20,15 @@ func evicteesOfLaterStarts(laterStarts []plan.LaterStart) (evictees []placement.
 // nodesAfter is the groups with the moves' VMs where they are expected, and without the nodes that are going.
 // It counts on no autoscaler, as no search for nodes to empty does.
 func nodesAfter(snapshot *fleet.Snapshot, moves []plan.Entry, isGoing func(group fleet.Ref, node string) bool) []*fleet.NodeGroup {
-	leaves, arrivals := map[fleet.Ref]bool{}, map[placement.Site][]fleet.Resident{}
+	leaves, arrivals := map[fleet.Ref]bool{}, map[placement.NodeRef][]fleet.Resident{}
 	for i := range moves {
 		e := &moves[i]
 		if leaves[e.Ref] = e.Item().InService() && !e.OnlyUnpins(); !leaves[e.Ref] || e.Eviction == nil {
 			continue
 		}
 		for _, group := range e.Room.Groups {
-			site := placement.Site{Group: group, Node: e.Room.Node}
-			arrivals[site] = append(arrivals[site], fleet.Resident{Ref: e.Ref, Shape: e.Room.Shape})
+			nodeRef := placement.NodeRef{Group: group, Node: e.Room.Node}
+			arrivals[nodeRef] = append(arrivals[nodeRef], fleet.Resident{Ref: e.Ref, Shape: e.Room.Shape})
 		}
 	}
 	return snapshot.WithGroups(func(group *fleet.NodeGroup) {
@@ -36,7 +36,7 @@ func nodesAfter(snapshot *fleet.Snapshot, moves []plan.Entry, isGoing func(group
 		for _, node := range group.Nodes {
 			staying := slices.DeleteFunc(node.Occupants(), func(resident fleet.Resident) bool { return leaves[resident.Ref] })
 			if len(staying) > 0 || !isGoing(group.Ref, node.Name) {
-				node.Residents = append(staying, arrivals[placement.Site{Group: group.Ref, Node: node.Name}]...)
+				node.Residents = append(staying, arrivals[placement.NodeRef{Group: group.Ref, Node: node.Name}]...)
 				nodes = append(nodes, node)
 			}
 		}

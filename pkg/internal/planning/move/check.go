@@ -15,7 +15,7 @@ func Check(snapshot *fleet.Snapshot, request plan.Request) []plan.Entry {
 }
 
 func checkWith(snapshot *fleet.Snapshot, request plan.Request, how strategy) []plan.Entry {
-	c := checker{snapshot: snapshot, request: request, seats: fleet.Seats(snapshot.AllGroups()), heldSets: map[string]diag.Findings{}}
+	c := checker{snapshot: snapshot, request: request, residences: fleet.Residences(snapshot.AllGroups()), heldSets: map[string]diag.Findings{}}
 	if !leavesChoice(request) || request.Buy != nil {
 		return c.checkAll()
 	}
@@ -47,11 +47,11 @@ func (c *checker) checkAll() []plan.Entry {
 }
 
 type checker struct {
-	snapshot *fleet.Snapshot
-	request  plan.Request
-	seats    map[fleet.Ref]fleet.Seat
-	heldSets map[string]diag.Findings
-	choices  map[fleet.Ref]choice
+	snapshot   *fleet.Snapshot
+	request    plan.Request
+	residences map[fleet.Ref]fleet.Residence
+	heldSets   map[string]diag.Findings
+	choices    map[fleet.Ref]choice
 }
 
 func (c *checker) check(e *plan.Entry, subject plan.Subject) {
@@ -66,7 +66,7 @@ func (c *checker) check(e *plan.Entry, subject plan.Subject) {
 		return
 	}
 	e.ID, e.Status, e.Traits, e.ExternalIPs, e.Before, e.After = vm.ID, vm.Status, vm.Traits, vm.ExternalIPs, vm.Settings, vm.Settings
-	e.NodeLocation = plan.At(c.seats[vm.Ref])
+	e.NodeLocation = plan.At(c.residences[vm.Ref])
 	e.GracefulSeconds, e.NoAutomaticRestart = int(vm.GracefulShutdown.Seconds()), vm.NoAutomaticRestart
 
 	switch c.request.Purpose {
@@ -149,7 +149,7 @@ func (c *checker) alreadyRight(e *plan.Entry, vm *fleet.VM) bool {
 	}
 	halfUnknown := c.request.Purpose == plan.Fresh && e.Want.Minimum.Half && c.snapshot.Machines[vm.MachineKey()].Err != nil
 	lacksType := c.request.Purpose == plan.Fresh && plan.LacksNewType(c.snapshot, vm, e.Want, e.After)
-	return vm.Settings.Equal(e.After) && !e.Down && !halfUnknown && !lacksType && !e.Reseats()
+	return vm.Settings.Equal(e.After) && !e.Down && !halfUnknown && !lacksType && !e.ReliesOnBestFit()
 }
 
 func (c *checker) applyRules(e *plan.Entry, vm *fleet.VM, targetUnknown bool) {
@@ -194,11 +194,11 @@ func (c *checker) noteRoom(e *plan.Entry, vm *fleet.VM, groups []*fleet.NodeGrou
 	for _, group := range groups {
 		e.Room.Groups = append(e.Room.Groups, group.Ref)
 	}
-	if seat, seated := c.seats[vm.Ref]; seated {
-		e.Room.Home, e.Room.HomeShape = seat.Group, c.snapshot.Machines[vm.MachineKey()].Value.Shape(vm.Traits, vm.MinNodeCPUs)
+	if residence, isOnNode := c.residences[vm.Ref]; isOnNode {
+		e.Room.Home, e.Room.HomeShape = residence.Group, c.snapshot.Machines[vm.MachineKey()].Value.Shape(vm.Traits, vm.MinNodeCPUs)
 		_, homes := rules.Target(&rules.Move{Snapshot: c.snapshot, VM: vm, After: vm.Settings})
 		for _, home := range homes {
-			if home.Ref != seat.Group {
+			if home.Ref != residence.Group {
 				e.Room.OtherHomes = append(e.Room.OtherHomes, home.Ref)
 			}
 		}

@@ -32,20 +32,20 @@ type option struct {
 	namesSeveral bool
 	// matchesSeveral is set if those affinities match nodes of more than one group.
 	matchesSeveral bool
-	// takers are the groups that would take the VM.
-	takers []*fleet.NodeGroup
+	// suitableGroups are the groups that would take the VM.
+	suitableGroups []*fleet.NodeGroup
 	// kept is set if the VM has affinities already that the request allows.
 	kept bool
 	// hasNeighbours is set if it is to be kept apart from some partner in its zone.
 	hasNeighbours bool
 	// shunned are the nodes of its partners that have no choice.
-	shunned map[placement.Site]bool
+	shunned map[placement.NodeRef]bool
 }
 
 func (o *option) spreads() bool { return o.Want.Spread && o.HAGroup != "" }
 
 // given returns the affinities for one of the VM's groups, or for some of that group's nodes.
-func (o *option) given(share placement.Share) fleet.Affinities {
+func (o *option) given(share placement.Assignment) fleet.Affinities {
 	affinities := o.asked.Affinities
 	if o.namesSeveral || o.matchesSeveral && o.spreads() {
 		affinities = affinities.Narrowed(fleet.KeyNodeGroup, share.Group.Name)
@@ -55,7 +55,7 @@ func (o *option) given(share placement.Share) fleet.Affinities {
 	}
 	// Names of other groups' nodes would make it look as if partners overlapped.
 	if named := affinities.Wanted(fleet.KeyNode); o.matchesSeveral && o.spreads() && len(named) > 0 {
-		group := o.takers[slices.IndexFunc(o.takers, func(group *fleet.NodeGroup) bool { return group.Ref == share.Group })]
+		group := o.suitableGroups[slices.IndexFunc(o.suitableGroups, func(group *fleet.NodeGroup) bool { return group.Ref == share.Group })]
 		return affinities.Narrowed(fleet.KeyNode, slices.DeleteFunc(named, func(name string) bool {
 			return !slices.ContainsFunc(group.Nodes, func(node fleet.Node) bool { return node.Name == name })
 		})...)
@@ -64,11 +64,11 @@ func (o *option) given(share placement.Share) fleet.Affinities {
 }
 
 type chooser struct {
-	snapshot *fleet.Snapshot
-	haGroups map[string][]fleet.Ref
-	seats    map[fleet.Ref]fleet.Seat
-	reaches  partners.Reaches
-	options  []*option
+	snapshot   *fleet.Snapshot
+	haGroups   map[string][]fleet.Ref
+	residences map[fleet.Ref]fleet.Residence
+	reaches    partners.Reaches
+	options    []*option
 	// blocked are the VMs that are known not to move.
 	blocked map[fleet.Ref]bool
 	choices map[fleet.Ref]choice
@@ -86,7 +86,7 @@ func choose(snapshot *fleet.Snapshot, request plan.Request, how strategy, blocke
 		snapshot = withPlannedNodesUnnamed(snapshot)
 	}
 	c := &chooser{
-		snapshot: snapshot, haGroups: request.Header.HAGroups, seats: fleet.Seats(snapshot.AllGroups()),
+		snapshot: snapshot, haGroups: request.Header.HAGroups, residences: fleet.Residences(snapshot.AllGroups()),
 		reaches: partners.NewReaches(snapshot), blocked: blocked, choices: map[fleet.Ref]choice{},
 	}
 	for _, subject := range request.Subjects {
@@ -96,21 +96,21 @@ func choose(snapshot *fleet.Snapshot, request plan.Request, how strategy, blocke
 	}
 	sets := c.partnerSets()
 	for _, set := range sets {
-		c.settle(set, how.strained)
+		c.settle(set, how.shortOfRoom)
 	}
 	unassigned := make([]placement.UnassignedVM, len(c.options))
 	for i, o := range c.options {
 		unassigned[i] = c.unassignedVMOf(o)
 	}
-	shares := map[*option]placement.Share{}
-	for i, share := range placement.Allot(snapshot.AllGroups(), unassigned, how.tightness) {
+	shares := map[*option]placement.Assignment{}
+	for i, share := range placement.Assign(snapshot.AllGroups(), unassigned, how.tightness) {
 		o := c.options[i]
 		shares[o] = share
 		switch {
 		case o.kept:
 			c.choices[o.Ref] = choice{affinities: o.vm.Affinities}
 		case o.namesSeveral || o.hasNeighbours:
-			share.Group = cmp.Or(share.Group, o.takers[0].Ref)
+			share.Group = cmp.Or(share.Group, o.suitableGroups[0].Ref)
 			c.choices[o.Ref] = choice{affinities: o.given(share)}
 		}
 	}
@@ -142,8 +142,8 @@ func (c *chooser) consider(subject plan.Subject, vm *fleet.VM) {
 	for _, affinities := range targets {
 		after := o.asked
 		after.Affinities = affinities
-		objections, takers := rules.Target(&rules.Move{Snapshot: c.snapshot, VM: vm, Want: subject.Want, After: after})
-		o.takers = append(o.takers, takers...)
+		objections, suitableGroups := rules.Target(&rules.Move{Snapshot: c.snapshot, VM: vm, Want: subject.Want, After: after})
+		o.suitableGroups = append(o.suitableGroups, suitableGroups...)
 		count := len(objections.Blockers())
 		if after.Equal(vm.Settings) {
 			o.kept, count = true, -1
@@ -152,7 +152,7 @@ func (c *chooser) consider(subject plan.Subject, vm *fleet.VM) {
 			closest, fewestObjections = affinities, count
 		}
 	}
-	if len(o.takers) == 0 {
+	if len(o.suitableGroups) == 0 {
 		if o.kept {
 			closest = vm.Affinities
 		}
@@ -174,8 +174,8 @@ func (o *option) allowsWhatItHas() bool {
 		named := o.asked.Affinities.Wanted(fleet.KeyNode)
 		return len(named) > 0 && !slices.Contains(named, node)
 	}
-	return !slices.ContainsFunc(nodes, excluded) && slices.ContainsFunc(o.takers, func(group *fleet.NodeGroup) bool {
-		return group.Offers(has) && has.Equal(o.given(placement.Share{Group: group.Ref, Nodes: nodes}))
+	return !slices.ContainsFunc(nodes, excluded) && slices.ContainsFunc(o.suitableGroups, func(group *fleet.NodeGroup) bool {
+		return group.Offers(has) && has.Equal(o.given(placement.Assignment{Group: group.Ref, Nodes: nodes}))
 	})
 }
 
@@ -186,10 +186,10 @@ func (c *chooser) unassignedVMOf(o *option) placement.UnassignedVM {
 		after.Affinities = o.vm.Affinities
 	}
 	unassignedVM := placement.UnassignedVM{
-		Ref: o.Ref, Shunned: o.shunned, Idle: o.vm.Status != fleet.Running || c.blocked[o.Ref] || o.kept && after.Equal(o.vm.Settings),
+		Ref: o.Ref, Excluded: o.shunned, Idle: o.vm.Status != fleet.Running || c.blocked[o.Ref] || o.kept && after.Equal(o.vm.Settings),
 		Need: placement.Need{Shape: machine.Value.Shape(o.vm.Traits, after.MinNodeCPUs), Affinities: after.Affinities},
 	}
-	for _, group := range o.takers {
+	for _, group := range o.suitableGroups {
 		unassignedVM.Need.Groups = append(unassignedVM.Need.Groups, group.Ref)
 	}
 	if o.hasNeighbours && !o.kept {

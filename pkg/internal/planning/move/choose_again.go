@@ -13,8 +13,8 @@ import (
 // strategy says how groups and nodes are chosen. The zero value is the one that costs the least.
 type strategy struct {
 	tightness placement.Tightness
-	// strained are the HA groups of which a member found no room under an earlier one. The others then give up what they have.
-	strained map[string]bool
+	// shortOfRoom are the HA groups of which a member found no room under an earlier one. The others then give up what they have.
+	shortOfRoom map[string]bool
 }
 
 // trouble is what is wrong with a plan's fit, in order of weight.
@@ -41,17 +41,17 @@ func (t trouble) isLess(other trouble) bool {
 
 // chooseAgain tries ever costlier choices of groups and nodes, for as long as the plan's fit is in trouble.
 func chooseAgain(snapshot *fleet.Snapshot, request plan.Request, p *plan.Plan, orderOf func([]plan.Entry) turnOrder) *plan.Plan {
-	strained, tried := strainedIn(p), []map[fleet.Ref]*plan.Entry{p.EntriesByRef()}
+	shortOfRoom, tried := shortOfRoomIn(p), []map[fleet.Ref]*plan.Entry{p.EntriesByRef()}
 	if isOverfull(snapshot, p, ShortOfRoom(p)) {
 		return p
 	}
 	for _, next := range []strategy{
-		{placement.Packed, nil}, {placement.Balanced, strained}, {placement.Packed, strained},
-		{placement.LargePinned, strained}, {placement.Pinned, strained},
+		{placement.Packed, nil}, {placement.Balanced, shortOfRoom}, {placement.Packed, shortOfRoom},
+		{placement.LargePinned, shortOfRoom}, {placement.Pinned, shortOfRoom},
 	} {
 		now, pins := troubleOf(p), next.tightness >= placement.LargePinned
 		isSure := len(ShortOfRoom(p)) == 0 && now.doubtful == 0
-		if isSure && (now.nodesAdded == 0 || next.strained != nil) {
+		if isSure && (now.nodesAdded == 0 || next.shortOfRoom != nil) {
 			break
 		}
 		entries := checkWith(snapshot, request, next)
@@ -61,8 +61,8 @@ func chooseAgain(snapshot *fleet.Snapshot, request plan.Request, p *plan.Plan, o
 		other := arrangeChecked(snapshot, request.Header, entries, orderOf)
 		tried = append(tried, other.EntriesByRef())
 		// Partners must not be restarted for one who finds no room even so.
-		helped, stillStrained := maps.Clone(next.strained), strainedIn(other)
-		if maps.DeleteFunc(helped, func(haGroup string, _ bool) bool { return stillStrained[haGroup] }); len(helped) < len(next.strained) {
+		helped, stillShortOfRoom := maps.Clone(next.shortOfRoom), shortOfRoomIn(other)
+		if maps.DeleteFunc(helped, func(haGroup string, _ bool) bool { return stillShortOfRoom[haGroup] }); len(helped) < len(next.shortOfRoom) {
 			entries = checkWith(snapshot, request, strategy{next.tightness, helped})
 			other = arrangeChecked(snapshot, request.Header, entries, orderOf)
 		}
@@ -74,14 +74,14 @@ func chooseAgain(snapshot *fleet.Snapshot, request plan.Request, p *plan.Plan, o
 	return p
 }
 
-func strainedIn(p *plan.Plan) map[string]bool {
-	strained, short := map[string]bool{}, ShortOfRoom(p)
+func shortOfRoomIn(p *plan.Plan) map[string]bool {
+	shortOfRoom, short := map[string]bool{}, ShortOfRoom(p)
 	for i := range p.Instances {
 		if e := &p.Instances[i]; short[e.Ref] && e.HAGroup != "" {
-			strained[e.HAGroup] = true
+			shortOfRoom[e.HAGroup] = true
 		}
 	}
-	return strained
+	return shortOfRoom
 }
 
 // isOverfull reports whether every zone that is short of room needs more vCPUs than its nodes have, which no choice mends.

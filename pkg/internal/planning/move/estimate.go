@@ -34,11 +34,11 @@ func estimate(snapshot *fleet.Snapshot, request plan.Request, p *plan.Plan) {
 		}
 	}
 	seconds := func(step plan.Step) float64 { return change.Assumed(step).Seconds() }
-	asPlanned := newScript(p, GroupsInUse(snapshot, p))
-	played := asPlanned.play()
+	asPlanned := newScenario(p, GroupsInUse(snapshot, p))
+	simulated := asPlanned.simulate()
 	p.Estimate = plan.Estimate{
-		Seconds: played.took.Seconds(), Limits: limits(asPlanned, played, withMoreNodes(snapshot, request)),
-		Schedule: plan.Schedule{Windows: played.windows},
+		Seconds: simulated.took.Seconds(), Limits: limits(asPlanned, simulated, withMoreNodes(snapshot, request)),
+		Schedule: plan.Schedule{Windows: simulated.windows},
 		Assumptions: fmt.Sprintf("a stop takes %.0fs, setScheduling %.0fs, a start %.0fs and a live move %.0fs; booting and hooks come on top",
 			seconds(plan.Stop), seconds(plan.SetScheduling), seconds(plan.Start), seconds(plan.MoveLive)),
 	}
@@ -46,7 +46,7 @@ func estimate(snapshot *fleet.Snapshot, request plan.Request, p *plan.Plan) {
 	if wider.width = min(moves, max(widerParallel, 2*asPlanned.width)); wider.width <= asPlanned.width {
 		return
 	}
-	if faster := wider.play().took; muchShorter(faster, played.took) {
+	if faster := wider.simulate().took; muchShorter(faster, simulated.took) {
 		p.Estimate.WiderParallel, p.Estimate.WiderSeconds = wider.width, faster.Seconds()
 	}
 }
@@ -64,37 +64,37 @@ func withMoreNodes(snapshot *fleet.Snapshot, request plan.Request) whatIf {
 			larger.Groups[group.Project] = fleet.Reading[[]*fleet.NodeGroup]{Value: grown}
 		}
 		p := Arrange(&larger, request)
-		return newScript(p, GroupsInUse(&larger, p)).play().took
+		return newScenario(p, GroupsInUse(&larger, p)).simulate().took
 	}
 }
 
 // limits explains each thing that held the run, if it prolongs the run by much.
-func limits(asPlanned script, played performance, withMoreNodes whatIf) (found []plan.Limit) {
-	if len(played.heldBy) == 0 {
+func limits(asPlanned scenario, simulated simulationResult, withMoreNodes whatIf) (found []plan.Limit) {
+	if len(simulated.heldBy) == 0 {
 		return nil
 	}
-	within := func(causes ...plan.LimitCause) performance {
+	within := func(causes ...plan.LimitCause) simulationResult {
 		loosened := asPlanned
 		loosened.limitedBy = causes
-		return loosened.play()
+		return loosened.simulate()
 	}
 	// No room or budget would let partners go together, so those two are measured with the partners' limit in place.
-	best := played
-	if played.heldBy[plan.LimitedByRoom] || played.heldBy[plan.LimitedByCalls] {
+	best := simulated
+	if simulated.heldBy[plan.LimitedByRoom] || simulated.heldBy[plan.LimitedByCalls] {
 		best = within(plan.LimitedByPartners)
 	}
 	for _, cause := range []plan.LimitCause{plan.LimitedByRoom, plan.LimitedByCalls} {
-		if !played.heldBy[cause] || !muchShorter(best.took, played.took) {
+		if !simulated.heldBy[cause] || !muchShorter(best.took, simulated.took) {
 			continue
 		}
-		alone := played
-		if played.heldBy[plan.LimitedByRoom] && played.heldBy[plan.LimitedByCalls] {
+		alone := simulated
+		if simulated.heldBy[plan.LimitedByRoom] && simulated.heldBy[plan.LimitedByCalls] {
 			alone = within(plan.LimitedByPartners, cause)
 		}
 		switch {
 		case !muchShorter(best.took, alone.took):
 		case cause == plan.LimitedByRoom:
-			found = append(found, roomLimit(alone, best.took, played.took, withMoreNodes))
+			found = append(found, roomLimit(alone, best.took, simulated.took, withMoreNodes))
 		default:
 			found = append(found, callLimit(asPlanned, best.took))
 		}
@@ -118,7 +118,7 @@ func limit(cause plan.LimitCause, why string, otherwise time.Duration) plan.Limi
 	return plan.Limit{Cause: cause, Message: message}
 }
 
-func callLimit(asPlanned script, otherwise time.Duration) plan.Limit {
+func callLimit(asPlanned scenario, otherwise time.Duration) plan.Limit {
 	found := limit(plan.LimitedByCalls, admission.WhyCalls(asPlanned.pace.RequestsPerMinute), otherwise)
 	found.Remedy = "Raise it if the project's API quota allows."
 	calls, costs := budget.Budget{PerMinute: asPlanned.pace.RequestsPerMinute}, admission.Costs{Hooks: asPlanned.hooks}
@@ -128,11 +128,11 @@ func callLimit(asPlanned script, otherwise time.Duration) plan.Limit {
 	return found
 }
 
-func roomLimit(played performance, otherwise, took time.Duration, withMoreNodes whatIf) plan.Limit {
-	squeeze, groups := played.tightestGroups()
+func roomLimit(simulated simulationResult, otherwise, took time.Duration, withMoreNodes whatIf) plan.Limit {
+	constraint, groups := simulated.tightestGroups()
 	tookThen, oneMore := withMoreNodes(groups), "One more node"
 	// With more room the order changes too, and may beat this plan's at any width.
-	found := limit(plan.LimitedByRoom, admission.WhyRoom(squeeze, describeGroups(groups)), min(otherwise, tookThen))
+	found := limit(plan.LimitedByRoom, admission.WhyRoom(constraint, describeGroups(groups)), min(otherwise, tookThen))
 	if len(groups) > 1 {
 		oneMore += " in each"
 	}

@@ -49,7 +49,7 @@ func itemsOf(entries []*plan.Entry, order turnOrder) []placement.Item {
 // ItemOf is what an entry needs of the nodes.
 func ItemOf(e *plan.Entry) placement.Item {
 	item := placement.Item{
-		Ref: e.Ref, Live: e.Action == plan.Live, Reseats: e.Reseats(), HAGroup: e.HAGroup,
+		Ref: e.Ref, Live: e.Action == plan.Live, ReliesOnBestFit: e.ReliesOnBestFit(), HAGroup: e.HAGroup,
 		To: placement.Need{Shape: e.Room.Shape, Groups: e.Room.Groups, Affinities: e.Move().After.Affinities, Spread: isSpreadByNode(e)},
 	}
 	if e.Room.Home != (fleet.Ref{}) {
@@ -145,7 +145,7 @@ func place(snapshot *fleet.Snapshot, p *plan.Plan, order turnOrder) {
 			e.Add(CrowdingFinding(lost, len(e.Want.NodeGroups) > 0, isAccepted || e.Down))
 		}
 		if e.Action != plan.Blocked {
-			seat(e, solution.Spots[i], hadChoice[e.Zone])
+			residence(e, solution.Predictions[i], hadChoice[e.Zone])
 		}
 	}
 	checkStoppedCanStart(solution, slices.Concat(stopped, resting), isAccepted)
@@ -219,7 +219,7 @@ func GroupsInUse(snapshot *fleet.Snapshot, p *plan.Plan) []*fleet.NodeGroup {
 	return placement.GroupsAround(snapshot, groupsOf(p), p.LaterStarts)
 }
 
-func seat(e *plan.Entry, spot placement.Spot, hadChoice bool) {
+func residence(e *plan.Entry, spot placement.Prediction, hadChoice bool) {
 	if spot.Shortage != nil {
 		finding := shortageFinding(e.Room.Shape, spot.Shortage, hadChoice, len(e.Want.NodeGroups) > 0)
 		if e.Down {

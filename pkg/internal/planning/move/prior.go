@@ -85,7 +85,7 @@ func reverse(snapshot *fleet.Snapshot, e *plan.Entry, subject plan.Subject, vm *
 // aimAtPin aims an entry at its pin. The drain planner gives it its own affinities back once it has been placed.
 func aimAtPin(e *plan.Entry, d *plan.Eviction) {
 	e.Eviction, e.After.Affinities = d, d.Pin
-	if e.Reseats() || e.OnlyUnpins() {
+	if e.ReliesOnBestFit() || e.OnlyUnpins() {
 		e.After.Affinities = d.Own
 	}
 	if e.OnlyUnpins() {

@@ -15,11 +15,11 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
 )
 
-// This file plays a plan through the queue, the ledger and the call budget of a real
+// This file simulates a plan, by taking it through the queue, the ledger and the call budget of a real
 // run, on a clock of its own and with the assumed step times.
 
-// script is a plan that is ready to be played. A copy may be changed, to ask "what if".
-type script struct {
+// scenario is a plan that is ready to be simulated. A copy may be changed, to ask "what if".
+type scenario struct {
 	entries  []*plan.Entry
 	moves    []admission.Move
 	bookings placement.Bookings
@@ -31,8 +31,8 @@ type script struct {
 	limitedBy []plan.LimitCause
 }
 
-func newScript(p *plan.Plan, groups []*fleet.NodeGroup) script {
-	s := script{
+func newScenario(p *plan.Plan, groups []*fleet.NodeGroup) scenario {
+	s := scenario{
 		groups: groups, pace: p.Pace, hooks: p.Hooks, width: p.Pace.Width(p.Moves()), bookings: Bookings(p),
 		limitedBy: []plan.LimitCause{plan.LimitedByRoom, plan.LimitedByCalls, plan.LimitedByPartners},
 	}
@@ -45,8 +45,8 @@ func newScript(p *plan.Plan, groups []*fleet.NodeGroup) script {
 	return s
 }
 
-// performance is how a script went.
-type performance struct {
+// simulationResult is how a scenario went.
+type simulationResult struct {
 	took   time.Duration
 	heldBy map[plan.LimitCause]bool
 	// narrowed has how long each lack of room kept VMs waiting.
@@ -54,10 +54,10 @@ type performance struct {
 	windows  map[fleet.Ref]plan.Window
 }
 
-// tightestGroups gives the groups that had a real part in the narrowing, and the worst one's squeeze.
-func (p performance) tightestGroups() (placement.Squeeze, []fleet.Ref) {
+// tightestGroups gives the groups that had a real part in the narrowing, and the worst one's constraint.
+func (p simulationResult) tightestGroups() (placement.Constraint, []fleet.Ref) {
 	worstFirst := slices.SortedFunc(maps.Keys(p.narrowed), func(a, b placement.Narrowing) int {
-		return cmp.Or(cmp.Compare(p.narrowed[b], p.narrowed[a]), a.Group.Compare(b.Group), cmp.Compare(a.Squeeze, b.Squeeze))
+		return cmp.Or(cmp.Compare(p.narrowed[b], p.narrowed[a]), a.Group.Compare(b.Group), cmp.Compare(a.Constraint, b.Constraint))
 	})
 	const partOfTheWorst = 5
 	var groups []fleet.Ref
@@ -67,11 +67,11 @@ func (p performance) tightestGroups() (placement.Squeeze, []fleet.Ref) {
 		}
 	}
 	slices.SortFunc(groups, fleet.Ref.Compare)
-	return worstFirst[0].Squeeze, slices.Compact(groups)
+	return worstFirst[0].Constraint, slices.Compact(groups)
 }
 
-// flight is a move that has begun.
-type flight struct {
+// activeMove is a move that has begun.
+type activeMove struct {
 	turn    int
 	promise *budget.Promise
 	// need has the calls that it has yet to make, and steps the writes.
@@ -81,21 +81,21 @@ type flight struct {
 	due time.Time
 }
 
-// player is the admission.Runner of an estimate.
-type player struct {
-	script
+// simulation is the admission.Runner of an estimate.
+type simulation struct {
+	scenario
 	queue  *admission.Queue
 	rooms  []*placement.Booking
 	budget budget.Budget
 	now    time.Time
-	// flights are sorted by when they are due.
-	flights []*flight
+	// active are sorted by when they are due.
+	active  []*activeMove
 	windows map[fleet.Ref]plan.Window
 }
 
-func (s script) play() performance {
-	p := newPlayer(s)
-	played := performance{heldBy: map[plan.LimitCause]bool{}, narrowed: map[placement.Narrowing]time.Duration{}}
+func (s scenario) simulate() simulationResult {
+	p := newSimulation(s)
+	simulated := simulationResult{heldBy: map[plan.LimitCause]bool{}, narrowed: map[placement.Narrowing]time.Duration{}}
 	// A run tests its permissions on every VM first.
 	for tests := len(s.moves); ; p.now = p.budget.NextTry(p.now) {
 		if tests -= p.budget.Spend(p.now, nil, tests); tests == 0 {
@@ -110,18 +110,18 @@ func (s script) play() performance {
 		}
 		p.advance(hold.PassesWithTime())
 		if hold.Limit != "" {
-			played.heldBy[hold.Limit] = true
+			simulated.heldBy[hold.Limit] = true
 		}
 		if hold.Limit == plan.LimitedByRoom {
-			played.narrowed[narrowing] += p.now.Sub(since)
+			simulated.narrowed[narrowing] += p.now.Sub(since)
 		}
 	}
-	played.took, played.windows = p.now.Sub(time.Time{}), p.windows
-	return played
+	simulated.took, simulated.windows = p.now.Sub(time.Time{}), p.windows
+	return simulated
 }
 
-func newPlayer(s script) *player {
-	p := &player{script: s, rooms: make([]*placement.Booking, len(s.moves)), windows: map[fleet.Ref]plan.Window{}}
+func newSimulation(s scenario) *simulation {
+	p := &simulation{scenario: s, rooms: make([]*placement.Booking, len(s.moves)), windows: map[fleet.Ref]plan.Window{}}
 	if slices.Contains(s.limitedBy, plan.LimitedByCalls) {
 		p.budget.PerMinute = s.pace.RequestsPerMinute
 	}
@@ -145,37 +145,37 @@ func newPlayer(s script) *player {
 	return p
 }
 
-func (p *player) Refusal(int) error { return nil }
+func (p *simulation) Refusal(int) error { return nil }
 
-func (p *player) Affords(need budget.Need, waiting int) bool {
+func (p *simulation) Affords(need budget.Need, waiting int) bool {
 	return p.budget.Affords(p.now, need, waiting)
 }
 
-func (p *player) Begin(turn int, need budget.Need) {
-	p.schedule(&flight{turn: turn, promise: p.budget.Promise(p.now, need), need: need, steps: p.moves[turn].Work.Steps, due: p.now})
+func (p *simulation) Begin(turn int, need budget.Need) {
+	p.schedule(&activeMove{turn: turn, promise: p.budget.Promise(p.now, need), need: need, steps: p.moves[turn].Work.Steps, due: p.now})
 }
 
-func (p *player) Skip(turn int, _ error) {
+func (p *simulation) Skip(turn int, _ error) {
 	if room := p.rooms[turn]; room != nil {
 		room.Close()
 	}
 }
 
-// schedule puts a flight after all that are due no later.
-func (p *player) schedule(f *flight) {
-	at := sort.Search(len(p.flights), func(i int) bool { return p.flights[i].due.After(f.due) })
-	p.flights = slices.Insert(p.flights, at, f)
+// schedule puts a move after all that are due no later.
+func (p *simulation) schedule(f *activeMove) {
+	at := sort.Search(len(p.active), func(i int) bool { return p.active[i].due.After(f.due) })
+	p.active = slices.Insert(p.active, at, f)
 }
 
 // advance lets time pass until something has landed or, if the queue waits for calls, until it should ask again.
-func (p *player) advance(waitsForCalls bool) {
+func (p *simulation) advance(waitsForCalls bool) {
 	limit, landed := p.later(p.now.Add(time.Second)), false
-	for len(p.flights) > 0 {
-		f := p.flights[0]
+	for len(p.active) > 0 {
+		f := p.active[0]
 		if landed && f.due.After(p.now) || waitsForCalls && f.due.After(limit) {
 			break
 		}
-		p.now, p.flights = f.due, p.flights[1:]
+		p.now, p.active = f.due, p.active[1:]
 		landed = p.step(f) || landed
 	}
 	switch {
@@ -187,8 +187,8 @@ func (p *player) advance(waitsForCalls bool) {
 	}
 }
 
-// step makes the calls that a flight has due, and reports whether it has landed.
-func (p *player) step(f *flight) (landed bool) {
+// step makes the calls that a move has due, and reports whether it has landed.
+func (p *simulation) step(f *activeMove) (landed bool) {
 	if !p.spend(f, &f.need.Checks) {
 		return false
 	}
@@ -208,7 +208,7 @@ func (p *player) step(f *flight) (landed bool) {
 }
 
 // noteWindow stretches a VM's window over the step that begins now. What comes before a stop is not downtime.
-func (p *player) noteWindow(f *flight) {
+func (p *simulation) noteWindow(f *activeMove) {
 	vm := p.entries[f.turn].Ref
 	window, begun := p.windows[vm]
 	if !begun || f.steps[0] == plan.Stop {
@@ -218,8 +218,8 @@ func (p *player) noteWindow(f *flight) {
 	p.windows[vm] = window
 }
 
-// spend makes calls, and has the flight come back for those that the budget cannot serve yet.
-func (p *player) spend(f *flight, calls *int) (all bool) {
+// spend makes calls, and has the move come back for those that the budget cannot serve yet.
+func (p *simulation) spend(f *activeMove, calls *int) (all bool) {
 	if *calls -= p.budget.Spend(p.now, f.promise, *calls); *calls == 0 {
 		return true
 	}
@@ -228,16 +228,16 @@ func (p *player) spend(f *flight, calls *int) (all bool) {
 	return false
 }
 
-// later puts a look at the budget off until the next renewal, if no flight could change it before then.
-func (p *player) later(soonest time.Time) time.Time {
+// later puts a look at the budget off until the next renewal, if no move could change it before then.
+func (p *simulation) later(soonest time.Time) time.Time {
 	renewal := p.budget.NextRenewal(p.now)
-	if len(p.flights) == 0 && renewal.After(soonest) {
+	if len(p.active) == 0 && renewal.After(soonest) {
 		return renewal
 	}
 	return soonest
 }
 
-func (p *player) land(f *flight) {
+func (p *simulation) land(f *activeMove) {
 	p.budget.Release(f.promise)
 	for _, step := range p.moves[f.turn].Work.Steps {
 		p.queue.Costs.Learn(step, change.AssumedFor(p.entries[f.turn], step))

@@ -19,8 +19,8 @@ import (
 // partnerSet is the members of one HA group in one zone. Those of different zones are apart already.
 type partnerSet struct {
 	members []*option
-	// outsiders are on nodes, and are given no affinities by this plan.
-	outsiders []*fleet.VM
+	// unplanned are on nodes, and are given no affinities by this plan.
+	unplanned []*fleet.VM
 }
 
 func (c *chooser) partnerSets() (sets []*partnerSet) {
@@ -41,11 +41,11 @@ func (c *chooser) partnerSets() (sets []*partnerSet) {
 		for _, partner := range partners {
 			set, vm := byKey[key{haGroup, partner.Zone}], c.snapshot.VMs[partner]
 			if set != nil && vm != nil && vm.SoleTenant() && !spread[partner] {
-				set.outsiders = append(set.outsiders, vm)
+				set.unplanned = append(set.unplanned, vm)
 			}
 		}
 	}
-	sets = slices.DeleteFunc(sets, func(set *partnerSet) bool { return len(set.members)+len(set.outsiders) == 1 })
+	sets = slices.DeleteFunc(sets, func(set *partnerSet) bool { return len(set.members)+len(set.unplanned) == 1 })
 	for _, set := range sets {
 		for _, o := range set.members {
 			o.hasNeighbours = true
@@ -55,29 +55,29 @@ func (c *chooser) partnerSets() (sets []*partnerSet) {
 }
 
 // settle lets as many members keep their affinities as leaves nodes for the others, so that running a command again writes nothing.
-func (c *chooser) settle(set *partnerSet, strained map[string]bool) {
-	occupied := map[placement.Site]bool{}
-	for _, vm := range set.outsiders {
-		if seat, seated := c.seats[vm.Ref]; seated {
-			occupied[placement.SiteOf(seat)] = true
+func (c *chooser) settle(set *partnerSet, shortOfRoom map[string]bool) {
+	occupied := map[placement.NodeRef]bool{}
+	for _, vm := range set.unplanned {
+		if residence, isOnNode := c.residences[vm.Ref]; isOnNode {
+			occupied[placement.NodeRefOf(residence)] = true
 		}
 	}
-	keepers := c.keepers(set, occupied)
-	isStrained := strained[set.members[0].HAGroup]
-	shunned := c.withReaches(occupied, keepers)
-	for len(keepers) > 0 {
-		widest := keepers[len(keepers)-1]
-		couldDoBetter := isStrained || set.tiesNeedlessly(shunned, occupied)
+	alreadyApart := c.alreadyApart(set, occupied)
+	isShortOfRoom := shortOfRoom[set.members[0].HAGroup]
+	shunned := c.withReaches(occupied, alreadyApart)
+	for len(alreadyApart) > 0 {
+		widest := alreadyApart[len(alreadyApart)-1]
+		couldDoBetter := isShortOfRoom || set.tiesNeedlessly(shunned, occupied)
 		if set.hasNodesBesides(shunned) && (!couldDoBetter || c.blocked[widest.Ref]) {
 			break
 		}
-		widest.kept, keepers = false, keepers[:len(keepers)-1]
-		shunned = c.withReaches(occupied, keepers)
+		widest.kept, alreadyApart = false, alreadyApart[:len(alreadyApart)-1]
+		shunned = c.withReaches(occupied, alreadyApart)
 	}
 	// An outsider may start on any node of its reach, so all of that is left to it where possible.
-	for _, vm := range set.outsiders {
+	for _, vm := range set.unplanned {
 		wider := maps.Clone(shunned)
-		if maps.Copy(wider, c.reaches.Of(vm.Ref, vm.Affinities).Sites); set.hasNodesBesides(wider) && !isStrained {
+		if maps.Copy(wider, c.reaches.Of(vm.Ref, vm.Affinities).NodeRefs); set.hasNodesBesides(wider) && !isShortOfRoom {
 			shunned = wider
 		}
 	}
@@ -88,34 +88,34 @@ func (c *chooser) settle(set *partnerSet, strained map[string]bool) {
 	}
 }
 
-// keepers are the members whose present affinities keep them apart, the narrowest first.
-func (c *chooser) keepers(set *partnerSet, occupied map[placement.Site]bool) (keepers []*option) {
+// alreadyApart are the members whose present affinities keep them apart, the narrowest first.
+func (c *chooser) alreadyApart(set *partnerSet, occupied map[placement.NodeRef]bool) (alreadyApart []*option) {
 	reachOf := func(o *option) *partners.Reach { return c.reaches.Of(o.Ref, o.vm.Affinities) }
 	candidates := slices.DeleteFunc(slices.Clone(set.members), func(o *option) bool { return !o.kept })
 	// Of equals, one that cannot move has the better claim.
 	rank := func(o *option) int {
 		if c.blocked[o.Ref] {
-			return 2 * len(reachOf(o).Sites)
+			return 2 * len(reachOf(o).NodeRefs)
 		}
-		return 2*len(reachOf(o).Sites) + 1
+		return 2*len(reachOf(o).NodeRefs) + 1
 	}
 	slices.SortStableFunc(candidates, func(a, b *option) int { return rank(a) - rank(b) })
-	taken := &partners.Reach{Sites: maps.Clone(occupied)}
+	taken := &partners.Reach{NodeRefs: maps.Clone(occupied)}
 	for _, o := range candidates {
 		if o.kept = !reachOf(o).Overlaps(taken); o.kept {
-			keepers = append(keepers, o)
-			maps.Copy(taken.Sites, reachOf(o).Sites)
+			alreadyApart = append(alreadyApart, o)
+			maps.Copy(taken.NodeRefs, reachOf(o).NodeRefs)
 		}
 	}
-	return keepers
+	return alreadyApart
 }
 
-func (c *chooser) withReaches(sites map[placement.Site]bool, keepers []*option) map[placement.Site]bool {
-	sites = maps.Clone(sites)
-	for _, o := range keepers {
-		maps.Copy(sites, c.reaches.Of(o.Ref, o.vm.Affinities).Sites)
+func (c *chooser) withReaches(nodeRefs map[placement.NodeRef]bool, alreadyApart []*option) map[placement.NodeRef]bool {
+	nodeRefs = maps.Clone(nodeRefs)
+	for _, o := range alreadyApart {
+		maps.Copy(nodeRefs, c.reaches.Of(o.Ref, o.vm.Affinities).NodeRefs)
 	}
-	return sites
+	return nodeRefs
 }
 
 func (set *partnerSet) unassigned() []*option {
@@ -123,49 +123,49 @@ func (set *partnerSet) unassigned() []*option {
 }
 
 // hasNodesBesides reports whether each member that needs new affinities could have a node of its own.
-func (set *partnerSet) hasNodesBesides(shunned map[placement.Site]bool) bool {
-	unassigned, all := set.unassigned(), map[placement.Site]bool{}
+func (set *partnerSet) hasNodesBesides(shunned map[placement.NodeRef]bool) bool {
+	unassigned, all := set.unassigned(), map[placement.NodeRef]bool{}
 	if len(unassigned) > fleet.MaxGroupSize*len(set.groups()) {
 		return false
 	}
 	for _, o := range unassigned {
-		own := o.separateSites(shunned)
+		own := o.separateNodeRefs(shunned)
 		if len(own) == 0 {
 			return false
 		}
-		for _, site := range own {
-			all[site] = true
+		for _, nodeRef := range own {
+			all[nodeRef] = true
 		}
 	}
 	return len(all) >= len(unassigned)
 }
 
 // tiesNeedlessly reports whether members that name nodes would be left one each, though all could have two.
-func (set *partnerSet) tiesNeedlessly(shunned, occupied map[placement.Site]bool) bool {
+func (set *partnerSet) tiesNeedlessly(shunned, occupied map[placement.NodeRef]bool) bool {
 	unassigned := set.unassigned()
 	if len(unassigned) == 0 || len(set.groups()) > 1 {
 		return false
 	}
-	return len(unassigned[0].separateSites(shunned)) < 2*len(unassigned) && len(unassigned[0].separateSites(occupied)) >= 2*len(set.members)
+	return len(unassigned[0].separateNodeRefs(shunned)) < 2*len(unassigned) && len(unassigned[0].separateNodeRefs(occupied)) >= 2*len(set.members)
 }
 
-// separateSites lists what the VM could have to itself: nodes by name, or else whole groups.
-func (o *option) separateSites(shunned map[placement.Site]bool) (sites []placement.Site) {
-	isShunned := func(site placement.Site) bool { return shunned[site] }
-	for _, group := range o.takers {
-		own := placement.SitesOf(group, o.asked.Affinities)
+// separateNodeRefs lists what the VM could have to itself: nodes by name, or else whole groups.
+func (o *option) separateNodeRefs(shunned map[placement.NodeRef]bool) (nodeRefs []placement.NodeRef) {
+	isShunned := func(nodeRef placement.NodeRef) bool { return shunned[nodeRef] }
+	for _, group := range o.suitableGroups {
+		own := placement.MatchingNodes(group, o.asked.Affinities)
 		if group.Policy.AllowsNodeNames() && len(group.Nodes) > 0 {
-			sites = append(sites, slices.DeleteFunc(own, func(site placement.Site) bool { return site.Node == "" || shunned[site] })...)
+			nodeRefs = append(nodeRefs, slices.DeleteFunc(own, func(nodeRef placement.NodeRef) bool { return nodeRef.Node == "" || shunned[nodeRef] })...)
 		} else if !slices.ContainsFunc(own, isShunned) {
-			sites = append(sites, placement.Site{Group: group.Ref})
+			nodeRefs = append(nodeRefs, placement.NodeRef{Group: group.Ref})
 		}
 	}
-	return sites
+	return nodeRefs
 }
 
 func (set *partnerSet) groups() (groups []*fleet.NodeGroup) {
 	for _, o := range set.members {
-		for _, group := range o.takers {
+		for _, group := range o.suitableGroups {
 			if !slices.Contains(groups, group) {
 				groups = append(groups, group)
 			}
@@ -175,7 +175,7 @@ func (set *partnerSet) groups() (groups []*fleet.NodeGroup) {
 }
 
 // blockIfInseparable blocks all who need new affinities if any of them got none, since half a spread protects nobody.
-func (c *chooser) blockIfInseparable(set *partnerSet, shares map[*option]placement.Share) {
+func (c *chooser) blockIfInseparable(set *partnerSet, shares map[*option]placement.Assignment) {
 	unassigned := set.unassigned()
 	lacking := len(slices.DeleteFunc(slices.Clone(unassigned), func(o *option) bool { return shares[o].Group != fleet.Ref{} }))
 	if lacking == 0 {
@@ -183,7 +183,7 @@ func (c *chooser) blockIfInseparable(set *partnerSet, shares map[*option]placeme
 	}
 	objection := diag.Findings{set.inseparable(lacking)}
 	for _, o := range unassigned {
-		c.choices[o.Ref] = choice{affinities: o.given(placement.Share{Group: o.takers[0].Ref}), objection: objection}
+		c.choices[o.Ref] = choice{affinities: o.given(placement.Assignment{Group: o.suitableGroups[0].Ref}), objection: objection}
 	}
 }
 
@@ -192,7 +192,7 @@ func (set *partnerSet) inseparable(lacking int) diag.Finding {
 	for _, o := range set.members {
 		names = append(names, o.Name)
 	}
-	for _, vm := range set.outsiders {
+	for _, vm := range set.unplanned {
 		names = append(names, vm.Name)
 	}
 	remedy := fmt.Sprintf("Name %s with --node-group; `soletenant size --ha-spread` says which to create.", text.Count(lacking, "more group"))

@@ -23,10 +23,10 @@ type partner struct {
 	turn int
 	// now and after are where it may start.
 	now, after *Reach
-	// site is where it runs, or is expected to; zero if on no node, or if that is not known.
-	site placement.Site
+	// nodeRef is where it runs, or is expected to; zero if on no node, or if that is not known.
+	nodeRef placement.NodeRef
 	// leaves is the node on which it runs until its move.
-	leaves placement.Site
+	leaves placement.NodeRef
 }
 
 func (m partner) moves() bool { return m.entry != nil && m.entry.Action.Moves() }
@@ -45,7 +45,7 @@ func eachInOneZone(snapshot *fleet.Snapshot, p *plan.Plan, visit func([]partner)
 	for i := range p.Instances {
 		turns[p.Instances[i].Ref] = i
 	}
-	seats, reaches := fleet.Seats(snapshot.AllGroups()), NewReaches(snapshot)
+	residences, reaches := fleet.Residences(snapshot.AllGroups()), NewReaches(snapshot)
 	for _, members := range p.HAGroups {
 		byZone := map[string][]partner{}
 		for _, ref := range members {
@@ -53,12 +53,12 @@ func eachInOneZone(snapshot *fleet.Snapshot, p *plan.Plan, visit func([]partner)
 			if vm == nil {
 				continue
 			}
-			m := partner{VM: vm, now: reaches.Of(ref, vm.Affinities), site: placement.SiteOf(seats[ref])}
+			m := partner{VM: vm, now: reaches.Of(ref, vm.Affinities), nodeRef: placement.NodeRefOf(residences[ref])}
 			if turn, planned := turns[ref]; planned {
 				m.entry, m.turn = &p.Instances[turn], turn
 			}
 			if m.after = m.now; m.moves() {
-				m.after, m.site, m.leaves = reaches.Of(ref, m.entry.After.Affinities), placement.Site{}, m.site
+				m.after, m.nodeRef, m.leaves = reaches.Of(ref, m.entry.After.Affinities), placement.NodeRef{}, m.nodeRef
 			}
 			byZone[ref.Zone] = append(byZone[ref.Zone], m)
 		}
@@ -74,10 +74,10 @@ func CheckSharedNodes(snapshot *fleet.Snapshot, p *plan.Plan) {
 	p.PartnersOnNodes = nil
 	eachInOneZone(snapshot, p, func(neighbours []partner) {
 		for _, m := range neighbours {
-			nodes[m.Ref] = fleet.Ref{Project: m.site.Group.Project, Zone: m.Zone, Name: m.site.Node}
+			nodes[m.Ref] = fleet.Ref{Project: m.nodeRef.Group.Project, Zone: m.Zone, Name: m.nodeRef.Node}
 			if m.moves() {
 				nodes[m.Ref] = m.entry.NodeRef(m.entry.After, m.entry.Room.Node)
-			} else if m.entry == nil && m.site.Node != "" {
+			} else if m.entry == nil && m.nodeRef.Node != "" {
 				p.PartnersOnNodes = append(p.PartnersOnNodes, plan.PartnerOnNode{Ref: m.Ref, Node: nodes[m.Ref]})
 			}
 		}
@@ -160,7 +160,9 @@ func twoFitOneNode(snapshot *fleet.Snapshot, within *Reach, partners []partner) 
 	}
 	slices.SortFunc(shapes, func(a, b fleet.Shape) int { return a.CPUs - b.CPUs })
 	return within.unknown || slices.ContainsFunc(snapshot.AllGroups(), func(group *fleet.NodeGroup) bool {
-		isWithin := func(node fleet.Node) bool { return within.Sites[placement.Site{Group: group.Ref, Node: node.Name}] }
+		isWithin := func(node fleet.Node) bool {
+			return within.NodeRefs[placement.NodeRef{Group: group.Ref, Node: node.Name}]
+		}
 		return (isWithin(fleet.Node{}) || slices.ContainsFunc(group.Nodes, isWithin)) && group.Size.Holds(shapes[0].Plus(shapes[1]))
 	})
 }

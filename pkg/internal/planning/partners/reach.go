@@ -9,27 +9,27 @@ import (
 
 // Reach is the nodes on which some affinities let a VM start.
 type Reach struct {
-	Sites map[placement.Site]bool
+	NodeRefs map[placement.NodeRef]bool
 	// unknown is set if the nodes that it may match could not all be read.
 	unknown bool
 }
 
 // Overlaps reports whether some node may be in both.
 func (r *Reach) Overlaps(other *Reach) bool {
-	for site := range r.Sites {
-		if other.Sites[site] {
+	for nodeRef := range r.NodeRefs {
+		if other.NodeRefs[nodeRef] {
 			return true
 		}
 	}
-	isOnNodes := func(r *Reach) bool { return r.unknown || len(r.Sites) > 0 }
+	isOnNodes := func(r *Reach) bool { return r.unknown || len(r.NodeRefs) > 0 }
 	return r.unknown && isOnNodes(other) || other.unknown && isOnNodes(r)
 }
 
 // SpansGroups reports whether its nodes are in several groups.
 func (r *Reach) SpansGroups() bool {
 	groups := map[fleet.Ref]bool{}
-	for site := range r.Sites {
-		groups[site.Group] = true
+	for nodeRef := range r.NodeRefs {
+		groups[nodeRef.Group] = true
 	}
 	return len(groups) > 1
 }
@@ -50,7 +50,7 @@ func (rs Reaches) Of(vm fleet.Ref, affinities fleet.Affinities) *Reach {
 	if rs.known[key] != nil {
 		return rs.known[key]
 	}
-	r := &Reach{Sites: map[placement.Site]bool{}}
+	r := &Reach{NodeRefs: map[placement.NodeRef]bool{}}
 	if rs.known[key] = r; len(affinities) == 0 {
 		return r
 	}
@@ -62,8 +62,8 @@ func (rs Reaches) Of(vm fleet.Ref, affinities fleet.Affinities) *Reach {
 		}
 		nodesUnread := group.CapacityUnknown != nil && len(group.Nodes) == 0
 		r.unknown = r.unknown || nodesUnread || group.LabelsUnread != nil && affinities.UsesLabels()
-		for _, site := range placement.SitesOf(group, affinities) {
-			r.Sites[site] = true
+		for _, nodeRef := range placement.MatchingNodes(group, affinities) {
+			r.NodeRefs[nodeRef] = true
 		}
 	}
 	return r

@@ -18,7 +18,7 @@ func CheckSpread(snapshot *fleet.Snapshot, p *plan.Plan) {
 		findings := map[*plan.Entry]diag.Findings{}
 		for _, m := range neighbours {
 			if m.isSpread() && m.entry.After.SoleTenant() {
-				findings[m.entry] = append(spreadFindings(m, neighbours), meetings(m, neighbours)...)
+				findings[m.entry] = append(spreadFindings(m, neighbours), mayMeet(m, neighbours)...)
 			}
 		}
 		for e, found := range findings {
@@ -33,7 +33,7 @@ func spreadFindings(m partner, neighbours []partner) (findings diag.Findings) {
 	if m.moves() && !m.entry.Down {
 		severity = diag.Blocker
 	}
-	var wanderers []string
+	var unconfined []string
 	for _, other := range neighbours {
 		switch {
 		case other.VM == m.VM || !m.after.Overlaps(other.after):
@@ -41,24 +41,24 @@ func spreadFindings(m partner, neighbours []partner) (findings diag.Findings) {
 			return diag.Findings{diag.New(diag.HASharedNode, severity,
 				"It cannot be shown that no node matches both it and its partner "+other.Name+".",
 				"Give them groups with --node-group, and credentials that can read those groups' nodes.")}
-		case m.after.Sites[other.site]:
+		case m.after.NodeRefs[other.nodeRef]:
 			remedy := "Plan again, with both selected."
 			if other.entry != nil {
 				remedy = "They can be kept apart only if " + other.Name + " moves too."
 			}
 			return diag.Findings{diag.New(diag.HASharedNode, severity,
-				fmt.Sprintf("Its partner %s is on %s, one of the nodes that it may use.", other.Name, other.site.Node), remedy)}
-		case len(m.after.Sites) == 1 && other.isCornered(neighbours):
+				fmt.Sprintf("Its partner %s is on %s, one of the nodes that it may use.", other.Name, other.nodeRef.Node), remedy)}
+		case len(m.after.NodeRefs) == 1 && other.hasOnlyPartnersNodes(neighbours):
 			return diag.Findings{diag.New(diag.HASharedNode, severity,
 				"Its partner "+other.Name+" is stopped, and would be left no node to start on without a partner.",
 				"Add a node that "+other.Name+" may use, or plan again with it selected.")}
 		default:
-			wanderers = append(wanderers, other.Name)
+			unconfined = append(unconfined, other.Name)
 		}
 	}
-	if len(wanderers) > 0 {
+	if len(unconfined) > 0 {
 		findings = append(findings, diag.New(diag.HASharedNode, diag.Warning,
-			"Its partner "+text.List(wanderers, 5)+" is not moved by this plan, and is free to wander onto this VM's nodes whenever it restarts.",
+			"Its partner "+text.List(unconfined, 5)+" is not moved by this plan, and is free to wander onto this VM's nodes whenever it restarts.",
 			"Move all the partners together, with --ha-spread."))
 	}
 	if m.moves() && len(neighbours) > 1 {
@@ -67,34 +67,34 @@ func spreadFindings(m partner, neighbours []partner) (findings diag.Findings) {
 	return findings
 }
 
-// isCornered reports whether a VM is on no node, and each one that it may start on is the only node of some partner.
-func (m partner) isCornered(neighbours []partner) bool {
-	if m.site != (placement.Site{}) || m.after.unknown {
+// hasOnlyPartnersNodes reports whether a VM is on no node, and each one that it may start on is the only node of some partner.
+func (m partner) hasOnlyPartnersNodes(neighbours []partner) bool {
+	if m.nodeRef != (placement.NodeRef{}) || m.after.unknown {
 		return false
 	}
-	for site := range m.after.Sites {
+	for nodeRef := range m.after.NodeRefs {
 		isTiedThere := func(other partner) bool {
-			return other.VM != m.VM && len(other.after.Sites) == 1 && other.after.Sites[site]
+			return other.VM != m.VM && len(other.after.NodeRefs) == 1 && other.after.NodeRefs[nodeRef]
 		}
-		if site.Node == "" || !slices.ContainsFunc(neighbours, isTiedThere) {
+		if nodeRef.Node == "" || !slices.ContainsFunc(neighbours, isTiedThere) {
 			return false
 		}
 	}
 	return true
 }
 
-// meetings warns of the partners that a VM is apart from now, and could be beside between its move and theirs.
-func meetings(m partner, neighbours []partner) (findings diag.Findings) {
+// mayMeet warns of the partners that a VM is apart from now, and could be beside between its move and theirs.
+func mayMeet(m partner, neighbours []partner) (findings diag.Findings) {
 	if !m.entry.Item().InService() {
 		return nil
 	}
 	for _, other := range neighbours {
 		movesLater := other.moves() && other.turn > m.turn
-		if !movesLater || !m.after.Sites[other.leaves] || other.leaves == m.leaves {
+		if !movesLater || !m.after.NodeRefs[other.leaves] || other.leaves == m.leaves {
 			continue
 		}
 		remedy := "To rule that out, put " + other.Name + " in an earlier wave."
-		if other.after.Sites[m.leaves] {
+		if other.after.NodeRefs[m.leaves] {
 			remedy = "They exchange nodes, so no order rules that out. Another node in the group may."
 		}
 		findings = append(findings, diag.New(diag.HASharedNode, diag.Warning,

@@ -9,11 +9,11 @@ import (
 // This file proves that starts cannot be refused, whatever their order and whichever fitting
 // node each one gets. The tests are sufficient, not necessary: a false answer only makes a run narrower.
 
-// rival is a VM that competes for room. At any moment it is on its target, or back home, or on neither.
-type rival struct{ to, back demand }
+// competitor is a VM that competes for room. At any moment it is on its target, or back home, or on neither.
+type competitor struct{ to, back demand }
 
-// shapeOn is the most that the rival can take of a class's nodes.
-func (r rival) shapeOn(c *class) (shape fleet.Shape) {
+// shapeOn is the most that the competitor can take of a class's nodes.
+func (r competitor) shapeOn(c *class) (shape fleet.Shape) {
 	for _, d := range []demand{r.to, r.back} {
 		if c.overlaps(d.class) {
 			shape = shape.Max(d.shape)
@@ -22,14 +22,14 @@ func (r rival) shapeOn(c *class) (shape fleet.Shape) {
 	return shape
 }
 
-// rivals counts the VMs of each kind. The zero value has none.
-type rivals struct {
-	kinds  []rival
+// competitors counts the VMs of each kind. The zero value has none.
+type competitors struct {
+	kinds  []competitor
 	counts []int
-	places map[rival]int
+	places map[competitor]int
 }
 
-func (rs *rivals) add(r rival) {
+func (rs *competitors) add(r competitor) {
 	if r.to.class == nil && r.back.class == nil {
 		return
 	}
@@ -41,31 +41,31 @@ func (rs *rivals) add(r rival) {
 	rs.counts[place]++
 }
 
-func (rs *rivals) placeOf(r rival) int {
+func (rs *competitors) placeOf(r competitor) int {
 	place, known := rs.places[r]
 	if known {
 		return place
 	}
 	if rs.places == nil {
-		rs.places = map[rival]int{}
+		rs.places = map[competitor]int{}
 	}
 	rs.places[r] = len(rs.kinds)
 	rs.kinds, rs.counts = append(rs.kinds, r), append(rs.counts, 0)
 	return rs.places[r]
 }
 
-// safeInAnyOrder reports whether every rival finds a node, on its target and on its way back.
-func (rs *rivals) safeInAnyOrder(free room) bool {
-	crowds := map[*class]*crowd{}
+// safeInAnyOrder reports whether every competitor finds a node, on its target and on its way back.
+func (rs *competitors) safeInAnyOrder(free room) bool {
+	competitions := map[*class]*competition{}
 	for _, r := range rs.kinds {
 		for _, d := range []demand{r.to, r.back} {
 			if d.class == nil {
 				continue
 			}
-			if crowds[d.class] == nil {
-				crowds[d.class] = rs.crowdOn(free, d.class)
+			if competitions[d.class] == nil {
+				competitions[d.class] = rs.competitionOn(free, d.class)
 			}
-			if !crowds[d.class].leavesRoom(free, r, d) {
+			if !competitions[d.class].leavesRoom(free, r, d) {
 				return false
 			}
 		}
@@ -73,25 +73,25 @@ func (rs *rivals) safeInAnyOrder(free room) bool {
 	return true
 }
 
-// crowd sums up the rivals that can land on the nodes of one class.
-type crowd struct {
+// competition sums up the competitors that can land on the nodes of one class.
+type competition struct {
 	total fleet.Shape
-	// scale is what counts as a whole node when rivals are weighed.
+	// scale is what counts as a whole node when competitors are weighed.
 	scale [5]int
 	// grain is the greatest common divisor of each amount.
 	grain [5]int
-	// weight sums each rival's largest share of a node.
+	// weight sums each competitor's largest share of a node.
 	weight float64
-	// fitsAsCopies says that the nodes hold one copy of the largest shape for each rival.
+	// fitsAsCopies says that the nodes hold one copy of the largest shape for each competitor.
 	fitsAsCopies bool
 }
 
-func (rs *rivals) crowdOn(free room, c *class) *crowd {
+func (rs *competitors) competitionOn(free room, c *class) *competition {
 	var scale, largest fleet.Shape
 	for _, i := range c.nodes {
 		scale = scale.Max(free[i])
 	}
-	gathered := &crowd{scale: scale.Amounts()}
+	gathered := &competition{scale: scale.Amounts()}
 	for place, r := range rs.kinds {
 		shape, count := r.shapeOn(c), rs.counts[place]
 		largest = largest.Max(shape)
@@ -113,13 +113,13 @@ func (rs *rivals) crowdOn(free room, c *class) *crowd {
 	return gathered
 }
 
-func (c *crowd) refineGrain(shape fleet.Shape) {
+func (c *competition) refineGrain(shape fleet.Shape) {
 	for k, amount := range shape.Amounts() {
 		c.grain[k] = gcd(c.grain[k], amount)
 	}
 }
 
-func (c *crowd) weigh(shape fleet.Shape) float64 {
+func (c *competition) weigh(shape fleet.Shape) float64 {
 	heaviest := 0.0
 	for k, amount := range shape.Amounts() {
 		heaviest = max(heaviest, share(amount, c.scale[k]))
@@ -127,9 +127,9 @@ func (c *crowd) weigh(shape fleet.Shape) float64 {
 	return heaviest
 }
 
-// leavesRoom reports whether a demand of one of the crowd's own finds a node, wherever the others land.
+// leavesRoom reports whether a demand of one of the competitors finds a node, wherever the others land.
 // It does if they weigh too little to fill each of its nodes past the point where it fits.
-func (c *crowd) leavesRoom(free room, own rival, d demand) bool {
+func (c *competition) leavesRoom(free room, own competitor, d demand) bool {
 	if c.fitsAsCopies {
 		return true
 	}
@@ -148,7 +148,7 @@ func (c *crowd) leavesRoom(free room, own rival, d demand) bool {
 }
 
 // weightToFill is the least that has to land on a node before the shape no longer fits there.
-func (c *crowd) weightToFill(free, shape fleet.Shape) float64 {
+func (c *competition) weightToFill(free, shape fleet.Shape) float64 {
 	total, own := c.total.Amounts(), shape.Amounts()
 	cheapest := math.Inf(1)
 	for k, available := range free.Amounts() {

@@ -13,7 +13,7 @@ type capacityDomain struct {
 	// problem is made again from each reading. Its free room counts no VM in flight, and no
 	// node that the autoscaler would have to add beyond the plan.
 	*problem
-	course
+	schedule
 
 	groups       []*fleet.NodeGroup
 	plannedSizes map[fleet.Ref]int
@@ -44,20 +44,20 @@ type landing struct {
 	node     string
 }
 
-// refresh counts the room again if need be. Room that differs from what was expected puts the course in doubt.
+// refresh counts the room again if need be. Room that differs from what was expected puts the schedule in doubt.
 func (c *capacityDomain) refresh() {
 	if !c.outdated {
 		return
 	}
-	expected := census(c.free)
+	expected := countByFreeRoom(c.free)
 	c.recount()
-	if !maps.Equal(expected, census(c.free)) {
-		c.leaveCourse()
+	if !maps.Equal(expected, countByFreeRoom(c.free)) {
+		c.noteDeviation()
 	}
 }
 
-// census ignores which node has which room, since the autoscaler's nodes get their names only once they exist.
-func census(free room) map[fleet.Shape]int {
+// countByFreeRoom ignores which node has which room, since the autoscaler's nodes get their names only once they exist.
+func countByFreeRoom(free room) map[fleet.Shape]int {
 	nodes := map[fleet.Shape]int{}
 	for _, shape := range free {
 		nodes[shape]++
@@ -78,35 +78,35 @@ func (c *capacityDomain) recount() {
 	b.free = b.withinGrowth(growth)
 	c.problem, c.outdated, c.stalledAt = newProblem(b, c.items, c.keys, c.width), false, notStalled
 	for _, i := range c.flying {
-		c.unseat(c.items[i].Ref)
+		c.release(c.items[i].Ref)
 	}
 	var unlisted []landing
 	for _, landed := range c.landed {
-		seats, d := c.unseat(c.items[landed.item].Ref), c.demandOf(landed)
-		isItsSeat := func(s seat) bool { return d.class != nil && d.class.allows[s.node] && c.mayBeOn(landed, s.node) }
-		if at := slices.IndexFunc(seats, isItsSeat); at >= 0 {
-			c.free.take(seats[at].node, d.shape)
+		occupancies, d := c.release(c.items[landed.item].Ref), c.demandOf(landed)
+		isItsOwn := func(s occupancy) bool { return d.class != nil && d.class.allows[s.node] && c.mayBeOn(landed, s.node) }
+		if at := slices.IndexFunc(occupancies, isItsOwn); at >= 0 {
+			c.free.take(occupancies[at].node, d.shape)
 		} else {
 			unlisted = append(unlisted, landed)
 		}
 	}
 	for _, landed := range unlisted {
-		c.seatUnlisted(landed)
+		c.placeUnlisted(landed)
 	}
 }
 
-// unseat frees, and returns, every seat on which a VM is listed.
-func (b *usableNodes) unseat(vm fleet.Ref) []seat {
-	last, seated := b.seats[vm]
-	if !seated {
+// release frees, and returns, every place in which a VM is listed.
+func (b *usableNodes) release(vm fleet.Ref) []occupancy {
+	last, isOnNode := b.occupancies[vm]
+	if !isOnNode {
 		return nil
 	}
-	delete(b.seats, vm)
-	seats := append(b.twice[vm], last)
-	for _, old := range seats {
+	delete(b.occupancies, vm)
+	occupancies := append(b.twice[vm], last)
+	for _, old := range occupancies {
 		b.free.vacate(old)
 	}
-	return seats
+	return occupancies
 }
 
 func (c *capacityDomain) demandOf(landed landing) demand {
@@ -120,8 +120,8 @@ func (c *capacityDomain) mayBeOn(landed landing, node int) bool {
 	return landed.node == "" || c.nodes[node].name == landed.node
 }
 
-// seatUnlisted takes a VM's room where it was seen, or else where best fit would have put it.
-func (c *capacityDomain) seatUnlisted(landed landing) {
+// placeUnlisted takes a VM's room where it was seen, or else where best fit would have put it.
+func (c *capacityDomain) placeUnlisted(landed landing) {
 	d := c.demandOf(landed)
 	if d.class == nil {
 		return
@@ -133,7 +133,7 @@ func (c *capacityDomain) seatUnlisted(landed landing) {
 	if landed.onTarget {
 		c.land(c.free, landed.item, weighings[0])
 	} else {
-		c.free.occupy(seat{c.bestFit(c.free, d, weighings[0]), d.shape})
+		c.free.occupy(occupancy{c.bestFit(c.free, d, weighings[0]), d.shape})
 	}
 }
 
@@ -142,10 +142,10 @@ func (c *capacityDomain) placeOf(item int) (at int, waits bool) {
 	return slices.BinarySearchFunc(c.waiting, item, func(a, b int) int { return c.turns[a] - c.turns[b] })
 }
 
-func (c *capacityDomain) takeOff(item int) {
+func (c *capacityDomain) begin(item int) {
 	at, _ := c.placeOf(item)
 	c.waiting, c.flying = removeAt(c.waiting, at), append(c.flying, item)
-	c.unseat(c.items[item].Ref)
+	c.release(c.items[item].Ref)
 	c.untilReview--
 }
 
@@ -157,8 +157,8 @@ func (c *capacityDomain) test(item int, free room, flying, passed []int) Verdict
 	}
 	all := c.inFlight(flying)
 	for _, i := range passed {
-		if !c.keepsItsSeat(i) {
-			all.add(rival{to: c.demands[i]})
+		if !c.keepsItsRoom(i) {
+			all.add(competitor{to: c.demands[i]})
 		}
 	}
 	if all.safeInAnyOrder(free) {
@@ -168,9 +168,9 @@ func (c *capacityDomain) test(item int, free room, flying, passed []int) Verdict
 }
 
 // takesKeptRoom reports whether a VM in flight is expected to leave fewer later starts their room than if it stayed.
-// The course allows for them, so that can be only once the run has left it, as when a stranger has come.
+// The schedule allows for them, so that can be only once the run has left it, as when a stranger has come.
 func (c *capacityDomain) takesKeptRoom(item int) bool {
-	if !c.hasLeftCourse || c.forecast == fitsInAnyOrder || c.forecast == provedInOrder {
+	if !c.hasDeviated || c.forecast == fitsInAnyOrder || c.forecast == provedInOrder {
 		return false
 	}
 	var needs []Need
@@ -196,7 +196,7 @@ func (c *capacityDomain) takesKeptRoom(item int) bool {
 	return lacking > 0 && lacking > misses(stayed)
 }
 
-// testAlone asks for one node, since a VM that moves alone finds its old seat free on its way back.
+// testAlone asks for one node, since a VM that moves alone finds its old room free on its way back.
 // Rather than be skipped, it may have the autoscaler add a node that the plan did not show.
 func (c *capacityDomain) testAlone(item int, free room) Verdict {
 	d := c.demands[item]

@@ -65,29 +65,29 @@ func Consolidate(group *fleet.NodeGroup, evictees []Evictee, goal Goal) Consolid
 	return result
 }
 
-// burden is what moves cost. One restart outweighs any number of live moves.
-type burden int
+// moveCost is what moves cost. One restart outweighs any number of live moves.
+type moveCost int
 
-const moveBurden, restartBurden burden = 1, 1 << 20
+const liveMoveCost, restartCost moveCost = 1, 1 << 20
 
 // choice is a set of nodes, tried out.
 type choice struct {
 	*relocation
-	emptied int
-	burden  burden
-	works   bool
+	emptied  int
+	moveCost moveCost
+	works    bool
 }
 
 func (a choice) beats(b choice) bool {
-	return a.works && cmp.Or(b.emptied-a.emptied, int(a.burden-b.burden)) < 0
+	return a.works && cmp.Or(b.emptied-a.emptied, int(a.moveCost-b.moveCost)) < 0
 }
 
 type consolidator struct {
 	*evacuator
 	goal Goal
-	// residents has each node's VMs, and burdens what it costs to move them.
+	// residents has each node's VMs, and costs what it costs to move them.
 	residents [][]int
-	burdens   []burden
+	costs     []moveCost
 	stopped   []int
 	// candidates are the nodes that could be emptied, the cheapest first. No more than most of them can.
 	candidates []int
@@ -98,7 +98,7 @@ type consolidator struct {
 
 func newConsolidator(group *fleet.NodeGroup, evictees []Evictee, goal Goal) *consolidator {
 	c := &consolidator{evacuator: newEvacuator([]*fleet.NodeGroup{group}, evictees), goal: goal, random: rand.New(rand.NewPCG(0, 5))}
-	c.residents, c.burdens = make([][]int, len(c.nodes)), make([]burden, len(c.nodes))
+	c.residents, c.costs = make([][]int, len(c.nodes)), make([]moveCost, len(c.nodes))
 	// unexplained is what each node would still hold if its VMs that can move did.
 	unexplained := make(room, len(c.nodes))
 	for node := range c.nodes {
@@ -109,9 +109,9 @@ func newConsolidator(group *fleet.NodeGroup, evictees []Evictee, goal Goal) *con
 		switch home := c.homes[i]; {
 		case evictee.ExitMethod == AlreadyStopped:
 			c.stopped, vms = append(c.stopped, i), append(vms, VMDemand{Shape: evictee.Need.Shape})
-		case home != unseated:
+		case home != noOccupancy:
 			c.residents[home.node], vms = append(c.residents[home.node], i), append(vms, VMDemand{Shape: home.shape})
-			if c.burdens[home.node] += burdenOf(evictee.ExitMethod); evictee.ExitMethod != Stuck {
+			if c.costs[home.node] += costOf(evictee.ExitMethod); evictee.ExitMethod != Stuck {
 				unexplained.take(home.node, home.shape)
 			}
 		}
@@ -122,7 +122,7 @@ func newConsolidator(group *fleet.NodeGroup, evictees []Evictee, goal Goal) *con
 		}
 	}
 	// Of equals the last go, since best fit is expected to favour the first.
-	slices.SortFunc(c.candidates, func(a, b int) int { return cmp.Or(int(c.burdens[a]-c.burdens[b]), c.free[b].CPUs-c.free[a].CPUs, b-a) })
+	slices.SortFunc(c.candidates, func(a, b int) int { return cmp.Or(int(c.costs[a]-c.costs[b]), c.free[b].CPUs-c.free[a].CPUs, b-a) })
 	vms = slices.DeleteFunc(vms, func(vm VMDemand) bool { return !group.Size.Holds(vm.Shape) })
 	needed := LowerBound(vms, group.Size) + goal.Spare
 	c.most = min(len(c.candidates), len(c.nodes)-max(goal.Keep, needed))
@@ -130,11 +130,11 @@ func newConsolidator(group *fleet.NodeGroup, evictees []Evictee, goal Goal) *con
 	return c
 }
 
-func burdenOf(way ExitMethod) burden {
-	if way == ByLiveMove {
-		return moveBurden
+func costOf(method ExitMethod) moveCost {
+	if method == ByLiveMove {
+		return liveMoveCost
 	}
-	return restartBurden + moveBurden
+	return restartCost + liveMoveCost
 }
 
 // try works out how a set of nodes could be emptied. With some effort, it also moves VMs aside on the nodes that stay.
@@ -142,12 +142,12 @@ func (c *consolidator) try(set []int, effortPerVM Effort) choice {
 	leaving, movers := make([]bool, len(c.nodes)), slices.Clone(c.stopped)
 	tried := choice{emptied: len(set)}
 	for _, node := range set {
-		leaving[node], movers, tried.burden = true, append(movers, c.residents[node]...), tried.burden+c.burdens[node]
+		leaving[node], movers, tried.moveCost = true, append(movers, c.residents[node]...), tried.moveCost+c.costs[node]
 	}
 	effort := effortPerVM * Effort(len(movers))
 	tried.relocation = c.relocate(leaving, movers, effort)
 	if len(tried.unplaced) > 0 && effort > 0 {
-		tried.burden += moveBurden * burden(c.makeRoom(tried.relocation, effort))
+		tried.moveCost += liveMoveCost * moveCost(c.makeRoom(tried.relocation, effort))
 	}
 	tried.works = len(tried.unplaced) == 0 && c.absorbsFailures(tried.relocation)
 	return tried
@@ -249,26 +249,26 @@ func (c *consolidator) cheapen() {
 
 func (c *consolidator) exchangeForCheaper(mayGoOn func() bool) (found bool) {
 	set, others := c.bestSet()
-	before := c.best.burden
-	for out, dear := range slices.Backward(set) {
+	before := c.best.moveCost
+	for out, costly := range slices.Backward(set) {
 		for _, cheap := range others {
-			if c.burdens[cheap] >= c.burdens[dear] || !mayGoOn() {
+			if c.costs[cheap] >= c.costs[costly] || !mayGoOn() {
 				break
 			}
-			if set[out] = cheap; c.consider(set, effortPerTriedVM/20).works && c.best.burden < before {
+			if set[out] = cheap; c.consider(set, effortPerTriedVM/20).works && c.best.moveCost < before {
 				return true
 			}
 		}
-		set[out] = dear
+		set[out] = costly
 	}
 	return false
 }
 
-// tryCheapestSets goes through the sets of a size in order of their burden, until none that is left could beat the best.
+// tryCheapestSets goes through the sets of a size in order of their cost, until none that is left could beat the best.
 func (c *consolidator) tryCheapestSets(size int) {
 	mayGoOn := c.round()
-	for set, least := range cheapestSubsets(pick(c.burdens, c.candidates), size) {
-		if !mayGoOn() || c.best.emptied == size && least >= c.best.burden {
+	for set, least := range cheapestSubsets(pick(c.costs, c.candidates), size) {
+		if !mayGoOn() || c.best.emptied == size && least >= c.best.moveCost {
 			return
 		}
 		c.consider(pick(c.candidates, set), effortPerTriedVM)
@@ -288,7 +288,7 @@ func (c *consolidator) whyStays(node int) Stay {
 		return Stay{Reason: IsSpare}
 	}
 	// One of its own VMs, or a stopped one, explains it best.
-	isTelling := func(i int) bool { return c.homes[i].node == node || c.homes[i] == unseated }
+	isTelling := func(i int) bool { return c.homes[i].node == node || c.homes[i] == noOccupancy }
 	at := max(0, slices.IndexFunc(tried.unplaced, isTelling))
 	return Stay{Reason: LacksRoom, Miss: c.miss(tried.relocation, tried.unplaced[at])}
 }

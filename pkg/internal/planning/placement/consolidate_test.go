@@ -52,8 +52,8 @@ func (f fragmented) lowerBound() int {
 	return LowerBound(vms, f.group.Size)
 }
 
-// carryOut makes the transfers in their order, holds them to the promises, and gives their burden.
-func (f fragmented) carryOut(t testing.TB, c Consolidation) (total burden) {
+// carryOut makes the transfers in their order, holds them to the promises, and gives their cost.
+func (f fragmented) carryOut(t testing.TB, c Consolidation) (total moveCost) {
 	t.Helper()
 	free := map[string]fleet.Shape{}
 	for _, node := range f.group.Nodes {
@@ -64,7 +64,7 @@ func (f fragmented) carryOut(t testing.TB, c Consolidation) (total burden) {
 		if !free[to].Holds(evictee.Need.Shape) || from == to {
 			t.Fatalf("%s finds no room on %s", evictee.Name, to)
 		}
-		free[from], free[to], total = free[from].Plus(evictee.Need.Shape), free[to].Minus(evictee.Need.Shape), total+burdenOf(evictee.ExitMethod)
+		free[from], free[to], total = free[from].Plus(evictee.Need.Shape), free[to].Minus(evictee.Need.Shape), total+costOf(evictee.ExitMethod)
 	}
 	for _, transfer := range c.Transfers {
 		evictee, from := f.evictees[transfer.Evictee], f.homes[transfer.Evictee]
@@ -84,7 +84,7 @@ func (f fragmented) carryOut(t testing.TB, c Consolidation) (total burden) {
 }
 
 // bestByBruteForce tries every set of nodes, and every node for each of their VMs.
-func (f fragmented) bestByBruteForce() (most int, least burden) {
+func (f fragmented) bestByBruteForce() (most int, least moveCost) {
 	var fits func(shapes, free []fleet.Shape) bool
 	fits = func(shapes, free []fleet.Shape) bool {
 		for k := 0; len(shapes) > 0 && k < len(free); k++ {
@@ -97,7 +97,7 @@ func (f fragmented) bestByBruteForce() (most int, least burden) {
 	}
 	for set := range uint(1) << len(f.group.Nodes) {
 		var shapes, free []fleet.Shape
-		var total burden
+		var total moveCost
 		for n, node := range f.group.Nodes {
 			if set&(1<<n) == 0 {
 				free = append(free, f.group.Size.Minus(node.Used()))
@@ -105,7 +105,7 @@ func (f fragmented) bestByBruteForce() (most int, least burden) {
 			}
 			for i, evictee := range f.evictees {
 				if f.homes[i] == node.Name {
-					shapes, total = append(shapes, evictee.Need.Shape), total+burdenOf(evictee.ExitMethod)
+					shapes, total = append(shapes, evictee.Need.Shape), total+costOf(evictee.ExitMethod)
 				}
 			}
 		}
@@ -140,8 +140,8 @@ func TestSpareNodesAbsorbAnyFailure(t *testing.T) {
 }
 
 func TestCheapestSubsetsComeOnceAndInOrder(t *testing.T) {
-	seen, last := map[string]bool{}, burden(0)
-	for set, sum := range cheapestSubsets([]burden{0, 1, 1, 3, 4, 9, 9}, 3) {
+	seen, last := map[string]bool{}, moveCost(0)
+	for set, sum := range cheapestSubsets([]moveCost{0, 1, 1, 3, 4, 9, 9}, 3) {
 		if key := fmt.Sprint(set); seen[key] || sum < last {
 			t.Errorf("%v, with a sum of %d, comes again or after %d", set, sum, last)
 		}

@@ -12,7 +12,7 @@ import (
 // ExitMethod is how a VM can leave its node.
 type ExitMethod int
 
-// The ways.
+// The methods.
 const (
 	// Stuck means that it cannot.
 	Stuck ExitMethod = iota
@@ -30,16 +30,16 @@ type Evictee struct {
 	// Need has the affinities that the VM's owner gave it.
 	Need       Need
 	ExitMethod ExitMethod
-	// Partners is the same for VMs that must not go to one node, and Shunned has the nodes on which its partners run.
-	// Its own node is never shunned.
+	// Partners is the same for VMs that must not go to one node, and Excluded has the nodes on which its partners run.
+	// Its own node is never excluded.
 	Partners string
-	Shunned  []Site
+	Excluded []NodeRef
 }
 
 // Transfer is a VM's move, with the VM by index.
 type Transfer struct {
 	Evictee int
-	To      Site
+	To      NodeRef
 }
 
 // Miss is a VM that has no node to go to.
@@ -77,10 +77,10 @@ func Evacuate(groups []*fleet.NodeGroup, evictees []Evictee, nodes fleet.NodeSet
 type evacuator struct {
 	*usableNodes
 	evictees []Evictee
-	homes    []seat
+	homes    []occupancy
 	// demands leave out the nodes of each VM's partners, and unshunned do not.
-	demands, unshunned []demand
-	packer             *packer
+	demands, unrestricted []demand
+	packer                *packer
 	// spent counts the steps that all tries have taken.
 	spent Effort
 }
@@ -101,12 +101,12 @@ func evacuatorOn(b *usableNodes, evictees []Evictee) *evacuator {
 		if d.class == nil {
 			d.class = b.classOf(func(node) bool { return false })
 		}
-		e.homes, e.unshunned = append(e.homes, b.seatOf(evictee.Ref)), append(e.unshunned, d)
-		if len(evictee.Shunned) > 0 {
-			home := b.seatOf(evictee.Ref).node
+		e.homes, e.unrestricted = append(e.homes, b.occupancyOf(evictee.Ref)), append(e.unrestricted, d)
+		if len(evictee.Excluded) > 0 {
+			home := b.occupancyOf(evictee.Ref).node
 			d.class = b.classOf(func(n node) bool {
-				isHome := home != nowhere && n.site() == b.nodes[home].site()
-				return evictee.Need.allows(n) && (isHome || !slices.Contains(evictee.Shunned, n.site()))
+				isHome := home != nowhere && n.nodeRef() == b.nodes[home].nodeRef()
+				return evictee.Need.allows(n) && (isHome || !slices.Contains(evictee.Excluded, n.nodeRef()))
 			})
 		}
 		d.spreadSet = sets.of(evictee.Partners)
@@ -116,7 +116,7 @@ func evacuatorOn(b *usableNodes, evictees []Evictee) *evacuator {
 	return e
 }
 
-func (n node) site() Site { return Site{n.group.Ref, n.name} }
+func (n node) nodeRef() NodeRef { return NodeRef{n.group.Ref, n.name} }
 
 // relocation is one try.
 type relocation struct {
@@ -157,7 +157,7 @@ func (e *evacuator) steer(r *relocation, free room, waiting []int) {
 		waiting = slices.DeleteFunc(waiting, func(i int) bool {
 			e.spent += Effort(len(e.nodes))
 			free.vacate(e.homes[i])
-			node := e.bestFit(free, e.unshunned[i], weighings[0])
+			node := e.bestFit(free, e.unrestricted[i], weighings[0])
 			if node == nowhere || r.leaving[node] || e.mayMeetPartner(r, free, i) {
 				free.occupy(e.homes[i])
 				return false
@@ -172,14 +172,14 @@ func (e *evacuator) steer(r *relocation, free room, waiting []int) {
 
 // mayMeetPartner reports whether a partner's node has room for a VM. Best fit is too little to rely on for that.
 func (e *evacuator) mayMeetPartner(r *relocation, free room, i int) bool {
-	d := &e.unshunned[i]
+	d := &e.unrestricted[i]
 	for k, other := range r.steered {
 		if set := e.demands[i].spreadSet; set != 0 && e.demands[other].spreadSet == set && d.fits(r.landings[k], free[r.landings[k]]) {
 			return true
 		}
 	}
 	isPartners := func(node int) bool { return !e.demands[i].class.allows[node] && d.fits(node, free[node]) }
-	return len(e.evictees[i].Shunned) > 0 && slices.ContainsFunc(d.class.nodes, isPartners)
+	return len(e.evictees[i].Excluded) > 0 && slices.ContainsFunc(d.class.nodes, isPartners)
 }
 
 // pack fills empty bins by best fit, the hardest VMs first, and searches on if that leaves some over.
@@ -240,11 +240,11 @@ func (e *evacuator) left(r *relocation) room {
 func (e *evacuator) describe(r *relocation) (evacuation Evacuation) {
 	var makingRoom, others []Transfer
 	for k, i := range r.steered {
-		others = append(others, Transfer{i, e.nodes[r.landings[k]].site()})
+		others = append(others, Transfer{i, e.nodes[r.landings[k]].nodeRef()})
 	}
 	for _, b := range r.bins {
 		for _, i := range b.items {
-			switch home, transfer := e.homes[i].node, (Transfer{i, e.nodes[b.node].site()}); {
+			switch home, transfer := e.homes[i].node, (Transfer{i, e.nodes[b.node].nodeRef()}); {
 			case home == b.node || e.evictees[i].ExitMethod == AlreadyStopped:
 			case home != nowhere && !r.leaving[home]:
 				makingRoom = append(makingRoom, transfer)
@@ -262,11 +262,11 @@ func (e *evacuator) describe(r *relocation) (evacuation Evacuation) {
 }
 
 func (e *evacuator) miss(r *relocation, i int) Miss {
-	d, free := e.unshunned[i], e.left(r)
+	d, free := e.unrestricted[i], e.left(r)
 	staying := slices.DeleteFunc(slices.Clone(d.class.nodes), func(node int) bool { return r.leaving[node] })
 	d.class = &class{allows: d.class.allows, nodes: staying}
 	miss := Miss{Evictee: i, Closest: (&problem{usableNodes: e.usableNodes}).closest(free, d)}
-	hasPartners := len(e.evictees[i].Shunned) > 0 || e.demands[i].spreadSet != 0
+	hasPartners := len(e.evictees[i].Excluded) > 0 || e.demands[i].spreadSet != 0
 	miss.BesidePartner = hasPartners && miss.Closest.Obstacle == NoObstacle
 	return miss
 }

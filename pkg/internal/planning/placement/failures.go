@@ -11,31 +11,31 @@ import (
 
 // RoomToStart finds nodes for VMs that are on none, all at once. It lists a transfer for each that fits, and a miss for each that
 // does not. Moves, purchases, deletions and the audit all ask it whether room kept for later starts is there.
-// The first senior of the needs never go without for the sake of the others.
-func RoomToStart(groups []*fleet.NodeGroup, needs []Need, senior int) Evacuation {
+// The first priority of the needs never go without for the sake of the others.
+func RoomToStart(groups []*fleet.NodeGroup, needs []Need, priority int) Evacuation {
 	b := newUsableNodes(groups)
-	return b.roomToStart(b.free, needs, senior)
+	return b.roomToStart(b.free, needs, priority)
 }
 
-func (b *usableNodes) roomToStart(free room, needs []Need, senior int) Evacuation {
+func (b *usableNodes) roomToStart(free room, needs []Need, priority int) Evacuation {
 	evictees := make([]Evictee, len(needs))
 	for i, need := range needs {
 		evictees[i] = Evictee{Need: need, ExitMethod: ByRestart}
 	}
-	// Use that a node does not name is seated under the empty name, which these VMs have too.
-	unseated := *b
-	unseated.seats, unseated.free = nil, free
-	e, all := evacuatorOn(&unseated, evictees), indices(len(needs))
+	// Use that a node does not name is counted under the empty name, which these VMs have too.
+	noOccupancy := *b
+	noOccupancy.occupancies, noOccupancy.free = nil, free
+	e, all := evacuatorOn(&noOccupancy, evictees), indices(len(needs))
 	noneLeave, effort := make([]bool, len(e.nodes)), EffortFor(len(needs), len(needs))/20
 	together := e.describe(e.relocate(noneLeave, all, effort))
-	if senior == len(needs) || !slices.ContainsFunc(together.Misses, func(miss Miss) bool { return miss.Evictee < senior }) {
+	if priority == len(needs) || !slices.ContainsFunc(together.Misses, func(miss Miss) bool { return miss.Evictee < priority }) {
 		return together
 	}
-	first := e.relocate(noneLeave, all[:senior], effort)
-	seniors := e.describe(first)
-	unseated.free = e.left(first)
-	juniors := e.describe(e.relocate(noneLeave, all[senior:], effort))
-	return Evacuation{Transfers: append(seniors.Transfers, juniors.Transfers...), Misses: append(seniors.Misses, juniors.Misses...)}
+	first := e.relocate(noneLeave, all[:priority], effort)
+	ofPriority := e.describe(first)
+	noOccupancy.free = e.left(first)
+	ofOthers := e.describe(e.relocate(noneLeave, all[priority:], effort))
+	return Evacuation{Transfers: append(ofPriority.Transfers, ofOthers.Transfers...), Misses: append(ofPriority.Misses, ofOthers.Misses...)}
 }
 
 // absorbs reports whether the VMs would find room on the nodes that are not lost.
@@ -50,7 +50,7 @@ func (e *evacuator) absorbs(free room, lost, evictees []int) bool {
 	anywhere := e.classOf(func(node) bool { return true })
 	displaced := evacuator{usableNodes: e.usableNodes}
 	for _, i := range evictees {
-		d := e.unshunned[i]
+		d := e.unrestricted[i]
 		if !slices.ContainsFunc(bins, func(b bin) bool { return d.class.allows[b.node] }) {
 			d.class = anywhere
 		}
@@ -111,7 +111,7 @@ func (c *consolidator) evicteesAfter(r *relocation) [][]int {
 // affinitiesOf is nil for a VM that has not been read.
 func SurvivesFullest(group *fleet.NodeGroup, affinitiesOf func(fleet.Ref) fleet.Affinities) (fullest string, survives bool) {
 	b := newUsableNodes([]*fleet.NodeGroup{group})
-	if len(b.seats) == 0 {
+	if len(b.occupancies) == 0 {
 		return "", true
 	}
 	emptiness := func(node int) float64 {
@@ -128,18 +128,18 @@ func SurvivesFullest(group *fleet.NodeGroup, affinitiesOf func(fleet.Ref) fleet.
 
 // Prospects says where a running VM could be once it has been placed anew. open has every node that would take it,
 // and likely those that best fit would pick, by one weighing or another.
-func Prospects(groups []*fleet.NodeGroup, vm fleet.Ref, need Need) (open, likely []Site) {
+func Prospects(groups []*fleet.NodeGroup, vm fleet.Ref, need Need) (open, likely []NodeRef) {
 	b := newUsableNodes(groups)
-	b.unseat(vm)
+	b.release(vm)
 	d := demand{shape: need.Shape, class: b.classOf(need.allows)}
 	for _, node := range d.class.nodes {
 		if d.fits(node, b.free[node]) {
-			open = append(open, b.nodes[node].site())
+			open = append(open, b.nodes[node].nodeRef())
 		}
 	}
 	for _, weigh := range weighings {
 		if node := b.bestFit(b.free, d, weigh); node != nowhere {
-			likely = append(likely, b.nodes[node].site())
+			likely = append(likely, b.nodes[node].nodeRef())
 		}
 	}
 	return open, likely

@@ -13,12 +13,12 @@ import (
 // fitInAnyOrder proves that the waiting VMs have room however they are started.
 func (p *problem) fitInAnyOrder(free room, flying, waiting []int) bool {
 	all := p.onTargets(slices.Concat(flying, waiting))
-	crowds := map[*class]*crowd{}
+	competitions := map[*class]*competition{}
 	for d := range p.lastOfEachDemand(waiting) {
-		if crowds[d.class] == nil {
-			crowds[d.class] = all.crowdOn(free, d.class)
+		if competitions[d.class] == nil {
+			competitions[d.class] = all.competitionOn(free, d.class)
 		}
-		if !crowds[d.class].leavesRoom(free, rival{to: d}, d) {
+		if !competitions[d.class].leavesRoom(free, competitor{to: d}, d) {
 			return false
 		}
 	}
@@ -30,67 +30,67 @@ func (p *problem) fitInThisOrder(free room, flying, waiting []int) bool {
 	ahead, last := p.onTargets(flying), p.lastOfEachDemand(waiting)
 	for _, i := range waiting {
 		d := p.demands[i]
-		ahead.add(rival{to: d})
-		if at, needsRoom := last[d]; needsRoom && at == i && !ahead.crowdOn(free, d.class).leavesRoom(free, rival{to: d}, d) {
+		ahead.add(competitor{to: d})
+		if at, needsRoom := last[d]; needsRoom && at == i && !ahead.competitionOn(free, d.class).leavesRoom(free, competitor{to: d}, d) {
 			return false
 		}
 	}
 	return true
 }
 
-// lastOfEachDemand gives the last of each kind of VM that needs new room. It has the most rivals ahead of it.
+// lastOfEachDemand gives the last of each kind of VM that needs new room. It has the most competitors ahead of it.
 func (p *problem) lastOfEachDemand(order []int) map[demand]int {
 	last := map[demand]int{}
 	for _, i := range order {
-		if p.demands[i].class != nil && !p.keepsItsSeat(i) {
+		if p.demands[i].class != nil && !p.keepsItsRoom(i) {
 			last[p.demands[i]] = i
 		}
 	}
 	return last
 }
 
-// onTargets gives the rivals that the items are if their moves end well.
-func (p *problem) onTargets(items []int) *rivals {
-	moved := &rivals{}
+// onTargets gives the competitors that the items are if their moves end well.
+func (p *problem) onTargets(items []int) *competitors {
+	moved := &competitors{}
 	for _, i := range items {
-		moved.add(rival{to: p.demands[i]})
+		moved.add(competitor{to: p.demands[i]})
 	}
 	return moved
 }
 
 // restWillFit proves, or else forecasts, that the waiting VMs have room in this order.
 func (p *problem) restWillFit(free room, flying, waiting []int) bool {
-	return p.fitInThisOrder(free, flying, waiting) || p.rehearsalsFit(free, flying, waiting)
+	return p.fitInThisOrder(free, flying, waiting) || p.simulationsFit(free, flying, waiting)
 }
 
 // A disorder gives the order in which the starts of one round land.
-type disorder func(round []int)
+type landingOrder func(round []int)
 
 func inTurn([]int) {}
 
-// rehearsalsFit forecasts that the waiting VMs have room in this order.
-func (p *problem) rehearsalsFit(free room, flying, waiting []int) bool {
-	// A small fleet has few rounds to shuffle, and costs little to rehearse, so it is shuffled more often.
+// simulationsFit forecasts that the waiting VMs have room in this order.
+func (p *problem) simulationsFit(free room, flying, waiting []int) bool {
+	// A small fleet has few rounds to shuffle, and costs little to simulate, so it is shuffled more often.
 	const mostShuffles, vmsShuffled = 8, 200
 	shuffles := 1
 	if p.width > 1 {
 		shuffles = min(mostShuffles, max(1, vmsShuffled/max(1, len(waiting))))
 	}
-	if p.passRehearsals(free, flying, waiting, wideMargin, shuffles) {
+	if p.passSimulations(free, flying, waiting, wideMargin, shuffles) {
 		return true
 	}
 	// Waves and partners keep a packing from being started node by node, so that the only other
-	// way is one VM at a time. For a fleet that this would keep for hours, many more rehearsals stand in for the margin.
+	// way is one VM at a time. For a fleet that this would keep for hours, many more simulations stand in for the margin.
 	const manyVMs, manyShuffles = 50, 5
 	if p.width == 1 || len(p.items) < manyVMs {
 		return false
 	}
 	inOneWave := p.items[waiting[0]].Wave == p.items[waiting[len(waiting)-1]].Wave
 	hasPartners := slices.ContainsFunc(p.nextPartners(waiting), func(next int) bool { return next != nowhere })
-	return (!inOneWave || hasPartners) && p.passRehearsals(free, flying, waiting, slimMargin, manyShuffles)
+	return (!inOneWave || hasPartners) && p.passSimulations(free, flying, waiting, slimMargin, manyShuffles)
 }
 
-func (p *problem) passRehearsals(free room, flying, waiting []int, margin marginSize, shuffles int) bool {
+func (p *problem) passSimulations(free room, flying, waiting []int, margin marginSize, shuffles int) bool {
 	tighter, hasMargin := p.lessMargin(free, flying, waiting, margin)
 	if !hasMargin || !p.fitEveryWay(tighter, flying, waiting, shuffles) {
 		return false
@@ -102,7 +102,7 @@ func (p *problem) passRehearsals(free room, flying, waiting []int, margin margin
 // fitEveryWay plays the run through with each way of weighing nodes, its starts landing at random, smallest first and in turn.
 func (p *problem) fitEveryWay(free room, flying, waiting []int, shuffles int) bool {
 	random := rand.New(rand.NewPCG(0, 3))
-	var shuffle disorder = func(round []int) {
+	var shuffle landingOrder = func(round []int) {
 		random.Shuffle(len(round), func(a, b int) { round[a], round[b] = round[b], round[a] })
 	}
 	smallestFirst := func(round []int) {
@@ -111,13 +111,13 @@ func (p *problem) fitEveryWay(free room, flying, waiting []int, shuffles int) bo
 	// Those in flight stay first, and their partners fall back.
 	waiting = p.inRounds(slices.Concat(flying, waiting))[len(flying):]
 	for k, weigh := range weighings {
-		disorders := slices.Repeat([]disorder{shuffle}, shuffles)
+		landingOrders := slices.Repeat([]landingOrder{shuffle}, shuffles)
 		// The first two put vCPUs and memory first, and the others lie between them.
 		if k < 2 && p.width > 1 {
-			disorders = append(disorders, smallestFirst, inTurn)
+			landingOrders = append(landingOrders, smallestFirst, inTurn)
 		}
-		for _, landing := range disorders {
-			if _, fits := p.rehearse(free, flying, waiting, weigh, landing); !fits {
+		for _, landing := range landingOrders {
+			if _, fits := p.simulate(free, flying, waiting, weigh, landing); !fits {
 				return false
 			}
 		}
@@ -125,9 +125,9 @@ func (p *problem) fitEveryWay(free room, flying, waiting []int, shuffles int) bo
 	return true
 }
 
-// rehearse admits the waiting VMs round by round, as a run would, and lands each round by best fit.
+// simulate admits the waiting VMs round by round, as a run would, and lands each round by best fit.
 // Those in flight are part of the first round, since the next to begin may overtake them.
-func (p *problem) rehearse(free room, flying, waiting []int, weigh weighing, landing disorder) (rounds int, fits bool) {
+func (p *problem) simulate(free room, flying, waiting []int, weigh weighing, landing landingOrder) (rounds int, fits bool) {
 	free, fits = slices.Clone(free), true
 	for ; fits && len(flying)+len(waiting) > 0; rounds++ {
 		size := p.nextRound(free, flying, waiting)

@@ -13,7 +13,7 @@ import (
 // noLane is for the nodes that are left over once each lane has as many. They go to whoever needs them.
 const noLane = -1
 
-func (a *allotment) laneOf(node, lanes int) int {
+func (a *assigner) laneOf(node, lanes int) int {
 	size := a.sizes[a.nodes[node].group]
 	if a.ranks[node] >= size-size%lanes {
 		return noLane
@@ -22,7 +22,7 @@ func (a *allotment) laneOf(node, lanes int) int {
 }
 
 // divide names the nodes of the members who do not have a group to themselves.
-func (a *allotment) divide(members []int, shares []Share, tightness Tightness) {
+func (a *assigner) divide(members []int, shares []Assignment, tightness Tightness) {
 	byGroup := map[fleet.Ref][]int{}
 	for _, i := range members {
 		if a.anchors[i] != nowhere {
@@ -30,7 +30,7 @@ func (a *allotment) divide(members []int, shares []Share, tightness Tightness) {
 		}
 	}
 	for group, sharing := range byGroup {
-		if len(sharing) == 1 && !a.companyOf(sharing[0]).groups[group] {
+		if len(sharing) == 1 && !a.partnerChoicesOf(sharing[0]).groups[group] {
 			continue
 		}
 		owners := map[int]int{}
@@ -47,7 +47,7 @@ func (a *allotment) divide(members []int, shares []Share, tightness Tightness) {
 }
 
 // isPinned reports whether a partner gets no node but its anchor.
-func (a *allotment) isPinned(i int, tightness Tightness) bool {
+func (a *assigner) isPinned(i int, tightness Tightness) bool {
 	const largeToANode = 3
 	isLarge := Copies(a.nodes[a.anchors[i]].group.Size, a.demands[i].shape) <= largeToANode
 	return !a.unassigned[i].Idle && (tightness == Pinned || tightness == LargePinned && isLarge)
@@ -55,9 +55,9 @@ func (a *allotment) isPinned(i int, tightness Tightness) bool {
 
 // deal gives every node of a group to one of those who share it, as evenly as it can.
 // owners has, by node, places in sharing; at first only for their anchors.
-func (a *allotment) deal(group fleet.Ref, sharing []int, owners map[int]int, tightness Tightness) {
+func (a *assigner) deal(group fleet.Ref, sharing []int, owners map[int]int, tightness Tightness) {
 	mayHave := func(place, node int) bool {
-		return !a.isPinned(sharing[place], tightness) && a.mayHave(sharing[place], node, company{groups: map[fleet.Ref]bool{group: true}})
+		return !a.isPinned(sharing[place], tightness) && a.mayHave(sharing[place], node, partnerChoices{groups: map[fleet.Ref]bool{group: true}})
 	}
 	var undealt []int
 	for node, n := range a.nodes {
@@ -104,7 +104,7 @@ func (a *allotment) deal(group fleet.Ref, sharing []int, owners map[int]int, tig
 }
 
 // laneOwners gives each lane to one of those who share a group: if possible, to one whose anchor is in it.
-func (a *allotment) laneOwners(sharing []int) []int {
+func (a *assigner) laneOwners(sharing []int) []int {
 	byLane := slices.Repeat([]int{nowhere}, len(sharing))
 	var without []int
 	for place, i := range sharing {

@@ -15,9 +15,9 @@ import (
 // LaterStartsOn lists the later starts that some of the groups could serve, each with all the groups that could. A VM has at most one,
 // and none if isExempt says so. Those in others come first.
 func LaterStartsOn(snapshot *fleet.Snapshot, groups []fleet.Ref, isExempt func(fleet.Ref) bool, others ...fleet.LaterStart) (laterStarts []plan.LaterStart) {
-	all, seats := snapshot.AllGroups(), fleet.Seats(snapshot.AllGroups())
+	all, occupancies := snapshot.AllGroups(), fleet.Residences(snapshot.AllGroups())
 	isCounted := map[fleet.Ref]bool{}
-	for _, laterStart := range slices.Concat(others, snapshot.LaterStarts, ofStoppedVMs(snapshot, seats)) {
+	for _, laterStart := range slices.Concat(others, snapshot.LaterStarts, ofStoppedVMs(snapshot, occupancies)) {
 		isVM := laterStart.Kind != fleet.ForAutoscaler
 		if isVM && (isCounted[laterStart.Ref] || isExempt != nil && isExempt(laterStart.Ref)) {
 			continue
@@ -28,7 +28,7 @@ func LaterStartsOn(snapshot *fleet.Snapshot, groups []fleet.Ref, isExempt func(f
 				suitable = append(suitable, group.Ref)
 			}
 		}
-		hasArrived := isVM && slices.Contains(suitable, seats[laterStart.Ref].Group)
+		hasArrived := isVM && slices.Contains(suitable, occupancies[laterStart.Ref].Group)
 		if !hasArrived && slices.ContainsFunc(suitable, func(group fleet.Ref) bool { return slices.Contains(groups, group) }) {
 			laterStarts, isCounted[laterStart.Ref] = append(laterStarts, plan.LaterStart{LaterStart: laterStart, Groups: suitable}), isVM
 		}
@@ -37,10 +37,10 @@ func LaterStartsOn(snapshot *fleet.Snapshot, groups []fleet.Ref, isExempt func(f
 }
 
 // ofStoppedVMs includes a VM that has just been started, and that no node lists yet.
-func ofStoppedVMs(snapshot *fleet.Snapshot, seats map[fleet.Ref]fleet.Seat) (laterStarts []fleet.LaterStart) {
+func ofStoppedVMs(snapshot *fleet.Snapshot, occupancies map[fleet.Ref]fleet.Residence) (laterStarts []fleet.LaterStart) {
 	unread := slices.DeleteFunc(snapshot.AllGroups(), (*fleet.NodeGroup).IsWellKnown)
 	for _, vm := range snapshot.VMs {
-		if _, seated := seats[vm.Ref]; seated || !vm.SoleTenant() {
+		if _, isOnNode := occupancies[vm.Ref]; isOnNode || !vm.SoleTenant() {
 			continue
 		}
 		mayRunThere := func(group *fleet.NodeGroup) bool { return group.Zone == vm.Zone && group.MaySelect(vm.Affinities) }
@@ -76,11 +76,11 @@ func NeedsOf(laterStarts []plan.LaterStart) []Need {
 }
 
 // roomQuery is placement.RoomToStart on some nodes.
-type roomQuery func(needs []Need, senior int) Evacuation
+type roomQuery func(needs []Need, priority int) Evacuation
 
 func roomQueryOn(groups []*fleet.NodeGroup) roomQuery {
-	return func(needs []Need, senior int) Evacuation {
-		return RoomToStart(groups, needs, senior)
+	return func(needs []Need, priority int) Evacuation {
+		return RoomToStart(groups, needs, priority)
 	}
 }
 
@@ -151,7 +151,7 @@ func LosingRoom(now, afterwards []*fleet.NodeGroup, laterStarts []plan.LaterStar
 	losing := room.brokenBy(roomQueryOn(afterwards))
 	for _, laterStart := range withoutRoom {
 		matches := func(group *fleet.NodeGroup) bool {
-			return slices.Contains(laterStart.Groups, group.Ref) && len(SitesOf(group, laterStart.Affinities)) > 0
+			return slices.Contains(laterStart.Groups, group.Ref) && len(MatchingNodes(group, laterStart.Affinities)) > 0
 		}
 		if slices.ContainsFunc(now, matches) && !slices.ContainsFunc(afterwards, matches) {
 			losing = append(losing, laterStart)

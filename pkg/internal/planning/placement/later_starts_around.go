@@ -32,7 +32,7 @@ func WithLaterStarts(moves []Item, laterStarts []plan.LaterStart) []Item {
 		lastWave = moves[len(moves)-1].Wave + 1
 	}
 	for i, laterStart := range laterStarts {
-		// The name is that of no VM, so that no seat and no booking is taken for this one's.
+		// The name is that of no VM, so that no room and no booking is taken for this one's.
 		ref := fleet.Ref{Name: "(later start " + strconv.Itoa(i) + ")"}
 		items = append(items, Item{Ref: ref, To: NeedOf(laterStart), Wave: lastWave, StartsLater: true, Yields: IsOwnDeferredWave(laterStart)})
 	}
@@ -84,20 +84,20 @@ func SolveAround(groups []*fleet.NodeGroup, moves []Item, pace Pace, room HeldRo
 			return Arrangement{Solution: solution, Kept: kept.together}
 		}
 	}
-	heedless, _ := s.try(all, HeldRoom{})
-	fitting := slices.Sorted(slices.Values(heedless.Order))
-	losing := binding.brokenBy(heedless.RoomToStart)
+	ignoringLaterStarts, _ := s.try(all, HeldRoom{})
+	fitting := slices.Sorted(slices.Values(ignoringLaterStarts.Order))
+	losing := binding.brokenBy(ignoringLaterStarts.RoomToStart)
 	if len(losing) == 0 {
-		return Arrangement{Solution: heedless, Kept: binding.together}
+		return Arrangement{Solution: ignoringLaterStarts, Kept: binding.together}
 	}
 	crowding := s.findCrowding(fitting, binding, losing)
 	if isAccepted {
-		return Arrangement{Solution: heedless, Crowding: crowding}
+		return Arrangement{Solution: ignoringLaterStarts, Crowding: crowding}
 	}
 	solution, _ := s.try(slices.DeleteFunc(fitting, func(i int) bool { return crowding[i] != nil }), binding)
-	for i, spot := range heedless.Spots {
-		if spot.Shortage != nil {
-			solution.Spots[i] = spot
+	for i, prediction := range ignoringLaterStarts.Predictions {
+		if prediction.Shortage != nil {
+			solution.Predictions[i] = prediction
 		}
 	}
 	return Arrangement{Solution: solution, Kept: binding.together, Crowding: crowding}
@@ -120,9 +120,9 @@ func (s arranger) findCrowding(fitting []int, room HeldRoom, losing []plan.Later
 		}
 		isDone[capacityDomain] = true
 		isElsewhere := func(laterStart plan.LaterStart) bool { return domainOf[laterStart.Groups[0]] != capacityDomain }
-		rivals := slices.DeleteFunc(slices.Clone(fitting), func(i int) bool { return domains[i] != capacityDomain })
+		competitors := slices.DeleteFunc(slices.Clone(fitting), func(i int) bool { return domains[i] != capacityDomain })
 		lost := slices.DeleteFunc(slices.Clone(losing), isElsewhere)
-		for _, i := range s.tooMany(rivals, room.without(isElsewhere)) {
+		for _, i := range s.tooMany(competitors, room.without(isElsewhere)) {
 			crowding[i] = lost
 		}
 	}
@@ -171,14 +171,14 @@ func (s arranger) try(some []int, room HeldRoom) (solution *Solution, fits bool)
 		items[k] = s.moves[i]
 	}
 	solution = Solve(s.groups, WithLaterStarts(items, room.together), s.pace)
-	spots := make([]Spot, len(s.moves))
+	predictions := make([]Prediction, len(s.moves))
 	for k, i := range some {
-		spots[i] = solution.Spots[k]
+		predictions[i] = solution.Predictions[k]
 	}
 	for place, k := range solution.Order {
 		solution.Order[place] = some[k]
 	}
-	solution.Spots = spots
+	solution.Predictions = predictions
 	return solution, len(solution.Order) == len(some) && len(room.brokenBy(solution.RoomToStart)) == 0
 }
 

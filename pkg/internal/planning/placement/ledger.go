@@ -50,7 +50,7 @@ func NewLedger(groups []*fleet.NodeGroup, planned Bookings) *Ledger {
 		}
 		c, item := numbered[number], planned.Items[i]
 		l.bookings[item.Ref] = &Booking{c, len(c.items)}
-		c.goesInTurn = c.goesInTurn || item.Reseats
+		c.goesInTurn = c.goesInTurn || item.ReliesOnBestFit
 		c.waiting, c.turns = append(c.waiting, len(c.items)), append(c.turns, len(c.items))
 		c.items, c.batches = append(c.items, item), append(c.batches, planned.Batches[i])
 		for _, group := range slices.Concat(item.To.Groups, item.Back.Groups) {
@@ -109,9 +109,9 @@ func (b *Booking) Admit(outOfTurn bool) Verdict {
 	verdict := c.test(b.item, c.without(c.free, []int{b.item}), append(slices.Clip(c.flying), b.item), passed)
 	switch verdict {
 	case Go:
-		c.takeOff(b.item)
+		c.begin(b.item)
 		if outOfTurn {
-			c.leaveCourse()
+			c.noteDeviation()
 		}
 	case Wait:
 		c.stalledAt = c.turns[b.item]
@@ -150,7 +150,7 @@ func (b *Booking) Close() {
 	} else {
 		c.flying, c.outdated = remove(c.flying, b.item), true
 	}
-	c.leaveCourse()
+	c.noteDeviation()
 }
 
 // Land ends the booking of a VM that runs again, on its target or back home. node is empty if it is not known.
@@ -159,9 +159,9 @@ func (b *Booking) Land(onTarget bool, node string) {
 	c.refresh()
 	landed := landing{item: b.item, onTarget: onTarget, node: node}
 	c.flying, c.landed, c.stalledAt = remove(c.flying, b.item), append(c.landed, landed), notStalled
-	c.seatUnlisted(landed)
+	c.placeUnlisted(landed)
 	if !onTarget {
-		c.leaveCourse()
+		c.noteDeviation()
 	}
 }
 

@@ -44,7 +44,7 @@ func drawEstate(t *rapid.T) (*google, []Item) {
 		shape.LocalSSDGB = 0
 		item.Ref, item.HAGroup = fleet.Ref{Name: fmt.Sprint("vm", i)}, rapid.SampledFrom([]string{"", "", "db", "web"}).Draw(t, "ha")
 		if home := rapid.SampledFrom(places).Draw(t, "home"); home != nil {
-			if _, seated := g.start(item.Ref, needOf(shape, home)); seated {
+			if _, isOnNode := g.start(item.Ref, needOf(shape, home)); isOnNode {
 				item.Back = needOf(shape, home)
 			}
 		}
@@ -99,7 +99,7 @@ func TestWhatIsPlannedMovesAndBuysNoMoreNodes(t *testing.T) {
 			items[i].Ref.Name += "-from-shared-hosts"
 		}
 		solution := Solve(g.groups, items, Pace{Width: 8})
-		if slices.ContainsFunc(solution.Spots, func(s Spot) bool { return s.Doubtful }) {
+		if slices.ContainsFunc(solution.Predictions, func(s Prediction) bool { return s.Doubtful }) {
 			return
 		}
 		got := g.run(items, solution, 8, 0)

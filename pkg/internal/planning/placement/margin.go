@@ -6,7 +6,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
-// A fleet that only just fits could pass its rehearsals by luck, and then lose a VM to an order
+// A fleet that only just fits could pass its simulations by luck, and then lose a VM to an order
 // that none of them tried. So it has to pass them with a margin, or else go by a packing.
 
 // marginSize says whether the margin is room for the largest of the VMs or for the smallest.

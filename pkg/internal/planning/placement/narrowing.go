@@ -6,13 +6,13 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
-// Squeeze is the way in which the room on the nodes keeps a run narrow.
-type Squeeze int
+// Constraint is the way in which the room on the nodes keeps a run narrow.
+type Constraint int
 
-// The squeezes.
+// The constraints.
 const (
 	// TightPacking means that the VMs fit only if they land in a certain order.
-	TightPacking Squeeze = iota
+	TightPacking Constraint = iota
 	// CrowdedTarget means that with more VMs in flight a start could be refused.
 	CrowdedTarget
 	// CrowdedHome means that with more in flight one might find no room on its way back.
@@ -23,22 +23,22 @@ const (
 
 // Narrowing says why a VM has to wait, and whose nodes are short of room.
 type Narrowing struct {
-	Squeeze Squeeze
-	Group   fleet.Ref
+	Constraint Constraint
+	Group      fleet.Ref
 }
 
 // Narrowing explains the Wait that Admit has just given. It means nothing at any other time.
 func (b *Booking) Narrowing() Narrowing {
 	c, item := b.capacityDomain, b.item
-	narrowing := Narrowing{Squeeze: TightPacking}
+	narrowing := Narrowing{Constraint: TightPacking}
 	needs := []Need{c.items[item].To, c.items[item].Back}
 	if c.goesInTurn {
-		narrowing.Squeeze = NoPins
+		narrowing.Constraint = NoPins
 	} else if c.stalledAt <= c.turns[item] {
 		flying := append(slices.Clip(c.flying), item)
-		narrowing.Squeeze = CrowdedTarget
+		narrowing.Constraint = CrowdedTarget
 		if c.onTargets(slices.Concat(flying, c.passedBy(item))).safeInAnyOrder(c.without(c.free, []int{item})) {
-			narrowing.Squeeze = CrowdedHome
+			narrowing.Constraint = CrowdedHome
 			slices.Reverse(needs)
 		}
 	}
@@ -62,9 +62,9 @@ func (c *capacityDomain) roundsOn(groups []*fleet.NodeGroup) int {
 		waiting: unlanded, turns: slices.Clone(c.turns), landed: slices.Clone(c.landed),
 	}
 	other.recount()
-	other.leaveCourse()
+	other.noteDeviation()
 	other.review()
-	rounds, _ := other.rehearse(other.free, nil, other.inRounds(other.waiting), weighings[0], inTurn)
+	rounds, _ := other.simulate(other.free, nil, other.inRounds(other.waiting), weighings[0], inTurn)
 	if other.forecast == needsRepacking {
 		return max(rounds, len(slices.Compact(pick(c.batches, unlanded))))
 	}

@@ -55,7 +55,7 @@ func (p *problem) quickest(free room, orders ...[]int) []int {
 			rounds[k] = rounds[k-1]
 			continue
 		}
-		rounds[k], _ = p.rehearse(free, nil, p.inRounds(order), weighings[0], inTurn)
+		rounds[k], _ = p.simulate(free, nil, p.inRounds(order), weighings[0], inTurn)
 	}
 	return orders[slices.Index(rounds, slices.Min(rounds))]
 }

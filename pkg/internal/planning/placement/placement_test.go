@@ -54,7 +54,7 @@ func TestSolutionsKeepEveryLimitAndOrder(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		groups, items := drawFleet(t)
 		solution := Solve(groups, items, Pace{Width: 4})
-		if again := Solve(groups, items, Pace{Width: 4}); !reflect.DeepEqual(solution.Spots, again.Spots) || !slices.Equal(solution.Order, again.Order) {
+		if again := Solve(groups, items, Pace{Width: 4}); !reflect.DeepEqual(solution.Predictions, again.Predictions) || !slices.Equal(solution.Order, again.Order) {
 			t.Fatal("the same input gave two plans")
 		}
 		used := map[string]fleet.Shape{}
@@ -63,7 +63,7 @@ func TestSolutionsKeepEveryLimitAndOrder(t *testing.T) {
 		}
 		wave, partner := 0, -1
 		for _, i := range solution.Order {
-			node := solution.Spots[i].Node
+			node := solution.Predictions[i].Node
 			if used[node] = used[node].Plus(items[i].To.Shape); !groups[0].Size.Holds(used[node]) || !groups[0].Selects(items[i].To.Affinities, node) {
 				t.Fatalf("%s does not fit on %s", items[i].Name, node)
 			}
@@ -74,8 +74,8 @@ func TestSolutionsKeepEveryLimitAndOrder(t *testing.T) {
 				partner = i
 			}
 		}
-		for i, spot := range solution.Spots {
-			if (spot.Shortage == nil) != slices.Contains(solution.Order, i) {
+		for i, prediction := range solution.Predictions {
+			if (prediction.Shortage == nil) != slices.Contains(solution.Order, i) {
 				t.Fatalf("%s is both, or neither, placed and left over", items[i].Name)
 			}
 		}
@@ -104,9 +104,9 @@ func TestSafeMeansThatNoOrderIsRefused(t *testing.T) {
 		groups, items := drawFleet(t)
 		b := newUsableNodes(groups)
 		var demands []demand
-		rs := &rivals{}
+		rs := &competitors{}
 		for _, item := range items[:min(len(items), 5)] {
-			rs.add(rival{to: b.demand(item.To, item.To.key())})
+			rs.add(competitor{to: b.demand(item.To, item.To.key())})
 			if demands = append(demands, b.demand(item.To, item.To.key())); rs.safeInAnyOrder(b.free) {
 				if safe++; refusable(b.free, demands) {
 					t.Fatalf("%v was called safe on %v", demands, b.free)

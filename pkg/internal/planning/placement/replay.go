@@ -77,7 +77,7 @@ func (p *problem) replayWave(t *trial, waiting []int) (left []int) {
 			switch node, fits := p.start(t.free, i, weighings[0]); {
 			case fits:
 				t.order, t.nodes[i] = append(t.order, i), node
-				freed = freed || p.homes[i] != unseated
+				freed = freed || p.homes[i] != noOccupancy
 			case givingUp && !freed && haGroup != "":
 				left = append(left, i)
 			default:
@@ -99,7 +99,7 @@ func (p *problem) constrain(order []int) []int {
 	slices.SortStableFunc(order, func(a, b int) int { return p.items[a].Wave - p.items[b].Wave })
 	type twin struct {
 		demand
-		seat
+		occupancy
 		wave int
 	}
 	sortWithin(order, func(i int) (twin, bool) {

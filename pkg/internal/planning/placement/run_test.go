@@ -87,13 +87,13 @@ func (g *google) stop(vm fleet.Ref) {
 	}
 }
 
-// moveLive keeps the old seat until the VM has the new one.
+// moveLive keeps the old room until the VM has the new one.
 func (g *google) moveLive(vm fleet.Ref, need Need) (node string, moved bool) {
 	matching := ""
 	for _, group := range g.groups {
-		seat, seated := fleet.Seats([]*fleet.NodeGroup{group})[vm]
-		if seated && slices.Contains(need.Groups, group.Ref) && group.Selects(need.Affinities, seat.Node) {
-			matching = seat.Node
+		occupancy, isOnNode := fleet.Residences([]*fleet.NodeGroup{group})[vm]
+		if isOnNode && slices.Contains(need.Groups, group.Ref) && group.Selects(need.Affinities, occupancy.Node) {
+			matching = occupancy.Node
 		}
 	}
 	// Whether a VM leaves a node that still matches is not known. If it finds no other, it stays.
@@ -129,7 +129,7 @@ type outcome struct {
 func (g *google) run(items []Item, solution *Solution, width, failsOneIn int) outcome {
 	planned := Bookings{Growth: map[fleet.Ref]int{}, Width: width}
 	for _, i := range solution.Order {
-		planned.Items, planned.Batches = append(planned.Items, items[i]), append(planned.Batches, solution.Spots[i].Batch)
+		planned.Items, planned.Batches = append(planned.Items, items[i]), append(planned.Batches, solution.Predictions[i].Batch)
 	}
 	result := outcome{nodes: map[fleet.Ref]string{}}
 	for _, load := range solution.Loads {

@@ -16,8 +16,8 @@ func (p *problem) search(items []int, effort Effort) *trial {
 			best = t
 		}
 	}
-	hopeless := p.cannotFit(items)
-	if hopeless {
+	isImpossible := p.cannotFit(items)
+	if isImpossible {
 		effort = 0
 	}
 	consider(p.packed(items, 0, effort/2))
@@ -30,7 +30,7 @@ func (p *problem) search(items []int, effort Effort) *trial {
 	slices.Reverse(bySize)
 	consider(p.replay(p.constrain(bySize)))
 	const morePackings = 4
-	for seed := uint64(1); seed <= morePackings && !best.perfect() && !hopeless; seed++ {
+	for seed := uint64(1); seed <= morePackings && !best.perfect() && !isImpossible; seed++ {
 		consider(p.packed(items, seed, effort/(4*morePackings)))
 	}
 	best = p.shuffled(best, effort/4)
@@ -143,7 +143,7 @@ func (p *problem) binsFor(items []int, free room) []bin {
 func (p *problem) freesOwnNodes(items []int) bool {
 	classes := p.classesOf(items)
 	return slices.ContainsFunc(items, func(i int) bool {
-		return p.homes[i] != unseated && anyAllows(classes, p.homes[i].node)
+		return p.homes[i] != noOccupancy && anyAllows(classes, p.homes[i].node)
 	})
 }
 
@@ -158,8 +158,8 @@ func (p *problem) contained(bins []bin) bool {
 	classes := p.classesOf(all)
 	for k, own := range bins {
 		for _, later := range bins[k+1:] {
-			tempts := func(i int) bool { return p.demands[i].fits(later.node, later.room) }
-			if len(later.items) > 0 && !p.neverPreferred(later, own, classes) && slices.ContainsFunc(own.items, tempts) {
+			wouldFitThere := func(i int) bool { return p.demands[i].fits(later.node, later.room) }
+			if len(later.items) > 0 && !p.neverPreferred(later, own, classes) && slices.ContainsFunc(own.items, wouldFitThere) {
 				return false
 			}
 		}

@@ -57,7 +57,7 @@ func (p *problem) explain(s *Solution, t *trial, members []int) {
 		for _, i := range left {
 			shortage := shared
 			shortage.Closest = p.closest(s.free, p.demands[i])
-			s.Spots[i] = Spot{Shortage: &shortage}
+			s.Predictions[i] = Prediction{Shortage: &shortage}
 		}
 	}
 }

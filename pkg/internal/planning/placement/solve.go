@@ -6,8 +6,8 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
-// Spot is where one item is expected to land.
-type Spot struct {
+// Prediction is where one item is expected to land.
+type Prediction struct {
 	Group fleet.Ref
 	// Node is empty if the autoscaler has to add it.
 	Node  string
@@ -27,10 +27,10 @@ type Load struct {
 
 // Solution is a start order and its expected result.
 type Solution struct {
-	// Order lists the moves that have room, by index. Like Loads, it leaves out what is earmarked.
-	Order []int
-	Spots []Spot
-	Loads []Load
+	// Order lists the moves that have room, by index. Like Loads, it leaves out the later starts.
+	Order       []int
+	Predictions []Prediction
+	Loads       []Load
 
 	usableNodes *usableNodes
 	free        room
@@ -60,7 +60,7 @@ func Solve(groups []*fleet.NodeGroup, items []Item, pace Pace) *Solution {
 	}
 
 	merged := p.merge(trials, capacityDomain)
-	s := &Solution{Spots: make([]Spot, len(items)), usableNodes: p.usableNodes, free: slices.Clone(p.free)}
+	s := &Solution{Predictions: make([]Prediction, len(items)), usableNodes: p.usableNodes, free: slices.Clone(p.free)}
 	for k, t := range trials {
 		if own := slices.DeleteFunc(slices.Clone(merged), func(i int) bool { return capacityDomain[i] != k }); !slices.Equal(own, t.order) {
 			left := t.left
@@ -71,7 +71,7 @@ func Solve(groups []*fleet.NodeGroup, items []Item, pace Pace) *Solution {
 		p.record(s, t)
 		p.explain(s, t, members[k])
 	}
-	s.Order = slices.DeleteFunc(merged, func(i int) bool { return s.Spots[i].Shortage != nil })
+	s.Order = slices.DeleteFunc(merged, func(i int) bool { return s.Predictions[i].Shortage != nil })
 	// A replay may have put a VM after one that frees its room.
 	next := make([]int, len(trials))
 	for place, i := range s.Order {
@@ -82,7 +82,7 @@ func Solve(groups []*fleet.NodeGroup, items []Item, pace Pace) *Solution {
 	for _, t := range trials {
 		for _, i := range t.order {
 			if items[i].StartsLater {
-				s.free.vacate(seat{t.nodes[i], items[i].To.Shape})
+				s.free.vacate(occupancy{t.nodes[i], items[i].To.Shape})
 			}
 		}
 	}
@@ -96,7 +96,7 @@ func Solve(groups []*fleet.NodeGroup, items []Item, pace Pace) *Solution {
 
 // arrange orders the items of one capacity domain: for full width if the room allows, and otherwise for a tight packing.
 func (p *problem) arrange(items []int, canaries int) *trial {
-	if slices.ContainsFunc(items, func(i int) bool { return p.items[i].Reseats }) {
+	if slices.ContainsFunc(items, func(i int) bool { return p.items[i].ReliesOnBestFit }) {
 		return p.predict(items)
 	}
 	if wide := p.wideTrial(p.withinGrowth(nil), items, canaries); wide != nil {
@@ -177,9 +177,9 @@ func (p *problem) merge(trials []*trial, capacityDomain []int) []int {
 func (p *problem) record(s *Solution, t *trial) {
 	batches := p.batchesOf(t)
 	for _, i := range t.order {
-		s.Spots[i] = Spot{Batch: batches[i], Doubtful: t.doubts > 0}
+		s.Predictions[i] = Prediction{Batch: batches[i], Doubtful: t.doubts > 0}
 		if node := t.nodes[i]; node != nowhere {
-			s.Spots[i].Group, s.Spots[i].Node = p.nodes[node].group.Ref, p.nodes[node].name
+			s.Predictions[i].Group, s.Predictions[i].Node = p.nodes[node].group.Ref, p.nodes[node].name
 		}
 	}
 	for node := range p.nodes {
@@ -188,6 +188,6 @@ func (p *problem) record(s *Solution, t *trial) {
 }
 
 // RoomToStart is that of the package, on the room that the solution leaves.
-func (s *Solution) RoomToStart(needs []Need, senior int) Evacuation {
-	return s.usableNodes.roomToStart(s.free, needs, senior)
+func (s *Solution) RoomToStart(needs []Need, priority int) Evacuation {
+	return s.usableNodes.roomToStart(s.free, needs, priority)
 }

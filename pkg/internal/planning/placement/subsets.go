@@ -7,17 +7,17 @@ import (
 	"sort"
 )
 
-// cheapestSubsets yields the subsets of a size, by index, in order of their sums. The burdens must be sorted.
-func cheapestSubsets(burdens []burden, size int) iter.Seq2[[]int, burden] {
+// cheapestSubsets yields the subsets of a size, by index, in order of their sums. The costs must be sorted.
+func cheapestSubsets(costs []moveCost, size int) iter.Seq2[[]int, moveCost] {
 	type subset struct {
 		members []int
-		sum     burden
+		sum     moveCost
 		// moving is the member that may still be put further back. Those after it are fixed, so no subset comes twice.
 		moving int
 	}
-	return func(yield func([]int, burden) bool) {
+	return func(yield func([]int, moveCost) bool) {
 		first := subset{members: indices(size), moving: size - 1}
-		for _, b := range burdens[:size] {
+		for _, b := range costs[:size] {
 			first.sum += b
 		}
 		for queue := []subset{first}; len(queue) > 0; {
@@ -26,10 +26,10 @@ func cheapestSubsets(burdens []burden, size int) iter.Seq2[[]int, burden] {
 				return
 			}
 			for _, at := range []int{s.moving, s.moving - 1} {
-				if at < 0 || s.members[at]+1 == len(burdens) || slices.Contains(s.members, s.members[at]+1) {
+				if at < 0 || s.members[at]+1 == len(costs) || slices.Contains(s.members, s.members[at]+1) {
 					continue
 				}
-				next := subset{slices.Clone(s.members), s.sum + burdens[s.members[at]+1] - burdens[s.members[at]], at}
+				next := subset{slices.Clone(s.members), s.sum + costs[s.members[at]+1] - costs[s.members[at]], at}
 				next.members[at]++
 				queue = slices.Insert(queue, sort.Search(len(queue), func(k int) bool { return queue[k].sum > next.sum }), next)
 			}

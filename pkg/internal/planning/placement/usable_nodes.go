@@ -44,8 +44,8 @@ type Item struct {
 	Back Need
 	// Live moves hold the old node until they end.
 	Live bool
-	// Reseats is set for a restart that counts on best fit to land elsewhere. That holds only in the order given, one at a time.
-	Reseats bool
+	// ReliesOnBestFit is set for a restart that counts on best fit to land elsewhere. That holds only in the order given, one at a time.
+	ReliesOnBestFit bool
 	// StartsLater is set for room that has to be left. It is placed like a move that comes after all others, and never begins.
 	StartsLater bool
 	// Yields is set for such room if a move may have it, should there be too little for both.
@@ -95,7 +95,7 @@ func (c *class) overlaps(other *class) bool {
 	return shares
 }
 
-// demand is a need resolved against a board. A nil class always fits.
+// demand is a need resolved against the usable nodes. A nil class always fits.
 type demand struct {
 	shape fleet.Shape
 	class *class
@@ -106,38 +106,38 @@ type demand struct {
 // spreadSet numbers, from 1, the sets of VMs of which no two may share a node.
 type spreadSet int
 
-// seat is the room that a VM has on a node.
-type seat struct {
+// occupancy is the room that a VM has on a node.
+type occupancy struct {
 	node  int
 	shape fleet.Shape
 }
 
-// unseated stands for a VM that is on none of a board's nodes.
-var unseated = seat{node: nowhere}
+// noOccupancy stands for a VM that is on none of the usable nodes.
+var noOccupancy = occupancy{node: nowhere}
 
-// room is the free capacity of each node of a board.
+// room is the free capacity of each usable node.
 type room []fleet.Shape
 
-// usableNodes is the usable nodes of some groups.
+// usableNodes has the nodes of some groups that can take VMs, and the room on each.
 type usableNodes struct {
-	groups []*fleet.NodeGroup
-	nodes  []node
-	free   room
-	seats  map[fleet.Ref]seat
-	// twice holds the other seats of VMs that readings of different ages list on two nodes.
-	twice   map[fleet.Ref][]seat
+	groups      []*fleet.NodeGroup
+	nodes       []node
+	free        room
+	occupancies map[fleet.Ref]occupancy
+	// twice holds the other places of VMs that readings of different ages list on two nodes.
+	twice   map[fleet.Ref][]occupancy
 	classes map[string]*class
 }
 
 func newUsableNodes(groups []*fleet.NodeGroup) *usableNodes {
-	b := &usableNodes{groups: groups, seats: map[fleet.Ref]seat{}, twice: map[fleet.Ref][]seat{}, classes: map[string]*class{}}
+	b := &usableNodes{groups: groups, occupancies: map[fleet.Ref]occupancy{}, twice: map[fleet.Ref][]occupancy{}, classes: map[string]*class{}}
 	for _, group := range groups {
 		for _, n := range nodesThatTakeVMs(group) {
 			for _, resident := range n.Occupants() {
-				if other, listed := b.seats[resident.Ref]; listed {
+				if other, listed := b.occupancies[resident.Ref]; listed {
 					b.twice[resident.Ref] = append(b.twice[resident.Ref], other)
 				}
-				b.seats[resident.Ref] = seat{len(b.nodes), resident.Shape}
+				b.occupancies[resident.Ref] = occupancy{len(b.nodes), resident.Shape}
 			}
 			b.nodes = append(b.nodes, node{group, n.Name})
 			b.free = append(b.free, group.Size.Minus(n.Used()))
@@ -193,23 +193,23 @@ func (b *usableNodes) classOf(allows func(node) bool) *class {
 	return c
 }
 
-func (b *usableNodes) seatOf(vm fleet.Ref) seat {
-	if found, seated := b.seats[vm]; seated {
+func (b *usableNodes) occupancyOf(vm fleet.Ref) occupancy {
+	if found, isOnNode := b.occupancies[vm]; isOnNode {
 		return found
 	}
-	return unseated
+	return noOccupancy
 }
 
 func (r room) take(node int, shape fleet.Shape) { r[node] = r[node].Minus(shape) }
 func (r room) give(node int, shape fleet.Shape) { r[node] = r[node].Plus(shape) }
 
-func (r room) vacate(s seat) {
+func (r room) vacate(s occupancy) {
 	if s.node != nowhere {
 		r.give(s.node, s.shape)
 	}
 }
 
-func (r room) occupy(s seat) {
+func (r room) occupy(s occupancy) {
 	if s.node != nowhere {
 		r.take(s.node, s.shape)
 	}

@@ -101,9 +101,9 @@ func (s *purchaser) takeOverGrowth(b *pendingVM) {
 // withPurchases is the snapshot with what is to be bought.
 func (s *purchaser) withPurchases() *fleet.Snapshot { return WithPurchases(s.snapshot, s.purchases) }
 
-// takers lists the groups that would take a pending VM, given enough nodes. With none,
+// suitableGroups lists the groups that would take a pending VM, given enough nodes. With none,
 // mayCreate says whether only their hardware is in the way, which another group would mend.
-func (s *purchaser) takers(withPurchases *fleet.Snapshot, b *pendingVM) (takers []*fleet.NodeGroup, mayCreate bool) {
+func (s *purchaser) suitableGroups(withPurchases *fleet.Snapshot, b *pendingVM) (suitableGroups []*fleet.NodeGroup, mayCreate bool) {
 	hardwareCodes := []diag.Code{diag.MachineType, diag.Accelerators, diag.LocalSSD, diag.OvercommitDisabled}
 	mayCreate = true
 	for _, name := range s.namesFor(b) {
@@ -120,10 +120,10 @@ func (s *purchaser) takers(withPurchases *fleet.Snapshot, b *pendingVM) (takers 
 		case len(blockers) > 0:
 			mayCreate = false
 		default:
-			takers = append(takers, group)
+			suitableGroups = append(suitableGroups, group)
 		}
 	}
-	return takers, mayCreate
+	return suitableGroups, mayCreate
 }
 
 func (s *purchaser) namesFor(b *pendingVM) []string {
@@ -145,13 +145,13 @@ func (s *purchaser) buyFor(m purchaseScope, pending []*pendingVM) {
 	withPurchases, policy := s.withPurchases(), s.policyOf(m)
 	var toNewGroups, toExistingGroups []*pendingVM
 	for _, b := range pending {
-		takers, mayCreate := s.takers(withPurchases, b)
+		suitableGroups, mayCreate := s.suitableGroups(withPurchases, b)
 		switch {
-		case len(takers) == 0 && (!mayCreate || b.Action == plan.None):
+		case len(suitableGroups) == 0 && (!mayCreate || b.Action == plan.None):
 			// The ordinary rules say what is in the way.
 		case b.Action == plan.Blocked:
-			b.subject.HasNoGroup = !slices.ContainsFunc(takers, func(group *fleet.NodeGroup) bool { return len(group.Nodes) > 0 })
-		case len(takers) > 0:
+			b.subject.HasNoGroup = !slices.ContainsFunc(suitableGroups, func(group *fleet.NodeGroup) bool { return len(group.Nodes) > 0 })
+		case len(suitableGroups) > 0:
 			toExistingGroups = append(toExistingGroups, b)
 		default:
 			if objections := s.objectionsToNewGroup(b, policy); objections.Block() {

@@ -48,16 +48,16 @@ func (s *purchaser) growFor(toExistingGroups []*pendingVM, spare map[string]flee
 		counted       map[fleet.Ref]bool
 	}
 	var pools []*pool
-	withPurchases, seats := s.withPurchases(), fleet.Seats(s.snapshot.AllGroups())
+	withPurchases, residences := s.withPurchases(), fleet.Residences(s.snapshot.AllGroups())
 	for _, b := range toExistingGroups {
-		takers, _ := s.takers(withPurchases, b)
-		group := s.growable(takers)
+		suitableGroups, _ := s.suitableGroups(withPurchases, b)
+		group := s.growable(suitableGroups)
 		at := slices.IndexFunc(pools, func(p *pool) bool { return p.group == group })
 		if at < 0 {
 			at, pools = len(pools), append(pools, &pool{group: group, purchaseScope: b.purchaseScope, counted: map[fleet.Ref]bool{}})
 		}
 		p, isThere := pools[at], false
-		for _, taker := range takers {
+		for _, taker := range suitableGroups {
 			free, isNew := spare[taker.Name]
 			if !isNew {
 				free = taker.Free()
@@ -65,7 +65,7 @@ func (s *purchaser) growFor(toExistingGroups []*pendingVM, spare map[string]flee
 			if !p.counted[taker.Ref] {
 				p.counted[taker.Ref], p.missing = true, p.missing.Minus(free)
 			}
-			isThere = isThere || seats[b.Ref].Group == taker.Ref || b.Status == fleet.Stopped && b.Before.SoleTenant()
+			isThere = isThere || residences[b.Ref].Group == taker.Ref || b.Status == fleet.Stopped && b.Before.SoleTenant()
 		}
 		if !isThere {
 			p.missing = p.missing.Plus(b.Room.Shape)
@@ -113,7 +113,7 @@ func (s *purchaser) findRoomForStopped(p *plan.Plan) (mayHelp bool) {
 			continue
 		}
 		need := move.ItemOf(e).To
-		if all, _ := s.takers(withPurchases, b); len(all) > 1 && (!b.Want.Spread || b.HAGroup == "") {
+		if all, _ := s.suitableGroups(withPurchases, b); len(all) > 1 && (!b.Want.Spread || b.HAGroup == "") {
 			need.Groups, need.Affinities = fleet.RefsOfGroups(all), need.Affinities.Narrowed(fleet.KeyNodeGroup, s.namesFor(b)...)
 			choosers[len(needs)], mayHelp = b, mayHelp || e.Findings.Has(diag.NoCapacity)
 		}
@@ -132,14 +132,14 @@ func (s *purchaser) findRoomForStopped(p *plan.Plan) (mayHelp bool) {
 
 // underLoads is the groups as they will be once a plan's running VMs have moved.
 func underLoads(snapshot *fleet.Snapshot, loads []plan.NodeLoad) []*fleet.NodeGroup {
-	after := map[placement.Site]fleet.Shape{}
+	after := map[placement.NodeRef]fleet.Shape{}
 	for _, load := range loads {
-		after[placement.Site{Group: load.Group, Node: load.Name}] = load.After
+		after[placement.NodeRef{Group: load.Group, Node: load.Name}] = load.After
 	}
 	return snapshot.WithGroups(func(group *fleet.NodeGroup) {
 		group.Nodes = slices.Clone(group.Nodes)
 		for i, node := range group.Nodes {
-			if use := after[placement.Site{Group: group.Ref, Node: node.Name}]; use != (fleet.Shape{}) {
+			if use := after[placement.NodeRef{Group: group.Ref, Node: node.Name}]; use != (fleet.Shape{}) {
 				group.Nodes[i].Residents = []fleet.Resident{{Shape: use}}
 			}
 		}
@@ -196,18 +196,18 @@ func (s *purchaser) addFor(lacking map[fleet.Ref]*plan.Entry, partners map[neigh
 		if e == nil {
 			continue
 		}
-		takers, _ := s.takers(withPurchases, b)
-		if len(takers) == 0 {
+		suitableGroups, _ := s.suitableGroups(withPurchases, b)
+		if len(suitableGroups) == 0 {
 			continue
 		}
 		// The group that it was given comes first.
 		chosen := func(group *fleet.NodeGroup) bool { return slices.Contains(e.Room.Groups, group.Ref) }
-		group := s.growable(slices.Insert(takers, 0, takers[max(0, slices.IndexFunc(takers, chosen))]))
+		group := s.growable(slices.Insert(suitableGroups, 0, suitableGroups[max(0, slices.IndexFunc(suitableGroups, chosen))]))
 		if short[group] = append(short[group], b); len(short[group]) == 1 {
 			groups = append(groups, group)
 		}
 		// A new node has no name yet, so a partner can have it only with a group to itself.
-		tooFewGroups := b.assigned == "" && len(takers) < partners[neighbours{b.HAGroup, b.Zone}]
+		tooFewGroups := b.assigned == "" && len(suitableGroups) < partners[neighbours{b.HAGroup, b.Zone}]
 		if tooFewGroups || e.Findings.BlockWith(diag.HASharedNode) {
 			needsAnotherGroup[group], b.assigned = true, ""
 		}

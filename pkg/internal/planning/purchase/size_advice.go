@@ -78,8 +78,8 @@ func leftOutFor(vm fleet.Ref, blocker diag.Finding) plan.LeftOut {
 	if blocker.Code == diag.ManagedGroup || blocker.Code == diag.GKENode {
 		reason += "; the plan of its group or pool says how many nodes that needs"
 	}
-	if blocker.LiftedBy != "" {
-		reason += "; " + blocker.LiftedBy + " would change that"
+	if blocker.RemovedBy != "" {
+		reason += "; " + blocker.RemovedBy + " would change that"
 	}
 	return plan.LeftOut{Ref: vm, Code: blocker.Code, Reason: reason}
 }
@@ -137,8 +137,8 @@ func (s sizer) undecided(advised *option) (remarks []string) {
 			continue
 		}
 		for _, f := range e.Findings {
-			if f.LiftedBy != "" && !slices.Contains(needing[f.LiftedBy], e.Name) {
-				needing[f.LiftedBy] = append(needing[f.LiftedBy], e.Name)
+			if f.RemovedBy != "" && !slices.Contains(needing[f.RemovedBy], e.Name) {
+				needing[f.RemovedBy] = append(needing[f.RemovedBy], e.Name)
 			}
 		}
 		if slices.ContainsFunc(s.snapshot.VMs[e.Ref].Licenses, catalog.IsOwnWindows) {

@@ -55,7 +55,7 @@ func withoutAutoscalers(snapshot *fleet.Snapshot, groups map[fleet.Ref]int) *fle
 	})
 }
 
-// isForWantOfNodes reports whether more nodes or groups could lift a finding.
+// isForWantOfNodes reports whether more nodes or groups could remove a finding.
 func isForWantOfNodes(f diag.Finding) bool {
 	return f.Code == diag.NoCapacity || f.Severity == diag.Blocker && (f.Code == diag.NoMatchingNode || f.Code == diag.HASharedNode)
 }

@@ -12,9 +12,9 @@ import (
 
 // The rules in this file are about where a VM is, with no move in mind.
 
-// Standing returns the findings about a VM as it is, and the groups that would take it at its next start.
+// AsItIs returns the findings about a VM as it is, and the groups that would take it at its next start.
 // seat is zero unless a node lists the VM.
-func Standing(snapshot *fleet.Snapshot, vm *fleet.VM, want plan.Want, seat fleet.Seat) (diag.Findings, []*fleet.NodeGroup) {
+func AsItIs(snapshot *fleet.Snapshot, vm *fleet.VM, want plan.Want, residence fleet.Residence) (diag.Findings, []*fleet.NodeGroup) {
 	if !vm.SoleTenant() {
 		return onSharedHosts(vm), nil
 	}
@@ -23,8 +23,8 @@ func Standing(snapshot *fleet.Snapshot, vm *fleet.VM, want plan.Want, seat fleet
 	var findings diag.Findings
 	homes := groups
 	switch {
-	case seat.Node != "":
-		homes = []*fleet.NodeGroup{snapshot.Group(seat.Group)}
+	case residence.Node != "":
+		homes = []*fleet.NodeGroup{snapshot.Group(residence.Group)}
 	case vm.Status.HoldsRoom() && aboutTarget.Has(diag.Unchecked):
 		findings = aboutTarget
 	case vm.Status == fleet.Running:

@@ -231,7 +231,7 @@ func (m *Move) adviseConversion(d draft, series ...string) diag.Findings {
 	for _, one := range series {
 		if len(m.obstaclesTo(one)) == 0 {
 			flag := "--machine-series " + one
-			return d.liftedBy(flag).remedy("Pass %s to change its type during the same stop. %s", flag, otherNodes)
+			return d.removedBy(flag).remedy("Pass %s to change its type during the same stop. %s", flag, otherNodes)
 		}
 	}
 	return d.remedy("Its type cannot be changed to fit: %s. %s", m.obstaclesTo(series[0])[0], otherNodes)

@@ -13,7 +13,7 @@ import (
 
 func eviction(m *Move) diag.Findings {
 	switch {
-	case m.reseats():
+	case m.reliesOnBestFit():
 		return warning(diag.FitNotGuaranteed,
 			"No pin is allowed, so the restart counts on Google putting the VM on the fullest node with room.").
 			remedy("Such VMs go one at a time. One that comes back to an emptied node is reported; then plan again.")

@@ -85,7 +85,7 @@ func Check(m *Move) (diag.Findings, []*fleet.NodeGroup) {
 }
 
 // Ineligible returns the blockers that would keep a VM off any nodes. It leaves out
-// those that pass by themselves, that depend on where we run, or that a flag for a loss lifts.
+// those that pass by themselves, that depend on where we run, or that a flag for a loss removes.
 func Ineligible(snapshot *fleet.Snapshot, vm *fleet.VM, want plan.Want) diag.Findings {
 	want.AllowUnchecked = true
 	m := &Move{Snapshot: snapshot, VM: vm, Want: want, After: vm.Settings, Action: plan.Offline, AnyNodes: true}
@@ -105,9 +105,9 @@ func (m *Move) run(checks []rule) (findings diag.Findings) {
 	return findings
 }
 
-func (m *Move) stops() bool   { return m.Action == plan.Restart && !m.Down }
-func (m *Move) reseats() bool { return m.Eviction != nil && m.Eviction.Pin == nil }
-func (m *Move) toNodes() bool { return m.AnyNodes || m.After.SoleTenant() }
+func (m *Move) stops() bool           { return m.Action == plan.Restart && !m.Down }
+func (m *Move) reliesOnBestFit() bool { return m.Eviction != nil && m.Eviction.Pin == nil }
+func (m *Move) toNodes() bool         { return m.AnyNodes || m.After.SoleTenant() }
 
 // typeName and machine are those that the VM will have.
 func (m *Move) typeName() string { return cmp.Or(m.After.Type, m.VM.MachineType) }
@@ -147,9 +147,9 @@ func (d draft) as(severity diag.Severity) draft {
 // acceptedBy makes a warning of a risk that the user has accepted with the flag.
 func (d draft) acceptedBy(flag string) draft { return draft(diag.Finding(d).Accepted(flag)) }
 
-// liftedBy names the flag that `size` may tell the user to add.
-func (d draft) liftedBy(flag string) draft {
-	d.LiftedBy = flag
+// removedBy names the flag that `size` may tell the user to add.
+func (d draft) removedBy(flag string) draft {
+	d.RemovedBy = flag
 	return d
 }
 

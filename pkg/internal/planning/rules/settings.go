@@ -76,7 +76,7 @@ func cpuPlatform(m *Move) diag.Findings {
 			acceptedBy("--clear-min-cpu-platform").remedy("A rollback restores it.")
 	}
 	return blocker(diag.MinCPUPlatform, "The VM asks for minimum CPU platform %s, which sole-tenant VMs may not.", platform).
-		liftedBy("--clear-min-cpu-platform").remedy("Pass --clear-min-cpu-platform.")
+		removedBy("--clear-min-cpu-platform").remedy("Pass --clear-min-cpu-platform.")
 }
 
 func maintenanceChange(m *Move) diag.Findings {
@@ -122,7 +122,7 @@ func (m *Move) LiveObstacles() []string {
 	if m.After.Affinities.Owner(vm.Project) != vm.Project || vm.Affinities.Owner(vm.Project) != vm.Project {
 		reasons = append(reasons, "another project's group is involved")
 	}
-	if m.reseats() {
+	if m.reliesOnBestFit() {
 		reasons = append(reasons, "its group's policy lets no affinity name a node")
 	}
 	return reasons

@@ -86,13 +86,13 @@ func localSSD(m *Move) diag.Findings {
 	switch discard := m.Want.DiscardLocalSSD; {
 	case discard == nil:
 		return blocker(diag.LocalSSD, "The VM has %s, and a stop must say what happens to the data.", disks).
-			liftedBy("--discard-local-ssd").
+			removedBy("--discard-local-ssd").
 			remedy("Pass --discard-local-ssd=true to lose it, or --discard-local-ssd=false to have Google keep it (Preview).")
 	case *discard:
 		return warning(diag.LocalSSD, "The data on %s will be lost.", disks).acceptedBy("--discard-local-ssd=true").remedy("A rollback does not bring it back.")
 	case slices.Contains(titaniumSSDSeries, fleet.Series(m.VM.MachineType)) || m.VM.LocalSSDs > mostDisksKept:
 		return blocker(diag.LocalSSD, "Google cannot keep the data on %s of a %s across a stop.", disks, m.VM.MachineType).
-			liftedBy("--discard-local-ssd").
+			removedBy("--discard-local-ssd").
 			remedy("Copy the data off and pass --discard-local-ssd=true.")
 	}
 	return warning(diag.LocalSSD, "Google will keep the data on %s across the stop. That is a Preview feature, and uses persistent disk quota.", disks).
@@ -136,7 +136,7 @@ func ephemeralAddress(m *Move) (findings diag.Findings) {
 				acceptedBy("--ephemeral-ip promote").remedy("It stays reserved, and billed, until you release it.")...)
 		default:
 			findings = append(findings, blocker(diag.EphemeralIP, "External address %s (%s) is ephemeral, and a stop releases it.", ip.Address, ip.Interface).
-				liftedBy("--ephemeral-ip").
+				removedBy("--ephemeral-ip").
 				remedy("Pass --ephemeral-ip promote to keep it as a static address, or --ephemeral-ip release to let it go.")...)
 		}
 	}

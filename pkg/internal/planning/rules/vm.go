@@ -101,7 +101,7 @@ func licenses(m *Move) (findings diag.Findings) {
 
 func (m *Move) neededPermissions() []fleet.Permission {
 	move := change.Move{Action: m.Action, Running: m.stops() || m.Action == plan.Live, From: m.VM.Settings, To: m.After}
-	move.Reseats = m.reseats()
+	move.ReliesOnBestFit = m.reliesOnBestFit()
 	if m.Action == plan.Restart && m.Eviction.IsTemporary() {
 		return append(move.Permissions(), fleet.MayUpdate)
 	}

@@ -66,7 +66,7 @@ func TestATakeOverFences(t *testing.T) {
 	former := backendtest.Create(t, backend(t, endpoint, "state", false), "a")
 	usurper := backend(t, endpoint, "state", true)
 	backendtest.Must(t, backendtest.Write(t, backendtest.Continue(t, usurper, "a"), "mine"))
-	if err := backendtest.Write(t, former, "too late"); !journal.IsOusted(err) || backendtest.Content(t, usurper, "a") != "first\nmine\n" {
+	if err := backendtest.Write(t, former, "too late"); !journal.IsTakenOver(err) || backendtest.Content(t, usurper, "a") != "first\nmine\n" {
 		t.Errorf("the former holder's write gives %v, and leaves %q", err, backendtest.Content(t, usurper, "a"))
 	}
 }

@@ -48,8 +48,8 @@ func (d *dispatcher) Refusal(turn int) error {
 
 // Affords also holds every item back while the API or another item is in trouble.
 func (d *dispatcher) Affords(need budget.Need, waiting int) bool {
-	d.troubled = d.inTrouble()
-	return !d.troubled && d.Compute.Affords(need, waiting)
+	d.isHeldByRetries = d.inTrouble()
+	return !d.isHeldByRetries && d.Compute.Affords(need, waiting)
 }
 
 // Skip records that an item got no attempt.
@@ -72,7 +72,7 @@ func (d *dispatcher) explain(hold admission.Hold) {
 	case plan.LimitedByPartners:
 		why = admission.WhyPartners
 	case plan.LimitedByCalls:
-		if !d.troubled {
+		if !d.isHeldByRetries {
 			why = admission.WhyCalls(d.Pace.RequestsPerMinute)
 		}
 	}
@@ -86,7 +86,7 @@ func (d *dispatcher) explain(hold admission.Hold) {
 }
 
 func (d *dispatcher) earlierStagesEndedWell(a *Attempt) error {
-	if a.Tidies {
+	if a.CleansUp {
 		return nil
 	}
 	reason, known := d.stages[a.Stage]
@@ -118,7 +118,7 @@ func (d *dispatcher) isDone(item plan.Item) bool {
 }
 
 func (d *dispatcher) partnersEndedWell(a *Attempt) error {
-	if !a.NeedsPartners() || a.Tidies {
+	if !a.NeedsPartners() || a.CleansUp {
 		return nil
 	}
 	for _, set := range a.PartnerSets {

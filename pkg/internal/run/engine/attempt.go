@@ -40,8 +40,8 @@ type Attempt struct {
 	checksBeforeGate int
 	// waitedForJournal is how long the journal has kept the item out of service.
 	waitedForJournal time.Duration
-	// sickPartner is the subject of the partner whose health has held the attempt back.
-	sickPartner string
+	// unhealthyPartner is the subject of the partner whose health has held the attempt back.
+	unhealthyPartner string
 	// endRepair lets others be stopped again.
 	endRepair func()
 }
@@ -132,7 +132,7 @@ func (a *Attempt) isFailure(result journal.Result) bool {
 	if a.endedWell(result) || result.Outcome == journal.Skipped || result.Cause == journal.InUse || a.inherited {
 		return false
 	}
-	if a.Tidies {
+	if a.CleansUp {
 		return result.Cause == journal.Unhealthy
 	}
 	// What happened before this command began is not its failure.

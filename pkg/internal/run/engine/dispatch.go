@@ -36,8 +36,8 @@ type dispatcher struct {
 	// afterwards sums the tasks that those begun so far have left for later, and width is how many of them will go at once.
 	afterwards time.Duration
 	width      int
-	// troubled is set if it was trouble, and not the call budget, that last held the queue.
-	troubled bool
+	// isHeldByRetries is set if it was trouble, and not the call budget, that last held the queue.
+	isHeldByRetries bool
 	// explained has the reasons for narrowing that the log has given, and how wide the run was then, in percent.
 	explained map[string]int
 }
@@ -56,7 +56,7 @@ func (e *Engine) Dispatch(ctx context.Context, tasks []Task, direction journal.D
 		d.launchAdmitted(ctx)
 		var lookAgain <-chan time.Time
 		if hold.PassesWithTime() {
-			lookAgain = time.After(transport.WhileTroubled.First)
+			lookAgain = time.After(transport.WhileRetrying.First)
 		} else if d.queue.Flying() == 0 {
 			continue
 		}
@@ -166,7 +166,7 @@ func (d *dispatcher) launchAdmitted(ctx context.Context) {
 func (d *dispatcher) land(turn int, result journal.Result) {
 	a := d.attempts[turn]
 	a.Compute.ReleaseCalls()
-	if d.yieldsToSickPartner(turn, result) {
+	if d.yieldsToUnhealthyPartner(turn, result) {
 		a.releaseRoom(journal.Result{Outcome: journal.Pending})
 		// Its partner's turn may undo what its pre-stop hook has done, so it begins afresh.
 		a.work = a.NewWork(a)
@@ -193,15 +193,15 @@ func (d *dispatcher) land(turn int, result journal.Result) {
 	d.attempts[turn] = nil
 }
 
-// yieldsToSickPartner has a rollback put a replica that was found sick back first, and then
+// yieldsToUnhealthyPartner has a rollback put a replica that was found sick back first, and then
 // come to this one again. The sick one never yields in return, so this ends.
-func (d *dispatcher) yieldsToSickPartner(turn int, result journal.Result) bool {
+func (d *dispatcher) yieldsToUnhealthyPartner(turn int, result journal.Result) bool {
 	a := d.attempts[turn]
 	own, checked := a.healthSoFar(a.Subject)
 	if d.direction != journal.Back || a.begun || result.Cause != journal.PartnerNotReady || checked && !own.passed {
 		return false
 	}
-	sick := a.sickPartner
-	a.sickPartner = ""
-	return d.queue.YieldTo(turn, sick)
+	unhealthy := a.unhealthyPartner
+	a.unhealthyPartner = ""
+	return d.queue.YieldTo(turn, unhealthy)
 }

@@ -160,7 +160,7 @@ func (e *Engine) HoldOthers() (release func()) {
 	return sync.OnceFunc(func() { e.repairs.Add(-1) })
 }
 
-func (e *Engine) inTrouble() bool { return e.Compute.Troubled() || e.repairs.Load() > 0 }
+func (e *Engine) inTrouble() bool { return e.Compute.IsRetrying() || e.repairs.Load() > 0 }
 
 // plannedEntry is the VM's entry in the run's own plan; nil for a partner that has none.
 func (e *Engine) plannedEntry(vm fleet.Ref) *plan.Entry {

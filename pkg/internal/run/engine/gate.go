@@ -29,12 +29,12 @@ type passage struct {
 	// repair exempts an undo, and the settling of a step, from the run's limits: the
 	// deadline, the failure budget and the room.
 	repair bool
-	// waitsForCalm holds a disruption back while the API or another item is in trouble.
-	waitsForCalm bool
+	// waitsForRetries holds a disruption back while the API or another item is in trouble.
+	waitsForRetries bool
 }
 
 func (a *Attempt) passage() passage {
-	return passage{repair: a.Undoing(), waitsForCalm: !a.Undoing()}
+	return passage{repair: a.Undoing(), waitsForRetries: !a.Undoing()}
 }
 
 // PassGate returns why the item may not be disrupted now; nil if it may.
@@ -55,7 +55,7 @@ func (a *Attempt) pass(ctx context.Context, how passage) error {
 		if err != nil {
 			return err
 		}
-		if how.waitsForCalm && a.awaitCalm(ctx) {
+		if how.waitsForRetries && a.awaitNoRetries(ctx) {
 			waited = true
 			a.comeToGate()
 		}
@@ -90,7 +90,7 @@ func (a *Attempt) checkRun(ctx context.Context, how passage) error {
 func (a *Attempt) checkCredentials(ctx context.Context) error {
 	const least = 10 * time.Minute
 	needed := max(least, 2*a.Estimate+a.HealthTimeout)
-	if err := a.Compute.Credentials.Outlast(ctx, needed); err != nil {
+	if err := a.Compute.Credentials.EnsureValidFor(ctx, needed); err != nil {
 		failure := Because(journal.Halted, "the credentials are about to expire, and cannot be renewed: %v", err)
 		a.halt(failure.Error())
 		return failure
@@ -148,10 +148,10 @@ func (a *Attempt) checkRoom(ctx context.Context) error {
 	return nil
 }
 
-// awaitCalm reports whether it had to wait for longer than a clearance lasts.
-func (a *Attempt) awaitCalm(ctx context.Context) (waited bool) {
+// awaitNoRetries reports whether it had to wait for longer than a clearance lasts.
+func (a *Attempt) awaitNoRetries(ctx context.Context) (waited bool) {
 	began := time.Now()
-	for range poll.Tries(ctx, transport.WhileTroubled) {
+	for range poll.Tries(ctx, transport.WhileRetrying) {
 		if !a.inTrouble() || a.checkRun(ctx, passage{}) != nil {
 			break
 		}
@@ -187,7 +187,7 @@ func (a *Attempt) passAgain(ctx context.Context, how passage) error {
 		return err
 	}
 	// The request's own retries are trouble, so waiting for calm would never end.
-	how.waitsForCalm = false
+	how.waitsForRetries = false
 	for round := 1; ; round++ {
 		if err := a.pass(ctx, how); err != nil {
 			return err

@@ -41,8 +41,8 @@ type Task struct {
 	Estimate, Grace time.Duration
 	// Afterwards is how long the task is that has to follow this one, once all the others have landed.
 	Afterwards time.Duration
-	// Tidies marks a task that clears up after others. It does not depend on how they ended, and its refusal halts nothing.
-	Tidies bool
+	// CleansUp marks a task that clears up after others. It does not depend on how they ended, and its refusal halts nothing.
+	CleansUp bool
 	// Calls says how much of the call budget to keep for it.
 	Calls admission.Work
 	// Booking is nil for an item whose room is not kept track of.

@@ -56,7 +56,7 @@ func onBench(t *testing.T, entries []plan.Entry, test func(b *bench)) {
 // lastingToken never expires. The bench sends no request, so nothing else is asked of it.
 type lastingToken struct{ transport.Credentials }
 
-func (lastingToken) Outlast(context.Context, time.Duration) error { return nil }
+func (lastingToken) EnsureValidFor(context.Context, time.Duration) error { return nil }
 
 func must(t *testing.T, err error) {
 	t.Helper()

@@ -21,28 +21,28 @@ func (a *Attempt) checkPartnersAreWell(ctx context.Context, partners []*fleet.VM
 		defer cancel()
 	}
 	for _, partner := range partners {
-		ran, unwell := a.askHealth(ctx, partner)
+		ran, notHealthy := a.askHealth(ctx, partner)
 		ranCheck = ranCheck || ran
-		if unwell == nil {
+		if notHealthy == nil {
 			continue
 		}
-		ran, equallySick := a.isSickToo(ctx, partner)
+		ran, equallyUnhealthy := a.isUnhealthyToo(ctx, partner)
 		ranCheck = ranCheck || ran
-		if !equallySick {
-			a.sickPartner = partner.Ref.String()
-			return ranCheck, a.heldBackBy(partner, unwell)
+		if !equallyUnhealthy {
+			a.unhealthyPartner = partner.Ref.String()
+			return ranCheck, a.heldBackBy(partner, notHealthy)
 		}
 	}
 	return ranCheck, nil
 }
 
 // heldBackBy gives the way out only if neither VM is well, since that would stop a healthy one too.
-func (a *Attempt) heldBackBy(partner *fleet.VM, unwell error) error {
+func (a *Attempt) heldBackBy(partner *fleet.VM, notHealthy error) error {
 	var wayOut string
 	if own, checked := a.healthSoFar(a.Subject); checked && !own.passed && a.Direction == journal.Back {
 		wayOut = "; neither has passed, and --no-hooks would put them back unchecked"
 	}
-	return Because(journal.PartnerNotReady, "its partner %s is not known to be well: %v%s", partner.Name, unwell, wayOut)
+	return Because(journal.PartnerNotReady, "its partner %s is not known to be well: %v%s", partner.Name, notHealthy, wayOut)
 }
 
 // onTarget reports whether a VM is where the run would have it. One that is
@@ -57,7 +57,7 @@ func (a *Attempt) onTarget(vm *fleet.VM) bool {
 var errFailedJustNow = Because(journal.Unhealthy, "it did not pass the health check")
 
 // askHealth runs the health check on a VM, unless this command has the answer already.
-func (a *Attempt) askHealth(ctx context.Context, vm *fleet.VM) (ran bool, unwell error) {
+func (a *Attempt) askHealth(ctx context.Context, vm *fleet.VM) (ran bool, notHealthy error) {
 	subject := vm.Ref.String()
 	track := a.Journal.Track(subject)
 	latest, checked := a.healthSoFar(subject)
@@ -80,9 +80,9 @@ func (a *Attempt) askHealth(ctx context.Context, vm *fleet.VM) (ran bool, unwell
 	return true, a.CheckHealth(ctx, vm, direction)
 }
 
-// isSickToo reports whether a rollback finds this VM as sick as a partner that had come up well.
+// isUnhealthyToo reports whether a rollback finds this VM as sick as a partner that had come up well.
 // Stopping it then loses nothing, and neither could ever be put back otherwise.
-func (a *Attempt) isSickToo(ctx context.Context, partner *fleet.VM) (ranCheck, sick bool) {
+func (a *Attempt) isUnhealthyToo(ctx context.Context, partner *fleet.VM) (ranCheck, unhealthy bool) {
 	cameUpWell := a.hasPassedChecks(partner)
 	if a.Direction != journal.Back || !cameUpWell || ctx.Err() != nil {
 		return false, false
@@ -91,8 +91,8 @@ func (a *Attempt) isSickToo(ctx context.Context, partner *fleet.VM) (ranCheck, s
 	if err != nil {
 		return false, false
 	}
-	ranCheck, unwell := a.askHealth(ctx, own)
-	return ranCheck, CauseOf(unwell) == journal.Unhealthy
+	ranCheck, notHealthy := a.askHealth(ctx, own)
+	return ranCheck, CauseOf(notHealthy) == journal.Unhealthy
 }
 
 // healthResult is how a health check ended, and when.

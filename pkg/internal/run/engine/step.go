@@ -18,7 +18,7 @@ import (
 type Step struct {
 	Name   plan.Step
 	Detail string
-	// RequestID, if set, is that of an earlier try whose fate is unknown, so that Google carries out at most one of the two.
+	// RequestID, if set, is that of an earlier try whose outcome is unknown, so that Google carries out at most one of the two.
 	RequestID string
 	// Scope is where the step's operation lives.
 	Scope fleet.Place
@@ -42,7 +42,7 @@ type Step struct {
 	Send func(ctx context.Context, intent transport.Intent) (fleet.Operation, error)
 	// Took reads whether the step's effect is there.
 	Took func(ctx context.Context) (bool, error)
-	// StillWanted, if set, lets a later command send the request again when it has no other way to learn its fate.
+	// StillWanted, if set, lets a later command send the request again when it has no other way to learn its outcome.
 	StillWanted func() bool
 	// OnlyWatched has that command watch for the step's effect instead, since sending it would do what the command is to undo.
 	// Such a step must be one that takes nothing down.

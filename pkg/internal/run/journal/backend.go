@@ -14,8 +14,8 @@ type Backend interface {
 	String() string
 	// Where names one run's journal, for messages.
 	Where(id string) string
-	// InAHurry is the same backend for use while a VM is down. Its calls, together, wait LongestWait for a place that fails.
-	InAHurry() Backend
+	// Urgent is the same backend for use while a VM is down. Its calls, together, wait LongestWait for a place that fails.
+	Urgent() Backend
 
 	// List gives the ids of the runs, in order. A folder that does not exist yet has none.
 	List(ctx context.Context) ([]string, error)
@@ -65,10 +65,10 @@ type HeldError struct {
 
 func (e *HeldError) Error() string { return "the run is held" }
 
-// OustedError means that another process has taken the Log away. Whatever is left to do is that one's.
-type OustedError struct{ By string }
+// TakenOverError means that another process has taken the Log away. Whatever is left to do is that one's.
+type TakenOverError struct{ By string }
 
-func (e *OustedError) Error() string { return "the run was taken over by " + e.By }
+func (e *TakenOverError) Error() string { return "the run was taken over by " + e.By }
 
 var (
 	// ErrUnavailable means that the place could not be used, so that nothing is known of what it holds.
@@ -86,8 +86,8 @@ type Log interface {
 	// Sync returns once all that was appended before it is durable, and the right still stands.
 	// It gives up on a place that has not answered for as long as patience.
 	Sync(ctx context.Context, patience time.Duration) error
-	// WhenOusted has a function called, with an *OustedError, as soon as the right is found to be lost.
-	WhenOusted(react func(error))
+	// WhenTakenOver has a function called, with an *TakenOverError, as soon as the right is found to be lost.
+	WhenTakenOver(react func(error))
 	// ContestedUntil is how long calls of a former holder, who may be alive, can still arrive. It is past if none can.
 	ContestedUntil() time.Time
 	// Close makes the rest durable, and gives up the right.

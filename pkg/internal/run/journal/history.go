@@ -19,8 +19,8 @@ type Query struct {
 	Own *Run
 	// About has the items that matter. Without it, only templates, managed groups and pools do.
 	About *plan.Plan
-	// Thorough also reads the runs that had ended cleanly before. Only borrowed settings need that.
-	Thorough bool
+	// IncludeEnded also reads the runs that had ended cleanly before. Only borrowed settings need that.
+	IncludeEnded bool
 	// Pins also reads every run that has steered VMs off nodes.
 	Pins bool
 	// Recovers is nil unless the caller takes the place of a lost run. It has the approved entry of each VM.
@@ -121,7 +121,7 @@ func (q Query) needs(head Head, about map[uint32]bool) bool {
 		return false
 	case !head.settled(), end.Summary != nil && (q.Pins && end.Summary.Pins || end.Summary.mayHaveDeferredWaves()):
 		return true
-	case !q.Thorough && (q.Own == nil || end.Time.Before(q.Own.Began)):
+	case !q.IncludeEnded && (q.Own == nil || end.Time.Before(q.Own.Began)):
 		return false
 	case end.Summary == nil:
 		return true

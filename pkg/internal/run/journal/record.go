@@ -37,8 +37,8 @@ const (
 	Intended Kind = "intent"
 	Sent     Kind = "sent"
 	Finished Kind = "done"
-	// Sighted tells who last changed a VM's power state, as a read has shown.
-	Sighted Kind = "seen"
+	// PowerObserved tells who last changed a VM's power state, as a read has shown.
+	PowerObserved Kind = "seen"
 	// Doubted means that no read has shown the effect of the step that finished last.
 	Doubted Kind = "doubt"
 	// Arrived means that no write is left, and the checks begin.

@@ -101,7 +101,7 @@ func (t *Track) apply(record Record, session int) {
 		step.Operation, step.User = record.Operation, record.User
 	case Finished:
 		t.finishStep(record, session)
-	case Sighted:
+	case PowerObserved:
 		t.Power, t.Mark = record.Power, record.mark()
 	case Doubted:
 		t.Steps[len(t.Steps)-1].Doubted = true

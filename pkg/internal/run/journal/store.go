@@ -177,7 +177,7 @@ type noLog struct{ why error }
 func (l noLog) Continue(context.Context, int64) error     { return l.why }
 func (l noLog) Append([]byte) error                       { return l.why }
 func (l noLog) Sync(context.Context, time.Duration) error { return l.why }
-func (noLog) WhenOusted(func(error))                      {}
+func (noLog) WhenTakenOver(func(error))                   {}
 func (noLog) ContestedUntil() time.Time                   { return time.Time{} }
 func (noLog) Close(context.Context) error                 { return nil }
 

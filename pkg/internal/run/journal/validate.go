@@ -10,7 +10,7 @@ import (
 var (
 	recordKinds = []Kind{
 		Opened, Invoked, Claimed, Applied, Ended,
-		Begun, Intended, Sent, Finished, Sighted, Doubted, Arrived, Reversing, Concluded, HookBegan, HookEnded, Borrowed, Bought,
+		Begun, Intended, Sent, Finished, PowerObserved, Doubted, Arrived, Reversing, Concluded, HookBegan, HookEnded, Borrowed, Bought,
 	}
 	directions = []Direction{Forward, Back}
 	powers     = []Power{StopInDoubt, StoppedByUs, StartedByUs, StartedByOthers}

@@ -17,8 +17,8 @@ type Writer struct {
 	// Observe is told of each record, with its subject's state after it.
 	Observe func(Record, Track)
 
-	log    Log
-	ousted atomic.Bool
+	log       Log
+	takenOver atomic.Bool
 
 	mu  sync.Mutex
 	run *Run
@@ -48,7 +48,7 @@ func (w *Writer) Append(record Record) {
 	track := w.run.Track(record.Subject)
 	w.mu.Unlock()
 	// What an ousted writer records on its way out is neither stored nor true.
-	if w.Observe != nil && !w.ousted.Load() {
+	if w.Observe != nil && !w.takenOver.Load() {
 		w.Observe(record, track)
 	}
 }
@@ -65,20 +65,20 @@ func (w *Writer) fail(err error) {
 }
 
 func explained(err error) error {
-	if err == nil || IsOusted(err) || errors.Is(err, ErrLapsed) {
+	if err == nil || IsTakenOver(err) || errors.Is(err, ErrLapsed) {
 		return err
 	}
 	return fmt.Errorf("cannot write the journal: %w", err)
 }
 
-// IsOusted reports whether an error says that the run has been taken over.
-func IsOusted(err error) bool {
-	_, ousted := errors.AsType[*OustedError](err)
-	return ousted
+// IsTakenOver reports whether an error says that the run has been taken over.
+func IsTakenOver(err error) bool {
+	_, takenOver := errors.AsType[*TakenOverError](err)
+	return takenOver
 }
 
-// Distrust counts an error, if there is one, as a failure of the journal.
-func (w *Writer) Distrust(err error) {
+// CountAsFailure counts an error, if there is one, as a failure of the journal.
+func (w *Writer) CountAsFailure(err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.fail(err)
@@ -87,7 +87,7 @@ func (w *Writer) Distrust(err error) {
 // Sync returns nil once all that was appended before it is durable, and at once an earlier failure.
 func (w *Writer) Sync(ctx context.Context) error {
 	if w.Err() == nil {
-		w.Distrust(w.log.Sync(ctx, UsualWait))
+		w.CountAsFailure(w.log.Sync(ctx, UsualWait))
 	}
 	return w.Err()
 }
@@ -96,17 +96,17 @@ func (w *Writer) Sync(ctx context.Context) error {
 // without a journal. It fails only if the run has been taken over, since the step is then the new holder's.
 func (w *Writer) SyncForRescue(ctx context.Context, patience time.Duration) error {
 	err := w.log.Sync(ctx, patience)
-	w.Distrust(err)
-	if IsOusted(err) {
+	w.CountAsFailure(err)
+	if IsTakenOver(err) {
 		return err
 	}
 	return nil
 }
 
-// WhenOusted has a function called as soon as the run is found to have been taken over.
-func (w *Writer) WhenOusted(react func(error)) {
-	w.log.WhenOusted(func(err error) {
-		w.ousted.Store(true)
+// WhenTakenOver has a function called as soon as the run is found to have been taken over.
+func (w *Writer) WhenTakenOver(react func(error)) {
+	w.log.WhenTakenOver(func(err error) {
+		w.takenOver.Store(true)
 		react(err)
 	})
 }
@@ -150,7 +150,7 @@ func (w *Writer) Close(ctx context.Context) error {
 	err := w.log.Close(ctx)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.broken && !IsOusted(err) {
+	if w.broken && !IsTakenOver(err) {
 		return w.err
 	}
 	return explained(err)

@@ -71,7 +71,7 @@ func recheckDrain(
 		if err := readTargets(ctx, review.Inventory, c.Ref, deletion.Leaving); err != nil {
 			return c, err
 		}
-		ready, kept = deletion.Foreseen(review.Inventory.Snapshot, approved)
+		ready, kept = deletion.ClearedAsPlanned(review.Inventory.Snapshot, approved)
 	}
 	if len(ready) < len(deletion.Ours) {
 		c.Add(drain.KeptFinding(approved.Drain, deletion.Ours, ready, kept, !hasBegun && !into.Pace.SkipBlocked))
@@ -216,12 +216,12 @@ func (d *drainer) result(err error) journal.Result {
 	case err != nil:
 		result.Outcome, result.Cause, result.Reason = journal.Incomplete, engine.CauseOf(err), err.Error()
 	case len(unready) > 0:
-		fate := "not empty"
+		nodePlan := "not empty"
 		if d.approved.Action == plan.Shrink {
-			fate = "not deleted"
+			nodePlan = "not deleted"
 		}
 		result.Outcome, result.Cause = journal.Incomplete, journal.InUse
-		result.Reason = fmt.Sprintf("%s: %s, because %s", fate, text.List(unready, 10), strings.Join(d.kept, "; "))
+		result.Reason = fmt.Sprintf("%s: %s, because %s", nodePlan, text.List(unready, 10), strings.Join(d.kept, "; "))
 		result.Excused = len(d.kept) == 1 && len(d.occupants) > 0 && !slices.ContainsFunc(d.occupants, d.wasToLeave)
 	}
 	return result

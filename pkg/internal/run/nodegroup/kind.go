@@ -97,7 +97,7 @@ func refsOf(changes []plan.NodeGroupChange, wanted func(plan.NodeGroupChange) bo
 // Consequences give the price, and what cannot be changed later.
 func (Kind) Consequences(p *plan.Plan, _ journal.Direction) (consequences []string) {
 	var deleted int
-	var tidies bool
+	var cleansUp bool
 	var fixed []string
 	for i := range p.NodeGroups {
 		c := &p.NodeGroups[i]
@@ -107,7 +107,7 @@ func (Kind) Consequences(p *plan.Plan, _ journal.Direction) (consequences []stri
 		if c.Drains {
 			consequences = append(consequences, drainConsequences(c)...)
 		} else if c.Action == plan.Shrink || c.Action == plan.Delete {
-			deleted, tidies = deleted+c.Nodes, true
+			deleted, cleansUp = deleted+c.Nodes, true
 		}
 	}
 	if nodes := p.NodesToBuy(); nodes > 0 {
@@ -116,7 +116,7 @@ func (Kind) Consequences(p *plan.Plan, _ journal.Direction) (consequences []stri
 	if len(fixed) > 0 {
 		consequences = append(consequences, "what cannot be changed later in the new groups is: "+strings.Join(fixed, "; or "))
 	}
-	if tidies {
+	if cleansUp {
 		consequences = append(consequences, text.Count(deleted, "node")+" that the run bought will be deleted, with any group and template "+
 			"that it created and that is then unused")
 	}
@@ -151,7 +151,7 @@ func (Kind) Tasks(e *engine.Engine, review *engine.Review, p *plan.Plan, directi
 		// In a wave each, groups go one at a time: they share templates, and after one failure nothing more is bought.
 		task.Wave = strconv.Itoa(i)
 		if c.Drains {
-			task.Tidies = true
+			task.CleansUp = true
 			task.NewWork = func(a *engine.Attempt) engine.Work { return &drainer{job: newJob(a, c)} }
 		} else if direction == journal.Forward {
 			// Nodes are not worth buying unless a VM can still move before the deadline.

@@ -27,7 +27,7 @@ func (b booking) Narrowing() (why string, advice func() string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	narrowing := b.booked.Narrowing()
-	return admission.WhyRoom(narrowing.Squeeze, "group "+narrowing.Group.Name), func() string {
+	return admission.WhyRoom(narrowing.Constraint, "group "+narrowing.Group.Name), func() string {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		helps, known := b.nodeHelps[narrowing.Group]

@@ -73,7 +73,7 @@ func (m *mover) inspectWayBack(ctx context.Context) error {
 	return nil
 }
 
-// awaitTurnToReturn keeps two VMs from counting on the same room. Only a move that this command began has its old seat booked.
+// awaitTurnToReturn keeps two VMs from counting on the same room. Only a move that this command began has its old room booked.
 func (m *mover) awaitTurnToReturn(ctx context.Context) error {
 	if !m.Continues || !m.entry.Before.SoleTenant() || m.hasTurnToReturn {
 		return nil

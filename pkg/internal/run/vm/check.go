@@ -38,12 +38,12 @@ func (m *mover) checkIsWell(ctx context.Context) error {
 		return nil
 	}
 	ranFromOurStart := m.power() == startedByUs
-	unwell := m.checkHealth(ctx, ctx, m.Direction)
-	if ranFromOurStart && !m.turnedBack && !engine.IsUnknown(unwell) && m.haltedByItself(ctx) {
-		m.sight(journal.StoppedByUs)
+	notHealthy := m.checkHealth(ctx, ctx, m.Direction)
+	if ranFromOurStart && !m.turnedBack && !engine.IsUnknown(notHealthy) && m.haltedByItself(ctx) {
+		m.notePowerState(journal.StoppedByUs)
 		return engine.Because(journal.StartFailed, "it started, but stopped by itself during the health check")
 	}
-	return unwell
+	return notHealthy
 }
 
 // haltedByItself reports whether the VM has gone down since our start, and the operations show that nobody stopped it.
@@ -58,11 +58,11 @@ func (m *mover) haltedByItself(ctx context.Context) bool {
 
 // checkHealth reads the VM again afterwards, since the wait may have been long.
 func (m *mover) checkHealth(ctx, waitCtx context.Context, direction journal.Direction) error {
-	unwell := m.CheckHealth(waitCtx, m.vm, direction)
+	notHealthy := m.CheckHealth(waitCtx, m.vm, direction)
 	if ctx.Err() != nil {
-		return unwell
+		return notHealthy
 	}
-	return cmp.Or(m.observe(ctx), unwell)
+	return cmp.Or(m.observe(ctx), notHealthy)
 }
 
 func (m *mover) checkPutBack(ctx context.Context) {
@@ -76,6 +76,6 @@ func (m *mover) checkPutBack(ctx context.Context) {
 		direction = journal.Forward
 	}
 	if err := m.checkHealth(ctx, waitCtx, direction); engine.CauseOf(err) == journal.Unhealthy {
-		m.putBackUnwell = err
+		m.putBackUnhealthy = err
 	}
 }

@@ -75,8 +75,8 @@ type situation struct {
 	checked bool
 	// partnersDepend is set if the VM has partners, and there is a health check to tell how it is.
 	partnersDepend bool
-	// isEvicted is set if the VM is to leave its node, lifts if the attempt takes its pin off, and reseats if it changes no setting.
-	isEvicted, unpins, reseats bool
+	// isEvicted is set if the VM is to leave its node, unpins if the attempt takes its pin off, and reliesOnBestFit if it changes no setting.
+	isEvicted, unpins, reliesOnBestFit bool
 	// stayed is set once the VM has been found on the node where the attempt began.
 	stayed bool
 }
@@ -164,7 +164,7 @@ func (s situation) whileDownAndUndoing() decision {
 	switch {
 	case wantsAfter && !s.turnedBack && !s.edited:
 		return decision{verb: beginAgain}
-	case s.setback == journal.StartFailed && s.restoring() && !s.fellBack && !s.edited && !s.reseats:
+	case s.setback == journal.StartFailed && s.restoring() && !s.fellBack && !s.edited && !s.reliesOnBestFit:
 		return decision{verb: fallBack}
 	case s.setback == journal.StartFailed:
 		return concludeAs(journal.Down, s.undoCause)
@@ -215,7 +215,7 @@ func (s situation) whileAtAfter() decision {
 	// Only a VM that runs from our own start may be stopped again, and only to take our own settings off it.
 	mayUndo := s.power == startedByUs && s.direction == journal.Forward && !s.turnedBack && !s.edited
 	// Putting back a VM that was drained leaves its node to Google, which helps none that has no pin, and could join it to a partner.
-	mayUndo = mayUndo && !s.reseats && (!s.isEvicted || !s.partnersDepend)
+	mayUndo = mayUndo && !s.reliesOnBestFit && (!s.isEvicted || !s.partnersDepend)
 	mayPinAgain := s.unpins && s.power == asFound && !s.edited
 	undoing := s.phase == journal.Undoing
 	switch {

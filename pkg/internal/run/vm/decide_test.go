@@ -30,7 +30,7 @@ func turnedBack(s *situation) { s.turnedBack = true }
 func wellNow(s *situation)    { s.checked = true }
 func takenOver(s *situation)  { s.takenOver = true }
 func partnered(s *situation)  { s.partnersDepend = true }
-func reseating(s *situation)  { s.isEvicted, s.reseats = true, true }
+func reseating(s *situation)  { s.isEvicted, s.reliesOnBestFit = true, true }
 func lifting(s *situation)    { s.isEvicted, s.unpins, s.touched, s.action = true, true, true, plan.Live }
 
 func TestDecide(t *testing.T) {

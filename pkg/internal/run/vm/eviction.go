@@ -128,9 +128,9 @@ func (m *mover) inspectEviction(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	seats, partners := fleet.Seats(groups), p.MembersWith(e.Item())
-	hasLeft := seats[e.Ref].Node != "" && !drain.MustLeave(p.Drain, e.Eviction, seats[e.Ref])
-	if hasLeft && !e.OnlyUnpins() && (e.Reseats() || drain.JoinedPartner(seats, e, partners) == "") {
+	residences, partners := fleet.Residences(groups), p.MembersWith(e.Item())
+	hasLeft := residences[e.Ref].Node != "" && !drain.MustLeave(p.Drain, e.Eviction, residences[e.Ref])
+	if hasLeft && !e.OnlyUnpins() && (e.ReliesOnBestFit() || drain.JoinedPartner(residences, e, partners) == "") {
 		return engine.ErrAlreadyThere
 	}
 	switch partner, node := drain.PartnerInTheWay(groups, e, partners); {
@@ -138,7 +138,7 @@ func (m *mover) inspectEviction(ctx context.Context) error {
 		return engine.Because(journal.PinStays, "removing a pin has moved a VM, and could put this one beside its partner %s", partner)
 	case partner != "":
 		return besidePartner(partner, node)
-	case e.Reseats() && drain.WouldReturn(groups, e, p.Drain):
+	case e.ReliesOnBestFit() && drain.WouldReturn(groups, e, p.Drain):
 		return engine.Because(journal.NoRoom, "a restart would now put it on a node that is to be emptied")
 	}
 	return nil

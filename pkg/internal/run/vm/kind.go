@@ -50,7 +50,7 @@ func (Kind) Recheck(ctx context.Context, review *engine.Review, approved, into *
 // Reverse plans the way back of the VMs that have something to put back.
 func (Kind) Reverse(ctx context.Context, review *engine.Review, moved, into *plan.Plan) error {
 	changed := slices.DeleteFunc(slices.Clone(moved.Instances), func(e plan.Entry) bool { return !review.Track(e.String()).Changed })
-	var unwell, others []plan.Subject
+	var notHealthy, others []plan.Subject
 	unpinsMove := review.Run.UnpinHasMoved()
 	for _, s := range move.Again(changed) {
 		track := review.Track(s.String())
@@ -71,13 +71,13 @@ func (Kind) Reverse(ctx context.Context, review *engine.Review, moved, into *pla
 			s.MovedAt = track.Steps[n-1].Began
 		}
 		// A replica that may be sick goes before its partners, which can then rely on it.
-		if len(s.PartnerSets) > 0 && mayBeUnwell(track) {
-			unwell = append(unwell, s)
+		if len(s.PartnerSets) > 0 && mayBeUnhealthy(track) {
+			notHealthy = append(notHealthy, s)
 		} else {
 			others = append(others, s)
 		}
 	}
-	return planInto(ctx, review, plan.Reverse, slices.Concat(unwell, others), into)
+	return planInto(ctx, review, plan.Reverse, slices.Concat(notHealthy, others), into)
 }
 
 // isStillOff is about a VM that the run took for deleted. If it cannot be read, planning says so.
@@ -86,7 +86,7 @@ func isStillOff(ctx context.Context, review *engine.Review, ref fleet.Ref) bool 
 	return slices.ContainsFunc(review.Run.Outages(), func(o journal.Outage) bool { return o.Lasts(review.Inventory.VMs[ref]) })
 }
 
-func mayBeUnwell(track journal.Track) bool {
+func mayBeUnhealthy(track journal.Track) bool {
 	check, ran := track.LastRunAt(journal.After)
 	return track.Phase.Open() || track.Outcome == journal.Incomplete || ran && !check.Passed()
 }
@@ -205,7 +205,7 @@ func RescueTasks(e *engine.Engine, aims map[string]Aim) []engine.Task {
 func newTask(entry *plan.Entry, direction journal.Direction, nodes *nodes, aim Aim) engine.Task {
 	estimate, _ := change.Estimate(entry)
 	return engine.Task{
-		Item: entry.Item(), Direction: direction, Estimate: estimate, Grace: entry.Grace(), Tidies: entry.OnlyUnpins(),
+		Item: entry.Item(), Direction: direction, Estimate: estimate, Grace: entry.Grace(), CleansUp: entry.OnlyUnpins(),
 		NewWork: func(a *engine.Attempt) engine.Work { return &mover{Attempt: a, entry: entry, nodes: nodes, aim: aim} },
 	}
 }

@@ -17,7 +17,7 @@ import (
 // A pin keeps it off the emptied nodes, but does not keep a partner from coming to its new one.
 func (m *mover) mayStray() bool {
 	e := m.entry
-	return e.Eviction != nil && (e.OnlyUnpins() || e.Reseats() || len(e.PartnerSets) > 0)
+	return e.Eviction != nil && (e.OnlyUnpins() || e.ReliesOnBestFit() || len(e.PartnerSets) > 0)
 }
 
 // checkEviction says if a VM has ended on an emptied node or a partner's.
@@ -29,29 +29,29 @@ func (m *mover) checkEviction(ctx context.Context) error {
 	case e.OnlyUnpins() && e.Node != "" && m.locate(ctx).Node == e.Node:
 		return m.checkStayedApart(ctx)
 	case e.OnlyUnpins():
-		return m.checkSeat(ctx, "removing its pin")
+		return m.checkResidence(ctx, "removing its pin")
 	case e.Action == plan.Restart:
-		return m.checkSeat(ctx, "its restart")
+		return m.checkResidence(ctx, "its restart")
 	}
-	return m.checkSeat(ctx, "its move")
+	return m.checkResidence(ctx, "its move")
 }
 
-// checkSeat reads where the VM is after the event that may have moved it.
-func (m *mover) checkSeat(ctx context.Context, event string) error {
+// checkResidence reads where the VM is after the event that may have moved it.
+func (m *mover) checkResidence(ctx context.Context, event string) error {
 	e, p := m.entry, m.Journal.Run().Plan
-	seat := m.locate(ctx)
-	if seat.Node == "" && len(e.Room.Groups) > 0 {
+	residence := m.locate(ctx)
+	if residence.Node == "" && len(e.Room.Groups) > 0 {
 		return engine.Because(journal.NotOnNode, "after %s, it has not been seen on one of the nodes", event)
 	}
 	if e.OnlyUnpins() {
 		m.nodes.unpinsMove.Store(true)
 	}
-	if p.Drain.Empties(seat.Group, seat.Node) {
-		return engine.Because(journal.Returned, "%s put it on %s, which was to be empty", event, seat.Node)
+	if p.Drain.Empties(residence.Group, residence.Node) {
+		return engine.Because(journal.Returned, "%s put it on %s, which was to be empty", event, residence.Node)
 	}
 	partner, err := m.partnerBeside(ctx, p.MembersWith(e.Item()))
 	if partner != "" {
-		return engine.Because(journal.Returned, "%s put it on %s, beside its partner %s", event, seat.Node, partner)
+		return engine.Because(journal.Returned, "%s put it on %s, beside its partner %s", event, residence.Node, partner)
 	}
 	return err
 }
@@ -77,10 +77,10 @@ func (m *mover) partnerBeside(ctx context.Context, partners []fleet.Ref) (string
 		return "", nil
 	}
 	groups, err := m.readGroups(ctx)
-	seats := fleet.Seats(groups)
-	seats[m.entry.Ref] = m.locate(ctx)
+	residences := fleet.Residences(groups)
+	residences[m.entry.Ref] = m.locate(ctx)
 	for _, partner := range partners {
-		if drain.JoinedPartner(seats, m.entry, []fleet.Ref{partner}) != "" && !m.hasLeftItsNode(ctx, partner) {
+		if drain.JoinedPartner(residences, m.entry, []fleet.Ref{partner}) != "" && !m.hasLeftItsNode(ctx, partner) {
 			return partner.Name, nil
 		}
 	}

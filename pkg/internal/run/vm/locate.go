@@ -13,9 +13,9 @@ import (
 
 // locate finds the node of a running VM. A node's list may lag, and a live move
 // may outlast its operation, so it looks more than once.
-func (m *mover) locate(ctx context.Context) fleet.Seat {
-	if m.seat != nil {
-		return *m.seat
+func (m *mover) locate(ctx context.Context) fleet.Residence {
+	if m.residence != nil {
+		return *m.residence
 	}
 	e := m.entry
 	groups, arrived := e.Room.Homes(), m.vm.SameScheduling(e.After)
@@ -31,36 +31,36 @@ func (m *mover) locate(ctx context.Context) fleet.Seat {
 	if wentLive || outcomeDependsOnIt {
 		patience = min(m.StepTimeout(), 5*time.Minute)
 	}
-	m.seat = &fleet.Seat{}
+	m.residence = &fleet.Residence{}
 	for range poll.Tries(ctx, poll.Schedule{First: 200 * time.Millisecond, Within: patience}) {
-		seat, lingers, err := m.findSeat(ctx, groups)
-		m.seat = &seat
-		if len(groups) == 0 || err != nil || seat.Node != "" && !lingers {
+		residence, lingers, err := m.findResidence(ctx, groups)
+		m.residence = &residence
+		if len(groups) == 0 || err != nil || residence.Node != "" && !lingers {
 			break
 		}
 	}
-	return *m.seat
+	return *m.residence
 }
 
-// findSeat finds the VM on a node that its affinities choose, and says whether it is
+// findResidence finds the VM on a node that its affinities choose, and says whether it is
 // still listed on another.
-func (m *mover) findSeat(ctx context.Context, groups []fleet.Ref) (seat fleet.Seat, lingers bool, err error) {
+func (m *mover) findResidence(ctx context.Context, groups []fleet.Ref) (residence fleet.Residence, lingers bool, err error) {
 	byName := slices.DeleteFunc(slices.Clone(m.vm.Affinities), func(a fleet.Affinity) bool { return fleet.Affinities{a}.UsesLabels() })
 	for _, ref := range groups {
-		r, err := m.nodes.readTenants(ctx, ref, m.showsLanding)
+		r, err := m.nodes.readResidentNames(ctx, ref, m.showsLanding)
 		if err != nil {
-			return seat, false, err
+			return residence, false, err
 		}
 		chosen := !m.vm.SameScheduling(m.entry.After) || slices.Contains(m.entry.Room.Groups, ref)
 		for _, node := range r.listed[m.entry.Ref] {
-			if chosen && r.group.Selects(byName, node.Name) && seat.Node == "" {
-				seat = fleet.Seat{Group: ref, Node: node.Name, ServerID: node.ServerID}
+			if chosen && r.group.Selects(byName, node.Name) && residence.Node == "" {
+				residence = fleet.Residence{Group: ref, Node: node.Name, ServerID: node.ServerID}
 			} else {
 				lingers = true
 			}
 		}
 	}
-	return seat, lingers, nil
+	return residence, lingers, nil
 }
 
 // showsLanding reports whether a reading that was made for another VM shows where our start has put this

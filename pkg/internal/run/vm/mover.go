@@ -27,13 +27,13 @@ type mover struct {
 	vm, before *fleet.VM
 	// assumed, while the VM is stopped, is what a finished write has set although reads do not show it.
 	assumed *fleet.Settings
-	// seat is where the VM was found after its last write.
-	seat *fleet.Seat
+	// residence is where the VM was found after its last write.
+	residence *fleet.Residence
 	// unreserved lists the addresses that are yet to be made static.
 	unreserved []plan.Promotion
 
-	// setback is what has gone wrong since the attempt entered its phase, and putBackUnwell what the check after an undo found.
-	setback, putBackUnwell error
+	// setback is what has gone wrong since the attempt entered its phase, and putBackUnhealthy what the check after an undo found.
+	setback, putBackUnhealthy error
 	// refusedAsItWas is why a rollback could not start the VM with its old settings.
 	refusedAsItWas error
 	// takenBy names a run that has written to the VM since this one did.
@@ -231,7 +231,7 @@ func reversed(e *plan.Entry) *plan.Entry {
 // nextChange is the first change that the VM, as last read, needs to reach the goal.
 func (m *mover) nextChange(goal fleet.Settings) (row change.Change, needed bool) {
 	move := change.Move{Action: m.entry.Action, Running: m.vm.Status != fleet.Stopped, From: m.vm.Settings, To: goal}
-	move.Reseats = m.entry.Reseats() && m.power() == asFound
+	move.ReliesOnBestFit = m.entry.ReliesOnBestFit() && m.power() == asFound
 	if !m.Undoing() {
 		move.Reserve = m.unreserved
 	}

@@ -106,16 +106,16 @@ func (n *nodes) currentOf(ref fleet.Ref) *reading {
 	return n.current[ref]
 }
 
-// readTenants is readRoom for one who needs only to know who is where. It reads the whole list
+// readResidentNames is readRoom for one who needs only to know who is where. It reads the whole list
 // all the same if that is short, or if the next stop would have to.
-func (n *nodes) readTenants(ctx context.Context, ref fleet.Ref, serves func(*reading) bool) (*reading, error) {
+func (n *nodes) readResidentNames(ctx context.Context, ref fleet.Ref, serves func(*reading) bool) (*reading, error) {
 	const short = 100
 	room := n.currentOf(ref)
 	if room == nil || len(room.listed) < short || !room.isRecent() || serves(room) {
 		return n.readRoom(ctx, ref, serves)
 	}
 	return n.tenants.ReadUnless(ctx, ref, serves, func(*reading) (*reading, error) {
-		r, err := n.list(ctx, ref, n.inventory.Tenants)
+		r, err := n.list(ctx, ref, n.inventory.ResidentNames)
 		if err != nil {
 			return nil, err
 		}

@@ -113,7 +113,7 @@ func (m *mover) readBack(ctx context.Context, step journal.Step, sentBy sender) 
 		}
 		// The list is long, so it is read only when a lag seems less and less likely.
 		if step.Name == plan.Stop && time.Since(began) > 2*time.Second && m.startedByAnother(ctx, step) {
-			m.sight(journal.StartedByOthers)
+			m.notePowerState(journal.StartedByOthers)
 			return nil
 		}
 	}
@@ -125,7 +125,7 @@ func (m *mover) readBack(ctx context.Context, step journal.Step, sentBy sender) 
 	case longAgo && step.Name == plan.Stop:
 		m.stopInDoubt = true
 	case longAgo && step.Name == plan.Start:
-		m.sight(journal.StoppedByUs)
+		m.notePowerState(journal.StoppedByUs)
 	case longAgo:
 	case keepsDown:
 		m.assumed = new(row.Copy(*cmp.Or(assumed, &m.vm.Settings), goal))
@@ -153,7 +153,7 @@ func (m *mover) judgeRead(ctx context.Context, step journal.Step, goal fleet.Set
 		// An earlier read has found that the start did not hold.
 		return true, nil
 	case vm.Status == fleet.Running && sentBy == byThisCommand:
-		m.sight(journal.StartedByUs)
+		m.notePowerState(journal.StartedByUs)
 		return true, nil
 	case vm.Status != fleet.Stopped:
 		return true, nil
@@ -163,11 +163,11 @@ func (m *mover) judgeRead(ctx context.Context, step journal.Step, goal fleet.Set
 		// It came up, and what has happened since is its owner's business.
 		return true, nil
 	}
-	m.sight(journal.StoppedByUs)
+	m.notePowerState(journal.StoppedByUs)
 	return true, engine.Because(journal.StartFailed, "start reported success, but the VM has stopped again")
 }
 
-// sight records who is behind the power state that the latest read shows.
-func (m *mover) sight(power journal.Power) {
-	m.Record(journal.Record{Kind: journal.Sighted, Power: power, Timestamps: journal.TimestampsOf(m.vm)})
+// notePowerState records who is behind the power state that the latest read shows.
+func (m *mover) notePowerState(power journal.Power) {
+	m.Record(journal.Record{Kind: journal.PowerObserved, Power: power, Timestamps: journal.TimestampsOf(m.vm)})
 }

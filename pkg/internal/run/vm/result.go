@@ -58,8 +58,8 @@ func (m *mover) reason(end decision, s situation) string {
 		parts = append(parts, m.explain(end.cause).Error())
 	case s.power == startedByOthers && !m.turnedBack:
 		parts = append(parts, "it has been started since")
-	case m.putBackUnwell != nil:
-		parts = append(parts, "once it was put back, "+m.putBackUnwell.Error())
+	case m.putBackUnhealthy != nil:
+		parts = append(parts, "once it was put back, "+m.putBackUnhealthy.Error())
 	}
 	return strings.Join(parts, "; and ")
 }

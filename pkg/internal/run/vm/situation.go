@@ -29,11 +29,11 @@ func (m *mover) situation() situation {
 	}
 	s.power, s.position = m.power(), positionOf(m.vm.Settings, m.entry)
 	s.edited = !slices.ContainsFunc(m.ourSettings(), m.vm.Settings.Equal)
-	s.isEvicted, s.unpins, s.reseats = m.entry.Eviction != nil, m.entry.OnlyUnpins(), m.entry.Reseats()
-	s.stayed = m.seat != nil && m.seat.Node == m.entry.Node
+	s.isEvicted, s.unpins, s.reliesOnBestFit = m.entry.Eviction != nil, m.entry.OnlyUnpins(), m.entry.ReliesOnBestFit()
+	s.stayed = m.residence != nil && m.residence.Node == m.entry.Node
 	// Its settings are the same at both ends, so only its restart tells them apart.
 	restarted := s.power == startedByUs || s.power == startedByOthers && s.touched
-	if s.reseats && s.position == atAfter && (!restarted || s.restoring()) {
+	if s.reliesOnBestFit && s.position == atAfter && (!restarted || s.restoring()) {
 		s.position = atBefore
 	}
 	return s

@@ -104,7 +104,7 @@ func (m *mover) stepLeft(left journal.Step) engine.Step {
 // persist takes one step, and again, under a new request id, after a finished failure that may pass.
 func (m *mover) persist(ctx context.Context, row change.Change, goal fleet.Settings) (failure error) {
 	began := time.Now()
-	m.seat, m.checked = nil, false
+	m.residence, m.checked = nil, false
 	release := func() {}
 	defer func() { release() }()
 	for try := range poll.Tries(ctx, poll.Schedule{First: 500 * time.Millisecond, Within: m.StepTimeout()}) {
@@ -139,8 +139,8 @@ func (m *mover) stillNeeds(row change.Change, goal fleet.Settings) bool {
 	}
 	s := m.situation()
 	next, needed := m.nextChange(goal)
-	meddled := s.power == stoppedByOthers || s.power == startedByOthers || s.edited && row.Step != plan.Start
-	return needed && next.Step == row.Step && !meddled
+	changedByOthers := s.power == stoppedByOthers || s.power == startedByOthers || s.edited && row.Step != plan.Start
+	return needed && next.Step == row.Step && !changedByOthers
 }
 
 // worthRepeating is patient on the way back, and quick to turn round otherwise.
@@ -148,7 +148,7 @@ func (m *mover) worthRepeating(step plan.Step, class fleet.Class, tries int, spe
 	switch class {
 	case fleet.Stockout:
 		// A rollback can still start the VM on its node, so it does not wait as long.
-		restoresFirst := m.aim == Restore && m.Direction == journal.Forward && m.refusedAsItWas == nil && !m.entry.Reseats()
+		restoresFirst := m.aim == Restore && m.Direction == journal.Forward && m.refusedAsItWas == nil && !m.entry.ReliesOnBestFit()
 		if restoresFirst || m.Direction == journal.Back && !m.Undoing() {
 			return spent < 2*time.Minute
 		}

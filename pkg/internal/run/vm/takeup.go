@@ -37,9 +37,9 @@ func (m *mover) takeUp(ctx context.Context) {
 	switch {
 	case err != nil:
 	case !stepped && m.stoppedByALostStep(ctx):
-		m.sight(journal.StoppedByUs)
+		m.notePowerState(journal.StoppedByUs)
 	case m.stoppedInOurPlace(ctx, last), m.stoppedByItsOwner(ctx):
-		m.sight(journal.AsFound)
+		m.notePowerState(journal.AsFound)
 	case m.leftDownByALaterRun():
 		m.takenBy, m.relayedAfter = "", last.RequestID
 	}

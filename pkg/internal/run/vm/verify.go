@@ -64,7 +64,7 @@ func contradiction(review *engine.Review, e *plan.Entry) string {
 // Verify holds each VM that the run has seen to how it left it.
 func (Kind) Verify(ctx context.Context, review *engine.Review) (map[string]plan.Check, error) {
 	run := review.Run
-	seats, err := review.Inventory.Seats(ctx, refsOf(run.Plan.Instances))
+	residences, err := review.Inventory.Residences(ctx, refsOf(run.Plan.Instances))
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +81,7 @@ func (Kind) Verify(ctx context.Context, review *engine.Review) (map[string]plan.
 		// A VM that was moved while stopped may have been running when its rollback began.
 		owed := cmp.Or(track.Attempt, &e).Status
 		checks[e.String()] = plan.Check{
-			NodeLocation: plan.At(seats[e.Ref]), Findings: append(compare(e, track, vm), serverChange(e, track, seats[e.Ref])...),
+			NodeLocation: plan.At(residences[e.Ref]), Findings: append(compare(e, track, vm), serverChange(e, track, residences[e.Ref])...),
 			Stranded: run.Outcome(e.String()).Stranded() && vm != nil && vm.Status != owed,
 		}
 	}
@@ -111,7 +111,7 @@ func compare(e plan.Entry, track journal.Track, vm *fleet.VM) diag.Findings {
 }
 
 // serverChange notes that a VM is on another physical server. Host maintenance does that, and it matters to licences.
-func serverChange(e plan.Entry, track journal.Track, now fleet.Seat) diag.Findings {
+func serverChange(e plan.Entry, track journal.Track, now fleet.Residence) diag.Findings {
 	left := e.NodeLocation
 	if track.Seen != nil {
 		left = track.Seen.NodeLocation

@@ -49,7 +49,7 @@ func (m *mover) observeAfterStep(ctx context.Context) error {
 	}
 	last, _ := m.Track().LastStep()
 	if m.power() == stoppedByUs && m.stoppedInOurPlace(ctx, last) {
-		m.sight(journal.AsFound)
+		m.notePowerState(journal.AsFound)
 	}
 	return nil
 }

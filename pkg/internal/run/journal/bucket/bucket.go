@@ -67,10 +67,10 @@ func (b Bucket) String() string { return b.Location.String() }
 // Where is the folder of a run's chain.
 func (b Bucket) Where(id string) string { return "gs://" + b.Location.Bucket + "/" + b.run(id).prefix }
 
-// InAHurry gives up sooner on a bucket that fails.
-func (b Bucket) InAHurry() journal.Backend { return b.inAHurry() }
+// Urgent gives up sooner on a bucket that fails.
+func (b Bucket) Urgent() journal.Backend { return b.isUrgent() }
 
-func (b Bucket) inAHurry() Bucket { return Bucket{shared: b.shared, hurried: true} }
+func (b Bucket) isUrgent() Bucket { return Bucket{shared: b.shared, hurried: true} }
 
 // Held goes by the age of the run's last object.
 func (b Bucket) Held(ctx context.Context, id string) (bool, error) {

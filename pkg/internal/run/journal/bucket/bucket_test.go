@@ -104,7 +104,7 @@ func TestADeadHoldersLeaseLapsesByTheServersClock(t *testing.T) {
 func TestATakeOverFencesOutABusyHolder(t *testing.T) {
 	inCloud(t, "", func(c cloud) {
 		log, told := backendtest.Create(c.t, c.machine("the runner"), "a"), make(chan error, 1)
-		log.WhenOusted(func(err error) { told <- err })
+		log.WhenTakenOver(func(err error) { told <- err })
 		synced := make(chan string)
 		go func() {
 			content := "first\n"
@@ -122,7 +122,7 @@ func TestATakeOverFencesOutABusyHolder(t *testing.T) {
 		if want, got := <-synced+"mine\n", backendtest.Content(c.t, c.machine("b"), "a"); got != want {
 			t.Errorf("the journal is\n%s\nand what was synced is\n%s", got, want)
 		}
-		if err := <-told; !strings.Contains(err.Error(), "the usurper") || !journal.IsOusted(log.Close(c.t.Context())) {
+		if err := <-told; !strings.Contains(err.Error(), "the usurper") || !journal.IsTakenOver(log.Close(c.t.Context())) {
 			t.Errorf("the former holder was told %v", err)
 		}
 	})
@@ -184,7 +184,7 @@ func TestAProcessThatWasPausedTriesAfresh(t *testing.T) {
 		paused.pauses.looked = paused.pauses.looked.Add(-time.Minute)
 		paused.mu.Unlock()
 		m.isCut.Store(false)
-		if err := held.Sync(c.t.Context(), 0); !journal.IsOusted(err) {
+		if err := held.Sync(c.t.Context(), 0); !journal.IsTakenOver(err) {
 			t.Errorf("with no patience left, it learns %v", err)
 		}
 	})
@@ -269,7 +269,7 @@ func TestALongJournalIsReadFromItsPacks(t *testing.T) {
 func TestHurriedCallsShareOneWait(t *testing.T) {
 	inCloud(t, "", func(c cloud) {
 		backendtest.Must(c.t, c.AddFault(sim.Fault{Kind: sim.Hang}))
-		hurried := c.machine("a").InAHurry()
+		hurried := c.machine("a").Urgent()
 		_, took := c.callsOf(func() {
 			_, lockErr := hurried.Exclude(context.WithoutCancel(c.t.Context()))
 			if _, err := hurried.Heads(c.t.Context()); !errors.Is(err, journal.ErrUnavailable) || !errors.Is(lockErr, journal.ErrUnavailable) {

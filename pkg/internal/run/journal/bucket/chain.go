@@ -29,7 +29,7 @@ const (
 	processKey  = "process"
 	holderKey   = "holder"
 	releasedKey = "released"
-	// contestedKey marks a release while calls of an ousted holder could still arrive.
+	// contestedKey marks a release while calls of a former holder could still arrive.
 	contestedKey = "contested"
 )
 

@@ -34,7 +34,7 @@ type lease struct {
 	appended, demanded, stored int
 	// confirmed is when the write of the last segment began, and writingSince when the present one did.
 	confirmed, writingSince time.Time
-	// contestedUntil is when the lease of a holder who was ousted would have lapsed.
+	// contestedUntil is when the lease of a holder from whom the run was taken would have lapsed.
 	contestedUntil time.Time
 	pauses         pauseWatch
 	// cancelAttempt ends the request that is under way, so that it is sent again.
@@ -42,8 +42,8 @@ type lease struct {
 	closing       bool
 	// trouble is why the latest attempt failed, and objection is afterLink's error.
 	trouble, objection error
-	ousted             *journal.OustedError
-	whenOusted         func(error)
+	takenOver          *journal.TakenOverError
+	whenTakenOver      func(error)
 	// changed is closed, and replaced, whenever a wait may be over.
 	changed chan struct{}
 }
@@ -52,7 +52,7 @@ type lease struct {
 func (c chain) take(ctx context.Context, number int64, content []byte) (*lease, error) {
 	l := &lease{
 		chain: c, writer: rand.Text(), nudge: make(chan struct{}, 1), changed: make(chan struct{}),
-		confirmed: time.Now(), pauses: newPauseWatch(), cancelAttempt: func() {}, whenOusted: func(error) {},
+		confirmed: time.Now(), pauses: newPauseWatch(), cancelAttempt: func() {}, whenTakenOver: func(error) {},
 		afterLink: func(context.Context, segment, []byte, time.Time) error { return nil },
 	}
 	created, err := c.bucket.create(ctx, l.segmentWrite(number, content, false))
@@ -141,7 +141,7 @@ func (l *lease) writeLink(ctx context.Context) bool {
 	l.waiting, l.writingSince = nil, began
 	l.mu.Unlock()
 
-	object, err := l.insist(ctx, w)
+	object, err := l.retryUntilWritten(ctx, w)
 	if errors.Is(err, errTaken) {
 		l.yield(ctx, w.name)
 	}
@@ -160,8 +160,8 @@ func (l *lease) writeLink(ctx context.Context) bool {
 	return !releases
 }
 
-// insist makes attempts until the object exists, whoever wrote it, or the lease is abandoned.
-func (l *lease) insist(ctx context.Context, w *write) (gcs.Object, error) {
+// retryUntilWritten makes attempts until the object exists, whoever wrote it, or the lease is abandoned.
+func (l *lease) retryUntilWritten(ctx context.Context, w *write) (gcs.Object, error) {
 	for try := range poll.Tries(ctx, retries) {
 		limited, cancel := context.WithTimeout(ctx, attemptLimit(try, len(w.content)))
 		l.mu.Lock()
@@ -183,7 +183,7 @@ func (l *lease) insist(ctx context.Context, w *write) (gcs.Object, error) {
 func (l *lease) yield(ctx context.Context, name string) {
 	// The name is only for the message, and nothing may be sent meanwhile by one who tires of waiting.
 	l.mu.Lock()
-	l.ousted = &journal.OustedError{By: holderOf(gcs.Object{})}
+	l.takenOver = &journal.TakenOverError{By: holderOf(gcs.Object{})}
 	l.mu.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, attemptLimit(1, 0))
 	defer cancel()
@@ -191,8 +191,8 @@ func (l *lease) yield(ctx context.Context, name string) {
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.ousted = &journal.OustedError{By: holderOf(theirs)}
-	l.whenOusted(l.ousted)
+	l.takenOver = &journal.TakenOverError{By: holderOf(theirs)}
+	l.whenTakenOver(l.takenOver)
 	l.announceChange()
 }
 
@@ -201,12 +201,12 @@ func (l *lease) announceChange() {
 	l.changed = make(chan struct{})
 }
 
-// WhenOusted calls at once if the chain is lost already.
-func (l *lease) WhenOusted(react func(error)) {
+// WhenTakenOver calls at once if the chain is lost already.
+func (l *lease) WhenTakenOver(react func(error)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.whenOusted = react; l.ousted != nil {
-		react(l.ousted)
+	if l.whenTakenOver = react; l.takenOver != nil {
+		react(l.takenOver)
 	}
 }
 
@@ -265,8 +265,8 @@ func (l *lease) await(ctx context.Context, lines int, deadline time.Time, done f
 		// Time that passed during a pause says nothing about the bucket, which may have news of a take-over.
 		left := max(time.Until(deadline), l.pauses.leftSinceWaking(journal.LongestWait))
 		switch {
-		case l.ousted != nil:
-			return l.ousted
+		case l.takenOver != nil:
+			return l.takenOver
 		case done():
 			return nil
 		case ctx.Err() != nil:

@@ -55,7 +55,7 @@ func (b Bucket) Exclude(ctx context.Context) (release func() error, err error) {
 // releaseLock succeeds only if its segment follows ours, which proves that nobody has had the lock in between.
 func releaseLock(ctx context.Context, held *lease) error {
 	err := held.release(ctx)
-	if journal.IsOusted(err) {
+	if journal.IsTakenOver(err) {
 		return journal.ErrLapsed
 	}
 	return err
@@ -69,7 +69,7 @@ func (b Bucket) checkNoClaimsWereLost(ctx context.Context, previous, renewed tim
 	if renewed.Before(mayHaveLapsed) {
 		return nil
 	}
-	last, err := b.inAHurry().lastOfLock(ctx)
+	last, err := b.isUrgent().lastOfLock(ctx)
 	if err != nil {
 		return err
 	}

@@ -75,7 +75,7 @@ func (l *log) Close(ctx context.Context) error {
 	err := l.release(ctx)
 	if err == nil {
 		// Without the mark the run is read each time, and is no less whole.
-		_ = l.bucket.inAHurry().mark(ctx, l.id, l.last.number, endMark(l.lastLine))
+		_ = l.bucket.isUrgent().mark(ctx, l.id, l.last.number, endMark(l.lastLine))
 	}
 	l.packing.Wait()
 	return err

@@ -56,8 +56,8 @@ func (f Folder) Read(_ context.Context, id string) (io.ReadCloser, error) {
 	return os.Open(f.Where(id))
 }
 
-// InAHurry is the folder itself: a disk cannot be given up on.
-func (f Folder) InAHurry() journal.Backend { return f }
+// Urgent is the folder itself: a disk cannot be given up on.
+func (f Folder) Urgent() journal.Backend { return f }
 
 // Heads reads only the lock and the end of each journal.
 func (f Folder) Heads(ctx context.Context) ([]journal.Head, error) {

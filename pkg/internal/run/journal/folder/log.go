@@ -86,8 +86,8 @@ func (l *log) Sync(context.Context, time.Duration) error {
 	return l.failure
 }
 
-// WhenOusted has nothing to do: the system gives the lock to nobody else while this process lives.
-func (l *log) WhenOusted(func(error)) {}
+// WhenTakenOver has nothing to do: the system gives the lock to nobody else while this process lives.
+func (l *log) WhenTakenOver(func(error)) {}
 
 // ContestedUntil is zero, since a lock is free only once its holder has ended.
 func (l *log) ContestedUntil() time.Time { return time.Time{} }

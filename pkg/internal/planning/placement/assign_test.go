@@ -27,8 +27,8 @@ func drawUnassigned(t *rapid.T) (groups []*fleet.NodeGroup, unassigned []Unassig
 		}
 		groups, refs = append(groups, group), append(refs, group.Ref)
 	}
-	shunned := map[string]map[Site]bool{"db": {{Group: refs[0], Node: "g0-1"}: rapid.Bool().Draw(t, "outsider")}}
-	if !shunned["db"][Site{Group: refs[0], Node: "g0-1"}] {
+	shunned := map[string]map[NodeRef]bool{"db": {{Group: refs[0], Node: "g0-1"}: rapid.Bool().Draw(t, "outsider")}}
+	if !shunned["db"][NodeRef{Group: refs[0], Node: "g0-1"}] {
 		delete(shunned, "db")
 	}
 	for i := range rapid.IntRange(2, 12).Draw(t, "vms") {
@@ -36,14 +36,14 @@ func drawUnassigned(t *rapid.T) (groups []*fleet.NodeGroup, unassigned []Unassig
 		shape.LocalSSDGB = 0
 		unassigned = append(unassigned, UnassignedVM{
 			Ref: fleet.Ref{Name: fmt.Sprint("vm", i)}, Need: Need{Shape: shape, Groups: refs},
-			Partners: partners, Shunned: shunned[partners], Idle: rapid.IntRange(0, 5).Draw(t, "stopped") == 0,
+			Partners: partners, Excluded: shunned[partners], Idle: rapid.IntRange(0, 5).Draw(t, "stopped") == 0,
 		})
 	}
 	return groups, unassigned
 }
 
-// sitesOf lists what a share matches, now or once the group has grown.
-func sitesOf(groups []*fleet.NodeGroup, share Share) (sites []Site) {
+// nodeRefsOf lists what a share matches, now or once the group has grown.
+func nodeRefsOf(groups []*fleet.NodeGroup, share Assignment) (nodeRefs []NodeRef) {
 	names := share.Nodes
 	for _, group := range groups {
 		if group.Ref == share.Group && share.Nodes == nil {
@@ -54,27 +54,27 @@ func sitesOf(groups []*fleet.NodeGroup, share Share) (sites []Site) {
 		}
 	}
 	for _, name := range names {
-		sites = append(sites, Site{share.Group, name})
+		nodeRefs = append(nodeRefs, NodeRef{share.Group, name})
 	}
-	return sites
+	return nodeRefs
 }
 
 func TestNoNodeMatchesTwoPartners(t *testing.T) {
 	var byGroup, byNode int
 	checkMany(t, func(t *rapid.T) {
 		groups, unassigned := drawUnassigned(t)
-		shares := Allot(groups, unassigned, Tightness(rapid.IntRange(0, int(Pinned)).Draw(t, "tightness")))
-		taken := map[string]map[Site]bool{"db": {}, "web": {}, "zk": {}}
+		shares := Assign(groups, unassigned, Tightness(rapid.IntRange(0, int(Pinned)).Draw(t, "tightness")))
+		taken := map[string]map[NodeRef]bool{"db": {}, "web": {}, "zk": {}}
 		for i, share := range shares {
 			partners := unassigned[i].Partners
 			if partners == "" {
 				continue
 			}
-			for _, site := range sitesOf(groups, share) {
-				if taken[partners][site] || unassigned[i].Shunned[site] {
-					t.Fatalf("%s may share %v with a partner: %v", unassigned[i].Name, site, shares)
+			for _, nodeRef := range nodeRefsOf(groups, share) {
+				if taken[partners][nodeRef] || unassigned[i].Excluded[nodeRef] {
+					t.Fatalf("%s may share %v with a partner: %v", unassigned[i].Name, nodeRef, shares)
 				}
-				taken[partners][site] = true
+				taken[partners][nodeRef] = true
 			}
 			forbidsNames := func(g *fleet.NodeGroup) bool { return g.Ref == share.Group && !g.Policy.AllowsNodeNames() }
 			if share.Nodes != nil && (slices.ContainsFunc(groups, forbidsNames) || slices.Contains(share.Nodes, "")) {
@@ -101,14 +101,14 @@ func TestPartnersShareAllTheNodesEvenly(t *testing.T) {
 			shape.LocalSSDGB = 0
 			unassigned[i] = UnassignedVM{Ref: fleet.Ref{Name: fmt.Sprint("vm", i)}, Need: needOf(shape, group), Partners: fmt.Sprint(i / partners)}
 		}
-		for shares := range slices.Chunk(Allot([]*fleet.NodeGroup{group}, unassigned, Balanced), partners) {
+		for shares := range slices.Chunk(Assign([]*fleet.NodeGroup{group}, unassigned, Balanced), partners) {
 			var sizes []int
 			total := 0
 			for _, share := range shares {
 				sizes, total = append(sizes, len(share.Nodes)), total+len(share.Nodes)
 			}
 			if len(group.Nodes) < partners {
-				if !slices.ContainsFunc(shares, func(share Share) bool { return share.Group == fleet.Ref{} }) {
+				if !slices.ContainsFunc(shares, func(share Assignment) bool { return share.Group == fleet.Ref{} }) {
 					t.Fatalf("%d partners all got some of %d nodes", partners, len(group.Nodes))
 				}
 			} else if total != len(group.Nodes) || slices.Max(sizes)-slices.Min(sizes) > 1 {

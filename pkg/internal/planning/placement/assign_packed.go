@@ -6,7 +6,7 @@ import (
 )
 
 // repack replaces the anchors by those of a packing.
-func (a *allotment) repack(order []int) {
+func (a *assigner) repack(order []int) {
 	moving := slices.DeleteFunc(slices.Clone(order), func(i int) bool { return a.unassigned[i].Idle || a.anchors[i] == nowhere })
 	a.left = a.without(a.free, moving)
 	byDomain, numbers := map[int][]int{}, CapacityDomains(a.items)
@@ -30,15 +30,15 @@ func (a *allotment) repack(order []int) {
 	}
 	for _, i := range order {
 		if a.anchors[i] == nowhere {
-			// Its seat has been vacated already.
-			a.homes[i] = unseated
+			// Its room has been vacated already.
+			a.homes[i] = noOccupancy
 			a.anchor(i)
 		}
 	}
 }
 
 // packDomain packs with each partner in the group of its anchor. If that leaves some over, it tries again with partners' groups exchanged.
-func (a *allotment) packDomain(items []int, effort Effort) []bin {
+func (a *assigner) packDomain(items []int, effort Effort) []bin {
 	if a.cannotFit(items) {
 		effort = 0
 	}
@@ -63,7 +63,7 @@ func (a *allotment) packDomain(items []int, effort Effort) []bin {
 
 // changeGroup anchors a partner on a node that is drawn at random, if that is in a group without
 // partners or with one that can take its place. It returns what undoes that.
-func (a *allotment) changeGroup(i int, random *rand.Rand) (undo func()) {
+func (a *assigner) changeGroup(i int, random *rand.Rand) (undo func()) {
 	members, old := a.members[a.demands[i].spreadSet], a.anchors[i]
 	saved := pick(a.anchors, members)
 	drawn := a.demands[i].class.nodes[random.IntN(len(a.demands[i].class.nodes))]
@@ -83,14 +83,14 @@ func (a *allotment) changeGroup(i int, random *rand.Rand) (undo func()) {
 	a.anchors[other] = old
 	a.anchors[i] = drawn
 	for _, changed := range []int{i, other} {
-		if a.unassigned[changed].Idle || !a.mayHave(changed, a.anchors[changed], a.companyOf(changed)) {
+		if a.unassigned[changed].Idle || !a.mayHave(changed, a.anchors[changed], a.partnerChoicesOf(changed)) {
 			undo()
 		}
 	}
 	return undo
 }
 
-func (a *allotment) packInGroups(items []int, effort Effort) (bins []bin, unplaced []int) {
+func (a *assigner) packInGroups(items []int, effort Effort) (bins []bin, unplaced []int) {
 	narrowed := slices.Clone(a.demands)
 	for _, i := range items {
 		if narrowed[i].spreadSet != 0 {
@@ -103,8 +103,8 @@ func (a *allotment) packInGroups(items []int, effort Effort) (bins []bin, unplac
 }
 
 // withinItsGroup is the nodes that a partner may have in the group of its anchor.
-func (a *allotment) withinItsGroup(i int) *class {
-	group, partners := a.nodes[a.anchors[i]].group, a.companyOf(i)
+func (a *assigner) withinItsGroup(i int) *class {
+	group, partners := a.nodes[a.anchors[i]].group, a.partnerChoicesOf(i)
 	clear(partners.anchors)
 	for _, partner := range a.members[a.demands[i].spreadSet] {
 		if a.staysPut(partner) {

@@ -7,8 +7,8 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
-// Site is one node of a group. An empty name stands for those that the autoscaler may add.
-type Site struct {
+// NodeRef is one node of a group. An empty name stands for those that the autoscaler may add.
+type NodeRef struct {
 	Group fleet.Ref
 	Node  string
 }
@@ -19,20 +19,20 @@ type UnassignedVM struct {
 	Need Need
 	// Partners is the same for the unassigned VMs that no node may match two of; empty if it has none.
 	Partners string
-	// Shunned are nodes that belong to partners who are not unassigned VMs.
-	Shunned map[Site]bool
+	// Excluded are nodes that belong to partners who are not unassigned VMs.
+	Excluded map[NodeRef]bool
 	// Idle is set if it is not going to be started, and so needs no room and keeps any that it has.
 	Idle bool
 }
 
-// Share is what an unassigned VM is given. It has no group if there is no node that it may have.
-type Share struct {
+// Assignment is what an unassigned VM is given. It has no group if there is no node that it may have.
+type Assignment struct {
 	Group fleet.Ref
 	// Nodes is nil for the whole group.
 	Nodes []string
 }
 
-// Tightness says how hard Allot tries to make everything fit.
+// Tightness says how hard Assign tries to make everything fit.
 type Tightness int
 
 // The degrees, in the order in which they are worth trying.
@@ -46,9 +46,9 @@ const (
 	Pinned
 )
 
-// Allot gives each unassigned VM a share. It first finds each an anchor, a node that would hold it, and then widens that.
-func Allot(groups []*fleet.NodeGroup, unassigned []UnassignedVM, tightness Tightness) []Share {
-	a := newAllotment(groups, unassigned)
+// Assign gives each unassigned VM a share. It first finds each an anchor, a node that would hold it, and then widens that.
+func Assign(groups []*fleet.NodeGroup, unassigned []UnassignedVM, tightness Tightness) []Assignment {
+	a := newAssigner(groups, unassigned)
 	order := a.hardestFirst()
 	for _, i := range order {
 		a.anchor(i)
@@ -56,7 +56,7 @@ func Allot(groups []*fleet.NodeGroup, unassigned []UnassignedVM, tightness Tight
 	if tightness != Balanced {
 		a.repack(order)
 	}
-	shares := make([]Share, len(unassigned))
+	shares := make([]Assignment, len(unassigned))
 	for i, node := range a.anchors {
 		if node != nowhere {
 			shares[i].Group = a.nodes[node].group.Ref
@@ -68,8 +68,8 @@ func Allot(groups []*fleet.NodeGroup, unassigned []UnassignedVM, tightness Tight
 	return shares
 }
 
-// allotment is the state of Allot. The problem's items are the unassigned VMs.
-type allotment struct {
+// assigner is the state of Assign. The problem's items are the unassigned VMs.
+type assigner struct {
 	*problem
 	unassigned []UnassignedVM
 	members    map[spreadSet][]int
@@ -81,12 +81,12 @@ type allotment struct {
 	sizes map[*fleet.NodeGroup]int
 }
 
-func newAllotment(groups []*fleet.NodeGroup, unassigned []UnassignedVM) *allotment {
+func newAssigner(groups []*fleet.NodeGroup, unassigned []UnassignedVM) *assigner {
 	items := make([]Item, len(unassigned))
 	for i, unassignedVM := range unassigned {
 		items[i] = Item{Ref: unassignedVM.Ref, To: unassignedVM.Need}
 	}
-	a := &allotment{
+	a := &assigner{
 		problem: newProblem(newUsableNodes(groups), items, keysOf(items), 1), unassigned: unassigned,
 		members: map[spreadSet][]int{}, anchors: slices.Repeat([]int{nowhere}, len(unassigned)), sizes: map[*fleet.NodeGroup]int{},
 	}
@@ -107,7 +107,7 @@ func newAllotment(groups []*fleet.NodeGroup, unassigned []UnassignedVM) *allotme
 }
 
 // hardestFirst puts those with the least choice first, and of those the largest.
-func (a *allotment) hardestFirst() []int {
+func (a *assigner) hardestFirst() []int {
 	weights := newPacker(a.demands, a.largestNode(), 0, 0).weights
 	order, choices := indices(len(a.unassigned)), make([]int, len(a.unassigned))
 	for i := range choices {
@@ -118,35 +118,35 @@ func (a *allotment) hardestFirst() []int {
 }
 
 // choiceOf ranks an unassigned VM by how much choice it has: none, one node, or some number of groups.
-func (a *allotment) choiceOf(i int) int {
+func (a *assigner) choiceOf(i int) int {
 	unassignedVM, nodes := a.unassigned[i], a.demands[i].class.nodes
 	switch {
 	case a.staysPut(i):
 		return 0
 	case len(nodes) == 1:
 		return 1
-	case len(unassignedVM.Shunned) == 0:
+	case len(unassignedVM.Excluded) == 0:
 		return 1 + len(unassignedVM.Need.Groups)
 	}
 	// A group that is wholly a partner's is no choice.
 	open := map[*fleet.NodeGroup]bool{}
 	for _, node := range nodes {
-		if !a.shuns(i, node) {
+		if !a.excludes(i, node) {
 			open[a.nodes[node].group] = true
 		}
 	}
 	return 1 + len(open)
 }
 
-func (a *allotment) shuns(i, node int) bool {
+func (a *assigner) excludes(i, node int) bool {
 	n := a.nodes[node]
-	return a.unassigned[i].Shunned[Site{n.group.Ref, n.name}]
+	return a.unassigned[i].Excluded[NodeRef{n.group.Ref, n.name}]
 }
 
-func (a *allotment) staysPut(i int) bool { return a.unassigned[i].Idle && a.homes[i] != unseated }
+func (a *assigner) staysPut(i int) bool { return a.unassigned[i].Idle && a.homes[i] != noOccupancy }
 
-// company is what an unassigned VM's partners have taken so far.
-type company struct {
+// partnerChoices is what an unassigned VM's partners have taken so far.
+type partnerChoices struct {
 	// size counts the unassigned VM too.
 	size    int
 	anchors map[int]bool
@@ -158,14 +158,14 @@ type company struct {
 	homes map[int]bool
 }
 
-func (a *allotment) companyOf(i int) company {
+func (a *assigner) partnerChoicesOf(i int) partnerChoices {
 	members := a.members[a.demands[i].spreadSet]
-	c := company{
+	c := partnerChoices{
 		size: max(1, len(members)), anchors: map[int]bool{}, lanes: map[int]bool{}, homes: map[int]bool{},
 		groups: map[fleet.Ref]bool{}, whole: map[fleet.Ref]bool{},
 	}
-	for site := range a.unassigned[i].Shunned {
-		c.groups[site.Group] = true
+	for nodeRef := range a.unassigned[i].Excluded {
+		c.groups[nodeRef.Group] = true
 	}
 	for _, partner := range members {
 		if partner == i {
@@ -183,11 +183,11 @@ func (a *allotment) companyOf(i int) company {
 }
 
 // mayHave reports whether a node could be in an unassigned VM's share, room aside.
-func (a *allotment) mayHave(i, node int, partners company) bool {
+func (a *assigner) mayHave(i, node int, partners partnerChoices) bool {
 	n := a.nodes[node]
 	shared := partners.groups[n.group.Ref]
 	switch {
-	case !a.demands[i].class.allows[node], partners.anchors[node], a.shuns(i, node):
+	case !a.demands[i].class.allows[node], partners.anchors[node], a.excludes(i, node):
 		return false
 	case n.future():
 		// A node that has no name yet can be had only with the whole group.
@@ -197,8 +197,8 @@ func (a *allotment) mayHave(i, node int, partners company) bool {
 }
 
 // anchor gives an unassigned VM the best node that it may have, even if none has room.
-func (a *allotment) anchor(i int) {
-	idle, d, partners := a.unassigned[i].Idle, &a.demands[i], a.companyOf(i)
+func (a *assigner) anchor(i int) {
+	idle, d, partners := a.unassigned[i].Idle, &a.demands[i], a.partnerChoicesOf(i)
 	if !idle {
 		a.left.vacate(a.homes[i])
 	}
@@ -222,7 +222,7 @@ func (a *allotment) anchor(i int) {
 		}
 	}
 	if a.anchors[i] = best; !idle {
-		a.left.occupy(seat{best, d.shape})
+		a.left.occupy(occupancy{best, d.shape})
 	}
 }
 
@@ -236,7 +236,7 @@ func fewer(own, other []bool) bool {
 	return false
 }
 
-func (a *allotment) emptiness(node int) float64 {
+func (a *assigner) emptiness(node int) float64 {
 	left, size := a.left[node], a.nodes[node].group.Size
 	return min(share(left.CPUs, size.CPUs), share(left.MemoryMB, size.MemoryMB))
 }

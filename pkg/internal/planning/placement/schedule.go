@@ -18,13 +18,13 @@ const (
 	needsRepacking
 )
 
-// course is how the rest of a capacity domain is to go.
-type course struct {
+// schedule is how the rest of a capacity domain is to go.
+type schedule struct {
 	forecast forecast
 	// batches has each item's batch, for when the forecast is packed.
 	batches []int
-	// hasLeftCourse stays set once something has happened that the plan did not allow for.
-	hasLeftCourse bool
+	// hasDeviated stays set once something has happened that the plan did not allow for.
+	hasDeviated bool
 	// untilReview counts the admissions for which the forecast holds.
 	untilReview int
 }
@@ -32,9 +32,9 @@ type course struct {
 // followPlan begins with the plan's order and batches, which were made for these nodes.
 func (c *capacityDomain) followPlan() { c.forecast, c.untilReview = packed, 0 }
 
-// leaveCourse notes that something has happened which the forecast did not allow for.
-func (c *capacityDomain) leaveCourse() {
-	c.forecast, c.untilReview, c.stalledAt, c.hasLeftCourse = needsRepacking, 0, notStalled, true
+// noteDeviation notes that something has happened which the forecast did not allow for.
+func (c *capacityDomain) noteDeviation() {
+	c.forecast, c.untilReview, c.stalledAt, c.hasDeviated = needsRepacking, 0, notStalled, true
 }
 
 func (c *capacityDomain) reviewIfDue() {
@@ -44,15 +44,15 @@ func (c *capacityDomain) reviewIfDue() {
 		const reviewsPerRest = 8
 		c.untilReview, c.stalledAt = max(1, len(c.waiting)/reviewsPerRest), notStalled
 	}
-	if isDue || c.isIdleAndAdrift() {
+	if isDue || c.isIdleAndNeedsRepacking() {
 		c.review()
 	}
-	if c.isIdleAndAdrift() {
+	if c.isIdleAndNeedsRepacking() {
 		c.repack()
 	}
 }
 
-func (c *capacityDomain) isIdleAndAdrift() bool {
+func (c *capacityDomain) isIdleAndNeedsRepacking() bool {
 	return c.forecast == needsRepacking && len(c.flying) == 0
 }
 
@@ -84,7 +84,7 @@ func (c *capacityDomain) goWideIn(order []int) bool {
 	switch {
 	case c.fitInThisOrder(c.free, c.flying, order):
 		c.forecast = provedInOrder
-	case c.rehearsalsFit(c.free, c.flying, order):
+	case c.simulationsFit(c.free, c.flying, order):
 		c.forecast = expectedInOrder
 	default:
 		return false
@@ -121,13 +121,13 @@ func (c *capacityDomain) reorder(order []int) {
 	c.waiting, c.stalledAt = order, notStalled
 }
 
-// isDue reports whether the course lets an item go now.
+// isDue reports whether the schedule lets an item go now.
 func (c *capacityDomain) isDue(item int) bool {
 	switch {
 	case c.turns[item] >= c.stalledAt, c.forecast == needsRepacking:
 		return false
 	case c.forecast == expectedInOrder && c.width == 1:
-		// Passing gains a serial run nothing, and was not rehearsed.
+		// Passing gains a serial run nothing, and was not simulated.
 		return item == c.waiting[0]
 	case c.forecast == packed:
 		inAnotherBatch := func(other int) bool { return c.batches[other] != c.batches[item] }
