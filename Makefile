@@ -8,6 +8,7 @@ LINT_VERSION := v2.15.0
 LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint
 PEERS := $(TOOLS)/peers
 KUBE := $(TOOLS)/kube
+RELEASE := $(TOOLS)/release
 FAKE_GCS_VERSION := v1.56.1
 FAKE_GCS := $(TOOLS)/fake-gcs-server-$(FAKE_GCS_VERSION)/fake-gcs-server
 
@@ -65,8 +66,15 @@ test-storage: $(FAKE_GCS)
 test-live:
 	go test -tags live ./pkg/internal/rig/livetest -run TestOnGoogleCloud -count 1 -timeout 60m -v
 
-dist:
-	go run ./pkg/internal/rig/dist -version '$(VERSION)' -out dist
+# The linker says nothing when -X names a variable that has moved, so the version is checked.
+dist: build $(RELEASE)/bin/goreleaser
+	test "$$(bin/soletenant version)" = 'soletenant $(VERSION)'
+	mkdir -p bin/completions
+	bin/soletenant completion bash > bin/completions/soletenant.bash
+	bin/soletenant completion zsh > bin/completions/_soletenant
+	bin/soletenant completion fish > bin/completions/soletenant.fish
+	bin/soletenant completion powershell > bin/completions/soletenant.ps1
+	VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' $(RELEASE)/bin/goreleaser release --snapshot --clean
 
 $(LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
@@ -84,3 +92,6 @@ $(PEERS)/bin/tofu:
 
 $(KUBE)/bin/kube-apiserver:
 	$(call conda,$(KUBE),kubernetes-server kubernetes-client etcd)
+
+$(RELEASE)/bin/goreleaser:
+	$(call conda,$(RELEASE),goreleaser=2)

@@ -231,7 +231,8 @@ func (a *app) soundAlarm() {
 // printRun writes a run's report, and leaves the alarm to standard error unless
 // the report has just put it on the terminal.
 func (a *app) printRun(run *journal.Run, options report.RunOptions) error {
-	if a.watchOver(run); a.format.named == report.Table && a.console.OutScreen().Terminal {
+	a.watchOver(run)
+	if a.format.named == report.Table && a.console.OutScreen().Terminal {
 		a.alarm.Store(nil)
 	}
 	return a.print(report.Run(run, options))

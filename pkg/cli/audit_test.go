@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 const auditedWorld = `licenses:
@@ -103,7 +103,7 @@ vms:
 - {name: a, node: prod-1, machineType: n2-standard-64, labels: {ha: db}}
 - {name: x, project: other, nodeProject: acme-prod, nodeGroup: prod, status: TERMINATED, machineType: n2-standard-32}`, func(s *stage) {
 		s.run(2, "audit a --ha-group-label haa").says("Did you mean ha")
-		s.must(s.AddFault(sim.Fault{Call: "instances.list", Kind: sim.Forbidden}))
+		s.must(s.AddFault(core.Fault{Call: "instances.list", Kind: core.Forbidden}))
 		s.do(4, "audit --on-node-group prod").says("unchecked")
 		s.do(0, "audit --on-node-group prod --allow-unchecked")
 	})

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // These tests are about what has to be known before a stop: keys, quota, what a stop loses, and whether there is a way back.
@@ -25,7 +27,7 @@ func TestADisabledKeyStopsNothing(t *testing.T) {
 	}
 	t.Run("it is disabled during the run", func(t *testing.T) {
 		play(t, world, func(s *stage) {
-			s.when(sim.After, "instances.stop", "a", func() { s.SetKeyState(sim.DefaultProject, "DESTROY_SCHEDULED") })
+			s.when(core.After, "instances.stop", "a", func() { s.SetKeyState(sim.DefaultProject, "DESTROY_SCHEDULED") })
 			s.do(4, "migrate a b --node-group prod").gave("a=moved b=blocked")
 			s.wrote("b", "")
 		})
@@ -54,7 +56,7 @@ func TestAVMLeavesItsNodeOnlyWithQuota(t *testing.T) {
 	t.Run("in a rollback", func(t *testing.T) {
 		play(t, oneNode+"cpuQuota: {N2_CPUS: 84}\nvms: [{name: a}]", func(s *stage) {
 			s.do(0, "migrate a --node-group prod")
-			s.must(s.AddVM(sim.VM{Name: "newcomer"}))
+			s.must(s.AddVM(compute.VM{Name: "newcomer"}))
 			s.withoutWrites(func() { s.do(3, "rollback latest").says("N2_CPUS") })
 		})
 	})
@@ -182,7 +184,7 @@ func TestARunningVMIsNotStoppedForAnUndoThatHasNoRoom(t *testing.T) {
 	play(t, world, func(s *stage) {
 		r := s.withReplicas()
 		s.killInHook(r, "a", "migrate a --node-group large --health-check up")
-		s.must(s.AddVM(sim.VM{Name: "newcomer", NodeGroup: "old", MachineType: "n2-standard-48"}))
+		s.must(s.AddVM(compute.VM{Name: "newcomer", NodeGroup: "old", MachineType: "n2-standard-48"}))
 		r.fallSick("a")
 		s.do(4, "resume --health-check up").gave("a=incomplete").says("it was left running")
 		s.is("a", "RUNNING large")

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // The tests in this file are about the settings that a roll or a drain borrows from their owner.
@@ -79,7 +79,7 @@ func (s *stage) hasMembersOnNodes(want int) {
 
 func (s *stage) killInRoll(line string) {
 	s.t.Helper()
-	s.killAtCall(sim.After, "instanceGroupManagers.patch", "", line)
+	s.killAtCall(core.After, "instanceGroupManagers.patch", "", line)
 	time.Sleep(10 * time.Second)
 }
 
@@ -127,7 +127,7 @@ func TestResumeLeavesWhatALaterRollbackHasCovered(t *testing.T) {
 	t.Parallel()
 	const passed = " --deadline 1999-12-31T00:00:00Z"
 	play(t, groupWorld, func(s *stage) {
-		s.killAtCall(sim.After, "instanceTemplates.insert", "", rollGroup)
+		s.killAtCall(core.After, "instanceTemplates.insert", "", rollGroup)
 		first := s.latestRun()
 		time.Sleep(time.Minute)
 		s.do(4, rollGroup+passed)
@@ -262,7 +262,7 @@ func TestAGroupThatBecameStatefulIsNotRolled(t *testing.T) {
 		s.withoutWrites(func() { s.do(3, "apply $DIR/plan --recover").gave("web=blocked").says("stateful") })
 	})
 	play(t, groupWorld, func(s *stage) {
-		s.killAtCall(sim.After, "instanceTemplates.insert", "", rollGroup)
+		s.killAtCall(core.After, "instanceTemplates.insert", "", rollGroup)
 		s.patchGroup(stateful)
 		s.withoutWrites(func() { s.do(4, "resume").says("stateful") })
 	})

@@ -16,7 +16,8 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 const (
@@ -72,7 +73,7 @@ func isStorageWrite(request *http.Request) bool {
 }
 
 func (s *stage) storageCalls() int {
-	return len(slices.DeleteFunc(s.Calls(), func(call sim.Call) bool { return !strings.HasPrefix(call.Method, "objects.") }))
+	return len(slices.DeleteFunc(s.Calls(), func(call core.Call) bool { return !strings.HasPrefix(call.Method, "objects.") }))
 }
 
 func timed(do func()) time.Duration {
@@ -92,7 +93,7 @@ func TestEveryCommandWorksFromAnotherMachine(t *testing.T) {
 		if _, err := os.Stat(s.dir + "/state"); err == nil || strings.Contains(s.storedUnder(""), "secret-test-token") {
 			t.Error("a folder was made, or the bucket has the token")
 		}
-		if slices.ContainsFunc(s.Calls(), func(call sim.Call) bool { return call.Status == http.StatusTooManyRequests }) {
+		if slices.ContainsFunc(s.Calls(), func(call core.Call) bool { return call.Status == http.StatusTooManyRequests }) {
 			t.Error("a name was written to twice within a second")
 		}
 	})
@@ -173,7 +174,7 @@ func TestTheBucketFailsAtAnyCall(t *testing.T) {
 }
 
 // checkWasNotKeptDown allows five seconds for the bucket, and the usual pauses between reads.
-func (s *stage) checkWasNotKeptDown(vm sim.VMState, steps time.Duration) {
+func (s *stage) checkWasNotKeptDown(vm compute.VMState, steps time.Duration) {
 	s.t.Helper()
 	for _, outage := range vm.Outages {
 		if down := outage.To.Sub(outage.From); outage.To.IsZero() || down > steps+5*time.Second {
@@ -187,7 +188,7 @@ func TestARescueWaitsOnceForABucketThatFails(t *testing.T) {
 	rescues := 0
 	for call := 1; call < 25; call++ {
 		play(t, farBucket+"vms: [{name: a}]", func(s *stage) {
-			s.killAtCall(sim.Before, "instances.setScheduling", "a", "migrate a --node-group prod")
+			s.killAtCall(core.Before, "instances.setScheduling", "a", "migrate a --node-group prod")
 			time.Sleep(time.Minute)
 			s.storageFailsFrom(call, true)
 			began := time.Now()
@@ -197,7 +198,7 @@ func TestARescueWaitsOnceForABucketThatFails(t *testing.T) {
 			}
 			rescues++
 			const callsBefore, steps = 2 * time.Second, 11 * time.Second
-			if a := s.vm("a"); a.Status != sim.Running || a.Outages[0].To.Sub(began) > callsBefore+steps+5*time.Second {
+			if a := s.vm("a"); a.Status != compute.Running || a.Outages[0].To.Sub(began) > callsBefore+steps+5*time.Second {
 				t.Errorf("failing from call %d, a is %s after %s", call, a.Status, a.Outages[0].To.Sub(began))
 			}
 		})
@@ -211,7 +212,7 @@ func TestABucketThatComesBackGetsTheWholeJournal(t *testing.T) {
 	t.Parallel()
 	play(t, farBucket+"vms: [{name: a}, {name: b}]", func(s *stage) {
 		outage := s.storageFailsFrom(never, false)
-		s.OnCall(func(call sim.Call, _ sim.Phase) {
+		s.OnCall(func(call core.Call, _ core.Phase) {
 			switch call.Method {
 			case "instances.stop":
 				outage.begin()
@@ -228,7 +229,7 @@ func TestADeadRunsVMsComeUpWhileTheBucketTakesNoWrites(t *testing.T) {
 	t.Parallel()
 	for next, want := range map[string]string{"resume latest": "RUNNING prod", "rollback latest": "RUNNING"} {
 		play(t, farBucket+"vms: [{name: a}, {name: b}]", func(s *stage) {
-			s.killAtCall(sim.Before, "instances.setScheduling", "a", "migrate a b --node-group prod")
+			s.killAtCall(core.Before, "instances.setScheduling", "a", "migrate a b --node-group prod")
 			time.Sleep(time.Minute)
 			onCall := s.onMachine("on-call")
 			onCall.transport = network(func(request *http.Request) (*http.Response, error) {
@@ -251,9 +252,9 @@ func TestADeadRunsVMsComeUpWhileTheBucketTakesNoWrites(t *testing.T) {
 func TestOneWhoMayOnlyReadTheBucketIsToldWhatIsDown(t *testing.T) {
 	t.Parallel()
 	play(t, farBucket+"vms: [{name: a}]", func(s *stage) {
-		s.killAtCall(sim.Before, "instances.setScheduling", "a", "migrate a --node-group prod")
+		s.killAtCall(core.Before, "instances.setScheduling", "a", "migrate a --node-group prod")
 		time.Sleep(time.Minute)
-		s.must(s.AddFault(sim.Fault{Call: "objects.insert", Kind: sim.Forbidden}))
+		s.must(s.AddFault(core.Fault{Call: "objects.insert", Kind: core.Forbidden}))
 		s.do(1, "resume latest").says("roles/storage.objectUser", "ATTENTION: a is unknown")
 		s.is("a", "TERMINATED")
 	})
@@ -278,7 +279,7 @@ func TestPartnersAreReadAgainAfterAWaitForTheBucket(t *testing.T) {
 				// This write outlasts the clearance, and the next ones fail while b's owner stops it.
 				time.Sleep(1500 * time.Millisecond)
 				failsUntil.Store(time.Now().Add(12 * time.Second).UnixNano())
-				time.AfterFunc(4*time.Second, func() { s.owner(sim.Stop, "b") })
+				time.AfterFunc(4*time.Second, func() { s.owner(compute.Stop, "b") })
 			}
 			return next.RoundTrip(request)
 		})
@@ -301,7 +302,7 @@ func TestDowntimeEndsAtAStartThatWasNotRecorded(t *testing.T) {
 	t.Parallel()
 	play(t, farBucket+"vms: [{name: a}]", func(s *stage) {
 		outage := s.storageFailsFrom(never, false)
-		s.OnCall(func(call sim.Call, _ sim.Phase) {
+		s.OnCall(func(call core.Call, _ core.Phase) {
 			if call.Method == "zoneOperations.wait" {
 				outage.begin()
 			}
@@ -325,7 +326,7 @@ func TestOldRunsDoNotSlowNewOnes(t *testing.T) {
 			before := len(s.Calls())
 			s.do(0, "migrate "+names+" --node-group prod --ha-group-label ha --health-check check")
 			s.do(2, "resume")
-			return len(slices.DeleteFunc(s.Calls()[before:], func(c sim.Call) bool { return c.Method != "objects.get" && c.Method != "objects.list" }))
+			return len(slices.DeleteFunc(s.Calls()[before:], func(c core.Call) bool { return c.Method != "objects.get" && c.Method != "objects.list" }))
 		}
 		first := reads("a-1 a-2")
 		for range 20 {

@@ -8,7 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // cutVMs cuts each amount of vCPUs into custom VMs, and lists them shuffled.
@@ -103,17 +104,17 @@ vms: [{name: vm, count: 2, machineType: n1-standard-4, gpus: 2, gpuType: nvidia-
 func TestRoomThatSomeoneElseTakes(t *testing.T) {
 	t.Parallel()
 	const world = "groups: [{name: prod, nodes: 1}]\nvms: [{name: vm, count: 2, machineType: n2-standard-32}]"
-	intruder := sim.VM{Name: "intruder", NodeGroup: "prod", MachineType: "n2-standard-48"}
+	intruder := compute.VM{Name: "intruder", NodeGroup: "prod", MachineType: "n2-standard-48"}
 	t.Run("before the stop: skipped", func(t *testing.T) {
 		play(t, world, func(s *stage) {
-			s.when(sim.Before, "instances.start", "vm-1", func() { s.must(s.AddVM(intruder)) })
+			s.when(core.Before, "instances.start", "vm-1", func() { s.must(s.AddVM(intruder)) })
 			s.do(4, "migrate --all --node-group prod").gave("vm-1=moved vm-2=skipped")
 			s.wrote("vm-2", "")
 		})
 	})
 	t.Run("after the stop: put back, with no retry", func(t *testing.T) {
 		play(t, world, func(s *stage) {
-			s.when(sim.Before, "instances.start", "vm-2", func() { s.must(s.AddVM(intruder)) })
+			s.when(core.Before, "instances.start", "vm-2", func() { s.must(s.AddVM(intruder)) })
 			s.do(4, "migrate --all --node-group prod").gave("vm-1=moved vm-2=rolled-back")
 			s.wrote("vm-2", "stop setScheduling start setScheduling start")
 			s.is("vm-2", "RUNNING")
@@ -179,7 +180,7 @@ func TestSize(t *testing.T) {
 		s.do(0, "size --all").says(`"nodesWithoutOvercommit": 2`, `"nodesWithOvercommit": 1`, "node-groups create sole-tenant")
 		s.run(0, "size cheap old --machine-series n2 --convert-from n1").says("cheap: us-central1-a has no node type for e2 VMs; --machine-series n2 would change that")
 		s.run(2, "migrate big-1 --node-group prod").says("`soletenant size`")
-		if slices.ContainsFunc(s.Calls(), func(c sim.Call) bool { return c.Write }) {
+		if slices.ContainsFunc(s.Calls(), func(c core.Call) bool { return c.Write }) {
 			t.Error("size wrote")
 		}
 	})

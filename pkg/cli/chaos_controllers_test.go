@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // TestChaosOfControllers kills the moves of managed groups and pools, and of
@@ -27,9 +27,9 @@ func TestChaosOfControllers(t *testing.T) {
 				cluster := s.withCluster()
 				_, before := s.membersOn("web")
 				for range random.IntN(4) {
-					kind := pick(random, sim.Unavailable, sim.RateLimit, sim.Reset, sim.LostReply, sim.Truncated)
+					kind := pick(random, core.Unavailable, core.RateLimit, core.Reset, core.LostReply, core.Truncated)
 					call := pick(random, "instanceTemplates.insert", "instanceGroupManagers.patch", "instanceGroupManagers.get", "nodePools.create", "nodePools.setAutoscaling", "operations.get")
-					s.must(s.AddFault(sim.Fault{Call: call, Kind: kind, Skip: random.IntN(2), Times: 1 + random.IntN(2)}))
+					s.must(s.AddFault(core.Fault{Call: call, Kind: kind, Skip: random.IntN(2), Times: 1 + random.IntN(2)}))
 				}
 				if s.killAt(20+random.IntN(120), move+" --allow-replace"); s.latestRun() == "" {
 					s.wrote("", "")

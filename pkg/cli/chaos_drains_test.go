@@ -14,6 +14,8 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // TestChaosOfDrains empties nodes of random groups, among faults, kills and other commands, and judges from the simulator's side.
@@ -38,30 +40,30 @@ type drainChaos struct {
 }
 
 func newDrainChaos(t *testing.T, seed uint64) drainChaos {
-	c := &chaos{random: rand.New(rand.NewPCG(seed, 16)), original: map[string]sim.VMState{}}
-	nodes, policy := 3+c.random.IntN(3), pick(c.random, sim.DefaultPolicy, sim.DefaultPolicy, sim.DefaultPolicy, sim.MigrateWithinGroup)
+	c := &chaos{random: rand.New(rand.NewPCG(seed, 16)), original: map[string]compute.VMState{}}
+	nodes, policy := 3+c.random.IntN(3), pick(c.random, compute.DefaultPolicy, compute.DefaultPolicy, compute.DefaultPolicy, compute.MigrateWithinGroup)
 	world := sim.World{
 		Seed: seed,
-		Timing: sim.Timing{
+		Timing: core.Timing{
 			Stop: 30 * time.Second, SetScheduling: time.Second, Start: 8 * time.Second, Update: 20 * time.Second,
 			Other: 5 * time.Second, Jitter: 10 * time.Second,
 		},
-		Behaviour: sim.Behaviour{
-			LiveUpdateMoves: c.oneIn(3), Weighing: pick(c.random, sim.WeighCPU, sim.WeighMemory, sim.WeighSum), LastNodeWinsTies: c.oneIn(3),
+		Behaviour: core.Behaviour{
+			LiveUpdateMoves: c.oneIn(3), Weighing: pick(c.random, core.WeighCPU, core.WeighMemory, core.WeighSum), LastNodeWinsTies: c.oneIn(3),
 			ListStoppedVMs: c.oneIn(3), OmitConsumptionData: c.oneIn(4), NoOperationList: c.oneIn(5), RefuseWhileBusy: c.oneIn(4),
 			ReadLag: pick(c.random, 0, 0, 3*time.Second),
 		},
-		Groups: []sim.Group{{Name: "prod", Nodes: nodes + 1, Policy: policy}},
-		VMs: []sim.VM{{
-			Name: "idle", Status: sim.Terminated, NodeGroup: "prod", MachineType: "n2-standard-32", Labels: map[string]string{"ha": "alone"},
+		Groups: []compute.Group{{Name: "prod", Nodes: nodes + 1, Policy: policy}},
+		VMs: []compute.VM{{
+			Name: "idle", Status: compute.Terminated, NodeGroup: "prod", MachineType: "n2-standard-32", Labels: map[string]string{"ha": "alone"},
 		}},
 	}
 	for node := 1; node <= nodes; node++ {
 		for place := range 1 + c.random.IntN(3) {
-			vm := sim.VM{
+			vm := compute.VM{
 				Name: fmt.Sprint("vm-", len(world.VMs)), Node: fmt.Sprint("prod-", node),
 				MachineType:       pick(c.random, "n2-standard-4", "n2-highmem-8", "n2-highcpu-16", "n2-standard-16"),
-				OnHostMaintenance: pick(c.random, sim.Migrate, sim.Migrate, sim.Migrate, sim.Terminate),
+				OnHostMaintenance: pick(c.random, compute.Migrate, compute.Migrate, compute.Migrate, compute.Terminate),
 			}
 			if place == 0 && c.oneIn(2) {
 				vm.Labels = map[string]string{"ha": pick(c.random, "db", "web")}
@@ -79,8 +81,8 @@ func newDrainChaos(t *testing.T, seed uint64) drainChaos {
 func (c drainChaos) addFaults() {
 	for range c.random.IntN(4) {
 		calls := []string{"instances.update", "instances.update", "instances.stop", "instances.setScheduling", "nodeGroups.deleteNodes"}
-		fault := sim.Fault{Call: pick(c.random, calls...), Skip: c.random.IntN(4), Times: 1 + c.random.IntN(2)}
-		c.addFaultOfAnyKind(fault, []sim.FaultKind{sim.OpInternalError, sim.Forbidden, sim.NoEffect},
+		fault := core.Fault{Call: pick(c.random, calls...), Skip: c.random.IntN(4), Times: 1 + c.random.IntN(2)}
+		c.addFaultOfAnyKind(fault, []core.FaultKind{core.OpInternalError, core.Forbidden, core.NoEffect},
 			"instances.get", "nodeGroups.listNodes", "zoneOperations.wait")
 	}
 }
@@ -160,7 +162,7 @@ func (c drainChaos) checkVMs(last result, rolledBack bool) {
 			c.t.Errorf("exit 0 with %s incomplete", e.Name)
 		}
 	}
-	pairs := map[string][]sim.VMState{}
+	pairs := map[string][]compute.VMState{}
 	for _, spec := range c.world.VMs {
 		vm, was := c.vm(spec.Name), c.original[spec.Name]
 		pairs[spec.Labels["ha"]] = append(pairs[spec.Labels["ha"]], vm)
@@ -170,10 +172,10 @@ func (c drainChaos) checkVMs(last result, rolledBack bool) {
 		if vm.Status != was.Status || hasItsOwn == pinned[vm.Name] || owesUnpin {
 			c.t.Errorf("%s ends %s with %s, and the report has it pinned: %t", vm.Name, vm.Status, vm.Scheduling, pinned[vm.Name])
 		}
-		if goesLive := spec.OnHostMaintenance == sim.Migrate && c.world.Groups[0].Policy == sim.DefaultPolicy; goesLive && vm.Stops > 0 {
+		if goesLive := spec.OnHostMaintenance == compute.Migrate && c.world.Groups[0].Policy == compute.DefaultPolicy; goesLive && vm.Stops > 0 {
 			c.t.Errorf("%s was stopped", vm.Name)
 		}
-		mayKeepPin := spec.OnHostMaintenance == sim.Terminate || c.world.Behaviour.LiveUpdateMoves
+		mayKeepPin := spec.OnHostMaintenance == compute.Terminate || c.world.Behaviour.LiveUpdateMoves
 		if !hasItsOwn && !mayKeepPin {
 			c.t.Errorf("%s is left pinned", vm.Name)
 		}
@@ -206,7 +208,7 @@ func (c drainChaos) checkNodes(planned testbed.Report, endedWell bool) (emptied 
 	for number := 1; number <= c.world.Groups[0].Nodes; number++ {
 		node := fmt.Sprint("prod-", number)
 		stands := slices.Contains(standing, node)
-		occupied := slices.ContainsFunc(c.VMs(), func(vm sim.VMState) bool { return vm.Node == node })
+		occupied := slices.ContainsFunc(c.VMs(), func(vm compute.VMState) bool { return vm.Node == node })
 		switch {
 		case !stands && !slices.Contains(nodesBeingDeleted, node):
 			c.t.Errorf("%s was deleted, which the plan did not show", node)

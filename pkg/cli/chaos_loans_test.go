@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // TestChaosOfControllerSequences is TestChaosOfSequences for a managed group or a pool. In the
@@ -71,7 +71,7 @@ func (q *controllerSequence) play() {
 
 func (q *controllerSequence) give(commands ...*mortal) {
 	ours := func() int {
-		return len(slices.DeleteFunc(q.writes(""), func(c sim.Call) bool { return c.Token == ownersToken }))
+		return len(slices.DeleteFunc(q.writes(""), func(c core.Call) bool { return c.Token == ownersToken }))
 	}
 	writes := ours()
 	q.together(q.stage, commands...)
@@ -123,7 +123,7 @@ func (q *controllerSequence) meanwhile() {
 		time.Sleep(time.Hour)
 	case 4:
 		call := pick(q.random, "instanceGroupManagers.patch", "instanceGroupManagers.get", "nodePools.create", "nodePools.setAutoscaling")
-		fault := sim.Fault{Call: call, Kind: pick(q.random, sim.Unavailable, sim.RateLimit, sim.Reset), Times: 1 + q.random.IntN(2)}
+		fault := core.Fault{Call: call, Kind: pick(q.random, core.Unavailable, core.RateLimit, core.Reset), Times: 1 + q.random.IntN(2)}
 		q.tell("fault %+v", fault)
 		q.must(q.AddFault(fault))
 	}
@@ -175,7 +175,7 @@ func (g *judgedGroup) meddle() {
 
 func (g *judgedGroup) obstruct(stalls bool) {
 	if g.ClearFaults(); stalls {
-		g.must(g.AddFault(sim.Fault{Kind: sim.MemberFails, Skip: 1}))
+		g.must(g.AddFault(core.Fault{Kind: core.MemberFails, Skip: 1}))
 	}
 }
 

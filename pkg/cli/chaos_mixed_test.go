@@ -14,6 +14,8 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // TestChaosOfEverything mixes hooks, partial applies, purchases, drains and changes of type, from two state folders, among kills, a
@@ -69,21 +71,21 @@ func newMixture(t *testing.T, seed uint64) *mixture {
 func (m *mixture) drawWorld(seed uint64) sim.World {
 	world := sim.World{
 		Seed: seed, Buckets: []string{testBucket},
-		Timing:    sim.Timing{Stop: 20 * time.Second, SetScheduling: time.Second, Start: 8 * time.Second, Update: 20 * time.Second, Other: 5 * time.Second},
-		Behaviour: sim.Behaviour{ListStoppedVMs: m.oneIn(3), LastNodeWinsTies: m.oneIn(2), ReplaceScheduling: m.oneIn(2)},
-		Groups:    []sim.Group{{Name: "prod", Nodes: 1 + m.random.IntN(3)}, {Name: "old", Nodes: 2}},
+		Timing:    core.Timing{Stop: 20 * time.Second, SetScheduling: time.Second, Start: 8 * time.Second, Update: 20 * time.Second, Other: 5 * time.Second},
+		Behaviour: core.Behaviour{ListStoppedVMs: m.oneIn(3), LastNodeWinsTies: m.oneIn(2), ReplaceScheduling: m.oneIn(2)},
+		Groups:    []compute.Group{{Name: "prod", Nodes: 1 + m.random.IntN(3)}, {Name: "old", Nodes: 2}},
 	}
 	for i := range 3 + m.random.IntN(3) {
-		vm := sim.VM{
+		vm := compute.VM{
 			Name: fmt.Sprint("vm-", i), MachineType: pick(m.random, "n2-standard-8", "n2-standard-16", "n2-standard-32"),
-			Labels: map[string]string{"wave": fmt.Sprint(1 + i%2)}, OnHostMaintenance: pick(m.random, sim.Migrate, sim.Terminate),
+			Labels: map[string]string{"wave": fmt.Sprint(1 + i%2)}, OnHostMaintenance: pick(m.random, compute.Migrate, compute.Terminate),
 		}
 		if i < 2 {
 			vm.Labels["ha"] = "db"
 		}
 		switch m.random.IntN(5) {
 		case 0:
-			vm.MachineType, vm.OnHostMaintenance = "e2-standard-16", sim.Migrate
+			vm.MachineType, vm.OnHostMaintenance = "e2-standard-16", compute.Migrate
 		case 1, 2:
 			if i < 4 {
 				vm.NodeGroup = "old"
@@ -92,7 +94,7 @@ func (m *mixture) drawWorld(seed uint64) sim.World {
 		world.VMs, m.names = append(world.VMs, vm), append(m.names, vm.Name)
 	}
 	if m.oneIn(2) {
-		world.VMs = append(world.VMs, sim.VM{Name: "idle", NodeGroup: "prod", Status: sim.Terminated, MachineType: "n2-standard-48"})
+		world.VMs = append(world.VMs, compute.VM{Name: "idle", NodeGroup: "prod", Status: compute.Terminated, MachineType: "n2-standard-48"})
 	}
 	m.tell("%+v", world.Groups)
 	for _, vm := range world.VMs {
@@ -185,9 +187,9 @@ func (m *mixture) meanwhile() {
 	case 3, 4:
 		m.oracle.ownerSwitches(name)
 	case 5:
-		stranger := sim.VM{
+		stranger := compute.VM{
 			Name: fmt.Sprint("stranger-", len(s.VMs())), NodeGroup: pick(m.random, "prod", "old"),
-			MachineType: pick(m.random, "n2-standard-32", "n2-standard-64"), Status: pick(m.random, sim.Running, sim.Terminated),
+			MachineType: pick(m.random, "n2-standard-32", "n2-standard-64"), Status: pick(m.random, compute.Running, compute.Terminated),
 		}
 		m.tell("someone adds %s, %s and %s, to %s: %v", stranger.Name, stranger.MachineType, stranger.Status, stranger.NodeGroup, s.AddVM(stranger))
 	case 6:
@@ -199,10 +201,10 @@ func (m *mixture) meanwhile() {
 		m.proxy.arrange(page, after, lasts)
 	case 10, 11, 12:
 		fault := pick(m.random,
-			sim.Fault{VM: name, Kind: sim.NoFeasibleNodes, When: sim.OnNode, Times: 1},
-			sim.Fault{VM: name, Kind: sim.Stockout, Call: "instances.start", When: sim.OnShared, For: 10 * time.Minute},
-			sim.Fault{VM: name, Kind: sim.Forbidden, Call: pick(m.random, "instances.stop", "instances.setMachineType"), Times: 1},
-			sim.Fault{Kind: sim.Stockout, Call: "nodeGroups.addNodes", Times: 1})
+			core.Fault{VM: name, Kind: core.NoFeasibleNodes, When: core.OnNode, Times: 1},
+			core.Fault{VM: name, Kind: core.Stockout, Call: "instances.start", When: core.OnShared, For: 10 * time.Minute},
+			core.Fault{VM: name, Kind: core.Forbidden, Call: pick(m.random, "instances.stop", "instances.setMachineType"), Times: 1},
+			core.Fault{Kind: core.Stockout, Call: "nodeGroups.addNodes", Times: 1})
 		m.tell("fault %+v", fault)
 		s.must(s.AddFault(fault))
 	}

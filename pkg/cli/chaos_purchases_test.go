@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // TestChaosOfPurchases buys nodes for random fleets and converts them, among faults and kills, and judges from the simulator's side.
@@ -30,30 +32,30 @@ type purchaseChaos struct {
 }
 
 func newPurchaseChaos(t *testing.T, seed uint64) purchaseChaos {
-	c := &chaos{random: rand.New(rand.NewPCG(seed, 2)), original: map[string]sim.VMState{}}
+	c := &chaos{random: rand.New(rand.NewPCG(seed, 2)), original: map[string]compute.VMState{}}
 	world := sim.World{
 		Seed: seed,
-		Timing: sim.Timing{Stop: 30 * time.Second, SetScheduling: time.Second, Start: 8 * time.Second,
+		Timing: core.Timing{Stop: 30 * time.Second, SetScheduling: time.Second, Start: 8 * time.Second,
 			Other: 5 * time.Second, Jitter: 10 * time.Second},
-		Behaviour: sim.Behaviour{
+		Behaviour: core.Behaviour{
 			PartialAddNodes: c.oneIn(2), NodeDelay: pick(c.random, 0, time.Minute), NoOperationList: c.oneIn(5), RefuseWhileBusy: c.oneIn(4),
 			ListStoppedVMs: c.oneIn(3), OmitConsumptionData: c.oneIn(4), ShareByNumber: c.oneIn(2), TestOfMissingIsEmpty: c.oneIn(2),
 			ReadLag: pick(c.random, 0, 0, 3*time.Second),
 		},
 	}
 	if c.oneIn(2) {
-		world.Groups = []sim.Group{{
+		world.Groups = []compute.Group{{
 			Name: "prod", Nodes: c.random.IntN(3), MaxNodes: pick(c.random, 0, 0, 30), Overcommit: true, SharedWith: []string{"other"},
 		}}
 	}
 	world.Projects = []string{"other"}
 	for i := range 2 + c.random.IntN(6) {
-		world.VMs = append(world.VMs, sim.VM{
+		world.VMs = append(world.VMs, compute.VM{
 			Name: fmt.Sprint("vm-", i), Project: pick(c.random, "", "", "other"), Zone: pick(c.random, "", "", "us-central1-b"),
 			MachineType: pick(c.random, "n2-standard-32", "n2-standard-48", "e2-standard-32", "e2-medium", "n1-highcpu-16", "n1-standard-1"),
-			Status:      pick(c.random, sim.Running, sim.Running, sim.Running, sim.Terminated),
+			Status:      pick(c.random, compute.Running, compute.Running, compute.Running, compute.Terminated),
 		})
-		if vm := &world.VMs[i]; vm.Status == sim.Running {
+		if vm := &world.VMs[i]; vm.Status == compute.Running {
 			vm.Labels = map[string]string{"ha": pick(c.random, "", "db")}
 		}
 	}
@@ -61,7 +63,7 @@ func newPurchaseChaos(t *testing.T, seed uint64) purchaseChaos {
 	c.flags = fmt.Sprintf(" --all --projects %s,other --node-project %[1]s --node-group prod --machine-series n2 --create-nodes 30 "+
 		"--step-timeout 4m --parallel %d --max-failures %d %s",
 		sim.DefaultProject, 1+c.random.IntN(4), c.random.IntN(3), pick(c.random, "", "--min-node-cpu half"))
-	if slices.ContainsFunc(world.VMs, func(vm sim.VM) bool { return vm.Labels["ha"] != "" }) {
+	if slices.ContainsFunc(world.VMs, func(vm compute.VM) bool { return vm.Labels["ha"] != "" }) {
 		c.flags += " --ha-group-label ha" + pick(c.random, "", " --ha-spread")
 	}
 	return purchaseChaos{c, c.describeGroups(), len(c.NodeTemplates())}
@@ -80,8 +82,8 @@ func (c purchaseChaos) addFaults() {
 		"nodeGroups.deleteNodes", "nodeGroups.delete", "nodeTemplates.delete",
 	}
 	for range c.random.IntN(6) {
-		fault := sim.Fault{Call: pick(c.random, calls...), Skip: c.random.IntN(2), Times: 1 + c.random.IntN(2)}
-		c.addFaultOfAnyKind(fault, []sim.FaultKind{sim.Stockout, sim.OpInternalError, sim.Forbidden},
+		fault := core.Fault{Call: pick(c.random, calls...), Skip: c.random.IntN(2), Times: 1 + c.random.IntN(2)}
+		c.addFaultOfAnyKind(fault, []core.FaultKind{core.Stockout, core.OpInternalError, core.Forbidden},
 			"nodeGroups.get", "nodeGroups.listNodes", "zoneOperations.wait", "regionOperations.wait")
 	}
 }
@@ -109,7 +111,7 @@ func (c purchaseChaos) play() {
 	}
 	c.addFaults()
 	var mostMade, early atomic.Int64
-	c.OnCall(func(call sim.Call, _ sim.Phase) {
+	c.OnCall(func(call core.Call, _ core.Phase) {
 		made := int64(c.everMade())
 		if call.Method == "instances.stop" && mostMade.Load() < int64(allowed) && made < int64(allowed) {
 			early.Add(1)
@@ -160,8 +162,8 @@ func (c purchaseChaos) lostRoomToLaterMoves() bool {
 // wasOvertaken reports whether a VM was stopped and put back, and another came up on a node after that stop.
 func (c purchaseChaos) wasOvertaken(name string) bool {
 	vms := c.VMs()
-	vm := vms[slices.IndexFunc(vms, func(vm sim.VMState) bool { return vm.Name == name })]
-	return len(vm.Outages) > 0 && c.asItWas(vm) && slices.ContainsFunc(vms, func(other sim.VMState) bool {
+	vm := vms[slices.IndexFunc(vms, func(vm compute.VMState) bool { return vm.Name == name })]
+	return len(vm.Outages) > 0 && c.asItWas(vm) && slices.ContainsFunc(vms, func(other compute.VMState) bool {
 		return other.Node != "" && len(other.Outages) > 0 && other.Outages[len(other.Outages)-1].To.After(vm.Outages[0].From)
 	})
 }

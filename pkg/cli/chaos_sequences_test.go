@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // TestChaosOfSequences gives four to eight random commands to the same VMs, among kills, faults, sick
@@ -107,16 +109,16 @@ func newSequence(t *testing.T, seed uint64) *sequence {
 	world := sim.World{
 		Seed:      seed,
 		Buckets:   []string{testBucket},
-		Timing:    sim.Timing{Stop: 20 * time.Second, SetScheduling: time.Second, Start: 8 * time.Second, Update: 20 * time.Second, Jitter: 10 * time.Second},
-		Behaviour: sim.Behaviour{ReadLag: q.lag, NoOperationList: !q.listsOperations, RefuseWhileBusy: d.oneIn(4), ListStoppedVMs: d.oneIn(3)},
-		Groups:    []sim.Group{{Name: "prod", Nodes: 2}, {Name: "other", Nodes: 1}},
+		Timing:    core.Timing{Stop: 20 * time.Second, SetScheduling: time.Second, Start: 8 * time.Second, Update: 20 * time.Second, Jitter: 10 * time.Second},
+		Behaviour: core.Behaviour{ReadLag: q.lag, NoOperationList: !q.listsOperations, RefuseWhileBusy: d.oneIn(4), ListStoppedVMs: d.oneIn(3)},
+		Groups:    []compute.Group{{Name: "prod", Nodes: 2}, {Name: "other", Nodes: 1}},
 	}
 	haGroups := []string{"db", "db", pick(d.random, "", "db", "web"), pick(d.random, "", "web")}[:2+d.random.IntN(3)]
 	for i, haGroup := range haGroups {
-		vm := sim.VM{Name: fmt.Sprint("vm-", i), Labels: map[string]string{"ha": haGroup}}
+		vm := compute.VM{Name: fmt.Sprint("vm-", i), Labels: map[string]string{"ha": haGroup}}
 		vm.Labels["wave"] = waveOf(vm.Name)
 		if haGroup == "" && d.oneIn(3) {
-			vm.Status = sim.Terminated
+			vm.Status = compute.Terminated
 		}
 		if d.oneIn(6) {
 			vm.MinCpuPlatform = "Intel Cascade Lake"
@@ -210,11 +212,11 @@ func (q *sequence) meanwhile() {
 		q.referee.forgetOperations()
 	case 9, 10:
 		fault := pick(q.random,
-			sim.Fault{Kind: sim.NoFeasibleNodes, When: sim.OnNode, Times: 1},
-			sim.Fault{Kind: sim.Stockout, Call: "instances.start", Times: 1 + q.random.IntN(60)},
-			sim.Fault{Kind: sim.Queued, Call: "instances.stop", Delay: pick(q.random, time.Minute, 5*time.Minute), Times: 1},
-			sim.Fault{Kind: pick(q.random, sim.LostReply, sim.RateLimit, sim.Unavailable), Call: pick(q.random, "instances.stop", "instances.start"), Times: 3},
-			sim.Fault{Kind: sim.Forbidden, Call: "instances.setScheduling", Times: 1})
+			core.Fault{Kind: core.NoFeasibleNodes, When: core.OnNode, Times: 1},
+			core.Fault{Kind: core.Stockout, Call: "instances.start", Times: 1 + q.random.IntN(60)},
+			core.Fault{Kind: core.Queued, Call: "instances.stop", Delay: pick(q.random, time.Minute, 5*time.Minute), Times: 1},
+			core.Fault{Kind: pick(q.random, core.LostReply, core.RateLimit, core.Unavailable), Call: pick(q.random, "instances.stop", "instances.start"), Times: 3},
+			core.Fault{Kind: core.Forbidden, Call: "instances.setScheduling", Times: 1})
 		fault.VM = name
 		q.tell("fault %+v", fault)
 		q.must(q.AddFault(fault))
@@ -239,7 +241,7 @@ func (q *sequence) ownerActs(name string) {
 	switch status := q.vm(name).Status; {
 	case q.oneIn(3):
 		q.referee.ownerMoves(name)
-	case status == sim.Running:
+	case status == compute.Running:
 		q.referee.ownerStops(name)
 	default:
 		q.referee.ownerStarts(name)

@@ -15,6 +15,8 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // TestChaos mixes every fault over random fleets, and checks the promises from
@@ -33,7 +35,7 @@ type chaos struct {
 	random *rand.Rand
 	flags  string
 	// original is each VM before anything ran.
-	original map[string]sim.VMState
+	original map[string]compute.VMState
 	// changedByOthers is the VM that someone else acts on, about which little can be promised.
 	changedByOthers string
 	// sabotaged is set if starts are made to fail, or room is taken.
@@ -51,16 +53,16 @@ func (c *chaos) oneIn(n int) bool { return c.random.IntN(n) == 0 }
 
 func newChaos(t *testing.T, seed uint64) *chaos {
 	random := rand.New(rand.NewPCG(seed, 1))
-	c := &chaos{random: random, original: map[string]sim.VMState{}}
+	c := &chaos{random: random, original: map[string]compute.VMState{}}
 	world := sim.World{
 		Seed:   seed,
-		Timing: sim.Timing{Stop: 30 * time.Second, SetScheduling: time.Second, Start: 8 * time.Second, Update: 20 * time.Second, Other: time.Second, Jitter: 20 * time.Second},
-		Behaviour: sim.Behaviour{
-			ReplaceScheduling: c.oneIn(2), Weighing: pick(random, sim.WeighCPU, sim.WeighMemory, sim.WeighSum), LastNodeWinsTies: c.oneIn(2),
+		Timing: core.Timing{Stop: 30 * time.Second, SetScheduling: time.Second, Start: 8 * time.Second, Update: 20 * time.Second, Other: time.Second, Jitter: 20 * time.Second},
+		Behaviour: core.Behaviour{
+			ReplaceScheduling: c.oneIn(2), Weighing: pick(random, core.WeighCPU, core.WeighMemory, core.WeighSum), LastNodeWinsTies: c.oneIn(2),
 			ListStoppedVMs: c.oneIn(3), OmitConsumptionData: c.oneIn(4), AutomaticPlatform: c.oneIn(2), WaitReturnsAtOnce: c.oneIn(12),
 			NoOperationList: c.oneIn(5), RefuseWhileBusy: c.oneIn(4), RefuseZeroMinimum: true,
 		},
-		Groups: []sim.Group{{Name: "prod", Nodes: 1 + random.IntN(2), Overcommit: true}, {Name: "old", Nodes: 2, Overcommit: true}},
+		Groups: []compute.Group{{Name: "prod", Nodes: 1 + random.IntN(2), Overcommit: true}, {Name: "old", Nodes: 2, Overcommit: true}},
 	}
 	onOld := 0
 	count := 2 + random.IntN(5)
@@ -72,7 +74,7 @@ func newChaos(t *testing.T, seed uint64) *chaos {
 		tight = nil
 	}
 	for i := range count {
-		vm := sim.VM{
+		vm := compute.VM{
 			Name: fmt.Sprint("vm-", i), MachineType: pick(random, "n2-standard-4", "n2-highmem-16", "n2-standard-32", "n2-standard-48", "n2-standard-8", "e2-standard-4"),
 			Metadata: map[string]string{"secret": "hunter2"}, Scheduling: map[string]any{"automaticRestart": c.oneIn(2), "futureKnob": i},
 			Labels: map[string]string{"ha": pick(random, "", "", "db"), "wave": pick(random, "", "1", "2")},
@@ -82,11 +84,11 @@ func newChaos(t *testing.T, seed uint64) *chaos {
 		}
 		switch random.IntN(8) {
 		case 0:
-			vm.Status, vm.Labels["ha"] = sim.Terminated, ""
+			vm.Status, vm.Labels["ha"] = compute.Terminated, ""
 		case 1:
 			vm.MinCpuPlatform = "Intel Cascade Lake"
 		case 2, 3:
-			vm.ExternalIPs = []sim.ExternalIP{sim.Ephemeral}
+			vm.ExternalIPs = []compute.ExternalIP{compute.Ephemeral}
 		case 4, 5:
 			if onOld++; onOld <= 2 && vm.MachineType != "e2-standard-4" {
 				vm.NodeGroup = "old"
@@ -118,26 +120,26 @@ func (c *chaos) setUp(t *testing.T, world sim.World) {
 
 func (c *chaos) addFaults() {
 	for range c.random.IntN(4) {
-		fault := sim.Fault{VM: fmt.Sprint("vm-", c.random.IntN(len(c.original))), Skip: c.random.IntN(2), Times: 1 + c.random.IntN(3)}
+		fault := core.Fault{VM: fmt.Sprint("vm-", c.random.IntN(len(c.original))), Skip: c.random.IntN(2), Times: 1 + c.random.IntN(3)}
 		writes := []string{"instances.stop", "instances.setScheduling", "instances.start", "instances.update", "instances.setMinCpuPlatform"}
 		switch c.random.IntN(7) {
 		case 4:
 			// The stop outlasts its timeout while the VM still reads RUNNING.
-			fault.Call, fault.Kind, fault.Skip, fault.Delay = "instances.stop", sim.Queued, 0, 6*time.Minute
+			fault.Call, fault.Kind, fault.Skip, fault.Delay = "instances.stop", core.Queued, 0, 6*time.Minute
 		case 0:
-			fault.Call, fault.Kind = pick(c.random, writes...), pick(c.random, sim.OpInternalError, sim.OpNotReady, sim.NoEffect, sim.Forbidden, sim.BadRequest)
+			fault.Call, fault.Kind = pick(c.random, writes...), pick(c.random, core.OpInternalError, core.OpNotReady, core.NoEffect, core.Forbidden, core.BadRequest)
 		case 1:
-			fault.Call, fault.Kind, fault.Delay = pick(c.random, writes...), pick(c.random, sim.Slow, sim.Queued), pick(c.random, time.Minute, 6*time.Minute)
+			fault.Call, fault.Kind, fault.Delay = pick(c.random, writes...), pick(c.random, core.Slow, core.Queued), pick(c.random, time.Minute, 6*time.Minute)
 		case 2:
-			fault.Call, fault.Kind, fault.Times = "instances.start", pick(c.random, sim.NoFeasibleNodes, sim.Stockout, sim.StartDies), c.random.IntN(3)
+			fault.Call, fault.Kind, fault.Times = "instances.start", pick(c.random, core.NoFeasibleNodes, core.Stockout, core.StartDies), c.random.IntN(3)
 			c.sabotaged = true
 		case 3:
-			fault = sim.Fault{Skip: 25 + c.random.IntN(40), Kind: pick(c.random, sim.RateLimit, sim.Unauthenticated, sim.Unavailable, sim.Reset), For: pick(c.random, 20*time.Second, 80*time.Second, 10*time.Minute)}
+			fault = core.Fault{Skip: 25 + c.random.IntN(40), Kind: pick(c.random, core.RateLimit, core.Unauthenticated, core.Unavailable, core.Reset), For: pick(c.random, 20*time.Second, 80*time.Second, 10*time.Minute)}
 		default:
 			fault.Call = pick(c.random, append(writes, "zoneOperations.wait", "instances.get")...)
-			fault.Kind = pick(c.random, sim.InternalError, sim.TooManyRequests, sim.Reset, sim.LostReply, sim.Truncated, sim.Hang)
+			fault.Kind = pick(c.random, core.InternalError, core.TooManyRequests, core.Reset, core.LostReply, core.Truncated, core.Hang)
 		}
-		if fault.Call == "instances.setMinCpuPlatform" && fault.Kind == sim.NoEffect && fault.Times > 1 {
+		if fault.Call == "instances.setMinCpuPlatform" && fault.Kind == core.NoEffect && fault.Times > 1 {
 			c.keptPlatform = fault.VM
 		}
 		c.must(c.AddFault(fault))
@@ -155,14 +157,14 @@ func (c *chaos) disturb() {
 		act = func() { c.signals <- os.Interrupt }
 	case 1:
 		c.sabotaged = true
-		act = func() { _ = c.AddVM(sim.VM{Name: "intruder", NodeGroup: "prod", MachineType: "n2-standard-32"}) }
+		act = func() { _ = c.AddVM(compute.VM{Name: "intruder", NodeGroup: "prod", MachineType: "n2-standard-32"}) }
 	case 2:
 		meddle := pick(c.random, c.StartVM, c.DeleteVM, c.RecreateVM, func(key string) error { return c.EditVM(key, `{"scheduling":{"onHostMaintenance":"TERMINATE"}}`) })
 		c.changedByOthers, c.sabotaged = victim, true
 		act = func() { _ = meddle(testbed.Key(victim)) }
 	}
-	c.OnCall(func(_ sim.Call, phase sim.Phase) {
-		if phase == sim.Before && calls.Add(1) == at {
+	c.OnCall(func(_ core.Call, phase core.Phase) {
+		if phase == core.Before && calls.Add(1) == at {
 			act()
 		}
 	})
@@ -190,18 +192,18 @@ func (c *chaos) command(line string, calm bool) result {
 }
 
 // addFaultOfAnyKind has a write refused, delayed or cut off, or else one of the reads cut off.
-func (c *chaos) addFaultOfAnyKind(fault sim.Fault, refusals []sim.FaultKind, reads ...string) {
+func (c *chaos) addFaultOfAnyKind(fault core.Fault, refusals []core.FaultKind, reads ...string) {
 	switch c.random.IntN(4) {
 	case 0:
 		fault.Kind = pick(c.random, refusals...)
 	case 1:
-		fault.Kind, fault.Delay = pick(c.random, sim.Slow, sim.Queued), pick(c.random, time.Minute, 6*time.Minute)
+		fault.Kind, fault.Delay = pick(c.random, core.Slow, core.Queued), pick(c.random, time.Minute, 6*time.Minute)
 		c.delayed = append(c.delayed, fault.Call)
 	case 2:
 		fault.Call = pick(c.random, reads...)
 		fallthrough
 	default:
-		fault.Kind = pick(c.random, sim.InternalError, sim.Reset, sim.LostReply, sim.Truncated, sim.Hang)
+		fault.Kind = pick(c.random, core.InternalError, core.Reset, core.LostReply, core.Truncated, core.Hang)
 	}
 	c.must(c.AddFault(fault))
 	c.log = append(c.log, fmt.Sprintf("fault %+v", fault))
@@ -219,16 +221,16 @@ func (c *chaos) tryAmongKills(line, format string, mayBeKilled bool, moments int
 	return r
 }
 
-func (c *chaos) ours() []sim.VMState {
-	return slices.DeleteFunc(c.VMs(), func(vm sim.VMState) bool { return vm.Name == c.changedByOthers || vm.Name == "intruder" })
+func (c *chaos) ours() []compute.VMState {
+	return slices.DeleteFunc(c.VMs(), func(vm compute.VMState) bool { return vm.Name == c.changedByOthers || vm.Name == "intruder" })
 }
 
-func (c *chaos) asItWas(vm sim.VMState) bool {
+func (c *chaos) asItWas(vm compute.VMState) bool {
 	was := c.original[vm.Name]
 	return vm.Status == was.Status && string(vm.Scheduling) == string(was.Scheduling) && (vm.MinCpuPlatform == was.MinCpuPlatform || was.MinCpuPlatform == "")
 }
 
-func (c *chaos) onTarget(vm sim.VMState) bool {
+func (c *chaos) onTarget(vm compute.VMState) bool {
 	return vm.Status == c.original[vm.Name].Status && len(vm.Affinities) == 1 && vm.Affinities[0].Values[0] == "prod"
 }
 
@@ -266,7 +268,7 @@ func (c *chaos) checkReport(r result) {
 func (c *chaos) checkStranded(r result) {
 	// A stop of ours may have struck a VM that someone made anew.
 	changedByOthers, _ := c.VM(testbed.Key(c.changedByOthers))
-	isAnother := changedByOthers.Status == sim.Terminated && strings.Contains(r.Stderr, "instances start "+c.changedByOthers)
+	isAnother := changedByOthers.Status == compute.Terminated && strings.Contains(r.Stderr, "instances start "+c.changedByOthers)
 	if !strings.Contains(r.Stderr, "ATTENTION") || r.count("down")+r.count("unknown") == 0 && !isAnother {
 		c.t.Error("exit 5 without saying who is stranded")
 	}
@@ -318,7 +320,7 @@ func (c *chaos) play() {
 }
 
 func (c *chaos) checkEnd(planned result, rolledBack bool) {
-	var partners []sim.VMState
+	var partners []compute.VMState
 	for _, vm := range c.ours() {
 		was := c.original[vm.Name]
 		// Know before stopping.
@@ -347,7 +349,7 @@ func (c *chaos) checkEnd(planned result, rolledBack bool) {
 }
 
 // untouchable is what no move may change.
-func untouchable(vm sim.VMState) string {
+func untouchable(vm compute.VMState) string {
 	var instance struct {
 		ID                      string
 		Metadata, Labels, Disks json.RawMessage

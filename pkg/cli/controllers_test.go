@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
 )
 
 func TestCloneTemplate(t *testing.T) {
@@ -60,7 +60,7 @@ behaviour: {refuseOutputOnly: true}
 )
 
 // membersOn counts a group's running members on nodes.
-func (s *stage) membersOn(group string) (on int, state sim.ManagedGroupState) {
+func (s *stage) membersOn(group string) (on int, state compute.ManagedGroupState) {
 	state, _ = s.ManagedGroup(group)
 	for _, key := range state.Members {
 		if vm, _ := s.VM(key); vm.Node != "" {

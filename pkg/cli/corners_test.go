@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // The tests in this file are about awkward moments, where two troubles meet.
 
 // leaveAt presses Ctrl-C twice at a call.
-func (s *stage) leaveAt(phase sim.Phase, method, name string) {
+func (s *stage) leaveAt(phase core.Phase, method, name string) {
 	s.when(phase, method, name, func() { s.signals <- os.Interrupt; s.signals <- os.Interrupt; time.Sleep(time.Millisecond) })
 }
 
@@ -49,7 +50,7 @@ func TestRecoverWhileStillStopping(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			play(t, world, func(s *stage) {
 				s.do(0, "plan a --node-group prod --out $DIR/p.json")
-				s.leaveAt(sim.After, "instances.stop", "a")
+				s.leaveAt(core.After, "instances.stop", "a")
 				s.do(5, "apply $DIR/p.json")
 				s.loseJournals()
 				s.do(0, "apply $DIR/p.json --recover").gave("a=moved")
@@ -63,13 +64,13 @@ func TestRecoverWithAnotherBlocked(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
 		s.do(0, "plan a b --node-group prod --out $DIR/p.json")
-		s.leaveAt(sim.After, "instances.stop", "a")
+		s.leaveAt(core.After, "instances.stop", "a")
 		s.do(5, "apply $DIR/p.json")
 		s.settle()
 		s.loseJournals()
 		s.must(s.DeleteVM(testbed.Key("b")))
 		r := s.try("apply $DIR/p.json --recover --quiet")
-		if s.vm("a").Status != sim.Running {
+		if s.vm("a").Status != compute.Running {
 			t.Errorf("a is %s; exit %d\n%s\n%s", s.vm("a").Status, r.Code, r.Stdout, r.Stderr)
 		}
 	})
@@ -91,15 +92,15 @@ func TestRollbackOfVMDownInRollback(t *testing.T) {
 	for _, nodeFree := range []bool{false, true} {
 		play(t, prod+"vms: [{name: a}]", func(s *stage) {
 			s.do(0, "migrate a --node-group prod")
-			s.must(s.AddFault(sim.Fault{Kind: sim.Stockout, When: sim.OnShared}))
-			s.must(s.AddFault(sim.Fault{Kind: sim.NoFeasibleNodes, When: sim.OnNode}))
+			s.must(s.AddFault(core.Fault{Kind: core.Stockout, When: core.OnShared}))
+			s.must(s.AddFault(core.Fault{Kind: core.NoFeasibleNodes, When: core.OnNode}))
 			s.do(5, "rollback latest").gave("a=down")
 			s.ClearFaults()
 			if !nodeFree {
-				s.must(s.AddVM(sim.VM{Name: "intruder", Count: 2, NodeGroup: "prod", MachineType: "n2-standard-80"}))
+				s.must(s.AddVM(compute.VM{Name: "intruder", Count: 2, NodeGroup: "prod", MachineType: "n2-standard-80"}))
 			}
 			codes := []int{s.try("rollback latest -q").Code, s.try("resume latest --retry-failed -q").Code}
-			if vm := s.vm("a"); vm.Status != sim.Running || vm.Stops > 2 {
+			if vm := s.vm("a"); vm.Status != compute.Running || vm.Stops > 2 {
 				t.Errorf("node free %v: exits %v, a is %s after %d stops", nodeFree, codes, vm.Status, vm.Stops)
 			}
 		})
@@ -109,7 +110,7 @@ func TestRollbackOfVMDownInRollback(t *testing.T) {
 func TestRefusedStopIsNotSentAgainAfterCtrlC(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: a}]\nfaults: [{call: instances.stop, kind: rate-limit, for: 5m}]", func(s *stage) {
-		s.when(sim.Before, "instances.stop", "a", func() { s.signals <- os.Interrupt })
+		s.when(core.Before, "instances.stop", "a", func() { s.signals <- os.Interrupt })
 		s.neverStopped("a", s.try("migrate a --node-group prod -q --format json"))
 	})
 }
@@ -118,8 +119,8 @@ func TestFailureBudgetIsCheckedJustBeforeTheStop(t *testing.T) {
 	t.Parallel()
 	// b's last read is slow, as a pre-stop hook would be; a fails meanwhile.
 	play(t, prod+"vms: [{name: a}, {name: b}]\nfaults: [{vm: a, kind: no-feasible-nodes, when: on-node}]", func(s *stage) {
-		s.when(sim.Before, "instances.testIamPermissions", "b", func() {
-			s.must(s.AddFault(sim.Fault{VM: "b", Call: "instances.get", Kind: sim.Hang, Times: 4}))
+		s.when(core.Before, "instances.testIamPermissions", "b", func() {
+			s.must(s.AddFault(core.Fault{VM: "b", Call: "instances.get", Kind: core.Hang, Times: 4}))
 		})
 		s.neverStopped("b", s.do(4, "migrate a b --node-group prod --canary 0 --parallel 2"))
 	})
@@ -128,8 +129,8 @@ func TestFailureBudgetIsCheckedJustBeforeTheStop(t *testing.T) {
 func TestDeadlineIsCheckedJustBeforeTheStop(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: a}]", func(s *stage) {
-		s.when(sim.Before, "instances.testIamPermissions", "a", func() {
-			s.must(s.AddFault(sim.Fault{Call: "instances.get", Kind: sim.Unavailable, For: 10 * time.Minute}))
+		s.when(core.Before, "instances.testIamPermissions", "a", func() {
+			s.must(s.AddFault(core.Fault{Call: "instances.get", Kind: core.Unavailable, For: 10 * time.Minute}))
 		})
 		s.neverStopped("a", s.try("migrate a --node-group prod --deadline 5m -q --format json"))
 	})
@@ -138,7 +139,7 @@ func TestDeadlineIsCheckedJustBeforeTheStop(t *testing.T) {
 func TestStoppedVMStartedInMidRun(t *testing.T) {
 	t.Parallel()
 	play(t, "groups: [{name: prod, nodes: 1}]\nvms: [{name: a}, {name: b, machineType: n2-standard-48}, {name: c, machineType: n2-standard-48, status: TERMINATED, nodeGroup: prod}]", func(s *stage) {
-		s.when(sim.After, "instances.stop", "a", func() { s.must(s.StartVM(testbed.Key("c"))) })
+		s.when(core.After, "instances.stop", "a", func() { s.must(s.StartVM(testbed.Key("c"))) })
 		s.write("f.csv", "name,wave\na,1\nb,2\nc,3\n")
 		s.neverStopped("b", s.try("migrate --from-file $DIR/f.csv --node-group prod --ignore-stopped-vms -q --format json"))
 	})
@@ -171,7 +172,7 @@ func TestDowntimeWhenWaitReturnsAtOnce(t *testing.T) {
 func TestDowntimeAfterLateResume(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: a}]", func(s *stage) {
-		s.leaveAt(sim.After, "instances.start", "a")
+		s.leaveAt(core.After, "instances.start", "a")
 		s.do(5, "migrate a --node-group prod")
 		time.Sleep(30 * time.Minute)
 		if got := s.do(0, "resume").entry("a").DowntimeSeconds; got > 120 {
@@ -193,11 +194,11 @@ func TestBlockedRollbackAfterUnhealthyLiveMove(t *testing.T) {
 func TestRollbackRescuesEvenIfItCannotPlan(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
-		s.leaveAt(sim.After, "instances.stop", "b")
+		s.leaveAt(core.After, "instances.stop", "b")
 		s.do(5, "migrate a b --node-group prod")
 		s.settle()
-		s.must(s.AddFault(sim.Fault{VM: "a", Call: "instances.get", Kind: sim.Unavailable}))
-		if r := s.try("rollback latest -q"); s.vm("b").Status != sim.Running {
+		s.must(s.AddFault(core.Fault{VM: "a", Call: "instances.get", Kind: core.Unavailable}))
+		if r := s.try("rollback latest -q"); s.vm("b").Status != compute.Running {
 			t.Errorf("exit %d, b is %s", r.Code, s.vm("b").Status)
 		}
 	})
@@ -217,7 +218,7 @@ func TestRollbackWithDeletedPartner(t *testing.T) {
 func TestOne404IsNotADeletion(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: a}]", func(s *stage) {
-		s.when(sim.After, "instances.stop", "a", func() { s.must(s.AddFault(sim.Fault{Call: "instances.get", Kind: sim.NotFound, Times: 1})) })
+		s.when(core.After, "instances.stop", "a", func() { s.must(s.AddFault(core.Fault{Call: "instances.get", Kind: core.NotFound, Times: 1})) })
 		s.do(0, "migrate a --node-group prod").gave("a=moved")
 	})
 }
@@ -226,7 +227,7 @@ func TestFailedRollbackIsNotUntouched(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: a}]", func(s *stage) {
 		s.do(0, "migrate a --node-group prod")
-		s.must(s.AddFault(sim.Fault{Kind: sim.Stockout, When: sim.OnShared}))
+		s.must(s.AddFault(core.Fault{Kind: core.Stockout, When: core.OnShared}))
 		s.do(4, "rollback latest").gave("a=incomplete")
 		s.is("a", "RUNNING prod")
 	})
@@ -235,13 +236,13 @@ func TestFailedRollbackIsNotUntouched(t *testing.T) {
 func TestRollbackLeavesStoppedWhatItsOwnerStopped(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: a}]", func(s *stage) {
-		s.leaveAt(sim.After, "instances.stop", "a")
+		s.leaveAt(core.After, "instances.stop", "a")
 		s.do(5, "migrate a --node-group prod", "--health-check", "exit 0")
 		s.do(4, "resume").gave("a=incomplete")
 		time.Sleep(7 * 24 * time.Hour)
 		s.must(s.StopVM(testbed.Key("a")))
 		s.settle()
-		if s.try("rollback latest --no-hooks -q"); s.vm("a").Status == sim.Running {
+		if s.try("rollback latest --no-hooks -q"); s.vm("a").Status == compute.Running {
 			t.Error("rollback started a VM that the run had left running, and its owner stopped")
 		}
 	})
@@ -250,13 +251,13 @@ func TestRollbackLeavesStoppedWhatItsOwnerStopped(t *testing.T) {
 func TestRollbackBesideAnUnrelatedLiveRun(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
-		s.leaveAt(sim.After, "instances.stop", "a")
+		s.leaveAt(core.After, "instances.stop", "a")
 		id := s.do(5, "migrate a b --node-group prod").Report(t).RunID
 		s.settle()
 		other, done := *s, make(chan struct{})
 		go func() { other.try("migrate b --node-group prod -q"); close(done) }()
 		time.Sleep(10 * time.Second)
-		if r := s.try("rollback " + id + " --only a -q"); s.vm("a").Status != sim.Running {
+		if r := s.try("rollback " + id + " --only a -q"); s.vm("a").Status != compute.Running {
 			t.Errorf("exit %d, a is %s", r.Code, s.vm("a").Status)
 		}
 		<-done
@@ -275,7 +276,7 @@ func TestVerifySeesAnotherMachineType(t *testing.T) {
 func TestQueuedStopIsSettledBeforeAnythingElse(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: a}]\nfaults: [{call: instances.stop, kind: queued, delay: 5m, times: 1}]", func(s *stage) {
-		s.leaveAt(sim.After, "instances.stop", "a")
+		s.leaveAt(core.After, "instances.stop", "a")
 		s.do(5, "migrate a --node-group prod")
 		s.is("a", "RUNNING")
 		s.do(0, "resume").gave("a=moved")

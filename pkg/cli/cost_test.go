@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 const licensed = `licenses:
@@ -43,7 +43,7 @@ vms:
 			t.Errorf("the catalog was read %d times within a day", s.called("services.skus.list"))
 		}
 		time.Sleep(25 * time.Hour)
-		s.must(s.AddFault(sim.Fault{Call: "services.skus.list", Kind: sim.Hang}))
+		s.must(s.AddFault(core.Fault{Call: "services.skus.list", Kind: core.Hang}))
 		s.do(0, "migrate far --node-group prod --create-nodes 1").costs("{built-in 141.79 4208.17 0 1 48 5}").says("built-in table of July 2026")
 	})
 	play(t, world+"\nbehaviour: {pageSize: 40}", func(s *stage) { s.do(0, "size far").costs("{catalog 283.58 8416.34 0 1 48 5}") })

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/run/journal/folder"
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // fuse stands for kill -9 on virtual time. It counts the moments before and after
@@ -125,7 +125,7 @@ func (f *fuse) blow() {
 }
 
 // killAtCall runs a command until a call about a VM, or with "" about anything, and kills it there.
-func (s *stage) killAtCall(phase sim.Phase, method, name, line string) {
+func (s *stage) killAtCall(phase core.Phase, method, name, line string) {
 	s.t.Helper()
 	s.killWhen(line, func(kill func()) { s.when(phase, method, name, kill) })
 	s.OnCall(nil)

@@ -59,7 +59,7 @@ func (a *app) demo(ctx context.Context) error {
 	a.console.Say("This is a simulated project: nothing here reaches Google Cloud. It runs\n\n  soletenant migrate --from-file fleet.csv \\\n    %s\n", text.Command(flags...))
 	inner := &app{console: a.console, interrupts: a.interrupts, simulated: true, system: system{
 		args:      append([]string{"migrate", "--from-file", batch, "--format", a.format.typed, "--verbosity", string(a.verbosity)}, flags...),
-		environ:   append(simulatorVariables("http://localhost", sim.DefaultProject, simulatedToken), "CLOUDSDK_CONFIG="+dir, "SOLETENANT_STATE_DIR="+dir),
+		environ:   append(sim.Variables("http://localhost", sim.DefaultProject, simulatedToken), "CLOUDSDK_CONFIG="+dir, "SOLETENANT_STATE_DIR="+dir),
 		stdin:     strings.NewReader(""),
 		transport: server.Transport(),
 	}}

@@ -18,6 +18,9 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/output/console"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/container"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 var update = flag.Bool("update", false, "rewrite docs/commands.md")
@@ -103,9 +106,9 @@ var (
 func docsWorld() sim.World {
 	world := sim.DemoWorld()
 	world.Faults = nil
-	world.Templates = []sim.Template{{Name: "api"}}
-	world.ManagedGroups = []sim.ManagedGroup{{Name: "api", Template: "api", Size: 2}}
-	world.Clusters = []sim.Cluster{{Name: "main", Pools: []sim.Pool{{Name: "apps", Size: 2}}}}
+	world.Templates = []compute.Template{{Name: "api"}}
+	world.ManagedGroups = []compute.ManagedGroup{{Name: "api", Template: "api", Size: 2}}
+	world.Clusters = []container.Cluster{{Name: "main", Pools: []container.Pool{{Name: "apps", Size: 2}}}}
 	return world
 }
 
@@ -157,7 +160,7 @@ func (s *stage) runExamples(script string) (ran int) {
 			words[at] = regexp.MustCompile(`sha256:[0-9a-f]{64}`).FindString(readFile(s.t, "change.md"))
 		}
 		if strings.Contains(comment, "is cancelled") {
-			s.killAtCall(sim.After, "instances.stop", "", strings.Join(words[1:], " "))
+			s.killAtCall(core.After, "instances.stop", "", strings.Join(words[1:], " "))
 			continue
 		}
 		code := 0

@@ -25,7 +25,7 @@ type drainOptions struct {
 
 func (a *app) drainCommand() *cobra.Command {
 	o := &drainOptions{}
-	return a.emptyingCommand(o, &cobra.Command{
+	return a.withDrainFlags(o, &cobra.Command{
 		Use:   "drain NODE...",
 		Short: "Move every running VM off some nodes",
 		Long: `Move every running VM off some nodes, to others that its affinities allow. A VM
@@ -53,10 +53,10 @@ The plan gives the monthly saving, and says why each other node stays.`,
 		flags.Var(listInto(&o.asked.Named.Groups, "G[,G...]", fleet.ParseName), "node-group", "the group; of several, each by itself")
 		flags.Var(countInto(&o.asked.SpareNodes), "spare-nodes", "leave room for this many nodes to fail (default 0)")
 	})
-	return a.emptyingCommand(o, command)
+	return a.withDrainFlags(o, command)
 }
 
-func (a *app) emptyingCommand(o *drainOptions, command *cobra.Command) *cobra.Command {
+func (a *app) withDrainFlags(o *drainOptions, command *cobra.Command) *cobra.Command {
 	command.Annotations, o.want.want.Method = describesResources, plan.MethodAuto
 	command.RunE = func(command *cobra.Command, args []string) error { return a.drain(command.Context(), o, args) }
 	under(command, "Which nodes", func(flags *pflag.FlagSet) {

@@ -8,7 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // In most of these tests someone restarts db-2 in the middle of a drain, which puts it on the node that db-1 is going to.
@@ -25,7 +26,7 @@ behaviour: {noOperationList: %t}`, maintenance, hidesOperations)
 }
 
 func (s *stage) ownerRestarts(name string) {
-	for _, verb := range []sim.Verb{sim.Stop, sim.Start} {
+	for _, verb := range []compute.Verb{compute.Stop, compute.Start} {
 		s.owner(verb, name)
 		// Settling would also end what the drain has queued.
 		time.Sleep(3 * time.Minute)
@@ -36,7 +37,7 @@ func TestAnUnansweredPinIsNotSentAgainToAPartnersNode(t *testing.T) {
 	t.Parallel()
 	for next, code := range map[string]int{"resume": 4, "rollback latest": 0} {
 		play(t, partnersWithOneWayOut("MIGRATE", true), func(s *stage) {
-			s.killAtCall(sim.Before, "instances.update", "db-1", drainOfAPartner)
+			s.killAtCall(core.Before, "instances.update", "db-1", drainOfAPartner)
 			s.ownerRestarts("db-2")
 			s.withoutWrites(func() { s.do(5, next) })
 			time.Sleep(time.Hour)
@@ -52,14 +53,14 @@ func TestAResumedRestartThatLandsBesideAPartnerIsIncomplete(t *testing.T) {
 	t.Parallel()
 	for _, partnerRestarts := range []bool{false, true} {
 		play(t, partnersWithOneWayOut("TERMINATE", false), func(s *stage) {
-			s.killAtCall(sim.Before, "instances.start", "db-1", drainOfAPartner)
+			s.killAtCall(core.Before, "instances.start", "db-1", drainOfAPartner)
 			if !partnerRestarts {
 				s.do(0, "resume").gave("db-1=moved")
 				return
 			}
 			s.ownerRestarts("db-2")
 			s.do(4, "resume").gave("db-1=incomplete").says("beside its partner db-2")
-			if db := s.vm("db-1"); db.Status != sim.Running {
+			if db := s.vm("db-1"); db.Status != compute.Running {
 				t.Errorf("db-1 is %s", db.Status)
 			}
 		})
@@ -72,7 +73,7 @@ func TestAQueuedMoveThatLandsBesideAPartnerIsIncomplete(t *testing.T) {
 		for _, next := range []string{"resume", "apply $DIR/plan --recover"} {
 			play(t, partnersWithOneWayOut("MIGRATE", hidesOperations), func(s *stage) {
 				s.queueNext("instances.update", 20*time.Minute)
-				s.killAtCall(sim.After, "instances.update", "db-1", drainOfAPartner+" --out $DIR/plan")
+				s.killAtCall(core.After, "instances.update", "db-1", drainOfAPartner+" --out $DIR/plan")
 				s.ownerRestarts("db-2")
 				s.settle()
 				if next != "resume" {
@@ -108,7 +109,7 @@ func TestARecoveryDoesNotPassARestartedVMBesideItsPartner(t *testing.T) {
 	t.Parallel()
 	play(t, partnersWithOneWayOut("TERMINATE", false), func(s *stage) {
 		s.queueNext("instances.start", 20*time.Minute)
-		s.killAtCall(sim.After, "instances.start", "db-1", drainOfAPartner+" --out $DIR/plan")
+		s.killAtCall(core.After, "instances.start", "db-1", drainOfAPartner+" --out $DIR/plan")
 		s.ownerRestarts("db-2")
 		s.settle()
 		s.loseJournals()
@@ -121,8 +122,8 @@ func TestARecoveryDoesNotPassARestartedVMBesideItsPartner(t *testing.T) {
 func TestAPartnerIsNotTakenToBeApartUnseen(t *testing.T) {
 	t.Parallel()
 	play(t, partnersWithOneWayOut("TERMINATE", false), func(s *stage) {
-		s.when(sim.After, "instances.start", "db-1", func() {
-			s.must(s.AddFault(sim.Fault{Call: "nodeGroups.listNodes", Kind: sim.Forbidden, Times: 1}))
+		s.when(core.After, "instances.start", "db-1", func() {
+			s.must(s.AddFault(core.Fault{Call: "nodeGroups.listNodes", Kind: core.Forbidden, Times: 1}))
 		})
 		s.do(4, drainOfAPartner).gave("db-1=incomplete")
 		s.withoutWrites(func() { s.do(0, "resume").gave("db-1=moved") })
@@ -133,9 +134,9 @@ func TestAStoppedPartnerThatIsStillListedIsBesideNobody(t *testing.T) {
 	t.Parallel()
 	world := strings.Replace(partnersWithOneWayOut("TERMINATE", false), "behaviour: {", "behaviour: {listStoppedVMs: true, ", 1)
 	play(t, world, func(s *stage) {
-		s.killAtCall(sim.Before, "instances.start", "db-1", drainOfAPartner)
+		s.killAtCall(core.Before, "instances.start", "db-1", drainOfAPartner)
 		s.ownerRestarts("db-2")
-		s.owner(sim.Stop, "db-2")
+		s.owner(compute.Stop, "db-2")
 		s.settle()
 		s.do(0, "resume").gave("db-1=moved")
 	})
@@ -145,7 +146,7 @@ func TestALaterDrainLiftsThePinsOfPartnersThatLeftTogether(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: db, count: 2, node: prod-2, labels: {ha: db}}]", func(s *stage) {
 		const drain = "nodes drain prod-2 --ha-group-label ha"
-		s.when(sim.After, "instances.update", "db-2", func() { s.signals <- os.Interrupt })
+		s.when(core.After, "instances.update", "db-2", func() { s.signals <- os.Interrupt })
 		s.try(drain + " --quiet")
 		s.settle()
 		s.do(0, drain).gave("db-1=moved db-2=moved")

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
 )
 
 // These tests are about a drain and the commands that follow it.
@@ -31,7 +31,7 @@ func TestADrainDoesNotPassOverAVMThatAnotherLeftDown(t *testing.T) {
 				s.settle()
 				s.withoutWrites(func() { s.do(3, c.line).says("busy", "soletenant resume") })
 				s.do(0, "resume latest")
-				if status := s.vm(c.vm).Status; status != sim.Running {
+				if status := s.vm(c.vm).Status; status != compute.Running {
 					t.Errorf("%s is left %s", c.vm, status)
 				}
 			})
@@ -122,8 +122,8 @@ func TestAnOwnersPinIsNotTakenForOneThatWasLifted(t *testing.T) {
 		s.do(4, "nodes drain prod-3")
 		s.do(0, "nodes drain prod-3")
 		s.is("a", "RUNNING prod")
-		s.must(s.EditVM(s.vm("a").Key, `{"scheduling":{"nodeAffinities":[{"key":"`+sim.GroupKey+`","operator":"IN","values":["prod"]},`+
-			`{"key":"`+sim.NodeKey+`","operator":"IN","values":["prod-1"]}]}}`))
+		s.must(s.EditVM(s.vm("a").Key, `{"scheduling":{"nodeAffinities":[{"key":"`+compute.GroupKey+`","operator":"IN","values":["prod"]},`+
+			`{"key":"`+compute.NodeKey+`","operator":"IN","values":["prod-1"]}]}}`))
 		s.withoutWrites(func() { s.do(0, "nodes drain prod-2") })
 	})
 }
@@ -133,7 +133,7 @@ func TestALeftPinOnAStoppedVMDoesNotBlockAConsolidation(t *testing.T) {
 	play(t, threeNodes+twoOnTheThird+refusesAnUnpin, func(s *stage) {
 		s.do(4, "nodes drain prod-3")
 		s.must(s.StopVM(s.vm("a").Key))
-		s.must(s.AddVM(sim.VM{Name: "k", Node: "prod-2", ManagedBy: "api"}))
+		s.must(s.AddVM(compute.VM{Name: "k", Node: "prod-2", ManagedBy: "api"}))
 		s.do(0, consolidate+" --delete-nodes")
 		s.is("a", "TERMINATED prod")
 	})
@@ -145,13 +145,13 @@ func TestANodeThatHasFilledAgainIsNotCalledEmpty(t *testing.T) {
 		s.do(0, "nodes drain prod-2 --dry-run --out $DIR/plan")
 		s.do(0, "nodes drain prod-2 --delete-nodes --dry-run --out $DIR/deletion")
 		s.do(0, "apply $DIR/plan")
-		s.must(s.AddVM(sim.VM{Name: "x", Node: "prod-2"}))
+		s.must(s.AddVM(compute.VM{Name: "x", Node: "prod-2"}))
 		s.do(3, "apply $DIR/plan").says("prod-2 cannot be emptied")
 		if r := s.do(3, "apply $DIR/deletion"); strings.Contains(r.Stdout, "will be deleted") {
 			t.Error("the plan still announces the deletion")
 		}
 		s.do(0, "nodes drain prod-3")
-		s.must(s.AddVM(sim.VM{Name: "y", Node: "prod-3"}))
+		s.must(s.AddVM(compute.VM{Name: "y", Node: "prod-3"}))
 		s.do(4, "verify").says("VMs run on prod-3 again")
 	})
 }
@@ -173,10 +173,10 @@ func TestAVMThatHasLeftWithAnEarlierPinIsNotRestartedAgain(t *testing.T) {
 	t.Parallel()
 	play(t, threeNodes+"vms: [{name: a, node: prod-2, onHostMaintenance: TERMINATE}]", func(s *stage) {
 		s.do(0, "nodes drain prod-2")
-		s.must(s.AddVM(sim.VM{Name: "k", Node: "prod-3", MachineType: "n2-standard-32"}))
+		s.must(s.AddVM(compute.VM{Name: "k", Node: "prod-3", MachineType: "n2-standard-32"}))
 		s.do(0, "nodes drain prod-1 --dry-run --out $DIR/plan")
-		s.owner(sim.Stop, "a")
-		s.owner(sim.Start, "a")
+		s.owner(compute.Stop, "a")
+		s.owner(compute.Start, "a")
 		s.withoutWrites(func() { s.do(0, "apply $DIR/plan").gave("a=unchanged") })
 	})
 }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
 )
 
 // These tests are about the room that stopped VMs need, when nodes go.
@@ -81,13 +81,13 @@ func TestASavedDeletionHeedsAVMThatWasStoppedSince(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		world, node string
-		x           sim.VM
+		x           compute.VM
 	}{
 		"another group": {`groups: [{name: ga, nodes: 1, labels: {env: p}}, {name: gb, nodes: 1, labels: {env: p}}]
 vms: [{name: a, node: ga-1, machineType: n2-standard-64, ` + inEitherGroup + `}]`, "ga-1",
-			sim.VM{Name: "x", Status: sim.Terminated, NodeGroup: "gb", MachineType: "n2-standard-64"}},
+			compute.VM{Name: "x", Status: compute.Terminated, NodeGroup: "gb", MachineType: "n2-standard-64"}},
 		"autoscaler": {"groups: [{name: prod, nodes: 3, minNodes: 0, maxNodes: 5}]\n" + twoOnTheThird + "behaviour: {scaleInAfter: 10m}", "prod-3",
-			sim.VM{Name: "x", Status: sim.Terminated, Affinities: []sim.Affinity{{Key: sim.NodeKey, Operator: sim.In, Values: []string{"prod-3"}}}}},
+			compute.VM{Name: "x", Status: compute.Terminated, Affinities: []compute.Affinity{{Key: compute.NodeKey, Operator: compute.In, Values: []string{"prod-3"}}}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			play(t, c.world, func(s *stage) {

@@ -6,7 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 const (
@@ -161,8 +162,8 @@ func TestAPartnerThatHasComeToThePinnedNodeStopsTheMove(t *testing.T) {
 - {name: a, node: prod-3, labels: {ha: db}}
 - {name: b, node: prod-2, labels: {ha: db}}`
 	restartB := func(s *stage) {
-		s.owner(sim.Stop, "b")
-		s.owner(sim.Start, "b")
+		s.owner(compute.Stop, "b")
+		s.owner(compute.Start, "b")
 	}
 	play(t, world, func(s *stage) {
 		s.do(0, "nodes drain prod-3 --ha-group-label ha --dry-run --out $DIR/plan")
@@ -170,7 +171,7 @@ func TestAPartnerThatHasComeToThePinnedNodeStopsTheMove(t *testing.T) {
 		s.do(3, "apply $DIR/plan").found("a", "ha-shared-node")
 	})
 	play(t, world, func(s *stage) {
-		s.when(sim.Before, "instances.testIamPermissions", "a", func() { restartB(s) })
+		s.when(core.Before, "instances.testIamPermissions", "a", func() { restartB(s) })
 		s.do(4, "nodes drain prod-3 --ha-group-label ha").gave("a=skipped").says("beside its partner b")
 		s.wrote("", "")
 	})
@@ -246,7 +247,7 @@ func TestARefusedLiftIsIncomplete(t *testing.T) {
 func TestAPinIsLiftedFromAVMThatItsOwnerHasStopped(t *testing.T) {
 	t.Parallel()
 	play(t, threeNodes+twoOnTheThird, func(s *stage) {
-		s.when(sim.Before, "instances.update", "b", func() { s.owner(sim.Stop, "a") })
+		s.when(core.Before, "instances.update", "b", func() { s.owner(compute.Stop, "a") })
 		s.do(0, "nodes drain prod-3").gave("a=moved b=moved")
 		s.is("a", "TERMINATED prod")
 	})
@@ -278,13 +279,13 @@ func TestDeleteNodes(t *testing.T) {
 		s.do(3, drain).says("x (stopped) would have no node to start on")
 		s.do(0, "nodes drain prod-3")
 	})
-	for name, latecomer := range map[string]sim.VM{
+	for name, latecomer := range map[string]compute.VM{
 		"running": {Name: "x", Node: "prod-3"},
-		"stopped": {Name: "x", Status: sim.Terminated, Affinities: []sim.Affinity{{Key: sim.NodeKey, Operator: sim.In, Values: []string{"prod-3"}}}},
+		"stopped": {Name: "x", Status: compute.Terminated, Affinities: []compute.Affinity{{Key: compute.NodeKey, Operator: compute.In, Values: []string{"prod-3"}}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			play(t, threeNodes+twoOnTheThird, func(s *stage) {
-				s.when(sim.Before, "instances.update", "b", func() { s.must(s.AddVM(latecomer)) })
+				s.when(core.Before, "instances.update", "b", func() { s.must(s.AddVM(latecomer)) })
 				s.do(4, drain).gave("a=moved b=moved").says("not deleted: prod-3")
 				s.is("b", "RUNNING prod")
 				if s.called("nodeGroups.deleteNodes") > 0 {

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
 )
 
 // These tests are about room that is spoken for: by stopped VMs, deferred waves and autoscalers.
@@ -39,7 +39,7 @@ func TestAMoveLeavesAStoppedVMItsRoom(t *testing.T) {
 	t.Run("it was stopped after the plan was saved", func(t *testing.T) {
 		play(t, oneNode+"vms: [{name: a, machineType: n2-standard-32}]", func(s *stage) {
 			s.do(0, "plan a --node-group prod --out $DIR/plan")
-			s.must(s.AddVM(sim.VM{Name: "idle", NodeGroup: "prod", Status: sim.Terminated, MachineType: "n2-standard-64"}))
+			s.must(s.AddVM(compute.VM{Name: "idle", NodeGroup: "prod", Status: compute.Terminated, MachineType: "n2-standard-64"}))
 			s.do(3, "apply $DIR/plan").found("a", "no-capacity")
 			s.do(0, "apply $DIR/plan --ignore-stopped-vms").gave("a=moved")
 		})
@@ -78,7 +78,7 @@ func TestALaterNightKeepsItsRoom(t *testing.T) {
 	play(t, world, func(s *stage) {
 		s.do(0, planByWaves)
 		s.do(0, applyWave+"1")
-		s.must(s.AddVM(sim.VM{Name: "stranger"}))
+		s.must(s.AddVM(compute.VM{Name: "stranger"}))
 		s.do(3, "migrate stranger --node-group prod").says("second (of a deferred wave of run")
 		s.do(0, applyWave+"2").gave("first=moved second=moved small-1=moved small-2=moved")
 	})
@@ -125,7 +125,7 @@ func TestAWholeRollbackAnswersForTheNodesThatStay(t *testing.T) {
 			t.Parallel()
 			play(t, twoNightsToBuyFor, func(s *stage) {
 				move(s)
-				s.must(s.AddVM(sim.VM{Name: "stranger", NodeGroup: "prod", Status: sim.Terminated}))
+				s.must(s.AddVM(compute.VM{Name: "stranger", NodeGroup: "prod", Status: compute.Terminated}))
 				s.do(4, "rollback latest --delete-nodes --skip-blocked").says("1 node will stay")
 				s.hasGroups("prod=1")
 			})
@@ -159,7 +159,7 @@ func TestARollbackOfNamedVMsLeavesALaterNightItsNode(t *testing.T) {
 				s.do(4, "rollback latest --only a,b --delete-nodes").says("1 node will stay", "leave out --only")
 				s.run(4, "rollback latest --wave 1 --delete-nodes --quiet").says("--only a,b --delete-nodes` again")
 				s.hasGroups("prod=1")
-				s.must(s.AddVM(sim.VM{Name: "stranger"}))
+				s.must(s.AddVM(compute.VM{Name: "stranger"}))
 				s.do(3, "migrate stranger --node-group prod").says("c (of a deferred wave of run")
 				goOn(s)
 			})
@@ -185,7 +185,7 @@ func TestANightThatWasCalledOffKeepsNoNode(t *testing.T) {
 		s.do(0, planByWaves+" --node-type n2-node-80-640 --create-nodes 3")
 		s.do(0, applyWave+"1")
 		s.do(0, "rollback latest")
-		s.must(s.AddVM(sim.VM{Name: "stranger", NodeGroup: "prod"}))
+		s.must(s.AddVM(compute.VM{Name: "stranger", NodeGroup: "prod"}))
 		s.do(4, "rollback latest --wave 1 --delete-nodes")
 		s.must(s.DeleteVM(s.vm("stranger").Key))
 		s.do(0, "rollback latest --wave 1 --delete-nodes")
@@ -212,7 +212,7 @@ func TestAnAutoscalerKeepsTheRoomThatItsMoveDemanded(t *testing.T) {
 		s.do(0, moveGroup+" --allow-replace")
 		s.do(0, consolidate+" --delete-nodes")
 		s.hasGroups("prod=2")
-		s.must(s.AddVM(sim.VM{Name: "big", MachineType: "n2-standard-48"}))
+		s.must(s.AddVM(compute.VM{Name: "big", MachineType: "n2-standard-48"}))
 		s.do(3, "migrate big --node-group prod").says("what the autoscaler of web may add")
 	})
 }
@@ -224,7 +224,7 @@ func TestAPoolsAutoscalerKeepsItsRoomToo(t *testing.T) {
 		s.do(0, movePool+" --allow-replace")
 		s.do(0, consolidate+" --delete-nodes")
 		s.hasGroups("prod=2")
-		s.must(s.AddVM(sim.VM{Name: "big", MachineType: "n2-standard-48"}))
+		s.must(s.AddVM(compute.VM{Name: "big", MachineType: "n2-standard-48"}))
 		s.do(3, "migrate big --node-group prod").says("what the autoscaler of apps")
 	})
 }

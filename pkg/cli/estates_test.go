@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // The tests in this file are about VMs that must not just be stopped.
@@ -93,7 +93,7 @@ func TestOwnVM(t *testing.T) {
 	})
 	t.Run("consent that was given for nothing", func(t *testing.T) {
 		play(t, world, func(s *stage) {
-			s.killAtCall(sim.After, "instances.start", "jump", "migrate jump --node-group prod --allow-stop own-vm --health-check true")
+			s.killAtCall(core.After, "instances.start", "jump", "migrate jump --node-group prod --allow-stop own-vm --health-check true")
 			s.settle()
 			s.host.Name = "jump"
 			s.do(4, "resume --health-timeout 1s --health-check false")
@@ -228,7 +228,7 @@ func TestNeighboursCostNoCallsForEachVM(t *testing.T) {
 		}
 		play(t, world, func(s *stage) {
 			s.do(0, "plan --all --node-group prod").found("a-10", "instance-group?")
-			count = len(slices.DeleteFunc(s.Calls(), func(c sim.Call) bool { return strings.HasPrefix(c.Method, "nodeGroups.") }))
+			count = len(slices.DeleteFunc(s.Calls(), func(c core.Call) bool { return strings.HasPrefix(c.Method, "nodeGroups.") }))
 		})
 		return count
 	}

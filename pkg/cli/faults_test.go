@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 const (
@@ -158,7 +158,7 @@ func TestSomeoneElseActsInMidMove(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			play(t, "groups: [{name: prod, nodes: 1}, {name: other, nodes: 1}]\nvms: [{name: vm}]", func(s *stage) {
-				s.when(sim.Before, c.before, "vm", func() { s.must(c.act(s)) })
+				s.when(core.Before, c.before, "vm", func() { s.must(c.act(s)) })
 				s.do(map[bool]int{true: 0, false: 4}[c.outcome == "moved"], "migrate vm --node-group prod").gave("vm=" + c.outcome)
 				if c.state == "" {
 					return
@@ -180,7 +180,7 @@ func TestSignals(t *testing.T) {
 	for _, signals := range [][]os.Signal{{os.Interrupt}, {syscall.SIGHUP}, {syscall.SIGTERM, syscall.SIGTERM, syscall.SIGHUP}} {
 		t.Run(fmt.Sprint(signals), func(t *testing.T) {
 			play(t, world, func(s *stage) {
-				s.when(sim.After, "instances.stop", "a", func() {
+				s.when(core.After, "instances.stop", "a", func() {
 					for _, signal := range signals {
 						s.signals <- signal
 					}
@@ -192,7 +192,7 @@ func TestSignals(t *testing.T) {
 	}
 	t.Run("a second Ctrl-C", func(t *testing.T) {
 		play(t, world, func(s *stage) {
-			s.when(sim.After, "instances.stop", "a", func() { s.signals <- os.Interrupt; s.signals <- os.Interrupt })
+			s.when(core.After, "instances.stop", "a", func() { s.signals <- os.Interrupt; s.signals <- os.Interrupt })
 			began := time.Now()
 			s.do(5, "migrate a b --node-group prod").gave("a=unknown b=skipped").says("soletenant resume")
 			if time.Since(began) > time.Second {
@@ -202,7 +202,7 @@ func TestSignals(t *testing.T) {
 	})
 	t.Run("while planning", func(t *testing.T) {
 		play(t, world, func(s *stage) {
-			s.when(sim.Before, "nodeGroups.listNodes", "", func() { s.signals <- os.Interrupt; time.Sleep(time.Millisecond) })
+			s.when(core.Before, "nodeGroups.listNodes", "", func() { s.signals <- os.Interrupt; time.Sleep(time.Millisecond) })
 			s.do(130, "migrate a b --node-group prod")
 			s.wrote("", "")
 		})

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // The tests in this file are about what a gcloud user types.
@@ -73,7 +73,7 @@ func TestProjectionsOfARun(t *testing.T) {
 func TestALimitNeverHidesAStrandedVM(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
-		s.killAtCall(sim.After, "instances.stop", "b", "migrate a b --node-group prod")
+		s.killAtCall(core.After, "instances.stop", "b", "migrate a b --node-group prod")
 		s.run(0, "status latest --limit 1").says("b is unknown", "instances start b")
 	})
 }
@@ -101,7 +101,7 @@ func TestSelectingAcrossProjectsAndZones(t *testing.T) {
 func TestAProjectsNumberNamesTheSameVM(t *testing.T) {
 	t.Parallel()
 	play(t, twoProjects, func(s *stage) {
-		s.write("assets.csv", "display_name,project,location\nweb,projects/"+sim.ProjectNumber("acme-dev")+",us-central1-a\n")
+		s.write("assets.csv", "display_name,project,location\nweb,projects/"+core.ProjectNumber("acme-dev")+",us-central1-a\n")
 		s.run(0, "list --from-file $DIR/assets.csv --format value(project,name,canMove)").printed("acme-dev\tweb\tTrue\n")
 	})
 }

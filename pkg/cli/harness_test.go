@@ -22,7 +22,9 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/run/guard"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal/folder"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
 	"github.com/soletenant/soletenant/pkg/internal/sim/conformance"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // discovery holds every request and reply of the tests to Google's discovery documents.
@@ -206,10 +208,10 @@ func (s *stage) read(name string) string {
 // settle lets every operation that has been accepted end.
 func (s *stage) settle() { time.Sleep(time.Until(s.Idle()) + time.Second) }
 
-func (s *stage) vm(name string) sim.VMState {
+func (s *stage) vm(name string) compute.VMState {
 	s.t.Helper()
 	vms := s.VMs()
-	at := slices.IndexFunc(vms, func(vm sim.VMState) bool { return vm.Name == name })
+	at := slices.IndexFunc(vms, func(vm compute.VMState) bool { return vm.Name == name })
 	if at < 0 {
 		s.t.Fatalf("there is no VM %s", name)
 	}
@@ -233,8 +235,8 @@ func (s *stage) is(name, want string) {
 }
 
 // writes lists the write calls, about one VM or with "" about all.
-func (s *stage) writes(name string) []sim.Call {
-	return slices.DeleteFunc(s.Calls(), func(c sim.Call) bool { return !c.Write || !strings.HasSuffix(c.VM, "/"+name) && name != "" })
+func (s *stage) writes(name string) []core.Call {
+	return slices.DeleteFunc(s.Calls(), func(c core.Call) bool { return !c.Write || !strings.HasSuffix(c.VM, "/"+name) && name != "" })
 }
 
 func (s *stage) wrote(name, want string) {
@@ -249,11 +251,11 @@ func (s *stage) wrote(name, want string) {
 }
 
 // when acts once, at a moment of the first call of a method about a VM.
-func (s *stage) when(phase sim.Phase, method, name string, act func()) {
+func (s *stage) when(phase core.Phase, method, name string, act func()) {
 	var once sync.Once
 	awaited := fmt.Sprint(phase, " ", method, " ", name)
 	s.script.await(awaited, 1)
-	s.OnCall(func(call sim.Call, now sim.Phase) {
+	s.OnCall(func(call core.Call, now core.Phase) {
 		if now == phase && call.Method == method && strings.HasSuffix(call.VM, name) {
 			once.Do(func() {
 				s.script.await(awaited, -1)
@@ -333,13 +335,13 @@ func (r result) count(verdict string) int {
 }
 
 // mostDownAtOnce is how many of the VMs were ever down together.
-func mostDownAtOnce(vms ...sim.VMState) (most int) {
-	var outages []sim.Outage
+func mostDownAtOnce(vms ...compute.VMState) (most int) {
+	var outages []compute.Outage
 	for _, vm := range vms {
 		outages = append(outages, vm.Outages...)
 	}
 	for _, moment := range outages {
-		down := slices.DeleteFunc(slices.Clone(outages), func(o sim.Outage) bool {
+		down := slices.DeleteFunc(slices.Clone(outages), func(o compute.Outage) bool {
 			return o.From.After(moment.From) || !o.To.IsZero() && !o.To.After(moment.From)
 		})
 		most = max(most, len(down))

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // The tests in this file are about a write to a group or pool that is still under way when the next command begins.
@@ -13,12 +13,12 @@ import (
 const undoRoll = "rollback latest --allow-replace"
 
 // atAWrite has the calls at which a kill leaves a write in flight: unanswered, and with its operation on record.
-func atAWrite(write, wait string) map[string]sim.Phase {
-	return map[string]sim.Phase{write: sim.After, wait: sim.Before}
+func atAWrite(write, wait string) map[string]core.Phase {
+	return map[string]core.Phase{write: core.After, wait: core.Before}
 }
 
 func (s *stage) queueNext(call string, delay time.Duration) {
-	s.must(s.AddFault(sim.Fault{Call: call, Kind: sim.Queued, Delay: delay, Times: 1}))
+	s.must(s.AddFault(core.Fault{Call: call, Kind: core.Queued, Delay: delay, Times: 1}))
 }
 
 func TestARecoveryWaitsForThePatchOfAKilledRollback(t *testing.T) {
@@ -70,7 +70,7 @@ func TestARollbackWaitsForItsOwnRunsUnansweredPatch(t *testing.T) {
 		play(t, group.world, func(s *stage) {
 			owners := s.policy()
 			s.queueNext(patch, 5*time.Minute)
-			s.killAtCall(sim.After, patch, "", group.move+" --allow-replace")
+			s.killAtCall(core.After, patch, "", group.move+" --allow-replace")
 			s.do(0, undoRoll).gave("web=rolled-back")
 			time.Sleep(time.Hour)
 			s.hasPolicy(owners)
@@ -82,7 +82,7 @@ func TestARollbackWaitsForItsOwnRunsUnansweredPatch(t *testing.T) {
 func TestSomeoneElsesOperationIsNotTakenForALeftWrite(t *testing.T) {
 	t.Parallel()
 	play(t, proactiveWorld, func(s *stage) {
-		s.killAtCall(sim.Before, "instanceGroupManagers.patch", "", rollGroup)
+		s.killAtCall(core.Before, "instanceGroupManagers.patch", "", rollGroup)
 		s.do(0, "resume latest").gave("web=moved")
 		s.queueNext("instanceGroupManagers.patch", 50*time.Minute)
 		s.asOwner("PATCH", "/compute/v1/projects/acme-prod/zones/us-central1-a/instanceGroupManagers/web", `{"description":"x"}`)
@@ -109,12 +109,12 @@ func TestADrainWaitsForTheAutoscalingOfAKilledRollback(t *testing.T) {
 func TestAPatchThatAFullDiskHidIsWaitedForToo(t *testing.T) {
 	t.Parallel()
 	play(t, proactiveWorld, func(s *stage) {
-		s.must(s.AddFault(sim.Fault{Call: "instanceGroupManagers.patch", Kind: sim.Queued, Delay: 5 * time.Minute, Skip: 1, Times: 1}))
+		s.must(s.AddFault(core.Fault{Call: "instanceGroupManagers.patch", Kind: core.Queued, Delay: 5 * time.Minute, Skip: 1, Times: 1}))
 		// The last record is the intent of the first patch. The second gives the policy back, and the run dies on it.
 		disk, patches := &fuse{diskFullFrom: 9}, 0
 		freeSpace := s.arm(disk)
-		s.OnCall(func(call sim.Call, phase sim.Phase) {
-			if phase == sim.After && call.Method == "instanceGroupManagers.patch" {
+		s.OnCall(func(call core.Call, phase core.Phase) {
+			if phase == core.After && call.Method == "instanceGroupManagers.patch" {
 				if patches++; patches == 2 {
 					disk.blow()
 				}

@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 func TestMoveChangesOnlyWhatWasAsked(t *testing.T) {
@@ -114,7 +115,7 @@ vms: [{name: vm, localSSDs: 1, externalIPs: [ephemeral, reserved], minCpuPlatfor
 
 		s.do(3, "rollback latest").found("vm", "ephemeral-ip local-ssd")
 		s.do(0, "rollback latest --discard-local-ssd true --ephemeral-ip release").found("vm", "ephemeral-ip? local-ssd? shared-hosts?")
-		if after := s.vm("vm"); after.MinCpuPlatform != "Intel Ice Lake" || after.OnHostMaintenance != sim.Migrate {
+		if after := s.vm("vm"); after.MinCpuPlatform != "Intel Ice Lake" || after.OnHostMaintenance != compute.Migrate {
 			t.Errorf("after the rollback: %+v", after)
 		}
 	})
@@ -126,7 +127,7 @@ func TestPromotionKeepsEveryAddress(t *testing.T) {
 	play(t, prod+"addressQuota: 3\nvms: [{name: "+name+", externalIPs: [ephemeral, ephemeral/STANDARD]}, {name: other, externalIPs: [ephemeral, ephemeral]}]", func(s *stage) {
 		before := s.vm(name).ExternalIPs
 		s.do(3, "plan --all --node-group prod --ephemeral-ip promote").found("other", "ephemeral-ip ephemeral-ip?").says("STATIC_ADDRESSES")
-		s.must(s.AddFault(sim.Fault{Call: "addresses.insert", Kind: sim.LostReply, Times: 1}))
+		s.must(s.AddFault(core.Fault{Call: "addresses.insert", Kind: core.LostReply, Times: 1}))
 		r := s.do(0, "migrate "+name+" --node-group prod --ephemeral-ip promote")
 		s.do(0, "rollback latest")
 		if after := s.vm(name).ExternalIPs; fmt.Sprint(after) != fmt.Sprint(before) || len(r.entry(name).ReservedAddresses) != 2 {
@@ -156,7 +157,7 @@ vms:
 	t.Run("keeps the whole VM and a concurrent edit", func(t *testing.T) {
 		play(t, world, func(s *stage) {
 			s.do(3, "plan --all --node-group prod --method live").gave("fixed=blocked hosted=live vm=live").found("fixed", "not-live-migratable").says("needs a stop")
-			s.when(sim.Before, "instances.update", "/vm", func() { s.must(s.EditVM(testbed.Key("vm"), `{"labels":{"edited":"yes"}}`)) })
+			s.when(core.Before, "instances.update", "/vm", func() { s.must(s.EditVM(testbed.Key("vm"), `{"labels":{"edited":"yes"}}`)) })
 			r := s.do(0, "migrate --all --node-group prod --method auto").gave("fixed=moved hosted=moved vm=moved").found("vm", "")
 			s.wrote("vm", "update update")
 			s.wrote("fixed", "stop setScheduling start")
@@ -189,7 +190,7 @@ vms:
 	})
 	t.Run("another difference is reported", func(t *testing.T) {
 		play(t, world, func(s *stage) {
-			s.when(sim.Before, "zoneOperations.wait", "/vm", func() {
+			s.when(core.Before, "zoneOperations.wait", "/vm", func() {
 				time.Sleep(time.Minute)
 				s.must(s.EditVM(testbed.Key("vm"), `{"description":"changed"}`))
 			})

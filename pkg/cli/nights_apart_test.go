@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // These tests hold that what became of one partial apply does not spoil another.
@@ -57,7 +58,7 @@ func TestAFailureStillHoldsBackThePartnersOfItsOwnNight(t *testing.T) {
 	play(t, prod+vms+"faults: [{vm: a-1, kind: no-feasible-nodes, times: 1}]", func(s *stage) {
 		s.do(0, planByWaves+" --ha-group-label ha")
 		s.do(4, applyWave+"1")
-		s.killAtCall(sim.Before, "instances.setScheduling", "c", applyWave+"2")
+		s.killAtCall(core.Before, "instances.setScheduling", "c", applyWave+"2")
 		s.do(4, "resume $DIR/plan").gave("a-1=rolled-back a-2=skipped c=moved")
 	})
 }
@@ -70,16 +71,16 @@ func TestWhatAnEarlierNightLeftOutDoesNotHoldUpResume(t *testing.T) {
 - {name: b, count: 2, labels: {wave: "2"}}`
 	play(t, prod+vms, func(s *stage) {
 		s.do(3, planByWaves)
-		s.owner(sim.Stop, "a-2")
+		s.owner(compute.Stop, "a-2")
 		s.do(0, applyWave+"1 --skip-blocked")
-		s.killAtCall(sim.Before, "instances.setScheduling", "b-1", applyWave+"2")
+		s.killAtCall(core.Before, "instances.setScheduling", "b-1", applyWave+"2")
 		s.do(0, "resume $DIR/plan").gave("a-1=moved a-2=blocked b-1=moved b-2=moved e=blocked")
 	})
 	play(t, prod+strings.Replace(threeWaves, "name: b,", "name: b, machineType: e2-standard-4,", 1), func(s *stage) {
 		s.do(3, planByWaves)
 		s.do(0, applyWave+"1")
 		s.try(applyWave + "2 --skip-blocked --quiet")
-		s.killAtCall(sim.Before, "instances.setScheduling", "c", applyWave+"10")
+		s.killAtCall(core.Before, "instances.setScheduling", "c", applyWave+"10")
 		s.do(0, "resume $DIR/plan").gave("a=moved b=blocked c=moved")
 	})
 }
@@ -91,7 +92,7 @@ func TestAnotherRunThatWasRolledBackBeforeANightIsHistory(t *testing.T) {
 		s.do(0, applyWave+"1")
 		s.do(0, "migrate b --node-group prod")
 		s.do(0, "rollback latest")
-		s.killAtCall(sim.Before, "instances.stop", "b", applyWave+"2")
+		s.killAtCall(core.Before, "instances.stop", "b", applyWave+"2")
 		s.do(0, "resume $DIR/plan").gave("a=moved b=moved c=deferred")
 	})
 }
@@ -100,9 +101,9 @@ func TestWhatAWholeApplyLeftOutIsNotForAWave(t *testing.T) {
 	t.Parallel()
 	play(t, prod+threeWaves, func(s *stage) {
 		s.do(0, planByWaves)
-		s.owner(sim.Stop, "b")
+		s.owner(compute.Stop, "b")
 		s.do(0, "apply $DIR/plan --skip-blocked")
-		s.owner(sim.Start, "b")
+		s.owner(compute.Start, "b")
 		s.do(2, applyWave+"1").says("left b out", "leave out --wave")
 		s.do(0, "apply $DIR/plan").gave("a=unchanged b=moved c=unchanged")
 	})
@@ -112,7 +113,7 @@ func TestAWaveThatWasNeverShownStaysDeferred(t *testing.T) {
 	t.Parallel()
 	play(t, prod+threeWaves+"faults: [{vm: a, kind: no-feasible-nodes, times: 1}]", func(s *stage) {
 		s.do(0, planByWaves)
-		s.killAtCall(sim.Before, "instances.setScheduling", "a", applyWave+"1")
+		s.killAtCall(core.Before, "instances.setScheduling", "a", applyWave+"1")
 		s.do(4, applyWave+"2").gave("a=rolled-back b=deferred c=deferred").says("wave 2 was not begun")
 		s.do(0, applyWave+"2")
 	})

@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 const (
@@ -42,13 +43,13 @@ func TestNights(t *testing.T) {
 			s.do(2, applyWave+"10").says("wave 2 comes before wave 10")
 
 			// Neither an earlier wave's drift nor a later one's concerns tonight.
-			s.owner(sim.Stop, "a")
-			s.owner(sim.Stop, "c")
+			s.owner(compute.Stop, "a")
+			s.owner(compute.Stop, "c")
 			s.do(0, applyWave+"2").gave("a=moved b=moved c=deferred")
 			s.do(3, applyWave+"10").found("c", "drift")
 			s.do(0, "resume $DIR/plan").gave("a=moved b=moved c=deferred")
-			s.owner(sim.Start, "a")
-			s.owner(sim.Start, "c")
+			s.owner(compute.Start, "a")
+			s.owner(compute.Start, "c")
 			s.do(0, applyWave+"10").gave("a=moved b=moved c=moved").says(`"state": "finished"`)
 
 			s.do(0, "rollback $DIR/plan --wave 2").gave("a=moved b=rolled-back c=moved")
@@ -65,7 +66,7 @@ func TestAWaveThatWasRolledBackCanBeAppliedAgain(t *testing.T) {
 		s.do(0, applyWave+"1,2")
 		s.do(2, "rollback latest --wave 2 --only a").says("a is not in wave 2")
 		s.do(0, "rollback latest --wave 10").gave("a=moved b=moved c=deferred").says("nothing to put back")
-		s.killAtCall(sim.After, "instances.stop", "b", "rollback latest --wave 2")
+		s.killAtCall(core.After, "instances.stop", "b", "rollback latest --wave 2")
 		s.do(2, applyWave+"2").says("rollback of b is unfinished", "--wave 2")
 		s.do(0, "rollback latest --wave 2")
 		s.do(0, "resume latest").gave("a=moved b=rolled-back c=deferred")
@@ -88,7 +89,7 @@ func TestApplyWithoutAWaveDoesTheRest(t *testing.T) {
 	play(t, prod+`vms: [{name: a, labels: {wave: Web}}, {name: b}]`, func(s *stage) {
 		s.do(0, planByWaves)
 		s.run(0, applyWave+"WEB --quiet").says("Deferred: the VMs with no wave")
-		s.owner(sim.Stop, "a")
+		s.owner(compute.Stop, "a")
 		s.do(0, "apply $DIR/plan").gave("a=moved b=moved")
 		s.hasRuns(1)
 		s.do(0, "plan b --node-group prod --out $DIR/plan")
@@ -102,9 +103,9 @@ func TestADeadlineCountsFromEachNight(t *testing.T) {
 		s.do(0, planByWaves+" --deadline 1h")
 		s.do(0, applyWave+"1")
 		time.Sleep(24 * time.Hour)
-		s.killAtCall(sim.After, "instances.start", "b-1", applyWave+"2 --deadline 2h")
+		s.killAtCall(core.After, "instances.start", "b-1", applyWave+"2 --deadline 2h")
 		time.Sleep(90 * time.Minute)
-		s.killAtCall(sim.After, "instances.start", "b-2", "resume")
+		s.killAtCall(core.After, "instances.start", "b-2", "resume")
 		time.Sleep(time.Hour)
 		s.do(4, "resume").gave("a=moved b-1=moved b-2=moved b-3=skipped")
 		s.do(0, applyWave+"2").gave("a=moved b-1=moved b-2=moved b-3=moved")
@@ -152,7 +153,7 @@ func TestALostJournalIsRecoveredUpToAWave(t *testing.T) {
 	play(t, prod+threeWaves, func(s *stage) {
 		s.do(0, planByWaves)
 		s.do(0, applyWave+"1")
-		s.killAtCall(sim.After, "instances.stop", "b", applyWave+"2")
+		s.killAtCall(core.After, "instances.stop", "b", applyWave+"2")
 		s.loseJournals()
 		s.do(2, applyWave+"2 --recover").says("--wave 1,2")
 		s.do(0, applyWave+"1,2 --recover").gave("a=unchanged b=moved c=deferred")

@@ -11,7 +11,8 @@ import (
 	"sync"
 
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // oracle holds one command after another to what the simulator shows. Of a state folder it sees only the names of the runs.
@@ -88,14 +89,14 @@ func (o *oracle) valueOf(flag string) string {
 	return ""
 }
 
-func (o *oracle) watch(call sim.Call, phase sim.Phase) {
+func (o *oracle) watch(call core.Call, phase core.Phase) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if call.Method != "instances.stop" || o.accepted[call.RequestID] {
 		return
 	}
 	name := path.Base(call.VM)
-	if phase == sim.After {
+	if phase == core.After {
 		if o.accepted[call.RequestID] = call.Status == http.StatusOK; call.Status == http.StatusOK {
 			o.stoppedFrom[name] = o.desk
 		}
@@ -111,7 +112,7 @@ func (o *oracle) serves(name string) bool {
 	o.replicas.mu.Lock()
 	defer o.replicas.mu.Unlock()
 	isSick := o.replicas.unhealthy[name]
-	return vm.Status == sim.Running && (isSick == nil || !isSick(vm))
+	return vm.Status == compute.Running && (isSick == nil || !isSick(vm))
 }
 
 // leftOff lists the VMs that we have stopped, and that nobody has started since.
@@ -124,7 +125,7 @@ func (o *oracle) leftOff() (names []string) {
 	return names
 }
 
-func isLeftOff(vm sim.VMState) bool {
+func isLeftOff(vm compute.VMState) bool {
 	return len(vm.Outages) > 0 && vm.Outages[len(vm.Outages)-1].To.IsZero()
 }
 
@@ -137,9 +138,9 @@ func (o *oracle) nodes() (names []string) {
 
 // ownerSwitches starts a VM that is stopped, if it can start, and stops one that runs.
 func (o *oracle) ownerSwitches(name string) {
-	verb := sim.Start
-	if o.vm(name).Status == sim.Running {
-		verb = sim.Stop
+	verb := compute.Start
+	if o.vm(name).Status == compute.Running {
+		verb = compute.Stop
 	}
 	o.dice.tell("the owner's %s of %s: %v", verb, name, o.Operate(testbed.Key(name), verb, ""))
 }
@@ -153,7 +154,7 @@ func (o *oracle) before(at *desk, command *mortal) {
 	o.desk, o.command, o.runsBefore, o.nodesBefore = at, command, at.runIDs(), o.nodes()
 	o.couldStart, o.hadOneLeftOff, o.callsBeforehand = nil, len(o.leftOff()) > 0, len(o.Calls())
 	for _, vm := range o.VMs() {
-		if vm.Status == sim.Terminated && !isLeftOff(vm) {
+		if vm.Status == compute.Terminated && !isLeftOff(vm) {
 			o.couldStart = append(o.couldStart, vm.Key)
 		}
 	}
@@ -237,7 +238,7 @@ func (o *oracle) checkNodes(run runAtDesk) {
 // checkRoomToStart excuses a command that had a VM to bring up, since that comes before all else.
 func (o *oracle) checkRoomToStart() {
 	for _, key := range o.couldStart {
-		if vm, _ := o.VM(key); vm.Status == sim.Terminated && !o.hadOneLeftOff && !o.CouldStart(key) {
+		if vm, _ := o.VM(key); vm.Status == compute.Terminated && !o.hadOneLeftOff && !o.CouldStart(key) {
 			o.foul(crowdedOut, "%s can no longer start", vm.Name)
 		}
 	}
@@ -258,7 +259,7 @@ func (o *oracle) checkExitCode() {
 }
 
 func (o *oracle) wroteTo(name string) bool {
-	return slices.ContainsFunc(o.Calls()[o.callsBeforehand:], func(call sim.Call) bool {
+	return slices.ContainsFunc(o.Calls()[o.callsBeforehand:], func(call core.Call) bool {
 		return call.Write && call.Status == http.StatusOK && path.Base(call.VM) == name
 	})
 }
@@ -292,7 +293,7 @@ func (o *oracle) checkOutcomes(run runAtDesk) {
 }
 
 // hasSettings compares the node group and the type. A drain's pins come after the group.
-func hasSettings(vm sim.VMState, settings testbed.Settings) bool {
+func hasSettings(vm compute.VMState, settings testbed.Settings) bool {
 	group := ""
 	if len(settings.NodeAffinities) > 0 {
 		group = strings.Join(settings.NodeAffinities[0].Values, ",")

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 func (s *stage) stopOrder(from int) string {
@@ -43,7 +43,7 @@ func TestFailuresAreCountedOverTheRun(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: vm, count: 12}]", func(s *stage) {
 		for _, name := range []string{"vm-2", "vm-5", "vm-8"} {
-			s.must(s.AddFault(sim.Fault{VM: name, Kind: sim.NoFeasibleNodes, When: sim.OnNode}))
+			s.must(s.AddFault(core.Fault{VM: name, Kind: core.NoFeasibleNodes, When: core.OnNode}))
 		}
 		if r := s.do(4, "migrate --all --node-group prod --max-failures 2"); r.count("rolled-back") != 3 || r.count("moved") != 5 || r.count("skipped") != 4 {
 			t.Error(r.Stderr)

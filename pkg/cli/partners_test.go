@@ -7,7 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // The tests in this file are about the replicas of an HA group, across commands.
@@ -42,7 +43,7 @@ func TestTheLastHealthyReplicaIsLeftAlone(t *testing.T) {
 	t.Run("when a rollback brings its partner up sick", func(t *testing.T) {
 		play(t, pairWorld, func(s *stage) {
 			replicas := s.withReplicas()
-			s.killAtCall(sim.After, "instances.stop", "sql-2", movePair+checked)
+			s.killAtCall(core.After, "instances.stop", "sql-2", movePair+checked)
 			replicas.fallSick("sql-2")
 			s.do(4, "rollback latest"+checked).gave("sql-1=skipped sql-2=incomplete")
 			s.is("sql-2", "RUNNING")
@@ -58,37 +59,37 @@ func TestTheLastHealthyReplicaIsLeftAlone(t *testing.T) {
 	})
 	t.Run("when its partner's stop is queued by a dead run", func(t *testing.T) {
 		play(t, pairWorld+"faults: [{call: instances.stop, kind: queued, delay: 1m, times: 1}]", func(s *stage) {
-			s.killAtCall(sim.After, "instances.stop", "sql-1", movePair)
+			s.killAtCall(core.After, "instances.stop", "sql-1", movePair)
 			s.do(4, "migrate sql-2 --node-group prod --ha-group-label ha").gave("sql-2=skipped").says("in mid-move")
 		})
 	})
 	t.Run("when that is so, and another plan is recovered", func(t *testing.T) {
 		play(t, pairWorld+"faults: [{call: instances.stop, kind: queued, delay: 1m, times: 1}]", func(s *stage) {
 			s.do(0, "plan sql-2 --node-group prod --ha-group-label ha --out $DIR/plan")
-			s.killAtCall(sim.After, "instances.stop", "sql-1", "migrate sql-1 --node-group prod --ha-group-label ha")
+			s.killAtCall(core.After, "instances.stop", "sql-1", "migrate sql-1 --node-group prod --ha-group-label ha")
 			s.do(4, "apply $DIR/plan --recover").gave("sql-2=skipped").says("in mid-move")
 		})
 	})
 	t.Run("when its partner's stop is queued by a run whose journal is elsewhere", func(t *testing.T) {
 		play(t, pairWorld+"faults: [{call: instances.stop, kind: queued, delay: 1m, times: 1}]", func(s *stage) {
-			s.killAtCall(sim.After, "instances.stop", "sql-1", movePair)
+			s.killAtCall(core.After, "instances.stop", "sql-1", movePair)
 			s.loseJournals()
 			s.do(4, "migrate sql-2 --node-group prod --ha-group-label ha").gave("sql-2=skipped").says("stop operation is in progress")
 		})
 	})
 	t.Run("when the next command is not told of the HA group", func(t *testing.T) {
 		play(t, pairWorld, func(s *stage) {
-			s.killAtCall(sim.After, "instances.stop", "sql-1", movePair)
+			s.killAtCall(core.After, "instances.stop", "sql-1", movePair)
 			s.settle()
 			s.do(3, "migrate sql-2 --node-group prod").found("sql-2", "busy").says("in one HA group with sql-1")
-			s.owner(sim.Start, "sql-1")
+			s.owner(compute.Start, "sql-1")
 			s.do(0, "migrate sql-2 --node-group prod")
 		})
 	})
 	t.Run("when its partner has fallen sick since it passed", func(t *testing.T) {
 		play(t, pairWorld, func(s *stage) {
 			replicas := s.withReplicas()
-			s.killAtCall(sim.Before, "instances.stop", "sql-2", movePair+checked)
+			s.killAtCall(core.Before, "instances.stop", "sql-2", movePair+checked)
 			replicas.fallSick("sql-1")
 			// The check fails off the nodes, which must not make sql-2 look dispensable.
 			replicas.fallSickWhen("sql-2", offNodes)
@@ -98,7 +99,7 @@ func TestTheLastHealthyReplicaIsLeftAlone(t *testing.T) {
 	})
 	t.Run("when its partner goes down while its stop is delayed", func(t *testing.T) {
 		play(t, pairWorld+"faults: [{call: instances.stop, kind: rate-limit, for: 1m}]", func(s *stage) {
-			s.when(sim.After, "instances.stop", "sql-1", func() { s.owner(sim.Stop, "sql-2") })
+			s.when(core.After, "instances.stop", "sql-1", func() { s.owner(compute.Stop, "sql-2") })
 			s.do(4, "migrate sql-1 --node-group prod --ha-group-label ha").gave("sql-1=skipped").says("sql-2 is TERMINATED")
 			s.stopped("sql-1", 0)
 		})
@@ -109,7 +110,7 @@ func TestTheLastHealthyReplicaIsLeftAlone(t *testing.T) {
 			replicas.fallSick("sql-1")
 			replicas.during = func(_ context.Context, _, name string) {
 				if name == "sql-1" {
-					s.owner(sim.Stop, "sql-2")
+					s.owner(compute.Stop, "sql-2")
 				}
 			}
 			s.do(4, movePair+checked).gave("sql-1=incomplete sql-2=skipped")
@@ -165,10 +166,10 @@ func TestAPartnerThatRestartsIsCheckedAgain(t *testing.T) {
 	t.Parallel()
 	play(t, pairWorld, func(s *stage) {
 		replicas := s.withReplicas()
-		s.killAtCall(sim.Before, "instances.stop", "sql-2", movePair+checked)
+		s.killAtCall(core.Before, "instances.stop", "sql-2", movePair+checked)
 		time.Sleep(time.Minute)
-		s.owner(sim.Stop, "sql-1")
-		s.owner(sim.Start, "sql-1")
+		s.owner(compute.Stop, "sql-1")
+		s.owner(compute.Start, "sql-1")
 		replicas.fallSick("sql-1")
 		began := time.Now()
 		// The health timeout is the run's.
@@ -244,7 +245,7 @@ func TestARollbackFindsOutWhoHasFallenSick(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		unhealthy []string
-		when      func(sim.VMState) bool
+		when      func(compute.VMState) bool
 		code      int
 		outcomes  string
 		order     string
@@ -305,7 +306,7 @@ func TestAHealthCheckDoesNotCountForEver(t *testing.T) {
 		play(t, world, func(s *stage) {
 			replicas := s.withReplicas()
 			s.write("rows", rows)
-			s.when(sim.After, "instances.stop", "slow", func() { replicas.fallSick("sql-1") })
+			s.when(core.After, "instances.stop", "slow", func() { replicas.fallSick("sql-1") })
 			s.do(4, move).gave("slow=moved sql-1=moved sql-2=skipped")
 		})
 	})
@@ -324,7 +325,7 @@ func TestAHealthCheckDoesNotCountForEver(t *testing.T) {
 	t.Run("a pass, across a rate limit", func(t *testing.T) {
 		play(t, pairWorld+"faults: [{vm: sql-2, call: instances.stop, kind: rate-limit, for: 13m}]", func(s *stage) {
 			replicas := s.withReplicas()
-			s.when(sim.After, "instances.stop", "sql-2", func() { replicas.fallSick("sql-1") })
+			s.when(core.After, "instances.stop", "sql-2", func() { replicas.fallSick("sql-1") })
 			s.do(4, movePair+checked).gave("sql-1=moved sql-2=skipped")
 		})
 	})
@@ -334,7 +335,7 @@ func TestAHealthCheckDoesNotCountForEver(t *testing.T) {
 			s.write("rows", rows)
 			s.do(0, move)
 			replicas.fallSick("sql-1")
-			s.when(sim.After, "instances.stop", "slow", func() {
+			s.when(core.After, "instances.stop", "slow", func() {
 				replicas.recover()
 				replicas.fallSick("sql-2")
 			})
@@ -360,8 +361,8 @@ func TestAFailingListOfOperationsDoesNotHoldTheGate(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: sql, count: 2, labels: {ha: sql}}, {name: web, count: 2, labels: {ha: web}}]", func(s *stage) {
 		s.withReplicas().fallSickWhen("sql-1", onANode)
-		s.when(sim.After, "instances.start", "sql-1", func() {
-			s.must(s.AddFault(sim.Fault{Call: "zoneOperations.list", Kind: sim.Unavailable}))
+		s.when(core.After, "instances.start", "sql-1", func() {
+			s.must(s.AddFault(core.Fault{Call: "zoneOperations.list", Kind: core.Unavailable}))
 		})
 		began := time.Now()
 		s.do(4, "migrate --all --node-group prod --ha-group-label ha --parallel 2 --canary 0 --max-failures 1"+checked).
@@ -386,7 +387,7 @@ func TestAPartnerWhoseStopHasExpiredUnseenIsChecked(t *testing.T) {
 		replicas := s.withReplicas()
 		s.do(5, movePair+checked+" --step-timeout 2m").gave("sql-1=moved sql-2=unknown")
 		s.settle()
-		s.owner(sim.Start, "sql-2")
+		s.owner(compute.Start, "sql-2")
 		replicas.fallSick("sql-2")
 		time.Sleep(2 * time.Hour)
 		s.ExpireOperations()

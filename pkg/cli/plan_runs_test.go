@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // These tests name a plan that has been applied more than once.
@@ -31,7 +31,7 @@ func TestAPlanNamesTheRunThatLeftAVMDown(t *testing.T) {
 	t.Parallel()
 	play(t, prod+threeWaves, func(s *stage) {
 		s.do(0, planByWaves+" --skip-blocked")
-		s.killAtCall(sim.Before, "instances.setScheduling", "a", "apply $DIR/plan")
+		s.killAtCall(core.Before, "instances.setScheduling", "a", "apply $DIR/plan")
 		s.do(5, "apply $DIR/plan").gave("a=blocked b=moved c=moved")
 		s.do(5, "verify $DIR/plan")
 		s.do(0, "resume $DIR/plan")
@@ -43,7 +43,7 @@ func TestAPlanNamesTheRunThatRecoveredIt(t *testing.T) {
 	t.Parallel()
 	play(t, prod+threeWaves, func(s *stage) {
 		s.do(0, planByWaves)
-		s.killAtCall(sim.Before, "instances.setScheduling", "b", "apply $DIR/plan")
+		s.killAtCall(core.Before, "instances.setScheduling", "b", "apply $DIR/plan")
 		s.do(4, "apply $DIR/plan --recover").gave("a=unchanged b=moved c=deferred").says("--wave 1,2")
 		s.do(0, "apply $DIR/plan --recover --wave 1,2")
 		s.stopped("c", 0)
@@ -82,8 +82,8 @@ func TestAVMThatAnotherRunOfThePlanLeftDownIsExit5(t *testing.T) {
 	t.Parallel()
 	play(t, prod+threeWaves, func(s *stage) {
 		s.do(0, planByWaves+" --skip-blocked")
-		s.killAtCall(sim.Before, "instances.setScheduling", "a", "apply $DIR/plan")
-		s.killAtCall(sim.Before, "instances.setScheduling", "b", "apply $DIR/plan")
+		s.killAtCall(core.Before, "instances.setScheduling", "a", "apply $DIR/plan")
+		s.killAtCall(core.Before, "instances.setScheduling", "b", "apply $DIR/plan")
 		s.do(5, "resume $DIR/plan").says("has left a stopped", "`soletenant resume "+s.runIDs()[0])
 		s.do(0, "resume $DIR/plan")
 		s.is("a", "RUNNING prod")

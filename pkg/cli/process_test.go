@@ -17,7 +17,8 @@ import (
 	"github.com/creack/pty"
 
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 const twoVMs = withBucket + prod + "timing: {stop: 250ms}\nvms: [{name: a}, {name: b}]"
@@ -40,8 +41,8 @@ func served(t *testing.T) (*testbed.Bed, string) {
 func atFirstStop(t *testing.T, bed *testbed.Bed, command *exec.Cmd, act func()) {
 	var once sync.Once
 	started := make(chan struct{})
-	bed.OnCall(func(call sim.Call, phase sim.Phase) {
-		if phase == sim.After && call.Method == "instances.stop" {
+	bed.OnCall(func(call core.Call, phase core.Phase) {
+		if phase == core.After && call.Method == "instances.stop" {
 			once.Do(func() { <-started; act() })
 		}
 	})
@@ -139,8 +140,8 @@ func TestARealPauseAndATakeOver(t *testing.T) {
 		})
 	})
 	onCall.Wait()
-	wrote := slices.ContainsFunc(bed.Calls()[woke:], func(call sim.Call) bool { return call.Write })
-	if a, _ := bed.VM(testbed.Key("a")); wrote || a.Status != sim.Running || onNodes(bed) != "" || command.ProcessState.ExitCode() != 4 {
+	wrote := slices.ContainsFunc(bed.Calls()[woke:], func(call core.Call) bool { return call.Write })
+	if a, _ := bed.VM(testbed.Key("a")); wrote || a.Status != compute.Running || onNodes(bed) != "" || command.ProcessState.ExitCode() != 4 {
 		t.Errorf("exit %d; it wrote after waking: %t; a is %s, and %q are on nodes", command.ProcessState.ExitCode(), wrote, a.Status, onNodes(bed))
 	}
 }
@@ -152,7 +153,7 @@ func TestOnATerminal(t *testing.T) {
 	spun := make(chan struct{})
 	release := sync.OnceFunc(func() { close(spun) })
 	defer release()
-	bed.OnCall(func(call sim.Call, _ sim.Phase) {
+	bed.OnCall(func(call core.Call, _ core.Phase) {
 		if call.Method == "instances.stop" {
 			<-spun
 		}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // Each needs two more nodes than it has, and converts its VMs.
@@ -122,7 +122,7 @@ func TestAKilledDeletionIsFinishedByRunningItAgain(t *testing.T) {
 func TestARetryAfterTheOperationHasExpiredBuysNothing(t *testing.T) {
 	t.Parallel()
 	play(t, purchaseWorlds["grow"].groups+purchaseVMs+"faults: [{call: nodeGroups.addNodes, kind: lost-reply, times: 1}]", func(s *stage) {
-		s.when(sim.After, "nodeGroups.addNodes", "", func() {
+		s.when(core.After, "nodeGroups.addNodes", "", func() {
 			s.settle()
 			s.ExpireOperations()
 		})

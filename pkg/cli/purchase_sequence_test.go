@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // The tests in this file are about purchases that meet later commands, other runs and the nodes' owner.
@@ -25,7 +25,7 @@ func wholeNodes(count int) string {
 func TestANodeThatItsOwnerBoughtAfterAKillIsNotOurs(t *testing.T) {
 	t.Parallel()
 	play(t, oneNode+threeHalves, func(s *stage) {
-		s.killAtCall(sim.Before, "nodeGroups.addNodes", "", "migrate"+buy+"1")
+		s.killAtCall(core.Before, "nodeGroups.addNodes", "", "migrate"+buy+"1")
 		time.Sleep(time.Hour)
 		s.asOwner("POST", prodPath+"/addNodes", `{"additionalNodeCount": 1}`)
 		s.do(0, "rollback latest --delete-nodes")
@@ -36,14 +36,14 @@ func TestANodeThatItsOwnerBoughtAfterAKillIsNotOurs(t *testing.T) {
 func TestAPartialRollbackKeepsTheNodesOfVMsThatAreYetToMove(t *testing.T) {
 	t.Parallel()
 	play(t, wholeNodes(3), func(s *stage) {
-		s.killAtCall(sim.Before, "instances.stop", "vm-2", "migrate --all"+toSmallProd+"3")
+		s.killAtCall(core.Before, "instances.stop", "vm-2", "migrate --all"+toSmallProd+"3")
 		s.do(0, "rollback latest --only vm-1 --delete-nodes")
 		s.hasGroups("prod=2")
 		s.do(0, "resume latest")
 		s.is("vm-3", "RUNNING prod")
 	})
 	play(t, oneNode+"vms: [{name: big, machineType: n2-standard-80}, {name: small}]", func(s *stage) {
-		s.killAtCall(sim.After, "instances.stop", "big", "migrate --all"+toSmallProd+"1")
+		s.killAtCall(core.After, "instances.stop", "big", "migrate --all"+toSmallProd+"1")
 		s.do(0, "rollback latest --only big --delete-nodes")
 		s.hasGroups("prod=1")
 		s.do(0, "resume latest")
@@ -122,7 +122,7 @@ func TestAnotherRunsRollbackDoesNotBlockAPurchase(t *testing.T) {
 	t.Parallel()
 	for call, groups := range map[string]string{"nodeGroups.insert": "", "nodeGroups.addNodes": oneNode, "nodeGroups.patch": autoscaled} {
 		play(t, groups+wholeNodes(4), func(s *stage) {
-			s.must(s.AddFault(sim.Fault{Call: call, Kind: sim.OpInternalError, Times: 1}))
+			s.must(s.AddFault(core.Fault{Call: call, Kind: core.OpInternalError, Times: 1}))
 			failed := s.do(4, "migrate vm-1 vm-2"+toSmallProd+"2").Report(t).RunID
 			s.do(0, "migrate vm-3 vm-4"+toSmallProd+"2")
 			s.do(0, "rollback latest --delete-nodes")
@@ -162,7 +162,7 @@ func TestAKilledSpreadThatIsGivenAgainPutsStoppedVMsInTheSiblings(t *testing.T) 
 	const vms = "vms: [{name: db, count: 2, labels: {ha: db}}, {name: web, count: 4, machineType: n2-standard-32, status: TERMINATED}]"
 	play(t, vms, func(s *stage) {
 		const move = "migrate" + buy + "2 --ha-group-label ha --ha-spread"
-		s.killAtCall(sim.After, "nodeGroups.insert", "", move)
+		s.killAtCall(core.After, "nodeGroups.insert", "", move)
 		s.settle()
 		s.do(0, move)
 		s.hasGroups("prod=1 prod-2=1")
@@ -173,7 +173,7 @@ func TestAKilledDeletionNamesTheRollback(t *testing.T) {
 	t.Parallel()
 	play(t, "vms: [{name: a}]", func(s *stage) {
 		s.do(0, "migrate"+buy+"1")
-		s.killAtCall(sim.After, "nodeGroups.delete", "", "rollback latest --delete-nodes")
+		s.killAtCall(core.After, "nodeGroups.delete", "", "rollback latest --delete-nodes")
 		s.try("status latest").says("group us-central1-a/prod is unknown", "To recover, run: soletenant rollback")
 	})
 }
@@ -210,7 +210,7 @@ func TestAnUnrelatedOperationDoesNotDisownOurNodes(t *testing.T) {
 		"nodeGroups.addNodes": {oneNode, "POST", "/deleteNodes", `{"nodes": ["prod-1"]}`, "prod=0"},
 	} {
 		play(t, c.groups+wholeNodes(2), func(s *stage) {
-			s.killAtCall(sim.After, call, "", "migrate"+buy+"2")
+			s.killAtCall(core.After, call, "", "migrate"+buy+"2")
 			time.Sleep(30 * time.Minute)
 			s.ExpireOperations()
 			if !s.asOwner(c.method, prodPath+c.path, c.body) {
@@ -231,7 +231,7 @@ func TestADeadRunKeepsNodesOnlyWhileItsVMIsDown(t *testing.T) {
 	} {
 		play(t, "vms: [{name: a}, {name: b}]", func(s *stage) {
 			first := s.do(0, "migrate a"+toSmallProd+"1").Report(t).RunID
-			s.killAtCall(sim.After, "instances.stop", "b", "migrate b --node-group prod")
+			s.killAtCall(core.After, "instances.stop", "b", "migrate b --node-group prod")
 			s.settle()
 			s.do(5, "rollback --delete-nodes "+first).says("b would have no node")
 			s.must(then(s))
@@ -262,7 +262,7 @@ func TestANodeThatMayBeAnothersIsKept(t *testing.T) {
 	const world = oneNode + "vms: [{name: vm, count: 2, machineType: n2-standard-80}]\n"
 	t.Run("our request failed", func(t *testing.T) {
 		play(t, world+"faults: [{call: nodeGroups.addNodes, kind: stockout, times: 1}]", func(s *stage) {
-			s.killAtCall(sim.Before, "zoneOperations.wait", "", "migrate"+buy+"1")
+			s.killAtCall(core.Before, "zoneOperations.wait", "", "migrate"+buy+"1")
 			s.settle()
 			s.must(s.AddNodes(prodKey, 1))
 			s.do(0, "rollback latest --delete-nodes")
@@ -270,7 +270,7 @@ func TestANodeThatMayBeAnothersIsKept(t *testing.T) {
 		})
 	})
 	t.Run("fewer have come than we asked for", func(t *testing.T) {
-		for _, phase := range []sim.Phase{sim.Before, sim.After} {
+		for _, phase := range []core.Phase{core.Before, core.After} {
 			play(t, oneNode+wholeNodes(3)+"faults: [{call: nodeGroups.addNodes, kind: stockout, times: 1}]", func(s *stage) {
 				s.faultsAreOptional()
 				s.killAtCall(phase, "nodeGroups.addNodes", "", "migrate"+buy+"2")
@@ -283,7 +283,7 @@ func TestANodeThatMayBeAnothersIsKept(t *testing.T) {
 	})
 	t.Run("our request never arrived, and the operations are gone", func(t *testing.T) {
 		play(t, world, func(s *stage) {
-			s.killAtCall(sim.Before, "nodeGroups.addNodes", "", "migrate"+buy+"1")
+			s.killAtCall(core.Before, "nodeGroups.addNodes", "", "migrate"+buy+"1")
 			s.must(s.AddNodes(prodKey, 1))
 			time.Sleep(2 * time.Hour)
 			s.try("rollback latest --delete-nodes --quiet").says("someone else may have bought these nodes")

@@ -9,6 +9,8 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 const (
@@ -40,7 +42,7 @@ func (s *stage) everMade() (nodes int) {
 }
 
 func (s *stage) called(method string) int {
-	return len(slices.DeleteFunc(s.Calls(), func(call sim.Call) bool { return call.Method != method }))
+	return len(slices.DeleteFunc(s.Calls(), func(call core.Call) bool { return call.Method != method }))
 }
 
 func (s *stage) touchedNoVM() {
@@ -296,12 +298,12 @@ func TestASavedPlanBuysOnlyWhatIsMissing(t *testing.T) {
 func TestRollbackDeletesOnlyWhatNobodyNeeds(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
-		stranger     sim.VM
+		stranger     compute.VM
 		says, groups string
 	}{
-		"a running VM": {sim.VM{Node: "prod-2"}, "because of stranger, running there", "prod=1"},
-		"a stopped VM": {sim.VM{NodeGroup: "prod", Status: sim.Terminated}, "stranger (stopped) would have no node", "prod=1"},
-		"one that is pinned": {sim.VM{Status: sim.Terminated, Affinities: []sim.Affinity{{Key: sim.NodeKey, Values: []string{"prod-2"}}}},
+		"a running VM": {compute.VM{Node: "prod-2"}, "because of stranger, running there", "prod=1"},
+		"a stopped VM": {compute.VM{NodeGroup: "prod", Status: compute.Terminated}, "stranger (stopped) would have no node", "prod=1"},
+		"one that is pinned": {compute.VM{Status: compute.Terminated, Affinities: []compute.Affinity{{Key: compute.NodeKey, Values: []string{"prod-2"}}}},
 			"stranger (stopped) would", "prod=1"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -331,7 +333,7 @@ func TestRollbackDeletesOnlyWhatNobodyNeeds(t *testing.T) {
 	t.Run("a VM that arrives during the rollback", func(t *testing.T) {
 		play(t, threeHalves, func(s *stage) {
 			s.do(0, "migrate"+buy+"2")
-			s.when(sim.After, "instances.start", "", func() { s.must(s.AddVM(sim.VM{Name: "late", NodeGroup: "prod", Status: sim.Terminated})) })
+			s.when(core.After, "instances.start", "", func() { s.must(s.AddVM(compute.VM{Name: "late", NodeGroup: "prod", Status: compute.Terminated})) })
 			s.do(4, "rollback latest --delete-nodes")
 			s.hasGroups("prod=1")
 		})

@@ -10,7 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // meter counts the bytes of replies.
@@ -98,8 +99,8 @@ func TestALongListThatIsReadByNamesStillShowsAStranger(t *testing.T) {
 groups: [{name: prod, nodes: 4}]
 vms: [{name: resident, count: 120, nodeGroup: prod, machineType: n2-standard-2}, {name: vm, count: 2, machineType: n2-standard-32}]`
 	play(t, world, func(s *stage) {
-		s.when(sim.Before, "instances.start", "vm-1", func() {
-			s.must(s.AddVM(sim.VM{Name: "intruder", NodeGroup: "prod", MachineType: "n2-standard-48"}))
+		s.when(core.Before, "instances.start", "vm-1", func() {
+			s.must(s.AddVM(compute.VM{Name: "intruder", NodeGroup: "prod", MachineType: "n2-standard-48"}))
 		})
 		r := s.do(4, "migrate vm-1 vm-2 --node-group prod").gave("vm-1=moved vm-2=skipped")
 		s.wrote("vm-2", "")
@@ -119,7 +120,7 @@ func TestAPreStopHookIsFollowedByAFreshLookAtTheNodes(t *testing.T) {
 	t.Parallel()
 	play(t, "groups: [{name: prod, nodes: 1}]\nvms: [{name: vm, machineType: n2-standard-48}]", func(s *stage) {
 		s.shell = func(context.Context, string, []string, io.Writer) error {
-			return s.AddVM(sim.VM{Name: "intruder", NodeGroup: "prod", MachineType: "n2-standard-48"})
+			return s.AddVM(compute.VM{Name: "intruder", NodeGroup: "prod", MachineType: "n2-standard-48"})
 		}
 		s.do(4, "migrate vm --node-group prod --pre-stop fail-over").gave("vm=skipped")
 		s.wrote("", "")

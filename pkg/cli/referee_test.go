@@ -9,7 +9,8 @@ import (
 	"sync"
 
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // referee holds a sequence of commands to the promises. It knows only what the simulator and the hooks have seen.
@@ -30,14 +31,14 @@ type referee struct {
 }
 
 type judgedVM struct {
-	original sim.VMState
+	original compute.VMState
 	haGroup  string
 	// wellAfter is how many times we had restarted or moved it when it last passed the health check.
 	wellAfter int
 	// forgottenAfter is that count when the journals were last lost.
 	forgottenAfter int
 	// owedStatus is the power state that its owner last wanted.
-	owedStatus sim.Status
+	owedStatus compute.Status
 	// keptStopped is set while its owner has it stopped, and stopOnRecord while an operation shows that.
 	keptStopped, stopOnRecord bool
 	// ownersGroups are the affinity that its owner has set, until a new move is asked for.
@@ -61,9 +62,9 @@ func newReferee(s *stage, d *dice, replicas *replicas, haGroups []string, listsO
 	return r
 }
 
-func disruptions(vm sim.VMState) int { return vm.Stops + vm.LiveMoves }
+func disruptions(vm compute.VMState) int { return vm.Stops + vm.LiveMoves }
 
-func groupOf(vm sim.VMState) string {
+func groupOf(vm compute.VMState) string {
 	if len(vm.Affinities) == 0 {
 		return ""
 	}
@@ -75,13 +76,13 @@ func (r *referee) foul(format string, args ...any) {
 	r.t.Errorf(format, args...)
 }
 
-func (r *referee) watch(call sim.Call, phase sim.Phase) {
+func (r *referee) watch(call core.Call, phase core.Phase) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !call.Write || r.accepted[call.RequestID] {
 		return
 	}
-	if phase == sim.After {
+	if phase == core.After {
 		r.accepted[call.RequestID] = call.Status == http.StatusOK
 		return
 	}
@@ -96,7 +97,7 @@ func (r *referee) watch(call sim.Call, phase sim.Phase) {
 			r.foul("%s was started, although its owner had stopped it", name)
 		}
 		if judged.keptStopped {
-			judged.keptStopped, judged.owedStatus = false, sim.Running
+			judged.keptStopped, judged.owedStatus = false, compute.Running
 		}
 	case "instances.stop", "instances.update":
 		r.checkPartners(name)
@@ -108,7 +109,7 @@ func (r *referee) checkPartners(name string) {
 		if other == name || judged.haGroup == "" || judged.haGroup != r.vms[name].haGroup {
 			continue
 		}
-		if partner := r.vm(other); partner.Status != sim.Running {
+		if partner := r.vm(other); partner.Status != compute.Running {
 			r.foul("%s was disrupted while its partner %s was %s", name, other, partner.Status)
 		} else if judged.owesHealthCheck(partner) {
 			r.foul("%s was disrupted although %s had not been healthy since we restarted or moved it", name, other)
@@ -117,12 +118,12 @@ func (r *referee) checkPartners(name string) {
 }
 
 // owesHealthCheck excuses a VM that is off the target once the journals are lost: nothing shows any more that we restarted it.
-func (j *judgedVM) owesHealthCheck(vm sim.VMState) bool {
+func (j *judgedVM) owesHealthCheck(vm compute.VMState) bool {
 	return disruptions(vm) > j.wellAfter && (disruptions(vm) > j.forgottenAfter || groupOf(vm) == "prod")
 }
 
 func (r *referee) checkNoPartnersWereDownTogether() {
-	byHAGroup := map[string][]sim.VMState{}
+	byHAGroup := map[string][]compute.VMState{}
 	for name, judged := range r.vms {
 		if judged.haGroup != "" {
 			byHAGroup[judged.haGroup] = append(byHAGroup[judged.haGroup], r.vm(name))
@@ -144,14 +145,14 @@ func (r *referee) ownerActed(name, what string) *judgedVM {
 
 func (r *referee) ownerStops(name string) {
 	judged := r.ownerActed(name, "stops")
-	r.owner(sim.Stop, name)
-	judged.keptStopped, judged.stopOnRecord, judged.owedStatus = true, r.listsOperations, sim.Terminated
+	r.owner(compute.Stop, name)
+	judged.keptStopped, judged.stopOnRecord, judged.owedStatus = true, r.listsOperations, compute.Terminated
 }
 
 func (r *referee) ownerStarts(name string) {
 	judged := r.ownerActed(name, "starts")
-	r.owner(sim.Start, name)
-	judged.keptStopped, judged.owedStatus = false, sim.Running
+	r.owner(compute.Start, name)
+	judged.keptStopped, judged.owedStatus = false, compute.Running
 }
 
 // ownerMoves gives the VM an affinity that no plan has seen.

@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
 )
 
 // replicas stands in for the user's hooks, on virtual time. Every command line is a
@@ -23,23 +23,23 @@ type replicas struct {
 
 	mu sync.Mutex
 	// unhealthy says when each VM fails the check, besides whenever it is not running.
-	unhealthy map[string]func(sim.VMState) bool
+	unhealthy map[string]func(compute.VMState) bool
 	runs      []string
 }
 
 func (s *stage) withReplicas() *replicas {
-	r := &replicas{stage: s, unhealthy: map[string]func(sim.VMState) bool{}}
+	r := &replicas{stage: s, unhealthy: map[string]func(compute.VMState) bool{}}
 	s.shell = r.run
 	return r
 }
 
-func always(sim.VMState) bool      { return true }
-func onANode(vm sim.VMState) bool  { return vm.Node != "" }
-func offNodes(vm sim.VMState) bool { return vm.Node == "" }
+func always(compute.VMState) bool      { return true }
+func onANode(vm compute.VMState) bool  { return vm.Node != "" }
+func offNodes(vm compute.VMState) bool { return vm.Node == "" }
 
 func (r *replicas) fallSick(name string) { r.fallSickWhen(name, always) }
 
-func (r *replicas) fallSickWhen(name string, when func(sim.VMState) bool) {
+func (r *replicas) fallSickWhen(name string, when func(compute.VMState) bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.unhealthy[name] = when
@@ -78,7 +78,7 @@ func (r *replicas) run(ctx context.Context, line string, environ []string, _ io.
 	if line == "fail-over" {
 		return nil
 	}
-	if vm, _ := r.stage.VM(testbed.Key(name)); vm.Status != sim.Running || unhealthy != nil && unhealthy(vm) {
+	if vm, _ := r.stage.VM(testbed.Key(name)); vm.Status != compute.Running || unhealthy != nil && unhealthy(vm) {
 		return errors.New("exit status 1")
 	}
 	if r.passed != nil {

@@ -10,16 +10,17 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // The tests in this file are about taking up what a dead run has left.
 
 func TestRescueComesFirst(t *testing.T) {
 	// startOf gives the first start of a VM from a call on, and how many calls came between.
-	startOf := func(s *stage, name string, from int) (start sim.Call, before int) {
+	startOf := func(s *stage, name string, from int) (start core.Call, before int) {
 		calls := s.Calls()[from:]
-		at := slices.IndexFunc(calls, func(c sim.Call) bool { return c.Method == "instances.start" && c.VM == testbed.Key(name) })
+		at := slices.IndexFunc(calls, func(c core.Call) bool { return c.Method == "instances.start" && c.VM == testbed.Key(name) })
 		if at < 0 {
 			s.t.Fatalf("%s was not started", name)
 		}
@@ -28,13 +29,13 @@ func TestRescueComesFirst(t *testing.T) {
 	for _, next := range []string{"resume", "rollback"} {
 		t.Run(next+", while a second run holds another VM", func(t *testing.T) {
 			play(t, prod+"vms: [{name: db}, {name: web}]", func(s *stage) {
-				s.killAtCall(sim.After, "instances.stop", "db", "migrate db web --node-group prod")
+				s.killAtCall(core.After, "instances.stop", "db", "migrate db web --node-group prod")
 				first := s.latestRun()
 				s.settle()
 				second := s.inBackground("migrate web --node-group prod")
 				time.Sleep(time.Second)
 				s.try(next + " " + first + " --quiet")
-				if s.vm("db").Status != sim.Running || second().Code != 0 {
+				if s.vm("db").Status != compute.Running || second().Code != 0 {
 					t.Errorf("db is %s", s.vm("db").Status)
 				}
 				s.stopped("web", 1)
@@ -44,7 +45,7 @@ func TestRescueComesFirst(t *testing.T) {
 	for _, next := range []string{"rollback latest", "resume", "apply $DIR/plan --recover"} {
 		t.Run(next+", while another VM is in a slow stop", func(t *testing.T) {
 			play(t, prod+"vms: [{name: slow}, {name: db}]\nfaults: [{vm: slow, call: instances.stop, kind: slow, delay: 10m}]", func(s *stage) {
-				s.killAtCall(sim.Before, "instances.setScheduling", "db", "migrate slow db --node-group prod --parallel 2 --canary 0 --out $DIR/plan")
+				s.killAtCall(core.Before, "instances.setScheduling", "db", "migrate slow db --node-group prod --parallel 2 --canary 0 --out $DIR/plan")
 				from, began := len(s.Calls()), time.Now()
 				s.do(0, next)
 				if start, _ := startOf(s, "db", from); start.At.Sub(began) > 2*time.Second {
@@ -56,9 +57,9 @@ func TestRescueComesFirst(t *testing.T) {
 			t.Parallel()
 			play(t, "groups: [{name: prod, nodes: 11}]\nvms: [{name: vm, count: 199, labels: {wave: first}}, {name: db}]", func(s *stage) {
 				s.transport = s.Transport()
-				s.killAtCall(sim.Before, "instances.setScheduling", "db", "migrate --all --node-group prod --wave-label wave --parallel 99 --out $DIR/plan")
+				s.killAtCall(core.Before, "instances.setScheduling", "db", "migrate --all --node-group prod --wave-label wave --parallel 99 --out $DIR/plan")
 				from := len(s.Calls())
-				s.killAtCall(sim.After, "instances.start", "db", next)
+				s.killAtCall(core.After, "instances.start", "db", next)
 				if _, before := startOf(s, "db", from); before > 10 {
 					t.Errorf("%d calls came before the start", before)
 				}
@@ -67,7 +68,7 @@ func TestRescueComesFirst(t *testing.T) {
 	}
 	t.Run("--only leaves no VM down", func(t *testing.T) {
 		play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
-			s.killAtCall(sim.After, "instances.stop", "b", "migrate a b --node-group prod")
+			s.killAtCall(core.After, "instances.stop", "b", "migrate a b --node-group prod")
 			s.do(0, "rollback latest --only a").gave("a=rolled-back b=moved")
 		})
 	})
@@ -81,7 +82,7 @@ func TestRescueComesFirst(t *testing.T) {
 	})
 	t.Run("the question says what may be stopped", func(t *testing.T) {
 		play(t, prod+"vms: [{name: db}]", func(s *stage) {
-			s.killAtCall(sim.Before, "instances.stop", "db", "migrate db --node-group prod")
+			s.killAtCall(core.Before, "instances.stop", "db", "migrate db --node-group prod")
 			s.run(2, "rollback latest").says("unanswered stop of db")
 			if r := s.run(2, "resume"+checked).says("fails the health check"); strings.Contains(r.Stderr, "--dry-run") {
 				t.Errorf("resume has no --dry-run:\n%s", r.Stderr)
@@ -90,7 +91,7 @@ func TestRescueComesFirst(t *testing.T) {
 	})
 	t.Run("a recovery that cannot begin names the VMs", func(t *testing.T) {
 		play(t, prod+"vms: [{name: db}]", func(s *stage) {
-			s.killAtCall(sim.After, "instances.stop", "db", "migrate db --node-group prod --out $DIR/plan")
+			s.killAtCall(core.After, "instances.stop", "db", "migrate db --node-group prod --out $DIR/plan")
 			s.loseJournals()
 			defer s.arm(&fuse{diskFullFrom: 1})()
 			s.do(1, "apply $DIR/plan --recover").says("--state-dir", "perhaps down: db")
@@ -102,7 +103,7 @@ func TestAJournalThatHasLostItsIntent(t *testing.T) {
 	t.Parallel()
 	for next, state := range map[string]string{"rollback latest": "RUNNING", "resume": "RUNNING prod"} {
 		play(t, prod+"vms: [{name: db}]", func(s *stage) {
-			s.killAtCall(sim.After, "instances.stop", "db", "migrate db --node-group prod")
+			s.killAtCall(core.After, "instances.stop", "db", "migrate db --node-group prod")
 			name := strings.TrimPrefix(s.journalPath(), s.dir)
 			s.write(name, strings.Replace(s.read(name), `"kind":"intent"`, `"kind":"itnent"`, 1))
 			s.do(0, next)
@@ -115,14 +116,14 @@ func TestARecoveryThatDiedAtOnceLeavesAnOwnersStopAlone(t *testing.T) {
 	t.Parallel()
 	for _, pause := range []time.Duration{0, time.Minute} {
 		play(t, prod+"vms: [{name: db}]\nbehaviour: {readLag: 45s}", func(s *stage) {
-			s.killAtCall(sim.After, "instances.start", "db", "migrate db --node-group prod --out $DIR/plan")
+			s.killAtCall(core.After, "instances.start", "db", "migrate db --node-group prod --out $DIR/plan")
 			s.settle()
 			s.loseJournals()
 			// The VM is up, though reads still show it down. Only the journal's first line survives.
-			s.killAtCall(sim.Before, "zoneOperations.wait", "", "apply $DIR/plan --recover")
+			s.killAtCall(core.Before, "zoneOperations.wait", "", "apply $DIR/plan --recover")
 			name := strings.TrimPrefix(s.journalPath(), s.dir)
 			s.write(name, strings.SplitAfter(s.read(name), "\n")[0])
-			s.owner(sim.Stop, "db")
+			s.owner(compute.Stop, "db")
 			time.Sleep(pause)
 			s.do(4, "resume").gave("db=incomplete")
 			time.Sleep(time.Hour)
@@ -134,8 +135,8 @@ func TestARecoveryThatDiedAtOnceLeavesAnOwnersStopAlone(t *testing.T) {
 func TestARefusedRepeatSaysNothingOfTheFirstRequest(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: db}]\nbehaviour: {noOperationList: true}", func(s *stage) {
-		s.killAtCall(sim.After, "instances.update", "db", "migrate db --node-group prod --method live")
-		s.must(s.AddFault(sim.Fault{Call: "instances.update", Kind: sim.Forbidden}))
+		s.killAtCall(core.After, "instances.update", "db", "migrate db --node-group prod --method live")
+		s.must(s.AddFault(core.Fault{Call: "instances.update", Kind: core.Forbidden}))
 		s.do(0, "resume").gave("db=moved")
 		s.is("db", "RUNNING prod")
 	})
@@ -145,7 +146,7 @@ func TestARollbackSeesAQueuedLiveMoveThroughBeforeItUndoesIt(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: db}]\nbehaviour: {noOperationList: true}", func(s *stage) {
 		s.queueNext("instances.update", 8*time.Minute)
-		s.leaveAt(sim.After, "instances.update", "db")
+		s.leaveAt(core.After, "instances.update", "db")
 		s.do(5, "migrate db --node-group prod --method live --step-timeout 5m")
 		s.OnCall(nil)
 		time.Sleep(6 * time.Minute)
@@ -162,7 +163,7 @@ func TestARollbackDoesNotMakeTheLiveMoveThatItIsToUndo(t *testing.T) {
 	const world, move = prod + "vms: [{name: db}]\nbehaviour: {noOperationList: true}", "migrate db --node-group prod --method live"
 	t.Run("it never went out", func(t *testing.T) {
 		play(t, world, func(s *stage) {
-			s.killAtCall(sim.Before, "instances.update", "db", move)
+			s.killAtCall(core.Before, "instances.update", "db", move)
 			s.withoutWrites(func() {
 				s.do(5, "rollback latest").gave("db=unknown").says("may be queued until")
 				time.Sleep(time.Hour)
@@ -173,14 +174,14 @@ func TestARollbackDoesNotMakeTheLiveMoveThatItIsToUndo(t *testing.T) {
 	})
 	t.Run("the other VMs do not wait for the hour", func(t *testing.T) {
 		play(t, strings.Replace(world, "{name: db}", "{name: app}, {name: db}", 1), func(s *stage) {
-			s.killAtCall(sim.Before, "instances.update", "db", "migrate app db --node-group prod --method live")
+			s.killAtCall(core.Before, "instances.update", "db", "migrate app db --node-group prod --method live")
 			s.do(5, "rollback latest").gave("app=rolled-back db=unknown")
 		})
 	})
 	t.Run("it lands while the rollback watches", func(t *testing.T) {
 		play(t, world, func(s *stage) {
 			s.queueNext("instances.update", 8*time.Minute)
-			s.killAtCall(sim.After, "instances.update", "db", move)
+			s.killAtCall(core.After, "instances.update", "db", move)
 			s.do(0, "rollback latest").gave("db=rolled-back")
 			time.Sleep(time.Hour)
 			s.is("db", "RUNNING")
@@ -194,7 +195,7 @@ func TestARollbackOfADrainPutsOnNoPin(t *testing.T) {
 vms: [{name: db-1, node: prod-1, labels: {ha: db}}, {name: db-2, node: prod-2, labels: {ha: db}}]
 behaviour: {noOperationList: true}`
 	play(t, world, func(s *stage) {
-		s.killAtCall(sim.Before, "instances.update", "db-2", "nodes drain prod-1 prod-2 --ha-group-label ha")
+		s.killAtCall(core.Before, "instances.update", "db-2", "nodes drain prod-1 prod-2 --ha-group-label ha")
 		s.withoutWrites(func() { s.do(5, "rollback latest").says("may be queued until") })
 		time.Sleep(time.Hour)
 		s.do(0, "rollback latest")
@@ -210,9 +211,9 @@ func TestAnOwnersStopJustBeforeOursHoldsAfterAKill(t *testing.T) {
 	t.Parallel()
 	for next, code := range map[string]int{"resume": 4, "rollback latest": 0} {
 		play(t, prod+"vms: [{name: db}]\nbehaviour: {readLag: 45s}", func(s *stage) {
-			s.owner(sim.Stop, "db")
+			s.owner(compute.Stop, "db")
 			time.Sleep(time.Second)
-			s.killAtCall(sim.Before, "instances.setScheduling", "db", "migrate db --node-group prod")
+			s.killAtCall(core.Before, "instances.setScheduling", "db", "migrate db --node-group prod")
 			time.Sleep(5 * time.Minute)
 			s.withoutWrites(func() { s.do(code, next) })
 			s.is("db", "TERMINATED")
@@ -223,9 +224,9 @@ func TestAnOwnersStopJustBeforeOursHoldsAfterAKill(t *testing.T) {
 func TestAnOwnersStopAfterOurLostStartHoldsWhileReadsLag(t *testing.T) {
 	t.Parallel()
 	leaveStartUnrecorded := func(s *stage) {
-		s.killAtCall(sim.After, "instances.start", "db", "migrate db --node-group prod --out $DIR/plan")
+		s.killAtCall(core.After, "instances.start", "db", "migrate db --node-group prod --out $DIR/plan")
 		s.settle()
-		s.owner(sim.Stop, "db")
+		s.owner(compute.Stop, "db")
 	}
 	for _, lag := range []string{"45s", "4m"} {
 		world := prod + "vms: [{name: db}]\nbehaviour: {readLag: " + lag + "}"
@@ -250,9 +251,9 @@ func TestAnIdleStopDoesNotHideOursOnceThatIsForgotten(t *testing.T) {
 	t.Parallel()
 	for next, state := range map[string]string{"rollback latest": "RUNNING", "resume": "RUNNING prod"} {
 		play(t, prod+"vms: [{name: db}]", func(s *stage) {
-			s.killAtCall(sim.Before, "instances.setScheduling", "db", "migrate db --node-group prod")
+			s.killAtCall(core.Before, "instances.setScheduling", "db", "migrate db --node-group prod")
 			s.ExpireOperations()
-			s.owner(sim.Stop, "db")
+			s.owner(compute.Stop, "db")
 			s.settle()
 			s.do(0, next)
 			s.is("db", state)
@@ -267,7 +268,7 @@ faults: [{vm: db, call: instances.stop, kind: queued, delay: 5m, times: 1}, {vm:
 	const move = "migrate app db --node-group prod --parallel 2 --canary 0"
 	for _, isResumed := range []bool{false, true} {
 		play(t, world, func(s *stage) {
-			time.AfterFunc(2*time.Minute, func() { s.owner(sim.Stop, "db") })
+			time.AfterFunc(2*time.Minute, func() { s.owner(compute.Stop, "db") })
 			if isResumed {
 				s.killWhen(move, func(kill func()) { time.AfterFunc(20*time.Second, kill) })
 				s.do(4, "resume").gave("app=moved db=blocked").found("db", "drift")
@@ -275,7 +276,7 @@ faults: [{vm: db, call: instances.stop, kind: queued, delay: 5m, times: 1}, {vm:
 				s.do(4, move).gave("app=moved db=skipped")
 			}
 			s.wrote("db", "stop")
-			if db := s.vm("db"); db.Status != sim.Terminated {
+			if db := s.vm("db"); db.Status != compute.Terminated {
 				t.Errorf("db is %s", db.Status)
 			}
 		})
@@ -285,9 +286,9 @@ faults: [{vm: db, call: instances.stop, kind: queued, delay: 5m, times: 1}, {vm:
 func TestARecoveryGoesByTheStopThatTookTheVMDown(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: db}]", func(s *stage) {
-		s.killAtCall(sim.After, "instances.setScheduling", "db", "migrate db --node-group prod --out $DIR/plan")
+		s.killAtCall(core.After, "instances.setScheduling", "db", "migrate db --node-group prod --out $DIR/plan")
 		s.settle()
-		s.owner(sim.Stop, "db")
+		s.owner(compute.Stop, "db")
 		s.loseJournals()
 		s.do(0, "apply $DIR/plan --recover").gave("db=moved")
 		s.is("db", "RUNNING prod")
@@ -317,13 +318,13 @@ func TestTheListOfOperationsIsReadOnce(t *testing.T) {
 	play(t, prod+"vms: [{name: vm, count: 30}, {name: busy}]", func(s *stage) {
 		s.transport = s.Transport()
 		for range 5000 {
-			s.owner(sim.Start, "busy")
+			s.owner(compute.Start, "busy")
 		}
 		s.killWhen("migrate --filter name~vm- --node-group prod --parallel 30 --canary 0", func(kill func()) {
 			var unanswered sync.WaitGroup
 			unanswered.Add(30)
-			s.OnCall(func(call sim.Call, phase sim.Phase) {
-				if phase == sim.After && call.Method == "instances.stop" {
+			s.OnCall(func(call core.Call, phase core.Phase) {
+				if phase == core.After && call.Method == "instances.stop" {
 					unanswered.Done()
 					unanswered.Wait()
 					kill()
@@ -333,7 +334,7 @@ func TestTheListOfOperationsIsReadOnce(t *testing.T) {
 		s.OnCall(nil)
 		from := len(s.Calls())
 		s.do(0, "resume")
-		firstPages := slices.DeleteFunc(s.Calls()[from:], func(c sim.Call) bool { return c.Method != "zoneOperations.list" || c.Query.Has("pageToken") })
+		firstPages := slices.DeleteFunc(s.Calls()[from:], func(c core.Call) bool { return c.Method != "zoneOperations.list" || c.Query.Has("pageToken") })
 		if len(firstPages) != 1 {
 			t.Errorf("the list was read %d times", len(firstPages))
 		}
@@ -349,7 +350,7 @@ func TestClaimsFailClosed(t *testing.T) {
 	}
 	t.Run("a damaged journal holds what its plan has", func(t *testing.T) {
 		play(t, world, func(s *stage) {
-			s.killAtCall(sim.After, "instances.stop", "a", "migrate a b --node-group prod --out $DIR/plan")
+			s.killAtCall(core.After, "instances.stop", "a", "migrate a b --node-group prod --out $DIR/plan")
 			damage(s, `"kind":"begin"`, `"kind":"bgein"`)
 			s.do(3, "migrate b --node-group prod").found("b", "busy").says("cannot be read")
 			s.do(5, "migrate c --node-group prod").gave("c=moved")
@@ -359,9 +360,9 @@ func TestClaimsFailClosed(t *testing.T) {
 	})
 	t.Run("one whose plan is damaged holds everything, but keeps no VM down", func(t *testing.T) {
 		play(t, world, func(s *stage) {
-			s.killAtCall(sim.After, "instances.stop", "a", "migrate a --node-group prod")
+			s.killAtCall(core.After, "instances.stop", "a", "migrate a --node-group prod")
 			first := s.latestRun()
-			s.killAtCall(sim.Before, "instances.stop", "b", "migrate b --node-group prod")
+			s.killAtCall(core.Before, "instances.stop", "b", "migrate b --node-group prod")
 			damage(s, `"kind":"run"`, `"kind":"rnu"`)
 			s.withoutWrites(func() { s.do(1, "migrate c --node-group prod").says("cannot tell what run") })
 			s.do(0, "plan c --node-group prod").says("cannot tell what run")
@@ -374,7 +375,7 @@ func TestARescueIsNoMeasureOfTheTimeLeft(t *testing.T) {
 	t.Parallel()
 	for _, next := range []string{"rollback latest", "apply $DIR/plan --recover"} {
 		play(t, prod+"vms: [{name: web, count: 3}]", func(s *stage) {
-			s.killAtCall(sim.After, "instances.stop", "web-2", "migrate web-1 web-2 web-3 --node-group prod --parallel 1 --out $DIR/plan")
+			s.killAtCall(core.After, "instances.stop", "web-2", "migrate web-1 web-2 web-3 --node-group prod --parallel 1 --out $DIR/plan")
 			s.settle()
 			if strings.HasPrefix(next, "apply") {
 				s.loseJournals()
@@ -390,7 +391,7 @@ func TestARescueIsNoMeasureOfTheTimeLeft(t *testing.T) {
 func TestADryRunLeavesADeadRunsJournalAlone(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: db}]", func(s *stage) {
-		s.killAtCall(sim.After, "instances.stop", "db", "migrate db --node-group prod")
+		s.killAtCall(core.After, "instances.stop", "db", "migrate db --node-group prod")
 		s.settle()
 		journal := filepath.Join("state", "runs", filepath.Base(s.journalPath()))
 		before := s.read(journal)
@@ -404,7 +405,7 @@ func TestADryRunLeavesADeadRunsJournalAlone(t *testing.T) {
 func TestAStepThatEndedUnwatchedIsGivenTimeToShow(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: db}]\nbehaviour: {noOperationList: true, readLag: 45s}", func(s *stage) {
-		s.killAtCall(sim.After, "instances.update", "db", "migrate db --node-group prod --method live")
+		s.killAtCall(core.After, "instances.update", "db", "migrate db --node-group prod --method live")
 		s.settle()
 		s.do(0, "resume").gave("db=moved")
 		s.do(0, "rollback latest").gave("db=rolled-back")
@@ -416,8 +417,8 @@ func TestRecoverDoesNotTakeOverAVMThatItWouldLeaveDown(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: db, status: TERMINATED}]", func(s *stage) {
 		run := s.do(0, "migrate db --node-group prod --out $DIR/plan").Report(t).RunID
-		s.owner(sim.Start, "db")
-		s.killAtCall(sim.After, "instances.setScheduling", "db", "rollback latest")
+		s.owner(compute.Start, "db")
+		s.killAtCall(core.After, "instances.setScheduling", "db", "rollback latest")
 		s.settle()
 		s.withoutWrites(func() { s.do(3, "apply $DIR/plan --recover").found("db", "busy").says(run) })
 		s.do(0, "rollback "+run)
@@ -445,7 +446,7 @@ func TestARollbackThatKeepsAnOwnersSettingsIsNoSuccess(t *testing.T) {
 func TestRecoverWaitsForALostLiveMoveToShow(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: db}]\nbehaviour: {readLag: 45s}", func(s *stage) {
-		s.killAtCall(sim.After, "instances.update", "db", "migrate db --node-group prod --method live --out $DIR/plan")
+		s.killAtCall(core.After, "instances.update", "db", "migrate db --node-group prod --method live --out $DIR/plan")
 		s.settle()
 		s.loseJournals()
 		s.do(0, "apply $DIR/plan --recover")
@@ -485,7 +486,7 @@ func TestWhatAFullDiskHidIsStillOursAfterAFruitlessCommand(t *testing.T) {
 			freeSpace := s.arm(&fuse{diskFullFrom: write})
 			s.try("migrate db --node-group prod --quiet")
 			freeSpace()
-			s.must(s.AddFault(sim.Fault{Call: "instances.get", Kind: sim.Unavailable}))
+			s.must(s.AddFault(core.Fault{Call: "instances.get", Kind: core.Unavailable}))
 			s.try("rollback latest --quiet")
 			s.ClearFaults()
 			if len(s.writes("db")) == 0 {

@@ -9,14 +9,15 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 func TestApplyRunsOnlyWhatWasApproved(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: vm, count: 7}]", func(s *stage) {
 		digest := s.do(0, "plan --all --node-group prod --skip-blocked --ephemeral-ip release --out $DIR/plan").Report(t).Digest
-		s.must(s.AddVM(sim.VM{Name: "newcomer"}))
+		s.must(s.AddVM(compute.VM{Name: "newcomer"}))
 		s.must(s.EditVM(testbed.Key("vm-1"), `{"labels":{"harmless":"yes"},"scheduling":{"automaticRestart":false}}`))
 		s.must(s.RecreateVM(testbed.Key("vm-2")))
 		s.must(s.StopVM(testbed.Key("vm-3")))
@@ -74,7 +75,7 @@ func TestRollbackDoesNotOverwrite(t *testing.T) {
 		s.do(3, "rollback "+id).gave("vm-1=blocked vm-2=offline vm-3=restart vm-4=restart").found("vm-4", "shared-hosts?")
 		s.do(0, "rollback "+id+" --skip-blocked").gave("vm-1=blocked vm-2=rolled-back vm-3=rolled-back vm-4=rolled-back")
 		s.is("vm-1", "RUNNING prod min 2")
-		if s.is("vm-2", "TERMINATED"); s.vm("vm-3").OnHostMaintenance != sim.Terminate {
+		if s.is("vm-2", "TERMINATED"); s.vm("vm-3").OnHostMaintenance != compute.Terminate {
 			t.Error("someone's maintenance policy was overwritten")
 		}
 	})
@@ -83,7 +84,7 @@ func TestRollbackDoesNotOverwrite(t *testing.T) {
 func TestDamagedJournal(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
-		s.leaveAt(sim.After, "instances.stop", "b")
+		s.leaveAt(core.After, "instances.stop", "b")
 		s.do(5, "migrate a b --node-group prod")
 		name := strings.TrimPrefix(s.journalPath(), s.dir)
 		whole := s.read(name)

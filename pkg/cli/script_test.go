@@ -13,7 +13,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // TestScripts runs the real command, as a process, on a served simulator. Each
@@ -45,7 +45,7 @@ func TestScripts(t *testing.T) {
 			},
 			// writes N checks how many writes the server has had.
 			"writes": func(ts *testscript.TestScript, _ bool, args []string) {
-				if n := len(slices.DeleteFunc(bedOf(ts).Calls(), func(c sim.Call) bool { return !c.Write })); strconv.Itoa(n) != args[0] {
+				if n := len(slices.DeleteFunc(bedOf(ts).Calls(), func(c core.Call) bool { return !c.Write })); strconv.Itoa(n) != args[0] {
 					ts.Fatalf("%d writes, want %s", n, args[0])
 				}
 			},

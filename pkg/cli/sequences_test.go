@@ -12,7 +12,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // The tests in this file give a second command to VMs that a first has worked on.
@@ -37,7 +38,7 @@ func (s *stage) killInHook(r *replicas, name, line string) {
 }
 
 func (s *stage) ownerStopsInHook(r *replicas, name string) {
-	stop := sync.OnceFunc(func() { s.owner(sim.Stop, name) })
+	stop := sync.OnceFunc(func() { s.owner(compute.Stop, name) })
 	r.during = func(context.Context, string, string) { stop() }
 }
 
@@ -45,8 +46,8 @@ func (s *stage) ownerStopsInHook(r *replicas, name string) {
 func (s *stage) killAtNth(n int, method, name, line string) {
 	s.t.Helper()
 	s.killWhen(line, func(kill func()) {
-		s.OnCall(func(call sim.Call, phase sim.Phase) {
-			if phase == sim.After && call.Method == method && strings.HasSuffix(call.VM, name) {
+		s.OnCall(func(call core.Call, phase core.Phase) {
+			if phase == core.After && call.Method == method && strings.HasSuffix(call.VM, name) {
 				if n--; n == 0 {
 					kill()
 				}
@@ -72,7 +73,7 @@ func (s *stage) withoutWrites(inside func()) {
 	}
 }
 
-func (s *stage) owner(verb sim.Verb, name string) { s.must(s.Operate(testbed.Key(name), verb, "")) }
+func (s *stage) owner(verb compute.Verb, name string) { s.must(s.Operate(testbed.Key(name), verb, "")) }
 
 // inBackground starts a command beside the others. wait gives its result.
 func (s *stage) inBackground(line string) (wait func() result) {
@@ -102,7 +103,7 @@ func TestWhatSomeoneHasDoneSinceStands(t *testing.T) {
 				first := s.do(5, move+checked+" --step-timeout 2m").gave("db=down").Report(t).RunID
 				s.ClearFaults()
 				replicas.recover()
-				s.owner(sim.Start, "db")
+				s.owner(compute.Start, "db")
 				s.do(0, move)
 				s.withoutWrites(func() { s.do(0, next+" "+first+checked) })
 				s.is("db", "RUNNING prod")
@@ -114,7 +115,7 @@ func TestWhatSomeoneHasDoneSinceStands(t *testing.T) {
 			s.withReplicas().fallSick("db")
 			s.killAtNth(2, "instances.stop", "db", move+checked)
 			s.settle()
-			s.owner(sim.Start, "db")
+			s.owner(compute.Start, "db")
 			s.withoutWrites(func() { s.do(4, "resume"+checked).gave("db=incomplete") })
 			s.withoutWrites(func() { s.do(4, "resume"+checked).gave("db=incomplete") })
 			s.do(0, "rollback latest --no-hooks").gave("db=rolled-back")
@@ -122,32 +123,32 @@ func TestWhatSomeoneHasDoneSinceStands(t *testing.T) {
 	})
 	t.Run("someone starts it after its stop", func(t *testing.T) {
 		play(t, world, func(s *stage) {
-			s.killAtCall(sim.After, "instances.stop", "db", move)
+			s.killAtCall(core.After, "instances.stop", "db", move)
 			s.settle()
-			s.owner(sim.Start, "db")
+			s.owner(compute.Start, "db")
 			s.withoutWrites(func() { s.do(4, "resume").gave("db=rolled-back").says("someone else started") })
 			s.do(0, "resume --retry-failed").gave("db=moved")
 		})
 	})
 	t.Run("someone starts it and stops it again", func(t *testing.T) {
 		play(t, world, func(s *stage) {
-			s.killAtCall(sim.After, "instances.stop", "db", move)
+			s.killAtCall(core.After, "instances.stop", "db", move)
 			s.settle()
-			s.owner(sim.Start, "db")
-			s.owner(sim.Stop, "db")
+			s.owner(compute.Start, "db")
+			s.owner(compute.Stop, "db")
 			s.withoutWrites(func() { s.do(4, "resume").gave("db=incomplete") })
 		})
 	})
 	t.Run("someone stops it, and our stop never went out", func(t *testing.T) {
 		play(t, world, func(s *stage) {
-			s.killAtCall(sim.Before, "instances.stop", "db", move)
-			s.owner(sim.Stop, "db")
+			s.killAtCall(core.Before, "instances.stop", "db", move)
+			s.owner(compute.Stop, "db")
 			s.withoutWrites(func() { s.do(4, "resume").found("db", "drift") })
 		})
 	})
 	t.Run("someone stops it during its health check", func(t *testing.T) {
 		play(t, world, func(s *stage) {
-			s.withReplicas().during = func(context.Context, string, string) { s.owner(sim.Stop, "db") }
+			s.withReplicas().during = func(context.Context, string, string) { s.owner(compute.Stop, "db") }
 			s.do(4, move+checked).gave("db=incomplete")
 			s.is("db", "TERMINATED prod")
 		})
@@ -155,7 +156,7 @@ func TestWhatSomeoneHasDoneSinceStands(t *testing.T) {
 	t.Run("but a guest that halts in its health check is put back", func(t *testing.T) {
 		play(t, world, func(s *stage) {
 			s.withReplicas().during = func(context.Context, string, string) {
-				if vm := s.vm("db"); onANode(vm) && vm.Status == sim.Running {
+				if vm := s.vm("db"); onANode(vm) && vm.Status == compute.Running {
 					s.must(s.StopVM(testbed.Key("db")))
 				}
 			}
@@ -202,17 +203,17 @@ func TestALaterStopIsNotTakenForOneOfOursThatDidNotAct(t *testing.T) {
 	t.Parallel()
 	const move = "migrate db --node-group prod"
 	ourStops := map[string]func(s *stage){
-		"never sent": func(s *stage) { s.killAtCall(sim.Before, "instances.stop", "db", move) },
+		"never sent": func(s *stage) { s.killAtCall(core.Before, "instances.stop", "db", move) },
 		"without effect": func(s *stage) {
-			s.must(s.AddFault(sim.Fault{Call: "instances.stop", Kind: "no-effect", Times: 1}))
+			s.must(s.AddFault(core.Fault{Call: "instances.stop", Kind: "no-effect", Times: 1}))
 			s.do(5, move).gave("db=unknown")
 		},
 	}
 	laterStops := map[string]func(s *stage){
-		"listed": func(s *stage) { s.owner(sim.Stop, "db") },
+		"listed": func(s *stage) { s.owner(compute.Stop, "db") },
 		"expired": func(s *stage) {
 			time.Sleep(72 * time.Hour)
-			s.owner(sim.Stop, "db")
+			s.owner(compute.Stop, "db")
 			s.ExpireOperations()
 		},
 		"from inside the guest": func(s *stage) {
@@ -236,7 +237,7 @@ func TestALaterStopIsNotTakenForOneOfOursThatDidNotAct(t *testing.T) {
 	}
 	t.Run("but ours is, however late we look", func(t *testing.T) {
 		play(t, prod+"vms: [{name: db}]", func(s *stage) {
-			s.killAtCall(sim.After, "instances.stop", "db", move)
+			s.killAtCall(core.After, "instances.stop", "db", move)
 			time.Sleep(72 * time.Hour)
 			s.ExpireOperations()
 			s.do(0, "resume").gave("db=moved")
@@ -247,10 +248,10 @@ func TestALaterStopIsNotTakenForOneOfOursThatDidNotAct(t *testing.T) {
 func TestAVMThatTwoDeadRunsHaveLeftDown(t *testing.T) {
 	t.Parallel()
 	leaveDown := func(s *stage) (first, second string) {
-		s.killAtCall(sim.After, "instances.stop", "a", "migrate a b --node-group prod --out $DIR/plan"+checked)
+		s.killAtCall(core.After, "instances.stop", "a", "migrate a b --node-group prod --out $DIR/plan"+checked)
 		first = s.latestRun()
 		time.Sleep(time.Minute)
-		s.killAtCall(sim.Before, "instances.start", "a", "apply $DIR/plan --recover"+checked)
+		s.killAtCall(core.Before, "instances.start", "a", "apply $DIR/plan --recover"+checked)
 		return first, s.latestRun()
 	}
 	const world = prod + "vms: [{name: a}, {name: b}]"
@@ -275,7 +276,7 @@ func TestAVMThatTwoDeadRunsHaveLeftDown(t *testing.T) {
 		play(t, world, func(s *stage) {
 			s.withReplicas()
 			first, second := leaveDown(s)
-			s.killAtCall(sim.Before, "instances.start", "a", "rollback "+first+checked)
+			s.killAtCall(core.Before, "instances.start", "a", "rollback "+first+checked)
 			s.do(4, "resume "+second+checked)
 			s.is("a", "RUNNING")
 		})
@@ -298,14 +299,14 @@ func TestRecoverTellsOurStopFromAnOwners(t *testing.T) {
 		code  int
 		state string
 	}{
-		"no request id": {func(s *stage) { s.owner(sim.Stop, "db") }, 3, "TERMINATED"},
-		"an unknown id": {func(s *stage) { s.must(s.Operate(testbed.Key("db"), sim.Stop, uuid.NewString())) }, 0, "RUNNING prod"},
+		"no request id": {func(s *stage) { s.owner(compute.Stop, "db") }, 3, "TERMINATED"},
+		"an unknown id": {func(s *stage) { s.must(s.Operate(testbed.Key("db"), compute.Stop, uuid.NewString())) }, 0, "RUNNING prod"},
 		"no operation":  {func(s *stage) { s.must(s.StopVM(testbed.Key("db"))) }, 0, "RUNNING prod"},
-		"ours":          {func(s *stage) { s.killAtCall(sim.After, "instances.stop", "db", "apply $DIR/plan") }, 0, "RUNNING prod"},
+		"ours":          {func(s *stage) { s.killAtCall(core.After, "instances.stop", "db", "apply $DIR/plan") }, 0, "RUNNING prod"},
 		"an owner's, after our move": {func(s *stage) {
 			s.do(0, "apply $DIR/plan")
 			time.Sleep(time.Second)
-			s.owner(sim.Stop, "db")
+			s.owner(compute.Stop, "db")
 		}, 3, "TERMINATED prod"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -330,7 +331,7 @@ func TestAFinishedOperationOutranksALaggingRead(t *testing.T) {
 				t.Parallel()
 				play(t, "timing: {stop: 100ms, setScheduling: 100ms, start: 100ms}\n"+prod+"vms: [{name: db}]", func(s *stage) {
 					s.SetReadLag(lag)
-					s.killAtCall(sim.After, "instances.stop", "db", "migrate db --node-group prod --out $DIR/plan")
+					s.killAtCall(core.After, "instances.stop", "db", "migrate db --node-group prod --out $DIR/plan")
 					if strings.HasPrefix(next, "apply") {
 						s.loseJournals()
 					}
@@ -362,7 +363,7 @@ func TestAFinishedOperationOutranksALaggingRead(t *testing.T) {
 		play(t, prod+"vms: [{name: db}]", func(s *stage) {
 			s.do(0, "migrate db --node-group prod")
 			s.SetReadLag(5 * time.Minute)
-			s.killAtCall(sim.After, "instances.stop", "db", "rollback latest")
+			s.killAtCall(core.After, "instances.stop", "db", "rollback latest")
 			s.settle()
 			s.do(3, "migrate db --node-group prod").found("db", "busy")
 		})
@@ -376,7 +377,7 @@ func TestAFinishedOperationOutranksALaggingRead(t *testing.T) {
 			play(t, "groups: [{name: prod, nodes: 1}, {name: old, nodes: 1}]\nvms: [{name: db, "+c.vm+"}]", func(s *stage) {
 				s.do(0, "migrate db --node-group prod --out $DIR/plan --method "+c.there)
 				s.SetReadLag(5 * time.Minute)
-				s.killAtCall(sim.After, c.write, "db", "rollback latest --method "+c.back)
+				s.killAtCall(core.After, c.write, "db", "rollback latest --method "+c.back)
 				s.settle()
 				s.do(3, "apply $DIR/plan --recover").found("db", "busy")
 				time.Sleep(time.Hour)
@@ -392,8 +393,8 @@ func TestResumeAndAnUnfinishedRollback(t *testing.T) {
 	t.Run("the VM ends incomplete", func(t *testing.T) {
 		play(t, prod+"vms: [{name: db}]", func(s *stage) {
 			s.do(0, "migrate db --node-group prod")
-			s.killAtCall(sim.After, "instances.stop", "db", "rollback latest")
-			s.must(s.AddFault(sim.Fault{Kind: sim.Stockout, When: sim.OnShared}))
+			s.killAtCall(core.After, "instances.stop", "db", "rollback latest")
+			s.must(s.AddFault(core.Fault{Kind: core.Stockout, When: core.OnShared}))
 			s.do(4, "resume").gave("db=incomplete")
 			if state := s.do(4, "resume").says("soletenant rollback").Report(t).State; state != "unfinished" {
 				t.Errorf("the run is %s", state)
@@ -411,7 +412,7 @@ func TestResumeAndAnUnfinishedRollback(t *testing.T) {
 	})
 	t.Run("the rollback was of a later run", func(t *testing.T) {
 		play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
-			s.killAtCall(sim.After, "instances.stop", "a", "migrate a b --node-group prod --out $DIR/plan")
+			s.killAtCall(core.After, "instances.stop", "a", "migrate a b --node-group prod --out $DIR/plan")
 			time.Sleep(time.Minute)
 			s.do(0, "apply $DIR/plan --recover")
 			s.do(0, "rollback latest")
@@ -446,15 +447,15 @@ func TestResumeAndAnUnfinishedRollback(t *testing.T) {
 	t.Run("the advice keeps --only", func(t *testing.T) {
 		play(t, prod+"vms: [{name: a}, {name: b}, {name: c}]", func(s *stage) {
 			run := s.do(0, "migrate a b c --node-group prod").Report(t).RunID
-			s.killAtCall(sim.After, "instances.stop", "a", "rollback latest --only a,b")
+			s.killAtCall(core.After, "instances.stop", "a", "rollback latest --only a,b")
 			s.do(4, "resume").says("rollback " + run + " --only b`")
 			s.run(0, "status latest").says("rollback " + run + " --only b")
 		})
 	})
 	t.Run("the VMs that were waiting stay", func(t *testing.T) {
 		play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
-			s.killAtCall(sim.After, "instances.stop", "a", "migrate a b --node-group prod")
-			s.killAtCall(sim.After, "instances.start", "a", "rollback latest")
+			s.killAtCall(core.After, "instances.stop", "a", "migrate a b --node-group prod")
+			s.killAtCall(core.After, "instances.start", "a", "rollback latest")
 			s.do(0, "resume --retry-failed").gave("a=rolled-back b=skipped")
 			s.wrote("b", "")
 		})
@@ -465,8 +466,8 @@ func TestRecoveryCommandsStartAVMThatWasMovedWhileStopped(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: db, status: TERMINATED}]", func(s *stage) {
 		s.do(0, "migrate db --node-group prod")
-		s.owner(sim.Start, "db")
-		s.killAtCall(sim.After, "instances.stop", "db", "rollback latest")
+		s.owner(compute.Start, "db")
+		s.killAtCall(core.After, "instances.stop", "db", "rollback latest")
 		s.settle()
 		if commands := s.do(5, "verify").entry("db").RecoveryCommands; len(commands) != 2 || !strings.Contains(commands[1], "instances start db") {
 			t.Errorf("the commands are %q", commands)
@@ -477,7 +478,7 @@ func TestRecoveryCommandsStartAVMThatWasMovedWhileStopped(t *testing.T) {
 func TestResumeDoesNotGoRoundARefusal(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: a}, {name: b}, {name: c}]", func(s *stage) {
-		s.killAtCall(sim.After, "instances.stop", "a", "migrate a b c --node-group prod --out $DIR/plan")
+		s.killAtCall(core.After, "instances.stop", "a", "migrate a b c --node-group prod --out $DIR/plan")
 		s.loseJournals()
 		s.must(s.DeleteVM(testbed.Key("b")))
 		s.do(4, "apply $DIR/plan --recover").gave("a=moved b=blocked c=skipped")
@@ -529,7 +530,7 @@ func TestOnlyStepsCountTowardsTheDeadline(t *testing.T) {
 	t.Parallel()
 	for _, expired := range []bool{false, true} {
 		play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
-			s.killAtCall(sim.After, "instances.stop", "a", "migrate a b --node-group prod")
+			s.killAtCall(core.After, "instances.stop", "a", "migrate a b --node-group prod")
 			if time.Sleep(3 * time.Hour); expired {
 				s.ExpireOperations()
 			}
@@ -541,8 +542,8 @@ func TestOnlyStepsCountTowardsTheDeadline(t *testing.T) {
 func TestAMoveThatSomeoneElseCompletedDuringOurStopIsRolledBack(t *testing.T) {
 	t.Parallel()
 	completeDuringStop := func(s *stage) {
-		s.when(sim.After, "instances.stop", "a", func() {
-			s.must(s.EditVM(s.vm("a").Key, `{"scheduling": {"nodeAffinities": [{"key": "`+sim.GroupKey+`", "operator": "IN", "values": ["prod"]}]}}`))
+		s.when(core.After, "instances.stop", "a", func() {
+			s.must(s.EditVM(s.vm("a").Key, `{"scheduling": {"nodeAffinities": [{"key": "`+compute.GroupKey+`", "operator": "IN", "values": ["prod"]}]}}`))
 		})
 	}
 	t.Run("at once", func(t *testing.T) {

@@ -45,20 +45,6 @@ variables that point soletenant and gcloud at it. Paste them into another shell.
 	return command
 }
 
-func simulatorVariables(base, project, token string) []string {
-	return []string{
-		"CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE=" + base + "/compute/v1/",
-		"CLOUDSDK_API_ENDPOINT_OVERRIDES_CONTAINER=" + base + "/",
-		"CLOUDSDK_API_ENDPOINT_OVERRIDES_CLOUDBILLING=" + base + "/",
-		"CLOUDSDK_API_ENDPOINT_OVERRIDES_CLOUDKMS=" + base + "/",
-		"CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE=" + base + "/storage/v1/",
-		"CLOUDSDK_AUTH_ACCESS_TOKEN=" + token,
-		"CLOUDSDK_CORE_PROJECT=" + project,
-		// The simulator has no batch endpoint.
-		"CLOUDSDK_COMPUTE_DISABLE_BATCH_REQUEST=true",
-	}
-}
-
 func (a *app) simulate(ctx context.Context, o *simulateOptions) error {
 	world := sim.DemoWorld()
 	if o.world != "" {
@@ -79,7 +65,7 @@ func (a *app) simulate(ctx context.Context, o *simulateOptions) error {
 		return fmt.Errorf("%w. Choose another --port", err)
 	}
 	var exports strings.Builder
-	for _, variable := range simulatorVariables("http://"+listener.Addr().String(), cmp.Or(world.Project, sim.DefaultProject), cmp.Or(world.Token, simulatedToken)) {
+	for _, variable := range sim.Variables("http://"+listener.Addr().String(), cmp.Or(world.Project, sim.DefaultProject), cmp.Or(world.Token, simulatedToken)) {
 		exports.WriteString(text.Command("export", variable) + "\n")
 	}
 	_, _ = fmt.Fprint(a.console.Out(), exports.String())

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
 )
 
 const (
@@ -255,7 +255,7 @@ func TestWhatSizeCountsForASpreadHoldsIt(t *testing.T) {
 			t.Parallel()
 			fleet := testbed.MixedFleet{Seed: seed, VMs: 24, PercentFull: 100, Partners: 2 + int(seed/4)}
 			vms, _, _ := strings.Cut(fleet.World(), "groups:")
-			policy := []sim.GroupPolicy{sim.DefaultPolicy, sim.MigrateWithinGroup}[seed%2]
+			policy := []compute.GroupPolicy{compute.DefaultPolicy, compute.MigrateWithinGroup}[seed%2]
 			var advice struct{ NodeGroups []struct{ Nodes int } }
 			play(t, vms, func(s *stage) {
 				r := s.do(0, "size --all --node-type n2-node-80-640 --group-policy "+string(policy)+spread)
@@ -297,7 +297,7 @@ vms: [{name: old, machineType: n1-standard-4}, {name: lean, nodeGroup: c, minNod
 	})
 	t.Run("a VM that names them all is left alone", func(t *testing.T) {
 		play(t, `groups: [{name: a, nodes: 2, policy: MIGRATE_WITHIN_NODE_GROUP}, {name: b, nodes: 2, policy: MIGRATE_WITHIN_NODE_GROUP}]
-vms: [{name: vm, affinities: [{key: `+sim.GroupKey+`, operator: IN, values: [a, b]}]}]`, func(s *stage) {
+vms: [{name: vm, affinities: [{key: `+compute.GroupKey+`, operator: IN, values: [a, b]}]}]`, func(s *stage) {
 			s.writesNothing("migrate vm --node-group a,b")
 		})
 	})

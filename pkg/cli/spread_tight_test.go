@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
 )
 
 // These tests are of --ha-spread where room is short.
@@ -107,7 +107,7 @@ vms:
 func TestPartnersAreNotRestartedForOneThatFitsNowhere(t *testing.T) {
 	t.Parallel()
 	on := func(nodes string) string {
-		return fmt.Sprintf("affinities: [{key: %s, operator: IN, values: [g]}, {key: %s, operator: IN, values: [%s]}]", sim.GroupKey, sim.NodeKey, nodes)
+		return fmt.Sprintf("affinities: [{key: %s, operator: IN, values: [g]}, {key: %s, operator: IN, values: [%s]}]", compute.GroupKey, compute.NodeKey, nodes)
 	}
 	play(t, `groups: [{name: g, nodes: 4}]
 vms:

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 func TestWhoHoldsARun(t *testing.T) {
@@ -30,7 +30,7 @@ func TestWhoHoldsARun(t *testing.T) {
 	for flag, within := range map[string]time.Duration{"": 30 * time.Second, " --take-over": 3 * time.Second} {
 		t.Run("a dead holder is succeeded"+flag, func(t *testing.T) {
 			play(t, world, func(s *stage) {
-				s.killAtCall(sim.Before, "instances.setScheduling", "a", move)
+				s.killAtCall(core.Before, "instances.setScheduling", "a", move)
 				died := s.writes("a")[1].At
 				s.do(0, "resume"+flag).gave("a=moved b=moved")
 				// The killed command has spent some seconds of virtual time on its last write.
@@ -80,7 +80,7 @@ func TestACutOffHolderOnlyBringsUpItsOwnVMs(t *testing.T) {
 				s.do(0, strings.Replace(next, "resume", "resume --retry-failed", 1))
 				s.settle()
 				s.is("a", map[string]string{"resume latest": "RUNNING prod", "rollback latest": "RUNNING"}[next])
-				if slices.ContainsFunc(s.writes("b"), func(call sim.Call) bool { return call.Token == "cut-off" }) {
+				if slices.ContainsFunc(s.writes("b"), func(call core.Call) bool { return call.Token == "cut-off" }) {
 					t.Errorf("cut off after %s, it went on to b", after)
 				}
 			})
@@ -159,8 +159,8 @@ func TestASecondTakeOverStillLooksOutForTheFirstHoldersStop(t *testing.T) {
 		holder := s.moveWithALateStop(12 * time.Second)
 		first := s.onMachine("on-call")
 		// Two signals end it while it looks out for the stop, and it releases the run.
-		first.OnCall(func(call sim.Call, phase sim.Phase) {
-			if call.Method == "zoneOperations.list" && phase == sim.After {
+		first.OnCall(func(call core.Call, phase core.Phase) {
+			if call.Method == "zoneOperations.list" && phase == core.After {
 				first.OnCall(nil)
 				first.signals <- os.Interrupt
 				first.signals <- os.Interrupt
@@ -187,7 +187,7 @@ func TestATakeOverNeedsTheRunsHooksUnlessAVMIsDown(t *testing.T) {
 	})
 	play(t, twoPartners, func(s *stage) {
 		s.withReplicas()
-		s.onMachine("runner").killAtCall(sim.Before, "instances.start", "a", move)
+		s.onMachine("runner").killAtCall(core.Before, "instances.start", "a", move)
 		s.do(4, "resume latest --take-over").says("--no-hooks")
 		s.is("a", "RUNNING prod")
 		s.wrote("b", "")
@@ -201,7 +201,7 @@ func TestTakingOverARoll(t *testing.T) {
 	} {
 		play(t, withBucket+groupWorld, func(s *stage) {
 			owners, rolling := s.policy(), make(chan struct{})
-			s.when(sim.After, "instanceGroupManagers.patch", "", func() { close(rolling) })
+			s.when(core.After, "instanceGroupManagers.patch", "", func() { close(rolling) })
 			holder := s.onMachine("runner").inBackground(rollGroup)
 			<-rolling
 			time.Sleep(10 * time.Second)

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // The tests in this file are about what a large fleet looks like on a small screen.
@@ -41,7 +41,7 @@ vms:
 func TestAfterCtrlCSkippedVMsAreOneLine(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: web, count: 30}]", func(s *stage) {
-		s.when(sim.After, "instances.stop", "web-1", func() { s.signals <- os.Interrupt })
+		s.when(core.After, "instances.stop", "web-1", func() { s.signals <- os.Interrupt })
 		r := s.run(130, "migrate --all --node-group prod --quiet")
 		_, log, _ := strings.Cut(r.Stderr, "migrate began")
 		for _, output := range []string{log, r.Stdout} {

@@ -11,7 +11,8 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // These tests hold exit codes and outcomes to what the simulator shows, after sequences in which something has gone wrong.
@@ -23,11 +24,11 @@ const (
 
 func TestAProxysPageIsWaitedOut(t *testing.T) {
 	t.Parallel()
-	for _, kind := range []sim.FaultKind{"proxy-404", "proxy-403", "proxy-200", "proxy-null"} {
+	for _, kind := range []core.FaultKind{"proxy-404", "proxy-403", "proxy-200", "proxy-null"} {
 		t.Run(string(kind), func(t *testing.T) {
 			for _, from := range []string{"instances.stop", "instances.setScheduling", "instances.start"} {
 				play(t, oneDatabase, func(s *stage) {
-					s.when(sim.Before, from, "db", func() { s.must(s.AddFault(sim.Fault{Kind: kind, For: 8 * time.Second})) })
+					s.when(core.Before, from, "db", func() { s.must(s.AddFault(core.Fault{Kind: kind, For: 8 * time.Second})) })
 					s.do(0, moveDatabase).gave("db=moved")
 					s.is("db", "RUNNING prod")
 				})
@@ -59,7 +60,7 @@ func TestNoCommandEndsWellOverAVMThatWeLeftOff(t *testing.T) {
 	t.Run("on a fresh runner", func(t *testing.T) {
 		for _, step := range []string{"instances.setScheduling", "instances.start"} {
 			play(t, oneDatabase, func(s *stage) {
-				s.killAtCall(sim.Before, step, "db", moveDatabase)
+				s.killAtCall(core.Before, step, "db", moveDatabase)
 				s.loseJournals()
 				if r := s.try(moveDatabase + " --quiet").says("db"); r.Code == 0 {
 					t.Errorf("exit 0, and db is %s", s.vm("db").Status)
@@ -70,7 +71,7 @@ func TestNoCommandEndsWellOverAVMThatWeLeftOff(t *testing.T) {
 	t.Run("that the selection no longer finds", func(t *testing.T) {
 		play(t, "groups: [{name: old, nodes: 1}, {name: prod, nodes: 1}]\nvms: [{name: db, nodeGroup: old}, {name: web}]", func(s *stage) {
 			const move = "migrate --on-node-group old --node-group prod"
-			s.killAtCall(sim.Before, "instances.start", "db", move)
+			s.killAtCall(core.Before, "instances.start", "db", move)
 			s.do(2, move).says("left db stopped", "soletenant resume")
 			s.do(5, "migrate web --node-group prod").gave("web=moved").says("db")
 			s.do(0, "resume")
@@ -84,33 +85,33 @@ func TestNoCommandEndsWellOverAVMThatWeLeftOff(t *testing.T) {
 			"migrate --on-node-group old --node-group prod", "migrate --filter status=RUNNING --node-group prod", "nodes drain old-1 --delete-nodes",
 		} {
 			play(t, world, func(s *stage) {
-				s.killAtCall(sim.Before, "instances.start", "db", move)
+				s.killAtCall(core.Before, "instances.start", "db", move)
 				s.loseJournals()
 				s.do(5, move).says("instances start db")
 				s.do(5, "audit db")
 				s.do(0, "migrate --filter name=web --node-group prod")
 			})
 			play(t, world, func(s *stage) {
-				s.killAtCall(sim.Before, "instances.start", "db", move)
+				s.killAtCall(core.Before, "instances.start", "db", move)
 				s.loseJournals()
-				s.must(s.AddFault(sim.Fault{Kind: "503", Call: "zoneOperations.list"}))
+				s.must(s.AddFault(core.Fault{Kind: "503", Call: "zoneOperations.list"}))
 				s.do(1, move).says("whether a run has left db stopped")
 			})
 		}
 	})
 	t.Run("whose stop has not ended, or cannot be looked up", func(t *testing.T) {
 		play(t, oneDatabase, func(s *stage) {
-			s.killAtCall(sim.After, "instances.stop", "db", moveDatabase)
+			s.killAtCall(core.After, "instances.stop", "db", moveDatabase)
 			s.loseJournals()
 			s.do(5, moveDatabase+" --skip-blocked")
 			s.settle()
-			s.must(s.AddFault(sim.Fault{Kind: "proxy-403", Call: "zoneOperations.list"}))
+			s.must(s.AddFault(core.Fault{Kind: "proxy-403", Call: "zoneOperations.list"}))
 			s.do(3, moveDatabase).found("db", "unchecked")
 		})
 	})
 	t.Run("whose run has a damaged journal", func(t *testing.T) {
 		play(t, prod+"vms: [{name: db}, {name: web}]", func(s *stage) {
-			s.killAtCall(sim.Before, "instances.start", "db", moveDatabase)
+			s.killAtCall(core.Before, "instances.start", "db", moveDatabase)
 			lines := strings.SplitAfter(s.journalText(), "\n")
 			lines[1] = "garbage\n"
 			s.must(os.WriteFile(s.journalPath(), []byte(strings.Join(lines, "")), 0o600))
@@ -121,7 +122,7 @@ func TestNoCommandEndsWellOverAVMThatWeLeftOff(t *testing.T) {
 		play(t, prod+threeWaves, func(s *stage) {
 			s.withReplicas()
 			s.do(0, planByWaves+" --health-check up")
-			s.killAtCall(sim.Before, "instances.start", "a", applyWave+"1 --health-check up")
+			s.killAtCall(core.Before, "instances.start", "a", applyWave+"1 --health-check up")
 			s.try(applyWave + "1 --quiet").says("--health-check")
 			s.is("a", "RUNNING prod")
 		})
@@ -131,7 +132,7 @@ func TestNoCommandEndsWellOverAVMThatWeLeftOff(t *testing.T) {
 func TestARollbackThatMeetsAStockoutStartsTheVMOnTheTarget(t *testing.T) {
 	t.Parallel()
 	play(t, oneDatabase+"faults: [{kind: stockout, when: on-shared}]", func(s *stage) {
-		s.killAtCall(sim.Before, "instances.start", "db", moveDatabase)
+		s.killAtCall(core.Before, "instances.start", "db", moveDatabase)
 		s.do(4, "rollback latest").gave("db=incomplete")
 		s.is("db", "RUNNING prod")
 	})
@@ -167,7 +168,7 @@ func TestNoStopBeginsThatTheTokenCannotSeeThrough(t *testing.T) {
 			t.Errorf("%d were moved, and %d skipped", moved, r.count("skipped"))
 		}
 		for _, vm := range s.VMs() {
-			if vm.Status != sim.Running {
+			if vm.Status != compute.Running {
 				t.Errorf("%s is %s", vm.Name, vm.Status)
 			}
 		}
@@ -178,7 +179,7 @@ func TestARollbackEndsWellOnlyIfTheVMIsBack(t *testing.T) {
 	t.Parallel()
 	t.Run("after two runs have undone each other", func(t *testing.T) {
 		play(t, oneDatabase, func(s *stage) {
-			s.killAtCall(sim.After, "instances.start", "db", moveDatabase)
+			s.killAtCall(core.After, "instances.start", "db", moveDatabase)
 			s.settle()
 			first := s.latestRun()
 			s.try("migrate db --clear-node-affinities --quiet")
@@ -201,9 +202,9 @@ func TestARollbackEndsWellOnlyIfTheVMIsBack(t *testing.T) {
 	t.Run("after its owner has stopped what a lost run moved", func(t *testing.T) {
 		play(t, prod+"vms: [{name: a, machineType: e2-standard-4}, {name: b}]", func(s *stage) {
 			s.do(0, "plan a b --node-group prod --machine-series n2 --out $DIR/plan")
-			s.killAtCall(sim.Before, "instances.stop", "b", "apply $DIR/plan")
+			s.killAtCall(core.Before, "instances.stop", "b", "apply $DIR/plan")
 			s.loseJournals()
-			s.owner(sim.Stop, "a")
+			s.owner(compute.Stop, "a")
 			s.try("apply $DIR/plan --recover --skip-blocked --quiet")
 			s.do(0, "rollback latest")
 			s.is("a", "TERMINATED")
@@ -256,7 +257,7 @@ func TestAProjectThatIsDeniedDoesNotHoldTheOthers(t *testing.T) {
 	t.Parallel()
 	play(t, sharedWithDev, func(s *stage) {
 		s.do(0, moveBothProjects)
-		s.Deny(sim.Denied{Project: "acme-dev"})
+		s.Deny(core.Denied{Project: "acme-dev"})
 		s.do(4, "rollback latest --skip-blocked").gave("a=rolled-back b=blocked").says("acme-dev")
 	})
 	play(t, `groups: [{name: prod, nodes: 1, sharedWith: [one, two]}]
@@ -280,7 +281,7 @@ func TestRecoverTakesUpOnlyWhatWasBegun(t *testing.T) {
 	t.Parallel()
 	play(t, prod+threeWaves, func(s *stage) {
 		s.do(0, planByWaves)
-		s.killAtCall(sim.Before, "instances.start", "a", applyWave+"1")
+		s.killAtCall(core.Before, "instances.start", "a", applyWave+"1")
 		s.loseJournals()
 		s.try("apply $DIR/plan --recover --quiet").says("--wave")
 		s.is("a", "RUNNING prod")
@@ -296,7 +297,7 @@ func TestAKilledDrainSeesAtOnceThatItsVMHasChangedGroup(t *testing.T) {
 			return wasKilled
 		}
 		s.settle()
-		toOther := `{"key": "` + sim.GroupKey + `", "operator": "IN", "values": ["other"]}`
+		toOther := `{"key": "` + compute.GroupKey + `", "operator": "IN", "values": ["other"]}`
 		s.must(s.EditVM(testbed.Key("a"), `{"scheduling": {"nodeAffinities": [`+toOther+`]}}`))
 		began := time.Now()
 		s.try("resume --quiet")
@@ -312,9 +313,9 @@ func TestANightThatIsRefusedAfterItsRollbackDoesNotEndWell(t *testing.T) {
 	t.Parallel()
 	play(t, prod+threeWaves, func(s *stage) {
 		s.do(0, planByWaves)
-		s.killAtCall(sim.Before, "instances.start", "a", applyWave+"1,2")
-		s.owner(sim.Stop, "b")
-		s.killAtCall(sim.After, "instances.start", "a", "rollback $DIR/plan --wave 2")
+		s.killAtCall(core.Before, "instances.start", "a", applyWave+"1,2")
+		s.owner(compute.Stop, "b")
+		s.killAtCall(core.After, "instances.start", "a", "rollback $DIR/plan --wave 2")
 		s.do(4, applyWave+"2").gave("a=moved b=blocked c=deferred")
 	})
 }
@@ -323,10 +324,10 @@ func TestConsentToAnUncheckedMoveDoesNotCoverItsUndo(t *testing.T) {
 	t.Parallel()
 	play(t, "groups: [{name: old, nodes: 1}, {name: prod, nodes: 2}]\nvms: [{name: a, nodeGroup: old, machineType: n2-standard-64}]", func(s *stage) {
 		r := s.withReplicas()
-		r.fallSickWhen("a", func(vm sim.VMState) bool { return strings.HasPrefix(vm.Node, "prod") })
+		r.fallSickWhen("a", func(vm compute.VMState) bool { return strings.HasPrefix(vm.Node, "prod") })
 		r.during = func(context.Context, string, string) {
-			if s.AddVM(sim.VM{Name: "stranger", NodeGroup: "old", MachineType: "n2-standard-64"}) == nil {
-				s.must(s.AddFault(sim.Fault{Call: "nodeGroups.listNodes", Kind: "503"}))
+			if s.AddVM(compute.VM{Name: "stranger", NodeGroup: "old", MachineType: "n2-standard-64"}) == nil {
+				s.must(s.AddFault(core.Fault{Call: "nodeGroups.listNodes", Kind: "503"}))
 			}
 		}
 		s.do(4, "migrate a --node-group prod --allow-unchecked --health-check up --health-timeout 20s")
@@ -337,7 +338,7 @@ func TestConsentToAnUncheckedMoveDoesNotCoverItsUndo(t *testing.T) {
 func TestAColleaguesMoveElsewhereIsNoAlarm(t *testing.T) {
 	t.Parallel()
 	play(t, "groups: [{name: old, nodes: 1}, {name: prod, nodes: 1}]\nvms: [{name: db}, {name: web, nodeGroup: old}]", func(s *stage) {
-		s.killAtCall(sim.Before, "instances.start", "db", moveDatabase)
+		s.killAtCall(core.Before, "instances.start", "db", moveDatabase)
 		s.loseJournals()
 		s.do(0, "audit --on-node-group old")
 		s.do(0, "migrate --on-node-group old --clear-node-affinities")

@@ -11,6 +11,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // timedMove is a migration in which every VM moved, at its first start.
@@ -18,7 +19,7 @@ type timedMove struct {
 	result
 	took     time.Duration
 	estimate plan.Estimate
-	calls    []sim.Call
+	calls    []core.Call
 }
 
 func (m timedMove) estimateError() float64 { return math.Abs(m.estimate.Seconds/m.took.Seconds() - 1) }
@@ -52,7 +53,7 @@ func (s *stage) timeMove(flags string) timedMove {
 func (s *stage) longestWaitWhileDown() (longest time.Duration) {
 	working := map[string]time.Duration{}
 	for _, write := range s.writes("") {
-		working[write.VM] += s.Took(write)
+		working[write.VM] += s.took(write)
 	}
 	for _, vm := range s.VMs() {
 		longest = max(longest, vm.Outages[0].To.Sub(vm.Outages[0].From)-working[vm.Key])
@@ -60,7 +61,7 @@ func (s *stage) longestWaitWhileDown() (longest time.Duration) {
 	return longest
 }
 
-func busiestMinute(calls []sim.Call) (most int) {
+func busiestMinute(calls []core.Call) (most int) {
 	first := 0
 	for last, call := range calls {
 		for call.At.Sub(calls[first].At) >= time.Minute {
@@ -180,4 +181,12 @@ vms: [{name: a, count: 3, nodeGroup: prod, machineType: n2-custom-50-51200}, {na
 			s.run(0, "plan --ha-group-label ha"+flags).says("because the members of an HA group go one at a time. Otherwise it could take as little as 1m27s")
 		})
 	})
+}
+
+// took is how long the finished operation of a write to the default project lasted.
+func (s *stage) took(write core.Call) time.Duration {
+	s.Lock()
+	defer s.Unlock()
+	operation := s.OperationFor(sim.DefaultProject, write.RequestID)
+	return operation.Ended.Sub(operation.Inserted)
 }

@@ -33,7 +33,8 @@ func (s *Inventory) readConversions(ctx context.Context, conversions []conversio
 	projects := map[string]string{}
 	var zones []string
 	for _, c := range conversions {
-		if projects[c.vm.Zone] = c.vm.Project; c.MachineSeries != "" {
+		projects[c.vm.Zone] = c.vm.Project
+		if c.MachineSeries != "" {
 			zones = append(zones, c.vm.Zone)
 		}
 	}

@@ -33,7 +33,8 @@ func (s *Inventory) ReadForRules(ctx context.Context, request plan.Request) erro
 		}
 		target := subject.Want.Apply(vm.Settings, vm.Project, fleet.Machine{})
 		if prior := subject.Prior; prior != nil {
-			if target = prior.After; request.Purpose == plan.Reverse {
+			target = prior.After
+			if request.Purpose == plan.Reverse {
 				target = prior.Before
 			}
 		}
@@ -99,7 +100,8 @@ func (s *Inventory) readMachines(ctx context.Context, vms []*fleet.VM) {
 	var crowded []fleet.Place
 	var keys []fleet.Ref
 	for zone, types := range missing {
-		if keys = append(keys, types...); len(types) >= worthAList {
+		keys = append(keys, types...)
+		if len(types) >= worthAList {
 			crowded = append(crowded, fleet.Place{Project: projects[zone], Location: zone})
 		}
 	}

@@ -115,7 +115,8 @@ func (s *Inventory) inspect(ctx context.Context, groups []*fleet.NodeGroup) {
 		asked := templates[g.Template]
 		g.Labels, g.LabelsUnread, g.CapacityUnknown = asked.Value.labels, asked.Err, reported[g].Err
 		// A template may leave the node type open, so what the nodes say comes first.
-		if g.Hardware = combine(reported[g].Value, asked.Value.hardware); g.NodeType != "" {
+		g.Hardware = combine(reported[g].Value, asked.Value.hardware)
+		if g.NodeType != "" {
 			typeRefs = append(typeRefs, typeOf(g))
 		} else if g.MaxNodes > 0 {
 			g.CapacityUnknown = cmp.Or(g.CapacityUnknown, asked.Err, errors.New("the group has no nodes yet, and its template names no node type"))

@@ -1,6 +1,11 @@
 package sim
 
-import "time"
+import (
+	"time"
+
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
+)
 
 // demoShop is the project of DemoWorld that has no nodes yet.
 const demoShop = "acme-shop"
@@ -14,28 +19,28 @@ func DemoWorld() World {
 	return World{
 		Seed:    1,
 		Buckets: []string{"acme-migrations"},
-		Timing: Timing{
+		Timing: core.Timing{
 			Stop: 800 * time.Millisecond, SetScheduling: 200 * time.Millisecond, Start: 500 * time.Millisecond,
 			Update: 800 * time.Millisecond, Other: 200 * time.Millisecond, Jitter: 100 * time.Millisecond,
 		},
-		Groups:   []Group{{Name: "prod", Nodes: 2, Overcommit: true, Labels: map[string]string{"env": "prod"}}},
-		Licenses: []License{{Project: "windows-cloud", Name: windows}},
-		VMs: []VM{
+		Groups:   []compute.Group{{Name: "prod", Nodes: 2, Overcommit: true, Labels: map[string]string{"env": "prod"}}},
+		Licenses: []compute.License{{Project: "windows-cloud", Name: windows}},
+		VMs: []compute.VM{
 			{Name: "erp-1", MachineType: "n2-highmem-32", Node: "prod-1", Labels: tier("erp")},
 			{Name: "web", Count: 2, Labels: map[string]string{"tier": "web", "ha": "web"}, Tags: []string{"https-server"}},
 			{Name: "sql", Count: 2, MachineType: "n2-highmem-8", Labels: map[string]string{"tier": "db", "ha": "sql"}},
-			{Name: "cache-1", MachineType: "n2-highmem-4", Labels: tier("cache"), ExternalIPs: []ExternalIP{Ephemeral}},
+			{Name: "cache-1", MachineType: "n2-highmem-4", Labels: tier("cache"), ExternalIPs: []compute.ExternalIP{compute.Ephemeral}},
 			// Terminate rules out a live move, which would get round the fault.
-			{Name: "batch-1", MachineType: "n2-standard-8", Labels: tier("batch"), OnHostMaintenance: Terminate},
-			{Name: "report-1", Status: Terminated, Labels: tier("batch")},
+			{Name: "batch-1", MachineType: "n2-standard-8", Labels: tier("batch"), OnHostMaintenance: compute.Terminate},
+			{Name: "report-1", Status: compute.Terminated, Labels: tier("batch")},
 			{Name: "legacy-1", MachineType: "e2-standard-4", Labels: tier("legacy")},
-			{Name: "spot-1", Labels: tier("scratch"), OnHostMaintenance: Terminate, Scheduling: map[string]any{"provisioningModel": "SPOT"}},
+			{Name: "spot-1", Labels: tier("scratch"), OnHostMaintenance: compute.Terminate, Scheduling: map[string]any{"provisioningModel": "SPOT"}},
 
 			{Project: demoShop, Name: "front", Count: 8, MachineType: "n2-standard-8", Labels: tier("web")},
 			{Project: demoShop, Name: "orders", Count: 2, MachineType: "n2-highmem-16", Labels: map[string]string{"tier": "db", "ha": "orders"}},
 			{Project: demoShop, Name: "worker", Count: 4, MachineType: "e2-standard-8", Labels: tier("batch")},
 			{Project: demoShop, Name: "ledger-1", MachineType: "n1-standard-4", Labels: tier("erp"), Licenses: []string{windows}},
 		},
-		Faults: []Fault{{VM: "batch-1", Call: "instances.start", When: OnNode, Kind: NoFeasibleNodes}},
+		Faults: []core.Fault{{VM: "batch-1", Call: "instances.start", When: core.OnNode, Kind: core.NoFeasibleNodes}},
 	}
 }

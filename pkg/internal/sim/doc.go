@@ -5,7 +5,7 @@
 // cannot agree with itself. It runs no goroutines: state advances from the
 // clock whenever it is looked at, so it also works under testing/synctest.
 //
-// The rest of the project imports only this package, which wires the others
+// This package wires the others
 // together. Each service has its own: [compute], [container], [billing] and [storage]. What they
 // share is in [core]. To add a service, give it a package whose New calls
 // [core.Server.Register], a field in [World], and a call in [New].
@@ -18,10 +18,9 @@
 //   - Placement is arithmetic. There are no NUMA boundaries, scaling out takes
 //     no time and no quota, and the autoscaler never removes a node.
 //   - Shared hosts never run out and there are no rate quotas, except by [Fault].
-//   - Only lists of operations are filtered; other filters and orderBy are
+//   - Only the filters that the product sends are applied; others, and orderBy, are
 //     ignored. There is no batch endpoint and no gzip.
-//   - Fields unknown to the API are stored, not refused. There is no beta API,
-//     so an update has no hidden settings to erase.
+//   - Fields unknown to the API are stored, not refused.
 //   - A guest uses the whole of its graceful shutdown period. Schedules and run
 //     limits never fire, and operations expire only on request.
 //   - A managed group takes every change of template to need REPLACE. It has no

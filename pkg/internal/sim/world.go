@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/container"
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
@@ -38,19 +39,19 @@ type World struct {
 	// Buckets names the buckets of Cloud Storage, which start empty.
 	Buckets []string `yaml:"buckets"`
 
-	Timing         Timing          `yaml:"timing"`
-	Behaviour      Behaviour       `yaml:"behaviour"`
-	VMs            []VM            `yaml:"vms"`
-	Groups         []Group         `yaml:"groups"`
-	Templates      []Template      `yaml:"templates"`
-	Clusters       []Cluster       `yaml:"clusters"`
-	ManagedGroups  []ManagedGroup  `yaml:"managedGroups"`
-	Policies       []Policy        `yaml:"policies"`
-	Licenses       []License       `yaml:"licenses"`
-	Routes         []Route         `yaml:"routes"`
-	InstanceGroups []InstanceGroup `yaml:"instanceGroups"`
-	Denied         []Denied        `yaml:"denied"`
-	Faults         []Fault         `yaml:"faults"`
+	Timing         core.Timing             `yaml:"timing"`
+	Behaviour      core.Behaviour          `yaml:"behaviour"`
+	VMs            []compute.VM            `yaml:"vms"`
+	Groups         []compute.Group         `yaml:"groups"`
+	Templates      []compute.Template      `yaml:"templates"`
+	Clusters       []container.Cluster     `yaml:"clusters"`
+	ManagedGroups  []compute.ManagedGroup  `yaml:"managedGroups"`
+	Policies       []compute.Policy        `yaml:"policies"`
+	Licenses       []compute.License       `yaml:"licenses"`
+	Routes         []compute.Route         `yaml:"routes"`
+	InstanceGroups []compute.InstanceGroup `yaml:"instanceGroups"`
+	Denied         []core.Denied           `yaml:"denied"`
+	Faults         []core.Fault            `yaml:"faults"`
 }
 
 // ParseWorld reads a World from YAML or JSON, refusing unknown keys.

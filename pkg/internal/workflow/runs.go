@@ -1,8 +1,10 @@
 package workflow
 
 import (
+	"cmp"
 	"context"
 	"maps"
+	"math"
 
 	"github.com/soletenant/soletenant/pkg/internal/google"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
@@ -26,10 +28,7 @@ func (w *Workflow) Runs(ctx context.Context, latest int) ([]journal.Listed, erro
 	if err != nil {
 		return nil, err
 	}
-	if latest > 0 {
-		return store.LoadLatest(ctx, latest)
-	}
-	return store.LoadAll(ctx)
+	return store.LoadLatest(ctx, cmp.Or(latest, math.MaxInt))
 }
 
 // Status reads one run, also while it is going.

@@ -13,7 +13,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 )
 
-// A command that ousts a holder and is then refused would leave that one's work half done. So it is checked and confirmed first.
+// A command that takes a run from its holder and is then refused would leave that one's work half done. So it is checked and confirmed first.
 
 // rehearse gives the result of a take-over of a roll or a drain that would be refused. Unlike a VM, those have no rescue.
 func (w *Workflow) rehearse(named namedRun, options RunOptions, command runCommand) (result Result, refused bool, err error) {

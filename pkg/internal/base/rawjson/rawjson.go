@@ -94,7 +94,8 @@ func dropEmpty(value any) {
 		}
 	case map[string]any:
 		for key, field := range v {
-			if dropEmpty(field); empty(field) {
+			dropEmpty(field)
+			if empty(field) {
 				delete(v, key)
 			}
 		}
@@ -158,7 +159,8 @@ func Extras(document, view json.RawMessage, ignored ...string) ([]string, error)
 
 func extras(path string, whole, view any) (paths []string) {
 	if view == nil {
-		if dropEmpty(whole); empty(whole) {
+		dropEmpty(whole)
+		if empty(whole) {
 			return nil
 		}
 		return []string{strings.TrimPrefix(path, ".")}

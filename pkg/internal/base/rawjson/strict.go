@@ -3,6 +3,8 @@ package rawjson
 import (
 	"bytes"
 	"encoding/json"
+
+	"github.com/tidwall/gjson"
 )
 
 // DecodeStrictly is json.Unmarshal that refuses a field for which the value has no place.
@@ -12,36 +14,18 @@ func DecodeStrictly(document []byte, value any) error {
 	return decoder.Decode(value)
 }
 
-// RepeatedKey finds a key that some object of the document has twice. Readers
+// RepeatedKey finds a key that some object of a valid document has twice. Readers
 // disagree about such a document: a map keeps the last value, and a struct merges both.
-func RepeatedKey(document []byte) (key string, found bool) {
-	decoder := json.NewDecoder(bytes.NewReader(document))
-	var readValue func() (ok bool)
-	readValue = func() bool {
-		token, err := decoder.Token()
-		if token != json.Delim('{') && token != json.Delim('[') {
-			return err == nil
+func RepeatedKey(document gjson.Result) (key string, found bool) {
+	isObject, seen := document.IsObject(), map[string]bool{}
+	for name, value := range document.ForEach {
+		if isObject && seen[name.Str] {
+			return name.Str, true
 		}
-		keys := map[json.Token]bool{}
-		for decoder.More() {
-			if token == json.Delim('{') {
-				name, err := decoder.Token()
-				if err != nil {
-					return false
-				}
-				if keys[name] {
-					key, found = name.(string)
-					return false
-				}
-				keys[name] = true
-			}
-			if !readValue() {
-				return false
-			}
+		seen[name.Str] = true
+		if value.Type == gjson.JSON && !found {
+			key, found = RepeatedKey(value)
 		}
-		_, err = decoder.Token()
-		return err == nil
 	}
-	readValue()
 	return key, found
 }

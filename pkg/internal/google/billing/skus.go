@@ -67,7 +67,8 @@ func identify(words string) (series string, charge catalog.Charge, isCPU, ok boo
 		return "", "", false, false
 	}
 	premium, named, family, kind := whole[1], parts[1], parts[2], parts[3]
-	if series = strings.ToLower(named); named == "" && family != "" {
+	series = strings.ToLower(named)
+	if named == "" && family != "" {
 		series = unnamedSeries[family[0]]
 	}
 	return cmp.Or(series, "n1"), chargesByWords[strings.TrimSpace(cmp.Or(premium, kind))], whole[3] == "Core", true

@@ -35,7 +35,8 @@ func quotasLeft(quotas []*compute.Quota) map[string]int {
 	left := map[string]int{}
 	for _, quota := range quotas {
 		// A negative limit is none.
-		if left[quota.Metric] = math.MaxInt32; quota.Limit >= 0 {
+		left[quota.Metric] = math.MaxInt32
+		if quota.Limit >= 0 {
 			left[quota.Metric] = max(0, int(min(quota.Limit-quota.Usage, math.MaxInt32)))
 		}
 	}

@@ -78,8 +78,10 @@ func Classify(err error) *fleet.CallError {
 		failure.Class = fleet.Stockout
 	case code == http.StatusBadRequest && strings.Contains(reply.Message, "Unknown zone"):
 		failure.Class = fleet.UnknownZone
+	case code >= http.StatusInternalServerError && code != http.StatusNotImplemented:
+		failure.Class = fleet.ServerFault
 	default:
-		failure.Class = classOfStatus(code)
+		failure.Class = cmp.Or(classesByStatus[code], fleet.Refused)
 	}
 	return failure
 }
@@ -88,24 +90,14 @@ func withAdvice(message, advice string) string {
 	return strings.TrimSuffix(message, ".") + ". " + advice
 }
 
-func classOfStatus(code int) fleet.Class {
-	switch {
-	case code == http.StatusTooManyRequests:
-		return fleet.RateLimited
-	case code == http.StatusUnauthorized:
-		return fleet.Unauthorized
-	case code == http.StatusForbidden:
-		return fleet.Forbidden
-	case code == http.StatusNotFound:
-		return fleet.NotFound
-	case code == http.StatusConflict:
-		return fleet.Exists
-	case code == http.StatusPreconditionFailed:
-		return fleet.Stale
-	case code == http.StatusRequestTimeout, code >= 500 && code != http.StatusNotImplemented:
-		return fleet.ServerFault
-	}
-	return fleet.Refused
+var classesByStatus = map[int]fleet.Class{
+	http.StatusUnauthorized:       fleet.Unauthorized,
+	http.StatusForbidden:          fleet.Forbidden,
+	http.StatusNotFound:           fleet.NotFound,
+	http.StatusRequestTimeout:     fleet.ServerFault,
+	http.StatusConflict:           fleet.Exists,
+	http.StatusPreconditionFailed: fleet.Stale,
+	http.StatusTooManyRequests:    fleet.RateLimited,
 }
 
 // BreaksPolicy reports whether a message is that of an organisation policy. Compute gives those the status and reason of a stale fingerprint.

@@ -141,7 +141,8 @@ func lookUp(typed string) (string, getter, error) {
 	}
 	known := slices.Collect(maps.Keys(getters))
 	for _, field := range schedulingFields {
-		if known = append(known, "scheduling."+field); key == "scheduling."+field {
+		known = append(known, "scheduling."+field)
+		if key == "scheduling."+field {
 			return key, scheduling(field), nil
 		}
 	}

@@ -177,7 +177,8 @@ func (p *parser) operands(op operator) ([]string, error) {
 	}
 	var operands []string
 	for {
-		if p.rest = strings.TrimLeft(p.rest, ", \t\n\r"); len(operands) > 0 && p.eat(")") {
+		p.rest = strings.TrimLeft(p.rest, ", \t\n\r")
+		if len(operands) > 0 && p.eat(")") {
 			return operands, nil
 		}
 		if p.eatWord("OR") {

@@ -35,7 +35,8 @@ func (f *Filter) Surprises(vms []*fleet.VM) (notes []string) {
 				}
 			}
 		}
-		if slices.Sort(partial); len(partial) > 0 {
+		slices.Sort(partial)
+		if len(partial) > 0 {
 			exact := t.key
 			if exact == "machineType" {
 				exact += ".basename()"

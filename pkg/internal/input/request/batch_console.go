@@ -34,7 +34,8 @@ func (r *batchReader) withoutRunOns(content string) string {
 	var rows strings.Builder
 	number, rowLine := 0, 0
 	for line := range strings.Lines(content) {
-		if number++; runOn.MatchString(line) {
+		number++
+		if runOn.MatchString(line) {
 			r.runOns[rowLine], line = append(r.runOns[rowLine], line), "\n"
 		} else if text.Trim(line) != "" {
 			rowLine = number

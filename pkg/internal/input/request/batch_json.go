@@ -41,7 +41,8 @@ func (r *batchReader) readJSON(content string) bool {
 func skipComments(content string, at int) int {
 	for {
 		rest := strings.TrimLeft(content[at:], " \t\n")
-		if at = len(content) - len(rest); !strings.HasPrefix(rest, "#") {
+		at = len(content) - len(rest)
+		if !strings.HasPrefix(rest, "#") {
 			return at
 		}
 		comment, _, _ := strings.Cut(rest, "\n")

@@ -120,7 +120,8 @@ func (r *batchReader) readList(content string) {
 func (r *batchReader) readLines(content string, read func(number int, line string)) {
 	number := 0
 	for line := range strings.Lines(content) {
-		if number++; len(line) > maxRowBytes {
+		number++
+		if len(line) > maxRowBytes {
 			r.rowTooLong(number)
 		}
 		if r.full() {

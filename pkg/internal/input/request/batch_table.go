@@ -71,7 +71,8 @@ func isHeader(cells []string) bool {
 	ours, named := 0, false
 	for _, cell := range cells {
 		if column := columnOf(cell); column != "" && plainHeading.MatchString(text.Trim(cell)) {
-			if named = named || column.names(); !column.incidental() {
+			named = named || column.names()
+			if !column.incidental() {
 				ours++
 			}
 		}
@@ -286,7 +287,8 @@ func (r *batchReader) aligned(l layout, visit func(line int, cells []string) boo
 	var starts []int
 	number := l.firstLine - 1
 	for line := range strings.Lines(l.text) {
-		if number++; len(line) > maxRowBytes {
+		number++
+		if len(line) > maxRowBytes {
 			r.rowTooLong(number)
 			return
 		}

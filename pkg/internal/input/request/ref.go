@@ -26,7 +26,8 @@ func ParseRef(value string) (ref fleet.Ref, err error) {
 	case n == 2, n == 3 && segments[1] == "instances":
 		ref.Zone = segments[0]
 	case n >= 4 && segments[n-4] == "zones" && segments[n-2] == "instances":
-		if ref.Zone = segments[n-3]; n >= 6 && segments[n-6] == "projects" {
+		ref.Zone = segments[n-3]
+		if n >= 6 && segments[n-6] == "projects" {
 			ref.Project = segments[n-5]
 		}
 	default:

@@ -71,7 +71,8 @@ func dateOf(wave string, dayFirst bool, today time.Time) (date time.Time, isDate
 	}
 	parts, numbers := form.FindStringSubmatch(text), map[string]int{}
 	for i, group := range form.SubexpNames() {
-		if numbers[group], _ = strconv.Atoi(parts[i]); group == "name" {
+		numbers[group], _ = strconv.Atoi(parts[i])
+		if group == "name" {
 			named, _ := time.Parse("Jan", parts[i][:3])
 			numbers["month"] = int(named.Month())
 		}

@@ -82,7 +82,8 @@ func (b *Budget) headroom(now time.Time, move Need, wanted int) int {
 		} else {
 			next, added = added[0], added[1:]
 		}
-		if due += next.calls; next.calls > 0 {
+		due += next.calls
+		if next.calls > 0 {
 			least = min(least, b.PerMinute-due-b.spent.countAt(next.due))
 		}
 	}

@@ -126,7 +126,8 @@ func (p *Pricer) Attachments(region, gpuModel string, size fleet.Shape) (dollars
 	isWhole = true
 	add := func(what string, units int) {
 		hourly := p.List[region][what][Predefined].Unit
-		if dollars += HoursInMonth * hourly * float64(units); units > 0 && hourly == 0 {
+		dollars += HoursInMonth * hourly * float64(units)
+		if units > 0 && hourly == 0 {
 			p.Unpriced, isWhole = with(p.Unpriced, what), false
 		}
 	}

@@ -1,6 +1,6 @@
 // Package change owns the table of changes: each write of a VM's move, declared
 // once. The executor, the rules, the estimate and the printed gcloud commands all
-// read it, so a new setting is one row here and one call in migrate/vm.
+// read it, so a new setting is one row here and one call in run/vm.
 package change
 
 import (

@@ -127,7 +127,7 @@ func Parse(name string, document []byte) (*Plan, error) {
 	case header.Kind != documentKind:
 		return nil, diag.BadInput("%s is not a plan. Save one with `soletenant plan --out`.", name)
 	}
-	if key, repeated := rawjson.RepeatedKey(document); repeated {
+	if key, repeated := rawjson.RepeatedKey(gjson.ParseBytes(document)); repeated {
 		return nil, diag.BadInput("%s was edited: it has the key %q twice in one object. %s", name, key, again)
 	}
 	var p Plan

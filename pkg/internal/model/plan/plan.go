@@ -1,4 +1,4 @@
-// Package plan owns the plan document, its file format and the finding codes.
+// Package plan owns the plan document and its file format, and the requests from which plans are made.
 package plan
 
 import (

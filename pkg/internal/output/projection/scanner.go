@@ -60,7 +60,8 @@ func (s *scanner) text(marks string) (text string) {
 	for _, quote := range []string{`"`, `'`} {
 		if s.skip(quote) {
 			text, rest, closed := strings.Cut(s.rest, quote)
-			if s.rest = rest; !closed {
+			s.rest = rest
+			if !closed {
 				s.expected("a closing quote")
 			}
 			return text
@@ -76,7 +77,8 @@ func (s *scanner) text(marks string) (text string) {
 
 // setting reads NAME or NAME=VALUE.
 func (s *scanner) setting(marks string) (name, value string) {
-	if name = s.text(marks + "="); s.skip("=") {
+	name = s.text(marks + "=")
+	if s.skip("=") {
 		value = s.text(marks)
 	}
 	return name, value

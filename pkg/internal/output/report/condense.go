@@ -58,7 +58,7 @@ type sharedTable struct {
 	rows                []sharedRow
 }
 
-type sharedRow struct{ cells, names, namesWithOwnCells []string }
+type sharedRow struct{ cells, names []string }
 
 // sharing keeps the wanted columns of a table of VMs, and any that tell namesakes apart.
 func (tb table) sharing(wanted []string) (shared sharedTable) {
@@ -83,21 +83,13 @@ func (tb table) sharing(wanted []string) (shared sharedTable) {
 	shared.columns, shared.ownColumns = part(tb.columnNames())
 	for _, alike := range gather(tb.texts(), commonCells) {
 		var row sharedRow
+		row.cells, _ = part(alike[0])
 		for _, vm := range alike {
-			common, own := part(vm)
-			row.cells, row.names = common, append(row.names, vm[0])
-			row.namesWithOwnCells = append(row.namesWithOwnCells, annotated(vm[0], own))
+			row.names = append(row.names, vm[0])
 		}
 		shared.rows = append(shared.rows, row)
 	}
 	return shared
-}
-
-func annotated(name string, values []string) string {
-	if len(values) == 0 {
-		return name
-	}
-	return name + " (" + strings.Join(values, ", ") + ")"
 }
 
 // punctuation around a word that differs stays in the sentence.
@@ -124,7 +116,7 @@ func mergeSimilar(cases []findingCase) (merged []findingCase) {
 				own = append(own, strings.Trim(words[gap], punctuation))
 			}
 			for _, name := range c.Names {
-				one.Names = append(one.Names, annotated(name, own))
+				one.Names = append(one.Names, name+" ("+strings.Join(own, ", ")+")")
 			}
 		}
 		merged = append(merged, one)

@@ -74,7 +74,8 @@ func escapeControls(data []byte) []byte {
 func writeYAML(w *bufio.Writer, data []byte) (err error) {
 	write := func(piece string, repeatsKey bool) bool {
 		var out []byte
-		if out, err = asYAML(piece); repeatsKey {
+		out, err = asYAML(piece)
+		if repeatsKey {
 			_, out, _ = bytes.Cut(out, []byte("\n"))
 		}
 		_, _ = w.Write(out)

@@ -36,20 +36,20 @@ func changeOf(p *plan.Plan, group fleet.Ref) plan.NodeGroupChange {
 	return plan.NodeGroupChange{}
 }
 
-// nodePlanTable has a row for each node that is to be emptied, and for each that a consolidation leaves.
-func nodePlanTable(p *plan.Plan, heading string, verdictOf func(plan.DrainedNode) string) *table {
+// drainedNodeTable has a row for each node that is to be emptied, and for each that a consolidation leaves.
+func drainedNodeTable(p *plan.Plan, heading string, verdictOf func(plan.DrainedNode) string) *table {
 	// The ids of servers that licences are tied to must not give way, since the nodes may be gone afterwards.
 	needsIDs := slices.ContainsFunc(p.NodeGroups, func(c plan.NodeGroupChange) bool { return c.Findings.Has(diag.LicenseMove) })
 	t := &table{OfChanges: true, Columns: []column{
 		{Name: "NODE"}, {Name: "GROUP", Spare: needsIDs}, {Name: "ZONE"}, {Name: "VMs BEFORE", Spare: needsIDs},
 		{Name: heading, Toned: true}, {Name: "SERVER ID", Spare: !needsIDs},
 	}}
-	for _, nodePlan := range slices.Concat(p.Drain.Emptied, p.Drain.Staying) {
+	for _, node := range slices.Concat(p.Drain.Emptied, p.Drain.Staying) {
 		verdict := "stays"
-		if nodePlan.Reason == "" {
-			verdict = verdictOf(nodePlan)
+		if node.Reason == "" {
+			verdict = verdictOf(node)
 		}
-		t.add(textCell(nodePlan.Name), textCell(nodePlan.Group.Name), textCell(nodePlan.Group.Zone), numberCell(nodePlan.VMs), textCell(verdict), textCell(nodePlan.ServerID))
+		t.add(textCell(node.Name), textCell(node.Group.Name), textCell(node.Group.Zone), numberCell(node.VMs), textCell(verdict), textCell(node.ServerID))
 	}
 	return t
 }
@@ -58,15 +58,15 @@ func nodePlanTable(p *plan.Plan, heading string, verdictOf func(plan.DrainedNode
 const toDelete, toEmpty, emptyAlready = "delete", "empty", "empty already"
 
 // actionOn is empty for a node whose group an earlier command has seen to.
-func actionOn(p *plan.Plan, nodePlan plan.DrainedNode) string {
-	switch c := changeOf(p, nodePlan.Group); {
+func actionOn(p *plan.Plan, node plan.DrainedNode) string {
+	switch c := changeOf(p, node.Group); {
 	case c.Name == "":
 		return ""
-	case !slices.Contains(c.NodeNames, nodePlan.Name):
+	case !slices.Contains(c.NodeNames, node.Name):
 		return string(plan.Blocked)
 	case c.Nodes > 0:
 		return toDelete
-	case nodePlan.VMs == 0:
+	case node.VMs == 0:
 		return emptyAlready
 	}
 	return toEmpty
@@ -75,17 +75,17 @@ func actionOn(p *plan.Plan, nodePlan plan.DrainedNode) string {
 func plannedNodes(p *plan.Plan) []section {
 	const heading = "why nodes stay"
 	reasons := &grouper{}
-	for _, nodePlan := range p.Drain.Staying {
-		reasons.add(nodePlan.Name, diag.Finding{Severity: heading, Message: nodePlan.Reason})
+	for _, node := range p.Drain.Staying {
+		reasons.add(node.Name, diag.Finding{Severity: heading, Message: node.Reason})
 	}
-	nodePlans := nodePlanTable(p, "ACTION", func(nodePlan plan.DrainedNode) string { return actionOn(p, nodePlan) })
-	return append([]section{{Heading: "What becomes of the nodes", Table: nodePlans}}, reasons.section("", heading)...)
+	drainedNodes := drainedNodeTable(p, "ACTION", func(node plan.DrainedNode) string { return actionOn(p, node) })
+	return append([]section{{Heading: "What becomes of the nodes", Table: drainedNodes}}, reasons.section("", heading)...)
 }
 
 func countDrainedNodes(p *plan.Plan) (counts []string) {
 	nodes := map[string]int{}
-	for _, nodePlan := range p.Drain.Emptied {
-		nodes[actionOn(p, nodePlan)]++
+	for _, node := range p.Drain.Emptied {
+		nodes[actionOn(p, node)]++
 	}
 	for _, action := range [][2]string{{toDelete, "to delete"}, {toEmpty, "to empty"}, {string(plan.Blocked), "blocked"}} {
 		if count := nodes[action[0]]; count > 0 {
@@ -133,15 +133,15 @@ func wayBackFromDrain(runID string) []string {
 	}
 }
 
-func (r *runResult) nodePlans() *table {
-	return nodePlanTable(r.run.Plan, "OUTCOME", func(nodePlan plan.DrainedNode) string {
-		c := changeOf(r.run.Plan, nodePlan.Group)
+func (r *runResult) drainedNodes() *table {
+	return drainedNodeTable(r.run.Plan, "OUTCOME", func(node plan.DrainedNode) string {
+		c := changeOf(r.run.Plan, node.Group)
 		switch track := r.run.Track(string(c.Link())); {
-		case slices.Contains(track.Deleted, nodePlan.Name):
+		case slices.Contains(track.Deleted, node.Name):
 			return "deleted"
-		case slices.Contains(track.Emptied, nodePlan.Name), c.Action == plan.None && slices.Contains(c.NodeNames, nodePlan.Name):
+		case slices.Contains(track.Emptied, node.Name), c.Action == plan.None && slices.Contains(c.NodeNames, node.Name):
 			return "empty"
-		case !slices.Contains(c.NodeNames, nodePlan.Name):
+		case !slices.Contains(c.NodeNames, node.Name):
 			return string(journal.Blocked)
 		}
 		return string(r.run.Outcome(string(c.Link())))

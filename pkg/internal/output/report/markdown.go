@@ -128,12 +128,8 @@ func (m markdownWriter) table(t *table) block {
 		return b
 	}
 	b.part, b.unit = changes, "VM"
-	forms := []block{m.sharedRows(t.sharing(sharedColumns[0]), true)}
 	for _, kept := range sharedColumns {
-		forms = append(forms, m.sharedRows(t.sharing(kept), false))
-	}
-	for _, form := range forms {
-		if len(form.whole()) < len(b.whole()) {
+		if form := m.sharedRows(t.sharing(kept)); len(form.whole()) < len(b.whole()) {
 			form.fuller = append(b.fuller, b)
 			b = form
 		}
@@ -141,23 +137,15 @@ func (m markdownWriter) table(t *table) block {
 	return b
 }
 
-// sharedRows either leaves out what the VMs of a row do not share, or has it after each name.
-func (m markdownWriter) sharedRows(t sharedTable, withOwnCells bool) block {
+// sharedRows leaves out what the VMs of a row do not share.
+func (m markdownWriter) sharedRows(t sharedTable) block {
 	b := block{part: changes, unit: "VM", head: m.header(append(t.columns, "VMs")), title: "\n_VMs that are alike share a row."}
-	switch own := strings.Join(t.ownColumns, ", "); {
-	case own == "":
-	case withOwnCells:
-		b.title += " After each name, where it has them: " + own + "."
-	default:
-		b.title += " Left out: the columns " + own + ". `--format html` has them."
+	if len(t.ownColumns) > 0 {
+		b.title += " Left out: the columns " + strings.Join(t.ownColumns, ", ") + ". `--format html` has them."
 	}
 	b.title += "_\n"
 	for _, row := range t.rows {
-		names := row.names
-		if withOwnCells {
-			names = row.namesWithOwnCells
-		}
-		b.lines = append(b.lines, line{before: m.row(row.cells) + " ", names: m.each(names), after: " |"})
+		b.lines = append(b.lines, line{before: m.row(row.cells) + " ", names: m.each(row.names), after: " |"})
 	}
 	return b
 }

@@ -88,7 +88,8 @@ func (b block) within(room int) string {
 	for _, l := range b.lines {
 		shown, units := l.within(room - body.Len())
 		body.WriteString(shown)
-		if missing -= units; units < l.units() {
+		missing -= units
+		if units < l.units() {
 			break
 		}
 	}

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -127,7 +128,7 @@ func nodeGroupTable(changes []plan.NodeGroupChange) *table {
 
 func (r *runResult) nodeGroupTable() *table {
 	if r.Drain != nil {
-		return r.nodePlans()
+		return r.drainedNodes()
 	}
 	t := &table{OfChanges: true, Columns: []column{
 		{Name: "NODE GROUP"}, {Name: "PROJECT", Spare: true}, {Name: "ZONE"},
@@ -182,4 +183,23 @@ func describeLicenses(cost *plan.Cost) []string {
 	}
 	amount := text.Dollars(cost.MonthlyLicenses)
 	return []string{"Pay-as-you-go licences are still billed on nodes: " + amount + " a month for the VMs that run."}
+}
+
+func nodeName(load plan.NodeLoad) string { return cmp.Or(load.Name, "(to be added)") }
+
+func loadTable(loads []plan.NodeLoad) *table {
+	t := &table{Columns: []column{{Name: "GROUP"}, {Name: "NODE"}, {Name: "vCPUs"}, {Name: "MEMORY (GB)"}}}
+	for _, l := range loads {
+		t.add(textCell(l.Group.Name), textCell(nodeName(l)),
+			amountCell(describeLoad(l.Before.CPUs, l.After.CPUs, l.Size.CPUs), l.After.CPUs),
+			amountCell(describeLoad(l.Before.MemoryMB/1024, l.After.MemoryMB/1024, l.Size.MemoryMB/1024), l.After.MemoryMB))
+	}
+	return t
+}
+
+func describeLoad(before, after, size int) string {
+	if before == after {
+		return fmt.Sprintf("%d of %d", after, size)
+	}
+	return fmt.Sprintf("%d → %d of %d", before, after, size)
 }

@@ -209,7 +209,8 @@ var actionWords = []struct {
 
 func countActions(p *plan.Plan) []string {
 	counts, others := countNodeChanges(p.NodeGroups), *p
-	if others.NodeGroups = nil; p.Drain != nil {
+	others.NodeGroups = nil
+	if p.Drain != nil {
 		counts = countDrainedNodes(p)
 	}
 	for _, a := range actionWords {
@@ -241,7 +242,8 @@ func planSummary(p *plan.Plan) []string {
 	if live > 0 {
 		lines[0] += fmt.Sprintf(" %s could move live instead, with --method auto.", text.Count(live, "VM"))
 	}
-	if lines = append(lines, saving...); p.Drain == nil {
+	lines = append(lines, saving...)
+	if p.Drain == nil {
 		lines = append(lines, describeCost(p.Cost)...)
 	}
 	if estimate := p.Estimate; estimate.Seconds > 0 {

@@ -12,10 +12,11 @@ import (
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/output/projection"
 )
 
-// This file prints a document through one of gcloud's projections.
+// This file applies gcloud's projections, --sort-by and --limit to a document.
 
 // rowSource says where a document's JSON has its rows.
 type rowSource struct {
@@ -65,7 +66,8 @@ func (d *Document) Project(destination io.Writer, p *projection.Projection) (not
 			shared = append(shared, wholeFields[at])
 			continue
 		}
-		if ofRows = true; !column.In(d.rows.fields) {
+		ofRows = true
+		if !column.In(d.rows.fields) {
 			notes = append(notes, noSuchField(column.Field, slices.Concat(d.rows.fields, wholeFields)))
 		}
 	}
@@ -172,4 +174,44 @@ func writePicked(w *bufio.Writer, p *projection.Projection, rows []any, isList b
 		}
 	}
 	return nil
+}
+
+// View is which rows of a listing are shown, and in what order. The zero value shows all as they are.
+type View struct {
+	SortBy projection.Order
+	Limit  int
+}
+
+// arranged sorts rows by their JSON fields, and then applies the limit.
+func arranged[Row any](rows []Row, view View) ([]Row, error) {
+	for _, key := range view.SortBy {
+		if fields := fieldsOf[Row](); !key.In(fields) {
+			return nil, diag.BadInput("--sort-by: %s", noSuchField(key.Field, fields))
+		}
+	}
+	if len(view.SortBy) > 0 {
+		objects := make([]any, len(rows))
+		for i, row := range rows {
+			data, err := json.Marshal(row)
+			if err != nil {
+				return nil, err
+			}
+			if objects[i], err = projection.Decode(data); err != nil {
+				return nil, err
+			}
+		}
+		rows = reordered(rows, view.SortBy.Positions(objects))
+	}
+	if view.Limit > 0 {
+		rows = rows[:min(len(rows), view.Limit)]
+	}
+	return rows, nil
+}
+
+func reordered[Row any](rows []Row, positions []int) []Row {
+	sorted := make([]Row, len(rows))
+	for i, position := range positions {
+		sorted[i] = rows[position]
+	}
+	return sorted
 }

@@ -23,7 +23,7 @@ func (r *runResult) sections(review bool) []section {
 	for i := range r.Instances {
 		in := &r.Instances[i]
 		if in.Outcome == journal.Deferred {
-			// Its own partial apply will check it again.
+			// It is checked again when its wave is applied.
 			continue
 		}
 		findings.add(names.label(&in.Entry), in.Findings...)

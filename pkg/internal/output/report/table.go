@@ -207,7 +207,8 @@ func (t *textWriter) folded(tb table) {
 				rest = append(rest, strings.ToLower(col.Name)+": "+cell)
 			}
 		}
-		if t.lines = append(t.lines, head); len(rest) > 0 {
+		t.lines = append(t.lines, head)
+		if len(rest) > 0 {
 			t.wrap("  ", strings.Join(rest, ", "), "")
 		}
 	}

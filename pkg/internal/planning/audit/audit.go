@@ -166,7 +166,8 @@ func (a *auditor) countCores() {
 				counted[license] = map[fleet.Residence]bool{}
 			}
 			use, residence := uses[license], a.residences[vm.Ref]
-			if use.VMs++; residence.Node == "" || counted[license][residence] {
+			use.VMs++
+			if residence.Node == "" || counted[license][residence] {
 				continue
 			}
 			counted[license][residence] = true

@@ -34,7 +34,7 @@ func (v *evacuation) consolidate(group *fleet.NodeGroup) {
 		}
 		return
 	}
-	candidates := slices.DeleteFunc(slices.Clone(v.candidates), func(l *drainCandidate) bool { return l.residence.Group != group.Ref })
+	candidates := slices.DeleteFunc(slices.Clone(v.candidates), func(candidate *drainCandidate) bool { return candidate.residence.Group != group.Ref })
 	evictees := append(evicteesOf(candidates), evicteesOfLaterStarts(v.laterStartsOn([]*fleet.NodeGroup{group}))...)
 	unready := len(slices.DeleteFunc(slices.Clone(group.Nodes), fleet.Node.Ready))
 	goal := placement.Goal{Keep: group.Policy.Usable(group.FewestNodes()) - unready, Spare: v.SpareNodes, Quick: v.Quick}
@@ -60,13 +60,13 @@ func (v *evacuation) consolidate(group *fleet.NodeGroup) {
 		if reason := reasons[node.Name]; reason != "" {
 			v.stay(group, node, reason)
 		} else {
-			v.emptying.Emptied = append(v.emptying.Emptied, planForNode(group.Ref, node, ""))
+			v.planned.Emptied = append(v.planned.Emptied, drainedNode(group.Ref, node, ""))
 		}
 	}
 }
 
 func (v *evacuation) stay(group *fleet.NodeGroup, node fleet.Node, reason string) {
-	v.emptying.Staying = append(v.emptying.Staying, planForNode(group.Ref, node, reason))
+	v.planned.Staying = append(v.planned.Staying, drainedNode(group.Ref, node, reason))
 }
 
 func (v *evacuation) explainStay(
@@ -106,12 +106,12 @@ func (v *evacuation) explainStay(
 func explainStuck(node fleet.Node, candidates []*drainCandidate) string {
 	var names []string
 	var first diag.Finding
-	for _, l := range candidates {
-		if l.residence.Node != node.Name || l.evictee.ExitMethod != placement.Stuck {
+	for _, candidate := range candidates {
+		if candidate.residence.Node != node.Name || candidate.evictee.ExitMethod != placement.Stuck {
 			continue
 		}
-		if names = append(names, l.Name); len(names) == 1 {
-			findings := slices.Concat(l.Objections, l.verdict.Findings)
+		if names = append(names, candidate.Name); len(names) == 1 {
+			findings := slices.Concat(candidate.Objections, candidate.verdict.Findings)
 			first = findings[slices.IndexFunc(findings, func(f diag.Finding) bool { return f.Severity == diag.Blocker })]
 		}
 	}

@@ -44,7 +44,7 @@ type evacuation struct {
 	request    plan.Request
 	residences map[fleet.Ref]fleet.Residence
 	candidates []*drainCandidate
-	emptying   plan.Drain
+	planned    plan.Drain
 	// targets has the node that is meant for each VM that moves, and movers those VMs in order.
 	targets map[fleet.Ref]placement.NodeRef
 	movers  []*drainCandidate
@@ -55,8 +55,8 @@ type evacuation struct {
 func Evacuate(snapshot *fleet.Snapshot, request plan.Request, asked Draining) plan.Request {
 	v := &evacuation{
 		Draining: asked, snapshot: snapshot, request: request, residences: fleet.Residences(snapshot.AllGroups()),
-		emptying: plan.Drain{Emptied: []plan.DrainedNode{}, DeletesNodes: asked.DeletesNodes},
-		targets:  map[fleet.Ref]placement.NodeRef{},
+		planned: plan.Drain{Emptied: []plan.DrainedNode{}, DeletesNodes: asked.DeletesNodes},
+		targets: map[fleet.Ref]placement.NodeRef{},
 	}
 	v.assess()
 	if asked.Consolidates {
@@ -73,7 +73,7 @@ func Evacuate(snapshot *fleet.Snapshot, request plan.Request, asked Draining) pl
 	forecast := move.Arrange(snapshot.WithGroups(func(group *fleet.NodeGroup) { group.MaxNodes = 0 }), loose)
 	short := move.ShortOfRoom(forecast)
 	leavesNoRoom := (asked.Consolidates || asked.DeletesNodes) && v.crowdsOut(forecast)
-	if leavesNoRoom || slices.ContainsFunc(v.movers, func(l *drainCandidate) bool { return short[l.Ref] }) {
+	if leavesNoRoom || slices.ContainsFunc(v.movers, func(candidate *drainCandidate) bool { return short[candidate.Ref] }) {
 		// Google's own choices are not expected to lead to the arrangement that was found.
 		return v.requestWith(v.exactPin)
 	}
@@ -82,11 +82,11 @@ func Evacuate(snapshot *fleet.Snapshot, request plan.Request, asked Draining) pl
 
 // crowdsOut reports whether some later start would lose its room once a plan's VMs had moved and the emptied nodes had gone.
 func (v *evacuation) crowdsOut(p *plan.Plan) bool {
-	now, afterwards := nodesAfter(v.snapshot, nil, noneGoes), nodesAfter(v.snapshot, p.Instances, v.emptying.Empties)
+	now, afterwards := nodesAfter(v.snapshot, nil, noneGoes), nodesAfter(v.snapshot, p.Instances, v.planned.Empties)
 	return len(placement.LosingRoom(now, afterwards, v.laterStartsOn(v.snapshot.AllGroups()))) > 0
 }
 
-// LaterStartsOn lists those that the evacuation has to leave room for, each with only these groups to use.
+// laterStartsOn lists those that the evacuation has to leave room for, each with only these groups to use.
 func (v *evacuation) laterStartsOn(groups []*fleet.NodeGroup) []plan.LaterStart {
 	if v.Consent.IgnoreStoppedVMs {
 		return nil
@@ -125,13 +125,13 @@ func (v *evacuation) assess() {
 	}
 	haGroups := map[string]*haGroupResidences{}
 	for i, verdict := range move.Check(v.snapshot, trial) {
-		l := v.candidates[i]
-		l.verdict = verdict
-		if haGroups[l.HAGroup] == nil {
-			haGroups[l.HAGroup] = v.residencesOf(v.request.Header.HAGroups[l.HAGroup])
+		candidate := v.candidates[i]
+		candidate.verdict = verdict
+		if haGroups[candidate.HAGroup] == nil {
+			haGroups[candidate.HAGroup] = v.residencesOf(v.request.Header.HAGroups[candidate.HAGroup])
 		}
-		l.heedPartners(haGroups[l.HAGroup])
-		v.chooseExit(l)
+		candidate.heedPartners(haGroups[candidate.HAGroup])
+		v.chooseExit(candidate)
 	}
 }
 
@@ -158,55 +158,55 @@ func (v *evacuation) residencesOf(members []fleet.Ref) *haGroupResidences {
 	return found
 }
 
-func (l *drainCandidate) heedPartners(group *haGroupResidences) {
-	isItself := func(ref fleet.Ref) bool { return ref == l.Ref }
+func (candidate *drainCandidate) heedPartners(group *haGroupResidences) {
+	isItself := func(ref fleet.Ref) bool { return ref == candidate.Ref }
 	if at := slices.IndexFunc(group.notRunning, func(ref fleet.Ref) bool { return !isItself(ref) }); at >= 0 {
-		l.Objections = append(l.Objections, diag.New(diag.HAPartnerStopped, diag.Blocker,
+		candidate.Objections = append(candidate.Objections, diag.New(diag.HAPartnerStopped, diag.Blocker,
 			"Its partner "+group.notRunning[at].Name+" is not running.", "Start the partner first, or take it out of the HA group."))
 	}
-	l.Eviction.Beside = append(l.Eviction.Beside, slices.DeleteFunc(slices.Clone(group.byResidence[l.residence]), isItself)...)
-	if slices.ContainsFunc(group.nodeRefs, func(nodeRef placement.NodeRef) bool { return nodeRef != placement.NodeRefOf(l.residence) }) {
-		l.evictee.Excluded = group.nodeRefs
+	candidate.Eviction.Beside = append(candidate.Eviction.Beside, slices.DeleteFunc(slices.Clone(group.byResidence[candidate.residence]), isItself)...)
+	if slices.ContainsFunc(group.nodeRefs, func(nodeRef placement.NodeRef) bool { return nodeRef != placement.NodeRefOf(candidate.residence) }) {
+		candidate.evictee.Excluded = group.nodeRefs
 	}
 }
 
-func (v *evacuation) chooseExit(l *drainCandidate) {
-	vm, room := v.snapshot.VMs[l.Ref], l.verdict.Room
-	l.evictee.Ref, l.evictee.Partners = l.Ref, l.HAGroup
-	l.evictee.Need = placement.Need{Shape: room.Shape, Groups: room.Groups, Affinities: l.Eviction.Own}
-	l.canUnpinLive = canUnpinLive(v.snapshot, vm)
-	if !v.hasAnotherNode(l) {
-		l.Objections = append(l.Objections, tiedFinding(l))
+func (v *evacuation) chooseExit(candidate *drainCandidate) {
+	vm, room := v.snapshot.VMs[candidate.Ref], candidate.verdict.Room
+	candidate.evictee.Ref, candidate.evictee.Partners = candidate.Ref, candidate.HAGroup
+	candidate.evictee.Need = placement.Need{Shape: room.Shape, Groups: room.Groups, Affinities: candidate.Eviction.Own}
+	candidate.canUnpinLive = canUnpinLive(v.snapshot, vm)
+	if !v.hasAnotherNode(candidate) {
+		candidate.Objections = append(candidate.Objections, tiedFinding(candidate))
 	}
 	switch {
-	case l.verdict.Action == plan.Blocked || l.Objections.Block():
-		l.evictee.ExitMethod = placement.Stuck
-	case l.verdict.Action == plan.Live:
-		l.evictee.ExitMethod = placement.ByLiveMove
-	case l.Eviction.Pin == nil:
-		l.evictee.ExitMethod = placement.ByBestFit
+	case candidate.verdict.Action == plan.Blocked || candidate.Objections.Block():
+		candidate.evictee.ExitMethod = placement.Stuck
+	case candidate.verdict.Action == plan.Live:
+		candidate.evictee.ExitMethod = placement.ByLiveMove
+	case candidate.Eviction.Pin == nil:
+		candidate.evictee.ExitMethod = placement.ByBestFit
 	default:
-		l.evictee.ExitMethod = placement.ByRestart
+		candidate.evictee.ExitMethod = placement.ByRestart
 	}
 }
 
-func (v *evacuation) hasAnotherNode(l *drainCandidate) bool {
+func (v *evacuation) hasAnotherNode(candidate *drainCandidate) bool {
 	return slices.ContainsFunc(v.snapshot.AllGroups(), func(group *fleet.NodeGroup) bool {
 		isAnother := func(node fleet.Node) bool {
-			return node.Name != l.residence.Node && group.Selects(l.Eviction.Own, node.Name)
+			return node.Name != candidate.residence.Node && group.Selects(candidate.Eviction.Own, node.Name)
 		}
-		return group.MayHost(l.Ref, l.Eviction.Own) && slices.ContainsFunc(group.Nodes, isAnother)
+		return group.MayHost(candidate.Ref, candidate.Eviction.Own) && slices.ContainsFunc(group.Nodes, isAnother)
 	})
 }
 
-func tiedFinding(l *drainCandidate) diag.Finding {
-	message := fmt.Sprintf("Its affinities (%s) match no node that stays.", l.Eviction.Own.Spaced())
+func tiedFinding(candidate *drainCandidate) diag.Finding {
+	message := fmt.Sprintf("Its affinities (%s) match no node that stays.", candidate.Eviction.Own.Spaced())
 	return diag.New(diag.KeepsNode, diag.Blocker, message, "Give it others with `soletenant migrate`, or add a node that they match.")
 }
 
 func evicteesOf(candidates []*drainCandidate) (evictees []placement.Evictee) {
-	for _, l := range candidates {
-		evictees = append(evictees, l.evictee)
+	for _, candidate := range candidates {
+		evictees = append(evictees, candidate.evictee)
 	}
 	return evictees
 }
@@ -214,11 +214,11 @@ func evicteesOf(candidates []*drainCandidate) (evictees []placement.Evictee) {
 // lettingStayTogether no longer parts the partners that are all on one node. It is nil if there are none.
 func lettingStayTogether(candidates []*drainCandidate, evictees []placement.Evictee) (relaxed []placement.Evictee) {
 	members := map[string]int{}
-	for _, l := range candidates {
-		members[l.HAGroup]++
+	for _, candidate := range candidates {
+		members[candidate.HAGroup]++
 	}
-	for i, l := range candidates {
-		if beside := len(l.Eviction.Beside); beside > 0 && beside+1 >= members[l.HAGroup] {
+	for i, candidate := range candidates {
+		if beside := len(candidate.Eviction.Beside); beside > 0 && beside+1 >= members[candidate.HAGroup] {
 			if relaxed == nil {
 				relaxed = slices.Clone(evictees)
 			}
@@ -232,7 +232,7 @@ func (v *evacuation) drain() {
 	for _, ref := range v.Nodes.Groups() {
 		for _, node := range v.snapshot.Group(ref).Nodes {
 			if slices.Contains(v.Nodes[ref], node.Name) {
-				v.emptying.Emptied = append(v.emptying.Emptied, planForNode(ref, node, ""))
+				v.planned.Emptied = append(v.planned.Emptied, drainedNode(ref, node, ""))
 			}
 		}
 	}
@@ -251,39 +251,39 @@ func (v *evacuation) drain() {
 	}
 	v.adopt(v.candidates, found.Transfers)
 	for _, miss := range found.Misses {
-		l := v.candidates[miss.Evictee]
-		l.Objections = append(l.Objections, missFinding(l, miss))
+		candidate := v.candidates[miss.Evictee]
+		candidate.Objections = append(candidate.Objections, missFinding(candidate, miss))
 	}
-	for _, l := range v.candidates {
-		if _, moves := v.targets[l.Ref]; !moves {
-			v.stuck = append(v.stuck, l)
+	for _, candidate := range v.candidates {
+		if _, moves := v.targets[candidate.Ref]; !moves {
+			v.stuck = append(v.stuck, candidate)
 		}
 	}
 }
 
-func planForNode(group fleet.Ref, node fleet.Node, reason string) plan.DrainedNode {
+func drainedNode(group fleet.Ref, node fleet.Node, reason string) plan.DrainedNode {
 	return plan.DrainedNode{Group: group, Name: node.Name, ServerID: node.ServerID, VMs: len(node.Occupants()), Reason: reason}
 }
 
 func (v *evacuation) adopt(candidates []*drainCandidate, transfers []placement.Transfer) {
 	for _, transfer := range transfers {
-		l := candidates[transfer.Evictee]
-		v.movers, v.targets[l.Ref] = append(v.movers, l), transfer.To
+		candidate := candidates[transfer.Evictee]
+		v.movers, v.targets[candidate.Ref] = append(v.movers, candidate), transfer.To
 	}
 }
 
-func missFinding(l *drainCandidate, miss placement.Miss) diag.Finding {
+func missFinding(candidate *drainCandidate, miss placement.Miss) diag.Finding {
 	const addNode = "Add a node to the group, or empty fewer at once."
-	shape := l.evictee.Need.Shape
+	shape := candidate.evictee.Need.Shape
 	switch {
 	case miss.Closest.Obstacle == placement.NotMatched:
-		return tiedFinding(l)
-	case miss.BesidePartner && l.evictee.ExitMethod == placement.ByBestFit:
+		return tiedFinding(candidate)
+	case miss.BesidePartner && candidate.evictee.ExitMethod == placement.ByBestFit:
 		return diag.New(diag.HASharedNode, diag.Blocker,
 			"No pin is allowed, and a restart could put it beside a partner, or back here.", moveByHand)
 	case miss.BesidePartner:
 		return diag.New(diag.HASharedNode, diag.Blocker, "Each node that has room for it has one of its partners.", addNode)
-	case miss.Closest.Obstacle == placement.NoObstacle && l.evictee.ExitMethod == placement.ByBestFit:
+	case miss.Closest.Obstacle == placement.NoObstacle && candidate.evictee.ExitMethod == placement.ByBestFit:
 		return diag.New(diag.KeepsNode, diag.Blocker,
 			"No pin is allowed, and a restart would put it on the fullest node with room, which is one to be emptied.", moveByHand)
 	}

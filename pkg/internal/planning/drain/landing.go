@@ -12,8 +12,8 @@ import (
 // This file checks VMs that are to leave their nodes, whenever that was planned.
 
 // MustLeave reports whether a VM is on the node that it was to leave, or on another that is being emptied.
-func MustLeave(emptying *plan.Drain, d *plan.Eviction, residence fleet.Residence) bool {
-	return residence.Node == d.From || emptying.Empties(residence.Group, residence.Node)
+func MustLeave(planned *plan.Drain, d *plan.Eviction, residence fleet.Residence) bool {
+	return residence.Node == d.From || planned.Empties(residence.Group, residence.Node)
 }
 
 // JoinedPartner names a partner whose node an evicted VM has come to share.
@@ -44,7 +44,7 @@ func PartnerInTheWay(groups []*fleet.NodeGroup, e *plan.Entry, partners []fleet.
 }
 
 // WouldReturn reports whether a restart with no pin would land on an emptied node, however Google weighs their room.
-func WouldReturn(groups []*fleet.NodeGroup, e *plan.Entry, emptying *plan.Drain) bool {
+func WouldReturn(groups []*fleet.NodeGroup, e *plan.Entry, planned *plan.Drain) bool {
 	_, likely := placement.Prospects(groups, e.Ref, move.ItemOf(e).To)
-	return !slices.ContainsFunc(likely, func(nodeRef placement.NodeRef) bool { return !emptying.Empties(nodeRef.Group, nodeRef.Node) })
+	return !slices.ContainsFunc(likely, func(nodeRef placement.NodeRef) bool { return !planned.Empties(nodeRef.Group, nodeRef.Node) })
 }

@@ -77,14 +77,14 @@ func DrainOf(snapshot *fleet.Snapshot, group *fleet.NodeGroup, nodes []string, p
 }
 
 // KeptFinding says why some of the nodes cannot be emptied or deleted. It blocks unless the plan goes on without what is blocked.
-func KeptFinding(emptying *plan.Drain, nodes, ready, kept []string, blocks bool) diag.Finding {
+func KeptFinding(planned *plan.Drain, nodes, ready, kept []string, blocks bool) diag.Finding {
 	unready := slices.DeleteFunc(slices.Clone(nodes), func(name string) bool { return slices.Contains(ready, name) })
-	nodePlan, remedy := "emptied", "Move or stop what keeps it."
-	if emptying.DeletesNodes {
-		nodePlan, remedy = "deleted", "A node goes only once no VM runs on it, and no stopped VM, holdback or minimum needs it."
+	becomes, remedy := "emptied", "Move or stop what keeps it."
+	if planned.DeletesNodes {
+		becomes, remedy = "deleted", "A node goes only once no VM runs on it, and no stopped VM, holdback or minimum needs it."
 	}
 	found := diag.New(diag.KeepsNode, diag.Warning,
-		fmt.Sprintf("%s cannot be %s, because %s.", text.List(unready, 10), nodePlan, strings.Join(kept, "; ")), remedy)
+		fmt.Sprintf("%s cannot be %s, because %s.", text.List(unready, 10), becomes, strings.Join(kept, "; ")), remedy)
 	if blocks {
 		found.Severity = diag.Blocker
 	}
@@ -94,8 +94,8 @@ func KeptFinding(emptying *plan.Drain, nodes, ready, kept []string, blocks bool)
 // AddDrainedGroups completes a fresh plan whose VMs have been planned.
 func AddDrainedGroups(snapshot *fleet.Snapshot, p *plan.Plan, asked Draining) {
 	emptied := fleet.NodeSet{}
-	for _, nodePlan := range p.Drain.Emptied {
-		emptied[nodePlan.Group] = append(emptied[nodePlan.Group], nodePlan.Name)
+	for _, drained := range p.Drain.Emptied {
+		emptied[drained.Group] = append(emptied[drained.Group], drained.Name)
 	}
 	for _, ref := range emptied.Groups() {
 		p.NodeGroups = append(p.NodeGroups, drainedGroup(snapshot, p, snapshot.Group(ref), emptied[ref], asked))
@@ -122,7 +122,8 @@ func drainedGroup(snapshot *fleet.Snapshot, p *plan.Plan, group *fleet.NodeGroup
 	d := DrainOf(snapshot, group, nodes, p)
 	d.Unlisted, d.IgnoresStopped = asked.Unlisted[group.Ref], asked.Consent.IgnoreStoppedVMs
 	ready, kept := d.ClearedAsPlanned(snapshot, p)
-	if c.NodeNames = ready; c.Action == plan.Shrink {
+	c.NodeNames = ready
+	if c.Action == plan.Shrink {
 		c.Nodes = len(ready)
 	}
 	var findings diag.Findings
@@ -132,7 +133,7 @@ func drainedGroup(snapshot *fleet.Snapshot, p *plan.Plan, group *fleet.NodeGroup
 	if len(d.Leaving) > 0 || c.Nodes > 0 {
 		findings = append(findings, rules.OwnWindowsMoves(snapshot, group, c.Nodes > 0)...)
 	}
-	findings = slices.Concat(findings, nodePlanFindings(snapshot, &c, d, asked), rules.ClaimedResource(snapshot, c.Link()))
+	findings = slices.Concat(findings, removalFindings(snapshot, &c, d, asked), rules.ClaimedResource(snapshot, c.Link()))
 	if len(ready) == 0 || c.Action == plan.Empty && p.PacedMoves() == 0 {
 		c.Action = plan.None
 	}
@@ -149,8 +150,8 @@ func DeletionWarning(nodes []string) diag.Findings {
 		"A rollback cannot bring a node back, and a new one may meet a stockout.").Accepted("--delete-nodes")}
 }
 
-// nodePlanFindings say who removes the nodes, and what that cannot be checked against.
-func nodePlanFindings(snapshot *fleet.Snapshot, c *plan.NodeGroupChange, d Deletion, asked Draining) (findings diag.Findings) {
+// removalFindings say who removes the nodes, and what that cannot be checked against.
+func removalFindings(snapshot *fleet.Snapshot, c *plan.NodeGroupChange, d Deletion, asked Draining) (findings diag.Findings) {
 	group := d.Group
 	findings = DeletionWarning(c.NodeNames[:c.Nodes])
 	if group.ScalesIn() && len(c.NodeNames) > 0 && len(group.Nodes) > group.MinNodes {

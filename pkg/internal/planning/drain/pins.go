@@ -21,47 +21,47 @@ func canUnpinLive(snapshot *fleet.Snapshot, vm *fleet.VM) bool {
 }
 
 // A pinning gives the affinities that will stay on a VM.
-type pinning func(l *drainCandidate) fleet.Affinities
+type pinning func(candidate *drainCandidate) fleet.Affinities
 
 // requestWith is the request for the VMs that move or keep their nodes, and then for those with a pin left over.
 func (v *evacuation) requestWith(pinToStay pinning) plan.Request {
 	request := v.request
-	request.Subjects, request.Header.Drain = nil, &v.emptying
-	for _, l := range v.movers {
-		subject, d := l.Subject, *l.Eviction
+	request.Subjects, request.Header.Drain = nil, &v.planned
+	for _, candidate := range v.movers {
+		subject, d := candidate.Subject, *candidate.Eviction
 		switch {
-		case l.evictee.ExitMethod == placement.ByBestFit:
-		case l.canUnpinLive:
-			d.Pin = v.exactPin(l)
+		case candidate.evictee.ExitMethod == placement.ByBestFit:
+		case candidate.canUnpinLive:
+			d.Pin = v.exactPin(candidate)
 		default:
-			d.Pin, d.PinStays = pinToStay(l), true
+			d.Pin, d.PinStays = pinToStay(candidate), true
 		}
 		subject.Eviction = &d
 		request.Subjects = append(request.Subjects, subject)
 	}
-	for _, l := range v.stuck {
-		request.Subjects = append(request.Subjects, l.Subject)
+	for _, candidate := range v.stuck {
+		request.Subjects = append(request.Subjects, candidate.Subject)
 	}
 	request.Subjects = append(request.Subjects, v.leftOver(request.Subjects)...)
 	request.Header.HAGroups = plan.SetsOf(&v.request.Header, request.Subjects)
 	return request
 }
 
-func (v *evacuation) exactPin(l *drainCandidate) fleet.Affinities {
-	return l.Eviction.Own.Narrowed(fleet.KeyNode, v.targets[l.Ref].Node)
+func (v *evacuation) exactPin(candidate *drainCandidate) fleet.Affinities {
+	return candidate.Eviction.Own.Narrowed(fleet.KeyNode, v.targets[candidate.Ref].Node)
 }
 
 // loosePin rules out only what it has to, since a VM that is tied to one node cannot start while that is full.
-func (v *evacuation) loosePin(l *drainCandidate) fleet.Affinities {
-	partnersNodeRefs, sharers := v.partnersOf(l)
+func (v *evacuation) loosePin(candidate *drainCandidate) fleet.Affinities {
+	partnersNodeRefs, sharers := v.partnersOf(candidate)
 	var avoided, open []string
-	for _, ref := range l.evictee.Need.Groups {
+	for _, ref := range candidate.evictee.Need.Groups {
 		for place, node := range v.snapshot.Group(ref).NodeNames() {
 			nodeRef := placement.NodeRef{Group: ref, Node: node}
-			isAnothersShare := sharers[place%len(sharers)] != l && nodeRef != v.targets[l.Ref]
+			isAnothersShare := sharers[place%len(sharers)] != candidate && nodeRef != v.targets[candidate.Ref]
 			switch {
-			case !v.snapshot.Group(ref).Selects(l.Eviction.Own, node):
-			case v.emptying.Empties(ref, node), slices.Contains(partnersNodeRefs, nodeRef), isAnothersShare:
+			case !v.snapshot.Group(ref).Selects(candidate.Eviction.Own, node):
+			case v.planned.Empties(ref, node), slices.Contains(partnersNodeRefs, nodeRef), isAnothersShare:
 				avoided = append(avoided, node)
 			default:
 				open = append(open, node)
@@ -70,19 +70,19 @@ func (v *evacuation) loosePin(l *drainCandidate) fleet.Affinities {
 	}
 	if len(sharers) > 1 {
 		// A node that is added later must not match both.
-		return l.Eviction.Own.Narrowed(fleet.KeyNode, open...)
+		return candidate.Eviction.Own.Narrowed(fleet.KeyNode, open...)
 	}
-	return l.Eviction.Own.Avoiding(avoided...)
+	return candidate.Eviction.Own.Avoiding(avoided...)
 }
 
 // partnersOf gives the nodes on which a VM's partners run or are meant to. sharers are the VM and those of them whose pins stay too:
 // Google places all of these, so the other nodes are dealt out among them.
-func (v *evacuation) partnersOf(l *drainCandidate) (nodeRefs []placement.NodeRef, sharers []*drainCandidate) {
-	nodeRefs = slices.DeleteFunc(slices.Clone(l.evictee.Excluded), func(nodeRef placement.NodeRef) bool { return nodeRef == placement.NodeRefOf(l.residence) })
-	sharers = []*drainCandidate{l}
+func (v *evacuation) partnersOf(candidate *drainCandidate) (nodeRefs []placement.NodeRef, sharers []*drainCandidate) {
+	nodeRefs = slices.DeleteFunc(slices.Clone(candidate.evictee.Excluded), func(nodeRef placement.NodeRef) bool { return nodeRef == placement.NodeRefOf(candidate.residence) })
+	sharers = []*drainCandidate{candidate}
 	for _, other := range v.movers {
 		target := v.targets[other.Ref]
-		if l.HAGroup == "" || other.HAGroup != l.HAGroup || target == v.targets[l.Ref] {
+		if candidate.HAGroup == "" || other.HAGroup != candidate.HAGroup || target == v.targets[candidate.Ref] {
 			continue
 		}
 		nodeRefs = append(nodeRefs, target)
@@ -115,6 +115,6 @@ func (v *evacuation) leftOver(planned []plan.Subject) (subjects []plan.Subject) 
 // willRemain reports whether a node exists, and this plan is not going to delete it.
 func (v *evacuation) willRemain(node string) bool {
 	return slices.ContainsFunc(v.snapshot.AllGroups(), func(group *fleet.NodeGroup) bool {
-		return slices.Contains(group.NodeNames(), node) && (!v.DeletesNodes || !v.emptying.Empties(group.Ref, node))
+		return slices.Contains(group.NodeNames(), node) && (!v.DeletesNodes || !v.planned.Empties(group.Ref, node))
 	})
 }

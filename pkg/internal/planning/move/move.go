@@ -48,7 +48,8 @@ func arrangeChecked(snapshot *fleet.Snapshot, header plan.Plan, entries []plan.E
 		}
 		p := placed(snapshot, header, trial, orderOf)
 		moves := p.Moves()
-		if partners.CheckSpread(snapshot, p); p.Moves() == moves {
+		partners.CheckSpread(snapshot, p)
+		if p.Moves() == moves {
 			return p
 		}
 		judged := p.EntriesByRef()

@@ -92,7 +92,8 @@ func checkSharedHostQuota(snapshot *fleet.Snapshot, p *plan.Plan) {
 		for _, need := range needs {
 			e.Add(need.check(snapshot, taken[need.Quota], e.Want.AllowUnchecked)...)
 		}
-		if e.Findings = e.Findings.Compact(); e.Action != plan.Blocked {
+		e.Findings = e.Findings.Compact()
+		if e.Action != plan.Blocked {
 			for _, need := range needs {
 				taken[need.Quota] += need.amount
 			}

@@ -77,7 +77,8 @@ func (c *chooser) settle(set *partnerSet, shortOfRoom map[string]bool) {
 	// An outsider may start on any node of its reach, so all of that is left to it where possible.
 	for _, vm := range set.unplanned {
 		wider := maps.Clone(shunned)
-		if maps.Copy(wider, c.reaches.Of(vm.Ref, vm.Affinities).NodeRefs); set.hasNodesBesides(wider) && !isShortOfRoom {
+		maps.Copy(wider, c.reaches.Of(vm.Ref, vm.Affinities).NodeRefs)
+		if set.hasNodesBesides(wider) && !isShortOfRoom {
 			shunned = wider
 		}
 	}

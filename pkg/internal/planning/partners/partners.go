@@ -57,7 +57,8 @@ func eachInOneZone(snapshot *fleet.Snapshot, p *plan.Plan, visit func([]partner)
 			if turn, planned := turns[ref]; planned {
 				m.entry, m.turn = &p.Instances[turn], turn
 			}
-			if m.after = m.now; m.moves() {
+			m.after = m.now
+			if m.moves() {
 				m.after, m.nodeRef, m.leaves = reaches.Of(ref, m.entry.After.Affinities), placement.NodeRef{}, m.nodeRef
 			}
 			byZone[ref.Zone] = append(byZone[ref.Zone], m)
@@ -132,7 +133,8 @@ func mayShare(snapshot *fleet.Snapshot, neighbours []partner) map[*Reach]diag.Fi
 func mayShareFinding(m partner, rivals []partner) diag.Finding {
 	names, newNodes := make([]string, len(rivals)), 0
 	for i, rival := range rivals {
-		if names[i] = rival.Name; rival.moves() && rival.entry.Findings.Has(diag.WillAutoscale) {
+		names[i] = rival.Name
+		if rival.moves() && rival.entry.Findings.Has(diag.WillAutoscale) {
 			newNodes++
 		}
 	}
@@ -154,7 +156,8 @@ func mayShareFinding(m partner, rivals []partner) diag.Finding {
 func twoFitOneNode(snapshot *fleet.Snapshot, within *Reach, partners []partner) bool {
 	shapes := make([]fleet.Shape, len(partners))
 	for i, m := range partners {
-		if shapes[i] = snapshot.Machines[m.MachineKey()].Value.Shape(m.Traits, m.MinNodeCPUs); m.moves() {
+		shapes[i] = snapshot.Machines[m.MachineKey()].Value.Shape(m.Traits, m.MinNodeCPUs)
+		if m.moves() {
 			shapes[i] = m.entry.Room.Shape
 		}
 	}

@@ -51,7 +51,8 @@ func (rs Reaches) Of(vm fleet.Ref, affinities fleet.Affinities) *Reach {
 		return rs.known[key]
 	}
 	r := &Reach{NodeRefs: map[placement.NodeRef]bool{}}
-	if rs.known[key] = r; len(affinities) == 0 {
+	rs.known[key] = r
+	if len(affinities) == 0 {
 		return r
 	}
 	listed := rs.snapshot.Groups[owner]

@@ -7,12 +7,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
-// NodeRef is one node of a group. An empty name stands for those that the autoscaler may add.
-type NodeRef struct {
-	Group fleet.Ref
-	Node  string
-}
-
 // UnassignedVM is a VM that has yet to be given one of its groups and, if partners share that, some of its nodes.
 type UnassignedVM struct {
 	fleet.Ref
@@ -221,7 +215,8 @@ func (a *assigner) anchor(i int) {
 			best, least = node, own
 		}
 	}
-	if a.anchors[i] = best; !idle {
+	a.anchors[i] = best
+	if !idle {
 		a.left.occupy(occupancy{best, d.shape})
 	}
 }

@@ -111,7 +111,8 @@ func newConsolidator(group *fleet.NodeGroup, evictees []Evictee, goal Goal) *con
 			c.stopped, vms = append(c.stopped, i), append(vms, VMDemand{Shape: evictee.Need.Shape})
 		case home != noOccupancy:
 			c.residents[home.node], vms = append(c.residents[home.node], i), append(vms, VMDemand{Shape: home.shape})
-			if c.costs[home.node] += costOf(evictee.ExitMethod); evictee.ExitMethod != Stuck {
+			c.costs[home.node] += costOf(evictee.ExitMethod)
+			if evictee.ExitMethod != Stuck {
 				unexplained.take(home.node, home.shape)
 			}
 		}
@@ -255,7 +256,8 @@ func (c *consolidator) exchangeForCheaper(mayGoOn func() bool) (found bool) {
 			if c.costs[cheap] >= c.costs[costly] || !mayGoOn() {
 				break
 			}
-			if set[out] = cheap; c.consider(set, effortPerTriedVM/20).works && c.best.moveCost < before {
+			set[out] = cheap
+			if c.consider(set, effortPerTriedVM/20).works && c.best.moveCost < before {
 				return true
 			}
 		}

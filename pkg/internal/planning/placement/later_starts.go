@@ -79,9 +79,7 @@ func NeedsOf(laterStarts []plan.LaterStart) []Need {
 type roomQuery func(needs []Need, priority int) Evacuation
 
 func roomQueryOn(groups []*fleet.NodeGroup) roomQuery {
-	return func(needs []Need, priority int) Evacuation {
-		return RoomToStart(groups, needs, priority)
-	}
+	return func(needs []Need, priority int) Evacuation { return RoomToStart(groups, needs, priority) }
 }
 
 // together tells the later starts that have room all at once from the others.

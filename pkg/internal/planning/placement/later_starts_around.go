@@ -74,7 +74,7 @@ type arranger struct {
 func SolveAround(groups []*fleet.NodeGroup, moves []Item, pace Pace, room HeldRoom, isAccepted bool) Arrangement {
 	s := arranger{groups, moves, pace}
 	binding := room.without(IsOwnDeferredWave)
-	all := indicesOf(s.moves)
+	all := indices(len(s.moves))
 	tries := []HeldRoom{room}
 	if binding.count() < room.count() {
 		tries = append(tries, binding)
@@ -158,7 +158,8 @@ func (s arranger) tooMany(waiting []int, room HeldRoom) (refused []int) {
 				rest = append(rest, i)
 			}
 		}
-		if waiting = rest; rounds <= 1 {
+		waiting = rest
+		if rounds <= 1 {
 			return refused
 		}
 	}
@@ -180,14 +181,6 @@ func (s arranger) try(some []int, room HeldRoom) (solution *Solution, fits bool)
 	}
 	solution.Predictions = predictions
 	return solution, len(solution.Order) == len(some) && len(room.brokenBy(solution.RoomToStart)) == 0
-}
-
-func indicesOf[T any](list []T) []int {
-	indices := make([]int, len(list))
-	for i := range indices {
-		indices[i] = i
-	}
-	return indices
 }
 
 // GroupsAround adds to some groups the others that the later starts could use instead.

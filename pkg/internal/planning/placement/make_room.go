@@ -14,7 +14,8 @@ func (c *consolidator) makeRoom(r *relocation, effort Effort) (moved int) {
 	loosened.demands = slices.Clone(c.demands)
 	for k := range bins {
 		b := &bins[k]
-		if b.items = slices.Clone(b.items); !slices.Contains(donors, b.node) {
+		b.items = slices.Clone(b.items)
+		if !slices.Contains(donors, b.node) {
 			continue
 		}
 		for _, i := range c.liveResidents(b.node) {
@@ -50,7 +51,8 @@ func (c *consolidator) donorsFor(r *relocation) (donors []int) {
 				best = b
 			}
 		}
-		if c.spent += Effort(len(c.evictees)); best != nil && 2*(len(donors)+1) <= len(r.bins) {
+		c.spent += Effort(len(c.evictees))
+		if best != nil && 2*(len(donors)+1) <= len(r.bins) {
 			donors = append(donors, best.node)
 		}
 	}

@@ -26,7 +26,8 @@ func (p *problem) lessMargin(free room, flying, waiting []int, size marginSize) 
 		var wanted fleet.Shape
 		for _, i := range p.confinedTo(c, items) {
 			d := p.demands[i]
-			if wanted = wanted.Plus(d.shape); d.class == c && d.shape.CPUs > largest.shape.CPUs {
+			wanted = wanted.Plus(d.shape)
+			if d.class == c && d.shape.CPUs > largest.shape.CPUs {
 				largest = d
 			}
 			if d.class == c && (smallest.class == nil || d.shape.CPUs < smallest.shape.CPUs) {

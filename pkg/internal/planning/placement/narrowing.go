@@ -46,27 +46,3 @@ func (b *Booking) Narrowing() Narrowing {
 	narrowing.Group = slices.Concat(needs[0].Groups, needs[1].Groups)[0]
 	return narrowing
 }
-
-// OneMoreNodeHelps reports whether the VMs of its capacity domain that have yet to land would take fewer rounds if the group had another node.
-func (b *Booking) OneMoreNodeHelps(group fleet.Ref) bool {
-	c := b.capacityDomain
-	return !c.goesInTurn && c.roundsOn(WithOneMoreNode(c.groups, group)) < c.roundsOn(c.groups)
-}
-
-// roundsOn counts the rounds that would be left on other nodes, if those in flight had not begun.
-func (c *capacityDomain) roundsOn(groups []*fleet.NodeGroup) int {
-	unlanded := slices.Concat(c.flying, c.waiting)
-	slices.SortFunc(unlanded, func(a, b int) int { return c.turns[a] - c.turns[b] })
-	other := &capacityDomain{
-		groups: groups, plannedSizes: c.plannedSizes, items: c.items, keys: c.keys, width: c.width,
-		waiting: unlanded, turns: slices.Clone(c.turns), landed: slices.Clone(c.landed),
-	}
-	other.recount()
-	other.noteDeviation()
-	other.review()
-	rounds, _ := other.simulate(other.free, nil, other.inRounds(other.waiting), weighings[0], inTurn)
-	if other.forecast == needsRepacking {
-		return max(rounds, len(slices.Compact(pick(c.batches, unlanded))))
-	}
-	return rounds
-}

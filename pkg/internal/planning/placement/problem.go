@@ -65,7 +65,8 @@ func (p *problem) land(free room, item int, weigh weighing) (node int, fits bool
 	if d.class == nil {
 		return nowhere, true
 	}
-	if node = p.homes[item].node; !p.staysLive(item) {
+	node = p.homes[item].node
+	if !p.staysLive(item) {
 		node = p.bestFit(free, d, weigh)
 	}
 	free.occupy(occupancy{node, d.shape})

@@ -67,13 +67,6 @@ func Pack(vms []VMDemand, size fleet.Shape, effort Effort) [][]int {
 		unplaced = p.fill(&next, unplaced, affordableWaste(size.Times(left), p.total(unplaced), left))
 		bins = append(bins, next)
 	}
-	for MostPartners(vms) > 1 && len(bins) > floor {
-		fewer, fits := p.spreadOver(len(bins)-1, size, int(effort)/4)
-		if !fits {
-			break
-		}
-		bins = fewer
-	}
 	for len(bins) > floor {
 		slices.SortStableFunc(bins, func(a, b bin) int { return cmp.Compare(p.weight(a.items), p.weight(b.items)) })
 		fewer := slices.Clone(bins[1:])
@@ -89,31 +82,6 @@ func Pack(vms []VMDemand, size fleet.Shape, effort Effort) [][]int {
 		}
 	}
 	return nodes
-}
-
-// spreadOver packs so many empty nodes, beginning with an even load. Filling one node
-// after another leaves small partners for last, when each needs a node of its own.
-func (p *packer) spreadOver(nodes int, size fleet.Shape, steps int) (bins []bin, fits bool) {
-	bins, filled := slices.Repeat([]bin{{room: size}}, nodes), slices.Repeat([]bin{{room: size}}, nodes)
-	loads := make([]float64, nodes)
-	all := indices(len(p.demands))
-	p.heaviestFirst(all)
-	var unplaced []int
-	for _, i := range all {
-		lightest := nowhere
-		for n, b := range filled {
-			if p.demands[i].obstacle(n, b.room, b.present) == NoObstacle && (lightest == nowhere || loads[n] < loads[lightest]) {
-				lightest = n
-			}
-		}
-		if lightest == nowhere {
-			unplaced = append(unplaced, i)
-			continue
-		}
-		bins[lightest].items, filled[lightest] = append(bins[lightest].items, i), p.with(filled[lightest], i)
-		loads[lightest] += p.weights[i]
-	}
-	return bins, len(newPacker(p.demands, size, 0, steps).relocate(bins, unplaced)) == 0
 }
 
 // LowerBound is a number of nodes that no packing of the VMs can beat.

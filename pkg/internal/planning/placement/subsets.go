@@ -22,7 +22,8 @@ func cheapestSubsets(costs []moveCost, size int) iter.Seq2[[]int, moveCost] {
 		}
 		for queue := []subset{first}; len(queue) > 0; {
 			s := queue[0]
-			if queue = queue[1:]; !yield(s.members, s.sum) {
+			queue = queue[1:]
+			if !yield(s.members, s.sum) {
 				return
 			}
 			for _, at := range []int{s.moving, s.moving - 1} {

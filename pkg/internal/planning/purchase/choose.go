@@ -19,16 +19,16 @@ import (
 // pendingVM is a VM for which nodes may be bought.
 type pendingVM struct {
 	*plan.Entry
-	subject       *plan.Subject
-	purchaseScope purchaseScope
+	subject *plan.Subject
+	scope   purchaseScope
 	// assigned is the new group in which a packing has put it; empty if it may take any.
 	assigned string
 	// spareIn is the group in which the latest arrangement left room for a stopped VM that may take several.
 	spareIn string
 }
 
-func (b *pendingVM) leaveWithoutGroup(objections diag.Findings) {
-	b.subject.HasNoGroup, b.subject.Objections = true, objections
+func (vm *pendingVM) leaveWithoutGroup(objections diag.Findings) {
+	vm.subject.HasNoGroup, vm.subject.Objections = true, objections
 }
 
 type purchaser struct {
@@ -64,26 +64,26 @@ func choosePurchases(snapshot *fleet.Snapshot, request plan.Request) *purchaser 
 		if len(subject.NamedGroups) == 0 || entries[i].ID == "" || entries[i].Action == plan.None && entries[i].Status != fleet.Stopped {
 			continue
 		}
-		b := &pendingVM{Entry: &entries[i], subject: subject, purchaseScope: scopeOf(*subject)}
-		if byScope[b.purchaseScope] = append(byScope[b.purchaseScope], b); len(byScope[b.purchaseScope]) == 1 {
-			scopes = append(scopes, b.purchaseScope)
-			s.takeOverGrowth(b)
+		vm := &pendingVM{Entry: &entries[i], subject: subject, scope: scopeOf(*subject)}
+		if byScope[vm.scope] = append(byScope[vm.scope], vm); len(byScope[vm.scope]) == 1 {
+			scopes = append(scopes, vm.scope)
+			s.takeOverGrowth(vm)
 		}
 	}
 	slices.SortFunc(scopes, func(a, b purchaseScope) int {
 		return cmp.Or(cmp.Compare(a.owner, b.owner), cmp.Compare(a.zone, b.zone), cmp.Compare(a.named, b.named))
 	})
-	for _, m := range scopes {
-		s.buyFor(m, byScope[m])
+	for _, scope := range scopes {
+		s.buyFor(scope, byScope[scope])
 	}
 	s.addUntilAllFit()
 	return s
 }
 
 // takeOverGrowth keeps the plan from counting on autoscalers, since nodes are to be ready before the first stop.
-func (s *purchaser) takeOverGrowth(b *pendingVM) {
-	for _, name := range b.Want.NodeGroups {
-		group := s.snapshot.Group(b.purchaseScope.ref(name))
+func (s *purchaser) takeOverGrowth(vm *pendingVM) {
+	for _, name := range vm.Want.NodeGroups {
+		group := s.snapshot.Group(vm.scope.ref(name))
 		if group == nil || !group.IsWellKnown() {
 			continue
 		}
@@ -103,110 +103,110 @@ func (s *purchaser) withPurchases() *fleet.Snapshot { return WithPurchases(s.sna
 
 // suitableGroups lists the groups that would take a pending VM, given enough nodes. With none,
 // mayCreate says whether only their hardware is in the way, which another group would mend.
-func (s *purchaser) suitableGroups(withPurchases *fleet.Snapshot, b *pendingVM) (suitableGroups []*fleet.NodeGroup, mayCreate bool) {
+func (s *purchaser) suitableGroups(withPurchases *fleet.Snapshot, vm *pendingVM) (suitable []*fleet.NodeGroup, mayCreate bool) {
 	hardwareCodes := []diag.Code{diag.MachineType, diag.Accelerators, diag.LocalSSD, diag.OvercommitDisabled}
 	mayCreate = true
-	for _, name := range s.namesFor(b) {
-		group := withPurchases.Group(b.purchaseScope.ref(name))
+	for _, name := range s.namesFor(vm) {
+		group := withPurchases.Group(vm.scope.ref(name))
 		if group == nil {
 			continue
 		}
-		blockers := s.move(b, name).Objections(group).Blockers()
+		blockers := s.move(vm, name).Objections(group).Blockers()
 		isHardware := func(code string) bool { return slices.Contains(hardwareCodes, diag.Code(code)) }
 		switch {
 		case !group.IsWellKnown():
 			mayCreate = false
-		case slices.ContainsFunc(blockers, isHardware) || !group.Size.Holds(b.Room.Shape):
+		case slices.ContainsFunc(blockers, isHardware) || !group.Size.Holds(vm.Room.Shape):
 		case len(blockers) > 0:
 			mayCreate = false
 		default:
-			suitableGroups = append(suitableGroups, group)
+			suitable = append(suitable, group)
 		}
 	}
-	return suitableGroups, mayCreate
+	return suitable, mayCreate
 }
 
-func (s *purchaser) namesFor(b *pendingVM) []string {
-	if b.assigned != "" {
-		return []string{b.assigned}
+func (s *purchaser) namesFor(vm *pendingVM) []string {
+	if vm.assigned != "" {
+		return []string{vm.assigned}
 	}
-	made := slices.DeleteFunc(slices.Clone(s.made[b.purchaseScope]), func(name string) bool { return slices.Contains(b.Want.NodeGroups, name) })
-	return slices.Concat(b.Want.NodeGroups, made)
+	made := slices.DeleteFunc(slices.Clone(s.made[vm.scope]), func(name string) bool { return slices.Contains(vm.Want.NodeGroups, name) })
+	return slices.Concat(vm.Want.NodeGroups, made)
 }
 
-func (s *purchaser) move(b *pendingVM, group string) *rules.Move {
-	after := b.After
+func (s *purchaser) move(vm *pendingVM, group string) *rules.Move {
+	after := vm.After
 	after.Affinities = after.Affinities.Narrowed(fleet.KeyNodeGroup, group)
-	return &rules.Move{Snapshot: s.snapshot, VM: s.snapshot.VMs[b.Ref], Want: b.Want, After: after}
+	return &rules.Move{Snapshot: s.snapshot, VM: s.snapshot.VMs[vm.Ref], Want: vm.Want, After: after}
 }
 
 // buyFor makes a scope's first purchases: new groups for the VMs that none takes, and the least growth for the others.
-func (s *purchaser) buyFor(m purchaseScope, pending []*pendingVM) {
-	withPurchases, policy := s.withPurchases(), s.policyOf(m)
+func (s *purchaser) buyFor(scope purchaseScope, pending []*pendingVM) {
+	withPurchases, policy := s.withPurchases(), s.policyOf(scope)
 	var toNewGroups, toExistingGroups []*pendingVM
-	for _, b := range pending {
-		suitableGroups, mayCreate := s.suitableGroups(withPurchases, b)
+	for _, vm := range pending {
+		suitable, mayCreate := s.suitableGroups(withPurchases, vm)
 		switch {
-		case len(suitableGroups) == 0 && (!mayCreate || b.Action == plan.None):
+		case len(suitable) == 0 && (!mayCreate || vm.Action == plan.None):
 			// The ordinary rules say what is in the way.
-		case b.Action == plan.Blocked:
-			b.subject.HasNoGroup = !slices.ContainsFunc(suitableGroups, func(group *fleet.NodeGroup) bool { return len(group.Nodes) > 0 })
-		case len(suitableGroups) > 0:
-			toExistingGroups = append(toExistingGroups, b)
+		case vm.Action == plan.Blocked:
+			vm.subject.HasNoGroup = !slices.ContainsFunc(suitable, func(group *fleet.NodeGroup) bool { return len(group.Nodes) > 0 })
+		case len(suitable) > 0:
+			toExistingGroups = append(toExistingGroups, vm)
 		default:
-			if objections := s.objectionsToNewGroup(b, policy); objections.Block() {
-				b.leaveWithoutGroup(objections)
+			if objections := s.objectionsToNewGroup(vm, policy); objections.Block() {
+				vm.leaveWithoutGroup(objections)
 			} else {
-				toNewGroups = append(toNewGroups, b)
+				toNewGroups = append(toNewGroups, vm)
 			}
 		}
 	}
-	spare := s.createFor(m, policy, toNewGroups)
+	spare := s.createFor(scope, policy, toNewGroups)
 	s.growFor(toExistingGroups, spare)
-	s.pending = slices.Concat(s.pending, toExistingGroups, slices.DeleteFunc(toNewGroups, func(b *pendingVM) bool { return b.subject.HasNoGroup }))
+	s.pending = slices.Concat(s.pending, toExistingGroups, slices.DeleteFunc(toNewGroups, func(vm *pendingVM) bool { return vm.subject.HasNoGroup }))
 }
 
 // policyOf lets a related group follow the group that was named, whose policy may be there for a licence.
-func (s *purchaser) policyOf(m purchaseScope) fleet.GroupPolicy {
-	for _, name := range m.names() {
-		if group := s.snapshot.Group(m.ref(name)); group != nil {
+func (s *purchaser) policyOf(scope purchaseScope) fleet.GroupPolicy {
+	for _, name := range scope.names() {
+		if group := s.snapshot.Group(scope.ref(name)); group != nil {
 			return cmp.Or(s.buying.Policy, group.Policy)
 		}
 	}
 	return cmp.Or(s.buying.Policy, fleet.DefaultPolicy)
 }
 
-func (s *purchaser) objectionsToNewGroup(b *pendingVM, policy fleet.GroupPolicy) diag.Findings {
-	move, name := s.move(b, b.purchaseScope.names()[0]), cmp.Or(b.After.Type, b.MachineType)
-	objections := move.Objections(&fleet.NodeGroup{Ref: b.purchaseScope.ref(b.purchaseScope.names()[0]), Policy: policy, SharedWithOrg: true})
-	objections = append(objections, rules.Ineligible(s.snapshot, move.VM, b.Want)...)
-	if b.After.MinNodeCPUs > 0 && !catalog.AllowsOvercommit(name) && !objections.Has(diag.MachineType) {
+func (s *purchaser) objectionsToNewGroup(vm *pendingVM, policy fleet.GroupPolicy) diag.Findings {
+	move, name := s.move(vm, vm.scope.names()[0]), cmp.Or(vm.After.Type, vm.MachineType)
+	objections := move.Objections(&fleet.NodeGroup{Ref: vm.scope.ref(vm.scope.names()[0]), Policy: policy, SharedWithOrg: true})
+	objections = append(objections, rules.Ineligible(s.snapshot, move.VM, vm.Want)...)
+	if vm.After.MinNodeCPUs > 0 && !catalog.AllowsOvercommit(name) && !objections.Has(diag.MachineType) {
 		objections = append(objections, diag.New(diag.OvercommitDisabled, diag.Blocker,
-			fmt.Sprintf("The VM would have a minimum of %d node CPUs, and no %s node allows overcommit.", b.After.MinNodeCPUs, fleet.Series(name)),
+			fmt.Sprintf("The VM would have a minimum of %d node CPUs, and no %s node allows overcommit.", vm.After.MinNodeCPUs, fleet.Series(name)),
 			"Move it separately, with --clear-min-node-cpu."))
 	}
 	return objections
 }
 
 // createFor packs the VMs into new groups, and returns the room that is left in each.
-func (s *purchaser) createFor(m purchaseScope, policy fleet.GroupPolicy, toNewGroups []*pendingVM) (spare map[string]fleet.Shape) {
+func (s *purchaser) createFor(scope purchaseScope, policy fleet.GroupPolicy, toNewGroups []*pendingVM) (spare map[string]fleet.Shape) {
 	spare = map[string]fleet.Shape{}
-	for _, group := range s.packIntoNewGroups(m.zone, policy, toNewGroups) {
-		name := s.create(m, group.hardware, policy, group.nodes)
+	for _, group := range s.packIntoNewGroups(scope.zone, policy, toNewGroups) {
+		name := s.create(scope, group.hardware, policy, group.nodes)
 		spare[name] = group.hardware.Size.Times(policy.Usable(group.nodes))
-		for _, b := range group.vms {
-			b.assigned, spare[name] = name, spare[name].Minus(b.Room.Shape)
+		for _, vm := range group.vms {
+			vm.assigned, spare[name] = name, spare[name].Minus(vm.Room.Shape)
 		}
 	}
 	return spare
 }
 
-func (s *purchaser) create(m purchaseScope, hardware fleet.Hardware, policy fleet.GroupPolicy, nodes int) (name string) {
-	name = m.freeName(s.withPurchases(), fleet.Series(hardware.NodeType))
-	s.made[m] = append(s.made[m], name)
+func (s *purchaser) create(scope purchaseScope, hardware fleet.Hardware, policy fleet.GroupPolicy, nodes int) (name string) {
+	name = scope.freeName(s.withPurchases(), fleet.Series(hardware.NodeType))
+	s.made[scope] = append(s.made[scope], name)
 	s.purchases = append(s.purchases, plan.NodeGroupChange{
-		Ref: m.ref(name), Action: plan.Create, NodeType: hardware.NodeType, Nodes: nodes, NodeSize: hardware.Size,
-		Overcommit: hardware.Overcommit, Policy: policy, Template: templateFor(m.names()[0], hardware),
+		Ref: scope.ref(name), Action: plan.Create, NodeType: hardware.NodeType, Nodes: nodes, NodeSize: hardware.Size,
+		Overcommit: hardware.Overcommit, Policy: policy, Template: templateFor(scope.names()[0], hardware),
 	})
 	return name
 }
@@ -225,10 +225,10 @@ func (s *purchaser) changeOf(group *fleet.NodeGroup) *plan.NodeGroupChange {
 
 // trial is the request as it stands.
 func (s *purchaser) trial() plan.Request {
-	for _, b := range s.pending {
-		b.subject.Want.NodeGroups = s.namesFor(b)
-		if b.spareIn != "" {
-			b.subject.Want.NodeGroups = []string{b.spareIn}
+	for _, vm := range s.pending {
+		vm.subject.Want.NodeGroups = s.namesFor(vm)
+		if vm.spareIn != "" {
+			vm.subject.Want.NodeGroups = []string{vm.spareIn}
 		}
 	}
 	return s.request

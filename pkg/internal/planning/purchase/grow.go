@@ -25,7 +25,7 @@ func (s *purchaser) growable(groups []*fleet.NodeGroup) *fleet.NodeGroup {
 }
 
 // add gives a group more usable nodes. What Google's limit keeps out goes to new related groups; an autoscaler's limit is its owner's word.
-func (s *purchaser) add(m purchaseScope, group *fleet.NodeGroup, usable int) (overflowed bool) {
+func (s *purchaser) add(scope purchaseScope, group *fleet.NodeGroup, usable int) (overflowed bool) {
 	usableOf := group.Policy.Usable
 	size := len(group.Nodes)
 	grown := min(group.Policy.NodesFor(usableOf(size)+usable), size+max(0, s.headroom(group)))
@@ -33,7 +33,7 @@ func (s *purchaser) add(m purchaseScope, group *fleet.NodeGroup, usable int) (ov
 		s.changeOf(group).Nodes += grown - size
 	}
 	for left := usable - (usableOf(grown) - usableOf(size)); left > 0 && grown == fleet.MaxGroupSize; left -= usableOf(fleet.MaxGroupSize) {
-		s.create(m, group.Hardware, group.Policy, min(fleet.MaxGroupSize, group.Policy.NodesFor(left)))
+		s.create(scope, group.Hardware, group.Policy, min(fleet.MaxGroupSize, group.Policy.NodesFor(left)))
 		overflowed = true
 	}
 	return overflowed
@@ -42,33 +42,33 @@ func (s *purchaser) add(m purchaseScope, group *fleet.NodeGroup, usable int) (ov
 // growFor buys what the totals alone show to be missing. spare has the room that is left in the scope's new groups.
 func (s *purchaser) growFor(toExistingGroups []*pendingVM, spare map[string]fleet.Shape) {
 	type pool struct {
-		group         *fleet.NodeGroup
-		purchaseScope purchaseScope
-		missing       fleet.Shape
-		counted       map[fleet.Ref]bool
+		group   *fleet.NodeGroup
+		scope   purchaseScope
+		missing fleet.Shape
+		counted map[fleet.Ref]bool
 	}
 	var pools []*pool
 	withPurchases, residences := s.withPurchases(), fleet.Residences(s.snapshot.AllGroups())
-	for _, b := range toExistingGroups {
-		suitableGroups, _ := s.suitableGroups(withPurchases, b)
-		group := s.growable(suitableGroups)
+	for _, vm := range toExistingGroups {
+		suitable, _ := s.suitableGroups(withPurchases, vm)
+		group := s.growable(suitable)
 		at := slices.IndexFunc(pools, func(p *pool) bool { return p.group == group })
 		if at < 0 {
-			at, pools = len(pools), append(pools, &pool{group: group, purchaseScope: b.purchaseScope, counted: map[fleet.Ref]bool{}})
+			at, pools = len(pools), append(pools, &pool{group: group, scope: vm.scope, counted: map[fleet.Ref]bool{}})
 		}
 		p, isThere := pools[at], false
-		for _, taker := range suitableGroups {
-			free, isNew := spare[taker.Name]
+		for _, candidate := range suitable {
+			free, isNew := spare[candidate.Name]
 			if !isNew {
-				free = taker.Free()
+				free = candidate.Free()
 			}
-			if !p.counted[taker.Ref] {
-				p.counted[taker.Ref], p.missing = true, p.missing.Minus(free)
+			if !p.counted[candidate.Ref] {
+				p.counted[candidate.Ref], p.missing = true, p.missing.Minus(free)
 			}
-			isThere = isThere || residences[b.Ref].Group == taker.Ref || b.Status == fleet.Stopped && b.Before.SoleTenant()
+			isThere = isThere || residences[vm.Ref].Group == candidate.Ref || vm.Status == fleet.Stopped && vm.Before.SoleTenant()
 		}
 		if !isThere {
-			p.missing = p.missing.Plus(b.Room.Shape)
+			p.missing = p.missing.Plus(vm.Room.Shape)
 		}
 	}
 	for _, p := range pools {
@@ -79,24 +79,24 @@ func (s *purchaser) growFor(toExistingGroups []*pendingVM, spare map[string]flee
 			}
 		}
 		if nodes > 0 {
-			s.add(p.purchaseScope, p.group, nodes)
+			s.add(p.scope, p.group, nodes)
 		}
 	}
 }
 
 // unplaced arranges the VMs on what is to be bought, and returns the entries of the pending VMs that lack nodes.
 func (s *purchaser) unplaced() map[fleet.Ref]*plan.Entry {
-	for _, b := range s.pending {
-		b.spareIn = ""
+	for _, vm := range s.pending {
+		vm.spareIn = ""
 	}
 	p := move.Arrange(s.withPurchases(), s.trial())
 	if s.findRoomForStopped(p) {
 		p = move.Arrange(s.withPurchases(), s.trial())
 	}
 	entries, lacking := p.EntriesByRef(), map[fleet.Ref]*plan.Entry{}
-	for _, b := range s.pending {
-		if e := entries[b.Ref]; slices.ContainsFunc(e.Findings, isForWantOfNodes) {
-			lacking[b.Ref] = e
+	for _, vm := range s.pending {
+		if e := entries[vm.Ref]; slices.ContainsFunc(e.Findings, isForWantOfNodes) {
+			lacking[vm.Ref] = e
 		}
 	}
 	return lacking
@@ -107,15 +107,15 @@ func (s *purchaser) unplaced() map[fleet.Ref]*plan.Entry {
 func (s *purchaser) findRoomForStopped(p *plan.Plan) (mayHelp bool) {
 	entries, withPurchases := p.EntriesByRef(), s.withPurchases()
 	needs, choosers := placement.NeedsOf(p.LaterStarts), map[int]*pendingVM{}
-	for _, b := range s.pending {
-		e := entries[b.Ref]
-		if b.Action != plan.Offline || len(e.Room.Groups) == 0 {
+	for _, vm := range s.pending {
+		e := entries[vm.Ref]
+		if vm.Action != plan.Offline || len(e.Room.Groups) == 0 {
 			continue
 		}
 		need := move.ItemOf(e).To
-		if all, _ := s.suitableGroups(withPurchases, b); len(all) > 1 && (!b.Want.Spread || b.HAGroup == "") {
-			need.Groups, need.Affinities = fleet.RefsOfGroups(all), need.Affinities.Narrowed(fleet.KeyNodeGroup, s.namesFor(b)...)
-			choosers[len(needs)], mayHelp = b, mayHelp || e.Findings.Has(diag.NoCapacity)
+		if all, _ := s.suitableGroups(withPurchases, vm); len(all) > 1 && (!vm.Want.Spread || vm.HAGroup == "") {
+			need.Groups, need.Affinities = fleet.RefsOfGroups(all), need.Affinities.Narrowed(fleet.KeyNodeGroup, s.namesFor(vm)...)
+			choosers[len(needs)], mayHelp = vm, mayHelp || e.Findings.Has(diag.NoCapacity)
 		}
 		needs = append(needs, need)
 	}
@@ -123,8 +123,8 @@ func (s *purchaser) findRoomForStopped(p *plan.Plan) (mayHelp bool) {
 		return false
 	}
 	for _, transfer := range placement.RoomToStart(underLoads(withPurchases, p.Nodes), needs, len(p.LaterStarts)).Transfers {
-		if b := choosers[transfer.Evictee]; b != nil {
-			b.spareIn = transfer.To.Group.Name
+		if vm := choosers[transfer.Evictee]; vm != nil {
+			vm.spareIn = transfer.To.Group.Name
 		}
 	}
 	return true
@@ -178,9 +178,9 @@ type neighbours struct{ haGroup, zone string }
 
 func (s *purchaser) countPartners() map[neighbours]int {
 	partners := map[neighbours]int{}
-	for _, b := range s.pending {
-		if b.Want.Spread && b.HAGroup != "" {
-			partners[neighbours{b.HAGroup, b.Zone}]++
+	for _, vm := range s.pending {
+		if vm.Want.Spread && vm.HAGroup != "" {
+			partners[neighbours{vm.HAGroup, vm.Zone}]++
 		}
 	}
 	return partners
@@ -191,37 +191,37 @@ func (s *purchaser) addFor(lacking map[fleet.Ref]*plan.Entry, partners map[neigh
 	withPurchases, before := s.withPurchases(), s.nodesToBuy()
 	var groups []*fleet.NodeGroup
 	short, needsAnotherGroup := map[*fleet.NodeGroup][]*pendingVM{}, map[*fleet.NodeGroup]bool{}
-	for _, b := range s.pending {
-		e := lacking[b.Ref]
+	for _, vm := range s.pending {
+		e := lacking[vm.Ref]
 		if e == nil {
 			continue
 		}
-		suitableGroups, _ := s.suitableGroups(withPurchases, b)
-		if len(suitableGroups) == 0 {
+		suitable, _ := s.suitableGroups(withPurchases, vm)
+		if len(suitable) == 0 {
 			continue
 		}
 		// The group that it was given comes first.
 		chosen := func(group *fleet.NodeGroup) bool { return slices.Contains(e.Room.Groups, group.Ref) }
-		group := s.growable(slices.Insert(suitableGroups, 0, suitableGroups[max(0, slices.IndexFunc(suitableGroups, chosen))]))
-		if short[group] = append(short[group], b); len(short[group]) == 1 {
+		group := s.growable(slices.Insert(suitable, 0, suitable[max(0, slices.IndexFunc(suitable, chosen))]))
+		if short[group] = append(short[group], vm); len(short[group]) == 1 {
 			groups = append(groups, group)
 		}
 		// A new node has no name yet, so a partner can have it only with a group to itself.
-		tooFewGroups := b.assigned == "" && len(suitableGroups) < partners[neighbours{b.HAGroup, b.Zone}]
+		tooFewGroups := vm.assigned == "" && len(suitable) < partners[neighbours{vm.HAGroup, vm.Zone}]
 		if tooFewGroups || e.Findings.BlockWith(diag.HASharedNode) {
-			needsAnotherGroup[group], b.assigned = true, ""
+			needsAnotherGroup[group], vm.assigned = true, ""
 		}
 	}
 	for _, group := range groups {
-		m := short[group][0].purchaseScope
-		zonesAddedTo[m.zone] = true
+		scope := short[group][0].scope
+		zonesAddedTo[scope.zone] = true
 		if needsAnotherGroup[group] {
-			s.create(m, group.Hardware, group.Policy, group.Policy.NodesFor(1))
+			s.create(scope, group.Hardware, group.Policy, group.Policy.NodesFor(1))
 			continue
 		}
-		if overflowed := s.add(m, group, nodesToAdd(group, short[group])); overflowed {
-			for _, b := range short[group] {
-				b.assigned = ""
+		if overflowed := s.add(scope, group, nodesToAdd(group, short[group])); overflowed {
+			for _, vm := range short[group] {
+				vm.assigned = ""
 			}
 		}
 	}
@@ -231,8 +231,8 @@ func (s *purchaser) addFor(lacking map[fleet.Ref]*plan.Entry, partners map[neigh
 // nodesToAdd is half of the nodes that the VMs would fill alone, since with the others they may need fewer.
 func nodesToAdd(group *fleet.NodeGroup, short []*pendingVM) int {
 	vms := make([]placement.VMDemand, len(short))
-	for i, b := range short {
-		vms[i].Shape = b.Room.Shape
+	for i, vm := range short {
+		vms[i].Shape = vm.Room.Shape
 	}
 	return max(1, placement.LowerBound(vms, group.Size)/2)
 }
@@ -243,8 +243,8 @@ func (s *purchaser) nodesToBuy() int { return (&plan.Plan{NodeGroups: s.purchase
 func (s *purchaser) trim(zones map[string]bool, lacking int) {
 	for i := range s.purchases {
 		c := s.purchases[i]
-		hasCompany := slices.ContainsFunc(s.purchases, func(other plan.NodeGroupChange) bool { return other.Zone == c.Zone && other.Ref != c.Ref })
-		for zones[c.Zone] && hasCompany && s.purchases[i].Nodes > 0 {
+		sharesZone := slices.ContainsFunc(s.purchases, func(other plan.NodeGroupChange) bool { return other.Zone == c.Zone && other.Ref != c.Ref })
+		for zones[c.Zone] && sharesZone && s.purchases[i].Nodes > 0 {
 			before := s.purchases[i]
 			usable := c.Policy.Usable(before.Target())
 			s.purchases[i].Nodes = max(0, c.Policy.NodesFor(usable-1)-c.SizeBefore)
@@ -265,15 +265,15 @@ type saved struct {
 
 func (s *purchaser) save() saved {
 	state := saved{purchases: slices.Clone(s.purchases), made: maps.Clone(s.made)}
-	for _, b := range s.pending {
-		state.assigned = append(state.assigned, b.assigned)
+	for _, vm := range s.pending {
+		state.assigned = append(state.assigned, vm.assigned)
 	}
 	return state
 }
 
 func (s *purchaser) restore(state saved) {
 	s.purchases, s.made = state.purchases, state.made
-	for i, b := range s.pending {
-		b.assigned = state.assigned[i]
+	for i, vm := range s.pending {
+		vm.assigned = state.assigned[i]
 	}
 }

@@ -103,16 +103,16 @@ func nodeTypesFor(offered []fleet.NodeType, class hardwareClass, vms []sizedVM, 
 func (s *purchaser) packIntoNewGroups(zone string, policy fleet.GroupPolicy, pending []*pendingVM) (groups []newGroup) {
 	var classes []hardwareClass
 	vmsOf := map[hardwareClass][]sizedVM{}
-	for _, b := range pending {
-		sized, class, objections := classify(s.snapshot, s.snapshot.VMs[b.Ref], b.Want, s.buying.NodeType)
+	for _, vm := range pending {
+		sized, class, objections := classify(s.snapshot, s.snapshot.VMs[vm.Ref], vm.Want, s.buying.NodeType)
 		if objections != nil {
-			b.leaveWithoutGroup(objections)
+			vm.leaveWithoutGroup(objections)
 			continue
 		}
 		if vmsOf[class] == nil {
 			classes = append(classes, class)
 		}
-		sized.pending = b
+		sized.pending = vm
 		vmsOf[class] = append(vmsOf[class], sized)
 	}
 	slices.SortStableFunc(classes, func(a, b hardwareClass) int { return cmp.Compare(a.series, b.series) })

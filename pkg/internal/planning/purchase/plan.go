@@ -59,7 +59,8 @@ func addPurchases(p *plan.Plan, purchases []plan.NodeGroupChange, purpose plan.P
 	users := map[fleet.Ref][]fleet.Ref{}
 	for i := range p.Instances {
 		e := &p.Instances[i]
-		if e.Stage = plan.VMStage; strings.HasPrefix(e.Room.Node, plannedPrefix) {
+		e.Stage = plan.VMStage
+		if strings.HasPrefix(e.Room.Node, plannedPrefix) {
 			e.Room.Node = ""
 		}
 		if e.Action == plan.Blocked {

@@ -53,17 +53,17 @@ func WithRelatedGroups(snapshot *fleet.Snapshot, subjects []plan.Subject) []plan
 		if s.NamedGroups = s.Want.NodeGroups; len(s.NamedGroups) == 0 {
 			continue
 		}
-		m := scopeOf(*s)
-		if widened[m] == nil {
-			widened[m] = slices.Clone(s.NamedGroups)
-			for _, group := range snapshot.Groups[m.owner].Value {
+		scope := scopeOf(*s)
+		if widened[scope] == nil {
+			widened[scope] = slices.Clone(s.NamedGroups)
+			for _, group := range snapshot.Groups[scope.owner].Value {
 				isOurs := slices.ContainsFunc(s.NamedGroups, func(named string) bool { return isRelated(group, named) })
-				if group.Zone == m.zone && isOurs && !slices.Contains(s.NamedGroups, group.Name) {
-					widened[m] = append(widened[m], group.Name)
+				if group.Zone == scope.zone && isOurs && !slices.Contains(s.NamedGroups, group.Name) {
+					widened[scope] = append(widened[scope], group.Name)
 				}
 			}
 		}
-		s.Want.NodeGroups = widened[m]
+		s.Want.NodeGroups = widened[scope]
 	}
 	return subjects
 }
@@ -75,23 +75,23 @@ func scopeOf(s plan.Subject) purchaseScope {
 	return purchaseScope{cmp.Or(s.Want.NodeProject, s.Project), s.Zone, strings.Join(s.NamedGroups, ",")}
 }
 
-func (m purchaseScope) names() []string { return strings.Split(m.named, ",") }
-func (m purchaseScope) ref(name string) fleet.Ref {
-	return fleet.Ref{Project: m.owner, Zone: m.zone, Name: name}
+func (scope purchaseScope) names() []string { return strings.Split(scope.named, ",") }
+func (scope purchaseScope) ref(name string) fleet.Ref {
+	return fleet.Ref{Project: scope.owner, Zone: scope.zone, Name: name}
 }
 
 // freeName is one that the user gave, or else the first of those with the series or a number.
-func (m purchaseScope) freeName(snapshot *fleet.Snapshot, series string) string {
-	isTaken := func(name string) bool { return snapshot.Group(m.ref(name)) != nil }
-	if free := slices.DeleteFunc(m.names(), isTaken); len(free) > 0 {
+func (scope purchaseScope) freeName(snapshot *fleet.Snapshot, series string) string {
+	isTaken := func(name string) bool { return snapshot.Group(scope.ref(name)) != nil }
+	if free := slices.DeleteFunc(scope.names(), isTaken); len(free) > 0 {
 		// Of several, one that stands in another zone was most likely meant for that zone alone.
 		isUnused := func(name string) bool {
-			return !slices.ContainsFunc(snapshot.Groups[m.owner].Value, func(g *fleet.NodeGroup) bool { return g.Name == name && g.ID != "" })
+			return !slices.ContainsFunc(snapshot.Groups[scope.owner].Value, func(g *fleet.NodeGroup) bool { return g.Name == name && g.ID != "" })
 		}
 		return free[max(0, slices.IndexFunc(free, isUnused))]
 	}
-	named, suffix := m.names()[0], ""
-	if fleet.Series(snapshot.Group(m.ref(named)).NodeType) != series {
+	named, suffix := scope.names()[0], ""
+	if fleet.Series(snapshot.Group(scope.ref(named)).NodeType) != series {
 		suffix = "-" + series
 	}
 	name := fleet.DerivedName(named, suffix, fleet.LongestName)

@@ -16,6 +16,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
 	"github.com/soletenant/soletenant/pkg/internal/sim/conformance"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 const quickTiming = "timing: {stop: 20ms, start: 20ms, other: 20ms}\n"
@@ -120,7 +121,7 @@ func TestNothingIsLeftAfterAFailure(t *testing.T) {
 			ctx, interrupt := context.WithCancel(t.Context())
 			defer interrupt()
 			s, bed := simulatedSite(ctx, t, "faults: ["+c.faults+"]")
-			bed.OnCall(func(call sim.Call, _ sim.Phase) {
+			bed.OnCall(func(call core.Call, _ core.Phase) {
 				if call.Method == c.interruptAt {
 					interrupt()
 				}

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
 )
 
 const (
@@ -67,7 +67,7 @@ func prepareTofu(b *bed, providerSettings string, flags ...string) *exec.Cmd {
 	b.adopt(providerSettings, everywhere(""))
 	b.configure(everywhere(`scheduling {
     node_affinities {
-      key      = "` + sim.GroupKey + `"
+      key      = "` + compute.GroupKey + `"
       operator = "IN"
       values   = ["prod"]
     }
@@ -91,7 +91,7 @@ func measure(b *testing.B, world string, prepare func(*bed) *exec.Cmd) score {
 	}
 	var downtimes []time.Duration
 	for _, vm := range cloud.VMs() {
-		if vm.Status != sim.Running {
+		if vm.Status != compute.Running {
 			s.leftStopped++
 		} else if vm.NodeGroup == "prod" {
 			s.moved++

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
 )
 
 func TestGcloudMovesVMsOnTheSimulator(t *testing.T) {
@@ -14,7 +14,7 @@ func TestGcloudMovesVMsOnTheSimulator(t *testing.T) {
 	b := newBed(t, nodeGroups+"vms: [{name: restarted}, {name: live}]")
 
 	b.instances("stop", "restarted", inZone)
-	same(t, "status after stop", sim.Terminated, b.vm("restarted").Status)
+	same(t, "status after stop", compute.Terminated, b.vm("restarted").Status)
 	b.instances("set-scheduling", "restarted", inZone, "--node-group=prod", "--min-node-cpu=2")
 	b.instances("start", "restarted", inZone)
 	b.instances("update", "live", inZone, "--node-group=old")

@@ -10,11 +10,12 @@ import (
 	"testing"
 
 	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
 )
 
 // nodes is all that a purchase may change: the settings and size of each group, and the hardware of each template.
 type nodes struct {
-	Groups    map[string]sim.Group
+	Groups    map[string]compute.Group
 	Sizes     map[string]int
 	Templates map[string]templateHardware
 }
@@ -26,7 +27,7 @@ type templateHardware struct {
 }
 
 func (b *bed) nodes() nodes {
-	state := nodes{map[string]sim.Group{}, map[string]int{}, map[string]templateHardware{}}
+	state := nodes{map[string]compute.Group{}, map[string]int{}, map[string]templateHardware{}}
 	for _, group := range b.NodeGroups() {
 		state.Groups[group.Key], state.Sizes[group.Key] = group.Group, len(group.NodeNames)
 	}

@@ -9,7 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // Between them these have every setting that a move takes away or could lose.
@@ -36,13 +37,13 @@ func (b *bed) strand(outcome string, flags ...string) string {
 // breakCloudAtFirstStart refuses that start and the first step of the undo, so that the
 // VM is left stopped with its new settings.
 func (b *bed) breakCloudAtFirstStart() {
-	b.OnCall(func(call sim.Call, phase sim.Phase) {
-		if call.Method != "instances.start" || phase != sim.Before {
+	b.OnCall(func(call core.Call, phase core.Phase) {
+		if call.Method != "instances.start" || phase != core.Before {
 			return
 		}
 		b.OnCall(nil)
 		for _, method := range []string{"instances.start", "instances.setScheduling"} {
-			if err := b.AddFault(sim.Fault{Call: method, Kind: sim.BadRequest}); err != nil {
+			if err := b.AddFault(core.Fault{Call: method, Kind: core.BadRequest}); err != nil {
 				b.t.Error(err)
 			}
 		}
@@ -55,7 +56,7 @@ func TestRecoveryCommandsRestoreAVMThatIsDown(t *testing.T) {
 		before := b.state("vm")
 		b.breakCloudAtFirstStart()
 		script := b.strand("down", "--min-node-cpu=half", "--clear-min-cpu-platform")
-		same(t, "affinities while down", []sim.Affinity{{Key: sim.GroupKey, Operator: sim.In, Values: []string{"prod"}}}, b.vm("vm").Affinities)
+		same(t, "affinities while down", []compute.Affinity{{Key: compute.GroupKey, Operator: compute.In, Values: []string{"prod"}}}, b.vm("vm").Affinities)
 		b.shell(0, script)
 		same(t, "after\n"+script, before, b.state("vm"))
 	}
@@ -82,11 +83,11 @@ func TestRecoveryCommandsRestoreAVMWhoseStepWasNotSeenToEnd(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
 		call, vm string
-		endsUp   sim.Status
+		endsUp   compute.Status
 	}{
-		{"instances.stop", withPlatform, sim.Terminated},
-		{"instances.setScheduling", stoppedFussy, sim.Terminated},
-		{"instances.start", onLabelledNodes, sim.Running},
+		{"instances.stop", withPlatform, compute.Terminated},
+		{"instances.setScheduling", stoppedFussy, compute.Terminated},
+		{"instances.start", onLabelledNodes, compute.Running},
 	} {
 		t.Run(c.call, func(t *testing.T) {
 			t.Parallel()
@@ -96,7 +97,7 @@ func TestRecoveryCommandsRestoreAVMWhoseStepWasNotSeenToEnd(t *testing.T) {
 			stranded := b.state("vm")
 			changed(t, before, stranded)
 			same(t, "status", c.endsUp, stranded.Status)
-			if c.endsUp == sim.Running {
+			if c.endsUp == compute.Running {
 				// The commands are for a stopped VM, and must not take down one that came up after all.
 				b.shell(1, script)
 				same(t, "a running VM after\n"+script, stranded, b.state("vm"))

@@ -12,19 +12,19 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
 )
 
 // state is all that a move may change about a VM.
 type state struct {
-	Status         sim.Status
+	Status         compute.Status
 	NodeGroup      string
 	MachineType    string
 	MinCPUPlatform string
 	Scheduling     map[string]any
 }
 
-func (b *bed) vm(name string) sim.VMState {
+func (b *bed) vm(name string) compute.VMState {
 	b.t.Helper()
 	vm, found := b.VM(testbed.Key(name))
 	if !found {

@@ -96,18 +96,8 @@ func RequireFaultsStruck(t testing.TB, server *sim.Server) {
 
 // Variables point the command at a simulator, and keep its files under dir.
 func Variables(url, dir string) []string {
-	return []string{
-		"HOME=" + filepath.Join(dir, "home"),
-		"CLOUDSDK_CONFIG=" + filepath.Join(dir, "gcloud"),
-		"SOLETENANT_STATE_DIR=" + filepath.Join(dir, "state"),
-		"CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE=" + url + "/compute/v1/",
-		"CLOUDSDK_API_ENDPOINT_OVERRIDES_CONTAINER=" + url + "/",
-		"CLOUDSDK_API_ENDPOINT_OVERRIDES_CLOUDBILLING=" + url + "/",
-		"CLOUDSDK_API_ENDPOINT_OVERRIDES_CLOUDKMS=" + url + "/",
-		"CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE=" + url + "/storage/v1/",
-		"CLOUDSDK_AUTH_ACCESS_TOKEN=" + Token,
-		"CLOUDSDK_CORE_PROJECT=" + sim.DefaultProject,
-	}
+	return append(sim.Variables(url, sim.DefaultProject, Token),
+		"HOME="+filepath.Join(dir, "home"), "CLOUDSDK_CONFIG="+filepath.Join(dir, "gcloud"), "SOLETENANT_STATE_DIR="+filepath.Join(dir, "state"))
 }
 
 // Token is the access token that Variables give.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/budget"
@@ -65,10 +66,9 @@ func (d *dispatcher) Skip(turn int, reason error) {
 // explain logs why fewer items are in flight than were asked for, once for each reason and again if it comes to far fewer.
 func (d *dispatcher) explain(hold admission.Hold) {
 	var why string
-	advice := func() string { return "" }
 	switch hold.Limit {
 	case plan.LimitedByRoom:
-		why, advice = d.attempts[hold.Turn].Booking.Narrowing()
+		why = d.attempts[hold.Turn].Booking.Narrowing()
 	case plan.LimitedByPartners:
 		why = admission.WhyPartners
 	case plan.LimitedByCalls:
@@ -81,7 +81,7 @@ func (d *dispatcher) explain(hold admission.Hold) {
 	percent := 100 * flying / max(1, full)
 	if before, said := d.explained[why]; why != "" && (!said || percent*farFewer < before) {
 		d.explained[why] = percent
-		d.Log(fmt.Sprintf("narrowed to %d in flight, of a possible %d: %s%s", flying, full, why, advice()))
+		d.Log(fmt.Sprintf("narrowed to %d in flight, of a possible %d: %s", flying, full, why))
 	}
 }
 
@@ -158,4 +158,28 @@ func (d *dispatcher) worstCase(task Task) time.Duration {
 		return 2*move + d.HealthTimeout
 	}
 	return 2 * move
+}
+
+// stepCalls measures how many calls the steps of VMs really take, so that later moves have enough kept for them.
+type stepCalls struct{ steps, beyondLeast atomic.Int64 }
+
+// extra is the calls that a step has taken beyond the least, rounded up. A few odd steps count for nothing.
+func (s *stepCalls) extra() int {
+	const few = 10
+	steps, beyond := s.steps.Load(), s.beyondLeast.Load()
+	if steps == 0 || beyond*few < steps {
+		return 0
+	}
+	return int((beyond + steps - 1) / steps)
+}
+
+// beginWriting comes before each write. The calls since the previous one are that step's, unless they include a pass of the gate.
+func (a *Attempt) beginWriting(s Step) {
+	a.Compute.BeginWriting()
+	used := a.Compute.CallsUsed()
+	if a.callsAtLastWrite > 0 && a.Kind == plan.KindVM && !s.gated() {
+		a.stepCalls.steps.Add(1)
+		a.stepCalls.beyondLeast.Add(int64(max(0, used-a.callsAtLastWrite-admission.CallsPerStep)))
+	}
+	a.callsAtLastWrite = used
 }

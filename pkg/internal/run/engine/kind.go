@@ -64,7 +64,7 @@ type Work interface {
 type Booking interface {
 	admission.Room
 	// Narrowing says why Admit has just made the item wait. advice, which is slow, says whether one more node would help.
-	Narrowing() (why string, advice func() string)
+	Narrowing() string
 	// Confirm tests the room again, on a recent reading of the nodes or, if fresh is set, on a new one.
 	Confirm(ctx context.Context, fresh bool) (placement.Verdict, error)
 	// Release ends the booking, or with a pending result makes it wait again.

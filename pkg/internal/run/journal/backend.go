@@ -86,7 +86,7 @@ type Log interface {
 	// Sync returns once all that was appended before it is durable, and the right still stands.
 	// It gives up on a place that has not answered for as long as patience.
 	Sync(ctx context.Context, patience time.Duration) error
-	// WhenTakenOver has a function called, with an *TakenOverError, as soon as the right is found to be lost.
+	// WhenTakenOver has a function called, with a *TakenOverError, as soon as the right is found to be lost.
 	WhenTakenOver(react func(error))
 	// ContestedUntil is how long calls of a former holder, who may be alive, can still arrive. It is past if none can.
 	ContestedUntil() time.Time

@@ -38,12 +38,12 @@ type BorrowedPolicy struct {
 }
 
 // Clone returns borrowed settings that can be changed without changing these.
-func (l BorrowedSettings) Clone() BorrowedSettings {
-	clone := BorrowedSettings{Serial: l.Serial, Autoscaling: map[string]json.RawMessage{}, Cordons: map[string][]string{}, Retiring: l.Retiring}
-	maps.Copy(clone.Autoscaling, l.Autoscaling)
-	maps.Copy(clone.Cordons, l.Cordons)
-	if l.Policy != nil {
-		clone.Policy = new(*l.Policy)
+func (b BorrowedSettings) Clone() BorrowedSettings {
+	clone := BorrowedSettings{Serial: b.Serial, Autoscaling: map[string]json.RawMessage{}, Cordons: map[string][]string{}, Retiring: b.Retiring}
+	maps.Copy(clone.Autoscaling, b.Autoscaling)
+	maps.Copy(clone.Cordons, b.Cordons)
+	if b.Policy != nil {
+		clone.Policy = new(*b.Policy)
 	}
 	return clone
 }
@@ -65,14 +65,14 @@ func PresumedBorrowed(r *plan.Resource) BorrowedSettings {
 }
 
 // presume adds the borrowed settings that are missing from these.
-func (l *BorrowedSettings) presume(other BorrowedSettings) {
-	if l.Policy == nil && other.Policy != nil {
-		l.Policy = other.Policy
-		l.Policy.Presumed = true
+func (b *BorrowedSettings) presume(other BorrowedSettings) {
+	if b.Policy == nil && other.Policy != nil {
+		b.Policy = other.Policy
+		b.Policy.Presumed = true
 	}
-	maps.Copy(other.Autoscaling, l.Autoscaling)
-	maps.Copy(other.Cordons, l.Cordons)
-	l.Autoscaling, l.Cordons = other.Autoscaling, other.Cordons
+	maps.Copy(other.Autoscaling, b.Autoscaling)
+	maps.Copy(other.Cordons, b.Cordons)
+	b.Autoscaling, b.Cordons = other.Autoscaling, other.Cordons
 }
 
 func (t *Track) hasBorrowedLaterThan(other *Track) bool {

@@ -42,12 +42,7 @@ func (s Store) replayEach(ctx context.Context, heads []Head) iter.Seq2[Head, Lis
 	}
 }
 
-// LoadAll replays every run, oldest first.
-func (s Store) LoadAll(ctx context.Context) ([]Listed, error) {
-	return s.loadUnless(ctx, func(*Summary) bool { return false })
-}
-
-// LoadLatest is LoadAll for so many of the latest runs, and for any other that may have left a VM in mid-move.
+// LoadLatest replays so many of the latest runs, oldest first, and any other that may have left a VM in mid-move.
 func (s Store) LoadLatest(ctx context.Context, count int) ([]Listed, error) {
 	heads, err := s.Heads(ctx)
 	if err != nil {
@@ -57,9 +52,13 @@ func (s Store) LoadLatest(ctx context.Context, count int) ([]Listed, error) {
 	return s.loadEach(ctx, slices.Concat(slices.DeleteFunc(slices.Clone(heads[:first]), Head.settled), heads[first:]))
 }
 
-// LoadUndone is LoadAll without the runs that are known to have nothing left to do.
+// LoadUndone replays the runs, oldest first, apart from those that are known to have nothing left to do.
 func (s Store) LoadUndone(ctx context.Context) ([]Listed, error) {
-	return s.loadUnless(ctx, func(summary *Summary) bool { return summary.Done })
+	heads, err := s.headsUnless(ctx, func(summary *Summary) bool { return summary.Done })
+	if err != nil {
+		return nil, err
+	}
+	return s.loadEach(ctx, heads)
 }
 
 func (s Store) headsUnless(ctx context.Context, unwanted func(*Summary) bool) ([]Head, error) {
@@ -68,14 +67,6 @@ func (s Store) headsUnless(ctx context.Context, unwanted func(*Summary) bool) ([
 		end, _ := head.end()
 		return end.Summary != nil && unwanted(end.Summary)
 	}), err
-}
-
-func (s Store) loadUnless(ctx context.Context, unwanted func(*Summary) bool) ([]Listed, error) {
-	heads, err := s.headsUnless(ctx, unwanted)
-	if err != nil {
-		return nil, err
-	}
-	return s.loadEach(ctx, heads)
 }
 
 func (s Store) loadEach(ctx context.Context, heads []Head) (runs []Listed, err error) {

@@ -19,7 +19,7 @@ type PartialApply struct {
 }
 
 // Leaves reports whether an item belongs to other waves than the partial apply's.
-func (n PartialApply) Leaves(subject string) bool { return n.subjects != nil && !n.subjects[subject] }
+func (p PartialApply) Leaves(subject string) bool { return p.subjects != nil && !p.subjects[subject] }
 
 // PartialApply is what resume carries on.
 func (r *Run) PartialApply() PartialApply { return r.partialApply }

@@ -39,25 +39,25 @@ func (raised *RaisedMinimum) Stands(group *fleet.NodeGroup) bool {
 }
 
 // Any reports whether there is, or may be, something to delete.
-func (h Purchased) Any() bool {
-	return h.CreatedGroup || h.CreatedTemplate || len(h.Nodes) > 0 || h.Order != nil || h.Minimum != nil
+func (p Purchased) Any() bool {
+	return p.CreatedGroup || p.CreatedTemplate || len(p.Nodes) > 0 || p.Order != nil || p.Minimum != nil
 }
 
 // Arrived lists the group's nodes that the open order accounts for.
-func (h Purchased) Arrived(group *fleet.NodeGroup) []string {
-	if h.Order == nil || group == nil || h.GroupID != "" && h.GroupID != group.ID {
+func (p Purchased) Arrived(group *fleet.NodeGroup) []string {
+	if p.Order == nil || group == nil || p.GroupID != "" && p.GroupID != group.ID {
 		return nil
 	}
-	newcomers := slices.DeleteFunc(group.NodeNames(), func(name string) bool { return slices.Contains(h.Order.Before, name) })
-	return newcomers[:min(len(newcomers), h.Order.Count)]
+	newcomers := slices.DeleteFunc(group.NodeNames(), func(name string) bool { return slices.Contains(p.Order.Before, name) })
+	return newcomers[:min(len(newcomers), p.Order.Count)]
 }
 
 // Ours lists those of the group's nodes that the run bought.
-func (h Purchased) Ours(group *fleet.NodeGroup) []string {
-	if group == nil || h.GroupID != group.ID {
+func (p Purchased) Ours(group *fleet.NodeGroup) []string {
+	if group == nil || p.GroupID != group.ID {
 		return nil
 	}
-	arrived := h.Arrived(group)
-	ours := slices.Concat(h.Nodes, arrived)
+	arrived := p.Arrived(group)
+	ours := slices.Concat(p.Nodes, arrived)
 	return slices.DeleteFunc(group.NodeNames(), func(name string) bool { return !slices.Contains(ours, name) })
 }

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -60,12 +61,7 @@ func (r *Run) understand(record Record) error {
 	if result := record.Result; result != nil {
 		problems = append(problems, unknownValue("outcome", result.Outcome, Outcomes), unknownValue("cause", result.Cause, Causes))
 	}
-	for _, problem := range problems {
-		if problem != nil {
-			return problem
-		}
-	}
-	return nil
+	return cmp.Or(problems...)
 }
 
 // canFollow reports whether a record is whole, and makes sense after those before it.

@@ -79,7 +79,8 @@ func recheckDrain(
 	if !hasBegun {
 		c.NodeNames, deletion.Ours = ready, ready
 	}
-	if c.SizeBefore = len(deletion.Group.Nodes); action == plan.Shrink {
+	c.SizeBefore = len(deletion.Group.Nodes)
+	if action == plan.Shrink {
 		c.Nodes = len(deletion.Ours)
 		c.Findings = slices.DeleteFunc(c.Findings, func(f diag.Finding) bool { return f.Code == diag.DeletesNodes })
 		c.Findings = append(c.Findings, drain.DeletionWarning(ready)...)

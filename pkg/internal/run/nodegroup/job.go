@@ -201,7 +201,8 @@ func (j *job) closeOrder(ctx context.Context, last journal.Step) error {
 	}
 	if last.Succeeded() && !mayBeOurs {
 		j.hold(func(h *journal.Purchased) {
-			if h.Order = nil; order.Step == plan.SetMinNodes {
+			h.Order = nil
+			if order.Step == plan.SetMinNodes {
 				h.Minimum = nil
 			}
 		})
@@ -245,7 +246,8 @@ func (j *job) remove(ctx context.Context, nodesBeingDeleted []string, takesGroup
 	}
 	s.Detail, j.nodesBeingDeleted = text.Count(len(nodesBeingDeleted), "node"), nodesBeingDeleted
 	err := j.Perform(ctx, s)
-	if j.nodesBeingDeleted = nil; err != nil {
+	j.nodesBeingDeleted = nil
+	if err != nil {
 		return err
 	}
 	isThere := func(name string) bool { return slices.Contains(nodesBeingDeleted, name) }

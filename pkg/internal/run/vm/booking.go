@@ -23,23 +23,19 @@ func (b booking) Admit(outOfTurn bool) placement.Verdict {
 	return b.booked.Admit(outOfTurn)
 }
 
-func (b booking) Narrowing() (why string, advice func() string) {
+// Narrowing says whether one more node would help only if the plan has worked that out.
+func (b booking) Narrowing() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	narrowing := b.booked.Narrowing()
-	return admission.WhyRoom(narrowing.Constraint, "group "+narrowing.Group.Name), func() string {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		helps, known := b.nodeHelps[narrowing.Group]
-		if !known {
-			helps = b.booked.OneMoreNodeHelps(narrowing.Group)
-			b.nodeHelps[narrowing.Group] = helps
-		}
-		if helps {
-			return "; one more node would have shortened the run"
-		}
-		return "; one more node would not have shortened the run"
+	why := admission.WhyRoom(narrowing.Constraint, "group "+narrowing.Group.Name)
+	switch helps, isKnown := b.nodeHelps[narrowing.Group]; {
+	case !isKnown:
+		return why
+	case helps:
+		return why + "; one more node would have shortened the run"
 	}
+	return why + "; one more node would not have shortened the run"
 }
 
 // nodeAdviceOf says, of the groups that a plan expects to narrow the run, whether one more node would help.

@@ -32,7 +32,7 @@ type nodes struct {
 
 	mu     sync.Mutex
 	ledger *placement.Ledger
-	// nodeHelps keeps what the plan or the log has said of one more node in a group, so that they say the same.
+	// nodeHelps has what the plan says of one more node in a group.
 	nodeHelps map[fleet.Ref]bool
 	// current has each group's latest whole list, unless a stranger has been seen there since.
 	current map[fleet.Ref]*reading

@@ -5,9 +5,10 @@ import (
 	"testing"
 	"time"
 
-	compute "google.golang.org/api/compute/v1"
+	computeapi "google.golang.org/api/compute/v1"
 
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 	"github.com/soletenant/soletenant/pkg/internal/sim/simtest"
 )
 
@@ -18,7 +19,7 @@ func TestMoveTakesOnlyItsOperationsTime(t *testing.T) {
 		after := c.State("a")
 		simtest.Equal(c, after.ID, before.ID)
 		simtest.Equal(c, after.Node, "g-1")
-		simtest.Equal(c, after.History, sim.History{Stops: 1, Outages: []sim.Outage{{From: began, To: began.Add(42 * time.Second)}}})
+		simtest.Equal(c, after.History, compute.History{Stops: 1, Outages: []compute.Outage{{From: began, To: began.Add(42 * time.Second)}}})
 		simtest.Equal(c, time.Since(began), 42*time.Second)
 		simtest.Equal(c, c.Get("a").CpuPlatform, "Intel Cascade Lake")
 	})
@@ -32,8 +33,8 @@ func TestOperationsQueueAndPassThroughTheStatuses(t *testing.T) {
 		simtest.Equal(c, time.Until(c.Idle()), 40*time.Second)
 		for _, then := range []struct {
 			after time.Duration
-			want  sim.Status
-		}{{0, sim.Stopping}, {30 * time.Second, sim.Provisioning}, {5 * time.Second, sim.Staging}, {5 * time.Second, sim.Running}} {
+			want  compute.Status
+		}{{0, compute.Stopping}, {30 * time.Second, compute.Provisioning}, {5 * time.Second, compute.Staging}, {5 * time.Second, compute.Running}} {
 			time.Sleep(then.after)
 			simtest.Equal(c, c.State("a").Status, then.want)
 		}
@@ -75,7 +76,7 @@ func TestRequestIDsReplayUntilTheyExpire(t *testing.T) {
 		simtest.Equal(c, found(`clientOperationId = "`+simtest.SomeID+`"`), 1)
 		simtest.Equal(c, found(`(status = DONE) AND (operationType = start)`), 1)
 		simtest.Equal(c, simtest.Must(stop.Do()).Name, first.Name)
-		simtest.Equal(c, c.State("a").Status, sim.Running)
+		simtest.Equal(c, c.State("a").Status, compute.Running)
 
 		c.ExpireOperations()
 		c.Refused(simtest.ErrorOf(c.API.ZoneOperations.Get(simtest.Project, simtest.Zone, first.Name).Do()), "404 notFound")
@@ -92,7 +93,7 @@ func TestSetSchedulingMergesOrReplaces(t *testing.T) {
 		simtest.InWorld(t, vms+behaviour, func(c *simtest.Cloud) {
 			c.OK(c.Schedule("a", simtest.OnGroup("g")))
 			simtest.Equal(c, strings.Contains(string(c.State("a").Scheduling), `"automaticRestart":false,"futureKnob":7`), kept)
-			c.OK(c.Schedule("a", &compute.Scheduling{}))
+			c.OK(c.Schedule("a", &computeapi.Scheduling{}))
 			simtest.Equal(c, len(c.State("a").Affinities) == 1, kept)
 		})
 	}
@@ -100,14 +101,14 @@ func TestSetSchedulingMergesOrReplaces(t *testing.T) {
 
 func TestSetSchedulingRefusals(t *testing.T) {
 	simtest.InWorld(t, "groups: [{name: g, nodes: 1, overcommit: true}]\nvms: [{name: a, machineType: n2-standard-8, nodeGroup: g}]", func(c *simtest.Cloud) {
-		c.Refused(c.Schedule("a", &compute.Scheduling{MinNodeCpus: 4}), "minNodeCpus cannot be changed while")
+		c.Refused(c.Schedule("a", &computeapi.Scheduling{MinNodeCpus: 4}), "minNodeCpus cannot be changed while")
 		c.Refused(c.Schedule("a", simtest.OnGroup("h")), "nodeAffinities cannot be changed while")
-		c.OK(c.Schedule("a", &compute.Scheduling{OnHostMaintenance: "TERMINATE"}))
+		c.OK(c.Schedule("a", &computeapi.Scheduling{OnHostMaintenance: "TERMINATE"}))
 		c.OK(c.Stop("a"))
 		for minimum, want := range map[int64]string{2: "[~2.0] times", 5: "must be even", 10: "greater than the guest", 4: ""} {
-			c.Refused(c.Schedule("a", &compute.Scheduling{MinNodeCpus: minimum}), want)
+			c.Refused(c.Schedule("a", &computeapi.Scheduling{MinNodeCpus: minimum}), want)
 		}
-		out := &compute.Scheduling{ForceSendFields: []string{"NodeAffinities"}}
+		out := &computeapi.Scheduling{ForceSendFields: []string{"NodeAffinities"}}
 		c.Refused(c.Schedule("a", out), "only be specified for sole-tenant")
 		out.NullFields = []string{"MinNodeCpus"}
 		c.OK(c.Schedule("a", out))
@@ -120,7 +121,7 @@ func TestTerraformsBodiesAreCleanedUp(t *testing.T) {
 		before := string(c.State("a").Scheduling)
 		body := `{"instanceTerminationAction":"","nodeAffinities":[null,{"key":"env","operator":"IN","values":["x"]}]}`
 		simtest.Equal(c, c.SendRaw("POST", "a/setScheduling", body), 200)
-		simtest.Equal(c, c.Get("a").Scheduling.NodeAffinities, []*compute.SchedulingNodeAffinity{{Key: "env", Operator: "IN", Values: []string{"x"}}})
+		simtest.Equal(c, c.Get("a").Scheduling.NodeAffinities, []*computeapi.SchedulingNodeAffinity{{Key: "env", Operator: "IN", Values: []string{"x"}}})
 		simtest.Equal(c, c.SendRaw("POST", "a/setScheduling", `{"nodeAffinities":[null]}`), 200)
 		simtest.Equal(c, string(c.State("a").Scheduling), before)
 		for _, bad := range []string{"", "null", "[", `{"minNodeCpus":"x"}`, `{"nodeAffinities":[{"key":"k","operator":"NOT"}]}`} {
@@ -132,7 +133,7 @@ func TestTerraformsBodiesAreCleanedUp(t *testing.T) {
 func TestMinCPUPlatformClearsOnAStoppedVM(t *testing.T) {
 	for behaviour, want := range map[string]string{"": "", "behaviour: {automaticPlatform: true}": "Automatic"} {
 		simtest.InWorld(t, "groups: [{name: g, nodes: 1}]\nvms: [{name: a, minCpuPlatform: Intel Ice Lake}]\n"+behaviour, func(c *simtest.Cloud) {
-			unpin := c.API.Instances.SetMinCpuPlatform(simtest.Project, simtest.Zone, "a", &compute.InstancesSetMinCpuPlatformRequest{MinCpuPlatform: "AUTOMATIC"})
+			unpin := c.API.Instances.SetMinCpuPlatform(simtest.Project, simtest.Zone, "a", &computeapi.InstancesSetMinCpuPlatformRequest{MinCpuPlatform: "AUTOMATIC"})
 			c.Refused(c.Settle(unpin.Do()), "starting or running")
 			c.Refused(c.Move("a", "g"), "property compatibility")
 			c.OK(c.Settle(unpin.Do()))
@@ -154,7 +155,7 @@ func TestOnlyStaticAddressesSurviveAStop(t *testing.T) {
 	simtest.InWorld(t, "addressQuota: 2\nvms: [{name: a, externalIPs: [reserved, ephemeral/STANDARD, ephemeral]}]", func(c *simtest.Cloud) {
 		before := c.State("a").ExternalIPs
 		reserve := func(name, ip, tier string) error {
-			return c.Settle(c.API.Addresses.Insert(simtest.Project, simtest.Region, &compute.Address{Name: name, Address: ip, NetworkTier: tier}).Do())
+			return c.Settle(c.API.Addresses.Insert(simtest.Project, simtest.Region, &computeapi.Address{Name: name, Address: ip, NetworkTier: tier}).Do())
 		}
 		c.Refused(reserve("Kept", before[1], "STANDARD"), "resource.name")
 		c.Refused(reserve("kept", before[1], ""), "tier must match")
@@ -183,23 +184,23 @@ vms: [{name: a, managedBy: m}, {name: b, abandonedBy: m}, {name: c, managedBy: w
 		simtest.Equal(c, len(members), 1)
 		simtest.Equal(c, members[0].InstanceStatus, "RUNNING")
 		simtest.Equal(c, members[0].Id == before, false)
-		simtest.Equal(c, *c.Get("b").Metadata.Items[0].Value, "projects/"+sim.ProjectNumber(simtest.Project)+"/zones/"+simtest.Zone+"/instanceGroupManagers/m")
+		simtest.Equal(c, *c.Get("b").Metadata.Items[0].Value, "projects/"+core.ProjectNumber(simtest.Project)+"/zones/"+simtest.Zone+"/instanceGroupManagers/m")
 		simtest.Equal(c, simtest.Must(c.API.RegionInstanceGroupManagers.ListManagedInstances(simtest.Project, simtest.Region, "wide").Do()).ManagedInstances[0].Name, "c")
 	})
 }
 
 func TestSomeoneElsesActs(t *testing.T) {
 	simtest.InWorld(t, simtest.OneVM, func(c *simtest.Cloud) {
-		c.OK(c.EditVM(simtest.Key("a"), `{"scheduling":{"nodeAffinities":[{"key":"`+sim.NodeKey+`","operator":"IN","values":["g-2"]}]}}`))
+		c.OK(c.EditVM(simtest.Key("a"), `{"scheduling":{"nodeAffinities":[{"key":"`+compute.NodeKey+`","operator":"IN","values":["g-2"]}]}}`))
 		simtest.Equal(c, c.State("a").Node, "g-2")
 		c.OK(c.StopVM(simtest.Key("a")))
-		c.OK(c.AddVM(sim.VM{Name: "big", MachineType: "n2-standard-80", Node: "g-2"}))
+		c.OK(c.AddVM(compute.VM{Name: "big", MachineType: "n2-standard-80", Node: "g-2"}))
 		c.Refused(c.StartVM(simtest.Key("a")), "No feasible nodes")
 		c.OK(c.DeleteVM(simtest.Key("big")))
 		c.OK(c.StartVM(simtest.Key("a")))
 
 		before := c.State("a")
-		simtest.Equal(c, before.History, sim.History{})
+		simtest.Equal(c, before.History, compute.History{})
 		op := simtest.Must(c.API.Instances.Stop(simtest.Project, simtest.Zone, "a").Do())
 		c.OK(c.RecreateVM(simtest.Key("a")))
 		c.Refused(c.Settle(op, nil), "RESOURCE_NOT_FOUND")
@@ -223,10 +224,10 @@ func TestReadsCanLagBehindOperations(t *testing.T) {
 
 func TestSomeoneElsesStopCanLeaveAnOperation(t *testing.T) {
 	simtest.InWorld(t, simtest.OneVM, func(c *simtest.Cloud) {
-		simtest.Equal(c, c.Operate(simtest.Key("a"), sim.Stop, ""), nil)
+		simtest.Equal(c, c.Operate(simtest.Key("a"), compute.Stop, ""), nil)
 		stop := simtest.Must(c.API.ZoneOperations.List(simtest.Project, simtest.Zone).Do()).Items[0]
 		simtest.Equal(c, []string{stop.OperationType, stop.Status, stop.ClientOperationId}, []string{"stop", "DONE", ""})
-		simtest.Equal(c, c.State("a").Status, sim.Terminated)
+		simtest.Equal(c, c.State("a").Status, compute.Terminated)
 		simtest.Equal(c, c.State("a").Stops, 0)
 	})
 }

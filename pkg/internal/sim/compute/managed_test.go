@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	compute "google.golang.org/api/compute/v1"
+	computeapi "google.golang.org/api/compute/v1"
 
-	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
 	"github.com/soletenant/soletenant/pkg/internal/sim/simtest"
 )
 
@@ -29,36 +29,36 @@ templates:
 	zonalGroup = twoTemplates + "managedGroups: [{name: m, template: old, size: 3}]\n"
 )
 
-func fixed(n int64) *compute.FixedOrPercent {
-	return &compute.FixedOrPercent{Fixed: n, ForceSendFields: []string{"Fixed"}, NullFields: []string{"Percent"}}
+func fixed(n int64) *computeapi.FixedOrPercent {
+	return &computeapi.FixedOrPercent{Fixed: n, ForceSendFields: []string{"Fixed"}, NullFields: []string{"Percent"}}
 }
 
-func rollTo(template, method string, surge, unavailable *compute.FixedOrPercent) *compute.InstanceGroupManager {
-	return &compute.InstanceGroupManager{
-		Versions: []*compute.InstanceGroupManagerVersion{{InstanceTemplate: globalTemplates + template}},
-		UpdatePolicy: &compute.InstanceGroupManagerUpdatePolicy{
+func rollTo(template, method string, surge, unavailable *computeapi.FixedOrPercent) *computeapi.InstanceGroupManager {
+	return &computeapi.InstanceGroupManager{
+		Versions: []*computeapi.InstanceGroupManagerVersion{{InstanceTemplate: globalTemplates + template}},
+		UpdatePolicy: &computeapi.InstanceGroupManagerUpdatePolicy{
 			Type: "PROACTIVE", ReplacementMethod: method, MaxSurge: surge, MaxUnavailable: unavailable,
 		},
 	}
 }
 
-func surgeTo(template string) *compute.InstanceGroupManager {
+func surgeTo(template string) *computeapi.InstanceGroupManager {
 	return rollTo(template, "SUBSTITUTE", fixed(1), fixed(0))
 }
 
-func pauseRoll() *compute.InstanceGroupManager {
-	return &compute.InstanceGroupManager{UpdatePolicy: &compute.InstanceGroupManagerUpdatePolicy{Type: "OPPORTUNISTIC"}}
+func pauseRoll() *computeapi.InstanceGroupManager {
+	return &computeapi.InstanceGroupManager{UpdatePolicy: &computeapi.InstanceGroupManagerUpdatePolicy{Type: "OPPORTUNISTIC"}}
 }
 
-func patch(c *simtest.Cloud, body *compute.InstanceGroupManager) error {
+func patch(c *simtest.Cloud, body *computeapi.InstanceGroupManager) error {
 	return c.Settle(c.API.InstanceGroupManagers.Patch(simtest.Project, simtest.Zone, "m", body).Do())
 }
 
-func manager(c *simtest.Cloud) *compute.InstanceGroupManager {
+func manager(c *simtest.Cloud) *computeapi.InstanceGroupManager {
 	return simtest.Must(c.API.InstanceGroupManagers.Get(simtest.Project, simtest.Zone, "m").Do())
 }
 
-func managed(c *simtest.Cloud) sim.ManagedGroupState {
+func managed(c *simtest.Cloud) compute.ManagedGroupState {
 	state, _ := c.ManagedGroup("m")
 	return state
 }
@@ -104,14 +104,14 @@ func TestTemplatesKeepUnknownFieldsAndMayRefuseOutputOnlyOnes(t *testing.T) {
 
 func TestRollsHonourTheirLimits(t *testing.T) {
 	for name, test := range map[string]struct {
-		patch        *compute.InstanceGroupManager
+		patch        *computeapi.InstanceGroupManager
 		takes        time.Duration
 		leastServing int
 		seats        string
 	}{
 		"surge":        {surgeTo("new"), 210 * time.Second, 3, "m-4@g m-5@g m-6@g"},
 		"wide surge":   {rollTo("new", "SUBSTITUTE", fixed(3), fixed(0)), 70 * time.Second, 3, "m-4@g m-5@g m-6@g"},
-		"omitted zero": {rollTo("new", "SUBSTITUTE", fixed(3), &compute.FixedOrPercent{}), 70 * time.Second, 2, "m-4@g m-5@g m-6@g"},
+		"omitted zero": {rollTo("new", "SUBSTITUTE", fixed(3), &computeapi.FixedOrPercent{}), 70 * time.Second, 2, "m-4@g m-5@g m-6@g"},
 		"no surge":     {rollTo("new", "SUBSTITUTE", fixed(0), fixed(1)), 210 * time.Second, 2, "m-4@g m-5@g m-6@g"},
 		"recreate":     {rollTo("new", "RECREATE", fixed(0), fixed(2)), 2 * time.Minute, 1, "m-1@g m-2@g m-3@g"},
 	} {
@@ -179,28 +179,28 @@ func TestRegionalPatchesAreChecked(t *testing.T) {
 	simtest.InWorld(t, twoTemplates+"managedGroups: [{name: m, region: us-central1, template: old, size: 4, maxReplicas: 9}]", func(c *simtest.Cloud) {
 		api := c.API.RegionInstanceGroupManagers
 		before := simtest.Must(api.Get(simtest.Project, simtest.Region, "m").Do())
-		edited := func(edit func(*compute.InstanceGroupManager)) *compute.InstanceGroupManager {
+		edited := func(edit func(*computeapi.InstanceGroupManager)) *computeapi.InstanceGroupManager {
 			body := rollTo("new", "SUBSTITUTE", fixed(3), fixed(0))
 			edit(body)
 			return body
 		}
-		for want, body := range map[string]*compute.InstanceGroupManager{
+		for want, body := range map[string]*computeapi.InstanceGroupManager{
 			"at least equal to the number of zones": surgeTo("new"),
-			"maxSurge must be equal to 0":           rollTo("new", "RECREATE", &compute.FixedOrPercent{}, fixed(3)),
+			"maxSurge must be equal to 0":           rollTo("new", "RECREATE", &computeapi.FixedOrPercent{}, fixed(3)),
 			"cannot both be 0":                      rollTo("new", "RECREATE", fixed(0), fixed(0)),
-			"Only one of fixed and percent":         rollTo("new", "", &compute.FixedOrPercent{Percent: 20}, nil),
-			"with size at least 10":                 rollTo("new", "", &compute.FixedOrPercent{Percent: 20, NullFields: []string{"Fixed"}}, nil),
+			"Only one of fixed and percent":         rollTo("new", "", &computeapi.FixedOrPercent{Percent: 20}, nil),
+			"with size at least 10":                 rollTo("new", "", &computeapi.FixedOrPercent{Percent: 20, NullFields: []string{"Fixed"}}, nil),
 			"404 notFound":                          rollTo("nonesuch", "", nil, nil),
 			"the group's network":                   rollTo("apart", "", nil, nil),
 			"the group's region":                    {InstanceTemplate: "regions/us-east1/instanceTemplates/far"},
 			"412 conditionNotMet":                   {Fingerprint: "c3RhbGU="},
-			"different new values":                  edited(func(m *compute.InstanceGroupManager) { m.InstanceTemplate = globalTemplates + "huge" }),
-			"Exactly one version":                   edited(func(m *compute.InstanceGroupManager) { m.Versions[0].TargetSize = fixed(1) }),
-			"less disruptive":                       edited(func(m *compute.InstanceGroupManager) { m.UpdatePolicy.MostDisruptiveAllowedAction = "RESTART" }),
+			"different new values":                  edited(func(m *computeapi.InstanceGroupManager) { m.InstanceTemplate = globalTemplates + "huge" }),
+			"Exactly one version":                   edited(func(m *computeapi.InstanceGroupManager) { m.Versions[0].TargetSize = fixed(1) }),
+			"less disruptive":                       edited(func(m *computeapi.InstanceGroupManager) { m.UpdatePolicy.MostDisruptiveAllowedAction = "RESTART" }),
 		} {
 			c.Refused(simtest.ErrorOf(api.Patch(simtest.Project, simtest.Region, "m", body).Do()), want)
 		}
-		body := edited(func(m *compute.InstanceGroupManager) { m.Fingerprint = before.Fingerprint })
+		body := edited(func(m *computeapi.InstanceGroupManager) { m.Fingerprint = before.Fingerprint })
 		for range 2 {
 			c.OK(c.Settle(api.Patch(simtest.Project, simtest.Region, "m", body).RequestId(simtest.SomeID).Do()))
 		}

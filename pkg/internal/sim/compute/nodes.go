@@ -224,7 +224,8 @@ func (vm *instance) abandonMove() {
 
 func (vm *instance) rememberNode(n *node) {
 	vm.forgetLastNode()
-	if vm.lastNode = n; n != nil {
+	vm.lastNode = n
+	if n != nil {
 		n.stopped[vm] = true
 	}
 }

@@ -151,7 +151,8 @@ func (s *Service) reseat(vm *instance, c settings) error {
 	if host != own {
 		vm.abandonMove()
 	}
-	if vm.node = host; host != nil {
+	vm.node = host
+	if host != nil {
 		host.admit(vm, c)
 	}
 	vm.forgetLastNode()

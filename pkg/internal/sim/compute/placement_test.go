@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 	"github.com/soletenant/soletenant/pkg/internal/sim/simtest"
 )
 
@@ -54,7 +56,7 @@ licenses: [{name: shared-only, multiTenantOnly: true}]`
 		{"policy: RESTART_IN_PLACE", "", unfit},
 		{"policy: RESTART_IN_PLACE", "onHostMaintenance: TERMINATE", ""},
 		{within, "", ""},
-		{within, "affinities: [{key: " + sim.NodeKey + ", values: [g-1]}]", unfit},
+		{within, "affinities: [{key: " + compute.NodeKey + ", values: [g-1]}]", unfit},
 		{"labels: {env: prod}", "affinities: [{key: env, values: [dev, prod]}]", ""},
 		{"labels: {env: prod}", "affinities: [{key: env, operator: NOT_IN, values: [prod]}]", full},
 		{"", "affinities: [{key: env, operator: NOT_IN, values: [prod]}]", ""},
@@ -66,7 +68,7 @@ licenses: [{name: shared-only, multiTenantOnly: true}]`
 			world := fmt.Sprintf("groups: [{name: g, nodes: 2, %s}]\nvms: [{name: a, status: TERMINATED, nodeGroup: g, %s}]", c.group, c.vm)
 			simtest.InWorld(t, world+rest, func(cloud *simtest.Cloud) {
 				cloud.Refused(cloud.Start("a"), c.want)
-				simtest.Equal(cloud, cloud.State("a").Status == sim.Running, c.want == "")
+				simtest.Equal(cloud, cloud.State("a").Status == compute.Running, c.want == "")
 				simtest.Equal(cloud, cloud.State("a").RefusedStarts == 0, c.want == "")
 			})
 		})
@@ -138,7 +140,7 @@ func TestLiveMoveHoldsBothNodesAndKeepsTheAddress(t *testing.T) {
 		simtest.Equal(c, residents(), []int{1, 1})
 		c.OK(c.Settle(op, nil))
 		simtest.Equal(c, residents(), []int{0, 1})
-		simtest.Equal(c, c.State("a").History, sim.History{LiveMoves: 1})
+		simtest.Equal(c, c.State("a").History, compute.History{LiveMoves: 1})
 		simtest.Equal(c, c.State("a").ExternalIPs, before.ExternalIPs)
 	})
 }
@@ -199,9 +201,9 @@ func TestALargeFleetMoves(t *testing.T) {
 	const moved, atOnce = 400, 200
 	synctest.Test(t, func(t *testing.T) {
 		server := simtest.Must(sim.New(sim.World{
-			Timing: sim.Timing{Stop: time.Minute, Start: 10 * time.Second, Jitter: 5 * time.Second},
-			Groups: []sim.Group{{Name: "g", Nodes: moved / 20}},
-			VMs:    []sim.VM{{Name: "a", Count: moved}},
+			Timing: core.Timing{Stop: time.Minute, Start: 10 * time.Second, Jitter: 5 * time.Second},
+			Groups: []compute.Group{{Name: "g", Nodes: moved / 20}},
+			VMs:    []compute.VM{{Name: "a", Count: moved}},
 		}))
 		c := simtest.Connect(t, server, simtest.Endpoint, server.Transport())
 		var workers sync.WaitGroup

@@ -4,9 +4,11 @@ import (
 	"slices"
 	"testing"
 
-	compute "google.golang.org/api/compute/v1"
+	computeapi "google.golang.org/api/compute/v1"
 
 	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 	"github.com/soletenant/soletenant/pkg/internal/sim/simtest"
 )
 
@@ -18,17 +20,17 @@ licenses: [{name: byol, soleTenantOnly: true}]
 vms:
 - {name: a, machineType: n1-standard-4, nodeGroup: g, gpus: 1, localSSDs: 1, diskKey: kms, tags: [t], metadata: {k: v},
    externalIPs: [reserved], policies: [nightly], licenses: [byol], confidential: SEV}`, func(c *simtest.Cloud) {
-		create := &compute.TestPermissionsRequest{Permissions: []string{"compute.addresses.create"}}
+		create := &computeapi.TestPermissionsRequest{Permissions: []string{"compute.addresses.create"}}
 		for _, err := range []error{
 			simtest.ErrorOf(c.API.Instances.List(simtest.Project, simtest.Zone).Do()),
-			simtest.ErrorOf(c.API.Instances.Get(sim.ProjectNumber(simtest.Project), simtest.Zone, "a").Do()),
+			simtest.ErrorOf(c.API.Instances.Get(core.ProjectNumber(simtest.Project), simtest.Zone, "a").Do()),
 			simtest.ErrorOf(c.API.NodeGroups.Get(simtest.Project, simtest.Zone, "g").Do()),
 			simtest.ErrorOf(c.API.NodeGroups.List(simtest.Project, simtest.Zone).Do()),
 			simtest.ErrorOf(c.API.NodeGroups.AggregatedList(simtest.Project).Do()),
 			simtest.ErrorOf(c.API.NodeGroups.ListNodes(simtest.Project, simtest.Zone, "g").Do()),
 			simtest.ErrorOf(c.API.NodeTemplates.Get(simtest.Project, simtest.Region, "g-template").Do()),
 			simtest.ErrorOf(c.API.NodeTemplates.List(simtest.Project, simtest.Region).Do()),
-			simtest.ErrorOf(c.API.NodeTypes.Get(simtest.Project, simtest.Zone, sim.DefaultNodeType).Do()),
+			simtest.ErrorOf(c.API.NodeTypes.Get(simtest.Project, simtest.Zone, compute.DefaultNodeType).Do()),
 			simtest.ErrorOf(c.API.NodeTypes.List(simtest.Project, simtest.Zone).Do()),
 			simtest.ErrorOf(c.API.NodeTypes.AggregatedList(simtest.Project).Do()),
 			simtest.ErrorOf(c.API.MachineTypes.Get(simtest.Project, simtest.Zone, "n2-custom-6-8192").Do()),
@@ -56,7 +58,7 @@ vms: [{name: a, count: 4}, {name: b, zone: us-central1-b}, {name: c, count: 3, z
 		var names []string
 		pages := 0
 		call := c.API.Instances.AggregatedList(simtest.Project).Fields("nextPageToken,unreachables,items/*/instances(name)")
-		c.OK(call.Pages(c.T.Context(), func(page *compute.InstanceAggregatedList) error {
+		c.OK(call.Pages(c.T.Context(), func(page *computeapi.InstanceAggregatedList) error {
 			pages++
 			simtest.Equal(c, page.Unreachables, []string{"zones/us-central1-b"})
 			for _, scope := range page.Items {
@@ -93,9 +95,9 @@ vms: [{name: a, nodeGroup: g, minNodeCpus: 2}, {name: b, nodeGroup: g}, {name: c
 
 func BenchmarkBuildAndListTenThousandVMs(b *testing.B) {
 	for b.Loop() {
-		server := simtest.Must(sim.New(sim.World{VMs: []sim.VM{{Name: "a", Count: 10_000}}}))
+		server := simtest.Must(sim.New(sim.World{VMs: []compute.VM{{Name: "a", Count: 10_000}}}))
 		list := simtest.NewClient(b, simtest.Endpoint, server.Transport()).Instances.AggregatedList(simtest.Project)
-		if err := list.Pages(b.Context(), func(*compute.InstanceAggregatedList) error { return nil }); err != nil {
+		if err := list.Pages(b.Context(), func(*computeapi.InstanceAggregatedList) error { return nil }); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -89,7 +89,8 @@ func (s *Service) trim(m *manager, zone *location) {
 			if surplus <= 0 || !expendable(mb) || mb.available() && spare <= 0 {
 				continue
 			}
-			if surplus--; mb.available() {
+			surplus--
+			if mb.available() {
 				spare--
 			}
 			s.retire(m, mb)

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"net/http"
 	"strings"
 	"time"
 
@@ -140,3 +141,23 @@ func Timestamp(t time.Time) string {
 func serviceAccount(p *core.Project) string {
 	return p.Number + "-compute@developer.gserviceaccount.com"
 }
+
+func invalidName(name string) *core.Refusal {
+	return core.InvalidField("resource.name", name, "Must be a match of regex '(?:[a-z](?:[-a-z0-9]{0,61}[a-z0-9])?)'")
+}
+
+func outputOnly(path string) error {
+	return core.InvalidField("resource."+path, "", "The field is output only.")
+}
+
+func unschedulable(message string) *core.Refusal {
+	return core.Refuse(http.StatusBadRequest, "badRequest", "INVALID_ARGUMENT", message)
+}
+
+var (
+	errIncompatible = unschedulable("Instance could not be scheduled due to no matching node with property compatibility.")
+	errNoNodes      = unschedulable("Instance could not be scheduled due to absence of sole-tenant nodes in specified project and zone.")
+
+	errStaleFingerprint = core.Refuse(http.StatusPreconditionFailed, "conditionNotMet", "CONDITION_NOT_MET",
+		"Supplied fingerprint does not match current instance fingerprint.")
+)

@@ -9,9 +9,11 @@ import (
 	"testing"
 	"time"
 
-	compute "google.golang.org/api/compute/v1"
+	computeapi "google.golang.org/api/compute/v1"
 
 	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 	"github.com/soletenant/soletenant/pkg/internal/sim/simtest"
 )
 
@@ -46,10 +48,10 @@ func TestEachKindOfFault(t *testing.T) {
 				defer cancel()
 				c.Refused(c.Settle(c.API.Instances.Start(simtest.Project, simtest.Zone, "a").Context(ctx).Do()), want.refusal)
 				time.Sleep(time.Until(c.Idle()))
-				simtest.Equal(c, c.State("a").Status == sim.Running, want.applied)
-				simtest.Equal(c, c.Calls()[0].Fault, sim.FaultKind(kind))
+				simtest.Equal(c, c.State("a").Status == compute.Running, want.applied)
+				simtest.Equal(c, c.Calls()[0].Fault, core.FaultKind(kind))
 				c.OK(c.Start("a"))
-				simtest.Equal(c, c.State("a").Status, sim.Running)
+				simtest.Equal(c, c.State("a").Status, compute.Running)
 			})
 		})
 	}
@@ -86,16 +88,16 @@ func TestQueuedStopLeavesTheVMRunningMeanwhile(t *testing.T) {
 		c.ClearFaults()
 		c.OK(c.Settle(op, nil))
 		simtest.Equal(c, time.Since(began), 56*time.Second)
-		simtest.Equal(c, c.State("a").Outages, []sim.Outage{{From: began}})
+		simtest.Equal(c, c.State("a").Outages, []compute.Outage{{From: began}})
 	})
 }
 
 func TestHookCanCutTheClientOffOnEitherSide(t *testing.T) {
-	for phase, stops := range map[sim.Phase]int{sim.Before: 0, sim.After: 1} {
+	for phase, stops := range map[core.Phase]int{core.Before: 0, core.After: 1} {
 		simtest.InWorld(t, simtest.OneVM, func(c *simtest.Cloud) {
 			ctx, cancel := context.WithCancel(c.T.Context())
 			defer cancel()
-			c.OnCall(func(call sim.Call, at sim.Phase) {
+			c.OnCall(func(call core.Call, at core.Phase) {
 				if _, known := c.VM(call.VM); known && call.Write && call.RequestID == simtest.SomeID && at == phase {
 					cancel()
 				}
@@ -108,7 +110,7 @@ func TestHookCanCutTheClientOffOnEitherSide(t *testing.T) {
 
 func TestAccess(t *testing.T) {
 	simtest.InWorld(t, "vms: [{name: a, count: 2}]\ndenied: [{vm: a-1, permission: compute.instances.start}]", func(c *simtest.Cloud) {
-		asked := &compute.TestPermissionsRequest{Permissions: []string{"compute.instances.stop", "compute.instances.start"}}
+		asked := &computeapi.TestPermissionsRequest{Permissions: []string{"compute.instances.stop", "compute.instances.start"}}
 		simtest.Equal(c, simtest.Must(c.API.Instances.TestIamPermissions(simtest.Project, simtest.Zone, "a-1", asked).Do()).Permissions, asked.Permissions[:1])
 		simtest.Equal(c, simtest.Must(c.API.Instances.TestIamPermissions(simtest.Project, simtest.Zone, "a-2", asked).Do()).Permissions, asked.Permissions)
 		c.Refused(c.Start("a-1"), "403 forbidden")
@@ -124,16 +126,16 @@ func TestAccess(t *testing.T) {
 }
 
 func TestFaultsOnASocket(t *testing.T) {
-	server := simtest.Must(sim.New(sim.World{VMs: []sim.VM{{Name: "a"}}}))
+	server := simtest.Must(sim.New(sim.World{VMs: []compute.VM{{Name: "a"}}}))
 	listener := httptest.NewServer(simtest.Checker.Handler(server, func(err error) { t.Error(err) }))
 	defer listener.Close()
 	c := simtest.Connect(t, server, listener.URL+"/compute/v1/", listener.Client().Transport)
 	for _, fault := range []struct {
-		kind  sim.FaultKind
+		kind  core.FaultKind
 		want  error
 		stops int
-	}{{sim.Reset, io.EOF, 0}, {sim.LostReply, io.EOF, 1}, {sim.Truncated, io.ErrUnexpectedEOF, 2}} {
-		c.OK(c.AddFault(sim.Fault{Call: "instances.stop", Kind: fault.kind, Times: 1}))
+	}{{core.Reset, io.EOF, 0}, {core.LostReply, io.EOF, 1}, {core.Truncated, io.ErrUnexpectedEOF, 2}} {
+		c.OK(c.AddFault(core.Fault{Call: "instances.stop", Kind: fault.kind, Times: 1}))
 		err := c.Stop("a")
 		simtest.Equal(c, fmt.Sprint(fault.kind, errors.Is(err, fault.want), c.State("a").Stops), fmt.Sprint(fault.kind, true, fault.stops))
 		c.OK(c.Start("a"))

@@ -13,12 +13,13 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	compute "google.golang.org/api/compute/v1"
+	computeapi "google.golang.org/api/compute/v1"
 	container "google.golang.org/api/container/v1"
 	"google.golang.org/api/googleapi"
 	"google.golang.org/api/option"
 
 	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
 	"github.com/soletenant/soletenant/pkg/internal/sim/conformance"
 )
 
@@ -49,7 +50,7 @@ func Main(m *testing.M) {
 type Cloud struct {
 	*sim.Server
 	T   *testing.T
-	API *compute.Service
+	API *computeapi.Service
 	GKE *container.ProjectsLocationsService
 }
 
@@ -68,8 +69,8 @@ func Connect(t *testing.T, server *sim.Server, endpoint string, transport http.R
 	return &Cloud{server, t, NewClient(t, endpoint, transport), gke.Projects.Locations}
 }
 
-func NewClient(t testing.TB, endpoint string, transport http.RoundTripper) *compute.Service {
-	return Must(compute.NewService(t.Context(), option.WithEndpoint(endpoint), option.WithHTTPClient(&http.Client{Transport: transport})))
+func NewClient(t testing.TB, endpoint string, transport http.RoundTripper) *computeapi.Service {
+	return Must(computeapi.NewService(t.Context(), option.WithEndpoint(endpoint), option.WithHTTPClient(&http.Client{Transport: transport})))
 }
 
 func Must[T any](value T, err error) T {
@@ -81,13 +82,13 @@ func Must[T any](value T, err error) T {
 
 func Key(name string) string { return Project + "/" + Zone + "/" + name }
 
-func (c *Cloud) State(name string) sim.VMState {
+func (c *Cloud) State(name string) compute.VMState {
 	state, _ := c.VM(Key(name))
 	return state
 }
 
 // Settle waits for a write, and returns its refusal from whichever stage.
-func (c *Cloud) Settle(op *compute.Operation, err error) error {
+func (c *Cloud) Settle(op *computeapi.Operation, err error) error {
 	for err == nil && op.Status != "DONE" {
 		switch {
 		case op.Region != "":
@@ -124,7 +125,7 @@ func (c *Cloud) Start(name string) error {
 	return c.Settle(c.API.Instances.Start(Project, Zone, name).Do())
 }
 
-func (c *Cloud) Schedule(name string, scheduling *compute.Scheduling) error {
+func (c *Cloud) Schedule(name string, scheduling *computeapi.Scheduling) error {
 	return c.Settle(c.API.Instances.SetScheduling(Project, Zone, name, scheduling).Do())
 }
 
@@ -132,11 +133,11 @@ func (c *Cloud) Move(name, group string) error {
 	return errors.Join(c.Stop(name), c.Schedule(name, OnGroup(group)), c.Start(name))
 }
 
-func (c *Cloud) Get(name string) *compute.Instance {
+func (c *Cloud) Get(name string) *computeapi.Instance {
 	return Must(c.API.Instances.Get(Project, Zone, name).Do())
 }
 
-func (c *Cloud) Nodes(group string) []*compute.NodeGroupNode {
+func (c *Cloud) Nodes(group string) []*computeapi.NodeGroupNode {
 	return Must(c.API.NodeGroups.ListNodes(Project, Zone, group).Do()).Items
 }
 
@@ -150,8 +151,8 @@ func (c *Cloud) SendRaw(verb, path, body string) int {
 	return response.StatusCode
 }
 
-func OnGroup(name string) *compute.Scheduling {
-	return &compute.Scheduling{NodeAffinities: []*compute.SchedulingNodeAffinity{{Key: sim.GroupKey, Operator: "IN", Values: []string{name}}}}
+func OnGroup(name string) *computeapi.Scheduling {
+	return &computeapi.Scheduling{NodeAffinities: []*computeapi.SchedulingNodeAffinity{{Key: compute.GroupKey, Operator: "IN", Values: []string{name}}}}
 }
 
 func (c *Cloud) OK(err error) {
@@ -193,11 +194,11 @@ func (c *Cloud) Seats(keys []string) string {
 	return strings.Join(seats, " ")
 }
 
-func (c *Cloud) Update(vm *compute.Instance, most string) (*compute.Operation, error) {
+func (c *Cloud) Update(vm *computeapi.Instance, most string) (*computeapi.Operation, error) {
 	return c.API.Instances.Update(Project, Zone, vm.Name, vm).MostDisruptiveAllowedAction(most).Do()
 }
 
-func (c *Cloud) AimedAt(name, group string) *compute.Instance {
+func (c *Cloud) AimedAt(name, group string) *computeapi.Instance {
 	vm := c.Get(name)
 	vm.Scheduling.NodeAffinities = OnGroup(group).NodeAffinities
 	return vm

@@ -17,6 +17,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // cloud is a simulated bucket, 100 ms away.
@@ -130,15 +131,15 @@ func TestATakeOverFencesOutABusyHolder(t *testing.T) {
 
 func TestARetryThatMeetsItsOwnWriteSucceeds(t *testing.T) {
 	for _, behaviour := range []string{"", "throttleBeforeConditions: true"} {
-		for _, kind := range []sim.FaultKind{sim.LostReply, sim.Truncated, sim.Unavailable, sim.TooManyRequests, sim.Reset, sim.Hang} {
+		for _, kind := range []core.FaultKind{core.LostReply, core.Truncated, core.Unavailable, core.TooManyRequests, core.Reset, core.Hang} {
 			for skip := range 11 {
 				inCloud(t, behaviour, func(c cloud) {
-					backendtest.Must(c.t, c.AddFault(sim.Fault{Call: "objects.insert", Kind: kind, Skip: skip, Times: 1}))
+					backendtest.Must(c.t, c.AddFault(core.Fault{Call: "objects.insert", Kind: kind, Skip: skip, Times: 1}))
 					log := backendtest.Create(c.t, c.machine("a"), "a")
 					backendtest.Must(c.t, backendtest.Write(c.t, log, "second"), log.Close(c.t.Context()))
 					log = backendtest.Continue(c.t, c.machine("b"), "a")
 					backendtest.Must(c.t, backendtest.Write(c.t, log, "third"), log.Close(c.t.Context()))
-					struck := slices.ContainsFunc(c.Calls(), func(call sim.Call) bool { return call.Fault == kind })
+					struck := slices.ContainsFunc(c.Calls(), func(call core.Call) bool { return call.Fault == kind })
 					if content := backendtest.Content(c.t, c.machine("c"), "a"); content != "first\nsecond\nthird\n" || !struck {
 						t.Errorf("%s at write %d (struck: %t) leaves %q", kind, skip, struck, content)
 					}
@@ -268,7 +269,7 @@ func TestALongJournalIsReadFromItsPacks(t *testing.T) {
 
 func TestHurriedCallsShareOneWait(t *testing.T) {
 	inCloud(t, "", func(c cloud) {
-		backendtest.Must(c.t, c.AddFault(sim.Fault{Kind: sim.Hang}))
+		backendtest.Must(c.t, c.AddFault(core.Fault{Kind: core.Hang}))
 		hurried := c.machine("a").Urgent()
 		_, took := c.callsOf(func() {
 			_, lockErr := hurried.Exclude(context.WithoutCancel(c.t.Context()))

@@ -205,7 +205,8 @@ func (l *lease) announceChange() {
 func (l *lease) WhenTakenOver(react func(error)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.whenTakenOver = react; l.takenOver != nil {
+	l.whenTakenOver = react
+	if l.takenOver != nil {
 		react(l.takenOver)
 	}
 }
@@ -249,7 +250,8 @@ func (l *lease) release(ctx context.Context) error {
 	if l.chain.bucket.hurried {
 		began = l.chain.bucket.failingSince(began)
 	}
-	if l.closing = true; l.trouble != nil {
+	l.closing = true
+	if l.trouble != nil {
 		l.cancelAttempt()
 	}
 	deadline := began.Add(journal.LongestWait + transferTime(len(l.waiting)))

@@ -24,7 +24,8 @@ func (l *log) pack(ctx context.Context, number int64, content []byte) {
 	if !l.canPack {
 		return
 	}
-	if l.unpacked = append(l.unpacked, content...); number%segmentsPerPack != 0 {
+	l.unpacked = append(l.unpacked, content...)
+	if number%segmentsPerPack != 0 {
 		return
 	}
 	whole := l.unpacked

@@ -80,7 +80,8 @@ func (l *log) Sync(context.Context, time.Duration) error {
 	err = l.file.Sync()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.synced = written; l.failure == nil {
+	l.synced = written
+	if l.failure == nil {
 		l.failure = err
 	}
 	return l.failure
