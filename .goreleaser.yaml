@@ -10,6 +10,7 @@ builds:
     goarch: [amd64, arm64]
     flags: [-trimpath]
     ldflags: ["-s -w {{ .Env.LDFLAGS }}"]
+    mod_timestamp: "946684800"
 archives:
   - wrap_in_directory: true
     format_overrides:

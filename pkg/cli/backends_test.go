@@ -99,5 +99,5 @@ func (s *stage) loseJournals() {
 	if s.inBucket {
 		s.DeleteObjects(testBucket, "")
 	}
-	s.must(os.RemoveAll(filepath.Join(s.dir, "state")))
+	s.Must(os.RemoveAll(filepath.Join(s.dir, "state")))
 }

@@ -32,14 +32,14 @@ const (
 // asOwner makes a call under a token of its own, gives its operation time to end, and reports whether it was taken.
 func (s *stage) asOwner(method, path, body string) bool {
 	request, err := http.NewRequestWithContext(s.t.Context(), method, "http://localhost"+path, strings.NewReader(body))
-	s.must(err)
+	s.Must(err)
 	request.Header.Set("Authorization", "Bearer "+ownersToken)
 	response, err := s.Transport().RoundTrip(request)
 	if err != nil {
 		// A fault has struck the owner.
 		return false
 	}
-	s.must(response.Body.Close())
+	s.Must(response.Body.Close())
 	time.Sleep(5 * time.Second)
 	return response.StatusCode == http.StatusOK
 }
@@ -59,7 +59,7 @@ type policy struct {
 
 func (s *stage) policy() (p policy) {
 	state, _ := s.ManagedGroup("web")
-	s.must(json.Unmarshal(state.UpdatePolicy, &p))
+	s.Must(json.Unmarshal(state.UpdatePolicy, &p))
 	return p
 }
 
@@ -94,10 +94,10 @@ func TestTheSameRollTakesOverThePolicy(t *testing.T) {
 					if time.Sleep(pause); strings.HasSuffix(again, "--recover") {
 						s.loseJournals()
 					}
-					s.do(0, again).gave("web=moved")
+					s.do(0, again).Gave("web=moved")
 					s.hasPolicy(owners)
 					s.hasMembersOnNodes(3)
-					s.do(0, "rollback latest --allow-replace").gave("web=rolled-back")
+					s.do(0, "rollback latest --allow-replace").Gave("web=rolled-back")
 					s.hasPolicy(owners)
 					s.hasMembersOnNodes(0)
 				})
@@ -117,8 +117,8 @@ func TestARunThatWasTakenOverWritesNoMore(t *testing.T) {
 			time.Sleep(time.Second)
 			s.do(0, drainPool)
 			s.do(0, later)
-			s.withoutWrites(func() { s.do(code, "resume "+first) })
-			s.do(2, "resume").says("no unfinished run")
+			s.WithoutWrites(func() { s.do(code, "resume "+first) })
+			s.do(2, "resume").Says("no unfinished run")
 		})
 	}
 }
@@ -132,9 +132,9 @@ func TestResumeLeavesWhatALaterRollbackHasCovered(t *testing.T) {
 		time.Sleep(time.Minute)
 		s.do(4, rollGroup+passed)
 		s.do(0, "rollback latest --allow-replace")
-		s.withoutWrites(func() { s.do(3, "resume").says("has been rolled back", "soletenant rollback "+first) })
+		s.WithoutWrites(func() { s.do(3, "resume").Says("has been rolled back", "soletenant rollback "+first) })
 		s.do(0, "rollback "+first)
-		s.do(2, "resume").says("no unfinished run")
+		s.do(2, "resume").Says("no unfinished run")
 	})
 	play(t, groupWorld, func(s *stage) {
 		s.killInRoll(rollGroup)
@@ -142,7 +142,7 @@ func TestResumeLeavesWhatALaterRollbackHasCovered(t *testing.T) {
 		second := s.do(4, rollGroup+passed).Report(t).RunID
 		time.Sleep(time.Minute)
 		s.do(0, "rollback --allow-replace "+first)
-		s.withoutWrites(func() { s.do(3, "resume --deadline 9h "+second).says("has been rolled back") })
+		s.WithoutWrites(func() { s.do(3, "resume --deadline 9h "+second).Says("has been rolled back") })
 	})
 	play(t, poolWorld(""), func(s *stage) {
 		cluster := s.withCluster()
@@ -152,7 +152,7 @@ func TestResumeLeavesWhatALaterRollbackHasCovered(t *testing.T) {
 		s.do(4, drainPool)
 		s.do(4, "rollback latest --allow-replace"+passed)
 		cluster.protected = ""
-		s.do(3, "resume "+first).says("has been rolled back")
+		s.do(3, "resume "+first).Says("has been rolled back")
 		if cluster.drained[cluster.nodes("apps")[1]] {
 			t.Errorf("drained %v", cluster.drained)
 		}
@@ -173,7 +173,7 @@ func TestAnAbandonedRollGivesThePolicyBack(t *testing.T) {
 			roll := s.inBackground(rollGroup)
 			time.Sleep(30 * time.Second)
 			s.patchGroup(theirTemplate)
-			roll().gave("web=incomplete").says("someone has given it template theirs")
+			roll().Gave("web=incomplete").Says("someone has given it template theirs")
 			hasTheirs(s, owners)
 		})
 	})
@@ -183,7 +183,7 @@ func TestAnAbandonedRollGivesThePolicyBack(t *testing.T) {
 				owners := s.policy()
 				s.killInRoll(rollGroup)
 				s.patchGroup(theirTemplate)
-				s.do(4, next).gave("web=incomplete")
+				s.do(4, next).Gave("web=incomplete")
 				hasTheirs(s, owners)
 				if state := s.do(0, "status latest").Report(t).State; state != "finished" {
 					t.Errorf("the run is %s", state)
@@ -196,7 +196,7 @@ func TestAnAbandonedRollGivesThePolicyBack(t *testing.T) {
 			owners := s.policy()
 			s.do(0, moveGroup+" --rollout none")
 			s.patchGroup(theirTemplate)
-			s.withoutWrites(func() { s.do(3, "rollback latest").says("--allow-replace") })
+			s.WithoutWrites(func() { s.do(3, "rollback latest").Says("--allow-replace") })
 			s.do(4, "rollback latest --allow-replace")
 			hasTheirs(s, owners)
 		})
@@ -231,8 +231,8 @@ func TestAProactivePolicyReturnsOnceTheRollIsDone(t *testing.T) {
 	t.Parallel()
 	play(t, zonalNodes+"managedGroups: [{name: web, size: 2, updatePolicy: {type: PROACTIVE}}]", func(s *stage) {
 		owners := s.policy()
-		s.do(0, moveGroup+" --rollout none").says("is kept OPPORTUNISTIC")
-		s.withoutWrites(func() { s.do(0, moveGroup+" --rollout none").gave("web=unchanged") })
+		s.do(0, moveGroup+" --rollout none").Says("is kept OPPORTUNISTIC")
+		s.WithoutWrites(func() { s.do(0, moveGroup+" --rollout none").Gave("web=unchanged") })
 		s.do(0, rollGroup)
 		s.hasPolicy(owners)
 	})
@@ -242,13 +242,13 @@ func TestControllersKeepTheDeadline(t *testing.T) {
 	t.Parallel()
 	const passed = " --deadline 1999-12-31T00:00:00Z"
 	play(t, groupWorld, func(s *stage) {
-		s.withoutWrites(func() { s.do(4, rollGroup+passed).gave("web=skipped").says("the deadline has passed") })
-		s.do(0, "resume --deadline 4h").gave("web=moved")
-		s.withoutWrites(func() { s.do(4, "rollback latest --allow-replace"+passed) })
+		s.WithoutWrites(func() { s.do(4, rollGroup+passed).Gave("web=skipped").Says("the deadline has passed") })
+		s.do(0, "resume --deadline 4h").Gave("web=moved")
+		s.WithoutWrites(func() { s.do(4, "rollback latest --allow-replace"+passed) })
 	})
 	play(t, poolWorld(""), func(s *stage) {
 		s.withCluster()
-		s.withoutWrites(func() { s.do(4, drainPool+passed).gave("apps=skipped") })
+		s.WithoutWrites(func() { s.do(4, drainPool+passed).Gave("apps=skipped") })
 	})
 }
 
@@ -259,12 +259,12 @@ func TestAGroupThatBecameStatefulIsNotRolled(t *testing.T) {
 	play(t, groupWorld, func(s *stage) {
 		s.do(0, rollGroup+" --dry-run --out $DIR/plan")
 		s.patchGroup(stateful)
-		s.withoutWrites(func() { s.do(3, "apply $DIR/plan --recover").gave("web=blocked").says("stateful") })
+		s.WithoutWrites(func() { s.do(3, "apply $DIR/plan --recover").Gave("web=blocked").Says("stateful") })
 	})
 	play(t, groupWorld, func(s *stage) {
 		s.killAtCall(core.After, "instanceTemplates.insert", "", rollGroup)
 		s.patchGroup(stateful)
-		s.withoutWrites(func() { s.do(4, "resume").says("stateful") })
+		s.WithoutWrites(func() { s.do(4, "resume").Says("stateful") })
 	})
 }
 
@@ -275,13 +275,13 @@ func TestTheSameDrainTakesOverTheCordons(t *testing.T) {
 			cluster := s.withCluster()
 			nodes := cluster.nodes("apps")
 			cluster.cordoned[nodes[0]], cluster.protected = true, nodes[1]
-			s.do(4, drainPool+" --name fresh --out $DIR/plan").says("stays cordoned")
+			s.do(4, drainPool+" --name fresh --out $DIR/plan").Says("stays cordoned")
 			if strings.HasSuffix(again, "--recover") {
 				s.loseJournals()
 			}
-			s.do(4, again).gave("apps=incomplete")
+			s.do(4, again).Gave("apps=incomplete")
 			cluster.podsIn = "fresh"
-			s.do(0, "rollback latest --allow-replace").gave("apps=rolled-back")
+			s.do(0, "rollback latest --allow-replace").Gave("apps=rolled-back")
 			if !s.autoscales("apps") || !cluster.cordoned[nodes[0]] || cluster.cordoned[nodes[1]] || cluster.cordoned[nodes[2]] {
 				t.Errorf("after %s: autoscaling %t, cordoned %v", again, s.autoscales("apps"), cluster.cordoned)
 			}
@@ -298,7 +298,7 @@ func TestAnOwnersNewAutoscalingIsKept(t *testing.T) {
 	t.Parallel()
 	play(t, poolWorld(""), func(s *stage) {
 		s.withCluster()
-		s.do(0, drainPool).says("stays cordoned")
+		s.do(0, drainPool).Says("stays cordoned")
 		s.asOwner(http.MethodPost, poolsPath+"apps:setAutoscaling", `{"autoscaling": {"enabled": true, "maxNodeCount": 9}}`)
 		s.do(0, "rollback latest --allow-replace")
 		if state, _ := s.Pool("main", "apps"); !strings.Contains(string(state.Pool), `"maxNodeCount":9`) {
@@ -322,7 +322,7 @@ func TestARetirementThatFailsOpensThePoolAgain(t *testing.T) {
 			}
 			return cluster.run(ctx, args...)
 		}
-		if s.do(4, "node-pools retire"+onCluster).says("workloads have arrived"); cluster.cordoned[nodes[0]] {
+		if s.do(4, "node-pools retire"+onCluster).Says("workloads have arrived"); cluster.cordoned[nodes[0]] {
 			t.Errorf("cordoned %v", cluster.cordoned)
 		}
 	})
@@ -352,7 +352,7 @@ func TestRecoverKnowsWhatALostRunBorrowed(t *testing.T) {
 			s.do(0, rollGroup)
 			s.do(0, "rollback latest --allow-replace")
 			s.killInRoll(rollGroup + " --out $DIR/plan")
-			s.must(os.Remove(s.journalPath()))
+			s.Must(os.Remove(s.journalPath()))
 			s.do(0, "apply $DIR/plan --recover")
 			s.hasPolicy(owners)
 		})
@@ -365,7 +365,7 @@ func TestRecoverKnowsWhatALostRunBorrowed(t *testing.T) {
 			clear(cluster.drained)
 			cluster.protected = cluster.nodes("apps")[1]
 			s.do(4, drainPool+" --out $DIR/plan")
-			s.must(os.Remove(s.journalPath()))
+			s.Must(os.Remove(s.journalPath()))
 			cluster.protected = ""
 			s.do(0, "apply $DIR/plan --recover")
 			s.do(0, "rollback latest --allow-replace")
@@ -392,7 +392,7 @@ func TestRecoverKnowsWhatALostRunBorrowed(t *testing.T) {
 	t.Run("and says so, if the owner has set a third", func(t *testing.T) {
 		play(t, groupWorld, func(s *stage) {
 			loseARoll(s, theirTemplate)
-			s.do(3, "apply $DIR/plan --recover").says("the update policy that the lost run set")
+			s.do(3, "apply $DIR/plan --recover").Says("the update policy that the lost run set")
 		})
 	})
 }
@@ -408,7 +408,7 @@ func TestAnOwnersCordonOfTheCopyIsKept(t *testing.T) {
 			cluster.cordoned[node] = true
 		}
 		s.asOwner(http.MethodPost, poolsPath+"fresh:setAutoscaling", `{"autoscaling": {"enabled": false}}`)
-		s.do(4, "resume").says("no node of pool fresh is ready")
+		s.do(4, "resume").Says("no node of pool fresh is ready")
 		if !cluster.cordoned[cluster.nodes("fresh")[0]] || s.autoscales("fresh") {
 			t.Errorf("autoscales: %t, with cordons %v", s.autoscales("fresh"), cluster.cordoned)
 		}
@@ -423,14 +423,14 @@ func TestAnOwnersCordonOfACopyThatWasOnlyCreatedIsKept(t *testing.T) {
 		for _, node := range cluster.nodes("fresh") {
 			cluster.cordoned[node] = true
 		}
-		s.withoutWrites(func() { s.do(4, drainPool+" --name fresh").says("no node of pool fresh is ready") })
+		s.WithoutWrites(func() { s.do(4, drainPool+" --name fresh").Says("no node of pool fresh is ready") })
 		if !cluster.cordoned[cluster.nodes("fresh")[0]] {
 			t.Errorf("the cordons are %v", cluster.cordoned)
 		}
 	})
 }
 
-func TestRecoverInventsNoLoanAfterARollback(t *testing.T) {
+func TestRecoverInventsNoBorrowedSettingAfterARollback(t *testing.T) {
 	t.Parallel()
 	play(t, poolWorld(""), func(s *stage) {
 		cluster := s.withCluster()
@@ -459,7 +459,7 @@ func TestRecoverKeepsAPolicyThatWasSetAfterTheRoll(t *testing.T) {
 				s.do(0, rollGroup+" --out $DIR/plan")
 				s.patchGroup(`{"updatePolicy": {"type": "PROACTIVE"}}`)
 				meanwhile(s)
-				s.withoutWrites(func() { s.do(0, "apply $DIR/plan --recover") })
+				s.WithoutWrites(func() { s.do(0, "apply $DIR/plan --recover") })
 			})
 		})
 	}
@@ -469,10 +469,10 @@ func TestRecoverTakesNothingOverForAPlanThatDidNothing(t *testing.T) {
 	t.Parallel()
 	play(t, groupWorld, func(s *stage) {
 		first := s.do(0, rollGroup).Report(t).RunID
-		s.do(0, rollGroup+" --out $DIR/plan").gave("web=unchanged")
+		s.do(0, rollGroup+" --out $DIR/plan").Gave("web=unchanged")
 		last := s.do(0, "apply $DIR/plan --recover").Report(t).RunID
 		s.do(0, "rollback --allow-replace "+first)
-		s.withoutWrites(func() { s.do(0, "rollback --allow-replace "+last) })
+		s.WithoutWrites(func() { s.do(0, "rollback --allow-replace "+last) })
 	})
 }
 
@@ -497,7 +497,7 @@ func TestAnUnansweredPatchOfALaterRunIsNotTakenForAnOwners(t *testing.T) {
 		first := s.latestRun()
 		s.do(4, rollGroup+" --deadline 1999-12-31T00:00:00Z")
 		s.killInRoll("rollback latest --allow-replace")
-		s.withoutWrites(func() { s.do(4, "resume "+first).says("has worked on it since") })
+		s.WithoutWrites(func() { s.do(4, "resume "+first).Says("has worked on it since") })
 	})
 }
 
@@ -515,7 +515,7 @@ func TestHalfACordonIsRolledBack(t *testing.T) {
 			}
 			return cluster.run(ctx, args...)
 		}
-		s.do(4, drainPool).gave("apps=incomplete")
+		s.do(4, drainPool).Gave("apps=incomplete")
 		s.kubectl = cluster.run
 		s.do(0, "rollback latest --allow-replace")
 		if cluster.cordoned[first] {

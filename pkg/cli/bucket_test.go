@@ -85,11 +85,11 @@ func timed(do func()) time.Duration {
 func TestEveryCommandWorksFromAnotherMachine(t *testing.T) {
 	t.Parallel()
 	play(t, farBucket+"vms: [{name: a}, {name: b}]\ndenied: [{permission: storage.objects.delete}]", func(s *stage) {
-		s.onMachine("one").do(0, "migrate a b --node-group prod --out $DIR/plan").gave("a=moved b=moved")
-		s.onMachine("two").run(0, "status").says(s.latestRun(), "finished")
+		s.onMachine("one").do(0, "migrate a b --node-group prod --out $DIR/plan").Gave("a=moved b=moved")
+		s.onMachine("two").run(0, "status").Says(s.latestRun(), "finished")
 		s.onMachine("three").do(0, "verify $DIR/plan")
 		s.onMachine("four").do(0, "resume $DIR/plan")
-		s.onMachine("five").do(0, "rollback $DIR/plan").gave("a=rolled-back b=rolled-back")
+		s.onMachine("five").do(0, "rollback $DIR/plan").Gave("a=rolled-back b=rolled-back")
 		if _, err := os.Stat(s.dir + "/state"); err == nil || strings.Contains(s.storedUnder(""), "secret-test-token") {
 			t.Error("a folder was made, or the bucket has the token")
 		}
@@ -104,22 +104,22 @@ func TestAnUnusableBucketIsAnErrorBeforeAnyWrite(t *testing.T) {
 	const move = "migrate a --node-group prod"
 	for _, permission := range []string{"create", "list", "get"} {
 		play(t, farBucket+"vms: [{name: a}]\ndenied: [{permission: storage.objects."+permission+"}]", func(s *stage) {
-			s.do(1, move).says("roles/storage.objectUser", bucketURL)
-			if s.wrote("", ""); s.latestRun() != "" {
+			s.do(1, move).Says("roles/storage.objectUser", bucketURL)
+			if s.Wrote("", ""); s.latestRun() != "" {
 				t.Errorf("without %s, a run was begun", permission)
 			}
 		})
 	}
 	play(t, farBucket+"vms: [{name: a}]", func(s *stage) {
 		for _, line := range []string{move, "status", "resume", "verify", "rollback latest"} {
-			s.do(1, line+" --state-dir gs://typo/state").says("bucket does not exist", "gs://typo")
-			s.do(2, line+" --state-dir s3://team/state").says("gs://BUCKET/PREFIX")
+			s.do(1, line+" --state-dir gs://typo/state").Says("bucket does not exist", "gs://typo")
+			s.do(2, line+" --state-dir s3://team/state").Says("gs://BUCKET/PREFIX")
 		}
-		s.do(0, move+" --dry-run --state-dir gs://typo/state").says("cannot tell what other runs hold")
+		s.do(0, move+" --dry-run --state-dir gs://typo/state").Says("cannot tell what other runs hold")
 		s.do(2, "list --state-dir gs:/team")
 		s.env = append(s.env, "CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE=")
-		s.do(2, move).says("CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE")
-		s.wrote("", "")
+		s.do(2, move).Says("CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE")
+		s.Wrote("", "")
 	})
 }
 
@@ -132,7 +132,7 @@ func TestClaimsHoldAcrossMachines(t *testing.T) {
 			time.Sleep(lead)
 			second := s.onMachine("two").inBackground("migrate b --node-group prod --ha-group-label ha")
 			codes := []int{first().Code, second().Code}
-			if slices.Min(codes) != 0 || s.vm("a").Stops+s.vm("b").Stops != 1 {
+			if slices.Min(codes) != 0 || s.Named("a").Stops+s.Named("b").Stops != 1 {
 				t.Errorf("with a lead of %s they exit %v", lead, codes)
 			}
 		})
@@ -148,7 +148,7 @@ func TestTheBucketFailsAtAnyCall(t *testing.T) {
 				r := s.try("migrate a b --node-group prod --clear-min-cpu-platform --quiet --format json")
 				struck, stored := outage.struck(), s.storedUnder("state/runs/")
 				outage.end()
-				for _, write := range s.writes("") {
+				for _, write := range s.Writes("") {
 					if write.Method == "instances.stop" && !strings.Contains(stored, write.RequestID) {
 						t.Errorf("%s was stopped without a record", write.VM)
 					}
@@ -157,14 +157,14 @@ func TestTheBucketFailsAtAnyCall(t *testing.T) {
 					s.checkWasNotKeptDown(vm, restart+2*time.Second)
 				}
 				if s.latestRun() == "" {
-					s.wrote("", "")
-					return r.says("cannot be used").Code == 1
+					s.Wrote("", "")
+					return r.Says("cannot be used").Code == 1
 				}
-				if len(s.writes("")) > 0 && r.entry("a").Outcome != "moved" {
-					t.Errorf("the report has a %s", r.entry("a").Outcome)
+				if len(s.Writes("")) > 0 && r.Entry("a").Outcome != "moved" {
+					t.Errorf("the report has a %s", r.Entry("a").Outcome)
 				}
-				s.do(0, "resume latest --retry-failed").gave("a=moved b=moved")
-				if s.do(0, "verify"); s.vm("a").Stops != 1 || s.vm("b").Stops != 1 {
+				s.do(0, "resume latest --retry-failed").Gave("a=moved b=moved")
+				if s.do(0, "verify"); s.Named("a").Stops != 1 || s.Named("b").Stops != 1 {
 					t.Error("a VM was stopped twice")
 				}
 				return struck
@@ -198,7 +198,7 @@ func TestARescueWaitsOnceForABucketThatFails(t *testing.T) {
 			}
 			rescues++
 			const callsBefore, steps = 2 * time.Second, 11 * time.Second
-			if a := s.vm("a"); a.Status != compute.Running || a.Outages[0].To.Sub(began) > callsBefore+steps+5*time.Second {
+			if a := s.Named("a"); a.Status != compute.Running || a.Outages[0].To.Sub(began) > callsBefore+steps+5*time.Second {
 				t.Errorf("failing from call %d, a is %s after %s", call, a.Status, a.Outages[0].To.Sub(began))
 			}
 		})
@@ -220,8 +220,8 @@ func TestABucketThatComesBackGetsTheWholeJournal(t *testing.T) {
 				outage.end()
 			}
 		})
-		s.do(4, "migrate a b --node-group prod").gave("a=moved b=skipped").says("cannot be used")
-		s.do(0, "status latest").gave("a=moved b=skipped")
+		s.do(4, "migrate a b --node-group prod").Gave("a=moved b=skipped").Says("cannot be used")
+		s.do(0, "status latest").Gave("a=moved b=skipped")
 	})
 }
 
@@ -238,11 +238,11 @@ func TestADeadRunsVMsComeUpWhileTheBucketTakesNoWrites(t *testing.T) {
 				}
 				return s.transport.RoundTrip(request)
 			})
-			onCall.do(4, next).says(map[string]string{
+			onCall.do(4, next).Says(map[string]string{
 				"resume latest": "`soletenant resume " + s.latestRun() + " --state-dir " + bucketURL + "` settles", "rollback latest": "this rollback again",
 			}[next])
-			s.is("a", want)
-			s.wrote("b", "")
+			s.Is("a", want)
+			s.Wrote("b", "")
 			s.do(0, next)
 			s.stopped("a", 1)
 		})
@@ -254,9 +254,9 @@ func TestOneWhoMayOnlyReadTheBucketIsToldWhatIsDown(t *testing.T) {
 	play(t, farBucket+"vms: [{name: a}]", func(s *stage) {
 		s.killAtCall(core.Before, "instances.setScheduling", "a", "migrate a --node-group prod")
 		time.Sleep(time.Minute)
-		s.must(s.AddFault(core.Fault{Call: "objects.insert", Kind: core.Forbidden}))
-		s.do(1, "resume latest").says("roles/storage.objectUser", "ATTENTION: a is unknown")
-		s.is("a", "TERMINATED")
+		s.Must(s.AddFault(core.Fault{Call: "objects.insert", Kind: core.Forbidden}))
+		s.do(1, "resume latest").Says("roles/storage.objectUser", "ATTENTION: a is unknown")
+		s.Is("a", "TERMINATED")
 	})
 }
 
@@ -292,8 +292,8 @@ func TestManyRefusedStartsDoNotAddUpToAnOutage(t *testing.T) {
 	t.Parallel()
 	play(t, farBucket+"vms: [{name: a}]\nfaults: [{call: instances.start, kind: stockout, times: 50}]", func(s *stage) {
 		defer s.arm(&fuse{})()
-		if r := s.try("migrate a --node-group prod --step-timeout 1h --quiet"); len(s.writes("a")) < 50 || strings.Contains(r.Stderr, "journal") {
-			t.Errorf("after %d writes:\n%s", len(s.writes("a")), r.Stderr)
+		if r := s.try("migrate a --node-group prod --step-timeout 1h --quiet"); len(s.Writes("a")) < 50 || strings.Contains(r.Stderr, "journal") {
+			t.Errorf("after %d writes:\n%s", len(s.Writes("a")), r.Stderr)
 		}
 	})
 }
@@ -311,8 +311,8 @@ func TestDowntimeEndsAtAStartThatWasNotRecorded(t *testing.T) {
 		s.OnCall(nil)
 		outage.end()
 		time.Sleep(30 * time.Minute)
-		down := s.vm("a").Outages[0]
-		if got, want := s.do(0, "resume latest").entry("a").DowntimeSeconds, down.To.Sub(down.From).Seconds(); math.Abs(got-want) > 1 {
+		down := s.Named("a").Outages[0]
+		if got, want := s.do(0, "resume latest").Entry("a").DowntimeSeconds, down.To.Sub(down.From).Seconds(); math.Abs(got-want) > 1 {
 			t.Errorf("it was down for %v s, and is reported with %v", want, got)
 		}
 	})

@@ -29,17 +29,17 @@ func TestChaosOfControllers(t *testing.T) {
 				for range random.IntN(4) {
 					kind := pick(random, core.Unavailable, core.RateLimit, core.Reset, core.LostReply, core.Truncated)
 					call := pick(random, "instanceTemplates.insert", "instanceGroupManagers.patch", "instanceGroupManagers.get", "nodePools.create", "nodePools.setAutoscaling", "operations.get")
-					s.must(s.AddFault(core.Fault{Call: call, Kind: kind, Skip: random.IntN(2), Times: 1 + random.IntN(2)}))
+					s.Must(s.AddFault(core.Fault{Call: call, Kind: kind, Skip: random.IntN(2), Times: 1 + random.IntN(2)}))
 				}
 				if s.killAt(20+random.IntN(120), move+" --allow-replace"); s.latestRun() == "" {
-					s.wrote("", "")
+					s.Wrote("", "")
 					return
 				}
 				finish := pick(random, "resume latest", "rollback latest --allow-replace")
 				s.killAt(1+random.IntN(80), finish)
 				if r := s.try(finish + " --quiet"); r.Code != 0 {
 					// A roll that began unseen is found only once the rollback has fenced it.
-					r.says("--allow-replace")
+					r.Says("--allow-replace")
 					s.do(0, finish)
 				}
 				s.settle()

@@ -149,14 +149,14 @@ func (c drainChaos) play() (emptied int) {
 	}
 	c.checkVMs(last, rollsBack)
 	c.checkPartnersAreApart(last, rollsBack)
-	emptied = c.checkNodes(planned, last.Code == 0 && !rollsBack && last.count("blocked") == 0)
+	emptied = c.checkNodes(planned, last.Code == 0 && !rollsBack && last.Count("blocked") == 0)
 	c.checkStoppedVMCanStart()
 	return emptied
 }
 
 func (c drainChaos) checkVMs(last result, rolledBack bool) {
 	pinned := map[string]bool{}
-	for _, e := range last.entries() {
+	for _, e := range last.Entries() {
 		pinned[e.Name] = len(e.LiftCommands) > 0
 		if e.Outcome == "incomplete" && last.Code == 0 && !rolledBack {
 			c.t.Errorf("exit 0 with %s incomplete", e.Name)
@@ -164,11 +164,11 @@ func (c drainChaos) checkVMs(last result, rolledBack bool) {
 	}
 	pairs := map[string][]compute.VMState{}
 	for _, spec := range c.world.VMs {
-		vm, was := c.vm(spec.Name), c.original[spec.Name]
+		vm, was := c.Named(spec.Name), c.original[spec.Name]
 		pairs[spec.Labels["ha"]] = append(pairs[spec.Labels["ha"]], vm)
 		hasItsOwn := reflect.DeepEqual(vm.Affinities, was.Affinities)
 		// A rollback leaves the pin that keeps a VM from its partner.
-		owesUnpin := rolledBack && !hasItsOwn && last.entry(vm.Name).Outcome != "blocked"
+		owesUnpin := rolledBack && !hasItsOwn && last.Entry(vm.Name).Outcome != "blocked"
 		if vm.Status != was.Status || hasItsOwn == pinned[vm.Name] || owesUnpin {
 			c.t.Errorf("%s ends %s with %s, and the report has it pinned: %t", vm.Name, vm.Status, vm.Scheduling, pinned[vm.Name])
 		}
@@ -181,7 +181,7 @@ func (c drainChaos) checkVMs(last result, rolledBack bool) {
 		}
 	}
 	for haGroup, members := range pairs {
-		if haGroup != "" && mostDownAtOnce(members...) > 1 {
+		if haGroup != "" && testbed.MostDownAtOnce(members...) > 1 {
 			c.t.Errorf("two of %s were down together", haGroup)
 		}
 	}

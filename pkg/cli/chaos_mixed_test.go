@@ -206,7 +206,7 @@ func (m *mixture) meanwhile() {
 			core.Fault{VM: name, Kind: core.Forbidden, Call: pick(m.random, "instances.stop", "instances.setMachineType"), Times: 1},
 			core.Fault{Kind: core.Stockout, Call: "nodeGroups.addNodes", Times: 1})
 		m.tell("fault %+v", fault)
-		s.must(s.AddFault(fault))
+		s.Must(s.AddFault(fault))
 	}
 }
 

@@ -219,10 +219,10 @@ func (q *sequence) meanwhile() {
 			core.Fault{Kind: core.Forbidden, Call: "instances.setScheduling", Times: 1})
 		fault.VM = name
 		q.tell("fault %+v", fault)
-		q.must(q.AddFault(fault))
+		q.Must(q.AddFault(fault))
 	case 11:
 		// With neither a journal nor operations, nothing could tell of a stop that is queued.
-		if q.listsOperations && q.hasPlan() && !q.referee.inNights {
+		if q.listsOperations && q.hasPlan() && !q.referee.inWaves {
 			q.tell("the journals are lost")
 			q.loseJournals()
 			q.lostJournals = true
@@ -238,7 +238,7 @@ func (q *sequence) meanwhile() {
 // ownerActs waits for what is in flight, and afterwards for the reads, since no client can heed what it cannot yet see.
 func (q *sequence) ownerActs(name string) {
 	q.settle()
-	switch status := q.vm(name).Status; {
+	switch status := q.Named(name).Status; {
 	case q.oneIn(3):
 		q.referee.ownerMoves(name)
 	case status == compute.Running:
@@ -255,7 +255,7 @@ func (q *sequence) endTheFaults() {
 	q.replicas.recover()
 	q.settle()
 	for _, name := range q.names {
-		if q.referee.vms[name].keptStopped || q.lostJournals && q.vm(name).Status != q.referee.vms[name].original.Status {
+		if q.referee.vms[name].keptStopped || q.lostJournals && q.Named(name).Status != q.referee.vms[name].original.Status {
 			q.referee.ownerStarts(name)
 		}
 	}
@@ -277,7 +277,7 @@ func (q *sequence) reachTheGoal() {
 			}
 			command := &mortal{line: verb + " --max-failures 100% --canary 0 --skip-blocked" + sequenceFlags, fuse: &fuse{}}
 			q.give(command)
-			return command.Code == 0 && command.count("blocked") == 0
+			return command.Code == 0 && command.Count("blocked") == 0
 		})
 	}
 	q.settle()
@@ -287,7 +287,7 @@ func (q *sequence) reachTheGoal() {
 }
 
 func (q *sequence) checkGoal(name string, forward bool) {
-	vm, judged := q.vm(name), q.referee.vms[name]
+	vm, judged := q.Named(name), q.referee.vms[name]
 	if vm.Status != judged.owedStatus {
 		q.t.Errorf("%s ends %s", name, vm.Status)
 	}
@@ -307,7 +307,7 @@ func (q *sequence) checkGoal(name string, forward bool) {
 func (q *sequence) someRunWants(name string) (wanted bool) {
 	calledOffUpTo := ""
 	for _, run := range q.runIDs() {
-		for _, e := range q.do(0, "status "+run).entries() {
+		for _, e := range q.do(0, "status "+run).Entries() {
 			switch {
 			case e.Name != name:
 			case q.rolledBack[run] != "":

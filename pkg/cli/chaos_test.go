@@ -142,7 +142,7 @@ func (c *chaos) addFaults() {
 		if fault.Call == "instances.setMinCpuPlatform" && fault.Kind == core.NoEffect && fault.Times > 1 {
 			c.keptPlatform = fault.VM
 		}
-		c.must(c.AddFault(fault))
+		c.Must(c.AddFault(fault))
 		c.log = append(c.log, fmt.Sprintf("fault %+v", fault))
 	}
 }
@@ -205,7 +205,7 @@ func (c *chaos) addFaultOfAnyKind(fault core.Fault, refusals []core.FaultKind, r
 	default:
 		fault.Kind = pick(c.random, core.InternalError, core.Reset, core.LostReply, core.Truncated, core.Hang)
 	}
-	c.must(c.AddFault(fault))
+	c.Must(c.AddFault(fault))
 	c.log = append(c.log, fmt.Sprintf("fault %+v", fault))
 }
 
@@ -245,7 +245,7 @@ func (c *chaos) checkReport(r result) {
 	}
 	rollingBack := strings.Contains(r.Stdout, `"command": "rollback"`)
 	for _, vm := range c.ours() {
-		e := r.entry(vm.Name)
+		e := r.Entry(vm.Name)
 		var holds bool
 		switch e.Outcome {
 		case "moved", "unchanged":
@@ -269,7 +269,7 @@ func (c *chaos) checkStranded(r result) {
 	// A stop of ours may have struck a VM that someone made anew.
 	changedByOthers, _ := c.VM(testbed.Key(c.changedByOthers))
 	isAnother := changedByOthers.Status == compute.Terminated && strings.Contains(r.Stderr, "instances start "+c.changedByOthers)
-	if !strings.Contains(r.Stderr, "ATTENTION") || r.count("down")+r.count("unknown") == 0 && !isAnother {
+	if !strings.Contains(r.Stderr, "ATTENTION") || r.Count("down")+r.Count("unknown") == 0 && !isAnother {
 		c.t.Error("exit 5 without saying who is stranded")
 	}
 }
@@ -283,7 +283,7 @@ func (c *chaos) play() {
 		}
 	}()
 	planned := c.do(0, "plan"+c.flags+" --out $DIR/plan")
-	c.wrote("", "")
+	c.Wrote("", "")
 	c.addFaults()
 	c.disturb()
 	c.command("apply $DIR/plan", false)
@@ -313,8 +313,8 @@ func (c *chaos) play() {
 	c.checkEnd(planned, strings.HasPrefix(finish, "rollback"))
 
 	// Running it again is safe.
-	writes := len(c.writes(""))
-	if c.command(finish, true); !c.sabotaged && len(c.writes("")) != writes {
+	writes := len(c.Writes(""))
+	if c.command(finish, true); !c.sabotaged && len(c.Writes("")) != writes {
 		c.t.Error("running it again wrote")
 	}
 }
@@ -325,14 +325,14 @@ func (c *chaos) checkEnd(planned result, rolledBack bool) {
 		was := c.original[vm.Name]
 		// Know before stopping.
 		mayBeRefused := c.sabotaged || vm.Name == c.keptPlatform
-		if planned.entry(vm.Name).Action == "blocked" && len(c.writes(vm.Name)) > 0 || !mayBeRefused && vm.RefusedStarts > 0 {
-			c.t.Errorf("%s, planned as %s, got %d writes and %d refused starts", vm.Name, planned.entry(vm.Name).Action, len(c.writes(vm.Name)), vm.RefusedStarts)
+		if planned.Entry(vm.Name).Action == "blocked" && len(c.Writes(vm.Name)) > 0 || !mayBeRefused && vm.RefusedStarts > 0 {
+			c.t.Errorf("%s, planned as %s, got %d writes and %d refused starts", vm.Name, planned.Entry(vm.Name).Action, len(c.Writes(vm.Name)), vm.RefusedStarts)
 		}
 		// Strand nothing.
 		if !c.asItWas(vm) && (!c.onTarget(vm) || rolledBack && c.changedByOthers == "") {
 			c.t.Errorf("%s ends %s with %s", vm.Name, vm.Status, vm.Scheduling)
 		}
-		if planned.entry(vm.Name).Action == "live" && !rolledBack && vm.Stops > 0 {
+		if planned.Entry(vm.Name).Action == "live" && !rolledBack && vm.Stops > 0 {
 			c.t.Errorf("%s was to move live, and was stopped", vm.Name)
 		}
 		// Change only what was asked.
@@ -343,7 +343,7 @@ func (c *chaos) checkEnd(planned result, rolledBack bool) {
 			partners = append(partners, vm)
 		}
 	}
-	if mostDownAtOnce(partners...) > 1 && c.changedByOthers == "" {
+	if testbed.MostDownAtOnce(partners...) > 1 && c.changedByOthers == "" {
 		c.t.Error("partners were down together")
 	}
 }

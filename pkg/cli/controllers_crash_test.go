@@ -8,10 +8,10 @@ func TestARollIsFinishedAfterAKillAtAnyMoment(t *testing.T) {
 		sweepWhollyIf(backend == "", t, backend+world, func(s *stage, moment int) bool {
 			killed := s.killAt(moment, moveGroup+" --allow-replace")
 			if s.latestRun() == "" {
-				s.wrote("", "")
+				s.Wrote("", "")
 				return killed
 			}
-			s.do(0, "resume latest").gave("web=moved")
+			s.do(0, "resume latest").Gave("web=moved")
 			s.rollHasEnded("resume", 1)
 			return killed
 		})
@@ -24,7 +24,7 @@ func TestAPoolIsDrainedAfterAKillAtAnyMoment(t *testing.T) {
 			cluster := s.withCluster()
 			killed := s.killAt(moment, drainPool)
 			if s.latestRun() == "" {
-				s.wrote("", "")
+				s.Wrote("", "")
 				return killed
 			}
 			s.resumeTheDrainOfApps(cluster)
@@ -46,7 +46,7 @@ func TestAStatefulRegionalGroupLosesOneMemberAtATimeAfterAKillAtAnyMoment(t *tes
 				}
 				if r := s.try(command + " --quiet"); r.Code != 0 {
 					// A member whose turn came unseen is found only once the rollback has begun.
-					r.says("--allow-replace")
+					r.Says("--allow-replace")
 					s.do(0, command)
 				}
 				s.settle()

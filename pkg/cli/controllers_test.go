@@ -24,10 +24,10 @@ templates:
 - {name: cheap, machineType: e2-standard-4}
 - {name: taken}`, func(s *stage) {
 		clone := "instance-templates clone " + long + " --node-group prod --min-node-cpu half"
-		s.do(0, clone+" --dry-run --out $DIR/plan").gave(long + "=create")
-		r := s.do(0, "apply $DIR/plan").gave(long + "=moved")
+		s.do(0, clone+" --dry-run --out $DIR/plan").Gave(long + "=create")
+		r := s.do(0, "apply $DIR/plan").Gave(long + "=moved")
 		var result struct{ InstanceTemplates []struct{ Copy string } }
-		s.must(json.Unmarshal([]byte(r.Stdout), &result))
+		s.Must(json.Unmarshal([]byte(r.Stdout), &result))
 		made, _ := s.Template(result.InstanceTemplates[0].Copy)
 		for _, part := range []string{`"futureField":"kept"`, `"automaticRestart":false`, `"minNodeCpus":2`, `"values":["prod"]`, "hunter2"} {
 			if !strings.Contains(string(made), part) {
@@ -38,16 +38,16 @@ templates:
 			t.Error("metadata was stored")
 		}
 		s.do(0, "verify")
-		s.run(0, "status latest --format terraform").says("automatic_restart = false", "min_node_cpus = 2", "node_affinities {")
-		s.do(0, clone).gave(long + "=unchanged")
-		s.wrote("", "instanceTemplates.insert")
+		s.run(0, "status latest --format terraform").Says("automatic_restart = false", "min_node_cpus = 2", "node_affinities {")
+		s.do(0, clone).Gave(long + "=unchanged")
+		s.Wrote("", "instanceTemplates.insert")
 
-		s.do(0, "instance-templates clone local --region us-central1 --node-group prod --name mine").gave("local=moved")
-		s.do(0, "rollback latest").gave("local=rolled-back").says("left in place")
-		s.do(2, "instance-templates clone local --node-group prod").says("no instance template local")
-		s.do(3, "instance-templates clone cheap --node-group prod").found("cheap", "machine-type")
-		s.do(3, "instance-templates clone taken --node-group prod --min-node-cpu 3").found("taken", "min-node-cpus")
-		s.do(3, "instance-templates clone "+long+" --node-group prod --name taken").found(long, "name-taken")
+		s.do(0, "instance-templates clone local --region us-central1 --node-group prod --name mine").Gave("local=moved")
+		s.do(0, "rollback latest").Gave("local=rolled-back").Says("left in place")
+		s.do(2, "instance-templates clone local --node-group prod").Says("no instance template local")
+		s.do(3, "instance-templates clone cheap --node-group prod").Found("cheap", "machine-type")
+		s.do(3, "instance-templates clone taken --node-group prod --min-node-cpu 3").Found("taken", "min-node-cpus")
+		s.do(3, "instance-templates clone "+long+" --node-group prod --name taken").Found(long, "name-taken")
 	})
 }
 
@@ -84,21 +84,21 @@ func TestGroupRoll(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			play(t, zonalNodes+"managedGroups: [{name: web, "+c.group+"}]", func(s *stage) {
 				_, before := s.membersOn("web")
-				s.do(3, c.command).found("web", "replace replace?").says("a restart does not", "Lost:")
-				s.do(0, c.command+" --allow-replace").gave("web=moved")
+				s.do(3, c.command).Found("web", "replace replace?").Says("a restart does not", "Lost:")
+				s.do(0, c.command+" --allow-replace").Gave("web=moved")
 				on, after := s.membersOn("web")
 				if on != c.size || after.LeastServing != c.least || string(after.UpdatePolicy) != string(before.UpdatePolicy) || slices.Equal(before.Members, after.Members) != strings.HasPrefix(name, "stateful") {
 					t.Errorf("%d on nodes; it was %+v and is %+v\n%s\n%s", on, before, after, before.UpdatePolicy, after.UpdatePolicy)
 				}
 				s.do(0, "verify")
-				s.do(3, "rollback latest").found("web", "replace")
-				s.do(0, "rollback latest --allow-replace").gave("web=rolled-back")
+				s.do(3, "rollback latest").Found("web", "replace")
+				s.do(0, "rollback latest --allow-replace").Gave("web=rolled-back")
 				if on, back := s.membersOn("web"); on != 0 || back.Template != before.Template || string(back.UpdatePolicy) != string(before.UpdatePolicy) {
 					t.Errorf("after the rollback %d are on nodes: %+v", on, back)
 				}
 				s.do(0, c.command+" --allow-replace")
-				writes := len(s.writes(""))
-				if s.do(0, c.command).gave("web=unchanged"); len(s.writes("")) != writes {
+				writes := len(s.Writes(""))
+				if s.do(0, c.command).Gave("web=unchanged"); len(s.Writes("")) != writes {
 					t.Error("running it again wrote")
 				}
 			})
@@ -110,17 +110,17 @@ func TestGroupRolloutNone(t *testing.T) {
 	t.Parallel()
 	play(t, zonalNodes+"managedGroups: [{name: web, size: 2, updatePolicy: {type: PROACTIVE}}]", func(s *stage) {
 		_, before := s.membersOn("web")
-		s.do(0, moveGroup+" --rollout none").gave("web=moved").says("OPPORTUNISTIC")
+		s.do(0, moveGroup+" --rollout none").Gave("web=moved").Says("OPPORTUNISTIC")
 		time.Sleep(time.Hour)
 		if on, after := s.membersOn("web"); on != 0 || !slices.Equal(before.Members, after.Members) || after.Template == before.Template {
 			t.Errorf("%d on nodes: %+v", on, after)
 		}
-		s.do(0, "rollback latest").gave("web=rolled-back")
+		s.do(0, "rollback latest").Gave("web=rolled-back")
 		if _, back := s.membersOn("web"); fmt.Sprint(back) != fmt.Sprint(before) {
 			t.Errorf("it was %+v and is %+v", before, back)
 		}
 		s.do(0, moveGroup+" --rollout none")
-		s.do(0, moveGroup+" --allow-replace").gave("web=moved")
+		s.do(0, moveGroup+" --allow-replace").Gave("web=moved")
 		if on, _ := s.membersOn("web"); on != 2 {
 			t.Errorf("%d on nodes", on)
 		}
@@ -142,8 +142,8 @@ func TestUnsafeGroups(t *testing.T) {
 	} {
 		t.Run(c.group, func(t *testing.T) {
 			play(t, zonalNodes+"templates: [{name: other}, {name: shared-disk, properties: {disks: [{source: data, autoDelete: true}]}}]\nmanagedGroups: [{name: web, "+c.group+"}]", func(s *stage) {
-				s.do(3, c.command+" --allow-replace").found("web", c.want)
-				s.wrote("", "")
+				s.do(3, c.command+" --allow-replace").Found("web", c.want)
+				s.Wrote("", "")
 			})
 		})
 	}
@@ -152,14 +152,14 @@ func TestUnsafeGroups(t *testing.T) {
 func TestStalledRollIsPaused(t *testing.T) {
 	t.Parallel()
 	play(t, zonalNodes+"managedGroups: [{name: web, size: 3}]\nfaults: [{kind: member-fails, skip: 1}]", func(s *stage) {
-		s.do(4, moveGroup+" --allow-replace --step-timeout 5m").gave("web=incomplete").says("paused", "The group reports:")
+		s.do(4, moveGroup+" --allow-replace --step-timeout 5m").Gave("web=incomplete").Says("paused", "The group reports:")
 		s.do(4, "verify")
 		s.ClearFaults()
 		time.Sleep(time.Hour)
 		if on, state := s.membersOn("web"); on != 1 || state.LeastServing != 3 {
 			t.Errorf("%d on nodes: %+v", on, state)
 		}
-		s.do(0, "resume").gave("web=moved")
+		s.do(0, "resume").Gave("web=moved")
 	})
 }
 
@@ -232,7 +232,7 @@ func poolWorld(cluster string) string {
   pools: [{name: apps, size: 3, initialNodeCount: 1, minNodes: 1, maxNodes: 5, extra: {futureField: kept, config: {labels: {sandbox.gke.io/runtime: gvisor, team: shop}}}}]`
 }
 
-func (r result) copyName() string {
+func copyName(r result) string {
 	var report struct{ NodePools []struct{ Copy string } }
 	_ = json.Unmarshal([]byte(r.Stdout), &report)
 	return report.NodePools[0].Copy
@@ -247,37 +247,37 @@ func TestPoolMove(t *testing.T) {
 	t.Parallel()
 	play(t, poolWorld("busyFor: 5m"), func(s *stage) {
 		cluster := s.withCluster()
-		s.do(3, movePool).found("apps", "replace")
-		s.do(3, "node-pools retire"+onCluster).says("shop/cart-0")
-		copied := s.do(0, movePool+" --skip-drain").gave("apps=moved").says("kubectl drain -l cloud.google.com/gke-nodepool=apps", "--no-enable-autoscaling").copyName()
+		s.do(3, movePool).Found("apps", "replace")
+		s.do(3, "node-pools retire"+onCluster).Says("shop/cart-0")
+		copied := copyName(s.do(0, movePool+" --skip-drain").Gave("apps=moved").Says("kubectl drain -l cloud.google.com/gke-nodepool=apps", "--no-enable-autoscaling"))
 		made, _ := s.Pool("main", copied)
 		if vm, _ := s.VM(made.Members[0]); len(made.Members) != 3 || vm.NodeGroup != "prod" || !strings.Contains(string(made.Pool), `"futureField":"kept"`) || len(cluster.cordoned) > 0 {
 			t.Errorf("the new pool is %s with %v", made.Pool, made.Members)
 		}
 
 		cluster.protected = cluster.nodes("apps")[1]
-		s.do(4, movePool+" --allow-replace").gave("apps=incomplete").says("still has shop/cart-1")
+		s.do(4, movePool+" --allow-replace").Gave("apps=incomplete").Says("still has shop/cart-1")
 		cluster.protected = ""
-		s.do(0, "resume").gave("apps=moved").says("node-pools retire apps")
+		s.do(0, "resume").Gave("apps=moved").Says("node-pools retire apps")
 		if s.autoscales("apps") || !s.autoscales(copied) || len(cluster.drained) != 3 {
 			t.Errorf("drained %v", cluster.drained)
 		}
 		s.do(0, "verify")
-		s.run(0, "status latest --format terraform").says("sole_tenant_config {", "node_affinity {")
+		s.run(0, "status latest --format terraform").Says("sole_tenant_config {", "node_affinity {")
 
-		s.do(3, "rollback latest").found("apps", "replace")
-		s.do(0, "rollback latest --allow-replace").gave("apps=rolled-back")
+		s.do(3, "rollback latest").Found("apps", "replace")
+		s.do(0, "rollback latest --allow-replace").Gave("apps=rolled-back")
 		if !s.autoscales("apps") || cluster.cordoned[cluster.nodes("apps")[0]] || !cluster.cordoned[cluster.nodes(copied)[0]] {
 			t.Errorf("cordoned %v", cluster.cordoned)
 		}
 		moved := s.do(0, movePool+" --allow-replace").Report(t).RunID
-		s.do(0, movePool).gave("apps=unchanged")
-		s.do(0, "node-pools retire"+onCluster).gave("apps=moved")
+		s.do(0, movePool).Gave("apps=unchanged")
+		s.do(0, "node-pools retire"+onCluster).Gave("apps=moved")
 		if _, exists := s.Pool("main", "apps"); exists || !s.autoscales(copied) || cluster.cordoned[cluster.nodes(copied)[0]] {
 			t.Error("the old pool remains, or the new one is closed")
 		}
 		s.do(0, "verify")
-		s.do(3, "rollback --allow-replace "+moved).found("apps", "not-found")
+		s.do(3, "rollback --allow-replace "+moved).Found("apps", "not-found")
 	})
 }
 
@@ -292,15 +292,15 @@ func TestUnsafePools(t *testing.T) {
 		t.Run(cluster, func(t *testing.T) {
 			play(t, poolWorld(cluster), func(s *stage) {
 				s.withCluster()
-				s.do(3, movePool+" --allow-replace --allow-unchecked --min-node-cpu 2").found("apps", want)
-				s.wrote("", "")
+				s.do(3, movePool+" --allow-replace --allow-unchecked --min-node-cpu 2").Found("apps", want)
+				s.Wrote("", "")
 			})
 		})
 	}
 	t.Run("the new pool fails", func(t *testing.T) {
 		play(t, poolWorld("")+"\nfaults: [{kind: member-fails}]", func(s *stage) {
 			cluster := s.withCluster()
-			s.do(4, movePool+" --allow-replace").gave("apps=incomplete")
+			s.do(4, movePool+" --allow-replace").Gave("apps=incomplete")
 			if s.do(4, "resume"); len(cluster.cordoned) > 0 || !s.autoscales("apps") {
 				t.Error("the old pool was touched")
 			}

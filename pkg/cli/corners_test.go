@@ -19,8 +19,8 @@ func (s *stage) leaveAt(phase core.Phase, method, name string) {
 
 func (s *stage) neverStopped(name string, r result) {
 	s.t.Helper()
-	if vm := s.vm(name); vm.Stops > 0 {
-		s.t.Errorf("%s was stopped (now %s, %s); exit %d", name, vm.Status, r.entry(name).Outcome, r.Code)
+	if vm := s.Named(name); vm.Stops > 0 {
+		s.t.Errorf("%s was stopped (now %s, %s); exit %d", name, vm.Status, r.Entry(name).Outcome, r.Code)
 	}
 }
 
@@ -36,7 +36,7 @@ func TestUnknownHaltsWhateverTheBudget(t *testing.T) {
 func TestResumeHaltsAtAnUnknownUndo(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: a}, {name: b}]\nfaults: [{vm: a, kind: no-feasible-nodes, when: on-node}, {call: instances.start, kind: reset, when: on-shared}]", func(s *stage) {
-		s.do(5, "migrate a b --node-group prod").gave("a=unknown b=skipped")
+		s.do(5, "migrate a b --node-group prod").Gave("a=unknown b=skipped")
 		s.neverStopped("b", s.do(5, "resume"))
 	})
 }
@@ -53,8 +53,8 @@ func TestRecoverWhileStillStopping(t *testing.T) {
 				s.leaveAt(core.After, "instances.stop", "a")
 				s.do(5, "apply $DIR/p.json")
 				s.loseJournals()
-				s.do(0, "apply $DIR/p.json --recover").gave("a=moved")
-				s.is("a", "RUNNING prod")
+				s.do(0, "apply $DIR/p.json --recover").Gave("a=moved")
+				s.Is("a", "RUNNING prod")
 			})
 		})
 	}
@@ -68,10 +68,10 @@ func TestRecoverWithAnotherBlocked(t *testing.T) {
 		s.do(5, "apply $DIR/p.json")
 		s.settle()
 		s.loseJournals()
-		s.must(s.DeleteVM(testbed.Key("b")))
+		s.Must(s.DeleteVM(testbed.Key("b")))
 		r := s.try("apply $DIR/p.json --recover --quiet")
-		if s.vm("a").Status != compute.Running {
-			t.Errorf("a is %s; exit %d\n%s\n%s", s.vm("a").Status, r.Code, r.Stdout, r.Stderr)
+		if s.Named("a").Status != compute.Running {
+			t.Errorf("a is %s; exit %d\n%s\n%s", s.Named("a").Status, r.Code, r.Stdout, r.Stderr)
 		}
 	})
 }
@@ -81,7 +81,7 @@ func TestUncheckedAddressIsNeverLost(t *testing.T) {
 	for _, flags := range []string{"--ephemeral-ip promote --allow-unchecked", "--allow-unchecked"} {
 		t.Run(flags, func(t *testing.T) {
 			play(t, prod+"vms: [{name: a, externalIPs: [ephemeral]}]\nfaults: [{call: addresses.list, kind: forbidden}]", func(s *stage) {
-				s.do(3, "migrate a --node-group prod "+flags).found("a", "unchecked")
+				s.do(3, "migrate a --node-group prod "+flags).Found("a", "unchecked")
 			})
 		})
 	}
@@ -92,15 +92,15 @@ func TestRollbackOfVMDownInRollback(t *testing.T) {
 	for _, nodeFree := range []bool{false, true} {
 		play(t, prod+"vms: [{name: a}]", func(s *stage) {
 			s.do(0, "migrate a --node-group prod")
-			s.must(s.AddFault(core.Fault{Kind: core.Stockout, When: core.OnShared}))
-			s.must(s.AddFault(core.Fault{Kind: core.NoFeasibleNodes, When: core.OnNode}))
-			s.do(5, "rollback latest").gave("a=down")
+			s.Must(s.AddFault(core.Fault{Kind: core.Stockout, When: core.OnShared}))
+			s.Must(s.AddFault(core.Fault{Kind: core.NoFeasibleNodes, When: core.OnNode}))
+			s.do(5, "rollback latest").Gave("a=down")
 			s.ClearFaults()
 			if !nodeFree {
-				s.must(s.AddVM(compute.VM{Name: "intruder", Count: 2, NodeGroup: "prod", MachineType: "n2-standard-80"}))
+				s.Must(s.AddVM(compute.VM{Name: "intruder", Count: 2, NodeGroup: "prod", MachineType: "n2-standard-80"}))
 			}
 			codes := []int{s.try("rollback latest -q").Code, s.try("resume latest --retry-failed -q").Code}
-			if vm := s.vm("a"); vm.Status != compute.Running || vm.Stops > 2 {
+			if vm := s.Named("a"); vm.Status != compute.Running || vm.Stops > 2 {
 				t.Errorf("node free %v: exits %v, a is %s after %d stops", nodeFree, codes, vm.Status, vm.Stops)
 			}
 		})
@@ -120,7 +120,7 @@ func TestFailureBudgetIsCheckedJustBeforeTheStop(t *testing.T) {
 	// b's last read is slow, as a pre-stop hook would be; a fails meanwhile.
 	play(t, prod+"vms: [{name: a}, {name: b}]\nfaults: [{vm: a, kind: no-feasible-nodes, when: on-node}]", func(s *stage) {
 		s.when(core.Before, "instances.testIamPermissions", "b", func() {
-			s.must(s.AddFault(core.Fault{VM: "b", Call: "instances.get", Kind: core.Hang, Times: 4}))
+			s.Must(s.AddFault(core.Fault{VM: "b", Call: "instances.get", Kind: core.Hang, Times: 4}))
 		})
 		s.neverStopped("b", s.do(4, "migrate a b --node-group prod --canary 0 --parallel 2"))
 	})
@@ -130,7 +130,7 @@ func TestDeadlineIsCheckedJustBeforeTheStop(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: a}]", func(s *stage) {
 		s.when(core.Before, "instances.testIamPermissions", "a", func() {
-			s.must(s.AddFault(core.Fault{Call: "instances.get", Kind: core.Unavailable, For: 10 * time.Minute}))
+			s.Must(s.AddFault(core.Fault{Call: "instances.get", Kind: core.Unavailable, For: 10 * time.Minute}))
 		})
 		s.neverStopped("a", s.try("migrate a --node-group prod --deadline 5m -q --format json"))
 	})
@@ -139,7 +139,7 @@ func TestDeadlineIsCheckedJustBeforeTheStop(t *testing.T) {
 func TestStoppedVMStartedInMidRun(t *testing.T) {
 	t.Parallel()
 	play(t, "groups: [{name: prod, nodes: 1}]\nvms: [{name: a}, {name: b, machineType: n2-standard-48}, {name: c, machineType: n2-standard-48, status: TERMINATED, nodeGroup: prod}]", func(s *stage) {
-		s.when(core.After, "instances.stop", "a", func() { s.must(s.StartVM(testbed.Key("c"))) })
+		s.when(core.After, "instances.stop", "a", func() { s.Must(s.StartVM(testbed.Key("c"))) })
 		s.write("f.csv", "name,wave\na,1\nb,2\nc,3\n")
 		s.neverStopped("b", s.try("migrate --from-file $DIR/f.csv --node-group prod --ignore-stopped-vms -q --format json"))
 	})
@@ -150,7 +150,7 @@ func TestCallBudgetStrandsNothing(t *testing.T) {
 	play(t, "timing: {stop: 20s, setScheduling: 1s, start: 5s}\n"+prod+"behaviour: {waitReturnsAtOnce: true}\nvms: [{name: a}]", func(s *stage) {
 		r := s.try("migrate a --node-group prod --max-requests-per-minute 22 --step-timeout 30s -q --format json")
 		if s.settle(); r.Code != 0 {
-			t.Errorf("exit %d, %s, a is %s: %s", r.Code, r.entry("a").Outcome, s.vm("a").Status, r.entry("a").Reason)
+			t.Errorf("exit %d, %s, a is %s: %s", r.Code, r.Entry("a").Outcome, s.Named("a").Status, r.Entry("a").Reason)
 		}
 	})
 }
@@ -160,7 +160,7 @@ func TestDowntimeWhenWaitReturnsAtOnce(t *testing.T) {
 	play(t, "timing: {stop: 3s, setScheduling: 500ms, start: 2s}\ngroups: [{name: prod, nodes: 8}]\nbehaviour: {waitReturnsAtOnce: true}\nvms: [{name: vm, count: 100}]", func(s *stage) {
 		r := s.do(0, "migrate --all --node-group prod --parallel 50 --canary 0")
 		worst := 0.0
-		for _, e := range r.entries() {
+		for _, e := range r.Entries() {
 			worst = max(worst, e.DowntimeSeconds)
 		}
 		if worst > 11 {
@@ -175,7 +175,7 @@ func TestDowntimeAfterLateResume(t *testing.T) {
 		s.leaveAt(core.After, "instances.start", "a")
 		s.do(5, "migrate a --node-group prod")
 		time.Sleep(30 * time.Minute)
-		if got := s.do(0, "resume").entry("a").DowntimeSeconds; got > 120 {
+		if got := s.do(0, "resume").Entry("a").DowntimeSeconds; got > 120 {
 			t.Errorf("downtime %.0fs, really about 61s", got)
 		}
 	})
@@ -184,9 +184,9 @@ func TestDowntimeAfterLateResume(t *testing.T) {
 func TestBlockedRollbackAfterUnhealthyLiveMove(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: a, externalIPs: [ephemeral]}]", func(s *stage) {
-		s.do(4, "migrate a --node-group prod --method live --health-timeout 1s", "--health-check", "exit 1").gave("a=incomplete")
+		s.do(4, "migrate a --node-group prod --method live --health-timeout 1s", "--health-check", "exit 1").Gave("a=incomplete")
 		if r := s.try("rollback latest --no-hooks -q --format json"); r.Code != 3 {
-			t.Errorf("exit %d, want 3; status now says %s", r.Code, s.do(0, "status latest").entry("a").Outcome)
+			t.Errorf("exit %d, want 3; status now says %s", r.Code, s.do(0, "status latest").Entry("a").Outcome)
 		}
 	})
 }
@@ -197,9 +197,9 @@ func TestRollbackRescuesEvenIfItCannotPlan(t *testing.T) {
 		s.leaveAt(core.After, "instances.stop", "b")
 		s.do(5, "migrate a b --node-group prod")
 		s.settle()
-		s.must(s.AddFault(core.Fault{VM: "a", Call: "instances.get", Kind: core.Unavailable}))
-		if r := s.try("rollback latest -q"); s.vm("b").Status != compute.Running {
-			t.Errorf("exit %d, b is %s", r.Code, s.vm("b").Status)
+		s.Must(s.AddFault(core.Fault{VM: "a", Call: "instances.get", Kind: core.Unavailable}))
+		if r := s.try("rollback latest -q"); s.Named("b").Status != compute.Running {
+			t.Errorf("exit %d, b is %s", r.Code, s.Named("b").Status)
 		}
 	})
 }
@@ -208,9 +208,9 @@ func TestRollbackWithDeletedPartner(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: a, labels: {ha: x}}, {name: b, labels: {ha: x}}]", func(s *stage) {
 		s.do(0, "migrate a --node-group prod --ha-group-label ha")
-		s.must(s.DeleteVM(testbed.Key("b")))
+		s.Must(s.DeleteVM(testbed.Key("b")))
 		if r := s.try("rollback latest -q --format json"); r.Code != 0 {
-			t.Errorf("exit %d: %s", r.Code, r.entry("a").Reason)
+			t.Errorf("exit %d: %s", r.Code, r.Entry("a").Reason)
 		}
 	})
 }
@@ -218,8 +218,8 @@ func TestRollbackWithDeletedPartner(t *testing.T) {
 func TestOne404IsNotADeletion(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: a}]", func(s *stage) {
-		s.when(core.After, "instances.stop", "a", func() { s.must(s.AddFault(core.Fault{Call: "instances.get", Kind: core.NotFound, Times: 1})) })
-		s.do(0, "migrate a --node-group prod").gave("a=moved")
+		s.when(core.After, "instances.stop", "a", func() { s.Must(s.AddFault(core.Fault{Call: "instances.get", Kind: core.NotFound, Times: 1})) })
+		s.do(0, "migrate a --node-group prod").Gave("a=moved")
 	})
 }
 
@@ -227,9 +227,9 @@ func TestFailedRollbackIsNotUntouched(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: a}]", func(s *stage) {
 		s.do(0, "migrate a --node-group prod")
-		s.must(s.AddFault(core.Fault{Kind: core.Stockout, When: core.OnShared}))
-		s.do(4, "rollback latest").gave("a=incomplete")
-		s.is("a", "RUNNING prod")
+		s.Must(s.AddFault(core.Fault{Kind: core.Stockout, When: core.OnShared}))
+		s.do(4, "rollback latest").Gave("a=incomplete")
+		s.Is("a", "RUNNING prod")
 	})
 }
 
@@ -238,11 +238,11 @@ func TestRollbackLeavesStoppedWhatItsOwnerStopped(t *testing.T) {
 	play(t, prod+"vms: [{name: a}]", func(s *stage) {
 		s.leaveAt(core.After, "instances.stop", "a")
 		s.do(5, "migrate a --node-group prod", "--health-check", "exit 0")
-		s.do(4, "resume").gave("a=incomplete")
+		s.do(4, "resume").Gave("a=incomplete")
 		time.Sleep(7 * 24 * time.Hour)
-		s.must(s.StopVM(testbed.Key("a")))
+		s.Must(s.StopVM(testbed.Key("a")))
 		s.settle()
-		if s.try("rollback latest --no-hooks -q"); s.vm("a").Status == compute.Running {
+		if s.try("rollback latest --no-hooks -q"); s.Named("a").Status == compute.Running {
 			t.Error("rollback started a VM that the run had left running, and its owner stopped")
 		}
 	})
@@ -257,8 +257,8 @@ func TestRollbackBesideAnUnrelatedLiveRun(t *testing.T) {
 		other, done := *s, make(chan struct{})
 		go func() { other.try("migrate b --node-group prod -q"); close(done) }()
 		time.Sleep(10 * time.Second)
-		if r := s.try("rollback " + id + " --only a -q"); s.vm("a").Status != compute.Running {
-			t.Errorf("exit %d, a is %s", r.Code, s.vm("a").Status)
+		if r := s.try("rollback " + id + " --only a -q"); s.Named("a").Status != compute.Running {
+			t.Errorf("exit %d, a is %s", r.Code, s.Named("a").Status)
 		}
 		<-done
 	})
@@ -268,7 +268,7 @@ func TestVerifySeesAnotherMachineType(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: a, status: TERMINATED}]", func(s *stage) {
 		s.do(0, "migrate a --node-group prod")
-		s.must(s.EditVM(testbed.Key("a"), `{"machineType":"https://www.googleapis.com/compute/v1/projects/acme-prod/zones/us-central1-a/machineTypes/e2-standard-4"}`))
+		s.Must(s.EditVM(testbed.Key("a"), `{"machineType":"https://www.googleapis.com/compute/v1/projects/acme-prod/zones/us-central1-a/machineTypes/e2-standard-4"}`))
 		s.do(4, "verify")
 	})
 }
@@ -278,8 +278,8 @@ func TestQueuedStopIsSettledBeforeAnythingElse(t *testing.T) {
 	play(t, prod+"vms: [{name: a}]\nfaults: [{call: instances.stop, kind: queued, delay: 5m, times: 1}]", func(s *stage) {
 		s.leaveAt(core.After, "instances.stop", "a")
 		s.do(5, "migrate a --node-group prod")
-		s.is("a", "RUNNING")
-		s.do(0, "resume").gave("a=moved")
-		s.wrote("a", moved)
+		s.Is("a", "RUNNING")
+		s.do(0, "resume").Gave("a=moved")
+		s.Wrote("a", moved)
 	})
 }

@@ -16,10 +16,10 @@ const licensed = `licenses:
   - {project: windows-sql-cloud, name: sql-server-2019-standard}
 `
 
-func (r result) costs(want string) result {
-	r.t.Helper()
-	if got := fmt.Sprint(*r.Report(r.t).Cost); got != want {
-		r.t.Errorf("the cost is %s, want %s", got, want)
+func costs(r result, want string) result {
+	r.T.Helper()
+	if got := fmt.Sprint(*r.Report(r.T).Cost); got != want {
+		r.T.Errorf("the cost is %s, want %s", got, want)
 	}
 	return r
 }
@@ -35,21 +35,21 @@ vms:
   - {name: sql, machineType: n2-standard-2, licenses: [windows-server-2019-dc, sql-server-2019-standard]}`
 	const plan = "plan --node-group prod --create-nodes 9 "
 	play(t, world, func(s *stage) {
-		s.do(0, plan+"--filter name~^[vo]").costs("{catalog 1417.92 4208.17 0 1 48 55}")
-		s.do(0, plan+"vm-1 --min-node-cpu 2").costs("{catalog 141.79 5164.57 0 1 48 3}")
-		s.do(0, plan+"far").costs("{catalog 283.58 8416.34 0 1 48 5}")
-		s.do(0, "size sql").costs("{catalog 70.9 4208.17 417.56 1 48 3}")
-		if s.called("services.skus.list") != 1 {
-			t.Errorf("the catalog was read %d times within a day", s.called("services.skus.list"))
+		costs(s.do(0, plan+"--filter name~^[vo]"), "{catalog 1417.92 4208.17 0 1 48 55}")
+		costs(s.do(0, plan+"vm-1 --min-node-cpu 2"), "{catalog 141.79 5164.57 0 1 48 3}")
+		costs(s.do(0, plan+"far"), "{catalog 283.58 8416.34 0 1 48 5}")
+		costs(s.do(0, "size sql"), "{catalog 70.9 4208.17 417.56 1 48 3}")
+		if s.Called("services.skus.list") != 1 {
+			t.Errorf("the catalog was read %d times within a day", s.Called("services.skus.list"))
 		}
 		time.Sleep(25 * time.Hour)
-		s.must(s.AddFault(core.Fault{Call: "services.skus.list", Kind: core.Hang}))
-		s.do(0, "migrate far --node-group prod --create-nodes 1").costs("{built-in 141.79 4208.17 0 1 48 5}").says("built-in table of July 2026")
+		s.Must(s.AddFault(core.Fault{Call: "services.skus.list", Kind: core.Hang}))
+		costs(s.do(0, "migrate far --node-group prod --create-nodes 1"), "{built-in 141.79 4208.17 0 1 48 5}").Says("built-in table of July 2026")
 	})
-	play(t, world+"\nbehaviour: {pageSize: 40}", func(s *stage) { s.do(0, "size far").costs("{catalog 283.58 8416.34 0 1 48 5}") })
+	play(t, world+"\nbehaviour: {pageSize: 40}", func(s *stage) { costs(s.do(0, "size far"), "{catalog 283.58 8416.34 0 1 48 5}") })
 	play(t, world, func(s *stage) {
 		s.env = append(s.env, "CLOUDSDK_API_ENDPOINT_OVERRIDES_CLOUDBILLING=")
-		if s.run(0, "size far").says("built-in table"); s.called("services.skus.list") > 0 {
+		if s.run(0, "size far").Says("built-in table"); s.Called("services.skus.list") > 0 {
 			t.Error("the catalog was called without an override of its own")
 		}
 	})
@@ -64,14 +64,14 @@ vms:
   - {name: own, licenses: [windows-server-2019-byol]}
   - {name: linux}`
 	play(t, world, func(s *stage) {
-		s.do(0, "plan --all --node-group prod").found("sql", "pay-as-you-go-license?").found("own", "byol-policy?").found("linux", "").
-			says("$269 a month", "$701 a month", "$134 a month")
-		s.do(0, "migrate own --node-group byol").found("own", "")
-		s.do(0, "plan own --clear-node-affinities").found("own", "byol-policy?")
-		s.run(0, "list").says("own: windows-server-2019-byol, your own", "sql: sql-server-2019-standard, pay as you go")
-		s.run(0, "list --filter disks.licenses:sql-server --format value(name,licenses.basename())").says("sql ", "sql-server-2019-standard")
-		s.write("listed.csv", s.run(0, "list own --format csv").says("windows-server-2019-byol").Stdout)
-		if r := s.do(0, "plan --from-file $DIR/listed.csv --node-group byol"); r.Stderr != "" || s.called("services.skus.list") > 0 {
+		s.do(0, "plan --all --node-group prod").Found("sql", "pay-as-you-go-license?").Found("own", "byol-policy?").Found("linux", "").
+			Says("$269 a month", "$701 a month", "$134 a month")
+		s.do(0, "migrate own --node-group byol").Found("own", "")
+		s.do(0, "plan own --clear-node-affinities").Found("own", "byol-policy?")
+		s.run(0, "list").Says("own: windows-server-2019-byol, your own", "sql: sql-server-2019-standard, pay as you go")
+		s.run(0, "list --filter disks.licenses:sql-server --format value(name,licenses.basename())").Says("sql ", "sql-server-2019-standard")
+		s.write("listed.csv", s.run(0, "list own --format csv").Says("windows-server-2019-byol").Stdout)
+		if r := s.do(0, "plan --from-file $DIR/listed.csv --node-group byol"); r.Stderr != "" || s.Called("services.skus.list") > 0 {
 			t.Errorf("the listing was not read back silently, or prices were fetched: %s", r.Stderr)
 		}
 	})
@@ -115,18 +115,18 @@ func TestSizeEndsWithACommandThatCarriesOutItsAdvice(t *testing.T) {
 			if got := s.follow("size --all" + c.flags); got != c.command {
 				t.Errorf("got  %s\nwant %s", got, c.command)
 			}
-			s.hasGroups(c.groups)
+			s.HasGroups(c.groups)
 		})
 	}
 }
 
-func TestSizeComparesTheWaysAndNamesFreeGroups(t *testing.T) {
+func TestSizeComparesTheOptionsAndNamesFreeGroups(t *testing.T) {
 	t.Parallel()
 	const world = "groups: [{name: sole-tenant}]\nvms: [{name: web, count: 38}, {name: e, project: b, machineType: e2-standard-8}, {name: n, project: b}]"
 	play(t, world, func(s *stage) {
-		s.run(0, "size --all --projects acme-prod,b --node-type n2-node-80-640").says(
+		s.run(0, "size --all --projects acme-prod,b --node-type n2-node-80-640").Says(
 			"as they are 39 2 96 98% 49% $8,416", "e2 folded into n2 40 3 144 68% 34% $12,625", "that, with overcommit 40 2 96 51% 51% $10,329")
-		s.do(0, "size --all --projects acme-prod,b").says("node-groups create sole-tenant-2 --project acme-prod", "--share-with b")
+		s.do(0, "size --all --projects acme-prod,b").Says("node-groups create sole-tenant-2 --project acme-prod", "--share-with b")
 	})
 }
 
@@ -150,9 +150,9 @@ func TestSizeAdvisesWhatItsCommandDoes(t *testing.T) {
 					Cost    struct{ Nodes int }
 				}
 			}
-			s.must(json.Unmarshal([]byte(s.do(0, "size --all"+c.flags).Stdout), &advice))
+			s.Must(json.Unmarshal([]byte(s.do(0, "size --all"+c.flags).Stdout), &advice))
 			s.follow("size --all" + c.flags)
-			moved := s.do(0, "status latest").count("moved")
+			moved := s.do(0, "status latest").Count("moved")
 			for _, way := range advice.Ways {
 				if way.Advised && (way.VMs != moved || way.Cost.Nodes != s.everMade()) || moved != c.moved || s.everMade() != c.nodes {
 					t.Errorf("%s: %+v, and %d VMs moved to %d nodes", c.vms, way, moved, s.everMade())
@@ -166,12 +166,12 @@ func TestSizeSaysWhatIsLeftToDecide(t *testing.T) {
 	t.Parallel()
 	const vms = "vms: [{name: web, externalIPs: [ephemeral]}, {name: own, licenses: [windows-server-2019-byol]}]"
 	play(t, licensed+vms, func(s *stage) {
-		s.do(0, "size --all").says("Add --ephemeral-ip, or web will not move", "Windows licence of own")
+		s.do(0, "size --all").Says("Add --ephemeral-ip, or web will not move", "Windows licence of own")
 		s.follow("size own")
-		s.do(0, "size --all").says("1 VM that you have on nodes already")
+		s.do(0, "size --all").Says("1 VM that you have on nodes already")
 		s.do(0, "migrate web --node-group sole-tenant --ephemeral-ip release")
-		s.do(0, "size --all --node-type n2-node-128-864").says("Add --ephemeral-ip, or web")
-		if r := s.do(0, "size own").says("on nodes already, so no command"); strings.Contains(r.Stdout, "soletenant migrate") {
+		s.do(0, "size --all --node-type n2-node-128-864").Says("Add --ephemeral-ip, or web")
+		if r := s.do(0, "size own").Says("on nodes already, so no command"); strings.Contains(r.Stdout, "soletenant migrate") {
 			t.Error(r.Stdout)
 		}
 	})
@@ -181,6 +181,6 @@ func TestANodeOfUnknownPriceIsNotFree(t *testing.T) {
 	t.Parallel()
 	play(t, "vms: [{name: m, machineType: m1-ultramem-40}]", func(s *stage) {
 		s.env = append(s.env, "CLOUDSDK_API_ENDPOINT_OVERRIDES_CLOUDBILLING=")
-		s.run(0, "plan --all --node-group prod --create-nodes 1").says("not known after")
+		s.run(0, "plan --all --node-group prod --create-nodes 1").Says("not known after")
 	})
 }

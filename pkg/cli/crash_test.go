@@ -45,7 +45,7 @@ func (s *stage) arm(f *fuse) (remove func()) {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		info, err := file.Stat()
-		s.must(err)
+		s.Must(err)
 		f.file, f.length, f.synced = file, info.Size(), info.Size()
 		return fusedFile{f, file}
 	}
@@ -201,10 +201,10 @@ func killedAtAnyMoment(t *testing.T, backend string) {
 				world := backend + crashWorld + fmt.Sprintf("behaviour: {noOperationList: %t}", meanwhile == "operations cannot be listed")
 				isPlainest := backend == "" && next == "resume" && meanwhile == "at once"
 				sweepWhollyIf(isPlainest, t, world, func(s *stage, moment int) bool {
-					address := fmt.Sprint(s.vm("a").ExternalIPs)
+					address := fmt.Sprint(s.Named("a").ExternalIPs)
 					killed := s.killAt(moment, "migrate"+crashMove)
 					if s.latestRun() == "" {
-						s.wrote("", "")
+						s.Wrote("", "")
 						return killed
 					}
 					if meanwhile == "operations expired" {
@@ -213,26 +213,26 @@ func killedAtAnyMoment(t *testing.T, backend string) {
 					}
 					stopsAllowed := 1
 					if next == "resume" {
-						s.do(0, "resume latest").gave("a=moved b=moved")
+						s.do(0, "resume latest").Gave("a=moved b=moved")
 
 						s.settle()
-						s.is("a", "RUNNING prod min 2")
-						s.is("b", "TERMINATED prod min 2")
+						s.Is("a", "RUNNING prod min 2")
+						s.Is("b", "TERMINATED prod min 2")
 					} else {
-						if s.vm("a").Stops == 0 && meanwhile != "operations cannot be listed" && len(s.writes("a")) == 0 {
+						if s.Named("a").Stops == 0 && meanwhile != "operations cannot be listed" && len(s.Writes("a")) == 0 {
 							stopsAllowed = 0
 						} else if strings.Contains(s.journalText(), `"step":"start"`) {
 							stopsAllowed = 2
 						}
 						s.do(0, next)
 						s.settle()
-						s.is("a", "RUNNING")
-						s.is("b", "TERMINATED")
-						if s.vm("a").MinCpuPlatform != "Intel Ice Lake" {
+						s.Is("a", "RUNNING")
+						s.Is("b", "TERMINATED")
+						if s.Named("a").MinCpuPlatform != "Intel Ice Lake" {
 							s.t.Error("the platform was not restored")
 						}
 					}
-					if a := s.vm("a"); a.Stops > stopsAllowed || fmt.Sprint(a.ExternalIPs) != address {
+					if a := s.Named("a"); a.Stops > stopsAllowed || fmt.Sprint(a.ExternalIPs) != address {
 						s.t.Errorf("stopped %d times; the address was %s and is %s", a.Stops, address, a.ExternalIPs)
 					}
 					return killed
@@ -247,12 +247,12 @@ func TestKilledRollbackIsFinishedByRunningItAgain(t *testing.T) {
 		sweep(t, backend+crashWorld, func(s *stage, moment int) bool {
 			s.do(0, "migrate"+crashMove)
 			killed := s.killAt(moment, "rollback latest")
-			s.do(0, "rollback latest").gave("a=rolled-back b=rolled-back")
-			writes := len(s.writes(""))
+			s.do(0, "rollback latest").Gave("a=rolled-back b=rolled-back")
+			writes := len(s.Writes(""))
 			s.do(0, "rollback latest")
 			s.do(0, "resume latest")
-			if s.is("a", "RUNNING"); s.vm("a").Stops != 2 || len(s.writes("")) != writes {
-				s.t.Errorf("stopped %d times, and %d more writes", s.vm("a").Stops, len(s.writes(""))-writes)
+			if s.Is("a", "RUNNING"); s.Named("a").Stops != 2 || len(s.Writes("")) != writes {
+				s.t.Errorf("stopped %d times, and %d more writes", s.Named("a").Stops, len(s.Writes(""))-writes)
 			}
 			return killed
 		})
@@ -265,17 +265,17 @@ func TestKilledWithTheJournalLost(t *testing.T) {
 			s.do(0, "plan"+crashMove+" --out $DIR/plan")
 			killed := s.killAt(moment, "apply $DIR/plan")
 			s.loseJournals()
-			if s.vm("a").Status != "RUNNING" {
-				s.do(3, "apply $DIR/plan").found("a", "drift").says("--recover")
+			if s.Named("a").Status != "RUNNING" {
+				s.do(3, "apply $DIR/plan").Found("a", "drift").Says("--recover")
 			}
 			s.do(0, "apply $DIR/plan --recover")
-			s.is("a", "RUNNING prod min 2")
-			s.is("b", "TERMINATED prod min 2")
-			if s.vm("a").Stops != 1 {
-				s.t.Errorf("stopped %d times", s.vm("a").Stops)
+			s.Is("a", "RUNNING prod min 2")
+			s.Is("b", "TERMINATED prod min 2")
+			if s.Named("a").Stops != 1 {
+				s.t.Errorf("stopped %d times", s.Named("a").Stops)
 			}
-			s.do(0, "rollback latest").gave("a=rolled-back b=rolled-back")
-			s.is("a", "RUNNING")
+			s.do(0, "rollback latest").Gave("a=rolled-back b=rolled-back")
+			s.Is("a", "RUNNING")
 			return killed
 		})
 	})
@@ -286,13 +286,13 @@ func TestFullDisk(t *testing.T) {
 	for write := 1; write <= 15; write++ {
 		play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
 			remove := s.arm(&fuse{diskFullFrom: write})
-			r := s.try("migrate a b --node-group prod --quiet").says("no space left")
+			r := s.try("migrate a b --node-group prod --quiet").Says("no space left")
 			remove()
-			if a := s.vm("a"); a.Status != "RUNNING" || s.vm("b").Stops > 0 || r.Code != map[bool]int{true: 1, false: 4}[write == 1] {
-				t.Errorf("full from write %d: exit %d, a is %s, b was stopped %d times", write, r.Code, a.Status, s.vm("b").Stops)
+			if a := s.Named("a"); a.Status != "RUNNING" || s.Named("b").Stops > 0 || r.Code != map[bool]int{true: 1, false: 4}[write == 1] {
+				t.Errorf("full from write %d: exit %d, a is %s, b was stopped %d times", write, r.Code, a.Status, s.Named("b").Stops)
 			}
 			if write > 1 {
-				s.do(0, "resume --retry-failed").gave("a=moved b=moved")
+				s.do(0, "resume --retry-failed").Gave("a=moved b=moved")
 			}
 		})
 	}

@@ -132,7 +132,7 @@ func TestDocsExamples(t *testing.T) {
 				s.withCluster()
 				for _, block := range blocks {
 					if language, name, body := block[1], block[2], block[3]; name != "" {
-						s.must(os.WriteFile(name, []byte(body), 0o700))
+						s.Must(os.WriteFile(name, []byte(body), 0o700))
 					} else if language == "sh" {
 						ran += s.runExamples(body)
 					}
@@ -169,7 +169,7 @@ func (s *stage) runExamples(script string) (ran int) {
 		}
 		r := s.run(code, words[1], append(words[2:], "--quiet")...)
 		if ran++; target != "" {
-			s.must(os.WriteFile(strings.TrimSpace(target), []byte(r.Stdout), 0o600))
+			s.Must(os.WriteFile(strings.TrimSpace(target), []byte(r.Stdout), 0o600))
 		}
 	}
 	return ran

@@ -32,7 +32,7 @@ func TestADrainIsFinishedAfterAKillAtAnyMoment(t *testing.T) {
 					s.do(0, "nodes drain prod-2 --dry-run --out $DIR/plan"+c.flags)
 					killed := s.killAt(moment, "apply $DIR/plan")
 					if s.latestRun() == "" {
-						s.wrote("", "")
+						s.Wrote("", "")
 						return killed
 					}
 					if strings.HasSuffix(next, "--recover") {
@@ -40,10 +40,10 @@ func TestADrainIsFinishedAfterAKillAtAnyMoment(t *testing.T) {
 					}
 					s.do(0, next)
 					s.settle()
-					s.is("a", c.end)
+					s.Is("a", c.end)
 					s.stopped("a", c.stops)
 					stands := slices.Contains(s.NodeGroups()[0].NodeNames, "prod-2")
-					if node := s.vm("a").Node; node != "prod-1" || stands == strings.Contains(c.flags, "--delete-nodes") {
+					if node := s.Named("a").Node; node != "prod-1" || stands == strings.Contains(c.flags, "--delete-nodes") {
 						s.t.Errorf("a is on %s, and the nodes are %q", node, s.NodeGroups()[0].NodeNames)
 					}
 					return killed
@@ -61,27 +61,27 @@ func TestAKilledDrainIsRolledBackToTheVMsOwnAffinities(t *testing.T) {
 				killed := s.killAt(moment, "nodes drain prod-2"+c.flags)
 				if s.latestRun() != "" {
 					s.do(0, "rollback latest")
-					s.withoutWrites(func() { s.do(0, "resume latest") })
+					s.WithoutWrites(func() { s.do(0, "resume latest") })
 				}
 				s.settle()
-				s.is("a", "RUNNING prod")
+				s.Is("a", "RUNNING prod")
 				return killed
 			})
 		})
 	}
 }
 
-func TestGivingAKilledDrainAgainLiftsItsPins(t *testing.T) {
+func TestGivingAKilledDrainAgainRemovesItsPins(t *testing.T) {
 	onBothBackends(t, func(t *testing.T, backend string) {
 		sweep(t, backend+prod+"vms: [{name: a, node: prod-2}]", func(s *stage, moment int) bool {
 			killed := s.killAt(moment, "nodes drain prod-2")
 			first := s.latestRun()
 			time.Sleep(2 * time.Minute)
 			s.do(0, "nodes drain prod-2")
-			s.is("a", "RUNNING prod")
-			s.isOnNode("a@prod-1")
+			s.Is("a", "RUNNING prod")
+			s.IsOnNode("a@prod-1")
 			if first != "" {
-				s.withoutWrites(func() { s.do(0, "resume "+first) })
+				s.WithoutWrites(func() { s.do(0, "resume "+first) })
 			}
 			return killed
 		})
@@ -93,8 +93,8 @@ func TestAKillNeverLeavesAReturnedVMUnreported(t *testing.T) {
 	sweep(t, prod+"vms: [{name: a, node: prod-2}]\n"+unpinsMove, func(s *stage, moment int) bool {
 		killed := s.killAt(moment, "nodes drain prod-2")
 		if s.latestRun() != "" {
-			s.do(4, "resume latest").gave("a=incomplete")
-			s.isOnNode("a@prod-1")
+			s.do(4, "resume latest").Gave("a=incomplete")
+			s.IsOnNode("a@prod-1")
 		}
 		return killed
 	})

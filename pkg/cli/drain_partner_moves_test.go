@@ -39,10 +39,10 @@ func TestAnUnansweredPinIsNotSentAgainToAPartnersNode(t *testing.T) {
 		play(t, partnersWithOneWayOut("MIGRATE", true), func(s *stage) {
 			s.killAtCall(core.Before, "instances.update", "db-1", drainOfAPartner)
 			s.ownerRestarts("db-2")
-			s.withoutWrites(func() { s.do(5, next) })
+			s.WithoutWrites(func() { s.do(5, next) })
 			time.Sleep(time.Hour)
 			s.do(code, next)
-			if node := s.vm("db-1").Node; node == s.vm("db-2").Node {
+			if node := s.Named("db-1").Node; node == s.Named("db-2").Node {
 				t.Errorf("after %s, the partners are together on %s", next, node)
 			}
 		})
@@ -55,12 +55,12 @@ func TestAResumedRestartThatLandsBesideAPartnerIsIncomplete(t *testing.T) {
 		play(t, partnersWithOneWayOut("TERMINATE", false), func(s *stage) {
 			s.killAtCall(core.Before, "instances.start", "db-1", drainOfAPartner)
 			if !partnerRestarts {
-				s.do(0, "resume").gave("db-1=moved")
+				s.do(0, "resume").Gave("db-1=moved")
 				return
 			}
 			s.ownerRestarts("db-2")
-			s.do(4, "resume").gave("db-1=incomplete").says("beside its partner db-2")
-			if db := s.vm("db-1"); db.Status != compute.Running {
+			s.do(4, "resume").Gave("db-1=incomplete").Says("beside its partner db-2")
+			if db := s.Named("db-1"); db.Status != compute.Running {
 				t.Errorf("db-1 is %s", db.Status)
 			}
 		})
@@ -79,11 +79,11 @@ func TestAQueuedMoveThatLandsBesideAPartnerIsIncomplete(t *testing.T) {
 				if next != "resume" {
 					s.loseJournals()
 				}
-				s.do(4, next).gave("db-1=incomplete").says("beside its partner db-2")
-				s.is("db-1", "RUNNING prod")
-				s.withoutWrites(func() {
+				s.do(4, next).Gave("db-1=incomplete").Says("beside its partner db-2")
+				s.Is("db-1", "RUNNING prod")
+				s.WithoutWrites(func() {
 					s.do(4, "resume latest")
-					s.do(3, "resume latest --retry-failed").says("beside its partner db-2")
+					s.do(3, "resume latest --retry-failed").Says("beside its partner db-2")
 				})
 			})
 		}
@@ -98,8 +98,8 @@ func TestAPartnerThatComesWhileTheDrainWaitsIsSeen(t *testing.T) {
 			drain := s.inBackground(drainOfAPartner)
 			time.Sleep(2 * time.Minute)
 			s.ownerRestarts("db-2")
-			if ended := drain(); ended.Code != 4 || s.vm("db-1").Node != s.vm("db-2").Node {
-				t.Errorf("%s: exit %d, with db-1 on %s and db-2 on %s", maintenance, ended.Code, s.vm("db-1").Node, s.vm("db-2").Node)
+			if ended := drain(); ended.Code != 4 || s.Named("db-1").Node != s.Named("db-2").Node {
+				t.Errorf("%s: exit %d, with db-1 on %s and db-2 on %s", maintenance, ended.Code, s.Named("db-1").Node, s.Named("db-2").Node)
 			}
 		})
 	}
@@ -113,7 +113,7 @@ func TestARecoveryDoesNotPassARestartedVMBesideItsPartner(t *testing.T) {
 		s.ownerRestarts("db-2")
 		s.settle()
 		s.loseJournals()
-		s.withoutWrites(func() { s.do(3, "apply $DIR/plan --recover").found("db-1", "ha-shared-node") })
+		s.WithoutWrites(func() { s.do(3, "apply $DIR/plan --recover").Found("db-1", "ha-shared-node") })
 		s.do(0, "migrate db-2 --node prod-2")
 		s.do(0, "apply $DIR/plan --recover")
 	})
@@ -123,10 +123,10 @@ func TestAPartnerIsNotTakenToBeApartUnseen(t *testing.T) {
 	t.Parallel()
 	play(t, partnersWithOneWayOut("TERMINATE", false), func(s *stage) {
 		s.when(core.After, "instances.start", "db-1", func() {
-			s.must(s.AddFault(core.Fault{Call: "nodeGroups.listNodes", Kind: core.Forbidden, Times: 1}))
+			s.Must(s.AddFault(core.Fault{Call: "nodeGroups.listNodes", Kind: core.Forbidden, Times: 1}))
 		})
-		s.do(4, drainOfAPartner).gave("db-1=incomplete")
-		s.withoutWrites(func() { s.do(0, "resume").gave("db-1=moved") })
+		s.do(4, drainOfAPartner).Gave("db-1=incomplete")
+		s.WithoutWrites(func() { s.do(0, "resume").Gave("db-1=moved") })
 	})
 }
 
@@ -138,18 +138,18 @@ func TestAStoppedPartnerThatIsStillListedIsBesideNobody(t *testing.T) {
 		s.ownerRestarts("db-2")
 		s.owner(compute.Stop, "db-2")
 		s.settle()
-		s.do(0, "resume").gave("db-1=moved")
+		s.do(0, "resume").Gave("db-1=moved")
 	})
 }
 
-func TestALaterDrainLiftsThePinsOfPartnersThatLeftTogether(t *testing.T) {
+func TestALaterDrainRemovesThePinsOfPartnersThatLeftTogether(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: db, count: 2, node: prod-2, labels: {ha: db}}]", func(s *stage) {
 		const drain = "nodes drain prod-2 --ha-group-label ha"
 		s.when(core.After, "instances.update", "db-2", func() { s.signals <- os.Interrupt })
 		s.try(drain + " --quiet")
 		s.settle()
-		s.do(0, drain).gave("db-1=moved db-2=moved")
+		s.do(0, drain).Gave("db-1=moved db-2=moved")
 	})
 }
 
@@ -157,11 +157,11 @@ func TestAPartnerThatComesDuringTheLastHealthCheckIsSeen(t *testing.T) {
 	t.Parallel()
 	play(t, partnersWithOneWayOut("MIGRATE", false), func(s *stage) {
 		s.withReplicas().during = func(_ context.Context, _, name string) {
-			isUnpinned := s.vm("db-1").Node != "prod-1" && len(s.vm("db-1").Affinities) == 1
-			if name == "db-1" && isUnpinned && s.vm("db-2").Node == "prod-2" {
+			isUnpinned := s.Named("db-1").Node != "prod-1" && len(s.Named("db-1").Affinities) == 1
+			if name == "db-1" && isUnpinned && s.Named("db-2").Node == "prod-2" {
 				s.ownerRestarts("db-2")
 			}
 		}
-		s.do(4, drainOfAPartner+" --health-check check --health-timeout 20m").gave("db-1=incomplete")
+		s.do(4, drainOfAPartner+" --health-check check --health-timeout 20m").Gave("db-1=incomplete")
 	})
 }

@@ -27,8 +27,8 @@ vms:
 	} {
 		t.Run(name, func(t *testing.T) {
 			play(t, c.world, func(s *stage) {
-				s.do(3, "nodes drain --delete-nodes "+c.node).says("x (stopped) would have no")
-				s.wrote("", "")
+				s.do(3, "nodes drain --delete-nodes "+c.node).Says("x (stopped) would have no")
+				s.Wrote("", "")
 			})
 		})
 	}
@@ -41,7 +41,7 @@ func TestADrainLeavesAStoppedVMItsRoomIfItCan(t *testing.T) {
 - {name: b, node: prod-1, machineType: n2-standard-32}
 - {name: x, status: TERMINATED, machineType: n2-standard-32, `+fmt.Sprintf(pinnedToNode, "prod-1")+"}", func(s *stage) {
 		s.do(0, "nodes drain prod-3 --delete-nodes")
-		s.must(s.StartVM(s.vm("x").Key))
+		s.Must(s.StartVM(s.Named("x").Key))
 	})
 }
 
@@ -71,8 +71,8 @@ vms:
 - {name: idle, status: TERMINATED, nodeGroup: prod, machineType: n2-standard-32}`
 	for _, world := range []string{spills, splits} {
 		play(t, world, func(s *stage) {
-			s.do(0, consolidate+" --delete-nodes --parallel 4").says("deletedNodes")
-			s.must(s.StartVM(s.vm("idle").Key))
+			s.do(0, consolidate+" --delete-nodes --parallel 4").Says("deletedNodes")
+			s.Must(s.StartVM(s.Named("idle").Key))
 		})
 	}
 }
@@ -93,8 +93,8 @@ vms: [{name: a, node: ga-1, machineType: n2-standard-64, ` + inEitherGroup + `}]
 			play(t, c.world, func(s *stage) {
 				drain := "nodes drain --delete-nodes --dry-run " + c.node
 				s.do(0, drain+" --out $DIR/plan")
-				s.must(s.AddVM(c.x))
-				s.do(3, "apply $DIR/plan").says("x (stopped) would have no")
+				s.Must(s.AddVM(c.x))
+				s.do(3, "apply $DIR/plan").Says("x (stopped) would have no")
 			})
 		})
 	}
@@ -108,6 +108,6 @@ func TestANodeThatIsKeptStillCountsAsRoomWhenThePlanIsApplied(t *testing.T) {
 - {name: x, status: TERMINATED, `+fmt.Sprintf(pinnedToNode, "prod-3")+"}", func(s *stage) {
 		s.do(0, "nodes drain prod-2 prod-3 --delete-nodes --skip-blocked --dry-run --out $DIR/plan")
 		s.do(0, "apply $DIR/plan")
-		s.hasNodes("prod-1 prod-3")
+		s.HasNodes("prod-1 prod-3")
 	})
 }

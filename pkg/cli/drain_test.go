@@ -22,44 +22,23 @@ const (
 	pinnedToNode = "affinities: [{key: compute.googleapis.com/node-name, operator: IN, values: [%s]}]"
 )
 
-// isOnNode checks where the running VMs are, as "name@node" in order of project and name.
-func (s *stage) isOnNode(want string) {
-	s.t.Helper()
-	var got []string
-	for _, vm := range s.VMs() {
-		if vm.Node != "" {
-			got = append(got, vm.Name+"@"+vm.Node)
-		}
-	}
-	if strings.Join(got, " ") != want {
-		s.t.Errorf("the VMs are at %q, want %q", got, want)
-	}
-}
-
-func (s *stage) hasNodes(want string) {
-	s.t.Helper()
-	if got := strings.Join(s.NodeGroups()[0].NodeNames, " "); got != want {
-		s.t.Errorf("the nodes are %q, want %q", got, want)
-	}
-}
-
 func TestDrainMovesLiveAndLeavesNoPin(t *testing.T) {
 	t.Parallel()
 	play(t, threeNodes+twoOnTheThird, func(s *stage) {
-		s.do(0, "nodes drain prod-3 --dry-run --out $DIR/plan").gave("a=live b=live")
-		s.wrote("", "")
-		s.do(0, "apply $DIR/plan").gave("a=moved b=moved")
-		s.isOnNode("a@prod-1 b@prod-1 big@prod-1")
-		s.is("a", "RUNNING prod")
-		s.wrote("a", "update update")
-		s.hasNodes("prod-1 prod-2 prod-3")
+		s.do(0, "nodes drain prod-3 --dry-run --out $DIR/plan").Gave("a=live b=live")
+		s.Wrote("", "")
+		s.do(0, "apply $DIR/plan").Gave("a=moved b=moved")
+		s.IsOnNode("a@prod-1 b@prod-1 big@prod-1")
+		s.Is("a", "RUNNING prod")
+		s.Wrote("a", "update update")
+		s.HasNodes("prod-1 prod-2 prod-3")
 		s.do(0, "verify")
-		s.withoutWrites(func() {
-			s.do(0, "rollback latest").says("moves no VM back")
-			if again := s.do(0, "apply $DIR/plan").gave("a=unchanged b=unchanged"); strings.Contains(again.Stderr, "NEW TYPE") {
+		s.WithoutWrites(func() {
+			s.do(0, "rollback latest").Says("moves no VM back")
+			if again := s.do(0, "apply $DIR/plan").Gave("a=unchanged b=unchanged"); strings.Contains(again.Stderr, "NEW TYPE") {
 				t.Errorf("a change of type is shown:\n%s", again.Stderr)
 			}
-			s.run(0, "nodes drain prod-3 --quiet").says("There is nothing to do", "$4,208")
+			s.run(0, "nodes drain prod-3 --quiet").Says("There is nothing to do", "$4,208")
 		})
 	})
 }
@@ -69,8 +48,8 @@ func TestADrainDoesNotKeepAnEarlierRunFromBeingRolledBack(t *testing.T) {
 	play(t, threeNodes+"vms: [{name: a}]", func(s *stage) {
 		first := s.do(0, "migrate a --node-group prod").Report(t).RunID
 		s.do(0, "nodes drain prod-1")
-		s.do(0, "rollback "+first).gave("a=rolled-back")
-		s.is("a", "RUNNING")
+		s.do(0, "rollback "+first).Gave("a=rolled-back")
+		s.Is("a", "RUNNING")
 	})
 }
 
@@ -78,23 +57,23 @@ func TestDrainByRestart(t *testing.T) {
 	t.Parallel()
 	const vms = "vms: [{name: a, node: prod-3, onHostMaintenance: TERMINATE, externalIPs: [ephemeral]}, {name: b, node: prod-3}]"
 	play(t, threeNodes+vms, func(s *stage) {
-		s.do(3, "nodes drain prod-3").found("a", "ephemeral-ip")
-		s.do(3, "nodes drain prod-3 --method live").found("a", "not-live-migratable")
-		s.wrote("", "")
-		r := s.do(0, "nodes drain prod-3 --ephemeral-ip release").gave("a=moved b=moved").found("a", "ephemeral-ip? pin-stays?")
-		s.is("a", "RUNNING prod prod-3")
-		s.wrote("a", "stop setScheduling start")
-		if len(r.entry("a").LiftCommands) != 3 || len(r.entry("b").LiftCommands) != 0 {
-			t.Errorf("the commands that remove the pins are %q and %q", r.entry("a").LiftCommands, r.entry("b").LiftCommands)
+		s.do(3, "nodes drain prod-3").Found("a", "ephemeral-ip")
+		s.do(3, "nodes drain prod-3 --method live").Found("a", "not-live-migratable")
+		s.Wrote("", "")
+		r := s.do(0, "nodes drain prod-3 --ephemeral-ip release").Gave("a=moved b=moved").Found("a", "ephemeral-ip? pin-stays?")
+		s.Is("a", "RUNNING prod prod-3")
+		s.Wrote("a", "stop setScheduling start")
+		if len(r.Entry("a").LiftCommands) != 3 || len(r.Entry("b").LiftCommands) != 0 {
+			t.Errorf("the commands that remove the pins are %q and %q", r.Entry("a").LiftCommands, r.Entry("b").LiftCommands)
 		}
-		s.do(0, "rollback latest --ephemeral-ip release").gave("a=rolled-back b=moved")
-		s.is("a", "RUNNING prod")
+		s.do(0, "rollback latest --ephemeral-ip release").Gave("a=rolled-back b=moved")
+		s.Is("a", "RUNNING prod")
 	})
 	play(t, threeNodes+twoOnTheThird, func(s *stage) {
 		hooks := s.withReplicas()
-		s.do(0, "nodes drain prod-3 --method restart --pre-stop fail-over --health-check up").gave("a=moved b=moved")
-		s.is("a", "RUNNING prod")
-		s.wrote("a", "stop setScheduling start update")
+		s.do(0, "nodes drain prod-3 --method restart --pre-stop fail-over --health-check up").Gave("a=moved b=moved")
+		s.Is("a", "RUNNING prod")
+		s.Wrote("a", "stop setScheduling start update")
 		if hooks.count("fail-over", "a") != 1 || hooks.count("up", "a") == 0 {
 			t.Errorf("the hooks ran as %q", hooks.runs)
 		}
@@ -116,11 +95,11 @@ func TestWhatKeepsANodeKeepsEveryVMOnIt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			play(t, threeNodes+twoOnTheThird+c.world+"\n- {name: other, labels: {ha: none}}", func(s *stage) {
 				const drain = "nodes drain prod-3 --ha-group-label ha --delete-nodes"
-				s.do(3, drain).found("x", c.findings).says(c.words, "prod-3 cannot be deleted, because of x")
-				s.wrote("", "")
-				s.do(0, drain+" --skip-blocked").gave("a=moved b=moved x=blocked")
-				s.is("a", "RUNNING prod")
-				s.hasNodes("prod-1 prod-2 prod-3")
+				s.do(3, drain).Found("x", c.findings).Says(c.words, "prod-3 cannot be deleted, because of x")
+				s.Wrote("", "")
+				s.do(0, drain+" --skip-blocked").Gave("a=moved b=moved x=blocked")
+				s.Is("a", "RUNNING prod")
+				s.HasNodes("prod-1 prod-2 prod-3")
 			})
 		})
 	}
@@ -135,9 +114,9 @@ vms:
 - {name: a, node: prod-4, labels: {ha: db}, onHostMaintenance: %s}
 - {name: b, node: prod-5, labels: {ha: db}, onHostMaintenance: %[1]s}`, maintenance)
 		play(t, world, func(s *stage) {
-			s.do(2, "nodes drain prod-4 --ha-group-label has").says("Did you mean ha")
+			s.do(2, "nodes drain prod-4 --ha-group-label has").Says("Did you mean ha")
 			s.do(0, "nodes drain prod-4 prod-5 --ha-group-label ha --parallel 5 --canary 0")
-			s.isOnNode("a@prod-2 b@prod-3 big@prod-1")
+			s.IsOnNode("a@prod-2 b@prod-3 big@prod-1")
 		})
 	}
 }
@@ -146,12 +125,12 @@ func TestPartnersThatShareTheNodeMayLeaveItTogether(t *testing.T) {
 	t.Parallel()
 	const pair = "vms: [{name: db, count: 2, node: prod-2, labels: {ha: db}}]"
 	play(t, prod+pair, func(s *stage) {
-		s.do(0, "nodes drain prod-2 --ha-group-label ha").found("db-1", "ha-shared-node?")
-		s.isOnNode("db-1@prod-1 db-2@prod-1")
+		s.do(0, "nodes drain prod-2 --ha-group-label ha").Found("db-1", "ha-shared-node?")
+		s.IsOnNode("db-1@prod-1 db-2@prod-1")
 	})
 	play(t, threeNodes+pair, func(s *stage) {
 		s.do(0, "nodes drain prod-2 --ha-group-label ha")
-		s.isOnNode("db-1@prod-1 db-2@prod-3")
+		s.IsOnNode("db-1@prod-1 db-2@prod-3")
 	})
 }
 
@@ -168,96 +147,96 @@ func TestAPartnerThatHasComeToThePinnedNodeStopsTheMove(t *testing.T) {
 	play(t, world, func(s *stage) {
 		s.do(0, "nodes drain prod-3 --ha-group-label ha --dry-run --out $DIR/plan")
 		restartB(s)
-		s.do(3, "apply $DIR/plan").found("a", "ha-shared-node")
+		s.do(3, "apply $DIR/plan").Found("a", "ha-shared-node")
 	})
 	play(t, world, func(s *stage) {
 		s.when(core.Before, "instances.testIamPermissions", "a", func() { restartB(s) })
-		s.do(4, "nodes drain prod-3 --ha-group-label ha").gave("a=skipped").says("beside its partner b")
-		s.wrote("", "")
+		s.do(4, "nodes drain prod-3 --ha-group-label ha").Gave("a=skipped").Says("beside its partner b")
+		s.Wrote("", "")
 	})
 }
 
-func TestALiftThatMovesTheVM(t *testing.T) {
+func TestAnUnpinThatMovesTheVM(t *testing.T) {
 	t.Parallel()
 	const one = prod + "vms: [{name: a, node: prod-2}]\n" + unpinsMove
 	play(t, one, func(s *stage) {
-		r := s.do(4, "nodes drain prod-2").gave("a=incomplete").says("pinned away again")
-		s.isOnNode("a@prod-1")
-		s.is("a", "RUNNING prod prod-1")
-		if a := r.entry("a"); a.Cause != "pin-stays" || !strings.Contains(strings.Join(a.LiftCommands, ""), "instances update a") {
+		r := s.do(4, "nodes drain prod-2").Gave("a=incomplete").Says("pinned away again")
+		s.IsOnNode("a@prod-1")
+		s.Is("a", "RUNNING prod prod-1")
+		if a := r.Entry("a"); a.Cause != "pin-stays" || !strings.Contains(strings.Join(a.LiftCommands, ""), "instances update a") {
 			t.Errorf("the cause is %q, and the commands %q", a.Cause, a.LiftCommands)
 		}
-		s.withoutWrites(func() {
+		s.WithoutWrites(func() {
 			s.do(4, "resume latest")
 			s.do(0, "nodes drain prod-2")
 		})
-		s.do(0, "nodes drain prod-2 --delete-nodes").gave("a=moved")
-		s.is("a", "RUNNING prod")
-		s.hasNodes("prod-1")
+		s.do(0, "nodes drain prod-2 --delete-nodes").Gave("a=moved")
+		s.Is("a", "RUNNING prod")
+		s.HasNodes("prod-1")
 	})
 	play(t, one, func(s *stage) {
 		s.do(4, "nodes drain prod-2")
-		s.do(0, "rollback latest").gave("a=rolled-back")
-		s.is("a", "RUNNING prod")
+		s.do(0, "rollback latest").Gave("a=rolled-back")
+		s.Is("a", "RUNNING prod")
 		s.stopped("a", 0)
 	})
 	play(t, one, func(s *stage) {
-		s.do(0, "nodes drain prod-2 --delete-nodes").gave("a=moved")
-		s.wrote("", "update nodeGroups.deleteNodes update")
-		s.is("a", "RUNNING prod")
+		s.do(0, "nodes drain prod-2 --delete-nodes").Gave("a=moved")
+		s.Wrote("", "update nodeGroups.deleteNodes update")
+		s.Is("a", "RUNNING prod")
 	})
 }
 
-func TestALiftNeverLeavesPartnersTogether(t *testing.T) {
+func TestAnUnpinNeverLeavesPartnersTogether(t *testing.T) {
 	t.Parallel()
 	const pair = threeNodes + unpinsMove + "vms:\n- {name: a, node: prod-3, labels: {ha: db}}\n- {name: b, node: prod-2, labels: {ha: db}}\n"
 	const drain = "nodes drain prod-3 --ha-group-label ha --delete-nodes"
 	play(t, pair, func(s *stage) {
-		s.do(4, drain).gave("a=incomplete").says("beside its partner b")
-		s.isOnNode("a@prod-1 b@prod-2")
+		s.do(4, drain).Gave("a=incomplete").Says("beside its partner b")
+		s.IsOnNode("a@prod-1 b@prod-2")
 	})
 	play(t, pair+"- {name: c, node: prod-3}", func(s *stage) {
-		s.do(4, drain).gave("a=incomplete c=moved").says("has moved a VM")
-		s.wrote("a", "update")
+		s.do(4, drain).Gave("a=incomplete c=moved").Says("has moved a VM")
+		s.Wrote("a", "update")
 	})
 }
 
 func TestAFailedMoveLeavesNoOtherVMPinned(t *testing.T) {
 	t.Parallel()
 	play(t, threeNodes+twoOnTheThird+"faults: [{vm: b, call: instances.update, kind: bad-request, times: 1}]", func(s *stage) {
-		s.do(4, "nodes drain prod-3 --delete-nodes").gave("a=moved b=failed")
-		s.is("a", "RUNNING prod")
-		s.hasNodes("prod-1 prod-2 prod-3")
-		s.do(4, "resume latest").says("not deleted: prod-3, because of b")
-		s.do(0, "resume latest --retry-failed").gave("a=moved b=moved")
-		s.hasNodes("prod-1 prod-2")
+		s.do(4, "nodes drain prod-3 --delete-nodes").Gave("a=moved b=failed")
+		s.Is("a", "RUNNING prod")
+		s.HasNodes("prod-1 prod-2 prod-3")
+		s.do(4, "resume latest").Says("not deleted: prod-3, because of b")
+		s.do(0, "resume latest --retry-failed").Gave("a=moved b=moved")
+		s.HasNodes("prod-1 prod-2")
 	})
 }
 
-func TestARefusedLiftIsIncomplete(t *testing.T) {
+func TestARefusedUnpinIsIncomplete(t *testing.T) {
 	t.Parallel()
 	play(t, threeNodes+twoOnTheThird+"faults: [{vm: a, call: instances.update, kind: bad-request, skip: 1, times: 1}]", func(s *stage) {
-		s.run(4, "nodes drain prod-3 --quiet").says("1 moved, 1 incomplete", "still has its pin", "gcloud compute instances update a")
-		s.is("b", "RUNNING prod")
-		s.do(0, "resume latest --retry-failed").gave("a=moved b=moved")
-		s.is("a", "RUNNING prod")
+		s.run(4, "nodes drain prod-3 --quiet").Says("1 moved, 1 incomplete", "still has its pin", "gcloud compute instances update a")
+		s.Is("b", "RUNNING prod")
+		s.do(0, "resume latest --retry-failed").Gave("a=moved b=moved")
+		s.Is("a", "RUNNING prod")
 	})
 }
 
-func TestAPinIsLiftedFromAVMThatItsOwnerHasStopped(t *testing.T) {
+func TestAPinIsRemovedFromAVMThatItsOwnerHasStopped(t *testing.T) {
 	t.Parallel()
 	play(t, threeNodes+twoOnTheThird, func(s *stage) {
 		s.when(core.Before, "instances.update", "b", func() { s.owner(compute.Stop, "a") })
-		s.do(0, "nodes drain prod-3").gave("a=moved b=moved")
-		s.is("a", "TERMINATED prod")
+		s.do(0, "nodes drain prod-3").Gave("a=moved b=moved")
+		s.Is("a", "TERMINATED prod")
 	})
 }
 
-func TestADeadlineLeavesTimeForTheLifts(t *testing.T) {
+func TestADeadlineLeavesTimeToRemoveThePins(t *testing.T) {
 	t.Parallel()
 	play(t, threeNodes+"vms: [{name: vm, count: 12, node: prod-3}]", func(s *stage) {
-		if r := s.do(4, "nodes drain prod-3 --deadline 8m"); r.count("moved") == 0 || r.count("incomplete") > 0 {
-			t.Errorf("%d moved, and %d are left pinned", r.count("moved"), r.count("incomplete"))
+		if r := s.do(4, "nodes drain prod-3 --deadline 8m"); r.Count("moved") == 0 || r.Count("incomplete") > 0 {
+			t.Errorf("%d moved, and %d are left pinned", r.Count("moved"), r.Count("incomplete"))
 		}
 	})
 }
@@ -266,17 +245,17 @@ func TestDeleteNodes(t *testing.T) {
 	t.Parallel()
 	const drain = "nodes drain prod-3 --delete-nodes"
 	play(t, threeNodes+twoOnTheThird, func(s *stage) {
-		planned := s.do(0, drain+" --dry-run --out $DIR/plan").changes("prod:shrink:1").says("A rollback cannot bring a node back")
+		planned := s.do(0, drain+" --dry-run --out $DIR/plan").Changes("prod:shrink:1").Says("A rollback cannot bring a node back")
 		checked := s.do(0, "apply $DIR/plan --dry-run")
 		if cost := planned.Report(t).Cost; cost.MonthlyNow != 4208.17 || cost.MonthlyAfter != 0 || *checked.Report(t).Cost != *cost {
 			t.Errorf("the cost is %+v, and when checked again %+v", cost, checked.Report(t).Cost)
 		}
 		s.do(0, "apply $DIR/plan")
-		s.hasNodes("prod-1 prod-2")
-		s.withoutWrites(func() { s.do(0, "apply $DIR/plan") })
+		s.HasNodes("prod-1 prod-2")
+		s.WithoutWrites(func() { s.do(0, "apply $DIR/plan") })
 	})
 	play(t, threeNodes+twoOnTheThird+"- {name: x, status: TERMINATED, "+fmt.Sprintf(pinnedToNode, "prod-3")+"}", func(s *stage) {
-		s.do(3, drain).says("x (stopped) would have no node to start on")
+		s.do(3, drain).Says("x (stopped) would have no node to start on")
 		s.do(0, "nodes drain prod-3")
 	})
 	for name, latecomer := range map[string]compute.VM{
@@ -285,17 +264,17 @@ func TestDeleteNodes(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			play(t, threeNodes+twoOnTheThird, func(s *stage) {
-				s.when(core.Before, "instances.update", "b", func() { s.must(s.AddVM(latecomer)) })
-				s.do(4, drain).gave("a=moved b=moved").says("not deleted: prod-3")
-				s.is("b", "RUNNING prod")
-				if s.called("nodeGroups.deleteNodes") > 0 {
+				s.when(core.Before, "instances.update", "b", func() { s.Must(s.AddVM(latecomer)) })
+				s.do(4, drain).Gave("a=moved b=moved").Says("not deleted: prod-3")
+				s.Is("b", "RUNNING prod")
+				if s.Called("nodeGroups.deleteNodes") > 0 {
 					t.Error("the deletion was tried")
 				}
 			})
 			play(t, threeNodes+twoOnTheThird, func(s *stage) {
 				s.do(0, drain+" --dry-run --out $DIR/plan")
-				s.must(s.AddVM(latecomer))
-				s.do(3, "apply $DIR/plan").says("prod-3 cannot be deleted")
+				s.Must(s.AddVM(latecomer))
+				s.do(3, "apply $DIR/plan").Says("prod-3 cannot be deleted")
 			})
 		})
 	}
@@ -305,15 +284,15 @@ func TestAutoscaledGroupsAreEmptiedAsTheirModeAllows(t *testing.T) {
 	t.Parallel()
 	const vms = "vms: [{name: a, node: prod-1}, {name: b, node: prod-2}, {name: c, node: prod-3}]\nbehaviour: {scaleInAfter: 10s}"
 	play(t, "groups: [{name: prod, nodes: 3, minNodes: 0, maxNodes: 5}]\n"+vms, func(s *stage) {
-		s.do(0, consolidate+" --delete-nodes").says("autoscaler removes empty nodes by itself")
-		if s.hasNodes("prod-1"); s.called("nodeGroups.deleteNodes") > 0 {
+		s.do(0, consolidate+" --delete-nodes").Says("autoscaler removes empty nodes by itself")
+		if s.HasNodes("prod-1"); s.Called("nodeGroups.deleteNodes") > 0 {
 			t.Error("a node was deleted under the autoscaler's hands")
 		}
 	})
 	play(t, "groups: [{name: prod, nodes: 3, minNodes: 2, maxNodes: 5, onlyScaleOut: true}]\n"+vms, func(s *stage) {
-		s.do(0, consolidate+" --delete-nodes").gave("c=moved").says("The autoscaler's minimum is 2")
-		s.hasNodes("prod-1 prod-2")
-		s.do(3, "nodes drain prod-2 --delete-nodes").says("has a minimum of 2")
+		s.do(0, consolidate+" --delete-nodes").Gave("c=moved").Says("The autoscaler's minimum is 2")
+		s.HasNodes("prod-1 prod-2")
+		s.do(3, "nodes drain prod-2 --delete-nodes").Says("has a minimum of 2")
 	})
 }
 
@@ -322,19 +301,19 @@ func TestOwnWindowsIsWarnedOfBeforeADeletion(t *testing.T) {
 	const world = threeNodes + `licenses: [{project: windows-cloud, name: windows-server-2019-byol}]
 vms: [{name: a, node: prod-1, licenses: [windows-server-2019-byol]}]`
 	play(t, world, func(s *stage) {
-		s.run(2, "nodes drain prod-3 --delete-nodes").says("license-move", "may change servers only once in 90 days")
+		s.run(2, "nodes drain prod-3 --delete-nodes").Says("license-move", "may change servers only once in 90 days")
 	})
 }
 
 func TestDrainNamesOneNode(t *testing.T) {
 	t.Parallel()
 	play(t, "groups: [{name: prod, nodes: 2}, {name: prod, zone: us-central1-b, nodes: 2}]", func(s *stage) {
-		s.do(2, "nodes drain prod-1").says("Pass --zone")
-		s.do(2, "nodes drain prod-7").says("there is no node prod-7")
-		s.do(2, "nodes consolidate").says("Pass --node-group")
+		s.do(2, "nodes drain prod-1").Says("Pass --zone")
+		s.do(2, "nodes drain prod-7").Says("there is no node prod-7")
+		s.do(2, "nodes consolidate").Says("Pass --node-group")
 		s.do(2, "nodes drian prod-1")
 		s.do(0, "nodes drain prod-1 --zone us-central1-b --delete-nodes")
-		s.hasGroups("prod=2 prod=1")
+		s.HasGroups("prod=2 prod=1")
 	})
 }
 
@@ -343,7 +322,7 @@ func TestTwoDrainsOfOneGroupDoNotOverlap(t *testing.T) {
 	play(t, threeNodes+twoOnTheThird, func(s *stage) {
 		wait := s.inBackground("nodes drain prod-3")
 		time.Sleep(10 * time.Second)
-		s.do(3, "nodes drain prod-1").says("is still working on")
+		s.do(3, "nodes drain prod-1").Says("is still working on")
 		if r := wait(); r.Code != 0 {
 			t.Errorf("the first ended with %d", r.Code)
 		}
@@ -353,8 +332,8 @@ func TestTwoDrainsOfOneGroupDoNotOverlap(t *testing.T) {
 func TestAnAutoscalerAtItsMinimumSavesNothing(t *testing.T) {
 	t.Parallel()
 	play(t, "groups: [{name: prod, nodes: 3, minNodes: 3, maxNodes: 5}]\n"+twoOnTheThird, func(s *stage) {
-		s.do(3, "nodes drain prod-3 --delete-nodes").says("has a minimum of 3")
-		s.run(2, "nodes drain prod").says("prod is a node group")
+		s.do(3, "nodes drain prod-3 --delete-nodes").Says("has a minimum of 3")
+		s.run(2, "nodes drain prod").Says("prod is a node group")
 	})
 }
 
@@ -363,8 +342,8 @@ func TestOwnWindowsIsWarnedOfAfterItHasLeftTheGroup(t *testing.T) {
 	play(t, `licenses: [{project: windows-cloud, name: windows-server-2019-byol}]
 groups: [{name: prod, nodes: 1, policy: RESTART_IN_PLACE}, {name: large, nodes: 1, policy: RESTART_IN_PLACE}]
 vms: [{name: w, node: prod-1, onHostMaintenance: TERMINATE, licenses: [windows-server-2019-byol]}]`, func(s *stage) {
-		server := s.do(0, "audit w").entry("w").ServerID
+		server := s.do(0, "audit w").Entry("w").ServerID
 		s.do(0, "migrate --on-node-group prod --node-group large")
-		s.run(0, consolidate+" --delete-nodes --dry-run").says("90 days", server)
+		s.run(0, consolidate+" --delete-nodes --dry-run").Says("90 days", server)
 	})
 }

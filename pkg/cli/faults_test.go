@@ -58,11 +58,11 @@ func TestFaults(t *testing.T) {
 			t.Parallel()
 			play(t, prod+"vms: [{name: a}, {name: b}]\nfaults: ["+strings.ReplaceAll(c.faults, "{", "{vm: a, ")+"]", func(s *stage) {
 				r := s.do(c.code, "migrate a b --node-group prod")
-				r.gave("a=" + c.outcome + " b=" + map[bool]string{true: "moved", false: "skipped"}[c.code == 0])
-				s.is("a", c.state)
+				r.Gave("a=" + c.outcome + " b=" + map[bool]string{true: "moved", false: "skipped"}[c.code == 0])
+				s.Is("a", c.state)
 				var operations []string
 				seen := map[string]bool{}
-				for _, call := range s.writes("a") {
+				for _, call := range s.Writes("a") {
 					if !seen[call.RequestID] {
 						seen[call.RequestID], operations = true, append(operations, strings.TrimPrefix(call.Method, "instances."))
 					}
@@ -80,10 +80,10 @@ func TestFaults(t *testing.T) {
 				s.ClearFaults()
 				s.settle()
 				s.do(5, "verify")
-				s.do(3, "plan a --node-group prod").found("a", "busy").says("soletenant resume")
-				s.do(0, "resume --retry-failed").gave("a=moved b=moved")
-				if s.do(0, "verify"); s.vm("a").Stops != 1 {
-					t.Errorf("a was stopped %d times", s.vm("a").Stops)
+				s.do(3, "plan a --node-group prod").Found("a", "busy").Says("soletenant resume")
+				s.do(0, "resume --retry-failed").Gave("a=moved b=moved")
+				if s.do(0, "verify"); s.Named("a").Stops != 1 {
+					t.Errorf("a was stopped %d times", s.Named("a").Stops)
 				}
 			})
 		})
@@ -94,14 +94,14 @@ func TestStockoutOnTheWayBack(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: vm, count: 3}]\nfaults: [{vm: vm-1, kind: no-feasible-nodes, when: on-node}, {vm: vm-1, kind: stockout, when: on-shared}]", func(s *stage) {
 		began := time.Now()
-		s.do(5, "migrate --all --node-group prod --canary 0 --max-failures 100% --step-timeout 5m").gave("vm-1=down vm-2=skipped vm-3=skipped")
+		s.do(5, "migrate --all --node-group prod --canary 0 --max-failures 100% --step-timeout 5m").Gave("vm-1=down vm-2=skipped vm-3=skipped")
 		if took := time.Since(began); took < 5*time.Minute || took > 7*time.Minute {
 			t.Errorf("it tried for %s", took)
 		}
-		s.do(5, "resume --step-timeout 1m").gave("vm-1=down vm-2=skipped vm-3=skipped")
+		s.do(5, "resume --step-timeout 1m").Gave("vm-1=down vm-2=skipped vm-3=skipped")
 		s.ClearFaults()
-		s.do(4, "resume").gave("vm-1=rolled-back vm-2=moved vm-3=moved")
-		s.is("vm-1", "RUNNING")
+		s.do(4, "resume").Gave("vm-1=rolled-back vm-2=moved vm-3=moved")
+		s.Is("vm-1", "RUNNING")
 	})
 }
 
@@ -122,7 +122,7 @@ func TestNoVMIsStoppedWhileTheAPIIsInTrouble(t *testing.T) {
 					}
 					last = call.At
 				}
-				for _, call := range s.writes("") {
+				for _, call := range s.Writes("") {
 					if call.Method == "instances.stop" && call.At.After(first) && call.At.Before(last) {
 						t.Errorf("%s was stopped meanwhile", call.VM)
 					}
@@ -135,7 +135,7 @@ func TestNoVMIsStoppedWhileTheAPIIsInTrouble(t *testing.T) {
 func TestGracefulShutdownExtendsTheWait(t *testing.T) {
 	t.Parallel()
 	play(t, prod+`vms: [{name: vm, scheduling: {gracefulShutdown: {enabled: true, maxDuration: {seconds: "1800"}}}}]`, func(s *stage) {
-		s.do(0, "migrate vm --node-group prod --step-timeout 2m").gave("vm=moved").says("graceful-shutdown")
+		s.do(0, "migrate vm --node-group prod --step-timeout 2m").Gave("vm=moved").Says("graceful-shutdown")
 	})
 }
 
@@ -158,15 +158,15 @@ func TestSomeoneElseActsInMidMove(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			play(t, "groups: [{name: prod, nodes: 1}, {name: other, nodes: 1}]\nvms: [{name: vm}]", func(s *stage) {
-				s.when(core.Before, c.before, "vm", func() { s.must(c.act(s)) })
-				s.do(map[bool]int{true: 0, false: 4}[c.outcome == "moved"], "migrate vm --node-group prod").gave("vm=" + c.outcome)
+				s.when(core.Before, c.before, "vm", func() { s.Must(c.act(s)) })
+				s.do(map[bool]int{true: 0, false: 4}[c.outcome == "moved"], "migrate vm --node-group prod").Gave("vm=" + c.outcome)
 				if c.state == "" {
 					return
 				}
-				if s.is("vm", c.state); s.vm("vm").Stops > 1 {
+				if s.Is("vm", c.state); s.Named("vm").Stops > 1 {
 					t.Error("it was stopped again")
 				}
-				if name == "changes another field" && !strings.Contains(string(s.vm("vm").Scheduling), `"automaticRestart":false`) {
+				if name == "changes another field" && !strings.Contains(string(s.Named("vm").Scheduling), `"automaticRestart":false`) {
 					t.Error("the other's change was overwritten")
 				}
 			})
@@ -185,8 +185,8 @@ func TestSignals(t *testing.T) {
 						s.signals <- signal
 					}
 				})
-				s.do(130, "migrate a b --node-group prod").gave("a=moved b=skipped")
-				s.do(0, "resume").gave("a=moved b=moved")
+				s.do(130, "migrate a b --node-group prod").Gave("a=moved b=skipped")
+				s.do(0, "resume").Gave("a=moved b=moved")
 			})
 		})
 	}
@@ -194,7 +194,7 @@ func TestSignals(t *testing.T) {
 		play(t, world, func(s *stage) {
 			s.when(core.After, "instances.stop", "a", func() { s.signals <- os.Interrupt; s.signals <- os.Interrupt })
 			began := time.Now()
-			s.do(5, "migrate a b --node-group prod").gave("a=unknown b=skipped").says("soletenant resume")
+			s.do(5, "migrate a b --node-group prod").Gave("a=unknown b=skipped").Says("soletenant resume")
 			if time.Since(began) > time.Second {
 				t.Error("it did not leave at once")
 			}
@@ -204,7 +204,7 @@ func TestSignals(t *testing.T) {
 		play(t, world, func(s *stage) {
 			s.when(core.Before, "nodeGroups.listNodes", "", func() { s.signals <- os.Interrupt; time.Sleep(time.Millisecond) })
 			s.do(130, "migrate a b --node-group prod")
-			s.wrote("", "")
+			s.Wrote("", "")
 		})
 	})
 }

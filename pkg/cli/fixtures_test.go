@@ -23,9 +23,9 @@ func playStoredRun(t *testing.T, dir string, scenario func(s *stage, cluster *fa
 		for line := range strings.Lines(readFile(t, filepath.Join(dir, "writes.ndjson"))) {
 			s.repeatWrite(line)
 		}
-		s.must(os.CopyFS(filepath.Join(s.dir, "state", "runs"), os.DirFS(dir)))
+		s.Must(os.CopyFS(filepath.Join(s.dir, "state", "runs"), os.DirFS(dir)))
 		var cut struct{ Updated time.Time }
-		s.must(json.Unmarshal([]byte(s.do(0, "status latest").Stdout), &cut))
+		s.Must(json.Unmarshal([]byte(s.do(0, "status latest").Stdout), &cut))
 		time.Sleep(time.Until(cut.Updated))
 		scenario(s, cluster)
 	})
@@ -40,20 +40,20 @@ func (s *stage) repeatWrite(line string) {
 		Type, Upload string
 		Kubectl      []string
 	}
-	s.must(json.Unmarshal([]byte(line), &write))
+	s.Must(json.Unmarshal([]byte(line), &write))
 	time.Sleep(time.Until(write.At))
 	if write.Kubectl != nil {
 		_, err := s.kubectl(s.t.Context(), write.Kubectl...)
-		s.must(err)
+		s.Must(err)
 		return
 	}
 	body := append(write.Body, write.Upload...)
 	request, err := http.NewRequestWithContext(s.t.Context(), write.Method, write.URL, bytes.NewReader(body))
-	s.must(err)
+	s.Must(err)
 	request.Header.Set("Content-Type", write.Type)
 	response, err := s.Transport().RoundTrip(request)
-	s.must(err)
-	s.must(response.Body.Close())
+	s.Must(err)
+	s.Must(response.Body.Close())
 	if response.StatusCode != http.StatusOK {
 		s.t.Fatalf("%s: status %d", write.URL, response.StatusCode)
 	}

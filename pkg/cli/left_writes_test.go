@@ -18,7 +18,7 @@ func atAWrite(write, wait string) map[string]core.Phase {
 }
 
 func (s *stage) queueNext(call string, delay time.Duration) {
-	s.must(s.AddFault(core.Fault{Call: call, Kind: core.Queued, Delay: delay, Times: 1}))
+	s.Must(s.AddFault(core.Fault{Call: call, Kind: core.Queued, Delay: delay, Times: 1}))
 }
 
 func TestARecoveryWaitsForThePatchOfAKilledRollback(t *testing.T) {
@@ -34,7 +34,7 @@ func TestARecoveryWaitsForThePatchOfAKilledRollback(t *testing.T) {
 				// If the wait ends with the rollback's roll under way, the move is refused until that is over.
 				if s.try("apply $DIR/plan --recover --quiet").Code == 3 {
 					time.Sleep(time.Hour)
-					s.do(0, rollGroup).gave("web=moved")
+					s.do(0, rollGroup).Gave("web=moved")
 				}
 				s.hasPolicy(owners)
 				s.hasMembersOnNodes(3)
@@ -53,9 +53,9 @@ func TestAGroupIsNotUnchangedWhileAKilledRollbacksPatchIsOnItsWay(t *testing.T) 
 			s.do(0, rollGroup)
 			s.queueNext("instanceGroupManagers.patch", 10*time.Minute)
 			s.killAtCall(phase, call, "", undoRoll)
-			s.withoutWrites(func() {
-				s.do(1, rollGroup+" --step-timeout 4m").says("waiting for operation", "was not seen to end")
-				s.do(3, rollGroup).says("not stable")
+			s.WithoutWrites(func() {
+				s.do(1, rollGroup+" --step-timeout 4m").Says("waiting for operation", "was not seen to end")
+				s.do(3, rollGroup).Says("not stable")
 			})
 		})
 	}
@@ -71,7 +71,7 @@ func TestARollbackWaitsForItsOwnRunsUnansweredPatch(t *testing.T) {
 			owners := s.policy()
 			s.queueNext(patch, 5*time.Minute)
 			s.killAtCall(core.After, patch, "", group.move+" --allow-replace")
-			s.do(0, undoRoll).gave("web=rolled-back")
+			s.do(0, undoRoll).Gave("web=rolled-back")
 			time.Sleep(time.Hour)
 			s.hasPolicy(owners)
 			s.hasMembersOnNodes(0)
@@ -83,10 +83,10 @@ func TestSomeoneElsesOperationIsNotTakenForALeftWrite(t *testing.T) {
 	t.Parallel()
 	play(t, proactiveWorld, func(s *stage) {
 		s.killAtCall(core.Before, "instanceGroupManagers.patch", "", rollGroup)
-		s.do(0, "resume latest").gave("web=moved")
+		s.do(0, "resume latest").Gave("web=moved")
 		s.queueNext("instanceGroupManagers.patch", 50*time.Minute)
 		s.asOwner("PATCH", "/compute/v1/projects/acme-prod/zones/us-central1-a/instanceGroupManagers/web", `{"description":"x"}`)
-		s.do(0, rollGroup+" --step-timeout 5m").gave("web=unchanged")
+		s.do(0, rollGroup+" --step-timeout 5m").Gave("web=unchanged")
 	})
 }
 
@@ -98,7 +98,7 @@ func TestADrainWaitsForTheAutoscalingOfAKilledRollback(t *testing.T) {
 			s.do(0, drainPool)
 			s.queueNext("nodePools.setAutoscaling", 5*time.Minute)
 			s.killAtCall(phase, call, "", undoRoll)
-			s.do(0, drainPool).gave("apps=moved")
+			s.do(0, drainPool).Gave("apps=moved")
 			if time.Sleep(time.Hour); s.autoscales("apps") {
 				t.Errorf("after a kill at %s the drained pool autoscales", call)
 			}
@@ -109,7 +109,7 @@ func TestADrainWaitsForTheAutoscalingOfAKilledRollback(t *testing.T) {
 func TestAPatchThatAFullDiskHidIsWaitedForToo(t *testing.T) {
 	t.Parallel()
 	play(t, proactiveWorld, func(s *stage) {
-		s.must(s.AddFault(core.Fault{Call: "instanceGroupManagers.patch", Kind: core.Queued, Delay: 5 * time.Minute, Skip: 1, Times: 1}))
+		s.Must(s.AddFault(core.Fault{Call: "instanceGroupManagers.patch", Kind: core.Queued, Delay: 5 * time.Minute, Skip: 1, Times: 1}))
 		// The last record is the intent of the first patch. The second gives the policy back, and the run dies on it.
 		disk, patches := &fuse{diskFullFrom: 9}, 0
 		freeSpace := s.arm(disk)
@@ -123,7 +123,7 @@ func TestAPatchThatAFullDiskHidIsWaitedForToo(t *testing.T) {
 		s.try(rollGroup + " --quiet")
 		freeSpace()
 		s.OnCall(nil)
-		s.do(0, "resume").says("waiting for operation")
+		s.do(0, "resume").Says("waiting for operation")
 		s.hasMembersOnNodes(3)
 	})
 }

@@ -103,12 +103,12 @@ func (o *oracle) watch(call core.Call, phase core.Phase) {
 		return
 	}
 	if partner := map[string]string{"vm-0": "vm-1", "vm-1": "vm-0"}[name]; partner != "" && o.serves(name) && !o.serves(partner) {
-		o.foul(lastReplica, "%s was stopped while %s was %s, or sick", name, partner, o.vm(partner).Status)
+		o.foul(lastReplica, "%s was stopped while %s was %s, or sick", name, partner, o.Named(partner).Status)
 	}
 }
 
 func (o *oracle) serves(name string) bool {
-	vm := o.vm(name)
+	vm := o.Named(name)
 	o.replicas.mu.Lock()
 	defer o.replicas.mu.Unlock()
 	isSick := o.replicas.unhealthy[name]
@@ -139,7 +139,7 @@ func (o *oracle) nodes() (names []string) {
 // ownerSwitches starts a VM that is stopped, if it can start, and stops one that runs.
 func (o *oracle) ownerSwitches(name string) {
 	verb := compute.Start
-	if o.vm(name).Status == compute.Running {
+	if o.Named(name).Status == compute.Running {
 		verb = compute.Stop
 	}
 	o.dice.tell("the owner's %s of %s: %v", verb, name, o.Operate(testbed.Key(name), verb, ""))
@@ -267,12 +267,12 @@ func (o *oracle) wroteTo(name string) bool {
 // checkOutcomes is about the VMs that the command wrote to, and with exit 0 about all that it was asked for.
 func (o *oracle) checkOutcomes(run runAtDesk) {
 	isNew := !slices.Contains(o.runsBefore, run.id)
-	for _, e := range o.command.entries() {
+	for _, e := range o.command.Entries() {
 		isRolledBack := o.verb() == "rollback" && o.exitedWell() && cmp.Or(o.valueOf("--only"), e.Name) == e.Name && e.Outcome == "rolled-back"
 		if !o.wroteTo(e.Name) && !isRolledBack && (!isNew || !o.exitedWell()) {
 			continue
 		}
-		vm := o.vm(e.Name)
+		vm := o.Named(e.Name)
 		var holds bool
 		switch e.Outcome {
 		case "moved", "unchanged":

@@ -20,12 +20,12 @@ func TestTheLastHealthyReplicaIsLeftAlone(t *testing.T) {
 			replicas := s.withReplicas()
 			replicas.fallSick("sql-1")
 			s.killInHook(replicas, "sql-1", movePair+checked)
-			r := s.do(4, movePair+checked).gave("sql-1=unchanged sql-2=skipped")
-			if s.stopped("sql-2", 0); r.entry("sql-2").Cause != "partner-not-ready" {
-				t.Errorf("the cause is %q", r.entry("sql-2").Cause)
+			r := s.do(4, movePair+checked).Gave("sql-1=unchanged sql-2=skipped")
+			if s.stopped("sql-2", 0); r.Entry("sql-2").Cause != "partner-not-ready" {
+				t.Errorf("the cause is %q", r.Entry("sql-2").Cause)
 			}
 			replicas.recover()
-			s.do(0, "resume latest"+checked).gave("sql-1=unchanged sql-2=moved")
+			s.do(0, "resume latest"+checked).Gave("sql-1=unchanged sql-2=moved")
 		})
 	})
 	t.Run("when a rollback is run again", func(t *testing.T) {
@@ -33,11 +33,11 @@ func TestTheLastHealthyReplicaIsLeftAlone(t *testing.T) {
 			replicas := s.withReplicas()
 			s.do(0, movePair+checked)
 			replicas.fallSickWhen("sql-1", offNodes)
-			s.do(4, "rollback latest"+checked).gave("sql-1=incomplete sql-2=skipped")
-			s.do(4, "rollback latest --max-failures 5"+checked).gave("sql-1=incomplete sql-2=skipped")
+			s.do(4, "rollback latest"+checked).Gave("sql-1=incomplete sql-2=skipped")
+			s.do(4, "rollback latest --max-failures 5"+checked).Gave("sql-1=incomplete sql-2=skipped")
 			s.stopped("sql-2", 1)
 			replicas.recover()
-			s.do(0, "rollback latest"+checked).gave("sql-1=rolled-back sql-2=rolled-back")
+			s.do(0, "rollback latest"+checked).Gave("sql-1=rolled-back sql-2=rolled-back")
 		})
 	})
 	t.Run("when a rollback brings its partner up sick", func(t *testing.T) {
@@ -45,43 +45,43 @@ func TestTheLastHealthyReplicaIsLeftAlone(t *testing.T) {
 			replicas := s.withReplicas()
 			s.killAtCall(core.After, "instances.stop", "sql-2", movePair+checked)
 			replicas.fallSick("sql-2")
-			s.do(4, "rollback latest"+checked).gave("sql-1=skipped sql-2=incomplete")
-			s.is("sql-2", "RUNNING")
+			s.do(4, "rollback latest"+checked).Gave("sql-1=skipped sql-2=incomplete")
+			s.Is("sql-2", "RUNNING")
 			s.stopped("sql-1", 1)
 		})
 	})
 	t.Run("when another run has put its partner back sick", func(t *testing.T) {
 		play(t, pairWorld, func(s *stage) {
 			s.withReplicas().fallSick("sql-1")
-			s.do(4, movePair+checked).gave("sql-1=rolled-back sql-2=skipped").says("once it was put back")
-			s.do(4, "migrate sql-2 --node-group prod --ha-group-label ha"+checked).gave("sql-2=skipped")
+			s.do(4, movePair+checked).Gave("sql-1=rolled-back sql-2=skipped").Says("once it was put back")
+			s.do(4, "migrate sql-2 --node-group prod --ha-group-label ha"+checked).Gave("sql-2=skipped")
 		})
 	})
 	t.Run("when its partner's stop is queued by a dead run", func(t *testing.T) {
 		play(t, pairWorld+"faults: [{call: instances.stop, kind: queued, delay: 1m, times: 1}]", func(s *stage) {
 			s.killAtCall(core.After, "instances.stop", "sql-1", movePair)
-			s.do(4, "migrate sql-2 --node-group prod --ha-group-label ha").gave("sql-2=skipped").says("in mid-move")
+			s.do(4, "migrate sql-2 --node-group prod --ha-group-label ha").Gave("sql-2=skipped").Says("in mid-move")
 		})
 	})
 	t.Run("when that is so, and another plan is recovered", func(t *testing.T) {
 		play(t, pairWorld+"faults: [{call: instances.stop, kind: queued, delay: 1m, times: 1}]", func(s *stage) {
 			s.do(0, "plan sql-2 --node-group prod --ha-group-label ha --out $DIR/plan")
 			s.killAtCall(core.After, "instances.stop", "sql-1", "migrate sql-1 --node-group prod --ha-group-label ha")
-			s.do(4, "apply $DIR/plan --recover").gave("sql-2=skipped").says("in mid-move")
+			s.do(4, "apply $DIR/plan --recover").Gave("sql-2=skipped").Says("in mid-move")
 		})
 	})
 	t.Run("when its partner's stop is queued by a run whose journal is elsewhere", func(t *testing.T) {
 		play(t, pairWorld+"faults: [{call: instances.stop, kind: queued, delay: 1m, times: 1}]", func(s *stage) {
 			s.killAtCall(core.After, "instances.stop", "sql-1", movePair)
 			s.loseJournals()
-			s.do(4, "migrate sql-2 --node-group prod --ha-group-label ha").gave("sql-2=skipped").says("stop operation is in progress")
+			s.do(4, "migrate sql-2 --node-group prod --ha-group-label ha").Gave("sql-2=skipped").Says("stop operation is in progress")
 		})
 	})
 	t.Run("when the next command is not told of the HA group", func(t *testing.T) {
 		play(t, pairWorld, func(s *stage) {
 			s.killAtCall(core.After, "instances.stop", "sql-1", movePair)
 			s.settle()
-			s.do(3, "migrate sql-2 --node-group prod").found("sql-2", "busy").says("in one HA group with sql-1")
+			s.do(3, "migrate sql-2 --node-group prod").Found("sql-2", "busy").Says("in one HA group with sql-1")
 			s.owner(compute.Start, "sql-1")
 			s.do(0, "migrate sql-2 --node-group prod")
 		})
@@ -93,14 +93,14 @@ func TestTheLastHealthyReplicaIsLeftAlone(t *testing.T) {
 			replicas.fallSick("sql-1")
 			// The check fails off the nodes, which must not make sql-2 look dispensable.
 			replicas.fallSickWhen("sql-2", offNodes)
-			s.do(4, "resume"+checked).gave("sql-1=moved sql-2=skipped")
+			s.do(4, "resume"+checked).Gave("sql-1=moved sql-2=skipped")
 			s.stopped("sql-2", 0)
 		})
 	})
 	t.Run("when its partner goes down while its stop is delayed", func(t *testing.T) {
 		play(t, pairWorld+"faults: [{call: instances.stop, kind: rate-limit, for: 1m}]", func(s *stage) {
 			s.when(core.After, "instances.stop", "sql-1", func() { s.owner(compute.Stop, "sql-2") })
-			s.do(4, "migrate sql-1 --node-group prod --ha-group-label ha").gave("sql-1=skipped").says("sql-2 is TERMINATED")
+			s.do(4, "migrate sql-1 --node-group prod --ha-group-label ha").Gave("sql-1=skipped").Says("sql-2 is TERMINATED")
 			s.stopped("sql-1", 0)
 		})
 	})
@@ -113,7 +113,7 @@ func TestTheLastHealthyReplicaIsLeftAlone(t *testing.T) {
 					s.owner(compute.Stop, "sql-2")
 				}
 			}
-			s.do(4, movePair+checked).gave("sql-1=incomplete sql-2=skipped")
+			s.do(4, movePair+checked).Gave("sql-1=incomplete sql-2=skipped")
 			s.stopped("sql-1", 1)
 		})
 	})
@@ -124,8 +124,8 @@ func TestEveryPartnerIsCheckedBeforeEachStop(t *testing.T) {
 	t.Run("though nothing has happened to it", func(t *testing.T) {
 		play(t, pairWorld, func(s *stage) {
 			s.withReplicas().fallSick("sql-2")
-			s.do(4, "migrate sql-1 --node-group prod --ha-group-label ha"+checked).gave("sql-1=skipped").says("sql-2 is not known to be well")
-			s.wrote("", "")
+			s.do(4, "migrate sql-1 --node-group prod --ha-group-label ha"+checked).Gave("sql-1=skipped").Says("sql-2 is not known to be well")
+			s.Wrote("", "")
 		})
 	})
 	t.Run("though it has just passed", func(t *testing.T) {
@@ -136,7 +136,7 @@ func TestEveryPartnerIsCheckedBeforeEachStop(t *testing.T) {
 					replicas.fallSick(name)
 				}
 			}
-			s.do(4, movePair+checked).gave("sql-1=moved sql-2=skipped")
+			s.do(4, movePair+checked).Gave("sql-1=moved sql-2=skipped")
 		})
 	})
 	t.Run("though only a hook has touched it", func(t *testing.T) {
@@ -148,7 +148,7 @@ func TestEveryPartnerIsCheckedBeforeEachStop(t *testing.T) {
 				}
 			}
 			const hooks = " --pre-stop fail-over" + checked
-			s.do(4, movePair+hooks).gave("sql-1=moved sql-2=failed")
+			s.do(4, movePair+hooks).Gave("sql-1=moved sql-2=failed")
 			s.do(4, "rollback latest"+hooks)
 			s.stopped("sql-1", 1)
 		})
@@ -156,7 +156,7 @@ func TestEveryPartnerIsCheckedBeforeEachStop(t *testing.T) {
 	t.Run("in a drain", func(t *testing.T) {
 		play(t, restartedPair, func(s *stage) {
 			s.withReplicas().fallSick("b")
-			s.do(4, drainWithPartners+checked).gave("a=skipped")
+			s.do(4, drainWithPartners+checked).Gave("a=skipped")
 			s.stopped("a", 0)
 		})
 	})
@@ -173,7 +173,7 @@ func TestAPartnerThatRestartsIsCheckedAgain(t *testing.T) {
 		replicas.fallSick("sql-1")
 		began := time.Now()
 		// The health timeout is the run's.
-		s.do(4, "resume --health-check check").gave("sql-1=moved sql-2=skipped").says("within 30s")
+		s.do(4, "resume --health-check check").Gave("sql-1=moved sql-2=skipped").Says("within 30s")
 		if time.Since(began) > time.Minute {
 			t.Errorf("it took %s", time.Since(began))
 		}
@@ -187,15 +187,15 @@ func TestOfTwoRunsWithAPartnerEachOneIsRefused(t *testing.T) {
 		first := s.inBackground("migrate sql-1 --node-group prod --ha-group-label ha")
 		second := s.inBackground("migrate sql-2 --node-group prod --ha-group-label ha")
 		codes := []int{first().Code, second().Code}
-		if slices.Sort(codes); codes[0] != 0 || codes[1] != 1 && codes[1] != 3 || s.vm("sql-1").Stops+s.vm("sql-2").Stops != 1 {
-			t.Errorf("exits %v, after %d and %d stops", codes, s.vm("sql-1").Stops, s.vm("sql-2").Stops)
+		if slices.Sort(codes); codes[0] != 0 || codes[1] != 1 && codes[1] != 3 || s.Named("sql-1").Stops+s.Named("sql-2").Stops != 1 {
+			t.Errorf("exits %v, after %d and %d stops", codes, s.Named("sql-1").Stops, s.Named("sql-2").Stops)
 		}
 	})
 	// The second run knows nothing of HA groups.
 	play(t, pairWorld, func(s *stage) {
 		first := s.inBackground("migrate sql-1 --node-group prod --ha-group-label ha")
 		time.Sleep(10 * time.Second)
-		s.do(3, "migrate sql-2 --node-group prod").found("sql-2", "busy").says("a partner of it")
+		s.do(3, "migrate sql-2 --node-group prod").Found("sql-2", "busy").Says("a partner of it")
 		first()
 	})
 }
@@ -205,8 +205,8 @@ func TestAPartnerThatIsLeftOutStillCounts(t *testing.T) {
 	for _, narrowing := range []string{"--zone us-central1-a", "--filter name=a"} {
 		play(t, prod+"vms: [{name: a}, {name: b, zone: us-central1-b, status: TERMINATED}]", func(s *stage) {
 			s.write("pair.csv", "name,zone,ha_group\na,us-central1-a,db\nb,us-central1-b,db\n")
-			s.do(4, "migrate --from-file $DIR/pair.csv --node-group prod "+narrowing).gave("a=skipped").found("a", "ha-partner-stopped?")
-			s.wrote("", "")
+			s.do(4, "migrate --from-file $DIR/pair.csv --node-group prod "+narrowing).Gave("a=skipped").Found("a", "ha-partner-stopped?")
+			s.Wrote("", "")
 		})
 	}
 }
@@ -218,7 +218,7 @@ func TestASickReplicaIsRolledBackFirst(t *testing.T) {
 			s.withReplicas().fallSickWhen(unhealthy, onANode)
 			s.do(4, movePair+checked+" --method live")
 			r := s.do(0, "rollback latest --no-hooks")
-			if got := s.stopOrder(0); got != order || r.entry(unhealthy).Outcome != "rolled-back" {
+			if got := s.stopOrder(0); got != order || r.Entry(unhealthy).Outcome != "rolled-back" {
 				t.Errorf("stopped %s, want %s", got, order)
 			}
 		})
@@ -231,7 +231,7 @@ func TestAReplicaThatWaitsForRoomStillGoesFirst(t *testing.T) {
 vms: [{name: replica, machineType: n2-standard-80}, {name: primary}, {name: leaver, nodeGroup: a, machineType: n2-standard-80}]`, func(s *stage) {
 		s.write("rows", "name,node_group,ha_group\nreplica,a,db\nprimary,b,db\nleaver,b,\n")
 		var planned []string
-		for _, e := range s.do(0, "plan --from-file $DIR/rows").entries() {
+		for _, e := range s.do(0, "plan --from-file $DIR/rows").Entries() {
 			planned = append(planned, e.Name)
 		}
 		s.do(0, "migrate --from-file $DIR/rows")
@@ -263,7 +263,7 @@ func TestARollbackFindsOutWhoHasFallenSick(t *testing.T) {
 				for _, name := range c.unhealthy {
 					replicas.fallSickWhen(name, c.when)
 				}
-				s.do(c.code, "rollback latest"+checked).gave(c.outcomes)
+				s.do(c.code, "rollback latest"+checked).Gave(c.outcomes)
 				if got := strings.TrimPrefix(s.stopOrder(0), "sql-1 sql-2 "); got != c.order {
 					t.Errorf("the rollback stopped %s, want %s", got, c.order)
 				}
@@ -288,7 +288,7 @@ func TestAReplicaThatGivesWayFailsOverAgain(t *testing.T) {
 				time.Sleep(11 * time.Minute)
 			}
 		}
-		s.do(0, "rollback latest"+hooks).gave("sql-1=rolled-back sql-2=rolled-back")
+		s.do(0, "rollback latest"+hooks).Gave("sql-1=rolled-back sql-2=rolled-back")
 		if got := strings.Join(failedOver, " "); got != "sql-1 sql-2 sql-1" {
 			t.Errorf("the hook ran for %s", got)
 		}
@@ -307,7 +307,7 @@ func TestAHealthCheckDoesNotCountForEver(t *testing.T) {
 			replicas := s.withReplicas()
 			s.write("rows", rows)
 			s.when(core.After, "instances.stop", "slow", func() { replicas.fallSick("sql-1") })
-			s.do(4, move).gave("slow=moved sql-1=moved sql-2=skipped")
+			s.do(4, move).Gave("slow=moved sql-1=moved sql-2=skipped")
 		})
 	})
 	t.Run("a pass, across a slow pre-stop hook", func(t *testing.T) {
@@ -319,14 +319,14 @@ func TestAHealthCheckDoesNotCountForEver(t *testing.T) {
 					time.Sleep(14 * time.Minute)
 				}
 			}
-			s.do(4, movePair+checked+" --pre-stop fail-over").gave("sql-1=moved sql-2=skipped")
+			s.do(4, movePair+checked+" --pre-stop fail-over").Gave("sql-1=moved sql-2=skipped")
 		})
 	})
 	t.Run("a pass, across a rate limit", func(t *testing.T) {
 		play(t, pairWorld+"faults: [{vm: sql-2, call: instances.stop, kind: rate-limit, for: 13m}]", func(s *stage) {
 			replicas := s.withReplicas()
 			s.when(core.After, "instances.stop", "sql-2", func() { replicas.fallSick("sql-1") })
-			s.do(4, movePair+checked).gave("sql-1=moved sql-2=skipped")
+			s.do(4, movePair+checked).Gave("sql-1=moved sql-2=skipped")
 		})
 	})
 	t.Run("a failure, across a slow wave", func(t *testing.T) {
@@ -352,8 +352,8 @@ func TestReplicasThatNeverPassedGoBackOnlyUnchecked(t *testing.T) {
 		s.do(0, movePair)
 		replicas.fallSickWhen("sql-1", onANode)
 		replicas.fallSickWhen("sql-2", onANode)
-		s.do(4, "rollback latest"+checked).gave("sql-1=skipped sql-2=skipped").says("--no-hooks")
-		s.do(0, "rollback latest --no-hooks").gave("sql-1=rolled-back sql-2=rolled-back")
+		s.do(4, "rollback latest"+checked).Gave("sql-1=skipped sql-2=skipped").Says("--no-hooks")
+		s.do(0, "rollback latest --no-hooks").Gave("sql-1=rolled-back sql-2=rolled-back")
 	})
 }
 
@@ -362,11 +362,11 @@ func TestAFailingListOfOperationsDoesNotHoldTheGate(t *testing.T) {
 	play(t, prod+"vms: [{name: sql, count: 2, labels: {ha: sql}}, {name: web, count: 2, labels: {ha: web}}]", func(s *stage) {
 		s.withReplicas().fallSickWhen("sql-1", onANode)
 		s.when(core.After, "instances.start", "sql-1", func() {
-			s.must(s.AddFault(core.Fault{Call: "zoneOperations.list", Kind: core.Unavailable}))
+			s.Must(s.AddFault(core.Fault{Call: "zoneOperations.list", Kind: core.Unavailable}))
 		})
 		began := time.Now()
 		s.do(4, "migrate --all --node-group prod --ha-group-label ha --parallel 2 --canary 0 --max-failures 1"+checked).
-			gave("sql-1=rolled-back sql-2=skipped web-1=moved web-2=moved")
+			Gave("sql-1=rolled-back sql-2=skipped web-1=moved web-2=moved")
 		if took := time.Since(began); took < 150*time.Second || took > 6*time.Minute {
 			t.Errorf("it took %s of virtual time", took)
 		}
@@ -376,8 +376,8 @@ func TestAFailingListOfOperationsDoesNotHoldTheGate(t *testing.T) {
 func TestTheAdviceAfterAFailedReplicaLeadsOn(t *testing.T) {
 	t.Parallel()
 	play(t, pairWorld+"faults: [{vm: sql-1, call: instances.start, kind: no-feasible-nodes, times: 1}]", func(s *stage) {
-		s.run(4, movePair+" --quiet").says("--retry-failed")
-		s.do(0, "resume --retry-failed").gave("sql-1=moved sql-2=moved")
+		s.run(4, movePair+" --quiet").Says("--retry-failed")
+		s.do(0, "resume --retry-failed").Gave("sql-1=moved sql-2=moved")
 	})
 }
 
@@ -385,7 +385,7 @@ func TestAPartnerWhoseStopHasExpiredUnseenIsChecked(t *testing.T) {
 	t.Parallel()
 	play(t, pairWorld+"faults: [{vm: sql-2, call: instances.stop, kind: queued, delay: 5m, times: 1}]", func(s *stage) {
 		replicas := s.withReplicas()
-		s.do(5, movePair+checked+" --step-timeout 2m").gave("sql-1=moved sql-2=unknown")
+		s.do(5, movePair+checked+" --step-timeout 2m").Gave("sql-1=moved sql-2=unknown")
 		s.settle()
 		s.owner(compute.Start, "sql-2")
 		replicas.fallSick("sql-2")

@@ -14,14 +14,14 @@ func TestRollingBackAPlanCoversEachOfItsRuns(t *testing.T) {
 		play(t, backend+prod+threeWaves+"faults: [{vm: b, kind: no-feasible-nodes, times: 1}]", func(s *stage) {
 			s.do(0, planByWaves)
 			s.do(4, "apply $DIR/plan")
-			s.do(0, "apply $DIR/plan").gave("a=unchanged b=moved c=moved")
-			s.do(0, "apply $DIR/plan").gave("a=unchanged b=unchanged c=unchanged")
-			s.do(0, "status $DIR/plan").gave("a=unchanged b=unchanged c=unchanged").says("has 3 runs")
-			s.do(4, "rollback $DIR/plan").gave("a=unchanged b=rolled-back c=rolled-back").says("`soletenant rollback " + s.runIDs()[0])
+			s.do(0, "apply $DIR/plan").Gave("a=unchanged b=moved c=moved")
+			s.do(0, "apply $DIR/plan").Gave("a=unchanged b=unchanged c=unchanged")
+			s.do(0, "status $DIR/plan").Gave("a=unchanged b=unchanged c=unchanged").Says("has 3 runs")
+			s.do(4, "rollback $DIR/plan").Gave("a=unchanged b=rolled-back c=rolled-back").Says("`soletenant rollback " + s.runIDs()[0])
 			s.do(0, "rollback $DIR/plan")
 			s.do(0, "verify $DIR/plan")
 			for _, name := range []string{"a", "b", "c"} {
-				s.is(name, "RUNNING")
+				s.Is(name, "RUNNING")
 			}
 		})
 	})
@@ -32,10 +32,10 @@ func TestAPlanNamesTheRunThatLeftAVMDown(t *testing.T) {
 	play(t, prod+threeWaves, func(s *stage) {
 		s.do(0, planByWaves+" --skip-blocked")
 		s.killAtCall(core.Before, "instances.setScheduling", "a", "apply $DIR/plan")
-		s.do(5, "apply $DIR/plan").gave("a=blocked b=moved c=moved")
+		s.do(5, "apply $DIR/plan").Gave("a=blocked b=moved c=moved")
 		s.do(5, "verify $DIR/plan")
 		s.do(0, "resume $DIR/plan")
-		s.is("a", "RUNNING prod")
+		s.Is("a", "RUNNING prod")
 	})
 }
 
@@ -44,12 +44,12 @@ func TestAPlanNamesTheRunThatRecoveredIt(t *testing.T) {
 	play(t, prod+threeWaves, func(s *stage) {
 		s.do(0, planByWaves)
 		s.killAtCall(core.Before, "instances.setScheduling", "b", "apply $DIR/plan")
-		s.do(4, "apply $DIR/plan --recover").gave("a=unchanged b=moved c=deferred").says("--wave 1,2")
+		s.do(4, "apply $DIR/plan --recover").Gave("a=unchanged b=moved c=deferred").Says("--wave 1,2")
 		s.do(0, "apply $DIR/plan --recover --wave 1,2")
 		s.stopped("c", 0)
 		s.do(0, "apply $DIR/plan")
 		s.do(0, "verify $DIR/plan")
-		s.do(0, "rollback $DIR/plan").gave("a=rolled-back b=rolled-back c=rolled-back")
+		s.do(0, "rollback $DIR/plan").Gave("a=rolled-back b=rolled-back c=rolled-back")
 	})
 }
 
@@ -62,7 +62,7 @@ func TestAnEarlierRunsNodesAreNotForgotten(t *testing.T) {
 		s.do(0, applyWave+"1")
 		s.do(4, "rollback $DIR/plan --delete-nodes")
 		s.do(0, "rollback $DIR/plan --delete-nodes")
-		s.hasGroups("")
+		s.HasGroups("")
 	})
 }
 
@@ -72,9 +72,9 @@ func TestARefusedRollbackStillNamesThePlansOtherRun(t *testing.T) {
 		s.do(0, planByWaves)
 		s.do(4, "apply $DIR/plan")
 		s.do(0, "apply $DIR/plan")
-		s.must(s.EditVM(testbed.Key("c"), `{"scheduling": {"nodeAffinities": [
+		s.Must(s.EditVM(testbed.Key("c"), `{"scheduling": {"nodeAffinities": [
 			{"key": "compute.googleapis.com/node-group-name", "operator": "IN", "values": ["prod", "other"]}]}}`))
-		s.do(3, "rollback $DIR/plan").says("`soletenant rollback " + s.runIDs()[0])
+		s.do(3, "rollback $DIR/plan").Says("`soletenant rollback " + s.runIDs()[0])
 	})
 }
 
@@ -84,8 +84,8 @@ func TestAVMThatAnotherRunOfThePlanLeftDownIsExit5(t *testing.T) {
 		s.do(0, planByWaves+" --skip-blocked")
 		s.killAtCall(core.Before, "instances.setScheduling", "a", "apply $DIR/plan")
 		s.killAtCall(core.Before, "instances.setScheduling", "b", "apply $DIR/plan")
-		s.do(5, "resume $DIR/plan").says("has left a stopped", "`soletenant resume "+s.runIDs()[0])
+		s.do(5, "resume $DIR/plan").Says("has left a stopped", "`soletenant resume "+s.runIDs()[0])
 		s.do(0, "resume $DIR/plan")
-		s.is("a", "RUNNING prod")
+		s.Is("a", "RUNNING prod")
 	})
 }

@@ -23,10 +23,10 @@ const (
 func (s *stage) isBoughtOnceAndMoved() {
 	s.t.Helper()
 	s.settle()
-	s.hasGroups("prod=2")
-	s.is("a", "RUNNING prod")
-	s.isA("b", "n2-standard-32")
-	if a := s.vm("a"); s.everMade() != 2 || a.Stops != 1 || a.MachineType != "n2-custom-64-245760" {
+	s.HasGroups("prod=2")
+	s.Is("a", "RUNNING prod")
+	s.IsA("b", "n2-standard-32")
+	if a := s.Named("a"); s.everMade() != 2 || a.Stops != 1 || a.MachineType != "n2-custom-64-245760" {
 		s.t.Errorf("%d nodes were made; a is a %s, and was stopped %d times", s.everMade(), a.MachineType, a.Stops)
 	}
 }
@@ -34,10 +34,10 @@ func (s *stage) isBoughtOnceAndMoved() {
 func (s *stage) isAsBeforeThePurchase(groups string) {
 	s.t.Helper()
 	s.settle()
-	s.hasGroups(groups)
-	s.is("a", "RUNNING")
-	s.isA("a", "n1-standard-64")
-	s.isA("b", "e2-standard-32")
+	s.HasGroups(groups)
+	s.Is("a", "RUNNING")
+	s.IsA("a", "n1-standard-64")
+	s.IsA("b", "e2-standard-32")
 	if len(s.NodeTemplates()) != len(s.NodeGroups()) {
 		s.t.Errorf("%d templates are left", len(s.NodeTemplates()))
 	}
@@ -54,11 +54,11 @@ func TestAKillNeverBuysANodeTwice(t *testing.T) {
 					sweepWhollyIf(isPlainest, t, world, func(s *stage, moment int) bool {
 						killed := s.killAt(moment, "migrate"+purchaseMove)
 						if s.latestRun() == "" {
-							s.wrote("", "")
+							s.Wrote("", "")
 							return killed
 						}
 						// The VMs' own steps are tried under each of these elsewhere.
-						goesOn := killed && (meanwhile == "at once" && name == "create" || len(s.writes("a")) == 0)
+						goesOn := killed && (meanwhile == "at once" && name == "create" || len(s.Writes("a")) == 0)
 						if meanwhile == "operations expired" {
 							s.settle()
 							s.ExpireOperations()
@@ -87,7 +87,7 @@ func TestAKillAndALostJournalNeverBuyANodeTwice(t *testing.T) {
 					s.do(0, "plan"+purchaseMove+" --out $DIR/plan")
 					killed := s.killAt(moment, "apply $DIR/plan")
 					s.loseJournals()
-					if atVMs := len(s.writes("a"))+len(s.writes("b")) > 0; atVMs && (name != "create" || strings.HasPrefix(next, "migrate")) {
+					if atVMs := len(s.Writes("a"))+len(s.Writes("b")) > 0; atVMs && (name != "create" || strings.HasPrefix(next, "migrate")) {
 						return false
 					}
 					s.do(0, next)

@@ -29,7 +29,7 @@ func TestANodeThatItsOwnerBoughtAfterAKillIsNotOurs(t *testing.T) {
 		time.Sleep(time.Hour)
 		s.asOwner("POST", prodPath+"/addNodes", `{"additionalNodeCount": 1}`)
 		s.do(0, "rollback latest --delete-nodes")
-		s.hasGroups("prod=2")
+		s.HasGroups("prod=2")
 	})
 }
 
@@ -38,16 +38,16 @@ func TestAPartialRollbackKeepsTheNodesOfVMsThatAreYetToMove(t *testing.T) {
 	play(t, wholeNodes(3), func(s *stage) {
 		s.killAtCall(core.Before, "instances.stop", "vm-2", "migrate --all"+toSmallProd+"3")
 		s.do(0, "rollback latest --only vm-1 --delete-nodes")
-		s.hasGroups("prod=2")
+		s.HasGroups("prod=2")
 		s.do(0, "resume latest")
-		s.is("vm-3", "RUNNING prod")
+		s.Is("vm-3", "RUNNING prod")
 	})
 	play(t, oneNode+"vms: [{name: big, machineType: n2-standard-80}, {name: small}]", func(s *stage) {
 		s.killAtCall(core.After, "instances.stop", "big", "migrate --all"+toSmallProd+"1")
 		s.do(0, "rollback latest --only big --delete-nodes")
-		s.hasGroups("prod=1")
+		s.HasGroups("prod=1")
 		s.do(0, "resume latest")
-		s.is("small", "RUNNING prod")
+		s.Is("small", "RUNNING prod")
 	})
 }
 
@@ -56,10 +56,10 @@ func TestTwoRunsGiveAnAutoscalerItsMinimumBackInEitherOrder(t *testing.T) {
 	play(t, autoscaled+wholeNodes(3), func(s *stage) {
 		first := s.do(0, "migrate vm-1 vm-2"+toSmallProd+"1").Report(t).RunID
 		second := s.do(0, "migrate vm-3"+toSmallProd+"1").Report(t).RunID
-		s.do(4, "rollback --delete-nodes "+first).says("autoscaler has a minimum of 3")
+		s.do(4, "rollback --delete-nodes "+first).Says("autoscaler has a minimum of 3")
 		s.do(0, "rollback --delete-nodes "+second)
 		s.do(0, "rollback --delete-nodes "+first)
-		if s.hasGroups("prod=1"); s.NodeGroups()[0].Nodes != 1 {
+		if s.HasGroups("prod=1"); s.NodeGroups()[0].Nodes != 1 {
 			t.Errorf("the minimum is %d", s.NodeGroups()[0].Nodes)
 		}
 	})
@@ -69,7 +69,7 @@ func TestADeletionSaysThatItCannotSeeTheWholeOrganisation(t *testing.T) {
 	t.Parallel()
 	play(t, "groups: [{name: prod, sharedWith: [organization]}]\nvms: [{name: vm}]", func(s *stage) {
 		s.do(0, "migrate"+buy+"1")
-		s.do(0, "rollback latest --delete-nodes --dry-run").says("shared with the whole organisation")
+		s.do(0, "rollback latest --delete-nodes --dry-run").Says("shared with the whole organisation")
 	})
 }
 
@@ -80,8 +80,8 @@ func TestNodesStayWhileAnotherRunMovesAVMOntoThem(t *testing.T) {
 		s.do(0, "rollback latest")
 		wait := s.inBackground("migrate b --node-group prod")
 		time.Sleep(10 * time.Second)
-		s.do(4, "rollback --delete-nodes "+first).says("b would have no node")
-		wait().gave("b=moved")
+		s.do(4, "rollback --delete-nodes "+first).Says("b would have no node")
+		wait().Gave("b=moved")
 	})
 }
 
@@ -90,7 +90,7 @@ func TestNodesThatSomeoneHasDeletedAreNotSaidToStay(t *testing.T) {
 	play(t, "vms: [{name: a}]", func(s *stage) {
 		s.do(0, "migrate"+buy+"1")
 		s.do(0, "rollback latest")
-		s.do(0, "rollback latest --dry-run").says("will stay")
+		s.do(0, "rollback latest --dry-run").Says("will stay")
 		s.asOwner("DELETE", prodPath, "")
 		if r := s.do(0, "rollback latest --dry-run"); strings.Contains(r.Stdout, "will stay") {
 			t.Error(r.Stdout)
@@ -103,18 +103,18 @@ func TestNothingIsBoughtForVMsThatAreBlockedSinceThePlan(t *testing.T) {
 	play(t, "vms: [{name: web}, {name: vm, count: 4, machineType: n2-standard-80}]", func(s *stage) {
 		s.do(0, "plan"+buy+"5 --out $DIR/plan")
 		for i := 1; i <= 3; i++ {
-			s.must(s.DeleteVM(testbed.Key(fmt.Sprint("vm-", i))))
+			s.Must(s.DeleteVM(testbed.Key(fmt.Sprint("vm-", i))))
 		}
 		s.do(0, "apply $DIR/plan --skip-blocked")
-		s.hasGroups("prod=2")
-		s.is("vm-4", "RUNNING prod")
+		s.HasGroups("prod=2")
+		s.Is("vm-4", "RUNNING prod")
 	})
 	play(t, "groups: [{name: other, nodes: 2}]\n"+threeHalves+"faults: [{call: nodeGroups.insert, kind: stockout, times: 1}]", func(s *stage) {
 		failed := s.do(4, "migrate"+buy+"2").Report(t).RunID
 		s.do(0, "migrate --all --node-group other")
 		s.do(0, "rollback latest")
 		s.do(0, "resume --skip-blocked "+failed)
-		s.hasGroups("other=2")
+		s.HasGroups("other=2")
 	})
 }
 
@@ -122,12 +122,12 @@ func TestAnotherRunsRollbackDoesNotBlockAPurchase(t *testing.T) {
 	t.Parallel()
 	for call, groups := range map[string]string{"nodeGroups.insert": "", "nodeGroups.addNodes": oneNode, "nodeGroups.patch": autoscaled} {
 		play(t, groups+wholeNodes(4), func(s *stage) {
-			s.must(s.AddFault(core.Fault{Call: call, Kind: core.OpInternalError, Times: 1}))
+			s.Must(s.AddFault(core.Fault{Call: call, Kind: core.OpInternalError, Times: 1}))
 			failed := s.do(4, "migrate vm-1 vm-2"+toSmallProd+"2").Report(t).RunID
 			s.do(0, "migrate vm-3 vm-4"+toSmallProd+"2")
 			s.do(0, "rollback latest --delete-nodes")
 			s.do(0, "resume "+failed)
-			s.is("vm-2", "RUNNING prod")
+			s.Is("vm-2", "RUNNING prod")
 		})
 	}
 }
@@ -140,9 +140,9 @@ func TestTheLoserOfARaceStopsNoVMForAGroupThatIsNotSharedWithIt(t *testing.T) {
 		other.env = testbed.Variables("http://localhost", t.TempDir())
 		wait := other.inBackground("migrate --all --projects a" + to)
 		time.Sleep(time.Second)
-		s.do(4, "migrate --all --projects b"+to).says("not shared it with b")
+		s.do(4, "migrate --all --projects b"+to).Says("not shared it with b")
 		wait()
-		if stops := s.vm("vb").Stops; stops > 0 {
+		if stops := s.Named("vb").Stops; stops > 0 {
 			t.Errorf("vb was stopped %d times", stops)
 		}
 	})
@@ -152,12 +152,12 @@ func TestALaterPurchaseKeepsTheRoomOfAStoppedVM(t *testing.T) {
 	t.Parallel()
 	play(t, "vms: [{name: off, machineType: n2-standard-80, status: TERMINATED}, {name: on, machineType: n2-standard-80}]", func(s *stage) {
 		s.do(0, "migrate off"+toSmallProd+"1")
-		s.do(0, "migrate"+buy+"1").changes("prod:grow:1")
-		s.do(0, "migrate"+buy+"1").changes("")
+		s.do(0, "migrate"+buy+"1").Changes("prod:grow:1")
+		s.do(0, "migrate"+buy+"1").Changes("")
 	})
 }
 
-func TestAKilledSpreadThatIsGivenAgainPutsStoppedVMsInTheSiblings(t *testing.T) {
+func TestAKilledSpreadThatIsGivenAgainPutsStoppedVMsInTheRelatedGroups(t *testing.T) {
 	t.Parallel()
 	const vms = "vms: [{name: db, count: 2, labels: {ha: db}}, {name: web, count: 4, machineType: n2-standard-32, status: TERMINATED}]"
 	play(t, vms, func(s *stage) {
@@ -165,7 +165,7 @@ func TestAKilledSpreadThatIsGivenAgainPutsStoppedVMsInTheSiblings(t *testing.T) 
 		s.killAtCall(core.After, "nodeGroups.insert", "", move)
 		s.settle()
 		s.do(0, move)
-		s.hasGroups("prod=1 prod-2=1")
+		s.HasGroups("prod=1 prod-2=1")
 	})
 }
 
@@ -174,7 +174,7 @@ func TestAKilledDeletionNamesTheRollback(t *testing.T) {
 	play(t, "vms: [{name: a}]", func(s *stage) {
 		s.do(0, "migrate"+buy+"1")
 		s.killAtCall(core.After, "nodeGroups.delete", "", "rollback latest --delete-nodes")
-		s.try("status latest").says("group us-central1-a/prod is unknown", "To recover, run: soletenant rollback")
+		s.try("status latest").Says("group us-central1-a/prod is unknown", "To recover, run: soletenant rollback")
 	})
 }
 
@@ -183,10 +183,10 @@ func TestAPurchaseThatIsCutKeepsTheRoomOfAStoppedVM(t *testing.T) {
 	play(t, "vms: [{name: off, machineType: n2-standard-80, status: TERMINATED}, {name: vm, count: 2, machineType: n2-standard-80}]",
 		func(s *stage) {
 			s.do(0, "migrate off"+toSmallProd+"1")
-			s.do(0, "plan"+buy+"2 --out $DIR/plan").changes("prod:grow:2")
-			s.must(s.DeleteVM(testbed.Key("vm-2")))
+			s.do(0, "plan"+buy+"2 --out $DIR/plan").Changes("prod:grow:2")
+			s.Must(s.DeleteVM(testbed.Key("vm-2")))
 			s.do(0, "apply $DIR/plan --skip-blocked")
-			s.hasGroups("prod=2")
+			s.HasGroups("prod=2")
 		})
 }
 
@@ -194,11 +194,11 @@ func TestAVMThatOneResumeSkipsHasRoomForTheNext(t *testing.T) {
 	t.Parallel()
 	play(t, wholeNodes(2)+"faults: [{call: nodeGroups.insert, kind: stockout, times: 1}]", func(s *stage) {
 		s.do(4, "migrate"+buy+"2")
-		s.must(s.StopVM(testbed.Key("vm-2")))
+		s.Must(s.StopVM(testbed.Key("vm-2")))
 		s.do(0, "resume latest --skip-blocked")
-		s.must(s.StartVM(testbed.Key("vm-2")))
+		s.Must(s.StartVM(testbed.Key("vm-2")))
 		s.do(0, "resume latest")
-		s.is("vm-2", "RUNNING prod")
+		s.Is("vm-2", "RUNNING prod")
 	})
 }
 
@@ -218,7 +218,7 @@ func TestAnUnrelatedOperationDoesNotDisownOurNodes(t *testing.T) {
 			}
 			s.settle()
 			s.do(0, "rollback latest --delete-nodes")
-			s.hasGroups(c.after)
+			s.HasGroups(c.after)
 		})
 	}
 }
@@ -233,10 +233,10 @@ func TestADeadRunKeepsNodesOnlyWhileItsVMIsDown(t *testing.T) {
 			first := s.do(0, "migrate a"+toSmallProd+"1").Report(t).RunID
 			s.killAtCall(core.After, "instances.stop", "b", "migrate b --node-group prod")
 			s.settle()
-			s.do(5, "rollback --delete-nodes "+first).says("b would have no node")
-			s.must(then(s))
+			s.do(5, "rollback --delete-nodes "+first).Says("b would have no node")
+			s.Must(then(s))
 			s.do(0, "rollback --delete-nodes "+first)
-			s.hasGroups("")
+			s.HasGroups("")
 		})
 	}
 }
@@ -264,9 +264,9 @@ func TestANodeThatMayBeAnothersIsKept(t *testing.T) {
 		play(t, world+"faults: [{call: nodeGroups.addNodes, kind: stockout, times: 1}]", func(s *stage) {
 			s.killAtCall(core.Before, "zoneOperations.wait", "", "migrate"+buy+"1")
 			s.settle()
-			s.must(s.AddNodes(prodKey, 1))
+			s.Must(s.AddNodes(prodKey, 1))
 			s.do(0, "rollback latest --delete-nodes")
-			s.hasGroups("prod=2")
+			s.HasGroups("prod=2")
 		})
 	})
 	t.Run("fewer have come than we asked for", func(t *testing.T) {
@@ -275,19 +275,19 @@ func TestANodeThatMayBeAnothersIsKept(t *testing.T) {
 				s.faultsAreOptional()
 				s.killAtCall(phase, "nodeGroups.addNodes", "", "migrate"+buy+"2")
 				s.settle()
-				s.must(s.AddNodes(prodKey, 1))
-				s.do(0, "rollback latest --delete-nodes").says("someone else may have bought these nodes")
-				s.hasGroups("prod=2")
+				s.Must(s.AddNodes(prodKey, 1))
+				s.do(0, "rollback latest --delete-nodes").Says("someone else may have bought these nodes")
+				s.HasGroups("prod=2")
 			})
 		}
 	})
 	t.Run("our request never arrived, and the operations are gone", func(t *testing.T) {
 		play(t, world, func(s *stage) {
 			s.killAtCall(core.Before, "nodeGroups.addNodes", "", "migrate"+buy+"1")
-			s.must(s.AddNodes(prodKey, 1))
+			s.Must(s.AddNodes(prodKey, 1))
 			time.Sleep(2 * time.Hour)
-			s.try("rollback latest --delete-nodes --quiet").says("someone else may have bought these nodes")
-			s.hasGroups("prod=2")
+			s.try("rollback latest --delete-nodes --quiet").Says("someone else may have bought these nodes")
+			s.HasGroups("prod=2")
 		})
 	})
 }

@@ -18,8 +18,8 @@ type referee struct {
 	*stage
 	dice            *dice
 	listsOperations bool
-	// inNights is set where an apply continues a run.
-	inNights bool
+	// inWaves is set where an apply continues a run.
+	inWaves bool
 
 	mu  sync.Mutex
 	vms map[string]*judgedVM
@@ -56,7 +56,7 @@ func newReferee(s *stage, d *dice, replicas *replicas, haGroups []string, listsO
 	replicas.passed = func(name string) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.vms[name].wellAfter = disruptions(s.vm(name))
+		r.vms[name].wellAfter = disruptions(s.Named(name))
 	}
 	s.OnCall(r.watch)
 	return r
@@ -73,7 +73,7 @@ func groupOf(vm compute.VMState) string {
 
 func (r *referee) foul(format string, args ...any) {
 	r.dice.tell("FOUL: "+format, args...)
-	r.t.Errorf(format, args...)
+	r.T.Errorf(format, args...)
 }
 
 func (r *referee) watch(call core.Call, phase core.Phase) {
@@ -109,7 +109,7 @@ func (r *referee) checkPartners(name string) {
 		if other == name || judged.haGroup == "" || judged.haGroup != r.vms[name].haGroup {
 			continue
 		}
-		if partner := r.vm(other); partner.Status != compute.Running {
+		if partner := r.Named(other); partner.Status != compute.Running {
 			r.foul("%s was disrupted while its partner %s was %s", name, other, partner.Status)
 		} else if judged.owesHealthCheck(partner) {
 			r.foul("%s was disrupted although %s had not been healthy since we restarted or moved it", name, other)
@@ -126,11 +126,11 @@ func (r *referee) checkNoPartnersWereDownTogether() {
 	byHAGroup := map[string][]compute.VMState{}
 	for name, judged := range r.vms {
 		if judged.haGroup != "" {
-			byHAGroup[judged.haGroup] = append(byHAGroup[judged.haGroup], r.vm(name))
+			byHAGroup[judged.haGroup] = append(byHAGroup[judged.haGroup], r.Named(name))
 		}
 	}
 	for haGroup, members := range byHAGroup {
-		if mostDownAtOnce(members...) > 1 {
+		if testbed.MostDownAtOnce(members...) > 1 {
 			r.foul("we had two of %s down together", haGroup)
 		}
 	}
@@ -160,8 +160,8 @@ func (r *referee) ownerMoves(name string) {
 	judged := r.ownerActed(name, "moves")
 	r.edits++
 	affinity := fmt.Sprintf(`{"key": "compute.googleapis.com/node-group-name", "operator": "IN", "values": ["other", "edit-%d"]}`, r.edits)
-	r.must(r.EditVM(testbed.Key(name), `{"minCpuPlatform": null, "scheduling": {"nodeAffinities": [`+affinity+`]}}`))
-	judged.ownersGroups = groupOf(r.vm(name))
+	r.Must(r.EditVM(testbed.Key(name), `{"minCpuPlatform": null, "scheduling": {"nodeAffinities": [`+affinity+`]}}`))
+	judged.ownersGroups = groupOf(r.Named(name))
 }
 
 // forgetOperations excuses the start of a VM whose owner's stop has left no trace.
@@ -175,15 +175,15 @@ func (r *referee) forgetOperations() {
 func (r *referee) forgetJournals() (unaccounted bool) {
 	r.settle()
 	for name, judged := range r.vms {
-		judged.forgottenAfter = disruptions(r.vm(name))
+		judged.forgottenAfter = disruptions(r.Named(name))
 	}
 	// The plan file is the latest command's. If that does not restart a VM which is down, nothing says that it is owed a start.
-	planned := testbed.Result{Stdout: r.read("plan")}.Report(r.t).Instances
+	planned := testbed.Result{Stdout: r.read("plan")}.Report(r.T).Instances
 	for name, judged := range r.vms {
 		isPlanned := func(action string) bool {
 			return slices.ContainsFunc(planned, func(e testbed.Entry) bool { return e.Name == name && e.Action == action })
 		}
-		vm := r.vm(name)
+		vm := r.Named(name)
 		// Nor does it account for one that its owner has given other settings meanwhile.
 		if (!isPlanned("restart") || judged.ownersGroups != "") && vm.Status != judged.owedStatus {
 			judged.owedStatus, judged.meddledWith, unaccounted = vm.Status, true, true
@@ -209,7 +209,7 @@ func (r *referee) afterCommands(commands []*mortal) {
 	only := commands[0]
 	run := "?"
 	if len(commands) == 1 && !only.killed() && strings.Contains(only.Stdout, `"runId"`) {
-		run = only.Report(r.t).RunID
+		run = only.Report(r.T).RunID
 	}
 	for _, call := range r.Calls()[r.callsSeen:] {
 		if call.Write && call.Status != http.StatusPreconditionFailed {
@@ -225,9 +225,9 @@ func (r *referee) afterCommands(commands []*mortal) {
 func (r *referee) checkExit0(command *mortal, run string) {
 	r.settle()
 	verb := strings.Fields(command.line)[0]
-	isNew := verb == "migrate" || verb == "apply" && !r.inNights
-	for _, e := range command.entries() {
-		vm, judged := r.vm(e.Name), r.vms[e.Name]
+	isNew := verb == "migrate" || verb == "apply" && !r.inWaves
+	for _, e := range command.Entries() {
+		vm, judged := r.Named(e.Name), r.vms[e.Name]
 		if e.Outcome == "blocked" || !isNew && judged.lastWriter != run {
 			continue
 		}

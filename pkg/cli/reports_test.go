@@ -48,7 +48,7 @@ func TestTextStaysText(t *testing.T) {
 			// A shell would run part of the text as a command, unless it is quoted.
 			if script, _, _ := strings.Cut(commands, "\n```"); script != "" {
 				file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
-				s.must(err)
+				s.Must(err)
 				syntax.Walk(file, func(node syntax.Node) bool {
 					_, runs := node.(*syntax.CmdSubst)
 					_, redirects := node.(*syntax.Redirect)
@@ -65,8 +65,8 @@ func TestTextStaysText(t *testing.T) {
 			}
 		}
 		var fromJSON, fromYAML struct{ Reason, Digest string }
-		s.must(json.Unmarshal([]byte(outputs[report.JSON][0]), &fromJSON))
-		s.must(yaml.Unmarshal([]byte(outputs[report.YAML][0]), &fromYAML))
+		s.Must(json.Unmarshal([]byte(outputs[report.JSON][0]), &fromJSON))
+		s.Must(yaml.Unmarshal([]byte(outputs[report.YAML][0]), &fromYAML))
 		if fromJSON.Reason != hostile || !reflect.DeepEqual(fromJSON, fromYAML) {
 			t.Errorf("JSON has %q, and YAML %q", fromJSON, fromYAML)
 		}
@@ -79,7 +79,7 @@ func TestTablesFitAndCutNoName(t *testing.T) {
 		name := strings.Repeat("n", length)
 		play(t, prod+"vms: [{name: "+name+"}, {name: b, machineType: e2-standard-4, zone: europe-west4-a}]", func(s *stage) {
 			for _, line := range []string{"list", "plan --all --node-group prod --min-node-cpu 2 --skip-blocked", "migrate " + name + " --node-group prod -q", "nodes", "verify"} {
-				r := s.run(0, line).says(name)
+				r := s.run(0, line).Says(name)
 				for row := range strings.Lines(r.Stdout) {
 					if len(row) > 81 {
 						t.Errorf("%s prints %d columns: %s", line, len(row)-1, row)
@@ -94,11 +94,11 @@ func TestReviewReports(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: vm, externalIPs: [ephemeral]}]", func(s *stage) {
 		const move = " vm --node-group prod --ephemeral-ip release --reason CHG-42 --quiet --format "
-		s.run(0, "plan"+move+"markdown").says("## What changes", "~1m27s", "## Risks accepted", "## The way back", "gcloud compute instances set-scheduling vm", "sha256:")
-		s.run(0, "migrate"+move+"html").says("CHG-42", "operation-", "migrate by "+caller(s), "sha256:", "<svg", "0 → 4 of 80", `class="start"`, s.do(0, "status latest").entry("vm").ServerID)
+		s.run(0, "plan"+move+"markdown").Says("## What changes", "~1m27s", "## Risks accepted", "## The way back", "gcloud compute instances set-scheduling vm", "sha256:")
+		s.run(0, "migrate"+move+"html").Says("CHG-42", "operation-", "migrate by "+caller(s), "sha256:", "<svg", "0 → 4 of 80", `class="start"`, s.do(0, "status latest").Entry("vm").ServerID)
 		for _, line := range []string{"nodes", "size --all", "list", "status"} {
 			for _, format := range []report.Format{report.JSON, report.YAML, report.CSV, report.Markdown, report.HTML} {
-				s.run(0, fmt.Sprint(line, " --format ", format)).says(map[bool]string{true: "20000101", false: "us-central1-a"}[line == "status"])
+				s.run(0, fmt.Sprint(line, " --format ", format)).Says(map[bool]string{true: "20000101", false: "us-central1-a"}[line == "status"])
 			}
 		}
 	})
@@ -109,10 +109,10 @@ func TestTerraformState(t *testing.T) {
 	play(t, prod+"vms: [{name: a, scheduling: {automaticRestart: false}}, {name: b}]", func(s *stage) {
 		s.write("tfstate", `{"version": 4, "resources": [{"mode": "managed", "type": "google_compute_instance", "name": "vm", "module": "module.app",
 			"instances": [{"index_key": "x", "attributes": {"id": "projects/acme-prod/zones/us-central1-a/instances/a", "metadata": {"password": "hunter2"}}}]}]}`)
-		s.do(0, "plan --all --terraform-state $DIR/tfstate --node-group prod").found("a", "terraform-managed?").found("b", "")
+		s.do(0, "plan --all --terraform-state $DIR/tfstate --node-group prod").Found("a", "terraform-managed?").Found("b", "")
 		r := s.run(0, "migrate --terraform-state $DIR/tfstate --node-group prod --min-node-cpu 2 --quiet --format terraform").
-			says(`# module.app.google_compute_instance.vm["x"] scheduling { automatic_restart = false`, "min_node_cpus = 2", `values = ["prod"]`)
-		if s.wrote("b", ""); strings.Contains(r.Stdout+r.Stderr+s.journalText(), "hunter2") {
+			Says(`# module.app.google_compute_instance.vm["x"] scheduling { automatic_restart = false`, "min_node_cpus = 2", `values = ["prod"]`)
+		if s.Wrote("b", ""); strings.Contains(r.Stdout+r.Stderr+s.journalText(), "hunter2") {
 			t.Error("the state's content was kept")
 		}
 	})
@@ -121,12 +121,12 @@ func TestTerraformState(t *testing.T) {
 func TestDemo(t *testing.T) {
 	t.Parallel()
 	play(t, "", func(s *stage) {
-		r := s.run(0, "demo --format json").says("simulated", `"action": "live"`).
-			gave("batch-1=rolled-back cache-1=moved legacy-1=moved report-1=moved spot-1=blocked sql-1=moved sql-2=moved web-1=moved web-2=moved")
-		if converted := r.entry("legacy-1"); converted.ReadBack.Settings.MachineType != "n2-standard-4" {
+		r := s.run(0, "demo --format json").Says("simulated", `"action": "live"`).
+			Gave("batch-1=rolled-back cache-1=moved legacy-1=moved report-1=moved spot-1=blocked sql-1=moved sql-2=moved web-1=moved web-2=moved")
+		if converted := r.Entry("legacy-1"); converted.ReadBack.Settings.MachineType != "n2-standard-4" {
 			t.Errorf("the e2 was read back as %+v", converted.ReadBack)
 		}
-		first, second := r.entry("sql-1"), r.entry("sql-2")
+		first, second := r.Entry("sql-1"), r.Entry("sql-2")
 		if first.CurrentNode == second.CurrentNode || second.Steps[0].Began.Before(first.Steps[len(first.Steps)-1].Ended) {
 			t.Errorf("the databases share a node, or were down together: %+v and %+v", first, second)
 		}
@@ -141,6 +141,6 @@ func caller(s *stage) string {
 	var run struct {
 		Instances []struct{ Steps []struct{ User string } }
 	}
-	s.must(json.Unmarshal([]byte(s.do(0, "status latest").Stdout), &run))
+	s.Must(json.Unmarshal([]byte(s.do(0, "status latest").Stdout), &run))
 	return run.Instances[0].Steps[0].User + "; parallel"
 }

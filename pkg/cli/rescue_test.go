@@ -35,8 +35,8 @@ func TestRescueComesFirst(t *testing.T) {
 				second := s.inBackground("migrate web --node-group prod")
 				time.Sleep(time.Second)
 				s.try(next + " " + first + " --quiet")
-				if s.vm("db").Status != compute.Running || second().Code != 0 {
-					t.Errorf("db is %s", s.vm("db").Status)
+				if s.Named("db").Status != compute.Running || second().Code != 0 {
+					t.Errorf("db is %s", s.Named("db").Status)
 				}
 				s.stopped("web", 1)
 			})
@@ -69,22 +69,22 @@ func TestRescueComesFirst(t *testing.T) {
 	t.Run("--only leaves no VM down", func(t *testing.T) {
 		play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
 			s.killAtCall(core.After, "instances.stop", "b", "migrate a b --node-group prod")
-			s.do(0, "rollback latest --only a").gave("a=rolled-back b=moved")
+			s.do(0, "rollback latest --only a").Gave("a=rolled-back b=moved")
 		})
 	})
 	t.Run("--only leaves another's health check to resume", func(t *testing.T) {
 		play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
 			s.killInHook(s.withReplicas(), "b", "migrate a b --node-group prod"+checked)
-			s.do(0, "rollback latest --only a"+checked).gave("a=rolled-back b=incomplete")
-			s.do(0, "resume"+checked).gave("a=rolled-back b=moved")
+			s.do(0, "rollback latest --only a"+checked).Gave("a=rolled-back b=incomplete")
+			s.do(0, "resume"+checked).Gave("a=rolled-back b=moved")
 			s.stopped("b", 1)
 		})
 	})
 	t.Run("the question says what may be stopped", func(t *testing.T) {
 		play(t, prod+"vms: [{name: db}]", func(s *stage) {
 			s.killAtCall(core.Before, "instances.stop", "db", "migrate db --node-group prod")
-			s.run(2, "rollback latest").says("unanswered stop of db")
-			if r := s.run(2, "resume"+checked).says("fails the health check"); strings.Contains(r.Stderr, "--dry-run") {
+			s.run(2, "rollback latest").Says("unanswered stop of db")
+			if r := s.run(2, "resume"+checked).Says("fails the health check"); strings.Contains(r.Stderr, "--dry-run") {
 				t.Errorf("resume has no --dry-run:\n%s", r.Stderr)
 			}
 		})
@@ -94,7 +94,7 @@ func TestRescueComesFirst(t *testing.T) {
 			s.killAtCall(core.After, "instances.stop", "db", "migrate db --node-group prod --out $DIR/plan")
 			s.loseJournals()
 			defer s.arm(&fuse{diskFullFrom: 1})()
-			s.do(1, "apply $DIR/plan --recover").says("--state-dir", "perhaps down: db")
+			s.do(1, "apply $DIR/plan --recover").Says("--state-dir", "perhaps down: db")
 		})
 	})
 }
@@ -107,7 +107,7 @@ func TestAJournalThatHasLostItsIntent(t *testing.T) {
 			name := strings.TrimPrefix(s.journalPath(), s.dir)
 			s.write(name, strings.Replace(s.read(name), `"kind":"intent"`, `"kind":"itnent"`, 1))
 			s.do(0, next)
-			s.is("db", state)
+			s.Is("db", state)
 		})
 	}
 }
@@ -125,9 +125,9 @@ func TestARecoveryThatDiedAtOnceLeavesAnOwnersStopAlone(t *testing.T) {
 			s.write(name, strings.SplitAfter(s.read(name), "\n")[0])
 			s.owner(compute.Stop, "db")
 			time.Sleep(pause)
-			s.do(4, "resume").gave("db=incomplete")
+			s.do(4, "resume").Gave("db=incomplete")
 			time.Sleep(time.Hour)
-			s.is("db", "TERMINATED prod")
+			s.Is("db", "TERMINATED prod")
 		})
 	}
 }
@@ -136,9 +136,9 @@ func TestARefusedRepeatSaysNothingOfTheFirstRequest(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: db}]\nbehaviour: {noOperationList: true}", func(s *stage) {
 		s.killAtCall(core.After, "instances.update", "db", "migrate db --node-group prod --method live")
-		s.must(s.AddFault(core.Fault{Call: "instances.update", Kind: core.Forbidden}))
-		s.do(0, "resume").gave("db=moved")
-		s.is("db", "RUNNING prod")
+		s.Must(s.AddFault(core.Fault{Call: "instances.update", Kind: core.Forbidden}))
+		s.do(0, "resume").Gave("db=moved")
+		s.Is("db", "RUNNING prod")
 	})
 }
 
@@ -150,11 +150,11 @@ func TestARollbackSeesAQueuedLiveMoveThroughBeforeItUndoesIt(t *testing.T) {
 		s.do(5, "migrate db --node-group prod --method live --step-timeout 5m")
 		s.OnCall(nil)
 		time.Sleep(6 * time.Minute)
-		s.do(5, "rollback latest").gave("db=unknown")
+		s.do(5, "rollback latest").Gave("db=unknown")
 		s.settle()
-		s.do(0, "rollback latest").gave("db=rolled-back")
+		s.do(0, "rollback latest").Gave("db=rolled-back")
 		time.Sleep(time.Hour)
-		s.is("db", "RUNNING")
+		s.Is("db", "RUNNING")
 	})
 }
 
@@ -164,27 +164,27 @@ func TestARollbackDoesNotMakeTheLiveMoveThatItIsToUndo(t *testing.T) {
 	t.Run("it never went out", func(t *testing.T) {
 		play(t, world, func(s *stage) {
 			s.killAtCall(core.Before, "instances.update", "db", move)
-			s.withoutWrites(func() {
-				s.do(5, "rollback latest").gave("db=unknown").says("may be queued until")
+			s.WithoutWrites(func() {
+				s.do(5, "rollback latest").Gave("db=unknown").Says("may be queued until")
 				time.Sleep(time.Hour)
 				s.do(0, "rollback latest")
 			})
-			s.is("db", "RUNNING")
+			s.Is("db", "RUNNING")
 		})
 	})
 	t.Run("the other VMs do not wait for the hour", func(t *testing.T) {
 		play(t, strings.Replace(world, "{name: db}", "{name: app}, {name: db}", 1), func(s *stage) {
 			s.killAtCall(core.Before, "instances.update", "db", "migrate app db --node-group prod --method live")
-			s.do(5, "rollback latest").gave("app=rolled-back db=unknown")
+			s.do(5, "rollback latest").Gave("app=rolled-back db=unknown")
 		})
 	})
 	t.Run("it lands while the rollback watches", func(t *testing.T) {
 		play(t, world, func(s *stage) {
 			s.queueNext("instances.update", 8*time.Minute)
 			s.killAtCall(core.After, "instances.update", "db", move)
-			s.do(0, "rollback latest").gave("db=rolled-back")
+			s.do(0, "rollback latest").Gave("db=rolled-back")
 			time.Sleep(time.Hour)
-			s.is("db", "RUNNING")
+			s.Is("db", "RUNNING")
 		})
 	})
 }
@@ -196,12 +196,12 @@ vms: [{name: db-1, node: prod-1, labels: {ha: db}}, {name: db-2, node: prod-2, l
 behaviour: {noOperationList: true}`
 	play(t, world, func(s *stage) {
 		s.killAtCall(core.Before, "instances.update", "db-2", "nodes drain prod-1 prod-2 --ha-group-label ha")
-		s.withoutWrites(func() { s.do(5, "rollback latest").says("may be queued until") })
+		s.WithoutWrites(func() { s.do(5, "rollback latest").Says("may be queued until") })
 		time.Sleep(time.Hour)
 		s.do(0, "rollback latest")
-		s.is("db-1", "RUNNING prod")
-		s.is("db-2", "RUNNING prod")
-		if node := s.vm("db-2").Node; node != "prod-2" {
+		s.Is("db-1", "RUNNING prod")
+		s.Is("db-2", "RUNNING prod")
+		if node := s.Named("db-2").Node; node != "prod-2" {
 			t.Errorf("db-2 was moved to %s", node)
 		}
 	})
@@ -215,8 +215,8 @@ func TestAnOwnersStopJustBeforeOursHoldsAfterAKill(t *testing.T) {
 			time.Sleep(time.Second)
 			s.killAtCall(core.Before, "instances.setScheduling", "db", "migrate db --node-group prod")
 			time.Sleep(5 * time.Minute)
-			s.withoutWrites(func() { s.do(code, next) })
-			s.is("db", "TERMINATED")
+			s.WithoutWrites(func() { s.do(code, next) })
+			s.Is("db", "TERMINATED")
 		})
 	}
 }
@@ -233,7 +233,7 @@ func TestAnOwnersStopAfterOurLostStartHoldsWhileReadsLag(t *testing.T) {
 		play(t, world, func(s *stage) {
 			leaveStartUnrecorded(s)
 			s.loseJournals()
-			s.withoutWrites(func() { s.do(3, "apply $DIR/plan --recover").found("db", "drift") })
+			s.WithoutWrites(func() { s.do(3, "apply $DIR/plan --recover").Found("db", "drift") })
 		})
 		// The journal breaks off at each line from the attempt's beginning to the start's intent.
 		for kept := 3; kept <= 10; kept++ {
@@ -241,7 +241,7 @@ func TestAnOwnersStopAfterOurLostStartHoldsWhileReadsLag(t *testing.T) {
 				leaveStartUnrecorded(s)
 				lines := strings.SplitAfter(s.journalText(), "\n")
 				s.write(strings.TrimPrefix(s.journalPath(), s.dir), strings.Join(lines[:kept], ""))
-				s.withoutWrites(func() { s.do(4, "resume") })
+				s.WithoutWrites(func() { s.do(4, "resume") })
 			})
 		}
 	}
@@ -256,7 +256,7 @@ func TestAnIdleStopDoesNotHideOursOnceThatIsForgotten(t *testing.T) {
 			s.owner(compute.Stop, "db")
 			s.settle()
 			s.do(0, next)
-			s.is("db", state)
+			s.Is("db", state)
 		})
 	}
 }
@@ -271,12 +271,12 @@ faults: [{vm: db, call: instances.stop, kind: queued, delay: 5m, times: 1}, {vm:
 			time.AfterFunc(2*time.Minute, func() { s.owner(compute.Stop, "db") })
 			if isResumed {
 				s.killWhen(move, func(kill func()) { time.AfterFunc(20*time.Second, kill) })
-				s.do(4, "resume").gave("app=moved db=blocked").found("db", "drift")
+				s.do(4, "resume").Gave("app=moved db=blocked").Found("db", "drift")
 			} else {
-				s.do(4, move).gave("app=moved db=skipped")
+				s.do(4, move).Gave("app=moved db=skipped")
 			}
-			s.wrote("db", "stop")
-			if db := s.vm("db"); db.Status != compute.Terminated {
+			s.Wrote("db", "stop")
+			if db := s.Named("db"); db.Status != compute.Terminated {
 				t.Errorf("db is %s", db.Status)
 			}
 		})
@@ -290,8 +290,8 @@ func TestARecoveryGoesByTheStopThatTookTheVMDown(t *testing.T) {
 		s.settle()
 		s.owner(compute.Stop, "db")
 		s.loseJournals()
-		s.do(0, "apply $DIR/plan --recover").gave("db=moved")
-		s.is("db", "RUNNING prod")
+		s.do(0, "apply $DIR/plan --recover").Gave("db=moved")
+		s.Is("db", "RUNNING prod")
 	})
 }
 
@@ -352,10 +352,10 @@ func TestClaimsFailClosed(t *testing.T) {
 		play(t, world, func(s *stage) {
 			s.killAtCall(core.After, "instances.stop", "a", "migrate a b --node-group prod --out $DIR/plan")
 			damage(s, `"kind":"begin"`, `"kind":"bgein"`)
-			s.do(3, "migrate b --node-group prod").found("b", "busy").says("cannot be read")
-			s.do(5, "migrate c --node-group prod").gave("c=moved")
-			s.do(0, "apply $DIR/plan --recover").gave("a=moved b=moved")
-			s.do(0, "rollback latest").gave("a=rolled-back b=rolled-back")
+			s.do(3, "migrate b --node-group prod").Found("b", "busy").Says("cannot be read")
+			s.do(5, "migrate c --node-group prod").Gave("c=moved")
+			s.do(0, "apply $DIR/plan --recover").Gave("a=moved b=moved")
+			s.do(0, "rollback latest").Gave("a=rolled-back b=rolled-back")
 		})
 	})
 	t.Run("one whose plan is damaged holds everything, but keeps no VM down", func(t *testing.T) {
@@ -364,9 +364,9 @@ func TestClaimsFailClosed(t *testing.T) {
 			first := s.latestRun()
 			s.killAtCall(core.Before, "instances.stop", "b", "migrate b --node-group prod")
 			damage(s, `"kind":"run"`, `"kind":"rnu"`)
-			s.withoutWrites(func() { s.do(1, "migrate c --node-group prod").says("cannot tell what run") })
-			s.do(0, "plan c --node-group prod").says("cannot tell what run")
-			s.do(0, "resume "+first).gave("a=moved")
+			s.WithoutWrites(func() { s.do(1, "migrate c --node-group prod").Says("cannot tell what run") })
+			s.do(0, "plan c --node-group prod").Says("cannot tell what run")
+			s.do(0, "resume "+first).Gave("a=moved")
 		})
 	})
 }
@@ -395,7 +395,7 @@ func TestADryRunLeavesADeadRunsJournalAlone(t *testing.T) {
 		s.settle()
 		journal := filepath.Join("state", "runs", filepath.Base(s.journalPath()))
 		before := s.read(journal)
-		s.withoutWrites(func() { s.do(0, "rollback latest --dry-run") })
+		s.WithoutWrites(func() { s.do(0, "rollback latest --dry-run") })
 		if after := s.read(journal); after != before {
 			t.Errorf("it added %s", strings.TrimPrefix(after, before))
 		}
@@ -407,9 +407,9 @@ func TestAStepThatEndedUnwatchedIsGivenTimeToShow(t *testing.T) {
 	play(t, prod+"vms: [{name: db}]\nbehaviour: {noOperationList: true, readLag: 45s}", func(s *stage) {
 		s.killAtCall(core.After, "instances.update", "db", "migrate db --node-group prod --method live")
 		s.settle()
-		s.do(0, "resume").gave("db=moved")
-		s.do(0, "rollback latest").gave("db=rolled-back")
-		s.is("db", "RUNNING")
+		s.do(0, "resume").Gave("db=moved")
+		s.do(0, "rollback latest").Gave("db=rolled-back")
+		s.Is("db", "RUNNING")
 	})
 }
 
@@ -420,9 +420,9 @@ func TestRecoverDoesNotTakeOverAVMThatItWouldLeaveDown(t *testing.T) {
 		s.owner(compute.Start, "db")
 		s.killAtCall(core.After, "instances.setScheduling", "db", "rollback latest")
 		s.settle()
-		s.withoutWrites(func() { s.do(3, "apply $DIR/plan --recover").found("db", "busy").says(run) })
+		s.WithoutWrites(func() { s.do(3, "apply $DIR/plan --recover").Found("db", "busy").Says(run) })
 		s.do(0, "rollback "+run)
-		s.is("db", "RUNNING")
+		s.Is("db", "RUNNING")
 	})
 }
 
@@ -431,11 +431,11 @@ func TestARollbackThatKeepsAnOwnersSettingsIsNoSuccess(t *testing.T) {
 	play(t, prod+"vms: [{name: db}]\nfaults: [{call: instances.stop, kind: queued, delay: 5m}]", func(s *stage) {
 		s.do(5, "migrate db --node-group prod --step-timeout 2m")
 		s.settle()
-		s.must(s.EditVM(testbed.Key("db"), `{"scheduling": {"nodeAffinities": [
+		s.Must(s.EditVM(testbed.Key("db"), `{"scheduling": {"nodeAffinities": [
 			{"key": "compute.googleapis.com/node-name", "operator": "IN", "values": ["prod-2"]}]}}`))
-		s.do(4, "rollback latest").gave("db=incomplete")
-		s.is("db", "RUNNING prod-2")
-		s.withoutWrites(func() {
+		s.do(4, "rollback latest").Gave("db=incomplete")
+		s.Is("db", "RUNNING prod-2")
+		s.WithoutWrites(func() {
 			s.do(4, "rollback latest")
 			s.do(4, "resume latest")
 			s.do(0, "rollback latest --skip-blocked")
@@ -450,10 +450,10 @@ func TestRecoverWaitsForALostLiveMoveToShow(t *testing.T) {
 		s.settle()
 		s.loseJournals()
 		s.do(0, "apply $DIR/plan --recover")
-		s.is("db", "RUNNING prod")
-		s.do(0, "rollback latest").gave("db=rolled-back")
-		s.is("db", "RUNNING")
-		s.do(0, "apply $DIR/plan --recover").gave("db=moved")
+		s.Is("db", "RUNNING prod")
+		s.do(0, "rollback latest").Gave("db=rolled-back")
+		s.Is("db", "RUNNING")
+		s.do(0, "apply $DIR/plan --recover").Gave("db=moved")
 	})
 }
 
@@ -467,11 +467,11 @@ faults: [{call: instances.setScheduling, kind: no-effect, times: 1}]`
 	} {
 		t.Run(command, func(t *testing.T) {
 			play(t, world, func(s *stage) {
-				s.run(4, "migrate db --node-group prod --clear-min-cpu-platform --quiet").says("incomplete", "had no effect", "--retry-failed")
-				s.withoutWrites(func() { s.do(4, "resume latest") })
-				s.do(0, command).gave(want.outcome)
-				s.is("db", want.state)
-				if got := s.vm("db").MinCpuPlatform; got != want.platform {
+				s.run(4, "migrate db --node-group prod --clear-min-cpu-platform --quiet").Says("incomplete", "had no effect", "--retry-failed")
+				s.WithoutWrites(func() { s.do(4, "resume latest") })
+				s.do(0, command).Gave(want.outcome)
+				s.Is("db", want.state)
+				if got := s.Named("db").MinCpuPlatform; got != want.platform {
 					t.Errorf("the platform is %q, want %q", got, want.platform)
 				}
 			})
@@ -486,15 +486,15 @@ func TestWhatAFullDiskHidIsStillOursAfterAFruitlessCommand(t *testing.T) {
 			freeSpace := s.arm(&fuse{diskFullFrom: write})
 			s.try("migrate db --node-group prod --quiet")
 			freeSpace()
-			s.must(s.AddFault(core.Fault{Call: "instances.get", Kind: core.Unavailable}))
+			s.Must(s.AddFault(core.Fault{Call: "instances.get", Kind: core.Unavailable}))
 			s.try("rollback latest --quiet")
 			s.ClearFaults()
-			if len(s.writes("db")) == 0 {
+			if len(s.Writes("db")) == 0 {
 				// The rollback has no VM to read.
 				s.faultsAreOptional()
 			}
 			s.do(0, "rollback latest")
-			s.is("db", "RUNNING")
+			s.Is("db", "RUNNING")
 		})
 	}
 }

@@ -59,21 +59,12 @@ func (s *stage) killAtNth(n int, method, name, line string) {
 
 func (s *stage) stopped(name string, times int) {
 	s.t.Helper()
-	if got := s.vm(name).Stops; got != times {
+	if got := s.Named(name).Stops; got != times {
 		s.t.Errorf("%s was stopped %d times, want %d", name, got, times)
 	}
 }
 
-// withoutWrites checks that what runs inside makes no write.
-func (s *stage) withoutWrites(inside func()) {
-	s.t.Helper()
-	before := len(s.writes(""))
-	if inside(); len(s.writes("")) != before {
-		s.t.Errorf("it wrote: %+v", s.writes("")[before:])
-	}
-}
-
-func (s *stage) owner(verb compute.Verb, name string) { s.must(s.Operate(testbed.Key(name), verb, "")) }
+func (s *stage) owner(verb compute.Verb, name string) { s.Must(s.Operate(testbed.Key(name), verb, "")) }
 
 // inBackground starts a command beside the others. wait gives its result.
 func (s *stage) inBackground(line string) (wait func() result) {
@@ -100,13 +91,13 @@ func TestWhatSomeoneHasDoneSinceStands(t *testing.T) {
 			play(t, world+"faults: [{kind: stockout, when: on-shared}]", func(s *stage) {
 				replicas := s.withReplicas()
 				replicas.fallSick("db")
-				first := s.do(5, move+checked+" --step-timeout 2m").gave("db=down").Report(t).RunID
+				first := s.do(5, move+checked+" --step-timeout 2m").Gave("db=down").Report(t).RunID
 				s.ClearFaults()
 				replicas.recover()
 				s.owner(compute.Start, "db")
 				s.do(0, move)
-				s.withoutWrites(func() { s.do(0, next+" "+first+checked) })
-				s.is("db", "RUNNING prod")
+				s.WithoutWrites(func() { s.do(0, next+" "+first+checked) })
+				s.Is("db", "RUNNING prod")
 			})
 		})
 	}
@@ -116,9 +107,9 @@ func TestWhatSomeoneHasDoneSinceStands(t *testing.T) {
 			s.killAtNth(2, "instances.stop", "db", move+checked)
 			s.settle()
 			s.owner(compute.Start, "db")
-			s.withoutWrites(func() { s.do(4, "resume"+checked).gave("db=incomplete") })
-			s.withoutWrites(func() { s.do(4, "resume"+checked).gave("db=incomplete") })
-			s.do(0, "rollback latest --no-hooks").gave("db=rolled-back")
+			s.WithoutWrites(func() { s.do(4, "resume"+checked).Gave("db=incomplete") })
+			s.WithoutWrites(func() { s.do(4, "resume"+checked).Gave("db=incomplete") })
+			s.do(0, "rollback latest --no-hooks").Gave("db=rolled-back")
 		})
 	})
 	t.Run("someone starts it after its stop", func(t *testing.T) {
@@ -126,8 +117,8 @@ func TestWhatSomeoneHasDoneSinceStands(t *testing.T) {
 			s.killAtCall(core.After, "instances.stop", "db", move)
 			s.settle()
 			s.owner(compute.Start, "db")
-			s.withoutWrites(func() { s.do(4, "resume").gave("db=rolled-back").says("someone else started") })
-			s.do(0, "resume --retry-failed").gave("db=moved")
+			s.WithoutWrites(func() { s.do(4, "resume").Gave("db=rolled-back").Says("someone else started") })
+			s.do(0, "resume --retry-failed").Gave("db=moved")
 		})
 	})
 	t.Run("someone starts it and stops it again", func(t *testing.T) {
@@ -136,39 +127,39 @@ func TestWhatSomeoneHasDoneSinceStands(t *testing.T) {
 			s.settle()
 			s.owner(compute.Start, "db")
 			s.owner(compute.Stop, "db")
-			s.withoutWrites(func() { s.do(4, "resume").gave("db=incomplete") })
+			s.WithoutWrites(func() { s.do(4, "resume").Gave("db=incomplete") })
 		})
 	})
 	t.Run("someone stops it, and our stop never went out", func(t *testing.T) {
 		play(t, world, func(s *stage) {
 			s.killAtCall(core.Before, "instances.stop", "db", move)
 			s.owner(compute.Stop, "db")
-			s.withoutWrites(func() { s.do(4, "resume").found("db", "drift") })
+			s.WithoutWrites(func() { s.do(4, "resume").Found("db", "drift") })
 		})
 	})
 	t.Run("someone stops it during its health check", func(t *testing.T) {
 		play(t, world, func(s *stage) {
 			s.withReplicas().during = func(context.Context, string, string) { s.owner(compute.Stop, "db") }
-			s.do(4, move+checked).gave("db=incomplete")
-			s.is("db", "TERMINATED prod")
+			s.do(4, move+checked).Gave("db=incomplete")
+			s.Is("db", "TERMINATED prod")
 		})
 	})
 	t.Run("but a guest that halts in its health check is put back", func(t *testing.T) {
 		play(t, world, func(s *stage) {
 			s.withReplicas().during = func(context.Context, string, string) {
-				if vm := s.vm("db"); onANode(vm) && vm.Status == compute.Running {
-					s.must(s.StopVM(testbed.Key("db")))
+				if vm := s.Named("db"); onANode(vm) && vm.Status == compute.Running {
+					s.Must(s.StopVM(testbed.Key("db")))
 				}
 			}
-			s.do(4, move+checked).gave("db=rolled-back").says("stopped by itself")
-			s.is("db", "RUNNING")
+			s.do(4, move+checked).Gave("db=rolled-back").Says("stopped by itself")
+			s.Is("db", "RUNNING")
 		})
 	})
 	t.Run("its owner stops it in its health check, and the operations cannot be listed", func(t *testing.T) {
 		play(t, world+"faults: [{call: zoneOperations.list, kind: forbidden}]", func(s *stage) {
 			s.ownerStopsInHook(s.withReplicas(), "db")
-			s.do(4, move+checked).gave("db=incomplete")
-			s.is("db", "TERMINATED prod")
+			s.do(4, move+checked).Gave("db=incomplete")
+			s.Is("db", "TERMINATED prod")
 		})
 	})
 	t.Run("its owner stops it in the health check of a late resume", func(t *testing.T) {
@@ -178,15 +169,15 @@ func TestWhatSomeoneHasDoneSinceStands(t *testing.T) {
 			time.Sleep(48 * time.Hour)
 			s.ExpireOperations()
 			s.ownerStopsInHook(replicas, "db")
-			s.do(4, "resume"+checked).gave("db=incomplete")
-			s.is("db", "TERMINATED prod")
+			s.do(4, "resume"+checked).Gave("db=incomplete")
+			s.Is("db", "TERMINATED prod")
 		})
 	})
 	t.Run("a later run has moved it elsewhere", func(t *testing.T) {
 		play(t, world, func(s *stage) {
 			first := s.do(0, move).Report(t).RunID
 			last := s.do(0, "migrate db --node prod-2").Report(t).RunID
-			s.do(3, "rollback "+first).says("Run " + last + " has changed it")
+			s.do(3, "rollback "+first).Says("Run " + last + " has changed it")
 		})
 	})
 	t.Run("a later run has moved it there again", func(t *testing.T) {
@@ -194,7 +185,7 @@ func TestWhatSomeoneHasDoneSinceStands(t *testing.T) {
 			first := s.do(0, move).Report(t).RunID
 			s.do(0, "migrate db --clear-node-affinities")
 			last := s.do(0, move).Report(t).RunID
-			s.do(3, "rollback "+first).found("db", "drift").says("Run " + last + " has changed it")
+			s.do(3, "rollback "+first).Found("db", "drift").Says("Run " + last + " has changed it")
 		})
 	})
 }
@@ -205,8 +196,8 @@ func TestALaterStopIsNotTakenForOneOfOursThatDidNotAct(t *testing.T) {
 	ourStops := map[string]func(s *stage){
 		"never sent": func(s *stage) { s.killAtCall(core.Before, "instances.stop", "db", move) },
 		"without effect": func(s *stage) {
-			s.must(s.AddFault(core.Fault{Call: "instances.stop", Kind: "no-effect", Times: 1}))
-			s.do(5, move).gave("db=unknown")
+			s.Must(s.AddFault(core.Fault{Call: "instances.stop", Kind: "no-effect", Times: 1}))
+			s.do(5, move).Gave("db=unknown")
 		},
 	}
 	laterStops := map[string]func(s *stage){
@@ -218,7 +209,7 @@ func TestALaterStopIsNotTakenForOneOfOursThatDidNotAct(t *testing.T) {
 		},
 		"from inside the guest": func(s *stage) {
 			time.Sleep(72 * time.Hour)
-			s.must(s.StopVM(testbed.Key("db")))
+			s.Must(s.StopVM(testbed.Key("db")))
 		},
 	}
 	for ours, ourStop := range ourStops {
@@ -228,8 +219,8 @@ func TestALaterStopIsNotTakenForOneOfOursThatDidNotAct(t *testing.T) {
 					play(t, prod+"vms: [{name: db}]", func(s *stage) {
 						ourStop(s)
 						laterStop(s)
-						s.withoutWrites(func() { s.try(next + " --quiet").says("someone has stopped it") })
-						s.is("db", "TERMINATED")
+						s.WithoutWrites(func() { s.try(next + " --quiet").Says("someone has stopped it") })
+						s.Is("db", "TERMINATED")
 					})
 				})
 			}
@@ -240,7 +231,7 @@ func TestALaterStopIsNotTakenForOneOfOursThatDidNotAct(t *testing.T) {
 			s.killAtCall(core.After, "instances.stop", "db", move)
 			time.Sleep(72 * time.Hour)
 			s.ExpireOperations()
-			s.do(0, "resume").gave("db=moved")
+			s.do(0, "resume").Gave("db=moved")
 		})
 	})
 }
@@ -259,16 +250,16 @@ func TestAVMThatTwoDeadRunsHaveLeftDown(t *testing.T) {
 		play(t, world, func(s *stage) {
 			s.withReplicas().fallSickWhen("a", onANode)
 			first, _ := leaveDown(s)
-			s.do(4, "resume "+first+checked).gave("a=rolled-back b=skipped")
-			s.is("a", "RUNNING")
+			s.do(4, "resume "+first+checked).Gave("a=rolled-back b=skipped")
+			s.Is("a", "RUNNING")
 		})
 	})
 	t.Run("is moved once", func(t *testing.T) {
 		play(t, world, func(s *stage) {
 			s.withReplicas()
 			first, second := leaveDown(s)
-			s.do(0, "resume "+first+checked).gave("a=moved b=moved")
-			s.withoutWrites(func() { s.do(0, "resume "+second+checked) })
+			s.do(0, "resume "+first+checked).Gave("a=moved b=moved")
+			s.WithoutWrites(func() { s.do(0, "resume "+second+checked) })
 			s.stopped("a", 1)
 		})
 	})
@@ -278,15 +269,15 @@ func TestAVMThatTwoDeadRunsHaveLeftDown(t *testing.T) {
 			first, second := leaveDown(s)
 			s.killAtCall(core.Before, "instances.start", "a", "rollback "+first+checked)
 			s.do(4, "resume "+second+checked)
-			s.is("a", "RUNNING")
+			s.Is("a", "RUNNING")
 		})
 	})
 	t.Run("gets its old settings from the first run's rollback", func(t *testing.T) {
 		play(t, world, func(s *stage) {
 			s.withReplicas()
 			first, _ := leaveDown(s)
-			s.do(0, "rollback "+first+checked).gave("a=rolled-back b=skipped")
-			s.is("a", "RUNNING")
+			s.do(0, "rollback "+first+checked).Gave("a=rolled-back b=skipped")
+			s.Is("a", "RUNNING")
 			s.stopped("a", 1)
 		})
 	})
@@ -300,8 +291,8 @@ func TestRecoverTellsOurStopFromAnOwners(t *testing.T) {
 		state string
 	}{
 		"no request id": {func(s *stage) { s.owner(compute.Stop, "db") }, 3, "TERMINATED"},
-		"an unknown id": {func(s *stage) { s.must(s.Operate(testbed.Key("db"), compute.Stop, uuid.NewString())) }, 0, "RUNNING prod"},
-		"no operation":  {func(s *stage) { s.must(s.StopVM(testbed.Key("db"))) }, 0, "RUNNING prod"},
+		"an unknown id": {func(s *stage) { s.Must(s.Operate(testbed.Key("db"), compute.Stop, uuid.NewString())) }, 0, "RUNNING prod"},
+		"no operation":  {func(s *stage) { s.Must(s.StopVM(testbed.Key("db"))) }, 0, "RUNNING prod"},
 		"ours":          {func(s *stage) { s.killAtCall(core.After, "instances.stop", "db", "apply $DIR/plan") }, 0, "RUNNING prod"},
 		"an owner's, after our move": {func(s *stage) {
 			s.do(0, "apply $DIR/plan")
@@ -315,10 +306,10 @@ func TestRecoverTellsOurStopFromAnOwners(t *testing.T) {
 				c.stop(s)
 				s.loseJournals()
 				if c.code == 0 {
-					s.withoutWrites(func() { s.run(2, "apply $DIR/plan --recover").says("(db) will be started", "--quiet") })
+					s.WithoutWrites(func() { s.run(2, "apply $DIR/plan --recover").Says("(db) will be started", "--quiet") })
 				}
 				s.do(c.code, "apply $DIR/plan --recover")
-				s.is("db", c.state)
+				s.Is("db", c.state)
 			})
 		})
 	}
@@ -337,7 +328,7 @@ func TestAFinishedOperationOutranksALaggingRead(t *testing.T) {
 					}
 					s.do(0, next)
 					s.settle()
-					s.is("db", state)
+					s.Is("db", state)
 					s.stopped("db", 1)
 				})
 			})
@@ -346,16 +337,16 @@ func TestAFinishedOperationOutranksALaggingRead(t *testing.T) {
 	t.Run("for longer than the step timeout", func(t *testing.T) {
 		play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
 			s.SetReadLag(time.Hour)
-			s.do(5, "migrate a b --node-group prod --step-timeout 2m").gave("a=unknown b=skipped")
+			s.do(5, "migrate a b --node-group prod --step-timeout 2m").Gave("a=unknown b=skipped")
 			s.SetReadLag(0)
-			s.do(0, "resume").gave("a=moved b=moved")
+			s.do(0, "resume").Gave("a=moved b=moved")
 		})
 	})
 	t.Run("a stop that had no effect", func(t *testing.T) {
 		play(t, prod+"vms: [{name: a}, {name: b}]\nfaults: [{call: instances.stop, kind: no-effect, times: 1}]", func(s *stage) {
-			s.do(5, "migrate a b --node-group prod").gave("a=unknown b=skipped")
-			s.do(4, "resume").gave("a=rolled-back b=moved").says("had no effect")
-			s.is("a", "RUNNING")
+			s.do(5, "migrate a b --node-group prod").Gave("a=unknown b=skipped")
+			s.do(4, "resume").Gave("a=rolled-back b=moved").Says("had no effect")
+			s.Is("a", "RUNNING")
 			s.stopped("a", 0)
 		})
 	})
@@ -365,7 +356,7 @@ func TestAFinishedOperationOutranksALaggingRead(t *testing.T) {
 			s.SetReadLag(5 * time.Minute)
 			s.killAtCall(core.After, "instances.stop", "db", "rollback latest")
 			s.settle()
-			s.do(3, "migrate db --node-group prod").found("db", "busy")
+			s.do(3, "migrate db --node-group prod").Found("db", "busy")
 		})
 	})
 	for name, c := range map[string]struct{ vm, there, back, write, state string }{
@@ -379,10 +370,10 @@ func TestAFinishedOperationOutranksALaggingRead(t *testing.T) {
 				s.SetReadLag(5 * time.Minute)
 				s.killAtCall(core.After, c.write, "db", "rollback latest --method "+c.back)
 				s.settle()
-				s.do(3, "apply $DIR/plan --recover").found("db", "busy")
+				s.do(3, "apply $DIR/plan --recover").Found("db", "busy")
 				time.Sleep(time.Hour)
-				s.do(0, "apply $DIR/plan --recover").gave("db=moved")
-				s.is("db", c.state)
+				s.do(0, "apply $DIR/plan --recover").Gave("db=moved")
+				s.Is("db", c.state)
 			})
 		})
 	}
@@ -394,20 +385,20 @@ func TestResumeAndAnUnfinishedRollback(t *testing.T) {
 		play(t, prod+"vms: [{name: db}]", func(s *stage) {
 			s.do(0, "migrate db --node-group prod")
 			s.killAtCall(core.After, "instances.stop", "db", "rollback latest")
-			s.must(s.AddFault(core.Fault{Kind: core.Stockout, When: core.OnShared}))
-			s.do(4, "resume").gave("db=incomplete")
-			if state := s.do(4, "resume").says("soletenant rollback").Report(t).State; state != "unfinished" {
+			s.Must(s.AddFault(core.Fault{Kind: core.Stockout, When: core.OnShared}))
+			s.do(4, "resume").Gave("db=incomplete")
+			if state := s.do(4, "resume").Says("soletenant rollback").Report(t).State; state != "unfinished" {
 				t.Errorf("the run is %s", state)
 			}
 		})
 	})
 	t.Run("a VM that is down is started as it was", func(t *testing.T) {
 		play(t, prod+"vms: [{name: db}]\nfaults: [{kind: no-feasible-nodes}]", func(s *stage) {
-			s.do(5, "migrate db --node-group prod").gave("db=down")
-			s.do(5, "rollback latest").gave("db=down")
+			s.do(5, "migrate db --node-group prod").Gave("db=down")
+			s.do(5, "rollback latest").Gave("db=down")
 			s.ClearFaults()
-			s.do(0, "resume --retry-failed").gave("db=rolled-back")
-			s.is("db", "RUNNING")
+			s.do(0, "resume --retry-failed").Gave("db=rolled-back")
+			s.Is("db", "RUNNING")
 		})
 	})
 	t.Run("the rollback was of a later run", func(t *testing.T) {
@@ -416,7 +407,7 @@ func TestResumeAndAnUnfinishedRollback(t *testing.T) {
 			time.Sleep(time.Minute)
 			s.do(0, "apply $DIR/plan --recover")
 			s.do(0, "rollback latest")
-			s.withoutWrites(func() { s.do(4, "resume").found("b", "drift").says("has been rolled back") })
+			s.WithoutWrites(func() { s.do(4, "resume").Found("b", "drift").Says("has been rolled back") })
 			s.do(0, "migrate b --node-group prod")
 		})
 	})
@@ -427,10 +418,10 @@ func TestResumeAndAnUnfinishedRollback(t *testing.T) {
 			time.Sleep(time.Minute)
 			second := s.do(4, tooLate).Report(t).RunID
 			time.Sleep(time.Minute)
-			s.do(0, "resume --deadline 9h "+first).gave("db=moved")
-			s.do(0, "rollback "+first).gave("db=rolled-back")
-			s.withoutWrites(func() { s.do(3, "resume --deadline 9h "+second).found("db", "drift").says("has been rolled back") })
-			s.do(0, "migrate db --node-group prod").gave("db=moved")
+			s.do(0, "resume --deadline 9h "+first).Gave("db=moved")
+			s.do(0, "rollback "+first).Gave("db=rolled-back")
+			s.WithoutWrites(func() { s.do(3, "resume --deadline 9h "+second).Found("db", "drift").Says("has been rolled back") })
+			s.do(0, "migrate db --node-group prod").Gave("db=moved")
 		})
 	})
 	t.Run("a later run's rollback has left it down", func(t *testing.T) {
@@ -441,23 +432,23 @@ func TestResumeAndAnUnfinishedRollback(t *testing.T) {
 			s.do(5, "rollback latest")
 			s.ClearFaults()
 			s.do(4, "resume --retry-failed "+first)
-			s.is("db", "RUNNING")
+			s.Is("db", "RUNNING")
 		})
 	})
 	t.Run("the advice keeps --only", func(t *testing.T) {
 		play(t, prod+"vms: [{name: a}, {name: b}, {name: c}]", func(s *stage) {
 			run := s.do(0, "migrate a b c --node-group prod").Report(t).RunID
 			s.killAtCall(core.After, "instances.stop", "a", "rollback latest --only a,b")
-			s.do(4, "resume").says("rollback " + run + " --only b`")
-			s.run(0, "status latest").says("rollback " + run + " --only b")
+			s.do(4, "resume").Says("rollback " + run + " --only b`")
+			s.run(0, "status latest").Says("rollback " + run + " --only b")
 		})
 	})
 	t.Run("the VMs that were waiting stay", func(t *testing.T) {
 		play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
 			s.killAtCall(core.After, "instances.stop", "a", "migrate a b --node-group prod")
 			s.killAtCall(core.After, "instances.start", "a", "rollback latest")
-			s.do(0, "resume --retry-failed").gave("a=rolled-back b=skipped")
-			s.wrote("b", "")
+			s.do(0, "resume --retry-failed").Gave("a=rolled-back b=skipped")
+			s.Wrote("b", "")
 		})
 	})
 }
@@ -469,7 +460,7 @@ func TestRecoveryCommandsStartAVMThatWasMovedWhileStopped(t *testing.T) {
 		s.owner(compute.Start, "db")
 		s.killAtCall(core.After, "instances.stop", "db", "rollback latest")
 		s.settle()
-		if commands := s.do(5, "verify").entry("db").RecoveryCommands; len(commands) != 2 || !strings.Contains(commands[1], "instances start db") {
+		if commands := s.do(5, "verify").Entry("db").RecoveryCommands; len(commands) != 2 || !strings.Contains(commands[1], "instances start db") {
 			t.Errorf("the commands are %q", commands)
 		}
 	})
@@ -480,10 +471,10 @@ func TestResumeDoesNotGoRoundARefusal(t *testing.T) {
 	play(t, prod+"vms: [{name: a}, {name: b}, {name: c}]", func(s *stage) {
 		s.killAtCall(core.After, "instances.stop", "a", "migrate a b c --node-group prod --out $DIR/plan")
 		s.loseJournals()
-		s.must(s.DeleteVM(testbed.Key("b")))
-		s.do(4, "apply $DIR/plan --recover").gave("a=moved b=blocked c=skipped")
-		s.withoutWrites(func() { s.do(3, "resume") })
-		s.do(0, "resume --skip-blocked").gave("a=moved b=blocked c=moved")
+		s.Must(s.DeleteVM(testbed.Key("b")))
+		s.do(4, "apply $DIR/plan --recover").Gave("a=moved b=blocked c=skipped")
+		s.WithoutWrites(func() { s.do(3, "resume") })
+		s.do(0, "resume --skip-blocked").Gave("a=moved b=blocked c=moved")
 	})
 }
 
@@ -496,7 +487,7 @@ vms:
 - {name: c, nodeGroup: z, machineType: n2-standard-80}`, func(s *stage) {
 		s.write("rows", "name,node_group,ha_group\na,spare,db\nb,x,\nc,y,db\n")
 		s.do(0, "migrate --from-file $DIR/rows")
-		s.do(0, "rollback latest").gave("a=rolled-back b=rolled-back c=rolled-back")
+		s.do(0, "rollback latest").Gave("a=rolled-back b=rolled-back c=rolled-back")
 		if got := s.stopOrder(0); got != "a b c c b a" {
 			t.Errorf("stopped %s", got)
 		}
@@ -512,14 +503,14 @@ func TestAPreStopHookIsOnRecord(t *testing.T) {
 				s.signals <- os.Interrupt
 				time.Sleep(time.Second)
 			}
-			s.do(130, move).gave("db=skipped").says("the --pre-stop hook ran")
+			s.do(130, move).Gave("db=skipped").Says("the --pre-stop hook ran")
 		})
 	})
 	t.Run("after a kill", func(t *testing.T) {
 		play(t, prod+"vms: [{name: db}]", func(s *stage) {
 			s.killInHook(s.withReplicas(), "db", move)
-			s.run(0, "status latest").says("the --pre-stop hook ran")
-			if db := s.do(0, "resume --pre-stop fail-over").entry("db"); len(db.Hooks) != 2 || db.Reason != "" {
+			s.run(0, "status latest").Says("the --pre-stop hook ran")
+			if db := s.do(0, "resume --pre-stop fail-over").Entry("db"); len(db.Hooks) != 2 || db.Reason != "" {
 				t.Errorf("the report has %+v", db)
 			}
 		})
@@ -534,7 +525,7 @@ func TestOnlyStepsCountTowardsTheDeadline(t *testing.T) {
 			if time.Sleep(3 * time.Hour); expired {
 				s.ExpireOperations()
 			}
-			s.do(0, "resume --deadline 3h10m").gave("a=moved b=moved")
+			s.do(0, "resume --deadline 3h10m").Gave("a=moved b=moved")
 		})
 	}
 }
@@ -543,26 +534,26 @@ func TestAMoveThatSomeoneElseCompletedDuringOurStopIsRolledBack(t *testing.T) {
 	t.Parallel()
 	completeDuringStop := func(s *stage) {
 		s.when(core.After, "instances.stop", "a", func() {
-			s.must(s.EditVM(s.vm("a").Key, `{"scheduling": {"nodeAffinities": [{"key": "`+compute.GroupKey+`", "operator": "IN", "values": ["prod"]}]}}`))
+			s.Must(s.EditVM(s.Named("a").Key, `{"scheduling": {"nodeAffinities": [{"key": "`+compute.GroupKey+`", "operator": "IN", "values": ["prod"]}]}}`))
 		})
 	}
 	t.Run("at once", func(t *testing.T) {
 		play(t, prod+"vms: [{name: a}]", func(s *stage) {
 			completeDuringStop(s)
-			s.do(0, "migrate a --node-group prod").gave("a=moved")
-			s.wrote("a", "stop start")
-			s.do(0, "rollback latest").gave("a=rolled-back")
-			s.is("a", "RUNNING")
+			s.do(0, "migrate a --node-group prod").Gave("a=moved")
+			s.Wrote("a", "stop start")
+			s.do(0, "rollback latest").Gave("a=rolled-back")
+			s.Is("a", "RUNNING")
 		})
 	})
 	t.Run("after a resume", func(t *testing.T) {
 		play(t, prod+"vms: [{name: a}]", func(s *stage) {
 			completeDuringStop(s)
-			s.do(4, "migrate a --node-group prod --health-check false --health-timeout 10s").gave("a=incomplete")
-			s.do(0, "resume latest --health-check true").gave("a=moved")
-			s.wrote("a", "stop start")
-			s.do(0, "rollback latest --no-hooks").gave("a=rolled-back")
-			s.is("a", "RUNNING")
+			s.do(4, "migrate a --node-group prod --health-check false --health-timeout 10s").Gave("a=incomplete")
+			s.do(0, "resume latest --health-check true").Gave("a=moved")
+			s.Wrote("a", "stop start")
+			s.do(0, "rollback latest --no-hooks").Gave("a=rolled-back")
+			s.Is("a", "RUNNING")
 		})
 	})
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -16,28 +15,12 @@ const (
 	spread  = " --ha-group-label ha --ha-spread"
 )
 
-// haveAffinities checks what the VMs' affinities name, in any order of the VMs.
-func (s *stage) haveAffinities(names string, want ...string) {
-	s.t.Helper()
-	var got []string
-	for name := range strings.FieldsSeq(names) {
-		var terms []string
-		for _, affinity := range s.vm(name).Affinities {
-			terms = append(terms, strings.Join(affinity.Values, ","))
-		}
-		got = append(got, strings.Join(terms, " "))
-	}
-	if slices.Sort(got); !slices.Equal(got, want) {
-		s.t.Errorf("%s have %q, want %q", names, got, want)
-	}
-}
-
 // writesNothing runs a command that should find everything as asked.
 func (s *stage) writesNothing(line string) result {
 	s.t.Helper()
-	before := len(s.writes(""))
+	before := len(s.Writes(""))
 	r := s.do(0, line)
-	if made := len(s.writes("")) - before; made > 0 {
+	if made := len(s.Writes("")) - before; made > 0 {
 		s.t.Errorf("%s made %d writes", line, made)
 	}
 	return r
@@ -72,9 +55,9 @@ groups: [{name: a, nodes: 1}, {name: a, zone: us-central1-b, nodes: 1}]`, "--nod
 			play(t, c.world, func(s *stage) {
 				s.write("env", "- {key: env, operator: IN, values: [p]}")
 				line, before := "migrate --all --parallel 5 --canary 0 "+c.target+spread, s.VMs()
-				s.do(0, line).found("sql-1", strings.Repeat("will-autoscale?", strings.Count(name, "empty")))
-				s.haveAffinities(numbered("sql-%d", len(c.want)), c.want...)
-				if mostDownAtOnce(s.VMs()...) > 1 {
+				s.do(0, line).Found("sql-1", strings.Repeat("will-autoscale?", strings.Count(name, "empty")))
+				s.HaveAffinities(numbered("sql-%d", len(c.want)), c.want...)
+				if testbed.MostDownAtOnce(s.VMs()...) > 1 {
 					t.Error("partners were down together")
 				}
 				first := s.do(0, "status latest").Report(t).RunID
@@ -97,33 +80,8 @@ func TestThePlanShowsTheExactAffinities(t *testing.T) {
 	play(t, sqlPair+"groups: [{name: a, nodes: 4}]", func(s *stage) {
 		for _, format := range []string{"table", "markdown", "html"} {
 			s.run(0, "plan --all --node-group a --format "+format+spread).
-				says("group a; node a-1, a-3", "group a; node a-2, a-4", "Nodes added later are in neither set")
+				Says("group a; node a-1, a-3", "group a; node a-2, a-4", "Nodes added later are in neither set")
 		}
-	})
-}
-
-func TestASpreadThatCannotBeDoneIsBlocked(t *testing.T) {
-	t.Parallel()
-	for name, c := range map[string]struct{ groups, target, says string }{
-		"one node":        {"{name: a, nodes: 1}", "--node-group a", "1 more node in group a would do"},
-		"unnamed nodes":   {"{name: a, maxNodes: 5}", "--node-group a", "2 more nodes in group a would do"},
-		"no names":        {"{name: a, nodes: 5, policy: MIGRATE_WITHIN_NODE_GROUP}", "--node-group a", "Name 1 more group with --node-group"},
-		"one pin for two": {"{name: a, nodes: 5}", "--node a-1", "tied to too few nodes by name"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			play(t, sqlPair+"groups: ["+c.groups+"]", func(s *stage) {
-				s.do(3, "migrate --all "+c.target+spread).found("sql-1", "ha-shared-node").found("sql-2", "ha-shared-node").says(c.says)
-				s.wrote("", "")
-			})
-		})
-	}
-	t.Run("no target for VMs on shared hosts", func(t *testing.T) {
-		play(t, sqlPair+prod, func(s *stage) { s.do(2, "migrate --all"+spread).says("Pass --node-group") })
-	})
-	t.Run("nodes that cannot be read", func(t *testing.T) {
-		play(t, sqlPair+prod+"faults: [{call: nodeGroups.listNodes, kind: forbidden}]", func(s *stage) {
-			s.do(3, "migrate --all --node-group prod --allow-unchecked"+spread).found("sql-1", "ha-shared-node unchecked?")
-		})
 	})
 }
 
@@ -132,58 +90,45 @@ func TestAPartnerOutsideTheSelection(t *testing.T) {
 	const groups = "groups: [{name: a, nodes: 4}, {name: b, nodes: 1}]\n"
 	t.Run("is avoided where it sits, and may wander", func(t *testing.T) {
 		play(t, groups+"vms: [{name: sql-1, labels: {ha: sql}}, {name: sql-2, nodeGroup: a, labels: {ha: sql}}]", func(s *stage) {
-			s.do(0, "migrate sql-1 --node-group a"+spread).found("sql-1", "ha-shared-node?").says("sql-2 is not moved by this plan, and is free to wander")
-			s.haveAffinities("sql-1", "a a-2,a-3,a-4")
+			s.do(0, "migrate sql-1 --node-group a"+spread).Found("sql-1", "ha-shared-node?").Says("sql-2 is not moved by this plan, and is free to wander")
+			s.HaveAffinities("sql-1", "a a-2,a-3,a-4")
 			s.writesNothing("migrate sql-1 --node-group a" + spread)
-			s.wrote("sql-2", "")
+			s.Wrote("sql-2", "")
 		})
 	})
 	t.Run("keeps its group if there is another", func(t *testing.T) {
 		play(t, groups+"vms: [{name: sql-1, labels: {ha: sql}}, {name: sql-2, nodeGroup: a, labels: {ha: sql}}]", func(s *stage) {
-			s.do(0, "migrate sql-1 --node-group a,b"+spread).found("sql-1", "")
-			s.haveAffinities("sql-1", "b")
+			s.do(0, "migrate sql-1 --node-group a,b"+spread).Found("sql-1", "")
+			s.HaveAffinities("sql-1", "b")
 		})
 	})
 	t.Run("keeps the nodes that confine it", func(t *testing.T) {
 		play(t, groups+sqlPair, func(s *stage) {
 			s.do(0, "migrate --all --node-group a"+spread)
 			s.do(0, "rollback latest --only sql-1")
-			s.do(0, "migrate sql-1 --node-group a"+spread).found("sql-1", "")
-			s.haveAffinities("sql-1 sql-2", "a a-1,a-3", "a a-2,a-4")
+			s.do(0, "migrate sql-1 --node-group a"+spread).Found("sql-1", "")
+			s.HaveAffinities("sql-1 sql-2", "a a-1,a-3", "a a-2,a-4")
 		})
 	})
 	t.Run("blocks a saved plan once it has come onto those nodes", func(t *testing.T) {
 		play(t, groups+"vms: [{name: sql-1, labels: {ha: sql}}, {name: sql-2, node: a-1, labels: {ha: sql}}]", func(s *stage) {
 			s.do(0, "plan sql-1 --node-group a --out $DIR/plan"+spread)
 			s.do(0, "migrate sql-2 --node a-2")
-			s.do(3, "apply $DIR/plan").found("sql-1", "ha-shared-node").says("sql-2 is on a-2")
+			s.do(3, "apply $DIR/plan").Found("sql-1", "ha-shared-node").Says("sql-2 is on a-2")
 		})
 	})
 	t.Run("that is stopped is left a node to start on", func(t *testing.T) {
 		play(t, groups+"vms: [{name: sql-1, status: TERMINATED, labels: {ha: sql}}, {name: sql-2, status: TERMINATED, nodeGroup: b, labels: {ha: sql}}]", func(s *stage) {
-			s.do(3, "migrate sql-1 --node-group b"+spread).found("sql-1", "ha-shared-node").says("sql-2 is stopped, and would be left no node")
-			s.wrote("", "")
+			s.do(3, "migrate sql-1 --node-group b"+spread).Found("sql-1", "ha-shared-node").Says("sql-2 is stopped, and would be left no node")
+			s.Wrote("", "")
 		})
 	})
 	t.Run("that is blocked keeps its node, and its share", func(t *testing.T) {
 		play(t, groups+"vms: [{name: sql-1, nodeGroup: a, labels: {ha: sql}}, {name: sql-2, nodeGroup: a, externalIPs: [ephemeral], labels: {ha: sql}}]", func(s *stage) {
-			s.do(0, "migrate --all --node-group a --skip-blocked"+spread).gave("sql-1=moved sql-2=blocked").says("A partner is blocked")
-			s.do(0, "migrate --all --node-group a --ephemeral-ip release"+spread).gave("sql-1=unchanged sql-2=moved")
-			s.haveAffinities("sql-1", "a a-2,a-4")
+			s.do(0, "migrate --all --node-group a --skip-blocked"+spread).Gave("sql-1=moved sql-2=blocked").Says("A partner is blocked")
+			s.do(0, "migrate --all --node-group a --ephemeral-ip release"+spread).Gave("sql-1=unchanged sql-2=moved")
+			s.HaveAffinities("sql-1", "a a-2,a-4")
 		})
-	})
-}
-
-func TestPartnersThatAreApartStayApartIfTheSpreadEndsHalfWay(t *testing.T) {
-	t.Parallel()
-	play(t, `groups: [{name: a, nodes: 4}]
-vms: [{name: sql-1, node: a-1, labels: {ha: sql}}, {name: sql-2, node: a-3, labels: {ha: sql}}]
-faults: [{vm: sql-2, call: instances.stop, kind: op-internal-error}]`, func(s *stage) {
-		s.do(4, "migrate --all"+spread).gave("sql-1=moved sql-2=failed")
-		s.haveAffinities("sql-1", "a a-1,a-4")
-		if node := s.vm("sql-1").Node; node == s.vm("sql-2").Node {
-			t.Errorf("both are on %s", node)
-		}
 	})
 }
 
@@ -191,10 +136,10 @@ func TestASpreadIsFinishedAfterAFailure(t *testing.T) {
 	t.Parallel()
 	for _, finish := range []string{"resume --retry-failed", "migrate --all --node-group a" + spread} {
 		play(t, sqlPair+"groups: [{name: a, nodes: 4}]\nfaults: [{vm: sql-2, kind: no-feasible-nodes, times: 1}]", func(s *stage) {
-			s.do(4, "migrate --all --node-group a"+spread).gave("sql-1=moved sql-2=rolled-back")
+			s.do(4, "migrate --all --node-group a"+spread).Gave("sql-1=moved sql-2=rolled-back")
 			s.do(0, finish)
-			s.haveAffinities("sql-1 sql-2", "a a-1,a-3", "a a-2,a-4")
-			s.wrote("sql-1", moved)
+			s.HaveAffinities("sql-1 sql-2", "a a-1,a-3", "a a-2,a-4")
+			s.Wrote("sql-1", moved)
 		})
 	}
 }
@@ -208,8 +153,8 @@ func TestASpreadThatIsKilledAtAnyMomentIsFinishedByTheSameCommand(t *testing.T) 
 		if s.try(line+" --quiet").Code != 0 {
 			s.do(0, "resume")
 		}
-		s.haveAffinities("sql-1 sql-2", "a a-1,a-3", "a a-2,a-4")
-		if first, second := s.vm("sql-1"), s.vm("sql-2"); first.Stops+second.Stops != 2 || mostDownAtOnce(first, second) != 1 {
+		s.HaveAffinities("sql-1 sql-2", "a a-1,a-3", "a a-2,a-4")
+		if first, second := s.Named("sql-1"), s.Named("sql-2"); first.Stops+second.Stops != 2 || testbed.MostDownAtOnce(first, second) != 1 {
 			s.t.Errorf("they were down %v and %v", first.Outages, second.Outages)
 		}
 		s.writesNothing(line)
@@ -223,21 +168,21 @@ func TestSharedNodesAreReportedWithoutTheFlag(t *testing.T) {
 	t.Run("partners that do not move", func(t *testing.T) {
 		play(t, prod+"vms: [{name: sql, count: 2, nodeGroup: prod, labels: {ha: sql}}]", func(s *stage) {
 			for _, command := range []string{"plan --all", "plan sql-1", "migrate --all", "migrate sql-1"} {
-				s.do(0, command+flags).found("sql-1", "ha-shared-node?").says("are on one node, prod-1", "--ha-spread")
+				s.do(0, command+flags).Found("sql-1", "ha-shared-node?").Says("are on one node, prod-1", "--ha-spread")
 			}
 		})
 	})
 	t.Run("one that joins a partner that was not selected", func(t *testing.T) {
 		play(t, prod+"vms: [{name: sql-1, labels: {ha: sql}}, {name: sql-2, nodeGroup: prod, labels: {ha: sql}}]", func(s *stage) {
-			s.do(0, "plan sql-1"+flags).says("are expected on one node")
+			s.do(0, "plan sql-1"+flags).Says("are expected on one node")
 			s.do(0, "migrate sql-1"+flags)
-			s.do(0, "status latest").found("sql-1", "ha-shared-node?")
+			s.do(0, "status latest").Found("sql-1", "ha-shared-node?")
 		})
 	})
 	t.Run("a spread that would be undone", func(t *testing.T) {
 		play(t, prod+sqlPair, func(s *stage) {
 			s.do(0, "migrate --all --ha-spread"+flags)
-			s.do(0, "plan --all"+flags).says("kept apart by their affinities now, and would no longer be")
+			s.do(0, "plan --all"+flags).Says("kept apart by their affinities now, and would no longer be")
 		})
 	})
 	t.Run("not if no node holds both", func(t *testing.T) {
@@ -259,7 +204,7 @@ func TestWhatSizeCountsForASpreadHoldsIt(t *testing.T) {
 			var advice struct{ NodeGroups []struct{ Nodes int } }
 			play(t, vms, func(s *stage) {
 				r := s.do(0, "size --all --node-type n2-node-80-640 --group-policy "+string(policy)+spread)
-				s.must(json.Unmarshal([]byte(r.Stdout), &advice))
+				s.Must(json.Unmarshal([]byte(r.Stdout), &advice))
 			})
 			if len(advice.NodeGroups) != fleet.Partners {
 				t.Fatalf("%+v, want a group for each of %d partners", advice, fleet.Partners)
@@ -279,38 +224,7 @@ func TestWhatSizeCountsForASpreadHoldsIt(t *testing.T) {
 		})
 	}
 	play(t, sqlPair, func(s *stage) {
-		s.do(0, "size --all"+spread).says("--create-nodes 2", `"partnersApart": 2`)
-		s.run(0, "size --all --ha-group-label ha").says("--create-nodes 1", "lets partners share a node")
-	})
-}
-
-func TestSeveralGroupsInOneZone(t *testing.T) {
-	t.Parallel()
-	t.Run("each VM takes one that fits it", func(t *testing.T) {
-		play(t, `groups: [{name: a, nodes: 1}, {name: b, nodes: 1, nodeType: n1-node-96-624}, {name: c, nodes: 1, overcommit: true}]
-vms: [{name: old, machineType: n1-standard-4}, {name: lean, nodeGroup: c, minNodeCpus: 2}, {name: new, machineType: n2-standard-80}, {name: e, machineType: e2-standard-4}]`, func(s *stage) {
-			s.do(0, "migrate --all --node-group a,b,c --skip-blocked").gave("e=blocked lean=unchanged new=moved old=moved").found("e", "machine-type")
-			s.is("old", "RUNNING b")
-			s.is("new", "RUNNING a")
-			s.writesNothing("migrate old new --node-group a,b,c")
-		})
-	})
-	t.Run("a VM that names them all is left alone", func(t *testing.T) {
-		play(t, `groups: [{name: a, nodes: 2, policy: MIGRATE_WITHIN_NODE_GROUP}, {name: b, nodes: 2, policy: MIGRATE_WITHIN_NODE_GROUP}]
-vms: [{name: vm, affinities: [{key: `+compute.GroupKey+`, operator: IN, values: [a, b]}]}]`, func(s *stage) {
-			s.writesNothing("migrate vm --node-group a,b")
-		})
-	})
-	t.Run("an exact fit across them", func(t *testing.T) {
-		play(t, `groups: [{name: a, nodes: 1}, {name: b, nodes: 1}]
-vms: [{name: x, count: 2, machineType: n2-custom-40-40960}, {name: y, machineType: n2-custom-28-28672}, {name: z, count: 2, machineType: n2-custom-26-26624}]`, func(s *stage) {
-			s.timeMove("--all --node-group a,b --parallel 5")
-		})
-	})
-	t.Run("a node is added only where none has room", func(t *testing.T) {
-		play(t, "groups: [{name: a, maxNodes: 3}, {name: b, nodes: 1}]\nvms: [{name: vm, count: 4}]", func(s *stage) {
-			s.do(0, "migrate --all --node-group a,b")
-			s.haveAffinities(numbered("vm-%d", 4), "b", "b", "b", "b")
-		})
+		s.do(0, "size --all"+spread).Says("--create-nodes 2", `"partnersApart": 2`)
+		s.run(0, "size --all --ha-group-label ha").Says("--create-nodes 1", "lets partners share a node")
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
@@ -21,20 +22,20 @@ func TestWhoHoldsARun(t *testing.T) {
 			holder := s.onMachine("runner-7").inBackground(move)
 			time.Sleep(10 * time.Second)
 			for _, line := range []string{"resume latest", "rollback latest", "rollback latest --dry-run"} {
-				s.do(1, line).says("is locked by `soletenant migrate`", "on runner-7", "--take-over")
+				s.do(1, line).Says("is locked by `soletenant migrate`", "on runner-7", "--take-over")
 			}
-			s.run(0, "status latest").says("still going", "runner-7")
-			holder().gave("a=moved b=moved")
+			s.run(0, "status latest").Says("still going", "runner-7")
+			holder().Gave("a=moved b=moved")
 		})
 	})
 	for flag, within := range map[string]time.Duration{"": 30 * time.Second, " --take-over": 3 * time.Second} {
 		t.Run("a dead holder is succeeded"+flag, func(t *testing.T) {
 			play(t, world, func(s *stage) {
 				s.killAtCall(core.Before, "instances.setScheduling", "a", move)
-				died := s.writes("a")[1].At
-				s.do(0, "resume"+flag).gave("a=moved b=moved")
+				died := s.Writes("a")[1].At
+				s.do(0, "resume"+flag).Gave("a=moved b=moved")
 				// The killed command has spent some seconds of virtual time on its last write.
-				if waited := s.writes("a")[2].At.Sub(died) - 5*time.Second; waited > within || flag == "" && waited < 10*time.Second {
+				if waited := s.Writes("a")[2].At.Sub(died) - 5*time.Second; waited > within || flag == "" && waited < 10*time.Second {
 					t.Errorf("it went on after %s", waited)
 				}
 			})
@@ -52,12 +53,12 @@ func TestALiveHolderGivesWayToATakeOver(t *testing.T) {
 				holder := runner.inBackground("migrate a b --node-group prod")
 				time.Sleep(after)
 				s.onMachine("on-call").do(0, next+" --take-over")
-				if r := holder().says("taken over by `soletenant "+strings.Fields(next)[0], "on-call"); r.Code != 4 || strings.Contains(r.Stderr, "ATTENTION") {
+				if r := holder().Says("taken over by `soletenant "+strings.Fields(next)[0], "on-call"); r.Code != 4 || strings.Contains(r.Stderr, "ATTENTION") {
 					t.Errorf("after %s the former holder exits %d:\n%s", after, r.Code, r.Stderr)
 				}
 				s.settle()
 				for _, name := range []string{"a", "b"} {
-					s.is(name, map[string]string{"resume latest": "RUNNING prod", "rollback latest": "RUNNING"}[next])
+					s.Is(name, map[string]string{"resume latest": "RUNNING prod", "rollback latest": "RUNNING"}[next])
 				}
 			})
 		}
@@ -76,11 +77,11 @@ func TestACutOffHolderOnlyBringsUpItsOwnVMs(t *testing.T) {
 				time.Sleep(after)
 				outage.begin()
 				s.try(next + " --quiet")
-				holder().says("settles the journal")
+				holder().Says("settles the journal")
 				s.do(0, strings.Replace(next, "resume", "resume --retry-failed", 1))
 				s.settle()
-				s.is("a", map[string]string{"resume latest": "RUNNING prod", "rollback latest": "RUNNING"}[next])
-				if slices.ContainsFunc(s.writes("b"), func(call core.Call) bool { return call.Token == "cut-off" }) {
+				s.Is("a", map[string]string{"resume latest": "RUNNING prod", "rollback latest": "RUNNING"}[next])
+				if slices.ContainsFunc(s.Writes("b"), func(call core.Call) bool { return call.Token == "cut-off" }) {
 					t.Errorf("cut off after %s, it went on to b", after)
 				}
 			})
@@ -96,11 +97,11 @@ func TestARefusedTakeOverLeavesTheHolderAlone(t *testing.T) {
 		time.Sleep(20 * time.Second)
 		s.do(2, "rollback latest --take-over --wave 9")
 		s.do(2, "rollback latest --take-over --only typo")
-		s.run(2, "resume latest --take-over").says("will be taken from its holder", "(now a)", "is sent again")
+		s.run(2, "resume latest --take-over").Says("will be taken from its holder", "(now a)", "is sent again")
 		if r := s.try("rollback latest --take-over --dry-run"); strings.Contains(r.Stderr, "ATTENTION") {
 			t.Errorf("a VM that is being moved sets off the alarm:\n%s", r.Stderr)
 		}
-		holder().gave("a=moved b=deferred c=deferred")
+		holder().Gave("a=moved b=deferred c=deferred")
 	})
 }
 
@@ -133,8 +134,8 @@ func TestAStopThatArrivesAfterATakeOverIsSeenThrough(t *testing.T) {
 					t.Errorf("the former holder exits %d:\n%s", r.Code, r.Stderr)
 				}
 				s.settle()
-				s.is("a", want)
-				if s.is("b", want); mostDownAtOnce(s.vm("a"), s.vm("b")) > 1 {
+				s.Is("a", want)
+				if s.Is("b", want); testbed.MostDownAtOnce(s.Named("a"), s.Named("b")) > 1 {
 					t.Errorf("with a stop %s late, both were down", delay)
 				}
 			})
@@ -147,7 +148,7 @@ func TestAHolderWhoseStopCameTooLateToBeSeenSaysSo(t *testing.T) {
 	play(t, twoPartners, func(s *stage) {
 		holder := s.moveWithALateStop(4 * time.Minute)
 		s.onMachine("on-call").do(0, "rollback latest --take-over")
-		if r := holder().says("gcloud compute instances start b"); r.Code != 5 {
+		if r := holder().Says("gcloud compute instances start b"); r.Code != 5 {
 			t.Errorf("it exits %d", r.Code)
 		}
 	})
@@ -169,7 +170,7 @@ func TestASecondTakeOverStillLooksOutForTheFirstHoldersStop(t *testing.T) {
 		first.try("resume latest --take-over --quiet")
 		s.do(0, "rollback latest")
 		holder()
-		if s.is("b", "RUNNING"); s.vm("b").Stops != 1 || mostDownAtOnce(s.vm("a"), s.vm("b")) > 1 {
+		if s.Is("b", "RUNNING"); s.Named("b").Stops != 1 || testbed.MostDownAtOnce(s.Named("a"), s.Named("b")) > 1 {
 			t.Error("the stop never came, or both were down")
 		}
 	})
@@ -182,15 +183,15 @@ func TestATakeOverNeedsTheRunsHooksUnlessAVMIsDown(t *testing.T) {
 		s.withReplicas().during = func(context.Context, string, string) { time.Sleep(30 * time.Second) }
 		holder := s.onMachine("runner").inBackground(move)
 		time.Sleep(20 * time.Second)
-		s.do(2, "resume latest --take-over").says("--no-hooks")
-		holder().gave("a=moved b=moved")
+		s.do(2, "resume latest --take-over").Says("--no-hooks")
+		holder().Gave("a=moved b=moved")
 	})
 	play(t, twoPartners, func(s *stage) {
 		s.withReplicas()
 		s.onMachine("runner").killAtCall(core.Before, "instances.start", "a", move)
-		s.do(4, "resume latest --take-over").says("--no-hooks")
-		s.is("a", "RUNNING prod")
-		s.wrote("b", "")
+		s.do(4, "resume latest --take-over").Says("--no-hooks")
+		s.Is("a", "RUNNING prod")
+		s.Wrote("b", "")
 	})
 }
 

@@ -24,7 +24,7 @@ vms:
 - {name: big, machineType: n2-standard-8, project: acme-payments-production, zone: northamerica-northeast1-b}`, "NAME", name)
 		play(t, world, func(s *stage) {
 			r := s.run(0, "plan --all --projects acme-prod,acme-payments-production --node-group licensed-windows-prod --min-node-cpu half")
-			r.says("licensed-windows-prod (min 4)")
+			r.Says("licensed-windows-prod (min 4)")
 			lines := strings.Split(strings.TrimPrefix(r.Stdout, "FROM: shared\n"), "\n")
 			if !regexp.MustCompile(`^VM .* ACTION .*TO$`).MatchString(lines[0]) {
 				t.Errorf("there is no header:\n%s", r.Stdout)
@@ -49,8 +49,8 @@ func TestAfterCtrlCSkippedVMsAreOneLine(t *testing.T) {
 				t.Errorf("the skipped VMs are not one line:\n%s", output)
 			}
 		}
-		r.says("(1 of 30, 0 down, 29 skipped)")
-		if skipped := s.do(0, "status latest").count("skipped"); skipped != 29 {
+		r.Says("(1 of 30, 0 down, 29 skipped)")
+		if skipped := s.do(0, "status latest").Count("skipped"); skipped != 29 {
 			t.Errorf("the JSON has %d skipped VMs", skipped)
 		}
 	})
@@ -60,6 +60,6 @@ func TestTheLogCountsVMsThatAreDown(t *testing.T) {
 	t.Parallel()
 	const world = prod + "vms: [{name: a}, {name: b}, {name: off, status: TERMINATED}]"
 	play(t, world, func(s *stage) {
-		s.do(0, "migrate --all --node-group prod --parallel 3 --canary 0").says("off: moved (1 of 3, 2 down", "(3 of 3, 0 down)")
+		s.do(0, "migrate --all --node-group prod --parallel 3 --canary 0").Says("off: moved (1 of 3, 2 down", "(3 of 3, 0 down)")
 	})
 }

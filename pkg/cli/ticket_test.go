@@ -6,7 +6,7 @@ import (
 )
 
 // sectionOf gives what stands under one heading of a Markdown report.
-func (r result) sectionOf(heading string) result {
+func sectionOf(r result, heading string) result {
 	_, rest, _ := strings.Cut(r.Stdout, "\n## "+heading+"\n")
 	r.Stdout, _, _ = strings.Cut(rest, "\n## ")
 	r.Stderr = ""
@@ -20,14 +20,14 @@ func TestATicketSaysWhoIsDownAndWhen(t *testing.T) {
 		const ticket = "--quiet --format markdown"
 		planned := s.run(0, "plan --from-file $DIR/rows --node-group prod --parallel 5 --out $DIR/plan "+ticket)
 		for _, r := range []result{planned, s.run(0, "apply $DIR/plan --dry-run "+ticket)} {
-			r.sectionOf("Summary").says("**Ready:**", "sha256:",
+			sectionOf(r, "Summary").Says("**Ready:**", "sha256:",
 				`5 VMs are down for \~1m27s each, at most 3 at once`, "2 VMs in 1 HA group")
 			// The canary goes alone, and so does each partner.
-			r.sectionOf("By wave and project").says(
+			sectionOf(r, "By wave and project").Says(
 				`| 1 | acme-prod | 3 | 0 | +0s to +2m54s | web-1, web-2, web-3 | \~1m27s |`,
 				`| 2 | acme-prod | 2 | 0 | +2m54s to +5m48s | sql-1, sql-2 | \~1m27s |`,
 				"| 3 | acme-prod | 0 | 1 | +5m48s to +5m50s | | |")
-			r.sectionOf("What changes").says("| sql-2 | us-central1-a | 2 | sql | restart | shared | prod | +4m21s |")
+			sectionOf(r, "What changes").Says("| sql-2 | us-central1-a | 2 | sql | restart | shared | prod | +4m21s |")
 		}
 		if strings.Contains(planned.Stdout, "Left out") || strings.Contains(strings.ToLower(s.read("plan")), "schedule") {
 			t.Errorf("a small ticket was cut, or the plan has a field that earlier releases refuse:\n%s", planned.Stdout)
@@ -39,8 +39,8 @@ func TestATicketHasTheCostAndWaitsForTheNodes(t *testing.T) {
 	t.Parallel()
 	play(t, "vms: [{name: vm}]", func(s *stage) {
 		r := s.run(0, "plan vm --node-group new --create-nodes 1 --quiet --format markdown")
-		r.sectionOf("Summary").says("1 node to buy", `**Cost:** A month at list prices: \$`, "for 1 new node")
-		r.sectionOf("By wave and project").says("+15s to +1m42s")
+		sectionOf(r, "Summary").Says("1 node to buy", `**Cost:** A month at list prices: \$`, "for 1 new node")
+		sectionOf(r, "By wave and project").Says("+15s to +1m42s")
 	})
 }
 
@@ -48,8 +48,8 @@ func TestATicketSaysPlainlyThatItIsBlocked(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: a, externalIPs: [ephemeral]}, {name: b}]", func(s *stage) {
 		const ticket = "plan --all --node-group prod --quiet --format markdown"
-		s.run(3, ticket).says("**BLOCKED:** Nothing runs, because of 1 of 2 VMs.", "**Blocker:** ephemeral-ip (1 VM)")
-		s.run(0, ticket+" --skip-blocked").says("**Ready in part:** --skip-blocked leaves out what is blocked: 1 of 2 VMs.")
+		s.run(3, ticket).Says("**BLOCKED:** Nothing runs, because of 1 of 2 VMs.", "**Blocker:** ephemeral-ip (1 VM)")
+		s.run(0, ticket+" --skip-blocked").Says("**Ready in part:** --skip-blocked leaves out what is blocked: 1 of 2 VMs.")
 	})
 }
 
@@ -75,10 +75,10 @@ func TestAcceptedRisksNameTheirFlags(t *testing.T) {
 		play(t, c.world, func(s *stage) {
 			s.host.Name = "here"
 			ticket := c.command + " --node-group prod --quiet --format markdown "
-			s.run(3, ticket).sectionOf("Findings").says("**Blocker:** " + c.code)
+			sectionOf(s.run(3, ticket), "Findings").Says("**Blocker:** " + c.code)
 			r := s.run(0, ticket+c.flag)
-			r.sectionOf("Findings").says("**Accepted risk:** "+c.code, ") with "+c.flag+".")
-			r.sectionOf("Risks accepted").says(c.code + ", accepted with " + c.flag)
+			sectionOf(r, "Findings").Says("**Accepted risk:** "+c.code, ") with "+c.flag+".")
+			sectionOf(r, "Risks accepted").Says(c.code + ", accepted with " + c.flag)
 		})
 	}
 }
@@ -88,8 +88,8 @@ func TestAMereWarningIsNoAcceptedRisk(t *testing.T) {
 	play(t, prod+"vms: [{name: vm, externalIPs: [ephemeral], labels: {notebooks-product: x}}]", func(s *stage) {
 		for _, command := range []string{"plan", "migrate"} {
 			r := s.run(0, command+" vm --node-group prod --ephemeral-ip release --allow-stop service-owned --quiet --format markdown")
-			r.sectionOf("Warnings").says("warning: service-owned")
-			if risks := r.sectionOf("Risks accepted").says("ephemeral-ip").Stdout; strings.Contains(risks, "service-owned") {
+			sectionOf(r, "Warnings").Says("warning: service-owned")
+			if risks := sectionOf(r, "Risks accepted").Says("ephemeral-ip").Stdout; strings.Contains(risks, "service-owned") {
 				t.Errorf("%s takes for accepted what never blocked:\n%s", command, risks)
 			}
 		}
@@ -101,8 +101,8 @@ func TestTheReportOfALargeRunFitsAComment(t *testing.T) {
 	name := strings.Repeat("n", 59)
 	play(t, "groups: [{name: prod, nodes: 6}]\nvms: [{name: "+name+", count: 100}]", func(s *stage) {
 		r := s.run(0, "migrate --all --node-group prod --parallel 50 --quiet --format markdown")
-		r.sectionOf("Results").says(name+"-1 ", name+"-100 ")
-		r.sectionOf("Operations").says("of 300 rows. `--format html` has them all.")
+		sectionOf(r, "Results").Says(name+"-1 ", name+"-100 ")
+		sectionOf(r, "Operations").Says("of 300 rows. `--format html` has them all.")
 		if len(r.Stdout) > 65_536 {
 			t.Errorf("it has %d bytes", len(r.Stdout))
 		}

@@ -28,13 +28,13 @@ func TestAProxysPageIsWaitedOut(t *testing.T) {
 		t.Run(string(kind), func(t *testing.T) {
 			for _, from := range []string{"instances.stop", "instances.setScheduling", "instances.start"} {
 				play(t, oneDatabase, func(s *stage) {
-					s.when(core.Before, from, "db", func() { s.must(s.AddFault(core.Fault{Kind: kind, For: 8 * time.Second})) })
-					s.do(0, moveDatabase).gave("db=moved")
-					s.is("db", "RUNNING prod")
+					s.when(core.Before, from, "db", func() { s.Must(s.AddFault(core.Fault{Kind: kind, For: 8 * time.Second})) })
+					s.do(0, moveDatabase).Gave("db=moved")
+					s.Is("db", "RUNNING prod")
 				})
 			}
 			play(t, oneDatabase+"faults: [{kind: "+string(kind)+"}]", func(s *stage) {
-				s.do(1, moveDatabase).says("is not Google's")
+				s.do(1, moveDatabase).Says("is not Google's")
 			})
 		})
 	}
@@ -47,8 +47,8 @@ func TestWhatNoWaitCanCureIsPutBackAtOnce(t *testing.T) {
 		"call: instances.setScheduling, kind: org-policy, when: on-shared": "Constraint",
 	} {
 		play(t, oneDatabase+"faults: [{"+fault+"}]", func(s *stage) {
-			s.do(4, moveDatabase).gave("db=rolled-back").says(says)
-			if outage := s.vm("db").Outages[0]; outage.To.Sub(outage.From) > 65*time.Second {
+			s.do(4, moveDatabase).Gave("db=rolled-back").Says(says)
+			if outage := s.Named("db").Outages[0]; outage.To.Sub(outage.From) > 65*time.Second {
 				t.Errorf("it was off for %s", outage.To.Sub(outage.From))
 			}
 		})
@@ -62,8 +62,8 @@ func TestNoCommandEndsWellOverAVMThatWeLeftOff(t *testing.T) {
 			play(t, oneDatabase, func(s *stage) {
 				s.killAtCall(core.Before, step, "db", moveDatabase)
 				s.loseJournals()
-				if r := s.try(moveDatabase + " --quiet").says("db"); r.Code == 0 {
-					t.Errorf("exit 0, and db is %s", s.vm("db").Status)
+				if r := s.try(moveDatabase + " --quiet").Says("db"); r.Code == 0 {
+					t.Errorf("exit 0, and db is %s", s.Named("db").Status)
 				}
 			})
 		}
@@ -72,10 +72,10 @@ func TestNoCommandEndsWellOverAVMThatWeLeftOff(t *testing.T) {
 		play(t, "groups: [{name: old, nodes: 1}, {name: prod, nodes: 1}]\nvms: [{name: db, nodeGroup: old}, {name: web}]", func(s *stage) {
 			const move = "migrate --on-node-group old --node-group prod"
 			s.killAtCall(core.Before, "instances.start", "db", move)
-			s.do(2, move).says("left db stopped", "soletenant resume")
-			s.do(5, "migrate web --node-group prod").gave("web=moved").says("db")
+			s.do(2, move).Says("left db stopped", "soletenant resume")
+			s.do(5, "migrate web --node-group prod").Gave("web=moved").Says("db")
 			s.do(0, "resume")
-			s.is("db", "RUNNING prod")
+			s.Is("db", "RUNNING prod")
 		})
 	})
 	t.Run("that the selection no longer finds, on a fresh runner", func(t *testing.T) {
@@ -87,15 +87,15 @@ func TestNoCommandEndsWellOverAVMThatWeLeftOff(t *testing.T) {
 			play(t, world, func(s *stage) {
 				s.killAtCall(core.Before, "instances.start", "db", move)
 				s.loseJournals()
-				s.do(5, move).says("instances start db")
+				s.do(5, move).Says("instances start db")
 				s.do(5, "audit db")
 				s.do(0, "migrate --filter name=web --node-group prod")
 			})
 			play(t, world, func(s *stage) {
 				s.killAtCall(core.Before, "instances.start", "db", move)
 				s.loseJournals()
-				s.must(s.AddFault(core.Fault{Kind: "503", Call: "zoneOperations.list"}))
-				s.do(1, move).says("whether a run has left db stopped")
+				s.Must(s.AddFault(core.Fault{Kind: "503", Call: "zoneOperations.list"}))
+				s.do(1, move).Says("whether a run has left db stopped")
 			})
 		}
 	})
@@ -105,8 +105,8 @@ func TestNoCommandEndsWellOverAVMThatWeLeftOff(t *testing.T) {
 			s.loseJournals()
 			s.do(5, moveDatabase+" --skip-blocked")
 			s.settle()
-			s.must(s.AddFault(core.Fault{Kind: "proxy-403", Call: "zoneOperations.list"}))
-			s.do(3, moveDatabase).found("db", "unchecked")
+			s.Must(s.AddFault(core.Fault{Kind: "proxy-403", Call: "zoneOperations.list"}))
+			s.do(3, moveDatabase).Found("db", "unchecked")
 		})
 	})
 	t.Run("whose run has a damaged journal", func(t *testing.T) {
@@ -114,8 +114,8 @@ func TestNoCommandEndsWellOverAVMThatWeLeftOff(t *testing.T) {
 			s.killAtCall(core.Before, "instances.start", "db", moveDatabase)
 			lines := strings.SplitAfter(s.journalText(), "\n")
 			lines[1] = "garbage\n"
-			s.must(os.WriteFile(s.journalPath(), []byte(strings.Join(lines, "")), 0o600))
-			s.do(5, "migrate web --node-group prod").gave("web=moved").says("instances start db")
+			s.Must(os.WriteFile(s.journalPath(), []byte(strings.Join(lines, "")), 0o600))
+			s.do(5, "migrate web --node-group prod").Gave("web=moved").Says("instances start db")
 		})
 	})
 	t.Run("in a night that is given again without its hooks", func(t *testing.T) {
@@ -123,8 +123,8 @@ func TestNoCommandEndsWellOverAVMThatWeLeftOff(t *testing.T) {
 			s.withReplicas()
 			s.do(0, planByWaves+" --health-check up")
 			s.killAtCall(core.Before, "instances.start", "a", applyWave+"1 --health-check up")
-			s.try(applyWave + "1 --quiet").says("--health-check")
-			s.is("a", "RUNNING prod")
+			s.try(applyWave + "1 --quiet").Says("--health-check")
+			s.Is("a", "RUNNING prod")
 		})
 	})
 }
@@ -133,8 +133,8 @@ func TestARollbackThatMeetsAStockoutStartsTheVMOnTheTarget(t *testing.T) {
 	t.Parallel()
 	play(t, oneDatabase+"faults: [{kind: stockout, when: on-shared}]", func(s *stage) {
 		s.killAtCall(core.Before, "instances.start", "db", moveDatabase)
-		s.do(4, "rollback latest").gave("db=incomplete")
-		s.is("db", "RUNNING prod")
+		s.do(4, "rollback latest").Gave("db=incomplete")
+		s.Is("db", "RUNNING prod")
 	})
 }
 
@@ -163,9 +163,9 @@ func TestNoStopBeginsThatTheTokenCannotSeeThrough(t *testing.T) {
 			"token_uri": "http://localhost/token"}`)
 		s.env = append(s.env, "CLOUDSDK_AUTH_ACCESS_TOKEN=", "CLOUDSDK_AUTH_CREDENTIAL_FILE_OVERRIDE="+s.dir+"/login.json")
 		s.transport = oneToken{s.transport, new(atomic.Int32)}
-		r := s.do(4, "migrate --all --node-group prod").says("cannot be renewed")
-		if moved := r.count("moved"); moved < 10 || moved+r.count("skipped") != 40 {
-			t.Errorf("%d were moved, and %d skipped", moved, r.count("skipped"))
+		r := s.do(4, "migrate --all --node-group prod").Says("cannot be renewed")
+		if moved := r.Count("moved"); moved < 10 || moved+r.Count("skipped") != 40 {
+			t.Errorf("%d were moved, and %d skipped", moved, r.Count("skipped"))
 		}
 		for _, vm := range s.VMs() {
 			if vm.Status != compute.Running {
@@ -187,16 +187,16 @@ func TestARollbackEndsWellOnlyIfTheVMIsBack(t *testing.T) {
 			s.try("resume --quiet " + first)
 			s.try("rollback --quiet " + second)
 			if r := s.try("rollback --quiet " + first); r.Code == 0 {
-				s.is("db", "RUNNING")
+				s.Is("db", "RUNNING")
 			}
 		})
 	})
 	t.Run("after a run that had nothing to do", func(t *testing.T) {
 		play(t, oneDatabase, func(s *stage) {
 			s.do(0, moveDatabase)
-			s.do(0, moveDatabase).gave("db=unchanged")
-			s.do(0, "rollback latest").gave("db=rolled-back")
-			s.is("db", "RUNNING")
+			s.do(0, moveDatabase).Gave("db=unchanged")
+			s.do(0, "rollback latest").Gave("db=rolled-back")
+			s.Is("db", "RUNNING")
 		})
 	})
 	t.Run("after its owner has stopped what a lost run moved", func(t *testing.T) {
@@ -207,8 +207,8 @@ func TestARollbackEndsWellOnlyIfTheVMIsBack(t *testing.T) {
 			s.owner(compute.Stop, "a")
 			s.try("apply $DIR/plan --recover --skip-blocked --quiet")
 			s.do(0, "rollback latest")
-			s.is("a", "TERMINATED")
-			s.isA("a", "e2-standard-4")
+			s.Is("a", "TERMINATED")
+			s.IsA("a", "e2-standard-4")
 		})
 	})
 	t.Run("and its nodes are gone, whichever run of the plan bought them", func(t *testing.T) {
@@ -217,9 +217,9 @@ func TestARollbackEndsWellOnlyIfTheVMIsBack(t *testing.T) {
 			s.do(0, "apply $DIR/plan")
 			s.do(0, "rollback $DIR/plan")
 			s.do(0, "apply $DIR/plan")
-			s.do(4, "rollback $DIR/plan --delete-nodes").says("soletenant rollback " + s.runIDs()[0])
+			s.do(4, "rollback $DIR/plan --delete-nodes").Says("soletenant rollback " + s.runIDs()[0])
 			s.do(0, "rollback --delete-nodes "+s.runIDs()[0])
-			s.hasGroups("")
+			s.HasGroups("")
 		})
 	})
 }
@@ -229,9 +229,9 @@ func TestAPairThatWasMovedAndThenDrainedHasAWayBack(t *testing.T) {
 	play(t, threeNodes+"vms: [{name: db, count: 2, onHostMaintenance: TERMINATE, labels: {ha: db}}]", func(s *stage) {
 		s.do(0, "migrate --all --node-group prod --ha-group-label ha")
 		moved := s.latestRun()
-		s.do(0, "nodes drain --ha-group-label ha "+s.vm("db-1").Node)
-		s.do(0, "rollback "+moved).gave("db-1=rolled-back db-2=rolled-back")
-		s.is("db-1", "RUNNING")
+		s.do(0, "nodes drain --ha-group-label ha "+s.Named("db-1").Node)
+		s.do(0, "rollback "+moved).Gave("db-1=rolled-back db-2=rolled-back")
+		s.Is("db-1", "RUNNING")
 	})
 }
 
@@ -249,7 +249,7 @@ func TestARollbackForOneProjectLeavesTheOthersAlone(t *testing.T) {
 	t.Parallel()
 	play(t, sharedWithDev, func(s *stage) {
 		s.do(0, moveBothProjects)
-		s.withoutWrites(func() { s.do(2, "rollback latest --project acme-dev").says("--only") })
+		s.WithoutWrites(func() { s.do(2, "rollback latest --project acme-dev").Says("--only") })
 	})
 }
 
@@ -258,7 +258,7 @@ func TestAProjectThatIsDeniedDoesNotHoldTheOthers(t *testing.T) {
 	play(t, sharedWithDev, func(s *stage) {
 		s.do(0, moveBothProjects)
 		s.Deny(core.Denied{Project: "acme-dev"})
-		s.do(4, "rollback latest --skip-blocked").gave("a=rolled-back b=blocked").says("acme-dev")
+		s.do(4, "rollback latest --skip-blocked").Gave("a=rolled-back b=blocked").Says("acme-dev")
 	})
 	play(t, `groups: [{name: prod, nodes: 1, sharedWith: [one, two]}]
 denied: [{project: one}, {project: two}]
@@ -266,14 +266,14 @@ vms:
 - {name: a, nodeGroup: prod}
 - {name: b, project: one, nodeGroup: prod, nodeProject: acme-prod}
 - {name: c, project: two, nodeGroup: prod, nodeProject: acme-prod}`, func(s *stage) {
-		if r := s.try("audit --on-node-group prod").says("project one", "project two"); r.Code == 0 {
+		if r := s.try("audit --on-node-group prod").Says("project one", "project two"); r.Code == 0 {
 			t.Error("it passed")
 		}
-		s.run(0, "audit --on-node-group prod --allow-unchecked").says("project one", "project two")
-		s.do(1, "audit --projects acme-prod,one,two").says("project one", "project two")
-		s.do(0, "audit --projects acme-prod,one,two --allow-unchecked").says("project one", "project two")
+		s.run(0, "audit --on-node-group prod --allow-unchecked").Says("project one", "project two")
+		s.do(1, "audit --projects acme-prod,one,two").Says("project one", "project two")
+		s.do(0, "audit --projects acme-prod,one,two --allow-unchecked").Says("project one", "project two")
 		s.write("rows.csv", "name,project\na,acme-prod\nb,one\nprojects/two/zones/us-central1-a/instances/c,\n")
-		s.do(0, "migrate --from-file $DIR/rows.csv --clear-node-affinities --skip-blocked").gave("a=moved b=blocked c=blocked")
+		s.do(0, "migrate --from-file $DIR/rows.csv --clear-node-affinities --skip-blocked").Gave("a=moved b=blocked c=blocked")
 	})
 }
 
@@ -283,8 +283,8 @@ func TestRecoverTakesUpOnlyWhatWasBegun(t *testing.T) {
 		s.do(0, planByWaves)
 		s.killAtCall(core.Before, "instances.start", "a", applyWave+"1")
 		s.loseJournals()
-		s.try("apply $DIR/plan --recover --quiet").says("--wave")
-		s.is("a", "RUNNING prod")
+		s.try("apply $DIR/plan --recover --quiet").Says("--wave")
+		s.Is("a", "RUNNING prod")
 		s.stopped("b", 0)
 	})
 }
@@ -298,25 +298,25 @@ func TestAKilledDrainSeesAtOnceThatItsVMHasChangedGroup(t *testing.T) {
 		}
 		s.settle()
 		toOther := `{"key": "` + compute.GroupKey + `", "operator": "IN", "values": ["other"]}`
-		s.must(s.EditVM(testbed.Key("a"), `{"scheduling": {"nodeAffinities": [`+toOther+`]}}`))
+		s.Must(s.EditVM(testbed.Key("a"), `{"scheduling": {"nodeAffinities": [`+toOther+`]}}`))
 		began := time.Now()
 		s.try("resume --quiet")
 		if took := time.Since(began); took > 10*time.Second {
 			s.t.Errorf("it took %s", took)
 		}
-		s.is("a", "RUNNING other")
+		s.Is("a", "RUNNING other")
 		return true
 	})
 }
 
-func TestANightThatIsRefusedAfterItsRollbackDoesNotEndWell(t *testing.T) {
+func TestAWaveThatIsRefusedAfterItsRollbackDoesNotEndWell(t *testing.T) {
 	t.Parallel()
 	play(t, prod+threeWaves, func(s *stage) {
 		s.do(0, planByWaves)
 		s.killAtCall(core.Before, "instances.start", "a", applyWave+"1,2")
 		s.owner(compute.Stop, "b")
 		s.killAtCall(core.After, "instances.start", "a", "rollback $DIR/plan --wave 2")
-		s.do(4, applyWave+"2").gave("a=moved b=blocked c=deferred")
+		s.do(4, applyWave+"2").Gave("a=moved b=blocked c=deferred")
 	})
 }
 
@@ -327,11 +327,11 @@ func TestConsentToAnUncheckedMoveDoesNotCoverItsUndo(t *testing.T) {
 		r.fallSickWhen("a", func(vm compute.VMState) bool { return strings.HasPrefix(vm.Node, "prod") })
 		r.during = func(context.Context, string, string) {
 			if s.AddVM(compute.VM{Name: "stranger", NodeGroup: "old", MachineType: "n2-standard-64"}) == nil {
-				s.must(s.AddFault(core.Fault{Call: "nodeGroups.listNodes", Kind: "503"}))
+				s.Must(s.AddFault(core.Fault{Call: "nodeGroups.listNodes", Kind: "503"}))
 			}
 		}
 		s.do(4, "migrate a --node-group prod --allow-unchecked --health-check up --health-timeout 20s")
-		s.is("a", "RUNNING prod")
+		s.Is("a", "RUNNING prod")
 	})
 }
 

@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 )
 
 // cutRun is the folder of a run that the release of format version 1 left half done.
@@ -28,9 +30,9 @@ func TestVersion1RunsOfVMsAreResumed(t *testing.T) {
 			if strings.Contains(c.flags, "second-is-sick") {
 				s.withReplicas().fallSick("sql-2")
 			}
-			s.do(c.code, "resume "+c.flags).gave(c.outcomes)
-			s.is("sql-2", c.second)
-			if mostDownAtOnce(s.vm("sql-1"), s.vm("sql-2")) > 1 {
+			s.do(c.code, "resume "+c.flags).Gave(c.outcomes)
+			s.Is("sql-2", c.second)
+			if testbed.MostDownAtOnce(s.Named("sql-1"), s.Named("sql-2")) > 1 {
 				s.t.Error("the partners were down together")
 			}
 		})
@@ -42,9 +44,9 @@ func TestVersion1RunsOfVMsAreRolledBack(t *testing.T) {
 		atOnceAndLater(t, cutRun(fixture), func(s *stage, _ *fakeCluster) {
 			s.do(0, "rollback latest --health-check true")
 			for _, name := range []string{"sql-1", "sql-2", "web"} {
-				s.is(name, "RUNNING")
+				s.Is(name, "RUNNING")
 			}
-			if mostDownAtOnce(s.vm("sql-1"), s.vm("sql-2")) > 1 {
+			if testbed.MostDownAtOnce(s.Named("sql-1"), s.Named("sql-2")) > 1 {
 				s.t.Error("the partners were down together")
 			}
 			s.do(0, "verify")
@@ -84,14 +86,14 @@ func TestVersion1Drain(t *testing.T) {
 }
 
 func (s *stage) resumeTheDrainOfApps(cluster *fakeCluster) {
-	s.do(0, "resume latest").gave("apps=moved")
+	s.do(0, "resume latest").Gave("apps=moved")
 	if len(cluster.drained) != 3 || s.autoscales("apps") {
 		s.t.Errorf("drained %v", cluster.drained)
 	}
 }
 
 func (s *stage) rollBackTheDrainOfApps(cluster *fakeCluster) {
-	s.do(0, "rollback latest --allow-replace").gave("apps=rolled-back")
+	s.do(0, "rollback latest --allow-replace").Gave("apps=rolled-back")
 	if cluster.cordoned[cluster.nodes("apps")[0]] || !s.autoscales("apps") {
 		s.t.Errorf("cordoned %v", cluster.cordoned)
 	}
@@ -107,10 +109,10 @@ func TestVersion1PlansOfEveryKind(t *testing.T) {
 			t.Parallel()
 			play(t, readFile(t, filepath.Join(dir, "world.yaml")), func(s *stage) {
 				s.withCluster()
-				s.do(0, "apply "+filepath.Join(dir, file+".json")).gave(name + "=moved")
+				s.do(0, "apply "+filepath.Join(dir, file+".json")).Gave(name + "=moved")
 				s.do(0, "verify")
 				if file != "pool-delete" {
-					s.do(0, "rollback latest --allow-replace").gave(name + "=rolled-back")
+					s.do(0, "rollback latest --allow-replace").Gave(name + "=rolled-back")
 				}
 			})
 		})

@@ -127,7 +127,7 @@ func TestVersion2PlansAreCarriedOutAsApproved(t *testing.T) {
 				s.withCluster()
 				r := s.do(0, "apply "+filepath.Join(dir, "plan.json"))
 				if slices.Contains([]string{"group", "pool"}, name) {
-					r.gave(r.entries()[0].Name + "=moved")
+					r.Gave(r.Entries()[0].Name + "=moved")
 				} else {
 					s.worldIs(finished[name])
 				}

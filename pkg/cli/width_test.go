@@ -24,11 +24,11 @@ type timedMove struct {
 
 func (m timedMove) estimateError() float64 { return math.Abs(m.estimate.Seconds/m.took.Seconds() - 1) }
 
-func (r result) estimate() plan.Estimate {
-	r.t.Helper()
+func estimate(r result) plan.Estimate {
+	r.T.Helper()
 	var planned struct{ Estimate plan.Estimate }
 	if err := json.Unmarshal([]byte(r.Stdout), &planned); err != nil {
-		r.t.Fatal(err)
+		r.T.Fatal(err)
 	}
 	return planned.Estimate
 }
@@ -37,7 +37,7 @@ func (s *stage) timeMove(flags string) timedMove {
 	s.t.Helper()
 	// These fleets are large, and other tests hold the calls to the discovery documents.
 	s.transport = s.Transport()
-	moved := timedMove{estimate: s.do(0, "plan "+flags).estimate()}
+	moved := timedMove{estimate: estimate(s.do(0, "plan "+flags))}
 	began, callsBefore := time.Now(), len(s.Calls())
 	moved.result = s.do(0, "migrate "+flags)
 	moved.took, moved.calls = time.Since(began), s.Calls()[callsBefore:]
@@ -52,7 +52,7 @@ func (s *stage) timeMove(flags string) timedMove {
 // longestWaitWhileDown is the most time that any VM spent down with no operation under way.
 func (s *stage) longestWaitWhileDown() (longest time.Duration) {
 	working := map[string]time.Duration{}
-	for _, write := range s.writes("") {
+	for _, write := range s.Writes("") {
 		working[write.VM] += s.took(write)
 	}
 	for _, vm := range s.VMs() {
@@ -99,7 +99,7 @@ func TestNoVMBeginsWithoutItsCalls(t *testing.T) {
 	fleet := testbed.MixedFleet{VMs: 240, PercentFull: 60, Partners: 12}
 	play(t, benchSteps.world(2*time.Second)+fleet.World(), func(s *stage) {
 		moved := s.timeMove("--all --node-group prod --parallel 20 --max-requests-per-minute 375" + fleet.Flags())
-		moved.says(": --max-requests-per-minute is 375")
+		moved.Says(": --max-requests-per-minute is 375")
 		if waited, busiest := s.longestWaitWhileDown(), busiestMinute(moved.calls); waited > 0 || busiest > 375 {
 			t.Errorf("a VM waited %s while it was down, and one minute had %d calls", waited, busiest)
 		}
@@ -120,7 +120,7 @@ func TestABudgetThatIsTooSmallForOneMove(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: zk, count: 6, labels: {ha: zk}}]", func(s *stage) {
 		moved := s.timeMove("--all --node-group prod --ha-group-label ha --parallel 6 --max-requests-per-minute 12")
-		if moved.says("too small for one move", "waiting for the call budget"); moved.took > 20*time.Minute {
+		if moved.Says("too small for one move", "waiting for the call budget"); moved.took > 20*time.Minute {
 			t.Errorf("about 130 calls took %s", moved.took)
 		}
 	})
@@ -130,7 +130,7 @@ func TestTheEstimateCountsTheCallBudget(t *testing.T) {
 	t.Parallel()
 	play(t, testbed.MixedFleet{VMs: 600, Zones: 2, PercentFull: 60}.World(), func(s *stage) {
 		s.transport = s.Transport()
-		estimate := s.do(0, "plan --all --node-group prod --parallel 200 --max-requests-per-minute 100").estimate()
+		estimate := estimate(s.do(0, "plan --all --node-group prod --parallel 200 --max-requests-per-minute 100"))
 		if minutes := estimate.Seconds / 60; minutes < 66 || minutes > 85 || estimate.Limits[0].Cause != plan.LimitedByCalls {
 			t.Errorf("6,600 calls at 100 a minute are estimated as %+v", estimate)
 		}
@@ -144,8 +144,8 @@ func TestANarrowRunSaysWhy(t *testing.T) {
 	const flags = " --all --node-group prod --parallel 6 --canary 0"
 	t.Run("an exact fit, and a node would help", func(t *testing.T) {
 		play(t, tight+"groups: [{name: prod, nodes: 3}]", func(s *stage) {
-			s.run(0, "plan"+flags).says("Estimate: 4m21s", "because the VMs fit the nodes of group prod so tightly", "One more node would bring the estimate to 2m54s")
-			s.do(0, "migrate"+flags).says("narrowed to 2 in flight, of a possible 6: the VMs fit the nodes of group prod", "one more node would have shortened the run")
+			s.run(0, "plan"+flags).Says("Estimate: 4m21s", "because the VMs fit the nodes of group prod so tightly", "One more node would bring the estimate to 2m54s")
+			s.do(0, "migrate"+flags).Says("narrowed to 2 in flight, of a possible 6: the VMs fit the nodes of group prod", "one more node would have shortened the run")
 		})
 	})
 	t.Run("what it says of one more node is so", func(t *testing.T) {
@@ -153,7 +153,7 @@ func TestANarrowRunSaysWhy(t *testing.T) {
 		promised, advice := 0.0, map[string]bool{}
 		for nodes := 6; nodes <= 10; nodes++ {
 			play(t, strings.ReplaceAll(tight, "count: 3", "count: 6")+fmt.Sprintf("groups: [{name: prod, nodes: %d}]", nodes), func(s *stage) {
-				estimate := s.do(0, "plan"+line).estimate()
+				estimate := estimate(s.do(0, "plan"+line))
 				if promised > 0 && estimate.Seconds != promised {
 					t.Errorf("%d nodes give %.0fs, and %.0fs were promised", nodes, estimate.Seconds, promised)
 				}
@@ -161,7 +161,7 @@ func TestANarrowRunSaysWhy(t *testing.T) {
 					limit := estimate.Limits[0]
 					promised, advice[limit.Remedy] = limit.SecondsWithOneMoreNode, true
 					helps := map[bool]string{true: "would have", false: "would not have"}[promised < estimate.Seconds]
-					s.do(0, "migrate"+line).says("one more node " + helps)
+					s.do(0, "migrate"+line).Says("one more node " + helps)
 				}
 			})
 		}
@@ -173,12 +173,12 @@ func TestANarrowRunSaysWhy(t *testing.T) {
 		const world = `groups: [{name: prod, nodes: 3}]
 vms: [{name: a, count: 3, nodeGroup: prod, machineType: n2-custom-50-51200}, {name: b, count: 3, nodeGroup: prod, machineType: n2-custom-30-30720}]`
 		play(t, world, func(s *stage) {
-			s.do(0, "migrate --all --clear-node-affinities --parallel 6 --canary 0").says("might find no room to return")
+			s.do(0, "migrate --all --clear-node-affinities --parallel 6 --canary 0").Says("might find no room to return")
 		})
 	})
 	t.Run("partners", func(t *testing.T) {
 		play(t, prod+"vms: [{name: zk, count: 3, labels: {ha: zk}}]", func(s *stage) {
-			s.run(0, "plan --ha-group-label ha"+flags).says("because the members of an HA group go one at a time. Otherwise it could take as little as 1m27s")
+			s.run(0, "plan --ha-group-label ha"+flags).Says("because the members of an HA group go one at a time. Otherwise it could take as little as 1m27s")
 		})
 	})
 }

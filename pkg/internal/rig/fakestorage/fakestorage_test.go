@@ -73,7 +73,7 @@ func TestATakeOverFences(t *testing.T) {
 	}
 }
 
-func TestTwoNightsAndARollback(t *testing.T) {
+func TestTwoWavesAndARollback(t *testing.T) {
 	binary, err := testbed.Build(t.TempDir())
 	backendtest.Must(t, err)
 	bed := testbed.New(t, `{groups: [{name: prod, nodes: 1}], vms: [{name: a, labels: {wave: "1"}}, {name: b, labels: {wave: "2"}}]}`, nil)

@@ -5,7 +5,6 @@ package testbed
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -16,7 +15,6 @@ import (
 	"runtime"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/sim"
 	"github.com/soletenant/soletenant/pkg/internal/sim/conformance"
@@ -166,66 +164,3 @@ func (b *Bed) Run(code int, program string, args ...string) Result {
 
 // Key is the simulator's key for a VM in the default project and zone.
 func Key(name string) string { return sim.DefaultProject + "/" + sim.DefaultZone + "/" + name }
-
-// Report is the part of a plan's or run's JSON that tests look at.
-type Report struct {
-	RunID, Digest, State                                    string
-	Instances, InstanceTemplates, InstanceGroups, NodePools []Entry
-	NodeGroups                                              []NodeGroup
-	Cost                                                    *Cost
-	Command                                                 string
-	Drain                                                   struct {
-		EmptiedNodes, StayingNodes []struct{ Name, Reason string }
-		MonthlySaving              float64
-	}
-}
-
-// NodeGroup is one whose nodes a plan or run changes, or that size proposes.
-type NodeGroup struct {
-	Entry
-	NodeType                                                               string
-	Nodes                                                                  int
-	SharedWith, BoughtNodes, EmptyNodes, DeletedNodes, NodeNames, Commands []string
-}
-
-// Cost is that of a Report.
-type Cost struct {
-	Source                                    string
-	MonthlyNow, MonthlyAfter, MonthlyLicenses float64
-	Nodes, PhysicalCores, PercentOfCpus       int
-}
-
-// Entry is one resource of a Report.
-type Entry struct {
-	Project, Zone, Name, Action, Outcome, Cause, Reason string
-	CurrentNodeGroup, CurrentNode, ServerID             string
-	DowntimeSeconds                                     float64
-	Findings                                            []struct{ Code, Severity, Message, Remedy string }
-	AddressChanges                                      []struct{ Old, New string }
-	ReservedAddresses                                   []struct{ Name, Address string }
-	Status                                              string
-	Before, After                                       Settings
-	ReadBack                                            *struct {
-		Status   string
-		Settings Settings
-	}
-	Steps                          []struct{ Began, Ended time.Time }
-	Hooks                          []struct{ Hook, Error string }
-	RecoveryCommands, LiftCommands []string
-}
-
-// Settings are the part of a VM's that tests look at.
-type Settings struct {
-	NodeAffinities []struct{ Values []string }
-	MachineType    string
-}
-
-// Report decodes the output of --format json.
-func (r Result) Report(t testing.TB) Report {
-	t.Helper()
-	var report Report
-	if err := json.Unmarshal([]byte(r.Stdout), &report); err != nil {
-		t.Fatalf("%v in:\n%s\n%s", err, r.Stdout, r.Stderr)
-	}
-	return report
-}

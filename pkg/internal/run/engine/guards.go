@@ -86,7 +86,7 @@ func (a *Attempt) hasPassedChecks(vm *fleet.VM) bool {
 func (e *Engine) undo(ctx context.Context, item plan.Item, outcome journal.Outcome) {
 	for _, g := range slices.Backward(e.Guards.At(journal.Undo)) {
 		track := e.Journal.Track(item.Subject)
-		if !slices.Contains(track.OwedUndos(), g.Name) {
+		if ctx.Err() != nil || !slices.Contains(track.OwedUndos(), g.Name) {
 			continue
 		}
 		vm, err := e.Compute.VM(ctx, item.Ref())
@@ -105,8 +105,6 @@ func (e *Engine) undo(ctx context.Context, item plan.Item, outcome journal.Outco
 // UndoWhatIsOwed comes last in a command, so that it delays no rescue. It is for what a crash, or a skip, has left.
 func (e *Engine) UndoWhatIsOwed(ctx context.Context) {
 	for _, item := range e.Journal.Run().Plan.Items() {
-		if ctx.Err() == nil {
-			e.undo(ctx, item, e.Journal.Run().Outcome(item.Subject))
-		}
+		e.undo(ctx, item, e.Journal.Run().Outcome(item.Subject))
 	}
 }

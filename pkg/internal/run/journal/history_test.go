@@ -69,7 +69,7 @@ func TestClaims(t *testing.T) {
 	}
 }
 
-func TestTheLatestLoansCountWhateverTheClocks(t *testing.T) {
+func TestTheLatestBorrowedSettingsCountWhateverTheClocks(t *testing.T) {
 	const borrowed, givenBack = about + `"kind":"loans","loans":{"serial":1,"retiring":["n"]}`, about + `"kind":"loans","loans":{"serial":2}`
 	store := Store{shelf{journals: map[string][]byte{"a": written(Version, session, givenBack), "b": written(Version, session, session, borrowed)}}}
 	if borrowed := store.History(t.Context(), Query{IncludeEnded: true}).BorrowedSettings(&plan.Resource{Link: db}, Track{}, nil); borrowed.Serial != 2 {

@@ -71,7 +71,7 @@ func (q *controllerSequence) play() {
 
 func (q *controllerSequence) give(commands ...*mortal) {
 	ours := func() int {
-		return len(slices.DeleteFunc(q.writes(""), func(c core.Call) bool { return c.Token == ownersToken }))
+		return len(slices.DeleteFunc(q.Writes(""), func(c core.Call) bool { return c.Token == ownersToken }))
 	}
 	writes := ours()
 	q.together(q.stage, commands...)
@@ -125,7 +125,7 @@ func (q *controllerSequence) meanwhile() {
 		call := pick(q.random, "instanceGroupManagers.patch", "instanceGroupManagers.get", "nodePools.create", "nodePools.setAutoscaling")
 		fault := core.Fault{Call: call, Kind: pick(q.random, core.Unavailable, core.RateLimit, core.Reset), Times: 1 + q.random.IntN(2)}
 		q.tell("fault %+v", fault)
-		q.must(q.AddFault(fault))
+		q.Must(q.AddFault(fault))
 	}
 }
 
@@ -175,7 +175,7 @@ func (g *judgedGroup) meddle() {
 
 func (g *judgedGroup) obstruct(stalls bool) {
 	if g.ClearFaults(); stalls {
-		g.must(g.AddFault(core.Fault{Kind: core.MemberFails, Skip: 1}))
+		g.Must(g.AddFault(core.Fault{Kind: core.MemberFails, Skip: 1}))
 	}
 }
 

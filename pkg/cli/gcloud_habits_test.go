@@ -21,10 +21,10 @@ vms:
 - {name: guest, project: acme-dev, nodeGroup: prod, nodeProject: acme-prod}
 `
 
-func (r result) printed(want string) {
-	r.t.Helper()
+func printed(r result, want string) {
+	r.T.Helper()
 	if r.Stdout != want {
-		r.t.Errorf("printed\n%s\nwant\n%s\n%s", r.Stdout, want, r.Stderr)
+		r.T.Errorf("printed\n%s\nwant\n%s\n%s", r.Stdout, want, r.Stderr)
 	}
 }
 
@@ -45,28 +45,28 @@ func TestProjectionsOfAListing(t *testing.T) {
 			"--format none":                  "",
 			"--uri --sort-by name --limit 2": root + "us-east1-b/instances/db\n" + root + "us-central1-a/instances/old\n",
 		} {
-			s.run(0, "list "+flags).printed(want)
+			printed(s.run(0, "list "+flags), want)
 		}
-		s.run(0, "list db --format value(name,zome)").says(`no field "zome". Did you mean zone?`).printed("db\t\n")
-		s.run(2, "list --sort-by nmae").says("Did you mean name?")
-		s.run(2, "list --limit 0").says("1 or more")
-		s.run(2, "list --uri --format csv").says("selfLink")
-		s.run(0, "nodes --format value(name,nodes.len())").printed("prod\t2\n")
-		s.run(0, "size web --format value(nodeType,nodes)").printed("n2-node-80-640\t1\n")
+		printed(s.run(0, "list db --format value(name,zome)").Says(`no field "zome". Did you mean zone?`), "db\t\n")
+		s.run(2, "list --sort-by nmae").Says("Did you mean name?")
+		s.run(2, "list --limit 0").Says("1 or more")
+		s.run(2, "list --uri --format csv").Says("selfLink")
+		printed(s.run(0, "nodes --format value(name,nodes.len())"), "prod\t2\n")
+		printed(s.run(0, "size web --format value(nodeType,nodes)"), "n2-node-80-640\t1\n")
 	})
 }
 
 func TestProjectionsOfARun(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
-		s.run(2, "migrate a --node-group prod -q --format value(name").says("is missing at the end")
-		s.wrote("", "")
-		s.run(0, "migrate a b --node-group prod -q --format value(name,outcome,reason)", "--reason", "CHG-1").printed("a\tmoved\t\nb\tmoved\t\n")
+		s.run(2, "migrate a --node-group prod -q --format value(name").Says("is missing at the end")
+		s.Wrote("", "")
+		printed(s.run(0, "migrate a b --node-group prod -q --format value(name,outcome,reason)", "--reason", "CHG-1"), "a\tmoved\t\nb\tmoved\t\n")
 		const id = "20000101-000000-0000"
-		s.run(0, "status latest --format value(runId,state)").printed(id + "\tfinished\n")
-		s.run(0, "status latest --sort-by ~name --limit 1 --format value(runId,name,outcomes.moved)").printed(id + "\tb\t2\n")
-		s.run(0, "migrate a --clear-node-affinities -q --format none").printed("")
-		s.run(0, "status --sort-by began --limit 1 --format value(runId)").printed(id + "\n")
+		printed(s.run(0, "status latest --format value(runId,state)"), id+"\tfinished\n")
+		printed(s.run(0, "status latest --sort-by ~name --limit 1 --format value(runId,name,outcomes.moved)"), id+"\tb\t2\n")
+		printed(s.run(0, "migrate a --clear-node-affinities -q --format none"), "")
+		printed(s.run(0, "status --sort-by began --limit 1 --format value(runId)"), id+"\n")
 	})
 }
 
@@ -74,7 +74,7 @@ func TestALimitNeverHidesAStrandedVM(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: a}, {name: b}]", func(s *stage) {
 		s.killAtCall(core.After, "instances.stop", "b", "migrate a b --node-group prod")
-		s.run(0, "status latest --limit 1").says("b is unknown", "instances start b")
+		s.run(0, "status latest --limit 1").Says("b is unknown", "instances start b")
 	})
 }
 
@@ -82,7 +82,7 @@ func TestProjectedTextStaysText(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: a}]", func(s *stage) {
 		s.write("batch.json", `[{"name": "a", "wave": "=1+\"x\",\u001b[2J\ty"}]`)
-		s.run(0, "list --from-file $DIR/batch.json --format csv[no-heading](wave,name)").printed(`"'=1+""x"",\x1b[2j y",a` + "\n")
+		printed(s.run(0, "list --from-file $DIR/batch.json --format csv[no-heading](wave,name)"), `"'=1+""x"",\x1b[2j y",a`+"\n")
 	})
 }
 
@@ -90,11 +90,11 @@ func TestSelectingAcrossProjectsAndZones(t *testing.T) {
 	t.Parallel()
 	const names = " --sort-by project,name --format value[terminator=;,separator=/](project,name)"
 	play(t, twoProjects, func(s *stage) {
-		s.run(0, "list --projects acme-prod,acme-dev --filter name=web"+names).printed("acme-dev/web;acme-prod/web;")
-		s.run(0, "list --zones us-east1-b,europe-west1-b"+names).printed("acme-prod/db;")
-		s.run(0, "list --projects acme-dev,acme-prod guest db"+names).printed("acme-dev/guest;acme-prod/db;")
-		s.run(2, "list --projects acme-dev,acme-prod web").says("projects/PROJECT/zones/ZONE/instances/web")
-		s.do(0, "migrate --filter name=web --projects acme-dev,acme-prod --node-project acme-prod --node-group prod").gave("web=moved web=moved")
+		printed(s.run(0, "list --projects acme-prod,acme-dev --filter name=web"+names), "acme-dev/web;acme-prod/web;")
+		printed(s.run(0, "list --zones us-east1-b,europe-west1-b"+names), "acme-prod/db;")
+		printed(s.run(0, "list --projects acme-dev,acme-prod guest db"+names), "acme-dev/guest;acme-prod/db;")
+		s.run(2, "list --projects acme-dev,acme-prod web").Says("projects/PROJECT/zones/ZONE/instances/web")
+		s.do(0, "migrate --filter name=web --projects acme-dev,acme-prod --node-project acme-prod --node-group prod").Gave("web=moved web=moved")
 	})
 }
 
@@ -102,7 +102,7 @@ func TestAProjectsNumberNamesTheSameVM(t *testing.T) {
 	t.Parallel()
 	play(t, twoProjects, func(s *stage) {
 		s.write("assets.csv", "display_name,project,location\nweb,projects/"+core.ProjectNumber("acme-dev")+",us-central1-a\n")
-		s.run(0, "list --from-file $DIR/assets.csv --format value(project,name,canMove)").printed("acme-dev\tweb\tTrue\n")
+		printed(s.run(0, "list --from-file $DIR/assets.csv --format value(project,name,canMove)"), "acme-dev\tweb\tTrue\n")
 	})
 }
 
@@ -111,7 +111,7 @@ func TestABareNameOutsideTheDefaultZoneIsPointedTo(t *testing.T) {
 	play(t, twoProjects, func(s *stage) {
 		s.env = append(s.env, "CLOUDSDK_COMPUTE_ZONE=us-central1-a")
 		s.write("names", "web\ndb\n")
-		s.do(3, "plan --from-file $DIR/names --node-group prod").found("db", "not-found").says("there is one in us-east1-b")
+		s.do(3, "plan --from-file $DIR/names --node-group prod").Found("db", "not-found").Says("there is one in us-east1-b")
 	})
 }
 
@@ -119,17 +119,17 @@ func TestNodesFedBackKeepTheirProjects(t *testing.T) {
 	t.Parallel()
 	play(t, twoProjects, func(s *stage) {
 		s.write("nodes.csv", s.run(0, "nodes --format csv").Stdout)
-		s.run(0, "plan --from-file $DIR/nodes.csv --clear-node-affinities --format value(project,name,action)").printed("acme-dev\tguest\trestart\n")
+		printed(s.run(0, "plan --from-file $DIR/nodes.csv --clear-node-affinities --format value(project,name,action)"), "acme-dev\tguest\trestart\n")
 	})
 }
 
 func TestGcloudsOtherFlagsGetAdvice(t *testing.T) {
 	t.Parallel()
 	play(t, twoProjects, func(s *stage) {
-		s.run(2, "migrate web --node-group prod --async").says("status latest")
-		s.run(2, "list --log-http").says("--verbosity debug")
-		s.run(2, "plan --flags-file=x.yaml").says("--from-file")
-		s.run(2, "migrate --all --limit 1").says("Only list and status take it")
+		s.run(2, "migrate web --node-group prod --async").Says("status latest")
+		s.run(2, "list --log-http").Says("--verbosity debug")
+		s.run(2, "plan --flags-file=x.yaml").Says("--from-file")
+		s.run(2, "migrate --all --limit 1").Says("Only list and status take it")
 	})
 }
 
@@ -157,9 +157,9 @@ func TestAListingOfAnotherProjectDoesNotMoveANamesake(t *testing.T) {
 	t.Parallel()
 	play(t, twoProjects, func(s *stage) {
 		s.write("listing", s.run(0, "list web --project acme-dev --format csv(name,zone,id)").Stdout)
-		s.do(2, "migrate --from-file $DIR/listing --node-group prod").says("line 2: web of project acme-prod has the id", "pass --project")
-		s.wrote("", "")
-		s.run(0, "list --from-file $DIR/listing --project acme-dev --format value(project)").printed("acme-dev\n")
+		s.do(2, "migrate --from-file $DIR/listing --node-group prod").Says("line 2: web of project acme-prod has the id", "pass --project")
+		s.Wrote("", "")
+		printed(s.run(0, "list --from-file $DIR/listing --project acme-dev --format value(project)"), "acme-dev\n")
 	})
 }
 
@@ -167,7 +167,7 @@ func TestABlockedRunSaysSoWhateverItsProjection(t *testing.T) {
 	t.Parallel()
 	play(t, twoProjects, func(s *stage) {
 		for _, format := range []string{"none", "value(name,outcome)"} {
-			if r := s.run(3, "migrate old --node-group prod -q --format "+format).says("1 blocked"); strings.Contains(r.Stderr, "no field") {
+			if r := s.run(3, "migrate old --node-group prod -q --format "+format).Says("1 blocked"); strings.Contains(r.Stderr, "no field") {
 				t.Error(r.Stderr)
 			}
 		}

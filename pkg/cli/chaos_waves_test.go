@@ -8,8 +8,8 @@ import (
 	"testing/synctest"
 )
 
-// TestChaosOfNights is TestChaosOfSequences for one plan that is applied and rolled back by waves, with partners in different ones.
-func TestChaosOfNights(t *testing.T) {
+// TestChaosOfWaves is TestChaosOfSequences for one plan that is applied and rolled back by waves, with partners in different ones.
+func TestChaosOfWaves(t *testing.T) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
@@ -38,7 +38,7 @@ type nights struct {
 
 func (n *nights) play() {
 	defer n.tellIfFailed(n.t)
-	n.referee.inNights = true
+	n.referee.inWaves = true
 	n.do(0, "plan --all --node-group prod --ha-group-label ha --wave-label wave --clear-min-cpu-platform --out $DIR/plan --method "+
 		pick(n.random, "restart", "restart", "auto"))
 	for left := 5 + n.random.IntN(5); left > 0 && !n.t.Failed(); left-- {
@@ -74,14 +74,14 @@ func (n *nights) nextVerb() string {
 func (n *nights) checkWaves(commands []*mortal) {
 	for _, name := range n.names {
 		if !slices.Contains(n.asked, waveOf(name)) {
-			n.wrote(name, "")
+			n.Wrote(name, "")
 		}
 	}
 	for _, command := range commands {
 		if command.killed() || command.Code != 0 || !strings.HasPrefix(command.line, "apply") {
 			continue
 		}
-		for _, e := range command.entries() {
+		for _, e := range command.Entries() {
 			isOwners := e.Outcome == "incomplete" && (n.referee.vms[e.Name].meddledWith || e.Cause == "another-run")
 			excused := (e.Outcome == "blocked" || isOwners) && strings.Contains(command.line, "--skip-blocked")
 			if slices.Contains(wavesIn(command.line), waveOf(e.Name)) && e.Outcome != "moved" && e.Outcome != "unchanged" && !excused {
@@ -100,7 +100,7 @@ func (n *nights) reachTheGoal() {
 		}
 	}
 	want := pick(n.random, "", "prod")
-	if want == "" || n.do(0, "status latest").mentionsARollback() {
+	if want == "" || mentionsARollback(n.do(0, "status latest")) {
 		calmly("rollback $DIR/plan")
 	}
 	if want == "prod" {
@@ -108,14 +108,14 @@ func (n *nights) reachTheGoal() {
 	}
 	n.settle()
 	for _, name := range n.names {
-		vm, judged := n.vm(name), n.referee.vms[name]
+		vm, judged := n.Named(name), n.referee.vms[name]
 		if vm.Status != judged.owedStatus || !n.anyMeddling() && groupOf(vm) != want {
 			n.t.Errorf("%s ends %s in %q, want %s in %q", name, vm.Status, groupOf(vm), judged.owedStatus, want)
 		}
 	}
 }
 
-func (r result) mentionsARollback() bool { return strings.Contains(r.Stdout, `"command": "rollback"`) }
+func mentionsARollback(r result) bool { return strings.Contains(r.Stdout, `"command": "rollback"`) }
 
 func (n *nights) anyMeddling() bool {
 	return slices.ContainsFunc(n.names, func(name string) bool { return n.referee.vms[name].meddledWith })

@@ -19,36 +19,36 @@ func TestAMoveLeavesAStoppedVMItsRoom(t *testing.T) {
 	const move = "migrate a --node-group prod"
 	world := oneNode + "vms: [{name: a, machineType: n2-standard-32}, " + stoppedResident + "]\n"
 	play(t, world, func(s *stage) {
-		s.do(3, move).found("a", "no-capacity").says("idle (stopped) would have no room", "--ignore-stopped-vms")
-		s.wrote("", "")
-		s.do(0, move+" --ignore-stopped-vms").gave("a=moved")
-		s.do(4, "audit --on-node-group prod").says("idle")
+		s.do(3, move).Found("a", "no-capacity").Says("idle (stopped) would have no room", "--ignore-stopped-vms")
+		s.Wrote("", "")
+		s.do(0, move+" --ignore-stopped-vms").Gave("a=moved")
+		s.do(4, "audit --on-node-group prod").Says("idle")
 	})
 	t.Run("a purchase allows for it", func(t *testing.T) {
 		play(t, world, func(s *stage) {
-			s.do(0, move+" --create-nodes 1").gave("a=moved")
-			s.must(s.StartVM(testbed.Key("idle")))
+			s.do(0, move+" --create-nodes 1").Gave("a=moved")
+			s.Must(s.StartVM(testbed.Key("idle")))
 		})
 	})
 	t.Run("those that fit go on", func(t *testing.T) {
 		play(t, oneNode+"vms: [{name: vm, count: 3, machineType: n2-standard-8}, "+stoppedResident+"]", func(s *stage) {
-			s.do(0, "migrate vm-1 vm-2 vm-3 --node-group prod --skip-blocked").gave("vm-1=moved vm-2=moved vm-3=blocked")
-			s.must(s.StartVM(testbed.Key("idle")))
+			s.do(0, "migrate vm-1 vm-2 vm-3 --node-group prod --skip-blocked").Gave("vm-1=moved vm-2=moved vm-3=blocked")
+			s.Must(s.StartVM(testbed.Key("idle")))
 		})
 	})
 	t.Run("it was stopped after the plan was saved", func(t *testing.T) {
 		play(t, oneNode+"vms: [{name: a, machineType: n2-standard-32}]", func(s *stage) {
 			s.do(0, "plan a --node-group prod --out $DIR/plan")
-			s.must(s.AddVM(compute.VM{Name: "idle", NodeGroup: "prod", Status: compute.Terminated, MachineType: "n2-standard-64"}))
-			s.do(3, "apply $DIR/plan").found("a", "no-capacity")
-			s.do(0, "apply $DIR/plan --ignore-stopped-vms").gave("a=moved")
+			s.Must(s.AddVM(compute.VM{Name: "idle", NodeGroup: "prod", Status: compute.Terminated, MachineType: "n2-standard-64"}))
+			s.do(3, "apply $DIR/plan").Found("a", "no-capacity")
+			s.do(0, "apply $DIR/plan --ignore-stopped-vms").Gave("a=moved")
 		})
 	})
 	t.Run("of a project that shares the group", func(t *testing.T) {
 		play(t, `groups: [{name: prod, nodes: 1, sharedWith: [guest]}]
 vms: [{name: a, machineType: n2-standard-32},
   {name: idle, project: guest, nodeGroup: prod, nodeProject: acme-prod, status: TERMINATED, machineType: n2-standard-64}]`, func(s *stage) {
-			s.do(3, move).found("a", "no-capacity")
+			s.do(3, move).Found("a", "no-capacity")
 		})
 	})
 }
@@ -56,19 +56,19 @@ vms: [{name: a, machineType: n2-standard-32},
 func TestAStoppedVMThatCouldNotStartAnywayHoldsNothing(t *testing.T) {
 	t.Parallel()
 	play(t, oneNode+"vms: [{name: a}, {name: r, node: prod-1, machineType: n2-standard-32}, "+stoppedResident+"]", func(s *stage) {
-		s.do(0, "migrate a --node-group prod").gave("a=moved")
+		s.do(0, "migrate a --node-group prod").Gave("a=moved")
 	})
 }
 
 func TestAStoppedVMIsNotTiedToNodesThatAreTooSmall(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: a, status: TERMINATED, machineType: n2-custom-16-700416-ext}]", func(s *stage) {
-		s.do(3, "migrate a --node-group prod").found("a", "no-capacity")
-		s.wrote("", "")
+		s.do(3, "migrate a --node-group prod").Found("a", "no-capacity")
+		s.Wrote("", "")
 	})
 }
 
-func TestALaterNightKeepsItsRoom(t *testing.T) {
+func TestADeferredWaveKeepsItsRoom(t *testing.T) {
 	t.Parallel()
 	const world = prod + `vms:
 - {name: small, count: 2, machineType: n2-standard-16, labels: {wave: "1"}}
@@ -78,30 +78,30 @@ func TestALaterNightKeepsItsRoom(t *testing.T) {
 	play(t, world, func(s *stage) {
 		s.do(0, planByWaves)
 		s.do(0, applyWave+"1")
-		s.must(s.AddVM(compute.VM{Name: "stranger"}))
-		s.do(3, "migrate stranger --node-group prod").says("second (of a deferred wave of run")
-		s.do(0, applyWave+"2").gave("first=moved second=moved small-1=moved small-2=moved")
+		s.Must(s.AddVM(compute.VM{Name: "stranger"}))
+		s.do(3, "migrate stranger --node-group prod").Says("second (of a deferred wave of run")
+		s.do(0, applyWave+"2").Gave("first=moved second=moved small-1=moved small-2=moved")
 	})
 }
 
-const twoNightsToBuyFor = `vms:
+const twoWavesToBuyFor = `vms:
 - {name: a, machineType: n2-standard-80, labels: {wave: "1"}}
 - {name: b, machineType: n2-standard-80, labels: {wave: "1"}}
 - {name: c, machineType: n2-standard-80, labels: {wave: "2"}}
 `
 
-func TestALaterNightKeepsItsNode(t *testing.T) {
+func TestADeferredWaveKeepsItsNode(t *testing.T) {
 	t.Parallel()
-	play(t, twoNightsToBuyFor, func(s *stage) {
+	play(t, twoWavesToBuyFor, func(s *stage) {
 		s.do(0, planByWaves+" --node-type n2-node-80-640 --create-nodes 3")
 		s.do(0, applyWave+"1")
-		s.do(3, "nodes drain prod-3 --delete-nodes").says("c (of a deferred wave of run")
+		s.do(3, "nodes drain prod-3 --delete-nodes").Says("c (of a deferred wave of run")
 		s.run(0, consolidate+" --delete-nodes --quiet")
-		s.hasGroups("prod=3")
+		s.HasGroups("prod=3")
 		s.do(0, "rollback $DIR/plan --only a --delete-nodes")
-		s.hasGroups("prod=2")
+		s.HasGroups("prod=2")
 		s.do(0, applyWave+"2")
-		s.is("c", "RUNNING prod")
+		s.Is("c", "RUNNING prod")
 		if made := s.everMade(); made != 3 {
 			t.Errorf("%d nodes were bought under --create-nodes 3", made)
 		}
@@ -118,49 +118,49 @@ func TestAWholeRollbackAnswersForTheNodesThatStay(t *testing.T) {
 		},
 		"after a VM was deleted": func(s *stage) {
 			s.do(0, "migrate --all --node-group prod"+purchase)
-			s.must(s.DeleteVM(s.vm("a").Key))
+			s.Must(s.DeleteVM(s.Named("a").Key))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			play(t, twoNightsToBuyFor, func(s *stage) {
+			play(t, twoWavesToBuyFor, func(s *stage) {
 				move(s)
-				s.must(s.AddVM(compute.VM{Name: "stranger", NodeGroup: "prod", Status: compute.Terminated}))
-				s.do(4, "rollback latest --delete-nodes --skip-blocked").says("1 node will stay")
-				s.hasGroups("prod=1")
+				s.Must(s.AddVM(compute.VM{Name: "stranger", NodeGroup: "prod", Status: compute.Terminated}))
+				s.do(4, "rollback latest --delete-nodes --skip-blocked").Says("1 node will stay")
+				s.HasGroups("prod=1")
 			})
 		})
 	}
 }
 
-func TestARollbackOfNamedVMsLeavesALaterNightItsNode(t *testing.T) {
+func TestARollbackOfNamedVMsLeavesADeferredWaveItsNode(t *testing.T) {
 	t.Parallel()
 	for name, goOn := range map[string]func(s *stage){
 		"the run is called off": func(s *stage) {
 			s.do(0, "rollback latest --delete-nodes")
-			s.hasGroups("")
+			s.HasGroups("")
 		},
 		"the later VM is deleted": func(s *stage) {
-			s.must(s.DeleteVM(s.vm("c").Key))
+			s.Must(s.DeleteVM(s.Named("c").Key))
 			s.do(0, "rollback latest --only a,b --delete-nodes")
-			s.hasGroups("")
+			s.HasGroups("")
 		},
 		"the nights are applied again": func(s *stage) {
 			s.do(0, applyWave+"1")
-			s.do(0, applyWave+"2").gave("a=moved b=moved c=moved")
-			s.hasGroups("prod=3")
+			s.do(0, applyWave+"2").Gave("a=moved b=moved c=moved")
+			s.HasGroups("prod=3")
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			play(t, twoNightsToBuyFor, func(s *stage) {
+			play(t, twoWavesToBuyFor, func(s *stage) {
 				s.do(0, planByWaves+" --node-type n2-node-80-640 --create-nodes 3")
 				s.do(0, applyWave+"1")
-				s.do(4, "rollback latest --only a,b --delete-nodes").says("1 node will stay", "leave out --only")
-				s.run(4, "rollback latest --wave 1 --delete-nodes --quiet").says("--only a,b --delete-nodes` again")
-				s.hasGroups("prod=1")
-				s.must(s.AddVM(compute.VM{Name: "stranger"}))
-				s.do(3, "migrate stranger --node-group prod").says("c (of a deferred wave of run")
+				s.do(4, "rollback latest --only a,b --delete-nodes").Says("1 node will stay", "leave out --only")
+				s.run(4, "rollback latest --wave 1 --delete-nodes --quiet").Says("--only a,b --delete-nodes` again")
+				s.HasGroups("prod=1")
+				s.Must(s.AddVM(compute.VM{Name: "stranger"}))
+				s.do(3, "migrate stranger --node-group prod").Says("c (of a deferred wave of run")
 				goOn(s)
 			})
 		})
@@ -170,26 +170,26 @@ func TestARollbackOfNamedVMsLeavesALaterNightItsNode(t *testing.T) {
 func TestTheAdviceToFinishARollbackOfADeferredVMIsAsNarrow(t *testing.T) {
 	t.Parallel()
 	for scope, advised := range map[string]string{"--wave 2": "--wave 2", "--only c": "--only c", "--wave 1,2 --only c": "--only c"} {
-		play(t, twoNightsToBuyFor+"faults: [{call: nodeGroups.deleteNodes, kind: forbidden}]", func(s *stage) {
+		play(t, twoWavesToBuyFor+"faults: [{call: nodeGroups.deleteNodes, kind: forbidden}]", func(s *stage) {
 			s.do(0, planByWaves+" --node-type n2-node-80-640 --create-nodes 3")
 			s.do(0, applyWave+"1")
-			s.must(s.DeleteVM(s.vm("c").Key))
-			s.run(4, "rollback latest --delete-nodes --quiet "+scope).says(s.latestRun() + " " + advised + " --delete-nodes")
+			s.Must(s.DeleteVM(s.Named("c").Key))
+			s.run(4, "rollback latest --delete-nodes --quiet "+scope).Says(s.latestRun() + " " + advised + " --delete-nodes")
 		})
 	}
 }
 
-func TestANightThatWasCalledOffKeepsNoNode(t *testing.T) {
+func TestAWaveThatWasCalledOffKeepsNoNode(t *testing.T) {
 	t.Parallel()
-	play(t, twoNightsToBuyFor, func(s *stage) {
+	play(t, twoWavesToBuyFor, func(s *stage) {
 		s.do(0, planByWaves+" --node-type n2-node-80-640 --create-nodes 3")
 		s.do(0, applyWave+"1")
 		s.do(0, "rollback latest")
-		s.must(s.AddVM(compute.VM{Name: "stranger", NodeGroup: "prod"}))
+		s.Must(s.AddVM(compute.VM{Name: "stranger", NodeGroup: "prod"}))
 		s.do(4, "rollback latest --wave 1 --delete-nodes")
-		s.must(s.DeleteVM(s.vm("stranger").Key))
+		s.Must(s.DeleteVM(s.Named("stranger").Key))
 		s.do(0, "rollback latest --wave 1 --delete-nodes")
-		s.hasGroups("")
+		s.HasGroups("")
 	})
 }
 
@@ -199,10 +199,10 @@ func TestNodesOfAWholeOrganisationGoOnlyWithConsent(t *testing.T) {
 vms:
 - {name: a, node: prod-1}
 - {name: idle, project: guest, nodeGroup: prod, nodeProject: acme-prod, status: TERMINATED, machineType: n2-standard-80}`, func(s *stage) {
-		s.do(3, consolidate+" --delete-nodes").says("--allow-unchecked")
-		s.hasGroups("prod=2")
+		s.do(3, consolidate+" --delete-nodes").Says("--allow-unchecked")
+		s.HasGroups("prod=2")
 		s.do(0, consolidate+" --delete-nodes --allow-unchecked")
-		s.hasGroups("prod=1")
+		s.HasGroups("prod=1")
 	})
 }
 
@@ -211,9 +211,9 @@ func TestAnAutoscalerKeepsTheRoomThatItsMoveDemanded(t *testing.T) {
 	play(t, "groups: [{name: prod, nodes: 3}]\nmanagedGroups: [{name: web, size: 2, maxReplicas: 30}]", func(s *stage) {
 		s.do(0, moveGroup+" --allow-replace")
 		s.do(0, consolidate+" --delete-nodes")
-		s.hasGroups("prod=2")
-		s.must(s.AddVM(compute.VM{Name: "big", MachineType: "n2-standard-48"}))
-		s.do(3, "migrate big --node-group prod").says("what the autoscaler of web may add")
+		s.HasGroups("prod=2")
+		s.Must(s.AddVM(compute.VM{Name: "big", MachineType: "n2-standard-48"}))
+		s.do(3, "migrate big --node-group prod").Says("what the autoscaler of web may add")
 	})
 }
 
@@ -223,9 +223,9 @@ func TestAPoolsAutoscalerKeepsItsRoomToo(t *testing.T) {
 		s.withCluster()
 		s.do(0, movePool+" --allow-replace")
 		s.do(0, consolidate+" --delete-nodes")
-		s.hasGroups("prod=2")
-		s.must(s.AddVM(compute.VM{Name: "big", MachineType: "n2-standard-48"}))
-		s.do(3, "migrate big --node-group prod").says("what the autoscaler of apps")
+		s.HasGroups("prod=2")
+		s.Must(s.AddVM(compute.VM{Name: "big", MachineType: "n2-standard-48"}))
+		s.do(3, "migrate big --node-group prod").Says("what the autoscaler of apps")
 	})
 }
 
@@ -236,9 +236,9 @@ func TestStoppedVMsThatDoNotFitTogetherEachKeepTheirChance(t *testing.T) {
 - {name: napping, nodeGroup: prod, status: TERMINATED, machineType: n2-standard-32}
 - {name: resting, nodeGroup: prod, status: TERMINATED, machineType: n2-highmem-48}`
 	play(t, world, func(s *stage) {
-		s.do(3, "migrate a --node-group prod").says("idle (stopped)")
+		s.do(3, "migrate a --node-group prod").Says("idle (stopped)")
 		s.do(0, "migrate a --node-group prod --create-nodes 1")
-		s.must(s.StartVM(testbed.Key("idle")))
+		s.Must(s.StartVM(testbed.Key("idle")))
 	})
 }
 
@@ -249,19 +249,19 @@ managedGroups: [{name: web, template: web, size: 2, maxReplicas: 1000}]
 vms: [{name: a, machineType: n2-standard-80, labels: {wave: "1"}}, {name: b, machineType: n2-standard-80, labels: {wave: "2"}}]`, func(s *stage) {
 		s.do(0, "plan a b --node-group prod --wave-label wave --create-nodes 2 --out $DIR/plan")
 		s.do(0, applyWave+"1")
-		s.do(0, applyWave+"2").gave("a=moved b=moved")
+		s.do(0, applyWave+"2").Gave("a=moved b=moved")
 	})
 }
 
 func TestSmallVMsAreNotBlockedWithALargeOne(t *testing.T) {
 	t.Parallel()
 	play(t, oneNode+"vms: [{name: a, machineType: n2-standard-32}, {name: b, count: 2}, "+stoppedResident+"]", func(s *stage) {
-		s.do(0, "migrate a b-1 b-2 --node-group prod --skip-blocked").gave("a=blocked b-1=moved b-2=moved")
-		s.must(s.StartVM(testbed.Key("idle")))
+		s.do(0, "migrate a b-1 b-2 --node-group prod --skip-blocked").Gave("a=blocked b-1=moved b-2=moved")
+		s.Must(s.StartVM(testbed.Key("idle")))
 	})
 }
 
-func TestALaterNightThatCannotRunHoldsNothing(t *testing.T) {
+func TestADeferredWaveThatCannotRunHoldsNothing(t *testing.T) {
 	t.Parallel()
 	play(t, `groups: [{name: other, nodes: 1}, {name: prod, nodes: 1}]
 vms: [{name: a, labels: {wave: "1"}}, {name: b, machineType: n2-standard-64, labels: {wave: "2"}}, {name: c, machineType: n2-standard-32}]`, func(s *stage) {
@@ -285,11 +285,11 @@ func TestRoomIsNotTakenWhileItsHoldersCannotBeRead(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			play(t, world, func(s *stage) {
 				answer.RoundTripper, s.transport = s.transport, &answer
-				s.do(3, "migrate a --zone us-central1-a --node-group prod").found("a", "unchecked")
+				s.do(3, "migrate a --zone us-central1-a --node-group prod").Found("a", "unchecked")
 				if r := s.try("nodes drain prod-2 --delete-nodes --quiet"); r.Code == 0 {
 					t.Error("the drain exited 0")
 				}
-				s.wrote("", "")
+				s.Wrote("", "")
 			})
 		})
 	}
@@ -299,7 +299,7 @@ func TestAConsolidationThatCannotReadTheRoomDoesNotEndWell(t *testing.T) {
 	t.Parallel()
 	play(t, threeNodes+"vms: [{name: a, node: prod-1}]", func(s *stage) {
 		s.transport = &proxyAnswer{RoundTripper: s.transport, path: "nodeTypes/n2-node-80-640", status: http.StatusForbidden, body: "<html>"}
-		s.do(3, consolidate+" --delete-nodes").says("could not be read")
+		s.do(3, consolidate+" --delete-nodes").Says("could not be read")
 	})
 }
 
@@ -324,6 +324,6 @@ templates: [{name: web, nodeGroup: prod}]
 managedGroups: [{name: web, template: web, size: 2, maxReplicas: 100}]
 vms: [{name: a, nodeGroup: prod}]`, func(s *stage) {
 		s.do(0, "migrate a --node-group other")
-		s.do(0, "rollback latest").gave("a=rolled-back")
+		s.do(0, "rollback latest").Gave("a=rolled-back")
 	})
 }

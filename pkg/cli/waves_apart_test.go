@@ -12,14 +12,14 @@ import (
 
 // These tests hold that what became of one partial apply does not spoil another.
 
-func TestAnOutageDoesNotSplitTheNightsOverTwoRuns(t *testing.T) {
+func TestAnOutageDoesNotSplitTheWavesOverTwoRuns(t *testing.T) {
 	t.Parallel()
 	play(t, farBucket+threeWaves, func(s *stage) {
 		s.do(0, planByWaves)
 		s.do(0, applyWave+"1,2")
 		outage := s.storageFailsFrom(2, false)
 		time.AfterFunc(16*time.Second, outage.end)
-		s.do(1, "apply $DIR/plan").says("cannot be used")
+		s.do(1, "apply $DIR/plan").Says("cannot be used")
 		s.hasRuns(1)
 	})
 }
@@ -33,37 +33,37 @@ func TestAWaveThatIsAppliedAgainLeavesAloneWhatItHasMoved(t *testing.T) {
 		play(t, prod+threeWaves, func(s *stage) {
 			s.do(0, planByWaves)
 			s.do(0, applyWave+"1")
-			s.must(s.EditVM(testbed.Key("a"), edit))
-			s.do(c.code, applyWave+"1,2").gave("a=" + c.outcome + " b=moved c=deferred")
+			s.Must(s.EditVM(testbed.Key("a"), edit))
+			s.do(c.code, applyWave+"1,2").Gave("a=" + c.outcome + " b=moved c=deferred")
 			// A partial apply answers only for its own waves, though its report is true of all.
-			s.do(0, applyWave+"2").gave("a=" + c.outcome + " b=moved c=deferred")
+			s.do(0, applyWave+"2").Gave("a=" + c.outcome + " b=moved c=deferred")
 			s.stopped("a", 1)
 		})
 	}
 }
 
-func TestAPartnerThatWasPutBackOnAnEarlierNightOnlyHasToBeUp(t *testing.T) {
+func TestAPartnerThatWasPutBackOnAnEarlierWaveOnlyHasToBeUp(t *testing.T) {
 	t.Parallel()
 	const vms = `vms: [{name: a, labels: {wave: "1", ha: db}}, {name: b, labels: {wave: "2", ha: db}}]` + "\n"
 	play(t, prod+vms+"faults: [{vm: a, kind: no-feasible-nodes, times: 1}]", func(s *stage) {
 		s.do(0, planByWaves+" --ha-group-label ha")
 		s.do(4, applyWave+"1")
-		s.do(0, applyWave+"2").gave("a=rolled-back b=moved")
+		s.do(0, applyWave+"2").Gave("a=rolled-back b=moved")
 	})
 }
 
-func TestAFailureStillHoldsBackThePartnersOfItsOwnNight(t *testing.T) {
+func TestAFailureStillHoldsBackThePartnersOfItsOwnWave(t *testing.T) {
 	t.Parallel()
 	const vms = `vms: [{name: a, count: 2, labels: {wave: "1", ha: db}}, {name: c, labels: {wave: "2"}}]` + "\n"
 	play(t, prod+vms+"faults: [{vm: a-1, kind: no-feasible-nodes, times: 1}]", func(s *stage) {
 		s.do(0, planByWaves+" --ha-group-label ha")
 		s.do(4, applyWave+"1")
 		s.killAtCall(core.Before, "instances.setScheduling", "c", applyWave+"2")
-		s.do(4, "resume $DIR/plan").gave("a-1=rolled-back a-2=skipped c=moved")
+		s.do(4, "resume $DIR/plan").Gave("a-1=rolled-back a-2=skipped c=moved")
 	})
 }
 
-func TestWhatAnEarlierNightLeftOutDoesNotHoldUpResume(t *testing.T) {
+func TestWhatAnEarlierWaveLeftOutDoesNotHoldUpResume(t *testing.T) {
 	t.Parallel()
 	const vms = `vms:
 - {name: a, count: 2, labels: {wave: "1"}}
@@ -74,18 +74,18 @@ func TestWhatAnEarlierNightLeftOutDoesNotHoldUpResume(t *testing.T) {
 		s.owner(compute.Stop, "a-2")
 		s.do(0, applyWave+"1 --skip-blocked")
 		s.killAtCall(core.Before, "instances.setScheduling", "b-1", applyWave+"2")
-		s.do(0, "resume $DIR/plan").gave("a-1=moved a-2=blocked b-1=moved b-2=moved e=blocked")
+		s.do(0, "resume $DIR/plan").Gave("a-1=moved a-2=blocked b-1=moved b-2=moved e=blocked")
 	})
 	play(t, prod+strings.Replace(threeWaves, "name: b,", "name: b, machineType: e2-standard-4,", 1), func(s *stage) {
 		s.do(3, planByWaves)
 		s.do(0, applyWave+"1")
 		s.try(applyWave + "2 --skip-blocked --quiet")
 		s.killAtCall(core.Before, "instances.setScheduling", "c", applyWave+"10")
-		s.do(0, "resume $DIR/plan").gave("a=moved b=blocked c=moved")
+		s.do(0, "resume $DIR/plan").Gave("a=moved b=blocked c=moved")
 	})
 }
 
-func TestAnotherRunThatWasRolledBackBeforeANightIsHistory(t *testing.T) {
+func TestAnotherRunThatWasRolledBackBeforeAWaveIsHistory(t *testing.T) {
 	t.Parallel()
 	play(t, prod+threeWaves, func(s *stage) {
 		s.do(0, planByWaves)
@@ -93,7 +93,7 @@ func TestAnotherRunThatWasRolledBackBeforeANightIsHistory(t *testing.T) {
 		s.do(0, "migrate b --node-group prod")
 		s.do(0, "rollback latest")
 		s.killAtCall(core.Before, "instances.stop", "b", applyWave+"2")
-		s.do(0, "resume $DIR/plan").gave("a=moved b=moved c=deferred")
+		s.do(0, "resume $DIR/plan").Gave("a=moved b=moved c=deferred")
 	})
 }
 
@@ -104,8 +104,8 @@ func TestWhatAWholeApplyLeftOutIsNotForAWave(t *testing.T) {
 		s.owner(compute.Stop, "b")
 		s.do(0, "apply $DIR/plan --skip-blocked")
 		s.owner(compute.Start, "b")
-		s.do(2, applyWave+"1").says("left b out", "leave out --wave")
-		s.do(0, "apply $DIR/plan").gave("a=unchanged b=moved c=unchanged")
+		s.do(2, applyWave+"1").Says("left b out", "leave out --wave")
+		s.do(0, "apply $DIR/plan").Gave("a=unchanged b=moved c=unchanged")
 	})
 }
 
@@ -114,17 +114,17 @@ func TestAWaveThatWasNeverShownStaysDeferred(t *testing.T) {
 	play(t, prod+threeWaves+"faults: [{vm: a, kind: no-feasible-nodes, times: 1}]", func(s *stage) {
 		s.do(0, planByWaves)
 		s.killAtCall(core.Before, "instances.setScheduling", "a", applyWave+"1")
-		s.do(4, applyWave+"2").gave("a=rolled-back b=deferred c=deferred").says("wave 2 was not begun")
+		s.do(4, applyWave+"2").Gave("a=rolled-back b=deferred c=deferred").Says("wave 2 was not begun")
 		s.do(0, applyWave+"2")
 	})
 }
 
-func TestAnEarlierNightsStockoutDoesNotHaltAnotherZone(t *testing.T) {
+func TestAnEarlierWavesStockoutDoesNotHaltAnotherZone(t *testing.T) {
 	t.Parallel()
 	const vms = `vms: [{name: a, labels: {wave: "1"}}, {name: b, zone: us-central1-b, labels: {wave: "2"}}]` + "\n"
 	play(t, vms+"faults: [{call: nodeGroups.insert, kind: stockout, times: 1}]", func(s *stage) {
 		s.do(0, planByWaves+" --create-nodes 2")
 		s.do(4, applyWave+"1")
-		s.do(0, applyWave+"2").gave("a=skipped b=moved")
+		s.do(0, applyWave+"2").Gave("a=skipped b=moved")
 	})
 }
