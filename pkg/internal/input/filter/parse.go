@@ -95,7 +95,8 @@ func (p *parser) sequence(depth int) (predicate, error) {
 		clauses[len(clauses)-1] = append(clauses[len(clauses)-1], next)
 		alternative = p.eatWord("OR")
 		joined := alternative || p.eatWord("AND")
-		if usedOr, usedAnd = usedOr || alternative, usedAnd || joined && !alternative; usedOr && usedAnd {
+		usedOr, usedAnd = usedOr || alternative, usedAnd || joined && !alternative
+		if usedOr && usedAnd {
 			return nil, errors.New("AND and OR together need parentheses")
 		}
 		if !joined && (p.rest == "" || p.rest[0] == ')') {

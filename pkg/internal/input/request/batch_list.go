@@ -127,7 +127,8 @@ func (r *batchReader) readLines(content string, read func(number int, line strin
 		if r.full() {
 			return
 		}
-		if line = text.Trim(line); formulaError.MatchString(line) {
+		line = text.Trim(line)
+		if formulaError.MatchString(line) {
 			r.row(number, record{Name: line})
 		} else if line != "" && !isComment(line) && !isRule(line) {
 			read(number, line)
@@ -150,7 +151,8 @@ func (r *batchReader) listLine(number int, line string) {
 func likelyHeadings(content string) (line int, headings []string) {
 	number, most, widest := 0, 1, ""
 	for row := range strings.Lines(content) {
-		if number++; number > headerSearchLines || len(row) > maxRowBytes {
+		number++
+		if number > headerSearchLines || len(row) > maxRowBytes {
 			break
 		}
 		for _, separator := range slices.Concat(usualSeparators, []rune{' '}) {

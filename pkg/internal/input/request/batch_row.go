@@ -114,7 +114,8 @@ func haGroupIn(cells record) string {
 
 func (r *batchReader) parse(line int, cells record) (row Row, problems []error) {
 	row = Row{Want: r.flags, File: r.file, Line: line}
-	if problems = cells.unusable(); len(problems) > 0 {
+	problems = cells.unusable()
+	if len(problems) > 0 {
 		return row, problems
 	}
 	maps.DeleteFunc(cells, func(column Column, cell string) bool { return !column.names() && slices.Contains(missingValues, cell) })

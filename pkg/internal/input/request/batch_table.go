@@ -41,7 +41,8 @@ func findHeader(content string) (layout, bool) {
 	separators := usualSeparators
 	offset, number := 0, 0
 	for line := range strings.Lines(content) {
-		if number++; number > headerSearchLines || len(line) > maxRowBytes {
+		number++
+		if number > headerSearchLines || len(line) > maxRowBytes {
 			break
 		}
 		here := layout{text: content[offset:], firstLine: number, above: content[:offset]}
@@ -223,7 +224,8 @@ var ruleLine = regexp.MustCompile(`^:?-{2,}:?$`)
 func (r *batchReader) tableRow(line int, columns []Column, cells []string) {
 	filled := record{}
 	for i, cell := range cells {
-		if cell = text.Trim(cell); strings.HasPrefix(cell, "=") || strings.HasPrefix(cell, "'") {
+		cell = text.Trim(cell)
+		if strings.HasPrefix(cell, "=") || strings.HasPrefix(cell, "'") {
 			cell = text.Trim(textMarker.ReplaceAllString(cell, "$1$2"))
 		}
 		switch {

@@ -6,7 +6,6 @@ import (
 	"encoding/csv"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -34,10 +33,8 @@ func readWorkbook(name, content string, flags plan.Want) (Batch, error) {
 		return unreadable(err)
 	}
 	defer func() { _ = book.Close() }()
-	for _, part := range partsOf(book) {
-		if err := checkSheetSize(part); err != nil {
-			return unreadable(err)
-		}
+	if err := checkElements(book); err != nil {
+		return unreadable(err)
 	}
 	var others []string
 	for position, sheet := range book.GetSheetList() {
@@ -87,36 +84,13 @@ func checkParts(content string) error {
 	return nil
 }
 
-// partsOf gives the files in a workbook's archive.
-func partsOf(book *excelize.File) (parts [][]byte) {
-	for _, stored := range book.Pkg.Range {
-		if part, isFile := stored.([]byte); isFile {
-			parts = append(parts, part)
+// checkElements comes before a sheet is parsed, since even an empty element takes memory.
+func checkElements(book *excelize.File) error {
+	for name, stored := range book.Pkg.Range {
+		part, _ := stored.([]byte)
+		if bytes.Count(part, []byte("<"))-bytes.Count(part, []byte("</")) > maxSheetElements {
+			return fmt.Errorf("its part %s is past the limit of %d rows, cells and values", text.Quote(fmt.Sprint(name)), maxSheetElements)
 		}
-	}
-	return parts
-}
-
-var cellReference = regexp.MustCompile(`\br=["']([A-Za-z]+)\d`)
-
-// checkSheetSize comes before excelize loads a sheet. That gives memory to every cell up to the last of each row,
-// and compares each merged cell with every other.
-func checkSheetSize(part []byte) error {
-	if bytes.Count(part, []byte("mergeCell ")) > maxMergedCells {
-		return fmt.Errorf("a sheet is past the limit of %d merged cells", maxMergedCells)
-	}
-	cells := 0
-	for row := range bytes.SplitSeq(part, []byte("row>")) {
-		// A row, and each run of formatted text, takes about as much as a cell.
-		width := bytes.Count(row, []byte("<c")) + bytes.Count(row, []byte("<r"))
-		for _, match := range cellReference.FindAllSubmatch(row[max(0, bytes.LastIndex(row, []byte("<c "))):], -1) {
-			column, _ := excelize.ColumnNameToNumber(string(match[1]))
-			width = max(width, column)
-		}
-		cells += width
-	}
-	if cells > maxSheetCells {
-		return fmt.Errorf("a sheet is past the limit of %d cells, counting the empty ones before each row's last", maxSheetCells)
 	}
 	return nil
 }
@@ -143,30 +117,25 @@ type sheetText struct {
 
 // sheetAsCSV gives the cells as they are stored or, once it is told the headings, as they show.
 func sheetAsCSV(book *excelize.File, sheet string, headings []string, mostRows int) (sheetText, error) {
-	// This comes first: once the view has loaded the sheet, Rows would write all of it out again.
 	rows, err := book.Rows(sheet)
 	if err != nil {
 		return sheetText{}, err
 	}
 	defer func() { _ = rows.Close() }()
-	view := &sheetView{hidden: map[int]bool{}}
+	var view sheetView
 	if headings != nil {
-		if view, err = newSheetView(book, sheet, headings); err != nil {
+		if view, err = viewOf(book, sheet, headings); err != nil {
 			return sheetText{}, fmt.Errorf("sheet %s: %w", text.Quote(sheet), err)
 		}
 	}
 	var out strings.Builder
 	writer := csv.NewWriter(&out)
 	for number := 1; number <= mostRows && rows.Next(); number++ {
-		options := rows.GetRowOpts()
 		cells, err := rows.Columns(excelize.Options{RawCellValue: true})
 		if err != nil {
 			return sheetText{}, err
 		}
 		cells = view.complete(number, cells)
-		if len(cells) > 0 && (options.Hidden || view.hasNoHeight(number)) {
-			view.hidden[number] = true
-		}
 		for i, cell := range cells {
 			cells[i] = strings.Join(strings.Fields(cell[:min(len(cell), maxCellBytes+1)]), " ")
 		}

@@ -32,8 +32,7 @@ const (
 
 	maxSharedTextBytes   = 32 << 20
 	maxWorkbookPartBytes = 16 << 20
-	maxSheetCells        = 5_000_000
-	maxMergedCells       = 50_000
+	maxSheetElements     = 5_000_000
 
 	maxYAMLBytes      = 64 << 20
 	maxYAMLMarks      = 2_000_000

@@ -141,7 +141,8 @@ func parseMachineType(value string) (string, error) {
 func OneOf[T ~string](value string, choices ...T) (T, error) {
 	names := make([]string, len(choices))
 	for i, choice := range choices {
-		if names[i] = string(choice); strings.EqualFold(value, names[i]) {
+		names[i] = string(choice)
+		if strings.EqualFold(value, names[i]) {
 			return choice, nil
 		}
 	}

@@ -1,8 +1,11 @@
 package request
 
 import (
-	"bytes"
+	"cmp"
+	"encoding/xml"
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/xuri/excelize/v2"
 )
@@ -12,59 +15,122 @@ import (
 // uncalculated stands in a cell whose formula has no saved result, as in a workbook that a program wrote.
 const uncalculated = "#UNCALCULATED!"
 
-// sheetView completes the rows of one sheet, which it must be given in order.
+// storedSheet has what excelize's own calls blur. They take a formula with no result for one whose
+// result is the empty text, and give a cell that has no style that of its row or column.
+type storedSheet struct {
+	Rows []struct {
+		Number int          `xml:"r,attr"`
+		Hidden bool         `xml:"hidden,attr"`
+		Height string       `xml:"ht,attr"`
+		Cells  []storedCell `xml:"c"`
+	} `xml:"sheetData>row"`
+	Merges []struct {
+		Cells string `xml:"ref,attr"`
+	} `xml:"mergeCells>mergeCell"`
+}
+
+type storedCell struct {
+	Name    string    `xml:"r,attr"`
+	Type    string    `xml:"t,attr"`
+	Style   int       `xml:"s,attr"`
+	Formula *string   `xml:"f"`
+	Value   *string   `xml:"v"`
+	Runs    []textRun `xml:"is>r"`
+}
+
+// sheetView has what a sheet shows otherwise than its cells' values say. Columns count from 0, and rows from 1.
 type sheetView struct {
-	book    *excelize.File
-	name    string
 	columns []Column
 	styles  cellStyles
-	// lacksResults is set if some formula of the workbook was saved with no result at all.
-	lacksResults bool
-	// hasFlatRows is set if some row of the workbook has a height of 0. It saves asking for each row's, which is slow.
-	hasFlatRows bool
 	// merges are by their first row, and open has those that have begun, by column.
 	merges map[int][]merge
 	open   map[int]merge
+	// shown has, by row, the cells whose formulas have no result, and the waves and HA groups that are stored as numbers.
+	shown map[int][]shownCell
 	// hidden has the rows that are hidden, or whose name is struck out.
 	hidden map[int]bool
 }
 
-// merge is a cell that spans rows. Columns count from 0, and rows from 1.
+type shownCell struct {
+	column int
+	text   string
+}
+
+// merge is a cell that spans rows.
 type merge struct {
 	column, lastRow int
 	value           string
 }
 
-func newSheetView(book *excelize.File, name string, headings []string) (*sheetView, error) {
-	v := &sheetView{book: book, name: name, styles: stylesOf(book), merges: map[int][]merge{}, open: map[int]merge{}, hidden: map[int]bool{}}
+func viewOf(book *excelize.File, sheet string, headings []string) (sheetView, error) {
+	var stored storedSheet
+	if err := xml.Unmarshal(sheetPart(book, sheet), &stored); err != nil {
+		return sheetView{}, err
+	}
+	v := sheetView{styles: stylesOf(book), merges: map[int][]merge{}, open: map[int]merge{}, shown: map[int][]shownCell{}, hidden: map[int]bool{}}
 	for _, heading := range headings {
 		v.columns = append(v.columns, columnOf(heading))
 	}
-	for _, part := range partsOf(book) {
-		v.lacksResults = v.lacksResults || bytes.Contains(part, []byte("</f></c>"))
-		v.hasFlatRows = v.hasFlatRows || bytes.Contains(part, []byte(` ht="0"`))
+	for _, merged := range stored.Merges {
+		v.addMerge(merged.Cells)
 	}
-	const withoutValues = true
-	merged, err := book.GetMergeCells(name, withoutValues)
-	for _, cells := range merged {
-		column, firstRow, err := excelize.CellNameToCoordinates(cells.GetStartAxis())
-		if _, lastRow, _ := excelize.CellNameToCoordinates(cells.GetEndAxis()); err == nil && lastRow > firstRow {
-			v.merges[firstRow] = append(v.merges[firstRow], merge{column: column - 1, lastRow: lastRow})
+	// A row or a cell need not say where it is.
+	number := 0
+	for _, row := range stored.Rows {
+		number = cmp.Or(row.Number, number+1)
+		if row.Hidden || row.Height == "0" {
+			v.hidden[number] = true
+		}
+		column := 0
+		for _, cell := range row.Cells {
+			given, _, _ := excelize.CellNameToCoordinates(cell.Name)
+			column = max(given, column+1)
+			v.addCell(number, column-1, cell)
 		}
 	}
-	return v, err
+	return v, nil
 }
 
-// complete changes a row's stored values into those that it shows.
-func (v *sheetView) complete(row int, cells []string) []string {
-	for column := range min(len(cells), len(v.columns)) {
-		cells[column] = v.shown(row, column, cells[column])
+func (v sheetView) addMerge(cells string) {
+	first, last, _ := strings.Cut(cells, ":")
+	column, firstRow, err := excelize.CellNameToCoordinates(first)
+	_, lastRow, _ := excelize.CellNameToCoordinates(last)
+	if err == nil && lastRow > firstRow {
+		v.merges[firstRow] = append(v.merges[firstRow], merge{column: column - 1, lastRow: lastRow})
+	}
+}
+
+func (v sheetView) addCell(row, column int, cell storedCell) {
+	if column >= len(v.columns) {
+		return
+	}
+	heading := v.columns[column]
+	// A formula's result may be the empty text.
+	hasResult := cell.Type == "inlineStr" || cell.Value != nil && (*cell.Value != "" || cell.Type == "str")
+	isNumber := hasResult && (cell.Type == "" || cell.Type == "n")
+	switch {
+	case cell.Formula != nil && !hasResult:
+		v.shown[row] = append(v.shown[row], shownCell{column, uncalculated})
+	case isNumber && (heading == Wave || heading == HAGroup):
+		v.shown[row] = append(v.shown[row], shownCell{column, v.styles.show(*cell.Value, cell.Style)})
+	case heading.names() && v.styles.strikesOut(cell):
+		v.hidden[row] = true
+	}
+}
+
+// complete changes a row's stored values into those that it shows. It must be given the rows in order.
+func (v sheetView) complete(row int, cells []string) []string {
+	set := func(column int, value string) {
+		cells = append(cells, make([]string, max(0, column+1-len(cells)))...)
+		cells[column] = value
+	}
+	for _, cell := range v.shown[row] {
+		set(cell.column, cell.text)
 	}
 	isFilled := slices.ContainsFunc(cells, func(cell string) bool { return cell != "" })
 	for column, m := range v.open {
 		if isFilled && row <= m.lastRow {
-			cells = append(cells, make([]string, max(0, column+1-len(cells)))...)
-			cells[column] = m.value
+			set(column, m.value)
 		}
 	}
 	for _, m := range v.merges[row] {
@@ -77,54 +143,25 @@ func (v *sheetView) complete(row int, cells []string) []string {
 	return cells
 }
 
-func (v *sheetView) shown(row, column int, stored string) string {
-	heading := v.columns[column]
-	if heading == "" {
-		return stored
+// sheetPart gives the XML of a sheet.
+func sheetPart(book *excelize.File, sheet string) []byte {
+	part := func(name string) []byte {
+		stored, _ := book.Pkg.Load(name)
+		content, _ := stored.([]byte)
+		return content
 	}
-	cell, _ := excelize.CoordinatesToCellName(column+1, row)
-	switch {
-	case stored == "" && v.isUncalculated(cell):
-		return uncalculated
-	case stored != "" && (heading == Wave || heading == HAGroup) && v.isNumber(cell):
-		style, _ := v.book.GetCellStyle(v.name, cell)
-		return v.styles.show(stored, style)
-	case stored != "" && heading.names() && v.isStruckOut(cell):
-		v.hidden[row] = true
+	var index struct {
+		Relationship []struct {
+			ID     string `xml:"Id,attr"`
+			Target string `xml:",attr"`
+		}
 	}
-	return stored
-}
-
-// isUncalculated is for an empty cell. A formula's saved result may be the empty text, which excelize does not tell from none.
-func (v *sheetView) isUncalculated(cell string) bool {
-	if formula, _ := v.book.GetCellFormula(v.name, cell); formula == "" {
-		return false
+	_ = xml.Unmarshal(part("xl/_rels/workbook.xml.rels"), &index)
+	id := book.WorkBook.Sheets.Sheet[slices.Index(book.GetSheetList(), sheet)].ID
+	for _, related := range index.Relationship {
+		if related.ID == id {
+			return part(path.Join("xl", strings.TrimPrefix(related.Target, "/xl")))
+		}
 	}
-	// The later parts of a merged cell are empty, but have the formula and the result of the first.
-	result, _ := v.book.GetCellValue(v.name, cell)
-	kind, _ := v.book.GetCellType(v.name, cell)
-	return result == "" && (kind != excelize.CellTypeFormula || v.lacksResults)
-}
-
-func (v *sheetView) hasNoHeight(row int) bool {
-	if !v.hasFlatRows {
-		return false
-	}
-	height, err := v.book.GetRowHeight(v.name, row)
-	return err == nil && height == 0
-}
-
-func (v *sheetView) isNumber(cell string) bool {
-	kind, _ := v.book.GetCellType(v.name, cell)
-	return kind == excelize.CellTypeUnset || kind == excelize.CellTypeNumber
-}
-
-// isStruckOut goes by the first part of the cell's text if that has a font of its own, and else by the cell's.
-func (v *sheetView) isStruckOut(cell string) bool {
-	if runs, _ := v.book.GetCellRichText(v.name, cell); len(runs) > 0 && runs[0].Font != nil {
-		return runs[0].Font.Strike
-	}
-	style, _ := v.book.GetCellStyle(v.name, cell)
-	font := v.styles.of(style).Font
-	return font != nil && font.Strike
+	return nil
 }

@@ -26,6 +26,34 @@ func (c cellStyles) of(id int) *excelize.Style {
 	return c.known[id]
 }
 
+// textRun is a part of a cell's text that has a font of its own.
+type textRun struct {
+	Strike *struct {
+		On *bool `xml:"val,attr"`
+	} `xml:"rPr>strike"`
+}
+
+// strikesOut reports whether the cell's font does, or that of the first part of its text.
+func (c cellStyles) strikesOut(cell storedCell) bool {
+	if len(cell.Runs) > 0 && cell.Runs[0].Strike != nil {
+		return isOn(cell.Runs[0].Strike.On)
+	}
+	// The shared texts have been read along with the headings.
+	if shared := c.book.SharedStrings; cell.Type == "s" && cell.Value != nil && shared != nil {
+		at, err := strconv.Atoi(*cell.Value)
+		if err == nil && at >= 0 && at < len(shared.SI) && len(shared.SI[at].R) > 0 {
+			if font := shared.SI[at].R[0].RPr; font != nil && font.Strike != nil {
+				return isOn(font.Strike.Val)
+			}
+		}
+	}
+	font := c.of(cell.Style).Font
+	return font != nil && font.Strike
+}
+
+// isOn takes a property that is given with no value for true.
+func isOn(property *bool) bool { return property == nil || *property }
+
 var fixedDecimals = regexp.MustCompile(`^[#,0]*0\.(0+)$`)
 
 // decimals is how many a cell's format always shows.

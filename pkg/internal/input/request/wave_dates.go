@@ -86,7 +86,8 @@ func dateOf(wave string, dayFirst bool, today time.Time) (date time.Time, isDate
 	if numbers["year"] == 0 {
 		year = likelyYear(month, today)
 	}
-	if date = time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC); int(date.Month()) != month || date.Day() != day {
+	date = time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
+	if int(date.Month()) != month || date.Day() != day {
 		// With no year, a fraction need not be a date at all.
 		return time.Time{}, numbers["year"] > 0
 	}

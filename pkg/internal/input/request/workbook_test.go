@@ -148,21 +148,37 @@ func withRows(t *testing.T, rows, after string) string {
 }
 
 func TestAFormulaMayComeToNothing(t *testing.T) {
-	content := withRows(t, `<row><c t="str"><v>app-1</v></c><c t="str"><f>IF(1,"","gold")</f><v></v></c></row>`, "")
+	content := withRows(t, `<row><c t="str"><v>app-1</v></c><c t="str"><f>IF(1,"","gold")</f><v></v></c><c><f>1+1</f></c></row>`, "")
 	if got, err := parse(content); got != "//app-1 flag" || err != nil {
 		t.Errorf("got %s (%v)", got, err)
 	}
 }
 
 func TestASheetThatWouldFillTheMemoryIsRefused(t *testing.T) {
-	for want, content := range map[string]string{
-		"cells, counting the empty ones": withRows(t, strings.Repeat(`<row><c r="XFD2"><v>1</v></c></row>`, maxSheetCells/excelize.MaxColumns+1), ""),
-		"limit of 5000000 cells":         withRows(t, `<row><c t="inlineStr"><is>`+strings.Repeat("<r/>", maxSheetCells)+"</is></c></row>", ""),
-		"merged cells":                   withRows(t, "", "<mergeCells>"+strings.Repeat(`<mergeCell ref="A2:A3"/>`, maxMergedCells+1)+"</mergeCells>"),
+	content := withRows(t, `<row><c t="inlineStr"><is>`+strings.Repeat("<r/>", maxSheetElements)+"</is></c></row>", "")
+	if _, err := parse(content); err == nil || !strings.Contains(err.Error(), "limit of 5000000 rows, cells and values") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAFormulaWithNoResultIsRefusedHoweverItIsStored(t *testing.T) {
+	for _, cell := range []string{
+		`<c><f>C2</f><v></v></c>`, `<c t="str"><f>C2</f></c>`, "<c t=\"str\">\n<f>C2</f>\n</c>", `<c t="str"><f t="shared" si="0"/></c>`,
 	} {
-		if _, err := parse(content); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %q", err, want)
+		_, err := parse(withRows(t, `<row><c t="str"><v>app-1</v></c>`+cell+"</row>", ""))
+		if err == nil || !strings.Contains(err.Error(), "node_group has a formula whose result was not saved") {
+			t.Errorf("%s gave %v", cell, err)
 		}
+	}
+}
+
+func TestACellWhoseFormatWasClearedIsNotStruckOutWithItsRow(t *testing.T) {
+	content := workbook(t, func(book *excelize.File) error {
+		style, err := book.NewStyle(&excelize.Style{Font: &excelize.Font{Strike: true}})
+		return cmp.Or(err, book.SetRowStyle("Fleet", 4, 4, style), book.SetCellStyle("Fleet", "A4", "A4", 0))
+	}, fleetSheet)
+	if got, err := parse(content); got != clean || err != nil {
+		t.Errorf("got %s (%v)", got, err)
 	}
 }
 
