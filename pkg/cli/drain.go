@@ -29,7 +29,7 @@ func (a *app) drainCommand() *cobra.Command {
 		Use:   "drain NODE...",
 		Short: "Move every running VM off some nodes",
 		Long: `Move every running VM off some nodes, to others that its affinities allow. A VM
-moves live if it can, by a pin that is lifted afterwards, and otherwise by a
+moves live if it can, by a pin that is removed afterwards, and otherwise by a
 restart. If anything cannot leave, nothing moves, and the plan says why.`,
 		Example: `  soletenant nodes drain prod-3 --dry-run
   soletenant nodes drain prod-3 prod-4 --ha-group-label ha --delete-nodes`,

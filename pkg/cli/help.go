@@ -31,7 +31,8 @@ func usage(command *cobra.Command, width int) string {
 		if _, known := bodies[heading]; !known {
 			headings = append(headings, heading)
 		}
-		if term = "  " + term; len(term) >= column-1 {
+		term = "  " + term
+		if len(term) >= column-1 {
 			bodies[heading] += term + "\n"
 			term = ""
 		}

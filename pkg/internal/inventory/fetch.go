@@ -64,7 +64,8 @@ func (s *Inventory) FetchAgain(ctx context.Context, refs []fleet.Ref) error {
 }
 
 func (s *Inventory) fetch(ctx context.Context, refs []fleet.Ref, essential bool) error {
-	if refs = s.unread(refs); len(refs) <= fewVMs {
+	refs = s.unread(refs)
+	if len(refs) <= fewVMs {
 		return s.getEach(ctx, refs)
 	}
 	// A project's list fails if any zone is unreachable, and then those of the zones in question may still work.

@@ -88,7 +88,8 @@ func (s *Inventory) readResting(ctx context.Context, zones []fleet.Place) {
 	firstZone := map[string]fleet.Place{}
 	var projects []fleet.Place
 	for _, zone := range slices.DeleteFunc(slices.Clone(zones), isRead) {
-		if firstZone[zone.Project] = cmp.Or(firstZone[zone.Project], zone); firstZone[zone.Project] != zone {
+		firstZone[zone.Project] = cmp.Or(firstZone[zone.Project], zone)
+		if firstZone[zone.Project] != zone {
 			projects = append(projects, fleet.Place{Project: zone.Project})
 		}
 	}

@@ -146,7 +146,7 @@ func (s *Inventory) possibleOwners(sel request.Selection, rows []request.Row) []
 
 // residentRows has a row for each VM that runs on the named nodes, and for each stopped one that may.
 func (s *Inventory) residentRows(ctx context.Context, sel request.Selection) (rows []request.Row, err error) {
-	var tenants []fleet.Ref
+	var residents []fleet.Ref
 	s.unlisted = map[fleet.Ref]error{}
 	others := append([]string{sel.Project}, sel.Projects...)
 	s.ReadAllDependants(ctx, s.ReadGroups(ctx, s.Named.Groups()), others)
@@ -156,7 +156,7 @@ func (s *Inventory) residentRows(ctx context.Context, sel request.Selection) (ro
 			if resident.Name == "" {
 				s.unlisted[ref] = errors.New("its nodes do not name all of their VMs")
 			}
-			tenants = append(tenants, resident.Ref)
+			residents = append(residents, resident.Ref)
 		}
 		if err := s.ReadDependants(ctx, group, others); err != nil {
 			s.unlisted[ref] = err
@@ -166,18 +166,18 @@ func (s *Inventory) residentRows(ctx context.Context, sel request.Selection) (ro
 		}
 		for _, vm := range s.VMs {
 			if !vm.Status.HoldsRoom() && group.MayHost(vm.Ref, vm.Affinities) {
-				tenants = append(tenants, vm.Ref)
+				residents = append(residents, vm.Ref)
 			} else if vm.Zone == group.Zone && sel.Covers(vm.Ref) && hasTarget(vm, sel.Want) {
 				s.PassOver(vm)
 			}
 		}
 	}
-	tenants = slices.DeleteFunc(tenants, func(ref fleet.Ref) bool { return !sel.Covers(ref) })
-	if err := s.FetchAllowed(ctx, tenants); err != nil {
+	residents = slices.DeleteFunc(residents, func(ref fleet.Ref) bool { return !sel.Covers(ref) })
+	if err := s.FetchAllowed(ctx, residents); err != nil {
 		return nil, err
 	}
-	slices.SortFunc(tenants, fleet.Ref.Compare)
-	for _, ref := range slices.Compact(tenants) {
+	slices.SortFunc(residents, fleet.Ref.Compare)
+	for _, ref := range slices.Compact(residents) {
 		if s.VMs[ref] != nil || s.Unread[ref] != nil {
 			rows = append(rows, request.Row{Ref: ref, Want: sel.Want})
 		}

@@ -159,7 +159,8 @@ func (w *Workflow) ProposeResource(ctx context.Context, r plan.Resource, state r
 
 // locate completes a resource's project, location and link.
 func locate(r *plan.Resource, c *google.Cloud) (err error) {
-	if r.Project = cmp.Or(r.Project, c.Project); r.Project == "" {
+	r.Project = cmp.Or(r.Project, c.Project)
+	if r.Project == "" {
 		return c.NoProject()
 	}
 	switch r.Kind {

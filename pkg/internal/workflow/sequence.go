@@ -101,7 +101,7 @@ func (s *sequence) carryOut(ctx context.Context) (result Result, err error) {
 	}
 	if s.engine != nil && s.partialApply != nil {
 		if reason := s.engine.Ended(ctx); reason != nil {
-			// The waves asked for will not be asked about, so they must not count as applied.
+			// Nobody has approved these waves, so they must not count as applied.
 			return Result{}, fmt.Errorf("%s was not begun: %w. Give the command again to go on", text.Waves(s.partialApply.waves), reason)
 		}
 	}

@@ -52,7 +52,8 @@ func (w *Workflow) Size(ctx context.Context, selection request.Selection, asked 
 func ownerFor(vms []*fleet.VM, configured string) string {
 	counts, most := map[string]int{}, configured
 	for _, vm := range vms {
-		if counts[vm.Project]++; counts[vm.Project] > counts[most] {
+		counts[vm.Project]++
+		if counts[vm.Project] > counts[most] {
 			most = vm.Project
 		}
 	}

@@ -89,7 +89,7 @@ func (s *sequence) prepareWaves(ctx context.Context, asked []string) error {
 }
 
 // prepareRescueAlone is for a recovery that names no waves. Nothing tells which the lost run
-// was given, so this one brings up what is down, and stops nothing unless there is only one wave.
+// was given, so this one brings up what is down, and stops nothing unless the last wave has been begun.
 func (s *sequence) prepareRescueAlone() {
 	waves, begun, isLeftToDo := s.plan.Waves(), 1, false
 	for _, item := range s.plan.Items() {

@@ -72,7 +72,8 @@ func (c *Client) KeyVersion(ctx context.Context, key fleet.DiskKey) (fleet.KeyVe
 		if err != nil {
 			return fleet.KeyVersion{}, err
 		}
-		if key.Version = disk.KeyVersion; key.Version.Part("cryptoKeyVersions") == "" {
+		key.Version = disk.KeyVersion
+		if key.Version.Part("cryptoKeyVersions") == "" {
 			return fleet.KeyVersion{}, errors.New("disk " + key.Disk.Name() + " does not name the version of its key")
 		}
 	}

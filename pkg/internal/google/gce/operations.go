@@ -81,7 +81,8 @@ func (c *Client) Wait(ctx context.Context, operation fleet.Operation) (fleet.Ope
 		if err != nil {
 			return operation, err
 		}
-		if operation = toOperation(operation.Scope, in); operation.Done {
+		operation = toOperation(operation.Scope, in)
+		if operation.Done {
 			return operation, nil
 		}
 	}

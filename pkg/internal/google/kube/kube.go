@@ -99,7 +99,8 @@ func (c *Client) Confirm(ctx context.Context, cluster *fleet.Cluster, vms []stri
 	}
 	indirect := strings.Contains(server.Host, "connectgateway.googleapis.com")
 	for _, endpoint := range cluster.Endpoints {
-		if endpoint = strings.TrimPrefix(endpoint, "https://"); endpoint == "" {
+		endpoint = strings.TrimPrefix(endpoint, "https://")
+		if endpoint == "" {
 			continue
 		}
 		// Private addresses repeat between networks, so alone they prove nothing.

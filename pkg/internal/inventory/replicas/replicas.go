@@ -18,6 +18,7 @@ type set struct {
 // A source finds the sets that one kind of evidence shows. Sources may overlap, and no two may use the same name for a set.
 type source func(ctx context.Context, s *search) ([]set, error)
 
+// sources has the surest first.
 var sources = []source{declared}
 
 // search is what a source has to go by.

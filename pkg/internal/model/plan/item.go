@@ -56,7 +56,7 @@ type Item struct {
 	Stage int
 	// Only VMs have a wave, partners and a position.
 	Wave        string
-	PartnerSets []PartnerSet
+	PartnerSets PartnerSets
 	Position    int
 	Adopted     bool
 	Findings    diag.Findings

@@ -92,7 +92,8 @@ func (c *NodeGroupChange) Hardware() fleet.Hardware {
 
 // Add records findings, and blocks the change if one of them says so.
 func (c *NodeGroupChange) Add(findings ...diag.Finding) {
-	if c.Findings = append(slices.Clip(c.Findings), findings...); c.Findings.Block() {
+	c.Findings = append(slices.Clip(c.Findings), findings...)
+	if c.Findings.Block() {
 		c.Action = Blocked
 	}
 }

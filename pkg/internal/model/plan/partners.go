@@ -18,6 +18,18 @@ type PartnerSet struct {
 	Evidence string `json:"evidence"`
 }
 
+// PartnerSets are all that one VM is in, the surest first.
+type PartnerSets []PartnerSet
+
+// Main names the surest set, and is empty if there is none. VMs are packed and put in order by that set alone.
+// The gate, and the checks of where partners are, go by all of them.
+func (sets PartnerSets) Main() string {
+	if len(sets) == 0 {
+		return ""
+	}
+	return sets[0].Name
+}
+
 // SetKind says how sure a set of partners is.
 type SetKind string
 

@@ -108,8 +108,8 @@ type Entry struct {
 	// WaveRank is the place, from 1, of a wave whose spelling does not give that, such as a date.
 	WaveRank int `json:"waveRank,omitempty"`
 	// HAGroup names the set of partners that the user has declared. PartnerSets has that and any others.
-	HAGroup     string       `json:"haGroup,omitempty"`
-	PartnerSets []PartnerSet `json:"partnerSets,omitempty"`
+	HAGroup     string      `json:"haGroup,omitempty"`
+	PartnerSets PartnerSets `json:"partnerSets,omitempty"`
 	// Position is the VM's place in the order that the user gave.
 	Position int `json:"position"`
 	// Adopted marks a VM on which an earlier attempt has already worked.

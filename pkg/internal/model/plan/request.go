@@ -21,7 +21,7 @@ type Subject struct {
 	WaveRank int
 	// HAGroup names the set of partners that the user has declared for it. PartnerSets has that and any others.
 	HAGroup          string
-	PartnerSets      []PartnerSet
+	PartnerSets      PartnerSets
 	TerraformAddress string
 	// Where starts a message about the line of a file that asked for the VM.
 	Where string

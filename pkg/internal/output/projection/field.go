@@ -79,7 +79,8 @@ func (s step) keyIn(object map[string]any) (key string, found bool) {
 }
 
 func (s step) positionIn(list []any) (position int, found bool) {
-	if position = s.index; position < 0 {
+	position = s.index
+	if position < 0 {
 		position += len(list)
 	}
 	return position, position >= 0 && position < len(list)

@@ -103,7 +103,8 @@ func (s *scanner) column() Column {
 		case "reverse":
 			column.reverse = true
 		case "sort":
-			if column.sortRank, _ = strconv.Atoi(value); column.sortRank < 1 {
+			column.sortRank, _ = strconv.Atoi(value)
+			if column.sortRank < 1 {
 				s.fail(fmt.Errorf("sort=%s needs a number, as in name:sort=1", value))
 			}
 		default:

@@ -19,7 +19,8 @@ func (s *scanner) fail(err error) {
 }
 
 func (s *scanner) expected(what string) {
-	if s.rest = strings.TrimSpace(s.rest); s.rest == "" {
+	s.rest = strings.TrimSpace(s.rest)
+	if s.rest == "" {
 		s.fail(fmt.Errorf("%s is missing at the end", what))
 	}
 	s.fail(fmt.Errorf("%s is missing before %q", what, s.rest))

@@ -34,7 +34,8 @@ func listWithin(items []string, width int) string {
 	var named []string
 	for used := 0; len(named) < len(items); {
 		item := clip(items[len(named)], width)
-		if used += utf8.RuneCountInString(item) + len(", "); used > width && len(named) > 0 {
+		used += utf8.RuneCountInString(item) + len(", ")
+		if used > width && len(named) > 0 {
 			return fmt.Sprintf("%s and %d more", strings.Join(named, ", "), len(items)-len(named))
 		}
 		named = append(named, item)

@@ -21,7 +21,7 @@ func escapeMarkdown(s string) string { return markdownEscapes.Replace(text.Line(
 
 // ownCommand is a command that our own prose puts in backticks. Its characters
 // are limited, so that nobody else's backticks can open anything.
-var ownCommand = regexp.MustCompile("`((?:soletenant|gcloud|kubectl|--)[-A-Za-z0-9_ .,:/=]*)`")
+var ownCommand = regexp.MustCompile("`((?:soletenant|gcloud|kubectl|--)[-\\pL0-9_ .,:/='@+~\\\\]*)`")
 
 // prose escapes a sentence, and shows the commands in it as code.
 func prose(s string, escape func(string) string, opening, closing string) string {

@@ -46,7 +46,8 @@ func (l line) within(room int) (shown string, units int) {
 	}
 	room -= len(l.showing(0))
 	for _, name := range l.names {
-		if room -= len(name) + len(", "); room < 0 {
+		room -= len(name) + len(", ")
+		if room < 0 {
 			break
 		}
 		units++

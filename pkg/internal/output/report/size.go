@@ -75,10 +75,10 @@ func (r sizeResult) leftOut() []section {
 }
 
 func (r sizeResult) advice() []section {
-
+	hasHoldback := slices.ContainsFunc(r.NodeGroups, func(g plan.SizedGroup) bool { return g.Holdback > 0 })
 	t := &table{Columns: []column{
 		{Name: "NEW GROUP"}, {Name: "ZONE"}, {Name: "NODE TYPE"}, {Name: "VMs"}, {Name: "NODES"},
-		{Name: "LOWER BOUND", Spare: true}, {Name: "HOLDBACK", Spare: true}, {Name: "CORES"},
+		{Name: "LOWER BOUND", Spare: true}, {Name: "HOLDBACK", Spare: !hasHoldback}, {Name: "CORES"},
 	}}
 	for _, g := range r.NodeGroups {
 		t.add(textCell(g.Name), textCell(g.Zone), textCell(g.NodeType), numberCell(g.VMs), numberCell(g.Nodes), numberCell(g.LowerBound), numberCell(g.Holdback),

@@ -130,7 +130,7 @@ func describeStops(p *plan.Plan, all tally) []string {
 		sentences = append(sentences, "The longest is "+clip(longest.Name, lineWidth)+".")
 	}
 	partners := slices.DeleteFunc(slices.Clone(all.stopped), func(e *plan.Entry) bool { return len(p.MembersWith(e.Item())) < 2 })
-	if groups := gather(partners, func(e *plan.Entry) string { return e.HAGroup }); len(groups) > 0 {
+	if groups := gather(partners, func(e *plan.Entry) string { return e.PartnerSets.Main() }); len(groups) > 0 {
 		sentences = append(sentences, fmt.Sprintf("Partners go one at a time (%s in %s).",
 			text.Count(len(partners), "VM"), text.Count(len(groups), "HA group")))
 	}
@@ -141,7 +141,7 @@ func describeStops(p *plan.Plan, all tally) []string {
 func mostAtOnce(p *plan.Plan, all tally) int {
 	widest := 0
 	for _, wave := range gather(all.stopped, func(e *plan.Entry) string { return e.Wave }) {
-		turns := gather(wave, func(e *plan.Entry) string { return cmp.Or(e.HAGroup, e.String()) })
+		turns := gather(wave, func(e *plan.Entry) string { return cmp.Or(e.PartnerSets.Main(), e.String()) })
 		widest = max(widest, len(turns))
 	}
 	return min(widest, p.Pace.Width(p.PacedMoves()))

@@ -90,7 +90,8 @@ func (m VMPrototype) fit(r *plan.Resource, members []fleet.Member, surge bool, n
 		for k, n := range needs {
 			items := make([]placement.Item, n.perZone)
 			for i := range items {
-				if items[i] = (placement.Item{Ref: vm.Ref, To: room, Live: surge}); i < len(inZone) {
+				items[i] = (placement.Item{Ref: vm.Ref, To: room, Live: surge})
+				if i < len(inZone) {
 					items[i].Ref = inZone[i].Ref
 				}
 			}

@@ -110,7 +110,8 @@ func explainStuck(node fleet.Node, candidates []*drainCandidate) string {
 		if candidate.residence.Node != node.Name || candidate.evictee.ExitMethod != placement.Stuck {
 			continue
 		}
-		if names = append(names, candidate.Name); len(names) == 1 {
+		names = append(names, candidate.Name)
+		if len(names) == 1 {
 			findings := slices.Concat(candidate.Objections, candidate.verdict.Findings)
 			first = findings[slices.IndexFunc(findings, func(f diag.Finding) bool { return f.Severity == diag.Blocker })]
 		}

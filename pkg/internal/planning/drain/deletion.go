@@ -48,7 +48,8 @@ func (d Deletion) Plan(snapshot *fleet.Snapshot, purchase plan.NodeGroupChange) 
 		return c, []string{fmt.Sprintf("it could not be checked that no VM depends on them: %v", doubt)}
 	}
 	c.NodeNames, kept = d.spare(snapshot)
-	if c.Nodes = len(c.NodeNames); c.Nodes < c.SizeBefore || !d.CreatedGroup || len(kept) > 0 {
+	c.Nodes = len(c.NodeNames)
+	if c.Nodes < c.SizeBefore || !d.CreatedGroup || len(kept) > 0 {
 		c.Action = plan.Shrink
 	}
 	return c, kept
@@ -96,7 +97,8 @@ func (d Deletion) unneeded(snapshot *fleet.Snapshot, moved []*fleet.NodeGroup, e
 		isGoing := func(group fleet.Ref, node string) bool { return group == d.Group.Ref && slices.Contains(nodes, node) }
 		return placement.LosingRoom(moved, nodesAfter(snapshot, d.Leaving, isGoing), laterStarts)
 	}
-	if needingRoom = losingWithout(empty); len(needingRoom) == 0 {
+	needingRoom = losingWithout(empty)
+	if len(needingRoom) == 0 {
 		return empty, nil
 	}
 	// The first nodes stay, since those are the ones that are filled first.
@@ -114,7 +116,8 @@ func (d Deletion) laterStarts(snapshot *fleet.Snapshot) []plan.LaterStart {
 	isLeaving := map[fleet.Ref]bool{}
 	for i := range d.Leaving {
 		e := &d.Leaving[i]
-		if isLeaving[e.Ref] = e.Action.Moves(); isLeaving[e.Ref] && !d.Drained && d.Group.Suits(e.LaterStart(fleet.ForMove)) {
+		isLeaving[e.Ref] = e.Action.Moves()
+		if isLeaving[e.Ref] && !d.Drained && d.Group.Suits(e.LaterStart(fleet.ForMove)) {
 			laterStarts = append(laterStarts, plan.LaterStart{LaterStart: e.LaterStart(fleet.ForMove), Groups: []fleet.Ref{d.Group.Ref}})
 		}
 	}
@@ -141,7 +144,8 @@ func nodesAfter(snapshot *fleet.Snapshot, moves []plan.Entry, isGoing func(group
 	leaves, arrivals := map[fleet.Ref]bool{}, map[placement.NodeRef][]fleet.Resident{}
 	for i := range moves {
 		e := &moves[i]
-		if leaves[e.Ref] = e.Item().InService() && !e.OnlyUnpins(); !leaves[e.Ref] || e.Eviction == nil {
+		leaves[e.Ref] = e.Item().InService() && !e.OnlyUnpins()
+		if !leaves[e.Ref] || e.Eviction == nil {
 			continue
 		}
 		for _, group := range e.Room.Groups {

@@ -123,27 +123,29 @@ func (v *evacuation) assess() {
 		subject.Eviction = d
 		v.candidates, trial.Subjects = append(v.candidates, &drainCandidate{Subject: subject, residence: residence}), append(trial.Subjects, subject)
 	}
-	haGroups := map[string]*haGroupResidences{}
+	residences := map[string]*setResidences{}
+	for name, members := range v.request.Header.HAGroups {
+		residences[name] = v.residencesOf(members)
+	}
 	for i, verdict := range move.Check(v.snapshot, trial) {
 		candidate := v.candidates[i]
 		candidate.verdict = verdict
-		if haGroups[candidate.HAGroup] == nil {
-			haGroups[candidate.HAGroup] = v.residencesOf(v.request.Header.HAGroups[candidate.HAGroup])
+		for _, set := range candidate.PartnerSets {
+			candidate.heedPartners(residences[set.Name])
 		}
-		candidate.heedPartners(haGroups[candidate.HAGroup])
 		v.chooseExit(candidate)
 	}
 }
 
-// haGroupResidences says where the members of one HA group are. They all share it, since a group may have thousands.
-type haGroupResidences struct {
+// setResidences says where the members of one set of partners are. They all share it, since a set may have thousands.
+type setResidences struct {
 	notRunning  []fleet.Ref
 	byResidence map[fleet.Residence][]fleet.Ref
 	nodeRefs    []placement.NodeRef
 }
 
-func (v *evacuation) residencesOf(members []fleet.Ref) *haGroupResidences {
-	found := &haGroupResidences{byResidence: map[fleet.Residence][]fleet.Ref{}}
+func (v *evacuation) residencesOf(members []fleet.Ref) *setResidences {
+	found := &setResidences{byResidence: map[fleet.Residence][]fleet.Ref{}}
 	for _, ref := range members {
 		switch vm, residence := v.snapshot.VMs[ref], v.residences[ref]; {
 		case vm == nil || vm.Status != fleet.Running:
@@ -158,21 +160,27 @@ func (v *evacuation) residencesOf(members []fleet.Ref) *haGroupResidences {
 	return found
 }
 
-func (candidate *drainCandidate) heedPartners(group *haGroupResidences) {
+func (candidate *drainCandidate) heedPartners(set *setResidences) {
 	isItself := func(ref fleet.Ref) bool { return ref == candidate.Ref }
-	if at := slices.IndexFunc(group.notRunning, func(ref fleet.Ref) bool { return !isItself(ref) }); at >= 0 {
+	if at := slices.IndexFunc(set.notRunning, func(ref fleet.Ref) bool { return !isItself(ref) }); at >= 0 {
 		candidate.Objections = append(candidate.Objections, diag.New(diag.HAPartnerStopped, diag.Blocker,
-			"Its partner "+group.notRunning[at].Name+" is not running.", "Start the partner first, or take it out of the HA group."))
+			"Its partner "+set.notRunning[at].Name+" is not running.", "Start the partner first, or take it out of the HA group."))
 	}
-	candidate.Eviction.Beside = append(candidate.Eviction.Beside, slices.DeleteFunc(slices.Clone(group.byResidence[candidate.residence]), isItself)...)
-	if slices.ContainsFunc(group.nodeRefs, func(nodeRef placement.NodeRef) bool { return nodeRef != placement.NodeRefOf(candidate.residence) }) {
-		candidate.evictee.Excluded = group.nodeRefs
+	isKnown := func(ref fleet.Ref) bool { return isItself(ref) || slices.Contains(candidate.Eviction.Beside, ref) }
+	candidate.Eviction.Beside = append(candidate.Eviction.Beside, slices.DeleteFunc(slices.Clone(set.byResidence[candidate.residence]), isKnown)...)
+	isElsewhere := func(nodeRef placement.NodeRef) bool { return nodeRef != placement.NodeRefOf(candidate.residence) }
+	switch {
+	case !slices.ContainsFunc(set.nodeRefs, isElsewhere):
+	case candidate.evictee.Excluded == nil:
+		candidate.evictee.Excluded = set.nodeRefs
+	default:
+		candidate.evictee.Excluded = slices.Concat(candidate.evictee.Excluded, set.nodeRefs)
 	}
 }
 
 func (v *evacuation) chooseExit(candidate *drainCandidate) {
 	vm, room := v.snapshot.VMs[candidate.Ref], candidate.verdict.Room
-	candidate.evictee.Ref, candidate.evictee.Partners = candidate.Ref, candidate.HAGroup
+	candidate.evictee.Ref, candidate.evictee.PartnerSet = candidate.Ref, candidate.PartnerSets.Main()
 	candidate.evictee.Need = placement.Need{Shape: room.Shape, Groups: room.Groups, Affinities: candidate.Eviction.Own}
 	candidate.canUnpinLive = canUnpinLive(v.snapshot, vm)
 	if !v.hasAnotherNode(candidate) {
@@ -215,14 +223,14 @@ func evicteesOf(candidates []*drainCandidate) (evictees []placement.Evictee) {
 func lettingStayTogether(candidates []*drainCandidate, evictees []placement.Evictee) (relaxed []placement.Evictee) {
 	members := map[string]int{}
 	for _, candidate := range candidates {
-		members[candidate.HAGroup]++
+		members[candidate.PartnerSets.Main()]++
 	}
 	for i, candidate := range candidates {
-		if beside := len(candidate.Eviction.Beside); beside > 0 && beside+1 >= members[candidate.HAGroup] {
+		if beside := len(candidate.Eviction.Beside); beside > 0 && beside+1 >= members[candidate.PartnerSets.Main()] {
 			if relaxed == nil {
 				relaxed = slices.Clone(evictees)
 			}
-			relaxed[i].Partners = ""
+			relaxed[i].PartnerSet = ""
 		}
 	}
 	return relaxed

@@ -82,7 +82,7 @@ func (v *evacuation) partnersOf(candidate *drainCandidate) (nodeRefs []placement
 	sharers = []*drainCandidate{candidate}
 	for _, other := range v.movers {
 		target := v.targets[other.Ref]
-		if candidate.HAGroup == "" || other.HAGroup != candidate.HAGroup || target == v.targets[candidate.Ref] {
+		if candidate.PartnerSets.Main() == "" || other.PartnerSets.Main() != candidate.PartnerSets.Main() || target == v.targets[candidate.Ref] {
 			continue
 		}
 		nodeRefs = append(nodeRefs, target)

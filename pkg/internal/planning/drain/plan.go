@@ -85,7 +85,7 @@ func addUnpins(p *plan.Plan) {
 		case e.Unpin() != nil && !e.OnlyUnpins():
 			e.After.Affinities = e.Eviction.Own
 			unpins++
-			inTurn[cmp.Or(e.HAGroup, e.String())]++
+			inTurn[cmp.Or(e.PartnerSets.Main(), e.String())]++
 		}
 	}
 	if unpins == 0 {

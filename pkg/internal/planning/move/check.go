@@ -83,7 +83,10 @@ func (c *checker) check(e *plan.Entry, subject plan.Subject) {
 		e.Add(subject.Findings...)
 		if !subject.HasLeft {
 			recheck(e, subject, vm)
-		} else if e.After = e.After.Like(subject.Prior.After); e.Eviction != nil {
+			break
+		}
+		e.After = e.After.Like(subject.Prior.After)
+		if e.Eviction != nil {
 			aimAtPin(e, e.Eviction)
 		}
 	case plan.Reverse:

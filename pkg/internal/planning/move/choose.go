@@ -42,7 +42,7 @@ type option struct {
 	shunned map[placement.NodeRef]bool
 }
 
-func (o *option) spreads() bool { return o.Want.Spread && o.HAGroup != "" }
+func (o *option) spreads() bool { return o.Want.Spread && o.PartnerSets.Main() != "" }
 
 // given returns the affinities for one of the VM's groups, or for some of that group's nodes.
 func (o *option) given(share placement.Assignment) fleet.Affinities {
@@ -65,7 +65,7 @@ func (o *option) given(share placement.Assignment) fleet.Affinities {
 
 type chooser struct {
 	snapshot   *fleet.Snapshot
-	haGroups   map[string][]fleet.Ref
+	membersOf  map[string][]fleet.Ref
 	residences map[fleet.Ref]fleet.Residence
 	reaches    partners.Reaches
 	options    []*option
@@ -86,7 +86,7 @@ func choose(snapshot *fleet.Snapshot, request plan.Request, how strategy, blocke
 		snapshot = withPlannedNodesUnnamed(snapshot)
 	}
 	c := &chooser{
-		snapshot: snapshot, haGroups: request.Header.HAGroups, residences: fleet.Residences(snapshot.AllGroups()),
+		snapshot: snapshot, membersOf: request.Header.HAGroups, residences: fleet.Residences(snapshot.AllGroups()),
 		reaches: partners.NewReaches(snapshot), blocked: blocked, choices: map[fleet.Ref]choice{},
 	}
 	for _, subject := range request.Subjects {
@@ -193,7 +193,7 @@ func (c *chooser) unassignedVMOf(o *option) placement.UnassignedVM {
 		unassignedVM.Need.Groups = append(unassignedVM.Need.Groups, group.Ref)
 	}
 	if o.hasNeighbours && !o.kept {
-		unassignedVM.Partners = o.HAGroup + " " + o.Zone
+		unassignedVM.Partners = o.PartnerSets.Main() + " " + o.Zone
 	}
 	return unassignedVM
 }

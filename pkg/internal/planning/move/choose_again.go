@@ -62,7 +62,8 @@ func chooseAgain(snapshot *fleet.Snapshot, request plan.Request, p *plan.Plan, o
 		tried = append(tried, other.EntriesByRef())
 		// Partners must not be restarted for one who finds no room even so.
 		helped, stillShortOfRoom := maps.Clone(next.shortOfRoom), shortOfRoomIn(other)
-		if maps.DeleteFunc(helped, func(haGroup string, _ bool) bool { return stillShortOfRoom[haGroup] }); len(helped) < len(next.shortOfRoom) {
+		maps.DeleteFunc(helped, func(set string, _ bool) bool { return stillShortOfRoom[set] })
+		if len(helped) < len(next.shortOfRoom) {
 			entries = checkWith(snapshot, request, strategy{next.tightness, helped})
 			other = arrangeChecked(snapshot, request.Header, entries, orderOf)
 		}
@@ -77,8 +78,8 @@ func chooseAgain(snapshot *fleet.Snapshot, request plan.Request, p *plan.Plan, o
 func shortOfRoomIn(p *plan.Plan) map[string]bool {
 	shortOfRoom, short := map[string]bool{}, ShortOfRoom(p)
 	for i := range p.Instances {
-		if e := &p.Instances[i]; short[e.Ref] && e.HAGroup != "" {
-			shortOfRoom[e.HAGroup] = true
+		if e := &p.Instances[i]; short[e.Ref] && e.PartnerSets.Main() != "" {
+			shortOfRoom[e.PartnerSets.Main()] = true
 		}
 	}
 	return shortOfRoom

@@ -43,7 +43,8 @@ func estimate(snapshot *fleet.Snapshot, request plan.Request, p *plan.Plan) {
 			seconds(plan.Stop), seconds(plan.SetScheduling), seconds(plan.Start), seconds(plan.MoveLive)),
 	}
 	wider := asPlanned
-	if wider.width = min(moves, max(widerParallel, 2*asPlanned.width)); wider.width <= asPlanned.width {
+	wider.width = min(moves, max(widerParallel, 2*asPlanned.width))
+	if wider.width <= asPlanned.width {
 		return
 	}
 	if faster := wider.simulate().took; muchShorter(faster, simulated.took) {

@@ -54,7 +54,7 @@ func arrangeChecked(snapshot *fleet.Snapshot, header plan.Plan, entries []plan.E
 		}
 		judged := p.EntriesByRef()
 		for i := range entries {
-			if e := judged[entries[i].Ref]; e.Action == plan.Blocked && e.HAGroup != "" {
+			if e := judged[entries[i].Ref]; e.Action == plan.Blocked && e.PartnerSets.Main() != "" {
 				entries[i] = *e
 			}
 		}

@@ -35,10 +35,11 @@ func world(residents map[string]string) *fleet.Snapshot {
 	return snapshot
 }
 
-func to(name, nodeGroup, haGroup string) plan.Subject {
-	subject := plan.Subject{Ref: ref(name), HAGroup: haGroup, Want: plan.Want{Destination: plan.Destination{NodeGroups: []string{nodeGroup}}}}
-	if haGroup != "" {
-		subject.PartnerSets = []plan.PartnerSet{plan.DeclaredSet(haGroup)}
+// to gives no HA group, so that the tests hold for partners from any source.
+func to(name, nodeGroup, partnerSet string) plan.Subject {
+	subject := plan.Subject{Ref: ref(name), Want: plan.Want{Destination: plan.Destination{NodeGroups: []string{nodeGroup}}}}
+	if partnerSet != "" {
+		subject.PartnerSets = plan.PartnerSets{{Name: partnerSet}}
 	}
 	return subject
 }

@@ -35,19 +35,19 @@ func checkInstanceGroups(snapshot *fleet.Snapshot, p *plan.Plan) {
 // downTogether lists a group's running members if the plan lets them all be down at once.
 // A canary is left out of account, since it spares a group only by chance.
 func downTogether(snapshot *fleet.Snapshot, group fleet.InstanceGroup, stopping map[fleet.Ref]*plan.Entry, width int) (members []*plan.Entry) {
-	haGroups := map[string]bool{}
+	partnerSets := map[string]bool{}
 	for _, ref := range group.Members {
 		if vm := snapshot.VMs[ref]; vm == nil || vm.Status != fleet.Running {
 			continue
 		}
 		e := stopping[ref]
-		if e == nil || e.HAGroup != "" && haGroups[e.HAGroup] || len(members) == width {
+		if e == nil || e.PartnerSets.Main() != "" && partnerSets[e.PartnerSets.Main()] || len(members) == width {
 			return nil
 		}
 		if len(members) > 0 && (e.Wave != members[0].Wave || e.Stage != members[0].Stage) {
 			return nil
 		}
-		members, haGroups[e.HAGroup] = append(members, e), true
+		members, partnerSets[e.PartnerSets.Main()] = append(members, e), true
 	}
 	return members
 }

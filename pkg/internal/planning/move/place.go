@@ -49,7 +49,7 @@ func itemsOf(entries []*plan.Entry, order turnOrder) []placement.Item {
 // ItemOf is what an entry needs of the nodes.
 func ItemOf(e *plan.Entry) placement.Item {
 	item := placement.Item{
-		Ref: e.Ref, Live: e.Action == plan.Live, ReliesOnBestFit: e.ReliesOnBestFit(), HAGroup: e.HAGroup,
+		Ref: e.Ref, Live: e.Action == plan.Live, ReliesOnBestFit: e.ReliesOnBestFit(), PartnerSet: e.PartnerSets.Main(),
 		To: placement.Need{Shape: e.Room.Shape, Groups: e.Room.Groups, Affinities: e.Move().After.Affinities, Spread: isSpreadByNode(e)},
 	}
 	if e.Room.Home != (fleet.Ref{}) {
@@ -64,7 +64,7 @@ func ItemOf(e *plan.Entry) placement.Item {
 
 // isSpreadByNode reports whether the nodes that an entry names were chosen for it out of a whole group.
 func isSpreadByNode(e *plan.Entry) bool {
-	return e.Want.Spread && e.HAGroup != "" && e.Want.Node == "" && !e.Want.Affinities.Mentions(fleet.KeyNode)
+	return e.Want.Spread && e.PartnerSets.Main() != "" && e.Want.Node == "" && !e.Want.Affinities.Mentions(fleet.KeyNode)
 }
 
 // A turnOrder compares entries by when they may begin. Equal ones are in one wave.

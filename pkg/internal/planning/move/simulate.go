@@ -98,7 +98,8 @@ func (s scenario) simulate() simulationResult {
 	simulated := simulationResult{heldBy: map[plan.LimitCause]bool{}, narrowed: map[placement.Narrowing]time.Duration{}}
 	// A run tests its permissions on every VM first.
 	for tests := len(s.moves); ; p.now = p.budget.NextTry(p.now) {
-		if tests -= p.budget.Spend(p.now, nil, tests); tests == 0 {
+		tests -= p.budget.Spend(p.now, nil, tests)
+		if tests == 0 {
 			break
 		}
 	}
@@ -135,7 +136,8 @@ func newSimulation(s scenario) *simulation {
 		s.bookings.Width = s.width
 		ledger := placement.NewLedger(s.groups, s.bookings)
 		for turn, e := range s.entries {
-			if p.rooms[turn] = ledger.Booking(e.Ref); p.rooms[turn] != nil {
+			p.rooms[turn] = ledger.Booking(e.Ref)
+			if p.rooms[turn] != nil {
 				moves[turn].Room = p.rooms[turn]
 			}
 		}
@@ -220,7 +222,8 @@ func (p *simulation) noteWindow(f *activeMove) {
 
 // spend makes calls, and has the move come back for those that the budget cannot serve yet.
 func (p *simulation) spend(f *activeMove, calls *int) (all bool) {
-	if *calls -= p.budget.Spend(p.now, f.promise, *calls); *calls == 0 {
+	*calls -= p.budget.Spend(p.now, f.promise, *calls)
+	if *calls == 0 {
 		return true
 	}
 	f.due = p.later(p.budget.NextTry(p.now))

@@ -24,22 +24,22 @@ type partnerSet struct {
 }
 
 func (c *chooser) partnerSets() (sets []*partnerSet) {
-	type key struct{ haGroup, zone string }
+	type key struct{ name, zone string }
 	byKey, spread := map[key]*partnerSet{}, map[fleet.Ref]bool{}
 	for _, o := range c.options {
 		if !o.spreads() {
 			continue
 		}
-		k := key{o.HAGroup, o.Zone}
+		k := key{o.PartnerSets.Main(), o.Zone}
 		if byKey[k] == nil {
 			byKey[k] = &partnerSet{}
 			sets = append(sets, byKey[k])
 		}
 		byKey[k].members, spread[o.Ref] = append(byKey[k].members, o), true
 	}
-	for haGroup, partners := range c.haGroups {
+	for name, partners := range c.membersOf {
 		for _, partner := range partners {
-			set, vm := byKey[key{haGroup, partner.Zone}], c.snapshot.VMs[partner]
+			set, vm := byKey[key{name, partner.Zone}], c.snapshot.VMs[partner]
 			if set != nil && vm != nil && vm.SoleTenant() && !spread[partner] {
 				set.unplanned = append(set.unplanned, vm)
 			}
@@ -63,7 +63,7 @@ func (c *chooser) settle(set *partnerSet, shortOfRoom map[string]bool) {
 		}
 	}
 	alreadyApart := c.alreadyApart(set, occupied)
-	isShortOfRoom := shortOfRoom[set.members[0].HAGroup]
+	isShortOfRoom := shortOfRoom[set.members[0].PartnerSets.Main()]
 	shunned := c.withReaches(occupied, alreadyApart)
 	for len(alreadyApart) > 0 {
 		widest := alreadyApart[len(alreadyApart)-1]
@@ -103,7 +103,8 @@ func (c *chooser) alreadyApart(set *partnerSet, occupied map[placement.NodeRef]b
 	slices.SortStableFunc(candidates, func(a, b *option) int { return rank(a) - rank(b) })
 	taken := &partners.Reach{NodeRefs: maps.Clone(occupied)}
 	for _, o := range candidates {
-		if o.kept = !reachOf(o).Overlaps(taken); o.kept {
+		o.kept = !reachOf(o).Overlaps(taken)
+		if o.kept {
 			alreadyApart = append(alreadyApart, o)
 			maps.Copy(taken.NodeRefs, reachOf(o).NodeRefs)
 		}

@@ -105,7 +105,8 @@ func (rs *competitors) competitionOn(free room, c *class) *competition {
 	}
 	copies := 0
 	for _, i := range c.nodes {
-		if copies += Copies(free[i], largest); copies >= gathered.total.VMs {
+		copies += Copies(free[i], largest)
+		if copies >= gathered.total.VMs {
 			gathered.fitsAsCopies = true
 			break
 		}
@@ -140,7 +141,8 @@ func (c *competition) leavesRoom(free room, own competitor, d demand) bool {
 		if !d.fits(i, free[i]) {
 			continue
 		}
-		if toShutOut += c.weightToFill(free[i], d.shape); others < toShutOut {
+		toShutOut += c.weightToFill(free[i], d.shape)
+		if others < toShutOut {
 			return true
 		}
 	}

@@ -122,7 +122,7 @@ func TestPackingsKeepPartnersApart(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		vms := make([]VMDemand, rapid.IntRange(1, 14).Draw(t, "vms"))
 		for i := range vms {
-			vms[i] = VMDemand{Shape: drawShape(t), HAGroup: rapid.SampledFrom([]string{"", "db", "web"}).Draw(t, "ha")}
+			vms[i] = VMDemand{Shape: drawShape(t), PartnerSet: rapid.SampledFrom([]string{"", "db", "web"}).Draw(t, "ha")}
 			vms[i].Shape.LocalSSDGB = 0
 		}
 		const effort = 20_000

@@ -30,10 +30,10 @@ type Evictee struct {
 	// Need has the affinities that the VM's owner gave it.
 	Need       Need
 	ExitMethod ExitMethod
-	// Partners is the same for VMs that must not go to one node, and Excluded has the nodes on which its partners run.
+	// PartnerSet is the same for VMs that must not go to one node, and Excluded has the nodes on which its partners run.
 	// Its own node is never excluded.
-	Partners string
-	Excluded []NodeRef
+	PartnerSet string
+	Excluded   []NodeRef
 }
 
 // Transfer is a VM's move, with the VM by index.
@@ -78,7 +78,7 @@ type evacuator struct {
 	*usableNodes
 	evictees []Evictee
 	homes    []occupancy
-	// demands leave out the nodes of each VM's partners, and unshunned do not.
+	// demands leave out the nodes of each VM's partners, and unrestricted do not.
 	demands, unrestricted []demand
 	packer                *packer
 	// spent counts the steps that all tries have taken.
@@ -109,7 +109,7 @@ func evacuatorOn(b *usableNodes, evictees []Evictee) *evacuator {
 				return evictee.Need.allows(n) && (isHome || !slices.Contains(evictee.Excluded, n.nodeRef()))
 			})
 		}
-		d.spreadSet = sets.of(evictee.Partners)
+		d.spreadSet = sets.of(evictee.PartnerSet)
 		e.demands = append(e.demands, d)
 	}
 	e.packer = newPacker(e.demands, (&problem{usableNodes: b}).largestNode(), 0, 0)

@@ -139,7 +139,8 @@ func (s arranger) tooMany(waiting []int, room HeldRoom) (refused []int) {
 			_, fits := s.try(slices.Concat(taken, waiting[:last+1]), room)
 			return !fits
 		})
-		if taken, waiting = append(taken, waiting[:more]...), waiting[more:]; len(waiting) == 0 {
+		taken, waiting = append(taken, waiting[:more]...), waiting[more:]
+		if len(waiting) == 0 {
 			return refused
 		}
 		first, rest := s.moves[waiting[0]].To, []int{}

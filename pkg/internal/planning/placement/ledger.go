@@ -43,7 +43,7 @@ type Booking struct {
 // NewLedger opens a ledger with every booking waiting.
 func NewLedger(groups []*fleet.NodeGroup, planned Bookings) *Ledger {
 	l := &Ledger{bookings: map[fleet.Ref]*Booking{}, byGroup: map[fleet.Ref]*capacityDomain{}}
-	numbered, byHAGroup := map[int]*capacityDomain{}, map[string]*capacityDomain{}
+	numbered, byPartnerSet := map[int]*capacityDomain{}, map[string]*capacityDomain{}
 	for i, number := range CapacityDomains(planned.Items) {
 		if numbered[number] == nil {
 			numbered[number] = &capacityDomain{width: planned.Width, plannedSizes: map[fleet.Ref]int{}}
@@ -56,10 +56,10 @@ func NewLedger(groups []*fleet.NodeGroup, planned Bookings) *Ledger {
 		for _, group := range slices.Concat(item.To.Groups, item.Back.Groups) {
 			l.byGroup[group] = c
 		}
-		if other := byHAGroup[item.HAGroup]; other != nil && other != c && item.HAGroup != "" {
+		if other := byPartnerSet[item.PartnerSet]; other != nil && other != c && item.PartnerSet != "" {
 			c.hasPartnersElsewhere, other.hasPartnersElsewhere = true, true
 		}
-		byHAGroup[item.HAGroup] = c
+		byPartnerSet[item.PartnerSet] = c
 	}
 	for _, group := range groups {
 		if c := l.byGroup[group.Ref]; c != nil {

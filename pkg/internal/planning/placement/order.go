@@ -22,7 +22,8 @@ func (p *problem) wideOrder(free room, items []int, canaries int) (order []int, 
 		return p.quickest(free, items, withCanaries(p.longGroupsFirst(rest)), withCanaries(p.largeFirst(rest, false))), true
 	}
 	for rest := range p.fittingOrders(items[first:]) {
-		if order = withCanaries(rest); p.restWillFit(free, nil, order) {
+		order = withCanaries(rest)
+		if p.restWillFit(free, nil, order) {
 			return order, true
 		}
 	}
@@ -43,7 +44,7 @@ func (p *problem) fittingOrders(items []int) iter.Seq[[]int] {
 
 // orderAffectsSpeed reports whether one safe order can be slower than another. Only partners and ways back make it so.
 func (p *problem) orderAffectsSpeed(items []int) bool {
-	matters := func(i int) bool { return p.items[i].HAGroup != "" || p.backs[i].class != nil }
+	matters := func(i int) bool { return p.items[i].PartnerSet != "" || p.backs[i].class != nil }
 	return p.width != 1 && slices.ContainsFunc(items, matters)
 }
 
@@ -119,14 +120,14 @@ func pick[T any](items []T, places []int) []T {
 func (p *problem) nextPartners(order []int) []int {
 	next, later := slices.Repeat([]int{nowhere}, len(order)), map[string]int{}
 	for place, i := range slices.Backward(order) {
-		haGroup := p.items[i].HAGroup
-		if haGroup == "" {
+		set := p.items[i].PartnerSet
+		if set == "" {
 			continue
 		}
-		if at, has := later[haGroup]; has && p.items[order[at]].Wave == p.items[i].Wave {
+		if at, has := later[set]; has && p.items[order[at]].Wave == p.items[i].Wave {
 			next[place] = at
 		}
-		later[haGroup] = place
+		later[set] = place
 	}
 	return next
 }
@@ -177,15 +178,15 @@ func (p *problem) roundsOf(wave []int) []int {
 	rounds, filled := make([]int, len(wave)), make([]int, len(wave)+1)
 	afterPartner, firstOpen := map[string]int{}, 0
 	for place, i := range wave {
-		haGroup := p.items[i].HAGroup
-		round := max(firstOpen, afterPartner[haGroup])
+		set := p.items[i].PartnerSet
+		round := max(firstOpen, afterPartner[set])
 		for filled[round] == p.width {
 			round++
 		}
 		rounds[place] = round
 		filled[round]++
-		if haGroup != "" {
-			afterPartner[haGroup] = round + 1
+		if set != "" {
+			afterPartner[set] = round + 1
 		}
 		for filled[firstOpen] == p.width {
 			firstOpen++

@@ -69,8 +69,8 @@ func (p *problem) replayWave(t *trial, waiting []int) (left []int) {
 		held := map[string]bool{}
 		freed, heldBack := false, false
 		for _, i := range waiting {
-			haGroup := p.items[i].HAGroup
-			if held[haGroup] {
+			set := p.items[i].PartnerSet
+			if held[set] {
 				deferred, heldBack = append(deferred, i), true
 				continue
 			}
@@ -78,10 +78,10 @@ func (p *problem) replayWave(t *trial, waiting []int) (left []int) {
 			case fits:
 				t.order, t.nodes[i] = append(t.order, i), node
 				freed = freed || p.homes[i] != noOccupancy
-			case givingUp && !freed && haGroup != "":
+			case givingUp && !freed && set != "":
 				left = append(left, i)
 			default:
-				deferred, held[haGroup] = append(deferred, i), haGroup != ""
+				deferred, held[set] = append(deferred, i), set != ""
 			}
 		}
 		if !freed && !heldBack {
@@ -105,7 +105,7 @@ func (p *problem) constrain(order []int) []int {
 	sortWithin(order, func(i int) (twin, bool) {
 		return twin{p.demands[i], p.homes[i], p.items[i].Wave}, true
 	})
-	sortWithin(order, func(i int) (string, bool) { return p.items[i].HAGroup, p.items[i].HAGroup != "" })
+	sortWithin(order, func(i int) (string, bool) { return p.items[i].PartnerSet, p.items[i].PartnerSet != "" })
 	return order
 }
 

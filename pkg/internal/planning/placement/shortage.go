@@ -67,7 +67,7 @@ func (p *problem) vmDemandsOf(items []int) []VMDemand {
 	for k, i := range items {
 		vms[k].Shape = p.items[i].To.Shape
 		if p.items[i].To.Spread {
-			vms[k].HAGroup = p.items[i].HAGroup
+			vms[k].PartnerSet = p.items[i].PartnerSet
 		}
 	}
 	return vms

@@ -19,24 +19,24 @@ func EffortFor(vms, allVMs int) Effort {
 // VMDemand is a VM for nodes that have yet to be bought.
 type VMDemand struct {
 	Shape fleet.Shape
-	// HAGroup is set if no two of its members may share a node.
-	HAGroup string
+	// PartnerSet is set if no two of its members may share a node.
+	PartnerSet string
 }
 
 // spreadSets numbers HA groups as they come. The empty name is 0.
 type spreadSets map[string]spreadSet
 
-func (sets spreadSets) of(haGroup string) spreadSet {
-	if haGroup != "" && sets[haGroup] == 0 {
-		sets[haGroup] = spreadSet(len(sets) + 1)
+func (sets spreadSets) of(set string) spreadSet {
+	if set != "" && sets[set] == 0 {
+		sets[set] = spreadSet(len(sets) + 1)
 	}
-	return sets[haGroup]
+	return sets[set]
 }
 
 func demandsOfVMs(vms []VMDemand) []demand {
 	demands, sets := make([]demand, len(vms)), spreadSets{}
 	for i, vm := range vms {
-		demands[i] = demand{shape: vm.Shape, spreadSet: sets.of(vm.HAGroup)}
+		demands[i] = demand{shape: vm.Shape, spreadSet: sets.of(vm.PartnerSet)}
 	}
 	return demands
 }
@@ -45,9 +45,9 @@ func demandsOfVMs(vms []VMDemand) []demand {
 func MostPartners(vms []VMDemand) int {
 	most, members := 1, map[string]int{}
 	for _, vm := range vms {
-		if vm.HAGroup != "" {
-			members[vm.HAGroup]++
-			most = max(most, members[vm.HAGroup])
+		if vm.PartnerSet != "" {
+			members[vm.PartnerSet]++
+			most = max(most, members[vm.PartnerSet])
 		}
 	}
 	return most

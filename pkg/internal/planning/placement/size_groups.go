@@ -49,21 +49,21 @@ func shareOutPartners(p *packer, vms []VMDemand, heaviestFirst []int) (members [
 	members, loads := make([][]int, groups), make([]float64, groups)
 	taken, sizes := map[string][]int{}, map[string]int{}
 	for _, vm := range vms {
-		sizes[vm.HAGroup]++
+		sizes[vm.PartnerSet]++
 	}
 	for _, i := range heaviestFirst {
-		haGroup := vms[i].HAGroup
-		if haGroup == "" || sizes[haGroup] == 1 {
+		set := vms[i].PartnerSet
+		if set == "" || sizes[set] == 1 {
 			loose = append(loose, i)
 			continue
 		}
 		lightest := nowhere
 		for g := range groups {
-			if !slices.Contains(taken[haGroup], g) && (lightest == nowhere || loads[g] < loads[lightest]) {
+			if !slices.Contains(taken[set], g) && (lightest == nowhere || loads[g] < loads[lightest]) {
 				lightest = g
 			}
 		}
-		members[lightest], taken[haGroup] = append(members[lightest], i), append(taken[haGroup], lightest)
+		members[lightest], taken[set] = append(members[lightest], i), append(taken[set], lightest)
 		loads[lightest] += p.weights[i]
 	}
 	return members, loose

@@ -142,10 +142,10 @@ func (p *problem) merge(trials []*trial, capacityDomain []int) []int {
 	slices.Sort(all)
 	partners := map[string][]int{}
 	for _, i := range all {
-		partners[p.items[i].HAGroup] = append(partners[p.items[i].HAGroup], i)
+		partners[p.items[i].PartnerSet] = append(partners[p.items[i].PartnerSet], i)
 	}
 	due := func(i int) int {
-		if group := p.items[i].HAGroup; group != "" {
+		if group := p.items[i].PartnerSet; group != "" {
 			return partners[group][0]
 		}
 		return i
@@ -168,7 +168,7 @@ func (p *problem) merge(trials []*trial, capacityDomain []int) []int {
 		queue, at := queues[capacityDomain[next]], slices.Index(queues[capacityDomain[next]], next)
 		copy(queue[1:at+1], queue[:at])
 		queues[capacityDomain[next]] = queue[1:]
-		partners[p.items[next].HAGroup] = partners[p.items[next].HAGroup][1:]
+		partners[p.items[next].PartnerSet] = partners[p.items[next].PartnerSet][1:]
 		merged = append(merged, next)
 	}
 	return merged

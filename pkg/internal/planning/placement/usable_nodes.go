@@ -49,9 +49,9 @@ type Item struct {
 	// StartsLater is set for room that has to be left. It is placed like a move that comes after all others, and never begins.
 	StartsLater bool
 	// Yields is set for such room if a move may have it, should there be too little for both.
-	Yields  bool
-	Wave    int
-	HAGroup string
+	Yields     bool
+	Wave       int
+	PartnerSet string
 }
 
 type node struct {
@@ -222,7 +222,8 @@ func (b *usableNodes) withinGrowth(growth map[fleet.Ref]int) room {
 		if !n.future() {
 			continue
 		}
-		if added[n.group.Ref]++; added[n.group.Ref] > growth[n.group.Ref] {
+		added[n.group.Ref]++
+		if added[n.group.Ref] > growth[n.group.Ref] {
 			free[i] = fleet.Shape{}
 		}
 	}

@@ -65,7 +65,8 @@ func choosePurchases(snapshot *fleet.Snapshot, request plan.Request) *purchaser 
 			continue
 		}
 		vm := &pendingVM{Entry: &entries[i], subject: subject, scope: scopeOf(*subject)}
-		if byScope[vm.scope] = append(byScope[vm.scope], vm); len(byScope[vm.scope]) == 1 {
+		byScope[vm.scope] = append(byScope[vm.scope], vm)
+		if len(byScope[vm.scope]) == 1 {
 			scopes = append(scopes, vm.scope)
 			s.takeOverGrowth(vm)
 		}

@@ -113,7 +113,7 @@ func (s *purchaser) findRoomForStopped(p *plan.Plan) (mayHelp bool) {
 			continue
 		}
 		need := move.ItemOf(e).To
-		if all, _ := s.suitableGroups(withPurchases, vm); len(all) > 1 && (!vm.Want.Spread || vm.HAGroup == "") {
+		if all, _ := s.suitableGroups(withPurchases, vm); len(all) > 1 && (!vm.Want.Spread || vm.PartnerSets.Main() == "") {
 			need.Groups, need.Affinities = fleet.RefsOfGroups(all), need.Affinities.Narrowed(fleet.KeyNodeGroup, s.namesFor(vm)...)
 			choosers[len(needs)], mayHelp = vm, mayHelp || e.Findings.Has(diag.NoCapacity)
 		}
@@ -159,7 +159,8 @@ func (s *purchaser) addUntilAllFit() {
 	lacking := s.unplaced()
 	best, fewest, zonesAddedTo := s.save(), len(lacking), map[string]bool{}
 	for fruitless := 0; len(lacking) > 0 && fruitless < patience && s.addFor(lacking, partners, zonesAddedTo); {
-		if lacking = s.unplaced(); len(lacking) < fewest {
+		lacking = s.unplaced()
+		if len(lacking) < fewest {
 			best, fewest, fruitless = s.save(), len(lacking), 0
 		} else {
 			fruitless++
@@ -174,13 +175,13 @@ func (s *purchaser) addUntilAllFit() {
 }
 
 // neighbours names the partners that must be kept apart in one zone.
-type neighbours struct{ haGroup, zone string }
+type neighbours struct{ partnerSet, zone string }
 
 func (s *purchaser) countPartners() map[neighbours]int {
 	partners := map[neighbours]int{}
 	for _, vm := range s.pending {
-		if vm.Want.Spread && vm.HAGroup != "" {
-			partners[neighbours{vm.HAGroup, vm.Zone}]++
+		if vm.Want.Spread && vm.PartnerSets.Main() != "" {
+			partners[neighbours{vm.PartnerSets.Main(), vm.Zone}]++
 		}
 	}
 	return partners
@@ -203,11 +204,12 @@ func (s *purchaser) addFor(lacking map[fleet.Ref]*plan.Entry, partners map[neigh
 		// The group that it was given comes first.
 		chosen := func(group *fleet.NodeGroup) bool { return slices.Contains(e.Room.Groups, group.Ref) }
 		group := s.growable(slices.Insert(suitable, 0, suitable[max(0, slices.IndexFunc(suitable, chosen))]))
-		if short[group] = append(short[group], vm); len(short[group]) == 1 {
+		short[group] = append(short[group], vm)
+		if len(short[group]) == 1 {
 			groups = append(groups, group)
 		}
 		// A new node has no name yet, so a partner can have it only with a group to itself.
-		tooFewGroups := vm.assigned == "" && len(suitable) < partners[neighbours{vm.HAGroup, vm.Zone}]
+		tooFewGroups := vm.assigned == "" && len(suitable) < partners[neighbours{vm.PartnerSets.Main(), vm.Zone}]
 		if tooFewGroups || e.Findings.BlockWith(diag.HASharedNode) {
 			needsAnotherGroup[group], vm.assigned = true, ""
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
-// This file turns the chosen purchases into the purchases of a plan.
+// This file writes the chosen purchases into the plan.
 
 // holdToLimit holds the purchases to the limit, and gives each VM the groups that it was counted in. advice is for purchases over the limit.
 func (s *purchaser) holdToLimit(advice string) plan.Request {

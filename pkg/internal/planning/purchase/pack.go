@@ -24,7 +24,7 @@ func (p packer) demands(t fleet.NodeType) []placement.VMDemand {
 	for i, v := range p.vms {
 		demands[i].Shape = v.shape(t)
 		if v.want.Spread {
-			demands[i].HAGroup = v.pending.HAGroup
+			demands[i].PartnerSet = v.pending.PartnerSets.Main()
 		}
 	}
 	return demands

@@ -50,7 +50,8 @@ func WithRelatedGroups(snapshot *fleet.Snapshot, subjects []plan.Subject) []plan
 	widened := map[purchaseScope][]string{}
 	for i := range subjects {
 		s := &subjects[i]
-		if s.NamedGroups = s.Want.NodeGroups; len(s.NamedGroups) == 0 {
+		s.NamedGroups = s.Want.NodeGroups
+		if len(s.NamedGroups) == 0 {
 			continue
 		}
 		scope := scopeOf(*s)

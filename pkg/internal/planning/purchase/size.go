@@ -124,12 +124,15 @@ func (s sizer) optionWithOvercommit(base *option) *option {
 		}
 		return s.dryRun(plan.WithOvercommit, description, subjects, base.Flags)
 	}
-	allowsOvercommit := func(e plan.Entry) bool { return catalog.AllowsOvercommit(cmp.Or(e.After.Type, e.MachineType)) }
-	if !slices.ContainsFunc(base.plan.Instances, allowsOvercommit) {
-		return nil
-	}
+	planned, hasMinimum := base.plan.EntriesByRef(), false
 	for i := range subjects {
-		subjects[i].Want.Minimum = plan.Minimum{Half: true}
+		// The other VMs stay as they are, so that the options count the same ones.
+		if e := planned[subjects[i].Ref]; catalog.AllowsOvercommit(cmp.Or(e.After.Type, e.MachineType)) {
+			subjects[i].Want.Minimum, hasMinimum = plan.Minimum{Half: true}, true
+		}
+	}
+	if !hasMinimum {
+		return nil
 	}
 	return s.dryRun(plan.WithOvercommit, description, subjects, append(slices.Clip(base.Flags), "--min-node-cpu", "half"))
 }

@@ -23,11 +23,10 @@ func sizedGroups(advised, base, overcommitted *option) []plan.SizedGroup {
 	p, groups := advised.plan, []plan.SizedGroup{}
 	vmsOf, partnersIn := map[fleet.Ref][]placement.VMDemand{}, map[neighbours]int{}
 	for i := range p.Instances {
-		if e := &p.Instances[i]; e.Action.Moves() && len(e.Room.Groups) > 0 {
-			vmsOf[e.Room.Groups[0]] = append(vmsOf[e.Room.Groups[0]], placement.VMDemand{Shape: e.Room.Shape})
-			if e.Want.Spread && e.HAGroup != "" {
-				partnersIn[neighbours{e.HAGroup, e.Zone}]++
-			}
+		e := &p.Instances[i]
+		vmsOf[groupOf(e)] = append(vmsOf[groupOf(e)], placement.VMDemand{Shape: e.Room.Shape})
+		if e.Action.Moves() && e.Want.Spread && e.PartnerSets.Main() != "" {
+			partnersIn[neighbours{e.PartnerSets.Main(), e.Zone}]++
 		}
 	}
 	for i, c := range p.NodeGroups {
@@ -37,12 +36,12 @@ func sizedGroups(advised, base, overcommitted *option) []plan.SizedGroup {
 		group := plan.SizedGroup{
 			Ref: c.Ref, Series: fleet.Series(c.NodeType), NodeType: c.NodeType, Nodes: c.Nodes, Holdback: c.Policy.Holdback(c.Nodes),
 			LowerBound: c.Policy.NodesFor(placement.LowerBound(vmsOf[c.Ref], c.NodeSize)), Overcommit: c.Overcommit,
-			NodesWithoutOvercommit: base.nodesOfGroupLike(c), PhysicalCores: c.Nodes * c.CoresPerNode, VMs: len(vmsOf[c.Ref]),
+			NodesWithoutOvercommit: base.nodesFor(c.Ref, advised), PhysicalCores: c.Nodes * c.CoresPerNode, VMs: len(vmsOf[c.Ref]),
 			// Groups share templates, so each has only the commands that those before it lack.
 			Commands: change.NodeCommands(p.NodeGroups[:i+1])[len(change.NodeCommands(p.NodeGroups[:i])):],
 		}
 		if overcommitted != nil && catalog.AllowsOvercommit(c.NodeType) {
-			group.NodesWithOvercommit = overcommitted.nodesOfGroupLike(c)
+			group.NodesWithOvercommit = overcommitted.nodesFor(c.Ref, advised)
 		}
 		for set, members := range partnersIn {
 			if set.zone == c.Zone && members > 1 {
@@ -54,14 +53,28 @@ func sizedGroups(advised, base, overcommitted *option) []plan.SizedGroup {
 	return groups
 }
 
-// nodesOfGroupLike counts what the option buys in a group of the same name and series.
-func (o *option) nodesOfGroupLike(other plan.NodeGroupChange) int {
-	for _, c := range o.plan.NodeGroups {
-		if c.Buys() && c.Ref == other.Ref && fleet.Series(c.NodeType) == fleet.Series(other.NodeType) {
-			return c.Nodes
+// nodesFor counts what the option buys for the VMs that the advice puts in one group. Names differ between options.
+func (o *option) nodesFor(advisedGroup fleet.Ref, advised *option) (nodes int) {
+	planned, groups := o.plan.EntriesByRef(), map[fleet.Ref]bool{}
+	for i := range advised.plan.Instances {
+		if e := &advised.plan.Instances[i]; groupOf(e) == advisedGroup {
+			groups[groupOf(planned[e.Ref])] = true
 		}
 	}
-	return 0
+	for _, c := range o.plan.NodeGroups {
+		if c.Buys() && groups[c.Ref] {
+			nodes += c.Nodes
+		}
+	}
+	return nodes
+}
+
+// groupOf is the group that a VM moves to, if it moves.
+func groupOf(e *plan.Entry) fleet.Ref {
+	if !e.Action.Moves() || len(e.Room.Groups) == 0 {
+		return fleet.Ref{}
+	}
+	return e.Room.Groups[0]
 }
 
 func leftOutOf(p *plan.Plan) (leftOut []plan.LeftOut) {
@@ -151,6 +164,10 @@ func (s sizer) undecided(advised *option) (remarks []string) {
 	if len(ownWindows) > 0 && s.Policy == fleet.DefaultPolicy {
 		remarks = append(remarks, "The default maintenance policy changes servers too often for the Windows licence of "+
 			text.List(ownWindows, 3)+"; choose another with --group-policy.")
+	}
+	isPlacedByNUMA := func(c plan.NodeGroupChange) bool { return c.Buys() && fleet.PlacedByNUMA(fleet.Series(c.NodeType)) }
+	if at := slices.IndexFunc(advised.plan.NodeGroups, isPlacedByNUMA); at >= 0 {
+		remarks = append(remarks, "Google places "+fleet.Series(advised.plan.NodeGroups[at].NodeType)+" VMs on NUMA boundaries, so a tight packing may need one more node.")
 	}
 	return remarks
 }

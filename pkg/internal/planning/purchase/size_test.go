@@ -3,9 +3,11 @@ package purchase_test
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/soletenant/soletenant/pkg/internal/input/request"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/purchase"
@@ -81,4 +83,32 @@ func TestSizeLeavesOutWhatThePlanBlocks(t *testing.T) {
 			t.Errorf("size left out %v", sized.LeftOut)
 		}
 	})
+}
+
+func TestTheOptionWithOvercommitCountsEveryVM(t *testing.T) {
+	t.Parallel()
+	scene.Play(t, "vms: [{name: web, count: 5, machineType: n2-standard-32}, {name: db, count: 3, machineType: c3-standard-22}]", func(s *scene.Stage) {
+		sizing := size(s, purchase.SizeRequest{})
+		if last := sizing.Options[len(sizing.Options)-1]; last.Name != plan.WithOvercommit || last.VMs != 8 || last.Nodes != 2 {
+			t.Errorf("got %+v", last)
+		}
+		if remarks := strings.Join(sizing.Remarks, " "); !strings.Contains(remarks, "c3 VMs on NUMA boundaries") {
+			t.Errorf("got %s", remarks)
+		}
+	})
+}
+
+func TestAGroupIsComparedWithTheOneThatTakesItsVMs(t *testing.T) {
+	t.Parallel()
+	world := "vms: [{name: web, count: 5, machineType: n2-standard-32}, {name: db, count: 12, machineType: c3-standard-44}]"
+	// With the minimum, the c3 VMs are left out, and the other group gets another name.
+	for _, minimum := range []scene.Ask{nil, scene.With(request.MinNodeCPUs, "half")} {
+		scene.Play(t, world, func(s *scene.Stage) {
+			groups := size(s, purchase.SizeRequest{}, minimum).NodeGroups
+			n2 := groups[slices.IndexFunc(groups, func(g plan.SizedGroup) bool { return g.Series == "n2" })]
+			if n2.NodesWithoutOvercommit != 2 || n2.NodesWithOvercommit != 1 {
+				t.Errorf("got %+v", n2)
+			}
+		})
+	}
 }

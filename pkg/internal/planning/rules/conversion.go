@@ -26,13 +26,15 @@ func conversion(m *Move) (findings diag.Findings) {
 		return nil
 	}
 	from, to := m.VM.MachineType, m.After.Type
-	if findings = m.checkTypeExists(); findings.Block() {
+	findings = m.checkTypeExists()
+	if findings.Block() {
 		return findings
 	}
 	for _, reason := range slices.Concat(m.obstaclesTo(fleet.Series(to)), m.obstaclesToType()) {
 		findings = append(findings, blocker(diag.MachineType, "%s cannot become %s: %s.", from, to, reason).remedy(keepType)...)
 	}
-	if findings = slices.Concat(findings, m.checkDisks(), m.checkOrder(), m.checkReturnToE2()); findings.Block() || m.Returns {
+	findings = slices.Concat(findings, m.checkDisks(), m.checkOrder(), m.checkReturnToE2())
+	if findings.Block() || m.Returns {
 		return findings
 	}
 	return append(findings, m.describeConversion()...)

@@ -115,7 +115,8 @@ func MostDownAtOnce(vms ...compute.VMState) (most int) {
 func (s Cloud) WithoutWrites(inside func()) {
 	s.T.Helper()
 	before := len(s.Writes(""))
-	if inside(); len(s.Writes("")) != before {
+	inside()
+	if len(s.Writes("")) != before {
 		s.T.Errorf("it wrote: %+v", s.Writes("")[before:])
 	}
 }
@@ -131,7 +132,8 @@ func (s Cloud) HaveAffinities(names string, want ...string) {
 		}
 		got = append(got, strings.Join(terms, " "))
 	}
-	if slices.Sort(got); !slices.Equal(got, want) {
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
 		s.T.Errorf("%s have %q, want %q", names, got, want)
 	}
 }

@@ -41,7 +41,8 @@ func (r Outcome) Gave(want string) Outcome {
 	for _, e := range r.Entries() {
 		got = append(got, e.Name+"="+cmp.Or(e.Outcome, e.Action))
 	}
-	if slices.Sort(got); strings.Join(got, " ") != want {
+	slices.Sort(got)
+	if strings.Join(got, " ") != want {
 		r.T.Errorf("got  %s\nwant %s\n%s", strings.Join(got, " "), want, r.Stderr)
 	}
 	return r
@@ -56,7 +57,8 @@ func (r Outcome) Found(name, want string) Outcome {
 			got = append(got, f.Code+suffix)
 		}
 	}
-	if slices.Sort(got); strings.Join(slices.Compact(got), " ") != want {
+	slices.Sort(got)
+	if strings.Join(slices.Compact(got), " ") != want {
 		r.T.Errorf("%s has findings %q, want %q: %+v", name, got, want, r.Entry(name).Findings)
 	}
 	return r

@@ -77,7 +77,7 @@ func (a *Attempt) watchForEffect(ctx context.Context, s Step, left journal.Step,
 	return s.unseen(fmt.Errorf("it may be queued until %s, so try again after that, or once the operations can be listed: %w", expiry, searchErr))
 }
 
-// mayStillArrive reports whether a holder who has been ousted may have the request on its way. A VM that is down does not wait for that.
+// mayStillArrive reports whether a holder that was taken over may have the request on its way. A VM that is down does not wait for that.
 func (a *Attempt) mayStillArrive(s Step, left journal.Step) bool {
 	return left.Operation == "" && !s.Rescues && time.Now().Before(a.Journal.ContestedUntil())
 }

@@ -155,7 +155,8 @@ func (a *Attempt) send(
 	var refusal error
 	if gated {
 		intent.Veto = func(ctx context.Context) error {
-			if refusal = a.passAgain(ctx, how); refusal == nil && s.Check != nil {
+			refusal = a.passAgain(ctx, how)
+			if refusal == nil && s.Check != nil {
 				refusal = s.Check(ctx)
 			}
 			return refusal

@@ -111,7 +111,8 @@ type lineWriter struct {
 func (w *lineWriter) Write(p []byte) (int, error) {
 	const longestLine = 64 << 10
 	for piece := range bytes.Lines(p) {
-		if w.partial = append(w.partial, piece...); piece[len(piece)-1] == '\n' || len(w.partial) > longestLine {
+		w.partial = append(w.partial, piece...)
+		if piece[len(piece)-1] == '\n' || len(w.partial) > longestLine {
 			w.flush()
 		}
 	}

@@ -47,7 +47,8 @@ func (r *Run) summary() *Summary {
 			fingerprints = append(fingerprints, fingerprint(subject))
 		}
 	}
-	if summary.Many = len(fingerprints) > mostFingerprints; summary.Many {
+	summary.Many = len(fingerprints) > mostFingerprints
+	if summary.Many {
 		return summary
 	}
 	slices.Sort(fingerprints)

@@ -47,7 +47,7 @@ func (w *Writer) Append(record Record) {
 	w.run.apply(record)
 	track := w.run.Track(record.Subject)
 	w.mu.Unlock()
-	// What an ousted writer records on its way out is neither stored nor true.
+	// What a writer that was taken over records on its way out is neither stored nor true.
 	if w.Observe != nil && !w.takenOver.Load() {
 		w.Observe(record, track)
 	}

@@ -141,7 +141,7 @@ type patch struct {
 func (m mover) apply(ctx context.Context, p patch) error {
 	var g *fleet.ManagedGroup
 	var owners, wanted rawjson.Object
-	var lent []byte
+	var original []byte
 	step := engine.Step{Name: p.step, Detail: p.template.Name(), Scope: m.Planned.Place()}
 	step.Rescues = p.step == plan.RestorePolicy && (m.BorrowedSettings.Policy != nil && m.BorrowedSettings.Policy.Rolling || p.template == keepTemplate)
 	step.Took = func(ctx context.Context) (took bool, err error) {
@@ -157,7 +157,7 @@ func (m mover) apply(ctx context.Context, p patch) error {
 			return false, err
 		}
 		wanted = p.policy(g, owners)
-		lent, err = owners.JSON()
+		original, err = owners.JSON()
 		return (p.template == keepTemplate || m.uses(g.Templates[0], p.template)) && hasPolicy(g, wanted), err
 	}
 	step.Send = func(ctx context.Context, intent transport.Intent) (fleet.Operation, error) {
@@ -169,7 +169,7 @@ func (m mover) apply(ctx context.Context, p patch) error {
 	}
 	// record notes what the patch borrows. Until it has been read back, the group may also have what an earlier one set.
 	record := func(earlier *journal.BorrowedPolicy) {
-		setting := journal.BorrowedPolicy{GroupID: m.Planned.ID, Owners: lent, Stateful: m.Approved.Group.Stateful}
+		setting := journal.BorrowedPolicy{GroupID: m.Planned.ID, Owners: original, Stateful: m.Approved.Group.Stateful}
 		if g != nil {
 			setting.Rolling = p.step == plan.BeginRoll
 			setting.Paused = !setting.Rolling && wanted[typeField] != owners[typeField]

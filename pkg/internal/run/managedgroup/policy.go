@@ -87,20 +87,20 @@ func ownersPolicy(g *fleet.ManagedGroup, setting *journal.BorrowedPolicy) (rawjs
 	if err != nil || setting == nil || setting.GroupID != g.ID {
 		return policy, err
 	}
-	lent, err := parsePolicy(setting.Owners)
+	original, err := parsePolicy(setting.Owners)
 	if err != nil {
 		return nil, err
 	}
 	rolling := rollingPolicy(setting.Stateful, len(g.Zones))
 	// A roll is paused even if the journal cannot say so. An owner's pause leaves our other values in place.
-	pausedUnrecorded := setting.Rolling && hasPolicy(g, paused(lent)) && !hasPolicy(g, paused(rolling))
+	pausedUnrecorded := setting.Rolling && hasPolicy(g, paused(original)) && !hasPolicy(g, paused(rolling))
 	pausedByUs := setting.Paused || pausedUnrecorded
-	stillRolling := setting.Rolling && (!setting.Presumed || isMostlyOurs(policy, rolling, lent))
+	stillRolling := setting.Rolling && (!setting.Presumed || isMostlyOurs(policy, rolling, original))
 	for field := range policy {
 		fromRoll := stillRolling && sameField(policy, rolling, field)
 		fromPause := pausedByUs && field == typeField && policy[field] == opportunistic
 		if fromRoll || fromPause {
-			policy[field] = lent[field]
+			policy[field] = original[field]
 		}
 	}
 	return policy, nil
@@ -108,13 +108,13 @@ func ownersPolicy(g *fleet.ManagedGroup, setting *journal.BorrowedPolicy) (rawjs
 
 // isMostlyOurs tells a roll's policy, which an owner may have edited, from an owner's that has come
 // to share a value with it. A roll sets all its fields at once, so most of them should still be there.
-func isMostlyOurs(policy, rolling, lent rawjson.Object) bool {
+func isMostlyOurs(policy, rolling, original rawjson.Object) bool {
 	ours, theirs := 0, 0
 	for field := range policy {
 		if sameField(policy, rolling, field) {
 			ours++
 		}
-		if sameField(policy, lent, field) {
+		if sameField(policy, original, field) {
 			theirs++
 		}
 	}

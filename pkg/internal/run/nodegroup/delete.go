@@ -83,7 +83,7 @@ func (d *deleter) Run(ctx context.Context) journal.Result {
 		return journal.Result{Outcome: journal.Incomplete, Cause: journal.InUse, Reason: reason, Excused: isPartial && isAsShown}
 	}
 	// What is left of the group is someone else's nodes, so it is theirs from now on.
-	d.hold(func(h *journal.Purchased) {
+	d.recordPurchased(func(h *journal.Purchased) {
 		if raised := h.Minimum; raised != nil && d.group != nil && d.group.MinNodes > raised.To {
 			*h = journal.Purchased{GroupID: h.GroupID, Minimum: raised}
 		} else {
@@ -140,7 +140,7 @@ func (d *deleter) deleteNodes(ctx context.Context) error {
 }
 
 func (d *deleter) noteWhatIsLeft() {
-	d.hold(func(h *journal.Purchased) {
+	d.recordPurchased(func(h *journal.Purchased) {
 		h.Nodes, h.Order = h.Ours(d.group), nil
 		if d.group == nil {
 			h.CreatedGroup, h.Minimum = false, nil
@@ -165,7 +165,7 @@ func (d *deleter) lowerMinimum(ctx context.Context) error {
 	if err := d.Perform(ctx, s); err != nil {
 		return err
 	}
-	d.hold(func(h *journal.Purchased) { h.Minimum = nil })
+	d.recordPurchased(func(h *journal.Purchased) { h.Minimum = nil })
 	return nil
 }
 

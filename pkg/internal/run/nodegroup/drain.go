@@ -164,7 +164,8 @@ func (d *drainer) Inspect(ctx context.Context) error {
 	if err != nil {
 		return engine.Because(journal.Unreadable, "the group could not be read: %v", err)
 	}
-	if d.group, d.ready, d.kept, d.occupants = deletion.Group, nil, nil, nil; d.group != nil {
+	d.group, d.ready, d.kept, d.occupants = deletion.Group, nil, nil, nil
+	if d.group != nil {
 		d.ready, d.kept = deletion.Cleared(source.Snapshot, d.approved.Action)
 		d.occupants = deletion.Occupants()
 	}

@@ -41,8 +41,8 @@ func (j *job) Refused(_ context.Context, refusal error) journal.Result {
 
 func (j *job) purchased() journal.Purchased { return j.Track().Purchased }
 
-// hold journals a change of the purchased nodes. The next intent's sync makes it durable.
-func (j *job) hold(edit func(*journal.Purchased)) {
+// recordPurchased journals a change of the purchased nodes. The next intent's sync makes it durable.
+func (j *job) recordPurchased(edit func(*journal.Purchased)) {
 	purchased := j.purchased()
 	edit(&purchased)
 	j.Record(journal.Record{Kind: journal.Bought, Purchased: &purchased})
@@ -200,7 +200,7 @@ func (j *job) closeOrder(ctx context.Context, last journal.Step) error {
 		j.Logf("someone else may have bought these nodes, so none counts as this run's; `soletenant nodes` shows which are empty")
 	}
 	if last.Succeeded() && !mayBeOurs {
-		j.hold(func(h *journal.Purchased) {
+		j.recordPurchased(func(h *journal.Purchased) {
 			h.Order = nil
 			if order.Step == plan.SetMinNodes {
 				h.Minimum = nil
@@ -209,7 +209,7 @@ func (j *job) closeOrder(ctx context.Context, last journal.Step) error {
 		return nil
 	}
 	stillDue := last.Succeeded() && !whole && (order.Step == plan.SetMinNodes || time.Since(last.Ended) < lagLimit)
-	j.hold(func(h *journal.Purchased) {
+	j.recordPurchased(func(h *journal.Purchased) {
 		if mayBeOurs && j.group != nil && (order.Step != plan.CreateNodeGroup || j.shows(order.Step)) {
 			h.GroupID = cmp.Or(h.GroupID, j.group.ID)
 			h.Nodes, h.CreatedGroup = h.Ours(j.group), h.CreatedGroup || order.Step == plan.CreateNodeGroup

@@ -23,7 +23,8 @@ func readPoolFacts(ctx context.Context, c google.Cluster, r *plan.Resource) (fac
 }
 
 func readKubeNodes(ctx context.Context, review *engine.Review, c google.Cluster, r *plan.Resource, facts *controllers.PoolFacts, pool string) {
-	if facts.Nodes.Err = c.Confirm(ctx, review.Cloud.Compute, facts.Cluster, facts.Pool); facts.Nodes.Err == nil {
+	facts.Nodes.Err = c.Confirm(ctx, review.Cloud.Compute, facts.Cluster, facts.Pool)
+	if facts.Nodes.Err == nil {
 		facts.Nodes.Value, facts.Nodes.Err = c.Kube.Nodes(ctx, pool)
 		r.Pool.KubeContext = c.Kube.Context
 	}

@@ -141,7 +141,8 @@ func (j *Job) Ensure(ctx context.Context, s engine.Step, borrow func()) error {
 		if borrow != nil {
 			borrow()
 		}
-		if failure = j.Perform(ctx, s); failure == nil {
+		failure = j.Perform(ctx, s)
+		if failure == nil {
 			return j.readBack(ctx, s)
 		}
 		class := fleet.ClassOf(failure)

@@ -39,7 +39,7 @@ type Mover interface {
 	Move(ctx context.Context) (remark string, err error)
 }
 
-// Kind makes a engine.Kind of a Driver.
+// Kind makes an engine.Kind of a Driver.
 type Kind struct{ Driver }
 
 func (k Kind) own(p *plan.Plan) (resources []*plan.Resource) {

@@ -83,7 +83,8 @@ func (m *mover) Inspect(ctx context.Context) error {
 	if e.Adopted && change.Midway(e, vm) && vm.Status == e.Status {
 		drift = ""
 	}
-	if drift = cmp.Or(drift, e.AddressDrift(vm)); drift != "" {
+	drift = cmp.Or(drift, e.AddressDrift(vm))
+	if drift != "" {
 		return engine.Blocked(journal.SomeoneChanged, plan.DriftFinding(drift, "It was not touched. Plan again."))
 	}
 	if err := m.inspectKeys(ctx); err != nil {

@@ -20,8 +20,8 @@ import (
 type nodes struct {
 	inventory *inventory.Inventory
 	asPlanned map[fleet.Ref]*fleet.NodeGroup
-	// rooms are whole lists, and tenants those that have only names.
-	rooms, tenants engine.SharedReads[fleet.Ref, *reading]
+	// rooms are whole lists, and residents those that have only names.
+	rooms, residents engine.SharedReads[fleet.Ref, *reading]
 
 	keys engine.SharedReads[fleet.DiskKey, keyReading]
 	// returning is held by a VM that goes back to nodes without a booking.
@@ -114,7 +114,7 @@ func (n *nodes) readResidentNames(ctx context.Context, ref fleet.Ref, serves fun
 	if room == nil || len(room.listed) < short || !room.isRecent() || serves(room) {
 		return n.readRoom(ctx, ref, serves)
 	}
-	return n.tenants.ReadUnless(ctx, ref, serves, func(*reading) (*reading, error) {
+	return n.residents.ReadUnless(ctx, ref, serves, func(*reading) (*reading, error) {
 		r, err := n.list(ctx, ref, n.inventory.ResidentNames)
 		if err != nil {
 			return nil, err

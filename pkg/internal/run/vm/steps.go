@@ -114,7 +114,8 @@ func (m *mover) persist(ctx context.Context, row change.Change, goal fleet.Setti
 				return err
 			}
 		}
-		if failure = m.Perform(ctx, m.step(row, goal)); engine.IsUnknown(failure) {
+		failure = m.Perform(ctx, m.step(row, goal))
+		if engine.IsUnknown(failure) {
 			return failure
 		}
 		if err := m.observeAfterStep(ctx); err != nil || m.vm == nil {

@@ -45,7 +45,8 @@ func (s *Service) addVM(spec VM) (*instance, error) {
 
 	var seat *node
 	if spec.Node != "" {
-		if seat = s.nodeNamed(zone, spec.NodeProject, spec.Node); seat == nil {
+		seat = s.nodeNamed(zone, spec.NodeProject, spec.Node)
+		if seat == nil {
 			return nil, fmt.Errorf("there is no node %q in %s", spec.Node, zone.Name)
 		}
 		if len(spec.Affinities) == 0 {

@@ -60,7 +60,8 @@ func (spec Group) nodeHardware() (hardware, error) {
 		return h, fmt.Errorf("%s does not allow overcommit", h.name)
 	}
 	h.localSSDs = cmp.Or(spec.LocalSSDs, h.localSSDs)
-	if h.gpus = cmp.Or(spec.GPUs, h.gpus); h.gpus > 0 {
+	h.gpus = cmp.Or(spec.GPUs, h.gpus)
+	if h.gpus > 0 {
 		h.gpuType = cmp.Or(spec.GPUType, h.gpuType, defaultGPUType)
 	}
 	return h, nil

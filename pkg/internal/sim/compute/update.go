@@ -135,7 +135,8 @@ func (u *update) stale() bool {
 func (u *update) result() object {
 	doc := maps.Clone(u.vm.doc)
 	for _, field := range u.changed {
-		if doc[field] = u.sent[field]; doc[field] == nil {
+		doc[field] = u.sent[field]
+		if doc[field] == nil {
 			delete(doc, field)
 		}
 	}

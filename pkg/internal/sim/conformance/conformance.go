@@ -56,7 +56,8 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	var body []byte
 	var whole bool
-	if body, response.Body, whole = peek(response.Body); whole && !isProxys(response.Header) {
+	body, response.Body, whole = peek(response.Body)
+	if whole && !isProxys(response.Header) {
 		checkReply(response.StatusCode, body)
 	}
 	return response, nil

@@ -63,7 +63,8 @@ func clusterBusy(operation string) error {
 func (s *Service) addCluster(spec Cluster) error {
 	spec.Location = cmp.Or(spec.Location, s.core.DefaultZone())
 	spec.Version, spec.Endpoint = cmp.Or(spec.Version, DefaultClusterVersion), cmp.Or(spec.Endpoint, "127.0.0.1")
-	if spec.Zones = s.core.ZonesOrDefault(spec.Zones, spec.Location); len(spec.Zones) == 0 {
+	spec.Zones = s.core.ZonesOrDefault(spec.Zones, spec.Location)
+	if len(spec.Zones) == 0 {
 		spec.Zones = []string{spec.Location}
 	}
 	place := s.core.Location(spec.Project, "locations/"+spec.Location)

@@ -244,7 +244,8 @@ func (s *Server) strikeVM(route Route, key string, tenancy Tenancy, class func(F
 		if struck.Kind != "" || f.spent(s.now) {
 			continue
 		}
-		if f.strikes++; f.strikes == 1 {
+		f.strikes++
+		if f.strikes == 1 {
 			f.firstStrike = s.now
 		}
 		struck = f.Fault

@@ -39,15 +39,18 @@ func (m mask) parse(input string) (rest string, ok bool) {
 		}
 		input = input[end:]
 		if inner, nested := strings.CutPrefix(input, "("); nested {
-			if inner, ok = leaf.parse(inner); !ok {
+			inner, ok = leaf.parse(inner)
+			if !ok {
 				return "", false
 			}
-			if input, ok = strings.CutPrefix(inner, ")"); !ok {
+			input, ok = strings.CutPrefix(inner, ")")
+			if !ok {
 				return "", false
 			}
 		}
 		var more bool
-		if input, more = strings.CutPrefix(input, ","); !more {
+		input, more = strings.CutPrefix(input, ",")
+		if !more {
 			return input, true
 		}
 	}

@@ -115,7 +115,8 @@ func (s *Server) matchRoute(verb, path string) (*API, Route, map[string]string) 
 func matchPattern(pattern, path string, values map[string]string) bool {
 	if before, verb, custom := strings.Cut(pattern, ":"); custom {
 		var ok bool
-		if path, ok = strings.CutSuffix(path, ":"+verb); !ok {
+		path, ok = strings.CutSuffix(path, ":"+verb)
+		if !ok {
 			return false
 		}
 		pattern = before

@@ -174,7 +174,8 @@ func WithoutZeros(value any) any {
 	case Object:
 		kept := Object{}
 		for key, field := range value {
-			if field = WithoutZeros(field); field != nil {
+			field = WithoutZeros(field)
+			if field != nil {
 				kept[key] = field
 			}
 		}

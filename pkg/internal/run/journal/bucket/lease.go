@@ -19,8 +19,8 @@ import (
 type lease struct {
 	chain  chain
 	writer string
-	// afterLink is told of each segment but the first, and of when the one before was created. Its error stands for good.
-	afterLink func(ctx context.Context, stored segment, content []byte, previous time.Time) error
+	// afterSegment is told of each segment but the first, and of when the one before was created. Its error stands for good.
+	afterSegment func(ctx context.Context, stored segment, content []byte, previous time.Time) error
 
 	stop    context.CancelFunc
 	workers sync.WaitGroup
@@ -40,7 +40,7 @@ type lease struct {
 	// cancelAttempt ends the request that is under way, so that it is sent again.
 	cancelAttempt func()
 	closing       bool
-	// trouble is why the latest attempt failed, and objection is afterLink's error.
+	// trouble is why the latest attempt failed, and objection is afterSegment's error.
 	trouble, objection error
 	takenOver          *journal.TakenOverError
 	whenTakenOver      func(error)
@@ -53,7 +53,7 @@ func (c chain) take(ctx context.Context, number int64, content []byte) (*lease, 
 	l := &lease{
 		chain: c, writer: rand.Text(), nudge: make(chan struct{}, 1), changed: make(chan struct{}),
 		confirmed: time.Now(), pauses: newPauseWatch(), cancelAttempt: func() {}, whenTakenOver: func(error) {},
-		afterLink: func(context.Context, segment, []byte, time.Time) error { return nil },
+		afterSegment: func(context.Context, segment, []byte, time.Time) error { return nil },
 	}
 	created, err := c.bucket.create(ctx, l.segmentWrite(number, content, false))
 	l.last = segment{number, created}
@@ -150,7 +150,7 @@ func (l *lease) writeLink(ctx context.Context) bool {
 	}
 	l.chain.bucket.noteAnswered()
 	stored := segment{previous.number + 1, object}
-	objection := l.afterLink(ctx, stored, w.content, previous.Created)
+	objection := l.afterSegment(ctx, stored, w.content, previous.Created)
 
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -33,7 +33,7 @@ func (b Bucket) begin(ctx context.Context, id string, number int64, content []by
 	}
 	l := &log{lease: held, bucket: b, id: id, lastLine: content}
 	l.pack(ctx, number, content)
-	held.afterLink = func(ctx context.Context, stored segment, content []byte, previous time.Time) error {
+	held.afterSegment = func(ctx context.Context, stored segment, content []byte, previous time.Time) error {
 		l.pack(ctx, stored.number, content)
 		return b.checkNoClaimsWereLost(ctx, previous, stored.Created)
 	}

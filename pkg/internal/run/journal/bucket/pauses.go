@@ -22,7 +22,8 @@ func newPauseWatch() pauseWatch { return pauseWatch{looked: time.Now().Round(0)}
 // look reports whether there has been a pause since the last look.
 func (w *pauseWatch) look() (paused bool) {
 	now := time.Now()
-	if paused = now.Round(0).Sub(w.looked) > shortestPause; paused {
+	paused = now.Round(0).Sub(w.looked) > shortestPause
+	if paused {
 		w.woke = now
 	}
 	w.looked = now.Round(0)

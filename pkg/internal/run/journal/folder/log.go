@@ -46,7 +46,8 @@ type log struct {
 }
 
 func (l *log) Continue(_ context.Context, length int64) error {
-	if l.failure = os.Truncate(l.path, length); l.failure == nil {
+	l.failure = os.Truncate(l.path, length)
+	if l.failure == nil {
 		l.file, l.failure = l.folder.openFile(l.path, 0)
 	}
 	return l.failure
