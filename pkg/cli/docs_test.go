@@ -116,6 +116,7 @@ func docsWorld() sim.World {
 // order, on a fresh fleet. A block that is fenced with a file name is that file.
 // A command must exit 0 unless its comment gives another code, or says that it is
 // cancelled: then it is killed at its first stop. $APPROVED is the digest in change.md.
+// A text block after the commands has lines that the last of them must print.
 func TestDocsExamples(t *testing.T) {
 	pages, _ := filepath.Glob("../../docs/*.md")
 	ran := 0
@@ -130,11 +131,16 @@ func TestDocsExamples(t *testing.T) {
 				}
 				s := newStage(t, server)
 				s.withCluster()
+				var outputs []string
 				for _, block := range blocks {
-					if language, name, body := block[1], block[2], block[3]; name != "" {
+					switch language, name, body := block[1], block[2], block[3]; {
+					case name != "":
 						s.Must(os.WriteFile(name, []byte(body), 0o700))
-					} else if language == "sh" {
-						ran += s.runExamples(body)
+					case language == "sh":
+						outputs = s.runExamples(body)
+						ran += len(outputs)
+					case language == "text" && len(outputs) > 0:
+						checkShownLines(t, body, outputs[len(outputs)-1])
 					}
 				}
 			})
@@ -145,7 +151,19 @@ func TestDocsExamples(t *testing.T) {
 	}
 }
 
-func (s *stage) runExamples(script string) (ran int) {
+// checkShownLines ignores spacing, and lines of dots, which stand for lines left out.
+func checkShownLines(t *testing.T, shown, printed string) {
+	t.Helper()
+	words := func(s string) string { return strings.Join(strings.Fields(s), " ") }
+	for line := range strings.Lines(shown) {
+		if line != "...\n" && !strings.Contains(words(printed), words(line)) {
+			t.Errorf("the page shows %q, but the command prints:\n%s", line, printed)
+			return
+		}
+	}
+}
+
+func (s *stage) runExamples(script string) (outputs []string) {
 	for line := range strings.Lines(strings.ReplaceAll(script, "\\\n", " ")) {
 		line, comment, _ := strings.Cut(line, " # ")
 		line, target, _ := strings.Cut(line, " > ")
@@ -168,9 +186,35 @@ func (s *stage) runExamples(script string) (ran int) {
 			code, _ = strconv.Atoi(stated[0])
 		}
 		r := s.run(code, words[1], append(words[2:], "--quiet")...)
-		if ran++; target != "" {
+		outputs = append(outputs, r.Stdout)
+		if target != "" {
 			s.Must(os.WriteFile(strings.TrimSpace(target), []byte(r.Stdout), 0o600))
 		}
 	}
-	return ran
+	return outputs
+}
+
+var (
+	markdownLink    = regexp.MustCompile(`\]\(([^)#]*)#?([^)]*)\)`)
+	markdownHeading = regexp.MustCompile(`(?m)^#+ (.*)$`)
+)
+
+func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
+	pages, _ := filepath.Glob("../../docs/*.md")
+	for _, page := range append(pages, "../../README.md") {
+		prose := fencedBlock.ReplaceAllString(readFile(t, page), "")
+		for _, link := range markdownLink.FindAllStringSubmatch(prose, -1) {
+			target, anchor := page, link[2]
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(page), link[1])
+			}
+			isAnchored := func(heading []string) bool {
+				return strings.ToLower(strings.ReplaceAll(heading[1], " ", "-")) == anchor
+			}
+			headings := markdownHeading.FindAllStringSubmatch(readFile(t, target), -1)
+			if anchor != "" && !slices.ContainsFunc(headings, isAnchored) {
+				t.Errorf("%s links to %s#%s, which has no such heading", page, target, anchor)
+			}
+		}
+	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
-// Phase is where an item is in its run. docs/architecture.md has the diagram.
+// Phase is where an item is in its run. An attempt that ends down or unknown stays in its phase, to be taken up from there.
 type Phase string
 
 // The phases.
