@@ -18,8 +18,8 @@ func (s *Service) serveBeta() {
 	s.core.Register(core.API{
 		Name: "compute", Title: "Compute Engine", Root: "/compute/beta/", VMOf: s.vmOf, TenancyOf: s.tenancyOf,
 		Routes: []core.Route{
-			core.Get("beta.instances.get", instance, s.getBetaInstance).Needs("instances.get"),
-			core.Put("beta.instances.update", instance, s.updateBetaInstance).Needs("instances.update").Writing(),
+			core.Get("beta.instances.get", instance, core.On(s.instanceOf, s.getBetaInstance)).Needs("instances.get"),
+			core.Put("beta.instances.update", instance, core.On(s.instanceOf, s.updateBetaInstance)).Needs("instances.update").Writing(),
 			core.Get("beta.instanceTemplates.get", project+"/global/instanceTemplates/{name}", s.getBetaTemplate).Needs("instanceTemplates.get"),
 			core.Get("beta.regionInstanceTemplates.get", project+"/regions/{region}/instanceTemplates/{name}", s.getBetaTemplate).
 				Needs("instanceTemplates.get"),
@@ -36,16 +36,12 @@ func inView(r *core.Request, beta object) object {
 	return shown
 }
 
-func (s *Service) getBetaInstance(r *core.Request) (any, error) {
-	vm, err := s.instanceOf(r)
-	if err != nil {
-		return nil, err
-	}
+func (s *Service) getBetaInstance(r *core.Request, vm *instance) (any, error) {
 	doc, err := jsondoc.Parse(vm.asRead())
 	return jsondoc.MergePatch(doc, inView(r, vm.beta)), err
 }
 
-func (s *Service) updateBetaInstance(r *core.Request) (any, error) {
+func (s *Service) updateBetaInstance(r *core.Request, vm *instance) (any, error) {
 	sent, err := jsondoc.Parse(r.Body)
 	if err != nil {
 		return nil, err
@@ -58,7 +54,7 @@ func (s *Service) updateBetaInstance(r *core.Request) (any, error) {
 		delete(sent, field)
 	}
 	r.Body = jsondoc.Encode(sent)
-	return s.updateWith(r, beta)
+	return s.updateWith(r, vm, beta)
 }
 
 func (s *Service) getBetaTemplate(r *core.Request) (any, error) {

@@ -216,11 +216,7 @@ func (s *Service) instanceOf(r *core.Request) (*instance, error) {
 	return vm, nil
 }
 
-func (s *Service) getInstance(r *core.Request) (any, error) {
-	vm, err := s.instanceOf(r)
-	if err != nil {
-		return nil, err
-	}
+func (s *Service) getInstance(_ *core.Request, vm *instance) (any, error) {
 	return vm.asRead(), nil
 }
 

@@ -11,11 +11,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/sim/jsondoc"
 )
 
-func (s *Service) setMachineType(r *core.Request) (any, error) {
-	vm, err := s.instanceOf(r)
-	if err != nil {
-		return nil, err
-	}
+func (s *Service) setMachineType(r *core.Request, vm *instance) (any, error) {
 	var sent computeapi.InstancesSetMachineTypeRequest
 	if err := r.Decode(&sent); err != nil {
 		return nil, err

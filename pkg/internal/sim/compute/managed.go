@@ -182,7 +182,7 @@ func (s *Service) describeVersions(m *manager, spec ManagedGroup) ([]any, error)
 	if spec.Template == "" {
 		spec.Template = derivedName(m.name, "template")
 		if global.instanceTemplate(spec.Template) == nil {
-			if _, err := s.addInstanceTemplate(Template{Project: spec.Project, Name: spec.Template}); err != nil {
+			if err := s.AddTemplate(Template{Project: spec.Project, Name: spec.Template}); err != nil {
 				return nil, err
 			}
 		}

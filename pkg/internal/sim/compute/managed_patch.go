@@ -25,11 +25,7 @@ var (
 
 // patchManager tries the patch on arrival and stores it when the operation
 // ends. The roll only begins then.
-func (s *Service) patchManager(r *core.Request) (any, error) {
-	m, err := s.managerOf(r)
-	if err != nil {
-		return nil, err
-	}
+func (s *Service) patchManager(r *core.Request, m *manager) (any, error) {
 	sent, err := r.Document(&computeapi.InstanceGroupManager{})
 	if err != nil {
 		return nil, err
@@ -54,10 +50,9 @@ func (s *Service) patchManager(r *core.Request) (any, error) {
 }
 
 // applyUpdates recreates the members that it names, whatever the update policy and however many are down.
-func (s *Service) applyUpdates(r *core.Request) (any, error) {
-	m, err := s.managerOf(r)
+func (s *Service) applyUpdates(r *core.Request, m *manager) (any, error) {
 	var sent computeapi.RegionInstanceGroupManagersApplyUpdatesRequest
-	if err = cmp.Or(err, r.Decode(&sent)); err != nil {
+	if err := r.Decode(&sent); err != nil {
 		return nil, err
 	}
 	steps := core.AtEnd(func(*core.Operation) error {

@@ -62,11 +62,7 @@ func (s *Service) managerOf(r *core.Request) (*manager, error) {
 func (m *manager) fingerprint() string    { return fingerprint(m.path + "/" + strconv.Itoa(m.revision)) }
 func (m *manager) autoscalerPath() string { return m.place.Path + "/autoscalers/" + m.name }
 
-func (s *Service) getManager(r *core.Request) (any, error) {
-	m, err := s.managerOf(r)
-	if err != nil {
-		return nil, err
-	}
+func (s *Service) getManager(_ *core.Request, m *manager) (any, error) {
 	return s.renderManager(m), nil
 }
 
@@ -166,19 +162,11 @@ func (m *manager) renderMember(mb *member) any {
 	return shown
 }
 
-func (s *Service) listManagedInstances(r *core.Request) (any, error) {
-	m, err := s.managerOf(r)
-	if err != nil {
-		return nil, err
-	}
+func (s *Service) listManagedInstances(r *core.Request, m *manager) (any, error) {
 	return collection[*member]{key: memberKey, render: m.renderMember}.listInto(object{}, "managedInstances", s, r, m.members)
 }
 
-func (s *Service) listPerInstanceConfigs(r *core.Request) (any, error) {
-	m, err := s.managerOf(r)
-	if err != nil {
-		return nil, err
-	}
+func (s *Service) listPerInstanceConfigs(r *core.Request, m *manager) (any, error) {
 	if !m.stateful {
 		return object{}, nil
 	}
@@ -193,11 +181,7 @@ func (s *Service) listPerInstanceConfigs(r *core.Request) (any, error) {
 	}}.listInto(object{}, "items", s, r, m.members)
 }
 
-func (s *Service) listManagerErrors(r *core.Request) (any, error) {
-	m, err := s.managerOf(r)
-	if err != nil {
-		return nil, err
-	}
+func (s *Service) listManagerErrors(r *core.Request, m *manager) (any, error) {
 	if r.Query.Get("filter") != "" || r.Query.Get("orderBy") != "" {
 		return nil, core.BadRequestError("The filter and orderBy parameters are not supported.")
 	}

@@ -14,11 +14,7 @@ func (s *Service) groupCollection() collection[*group] {
 	return collection[*group]{"nodeGroupList", groupName, s.renderGroup}
 }
 
-func (s *Service) getGroup(r *core.Request) (any, error) {
-	g, ok := core.FindSorted(s.placeOf(r).groups, groupName, r.Name)
-	if !ok {
-		return nil, core.NotFoundError(r.Path)
-	}
+func (s *Service) getGroup(_ *core.Request, g *group) (any, error) {
 	return s.renderGroup(g), nil
 }
 
@@ -65,11 +61,7 @@ func (s *Service) shareSettings(g *group) *computeapi.ShareSettings {
 	return &computeapi.ShareSettings{ShareType: "SPECIFIC_PROJECTS", ProjectMap: projects}
 }
 
-func (s *Service) listNodes(r *core.Request) (any, error) {
-	g, ok := core.FindSorted(s.placeOf(r).groups, groupName, r.Name)
-	if !ok {
-		return nil, core.NotFoundError(r.Resource())
-	}
+func (s *Service) listNodes(r *core.Request, g *group) (any, error) {
 	name := func(n *node) string { return n.name }
 	return collection[*node]{"nodeGroupsListNodes", name, s.renderNode}.list(s, r, core.SortBy(name, slices.Clone(g.nodes)))
 }

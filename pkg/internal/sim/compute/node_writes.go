@@ -64,7 +64,7 @@ func (s *Service) insertGroup(r *core.Request) (any, error) {
 		if err := s.checkNodeQuota(region, template.hardware, size); err != nil {
 			return err
 		}
-		if err := s.addGroupFrom(template.template, spec); err != nil {
+		if err := s.addGroup(template.template, spec); err != nil {
 			return err
 		}
 		g, _ := core.FindSorted(zone.groups, groupName, asked.Name)
@@ -106,11 +106,7 @@ func (s *Service) grow(g *group, count int) error {
 	return nil
 }
 
-func (s *Service) addNodes(r *core.Request) (any, error) {
-	g, err := s.groupOf(r)
-	if err != nil {
-		return nil, err
-	}
+func (s *Service) addNodes(r *core.Request, g *group) (any, error) {
 	var asked computeapi.NodeGroupsAddNodesRequest
 	if err := r.Decode(&asked); err != nil {
 		return nil, err
@@ -136,11 +132,7 @@ func (s *Service) addNodes(r *core.Request) (any, error) {
 }
 
 // patchGroup changes only the limits of an autoscaler that is on.
-func (s *Service) patchGroup(r *core.Request) (any, error) {
-	g, err := s.groupOf(r)
-	if err != nil {
-		return nil, err
-	}
+func (s *Service) patchGroup(r *core.Request, g *group) (any, error) {
 	var asked computeapi.NodeGroup
 	if err := r.Decode(&asked); err != nil {
 		return nil, err
@@ -161,11 +153,7 @@ func (s *Service) patchGroup(r *core.Request) (any, error) {
 	}))
 }
 
-func (s *Service) deleteNodes(r *core.Request) (any, error) {
-	g, err := s.groupOf(r)
-	if err != nil {
-		return nil, err
-	}
+func (s *Service) deleteNodes(r *core.Request, g *group) (any, error) {
 	var asked computeapi.NodeGroupsDeleteNodesRequest
 	if err := r.Decode(&asked); err != nil {
 		return nil, err
@@ -200,11 +188,7 @@ func (n *node) checkEmpty() error {
 	return nil
 }
 
-func (s *Service) deleteGroup(r *core.Request) (any, error) {
-	g, err := s.groupOf(r)
-	if err != nil {
-		return nil, err
-	}
+func (s *Service) deleteGroup(r *core.Request, g *group) (any, error) {
 	return s.submit(r, s.groupWork(g, func(*core.Operation) error {
 		for _, n := range g.nodes {
 			if err := n.checkEmpty(); err != nil {

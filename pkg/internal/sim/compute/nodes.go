@@ -48,8 +48,6 @@ type node struct {
 func groupName(g *group) string    { return g.Name }
 func templateName(g *group) string { return g.template }
 
-func (s *Service) addGroup(spec Group) error { return s.addGroupFrom("", spec) }
-
 // nodeHardware is the node type with the template's GPUs and local SSD.
 func (spec Group) nodeHardware() (hardware, error) {
 	h, known := core.FindSorted(nodeTypes, hardwareName, spec.NodeType)
@@ -67,8 +65,8 @@ func (spec Group) nodeHardware() (hardware, error) {
 	return h, nil
 }
 
-// addGroupFrom gives the group a template of its own if none is named.
-func (s *Service) addGroupFrom(template string, spec Group) error {
+// addGroup gives the group a template of its own if none is named.
+func (s *Service) addGroup(template string, spec Group) error {
 	spec.Policy = cmp.Or(spec.Policy, DefaultPolicy)
 	spec.NodeType = cmp.Or(spec.NodeType, DefaultNodeType)
 	spec.Labels, spec.SharedWith = maps.Clone(spec.Labels), slices.Clone(spec.SharedWith)

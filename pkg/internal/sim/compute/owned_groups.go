@@ -35,12 +35,6 @@ func (s *Service) CheckTemplate(projectID, name string, properties object) error
 	return err
 }
 
-// AddTemplate adds an instance template at once.
-func (s *Service) AddTemplate(spec Template) error {
-	_, err := s.addInstanceTemplate(spec)
-	return err
-}
-
 // RemoveTemplate removes a global instance template, if it exists.
 func (s *Service) RemoveTemplate(projectID, name string) {
 	global := s.global(projectID)

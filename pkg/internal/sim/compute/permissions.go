@@ -10,10 +10,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/sim/jsondoc"
 )
 
-func (s *Service) testInstancePermissions(r *core.Request) (any, error) {
-	if _, err := s.instanceOf(r); err != nil {
-		return nil, err
-	}
+func (s *Service) testInstancePermissions(r *core.Request, _ *instance) (any, error) {
 	return s.testPermissions(r, "compute.instances.")
 }
 

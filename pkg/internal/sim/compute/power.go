@@ -20,11 +20,7 @@ type stopOptions struct {
 	keepLocalSSD bool
 }
 
-func (s *Service) stopInstance(r *core.Request) (any, error) {
-	vm, err := s.instanceOf(r)
-	if err != nil {
-		return nil, err
-	}
+func (s *Service) stopInstance(r *core.Request, vm *instance) (any, error) {
 	options := stopOptions{grace: vm.gracePeriod}
 	if vm.localSSDs > 0 {
 		discard, err := strconv.ParseBool(r.Query.Get("discardLocalSsd"))
@@ -111,11 +107,7 @@ func (s *Service) boot(vm *instance) {
 	s.resumeRoll(vm)
 }
 
-func (s *Service) startInstance(r *core.Request) (any, error) {
-	vm, err := s.instanceOf(r)
-	if err != nil {
-		return nil, err
-	}
+func (s *Service) startInstance(r *core.Request, vm *instance) (any, error) {
 	if vm.status() == PendingStop {
 		return nil, core.NotReadyError(vm.path)
 	}

@@ -94,11 +94,7 @@ func (s *Service) insertInstance(r *core.Request) (any, error) {
 	})
 }
 
-func (s *Service) deleteInstance(r *core.Request) (any, error) {
-	vm, err := s.instanceOf(r)
-	if err != nil {
-		return nil, err
-	}
+func (s *Service) deleteInstance(r *core.Request, vm *instance) (any, error) {
 	steps := core.AtEnd(func(*core.Operation) error { return s.discard(vm) })
 	return s.submitToVM(r, vm, core.Work{Takes: s.core.Timing.Stop, Steps: steps})
 }

@@ -21,19 +21,20 @@ const (
 
 func (s *Service) routes() []core.Route {
 	return []core.Route{
-		core.Get("instances.get", onInstance, s.getInstance),
+		core.Get("instances.get", onInstance, core.On(s.instanceOf, s.getInstance)),
 		core.Get("instances.list", inZone+"/instances", s.listInstances),
 		core.Get("instances.aggregatedList", inProject+"/aggregated/instances", s.aggregateInstances).Needs("instances.list"),
 		core.Post("instances.insert", inZone+"/instances", s.insertInstance).Needs("instances.create").Writing(),
-		core.Delete("instances.delete", onInstance, s.deleteInstance).Writing(),
-		core.Post("instances.stop", onInstance+"/stop", s.stopInstance).Writing(),
-		core.Post("instances.start", onInstance+"/start", s.startInstance).
+		core.Delete("instances.delete", onInstance, core.On(s.instanceOf, s.deleteInstance)).Writing(),
+		core.Post("instances.stop", onInstance+"/stop", core.On(s.instanceOf, s.stopInstance)).Writing(),
+		core.Post("instances.start", onInstance+"/start", core.On(s.instanceOf, s.startInstance)).
 			Writing().ProneTo(core.NoFeasibleNodes, core.Stockout, core.StartDies),
-		core.Post("instances.setScheduling", onInstance+"/setScheduling", s.setScheduling).Writing(),
-		core.Post("instances.setMinCpuPlatform", onInstance+"/setMinCpuPlatform", s.setMinCPUPlatform).Writing(),
-		core.Post("instances.setMachineType", onInstance+"/setMachineType", s.setMachineType).Writing(),
-		core.Put("instances.update", onInstance, s.updateInstance).Writing().ProneTo(core.NoFeasibleNodes, core.Stockout),
-		core.Post("instances.testIamPermissions", onInstance+"/testIamPermissions", s.testInstancePermissions).Needs(core.NoPermission),
+		core.Post("instances.setScheduling", onInstance+"/setScheduling", core.On(s.instanceOf, s.setScheduling)).Writing(),
+		core.Post("instances.setMinCpuPlatform", onInstance+"/setMinCpuPlatform", core.On(s.instanceOf, s.setMinCPUPlatform)).Writing(),
+		core.Post("instances.setMachineType", onInstance+"/setMachineType", core.On(s.instanceOf, s.setMachineType)).Writing(),
+		core.Put("instances.update", onInstance, core.On(s.instanceOf, s.updateInstance)).Writing().ProneTo(core.NoFeasibleNodes, core.Stockout),
+		core.Post("instances.testIamPermissions", onInstance+"/testIamPermissions", core.On(s.instanceOf, s.testInstancePermissions)).
+			Needs(core.NoPermission),
 
 		core.Get("zoneOperations.get", inZone+"/operations/{operation}", s.core.GetOperation),
 		core.Post("zoneOperations.wait", inZone+"/operations/{operation}/wait", s.core.GetOperation).Needs("zoneOperations.get").Waiting(),
@@ -46,19 +47,19 @@ func (s *Service) routes() []core.Route {
 		core.Post("globalOperations.wait", inGlobal+"/operations/{operation}/wait", s.core.GetOperation).
 			Needs("globalOperations.get").Waiting(),
 
-		core.Get("nodeGroups.get", inZone+"/nodeGroups/{name}", s.getGroup),
+		core.Get("nodeGroups.get", inZone+"/nodeGroups/{name}", core.On(s.groupOf, s.getGroup)),
 		core.Get("nodeGroups.list", inZone+"/nodeGroups", s.listGroups),
 		core.Get("nodeGroups.aggregatedList", inProject+"/aggregated/nodeGroups", s.aggregateGroups).Needs("nodeGroups.list"),
-		core.Post("nodeGroups.listNodes", inZone+"/nodeGroups/{name}/listNodes", s.listNodes).Needs("nodeGroups.get"),
+		core.Post("nodeGroups.listNodes", inZone+"/nodeGroups/{name}/listNodes", core.On(s.groupOf, s.listNodes)).Needs("nodeGroups.get"),
 		core.Post("nodeGroups.insert", inZone+"/nodeGroups", s.insertGroup).Needs("nodeGroups.create").Writing(),
-		core.Post("nodeGroups.addNodes", inZone+"/nodeGroups/{name}/addNodes", s.addNodes).Writing(),
-		core.Post("nodeGroups.deleteNodes", inZone+"/nodeGroups/{name}/deleteNodes", s.deleteNodes).Writing(),
-		core.Patch("nodeGroups.patch", inZone+"/nodeGroups/{name}", s.patchGroup).Needs("nodeGroups.update").Writing(),
+		core.Post("nodeGroups.addNodes", inZone+"/nodeGroups/{name}/addNodes", core.On(s.groupOf, s.addNodes)).Writing(),
+		core.Post("nodeGroups.deleteNodes", inZone+"/nodeGroups/{name}/deleteNodes", core.On(s.groupOf, s.deleteNodes)).Writing(),
+		core.Patch("nodeGroups.patch", inZone+"/nodeGroups/{name}", core.On(s.groupOf, s.patchGroup)).Needs("nodeGroups.update").Writing(),
 		core.Post("nodeGroups.testIamPermissions", inZone+"/nodeGroups/{name}/testIamPermissions", s.testGroupPermissions).
 			Needs(core.NoPermission),
 		core.Post("nodeTemplates.testIamPermissions", inRegion+"/nodeTemplates/{name}/testIamPermissions", s.testTemplatePermissions).
 			Needs(core.NoPermission),
-		core.Delete("nodeGroups.delete", inZone+"/nodeGroups/{name}", s.deleteGroup).Writing(),
+		core.Delete("nodeGroups.delete", inZone+"/nodeGroups/{name}", core.On(s.groupOf, s.deleteGroup)).Writing(),
 		core.Post("nodeTemplates.insert", inRegion+"/nodeTemplates", s.insertTemplate).Needs("nodeTemplates.create").Writing(),
 		core.Delete("nodeTemplates.delete", inRegion+"/nodeTemplates/{name}", s.deleteTemplate).Writing(),
 		core.Get("nodeTemplates.get", inRegion+"/nodeTemplates/{name}", s.getTemplate),
@@ -102,24 +103,31 @@ func (s *Service) routes() []core.Route {
 		core.Get("regionInstanceGroupManagers.list", inRegion+"/instanceGroupManagers", s.listManagers).Needs("instanceGroupManagers.list"),
 		core.Get("instanceGroupManagers.aggregatedList", inProject+"/aggregated/instanceGroupManagers", s.aggregateManagers).
 			Needs("instanceGroupManagers.list"),
-		core.Get("instanceGroupManagers.get", onManager, s.getManager),
-		core.Patch("instanceGroupManagers.patch", onManager, s.patchManager).Needs("instanceGroupManagers.update").Writing(),
-		core.Post("instanceGroupManagers.listManagedInstances", onManager+"/listManagedInstances", s.listManagedInstances).
+		core.Get("instanceGroupManagers.get", onManager, core.On(s.managerOf, s.getManager)),
+		core.Patch("instanceGroupManagers.patch", onManager, core.On(s.managerOf, s.patchManager)).
+			Needs("instanceGroupManagers.update").Writing(),
+		core.Post("instanceGroupManagers.listManagedInstances", onManager+"/listManagedInstances", core.On(s.managerOf, s.listManagedInstances)).
 			Needs(readManager),
-		core.Post("instanceGroupManagers.listPerInstanceConfigs", onManager+"/listPerInstanceConfigs", s.listPerInstanceConfigs).
+		core.Post("instanceGroupManagers.listPerInstanceConfigs", onManager+"/listPerInstanceConfigs",
+			core.On(s.managerOf, s.listPerInstanceConfigs)).
 			Needs(readManager),
-		core.Get("instanceGroupManagers.listErrors", onManager+"/listErrors", s.listManagerErrors).Needs(readManager),
+		core.Get("instanceGroupManagers.listErrors", onManager+"/listErrors", core.On(s.managerOf, s.listManagerErrors)).Needs(readManager),
 		core.Get("autoscalers.get", inZone+"/autoscalers/{name}", s.getAutoscaler),
 
-		core.Get("regionInstanceGroupManagers.get", onRegionManager, s.getManager).Needs(readManager),
-		core.Patch("regionInstanceGroupManagers.patch", onRegionManager, s.patchManager).Needs("instanceGroupManagers.update").Writing(),
-		core.Post("regionInstanceGroupManagers.listManagedInstances", onRegionManager+"/listManagedInstances", s.listManagedInstances).
-			Needs(readManager),
-		core.Post("regionInstanceGroupManagers.listPerInstanceConfigs", onRegionManager+"/listPerInstanceConfigs", s.listPerInstanceConfigs).
-			Needs(readManager),
-		core.Post("regionInstanceGroupManagers.applyUpdatesToInstances", onRegionManager+"/applyUpdatesToInstances", s.applyUpdates).
+		core.Get("regionInstanceGroupManagers.get", onRegionManager, core.On(s.managerOf, s.getManager)).Needs(readManager),
+		core.Patch("regionInstanceGroupManagers.patch", onRegionManager, core.On(s.managerOf, s.patchManager)).
 			Needs("instanceGroupManagers.update").Writing(),
-		core.Get("regionInstanceGroupManagers.listErrors", onRegionManager+"/listErrors", s.listManagerErrors).Needs(readManager),
+		core.Post("regionInstanceGroupManagers.listManagedInstances", onRegionManager+"/listManagedInstances",
+			core.On(s.managerOf, s.listManagedInstances)).
+			Needs(readManager),
+		core.Post("regionInstanceGroupManagers.listPerInstanceConfigs", onRegionManager+"/listPerInstanceConfigs",
+			core.On(s.managerOf, s.listPerInstanceConfigs)).
+			Needs(readManager),
+		core.Post("regionInstanceGroupManagers.applyUpdatesToInstances", onRegionManager+"/applyUpdatesToInstances",
+			core.On(s.managerOf, s.applyUpdates)).
+			Needs("instanceGroupManagers.update").Writing(),
+		core.Get("regionInstanceGroupManagers.listErrors", onRegionManager+"/listErrors", core.On(s.managerOf, s.listManagerErrors)).
+			Needs(readManager),
 		core.Get("regionAutoscalers.get", inRegion+"/autoscalers/{name}", s.getAutoscaler).Needs("autoscalers.get"),
 	}
 }

@@ -13,15 +13,8 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/sim/jsondoc"
 )
 
-func (s *Service) setScheduling(r *core.Request) (any, error) {
-	vm, err := s.instanceOf(r)
-	if err != nil {
-		return nil, err
-	}
-	if err := r.Decode(&computeapi.Scheduling{}); err != nil {
-		return nil, err
-	}
-	sent, err := jsondoc.Parse(r.Body)
+func (s *Service) setScheduling(r *core.Request, vm *instance) (any, error) {
+	sent, err := r.Document(&computeapi.Scheduling{})
 	if err != nil {
 		return nil, err
 	}
@@ -165,11 +158,7 @@ func (c settings) checkMinimum(prefix string) error {
 	return core.InvalidField(prefix+"minNodeCpus", c.minNodeCPUs, why)
 }
 
-func (s *Service) setMinCPUPlatform(r *core.Request) (any, error) {
-	vm, err := s.instanceOf(r)
-	if err != nil {
-		return nil, err
-	}
+func (s *Service) setMinCPUPlatform(r *core.Request, vm *instance) (any, error) {
 	var sent computeapi.InstancesSetMinCpuPlatformRequest
 	if err := r.Decode(&sent); err != nil {
 		return nil, err

@@ -88,7 +88,7 @@ func (s *Service) populate(world World) error {
 		s.policies[s.region(policy.Project, policy.Region).policyPath(policy.Name)] = policy
 	}
 	for _, spec := range world.Templates {
-		if _, err := s.addInstanceTemplate(spec); err != nil {
+		if err := s.AddTemplate(spec); err != nil {
 			return fmt.Errorf("template %q: %w", spec.Name, err)
 		}
 	}
@@ -100,7 +100,7 @@ func (s *Service) populate(world World) error {
 		}
 	}
 	for _, spec := range world.Groups {
-		if err := s.addGroup(spec); err != nil {
+		if err := s.addGroup("", spec); err != nil {
 			return fmt.Errorf("node group %q: %w", spec.Name, err)
 		}
 	}

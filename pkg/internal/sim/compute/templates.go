@@ -63,7 +63,8 @@ func (s *Service) Template(name string) (json.RawMessage, bool) {
 	return jsondoc.Encode(t.doc), true
 }
 
-func (s *Service) addInstanceTemplate(spec Template) (*instanceTemplate, error) {
+// AddTemplate adds an instance template at once. The caller holds the server's lock.
+func (s *Service) AddTemplate(spec Template) error {
 	place := s.global(spec.Project)
 	if spec.Region != "" {
 		place = s.region(spec.Project, spec.Region)
@@ -82,14 +83,14 @@ func (s *Service) addInstanceTemplate(spec Template) (*instanceTemplate, error) 
 	}
 	properties, err := jsondoc.Patched(properties, spec.Properties)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	t, err := s.readInstanceTemplate(place, object{"name": spec.Name, "properties": properties})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	t.beta = spec.Beta
-	return t, t.store(s.created)
+	return t.store(s.created)
 }
 
 // readInstanceTemplate checks a document, and adds to it what the server does.

@@ -46,14 +46,12 @@ type update struct {
 	beta    object
 }
 
-func (s *Service) updateInstance(r *core.Request) (any, error) { return s.updateWith(r, nil) }
+func (s *Service) updateInstance(r *core.Request, vm *instance) (any, error) {
+	return s.updateWith(r, vm, nil)
+}
 
 // updateWith leaves the VM only these of the fields that v1 does not know.
-func (s *Service) updateWith(r *core.Request, beta object) (any, error) {
-	vm, err := s.instanceOf(r)
-	if err != nil {
-		return nil, err
-	}
+func (s *Service) updateWith(r *core.Request, vm *instance, beta object) (any, error) {
 	least, err := actionParameter(r, "minimalAction", noAction)
 	if err != nil {
 		return nil, err
@@ -97,10 +95,7 @@ func actionParameter(r *core.Request, name string, absent action) (action, error
 }
 
 func (s *Service) readUpdate(r *core.Request, vm *instance) (*update, error) {
-	if err := r.Decode(&computeapi.Instance{}); err != nil {
-		return nil, err
-	}
-	sent, err := jsondoc.Parse(r.Body)
+	sent, err := r.Document(&computeapi.Instance{})
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"testing/iotest"
 )
 
 // Checker holds the methods of one or more APIs. It is safe for concurrent use.
@@ -142,11 +143,7 @@ func peek(body io.ReadCloser) (data []byte, replay io.ReadCloser, whole bool) {
 	data, err := io.ReadAll(body)
 	_ = body.Close()
 	if err != nil {
-		return data, io.NopCloser(io.MultiReader(bytes.NewReader(data), failingReader{err})), false
+		return data, io.NopCloser(io.MultiReader(bytes.NewReader(data), iotest.ErrReader(err))), false
 	}
 	return data, io.NopCloser(bytes.NewReader(data)), true
 }
-
-type failingReader struct{ err error }
-
-func (r failingReader) Read([]byte) (int, error) { return 0, r.err }

@@ -137,11 +137,7 @@ func (s *Service) submitToPool(r *core.Request, p *pool, opType operationType, w
 	return s.core.Submit(r, w)
 }
 
-func (s *Service) getCluster(r *core.Request) (any, error) {
-	c, err := s.clusterOf(r)
-	if err != nil {
-		return nil, err
-	}
+func (s *Service) getCluster(_ *core.Request, c *cluster) (any, error) {
 	return jsondoc.Encode(jsondoc.MergePatch(c.poolList(), object{
 		"name": c.Name, "id": c.uid(), "selfLink": link(c.path), "status": "RUNNING", "createTime": compute.Timestamp(s.core.Created),
 		"location": c.Location, "zone": c.Location, "locations": slices.Sorted(slices.Values(c.Zones)),

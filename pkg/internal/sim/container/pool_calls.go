@@ -39,36 +39,20 @@ func (s *Service) poolOf(r *core.Request) (*pool, error) {
 	return c.pool(r.Name)
 }
 
-func (s *Service) getPool(r *core.Request) (any, error) {
-	p, err := s.poolOf(r)
-	if err != nil {
-		return nil, err
-	}
+func (s *Service) getPool(_ *core.Request, p *pool) (any, error) {
 	return p.render(), nil
 }
 
-func (s *Service) getBetaPool(r *core.Request) (any, error) {
-	p, err := s.poolOf(r)
-	if err != nil {
-		return nil, err
-	}
+func (s *Service) getBetaPool(_ *core.Request, p *pool) (any, error) {
 	doc, err := jsondoc.Parse(p.render())
 	return jsondoc.MergePatch(doc, object{"config": jsondoc.MergePatch(jsondoc.Child(doc, "config"), p.beta)}), err
 }
 
-func (s *Service) listPools(r *core.Request) (any, error) {
-	c, err := s.clusterOf(r)
-	if err != nil {
-		return nil, err
-	}
+func (s *Service) listPools(_ *core.Request, c *cluster) (any, error) {
 	return c.poolList(), nil
 }
 
-func (s *Service) createPool(r *core.Request) (any, error) {
-	c, err := s.writableCluster(r)
-	if err != nil {
-		return nil, err
-	}
+func (s *Service) createPool(r *core.Request, c *cluster) (any, error) {
 	body, err := r.Document(&containerapi.CreateNodePoolRequest{})
 	if err != nil {
 		return nil, err
@@ -131,11 +115,7 @@ func (s *Service) writablePool(r *core.Request) (*pool, error) {
 	return p, err
 }
 
-func (s *Service) deletePool(r *core.Request) (any, error) {
-	p, err := s.writablePool(r)
-	if err != nil {
-		return nil, err
-	}
+func (s *Service) deletePool(r *core.Request, p *pool) (any, error) {
 	return s.submitToPool(r, p, deletesPool, core.Work{Takes: s.core.Timing.Replace, Steps: func(takes time.Duration) []core.Step {
 		return []core.Step{
 			{After: 0, Run: func(*core.Operation) error {
@@ -150,11 +130,7 @@ func (s *Service) deletePool(r *core.Request) (any, error) {
 	}})
 }
 
-func (s *Service) updatePool(r *core.Request) (any, error) {
-	p, err := s.writablePool(r)
-	if err != nil {
-		return nil, err
-	}
+func (s *Service) updatePool(r *core.Request, p *pool) (any, error) {
 	sent, err := r.Document(&containerapi.UpdateNodePoolRequest{})
 	if err != nil {
 		return nil, err
@@ -170,11 +146,7 @@ func (s *Service) updatePool(r *core.Request) (any, error) {
 	return s.submitPoolField(r, p, upgradesNodes, sent, "nodeDrainConfig")
 }
 
-func (s *Service) setPoolAutoscaling(r *core.Request) (any, error) {
-	p, err := s.writablePool(r)
-	if err != nil {
-		return nil, err
-	}
+func (s *Service) setPoolAutoscaling(r *core.Request, p *pool) (any, error) {
 	sent, err := r.Document(&containerapi.SetNodePoolAutoscalingRequest{})
 	if err != nil {
 		return nil, err

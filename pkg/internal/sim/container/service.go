@@ -44,14 +44,15 @@ func New(server *core.Server, engine *compute.Service, clusters []Cluster) (*Ser
 func (s *Service) routes() []core.Route {
 	return []core.Route{
 		core.Get("getServerConfig", inLocation+"/serverConfig", s.getServerConfig).Needs(core.NoPermission),
-		core.Get("clusters.get", onCluster, s.getCluster),
-		core.Get("nodePools.get", onPool, s.getPool).Needs("clusters.get"),
-		core.Get("beta.nodePools.get", strings.Replace(onPool, "/v1/", "/v1beta1/", 1), s.getBetaPool).Needs("clusters.get"),
-		core.Get("nodePools.list", onCluster+"/nodePools", s.listPools).Needs("clusters.get"),
-		core.Post("nodePools.create", onCluster+"/nodePools", s.createPool).Needs(updateCluster).Writing(),
-		core.Put("nodePools.update", onPool, s.updatePool).Needs(updateCluster).Writing(),
-		core.Post("nodePools.setAutoscaling", onPool+":setAutoscaling", s.setPoolAutoscaling).Needs(updateCluster).Writing(),
-		core.Delete("nodePools.delete", onPool, s.deletePool).Needs(updateCluster).Writing(),
+		core.Get("clusters.get", onCluster, core.On(s.clusterOf, s.getCluster)),
+		core.Get("nodePools.get", onPool, core.On(s.poolOf, s.getPool)).Needs("clusters.get"),
+		core.Get("beta.nodePools.get", strings.Replace(onPool, "/v1/", "/v1beta1/", 1), core.On(s.poolOf, s.getBetaPool)).Needs("clusters.get"),
+		core.Get("nodePools.list", onCluster+"/nodePools", core.On(s.clusterOf, s.listPools)).Needs("clusters.get"),
+		core.Post("nodePools.create", onCluster+"/nodePools", core.On(s.writableCluster, s.createPool)).Needs(updateCluster).Writing(),
+		core.Put("nodePools.update", onPool, core.On(s.writablePool, s.updatePool)).Needs(updateCluster).Writing(),
+		core.Post("nodePools.setAutoscaling", onPool+":setAutoscaling", core.On(s.writablePool, s.setPoolAutoscaling)).
+			Needs(updateCluster).Writing(),
+		core.Delete("nodePools.delete", onPool, core.On(s.writablePool, s.deletePool)).Needs(updateCluster).Writing(),
 		core.Get("operations.list", inLocation+"/operations", s.listOperations),
 		core.Get("operations.get", inLocation+"/operations/{operation}", s.core.GetOperation),
 	}

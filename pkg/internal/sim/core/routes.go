@@ -33,6 +33,17 @@ func (s *Server) Register(api API) { s.apis = append(s.apis, &api) }
 // Handler runs under the lock. Its result is encoded after the lock is released.
 type Handler func(*Request) (any, error)
 
+// On gives a method the resource that its path names, and answers for one that does not exist.
+func On[T any](find func(*Request) (T, error), method func(*Request, T) (any, error)) Handler {
+	return func(r *Request) (any, error) {
+		resource, err := find(r)
+		if err != nil {
+			return nil, err
+		}
+		return method(r, resource)
+	}
+}
+
 // Media is a result that is sent as it is, and not as JSON. Without a type it is an empty reply.
 type Media struct {
 	Type    string

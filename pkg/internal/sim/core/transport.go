@@ -10,6 +10,7 @@ import (
 	"os"
 	"strconv"
 	"syscall"
+	"testing/iotest"
 )
 
 func (r reply) describeIn(header http.Header) {
@@ -62,7 +63,7 @@ func (t memoryTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	case LostReply:
 		return nil, io.EOF
 	case Truncated:
-		body = io.MultiReader(io.LimitReader(body, int64(len(answer.body)/2)), cutOff{})
+		body = io.MultiReader(io.LimitReader(body, int64(len(answer.body)/2)), iotest.ErrReader(io.ErrUnexpectedEOF))
 	}
 	response := &http.Response{
 		Status:        fmt.Sprintf("%d %s", answer.status, http.StatusText(answer.status)),
@@ -78,7 +79,3 @@ func (t memoryTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	answer.describeIn(response.Header)
 	return response, nil
 }
-
-type cutOff struct{}
-
-func (cutOff) Read([]byte) (int, error) { return 0, io.ErrUnexpectedEOF }

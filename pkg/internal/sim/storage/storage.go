@@ -50,8 +50,8 @@ func New(server *core.Server, buckets []string) *Service {
 		Name: "storage", Title: "Cloud Storage", Root: "/storage/v1/",
 		Latency: server.Timing.Storage, ClockAhead: server.Behaviour.StorageClockAhead,
 		Routes: []core.Route{
-			core.Post("objects.insert", "/upload/storage/v1/b/{bucket}/o", s.insert).Needs("objects.create"),
-			core.Get("objects.list", "/storage/v1/b/{bucket}/o", s.list),
+			core.Post("objects.insert", "/upload/storage/v1/b/{bucket}/o", core.On(s.bucketOf, s.insert)).Needs("objects.create"),
+			core.Get("objects.list", "/storage/v1/b/{bucket}/o", core.On(s.bucketOf, s.list)),
 			core.Get("objects.get", "/storage/v1/b/{bucket}/o/{object}", s.get),
 			core.Delete("objects.delete", "/storage/v1/b/{bucket}/o/{object}", s.delete),
 		},
@@ -134,11 +134,7 @@ func (s *Service) admitWrite(r *core.Request, b *bucket, name string) error {
 	return unmet
 }
 
-func (s *Service) insert(r *core.Request) (any, error) {
-	b, err := s.bucketOf(r)
-	if err != nil {
-		return nil, err
-	}
+func (s *Service) insert(r *core.Request, b *bucket) (any, error) {
 	o, err := readUpload(r)
 	if err != nil {
 		return nil, err
@@ -193,11 +189,7 @@ func (s *Service) delete(r *core.Request) (any, error) {
 }
 
 // list's page token is the next name to look at.
-func (s *Service) list(r *core.Request) (any, error) {
-	b, err := s.bucketOf(r)
-	if err != nil {
-		return nil, err
-	}
+func (s *Service) list(r *core.Request, b *bucket) (any, error) {
 	prefix, delimiter := r.Query.Get("prefix"), r.Query.Get("delimiter")
 	asked, _ := strconv.Atoi(r.Query.Get("maxResults"))
 	size := min(cmp.Or(max(asked, 0), largestPage), cmp.Or(s.core.Behaviour.PageSize, largestPage), largestPage)
