@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
@@ -37,12 +36,11 @@ From then on, each apply of the plan continues that run.`,
 		Args: takes(1, 1), Annotations: describesResources,
 		RunE: func(command *cobra.Command, args []string) error { return a.apply(command.Context(), o, args[0]) },
 	}
-	under(command, "Plan", func(flags *pflag.FlagSet) {
-		flags.Var(stringInto(&o.digest, "DIGEST"), "expect-digest", "refuse any other plan")
-		flags.Var(wavesInto(&o.waves), "wave", "run only these waves now")
-		flags.BoolVar(&o.recover, "recover", false, "finish a run of this plan whose journal is lost")
-		flags.BoolVar(&o.dryRun, "dry-run", false, "only check the plan again and show it")
-	})
+	flags := under(command, "Plan")
+	flags.Var(stringInto(&o.digest, "DIGEST"), "expect-digest", "refuse any other plan")
+	flags.Var(wavesInto(&o.waves), "wave", "run only these waves now")
+	flags.BoolVar(&o.recover, "recover", "finish a run of this plan whose journal is lost")
+	flags.BoolVar(&o.dryRun, "dry-run", "only check the plan again and show it")
 	declareRoomConsent(command, &o.granted)
 	declareAllowStop(command, &o.granted.AllowStop)
 	o.run.declarePace(command)

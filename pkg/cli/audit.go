@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/output/report"
@@ -31,9 +30,8 @@ exit code is 4 if it finds a blocker.`,
 	}
 	o.selection.declare(command)
 	o.selection.declareHALabel(command, "Checks", "label whose value is the VM's HA group; no two of one may share a node")
-	under(command, "Checks", func(flags *pflag.FlagSet) {
-		flags.BoolVar(&o.want.AllowUnchecked, "allow-unchecked", false, "pass although a VM's node could not be read")
-	})
+	flags := under(command, "Checks")
+	flags.BoolVar(&o.want.AllowUnchecked, "allow-unchecked", "pass although a VM's node could not be read")
 	return command
 }
 

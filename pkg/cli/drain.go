@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
@@ -49,28 +48,24 @@ The plan gives the monthly saving, and says why each other node stays.`,
   soletenant nodes consolidate --node-group prod --spare-nodes 1 --delete-nodes`,
 		Args: takes(0, 0),
 	}
-	under(command, "Which nodes", func(flags *pflag.FlagSet) {
-		flags.Var(listInto(&o.asked.Named.Groups, "G[,G...]", fleet.ParseName), "node-group", "the group; of several, each by itself")
-		flags.Var(countInto(&o.asked.SpareNodes), "spare-nodes", "leave room for this many nodes to fail (default 0)")
-	})
+	flags := under(command, "Which nodes")
+	flags.Var(listInto(&o.asked.Named.Groups, "G[,G...]", fleet.ParseName), "node-group", "the group; of several, each by itself")
+	flags.Var(countInto(&o.asked.SpareNodes), "spare-nodes", "leave room for this many nodes to fail (default 0)")
 	return a.withDrainFlags(o, command)
 }
 
 func (a *app) withDrainFlags(o *drainOptions, command *cobra.Command) *cobra.Command {
 	command.Annotations, o.want.want.Method = describesResources, plan.MethodAuto
 	command.RunE = func(command *cobra.Command, args []string) error { return a.drain(command.Context(), o, args) }
-	under(command, "Which nodes", func(flags *pflag.FlagSet) {
-		o.declareZones(flags)
-		flags.Var(parsedInto(&o.asked.Owner, "ID", fleet.ParseProject), "node-project", "project that owns them, if not gcloud's")
-	})
+	flags := under(command, "Which nodes")
+	o.declareZones(flags)
+	flags.Var(parsedInto(&o.asked.Owner, "ID", fleet.ParseProject), "node-project", "project that owns them, if not gcloud's")
 	o.want.declareMethod(command, "auto (default: live where possible), live (no stop), or restart")
-	under(command, "How", func(flags *pflag.FlagSet) {
-		flags.Var(stringInto(&o.asked.HALabel, "KEY"), "ha-group-label",
-			"label whose value is the VM's HA group; partners go one at a time, and none to another's node")
-	})
-	under(command, consentHeading, func(flags *pflag.FlagSet) {
-		flags.BoolVar(&o.asked.DeletesNodes, "delete-nodes", false, "then delete the emptied nodes; no rollback brings them back")
-	})
+	flags = under(command, "How")
+	flags.Var(stringInto(&o.asked.HALabel, "KEY"), "ha-group-label",
+		"label whose value is the VM's HA group; partners go one at a time, and none to another's node")
+	flags = under(command, consentHeading)
+	flags.BoolVar(&o.asked.DeletesNodes, "delete-nodes", "then delete the emptied nodes; no rollback brings them back")
 	o.want.declareStopConsent(command)
 	declareRoomConsent(command, &o.want.want.Consent)
 	o.run.declarePace(command)

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
@@ -20,7 +19,7 @@ type newNodeFlags struct {
 	policy   fleet.GroupPolicy
 }
 
-func (n *newNodeFlags) declare(flags *pflag.FlagSet) {
+func (n *newNodeFlags) declare(flags flagGroup) {
 	policy := choiceInto(&n.policy, "POLICY", fleet.DefaultPolicy, fleet.RestartInPlace, fleet.MigrateWithinGroup)
 	asInGcloud := func(value string) error { return policy.set(strings.ReplaceAll(value, "-", "_")) }
 	flags.Var(parsedInto(&n.nodeType, "TYPE", fleet.ParseName), "node-type",
@@ -30,10 +29,9 @@ func (n *newNodeFlags) declare(flags *pflag.FlagSet) {
 }
 
 func (n *newNodeFlags) declareBuying(command *cobra.Command) {
-	under(command, "New nodes", func(flags *pflag.FlagSet) {
-		flags.Var(countInto(&n.limit), "create-nodes", "buy the fewest nodes that the VMs need, and at most N, in the groups of --node-group")
-		n.declare(flags)
-	})
+	flags := under(command, "New nodes")
+	flags.Var(countInto(&n.limit), "create-nodes", "buy the fewest nodes that the VMs need, and at most N, in the groups of --node-group")
+	n.declare(flags)
 }
 
 // buying is nil unless nodes may be bought.

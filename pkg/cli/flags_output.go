@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/soletenant/soletenant/pkg/internal/output/projection"
 	"github.com/soletenant/soletenant/pkg/internal/output/report"
@@ -37,10 +36,9 @@ func (f *format) flag() *flagValue {
 
 // declareView adds gcloud's flags for listings.
 func declareView(command *cobra.Command, view *report.View) {
-	under(command, "Output", func(flags *pflag.FlagSet) {
-		flags.Var(parsedInto(&view.SortBy, "[~]FIELD,...", projection.ParseOrder), "sort-by", "sort by these JSON fields; ~ reverses one")
-		flags.Var(parsedInto(&view.Limit, "N", parseLimit), "limit", "show the first N only, after sorting")
-	})
+	flags := under(command, "Output")
+	flags.Var(parsedInto(&view.SortBy, "[~]FIELD,...", projection.ParseOrder), "sort-by", "sort by these JSON fields; ~ reverses one")
+	flags.Var(parsedInto(&view.Limit, "N", parseLimit), "limit", "show the first N only, after sorting")
 }
 
 func parseLimit(value string) (int, error) {

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/run/guard"
@@ -32,30 +31,27 @@ func (r *runFlags) declarePace(command *cobra.Command) {
 		}
 		return errors.New("give 1 or more")
 	}}
-	under(command, "Pace", func(flags *pflag.FlagSet) {
-		flags.Var(parallel, "parallel", "VMs in flight at once (default 1)")
-		flags.Var(countInto(&r.pace.Canary), "canary", "running VMs that must end well before the rest begin (default 1)")
-		flags.Var(textInto(&r.pace.MaxFailures, "N|N%"), "max-failures", "begin nothing new after more failures than this (default 0)")
-		flags.BoolVar(&r.pace.SkipBlocked, "skip-blocked", false, "go ahead with the VMs that are not blocked")
-	})
+	flags := under(command, "Pace")
+	flags.Var(parallel, "parallel", "VMs in flight at once (default 1)")
+	flags.Var(countInto(&r.pace.Canary), "canary", "running VMs that must end well before the rest begin (default 1)")
+	flags.Var(textInto(&r.pace.MaxFailures, "N|N%"), "max-failures", "begin nothing new after more failures than this (default 0)")
+	flags.BoolVar(&r.pace.SkipBlocked, "skip-blocked", "go ahead with the VMs that are not blocked")
 	r.declareDeadline(command, "begin no VM that could not finish, and be put back, by then")
 	r.declareLimits(command)
 }
 
 func (r *runFlags) declareDeadline(command *cobra.Command, usage string) {
-	under(command, "Pace", func(flags *pflag.FlagSet) { flags.Var(textInto(&r.pace.Deadline, "TIME|DURATION"), "deadline", usage) })
+	under(command, "Pace").Var(textInto(&r.pace.Deadline, "TIME|DURATION"), "deadline", usage)
 }
 
 // declareLimits declares what also applies to a plan of one resource.
 func (r *runFlags) declareLimits(command *cobra.Command) {
 	r.command = command
-	under(command, "Pace", func(flags *pflag.FlagSet) {
-		flags.Var(textInto(&r.pace.StepTimeout, "DURATION"), "step-timeout", "how long to wait for one step (default 15m)")
-		flags.Var(countInto(&r.pace.RequestsPerMinute), "max-requests-per-minute", "API call budget; 0 for none (default 1500)")
-	})
-	under(command, "Record", func(flags *pflag.FlagSet) {
-		flags.Var(stringInto(&r.reason, "TEXT"), "reason", "why, such as a ticket; shown in reports")
-	})
+	flags := under(command, "Pace")
+	flags.Var(textInto(&r.pace.StepTimeout, "DURATION"), "step-timeout", "how long to wait for one step (default 15m)")
+	flags.Var(countInto(&r.pace.RequestsPerMinute), "max-requests-per-minute", "API call budget; 0 for none (default 1500)")
+	flags = under(command, "Record")
+	flags.Var(stringInto(&r.reason, "TEXT"), "reason", "why, such as a ticket; shown in reports")
 }
 
 // declareHooks declares the hooks, and for a command that continues earlier work
@@ -65,18 +61,16 @@ func (r *runFlags) declareHooks(command *cobra.Command, continues bool) {
 	if name := command.Name(); name == "resume" || name == "rollback" {
 		timeoutUsage = "how long the health check may keep failing (default: the run's, or 5m)"
 	}
-	under(command, "Hooks", func(flags *pflag.FlagSet) {
-		flags.Var(onceInto(&r.preStop, "CMD"), "pre-stop", "run before a VM is stopped to be moved; if it fails the VM is left untouched")
-		flags.Var(onceInto(&r.healthCheck, "CMD"), "health-check", "repeated after each move until it passes; otherwise the VM is put back")
-		flags.Var(textInto(&r.healthTimeout, "DURATION"), "health-timeout", timeoutUsage)
-		if continues {
-			flags.BoolVar(&r.noHooks, "no-hooks", false, "go on without the hooks that the plan or run used")
-		}
-	})
+	flags := under(command, "Hooks")
+	flags.Var(onceInto(&r.preStop, "CMD"), "pre-stop", "run before a VM is stopped to be moved; if it fails the VM is left untouched")
+	flags.Var(onceInto(&r.healthCheck, "CMD"), "health-check", "repeated after each move until it passes; otherwise the VM is put back")
+	flags.Var(textInto(&r.healthTimeout, "DURATION"), "health-timeout", timeoutUsage)
 	if continues {
-		under(command, "Node pools", func(flags *pflag.FlagSet) {
-			flags.Var(stringInto(&r.kubeContext, "NAME"), "kube-context", "kubectl context of the cluster (default: the plan's)")
-		})
+		flags.BoolVar(&r.noHooks, "no-hooks", "go on without the hooks that the plan or run used")
+	}
+	if continues {
+		flags = under(command, "Node pools")
+		flags.Var(stringInto(&r.kubeContext, "NAME"), "kube-context", "kubectl context of the cluster (default: the plan's)")
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
@@ -23,9 +22,8 @@ func (a *app) state() workflow.State {
 }
 
 func (a *app) declareTakeOver(command *cobra.Command) {
-	under(command, "A run in a bucket", func(flags *pflag.FlagSet) {
-		flags.BoolVar(&a.takeOver, "take-over", false, "take a run in a bucket from its holder at once, even if that is alive")
-	})
+	flags := under(command, "A run in a bucket")
+	flags.BoolVar(&a.takeOver, "take-over", "take a run in a bucket from its holder at once, even if that is alive")
 }
 
 func wavesInto(waves *[]string) *flagValue {

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/soletenant/soletenant/pkg/internal/input/filter"
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
@@ -31,7 +30,7 @@ type zoneFlags struct {
 	zones []string
 }
 
-func (z *zoneFlags) declareZones(flags *pflag.FlagSet) {
+func (z *zoneFlags) declareZones(flags flagGroup) {
 	flags.Var(parsedInto(&z.zone, "ZONE", fleet.ParseZone), "zone", "narrow to one zone")
 	flags.Var(listInto(&z.zones, "ZONE[,ZONE...]", fleet.ParseZone), "zones", "narrow to these zones")
 }
@@ -48,29 +47,27 @@ func (z *zoneFlags) chosenZones() (zones []string, flag string, err error) {
 }
 
 func (s *selectionFlags) declare(command *cobra.Command) {
-	under(command, "Which VMs, besides names, ZONE/NAME or URLs", func(flags *pflag.FlagSet) {
-		flags.Var(onceInto(&s.file, "FILE"), "from-file", "CSV, .xlsx, YAML, JSON, a list of names, or gcloud's listing; - is standard input")
-		flags.Var(onceInto(&s.state, "FILE"), "terraform-state", "the VMs of a Terraform state; beside another selection it only marks them")
-		flags.Var(onceInto(&s.filter, "EXPRESSION"), "filter", "gcloud's filter language; also narrows the others")
-		flags.BoolVar(&s.all, "all", false, "every VM of the project")
-		flags.Var(listInto(&s.on.Nodes, "NODE[,NODE...]", fleet.ParseName), "on-node",
-			"the VMs on these nodes, of whatever project; also narrows the others")
-		flags.Var(listInto(&s.on.Groups, "G[,G...]", fleet.ParseName), "on-node-group",
-			"the same for whole node groups, with the stopped VMs that can start only there")
-		flags.Var(listInto(&s.projects, "ID[,ID...]", fleet.ParseProject), "projects", "select in these projects, not in gcloud's one")
-		s.declareZones(flags)
-	})
+	flags := under(command, "Which VMs, besides names, ZONE/NAME or URLs")
+	flags.Var(onceInto(&s.file, "FILE"), "from-file", "CSV, .xlsx, YAML, JSON, a list of names, or gcloud's listing; - is standard input")
+	flags.Var(onceInto(&s.state, "FILE"), "terraform-state", "the VMs of a Terraform state; beside another selection it only marks them")
+	flags.Var(onceInto(&s.filter, "EXPRESSION"), "filter", "gcloud's filter language; also narrows the others")
+	flags.BoolVar(&s.all, "all", "every VM of the project")
+	flags.Var(listInto(&s.on.Nodes, "NODE[,NODE...]", fleet.ParseName), "on-node",
+		"the VMs on these nodes, of whatever project; also narrows the others")
+	flags.Var(listInto(&s.on.Groups, "G[,G...]", fleet.ParseName), "on-node-group",
+		"the same for whole node groups, with the stopped VMs that can start only there")
+	flags.Var(listInto(&s.projects, "ID[,ID...]", fleet.ParseProject), "projects", "select in these projects, not in gcloud's one")
+	s.declareZones(flags)
 }
 
 func (s *selectionFlags) declareOrder(command *cobra.Command) {
-	under(command, "Order", func(flags *pflag.FlagSet) {
-		flags.Var(stringInto(&s.waveLabel, "KEY"), "wave-label", "label whose value is the VM's wave; waves run one after another")
-	})
+	flags := under(command, "Order")
+	flags.Var(stringInto(&s.waveLabel, "KEY"), "wave-label", "label whose value is the VM's wave; waves run one after another")
 	s.declareHALabel(command, "Order", "label whose value is the VM's HA group; of each, one VM goes at a time")
 }
 
 func (s *selectionFlags) declareHALabel(command *cobra.Command, heading, usage string) {
-	under(command, heading, func(flags *pflag.FlagSet) { flags.Var(stringInto(&s.haLabel, "KEY"), "ha-group-label", usage) })
+	under(command, heading).Var(stringInto(&s.haLabel, "KEY"), "ha-group-label", usage)
 }
 
 func (s *selectionFlags) selects(args []string) bool {

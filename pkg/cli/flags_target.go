@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
@@ -37,59 +36,53 @@ func (w *wantFlags) option(column request.Column, kind string, choices ...string
 
 func (w *wantFlags) declareTarget(command *cobra.Command) {
 	w.command = command
-	under(command, "Target", func(flags *pflag.FlagSet) {
-		flags.Var(w.option(request.NodeGroup, "G[,G...]"), "node-group", "node group; of several, each VM takes one in its zone that fits it")
-		flags.Var(w.option(request.Node, "NODE"), "node", "one node")
-		flags.Var(onceInto(&w.affinityFile, "FILE"), "node-affinity-file", "affinities in gcloud's JSON or YAML format")
-		flags.BoolVar(&w.want.SharedHosts, "clear-node-affinities", false, "move to shared hosts; also clears the minimum")
-		flags.Var(w.option(request.NodeProject, "ID"), "node-project", "project that owns a shared group")
-		flags.Var(w.option(request.MinNodeCPUs, "N|half", "half"), "min-node-cpu", "vCPUs to reserve on an overcommitted node; half is the lowest legal value for each VM")
-		flags.BoolVar(&w.want.Minimum.Clear, "clear-min-node-cpu", false, "reserve all of the VM's vCPUs again")
-		flags.Var(w.option(request.Maintenance, "P", "TERMINATE", "MIGRATE"), "maintenance-policy", "TERMINATE or MIGRATE; groups that restart in place need TERMINATE")
-	})
+	flags := under(command, "Target")
+	flags.Var(w.option(request.NodeGroup, "G[,G...]"), "node-group", "node group; of several, each VM takes one in its zone that fits it")
+	flags.Var(w.option(request.Node, "NODE"), "node", "one node")
+	flags.Var(onceInto(&w.affinityFile, "FILE"), "node-affinity-file", "affinities in gcloud's JSON or YAML format")
+	flags.BoolVar(&w.want.SharedHosts, "clear-node-affinities", "move to shared hosts; also clears the minimum")
+	flags.Var(w.option(request.NodeProject, "ID"), "node-project", "project that owns a shared group")
+	flags.Var(w.option(request.MinNodeCPUs, "N|half", "half"), "min-node-cpu", "vCPUs to reserve on an overcommitted node; half is the lowest legal value for each VM")
+	flags.BoolVar(&w.want.Minimum.Clear, "clear-min-node-cpu", "reserve all of the VM's vCPUs again")
+	flags.Var(w.option(request.Maintenance, "P", "TERMINATE", "MIGRATE"), "maintenance-policy", "TERMINATE or MIGRATE; groups that restart in place need TERMINATE")
 }
 
 func (w *wantFlags) declareConversion(command *cobra.Command, convertFrom *[]string) {
 	w.command = command
-	under(command, "Machine type", func(flags *pflag.FlagSet) {
-		flags.Var(w.option(request.NewMachineSeries, "S", "n2", "n2d", "n1", "c2"), "machine-series",
-			"give each VM of another series the smallest type of this one with its vCPUs and memory")
-		flags.Var(w.option(request.NewMachineType, "TYPE"), "machine-type", "give each VM this type")
-		flags.Var(listInto(convertFrom, "S[,S...]", request.ParseSeries), "convert-from", "change only the VMs of these series")
-	})
+	flags := under(command, "Machine type")
+	flags.Var(w.option(request.NewMachineSeries, "S", "n2", "n2d", "n1", "c2"), "machine-series",
+		"give each VM of another series the smallest type of this one with its vCPUs and memory")
+	flags.Var(w.option(request.NewMachineType, "TYPE"), "machine-type", "give each VM this type")
+	flags.Var(listInto(convertFrom, "S[,S...]", request.ParseSeries), "convert-from", "change only the VMs of these series")
 }
 
 func (w *wantFlags) declareSpread(command *cobra.Command, heading, usage string) {
-	under(command, heading, func(flags *pflag.FlagSet) { flags.BoolVar(&w.want.Spread, "ha-spread", false, usage) })
+	under(command, heading).BoolVar(&w.want.Spread, "ha-spread", usage)
 }
 
 func (w *wantFlags) declareMethod(command *cobra.Command, usage string) {
-	under(command, "How", func(flags *pflag.FlagSet) {
-		flags.Var(w.option(request.Method, "METHOD", "restart", "live", "auto"), "method", usage)
-	})
+	flags := under(command, "How")
+	flags.Var(w.option(request.Method, "METHOD", "restart", "live", "auto"), "method", usage)
 }
 
 const consentHeading = "Consent, one flag for each loss"
 
 func (w *wantFlags) declareStopConsent(command *cobra.Command) {
-	under(command, consentHeading, func(flags *pflag.FlagSet) {
-		flags.Var(w.option(request.DiscardLocalSSD, "BOOL", "true", "false"), "discard-local-ssd", "true loses local SSD data at the stop; false has Google keep it")
-		flags.Var(w.option(request.EphemeralIP, "CHOICE", "release", "promote"), "ephemeral-ip", "release lets the address go; promote reserves it first")
-	})
+	flags := under(command, consentHeading)
+	flags.Var(w.option(request.DiscardLocalSSD, "BOOL", "true", "false"), "discard-local-ssd", "true loses local SSD data at the stop; false has Google keep it")
+	flags.Var(w.option(request.EphemeralIP, "CHOICE", "release", "promote"), "ephemeral-ip", "release lets the address go; promote reserves it first")
 	declareAllowStop(command, &w.want.AllowStop)
 }
 
 func (w *wantFlags) declareTargetConsent(command *cobra.Command) {
-	under(command, consentHeading, func(flags *pflag.FlagSet) {
-		flags.BoolVar(&w.want.ClearMinCPUPlatform, "clear-min-cpu-platform", false, "clear a minimum CPU platform, which nodes refuse")
-	})
+	flags := under(command, consentHeading)
+	flags.BoolVar(&w.want.ClearMinCPUPlatform, "clear-min-cpu-platform", "clear a minimum CPU platform, which nodes refuse")
 	declareRoomConsent(command, &w.want.Consent)
 }
 
 func (w *wantFlags) declareAllowReplace(command *cobra.Command) {
-	under(command, consentHeading, func(flags *pflag.FlagSet) {
-		flags.BoolVar(&w.want.AllowReplace, "allow-replace", false, "replace a managed group's members, or drain a pool")
-	})
+	flags := under(command, consentHeading)
+	flags.BoolVar(&w.want.AllowReplace, "allow-replace", "replace a managed group's members, or drain a pool")
 }
 
 func declareAllowStop(command *cobra.Command, target *[]diag.Code) {
@@ -106,18 +99,16 @@ func declareAllowStop(command *cobra.Command, target *[]diag.Code) {
 	for _, code := range plan.StopCodes {
 		value.choices = append(value.choices, string(code))
 	}
-	under(command, consentHeading, func(flags *pflag.FlagSet) {
-		flags.Var(value, "allow-stop", "go ahead in spite of own-vm or service-owned")
-	})
+	flags := under(command, consentHeading)
+	flags.Var(value, "allow-stop", "go ahead in spite of own-vm or service-owned")
 }
 
 // declareRoomConsent declares the flags of every command that takes room on nodes, or takes nodes away.
 func declareRoomConsent(command *cobra.Command, consent *plan.Consent) {
-	under(command, consentHeading, func(flags *pflag.FlagSet) {
-		flags.BoolVar(&consent.AllowUnchecked, "allow-unchecked", false, "go ahead where capacity, group membership or permissions could not be read")
-		flags.BoolVar(&consent.IgnoreStoppedVMs, "ignore-stopped-vms", false,
-			"leave no room for stopped VMs to start, nor for deferred waves or a managed group's autoscaler")
-	})
+	flags := under(command, consentHeading)
+	flags.BoolVar(&consent.AllowUnchecked, "allow-unchecked", "go ahead where capacity, group membership or permissions could not be read")
+	flags.BoolVar(&consent.IgnoreStoppedVMs, "ignore-stopped-vms",
+		"leave no room for stopped VMs to start, nor for deferred waves or a managed group's autoscaler")
 }
 
 // given lists which of the flags were set, to something other than false.

@@ -12,15 +12,25 @@ import (
 
 const headingKey = "heading"
 
-// under declares flags that help lists together, under a heading.
-func under(command *cobra.Command, heading string, declare func(flags *pflag.FlagSet)) {
-	flags := pflag.NewFlagSet(heading, pflag.ContinueOnError)
-	flags.SortFlags, command.Flags().SortFlags = false, false
-	declare(flags)
-	flags.VisitAll(func(flag *pflag.Flag) {
-		flag.Annotations = map[string][]string{headingKey: {heading}}
-		command.Flags().AddFlag(flag)
-	})
+// flagGroup declares flags that help lists together, under a heading.
+type flagGroup struct {
+	all     *pflag.FlagSet
+	heading string
+}
+
+func under(command *cobra.Command, heading string) flagGroup {
+	command.Flags().SortFlags = false
+	return flagGroup{all: command.Flags(), heading: heading}
+}
+
+func (g flagGroup) Var(value pflag.Value, name, usage string) {
+	g.all.Var(value, name, usage)
+	_ = g.all.SetAnnotation(name, headingKey, []string{g.heading})
+}
+
+func (g flagGroup) BoolVar(target *bool, name, usage string) {
+	g.all.BoolVar(target, name, false, usage)
+	_ = g.all.SetAnnotation(name, headingKey, []string{g.heading})
 }
 
 // usage is a command's help after its description.

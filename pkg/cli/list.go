@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
@@ -36,7 +35,7 @@ The CSV format is a batch file, ready for its targets to be filled in.`,
 	o.selection.declare(command)
 	o.selection.declareOrder(command)
 	declareView(command, &o.view)
-	under(command, "Output", func(flags *pflag.FlagSet) { flags.BoolVar(&o.uri, "uri", false, "print only each VM's URL") })
+	under(command, "Output").BoolVar(&o.uri, "uri", "print only each VM's URL")
 	return command
 }
 

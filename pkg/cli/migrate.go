@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
@@ -22,12 +21,11 @@ type outputFlags struct {
 }
 
 func (o *outputFlags) declare(command *cobra.Command) {
-	under(command, "Plan", func(flags *pflag.FlagSet) {
-		if !o.dryRun {
-			flags.BoolVar(&o.dryRun, "dry-run", false, "only show the plan")
-		}
-		flags.Var(stringInto(&o.out, "FILE"), "out", "save the plan, for `soletenant apply`")
-	})
+	flags := under(command, "Plan")
+	if !o.dryRun {
+		flags.BoolVar(&o.dryRun, "dry-run", "only show the plan")
+	}
+	flags.Var(stringInto(&o.out, "FILE"), "out", "save the plan, for `soletenant apply`")
 }
 
 type migrateOptions struct {

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
@@ -30,11 +29,10 @@ would save a node.`,
 		Args: cobra.NoArgs, SuggestFor: []string{"drain", "consolidate"},
 		RunE: func(command *cobra.Command, _ []string) error { return a.nodes(command.Context(), o) },
 	}
-	under(command, "Which groups", func(flags *pflag.FlagSet) {
-		flags.Var(parsedInto(&o.groups, "G[,G...]", request.ParseNames), "node-group", "only these")
-		o.declareZones(flags)
-		flags.Var(parsedInto(&o.owner, "ID", fleet.ParseProject), "node-project", "those of the project that owns a shared group")
-	})
+	flags := under(command, "Which groups")
+	flags.Var(parsedInto(&o.groups, "G[,G...]", request.ParseNames), "node-group", "only these")
+	o.declareZones(flags)
+	flags.Var(parsedInto(&o.owner, "ID", fleet.ParseProject), "node-project", "those of the project that owns a shared group")
 	command.AddCommand(a.drainCommand(), a.consolidateCommand())
 	return command
 }

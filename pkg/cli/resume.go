@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
@@ -30,9 +29,8 @@ plan file; without one, it is the only unfinished run.`,
 		Args: takes(0, 1), Annotations: describesResources, ValidArgsFunction: a.completeRuns,
 		RunE: func(command *cobra.Command, args []string) error { return a.resume(command.Context(), o, args) },
 	}
-	under(command, "Which VMs", func(flags *pflag.FlagSet) {
-		flags.BoolVar(&o.retryFailed, "retry-failed", false, "also those whose move failed and was put back")
-	})
+	flags := under(command, "Which VMs")
+	flags.BoolVar(&o.retryFailed, "retry-failed", "also those whose move failed and was put back")
 	a.declareTakeOver(command)
 	declareRoomConsent(command, &o.granted)
 	declareAllowStop(command, &o.granted.AllowStop)

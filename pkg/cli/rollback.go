@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/soletenant/soletenant/pkg/internal/workflow"
 )
@@ -32,16 +31,15 @@ since. If it is cut short, run it again. RUN is an id, "latest" or a plan file.`
 		Args: takes(1, 1), Annotations: describesResources, ValidArgsFunction: a.completeRuns,
 		RunE: func(command *cobra.Command, args []string) error { return a.rollback(command.Context(), o, args[0]) },
 	}
-	under(command, "Plan", func(flags *pflag.FlagSet) {
-		flags.Var(&flagValue{kind: "VM[,VM...]", set: func(value string) error {
-			o.only = append(o.only, strings.Split(value, ",")...)
-			return nil
-		}}, "only", "put back only these VMs")
-		flags.Var(wavesInto(&o.waves), "wave", "put back only these waves")
-		flags.BoolVar(&o.deleteNodes, "delete-nodes", false,
-			"then delete the nodes that the run bought, if they are empty and no stopped VM needs them")
-		flags.BoolVar(&o.dryRun, "dry-run", false, "only show the plan")
-	})
+	flags := under(command, "Plan")
+	flags.Var(&flagValue{kind: "VM[,VM...]", set: func(value string) error {
+		o.only = append(o.only, strings.Split(value, ",")...)
+		return nil
+	}}, "only", "put back only these VMs")
+	flags.Var(wavesInto(&o.waves), "wave", "put back only these waves")
+	flags.BoolVar(&o.deleteNodes, "delete-nodes",
+		"then delete the nodes that the run bought, if they are empty and no stopped VM needs them")
+	flags.BoolVar(&o.dryRun, "dry-run", "only show the plan")
 	a.declareTakeOver(command)
 	o.want.declareMethod(command, "restart, live or auto (default: auto for VMs that moved live, else restart)")
 	o.want.declareStopConsent(command)

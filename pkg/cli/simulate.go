@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
@@ -38,10 +37,9 @@ variables that point soletenant and gcloud at it. Paste them into another shell.
 		Args: takes(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error { return a.simulate(command.Context(), o) },
 	}
-	under(command, "Server", func(flags *pflag.FlagSet) {
-		flags.Var(countInto(&o.port), "port", "port on 127.0.0.1 (default: any free one)")
-		flags.Var(stringInto(&o.world, "FILE"), "world", "serve another fleet, described in YAML; this format is for development and may change")
-	})
+	flags := under(command, "Server")
+	flags.Var(countInto(&o.port), "port", "port on 127.0.0.1 (default: any free one)")
+	flags.Var(stringInto(&o.world, "FILE"), "world", "serve another fleet, described in YAML; this format is for development and may change")
 	return command
 }
 

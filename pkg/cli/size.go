@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
@@ -41,11 +40,10 @@ reads.`,
 		RunE:              func(command *cobra.Command, args []string) error { return a.size(command.Context(), o, args) },
 	}
 	o.selection.declare(command)
-	under(command, "Nodes", func(flags *pflag.FlagSet) {
-		o.nodes.declare(flags)
-		flags.Var(o.want.option(request.MinNodeCPUs, "N|half", "half"), "min-node-cpu", "size with overcommit")
-		flags.Var(parsedInto(&o.owner, "ID", fleet.ParseProject), "node-project", "project to own the nodes (default: one of the VMs')")
-	})
+	flags := under(command, "Nodes")
+	o.nodes.declare(flags)
+	flags.Var(o.want.option(request.MinNodeCPUs, "N|half", "half"), "min-node-cpu", "size with overcommit")
+	flags.Var(parsedInto(&o.owner, "ID", fleet.ParseProject), "node-project", "project to own the nodes (default: one of the VMs')")
 	o.want.declareConversion(command, &o.selection.convertFrom)
 	o.selection.declareHALabel(command, "Partners", "label whose value is the VM's HA group")
 	o.want.declareSpread(command, "Partners", "count the nodes, or groups, that keep partners apart")
