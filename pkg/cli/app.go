@@ -33,11 +33,11 @@ type app struct {
 	verbosity                                                              verbosity
 	quiet, takeOver                                                        bool
 
-	// commandPath is the command without its arguments, and planPath the plan that it has read, if any.
-	commandPath, planPath string
+	// commandPath is the command without its arguments. It is set once the command line has been understood.
+	commandPath string
+	// planPath is the plan that the command has read, if any.
+	planPath string
 
-	// parsed is set once the command line has been understood.
-	parsed    bool
 	simulated bool
 	hasDryRun bool
 	// inputs are the files that were read, which nothing may overwrite.
@@ -76,7 +76,7 @@ rolled back. Project, zone and credentials come from gcloud's configuration.`,
   soletenant migrate web-1 sql-1 --node-group prod --min-node-cpu 4`,
 		Version: version(), SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
-			a.parsed, a.hasDryRun = true, command.Flags().Lookup("dry-run") != nil
+			a.hasDryRun = command.Flags().Lookup("dry-run") != nil
 			a.commandPath = command.CommandPath()
 			if a.format.named == report.Terraform && command.Annotations["resources"] == "" {
 				return diag.BadInput("--format terraform is for plans and runs. Use table, json, yaml, csv, markdown or html.")
@@ -139,15 +139,13 @@ func (a *app) notef(format string, args ...any) {
 // mayAsk reports whether a question can be put to the user.
 func (a *app) mayAsk() bool { return !a.quiet && a.console.Interactive() }
 
-func screenOf(s console.Screen) report.Screen { return report.Screen{Width: s.Width, Colour: s.Colour} }
-
 // print writes the command's result. A reader that has gone away is no error.
 func (a *app) print(document *report.Document) error {
 	document.Simulated, document.Flags = a.simulated, a.reportOptions().Flags
 	var notes []string
 	var err error
 	if a.format.projection == nil {
-		err = document.Write(a.console.Out(), a.format.named, screenOf(a.console.OutScreen()))
+		err = document.Write(a.console.Out(), a.format.named, a.console.OutScreen().Screen)
 	} else {
 		notes, err = document.Project(a.console.Out(), a.format.projection)
 	}
@@ -164,7 +162,7 @@ func (a *app) print(document *report.Document) error {
 func (a *app) show(document *report.Document) {
 	a.console.EndProgress()
 	document.Flags = a.reportOptions().Flags
-	_ = document.Write(a.console, report.Table, screenOf(a.console.ErrScreen()))
+	_ = document.Write(a.console, report.Table, a.console.ErrScreen().Screen)
 }
 
 // workflow gives the command's surroundings. kubeContext, if not empty, replaces the one in a pool's plan.

@@ -7,16 +7,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
-	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/workflow"
 )
 
 type applyOptions struct {
-	run             runFlags
-	digest          string
-	recover, dryRun bool
-	waves           []string
-	granted         plan.Consent
+	asked  workflow.Application
+	run    runFlags
+	digest string
 }
 
 func (a *app) applyCommand() *cobra.Command {
@@ -38,11 +35,11 @@ From then on, each apply of the plan continues that run.`,
 	}
 	flags := under(command, "Plan")
 	flags.Var(stringInto(&o.digest, "DIGEST"), "expect-digest", "refuse any other plan")
-	flags.Var(wavesInto(&o.waves), "wave", "run only these waves now")
-	flags.BoolVar(&o.recover, "recover", "finish a run of this plan whose journal is lost")
-	flags.BoolVar(&o.dryRun, "dry-run", "only check the plan again and show it")
-	declareRoomConsent(command, &o.granted)
-	declareAllowStop(command, &o.granted.AllowStop)
+	flags.Var(wavesInto(&o.asked.Waves), "wave", "run only these waves now")
+	flags.BoolVar(&o.asked.Recover, "recover", "finish a run of this plan whose journal is lost")
+	flags.BoolVar(&o.run.dryRun, "dry-run", "only check the plan again and show it")
+	declareRoomConsent(command, &o.run.granted)
+	declareAllowStop(command, &o.run.granted.AllowStop)
 	o.run.declarePace(command)
 	o.run.declareHooks(command, true)
 	return command
@@ -57,8 +54,6 @@ func (a *app) apply(ctx context.Context, o *applyOptions, path string) error {
 	if o.digest != "" && bare(o.digest) != bare(saved.Digest) {
 		return diag.BadInput("%s has digest %s, not the expected %s. It is not the plan that was approved.", name, saved.Digest, o.digest)
 	}
-	options := o.run.options(a)
-	options.DryRun, options.Granted = o.dryRun, o.granted
-	asked := workflow.Application{Plan: saved, Waves: o.waves, Recover: o.recover}
-	return a.conclude(a.workflow(o.run.kubeContext).Apply(ctx, asked, options))
+	o.asked.Plan = saved
+	return a.conclude(a.workflow(o.run.kubeContext).Apply(ctx, o.asked, o.run.options(a)))
 }

@@ -13,9 +13,8 @@ import (
 
 // resourceOptions are the flags of the commands for templates, groups and pools.
 type resourceOptions struct {
-	want wantFlags
-	run  runFlags
-	outputFlags
+	want                wantFlags
+	run                 runFlags
 	zone, region, state string
 	// resource is filled in by the command's own flags.
 	resource plan.Resource
@@ -45,7 +44,7 @@ func (a *app) resourceCommand(o *resourceOptions, command *cobra.Command) *cobra
 		o.run.declareDeadline(command, "begin nothing new after this; a roll is paused")
 	}
 	o.run.declareLimits(command)
-	o.declare(command)
+	o.run.declareFreshPlan(command)
 	return command
 }
 
@@ -147,7 +146,7 @@ func (a *app) moveResource(ctx context.Context, o *resourceOptions, name string)
 	case err != nil:
 		return err
 	case !want.HasTarget() && !o.retires():
-		return diag.BadInput("no target was given. %s", targetHint)
+		return errNoTarget
 	case o.resource.Kind == plan.KindPool && want.Maintenance != "":
 		return diag.BadInput("GKE sets its nodes' maintenance policy itself. Leave out --maintenance-policy.")
 	}
@@ -160,12 +159,10 @@ func (a *app) moveResource(ctx context.Context, o *resourceOptions, name string)
 		return err
 	}
 	r.Want = want
-	options := o.run.options(a)
-	options.DryRun = o.dryRun
 	flow := a.workflow("")
-	proposal, err := flow.ProposeResource(ctx, r, state, options)
+	proposal, err := flow.ProposeResource(ctx, r, state, o.run.options(a))
 	if err != nil {
 		return err
 	}
-	return a.offer(ctx, flow, proposal, o.outputFlags)
+	return a.offer(ctx, flow, proposal, o.run.out)
 }

@@ -19,7 +19,6 @@ type drainOptions struct {
 	zoneFlags
 	want wantFlags
 	run  runFlags
-	outputFlags
 }
 
 func (a *app) drainCommand() *cobra.Command {
@@ -70,7 +69,7 @@ func (a *app) withDrainFlags(o *drainOptions, command *cobra.Command) *cobra.Com
 	declareRoomConsent(command, &o.want.want.Consent)
 	o.run.declarePace(command)
 	o.run.declareHooks(command, false)
-	o.declare(command)
+	o.run.declareFreshPlan(command)
 	return command
 }
 
@@ -87,12 +86,11 @@ func (a *app) drain(ctx context.Context, o *drainOptions, args []string) (err er
 	if !asked.Named.IsSet() {
 		return diag.BadInput("no group was given. Pass --node-group; `soletenant nodes` says where consolidating would save a node.")
 	}
-	options := o.run.options(a)
-	asked.Want, options.DryRun = o.want.want, o.dryRun
+	asked.Want = o.want.want
 	flow := a.workflow("")
-	proposal, err := flow.ProposeDrain(ctx, asked, options)
+	proposal, err := flow.ProposeDrain(ctx, asked, o.run.options(a))
 	if err != nil {
 		return err
 	}
-	return a.offer(ctx, flow, proposal, o.outputFlags)
+	return a.offer(ctx, flow, proposal, o.run.out)
 }

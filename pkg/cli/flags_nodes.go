@@ -13,16 +13,12 @@ import (
 )
 
 // newNodeFlags say what new node groups are like, and how many nodes may be bought.
-type newNodeFlags struct {
-	limit    int
-	nodeType string
-	policy   fleet.GroupPolicy
-}
+type newNodeFlags struct{ plan.Buying }
 
 func (n *newNodeFlags) declare(flags flagGroup) {
-	policy := choiceInto(&n.policy, "POLICY", fleet.DefaultPolicy, fleet.RestartInPlace, fleet.MigrateWithinGroup)
+	policy := choiceInto(&n.Policy, "POLICY", fleet.DefaultPolicy, fleet.RestartInPlace, fleet.MigrateWithinGroup)
 	asInGcloud := func(value string) error { return policy.set(strings.ReplaceAll(value, "-", "_")) }
-	flags.Var(parsedInto(&n.nodeType, "TYPE", fleet.ParseName), "node-type",
+	flags.Var(parsedInto(&n.NodeType, "TYPE", fleet.ParseName), "node-type",
 		"node type of new groups (default: the cheapest for each series)")
 	flags.Var(&flagValue{kind: policy.kind, choices: policy.choices, set: asInGcloud},
 		"group-policy", "their maintenance policy: default, restart-in-place, or migrate-within-node-group, which holds nodes back")
@@ -30,7 +26,7 @@ func (n *newNodeFlags) declare(flags flagGroup) {
 
 func (n *newNodeFlags) declareBuying(command *cobra.Command) {
 	flags := under(command, "New nodes")
-	flags.Var(countInto(&n.limit), "create-nodes", "buy the fewest nodes that the VMs need, and at most N, in the groups of --node-group")
+	flags.Var(countInto(&n.Limit), "create-nodes", "buy the fewest nodes that the VMs need, and at most N, in the groups of --node-group")
 	n.declare(flags)
 }
 
@@ -46,5 +42,5 @@ func (n *newNodeFlags) buying(command *cobra.Command, sel request.Selection) (*p
 	if len(sel.Want.NodeGroups) == 0 && !slices.ContainsFunc(sel.Rows, namesGroup) {
 		return nil, diag.BadInput("--create-nodes has to know which group to create or grow. Pass --node-group, with a name that may be new.")
 	}
-	return &plan.Buying{Limit: n.limit, NodeType: n.nodeType, Policy: n.policy}, nil
+	return &n.Buying, nil
 }

@@ -17,11 +17,24 @@ type runFlags struct {
 	command *cobra.Command
 	pace    plan.Pace
 	reason  string
+	dryRun  bool
+	// out is where a fresh plan is saved, and granted the consent that is added to a saved one.
+	out     string
+	granted plan.Consent
 
 	preStop, healthCheck string
 	healthTimeout        plan.Duration
 	noHooks              bool
 	kubeContext          string
+}
+
+// declareFreshPlan declares whether a fresh plan is run, and where it is saved.
+func (r *runFlags) declareFreshPlan(command *cobra.Command) {
+	flags := under(command, "Plan")
+	if !r.dryRun {
+		flags.BoolVar(&r.dryRun, "dry-run", "only show the plan")
+	}
+	flags.Var(stringInto(&r.out, "FILE"), "out", "save the plan, for `soletenant apply`")
 }
 
 func (r *runFlags) declarePace(command *cobra.Command) {
@@ -86,6 +99,7 @@ func (r *runFlags) options(a *app) workflow.RunOptions {
 	command := r.command
 	return workflow.RunOptions{
 		Command: strings.TrimPrefix(command.CommandPath(), "soletenant "), Reason: r.reason, NoHooks: r.noHooks,
+		DryRun: r.dryRun, Granted: r.granted,
 		Pace: plan.PaceOverrides{
 			Parallel:          ifGiven(command, "parallel", r.pace.Parallel),
 			Canary:            ifGiven(command, "canary", r.pace.Canary),

@@ -152,8 +152,8 @@ func (w *wantFlags) resolve(a *app) (plan.Want, error) {
 	return want, nil
 }
 
-const targetHint = "Pass --node-group, --node, --node-affinity-file or --clear-node-affinities; " +
-	"--min-node-cpu or --machine-type alone changes VMs that are on nodes already."
+var errNoTarget = diag.BadInput("no target was given. Pass --node-group, --node, --node-affinity-file or --clear-node-affinities; " +
+	"--min-node-cpu or --machine-type alone changes VMs that are on nodes already.")
 
 func (a *app) readFile(path string, limit int64) (request.File, error) {
 	return request.Read(path, a.takeInput(path), limit)

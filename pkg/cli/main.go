@@ -128,7 +128,7 @@ func (a *app) execute(ctx context.Context) (err error) {
 	root := a.rootCommand()
 	root.SetArgs(append([]string{}, a.args...))
 	command, err := root.ExecuteContextC(ctx)
-	if err != nil && !a.parsed {
+	if err != nil && a.commandPath == "" {
 		return diag.BadInput("%s. See `%s --help`.", strings.TrimSuffix(strings.Join(strings.Fields(err.Error()), " "), "."), command.CommandPath())
 	}
 	return err

@@ -14,30 +14,15 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/workflow"
 )
 
-// outputFlags say whether a fresh plan is run, and where it is saved.
-type outputFlags struct {
-	dryRun bool
-	out    string
-}
-
-func (o *outputFlags) declare(command *cobra.Command) {
-	flags := under(command, "Plan")
-	if !o.dryRun {
-		flags.BoolVar(&o.dryRun, "dry-run", "only show the plan")
-	}
-	flags.Var(stringInto(&o.out, "FILE"), "out", "save the plan, for `soletenant apply`")
-}
-
 type migrateOptions struct {
 	selection selectionFlags
 	want      wantFlags
 	nodes     newNodeFlags
 	run       runFlags
-	outputFlags
 }
 
 func (a *app) planCommand() *cobra.Command {
-	return a.moveCommand(&migrateOptions{outputFlags: outputFlags{dryRun: true}}, &cobra.Command{
+	return a.moveCommand(&migrateOptions{run: runFlags{dryRun: true}}, &cobra.Command{
 		Use:   "plan [VM...] TARGET",
 		Short: "Show what a move would do, and what is in its way",
 		Long: `Show what a move would do, and what is in its way. It needs read access only.
@@ -77,7 +62,7 @@ func (a *app) moveCommand(o *migrateOptions, command *cobra.Command) *cobra.Comm
 	o.want.declareSpread(command, "Order", "give partners affinities that no one node matches both of")
 	o.run.declarePace(command)
 	o.run.declareHooks(command, false)
-	o.declare(command)
+	o.run.declareFreshPlan(command)
 	return command
 }
 
@@ -107,14 +92,12 @@ func (a *app) migrate(ctx context.Context, o *migrateOptions, args []string) err
 		}
 	}
 
-	options := o.run.options(a)
-	options.DryRun = o.dryRun
 	flow := a.workflow("")
-	proposal, err := flow.ProposeVMs(ctx, move, options)
+	proposal, err := flow.ProposeVMs(ctx, move, o.run.options(a))
 	if err != nil {
 		return err
 	}
-	return a.offer(ctx, flow, proposal, o.outputFlags)
+	return a.offer(ctx, flow, proposal, o.run.out)
 }
 
 // requireTargets refuses a selection in which some VM has nowhere to go.
@@ -126,30 +109,30 @@ func requireTargets(sel request.Selection) error {
 		case row.Line > 0:
 			lines = append(lines, fmt.Sprint(row.Line))
 		default:
-			return diag.BadInput("no target was given. %s", targetHint)
+			return errNoTarget
 		}
 	}
 	switch {
 	case len(lines) > 0:
 		return diag.BadInput("%s, line %s: there is no target. Fill in node_group or node, or give these rows a target by flag: --node-group, --node-affinity-file or --clear-node-affinities.", sel.Rows[len(sel.Rows)-1].File, text.List(lines, 20))
 	case len(sel.Rows) == 0 && !sel.Want.HasTarget():
-		return diag.BadInput("no target was given. %s", targetHint)
+		return errNoTarget
 	}
 	return nil
 }
 
 // offer saves a fresh plan if asked, and shows or runs it.
-func (a *app) offer(ctx context.Context, flow *workflow.Workflow, proposal *workflow.Proposal, output outputFlags) error {
+func (a *app) offer(ctx context.Context, flow *workflow.Workflow, proposal *workflow.Proposal, out string) error {
 	p := proposal.Plan
-	if output.out != "" {
-		existing, _ := os.Stat(output.out)
-		if output.out == "-" || slices.ContainsFunc(a.inputs, func(input os.FileInfo) bool { return os.SameFile(input, existing) }) {
+	if out != "" {
+		existing, _ := os.Stat(out)
+		if out == "-" || slices.ContainsFunc(a.inputs, func(input os.FileInfo) bool { return os.SameFile(input, existing) }) {
 			return diag.BadInput("--out needs a file of its own, not an input or -. To print the plan, use --format json.")
 		}
-		if err := p.Save(output.out); err != nil {
-			return fmt.Errorf("cannot save the plan as %s: %w", output.out, err)
+		if err := p.Save(out); err != nil {
+			return fmt.Errorf("cannot save the plan as %s: %w", out, err)
 		}
-		apply := append([]string{"soletenant", "apply", output.out, "--expect-digest", p.Digest}, a.reportOptions().Flags...)
+		apply := append([]string{"soletenant", "apply", out, "--expect-digest", p.Digest}, a.reportOptions().Flags...)
 		a.console.Say("Saved the plan. To run exactly this: %s", text.Command(apply...))
 		if p.HasWaves() {
 			a.console.Say("That runs every wave. To run one at a time, add --wave.")

@@ -4,14 +4,11 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
-
-	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
 type resumeOptions struct {
 	run         runFlags
 	retryFailed bool
-	granted     plan.Consent
 }
 
 func (a *app) resumeCommand() *cobra.Command {
@@ -32,8 +29,8 @@ plan file; without one, it is the only unfinished run.`,
 	flags := under(command, "Which VMs")
 	flags.BoolVar(&o.retryFailed, "retry-failed", "also those whose move failed and was put back")
 	a.declareTakeOver(command)
-	declareRoomConsent(command, &o.granted)
-	declareAllowStop(command, &o.granted.AllowStop)
+	declareRoomConsent(command, &o.run.granted)
+	declareAllowStop(command, &o.run.granted.AllowStop)
 	o.run.declarePace(command)
 	o.run.declareHooks(command, true)
 	return command
@@ -44,7 +41,5 @@ func (a *app) resume(ctx context.Context, o *resumeOptions, args []string) error
 	if err != nil {
 		return err
 	}
-	options := o.run.options(a)
-	options.Granted = o.granted
-	return a.conclude(a.workflow(o.run.kubeContext).Resume(ctx, name, o.retryFailed, options))
+	return a.conclude(a.workflow(o.run.kubeContext).Resume(ctx, name, o.retryFailed, o.run.options(a)))
 }

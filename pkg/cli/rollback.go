@@ -10,10 +10,10 @@ import (
 )
 
 type rollbackOptions struct {
-	want                wantFlags
-	run                 runFlags
-	only, waves         []string
-	dryRun, deleteNodes bool
+	want        wantFlags
+	run         runFlags
+	only, waves []string
+	deleteNodes bool
 }
 
 func (a *app) rollbackCommand() *cobra.Command {
@@ -39,7 +39,7 @@ since. If it is cut short, run it again. RUN is an id, "latest" or a plan file.`
 	flags.Var(wavesInto(&o.waves), "wave", "put back only these waves")
 	flags.BoolVar(&o.deleteNodes, "delete-nodes",
 		"then delete the nodes that the run bought, if they are empty and no stopped VM needs them")
-	flags.BoolVar(&o.dryRun, "dry-run", "only show the plan")
+	flags.BoolVar(&o.run.dryRun, "dry-run", "only show the plan")
 	a.declareTakeOver(command)
 	o.want.declareMethod(command, "restart, live or auto (default: auto for VMs that moved live, else restart)")
 	o.want.declareStopConsent(command)
@@ -55,8 +55,7 @@ func (a *app) rollback(ctx context.Context, o *rollbackOptions, typed string) er
 	if err != nil {
 		return err
 	}
-	options := o.run.options(a)
-	options.DryRun, options.Granted = o.dryRun, o.want.want.Consent
+	o.run.granted = o.want.want.Consent
 	asked := workflow.Rollback{Run: name, Waves: o.waves, Only: o.only, Consent: o.want.want, DeleteNodes: o.deleteNodes}
-	return a.conclude(a.workflow(o.run.kubeContext).RollBack(ctx, asked, options))
+	return a.conclude(a.workflow(o.run.kubeContext).RollBack(ctx, asked, o.run.options(a)))
 }

@@ -67,7 +67,7 @@ func (a *app) size(ctx context.Context, o *sizeOptions, args []string) error {
 		a.note("without --ha-spread, the count lets partners share a node.")
 	}
 	sizing, err := a.workflow("").Size(ctx, sel, workflow.SizeRequest{
-		NodeType: o.nodes.nodeType, Policy: cmp.Or(o.nodes.policy, fleet.DefaultPolicy), Owner: o.owner,
+		NodeType: o.nodes.NodeType, Policy: cmp.Or(o.nodes.Policy, fleet.DefaultPolicy), Owner: o.owner,
 		Words: slices.Concat(args, o.flagsForMigrate(a), a.reportOptions().Flags),
 	})
 	if err != nil {
@@ -95,7 +95,7 @@ func (o *sizeOptions) flagsForMigrate(a *app) (words []string) {
 		{"--on-node", strings.Join(s.on.Nodes, ",")}, {"--on-node-group", strings.Join(s.on.Groups, ",")},
 		{"--machine-series", want.MachineSeries}, {"--machine-type", want.MachineType}, {"--convert-from", strings.Join(s.convertFrom, ",")},
 		{"--min-node-cpu", request.Cell(want, request.MinNodeCPUs)}, {"--allow-stop", strings.Join(allowed, ",")},
-		{"--node-type", o.nodes.nodeType}, {"--group-policy", change.PolicyFlag(o.nodes.policy)},
+		{"--node-type", o.nodes.NodeType}, {"--group-policy", change.PolicyFlag(o.nodes.Policy)},
 	} {
 		if flag[1] != "" {
 			words = append(words, flag[:]...)

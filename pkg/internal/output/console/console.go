@@ -18,6 +18,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/output/report"
 )
 
 // Console is safe for concurrent use.
@@ -61,12 +62,12 @@ func terminal[Stream any](stream Stream) *os.File {
 
 // Screen describes where text is going.
 type Screen struct {
-	Width            int
-	Colour, Terminal bool
+	report.Screen
+	Terminal bool
 }
 
 func (c *Console) screen(stream io.Writer) Screen {
-	screen := Screen{Width: 80}
+	screen := Screen{Screen: report.Screen{Width: 80}}
 	if columns, _ := strconv.Atoi(c.getenv("COLUMNS")); columns > 0 {
 		screen.Width = columns
 	}
