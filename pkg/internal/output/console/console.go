@@ -53,8 +53,8 @@ func (c *Console) Close() {
 }
 
 // terminal returns a stream's file if it is a terminal.
-func terminal[Stream any](stream Stream) *os.File {
-	if file, isFile := any(stream).(*os.File); isFile && term.IsTerminal(int(file.Fd())) {
+func terminal(stream any) *os.File {
+	if file, isFile := stream.(*os.File); isFile && term.IsTerminal(int(file.Fd())) {
 		return file
 	}
 	return nil
@@ -176,6 +176,7 @@ func (c *Console) Progress(line string) {
 
 // EndProgress removes the spinner's line.
 func (c *Console) EndProgress() {
+	// With no spinner possible the lock is not taken, since a stalled write may hold it.
 	if !c.Animated() {
 		return
 	}

@@ -72,9 +72,7 @@ func (q *queue) writeAll() {
 func (q *queue) await(written <-chan struct{}, limit time.Duration) {
 	var expired <-chan time.Time
 	if limit > 0 {
-		timer := time.NewTimer(limit)
-		defer timer.Stop()
-		expired = timer.C
+		expired = time.After(limit)
 	}
 	select {
 	case <-written:

@@ -2,7 +2,6 @@ package console
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
@@ -20,7 +19,7 @@ func (p *passedOver) add(name string, track journal.Track) {
 	if p.names == nil {
 		p.names = map[string][]string{}
 	}
-	if !slices.Contains(p.reasons, reason) {
+	if p.names[reason] == nil {
 		p.reasons = append(p.reasons, reason)
 	}
 	p.names[reason] = append(p.names[reason], name)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/soletenant/soletenant/pkg/internal/base/rawjson"
 )
 
 const sample = `{"name": "web-1", "machineType": "zones/z/machineTypes/n2", "canMove": false, "cpus": 10, "tags": ["a", "b"],
@@ -12,7 +14,8 @@ const sample = `{"name": "web-1", "machineType": "zones/z/machineTypes/n2", "can
 
 func decoded(t *testing.T, document string) any {
 	t.Helper()
-	row, err := Decode([]byte(document))
+	var row map[string]any
+	row, err := rawjson.Parse([]byte(document))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,21 +1,11 @@
 package projection
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 )
-
-// Decode reads JSON for fields to be looked up in, with its numbers as they were written.
-func Decode(document []byte) (object map[string]any, err error) {
-	decoder := json.NewDecoder(bytes.NewReader(document))
-	decoder.UseNumber()
-	err = decoder.Decode(&object)
-	return object, err
-}
 
 // Cell is a column's text for a value.
 func (p *Projection) Cell(value any) string {

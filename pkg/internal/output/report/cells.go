@@ -62,14 +62,6 @@ func percentCell(n int) cell { return amountCell(strconv.Itoa(n)+"%", n) }
 
 func durationCell(seconds float64) cell { return amountCell(text.Seconds(seconds), seconds) }
 
-func textsOf(cells []cell) []string {
-	texts := make([]string, len(cells))
-	for i, c := range cells {
-		texts[i] = c.Text
-	}
-	return texts
-}
-
 func (t table) columnNames() (names []string) {
 	for _, c := range t.Columns {
 		names = append(names, c.Name)
@@ -81,7 +73,10 @@ func (t table) columnNames() (names []string) {
 func (t table) texts() [][]string {
 	rows := make([][]string, len(t.Rows))
 	for r, row := range t.Rows {
-		rows[r] = textsOf(row)
+		rows[r] = make([]string, len(row))
+		for c := range row {
+			rows[r][c] = row[c].Text
+		}
 	}
 	return rows
 }

@@ -74,7 +74,7 @@ type section struct {
 	Examples    []example
 	AllCommands []string
 	Nodes       []plan.NodeLoad
-	Timeline    *timeline
+	Timeline    []chart
 	Alarm       bool
 	// Opening sections make up a ticket's first screen, so nothing in them is folded.
 	Opening bool
@@ -82,7 +82,7 @@ type section struct {
 
 func (s section) empty() bool {
 	parts := len(s.Facts) + len(s.Findings) + len(s.Text) + len(s.Commands) + len(s.Examples) + len(s.Nodes)
-	return parts == 0 && (s.Table == nil || len(s.Table.Rows) == 0) && s.Timeline == nil
+	return parts == 0 && (s.Table == nil || len(s.Table.Rows) == 0) && len(s.Timeline) == 0
 }
 
 type fact struct{ Name, Value string }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
-	"github.com/soletenant/soletenant/pkg/internal/model/change"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
@@ -82,17 +81,16 @@ func plannedNodes(p *plan.Plan) []section {
 	return append([]section{{Heading: "What becomes of the nodes", Table: drainedNodes}}, reasons.section("", heading)...)
 }
 
-func countDrainedNodes(p *plan.Plan) (counts []string) {
+func countDrainedNodes(p *plan.Plan) []string {
 	nodes := map[string]int{}
 	for _, node := range p.Drain.Emptied {
 		nodes[actionOn(p, node)]++
 	}
-	for _, action := range [][2]string{{toDelete, "to delete"}, {toEmpty, "to empty"}, {string(plan.Blocked), "blocked"}} {
-		if count := nodes[action[0]]; count > 0 {
-			counts = append(counts, text.Count(count, "node")+" "+action[1])
-		}
-	}
-	return counts
+	return slices.Concat(
+		countNodes(nodes[toDelete], "to delete"),
+		countNodes(nodes[toEmpty], "to empty"),
+		countNodes(nodes[string(plan.Blocked)], "blocked"),
+	)
 }
 
 // describeSaving says what a plan that empties nodes saves, and on what condition.
@@ -172,14 +170,6 @@ func (r *runResult) describeDrained() (lines []string) {
 		lines = append(lines, "Empty, and billed until deleted: "+text.Count(empty, "node")+monthly("for", billed))
 	}
 	return lines
-}
-
-// unpinCommands take the pin off a VM that was last seen with it.
-func unpinCommands(e *plan.Entry, track journal.Track) []string {
-	if !track.WasSeenPinned() {
-		return nil
-	}
-	return change.Unpin(e).Commands(e)
 }
 
 // pinsLeft lists the commands that remove the pins, ours and gcloud's.

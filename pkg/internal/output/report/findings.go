@@ -84,7 +84,8 @@ func gather[Item any, Key comparable](items []Item, keyOf func(Item) Key) (sets 
 // grouper gathers findings by reason, so that forty VMs with local SSD are one paragraph.
 type grouper struct {
 	groups []findingGroup
-	cases  map[diag.Key][2]int
+	// cases has, for each finding, the index of its group and that of its case there.
+	cases map[diag.Key][2]int
 }
 
 func (g *grouper) add(name string, findings ...diag.Finding) {

@@ -115,10 +115,6 @@ func gauges(l plan.NodeLoad) []gauge {
 	return []gauge{one(l.Before.CPUs, l.After.CPUs, l.Size.CPUs), one(l.Before.MemoryMB/1024, l.After.MemoryMB/1024, l.Size.MemoryMB/1024)}
 }
 
-// timeline has one chart for each command that worked on the run, since a
-// rollback a week later would otherwise squeeze the rest into nothing.
-type timeline struct{ Charts []chart }
-
 type chart struct {
 	Title, Middle, Length string
 	Lanes                 []lane
@@ -135,8 +131,9 @@ type span struct {
 	Class, Title string
 }
 
-func (r *runResult) timeline() *timeline {
-	var charts []chart
+// timeline has one chart for each command that worked on the run, since a
+// rollback a week later would otherwise squeeze the rest into nothing.
+func (r *runResult) timeline() (charts []chart) {
 	for i, session := range r.Sessions {
 		next := r.Updated.Add(time.Nanosecond)
 		if i+1 < len(r.Sessions) {
@@ -146,10 +143,7 @@ func (r *runResult) timeline() *timeline {
 			charts = append(charts, c)
 		}
 	}
-	if charts == nil {
-		return nil
-	}
-	return &timeline{charts}
+	return charts
 }
 
 func (r *runResult) chart(session journal.Session, next time.Time) chart {

@@ -34,9 +34,8 @@ func (r *runResult) addNodeGroups() {
 		}
 	}
 	for _, c := range r.run.Plan.NodeGroups {
-		result := nodeGroupResult{NodeGroupChange: c}
-		var track journal.Track
-		result.progress, track = progressOf(r.run, string(c.Link()))
+		soFar, track := progressOf(r.run, string(c.Link()))
+		result := nodeGroupResult{NodeGroupChange: c, progress: soFar}
 		// The plan's word of what will be bought gives way to what was.
 		result.Findings = slices.DeleteFunc(slices.Concat(c.Findings, track.Findings), func(f diag.Finding) bool {
 			return f.Code == diag.NewNodes && (track.Covered || len(track.Purchased.Nodes) == 0) && f.Severity != diag.Blocker
@@ -87,27 +86,28 @@ func (r *runResult) emptyNodes() []string {
 }
 
 // countNodeChanges gives the node groups' part of a plan's summary.
-func countNodeChanges(changes []plan.NodeGroupChange) (counts []string) {
+func countNodeChanges(changes []plan.NodeGroupChange) []string {
 	nodes := map[plan.Action]int{}
 	for _, c := range changes {
 		nodes[c.Action] += c.Nodes
 	}
-	for _, count := range []struct {
-		nodes int
-		words string
-	}{
-		{nodes[plan.Create] + nodes[plan.Grow], "to buy"},
-		{nodes[plan.Shrink] + nodes[plan.Delete], "to delete"},
-		{nodes[plan.Blocked], "blocked"},
-	} {
-		if count.nodes > 0 {
-			counts = append(counts, text.Count(count.nodes, "node")+" "+count.words)
-		}
-	}
+	counts := slices.Concat(
+		countNodes(nodes[plan.Create]+nodes[plan.Grow], "to buy"),
+		countNodes(nodes[plan.Shrink]+nodes[plan.Delete], "to delete"),
+		countNodes(nodes[plan.Blocked], "blocked"),
+	)
 	if len(counts) == 0 && slices.ContainsFunc(changes, func(c plan.NodeGroupChange) bool { return c.Action != plan.None }) {
 		return []string{"no nodes to buy or delete"}
 	}
 	return counts
+}
+
+// countNodes gives "2 nodes to buy", or nothing if there are none.
+func countNodes(nodes int, words string) []string {
+	if nodes <= 0 {
+		return nil
+	}
+	return []string{text.Count(nodes, "node") + " " + words}
 }
 
 func nodeGroupTable(changes []plan.NodeGroupChange) *table {

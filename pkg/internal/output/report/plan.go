@@ -92,15 +92,13 @@ func vmTable(p *plan.Plan, columns []column, cells func(i int) []cell) *table {
 		shown bool
 		value func(e *plan.Entry) string
 	}
-	used := func(value func(e plan.Entry) string) bool {
-		return slices.ContainsFunc(p.Instances, func(e plan.Entry) bool { return value(e) != "" })
-	}
+	hasHAGroups := slices.ContainsFunc(p.Instances, func(e plan.Entry) bool { return e.HAGroup != "" })
 	leads := slices.DeleteFunc([]lead{
 		{column{Name: "VM"}, true, func(e *plan.Entry) string { return e.Name }},
-		{column{Name: "PROJECT"}, len(p.Projects()) > 1, func(e *plan.Entry) string { return e.Project }},
+		{column{Name: "PROJECT"}, len(p.Projects()) > 1, projectOf},
 		{column{Name: "ZONE"}, true, func(e *plan.Entry) string { return e.Zone }},
-		{column{Name: "WAVE"}, used(func(e plan.Entry) string { return e.Wave }), func(e *plan.Entry) string { return e.Wave }},
-		{column{Name: "HA GROUP", Spare: true}, used(func(e plan.Entry) string { return e.HAGroup }), func(e *plan.Entry) string { return e.HAGroup }},
+		{column{Name: "WAVE"}, p.HasWaves(), waveOf},
+		{column{Name: "HA GROUP", Spare: true}, hasHAGroups, func(e *plan.Entry) string { return e.HAGroup }},
 	}, func(l lead) bool { return !l.shown })
 	t := &table{OfVMs: true}
 	for _, l := range leads {
@@ -154,10 +152,7 @@ func whatChanges(p *plan.Plan, vms *table) (changes []section) {
 	if p.Drain != nil {
 		return append(changes, plannedNodes(p)...)
 	}
-	if len(p.NodeGroups) > 0 {
-		changes = append(changes, section{Heading: "Node groups", Table: nodeGroupTable(p.NodeGroups)})
-	}
-	return changes
+	return append(changes, section{Heading: "Node groups", Table: nodeGroupTable(p.NodeGroups)})
 }
 
 func moveTable(p *plan.Plan) *table {
@@ -288,16 +283,14 @@ func wayBack(p *plan.Plan, runID string) (lines []string) {
 			"Later, `soletenant rollback %s` returns every VM that the run changed, "+
 			"or with --only some of them. That stops each running VM once more, and room on shared hosts is not reserved.", runID))
 	}
-	for _, loss := range []struct {
-		code  diag.Code
-		words string
-	}{
-		{diag.LocalSSD, "A rollback does not bring back discarded local SSD data."},
-		{diag.EphemeralIP, "A rollback neither brings back a released address nor releases a reserved one."},
-	} {
-		if slices.ContainsFunc(p.Instances, func(e plan.Entry) bool { return e.Action.Moves() && e.Findings.Has(loss.code) }) {
-			lines = append(lines, loss.words)
-		}
+	someMoveHas := func(code diag.Code) bool {
+		return slices.ContainsFunc(p.Instances, func(e plan.Entry) bool { return e.Action.Moves() && e.Findings.Has(code) })
+	}
+	if someMoveHas(diag.LocalSSD) {
+		lines = append(lines, "A rollback does not bring back discarded local SSD data.")
+	}
+	if someMoveHas(diag.EphemeralIP) {
+		lines = append(lines, "A rollback neither brings back a released address nor releases a reserved one.")
 	}
 	if p.NodesToBuy() > 0 {
 		lines = append(lines, "The new nodes stay, and are billed, unless the rollback is given --delete-nodes.")

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/soletenant/soletenant/pkg/internal/base/rawjson"
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/output/projection"
@@ -52,7 +53,7 @@ func (d *Document) Project(destination io.Writer, p *projection.Projection) (not
 	if err != nil {
 		return nil, err
 	}
-	whole, err := projection.Decode(data)
+	whole, err := rawjson.Parse(data)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +72,7 @@ func (d *Document) Project(destination io.Writer, p *projection.Projection) (not
 			notes = append(notes, noSuchField(column.Field, slices.Concat(d.rows.fields, wholeFields)))
 		}
 	}
-	rows := []any{whole}
+	rows := []any{map[string]any(whole)}
 	if ofRows {
 		rows = d.rows.of(whole, shared)
 	}
@@ -196,9 +197,11 @@ func arranged[Row any](rows []Row, view View) ([]Row, error) {
 			if err != nil {
 				return nil, err
 			}
-			if objects[i], err = projection.Decode(data); err != nil {
+			object, err := rawjson.Parse(data)
+			if err != nil {
 				return nil, err
 			}
+			objects[i] = map[string]any(object)
 		}
 		rows = reordered(rows, view.SortBy.Positions(objects))
 	}

@@ -25,9 +25,8 @@ type resourceResult struct {
 }
 
 func (r *runResult) addResource(resource plan.Resource) {
-	result := resourceResult{Resource: resource}
-	var track journal.Track
-	result.progress, track = progressOf(r.run, string(resource.Link))
+	soFar, track := progressOf(r.run, string(resource.Link))
+	result := resourceResult{Resource: resource, progress: soFar}
 	result.Findings = append(slices.Clip(resource.Findings), track.Findings...)
 	if check, checked := r.options.Checks[string(resource.Link)]; checked {
 		result.Findings, result.Verified = append(diag.Findings{}, check.Findings...), new(len(check.Findings) == 0)
@@ -100,15 +99,23 @@ func resourceWayBack(r *plan.Resource, runID string) []string {
 	return []string{"The source template is not changed. Delete the copy if it is not wanted."}
 }
 
-// resourceBlock is the configuration that makes VMs with the given settings.
-func resourceBlock(r *plan.Resource, settings fleet.Settings, copied bool) resource {
+// resourceBlocks has the configuration that makes VMs as the resource does, before or after its move. It is empty if there is none.
+func resourceBlocks(r *plan.Resource, moved bool) []resource {
+	if r.Action == plan.Blocked || r.Action == plan.Delete {
+		return nil
+	}
+	settings := r.Before
+	if moved {
+		settings = r.After
+	}
+	copied := moved && !r.After.Equal(r.Before)
 	block := resource{address: cmp.Or(r.TerraformAddress, "the resource of "+string(r.Link))}
 	if r.Kind != plan.KindPool {
 		block.fill = func(body *hclwrite.Body) { schedulingBlock(body, settings, r.NoAutomaticRestart) }
 		if copied {
 			block.advice = []string{"This is the block of the copy, " + string(r.CopyLink()) + ". Import it as a template of its own, and point the group's version at it."}
 		}
-		return block
+		return []resource{block}
 	}
 	block.fill = func(body *hclwrite.Body) {
 		if copied {
@@ -121,15 +128,5 @@ func resourceBlock(r *plan.Resource, settings fleet.Settings, copied bool) resou
 	if copied {
 		block.advice = []string{"Import pool " + r.Copy + " with these settings. Changing them on the old pool's resource would replace that pool."}
 	}
-	return block
-}
-
-func resourceBlocks(r *plan.Resource, moved bool) []resource {
-	switch {
-	case r.Action == plan.Blocked || r.Action == plan.Delete:
-		return nil
-	case moved:
-		return []resource{resourceBlock(r, r.After, !r.After.Equal(r.Before))}
-	}
-	return []resource{resourceBlock(r, r.Before, false)}
+	return []resource{block}
 }

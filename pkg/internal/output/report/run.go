@@ -225,9 +225,8 @@ func callerSince(run *journal.Run, began time.Time) string {
 }
 
 func (r *runResult) instance(entry plan.Entry) instanceResult {
-	in := instanceResult{Entry: entry}
-	var track journal.Track
-	in.progress, track = progressOf(r.run, entry.String())
+	soFar, track := progressOf(r.run, entry.String())
+	in := instanceResult{Entry: entry, progress: soFar}
 	in.Hooks = track.Hooks
 	in.DowntimeSeconds, in.ReadBack = track.Downtime.Round(time.Millisecond).Seconds(), track.Seen
 	in.Findings = slices.Concat(entry.Findings, track.Findings)
@@ -257,8 +256,8 @@ func (r *runResult) instance(entry plan.Entry) instanceResult {
 	}
 	if in.Outcome.Stranded() {
 		in.NodeLocation, in.Recovery = plan.NodeLocation{}, recoveryCommands(&entry, track)
-	} else {
-		in.Unpin = unpinCommands(&entry, track)
+	} else if track.WasSeenPinned() {
+		in.Unpin = change.Unpin(&entry).Commands(&entry)
 	}
 	if len(in.Unpin) == 0 && track.Seen != nil {
 		in.Findings = slices.DeleteFunc(in.Findings, func(f diag.Finding) bool { return f.Code == diag.PinStays })

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -29,13 +30,7 @@ func (tb table) columnWidth(c int) int {
 	return widest
 }
 
-func (tb table) width() int {
-	total := -len(columnGap)
-	for c := range tb.Columns {
-		total += tb.columnWidth(c) + len(columnGap)
-	}
-	return total
-}
+func (tb table) width() int { return tb.widthWithin(math.MaxInt) }
 
 func (tb table) without(c int) table {
 	rows := make([][]cell, len(tb.Rows))
@@ -90,7 +85,7 @@ func (t *textWriter) squeezed(tb table) error {
 	var leftOut []string
 	namesakes := tb.hasNamesakes()
 	for _, name := range leastNeeded {
-		c := slices.IndexFunc(tb.Columns, func(col column) bool { return col.Name == name })
+		c := slices.Index(tb.columnNames(), name)
 		tellsApart := namesakes && (name == "PROJECT" || name == "ZONE")
 		if c > 0 && !tellsApart && tb.widthWithin(shortestCell) > t.Width {
 			tb, leftOut = tb.without(c), append(leftOut, name)

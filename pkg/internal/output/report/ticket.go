@@ -140,7 +140,7 @@ func describeStops(p *plan.Plan, all tally) []string {
 // mostAtOnce is the bound that the pace, the waves and the HA groups set. Unlike the times, it does not rest on the estimate.
 func mostAtOnce(p *plan.Plan, all tally) int {
 	widest := 0
-	for _, wave := range gather(all.stopped, func(e *plan.Entry) string { return e.Wave }) {
+	for _, wave := range gather(all.stopped, waveOf) {
 		turns := gather(wave, func(e *plan.Entry) string { return cmp.Or(e.PartnerSets.Main(), e.String()) })
 		widest = max(widest, len(turns))
 	}

@@ -145,7 +145,7 @@ func tallyTable(p *plan.Plan, parts [][]*plan.Entry) *table {
 			*t = t.without(c)
 		}
 	}
-	if !slices.ContainsFunc(p.Instances, func(e plan.Entry) bool { return e.Wave != "" }) {
+	if !p.HasWaves() {
 		*t = t.without(0)
 	}
 	return t
