@@ -62,10 +62,8 @@ func jittered(interval time.Duration) time.Duration {
 
 // Sleep pauses, unless the context ends first.
 func Sleep(ctx context.Context, pause time.Duration) error {
-	timer := time.NewTimer(pause)
-	defer timer.Stop()
 	select {
-	case <-timer.C:
+	case <-time.After(pause):
 	case <-ctx.Done():
 	}
 	return ctx.Err()

@@ -126,10 +126,10 @@ func keepOnly(value, model any) {
 // Differences lists the paths at which two objects differ, down to the given
 // depth. It never includes values. An empty value is the same as a missing one.
 func Differences(a, b Object, depth int) []string {
-	keys := slices.Sorted(maps.Keys(a))
-	keys = slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(keys, maps.Keys(b)))))
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
+	slices.Sort(keys)
 	var paths []string
-	for _, key := range keys {
+	for _, key := range slices.Compact(keys) {
 		childA, isA := a[key].(map[string]any)
 		childB, isB := b[key].(map[string]any)
 		switch {

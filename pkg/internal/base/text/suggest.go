@@ -29,7 +29,7 @@ func Near(name string, known []string) []string {
 	return near[:min(len(near), 3)]
 }
 
-// EditDistance is the edit distance, with two swapped neighbours counting as one.
+// EditDistance is Levenshtein's, except that it is 1 if all that differs is two swapped neighbours.
 func EditDistance(a, b string) int {
 	for i := 0; len(a) == len(b) && i+1 < len(a); i++ {
 		if a[i] != b[i] && a[i] == b[i+1] && a[i+1] == b[i] && a[:i] == b[:i] && a[i+2:] == b[i+2:] {

@@ -149,5 +149,5 @@ func Quote(value string) string {
 	if len(value) > longest {
 		value = value[:longest] + "..."
 	}
-	return fmt.Sprintf("%q", value)
+	return strconv.Quote(value)
 }

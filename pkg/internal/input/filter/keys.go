@@ -23,17 +23,20 @@ type value struct {
 	boolean    bool
 }
 
-func single(s string) []value { return []value{{texts: []string{s}}} }
+func scalar(s string) value { return value{texts: []string{s}} }
+
+func single(s string) []value { return []value{scalar(s)} }
 
 var absent = []value{{texts: []string{""}, missing: true}}
 
-func each(texts []string) []value {
-	var values []value
-	for _, s := range texts {
-		values = append(values, single(s)...)
-	}
-	if values == nil {
+// each gives a value for every element of a list. An empty list is absent.
+func each[Element any](list []Element, valueOf func(Element) value) []value {
+	if len(list) == 0 {
 		return absent
+	}
+	values := make([]value, len(list))
+	for i, element := range list {
+		values[i] = valueOf(element)
 	}
 	return values
 }
@@ -47,46 +50,31 @@ var getters = map[string]getter{
 	"zone.basename()":        func(vm *fleet.VM) []value { return single(vm.Zone) },
 	"machineType":            func(vm *fleet.VM) []value { return single(string(vm.MachineTypeLink)) },
 	"machineType.basename()": func(vm *fleet.VM) []value { return single(vm.MachineType) },
-	"tags.items":             func(vm *fleet.VM) []value { return each(vm.Tags) },
+	"tags.items":             func(vm *fleet.VM) []value { return each(vm.Tags, scalar) },
 	"labels": func(vm *fleet.VM) []value {
 		if len(vm.Labels) == 0 {
 			return absent
 		}
 		return []value{{texts: slices.AppendSeq(slices.Collect(maps.Keys(vm.Labels)), maps.Values(vm.Labels)), collection: true}}
 	},
-	"disks.licenses": func(vm *fleet.VM) []value {
-		var lists []value
-		for _, licenses := range vm.DiskLicenses {
-			if len(licenses) == 0 {
-				lists = append(lists, absent...)
-			} else {
-				lists = append(lists, value{texts: licenses, collection: true})
-			}
-		}
-		if lists == nil {
-			return absent
-		}
-		return lists
-	},
+	"disks.licenses":            func(vm *fleet.VM) []value { return each(vm.DiskLicenses, licensesOfDisk) },
 	affinitiesKey:               affinities(func(fleet.Affinity) value { return value{texts: []string{"key"}, collection: true} }),
-	affinitiesKey + ".key":      affinities(func(a fleet.Affinity) value { return single(a.Key)[0] }),
-	affinitiesKey + ".operator": affinities(func(a fleet.Affinity) value { return single(string(a.Operator))[0] }),
+	affinitiesKey + ".key":      affinities(func(a fleet.Affinity) value { return scalar(a.Key) }),
+	affinitiesKey + ".operator": affinities(func(a fleet.Affinity) value { return scalar(string(a.Operator)) }),
 	affinitiesKey + ".values":   affinities(func(a fleet.Affinity) value { return value{texts: a.Values, collection: true} }),
 }
 
 const affinitiesKey = "scheduling.nodeAffinities"
 
 func affinities(part func(fleet.Affinity) value) getter {
-	return func(vm *fleet.VM) []value {
-		if len(vm.Affinities) == 0 {
-			return absent
-		}
-		values := make([]value, len(vm.Affinities))
-		for i, a := range vm.Affinities {
-			values[i] = part(a)
-		}
-		return values
+	return func(vm *fleet.VM) []value { return each(vm.Affinities, part) }
+}
+
+func licensesOfDisk(licenses []string) value {
+	if len(licenses) == 0 {
+		return absent[0]
 	}
+	return value{texts: licenses, collection: true}
 }
 
 var schedulingFields = []string{

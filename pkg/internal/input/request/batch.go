@@ -37,6 +37,14 @@ func (r Row) Conflict(earlier Row) error {
 	return fmt.Errorf("%s is also on line %d, with other values. Keep one of the two", r.Name, earlier.Line)
 }
 
+// Where is the start of a message about the row: its file and line, if it has any.
+func (r Row) Where() string {
+	if r.Line == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s, line %d: ", r.File, r.Line)
+}
+
 // Batch is a batch file's rows, in order.
 type Batch struct {
 	Rows []Row
@@ -200,12 +208,4 @@ func (r *batchReader) full() bool { return r.count > maxRows || r.fatal != nil |
 
 func (r *batchReader) rowTooLong(line int) {
 	r.fatal = diag.BadInput("%s, line %d: the row is longer than the limit of %d MiB. Check for a quote that is not closed.", r.file, line, maxRowBytes>>20)
-}
-
-// Where is the start of a message about the row: its file and line, if it has any.
-func (r Row) Where() string {
-	if r.Line == 0 {
-		return ""
-	}
-	return fmt.Sprintf("%s, line %d: ", r.File, r.Line)
 }

@@ -1,7 +1,6 @@
 package request
 
 import (
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,7 +14,7 @@ type commentFinder struct {
 	// first is the first column that has a heading.
 	first int
 	// numbered has the lines that begin like #1234 or #CHG-12 in a column that is not ours. They are tickets, unless others begin without a #.
-	numbered  map[int]bool
+	numbered  []int
 	hasOthers bool
 }
 
@@ -37,10 +36,7 @@ func (c *commentFinder) finds(r *batchReader, line int, cells []string) bool {
 		// That is how a spreadsheet shows a value that is too wide.
 		return false
 	case hasName && !isOurs && hashedNumber.MatchString(cell):
-		if c.numbered == nil {
-			c.numbered = map[int]bool{}
-		}
-		c.numbered[line] = true
+		c.numbered = append(c.numbered, line)
 		return false
 	case hasName:
 		r.commentedLines = append(r.commentedLines, describeLine(line, text.Line(text.Trim(cells[nameAt]))))
@@ -53,7 +49,7 @@ func (c *commentFinder) settle(r *batchReader) {
 	if !c.hasOthers {
 		return
 	}
-	for _, line := range slices.Sorted(maps.Keys(c.numbered)) {
+	for _, line := range c.numbered {
 		r.add(line, "the # could make this row a comment, or be part of its first cell. Delete the row, or the #.")
 	}
 }

@@ -68,15 +68,17 @@ func (r *batchReader) row(line int, cells record) {
 	}
 	cells.addAddresses(strings.Join(r.runOns[line], ""))
 	row, problems := r.parse(line, cells)
-	earlier, repeated := r.seen[row.Ref]
-	switch {
-	case len(problems) > 0:
-	case repeated:
-		problems = append(problems, row.Conflict(r.batch.Rows[earlier]))
-	default:
-		r.seen[row.Ref], r.batch.Rows = len(r.batch.Rows), append(r.batch.Rows, row)
+	for _, problem := range problems {
+		r.add(line, "%v.", problem)
 	}
-	r.addAll(line, problems)
+	if len(problems) > 0 {
+		return
+	}
+	if earlier, repeated := r.seen[row.Ref]; !repeated {
+		r.seen[row.Ref], r.batch.Rows = len(r.batch.Rows), append(r.batch.Rows, row)
+	} else if err := row.Conflict(r.batch.Rows[earlier]); err != nil {
+		r.add(line, "%v.", err)
+	}
 }
 
 func (cells record) isEmpty() bool {
@@ -140,14 +142,6 @@ func (r *batchReader) parse(line int, cells record) (row Row, problems []error) 
 		}
 	}
 	return row, problems
-}
-
-func (r *batchReader) addAll(line int, problems []error) {
-	for _, problem := range problems {
-		if problem != nil {
-			r.add(line, "%v.", problem)
-		}
-	}
 }
 
 // shortestProjectNumber tells Google's numbers from those that a company gives its own undertakings.

@@ -110,7 +110,6 @@ func (r *batchReader) readTable(l layout) {
 	var header []string
 	var columns []Column
 	var comments commentFinder
-	defer func() { comments.settle(r) }()
 	rows(l, func(line int, cells []string) bool {
 		switch {
 		case header == nil && listsNodes(cells):
@@ -135,6 +134,7 @@ func (r *batchReader) readTable(l layout) {
 		}
 		return !r.full()
 	})
+	comments.settle(r)
 }
 
 // continuesHeader reports whether a row without a VM has a heading of ours, as under a merged "Target".
