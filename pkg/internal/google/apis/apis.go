@@ -10,7 +10,6 @@ type API struct {
 	HasOwnTransport bool
 }
 
-// The APIs.
 var (
 	Compute        = API{Name: "compute", DefaultEndpoint: "https://compute.googleapis.com/compute/v1/"}
 	Container      = API{Name: "container", DefaultEndpoint: "https://container.googleapis.com/"}

@@ -6,8 +6,8 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/tidwall/gjson"
 	"google.golang.org/api/compute/v1"
-	"google.golang.org/api/googleapi"
 	"google.golang.org/api/option"
 
 	"github.com/soletenant/soletenant/pkg/internal/google/transport"
@@ -58,30 +58,31 @@ func getRaw[R transport.Request[R, Reply], Reply any](ctx context.Context, c *Cl
 }
 
 type pagedRequest[Self, Page any] interface {
-	Context(context.Context) Self
-	Do(...googleapi.CallOption) (Page, error)
+	transport.Request[Self, Page]
 	MaxResults(int64) Self
 	PageToken(string) Self
 }
 
-// eachPage retries page by page, which the generated Pages method cannot. use
-// returns the next page's token.
-func eachPage[R pagedRequest[R, Page], Page any](ctx context.Context, c *Client, request R, use func(Page) string) error {
-	return eachRawPage(ctx, c, request, nil, use)
+// eachPage retries page by page, which the generated Pages method cannot.
+func eachPage[R pagedRequest[R, Page], Page any](ctx context.Context, c *Client, request R, use func(Page)) error {
+	return eachRawPage(ctx, c, request, func(page Page, _ json.RawMessage) { use(page) })
 }
 
-// eachRawPage is eachPage that also keeps each page's JSON while use runs.
+// eachRawPage is eachPage that also gives each page's JSON.
 func eachRawPage[R pagedRequest[R, Page], Page any](
-	ctx context.Context, c *Client, request R, body *json.RawMessage, use func(Page) string,
+	ctx context.Context, c *Client, request R, use func(Page, json.RawMessage),
 ) error {
 	const pageSize = 500
 	request = request.MaxResults(pageSize)
 	for {
-		page, err := transport.Do(ctx, c.Caller, transport.Call{Kind: transport.List, Reply: body}, request)
+		var body json.RawMessage
+		page, err := transport.Do(ctx, c.Caller, transport.Call{Kind: transport.List, Reply: &body}, request)
 		if err != nil {
 			return err
 		}
-		token := use(page)
+		use(page, body)
+		// The token comes from the JSON, since the generated page types share no method that gives it.
+		token := gjson.GetBytes(body, "nextPageToken").Str
 		if token == "" {
 			return nil
 		}

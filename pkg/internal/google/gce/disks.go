@@ -31,11 +31,10 @@ func (c *Client) Disk(ctx context.Context, link fleet.Link) (fleet.Disk, error) 
 // Disks lists a zone's disks, by name.
 func (c *Client) Disks(ctx context.Context, zone fleet.Place) (map[string]fleet.Disk, error) {
 	disks := map[string]fleet.Disk{}
-	err := eachPage(ctx, c, c.api.Disks.List(zone.Project, zone.Location), func(page *compute.DiskList) string {
+	err := eachPage(ctx, c, c.api.Disks.List(zone.Project, zone.Location), func(page *compute.DiskList) {
 		for _, in := range page.Items {
 			disks[in.Name] = toDisk(in)
 		}
-		return page.NextPageToken
 	})
 	return disks, err
 }

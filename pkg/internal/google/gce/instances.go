@@ -74,7 +74,6 @@ func (c *Client) filteredVMs(ctx context.Context, place fleet.Place, filter stri
 func (c *Client) listVMs(
 	ctx context.Context, place fleet.Place, inZone *compute.InstancesListCall, inProject *compute.InstancesAggregatedListCall,
 ) ([]*fleet.VM, error) {
-	var body json.RawMessage
 	var vms []*fleet.VM
 	var missing []string
 	var malformed error
@@ -85,17 +84,16 @@ func (c *Client) listVMs(
 	}
 	var err error
 	if place.Location != "" {
-		err = eachRawPage(ctx, c, inZone, &body, func(page *compute.InstanceList) string {
+		err = eachRawPage(ctx, c, inZone, func(page *compute.InstanceList, body json.RawMessage) {
 			var raw struct{ Items []rawInstance }
 			malformed = cmp.Or(malformed, json.Unmarshal(body, &raw))
 			add(place.Location, page.Items, raw.Items)
 			if page.Warning != nil && incomplete(page.Warning.Code) {
 				missing = append(missing, place.Location)
 			}
-			return page.NextPageToken
 		})
 	} else {
-		err = eachRawPage(ctx, c, inProject, &body, func(page *compute.InstanceAggregatedList) string {
+		err = eachRawPage(ctx, c, inProject, func(page *compute.InstanceAggregatedList, body json.RawMessage) {
 			var raw struct {
 				Items map[string]struct{ Instances []rawInstance }
 			}
@@ -110,7 +108,6 @@ func (c *Client) listVMs(
 			if page.Warning != nil && incomplete(page.Warning.Code) && len(missing) == 0 {
 				missing = append(missing, unnamedZone)
 			}
-			return page.NextPageToken
 		})
 	}
 	if err = cmp.Or(err, malformed); err != nil {

@@ -37,11 +37,10 @@ func (c *Client) MayReserve(ctx context.Context, region fleet.Place, name string
 
 // Addresses lists the reserved addresses of a region.
 func (c *Client) Addresses(ctx context.Context, region fleet.Place) (addresses []fleet.Address, err error) {
-	err = eachPage(ctx, c, c.api.Addresses.List(region.Project, region.Location), func(page *compute.AddressList) string {
+	err = eachPage(ctx, c, c.api.Addresses.List(region.Project, region.Location), func(page *compute.AddressList) {
 		for _, in := range page.Items {
 			addresses = append(addresses, fleet.Address{Name: in.Name, Address: canonicalAddress(in.Address)})
 		}
-		return page.NextPageToken
 	})
 	return addresses, err
 }
@@ -99,16 +98,14 @@ func (c *Client) ProjectID(ctx context.Context, number string) (string, error) {
 func (c *Client) managedInstances(ctx context.Context, project string, manager fleet.Link) (members []*compute.ManagedInstance, err error) {
 	if region := manager.Part("regions"); region != "" {
 		err = eachPage(ctx, c, c.api.RegionInstanceGroupManagers.ListManagedInstances(project, region, manager.Name()),
-			func(page *compute.RegionInstanceGroupManagersListInstancesResponse) string {
+			func(page *compute.RegionInstanceGroupManagersListInstancesResponse) {
 				members = append(members, page.ManagedInstances...)
-				return page.NextPageToken
 			})
 		return members, err
 	}
 	err = eachPage(ctx, c, c.api.InstanceGroupManagers.ListManagedInstances(project, manager.Part("zones"), manager.Name()),
-		func(page *compute.InstanceGroupManagersListManagedInstancesResponse) string {
+		func(page *compute.InstanceGroupManagersListManagedInstancesResponse) {
 			members = append(members, page.ManagedInstances...)
-			return page.NextPageToken
 		})
 	return members, err
 }

@@ -66,7 +66,7 @@ func (c *Client) Manager(ctx context.Context, link fleet.Link) (*fleet.ManagedGr
 
 // GrowingGroups lists a project's managed groups that have an autoscaler.
 func (c *Client) GrowingGroups(ctx context.Context, project string) (links []fleet.Link, err error) {
-	err = eachPage(ctx, c, c.api.InstanceGroupManagers.AggregatedList(project), func(page *compute.InstanceGroupManagerAggregatedList) string {
+	err = eachPage(ctx, c, c.api.InstanceGroupManagers.AggregatedList(project), func(page *compute.InstanceGroupManagerAggregatedList) {
 		for scope, listed := range page.Items {
 			for _, in := range listed.InstanceGroupManagers {
 				if in.Status != nil && in.Status.Autoscaler != "" {
@@ -75,7 +75,6 @@ func (c *Client) GrowingGroups(ctx context.Context, project string) (links []fle
 				}
 			}
 		}
-		return page.NextPageToken
 	})
 	return links, err
 }
@@ -139,15 +138,13 @@ func (c *Client) CompleteGroup(ctx context.Context, g *fleet.ManagedGroup) (err 
 		return nil
 	case scope.IsZone():
 		return eachPage(ctx, c, c.api.InstanceGroupManagers.ListPerInstanceConfigs(scope.Project, scope.Location, g.Link.Name()),
-			func(page *compute.InstanceGroupManagersListPerInstanceConfigsResp) string {
+			func(page *compute.InstanceGroupManagersListPerInstanceConfigsResp) {
 				note(page.Items)
-				return page.NextPageToken
 			})
 	}
 	return eachPage(ctx, c, c.api.RegionInstanceGroupManagers.ListPerInstanceConfigs(scope.Project, scope.Location, g.Link.Name()),
-		func(page *compute.RegionInstanceGroupManagersListInstanceConfigsResp) string {
+		func(page *compute.RegionInstanceGroupManagersListInstanceConfigsResp) {
 			note(page.Items)
-			return page.NextPageToken
 		})
 }
 
@@ -162,15 +159,13 @@ func (c *Client) GroupErrors(ctx context.Context, link fleet.Link) (log []fleet.
 	}
 	if scope := ScopeOf(link); scope.IsZone() {
 		err = eachPage(ctx, c, c.api.InstanceGroupManagers.ListErrors(scope.Project, scope.Location, link.Name()),
-			func(page *compute.InstanceGroupManagersListErrorsResponse) string {
+			func(page *compute.InstanceGroupManagersListErrorsResponse) {
 				note(page.Items)
-				return page.NextPageToken
 			})
 	} else {
 		err = eachPage(ctx, c, c.api.RegionInstanceGroupManagers.ListErrors(scope.Project, scope.Location, link.Name()),
-			func(page *compute.RegionInstanceGroupManagersListErrorsResponse) string {
+			func(page *compute.RegionInstanceGroupManagersListErrorsResponse) {
 				note(page.Items)
-				return page.NextPageToken
 			})
 	}
 	return log, err

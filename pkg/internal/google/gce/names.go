@@ -16,7 +16,7 @@ func within(scope, location string) bool {
 
 // NodeTypeNames lists the node types of a zone.
 func (c *Client) NodeTypeNames(ctx context.Context, place fleet.Place) (names []string, err error) {
-	err = eachPage(ctx, c, c.api.NodeTypes.AggregatedList(place.Project), func(page *compute.NodeTypeAggregatedList) string {
+	err = eachPage(ctx, c, c.api.NodeTypes.AggregatedList(place.Project), func(page *compute.NodeTypeAggregatedList) {
 		for scope, listed := range page.Items {
 			for _, nodeType := range listed.NodeTypes {
 				if within(scope, place.Location) {
@@ -24,7 +24,6 @@ func (c *Client) NodeTypeNames(ctx context.Context, place fleet.Place) (names []
 				}
 			}
 		}
-		return page.NextPageToken
 	})
 	return names, err
 }
@@ -32,7 +31,7 @@ func (c *Client) NodeTypeNames(ctx context.Context, place fleet.Place) (names []
 // ManagedGroupNames lists the managed instance groups of a zone or region.
 func (c *Client) ManagedGroupNames(ctx context.Context, place fleet.Place) (names []string, err error) {
 	request := c.api.InstanceGroupManagers.AggregatedList(place.Project)
-	err = eachPage(ctx, c, request, func(page *compute.InstanceGroupManagerAggregatedList) string {
+	err = eachPage(ctx, c, request, func(page *compute.InstanceGroupManagerAggregatedList) {
 		for scope, listed := range page.Items {
 			for _, group := range listed.InstanceGroupManagers {
 				if within(scope, place.Location) {
@@ -40,18 +39,16 @@ func (c *Client) ManagedGroupNames(ctx context.Context, place fleet.Place) (name
 				}
 			}
 		}
-		return page.NextPageToken
 	})
 	return names, err
 }
 
 // TemplateNames lists the instance templates of a region.
 func (c *Client) TemplateNames(ctx context.Context, place fleet.Place) (names []string, err error) {
-	collect := func(page *compute.InstanceTemplateList) string {
+	collect := func(page *compute.InstanceTemplateList) {
 		for _, template := range page.Items {
 			names = append(names, template.Name)
 		}
-		return page.NextPageToken
 	}
 	if place.Location == "" {
 		err = eachPage(ctx, c, c.api.InstanceTemplates.List(place.Project), collect)

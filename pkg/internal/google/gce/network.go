@@ -14,7 +14,7 @@ import (
 
 // Routes lists the routes of a project's networks whose next hop may be a VM.
 func (c *Client) Routes(ctx context.Context, project string) (routes []fleet.Route, err error) {
-	err = eachPage(ctx, c, c.api.Routes.List(project), func(page *compute.RouteList) string {
+	err = eachPage(ctx, c, c.api.Routes.List(project), func(page *compute.RouteList) {
 		for _, in := range page.Items {
 			if in.NextHopInstance == "" && in.NextHopIp == "" {
 				continue
@@ -23,7 +23,6 @@ func (c *Client) Routes(ctx context.Context, project string) (routes []fleet.Rou
 			nextHop.Project = cmp.Or(nextHop.Project, project)
 			routes = append(routes, fleet.Route{Name: in.Name, Network: fleet.Link(in.Network), NextHop: nextHop, NextHopIP: in.NextHopIp})
 		}
-		return page.NextPageToken
 	})
 	return routes, err
 }
@@ -31,11 +30,10 @@ func (c *Client) Routes(ctx context.Context, project string) (routes []fleet.Rou
 // InstanceGroups lists a zone's instance groups, managed ones included, with their members.
 func (c *Client) InstanceGroups(ctx context.Context, zone fleet.Place) ([]fleet.InstanceGroup, error) {
 	var groups []fleet.InstanceGroup
-	err := eachPage(ctx, c, c.api.InstanceGroups.List(zone.Project, zone.Location), func(page *compute.InstanceGroupList) string {
+	err := eachPage(ctx, c, c.api.InstanceGroups.List(zone.Project, zone.Location), func(page *compute.InstanceGroupList) {
 		for _, in := range page.Items {
 			groups = append(groups, fleet.InstanceGroup{Name: in.Name})
 		}
-		return page.NextPageToken
 	})
 	if err != nil {
 		return nil, fleet.UnlessNotFound(err)
@@ -62,11 +60,10 @@ func vmIn(zone fleet.Place, link string) fleet.Ref {
 func (c *Client) groupMembers(ctx context.Context, zone fleet.Place, group string) (members []fleet.Ref, err error) {
 	all := &compute.InstanceGroupsListInstancesRequest{InstanceState: "ALL"}
 	request := c.api.InstanceGroups.ListInstances(zone.Project, zone.Location, group, all)
-	err = eachPage(ctx, c, request, func(page *compute.InstanceGroupsListInstances) string {
+	err = eachPage(ctx, c, request, func(page *compute.InstanceGroupsListInstances) {
 		for _, in := range page.Items {
 			members = append(members, vmIn(zone, in.Instance))
 		}
-		return page.NextPageToken
 	})
 	return members, fleet.UnlessNotFound(err)
 }
@@ -74,13 +71,12 @@ func (c *Client) groupMembers(ctx context.Context, zone fleet.Place, group strin
 func (c *Client) memberships(ctx context.Context, zone fleet.Place) (groups []fleet.InstanceGroup, err error) {
 	const everyVM = "-"
 	members := map[string][]fleet.Ref{}
-	err = eachPage(ctx, c, c.api.Instances.ListReferrers(zone.Project, zone.Location, everyVM), func(page *compute.InstanceListReferrers) string {
+	err = eachPage(ctx, c, c.api.Instances.ListReferrers(zone.Project, zone.Location, everyVM), func(page *compute.InstanceListReferrers) {
 		for _, in := range page.Items {
 			if referrer := fleet.Link(in.Referrer); referrer.Part("instanceGroups") != "" && referrer.Part("zones") != "" {
 				members[referrer.Name()] = append(members[referrer.Name()], vmIn(zone, in.Target))
 			}
 		}
-		return page.NextPageToken
 	})
 	for name, refs := range members {
 		groups = append(groups, fleet.InstanceGroup{Name: name, Members: refs})

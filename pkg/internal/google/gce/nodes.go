@@ -15,7 +15,7 @@ import (
 // Groups lists a project's node groups, without their nodes or templates, and
 // the zones that the list could not reach.
 func (c *Client) Groups(ctx context.Context, project string) (groups []*fleet.NodeGroup, unreachable []string, err error) {
-	err = eachPage(ctx, c, c.api.NodeGroups.AggregatedList(project), func(page *compute.NodeGroupAggregatedList) string {
+	err = eachPage(ctx, c, c.api.NodeGroups.AggregatedList(project), func(page *compute.NodeGroupAggregatedList) {
 		unreachable = append(unreachable, page.Unreachables...)
 		for scope, listed := range page.Items {
 			for _, group := range listed.NodeGroups {
@@ -25,7 +25,6 @@ func (c *Client) Groups(ctx context.Context, project string) (groups []*fleet.No
 				unreachable = append(unreachable, scope)
 			}
 		}
-		return page.NextPageToken
 	})
 	fleet.SortNodeGroups(groups)
 	return groups, zoneNames(unreachable), err
@@ -85,12 +84,11 @@ func toHardware(nodeType, overcommit string, accelerators []*compute.Accelerator
 // Nodes lists a group's nodes, and the hardware that they report. A resident
 // whose use the reply does not give has a zero shape.
 func (c *Client) Nodes(ctx context.Context, group fleet.Ref) (nodes []fleet.Node, hardware fleet.Hardware, err error) {
-	err = eachPage(ctx, c, c.api.NodeGroups.ListNodes(group.Project, group.Zone, group.Name), func(page *compute.NodeGroupsListNodes) string {
+	err = eachPage(ctx, c, c.api.NodeGroups.ListNodes(group.Project, group.Zone, group.Name), func(page *compute.NodeGroupsListNodes) {
 		for _, in := range page.Items {
 			hardware = toHardware(in.NodeType, in.CpuOvercommitType, in.Accelerators, in.Disks)
 			nodes = append(nodes, toNode(group, in))
 		}
-		return page.NextPageToken
 	})
 	slices.SortFunc(nodes, func(a, b fleet.Node) int { return fleet.CompareNames(a.Name, b.Name) })
 	return nodes, hardware, err
@@ -99,11 +97,10 @@ func (c *Client) Nodes(ctx context.Context, group fleet.Ref) (nodes []fleet.Node
 // ResidentNames lists a group's nodes with only the names of their VMs, which is a third of what Nodes reads.
 func (c *Client) ResidentNames(ctx context.Context, group fleet.Ref) (nodes []fleet.Node, err error) {
 	request := c.api.NodeGroups.ListNodes(group.Project, group.Zone, group.Name).Fields("items(name,serverId,instances)", "nextPageToken")
-	err = eachPage(ctx, c, request, func(page *compute.NodeGroupsListNodes) string {
+	err = eachPage(ctx, c, request, func(page *compute.NodeGroupsListNodes) {
 		for _, in := range page.Items {
 			nodes = append(nodes, toNode(group, in))
 		}
-		return page.NextPageToken
 	})
 	return nodes, err
 }
@@ -137,16 +134,14 @@ func toNode(group fleet.Ref, in *compute.NodeGroupNode) fleet.Node {
 
 // NodeTypes lists the node types of a zone.
 func (c *Client) NodeTypes(ctx context.Context, zone fleet.Place) (types []fleet.NodeType, err error) {
-	err = eachPage(ctx, c, c.api.NodeTypes.List(zone.Project, zone.Location), func(page *compute.NodeTypeList) string {
+	err = eachPage(ctx, c, c.api.NodeTypes.List(zone.Project, zone.Location), func(page *compute.NodeTypeList) {
 		for _, in := range page.Items {
 			types = append(types, toNodeType(in))
 		}
-		return page.NextPageToken
 	})
 	return types, err
 }
 
-// NodeType reads one node type.
 func (c *Client) NodeType(ctx context.Context, ref fleet.Ref) (fleet.NodeType, error) {
 	in, err := get(ctx, c, c.api.NodeTypes.Get(ref.Project, ref.Zone, ref.Name))
 	if err != nil {
@@ -176,7 +171,6 @@ func toNodeType(in *compute.NodeType) fleet.NodeType {
 	return t
 }
 
-// Machine reads one machine type.
 func (c *Client) Machine(ctx context.Context, ref fleet.Ref) (fleet.Machine, error) {
 	in, err := get(ctx, c, c.api.MachineTypes.Get(ref.Project, ref.Zone, ref.Name))
 	if err != nil {
@@ -188,11 +182,10 @@ func (c *Client) Machine(ctx context.Context, ref fleet.Ref) (fleet.Machine, err
 // Machines lists the predefined machine types of a zone, by name.
 func (c *Client) Machines(ctx context.Context, zone fleet.Place) (map[string]fleet.Machine, error) {
 	machines := map[string]fleet.Machine{}
-	err := eachPage(ctx, c, c.api.MachineTypes.List(zone.Project, zone.Location), func(page *compute.MachineTypeList) string {
+	err := eachPage(ctx, c, c.api.MachineTypes.List(zone.Project, zone.Location), func(page *compute.MachineTypeList) {
 		for _, in := range page.Items {
 			machines[in.Name] = toMachine(in)
 		}
-		return page.NextPageToken
 	})
 	return machines, err
 }

@@ -61,12 +61,9 @@ func failureOf(in *compute.Operation) error {
 
 // neverAvailable marks a stockout that waiting does not cure.
 func neverAvailable(item *compute.OperationErrorErrors) bool {
-	for _, detail := range item.ErrorDetails {
-		if detail.ErrorInfo != nil && detail.ErrorInfo.Reason == "configuration_availability" {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(item.ErrorDetails, func(detail *compute.OperationErrorErrorsErrorDetails) bool {
+		return detail.ErrorInfo != nil && detail.ErrorInfo.Reason == "configuration_availability"
+	})
 }
 
 // Wait returns the operation once it is done. An error means that its end was
@@ -127,11 +124,10 @@ func (c *Client) OpenGroupOperations(ctx context.Context, place fleet.Place, gro
 func listOperations[R pagedRequest[R, *compute.OperationList]](
 	ctx context.Context, c *Client, scope fleet.Place, request R,
 ) (operations []fleet.Operation, err error) {
-	err = eachPage(ctx, c, request, func(page *compute.OperationList) string {
+	err = eachPage(ctx, c, request, func(page *compute.OperationList) {
 		for _, in := range page.Items {
 			operations = append(operations, toOperation(scope, in))
 		}
-		return page.NextPageToken
 	})
 	return operations, err
 }

@@ -74,7 +74,6 @@ func (c *Client) NodeTemplateAt(ctx context.Context, link fleet.Link) (*fleet.No
 	return &template, nil
 }
 
-// CreateNodeTemplate inserts a node template.
 func (c *Client) CreateNodeTemplate(
 	ctx context.Context, region fleet.Place, t fleet.NodeTemplate, intent transport.Intent,
 ) (fleet.Operation, error) {
@@ -123,7 +122,6 @@ func (c *Client) SetMinNodes(ctx context.Context, group *fleet.NodeGroup, least 
 	return write(ctx, c, intent, group.ZonePlace(), call.RequestId(intent.RequestID))
 }
 
-// DeleteNodes deletes some nodes of a group.
 func (c *Client) DeleteNodes(ctx context.Context, group fleet.Ref, names []string, intent transport.Intent) (fleet.Operation, error) {
 	call := c.api.NodeGroups.DeleteNodes(group.Project, group.Zone, group.Name, &compute.NodeGroupsDeleteNodesRequest{Nodes: names})
 	return write(ctx, c, intent, group.ZonePlace(), call.RequestId(intent.RequestID))

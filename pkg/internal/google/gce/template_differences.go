@@ -30,9 +30,8 @@ func TemplateDifferences(template, source *fleet.Template, settings fleet.Settin
 	if madeByUs && len(source.Prototype.Changed(template.Prototype.Traits)) == 0 {
 		got.KeepOnly(wanted)
 	}
-	for _, properties := range []rawjson.Object{got, wanted} {
-		properties.DropDefaults(templateDefaults)
-	}
+	got.DropDefaults(templateDefaults)
+	wanted.DropDefaults(templateDefaults)
 	differences := rawjson.Differences(got, wanted, 2)
 	gotSettings := template.Prototype.Settings
 	if settings.Maintenance == "" {

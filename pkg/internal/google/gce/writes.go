@@ -1,6 +1,7 @@
 package gce
 
 import (
+	"cmp"
 	"context"
 
 	"google.golang.org/api/compute/v1"
@@ -38,17 +39,13 @@ func (c *Client) Stop(ctx context.Context, vm fleet.Ref, discardLocalSSD *bool, 
 	return write(ctx, c, intent, vm.ZonePlace(), request)
 }
 
-// Start starts a VM.
 func (c *Client) Start(ctx context.Context, vm fleet.Ref, intent transport.Intent) (fleet.Operation, error) {
 	return write(ctx, c, intent, vm.ZonePlace(), c.api.Instances.Start(vm.Project, vm.Zone, vm.Name).RequestId(intent.RequestID))
 }
 
 // SetPlatform sets or, given "", clears the minimum CPU platform.
 func (c *Client) SetPlatform(ctx context.Context, vm fleet.Ref, platform string, intent transport.Intent) (fleet.Operation, error) {
-	if platform == "" {
-		platform = automaticPlatform
-	}
-	body := &compute.InstancesSetMinCpuPlatformRequest{MinCpuPlatform: platform}
+	body := &compute.InstancesSetMinCpuPlatformRequest{MinCpuPlatform: cmp.Or(platform, automaticPlatform)}
 	call := c.api.Instances.SetMinCpuPlatform(vm.Project, vm.Zone, vm.Name, body)
 	return write(ctx, c, intent, vm.ZonePlace(), call.RequestId(intent.RequestID))
 }

@@ -31,7 +31,6 @@ type Client struct {
 	root string
 }
 
-// New returns a client for a cluster.
 func New(ctx context.Context, endpoint string, caller transport.Caller, place fleet.Place, cluster string) (*Client, error) {
 	api, err := container.NewService(ctx, option.WithEndpoint(strings.TrimSuffix(endpoint, "v1/")),
 		option.WithHTTPClient(caller.HTTPClient()), option.WithLogger(transport.Silent))
@@ -55,7 +54,6 @@ func (c *Client) clusterPath() string { return c.locationPath() + "/clusters/" +
 
 func (c *Client) poolPath(name string) string { return c.clusterPath() + "/nodePools/" + name }
 
-// Cluster reads the cluster.
 func (c *Client) Cluster(ctx context.Context) (*fleet.Cluster, error) {
 	in, err := transport.Do(ctx, c.caller, transport.Call{Kind: transport.Read}, c.locations.Clusters.Get(c.clusterPath()))
 	if err != nil {
@@ -159,7 +157,6 @@ func confidentialType(nodes *container.ConfidentialNodes) string {
 
 // prototype is a VM as the pool would make it.
 func prototype(config *container.NodeConfig) (vm fleet.VM) {
-	const localSSDSizeGB = 375
 	vm.MachineType, vm.Labels = cmp.Or(config.MachineType, "e2-medium"), config.ResourceLabels
 	if !strings.EqualFold(config.MinCpuPlatform, "automatic") {
 		vm.MinCPUPlatform = config.MinCpuPlatform
@@ -179,7 +176,7 @@ func prototype(config *container.NodeConfig) (vm fleet.VM) {
 	}
 	vm.LocalSSDs = int(config.LocalSsdCount + cmp.Or(config.EphemeralStorageLocalSsdConfig, &container.EphemeralStorageLocalSsdConfig{}).LocalSsdCount +
 		cmp.Or(config.LocalNvmeSsdBlockConfig, &container.LocalNvmeSsdBlockConfig{}).LocalSsdCount)
-	vm.LocalSSDGB = vm.LocalSSDs * localSSDSizeGB
+	vm.LocalSSDGB = vm.LocalSSDs * fleet.LocalSSDSizeGB
 	// GKE sets its nodes' maintenance policy to suit their group.
 	vm.Maintenance = fleet.Terminate
 	if config.NodeGroup != "" {
@@ -265,7 +262,6 @@ func (c *Client) SetAutoscaling(
 	return write(ctx, c, intent, request, rawjson.Object{"autoscaling": autoscaling})
 }
 
-// DeletePool deletes a pool.
 func (c *Client) DeletePool(ctx context.Context, pool string, intent transport.Intent) (fleet.Operation, error) {
 	return write(ctx, c, intent, c.locations.Clusters.NodePools.Delete(c.poolPath(pool)), nil)
 }

@@ -18,7 +18,6 @@ import (
 // Kind decides a call's time limit and how it is retried.
 type Kind int
 
-// The kinds of call.
 const (
 	// List is any read whose reply may be empty. Calls that do not go through Do count as such.
 	List Kind = iota
