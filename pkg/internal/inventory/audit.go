@@ -13,10 +13,7 @@ import (
 // ReadForAudit reads the nodes of the VMs and of their partners, and completes the request with what it could not.
 func (s *Inventory) ReadForAudit(ctx context.Context, sel request.Selection, asked *plan.Auditing) error {
 	asked.Groups, asked.Unlisted, asked.UnreadProjects = s.Named.Groups(), s.unlisted, s.unreadProjects
-	var refs []fleet.Ref
-	for _, subject := range asked.Subjects {
-		refs = append(refs, subject.Ref)
-	}
+	refs := plan.RefsOf(asked.Subjects)
 	if _, err := s.Residences(ctx, slices.Concat(append(slices.Collect(maps.Values(asked.HAGroups)), refs)...)); err != nil {
 		return err
 	}

@@ -17,17 +17,6 @@ type conversion struct {
 	plan.Conversion
 }
 
-// conversionOf is what a subject asks of its VM's type: by its request, or by the entry that is checked again or reversed.
-func conversionOf(subject plan.Subject, vm *fleet.VM, purpose plan.Purpose) conversion {
-	switch {
-	case subject.Prior == nil:
-		return conversion{vm, subject.Want.Conversion}
-	case purpose == plan.Reverse:
-		return conversion{vm, plan.Conversion{MachineType: subject.Prior.Before.Type}}
-	}
-	return conversion{vm, plan.Conversion{MachineType: subject.Prior.After.Type}}
-}
-
 // readConversions needs the VMs' present types to have been read.
 func (s *Inventory) readConversions(ctx context.Context, conversions []conversion) {
 	projects := map[string]string{}
@@ -77,8 +66,7 @@ func (s *Inventory) readDisks(ctx context.Context, links []fleet.Link) {
 			crowded = append(crowded, scope)
 		}
 	}
-	lists := map[fleet.Place]fleet.Reading[map[string]fleet.Disk]{}
-	ReadAll(ctx, lists, crowded, s.cloud.Disks)
+	lists := ReadEach(ctx, crowded, s.cloud.Disks)
 	ReadAll(ctx, s.Disks, links, func(ctx context.Context, link fleet.Link) (fleet.Disk, error) {
 		if disk, listed := lists[gce.ScopeOf(link)].Value[link.Name()]; listed {
 			return disk, nil

@@ -110,8 +110,7 @@ func scatteredOverZones(refs []fleet.Ref) map[fleet.Place][]string {
 }
 
 func (s *Inventory) getEach(ctx context.Context, refs []fleet.Ref) error {
-	fetched := map[fleet.Ref]fleet.Reading[*fleet.VM]{}
-	ReadAll(ctx, fetched, refs, s.cloud.VM)
+	fetched := ReadEach(ctx, refs, s.cloud.VM)
 	var failures failuresByProject
 	for _, ref := range refs {
 		delete(s.Unread, ref)
@@ -142,8 +141,7 @@ func (s *Inventory) search(ctx context.Context, names map[fleet.Place][]string) 
 		return cmp.Or(cmp.Compare(a.Project, b.Project), cmp.Compare(a.Location, b.Location))
 	})
 	places = slices.DeleteFunc(places, s.hasListed)
-	found := map[fleet.Place]fleet.Reading[[]*fleet.VM]{}
-	ReadAll(ctx, found, places, func(ctx context.Context, place fleet.Place) ([]*fleet.VM, error) {
+	found := ReadEach(ctx, places, func(ctx context.Context, place fleet.Place) ([]*fleet.VM, error) {
 		return s.listByName(ctx, place, names[place])
 	})
 	// A name that is looked for in several places need only be in one.

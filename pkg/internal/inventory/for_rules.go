@@ -32,14 +32,16 @@ func (s *Inventory) ReadForRules(ctx context.Context, request plan.Request) erro
 			continue
 		}
 		target := subject.Want.Apply(vm.Settings, vm.Project, fleet.Machine{})
+		asked := subject.Want.Conversion
 		if prior := subject.Prior; prior != nil {
 			target = prior.After
 			if request.Purpose == plan.Reverse {
 				target = prior.Before
 			}
+			asked = plan.Conversion{MachineType: target.Type}
 		}
-		if asked := conversionOf(subject, vm, request.Purpose); asked.Conversion != (plan.Conversion{}) {
-			conversions = append(conversions, asked)
+		if asked != (plan.Conversion{}) {
+			conversions = append(conversions, conversion{vm, asked})
 		}
 		vms, wanted = append(vms, vm), append(wanted, interest{vm.ZonePlace(), vm.Affinities}, interest{vm.ZonePlace(), target.Affinities})
 	}
@@ -105,8 +107,7 @@ func (s *Inventory) readMachines(ctx context.Context, vms []*fleet.VM) {
 			crowded = append(crowded, fleet.Place{Project: projects[zone], Location: zone})
 		}
 	}
-	lists := map[fleet.Place]fleet.Reading[map[string]fleet.Machine]{}
-	ReadAll(ctx, lists, crowded, s.cloud.Machines)
+	lists := ReadEach(ctx, crowded, s.cloud.Machines)
 	ReadAll(ctx, s.Machines, keys, func(ctx context.Context, key fleet.Ref) (fleet.Machine, error) {
 		key.Project = projects[key.Zone]
 		if machine, listed := lists[key.ZonePlace()].Value[key.Name]; listed {

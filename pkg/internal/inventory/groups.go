@@ -95,14 +95,12 @@ func (s *Inventory) inspect(ctx context.Context, groups []*fleet.NodeGroup) {
 	for _, g := range groups {
 		s.inspected[g.Ref], links = true, append(links, g.Template)
 	}
-	templates := map[fleet.Link]fleet.Reading[template]{}
-	ReadAll(ctx, templates, links, func(ctx context.Context, link fleet.Link) (t template, err error) {
+	templates := ReadEach(ctx, links, func(ctx context.Context, link fleet.Link) (t template, err error) {
 		user := groups[slices.Index(links, link)]
 		t.labels, t.hardware, err = s.cloud.NodeTemplate(ctx, user)
 		return t, err
 	})
-	reported := map[*fleet.NodeGroup]fleet.Reading[fleet.Hardware]{}
-	ReadAll(ctx, reported, groups, func(ctx context.Context, g *fleet.NodeGroup) (hardware fleet.Hardware, err error) {
+	reported := ReadEach(ctx, groups, func(ctx context.Context, g *fleet.NodeGroup) (hardware fleet.Hardware, err error) {
 		g.Nodes, hardware, err = s.cloud.Nodes(ctx, g.Ref)
 		return hardware, err
 	})
@@ -122,8 +120,7 @@ func (s *Inventory) inspect(ctx context.Context, groups []*fleet.NodeGroup) {
 			g.CapacityUnknown = cmp.Or(g.CapacityUnknown, asked.Err, errors.New("the group has no nodes yet, and its template names no node type"))
 		}
 	}
-	types := map[fleet.Ref]fleet.Reading[fleet.NodeType]{}
-	ReadAll(ctx, types, typeRefs, s.cloud.NodeType)
+	types := ReadEach(ctx, typeRefs, s.cloud.NodeType)
 	for _, g := range groups {
 		nodeType := types[typeOf(g)]
 		g.Hardware, g.CapacityUnknown = combine(g.Hardware, fleet.Hardware{Size: nodeType.Value.Size}), cmp.Or(g.CapacityUnknown, nodeType.Err)
@@ -190,9 +187,7 @@ func namesOf(groups []*fleet.NodeGroup, kind string) (names []string, complete b
 			continue
 		}
 		complete = complete && group.CapacityUnknown == nil
-		for _, node := range group.Nodes {
-			names = append(names, node.Name)
-		}
+		names = append(names, group.NodeNames()...)
 	}
 	return names, complete
 }

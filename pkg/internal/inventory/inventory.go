@@ -91,6 +91,13 @@ func ReadAll[K comparable, V any](ctx context.Context, into map[K]fleet.Reading[
 	}
 }
 
+// ReadEach is ReadAll into a new map.
+func ReadEach[K comparable, V any](ctx context.Context, keys []K, read func(context.Context, K) (V, error)) map[K]fleet.Reading[V] {
+	readings := map[K]fleet.Reading[V]{}
+	ReadAll(ctx, readings, keys, read)
+	return readings
+}
+
 // explainedError already says what was being read, and the way out.
 type explainedError struct{ error }
 

@@ -99,7 +99,7 @@ func (s *Inventory) readResting(ctx context.Context, zones []fleet.Place) {
 
 // dropVoidDeferredStarts forgets the VMs that have been deleted, or moved otherwise, since their plan was made.
 func (s *Inventory) dropVoidDeferredStarts(ctx context.Context, groups []*fleet.NodeGroup) {
-	// A run's own are checked on their partial apply.
+	// Those of this run are checked when their wave is applied.
 	isInQuestion := func(laterStart fleet.LaterStart) bool {
 		return laterStart.Run != "" && slices.ContainsFunc(groups, func(group *fleet.NodeGroup) bool { return group.Suits(laterStart) })
 	}

@@ -156,6 +156,9 @@ func (s *Inventory) resolve(ctx context.Context, sel request.Selection) ([]reque
 // findHiddenPartners keeps the VMs of hidden rows as partners, wherever they are. Such a row may be out of date, so
 // it counts for every VM that it could mean, and for none if that has gone. It also gives its group to a VM that is selected otherwise.
 func (s *Inventory) findHiddenPartners(ctx context.Context, sel request.Selection, hidden, selected []request.Row) {
+	if len(hidden) == 0 {
+		return
+	}
 	searched := map[fleet.Place][]string{}
 	projectsOf := func(row request.Row) []fleet.Place {
 		return request.Selection{Project: sel.Project, Projects: sel.Projects}.Places(fleet.Ref{Project: row.Project})
@@ -164,9 +167,6 @@ func (s *Inventory) findHiddenPartners(ctx context.Context, sel request.Selectio
 		for _, project := range projectsOf(row) {
 			searched[project] = append(searched[project], row.Name)
 		}
-	}
-	if len(hidden) == 0 {
-		return
 	}
 	// What has failed is looked at for each row.
 	_ = s.search(ctx, searched)
@@ -212,6 +212,15 @@ func ambiguous(namesakes []fleet.Ref) error {
 	return fmt.Errorf("%s is in %s. Write projects/PROJECT/zones/ZONE/instances/%[1]s", name, places)
 }
 
+// describeSearch says where something was looked for.
+func describeSearch(projects, zones []string) string {
+	where := "project " + strings.Join(projects, " or ")
+	if len(zones) > 0 {
+		where = "zone " + strings.Join(zones, " or ") + " of " + where
+	}
+	return where
+}
+
 func (s *Inventory) unknownVM(ctx context.Context, sel request.Selection, name string, places []fleet.Place) error {
 	var projects, zones []string
 	var whole []fleet.Place
@@ -225,10 +234,7 @@ func (s *Inventory) unknownVM(ctx context.Context, sel request.Selection, name s
 	}
 	// Without the list there is only no suggestion.
 	_ = s.List(ctx, whole)
-	where := "project " + strings.Join(projects, " or ")
-	if len(zones) > 0 {
-		where = "zone " + strings.Join(zones, " or ") + " of " + where
-	}
+	where := describeSearch(projects, zones)
 	var names []string
 	for _, other := range s.Known() {
 		if !isIn(other, whole) {

@@ -23,10 +23,7 @@ func (s *Inventory) FindNodes(ctx context.Context, owners, zones []string, named
 	if err != nil {
 		return nil, err
 	}
-	where := "project " + strings.Join(owners, " or ")
-	if len(zones) > 0 {
-		where = "zone " + strings.Join(zones, " or ") + " of " + where
-	}
+	where := describeSearch(owners, zones)
 	if err := requireNames(named.Groups, groups, "node group", where); err != nil {
 		return nil, err
 	}
@@ -35,6 +32,7 @@ func (s *Inventory) FindNodes(ctx context.Context, owners, zones []string, named
 		where = "group " + strings.Join(named.Groups, " or ") + " of " + where
 	}
 	s.inspect(ctx, groups)
+	isUnnamed := func(node string) bool { return !slices.Contains(named.Nodes, node) }
 	found := fleet.NodeSet{}
 	for _, group := range groups {
 		if len(group.Nodes) == 0 && group.CapacityUnknown != nil {
@@ -42,15 +40,11 @@ func (s *Inventory) FindNodes(ctx context.Context, owners, zones []string, named
 		}
 		if len(named.Nodes) == 0 {
 			found[group.Ref] = group.NodeNames()
-		} else if some := slices.DeleteFunc(group.NodeNames(), isNotAmong(named.Nodes)); len(some) > 0 {
+		} else if some := slices.DeleteFunc(group.NodeNames(), isUnnamed); len(some) > 0 {
 			found[group.Ref] = some
 		}
 	}
 	return found, cmp.Or(ctx.Err(), requireNames(named.Nodes, groups, "node", where))
-}
-
-func isNotAmong(names []string) func(string) bool {
-	return func(name string) bool { return !slices.Contains(names, name) }
 }
 
 // groupsOf lists node groups without looking inside. It does without an owner that may not be read, unless that is true of all.

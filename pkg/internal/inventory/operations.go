@@ -19,9 +19,7 @@ func (s *Inventory) AllOperations(ctx context.Context, refs []fleet.Ref) map[fle
 	for _, ref := range refs {
 		zones = append(zones, ref.ZonePlace())
 	}
-	lists := map[fleet.Place]fleet.Reading[[]fleet.Operation]{}
-	ReadAll(ctx, lists, zones, s.cloud.Operations)
-	return lists
+	return ReadEach(ctx, zones, s.cloud.Operations)
 }
 
 // ByVM sorts the operations by their targets. A zone may have many thousands, which each VM must not search through.

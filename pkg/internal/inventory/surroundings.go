@@ -34,8 +34,7 @@ func (s *Inventory) readEligibility(ctx context.Context, vms []*fleet.VM) {
 	ReadAll(ctx, s.Licenses, licenses, s.cloud.License)
 	ReadAll(ctx, s.Keys, keys, s.cloud.KeyVersion)
 	s.readDisks(ctx, disks)
-	members := map[manager]fleet.Reading[[]fleet.Ref]{}
-	ReadAll(ctx, members, managers, func(ctx context.Context, m manager) ([]fleet.Ref, error) {
+	members := ReadEach(ctx, managers, func(ctx context.Context, m manager) ([]fleet.Ref, error) {
 		return s.cloud.Members(ctx, m.project, m.link)
 	})
 	for _, vm := range vms {
