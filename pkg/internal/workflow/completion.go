@@ -55,9 +55,7 @@ func NodeGroupNames(ctx context.Context, c *google.Cloud, scope Scope) (names []
 func NodeNames(ctx context.Context, c *google.Cloud, scope Scope) (names []string, err error) {
 	groups, err := inventory.New(c.Compute).NodeGroups(ctx, scope.Place)
 	for _, group := range groups {
-		for _, node := range group.Nodes {
-			names = append(names, node.Name)
-		}
+		names = append(names, group.NodeNames()...)
 	}
 	return names, err
 }

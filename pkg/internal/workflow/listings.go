@@ -82,7 +82,10 @@ func (w *Workflow) NodeGroups(ctx context.Context, owner string, zones, only []s
 		}
 		groups = append(groups, found...)
 	}
-	names := namesOf(groups)
+	var names []string
+	for _, group := range groups {
+		names = append(names, group.Name)
+	}
 	for _, name := range only {
 		if !slices.Contains(names, name) {
 			return NodeListing{}, diag.BadInput("there is no node group %s here.%s `soletenant nodes` lists them all.",
@@ -95,13 +98,6 @@ func (w *Workflow) NodeGroups(ctx context.Context, owner string, zones, only []s
 		w.User.Notef("it could not be checked whether consolidating would save a node: %s.", strings.TrimSuffix(err.Error(), "."))
 	}
 	return NodeListing{Groups: groups, Project: c.Project, Surplus: surplus}, ctx.Err()
-}
-
-func namesOf(groups []*fleet.NodeGroup) (names []string) {
-	for _, group := range groups {
-		names = append(names, group.Name)
-	}
-	return names
 }
 
 // Audit says whether the selected VMs are on nodes as they should be. It needs no journal, but heeds those that there are.

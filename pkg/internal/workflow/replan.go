@@ -20,7 +20,7 @@ func (s *sequence) replan(ctx context.Context, wanted func(plan.Item) bool, cons
 		}
 	}
 	review.DryRun, review.Granted, review.Consent = s.options.DryRun, s.options.Granted, consent
-	review.DeleteNodes, review.ByWaves = s.deletesNodes, s.partialApply != nil
+	review.DeleteNodes, review.ByWaves = s.rollback.DeleteNodes, s.partialApply != nil
 	review.KeepsDeferredWaves = s.keepsDeferredWaves
 	if s.direction == journal.Forward {
 		review.Inventory.LaterStarts = append(s.deferredStarts(), review.Inventory.LaterStarts...)

@@ -49,9 +49,9 @@ func (w *Workflow) rollBack(ctx context.Context, named namedRun, asked Rollback,
 	}
 	run := s.writer.Run()
 	s.title, s.scope = "Rollback of run "+run.ID, scope
-	s.deletesNodes, s.onlyRolledBack = asked.DeleteNodes, asked.Only
+	s.rollback = asked
 	// The scope has been checked.
-	s.wavesRolledBack, _ = wavesNamed(run.Plan, asked.Waves)
+	s.rollback.Waves, _ = wavesNamed(run.Plan, asked.Waves)
 	if asked.Only != nil || asked.Waves != nil {
 		s.scope = append(s.scope, nodeGroupsWith(run, asked.DeleteNodes)...)
 	}
@@ -156,10 +156,8 @@ func (asked Rollback) scope(run *journal.Run) ([]string, error) {
 // scopeOf lists the subjects that --only names, or all.
 func scopeOf(run *journal.Run, only []string) (subjects []string, err error) {
 	items := run.Plan.Items()
-	var names []string
-	for _, item := range items {
-		names = append(names, item.Name)
-		if only == nil {
+	if only == nil {
+		for _, item := range items {
 			subjects = append(subjects, item.Subject)
 		}
 	}
@@ -175,7 +173,7 @@ func scopeOf(run *journal.Run, only []string) (subjects []string, err error) {
 		switch {
 		case len(matches) == 0:
 			return nil, diag.BadInput("%s is not in run %s.%s %s lists its VMs.",
-				name, run.ID, text.Suggest(ref.Name, names), diag.Ours("status", run.ID))
+				name, run.ID, text.Suggest(ref.Name, itemNames(items)), diag.Ours("status", run.ID))
 		case len(matches) > 1:
 			return nil, diag.BadInput("run %s has several VMs named %s. Write ZONE/NAME, or projects/PROJECT/zones/ZONE/instances/NAME.", run.ID, name)
 		}

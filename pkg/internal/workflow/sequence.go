@@ -45,13 +45,12 @@ type sequence struct {
 	adoptions []journal.Record
 	// recovers is nil unless the run takes the place of one whose journal is lost. It has each VM's approved entry.
 	recovers map[string]plan.Entry
-	// retryFailed is resume's flag, and deletesNodes rollback's.
-	retryFailed, deletesNodes bool
-	// partialApply is nil unless the command applies some of the plan's waves, and wavesRolledBack unless it puts some back.
-	partialApply    *partialApply
-	wavesRolledBack []string
-	// onlyRolledBack is a rollback's --only.
-	onlyRolledBack []string
+	// retryFailed is resume's flag.
+	retryFailed bool
+	// partialApply is nil unless the command applies some of the plan's waves.
+	partialApply *partialApply
+	// rollback is what a rollback was asked for, with its waves as the plan names them. It is zero for other commands.
+	rollback Rollback
 	// keepsDeferredWaves is set for a rollback that deletes nodes, but none that a deferred wave needs.
 	keepsDeferredWaves bool
 	// lacking is set if the command has been given enough only to bring up what is down.
@@ -93,7 +92,7 @@ func (s *sequence) carryOut(ctx context.Context) (result Result, err error) {
 	if err := s.rescue(ctx); err != nil {
 		return Result{}, err
 	}
-	if s.engine != nil && s.isInterrupted() {
+	if s.engine != nil && s.engine.IsInterrupted() {
 		return Result{}, nil
 	}
 	if s.lacking != nil {
@@ -128,7 +127,8 @@ func (s *sequence) closeRun(ctx context.Context, result Result, failure error) (
 	if s.engine != nil {
 		s.writer.Append(journal.Record{Kind: journal.Ended})
 	}
-	switch err := s.writer.Close(ctx); {
+	err := s.writer.Close(ctx)
+	switch {
 	case journal.IsTakenOver(err):
 		return s.afterTakeOver(ctx, err)
 	case s.engine == nil:
@@ -142,20 +142,8 @@ func (s *sequence) closeRun(ctx context.Context, result Result, failure error) (
 		} else {
 			err = diag.Errorf(fromMemory, err, diag.Ours("resume", s.writer.Run().ID))
 		}
-		failure = errors.Join(failure, err)
-	default:
-		failure = errors.Join(failure, err)
 	}
-	return Result{Run: s.writer.Run(), Verdict: s.verdictOfJournal()}, failure
-}
-
-func (s *sequence) isInterrupted() bool {
-	select {
-	case <-s.Interrupted:
-		return true
-	default:
-		return false
-	}
+	return Result{Run: s.writer.Run(), Verdict: s.verdictOfJournal()}, errors.Join(failure, err)
 }
 
 func setOf(subjects []string) map[string]bool {

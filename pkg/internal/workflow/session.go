@@ -126,8 +126,8 @@ func (s *sequence) beginSession() *journal.Session {
 	}
 	session := journal.Session{
 		Command: s.options.Command, Direction: s.direction, Caller: s.cloud.Identity, PID: os.Getpid(),
-		Reason: s.options.Reason, Pace: s.pace, Hooks: hooks.Given(), Subjects: s.scope, Host: s.Host.Name, DeletesNodes: s.deletesNodes,
-		Waves: s.wavesRolledBack, Only: s.onlyRolledBack,
+		Reason: s.options.Reason, Pace: s.pace, Hooks: hooks.Given(), Subjects: s.scope, Host: s.Host.Name,
+		DeletesNodes: s.rollback.DeleteNodes, Waves: s.rollback.Waves, Only: s.rollback.Only,
 	}
 	if s.engine.Guards.Checks() {
 		session.HealthTimeout = plan.Duration(s.engine.HealthTimeout)

@@ -19,7 +19,7 @@ type dispatcher struct {
 	queue     *admission.Queue
 	// attempts are in the queue's order. One that is in flight belongs to its own goroutine.
 	attempts []*Attempt
-	// admitted has the turns of those that are about to get theirs.
+	// admitted has the turns of those that are about to be launched.
 	admitted []int
 	landings chan landing
 

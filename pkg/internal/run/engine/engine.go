@@ -92,7 +92,8 @@ func (e *Engine) ResetFailureBudget() {
 	e.canaryFailed, e.failuresBeforeReset = nil, len(e.failed)
 }
 
-func (e *Engine) isInterrupted() bool {
+// IsInterrupted reports whether the user has asked for nothing new to begin.
+func (e *Engine) IsInterrupted() bool {
 	select {
 	case <-e.Interrupted:
 		return true
@@ -103,7 +104,7 @@ func (e *Engine) isInterrupted() bool {
 
 // Ended says why nothing new may begin any more; nil if something may. Only ResetFailureBudget takes it back.
 func (e *Engine) Ended(ctx context.Context) error {
-	if e.isInterrupted() || ctx.Err() != nil {
+	if e.IsInterrupted() || ctx.Err() != nil {
 		return Because(journal.Interrupted, "the run was interrupted")
 	}
 	if err := e.Journal.Err(); errors.Is(err, journal.ErrLapsed) || errors.Is(err, journal.ErrUnavailable) {
@@ -164,13 +165,7 @@ func (e *Engine) inTrouble() bool { return e.Compute.IsRetrying() || e.repairs.L
 
 // plannedEntry is the VM's entry in the run's own plan; nil for a partner that has none.
 func (e *Engine) plannedEntry(vm fleet.Ref) *plan.Entry {
-	e.indexOnce.Do(func() {
-		entries := e.Journal.Run().Plan.Instances
-		e.planned = make(map[fleet.Ref]*plan.Entry, len(entries))
-		for i := range entries {
-			e.planned[entries[i].Ref] = &entries[i]
-		}
-	})
+	e.indexOnce.Do(func() { e.planned = e.Journal.Run().Plan.EntriesByRef() })
 	return e.planned[vm]
 }
 

@@ -19,7 +19,6 @@ type Failure struct {
 func (f *Failure) Error() string { return f.Err.Error() }
 func (f *Failure) Unwrap() error { return f.Err }
 
-// Because builds a Failure.
 func Because(cause journal.Cause, format string, args ...any) *Failure {
 	return &Failure{Cause: cause, Err: fmt.Errorf(format, args...)}
 }

@@ -63,7 +63,7 @@ type Work interface {
 // Booking is an item's share of the node capacity.
 type Booking interface {
 	admission.Room
-	// Narrowing says why Admit has just made the item wait. advice, which is slow, says whether one more node would help.
+	// Narrowing says why Admit has just made the item wait.
 	Narrowing() string
 	// Confirm tests the room again, on a recent reading of the nodes or, if fresh is set, on a new one.
 	Confirm(ctx context.Context, fresh bool) (placement.Verdict, error)

@@ -5,6 +5,7 @@ package managedgroup
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
@@ -18,7 +19,6 @@ import (
 // Driver is the resource.Driver of managed groups.
 type Driver struct{}
 
-// Kind names the kind.
 func (Driver) Kind() plan.Kind { return plan.KindManagedGroup }
 
 // Plan plans the move, with the owner's update policy rather than one that we have set.
@@ -101,7 +101,6 @@ func (Driver) Consequence(r *plan.Resource, _ journal.Direction) string {
 	return "group " + r.Name + " will get another template; no VM will stop"
 }
 
-// NewMover returns the mover of one attempt.
 func (Driver) NewMover(job *resource.Job) resource.Mover { return mover{job} }
 
 // Compare holds the group's template, and after a roll its members, to their settings.
@@ -126,10 +125,5 @@ func (Driver) Compare(ctx context.Context, review *engine.Review, r *plan.Resour
 }
 
 func membersBehind(g *fleet.ManagedGroup, template fleet.Link) bool {
-	for _, member := range g.Members {
-		if member.Template != template {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(g.Members, func(member fleet.Member) bool { return member.Template != template })
 }

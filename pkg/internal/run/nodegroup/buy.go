@@ -96,7 +96,7 @@ func (b *buyer) buy(ctx context.Context) error {
 		return nil
 	}
 	raised := journal.RaisedMinimum{From: b.group.MinNodes, To: c.Target()}
-	b.recordPurchased(func(h *journal.Purchased) { h.Minimum = &raised })
+	b.recordPurchased(func(p *journal.Purchased) { p.Minimum = &raised })
 	return b.order(ctx, plan.SetMinNodes, missing, func(ctx context.Context, intent transport.Intent) (fleet.Operation, error) {
 		return b.Compute.SetMinNodes(ctx, b.group, raised.To, intent)
 	})
@@ -112,10 +112,10 @@ func (b *buyer) ensureTemplate(ctx context.Context) error {
 	case existing != nil && *existing != *c.Template:
 		return engine.Blocked(journal.SomeoneChanged, c.ConflictFinding("someone has made a template "+c.Template.Name+" with other hardware"))
 	case existing != nil:
-		b.recordPurchased(func(h *journal.Purchased) { h.CreatedTemplate = h.CreatedTemplate || b.runMadeTemplate() })
+		b.recordPurchased(func(p *journal.Purchased) { p.CreatedTemplate = p.CreatedTemplate || b.runMadeTemplate() })
 		return nil
 	}
-	b.recordPurchased(func(h *journal.Purchased) { h.CreatedTemplate = true })
+	b.recordPurchased(func(p *journal.Purchased) { p.CreatedTemplate = true })
 	s := b.step(plan.CreateNodeTemplate)
 	s.Send = func(ctx context.Context, intent transport.Intent) (fleet.Operation, error) {
 		return b.Compute.CreateNodeTemplate(ctx, c.RegionPlace(), *c.Template, intent)
@@ -138,12 +138,12 @@ type request func(context.Context, transport.Intent) (fleet.Operation, error)
 
 // order writes down the nodes that are there, buys more, and finds out which have come.
 func (b *buyer) order(ctx context.Context, name plan.Step, count int, send request) error {
-	b.recordPurchased(func(h *journal.Purchased) {
-		h.Order = &journal.Order{Step: name, Count: count, Before: []string{}}
+	b.recordPurchased(func(p *journal.Purchased) {
+		p.Order = &journal.Order{Step: name, Count: count, Before: []string{}}
 		if b.group == nil {
-			h.GroupID, h.Nodes = "", nil
+			p.GroupID, p.Nodes = "", nil
 		} else {
-			h.GroupID, h.Order.Before = b.group.ID, b.group.NodeNames()
+			p.GroupID, p.Order.Before = b.group.ID, b.group.NodeNames()
 		}
 	})
 	s, earlier := b.step(name), b.Track().Steps

@@ -83,11 +83,11 @@ func (d *deleter) Run(ctx context.Context) journal.Result {
 		return journal.Result{Outcome: journal.Incomplete, Cause: journal.InUse, Reason: reason, Excused: isPartial && isAsShown}
 	}
 	// What is left of the group is someone else's nodes, so it is theirs from now on.
-	d.recordPurchased(func(h *journal.Purchased) {
-		if raised := h.Minimum; raised != nil && d.group != nil && d.group.MinNodes > raised.To {
-			*h = journal.Purchased{GroupID: h.GroupID, Minimum: raised}
+	d.recordPurchased(func(p *journal.Purchased) {
+		if raised := p.Minimum; raised != nil && d.group != nil && d.group.MinNodes > raised.To {
+			*p = journal.Purchased{GroupID: p.GroupID, Minimum: raised}
 		} else {
-			*h = journal.Purchased{}
+			*p = journal.Purchased{}
 		}
 	})
 	if raised := d.purchased().Minimum; raised != nil {
@@ -125,10 +125,11 @@ func (d *deleter) deleteNodes(ctx context.Context) error {
 	// A VM that has gone back within the group may be on another node than was expected, so the count is what was approved.
 	nodesBeingDeleted := append([]string{}, d.now.NodeNames[:min(d.now.Nodes, d.approved.Nodes)]...)
 	d.takesGroup = d.now.Action == plan.Delete && d.approved.Action == plan.Delete && len(nodesBeingDeleted) == d.now.Nodes
-	if len(nodesBeingDeleted) == 0 && !d.takesGroup && len(d.ours) > 0 {
+	deletesNothing := len(nodesBeingDeleted) == 0 && !d.takesGroup
+	if deletesNothing && len(d.ours) > 0 {
 		return nil
 	}
-	if err := d.lowerMinimum(ctx); err != nil || len(nodesBeingDeleted) == 0 && !d.takesGroup {
+	if err := d.lowerMinimum(ctx); err != nil || deletesNothing {
 		return err
 	}
 	if err := d.remove(ctx, nodesBeingDeleted, d.takesGroup); err != nil {
@@ -140,10 +141,10 @@ func (d *deleter) deleteNodes(ctx context.Context) error {
 }
 
 func (d *deleter) noteWhatIsLeft() {
-	d.recordPurchased(func(h *journal.Purchased) {
-		h.Nodes, h.Order = h.Ours(d.group), nil
+	d.recordPurchased(func(p *journal.Purchased) {
+		p.Nodes, p.Order = p.Ours(d.group), nil
 		if d.group == nil {
-			h.CreatedGroup, h.Minimum = false, nil
+			p.CreatedGroup, p.Minimum = false, nil
 		}
 	})
 }
@@ -165,7 +166,7 @@ func (d *deleter) lowerMinimum(ctx context.Context) error {
 	if err := d.Perform(ctx, s); err != nil {
 		return err
 	}
-	d.recordPurchased(func(h *journal.Purchased) { h.Minimum = nil })
+	d.recordPurchased(func(p *journal.Purchased) { p.Minimum = nil })
 	return nil
 }
 

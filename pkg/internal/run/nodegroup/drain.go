@@ -218,12 +218,12 @@ func (d *drainer) result(err error) journal.Result {
 	case err != nil:
 		result.Outcome, result.Cause, result.Reason = journal.Incomplete, engine.CauseOf(err), err.Error()
 	case len(unready) > 0:
-		nodePlan := "not empty"
+		shortfall := "not empty"
 		if d.approved.Action == plan.Shrink {
-			nodePlan = "not deleted"
+			shortfall = "not deleted"
 		}
 		result.Outcome, result.Cause = journal.Incomplete, journal.InUse
-		result.Reason = fmt.Sprintf("%s: %s, because %s", nodePlan, text.List(unready, 10), strings.Join(d.kept, "; "))
+		result.Reason = fmt.Sprintf("%s: %s, because %s", shortfall, text.List(unready, 10), strings.Join(d.kept, "; "))
 		result.Excused = len(d.kept) == 1 && len(d.occupants) > 0 && !slices.ContainsFunc(d.occupants, d.wasToLeave)
 	}
 	return result

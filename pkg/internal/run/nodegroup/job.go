@@ -30,10 +30,6 @@ type job struct {
 	nodesBeingDeleted []string
 }
 
-func newJob(a *engine.Attempt, approved *plan.NodeGroupChange) job {
-	return job{Attempt: a, approved: approved}
-}
-
 // Refused gives the result of a group that the gate did not let begin.
 func (j *job) Refused(_ context.Context, refusal error) journal.Result {
 	return engine.Untouched(refusal)
@@ -89,11 +85,6 @@ func (j *job) awaitOthers(ctx context.Context) error {
 	return nil
 }
 
-func (j *job) templateExists(ctx context.Context) (bool, error) {
-	template, err := j.Compute.NodeTemplateAt(ctx, j.approved.TemplateLink())
-	return template != nil, err
-}
-
 // step declares one of the writes, apart from how it is sent.
 func (j *job) step(name plan.Step) engine.Step {
 	s := engine.Step{Name: name, Scope: j.approved.ZonePlace(), Gated: true, Listed: true, Queues: true}
@@ -101,7 +92,8 @@ func (j *job) step(name plan.Step) engine.Step {
 	case plan.CreateNodeTemplate, plan.DeleteNodeTemplate:
 		s.Scope, s.Detail, s.Listed, s.Queues = j.approved.RegionPlace(), j.approved.Template.Name, false, false
 		s.Took = func(ctx context.Context) (bool, error) {
-			exists, err := j.templateExists(ctx)
+			template, err := j.Compute.NodeTemplateAt(ctx, j.approved.TemplateLink())
+			exists := template != nil
 			return exists == (name == plan.CreateNodeTemplate), err
 		}
 	default:
@@ -200,25 +192,25 @@ func (j *job) closeOrder(ctx context.Context, last journal.Step) error {
 		j.Logf("someone else may have bought these nodes, so none counts as this run's; `soletenant nodes` shows which are empty")
 	}
 	if last.Succeeded() && !mayBeOurs {
-		j.recordPurchased(func(h *journal.Purchased) {
-			h.Order = nil
+		j.recordPurchased(func(p *journal.Purchased) {
+			p.Order = nil
 			if order.Step == plan.SetMinNodes {
-				h.Minimum = nil
+				p.Minimum = nil
 			}
 		})
 		return nil
 	}
 	stillDue := last.Succeeded() && !whole && (order.Step == plan.SetMinNodes || time.Since(last.Ended) < lagLimit)
-	j.recordPurchased(func(h *journal.Purchased) {
+	j.recordPurchased(func(p *journal.Purchased) {
 		if mayBeOurs && j.group != nil && (order.Step != plan.CreateNodeGroup || j.shows(order.Step)) {
-			h.GroupID = cmp.Or(h.GroupID, j.group.ID)
-			h.Nodes, h.CreatedGroup = h.Ours(j.group), h.CreatedGroup || order.Step == plan.CreateNodeGroup
+			p.GroupID = cmp.Or(p.GroupID, j.group.ID)
+			p.Nodes, p.CreatedGroup = p.Ours(j.group), p.CreatedGroup || order.Step == plan.CreateNodeGroup
 		}
 		if order.Step == plan.SetMinNodes && !last.Succeeded() && !j.shows(plan.SetMinNodes) {
-			h.Minimum = nil
+			p.Minimum = nil
 		}
 		if !stillDue {
-			h.Order = nil
+			p.Order = nil
 		}
 	})
 	switch {

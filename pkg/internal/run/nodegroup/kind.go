@@ -35,17 +35,12 @@ func (Kind) Recheck(ctx context.Context, review *engine.Review, approved, into *
 	for _, c := range approved.NodeGroups {
 		c.AllowUnchecked = c.AllowUnchecked || review.Granted.AllowUnchecked
 		c.IgnoreStoppedVMs = c.IgnoreStoppedVMs || review.Granted.IgnoreStoppedVMs
+		var err error
 		switch {
 		case c.Drains && c.Action.Moves():
-			var err error
-			if c, err = recheckDrain(ctx, review, c, approved, into); err != nil {
-				return err
-			}
+			c, err = recheckDrain(ctx, review, c, approved, into)
 		case c.Drains && c.Action == plan.None && len(c.NodeNames) > 0 && review.Run == nil:
-			var err error
-			if c, err = recheckEmpty(ctx, review, c, approved, into); err != nil {
-				return err
-			}
+			c, err = recheckEmpty(ctx, review, c, approved, into)
 		case !c.Buys():
 		case len(approved.Instances) == 0:
 			c.Action, c.Nodes, c.Findings = plan.None, 0, diag.Findings{}
@@ -56,6 +51,9 @@ func (Kind) Recheck(ctx context.Context, review *engine.Review, approved, into *
 			}
 			review.Inventory.Bought[c.Ref] = review.Track(string(c.Link())).Purchased.Nodes
 			c = purchase.Outstanding(c, group, len(review.Inventory.Bought[c.Ref]))
+		}
+		if err != nil {
+			return err
 		}
 		into.NodeGroups = append(into.NodeGroups, c)
 	}
@@ -148,18 +146,18 @@ func (Kind) Tasks(e *engine.Engine, review *engine.Review, p *plan.Plan, directi
 			continue
 		}
 		task := engine.Task{Item: c.Item(), Direction: direction}
-		// In a wave each, groups go one at a time: they share templates, and after one failure nothing more is bought.
+		// Each group has a wave to itself, so they go one at a time: they share templates, and after one failure nothing more is bought.
 		task.Wave = strconv.Itoa(i)
 		if c.Drains {
 			task.CleansUp = true
-			task.NewWork = func(a *engine.Attempt) engine.Work { return &drainer{job: newJob(a, c)} }
+			task.NewWork = func(a *engine.Attempt) engine.Work { return &drainer{job: job{Attempt: a, approved: c}} }
 		} else if direction == journal.Forward {
 			// Nodes are not worth buying unless a VM can still move before the deadline.
 			task.Estimate = change.UsualDowntime()
-			task.NewWork = func(a *engine.Attempt) engine.Work { return &buyer{job: newJob(a, c)} }
+			task.NewWork = func(a *engine.Attempt) engine.Work { return &buyer{job: job{Attempt: a, approved: c}} }
 		} else {
 			task.NewWork = func(a *engine.Attempt) engine.Work {
-				return &deleter{job: newJob(a, c), keepsDeferredWaves: review.KeepsDeferredWaves}
+				return &deleter{job: job{Attempt: a, approved: c}, keepsDeferredWaves: review.KeepsDeferredWaves}
 			}
 		}
 		tasks = append(tasks, task)
@@ -173,7 +171,7 @@ func SettleTasks(e *engine.Engine, subjects []string) (tasks []engine.Task) {
 		if track := e.Journal.Track(subject); track.NodeGroup != nil {
 			tasks = append(tasks, engine.Task{
 				Item: track.NodeGroup.Item(), Direction: track.Direction, Continues: true,
-				NewWork: func(a *engine.Attempt) engine.Work { return &settler{job: newJob(a, track.NodeGroup)} },
+				NewWork: func(a *engine.Attempt) engine.Work { return &settler{job: job{Attempt: a, approved: track.NodeGroup}} },
 			})
 		}
 	}

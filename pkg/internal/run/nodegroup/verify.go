@@ -21,25 +21,22 @@ func (Kind) Confirm(ctx context.Context, review *engine.Review, claimed map[stri
 }
 
 func differences(ctx context.Context, review *engine.Review, wanted func(*plan.NodeGroupChange) bool) (map[string]string, error) {
-	var subjects []string
-	tracks, changes := map[string]journal.Track{}, map[string]*plan.NodeGroupChange{}
+	var changes []*plan.NodeGroupChange
 	for i := range review.Run.Plan.NodeGroups {
-		c := &review.Run.Plan.NodeGroups[i]
-		if subject := string(c.Link()); wanted(c) {
-			subjects, tracks[subject], changes[subject] = append(subjects, subject), review.Track(subject), c
+		if c := &review.Run.Plan.NodeGroups[i]; wanted(c) {
+			changes = append(changes, c)
 		}
 	}
-	readings := map[string]fleet.Reading[string]{}
-	inventory.ReadAll(ctx, readings, subjects, func(ctx context.Context, subject string) (string, error) {
-		return difference(ctx, review.Cloud.Compute, changes[subject], tracks[subject])
+	readings := inventory.ReadEach(ctx, changes, func(ctx context.Context, c *plan.NodeGroupChange) (string, error) {
+		return difference(ctx, review.Cloud.Compute, c, review.Track(string(c.Link())))
 	})
 	found := map[string]string{}
-	for _, subject := range subjects {
-		switch c, reading := changes[subject], readings[subject]; {
+	for _, c := range changes {
+		switch reading := readings[c]; {
 		case reading.Err != nil:
 			return nil, inventory.Explain(reading.Err, "read node group "+c.Name+" of", c.Project, fleet.RoleNodeViewer)
 		case reading.Value != "":
-			found[subject] = reading.Value
+			found[string(c.Link())] = reading.Value
 		}
 	}
 	return found, nil

@@ -15,7 +15,6 @@ import (
 // Driver is the resource.Driver of node pools.
 type Driver struct{}
 
-// Kind names the kind.
 func (Driver) Kind() plan.Kind { return plan.KindPool }
 
 // Plan plans the move or the retirement, with the owner's autoscaling and cordons rather than ours.
@@ -75,7 +74,6 @@ func (Driver) Consequence(r *plan.Resource, direction journal.Direction) string 
 	return "pool " + r.Name + " will be drained into a new one, " + r.Copy
 }
 
-// NewMover returns the mover of one attempt.
 func (Driver) NewMover(job *resource.Job) resource.Mover {
 	m := &mover{Job: job}
 	job.Await = m.await

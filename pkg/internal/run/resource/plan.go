@@ -58,17 +58,3 @@ func ResolveCopy(
 	}
 	return prototype, copied, inventory.Explain(fleet.UnlessNotFound(err), "read the templates of", r.Project, fleet.RoleViewer)
 }
-
-// planTemplate completes the plan for a template that has its link and request.
-func planTemplate(ctx context.Context, review *engine.Review, r *plan.Resource) error {
-	source, err := review.Cloud.Compute.Template(ctx, r.Link)
-	if err != nil {
-		return inventory.ExplainMissing(err, "instance template "+r.Name, r, "compute instance-templates")
-	}
-	r.ID = source.ID
-	prototype, copied, err := ResolveCopy(ctx, review, r, source, nil)
-	if err == nil {
-		controllers.Template(prototype, r, source, copied)
-	}
-	return err
-}

@@ -8,22 +8,31 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/google/gce"
 	"github.com/soletenant/soletenant/pkg/internal/google/transport"
+	"github.com/soletenant/soletenant/pkg/internal/inventory"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/controllers"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 )
 
-// TemplateDriver is the resource.Driver of templates.
+// TemplateDriver is the Driver of templates.
 type TemplateDriver struct{}
 
-// Kind names the kind.
 func (TemplateDriver) Kind() plan.Kind { return plan.KindTemplate }
 
-// Plan plans the copy.
 func (TemplateDriver) Plan(ctx context.Context, review *engine.Review, r, _ *plan.Resource) ([]plan.NodeLoad, error) {
-	return nil, planTemplate(ctx, review, r)
+	source, err := review.Cloud.Compute.Template(ctx, r.Link)
+	if err != nil {
+		return nil, inventory.ExplainMissing(err, "instance template "+r.Name, r, "compute instance-templates")
+	}
+	r.ID = source.ID
+	prototype, copied, err := ResolveCopy(ctx, review, r, source, nil)
+	if err == nil {
+		controllers.Template(prototype, r, source, copied)
+	}
+	return nil, err
 }
 
 // Reverse leaves the copy in place.
@@ -32,12 +41,10 @@ func (TemplateDriver) Reverse(_ context.Context, _ *engine.Review, r *plan.Resou
 	return nil, nil
 }
 
-// Consequence says what the copy does.
 func (TemplateDriver) Consequence(r *plan.Resource, _ journal.Direction) string {
 	return r.Copy + " will be created; no VM will stop"
 }
 
-// NewMover returns the mover of one attempt.
 func (TemplateDriver) NewMover(job *Job) Mover { return templateMover{job} }
 
 // Compare holds the copy, or after a rollback the source, to its settings.

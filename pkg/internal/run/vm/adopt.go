@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/base/poll"
 	"github.com/soletenant/soletenant/pkg/internal/google/transport"
 	"github.com/soletenant/soletenant/pkg/internal/inventory"
 	"github.com/soletenant/soletenant/pkg/internal/model/change"
@@ -113,8 +114,5 @@ func awaitLostPins(ctx context.Context, review *engine.Review, approved *plan.Pl
 			}
 		}
 	}
-	select {
-	case <-time.After(leastPatience):
-	case <-ctx.Done():
-	}
+	_ = poll.Sleep(ctx, leastPatience)
 }
