@@ -9,9 +9,8 @@ import (
 
 // QuotaUse is how much of one quota something takes.
 type QuotaUse struct {
-	// Metric is the regional one. ProjectMetric counts the same use over all regions, and few projects have it.
-	Metric, ProjectMetric string
-	Amount                int
+	Quota
+	Amount int
 	// Unconfirmed is set where Google may not count this use at all.
 	Unconfirmed bool
 }
@@ -22,29 +21,24 @@ type Quota struct {
 	Metric string
 }
 
-// In lists the quotas that the use counts against, in a project's region.
-func (u QuotaUse) In(region fleet.Place) []Quota {
-	if u.ProjectMetric == "" {
-		return []Quota{{region, u.Metric}}
-	}
-	return []Quota{{region, u.Metric}, {fleet.Place{Project: region.Project}, u.ProjectMetric}}
-}
-
 // Where names the quota's region, for a message.
 func (q Quota) Where() string { return cmp.Or(q.Location, "all regions") }
 
-// QuotaUses lists what a VM on shared hosts, or a node, takes.
-func QuotaUses(typeName, gpuModel string, size fleet.Shape) []QuotaUse {
-	series := fleet.Series(typeName)
+// QuotaUses lists what a VM on shared hosts, or a node, takes in a project's region.
+// vCPUs and GPUs also count against quotas over all regions, which few projects have.
+func QuotaUses(region fleet.Place, typeName, gpuModel string, size fleet.Shape) []QuotaUse {
+	series, project := fleet.Series(typeName), fleet.Place{Project: region.Project}
 	uses := []QuotaUse{
-		{Metric: cpuMetric(series), ProjectMetric: "CPUS_ALL_REGIONS", Amount: size.CPUs, Unconfirmed: IsAcceleratorOptimised(series)},
+		{Quota: Quota{region, cpuMetric(series)}, Amount: size.CPUs, Unconfirmed: IsAcceleratorOptimised(series)},
+		{Quota: Quota{project, "CPUS_ALL_REGIONS"}, Amount: size.CPUs, Unconfirmed: IsAcceleratorOptimised(series)},
 	}
 	if size.GPUs > 0 && gpuModel != "" {
 		metric := strings.ToUpper(strings.NewReplacer("tesla-", "", "-", "_").Replace(gpuModel)) + "_GPUS"
-		uses = append(uses, QuotaUse{Metric: metric, ProjectMetric: "GPUS_ALL_REGIONS", Amount: size.GPUs})
+		uses = append(uses, QuotaUse{Quota: Quota{region, metric}, Amount: size.GPUs})
+		uses = append(uses, QuotaUse{Quota: Quota{project, "GPUS_ALL_REGIONS"}, Amount: size.GPUs})
 	}
 	if size.LocalSSDGB > 0 {
-		uses = append(uses, QuotaUse{Metric: "LOCAL_SSD_TOTAL_GB", Amount: size.LocalSSDGB})
+		uses = append(uses, QuotaUse{Quota: Quota{region, "LOCAL_SSD_TOTAL_GB"}, Amount: size.LocalSSDGB})
 	}
 	return uses
 }

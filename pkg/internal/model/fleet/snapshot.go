@@ -142,9 +142,8 @@ func (r Ref) RegionPlace() Place { return Place{r.Project, r.Region()} }
 func (vm *VM) MachineKey() Ref { return Ref{Zone: vm.Zone, Name: vm.MachineType} }
 
 // MachineWith is the size that the VM has with the settings, which may give it another type.
-func (s *Snapshot) MachineWith(vm *VM, settings Settings) (machine Reading[Machine], read bool) {
-	machine, read = s.Machines[Ref{Zone: vm.Zone, Name: cmp.Or(settings.Type, vm.MachineType)}]
-	return machine, read
+func (s *Snapshot) MachineWith(vm *VM, settings Settings) Reading[Machine] {
+	return s.Machines[Ref{Zone: vm.Zone, Name: cmp.Or(settings.Type, vm.MachineType)}]
 }
 
 // Group finds a node group that was read; nil if there is none.

@@ -10,7 +10,7 @@ func SettingsAsked(snapshot *fleet.Snapshot, vm *fleet.VM, want Want) fleet.Sett
 	// Only the choice within a series depends on where the VM goes.
 	toNodes := want.MachineSeries != "" && want.Apply(vm.Settings, vm.Project, fleet.Machine{}).SoleTenant()
 	newType := NewType(snapshot, vm, want, toNodes)
-	machine, _ := snapshot.MachineWith(vm, fleet.Settings{Type: newType})
+	machine := snapshot.MachineWith(vm, fleet.Settings{Type: newType})
 	settings := want.Apply(vm.Settings, vm.Project, machine.Value)
 	settings.Type = newType
 	return settings

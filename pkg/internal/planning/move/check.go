@@ -189,7 +189,7 @@ func (c *checker) applyRules(e *plan.Entry, vm *fleet.VM, targetUnknown bool) {
 
 // noteRoom says what the VM needs of the groups that take it, and of the one that it leaves.
 func (c *checker) noteRoom(e *plan.Entry, vm *fleet.VM, groups []*fleet.NodeGroup) {
-	machine, _ := c.snapshot.MachineWith(vm, e.After)
+	machine := c.snapshot.MachineWith(vm, e.After)
 	if machine.Err != nil {
 		return
 	}

@@ -180,7 +180,7 @@ func (o *option) allowsWhatItHas() bool {
 }
 
 func (c *chooser) unassignedVMOf(o *option) placement.UnassignedVM {
-	machine, _ := c.snapshot.MachineWith(o.vm, o.asked)
+	machine := c.snapshot.MachineWith(o.vm, o.asked)
 	after := o.asked
 	if o.kept {
 		after.Affinities = o.vm.Affinities

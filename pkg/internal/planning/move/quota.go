@@ -46,14 +46,8 @@ func quotaPlaces(snapshot *fleet.Snapshot, e *plan.Entry) (places []fleet.Place)
 	return places
 }
 
-// quotaNeed is an amount of one quota.
-type quotaNeed struct {
-	catalog.Quota
-	amount int
-}
-
 // moreQuotaFor is what a VM needs to start on shared hosts, beyond what its stop frees. A node keeps its share when a VM leaves it.
-func moreQuotaFor(snapshot *fleet.Snapshot, e *plan.Entry) (needs []quotaNeed) {
+func moreQuotaFor(snapshot *fleet.Snapshot, e *plan.Entry) (needs []catalog.QuotaUse) {
 	vm := snapshot.VMs[e.Ref]
 	// A reservation holds the quota of the VM that it is for.
 	if e.Action != plan.Restart || e.Down || e.After.SoleTenant() || vm.Reservation != "" {
@@ -61,26 +55,24 @@ func moreQuotaFor(snapshot *fleet.Snapshot, e *plan.Entry) (needs []quotaNeed) {
 	}
 	freed := map[catalog.Quota]int{}
 	if !vm.SoleTenant() {
-		for _, use := range quotaUsesWith(snapshot, vm, vm.Settings) {
-			for _, q := range use.In(e.RegionPlace()) {
-				freed[q] += use.Amount
-			}
+		for _, use := range quotaUsesWith(snapshot, e, vm.Settings) {
+			freed[use.Quota] += use.Amount
 		}
 	}
-	for _, use := range quotaUsesWith(snapshot, vm, e.After) {
-		for _, q := range use.In(e.RegionPlace()) {
-			if use.Amount > freed[q] && !use.Unconfirmed {
-				needs = append(needs, quotaNeed{q, use.Amount - freed[q]})
-			}
+	for _, use := range quotaUsesWith(snapshot, e, e.After) {
+		use.Amount -= freed[use.Quota]
+		if use.Amount > 0 && !use.Unconfirmed {
+			needs = append(needs, use)
 		}
 	}
 	return needs
 }
 
-func quotaUsesWith(snapshot *fleet.Snapshot, vm *fleet.VM, settings fleet.Settings) []catalog.QuotaUse {
-	machine, _ := snapshot.MachineWith(vm, settings)
-	typeName, gpuModel := cmp.Or(settings.Type, vm.MachineType), cmp.Or(vm.GPUType, machine.Value.GPUType)
-	return catalog.QuotaUses(typeName, gpuModel, machine.Value.Shape(vm.Traits, 0))
+func quotaUsesWith(snapshot *fleet.Snapshot, e *plan.Entry, settings fleet.Settings) []catalog.QuotaUse {
+	vm := snapshot.VMs[e.Ref]
+	machine := snapshot.MachineWith(vm, settings).Value
+	typeName, gpuModel := cmp.Or(settings.Type, vm.MachineType), cmp.Or(vm.GPUType, machine.GPUType)
+	return catalog.QuotaUses(e.RegionPlace(), typeName, gpuModel, machine.Shape(vm.Traits, 0))
 }
 
 // checkSharedHostQuota gives the quota to the VMs in turn, and blocks those for which none is left.
@@ -90,20 +82,20 @@ func checkSharedHostQuota(snapshot *fleet.Snapshot, p *plan.Plan) {
 		e := &p.Instances[i]
 		needs := moreQuotaFor(snapshot, e)
 		for _, need := range needs {
-			e.Add(need.check(snapshot, taken[need.Quota], e.Want.AllowUnchecked)...)
+			e.Add(checkQuota(snapshot, need, taken[need.Quota], e.Want.AllowUnchecked)...)
 		}
 		e.Findings = e.Findings.Compact()
 		if e.Action != plan.Blocked {
 			for _, need := range needs {
-				taken[need.Quota] += need.amount
+				taken[need.Quota] += need.Amount
 			}
 		}
 	}
 }
 
-// check yields to consent, since a reservation may hold the quota already,
+// checkQuota yields to consent, since a reservation may hold the quota already,
 // and since Google does not say how it counts a VM that leaves a node.
-func (q quotaNeed) check(snapshot *fleet.Snapshot, taken int, isAccepted bool) diag.Findings {
+func checkQuota(snapshot *fleet.Snapshot, q catalog.QuotaUse, taken int, isAccepted bool) diag.Findings {
 	quotas, read := snapshot.Quotas[q.Place]
 	left, shown := quotas.Value[q.Metric]
 	isRegional := q.Location != ""
@@ -113,11 +105,11 @@ func (q quotaNeed) check(snapshot *fleet.Snapshot, taken int, isAccepted bool) d
 	case isRegional && read && !shown:
 		return diag.Findings{diag.New(diag.Unchecked, diag.Note, "Compute Engine does not show the quota "+q.Metric+", which the VM needs on shared hosts.",
 			"If it is short, the start is refused and the VM is put back.")}
-	case !shown || taken+q.amount <= left:
+	case !shown || taken+q.Amount <= left:
 		return nil
 	}
 	message := fmt.Sprintf("On shared hosts the VM needs %d of the quota %s in %s. Project %s has %d left, of which the VMs before it take %d.",
-		q.amount, q.Metric, q.Where(), q.Project, left, taken)
+		q.Amount, q.Metric, q.Where(), q.Project, left, taken)
 	if isAccepted {
 		return diag.Findings{diag.New(diag.Quota, diag.Warning, message, "A VM whose start is refused is put back.").Accepted("--allow-unchecked")}
 	}
@@ -133,11 +125,10 @@ func checkAutoscalerQuota(snapshot *fleet.Snapshot, p *plan.Plan) {
 			continue
 		}
 		group := snapshot.Group(load.Group)
-		for _, use := range catalog.QuotaUses(group.NodeType, catalog.GPUModel(group.Hardware), group.Size) {
-			for _, q := range use.In(group.RegionPlace()) {
-				if !use.Unconfirmed {
-					needs[q], quotasOf[group.Ref] = needs[q]+use.Amount, append(quotasOf[group.Ref], q)
-				}
+		for _, use := range catalog.QuotaUses(group.RegionPlace(), group.NodeType, catalog.GPUModel(group.Hardware), group.Size) {
+			if !use.Unconfirmed {
+				needs[use.Quota] += use.Amount
+				quotasOf[group.Ref] = append(quotasOf[group.Ref], use.Quota)
 			}
 		}
 	}
@@ -146,10 +137,8 @@ func checkAutoscalerQuota(snapshot *fleet.Snapshot, p *plan.Plan) {
 	}
 	for i := range p.Instances {
 		if e, vm := &p.Instances[i], snapshot.VMs[p.Instances[i].Ref]; e.Item().InService() && !vm.SoleTenant() {
-			for _, freed := range quotaUsesWith(snapshot, vm, vm.Settings) {
-				for _, q := range freed.In(e.RegionPlace()) {
-					needs[q] -= freed.Amount
-				}
+			for _, freed := range quotaUsesWith(snapshot, e, vm.Settings) {
+				needs[freed.Quota] -= freed.Amount
 			}
 		}
 	}

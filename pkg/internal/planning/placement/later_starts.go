@@ -54,7 +54,7 @@ func ofStoppedVMs(snapshot *fleet.Snapshot, occupancies map[fleet.Ref]fleet.Resi
 
 // laterStartWith is the room that a VM needs to start with the settings.
 func laterStartWith(snapshot *fleet.Snapshot, vm *fleet.VM, settings fleet.Settings) fleet.LaterStart {
-	machine, _ := snapshot.MachineWith(vm, settings)
+	machine := snapshot.MachineWith(vm, settings)
 	return fleet.LaterStart{
 		Ref: vm.Ref, Kind: fleet.ForStopped, Shape: machine.Value.Shape(vm.Traits, settings.MinNodeCPUs),
 		MachineType: cmp.Or(settings.Type, vm.MachineType), Affinities: settings.Affinities,

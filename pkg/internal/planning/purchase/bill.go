@@ -44,7 +44,7 @@ func (b *Bill) AddVM(vm *fleet.VM, moves bool, newType string) {
 	if !moves {
 		newType = ""
 	}
-	machine, _ := b.snapshot.MachineWith(vm, fleet.Settings{Type: newType})
+	machine := b.snapshot.MachineWith(vm, fleet.Settings{Type: newType})
 	for _, license := range vm.Licenses {
 		monthly, known := catalog.TermsOf(license).Monthly(vm.GuestCPUs(machine.Value))
 		b.cost.MonthlyLicenses += monthly

@@ -58,7 +58,7 @@ func classify(snapshot *fleet.Snapshot, vm *fleet.VM, want plan.Want, nodeType s
 		return sizedVM{}, hardwareClass{}, blockers
 	}
 	typeName := cmp.Or(plan.NewType(snapshot, vm, want, true), vm.MachineType)
-	machine, _ := snapshot.MachineWith(vm, fleet.Settings{Type: typeName})
+	machine := snapshot.MachineWith(vm, fleet.Settings{Type: typeName})
 	sized := sizedVM{vm: vm, want: want, typeName: typeName, machine: machine.Value}
 	class := hardwareClass{series: fleet.Series(typeName), gpuType: cmp.Or(vm.GPUType, sized.machine.GPUType)}
 	switch types := nodeTypesFor(snapshot.NodeTypes[vm.Zone].Value, class, []sizedVM{sized}, nodeType); {

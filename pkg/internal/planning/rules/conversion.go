@@ -58,7 +58,7 @@ func (m *Move) noTypeInSeries() diag.Findings {
 
 func (m *Move) checkTypeExists() diag.Findings {
 	name := m.After.Type
-	machine, _ := m.Snapshot.MachineWith(m.VM, m.After)
+	machine := m.Snapshot.MachineWith(m.VM, m.After)
 	_, isCustom := fleet.CustomMachine(name)
 	switch class := fleet.ClassOf(machine.Err); {
 	case m.Returns:

@@ -17,9 +17,7 @@ func CheckPurchases(snapshot *fleet.Snapshot, changes []plan.NodeGroupChange, fo
 	for i := range changes {
 		if c := &changes[i]; c.Buys() {
 			for _, use := range quotaUses(c) {
-				for _, quota := range use.In(c.RegionPlace()) {
-					needed[quota] += use.Amount
-				}
+				needed[use.Quota] += use.Amount
 			}
 		}
 	}
@@ -40,7 +38,7 @@ func CheckPurchases(snapshot *fleet.Snapshot, changes []plan.NodeGroupChange, fo
 }
 
 func quotaUses(c *plan.NodeGroupChange) []catalog.QuotaUse {
-	return catalog.QuotaUses(c.NodeType, catalog.GPUModel(c.Hardware()), c.NodeSize.Times(c.Nodes))
+	return catalog.QuotaUses(c.RegionPlace(), c.NodeType, catalog.GPUModel(c.Hardware()), c.NodeSize.Times(c.Nodes))
 }
 
 // purchaseQuota gives no credit for the VMs that will leave shared hosts, since the nodes are bought before any does.
@@ -54,9 +52,7 @@ func purchaseQuota(snapshot *fleet.Snapshot, c *plan.NodeGroupChange, needs map[
 		return diag.NotChecked("the quotas of "+region.Location, quotas.Err, fleet.RoleViewer)
 	}
 	for _, use := range quotaUses(c) {
-		for _, quota := range use.In(region) {
-			findings = append(findings, checkQuota(snapshot, quota, needs[quota], use.Unconfirmed)...)
-		}
+		findings = append(findings, checkQuota(snapshot, use.Quota, needs[use.Quota], use.Unconfirmed)...)
 	}
 	return findings
 }

@@ -113,7 +113,7 @@ func (m *Move) toNodes() bool         { return m.AnyNodes || m.After.SoleTenant(
 func (m *Move) typeName() string { return cmp.Or(m.After.Type, m.VM.MachineType) }
 
 func (m *Move) machine() (fleet.Machine, bool) {
-	reading, read := m.Snapshot.MachineWith(m.VM, m.After)
+	reading, read := m.Snapshot.Machines[fleet.Ref{Zone: m.VM.Zone, Name: m.typeName()}]
 	return reading.Value, read && reading.Err == nil
 }
 
