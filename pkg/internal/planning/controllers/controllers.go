@@ -104,7 +104,7 @@ func (m VMPrototype) fit(r *plan.Resource, members []fleet.Member, surge bool, n
 			}
 			for _, load := range solution.Loads {
 				if k == 0 && slices.Contains(room.Groups, load.Group) {
-					loads = append(loads, plan.NodeLoad(load))
+					loads = append(loads, load)
 				}
 			}
 			if short := slices.IndexFunc(solution.Predictions, func(s placement.Prediction) bool { return s.Shortage != nil }); short >= 0 {

@@ -2,7 +2,6 @@ package move
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -13,7 +12,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/admission"
-	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
 )
 
 // widerParallel is the pace that a plan offers for comparison.
@@ -37,7 +35,7 @@ func estimate(snapshot *fleet.Snapshot, request plan.Request, p *plan.Plan) {
 	asPlanned := newScenario(p, GroupsInUse(snapshot, p))
 	simulated := asPlanned.simulate()
 	p.Estimate = plan.Estimate{
-		Seconds: simulated.took.Seconds(), Limits: limits(asPlanned, simulated, withMoreNodes(snapshot, request)),
+		Seconds: simulated.took.Seconds(), Limits: limits(snapshot, request, asPlanned, simulated),
 		Schedule: plan.Schedule{Windows: simulated.windows},
 		Assumptions: fmt.Sprintf("a stop takes %.0fs, setScheduling %.0fs, a start %.0fs and a live move %.0fs; booting and hooks come on top",
 			seconds(plan.Stop), seconds(plan.SetScheduling), seconds(plan.Start), seconds(plan.MoveLive)),
@@ -52,25 +50,19 @@ func estimate(snapshot *fleet.Snapshot, request plan.Request, p *plan.Plan) {
 	}
 }
 
-// A whatIf gives the estimate if each of the groups had one more node.
-type whatIf func(groups []fleet.Ref) time.Duration
-
-// withMoreNodes plans again, since another node changes the order and the choices too.
-func withMoreNodes(snapshot *fleet.Snapshot, request plan.Request) whatIf {
-	return func(groups []fleet.Ref) time.Duration {
-		larger := *snapshot
-		larger.Groups = maps.Clone(snapshot.Groups)
-		for _, group := range groups {
-			grown := placement.WithOneMoreNode(larger.Groups[group.Project].Value, group)
-			larger.Groups[group.Project] = fleet.Reading[[]*fleet.NodeGroup]{Value: grown}
+// estimateWithMoreNodes gives each of the groups one more node. It plans again, since that changes the order and the choices too.
+func estimateWithMoreNodes(snapshot *fleet.Snapshot, request plan.Request, groups []fleet.Ref) time.Duration {
+	larger := snapshot.WithGroups(func(group *fleet.NodeGroup) {
+		if slices.Contains(groups, group.Ref) {
+			group.Nodes = append(slices.Clip(group.Nodes), fleet.Node{Name: "(one more)"})
 		}
-		p := Arrange(&larger, request)
-		return newScenario(p, GroupsInUse(&larger, p)).simulate().took
-	}
+	})
+	p := Arrange(larger, request)
+	return newScenario(p, GroupsInUse(larger, p)).simulate().took
 }
 
 // limits explains each thing that held the run, if it prolongs the run by much.
-func limits(asPlanned scenario, simulated simulationResult, withMoreNodes whatIf) (found []plan.Limit) {
+func limits(snapshot *fleet.Snapshot, request plan.Request, asPlanned scenario, simulated simulationResult) (found []plan.Limit) {
 	if len(simulated.heldBy) == 0 {
 		return nil
 	}
@@ -95,7 +87,7 @@ func limits(asPlanned scenario, simulated simulationResult, withMoreNodes whatIf
 		switch {
 		case !muchShorter(best.took, alone.took):
 		case cause == plan.LimitedByRoom:
-			found = append(found, roomLimit(alone, best.took, simulated.took, withMoreNodes))
+			found = append(found, roomLimit(snapshot, request, alone, best.took, simulated.took))
 		default:
 			found = append(found, callLimit(asPlanned, best.took))
 		}
@@ -129,9 +121,9 @@ func callLimit(asPlanned scenario, otherwise time.Duration) plan.Limit {
 	return found
 }
 
-func roomLimit(simulated simulationResult, otherwise, took time.Duration, withMoreNodes whatIf) plan.Limit {
+func roomLimit(snapshot *fleet.Snapshot, request plan.Request, simulated simulationResult, otherwise, took time.Duration) plan.Limit {
 	constraint, groups := simulated.tightestGroups()
-	tookThen, oneMore := withMoreNodes(groups), "One more node"
+	tookThen, oneMore := estimateWithMoreNodes(snapshot, request, groups), "One more node"
 	// With more room the order changes too, and may beat this plan's at any width.
 	found := limit(plan.LimitedByRoom, admission.WhyRoom(constraint, describeGroups(groups)), min(otherwise, tookThen))
 	if len(groups) > 1 {

@@ -151,7 +151,7 @@ func place(snapshot *fleet.Snapshot, p *plan.Plan, order turnOrder) {
 	checkStoppedCanStart(solution, slices.Concat(stopped, resting), isAccepted)
 	for _, load := range solution.Loads {
 		if slices.Contains(used, load.Group) {
-			p.Nodes = append(p.Nodes, plan.NodeLoad(load))
+			p.Nodes = append(p.Nodes, load)
 		}
 	}
 	idle := map[plan.Action]int{plan.None: 1, plan.Blocked: 2}

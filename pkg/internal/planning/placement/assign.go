@@ -133,8 +133,7 @@ func (a *assigner) choiceOf(i int) int {
 }
 
 func (a *assigner) excludes(i, node int) bool {
-	n := a.nodes[node]
-	return a.unassigned[i].Excluded[NodeRef{n.group.Ref, n.name}]
+	return a.unassigned[i].Excluded[a.nodes[node].nodeRef()]
 }
 
 func (a *assigner) staysPut(i int) bool { return a.unassigned[i].Idle && a.homes[i] != noOccupancy }
@@ -211,7 +210,7 @@ func (a *assigner) anchor(i int) {
 			continue
 		}
 		own := drawbacks(node)
-		if best == nowhere || fewer(own[:], least[:]) || own == least && a.emptiness(node) > a.emptiness(best) {
+		if best == nowhere || fewer(own[:], least[:]) || own == least && a.emptiness(a.left, node) > a.emptiness(a.left, best) {
 			best, least = node, own
 		}
 	}
@@ -231,7 +230,8 @@ func fewer(own, other []bool) bool {
 	return false
 }
 
-func (a *assigner) emptiness(node int) float64 {
-	left, size := a.left[node], a.nodes[node].group.Size
+// emptiness is the smaller of the shares of a node's vCPUs and memory that are free.
+func (b *usableNodes) emptiness(free room, node int) float64 {
+	left, size := free[node], b.nodes[node].group.Size
 	return min(share(left.CPUs, size.CPUs), share(left.MemoryMB, size.MemoryMB))
 }

@@ -112,7 +112,7 @@ func evacuatorOn(b *usableNodes, evictees []Evictee) *evacuator {
 		d.spreadSet = sets.of(evictee.PartnerSet)
 		e.demands = append(e.demands, d)
 	}
-	e.packer = newPacker(e.demands, (&problem{usableNodes: b}).largestNode(), 0, 0)
+	e.packer = newPacker(e.demands, b.largestNode(), 0, 0)
 	return e
 }
 
@@ -265,7 +265,7 @@ func (e *evacuator) miss(r *relocation, i int) Miss {
 	d, free := e.unrestricted[i], e.left(r)
 	staying := slices.DeleteFunc(slices.Clone(d.class.nodes), func(node int) bool { return r.leaving[node] })
 	d.class = &class{allows: d.class.allows, nodes: staying}
-	miss := Miss{Evictee: i, Closest: (&problem{usableNodes: e.usableNodes}).closest(free, d)}
+	miss := Miss{Evictee: i, Closest: e.closest(free, d)}
 	hasPartners := len(e.evictees[i].Excluded) > 0 || e.demands[i].spreadSet != 0
 	miss.BesidePartner = hasPartners && miss.Closest.Obstacle == NoObstacle
 	return miss

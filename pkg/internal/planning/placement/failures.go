@@ -11,7 +11,7 @@ import (
 
 // RoomToStart finds nodes for VMs that are on none, all at once. It lists a transfer for each that fits, and a miss for each that
 // does not. Moves, purchases, deletions and the audit all ask it whether room kept for later starts is there.
-// The first priority of the needs never go without for the sake of the others.
+// priority counts the needs, at the front, that never go without for the sake of the others.
 func RoomToStart(groups []*fleet.NodeGroup, needs []Need, priority int) Evacuation {
 	b := newUsableNodes(groups)
 	return b.roomToStart(b.free, needs, priority)
@@ -23,9 +23,9 @@ func (b *usableNodes) roomToStart(free room, needs []Need, priority int) Evacuat
 		evictees[i] = Evictee{Need: need, ExitMethod: ByRestart}
 	}
 	// Use that a node does not name is counted under the empty name, which these VMs have too.
-	noOccupancy := *b
-	noOccupancy.occupancies, noOccupancy.free = nil, free
-	e, all := evacuatorOn(&noOccupancy, evictees), indices(len(needs))
+	anonymous := *b
+	anonymous.occupancies, anonymous.free = nil, free
+	e, all := evacuatorOn(&anonymous, evictees), indices(len(needs))
 	noneLeave, effort := make([]bool, len(e.nodes)), EffortFor(len(needs), len(needs))/20
 	together := e.describe(e.relocate(noneLeave, all, effort))
 	if priority == len(needs) || !slices.ContainsFunc(together.Misses, func(miss Miss) bool { return miss.Evictee < priority }) {
@@ -33,7 +33,7 @@ func (b *usableNodes) roomToStart(free room, needs []Need, priority int) Evacuat
 	}
 	first := e.relocate(noneLeave, all[:priority], effort)
 	ofPriority := e.describe(first)
-	noOccupancy.free = e.left(first)
+	anonymous.free = e.left(first)
 	ofOthers := e.describe(e.relocate(noneLeave, all[priority:], effort))
 	return Evacuation{Transfers: append(ofPriority.Transfers, ofOthers.Transfers...), Misses: append(ofPriority.Misses, ofOthers.Misses...)}
 }
@@ -114,10 +114,7 @@ func SurvivesFullest(group *fleet.NodeGroup, affinitiesOf func(fleet.Ref) fleet.
 	if len(b.occupancies) == 0 {
 		return "", true
 	}
-	emptiness := func(node int) float64 {
-		return min(share(b.free[node].CPUs, group.Size.CPUs), share(b.free[node].MemoryMB, group.Size.MemoryMB))
-	}
-	lost := slices.MinFunc(indices(len(b.nodes)), func(x, y int) int { return cmp.Compare(emptiness(x), emptiness(y)) })
+	lost := slices.MinFunc(indices(len(b.nodes)), func(x, y int) int { return cmp.Compare(b.emptiness(b.free, x), b.emptiness(b.free, y)) })
 	var evictees []Evictee
 	for _, resident := range group.OccupantsOf([]string{b.nodes[lost].name}) {
 		need := Need{Shape: resident.Shape, Groups: []fleet.Ref{group.Ref}, Affinities: affinitiesOf(resident.Ref)}

@@ -63,7 +63,7 @@ func (p *problem) restWillFit(free room, flying, waiting []int) bool {
 	return p.fitInThisOrder(free, flying, waiting) || p.simulationsFit(free, flying, waiting)
 }
 
-// A disorder gives the order in which the starts of one round land.
+// A landingOrder gives the order in which the starts of one round land.
 type landingOrder func(round []int)
 
 func inTurn([]int) {}

@@ -10,14 +10,14 @@ import (
 )
 
 // This file is about room that is spoken for: by stopped VMs, deferred waves and autoscalers. Whoever takes room on nodes,
-// or takes nodes away, lists the later starts here and asks placement.RoomToStart who would go without.
+// or takes nodes away, lists the later starts here and asks RoomToStart who would go without.
 
 // LaterStartsOn lists the later starts that some of the groups could serve, each with all the groups that could. A VM has at most one,
 // and none if isExempt says so. Those in others come first.
 func LaterStartsOn(snapshot *fleet.Snapshot, groups []fleet.Ref, isExempt func(fleet.Ref) bool, others ...fleet.LaterStart) (laterStarts []plan.LaterStart) {
-	all, occupancies := snapshot.AllGroups(), fleet.Residences(snapshot.AllGroups())
+	all, residences := snapshot.AllGroups(), fleet.Residences(snapshot.AllGroups())
 	isCounted := map[fleet.Ref]bool{}
-	for _, laterStart := range slices.Concat(others, snapshot.LaterStarts, ofStoppedVMs(snapshot, occupancies)) {
+	for _, laterStart := range slices.Concat(others, snapshot.LaterStarts, ofStoppedVMs(snapshot, residences)) {
 		isVM := laterStart.Kind != fleet.ForAutoscaler
 		if isVM && (isCounted[laterStart.Ref] || isExempt != nil && isExempt(laterStart.Ref)) {
 			continue
@@ -28,7 +28,7 @@ func LaterStartsOn(snapshot *fleet.Snapshot, groups []fleet.Ref, isExempt func(f
 				suitable = append(suitable, group.Ref)
 			}
 		}
-		hasArrived := isVM && slices.Contains(suitable, occupancies[laterStart.Ref].Group)
+		hasArrived := isVM && slices.Contains(suitable, residences[laterStart.Ref].Group)
 		if !hasArrived && slices.ContainsFunc(suitable, func(group fleet.Ref) bool { return slices.Contains(groups, group) }) {
 			laterStarts, isCounted[laterStart.Ref] = append(laterStarts, plan.LaterStart{LaterStart: laterStart, Groups: suitable}), isVM
 		}
@@ -37,28 +37,22 @@ func LaterStartsOn(snapshot *fleet.Snapshot, groups []fleet.Ref, isExempt func(f
 }
 
 // ofStoppedVMs includes a VM that has just been started, and that no node lists yet.
-func ofStoppedVMs(snapshot *fleet.Snapshot, occupancies map[fleet.Ref]fleet.Residence) (laterStarts []fleet.LaterStart) {
+func ofStoppedVMs(snapshot *fleet.Snapshot, residences map[fleet.Ref]fleet.Residence) (laterStarts []fleet.LaterStart) {
 	unread := slices.DeleteFunc(snapshot.AllGroups(), (*fleet.NodeGroup).IsWellKnown)
 	for _, vm := range snapshot.VMs {
-		if _, isOnNode := occupancies[vm.Ref]; isOnNode || !vm.SoleTenant() {
+		if _, isOnNode := residences[vm.Ref]; isOnNode || !vm.SoleTenant() {
 			continue
 		}
 		mayRunThere := func(group *fleet.NodeGroup) bool { return group.Zone == vm.Zone && group.MaySelect(vm.Affinities) }
 		if !vm.Status.HoldsRoom() || !slices.ContainsFunc(unread, mayRunThere) {
-			laterStarts = append(laterStarts, laterStartWith(snapshot, vm, vm.Settings))
+			shape := snapshot.MachineWith(vm, vm.Settings).Value.Shape(vm.Traits, vm.MinNodeCPUs)
+			laterStarts = append(laterStarts, fleet.LaterStart{
+				Ref: vm.Ref, Kind: fleet.ForStopped, Shape: shape, MachineType: cmp.Or(vm.Type, vm.MachineType), Affinities: vm.Affinities,
+			})
 		}
 	}
 	slices.SortFunc(laterStarts, func(a, b fleet.LaterStart) int { return a.Compare(b.Ref) })
 	return laterStarts
-}
-
-// laterStartWith is the room that a VM needs to start with the settings.
-func laterStartWith(snapshot *fleet.Snapshot, vm *fleet.VM, settings fleet.Settings) fleet.LaterStart {
-	machine := snapshot.MachineWith(vm, settings)
-	return fleet.LaterStart{
-		Ref: vm.Ref, Kind: fleet.ForStopped, Shape: machine.Value.Shape(vm.Traits, settings.MinNodeCPUs),
-		MachineType: cmp.Or(settings.Type, vm.MachineType), Affinities: settings.Affinities,
-	}
 }
 
 // NeedOf is the room that the VM will ask for.
@@ -75,7 +69,7 @@ func NeedsOf(laterStarts []plan.LaterStart) []Need {
 	return needs
 }
 
-// roomQuery is placement.RoomToStart on some nodes.
+// roomQuery is RoomToStart on some nodes.
 type roomQuery func(needs []Need, priority int) Evacuation
 
 func roomQueryOn(groups []*fleet.NodeGroup) roomQuery {

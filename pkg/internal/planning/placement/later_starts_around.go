@@ -114,13 +114,13 @@ func (s arranger) findCrowding(fitting []int, room HeldRoom, losing []plan.Later
 	}
 	crowding, isDone := map[int][]plan.LaterStart{}, map[int]bool{}
 	for _, loser := range losing {
-		capacityDomain := domainOf[loser.Groups[0]]
-		if isDone[capacityDomain] {
+		domain := domainOf[loser.Groups[0]]
+		if isDone[domain] {
 			continue
 		}
-		isDone[capacityDomain] = true
-		isElsewhere := func(laterStart plan.LaterStart) bool { return domainOf[laterStart.Groups[0]] != capacityDomain }
-		competitors := slices.DeleteFunc(slices.Clone(fitting), func(i int) bool { return domains[i] != capacityDomain })
+		isDone[domain] = true
+		isElsewhere := func(laterStart plan.LaterStart) bool { return domainOf[laterStart.Groups[0]] != domain }
+		competitors := slices.DeleteFunc(slices.Clone(fitting), func(i int) bool { return domains[i] != domain })
 		lost := slices.DeleteFunc(slices.Clone(losing), isElsewhere)
 		for _, i := range s.tooMany(competitors, room.without(isElsewhere)) {
 			crowding[i] = lost
@@ -168,18 +168,13 @@ func (s arranger) tooMany(waiting []int, room HeldRoom) (refused []int) {
 
 // try places some of the moves, and reports whether they and the later starts all have room. The solution is indexed like all the moves.
 func (s arranger) try(some []int, room HeldRoom) (solution *Solution, fits bool) {
-	items := make([]Item, len(some))
-	for k, i := range some {
-		items[k] = s.moves[i]
-	}
+	items := pick(s.moves, some)
 	solution = Solve(s.groups, WithLaterStarts(items, room.together), s.pace)
 	predictions := make([]Prediction, len(s.moves))
 	for k, i := range some {
 		predictions[i] = solution.Predictions[k]
 	}
-	for place, k := range solution.Order {
-		solution.Order[place] = some[k]
-	}
+	solution.Order = pick(some, solution.Order)
 	solution.Predictions = predictions
 	return solution, len(solution.Order) == len(some) && len(room.brokenBy(solution.RoomToStart)) == 0
 }

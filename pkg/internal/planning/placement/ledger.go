@@ -69,7 +69,8 @@ func NewLedger(groups []*fleet.NodeGroup, planned Bookings) *Ledger {
 	for _, c := range numbered {
 		c.keys = keysOf(c.items)
 		c.recount()
-		c.followPlan()
+		// It begins with the plan's order and batches, which were made for these nodes.
+		c.forecast = packed
 	}
 	return l
 }

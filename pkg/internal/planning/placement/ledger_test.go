@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
 func emptyGroup(name string, nodes int) *fleet.NodeGroup {
@@ -107,7 +108,7 @@ func TestWhatIsPlannedMovesAndBuysNoMoreNodes(t *testing.T) {
 			t.Fatalf("%d VMs were skipped, and %d nodes added beyond the plan", got.skipped, got.added)
 		}
 		moved += got.moved
-		grown += len(slices.DeleteFunc(solution.Loads, func(load Load) bool { return load.Name != "" }))
+		grown += len(slices.DeleteFunc(solution.Loads, func(load plan.NodeLoad) bool { return load.Name != "" }))
 	})
 	if moved < 1000 || grown < 20 {
 		t.Errorf("%d VMs moved, and %d nodes were added", moved, grown)

@@ -65,7 +65,7 @@ func (p *problem) quickest(free room, orders ...[]int) []int {
 // With confinedFirst, all that may use only some of the nodes go before those that could fill them.
 // The items must come with partners in their order, which is kept.
 func (p *problem) largeFirst(items []int, confinedFirst bool) []int {
-	demands := p.demandsOf(items)
+	demands := pick(p.demands, items)
 	for place, i := range items {
 		demands[place].shape = demands[place].shape.Max(p.awaitedBy[i])
 	}

@@ -29,9 +29,6 @@ type schedule struct {
 	untilReview int
 }
 
-// followPlan begins with the plan's order and batches, which were made for these nodes.
-func (c *capacityDomain) followPlan() { c.forecast, c.untilReview = packed, 0 }
-
 // noteDeviation notes that something has happened which the forecast did not allow for.
 func (c *capacityDomain) noteDeviation() {
 	c.forecast, c.untilReview, c.stalledAt, c.hasDeviated = needsRepacking, 0, notStalled, true
@@ -95,10 +92,7 @@ func (c *capacityDomain) goWideIn(order []int) bool {
 
 // repack searches for a packing of the waiting VMs. Those that it leaves over go last in their waves.
 func (c *capacityDomain) repack() {
-	items, keys := make([]Item, len(c.waiting)), make([]needKeys, len(c.waiting))
-	for place, i := range c.waiting {
-		items[place], keys[place] = c.items[i], c.keys[i]
-	}
+	items, keys := pick(c.items, c.waiting), pick(c.keys, c.waiting)
 	rest := newProblem(c.usableNodes, items, keys, c.width)
 	t := rest.search(indices(len(items)), EffortFor(len(items), len(c.items))/4)
 	for place, batch := range rest.batchesOf(t) {

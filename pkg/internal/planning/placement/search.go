@@ -45,17 +45,9 @@ func (p *problem) search(items []int, effort Effort) *trial {
 	return best
 }
 
-func (p *problem) demandsOf(items []int) []demand {
-	demands := make([]demand, len(items))
-	for k, i := range items {
-		demands[k] = p.demands[i]
-	}
-	return demands
-}
-
-func (p *problem) largestNode() fleet.Shape {
+func (b *usableNodes) largestNode() fleet.Shape {
 	var size fleet.Shape
-	for _, n := range p.nodes {
+	for _, n := range b.nodes {
 		size = size.Max(n.group.Size)
 	}
 	return size
@@ -98,7 +90,7 @@ func (p *problem) packed(items []int, seed uint64, effort Effort) *trial {
 		batchAt = append(batchAt, slices.Repeat([]int{k + 1}, len(b.items))...)
 	}
 	t := p.replay(p.constrain(append(order, left...)))
-	if slices.Equal(p.demandsOf(t.order), p.demandsOf(order)) && !p.freesOwnNodes(items) && p.contained(bins) {
+	if slices.Equal(pick(p.demands, t.order), pick(p.demands, order)) && !p.freesOwnNodes(items) && p.contained(bins) {
 		t.batches = map[int]int{}
 		for place, i := range t.order {
 			t.batches[i] = batchAt[place]

@@ -83,7 +83,7 @@ func moreNodes(group *fleet.NodeGroup, left []VMDemand) int {
 }
 
 // closest finds the node that lacks the smallest share of anything that the VM needs.
-func (p *problem) closest(free room, d demand) NearMiss {
+func (b *usableNodes) closest(free room, d demand) NearMiss {
 	miss, best := NearMiss{Obstacle: NotMatched}, -1.0
 	for _, i := range d.class.nodes {
 		available, covered := free[i].Max(fleet.Shape{}), 1.0
@@ -93,7 +93,7 @@ func (p *problem) closest(free room, d demand) NearMiss {
 			}
 		}
 		if covered > best {
-			miss, best = NearMiss{Node: p.nodes[i].name, Free: available, Obstacle: d.obstacle(i, free[i], nil)}, covered
+			miss, best = NearMiss{Node: b.nodes[i].name, Free: available, Obstacle: d.obstacle(i, free[i], nil)}, covered
 		}
 	}
 	return miss

@@ -14,11 +14,7 @@ func PackInGroups(vms []VMDemand, size fleet.Shape, effort Effort) [][][]int {
 	p.heaviestFirst(all)
 	members, loose := shareOutPartners(p, vms, all)
 	packSome := func(some []int) [][]int {
-		chosen := make([]VMDemand, len(some))
-		for k, i := range some {
-			chosen[k] = vms[i]
-		}
-		nodes := Pack(chosen, size, effort*Effort(len(some))/Effort(2*len(vms)))
+		nodes := Pack(pick(vms, some), size, effort*Effort(len(some))/Effort(2*len(vms)))
 		for n := range nodes {
 			nodes[n] = pick(some, nodes[n])
 		}

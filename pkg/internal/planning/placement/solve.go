@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
 // Prediction is where one item is expected to land.
@@ -18,19 +19,12 @@ type Prediction struct {
 	Shortage *Shortage
 }
 
-// Load is a node's use before and after.
-type Load struct {
-	Group               fleet.Ref
-	Name                string
-	Size, Before, After fleet.Shape
-}
-
 // Solution is a start order and its expected result.
 type Solution struct {
 	// Order lists the moves that have room, by index. Like Loads, it leaves out the later starts.
 	Order       []int
 	Predictions []Prediction
-	Loads       []Load
+	Loads       []plan.NodeLoad
 
 	usableNodes *usableNodes
 	free        room
@@ -49,20 +43,20 @@ type Pace struct {
 func Solve(groups []*fleet.NodeGroup, items []Item, pace Pace) *Solution {
 	p := newProblem(newUsableNodes(groups), items, keysOf(items), pace.Width)
 	p.noteFollowers()
-	capacityDomain := CapacityDomains(items)
-	members := make([][]int, slices.Max(append(capacityDomain, 0))+1)
+	domainOf := CapacityDomains(items)
+	members := make([][]int, slices.Max(append(domainOf, 0))+1)
 	for i := range items {
-		members[capacityDomain[i]] = append(members[capacityDomain[i]], i)
+		members[domainOf[i]] = append(members[domainOf[i]], i)
 	}
 	trials := make([]*trial, len(members))
 	for k := range members {
 		trials[k] = p.arrange(members[k], pace.Canaries)
 	}
 
-	merged := p.merge(trials, capacityDomain)
+	merged := p.merge(trials, domainOf)
 	s := &Solution{Predictions: make([]Prediction, len(items)), usableNodes: p.usableNodes, free: slices.Clone(p.free)}
 	for k, t := range trials {
-		if own := slices.DeleteFunc(slices.Clone(merged), func(i int) bool { return capacityDomain[i] != k }); !slices.Equal(own, t.order) {
+		if own := slices.DeleteFunc(slices.Clone(merged), func(i int) bool { return domainOf[i] != k }); !slices.Equal(own, t.order) {
 			left := t.left
 			t = p.replay(own)
 			t.left = append(t.left, left...)
@@ -75,8 +69,8 @@ func Solve(groups []*fleet.NodeGroup, items []Item, pace Pace) *Solution {
 	// A replay may have put a VM after one that frees its room.
 	next := make([]int, len(trials))
 	for place, i := range s.Order {
-		s.Order[place] = trials[capacityDomain[i]].order[next[capacityDomain[i]]]
-		next[capacityDomain[i]]++
+		s.Order[place] = trials[domainOf[i]].order[next[domainOf[i]]]
+		next[domainOf[i]]++
 	}
 	s.Order = slices.DeleteFunc(s.Order, func(i int) bool { return items[i].StartsLater })
 	for _, t := range trials {
@@ -88,7 +82,8 @@ func Solve(groups []*fleet.NodeGroup, items []Item, pace Pace) *Solution {
 	}
 	for i, n := range p.nodes {
 		if size := n.group.Size; !n.future() || s.free[i] != p.free[i] {
-			s.Loads = append(s.Loads, Load{n.group.Ref, n.name, size, size.Minus(p.free[i]), size.Minus(s.free[i])})
+			before, after := size.Minus(p.free[i]), size.Minus(s.free[i])
+			s.Loads = append(s.Loads, plan.NodeLoad{Group: n.group.Ref, Name: n.name, Size: size, Before: before, After: after})
 		}
 	}
 	return s
@@ -133,7 +128,7 @@ func (p *problem) wideTrial(free room, items []int, canaries int) *trial {
 
 // merge interleaves the capacity domains' orders, staying close to the order given. Partners
 // can be in different capacity domains; where their order and the capacity domains' disagree, theirs wins.
-func (p *problem) merge(trials []*trial, capacityDomain []int) []int {
+func (p *problem) merge(trials []*trial, domainOf []int) []int {
 	queues := make([][]int, len(trials))
 	var all []int
 	for k, t := range trials {
@@ -165,9 +160,7 @@ func (p *problem) merge(trials []*trial, capacityDomain []int) []int {
 		if ready < len(p.items) && p.items[ready].Wave == p.items[first].Wave {
 			next = ready
 		}
-		queue, at := queues[capacityDomain[next]], slices.Index(queues[capacityDomain[next]], next)
-		copy(queue[1:at+1], queue[:at])
-		queues[capacityDomain[next]] = queue[1:]
+		queues[domainOf[next]] = remove(queues[domainOf[next]], next)
 		partners[p.items[next].PartnerSet] = partners[p.items[next].PartnerSet][1:]
 		merged = append(merged, next)
 	}

@@ -62,19 +62,6 @@ type node struct {
 
 func (n node) future() bool { return n.name == "" }
 
-// WithOneMoreNode returns the groups as they would be if one of them had another node.
-func WithOneMoreNode(groups []*fleet.NodeGroup, larger fleet.Ref) []*fleet.NodeGroup {
-	groups = slices.Clone(groups)
-	for i, group := range groups {
-		if group.Ref == larger {
-			grown := *group
-			grown.Nodes = append(slices.Clip(group.Nodes), fleet.Node{Name: "(one more)"})
-			groups[i] = &grown
-		}
-	}
-	return groups
-}
-
 // class is a set of nodes that some VMs may use.
 type class struct {
 	nodes  []int
@@ -252,17 +239,17 @@ func CapacityDomains(items []Item) []int {
 		}
 	}
 	numbers := map[fleet.Ref]int{}
-	capacityDomain := make([]int, len(items))
+	domainOf := make([]int, len(items))
 	for i, item := range items {
 		if groups := slices.Concat(item.To.Groups, item.Back.Groups); len(groups) > 0 {
 			top := root(groups[0])
 			if numbers[top] == 0 {
 				numbers[top] = len(numbers) + 1
 			}
-			capacityDomain[i] = numbers[top]
+			domainOf[i] = numbers[top]
 		}
 	}
-	return capacityDomain
+	return domainOf
 }
 
 // MatchingNodes lists the nodes of a group that the affinities choose, including any that the autoscaler may add.
@@ -278,9 +265,9 @@ func MatchingNodes(group *fleet.NodeGroup, affinities fleet.Affinities) (nodeRef
 	return nodeRefs
 }
 
-// NodeRefOf is the node of a room.
-func NodeRefOf(occupancy fleet.Residence) NodeRef {
-	return NodeRef{Group: occupancy.Group, Node: occupancy.Node}
+// NodeRefOf is the node on which a VM runs.
+func NodeRefOf(residence fleet.Residence) NodeRef {
+	return NodeRef{Group: residence.Group, Node: residence.Node}
 }
 
 // NodeRef is one node of a group. An empty name stands for those that the autoscaler may add.
