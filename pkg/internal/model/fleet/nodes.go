@@ -240,11 +240,10 @@ func (g *NodeGroup) Projects() (projects []string) {
 	return projects
 }
 
-// RefsOfGroups lists the groups by reference.
-func RefsOfGroups(groups []*NodeGroup) []Ref {
-	refs := make([]Ref, len(groups))
-	for i, group := range groups {
-		refs[i] = group.Ref
+// RefsOfGroups is nil for none.
+func RefsOfGroups(groups []*NodeGroup) (refs []Ref) {
+	for _, group := range groups {
+		refs = append(refs, group.Ref)
 	}
 	return refs
 }

@@ -136,7 +136,7 @@ func (marks Marks) Ownership() (ownership Ownership) {
 
 // gkeNode reads the labels, and for nodes older than those the metadata.
 func (marks Marks) gkeNode() *GKENode {
-	_, fromPool, _ := strings.Cut(marks.Metadata["kube-labels"], "cloud.google.com/gke-nodepool=")
+	_, fromPool, _ := strings.Cut(marks.Metadata["kube-labels"], PoolLabel+"=")
 	pool, _, _ := strings.Cut(fromPool, ",")
 	return &GKENode{
 		Cluster:  cmp.Or(marks.Labels["goog-k8s-cluster-name"], marks.Metadata["cluster-name"]),

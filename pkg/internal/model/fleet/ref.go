@@ -6,6 +6,7 @@ package fleet
 import (
 	"cmp"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -51,13 +52,7 @@ func (l Link) Name() string {
 // Part returns the segment that follows a collection, such as "zones".
 func (l Link) Part(collection string) string {
 	segments := strings.Split(string(l), "/")
-	first := 0
-	for i, segment := range segments {
-		if segment == "projects" {
-			first = i
-			break
-		}
-	}
+	first := max(0, slices.Index(segments, "projects"))
 	for i := first; i+1 < len(segments); i++ {
 		if segments[i] == collection {
 			return segments[i+1]

@@ -29,15 +29,15 @@ type DrainedNode struct {
 }
 
 // Empties reports whether the node is one of those to be emptied.
-func (e *Drain) Empties(group fleet.Ref, node string) bool {
-	return e != nil && slices.ContainsFunc(e.Emptied, func(drained DrainedNode) bool { return drained.Name == node && drained.Group == group })
+func (d *Drain) Empties(group fleet.Ref, node string) bool {
+	return d != nil && slices.ContainsFunc(d.Emptied, func(drained DrainedNode) bool { return drained.Name == node && drained.Group == group })
 }
 
 // Without leaves out some of a group's nodes.
-func (e *Drain) Without(group fleet.Ref, isLeftOut func(node string) bool) *Drain {
-	rest := *e
+func (d *Drain) Without(group fleet.Ref, isLeftOut func(node string) bool) *Drain {
+	rest := *d
 	goes := func(drained DrainedNode) bool { return drained.Group == group && isLeftOut(drained.Name) }
-	rest.Emptied = slices.DeleteFunc(slices.Clone(e.Emptied), goes)
+	rest.Emptied = slices.DeleteFunc(slices.Clone(d.Emptied), goes)
 	return &rest
 }
 
@@ -54,7 +54,7 @@ type Eviction struct {
 }
 
 // IsTemporary reports whether there is a pin, which the run removes again.
-func (d *Eviction) IsTemporary() bool { return d != nil && d.Pin != nil && !d.PinStays }
+func (e *Eviction) IsTemporary() bool { return e != nil && e.Pin != nil && !e.PinStays }
 
 // ReliesOnBestFit reports whether the entry restarts its VM with the same settings, for Google to place it anew.
 func (e *Entry) ReliesOnBestFit() bool { return e.Eviction != nil && e.Eviction.Pin == nil }

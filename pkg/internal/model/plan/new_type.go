@@ -40,7 +40,7 @@ func NeedInSeries(snapshot *fleet.Snapshot, vm *fleet.VM, series string, toNodes
 }
 
 // LacksNewType reports whether a VM was asked into a series in which no type was found for it.
-func LacksNewType(snapshot *fleet.Snapshot, vm *fleet.VM, want Want, after fleet.Settings) bool {
-	_, changes := NeedInSeries(snapshot, vm, want.MachineSeries, after.SoleTenant())
+func LacksNewType(snapshot *fleet.Snapshot, vm *fleet.VM, want Want, after fleet.Settings, toNodes bool) bool {
+	_, changes := NeedInSeries(snapshot, vm, want.MachineSeries, toNodes)
 	return changes && after.Type == ""
 }

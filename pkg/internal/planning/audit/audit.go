@@ -23,24 +23,24 @@ type auditor struct {
 	snapshot   *fleet.Snapshot
 	residences map[fleet.Ref]fleet.Residence
 	audit      plan.Audit
-	vms        map[fleet.Ref]*plan.AuditedVM
 }
 
 // Audit checks that the VMs are on nodes, apart from their partners, and could start. Its groups are yet to be priced.
 func Audit(snapshot *fleet.Snapshot, asked plan.Auditing) *plan.Audit {
-	a := &auditor{snapshot: snapshot, residences: fleet.Residences(snapshot.AllGroups()), vms: map[fleet.Ref]*plan.AuditedVM{}}
+	a := &auditor{snapshot: snapshot, residences: fleet.Residences(snapshot.AllGroups())}
 	a.audit = plan.Audit{Time: snapshot.Taken.UTC(), NodeGroups: []plan.AuditedGroup{}, UnreadProjects: asked.UnreadProjects}
 	a.audit.Instances = make([]plan.AuditedVM, len(asked.Subjects))
-	groups := slices.Clone(asked.Groups)
+	groups, vms := slices.Clone(asked.Groups), map[fleet.Ref]*plan.AuditedVM{}
 	for i, subject := range asked.Subjects {
 		a.audit.Instances[i] = a.auditVM(subject, i+1)
-		a.vms[subject.Ref] = &a.audit.Instances[i]
+		vms[subject.Ref] = &a.audit.Instances[i]
 		groups = append(groups, a.audit.Instances[i].Room.Groups...)
 	}
-	withoutRoom := a.checkRoomToStart(slices.Compact(slices.SortedFunc(slices.Values(groups), fleet.Ref.Compare)))
-	partners.CheckAsTheyAre(snapshot, asked.HAGroups, a.vms)
 	slices.SortFunc(groups, fleet.Ref.Compare)
-	for _, ref := range slices.Compact(groups) {
+	groups = slices.Compact(groups)
+	withoutRoom := a.checkRoomToStart(groups)
+	partners.CheckAsTheyAre(snapshot, asked.HAGroups, vms)
+	for _, ref := range groups {
 		audited := a.auditGroup(snapshot.Group(ref))
 		isElsewhere := func(laterStart plan.LaterStart) bool { return !slices.Contains(laterStart.Groups, ref) }
 		if lacking := slices.DeleteFunc(slices.Clone(withoutRoom), isElsewhere); len(lacking) > 0 {
@@ -79,9 +79,7 @@ func (a *auditor) auditVM(subject plan.Subject, position int) plan.AuditedVM {
 		groups = []*fleet.NodeGroup{a.snapshot.Group(residence.Group)}
 		cores = catalog.PhysicalCores(groups[0].NodeType)
 	}
-	for _, group := range groups {
-		e.Room.Groups = append(e.Room.Groups, group.Ref)
-	}
+	e.Room.Groups = fleet.RefsOfGroups(groups)
 	if vm.SoleTenant() {
 		e.Room.Shape = a.snapshot.Machines[vm.MachineKey()].Value.Shape(vm.Traits, vm.MinNodeCPUs)
 	}

@@ -79,9 +79,7 @@ func (m VMPrototype) fit(r *plan.Resource, members []fleet.Member, surge bool, n
 			continue
 		}
 		room := placement.Need{Shape: machine.Value.Shape(vm.Traits, r.After.MinNodeCPUs), Affinities: r.After.Affinities}
-		for _, group := range groups {
-			room.Groups = append(room.Groups, group.Ref)
-		}
+		room.Groups = fleet.RefsOfGroups(groups)
 		r.Add(move.LaterStartsUnread(m.Snapshot, room.Groups, r.Want.Consent)...)
 		inZone := slices.DeleteFunc(slices.Clone(members), func(member fleet.Member) bool { return member.Zone != zone })
 		laterStarts := m.laterStartsBesides(r, members, room.Groups)
@@ -90,7 +88,7 @@ func (m VMPrototype) fit(r *plan.Resource, members []fleet.Member, surge bool, n
 		for k, n := range needs {
 			items := make([]placement.Item, n.perZone)
 			for i := range items {
-				items[i] = (placement.Item{Ref: vm.Ref, To: room, Live: surge})
+				items[i] = placement.Item{Ref: vm.Ref, To: room, Live: surge}
 				if i < len(inZone) {
 					items[i].Ref = inZone[i].Ref
 				}

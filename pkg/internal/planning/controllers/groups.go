@@ -37,7 +37,7 @@ func Group(m VMPrototype, r *plan.Resource, g *fleet.ManagedGroup, template *fle
 	r.Add(rules.ServiceOwned(ownership, "the group", r.Want)...)
 	if ownership.GKE != nil {
 		m.fit(r, nil, false)
-		r.Add(rules.GKEGroup(r, ownership.GKE, r.Findings)...)
+		r.Add(rules.GKEGroup(r, ownership.GKE)...)
 		return nil
 	}
 	copied.check(r, "template")

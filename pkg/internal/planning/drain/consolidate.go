@@ -112,8 +112,7 @@ func explainStuck(node fleet.Node, candidates []*drainCandidate) string {
 		}
 		names = append(names, candidate.Name)
 		if len(names) == 1 {
-			findings := slices.Concat(candidate.Objections, candidate.verdict.Findings)
-			first = findings[slices.IndexFunc(findings, func(f diag.Finding) bool { return f.Severity == diag.Blocker })]
+			first = slices.Concat(candidate.Objections, candidate.verdict.Findings).FirstBlocker()
 		}
 	}
 	if len(names) == 0 {

@@ -61,7 +61,7 @@ func (d Deletion) spare(snapshot *fleet.Snapshot) (names, kept []string) {
 	if occupants := d.Occupants(); len(occupants) > 0 {
 		kept = append(kept, describeOccupants(occupants))
 	}
-	moved, inUse := nodesAfter(snapshot, d.Leaving, noneGoes), 0
+	moved, inUse := nodesAfter(snapshot, d.Leaving, nil), 0
 	for _, node := range moved[slices.Index(fleet.RefsOfGroups(moved), group.Ref)].Nodes {
 		if len(node.Occupants()) > 0 {
 			inUse++
@@ -94,8 +94,7 @@ func (d Deletion) unneeded(snapshot *fleet.Snapshot, moved []*fleet.NodeGroup, e
 		return nil, laterStarts
 	}
 	losingWithout := func(nodes []string) []plan.LaterStart {
-		isGoing := func(group fleet.Ref, node string) bool { return group == d.Group.Ref && slices.Contains(nodes, node) }
-		return placement.LosingRoom(moved, nodesAfter(snapshot, d.Leaving, isGoing), laterStarts)
+		return placement.LosingRoom(moved, nodesAfter(snapshot, d.Leaving, fleet.NodeSet{d.Group.Ref: nodes}), laterStarts)
 	}
 	needingRoom = losingWithout(empty)
 	if len(needingRoom) == 0 {
@@ -140,7 +139,7 @@ func evicteesOfLaterStarts(laterStarts []plan.LaterStart) (evictees []placement.
 
 // nodesAfter is the groups with the moves' VMs where they are expected, and without the nodes that are going.
 // It counts on no autoscaler, as no search for nodes to empty does.
-func nodesAfter(snapshot *fleet.Snapshot, moves []plan.Entry, isGoing func(group fleet.Ref, node string) bool) []*fleet.NodeGroup {
+func nodesAfter(snapshot *fleet.Snapshot, moves []plan.Entry, going fleet.NodeSet) []*fleet.NodeGroup {
 	leaves, arrivals := map[fleet.Ref]bool{}, map[placement.NodeRef][]fleet.Resident{}
 	for i := range moves {
 		e := &moves[i]
@@ -157,7 +156,7 @@ func nodesAfter(snapshot *fleet.Snapshot, moves []plan.Entry, isGoing func(group
 		var nodes []fleet.Node
 		for _, node := range group.Nodes {
 			staying := slices.DeleteFunc(node.Occupants(), func(resident fleet.Resident) bool { return leaves[resident.Ref] })
-			if len(staying) > 0 || !isGoing(group.Ref, node.Name) {
+			if len(staying) > 0 || !slices.Contains(going[group.Ref], node.Name) {
 				node.Residents = append(staying, arrivals[placement.NodeRef{Group: group.Ref, Node: node.Name}]...)
 				nodes = append(nodes, node)
 			}
@@ -165,5 +164,3 @@ func nodesAfter(snapshot *fleet.Snapshot, moves []plan.Entry, isGoing func(group
 		group.Nodes, group.MaxNodes = nodes, 0
 	}).AllGroups()
 }
-
-func noneGoes(fleet.Ref, string) bool { return false }

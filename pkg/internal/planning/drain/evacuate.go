@@ -82,7 +82,7 @@ func Evacuate(snapshot *fleet.Snapshot, request plan.Request, asked Draining) pl
 
 // crowdsOut reports whether some later start would lose its room once a plan's VMs had moved and the emptied nodes had gone.
 func (v *evacuation) crowdsOut(p *plan.Plan) bool {
-	now, afterwards := nodesAfter(v.snapshot, nil, noneGoes), nodesAfter(v.snapshot, p.Instances, v.planned.Empties)
+	now, afterwards := nodesAfter(v.snapshot, nil, nil), nodesAfter(v.snapshot, p.Instances, emptiedNodes(&v.planned))
 	return len(placement.LosingRoom(now, afterwards, v.laterStartsOn(v.snapshot.AllGroups()))) > 0
 }
 
@@ -108,9 +108,9 @@ func (v *evacuation) assess() {
 		if !v.Nodes.Has(residence) {
 			continue
 		}
-		d := &plan.Eviction{From: residence.Node, Own: vm.Affinities}
+		eviction := &plan.Eviction{From: residence.Node, Own: vm.Affinities}
 		if left, isLeft := v.snapshot.LeftPin(vm); isLeft {
-			d.Own = left.Own
+			eviction.Own = left.Own
 			if forgetsPartners(left, subject) {
 				subject.Objections = diag.Findings{diag.New(diag.HASharedNode, diag.Blocker,
 					"Run "+left.Run+" has pinned it apart from its partners, of which this command has not been told.",
@@ -118,10 +118,11 @@ func (v *evacuation) assess() {
 			}
 		}
 		if v.snapshot.Group(residence.Group).Policy.AllowsNodeNames() {
-			d.Pin = d.Own.Avoiding(residence.Node)
+			eviction.Pin = eviction.Own.Avoiding(residence.Node)
 		}
-		subject.Eviction = d
-		v.candidates, trial.Subjects = append(v.candidates, &drainCandidate{Subject: subject, residence: residence}), append(trial.Subjects, subject)
+		subject.Eviction = eviction
+		v.candidates = append(v.candidates, &drainCandidate{Subject: subject, residence: residence})
+		trial.Subjects = append(trial.Subjects, subject)
 	}
 	residences := map[string]*setResidences{}
 	for name, members := range v.request.Header.HAGroups {

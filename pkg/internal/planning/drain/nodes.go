@@ -91,12 +91,17 @@ func KeptFinding(planned *plan.Drain, nodes, ready, kept []string, blocks bool) 
 	return found
 }
 
-// AddDrainedGroups completes a fresh plan whose VMs have been planned.
-func AddDrainedGroups(snapshot *fleet.Snapshot, p *plan.Plan, asked Draining) {
+func emptiedNodes(planned *plan.Drain) fleet.NodeSet {
 	emptied := fleet.NodeSet{}
-	for _, drained := range p.Drain.Emptied {
+	for _, drained := range planned.Emptied {
 		emptied[drained.Group] = append(emptied[drained.Group], drained.Name)
 	}
+	return emptied
+}
+
+// AddDrainedGroups completes a fresh plan whose VMs have been planned.
+func AddDrainedGroups(snapshot *fleet.Snapshot, p *plan.Plan, asked Draining) {
+	emptied := emptiedNodes(p.Drain)
 	for _, ref := range emptied.Groups() {
 		p.NodeGroups = append(p.NodeGroups, drainedGroup(snapshot, p, snapshot.Group(ref), emptied[ref], asked))
 	}
@@ -178,13 +183,12 @@ func removalFindings(snapshot *fleet.Snapshot, c *plan.NodeGroupChange, d Deleti
 // losing lists the later starts that would go without if the nodes went. An autoscaler that removes nodes adds them again,
 // though never under the names that they had.
 func (d Deletion) losing(snapshot *fleet.Snapshot, nodes []string) []plan.LaterStart {
-	isGoing := func(group fleet.Ref, node string) bool { return group == d.Group.Ref && slices.Contains(nodes, node) }
-	afterwards := nodesAfter(snapshot, d.Leaving, isGoing)
+	afterwards := nodesAfter(snapshot, d.Leaving, fleet.NodeSet{d.Group.Ref: nodes})
 	if d.Group.ScalesIn() {
 		afterwards[slices.Index(fleet.RefsOfGroups(afterwards), d.Group.Ref)].MaxNodes = d.Group.MaxNodes
 	}
 	d.IgnoresStopped = false
-	return placement.LosingRoom(nodesAfter(snapshot, d.Leaving, noneGoes), afterwards, d.laterStarts(snapshot))
+	return placement.LosingRoom(nodesAfter(snapshot, d.Leaving, nil), afterwards, d.laterStarts(snapshot))
 }
 
 // ErrSharedWithOrganisation keeps nodes that a stopped VM of any project might need.

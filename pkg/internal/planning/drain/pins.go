@@ -20,11 +20,9 @@ func canUnpinLive(snapshot *fleet.Snapshot, vm *fleet.VM) bool {
 	return !vm.Status.HoldsRoom() || len((&rules.Move{Snapshot: snapshot, VM: vm, After: vm.Settings}).LiveObstacles()) == 0
 }
 
-// A pinning gives the affinities that will stay on a VM.
-type pinning func(candidate *drainCandidate) fleet.Affinities
-
 // requestWith is the request for the VMs that move or keep their nodes, and then for those with a pin left over.
-func (v *evacuation) requestWith(pinToStay pinning) plan.Request {
+// pinToStay gives the affinities of a VM whose pin cannot be taken off again.
+func (v *evacuation) requestWith(pinToStay func(*drainCandidate) fleet.Affinities) plan.Request {
 	request := v.request
 	request.Subjects, request.Header.Drain = nil, &v.planned
 	for _, candidate := range v.movers {

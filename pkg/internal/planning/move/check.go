@@ -151,7 +151,7 @@ func (c *checker) alreadyRight(e *plan.Entry, vm *fleet.VM) bool {
 		return vm.SoleTenant()
 	}
 	halfUnknown := c.request.Purpose == plan.Fresh && e.Want.Minimum.Half && c.snapshot.Machines[vm.MachineKey()].Err != nil
-	lacksType := c.request.Purpose == plan.Fresh && plan.LacksNewType(c.snapshot, vm, e.Want, e.After)
+	lacksType := c.request.Purpose == plan.Fresh && plan.LacksNewType(c.snapshot, vm, e.Want, e.After, e.After.SoleTenant())
 	return vm.Settings.Equal(e.After) && !e.Down && !halfUnknown && !lacksType && !e.ReliesOnBestFit()
 }
 
@@ -194,9 +194,7 @@ func (c *checker) noteRoom(e *plan.Entry, vm *fleet.VM, groups []*fleet.NodeGrou
 		return
 	}
 	e.Room = plan.Room{Shape: machine.Value.Shape(vm.Traits, e.After.MinNodeCPUs)}
-	for _, group := range groups {
-		e.Room.Groups = append(e.Room.Groups, group.Ref)
-	}
+	e.Room.Groups = fleet.RefsOfGroups(groups)
 	if residence, isOnNode := c.residences[vm.Ref]; isOnNode {
 		e.Room.Home, e.Room.HomeShape = residence.Group, c.snapshot.Machines[vm.MachineKey()].Value.Shape(vm.Traits, vm.MinNodeCPUs)
 		_, homes := rules.Target(&rules.Move{Snapshot: c.snapshot, VM: vm, After: vm.Settings})

@@ -189,9 +189,7 @@ func (c *chooser) unassignedVMOf(o *option) placement.UnassignedVM {
 		Ref: o.Ref, Excluded: o.shunned, Idle: o.vm.Status != fleet.Running || c.blocked[o.Ref] || o.kept && after.Equal(o.vm.Settings),
 		Need: placement.Need{Shape: machine.Value.Shape(o.vm.Traits, after.MinNodeCPUs), Affinities: after.Affinities},
 	}
-	for _, group := range o.suitableGroups {
-		unassignedVM.Need.Groups = append(unassignedVM.Need.Groups, group.Ref)
-	}
+	unassignedVM.Need.Groups = fleet.RefsOfGroups(o.suitableGroups)
 	if o.hasNeighbours && !o.kept {
 		unassignedVM.Partners = o.PartnerSets.Main() + " " + o.Zone
 	}

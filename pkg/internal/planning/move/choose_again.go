@@ -40,7 +40,7 @@ func (t trouble) isLess(other trouble) bool {
 }
 
 // chooseAgain tries ever costlier choices of groups and nodes, for as long as the plan's fit is in trouble.
-func chooseAgain(snapshot *fleet.Snapshot, request plan.Request, p *plan.Plan, orderOf func([]plan.Entry) turnOrder) *plan.Plan {
+func chooseAgain(snapshot *fleet.Snapshot, request plan.Request, p *plan.Plan, order turnOrder) *plan.Plan {
 	shortOfRoom, tried := shortOfRoomIn(p), []map[fleet.Ref]*plan.Entry{p.EntriesByRef()}
 	if isOverfull(snapshot, p, ShortOfRoom(p)) {
 		return p
@@ -58,14 +58,14 @@ func chooseAgain(snapshot *fleet.Snapshot, request plan.Request, p *plan.Plan, o
 		if slices.ContainsFunc(tried, func(earlier map[fleet.Ref]*plan.Entry) bool { return sameChoices(entries, earlier) }) {
 			continue
 		}
-		other := arrangeChecked(snapshot, request.Header, entries, orderOf)
+		other := arrange(snapshot, request.Header, entries, order)
 		tried = append(tried, other.EntriesByRef())
 		// Partners must not be restarted for one who finds no room even so.
 		helped, stillShortOfRoom := maps.Clone(next.shortOfRoom), shortOfRoomIn(other)
 		maps.DeleteFunc(helped, func(set string, _ bool) bool { return stillShortOfRoom[set] })
 		if len(helped) < len(next.shortOfRoom) {
 			entries = checkWith(snapshot, request, strategy{next.tightness, helped})
-			other = arrangeChecked(snapshot, request.Header, entries, orderOf)
+			other = arrange(snapshot, request.Header, entries, order)
 		}
 		// Tying partners to one node each is worth it only if everything then fits.
 		if troubleOf(other).isLess(now) && (!pins || len(ShortOfRoom(other)) == 0) {

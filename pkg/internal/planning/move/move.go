@@ -14,8 +14,8 @@ import (
 // Arrange tries other orders and choices if the first is short of room.
 func Arrange(snapshot *fleet.Snapshot, request plan.Request) *plan.Plan {
 	backwards := request.Purpose == plan.Reverse
-	inWaves := func([]plan.Entry) turnOrder { return byWave(backwards) }
-	p := arrange(snapshot, request, inWaves)
+	inWaves := byWave(backwards)
+	p := arrange(snapshot, request.Header, Check(snapshot, request), inWaves)
 	if leavesChoice(request) {
 		return chooseAgain(snapshot, request, p, inWaves)
 	}
@@ -23,30 +23,27 @@ func Arrange(snapshot *fleet.Snapshot, request plan.Request) *plan.Plan {
 		// Each VM had room where it was until the next one moved, so the exact reverse may fit where no other order does.
 		request.Subjects = slices.Clone(request.Subjects)
 		slices.SortStableFunc(request.Subjects, func(a, b plan.Subject) int { return b.MovedAt.Compare(a.MovedAt) })
-		if reversed := arrange(snapshot, request, asListed); len(ShortOfRoom(reversed)) < len(ShortOfRoom(p)) {
+		entries := Check(snapshot, request)
+		reversed := arrange(snapshot, request.Header, entries, asListed(entries))
+		if len(ShortOfRoom(reversed)) < len(ShortOfRoom(p)) {
 			return reversed
 		}
 	}
 	return p
 }
 
-// arrange checks and places the VMs.
-func arrange(snapshot *fleet.Snapshot, request plan.Request, orderOf func([]plan.Entry) turnOrder) *plan.Plan {
-	return arrangeChecked(snapshot, request.Header, Check(snapshot, request), orderOf)
-}
-
-// arrangeChecked places entries that have been checked. One that finds no room stays where it is,
+// arrange places entries that have been checked. One that finds no room stays where it is,
 // which can rule out a partner's move; the others are then placed again without both.
-func arrangeChecked(snapshot *fleet.Snapshot, header plan.Plan, entries []plan.Entry, orderOf func([]plan.Entry) turnOrder) *plan.Plan {
+func arrange(snapshot *fleet.Snapshot, header plan.Plan, entries []plan.Entry, order turnOrder) *plan.Plan {
 	if !slices.ContainsFunc(entries, func(e plan.Entry) bool { return e.Want.Spread }) {
-		return placed(snapshot, header, entries, orderOf)
+		return placed(snapshot, header, entries, order)
 	}
 	for {
 		trial := slices.Clone(entries)
 		for i := range trial {
 			trial[i].Findings = slices.Clone(trial[i].Findings)
 		}
-		p := placed(snapshot, header, trial, orderOf)
+		p := placed(snapshot, header, trial, order)
 		moves := p.Moves()
 		partners.CheckSpread(snapshot, p)
 		if p.Moves() == moves {
@@ -61,12 +58,12 @@ func arrangeChecked(snapshot *fleet.Snapshot, header plan.Plan, entries []plan.E
 	}
 }
 
-func placed(snapshot *fleet.Snapshot, header plan.Plan, entries []plan.Entry, orderOf func([]plan.Entry) turnOrder) *plan.Plan {
+func placed(snapshot *fleet.Snapshot, header plan.Plan, entries []plan.Entry, order turnOrder) *plan.Plan {
 	p := header.Header()
 	p.Instances = entries
 	checkAddressQuota(snapshot, p)
 	checkSharedHostQuota(snapshot, p)
-	place(snapshot, p, orderOf(p.Instances))
+	place(snapshot, p, order)
 	return p
 }
 

@@ -145,7 +145,7 @@ func place(snapshot *fleet.Snapshot, p *plan.Plan, order turnOrder) {
 			e.Add(CrowdingFinding(lost, len(e.Want.NodeGroups) > 0, isAccepted || e.Down))
 		}
 		if e.Action != plan.Blocked {
-			residence(e, solution.Predictions[i], hadChoice[e.Zone])
+			notePrediction(e, solution.Predictions[i], hadChoice[e.Zone])
 		}
 	}
 	checkStoppedCanStart(solution, slices.Concat(stopped, resting), isAccepted)
@@ -219,23 +219,23 @@ func GroupsInUse(snapshot *fleet.Snapshot, p *plan.Plan) []*fleet.NodeGroup {
 	return placement.GroupsAround(snapshot, groupsOf(p), p.LaterStarts)
 }
 
-func residence(e *plan.Entry, spot placement.Prediction, hadChoice bool) {
-	if spot.Shortage != nil {
-		finding := shortageFinding(e.Room.Shape, spot.Shortage, hadChoice, len(e.Want.NodeGroups) > 0)
+func notePrediction(e *plan.Entry, prediction placement.Prediction, hadChoice bool) {
+	if prediction.Shortage != nil {
+		finding := shortageFinding(e.Room.Shape, prediction.Shortage, hadChoice, len(e.Want.NodeGroups) > 0)
 		if e.Down {
 			finding.Severity = diag.Warning
 		}
 		e.Add(finding)
 		return
 	}
-	e.Room.Node, e.Room.Batch = spot.Node, spot.Batch
+	e.Room.Node, e.Room.Batch = prediction.Node, prediction.Batch
 	if len(e.Room.Groups) == 0 {
 		return
 	}
-	if spot.Node == "" {
-		e.Add(AutoscaleFinding(spot.Group))
+	if prediction.Node == "" {
+		e.Add(AutoscaleFinding(prediction.Group))
 	}
-	if spot.Doubtful {
+	if prediction.Doubtful {
 		e.Add(doubtfulFit)
 	}
 }

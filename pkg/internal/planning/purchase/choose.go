@@ -3,6 +3,7 @@ package purchase
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
@@ -58,7 +59,6 @@ func choosePurchases(snapshot *fleet.Snapshot, request plan.Request) *purchaser 
 	s := &purchaser{snapshot: snapshot, request: request, buying: *request.Buy, limits: map[fleet.Ref]int{}, made: map[purchaseScope][]string{}}
 	s.request.Subjects, s.request.Buy = slices.Clone(request.Subjects), nil
 	entries, byScope := move.Check(snapshot, request), map[purchaseScope][]*pendingVM{}
-	var scopes []purchaseScope
 	for i := range entries {
 		subject := &s.request.Subjects[i]
 		if len(subject.NamedGroups) == 0 || entries[i].ID == "" || entries[i].Action == plan.None && entries[i].Status != fleet.Stopped {
@@ -67,11 +67,10 @@ func choosePurchases(snapshot *fleet.Snapshot, request plan.Request) *purchaser 
 		vm := &pendingVM{Entry: &entries[i], subject: subject, scope: scopeOf(*subject)}
 		byScope[vm.scope] = append(byScope[vm.scope], vm)
 		if len(byScope[vm.scope]) == 1 {
-			scopes = append(scopes, vm.scope)
 			s.takeOverGrowth(vm)
 		}
 	}
-	slices.SortFunc(scopes, func(a, b purchaseScope) int {
+	scopes := slices.SortedFunc(maps.Keys(byScope), func(a, b purchaseScope) int {
 		return cmp.Or(cmp.Compare(a.owner, b.owner), cmp.Compare(a.zone, b.zone), cmp.Compare(a.named, b.named))
 	})
 	for _, scope := range scopes {

@@ -46,13 +46,11 @@ func isRelated(group *fleet.NodeGroup, named string) bool {
 
 // WithRelatedGroups widens each subject's node groups to those that earlier plans made for the same names.
 func WithRelatedGroups(snapshot *fleet.Snapshot, subjects []plan.Subject) []plan.Subject {
-	subjects = slices.Clone(subjects)
 	widened := map[purchaseScope][]string{}
-	for i := range subjects {
-		s := &subjects[i]
+	return editedSubjects(subjects, func(s *plan.Subject) {
 		s.NamedGroups = s.Want.NodeGroups
 		if len(s.NamedGroups) == 0 {
-			continue
+			return
 		}
 		scope := scopeOf(*s)
 		if widened[scope] == nil {
@@ -65,8 +63,7 @@ func WithRelatedGroups(snapshot *fleet.Snapshot, subjects []plan.Subject) []plan
 			}
 		}
 		s.Want.NodeGroups = widened[scope]
-	}
-	return subjects
+	})
 }
 
 // purchaseScope is the VMs that ask for the same groups in one zone.

@@ -67,7 +67,7 @@ func ProposeSeriesChange(snapshot *fleet.Snapshot, request SizeRequest) (change 
 
 // Apply gives the subjects of the series that change the new one.
 func (c SeriesChange) Apply(snapshot *fleet.Snapshot, subjects []plan.Subject) []plan.Subject {
-	return withWants(subjects, func(subject *plan.Subject) {
+	return editedSubjects(subjects, func(subject *plan.Subject) {
 		if vm := snapshot.VMs[subject.Ref]; vm != nil && slices.Contains(c.From, fleet.Series(vm.MachineType)) {
 			subject.Want.Conversion = plan.Conversion{MachineSeries: c.Into}
 		}

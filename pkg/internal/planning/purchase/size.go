@@ -88,12 +88,12 @@ func unusedName(groups []*fleet.NodeGroup) string {
 
 // optionsWithoutOvercommit also picks the best: what the user asked for, or else a change of series that moves more VMs or costs less.
 func (s sizer) optionsWithoutOvercommit() (options []*option, best *option) {
-	asAsked := withWants(s.Subjects, func(subject *plan.Subject) {
+	asAsked := editedSubjects(s.Subjects, func(subject *plan.Subject) {
 		if subject.Want.Minimum.Overcommits() {
 			subject.Want.Minimum = plan.Minimum{}
 		}
 	})
-	unconverted := withWants(asAsked, func(subject *plan.Subject) { subject.Want.Conversion = plan.Conversion{} })
+	unconverted := editedSubjects(asAsked, func(subject *plan.Subject) { subject.Want.Conversion = plan.Conversion{} })
 	asTheyAre := s.dryRun(plan.AsTheyAre, "as they are", unconverted, nil)
 	if s.AsksForConversion() {
 		converted := s.dryRun(plan.Converted, "converted as asked", asAsked, nil)
@@ -137,8 +137,8 @@ func (s sizer) optionWithOvercommit(base *option) *option {
 	return s.dryRun(plan.WithOvercommit, description, subjects, append(slices.Clip(base.Flags), "--min-node-cpu", "half"))
 }
 
-// withWants gives a copy of the subjects, each changed by edit.
-func withWants(subjects []plan.Subject, edit func(*plan.Subject)) []plan.Subject {
+// editedSubjects gives a copy of the subjects, each changed by edit.
+func editedSubjects(subjects []plan.Subject, edit func(*plan.Subject)) []plan.Subject {
 	subjects = slices.Clone(subjects)
 	for i := range subjects {
 		edit(&subjects[i])
@@ -148,7 +148,7 @@ func withWants(subjects []plan.Subject, edit func(*plan.Subject)) []plan.Subject
 
 // dryRun plans with every consent, so that the count holds whichever flags the user adds.
 func (s sizer) dryRun(name plan.OptionName, description string, subjects []plan.Subject, flags []string) *option {
-	consenting := withWants(subjects, func(subject *plan.Subject) {
+	consenting := editedSubjects(subjects, func(subject *plan.Subject) {
 		want := &subject.Want
 		want.DiscardLocalSSD, want.EphemeralIP, want.ClearMinCPUPlatform, want.AllowUnchecked = new(true), plan.Release, true, true
 	})
@@ -160,7 +160,7 @@ func (s sizer) dryRun(name plan.OptionName, description string, subjects []plan.
 
 // requestFor is that of the migrate command which moves the subjects to the new groups.
 func (s sizer) requestFor(subjects []plan.Subject) plan.Request {
-	subjects = withWants(subjects, func(subject *plan.Subject) {
+	subjects = editedSubjects(subjects, func(subject *plan.Subject) {
 		subject.Want.Destination, subject.Want.NodeProject = plan.Destination{NodeGroups: []string{s.group}}, s.Owner
 		if s.Policy == fleet.RestartInPlace {
 			subject.Want.Maintenance = fleet.Terminate

@@ -13,7 +13,7 @@ import (
 // The rules in this file are about where a VM is, with no move in mind.
 
 // AsItIs returns the findings about a VM as it is, and the groups that would take it at its next start.
-// seat is zero unless a node lists the VM.
+// residence is zero unless a node lists the VM.
 func AsItIs(snapshot *fleet.Snapshot, vm *fleet.VM, want plan.Want, residence fleet.Residence) (diag.Findings, []*fleet.NodeGroup) {
 	if !vm.SoleTenant() {
 		return onSharedHosts(vm), nil

@@ -19,7 +19,7 @@ import (
 const keepType = "Leave the VM out, or move it as it is to nodes of its own series."
 
 func conversion(m *Move) (findings diag.Findings) {
-	if _, changes := plan.NeedInSeries(m.Snapshot, m.VM, m.Want.MachineSeries, m.toNodes()); changes && m.After.Type == "" {
+	if plan.LacksNewType(m.Snapshot, m.VM, m.Want, m.After, m.toNodes()) {
 		return m.noTypeInSeries()
 	}
 	if m.VM.SameType(m.After) {

@@ -52,13 +52,10 @@ func OwnedTemplate(ownership fleet.Ownership) diag.Findings {
 	return nil
 }
 
-// GKEGroup blocks the managed group of a GKE pool. obstacles are the other findings about its VMs.
-func GKEGroup(r *plan.Resource, node *fleet.GKENode, obstacles diag.Findings) diag.Findings {
-	if node == nil {
-		return nil
-	}
+// GKEGroup blocks the managed group of a GKE pool. r must have the other findings about its VMs already.
+func GKEGroup(r *plan.Resource, node *fleet.GKENode) diag.Findings {
 	return blocker(diag.GKENode, "The group belongs to a GKE pool. A roll would replace its nodes with no drain, and the pool would keep its old settings.").
-		advisePool(node, r.Project, r.Name, r.Want, obstacles)
+		advisePool(node, r.Project, r.Name, r.Want, r.Findings)
 }
 
 // controlled blocks VMs whose controller would recreate them after a stop. obstacles are the other findings about the VM.
@@ -87,14 +84,12 @@ func controlled(m *Move, obstacles diag.Findings) diag.Findings {
 		return d.remedy("Only its whole group can move, and that is blocked too, by %s.", codes)
 	}
 	command := diag.Ours("instance-groups", "migrate", manager.Name(), "--zone", manager.Part("zones"))
+	needs := "room for all of them"
 	if region := manager.Part("regions"); region != "" {
 		command = diag.Ours("instance-groups", "migrate", manager.Name(), "--region", region)
-	}
-	command = slices.Concat(command, []string{"--project", m.VM.Project}, targetFlags(m.Want, plan.KindManagedGroup))
-	needs := "room for all of them"
-	if manager.Part("regions") != "" {
 		needs += ", and a node group in each of its zones"
 	}
+	command = slices.Concat(command, []string{"--project", m.VM.Project}, targetFlags(m.Want, plan.KindManagedGroup))
 	return d.remedy("Move its group, which replaces the members and needs %s: %s", needs, command)
 }
 

@@ -125,15 +125,11 @@ func permissions(m *Move) diag.Findings {
 	if len(missing) == 0 {
 		return nil
 	}
-	return m.lacking(strings.Join(missing, ", "), fleet.RoleAdmin)
-}
-
-func (m *Move) lacking(permissions, role string) diag.Findings {
-	d := blocker(diag.Permission, "You lack %s.", permissions)
+	d := blocker(diag.Permission, "You lack %s.", strings.Join(missing, ", "))
 	if m.ForRun {
-		return d.remedy("Ask for %s on project %s.", role, m.VM.Project)
+		return d.remedy("Ask for %s on project %s.", fleet.RoleAdmin, m.VM.Project)
 	}
-	return d.as(diag.Warning).remedy("Whoever runs the plan needs %s on project %s. A dry run tests only a sample of the VMs.", role, m.VM.Project)
+	return d.as(diag.Warning).remedy("Whoever runs the plan needs %s on project %s. A dry run tests only a sample of the VMs.", fleet.RoleAdmin, m.VM.Project)
 }
 
 func reservation(m *Move) diag.Findings {
