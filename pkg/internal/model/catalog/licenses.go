@@ -9,7 +9,6 @@ import (
 // Product is licensed software whose terms matter to a move.
 type Product string
 
-// The products.
 const (
 	Windows   Product = "Windows"
 	SQLServer Product = "SQL Server"

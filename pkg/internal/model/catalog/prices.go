@@ -37,7 +37,6 @@ func (r Rate) monthly(cpus float64, memoryMB int) float64 {
 // Charge is one of the things for which a series has a rate.
 type Charge string
 
-// The charges.
 const (
 	Predefined        Charge = "predefined"
 	Custom            Charge = "custom"

@@ -10,7 +10,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
-// Severity says how much a finding matters.
 type Severity string
 
 // The severities. Consent turns a blocker into a warning.

@@ -5,7 +5,6 @@ import "errors"
 // Class says what can be done about a failed call.
 type Class string
 
-// The classes of failure.
 const (
 	// Refused is final: the request was understood and turned down.
 	Refused   Class = "refused"

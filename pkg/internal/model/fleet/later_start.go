@@ -3,7 +3,6 @@ package fleet
 // LaterStartKind says why a VM that is on no node will need room on one.
 type LaterStartKind int
 
-// The kinds of later start.
 const (
 	// ForStopped is a stopped VM's, which its owner may start at any time.
 	ForStopped LaterStartKind = iota

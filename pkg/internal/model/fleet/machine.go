@@ -19,12 +19,10 @@ type Shape struct {
 	LocalSSDGB int `json:"localSsdGb,omitempty"`
 }
 
-// Plus adds two shapes.
 func (s Shape) Plus(o Shape) Shape {
 	return Shape{s.CPUs + o.CPUs, s.MemoryMB + o.MemoryMB, s.VMs + o.VMs, s.GPUs + o.GPUs, s.LocalSSDGB + o.LocalSSDGB}
 }
 
-// Minus subtracts a shape.
 func (s Shape) Minus(o Shape) Shape {
 	return Shape{s.CPUs - o.CPUs, s.MemoryMB - o.MemoryMB, s.VMs - o.VMs, s.GPUs - o.GPUs, s.LocalSSDGB - o.LocalSSDGB}
 }

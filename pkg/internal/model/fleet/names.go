@@ -9,7 +9,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 )
 
-// The forms of names.
 var (
 	NamePattern = regexp.MustCompile(`^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$`)
 	ZonePattern = regexp.MustCompile(`^[a-z][a-z0-9]*(-[a-z0-9]+){2,3}$`)

@@ -139,7 +139,6 @@ func (g *NodeGroup) IsWithheldFrom(project string) bool {
 	return project != g.Project && !g.SharedWithOrg && !slices.ContainsFunc(g.SharedWith, mayBeIt)
 }
 
-// NodeNames lists the group's nodes.
 func (g *NodeGroup) NodeNames() []string {
 	names := make([]string, len(g.Nodes))
 	for i, node := range g.Nodes {

@@ -175,7 +175,6 @@ func (s Settings) Like(other Settings) Settings {
 	return s
 }
 
-// Equal compares all fields.
 func (s Settings) Equal(other Settings) bool {
 	return s.MinCPUPlatform == other.MinCPUPlatform && s.SameType(other) && s.SameScheduling(other)
 }

@@ -132,10 +132,8 @@ func NewSnapshot(taken time.Time) *Snapshot {
 	}
 }
 
-// ZonePlace is the VM's project and zone.
 func (r Ref) ZonePlace() Place { return Place{r.Project, r.Zone} }
 
-// RegionPlace is the VM's project and region.
 func (r Ref) RegionPlace() Place { return Place{r.Project, r.Region()} }
 
 // MachineKey is the key of the VM's type in Snapshot.Machines.

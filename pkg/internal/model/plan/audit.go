@@ -55,13 +55,11 @@ type LicenseUse struct {
 // LicenseTerms says who is paid for a licence.
 type LicenseTerms string
 
-// The terms.
 const (
 	PayAsYouGo   LicenseTerms = "pay-as-you-go"
 	BroughtAlong LicenseTerms = "your-own"
 )
 
-// Count counts the findings of a severity.
 func (a *Audit) Count(severity diag.Severity) (count int) {
 	add := func(findings diag.Findings) {
 		for _, f := range findings {

@@ -2,10 +2,8 @@ package plan
 
 import "math"
 
-// PriceSource says where prices are from.
 type PriceSource string
 
-// The sources.
 const (
 	FromCatalog PriceSource = "catalog"
 	BuiltIn     PriceSource = "built-in"

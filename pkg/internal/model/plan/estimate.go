@@ -55,7 +55,6 @@ func (e Estimate) After(wait time.Duration) Estimate {
 // LimitCause is something that keeps a run from its full width.
 type LimitCause string
 
-// The causes.
 const (
 	LimitedByRoom     LimitCause = "room"
 	LimitedByCalls    LimitCause = "call-budget"

@@ -8,10 +8,8 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
-// Kind says what an item is.
 type Kind string
 
-// The kinds of item.
 const (
 	KindVM           Kind = "VM"
 	KindTemplate     Kind = "template"
@@ -62,7 +60,6 @@ type Item struct {
 	Findings    diag.Findings
 }
 
-// Item is the entry as an item.
 func (e *Entry) Item() Item {
 	return Item{
 		Kind: KindVM, Subject: e.String(), Project: e.Project, Location: e.Zone, Name: e.Name, Action: e.Action,
@@ -70,7 +67,6 @@ func (e *Entry) Item() Item {
 	}
 }
 
-// Item is the resource as an item.
 func (r *Resource) Item() Item {
 	return Item{
 		Kind: r.Kind, Subject: string(r.Link), Project: r.Project, Location: r.Location, Name: r.Name, Action: r.Action,

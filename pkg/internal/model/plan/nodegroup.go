@@ -60,7 +60,6 @@ func (c *NodeGroupChange) TemplateLink() fleet.Link {
 	return c.RegionPlace().Collection("nodeTemplates", c.Template.Name)
 }
 
-// Item is the change as an item.
 func (c *NodeGroupChange) Item() Item {
 	stage := NodeStage
 	switch {

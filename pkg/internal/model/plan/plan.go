@@ -62,7 +62,6 @@ func (h Hooks) Or(other Hooks) Hooks {
 // Action is what a plan does with a VM.
 type Action string
 
-// The actions.
 const (
 	Restart Action = "restart"
 	Live    Action = "live"
@@ -81,7 +80,6 @@ type NodeLocation struct {
 	ServerID  string `json:"serverId,omitempty"`
 }
 
-// At converts a residence.
 func At(residence fleet.Residence) NodeLocation {
 	return NodeLocation{NodeGroup: residence.Group.Name, Node: residence.Node, ServerID: residence.ServerID}
 }
@@ -261,7 +259,6 @@ func (p *Plan) Moving() (subjects []string) {
 	return subjects
 }
 
-// VMs lists the plan's VMs.
 func (p *Plan) VMs() []fleet.Ref {
 	refs := make([]fleet.Ref, len(p.Instances))
 	for i := range p.Instances {
@@ -294,7 +291,6 @@ func (p *Plan) Projects() []string {
 	return slices.Compact(projects)
 }
 
-// EntriesByRef indexes the plan's VMs.
 func (p *Plan) EntriesByRef() map[fleet.Ref]*Entry {
 	entries := make(map[fleet.Ref]*Entry, len(p.Instances))
 	for i := range p.Instances {

@@ -66,7 +66,6 @@ func (s Subject) Missing(snapshot *fleet.Snapshot) diag.Finding {
 // Purpose says how subjects relate to their prior entries.
 type Purpose int
 
-// The purposes.
 const (
 	// Fresh plans from what the user asked.
 	Fresh Purpose = iota
@@ -127,7 +126,6 @@ type Target struct {
 	Affinities fleet.Affinities
 }
 
-// Auditing says what to audit.
 type Auditing struct {
 	Subjects []Subject
 	HAGroups map[string][]fleet.Ref
@@ -151,7 +149,6 @@ func SetsOf(p *Plan, subjects []Subject) map[string][]fleet.Ref {
 	return members
 }
 
-// RefsOf lists the subjects' VMs.
 func RefsOf(subjects []Subject) []fleet.Ref {
 	refs := make([]fleet.Ref, len(subjects))
 	for i := range subjects {

@@ -53,7 +53,6 @@ type Resource struct {
 	Findings           diag.Findings `json:"findings"`
 }
 
-// Place is the resource's project and location.
 func (r *Resource) Place() fleet.Place { return fleet.Place{Project: r.Project, Location: r.Location} }
 
 // CopyLink is the path of the copied template.

@@ -29,7 +29,6 @@ func (s *Sizing) Advised() SizingOption {
 // OptionName says what an option does to the VMs.
 type OptionName string
 
-// The options.
 const (
 	AsTheyAre      OptionName = "as-they-are"
 	Converted      OptionName = "folded"

@@ -95,7 +95,6 @@ func (q *Queue) setsOf(turn int) []plan.PartnerSet {
 // Waiting counts the moves that have yet to begin.
 func (q *Queue) Waiting() int { return q.waiting }
 
-// Flying counts the moves in flight.
 func (q *Queue) Flying() int { return q.flying }
 
 // FullWidth is how many moves of the current wave would be in flight if nothing held them.

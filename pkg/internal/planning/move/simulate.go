@@ -45,7 +45,6 @@ func newScenario(p *plan.Plan, groups []*fleet.NodeGroup) scenario {
 	return s
 }
 
-// simulationResult is how a scenario went.
 type simulationResult struct {
 	took   time.Duration
 	heldBy map[plan.LimitCause]bool

@@ -40,7 +40,6 @@ type Reaches struct {
 	known    map[string]*Reach
 }
 
-// NewReaches starts with none known.
 func NewReaches(snapshot *fleet.Snapshot) Reaches { return Reaches{snapshot, map[string]*Reach{}} }
 
 // Of gives the reach of a VM with these affinities.

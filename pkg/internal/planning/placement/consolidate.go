@@ -21,7 +21,6 @@ type Goal struct {
 // Reason says why a node stays.
 type Reason int
 
-// The reasons.
 const (
 	// HasStuckVM is also for a node with use that is no VM's.
 	HasStuckVM Reason = iota

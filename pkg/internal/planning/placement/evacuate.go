@@ -12,7 +12,6 @@ import (
 // ExitMethod is how a VM can leave its node.
 type ExitMethod int
 
-// The methods.
 const (
 	// Stuck means that it cannot.
 	Stuck ExitMethod = iota

@@ -60,7 +60,6 @@ func NeedOf(laterStart plan.LaterStart) Need {
 	return Need{Shape: laterStart.Shape, Groups: laterStart.Groups, Affinities: laterStart.Affinities}
 }
 
-// NeedsOf is NeedOf for each.
 func NeedsOf(laterStarts []plan.LaterStart) []Need {
 	needs := make([]Need, len(laterStarts))
 	for i, laterStart := range laterStarts {

@@ -9,7 +9,6 @@ import (
 // Verdict says whether a VM may be stopped now.
 type Verdict int
 
-// The verdicts.
 const (
 	Go Verdict = iota
 	// Wait means that it may once others have landed.

@@ -9,7 +9,6 @@ import (
 // Constraint is the way in which the room on the nodes keeps a run narrow.
 type Constraint int
 
-// The constraints.
 const (
 	// TightPacking means that the VMs fit only if they land in a certain order.
 	TightPacking Constraint = iota

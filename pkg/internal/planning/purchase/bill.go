@@ -70,7 +70,6 @@ func (b *Bill) AddNodes(zone string, hardware fleet.Hardware, bought, total int)
 // AddUse counts room that is taken in those groups.
 func (b *Bill) AddUse(shape fleet.Shape) { b.used = b.used.Plus(shape) }
 
-// Cost gives the totals.
 func (b *Bill) Cost() *plan.Cost {
 	cost := b.cost
 	cost.Currency, cost.Source = "USD", plan.FromCatalog

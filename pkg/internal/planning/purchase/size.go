@@ -13,7 +13,6 @@ import (
 
 // This file compares a few ways to put VMs on new nodes. Each is a dry run of the purchase planner, so `size` and `migrate` agree.
 
-// SizeRequest is what `size` asks.
 type SizeRequest struct {
 	// Request has the VMs and their partners.
 	plan.Request
