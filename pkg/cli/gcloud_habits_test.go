@@ -52,6 +52,7 @@ func TestProjectionsOfAListing(t *testing.T) {
 		s.run(2, "list --limit 0").Says("1 or more")
 		s.run(2, "list --uri --format csv").Says("selfLink")
 		printed(s.run(0, "nodes --format value(name,nodes.len())"), "prod\t2\n")
+		s.run(2, "nodes --node-group missing --node-group prod").Says("no node group missing")
 		printed(s.run(0, "size web --format value(nodeType,nodes)"), "n2-node-80-640\t1\n")
 	})
 }

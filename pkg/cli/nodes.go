@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/soletenant/soletenant/pkg/internal/input/request"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/output/report"
 )
@@ -30,7 +29,7 @@ would save a node.`,
 		RunE: func(command *cobra.Command, _ []string) error { return a.nodes(command.Context(), o) },
 	}
 	flags := under(command, "Which groups")
-	flags.Var(parsedInto(&o.groups, "G[,G...]", request.ParseNames), "node-group", "only these")
+	flags.Var(listInto(&o.groups, "G[,G...]", fleet.ParseName), "node-group", "only these")
 	o.declareZones(flags)
 	flags.Var(parsedInto(&o.owner, "ID", fleet.ParseProject), "node-project", "those of the project that owns a shared group")
 	command.AddCommand(a.drainCommand(), a.consolidateCommand())

@@ -31,8 +31,8 @@ func (a *app) sizeCommand() *cobra.Command {
 		Long: `Say which and how many nodes these VMs need, for each zone and series, with the
 cores to license. It compares the monthly list price of the VMs as they are, with
 the small series folded into one, and with overcommit, and ends with the migrate
-command for its advice. It counts for empty nodes, and stopped VMs too. It only
-reads.`,
+command for its advice. It counts stopped VMs too, and ignores the nodes that you
+have. It only reads.`,
 		Example: `  soletenant size --all --projects acme-prod,acme-data
   soletenant size --filter labels.tier=db --min-node-cpu half \
       --group-policy migrate-within-node-group`,

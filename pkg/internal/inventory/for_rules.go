@@ -17,7 +17,7 @@ func (s *Inventory) ReadForRules(ctx context.Context, request plan.Request) erro
 		refs = append(refs, subject.Ref)
 		refs = append(refs, s.PartnersMidway[subject.String()]...)
 	}
-	for _, partners := range request.Header.HAGroups {
+	for _, partners := range request.Header.PartnerMembers {
 		refs = append(refs, partners...)
 	}
 	if err := s.FetchAllowed(ctx, refs); err != nil {
@@ -76,7 +76,7 @@ func (s *Inventory) nodesOfPartners(request plan.Request) (wanted []interest) {
 	for _, subject := range request.Subjects {
 		zones[subject.Zone] = true
 	}
-	for _, partners := range request.Header.HAGroups {
+	for _, partners := range request.Header.PartnerMembers {
 		for _, partner := range partners {
 			if vm := s.VMs[partner]; vm != nil && zones[vm.Zone] {
 				wanted = append(wanted, interest{vm.ZonePlace(), vm.Affinities})

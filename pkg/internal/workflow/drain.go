@@ -81,7 +81,7 @@ func planDrain(ctx context.Context, source *inventory.Inventory, asked Drain, dr
 	if err != nil {
 		return nil, err
 	}
-	request.Subjects, request.Header.HAGroups = subjects, members
+	request.Subjects, request.Header.PartnerMembers = subjects, members
 	if err := source.ReadForRules(ctx, request); err != nil {
 		return nil, err
 	}

@@ -70,7 +70,7 @@ func (w *Workflow) ProposeVMs(ctx context.Context, asked Move, options RunOption
 		}
 	}
 	header := options.header(review.Cloud)
-	header.HAGroups = plan.SetsOf(&selected.Header, subjects)
+	header.PartnerMembers = plan.SetsOf(&selected.Header, subjects)
 	header.TerraformSiblings = unselectedSiblings(asked.Selection.Terraform, subjects)
 	p, err := engine.PlanVMs(ctx, review.Inventory, plan.Request{Subjects: subjects, ForRun: !options.DryRun, Header: *header, Buy: asked.Buy})
 	if err != nil {
@@ -126,7 +126,7 @@ func (w *Workflow) find(ctx context.Context, selection request.Selection, pace p
 	if selected.Subjects, err = review.Inventory.Select(ctx, selection); err != nil {
 		return nil, selected, err
 	}
-	selected.Header.HAGroups, err = replicas.Resolve(ctx, review.Inventory, selected.Subjects, selection.HALabel)
+	selected.Header.PartnerMembers, err = replicas.Resolve(ctx, review.Inventory, selected.Subjects, selection.HALabel)
 	return review, selected, err
 }
 

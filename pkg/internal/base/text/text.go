@@ -147,7 +147,7 @@ func Trim(s string) string {
 func Quote(value string) string {
 	const longest = 80
 	if len(value) > longest {
-		value = value[:longest] + "..."
+		value = strings.ToValidUTF8(value[:longest], "") + "..."
 	}
 	return strconv.Quote(value)
 }

@@ -35,3 +35,9 @@ func TestWrapKeepsWordsAndCommandsWhole(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestQuoteCutsBetweenCharacters(t *testing.T) {
+	if got := Quote("a" + strings.Repeat("é", 50)); got != `"a`+strings.Repeat("é", 39)+`..."` {
+		t.Errorf("got %s", got)
+	}
+}

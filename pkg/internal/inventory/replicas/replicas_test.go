@@ -29,7 +29,7 @@ func TestAVMIsInEverySetThatAnySourceFinds(t *testing.T) {
 		}, nil
 	}
 	defer func(own []source) { sources = own }(sources)
-	sources = append(slices.Clip(sources), backends)
+	sources = []source{declared, backends}
 	subjects := []plan.Subject{{Ref: ref("a"), HAGroup: "sql"}, {Ref: ref("b"), HAGroup: "sql"}}
 	members, err := Resolve(t.Context(), known, subjects, "")
 	want := map[string][]fleet.Ref{"sql": {ref("a"), ref("b")}, "backend web": {ref("a"), ref("c")}}
@@ -37,7 +37,7 @@ func TestAVMIsInEverySetThatAnySourceFinds(t *testing.T) {
 		t.Fatalf("got %v and %+v (%v)", members, subjects, err)
 	}
 	entry := plan.Entry{Ref: ref("a"), PartnerSets: subjects[0].PartnerSets}
-	if partners := (&plan.Plan{HAGroups: members}).PartnersOf(entry.Item()); !slices.Equal(partners, []fleet.Ref{ref("b"), ref("c")}) {
+	if partners := (&plan.Plan{PartnerMembers: members}).PartnersOf(entry.Item()); !slices.Equal(partners, []fleet.Ref{ref("b"), ref("c")}) {
 		t.Errorf("the partners of a are %v", partners)
 	}
 }

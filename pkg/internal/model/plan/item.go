@@ -150,7 +150,7 @@ func (p *Plan) AddResource(r Resource, nodes []NodeLoad) {
 func (p *Plan) Header() *Plan {
 	return &Plan{
 		Endpoint: p.Endpoint, Reason: p.Reason, Pace: p.Pace, Hooks: p.Hooks, Drain: p.Drain,
-		HAGroups: p.HAGroups, PartnersOnNodes: p.PartnersOnNodes, TerraformSiblings: p.TerraformSiblings, Instances: []Entry{},
+		PartnerMembers: p.PartnerMembers, PartnersOnNodes: p.PartnersOnNodes, TerraformSiblings: p.TerraformSiblings, Instances: []Entry{},
 	}
 }
 

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -30,6 +31,16 @@ func (sets PartnerSets) Main() string {
 	return sets[0].Name
 }
 
+// EvidenceFor says how the named set is known.
+func (sets PartnerSets) EvidenceFor(name string) string {
+	for _, set := range sets {
+		if set.Name == name {
+			return set.Evidence
+		}
+	}
+	return name
+}
+
 // SetKind says how sure a set of partners is.
 type SetKind string
 
@@ -41,14 +52,17 @@ func DeclaredSet(haGroup string) PartnerSet {
 	return PartnerSet{Name: haGroup, Kind: Declared, Evidence: "HA group " + haGroup}
 }
 
+// SetNames are in order, so that a VM in several sets gets the same findings each time.
+func (p *Plan) SetNames() []string { return slices.Sorted(maps.Keys(p.PartnerMembers)) }
+
 // MembersWith lists the members of the sets that an item is in, itself too. The caller must not change the list.
 func (p *Plan) MembersWith(item Item) (members []fleet.Ref) {
 	if len(item.PartnerSets) == 1 {
 		// One set may have thousands of members, each of which asks.
-		return p.HAGroups[item.PartnerSets[0].Name]
+		return p.PartnerMembers[item.PartnerSets[0].Name]
 	}
 	for _, set := range item.PartnerSets {
-		members = append(members, p.HAGroups[set.Name]...)
+		members = append(members, p.PartnerMembers[set.Name]...)
 	}
 	return slices.Compact(slices.SortedFunc(slices.Values(members), fleet.Ref.Compare))
 }
@@ -83,9 +97,9 @@ func (p *Plan) SharedNodes(nodes map[fleet.Ref]fleet.Ref, expected map[fleet.Ref
 	for i := range p.Instances {
 		spread[p.Instances[i].Ref] = p.Instances[i].Want.Spread
 	}
-	for _, members := range p.HAGroups {
+	for _, name := range p.SetNames() {
 		byNode := map[fleet.Ref][]fleet.Ref{}
-		for _, member := range members {
+		for _, member := range p.PartnerMembers[name] {
 			if node := nodes[member]; node.Name != "" {
 				byNode[node] = append(byNode[node], member)
 			}

@@ -30,8 +30,8 @@ type Plan struct {
 	Cost       *Cost             `json:"cost,omitempty"`
 	// Drain is set by `nodes drain` and `nodes consolidate`.
 	Drain *Drain `json:"drain,omitempty"`
-	// HAGroups lists every member of each set of partners, selected or not.
-	HAGroups map[string][]fleet.Ref `json:"haGroups,omitempty"`
+	// PartnerMembers lists every member of each set of partners, selected or not.
+	PartnerMembers map[string][]fleet.Ref `json:"haGroups,omitempty"`
 	// PartnersOnNodes lets the report of a run tell when a VM has joined one of them.
 	PartnersOnNodes []PartnerOnNode `json:"partnersOnNodes,omitempty"`
 	// TerraformSiblings are the VMs that were not selected, and share a Terraform block with one that was.

@@ -127,8 +127,8 @@ type Target struct {
 }
 
 type Auditing struct {
-	Subjects []Subject
-	HAGroups map[string][]fleet.Ref
+	Subjects       []Subject
+	PartnerMembers map[string][]fleet.Ref
 	// Groups are audited besides those that the subjects use.
 	Groups []fleet.Ref
 	// Unlisted says, by group, why some VMs that were asked for may be missing.
@@ -143,7 +143,7 @@ func SetsOf(p *Plan, subjects []Subject) map[string][]fleet.Ref {
 	members := map[string][]fleet.Ref{}
 	for _, subject := range subjects {
 		for _, set := range subject.PartnerSets {
-			members[set.Name] = p.HAGroups[set.Name]
+			members[set.Name] = p.PartnerMembers[set.Name]
 		}
 	}
 	return members

@@ -21,7 +21,7 @@ type Work struct {
 // WorkOf gives the work of each of a plan's VMs that is asked about.
 func WorkOf(p *plan.Plan) func(e *plan.Entry) Work {
 	partnerReads := map[string]int{}
-	for set, members := range p.HAGroups {
+	for set, members := range p.PartnerMembers {
 		zones := map[fleet.Place]bool{}
 		for _, member := range members {
 			zones[member.ZonePlace()] = true

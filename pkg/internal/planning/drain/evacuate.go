@@ -125,7 +125,7 @@ func (v *evacuation) assess() {
 		trial.Subjects = append(trial.Subjects, subject)
 	}
 	residences := map[string]*setResidences{}
-	for name, members := range v.request.Header.HAGroups {
+	for name, members := range v.request.Header.PartnerMembers {
 		residences[name] = v.residencesOf(members)
 	}
 	for i, verdict := range move.Check(v.snapshot, trial) {

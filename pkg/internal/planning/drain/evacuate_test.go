@@ -24,7 +24,7 @@ func TestAVMIsKeptFromItsPartnersInEverySet(t *testing.T) {
 
 	evacuated := Evacuate(snapshot, plan.Request{
 		Subjects: []plan.Subject{{Ref: ref("db"), PartnerSets: plan.PartnerSets{{Name: "backend"}, {Name: "disk"}}}},
-		Header:   plan.Plan{HAGroups: map[string][]fleet.Ref{"backend": {ref("db"), ref("replica")}, "disk": {ref("db"), ref("witness")}}},
+		Header:   plan.Plan{PartnerMembers: map[string][]fleet.Ref{"backend": {ref("db"), ref("replica")}, "disk": {ref("db"), ref("witness")}}},
 	}, Draining{Nodes: fleet.NodeSet{ref("prod"): {"of-db"}}})
 
 	db := evacuated.Subjects[0]

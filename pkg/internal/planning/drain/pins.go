@@ -41,7 +41,7 @@ func (v *evacuation) requestWith(pinToStay func(*drainCandidate) fleet.Affinitie
 		request.Subjects = append(request.Subjects, candidate.Subject)
 	}
 	request.Subjects = append(request.Subjects, v.leftOver(request.Subjects)...)
-	request.Header.HAGroups = plan.SetsOf(&v.request.Header, request.Subjects)
+	request.Header.PartnerMembers = plan.SetsOf(&v.request.Header, request.Subjects)
 	return request
 }
 

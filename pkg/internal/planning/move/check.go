@@ -136,7 +136,7 @@ func (c *checker) claimsOnPartners(e *plan.Entry) diag.Findings {
 	for _, set := range e.PartnerSets {
 		findings, known := c.heldSets[set.Name]
 		if !known {
-			findings = rules.ClaimedPartner(c.snapshot, c.request.Header.HAGroups[set.Name])
+			findings = rules.ClaimedPartner(c.snapshot, c.request.Header.PartnerMembers[set.Name])
 			c.heldSets[set.Name] = findings
 		}
 		if findings != nil {

@@ -86,7 +86,7 @@ func choose(snapshot *fleet.Snapshot, request plan.Request, how strategy, blocke
 		snapshot = withPlannedNodesUnnamed(snapshot)
 	}
 	c := &chooser{
-		snapshot: snapshot, membersOf: request.Header.HAGroups, residences: fleet.Residences(snapshot.AllGroups()),
+		snapshot: snapshot, membersOf: request.Header.PartnerMembers, residences: fleet.Residences(snapshot.AllGroups()),
 		reaches: partners.NewReaches(snapshot), blocked: blocked, choices: map[fleet.Ref]choice{},
 	}
 	for _, subject := range request.Subjects {

@@ -10,7 +10,7 @@ import (
 
 // CheckAsTheyAre blocks the VMs that share a node with a partner, and warns of those that could come to.
 func CheckAsTheyAre(snapshot *fleet.Snapshot, members map[string][]fleet.Ref, vms map[fleet.Ref]*plan.AuditedVM) {
-	sets, nodes := &plan.Plan{HAGroups: members}, map[fleet.Ref]fleet.Ref{}
+	sets, nodes := &plan.Plan{PartnerMembers: members}, map[fleet.Ref]fleet.Ref{}
 	for vm, residence := range fleet.Residences(snapshot.AllGroups()) {
 		nodes[vm] = fleet.Ref{Project: residence.Group.Project, Zone: residence.Group.Zone, Name: residence.Node}
 	}

@@ -38,7 +38,7 @@ func (m partner) isSpread() bool {
 
 // eachInOneZone visits the members of each HA group, zone by zone.
 func eachInOneZone(snapshot *fleet.Snapshot, p *plan.Plan, visit func([]partner)) {
-	if len(p.HAGroups) == 0 {
+	if len(p.PartnerMembers) == 0 {
 		return
 	}
 	turns := make(map[fleet.Ref]int, len(p.Instances))
@@ -46,7 +46,8 @@ func eachInOneZone(snapshot *fleet.Snapshot, p *plan.Plan, visit func([]partner)
 		turns[p.Instances[i].Ref] = i
 	}
 	residences, reaches := fleet.Residences(snapshot.AllGroups()), NewReaches(snapshot)
-	for _, members := range p.HAGroups {
+	for _, name := range p.SetNames() {
+		members := p.PartnerMembers[name]
 		byZone := map[string][]partner{}
 		for _, ref := range members {
 			vm := snapshot.VMs[ref]
@@ -173,9 +174,9 @@ func twoFitOneNode(snapshot *fleet.Snapshot, within *Reach, partners []partner) 
 // CheckAllRun warns of the VMs that the gate will skip.
 func CheckAllRun(snapshot *fleet.Snapshot, p *plan.Plan, backwards bool) {
 	entries := p.EntriesByRef()
-	for haGroup, members := range p.HAGroups {
+	for _, name := range p.SetNames() {
 		var stopped []string
-		for _, ref := range members {
+		for _, ref := range p.PartnerMembers[name] {
 			vm, e := snapshot.VMs[ref], entries[ref]
 			beingBroughtUp := e != nil && e.Down && e.Item().InService()
 			if !beingBroughtUp && (vm == nil && !backwards || vm != nil && vm.Status != fleet.Running) {
@@ -185,12 +186,12 @@ func CheckAllRun(snapshot *fleet.Snapshot, p *plan.Plan, backwards bool) {
 		if len(stopped) == 0 {
 			continue
 		}
-		warning := diag.New(diag.HAPartnerStopped, diag.Warning,
-			fmt.Sprintf("In HA group %s, %s is not running, so this VM will be skipped.", haGroup, text.List(stopped, 10)),
-			"Start the partner first, or take it out of the HA group.")
-		for _, ref := range members {
+		names := text.List(stopped, 10)
+		for _, ref := range p.PartnerMembers[name] {
 			if e := entries[ref]; e != nil && e.Item().InService() && !e.Down {
-				e.Add(warning)
+				e.Add(diag.New(diag.HAPartnerStopped, diag.Warning,
+					fmt.Sprintf("In %s, %s is not running, so this VM will be skipped.", e.PartnerSets.EvidenceFor(name), names),
+					"Start the partner first, or take it out of the HA group."))
 			}
 		}
 	}

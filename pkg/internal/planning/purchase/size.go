@@ -166,7 +166,7 @@ func (s sizer) requestFor(subjects []plan.Subject) plan.Request {
 		}
 	})
 	return plan.Request{
-		Subjects: WithRelatedGroups(s.snapshot, subjects), Header: plan.Plan{Pace: plan.DefaultPace(), HAGroups: s.Header.HAGroups},
+		Subjects: WithRelatedGroups(s.snapshot, subjects), Header: plan.Plan{Pace: plan.DefaultPace(), PartnerMembers: s.Header.PartnerMembers},
 		Buy: &plan.Buying{Limit: math.MaxInt, NodeType: s.NodeType, Policy: s.Policy}, SkipsEstimate: true,
 	}
 }

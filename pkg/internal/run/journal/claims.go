@@ -31,7 +31,7 @@ func ClaimsOf(p *plan.Plan, items []plan.Item) Claims {
 		}
 	}
 	for name := range sets {
-		for _, member := range p.HAGroups[name] {
+		for _, member := range p.PartnerMembers[name] {
 			claims.Partners = append(claims.Partners, member.String())
 		}
 	}

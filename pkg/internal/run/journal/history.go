@@ -104,7 +104,7 @@ func (q Query) fingerprints() map[uint32]bool {
 		for _, item := range q.About.Items() {
 			fingerprints[fingerprint(item.Subject)] = true
 		}
-		for _, members := range q.About.HAGroups {
+		for _, members := range q.About.PartnerMembers {
 			for _, member := range members {
 				fingerprints[fingerprint(member.String())] = true
 			}
