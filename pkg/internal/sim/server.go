@@ -35,6 +35,7 @@ func New(world World) (*Server, error) {
 	billing.New(s.Server, world.PriceFactors)
 	s.storage = storage.New(s.Server, world.Buckets)
 	s.ServeKeys()
+	s.FinishWorld()
 	// Faults and lag come afterwards, so that they spare what the world starts with.
 	for _, fault := range world.Faults {
 		if err := s.AddFault(fault); err != nil {

@@ -85,6 +85,7 @@ func (spec VM) check() error {
 		return core.ErrBadName
 	}
 	problems := []error{
+		spec.Guest.check(),
 		core.OneOf("status", spec.Status, Provisioning, Staging, Running, PendingStop, Stopping, Terminated, Suspended,
 			"PENDING", "STOPPED", "DEPROVISIONING", "SUSPENDING", "REPAIRING"),
 		core.OneOf("onHostMaintenance", spec.OnHostMaintenance, "", Migrate, Terminate),
@@ -130,6 +131,7 @@ func (s *Service) enrol(vm *instance) {
 			vm.zone.disks[path.Base(source)] = vm
 		}
 	}
+	s.installGuest(vm)
 	s.attachReservedIPs(vm)
 	if vm.status().holdsHost() {
 		s.assignEphemeralIPs(vm)
@@ -137,6 +139,7 @@ func (s *Service) enrol(vm *instance) {
 }
 
 func (s *Service) deleteVM(vm *instance) {
+	vm.guest.powerOff(s.core.Now())
 	vm.vacate()
 	vm.forgetLastNode()
 	for _, access := range vm.accessConfigs() {

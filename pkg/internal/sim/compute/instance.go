@@ -40,6 +40,7 @@ type instance struct {
 	lastNode *node
 	queue    core.Queue
 	history  History
+	guest    *guest
 }
 
 // settings is what the rules read from an instance's document.

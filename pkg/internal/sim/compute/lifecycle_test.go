@@ -19,7 +19,7 @@ func TestMoveTakesOnlyItsOperationsTime(t *testing.T) {
 		after := c.State("a")
 		simtest.Equal(c, after.ID, before.ID)
 		simtest.Equal(c, after.Node, "g-1")
-		simtest.Equal(c, after.History, compute.History{Stops: 1, Outages: []compute.Outage{{From: began, To: began.Add(42 * time.Second)}}})
+		simtest.Equal(c, doneByCalls(after.History), compute.History{Stops: 1, Outages: []compute.Outage{{From: began, To: began.Add(42 * time.Second)}}})
 		simtest.Equal(c, time.Since(began), 42*time.Second)
 		simtest.Equal(c, c.Get("a").CpuPlatform, "Intel Cascade Lake")
 	})
@@ -200,7 +200,7 @@ func TestSomeoneElsesActs(t *testing.T) {
 		c.OK(c.StartVM(simtest.Key("a")))
 
 		before := c.State("a")
-		simtest.Equal(c, before.History, compute.History{})
+		simtest.Equal(c, doneByCalls(before.History), compute.History{})
 		op := simtest.Must(c.API.Instances.Stop(simtest.Project, simtest.Zone, "a").Do())
 		c.OK(c.RecreateVM(simtest.Key("a")))
 		c.Refused(c.Settle(op, nil), "RESOURCE_NOT_FOUND")
@@ -230,4 +230,10 @@ func TestSomeoneElsesStopCanLeaveAnOperation(t *testing.T) {
 		simtest.Equal(c, c.State("a").Status, compute.Terminated)
 		simtest.Equal(c, c.State("a").Stops, 0)
 	})
+}
+
+// doneByCalls leaves out the guest's part of a history.
+func doneByCalls(history compute.History) compute.History {
+	history.Boots, history.Absences = nil, nil
+	return history
 }

@@ -34,6 +34,9 @@ func renderOperation(op *core.Operation) any {
 		SelfLink: Link(op.Place.Path + "/operations/" + op.Name), User: "user@example.com",
 		ForceSendFields: []string{"Progress"},
 	}
+	if op.SystemEvent != "" {
+		shown.User, shown.StatusMessage = "system", op.SystemEvent
+	}
 	if op.Place.IsZone() {
 		shown.Zone = Link(op.Place.Path)
 	} else if op.Place.IsRegion() {

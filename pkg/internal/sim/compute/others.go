@@ -2,6 +2,7 @@ package compute
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 	"github.com/soletenant/soletenant/pkg/internal/sim/jsondoc"
@@ -118,6 +119,7 @@ func (s *Service) EditVM(key, mergePatchJSON string) error {
 			vm.vacate()
 			vm.adopt(doc, c)
 			s.releaseEphemeralIPs(vm)
+			s.followStatus(vm)
 			return nil
 		}
 		// A start under way has yet to place the VM, and will by the new settings.
@@ -127,9 +129,33 @@ func (s *Service) EditVM(key, mergePatchJSON string) error {
 			}
 		}
 		vm.adopt(doc, c)
+		s.followStatus(vm)
 		if status == Running {
 			s.assignEphemeralIPs(vm)
 		}
+		return nil
+	})
+}
+
+// SetServing has a VM's application die or recover. The next start undoes it.
+// An application that recovers during a boot still waits for the boot.
+func (s *Service) SetServing(key string, serving bool) error {
+	return s.act(key, func(vm *instance) error {
+		if serving {
+			return vm.guest.resumeServing(s.core.Now())
+		}
+		vm.guest.stopServing(s.core.Now(), time.Time{})
+		return nil
+	})
+}
+
+// SetGuest replaces a VM's guest from its next start on. Times counts afresh.
+func (s *Service) SetGuest(key string, guest Guest) error {
+	return s.act(key, func(vm *instance) error {
+		if err := guest.check(); err != nil {
+			return err
+		}
+		vm.guest.spec, vm.guest.faultyBoots = guest, 0
 		return nil
 	})
 }

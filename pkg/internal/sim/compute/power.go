@@ -50,6 +50,10 @@ func (s *Service) stopSteps(vm *instance, takes time.Duration, options stopOptio
 			return core.ErrNothingToDo
 		}
 		vm.history.beginOutage(op.Inserted)
+		if vm.guest.isBooting(s.core.Now()) {
+			vm.history.StopsWhileBooting++
+		}
+		vm.guest.shutDown(s.core.Now(), op.Inserted)
 		if options.grace > 0 {
 			vm.showShutdown(PendingStop)
 		} else {
@@ -83,6 +87,7 @@ func (vm *instance) showShutdown(state Status) {
 
 // halt takes a VM off its host.
 func (s *Service) halt(vm *instance) {
+	vm.guest.powerOff(s.core.Now())
 	if vm.node != nil {
 		vm.rememberNode(vm.node)
 		s.scaleInLater(vm.node)
@@ -104,6 +109,7 @@ func (s *Service) boot(vm *instance) {
 	vm.history.endOutage(s.core.Now())
 	vm.doc["lastStartTimestamp"] = Timestamp(s.core.Now())
 	vm.setStatus(Running)
+	s.powerOn(vm)
 	s.resumeRoll(vm)
 }
 

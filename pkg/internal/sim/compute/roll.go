@@ -105,6 +105,7 @@ func (s *Service) retire(m *manager, mb *member) {
 	}
 	mb.action = deleting
 	mb.vm.setStatus(Stopping)
+	mb.vm.guest.shutDown(s.core.Now(), time.Time{})
 	s.afterwards(m, mb, s.core.Timing.Stop, func() {
 		s.deleteVM(mb.vm)
 		m.drop(mb)

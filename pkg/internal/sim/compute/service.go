@@ -39,9 +39,12 @@ type Service struct {
 	cpuQuota     map[string]int
 	created      string
 	lagClock     lagClock
+	// worldIsBuilt tells the VMs that are made later from those that have long been running.
+	worldIsBuilt bool
 
 	locations map[*core.Location]*location
 	instances map[string]*instance // by key
+	guests    map[string]*guest    // by the key of the VM, which they outlive
 	groups    map[string][]*group  // by zone, of every project
 	licenses  map[string]License   // by path
 	policies  map[string]Policy    // by path
@@ -59,6 +62,7 @@ func New(server *core.Server, world World) (*Service, error) {
 		lagClock:     lagClock{now: server.Now},
 		locations:    map[*core.Location]*location{},
 		instances:    map[string]*instance{},
+		guests:       map[string]*guest{},
 		groups:       map[string][]*group{},
 		licenses:     map[string]License{},
 		keyStates:    map[string]KeyState{},
@@ -75,6 +79,9 @@ func New(server *core.Server, world World) (*Service, error) {
 	}
 	return s, nil
 }
+
+// FinishWorld ends the building of the world. A VM that is made afterwards has to boot.
+func (s *Service) FinishWorld() { s.worldIsBuilt = true }
 
 func (s *Service) populate(world World) error {
 	for _, license := range append([]License{bootLicense}, world.Licenses...) {

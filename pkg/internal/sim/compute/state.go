@@ -26,6 +26,8 @@ type VMState struct {
 	NodeGroup, Node string
 	// ExternalIPs holds the addresses that the VM has now, in interface order.
 	ExternalIPs []string
+	// Serving is set while the guest's application answers.
+	Serving bool
 	// HasBetaSettings is set while it has fields that only the beta API shows.
 	HasBetaSettings bool
 	// Scheduling and Instance are as the API shows them.
@@ -33,14 +35,31 @@ type VMState struct {
 	History
 }
 
-// History is what calls of the API have done to a VM. Someone else's acts are
-// not counted. It outlives recreation.
+// History is what calls of the API have done to a VM. Someone else's acts show
+// only in Boots and Absences. It outlives recreation.
 type History struct {
 	// Stops leaves out replays, and stops of a VM that was already stopped.
 	Stops         int
 	RefusedStarts int
 	LiveMoves     int
 	Outages       []Outage
+	// StopsWhileBooting counts the stops of a guest whose boot had neither finished nor visibly failed.
+	StopsWhileBooting int
+	// Boots leaves out the one that the world starts with. A reboot from inside is a boot of its own.
+	Boots    []Boot
+	Absences []Absence
+}
+
+// Boot says when a guest began to boot, finished, and first served. What has not happened is zero.
+type Boot struct {
+	Running, Finished, Serving time.Time
+}
+
+// Absence is a period in which a guest's application did not serve. To is zero while it lasts.
+type Absence struct {
+	From, To time.Time
+	// ByAPI is set if a stop through the API began it. From is then the arrival of that request.
+	ByAPI bool
 }
 
 // Outage runs from the arrival of a stop request until the VM is RUNNING. To is zero until then.
@@ -71,7 +90,7 @@ func (s *Service) VM(key string) (VMState, bool) {
 	if vm == nil {
 		return VMState{}, false
 	}
-	return vm.state(), true
+	return vm.state(s.core.Now()), true
 }
 
 // VMs returns every VM, sorted by key.
@@ -80,18 +99,20 @@ func (s *Service) VMs() []VMState {
 	defer s.core.Unlock()
 	states := make([]VMState, 0, len(s.instances))
 	for _, key := range slices.Sorted(maps.Keys(s.instances)) {
-		states = append(states, s.instances[key].state())
+		states = append(states, s.instances[key].state(s.core.Now()))
 	}
 	return states
 }
 
-func (vm *instance) state() VMState {
+func (vm *instance) state(now time.Time) VMState {
 	state := VMState{
 		Key: vm.key, Name: vm.name, ID: vm.id, Status: vm.status(), MachineType: vm.machine.name,
 		MinNodeCpus: vm.minNodeCPUs, OnHostMaintenance: vm.maintenance, MinCpuPlatform: vm.minCPUPlatform,
 		Scheduling: jsondoc.Encode(vm.doc["scheduling"]), Instance: slices.Clone(vm.encoding()), History: vm.history,
 	}
 	state.Outages = slices.Clone(state.Outages)
+	state.Boots, state.Absences = vm.guest.bootsUntil(now), vm.guest.absencesUntil(now)
+	state.Serving = vm.guest.serving.covers(now)
 	for _, affinity := range vm.affinities {
 		affinity.Values = slices.Clone(affinity.Values)
 		state.Affinities = append(state.Affinities, affinity)

@@ -96,6 +96,8 @@ type VM struct {
 	Tags        []string          `yaml:"tags"`
 	Metadata    map[string]string `yaml:"metadata"`
 
+	Guest Guest `yaml:"guest"`
+
 	// NodeGroup and NodeProject are shorthand for affinities.
 	NodeGroup   string `yaml:"nodeGroup"`
 	NodeProject string `yaml:"nodeProject"`

@@ -1,6 +1,12 @@
 package core
 
-import "time"
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+)
 
 // Weighing says which spare capacity best fit keeps smallest.
 type Weighing string
@@ -10,6 +16,27 @@ const (
 	WeighCPU    Weighing = "cpu"
 	WeighMemory Weighing = "memory"
 	WeighSum    Weighing = "sum"
+)
+
+// HealthReport is what getHealth says of a VM that is not being probed.
+type HealthReport string
+
+// The reports. HealthStale keeps the last state until the probes would have changed it.
+const (
+	HealthOmitted   HealthReport = "omitted"
+	HealthUnhealthy HealthReport = "unhealthy"
+	HealthStateless HealthReport = "stateless"
+	HealthStale     HealthReport = "stale"
+	HealthHealthy   HealthReport = "healthy"
+)
+
+// BeyondEnd is the answer to a read that starts past the end of a serial port's output.
+type BeyondEnd string
+
+// The answers to such a read.
+const (
+	BeyondEndEmpty   BeyondEnd = "empty"
+	BeyondEndRefused BeyondEnd = "refused"
 )
 
 // Behaviour chooses a side where Google's behaviour is not known, and sets the
@@ -85,6 +112,36 @@ type Behaviour struct {
 	// PageSize caps pages below what the caller asks for.
 	PageSize int `yaml:"pageSize"`
 
+	// StoppedHealth is the report on a stopped VM. It defaults to HealthOmitted.
+	StoppedHealth HealthReport `yaml:"stoppedHealth"`
+	// UncheckedPoolHealth is the report on a member of a target pool without a check: HealthOmitted, the default, or HealthHealthy.
+	UncheckedPoolHealth HealthReport `yaml:"uncheckedPoolHealth"`
+	// HealthDelay makes the API report health as it was this long ago.
+	HealthDelay time.Duration `yaml:"healthDelay"`
+	// UnknownGroupHealth is the status of getHealth for a group or VM that is no backend: 400, the default, or 404.
+	UnknownGroupHealth int `yaml:"unknownGroupHealth"`
+	// RefuseHAPolicyHealth answers 400 to getHealth on a service with an haPolicy, which otherwise has no entries.
+	RefuseHAPolicyHealth bool `yaml:"refuseHAPolicyHealth"`
+	// PoolsDropDeletedVMs keeps a target pool's entries from outliving their VMs.
+	PoolsDropDeletedVMs bool `yaml:"poolsDropDeletedVMs"`
+	// AggregateNeedsRegional makes the aggregated list of backend services need regionBackendServices.list too.
+	AggregateNeedsRegional bool `yaml:"aggregateNeedsRegional"`
+
+	// SerialKeepsOldBoot has a start add to the serial output, and not reset it.
+	SerialKeepsOldBoot bool `yaml:"serialKeepsOldBoot"`
+	// SerialNotReadyAfterStart is how long the serial port of a started VM answers "not ready".
+	SerialNotReadyAfterStart time.Duration `yaml:"serialNotReadyAfterStart"`
+	// SerialSilentAfterStart is how long it shows nothing of the new boot, not even the firmware's banner.
+	SerialSilentAfterStart time.Duration `yaml:"serialSilentAfterStart"`
+	// SerialFailsWhileStopping answers 503, and not "not ready", for a VM that is STOPPING.
+	SerialFailsWhileStopping bool `yaml:"serialFailsWhileStopping"`
+	// SerialBeyondEnd defaults to BeyondEndEmpty.
+	SerialBeyondEnd BeyondEnd `yaml:"serialBeyondEnd"`
+	// SerialDisabled refuses every read of a serial port, as an organisation policy can.
+	SerialDisabled bool `yaml:"serialDisabled"`
+	// LabelsNeedStop refuses setLabels unless the VM is stopped.
+	LabelsNeedStop bool `yaml:"labelsNeedStop"`
+
 	// ThrottleBeforeConditions answers 429, not 412, to a second write of an object within a second.
 	ThrottleBeforeConditions bool `yaml:"throttleBeforeConditions"`
 	// StorageClockAhead sets Cloud Storage's clock apart from the caller's. It may be negative.
@@ -96,6 +153,18 @@ type Behaviour struct {
 	APIDisabled bool `yaml:"apiDisabled"`
 }
 
+func (b Behaviour) check() error {
+	if allowed := []int{0, http.StatusBadRequest, http.StatusNotFound}; !slices.Contains(allowed, b.UnknownGroupHealth) {
+		return fmt.Errorf("unknownGroupHealth %d is not one of %d", b.UnknownGroupHealth, allowed)
+	}
+	return errors.Join(
+		OneOf("weighing", b.Weighing, "", WeighCPU, WeighMemory, WeighSum),
+		OneOf("stoppedHealth", b.StoppedHealth, "", HealthOmitted, HealthUnhealthy, HealthStateless, HealthStale),
+		OneOf("uncheckedPoolHealth", b.UncheckedPoolHealth, "", HealthOmitted, HealthHealthy),
+		OneOf("serialBeyondEnd", b.SerialBeyondEnd, "", BeyondEndEmpty, BeyondEndRefused),
+	)
+}
+
 // Timing says how long operations take.
 type Timing struct {
 	Stop          time.Duration `yaml:"stop"`
@@ -103,6 +172,8 @@ type Timing struct {
 	Start         time.Duration `yaml:"start"`
 	Update        time.Duration `yaml:"update"`
 	Other         time.Duration `yaml:"other"`
+	// Boot is how long a guest takes to boot once its VM is RUNNING, unless it has a time of its own.
+	Boot time.Duration `yaml:"boot"`
 	// Replace is how long a managed group takes to make a member, and GKE to
 	// create or delete a pool. A group takes Stop to delete a member.
 	Replace time.Duration `yaml:"replace"`

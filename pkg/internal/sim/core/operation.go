@@ -34,6 +34,8 @@ type Operation struct {
 	VMKey     string
 	RequestID string
 	Fault     FaultKind
+	// SystemEvent marks what the service did by itself, and says what that was.
+	SystemEvent string
 	// Render gives the operation as its service shows it.
 	Render func(*Operation) any
 
@@ -238,7 +240,11 @@ func (s *Server) Record(op *Operation) {
 func (s *Server) logOperation(op *Operation) {
 	op.serial = s.NextSerial()
 	op.ID = s.Draw("operation", op.serial) >> 1
-	op.Name = fmt.Sprintf("operation-%013d-%013x-%08x-%08x", s.now.UnixMilli(), op.serial, op.ID>>32, uint32(op.ID))
+	prefix := "operation"
+	if op.SystemEvent != "" {
+		prefix = "systemevent"
+	}
+	op.Name = fmt.Sprintf("%s-%013d-%013x-%08x-%08x", prefix, s.now.UnixMilli(), op.serial, op.ID>>32, uint32(op.ID))
 	log := &op.Place.operations
 	log.all = InsertSorted(log.all, operationName, op)
 	log.unfinished = InsertSorted(log.unfinished, operationName, op)

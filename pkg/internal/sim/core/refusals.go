@@ -105,6 +105,9 @@ var (
 	ErrNoFeasibleNodes = Refuse(http.StatusBadRequest, "badRequest", "INVALID_ARGUMENT",
 		"No feasible nodes found for the instance given its node affinities and other constraints.")
 
+	// ErrUnavailable is the service's own passing failure.
+	ErrUnavailable = serverFault(http.StatusServiceUnavailable)
+
 	errTooManyOperations = overLimit(http.StatusForbidden, "rateLimitExceeded", "CONCURRENT_OPERATIONS_QUOTA_EXCEEDED", "Rate Limit Exceeded")
 	errLacksScope        = &Refusal{
 		Status: http.StatusForbidden, Reason: "insufficientPermissions", Code: "PERMISSIONS_ERROR", domain: "global",

@@ -136,6 +136,14 @@ func (s *Server) Deny(denied Denied) {
 	s.denied = append(s.denied, denied)
 }
 
+// Require refuses a caller who lacks a permission beyond the route's own.
+func (s *Server) Require(r *Request, permission string) error {
+	if s.Permitted(r, permission) {
+		return nil
+	}
+	return forbidden(permission, r.Resource())
+}
+
 // Permitted reports whether the caller has a permission on what the request is about.
 func (s *Server) Permitted(r *Request, permission string) bool {
 	return !slices.ContainsFunc(s.denied, func(d Denied) bool {

@@ -63,7 +63,7 @@ type Server struct {
 
 // New builds a server that has projects and zones, and no services yet.
 func New(config Config) (*Server, error) {
-	if err := OneOf("weighing", config.Behaviour.Weighing, "", WeighCPU, WeighMemory, WeighSum); err != nil {
+	if err := config.Behaviour.check(); err != nil {
 		return nil, err
 	}
 	now := time.Now()
