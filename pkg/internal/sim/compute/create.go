@@ -193,7 +193,6 @@ func (s *Service) describe(vm *instance, spec VM) (object, error) {
 		"scheduling": scheduling, "disks": disks,
 		"networkInterfaces": s.describeInterfaces(vm),
 		"metadata":          s.describeMetadata(vm),
-		"labelFingerprint":  fingerprint(vm.path + "/labels"),
 		"tags":              object{"fingerprint": fingerprint(vm.path + "/tags")},
 		"serviceAccounts": []any{object{
 			"email": serviceAccount(vm.zone.Project), "scopes": []any{"https://www.googleapis.com/auth/cloud-platform"},

@@ -189,6 +189,7 @@ func (vm *instance) adopt(doc object, c settings) {
 		vm.forgetLastNode()
 	}
 	vm.doc, vm.settings = doc, c
+	vm.doc["labelFingerprint"] = vm.labelFingerprint()
 	vm.touch()
 }
 

@@ -34,6 +34,7 @@ func (s *Service) routes() []core.Route {
 		core.Post("instances.setMachineType", onInstance+"/setMachineType", core.On(s.instanceOf, s.setMachineType)).Writing(),
 		core.Put("instances.update", onInstance, core.On(s.instanceOf, s.updateInstance)).Writing().ProneTo(core.NoFeasibleNodes, core.Stockout),
 		core.Get("instances.getSerialPortOutput", onInstance+"/serialPort", s.getSerialPortOutput),
+		core.Post("instances.setLabels", onInstance+"/setLabels", core.On(s.instanceOf, s.setLabels)).Writing(),
 		core.Post("instances.testIamPermissions", onInstance+"/testIamPermissions", core.On(s.instanceOf, s.testInstancePermissions)).
 			Needs(core.NoPermission),
 

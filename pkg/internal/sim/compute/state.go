@@ -26,6 +26,8 @@ type VMState struct {
 	NodeGroup, Node string
 	// ExternalIPs holds the addresses that the VM has now, in interface order.
 	ExternalIPs []string
+	// Labels is nil if there are none.
+	Labels map[string]string
 	// Serving is set while the guest's application answers.
 	Serving bool
 	// HasBetaSettings is set while it has fields that only the beta API shows.
@@ -112,6 +114,7 @@ func (vm *instance) state(now time.Time) VMState {
 	}
 	state.Outages = slices.Clone(state.Outages)
 	state.Boots, state.Absences = vm.guest.bootsUntil(now), vm.guest.absencesUntil(now)
+	state.Labels = vm.labels()
 	state.Serving = vm.guest.serving.covers(now)
 	for _, affinity := range vm.affinities {
 		affinity.Values = slices.Clone(affinity.Values)

@@ -118,6 +118,11 @@ func (s *Service) readUpdate(r *core.Request, vm *instance) (*update, error) {
 	sent["scheduling"] = overlayScheduling(nil, jsondoc.Child(sent, "scheduling"))
 	isOutputOnly := func(field string) bool { return slices.Contains(outputOnlyFields, field) }
 	u.changed = slices.DeleteFunc(jsondoc.ChangedFields(vm.doc, sent), isOutputOnly)
+	if slices.Contains(u.changed, "labels") {
+		if err := checkLabels(jsondoc.Texts(sent, "labels")); err != nil {
+			return nil, err
+		}
+	}
 	u.after, err = s.checkedSettings(u.result(), "resource.scheduling.")
 	return u, err
 }
