@@ -38,5 +38,14 @@
 //   - Cloud Storage has objects only, with no resumable upload, compose or old
 //     versions. Its only condition is ifGenerationMatch, and its limit of one
 //     write a second to a name is strict.
+//   - A guest is a timetable. Its serial output follows real captures in its key
+//     phrases only. Its application stops as soon as a stop begins.
+//   - A health check notices a loss after interval x unhealthyThreshold + timeout,
+//     and a return after interval x healthyThreshold: always the longest times.
+//     It remembers across a stop, so a quick restart can stay HEALTHY.
+//   - A failover cluster moves its address 30 s after the holder stops serving,
+//     and the probes then take their time. The leader of an haPolicy never changes.
+//   - Load balancers are read-only and have no forwarding rules. Any group can be a
+//     backend of any service, and any number of VMs can write a shared disk.
 //   - There is one caller, who may do everything that is not [Denied].
 package sim

@@ -36,22 +36,27 @@ type World struct {
 	CPUQuota map[string]int `yaml:"cpuQuota"`
 	// PriceFactors multiply the prices of some regions.
 	PriceFactors map[string]float64 `yaml:"priceFactors"`
+	// ProjectMetadata is each project's commonInstanceMetadata.
+	ProjectMetadata map[string]map[string]string `yaml:"projectMetadata"`
 	// Buckets names the buckets of Cloud Storage, which start empty.
 	Buckets []string `yaml:"buckets"`
 
-	Timing         core.Timing             `yaml:"timing"`
-	Behaviour      core.Behaviour          `yaml:"behaviour"`
-	VMs            []compute.VM            `yaml:"vms"`
-	Groups         []compute.Group         `yaml:"groups"`
-	Templates      []compute.Template      `yaml:"templates"`
-	Clusters       []container.Cluster     `yaml:"clusters"`
-	ManagedGroups  []compute.ManagedGroup  `yaml:"managedGroups"`
-	Policies       []compute.Policy        `yaml:"policies"`
-	Licenses       []compute.License       `yaml:"licenses"`
-	Routes         []compute.Route         `yaml:"routes"`
-	InstanceGroups []compute.InstanceGroup `yaml:"instanceGroups"`
-	Denied         []core.Denied           `yaml:"denied"`
-	Faults         []core.Fault            `yaml:"faults"`
+	Timing          core.Timing              `yaml:"timing"`
+	Behaviour       core.Behaviour           `yaml:"behaviour"`
+	VMs             []compute.VM             `yaml:"vms"`
+	Groups          []compute.Group          `yaml:"groups"`
+	Templates       []compute.Template       `yaml:"templates"`
+	Clusters        []container.Cluster      `yaml:"clusters"`
+	ManagedGroups   []compute.ManagedGroup   `yaml:"managedGroups"`
+	Policies        []compute.Policy         `yaml:"policies"`
+	Licenses        []compute.License        `yaml:"licenses"`
+	Routes          []compute.Route          `yaml:"routes"`
+	InstanceGroups  []compute.InstanceGroup  `yaml:"instanceGroups"`
+	EndpointGroups  []compute.EndpointGroup  `yaml:"endpointGroups"`
+	BackendServices []compute.BackendService `yaml:"backendServices"`
+	TargetPools     []compute.TargetPool     `yaml:"targetPools"`
+	Denied          []core.Denied            `yaml:"denied"`
+	Faults          []core.Fault             `yaml:"faults"`
 }
 
 // ParseWorld reads a World from YAML or JSON, refusing unknown keys.
@@ -76,5 +81,6 @@ func (w World) computeWorld() compute.World {
 	return compute.World{
 		AddressQuota: w.AddressQuota, CPUQuota: w.CPUQuota, VMs: w.VMs, Groups: w.Groups, Templates: w.Templates,
 		ManagedGroups: w.ManagedGroups, Policies: w.Policies, Licenses: w.Licenses, Routes: w.Routes, InstanceGroups: w.InstanceGroups,
+		EndpointGroups: w.EndpointGroups, BackendServices: w.BackendServices, TargetPools: w.TargetPools, ProjectMetadata: w.ProjectMetadata,
 	}
 }

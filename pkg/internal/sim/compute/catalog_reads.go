@@ -2,6 +2,8 @@ package compute
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	computeapi "google.golang.org/api/compute/v1"
 
@@ -74,7 +76,16 @@ func (s *Service) getProject(r *core.Request) (any, error) {
 	return &computeapi.Project{
 		Kind: "compute#project", Id: s.core.IDOf(p.Path()), Name: p.ID, SelfLink: Link(p.Path()), CreationTimestamp: s.created,
 		DefaultServiceAccount: serviceAccount(p), DefaultNetworkTier: premiumTier, Quotas: s.projectQuotas(p.ID),
+		CommonInstanceMetadata: s.global(p.ID).renderProjectMetadata(),
 	}, nil
+}
+
+func (l *location) renderProjectMetadata() *computeapi.Metadata {
+	metadata := &computeapi.Metadata{Kind: "compute#metadata", Fingerprint: fingerprint(l.Path + "/metadata")}
+	for _, key := range slices.Sorted(maps.Keys(l.projectMetadata)) {
+		metadata.Items = append(metadata.Items, &computeapi.MetadataItems{Key: key, Value: new(l.projectMetadata[key])})
+	}
+	return metadata
 }
 
 func (s *Service) getRegion(r *core.Request) (any, error) {

@@ -98,6 +98,11 @@ func (spec VM) check() error {
 		problems = append(problems, core.OneOf("external IP", kind, Ephemeral, Reserved, ReservedInHost, NoExternalIP))
 		problems = append(problems, core.OneOf("tier", tier, premiumTier, "STANDARD"))
 	}
+	for _, disk := range spec.SharedDisks {
+		if !core.NamePattern.MatchString(disk.Name) {
+			problems = append(problems, fmt.Errorf("shared disk %q: %w", disk.Name, core.ErrBadName))
+		}
+	}
 	for _, affinity := range spec.Affinities {
 		problems = append(problems, core.OneOf("operator", affinity.Operator, "", In, NotIn))
 	}
@@ -131,6 +136,7 @@ func (s *Service) enrol(vm *instance) {
 			vm.zone.disks[path.Base(source)] = vm
 		}
 	}
+	vm.enrolSharedDisks()
 	s.installGuest(vm)
 	s.attachReservedIPs(vm)
 	if vm.status().holdsHost() {

@@ -14,6 +14,8 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/sim/jsondoc"
 )
 
+const diskSizeGB = 50
+
 func (l License) path() string { return "projects/" + l.Project + "/global/licenses/" + l.Name }
 
 func (s *Service) describeDisks(vm *instance) ([]any, error) {
@@ -28,7 +30,7 @@ func (s *Service) describeDisks(vm *instance) ([]any, error) {
 		disks = append(disks, disk)
 	}
 	persistent := func(name string) object {
-		return object{"type": "PERSISTENT", "interface": "SCSI", "diskSizeGb": "50", "source": Link(vm.zone.Path + "/disks/" + name)}
+		return object{"type": "PERSISTENT", "interface": "SCSI", "diskSizeGb": strconv.Itoa(diskSizeGB), "source": Link(vm.zone.Path + "/disks/" + name)}
 	}
 	boot := persistent(vm.name)
 	boot["licenses"] = licenses
@@ -44,6 +46,14 @@ func (s *Service) describeDisks(vm *instance) ([]any, error) {
 			data["diskEncryptionKey"] = object{"kmsKeyName": vm.keyVersion()}
 		}
 		attach(data)
+	}
+	for _, spec := range vm.spec.SharedDisks {
+		shared := persistent(spec.Name)
+		attach(shared)
+		shared["autoDelete"] = false
+		if spec.ReadOnly {
+			shared["mode"] = "READ_ONLY"
+		}
 	}
 	for range vm.spec.LocalSSDs {
 		attach(object{"type": "SCRATCH", "interface": "NVME", "diskSizeGb": strconv.Itoa(localSSDSizeGB)})
@@ -85,6 +95,7 @@ func (s *Service) getDisk(r *core.Request) (any, error) {
 func (s *Service) listDisks(r *core.Request) (any, error) {
 	zone := s.placeOf(r)
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(zone.disks)), func(name string) bool { return zone.disks[name].deleted })
+	names = sortedSet(names, slices.Collect(maps.Keys(zone.sharedDisks)))
 	return collection[string]{
 		kind:   "diskList",
 		key:    func(name string) string { return name },
@@ -94,6 +105,9 @@ func (s *Service) listDisks(r *core.Request) (any, error) {
 
 // renderDisk is nil for a disk that does not exist.
 func (s *Service) renderDisk(zone *location, name string) *computeapi.Disk {
+	if zone.sharedDisks[name] != nil {
+		return s.renderSharedDisk(zone, name)
+	}
 	vm := zone.disks[name]
 	if vm == nil || vm.deleted {
 		return nil

@@ -4,8 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	computeapi "google.golang.org/api/compute/v1"
-
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
@@ -21,13 +19,24 @@ type location struct {
 	managers  map[string]*manager
 
 	instanceTemplates []*instanceTemplate
-	networkRoutes     []*computeapi.Route
-	unmanagedGroups   []instanceGroup
+	networkRoutes     []*networkRoute
+	unmanagedGroups   []*instanceGroup
+	endpointGroups    []*endpointGroup
+	backendServices   []*backendService
+	targetPools       []*targetPool
+	healthChecks      []*healthCheck
+	poolChecks        []*healthCheck
+	// sharedDisks has the keys of the VMs that have named each disk.
+	sharedDisks map[string][]string
+	// projectMetadata belongs to the global scope.
+	projectMetadata map[string]string
 }
 
 func (s *Service) at(place *core.Location) *location {
 	if s.locations[place] == nil {
-		s.locations[place] = &location{Location: place, disks: map[string]*instance{}, managers: map[string]*manager{}}
+		s.locations[place] = &location{
+			Location: place, disks: map[string]*instance{}, sharedDisks: map[string][]string{}, managers: map[string]*manager{},
+		}
 	}
 	return s.locations[place]
 }
@@ -48,6 +57,35 @@ func (s *Service) global(projectID string) *location {
 
 func (s *Service) regionAround(zone *location) *location {
 	return s.region(zone.Project.ID, core.RegionOf(zone.Name))
+}
+
+// scope takes the name of a zone or a region, or "global".
+func (s *Service) scope(projectID, name string) *location {
+	return s.at(s.core.Location(projectID, scopeOf(s, name)))
+}
+
+// regionNames is sorted.
+func (s *Service) regionNames() []string {
+	var regions []string
+	for _, zone := range s.core.Zones() {
+		regions = append(regions, core.RegionOf(zone))
+	}
+	return sortedSet(regions)
+}
+
+func sortedSet(lists ...[]string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
+}
+
+// links gives a resource's zone and region fields, of which at most one is set.
+func (l *location) links() (zone, region string) {
+	switch {
+	case l.IsZone():
+		return Link(l.Path), ""
+	case l.IsRegion():
+		return "", Link(l.Path)
+	}
+	return "", ""
 }
 
 func (l *location) policyPath(name string) string { return l.Path + "/resourcePolicies/" + name }

@@ -81,13 +81,9 @@ func (s *Service) listManagers(r *core.Request) (any, error) {
 }
 
 func (s *Service) aggregateManagers(r *core.Request) (any, error) {
-	places := s.core.Zones()
-	for _, zone := range s.core.Zones() {
-		places = append(places, core.RegionOf(zone))
-	}
-	places = slices.Compact(slices.Sorted(slices.Values(places)))
+	places := sortedSet(s.core.Zones(), s.regionNames())
 	return aggregateOver(s, r, "instanceGroupManagers", places, func(place string) (collection[*manager], []*manager) {
-		return s.managersIn(s.at(s.core.Location(r.Project, scopeOf(s, place))))
+		return s.managersIn(s.scope(r.Project, place))
 	})
 }
 

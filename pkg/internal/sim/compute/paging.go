@@ -90,14 +90,19 @@ func aggregate[T any](s *Service, r *core.Request, field string, inZone func(zon
 	return aggregateOver(s, r, field, s.core.Zones(), inZone)
 }
 
+const globalScope = "global"
+
 func scopeOf(s *Service, place string) string {
+	if place == globalScope {
+		return place
+	}
 	if slices.Contains(s.core.Zones(), place) {
 		return "zones/" + place
 	}
 	return "regions/" + place
 }
 
-// aggregateOver lists across the places, which are sorted names of zones or regions.
+// aggregateOver lists across the places, which are sorted names of zones or regions, or "global".
 func aggregateOver[T any](s *Service, r *core.Request, field string, places []string, inZone func(string) (collection[T], []T)) (any, error) {
 	at, err := s.cursorOf(r)
 	if err != nil {

@@ -15,6 +15,9 @@ const (
 	onManager       = inZone + "/instanceGroupManagers/{name}"
 	onRegionManager = inRegion + "/instanceGroupManagers/{name}"
 
+	onService       = inGlobal + "/backendServices/{name}"
+	onRegionService = inRegion + "/backendServices/{name}"
+
 	reserveCall = "addresses.insert"
 	readManager = "instanceGroupManagers.get"
 )
@@ -80,8 +83,40 @@ func (s *Service) routes() []core.Route {
 
 		core.Get("routes.list", inGlobal+"/routes", s.listRoutes),
 		core.Get("instanceGroups.list", inZone+"/instanceGroups", s.listInstanceGroups),
-		core.Post("instanceGroups.listInstances", inZone+"/instanceGroups/{name}/listInstances", s.listGroupMembers).Needs("instanceGroups.list"),
+		core.Get("instanceGroups.aggregatedList", inProject+"/aggregated/instanceGroups", s.aggregateInstanceGroups).Needs("instanceGroups.list"),
+		core.Get("instanceGroups.get", inZone+"/instanceGroups/{name}", core.On(s.instanceGroupOf, s.getInstanceGroup)),
+		core.Post("instanceGroups.listInstances", inZone+"/instanceGroups/{name}/listInstances", core.On(s.instanceGroupOf, s.listGroupMembers)).
+			Needs("instanceGroups.list"),
+		core.Post("regionInstanceGroups.listInstances", inRegion+"/instanceGroups/{name}/listInstances",
+			core.On(s.instanceGroupOf, s.listGroupMembers)).
+			Needs("instanceGroups.list"),
 		core.Get("instances.listReferrers", onInstance+"/referrers", s.listReferrers),
+
+		core.Get("networkEndpointGroups.list", inZone+"/networkEndpointGroups", s.listEndpointGroups),
+		core.Get("networkEndpointGroups.aggregatedList", inProject+"/aggregated/networkEndpointGroups", s.aggregateEndpointGroups).
+			Needs("networkEndpointGroups.list"),
+		core.Post("networkEndpointGroups.listNetworkEndpoints", inZone+"/networkEndpointGroups/{name}/listNetworkEndpoints", s.listEndpoints).
+			Needs("networkEndpointGroups.get"),
+
+		core.Get("backendServices.aggregatedList", inProject+"/aggregated/backendServices", s.aggregateBackendServices).
+			Needs("backendServices.list"),
+		core.Get("backendServices.list", inGlobal+"/backendServices", s.listBackendServices),
+		core.Get("backendServices.get", onService, core.On(s.backendServiceOf, s.getBackendService)),
+		core.Post("backendServices.getHealth", onService+"/getHealth", core.On(s.backendServiceOf, s.getGroupHealth)).Needs("backendServices.get"),
+		core.Get("regionBackendServices.list", inRegion+"/backendServices", s.listBackendServices),
+		core.Get("regionBackendServices.get", onRegionService, core.On(s.backendServiceOf, s.getBackendService)),
+		core.Post("regionBackendServices.getHealth", onRegionService+"/getHealth", core.On(s.backendServiceOf, s.getGroupHealth)).
+			Needs("regionBackendServices.get"),
+		core.Get("healthChecks.aggregatedList", inProject+"/aggregated/healthChecks", s.aggregateHealthChecks).Needs("healthChecks.list"),
+		core.Get("healthChecks.get", inGlobal+"/healthChecks/{name}", s.getHealthCheck),
+		core.Get("regionHealthChecks.get", inRegion+"/healthChecks/{name}", s.getHealthCheck),
+
+		core.Get("targetPools.aggregatedList", inProject+"/aggregated/targetPools", s.aggregateTargetPools).Needs("targetPools.list"),
+		core.Get("targetPools.list", inRegion+"/targetPools", s.listTargetPools),
+		core.Get("targetPools.get", inRegion+"/targetPools/{name}", core.On(s.targetPoolOf, s.getTargetPool)),
+		core.Post("targetPools.getHealth", inRegion+"/targetPools/{name}/getHealth", core.On(s.targetPoolOf, s.getPoolHealth)).
+			Needs("targetPools.get"),
+		core.Get("httpHealthChecks.get", inGlobal+"/httpHealthChecks/{name}", s.getPoolCheck),
 
 		core.Get("projects.get", inProject, s.getProject),
 		core.Get("regions.get", inRegion, s.getRegion),

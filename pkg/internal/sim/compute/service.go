@@ -1,5 +1,6 @@
 // Package compute simulates Compute Engine. It owns VMs, sole-tenant nodes and
-// the placement of VMs on them, addresses, templates and managed groups.
+// the placement of VMs on them, guests, addresses, templates, managed groups
+// and load balancers.
 package compute
 
 import (
@@ -19,15 +20,20 @@ type World struct {
 	// AddressQuota limits the static addresses of each project and region.
 	AddressQuota *int
 	// CPUQuota limits the vCPUs of each project and region, by metric.
-	CPUQuota       map[string]int
-	VMs            []VM
-	Groups         []Group
-	Templates      []Template
-	ManagedGroups  []ManagedGroup
-	Policies       []Policy
-	Licenses       []License
-	Routes         []Route
-	InstanceGroups []InstanceGroup
+	CPUQuota        map[string]int
+	VMs             []VM
+	Groups          []Group
+	Templates       []Template
+	ManagedGroups   []ManagedGroup
+	Policies        []Policy
+	Licenses        []License
+	Routes          []Route
+	InstanceGroups  []InstanceGroup
+	EndpointGroups  []EndpointGroup
+	BackendServices []BackendService
+	TargetPools     []TargetPool
+	// ProjectMetadata is each project's commonInstanceMetadata.
+	ProjectMetadata map[string]map[string]string
 }
 
 type object = jsondoc.Object
@@ -126,6 +132,9 @@ func (s *Service) populate(world World) error {
 		if err := s.fill(m); err != nil {
 			return fmt.Errorf("managed group %q: %w", m.name, err)
 		}
+	}
+	for project, values := range world.ProjectMetadata {
+		s.global(project).projectMetadata = maps.Clone(values)
 	}
 	return s.addTraffic(world)
 }

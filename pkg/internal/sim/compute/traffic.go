@@ -2,149 +2,140 @@ package compute
 
 import (
 	"fmt"
-	"path"
-
-	computeapi "google.golang.org/api/compute/v1"
+	"maps"
+	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 	"github.com/soletenant/soletenant/pkg/internal/sim/jsondoc"
 )
 
-// This file has what sends traffic to VMs: routes and instance groups.
+// This file gathers what makes VMs serve together.
 
-// Route describes a route in the network of the VM that is its next hop.
-type Route struct {
-	Project string `yaml:"project"`
-	Zone    string `yaml:"zone"`
-	Name    string `yaml:"name"`
-	NextHop string `yaml:"nextHop"`
-	// ByAddress gives the VM as nextHopIp, not as nextHopInstance.
-	ByAddress bool `yaml:"byAddress"`
-}
-
-// InstanceGroup describes an unmanaged instance group.
-type InstanceGroup struct {
-	Project string   `yaml:"project"`
-	Zone    string   `yaml:"zone"`
-	Name    string   `yaml:"name"`
-	Members []string `yaml:"members"`
-}
-
-type instanceGroup struct {
-	name string
-	// members are the keys of VMs, some of which may be gone.
-	members []string
-}
-
-func routeName(r *computeapi.Route) string     { return r.Name }
-func instanceGroupName(g instanceGroup) string { return g.name }
-
+// addTraffic comes after the VMs, and adds each kind before those that refer to it.
 func (s *Service) addTraffic(world World) error {
 	for _, spec := range world.Routes {
 		if err := s.addRoute(spec); err != nil {
-			return err
+			return fmt.Errorf("route %q: %w", spec.Name, err)
 		}
 	}
 	for _, spec := range world.InstanceGroups {
-		zone, group := s.zone(spec.Project, spec.Zone), instanceGroup{name: spec.Name}
-		for _, name := range spec.Members {
-			if s.instances[zone.instanceKey(name)] == nil {
-				return fmt.Errorf("instance group %q: there is no VM %q", spec.Name, name)
-			}
-			group.members = append(group.members, zone.instanceKey(name))
+		if err := s.addInstanceGroup(spec); err != nil {
+			return fmt.Errorf("instance group %q: %w", spec.Name, err)
 		}
-		zone.unmanagedGroups = append(zone.unmanagedGroups, group)
 	}
+	for _, spec := range world.EndpointGroups {
+		if err := s.addEndpointGroup(spec); err != nil {
+			return fmt.Errorf("endpoint group %q: %w", spec.Name, err)
+		}
+	}
+	for _, spec := range world.BackendServices {
+		if err := s.addBackendService(spec); err != nil {
+			return fmt.Errorf("backend service %q: %w", spec.Name, err)
+		}
+	}
+	return s.addTargetPools(world.TargetPools)
+}
+
+// addNamed puts a resource in a sorted list, unless its name is bad or taken.
+func addNamed[T any](list *[]T, name func(T) string, resource T) error {
+	if !core.NamePattern.MatchString(name(resource)) {
+		return core.ErrBadName
+	}
+	if _, taken := core.FindSorted(*list, name, name(resource)); taken {
+		return core.AlreadyExists(name(resource))
+	}
+	*list = core.InsertSorted(*list, name, resource)
 	return nil
 }
 
-func (s *Service) addRoute(spec Route) error {
-	vm := s.instances[s.zone(spec.Project, spec.Zone).instanceKey(spec.NextHop)]
-	if vm == nil || !jsondoc.Flag(vm.doc, "canIpForward") {
-		return fmt.Errorf("route %q: there is no VM %q with canIpForward", spec.Name, spec.NextHop)
+// findNamed finds the resource that a request's path names.
+func findNamed[T any](r *core.Request, list []T, name func(T) string) (T, error) {
+	resource, found := core.FindSorted(list, name, r.Name)
+	if !found {
+		return resource, core.NotFoundError(r.Resource())
 	}
-	nic, global := jsondoc.Elements[object](vm.doc, "networkInterfaces")[0], s.global(s.networkRegion(vm).Project.ID)
-	route := &computeapi.Route{
-		Kind: "compute#route", Name: spec.Name, SelfLink: Link(global.Path + "/routes/" + spec.Name),
-		Network: jsondoc.Text(nic, "network"), DestRange: "0.0.0.0/0", Priority: 800,
-	}
-	if spec.ByAddress {
-		route.NextHopIp = jsondoc.Text(nic, "networkIP")
-	} else {
-		route.NextHopInstance = Link(vm.path)
-	}
-	global.networkRoutes = core.InsertSorted(global.networkRoutes, routeName, route)
-	return nil
+	return resource, nil
 }
 
-func (s *Service) listRoutes(r *core.Request) (any, error) {
-	render := func(route *computeapi.Route) any { return route }
-	return collection[*computeapi.Route]{"routeList", routeName, render}.list(s, r, s.placeOf(r).networkRoutes)
-}
-
-// instanceGroups lists a zone's groups. Each managed group has one of its own name.
-func (l *location) instanceGroups() []instanceGroup {
-	groups := append([]instanceGroup{}, l.unmanagedGroups...)
-	for name, m := range l.managers {
-		groups = append(groups, instanceGroup{name, m.vmKeys()})
+// keysOf takes the names of VMs that must exist.
+func (s *Service) keysOf(zone *location, names []string) (keys []string, err error) {
+	for _, name := range names {
+		vm := s.instances[zone.instanceKey(name)]
+		if vm == nil {
+			return nil, fmt.Errorf("there is no VM %q", name)
+		}
+		keys = append(keys, vm.key)
 	}
-	return core.SortBy(instanceGroupName, groups)
+	return keys, nil
 }
 
+// existing is sorted by key.
 func (s *Service) existing(keys []string) (vms []*instance) {
 	for _, key := range keys {
 		if vm := s.instances[key]; vm != nil {
 			vms = append(vms, vm)
 		}
 	}
-	return core.SortBy(instanceName, vms)
+	return core.SortBy(instanceKey, vms)
 }
 
-func (l *location) instanceGroupLink(name string) string {
-	return Link(l.Path + "/instanceGroups/" + name)
+// primaryInterface is nil for a VM that was edited to have none.
+func (vm *instance) primaryInterface() object {
+	if interfaces := jsondoc.Elements[object](vm.doc, "networkInterfaces"); len(interfaces) > 0 {
+		return interfaces[0]
+	}
+	return nil
 }
 
-func (s *Service) listInstanceGroups(r *core.Request) (any, error) {
-	zone := s.placeOf(r)
-	render := func(g instanceGroup) any {
-		return &computeapi.InstanceGroup{
-			Kind: "compute#instanceGroup", Name: g.name, SelfLink: zone.instanceGroupLink(g.name), Zone: Link(zone.Path),
-			Size: int64(len(s.existing(g.members))),
+func (vm *instance) internalIP() string { return jsondoc.Text(vm.primaryInterface(), "networkIP") }
+
+// The kinds of ServiceState.
+const (
+	KindBackendService = "backendService"
+	KindTargetPool     = "targetPool"
+	KindInstanceGroup  = "instanceGroup"
+	KindSharedDisk     = "sharedDisk"
+	KindRoute          = "route"
+)
+
+// ServiceState is the truth about VMs that serve together.
+type ServiceState struct {
+	// Name is the resource's, or the destination range for the routes of one network.
+	Name, Kind string
+	// Members are the sorted keys of the VMs that exist. Standby and drained backends count, and a disk's readers do not.
+	Members []string
+	// Cluster is set if only one member is meant to be healthy.
+	Cluster bool
+}
+
+// Services returns every backend service, target pool, unmanaged instance
+// group, written shared disk and route destination, by location.
+func (s *Service) Services() (states []ServiceState) {
+	s.core.Lock()
+	defer s.core.Unlock()
+	add := func(kind, name string, keys []string, cluster bool) {
+		members := slices.DeleteFunc(sortedSet(keys), func(key string) bool { return s.instances[key] == nil })
+		states = append(states, ServiceState{Name: name, Kind: kind, Members: members, Cluster: cluster})
+	}
+	locationPath := func(l *location) string { return l.Path }
+	for _, l := range core.SortBy(locationPath, slices.Collect(maps.Values(s.locations))) {
+		for _, service := range l.backendServices {
+			add(KindBackendService, service.Name, service.vmKeys(), service.Cluster)
 		}
-	}
-	return collection[instanceGroup]{"instanceGroupList", instanceGroupName, render}.list(s, r, zone.instanceGroups())
-}
-
-func (s *Service) listGroupMembers(r *core.Request) (any, error) {
-	group, found := core.FindSorted(s.placeOf(r).instanceGroups(), instanceGroupName, r.Name)
-	if !found {
-		return nil, core.NotFoundError(r.Resource())
-	}
-	render := func(vm *instance) any {
-		return &computeapi.InstanceWithNamedPorts{Instance: Link(vm.path), Status: string(vm.status())}
-	}
-	return collection[*instance]{"instanceGroupsListInstances", instanceName, render}.list(s, r, s.existing(group.members))
-}
-
-// listReferrers takes "-" for every VM of the zone.
-func (s *Service) listReferrers(r *core.Request) (any, error) {
-	zone, asked := s.placeOf(r), r.PathValue("instance")
-	if _, err := s.instanceOf(r); asked != "-" && err != nil {
-		return nil, err
-	}
-	var references []*computeapi.Reference
-	for _, group := range zone.instanceGroups() {
-		for _, vm := range s.existing(group.members) {
-			if asked == "-" || asked == vm.name {
-				references = append(references, &computeapi.Reference{
-					Kind: "compute#reference", ReferenceType: "MEMBER_OF", Referrer: zone.instanceGroupLink(group.name), Target: Link(vm.path),
-				})
+		for _, pool := range l.targetPools {
+			add(KindTargetPool, pool.name, pool.vmKeys(), false)
+		}
+		for _, group := range l.unmanagedGroups {
+			add(KindInstanceGroup, group.name, group.members, false)
+		}
+		for _, name := range slices.Sorted(maps.Keys(l.sharedDisks)) {
+			if writers := s.writersOf(l, name); len(writers) > 0 {
+				add(KindSharedDisk, name, writers, false)
 			}
 		}
+		for _, d := range l.destinations() {
+			add(KindRoute, d.destRange, d.nextHops, false)
+		}
 	}
-	key := func(reference *computeapi.Reference) string {
-		return path.Base(reference.Target) + " " + path.Base(reference.Referrer)
-	}
-	render := func(reference *computeapi.Reference) any { return reference }
-	return collection[*computeapi.Reference]{"instanceListReferrers", key, render}.list(s, r, core.SortBy(key, references))
+	return states
 }

@@ -127,8 +127,9 @@ type VM struct {
 	GPUType      string     `yaml:"gpuType"`
 	DiskKey      DiskKey    `yaml:"diskKey"`
 	// MultiWriter gives it a Hyperdisk that several VMs may write.
-	MultiWriter bool `yaml:"multiWriter"`
-	// DiskType is that of all its persistent disks.
+	MultiWriter bool         `yaml:"multiWriter"`
+	SharedDisks []SharedDisk `yaml:"sharedDisks"`
+	// DiskType is that of all its own persistent disks.
 	DiskType string `yaml:"diskType"`
 	// Confidential is a confidentialInstanceType, such as SEV or TDX.
 	Confidential string `yaml:"confidential"`
