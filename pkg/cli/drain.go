@@ -30,7 +30,7 @@ func (a *app) drainCommand() *cobra.Command {
 moves live if it can, by a pin that is removed afterwards, and otherwise by a
 restart. If anything cannot leave, nothing moves, and the plan says why.`,
 		Example: `  soletenant nodes drain prod-3 --dry-run
-  soletenant nodes drain prod-3 prod-4 --ha-group-label ha --delete-nodes`,
+  soletenant nodes drain prod-3 prod-4 --delete-nodes`,
 		Args: takes(1, math.MaxInt), ValidArgsFunction: a.completeWith(workflow.NodeNames, scopeOfNodes),
 	})
 }
@@ -66,6 +66,7 @@ func (a *app) withDrainFlags(o *drainOptions, command *cobra.Command) *cobra.Com
 	flags = under(command, consentHeading)
 	flags.BoolVar(&o.asked.DeletesNodes, "delete-nodes", "then delete the emptied nodes; no rollback brings them back")
 	o.want.declareStopConsent(command)
+	o.want.declareNoSpread(command)
 	declareRoomConsent(command, &o.want.want.Consent)
 	o.run.declarePace(command)
 	o.run.declareHooks(command, false)

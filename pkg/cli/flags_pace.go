@@ -7,8 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/soletenant/soletenant/pkg/internal/input/request"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/run/guard"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 	"github.com/soletenant/soletenant/pkg/internal/workflow"
 )
 
@@ -22,10 +24,11 @@ type runFlags struct {
 	out     string
 	granted plan.Consent
 
-	preStop, healthCheck string
-	healthTimeout        plan.Duration
-	noHooks              bool
-	kubeContext          string
+	preStop, healthCheck, postMove string
+	settle                         plan.Pause
+	healthTimeout                  plan.Duration
+	noHooks                        bool
+	kubeContext                    string
 }
 
 // declareFreshPlan declares whether a fresh plan is run, and where it is saved.
@@ -70,14 +73,17 @@ func (r *runFlags) declareLimits(command *cobra.Command) {
 // declareHooks declares the hooks, and for a command that continues earlier work
 // the way to go on without them.
 func (r *runFlags) declareHooks(command *cobra.Command, continues bool) {
-	timeoutUsage := "how long the health check may keep failing (default 5m)"
+	timeoutUsage := "how long each check may take to pass (default 5m)"
 	if name := command.Name(); name == "resume" || name == "rollback" {
-		timeoutUsage = "how long the health check may keep failing (default: the run's, or 5m)"
+		timeoutUsage = "how long each check may take to pass (default: the run's, or 5m)"
 	}
-	flags := under(command, "Hooks")
+	flags := under(command, "Checks and hooks")
 	flags.Var(onceInto(&r.preStop, "CMD"), "pre-stop", "run before a VM is stopped to be moved; if it fails the VM is left untouched")
 	flags.Var(onceInto(&r.healthCheck, "CMD"), "health-check", "repeated after each move until it passes; otherwise the VM is put back")
 	flags.Var(textInto(&r.healthTimeout, "DURATION"), "health-timeout", timeoutUsage)
+	flags.Var(onceInto(&r.postMove, "CMD"), "post-move", "run after each VM's pre-stop hook or move, however that ended")
+	flags.Var(textInto(&r.settle, "DURATION"), "settle", "how long to watch a VM when no check can tell that it serves (default 2m)")
+	flags.Var(skippedChecksInto(&r.pace.SkipChecks), "skip-check", "go without boot or load-balancer; none brings back those that the plan skips")
 	if continues {
 		flags.BoolVar(&r.noHooks, "no-hooks", "go on without the hooks that the plan or run used")
 	}
@@ -85,6 +91,20 @@ func (r *runFlags) declareHooks(command *cobra.Command, continues bool) {
 		flags = under(command, "Node pools")
 		flags.Var(stringInto(&r.kubeContext, "NAME"), "kube-context", "kubectl context of the cluster (default: the plan's)")
 	}
+}
+
+func skippedChecksInto(skipped *plan.SkippedChecks) *flagValue {
+	const none journal.Hook = "none"
+	return &flagValue{kind: "CHECK[,CHECK]", choices: []string{string(journal.Boot), string(journal.LoadBalancer)}, set: func(value string) error {
+		for word := range strings.SplitSeq(value, ",") {
+			check, err := request.OneOf(strings.TrimSpace(word), journal.Boot, journal.LoadBalancer, none)
+			if err != nil {
+				return err
+			}
+			skipped.Boot, skipped.LoadBalancer = skipped.Boot || check == journal.Boot, skipped.LoadBalancer || check == journal.LoadBalancer
+		}
+		return nil
+	}}
 }
 
 // ifGiven points to a flag's value if the flag was given.
@@ -108,9 +128,11 @@ func (r *runFlags) options(a *app) workflow.RunOptions {
 			StepTimeout:       ifGiven(command, "step-timeout", r.pace.StepTimeout),
 			Deadline:          ifGiven(command, "deadline", r.pace.Deadline),
 			RequestsPerMinute: ifGiven(command, "max-requests-per-minute", r.pace.RequestsPerMinute),
+			Settle:            ifGiven(command, "settle", r.settle),
+			SkipChecks:        ifGiven(command, "skip-check", r.pace.SkipChecks),
 		},
 		Hooks: guard.Commands{
-			PreStop: r.preStop, HealthCheck: r.healthCheck, HealthTimeout: time.Duration(r.healthTimeout),
+			PreStop: r.preStop, HealthCheck: r.healthCheck, PostMove: r.postMove, HealthTimeout: time.Duration(r.healthTimeout),
 			Shell: a.shell, Environ: a.environ, Log: a.console.LogOutput,
 		},
 	}

@@ -63,7 +63,7 @@ func (s *selectionFlags) declare(command *cobra.Command) {
 func (s *selectionFlags) declareOrder(command *cobra.Command) {
 	flags := under(command, "Order")
 	flags.Var(stringInto(&s.waveLabel, "KEY"), "wave-label", "label whose value is the VM's wave; waves run one after another")
-	s.declareHALabel(command, "Order", "label whose value is the VM's HA group; of each, one VM goes at a time")
+	s.declareHALabel(command, "Order", "label whose value is the VM's HA group; its members go one at a time, to different nodes")
 }
 
 func (s *selectionFlags) declareHALabel(command *cobra.Command, heading, usage string) {
@@ -119,9 +119,6 @@ func (s *selectionFlags) read(ctx context.Context, a *app, args []string, want p
 	converts := func(row request.Row) bool { return row.Want.Conversion != plan.Conversion{} }
 	if len(s.convertFrom) > 0 && !converts(request.Row{Want: want}) && !slices.ContainsFunc(sel.Rows, converts) {
 		return sel, diag.BadInput("--convert-from says only which VMs change. Say into what, with --machine-series or --machine-type.")
-	}
-	if want.Spread && s.haLabel == "" && !slices.ContainsFunc(sel.Rows, func(row request.Row) bool { return row.HAGroup != "" }) {
-		return sel, diag.BadInput("--ha-spread has to know which VMs are partners. Pass --ha-group-label, or a batch file with an ha_group column.")
 	}
 	if sel.Terraform, err = a.readState(s.state); err != nil || s.state == "" || len(sel.Rows) > 0 || s.all {
 		return sel, err

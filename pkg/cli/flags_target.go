@@ -56,8 +56,12 @@ func (w *wantFlags) declareConversion(command *cobra.Command, convertFrom *[]str
 	flags.Var(listInto(convertFrom, "S[,S...]", request.ParseSeries), "convert-from", "change only the VMs of these series")
 }
 
-func (w *wantFlags) declareSpread(command *cobra.Command, heading, usage string) {
-	under(command, heading).BoolVar(&w.want.Spread, "ha-spread", usage)
+func (w *wantFlags) declareSpread(command *cobra.Command, heading string) {
+	under(command, heading).BoolVar(&w.want.Spread, "ha-spread", "keep guessed partners on different nodes too, as the others are")
+}
+
+func (w *wantFlags) declareNoSpread(command *cobra.Command) {
+	under(command, consentHeading).BoolVar(&w.want.NoSpread, "no-ha-spread", "let partners share a node")
 }
 
 func (w *wantFlags) declareMethod(command *cobra.Command, usage string) {
@@ -100,7 +104,7 @@ func declareAllowStop(command *cobra.Command, target *[]diag.Code) {
 		value.choices = append(value.choices, string(code))
 	}
 	flags := under(command, consentHeading)
-	flags.Var(value, "allow-stop", "go ahead in spite of own-vm or service-owned")
+	flags.Var(value, "allow-stop", "go ahead in spite of own-vm, service-owned or service-outage")
 }
 
 // declareRoomConsent declares the flags of every command that takes room on nodes, or takes nodes away.
@@ -130,7 +134,7 @@ func (w *wantFlags) resolve(a *app) (plan.Want, error) {
 	}
 	for _, pair := range [][]string{
 		{"min-node-cpu", "clear-min-node-cpu"}, {"min-node-cpu", "clear-node-affinities"}, {"node-project", "clear-node-affinities"},
-		{"ha-spread", "clear-node-affinities"}, {"machine-series", "machine-type"},
+		{"ha-spread", "clear-node-affinities"}, {"ha-spread", "no-ha-spread"}, {"machine-series", "machine-type"},
 	} {
 		if both := given(w.command, pair...); len(both) == 2 {
 			return want, diag.BadInput("%s and %s contradict each other. Give one.", both[0], both[1])

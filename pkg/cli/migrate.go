@@ -38,10 +38,11 @@ func (a *app) migrateCommand() *cobra.Command {
 		Use:   "migrate [VM...] TARGET",
 		Short: "Plan, ask, and move VMs",
 		Long: `Plan, ask, and move VMs. Each running VM is stopped, given its node affinities,
-started and read back. A stopped VM stays stopped, and one that is already as
+started, and watched until it serves. Replicas are found, take turns, and are
+kept on different nodes. A stopped VM stays stopped, and one that is already as
 asked is not touched. A VM whose move fails is put back and started again.`,
 		Example: `  soletenant migrate web-1 sql-1 --node-group prod --min-node-cpu 4
-  soletenant migrate sql-1 sql-2 --node-group prod --ha-group-label ha --ha-spread
+  soletenant migrate sql-1 sql-2 --node-group prod --ha-group-label ha
   soletenant migrate --all --node-group prod --machine-series n2 --create-nodes 20
   soletenant migrate cache-1 --node-group prod --method live
   soletenant migrate erp-1 --clear-node-affinities`,
@@ -59,7 +60,8 @@ func (a *app) moveCommand(o *migrateOptions, command *cobra.Command) *cobra.Comm
 	o.want.declareStopConsent(command)
 	o.want.declareTargetConsent(command)
 	o.selection.declareOrder(command)
-	o.want.declareSpread(command, "Order", "give partners affinities that no one node matches both of")
+	o.want.declareSpread(command, "Order")
+	o.want.declareNoSpread(command)
 	o.run.declarePace(command)
 	o.run.declareHooks(command, false)
 	o.run.declareFreshPlan(command)

@@ -44,6 +44,7 @@ since. If it is cut short, run it again. RUN is an id, "latest" or a plan file.`
 	o.want.declareMethod(command, "restart, live or auto (default: auto for VMs that moved live, else restart)")
 	o.want.declareStopConsent(command)
 	o.want.declareAllowReplace(command)
+	o.want.declareNoSpread(command)
 	declareRoomConsent(command, &o.want.want.Consent)
 	o.run.declarePace(command)
 	o.run.declareHooks(command, true)

@@ -46,7 +46,8 @@ have. It only reads.`,
 	flags.Var(parsedInto(&o.owner, "ID", fleet.ParseProject), "node-project", "project to own the nodes (default: one of the VMs')")
 	o.want.declareConversion(command, &o.selection.convertFrom)
 	o.selection.declareHALabel(command, "Partners", "label whose value is the VM's HA group")
-	o.want.declareSpread(command, "Partners", "count the nodes, or groups, that keep partners apart")
+	o.want.declareSpread(command, "Partners")
+	o.want.declareNoSpread(command)
 	declareAllowStop(command, &o.want.want.AllowStop)
 	return command
 }
@@ -62,9 +63,6 @@ func (a *app) size(ctx context.Context, o *sizeOptions, args []string) error {
 	sel, err := o.selection.read(ctx, a, args, want)
 	if err != nil {
 		return err
-	}
-	if sel.HALabel != "" && !want.Spread {
-		a.note("without --ha-spread, the count lets partners share a node.")
 	}
 	sizing, err := a.workflow("").Size(ctx, sel, workflow.SizeRequest{
 		NodeType: o.nodes.NodeType, Policy: cmp.Or(o.nodes.Policy, fleet.DefaultPolicy), Owner: o.owner,
@@ -103,6 +101,9 @@ func (o *sizeOptions) flagsForMigrate(a *app) (words []string) {
 	}
 	if want.Spread {
 		words = append(words, "--ha-spread")
+	}
+	if want.NoSpread {
+		words = append(words, "--no-ha-spread")
 	}
 	return words
 }

@@ -2,7 +2,6 @@ package inventory
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
@@ -14,7 +13,7 @@ import (
 func (s *Inventory) ReadForAudit(ctx context.Context, sel request.Selection, asked *plan.Auditing) error {
 	asked.Groups, asked.Unlisted, asked.UnreadProjects = s.Named.Groups(), s.unlisted, s.unreadProjects
 	refs := plan.RefsOf(asked.Subjects)
-	if _, err := s.Residences(ctx, slices.Concat(append(slices.Collect(maps.Values(asked.PartnerMembers)), refs)...)); err != nil {
+	if _, err := s.Residences(ctx, append(asked.Sets.Members(), refs...)); err != nil {
 		return err
 	}
 	if isWholeProjects := len(sel.Rows) == 0 && sel.Filter == nil && !sel.On.IsSet(); isWholeProjects {

@@ -48,11 +48,11 @@ func (s *Inventory) readConversions(ctx context.Context, conversions []conversio
 		key.Project = projects[key.Zone]
 		return s.cloud.Machine(ctx, key)
 	})
-	s.readDisks(ctx, disks)
+	s.ReadDisks(ctx, disks)
 }
 
-// readDisks lists the zones that have many of the disks, and gets the others one by one.
-func (s *Inventory) readDisks(ctx context.Context, links []fleet.Link) {
+// ReadDisks lists the zones that have many of the disks, and gets the others one by one.
+func (s *Inventory) ReadDisks(ctx context.Context, links []fleet.Link) {
 	const handful = 8
 	links = slices.Compact(slices.Sorted(slices.Values(links)))
 	counts := map[fleet.Place]int{}

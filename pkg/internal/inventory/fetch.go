@@ -12,7 +12,8 @@ import (
 
 // This file reads VMs, in the way that takes the fewest calls and bytes for their number.
 
-func (s *Inventory) hasListed(zone fleet.Place) bool {
+// HasListed reports whether all the VMs of a zone, or of a whole project, have been read.
+func (s *Inventory) HasListed(zone fleet.Place) bool {
 	return slices.ContainsFunc([]fleet.Place{zone, {Project: zone.Project}}, func(place fleet.Place) bool {
 		listing, done := s.listed[place]
 		return done && listing.Err == nil
@@ -21,7 +22,7 @@ func (s *Inventory) hasListed(zone fleet.Place) bool {
 
 // List reads all the VMs of zones or whole projects into the snapshot. The error names every project that failed.
 func (s *Inventory) List(ctx context.Context, places []fleet.Place) error {
-	places = slices.DeleteFunc(slices.Clone(places), s.hasListed)
+	places = slices.DeleteFunc(slices.Clone(places), s.HasListed)
 	ReadAll(ctx, s.listed, places, s.cloud.VMs)
 	var failures failuresByProject
 	for _, place := range places {
@@ -53,6 +54,35 @@ func (s *Inventory) FetchAllowed(ctx context.Context, refs []fleet.Ref) error {
 		return nil
 	}
 	return err
+}
+
+// FetchWhatItCan is Fetch for VMs that the command can do without.
+func (s *Inventory) FetchWhatItCan(ctx context.Context, refs []fleet.Ref) {
+	_ = s.fetch(ctx, refs, false)
+}
+
+// ListBeginning reads the VMs of whole projects whose names begin with one of the project's prefixes.
+func (s *Inventory) ListBeginning(ctx context.Context, prefixes map[string][]string) map[string]error {
+	var projects []string
+	for project := range prefixes {
+		if !s.HasListed(fleet.Place{Project: project}) {
+			projects = append(projects, project)
+		}
+	}
+	lists := ReadEach(ctx, projects, func(ctx context.Context, project string) ([]*fleet.VM, error) {
+		if len(prefixes[project]) > namesPerList {
+			return s.cloud.VMs(ctx, fleet.Place{Project: project})
+		}
+		return s.cloud.VMsBeginning(ctx, fleet.Place{Project: project}, prefixes[project])
+	})
+	failures := map[string]error{}
+	for project, listed := range lists {
+		failures[project] = listed.Err
+		for _, vm := range listed.Value {
+			s.VMs[vm.Ref] = cmp.Or(s.VMs[vm.Ref], vm)
+		}
+	}
+	return failures
 }
 
 // FetchAgain reads each VM by itself, whatever is known of it.
@@ -130,7 +160,7 @@ func (s *Inventory) unread(refs []fleet.Ref) []fleet.Ref {
 	return slices.DeleteFunc(slices.Clone(refs), func(ref fleet.Ref) bool {
 		repeated := seen[ref]
 		seen[ref] = true
-		return repeated || ref.Zone == "" || s.VMs[ref] != nil || s.hasListed(ref.ZonePlace())
+		return repeated || ref.Zone == "" || s.VMs[ref] != nil || s.HasListed(ref.ZonePlace())
 	})
 }
 
@@ -140,7 +170,7 @@ func (s *Inventory) search(ctx context.Context, names map[fleet.Place][]string) 
 	places := slices.SortedFunc(maps.Keys(names), func(a, b fleet.Place) int {
 		return cmp.Or(cmp.Compare(a.Project, b.Project), cmp.Compare(a.Location, b.Location))
 	})
-	places = slices.DeleteFunc(places, s.hasListed)
+	places = slices.DeleteFunc(places, s.HasListed)
 	found := ReadEach(ctx, places, func(ctx context.Context, place fleet.Place) ([]*fleet.VM, error) {
 		return s.listByName(ctx, place, names[place])
 	})

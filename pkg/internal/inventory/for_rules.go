@@ -17,10 +17,7 @@ func (s *Inventory) ReadForRules(ctx context.Context, request plan.Request) erro
 		refs = append(refs, subject.Ref)
 		refs = append(refs, s.PartnersMidway[subject.String()]...)
 	}
-	for _, partners := range request.Header.PartnerMembers {
-		refs = append(refs, partners...)
-	}
-	if err := s.FetchAllowed(ctx, refs); err != nil {
+	if err := s.FetchAllowed(ctx, append(refs, request.Header.Sets.Members()...)); err != nil {
 		return err
 	}
 	var vms []*fleet.VM
@@ -56,6 +53,7 @@ func (s *Inventory) ReadForRules(ctx context.Context, request plan.Request) erro
 		}
 	}
 	if request.Purpose != plan.Eligibility {
+		s.readHealth(ctx, request)
 		// A whole list has the operations in progress too.
 		maps.Copy(s.Operations, s.ReadOurStops(ctx, append(refsOfVMs(vms), s.passedOver...)))
 		if err := s.checkPassedOver(request.Subjects); err != nil {
@@ -76,11 +74,9 @@ func (s *Inventory) nodesOfPartners(request plan.Request) (wanted []interest) {
 	for _, subject := range request.Subjects {
 		zones[subject.Zone] = true
 	}
-	for _, partners := range request.Header.PartnerMembers {
-		for _, partner := range partners {
-			if vm := s.VMs[partner]; vm != nil && zones[vm.Zone] {
-				wanted = append(wanted, interest{vm.ZonePlace(), vm.Affinities})
-			}
+	for _, partner := range s.VMsOf(request.Header.Sets.Members()) {
+		if zones[partner.Zone] {
+			wanted = append(wanted, interest{partner.ZonePlace(), partner.Affinities})
 		}
 	}
 	return wanted
@@ -185,7 +181,7 @@ func (s *Inventory) ReadNeeds(ctx context.Context, needs plan.Needs) {
 	})
 	ReadAll(ctx, s.Quotas, needs.Quotas, s.cloud.Quotas)
 	// A VM that cannot be read counts against the move, which then gets its warning.
-	_ = s.fetch(ctx, append(s.readInstanceGroups(ctx, needs.Stopping), needs.VMs...), false)
+	_ = s.fetch(ctx, needs.VMs, false)
 	var targets []interest
 	var projects []string
 	for _, target := range needs.Targets {

@@ -197,3 +197,14 @@ func (s *Inventory) ListGroups(ctx context.Context, owner string) error {
 	s.listGroups(ctx, []string{owner})
 	return Explain(s.Groups[owner].Err, "list the node groups of", owner, fleet.RoleNodeViewer)
 }
+
+// ListTargets lists the node groups of the projects whose groups the subjects name. The rules report what fails.
+func (s *Inventory) ListTargets(ctx context.Context, subjects []plan.Subject) {
+	var owners []string
+	for _, subject := range subjects {
+		if len(subject.Want.NodeGroups) > 0 && s.VMs[subject.Ref] != nil {
+			owners = append(owners, cmp.Or(subject.Want.NodeProject, subject.Project))
+		}
+	}
+	s.listGroups(ctx, owners)
+}

@@ -66,6 +66,9 @@ func New(cloud *gce.Client) *Inventory {
 // SetPatience has later reads tried for that long, as a run needs.
 func (s *Inventory) SetPatience(patience time.Duration) { s.cloud = s.cloud.WithPatience(patience) }
 
+// Cloud is for reads that only one source of partners needs.
+func (s *Inventory) Cloud() *gce.Client { return s.cloud }
+
 const readsAtOnce = 16
 
 // ReadAll makes the reads that the map does not have yet, several at once.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
 // This file reads who counts on room in some node groups without taking it yet.
@@ -34,6 +35,28 @@ func (s *Inventory) soleTenantZones(ctx context.Context, group *fleet.NodeGroup,
 		}
 	}
 	return zones
+}
+
+// ProjectsSharingNodes lists those whose VMs may use the nodes that the subjects have, or ask for. Groups that cannot be read add none.
+func (s *Inventory) ProjectsSharingNodes(ctx context.Context, subjects []plan.Subject) (projects []string) {
+	var wanted []interest
+	for _, subject := range subjects {
+		if vm := s.VMs[subject.Ref]; vm != nil {
+			target := subject.Want.Apply(vm.Settings, vm.Project, fleet.Machine{})
+			if subject.Prior != nil {
+				target = subject.Prior.After
+			}
+			wanted = append(wanted, interest{vm.ZonePlace(), vm.Affinities}, interest{vm.ZonePlace(), target.Affinities})
+		}
+	}
+	// The rules read these too, and report what fails.
+	_ = s.readGroups(ctx, slices.Clone(wanted))
+	for _, group := range s.groupsFor(wanted) {
+		for _, zone := range s.soleTenantZones(ctx, group, nil) {
+			projects = append(projects, zone.Project)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(projects)))
 }
 
 // readLaterStarts reads the stopped VMs, the managed groups and the VMs of deferred waves that may use the groups.
@@ -83,7 +106,7 @@ func (s *Inventory) noteUnread(group fleet.Ref, err error) {
 func (s *Inventory) readResting(ctx context.Context, zones []fleet.Place) {
 	isRead := func(zone fleet.Place) bool {
 		whole, wasTried := s.resting[fleet.Place{Project: zone.Project}]
-		return s.hasListed(zone) || wasTried && whole.Err == nil
+		return s.HasListed(zone) || wasTried && whole.Err == nil
 	}
 	firstZone := map[string]fleet.Place{}
 	var projects []fleet.Place

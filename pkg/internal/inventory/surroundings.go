@@ -5,19 +5,15 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
 // This file reads what VMs refer to, and what refers to them, each thing once.
 
 // readEligibility reads what decides whether VMs could be on nodes at all.
 func (s *Inventory) readEligibility(ctx context.Context, vms []*fleet.VM) {
-	type manager struct {
-		project string
-		link    fleet.Link
-	}
 	var policies, licenses, disks []fleet.Link
 	var keys []fleet.DiskKey
-	var managers []manager
 	for _, vm := range vms {
 		policies, licenses = append(policies, vm.Policies...), append(licenses, vm.Licenses...)
 		if vm.Status == fleet.Running {
@@ -26,14 +22,26 @@ func (s *Inventory) readEligibility(ctx context.Context, vms []*fleet.VM) {
 		if !vm.SoleTenant() {
 			disks = append(disks, vm.DataDisks...)
 		}
-		if vm.CreatedBy != "" && vm.GKE == nil {
-			managers = append(managers, manager{vm.Project, vm.CreatedBy})
-		}
 	}
 	ReadAll(ctx, s.Policies, policies, s.cloud.Policy)
 	ReadAll(ctx, s.Licenses, licenses, s.cloud.License)
 	ReadAll(ctx, s.Keys, keys, s.cloud.KeyVersion)
-	s.readDisks(ctx, disks)
+	s.ReadDisks(ctx, disks)
+	s.ReadMembership(ctx, vms)
+}
+
+// ReadMembership finds out whether the VMs that managed groups have created still belong to them.
+func (s *Inventory) ReadMembership(ctx context.Context, vms []*fleet.VM) {
+	type manager struct {
+		project string
+		link    fleet.Link
+	}
+	var managers []manager
+	for _, vm := range vms {
+		if _, isKnown := s.Members[vm.Ref]; vm.CreatedBy != "" && vm.GKE == nil && !isKnown {
+			managers = append(managers, manager{vm.Project, vm.CreatedBy})
+		}
+	}
 	members := ReadEach(ctx, managers, func(ctx context.Context, m manager) ([]fleet.Ref, error) {
 		return s.cloud.Members(ctx, m.project, m.link)
 	})
@@ -42,6 +50,21 @@ func (s *Inventory) readEligibility(ctx context.Context, vms []*fleet.VM) {
 			s.Members[vm.Ref] = fleet.Reading[bool]{Value: slices.Contains(listed.Value, vm.Ref), Err: listed.Err}
 		}
 	}
+}
+
+// readHealth asks the load balancers of the sets that have a running subject.
+func (s *Inventory) readHealth(ctx context.Context, request plan.Request) {
+	running := slices.DeleteFunc(slices.Clone(request.Subjects), func(subject plan.Subject) bool {
+		vm := s.VMs[subject.Ref]
+		return vm == nil || vm.Status != fleet.Running || len(subject.PartnerSets) == 0
+	})
+	var probes []fleet.Probe
+	for _, set := range request.Header.Sets.Of(running).InOrder() {
+		if len(set.Members) > 1 {
+			probes = append(probes, set.Probes...)
+		}
+	}
+	ReadAll(ctx, s.Health, probes, s.cloud.Health)
 }
 
 // readSurroundings reads what the rules about a move need, besides machine types and node groups.
@@ -68,22 +91,4 @@ func (s *Inventory) readSurroundings(ctx context.Context, vms []*fleet.VM) {
 		}
 	}
 	ReadAll(ctx, s.Addresses, hostRegions, s.cloud.Addresses)
-}
-
-// readInstanceGroups returns the members of the groups that have one of the VMs.
-func (s *Inventory) readInstanceGroups(ctx context.Context, vms []fleet.Ref) (members []fleet.Ref) {
-	isGiven := map[fleet.Ref]bool{}
-	var zones []fleet.Place
-	for _, vm := range vms {
-		isGiven[vm], zones = true, append(zones, vm.ZonePlace())
-	}
-	ReadAll(ctx, s.InstanceGroups, zones, s.cloud.InstanceGroups)
-	for _, groups := range s.InstanceGroups {
-		for _, group := range groups.Value {
-			if slices.ContainsFunc(group.Members, func(member fleet.Ref) bool { return isGiven[member] }) {
-				members = append(members, group.Members...)
-			}
-		}
-	}
-	return members
 }

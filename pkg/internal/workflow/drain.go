@@ -77,11 +77,11 @@ func planDrain(ctx context.Context, source *inventory.Inventory, asked Drain, dr
 	if err := source.CheckHALabel(asked.HALabel); err != nil {
 		return nil, err
 	}
-	members, err := replicas.Resolve(ctx, source, subjects, asked.HALabel)
+	sets, err := replicas.Resolve(ctx, source, subjects, asked.HALabel)
 	if err != nil {
 		return nil, err
 	}
-	request.Subjects, request.Header.PartnerMembers = subjects, members
+	request.Subjects, request.Header.Sets = subjects, sets
 	if err := source.ReadForRules(ctx, request); err != nil {
 		return nil, err
 	}
@@ -104,7 +104,11 @@ func surplusOf(ctx context.Context, source *inventory.Inventory, groups []*fleet
 	}
 	draining.Unlisted = source.ReadDrain(ctx, draining.Nodes)
 	subjects, _ := source.SelectForDrain(draining.Nodes, plan.Want{Method: plan.MethodAuto})
-	request := plan.Request{Subjects: subjects}
+	sets, err := replicas.Resolve(ctx, source, subjects, "")
+	if err != nil {
+		return nil, err
+	}
+	request := plan.Request{Subjects: subjects, Header: plan.Plan{Sets: sets}}
 	if err := source.ReadForRules(ctx, request); err != nil {
 		return nil, err
 	}

@@ -2,6 +2,8 @@ package workflow
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
@@ -10,10 +12,19 @@ import (
 )
 
 // guards lists all that have a say in the command's moves, in the order in which they are called.
-func (s *sequence) guards() guard.List {
-	hooks := s.options.Hooks
+func (s *sequence) guards() (guards guard.List) {
+	hooks, skipped := s.options.Hooks, s.pace.SkipChecks
 	hooks.HealthTimeout = s.healthTimeout()
-	return append(hooks.Guards(time.Duration(s.pace.StepTimeout)), s.Guards...)
+	limits := guard.Limits{Timeout: hooks.HealthTimeout, Settle: s.pace.SettleTime()}
+	// Whoever goes without the boot check does not expect a wait in its place, unless a partner depends on it.
+	limits.OnlyPartnersSettle = skipped.Boot && s.pace.Settle == nil
+	if !skipped.Boot {
+		guards = append(guards, guard.Boot(limits))
+	}
+	if !skipped.LoadBalancer {
+		guards = append(guards, s.balancers.Guard(limits))
+	}
+	return slices.Concat(guards, hooks.Guards(time.Duration(s.pace.StepTimeout)), s.Guards, guard.List{guard.Settle(limits)})
 }
 
 // healthTimeout is the one given, or else the run's.
@@ -33,16 +44,23 @@ func (o RunOptions) withheld(used plan.Hooks) plan.Hooks {
 		return plan.Hooks{}
 	}
 	given := o.Hooks.Given()
-	return plan.Hooks{PreStop: used.PreStop && !given.PreStop, HealthCheck: used.HealthCheck && !given.HealthCheck}
+	return plan.Hooks{PreStop: used.PreStop && !given.PreStop, HealthCheck: used.HealthCheck && !given.HealthCheck, PostMove: used.PostMove && !given.PostMove}
 }
 
 // requireHooks refuses to go on without the hooks that were used before.
 func (o RunOptions) requireHooks(used plan.Hooks) error {
-	missing := map[plan.Hooks]string{
-		{PreStop: true}: "--pre-stop", {HealthCheck: true}: "--health-check", {PreStop: true, HealthCheck: true}: "--pre-stop and --health-check",
-	}[o.withheld(used)]
-	if missing == "" {
+	withheld := o.withheld(used)
+	var flags []string
+	for flag, isMissing := range map[string]bool{"--pre-stop": withheld.PreStop, "--health-check": withheld.HealthCheck, "--post-move": withheld.PostMove} {
+		if isMissing {
+			flags = append(flags, flag)
+		}
+	}
+	if len(flags) == 0 {
 		return nil
 	}
+	slices.Sort(flags)
+	slices.Reverse(flags)
+	missing := strings.Join(flags, " and ")
 	return diag.BadInput("this plan uses %s, whose commands are never stored. Give them again, or pass --no-hooks.", missing)
 }

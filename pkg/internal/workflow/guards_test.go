@@ -25,15 +25,15 @@ type recorder struct {
 
 func (r *recorder) guard() guard.List {
 	at := func(moment journal.Moment) guard.Call {
-		return func(_ context.Context, about guard.Details) error {
+		return func(_ context.Context, about guard.Details) (guard.Report, error) {
 			call := strings.TrimSpace(fmt.Sprint(moment, " ", about.VM.Name, " ", about.Outcome))
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			r.calls = append(r.calls, call)
 			if r.act == nil {
-				return nil
+				return guard.Report{}, nil
 			}
-			return r.act(call)
+			return guard.Report{}, r.act(call)
 		}
 	}
 	return guard.List{{Name: journal.PreStop, Before: at(journal.Before), After: at(journal.After), Undo: at(journal.Undo)}}
@@ -83,11 +83,11 @@ func TestAGuardIsUndoneHoweverTheMoveEnds(t *testing.T) {
 func TestAVMThatFailsAGuardsCheckIsPutBack(t *testing.T) {
 	t.Parallel()
 	scene.Play(t, prod+"vms: [{name: a}, {name: b}]", func(s *scene.Stage) {
-		s.Guards = guard.List{{Name: journal.HealthCheck, After: func(_ context.Context, about guard.Details) error {
+		s.Guards = guard.List{{Name: journal.HealthCheck, After: func(_ context.Context, about guard.Details) (guard.Report, error) {
 			if about.VM.SoleTenant() {
-				return errors.New("it does not serve")
+				return guard.Report{}, errors.New("it does not serve")
 			}
-			return nil
+			return guard.Report{}, nil
 		}}}
 		s.Do(workflow.NotAsAsked, scene.Migrate, scene.To("prod")).Gave("a=rolled-back b=skipped").Says("it does not serve")
 		s.Is("a", "RUNNING")

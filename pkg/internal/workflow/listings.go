@@ -114,7 +114,7 @@ func (w *Workflow) Audit(ctx context.Context, selection request.Selection) (Resu
 		return Result{}, selection.MatchedNothing(c.Project)
 	}
 	selection.Project = c.Project
-	asked := plan.Auditing{Subjects: selected.Subjects, PartnerMembers: selected.Header.PartnerMembers, AllowUnchecked: selection.Want.AllowUnchecked}
+	asked := plan.Auditing{Subjects: selected.Subjects, Sets: selected.Header.Sets, AllowUnchecked: selection.Want.AllowUnchecked}
 	if err := source.ReadForAudit(ctx, selection, &asked); err != nil {
 		return Result{}, err
 	}

@@ -18,8 +18,8 @@ import (
 
 // pickVMs offers the VMs that have something to change. Each is judged alone, since
 // only some will be picked; with no target yet, as list judges it.
-func (w *Workflow) pickVMs(ctx context.Context, source *inventory.Inventory, all []plan.Subject, hasTarget bool) (chosen []plan.Subject, err error) {
-	question, already := plan.Request{Subjects: all}, "already as asked"
+func (w *Workflow) pickVMs(ctx context.Context, source *inventory.Inventory, question plan.Request, hasTarget bool) (chosen []plan.Subject, err error) {
+	all, already := question.Subjects, "already as asked"
 	if !hasTarget {
 		question.Purpose, already = plan.Eligibility, "already on nodes; to move those, give a target"
 	}
@@ -71,7 +71,7 @@ var aboutTheGroup = []diag.Code{
 
 // pickNodeGroup offers the groups that take at least one of the VMs, and sets the
 // one that is picked as their target.
-func (w *Workflow) pickNodeGroup(ctx context.Context, source *inventory.Inventory, subjects []plan.Subject) error {
+func (w *Workflow) pickNodeGroup(ctx context.Context, source *inventory.Inventory, subjects []plan.Subject, sets plan.Sets) error {
 	groups, err := source.NodeGroups(ctx, fleet.Place{Project: cmp.Or(subjects[0].Want.NodeProject, subjects[0].Project)})
 	if err != nil {
 		return err
@@ -84,7 +84,7 @@ func (w *Workflow) pickNodeGroup(ctx context.Context, source *inventory.Inventor
 	var names, options []string
 	for _, group := range groups {
 		setTarget(group.Name)
-		p, err := engine.PlanVMs(ctx, source, plan.Request{Subjects: subjects, Header: plan.Plan{Pace: plan.DefaultPace()}})
+		p, err := engine.PlanVMs(ctx, source, plan.Request{Subjects: subjects, Header: plan.Plan{Pace: plan.DefaultPace(), Sets: sets}})
 		if err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package workflow
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/google"
@@ -60,27 +61,40 @@ func (w *Workflow) ProposeVMs(ctx context.Context, asked Move, options RunOption
 		}
 	}
 	if asked.PickVMs {
-		if subjects, err = w.pickVMs(ctx, review.Inventory, subjects, !asked.PickNodeGroup); err != nil {
+		if subjects, err = w.pickVMs(ctx, review.Inventory, selected, !asked.PickNodeGroup); err != nil {
 			return nil, err
 		}
 	}
 	if asked.PickNodeGroup {
-		if err := w.pickNodeGroup(ctx, review.Inventory, subjects); err != nil {
+		if err := w.pickNodeGroup(ctx, review.Inventory, subjects, selected.Header.Sets); err != nil {
 			return nil, err
 		}
 	}
 	header := options.header(review.Cloud)
-	header.PartnerMembers = plan.SetsOf(&selected.Header, subjects)
+	header.Sets = selected.Header.Sets.Of(subjects)
 	header.TerraformSiblings = unselectedSiblings(asked.Selection.Terraform, subjects)
-	p, err := engine.PlanVMs(ctx, review.Inventory, plan.Request{Subjects: subjects, ForRun: !options.DryRun, Header: *header, Buy: asked.Buy})
+	question := plan.Request{Subjects: subjects, ForRun: !options.DryRun, Header: *header, Buy: asked.Buy}
+	p, err := engine.PlanVMs(ctx, review.Inventory, question)
 	if err != nil {
 		return nil, err
+	}
+	if asked.Buy == nil && purchase.WouldPartPartners(p) {
+		w.advisePurchase(ctx, review, question, p)
 	}
 	if p.NodesToBuy() > 0 {
 		purchase.Price(review.Inventory.Snapshot, p, w.prices(ctx, review.Cloud))
 		purchase.AnnouncePurchases(review.Inventory.Snapshot, p)
 	}
 	return &Proposal{Plan: p, options: options, review: review}, p.Seal()
+}
+
+// advisePurchase plans again as if nodes might be bought, and tells the partners that this would part. A failure only leaves that out.
+func (w *Workflow) advisePurchase(ctx context.Context, review *engine.Review, question plan.Request, p *plan.Plan) {
+	question.Buy, question.SkipsEstimate, question.ForRun = &plan.Buying{Limit: math.MaxInt}, true, false
+	if buying, err := engine.PlanVMs(ctx, review.Inventory, question); err == nil && buying.NodesToBuy() > 0 {
+		purchase.Price(review.Inventory.Snapshot, buying, w.prices(ctx, review.Cloud))
+		purchase.Advise(p, buying)
+	}
 }
 
 // unselectedSiblings lists the state's other VMs that share a block with a selected one.
@@ -126,7 +140,7 @@ func (w *Workflow) find(ctx context.Context, selection request.Selection, pace p
 	if selected.Subjects, err = review.Inventory.Select(ctx, selection); err != nil {
 		return nil, selected, err
 	}
-	selected.Header.PartnerMembers, err = replicas.Resolve(ctx, review.Inventory, selected.Subjects, selection.HALabel)
+	selected.Header.Sets, err = replicas.Resolve(ctx, review.Inventory, selected.Subjects, selection.HALabel)
 	return review, selected, err
 }
 

@@ -4,8 +4,11 @@ import (
 	"context"
 	"slices"
 
+	"github.com/soletenant/soletenant/pkg/internal/inventory/replicas"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/move"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 )
@@ -27,6 +30,9 @@ func (s *sequence) replan(ctx context.Context, wanted func(plan.Item) bool, cons
 	}
 	if s.objections != nil {
 		review.Objections = func(subject string) diag.Findings { return s.objections(subject, review.History) }
+	}
+	if err := s.findPartnersAgain(ctx, review, items); err != nil {
+		return nil, nil, err
 	}
 	p, inOrder := items.Header(), slices.Clone(kinds)
 	p.Pace = s.pace
@@ -54,4 +60,26 @@ func (s *sequence) replan(ctx context.Context, wanted func(plan.Item) bool, cons
 			"The price now and the percentages are as approved, and count VMs that are blocked since.")
 	}
 	return p, review, nil
+}
+
+// findPartnersAgain gives the items the partners that they have now. A command does that once, before it takes its claims on them.
+func (s *sequence) findPartnersAgain(ctx context.Context, review *engine.Review, items *plan.Plan) error {
+	mayMove := slices.DeleteFunc(slices.Clone(items.Instances), func(e plan.Entry) bool {
+		return s.direction == journal.Back && !review.Track(e.String()).Changed
+	})
+	if s.sets != nil || len(mayMove) == 0 {
+		return nil
+	}
+	subjects := move.Again(mayMove)
+	sets, err := replicas.ResolveAgain(ctx, review.Inventory, subjects, items.Sets)
+	if err != nil {
+		return err
+	}
+	review.PartnersUnknown = map[fleet.Ref]diag.Findings{}
+	for _, subject := range subjects {
+		review.PartnersUnknown[subject.Ref] = subject.Objections
+	}
+	s.sets = sets
+	items.ReplaceSets(sets)
+	return nil
 }

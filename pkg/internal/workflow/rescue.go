@@ -50,7 +50,7 @@ func (s *sequence) rescue(ctx context.Context) error {
 
 const (
 	mostNamed          = 100
-	unhealthyIsPutBack = "one that fails the health check is stopped to be put back"
+	unhealthyIsPutBack = "one that fails its checks is stopped to be put back"
 )
 
 func itemNames(items []plan.Item) []string {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
@@ -22,9 +23,14 @@ func (s *sequence) run(ctx context.Context, p *plan.Plan, review *engine.Review)
 		s.plan, s.scope = p, p.Moving()
 	}
 	if !p.Refused() {
-		if err := s.claim(ctx, journal.ClaimsOf(s.plan, p.Items())); err != nil {
+		if err := s.claim(ctx, journal.ClaimsOf(p, p.Items())); err != nil {
 			return err
 		}
+		if s.sets != nil && !reflect.DeepEqual(s.sets, s.writer.Run().Plan.Sets) && len(s.sets)+len(s.writer.Run().Plan.Sets) > 0 {
+			s.writer.Append(journal.Record{Kind: journal.PartnersFound, Sets: s.sets})
+		}
+		// A partner that is owed its post-move hook may not serve until it has had it.
+		s.engine.UndoWhatIsOwed(ctx)
 	}
 	if !isNew {
 		s.concludeUnmoved(p, review)

@@ -14,6 +14,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
+	"github.com/soletenant/soletenant/pkg/internal/run/guard"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 	"github.com/soletenant/soletenant/pkg/internal/run/vm"
 )
@@ -63,7 +64,10 @@ type sequence struct {
 	excusesBlocked bool
 
 	// engine is set once the session has begun. From then on the command ends in the run's report.
-	engine *engine.Engine
+	engine    *engine.Engine
+	balancers guard.Balancers
+	// sets are the partners as this command has found them; nil if it has not had to look again.
+	sets plan.Sets
 	// leave ends whatever the command is doing, at once.
 	leave context.CancelCauseFunc
 }
@@ -94,6 +98,9 @@ func (s *sequence) carryOut(ctx context.Context) (result Result, err error) {
 	}
 	if s.engine != nil && s.engine.IsInterrupted() {
 		return Result{}, nil
+	}
+	if s.engine != nil {
+		s.engine.UndoWhatIsOwed(ctx)
 	}
 	if s.lacking != nil {
 		return Result{}, s.lacking

@@ -129,8 +129,9 @@ func (s *sequence) beginSession() *journal.Session {
 		Reason: s.options.Reason, Pace: s.pace, Hooks: hooks.Given(), Subjects: s.scope, Host: s.Host.Name,
 		DeletesNodes: s.rollback.DeleteNodes, Waves: s.rollback.Waves, Only: s.rollback.Only,
 	}
-	if s.engine.Guards.Checks() {
-		session.HealthTimeout = plan.Duration(s.engine.HealthTimeout)
+	session.HealthTimeout, session.WaivesUndos = plan.Duration(s.engine.HealthTimeout), s.options.NoHooks && run.Hooks().PostMove && hooks.PostMove == ""
+	if !s.pace.SkipChecks.LoadBalancer {
+		s.engine.Balancers = &s.balancers
 	}
 	s.writer.Observe = s.User.Watch(run, session, s.engine.Deadline)
 	return &session

@@ -140,6 +140,9 @@ func (s *sequence) isAsAsked(item plan.Item, inScope bool) bool {
 	incomplete := track.Outcome == journal.Incomplete
 	leftToOwner := incomplete && keepsOwnersSettings(track) && !s.excusesBlocked
 	switch {
+	case track.OwesUndo:
+		// Its pre-stop hook may have left it out of service.
+		return false
 	case s.partialApply != nil && !s.partialApply.subjects[item.Subject] && !inScope:
 		return true
 	case run.Deferred(item.Subject):

@@ -41,6 +41,13 @@ func (c *Client) WithPatience(patience time.Duration) *Client {
 	return &patient
 }
 
+// Polling returns a client on the same connection that tries each call once.
+func (c *Client) Polling() *Client {
+	polling := c.WithPatience(0)
+	polling.IsPolling = true
+	return polling
+}
+
 // WithPromise returns a client on the same transport for which the calls of one move are kept.
 func (c *Client) WithPromise(need budget.Need) *Client {
 	promised := *c

@@ -25,7 +25,7 @@ func (c *Client) Disk(ctx context.Context, link fleet.Link) (fleet.Disk, error) 
 	if err != nil {
 		return fleet.Disk{}, err
 	}
-	return toDisk(in), nil
+	return toDisk(link.Part("projects"), in), nil
 }
 
 // Disks lists a zone's disks, by name.
@@ -33,17 +33,21 @@ func (c *Client) Disks(ctx context.Context, zone fleet.Place) (map[string]fleet.
 	disks := map[string]fleet.Disk{}
 	err := eachPage(ctx, c, c.api.Disks.List(zone.Project, zone.Location), func(page *compute.DiskList) {
 		for _, in := range page.Items {
-			disks[in.Name] = toDisk(in)
+			disks[in.Name] = toDisk(zone.Project, in)
 		}
 	})
 	return disks, err
 }
 
-func toDisk(in *compute.Disk) fleet.Disk {
-	return fleet.Disk{
+func toDisk(project string, in *compute.Disk) fleet.Disk {
+	disk := fleet.Disk{
 		Type: fleet.Link(in.Type).Name(), Architecture: architectureOf(in.Architecture),
 		MultiWriter: in.AccessMode == "READ_WRITE_MANY", KeyVersion: keyName(in.DiskEncryptionKey),
 	}
+	for _, user := range in.Users {
+		disk.Users = append(disk.Users, inProject(project, user).Ref())
+	}
+	return disk
 }
 
 func architectureOf(shown string) string {

@@ -57,9 +57,23 @@ func (c *Client) NamedVMs(ctx context.Context, place fleet.Place, names []string
 	return c.filteredVMs(ctx, place, "name eq '"+strings.Join(patterns, "|")+"'")
 }
 
+// VMsBeginning is VMs with a filter, which asks the server for only those whose names begin with one of the prefixes.
+func (c *Client) VMsBeginning(ctx context.Context, place fleet.Place, prefixes []string) ([]*fleet.VM, error) {
+	patterns := make([]string, len(prefixes))
+	for i, prefix := range prefixes {
+		patterns[i] = regexp.QuoteMeta(prefix) + ".*"
+	}
+	return c.atLeastVMs(ctx, place, "name eq '"+strings.Join(patterns, "|")+"'")
+}
+
 // RestingVMs is VMs with a filter, which asks the server for only those that are not running.
 func (c *Client) RestingVMs(ctx context.Context, place fleet.Place) ([]*fleet.VM, error) {
-	vms, err := c.filteredVMs(ctx, place, `status != "RUNNING"`)
+	return c.atLeastVMs(ctx, place, `status != "RUNNING"`)
+}
+
+// atLeastVMs lists them all if the filter is refused.
+func (c *Client) atLeastVMs(ctx context.Context, place fleet.Place, filter string) ([]*fleet.VM, error) {
+	vms, err := c.filteredVMs(ctx, place, filter)
 	if fleet.ClassOf(err) == fleet.Refused {
 		return c.VMs(ctx, place)
 	}
@@ -239,6 +253,7 @@ func readDisks(vm *fleet.VM, disks []*compute.AttachedDisk) {
 		if key := disk.DiskEncryptionKey; key != nil && key.KmsKeyName == "" && cmp.Or(key.Sha256, key.RawKey, key.RsaEncryptedKey) != "" {
 			vm.CustomerKey = true
 		}
+		vm.Windows = vm.Windows || runsWindows(disk)
 		vm.DiskLicenses = append(vm.DiskLicenses, disk.Licenses)
 		licenses := disk.Licenses
 		if disk.InitializeParams != nil {
@@ -303,16 +318,22 @@ func countGPUs(accelerators []*compute.AcceleratorConfig) (count int, model stri
 	return count, model
 }
 
-// readMarks takes from the metadata only what says who manages the VM.
-func readMarks(vm *fleet.VM, in *compute.InstanceProperties) {
+func metadataOf(in *compute.Metadata) map[string]string {
 	metadata := map[string]string{}
-	if in.Metadata != nil {
-		for _, item := range in.Metadata.Items {
+	if in != nil {
+		for _, item := range in.Items {
 			if item.Value != nil {
 				metadata[item.Key] = *item.Value
 			}
 		}
 	}
+	return metadata
+}
+
+// readMarks takes from the metadata only what says who manages the VM, and which cluster it is in.
+func readMarks(vm *fleet.VM, in *compute.InstanceProperties) {
+	metadata := metadataOf(in.Metadata)
+	vm.Cluster = clusterMarksIn(metadata)
 	if link := fleet.Link(metadata["created-by"]); link.Part("instanceGroupManagers") != "" {
 		vm.CreatedBy = link
 	}

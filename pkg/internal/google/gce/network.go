@@ -21,7 +21,9 @@ func (c *Client) Routes(ctx context.Context, project string) (routes []fleet.Rou
 			}
 			nextHop := fleet.Link(in.NextHopInstance).Ref()
 			nextHop.Project = cmp.Or(nextHop.Project, project)
-			routes = append(routes, fleet.Route{Name: in.Name, Network: fleet.Link(in.Network), NextHop: nextHop, NextHopIP: in.NextHopIp})
+			routes = append(routes, fleet.Route{
+				Name: in.Name, Network: fleet.Link(in.Network), NextHop: nextHop, NextHopIP: in.NextHopIp, Destination: in.DestRange,
+			})
 		}
 	})
 	return routes, err

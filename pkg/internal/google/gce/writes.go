@@ -3,8 +3,11 @@ package gce
 import (
 	"cmp"
 	"context"
+	"maps"
 
 	"google.golang.org/api/compute/v1"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/rawjson"
 	"github.com/soletenant/soletenant/pkg/internal/google/transport"
@@ -111,6 +114,20 @@ func (c *Client) MoveLive(ctx context.Context, vm *fleet.VM, to fleet.Affinities
 	return writeRaw(ctx, c, intent, vm.ZonePlace(), request, body)
 }
 
+// SetLabel sets or, given "", removes one label. The others go back as they were just read, under their fingerprint.
+func (c *Client) SetLabel(ctx context.Context, vm *fleet.VM, key, value string, intent transport.Intent) (fleet.Operation, error) {
+	labels := map[string]string{}
+	maps.Copy(labels, vm.Labels)
+	labels[key] = value
+	if value == "" {
+		delete(labels, key)
+	}
+	body := &compute.InstancesSetLabelsRequest{
+		Labels: labels, LabelFingerprint: gjson.GetBytes(vm.Body, "labelFingerprint").Str, ForceSendFields: []string{"Labels"},
+	}
+	return write(ctx, c, intent, vm.ZonePlace(), c.api.Instances.SetLabels(vm.Project, vm.Zone, vm.Name, body).RequestId(intent.RequestID))
+}
+
 // Reserve makes the VM's ephemeral address a static one.
 func (c *Client) Reserve(ctx context.Context, vm fleet.Ref, name string, ip fleet.ExternalIP, intent transport.Intent) (fleet.Operation, error) {
 	address := &compute.Address{Name: name, Address: ip.Address, NetworkTier: ip.Tier, Description: "Reserved by soletenant for " + vm.Name}
@@ -135,6 +152,7 @@ func SideEffects(before, after *fleet.VM) []string {
 			"fingerprint", "labelFingerprint", "tags.fingerprint", "metadata.fingerprint", "networkInterfaces.fingerprint",
 			"networkInterfaces.accessConfigs.natIP", "networkInterfaces.ipv6AccessConfigs.externalIpv6",
 			"networkInterfaces.ipv6AccessConfigs.externalIpv6PrefixLength", "disks.savedState")
+		delete(body.Child("labels"), fleet.HAGroupLabel)
 		bodies = append(bodies, body)
 	}
 	return rawjson.Differences(bodies[0], bodies[1], 2)

@@ -41,6 +41,15 @@ func (c Caller) BeginWriting() {
 	}
 }
 
+// EndWriting tells the budget that the caller's VM runs again.
+func (c Caller) EndWriting() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.promise != nil {
+		c.promise.EndWriting()
+	}
+}
+
 // CallsUsed counts the calls of a promised caller so far. It is 0 if there is no limit.
 func (c Caller) CallsUsed() int {
 	c.mu.Lock()

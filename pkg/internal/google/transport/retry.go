@@ -70,6 +70,8 @@ type Caller struct {
 	// Patience is how long a failing call is tried in a run. With none it gives
 	// up soon, as a person at a terminal expects.
 	Patience time.Duration
+	// IsPolling is set for one who asks again soon anyway. A failure is then no trouble that others have to wait out.
+	IsPolling bool
 	// promise is nil unless calls are kept for this caller.
 	promise *budget.Promise
 }
@@ -182,6 +184,9 @@ func (c Caller) attemptOnce(ctx context.Context, kind Kind, attempt func(context
 }
 
 func (c Caller) worthRetrying(kind Kind, class fleet.Class, failingFor time.Duration, tries int) bool {
+	if c.IsPolling && class != fleet.Unauthorized {
+		return false
+	}
 	patient := c.Patience > 0
 	switch class {
 	case fleet.RateLimited:

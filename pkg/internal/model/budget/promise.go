@@ -51,6 +51,8 @@ type Promise struct {
 	// debts has the calls that are left, the checks first.
 	debts   []*debt
 	writing bool
+	// hasWritten is set once the checks that come before the first write are over.
+	hasWritten bool
 	// Used counts the calls that the move has made, promised or not.
 	Used int
 }
@@ -76,8 +78,11 @@ func (b *Budget) Promise(now time.Time, need Need) *Promise {
 // BeginWriting ends a move's checks. From now on its VM may be down, so its calls yield to none.
 func (b *Budget) BeginWriting(promise *Promise) {
 	b.giveUp(promise, promise.debts[0])
-	promise.writing = true
+	promise.writing, promise.hasWritten = true, true
 }
+
+// EndWriting is for a VM that runs again. However long it is watched, that must not use up the calls that are kept for others.
+func (p *Promise) EndWriting() { p.writing = false }
 
 // Release gives up what a move has not used.
 func (b *Budget) Release(promise *Promise) {
@@ -95,10 +100,17 @@ func (b *Budget) giveUp(promise *Promise, d *debt) {
 // covers is how many of the move's next calls may take what is kept for moves.
 // Checks that go on for longer than was promised must not use up the calls for its writes.
 func (p *Promise) covers(wanted int) int {
-	if p.writing {
+	switch {
+	case p.writing:
 		return wanted
+	case !p.hasWritten:
+		return min(wanted, p.debts[0].calls)
 	}
-	return min(wanted, p.debts[0].calls)
+	left := 0
+	for _, d := range p.debts {
+		left += d.calls
+	}
+	return min(wanted, left)
 }
 
 // use returns how many of the calls the promise had left.

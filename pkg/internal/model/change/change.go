@@ -21,12 +21,16 @@ type Move struct {
 	ReliesOnBestFit bool
 	// Reserve lists the addresses that are yet to be made static.
 	Reserve []plan.Promotion
+	Relabel *plan.Relabelling
 }
 
 // Of is the whole move that an entry plans, up to the removal of a pin.
 func Of(e *plan.Entry) Move {
 	running := e.Stops() || e.Action == plan.Live
-	return Move{Action: e.Action, Running: running, From: e.Before, To: e.Move().After, ReliesOnBestFit: e.ReliesOnBestFit(), Reserve: e.Reserve}
+	return Move{
+		Action: e.Action, Running: running, From: e.Before, To: e.Move().After, ReliesOnBestFit: e.ReliesOnBestFit(),
+		Reserve: e.Reserve, Relabel: e.Relabel,
+	}
 }
 
 // Unpin is the move that gives a running VM its own affinities back, in place of its pin.
@@ -142,6 +146,17 @@ func Estimate(e *plan.Entry) (total, downtime time.Duration) {
 		}
 	}
 	return total, downtime
+}
+
+// AssumedBoot is how long estimates take a guest to need from its start until it serves.
+var AssumedBoot = 45 * time.Second
+
+// BootOf is how long the checks after an entry's start are expected to take.
+func BootOf(e *plan.Entry, pace plan.Pace) time.Duration {
+	if e.Action != plan.Restart || pace.SkipChecks.Boot && len(e.PartnerSets) == 0 {
+		return 0
+	}
+	return AssumedBoot
 }
 
 // AssumedFor is how long estimates take one step of an entry to last. A stop includes the VM's grace period.

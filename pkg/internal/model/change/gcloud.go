@@ -90,6 +90,13 @@ func schedulingCommands(e *plan.Entry, m Move) []string {
 
 func startCommands(e *plan.Entry, _ Move) []string { return []string{gcloud("start", e.Ref)} }
 
+func labelCommands(e *plan.Entry, m Move) []string {
+	if m.Relabel.To == "" {
+		return []string{gcloud("remove-labels", e.Ref, "--labels", fleet.HAGroupLabel)}
+	}
+	return []string{gcloud("add-labels", e.Ref, "--labels", fleet.HAGroupLabel+"="+m.Relabel.To)}
+}
+
 // Pattern is equal for two entries if their commands differ only in the VM's name, project, zone and addresses.
 func Pattern(e *plan.Entry) string {
 	anonymous := *e

@@ -60,6 +60,11 @@ var Table = []Change{
 		Step: plan.Start, Doing: "starting", Permission: fleet.MayStart, Takes: 25 * time.Second, WhileDown: true, Gcloud: startCommands,
 		Needed: func(m Move) bool { return m.Action == plan.Restart && (!m.Running || m.doesAnything()) },
 	},
+	// The label follows the checks, so a VM that is put back never has it.
+	{
+		Step: plan.SetLabels, Doing: "setting its HA group's label", Permission: fleet.MaySetLabels, Takes: 2 * time.Second, Gcloud: labelCommands,
+		Needed: func(m Move) bool { return m.Relabel != nil },
+	},
 }
 
 func changesPlatform(m Move) bool {

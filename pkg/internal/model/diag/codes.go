@@ -20,6 +20,7 @@ const (
 	SoleTenantLicense Code = "sole-tenant-license"
 	OwnVM             Code = "own-vm"
 	ServiceOwned      Code = "service-owned"
+	ServiceOutage     Code = "service-outage"
 
 	LocalSSD          Code = "local-ssd"
 	EphemeralIP       Code = "ephemeral-ip"
@@ -54,7 +55,7 @@ const (
 	RunDuration      Code = "max-run-duration"
 
 	NextHop           Code = "next-hop"
-	InstanceGroup     Code = "instance-group"
+	HAGroupLabel      Code = "ha-group-label"
 	TerraformSiblings Code = "terraform-siblings"
 	BetaSettings      Code = "beta-settings"
 	HASpread          Code = "ha-spread"

@@ -93,6 +93,7 @@ const (
 	MaySetPlatform   Permission = "compute.instances.setMinCpuPlatform"
 	MaySetType       Permission = "compute.instances.setMachineType"
 	MayUpdate        Permission = "compute.instances.update"
+	MaySetLabels     Permission = "compute.instances.setLabels"
 )
 
 // The permissions that buying and deleting nodes uses.

@@ -51,6 +51,8 @@ type Route struct {
 	Network   Link
 	NextHop   Ref
 	NextHopIP string
+	// Destination is a range of addresses.
+	Destination string
 }
 
 // GoesThrough reports whether the VM is the route's next hop.
@@ -64,3 +66,38 @@ type InstanceGroup struct {
 	Name    string
 	Members []Ref
 }
+
+// BackendService is a load balancer's list of groups.
+type BackendService struct {
+	Link, HealthCheck Link
+	// Groups are instance groups and endpoint groups. Those that have been drained are left out, since they get no traffic.
+	Groups []Link
+	// HasLeader is set if all traffic goes to one VM, which Leader names if the service does.
+	HasLeader bool
+	Leader    Ref
+}
+
+// TargetPool is the list of VMs of an older kind of load balancer. Some of them may be gone.
+type TargetPool struct {
+	Link, HealthCheck, Backup Link
+	Members                   []Ref
+}
+
+// ClusterMarks are what metadata says of a Windows failover cluster. Each is nil where its key is absent.
+type ClusterMarks struct {
+	Enabled *bool
+	// Addresses are the cluster's. They are metadata, so they are never stored or printed.
+	Addresses []string
+}
+
+// Over fills in what a VM's own metadata leaves to its project's.
+func (m ClusterMarks) Over(project ClusterMarks) ClusterMarks {
+	if m.Addresses == nil {
+		m.Addresses = project.Addresses
+	}
+	m.Enabled = cmp.Or(m.Enabled, project.Enabled)
+	return m
+}
+
+// AreSet reports whether the guest's agent answers health checks for a cluster.
+func (m ClusterMarks) AreSet() bool { return m.Enabled != nil && *m.Enabled || len(m.Addresses) > 0 }

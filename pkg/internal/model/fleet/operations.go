@@ -9,6 +9,8 @@ import (
 const (
 	StopOperation  = "stop"
 	StartOperation = "start"
+	// GuestStopOperation is what Google records when a guest powers itself off.
+	GuestStopOperation = "compute.instances.guestTerminate"
 )
 
 // Operation is a call that Google has accepted.

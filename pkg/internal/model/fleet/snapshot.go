@@ -69,6 +69,7 @@ type Snapshot struct {
 	// Routes is keyed by the project that owns the networks, and InstanceGroups by zone.
 	Routes         map[string]Reading[[]Route]
 	InstanceGroups map[Place]Reading[[]InstanceGroup]
+	Health         map[Probe]Reading[Health]
 	// AddressQuota is how many more static addresses a region allows.
 	AddressQuota map[Place]Reading[int]
 	// MayReserve says whether the caller can reserve addresses in a region.
@@ -119,6 +120,7 @@ func NewSnapshot(taken time.Time) *Snapshot {
 		Operations:         map[Place]Reading[[]Operation]{},
 		Routes:             map[string]Reading[[]Route]{},
 		InstanceGroups:     map[Place]Reading[[]InstanceGroup]{},
+		Health:             map[Probe]Reading[Health]{},
 		AddressQuota:       map[Place]Reading[int]{},
 		MayReserve:         map[Place]Reading[bool]{},
 		Lacking:            map[Ref]Reading[[]Permission]{},

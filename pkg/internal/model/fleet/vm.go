@@ -86,7 +86,7 @@ const IPv6PrefixLength = 96
 // IsIPv6 is false for an address that is empty.
 func (ip ExternalIP) IsIPv6() bool { return strings.Contains(ip.Address, ":") }
 
-// VM is what was read of an instance. It holds no metadata values.
+// VM is what was read of an instance. Of its metadata it holds only what says who manages it, and which cluster it is in.
 type VM struct {
 	Ref
 	ID     string
@@ -124,6 +124,8 @@ type VM struct {
 	Hostname string
 	// Forwards is set if the VM may pass on other machines' packets.
 	Forwards bool
+	Windows  bool
+	Cluster  ClusterMarks
 	// LastStart and LastStop are by Google's clock, and zero if it does not say.
 	LastStart, LastStop time.Time
 	// GracefulShutdown is how long the guest may delay a stop.
@@ -155,6 +157,8 @@ type Disk struct {
 	// MultiWriter is set for a Hyperdisk that several VMs may write.
 	MultiWriter bool
 	KeyVersion  Link
+	// Users are the VMs that have it attached.
+	Users []Ref
 }
 
 // DiskKey names a key of Cloud KMS by its version or, where a VM does not show that, by the disk that does.

@@ -25,7 +25,7 @@ type vocabulary struct {
 }
 
 var vocabularies = map[Kind]vocabulary{
-	KindVM:           {[]Action{Restart, Live, Offline}, []Step{Reserve, Stop, SetPlatform, SetMachineType, SetScheduling, Start, MoveLive}},
+	KindVM:           {[]Action{Restart, Live, Offline}, []Step{Reserve, Stop, SetPlatform, SetMachineType, SetScheduling, Start, MoveLive, SetLabels}},
 	KindTemplate:     {[]Action{Create}, []Step{CopyTemplate}},
 	KindManagedGroup: {[]Action{Repoint, Replace, Restore}, []Step{CopyTemplate, BeginRoll, RecreateMember, RestorePolicy}},
 	KindPool:         {[]Action{Create, Replace, Delete, Restore}, []Step{CreatePool, SetAutoscaling, Cordon, Uncordon, DrainNode, DeletePool}},
@@ -150,7 +150,8 @@ func (p *Plan) AddResource(r Resource, nodes []NodeLoad) {
 func (p *Plan) Header() *Plan {
 	return &Plan{
 		Endpoint: p.Endpoint, Reason: p.Reason, Pace: p.Pace, Hooks: p.Hooks, Drain: p.Drain,
-		PartnerMembers: p.PartnerMembers, PartnersOnNodes: p.PartnersOnNodes, TerraformSiblings: p.TerraformSiblings, Instances: []Entry{},
+		Sets: p.Sets, SpreadsOnRequest: p.SpreadsOnRequest, PartnersOnNodes: p.PartnersOnNodes,
+		TerraformSiblings: p.TerraformSiblings, Instances: []Entry{},
 	}
 }
 

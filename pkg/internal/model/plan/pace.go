@@ -18,9 +18,26 @@ type Pace struct {
 	Deadline    Deadline `json:"deadline,omitzero"`
 	// RequestsPerMinute is 0 for no limit.
 	RequestsPerMinute int `json:"maxRequestsPerMinute"`
+	// Settle is nil for the default.
+	Settle     *Pause        `json:"settle,omitempty"`
+	SkipChecks SkippedChecks `json:"skipChecks,omitzero"`
 }
 
-// DefaultPace is one VM at a time, since nobody has said which are replicas.
+// SkippedChecks are the checks after a start that the user goes without.
+type SkippedChecks struct {
+	Boot         bool `json:"boot,omitempty"`
+	LoadBalancer bool `json:"loadBalancer,omitempty"`
+}
+
+// SettleTime is how long a VM is watched when nothing shows that it serves.
+func (p Pace) SettleTime() time.Duration {
+	if p.Settle == nil {
+		return 2 * time.Minute
+	}
+	return time.Duration(*p.Settle)
+}
+
+// DefaultPace is one VM at a time, since not every replica can be found.
 func DefaultPace() Pace {
 	return Pace{Parallel: Amount{Value: 1}, Canary: 1, StepTimeout: Duration(15 * time.Minute), RequestsPerMinute: 1500}
 }
@@ -32,6 +49,8 @@ type PaceOverrides struct {
 	SkipBlocked               *bool
 	StepTimeout               *Duration
 	Deadline                  *Deadline
+	Settle                    *Pause
+	SkipChecks                *SkippedChecks
 }
 
 // Over returns a pace with the overrides in their place.
@@ -40,7 +59,7 @@ func (o PaceOverrides) Over(p Pace) Pace {
 		Parallel: *cmp.Or(o.Parallel, &p.Parallel), MaxFailures: *cmp.Or(o.MaxFailures, &p.MaxFailures),
 		Canary: *cmp.Or(o.Canary, &p.Canary), RequestsPerMinute: *cmp.Or(o.RequestsPerMinute, &p.RequestsPerMinute),
 		SkipBlocked: *cmp.Or(o.SkipBlocked, &p.SkipBlocked), StepTimeout: *cmp.Or(o.StepTimeout, &p.StepTimeout),
-		Deadline: *cmp.Or(o.Deadline, &p.Deadline),
+		Deadline: *cmp.Or(o.Deadline, &p.Deadline), Settle: cmp.Or(o.Settle, p.Settle), SkipChecks: *cmp.Or(o.SkipChecks, &p.SkipChecks),
 	}
 }
 
@@ -93,6 +112,22 @@ func (d *Duration) UnmarshalText(text []byte) error {
 		return errors.New("give a duration above zero with its unit, such as 90s, 15m or 4h")
 	}
 	*d = Duration(value)
+	return nil
+}
+
+// Pause is a Duration that may be zero.
+type Pause time.Duration
+
+// MarshalText gives "2m0s".
+func (p Pause) MarshalText() ([]byte, error) { return Duration(p).MarshalText() }
+
+// UnmarshalText reads "90s" or "0".
+func (p *Pause) UnmarshalText(text []byte) error {
+	value, err := time.ParseDuration(string(text))
+	if err != nil || value < 0 {
+		return errors.New("give a duration with its unit, such as 90s or 5m, or 0")
+	}
+	*p = Pause(value)
 	return nil
 }
 

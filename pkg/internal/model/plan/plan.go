@@ -30,8 +30,12 @@ type Plan struct {
 	Cost       *Cost             `json:"cost,omitempty"`
 	// Drain is set by `nodes drain` and `nodes consolidate`.
 	Drain *Drain `json:"drain,omitempty"`
-	// PartnerMembers lists every member of each set of partners, selected or not.
-	PartnerMembers map[string][]fleet.Ref `json:"haGroups,omitempty"`
+	// Sets are those of partners that the plan's VMs are in.
+	Sets Sets `json:"partnerSets,omitempty"`
+	// StoredHAGroups is where formats 1 and 2 have them. It is empty once such a plan has been read.
+	StoredHAGroups map[string][]fleet.Ref `json:"haGroups,omitempty"`
+	// SpreadsOnRequest marks a plan from those formats. It was approved when only --ha-spread kept partners apart.
+	SpreadsOnRequest bool `json:"spreadsOnRequest,omitempty"`
 	// PartnersOnNodes lets the report of a run tell when a VM has joined one of them.
 	PartnersOnNodes []PartnerOnNode `json:"partnersOnNodes,omitempty"`
 	// TerraformSiblings are the VMs that were not selected, and share a Terraform block with one that was.
@@ -52,11 +56,12 @@ type LaterStart struct {
 type Hooks struct {
 	PreStop     bool `json:"preStop,omitempty"`
 	HealthCheck bool `json:"healthCheck,omitempty"`
+	PostMove    bool `json:"postMove,omitempty"`
 }
 
 // Or says which hooks either has.
 func (h Hooks) Or(other Hooks) Hooks {
-	return Hooks{PreStop: h.PreStop || other.PreStop, HealthCheck: h.HealthCheck || other.HealthCheck}
+	return Hooks{PreStop: h.PreStop || other.PreStop, HealthCheck: h.HealthCheck || other.HealthCheck, PostMove: h.PostMove || other.PostMove}
 }
 
 // Action is what a plan does with a VM.
@@ -108,6 +113,10 @@ type Entry struct {
 	// HAGroup names the set of partners that the user has declared. PartnerSets has that and any others.
 	HAGroup     string      `json:"haGroup,omitempty"`
 	PartnerSets PartnerSets `json:"partnerSets,omitempty"`
+	// Side is known only while affinities are being chosen.
+	Side Side `json:"-"`
+	// Relabel is set if the move ends by remembering the HA group on the VM, or by forgetting it.
+	Relabel *Relabelling `json:"haGroupLabel,omitempty"`
 	// Position is the VM's place in the order that the user gave.
 	Position int `json:"position"`
 	// Adopted marks a VM on which an earlier attempt has already worked.
@@ -125,6 +134,9 @@ type Entry struct {
 
 // Stops reports whether carrying out the entry takes a running VM down.
 func (e *Entry) Stops() bool { return e.Action == Restart && !e.Down }
+
+// IsSpread reports whether the entry's affinities have to keep its VM apart from partners. A drain's pins do that in its own way.
+func (e *Entry) IsSpread() bool { return e.Eviction == nil && e.PartnerSets.AnyApart() }
 
 // Converts reports whether the machine type is one of the settings that the entry changes.
 func (e *Entry) Converts() bool { return e.After.Type != "" }

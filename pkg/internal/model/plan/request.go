@@ -114,8 +114,8 @@ type Needs struct {
 	// Addresses has, by region, the name of one address that is to be reserved there.
 	Addresses map[fleet.Place]string
 	Quotas    []fleet.Place
-	// Stopping are the VMs whose instance groups matter, and VMs any others to be read.
-	Stopping, VMs []fleet.Ref
+	// VMs are others to be read.
+	VMs []fleet.Ref
 	// Targets are the nodes whose room is taken, which others may be counting on.
 	Targets []Target
 }
@@ -127,8 +127,8 @@ type Target struct {
 }
 
 type Auditing struct {
-	Subjects       []Subject
-	PartnerMembers map[string][]fleet.Ref
+	Subjects []Subject
+	Sets     Sets
 	// Groups are audited besides those that the subjects use.
 	Groups []fleet.Ref
 	// Unlisted says, by group, why some VMs that were asked for may be missing.
@@ -136,17 +136,6 @@ type Auditing struct {
 	// UnreadProjects denied the read, and were left out by consent.
 	UnreadProjects []string
 	AllowUnchecked bool
-}
-
-// SetsOf keeps those of the plan's sets of partners that one of the subjects is in.
-func SetsOf(p *Plan, subjects []Subject) map[string][]fleet.Ref {
-	members := map[string][]fleet.Ref{}
-	for _, subject := range subjects {
-		for _, set := range subject.PartnerSets {
-			members[set.Name] = p.PartnerMembers[set.Name]
-		}
-	}
-	return members
 }
 
 func RefsOf(subjects []Subject) []fleet.Ref {

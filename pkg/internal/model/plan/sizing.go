@@ -62,7 +62,7 @@ type SizedGroup struct {
 	// PhysicalCores is absent for a node type that Google's table does not have.
 	PhysicalCores int `json:"physicalCores,omitempty"`
 	VMs           int `json:"vms"`
-	// Partners is the most VMs of one HA group that are kept apart in its zone; absent if there are none.
+	// Partners is how many sides its zone needs to keep partners apart; absent if there are none.
 	Partners int `json:"partnersApart,omitempty"`
 	// Commands create the group with gcloud, after those of the groups before it.
 	Commands []string `json:"commands"`

@@ -14,7 +14,11 @@ const (
 	SetScheduling  Step = "setScheduling"
 	Start          Step = "start"
 	MoveLive       Step = "update"
+	SetLabels      Step = "setLabels"
 )
+
+// IsAside reports whether a VM's step changes neither its power state nor its settings.
+func (s Step) IsAside() bool { return s == Reserve || s == SetLabels }
 
 // The steps of a template's, managed group's or pool's move.
 const (

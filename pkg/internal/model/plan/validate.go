@@ -26,6 +26,9 @@ func (p *Plan) Complete() error {
 			return err
 		}
 	}
+	if p.SchemaVersion < versionOfFoundPartners {
+		p.translateHAGroups()
+	}
 	for i := range p.NodeGroups {
 		if err := p.NodeGroups[i].Validate(); err != nil {
 			return err
@@ -41,6 +44,19 @@ func (p *Plan) Complete() error {
 	return nil
 }
 
+// versionOfFoundPartners is the first format whose plans keep partners apart unasked.
+const versionOfFoundPartners = 3
+
+func (p *Plan) translateHAGroups() {
+	for name, members := range p.StoredHAGroups {
+		if p.Sets == nil {
+			p.Sets = Sets{}
+		}
+		p.Sets[name] = Set{PartnerSet: DeclaredSet(name), Members: members}
+	}
+	p.StoredHAGroups, p.SpreadsOnRequest = nil, true
+}
+
 // Complete is Plan.Complete for one VM.
 func (e *Entry) Complete() error {
 	if !KindVM.HasAction(e.Action) {
@@ -48,7 +64,8 @@ func (e *Entry) Complete() error {
 	}
 	if e.HAGroup != "" && e.PartnerSets == nil {
 		// Formats 1 and 2 have only the HA group.
-		e.PartnerSets = []PartnerSet{DeclaredSet(e.HAGroup)}
+		e.PartnerSets = PartnerSets{DeclaredSet(e.HAGroup)}
+		e.PartnerSets[0].Apart = e.Want.Spread || e.Eviction != nil
 	}
 	return e.Want.validate()
 }

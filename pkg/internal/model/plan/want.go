@@ -40,7 +40,7 @@ type Consent struct {
 }
 
 // StopCodes are the values of --allow-stop.
-var StopCodes = []diag.Code{diag.OwnVM, diag.ServiceOwned}
+var StopCodes = []diag.Code{diag.OwnVM, diag.ServiceOwned, diag.ServiceOutage}
 
 // AllowsStop reports whether the user has accepted the finding.
 func (c Consent) AllowsStop(code diag.Code) bool { return slices.Contains(c.AllowStop, code) }
@@ -98,9 +98,15 @@ type Want struct {
 	Minimum     Minimum           `json:"minimum,omitzero"`
 	Maintenance fleet.Maintenance `json:"maintenancePolicy,omitempty"`
 	Method      Method            `json:"method,omitempty"`
-	// Spread asks for affinities that no node shares with a partner's.
-	Spread bool `json:"haSpread,omitempty"`
+	// Spread keeps guessed partners apart too, and NoSpread lets any partners share a node.
+	Spread   bool `json:"haSpread,omitempty"`
+	NoSpread bool `json:"noHaSpread,omitempty"`
 	Consent
+}
+
+// KeepsApart reports whether the request holds a VM to the set's limit on a node.
+func (w Want) KeepsApart(set PartnerSet) bool {
+	return !w.NoSpread && (w.Spread || set.Kind != Guessed)
 }
 
 // HasTarget reports whether the request changes anything.

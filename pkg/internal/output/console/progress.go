@@ -75,6 +75,9 @@ var resourceWords = map[plan.Step]string{
 	plan.DeleteNodeTemplate: "deleting node template",
 }
 
+// guardWords say what the checks that are not hooks wait for.
+var guardWords = map[journal.Hook]string{journal.Boot: "booting", journal.LoadBalancer: "waiting for its load balancer", journal.Settle: "settling"}
+
 func describeStep(record journal.Record) string {
 	row, _ := change.Named(record.Step)
 	words := cmp.Or(row.Doing, resourceWords[record.Step])
@@ -92,7 +95,7 @@ func isFirstChange(step plan.Step, track journal.Track) bool {
 	if track.Attempt == nil || track.Attempt.Adopted || track.Attempt.OnlyUnpins() || track.Phase != journal.Moving {
 		return false
 	}
-	return step == plan.Stop || len(track.OwnSteps()) == 1 && step != plan.Reserve
+	return step == plan.Stop || len(track.OwnSteps()) == 1 && !step.IsAside()
 }
 
 // Observe is told of each record, with its subject's state after it.
@@ -130,7 +133,7 @@ func (p *Progress) Observe(record journal.Record, track journal.Track) {
 		}
 	case journal.HookBegan:
 		if _, moving := p.items[record.Subject]; moving && track.Phase.Open() {
-			p.update(func() { p.begin(record.Subject, "in its "+string(record.Hook)) })
+			p.update(func() { p.begin(record.Subject, cmp.Or(guardWords[record.Hook], "in its "+string(record.Hook))) })
 		}
 	case journal.Reversing:
 		if record.Cause == journal.Returned {
@@ -185,6 +188,9 @@ func describeResult(track journal.Track) string {
 	}
 	if track.Downtime > 0 && !track.Outcome.Stranded() && !unpins {
 		words += ", down " + text.Duration(track.Downtime)
+		if track.UntilReady > 0 {
+			words += ", ready after " + text.Duration(track.UntilReady)
+		}
 	}
 	if track.Reason != "" && track.Outcome != journal.RolledBack {
 		words += ": " + strings.TrimSuffix(track.Reason, ".")

@@ -27,6 +27,7 @@ type event struct {
 	Reason        string            `json:"reason,omitempty"`
 	plan.NodeLocation
 	DowntimeSeconds float64 `json:"downtimeSeconds,omitempty"`
+	ReadySeconds    float64 `json:"readySeconds,omitempty"`
 }
 
 // eventKinds are the records that scripts are told of. The others are the journal's own business.
@@ -45,7 +46,7 @@ func Event(runID string, item plan.Item, record journal.Record, track journal.Tr
 	}
 	if result := record.Result; result != nil {
 		e.Outcome, e.Reason, e.DowntimeSeconds = result.Outcome, result.Reason, track.Downtime.Round(time.Millisecond).Seconds()
-		e.Cause = result.Cause
+		e.Cause, e.ReadySeconds = result.Cause, track.UntilReady.Round(time.Millisecond).Seconds()
 		if result.Seen != nil {
 			e.NodeLocation = result.Seen.NodeLocation
 		}

@@ -85,20 +85,20 @@ func place(s fleet.Settings) string {
 	return words
 }
 
-// vmTable has a row for each VM, and the project, wave and HA group where they matter.
+// vmTable has a row for each VM, and the project, wave and sets of partners where they matter.
 func vmTable(p *plan.Plan, columns []column, cells func(i int) []cell) *table {
 	type lead struct {
 		column
 		shown bool
 		value func(e *plan.Entry) string
 	}
-	hasHAGroups := slices.ContainsFunc(p.Instances, func(e plan.Entry) bool { return e.HAGroup != "" })
+	hasSets := slices.ContainsFunc(p.Instances, func(e plan.Entry) bool { return len(e.PartnerSets) > 0 })
 	leads := slices.DeleteFunc([]lead{
 		{column{Name: "VM"}, true, func(e *plan.Entry) string { return e.Name }},
 		{column{Name: "PROJECT"}, len(p.Projects()) > 1, projectOf},
 		{column{Name: "ZONE"}, true, func(e *plan.Entry) string { return e.Zone }},
 		{column{Name: "WAVE"}, p.HasWaves(), waveOf},
-		{column{Name: "HA GROUP", Spare: true}, hasHAGroups, func(e *plan.Entry) string { return e.HAGroup }},
+		{column{Name: "SETS", Spare: true}, hasSets, setNames},
 	}, func(l lead) bool { return !l.shown })
 	t := &table{OfVMs: true}
 	for _, l := range leads {
@@ -141,7 +141,7 @@ func planSections(p *plan.Plan, review bool) []section {
 	}
 	summary := section{Heading: "Summary", Text: append(planSummary(p), "Digest: "+p.Digest)}
 	findings := groupFindings(p).section("", diag.Blocker, diag.Warning, diag.Note)
-	return slices.Concat(whatChanges(p, moveTable(p)), findings, []section{summary})
+	return slices.Concat(whatChanges(p, moveTable(p)), []section{partnersSection(p.Sets)}, findings, []section{summary})
 }
 
 func whatChanges(p *plan.Plan, vms *table) (changes []section) {

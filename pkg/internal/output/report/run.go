@@ -58,6 +58,9 @@ type instanceResult struct {
 	plan.Entry
 	progress
 	DowntimeSeconds float64              `json:"downtimeSeconds"`
+	ReadySeconds    float64              `json:"readySeconds,omitempty"`
+	Health          []checkResult        `json:"health,omitempty"`
+	PostMoveOwed    bool                 `json:"postMoveOwed,omitempty"`
 	Hooks           []journal.HookRun    `json:"hooks,omitempty"`
 	ReadBack        *journal.Observation `json:"readBack,omitempty"`
 	AddressChanges  []addressChange      `json:"addressChanges,omitempty"`
@@ -161,6 +164,9 @@ func progressOf(run *journal.Run, subject string) (progress, journal.Track) {
 	if track.LeftPreStopRun() && p.Outcome != journal.Pending && p.Cause != journal.PreStopFailed {
 		p.Reason = strings.TrimPrefix(strings.TrimSuffix(p.Reason, ".")+"; the --pre-stop hook ran for it, and no stop followed", "; ")
 	}
+	if track.OwesUndo && p.Outcome != journal.Pending {
+		p.Reason = strings.TrimPrefix(strings.TrimSuffix(p.Reason, ".")+"; its --post-move hook has not passed, and is owed", "; ")
+	}
 	return p, track
 }
 
@@ -201,11 +207,11 @@ func (r *runResult) addSharedNodes() {
 		}
 		nodes[in.Ref] = in.NodeRef(settings, in.Node)
 	}
-	shared := r.run.Plan.SharedNodes(nodes, nil)
+	shared := r.run.Plan.Sets.SharedNodes(nodes, nil)
 	for i := range r.Instances {
 		in := &r.Instances[i]
-		if warning, shares := shared[in.Ref]; shares && !in.Findings.Contains(warning) {
-			in.Findings = append(in.Findings, warning)
+		if warning, shares := shared[in.Ref]; shares && !in.Findings.Contains(warning.Finding) {
+			in.Findings = append(in.Findings, warning.Finding)
 		}
 	}
 }
@@ -227,7 +233,8 @@ func callerSince(run *journal.Run, began time.Time) string {
 func (r *runResult) instance(entry plan.Entry) instanceResult {
 	soFar, track := progressOf(r.run, entry.String())
 	in := instanceResult{Entry: entry, progress: soFar}
-	in.Hooks = track.Hooks
+	in.Hooks, in.Health, in.PostMoveOwed = track.Hooks, checksOf(track), track.OwesUndo
+	in.ReadySeconds = track.UntilReady.Round(time.Millisecond).Seconds()
 	in.DowntimeSeconds, in.ReadBack = track.Downtime.Round(time.Millisecond).Seconds(), track.Seen
 	in.Findings = slices.Concat(entry.Findings, track.Findings)
 	wentBack := track.Attempt != nil && track.Direction == journal.Back
@@ -235,8 +242,10 @@ func (r *runResult) instance(entry plan.Entry) instanceResult {
 		in.Findings = slices.Concat(track.Attempt.Findings, track.Findings)
 	}
 	// What the plan expected of the partners' nodes gives way to what was seen.
-	if !entry.Want.Spread || wentBack {
-		in.Findings = slices.DeleteFunc(in.Findings, func(f diag.Finding) bool { return f.Code == diag.HASharedNode })
+	if !entry.IsSpread() || wentBack {
+		in.Findings = slices.DeleteFunc(in.Findings, func(f diag.Finding) bool {
+			return f.Code == diag.HASharedNode && f.Severity != diag.Blocker && f.AcceptedBy == ""
+		})
 	}
 	if in.Findings == nil {
 		in.Findings = diag.Findings{}
@@ -294,11 +303,15 @@ func (r *runResult) records() [][]string {
 		}
 		return records
 	}
-	records := [][]string{batchHeader("outcome", "downtime_seconds", "reason", "current_machine_type")}
+	records := [][]string{batchHeader("outcome", "downtime_seconds", "reason", "current_machine_type", "ready_seconds", "checks")}
 	for i := range r.Instances {
 		in := &r.Instances[i]
 		downtime := strconv.FormatFloat(in.DowntimeSeconds, 'f', 1, 64)
-		records = append(records, batchRecord(&in.Entry, string(in.Outcome), downtime, in.Reason, in.lastSeenType()))
+		var ready string
+		if in.ReadySeconds > 0 {
+			ready = strconv.FormatFloat(in.ReadySeconds, 'f', 1, 64)
+		}
+		records = append(records, batchRecord(&in.Entry, string(in.Outcome), downtime, in.Reason, in.lastSeenType(), ready, describeChecks(in.Health)))
 	}
 	return records
 }

@@ -27,6 +27,7 @@ func (r *runResult) sections(review bool) []section {
 			continue
 		}
 		findings.add(names.label(&in.Entry), in.Findings...)
+		findings.add(names.label(&in.Entry), in.unproven()...)
 		findings.addReason(names.label(&in.Entry), in.progress)
 	}
 	for _, result := range r.others {
@@ -70,7 +71,7 @@ func (r *runResult) sections(review bool) []section {
 	return slices.Concat(opening, problems, r.pinsLeft(), results, findings.risks(), r.addresses(), []section{
 		{Heading: "Nodes, as planned", Nodes: r.run.Plan.Nodes}, {Heading: "Timeline", Timeline: r.timeline()},
 		{Heading: "The way back", Text: wayBack(r.run.Plan, text.Command(append([]string{r.RunID}, r.options.Flags...)...))},
-		r.settings(), r.operations(), equivalentCommands(r.run.Plan),
+		partnersSection(r.run.Plan.Sets), r.settings(), r.guardRuns(), r.operations(), equivalentCommands(r.run.Plan),
 	})
 }
 
@@ -116,36 +117,64 @@ func (r *runResult) results(review bool) []section {
 	for _, result := range r.others {
 		sections = append(sections, section{Heading: "Result", Table: resourceTable(&result.Resource, "OUTCOME", string(result.Outcome))})
 	}
-	columns := []column{{Name: "OUTCOME", Toned: true}, {Name: "NODE"}, {Name: "DOWNTIME"}}
-	if r.options.Checks != nil {
-		columns[2] = column{Name: "NOW", Toned: true}
+	type field struct {
+		column
+		shown bool
+		value func(in *instanceResult) cell
 	}
-	if review {
-		columns = append(columns, column{Name: "SERVER ID"})
+	anyHas := func(has func(in instanceResult) bool) bool { return slices.ContainsFunc(r.Instances, has) }
+	isVerify := r.options.Checks != nil
+	wasChecked := !isVerify && anyHas(func(in instanceResult) bool { return len(in.Health) > 0 })
+	fields := slices.DeleteFunc([]field{
+		{column{Name: "OUTCOME", Toned: true}, true, func(in *instanceResult) cell { return textCell(in.Outcome) }},
+		{column{Name: "NODE"}, true, func(in *instanceResult) cell { return textCell(in.Node) }},
+		{column{Name: "NOW", Toned: true}, isVerify, (*instanceResult).verifiedCell},
+		{column{Name: "DOWNTIME"}, !isVerify, (*instanceResult).downtimeCell},
+		{column{Name: "READY"}, wasChecked, (*instanceResult).readyCell},
+		{column{Name: "CHECKS", Spare: true}, wasChecked, func(in *instanceResult) cell { return textCell(describeChecks(in.Health)) }},
+		{column{Name: "SERVER ID"}, review, func(in *instanceResult) cell { return textCell(in.ServerID) }},
+		{column{Name: "TYPE", Spare: true}, anyHas(func(in instanceResult) bool { return in.Converts() }),
+			func(in *instanceResult) cell { return textCell(in.lastSeenType()) }},
+	}, func(f field) bool { return !f.shown })
+	columns := make([]column, len(fields))
+	for i, f := range fields {
+		columns[i] = f.column
 	}
-	always := len(columns)
-	converts := slices.ContainsFunc(r.Instances, func(in instanceResult) bool { return in.Converts() })
-	if converts {
-		columns = append(columns, column{Name: "TYPE", Spare: true})
-	}
-	return append(sections, section{Heading: "Results", Table: vmTable(r.shown(), columns, func(i int) []cell {
-		in := &r.Instances[i]
-		var last cell
-		switch {
-		case in.Verified != nil && *in.Verified:
-			last = textCell("ok")
-		case in.Verified != nil:
-			last = textCell("changed")
-		case r.options.Checks != nil:
-		case in.Outcome == journal.Down:
-			last = textCell("still down")
-		case in.DowntimeSeconds > 0:
-			last = durationCell(in.DowntimeSeconds)
-		case in.Action == plan.Live && in.Outcome == journal.Moved:
-			last = amountCell("none", 0)
+	return append(sections, section{Heading: "Results", Table: vmTable(r.shown(), columns, func(i int) (cells []cell) {
+		for _, f := range fields {
+			cells = append(cells, f.value(&r.Instances[i]))
 		}
-		return append([]cell{textCell(in.Outcome), textCell(in.Node), last, textCell(in.ServerID)}[:always], textCell(in.lastSeenType()))[:len(columns)]
+		return cells
 	})})
+}
+
+func (in *instanceResult) verifiedCell() cell {
+	switch {
+	case in.Verified == nil:
+		return cell{}
+	case *in.Verified:
+		return textCell("ok")
+	}
+	return textCell("changed")
+}
+
+func (in *instanceResult) downtimeCell() cell {
+	switch {
+	case in.Outcome == journal.Down:
+		return textCell("still down")
+	case in.DowntimeSeconds > 0:
+		return durationCell(in.DowntimeSeconds)
+	case in.Action == plan.Live && in.Outcome == journal.Moved:
+		return amountCell("none", 0)
+	}
+	return cell{}
+}
+
+func (in *instanceResult) readyCell() cell {
+	if in.ReadySeconds == 0 {
+		return cell{}
+	}
+	return durationCell(in.ReadySeconds)
 }
 
 func (in *instanceResult) lastSeenType() string {

@@ -31,6 +31,7 @@ func ticket(p *plan.Plan) []section {
 		settings = append(settings, fact{"Reason in full", p.Reason})
 	}
 	return slices.Concat(opening, concerns, whatChanges(p, scheduledMoves(p)), []section{
+		partnersSection(p.Sets),
 		{Heading: "Every wave and project", Table: breakdown},
 		{Heading: "Pace, cost and assumptions", Facts: settings, Text: planSummary(p)},
 		{Heading: "The way back", Text: wayBack(p, "RUN")},
@@ -129,19 +130,18 @@ func describeStops(p *plan.Plan, all tally) []string {
 	if shortest, longest := all.extremes(); longest.DowntimeEstimate >= 2*shortest.DowntimeEstimate {
 		sentences = append(sentences, "The longest is "+clip(longest.Name, lineWidth)+".")
 	}
-	partners := slices.DeleteFunc(slices.Clone(all.stopped), func(e *plan.Entry) bool { return len(p.MembersWith(e.Item())) < 2 })
-	if groups := gather(partners, func(e *plan.Entry) string { return e.PartnerSets.Main() }); len(groups) > 0 {
-		sentences = append(sentences, fmt.Sprintf("Partners go one at a time (%s in %s).",
-			text.Count(len(partners), "VM"), text.Count(len(groups), "HA group")))
+	partners := slices.DeleteFunc(slices.Clone(all.stopped), func(e *plan.Entry) bool { return !hasPartners(p, e) })
+	if sets := gather(partners, func(e *plan.Entry) string { return e.PartnerSets[0].Name }); len(sets) > 0 {
+		sentences = append(sentences, fmt.Sprintf("Partners take turns (%s in %s).", text.Count(len(partners), "VM"), text.Count(len(sets), "set")))
 	}
 	return sentences
 }
 
-// mostAtOnce is the bound that the pace, the waves and the HA groups set. Unlike the times, it does not rest on the estimate.
+// mostAtOnce is the bound that the pace, the waves and the partners set. Unlike the times, it does not rest on the estimate.
 func mostAtOnce(p *plan.Plan, all tally) int {
 	widest := 0
 	for _, wave := range gather(all.stopped, waveOf) {
-		turns := gather(wave, func(e *plan.Entry) string { return cmp.Or(e.PartnerSets.Main(), e.String()) })
+		turns := gather(wave, func(e *plan.Entry) string { return cmp.Or(e.PartnerSets.MainLine(), e.String()) })
 		widest = max(widest, len(turns))
 	}
 	return min(widest, p.Pace.Width(p.PacedMoves()))
@@ -151,7 +151,7 @@ func describeDuration(p *plan.Plan) string {
 	if p.Estimate.Seconds == 0 {
 		return ""
 	}
-	words := "About " + text.Seconds(p.Estimate.Seconds) + ". Times are estimates, from the run's start; booting and hooks come on top."
+	words := "About " + text.Seconds(p.Estimate.Seconds) + ". Times are estimates, from the run's start; hooks come on top."
 	if overrunsDeadline(p) {
 		words += " " + pastTheDeadline
 	}

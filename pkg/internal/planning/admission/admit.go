@@ -128,7 +128,7 @@ func (q *Queue) skip(runner Runner, at int, reason error) {
 }
 
 // WhyPartners is the reason that goes with plan.LimitedByPartners.
-const WhyPartners = "the members of an HA group go one at a time"
+const WhyPartners = "partners wait for each other"
 
 // WhyCalls is the reason that goes with plan.LimitedByCalls.
 func WhyCalls(perMinute int) string {

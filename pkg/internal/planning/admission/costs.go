@@ -16,19 +16,16 @@ type Work struct {
 	Steps []plan.Step
 	// PartnerReads are the calls that each pass of the gate makes about its partners.
 	PartnerReads int
+	// Boot is how long the checks after its start are assumed to take; zero if there are none. Probes counts its load balancers' groups.
+	Boot   time.Duration
+	Probes int
 }
 
 // WorkOf gives the work of each of a plan's VMs that is asked about.
 func WorkOf(p *plan.Plan) func(e *plan.Entry) Work {
 	partnerReads := map[string]int{}
-	for set, members := range p.PartnerMembers {
-		zones := map[fleet.Place]bool{}
-		for _, member := range members {
-			zones[member.ZonePlace()] = true
-		}
-		// The gate reads each of the others, and the open operations of their zones.
-		others := len(members) - 1
-		partnerReads[set] = others + min(others, len(zones))
+	for name, set := range p.Sets {
+		partnerReads[name] = readsAbout(set)
 	}
 	return func(e *plan.Entry) (work Work) {
 		for _, row := range change.Of(e).Changes() {
@@ -41,10 +38,29 @@ func WorkOf(p *plan.Plan) func(e *plan.Entry) Work {
 		if e.Item().NeedsPartners() {
 			for _, set := range e.PartnerSets {
 				work.PartnerReads += partnerReads[set.Name]
+				work.Probes += min(1, len(p.Sets[set.Name].Probes))
 			}
 		}
+		work.Boot = change.BootOf(e, p.Pace)
 		return work
 	}
+}
+
+func readsAbout(set plan.Set) int {
+	others := len(set.Members) - 1
+	switch {
+	case set.Kind == plan.Guessed || others == 0:
+		return 0
+	case set.Kind == plan.Shown:
+		// One partner that serves is enough: the gate reads it, and the open operations of its zone.
+		return len(set.Probes) + 2
+	}
+	zones := map[fleet.Place]bool{}
+	for _, member := range set.Members {
+		zones[member.ZonePlace()] = true
+	}
+	// The gate reads each of the others, and the open operations of their zones.
+	return others + min(others, len(zones))
 }
 
 // CallsPerStep is what a step takes at the least.
@@ -61,6 +77,8 @@ type Costs struct {
 	Hooks plan.Hooks
 	// ExtraCalls is how many more than CallsPerStep a step has been taking, as when waits return early or reads lag.
 	ExtraCalls int
+	// boots counts those that have been seen, and looks the calls that their checks took.
+	boots, looks int
 	// shortest has the least time that each step has taken. The calls that follow a step
 	// may count on the budget having renewed that far, and on nothing until it is known.
 	shortest map[plan.Step]time.Duration
@@ -76,6 +94,20 @@ func (c *Costs) Learn(step plan.Step, took time.Duration) {
 	}
 }
 
+// LearnBoot notes how many calls the checks after a start have taken.
+func (c *Costs) LearnBoot(calls int) { c.boots, c.looks = c.boots+1, c.looks+calls }
+
+// secondsPerLook is about how often a guest that boots is looked at.
+const secondsPerLook = 5
+
+// callsOfBoot goes by the boots so far, and until there is one by the assumption.
+func (c *Costs) callsOfBoot(work Work) int {
+	if c.boots > 0 {
+		return (c.looks + c.boots - 1) / c.boots
+	}
+	return 1 + int(work.Boot.Seconds())/secondsPerLook + 2*work.Probes
+}
+
 // Of gives the calls of one move: a burst for each step, and one for its end.
 // Reads of the nodes are left out, since moves share them.
 func (c *Costs) Of(work Work) budget.Need {
@@ -83,6 +115,10 @@ func (c *Costs) Of(work Work) budget.Need {
 	need := budget.Need{Checks: gate, Steps: make([]budget.Burst, 0, len(work.Steps)+1)}
 	if c.Hooks.PreStop {
 		need.Checks += gate
+	}
+	if work.Boot > 0 {
+		// The boot before the stop is read too.
+		need.Checks++
 	}
 	var next budget.Burst
 	for i, step := range work.Steps {
@@ -100,5 +136,8 @@ func (c *Costs) Of(work Work) budget.Need {
 		next.Calls += readBack
 	}
 	need.Steps = append(need.Steps, next)
+	if work.Boot > 0 {
+		need.Steps = append(need.Steps, budget.Burst{Calls: c.callsOfBoot(work), After: next.After})
+	}
 	return need
 }

@@ -47,7 +47,7 @@ type Queue struct {
 	waves, unended []int
 	// ready has, in order, the turns of the waiting moves that have no partner ahead of them.
 	ready []int
-	// lines has, for each set of partners, the members that have yet to end. All lines have one order, so none can wait for another for ever.
+	// lines has, for each line of partners, the members that have yet to end. All lines have one order, so none can wait for another for ever.
 	lines map[string][]int
 	// hasBegun is set for a move that is in flight, or has ended.
 	hasBegun []bool
@@ -70,7 +70,7 @@ func NewQueue(moves []Move, width, canaries int) *Queue {
 		q.waves = append(q.waves, len(q.unended)-1)
 		q.unended[q.waves[turn]]++
 		for _, set := range q.setsOf(turn) {
-			q.lines[set.Name] = append(q.lines[set.Name], turn)
+			q.lines[set.LineName()] = append(q.lines[set.LineName()], turn)
 		}
 	}
 	for _, line := range q.lines {
@@ -107,7 +107,7 @@ func (q *Queue) FullWidth() int {
 
 // readyIfFirst makes a waiting move ready, unless a partner is ahead of it.
 func (q *Queue) readyIfFirst(turn int) {
-	isBehind := slices.ContainsFunc(q.setsOf(turn), func(set plan.PartnerSet) bool { return q.lines[set.Name][0] != turn })
+	isBehind := slices.ContainsFunc(q.setsOf(turn), func(set plan.PartnerSet) bool { return q.lines[set.LineName()][0] != turn })
 	if at, isReady := slices.BinarySearch(q.ready, turn); !isBehind && !isReady {
 		q.ready = slices.Insert(q.ready, at, turn)
 	}
@@ -139,8 +139,8 @@ func (q *Queue) end(turn int) {
 
 func (q *Queue) leaveLines(turn int) {
 	for _, set := range q.setsOf(turn) {
-		rest := q.lines[set.Name][1:]
-		q.lines[set.Name] = rest
+		rest := q.lines[set.LineName()][1:]
+		q.lines[set.LineName()] = rest
 		if len(rest) > 0 {
 			q.readyIfFirst(rest[0])
 		}
@@ -172,7 +172,7 @@ func (q *Queue) Requeue(turn int) {
 func (q *Queue) YieldTo(turn int, subject string) bool {
 	var partners []int
 	for _, set := range q.setsOf(turn) {
-		partners = append(partners, q.lines[set.Name]...)
+		partners = append(partners, q.lines[set.LineName()]...)
 	}
 	isSubject := func(partner int) bool { return q.moves[partner].Subject == subject }
 	isOfAnotherWave := func(partner int) bool { return q.waves[partner] != q.waves[turn] }
@@ -181,7 +181,7 @@ func (q *Queue) YieldTo(turn int, subject string) bool {
 	}
 	q.leaveLines(turn)
 	for _, set := range q.setsOf(turn) {
-		q.lines[set.Name] = append(q.lines[set.Name], turn)
+		q.lines[set.LineName()] = append(q.lines[set.LineName()], turn)
 	}
 	q.Requeue(turn)
 	return true

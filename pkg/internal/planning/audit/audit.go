@@ -39,7 +39,7 @@ func Audit(snapshot *fleet.Snapshot, asked plan.Auditing) *plan.Audit {
 	slices.SortFunc(groups, fleet.Ref.Compare)
 	groups = slices.Compact(groups)
 	withoutRoom := a.checkRoomToStart(groups)
-	partners.CheckAsTheyAre(snapshot, asked.PartnerMembers, vms)
+	partners.CheckAsTheyAre(snapshot, asked.Sets, vms)
 	for _, ref := range groups {
 		audited := a.auditGroup(snapshot.Group(ref))
 		isElsewhere := func(laterStart plan.LaterStart) bool { return !slices.Contains(laterStart.Groups, ref) }

@@ -36,6 +36,8 @@ type drainCandidate struct {
 	evictee placement.Evictee
 	// canUnpinLive is set if a pin could be taken off it without a stop.
 	canUnpinLive bool
+	// unit is the same for the VMs that must not come to share a node; empty if it may share any.
+	unit string
 }
 
 type evacuation struct {
@@ -49,22 +51,16 @@ type evacuation struct {
 	targets map[fleet.Ref]placement.NodeRef
 	movers  []*drainCandidate
 	stuck   []*drainCandidate
+	// widened has longer lists of nodes for the VMs whose own have run out, and yielding the partners that give up a node for them.
+	widened  map[fleet.Ref]fleet.Affinities
+	yielding []plan.Subject
 }
 
 // Evacuate takes a request for the VMs of the nodes, and for any that have pins left over. It returns one for those that move.
 func Evacuate(snapshot *fleet.Snapshot, request plan.Request, asked Draining) plan.Request {
-	v := &evacuation{
-		Draining: asked, snapshot: snapshot, request: request, residences: fleet.Residences(snapshot.AllGroups()),
-		planned: plan.Drain{Emptied: []plan.DrainedNode{}, DeletesNodes: asked.DeletesNodes},
-		targets: map[fleet.Ref]placement.NodeRef{},
-	}
-	v.assess()
-	if asked.Consolidates {
-		for _, group := range asked.Nodes.Groups() {
-			v.consolidate(snapshot.Group(group))
-		}
-	} else {
-		v.drain()
+	v := search(snapshot, request, asked, nil)
+	if !asked.Consolidates {
+		v = v.withListsWidened()
 	}
 	loose := v.requestWith(v.loosePin)
 	if asked.Quick || !slices.ContainsFunc(loose.Subjects, func(s plan.Subject) bool { return s.Eviction != nil && s.Eviction.PinStays }) {
@@ -78,6 +74,24 @@ func Evacuate(snapshot *fleet.Snapshot, request plan.Request, asked Draining) pl
 		return v.requestWith(v.exactPin)
 	}
 	return loose
+}
+
+// search finds where the VMs go. widened has affinities that some of them have in place of their own.
+func search(snapshot *fleet.Snapshot, request plan.Request, asked Draining, widened map[fleet.Ref]fleet.Affinities) *evacuation {
+	v := &evacuation{
+		Draining: asked, snapshot: snapshot, request: request, residences: fleet.Residences(snapshot.AllGroups()),
+		planned: plan.Drain{Emptied: []plan.DrainedNode{}, DeletesNodes: asked.DeletesNodes},
+		targets: map[fleet.Ref]placement.NodeRef{}, widened: widened,
+	}
+	v.assess()
+	if asked.Consolidates {
+		for _, group := range asked.Nodes.Groups() {
+			v.consolidate(snapshot.Group(group))
+		}
+	} else {
+		v.drain()
+	}
+	return v
 }
 
 // crowdsOut reports whether some later start would lose its room once a plan's VMs had moved and the emptied nodes had gone.
@@ -102,7 +116,7 @@ func (v *evacuation) laterStartsOn(groups []*fleet.NodeGroup) []plan.LaterStart 
 // assess asks the rules how each VM could leave, by giving it a pin that rules out its own node alone.
 func (v *evacuation) assess() {
 	trial := v.request
-	trial.Subjects = nil
+	trial.Subjects, trial.Header.Drain = nil, &v.planned
 	for _, subject := range v.request.Subjects {
 		vm, residence := v.snapshot.VMs[subject.Ref], v.residences[subject.Ref]
 		if !v.Nodes.Has(residence) {
@@ -114,8 +128,11 @@ func (v *evacuation) assess() {
 			if forgetsPartners(left, subject) {
 				subject.Objections = diag.Findings{diag.New(diag.HASharedNode, diag.Blocker,
 					"Run "+left.Run+" has pinned it apart from its partners, of which this command has not been told.",
-					"Pass --ha-group-label.")}
+					"Pass --ha-group-label, or --no-ha-spread.")}
 			}
+		}
+		if wider, isWidened := v.widened[subject.Ref]; isWidened {
+			eviction.Own = wider
 		}
 		if v.snapshot.Group(residence.Group).Policy.AllowsNodeNames() {
 			eviction.Pin = eviction.Own.Avoiding(residence.Node)
@@ -124,64 +141,16 @@ func (v *evacuation) assess() {
 		v.candidates = append(v.candidates, &drainCandidate{Subject: subject, residence: residence})
 		trial.Subjects = append(trial.Subjects, subject)
 	}
-	residences := map[string]*setResidences{}
-	for name, members := range v.request.Header.PartnerMembers {
-		residences[name] = v.residencesOf(members)
-	}
+	v.heedPartners()
 	for i, verdict := range move.Check(v.snapshot, trial) {
-		candidate := v.candidates[i]
-		candidate.verdict = verdict
-		for _, set := range candidate.PartnerSets {
-			candidate.heedPartners(residences[set.Name])
-		}
-		v.chooseExit(candidate)
-	}
-}
-
-// setResidences says where the members of one set of partners are. They all share it, since a set may have thousands.
-type setResidences struct {
-	notRunning  []fleet.Ref
-	byResidence map[fleet.Residence][]fleet.Ref
-	nodeRefs    []placement.NodeRef
-}
-
-func (v *evacuation) residencesOf(members []fleet.Ref) *setResidences {
-	found := &setResidences{byResidence: map[fleet.Residence][]fleet.Ref{}}
-	for _, ref := range members {
-		switch vm, residence := v.snapshot.VMs[ref], v.residences[ref]; {
-		case vm == nil || vm.Status != fleet.Running:
-			found.notRunning = append(found.notRunning, ref)
-		default:
-			if found.byResidence[residence] == nil && residence.Node != "" {
-				found.nodeRefs = append(found.nodeRefs, placement.NodeRefOf(residence))
-			}
-			found.byResidence[residence] = append(found.byResidence[residence], ref)
-		}
-	}
-	return found
-}
-
-func (candidate *drainCandidate) heedPartners(set *setResidences) {
-	isItself := func(ref fleet.Ref) bool { return ref == candidate.Ref }
-	if at := slices.IndexFunc(set.notRunning, func(ref fleet.Ref) bool { return !isItself(ref) }); at >= 0 {
-		candidate.Objections = append(candidate.Objections, diag.New(diag.HAPartnerStopped, diag.Blocker,
-			"Its partner "+set.notRunning[at].Name+" is not running.", "Start the partner first, or take it out of the HA group."))
-	}
-	isKnown := func(ref fleet.Ref) bool { return isItself(ref) || slices.Contains(candidate.Eviction.Beside, ref) }
-	candidate.Eviction.Beside = append(candidate.Eviction.Beside, slices.DeleteFunc(slices.Clone(set.byResidence[candidate.residence]), isKnown)...)
-	isElsewhere := func(nodeRef placement.NodeRef) bool { return nodeRef != placement.NodeRefOf(candidate.residence) }
-	switch {
-	case !slices.ContainsFunc(set.nodeRefs, isElsewhere):
-	case candidate.evictee.Excluded == nil:
-		candidate.evictee.Excluded = set.nodeRefs
-	default:
-		candidate.evictee.Excluded = slices.Concat(candidate.evictee.Excluded, set.nodeRefs)
+		v.candidates[i].verdict = verdict
+		v.chooseExit(v.candidates[i])
 	}
 }
 
 func (v *evacuation) chooseExit(candidate *drainCandidate) {
 	vm, room := v.snapshot.VMs[candidate.Ref], candidate.verdict.Room
-	candidate.evictee.Ref, candidate.evictee.PartnerSet = candidate.Ref, candidate.PartnerSets.Main()
+	candidate.evictee.Ref, candidate.evictee.Unit = candidate.Ref, candidate.unit
 	candidate.evictee.Need = placement.Need{Shape: room.Shape, Groups: room.Groups, Affinities: candidate.Eviction.Own}
 	candidate.canUnpinLive = canUnpinLive(v.snapshot, vm)
 	if !v.hasAnotherNode(candidate) {
@@ -224,14 +193,14 @@ func evicteesOf(candidates []*drainCandidate) (evictees []placement.Evictee) {
 func lettingStayTogether(candidates []*drainCandidate, evictees []placement.Evictee) (relaxed []placement.Evictee) {
 	members := map[string]int{}
 	for _, candidate := range candidates {
-		members[candidate.PartnerSets.Main()]++
+		members[candidate.unit]++
 	}
 	for i, candidate := range candidates {
-		if beside := len(candidate.Eviction.Beside); beside > 0 && beside+1 >= members[candidate.PartnerSets.Main()] {
+		if beside := len(candidate.Eviction.Beside); beside > 0 && beside+1 >= members[candidate.unit] {
 			if relaxed == nil {
 				relaxed = slices.Clone(evictees)
 			}
-			relaxed[i].PartnerSet = ""
+			relaxed[i].Unit = ""
 		}
 	}
 	return relaxed
@@ -291,7 +260,7 @@ func missFinding(candidate *drainCandidate, miss placement.Miss) diag.Finding {
 		return diag.New(diag.HASharedNode, diag.Blocker,
 			"No pin is allowed, and a restart could put it beside a partner, or back here.", moveByHand)
 	case miss.BesidePartner:
-		return diag.New(diag.HASharedNode, diag.Blocker, "Each node that has room for it has one of its partners.", addNode)
+		return diag.New(diag.HASharedNode, diag.Blocker, "Each node that has room for it has one of its partners.", addNode+" --no-ha-spread lets them share a node.")
 	case miss.Closest.Obstacle == placement.NoObstacle && candidate.evictee.ExitMethod == placement.ByBestFit:
 		return diag.New(diag.KeepsNode, diag.Blocker,
 			"No pin is allowed, and a restart would put it on the fullest node with room, which is one to be emptied.", moveByHand)

@@ -22,9 +22,13 @@ func TestAVMIsKeptFromItsPartnersInEverySet(t *testing.T) {
 	group.Nodes = append(group.Nodes, fleet.Node{Name: "empty"})
 	snapshot.Groups["p"] = fleet.Reading[[]*fleet.NodeGroup]{Value: []*fleet.NodeGroup{group}}
 
+	sets := plan.Sets{
+		"backend": {PartnerSet: plan.DeclaredSet("backend"), Members: []fleet.Ref{ref("db"), ref("replica")}},
+		"disk":    {PartnerSet: plan.DeclaredSet("disk"), Members: []fleet.Ref{ref("db"), ref("witness")}},
+	}
 	evacuated := Evacuate(snapshot, plan.Request{
-		Subjects: []plan.Subject{{Ref: ref("db"), PartnerSets: plan.PartnerSets{{Name: "backend"}, {Name: "disk"}}}},
-		Header:   plan.Plan{PartnerMembers: map[string][]fleet.Ref{"backend": {ref("db"), ref("replica")}, "disk": {ref("db"), ref("witness")}}},
+		Subjects: []plan.Subject{{Ref: ref("db"), PartnerSets: sets.ByMember()[ref("db")].ApartIf(plan.Want{}.KeepsApart)}},
+		Header:   plan.Plan{Sets: sets},
 	}, Draining{Nodes: fleet.NodeSet{ref("prod"): {"of-db"}}})
 
 	db := evacuated.Subjects[0]

@@ -16,28 +16,57 @@ func MustLeave(planned *plan.Drain, d *plan.Eviction, residence fleet.Residence)
 	return residence.Node == d.From || planned.Empties(residence.Group, residence.Node)
 }
 
-// JoinedPartner names a partner whose node an evicted VM has come to share.
-func JoinedPartner(residences map[fleet.Ref]fleet.Residence, e *plan.Entry, partners []fleet.Ref) string {
-	for _, ref := range partners {
-		if ref != e.Ref && residences[ref].Node != "" && residences[ref] == residences[e.Ref] && !slices.Contains(e.Eviction.Beside, ref) {
-			return ref.Name
+// JoinedPartner names a partner on an evicted VM's node, if the VM has come to be one too many there.
+func JoinedPartner(residences map[fleet.Ref]fleet.Residence, e *plan.Entry, sets []plan.Set) string {
+	if residences[e.Ref].Node == "" {
+		return ""
+	}
+	for _, set := range sets {
+		if there := partnersByNode(residences, e, set)[placement.NodeRefOf(residences[e.Ref])]; len(there) >= set.MostOnNode && len(there) > 0 {
+			return there[0].Name
 		}
 	}
 	return ""
 }
 
-// PartnerInTheWay names a partner beside which the entry's next attempt could put its VM, and that node.
-func PartnerInTheWay(groups []*fleet.NodeGroup, e *plan.Entry, partners []fleet.Ref) (partner, node string) {
-	if len(partners) < 2 {
+// partnersByNode leaves out those that the VM was beside from the outset.
+func partnersByNode(residences map[fleet.Ref]fleet.Residence, e *plan.Entry, set plan.Set) map[placement.NodeRef][]fleet.Ref {
+	byNode := map[placement.NodeRef][]fleet.Ref{}
+	for _, ref := range set.Placeable() {
+		if node := placement.NodeRefOf(residences[ref]); ref != e.Ref && node.Node != "" && !slices.Contains(e.Eviction.Beside, ref) {
+			byNode[node] = append(byNode[node], ref)
+		}
+	}
+	return byNode
+}
+
+// Without returns the sets less some of their members. Their limits stay as they are.
+func Without(sets []plan.Set, isLeftOut func(fleet.Ref) bool) []plan.Set {
+	sets = slices.Clone(sets)
+	for i := range sets {
+		sets[i].Members = slices.DeleteFunc(slices.Clone(sets[i].Members), isLeftOut)
+	}
+	return sets
+}
+
+// HasPartners reports whether any of the sets has more members than one node may have.
+func HasPartners(sets []plan.Set) bool {
+	return slices.ContainsFunc(sets, func(set plan.Set) bool { return len(set.Members) > set.MostOnNode })
+}
+
+// PartnerInTheWay names a node on which the entry's next attempt could make its VM one too many, and a partner there.
+func PartnerInTheWay(groups []*fleet.NodeGroup, e *plan.Entry, sets []plan.Set) (partner, node string) {
+	if !HasPartners(sets) {
 		return "", ""
 	}
 	open, _ := placement.Prospects(groups, e.Ref, move.ItemOf(e).To)
 	residences := fleet.Residences(groups)
-	for _, ref := range partners {
-		nodeRef := placement.NodeRefOf(residences[ref])
-		isBeside := nodeRef == placement.NodeRefOf(residences[e.Ref]) || slices.Contains(e.Eviction.Beside, ref)
-		if nodeRef.Node != "" && !isBeside && slices.Contains(open, nodeRef) {
-			return ref.Name, nodeRef.Node
+	for _, set := range sets {
+		byNode := partnersByNode(residences, e, set)
+		for _, nodeRef := range open {
+			if there := byNode[nodeRef]; len(there) >= set.MostOnNode && len(there) > 0 && nodeRef != placement.NodeRefOf(residences[e.Ref]) {
+				return there[0].Name, nodeRef.Node
+			}
 		}
 	}
 	return "", ""

@@ -13,7 +13,7 @@ import (
 
 // forgetsPartners reports whether a pin keeps its VM from partners of which this command has not been told.
 func forgetsPartners(pin fleet.Pin, subject plan.Subject) bool {
-	return pin.HasPartners && len(subject.PartnerSets) == 0
+	return pin.HasPartners && !subject.Want.NoSpread && !subject.PartnerSets.AnyApart()
 }
 
 func canUnpinLive(snapshot *fleet.Snapshot, vm *fleet.VM) bool {
@@ -24,7 +24,7 @@ func canUnpinLive(snapshot *fleet.Snapshot, vm *fleet.VM) bool {
 // pinToStay gives the affinities of a VM whose pin cannot be taken off again.
 func (v *evacuation) requestWith(pinToStay func(*drainCandidate) fleet.Affinities) plan.Request {
 	request := v.request
-	request.Subjects, request.Header.Drain = nil, &v.planned
+	request.Subjects, request.Header.Drain = slices.Clone(v.yielding), &v.planned
 	for _, candidate := range v.movers {
 		subject, d := candidate.Subject, *candidate.Eviction
 		switch {
@@ -41,7 +41,7 @@ func (v *evacuation) requestWith(pinToStay func(*drainCandidate) fleet.Affinitie
 		request.Subjects = append(request.Subjects, candidate.Subject)
 	}
 	request.Subjects = append(request.Subjects, v.leftOver(request.Subjects)...)
-	request.Header.PartnerMembers = plan.SetsOf(&v.request.Header, request.Subjects)
+	request.Header.Sets = v.request.Header.Sets.Of(request.Subjects)
 	return request
 }
 
@@ -80,7 +80,7 @@ func (v *evacuation) partnersOf(candidate *drainCandidate) (nodeRefs []placement
 	sharers = []*drainCandidate{candidate}
 	for _, other := range v.movers {
 		target := v.targets[other.Ref]
-		if candidate.PartnerSets.Main() == "" || other.PartnerSets.Main() != candidate.PartnerSets.Main() || target == v.targets[candidate.Ref] {
+		if candidate.unit == "" || other.unit != candidate.unit || target == v.targets[candidate.Ref] {
 			continue
 		}
 		nodeRefs = append(nodeRefs, target)

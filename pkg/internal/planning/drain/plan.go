@@ -42,7 +42,7 @@ func checkEvictions(snapshot *fleet.Snapshot, p *plan.Plan) {
 				e.Add(diag.New(diag.NoCapacity, diag.Blocker,
 					"A restart is now expected to put it on "+e.Room.Node+", which is to be emptied.", "Plan again."))
 			}
-		} else if partner, node := PartnerInTheWay(groups, e, p.MembersWith(e.Item())); partner != "" {
+		} else if partner, node := PartnerInTheWay(groups, e, p.Sets.KeptApart(e.PartnerSets)); partner != "" {
 			e.Add(diag.New(diag.HASharedNode, diag.Blocker, "Its partner "+partner+" is now on "+node+", where it could land.", "Plan again."))
 		}
 	}
@@ -64,13 +64,26 @@ func checkUnpinning(snapshot *fleet.Snapshot, request plan.Request, p *plan.Plan
 			return residence != residences[e.Ref] && slices.Contains(e.Room.Groups, residence.Group) &&
 				snapshot.Group(residence.Group).Selects(e.After.Affinities, residence.Node)
 		}
-		partners := p.MembersWith(e.Item())
-		if at := slices.IndexFunc(partners, isWithinReach); at >= 0 {
+		if partner, isInTheWay := firstTooMany(p.Sets.KeptApart(subject.PartnerSets), residences, isWithinReach); isInTheWay {
 			e.Add(diag.New(diag.HASharedNode, diag.Blocker,
-				"Without its pin it could land on "+residences[partners[at]].Node+", beside its partner "+partners[at].Name+".",
-				"Leave it pinned, with --skip-blocked. To remove the pin all the same, give it its affinities with `soletenant migrate`."))
+				"Without its pin it could land on "+residences[partner].Node+", beside its partner "+partner.Name+".",
+				"Leave it pinned, with --skip-blocked. To remove the pin all the same, pass --no-ha-spread."))
 		}
 	}
+}
+
+// firstTooMany finds a partner, of those that count, whose node has as many members of a set as it may.
+func firstTooMany(sets []plan.Set, residences map[fleet.Ref]fleet.Residence, counts func(fleet.Ref) bool) (partner fleet.Ref, found bool) {
+	for _, set := range sets {
+		there := map[fleet.Residence]int{}
+		for _, member := range set.Placeable() {
+			there[residences[member]]++
+			if counts(member) && there[residences[member]] >= set.MostOnNode {
+				return member, true
+			}
+		}
+	}
+	return fleet.Ref{}, false
 }
 
 // addUnpins gives each entry the settings that its VM ends with, and the estimate the time for that.
@@ -85,7 +98,7 @@ func addUnpins(p *plan.Plan) {
 		case e.Unpin() != nil && !e.OnlyUnpins():
 			e.After.Affinities = e.Eviction.Own
 			unpins++
-			inTurn[cmp.Or(e.PartnerSets.Main(), e.String())]++
+			inTurn[cmp.Or(e.PartnerSets.MainLine(), e.String())]++
 		}
 	}
 	if unpins == 0 {

@@ -38,7 +38,7 @@ func (d evictions) noteProgress(subject *plan.Subject, vm *fleet.VM) {
 	isElsewhere := residence.Node != "" && !MustLeave(d.request.Header.Drain, eviction, residence) || !vm.Status.HoldsRoom()
 	isUnpinned := vm.Affinities.Equal(eviction.Own) || vm.Affinities.Equal(prior.Before.Affinities)
 	// Google picks the node of a VM that is put back.
-	hasJoinedPartner := JoinedPartner(d.residences, prior, d.request.Header.MembersWith(prior.Item())) != ""
+	hasJoinedPartner := JoinedPartner(d.residences, prior, d.request.Header.Sets.KeptApart(subject.PartnerSets)) != ""
 	switch {
 	case vm.ID != prior.ID || mayBeLeftDown:
 	case eviction.IsTemporary() && vm.Affinities.Equal(eviction.Pin):
@@ -59,7 +59,7 @@ func (d evictions) pinLeadsAway(eviction *plan.Eviction, residence fleet.Residen
 // checkIsApart blocks a VM that has left its node for a partner's, unless the plan takes that partner away.
 func (d evictions) checkIsApart(e *plan.Entry) diag.Findings {
 	residence := d.residences[e.Ref]
-	staying := slices.DeleteFunc(slices.Clone(d.request.Header.MembersWith(e.Item())), func(partner fleet.Ref) bool {
+	staying := Without(d.request.Header.Sets.KeptApart(e.PartnerSets), func(partner fleet.Ref) bool {
 		leaves := func(s plan.Subject) bool { return s.Ref == partner && d.pinLeadsAway(s.Eviction, residence) }
 		return partner != e.Ref && residence.Node != "" && d.residences[partner] == residence && slices.ContainsFunc(d.request.Subjects, leaves)
 	})

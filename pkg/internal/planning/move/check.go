@@ -6,6 +6,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/partners"
 	"github.com/soletenant/soletenant/pkg/internal/planning/rules"
 )
 
@@ -16,10 +17,11 @@ func Check(snapshot *fleet.Snapshot, request plan.Request) []plan.Entry {
 
 func checkWith(snapshot *fleet.Snapshot, request plan.Request, how strategy) []plan.Entry {
 	c := checker{snapshot: snapshot, request: request, residences: fleet.Residences(snapshot.AllGroups()), heldSets: map[string]diag.Findings{}}
+	c.services, c.sides = partners.NewServices(snapshot, request), sidesOf(snapshot, request)
 	if !leavesChoice(request) || request.Buy != nil {
 		return c.checkAll()
 	}
-	c.choices = choose(snapshot, request, how, nil)
+	c.choices = choose(snapshot, request, c.sides, how, nil)
 	entries, blocked := c.checkAll(), map[fleet.Ref]bool{}
 	for i := range entries {
 		if e := &entries[i]; e.Action == plan.Blocked {
@@ -30,7 +32,7 @@ func checkWith(snapshot *fleet.Snapshot, request plan.Request, how strategy) []p
 		return entries
 	}
 	// Those that cannot move take no new room, and keep their nodes from their partners.
-	c.choices = choose(snapshot, request, how, blocked)
+	c.choices = choose(snapshot, request, c.sides, how, blocked)
 	return c.checkAll()
 }
 
@@ -39,7 +41,11 @@ func (c *checker) checkAll() []plan.Entry {
 	for i, subject := range c.request.Subjects {
 		entries[i] = plan.Entry{
 			Ref: subject.Ref, Want: subject.Want, Stage: subject.Stage, Wave: subject.Wave, WaveRank: subject.WaveRank, HAGroup: subject.HAGroup, PartnerSets: subject.PartnerSets,
-			TerraformAddress: subject.TerraformAddress, Position: i + 1, Findings: diag.Findings{},
+			TerraformAddress: subject.TerraformAddress, Position: i + 1, Findings: diag.Findings{}, Side: c.sides[subject.Ref],
+		}
+		if subject.Unpins {
+			// Its own affinities never kept it apart, so the drain's planner judges this.
+			entries[i].PartnerSets = subject.PartnerSets.ApartIf(func(plan.PartnerSet) bool { return false })
 		}
 		c.check(&entries[i], subject)
 	}
@@ -52,6 +58,8 @@ type checker struct {
 	residences map[fleet.Ref]fleet.Residence
 	heldSets   map[string]diag.Findings
 	choices    map[fleet.Ref]choice
+	services   partners.Services
+	sides      map[fleet.Ref]plan.Side
 }
 
 func (c *checker) check(e *plan.Entry, subject plan.Subject) {
@@ -115,7 +123,7 @@ func (c *checker) check(e *plan.Entry, subject plan.Subject) {
 	if e.Action == plan.Blocked {
 		return
 	}
-	c.applyRules(e, vm, subject.HasNoGroup || c.request.Buy != nil && len(e.Want.NodeGroups) > 0)
+	stops := c.applyRules(e, vm, subject.HasNoGroup || c.request.Buy != nil && len(e.Want.NodeGroups) > 0)
 	if subject.Objections.Has(diag.KeepsNode) {
 		// That says it better, and without a pin that the user never gave.
 		e.Findings = slices.DeleteFunc(e.Findings, func(f diag.Finding) bool { return f.Code == diag.NoMatchingNode })
@@ -123,8 +131,14 @@ func (c *checker) check(e *plan.Entry, subject plan.Subject) {
 	e.Add(subject.Objections...)
 	e.Add(objection...)
 	e.Add(c.claimsOnPartners(e)...)
-	if e.Item().InService() && !e.Down {
-		e.Add(rules.PartnerLeftDown(c.snapshot, e.Ref, c.request.Header.MembersWith(e.Item()))...)
+	if e.Item().InService() && !e.Down && len(c.snapshot.PartnersMidway[e.String()]) > 0 {
+		e.Add(rules.PartnerLeftDown(c.snapshot, e.Ref, c.request.Header.Sets.MembersOf(e.PartnerSets, plan.Declared, plan.Shown))...)
+	}
+	if stops && !e.Down && c.request.Purpose != plan.Eligibility {
+		e.Add(c.services.CheckStop(e)...)
+	}
+	if e.Action.Moves() {
+		c.relabel(e, subject, vm)
 	}
 }
 
@@ -135,8 +149,8 @@ func (c *checker) claimsOnPartners(e *plan.Entry) diag.Findings {
 	}
 	for _, set := range e.PartnerSets {
 		findings, known := c.heldSets[set.Name]
-		if !known {
-			findings = rules.ClaimedPartner(c.snapshot, c.request.Header.PartnerMembers[set.Name])
+		if !known && set.Kind != plan.Guessed {
+			findings = rules.ClaimedPartner(c.snapshot, c.request.Header.Sets[set.Name])
 			c.heldSets[set.Name] = findings
 		}
 		if findings != nil {
@@ -155,7 +169,8 @@ func (c *checker) alreadyRight(e *plan.Entry, vm *fleet.VM) bool {
 	return vm.Settings.Equal(e.After) && !e.Down && !halfUnknown && !lacksType && !e.ReliesOnBestFit()
 }
 
-func (c *checker) applyRules(e *plan.Entry, vm *fleet.VM, targetUnknown bool) {
+// applyRules reports whether the move takes a restart, be it blocked or not.
+func (c *checker) applyRules(e *plan.Entry, vm *fleet.VM, targetUnknown bool) (restarts bool) {
 	move := &rules.Move{
 		Snapshot: c.snapshot, VM: vm, Want: e.Want, After: e.After, Down: e.Down, Action: plan.Restart,
 		ForRun: c.request.ForRun, AnyNodes: c.request.Purpose == plan.Eligibility, InTerraformState: e.TerraformAddress != "",
@@ -185,6 +200,7 @@ func (c *checker) applyRules(e *plan.Entry, vm *fleet.VM, targetUnknown bool) {
 			Remedy:  "The start is then retried, and failing that the VM returns to its node."})
 	}
 	c.noteRoom(e, vm, groups)
+	return move.Action == plan.Restart
 }
 
 // noteRoom says what the VM needs of the groups that take it, and of the one that it leaves.

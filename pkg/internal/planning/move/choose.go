@@ -36,13 +36,16 @@ type option struct {
 	suitableGroups []*fleet.NodeGroup
 	// kept is set if the VM has affinities already that the request allows.
 	kept bool
+	side plan.Side
+	// isAbsent is set for a partner that stays on shared hosts, and is left a share in case it follows.
+	isAbsent bool
 	// hasNeighbours is set if it is to be kept apart from some partner in its zone.
 	hasNeighbours bool
 	// shunned are the nodes of its partners that have no choice.
 	shunned map[placement.NodeRef]bool
 }
 
-func (o *option) spreads() bool { return o.Want.Spread && o.PartnerSets.Main() != "" }
+func (o *option) spreads() bool { return o.PartnerSets.AnyApart() && o.Eviction == nil }
 
 // given returns the affinities for one of the VM's groups, or for some of that group's nodes.
 func (o *option) given(share placement.Assignment) fleet.Affinities {
@@ -64,8 +67,10 @@ func (o *option) given(share placement.Assignment) fleet.Affinities {
 }
 
 type chooser struct {
-	snapshot   *fleet.Snapshot
-	membersOf  map[string][]fleet.Ref
+	snapshot *fleet.Snapshot
+	// apart are the sets that are kept apart, and sides has the side of each VM that needs one for that.
+	apart      []plan.Set
+	sides      map[fleet.Ref]plan.Side
 	residences map[fleet.Ref]fleet.Residence
 	reaches    partners.Reaches
 	options    []*option
@@ -76,17 +81,17 @@ type chooser struct {
 
 // leavesChoice reports whether the request may have a VM for choose.
 func leavesChoice(request plan.Request) bool {
-	return request.Purpose == plan.Fresh && slices.ContainsFunc(request.Subjects, func(s plan.Subject) bool {
-		return s.Want.Spread || len(s.Want.NodeGroups) > 1
+	return request.Purpose == plan.Fresh && request.Header.Drain == nil && slices.ContainsFunc(request.Subjects, func(s plan.Subject) bool {
+		return s.PartnerSets.AnyApart() || len(s.Want.NodeGroups) > 1
 	})
 }
 
-func choose(snapshot *fleet.Snapshot, request plan.Request, how strategy, blocked map[fleet.Ref]bool) map[fleet.Ref]choice {
-	if slices.ContainsFunc(request.Subjects, func(s plan.Subject) bool { return s.Want.Spread }) {
+func choose(snapshot *fleet.Snapshot, request plan.Request, sides map[fleet.Ref]plan.Side, how strategy, blocked map[fleet.Ref]bool) map[fleet.Ref]choice {
+	if len(sides) > 0 {
 		snapshot = withPlannedNodesUnnamed(snapshot)
 	}
 	c := &chooser{
-		snapshot: snapshot, membersOf: request.Header.PartnerMembers, residences: fleet.Residences(snapshot.AllGroups()),
+		snapshot: snapshot, apart: partners.KeptApart(request), sides: sides, residences: fleet.Residences(snapshot.AllGroups()),
 		reaches: partners.NewReaches(snapshot), blocked: blocked, choices: map[fleet.Ref]choice{},
 	}
 	for _, subject := range request.Subjects {
@@ -94,9 +99,12 @@ func choose(snapshot *fleet.Snapshot, request plan.Request, how strategy, blocke
 			c.consider(subject, vm)
 		}
 	}
-	sets := c.partnerSets()
-	for _, set := range sets {
-		c.settle(set, how.shortOfRoom)
+	units := c.units()
+	for _, u := range units {
+		c.settle(u, how.shortOfRoom[u.name])
+		if !how.shortOfRoom[u.name] {
+			c.leaveRoomForAbsent(u)
+		}
 	}
 	unassigned := make([]placement.UnassignedVM, len(c.options))
 	for i, o := range c.options {
@@ -107,6 +115,7 @@ func choose(snapshot *fleet.Snapshot, request plan.Request, how strategy, blocke
 		o := c.options[i]
 		shares[o] = share
 		switch {
+		case o.isAbsent:
 		case o.kept:
 			c.choices[o.Ref] = choice{affinities: o.vm.Affinities}
 		case o.namesSeveral || o.hasNeighbours:
@@ -114,15 +123,15 @@ func choose(snapshot *fleet.Snapshot, request plan.Request, how strategy, blocke
 			c.choices[o.Ref] = choice{affinities: o.given(share)}
 		}
 	}
-	for _, set := range sets {
-		c.blockIfInseparable(set, shares)
+	for _, u := range units {
+		c.blockIfInseparable(u, shares)
 	}
 	return c.choices
 }
 
 // consider finds the groups that would take a VM. Every VM that is bound for nodes counts, since it takes room from those that have a choice.
 func (c *chooser) consider(subject plan.Subject, vm *fleet.VM) {
-	o := &option{Subject: subject, vm: vm}
+	o := &option{Subject: subject, vm: vm, side: c.sides[vm.Ref]}
 	named := groupsInZone(c.snapshot, vm, subject.Want)
 	o.asked, o.namesSeveral = asked(c.snapshot, vm, subject.Want), len(named) > 1
 	if !o.asked.SoleTenant() {
@@ -186,12 +195,16 @@ func (c *chooser) unassignedVMOf(o *option) placement.UnassignedVM {
 		after.Affinities = o.vm.Affinities
 	}
 	unassignedVM := placement.UnassignedVM{
-		Ref: o.Ref, Excluded: o.shunned, Idle: o.vm.Status != fleet.Running || c.blocked[o.Ref] || o.kept && after.Equal(o.vm.Settings),
+		Ref: o.Ref, Excluded: o.shunned, IsAbsent: o.isAbsent,
+		Idle: o.isAbsent || o.vm.Status != fleet.Running || c.blocked[o.Ref] || o.kept && after.Equal(o.vm.Settings),
 		Need: placement.Need{Shape: machine.Value.Shape(o.vm.Traits, after.MinNodeCPUs), Affinities: after.Affinities},
 	}
 	unassignedVM.Need.Groups = fleet.RefsOfGroups(o.suitableGroups)
 	if o.hasNeighbours && !o.kept {
-		unassignedVM.Partners = o.PartnerSets.Main() + " " + o.Zone
+		unassignedVM.Side = o.side
+	}
+	if at := slices.IndexFunc(o.PartnerSets, func(set plan.PartnerSet) bool { return set.Kind == plan.Guessed }); at >= 0 {
+		unassignedVM.Namesakes = o.PartnerSets[at].Name
 	}
 	return unassignedVM
 }

@@ -13,7 +13,7 @@ import (
 // strategy says how groups and nodes are chosen. The zero value is the one that costs the least.
 type strategy struct {
 	tightness placement.Tightness
-	// shortOfRoom are the HA groups of which a member found no room under an earlier one. The others then give up what they have.
+	// shortOfRoom are the units of partners of which a member found no room under an earlier one. The others then give up what they have.
 	shortOfRoom map[string]bool
 }
 
@@ -78,8 +78,8 @@ func chooseAgain(snapshot *fleet.Snapshot, request plan.Request, p *plan.Plan, o
 func shortOfRoomIn(p *plan.Plan) map[string]bool {
 	shortOfRoom, short := map[string]bool{}, ShortOfRoom(p)
 	for i := range p.Instances {
-		if e := &p.Instances[i]; short[e.Ref] && e.PartnerSets.Main() != "" {
-			shortOfRoom[e.PartnerSets.Main()] = true
+		if e := &p.Instances[i]; short[e.Ref] && e.Side.Unit != "" {
+			shortOfRoom[e.Side.Unit] = true
 		}
 	}
 	return shortOfRoom

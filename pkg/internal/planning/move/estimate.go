@@ -37,8 +37,8 @@ func estimate(snapshot *fleet.Snapshot, request plan.Request, p *plan.Plan) {
 	p.Estimate = plan.Estimate{
 		Seconds: simulated.took.Seconds(), Limits: limits(snapshot, request, asPlanned, simulated),
 		Schedule: plan.Schedule{Windows: simulated.windows},
-		Assumptions: fmt.Sprintf("a stop takes %.0fs, setScheduling %.0fs, a start %.0fs and a live move %.0fs; booting and hooks come on top",
-			seconds(plan.Stop), seconds(plan.SetScheduling), seconds(plan.Start), seconds(plan.MoveLive)),
+		Assumptions: fmt.Sprintf("a stop takes %.0fs, setScheduling %.0fs, a start %.0fs, a boot %.0fs and a live move %.0fs; hooks come on top",
+			seconds(plan.Stop), seconds(plan.SetScheduling), seconds(plan.Start), change.AssumedBoot.Seconds(), seconds(plan.MoveLive)),
 	}
 	wider := asPlanned
 	wider.width = min(moves, max(widerParallel, 2*asPlanned.width))

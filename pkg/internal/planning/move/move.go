@@ -15,6 +15,7 @@ import (
 func Arrange(snapshot *fleet.Snapshot, request plan.Request) *plan.Plan {
 	backwards := request.Purpose == plan.Reverse
 	inWaves := byWave(backwards)
+	request.Subjects = partners.IdleFirst(snapshot, request)
 	p := arrange(snapshot, request.Header, Check(snapshot, request), inWaves)
 	if leavesChoice(request) {
 		return chooseAgain(snapshot, request, p, inWaves)
@@ -35,7 +36,7 @@ func Arrange(snapshot *fleet.Snapshot, request plan.Request) *plan.Plan {
 // arrange places entries that have been checked. One that finds no room stays where it is,
 // which can rule out a partner's move; the others are then placed again without both.
 func arrange(snapshot *fleet.Snapshot, header plan.Plan, entries []plan.Entry, order turnOrder) *plan.Plan {
-	if !slices.ContainsFunc(entries, func(e plan.Entry) bool { return e.Want.Spread }) {
+	if !slices.ContainsFunc(entries, func(e plan.Entry) bool { return e.IsSpread() }) {
 		return placed(snapshot, header, entries, order)
 	}
 	for {
@@ -51,7 +52,7 @@ func arrange(snapshot *fleet.Snapshot, header plan.Plan, entries []plan.Entry, o
 		}
 		judged := p.EntriesByRef()
 		for i := range entries {
-			if e := judged[entries[i].Ref]; e.Action == plan.Blocked && e.PartnerSets.Main() != "" {
+			if e := judged[entries[i].Ref]; e.Action == plan.Blocked && e.IsSpread() {
 				entries[i] = *e
 			}
 		}
@@ -98,7 +99,6 @@ func PlanWith(snapshot *fleet.Snapshot, request plan.Request, review func(*plan.
 	}
 	partners.CheckAllRun(snapshot, p, request.Purpose == plan.Reverse)
 	partners.CheckSharedNodes(snapshot, p)
-	checkInstanceGroups(snapshot, p)
 	checkTerraformSiblings(snapshot, p)
 	if !request.SkipsEstimate {
 		estimate(snapshot, request, p)

@@ -82,7 +82,7 @@ func TestARollbackFallsBackOnTheReverseOrder(t *testing.T) {
 
 func TestRecheck(t *testing.T) {
 	residents := map[string]string{"old": "db", "new": "", "other": "replica"}
-	header := plan.Plan{PartnerMembers: map[string][]fleet.Ref{"db": {ref("db"), ref("replica")}}}
+	header := plan.Plan{Sets: plan.Sets{"db": {PartnerSet: plan.DeclaredSet("db"), Members: []fleet.Ref{ref("db"), ref("replica")}}}}
 	for name, c := range map[string]struct {
 		since func(snapshot *fleet.Snapshot, subject *plan.Subject)
 		want  string

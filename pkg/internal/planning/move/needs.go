@@ -21,9 +21,6 @@ func NeedsOf(snapshot *fleet.Snapshot, request plan.Request) plan.Needs {
 		if len(e.Reserve) > 0 {
 			needs.Addresses[e.RegionPlace()] = e.Reserve[0].Name
 		}
-		if e.Stops() {
-			needs.Stopping = append(needs.Stopping, e.Ref)
-		}
 		target := targetOf(&e)
 		if key := fmt.Sprint(target); e.After.SoleTenant() && !isTarget[key] {
 			needs.Targets, isTarget[key] = append(needs.Targets, target), true

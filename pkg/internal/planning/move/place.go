@@ -9,6 +9,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/partners"
 	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
 )
 
@@ -49,7 +50,7 @@ func itemsOf(entries []*plan.Entry, order turnOrder) []placement.Item {
 // ItemOf is what an entry needs of the nodes.
 func ItemOf(e *plan.Entry) placement.Item {
 	item := placement.Item{
-		Ref: e.Ref, Live: e.Action == plan.Live, ReliesOnBestFit: e.ReliesOnBestFit(), PartnerSet: e.PartnerSets.Main(),
+		Ref: e.Ref, Live: e.Action == plan.Live, ReliesOnBestFit: e.ReliesOnBestFit(), Line: e.PartnerSets.MainLine(), Side: e.Side,
 		To: placement.Need{Shape: e.Room.Shape, Groups: e.Room.Groups, Affinities: e.Move().After.Affinities, Spread: isSpreadByNode(e)},
 	}
 	if e.Room.Home != (fleet.Ref{}) {
@@ -64,7 +65,7 @@ func ItemOf(e *plan.Entry) placement.Item {
 
 // isSpreadByNode reports whether the nodes that an entry names were chosen for it out of a whole group.
 func isSpreadByNode(e *plan.Entry) bool {
-	return e.Want.Spread && e.PartnerSets.Main() != "" && e.Want.Node == "" && !e.Want.Affinities.Mentions(fleet.KeyNode)
+	return e.IsSpread() && e.Want.Node == "" && !e.Want.Affinities.Mentions(fleet.KeyNode)
 }
 
 // A turnOrder compares entries by when they may begin. Equal ones are in one wave.
@@ -115,6 +116,7 @@ func place(snapshot *fleet.Snapshot, p *plan.Plan, order turnOrder) {
 		}
 	}
 	slices.SortStableFunc(running, order)
+	partners.FormLines(running)
 	moving, targets, isAccepted := map[fleet.Ref]bool{}, map[fleet.Ref]bool{}, false
 	for _, e := range slices.Concat(running, stopped) {
 		moving[e.Ref], isAccepted = true, isAccepted || e.Want.IgnoreStoppedVMs
@@ -135,7 +137,7 @@ func place(snapshot *fleet.Snapshot, p *plan.Plan, order turnOrder) {
 	}
 	hadChoice := map[string]bool{}
 	for _, e := range running {
-		if vm := snapshot.VMs[e.Ref]; e.Want.Spread || len(groupsInZone(snapshot, vm, e.Want)) > 1 {
+		if vm := snapshot.VMs[e.Ref]; e.Side.Unit != "" || len(groupsInZone(snapshot, vm, e.Want)) > 1 {
 			hadChoice[e.Zone] = true
 		}
 	}

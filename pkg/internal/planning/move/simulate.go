@@ -76,6 +76,8 @@ type activeMove struct {
 	// need has the calls that it has yet to make, and steps the writes.
 	need  budget.Need
 	steps []plan.Step
+	// boot is how long it has yet to wait for its guest, once its writes are done.
+	boot time.Duration
 	// due is when it next has calls to make.
 	due time.Time
 }
@@ -153,7 +155,7 @@ func (p *simulation) Affords(need budget.Need, waiting int) bool {
 }
 
 func (p *simulation) Begin(turn int, need budget.Need) {
-	p.schedule(&activeMove{turn: turn, promise: p.budget.Promise(p.now, need), need: need, steps: p.moves[turn].Work.Steps, due: p.now})
+	p.schedule(&activeMove{turn: turn, promise: p.budget.Promise(p.now, need), need: need, steps: p.moves[turn].Work.Steps, boot: p.moves[turn].Work.Boot, due: p.now})
 }
 
 func (p *simulation) Skip(turn int, _ error) {
@@ -197,6 +199,11 @@ func (p *simulation) step(f *activeMove) (landed bool) {
 	if !p.spend(f, &f.need.Steps[0].Calls) {
 		return false
 	}
+	if len(f.steps) == 0 && f.boot > 0 {
+		f.due, f.boot, f.need.Steps = p.now.Add(f.boot), 0, f.need.Steps[1:]
+		p.schedule(f)
+		return false
+	}
 	if len(f.steps) == 0 {
 		p.land(f)
 		return true
@@ -215,7 +222,9 @@ func (p *simulation) noteWindow(f *activeMove) {
 	if !begun || f.steps[0] == plan.Stop {
 		window.From = p.now.Sub(time.Time{})
 	}
-	window.To = f.due.Sub(time.Time{})
+	if !begun || f.steps[0] != plan.SetLabels {
+		window.To = f.due.Sub(time.Time{})
+	}
 	p.windows[vm] = window
 }
 

@@ -14,85 +14,177 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
 )
 
-// This file decides, for --ha-spread, which partners keep what they have, and which nodes the others have to leave to them.
+// This file decides which partners keep what they have, and which nodes the others have to leave to them.
 
-// partnerSet is the members of one HA group in one zone. Those of different zones are apart already.
-type partnerSet struct {
-	members []*option
-	// unplanned are on nodes, and are given no affinities by this plan.
-	unplanned []*fleet.VM
+// sidesOf gives a side to each VM that a fresh plan has to keep apart from others.
+func sidesOf(snapshot *fleet.Snapshot, request plan.Request) map[fleet.Ref]plan.Side {
+	apart := partners.KeptApart(request)
+	if request.Purpose != plan.Fresh || request.Header.Drain != nil || len(apart) == 0 {
+		return nil
+	}
+	wants := make(map[fleet.Ref]*plan.Want, len(request.Subjects))
+	for i := range request.Subjects {
+		wants[request.Subjects[i].Ref] = &request.Subjects[i].Want
+	}
+	return partners.Sides(apart, func(ref fleet.Ref) (member partners.Member, counts bool) {
+		vm, want := snapshot.VMs[ref], wants[ref]
+		if vm == nil || want != nil && want.SharedHosts {
+			return member, false
+		}
+		if vm.SoleTenant() {
+			member.Where = vm.Affinities.String()
+		}
+		member.IsAbsent = !vm.SoleTenant() && (want == nil || !want.IsSet())
+		return member, true
+	})
 }
 
-func (c *chooser) partnerSets() (sets []*partnerSet) {
-	type key struct{ name, zone string }
-	byKey, spread := map[key]*partnerSet{}, map[fleet.Ref]bool{}
+// unit is some VMs of one zone, no two sides of which may match one node.
+type unit struct {
+	name    string
+	members []*option
+	// unplanned are on nodes, and are given no affinities by this plan. absent are on shared hosts, and stay there.
+	unplanned, absent []*fleet.VM
+}
+
+// units lists those that have anything to settle.
+func (c *chooser) units() (units []*unit) {
+	byName, planned := map[string]*unit{}, map[fleet.Ref]*option{}
 	for _, o := range c.options {
-		if !o.spreads() {
+		if !o.spreads() || o.side == (plan.Side{}) {
 			continue
 		}
-		k := key{o.PartnerSets.Main(), o.Zone}
-		if byKey[k] == nil {
-			byKey[k] = &partnerSet{}
-			sets = append(sets, byKey[k])
+		if byName[o.side.Unit] == nil {
+			byName[o.side.Unit] = &unit{name: o.side.Unit}
+			units = append(units, byName[o.side.Unit])
 		}
-		byKey[k].members, spread[o.Ref] = append(byKey[k].members, o), true
+		byName[o.side.Unit].members, planned[o.Ref] = append(byName[o.side.Unit].members, o), o
 	}
-	for name, partners := range c.membersOf {
-		for _, partner := range partners {
-			set, vm := byKey[key{name, partner.Zone}], c.snapshot.VMs[partner]
-			if set != nil && vm != nil && vm.SoleTenant() && !spread[partner] {
-				set.unplanned = append(set.unplanned, vm)
-			}
+	for _, ref := range slices.SortedFunc(maps.Keys(c.sides), fleet.Ref.Compare) {
+		switch u, vm := byName[c.sides[ref].Unit], c.snapshot.VMs[ref]; {
+		case u == nil || planned[ref] != nil:
+		case vm.SoleTenant():
+			u.unplanned = append(u.unplanned, vm)
+		default:
+			u.absent = append(u.absent, vm)
 		}
 	}
-	sets = slices.DeleteFunc(sets, func(set *partnerSet) bool { return len(set.members)+len(set.unplanned) == 1 })
-	for _, set := range sets {
-		for _, o := range set.members {
+	unsettled := c.unsettled(planned)
+	units = slices.DeleteFunc(units, func(u *unit) bool {
+		return !slices.ContainsFunc(u.members, func(o *option) bool { return unsettled[o.Ref] })
+	})
+	for _, u := range units {
+		for _, o := range u.members {
 			o.hasNeighbours = true
 		}
 	}
-	return sets
+	return units
 }
 
-// settle lets as many members keep their affinities as leaves nodes for the others, so that running a command again writes nothing.
-func (c *chooser) settle(set *partnerSet, shortOfRoom map[string]bool) {
-	occupied := map[placement.NodeRef]bool{}
-	for _, vm := range set.unplanned {
-		if residence, isOnNode := c.residences[vm.Ref]; isOnNode {
-			occupied[placement.NodeRefOf(residence)] = true
+// unsettled has the members of the sets that the present affinities do not keep apart, or that have a member which needs others.
+// The rest are left alone, however their nodes were dealt out.
+func (c *chooser) unsettled(planned map[fleet.Ref]*option) map[fleet.Ref]bool {
+	unsettled := map[fleet.Ref]bool{}
+	for _, set := range c.apart {
+		tally, own, isSettled := partners.Tally{}, map[*partners.Reach]bool{}, true
+		for _, vm := range c.snapshot.VMsOf(set.Placeable()) {
+			reach := c.reaches.Only(placement.NodeRefOf(c.residences[vm.Ref]))
+			if o := planned[vm.Ref]; o != nil {
+				reach = c.reaches.Of(vm.Ref, vm.Affinities)
+				own[reach], isSettled = true, isSettled && o.kept
+			}
+			tally[reach]++
+		}
+		for reach := range own {
+			_, most := tally.Fullest(reach)
+			isSettled = isSettled && most <= set.MostOnNode
+		}
+		for _, member := range set.Members {
+			unsettled[member] = unsettled[member] || !isSettled
 		}
 	}
-	alreadyApart := c.alreadyApart(set, occupied)
-	isShortOfRoom := shortOfRoom[set.members[0].PartnerSets.Main()]
-	shunned := c.withReaches(occupied, alreadyApart)
+	return unsettled
+}
+
+// leaveRoomForAbsent has the partners that stay on shared hosts dealt a share too, so that they can follow without moving these again.
+func (c *chooser) leaveRoomForAbsent(u *unit) {
+	unassigned := u.unassigned()
+	if len(unassigned) == 0 {
+		return
+	}
+	model := unassigned[0]
+	// An autoscaler may remove any node, so no VM is tied to some of them for a partner that may never come.
+	groups := slices.DeleteFunc(slices.Clone(model.suitableGroups), func(group *fleet.NodeGroup) bool { return group.MaxNodes > 0 })
+	// Nodes that the user has named are meant for the VM that they were named for.
+	if len(groups) == 0 || model.asked.Affinities.Mentions(fleet.KeyNode) {
+		return
+	}
+	for _, vm := range u.absent {
+		c.options = append(c.options, &option{
+			Subject: plan.Subject{Ref: vm.Ref}, vm: model.vm, asked: model.asked, suitableGroups: groups, shunned: model.shunned,
+			side: c.sides[vm.Ref], hasNeighbours: true, isAbsent: true,
+		})
+	}
+}
+
+// settle lets as many members keep their affinities as leaves nodes for the others, so that few have to move.
+func (c *chooser) settle(u *unit, isShortOfRoom bool) {
+	occupied := holdings{}
+	for _, vm := range u.unplanned {
+		occupied.add(c.sides[vm.Ref], c.reaches.Only(placement.NodeRefOf(c.residences[vm.Ref])))
+	}
+	alreadyApart := c.alreadyApart(u, occupied)
+	held := c.withReaches(occupied, alreadyApart)
 	for len(alreadyApart) > 0 {
 		widest := alreadyApart[len(alreadyApart)-1]
-		couldDoBetter := isShortOfRoom || set.tiesNeedlessly(shunned, occupied)
-		if set.hasNodesBesides(shunned) && (!couldDoBetter || c.blocked[widest.Ref]) {
+		couldDoBetter := isShortOfRoom || u.tiesNeedlessly(held, occupied)
+		if u.hasNodesBesides(held) && (!couldDoBetter || c.blocked[widest.Ref]) {
 			break
 		}
 		widest.kept, alreadyApart = false, alreadyApart[:len(alreadyApart)-1]
-		shunned = c.withReaches(occupied, alreadyApart)
+		held = c.withReaches(occupied, alreadyApart)
 	}
 	// An outsider may start on any node of its reach, so all of that is left to it where possible.
-	for _, vm := range set.unplanned {
-		wider := maps.Clone(shunned)
-		maps.Copy(wider, c.reaches.Of(vm.Ref, vm.Affinities).NodeRefs)
-		if set.hasNodesBesides(wider) && !isShortOfRoom {
-			shunned = wider
+	for _, vm := range u.unplanned {
+		wider := maps.Clone(held)
+		wider.add(c.sides[vm.Ref], c.reaches.Of(vm.Ref, vm.Affinities))
+		if u.hasNodesBesides(wider) && !isShortOfRoom {
+			held = wider
 		}
 	}
-	for _, o := range set.members {
-		if !o.kept {
-			o.shunned = shunned
+	for _, o := range u.unassigned() {
+		o.shunned = held.against(o.side)
+	}
+}
+
+// holdings has the side that each node belongs to. One that several sides have is nobody's.
+type holdings map[placement.NodeRef]plan.Side
+
+func (h holdings) add(side plan.Side, reach *partners.Reach) {
+	for node := range reach.NodeRefs {
+		if holder, isHeld := h[node]; isHeld && holder != side {
+			h[node] = plan.Side{}
+		} else {
+			h[node] = side
 		}
 	}
 }
 
+// against gives the nodes that a side must stay off.
+func (h holdings) against(side plan.Side) map[placement.NodeRef]bool {
+	nodes := map[placement.NodeRef]bool{}
+	for node, holder := range h {
+		if holder != side {
+			nodes[node] = true
+		}
+	}
+	return nodes
+}
+
 // alreadyApart are the members whose present affinities keep them apart, the narrowest first.
-func (c *chooser) alreadyApart(set *partnerSet, occupied map[placement.NodeRef]bool) (alreadyApart []*option) {
+func (c *chooser) alreadyApart(u *unit, occupied holdings) (alreadyApart []*option) {
 	reachOf := func(o *option) *partners.Reach { return c.reaches.Of(o.Ref, o.vm.Affinities) }
-	candidates := slices.DeleteFunc(slices.Clone(set.members), func(o *option) bool { return !o.kept })
+	candidates := slices.DeleteFunc(slices.Clone(u.members), func(o *option) bool { return !o.kept })
 	// Of equals, one that cannot move has the better claim.
 	rank := func(o *option) int {
 		if c.blocked[o.Ref] {
@@ -101,37 +193,45 @@ func (c *chooser) alreadyApart(set *partnerSet, occupied map[placement.NodeRef]b
 		return 2*len(reachOf(o).NodeRefs) + 1
 	}
 	slices.SortStableFunc(candidates, func(a, b *option) int { return rank(a) - rank(b) })
-	taken := &partners.Reach{NodeRefs: maps.Clone(occupied)}
+	taken := maps.Clone(occupied)
 	for _, o := range candidates {
-		o.kept = !reachOf(o).Overlaps(taken)
+		o.kept = !reachOf(o).Overlaps(&partners.Reach{NodeRefs: taken.against(o.side)})
 		if o.kept {
 			alreadyApart = append(alreadyApart, o)
-			maps.Copy(taken.NodeRefs, reachOf(o).NodeRefs)
+			taken.add(o.side, reachOf(o))
 		}
 	}
 	return alreadyApart
 }
 
-func (c *chooser) withReaches(nodeRefs map[placement.NodeRef]bool, alreadyApart []*option) map[placement.NodeRef]bool {
-	nodeRefs = maps.Clone(nodeRefs)
+func (c *chooser) withReaches(held holdings, alreadyApart []*option) holdings {
+	held = maps.Clone(held)
 	for _, o := range alreadyApart {
-		maps.Copy(nodeRefs, c.reaches.Of(o.Ref, o.vm.Affinities).NodeRefs)
+		held.add(o.side, c.reaches.Of(o.Ref, o.vm.Affinities))
 	}
-	return nodeRefs
+	return held
 }
 
-func (set *partnerSet) unassigned() []*option {
-	return slices.DeleteFunc(slices.Clone(set.members), func(o *option) bool { return o.kept })
+func countSides(members []*option) int {
+	sides := map[plan.Side]bool{}
+	for _, o := range members {
+		sides[o.side] = true
+	}
+	return len(sides)
 }
 
-// hasNodesBesides reports whether each member that needs new affinities could have a node of its own.
-func (set *partnerSet) hasNodesBesides(shunned map[placement.NodeRef]bool) bool {
-	unassigned, all := set.unassigned(), map[placement.NodeRef]bool{}
-	if len(unassigned) > fleet.MaxGroupSize*len(set.groups()) {
+func (u *unit) unassigned() []*option {
+	return slices.DeleteFunc(slices.Clone(u.members), func(o *option) bool { return o.kept })
+}
+
+// hasNodesBesides reports whether each side that needs new affinities could have a node of its own.
+func (u *unit) hasNodesBesides(held holdings) bool {
+	unassigned, all := u.unassigned(), map[placement.NodeRef]bool{}
+	if countSides(unassigned) > fleet.MaxGroupSize*len(u.groups()) {
 		return false
 	}
 	for _, o := range unassigned {
-		own := o.separateNodeRefs(shunned)
+		own := o.separateNodeRefs(held)
 		if len(own) == 0 {
 			return false
 		}
@@ -139,20 +239,21 @@ func (set *partnerSet) hasNodesBesides(shunned map[placement.NodeRef]bool) bool 
 			all[nodeRef] = true
 		}
 	}
-	return len(all) >= len(unassigned)
+	return len(all) >= countSides(unassigned)
 }
 
 // tiesNeedlessly reports whether members that name nodes would be left one each, though all could have two.
-func (set *partnerSet) tiesNeedlessly(shunned, occupied map[placement.NodeRef]bool) bool {
-	unassigned := set.unassigned()
-	if len(unassigned) == 0 || len(set.groups()) > 1 {
+func (u *unit) tiesNeedlessly(held, occupied holdings) bool {
+	unassigned := u.unassigned()
+	if len(unassigned) == 0 || len(u.groups()) > 1 {
 		return false
 	}
-	return len(unassigned[0].separateNodeRefs(shunned)) < 2*len(unassigned) && len(unassigned[0].separateNodeRefs(occupied)) >= 2*len(set.members)
+	return len(unassigned[0].separateNodeRefs(held)) < 2*countSides(unassigned) && len(unassigned[0].separateNodeRefs(occupied)) >= 2*countSides(u.members)
 }
 
 // separateNodeRefs lists what the VM could have to itself: nodes by name, or else whole groups.
-func (o *option) separateNodeRefs(shunned map[placement.NodeRef]bool) (nodeRefs []placement.NodeRef) {
+func (o *option) separateNodeRefs(held holdings) (nodeRefs []placement.NodeRef) {
+	shunned := held.against(o.side)
 	isShunned := func(nodeRef placement.NodeRef) bool { return shunned[nodeRef] }
 	for _, group := range o.suitableGroups {
 		own := placement.MatchingNodes(group, o.asked.Affinities)
@@ -165,8 +266,8 @@ func (o *option) separateNodeRefs(shunned map[placement.NodeRef]bool) (nodeRefs 
 	return nodeRefs
 }
 
-func (set *partnerSet) groups() (groups []*fleet.NodeGroup) {
-	for _, o := range set.members {
+func (u *unit) groups() (groups []*fleet.NodeGroup) {
+	for _, o := range u.members {
 		for _, group := range o.suitableGroups {
 			if !slices.Contains(groups, group) {
 				groups = append(groups, group)
@@ -177,45 +278,46 @@ func (set *partnerSet) groups() (groups []*fleet.NodeGroup) {
 }
 
 // blockIfInseparable blocks all who need new affinities if any of them got none, since half a spread protects nobody.
-func (c *chooser) blockIfInseparable(set *partnerSet, shares map[*option]placement.Assignment) {
-	unassigned := set.unassigned()
-	lacking := len(slices.DeleteFunc(slices.Clone(unassigned), func(o *option) bool { return shares[o].Group != fleet.Ref{} }))
+func (c *chooser) blockIfInseparable(u *unit, shares map[*option]placement.Assignment) {
+	unassigned := u.unassigned()
+	lacking := countSides(slices.DeleteFunc(slices.Clone(unassigned), func(o *option) bool { return shares[o].Group != fleet.Ref{} }))
 	if lacking == 0 {
 		return
 	}
-	objection := diag.Findings{set.inseparable(lacking)}
+	objection := diag.Findings{u.inseparable(lacking)}
 	for _, o := range unassigned {
 		c.choices[o.Ref] = choice{affinities: o.given(placement.Assignment{Group: o.suitableGroups[0].Ref}), objection: objection}
 	}
 }
 
-func (set *partnerSet) inseparable(lacking int) diag.Finding {
+func (u *unit) inseparable(lacking int) diag.Finding {
 	var names, offers []string
-	for _, o := range set.members {
+	for _, o := range u.members {
 		names = append(names, o.Name)
 	}
-	for _, vm := range set.unplanned {
+	for _, vm := range u.unplanned {
 		names = append(names, vm.Name)
 	}
-	remedy := fmt.Sprintf("Name %s with --node-group; `soletenant size --ha-spread` says which to create.", text.Count(lacking, "more group"))
-	for _, group := range set.groups() {
+	remedy := fmt.Sprintf("Name %s with --node-group.", text.Count(lacking, "more group"))
+	for _, group := range u.groups() {
 		if !group.Policy.AllowsNodeNames() {
 			offers = append(offers, "group "+group.Name+" migrates within the group, which forbids naming its nodes")
 			continue
 		}
-		offers, remedy = append(offers, set.describeNodes(group)), moreNodesRemedy(group, lacking)
+		offers, remedy = append(offers, u.describeNodes(group)), moreNodesRemedy(group, lacking)
 	}
-	if slices.ContainsFunc(set.unassigned(), func(o *option) bool { return len(o.asked.Affinities.Wanted(fleet.KeyNode)) > 0 }) {
+	if slices.ContainsFunc(u.unassigned(), func(o *option) bool { return len(o.asked.Affinities.Wanted(fleet.KeyNode)) > 0 }) {
 		offers, remedy = []string{"they are tied to too few nodes by name"}, "Give them a whole group with --node-group, or a different node each."
 	}
+	apart := u.members[0].PartnerSets[slices.IndexFunc(u.members[0].PartnerSets, func(set plan.PartnerSet) bool { return set.Apart })]
 	return diag.New(diag.HASharedNode, diag.Blocker,
-		fmt.Sprintf("Partners %s cannot be kept apart: %s.", plan.NamePartners(names), strings.Join(offers, "; ")), remedy)
+		fmt.Sprintf("%s cannot be kept apart: %s.", apart.Describe(names), strings.Join(offers, "; ")), remedy+" --no-ha-spread lets them share a node.")
 }
 
-func (set *partnerSet) describeNodes(group *fleet.NodeGroup) string {
+func (u *unit) describeNodes(group *fleet.NodeGroup) string {
 	words, allowed := "group "+group.Name+" has "+text.Count(len(group.Nodes), "node"), 0
 	for _, node := range group.Nodes {
-		if slices.ContainsFunc(set.members, func(o *option) bool { return group.Selects(o.asked.Affinities, node.Name) }) {
+		if slices.ContainsFunc(u.members, func(o *option) bool { return group.Selects(o.asked.Affinities, node.Name) }) {
 			allowed++
 		}
 	}
@@ -234,6 +336,6 @@ func moreNodesRemedy(group *fleet.NodeGroup, lacking int) string {
 		// One partner was given the whole of the empty group.
 		nodes++
 	}
-	return fmt.Sprintf("%s in group %s would do, or %s with --node-group. `soletenant size --ha-spread` counts the room as well.",
+	return fmt.Sprintf("%s in group %s would do, or %s with --node-group.",
 		text.Count(nodes, "more node"), group.Name, text.Count(lacking, "more group"))
 }

@@ -1,20 +1,18 @@
-// Package partners owns the findings about VMs that serve together: whether they run, and whether they share a node.
+// Package partners owns the findings about VMs that serve together: whether they keep serving, and whether they share a node.
 package partners
 
 import (
-	"fmt"
 	"slices"
 
-	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
 )
 
-// The checks in this file are about HA groups. Each looks at a group once, since one may have thousands of members.
+// The checks in this file are about nodes. Each looks at a set once, since one may have thousands of members.
 
-// partner is a member of an HA group, as the plan would leave it.
+// partner is a member of a set, as the plan would leave it.
 type partner struct {
 	*fleet.VM
 	// entry is nil for one that is not in the plan.
@@ -27,18 +25,15 @@ type partner struct {
 	nodeRef placement.NodeRef
 	// leaves is the node on which it runs until its move.
 	leaves placement.NodeRef
+	// isSpread is set if the plan undertakes to keep it apart from the others.
+	isSpread bool
 }
 
 func (m partner) moves() bool { return m.entry != nil && m.entry.Action.Moves() }
 
-// isSpread reports whether the plan undertakes to keep it apart from the others.
-func (m partner) isSpread() bool {
-	return m.entry != nil && m.entry.Want.Spread && m.entry.Action != plan.Blocked
-}
-
-// eachInOneZone visits the members of each HA group, zone by zone.
-func eachInOneZone(snapshot *fleet.Snapshot, p *plan.Plan, visit func([]partner)) {
-	if len(p.PartnerMembers) == 0 {
+// eachInOneZone visits the members of each set, zone by zone, where there are more than one node may have.
+func eachInOneZone(snapshot *fleet.Snapshot, p *plan.Plan, visit func(plan.Set, []partner)) {
+	if len(p.Sets) == 0 {
 		return
 	}
 	turns := make(map[fleet.Ref]int, len(p.Instances))
@@ -46,10 +41,9 @@ func eachInOneZone(snapshot *fleet.Snapshot, p *plan.Plan, visit func([]partner)
 		turns[p.Instances[i].Ref] = i
 	}
 	residences, reaches := fleet.Residences(snapshot.AllGroups()), NewReaches(snapshot)
-	for _, name := range p.SetNames() {
-		members := p.PartnerMembers[name]
+	for _, set := range p.Sets.InOrder() {
 		byZone := map[string][]partner{}
-		for _, ref := range members {
+		for _, ref := range set.Placeable() {
 			vm := snapshot.VMs[ref]
 			if vm == nil {
 				continue
@@ -57,6 +51,7 @@ func eachInOneZone(snapshot *fleet.Snapshot, p *plan.Plan, visit func([]partner)
 			m := partner{VM: vm, now: reaches.Of(ref, vm.Affinities), nodeRef: placement.NodeRefOf(residences[ref])}
 			if turn, planned := turns[ref]; planned {
 				m.entry, m.turn = &p.Instances[turn], turn
+				m.isSpread = m.entry.IsSpread() && m.entry.PartnerSets.IsApartIn(set.Name) && m.entry.Action != plan.Blocked
 			}
 			m.after = m.now
 			if m.moves() {
@@ -65,7 +60,9 @@ func eachInOneZone(snapshot *fleet.Snapshot, p *plan.Plan, visit func([]partner)
 			byZone[ref.Zone] = append(byZone[ref.Zone], m)
 		}
 		for _, neighbours := range byZone {
-			visit(neighbours)
+			if len(neighbours) > set.MostOnNode {
+				visit(set, neighbours)
+			}
 		}
 	}
 }
@@ -74,7 +71,7 @@ func eachInOneZone(snapshot *fleet.Snapshot, p *plan.Plan, visit func([]partner)
 func CheckSharedNodes(snapshot *fleet.Snapshot, p *plan.Plan) {
 	nodes := map[fleet.Ref]fleet.Ref{}
 	p.PartnersOnNodes = nil
-	eachInOneZone(snapshot, p, func(neighbours []partner) {
+	eachInOneZone(snapshot, p, func(_ plan.Set, neighbours []partner) {
 		for _, m := range neighbours {
 			nodes[m.Ref] = fleet.Ref{Project: m.nodeRef.Group.Project, Zone: m.Zone, Name: m.nodeRef.Node}
 			if m.moves() {
@@ -85,31 +82,43 @@ func CheckSharedNodes(snapshot *fleet.Snapshot, p *plan.Plan) {
 		}
 	})
 	slices.SortFunc(p.PartnersOnNodes, func(a, b plan.PartnerOnNode) int { return a.Compare(b.Ref) })
+	p.PartnersOnNodes = slices.Compact(p.PartnersOnNodes)
 	moving := map[fleet.Ref]bool{}
 	for i := range p.Instances {
 		moving[p.Instances[i].Ref] = p.Instances[i].Action.Moves()
 	}
-	sharing := p.SharedNodes(nodes, moving)
-	eachInOneZone(snapshot, p, func(neighbours []partner) {
-		maySharing := mayShare(snapshot, neighbours)
+	sharing := p.Sets.SharedNodes(nodes, moving)
+	eachInOneZone(snapshot, p, func(set plan.Set, neighbours []partner) {
+		maySharing := mayShare(snapshot, set, neighbours)
 		for _, m := range neighbours {
 			if m.entry == nil || m.entry.Findings.Has(diag.HASharedNode) {
 				continue
 			}
 			found, shares := sharing[m.Ref]
 			if shares {
-				m.entry.Add(found)
+				m.entry.Add(acceptedIfAsked(found.Finding, m.entry, found.Kind))
 			}
-			isLeftToGoogle := m.moves() && m.entry.Eviction == nil && !m.entry.Want.Spread
+			isLeftToGoogle := m.moves() && m.entry.Eviction == nil && !m.isSpread
 			if found, may := maySharing[m.after]; may && isLeftToGoogle && (!shares || found.Severity == diag.Warning) {
-				m.entry.Add(found)
+				m.entry.Add(acceptedIfAsked(found, m.entry, set.Kind))
 			}
 		}
 	})
 }
 
+// acceptedIfAsked shows a risk as accepted where only --no-ha-spread has let it stand.
+func acceptedIfAsked(found diag.Finding, e *plan.Entry, kind plan.SetKind) diag.Finding {
+	if e.Want.NoSpread && kind != plan.Guessed {
+		found.Remedy = "An audit fails for as long as they share one."
+		return found.Accepted(consentFlag)
+	}
+	return found
+}
+
+const consentFlag = "--no-ha-spread"
+
 // mayShare says, by reach, which partners nothing would keep apart. Google picks the node, so the expected one is no promise.
-func mayShare(snapshot *fleet.Snapshot, neighbours []partner) map[*Reach]diag.Finding {
+func mayShare(snapshot *fleet.Snapshot, set plan.Set, neighbours []partner) map[*Reach]diag.Finding {
 	findings := map[*Reach]diag.Finding{}
 	seen := map[*Reach]bool{}
 	for _, m := range neighbours {
@@ -117,21 +126,25 @@ func mayShare(snapshot *fleet.Snapshot, neighbours []partner) map[*Reach]diag.Fi
 			continue
 		}
 		seen[m.after] = true
-		overlapping := map[*Reach]bool{}
-		rivals := slices.DeleteFunc(slices.Clone(neighbours), func(other partner) bool {
-			if _, known := overlapping[other.after]; !known {
-				overlapping[other.after] = m.after.Overlaps(other.after)
-			}
-			return !overlapping[other.after]
-		})
-		if len(rivals) > 1 && twoFitOneNode(snapshot, m.after, rivals) {
-			findings[m.after] = mayShareFinding(m, rivals)
+		rivals := mostOnOneNode(m.after, neighbours, func(other partner) *Reach { return other.after })
+		if tooManyFitOneNode(snapshot, set, m.after, rivals) {
+			findings[m.after] = mayShareFinding(set, m, rivals)
 		}
 	}
 	return findings
 }
 
-func mayShareFinding(m partner, rivals []partner) diag.Finding {
+// mostOnOneNode lists the partners that match the node of a reach which the most of them match.
+func mostOnOneNode(within *Reach, partners []partner, reachOf func(partner) *Reach) []partner {
+	tally := Tally{}
+	for _, other := range partners {
+		tally[reachOf(other)]++
+	}
+	node, _ := tally.Fullest(within)
+	return slices.DeleteFunc(slices.Clone(partners), func(other partner) bool { return !reachOf(other).mayMeet(within, node) })
+}
+
+func mayShareFinding(set plan.Set, m partner, rivals []partner) diag.Finding {
 	names, newNodes := make([]string, len(rivals)), 0
 	for i, rival := range rivals {
 		names[i] = rival.Name
@@ -140,7 +153,7 @@ func mayShareFinding(m partner, rivals []partner) diag.Finding {
 		}
 	}
 	apartNow := func(other partner) bool { return other.VM == m.VM || other.SoleTenant() && !m.now.Overlaps(other.now) }
-	found := diag.New(diag.HASharedNode, diag.Warning, "Partners "+plan.NamePartners(names), plan.SpreadRemedy)
+	found := diag.New(diag.HASharedNode, diag.Warning, set.Describe(names), plan.SpreadRemedyFor(set.Kind))
 	switch {
 	case m.SoleTenant() && !slices.ContainsFunc(rivals, func(other partner) bool { return !apartNow(other) }):
 		found.Message += " are kept apart by their affinities now, and would no longer be."
@@ -153,8 +166,11 @@ func mayShareFinding(m partner, rivals []partner) diag.Finding {
 	return found
 }
 
-// twoFitOneNode reports whether a node of the reach could hold the two smallest of the VMs.
-func twoFitOneNode(snapshot *fleet.Snapshot, within *Reach, partners []partner) bool {
+// tooManyFitOneNode reports whether a node of the reach could hold more of the VMs than the set allows.
+func tooManyFitOneNode(snapshot *fleet.Snapshot, set plan.Set, within *Reach, partners []partner) bool {
+	if len(partners) <= set.MostOnNode {
+		return false
+	}
 	shapes := make([]fleet.Shape, len(partners))
 	for i, m := range partners {
 		shapes[i] = snapshot.Machines[m.MachineKey()].Value.Shape(m.Traits, m.MinNodeCPUs)
@@ -163,36 +179,14 @@ func twoFitOneNode(snapshot *fleet.Snapshot, within *Reach, partners []partner) 
 		}
 	}
 	slices.SortFunc(shapes, func(a, b fleet.Shape) int { return a.CPUs - b.CPUs })
+	var smallest fleet.Shape
+	for _, shape := range shapes[:set.MostOnNode+1] {
+		smallest = smallest.Plus(shape)
+	}
 	return within.unknown || slices.ContainsFunc(snapshot.AllGroups(), func(group *fleet.NodeGroup) bool {
 		isWithin := func(node fleet.Node) bool {
 			return within.NodeRefs[placement.NodeRef{Group: group.Ref, Node: node.Name}]
 		}
-		return (isWithin(fleet.Node{}) || slices.ContainsFunc(group.Nodes, isWithin)) && group.Size.Holds(shapes[0].Plus(shapes[1]))
+		return (isWithin(fleet.Node{}) || slices.ContainsFunc(group.Nodes, isWithin)) && group.Size.Holds(smallest)
 	})
-}
-
-// CheckAllRun warns of the VMs that the gate will skip.
-func CheckAllRun(snapshot *fleet.Snapshot, p *plan.Plan, backwards bool) {
-	entries := p.EntriesByRef()
-	for _, name := range p.SetNames() {
-		var stopped []string
-		for _, ref := range p.PartnerMembers[name] {
-			vm, e := snapshot.VMs[ref], entries[ref]
-			beingBroughtUp := e != nil && e.Down && e.Item().InService()
-			if !beingBroughtUp && (vm == nil && !backwards || vm != nil && vm.Status != fleet.Running) {
-				stopped = append(stopped, ref.Name)
-			}
-		}
-		if len(stopped) == 0 {
-			continue
-		}
-		names := text.List(stopped, 10)
-		for _, ref := range p.PartnerMembers[name] {
-			if e := entries[ref]; e != nil && e.Item().InService() && !e.Down {
-				e.Add(diag.New(diag.HAPartnerStopped, diag.Warning,
-					fmt.Sprintf("In %s, %s is not running, so this VM will be skipped.", e.PartnerSets.EvidenceFor(name), names),
-					"Start the partner first, or take it out of the HA group."))
-			}
-		}
-	}
 }

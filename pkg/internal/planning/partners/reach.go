@@ -1,7 +1,10 @@
 package partners
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
@@ -21,8 +24,43 @@ func (r *Reach) Overlaps(other *Reach) bool {
 			return true
 		}
 	}
+	return r.mayMeetUnseen(other)
+}
+
+func (r *Reach) mayMeetUnseen(other *Reach) bool {
 	isOnNodes := func(r *Reach) bool { return r.unknown || len(r.NodeRefs) > 0 }
 	return r.unknown && isOnNodes(other) || other.unknown && isOnNodes(r)
+}
+
+// mayMeet reports whether the reach has one node of another, or may have.
+func (r *Reach) mayMeet(other *Reach, node placement.NodeRef) bool {
+	return r.NodeRefs[node] || r.mayMeetUnseen(other)
+}
+
+// Tally counts VMs by their reaches, of which even a large set has few.
+type Tally map[*Reach]int
+
+// Fullest finds the node of a reach that the most VMs may match, and counts them.
+func (t Tally) Fullest(within *Reach) (fullest placement.NodeRef, most int) {
+	// The zero node stands for those that could not be read.
+	for _, node := range append(within.inOrder(), placement.NodeRef{}) {
+		count := 0
+		for reach, vms := range t {
+			if reach.mayMeet(within, node) {
+				count += vms
+			}
+		}
+		if count > most {
+			fullest, most = node, count
+		}
+	}
+	return fullest, most
+}
+
+func (r *Reach) inOrder() []placement.NodeRef {
+	return slices.SortedFunc(maps.Keys(r.NodeRefs), func(a, b placement.NodeRef) int {
+		return cmp.Or(a.Group.Compare(b.Group), fleet.CompareNames(a.Node, b.Node))
+	})
 }
 
 // SpansGroups reports whether its nodes are in several groups.
@@ -38,9 +76,21 @@ func (r *Reach) SpansGroups() bool {
 type Reaches struct {
 	snapshot *fleet.Snapshot
 	known    map[string]*Reach
+	byNode   map[placement.NodeRef]*Reach
 }
 
-func NewReaches(snapshot *fleet.Snapshot) Reaches { return Reaches{snapshot, map[string]*Reach{}} }
+func NewReaches(snapshot *fleet.Snapshot) Reaches {
+	return Reaches{snapshot, map[string]*Reach{}, map[placement.NodeRef]*Reach{}}
+}
+
+// Only gives the reach of one node, or for the zero node of none.
+func (rs Reaches) Only(node placement.NodeRef) *Reach {
+	if rs.byNode[node] == nil {
+		rs.byNode[node] = &Reach{NodeRefs: map[placement.NodeRef]bool{node: true}}
+		delete(rs.byNode[node].NodeRefs, placement.NodeRef{})
+	}
+	return rs.byNode[node]
+}
 
 // Of gives the reach of a VM with these affinities.
 func (rs Reaches) Of(vm fleet.Ref, affinities fleet.Affinities) *Reach {

@@ -2,21 +2,27 @@ package placement
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
 // UnassignedVM is a VM that has yet to be given one of its groups and, if partners share that, some of its nodes.
 type UnassignedVM struct {
 	fleet.Ref
 	Need Need
-	// Partners is the same for the unassigned VMs that no node may match two of; empty if it has none.
-	Partners string
+	// Side says which other unassigned VMs no node may match together with this one.
+	Side plan.Side
+	// Namesakes is the same for those that are better off in different groups; empty if it has none.
+	Namesakes string
 	// Excluded are nodes that belong to partners who are not unassigned VMs.
 	Excluded map[NodeRef]bool
 	// Idle is set if it is not going to be started, and so needs no room and keeps any that it has.
 	Idle bool
+	// IsAbsent is set for an idle partner that only may come later. It gets what the others can spare.
+	IsAbsent bool
 }
 
 // Assignment is what an unassigned VM is given. It has no group if there is no node that it may have.
@@ -67,6 +73,8 @@ type assigner struct {
 	*problem
 	unassigned []UnassignedVM
 	members    map[spreadSet][]int
+	// groupsOfNamesakes has the groups in which each family has an anchor so far.
+	groupsOfNamesakes map[string][]*fleet.NodeGroup
 	// anchors has each unassigned VM's node, and left the room once they are all there.
 	anchors []int
 	left    room
@@ -83,6 +91,7 @@ func newAssigner(groups []*fleet.NodeGroup, unassigned []UnassignedVM) *assigner
 	a := &assigner{
 		problem: newProblem(newUsableNodes(groups), items, keysOf(items), 1), unassigned: unassigned,
 		members: map[spreadSet][]int{}, anchors: slices.Repeat([]int{nowhere}, len(unassigned)), sizes: map[*fleet.NodeGroup]int{},
+		groupsOfNamesakes: map[string][]*fleet.NodeGroup{},
 	}
 	a.left = slices.Clone(a.free)
 	for _, n := range a.nodes {
@@ -93,7 +102,7 @@ func newAssigner(groups []*fleet.NodeGroup, unassigned []UnassignedVM) *assigner
 	}
 	sets := spreadSets{}
 	for i, unassignedVM := range unassigned {
-		if set := sets.of(unassignedVM.Partners); set != 0 {
+		if set := sets.of(unassignedVM.Side.Unit); set != 0 {
 			a.demands[i].spreadSet, a.members[set] = set, append(a.members[set], i)
 		}
 	}
@@ -115,6 +124,8 @@ func (a *assigner) hardestFirst() []int {
 func (a *assigner) choiceOf(i int) int {
 	unassignedVM, nodes := a.unassigned[i], a.demands[i].class.nodes
 	switch {
+	case unassignedVM.IsAbsent:
+		return math.MaxInt32
 	case a.staysPut(i):
 		return 0
 	case len(nodes) == 1:
@@ -140,8 +151,10 @@ func (a *assigner) staysPut(i int) bool { return a.unassigned[i].Idle && a.homes
 
 // partnerChoices is what an unassigned VM's partners have taken so far.
 type partnerChoices struct {
-	// size counts the unassigned VM too.
-	size    int
+	// size counts the sides, its own too, and present those that are not absent.
+	size, present int
+	// ownSide has the anchors of the others on its side. The rest is about the other sides.
+	ownSide map[int]bool
 	anchors map[int]bool
 	groups  map[fleet.Ref]bool
 	// whole has the groups that cannot be shared, since a partner counts on a node there that has no name yet.
@@ -154,14 +167,16 @@ type partnerChoices struct {
 func (a *assigner) partnerChoicesOf(i int) partnerChoices {
 	members := a.members[a.demands[i].spreadSet]
 	c := partnerChoices{
-		size: max(1, len(members)), anchors: map[int]bool{}, lanes: map[int]bool{}, homes: map[int]bool{},
+		ownSide: map[int]bool{}, anchors: map[int]bool{}, lanes: map[int]bool{}, homes: map[int]bool{},
 		groups: map[fleet.Ref]bool{}, whole: map[fleet.Ref]bool{},
 	}
+	c.size, c.present = a.countSides(members)
 	for nodeRef := range a.unassigned[i].Excluded {
 		c.groups[nodeRef.Group] = true
 	}
 	for _, partner := range members {
-		if partner == i {
+		if a.unassigned[partner].Side == a.unassigned[i].Side {
+			c.ownSide[a.anchors[partner]] = partner != i
 			continue
 		}
 		c.homes[a.homes[partner].node] = true
@@ -175,6 +190,19 @@ func (a *assigner) partnerChoicesOf(i int) partnerChoices {
 	return c
 }
 
+// countSides gives at least one.
+func (a *assigner) countSides(members []int) (all, present int) {
+	isPresent := map[int]bool{}
+	for _, i := range members {
+		number := a.unassigned[i].Side.Number
+		if !a.unassigned[i].IsAbsent && !isPresent[number] {
+			present++
+		}
+		isPresent[number] = isPresent[number] || !a.unassigned[i].IsAbsent
+	}
+	return max(1, len(isPresent)), max(1, present)
+}
+
 // mayHave reports whether a node could be in an unassigned VM's share, room aside.
 func (a *assigner) mayHave(i, node int, partners partnerChoices) bool {
 	n := a.nodes[node]
@@ -184,7 +212,7 @@ func (a *assigner) mayHave(i, node int, partners partnerChoices) bool {
 		return false
 	case n.future():
 		// A node that has no name yet can be had only with the whole group.
-		return !shared && (a.sizes[n.group] == 0 || len(a.unassigned[i].Need.Groups) >= partners.size)
+		return !shared && (a.sizes[n.group] == 0 || len(a.unassigned[i].Need.Groups) >= partners.present)
 	}
 	return !shared || n.group.Policy.AllowsNodeNames() && !partners.whole[n.group.Ref]
 }
@@ -196,15 +224,16 @@ func (a *assigner) anchor(i int) {
 		a.left.vacate(a.homes[i])
 	}
 	// drawbacks are in order of weight.
-	drawbacks := func(node int) [7]bool {
+	namesakes := a.unassigned[i].Namesakes
+	drawbacks := func(node int) [9]bool {
 		n, moves := a.nodes[node], node != a.homes[i].node
 		return [...]bool{
-			idle && moves, !d.fits(node, a.left[node]), partners.groups[n.group.Ref], n.future(),
-			moves && partners.homes[node], partners.lanes[a.laneOf(node, partners.size)], moves,
+			idle && moves, !d.fits(node, a.left[node]), !partners.ownSide[node], partners.groups[n.group.Ref], n.future(),
+			slices.Contains(a.groupsOfNamesakes[namesakes], n.group), moves && partners.homes[node], partners.lanes[a.laneOf(node, partners.size)], moves,
 		}
 	}
 	best := nowhere
-	var least [7]bool
+	var least [9]bool
 	for _, node := range d.class.nodes {
 		if !a.mayHave(i, node, partners) {
 			continue
@@ -215,6 +244,9 @@ func (a *assigner) anchor(i int) {
 		}
 	}
 	a.anchors[i] = best
+	if namesakes != "" && best != nowhere {
+		a.groupsOfNamesakes[namesakes] = append(a.groupsOfNamesakes[namesakes], a.nodes[best].group)
+	}
 	if !idle {
 		a.left.occupy(occupancy{best, d.shape})
 	}

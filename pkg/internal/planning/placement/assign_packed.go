@@ -107,7 +107,7 @@ func (a *assigner) withinItsGroup(i int) *class {
 	group, partners := a.nodes[a.anchors[i]].group, a.partnerChoicesOf(i)
 	clear(partners.anchors)
 	for _, partner := range a.members[a.demands[i].spreadSet] {
-		if a.staysPut(partner) {
+		if a.staysPut(partner) && a.unassigned[partner].Side != a.unassigned[i].Side {
 			partners.anchors[a.anchors[partner]] = true
 		}
 	}

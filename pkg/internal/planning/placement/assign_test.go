@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
 func drawUnassigned(t *rapid.T) (groups []*fleet.NodeGroup, unassigned []UnassignedVM) {
@@ -36,10 +37,18 @@ func drawUnassigned(t *rapid.T) (groups []*fleet.NodeGroup, unassigned []Unassig
 		shape.LocalSSDGB = 0
 		unassigned = append(unassigned, UnassignedVM{
 			Ref: fleet.Ref{Name: fmt.Sprint("vm", i)}, Need: Need{Shape: shape, Groups: refs},
-			Partners: partners, Excluded: shunned[partners], Idle: rapid.IntRange(0, 5).Draw(t, "stopped") == 0,
+			Side: sideIn(partners, i), Excluded: shunned[partners], Idle: rapid.IntRange(0, 5).Draw(t, "stopped") == 0,
 		})
 	}
 	return groups, unassigned
+}
+
+// sideIn gives a VM a side of its own in a unit, or with "" none.
+func sideIn(unit string, vm int) plan.Side {
+	if unit == "" {
+		return plan.Side{}
+	}
+	return plan.Side{Unit: unit, Number: vm}
 }
 
 // nodeRefsOf lists what a share matches, now or once the group has grown.
@@ -66,7 +75,7 @@ func TestNoNodeMatchesTwoPartners(t *testing.T) {
 		shares := Assign(groups, unassigned, Tightness(rapid.IntRange(0, int(Pinned)).Draw(t, "tightness")))
 		taken := map[string]map[NodeRef]bool{"db": {}, "web": {}, "zk": {}}
 		for i, share := range shares {
-			partners := unassigned[i].Partners
+			partners := unassigned[i].Side.Unit
 			if partners == "" {
 				continue
 			}
@@ -99,7 +108,7 @@ func TestPartnersShareAllTheNodesEvenly(t *testing.T) {
 		for i := range unassigned {
 			shape := drawShape(t)
 			shape.LocalSSDGB = 0
-			unassigned[i] = UnassignedVM{Ref: fleet.Ref{Name: fmt.Sprint("vm", i)}, Need: needOf(shape, group), Partners: fmt.Sprint(i / partners)}
+			unassigned[i] = UnassignedVM{Ref: fleet.Ref{Name: fmt.Sprint("vm", i)}, Need: needOf(shape, group), Side: sideIn(fmt.Sprint(i/partners), i)}
 		}
 		for shares := range slices.Chunk(Assign([]*fleet.NodeGroup{group}, unassigned, Balanced), partners) {
 			var sizes []int
@@ -122,7 +131,7 @@ func TestPackingsKeepPartnersApart(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		vms := make([]VMDemand, rapid.IntRange(1, 14).Draw(t, "vms"))
 		for i := range vms {
-			vms[i] = VMDemand{Shape: drawShape(t), PartnerSet: rapid.SampledFrom([]string{"", "db", "web"}).Draw(t, "ha")}
+			vms[i] = VMDemand{Shape: drawShape(t), Side: sideIn(rapid.SampledFrom([]string{"", "db", "web"}).Draw(t, "ha"), i)}
 			vms[i].Shape.LocalSSDGB = 0
 		}
 		const effort = 20_000
@@ -136,7 +145,7 @@ func TestPackingsKeepPartnersApart(t *testing.T) {
 			for _, i := range together {
 				some = append(some, vms[i])
 			}
-			if MostPartners(some) > 1 {
+			if MostSides(some) > 1 {
 				t.Fatalf("%v has two partners", some)
 			}
 		}

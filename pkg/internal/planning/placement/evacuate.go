@@ -29,10 +29,10 @@ type Evictee struct {
 	// Need has the affinities that the VM's owner gave it.
 	Need       Need
 	ExitMethod ExitMethod
-	// PartnerSet is the same for VMs that must not go to one node, and Excluded has the nodes on which its partners run.
+	// Unit is the same for VMs that must not go to one node, and Excluded has the nodes on which its partners run.
 	// Its own node is never excluded.
-	PartnerSet string
-	Excluded   []NodeRef
+	Unit     string
+	Excluded []NodeRef
 }
 
 // Transfer is a VM's move, with the VM by index.
@@ -108,7 +108,7 @@ func evacuatorOn(b *usableNodes, evictees []Evictee) *evacuator {
 				return evictee.Need.allows(n) && (isHome || !slices.Contains(evictee.Excluded, n.nodeRef()))
 			})
 		}
-		d.spreadSet = sets.of(evictee.PartnerSet)
+		d.spreadSet = sets.of(evictee.Unit)
 		e.demands = append(e.demands, d)
 	}
 	e.packer = newPacker(e.demands, b.largestNode(), 0, 0)

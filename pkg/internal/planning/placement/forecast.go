@@ -149,7 +149,7 @@ func (p *problem) nextRound(free room, flying, waiting []int) int {
 	round := slices.Clone(flying)
 	for _, i := range waiting {
 		next := &p.items[i]
-		cannotJoin := func(other int) bool { return next.PartnerSet != "" && p.items[other].PartnerSet == next.PartnerSet }
+		cannotJoin := func(other int) bool { return next.Line != "" && p.items[other].Line == next.Line }
 		if len(round) >= p.width || len(round) > 0 && next.Wave != p.items[round[0]].Wave || slices.ContainsFunc(round, cannotJoin) {
 			break
 		}

@@ -5,10 +5,11 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
 // A group's nodes are dealt out to partners in lanes: of two, one gets the first, third and fifth node.
-// All HA groups then use the same few sets, which keeps a plan readable and its proofs strong.
+// All units then use the same few sets, which keeps a plan readable and its proofs strong.
 
 // noLane is for the nodes that are left over once each lane has as many. They go to whoever needs them.
 const noLane = -1
@@ -21,7 +22,7 @@ func (a *assigner) laneOf(node, lanes int) int {
 	return a.ranks[node] % lanes
 }
 
-// divide names the nodes of the members who do not have a group to themselves.
+// divide names the nodes of the members whose side does not have a group to itself.
 func (a *assigner) divide(members []int, shares []Assignment, tightness Tightness) {
 	byGroup := map[fleet.Ref][]int{}
 	for _, i := range members {
@@ -29,18 +30,27 @@ func (a *assigner) divide(members []int, shares []Assignment, tightness Tightnes
 			byGroup[shares[i].Group] = append(byGroup[shares[i].Group], i)
 		}
 	}
-	for group, sharing := range byGroup {
+	for group, inGroup := range byGroup {
+		// sharing has the first member of each side.
+		var sharing []int
+		placeOf, owners := map[plan.Side]int{}, map[int]int{}
+		for _, i := range inGroup {
+			side := a.unassigned[i].Side
+			if _, isPlaced := placeOf[side]; !isPlaced {
+				placeOf[side], sharing = len(sharing), append(sharing, i)
+			}
+			owners[a.anchors[i]] = placeOf[side]
+		}
 		if len(sharing) == 1 && !a.partnerChoicesOf(sharing[0]).groups[group] {
 			continue
 		}
-		owners := map[int]int{}
-		for place, i := range sharing {
-			owners[a.anchors[i]] = place
-		}
 		a.deal(group, sharing, owners, tightness)
 		for node, n := range a.nodes {
-			if place, owned := owners[node]; owned {
-				shares[sharing[place]].Nodes = append(shares[sharing[place]].Nodes, n.name)
+			place, owned := owners[node]
+			for _, i := range inGroup {
+				if owned && place == placeOf[a.unassigned[i].Side] && a.demands[i].class.allows[node] {
+					shares[i].Nodes = append(shares[i].Nodes, n.name)
+				}
 			}
 		}
 	}

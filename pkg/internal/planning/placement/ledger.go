@@ -42,7 +42,7 @@ type Booking struct {
 // NewLedger opens a ledger with every booking waiting.
 func NewLedger(groups []*fleet.NodeGroup, planned Bookings) *Ledger {
 	l := &Ledger{bookings: map[fleet.Ref]*Booking{}, byGroup: map[fleet.Ref]*capacityDomain{}}
-	numbered, byPartnerSet := map[int]*capacityDomain{}, map[string]*capacityDomain{}
+	numbered, byLine := map[int]*capacityDomain{}, map[string]*capacityDomain{}
 	for i, number := range CapacityDomains(planned.Items) {
 		if numbered[number] == nil {
 			numbered[number] = &capacityDomain{width: planned.Width, plannedSizes: map[fleet.Ref]int{}}
@@ -55,10 +55,10 @@ func NewLedger(groups []*fleet.NodeGroup, planned Bookings) *Ledger {
 		for _, group := range slices.Concat(item.To.Groups, item.Back.Groups) {
 			l.byGroup[group] = c
 		}
-		if other := byPartnerSet[item.PartnerSet]; other != nil && other != c && item.PartnerSet != "" {
+		if other := byLine[item.Line]; other != nil && other != c && item.Line != "" {
 			c.hasPartnersElsewhere, other.hasPartnersElsewhere = true, true
 		}
-		byPartnerSet[item.PartnerSet] = c
+		byLine[item.Line] = c
 	}
 	for _, group := range groups {
 		if c := l.byGroup[group.Ref]; c != nil {

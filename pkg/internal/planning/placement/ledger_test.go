@@ -43,7 +43,7 @@ func drawEstate(t *rapid.T) (*google, []Item) {
 	for i := range items {
 		item, shape := &items[i], drawShape(t)
 		shape.LocalSSDGB = 0
-		item.Ref, item.PartnerSet = fleet.Ref{Name: fmt.Sprint("vm", i)}, rapid.SampledFrom([]string{"", "", "db", "web"}).Draw(t, "ha")
+		item.Ref, item.Line = fleet.Ref{Name: fmt.Sprint("vm", i)}, rapid.SampledFrom([]string{"", "", "db", "web"}).Draw(t, "ha")
 		if home := rapid.SampledFrom(places).Draw(t, "home"); home != nil {
 			if _, isOnNode := g.start(item.Ref, needOf(shape, home)); isOnNode {
 				item.Back = needOf(shape, home)
@@ -51,7 +51,7 @@ func drawEstate(t *rapid.T) (*google, []Item) {
 		}
 		if target := rapid.SampledFrom(places).Draw(t, "target"); target != nil {
 			item.To, item.Live = needOf(shape, target), rapid.IntRange(0, 3).Draw(t, "live") == 0
-			if target.Policy.AllowsNodeNames() && item.PartnerSet != "" {
+			if target.Policy.AllowsNodeNames() && item.Line != "" {
 				item.To.Affinities = fleet.Affinities{}.Narrowed(fleet.KeyNode, fmt.Sprint(target.Name, "-", i%2), fmt.Sprint(target.Name, "-", i%2+2))
 			}
 		}
@@ -131,7 +131,7 @@ func TestFullNodesKeepTheWidthWithWavesAndPairs(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		group, items := mixedItems(random, 120, 95)
 		for i := range items {
-			items[i].Wave, items[i].PartnerSet = i/60, fmt.Sprint("pair", i/2)
+			items[i].Wave, items[i].Line = i/60, fmt.Sprint("pair", i/2)
 		}
 		g := &google{groups: []*fleet.NodeGroup{group}, random: random, spare: spares[int(seed)%len(spares)]}
 		got := g.run(items, Solve(g.groups, items, Pace{Width: 30}), 30, 0)
@@ -154,7 +154,7 @@ func TestTheCanaryStaysFirstAndTheLargeFollow(t *testing.T) {
 func TestALongHAGroupBeginsInTime(t *testing.T) {
 	group, items := mixedItems(rand.New(rand.NewPCG(1, 0)), 40, 30)
 	for i := 36; i < 40; i++ {
-		items[i].PartnerSet = "last"
+		items[i].Line = "last"
 	}
 	order := Solve([]*fleet.NodeGroup{group}, items, Pace{Width: 10}).Order
 	for round := range 4 {

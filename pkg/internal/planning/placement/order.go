@@ -44,7 +44,7 @@ func (p *problem) fittingOrders(items []int) iter.Seq[[]int] {
 
 // orderAffectsSpeed reports whether one safe order can be slower than another. Only partners and ways back make it so.
 func (p *problem) orderAffectsSpeed(items []int) bool {
-	matters := func(i int) bool { return p.items[i].PartnerSet != "" || p.backs[i].class != nil }
+	matters := func(i int) bool { return p.items[i].Line != "" || p.backs[i].class != nil }
 	return p.width != 1 && slices.ContainsFunc(items, matters)
 }
 
@@ -120,7 +120,7 @@ func pick[T any](items []T, places []int) []T {
 func (p *problem) nextPartners(order []int) []int {
 	next, later := slices.Repeat([]int{nowhere}, len(order)), map[string]int{}
 	for place, i := range slices.Backward(order) {
-		set := p.items[i].PartnerSet
+		set := p.items[i].Line
 		if set == "" {
 			continue
 		}
@@ -178,7 +178,7 @@ func (p *problem) roundsOf(wave []int) []int {
 	rounds, filled := make([]int, len(wave)), make([]int, len(wave)+1)
 	afterPartner, firstOpen := map[string]int{}, 0
 	for place, i := range wave {
-		set := p.items[i].PartnerSet
+		set := p.items[i].Line
 		round := max(firstOpen, afterPartner[set])
 		for filled[round] == p.width {
 			round++

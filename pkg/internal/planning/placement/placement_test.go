@@ -39,7 +39,7 @@ func drawFleet(t *rapid.T) ([]*fleet.NodeGroup, []Item) {
 	}
 	items := make([]Item, rapid.IntRange(1, 10).Draw(t, "vms"))
 	for i := range items {
-		items[i] = Item{Ref: fleet.Ref{Name: fmt.Sprint("vm", i)}, To: Need{Shape: drawShape(t), Groups: []fleet.Ref{group.Ref}}, PartnerSet: rapid.SampledFrom([]string{"", "", "db"}).Draw(t, "ha")}
+		items[i] = Item{Ref: fleet.Ref{Name: fmt.Sprint("vm", i)}, To: Need{Shape: drawShape(t), Groups: []fleet.Ref{group.Ref}}, Line: rapid.SampledFrom([]string{"", "", "db"}).Draw(t, "ha")}
 		if i > 0 {
 			items[i].Wave = items[i-1].Wave + rapid.SampledFrom([]int{0, 0, 0, 1}).Draw(t, "wave")
 		}
@@ -67,10 +67,10 @@ func TestSolutionsKeepEveryLimitAndOrder(t *testing.T) {
 			if used[node] = used[node].Plus(items[i].To.Shape); !groups[0].Size.Holds(used[node]) || !groups[0].Selects(items[i].To.Affinities, node) {
 				t.Fatalf("%s does not fit on %s", items[i].Name, node)
 			}
-			if items[i].Wave < wave || items[i].PartnerSet != "" && i < partner {
+			if items[i].Wave < wave || items[i].Line != "" && i < partner {
 				t.Fatalf("%v is out of order", solution.Order)
 			}
-			if wave = items[i].Wave; items[i].PartnerSet != "" {
+			if wave = items[i].Wave; items[i].Line != "" {
 				partner = i
 			}
 		}

@@ -69,7 +69,7 @@ func (p *problem) replayWave(t *trial, waiting []int) (left []int) {
 		held := map[string]bool{}
 		freed, heldBack := false, false
 		for _, i := range waiting {
-			set := p.items[i].PartnerSet
+			set := p.items[i].Line
 			if held[set] {
 				deferred, heldBack = append(deferred, i), true
 				continue
@@ -105,7 +105,7 @@ func (p *problem) constrain(order []int) []int {
 	sortWithin(order, func(i int) (twin, bool) {
 		return twin{p.demands[i], p.homes[i], p.items[i].Wave}, true
 	})
-	sortWithin(order, func(i int) (string, bool) { return p.items[i].PartnerSet, p.items[i].PartnerSet != "" })
+	sortWithin(order, func(i int) (string, bool) { return p.items[i].Line, p.items[i].Line != "" })
 	return order
 }
 

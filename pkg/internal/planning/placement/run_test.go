@@ -169,7 +169,7 @@ type testRun struct {
 func (r *testRun) admit(outOfTurn bool) {
 	busy := map[string]bool{}
 	for _, item := range r.flying {
-		busy[item.PartnerSet] = true
+		busy[item.Line] = true
 	}
 	for at := 0; at < len(r.waiting) && len(r.flying) < r.width; {
 		item := r.waiting[at]
@@ -177,19 +177,19 @@ func (r *testRun) admit(outOfTurn bool) {
 			return
 		}
 		verdict := Wait
-		if item.PartnerSet == "" || !busy[item.PartnerSet] {
+		if item.Line == "" || !busy[item.Line] {
 			verdict = r.ledger.Booking(item.Ref).Admit(outOfTurn)
 		}
 		switch verdict {
 		case Wait:
-			busy[item.PartnerSet] = true
+			busy[item.Line] = true
 			at++
 			continue
 		case NoRoom:
 			r.ledger.Booking(item.Ref).Close()
 			r.skipped++
 		case Go:
-			busy[item.PartnerSet], r.flying = true, append(r.flying, item)
+			busy[item.Line], r.flying = true, append(r.flying, item)
 			r.mostInFlight = max(r.mostInFlight, len(r.flying))
 			if !item.Live {
 				r.stop(item.Ref)

@@ -66,9 +66,7 @@ func (p *problem) vmDemandsOf(items []int) []VMDemand {
 	vms := make([]VMDemand, len(items))
 	for k, i := range items {
 		vms[k].Shape = p.items[i].To.Shape
-		if p.items[i].To.Spread {
-			vms[k].PartnerSet = p.items[i].PartnerSet
-		}
+		vms[k].Side = p.items[i].Side
 	}
 	return vms
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
 // Effort is how many steps a search may take.
@@ -19,11 +20,10 @@ func EffortFor(vms, allVMs int) Effort {
 // VMDemand is a VM for nodes that have yet to be bought.
 type VMDemand struct {
 	Shape fleet.Shape
-	// PartnerSet is set if no two of its members may share a node.
-	PartnerSet string
+	Side  plan.Side
 }
 
-// spreadSets numbers HA groups as they come. The empty name is 0.
+// spreadSets numbers units of partners as they come. The empty name is 0.
 type spreadSets map[string]spreadSet
 
 func (sets spreadSets) of(set string) spreadSet {
@@ -36,21 +36,30 @@ func (sets spreadSets) of(set string) spreadSet {
 func demandsOfVMs(vms []VMDemand) []demand {
 	demands, sets := make([]demand, len(vms)), spreadSets{}
 	for i, vm := range vms {
-		demands[i] = demand{shape: vm.Shape, spreadSet: sets.of(vm.PartnerSet)}
+		demands[i] = demand{shape: vm.Shape, spreadSet: sets.of(vm.Side.Unit)}
 	}
 	return demands
 }
 
-// MostPartners is the size of the largest HA group, and at least 1.
-func MostPartners(vms []VMDemand) int {
-	most, members := 1, map[string]int{}
-	for _, vm := range vms {
-		if vm.PartnerSet != "" {
-			members[vm.PartnerSet]++
-			most = max(most, members[vm.PartnerSet])
-		}
+// MostSides is how many the largest unit of partners has, and at least 1.
+func MostSides(vms []VMDemand) int {
+	most := 1
+	for _, sides := range CountSides(vms) {
+		most = max(most, sides)
 	}
 	return most
+}
+
+// CountSides counts those of each unit that the VMs are on.
+func CountSides(vms []VMDemand) map[string]int {
+	counts, seen := map[string]int{}, map[plan.Side]bool{{}: true}
+	for _, vm := range vms {
+		if !seen[vm.Side] {
+			seen[vm.Side] = true
+			counts[vm.Side.Unit]++
+		}
+	}
+	return counts
 }
 
 // Pack puts the VMs on as few empty nodes of one size as it can find, and
@@ -86,7 +95,7 @@ func Pack(vms []VMDemand, size fleet.Shape, effort Effort) [][]int {
 
 // LowerBound is a number of nodes that no packing of the VMs can beat.
 func LowerBound(vms []VMDemand, size fleet.Shape) int {
-	bound := min(len(vms), MostPartners(vms))
+	bound := min(len(vms), MostSides(vms))
 	for k, whole := range size.Amounts() {
 		amounts := make([]int, len(vms))
 		total := 0

@@ -4,17 +4,23 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
 // PackInGroups is Pack for partners that can be kept apart only by being in different node groups.
-// It gives as many groups as the largest HA group has members, each as Pack would.
+// It gives as many groups as the largest unit has sides, each as Pack would.
 func PackInGroups(vms []VMDemand, size fleet.Shape, effort Effort) [][][]int {
 	p := newPacker(demandsOfVMs(vms), size, 0, int(effort)/2)
 	all := indices(len(vms))
 	p.heaviestFirst(all)
 	members, loose := shareOutPartners(p, vms, all)
 	packSome := func(some []int) [][]int {
-		nodes := Pack(pick(vms, some), size, effort*Effort(len(some))/Effort(2*len(vms)))
+		// Whichever partners a group has are on one side, and so may share its nodes.
+		inGroup := pick(vms, some)
+		for i := range inGroup {
+			inGroup[i].Side = plan.Side{}
+		}
+		nodes := Pack(inGroup, size, effort*Effort(len(some))/Effort(2*len(vms)))
 		for n := range nodes {
 			nodes[n] = pick(some, nodes[n])
 		}
@@ -39,28 +45,28 @@ func PackInGroups(vms []VMDemand, size fleet.Shape, effort Effort) [][][]int {
 	return groups
 }
 
-// shareOutPartners gives each member of an HA group the least loaded node group that has none of its partners.
+// shareOutPartners gives each side of a unit the least loaded node group that has none of the others.
 func shareOutPartners(p *packer, vms []VMDemand, heaviestFirst []int) (members [][]int, loose []int) {
-	groups := MostPartners(vms)
+	groups, sides := MostSides(vms), CountSides(vms)
 	members, loads := make([][]int, groups), make([]float64, groups)
-	taken, sizes := map[string][]int{}, map[string]int{}
-	for _, vm := range vms {
-		sizes[vm.PartnerSet]++
-	}
+	taken, groupOf := map[string][]int{}, map[plan.Side]int{}
 	for _, i := range heaviestFirst {
-		set := vms[i].PartnerSet
-		if set == "" || sizes[set] == 1 {
+		side := vms[i].Side
+		if sides[side.Unit] < 2 {
 			loose = append(loose, i)
 			continue
 		}
-		lightest := nowhere
-		for g := range groups {
-			if !slices.Contains(taken[set], g) && (lightest == nowhere || loads[g] < loads[lightest]) {
-				lightest = g
+		if _, hasGroup := groupOf[side]; !hasGroup {
+			lightest := nowhere
+			for g := range groups {
+				if !slices.Contains(taken[side.Unit], g) && (lightest == nowhere || loads[g] < loads[lightest]) {
+					lightest = g
+				}
 			}
+			groupOf[side], taken[side.Unit] = lightest, append(taken[side.Unit], lightest)
 		}
-		members[lightest], taken[set] = append(members[lightest], i), append(taken[set], lightest)
-		loads[lightest] += p.weights[i]
+		members[groupOf[side]] = append(members[groupOf[side]], i)
+		loads[groupOf[side]] += p.weights[i]
 	}
 	return members, loose
 }

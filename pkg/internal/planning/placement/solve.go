@@ -137,10 +137,10 @@ func (p *problem) merge(trials []*trial, domainOf []int) []int {
 	slices.Sort(all)
 	partners := map[string][]int{}
 	for _, i := range all {
-		partners[p.items[i].PartnerSet] = append(partners[p.items[i].PartnerSet], i)
+		partners[p.items[i].Line] = append(partners[p.items[i].Line], i)
 	}
 	due := func(i int) int {
-		if group := p.items[i].PartnerSet; group != "" {
+		if group := p.items[i].Line; group != "" {
 			return partners[group][0]
 		}
 		return i
@@ -161,7 +161,7 @@ func (p *problem) merge(trials []*trial, domainOf []int) []int {
 			next = ready
 		}
 		queues[domainOf[next]] = remove(queues[domainOf[next]], next)
-		partners[p.items[next].PartnerSet] = partners[p.items[next].PartnerSet][1:]
+		partners[p.items[next].Line] = partners[p.items[next].Line][1:]
 		merged = append(merged, next)
 	}
 	return merged

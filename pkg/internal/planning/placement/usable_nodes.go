@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
 // Need is room that a VM needs on some node of the given groups. With no
@@ -49,9 +50,11 @@ type Item struct {
 	// StartsLater is set for room that has to be left. It is placed like a move that comes after all others, and never begins.
 	StartsLater bool
 	// Yields is set for such room if a move may have it, should there be too little for both.
-	Yields     bool
-	Wave       int
-	PartnerSet string
+	Yields bool
+	Wave   int
+	// Line is the same for partners that go one after another.
+	Line string
+	Side plan.Side
 }
 
 type node struct {

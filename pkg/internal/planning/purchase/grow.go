@@ -113,7 +113,7 @@ func (s *purchaser) findRoomForStopped(p *plan.Plan) (mayHelp bool) {
 			continue
 		}
 		need := move.ItemOf(e).To
-		if all, _ := s.suitableGroups(withPurchases, vm); len(all) > 1 && (!vm.Want.Spread || vm.PartnerSets.Main() == "") {
+		if all, _ := s.suitableGroups(withPurchases, vm); len(all) > 1 && vm.Side.Unit == "" {
 			need.Groups, need.Affinities = fleet.RefsOfGroups(all), need.Affinities.Narrowed(fleet.KeyNodeGroup, s.namesFor(vm)...)
 			choosers[len(needs)], mayHelp = vm, mayHelp || e.Findings.Has(diag.NoCapacity)
 		}
@@ -152,13 +152,13 @@ func (s *purchaser) addUntilAllFit() {
 		return
 	}
 	// Partners gain nothing from a purchase until the last of them has a place too.
-	patience, partners := 3, s.countPartners()
-	for _, count := range partners {
+	patience, sides := 3, s.countSides()
+	for _, count := range sides {
 		patience = max(patience, count+1)
 	}
 	lacking := s.unplaced()
 	best, fewest, zonesAddedTo := s.save(), len(lacking), map[string]bool{}
-	for fruitless := 0; len(lacking) > 0 && fruitless < patience && s.addFor(lacking, partners, zonesAddedTo); {
+	for fruitless := 0; len(lacking) > 0 && fruitless < patience && s.addFor(lacking, sides, zonesAddedTo); {
 		lacking = s.unplaced()
 		if len(lacking) < fewest {
 			best, fewest, fruitless = s.save(), len(lacking), 0
@@ -174,21 +174,17 @@ func (s *purchaser) addUntilAllFit() {
 	}
 }
 
-// neighbours names the partners that must be kept apart in one zone.
-type neighbours struct{ partnerSet, zone string }
-
-func (s *purchaser) countPartners() map[neighbours]int {
-	partners := map[neighbours]int{}
-	for _, vm := range s.pending {
-		if vm.Want.Spread && vm.PartnerSets.Main() != "" {
-			partners[neighbours{vm.PartnerSets.Main(), vm.Zone}]++
-		}
+// countSides counts those of each unit of partners.
+func (s *purchaser) countSides() map[string]int {
+	vms := make([]placement.VMDemand, len(s.pending))
+	for i, vm := range s.pending {
+		vms[i].Side = vm.Side
 	}
-	return partners
+	return placement.CountSides(vms)
 }
 
 // addFor adds to each group whose VMs lack room, and reports whether it could add anything. It notes the zones in zonesAddedTo.
-func (s *purchaser) addFor(lacking map[fleet.Ref]*plan.Entry, partners map[neighbours]int, zonesAddedTo map[string]bool) (added bool) {
+func (s *purchaser) addFor(lacking map[fleet.Ref]*plan.Entry, sides map[string]int, zonesAddedTo map[string]bool) (added bool) {
 	withPurchases, before := s.withPurchases(), s.nodesToBuy()
 	var groups []*fleet.NodeGroup
 	short, needsAnotherGroup := map[*fleet.NodeGroup][]*pendingVM{}, map[*fleet.NodeGroup]bool{}
@@ -209,7 +205,7 @@ func (s *purchaser) addFor(lacking map[fleet.Ref]*plan.Entry, partners map[neigh
 			groups = append(groups, group)
 		}
 		// A new node has no name yet, so a partner can have it only with a group to itself.
-		tooFewGroups := vm.assigned == "" && len(suitable) < partners[neighbours{vm.PartnerSets.Main(), vm.Zone}]
+		tooFewGroups := vm.assigned == "" && len(suitable) < sides[vm.Side.Unit]
 		if tooFewGroups || e.Findings.BlockWith(diag.HASharedNode) {
 			needsAnotherGroup[group], vm.assigned = true, ""
 		}

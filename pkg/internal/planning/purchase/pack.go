@@ -22,10 +22,7 @@ type packing [][][]int
 func (p packer) demands(t fleet.NodeType) []placement.VMDemand {
 	demands := make([]placement.VMDemand, len(p.vms))
 	for i, v := range p.vms {
-		demands[i].Shape = v.shape(t)
-		if v.want.Spread {
-			demands[i].PartnerSet = v.pending.PartnerSets.Main()
-		}
+		demands[i] = placement.VMDemand{Shape: v.shape(t), Side: v.pending.Side}
 	}
 	return demands
 }
@@ -33,7 +30,7 @@ func (p packer) demands(t fleet.NodeType) []placement.VMDemand {
 // pack gives partners a group each, since new nodes have no names to keep them apart by.
 func (p packer) pack(t fleet.NodeType) packing {
 	demands := p.demands(t)
-	if placement.MostPartners(demands) > 1 {
+	if placement.MostSides(demands) > 1 {
 		return placement.PackInGroups(demands, t.Size, p.effort)
 	}
 	return packing{placement.Pack(demands, t.Size, p.effort)}

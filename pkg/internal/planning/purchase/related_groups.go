@@ -66,6 +66,21 @@ func WithRelatedGroups(snapshot *fleet.Snapshot, subjects []plan.Subject) []plan
 	})
 }
 
+// WithSidesOfGroups is WithRelatedGroups for a plan that buys nothing. Only partners get the other groups, which were made to keep them apart.
+func WithSidesOfGroups(snapshot *fleet.Snapshot, subjects []plan.Subject) []plan.Subject {
+	if !slices.ContainsFunc(subjects, func(s plan.Subject) bool { return s.PartnerSets.AnyApart() }) {
+		return subjects
+	}
+	widened := WithRelatedGroups(snapshot, subjects)
+	for i := range widened {
+		widened[i].NamedGroups = nil
+		if !subjects[i].PartnerSets.AnyApart() {
+			widened[i] = subjects[i]
+		}
+	}
+	return widened
+}
+
 // purchaseScope is the VMs that ask for the same groups in one zone.
 type purchaseScope struct{ owner, zone, named string }
 

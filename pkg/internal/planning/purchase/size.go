@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
@@ -150,6 +151,7 @@ func (s sizer) dryRun(name plan.OptionName, description string, subjects []plan.
 	consenting := editedSubjects(subjects, func(subject *plan.Subject) {
 		want := &subject.Want
 		want.DiscardLocalSSD, want.EphemeralIP, want.ClearMinCPUPlatform, want.AllowUnchecked = new(true), plan.Release, true, true
+		want.Consent = want.Plus(plan.Consent{AllowStop: []diag.Code{diag.ServiceOutage}})
 	})
 	p := Plan(s.snapshot, Choose(s.snapshot, s.requestFor(consenting)))
 	Price(s.snapshot, p, s.prices)
@@ -166,7 +168,7 @@ func (s sizer) requestFor(subjects []plan.Subject) plan.Request {
 		}
 	})
 	return plan.Request{
-		Subjects: WithRelatedGroups(s.snapshot, subjects), Header: plan.Plan{Pace: plan.DefaultPace(), PartnerMembers: s.Header.PartnerMembers},
+		Subjects: WithRelatedGroups(s.snapshot, subjects), Header: plan.Plan{Pace: plan.DefaultPace(), Sets: s.Header.Sets},
 		Buy: &plan.Buying{Limit: math.MaxInt, NodeType: s.NodeType, Policy: s.Policy}, SkipsEstimate: true,
 	}
 }

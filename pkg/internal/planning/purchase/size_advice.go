@@ -21,12 +21,12 @@ import (
 // sizedGroups lists what the advised option buys. overcommitted may be nil.
 func sizedGroups(advised, base, overcommitted *option) []plan.SizedGroup {
 	p, groups := advised.plan, []plan.SizedGroup{}
-	vmsOf, partnersIn := map[fleet.Ref][]placement.VMDemand{}, map[neighbours]int{}
+	vmsOf, partnersIn := map[fleet.Ref][]placement.VMDemand{}, map[string][]placement.VMDemand{}
 	for i := range p.Instances {
 		e := &p.Instances[i]
 		vmsOf[groupOf(e)] = append(vmsOf[groupOf(e)], placement.VMDemand{Shape: e.Room.Shape})
-		if e.Action.Moves() && e.Want.Spread && e.PartnerSets.Main() != "" {
-			partnersIn[neighbours{e.PartnerSets.Main(), e.Zone}]++
+		if e.Action.Moves() && e.Side.Unit != "" {
+			partnersIn[e.Zone] = append(partnersIn[e.Zone], placement.VMDemand{Side: e.Side})
 		}
 	}
 	for i, c := range p.NodeGroups {
@@ -43,10 +43,8 @@ func sizedGroups(advised, base, overcommitted *option) []plan.SizedGroup {
 		if overcommitted != nil && catalog.AllowsOvercommit(c.NodeType) {
 			group.NodesWithOvercommit = overcommitted.nodesFor(c.Ref, advised)
 		}
-		for set, members := range partnersIn {
-			if set.zone == c.Zone && members > 1 {
-				group.Partners = max(group.Partners, members)
-			}
+		if sides := placement.MostSides(partnersIn[c.Zone]); sides > 1 {
+			group.Partners = sides
 		}
 		groups = append(groups, group)
 	}

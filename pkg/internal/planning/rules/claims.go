@@ -7,6 +7,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
 // The rules in this file are about what other runs hold.
@@ -37,10 +38,10 @@ func LeftOff(snapshot *fleet.Snapshot, vm *fleet.VM) diag.Findings {
 			"If the VM is to stay off, stop it yourself. Otherwise start it and plan again: %s", diag.StartByHand(vm.Ref))
 }
 
-// ClaimedPartner blocks the members of an HA group of which another run holds one.
-func ClaimedPartner(snapshot *fleet.Snapshot, members []fleet.Ref) diag.Findings {
-	for _, member := range members {
-		if findings := held(snapshot.Claims[member.String()], member.Name+", of the same HA group"); findings != nil {
+// ClaimedPartner blocks the members of a set of which another run holds one.
+func ClaimedPartner(snapshot *fleet.Snapshot, set plan.Set) diag.Findings {
+	for _, member := range set.Members {
+		if findings := held(snapshot.Claims[member.String()], member.Name+", also of "+set.Evidence); findings != nil {
 			return findings
 		}
 	}
@@ -56,7 +57,7 @@ func PartnerLeftDown(snapshot *fleet.Snapshot, vm fleet.Ref, known []fleet.Ref) 
 			continue
 		}
 		if partner.Status != fleet.Running || claim.LastWrite.Outstanding(partner) {
-			return blocker(diag.Busy, "Run %s has this VM in one HA group with %s, which it left in mid-move.", claim.Run, ref.Name).
+			return blocker(diag.Busy, "Run %s has this VM as a partner of %s, which it left in mid-move.", claim.Run, ref.Name).
 				finishRun(claim.Run)
 		}
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -154,8 +155,12 @@ func (d *dispatcher) worstCase(task Task) time.Duration {
 	if measured := d.longest[task.Action]; measured > 0 {
 		move = measured + task.Grace
 	}
-	if d.Guards.Checks() && task.InService() {
+	// A hook or a load balancer fails only when its time is up. A boot that fails shows that as soon as one that ends.
+	if d.Guards.HasHook() && task.InService() || task.Calls.Boot > 0 && task.Calls.Probes > 0 && d.Balancers != nil {
 		return 2*move + d.HealthTimeout
+	}
+	if task.Calls.Boot > 0 {
+		return 2*move + cmp.Or(d.longestBoot, task.Calls.Boot)
 	}
 	return 2 * move
 }

@@ -32,12 +32,17 @@ type Attempt struct {
 	cleared time.Time
 	// callsAtLastWrite is how many calls it had made when it sent its latest write.
 	callsAtLastWrite int
+	// checkCalls and checkTime are what the latest checks of its own VM took.
+	checkCalls int
+	checkTime  time.Duration
 	// roomConfirmed is set once the gate has looked at the nodes for it.
 	roomConfirmed bool
 	// cameToGate is when the attempt last came to the gate, or ended a wait in it, and checksBeforeGate how many health
 	// checks had ended by then. Later ones count, so that slow checks of several partners cannot outdate each other for ever.
 	cameToGate       time.Time
 	checksBeforeGate int
+	// hasWaited is set once a check of the partners has taken time, during which anything may have happened.
+	hasWaited bool
 	// waitedForJournal is how long the journal has kept the item out of service.
 	waitedForJournal time.Duration
 	// unhealthyPartner is the subject of the partner whose health has held the attempt back.
@@ -59,6 +64,7 @@ func (a *Attempt) Track() journal.Track { return a.Journal.Track(a.Subject) }
 // Record adds a record about the item to the journal.
 func (a *Attempt) Record(record journal.Record) {
 	record.Subject = a.Subject
+	record.NeedsUndo = (record.Kind == journal.Begun || record.Kind == journal.Intended) && a.needsUndo()
 	a.Journal.Append(record)
 }
 
@@ -101,9 +107,12 @@ func (a *Attempt) takeTurn(ctx context.Context) (result journal.Result) {
 			result = journal.Result{Outcome: journal.Unknown, Cause: journal.InternalError, Reason: fmt.Sprint("internal error: ", cause)}
 		}
 	}()
+	defer a.endLeave()
 	result = a.run(ctx)
 	if result.Outcome != journal.Pending {
-		a.undo(ctx, a.Item, result.Outcome)
+		// The undo may take long, and nothing else is to begin meanwhile if this has ended the run.
+		a.heed(result)
+		a.undo(ctx, a.Item, a.Direction, result.Outcome)
 	}
 	return result
 }
@@ -140,13 +149,18 @@ func (a *Attempt) isFailure(result journal.Result) bool {
 	return !a.Continues || !earlier
 }
 
-func (a *Attempt) conclude(result journal.Result) {
+// heed lets a result halt the run, or count against its failure budget.
+func (a *Attempt) heed(result journal.Result) {
 	if result.Outcome.Stranded() && !a.isLeftInDoubt {
 		a.halt(a.Name + " is " + string(result.Outcome))
 	}
 	if a.isFailure(result) && !a.isLeftInDoubt {
 		a.countFailure(a.Subject)
 	}
+}
+
+func (a *Attempt) conclude(result journal.Result) {
+	a.heed(result)
 	if a.begun {
 		seen := journal.Timestamps{LastStart: a.LastStart}
 		a.Record(journal.Record{Kind: journal.Concluded, Direction: a.Direction, Result: &result, Timestamps: seen})

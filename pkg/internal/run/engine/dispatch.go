@@ -25,7 +25,7 @@ type dispatcher struct {
 
 	// given has the subjects of the attempts.
 	given map[string]bool
-	// failedSets names, by set of partners, a member that did not end well.
+	// failedSets names, by HA group, a member that did not end well.
 	failedSets map[string]string
 	// failedEarlier is the same for earlier partial applies. It does not hold back the latest partial apply's VMs.
 	failedEarlier map[string]string
@@ -33,6 +33,8 @@ type dispatcher struct {
 	stages map[int]error
 	// longest is the slowest finished move of each action.
 	longest map[plan.Action]time.Duration
+	// longestBoot is the longest that the checks after a start have taken.
+	longestBoot time.Duration
 	// afterwards sums the tasks that those begun so far have left for later, and width is how many of them will go at once.
 	afterwards time.Duration
 	width      int
@@ -90,7 +92,7 @@ func (e *Engine) newDispatcher(tasks []Task, direction journal.Direction) *dispa
 	}
 	d.width = e.Pace.Width(moves)
 	d.queue = admission.NewQueue(queued, d.width, e.Pace.Canary)
-	d.queue.Costs.Hooks = plan.Hooks{PreStop: e.Guards.Prepares(), HealthCheck: e.Guards.Checks()}
+	d.queue.Costs.Hooks = plan.Hooks{PreStop: e.Guards.Prepares(), HealthCheck: e.Guards.HasHook()}
 	e.setMoves(moves)
 	d.learnFromJournal()
 	return d
@@ -130,7 +132,10 @@ func (d *dispatcher) learnFromJournal() {
 
 func noteFailure(failedSets map[string]string, item plan.Item) {
 	for _, set := range item.PartnerSets {
-		failedSets[set.Name] = item.Name
+		// In a set that was found, the gate holds the others back for as long as this one is out.
+		if set.Kind == plan.Declared {
+			failedSets[set.Name] = item.Name
+		}
 	}
 }
 
@@ -186,6 +191,10 @@ func (d *dispatcher) land(turn int, result journal.Result) {
 		}
 	case passed:
 		d.measure(a.Track())
+		if a.Action == plan.Restart {
+			d.queue.Costs.LearnBoot(a.checkCalls)
+			d.longestBoot = max(d.longestBoot, a.checkTime, time.Nanosecond)
+		}
 	}
 	d.queue.Land(turn, passed)
 	a.conclude(result)
@@ -198,7 +207,7 @@ func (d *dispatcher) land(turn int, result journal.Result) {
 func (d *dispatcher) yieldsToUnhealthyPartner(turn int, result journal.Result) bool {
 	a := d.attempts[turn]
 	own, checked := a.healthSoFar(a.Subject)
-	if d.direction != journal.Back || a.begun || result.Cause != journal.PartnerNotReady || checked && !own.passed {
+	if d.direction != journal.Back || a.begun || result.Cause != journal.PartnerNotReady || checked && own.failure != nil {
 		return false
 	}
 	unhealthy := a.unhealthyPartner

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/base/shared"
 	"github.com/soletenant/soletenant/pkg/internal/google/gce"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
@@ -30,7 +31,9 @@ type Engine struct {
 	FreshHistory func(context.Context) *journal.History
 	Pace         plan.Pace
 	Guards       guard.List
-	// HealthTimeout is how long the checks of one VM may take.
+	// Balancers is nil if the user goes without the load balancers' word.
+	Balancers *guard.Balancers
+	// HealthTimeout is how long each check of a VM may take.
 	HealthTimeout time.Duration
 	// Withheld says which hooks the run has used and this command was not given.
 	// While any is, no VM is stopped.
@@ -52,6 +55,10 @@ type Engine struct {
 	// health has each VM's latest health check in this command, and healthChecks counts them all.
 	health       map[string]healthResult
 	healthChecks int
+	// leaving has the VMs that the gate has let go, and whose attempts have yet to end. It is false for one that has had to wait again.
+	leaving map[string]bool
+	// failedUndos has the subjects whose undo has failed in this command.
+	failedUndos sync.Map
 	// halted is set once an item is down or unknown, and canaryFailed once a canary has not ended well.
 	halted, canaryFailed *Failure
 	// failuresBeforeReset no longer count against the budget.
@@ -60,8 +67,8 @@ type Engine struct {
 	repairs   atomic.Int64
 	stepCalls stepCalls
 
-	operations SharedReads[fleet.Place, []fleet.Operation]
-	inProgress SharedReads[fleet.Place, inProgress]
+	operations shared.Reads[fleet.Place, []fleet.Operation]
+	inProgress shared.Reads[fleet.Place, inProgress]
 	indexOnce  sync.Once
 	planned    map[fleet.Ref]*plan.Entry
 	moves      int

@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/soletenant/soletenant/pkg/internal/base/shared"
 	"github.com/soletenant/soletenant/pkg/internal/google/gce"
 	"github.com/soletenant/soletenant/pkg/internal/google/transport"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
@@ -193,7 +194,7 @@ func TestTheGateIsPassedAgain(t *testing.T) {
 
 func TestOneReadServesAllWhoAskedBeforeIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var shared SharedReads[string, int64]
+		var shared shared.Reads[string, int64]
 		var reads atomic.Int64
 		read := func(fresh bool) int64 {
 			value, err := shared.Read(t.Context(), "zone", fresh, func(int64) (int64, error) {

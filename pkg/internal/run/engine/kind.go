@@ -43,6 +43,8 @@ type Task struct {
 	Afterwards time.Duration
 	// CleansUp marks a task that clears up after others. It does not depend on how they ended, and its refusal halts nothing.
 	CleansUp bool
+	// AllowsOutage is the consent to stop the last healthy member of a service.
+	AllowsOutage bool
 	// Calls says how much of the call budget to keep for it.
 	Calls admission.Work
 	// Booking is nil for an item whose room is not kept track of.

@@ -2,19 +2,53 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/run/guard"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 )
 
-// checkPartners is the gate's check that the partners can serve. It reports whether it ran a health check.
-func (a *Attempt) checkPartners(ctx context.Context, how passage) (checkedHealth bool, err error) {
-	partners := a.Journal.Run().Plan.PartnersOf(a.Item)
+// sets lists those that the attempt's VM is in, of some kinds.
+func (a *Attempt) sets(kinds ...plan.SetKind) (sets []plan.Set) {
+	for _, own := range a.PartnerSets {
+		// An attempt that an earlier command began may name a set that has since dissolved.
+		if set, exists := a.Journal.Run().Plan.Sets[own.Name]; exists && slices.Contains(kinds, own.Kind) {
+			sets = append(sets, set)
+		}
+	}
+	return sets
+}
+
+// checkPartners is the gate's check that the partners can serve. It reports whether it had to wait.
+func (a *Attempt) checkPartners(ctx context.Context, how passage) (waited bool, err error) {
+	if own, _ := a.healthSoFar(a.Subject); errors.Is(own.failure, guard.ErrBootFailed) {
+		// It serves nobody, and its restart is the only way for it to serve again.
+		return false, nil
+	}
+	if !how.repair {
+		var cancel context.CancelFunc
+		ctx, cancel = a.UntilRunEnds(ctx)
+		defer cancel()
+	}
+	a.hasWaited = false
+	err = a.checkHAGroups(ctx, how)
+	if err == nil && a.Action == plan.Restart {
+		err = a.awaitLeave(ctx, how)
+	}
+	return a.hasWaited, err
+}
+
+// checkHAGroups wants every declared partner up and well.
+func (a *Attempt) checkHAGroups(ctx context.Context, how passage) error {
+	members := a.Journal.Run().Plan.Sets.MembersOf(a.PartnerSets, plan.Declared)
+	partners := slices.DeleteFunc(slices.Clone(members), func(member fleet.Ref) bool { return member == a.Ref() })
 	// The operations come first, so that a stop which ends meanwhile shows in the VM.
 	if err := a.checkNoStopIsPending(ctx, partners); err != nil {
-		return false, err
+		return err
 	}
 	var running []*fleet.VM
 	for _, partner := range partners {
@@ -24,17 +58,14 @@ func (a *Attempt) checkPartners(ctx context.Context, how passage) (checkedHealth
 			continue
 		}
 		if err != nil {
-			return false, Because(journal.PartnerNotReady, "its partner %s could not be read: %v", partner.Name, err)
+			return Because(journal.PartnerNotReady, "its partner %s could not be read: %v", partner.Name, err)
 		}
 		if err := a.checkPartnerIsUp(vm); err != nil {
-			return false, err
+			return err
 		}
 		running = append(running, vm)
 	}
-	if !a.Guards.Checks() {
-		return false, nil
-	}
-	return a.checkPartnersAreWell(ctx, running, how)
+	return a.checkPartnersAreWell(ctx, running)
 }
 
 // checkNoStopIsPending looks for what someone has queued, since a VM reads as running until its stop begins.
@@ -98,6 +129,12 @@ func (a *Attempt) checkPartnerIsUp(partner *fleet.VM) error {
 		return Because(journal.PartnerNotReady, "its partner %s is in mid-move", partner.Name)
 	}
 	return nil
+}
+
+// isAboutToStop reports whether a stop of some run may be queued for a VM that still reads as running.
+func (a *Attempt) isAboutToStop(vm *fleet.VM) bool {
+	phase := a.Journal.Track(vm.Ref.String()).Phase
+	return a.History.Claims[vm.Ref.String()].LastWrite.Outstanding(vm) || phase == journal.Moving || phase == journal.Undoing
 }
 
 func leftMidway(claim fleet.Claim, partner fleet.Ref) error {

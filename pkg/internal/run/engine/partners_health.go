@@ -13,34 +13,21 @@ import (
 // A pass is never taken on trust: it counts only if it came after the attempt had come to the gate.
 const failureLasts = time.Minute
 
-// checkPartnersAreWell reports whether it ran a health check.
-func (a *Attempt) checkPartnersAreWell(ctx context.Context, partners []*fleet.VM, how passage) (ranCheck bool, err error) {
-	if !how.repair {
-		var cancel context.CancelFunc
-		ctx, cancel = a.UntilRunEnds(ctx)
-		defer cancel()
-	}
+func (a *Attempt) checkPartnersAreWell(ctx context.Context, partners []*fleet.VM) error {
 	for _, partner := range partners {
-		ran, notHealthy := a.askHealth(ctx, partner)
-		ranCheck = ranCheck || ran
-		if notHealthy == nil {
-			continue
-		}
-		ran, equallyUnhealthy := a.isUnhealthyToo(ctx, partner)
-		ranCheck = ranCheck || ran
-		if !equallyUnhealthy {
+		if notHealthy := a.askHealth(ctx, partner, false); notHealthy != nil && !a.isUnhealthyToo(ctx, partner) {
 			a.unhealthyPartner = partner.Ref.String()
-			return ranCheck, a.heldBackBy(partner, notHealthy)
+			return a.heldBackBy(partner, notHealthy)
 		}
 	}
-	return ranCheck, nil
+	return nil
 }
 
 // heldBackBy gives the way out only if neither VM is well, since that would stop a healthy one too.
 func (a *Attempt) heldBackBy(partner *fleet.VM, notHealthy error) error {
 	var wayOut string
-	if own, checked := a.healthSoFar(a.Subject); checked && !own.passed && a.Direction == journal.Back {
-		wayOut = "; neither has passed, and --no-hooks would put them back unchecked"
+	if own, checked := a.healthSoFar(a.Subject); checked && own.failure != nil && a.Direction == journal.Back {
+		wayOut = "; neither has passed, and --no-hooks or --skip-check would put them back unchecked"
 	}
 	return Because(journal.PartnerNotReady, "its partner %s is not known to be well: %v%s", partner.Name, notHealthy, wayOut)
 }
@@ -54,51 +41,72 @@ func (a *Attempt) onTarget(vm *fleet.VM) bool {
 	return vm.Affinities.Equal(a.plannedEntry(a.Ref()).After.Affinities)
 }
 
-var errFailedJustNow = Because(journal.Unhealthy, "it did not pass the health check")
-
-// askHealth runs the health check on a VM, unless this command has the answer already.
-func (a *Attempt) askHealth(ctx context.Context, vm *fleet.VM) (ran bool, notHealthy error) {
+// askHealth checks a running VM, unless this command has the answer already. The user's hook is asked each time, and the
+// other checks once for each start. isHealthy is a load balancer's word, which spares those for a start that is long past.
+func (a *Attempt) askHealth(ctx context.Context, vm *fleet.VM, isHealthy bool) (notHealthy error) {
 	subject := vm.Ref.String()
 	track := a.Journal.Track(subject)
 	latest, checked := a.healthSoFar(subject)
+	_, isOutElsewhere := a.History.Out[subject]
+	isLongPast := isHealthy && !track.IsOut() && !isOutElsewhere && time.Since(vm.LastStart) > max(a.HealthTimeout, a.Pace.SettleTime())
+	judgesStart := !track.IsReady(vm) && !isLongPast
 	switch {
-	case checked && !latest.passed && a.cameToGate.Sub(latest.at) < failureLasts:
-		return false, errFailedJustNow
-	case checked && latest.passed && latest.serial > a.checksBeforeGate && a.hasPassedChecks(vm):
-		return false, nil
+	case track.OwesUndo && subject != a.Subject:
+		return Because(journal.Unhealthy, "its post-move hook is still owed")
+	case checked && latest.failure != nil && a.cameToGate.Sub(latest.at) < failureLasts:
+		return Because(journal.Unhealthy, "%w", latest.failure)
+	case checked && latest.failure == nil && latest.serial > a.checksBeforeGate && !latest.mark.StartedSince(vm) && !track.IsOut():
+		return nil
+	case !judgesStart && !a.Guards.HasHook():
+		return nil
 	}
 	// The hook is told where the VM is, which need not be where this attempt is going.
 	direction := journal.Back
 	if a.onTarget(vm) || track.Changed && a.Direction == journal.Forward {
 		direction = journal.Forward
 	}
-	if subject == a.Subject {
+	// Most looks at a boot are over at once, and not worth a line.
+	notice := time.AfterFunc(clearanceLasts, func() { a.logCheckOf(vm) })
+	if a.Guards.HasHook() {
+		notice.Stop()
+		a.logCheckOf(vm)
+	}
+	notHealthy = a.check(ctx, vm, direction, journal.Record{ForPartner: true}, judgesStart)
+	if wasQuick := notice.Stop(); !wasQuick {
+		a.hasWaited = true
+	}
+	return notHealthy
+}
+
+func (a *Attempt) logCheckOf(vm *fleet.VM) {
+	if vm.Ref == a.Ref() {
 		a.Logf("checking its own health")
 	} else {
 		a.Logf("checking the health of its partner %s", vm.Name)
 	}
-	return true, a.CheckHealth(ctx, vm, direction)
 }
 
 // isUnhealthyToo reports whether a rollback finds this VM as sick as a partner that had come up well.
 // Stopping it then loses nothing, and neither could ever be put back otherwise.
-func (a *Attempt) isUnhealthyToo(ctx context.Context, partner *fleet.VM) (ranCheck, unhealthy bool) {
-	cameUpWell := a.hasPassedChecks(partner)
-	if a.Direction != journal.Back || !cameUpWell || ctx.Err() != nil {
-		return false, false
-	}
+func (a *Attempt) isUnhealthyToo(ctx context.Context, partner *fleet.VM) bool {
+	track := a.Journal.Track(partner.Ref.String())
+	cameUpWell := track.HasPassed(journal.HealthCheck, partner)
+	// A check of a start knows what to expect, so it is not at fault itself if it fails them both.
+	return a.Direction == journal.Back && (cameUpWell || !a.Guards.HasHook()) && a.failsOwnChecks(ctx)
+}
+
+// failsOwnChecks reports whether the attempt's own VM is known not to serve.
+func (a *Attempt) failsOwnChecks(ctx context.Context) bool {
 	own, err := a.Compute.VM(ctx, a.Ref())
-	if err != nil {
-		return false, false
-	}
-	ranCheck, notHealthy := a.askHealth(ctx, own)
-	return ranCheck, CauseOf(notHealthy) == journal.Unhealthy
+	return err == nil && CauseOf(a.askHealth(ctx, own, false)) == journal.Unhealthy
 }
 
 // healthResult is how a health check ended, and when.
 type healthResult struct {
-	passed bool
-	at     time.Time
+	// failure is nil if it passed.
+	failure error
+	at      time.Time
+	mark    fleet.StartMark
 	// serial orders the checks where the clock cannot.
 	serial int
 }
@@ -118,12 +126,14 @@ func (a *Attempt) healthSoFar(subject string) (result healthResult, checked bool
 	return result, checked
 }
 
-func (e *Engine) noteHealth(vm *fleet.VM, passed bool) {
+func (e *Engine) noteHealth(vm *fleet.VM, failure error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.health == nil {
 		e.health = map[string]healthResult{}
 	}
 	e.healthChecks++
-	e.health[vm.Ref.String()] = healthResult{passed: passed, at: time.Now(), serial: e.healthChecks}
+	e.health[vm.Ref.String()] = healthResult{
+		failure: failure, at: time.Now(), mark: fleet.StartMark{LastStart: vm.LastStart, At: time.Now()}, serial: e.healthChecks,
+	}
 }

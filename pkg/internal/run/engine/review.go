@@ -6,6 +6,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/google"
 	"github.com/soletenant/soletenant/pkg/internal/inventory"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/drain"
 	"github.com/soletenant/soletenant/pkg/internal/planning/move"
@@ -30,6 +31,8 @@ type Review struct {
 	Consent plan.Want
 	// Objections, if set, gives what the command itself has against moving an item.
 	Objections func(subject string) diag.Findings
+	// PartnersUnknown says, of the VMs of an earlier plan, which of their partners could not be looked for again.
+	PartnersUnknown map[fleet.Ref]diag.Findings
 	// ByWaves is set if only some of the run's waves are being planned.
 	ByWaves bool
 	// DeleteNodes is a rollback's consent to delete the nodes that its run bought.
@@ -53,6 +56,9 @@ func PlanVMs(ctx context.Context, source *inventory.Inventory, request plan.Requ
 			return nil, err
 		}
 		request.Subjects = purchase.WithRelatedGroups(source.Snapshot, request.Subjects)
+	} else if request.Purpose == plan.Fresh {
+		source.ListTargets(ctx, request.Subjects)
+		request.Subjects = purchase.WithSidesOfGroups(source.Snapshot, request.Subjects)
 	}
 	if err := source.ReadForRules(ctx, request); err != nil {
 		return nil, err

@@ -36,32 +36,38 @@ func SystemShell(ctx context.Context, line string, environ []string, output io.W
 
 // Commands are the hooks of one invocation. The zero value runs nothing.
 type Commands struct {
-	PreStop, HealthCheck string
-	HealthTimeout        time.Duration
-	Shell                Shell
-	Environ              []string
+	PreStop, HealthCheck, PostMove string
+	HealthTimeout                  time.Duration
+	Shell                          Shell
+	Environ                        []string
 	// Log receives the hooks' output, line by line.
 	Log func(line string)
 }
 
 // Given says which hooks there are.
 func (c Commands) Given() plan.Hooks {
-	return plan.Hooks{PreStop: c.PreStop != "", HealthCheck: c.HealthCheck != ""}
+	return plan.Hooks{PreStop: c.PreStop != "", HealthCheck: c.HealthCheck != "", PostMove: c.PostMove != ""}
 }
 
-// Guards has one for each hook that was given. The pre-stop hook may take as long as a step.
+// Guards has one for each hook that was given. Those before and after a move may take as long as a step.
 func (c Commands) Guards(stepTimeout time.Duration) (guards List) {
-	if c.PreStop != "" {
-		preStop := func(ctx context.Context, d Details) error {
-			if err := c.run(ctx, c.PreStop, d, stepTimeout); err != nil {
-				return fmt.Errorf("the pre-stop hook failed: %w", err)
+	once := func(name journal.Hook, line string) Call {
+		return func(ctx context.Context, d Details) (Report, error) {
+			if err := c.run(ctx, line, d, stepTimeout); err != nil {
+				return Report{}, fmt.Errorf("the %s hook failed: %w", name, err)
 			}
-			return nil
+			return Report{}, nil
 		}
-		guards = append(guards, Guard{Name: journal.PreStop, Before: preStop})
+	}
+	if c.PreStop != "" {
+		guards = append(guards, Guard{Name: journal.PreStop, Before: once(journal.PreStop, c.PreStop)})
 	}
 	if c.HealthCheck != "" {
-		guards = append(guards, Guard{Name: journal.HealthCheck, After: c.awaitHealth})
+		check := func(ctx context.Context, d Details) (Report, error) { return Report{}, c.awaitHealth(ctx, d) }
+		guards = append(guards, Guard{Name: journal.HealthCheck, After: check})
+	}
+	if c.PostMove != "" {
+		guards = append(guards, Guard{Name: journal.PostMove, Undo: once(journal.PostMove, c.PostMove)})
 	}
 	return guards
 }
@@ -89,7 +95,8 @@ func (c Commands) run(ctx context.Context, line string, d Details, limit time.Du
 	vm := d.VM
 	environ := append(slices.Clip(c.Environ),
 		"SOLETENANT_PROJECT="+vm.Project, "SOLETENANT_ZONE="+vm.Zone, "SOLETENANT_INSTANCE="+vm.Name, "SOLETENANT_INTERNAL_IP="+vm.InternalIP,
-		"SOLETENANT_WAVE="+d.Wave, "SOLETENANT_HA_GROUP="+d.HAGroup, "SOLETENANT_RUN="+d.Run, "SOLETENANT_DIRECTION="+string(d.Direction))
+		"SOLETENANT_WAVE="+d.Wave, "SOLETENANT_HA_GROUP="+d.HAGroup, "SOLETENANT_RUN="+d.Run, "SOLETENANT_DIRECTION="+string(d.Direction),
+		"SOLETENANT_OUTCOME="+string(d.Outcome))
 	output := &lineWriter{emit: func(line string) { c.Log(vm.Name + " | " + line) }}
 	err := c.Shell(ctx, line, environ, output)
 	output.flush()

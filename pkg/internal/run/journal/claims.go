@@ -26,17 +26,20 @@ func ClaimsOf(p *plan.Plan, items []plan.Item) Claims {
 		}
 		if item.NeedsPartners() {
 			for _, set := range item.PartnerSets {
-				sets[set.Name] = true
+				// A guess must not keep another run from its work.
+				sets[set.Name] = set.Kind != plan.Guessed
 			}
 		}
 	}
-	for name := range sets {
-		for _, member := range p.PartnerMembers[name] {
-			claims.Partners = append(claims.Partners, member.String())
+	for name, isClaimed := range sets {
+		for _, member := range p.Sets[name].Members {
+			if isClaimed {
+				claims.Partners = append(claims.Partners, member.String())
+			}
 		}
 	}
 	slices.Sort(claims.Items)
-	slices.Sort(claims.Partners)
+	claims.Partners = slices.Compact(slices.Sorted(slices.Values(claims.Partners)))
 	return claims
 }
 

@@ -49,6 +49,8 @@ type History struct {
 	RolledBackBy map[string]string
 	// Outages has the VMs that runs which have ended have asked to stop, and have not seen come up.
 	Outages []Outage
+	// Out has the VMs that runs have asked to stop in attempts that are still open, and have not seen pass their checks.
+	Out map[string]Absence
 	// Unaccounted has the VMs of runs that have ended, and whose journals cannot be read.
 	Unaccounted []fleet.Ref
 	// PartnersMidway lists the VMs that a run has left in mid-move, under each of their partners in that run.
@@ -69,12 +71,20 @@ type History struct {
 	leftWrites    map[string][]LeftWrite
 }
 
+// Absence is a VM's time out of service by another run's doing.
+type Absence struct {
+	Run    string
+	IsLive bool
+	// Baseline says what it takes for the VM to be back.
+	Baseline fleet.Baseline
+}
+
 // NoHistory is the history of a store that cannot be used, for the reason given.
 func NoHistory(reason error) *History {
 	return &History{
 		Claims: map[string]fleet.Claim{}, TakenBy: map[string]string{}, WrittenBy: map[string]string{}, RolledBackBy: map[string]string{},
 		PartnersMidway: map[string][]fleet.Ref{}, leftWrites: map[string][]LeftWrite{},
-		Pins: map[string]fleet.Pin{}, lastDrained: map[string]time.Time{},
+		Out: map[string]Absence{}, Pins: map[string]fleet.Pin{}, lastDrained: map[string]time.Time{},
 		Blind: reason, borrowed: map[string]*Track{}, latestAttempt: map[string]*Track{},
 	}
 }
@@ -104,10 +114,8 @@ func (q Query) fingerprints() map[uint32]bool {
 		for _, item := range q.About.Items() {
 			fingerprints[fingerprint(item.Subject)] = true
 		}
-		for _, members := range q.About.PartnerMembers {
-			for _, member := range members {
-				fingerprints[fingerprint(member.String())] = true
-			}
+		for _, member := range q.About.Sets.Members() {
+			fingerprints[fingerprint(member.String())] = true
 		}
 	}
 	return fingerprints
@@ -204,6 +212,9 @@ func (h *History) add(run *Run) {
 	for subject, track := range run.tracks {
 		if track.Phase.Open() && track.Attempt != nil {
 			h.addOpenAttempt(run, subject, track)
+			if track.IsOut() {
+				h.Out[subject] = Absence{Run: run.ID, IsLive: run.Live, Baseline: track.Baseline}
+			}
 		}
 		if _, inFlight := track.InFlight(); inFlight && track.Purchased.Order != nil {
 			h.claim(subject, fleet.Claim{Run: run.ID, Reason: fleet.LeftMidway})
@@ -251,7 +262,7 @@ func (h *History) addOpenAttempt(run *Run, subject string, track *Track) {
 	// A VM that stays stopped was not left down, so only a write in doubt counts.
 	claim := fleet.Claim{Run: run.ID, Reason: fleet.LeftMidway, LeftDown: track.Attempt.Action != plan.Offline && !takenOver}
 	step, stepped := track.LastStep()
-	if stepped && step.MayHaveActed() && track.Phase != Checking && step.Name != plan.Reserve {
+	if stepped && step.MayHaveActed() && track.Phase != Checking && !step.Name.IsAside() {
 		claim.LastWrite = &fleet.Write{
 			RequestID: step.RequestID, Accepted: step.Operation != "" || step.Succeeded(),
 			Stops: step.Name == plan.Stop, Settings: track.GoalOf(step), Since: step.Mark(),
@@ -261,8 +272,10 @@ func (h *History) addOpenAttempt(run *Run, subject string, track *Track) {
 		h.claim(subject, claim)
 	}
 	if claim.LeftDown {
-		for _, partner := range run.Plan.PartnersOf(track.Attempt.Item()) {
-			h.PartnersMidway[partner.String()] = append(h.PartnersMidway[partner.String()], track.Attempt.Ref)
+		for _, partner := range run.Plan.Sets.MembersOf(track.Attempt.PartnerSets, plan.Declared, plan.Shown) {
+			if partner != track.Attempt.Ref {
+				h.PartnersMidway[partner.String()] = append(h.PartnersMidway[partner.String()], track.Attempt.Ref)
+			}
 		}
 	}
 }

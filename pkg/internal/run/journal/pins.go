@@ -7,8 +7,8 @@ import (
 
 // This file is about the pins with which a run steers VMs off their nodes.
 
-func (t *Track) planEviction(e *plan.Entry) {
-	t.eviction = e.Eviction
+func (t *Track) planEviction(e *plan.Entry, isOfDrain bool) {
+	t.eviction, t.isOfDrain = e.Eviction, isOfDrain
 	if e.Action.Moves() && e.OnlyUnpins() {
 		// An earlier run has left the pin, and this one has taken it over.
 		t.Seen, t.Changed = &Observation{Status: e.Status, Settings: e.Before, NodeLocation: e.NodeLocation}, true
@@ -16,8 +16,9 @@ func (t *Track) planEviction(e *plan.Entry) {
 }
 
 // concludeEviction leaves a rollback nothing to do but remove a pin, since it moves no VM back to its node.
+// A VM that has given up a node for its partner does not get that back either.
 func (t *Track) concludeEviction() {
-	if t.eviction == nil || t.Phase.Open() {
+	if !t.isOfDrain || t.Phase.Open() {
 		return
 	}
 	t.Changed, t.pinHolds = t.WasSeenPinned(), t.pinHolds || t.Cause == PinStays
@@ -62,7 +63,7 @@ func (h *History) addPin(run *Run, e *plan.Entry) {
 	case mayBePinned:
 		h.Pins[subject] = fleet.Pin{
 			Run: run.ID, VMID: e.ID, Affinities: d.Pin, Own: d.Own, From: d.From,
-			Stays: d.PinStays, Holds: track.pinHolds, HasPartners: len(e.PartnerSets) > 0, Beside: d.Beside,
+			Stays: d.PinStays, Holds: track.pinHolds, HasPartners: e.PartnerSets.AnyApart(), Beside: d.Beside,
 		}
 	case track.Seen != nil && track.Seen.Settings.Affinities.Equal(d.Own):
 		delete(h.Pins, subject)

@@ -26,6 +26,8 @@ const (
 	Ended   Kind = "end"
 	// Claimed replaces the claims with which the command began.
 	Claimed Kind = "claims"
+	// PartnersFound replaces the plan's sets of partners with those that a later command has found.
+	PartnersFound Kind = "partners"
 	// Applied begins a partial apply: from here on, its waves are no longer deferred.
 	Applied Kind = "waves"
 )
@@ -48,6 +50,8 @@ const (
 
 	HookBegan Kind = "hook"
 	HookEnded Kind = "hookDone"
+	// Ready means that a VM has passed all its checks since it was last started.
+	Ready Kind = "ready"
 	// Borrowed replaces the item's borrowed settings.
 	Borrowed Kind = "loans"
 	// Bought replaces a node group's purchased nodes.
@@ -83,8 +87,9 @@ type Record struct {
 	RunID         string     `json:"runId,omitempty"`
 	Plan          *plan.Plan `json:"plan,omitempty"`
 
-	Session *Session `json:"session,omitempty"`
-	Claims  *Claims  `json:"claims,omitempty"`
+	Session *Session  `json:"session,omitempty"`
+	Claims  *Claims   `json:"claims,omitempty"`
+	Sets    plan.Sets `json:"partnerSets,omitempty"`
 	// Waves are those that an Opened record defers, or that an Applied record applies.
 	Waves []string `json:"waves,omitempty"`
 
@@ -114,8 +119,15 @@ type Record struct {
 
 	Hook   Hook   `json:"hook,omitempty"`
 	Moment Moment `json:"moment,omitempty"`
-	// NeedsUndo is set for a call before a stop that has to be taken back.
+	// NeedsUndo makes a guard's undo owed, such as the post-move hook.
 	NeedsUndo bool `json:"needsUndo,omitempty"`
+	// ForPartner marks a check that a partner's gate has asked for.
+	ForPartner bool `json:"forPartner,omitempty"`
+	// Inconclusive marks a check that has found nothing either way. Evidence is in our own words, never the guest's.
+	Inconclusive bool   `json:"inconclusive,omitempty"`
+	Evidence     string `json:"evidence,omitempty"`
+	// Baseline goes with a Begun record.
+	Baseline *fleet.Baseline `json:"baseline,omitempty"`
 	// Settings are the VM's when a hook began.
 	Settings         *fleet.Settings   `json:"settings,omitempty"`
 	BorrowedSettings *BorrowedSettings `json:"loans,omitempty"`
@@ -148,7 +160,9 @@ type Session struct {
 	Reason    string     `json:"reason,omitempty"`
 	Pace      plan.Pace  `json:"pace"`
 	Hooks     plan.Hooks `json:"hooks,omitzero"`
-	// HealthTimeout is absent if the command had no health check.
+	// WaivesUndos is set if --no-hooks has let the command go without a post-move hook that may be owed.
+	WaivesUndos bool `json:"waivesPostMove,omitempty"`
+	// HealthTimeout is absent if an earlier release had no health check to time.
 	HealthTimeout plan.Duration `json:"healthTimeout,omitzero"`
 	// DeletesNodes is set for a rollback that was given --delete-nodes.
 	DeletesNodes bool `json:"deletesNodes,omitempty"`

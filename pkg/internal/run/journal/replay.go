@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -24,10 +25,15 @@ func (r *Run) apply(record Record) {
 			t.Queued = true
 			t.Covered = t.Covered || session.Direction == Back
 		}
+		for _, t := range r.tracks {
+			t.OwesUndo = t.OwesUndo && !session.WaivesUndos
+		}
 		session.Began = record.Time
 		r.Sessions, r.claims = append(r.Sessions, session), record.Claims
 	case Claimed:
 		r.claims = record.Claims
+	case PartnersFound:
+		r.Plan.ReplaceSets(record.Sets)
 	case Applied:
 		r.beginPartialApply(record)
 	case Ended:
@@ -57,7 +63,7 @@ func (r *Run) open(record Record) {
 	}
 	for i := range r.Plan.Instances {
 		e := &r.Plan.Instances[i]
-		r.track(e.String()).planEviction(e)
+		r.track(e.String()).planEviction(e, r.Plan.Drain != nil || e.Eviction != nil)
 		// A VM that a lost run left stopped is in mid-move from the start.
 		if e.Down && e.Action.Moves() {
 			r.track(e.String()).begin(Record{Time: record.Time, Direction: Forward, Attempt: e.Move()})
@@ -84,6 +90,7 @@ func (record Record) mark() fleet.StartMark {
 }
 
 func (t *Track) apply(record Record, session int) {
+	t.OwesUndo = t.OwesUndo || record.NeedsUndo
 	switch record.Kind {
 	case Begun:
 		t.begin(record)
@@ -95,6 +102,9 @@ func (t *Track) apply(record Record, session int) {
 		t.Outcome = ""
 		if !record.LastStart.IsZero() || record.Step == plan.Stop {
 			t.Mark = record.mark()
+		}
+		if record.Step == plan.Stop && !t.IsOut() {
+			t.outSince = record.Time
 		}
 	case Sent:
 		step := &t.Steps[len(t.Steps)-1]
@@ -110,13 +120,11 @@ func (t *Track) apply(record Record, session int) {
 	case Reversing:
 		t.Phase, t.UndoCause, t.UndoReason, t.Outcome = Undoing, record.Cause, record.Error, ""
 	case HookBegan:
-		t.Hooks = append(t.Hooks, HookRun{
-			Hook: record.Hook, Moment: record.Moment, Began: record.Time, needsUndo: record.NeedsUndo,
-			mark: record.mark(), settings: *record.Settings, steps: len(t.Steps),
-		})
+		t.beginHook(record)
 	case HookEnded:
-		run := &t.Hooks[len(t.Hooks)-1]
-		run.Ended, run.Error = record.Time, record.Error
+		t.endHook(record)
+	case Ready:
+		t.becomeReady(record)
 	case Borrowed:
 		t.BorrowedSettings, t.borrowedSince, t.borrowedDirection = record.BorrowedSettings, record.Time, t.Direction
 	case Bought:
@@ -138,8 +146,9 @@ func (t *Track) begin(record Record) {
 	if record.Attempt == nil {
 		return
 	}
+	t.firstHook, t.Baseline = len(t.Hooks), *cmp.Or(record.Baseline, &t.Baseline)
 	if record.Attempt.Down {
-		t.Power = StoppedByUs
+		t.Power, t.outSince = StoppedByUs, cmp.Or(t.outSince, record.Time)
 	}
 	for _, promotion := range record.Attempt.Reserve {
 		if !slices.Contains(t.Promotions, promotion) {
@@ -215,6 +224,11 @@ func (t *Track) conclude(record Record) {
 		t.Phase = Paused
 	default:
 		t.Phase = Closed
+	}
+	// A VM that the attempt has not stopped after all is no more out than it was. Nor is one that its owner has stopped or deleted.
+	wasNotStopped := result.Outcome.Untouched() && !t.outSince.Before(t.Began)
+	if wasNotStopped || result.Outcome == record.Direction.Success() || result.Cause == SomeoneStopped || result.Cause == Deleted {
+		t.outSince = time.Time{}
 	}
 	if result.Outcome.Untouched() {
 		result.Emptied, result.Deleted = t.Emptied, t.Deleted

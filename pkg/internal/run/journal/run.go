@@ -127,7 +127,7 @@ func (r *Run) Unfinished(retryFailed bool) bool {
 func (r *Run) hasWorkLeft(retryFailed bool) bool {
 	return slices.ContainsFunc(r.Plan.Items(), func(item plan.Item) bool {
 		track := r.tracks[item.Subject]
-		return r.Resumable(item, retryFailed) && !track.Excused || len(track.OwedUndos()) > 0
+		return r.Resumable(item, retryFailed) && !track.Excused || track.OwesUndo
 	})
 }
 

@@ -101,6 +101,10 @@ type Track struct {
 	// FirstStep indexes the first step of the latest attempt.
 	FirstStep int
 	Hooks     []HookRun
+	// Baseline is how the VM was before the run last stopped it.
+	Baseline fleet.Baseline
+	// OwesUndo is set from when a guard has prepared the VM, or its move has begun, until a guard's undo has passed.
+	OwesUndo bool
 	// Promotions are the addresses that any attempt set out to reserve.
 	Promotions []plan.Promotion
 	// BorrowedSettings is nil until the run has recorded any.
@@ -114,11 +118,17 @@ type Track struct {
 	// Covered is set once a rollback has included the item. It is then never sent forward again.
 	Covered bool
 	// Queued is set while the current command has yet to conclude the item.
-	Queued   bool
-	Downtime time.Duration
+	Queued bool
+	// Downtime sums the times from a request to stop until the VM ran, and UntilReady those until it had passed its checks.
+	Downtime, UntilReady time.Duration
+	outSince             time.Time
+	readyMark            *fleet.StartMark
+	// firstHook indexes the first call of a guard since the latest attempt began.
+	firstHook int
 
 	// eviction is the plan's, for a VM that is to leave its node.
-	eviction *plan.Eviction
+	eviction  *plan.Eviction
+	isOfDrain bool
 	// pinHolds is set for good once its pin has had to stay, because removing one had moved a VM.
 	pinHolds                 bool
 	downSince, borrowedSince time.Time
@@ -197,6 +207,20 @@ func (t Track) StepTime() (total time.Duration, known bool) {
 		total += step.Ended.Sub(step.Began)
 	}
 	return total, len(t.OwnSteps()) > 0 && (t.Attempt == nil || !t.Attempt.Down)
+}
+
+// LastRestart gives the steps by which the run last stopped and started the VM. Either may be the zero Step.
+func (t Track) LastRestart() (stop, start Step) {
+	for _, step := range t.Steps {
+		switch {
+		case !step.Succeeded():
+		case step.Name == plan.Stop:
+			stop, start = step, Step{}
+		case step.Name == plan.Start:
+			start = step
+		}
+	}
+	return stop, start
 }
 
 // lastWrite is when the run last began a write that succeeded; zero if it has made none. A resource's

@@ -10,8 +10,8 @@ import (
 
 var (
 	recordKinds = []Kind{
-		Opened, Invoked, Claimed, Applied, Ended,
-		Begun, Intended, Sent, Finished, PowerObserved, Doubted, Arrived, Reversing, Concluded, HookBegan, HookEnded, Borrowed, Bought,
+		Opened, Invoked, Claimed, PartnersFound, Applied, Ended,
+		Begun, Intended, Sent, Finished, PowerObserved, Doubted, Arrived, Reversing, Concluded, HookBegan, HookEnded, Ready, Borrowed, Bought,
 	}
 	directions = []Direction{Forward, Back}
 	powers     = []Power{StopInDoubt, StoppedByUs, StartedByUs, StartedByOthers}
@@ -79,14 +79,14 @@ func (r *Run) canFollow(record Record) bool {
 		return record.Plan != nil
 	case Invoked:
 		return record.Session != nil
-	case Claimed, Ended:
+	case Claimed, PartnersFound, Ended:
 		return true
 	case Applied:
 		return len(r.Sessions) > 0
 	case HookBegan:
 		// The subject may be a partner that the plan does not move.
 		return record.Settings != nil
-	case HookEnded:
+	case HookEnded, Ready:
 		return len(track.Hooks) > 0
 	case Begun:
 		suitsKind := (record.Attempt != nil) == (kind == plan.KindVM) && (record.NodeGroup != nil) == (kind == plan.KindNodeGroup)

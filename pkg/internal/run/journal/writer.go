@@ -128,6 +128,14 @@ func (w *Writer) Track(subject string) Track {
 	return w.run.Track(subject)
 }
 
+// IsAway reports whether a VM is out, or is yet to have a guard's undo. It costs less than a copy of the track.
+func (w *Writer) IsAway(subject string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	t := w.run.tracks[subject]
+	return t != nil && (t.IsOut() || t.OwesUndo)
+}
+
 // Deferred reports whether an item's wave is yet to be applied.
 func (w *Writer) Deferred(subject string) bool {
 	w.mu.Lock()

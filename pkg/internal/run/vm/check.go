@@ -1,8 +1,8 @@
 package vm
 
 import (
-	"cmp"
 	"context"
+	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
@@ -37,32 +37,41 @@ func (m *mover) checkIsWell(ctx context.Context) error {
 	case !m.Guards.Checks():
 		return nil
 	}
-	ranFromOurStart := m.power() == startedByUs
-	notHealthy := m.checkHealth(ctx, ctx, m.Direction)
-	if ranFromOurStart && !m.turnedBack && !engine.IsUnknown(notHealthy) && m.haltedByItself(ctx) {
-		m.notePowerState(journal.StoppedByUs)
-		return engine.Because(journal.StartFailed, "it started, but stopped by itself during the health check")
-	}
-	return notHealthy
+	return m.checkHealth(ctx, ctx, m.Direction)
 }
 
+var errHalted = engine.Because(journal.StartFailed, "it started, but stopped by itself before it had passed its checks")
+
 // haltedByItself reports whether the VM has gone down since our start, and the operations show that nobody stopped it.
-func (m *mover) haltedByItself(ctx context.Context) bool {
+// If no command was watching, they also have to show that its guest did, and soon: its owner may have shut it down since.
+func (m *mover) haltedByItself(ctx context.Context, wasWatched bool) bool {
 	if m.vm == nil || m.vm.Status != fleet.Stopped || m.Track().Mark.StartedSince(m.vm) {
 		return false
 	}
 	operations, err := m.Operations(ctx, m.entry.ZonePlace(), true)
 	_, wasStopped := fleet.StopSinceLastStart(m.vm, operations)
-	return err == nil && !wasStopped
+	byGuest := slices.ContainsFunc(fleet.OperationsOn(m.vm.Ref, m.vm.LastStart, operations), func(o fleet.Operation) bool {
+		return o.Type == fleet.GuestStopOperation && o.Accepted.Sub(m.vm.LastStart) <= m.HealthTimeout
+	})
+	return err == nil && !wasStopped && (wasWatched || byGuest)
 }
 
-// checkHealth reads the VM again afterwards, since the wait may have been long.
+// checkHealth reads the VM again afterwards, unless the last check has only just seen it run.
 func (m *mover) checkHealth(ctx, waitCtx context.Context, direction journal.Direction) error {
+	ranFromOurStart := m.power() == startedByUs
 	notHealthy := m.CheckHealth(waitCtx, m.vm, direction)
-	if ctx.Err() != nil {
+	last, _ := m.Track().LastRunAt(journal.After)
+	if ctx.Err() != nil || notHealthy == nil && last.Hook != journal.HealthCheck && m.entry.Eviction == nil {
 		return notHealthy
 	}
-	return cmp.Or(m.observe(ctx), notHealthy)
+	if err := m.observe(ctx); err != nil {
+		return err
+	}
+	if ranFromOurStart && (!m.turnedBack || m.Undoing()) && m.haltedByItself(ctx, true) {
+		m.notePowerState(journal.StoppedByUs)
+		return errHalted
+	}
+	return notHealthy
 }
 
 func (m *mover) checkPutBack(ctx context.Context) {
@@ -75,7 +84,10 @@ func (m *mover) checkPutBack(ctx context.Context) {
 	if m.Direction == journal.Back {
 		direction = journal.Forward
 	}
-	if err := m.checkHealth(ctx, waitCtx, direction); engine.CauseOf(err) == journal.Unhealthy {
+	switch err := m.checkHealth(ctx, waitCtx, direction); engine.CauseOf(err) {
+	case journal.Unhealthy:
 		m.putBackUnhealthy = err
+	case journal.StartFailed:
+		m.setback = err
 	}
 }

@@ -73,8 +73,10 @@ type situation struct {
 	fellBack bool
 	// checked is set once the VM has been found well where it is.
 	checked bool
-	// partnersDepend is set if the VM has partners, and there is a health check to tell how it is.
-	partnersDepend bool
+	// hasChecks is set if anything can tell how the VM is, and mayBeBooting if its boot has neither ended nor failed in time.
+	hasChecks, mayBeBooting bool
+	// staysApart is set for a drained VM that is better left with its pin than put back, perhaps beside a partner.
+	staysApart bool
 	// isEvicted is set if the VM is to leave its node, unpins if the attempt takes its pin off, and reliesOnBestFit if it changes no setting.
 	isEvicted, unpins, reliesOnBestFit bool
 	// stayed is set once the VM has been found on the node where the attempt began.
@@ -205,7 +207,7 @@ func (s situation) whileUp() decision {
 		return decision{verb: takeStep}
 	case partChanged && s.phase == journal.Moving:
 		return decision{verb: turnBack, cause: s.setback}
-	case s.phase == journal.Undoing && s.power == startedByUs && s.partnersDepend && !s.checked:
+	case s.phase == journal.Undoing && s.power == startedByUs && s.hasChecks && !s.checked:
 		return decision{verb: checkPutBack}
 	}
 	return s.leave(s.cause())
@@ -215,7 +217,9 @@ func (s situation) whileAtAfter() decision {
 	// Only a VM that runs from our own start may be stopped again, and only to take our own settings off it.
 	mayUndo := s.power == startedByUs && s.direction == journal.Forward && !s.turnedBack && !s.edited
 	// Putting back a VM that was drained leaves its node to Google, which helps none that has no pin, and could join it to a partner.
-	mayUndo = mayUndo && !s.reliesOnBestFit && (!s.isEvicted || !s.partnersDepend)
+	mayUndo = mayUndo && !s.reliesOnBestFit && !s.staysApart
+	// A guest that is still booting may be installing updates.
+	mayUndo = mayUndo && !s.mayBeBooting
 	mayPinAgain := s.unpins && s.power == asFound && !s.edited
 	undoing := s.phase == journal.Undoing
 	switch {

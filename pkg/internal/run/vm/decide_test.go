@@ -29,7 +29,7 @@ func cleared(s *situation)    { s.mayDisrupt = true }
 func turnedBack(s *situation) { s.turnedBack = true }
 func wellNow(s *situation)    { s.checked = true }
 func takenOver(s *situation)  { s.takenOver = true }
-func partnered(s *situation)  { s.partnersDepend = true }
+func checkable(s *situation)  { s.hasChecks = true }
 func reseating(s *situation)  { s.isEvicted, s.reliesOnBestFit = true, true }
 func lifting(s *situation)    { s.isEvicted, s.unpins, s.touched, s.action = true, true, true, plan.Live }
 
@@ -58,7 +58,7 @@ func TestDecide(t *testing.T) {
 		{"running beats being right", []trait{undoing(journal.StartFailed), down, at(atAfter), after(journal.StepFailed)}, do(startAsItIs)},
 		{"a VM that will not start", []trait{undoing(journal.Unhealthy), down, after(journal.StartFailed)}, concludeAs(journal.Down, journal.Unhealthy)},
 		{"an undo ends", []trait{undoing(journal.StartFailed), up}, concludeAs(journal.RolledBack, journal.StartFailed)},
-		{"with a check if partners rely on it", []trait{undoing(journal.StartFailed), up, partnered}, do(checkPutBack)},
+		{"with a check if partners rely on it", []trait{undoing(journal.StartFailed), up, checkable}, do(checkPutBack)},
 		{"the undo of a rollback leaves it incomplete", []trait{undoing(journal.StartFailed), up, back}, concludeAs(journal.Incomplete, journal.StartFailed)},
 		{"a stop that reads never showed", []trait{with(inDoubt)}, do(startAsItIs)},
 

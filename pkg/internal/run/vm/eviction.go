@@ -33,7 +33,7 @@ func unpinTasks(e *engine.Engine, review *engine.Review, p *plan.Plan) []engine.
 		}
 		task := newTask(entry, journal.Forward, nodes, Finish)
 		task.Calls, task.Stage = workOf(entry), plan.UnpinStage
-		if partner, _ := drain.PartnerInTheWay(review.Inventory.AllGroups(), entry, p.MembersWith(entry.Item())); partner == "" {
+		if partner, _ := drain.PartnerInTheWay(review.Inventory.AllGroups(), entry, p.Sets.KeptApart(entry.PartnerSets)); partner == "" {
 			safe = append(safe, task)
 			continue
 		}
@@ -71,6 +71,10 @@ func pinConsequences(p *plan.Plan) (consequences []string) {
 	return consequences
 }
 
+func (m *mover) setsKeptApart() []plan.Set {
+	return m.Journal.Run().Plan.Sets.KeptApart(m.entry.PartnerSets)
+}
+
 // readGroups gives the groups that the VM may be in, now or afterwards, as they were a moment ago.
 func (m *mover) readGroups(ctx context.Context) (groups []*fleet.NodeGroup, err error) {
 	refs := slices.Concat(m.entry.Room.Groups, m.entry.Room.Homes())
@@ -89,8 +93,8 @@ func (m *mover) readGroups(ctx context.Context) (groups []*fleet.NodeGroup, err 
 // A stop is not held back, since one that is queued would leave the VM off.
 func (m *mover) inspectRepeatedEviction(ctx context.Context) error {
 	e := m.entry
-	partners := m.Journal.Run().Plan.MembersWith(e.Item())
-	if e.Action != plan.Live || e.OnlyUnpins() || len(partners) < 2 {
+	partners := m.setsKeptApart()
+	if e.Action != plan.Live || e.OnlyUnpins() || !drain.HasPartners(partners) {
 		return nil
 	}
 	// No plan has been made in this command, so the groups have yet to be read in full.
@@ -128,7 +132,7 @@ func (m *mover) inspectEviction(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	residences, partners := fleet.Residences(groups), p.MembersWith(e.Item())
+	residences, partners := fleet.Residences(groups), m.setsKeptApart()
 	hasLeft := residences[e.Ref].Node != "" && !drain.MustLeave(p.Drain, e.Eviction, residences[e.Ref])
 	if hasLeft && !e.OnlyUnpins() && (e.ReliesOnBestFit() || drain.JoinedPartner(residences, e, partners) == "") {
 		return engine.ErrAlreadyThere

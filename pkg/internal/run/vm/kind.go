@@ -9,6 +9,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/inventory"
 	"github.com/soletenant/soletenant/pkg/internal/model/change"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/admission"
@@ -31,8 +32,9 @@ func (Kind) Recheck(ctx context.Context, review *engine.Review, approved, into *
 	for i := range subjects {
 		s := &subjects[i]
 		s.Want.Consent = s.Want.Plus(review.Granted)
+		s.Objections = review.PartnersUnknown[s.Ref]
 		if review.Objections != nil {
-			s.Objections = review.Objections(s.String())
+			s.Objections = slices.Concat(s.Objections, review.Objections(s.String()))
 		}
 		// Outside a dry run, a rescue has come first.
 		if s.Prior.Down && review.DryRun {
@@ -54,7 +56,11 @@ func (Kind) Reverse(ctx context.Context, review *engine.Review, moved, into *pla
 	unpinsMove := review.Run.UnpinHasMoved()
 	for _, s := range move.Again(changed) {
 		track := review.Track(s.String())
-		s.Want = review.Consent
+		s.Want, s.Objections = review.Consent, review.PartnersUnknown[s.Ref]
+		s.PartnerSets = s.PartnerSets.ApartIf(func(set plan.PartnerSet) bool {
+			// An earlier release rolled moves back without regard to nodes, and its runs were approved on those terms.
+			return s.Want.KeepsApart(set) && (!moved.SpreadsOnRequest || set.Apart && s.Eviction != nil)
+		})
 		if s.Want.Method == "" && (s.Prior.Action == plan.Live || s.Eviction.IsTemporary()) {
 			s.Want.Method = plan.MethodAuto
 		}
@@ -206,8 +212,14 @@ func newTask(entry *plan.Entry, direction journal.Direction, nodes *nodes, aim A
 	estimate, _ := change.Estimate(entry)
 	return engine.Task{
 		Item: entry.Item(), Direction: direction, Estimate: estimate, Grace: entry.Grace(), CleansUp: entry.OnlyUnpins(),
-		NewWork: func(a *engine.Attempt) engine.Work { return &mover{Attempt: a, entry: entry, nodes: nodes, aim: aim} },
+		AllowsOutage: isOutageAccepted(entry),
+		NewWork:      func(a *engine.Attempt) engine.Work { return &mover{Attempt: a, entry: entry, nodes: nodes, aim: aim} },
 	}
+}
+
+// isOutageAccepted reports whether the plan showed the VM as the last healthy member of a service, and had consent to stop it.
+func isOutageAccepted(e *plan.Entry) bool {
+	return slices.ContainsFunc(e.Findings, func(f diag.Finding) bool { return f.Code == diag.ServiceOutage && f.AcceptedBy != "" })
 }
 
 func refsOf(entries []plan.Entry) []fleet.Ref {

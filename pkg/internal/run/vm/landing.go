@@ -2,7 +2,6 @@ package vm
 
 import (
 	"context"
-	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
@@ -17,7 +16,7 @@ import (
 // A pin keeps it off the emptied nodes, but does not keep a partner from coming to its new one.
 func (m *mover) mayStray() bool {
 	e := m.entry
-	return e.Eviction != nil && (e.OnlyUnpins() || e.ReliesOnBestFit() || len(e.PartnerSets) > 0)
+	return e.Eviction != nil && (e.OnlyUnpins() || e.ReliesOnBestFit() || e.PartnerSets.AnyApart())
 }
 
 // checkEviction says if a VM has ended on an emptied node or a partner's.
@@ -49,7 +48,7 @@ func (m *mover) checkResidence(ctx context.Context, event string) error {
 	if p.Drain.Empties(residence.Group, residence.Node) {
 		return engine.Because(journal.Returned, "%s put it on %s, which was to be empty", event, residence.Node)
 	}
-	partner, err := m.partnerBeside(ctx, p.MembersWith(e.Item()))
+	partner, err := m.partnerBeside(ctx, m.setsKeptApart())
 	if partner != "" {
 		return engine.Because(journal.Returned, "%s put it on %s, beside its partner %s", event, residence.Node, partner)
 	}
@@ -58,9 +57,8 @@ func (m *mover) checkResidence(ctx context.Context, event string) error {
 
 // checkStayedApart keeps an unpin, which has the last word on a VM, from passing one that is beside its partner.
 func (m *mover) checkStayedApart(ctx context.Context) error {
-	partners := slices.Clone(m.Journal.Run().Plan.MembersWith(m.entry.Item()))
 	// A partner that was put back or has strayed says so in its own outcome.
-	partners = slices.DeleteFunc(partners, func(ref fleet.Ref) bool {
+	partners := drain.Without(m.setsKeptApart(), func(ref fleet.Ref) bool {
 		outcome := m.Journal.Track(ref.String()).Outcome
 		return outcome == journal.RolledBack || outcome == journal.Incomplete
 	})
@@ -72,17 +70,21 @@ func (m *mover) checkStayedApart(ctx context.Context) error {
 }
 
 // partnerBeside names one of the partners whose node the VM has come to share.
-func (m *mover) partnerBeside(ctx context.Context, partners []fleet.Ref) (string, error) {
-	if len(partners) == 0 {
+func (m *mover) partnerBeside(ctx context.Context, sets []plan.Set) (string, error) {
+	if len(sets) == 0 {
 		return "", nil
 	}
 	groups, err := m.readGroups(ctx)
 	residences := fleet.Residences(groups)
 	residences[m.entry.Ref] = m.locate(ctx)
-	for _, partner := range partners {
-		if drain.JoinedPartner(residences, m.entry, []fleet.Ref{partner}) != "" && !m.hasLeftItsNode(ctx, partner) {
-			return partner.Name, nil
-		}
+	if drain.JoinedPartner(residences, m.entry, sets) == "" {
+		return "", err
+	}
+	stillThere := drain.Without(sets, func(partner fleet.Ref) bool {
+		return partner != m.entry.Ref && residences[partner] == residences[m.entry.Ref] && m.hasLeftItsNode(ctx, partner)
+	})
+	if partner := drain.JoinedPartner(residences, m.entry, stillThere); partner != "" {
+		return partner, nil
 	}
 	return "", err
 }

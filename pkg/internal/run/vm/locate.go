@@ -66,7 +66,7 @@ func (m *mover) findResidence(ctx context.Context, groups []fleet.Ref) (residenc
 // showsLanding reports whether a reading that was made for another VM shows where our start has put this
 // one. A list may lag, or keep a stopped VM on its last node, so that is only if it has been on no other since it left.
 func (m *mover) showsLanding(r *reading) bool {
-	steps, nodes := m.Track().Steps, r.listed[m.entry.Ref]
+	steps, nodes := slices.DeleteFunc(m.Track().Steps, isAside), r.listed[m.entry.Ref]
 	start := slices.IndexFunc(steps, func(step journal.Step) bool { return step.Name == plan.Start })
 	if start < 0 || start != len(steps)-1 || !r.began.After(steps[start].Began) {
 		return false

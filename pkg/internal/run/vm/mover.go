@@ -25,6 +25,8 @@ type mover struct {
 
 	// vm is the latest read, and nil once the VM is gone. before is the read from which the move began.
 	vm, before *fleet.VM
+	// baseline is how the VM was before this command's stop; nil if this command did not begin the move.
+	baseline *fleet.Baseline
 	// assumed, while the VM is stopped, is what a finished write has set although reads do not show it.
 	assumed *fleet.Settings
 	// residence is where the VM was found after its last write.
@@ -34,6 +36,8 @@ type mover struct {
 
 	// setback is what has gone wrong since the attempt entered its phase, and putBackUnhealthy what the check after an undo found.
 	setback, putBackUnhealthy error
+	// notRelabelled is why the label of its HA group could not be changed.
+	notRelabelled error
 	// refusedAsItWas is why a rollback could not start the VM with its old settings.
 	refusedAsItWas error
 	// takenBy names a run that has written to the VM since this one did.
@@ -147,12 +151,20 @@ func (m *mover) Run(ctx context.Context) journal.Result {
 
 // begin opens the attempt on a VM that has passed the gate.
 func (m *mover) begin(ctx context.Context) error {
+	if m.entry.Stops() && m.baseline == nil {
+		m.baseline = &fleet.Baseline{}
+		m.Observe(ctx, m.vm, m.baseline, false)
+		if track := m.Track(); track.IsOut() {
+			m.baseline = new(m.baseline.Or(track.Baseline))
+		}
+	}
 	if m.entry.Stops() && m.Guards.Prepares() && !m.isPrepared {
 		// The guards must not be called twice if the VM has to queue for room again.
 		m.isPrepared = true
 		if err := m.PrepareStop(ctx, m.vm); err != nil {
 			return err
 		}
+		m.Observe(ctx, m.vm, m.baseline, true)
 		if err := m.PassGate(ctx); err != nil {
 			return err
 		}
@@ -167,7 +179,7 @@ func (m *mover) begin(ctx context.Context) error {
 
 func (m *mover) open(entry *plan.Entry, direction journal.Direction) {
 	m.entry = entry
-	m.Begin(journal.Record{Direction: direction, Attempt: entry, Timestamps: journal.TimestampsOf(m.vm)})
+	m.Begin(journal.Record{Direction: direction, Attempt: entry, Baseline: m.baseline, Timestamps: journal.TimestampsOf(m.vm)})
 }
 
 // openAgain sends a VM that is down towards the attempt's After.
@@ -206,6 +218,9 @@ func (m *mover) do(ctx context.Context, next decision) {
 	case check:
 		m.setback = m.check(ctx)
 		m.checked = m.setback == nil
+		if m.checked {
+			m.relabel(ctx)
+		}
 	case checkPutBack:
 		m.endTurnToReturn()
 		m.checkPutBack(ctx)
@@ -225,7 +240,7 @@ func reversed(e *plan.Entry) *plan.Entry {
 	back := *e
 	back.Before, back.After = e.After, e.Before
 	back.Adopted, back.Down, back.Reserve, back.Findings = true, false, nil, diag.Findings{}
-	back.Room, back.Eviction = plan.Room{Groups: e.Room.Homes()}, nil
+	back.Room, back.Eviction, back.Relabel = plan.Room{Groups: e.Room.Homes()}, nil, nil
 	return &back
 }
 

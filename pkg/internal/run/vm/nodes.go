@@ -9,10 +9,10 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/soletenant/soletenant/pkg/internal/base/shared"
 	"github.com/soletenant/soletenant/pkg/internal/inventory"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
-	"github.com/soletenant/soletenant/pkg/internal/run/engine"
 )
 
 // nodes reads the node groups during a run: to keep the ledger up to date, since someone else may
@@ -21,9 +21,9 @@ type nodes struct {
 	inventory *inventory.Inventory
 	asPlanned map[fleet.Ref]*fleet.NodeGroup
 	// rooms are whole lists, and residents those that have only names.
-	rooms, residents engine.SharedReads[fleet.Ref, *reading]
+	rooms, residents shared.Reads[fleet.Ref, *reading]
 
-	keys engine.SharedReads[fleet.DiskKey, keyReading]
+	keys shared.Reads[fleet.DiskKey, keyReading]
 	// returning is held by a VM that goes back to nodes without a booking.
 	returning *semaphore.Weighted
 

@@ -76,7 +76,7 @@ const (
 // readBack keeps reading until the VM shows a step that has succeeded, or shows what became of its effect.
 func (m *mover) readBack(ctx context.Context, step journal.Step, sentBy sender) error {
 	row, _ := change.Named(step.Name)
-	if step.Name == plan.Reserve {
+	if step.Name.IsAside() {
 		return nil
 	}
 	goal := m.Track().GoalOf(step)

@@ -84,6 +84,7 @@ func (m *mover) result(ctx context.Context, end decision, s situation) journal.R
 	if m.before != nil && s.power != stoppedByOthers {
 		result.Findings = sideEffects(m.entry, m.before, m.vm)
 	}
+	result.Findings = append(result.Findings, m.labelFindings()...)
 	return result
 }
 

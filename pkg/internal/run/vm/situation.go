@@ -1,19 +1,21 @@
 package vm
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/change"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
+	"github.com/soletenant/soletenant/pkg/internal/run/guard"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 )
 
 // situation holds the latest read against the journal.
 func (m *mover) situation() situation {
 	track := m.Track()
-	steps := slices.DeleteFunc(track.OwnSteps(), func(s journal.Step) bool { return s.Name == plan.Reserve })
+	steps := slices.DeleteFunc(track.OwnSteps(), isAside)
 	s := situation{
 		phase: track.Phase, direction: m.Direction, action: m.entry.Action, aim: m.aim,
 		undoCause: track.UndoCause, setback: engine.CauseOf(m.setback),
@@ -21,7 +23,8 @@ func (m *mover) situation() situation {
 		doubted:    slices.ContainsFunc(steps, func(s journal.Step) bool { return s.Doubted }),
 		takenOver:  m.takenBy != "",
 		mayDisrupt: m.mayDisrupt, turnedBack: m.turnedBack, checked: m.checked, fellBack: m.refusedAsItWas != nil,
-		partnersDepend: m.NeedsPartners() && m.Guards.Checks(),
+		hasChecks: m.Guards.Checks(), mayBeBooting: errors.Is(m.setback, guard.ErrStillBooting),
+		staysApart: m.entry.Eviction != nil && m.entry.PartnerSets.AnyApart() && m.failedOnlyItsHook(),
 	}
 	if m.vm == nil {
 		s.power = gone
@@ -37,6 +40,14 @@ func (m *mover) situation() situation {
 		s.position = atBefore
 	}
 	return s
+}
+
+func isAside(step journal.Step) bool { return step.Name.IsAside() }
+
+// failedOnlyItsHook reports whether the VM has booted, and takes traffic, for all that its latest checks show.
+func (m *mover) failedOnlyItsHook() bool {
+	last, _ := m.Track().LastRunAt(journal.After)
+	return last.Hook == journal.HealthCheck
 }
 
 func (m *mover) power() power {

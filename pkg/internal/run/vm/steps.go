@@ -19,7 +19,7 @@ import (
 // A call sends one change. Its request is built from the latest read of the VM.
 type call func(ctx context.Context, m *mover, goal fleet.Settings, intent transport.Intent) (fleet.Operation, error)
 
-// calls has one for each row of change.Table that writes to the VM itself.
+// calls has one for each row of change.Table that changes the settings or the power state.
 var calls = map[plan.Step]call{
 	plan.Stop: func(ctx context.Context, m *mover, _ fleet.Settings, intent transport.Intent) (fleet.Operation, error) {
 		return m.Compute.Stop(ctx, m.entry.Ref, m.entry.DiscardLocalSSD(), intent)
@@ -92,6 +92,9 @@ func (m *mover) stepLeft(left journal.Step) engine.Step {
 	if left.Name == plan.Reserve {
 		at := slices.IndexFunc(m.entry.Reserve, func(p plan.Promotion) bool { return p.Name == left.Detail })
 		return m.reserveStep(m.entry.Reserve[at])
+	}
+	if left.Name == plan.SetLabels {
+		return m.labelStep()
 	}
 	row, _ := change.Named(left.Name)
 	s := m.step(row, m.Track().GoalOf(left))

@@ -16,6 +16,10 @@ func (m *mover) takeUp(ctx context.Context) {
 	var failure error
 	if left, inFlight := m.Track().InFlight(); inFlight {
 		failure = m.Settle(ctx, m.stepLeft(left), left)
+		if left.Name == plan.SetLabels && !engine.IsUnknown(failure) {
+			// It is tried again after the checks.
+			failure = nil
+		}
 	}
 	if engine.IsUnknown(failure) {
 		m.setback = failure
@@ -40,6 +44,9 @@ func (m *mover) takeUp(ctx context.Context) {
 		m.notePowerState(journal.StoppedByUs)
 	case m.stoppedInOurPlace(ctx, last), m.stoppedByItsOwner(ctx):
 		m.notePowerState(journal.AsFound)
+	case track.Power == journal.StartedByUs && track.IsOut() && m.haltedByItself(ctx, false):
+		m.notePowerState(journal.StoppedByUs)
+		failure = errHalted
 	case m.leftDownByALaterRun():
 		m.takenBy, m.relayedAfter = "", last.RequestID
 	}

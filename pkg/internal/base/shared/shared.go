@@ -1,4 +1,5 @@
-package engine
+// Package shared lets one read serve many who wait for it.
+package shared
 
 import (
 	"context"
@@ -7,8 +8,8 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// SharedReads lets one read serve all who asked before it began. The zero value is ready for use.
-type SharedReads[Key comparable, Value any] struct {
+// Reads lets one read serve all who asked before it began. The zero value is ready for use.
+type Reads[Key comparable, Value any] struct {
 	mu       sync.Mutex
 	readings map[Key]*reading[Value]
 	// tickets orders the requests and the reads.
@@ -25,14 +26,14 @@ type reading[Value any] struct {
 
 // Read returns the key's value: one read after this call began if fresh is set, and otherwise
 // any. read gets the value that was read before, if there is one.
-func (s *SharedReads[Key, Value]) Read(
+func (s *Reads[Key, Value]) Read(
 	ctx context.Context, key Key, fresh bool, read func(previous Value) (Value, error),
 ) (Value, error) {
 	return s.ReadUnless(ctx, key, func(Value) bool { return !fresh }, read)
 }
 
 // ReadUnless returns the key's latest value if that serves, and otherwise one that was read after this call began.
-func (s *SharedReads[Key, Value]) ReadUnless(
+func (s *Reads[Key, Value]) ReadUnless(
 	ctx context.Context, key Key, serves func(Value) bool, read func(previous Value) (Value, error),
 ) (none Value, err error) {
 	r, ticket := s.ask(key)
@@ -52,7 +53,7 @@ func (s *SharedReads[Key, Value]) ReadUnless(
 	return value, nil
 }
 
-func (s *SharedReads[Key, Value]) ask(key Key) (r *reading[Value], ticket int) {
+func (s *Reads[Key, Value]) ask(key Key) (r *reading[Value], ticket int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.readings == nil {
