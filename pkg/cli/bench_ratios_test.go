@@ -23,12 +23,12 @@ func ratioAtMost(t *testing.T, got, target float64, unit string) {
 }
 
 // stepTimes are the simulator's.
-type stepTimes struct{ stop, setScheduling, start time.Duration }
+type stepTimes struct{ stop, setScheduling, start, boot time.Duration }
 
-func (s stepTimes) sum() time.Duration { return s.stop + s.setScheduling + s.start }
+func (s stepTimes) sum() time.Duration { return s.stop + s.setScheduling + s.start + s.boot }
 
 func (s stepTimes) world(jitter time.Duration) string {
-	return fmt.Sprintf("timing: {stop: %s, setScheduling: %s, start: %s, jitter: %s}\n", s.stop, s.setScheduling, s.start, jitter)
+	return fmt.Sprintf("timing: {stop: %s, setScheduling: %s, start: %s, boot: %s, jitter: %s}\n", s.stop, s.setScheduling, s.start, s.boot, jitter)
 }
 
 // tellEstimates gives the estimates of one test the true step times.
@@ -38,9 +38,12 @@ func (s stepTimes) tellEstimates(t *testing.T) {
 		change.Table[i].Takes = cmp.Or(times[row.Step], row.Takes)
 		t.Cleanup(func() { change.Table[i] = row })
 	}
+	assumed := change.AssumedBoot
+	change.AssumedBoot = s.boot
+	t.Cleanup(func() { change.AssumedBoot = assumed })
 }
 
-var benchSteps = stepTimes{stop: 40 * time.Second, setScheduling: 3 * time.Second, start: 15 * time.Second}
+var benchSteps = stepTimes{stop: 40 * time.Second, setScheduling: 3 * time.Second, start: 15 * time.Second, boot: 30 * time.Second}
 
 func TestRatiosOfMixedFleets(t *testing.T) {
 	if !*ratios {
@@ -77,7 +80,7 @@ func TestRatiosUnderTheCallBudget(t *testing.T) {
 	for _, partners := range []int{0, 12} {
 		for _, jitter := range []time.Duration{0, time.Second} {
 			t.Run(fmt.Sprintf("groups-of-%d/jitter-%s", partners, jitter), func(t *testing.T) {
-				mean := stepTimes{benchSteps.stop + jitter/2, benchSteps.setScheduling + jitter/2, benchSteps.start + jitter/2}
+				mean := stepTimes{benchSteps.stop + jitter/2, benchSteps.setScheduling + jitter/2, benchSteps.start + jitter/2, benchSteps.boot}
 				mean.tellEstimates(t)
 				fleet := testbed.MixedFleet{Seed: 1, VMs: vms, Zones: 2, PercentFull: 70, Partners: partners}
 				play(t, benchSteps.world(jitter)+fleet.World(), func(s *stage) {
@@ -88,6 +91,59 @@ func TestRatiosUnderTheCallBudget(t *testing.T) {
 					ratioAtMost(s.t, moved.estimateError(), 0.2, "estimate-error")
 					ratioAtMost(s.t, s.longestWaitWhileDown().Seconds(), 0, "s-waited-while-down")
 					ratioAtMost(s.t, float64(busiestMinute(moved.calls))/perMinute, 1, "busiest-minute/budget")
+				})
+			})
+		}
+	}
+}
+
+func TestRatiosOfFoundSets(t *testing.T) {
+	if !*ratios {
+		t.Skip("make bench runs this")
+	}
+	benchSteps.tellEstimates(t)
+	const vms, parallel = 200, 50
+	for seed := range uint64(3) {
+		fleet := testbed.MixedFleet{Seed: seed + 1, VMs: vms, PercentFull: 87, InServices: vms / 2}
+		t.Run(fmt.Sprint("seed-", fleet.Seed), func(t *testing.T) {
+			play(t, benchSteps.world(0)+fleet.World(), func(s *stage) {
+				moved := s.timeMove(fmt.Sprintf("--all --node-group prod --parallel %d --canary 0", parallel))
+				s.do(0, "audit")
+				ratioAtMost(s.t, moved.took.Seconds()/(vms/parallel*benchSteps.sum().Seconds()), 1.5, "wall/ideal")
+				ratioAtMost(s.t, moved.estimateError(), 0.2, "estimate-error")
+			})
+		})
+	}
+}
+
+func TestRatiosOfBoots(t *testing.T) {
+	if !*ratios {
+		t.Skip("make bench runs this")
+	}
+	const vms = 100
+	for _, c := range []struct {
+		boot      time.Duration
+		mostCalls float64
+	}{{0, 16}, {17 * time.Second, 30}, {90 * time.Second, 30}, {4 * time.Minute, 45}} {
+		for name, services := range map[string]string{
+			"plain": "", "one-service": fmt.Sprintf("instanceGroups: [{name: web, members: [%s]}]\nbackendServices: [{name: web, backends: [{group: web}]}]", numbered("vm-%d,", vms)),
+		} {
+			t.Run(fmt.Sprintf("boot-%s/%s", c.boot, name), func(t *testing.T) {
+				steps := benchSteps
+				steps.boot = c.boot
+				play(t, steps.world(0)+fmt.Sprintf("groups: [{name: prod, nodes: 8}]\nvms: [{name: vm, count: %d}]\n", vms)+services, func(s *stage) {
+					moved := s.timeMove("--all --node-group prod --parallel 50 --canary 0")
+					down, ready := 0.0, 0.0
+					for _, e := range moved.Entries() {
+						down, ready = max(down, e.DowntimeSeconds), max(ready, e.ReadySeconds)
+					}
+					ratioAtMost(s.t, down/(steps.sum()-steps.boot).Seconds(), 1.03, "downtime/floor")
+					ratioAtMost(s.t, float64(len(moved.calls))/vms, c.mostCalls, "calls/VM")
+					if services != "" {
+						// The load balancer itself takes two probes, 5 s apart, to see it.
+						ready -= 10
+					}
+					ratioAtMost(s.t, ready-steps.sum().Seconds(), max(5, c.boot.Seconds()/10), "s-late")
 				})
 			})
 		}

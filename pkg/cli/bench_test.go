@@ -92,7 +92,7 @@ func BenchmarkMove100(b *testing.B) {
 		c := measure(b, benchTiming+"groups: [{name: prod, nodes: 6}]\nvms: [{name: vm, count: 100}]", "migrate --all --node-group prod --parallel 50 --canary 0")
 		atMost(b, c.downtime.Seconds()/floor.Seconds(), 1.03, "downtime/floor")
 		atMost(b, c.wall.Seconds()/(2*floor.Seconds()), 1.10, "wall/ideal")
-		atMost(b, float64(c.calls)/100, 14, "calls/VM")
+		atMost(b, float64(c.calls)/100, 16, "calls/VM")
 	}
 }
 
@@ -118,6 +118,35 @@ func BenchmarkPlan10000(b *testing.B) {
 	}
 }
 
+// servicesOf puts the first VMs of fleetOf behind load balancers, so many to each.
+func servicesOf(services, each int) string {
+	var groups, backends strings.Builder
+	for n := range services {
+		zone, first := "abc"[n%3:n%3+1], n/3*each
+		var members []string
+		for member := first; member < first+each; member++ {
+			members = append(members, fmt.Sprintf("vm-%s%d-%d", zone, member%3, member/3+1))
+		}
+		fmt.Fprintf(&groups, "- {name: g%d, zone: us-central1-%s, members: [%s]}\n", n, zone, strings.Join(members, ", "))
+		fmt.Fprintf(&backends, "- {name: s%d, backends: [{group: g%[1]d, zone: us-central1-%s}]}\n", n, zone)
+	}
+	return "instanceGroups:\n" + groups.String() + "backendServices:\n" + backends.String()
+}
+
+func BenchmarkPlan10000WithServices(b *testing.B) {
+	const line, services = "plan --all --node-group prod --max-requests-per-minute 0", 1000
+	for b.Loop() {
+		without := measure(b, fleetOf(10000), line)
+		for _, each := range []int{2, 8} {
+			with, suffix := measure(b, fleetOf(10000)+servicesOf(services, each), line), fmt.Sprint("-of-", each)
+			atMost(b, float64(with.calls-without.calls)/services, 2.1, "calls/service"+suffix)
+			atMost(b, with.megabytes, 250, "MB"+suffix)
+			atMost(b, with.cpu.Seconds()/without.cpu.Seconds(), 2, "CPU/CPU-without"+suffix)
+			b.ReportMetric(with.cpu.Seconds(), "CPU-s"+suffix)
+		}
+	}
+}
+
 // BenchmarkBuyFor10000 takes fleetOf's nodes away.
 func BenchmarkBuyFor10000(b *testing.B) {
 	_, vms, _ := strings.Cut(fleetOf(10000), "vms:")
@@ -136,7 +165,7 @@ func partnersOf(vms int) string {
 func BenchmarkPlan10000InOneHAGroup(b *testing.B) {
 	const line = "plan --all --node-group prod --parallel 50"
 	for b.Loop() {
-		without, with := measure(b, partnersOf(10000), line), measure(b, partnersOf(10000), line+" --ha-group-label ha")
+		without, with := measure(b, partnersOf(10000), line), measure(b, partnersOf(10000), line+" --ha-group-label ha --no-ha-spread")
 		atMost(b, with.cpu.Seconds()/without.cpu.Seconds(), 2, "CPU/CPU-without")
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/run/guard"
-	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 	"github.com/soletenant/soletenant/pkg/internal/workflow"
 )
 
@@ -94,14 +93,14 @@ func (r *runFlags) declareHooks(command *cobra.Command, continues bool) {
 }
 
 func skippedChecksInto(skipped *plan.SkippedChecks) *flagValue {
-	const none journal.Hook = "none"
-	return &flagValue{kind: "CHECK[,CHECK]", choices: []string{string(journal.Boot), string(journal.LoadBalancer)}, set: func(value string) error {
+	const boot, loadBalancer, none = "boot", "load-balancer", "none"
+	return &flagValue{kind: "CHECK[,CHECK]", choices: []string{boot, loadBalancer}, set: func(value string) error {
 		for word := range strings.SplitSeq(value, ",") {
-			check, err := request.OneOf(strings.TrimSpace(word), journal.Boot, journal.LoadBalancer, none)
+			check, err := request.OneOf(strings.TrimSpace(word), boot, loadBalancer, none)
 			if err != nil {
 				return err
 			}
-			skipped.Boot, skipped.LoadBalancer = skipped.Boot || check == journal.Boot, skipped.LoadBalancer || check == journal.LoadBalancer
+			skipped.Boot, skipped.LoadBalancer = skipped.Boot || check == boot, skipped.LoadBalancer || check == loadBalancer
 		}
 		return nil
 	}}

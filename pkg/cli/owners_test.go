@@ -169,7 +169,7 @@ func TestAdvisedCommandsAreAccepted(t *testing.T) {
 
 func TestTerraformSiblings(t *testing.T) {
 	t.Parallel()
-	play(t, prod+"vms: [{name: web, count: 2}]", func(s *stage) {
+	play(t, prod+"vms: [{name: web, count: 2, labels: {soletenant-ha-group: none}}]", func(s *stage) {
 		instance := func(i int) string {
 			return fmt.Sprintf(`{"index_key": %d, "attributes": {"id": "projects/acme-prod/zones/us-central1-a/instances/web-%d"}}`, i-1, i)
 		}

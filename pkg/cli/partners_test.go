@@ -81,7 +81,7 @@ func TestTheLastHealthyReplicaIsLeftAlone(t *testing.T) {
 		play(t, pairWorld, func(s *stage) {
 			s.killAtCall(core.After, "instances.stop", "sql-1", movePair)
 			s.settle()
-			s.do(3, "migrate sql-2 --node-group prod").Found("sql-2", "busy").Says("in one HA group with sql-1")
+			s.do(3, "migrate sql-2 --node-group prod").Found("sql-2", "busy").Says("as a partner of sql-1")
 			s.owner(compute.Start, "sql-1")
 			s.do(0, "migrate sql-2 --node-group prod")
 		})

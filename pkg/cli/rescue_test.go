@@ -84,7 +84,7 @@ func TestRescueComesFirst(t *testing.T) {
 		play(t, prod+"vms: [{name: db}]", func(s *stage) {
 			s.killAtCall(core.Before, "instances.stop", "db", "migrate db --node-group prod")
 			s.run(2, "rollback latest").Says("unanswered stop of db")
-			if r := s.run(2, "resume"+checked).Says("fails the health check"); strings.Contains(r.Stderr, "--dry-run") {
+			if r := s.run(2, "resume"+checked).Says("fails its checks"); strings.Contains(r.Stderr, "--dry-run") {
 				t.Errorf("resume has no --dry-run:\n%s", r.Stderr)
 			}
 		})

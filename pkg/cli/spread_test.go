@@ -12,7 +12,7 @@ import (
 
 const (
 	sqlPair = "vms: [{name: sql, count: 2, labels: {ha: sql}}]\n"
-	spread  = " --ha-group-label ha --ha-spread"
+	spread  = " --ha-group-label ha"
 )
 
 // writesNothing runs a command that should find everything as asked.
@@ -55,14 +55,19 @@ groups: [{name: a, nodes: 1}, {name: a, zone: us-central1-b, nodes: 1}]`, "--nod
 			play(t, c.world, func(s *stage) {
 				s.write("env", "- {key: env, operator: IN, values: [p]}")
 				line, before := "migrate --all --parallel 5 --canary 0 "+c.target+spread, s.VMs()
-				s.do(0, line).Found("sql-1", strings.Repeat("will-autoscale?", strings.Count(name, "empty")))
+				s.do(0, line).Found("sql-1", map[string]string{"two empty groups": "will-autoscale?", "an autoscaler": "ha-spread?"}[name])
 				s.HaveAffinities(numbered("sql-%d", len(c.want)), c.want...)
 				if testbed.MostDownAtOnce(s.VMs()...) > 1 {
 					t.Error("partners were down together")
 				}
 				first := s.do(0, "status latest").Report(t).RunID
 				s.writesNothing(line)
-				if r := s.do(0, "rollback "+first); strings.Contains(r.Stdout, "are expected on") {
+				rollBack := "rollback " + first
+				if c.target == "" {
+					s.do(3, rollBack).Found("sql-1", "ha-shared-node")
+					rollBack += " --no-ha-spread"
+				}
+				if r := s.do(0, rollBack); strings.Contains(r.Stdout, "are expected on") {
 					t.Error("the report of a run repeats a forecast")
 				}
 				for i, vm := range s.VMs() {
@@ -80,7 +85,7 @@ func TestThePlanShowsTheExactAffinities(t *testing.T) {
 	play(t, sqlPair+"groups: [{name: a, nodes: 4}]", func(s *stage) {
 		for _, format := range []string{"table", "markdown", "html"} {
 			s.run(0, "plan --all --node-group a --format "+format+spread).
-				Says("group a; node a-1, a-3", "group a; node a-2, a-4", "Nodes added later are in neither set")
+				Says("group a; node a-1, a-3", "group a; node a-2, a-4", "Nodes added later are in no such list")
 		}
 	})
 }
@@ -139,7 +144,7 @@ func TestASpreadIsFinishedAfterAFailure(t *testing.T) {
 			s.do(4, "migrate --all --node-group a"+spread).Gave("sql-1=moved sql-2=rolled-back")
 			s.do(0, finish)
 			s.HaveAffinities("sql-1 sql-2", "a a-1,a-3", "a a-2,a-4")
-			s.Wrote("sql-1", moved)
+			s.Wrote("sql-1", moved+" setLabels")
 		})
 	}
 }
@@ -162,13 +167,13 @@ func TestASpreadThatIsKilledAtAnyMomentIsFinishedByTheSameCommand(t *testing.T) 
 	})
 }
 
-func TestSharedNodesAreReportedWithoutTheFlag(t *testing.T) {
+func TestSharedNodesAreReportedInSpiteOfTheConsent(t *testing.T) {
 	t.Parallel()
-	const flags = " --node-group prod --ha-group-label ha"
+	const flags = " --node-group prod --ha-group-label ha --no-ha-spread"
 	t.Run("partners that do not move", func(t *testing.T) {
 		play(t, prod+"vms: [{name: sql, count: 2, nodeGroup: prod, labels: {ha: sql}}]", func(s *stage) {
 			for _, command := range []string{"plan --all", "plan sql-1", "migrate --all", "migrate sql-1"} {
-				s.do(0, command+flags).Found("sql-1", "ha-shared-node?").Says("are on one node, prod-1", "--ha-spread")
+				s.do(0, command+flags).Found("sql-1", "ha-shared-node?").Says("are on one node, prod-1", "An audit fails")
 			}
 		})
 	})
@@ -181,7 +186,7 @@ func TestSharedNodesAreReportedWithoutTheFlag(t *testing.T) {
 	})
 	t.Run("a spread that would be undone", func(t *testing.T) {
 		play(t, prod+sqlPair, func(s *stage) {
-			s.do(0, "migrate --all --ha-spread"+flags)
+			s.do(0, "migrate --all --node-group prod"+spread)
 			s.do(0, "plan --all"+flags).Says("kept apart by their affinities now, and would no longer be")
 		})
 	})
@@ -225,6 +230,6 @@ func TestWhatSizeCountsForASpreadHoldsIt(t *testing.T) {
 	}
 	play(t, sqlPair, func(s *stage) {
 		s.do(0, "size --all"+spread).Says("--create-nodes 2", `"partnersApart": 2`)
-		s.run(0, "size --all --ha-group-label ha").Says("--create-nodes 1", "lets partners share a node")
+		s.run(0, "size --all --no-ha-spread"+spread).Says("--create-nodes 1")
 	})
 }

@@ -125,7 +125,7 @@ const twoPartners = farBucket + "vms: [{name: a, labels: {ha: db}}, {name: b, la
 
 func TestAStopThatArrivesAfterATakeOverIsSeenThrough(t *testing.T) {
 	t.Parallel()
-	for next, want := range map[string]string{"resume latest": "RUNNING prod", "rollback latest": "RUNNING"} {
+	for next, want := range map[string][]string{"resume latest": {"RUNNING prod prod-1", "RUNNING prod prod-2"}, "rollback latest": {"RUNNING", "RUNNING"}} {
 		for _, delay := range []time.Duration{time.Second, 2 * time.Second, 3 * time.Second, 6 * time.Second, 18 * time.Second} {
 			play(t, twoPartners, func(s *stage) {
 				holder := s.moveWithALateStop(delay)
@@ -134,8 +134,8 @@ func TestAStopThatArrivesAfterATakeOverIsSeenThrough(t *testing.T) {
 					t.Errorf("the former holder exits %d:\n%s", r.Code, r.Stderr)
 				}
 				s.settle()
-				s.Is("a", want)
-				if s.Is("b", want); testbed.MostDownAtOnce(s.Named("a"), s.Named("b")) > 1 {
+				s.Is("a", want[0])
+				if s.Is("b", want[1]); testbed.MostDownAtOnce(s.Named("a"), s.Named("b")) > 1 {
 					t.Errorf("with a stop %s late, both were down", delay)
 				}
 			})
@@ -190,7 +190,7 @@ func TestATakeOverNeedsTheRunsHooksUnlessAVMIsDown(t *testing.T) {
 		s.withReplicas()
 		s.onMachine("runner").killAtCall(core.Before, "instances.start", "a", move)
 		s.do(4, "resume latest --take-over").Says("--no-hooks")
-		s.Is("a", "RUNNING prod")
+		s.Is("a", "RUNNING prod prod-1")
 		s.Wrote("b", "")
 	})
 }

@@ -15,19 +15,19 @@ func sectionOf(r result, heading string) result {
 
 func TestATicketSaysWhoIsDownAndWhen(t *testing.T) {
 	t.Parallel()
-	play(t, prod+"vms: [{name: web, count: 3}, {name: sql, count: 2}, {name: idle, status: TERMINATED}]", func(s *stage) {
+	play(t, prod+"vms: [{name: web, count: 3, labels: {soletenant-ha-group: none}}, {name: sql, count: 2}, {name: idle, status: TERMINATED}]", func(s *stage) {
 		s.write("rows", "name,wave,ha_group\nweb-1,1,\nweb-2,1,\nweb-3,1,\nsql-1,2,sql\nsql-2,2,sql\nidle,3,\n")
 		const ticket = "--quiet --format markdown"
 		planned := s.run(0, "plan --from-file $DIR/rows --node-group prod --parallel 5 --out $DIR/plan "+ticket)
 		for _, r := range []result{planned, s.run(0, "apply $DIR/plan --dry-run "+ticket)} {
 			sectionOf(r, "Summary").Says("**Ready:**", "sha256:",
-				`5 VMs are down for \~1m27s each, at most 3 at once`, "2 VMs in 1 HA group")
+				`5 VMs are down for \~1m27s each, at most 3 at once`, "2 VMs in 1 set")
 			// The canary goes alone, and so does each partner.
 			sectionOf(r, "By wave and project").Says(
-				`| 1 | acme-prod | 3 | 0 | +0s to +2m54s | web-1, web-2, web-3 | \~1m27s |`,
-				`| 2 | acme-prod | 2 | 0 | +2m54s to +5m48s | sql-1, sql-2 | \~1m27s |`,
-				"| 3 | acme-prod | 0 | 1 | +5m48s to +5m50s | | |")
-			sectionOf(r, "What changes").Says("| sql-2 | us-central1-a | 2 | sql | restart | shared | prod | +4m21s |")
+				`| 1 | acme-prod | 3 | 0 | +0s to +3m39s | web-1, web-2, web-3 | \~1m27s |`,
+				`| 2 | acme-prod | 2 | 0 | +4m24s to +8m05s | sql-1, sql-2 | \~1m27s |`,
+				"| 3 | acme-prod | 0 | 1 | +8m52s to +8m54s | | |")
+			sectionOf(r, "What changes").Says("| sql-2 | us-central1-a | 2 | sql | restart | shared | prod: prod-1 | +6m38s |")
 		}
 		if strings.Contains(planned.Stdout, "Left out") || strings.Contains(strings.ToLower(s.read("plan")), "schedule") {
 			t.Errorf("a small ticket was cut, or the plan has a field that earlier releases refuse:\n%s", planned.Stdout)

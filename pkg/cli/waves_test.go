@@ -99,7 +99,7 @@ func TestApplyWithoutAWaveDoesTheRest(t *testing.T) {
 
 func TestADeadlineCountsFromEachWave(t *testing.T) {
 	t.Parallel()
-	play(t, prod+`vms: [{name: a, labels: {wave: "1"}}, {name: b, count: 3, labels: {wave: "2"}}]`, func(s *stage) {
+	play(t, prod+`vms: [{name: a, labels: {wave: "1"}}, {name: b, count: 4, labels: {wave: "2"}}]`, func(s *stage) {
 		s.do(0, planByWaves+" --deadline 1h")
 		s.do(0, applyWave+"1")
 		time.Sleep(24 * time.Hour)
@@ -108,7 +108,7 @@ func TestADeadlineCountsFromEachWave(t *testing.T) {
 		s.killAtCall(core.After, "instances.start", "b-2", "resume")
 		time.Sleep(time.Hour)
 		s.do(4, "resume").Gave("a=moved b-1=moved b-2=moved b-3=skipped")
-		s.do(0, applyWave+"2").Gave("a=moved b-1=moved b-2=moved b-3=moved")
+		s.do(0, applyWave+"2").Gave("a=moved b-1=moved b-2=moved b-3=moved b-4=moved")
 	})
 }
 

@@ -73,7 +73,7 @@ func busiestMinute(calls []core.Call) (most int) {
 }
 
 func TestMixedFleetsKeepTheirWidth(t *testing.T) {
-	assumed := stepTimes{stop: time.Minute, setScheduling: 2 * time.Second, start: 25 * time.Second}
+	assumed := stepTimes{stop: time.Minute, setScheduling: 2 * time.Second, start: 25 * time.Second, boot: 45 * time.Second}
 	for name, c := range map[string]struct {
 		fleet      testbed.MixedFleet
 		mostRounds time.Duration
@@ -119,7 +119,7 @@ func TestCallsAreKeptForReadsThatLag(t *testing.T) {
 func TestABudgetThatIsTooSmallForOneMove(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: zk, count: 6, labels: {ha: zk}}]", func(s *stage) {
-		moved := s.timeMove("--all --node-group prod --ha-group-label ha --parallel 6 --max-requests-per-minute 12")
+		moved := s.timeMove("--all --node-group prod --ha-group-label ha --no-ha-spread --parallel 6 --max-requests-per-minute 12")
 		if moved.Says("too small for one move", "waiting for the call budget"); moved.took > 20*time.Minute {
 			t.Errorf("about 130 calls took %s", moved.took)
 		}
@@ -140,11 +140,14 @@ func TestTheEstimateCountsTheCallBudget(t *testing.T) {
 func TestANarrowRunSaysWhy(t *testing.T) {
 	t.Parallel()
 	// Each node has to take a 50 and a 30.
-	const tight = "vms: [{name: a, count: 3, machineType: n2-custom-50-51200}, {name: b, count: 3, machineType: n2-custom-30-30720}]\n"
+	const tight = `vms:
+- {name: a, count: 3, machineType: n2-custom-50-51200, labels: {soletenant-ha-group: none}}
+- {name: b, count: 3, machineType: n2-custom-30-30720, labels: {soletenant-ha-group: none}}
+`
 	const flags = " --all --node-group prod --parallel 6 --canary 0"
 	t.Run("an exact fit, and a node would help", func(t *testing.T) {
 		play(t, tight+"groups: [{name: prod, nodes: 3}]", func(s *stage) {
-			s.run(0, "plan"+flags).Says("Estimate: 4m21s", "because the VMs fit the nodes of group prod so tightly", "One more node would bring the estimate to 2m54s")
+			s.run(0, "plan"+flags).Says("Estimate: 6m36s", "because the VMs fit the nodes of group prod so tightly", "One more node would bring the estimate to 4m24s")
 			s.do(0, "migrate"+flags).Says("narrowed to 2 in flight, of a possible 6: the VMs fit the nodes of group prod", "one more node would have shortened the run")
 		})
 	})
@@ -177,8 +180,8 @@ vms: [{name: a, count: 3, nodeGroup: prod, machineType: n2-custom-50-51200}, {na
 		})
 	})
 	t.Run("partners", func(t *testing.T) {
-		play(t, prod+"vms: [{name: zk, count: 3, labels: {ha: zk}}]", func(s *stage) {
-			s.run(0, "plan --ha-group-label ha"+flags).Says("because the members of an HA group go one at a time. Otherwise it could take as little as 1m27s")
+		play(t, prod+"vms: [{name: zk, count: 3}]", func(s *stage) {
+			s.run(0, "plan"+flags).Says("because partners wait for each other. Otherwise it could take as little as 2m12s")
 		})
 	})
 }

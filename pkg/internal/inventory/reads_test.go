@@ -85,7 +85,7 @@ func TestNeighboursCostNoCallsForEachVM(t *testing.T) {
 			world += fmt.Sprintf("- {name: g%d, members: [a-%[1]d]}\n", i)
 		}
 		scene.Play(t, world, func(s *scene.Stage) {
-			s.Do(workflow.AsAsked, scene.Plan, scene.To("prod")).Found("a-10", "instance-group?")
+			s.Do(workflow.AsAsked, scene.Plan, scene.To("prod")).Found("a-10", "service-outage?")
 			count = len(slices.DeleteFunc(s.Calls(), func(c core.Call) bool { return strings.HasPrefix(c.Method, "nodeGroups.") }))
 		})
 		return count

@@ -67,7 +67,7 @@ func TestAGuardIsUndoneHoweverTheMoveEnds(t *testing.T) {
 		"moved":           {"", "", workflow.AsAsked, "before a, after a, undo a moved"},
 		"not prepared":    {"", "before a", workflow.NotAsAsked, "before a, undo a failed"},
 		"not stopped":     {"faults: [{call: instances.stop, kind: forbidden}]", "", workflow.NotAsAsked, "before a, undo a failed"},
-		"failed to start": {"faults: [{kind: no-feasible-nodes, when: on-node}]", "", workflow.NotAsAsked, "before a, undo a rolled-back"},
+		"failed to start": {"faults: [{kind: no-feasible-nodes, when: on-node}]", "", workflow.NotAsAsked, "before a, after a, undo a rolled-back"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			scene.Play(t, prod+"vms: [{name: a}]\n"+c.faults, func(s *scene.Stage) {
@@ -127,7 +127,7 @@ func TestAnUndoThatFailsStaysOwed(t *testing.T) {
 		r := &recorder{act: failing("undo a moved")}
 		s.Guards = r.guard()
 		outcome, _ := s.Try(s.T.Context(), scene.Migrate, scene.To("prod"))
-		if state := outcome.Says("was not undone").Report(t).State; state != "unfinished" {
+		if state := outcome.Says("it is still owed").Report(t).State; state != "unfinished" {
 			t.Errorf("the run is %s", state)
 		}
 		r.calls, r.act = nil, nil

@@ -83,8 +83,8 @@ func TestHAGroups(t *testing.T) {
 	paced := scene.And(scene.To("prod"), scene.WithPartners, scene.Parallel(20), scene.NoCanary, scene.MaxFailures(9))
 	t.Run("one at a time, in the order given", func(t *testing.T) {
 		scene.Play(t, world, func(s *scene.Stage) {
-			s.Do(workflow.AsAsked, scene.Plan, scene.Named("sql-2 sql-1"), paced).Found("sql-1", "ha-shared-node?")
-			s.Do(workflow.AsAsked, scene.Migrate, scene.Named("sql-2 sql-1"), paced).Found("sql-1", "ha-shared-node?").Says("are on one node")
+			s.Do(workflow.AsAsked, scene.Plan, scene.Named("sql-2 sql-1"), paced).Found("sql-1", "")
+			s.Do(workflow.AsAsked, scene.Migrate, scene.Named("sql-2 sql-1"), paced)
 			s.Do(workflow.AsAsked, scene.RollBack)
 			if got := stopOrder(s); got != "sql-2 sql-1 sql-2 sql-1" || testbed.MostDownAtOnce(s.VMs()...) != 1 {
 				t.Errorf("stopped %s", got)

@@ -32,17 +32,30 @@ type family struct{ project, stem string }
 // namesakes guesses that two or three VMs with nearly the same name are replicas. More are likelier to be a fleet.
 func namesakes(ctx context.Context, s *search) {
 	const mostInFamily = 3
-	members, stems := map[family][]fleet.Ref{}, map[string][]string{}
-	for _, vm := range s.seekers {
-		key := family{vm.Project, stemOf(vm.Name)}
-		if members[key] == nil {
-			members[key], stems[vm.Project] = []fleet.Ref{}, append(stems[vm.Project], key.stem)
+	known, stems := s.families(), map[string][]string{}
+	for _, key := range keysOf(s.seekers, func(vm *fleet.VM) family { return family{vm.Project, stemOf(vm.Name)} }) {
+		if len(known[key]) <= mostInFamily {
+			stems[key.project] = append(stems[key.project], key.stem)
 		}
 	}
 	// A guess is not worth a finding of its own.
 	for _, err := range s.ListBeginning(ctx, stems) {
 		s.isIncomplete = s.isIncomplete || err != nil
 	}
+	var candidates []candidate
+	covered := s.found.ByMember()
+	for key, vms := range s.families() {
+		differ := slices.ContainsFunc(vms, func(vm fleet.Ref) bool { return vm.Name != vms[0].Name })
+		if differ && len(vms) <= mostInFamily && !s.goOneAtATime(covered, vms, plan.Declared, plan.Shown) {
+			candidates = append(candidates, guessed(fleet.Place{Project: key.project}.Collection("names", key.stem), "names like "+key.stem, vms))
+		}
+	}
+	s.add(ctx, candidates)
+}
+
+// families sorts the VMs that have been read so far.
+func (s *search) families() map[family][]fleet.Ref {
+	members := map[family][]fleet.Ref{}
 	for _, vm := range s.VMs {
 		if s.isManaged(vm) || hasOptedOut(vm) {
 			continue
@@ -51,15 +64,7 @@ func namesakes(ctx context.Context, s *search) {
 			members[family{vm.Project, stem}] = append(members[family{vm.Project, stem}], vm.Ref)
 		}
 	}
-	var candidates []candidate
-	covered := s.found.ByMember()
-	for key, vms := range members {
-		differ := slices.ContainsFunc(vms, func(vm fleet.Ref) bool { return vm.Name != vms[0].Name })
-		if differ && len(vms) <= mostInFamily && !s.goOneAtATime(covered, vms, plan.Declared, plan.Shown) {
-			candidates = append(candidates, guessed(fleet.Place{Project: key.project}.Collection("names", key.stem), "names like "+key.stem, vms))
-		}
-	}
-	s.add(ctx, candidates)
+	return members
 }
 
 func guessed(name fleet.Link, evidence string, members []fleet.Ref) candidate {

@@ -43,7 +43,7 @@ func (b *Budget) Affords(now time.Time, need Need, waiting int) bool {
 	}
 	// Moves that were squeezed into every gap would leave later minutes with gaps that no move
 	// fits. So while more than a minute's worth wait, each minute is kept like the one before.
-	if calls*waiting > b.PerMinute && b.recentlyPromised()+calls+b.spare() > b.PerMinute {
+	if all := calls + need.Looks; all*waiting > b.PerMinute && len(b.recent) > 0 && b.recentlyPromised()+all+b.spare() > b.PerMinute {
 		return false
 	}
 	return b.headroom(now, need, b.spare()) == b.spare()
@@ -51,7 +51,7 @@ func (b *Budget) Affords(now time.Time, need Need, waiting int) bool {
 
 func (b *Budget) recentlyPromised() (calls int) {
 	for _, promise := range b.recent {
-		calls += promise.size
+		calls += promise.size + promise.looks
 	}
 	return calls
 }

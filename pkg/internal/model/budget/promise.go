@@ -12,6 +12,8 @@ type Need struct {
 	Checks int
 	// Steps are in order of time.
 	Steps []Burst
+	// Looks watch a VM that runs again. They set the pace at which moves begin, but are not kept, since they can wait.
+	Looks int
 }
 
 // Burst is calls that are made together, no sooner than After the move has begun.
@@ -47,7 +49,7 @@ func (n Need) debts(now time.Time) []*debt {
 type Promise struct {
 	made time.Time
 	// size is how many calls it came to, less those that were given up.
-	size int
+	size, looks int
 	// debts has the calls that are left, the checks first.
 	debts   []*debt
 	writing bool
@@ -65,7 +67,7 @@ func (b *Budget) Promise(now time.Time, need Need) *Promise {
 		need.Checks = 0
 	}
 	b.open++
-	promise := &Promise{made: now, size: need.calls(), debts: need.debts(now)}
+	promise := &Promise{made: now, size: need.calls(), looks: need.Looks, debts: need.debts(now)}
 	for _, d := range promise.debts {
 		at := sort.Search(len(b.owed), func(i int) bool { return b.owed[i].due.After(d.due) })
 		b.owed = slices.Insert(b.owed, at, d)

@@ -57,11 +57,12 @@ type progress struct {
 type instanceResult struct {
 	plan.Entry
 	progress
-	DowntimeSeconds float64              `json:"downtimeSeconds"`
-	ReadySeconds    float64              `json:"readySeconds,omitempty"`
-	Health          []checkResult        `json:"health,omitempty"`
-	PostMoveOwed    bool                 `json:"postMoveOwed,omitempty"`
-	Hooks           []journal.HookRun    `json:"hooks,omitempty"`
+	DowntimeSeconds float64           `json:"downtimeSeconds"`
+	ReadySeconds    float64           `json:"readySeconds,omitempty"`
+	Health          []checkResult     `json:"health,omitempty"`
+	PostMoveOwed    bool              `json:"postMoveOwed,omitempty"`
+	Hooks           []journal.HookRun `json:"hooks,omitempty"`
+	guardRuns       []journal.HookRun
 	ReadBack        *journal.Observation `json:"readBack,omitempty"`
 	AddressChanges  []addressChange      `json:"addressChanges,omitempty"`
 	Reserved        []plan.Promotion     `json:"reservedAddresses,omitempty"`
@@ -233,7 +234,8 @@ func callerSince(run *journal.Run, began time.Time) string {
 func (r *runResult) instance(entry plan.Entry) instanceResult {
 	soFar, track := progressOf(r.run, entry.String())
 	in := instanceResult{Entry: entry, progress: soFar}
-	in.Hooks, in.Health, in.PostMoveOwed = track.Hooks, checksOf(track), track.OwesUndo
+	in.guardRuns, in.Health, in.PostMoveOwed = track.Hooks, checksOf(track), track.OwesUndo
+	in.Hooks = slices.DeleteFunc(slices.Clone(track.Hooks), isBuiltInCheck)
 	in.ReadySeconds = track.UntilReady.Round(time.Millisecond).Seconds()
 	in.DowntimeSeconds, in.ReadBack = track.Downtime.Round(time.Millisecond).Seconds(), track.Seen
 	in.Findings = slices.Concat(entry.Findings, track.Findings)

@@ -70,6 +70,10 @@ func checksOf(track journal.Track) (checks []checkResult) {
 	return checks
 }
 
+func isBuiltInCheck(run journal.HookRun) bool {
+	return run.Moment == journal.After && run.Hook != journal.HealthCheck
+}
+
 // describeChecks names the checks that did not pass, or else all of them.
 func describeChecks(checks []checkResult) string {
 	var passed, others []string
@@ -90,7 +94,7 @@ func describeChecks(checks []checkResult) string {
 func (r *runResult) guardRuns() section {
 	t := &table{Columns: []column{{Name: "VM"}, {Name: "CHECK OR HOOK"}, {Name: "BEGAN"}, {Name: "TOOK"}, {Name: "RESULT", Toned: true}, {Name: "EVIDENCE"}}}
 	for i := range r.Instances {
-		for _, run := range r.Instances[i].Hooks {
+		for _, run := range r.Instances[i].guardRuns {
 			name := string(run.Hook)
 			switch {
 			case run.ForPartner:

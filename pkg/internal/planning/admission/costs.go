@@ -137,7 +137,7 @@ func (c *Costs) Of(work Work) budget.Need {
 	}
 	need.Steps = append(need.Steps, next)
 	if work.Boot > 0 {
-		need.Steps = append(need.Steps, budget.Burst{Calls: c.callsOfBoot(work), After: next.After})
+		need.Looks = c.callsOfBoot(work)
 	}
 	return need
 }

@@ -110,17 +110,6 @@ vms: [{name: vm, count: 2, machineType: n1-standard-4, gpus: 2, gpuType: nvidia-
 	}
 }
 
-func TestInstanceGroup(t *testing.T) {
-	t.Parallel()
-	scene.Play(t, prod+`vms: [{name: a, labels: {ha: web}}, {name: b, labels: {ha: web}}, {name: off, status: TERMINATED}, {name: other}]
-instanceGroups: [{name: backend, members: [a, b, off]}]`, func(s *scene.Stage) {
-		s.Do(workflow.AsAsked, scene.Plan, scene.To("prod"), scene.Parallel(5)).Found("a", "instance-group?").Found("b", "instance-group?").Found("other", "").Says("backend")
-		s.Do(workflow.AsAsked, scene.Plan, scene.To("prod")).Found("a", "")
-		s.Do(workflow.AsAsked, scene.Plan, scene.Named("a other"), scene.To("prod"), scene.Parallel(5)).Found("a", "")
-		s.Do(workflow.AsAsked, scene.Plan, scene.To("prod"), scene.Parallel(5), scene.WithPartners).Found("a", "ha-shared-node?")
-	})
-}
-
 func TestAVMLeavesItsNodeOnlyWithQuota(t *testing.T) {
 	t.Parallel()
 	for _, metric := range []string{"N2_CPUS", "CPUS_ALL_REGIONS"} {

@@ -200,9 +200,7 @@ func (p *simulation) step(f *activeMove) (landed bool) {
 		return false
 	}
 	if len(f.steps) == 0 && f.boot > 0 {
-		f.due, f.boot, f.need.Steps = p.now.Add(f.boot), 0, f.need.Steps[1:]
-		p.schedule(f)
-		return false
+		return p.watchBoot(f)
 	}
 	if len(f.steps) == 0 {
 		p.land(f)
@@ -211,6 +209,19 @@ func (p *simulation) step(f *activeMove) (landed bool) {
 	f.due = p.now.Add(change.AssumedFor(p.entries[f.turn], f.steps[0]))
 	p.noteWindow(f)
 	f.steps, f.need.Steps = f.steps[1:], f.need.Steps[1:]
+	p.schedule(f)
+	return false
+}
+
+// watchBoot waits for a guest. Its looks are spread over the boot, and are counted as if made halfway.
+func (p *simulation) watchBoot(f *activeMove) (landed bool) {
+	f.promise.EndWriting()
+	half := p.moves[f.turn].Work.Boot / 2
+	if isHalfway := f.boot <= half; isHalfway && !p.spend(f, &f.need.Looks) {
+		return false
+	}
+	wait := max(half, f.boot-half)
+	f.due, f.boot = p.now.Add(wait), max(0, f.boot-wait)
 	p.schedule(f)
 	return false
 }

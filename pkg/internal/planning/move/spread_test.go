@@ -144,12 +144,12 @@ vms: [{name: sql, count: 2, nodeGroup: a, labels: {ha: sql}}, {name: hog, nodeGr
 	}
 }
 
-func TestPartnersThatCameOneByOneEndWithEqualShares(t *testing.T) {
+func TestPartnersThatComeOneByOneMoveOnceEach(t *testing.T) {
 	t.Parallel()
 	scene.Play(t, sqlPair+"groups: [{name: a, nodes: 4}]", func(s *scene.Stage) {
-		s.Do(workflow.AsAsked, scene.Migrate, scene.Named("sql-1"), scene.To("a"), scene.Spread).Says("this VM will have to move again")
-		s.Do(workflow.AsAsked, scene.Migrate, scene.Named("sql-2"), scene.To("a"), scene.Spread).Says("free to wander")
-		s.Do(workflow.AsAsked, scene.Migrate, scene.To("a"), scene.Spread)
+		s.Do(workflow.AsAsked, scene.Migrate, scene.Named("sql-1"), scene.To("a"), scene.WithPartners).Says("Nodes are left for it")
+		s.Do(workflow.AsAsked, scene.Migrate, scene.Named("sql-2"), scene.To("a"), scene.WithPartners).Found("sql-2", "")
+		s.WithoutWrites(func() { s.Do(workflow.AsAsked, scene.Migrate, scene.To("a")) })
 		s.HaveAffinities("sql-1 sql-2", "a a-1,a-3", "a a-2,a-4")
 	})
 }

@@ -54,7 +54,7 @@ func TestWhichNodesAreBought(t *testing.T) {
 		"partners":           {"vms: [" + pair + ", {name: vm}]", scene.Spread, "prod:create:1 prod-2:create:1", "prod=1 prod-2=1"},
 		"partners, one node": {oneNode + "vms: [" + pair + "]", scene.Spread, "prod-2:create:1", "prod=1 prod-2=1"},
 		"partners, two nodes": {"groups: [{name: prod, nodes: 2}]\nvms: [" + pair + ", {name: vm, count: 3, machineType: n2-standard-64}]",
-			scene.Spread, "prod:grow:1", "prod=3"},
+			scene.Spread, "prod-2:create:1", "prod=2 prod-2=1"},
 		"many partners": {oneNode + "vms: [{name: sql, count: 5, labels: {ha: sql}}]", scene.Spread,
 			"prod-2:create:1 prod-3:create:1 prod-4:create:1 prod-5:create:1", "prod=1 prod-2=1 prod-3=1 prod-4=1 prod-5=1"},
 		"over 100": {"vms: [{name: vm, count: 103, machineType: n2-standard-80}]",

@@ -19,6 +19,8 @@ type MixedFleet struct {
 	Waves int
 	// Partners, if given, is the size of each HA group, in the label "ha". Partners share a zone and a wave.
 	Partners int
+	// InServices is how many of the VMs are behind load balancers, in twos, threes and fours. It needs a fleet of one zone.
+	InServices int
 }
 
 const mixedNodeCPUs = 80
@@ -44,7 +46,23 @@ func (f MixedFleet) World() string {
 				vm, zoneName(zone), sizes[i], sizes[i]*gigabytesEach*1024, f.labels(vm/partners))
 		}
 	}
-	return "vms:\n" + vms.String() + "groups:\n" + groups.String()
+	return "vms:\n" + vms.String() + "groups:\n" + groups.String() + f.services()
+}
+
+func (f MixedFleet) services() string {
+	var groups, services strings.Builder
+	for first, number := 0, 0; first+2 <= f.InServices; number++ {
+		var members []string
+		for size := 2 + number%3; len(members) < size && first < f.InServices; first++ {
+			members = append(members, fmt.Sprint("vm-", first))
+		}
+		fmt.Fprintf(&groups, "- {name: service-%d, members: [%s]}\n", number, strings.Join(members, ", "))
+		fmt.Fprintf(&services, "- {name: service-%d, backends: [{group: service-%[1]d}]}\n", number)
+	}
+	if services.Len() == 0 {
+		return ""
+	}
+	return "instanceGroups:\n" + groups.String() + "backendServices:\n" + services.String()
 }
 
 // draw gives the vCPUs of one zone's VMs, and the nodes that they fill as far as asked.

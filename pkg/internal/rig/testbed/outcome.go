@@ -127,7 +127,9 @@ type Cost struct {
 type Entry struct {
 	Project, Zone, Name, Action, Outcome, Cause, Reason string
 	CurrentNodeGroup, CurrentNode, ServerID             string
-	DowntimeSeconds                                     float64
+	DowntimeSeconds, ReadySeconds                       float64
+	PartnerSets                                         []struct{ Name, Kind, Evidence string }
+	Health                                              []struct{ Check, Result string }
 	Findings                                            []struct{ Code, Severity, Message, Remedy string }
 	AddressChanges                                      []struct{ Old, New string }
 	ReservedAddresses                                   []struct{ Name, Address string }

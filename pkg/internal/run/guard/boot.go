@@ -101,6 +101,10 @@ func (w *bootWatch) await(ctx context.Context) (Report, error) {
 // pause lasts until the next look, or until a limit is reached.
 func (w *bootWatch) pause(ctx context.Context) error {
 	pause := pauseAt(w.sinceStart())
+	if w.isProbed() {
+		// Its load balancer takes at least this much longer to find it ready.
+		pause += time.Second
+	}
 	for _, left := range []time.Duration{time.Until(w.deadline), w.Settle - w.sinceStart()} {
 		if left > 0 {
 			pause = min(pause, left)
@@ -174,8 +178,11 @@ func (w *bootWatch) judge(log bootLog) verdict {
 	return verdict{}
 }
 
-func (w *bootWatch) othersCanTell() bool {
-	return w.HasHook || slices.ContainsFunc(w.Baseline.Served, func(served fleet.Served) bool { return !served.FailsOver && !served.TakenOut })
+func (w *bootWatch) othersCanTell() bool { return w.HasHook || w.isProbed() }
+
+// isProbed reports whether a load balancer will tell when this very VM serves.
+func (w *bootWatch) isProbed() bool {
+	return slices.ContainsFunc(w.Baseline.Served, func(served fleet.Served) bool { return !served.FailsOver && !served.TakenOut })
 }
 
 // judgeFailedRead asks the VM, since one that is not running has no output.
@@ -187,7 +194,7 @@ func (w *bootWatch) judgeFailedRead(ctx context.Context, err error) verdict {
 	mayPass := fleet.MayPass(err) || fleet.ClassOf(err) == fleet.NotReady || w.Baseline.Boot.IsAnEnd()
 	switch {
 	case mayPass && w.Baseline.Boot.IsAnEnd() && w.isLate():
-		return verdict{failure: fmt.Errorf("its serial output could not be read (%v), and %w", err, ErrStillBooting)}
+		return verdict{failure: fmt.Errorf("its serial output could not be read (%w), and %w", err, ErrStillBooting)}
 	case mayPass && (w.Baseline.Boot.IsAnEnd() || w.sinceStart() < w.Settle):
 		return verdict{}
 	}

@@ -111,7 +111,7 @@ func TestOnlyStepsAreTimed(t *testing.T) {
 }
 
 func TestAHealthCheckHoldsUntilTheNextStartOrMove(t *testing.T) {
-	const check = about + `"kind":"hook","hook":"health-check","moment":"after","lastStart":"2029-01-01T00:00:00Z","settings":{}` + "\n" + about + `"kind":"hookDone"`
+	const check = about + `"kind":"hook","hook":"health-check","moment":"after","lastStart":"2029-01-01T00:00:00Z","settings":{}` + "\n" + about + `"kind":"hookDone","hook":"health-check"`
 	checked := fleet.VM{LastStart: start.AddDate(-1, 0, 0)}
 	for name, c := range map[string]struct {
 		records string

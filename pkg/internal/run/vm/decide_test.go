@@ -164,7 +164,7 @@ func TestDecideKeepsThePromisesInEverySituation(t *testing.T) {
 
 func TestEveryChangeHasItsCall(t *testing.T) {
 	for _, row := range change.Table {
-		if !plan.KindVM.HasStep(row.Step) || calls[row.Step] == nil && row.Step != plan.Reserve {
+		if !plan.KindVM.HasStep(row.Step) || calls[row.Step] == nil && !row.Step.IsAside() {
 			t.Errorf("%s lacks its call, or its place in the journal's vocabulary", row.Step)
 		}
 	}
