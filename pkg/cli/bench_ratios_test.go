@@ -103,7 +103,7 @@ func TestRatiosOfFoundSets(t *testing.T) {
 	}
 	benchSteps.tellEstimates(t)
 	const vms, parallel = 200, 50
-	for seed := range uint64(3) {
+	for seed := range uint64(5) {
 		fleet := testbed.MixedFleet{Seed: seed + 1, VMs: vms, PercentFull: 87, InServices: vms / 2}
 		t.Run(fmt.Sprint("seed-", fleet.Seed), func(t *testing.T) {
 			play(t, benchSteps.world(0)+fleet.World(), func(s *stage) {

@@ -19,10 +19,13 @@ func (p *problem) wideOrder(free room, items []int, canaries int) (order []int, 
 			return items, true
 		}
 		rest := items[first:]
-		return p.quickest(free, items, withCanaries(p.longGroupsFirst(rest)), withCanaries(p.largeFirst(rest, false))), true
+		return p.quickestFirst(free, items, withCanaries(p.longGroupsFirst(rest)), withCanaries(p.largeFirst(rest, false)))[0], true
 	}
+	var orders [][]int
 	for rest := range p.fittingOrders(items[first:]) {
-		order = withCanaries(rest)
+		orders = append(orders, withCanaries(rest))
+	}
+	for _, order := range p.quickestFirst(free, orders...) {
 		if p.restWillFit(free, nil, order) {
 			return order, true
 		}
@@ -36,10 +39,28 @@ func (p *problem) wideOrder(free room, items []int, canaries int) (order []int, 
 // fittingOrders yields the orders in which the items are most likely to fit.
 func (p *problem) fittingOrders(items []int) iter.Seq[[]int] {
 	return func(yield func([]int) bool) {
-		if yield(p.largeFirst(items, false)) && len(p.classesOf(items)) > 1 {
-			yield(p.largeFirst(items, true))
+		if yield(p.largeFirst(items, false)) && len(p.classesOf(items)) > 1 && yield(p.largeFirst(items, true)) && p.width > 1 {
+			yield(p.smallBesideConfined(items))
 		}
 	}
+}
+
+// smallBesideConfined fills the rounds of the VMs that have few nodes with the smaller of the others.
+// Large ones could take all of those nodes between them, and so would have to wait.
+func (p *problem) smallBesideConfined(items []int) (order []int) {
+	isConfined := p.confinedAmong(items)
+	for _, wave := range p.waves(p.largeFirst(items, true)) {
+		goesFirst := func(i int) bool { return isConfined(i) || p.items[i].Line != "" }
+		others := slices.DeleteFunc(slices.Clone(wave), goesFirst)
+		first := slices.DeleteFunc(slices.Clone(wave), func(i int) bool { return !goesFirst(i) })
+		gaps := 0
+		if len(first) > 0 {
+			gaps = (slices.Max(p.roundsOf(first))+1)*p.width - len(first)
+		}
+		large := len(others) - min(gaps, len(others)/2)
+		order = append(order, p.inRounds(slices.Concat(first, others[large:], others[:large]))...)
+	}
+	return order
 }
 
 // orderAffectsSpeed reports whether one safe order can be slower than another. Only partners and ways back make it so.
@@ -48,8 +69,11 @@ func (p *problem) orderAffectsSpeed(items []int) bool {
 	return p.width != 1 && slices.ContainsFunc(items, matters)
 }
 
-// quickest returns the first of the orders that takes the fewest rounds.
-func (p *problem) quickest(free room, orders ...[]int) []int {
+// quickestFirst sorts orders by the rounds that they take.
+func (p *problem) quickestFirst(free room, orders ...[]int) [][]int {
+	if len(orders) == 1 || p.width == 1 {
+		return orders
+	}
 	rounds := make([]int, len(orders))
 	for k, order := range orders {
 		if k > 0 && slices.Equal(order, orders[k-1]) {
@@ -58,7 +82,7 @@ func (p *problem) quickest(free room, orders ...[]int) []int {
 		}
 		rounds[k], _ = p.simulate(free, nil, p.inRounds(order), weighings[0], inTurn)
 	}
-	return orders[slices.Index(rounds, slices.Min(rounds))]
+	return pick(orders, sortedBy(indices(len(orders)), rounds))
 }
 
 // largeFirst puts the large VMs of each wave first, since small ones fit in the gaps that they leave.
@@ -97,15 +121,21 @@ func (p *problem) noteFollowers() {
 }
 
 func (p *problem) favourConfined(items []int, weights []float64) {
-	widest, heaviest := 0, slices.Max(weights)
-	for _, c := range p.classesOf(items) {
-		widest = max(widest, len(c.nodes))
-	}
+	isConfined, heaviest := p.confinedAmong(items), slices.Max(weights)
 	for place, i := range items {
-		if c := p.demands[i].class; c != nil && len(c.nodes) < widest {
+		if isConfined(i) {
 			weights[place] += heaviest
 		}
 	}
+}
+
+// confinedAmong tells which items may use fewer nodes than others may.
+func (p *problem) confinedAmong(items []int) func(item int) bool {
+	widest := 0
+	for _, c := range p.classesOf(items) {
+		widest = max(widest, len(c.nodes))
+	}
+	return func(i int) bool { return p.demands[i].class != nil && len(p.demands[i].class.nodes) < widest }
 }
 
 func pick[T any](items []T, places []int) []T {
