@@ -14,12 +14,12 @@ import (
 )
 
 const demoBatch = `name,min_node_cpus,method,ha_group,new_machine_series
-web-1,,,,
-web-2,,,,
 sql-1,4,,sql,
 sql-2,4,,sql,
-cache-1,,live,,
+web-1,,,,
+web-2,,,,
 batch-1,,,,
+cache-1,,live,,
 report-1,,,,
 legacy-1,,,,n2
 spot-1,,,,
@@ -29,10 +29,11 @@ func (a *app) demoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",
 		Short: "Watch a migration on a simulated fleet",
-		Long: `Watch a migration on a simulated fleet. Most VMs move, one of them live; the two
-databases go one at a time, to different nodes; an e2 becomes an n2; one VM is
-blocked; one fails to start and is put back. It needs no account and no network,
-and leaves nothing behind.`,
+		Long: `Watch a migration on a simulated fleet. Two web servers are found behind a load
+balancer, and two databases are declared a pair; each pair takes turns, and ends
+on different nodes. One VM moves live, an e2 becomes an n2, and one is blocked.
+One guest fails to boot on its node, and is put back. It needs no account and no
+network, and leaves nothing behind.`,
 		Example: `  soletenant demo
   soletenant demo --quiet --format html > demo.html`,
 		Args: takes(0, 0), Annotations: describesResources,
@@ -55,7 +56,7 @@ func (a *app) demo(ctx context.Context) error {
 		return err
 	}
 
-	flags := []string{"--node-group", "prod", "--ha-spread", "--parallel", "3", "--max-failures", "1", "--skip-blocked"}
+	flags := []string{"--node-group", "prod", "--parallel", "3", "--max-failures", "1", "--skip-blocked"}
 	a.console.Say("This is a simulated project: nothing here reaches Google Cloud. It runs\n\n  soletenant migrate --from-file fleet.csv \\\n    %s\n", text.Command(flags...))
 	inner := &app{console: a.console, interrupts: a.interrupts, simulated: true, system: system{
 		args:      append([]string{"migrate", "--from-file", batch, "--format", a.format.typed, "--verbosity", string(a.verbosity)}, flags...),

@@ -126,9 +126,15 @@ func TestDemo(t *testing.T) {
 		if converted := r.Entry("legacy-1"); converted.ReadBack.Settings.MachineType != "n2-standard-4" {
 			t.Errorf("the e2 was read back as %+v", converted.ReadBack)
 		}
-		first, second := r.Entry("sql-1"), r.Entry("sql-2")
-		if first.CurrentNode == second.CurrentNode || second.Steps[0].Began.Before(first.Steps[len(first.Steps)-1].Ended) {
-			t.Errorf("the databases share a node, or were down together: %+v and %+v", first, second)
+		for _, pair := range []string{"sql", "web"} {
+			first, second := r.Entry(pair+"-1"), r.Entry(pair+"-2")
+			if first.CurrentNode == second.CurrentNode || second.Steps[0].Began.Before(first.Steps[len(first.Steps)-1].Ended) {
+				t.Errorf("partners share a node, or were down together: %+v and %+v", first, second)
+			}
+		}
+		r.Says(`"evidence": "backend service storefront"`)
+		if reason := r.Entry("batch-1").Reason; !strings.Contains(reason, "Kernel panic") {
+			t.Errorf("batch-1 was put back because %s", reason)
 		}
 		if left, _ := os.ReadDir(s.dir); len(left) > 0 || len(s.Calls()) > 0 {
 			t.Errorf("it left %v, and made %d calls to the user's endpoint", left, len(s.Calls()))

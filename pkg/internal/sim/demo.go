@@ -11,8 +11,9 @@ import (
 const demoShop = "acme-shop"
 
 // DemoWorld is a small fleet in which most VMs of the default project can move to the group "prod".
-// spot-1 cannot, legacy-1 needs another machine type, batch-1 fails to start there, report-1 is
+// spot-1 cannot, legacy-1 needs another machine type, the guest of batch-1 panics there, report-1 is
 // stopped, and cache-1 has an ephemeral address that only a live move or a promotion keeps.
+// Only a load balancer shows that web-1 and web-2 are a pair.
 func DemoWorld() World {
 	const windows = "windows-server-2022-dc"
 	tier := func(name string) map[string]string { return map[string]string{"tier": name} }
@@ -27,11 +28,14 @@ func DemoWorld() World {
 		Licenses: []compute.License{{Project: "windows-cloud", Name: windows}},
 		VMs: []compute.VM{
 			{Name: "erp-1", MachineType: "n2-highmem-32", Node: "prod-1", Labels: tier("erp")},
-			{Name: "web", Count: 2, Labels: map[string]string{"tier": "web", "ha": "web"}, Tags: []string{"https-server"}},
+			{Name: "web", Count: 2, Labels: tier("web"), Tags: []string{"https-server"}},
 			{Name: "sql", Count: 2, MachineType: "n2-highmem-8", Labels: map[string]string{"tier": "db", "ha": "sql"}},
 			{Name: "cache-1", MachineType: "n2-highmem-4", Labels: tier("cache"), ExternalIPs: []compute.ExternalIP{compute.Ephemeral}},
 			// Terminate rules out a live move, which would get round the fault.
-			{Name: "batch-1", MachineType: "n2-standard-8", Labels: tier("batch"), OnHostMaintenance: compute.Terminate},
+			{
+				Name: "batch-1", MachineType: "n2-standard-8", Labels: tier("batch"), OnHostMaintenance: compute.Terminate,
+				Guest: compute.Guest{Fault: compute.GuestPanic, When: compute.WhenOnNode},
+			},
 			{Name: "report-1", Status: compute.Terminated, Labels: tier("batch")},
 			{Name: "legacy-1", MachineType: "e2-standard-4", Labels: tier("legacy")},
 			{Name: "spot-1", Labels: tier("scratch"), OnHostMaintenance: compute.Terminate, Scheduling: map[string]any{"provisioningModel": "SPOT"}},
@@ -41,6 +45,11 @@ func DemoWorld() World {
 			{Project: demoShop, Name: "worker", Count: 4, MachineType: "e2-standard-8", Labels: tier("batch")},
 			{Project: demoShop, Name: "ledger-1", MachineType: "n1-standard-4", Labels: tier("erp"), Licenses: []string{windows}},
 		},
-		Faults: []core.Fault{{VM: "batch-1", Call: "instances.start", When: core.OnNode, Kind: core.NoFeasibleNodes}},
+		InstanceGroups: []compute.InstanceGroup{{Name: "web", Members: []string{"web-1", "web-2"}}},
+		// The quickest health check there can be keeps the demo short.
+		BackendServices: []compute.BackendService{{
+			Name: "storefront", Backends: []compute.Backend{{Group: "web"}},
+			Interval: time.Second, Timeout: time.Second, HealthyThreshold: 1, UnhealthyThreshold: 1,
+		}},
 	}
 }

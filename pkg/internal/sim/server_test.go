@@ -8,8 +8,6 @@ import (
 	"testing"
 	"testing/synctest"
 
-	compute "google.golang.org/api/compute/v1"
-
 	"github.com/soletenant/soletenant/pkg/internal/sim"
 	"github.com/soletenant/soletenant/pkg/internal/sim/simtest"
 )
@@ -43,20 +41,23 @@ func TestImpossibleWorldsAreRefused(t *testing.T) {
 	}
 }
 
-func TestDemoWorldRefusesAnE2AndFailsOneStart(t *testing.T) {
+func TestDemoWorldRefusesAnE2AndFailsOneBoot(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := simtest.Must(sim.New(sim.DemoWorld()))
 		c := simtest.Connect(t, server, simtest.Endpoint, server.Transport())
 		c.OK(c.Settle(c.Update(c.AimedAt("cache-1", "prod"), "REFRESH")))
-		refusals := map[string]string{"batch-1": "No feasible nodes", "legacy-1": "property compatibility"}
+		refusals := map[string]string{"legacy-1": "property compatibility"}
 		for _, vm := range c.VMs() {
 			if !strings.HasPrefix(vm.Key, sim.DefaultProject+"/") || vm.Name == "spot-1" {
 				continue
 			}
 			c.Refused(c.Move(vm.Name, "prod"), refusals[vm.Name])
 		}
-		c.OK(c.Schedule("batch-1", &compute.Scheduling{ForceSendFields: []string{"NodeAffinities"}}))
-		c.OK(c.Start("batch-1"))
+		for _, vm := range c.VMs() {
+			if vm.Node != "" && vm.Serving == (vm.Name == "batch-1") {
+				t.Errorf("on its node, %s serves: %t", vm.Name, vm.Serving)
+			}
+		}
 	})
 }
 
