@@ -14,8 +14,9 @@ import (
 	"google.golang.org/api/option"
 )
 
-const cost = `This test creates a sole-tenant node (` + nodeType + `, with overcommit) and a VM (` + machineType + `),
-and deletes them again. The node costs about $7 an hour at Google's example rates.
+const cost = `This test creates a sole-tenant node (` + nodeType + `, with overcommit), a VM (` + machineType + `),
+an internal load balancer, a target pool, and a firewall rule that lets Google's health checks
+reach that VM's port 22. It deletes them again. The node costs about $7 an hour at Google's example rates.
 It uses Application Default Credentials, and the default network unless
 SOLETENANT_LIVE_SUBNET names a subnet. Ctrl-C ends it early, and it still cleans up.`
 
@@ -55,7 +56,7 @@ func TestOnGoogleCloud(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := newSite(ctx, api, project, zone)
+	s := newSite(ctx, api, project, zone, newName())
 	s.subnet = os.Getenv("SOLETENANT_LIVE_SUBNET")
 	smokeTest(t, s, env)
 	if folder != "" {

@@ -125,6 +125,11 @@ var questions = []struct{ row, call, lookAt string }{
 	{"Whether `wait` waits", `/wait$`, "seconds, and whether each status is DONE"},
 	{"Whether a live move's operation ends before the migration does", `^PUT .*/instances/`, "whether the first listNodes after its wait has the VM"},
 	{"Whether `testIamPermissions` answers for an address that does not exist", `/addresses/[^/]+/testIamPermissions$`, "the status, and the permissions"},
+	{rowUnprobed, `/getHealth$`, "the target pool's, and the backend service's that was refused or is empty"},
+	{rowStoppedHealth, `/backendServices/[^/]+/getHealth$`, "the times and states of those that follow each stop"},
+	{rowOldOutput, `/serialPort$`, "next, before each stop and after each start"},
+	{rowNoOutput, `/serialPort$`, "the status and reason while the VM is stopped, and just after its start"},
+	{rowLabels, `/setLabels$`, "the status of each, and of its operation"},
 }
 
 // settled has a line for each question, with the replies that answer it.

@@ -19,6 +19,8 @@ var (
 	private = []string{
 		"preservedState", "labels", "nodeAffinityLabels", "resourceManagerTags", "tags", "description", "message",
 		"diskEncryptionKey", "instanceEncryptionKey", "shieldedInstanceInitialState",
+		// This one is serial output.
+		"contents",
 	}
 	// public are the fields whose values come from a list of Google's.
 	public = []string{"kind", "operationType", "reason", "permissions", "cpuPlatform", "minCpuPlatform", "nodeType", "domain"}
@@ -121,7 +123,8 @@ func TestScrubbing(t *testing.T) {
 	const reply = `{"commonInstanceMetadata": {"items": [{"key": "SECRET", "value": "482913"}]},
 		"nodeAffinities": [{"key": "SECRET", "operator": "IN", "values": ["SECRET"]}], "projectMap": {"secret": {}},
 		"link": "https://secret.example/projects/a/secret/b", "zone": "projects/secret/zones/a?token=secret",
-		"selfLink": "https://www.googleapis.com/compute/v1/projects/secret/global/networks/secret", "id": "4829134829134829"}`
+		"selfLink": "https://www.googleapis.com/compute/v1/projects/secret/global/networks/secret", "id": "4829134829134829",
+		"contents": "SECRET"}`
 	got := string(new(scrubber).document([]byte(reply)))
 	if strings.Contains(strings.ToLower(got), "secret") || strings.Contains(got, "482913") || !strings.Contains(got, `"IN"`) || !strings.Contains(got, "/global/networks/name-") {
 		t.Error(got)

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"path"
 	"slices"
@@ -22,9 +23,11 @@ const (
 	machineType = "n2-standard-4"
 	// patience is what one creation or deletion may take.
 	patience = 7 * time.Minute
+	// haLabel is the VM's own label, which declares it an HA group of one.
+	haLabel = "smoke-ha"
 )
 
-// site is a node template, a one-node group and a VM, all of one name.
+// site is a node template, a one-node group, and a VM behind a load balancer, all of one name.
 type site struct {
 	// ctx ends the test's work, but not its cleaning up.
 	ctx                         context.Context
@@ -34,17 +37,17 @@ type site struct {
 	subnet string
 }
 
-func newSite(ctx context.Context, api *compute.Service, project, zone string) *site {
-	return &site{
-		ctx: ctx, api: api, project: project, zone: zone, region: zone[:max(0, strings.LastIndex(zone, "-"))],
-		name: "soletenant-smoke-" + strings.ToLower(rand.Text()[:8]),
-	}
+func newName() string { return "soletenant-smoke-" + strings.ToLower(rand.Text()[:8]) }
+
+func newSite(ctx context.Context, api *compute.Service, project, zone, name string) *site {
+	return &site{ctx: ctx, api: api, project: project, zone: zone, region: zone[:max(0, strings.LastIndex(zone, "-"))], name: name}
 }
 
 type write func(ctx context.Context) (*compute.Operation, error)
 
 type resource struct {
-	kind           string
+	kind string
+	// delete is nil for what goes with another resource.
 	insert, delete write
 }
 
@@ -59,6 +62,7 @@ func (s *site) resources() []resource {
 	vm := &compute.Instance{
 		Name: s.name, MachineType: "zones/" + s.zone + "/machineTypes/" + machineType,
 		NetworkInterfaces: []*compute.NetworkInterface{nic},
+		Labels:            map[string]string{haLabel: s.name}, Tags: &compute.Tags{Items: []string{s.name}},
 		Disks: []*compute.AttachedDisk{{Boot: true, AutoDelete: true, InitializeParams: &compute.AttachedDiskInitializeParams{
 			SourceImage: "projects/debian-cloud/global/images/family/debian-12",
 		}}},
@@ -101,23 +105,43 @@ type tester interface {
 // create arranges for each deletion first, since an insert can take effect and
 // still be reported as failed.
 func (s *site) create(t tester) {
+	// The load balancer is deleted last, so that trouble with it cannot keep the node billed.
+	var begun []resource
+	t.Cleanup(func() {
+		for _, r := range slices.Backward(begun) {
+			s.cleanUp(t, r)
+		}
+	})
 	for _, r := range s.resources() {
-		t.Cleanup(func() {
-			t.Logf("deleting %s %s", r.kind, s.name)
-			if err := s.remove(r); err != nil {
-				t.Errorf("DELETE BY HAND, or it may go on costing money: %s %s in project %s, %s: %v", r.kind, s.name, s.project, s.zone, err)
-			}
-		})
-		t.Logf("creating %s %s", r.kind, s.name)
-		if err := s.ctx.Err(); err != nil {
-			t.Fatalf("stopped: %v", err)
-		}
-		// An insert that was cut short could land after its deletion had found nothing.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), patience)
-		err := s.complete(ctx, r.insert)
-		if cancel(); err != nil {
-			t.Fatalf("creating the %s: %v", r.kind, err)
-		}
+		t.Cleanup(func() { s.cleanUp(t, r) })
+		s.insert(t, r)
+	}
+	for _, r := range s.balancer(s.instance(t)) {
+		begun = append(begun, r)
+		s.insert(t, r)
+	}
+}
+
+func (s *site) insert(t tester, r resource) {
+	t.Logf("creating %s %s", r.kind, s.name)
+	if err := s.ctx.Err(); err != nil {
+		t.Fatalf("stopped: %v", err)
+	}
+	// An insert that was cut short could land after its deletion had found nothing.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), patience)
+	defer cancel()
+	if err := s.complete(ctx, r.insert); err != nil {
+		t.Fatalf("creating the %s: %v", r.kind, err)
+	}
+}
+
+func (s *site) cleanUp(t tester, r resource) {
+	if r.delete == nil {
+		return
+	}
+	t.Logf("deleting %s %s", r.kind, s.name)
+	if err := s.remove(r); err != nil {
+		t.Errorf("DELETE BY HAND, or it may go on costing money: %s %s in project %s, %s: %v", r.kind, s.name, s.project, s.zone, err)
 	}
 }
 
@@ -145,10 +169,13 @@ func (s *site) remove(r resource) error {
 func (s *site) complete(ctx context.Context, do write) error {
 	op, err := do(ctx)
 	for err == nil && op.Status != "DONE" {
-		if op.Zone != "" {
+		switch {
+		case op.Zone != "":
 			op, err = s.api.ZoneOperations.Wait(s.project, s.zone, op.Name).Context(ctx).Do()
-		} else {
+		case op.Region != "":
 			op, err = s.api.RegionOperations.Wait(s.project, s.region, op.Name).Context(ctx).Do()
+		default:
+			op, err = s.api.GlobalOperations.Wait(s.project, op.Name).Context(ctx).Do()
 		}
 	}
 	if err == nil && op.Error != nil {
@@ -158,11 +185,10 @@ func (s *site) complete(ctx context.Context, do write) error {
 	return err
 }
 
-func (s *site) instance(t *testing.T) *compute.Instance {
-	t.Helper()
+func (s *site) instance(t tester) *compute.Instance {
 	vm, err := s.api.Instances.Get(s.project, s.zone, s.name).Context(s.ctx).Do()
 	if err != nil {
-		t.Fatal(err)
+		t.Fatalf("reading the VM: %v", err)
 	}
 	return vm
 }
@@ -170,7 +196,7 @@ func (s *site) instance(t *testing.T) *compute.Instance {
 func (s *site) standing(t *testing.T) standing {
 	t.Helper()
 	vm := s.instance(t)
-	now := standing{Status: vm.Status, Minimum: vm.Scheduling.MinNodeCpus}
+	now := standing{Status: vm.Status, Minimum: vm.Scheduling.MinNodeCpus, Labels: strings.Join(slices.Sorted(maps.Keys(vm.Labels)), ",")}
 	for _, affinity := range vm.Scheduling.NodeAffinities {
 		now.Affinity += strings.Join(affinity.Values, ",")
 	}
