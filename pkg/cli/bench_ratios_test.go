@@ -55,16 +55,22 @@ func TestRatiosOfMixedFleets(t *testing.T) {
 			for _, order := range []struct {
 				name            string
 				waves, partners int
-			}{{"plain", 0, 0}, {"waves", 2, 0}, {"pairs", 0, 2}, {"both", 2, 2}} {
+				flags           string
+			}{{"plain", 0, 0, ""}, {"waves", 2, 0, ""}, {"pairs", 0, 2, ""}, {"both", 2, 2, ""}, {"both-unspread", 2, 2, " --no-ha-spread"}} {
 				fleet := testbed.MixedFleet{Seed: 1, VMs: size.vms, Zones: size.zones, PercentFull: full, Waves: order.waves, Partners: order.partners}
 				t.Run(fmt.Sprintf("%d-VMs/%d%%/%s", size.vms, full, order.name), func(t *testing.T) {
 					play(t, benchSteps.world(0)+fleet.World(), func(s *stage) {
 						const parallel = 50
-						moved := s.timeMove(fmt.Sprintf("--all --node-group prod --parallel %d --canary 0%s", parallel, fleet.Flags()))
+						moved := s.timeMove(fmt.Sprintf("--all --node-group prod --parallel %d --canary 0%s", parallel, fleet.Flags()+order.flags))
 						// Every wave is a whole number of rounds, and has at least two.
 						ideal := time.Duration(size.vms/parallel) * benchSteps.sum()
-						ratioAtMost(s.t, moved.took.Seconds()/ideal.Seconds(), 1.5, "wall/ideal")
-						ratioAtMost(s.t, moved.estimateError(), 0.2, "estimate-error")
+						most, mostError := 1.5, 0.2
+						if full > 90 && order.name == "both" {
+							// Each side's last wave has to fit the gaps of half the nodes.
+							most, mostError = 2, 0.3
+						}
+						ratioAtMost(s.t, moved.took.Seconds()/ideal.Seconds(), most, "wall/ideal")
+						ratioAtMost(s.t, moved.estimateError(), mostError, "estimate-error")
 					})
 				})
 			}

@@ -267,6 +267,10 @@ func TestPartnersAreReadAgainAfterAWaitForTheBucket(t *testing.T) {
 		var failsUntil atomic.Int64
 		intentOfA := regexp.MustCompile(`.*("intent".*/a"|/a".*"intent")`)
 		s.transport = network(func(request *http.Request) (*http.Response, error) {
+			if strings.HasSuffix(request.URL.Path, "/c/serialPort") {
+				// c is late, so that its intent is still to be written when a has passed the gate again.
+				time.Sleep(1500 * time.Millisecond)
+			}
 			if !isStorageWrite(request) {
 				return next.RoundTrip(request)
 			}

@@ -45,7 +45,7 @@ func TestSpread(t *testing.T) {
 groups: [{name: a, nodes: 1, labels: {env: p}}, {name: b, nodes: 1, nodeType: n1-node-96-624, labels: {env: p}}]`, "--node-affinity-file $DIR/env", []string{"p a", "p b"}},
 		"a shared group":    {sqlPair + "groups: [{name: a, project: hosts, nodes: 2, sharedWith: [organization]}]", "--node-group a --node-project hosts", []string{"a hosts a-1", "a hosts a-2"}},
 		"names are refused": {sqlPair + "groups: [{name: a, nodes: 2, policy: MIGRATE_WITHIN_NODE_GROUP}, {name: b, nodes: 2, policy: MIGRATE_WITHIN_NODE_GROUP}]", "--node-group a,b", []string{"a", "b"}},
-		"where they are":    {"vms: [{name: sql, count: 2, nodeGroup: a, labels: {ha: sql}}]\ngroups: [{name: a, nodes: 2}]", "", []string{"a a-1", "a a-2"}},
+		"where they are":    {"vms: [{name: sql, count: 2, nodeGroup: a, labels: {ha: sql}}]\ngroups: [{name: a, nodes: 2}]", "--ha-spread", []string{"a a-1", "a a-2"}},
 		"stopped":           {"vms: [{name: sql, count: 2, status: TERMINATED, labels: {ha: sql}}]\ngroups: [{name: a, nodes: 2}]", "--node-group a", []string{"a a-1", "a a-2"}},
 		"different zones": {`vms: [{name: sql-1, labels: {ha: sql}}, {name: sql-2, zone: us-central1-b, labels: {ha: sql}}]
 groups: [{name: a, nodes: 1}, {name: a, zone: us-central1-b, nodes: 1}]`, "--node-group a", []string{"a", "a"}},
@@ -63,7 +63,7 @@ groups: [{name: a, nodes: 1}, {name: a, zone: us-central1-b, nodes: 1}]`, "--nod
 				first := s.do(0, "status latest").Report(t).RunID
 				s.writesNothing(line)
 				rollBack := "rollback " + first
-				if c.target == "" {
+				if name == "where they are" {
 					s.do(3, rollBack).Found("sql-1", "ha-shared-node")
 					rollBack += " --no-ha-spread"
 				}

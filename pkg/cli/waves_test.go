@@ -99,7 +99,7 @@ func TestApplyWithoutAWaveDoesTheRest(t *testing.T) {
 
 func TestADeadlineCountsFromEachWave(t *testing.T) {
 	t.Parallel()
-	play(t, prod+`vms: [{name: a, labels: {wave: "1"}}, {name: b, count: 4, labels: {wave: "2"}}]`, func(s *stage) {
+	play(t, prod+`vms: [{name: a, labels: {wave: "1"}}, {name: b, count: 3, labels: {wave: "2"}}]`, func(s *stage) {
 		s.do(0, planByWaves+" --deadline 1h")
 		s.do(0, applyWave+"1")
 		time.Sleep(24 * time.Hour)
@@ -108,13 +108,13 @@ func TestADeadlineCountsFromEachWave(t *testing.T) {
 		s.killAtCall(core.After, "instances.start", "b-2", "resume")
 		time.Sleep(time.Hour)
 		s.do(4, "resume").Gave("a=moved b-1=moved b-2=moved b-3=skipped")
-		s.do(0, applyWave+"2").Gave("a=moved b-1=moved b-2=moved b-3=moved b-4=moved")
+		s.do(0, applyWave+"2").Gave("a=moved b-1=moved b-2=moved b-3=moved")
 	})
 }
 
 func TestEachWaveHasItsOwnVerdictAndCanary(t *testing.T) {
 	t.Parallel()
-	const vms = `vms: [{name: a, count: 2, labels: {wave: "1"}}, {name: b, count: 3, labels: {wave: "2"}}]`
+	const vms = `vms: [{name: a, count: 2, labels: {wave: "1"}}, {name: b, count: 4, labels: {wave: "2"}}]`
 	play(t, prod+vms+"\nfaults: [{vm: a-2, kind: no-feasible-nodes, times: 1}]", func(s *stage) {
 		s.do(0, planByWaves+" --parallel 5")
 		s.do(4, applyWave+"1")
@@ -123,7 +123,7 @@ func TestEachWaveHasItsOwnVerdictAndCanary(t *testing.T) {
 			t.Errorf("%d were down together", together)
 		}
 		s.do(4, "resume latest")
-		s.do(0, applyWave+"1").Gave("a-1=moved a-2=moved b-1=moved b-2=moved b-3=moved")
+		s.do(0, applyWave+"1").Gave("a-1=moved a-2=moved b-1=moved b-2=moved b-3=moved b-4=moved")
 	})
 }
 

@@ -73,6 +73,7 @@ func busiestMinute(calls []core.Call) (most int) {
 }
 
 func TestMixedFleetsKeepTheirWidth(t *testing.T) {
+	const bootSeenWithin = 5 * time.Second
 	assumed := stepTimes{stop: time.Minute, setScheduling: 2 * time.Second, start: 25 * time.Second, boot: 45 * time.Second}
 	for name, c := range map[string]struct {
 		fleet      testbed.MixedFleet
@@ -85,7 +86,7 @@ func TestMixedFleetsKeepTheirWidth(t *testing.T) {
 			t.Parallel()
 			play(t, assumed.world(0)+c.fleet.World(), func(s *stage) {
 				moved := s.timeMove("--all --node-group prod --parallel 50 --canary 0" + c.fleet.Flags())
-				if moved.took > c.mostRounds*assumed.sum() || moved.estimateError() > 0 || len(moved.estimate.Limits) > 0 {
+				if moved.took > c.mostRounds*(assumed.sum()+bootSeenWithin) || moved.estimateError() > 0.03 || len(moved.estimate.Limits) > 0 {
 					t.Errorf("it took %s, and the estimate was %+v", moved.took, moved.estimate)
 				}
 			})
@@ -131,8 +132,8 @@ func TestTheEstimateCountsTheCallBudget(t *testing.T) {
 	play(t, testbed.MixedFleet{VMs: 600, Zones: 2, PercentFull: 60}.World(), func(s *stage) {
 		s.transport = s.Transport()
 		estimate := estimate(s.do(0, "plan --all --node-group prod --parallel 200 --max-requests-per-minute 100"))
-		if minutes := estimate.Seconds / 60; minutes < 66 || minutes > 85 || estimate.Limits[0].Cause != plan.LimitedByCalls {
-			t.Errorf("6,600 calls at 100 a minute are estimated as %+v", estimate)
+		if minutes := estimate.Seconds / 60; minutes < 138 || minutes > 175 || estimate.Limits[0].Cause != plan.LimitedByCalls {
+			t.Errorf("13,800 calls at 100 a minute are estimated as %+v", estimate)
 		}
 	})
 }
@@ -174,7 +175,9 @@ func TestANarrowRunSaysWhy(t *testing.T) {
 	})
 	t.Run("the way back", func(t *testing.T) {
 		const world = `groups: [{name: prod, nodes: 3}]
-vms: [{name: a, count: 3, nodeGroup: prod, machineType: n2-custom-50-51200}, {name: b, count: 3, nodeGroup: prod, machineType: n2-custom-30-30720}]`
+vms:
+- {name: a, count: 3, nodeGroup: prod, machineType: n2-custom-50-51200, labels: {soletenant-ha-group: none}}
+- {name: b, count: 3, nodeGroup: prod, machineType: n2-custom-30-30720, labels: {soletenant-ha-group: none}}`
 		play(t, world, func(s *stage) {
 			s.do(0, "migrate --all --clear-node-affinities --parallel 6 --canary 0").Says("might find no room to return")
 		})

@@ -62,5 +62,5 @@ func (o RunOptions) requireHooks(used plan.Hooks) error {
 	slices.Sort(flags)
 	slices.Reverse(flags)
 	missing := strings.Join(flags, " and ")
-	return diag.BadInput("this plan uses %s, whose commands are never stored. Give them again, or pass --no-hooks.", missing)
+	return diag.BadInput("the plan or run uses %s, whose commands are never stored. Give them again, or pass --no-hooks.", missing)
 }

@@ -19,7 +19,7 @@ type PartnerOnNode struct {
 }
 
 // SpreadRemedy is the way out for partners that nothing keeps apart.
-const SpreadRemedy = "To keep them apart, migrate them together, to nodes or groups enough."
+const SpreadRemedy = "To keep them apart, migrate them together, to enough nodes or groups."
 
 // GuessRemedy is that for VMs which may not be partners at all.
 const GuessRemedy = "If they are replicas, migrate them with --ha-spread. If not, ignore this, or label one " + fleet.HAGroupLabel + "=" + fleet.NoHAGroup + "."
@@ -45,6 +45,15 @@ func NamePartners(names []string) string {
 type Crowding struct {
 	diag.Finding
 	Kind SetKind
+}
+
+// Given shows the risk as accepted where only --no-ha-spread has let it stand.
+func (c Crowding) Given(want Want) diag.Finding {
+	if want.NoSpread && c.Kind != Guessed {
+		c.Remedy = "An audit fails for as long as they share one."
+		return c.Accepted("--no-ha-spread")
+	}
+	return c.Finding
 }
 
 // SharedNodes finds the VMs whose nodes have more members of a set than it allows, and names the surest such set.

@@ -211,8 +211,9 @@ func (r *runResult) addSharedNodes() {
 	shared := r.run.Plan.Sets.SharedNodes(nodes, nil)
 	for i := range r.Instances {
 		in := &r.Instances[i]
-		if warning, shares := shared[in.Ref]; shares && !in.Findings.Contains(warning.Finding) {
-			in.Findings = append(in.Findings, warning.Finding)
+		crowding, shares := shared[in.Ref]
+		if warning := crowding.Given(in.Want); shares && !in.Findings.Contains(warning) {
+			in.Findings = append(in.Findings, warning)
 		}
 	}
 }
@@ -245,9 +246,7 @@ func (r *runResult) instance(entry plan.Entry) instanceResult {
 	}
 	// What the plan expected of the partners' nodes gives way to what was seen.
 	if !entry.IsSpread() || wentBack {
-		in.Findings = slices.DeleteFunc(in.Findings, func(f diag.Finding) bool {
-			return f.Code == diag.HASharedNode && f.Severity != diag.Blocker && f.AcceptedBy == ""
-		})
+		in.Findings = slices.DeleteFunc(in.Findings, func(f diag.Finding) bool { return f.Code == diag.HASharedNode && f.Severity != diag.Blocker })
 	}
 	if in.Findings == nil {
 		in.Findings = diag.Findings{}

@@ -179,6 +179,10 @@ func (v *evacuation) hasAnotherNode(candidate *drainCandidate) bool {
 
 func tiedFinding(candidate *drainCandidate) diag.Finding {
 	message := fmt.Sprintf("Its affinities (%s) match no node that stays.", candidate.Eviction.Own.Spaced())
+	if hasList(candidate.Eviction.Own) && candidate.hasSurePartners() && !candidate.Want.NoSpread {
+		return diag.New(diag.KeepsNode, diag.Blocker, message+" They keep it apart from its partners.",
+			"Add a node to the group, or empty fewer at once. A drain with --no-ha-spread lets them share a node.")
+	}
 	return diag.New(diag.KeepsNode, diag.Blocker, message, "Give it others with `soletenant migrate`, or add a node that they match.")
 }
 

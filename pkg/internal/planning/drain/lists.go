@@ -45,7 +45,7 @@ func (v *evacuation) withListsWidened() *evacuation {
 func (v *evacuation) widerList(candidate *drainCandidate, takesFromPartners bool) fleet.Affinities {
 	own := v.ownAffinities(candidate.Ref)
 	sets := v.request.Header.Sets.KeptApart(candidate.PartnerSets)
-	if !hasList(own) || !HasPartners(sets) {
+	if !hasList(own) || !candidate.hasSurePartners() {
 		return nil
 	}
 	group, nodes := v.snapshot.Group(candidate.residence.Group), slices.Clone(own.Wanted(fleet.KeyNode))
@@ -62,6 +62,10 @@ func (v *evacuation) widerList(candidate *drainCandidate, takesFromPartners bool
 		}
 	}
 	return own.Narrowed(fleet.KeyNode, nodes...)
+}
+
+func (candidate *drainCandidate) hasSurePartners() bool {
+	return slices.ContainsFunc(candidate.PartnerSets, func(set plan.PartnerSet) bool { return set.Kind != plan.Guessed || set.Apart })
 }
 
 // ownAffinities look through any pin that an earlier run has left.

@@ -96,26 +96,15 @@ func CheckSharedNodes(snapshot *fleet.Snapshot, p *plan.Plan) {
 			}
 			found, shares := sharing[m.Ref]
 			if shares {
-				m.entry.Add(acceptedIfAsked(found.Finding, m.entry, found.Kind))
+				m.entry.Add(found.Given(m.entry.Want))
 			}
 			isLeftToGoogle := m.moves() && m.entry.Eviction == nil && !m.isSpread
 			if found, may := maySharing[m.after]; may && isLeftToGoogle && (!shares || found.Severity == diag.Warning) {
-				m.entry.Add(acceptedIfAsked(found, m.entry, set.Kind))
+				m.entry.Add(plan.Crowding{Finding: found, Kind: set.Kind}.Given(m.entry.Want))
 			}
 		}
 	})
 }
-
-// acceptedIfAsked shows a risk as accepted where only --no-ha-spread has let it stand.
-func acceptedIfAsked(found diag.Finding, e *plan.Entry, kind plan.SetKind) diag.Finding {
-	if e.Want.NoSpread && kind != plan.Guessed {
-		found.Remedy = "An audit fails for as long as they share one."
-		return found.Accepted(consentFlag)
-	}
-	return found
-}
-
-const consentFlag = "--no-ha-spread"
 
 // mayShare says, by reach, which partners nothing would keep apart. Google picks the node, so the expected one is no promise.
 func mayShare(snapshot *fleet.Snapshot, set plan.Set, neighbours []partner) map[*Reach]diag.Finding {

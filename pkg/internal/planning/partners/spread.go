@@ -94,10 +94,13 @@ func namesOf(partners []partner) (names []string) {
 // judge says what is wrong with a member's reach, whichever member has it.
 func (s spread) judge(m partner) diag.Findings {
 	blocker := func(message, remedy string) diag.Findings {
-		return diag.Findings{diag.New(diag.HASharedNode, diag.Blocker, message, remedy+" "+consentFlag+" lets them share a node.")}
+		return diag.Findings{diag.New(diag.HASharedNode, diag.Blocker, message, remedy+" --no-ha-spread lets them share a node.")}
 	}
 	nowhere := s.reaches.Only(placement.NodeRef{})
 	if crowd, _ := s.tooMany(m.after, func(partner) *Reach { return nowhere }); crowd != nil {
+		if !slices.ContainsFunc(crowd, func(other partner) bool { return other.after.unknown }) {
+			return blocker(s.Describe(namesOf(crowd))+" would have affinities that let them share a node.", "Keep them apart with `soletenant migrate --node-group`.")
+		}
 		return blocker(s.Describe(namesOf(crowd))+" could come to share a node, for all that can be shown.",
 			"Give them groups whose nodes you can read, with `soletenant migrate --node-group`.")
 	}

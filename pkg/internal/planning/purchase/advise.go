@@ -43,7 +43,7 @@ func Advise(p, buying *plan.Plan) {
 		}
 		at := slices.IndexFunc(e.Findings, blocksForWantOfNodes)
 		e.Findings = slices.Clone(e.Findings)
-		e.Findings[at].Remedy = advice + " " + e.Findings[at].Remedy
+		e.Findings[at].Remedy = advice + " Otherwise: " + e.Findings[at].Remedy
 	}
 }
 
