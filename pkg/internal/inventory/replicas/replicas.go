@@ -164,12 +164,11 @@ func (s *search) add(ctx context.Context, candidates []candidate) {
 	}
 	s.FetchWhatItCan(ctx, members)
 	for _, c := range candidates {
-		c.Members = slices.DeleteFunc(slices.SortedFunc(slices.Values(c.Members), fleet.Ref.Compare), func(member fleet.Ref) bool {
-			vm := s.VMs[member]
-			return vm == nil && s.Unread[member] == nil || vm != nil && hasOptedOut(vm)
-		})
-		c.Members = slices.Compact(c.Members)
-		if len(c.Members) > 1 || c.mayBeAlone {
+		isGone := func(member fleet.Ref) bool { return s.VMs[member] == nil && s.Unread[member] == nil }
+		c.Members = slices.DeleteFunc(slices.Compact(slices.SortedFunc(slices.Values(c.Members), fleet.Ref.Compare)), isGone)
+		isAlone := len(c.Members) == 1
+		c.Members = slices.DeleteFunc(c.Members, func(member fleet.Ref) bool { return s.VMs[member] != nil && hasOptedOut(s.VMs[member]) })
+		if len(c.Members) > 1 || isAlone && c.mayBeAlone {
 			s.found[c.Name] = s.withLimits(ctx, c)
 		}
 	}

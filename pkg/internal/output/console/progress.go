@@ -139,7 +139,7 @@ func (p *Progress) Observe(record journal.Record, track journal.Track) {
 		if record.Cause == journal.Returned {
 			log("%s; pinning it away again", record.Error)
 		} else {
-			log("putting it back")
+			log("%s", strings.TrimSuffix("putting it back: "+record.Error, ": "))
 		}
 	case journal.Concluded:
 		var status string

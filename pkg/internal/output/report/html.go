@@ -149,8 +149,15 @@ func (r *runResult) timeline() (charts []chart) {
 func (r *runResult) chart(session journal.Session, next time.Time) chart {
 	items := r.run.Plan.Items()
 	steps := make([][]journal.Step, len(items))
+	checks := make([][]journal.HookRun, len(items))
 	length := time.Millisecond
 	for i, item := range items {
+		checks[i] = slices.DeleteFunc(slices.Clone(r.run.Track(item.Subject).Hooks), func(run journal.HookRun) bool {
+			return run.ForPartner || run.Began.Before(session.Began) || !run.Ended.After(run.Began) || !run.Ended.Before(next)
+		})
+		for _, run := range checks[i] {
+			length = max(length, run.Ended.Sub(session.Began))
+		}
 		steps[i] = slices.DeleteFunc(r.run.Track(item.Subject).Steps, func(s journal.Step) bool { return s.Began.Before(session.Began) || !s.Began.Before(next) })
 		for k := range steps[i] {
 			if step := &steps[i][k]; step.Ended.IsZero() || step.Ended.After(next) {
@@ -173,6 +180,14 @@ func (r *runResult) chart(session journal.Session, next time.Time) chart {
 				s.Class = "undo"
 			case step.Name == plan.Stop || step.Name == plan.Start:
 				s.Class = string(step.Name)
+			}
+			l.Spans = append(l.Spans, s)
+		}
+		for _, run := range checks[i] {
+			took := run.Ended.Sub(run.Began)
+			s := span{From: percent(run.Began.Sub(session.Began)), Width: percent(took), Class: "check", Title: string(run.Hook) + ", " + text.Duration(took)}
+			if run.Result == journal.HookFailed {
+				s.Class, s.Title = "fault", s.Title+" "+run.Error
 			}
 			l.Spans = append(l.Spans, s)
 		}
