@@ -2,6 +2,7 @@ package plan
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -38,27 +39,27 @@ func tooMuch(document []byte) bool {
 // Seal completes the plan's header and sets its digest.
 func (p *Plan) Seal() error {
 	p.SchemaVersion, p.Kind = Version, documentKind
-	document, err := json.Marshal(p)
+	// The entries are encoded one at a time, which keeps a plan of many VMs small in memory.
+	rest := *p
+	rest.Instances = p.Instances[:0]
+	document, err := json.Marshal(&rest)
 	if err != nil {
 		return err
 	}
-	p.Digest, err = digest(document)
+	p.Digest, err = digest(document, p.Instances)
 	return err
 }
 
-// digest hashes the document's values rather than its bytes or our structs, so
-// that it survives reformatting, and fields that later builds add.
-func digest(document []byte) (string, error) {
+// digest hashes the document's values rather than its bytes or our structs, so that it survives
+// reformatting, and fields that later builds add. omitted are the instances, if the document leaves them out.
+func digest(document []byte, omitted []Entry) (string, error) {
 	var fields map[string]json.RawMessage
 	if err := json.Unmarshal(document, &fields); err != nil {
 		return "", err
 	}
+	delete(fields, "digest")
 	hash := sha256.New()
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		if name == "digest" {
-			continue
-		}
-		// One element at a time keeps a plan of many VMs small in memory.
 		elements := []json.RawMessage{fields[name]}
 		if bytes.HasPrefix(fields[name], []byte("[")) {
 			elements = nil
@@ -66,10 +67,15 @@ func digest(document []byte) (string, error) {
 				return "", err
 			}
 		}
-		_, _ = fmt.Fprintf(hash, "%q %d\n", name, len(elements))
-		for _, element := range elements {
+		count, elementAt := len(elements), func(i int) ([]byte, error) { return elements[i], nil }
+		if name == "instances" && len(omitted) > 0 {
+			count, elementAt = len(omitted), func(i int) ([]byte, error) { return json.Marshal(&omitted[i]) }
+		}
+		_, _ = fmt.Fprintf(hash, "%q %d\n", name, count)
+		for i := range count {
+			element, err := elementAt(i)
 			var value any
-			if err := json.Unmarshal(element, &value); err != nil {
+			if err := cmp.Or(err, json.Unmarshal(element, &value)); err != nil {
 				return "", err
 			}
 			if err := json.NewEncoder(hash).Encode(value); err != nil {
@@ -136,7 +142,7 @@ func Parse(name string, document []byte) (*Plan, error) {
 		lacking = p.Complete()
 	}
 
-	if actual, err := digest(document); err != nil || actual != header.Digest {
+	if actual, err := digest(document, nil); err != nil || actual != header.Digest {
 		return nil, diag.BadInput("%s was edited: its content does not match its digest. %s", name, again)
 	}
 	if lacking != nil {

@@ -60,7 +60,7 @@ func TestAPlanThatCannotBeCarriedOutAsApprovedIsRefused(t *testing.T) {
 		p := onePlan()
 		document := strings.Replace(sealed(t, p), c.old, c.edited, 1)
 		// The digest is right, as it would be in a plan that a later build wrote.
-		sum, err := digest([]byte(document))
+		sum, err := digest([]byte(document), nil)
 		if err != nil {
 			t.Fatal(err)
 		}

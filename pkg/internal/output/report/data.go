@@ -41,13 +41,30 @@ func (d *Document) writeData(w *bufio.Writer, format Format) error {
 	return writeJSON(w, data)
 }
 
+// writeJSON indents one element of a list at a time, since a whole fleet's would double the memory that a command needs.
 func writeJSON(w *bufio.Writer, data []byte) error {
 	var indented bytes.Buffer
-	if err := json.Indent(&indented, data, "", "  "); err != nil {
-		return err
+	var failure error
+	var write func(value gjson.Result, margin string)
+	write = func(value gjson.Result, margin string) {
+		const large = 1 << 16
+		if len(value.Raw) < large || value.Type != gjson.JSON {
+			failure = cmp.Or(failure, json.Indent(&indented, []byte(value.Raw), margin, "  "))
+			_, _ = indented.WriteTo(w)
+			return
+		}
+		separator := value.Raw[:1]
+		for key, part := range value.ForEach {
+			_, _ = w.WriteString(separator + "\n  " + margin)
+			if separator = ","; value.IsObject() {
+				_, _ = w.WriteString(key.Raw + ": ")
+			}
+			write(part, margin+"  ")
+		}
+		_, _ = w.WriteString("\n" + margin + value.Raw[len(value.Raw)-1:])
 	}
-	_, _ = indented.WriteTo(w)
-	return w.WriteByte('\n')
+	write(gjson.ParseBytes(data), "")
+	return cmp.Or(failure, w.WriteByte('\n'))
 }
 
 func prepend(field string, object []byte) []byte { return append([]byte("{"+field+","), object[1:]...) }

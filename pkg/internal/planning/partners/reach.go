@@ -13,6 +13,8 @@ import (
 // Reach is the nodes on which some affinities let a VM start.
 type Reach struct {
 	NodeRefs map[placement.NodeRef]bool
+	// inOrder has the same nodes, for a reach that Reaches has made.
+	inOrder []placement.NodeRef
 	// unknown is set if the nodes that it may match could not all be read.
 	unknown bool
 }
@@ -43,7 +45,7 @@ type Tally map[*Reach]int
 // Fullest finds the node of a reach that the most VMs may match, and counts them.
 func (t Tally) Fullest(within *Reach) (fullest placement.NodeRef, most int) {
 	// The zero node stands for those that could not be read.
-	for _, node := range append(within.inOrder(), placement.NodeRef{}) {
+	for _, node := range append(slices.Clip(within.inOrder), placement.NodeRef{}) {
 		count := 0
 		for reach, vms := range t {
 			if reach.mayMeet(within, node) {
@@ -57,10 +59,8 @@ func (t Tally) Fullest(within *Reach) (fullest placement.NodeRef, most int) {
 	return fullest, most
 }
 
-func (r *Reach) inOrder() []placement.NodeRef {
-	return slices.SortedFunc(maps.Keys(r.NodeRefs), func(a, b placement.NodeRef) int {
-		return cmp.Or(a.Group.Compare(b.Group), fleet.CompareNames(a.Node, b.Node))
-	})
+func compareNodes(a, b placement.NodeRef) int {
+	return cmp.Or(a.Group.Compare(b.Group), fleet.CompareNames(a.Node, b.Node))
 }
 
 // SpansGroups reports whether its nodes are in several groups.
@@ -88,6 +88,7 @@ func (rs Reaches) Only(node placement.NodeRef) *Reach {
 	if rs.byNode[node] == nil {
 		rs.byNode[node] = &Reach{NodeRefs: map[placement.NodeRef]bool{node: true}}
 		delete(rs.byNode[node].NodeRefs, placement.NodeRef{})
+		rs.byNode[node].inOrder = slices.Collect(maps.Keys(rs.byNode[node].NodeRefs))
 	}
 	return rs.byNode[node]
 }
@@ -116,5 +117,6 @@ func (rs Reaches) Of(vm fleet.Ref, affinities fleet.Affinities) *Reach {
 			r.NodeRefs[nodeRef] = true
 		}
 	}
+	r.inOrder = slices.SortedFunc(maps.Keys(r.NodeRefs), compareNodes)
 	return r
 }

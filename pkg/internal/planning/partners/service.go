@@ -106,18 +106,21 @@ func lastMemberFinding(set plan.Set, e *plan.Entry) diag.Finding {
 // IdleFirst reorders the members of each set among themselves, so that those which take no traffic go first.
 // A cluster then fails over once, and a pool may regain a member before it loses one.
 func IdleFirst(snapshot *fleet.Snapshot, request plan.Request) []plan.Subject {
+	sets := slices.DeleteFunc(request.Header.Sets.InOrder(), func(set plan.Set) bool {
+		health, _ := healthOf(snapshot, set)
+		return len(health) == 0 || !slices.ContainsFunc(set.Members, func(member fleet.Ref) bool { return health[member] == 0 })
+	})
+	if len(sets) == 0 {
+		return request.Subjects
+	}
 	subjects, placeOf := slices.Clone(request.Subjects), map[fleet.Ref]int{}
 	for place, subject := range subjects {
 		placeOf[subject.Ref] = place
 	}
-	sets := request.Header.Sets.InOrder()
 	// A cluster's order matters most, so it has the last word.
 	slices.SortStableFunc(sets, func(a, b plan.Set) int { return rankOf(a.FailsOver) - rankOf(b.FailsOver) })
 	for _, set := range sets {
 		health, _ := healthOf(snapshot, set)
-		if len(health) == 0 {
-			continue
-		}
 		var places []int
 		for _, member := range set.Members {
 			if place, isSelected := placeOf[member]; isSelected {

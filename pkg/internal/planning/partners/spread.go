@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unique"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
@@ -165,7 +166,8 @@ func mayMeet(m partner, neighbours []partner) (findings diag.Findings) {
 // describe gives a member's affinities, and what they cost it.
 func (s spread) describe(m partner) diag.Finding {
 	affinities := m.entry.After.Affinities
-	note := diag.New(diag.HASpread, diag.Note, "Its affinities will be: "+affinities.Spaced()+".", s.remark)
+	// Thousands of VMs may have the same long list.
+	note := diag.New(diag.HASpread, diag.Note, unique.Make("Its affinities will be: "+affinities.Spaced()+".").Value(), s.remark)
 	if len(affinities.Wanted(fleet.KeyNode)) == 0 {
 		return note
 	}

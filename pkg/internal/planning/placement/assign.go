@@ -81,6 +81,8 @@ type assigner struct {
 	// ranks numbers the named nodes within their groups, and sizes counts them.
 	ranks []int
 	sizes map[*fleet.NodeGroup]int
+	// lists has each list of nodes that has been given out.
+	lists map[string][]string
 }
 
 func newAssigner(groups []*fleet.NodeGroup, unassigned []UnassignedVM) *assigner {
@@ -91,7 +93,7 @@ func newAssigner(groups []*fleet.NodeGroup, unassigned []UnassignedVM) *assigner
 	a := &assigner{
 		problem: newProblem(newUsableNodes(groups), items, keysOf(items), 1), unassigned: unassigned,
 		members: map[spreadSet][]int{}, anchors: slices.Repeat([]int{nowhere}, len(unassigned)), sizes: map[*fleet.NodeGroup]int{},
-		groupsOfNamesakes: map[string][]*fleet.NodeGroup{},
+		groupsOfNamesakes: map[string][]*fleet.NodeGroup{}, lists: map[string][]string{},
 	}
 	a.left = slices.Clone(a.free)
 	for _, n := range a.nodes {

@@ -3,6 +3,7 @@ package placement
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
@@ -53,7 +54,19 @@ func (a *assigner) divide(members []int, shares []Assignment, tightness Tightnes
 				}
 			}
 		}
+		for _, i := range inGroup {
+			shares[i].Nodes = a.shared(shares[i].Nodes)
+		}
 	}
+}
+
+// shared gives one copy of each list of nodes, since thousands of VMs may have the same.
+func (a *assigner) shared(nodes []string) []string {
+	key := strings.Join(nodes, " ")
+	if a.lists[key] == nil {
+		a.lists[key] = slices.Clip(nodes)
+	}
+	return a.lists[key]
 }
 
 // isPinned reports whether a partner gets no node but its anchor.
