@@ -31,6 +31,7 @@ func (a *assigner) divide(members []int, shares []Assignment, tightness Tightnes
 			byGroup[shares[i].Group] = append(byGroup[shares[i].Group], i)
 		}
 	}
+	var names []string
 	for group, inGroup := range byGroup {
 		// sharing has the first member of each side.
 		var sharing []int
@@ -46,16 +47,15 @@ func (a *assigner) divide(members []int, shares []Assignment, tightness Tightnes
 			continue
 		}
 		a.deal(group, sharing, owners, tightness)
-		for node, n := range a.nodes {
-			place, owned := owners[node]
-			for _, i := range inGroup {
-				if owned && place == placeOf[a.unassigned[i].Side] && a.demands[i].class.allows[node] {
-					shares[i].Nodes = append(shares[i].Nodes, n.name)
+		for _, i := range inGroup {
+			own := placeOf[a.unassigned[i].Side]
+			names = names[:0]
+			for _, node := range a.demands[i].class.nodes {
+				if place, owned := owners[node]; owned && place == own {
+					names = append(names, a.nodes[node].name)
 				}
 			}
-		}
-		for _, i := range inGroup {
-			shares[i].Nodes = a.shared(shares[i].Nodes)
+			shares[i].Nodes = a.shared(names)
 		}
 	}
 }
@@ -64,7 +64,7 @@ func (a *assigner) divide(members []int, shares []Assignment, tightness Tightnes
 func (a *assigner) shared(nodes []string) []string {
 	key := strings.Join(nodes, " ")
 	if a.lists[key] == nil {
-		a.lists[key] = slices.Clip(nodes)
+		a.lists[key] = slices.Clip(slices.Clone(nodes))
 	}
 	return a.lists[key]
 }
@@ -79,14 +79,19 @@ func (a *assigner) isPinned(i int, tightness Tightness) bool {
 // deal gives every node of a group to one of those who share it, as evenly as it can.
 // owners has, by node, places in sharing; at first only for their anchors.
 func (a *assigner) deal(group fleet.Ref, sharing []int, owners map[int]int, tightness Tightness) {
-	mayHave := func(place, node int) bool {
-		return !a.isPinned(sharing[place], tightness) && a.mayHave(sharing[place], node, partnerChoices{groups: map[fleet.Ref]bool{group: true}})
+	inThisGroup, isPinned := partnerChoices{groups: map[fleet.Ref]bool{group: true}}, make([]bool, len(sharing))
+	for place, i := range sharing {
+		isPinned[place] = a.isPinned(i, tightness)
 	}
+	mayHave := func(place, node int) bool { return !isPinned[place] && a.mayHave(sharing[place], node, inThisGroup) }
+	dealt, places := a.nodes[a.anchors[sharing[0]]].group, indices(len(sharing))
 	var undealt []int
 	for node, n := range a.nodes {
-		_, owned := owners[node]
+		if n.group != dealt {
+			continue
+		}
 		wanted := func(place int) bool { return mayHave(place, node) }
-		if n.group.Ref == group && !owned && slices.ContainsFunc(indices(len(sharing)), wanted) {
+		if _, owned := owners[node]; !owned && slices.ContainsFunc(places, wanted) {
 			undealt = append(undealt, node)
 		}
 	}
