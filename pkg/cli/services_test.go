@@ -177,3 +177,105 @@ func TestThePostMoveHookIsToldTheOutcome(t *testing.T) {
 		}
 	})
 }
+
+// onNodes puts VMs on the nodes of group a, free to use any.
+func onNodes(nodes int, residents string) string {
+	var vms []string
+	for resident := range strings.FieldsSeq(residents) {
+		name, node, _ := strings.Cut(resident, "@")
+		vms = append(vms, fmt.Sprintf("{name: %s, node: a-%s}", name, node))
+	}
+	return fmt.Sprintf("groups: [{name: a, nodes: %d}]\nvms: [%s]\n", nodes, strings.Join(vms, ", "))
+}
+
+func TestADrainCountsEachSetOnItsOwn(t *testing.T) {
+	t.Parallel()
+	play(t, onNodes(3, "cow@1 dog@1 ant@2 bee@2 elk@3")+"instanceGroups: [{name: g, members: [ant, cow]}, {name: h, members: [ant, bee, cow, dog, elk]}]", func(s *stage) {
+		s.do(3, "nodes drain a-1").Says("has one of its partners")
+		s.do(0, "nodes consolidate --node-group a")
+		s.Wrote("", "")
+	})
+	play(t, onNodes(3, "ant@1 bee@2 cow@3")+"instanceGroups: [{name: g, members: [ant, bee]}, {name: h, members: [bee, cow]}]", func(s *stage) {
+		s.do(0, "nodes consolidate --node-group a --delete-nodes")
+		s.HasGroups("a=2")
+		s.do(0, "audit")
+	})
+	play(t, onNodes(3, "ant@1 bee@1 cow@1 dog@2 elk@2 fox@2 gnu@3 hen@3")+"instanceGroups: [{name: g, members: [ant, bee, cow, dog, elk, fox, gnu, hen]}]", func(s *stage) {
+		s.do(0, "nodes drain a-1")
+		s.do(0, "audit")
+	})
+}
+
+func TestAVMInTwoSetsKeepsItsRoomWhileItWaits(t *testing.T) {
+	t.Parallel()
+	const world = `groups: [{name: a, nodes: 3}, {name: b, nodes: 5}]
+vms:
+- {name: ant, machineType: n2-standard-16}
+- {name: bee, machineType: n2-standard-32}
+- {name: cow, machineType: n2-standard-32}
+- {name: dog, machineType: n2-standard-16}
+- {name: elk, machineType: n2-standard-32}
+- {name: fox, machineType: n2-standard-48}
+instanceGroups: [{name: g, members: [ant, cow, dog, elk, fox]}, {name: h, members: [ant, bee, dog, elk, fox]}]`
+	play(t, world, func(s *stage) { s.do(0, "migrate --all --node-group a,b") })
+}
+
+func TestAPurchasePartsPartnersThatAreInTheGroupAlready(t *testing.T) {
+	t.Parallel()
+	play(t, onNodes(1, "ant@1 bee@1")+"instanceGroups: [{name: g, members: [ant, bee]}]", func(s *stage) {
+		s.do(4, "audit")
+		s.do(3, "migrate --all --node-group a").Says("With --create-nodes 1")
+		s.do(0, "migrate --all --node-group a --create-nodes 1")
+		s.do(0, "audit")
+	})
+}
+
+func TestAPartnerThatDoesNotMoveIsSaidToGetNoLabel(t *testing.T) {
+	t.Parallel()
+	play(t, "groups: [{name: a, nodes: 1}, {name: b, nodes: 1}]\nvms: [{name: sql, count: 2, nodeGroup: a, labels: {ha: db}}]", func(s *stage) {
+		s.do(0, "migrate --all --node-group a,b --ha-group-label ha").Found("sql-1", "ha-group-label?").Says("add-labels sql-1")
+	})
+}
+
+func TestNoneIsNoHAGroup(t *testing.T) {
+	t.Parallel()
+	play(t, prod+"vms: [{name: ant, labels: {ha: none}}, {name: bee, labels: {ha: none}}]", func(s *stage) {
+		s.do(0, "migrate --all --node-group prod --ha-group-label ha")
+		s.Wrote("ant", moved)
+	})
+}
+
+func TestADrainLeavesANodeThatTheUserChose(t *testing.T) {
+	t.Parallel()
+	play(t, "groups: [{name: a, project: hosts, nodes: 3, sharedWith: [organization]}]\nvms: [{name: ant}, {name: bee}]\ninstanceGroups: [{name: g, members: [ant, bee]}]", func(s *stage) {
+		s.do(0, "migrate ant --node a-1 --node-project hosts")
+		s.do(0, "migrate bee --node a-2 --node-project hosts")
+		s.do(3, "nodes drain a-1 --project hosts").Found("ant", "keeps-node")
+	})
+}
+
+func TestSizeSaysWhichPartnersItCouldNotSee(t *testing.T) {
+	t.Parallel()
+	play(t, "vms: [{name: ant}]\nfaults: [{call: backendServices.aggregatedList, kind: forbidden}]", func(s *stage) {
+		s.do(0, "size --all").Says("partners that only this shows are unknown")
+	})
+}
+
+func TestAStoppedPartnerIsLeftRoomOnItsNodes(t *testing.T) {
+	t.Parallel()
+	const world = `groups: [{name: a, nodes: 3}]
+vms:
+- {name: ant, labels: {ha: db}, machineType: n2-standard-48}
+- {name: bee, labels: {ha: db}, machineType: n2-standard-32}
+- {name: cow, labels: {ha: db}, machineType: n2-standard-32}
+- {name: dog, machineType: n2-standard-32}
+- {name: fox, machineType: n2-standard-32}
+- {name: hen, machineType: n2-standard-48, status: TERMINATED}
+- {name: ibis, machineType: n2-standard-8}
+- {name: web, count: 2}
+targetPools: [{name: pool, members: [ant, dog, fox, hen]}]`
+	play(t, world, func(s *stage) {
+		s.do(0, "migrate --all --node-group a --ha-group-label ha --parallel 3")
+		s.do(0, "audit")
+	})
+}

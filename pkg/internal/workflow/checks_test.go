@@ -171,5 +171,9 @@ func TestAGuessBlocksNothingAndPinsNothing(t *testing.T) {
 	scene.Play(t, "groups: [{name: x, nodes: 1}, {name: y, nodes: 1}]\nvms: [{name: web, count: 2}]", func(s *scene.Stage) {
 		s.Do(workflow.AsAsked, scene.Migrate, scene.To("x,y"))
 		s.HaveAffinities("web-1 web-2", "x", "y")
+		s.Do(workflow.AsAsked, scene.RollBack)
+		s.Do(workflow.AsAsked, scene.Migrate, scene.Named("web-2"), scene.To("x,y"))
+		s.Do(workflow.AsAsked, scene.Migrate, scene.Named("web-1"), scene.To("x,y"))
+		s.HaveAffinities("web-1 web-2", "y", "x")
 	})
 }

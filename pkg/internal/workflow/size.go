@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/purchase"
@@ -24,6 +25,7 @@ func (w *Workflow) Size(ctx context.Context, selection request.Selection, asked 
 	if len(selected.Subjects) == 0 {
 		return plan.Sizing{}, selection.MatchedNothing(review.Cloud.Project)
 	}
+	w.noteUnknownPartners(selected.Subjects)
 	source := review.Inventory
 	vms := source.VMsOf(plan.RefsOf(selected.Subjects))
 	if err := source.ReadSizes(ctx, vms, asked.NodeType); err != nil {
@@ -46,6 +48,19 @@ func (w *Workflow) Size(ctx context.Context, selection request.Selection, asked 
 		w.User.Notef("it could not be checked which flags the move needs: %v.", err)
 	}
 	return purchase.Size(source.Snapshot, asked, prices), ctx.Err()
+}
+
+// noteUnknownPartners tells of each failed read once, since partners that were missed may need more nodes.
+func (w *Workflow) noteUnknownPartners(subjects []plan.Subject) {
+	isTold := map[string]bool{}
+	for _, subject := range subjects {
+		for _, objection := range subject.Objections {
+			if objection.Code == diag.Unchecked && !isTold[objection.Message] {
+				isTold[objection.Message] = true
+				w.User.Notef("%s", objection.Message)
+			}
+		}
+	}
 }
 
 // ownerFor is gcloud's project if any of the VMs is there, and otherwise the one with the most.

@@ -47,6 +47,9 @@ func (s *search) findDeclared(ctx context.Context) error {
 	for i := range s.subjects {
 		subject := &s.subjects[i]
 		subject.HAGroup, hasRow[subject.Ref] = cmp.Or(subject.HAGroup, s.labelOf(subject.Ref), s.rememberedOf(subject.Ref)), true
+		if fleet.AsLabelValue(subject.HAGroup) == fleet.NoHAGroup {
+			subject.HAGroup = ""
+		}
 		groups.open(subject.HAGroup)
 		groups.join(subject.Ref, subject.HAGroup)
 		if subject.HAGroup != "" {

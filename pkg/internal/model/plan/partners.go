@@ -65,8 +65,7 @@ func (s PartnerSet) LineName() string {
 // PartnerSets are all that one VM is in, the surest first.
 type PartnerSets []PartnerSet
 
-// MainLine names the VM's line in its surest set, and is empty if there is none. Placement forecasts
-// the order of a run by that line alone. The queue and the gate go by them all.
+// MainLine names the VM's line in its surest set, and is empty if there is none.
 func (sets PartnerSets) MainLine() string {
 	if len(sets) == 0 {
 		return ""

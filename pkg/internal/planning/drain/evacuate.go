@@ -36,7 +36,7 @@ type drainCandidate struct {
 	evictee placement.Evictee
 	// canUnpinLive is set if a pin could be taken off it without a stop.
 	canUnpinLive bool
-	// unit is the same for the VMs that must not come to share a node; empty if it may share any.
+	// unit is the same for the VMs whose sets overlap; empty if it may share any node.
 	unit string
 }
 
@@ -51,14 +51,25 @@ type evacuation struct {
 	targets map[fleet.Ref]placement.NodeRef
 	movers  []*drainCandidate
 	stuck   []*drainCandidate
-	// widened has longer lists of nodes for the VMs whose own have run out, and yielding the partners that give up a node for them.
-	widened  map[fleet.Ref]fleet.Affinities
+	// occupancies has one for each set that is kept apart.
+	occupancies map[string]*occupancy
+	leeway
+	// yielding are the partners that give up a node of their lists.
 	yielding []plan.Subject
+}
+
+// leeway is what one search may do that the first may not.
+type leeway struct {
+	// widened has longer lists of nodes for the VMs whose own have run out.
+	widened map[fleet.Ref]fleet.Affinities
+	// mayMeet lets the VMs of a unit go to one node, other than those that are ruledOut for each.
+	mayMeet  bool
+	ruledOut map[fleet.Ref][]placement.NodeRef
 }
 
 // Evacuate takes a request for the VMs of the nodes, and for any that have pins left over. It returns one for those that move.
 func Evacuate(snapshot *fleet.Snapshot, request plan.Request, asked Draining) plan.Request {
-	v := search(snapshot, request, asked, nil)
+	v := searchApart(snapshot, request, asked, nil)
 	if !asked.Consolidates {
 		v = v.withListsWidened()
 	}
@@ -76,12 +87,12 @@ func Evacuate(snapshot *fleet.Snapshot, request plan.Request, asked Draining) pl
 	return loose
 }
 
-// search finds where the VMs go. widened has affinities that some of them have in place of their own.
-func search(snapshot *fleet.Snapshot, request plan.Request, asked Draining, widened map[fleet.Ref]fleet.Affinities) *evacuation {
+// search finds where the VMs go.
+func search(snapshot *fleet.Snapshot, request plan.Request, asked Draining, allowed leeway) *evacuation {
 	v := &evacuation{
 		Draining: asked, snapshot: snapshot, request: request, residences: fleet.Residences(snapshot.AllGroups()),
 		planned: plan.Drain{Emptied: []plan.DrainedNode{}, DeletesNodes: asked.DeletesNodes},
-		targets: map[fleet.Ref]placement.NodeRef{}, widened: widened,
+		targets: map[fleet.Ref]placement.NodeRef{}, leeway: allowed,
 	}
 	v.assess()
 	if asked.Consolidates {
@@ -166,6 +177,11 @@ func (v *evacuation) chooseExit(candidate *drainCandidate) {
 	default:
 		candidate.evictee.ExitMethod = placement.ByRestart
 	}
+	// Where Google puts a VM is too unsure to count on, unless it is beside its partners already.
+	isSteered := candidate.evictee.ExitMethod != placement.ByBestFit || len(candidate.Eviction.Beside) > 0
+	if v.mayMeet && isSteered {
+		candidate.evictee.Unit = ""
+	}
 }
 
 func (v *evacuation) hasAnotherNode(candidate *drainCandidate) bool {
@@ -193,23 +209,6 @@ func evicteesOf(candidates []*drainCandidate) (evictees []placement.Evictee) {
 	return evictees
 }
 
-// lettingStayTogether no longer parts the partners that are all on one node. It is nil if there are none.
-func lettingStayTogether(candidates []*drainCandidate, evictees []placement.Evictee) (relaxed []placement.Evictee) {
-	members := map[string]int{}
-	for _, candidate := range candidates {
-		members[candidate.unit]++
-	}
-	for i, candidate := range candidates {
-		if beside := len(candidate.Eviction.Beside); beside > 0 && beside+1 >= members[candidate.unit] {
-			if relaxed == nil {
-				relaxed = slices.Clone(evictees)
-			}
-			relaxed[i].Unit = ""
-		}
-	}
-	return relaxed
-}
-
 func (v *evacuation) drain() {
 	for _, ref := range v.Nodes.Groups() {
 		for _, node := range v.snapshot.Group(ref).Nodes {
@@ -224,11 +223,6 @@ func (v *evacuation) drain() {
 		// Where there is a choice, the VMs leave the room that is kept for later starts.
 		if roomier := placement.Evacuate(groups, slices.Concat(evictees, stopped), v.Nodes); len(roomier.Misses) == 0 {
 			found = roomier
-		}
-	}
-	if relaxed := lettingStayTogether(v.candidates, evictees); relaxed != nil && len(found.Misses) > 0 {
-		if other := placement.Evacuate(groups, relaxed, v.Nodes); len(other.Misses) < len(found.Misses) {
-			found = other
 		}
 	}
 	v.adopt(v.candidates, found.Transfers)

@@ -14,7 +14,8 @@ import (
 
 // hasList reports whether the affinities are those of a spread: a group, and some of its nodes. A node that the user has chosen comes alone.
 func hasList(affinities fleet.Affinities) bool {
-	return len(affinities.Wanted(fleet.KeyNode)) > 0 && len(affinities) > 1
+	choosesGroup := func(a fleet.Affinity) bool { return a.Key != fleet.KeyNode && a.Key != fleet.KeyProject }
+	return len(affinities.Wanted(fleet.KeyNode)) > 0 && slices.ContainsFunc(affinities, choosesGroup)
 }
 
 // withListsWidened searches again if a VM is stuck in its list: first with the nodes that no partner needs, and then with theirs too.
@@ -33,7 +34,7 @@ func (v *evacuation) withListsWidened() *evacuation {
 		if len(widened) == 0 {
 			continue
 		}
-		if other := search(v.snapshot, v.request, v.Draining, widened); len(other.stuck) < len(best.stuck) {
+		if other := searchApart(v.snapshot, v.request, v.Draining, widened); len(other.stuck) < len(best.stuck) {
 			best = other
 		}
 	}
@@ -77,12 +78,12 @@ func (v *evacuation) ownAffinities(ref fleet.Ref) fleet.Affinities {
 	return vm.Affinities
 }
 
-// holders lists the other members of a set whose lists have a node.
+// holders lists the other members of a set whose affinities match a node.
 func (v *evacuation) holders(set plan.Set, besides fleet.Ref, node placement.NodeRef, affinitiesOf func(fleet.Ref) fleet.Affinities) (holders []fleet.Ref) {
 	group := v.snapshot.Group(node.Group)
 	for _, vm := range v.snapshot.VMsOf(set.Placeable()) {
 		affinities := affinitiesOf(vm.Ref)
-		if vm.Ref != besides && affinities.Mentions(fleet.KeyNode) && group.MayHost(vm.Ref, affinities) && group.Selects(affinities, node.Node) {
+		if vm.Ref != besides && len(affinities) > 0 && group.MayHost(vm.Ref, affinities) && group.Selects(affinities, node.Node) {
 			holders = append(holders, vm.Ref)
 		}
 	}

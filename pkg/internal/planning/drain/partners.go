@@ -1,7 +1,6 @@
 package drain
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
@@ -13,41 +12,124 @@ import (
 
 // This file tells the search for other nodes where each VM's partners are.
 
-// unitResidences says where the members of one unit of partners are. They all share it, since a unit may have thousands.
-type unitResidences struct {
+// occupancy says where the members of one set are. They all share it, since a set may have thousands.
+type occupancy struct {
 	byNode map[placement.NodeRef][]fleet.Ref
-	nodes  []placement.NodeRef
+	// full are the nodes that have as many as the set allows.
+	full []placement.NodeRef
 }
 
-// heedPartners gives each candidate its unit, and rules out the nodes of the others in that.
-func (v *evacuation) heedPartners() {
-	sides := partners.Sides(partners.KeptApart(v.request), func(ref fleet.Ref) (partners.Member, bool) {
-		residence := v.residences[ref]
-		return partners.Member{Where: residence.Node}, residence.Node != ""
-	})
-	units := map[string]*unitResidences{}
-	for _, ref := range slices.SortedFunc(maps.Keys(sides), fleet.Ref.Compare) {
-		name, node := sides[ref].Unit, placement.NodeRefOf(v.residences[ref])
-		if units[name] == nil {
-			units[name] = &unitResidences{byNode: map[placement.NodeRef][]fleet.Ref{}}
+func (v *evacuation) occupancyOf(set plan.Set) *occupancy {
+	o := &occupancy{byNode: map[placement.NodeRef][]fleet.Ref{}}
+	for _, ref := range set.Placeable() {
+		node := placement.NodeRefOf(v.residences[ref])
+		if node.Node == "" {
+			continue
 		}
-		if units[name].byNode[node] == nil {
-			units[name].nodes = append(units[name].nodes, node)
+		if o.byNode[node] = append(o.byNode[node], ref); len(o.byNode[node]) == set.MostOnNode {
+			o.full = append(o.full, node)
 		}
-		units[name].byNode[node] = append(units[name].byNode[node], ref)
 	}
-	stopped := v.stoppedByHAGroup()
+	return o
+}
+
+// heedPartners gives each candidate its unit, and rules out the nodes that have no place for another of its sets' members.
+func (v *evacuation) heedPartners() {
+	v.occupancies = map[string]*occupancy{}
+	var members [][]fleet.Ref
+	for _, set := range partners.KeptApart(v.request) {
+		v.occupancies[set.Name], members = v.occupancyOf(set), append(members, set.Placeable())
+	}
+	units, stopped := partners.Join(members), v.stoppedByHAGroup()
 	for _, candidate := range v.candidates {
 		candidate.objectToStoppedPartner(stopped)
-		candidate.unit = sides[candidate.Ref].Unit
-		if unit := units[candidate.unit]; unit != nil {
-			isItself := func(ref fleet.Ref) bool { return ref == candidate.Ref }
-			candidate.Eviction.Beside = slices.DeleteFunc(slices.Clone(unit.byNode[placement.NodeRefOf(candidate.residence)]), isItself)
-			if len(unit.nodes) > 1 {
-				candidate.evictee.Excluded = unit.nodes
+		home := placement.NodeRefOf(candidate.residence)
+		candidate.evictee.Excluded = v.ruledOut[candidate.Ref]
+		for _, set := range v.request.Header.Sets.KeptApart(candidate.PartnerSets) {
+			o := v.occupancies[set.Name]
+			candidate.unit = units[candidate.Ref].String()
+			if slices.ContainsFunc(o.full, func(node placement.NodeRef) bool { return node != home }) {
+				candidate.evictee.Excluded = joined(candidate.evictee.Excluded, o.full)
+			}
+			if together := o.byNode[home]; len(together) > set.MostOnNode {
+				isKnown := func(ref fleet.Ref) bool {
+					return ref == candidate.Ref || slices.Contains(candidate.Eviction.Beside, ref)
+				}
+				candidate.Eviction.Beside = append(candidate.Eviction.Beside, slices.DeleteFunc(slices.Clone(together), isKnown)...)
 			}
 		}
 	}
+}
+
+// joined spares a copy where it can.
+func joined(a, b []placement.NodeRef) []placement.NodeRef {
+	if len(a) == 0 {
+		return b
+	}
+	return slices.Concat(a, b)
+}
+
+// mostSearches bounds the tries at letting partners go to one node.
+const mostSearches = 8
+
+// searchApart first sends no two of a unit to one node, which no set can mind. If that falls short it lets them,
+// and rules out each node for those who are too many there, until none is.
+func searchApart(snapshot *fleet.Snapshot, request plan.Request, asked Draining, widened map[fleet.Ref]fleet.Affinities) *evacuation {
+	strict := search(snapshot, request, asked, leeway{widened: widened})
+	if !strict.mayGainByMeeting() {
+		return strict
+	}
+	ruledOut := map[fleet.Ref][]placement.NodeRef{}
+	for range mostSearches {
+		v := search(snapshot, request, asked, leeway{widened: widened, mayMeet: true, ruledOut: ruledOut})
+		if len(v.stuck) >= len(strict.stuck) && len(v.planned.Emptied) <= len(strict.planned.Emptied) {
+			break
+		}
+		tooMany := v.tooMany()
+		if len(tooMany) == 0 {
+			return v
+		}
+		for _, ref := range tooMany {
+			ruledOut[ref] = append(ruledOut[ref], v.targets[ref])
+		}
+	}
+	return strict
+}
+
+// mayGainByMeeting reports whether two of a unit could go to one node, and anything is left to gain by that.
+func (v *evacuation) mayGainByMeeting() bool {
+	return slices.ContainsFunc(v.candidates, func(candidate *drainCandidate) bool {
+		sets := v.request.Header.Sets.KeptApart(candidate.PartnerSets)
+		mayMeet := len(sets) > 1 || len(sets) == 1 && sets[0].MostOnNode > 1
+		return v.Consolidates && mayMeet || len(v.stuck) > 0 && (mayMeet || len(candidate.Eviction.Beside) > 0)
+	})
+}
+
+// tooMany lists the VMs that would be more on their new nodes than a set allows. A drain may leave as many together as were.
+func (v *evacuation) tooMany() (refs []fleet.Ref) {
+	type place struct {
+		set  string
+		node placement.NodeRef
+	}
+	arrivals := map[place]int{}
+	for _, candidate := range v.movers {
+		sets, target := v.request.Header.Sets.KeptApart(candidate.PartnerSets), v.targets[candidate.Ref]
+		isFull := func(set plan.Set) bool {
+			byNode, most := v.occupancies[set.Name].byNode, set.MostOnNode
+			if !v.Consolidates {
+				most = max(most, len(byNode[placement.NodeRefOf(candidate.residence)]))
+			}
+			return len(byNode[target])+arrivals[place{set.Name, target}] >= most
+		}
+		if slices.ContainsFunc(sets, isFull) {
+			refs = append(refs, candidate.Ref)
+			continue
+		}
+		for _, set := range sets {
+			arrivals[place{set.Name, target}]++
+		}
+	}
+	return refs
 }
 
 // stoppedByHAGroup has, for each declared set, the members that are not running.

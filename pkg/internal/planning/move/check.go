@@ -137,7 +137,7 @@ func (c *checker) check(e *plan.Entry, subject plan.Subject) {
 	if stops && !e.Down && c.request.Purpose != plan.Eligibility {
 		e.Add(c.services.CheckStop(e)...)
 	}
-	if e.Action.Moves() {
+	if e.Action != plan.Blocked {
 		c.relabel(e, subject, vm)
 	}
 }

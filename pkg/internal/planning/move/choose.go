@@ -68,6 +68,8 @@ func (o *option) given(share placement.Assignment) fleet.Affinities {
 
 type chooser struct {
 	snapshot *fleet.Snapshot
+	sets     plan.Sets
+	selected map[fleet.Ref]bool
 	// apart are the sets that are kept apart, and sides has the side of each VM that needs one for that.
 	apart      []plan.Set
 	sides      map[fleet.Ref]plan.Side
@@ -93,8 +95,10 @@ func choose(snapshot *fleet.Snapshot, request plan.Request, sides map[fleet.Ref]
 	c := &chooser{
 		snapshot: snapshot, apart: partners.KeptApart(request), sides: sides, residences: fleet.Residences(snapshot.AllGroups()),
 		reaches: partners.NewReaches(snapshot), blocked: blocked, choices: map[fleet.Ref]choice{},
+		sets: request.Header.Sets, selected: map[fleet.Ref]bool{},
 	}
 	for _, subject := range request.Subjects {
+		c.selected[subject.Ref] = true
 		if vm := snapshot.VMs[subject.Ref]; vm != nil {
 			c.consider(subject, vm)
 		}
@@ -205,6 +209,11 @@ func (c *chooser) unassignedVMOf(o *option) placement.UnassignedVM {
 	}
 	if at := slices.IndexFunc(o.PartnerSets, func(set plan.PartnerSet) bool { return set.Kind == plan.Guessed }); at >= 0 {
 		unassignedVM.Namesakes = o.PartnerSets[at].Name
+		for _, namesake := range c.sets[unassignedVM.Namesakes].Members {
+			if residence, isOnNode := c.residences[namesake]; isOnNode && !c.selected[namesake] {
+				unassignedVM.GroupsOfOtherNamesakes = append(unassignedVM.GroupsOfOtherNamesakes, residence.Group)
+			}
+		}
 	}
 	return unassignedVM
 }

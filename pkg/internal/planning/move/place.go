@@ -34,9 +34,13 @@ func Bookings(p *plan.Plan) placement.Bookings {
 
 // itemsOf numbers a new wave wherever an entry's differs from the one before.
 func itemsOf(entries []*plan.Entry, order turnOrder) []placement.Item {
+	lines := partners.JoinedLines(entries)
 	items := make([]placement.Item, len(entries))
 	for i, e := range entries {
 		items[i] = ItemOf(e)
+		if standIn, waits := lines[e.Ref]; waits {
+			items[i].Line = standIn.String()
+		}
 		if i > 0 {
 			items[i].Wave = items[i-1].Wave
 			if order(e, entries[i-1]) != 0 {
@@ -50,7 +54,7 @@ func itemsOf(entries []*plan.Entry, order turnOrder) []placement.Item {
 // ItemOf is what an entry needs of the nodes.
 func ItemOf(e *plan.Entry) placement.Item {
 	item := placement.Item{
-		Ref: e.Ref, Live: e.Action == plan.Live, ReliesOnBestFit: e.ReliesOnBestFit(), Line: e.PartnerSets.MainLine(), Side: e.Side,
+		Ref: e.Ref, Live: e.Action == plan.Live, ReliesOnBestFit: e.ReliesOnBestFit(), Side: e.Side,
 		To: placement.Need{Shape: e.Room.Shape, Groups: e.Room.Groups, Affinities: e.Move().After.Affinities, Spread: isSpreadByNode(e)},
 	}
 	if e.Room.Home != (fleet.Ref{}) {
@@ -129,7 +133,16 @@ func place(snapshot *fleet.Snapshot, p *plan.Plan, order turnOrder) {
 	items := itemsOf(running, order)
 	pace := placement.Pace{Width: p.Pace.Width(len(running) + len(stopped) + len(resting)), Canaries: p.Pace.Canary}
 	around := placement.GroupsAround(snapshot, used, laterStarts)
-	solution := placement.SolveAround(around, items, pace, placement.RoomHeldBeforePurchases(snapshot, around, laterStarts), isAccepted)
+	solve := func(laterStarts []plan.LaterStart) placement.Arrangement {
+		return placement.SolveAround(around, items, pace, placement.RoomHeldBeforePurchases(snapshot, around, laterStarts), isAccepted)
+	}
+	solution := solve(laterStarts)
+	if confined := confinedLaterStarts(stopped); len(confined) > 0 && len(running) > 0 && !isAccepted {
+		// A few nodes fill by chance, so the run has to keep that room, if it can.
+		if keeping := solve(slices.Concat(laterStarts, confined)); len(keeping.Crowding) == 0 && len(keeping.Order) == len(items) {
+			solution = keeping
+		}
+	}
 	p.LaterStarts = solution.Kept
 	turn := map[fleet.Ref]int{}
 	for place, i := range solution.Order {
@@ -160,6 +173,17 @@ func place(snapshot *fleet.Snapshot, p *plan.Plan, order turnOrder) {
 	slices.SortStableFunc(p.Instances, func(a, b plan.Entry) int {
 		return cmp.Or(idle[a.Action]-idle[b.Action], order(&a, &b), turn[a.Ref]-turn[b.Ref])
 	})
+}
+
+// confinedLaterStarts has one for each stopped VM that the plan gives only some of a group's nodes.
+func confinedLaterStarts(stopped []*plan.Entry) (laterStarts []plan.LaterStart) {
+	for _, e := range stopped {
+		if e.After.Affinities.Mentions(fleet.KeyNode) {
+			laterStart := fleet.LaterStart{Ref: e.Ref, Kind: fleet.ForStopped, Shape: e.Room.Shape, MachineType: e.MachineType, Affinities: e.After.Affinities}
+			laterStarts = append(laterStarts, plan.LaterStart{LaterStart: laterStart, Groups: e.Room.Groups})
+		}
+	}
+	return laterStarts
 }
 
 // checkStoppedCanStart sees that the VMs which stay stopped could start, once the others have moved.

@@ -24,6 +24,12 @@ func (c *checker) relabel(e *plan.Entry, subject plan.Subject, vm *fleet.VM) {
 	if wanted.From == wanted.To || has != wanted.From {
 		return
 	}
+	if !e.Action.Moves() {
+		if c.request.Purpose == plan.Fresh && len(c.request.Header.Sets.MembersOf(e.PartnerSets, plan.Declared)) > 1 {
+			e.Add(rules.NotRelabelled(vm, wanted)...)
+		}
+		return
+	}
 	findings, isPossible := rules.Relabelling(c.snapshot, vm, wanted)
 	if isPossible {
 		e.Relabel = &wanted

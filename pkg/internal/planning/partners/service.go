@@ -163,6 +163,22 @@ func FormLines(inOrder []*plan.Entry) {
 	}
 }
 
+// JoinedLines takes the lines that have a VM in common for one, which one of their VMs stands for.
+// An order that keeps each of those then has no VM wait for a partner that comes after it.
+func JoinedLines(entries []*plan.Entry) map[fleet.Ref]fleet.Ref {
+	var lines [][]fleet.Ref
+	placeOf := map[string]int{}
+	for _, e := range entries {
+		for _, set := range e.PartnerSets {
+			if _, isKnown := placeOf[set.LineName()]; !isKnown {
+				placeOf[set.LineName()], lines = len(lines), append(lines, nil)
+			}
+			lines[placeOf[set.LineName()]] = append(lines[placeOf[set.LineName()]], e.Ref)
+		}
+	}
+	return Join(lines)
+}
+
 // CheckAllRun warns of the VMs that the gate will skip, since a declared partner is not running.
 func CheckAllRun(snapshot *fleet.Snapshot, p *plan.Plan, backwards bool) {
 	entries := p.EntriesByRef()

@@ -17,6 +17,8 @@ type UnassignedVM struct {
 	Side plan.Side
 	// Namesakes is the same for those that are better off in different groups; empty if it has none.
 	Namesakes string
+	// GroupsOfOtherNamesakes are where those run that are not being assigned.
+	GroupsOfOtherNamesakes []fleet.Ref
 	// Excluded are nodes that belong to partners who are not unassigned VMs.
 	Excluded map[NodeRef]bool
 	// Idle is set if it is not going to be started, and so needs no room and keeps any that it has.
@@ -229,9 +231,10 @@ func (a *assigner) anchor(i int) {
 	namesakes := a.unassigned[i].Namesakes
 	drawbacks := func(node int) [9]bool {
 		n, moves := a.nodes[node], node != a.homes[i].node
+		hasNamesake := slices.Contains(a.groupsOfNamesakes[namesakes], n.group) || slices.Contains(a.unassigned[i].GroupsOfOtherNamesakes, n.group.Ref)
 		return [...]bool{
 			idle && moves, !d.fits(node, a.left[node]), !partners.ownSide[node], partners.groups[n.group.Ref], n.future(),
-			slices.Contains(a.groupsOfNamesakes[namesakes], n.group), moves && partners.homes[node], partners.lanes[a.laneOf(node, partners.size)], moves,
+			hasNamesake, moves && partners.homes[node], partners.lanes[a.laneOf(node, partners.size)], moves,
 		}
 	}
 	best := nowhere

@@ -26,8 +26,13 @@ func WouldPartPartners(p *plan.Plan) bool {
 	return false
 }
 
-// Advise gives the purchase of another plan as the way out, to the partners that it would let move.
+// Advise gives the purchase of another plan as the way out, if it leaves no VM short of nodes.
 func Advise(p, buying *plan.Plan) {
+	for i := range buying.Instances {
+		if slices.ContainsFunc(buying.Instances[i].Findings, blocksForWantOfNodes) {
+			return
+		}
+	}
 	var purchases []string
 	for _, c := range buying.NodeGroups {
 		if c.Buys() && c.Nodes > 0 {
@@ -35,10 +40,9 @@ func Advise(p, buying *plan.Plan) {
 		}
 	}
 	advice := fmt.Sprintf("With --create-nodes %d the plan keeps them apart, and buys %s.", buying.NodesToBuy(), text.List(purchases, 5))
-	helped := buying.EntriesByRef()
 	for i := range p.Instances {
 		e := &p.Instances[i]
-		if !isInseparable(e) || slices.ContainsFunc(helped[e.Ref].Findings, blocksForWantOfNodes) {
+		if !isInseparable(e) {
 			continue
 		}
 		at := slices.IndexFunc(e.Findings, blocksForWantOfNodes)

@@ -61,7 +61,9 @@ func choosePurchases(snapshot *fleet.Snapshot, request plan.Request) *purchaser 
 	entries, byScope := move.Check(snapshot, request), map[purchaseScope][]*pendingVM{}
 	for i := range entries {
 		subject := &s.request.Subjects[i]
-		if len(subject.NamedGroups) == 0 || entries[i].ID == "" || entries[i].Action == plan.None && entries[i].Status != fleet.Stopped {
+		// One that is in its group already may yet have to leave its partners' nodes.
+		isSettled := entries[i].Action == plan.None && entries[i].Status != fleet.Stopped && !subject.PartnerSets.AnyApart()
+		if len(subject.NamedGroups) == 0 || entries[i].ID == "" || isSettled {
 			continue
 		}
 		vm := &pendingVM{Entry: &entries[i], subject: subject, scope: scopeOf(*subject)}
