@@ -64,7 +64,7 @@ func newPurchaseChaos(t *testing.T, seed uint64) purchaseChaos {
 		"--step-timeout 4m --parallel %d --max-failures %d %s",
 		sim.DefaultProject, 1+c.random.IntN(4), c.random.IntN(3), pick(c.random, "", "--min-node-cpu half"))
 	if slices.ContainsFunc(world.VMs, func(vm compute.VM) bool { return vm.Labels["ha"] != "" }) {
-		c.flags += " --ha-group-label ha" + pick(c.random, "", " --ha-spread")
+		c.flags += " --ha-group-label ha" + spreadFlag(c.oneIn(2))
 	}
 	return purchaseChaos{c, c.describeGroups(), len(c.NodeTemplates())}
 }

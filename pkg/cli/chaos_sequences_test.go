@@ -95,6 +95,8 @@ type sequence struct {
 	lag      time.Duration
 	// listsOperations is false where the server has no list of operations.
 	listsOperations bool
+	// spreads is set unless the plans are made with --no-ha-spread.
+	spreads bool
 	// rolledBack has the runs that a rollback has been given, each with the newest run of that moment.
 	rolledBack   map[string]string
 	lostJournals bool
@@ -104,14 +106,14 @@ const sequenceFlags = " --health-check check --health-timeout 20s --step-timeout
 
 func newSequence(t *testing.T, seed uint64) *sequence {
 	d := &dice{random: rand.New(rand.NewPCG(seed, 3))}
-	q := &sequence{dice: d, rolledBack: map[string]string{}, listsOperations: !d.oneIn(10)}
+	q := &sequence{dice: d, rolledBack: map[string]string{}, listsOperations: !d.oneIn(10), spreads: spreadsFor(seed)}
 	q.lag = pick(d.random, 0, 0, 300*time.Millisecond, 5*time.Second, 45*time.Second)
 	world := sim.World{
 		Seed:      seed,
 		Buckets:   []string{testBucket},
 		Timing:    core.Timing{Stop: 20 * time.Second, SetScheduling: time.Second, Start: 8 * time.Second, Update: 20 * time.Second, Jitter: 10 * time.Second},
 		Behaviour: core.Behaviour{ReadLag: q.lag, NoOperationList: !q.listsOperations, RefuseWhileBusy: d.oneIn(4), ListStoppedVMs: d.oneIn(3)},
-		Groups:    []compute.Group{{Name: "prod", Nodes: 2}, {Name: "other", Nodes: 1}},
+		Groups:    []compute.Group{{Name: "prod", Nodes: 3}, {Name: "other", Nodes: 1}},
 	}
 	haGroups := []string{"db", "db", pick(d.random, "", "db", "web"), pick(d.random, "", "web")}[:2+d.random.IntN(3)]
 	for i, haGroup := range haGroups {
@@ -181,7 +183,7 @@ func (q *sequence) nextVerb() string {
 		q.random.Shuffle(len(names), func(i, j int) { names[i], names[j] = names[j], names[i] })
 		names = names[:pick(q.random, len(names), len(names), 1+q.random.IntN(len(names)))]
 		return "migrate " + strings.Join(names, " ") + " --node-group prod --ha-group-label ha --clear-min-cpu-platform --out $DIR/plan --method " +
-			pick(q.random, "restart", "restart", "auto")
+			pick(q.random, "restart", "restart", "auto") + spreadFlag(q.spreads)
 	case choice < 4 || len(runs) == 0:
 		return "apply $DIR/plan" + pick(q.random, " --recover", " --recover", "")
 	}

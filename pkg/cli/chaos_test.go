@@ -3,6 +3,7 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"regexp"
@@ -34,6 +35,8 @@ type chaos struct {
 	*stage
 	random *rand.Rand
 	flags  string
+	// spreads is set unless the plan is made with --no-ha-spread.
+	spreads bool
 	// original is each VM before anything ran.
 	original map[string]compute.VMState
 	// changedByOthers is the VM that someone else acts on, about which little can be promised.
@@ -53,7 +56,7 @@ func (c *chaos) oneIn(n int) bool { return c.random.IntN(n) == 0 }
 
 func newChaos(t *testing.T, seed uint64) *chaos {
 	random := rand.New(rand.NewPCG(seed, 1))
-	c := &chaos{random: random, original: map[string]compute.VMState{}}
+	c := &chaos{random: random, spreads: spreadsFor(seed), original: map[string]compute.VMState{}}
 	world := sim.World{
 		Seed:   seed,
 		Timing: core.Timing{Stop: 30 * time.Second, SetScheduling: time.Second, Start: 8 * time.Second, Update: 20 * time.Second, Other: time.Second, Jitter: 20 * time.Second},
@@ -99,8 +102,22 @@ func newChaos(t *testing.T, seed uint64) *chaos {
 	c.setUp(t, world)
 	c.flags = fmt.Sprintf(" --all --node-group prod --skip-blocked --clear-min-cpu-platform --ephemeral-ip promote --step-timeout 4m --wave-label wave --ha-group-label ha --parallel %d --canary %d --max-failures %d --method %s %s",
 		1+random.IntN(5), random.IntN(2), random.IntN(4), pick(random, "restart", "restart", "auto"), pick(random, "", "", "--min-node-cpu half"))
+	c.flags += spreadFlag(c.spreads)
 	return c
 }
+
+// spreadsFor keeps the partners of every other seed apart.
+func spreadsFor(seed uint64) bool { return seed%2 == 0 }
+
+func spreadFlag(spreads bool) string {
+	if spreads {
+		return ""
+	}
+	return " --no-ha-spread"
+}
+
+// haGroupLabel is the one by which a move remembers a declared partner.
+const haGroupLabel = "soletenant-ha-group"
 
 // setUp starts the world's simulator, and remembers its VMs as they are.
 func (c *chaos) setUp(t *testing.T, world sim.World) {
@@ -230,8 +247,10 @@ func (c *chaos) asItWas(vm compute.VMState) bool {
 	return vm.Status == was.Status && string(vm.Scheduling) == string(was.Scheduling) && (vm.MinCpuPlatform == was.MinCpuPlatform || was.MinCpuPlatform == "")
 }
 
+// onTarget lets a list of nodes follow the group only for a partner that is spread.
 func (c *chaos) onTarget(vm compute.VMState) bool {
-	return vm.Status == c.original[vm.Name].Status && len(vm.Affinities) == 1 && vm.Affinities[0].Values[0] == "prod"
+	isKeptApart := c.spreads && vm.Labels["ha"] != "" && len(vm.Affinities) == 2 && strings.HasSuffix(vm.Affinities[1].Key, "/node-name")
+	return vm.Status == c.original[vm.Name].Status && groupOf(vm) == "prod" && (len(vm.Affinities) == 1 || isKeptApart)
 }
 
 // checkReport: strand nothing, and report what was read back.
@@ -309,8 +328,9 @@ func (c *chaos) play() {
 	c.settle()
 	finish += " --max-failures 100% --canary 0"
 	c.command(finish, true)
-	c.command(finish, true)
+	last := c.command(finish, true)
 	c.checkEnd(planned, strings.HasPrefix(finish, "rollback"))
+	c.checkHAGroupLabels(last)
 
 	// Running it again is safe.
 	writes := len(c.Writes(""))
@@ -339,23 +359,46 @@ func (c *chaos) checkEnd(planned result, rolledBack bool) {
 		if before, after := untouchable(was), untouchable(vm); before != after {
 			c.t.Errorf("%s was\n%s\nand is\n%s", vm.Name, before, after)
 		}
-		if strings.Contains(string(was.Instance), `"ha":"db"`) {
+		if was.Labels["ha"] != "" {
 			partners = append(partners, vm)
 		}
 	}
 	if testbed.MostDownAtOnce(partners...) > 1 && c.changedByOthers == "" {
 		c.t.Error("partners were down together")
 	}
+	onNode := map[string]string{}
+	for _, vm := range slices.DeleteFunc(partners, func(vm compute.VMState) bool { return vm.NodeGroup != "prod" }) {
+		if other := onNode[vm.Node]; other != "" && c.spreads {
+			c.t.Errorf("%s and %s are together on %s", other, vm.Name, vm.Node)
+		}
+		onNode[vm.Node] = vm.Name
+	}
+}
+
+// checkHAGroupLabels wants the label on each partner that the run has moved, and on no VM that is as it was.
+func (c *chaos) checkHAGroupLabels(last result) {
+	for _, vm := range c.ours() {
+		label, want := vm.Labels[haGroupLabel], ""
+		if c.onTarget(vm) {
+			want = vm.Labels["ha"]
+		}
+		mayLackIt := label == "" && (!strings.Contains(last.Stdout, `"runId"`) || last.Entry(vm.Name).Outcome != "moved")
+		if label != want && !mayLackIt {
+			c.t.Errorf("%s ends in %q with %s=%q", vm.Name, groupOf(vm), haGroupLabel, label)
+		}
+	}
 }
 
 // untouchable is what no move may change.
 func untouchable(vm compute.VMState) string {
 	var instance struct {
-		ID                      string
-		Metadata, Labels, Disks json.RawMessage
-		Scheduling              struct{ AutomaticRestart, FutureKnob json.RawMessage }
+		ID              string
+		Metadata, Disks json.RawMessage
+		Scheduling      struct{ AutomaticRestart, FutureKnob json.RawMessage }
 	}
 	_ = json.Unmarshal(vm.Instance, &instance)
 	kept, _ := json.Marshal(instance)
-	return fmt.Sprint(string(kept), vm.ExternalIPs)
+	labels := maps.Clone(vm.Labels)
+	delete(labels, haGroupLabel)
+	return fmt.Sprint(string(kept), labels, vm.ExternalIPs)
 }

@@ -40,7 +40,7 @@ func (n *nights) play() {
 	defer n.tellIfFailed(n.t)
 	n.referee.inWaves = true
 	n.do(0, "plan --all --node-group prod --ha-group-label ha --wave-label wave --clear-min-cpu-platform --out $DIR/plan --method "+
-		pick(n.random, "restart", "restart", "auto"))
+		pick(n.random, "restart", "restart", "auto")+spreadFlag(n.spreads))
 	for left := 5 + n.random.IntN(5); left > 0 && !n.t.Failed(); left-- {
 		n.meanwhile()
 		commands := []*mortal{n.command(n.nextVerb)}
