@@ -85,7 +85,8 @@ func adopt(e *plan.Entry, vm *fleet.VM, operations []fleet.Operation) []journal.
 func lastWrite(e *plan.Entry, vm *fleet.VM, operations []fleet.Operation) (last fleet.Operation, found bool) {
 	// An operation's type is the name of its method, as a step's is.
 	operations = slices.DeleteFunc(fleet.OperationsOn(vm.Ref, vm.LastStart, operations), func(o fleet.Operation) bool {
-		return o.RequestID == "" || !plan.KindVM.HasStep(plan.Step(o.Type))
+		step := plan.Step(o.Type)
+		return o.RequestID == "" || !plan.KindVM.HasStep(step) || step.IsAside()
 	})
 	if len(operations) == 0 {
 		return last, false
