@@ -2,6 +2,8 @@ package cli
 
 import (
 	"testing"
+
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // This file has the cases that the chaos and the sweeps have found, in which a command takes up what an earlier one left.
@@ -11,5 +13,23 @@ func TestARecoveryIsNotMisledByTheLabelsOperation(t *testing.T) {
 		s.do(0, moveDeclaredPair+" --out $DIR/plan")
 		s.loseJournals()
 		s.WithoutWrites(func() { s.do(0, "apply $DIR/plan --recover") })
+	})
+}
+
+func TestARollbackWaitsForABootThatAKillLeftGoing(t *testing.T) {
+	play(t, balancedPair+slowGuests, func(s *stage) {
+		letHealthSettle()
+		s.killAtCall(core.After, "instances.start", "left", moveLeftAndRight)
+		s.do(0, "rollback latest").Says("left: waiting for its boot to end")
+		s.pairStayedUp("")
+	})
+}
+
+func TestAGuestThatHangsIsStoppedOnlyWithoutTheBootCheck(t *testing.T) {
+	play(t, prod+"vms: [{name: a, guest: {fault: hang}}]", func(s *stage) {
+		s.do(4, "migrate a --node-group prod").Gave("a=incomplete")
+		s.WithoutWrites(func() { s.do(4, "rollback latest").Says("--skip-check boot would stop it anyway") })
+		s.do(0, "rollback latest --skip-check boot").Gave("a=rolled-back")
+		s.Is("a", "RUNNING")
 	})
 }

@@ -37,6 +37,8 @@ type Attempt struct {
 	checkTime  time.Duration
 	// roomConfirmed is set once the gate has looked at the nodes for it.
 	roomConfirmed bool
+	// isPastOwnBoot is set once the gate has seen the end of a boot that an earlier attempt began.
+	isPastOwnBoot bool
 	// cameToGate is when the attempt last came to the gate, or ended a wait in it, and checksBeforeGate how many health
 	// checks had ended by then. Later ones count, so that slow checks of several partners cannot outdate each other for ever.
 	cameToGate       time.Time

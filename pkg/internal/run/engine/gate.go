@@ -120,6 +120,9 @@ func (a *Attempt) MayGoOn(ctx context.Context) error { return a.checkRun(ctx, pa
 
 // checkWorld reads the room, the partners and the item, the item last. It reports whether it waited for a health check.
 func (a *Attempt) checkWorld(ctx context.Context, how passage) (waited bool, err error) {
+	if waited, err = a.awaitOwnBoot(ctx); waited || err != nil {
+		return waited, err
+	}
 	if a.Booking != nil && !how.repair {
 		if err := a.checkRoom(ctx); err != nil {
 			return false, err
