@@ -33,3 +33,11 @@ func TestAGuestThatHangsIsStoppedOnlyWithoutTheBootCheck(t *testing.T) {
 		s.Is("a", "RUNNING")
 	})
 }
+
+func TestAGuestThatPowersOffOnceARollbackHasStartedItIsNotLeftOff(t *testing.T) {
+	play(t, prod+"vms: [{name: a, guest: {boot: 40s, fault: power-off, when: on-shared}}]", func(s *stage) {
+		s.killAtCall(core.After, "instances.stop", "a", "migrate a --node-group prod")
+		s.do(4, "rollback latest").Says("stopped by itself")
+		s.Is("a", "RUNNING prod")
+	})
+}

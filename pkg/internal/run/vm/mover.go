@@ -209,9 +209,7 @@ func (m *mover) do(ctx context.Context, next decision) {
 		m.refusedAsItWas, m.setback = m.setback, nil
 		m.openAgain()
 	case handOver:
-		m.aim, m.setback = Finish, nil
-		m.EndRepair()
-		m.open(reversed(m.entry), journal.Back)
+		m.handOver()
 	case arrive:
 		m.setback = nil
 		m.Record(journal.Record{Kind: journal.Arrived})
@@ -224,6 +222,17 @@ func (m *mover) do(ctx context.Context, next decision) {
 	case checkPutBack:
 		m.endTurnToReturn()
 		m.checkPutBack(ctx)
+	}
+}
+
+// handOver carries our start over to the rollback's attempt, so that a guest which powers off is not taken for its owner's doing.
+func (m *mover) handOver() {
+	isOurStart := m.power() == startedByUs
+	m.aim, m.setback, m.turnedBack = Finish, nil, false
+	m.EndRepair()
+	m.open(reversed(m.entry), journal.Back)
+	if isOurStart {
+		m.notePowerState(journal.StartedByUs)
 	}
 }
 
