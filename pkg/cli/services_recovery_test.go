@@ -2,6 +2,7 @@ package cli
 
 import (
 	"testing"
+	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
@@ -39,5 +40,15 @@ func TestAGuestThatPowersOffOnceARollbackHasStartedItIsNotLeftOff(t *testing.T) 
 		s.killAtCall(core.After, "instances.stop", "a", "migrate a --node-group prod")
 		s.do(4, "rollback latest").Says("stopped by itself")
 		s.Is("a", "RUNNING prod")
+	})
+}
+
+func TestANewRunKnowsOfAGuestThatWasPutBackAndHangs(t *testing.T) {
+	world := prod + "instanceGroups: [{name: shop, members: [left, right]}]\nvms: [{name: left, guest: {fault: hang, when: on-shared}}, {name: right}]\n" +
+		"faults: [{kind: no-feasible-nodes, vm: left, when: on-node}]\n"
+	play(t, world, func(s *stage) {
+		s.do(4, "migrate left --node-group prod").Gave("left=rolled-back")
+		time.Sleep(time.Hour)
+		s.WithoutWrites(func() { s.do(4, "migrate right --node-group prod").Gave("right=skipped") })
 	})
 }

@@ -49,7 +49,7 @@ type History struct {
 	RolledBackBy map[string]string
 	// Outages has the VMs that runs which have ended have asked to stop, and have not seen come up.
 	Outages []Outage
-	// Out has the VMs that runs have asked to stop in attempts that are still open, and have not seen pass their checks.
+	// Out has the VMs that runs have asked to stop, and have not seen pass their checks.
 	Out map[string]Absence
 	// Unaccounted has the VMs of runs that have ended, and whose journals cannot be read.
 	Unaccounted []fleet.Ref
@@ -78,6 +78,9 @@ type Absence struct {
 	// Baseline says what it takes for the VM to be back.
 	Baseline fleet.Baseline
 }
+
+// closedAbsenceLasts is how long a VM counts as out once its attempt has been closed, since no command of that run may look at it again.
+const closedAbsenceLasts = 24 * time.Hour
 
 // NoHistory is the history of a store that cannot be used, for the reason given.
 func NoHistory(reason error) *History {
@@ -128,6 +131,8 @@ func (q Query) needs(head Head, about map[uint32]bool) bool {
 	case q.Own != nil && head.ID == q.Own.ID:
 		return false
 	case !head.settled(), end.Summary != nil && (q.Pins && end.Summary.Pins || end.Summary.mayHaveDeferredWaves()):
+		return true
+	case end.Summary != nil && end.Summary.LeftOut && time.Since(end.Time) < closedAbsenceLasts:
 		return true
 	case !q.IncludeEnded && (q.Own == nil || end.Time.Before(q.Own.Began)):
 		return false
@@ -212,10 +217,8 @@ func (h *History) add(run *Run) {
 	for subject, track := range run.tracks {
 		if track.Phase.Open() && track.Attempt != nil {
 			h.addOpenAttempt(run, subject, track)
-			if track.IsOut() {
-				h.Out[subject] = Absence{Run: run.ID, IsLive: run.Live, Baseline: track.Baseline}
-			}
 		}
+		h.addAbsence(run, subject, track)
 		if _, inFlight := track.InFlight(); inFlight && track.Purchased.Order != nil {
 			h.claim(subject, fleet.Claim{Run: run.ID, Reason: fleet.LeftMidway})
 		}
@@ -234,6 +237,17 @@ func (h *History) add(run *Run) {
 		if latest := h.latestAttempt[subject]; track.Resource != nil && (latest == nil || !track.Began.Before(latest.Began)) {
 			h.latestAttempt[subject] = track
 		}
+	}
+}
+
+func (h *History) addAbsence(run *Run, subject string, track *Track) {
+	_, isKnown := h.Out[subject]
+	switch {
+	case !track.IsOut():
+	case track.Phase.Open():
+		h.Out[subject] = Absence{Run: run.ID, IsLive: run.Live, Baseline: track.Baseline}
+	case !isKnown && time.Since(track.Ended) < closedAbsenceLasts:
+		h.Out[subject] = Absence{Run: run.ID, Baseline: track.Baseline}
 	}
 }
 

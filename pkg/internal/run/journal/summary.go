@@ -22,6 +22,8 @@ type Summary struct {
 	Resources bool `json:"resources,omitempty"`
 	// Pins is set if a VM was to be given a pin, or to have one removed.
 	Pins bool `json:"pins,omitempty"`
+	// LeftOut is set if a VM that the run stopped has not passed its checks since.
+	LeftOut bool `json:"leftOut,omitempty"`
 	// Touched has a checksum of each subject that the run has worked on, unless there are too Many for one short line.
 	Touched []byte `json:"touched,omitempty"`
 	Many    bool   `json:"many,omitempty"`
@@ -43,6 +45,7 @@ func (r *Run) summary() *Summary {
 	var fingerprints []uint32
 	for subject, track := range r.tracks {
 		summary.Pins = summary.Pins || track.eviction != nil && track.eviction.Pin != nil
+		summary.LeftOut = summary.LeftOut || track.IsOut()
 		if track.Phase != Waiting || track.Covered {
 			fingerprints = append(fingerprints, fingerprint(subject))
 		}
