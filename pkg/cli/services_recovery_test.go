@@ -52,3 +52,12 @@ func TestANewRunKnowsOfAGuestThatWasPutBackAndHangs(t *testing.T) {
 		s.WithoutWrites(func() { s.do(4, "migrate right --node-group prod").Gave("right=skipped") })
 	})
 }
+
+func TestARollbackIsNotBlockedByAPartnerThatItBringsBack(t *testing.T) {
+	play(t, balancedPair+slowGuests, func(s *stage) {
+		letHealthSettle()
+		s.killAtCall(core.After, "instances.start", "right", moveLeftAndRight)
+		s.do(0, "rollback latest").Gave("left=rolled-back right=rolled-back")
+		s.pairStayedUp("")
+	})
+}

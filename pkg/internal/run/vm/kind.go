@@ -73,6 +73,10 @@ func (Kind) Reverse(ctx context.Context, review *engine.Review, moved, into *pla
 		if track.WasGivenUpWhileDown() && isStillOff(ctx, review, s.Ref) {
 			s.Owed = fleet.Running
 		}
+		// It goes first, so its partner is not blocked as the last healthy member. The gate still waits for it to serve.
+		if track.IsOut() && isRunning(ctx, review, s.Ref) {
+			s.Owed = fleet.Running
+		}
 		if n := len(track.Steps); n > 0 {
 			s.MovedAt = track.Steps[n-1].Began
 		}
@@ -92,9 +96,15 @@ func isStillOff(ctx context.Context, review *engine.Review, ref fleet.Ref) bool 
 	return slices.ContainsFunc(review.Run.Outages(), func(o journal.Outage) bool { return o.Lasts(review.Inventory.VMs[ref]) })
 }
 
+func isRunning(ctx context.Context, review *engine.Review, ref fleet.Ref) bool {
+	_ = review.Inventory.Fetch(ctx, []fleet.Ref{ref})
+	vm := review.Inventory.VMs[ref]
+	return vm != nil && vm.Status == fleet.Running
+}
+
 func mayBeUnhealthy(track journal.Track) bool {
 	check, ran := track.LastRunAt(journal.After)
-	return track.Phase.Open() || track.Outcome == journal.Incomplete || ran && !check.Passed()
+	return track.Phase.Open() || track.IsOut() || track.Outcome == journal.Incomplete || ran && !check.Passed()
 }
 
 func planInto(ctx context.Context, review *engine.Review, purpose plan.Purpose, subjects []plan.Subject, into *plan.Plan) error {
