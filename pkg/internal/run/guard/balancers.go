@@ -111,8 +111,8 @@ func mayCover(probe fleet.Probe, vm fleet.Ref) bool {
 	return probe.Target.Part("zones") == vm.Zone
 }
 
-// await waits for one load balancer. Its word can outlast a VM, so a "healthy" counts at once only after a "not healthy".
-// Otherwise it counts once the health check has had time to notice the stop, and has said so twice.
+// await waits for one load balancer. Its word can outlast a VM, so a "healthy" counts only once the health check has had time
+// to notice the stop. It has to be said twice, unless it follows a "not healthy".
 func (b *Balancers) await(ctx context.Context, about Details, served fleet.Served, limits Limits, deadline time.Time) (Report, error) {
 	passed := Report{Evidence: "it is healthy in " + served.Service}
 	if served.FailsOver {
@@ -129,14 +129,12 @@ func (b *Balancers) await(ctx context.Context, about Details, served fleet.Serve
 		switch {
 		case ctx.Err() != nil:
 			return Report{}, errCutShort
-		case isHealthy && wasUnhealthy:
-			return passed, nil
 		case isHealthy:
 			trustedFrom := about.Stopped.Add(b.lagOf(ctx, about.Compute, served.Probes[0].Check))
 			if !since.Before(trustedFrom) {
 				confirmations++
 			}
-			if confirmations == 2 {
+			if confirmations == 2 || confirmations == 1 && wasUnhealthy {
 				return passed, nil
 			}
 			next = later(trustedFrom, time.Now().Add(answerLasts))

@@ -1,13 +1,14 @@
 package cli
 
 import (
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
-// This file has the cases that the chaos and the sweeps have found, in which a command takes up what an earlier one left.
+// This file has the cases that the chaos and the sweeps have found.
 
 func TestARecoveryIsNotMisledByTheLabelsOperation(t *testing.T) {
 	play(t, declaredPair, func(s *stage) {
@@ -59,5 +60,15 @@ func TestARollbackIsNotBlockedByAPartnerThatItBringsBack(t *testing.T) {
 		s.killAtCall(core.After, "instances.start", "right", moveLeftAndRight)
 		s.do(0, "rollback latest").Gave("left=rolled-back right=rolled-back")
 		s.pairStayedUp("")
+	})
+}
+
+func TestAStaleHealthyIsNotTrustedAfterTheVMWasLeftOutOfAnAnswer(t *testing.T) {
+	world := strings.Replace(balancedPair, "backends:", "interval: 15s, backends:", 1) +
+		"vms: [{name: left, guest: {boot: 60s, marker: none}}, {name: right}]\ntiming: {stop: 3s, start: 4s}\nbehaviour: {healthDelay: 3s}\n"
+	play(t, world, func(s *stage) {
+		letHealthSettle()
+		s.do(0, moveLeftAndRight)
+		s.pairStayedUp("prod")
 	})
 }
