@@ -3,7 +3,6 @@ package cli
 import (
 	"flag"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -85,33 +84,56 @@ func (c *serviceChaos) play() {
 	defer c.tellIfFailed(c.t)
 	for left := 3 + c.random.IntN(4); left > 0 && !c.t.Failed(); left-- {
 		c.meanwhile()
-		f := &fuse{losesWrites: c.oneIn(2)}
-		if c.oneIn(2) {
-			f.at = 30 + c.random.IntN(pick(c.random, 120, 500))
+		commands := []*mortal{c.nextCommand()}
+		if c.oneIn(5) {
+			commands = append(commands, c.nextCommand())
 		}
-		pace := fmt.Sprintf(" --parallel %d --canary %d --max-failures %s", pick(c.random, 1, 2, 5, 30), c.random.IntN(2), pick(c.random, "0", "1", "100%"))
-		c.give(c.nextVerb()+pace+pick(c.random, "", " --skip-blocked"), f)
+		c.give(commands...)
 	}
 	if !c.t.Failed() {
 		c.reachTheGoal()
 	}
 }
 
-func (c *serviceChaos) give(line string, f *fuse) *mortal {
-	command := &mortal{line: line + c.checks, fuse: f}
-	c.shell = c.rotation.shellFor(f)
-	c.together(c.stage, command)
-	if command.killed() {
-		c.kills++
-	} else if strings.Contains(command.Stderr, "internal error") {
-		c.t.Errorf("an internal error in %s", line)
+func (c *serviceChaos) nextCommand() *mortal {
+	f := &fuse{losesWrites: c.oneIn(2)}
+	if c.oneIn(2) {
+		f.at = 30 + c.random.IntN(pick(c.random, 120, 500))
+	} else if c.oneIn(8) {
+		f.diskFullFrom = 1 + c.random.IntN(60)
 	}
-	c.checkSecretIsKept(command.Stdout, command.Stderr)
+	pace := fmt.Sprintf(" --parallel %d --canary %d --max-failures %s", pick(c.random, 1, 2, 5, 30), c.random.IntN(2), pick(c.random, "0", "1", "100%"))
+	return &mortal{line: c.nextVerb() + pace + pick(c.random, "", " --skip-blocked") + c.checks, fuse: f}
+}
+
+func (c *serviceChaos) giveCalmly(line string) result {
+	command := &mortal{line: line + " --max-failures 100% --canary 0 --parallel 30" + c.checks, fuse: &fuse{}}
+	c.give(command)
+	return command.result
+}
+
+// give runs commands side by side, and then holds the world to the rules.
+func (c *serviceChaos) give(commands ...*mortal) {
+	var all sync.WaitGroup
+	for _, command := range commands {
+		own := *c.stage
+		own.shell = c.rotation.shellFor(command.fuse)
+		all.Go(func() { c.together(&own, command) })
+	}
+	all.Wait()
+	for _, command := range commands {
+		if command.killed() {
+			c.kills++
+		}
+		if strings.Contains(command.Stderr, "internal error") {
+			c.t.Errorf("an internal error in %s", command.line)
+		}
+		c.checkSecretIsKept(command.Stdout, command.Stderr)
+	}
 	for _, members := range c.services {
 		c.checkServiceStayedUp(members, c.diedAt...)
 	}
 	c.checkNoBootWasCutShort()
-	return command
 }
 
 func (c *serviceChaos) moveAll() string {
@@ -126,13 +148,17 @@ func (c *serviceChaos) partnerFlags() string {
 }
 
 func (c *serviceChaos) nextVerb() string {
-	runs, choice, vm := c.runIDs(), c.random.IntN(10), pick(c.random, c.VMs()...)
+	runs, choice, vm := c.runIDs(), c.random.IntN(12), pick(c.random, c.VMs()...)
+	method := " --method " + pick(c.random, "restart", "restart", "restart", "auto")
 	switch {
-	case len(runs) == 0, choice < 1:
-		return c.moveAll() + " --method " + pick(c.random, "restart", "restart", "restart", "auto")
-	case choice < 4 && vm.Node != "":
-		return "nodes drain " + vm.Node + " --method " + pick(c.random, "restart", "restart", "auto") + c.partnerFlags()
-	case choice < 7:
+	case len(runs) == 0 && choice < 7, choice < 1:
+		return c.moveAll() + method
+	case len(runs) == 0, choice < 3:
+		// Its partners count although they are not selected.
+		return "migrate " + vm.Name + " --node-group prod" + c.partnerFlags() + method
+	case choice < 6 && vm.Node != "":
+		return "nodes " + pick(c.random, "drain "+vm.Node, "drain "+vm.Node, "consolidate --node-group prod") + c.partnerFlags() + method
+	case choice < 9:
 		return "resume " + pick(c.random, runs...) + pick(c.random, "", " --retry-failed")
 	}
 	return "rollback " + pick(c.random, runs...) + pick(c.random, "", "", " --only "+vm.Name)
@@ -227,26 +253,25 @@ func (c *serviceChaos) endTheFaults() {
 
 // reachTheGoal finishes every run, and then moves what is left.
 func (c *serviceChaos) reachTheGoal() {
-	const calmly = " --max-failures 100% --canary 0 --parallel 30"
 	c.endTheFaults()
 	verb, runs := pick(c.random, "resume --retry-failed ", "rollback "), c.runIDs()
 	slices.Reverse(runs)
 	// One run may hold another up, so each is tried until all have ended well.
 	for range len(runs) + 1 {
-		runs = slices.DeleteFunc(runs, func(run string) bool { return c.give(verb+run+calmly+" --skip-blocked", &fuse{}).Code == 0 })
+		runs = slices.DeleteFunc(runs, func(run string) bool { return c.giveCalmly(verb+run+" --skip-blocked").Code == 0 })
 	}
 	if strings.Contains(c.checks, "--post-move") {
 		c.rotation.checkNothingIsOwed()
 	}
 	// The planner cannot always keep overlapping services apart once some of their members have lists of nodes.
 	c.spreads = c.spreads && c.services["both"] == nil
-	if last := c.give(c.moveAll()+calmly, &fuse{}); last.Code != 0 {
-		c.t.Fatalf("with nothing wrong, the move gave exit %d\n%s", last.Code, summary(last.result))
+	if last := c.giveCalmly(c.moveAll()); last.Code != 0 {
+		c.t.Fatalf("with nothing wrong, the move gave exit %d\n%s", last.Code, summary(last))
 	}
 	time.Sleep(estateSettle)
-	for _, name := range slices.Concat(slices.Collect(maps.Values(c.services))...) {
-		if vm := c.Named(name); !vm.Serving || vm.NodeGroup != "prod" {
-			c.t.Errorf("%s ends %s in %q, and serves: %t", name, vm.Status, vm.NodeGroup, vm.Serving)
+	for _, vm := range c.VMs() {
+		if !vm.Serving || vm.NodeGroup != "prod" {
+			c.t.Errorf("%s ends %s in %q, and serves: %t", vm.Name, vm.Status, vm.NodeGroup, vm.Serving)
 		}
 	}
 	if audit := c.try("audit"); c.spreads && audit.Code != 0 {

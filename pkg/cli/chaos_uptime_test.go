@@ -82,17 +82,15 @@ type rotation struct {
 
 	mu sync.Mutex
 	// isOwed has each VM whose pre-stop hook or move has begun. It is false once the post-move hook has followed.
-	isOwed map[string]bool
-	isOut  map[string]bool
-	// outcomes has what the latest post-move hook of each VM was told.
-	outcomes map[string]string
+	isOwed            map[string]bool
+	bootsWhenTakenOut map[string]int
 	// failuresLeft is how many post-move hooks are yet to fail.
 	failuresLeft int
 	accepted     map[string]bool
 }
 
 func newRotation(s *stage, takesOut bool) *rotation {
-	return &rotation{stage: s, takesOut: takesOut, isOwed: map[string]bool{}, isOut: map[string]bool{}, outcomes: map[string]string{}, accepted: map[string]bool{}}
+	return &rotation{stage: s, takesOut: takesOut, isOwed: map[string]bool{}, bootsWhenTakenOut: map[string]int{}, accepted: map[string]bool{}}
 }
 
 // watch sees the moves begin. A live one may only take a drain's pin off, which no hook follows.
@@ -149,18 +147,22 @@ func (r *rotation) run(line, name, outcome string) error {
 	case line == "take-out":
 		r.isOwed[name] = true
 		if r.takesOut && vm.Serving {
-			r.isOut[name] = true
+			r.bootsWhenTakenOut[name] = len(vm.Boots)
 			return r.stage.SetServing(key, false)
 		}
 	case line == "put-back" && r.failuresLeft > 0:
 		r.failuresLeft--
 		return failure
 	case line == "put-back":
-		// A restart has ended what the first hook did.
-		if n := len(vm.Absences); r.isOut[name] && !vm.Serving && (len(vm.Boots) == 0 || vm.Boots[len(vm.Boots)-1].Running.Before(vm.Absences[n-1].From)) {
+		// A restart ends what the first hook did, and a guest that is stopped cannot be put back.
+		if boots, wasTakenOut := r.bootsWhenTakenOut[name]; wasTakenOut && boots == len(vm.Boots) {
 			_ = r.stage.SetServing(key, true)
 		}
-		r.isOwed[name], r.isOut[name], r.outcomes[name] = false, false, outcome
+		r.isOwed[name] = false
+		delete(r.bootsWhenTakenOut, name)
+		if outcome == "" {
+			r.stage.t.Errorf("the post-move hook of %s was given no outcome", name)
+		}
 	}
 	return nil
 }
