@@ -30,7 +30,7 @@ func TestARollbackWaitsForABootThatAKillLeftGoing(t *testing.T) {
 func TestAGuestThatHangsIsStoppedOnlyWithoutTheBootCheck(t *testing.T) {
 	play(t, prod+"vms: [{name: a, guest: {fault: hang}}]", func(s *stage) {
 		s.do(4, "migrate a --node-group prod").Gave("a=incomplete")
-		s.WithoutWrites(func() { s.do(4, "rollback latest").Says("--skip-check boot would stop it anyway") })
+		s.WithoutWrites(func() { s.do(4, "rollback latest").Gave("a=skipped").Says("--skip-check boot would stop it anyway") })
 		s.do(0, "rollback latest --skip-check boot").Gave("a=rolled-back")
 		s.Is("a", "RUNNING")
 	})

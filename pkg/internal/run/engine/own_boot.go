@@ -33,7 +33,7 @@ func (a *Attempt) awaitOwnBoot(ctx context.Context) (waited bool, err error) {
 	defer notice.Stop()
 	switch err := a.watchBoot(ctx, vm); {
 	case errors.Is(err, guard.ErrStillBooting):
-		return true, Because(journal.Unhealthy, "it was not stopped: %w; --skip-check boot would stop it anyway", err)
+		return true, Because(journal.NotApproved, "%w; --skip-check boot would stop it anyway", err)
 	case CauseOf(err) == journal.Interrupted:
 		return true, err
 	}
