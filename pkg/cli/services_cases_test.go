@@ -45,7 +45,7 @@ func TestAGuestThatPowersOffOnceARollbackHasStartedItIsNotLeftOff(t *testing.T) 
 }
 
 func TestANewRunKnowsOfAGuestThatWasPutBackAndHangs(t *testing.T) {
-	world := prod + "instanceGroups: [{name: shop, members: [left, right]}]\nvms: [{name: left, guest: {fault: hang, when: on-shared}}, {name: right}]\n" +
+	world := unbalancedPair + "vms: [{name: left, guest: {fault: hang, when: on-shared}}, {name: right}]\n" +
 		"faults: [{kind: no-feasible-nodes, vm: left, when: on-node}]\n"
 	play(t, world, func(s *stage) {
 		s.do(4, "migrate left --node-group prod").Gave("left=rolled-back")
@@ -70,5 +70,13 @@ func TestAStaleHealthyIsNotTrustedAfterTheVMWasLeftOutOfAnAnswer(t *testing.T) {
 		letHealthSettle()
 		s.do(0, moveLeftAndRight)
 		s.pairStayedUp("prod")
+	})
+}
+
+func TestAVMThatARollbackSkipsIsStillOut(t *testing.T) {
+	play(t, unbalancedPair+"vms: [{name: left, guest: {fault: hang}}, {name: right}]", func(s *stage) {
+		s.do(4, "migrate left --node-group prod").Gave("left=incomplete")
+		s.do(4, "rollback latest").Gave("left=skipped")
+		s.WithoutWrites(func() { s.do(4, "migrate right --node-group prod").Gave("right=skipped") })
 	})
 }

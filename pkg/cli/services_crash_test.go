@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// balancedPair is known only by its load balancer. Its VMs follow.
-	balancedPair     = prod + "instanceGroups: [{name: shop, members: [left, right]}]\nbackendServices: [{name: shop, backends: [{group: shop}]}]\n"
+	// These pairs have no labels. Their VMs follow.
+	unbalancedPair   = prod + "instanceGroups: [{name: shop, members: [left, right]}]\n"
+	balancedPair     = unbalancedPair + "backendServices: [{name: shop, backends: [{group: shop}]}]\n"
 	slowGuests       = "vms: [{name: left, guest: {boot: 150s, serve: 30s}}, {name: right, guest: {boot: 150s, serve: 30s}}]\n"
 	moveLeftAndRight = "migrate left right --node-group prod --parallel 2 --canary 0"
 
@@ -60,8 +61,8 @@ func TestAFoundPairServesThroughAKillAtAnyMoment(t *testing.T) {
 	afterAKill(t, func(t *testing.T, next, group string) {
 		for name, world := range map[string]string{
 			"load balancer":       balancedPair + slowGuests,
-			"stale load balancer": withBucket + balancedPair + slowGuests + "behaviour: {stoppedHealth: stale, serialKeepsOldBoot: true}\n",
-			"instance group":      prod + "instanceGroups: [{name: shop, members: [left, right]}]\n" + strings.ReplaceAll(slowGuests, ", serve: 30s", ""),
+			"stale load balancer": balancedPair + slowGuests + "behaviour: {stoppedHealth: stale, serialKeepsOldBoot: true}\n",
+			"instance group":      unbalancedPair + strings.ReplaceAll(slowGuests, ", serve: 30s", ""),
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
@@ -169,7 +170,7 @@ func TestAGuestThatPanicsIsPutBackAfterAKillAtAnyMoment(t *testing.T) {
 			if outcome := r.Entry("left").Outcome; outcome == "moved" || r.Code == 0 && strings.HasPrefix(next, "resume") {
 				s.t.Errorf("exit %d, with left %s", r.Code, outcome)
 			}
-			if strings.HasPrefix(next, "resume") && s.Named("left").Boots[0].Finished != (time.Time{}) {
+			if strings.HasPrefix(next, "resume") && !s.Named("left").Boots[0].Finished.IsZero() {
 				s.t.Error("the guest did not panic")
 			}
 			// Resume stops no VM whose start it cannot show to be ours, and may go on with the partner.

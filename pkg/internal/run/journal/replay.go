@@ -226,7 +226,7 @@ func (t *Track) conclude(record Record) {
 		t.Phase = Closed
 	}
 	// A VM that the attempt has not stopped after all is no more out than it was. Nor is one that its owner has stopped or deleted.
-	wasNotStopped := result.Outcome.Untouched() && !t.outSince.Before(t.Began)
+	wasNotStopped := result.Outcome.Untouched() && !t.outSince.Before(t.Began) && !t.hasBeenDown()
 	if wasNotStopped || result.Outcome == record.Direction.Success() || result.Cause == SomeoneStopped || result.Cause == Deleted {
 		t.outSince = time.Time{}
 	}
@@ -235,4 +235,10 @@ func (t *Track) conclude(record Record) {
 	}
 	t.Result, t.Ended, t.Queued, t.Direction = result, record.Time, false, record.Direction
 	t.concludeEviction()
+}
+
+// hasBeenDown is about the latest attempt that began. A later one that is skipped leaves no other trace than its outcome.
+func (t Track) hasBeenDown() bool {
+	isStop := func(step Step) bool { return step.Name == plan.Stop && step.Succeeded() }
+	return t.Attempt != nil && t.Attempt.Down || slices.ContainsFunc(t.OwnSteps(), isStop)
 }
