@@ -165,18 +165,29 @@ func TestAGuestThatPanicsIsPutBackAfterAKillAtAnyMoment(t *testing.T) {
 			if s.beganNoRun() {
 				return killed
 			}
-			r := s.try(next + " --quiet --format json")
-			s.checkSecretIsKept(r.Stdout, r.Stderr)
-			if outcome := r.Entry("left").Outcome; outcome == "moved" || r.Code == 0 && strings.HasPrefix(next, "resume") {
-				s.t.Errorf("exit %d, with left %s", r.Code, outcome)
+			if strings.HasPrefix(next, "resume") {
+				s.resumeAfterAPanic()
 			}
-			if strings.HasPrefix(next, "resume") && !s.Named("left").Boots[0].Finished.IsZero() {
-				s.t.Error("the guest did not panic")
-			}
-			// Resume stops no VM whose start it cannot show to be ours, and may go on with the partner.
 			s.do(0, "rollback latest")
 			s.pairStayedUp("")
 			return killed
 		})
 	})
+}
+
+// resumeAfterAPanic wants left put back, unless the kill has hidden whose start it runs from: only our own may be undone.
+func (s *stage) resumeAfterAPanic() {
+	s.t.Helper()
+	steps := s.do(0, "status latest").Entry("left").Steps
+	missedTheStart := len(steps) == 3 && steps[2].Ended.IsZero()
+	r := s.do(4, "resume latest")
+	s.checkSecretIsKept(r.Stdout, r.Stderr)
+	left, outcome := s.Named("left"), r.Entry("left").Outcome
+	if !left.Boots[0].Finished.IsZero() {
+		s.t.Error("the guest did not panic")
+	}
+	isPutBack := outcome == "rolled-back" && groupOf(left) == ""
+	if !isPutBack && (!missedTheStart || outcome != "incomplete") {
+		s.t.Errorf("left is %s in %q\n%s", outcome, groupOf(left), r.Stderr)
+	}
 }
