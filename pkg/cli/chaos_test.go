@@ -293,6 +293,17 @@ func (c *chaos) checkStranded(r result) {
 	}
 }
 
+// partnersCameFromOneGroup reports whether a rollback needs consent for partners to share a node again.
+func (c *chaos) partnersCameFromOneGroup() bool {
+	partners := 0
+	for _, vm := range c.original {
+		if vm.Labels["ha"] != "" && groupOf(vm) != "" {
+			partners++
+		}
+	}
+	return partners > 1
+}
+
 var advisedWaves = regexp.MustCompile("add `(--wave [^`]+)`")
 
 func (c *chaos) play() {
@@ -308,7 +319,7 @@ func (c *chaos) play() {
 	c.command("apply $DIR/plan", false)
 	c.OnCall(nil)
 
-	finish := pick(c.random, "resume latest --retry-failed", "rollback latest --ephemeral-ip promote")
+	finish := pick(c.random, "resume latest --retry-failed", "rollback latest --ephemeral-ip promote"+spreadFlag(!c.partnersCameFromOneGroup()))
 	if c.latestRun() == "" || c.oneIn(6) {
 		c.ClearFaults()
 		c.settle()
