@@ -10,11 +10,13 @@ import (
 
 // This file has the cases that the chaos and the sweeps have found.
 
-func TestARecoveryIsNotMisledByTheLabelsOperation(t *testing.T) {
+func TestARecoveryAdoptsTheLabelsThatALostRunWrote(t *testing.T) {
 	play(t, declaredPair, func(s *stage) {
 		s.do(0, moveDeclaredPair+" --out $DIR/plan")
 		s.loseJournals()
 		s.WithoutWrites(func() { s.do(0, "apply $DIR/plan --recover") })
+		s.do(0, "rollback latest")
+		s.pairIsLabelled("")
 	})
 }
 

@@ -81,6 +81,18 @@ func adopt(e *plan.Entry, vm *fleet.VM, operations []fleet.Operation) []journal.
 		journal.Record{Kind: journal.Sent, Subject: subject, Step: step, Operation: last.Name, User: last.User})
 }
 
+// adoptLabels makes the labels that the lost run wrote the new run's, so that its rollback removes them.
+func adoptLabels(review *engine.Review, approved, into *plan.Plan) {
+	priors := approved.EntriesByRef()
+	for i := range into.Instances {
+		e := &into.Instances[i]
+		prior, vm := priors[e.Ref], review.Inventory.VMs[e.Ref]
+		if e.Adopted && vm != nil && prior.Relabel != nil && vm.Labels[fleet.HAGroupLabel] == prior.Relabel.To {
+			e.Relabel = prior.Relabel
+		}
+	}
+}
+
 // lastWrite finds an operation of the lost run that is still going, or that the read may not show yet.
 func lastWrite(e *plan.Entry, vm *fleet.VM, operations []fleet.Operation) (last fleet.Operation, found bool) {
 	// An operation's type is the name of its method, as a step's is.

@@ -46,7 +46,13 @@ func (Kind) Recheck(ctx context.Context, review *engine.Review, approved, into *
 			s.Prior.Adopted = true
 		}
 	}
-	return planInto(ctx, review, plan.Recheck, subjects, into)
+	if err := planInto(ctx, review, plan.Recheck, subjects, into); err != nil {
+		return err
+	}
+	if review.Recovering {
+		adoptLabels(review, approved, into)
+	}
+	return nil
 }
 
 // Reverse plans the way back of the VMs that have something to put back.
