@@ -393,11 +393,24 @@ func (c *chaos) checkHAGroupLabels(last result) {
 		if c.onTarget(vm) {
 			want = vm.Labels["ha"]
 		}
-		mayLackIt := label == "" && (!strings.Contains(last.Stdout, `"runId"`) || last.Entry(vm.Name).Outcome != "moved")
-		if label != want && !mayLackIt {
+		if label != want && (label != "" || claimsLabel(last, vm.Name)) {
 			c.t.Errorf("%s ends in %q with %s=%q", vm.Name, groupOf(vm), haGroupLabel, label)
 		}
 	}
+}
+
+// claimsLabel reports whether a run's report has the VM moved, with no warning that its label was not written.
+func claimsLabel(r result, name string) bool {
+	if !strings.Contains(r.Stdout, `"runId"`) {
+		return false
+	}
+	e := r.Entry(name)
+	for _, finding := range e.Findings {
+		if finding.Code == "ha-group-label" && finding.Severity == "warning" {
+			return false
+		}
+	}
+	return e.Outcome == "moved"
 }
 
 // untouchable is what no move may change.
