@@ -46,7 +46,13 @@ func (Kind) Recheck(ctx context.Context, review *engine.Review, approved, into *
 			s.Prior.Adopted = true
 		}
 	}
-	return planInto(ctx, review, plan.Recheck, subjects, into)
+	if err := planInto(ctx, review, plan.Recheck, subjects, into); err != nil {
+		return err
+	}
+	if review.Recovering {
+		adoptLabels(review, approved, into)
+	}
+	return nil
 }
 
 // Reverse plans the way back of the VMs that have something to put back.
@@ -73,6 +79,10 @@ func (Kind) Reverse(ctx context.Context, review *engine.Review, moved, into *pla
 		if track.WasGivenUpWhileDown() && isStillOff(ctx, review, s.Ref) {
 			s.Owed = fleet.Running
 		}
+		// It goes first, so its partner is not blocked as the last healthy member. The gate still waits for it to serve.
+		if track.IsOut() && isRunning(ctx, review, s.Ref) {
+			s.Owed = fleet.Running
+		}
 		if n := len(track.Steps); n > 0 {
 			s.MovedAt = track.Steps[n-1].Began
 		}
@@ -92,9 +102,15 @@ func isStillOff(ctx context.Context, review *engine.Review, ref fleet.Ref) bool 
 	return slices.ContainsFunc(review.Run.Outages(), func(o journal.Outage) bool { return o.Lasts(review.Inventory.VMs[ref]) })
 }
 
+func isRunning(ctx context.Context, review *engine.Review, ref fleet.Ref) bool {
+	_ = review.Inventory.Fetch(ctx, []fleet.Ref{ref})
+	vm := review.Inventory.VMs[ref]
+	return vm != nil && vm.Status == fleet.Running
+}
+
 func mayBeUnhealthy(track journal.Track) bool {
 	check, ran := track.LastRunAt(journal.After)
-	return track.Phase.Open() || track.Outcome == journal.Incomplete || ran && !check.Passed()
+	return track.Phase.Open() || track.IsOut() || track.Outcome == journal.Incomplete || ran && !check.Passed()
 }
 
 func planInto(ctx context.Context, review *engine.Review, purpose plan.Purpose, subjects []plan.Subject, into *plan.Plan) error {
