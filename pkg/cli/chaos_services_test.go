@@ -263,8 +263,6 @@ func (c *serviceChaos) reachTheGoal() {
 	if strings.Contains(c.checks, "--post-move") {
 		c.rotation.checkNothingIsOwed()
 	}
-	// The planner cannot always keep overlapping services apart once some of their members have lists of nodes.
-	c.spreads = c.spreads && c.services["both"] == nil
 	if last := c.giveCalmly(c.moveAll()); last.Code != 0 {
 		c.t.Fatalf("with nothing wrong, the move gave exit %d\n%s", last.Code, summary(last))
 	}

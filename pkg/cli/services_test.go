@@ -178,8 +178,8 @@ func TestThePostMoveHookIsToldTheOutcome(t *testing.T) {
 	})
 }
 
-// onNodes puts VMs on the nodes of group a, free to use any.
-func onNodes(nodes int, residents string) string {
+// seated puts VMs on the nodes of group a, free to use any.
+func seated(nodes int, residents string) string {
 	var vms []string
 	for resident := range strings.FieldsSeq(residents) {
 		name, node, _ := strings.Cut(resident, "@")
@@ -190,17 +190,17 @@ func onNodes(nodes int, residents string) string {
 
 func TestADrainCountsEachSetOnItsOwn(t *testing.T) {
 	t.Parallel()
-	play(t, onNodes(3, "cow@1 dog@1 ant@2 bee@2 elk@3")+"instanceGroups: [{name: g, members: [ant, cow]}, {name: h, members: [ant, bee, cow, dog, elk]}]", func(s *stage) {
+	play(t, seated(3, "cow@1 dog@1 ant@2 bee@2 elk@3")+"instanceGroups: [{name: g, members: [ant, cow]}, {name: h, members: [ant, bee, cow, dog, elk]}]", func(s *stage) {
 		s.do(3, "nodes drain a-1").Says("has one of its partners")
 		s.do(0, "nodes consolidate --node-group a")
 		s.Wrote("", "")
 	})
-	play(t, onNodes(3, "ant@1 bee@2 cow@3")+"instanceGroups: [{name: g, members: [ant, bee]}, {name: h, members: [bee, cow]}]", func(s *stage) {
+	play(t, seated(3, "ant@1 bee@2 cow@3")+"instanceGroups: [{name: g, members: [ant, bee]}, {name: h, members: [bee, cow]}]", func(s *stage) {
 		s.do(0, "nodes consolidate --node-group a --delete-nodes")
 		s.HasGroups("a=2")
 		s.do(0, "audit")
 	})
-	play(t, onNodes(3, "ant@1 bee@1 cow@1 dog@2 elk@2 fox@2 gnu@3 hen@3")+"instanceGroups: [{name: g, members: [ant, bee, cow, dog, elk, fox, gnu, hen]}]", func(s *stage) {
+	play(t, seated(3, "ant@1 bee@1 cow@1 dog@2 elk@2 fox@2 gnu@3 hen@3")+"instanceGroups: [{name: g, members: [ant, bee, cow, dog, elk, fox, gnu, hen]}]", func(s *stage) {
 		s.do(0, "nodes drain a-1")
 		s.do(0, "audit")
 	})
@@ -222,7 +222,7 @@ instanceGroups: [{name: g, members: [ant, cow, dog, elk, fox]}, {name: h, member
 
 func TestAPurchasePartsPartnersThatAreInTheGroupAlready(t *testing.T) {
 	t.Parallel()
-	play(t, onNodes(1, "ant@1 bee@1")+"instanceGroups: [{name: g, members: [ant, bee]}]", func(s *stage) {
+	play(t, seated(1, "ant@1 bee@1")+"instanceGroups: [{name: g, members: [ant, bee]}]", func(s *stage) {
 		s.do(4, "audit")
 		s.do(3, "migrate --all --node-group a").Says("With --create-nodes 1")
 		s.do(0, "migrate --all --node-group a --create-nodes 1")
@@ -276,6 +276,19 @@ vms:
 targetPools: [{name: pool, members: [ant, dog, fox, hen]}]`
 	play(t, world, func(s *stage) {
 		s.do(0, "migrate --all --node-group a --ha-group-label ha --parallel 3")
+		s.do(0, "audit")
+	})
+}
+
+func TestOverlappingSetsAreFinishedAroundThoseThatHaveMoved(t *testing.T) {
+	t.Parallel()
+	const world = `groups: [{name: prod, nodes: 5}]
+vms: [{name: ant}, {name: bee}, {name: cat}, {name: dog}, {name: eel}]
+instanceGroups: [{name: pair, members: [ant, bee]}, {name: trio, members: [cat, dog, eel]}, {name: both, members: [bee, cat]}]`
+	play(t, world, func(s *stage) {
+		s.do(0, "migrate --all --node-group prod")
+		s.do(0, "rollback latest --only ant,dog,eel")
+		s.do(0, "migrate --all --node-group prod").Gave("ant=moved bee=unchanged cat=unchanged dog=moved eel=moved")
 		s.do(0, "audit")
 	})
 }

@@ -174,6 +174,8 @@ func TestAGuessBlocksNothingAndPinsNothing(t *testing.T) {
 		s.Do(workflow.AsAsked, scene.RollBack)
 		s.Do(workflow.AsAsked, scene.Migrate, scene.Named("web-2"), scene.To("x,y"))
 		s.Do(workflow.AsAsked, scene.Migrate, scene.Named("web-1"), scene.To("x,y"))
-		s.HaveAffinities("web-1 web-2", "y", "x")
+		if s.Named("web-1").Node == s.Named("web-2").Node {
+			t.Error("they came one by one, and are in one group")
+		}
 	})
 }

@@ -137,7 +137,9 @@ func (c *Costs) Of(work Work) budget.Need {
 	}
 	need.Steps = append(need.Steps, next)
 	if work.Boot > 0 {
-		need.Looks = c.callsOfBoot(work)
+		// The first look is kept like the read before it, since it comes at once.
+		need.Steps[len(need.Steps)-1].Calls++
+		need.Looks = max(0, c.callsOfBoot(work)-1)
 	}
 	return need
 }

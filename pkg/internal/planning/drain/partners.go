@@ -89,11 +89,35 @@ func searchApart(snapshot *fleet.Snapshot, request plan.Request, asked Draining,
 		if len(tooMany) == 0 {
 			return v
 		}
-		for _, ref := range tooMany {
-			ruledOut[ref] = append(ruledOut[ref], v.targets[ref])
-		}
+		v.ruleOut(tooMany)
 	}
 	return strict
+}
+
+// ruleOut keeps the next search from sending some VMs where this one has. Those of their units that did fit there stay, or they would all follow.
+func (v *evacuation) ruleOut(tooMany []*drainCandidate) {
+	for _, candidate := range v.movers {
+		target := v.targets[candidate.Ref]
+		isCrowdedOut := func(other *drainCandidate) bool {
+			return other.unit == candidate.unit && v.targets[other.Ref] == target
+		}
+		if slices.Contains(tooMany, candidate) {
+			v.ruledOut[candidate.Ref] = append(v.ruledOut[candidate.Ref], target)
+		} else if slices.ContainsFunc(tooMany, isCrowdedOut) {
+			v.ruledOut[candidate.Ref] = v.nodesBesides(target, candidate.evictee.Need.Groups)
+		}
+	}
+}
+
+func (v *evacuation) nodesBesides(kept placement.NodeRef, groups []fleet.Ref) (others []placement.NodeRef) {
+	for _, group := range groups {
+		for _, name := range v.snapshot.Group(group).NodeNames() {
+			if node := (placement.NodeRef{Group: group, Node: name}); node != kept {
+				others = append(others, node)
+			}
+		}
+	}
+	return others
 }
 
 // mayGainByMeeting reports whether two of a unit could go to one node, and anything is left to gain by that.
@@ -106,7 +130,7 @@ func (v *evacuation) mayGainByMeeting() bool {
 }
 
 // tooMany lists the VMs that would be more on their new nodes than a set allows. A drain may leave as many together as were.
-func (v *evacuation) tooMany() (refs []fleet.Ref) {
+func (v *evacuation) tooMany() (candidates []*drainCandidate) {
 	type place struct {
 		set  string
 		node placement.NodeRef
@@ -122,14 +146,14 @@ func (v *evacuation) tooMany() (refs []fleet.Ref) {
 			return len(byNode[target])+arrivals[place{set.Name, target}] >= most
 		}
 		if slices.ContainsFunc(sets, isFull) {
-			refs = append(refs, candidate.Ref)
+			candidates = append(candidates, candidate)
 			continue
 		}
 		for _, set := range sets {
 			arrivals[place{set.Name, target}]++
 		}
 	}
-	return refs
+	return candidates
 }
 
 // stoppedByHAGroup has, for each declared set, the members that are not running.

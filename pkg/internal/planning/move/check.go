@@ -115,6 +115,9 @@ func (c *checker) check(e *plan.Entry, subject plan.Subject) {
 			_, groups := rules.Target(&rules.Move{Snapshot: c.snapshot, VM: vm, Want: e.Want, After: e.After})
 			c.noteRoom(e, vm, groups)
 		}
+		if e.Action == plan.None {
+			c.relabel(e, subject, vm)
+		}
 		return
 	}
 	if run := c.snapshot.TakenBy[e.String()]; run != "" {
@@ -137,7 +140,7 @@ func (c *checker) check(e *plan.Entry, subject plan.Subject) {
 	if stops && !e.Down && c.request.Purpose != plan.Eligibility {
 		e.Add(c.services.CheckStop(e)...)
 	}
-	if e.Action != plan.Blocked {
+	if e.Action.Moves() {
 		c.relabel(e, subject, vm)
 	}
 }

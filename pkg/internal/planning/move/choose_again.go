@@ -41,10 +41,15 @@ func (t trouble) isLess(other trouble) bool {
 
 // chooseAgain tries ever costlier choices of groups and nodes, for as long as the plan's fit is in trouble.
 func chooseAgain(snapshot *fleet.Snapshot, request plan.Request, p *plan.Plan, order turnOrder) *plan.Plan {
-	shortOfRoom, tried := shortOfRoomIn(p), []map[fleet.Ref]*plan.Entry{p.EntriesByRef()}
 	if isOverfull(snapshot, p, ShortOfRoom(p)) {
 		return p
 	}
+	if hurried, isChanged := withShortFirst(request, ShortOfRoom(p)); isChanged {
+		if other := arrange(snapshot, hurried.Header, Check(snapshot, hurried), order); troubleOf(other).isLess(troubleOf(p)) {
+			request, p = hurried, other
+		}
+	}
+	shortOfRoom, tried := shortOfRoomIn(p), []map[fleet.Ref]*plan.Entry{p.EntriesByRef()}
 	for _, next := range []strategy{
 		{placement.Packed, nil}, {placement.Balanced, shortOfRoom}, {placement.Packed, shortOfRoom},
 		{placement.LargePinned, shortOfRoom}, {placement.Pinned, shortOfRoom},
@@ -73,6 +78,22 @@ func chooseAgain(snapshot *fleet.Snapshot, request plan.Request, p *plan.Plan, o
 		}
 	}
 	return p
+}
+
+// withShortFirst lets the VMs that found no room go before their partners, where neither the user nor a cluster has set their order.
+func withShortFirst(request plan.Request, short map[fleet.Ref]bool) (hurried plan.Request, isChanged bool) {
+	hasAnOrder := func(set plan.PartnerSet) bool {
+		return set.Kind == plan.Declared || request.Header.Sets[set.Name].FailsOver
+	}
+	goesFirst := func(s plan.Subject) bool {
+		return short[s.Ref] && len(s.PartnerSets) > 0 && !slices.ContainsFunc(s.PartnerSets, hasAnOrder)
+	}
+	if !slices.ContainsFunc(request.Subjects, goesFirst) {
+		return request, false
+	}
+	first := slices.DeleteFunc(slices.Clone(request.Subjects), func(s plan.Subject) bool { return !goesFirst(s) })
+	request.Subjects = append(first, slices.DeleteFunc(slices.Clone(request.Subjects), goesFirst)...)
+	return request, true
 }
 
 func shortOfRoomIn(p *plan.Plan) map[string]bool {

@@ -152,8 +152,26 @@ func (c *chooser) settle(u *unit, isShortOfRoom bool) {
 			held = wider
 		}
 	}
+	isNew := func(o *option) bool { return !slices.Contains(slices.Collect(maps.Values(held)), o.side) }
+	hasNewSide := slices.ContainsFunc(u.unassigned(), isNew)
 	for _, o := range u.unassigned() {
 		o.shunned = held.against(o.side)
+		if hasNewSide && !isNew(o) && !isShortOfRoom {
+			o.leaveUnheldNodes(held)
+		}
+	}
+}
+
+// leaveUnheldNodes keeps a VM to the nodes that its side has already, if it can use any, so that another side may have the rest.
+func (o *option) leaveUnheldNodes(held holdings) {
+	usable := o.separateNodeRefs(held)
+	if !slices.ContainsFunc(usable, func(node placement.NodeRef) bool { return held[node] == o.side }) {
+		return
+	}
+	for _, node := range usable {
+		if held[node] != o.side {
+			o.shunned[node] = true
+		}
 	}
 }
 
@@ -310,6 +328,10 @@ func (u *unit) inseparable(lacking int) diag.Finding {
 		offers, remedy = []string{"they are tied to too few nodes by name"}, "Give them a whole group with --node-group, or a different node each."
 	}
 	apart := u.members[0].PartnerSets[slices.IndexFunc(u.members[0].PartnerSets, func(set plan.PartnerSet) bool { return set.Apart })]
+	isInAnother := func(o *option) bool { return !o.PartnerSets.IsApartIn(apart.Name) }
+	if apart.Kind == plan.Shown && slices.ContainsFunc(u.members, isInAnother) {
+		apart.Evidence += ", and sets that overlap it"
+	}
 	return diag.New(diag.HASharedNode, diag.Blocker,
 		fmt.Sprintf("%s cannot be kept apart: %s.", apart.Describe(names), strings.Join(offers, "; ")), remedy+" --no-ha-spread lets them share a node.")
 }
