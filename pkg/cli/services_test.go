@@ -200,6 +200,10 @@ func TestADrainCountsEachSetOnItsOwn(t *testing.T) {
 		s.HasGroups("a=2")
 		s.do(0, "audit")
 	})
+	play(t, seated(3, "ant@1 bee@2 cow@1")+"instanceGroups: [{name: g, members: [ant, bee]}, {name: h, members: [bee, cow]}]", func(s *stage) {
+		s.do(0, "nodes drain a-1")
+		s.do(0, "audit")
+	})
 	play(t, seated(3, "ant@1 bee@1 cow@1 dog@2 elk@2 fox@2 gnu@3 hen@3")+"instanceGroups: [{name: g, members: [ant, bee, cow, dog, elk, fox, gnu, hen]}]", func(s *stage) {
 		s.do(0, "nodes drain a-1")
 		s.do(0, "audit")
@@ -261,21 +265,31 @@ func TestSizeSaysWhichPartnersItCouldNotSee(t *testing.T) {
 	})
 }
 
-func TestAStoppedPartnerIsLeftRoomOnItsNodes(t *testing.T) {
+func TestAVMThatMovesStoppedIsLeftRoomToStart(t *testing.T) {
 	t.Parallel()
-	const world = `groups: [{name: a, nodes: 3}]
+	const world = `groups: [{name: a, nodes: 2}]
 vms:
-- {name: ant, labels: {ha: db}, machineType: n2-standard-48}
-- {name: bee, labels: {ha: db}, machineType: n2-standard-32}
-- {name: cow, labels: {ha: db}, machineType: n2-standard-32}
-- {name: dog, machineType: n2-standard-32}
-- {name: fox, machineType: n2-standard-32}
-- {name: hen, machineType: n2-standard-48, status: TERMINATED}
-- {name: ibis, machineType: n2-standard-8}
-- {name: web, count: 2}
-targetPools: [{name: pool, members: [ant, dog, fox, hen]}]`
+- {name: ant, machineType: n2-standard-32}
+- {name: bee, machineType: n2-standard-48}
+- {name: cow, machineType: n2-standard-32}
+- {name: dog, machineType: n2-standard-48}
+- {name: elk, machineType: n2-standard-48}
+- {name: fox, machineType: n2-standard-8}
+- {name: gnu, machineType: n2-standard-8}
+- {name: hen, machineType: n2-standard-48}
+- {name: ibis, machineType: n2-standard-32}
+- {name: jay, machineType: n2-standard-48, status: TERMINATED}
+instanceGroups: [{name: g, members: [bee, hen]}, {name: h, members: [bee, dog, elk, gnu]}]`
 	play(t, world, func(s *stage) {
-		s.do(0, "migrate --all --node-group a --ha-group-label ha --parallel 3")
+		s.do(0, "migrate --all --node-group a --parallel 20 --create-nodes 4")
+		s.do(0, "audit")
+	})
+}
+
+func TestAVMLeavesTheNodeThatUnselectedPartnersFill(t *testing.T) {
+	t.Parallel()
+	play(t, seated(4, "ant@1 bee@1 cow@2 dog@1")+"instanceGroups: [{name: g, members: [ant, bee, cow, dog]}]", func(s *stage) {
+		s.do(0, "migrate bee cow --node-group a")
 		s.do(0, "audit")
 	})
 }

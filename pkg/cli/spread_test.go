@@ -173,7 +173,7 @@ func TestSharedNodesAreReportedInSpiteOfTheConsent(t *testing.T) {
 	t.Run("partners that do not move", func(t *testing.T) {
 		play(t, prod+"vms: [{name: sql, count: 2, nodeGroup: prod, labels: {ha: sql}}]", func(s *stage) {
 			for _, command := range []string{"plan --all", "plan sql-1", "migrate --all", "migrate sql-1"} {
-				s.do(0, command+flags).Found("sql-1", "ha-shared-node?").Says("are on one node, prod-1", "An audit fails")
+				s.do(0, command+flags).Found("sql-1", "ha-group-label? ha-shared-node?").Says("are on one node, prod-1", "An audit fails")
 			}
 		})
 	})

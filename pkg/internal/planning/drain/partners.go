@@ -125,7 +125,7 @@ func (v *evacuation) mayGainByMeeting() bool {
 	return slices.ContainsFunc(v.candidates, func(candidate *drainCandidate) bool {
 		sets := v.request.Header.Sets.KeptApart(candidate.PartnerSets)
 		mayMeet := len(sets) > 1 || len(sets) == 1 && sets[0].MostOnNode > 1
-		return v.Consolidates && mayMeet || len(v.stuck) > 0 && (mayMeet || len(candidate.Eviction.Beside) > 0)
+		return v.Consolidates && mayMeet || len(v.stuck) > 0 && len(sets) > 0
 	})
 }
 

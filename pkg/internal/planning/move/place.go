@@ -137,9 +137,9 @@ func place(snapshot *fleet.Snapshot, p *plan.Plan, order turnOrder) {
 		return placement.SolveAround(around, items, pace, placement.RoomHeldBeforePurchases(snapshot, around, laterStarts), isAccepted)
 	}
 	solution := solve(laterStarts)
-	if confined := confinedLaterStarts(stopped); len(confined) > 0 && len(running) > 0 && !isAccepted {
-		// A few nodes fill by chance, so the run has to keep that room, if it can.
-		if keeping := solve(slices.Concat(laterStarts, confined)); len(keeping.Crowding) == 0 && len(keeping.Order) == len(items) {
+	if len(stopped) > 0 && len(running) > 0 && !isAccepted {
+		// Where the others land is a forecast, so the run has to keep the room of those that stay stopped, if it can.
+		if keeping := solve(slices.Concat(laterStarts, laterStartsOf(stopped))); len(keeping.Crowding) == 0 && len(keeping.Order) == len(items) {
 			solution = keeping
 		}
 	}
@@ -175,10 +175,10 @@ func place(snapshot *fleet.Snapshot, p *plan.Plan, order turnOrder) {
 	})
 }
 
-// confinedLaterStarts has one for each stopped VM that the plan gives only some of a group's nodes.
-func confinedLaterStarts(stopped []*plan.Entry) (laterStarts []plan.LaterStart) {
+// laterStartsOf leaves out the VMs that go to shared hosts.
+func laterStartsOf(stopped []*plan.Entry) (laterStarts []plan.LaterStart) {
 	for _, e := range stopped {
-		if e.After.Affinities.Mentions(fleet.KeyNode) {
+		if len(e.Room.Groups) > 0 {
 			laterStart := fleet.LaterStart{Ref: e.Ref, Kind: fleet.ForStopped, Shape: e.Room.Shape, MachineType: e.MachineType, Affinities: e.After.Affinities}
 			laterStarts = append(laterStarts, plan.LaterStart{LaterStart: laterStart, Groups: e.Room.Groups})
 		}

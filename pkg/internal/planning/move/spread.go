@@ -26,6 +26,7 @@ func sidesOf(snapshot *fleet.Snapshot, request plan.Request) map[fleet.Ref]plan.
 	for i := range request.Subjects {
 		wants[request.Subjects[i].Ref] = &request.Subjects[i].Want
 	}
+	residences := fleet.Residences(snapshot.AllGroups())
 	return partners.Sides(apart, func(ref fleet.Ref) (member partners.Member, counts bool) {
 		vm, want := snapshot.VMs[ref], wants[ref]
 		if vm == nil || want != nil && want.SharedHosts {
@@ -33,6 +34,9 @@ func sidesOf(snapshot *fleet.Snapshot, request plan.Request) map[fleet.Ref]plan.
 		}
 		if vm.SoleTenant() {
 			member.Where = vm.Affinities.String()
+		}
+		if residence, isOnNode := residences[ref]; isOnNode && want == nil {
+			member.Where = residence.Node
 		}
 		member.IsAbsent = !vm.SoleTenant() && (want == nil || !want.IsSet())
 		return member, true
