@@ -175,19 +175,15 @@ func TestAGuestThatPanicsIsPutBackAfterAKillAtAnyMoment(t *testing.T) {
 	})
 }
 
-// resumeAfterAPanic wants left put back, unless the kill has hidden whose start it runs from: only our own may be undone.
 func (s *stage) resumeAfterAPanic() {
 	s.t.Helper()
-	steps := s.do(0, "status latest").Entry("left").Steps
-	missedTheStart := len(steps) == 3 && steps[2].Ended.IsZero()
 	r := s.do(4, "resume latest")
 	s.checkSecretIsKept(r.Stdout, r.Stderr)
 	left, outcome := s.Named("left"), r.Entry("left").Outcome
 	if !left.Boots[0].Finished.IsZero() {
 		s.t.Error("the guest did not panic")
 	}
-	isPutBack := outcome == "rolled-back" && groupOf(left) == ""
-	if !isPutBack && (!missedTheStart || outcome != "incomplete") {
+	if outcome != "rolled-back" || groupOf(left) != "" {
 		s.t.Errorf("left is %s in %q\n%s", outcome, groupOf(left), r.Stderr)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"unique"
 
-	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
@@ -122,9 +121,11 @@ func (s spread) judge(m partner) diag.Findings {
 	if unconfined == nil {
 		return nil
 	}
-	return diag.Findings{diag.New(diag.HASharedNode, diag.Warning,
-		"Its partner "+text.List(namesOf(unconfined), 5)+" is not moved by this plan, and is free to wander onto this VM's nodes whenever it restarts.",
-		"Move all the partners together.")}
+	message := "Its partner " + unconfined[0].Name + " is not moved by this plan, and is free to wander onto this VM's nodes whenever it restarts."
+	if len(unconfined) > 1 {
+		message = "Its partners " + plan.NamePartners(namesOf(unconfined)) + " are not moved by this plan, and are free to wander onto this VM's nodes whenever they restart."
+	}
+	return diag.Findings{diag.New(diag.HASharedNode, diag.Warning, message, "Move all the partners together.")}
 }
 
 // hasOnlyPartnersNodes reports whether a VM is on no node, and each one that it may start on is the only node of some partner.

@@ -2,11 +2,13 @@ package vm
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
+	"github.com/soletenant/soletenant/pkg/internal/run/guard"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 )
 
@@ -70,6 +72,10 @@ func (m *mover) checkHealth(ctx, waitCtx context.Context, direction journal.Dire
 	if ranFromOurStart && (!m.turnedBack || m.Undoing()) && m.haltedByItself(ctx, true) {
 		m.notePowerState(journal.StoppedByUs)
 		return errHalted
+	}
+	if step, _ := m.Track().LastStep(); errors.Is(notHealthy, guard.ErrBootFailed) && step.Name == plan.Start && m.power() == startedByOthers {
+		// A crash can hide whose start it was. That matters little for a guest which serves nobody.
+		m.notePowerState(journal.StartedByUs)
 	}
 	return notHealthy
 }
