@@ -90,7 +90,8 @@ func TestRatiosUnderTheCallBudget(t *testing.T) {
 				mean.tellEstimates(t)
 				fleet := testbed.MixedFleet{Seed: 1, VMs: vms, Zones: 2, PercentFull: 70, Partners: partners}
 				play(t, benchSteps.world(jitter)+fleet.World(), func(s *stage) {
-					moved := s.timeMove("--all --node-group prod --parallel 200 --canary 0" + fleet.Flags())
+					// With a spread, the room on each side's few nodes would set the pace at times, and not the budget.
+					moved := s.timeMove("--all --node-group prod --parallel 200 --canary 0 --no-ha-spread" + fleet.Flags())
 					// Partners cannot go faster than one after another, whatever the budget.
 					allowed := max(time.Duration(len(moved.calls))*time.Minute/perMinute, time.Duration(partners)*mean.sum())
 					ratioAtMost(s.t, moved.took.Seconds()/allowed.Seconds(), 1.25, "wall/allowed")

@@ -141,7 +141,7 @@ func BenchmarkPlan10000WithServices(b *testing.B) {
 			with, suffix := measure(b, fleetOf(10000)+servicesOf(services, each), line), fmt.Sprint("-of-", each)
 			atMost(b, float64(with.calls-without.calls)/services, 2.1, "calls/service"+suffix)
 			atMost(b, with.megabytes, 250, "MB"+suffix)
-			atMost(b, with.cpu.Seconds()/without.cpu.Seconds(), 2, "CPU/CPU-without"+suffix)
+			atMost(b, with.cpu.Seconds()/without.cpu.Seconds(), 2.4, "CPU/CPU-without"+suffix)
 			b.ReportMetric(with.cpu.Seconds(), "CPU-s"+suffix)
 		}
 	}

@@ -16,8 +16,8 @@ func Check(snapshot *fleet.Snapshot, request plan.Request) []plan.Entry {
 }
 
 func checkWith(snapshot *fleet.Snapshot, request plan.Request, how strategy) []plan.Entry {
-	c := checker{snapshot: snapshot, request: request, residences: fleet.Residences(snapshot.AllGroups()), heldSets: map[string]diag.Findings{}}
-	c.services, c.sides = partners.NewServices(snapshot, request), sidesOf(snapshot, request)
+	c := newChecker(snapshot, request)
+	c.sides = sidesOf(snapshot, request)
 	if !leavesChoice(request) || request.Buy != nil {
 		return c.checkAll()
 	}
@@ -34,6 +34,13 @@ func checkWith(snapshot *fleet.Snapshot, request plan.Request, how strategy) []p
 	// Those that cannot move take no new room, and keep their nodes from their partners.
 	c.choices = choose(snapshot, request, c.sides, how, blocked)
 	return c.checkAll()
+}
+
+func newChecker(snapshot *fleet.Snapshot, request plan.Request) *checker {
+	return &checker{
+		snapshot: snapshot, request: request, residences: fleet.Residences(snapshot.AllGroups()),
+		heldSets: map[string]diag.Findings{}, services: partners.NewServices(snapshot, request),
+	}
 }
 
 func (c *checker) checkAll() []plan.Entry {

@@ -12,7 +12,7 @@ import (
 // NeedsOf runs the rules, and says what else has to be read for the VMs that move.
 func NeedsOf(snapshot *fleet.Snapshot, request plan.Request) plan.Needs {
 	needs, isTarget := plan.Needs{Addresses: map[fleet.Place]string{}}, map[string]bool{}
-	for _, e := range Check(snapshot, request) {
+	for _, e := range checkForNeeds(snapshot, request) {
 		if !e.Action.Moves() {
 			continue
 		}
@@ -33,6 +33,18 @@ func NeedsOf(snapshot *fleet.Snapshot, request plan.Request) plan.Needs {
 		needs.VMs = append(needs.VMs, sibling.Ref)
 	}
 	return needs
+}
+
+// checkForNeeds chooses no nodes if every VM comes from shared hosts to one group, since it then moves whichever it gets.
+func checkForNeeds(snapshot *fleet.Snapshot, request plan.Request) []plan.Entry {
+	choiceMatters := func(s plan.Subject) bool {
+		vm := snapshot.VMs[s.Ref]
+		return len(s.Want.NodeGroups) != 1 || vm != nil && vm.SoleTenant()
+	}
+	if slices.ContainsFunc(request.Subjects, choiceMatters) {
+		return Check(snapshot, request)
+	}
+	return newChecker(snapshot, request).checkAll()
 }
 
 // targetOf has every group that was named, since another of them may yet be chosen.

@@ -133,7 +133,8 @@ func newSimulation(s scenario) *simulation {
 			moves[turn].PartnerSets = nil
 		}
 	}
-	if slices.Contains(s.limitedBy, plan.LimitedByRoom) {
+	// Room cannot narrow a run of one VM at a time.
+	if slices.Contains(s.limitedBy, plan.LimitedByRoom) && s.width > 1 {
 		s.bookings.Width = s.width
 		ledger := placement.NewLedger(s.groups, s.bookings)
 		for turn, e := range s.entries {
