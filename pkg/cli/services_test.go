@@ -306,3 +306,12 @@ instanceGroups: [{name: pair, members: [ant, bee]}, {name: trio, members: [cat, 
 		s.do(0, "audit")
 	})
 }
+
+func TestAnAccentNamesOneHAGroupHoweverItIsEncoded(t *testing.T) {
+	t.Parallel()
+	play(t, prod+"vms: [{name: ant}, {name: bee}]", func(s *stage) {
+		s.write("rows.csv", "name,ha_group\nant,caf\u00e9\nbee,cafe\u0301\n")
+		s.do(0, "migrate --from-file $DIR/rows.csv --node-group prod")
+		s.HaveAffinities("ant bee", "prod prod-1", "prod prod-2")
+	})
+}

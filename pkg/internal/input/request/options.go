@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
 	"golang.org/x/text/width"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
@@ -192,7 +193,7 @@ func parseBool(value string) (bool, error) {
 // NormalLabel gives one spelling to a wave or an HA group, so that "DB" and "db",
 // or 1 and 1.0, are not taken for two.
 func NormalLabel(value string) string {
-	value = width.Fold.String(value)
+	value = norm.NFC.String(width.Fold.String(value))
 	if number, is := wholeNumber(text.Trim(value)); is {
 		return strconv.Itoa(number)
 	}
