@@ -103,7 +103,12 @@ func (b *Budget) Spend(now time.Time, promise *Promise, wanted int) (granted int
 		b.Overdraw(now, granted)
 	}
 	if granted < wanted {
-		unpromised := max(0, b.headroom(now, Need{}, wanted-granted))
+		// A VM that is only being watched leaves the spare calls to those that are down, unless the budget is tiny.
+		left := 0
+		if promise != nil && promise.hasWritten && !promise.writing {
+			left = min(b.spare(), b.PerMinute/10)
+		}
+		unpromised := max(0, b.headroom(now, Need{}, wanted-granted+left)-left)
 		b.Overdraw(now, unpromised)
 		granted += unpromised
 	}

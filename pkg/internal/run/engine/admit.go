@@ -180,6 +180,10 @@ func (s *stepCalls) extra() int {
 
 // beginWriting comes before each write. The calls since the previous one are that step's, unless they include a pass of the gate.
 func (a *Attempt) beginWriting(s Step) {
+	if s.Name == plan.SetLabels {
+		// Its VM is not down, and the checks may have used its calls, so it must not take those that are kept for others.
+		return
+	}
 	a.Compute.BeginWriting()
 	used := a.Compute.CallsUsed()
 	if a.callsAtLastWrite > 0 && a.Kind == plan.KindVM && !s.gated() {
