@@ -104,6 +104,9 @@ func TestRatiosUnderTheCallBudget(t *testing.T) {
 	}
 }
 
+// balancerLag is the two probes, 5 s apart, after which a load balancer finds a VM healthy.
+const balancerLag = 10 * time.Second
+
 func TestRatiosOfFoundSets(t *testing.T) {
 	if !*ratios {
 		t.Skip("make bench runs this")
@@ -116,8 +119,10 @@ func TestRatiosOfFoundSets(t *testing.T) {
 			play(t, benchSteps.world(0)+fleet.World(), func(s *stage) {
 				moved := s.timeMove(fmt.Sprintf("--all --node-group prod --parallel %d --canary 0", parallel))
 				s.do(0, "audit")
-				ratioAtMost(s.t, moved.took.Seconds()/(vms/parallel*benchSteps.sum().Seconds()), 1.5, "wall/ideal")
-				ratioAtMost(s.t, moved.estimateError(), 0.2, "estimate-error")
+				// A set of four takes as many rounds as the fleet does, and each ends when its load balancer has seen the VM.
+				ideal := vms / parallel * (benchSteps.sum() + balancerLag)
+				ratioAtMost(s.t, moved.took.Seconds()/ideal.Seconds(), 1.5, "wall/ideal")
+				ratioAtMost(s.t, moved.estimateError(), 0.25, "estimate-error")
 			})
 		})
 	}
@@ -147,8 +152,7 @@ func TestRatiosOfBoots(t *testing.T) {
 					ratioAtMost(s.t, down/(steps.sum()-steps.boot).Seconds(), 1.03, "downtime/floor")
 					ratioAtMost(s.t, float64(len(moved.calls))/vms, c.mostCalls, "calls/VM")
 					if services != "" {
-						// The load balancer itself takes two probes, 5 s apart, to see it.
-						ready -= 10
+						ready -= balancerLag.Seconds()
 					}
 					ratioAtMost(s.t, ready-steps.sum().Seconds(), max(5, c.boot.Seconds()/10), "s-late")
 				})

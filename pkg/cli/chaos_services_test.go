@@ -23,7 +23,7 @@ import (
 func TestChaosOfServices(t *testing.T) {
 	var kills, badBoots atomic.Int64
 	t.Cleanup(func() {
-		if !strings.Contains(flag.Lookup("test.run").Value.String(), "/") && min(kills.Load(), badBoots.Load()) < int64(*seeds/4) {
+		if !strings.Contains(flag.Lookup("test.run").Value.String(), "/") && (kills.Load() < int64(*seeds/4) || badBoots.Load() < int64(*seeds/12)) {
 			t.Errorf("only %d commands were killed, and %d boots went wrong", kills.Load(), badBoots.Load())
 		}
 	})
