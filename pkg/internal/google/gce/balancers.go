@@ -79,7 +79,8 @@ func (c *Client) BackendMembers(ctx context.Context, group fleet.Link) (members 
 	case isOfEndpoints && !scope.IsZone():
 		// Only a zone's endpoints can be VMs.
 	case isOfEndpoints:
-		request := c.api.NetworkEndpointGroups.ListNetworkEndpoints(scope.Project, scope.Location, group.Name(), &compute.NetworkEndpointGroupsListEndpointsRequest{})
+		all := &compute.NetworkEndpointGroupsListEndpointsRequest{}
+		request := c.api.NetworkEndpointGroups.ListNetworkEndpoints(scope.Project, scope.Location, group.Name(), all)
 		err = eachPage(ctx, c, request, func(page *compute.NetworkEndpointGroupsListNetworkEndpoints) {
 			for _, in := range page.Items {
 				if in.NetworkEndpoint != nil && in.NetworkEndpoint.Instance != "" {

@@ -16,17 +16,17 @@ import (
 // SerialOutput is part of what a guest has printed. It can hold secrets, so it is never stored or printed.
 type SerialOutput struct {
 	Text string
-	// Start is above what was asked for if those bytes are gone. Next is where to read on.
-	Start, Next int64
+	// Start is above zero if the first bytes are gone.
+	Start int64
 }
 
-// SerialOutput reads a port from an offset on.
-func (c *Client) SerialOutput(ctx context.Context, vm fleet.Ref, port, start int64) (SerialOutput, error) {
-	in, err := get(ctx, c, c.api.Instances.GetSerialPortOutput(vm.Project, vm.Zone, vm.Name).Port(port).Start(start))
+// SerialOutput reads all that a port still has.
+func (c *Client) SerialOutput(ctx context.Context, vm fleet.Ref, port int64) (SerialOutput, error) {
+	in, err := get(ctx, c, c.api.Instances.GetSerialPortOutput(vm.Project, vm.Zone, vm.Name).Port(port).Start(0))
 	if err != nil {
 		return SerialOutput{}, err
 	}
-	return SerialOutput{Text: in.Contents, Start: in.Start, Next: in.Next}, nil
+	return SerialOutput{Text: in.Contents, Start: in.Start}, nil
 }
 
 // ProjectClusterMarks reads those that a project's metadata gives all its Windows VMs.

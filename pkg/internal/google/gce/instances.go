@@ -50,20 +50,21 @@ func (c *Client) VMs(ctx context.Context, place fleet.Place) ([]*fleet.VM, error
 
 // NamedVMs is VMs with a filter, which asks the server for only those of these names.
 func (c *Client) NamedVMs(ctx context.Context, place fleet.Place, names []string) ([]*fleet.VM, error) {
-	patterns := make([]string, len(names))
-	for i, name := range names {
-		patterns[i] = regexp.QuoteMeta(name)
-	}
-	return c.filteredVMs(ctx, place, "name eq '"+strings.Join(patterns, "|")+"'")
+	return c.filteredVMs(ctx, place, nameFilter(names, ""))
 }
 
 // VMsBeginning is VMs with a filter, which asks the server for only those whose names begin with one of the prefixes.
 func (c *Client) VMsBeginning(ctx context.Context, place fleet.Place, prefixes []string) ([]*fleet.VM, error) {
-	patterns := make([]string, len(prefixes))
-	for i, prefix := range prefixes {
-		patterns[i] = regexp.QuoteMeta(prefix) + ".*"
+	return c.atLeastVMs(ctx, place, nameFilter(prefixes, ".*"))
+}
+
+// nameFilter matches any of the texts, followed by what the pattern rest matches.
+func nameFilter(texts []string, rest string) string {
+	patterns := make([]string, len(texts))
+	for i, text := range texts {
+		patterns[i] = regexp.QuoteMeta(text) + rest
 	}
-	return c.atLeastVMs(ctx, place, "name eq '"+strings.Join(patterns, "|")+"'")
+	return "name eq '" + strings.Join(patterns, "|") + "'"
 }
 
 // RestingVMs is VMs with a filter, which asks the server for only those that are not running.

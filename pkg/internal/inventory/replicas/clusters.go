@@ -37,7 +37,8 @@ func failoverClusters(ctx context.Context, s *search) {
 	marked := slices.DeleteFunc(slices.Clone(s.seekers), func(vm *fleet.VM) bool { return !s.marksOf(ctx, vm).AreSet() })
 	for _, project := range keysOf(marked, projectOf) {
 		failure := s.List(ctx, []fleet.Place{{Project: project}})
-		s.noteUnread("the other nodes of its failover cluster", failure, func(vm *fleet.VM) bool { return vm.Project == project && slices.Contains(marked, vm) })
+		isMarkedThere := func(vm *fleet.VM) bool { return vm.Project == project && slices.Contains(marked, vm) }
+		s.noteUnread("the other nodes of its failover cluster", failure, isMarkedThere)
 		nodes := slices.DeleteFunc(s.VMsOf(s.Known()), func(vm *fleet.VM) bool { return vm.Project != project || !s.marksOf(ctx, vm).AreSet() })
 		s.add(ctx, s.byClusterAddress(nodes))
 		s.guessCluster(ctx, project, nodes)

@@ -43,7 +43,9 @@ func (b *Budget) Affords(now time.Time, need Need, waiting int) bool {
 	}
 	// Moves that were squeezed into every gap would leave later minutes with gaps that no move
 	// fits. So while more than a minute's worth wait, each minute is kept like the one before.
-	if all := calls + need.Looks; all*waiting > b.PerMinute && len(b.recent) > 0 && b.recentlyPromised()+all+b.spare() > b.PerMinute {
+	withLooks := calls + need.Looks
+	manyWait := withLooks*waiting > b.PerMinute
+	if manyWait && len(b.recent) > 0 && b.recentlyPromised()+withLooks+b.spare() > b.PerMinute {
 		return false
 	}
 	return b.headroom(now, need, b.spare()) == b.spare()

@@ -156,7 +156,8 @@ func (p *simulation) Affords(need budget.Need, waiting int) bool {
 }
 
 func (p *simulation) Begin(turn int, need budget.Need) {
-	p.schedule(&activeMove{turn: turn, promise: p.budget.Promise(p.now, need), need: need, steps: p.moves[turn].Work.Steps, boot: p.moves[turn].Work.Boot, due: p.now})
+	work := p.moves[turn].Work
+	p.schedule(&activeMove{turn: turn, promise: p.budget.Promise(p.now, need), need: need, steps: work.Steps, boot: work.Boot, due: p.now})
 }
 
 func (p *simulation) Skip(turn int, _ error) {

@@ -156,7 +156,11 @@ func (c *chooser) settle(u *unit, isShortOfRoom bool) {
 			held = wider
 		}
 	}
-	isNew := func(o *option) bool { return !slices.Contains(slices.Collect(maps.Values(held)), o.side) }
+	holdsNodes := map[plan.Side]bool{}
+	for _, side := range held {
+		holdsNodes[side] = true
+	}
+	isNew := func(o *option) bool { return !holdsNodes[o.side] }
 	hasNewSide := slices.ContainsFunc(u.unassigned(), isNew)
 	for _, o := range u.unassigned() {
 		o.shunned = held.against(o.side)

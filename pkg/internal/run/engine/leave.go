@@ -208,7 +208,8 @@ func (a *Attempt) findServing(ctx context.Context, set plan.Set) (fleet.Ref, hol
 	if patience != untilItLands && (mayBeLast || !goesByHealth && a.failsOwnChecks(ctx)) {
 		return fleet.Ref{}, hold{}
 	}
-	refusal := Because(journal.PartnerNotReady, "it is the last healthy member of %s: %v", set.Evidence, cmp.Or(why, errors.New("its partners are waiting to be moved")))
+	why = cmp.Or(why, errors.New("its partners are waiting to be moved"))
+	refusal := Because(journal.PartnerNotReady, "it is the last healthy member of %s: %v", set.Evidence, why)
 	return fleet.Ref{}, hold{error: refusal, patience: patience}
 }
 

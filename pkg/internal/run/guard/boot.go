@@ -47,7 +47,7 @@ func observeBoot(ctx context.Context, about Details, baseline *fleet.Baseline) {
 		return
 	}
 	for range poll.Tries(ctx, poll.Schedule{First: time.Second, Within: 10 * time.Second}) {
-		output, err := about.Compute.Polling().SerialOutput(ctx, about.VM.Ref, 1, 0)
+		output, err := about.Compute.Polling().SerialOutput(ctx, about.VM.Ref, 1)
 		if fleet.MayPass(err) {
 			continue
 		}
@@ -114,7 +114,7 @@ func (w *bootWatch) pause(ctx context.Context) error {
 }
 
 func (w *bootWatch) look(ctx context.Context) verdict {
-	output, err := w.Compute.Polling().SerialOutput(ctx, w.VM.Ref, 1, 0)
+	output, err := w.Compute.Polling().SerialOutput(ctx, w.VM.Ref, 1)
 	if err != nil {
 		return w.judgeFailedRead(ctx, err)
 	}
@@ -133,7 +133,7 @@ func (w *bootWatch) look(ctx context.Context) verdict {
 	if (w.VM.Windows || log.isWindows) && !hasEnded && (isLastLook || w.sinceStart() >= w.secondPortDue) {
 		w.secondPortDue = 2 * w.sinceStart()
 		// A port that cannot be read shows no failure.
-		second, _ := w.Compute.Polling().SerialOutput(ctx, w.VM.Ref, 2, 0)
+		second, _ := w.Compute.Polling().SerialOutput(ctx, w.VM.Ref, 2)
 		if phrase := failureOnSecondPort(second); phrase != "" {
 			return failedWith(phrase)
 		}
