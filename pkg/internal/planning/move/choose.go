@@ -71,8 +71,10 @@ type chooser struct {
 	sets     plan.Sets
 	selected map[fleet.Ref]bool
 	// apart are the sets that are kept apart, and sides has the side of each VM that needs one for that.
-	apart      []plan.Set
-	sides      map[fleet.Ref]plan.Side
+	apart []plan.Set
+	sides map[fleet.Ref]plan.Side
+	// overfull has, by set, the nodes that no more of its members may use.
+	overfull   map[string][]placement.NodeRef
 	residences map[fleet.Ref]fleet.Residence
 	reaches    partners.Reaches
 	options    []*option

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
@@ -55,7 +56,7 @@ func chooseAgain(snapshot *fleet.Snapshot, request plan.Request, p *plan.Plan, o
 		{placement.LargePinned, shortOfRoom}, {placement.Pinned, shortOfRoom},
 	} {
 		now, pins := troubleOf(p), next.tightness >= placement.LargePinned
-		isSure := len(ShortOfRoom(p)) == 0 && now.doubtful == 0
+		isSure := len(ShortOfRoom(p)) == 0 && len(shortOfRoomIn(p)) == 0 && now.doubtful == 0
 		if isSure && (now.nodesAdded == 0 || next.shortOfRoom != nil) {
 			break
 		}
@@ -96,10 +97,17 @@ func withShortFirst(request plan.Request, short map[fleet.Ref]bool) (hurried pla
 	return request, true
 }
 
+// shortOfRoomIn has the units of which a member found no room, or no node beside those that its partners keep.
 func shortOfRoomIn(p *plan.Plan) map[string]bool {
-	shortOfRoom, short := map[string]bool{}, ShortOfRoom(p)
+	shortOfRoom, short, keepsNodes := map[string]bool{}, ShortOfRoom(p), map[string]bool{}
 	for i := range p.Instances {
-		if e := &p.Instances[i]; short[e.Ref] && e.Side.Unit != "" {
+		if e := &p.Instances[i]; e.Action == plan.None {
+			keepsNodes[e.Side.Unit] = true
+		}
+	}
+	for i := range p.Instances {
+		e := &p.Instances[i]
+		if e.Side.Unit != "" && (short[e.Ref] || keepsNodes[e.Side.Unit] && e.Findings.BlockWith(diag.HASharedNode)) {
 			shortOfRoom[e.Side.Unit] = true
 		}
 	}

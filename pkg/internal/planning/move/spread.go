@@ -73,6 +73,7 @@ func (c *chooser) units() (units []*unit) {
 			u.absent = append(u.absent, vm)
 		}
 	}
+	c.findOverfull(planned)
 	unsettled := c.unsettled(planned)
 	units = slices.DeleteFunc(units, func(u *unit) bool {
 		return !slices.ContainsFunc(u.members, func(o *option) bool { return unsettled[o.Ref] })
@@ -83,6 +84,31 @@ func (c *chooser) units() (units []*unit) {
 		}
 	}
 	return units
+}
+
+// findOverfull finds the nodes on which two sides of a unit stay together. A set's limit counts on one from each, so
+// its members in other units have to keep off those nodes too.
+func (c *chooser) findOverfull(planned map[fleet.Ref]*option) {
+	type unitOnNode struct {
+		unit string
+		node placement.NodeRef
+	}
+	c.overfull = map[string][]placement.NodeRef{}
+	for _, set := range c.apart {
+		firstSide := map[unitOnNode]plan.Side{}
+		for _, ref := range set.Placeable() {
+			side, node := c.sides[ref], placement.NodeRefOf(c.residences[ref])
+			if planned[ref] != nil || node.Node == "" {
+				continue
+			}
+			first, isTaken := firstSide[unitOnNode{side.Unit, node}]
+			if !isTaken {
+				firstSide[unitOnNode{side.Unit, node}] = side
+			} else if first != side && !slices.Contains(c.overfull[set.Name], node) {
+				c.overfull[set.Name] = append(c.overfull[set.Name], node)
+			}
+		}
+	}
 }
 
 // unsettled has the members of the sets that the present affinities do not keep apart, or that have a member which needs others.
@@ -136,6 +162,13 @@ func (c *chooser) settle(u *unit, isShortOfRoom bool) {
 	occupied := holdings{}
 	for _, vm := range u.unplanned {
 		occupied.add(c.sides[vm.Ref], c.reaches.Only(placement.NodeRefOf(c.residences[vm.Ref])))
+	}
+	for _, o := range u.members {
+		for _, set := range o.PartnerSets {
+			for _, node := range c.overfull[set.Name] {
+				occupied[node] = plan.Side{}
+			}
+		}
 	}
 	alreadyApart := c.alreadyApart(u, occupied)
 	held := c.withReaches(occupied, alreadyApart)

@@ -25,6 +25,7 @@ type Member struct {
 func Sides(sets []plan.Set, memberOf func(fleet.Ref) (Member, bool)) map[fleet.Ref]plan.Side {
 	g := &conflicts{members: map[fleet.Ref]Member{}, cliquesOf: map[fleet.Ref][]int{}}
 	strictestFirst := slices.SortedStableFunc(slices.Values(sets), func(a, b plan.Set) int { return a.MostOnNode - b.MostOnNode })
+	var limits []limit
 	for _, set := range strictestFirst {
 		byZone := map[string][]fleet.Ref{}
 		for _, ref := range set.Placeable() {
@@ -35,10 +36,15 @@ func Sides(sets []plan.Set, memberOf func(fleet.Ref) (Member, bool)) map[fleet.R
 		for _, zone := range slices.Sorted(maps.Keys(byZone)) {
 			if len(byZone[zone]) > set.MostOnNode {
 				g.cut(byZone[zone], set.MostOnNode)
+				limits = append(limits, limit{byZone[zone], set.MostOnNode})
 			}
 		}
 	}
-	return g.sides()
+	sides := g.sides()
+	for _, overlapping := range tangles(limits) {
+		useFewestSides(sides, overlapping)
+	}
+	return sides
 }
 
 // conflicts is a graph, in which the members of each clique must not share a node.
@@ -65,7 +71,7 @@ func (g *conflicts) cut(members []fleet.Ref, cliques int) {
 		smallest.members, smallest.present = append(smallest.members, block...), smallest.present+g.countPresent(block)
 	}
 	for _, b := range bins {
-		if len(b.members) < 2 {
+		if len(b.members) == 0 {
 			continue
 		}
 		for _, member := range b.members {

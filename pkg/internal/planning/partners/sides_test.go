@@ -1,6 +1,7 @@
 package partners
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -55,4 +56,23 @@ func mostOnANode(set plan.Set, sides map[fleet.Ref]plan.Side) (most int) {
 		most += largest
 	}
 	return most
+}
+
+func TestOverlappingSetsGetNoMoreSidesThanTheyNeed(t *testing.T) {
+	var sets []plan.Set
+	for list, most := range map[string]int{"b e f g h": 2, "c d f g h": 2, "b d e": 1} {
+		sets = append(sets, plan.Set{PartnerSet: plan.PartnerSet{Name: list, MostOnNode: most}, Members: refsOf(list)})
+	}
+	slices.SortFunc(sets, func(a, b plan.Set) int { return strings.Compare(a.Name, b.Name) })
+	sides := Sides(sets, func(fleet.Ref) (Member, bool) { return Member{}, true })
+	for member, side := range sides {
+		if side.Number >= 3 {
+			t.Errorf("%s is on side %d, where three would do", member.Name, side.Number)
+		}
+	}
+	for _, set := range sets {
+		if most := mostOnANode(set, sides); most > set.MostOnNode {
+			t.Errorf("%d of %s could share a node", most, set.Name)
+		}
+	}
 }

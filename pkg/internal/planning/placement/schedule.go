@@ -123,6 +123,10 @@ func (c *capacityDomain) isDue(item int) bool {
 	case c.forecast == expectedInOrder && c.width == 1:
 		// Passing gains a serial run nothing, and was not simulated.
 		return item == c.waiting[0]
+	case c.forecast == expectedInOrder && c.items[item].Line != "":
+		// Where sets overlap, the VMs of one line do not all wait for each other. But they were simulated in turn.
+		isOfItsLine := func(other int) bool { return c.items[other].Line == c.items[item].Line }
+		return !slices.ContainsFunc(c.flying, isOfItsLine) && !slices.ContainsFunc(c.passedBy(item), isOfItsLine)
 	case c.forecast == packed:
 		inAnotherBatch := func(other int) bool { return c.batches[other] != c.batches[item] }
 		return !inAnotherBatch(c.waiting[0]) && !slices.ContainsFunc(c.flying, inAnotherBatch)
