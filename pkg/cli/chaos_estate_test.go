@@ -184,6 +184,10 @@ func (e *estate) addHAGroup(name string, members []string) bool {
 	for _, member := range members {
 		e.vm(member).Labels = map[string]string{"ha": name}
 	}
+	if e.oneIn(2) {
+		// Unless it is spread, it then only gets its label.
+		e.vm(members[0]).NodeGroup = "prod"
+	}
 	return false
 }
 

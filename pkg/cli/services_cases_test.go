@@ -82,3 +82,11 @@ func TestAVMThatARollbackSkipsIsStillOut(t *testing.T) {
 		s.WithoutWrites(func() { s.do(4, "migrate right --node-group prod").Gave("right=skipped") })
 	})
 }
+
+func TestAGuestThatPowersOffIsPutBackThoughTheOperationsCannotBeListed(t *testing.T) {
+	const world = "vms: [{name: db, guest: {boot: 40s, fault: power-off}}]\nfaults: [{call: zoneOperations.list, kind: forbidden}]"
+	play(t, prod+world, func(s *stage) {
+		s.do(4, "migrate db --node-group prod").Gave("db=rolled-back")
+		s.Is("db", "RUNNING")
+	})
+}

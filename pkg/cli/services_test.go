@@ -234,13 +234,6 @@ func TestAPurchasePartsPartnersThatAreInTheGroupAlready(t *testing.T) {
 	})
 }
 
-func TestAPartnerThatDoesNotMoveIsSaidToGetNoLabel(t *testing.T) {
-	t.Parallel()
-	play(t, "groups: [{name: a, nodes: 1}, {name: b, nodes: 1}]\nvms: [{name: sql, count: 2, nodeGroup: a, labels: {ha: db}}]", func(s *stage) {
-		s.do(0, "migrate --all --node-group a,b --ha-group-label ha").Found("sql-1", "ha-group-label?").Says("add-labels sql-1")
-	})
-}
-
 func TestNoneIsNoHAGroup(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: ant, labels: {ha: none}}, {name: bee, labels: {ha: none}}]", func(s *stage) {

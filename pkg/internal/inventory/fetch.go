@@ -61,22 +61,28 @@ func (s *Inventory) FetchWhatItCan(ctx context.Context, refs []fleet.Ref) {
 	_ = s.fetch(ctx, refs, false)
 }
 
-// ListBeginning reads the VMs of whole projects whose names begin with one of the project's prefixes.
+// ListBeginning reads, for each project, the VMs whose names begin with one of its prefixes. It says which projects failed.
 func (s *Inventory) ListBeginning(ctx context.Context, prefixes map[string][]string) map[string]error {
-	var projects []string
-	for project := range prefixes {
-		if !s.HasListed(fleet.Place{Project: project}) {
-			projects = append(projects, project)
-		}
-	}
-	lists := ReadEach(ctx, projects, func(ctx context.Context, project string) ([]*fleet.VM, error) {
+	return s.listSome(ctx, slices.Collect(maps.Keys(prefixes)), func(ctx context.Context, project string) ([]*fleet.VM, error) {
 		if len(prefixes[project]) > namesPerList {
 			return s.cloud.VMs(ctx, fleet.Place{Project: project})
 		}
 		return s.cloud.VMsBeginning(ctx, fleet.Place{Project: project}, prefixes[project])
 	})
+}
+
+// ListWithLabel reads the VMs of the projects that have a label. It says which projects failed.
+func (s *Inventory) ListWithLabel(ctx context.Context, projects []string, key string) map[string]error {
+	return s.listSome(ctx, projects, func(ctx context.Context, project string) ([]*fleet.VM, error) {
+		return s.cloud.VMsWithLabel(ctx, fleet.Place{Project: project}, key)
+	})
+}
+
+// listSome adds what a filtered list shows of each project that has not been listed whole.
+func (s *Inventory) listSome(ctx context.Context, projects []string, list func(context.Context, string) ([]*fleet.VM, error)) map[string]error {
+	isListed := func(project string) bool { return s.HasListed(fleet.Place{Project: project}) }
 	failures := map[string]error{}
-	for project, listed := range lists {
+	for project, listed := range ReadEach(ctx, slices.DeleteFunc(slices.Clone(projects), isListed), list) {
 		failures[project] = listed.Err
 		for _, vm := range listed.Value {
 			s.VMs[vm.Ref] = cmp.Or(s.VMs[vm.Ref], vm)

@@ -67,6 +67,11 @@ func nameFilter(texts []string, rest string) string {
 	return "name eq '" + strings.Join(patterns, "|") + "'"
 }
 
+// VMsWithLabel is VMs with a filter, which asks the server for only those that have the label.
+func (c *Client) VMsWithLabel(ctx context.Context, place fleet.Place, key string) ([]*fleet.VM, error) {
+	return c.atLeastVMs(ctx, place, "labels."+key+":*")
+}
+
 // RestingVMs is VMs with a filter, which asks the server for only those that are not running.
 func (c *Client) RestingVMs(ctx context.Context, place fleet.Place) ([]*fleet.VM, error) {
 	return c.atLeastVMs(ctx, place, `status != "RUNNING"`)

@@ -90,11 +90,14 @@ func schedulingCommands(e *plan.Entry, m Move) []string {
 
 func startCommands(e *plan.Entry, _ Move) []string { return []string{gcloud("start", e.Ref)} }
 
-func labelCommands(e *plan.Entry, m Move) []string {
-	if m.Relabel.To == "" {
-		return []string{gcloud("remove-labels", e.Ref, "--labels", fleet.HAGroupLabel)}
+func labelCommands(e *plan.Entry, _ Move) []string { return []string{LabelCommand(e)} }
+
+// LabelCommand makes the entry's change to the label of its HA group.
+func LabelCommand(e *plan.Entry) string {
+	if e.Relabel.To == "" {
+		return gcloud("remove-labels", e.Ref, "--labels", fleet.HAGroupLabel)
 	}
-	return []string{gcloud("add-labels", e.Ref, "--labels", fleet.HAGroupLabel+"="+m.Relabel.To)}
+	return gcloud("add-labels", e.Ref, "--labels", fleet.HAGroupLabel+"="+e.Relabel.To)
 }
 
 // Pattern is equal for two entries if their commands differ only in the VM's name, project, zone and addresses.

@@ -70,3 +70,8 @@ func UnreadFinding(err error) diag.Finding {
 	return diag.New(diag.Permission, diag.Blocker, "The VM could not be read: "+strings.TrimSuffix(err.Error(), ".")+".",
 		"Get access to its project, or pass --skip-blocked to go on with the others.")
 }
+
+// HasOtherShare reports whether a VM that the entry has spread differs only in its list of nodes, which drains deal out anew.
+func (e *Entry) HasOtherShare(now fleet.Affinities) bool {
+	return e.IsSpread() && now.HasList() && now.Equal(e.After.Affinities.Narrowed(fleet.KeyNode, now.Wanted(fleet.KeyNode)...))
+}

@@ -25,7 +25,7 @@ type vocabulary struct {
 }
 
 var vocabularies = map[Kind]vocabulary{
-	KindVM:           {[]Action{Restart, Live, Offline}, []Step{Reserve, Stop, SetPlatform, SetMachineType, SetScheduling, Start, MoveLive, SetLabels}},
+	KindVM:           {[]Action{Restart, Live, Offline, Label}, []Step{Reserve, Stop, SetPlatform, SetMachineType, SetScheduling, Start, MoveLive, SetLabels}},
 	KindTemplate:     {[]Action{Create}, []Step{CopyTemplate}},
 	KindManagedGroup: {[]Action{Repoint, Replace, Restore}, []Step{CopyTemplate, BeginRoll, RecreateMember, RestorePolicy}},
 	KindPool:         {[]Action{Create, Replace, Delete, Restore}, []Step{CreatePool, SetAutoscaling, Cordon, Uncordon, DrainNode, DeletePool}},
@@ -61,8 +61,12 @@ type Item struct {
 }
 
 func (e *Entry) Item() Item {
+	action := e.Action
+	if e.OnlyRelabels() {
+		action = Label
+	}
 	return Item{
-		Kind: KindVM, Subject: e.String(), Project: e.Project, Location: e.Zone, Name: e.Name, Action: e.Action,
+		Kind: KindVM, Subject: e.String(), Project: e.Project, Location: e.Zone, Name: e.Name, Action: action,
 		Stage: e.Stage, Wave: e.Wave, PartnerSets: e.PartnerSets, Position: e.Position, Adopted: e.Adopted, Findings: e.Findings,
 	}
 }

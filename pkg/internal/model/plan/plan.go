@@ -73,6 +73,8 @@ const (
 	Offline Action = "offline"
 	None    Action = "none"
 	Blocked Action = "blocked"
+	// Label is the item of a VM whose entry has None, and a label to change. No file has it.
+	Label Action = "label"
 )
 
 // Moves reports whether the action writes.
@@ -115,7 +117,7 @@ type Entry struct {
 	PartnerSets PartnerSets `json:"partnerSets,omitempty"`
 	// Side is known only while affinities are being chosen.
 	Side Side `json:"-"`
-	// Relabel is set if the move ends by remembering the HA group on the VM, or by forgetting it.
+	// Relabel is set if the HA group is to be remembered on the VM, or forgotten. That follows its move, if it has one.
 	Relabel *Relabelling `json:"haGroupLabel,omitempty"`
 	// Position is the VM's place in the order that the user gave.
 	Position int `json:"position"`
@@ -134,6 +136,9 @@ type Entry struct {
 
 // Stops reports whether carrying out the entry takes a running VM down.
 func (e *Entry) Stops() bool { return e.Action == Restart && !e.Down }
+
+// OnlyRelabels reports whether the VM stays as it is, but for the label of its HA group.
+func (e *Entry) OnlyRelabels() bool { return e.Action == None && e.Relabel != nil }
 
 // IsSpread reports whether the entry's affinities have to keep its VM apart from partners. A drain's pins do that in its own way.
 func (e *Entry) IsSpread() bool { return e.Eviction == nil && e.PartnerSets.AnyApart() }

@@ -198,7 +198,7 @@ var actionWords = []struct {
 }{
 	{plan.Restart, "to restart"}, {plan.Live, "to move live"}, {plan.Offline, "to change while stopped"},
 	{plan.Create, "to create"}, {plan.Repoint, "to point at another template"}, {plan.Replace, "to replace"}, {plan.Delete, "to delete"},
-	{plan.Restore, "to get its own settings back"},
+	{plan.Restore, "to get its own settings back"}, {plan.Label, "only to relabel"},
 	{plan.None, "already as asked"}, {plan.Blocked, "blocked"},
 }
 

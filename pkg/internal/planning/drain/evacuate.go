@@ -69,10 +69,7 @@ type leeway struct {
 
 // Evacuate takes a request for the VMs of the nodes, and for any that have pins left over. It returns one for those that move.
 func Evacuate(snapshot *fleet.Snapshot, request plan.Request, asked Draining) plan.Request {
-	v := searchApart(snapshot, request, asked, nil)
-	if !asked.Consolidates {
-		v = v.withListsWidened()
-	}
+	v := searchApart(snapshot, keepPartedGuessesApart(snapshot, request), asked, nil).withListsWidened()
 	loose := v.requestWith(v.loosePin)
 	if asked.Quick || !slices.ContainsFunc(loose.Subjects, func(s plan.Subject) bool { return s.Eviction != nil && s.Eviction.PinStays }) {
 		return loose
@@ -165,7 +162,7 @@ func (v *evacuation) chooseExit(candidate *drainCandidate) {
 	candidate.evictee.Need = placement.Need{Shape: room.Shape, Groups: room.Groups, Affinities: candidate.Eviction.Own}
 	candidate.canUnpinLive = canUnpinLive(v.snapshot, vm)
 	if !v.hasAnotherNode(candidate) {
-		candidate.Objections = append(candidate.Objections, tiedFinding(candidate))
+		candidate.Objections = append(candidate.Objections, v.tiedFinding(candidate))
 	}
 	switch {
 	case candidate.verdict.Action == plan.Blocked || candidate.Objections.Block():
@@ -193,9 +190,9 @@ func (v *evacuation) hasAnotherNode(candidate *drainCandidate) bool {
 	})
 }
 
-func tiedFinding(candidate *drainCandidate) diag.Finding {
+func (v *evacuation) tiedFinding(candidate *drainCandidate) diag.Finding {
 	message := fmt.Sprintf("Its affinities (%s) match no node that stays.", candidate.Eviction.Own.Spaced())
-	if hasList(candidate.Eviction.Own) && candidate.hasSurePartners() && !candidate.Want.NoSpread {
+	if v.isSpreadByList(candidate) && !candidate.Want.NoSpread {
 		return diag.New(diag.KeepsNode, diag.Blocker, message+" They keep it apart from its partners.",
 			"Add a node to the group, or empty fewer at once. A drain with --no-ha-spread lets them share a node.")
 	}
@@ -228,7 +225,7 @@ func (v *evacuation) drain() {
 	v.adopt(v.candidates, found.Transfers)
 	for _, miss := range found.Misses {
 		candidate := v.candidates[miss.Evictee]
-		candidate.Objections = append(candidate.Objections, missFinding(candidate, miss))
+		candidate.Objections = append(candidate.Objections, v.missFinding(candidate, miss))
 	}
 	for _, candidate := range v.candidates {
 		if _, moves := v.targets[candidate.Ref]; !moves {
@@ -248,12 +245,12 @@ func (v *evacuation) adopt(candidates []*drainCandidate, transfers []placement.T
 	}
 }
 
-func missFinding(candidate *drainCandidate, miss placement.Miss) diag.Finding {
+func (v *evacuation) missFinding(candidate *drainCandidate, miss placement.Miss) diag.Finding {
 	const addNode = "Add a node to the group, or empty fewer at once."
 	shape := candidate.evictee.Need.Shape
 	switch {
 	case miss.Closest.Obstacle == placement.NotMatched:
-		return tiedFinding(candidate)
+		return v.tiedFinding(candidate)
 	case miss.BesidePartner && candidate.evictee.ExitMethod == placement.ByBestFit:
 		return diag.New(diag.HASharedNode, diag.Blocker,
 			"No pin is allowed, and a restart could put it beside a partner, or back here.", moveByHand)

@@ -136,7 +136,13 @@ func (v *evacuation) tooMany() (candidates []*drainCandidate) {
 		node placement.NodeRef
 	}
 	arrivals := map[place]int{}
+	// Those with the fewest other nodes have the better claim.
+	open := map[*drainCandidate]int{}
 	for _, candidate := range v.movers {
+		open[candidate] = v.countOpenNodes(candidate)
+	}
+	choosiestFirst := slices.SortedStableFunc(slices.Values(v.movers), func(a, b *drainCandidate) int { return open[a] - open[b] })
+	for _, candidate := range choosiestFirst {
 		sets, target := v.request.Header.Sets.KeptApart(candidate.PartnerSets), v.targets[candidate.Ref]
 		isFull := func(set plan.Set) bool {
 			byNode, most := v.occupancies[set.Name].byNode, set.MostOnNode
@@ -154,6 +160,18 @@ func (v *evacuation) tooMany() (candidates []*drainCandidate) {
 		}
 	}
 	return candidates
+}
+
+// countOpenNodes counts those that a VM could go to, room aside.
+func (v *evacuation) countOpenNodes(candidate *drainCandidate) (open int) {
+	for _, group := range candidate.evictee.Need.Groups {
+		for _, node := range placement.MatchingNodes(v.snapshot.Group(group), candidate.evictee.Need.Affinities) {
+			if !slices.Contains(candidate.evictee.Excluded, node) {
+				open++
+			}
+		}
+	}
+	return open
 }
 
 // stoppedByHAGroup has, for each declared set, the members that are not running.

@@ -94,6 +94,9 @@ func PlanWith(snapshot *fleet.Snapshot, request plan.Request, review func(*plan.
 	}
 	p := Arrange(snapshot, request)
 	checkAutoscalerQuota(snapshot, p)
+	if request.Purpose == plan.Fresh {
+		leaveIdleGroupsUnlabelled(snapshot, p)
+	}
 	if review != nil {
 		review(p)
 	}

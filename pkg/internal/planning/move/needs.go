@@ -13,10 +13,12 @@ import (
 func NeedsOf(snapshot *fleet.Snapshot, request plan.Request) plan.Needs {
 	needs, isTarget := plan.Needs{Addresses: map[fleet.Place]string{}}, map[string]bool{}
 	for _, e := range checkForNeeds(snapshot, request) {
+		if e.Item().Action.Moves() {
+			needs.Permissions = append(needs.Permissions, e.Ref)
+		}
 		if !e.Action.Moves() {
 			continue
 		}
-		needs.Permissions = append(needs.Permissions, e.Ref)
 		needs.Quotas = append(needs.Quotas, quotaPlaces(snapshot, &e)...)
 		if len(e.Reserve) > 0 {
 			needs.Addresses[e.RegionPlace()] = e.Reserve[0].Name

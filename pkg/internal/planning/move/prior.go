@@ -59,13 +59,24 @@ func reverse(snapshot *fleet.Snapshot, e *plan.Entry, subject plan.Subject, vm *
 	const byHand = "Nothing is overwritten. Use `soletenant migrate` to put the VM where you want it, and --skip-blocked to roll back the others."
 	from, to := subject.Prior.After, subject.Prior.Before
 	// What the run did not change is not ours to change back.
+	if subject.Prior.OnlyRelabels() && from.Equal(to) {
+		from, to = vm.Settings, vm.Settings
+	}
 	if from.Maintenance == to.Maintenance {
 		from.Maintenance, to.Maintenance = vm.Maintenance, vm.Maintenance
 	}
 	if from.MinCPUPlatform == to.MinCPUPlatform {
 		from.MinCPUPlatform, to.MinCPUPlatform = vm.MinCPUPlatform, vm.MinCPUPlatform
 	}
-	if pin, isPinned := snapshot.LeftPin(vm); isPinned && !subject.Unpins && pin.Own.Equal(from.Affinities) {
+	pin, isPinned := snapshot.LeftPin(vm)
+	own := vm.Affinities
+	if isPinned {
+		own = pin.Own
+	}
+	if subject.Prior.HasOtherShare(own) && !own.Equal(to.Affinities) {
+		from.Affinities = own
+	}
+	if isPinned && !subject.Unpins && pin.Own.Equal(from.Affinities) {
 		from.Affinities = pin.Affinities
 		if pin.Own.Equal(to.Affinities) {
 			to.Affinities = pin.Affinities

@@ -1,6 +1,10 @@
 package move
 
 import (
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/model/change"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/rules"
@@ -24,10 +28,8 @@ func (c *checker) relabel(e *plan.Entry, subject plan.Subject, vm *fleet.VM) {
 	if wanted.From == wanted.To || has != wanted.From {
 		return
 	}
-	if !e.Action.Moves() {
-		if c.request.Purpose == plan.Fresh && len(c.request.Header.Sets.MembersOf(e.PartnerSets, plan.Declared)) > 1 {
-			e.Add(rules.NotRelabelled(vm, wanted)...)
-		}
+	isAlone := len(c.request.Header.Sets.MembersOf(e.PartnerSets, plan.Declared)) < 2
+	if e.Action == plan.None && c.request.Purpose == plan.Fresh && isAlone {
 		return
 	}
 	findings, isPossible := rules.Relabelling(c.snapshot, vm, wanted)
@@ -35,4 +37,29 @@ func (c *checker) relabel(e *plan.Entry, subject plan.Subject, vm *fleet.VM) {
 		e.Relabel = &wanted
 	}
 	e.Add(findings...)
+}
+
+// leaveIdleGroupsUnlabelled has a command that finds nothing to do for an HA group write nothing. The VMs
+// that stay are labelled only beside a partner that has the label or gets it, which would be half a record.
+func leaveIdleGroupsUnlabelled(snapshot *fleet.Snapshot, p *plan.Plan) {
+	isRemembered := map[string]bool{}
+	for _, vm := range snapshot.VMs {
+		isRemembered[vm.Labels[fleet.HAGroupLabel]] = true
+	}
+	for i := range p.Instances {
+		if e := &p.Instances[i]; e.Action.Moves() && e.Relabel != nil {
+			isRemembered[e.Relabel.To] = true
+		}
+	}
+	for i := range p.Instances {
+		e := &p.Instances[i]
+		if !e.OnlyRelabels() || isRemembered[e.Relabel.To] {
+			continue
+		}
+		e.Findings = slices.DeleteFunc(e.Findings, func(f diag.Finding) bool { return f.Code == diag.HAGroupLabel })
+		e.Add(diag.New(diag.HAGroupLabel, diag.Warning,
+			"Nothing of its HA group moves, so no label is written, and later commands know its partners only if they are told again.",
+			"To label it: `"+change.LabelCommand(e)+"`"))
+		e.Relabel = nil
+	}
 }

@@ -26,9 +26,3 @@ func Relabelling(snapshot *fleet.Snapshot, vm *fleet.VM, wanted plan.Relabelling
 	return note(diag.HAGroupLabel, "It will get the label %s=%s.", fleet.HAGroupLabel, wanted.To).
 		remedy("By that, later commands know its partners unasked."), true
 }
-
-// NotRelabelled is for a declared partner that does not move, since only a move writes the label.
-func NotRelabelled(vm *fleet.VM, wanted plan.Relabelling) diag.Findings {
-	return warning(diag.HAGroupLabel, "It does not move, so it gets no label, and later commands know it as a partner only if they are told again.").
-		remedy("To label it: `gcloud compute instances add-labels %s --project %s --zone %s --labels %s=%s`", vm.Name, vm.Project, vm.Zone, fleet.HAGroupLabel, wanted.To)
-}

@@ -93,7 +93,8 @@ func (a *Attempt) PrepareStop(ctx context.Context, vm *fleet.VM) error {
 
 // needsUndo reports whether what the attempt does is to be followed by the guards' undo.
 func (a *Attempt) needsUndo() bool {
-	return a.Kind == plan.KindVM && !a.CleansUp && (a.Guards.Undoes() || a.Withheld.PostMove)
+	movesVM := a.Kind == plan.KindVM && !a.CleansUp && a.Action != plan.Label
+	return movesVM && (a.Guards.Undoes() || a.Withheld.PostMove)
 }
 
 // CheckHealth waits for the attempt's own VM to pass every check. Those about a start are left out if it has had none.

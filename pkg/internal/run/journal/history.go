@@ -260,7 +260,8 @@ func (h *History) compareWithOwn(run *Run, subject string, track *Track) {
 	isShared := track.NodeGroup != nil
 	// A drain's pin only narrows what a move gave the VM, and goes with that.
 	onlyPinned := track.eviction != nil && !track.Phase.Open() && h.query.Own.Plan.Drain == nil
-	if wroteLater && track.Changed && !isShared && !onlyPinned {
+	onlyRelabelled := track.Attempt != nil && track.Attempt.OnlyRelabels() && !track.Attempt.Adopted
+	if wroteLater && track.Changed && !isShared && !onlyPinned && !onlyRelabelled {
 		h.TakenBy[subject] = run.ID
 	}
 	if track.Covered && (wroteLater || run.ID > h.query.Own.ID) && !h.query.Own.appliedSince(subject, run) {
@@ -274,7 +275,7 @@ func (h *History) addOpenAttempt(run *Run, subject string, track *Track) {
 		return
 	}
 	// A VM that stays stopped was not left down, so only a write in doubt counts.
-	claim := fleet.Claim{Run: run.ID, Reason: fleet.LeftMidway, LeftDown: track.Attempt.Action != plan.Offline && !takenOver}
+	claim := fleet.Claim{Run: run.ID, Reason: fleet.LeftMidway, LeftDown: track.Attempt.Item().InService() && !takenOver}
 	step, stepped := track.LastStep()
 	if stepped && step.MayHaveActed() && track.Phase != Checking && !step.Name.IsAside() {
 		claim.LastWrite = &fleet.Write{

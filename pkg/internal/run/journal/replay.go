@@ -147,6 +147,10 @@ func (t *Track) begin(record Record) {
 		return
 	}
 	t.firstHook, t.Baseline = len(t.Hooks), *cmp.Or(record.Baseline, &t.Baseline)
+	if record.Attempt.OnlyRelabels() {
+		// The VM is where it should be, and serves throughout.
+		t.Phase = Checking
+	}
 	if record.Attempt.Down {
 		t.Power, t.outSince = StoppedByUs, cmp.Or(t.outSince, record.Time)
 	}

@@ -87,8 +87,9 @@ func adoptLabels(review *engine.Review, approved, into *plan.Plan) {
 	for i := range into.Instances {
 		e := &into.Instances[i]
 		prior, vm := priors[e.Ref], review.Inventory.VMs[e.Ref]
-		if e.Adopted && vm != nil && prior.Relabel != nil && vm.Labels[fleet.HAGroupLabel] == prior.Relabel.To {
-			e.Relabel = prior.Relabel
+		isLabelled := vm != nil && prior.Relabel != nil && vm.Labels[fleet.HAGroupLabel] == prior.Relabel.To
+		if isLabelled && (e.Adopted || prior.OnlyRelabels()) {
+			e.Relabel, e.Adopted = prior.Relabel, true
 		}
 	}
 }

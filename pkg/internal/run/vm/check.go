@@ -51,11 +51,16 @@ func (m *mover) haltedByItself(ctx context.Context, wasWatched bool) bool {
 		return false
 	}
 	operations, err := m.Operations(ctx, m.entry.ZonePlace(), true)
+	if err != nil {
+		// A guest that goes down before its boot has ended is far likelier to have failed than to have been stopped.
+		last, _ := m.Track().LastRunAt(journal.After)
+		return wasWatched && (last.Hook == journal.Boot || last.Hook == journal.Settle)
+	}
 	_, wasStopped := fleet.StopSinceLastStart(m.vm, operations)
 	byGuest := slices.ContainsFunc(fleet.OperationsOn(m.vm.Ref, m.vm.LastStart, operations), func(o fleet.Operation) bool {
 		return o.Type == fleet.GuestStopOperation && o.Accepted.Sub(m.vm.LastStart) <= m.HealthTimeout
 	})
-	return err == nil && !wasStopped && (wasWatched || byGuest)
+	return !wasStopped && (wasWatched || byGuest)
 }
 
 // checkHealth reads the VM again afterwards, unless the last check has only just seen it run.

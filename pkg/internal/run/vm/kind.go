@@ -140,11 +140,14 @@ func planInto(ctx context.Context, review *engine.Review, purpose plan.Purpose, 
 
 // Consequences count the VMs that move in each way.
 func (Kind) Consequences(p *plan.Plan, _ journal.Direction) []string {
-	pins := pinConsequences(p)
+	asides := pinConsequences(p)
+	if labels := p.Count(plan.Label); labels > 0 {
+		asides = append(asides, text.Count(labels, "VM")+" will only be relabelled")
+	}
 	p = withoutUnpins(p)
 	live, offline := p.Count(plan.Live), p.Count(plan.Offline)
 	if p.Stops()+live+offline == 0 {
-		return pins
+		return asides
 	}
 	consequences := []string{text.Count(p.Stops(), "VM") + " will be stopped and started again"}
 	if live > 0 {
@@ -162,7 +165,7 @@ func (Kind) Consequences(p *plan.Plan, _ journal.Direction) []string {
 	if conversions > 0 {
 		consequences = append(consequences, text.Count(conversions, "VM")+" will get another machine type")
 	}
-	return append(consequences, pins...)
+	return append(consequences, asides...)
 }
 
 // Tasks gives a task for each VM that moves, or that only has its pin taken off.
@@ -180,7 +183,7 @@ func (Kind) Tasks(e *engine.Engine, review *engine.Review, p *plan.Plan, directi
 	var tasks []engine.Task
 	for i := range p.Instances {
 		entry := &p.Instances[i]
-		if !entry.Action.Moves() || entry.OnlyUnpins() {
+		if !entry.Item().Action.Moves() || entry.OnlyUnpins() {
 			continue
 		}
 		task := newTask(entry.Move(), direction, nodes, Finish)
@@ -200,7 +203,7 @@ func (Kind) Tasks(e *engine.Engine, review *engine.Review, p *plan.Plan, directi
 func (Kind) AsItIs(p *plan.Plan, direction journal.Direction) map[string]journal.Result {
 	results := map[string]journal.Result{}
 	for i := range p.Instances {
-		if e := &p.Instances[i]; e.Action == plan.None {
+		if e := &p.Instances[i]; e.Item().Action == plan.None {
 			seen := &journal.Observation{Status: e.Status, Settings: e.After, NodeLocation: e.NodeLocation, ExternalIPs: e.ExternalIPs}
 			results[e.String()] = journal.Result{Outcome: alreadyThere(direction), Seen: seen}
 		}
@@ -229,7 +232,13 @@ func newTask(entry *plan.Entry, direction journal.Direction, nodes *nodes, aim A
 	return engine.Task{
 		Item: entry.Item(), Direction: direction, Estimate: estimate, Grace: entry.Grace(), CleansUp: entry.OnlyUnpins(),
 		AllowsOutage: isOutageAccepted(entry),
-		NewWork:      func(a *engine.Attempt) engine.Work { return &mover{Attempt: a, entry: entry, nodes: nodes, aim: aim} },
+		NewWork: func(a *engine.Attempt) engine.Work {
+			m := &mover{Attempt: a, entry: entry, nodes: nodes, aim: aim}
+			if entry.OnlyRelabels() {
+				return labeller{m}
+			}
+			return m
+		},
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
+	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 )
 
 // This file writes the label that remembers a VM's HA group.
@@ -38,7 +39,7 @@ func (m *mover) needsRelabelling() bool {
 // relabel comes once the VM has passed its checks. Its move stands whatever becomes of the label, and the result tells of that.
 func (m *mover) relabel(ctx context.Context) {
 	const mostTries = 3
-	for try := 1; try <= mostTries && m.needsRelabelling() && m.power() != stoppedByOthers; try++ {
+	for try := 1; try <= mostTries && m.needsRelabelling(); try++ {
 		m.notRelabelled = m.Perform(ctx, m.labelStep())
 		if engine.IsUnknown(m.notRelabelled) {
 			m.setback = m.notRelabelled
@@ -55,8 +56,57 @@ func (m *mover) labelFindings() diag.Findings {
 	if m.notRelabelled == nil || !m.needsRelabelling() {
 		return nil
 	}
-	command := change.Move{Action: m.entry.Action, Running: true, Relabel: m.entry.Relabel}.Commands(m.entry)
 	return diag.Findings{diag.New(diag.HAGroupLabel, diag.Warning,
 		fmt.Sprintf("Its label %s was not changed: %v.", fleet.HAGroupLabel, strings.TrimSuffix(m.notRelabelled.Error(), ".")),
-		"To change it yourself: `"+command[len(command)-1]+"`")}
+		"To change it yourself: `"+change.LabelCommand(m.entry)+"`")}
+}
+
+// labeller is the engine.Work of a VM that stays as it is, but for that label.
+type labeller struct{ *mover }
+
+// Inspect minds neither the VM's settings nor its power state, since the label depends on neither.
+func (l labeller) Inspect(ctx context.Context) error {
+	if err := l.observe(ctx); err != nil {
+		return engine.Because(journal.Unreadable, "%v", err)
+	}
+	switch {
+	case l.vm == nil:
+		return engine.Blocked(journal.Deleted, plan.NotFoundFinding())
+	case !l.needsRelabelling():
+		return engine.ErrAlreadyThere
+	}
+	return nil
+}
+
+// Run writes the label, unless the run is being rolled back.
+func (l labeller) Run(ctx context.Context) journal.Result {
+	if l.Continues {
+		l.settleLabel(ctx)
+	} else {
+		l.open(l.entry, l.Direction)
+	}
+	isRestoring := l.aim == Restore && l.Direction == journal.Forward
+	if l.setback == nil && !isRestoring {
+		l.relabel(ctx)
+	}
+	switch {
+	case l.setback != nil:
+		// Nothing is down for it, so the run goes on.
+		return journal.Result{Outcome: journal.Incomplete, Cause: engine.CauseOf(l.setback), Reason: l.setback.Error(), Unfinished: true}
+	case l.vm == nil:
+		return engine.Untouched(engine.Blocked(journal.Deleted, plan.NotFoundFinding()))
+	}
+	return journal.Result{Outcome: alreadyThere(l.Direction), Seen: l.observation(ctx), Findings: l.labelFindings()}
+}
+
+// settleLabel learns what became of a write that an earlier command left in flight.
+func (l labeller) settleLabel(ctx context.Context) {
+	l.setback = l.observe(ctx)
+	if left, inFlight := l.Track().InFlight(); inFlight && l.setback == nil && l.vm != nil {
+		if failure := l.Settle(ctx, l.labelStep(), left); engine.IsUnknown(failure) {
+			l.setback = failure
+			return
+		}
+		l.setback = l.observe(ctx)
+	}
 }

@@ -216,7 +216,7 @@ func (m *mover) do(ctx context.Context, next decision) {
 	case check:
 		m.setback = m.check(ctx)
 		m.checked = m.setback == nil
-		if m.checked {
+		if m.checked && m.needsRelabelling() && m.power() != stoppedByOthers {
 			m.relabel(ctx)
 		}
 	case checkPutBack:

@@ -55,6 +55,9 @@ func contradiction(review *engine.Review, e *plan.Entry) string {
 	if isPinned && pin.Own.Equal(left.Affinities) || e.Eviction != nil && now.Affinities.Equal(e.Eviction.Own) {
 		now.Affinities = left.Affinities
 	}
+	if e.After.Equal(left) && e.HasOtherShare(now.Affinities) {
+		now.Affinities = left.Affinities
+	}
 	if now.Equal(left) {
 		return ""
 	}
