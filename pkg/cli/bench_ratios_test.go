@@ -128,6 +128,27 @@ func TestRatiosOfFoundSets(t *testing.T) {
 	}
 }
 
+// A pair shares its reads of a load balancer with no other VM, and each reads the other before its stop.
+func TestRatiosOfPairsWithALoadBalancerEach(t *testing.T) {
+	if !*ratios {
+		t.Skip("make bench runs this")
+	}
+	const pairs = 50
+	services := "instanceGroups: [" + numbered("{name: web-%[1]d, members: [left-%[1]d, right-%[1]d]},", pairs) + "]\n" +
+		"backendServices: [" + numbered("{name: web-%[1]d, backends: [{group: web-%[1]d}]},", pairs) + "]\n"
+	world := fmt.Sprintf("groups: [{name: prod, nodes: 8}]\nvms: [{name: left, count: %[1]d}, {name: right, count: %[1]d}]\n", pairs)
+	for boot, mostCalls := range map[time.Duration]float64{0: 21, 90 * time.Second: 34} {
+		t.Run(fmt.Sprint("boot-", boot), func(t *testing.T) {
+			steps := benchSteps
+			steps.boot = boot
+			play(t, steps.world(0)+world+services, func(s *stage) {
+				moved := s.timeMove("--all --node-group prod --parallel 50 --canary 0")
+				ratioAtMost(s.t, float64(len(moved.calls))/(2*pairs), mostCalls, "calls/VM")
+			})
+		})
+	}
+}
+
 func TestRatiosOfBoots(t *testing.T) {
 	if !*ratios {
 		t.Skip("make bench runs this")

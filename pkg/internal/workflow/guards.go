@@ -44,7 +44,11 @@ func (o RunOptions) withheld(used plan.Hooks) plan.Hooks {
 		return plan.Hooks{}
 	}
 	given := o.Hooks.Given()
-	return plan.Hooks{PreStop: used.PreStop && !given.PreStop, HealthCheck: used.HealthCheck && !given.HealthCheck, PostMove: used.PostMove && !given.PostMove}
+	return plan.Hooks{
+		PreStop:     used.PreStop && !given.PreStop,
+		HealthCheck: used.HealthCheck && !given.HealthCheck,
+		PostMove:    used.PostMove && !given.PostMove,
+	}
 }
 
 // requireHooks refuses to go on without the hooks that were used before.

@@ -18,7 +18,9 @@ import (
 
 // pickVMs offers the VMs that have something to change. Each is judged alone, since
 // only some will be picked; with no target yet, as list judges it.
-func (w *Workflow) pickVMs(ctx context.Context, source *inventory.Inventory, question plan.Request, hasTarget bool) (chosen []plan.Subject, err error) {
+func (w *Workflow) pickVMs(
+	ctx context.Context, source *inventory.Inventory, question plan.Request, hasTarget bool,
+) (chosen []plan.Subject, err error) {
 	all, already := question.Subjects, "already as asked"
 	if !hasTarget {
 		question.Purpose, already = plan.Eligibility, "already on nodes; to move those, give a target"

@@ -129,7 +129,8 @@ func (s *sequence) beginSession() *journal.Session {
 		Reason: s.options.Reason, Pace: s.pace, Hooks: hooks.Given(), Subjects: s.scope, Host: s.Host.Name,
 		DeletesNodes: s.rollback.DeleteNodes, Waves: s.rollback.Waves, Only: s.rollback.Only,
 	}
-	session.HealthTimeout, session.WaivesUndos = plan.Duration(s.engine.HealthTimeout), s.options.NoHooks && run.Hooks().PostMove && hooks.PostMove == ""
+	session.HealthTimeout = plan.Duration(s.engine.HealthTimeout)
+	session.WaivesUndos = s.options.NoHooks && run.Hooks().PostMove && hooks.PostMove == ""
 	if !s.pace.SkipChecks.LoadBalancer {
 		s.engine.Balancers = &s.balancers
 	}

@@ -43,7 +43,9 @@ func (w *Workflow) Size(ctx context.Context, selection request.Selection, asked 
 		w.User.Notef("the proposed names may be taken: %v.", err)
 	}
 	prices := w.prices(ctx, review.Cloud)
-	question := plan.Request{Purpose: plan.Eligibility, Header: selected.Header, Subjects: asked.SeriesChange.Apply(source.Snapshot, selected.Subjects)}
+	question := plan.Request{
+		Purpose: plan.Eligibility, Header: selected.Header, Subjects: asked.SeriesChange.Apply(source.Snapshot, selected.Subjects),
+	}
 	if err := source.ReadForRules(ctx, question); err != nil {
 		w.User.Notef("it could not be checked which flags the move needs: %v.", err)
 	}

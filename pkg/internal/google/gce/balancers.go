@@ -43,7 +43,9 @@ func (c *Client) BackendServices(ctx context.Context, project string) (services 
 
 // toBackendService needs the JSON too, since the client library cannot tell a capacity of zero from none given.
 func toBackendService(place fleet.Place, in *compute.BackendService, raw gjson.Result) fleet.BackendService {
-	service := fleet.BackendService{Link: place.Collection("backendServices", in.Name), HealthCheck: firstOf(in.HealthChecks), HasLeader: in.HaPolicy != nil}
+	service := fleet.BackendService{
+		Link: place.Collection("backendServices", in.Name), HealthCheck: firstOf(in.HealthChecks), HasLeader: in.HaPolicy != nil,
+	}
 	for _, backend := range raw.Get("backends").Array() {
 		if capacity := backend.Get("capacityScaler"); !capacity.Exists() || capacity.Float() > 0 {
 			service.Groups = append(service.Groups, inProject(place.Project, backend.Get("group").Str))
@@ -114,7 +116,9 @@ func (c *Client) TargetPools(ctx context.Context, project string) (pools []fleet
 			}
 			region := fleet.Place{Project: project, Location: fleet.Link(scope).Name()}
 			for _, in := range listed.TargetPools {
-				pool := fleet.TargetPool{Link: region.Collection("targetPools", in.Name), HealthCheck: firstOf(in.HealthChecks), Backup: inProject(project, in.BackupPool)}
+				pool := fleet.TargetPool{
+					Link: region.Collection("targetPools", in.Name), HealthCheck: firstOf(in.HealthChecks), Backup: inProject(project, in.BackupPool),
+				}
 				for _, member := range in.Instances {
 					pool.Members = append(pool.Members, inProject(project, member).Ref())
 				}

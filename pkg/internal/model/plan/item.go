@@ -25,7 +25,10 @@ type vocabulary struct {
 }
 
 var vocabularies = map[Kind]vocabulary{
-	KindVM:           {[]Action{Restart, Live, Offline, Label}, []Step{Reserve, Stop, SetPlatform, SetMachineType, SetScheduling, Start, MoveLive, SetLabels}},
+	KindVM: {
+		[]Action{Restart, Live, Offline, Label},
+		[]Step{Reserve, Stop, SetPlatform, SetMachineType, SetScheduling, Start, MoveLive, SetLabels},
+	},
 	KindTemplate:     {[]Action{Create}, []Step{CopyTemplate}},
 	KindManagedGroup: {[]Action{Repoint, Replace, Restore}, []Step{CopyTemplate, BeginRoll, RecreateMember, RestorePolicy}},
 	KindPool:         {[]Action{Create, Replace, Delete, Restore}, []Step{CreatePool, SetAutoscaling, Cordon, Uncordon, DrainNode, DeletePool}},

@@ -22,7 +22,8 @@ type PartnerOnNode struct {
 const SpreadRemedy = "To keep them apart, migrate them together, to enough nodes or groups."
 
 // GuessRemedy is that for VMs which may not be partners at all.
-const GuessRemedy = "If they are replicas, migrate them with --ha-spread. If not, ignore this, or label one " + fleet.HAGroupLabel + "=" + fleet.NoHAGroup + "."
+const GuessRemedy = "If they are replicas, migrate them with --ha-spread. If not, ignore this, or label one " +
+	fleet.HAGroupLabel + "=" + fleet.NoHAGroup + "."
 
 // SpreadRemedyFor picks one of those.
 func SpreadRemedyFor(kind SetKind) string {
@@ -56,19 +57,25 @@ func (c Crowding) Given(want Want) diag.Finding {
 	return c.Finding
 }
 
+// MembersByNode sorts the members that a set's limit is about by where they are. The zero Node is nowhere.
+func MembersByNode[Node comparable](set Set, nodeOf func(fleet.Ref) Node) map[Node][]fleet.Ref {
+	var nowhere Node
+	byNode := map[Node][]fleet.Ref{}
+	for _, member := range set.Placeable() {
+		if node := nodeOf(member); node != nowhere {
+			byNode[node] = append(byNode[node], member)
+		}
+	}
+	return byNode
+}
+
 // SharedNodes finds the VMs whose nodes have more members of a set than it allows, and names the surest such set.
 // expected has the VMs whose nodes are only a forecast.
 func (sets Sets) SharedNodes(nodes map[fleet.Ref]fleet.Ref, expected map[fleet.Ref]bool) map[fleet.Ref]Crowding {
 	crowded := map[fleet.Ref]Crowding{}
 	for _, set := range slices.Backward(sets.InOrder()) {
-		byNode := map[fleet.Ref][]fleet.Ref{}
-		for _, member := range set.Placeable() {
-			if node := nodes[member]; node.Name != "" {
-				byNode[node] = append(byNode[node], member)
-			}
-		}
-		for node, together := range byNode {
-			if len(together) <= set.MostOnNode {
+		for node, together := range MembersByNode(set, func(member fleet.Ref) fleet.Ref { return nodes[member] }) {
+			if node.Name == "" || len(together) <= set.MostOnNode {
 				continue
 			}
 			verb, names := "are on", make([]string, len(together))

@@ -255,7 +255,8 @@ func (v *evacuation) missFinding(candidate *drainCandidate, miss placement.Miss)
 		return diag.New(diag.HASharedNode, diag.Blocker,
 			"No pin is allowed, and a restart could put it beside a partner, or back here.", moveByHand)
 	case miss.BesidePartner:
-		return diag.New(diag.HASharedNode, diag.Blocker, "Each node that has room for it has one of its partners.", addNode+" --no-ha-spread lets them share a node.")
+		return diag.New(diag.HASharedNode, diag.Blocker, "Each node that has room for it has one of its partners.",
+			addNode+" --no-ha-spread lets them share a node.")
 	case miss.Closest.Obstacle == placement.NoObstacle && candidate.evictee.ExitMethod == placement.ByBestFit:
 		return diag.New(diag.KeepsNode, diag.Blocker,
 			"No pin is allowed, and a restart would put it on the fullest node with room, which is one to be emptied.", moveByHand)

@@ -31,13 +31,12 @@ func JoinedPartner(residences map[fleet.Ref]fleet.Residence, e *plan.Entry, sets
 
 // partnersByNode leaves out those that the VM was beside from the outset.
 func partnersByNode(residences map[fleet.Ref]fleet.Residence, e *plan.Entry, set plan.Set) map[placement.NodeRef][]fleet.Ref {
-	byNode := map[placement.NodeRef][]fleet.Ref{}
-	for _, ref := range set.Placeable() {
-		if node := placement.NodeRefOf(residences[ref]); ref != e.Ref && node.Node != "" && !slices.Contains(e.Eviction.Beside, ref) {
-			byNode[node] = append(byNode[node], ref)
+	return plan.MembersByNode(set, func(member fleet.Ref) placement.NodeRef {
+		if member == e.Ref || slices.Contains(e.Eviction.Beside, member) {
+			return placement.NodeRef{}
 		}
-	}
-	return byNode
+		return placement.NodeRefOf(residences[member])
+	})
 }
 
 // Without returns the sets less some of their members. Their limits stay as they are.

@@ -20,17 +20,18 @@ type occupancy struct {
 }
 
 func (v *evacuation) occupancyOf(set plan.Set) *occupancy {
-	o := &occupancy{byNode: map[placement.NodeRef][]fleet.Ref{}}
-	for _, ref := range set.Placeable() {
-		node := placement.NodeRefOf(v.residences[ref])
-		if node.Node == "" {
-			continue
-		}
-		if o.byNode[node] = append(o.byNode[node], ref); len(o.byNode[node]) == set.MostOnNode {
+	o := &occupancy{byNode: plan.MembersByNode(set, v.nodeOf)}
+	for node, members := range o.byNode {
+		if len(members) >= set.MostOnNode {
 			o.full = append(o.full, node)
 		}
 	}
 	return o
+}
+
+// nodeOf is where a VM runs now.
+func (v *evacuation) nodeOf(vm fleet.Ref) placement.NodeRef {
+	return placement.NodeRefOf(v.residences[vm])
 }
 
 // heedPartners gives each candidate its unit, and rules out the nodes that have no place for another of its sets' members.

@@ -90,7 +90,9 @@ func leavesChoice(request plan.Request) bool {
 	})
 }
 
-func choose(snapshot *fleet.Snapshot, request plan.Request, sides map[fleet.Ref]plan.Side, how strategy, blocked map[fleet.Ref]bool) map[fleet.Ref]choice {
+func choose(
+	snapshot *fleet.Snapshot, request plan.Request, sides map[fleet.Ref]plan.Side, how strategy, blocked map[fleet.Ref]bool,
+) map[fleet.Ref]choice {
 	if len(sides) > 0 {
 		snapshot = withPlannedNodesUnnamed(snapshot)
 	}

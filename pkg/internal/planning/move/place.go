@@ -179,7 +179,9 @@ func place(snapshot *fleet.Snapshot, p *plan.Plan, order turnOrder) {
 func laterStartsOf(stopped []*plan.Entry) (laterStarts []plan.LaterStart) {
 	for _, e := range stopped {
 		if len(e.Room.Groups) > 0 {
-			laterStart := fleet.LaterStart{Ref: e.Ref, Kind: fleet.ForStopped, Shape: e.Room.Shape, MachineType: e.MachineType, Affinities: e.After.Affinities}
+			laterStart := fleet.LaterStart{
+				Ref: e.Ref, Kind: fleet.ForStopped, Shape: e.Room.Shape, MachineType: e.MachineType, Affinities: e.After.Affinities,
+			}
 			laterStarts = append(laterStarts, plan.LaterStart{LaterStart: laterStart, Groups: e.Room.Groups})
 		}
 	}

@@ -99,7 +99,8 @@ func (s spread) judge(m partner) diag.Findings {
 	nowhere := s.reaches.Only(placement.NodeRef{})
 	if crowd, _ := s.tooMany(m.after, func(partner) *Reach { return nowhere }); crowd != nil {
 		if !slices.ContainsFunc(crowd, func(other partner) bool { return other.after.unknown }) {
-			return blocker(s.Describe(namesOf(crowd))+" would have affinities that let them share a node.", "Keep them apart with `soletenant migrate --node-group`.")
+			return blocker(s.Describe(namesOf(crowd))+" would have affinities that let them share a node.",
+				"Keep them apart with `soletenant migrate --node-group`.")
 		}
 		return blocker(s.Describe(namesOf(crowd))+" could come to share a node, for all that can be shown.",
 			"Give them groups whose nodes you can read, with `soletenant migrate --node-group`.")
@@ -123,7 +124,8 @@ func (s spread) judge(m partner) diag.Findings {
 	}
 	message := "Its partner " + unconfined[0].Name + " is not moved by this plan, and is free to wander onto this VM's nodes whenever it restarts."
 	if len(unconfined) > 1 {
-		message = "Its partners " + plan.NamePartners(namesOf(unconfined)) + " are not moved by this plan, and are free to wander onto this VM's nodes whenever they restart."
+		message = "Its partners " + plan.NamePartners(namesOf(unconfined)) +
+			" are not moved by this plan, and are free to wander onto this VM's nodes whenever they restart."
 	}
 	return diag.Findings{diag.New(diag.HASharedNode, diag.Warning, message, "Move all the partners together.")}
 }

@@ -231,7 +231,8 @@ func (a *assigner) anchor(i int) {
 	namesakes := a.unassigned[i].Namesakes
 	drawbacks := func(node int) [9]bool {
 		n, moves := a.nodes[node], node != a.homes[i].node
-		hasNamesake := slices.Contains(a.groupsOfNamesakes[namesakes], n.group) || slices.Contains(a.unassigned[i].GroupsOfOtherNamesakes, n.group.Ref)
+		hasNamesake := slices.Contains(a.groupsOfNamesakes[namesakes], n.group) ||
+			slices.Contains(a.unassigned[i].GroupsOfOtherNamesakes, n.group.Ref)
 		return [...]bool{
 			idle && moves, !d.fits(node, a.left[node]), !partners.ownSide[node], partners.groups[n.group.Ref], n.future(),
 			hasNamesake, moves && partners.homes[node], partners.lanes[a.laneOf(node, partners.size)], moves,

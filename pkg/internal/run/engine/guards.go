@@ -40,7 +40,9 @@ func (e *Engine) call(ctx context.Context, g guard.Guard, began journal.Record, 
 			err = &Failure{Cause: causeOfGuard(ctx, began.Moment), Err: err}
 		}
 	}
-	ended := journal.Record{Kind: journal.HookEnded, Subject: began.Subject, Hook: g.Name, Evidence: report.Evidence, Inconclusive: report.Inconclusive}
+	ended := journal.Record{
+		Kind: journal.HookEnded, Subject: began.Subject, Hook: g.Name, Evidence: report.Evidence, Inconclusive: report.Inconclusive,
+	}
 	if err != nil {
 		ended.Error, ended.Inconclusive = err.Error(), CauseOf(err) == journal.Interrupted
 	}

@@ -176,7 +176,8 @@ const mostTries = 3
 func (a *Attempt) findServing(ctx context.Context, set plan.Set) (fleet.Ref, hold) {
 	health, err := a.healthOf(ctx, set)
 	if fleet.MayPass(err) {
-		return fleet.Ref{}, hold{error: Because(journal.PartnerNotReady, "the health of %s could not be read: %v", set.Evidence, err), patience: a.HealthTimeout}
+		unread := Because(journal.PartnerNotReady, "the health of %s could not be read: %v", set.Evidence, err)
+		return fleet.Ref{}, hold{error: unread, patience: a.HealthTimeout}
 	}
 	goesByHealth := set.GoesByHealth(health)
 	if goesByHealth && health[a.Ref()] == 0 {

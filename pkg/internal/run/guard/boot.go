@@ -36,7 +36,9 @@ func Boot(limits Limits) Guard {
 	return Guard{
 		Name: journal.Boot, JudgesStart: true, Observe: observeBoot,
 		After: func(ctx context.Context, about Details) (Report, error) {
-			w := &bootWatch{Details: about, Limits: limits, bootsTakeTime: bootsTakeTime, deadline: time.Now().Add(limits.Timeout), secondPortDue: time.Minute}
+			w := &bootWatch{
+				Details: about, Limits: limits, bootsTakeTime: bootsTakeTime, deadline: time.Now().Add(limits.Timeout), secondPortDue: time.Minute,
+			}
 			return w.await(ctx)
 		},
 	}

@@ -53,7 +53,9 @@ var fatal = []string{
 }
 
 // doubtful phrases can come before a boot that succeeds, so they count only if nothing follows them in time.
-var doubtful = []string{"dracut-initqueue timeout", "No bootable device", "BdsDxe: failed to load Boot", "Invalid partition table!", "Security Violation"}
+var doubtful = []string{
+	"dracut-initqueue timeout", "No bootable device", "BdsDxe: failed to load Boot", "Invalid partition table!", "Security Violation",
+}
 
 // fatalOnSecondPort are what Windows shows there, while the first port looks normal.
 var fatalOnSecondPort = []string{
