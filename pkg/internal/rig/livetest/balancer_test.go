@@ -101,3 +101,52 @@ func (s *site) balancer(vm *compute.Instance) []resource {
 		},
 	}}
 }
+
+// globalName is that of the endpoint group, and of the global backend service that has it.
+func (s *site) globalName() string { return s.name + "-global" }
+
+func (s *site) endpointGroupLink() string {
+	return s.link("zones/%s/networkEndpointGroups/%s", s.zone, s.globalName())
+}
+
+// globalService lists the parts of a backend service that has the VM as an endpoint. No forwarding rule leads to it.
+func (s *site) globalService(vm *compute.Instance) []resource {
+	nic, name := vm.NetworkInterfaces[0], s.globalName()
+	group := &compute.NetworkEndpointGroup{Name: name, NetworkEndpointType: "GCE_VM_IP_PORT", Network: nic.Network, Subnetwork: nic.Subnetwork}
+	endpoints := &compute.NetworkEndpointGroupsAttachEndpointsRequest{NetworkEndpoints: []*compute.NetworkEndpoint{{Instance: s.name, Port: 22}}}
+	check := &compute.HealthCheck{Name: name, Type: "TCP", TcpHealthCheck: &compute.TCPHealthCheck{Port: 22}}
+	service := &compute.BackendService{
+		Name: name, LoadBalancingScheme: "EXTERNAL_MANAGED", Protocol: "HTTP", HealthChecks: []string{s.link("global/healthChecks/%s", name)},
+		Backends: []*compute.Backend{{Group: s.endpointGroupLink(), BalancingMode: "RATE", MaxRatePerEndpoint: 1}},
+	}
+	return []resource{{
+		kind: "endpoint group of",
+		insert: func(ctx context.Context) (*compute.Operation, error) {
+			return s.api.NetworkEndpointGroups.Insert(s.project, s.zone, group).Context(ctx).Do()
+		},
+		delete: func(ctx context.Context) (*compute.Operation, error) {
+			return s.api.NetworkEndpointGroups.Delete(s.project, s.zone, name).Context(ctx).Do()
+		},
+	}, {
+		kind: "endpoint",
+		insert: func(ctx context.Context) (*compute.Operation, error) {
+			return s.api.NetworkEndpointGroups.AttachNetworkEndpoints(s.project, s.zone, name, endpoints).Context(ctx).Do()
+		},
+	}, {
+		kind: "global health check of",
+		insert: func(ctx context.Context) (*compute.Operation, error) {
+			return s.api.HealthChecks.Insert(s.project, check).Context(ctx).Do()
+		},
+		delete: func(ctx context.Context) (*compute.Operation, error) {
+			return s.api.HealthChecks.Delete(s.project, name).Context(ctx).Do()
+		},
+	}, {
+		kind: "global backend service of",
+		insert: func(ctx context.Context) (*compute.Operation, error) {
+			return s.api.BackendServices.Insert(s.project, service).Context(ctx).Do()
+		},
+		delete: func(ctx context.Context) (*compute.Operation, error) {
+			return s.api.BackendServices.Delete(s.project, name).Context(ctx).Do()
+		},
+	}}
+}

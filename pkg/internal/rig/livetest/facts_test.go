@@ -106,6 +106,12 @@ func (s *site) askAboutStrangers(t tester) {
 	isNoEvidence := state == "no entry" || status == http.StatusBadRequest || status == http.StatusNotFound
 	answer(t, rowUnprobed, isNoEvidence, "a group that is no backend: %s", state)
 
+	endpoints := &compute.ResourceGroupReference{Group: s.endpointGroupLink()}
+	unused, err := s.api.BackendServices.GetHealth(s.project, s.globalName(), endpoints).Context(s.ctx).Do()
+	if state = fmt.Sprintf("status %d", statusOf(err)); err == nil {
+		state = stateIn(unused.HealthStatus)
+	}
+	answer(t, rowUnprobed, err == nil, "in a global service that nothing uses: %s", state)
 	pool, err := s.api.TargetPools.GetHealth(s.project, s.region, s.name, &compute.InstanceReference{Instance: s.vmLink()}).Context(s.ctx).Do()
 	if state = fmt.Sprint("status ", statusOf(err)); err == nil {
 		state = stateIn(pool.HealthStatus)

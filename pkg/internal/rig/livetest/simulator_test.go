@@ -26,15 +26,19 @@ import (
 
 const quickTiming = "timing: {stop: 20ms, start: 20ms, other: 20ms}\n"
 
-// balancerWorld has what site.balancer creates, since the simulator's load balancers are read-only.
+// balancerWorld has what site.balancer and site.globalService create, since the simulator's load balancers are read-only.
 const balancerWorld = `
 instanceGroups: [{name: NAME, members: [NAME]}, {name: NAME-empty}]
-backendServices: [{name: NAME, region: us-central1, backends: [{group: NAME}], interval: 1s, healthyThreshold: 1, unhealthyThreshold: 1}]
+endpointGroups: [{name: NAME-global, members: [NAME]}]
+backendServices:
+- {name: NAME, region: us-central1, backends: [{group: NAME}], interval: 1s, healthyThreshold: 1, unhealthyThreshold: 1}
+- {name: NAME-global, backends: [{group: NAME-global}], unprobed: true}
 targetPools: [{name: NAME, region: us-central1, members: [NAME], unprobed: true}]
 `
 
 var balancerWrite = regexp.MustCompile(
-	`/(instanceGroups|healthChecks|backendServices|forwardingRules|firewalls|targetPools)(/[^/]+)?(/addInstances)?$`)
+	`/(instanceGroups|networkEndpointGroups|healthChecks|backendServices|forwardingRules|firewalls|targetPools)` +
+		`(/[^/]+)?(/addInstances|/attachNetworkEndpoints)?$`)
 
 // balancerWrites takes the writes that the simulator does not, and only counts them.
 type balancerWrites struct {
@@ -49,7 +53,7 @@ func (b *balancerWrites) ServeHTTP(w http.ResponseWriter, call *http.Request) {
 	}
 	if call.Method == http.MethodDelete {
 		b.existing.Add(-1)
-	} else if !strings.HasSuffix(call.URL.Path, "/addInstances") {
+	} else if isNew := balancerWrite.FindStringSubmatch(call.URL.Path)[2] == ""; isNew {
 		b.existing.Add(1)
 	}
 	w.Header().Set("Content-Type", "application/json")
@@ -127,7 +131,7 @@ func (r *transcript) Errorf(format string, args ...any) { r.Logf(format, args...
 func TestTheAnswersFollowTheService(t *testing.T) {
 	t.Parallel()
 	for behaviour, answers := range map[string][]string{
-		"": {"with no check: no entry", "no backend: status 400", "stopped: no entry", "begins afresh"},
+		"": {"that nothing uses: no entry", "with no check: no entry", "no backend: status 400", "stopped: no entry", "begins afresh"},
 		"uncheckedPoolHealth: healthy, unknownGroupHealth: 404, stoppedHealth: unhealthy, serialKeepsOldBoot: true": {
 			"with no check: HEALTHY", "no backend: status 404", "stopped: UNHEALTHY", "still has the earlier boot",
 		},

@@ -116,7 +116,8 @@ func (s *site) create(t tester) {
 		t.Cleanup(func() { s.cleanUp(t, r) })
 		s.insert(t, r)
 	}
-	for _, r := range s.balancer(s.instance(t)) {
+	vm := s.instance(t)
+	for _, r := range slices.Concat(s.balancer(vm), s.globalService(vm)) {
 		begun = append(begun, r)
 		s.insert(t, r)
 	}

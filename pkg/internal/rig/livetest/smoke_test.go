@@ -89,7 +89,7 @@ func smokeTest(t *testing.T, s *site, env []string) {
 	for _, set := range latest.Instances[0].PartnerSets {
 		evidence = append(evidence, set.Evidence)
 	}
-	if want := []string{"backend service " + s.name, "target pool " + s.name}; !slices.Equal(evidence, want) {
+	if want := []string{"backend service " + s.globalName(), "backend service " + s.name, "target pool " + s.name}; !slices.Equal(evidence, want) {
 		t.Errorf("the plan found the sets %q, want %q", evidence, want)
 	}
 
