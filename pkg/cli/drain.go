@@ -63,6 +63,7 @@ func (a *app) withDrainFlags(o *drainOptions, command *cobra.Command) *cobra.Com
 	flags = under(command, "How")
 	flags.Var(stringInto(&o.asked.HALabel, "KEY"), "ha-group-label",
 		"label whose value is the VM's HA group; partners go one at a time, and none to another's node")
+	o.want.declareSpread(command, "How")
 	flags = under(command, consentHeading)
 	flags.BoolVar(&o.asked.DeletesNodes, "delete-nodes", "then delete the emptied nodes; no rollback brings them back")
 	o.want.declareStopConsent(command)

@@ -1,9 +1,8 @@
 package cli
 
 import (
+	"strings"
 	"testing"
-
-	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 )
 
 // This file is about declared partners that do not move.
@@ -84,40 +83,41 @@ func TestALabelKeepsNoEarlierMoveFromBeingRolledBack(t *testing.T) {
 	})
 }
 
-func TestAPartnerThatWasNotSelectedIsNotWrittenToButIsFoundAgain(t *testing.T) {
+func TestAPartnerThatWasNotSelectedIsNotWrittenToButIsGuessedAgain(t *testing.T) {
 	t.Parallel()
 	const world = `groups: [{name: a, nodes: 3}]
-vms:
-- {name: left, labels: {ha: db, tier: db}}
-- {name: right, nodeGroup: a, labels: {ha: db, tier: db}}
-- {name: other, nodeGroup: a, labels: {tier: db}}`
+vms: [{name: left, labels: {ha: db, backup: db}}, {name: right, nodeGroup: a, labels: {ha: db}}, {name: other, labels: {ha: web}}]`
 	play(t, world, func(s *stage) {
-		s.do(0, "migrate left --node-group a --ha-group-label ha")
-		if labels := s.Named("right").Labels; len(labels) != 2 {
+		s.do(0, "migrate left --node-group a --ha-group-label ha").Says("No label is written on right")
+		if labels := s.Named("right").Labels; len(labels) != 1 {
 			t.Errorf("right has the labels %v", labels)
 		}
 		colleague := s.onMachine("colleague")
-		colleague.do(3, "migrate right --node "+s.Named("left").Node).Found("right", "ha-shared-node")
-		colleague.do(0, "plan other --node "+s.Named("left").Node)
+		colleague.do(0, "plan right --node "+s.Named("left").Node).Found("right", "ha-shared-node?").Says("label ha=db")
+		colleague.do(0, "plan other --node "+s.Named("left").Node).Found("other", "")
 		colleague.do(0, "nodes consolidate --node-group a --delete-nodes")
 		if left, right := s.Named("left"), s.Named("right"); left.Node == right.Node {
 			t.Errorf("both are on %s", left.Node)
 		}
-		colleague.do(0, "migrate right --no-ha-spread --node "+s.Named("left").Node)
-		colleague.do(4, "audit").Found("right", "ha-shared-node").Found("other", "")
 	})
 }
 
-func TestAGroupThatAFileHasDeclaredGainsNoMembersByALabel(t *testing.T) {
+func TestALabelThatNamesAnHAGroupByChanceBlocksNothing(t *testing.T) {
 	t.Parallel()
-	play(t, prod+"vms: [{name: left, labels: {app: web}}, {name: right, labels: {app: web}}, {name: other, labels: {app: web}}]", func(s *stage) {
-		s.write("vms.csv", "name,wave,ha_group\nleft,1,web\nright,2,web\nother,2,\n")
-		s.do(0, "plan --from-file $DIR/vms.csv --node-group prod --out $DIR/plan")
-		s.do(0, "apply $DIR/plan --wave 1")
-		s.do(0, "apply $DIR/plan --wave 2")
-		s.do(0, "audit")
-		if stops := testbed.MostDownAtOnce(s.Named("left"), s.Named("right")); stops != 1 {
-			t.Errorf("%d were down at once", stops)
-		}
+	play(t, prod+"vms: [{name: erp, labels: {env: live}}, {name: old, status: TERMINATED, labels: {env: live}}, {name: crm, labels: {env: live}}]", func(s *stage) {
+		s.write("vms.csv", "name,ha_group\nerp,live\n")
+		s.do(0, "migrate --from-file $DIR/vms.csv --node-group prod")
+		first := s.latestRun()
+		s.do(0, "migrate crm --node-group prod")
+		s.do(0, "audit erp crm")
+		s.do(0, "rollback "+first)
+	})
+}
+
+func TestAPartnerThatStaysIsLabelledInItsOwnWave(t *testing.T) {
+	t.Parallel()
+	play(t, strings.Replace(pairInOneGroup, "}}]", "}}, {name: ant, guest: {fault: panic}}]", 1), func(s *stage) {
+		s.write("vms.csv", "name,wave\nleft,1\nright,1\nant,2\n")
+		s.do(4, "migrate --from-file $DIR/vms.csv --node-group a,b --ha-group-label ha").Gave("ant=rolled-back left=unchanged right=moved")
 	})
 }

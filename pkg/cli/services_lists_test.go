@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 )
 
 // This file is about sets that overlap, and about the lists of nodes that drains deal out again.
@@ -15,6 +17,12 @@ func inSets(lists ...string) string {
 		groups = append(groups, fmt.Sprintf("{name: set-%d, members: [%s]}", i, members))
 	}
 	return "instanceGroups: [" + strings.Join(groups, ", ") + "]\n"
+}
+
+// withList is a VM that may use some nodes of the group prod.
+func withList(name, nodes string) string {
+	return fmt.Sprintf("{name: %s, affinities: [{key: compute.googleapis.com/node-group-name, operator: IN, values: [prod]}, "+
+		"{key: compute.googleapis.com/node-name, operator: IN, values: [%s]}]}", name, nodes)
 }
 
 func TestAVMLeavesANodeThatPartnersFillForAnotherSetsSake(t *testing.T) {
@@ -42,13 +50,8 @@ func TestADrainGivesTheOnlyNodeThatWouldDoToThoseWhoNeedIt(t *testing.T) {
 
 func TestAConsolidationDealsTheListsOutAgain(t *testing.T) {
 	t.Parallel()
-	const world = `groups: [{name: prod, nodes: 4}]
-vms:
-- {name: ant, affinities: [{key: compute.googleapis.com/node-group-name, operator: IN, values: [prod]}, {key: compute.googleapis.com/node-name, operator: IN, values: [prod-1]}]}
-- {name: bee, affinities: [{key: compute.googleapis.com/node-group-name, operator: IN, values: [prod]}, {key: compute.googleapis.com/node-name, operator: IN, values: [prod-2]}]}
-- {name: cow, affinities: [{key: compute.googleapis.com/node-group-name, operator: IN, values: [prod]}, {key: compute.googleapis.com/node-name, operator: IN, values: [prod-3]}]}
-- {name: dog, affinities: [{key: compute.googleapis.com/node-group-name, operator: IN, values: [prod]}, {key: compute.googleapis.com/node-name, operator: IN, values: [prod-4]}]}
-`
+	vms := []string{withList("ant", "prod-1"), withList("bee", "prod-2"), withList("cow", "prod-3"), withList("dog", "prod-4")}
+	world := "groups: [{name: prod, nodes: 4}]\nvms: [" + strings.Join(vms, ", ") + "]\n"
 	for flags, want := range map[string]int{"": 2, " --no-ha-spread": 1} {
 		play(t, world+inSets("ant, bee", "cow, dog"), func(s *stage) {
 			s.do(0, "nodes consolidate --node-group prod --delete-nodes"+flags)
@@ -70,7 +73,11 @@ func TestAMoveIsRolledBackAfterADrainHasChangedItsLists(t *testing.T) {
 				s.do(0, "migrate --all --node-group prod"+c.flags)
 				moved := s.latestRun()
 				s.HaveAffinities("web-1 web-2", "prod prod-1,prod-3", "prod prod-2")
-				s.do(0, "nodes drain prod-2")
+				if c.flags != "" {
+					s.do(3, "nodes drain prod-2").Says("If --ha-spread chose them")
+				}
+				s.do(0, "nodes drain prod-2"+c.flags).Found("web-1", "ha-spread?").Found("web-2", "ha-spread?")
+				s.do(0, "verify "+moved)
 				s.HaveAffinities("web-1 web-2", "prod prod-1", "prod prod-2,prod-3")
 				s.do(0, "rollback "+moved).Gave("web-1=rolled-back web-2=rolled-back")
 			})
@@ -93,5 +100,43 @@ vms:
 `
 	play(t, world+inSets("ant, fox, gnu", "ant, elk, fox", "ant, bee, cow, dog, fox, gnu", "bee, cow, gnu"), func(s *stage) {
 		s.do(0, "migrate --all --node-group prod --parallel 20")
+	})
+}
+
+func TestAGuessNeitherRewritesAListNorBlocksADrain(t *testing.T) {
+	t.Parallel()
+	world := "groups: [{name: prod, nodes: 3}]\nvms: [" + withList("web-1", "prod-1") + ", " + withList("web-2", "prod-2") + ", {name: web-3}]"
+	play(t, world, func(s *stage) {
+		s.do(0, "migrate web-3 --node prod-3")
+		s.writesNothing("nodes consolidate --node-group prod --delete-nodes")
+		s.Must(s.EditVM(testbed.Key("web-3"), `{"scheduling": {"nodeAffinities": [`+
+			`{"key": "compute.googleapis.com/node-group-name", "operator": "IN", "values": ["prod"]}]}}`))
+		s.do(0, "nodes drain prod-3").Found("web-3", "ha-shared-node?")
+	})
+}
+
+func TestADrainThatChangesListsIsRolledBackAfterAKillAtAnyMoment(t *testing.T) {
+	t.Parallel()
+	world := "groups: [{name: prod, nodes: 3}]\nvms: [" + withList("ant", "prod-1, prod-3") + ", " + withList("bee", "prod-2") + "]\n"
+	sweep(t, world+inSets("ant, bee"), func(s *stage, moment int) bool {
+		killed := s.killAt(moment, "nodes drain prod-2")
+		if s.beganNoRun() {
+			return killed
+		}
+		s.do(0, "rollback latest")
+		s.do(0, "audit")
+		return killed
+	})
+}
+
+func TestASpareNodeComesOnTopOfThoseThatPartnersNeed(t *testing.T) {
+	t.Parallel()
+	play(t, "groups: [{name: prod, nodes: 4}]\nvms: [{name: ant}, {name: bee}]\n"+inSets("ant, bee"), func(s *stage) {
+		s.do(0, "migrate --all --node-group prod")
+		s.do(0, "nodes consolidate --node-group prod --spare-nodes 1 --delete-nodes")
+		if left := s.NodeGroups()[0].NodeNames; len(left) != 3 {
+			t.Errorf("the nodes %v are left", left)
+		}
+		s.do(0, "nodes drain "+s.Named("bee").Node)
 	})
 }

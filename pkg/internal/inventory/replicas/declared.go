@@ -3,7 +3,6 @@ package replicas
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
@@ -16,8 +15,6 @@ import (
 type haGroups struct {
 	sets     map[string]*plan.Set
 	isMember map[membership]bool
-	// hasAny has the VMs that are said to be in some group, be it one of these or not.
-	hasAny map[fleet.Ref]bool
 }
 
 type membership struct {
@@ -37,7 +34,6 @@ func (g haGroups) join(vm fleet.Ref, haGroup string) {
 		return
 	}
 	key := fleet.AsLabelValue(haGroup)
-	g.hasAny[vm] = true
 	if set := g.sets[key]; set != nil && !g.isMember[membership{vm, key}] {
 		set.Members, g.isMember[membership{vm, key}] = append(set.Members, vm), true
 	}
@@ -46,7 +42,7 @@ func (g haGroups) join(vm fleet.Ref, haGroup string) {
 // findDeclared finds the HA groups that the user has named, now or in an earlier move. A VM that carries
 // a label, or whose row names the group, is a member even if it was not selected. A row outranks --ha-group-label.
 func (s *search) findDeclared(ctx context.Context) error {
-	groups, hasRow := haGroups{map[string]*plan.Set{}, map[membership]bool{}, map[fleet.Ref]bool{}}, map[fleet.Ref]bool{}
+	groups, hasRow := haGroups{map[string]*plan.Set{}, map[membership]bool{}}, map[fleet.Ref]bool{}
 	var declared []plan.Subject
 	for i := range s.subjects {
 		subject := &s.subjects[i]
@@ -58,14 +54,6 @@ func (s *search) findDeclared(ctx context.Context) error {
 		groups.join(subject.Ref, subject.HAGroup)
 		if subject.HAGroup != "" {
 			declared = append(declared, *subject)
-		}
-	}
-	s.readRemembered(ctx)
-	lone := s.loneMembers()
-	for _, subject := range s.subjects {
-		if haGroup := lone.groupOf(s.VMs[subject.Ref]); subject.HAGroup == "" && haGroup != "" {
-			groups.open(haGroup)
-			declared = append(declared, subject)
 		}
 	}
 	if len(declared) == 0 {
@@ -96,11 +84,8 @@ func (s *search) findDeclared(ctx context.Context) error {
 			groups.join(vm, s.labelOf(vm))
 		}
 	}
-	s.joinLoneMembers(groups)
 	for _, set := range groups.sets {
-		if slices.ContainsFunc(set.Members, func(member fleet.Ref) bool { return s.selected[member] != nil }) {
-			s.found[set.Name] = *set
-		}
+		s.found[set.Name] = *set
 	}
 	return nil
 }
@@ -127,10 +112,7 @@ func (s *search) readLabels(ctx context.Context, declared []plan.Subject) error 
 	for _, subject := range s.subjects {
 		if s.Unread[subject.Ref] != nil {
 			unreadProjects = append(unreadProjects, fleet.Place{Project: subject.Project})
-		}
-	}
-	for _, subject := range declared {
-		if s.Unread[subject.Ref] == nil {
+		} else if subject.HAGroup != "" {
 			projects = append(projects, fleet.Place{Project: subject.Project})
 		}
 	}

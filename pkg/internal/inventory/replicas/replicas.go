@@ -15,7 +15,7 @@ import (
 type source func(ctx context.Context, s *search)
 
 // sources are in order, since later ones leave out what earlier ones have covered.
-var sources = []source{backendServices, targetPools, instanceGroups, sharedDisks, nextHops, failoverClusters, namesakes}
+var sources = []source{backendServices, targetPools, instanceGroups, sharedDisks, nextHops, failoverClusters, namesakes, unlabelledPartners}
 
 // search is what a source has to go by.
 type search struct {

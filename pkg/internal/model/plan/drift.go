@@ -75,3 +75,8 @@ func UnreadFinding(err error) diag.Finding {
 func (e *Entry) HasOtherShare(now fleet.Affinities) bool {
 	return e.IsSpread() && now.HasList() && now.Equal(e.After.Affinities.Narrowed(fleet.KeyNode, now.Wanted(fleet.KeyNode)...))
 }
+
+// OtherShareFinding tells of that, since someone may have edited the list by hand instead.
+func OtherShareFinding(now fleet.Affinities, severity diag.Severity) diag.Finding {
+	return diag.New(diag.HASpread, severity, "Its list of nodes has changed since the run, as a drain does. It now has: "+now.Spaced()+".", "")
+}

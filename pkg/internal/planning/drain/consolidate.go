@@ -38,6 +38,7 @@ func (v *evacuation) consolidate(group *fleet.NodeGroup) {
 	evictees := append(evicteesOf(candidates), evicteesOfLaterStarts(v.laterStartsOn([]*fleet.NodeGroup{group}))...)
 	unready := len(slices.DeleteFunc(slices.Clone(group.Nodes), fleet.Node.Ready))
 	goal := placement.Goal{Keep: group.Policy.Usable(group.FewestNodes()) - unready, Spare: v.SpareNodes, Quick: v.Quick}
+	goal.ForPartners = v.nodesForPartners(group.Ref)
 	found := placement.Consolidate(group, evictees, goal)
 	v.adopt(candidates, found.Transfers)
 
@@ -63,6 +64,20 @@ func (v *evacuation) consolidate(group *fleet.NodeGroup) {
 			v.planned.Emptied = append(v.planned.Emptied, drainedNode(group.Ref, node, ""))
 		}
 	}
+}
+
+// nodesForPartners is the most that any set needs of a group's nodes. One that is not spread today is taken as it is.
+func (v *evacuation) nodesForPartners(group fleet.Ref) (most int) {
+	for name, o := range v.occupancies {
+		members, inUse, limit := 0, 0, v.request.Header.Sets[name].MostOnNode
+		for node, there := range o.byNode {
+			if node.Group == group {
+				members, inUse = members+len(there), inUse+1
+			}
+		}
+		most = max(most, min(inUse, (members+limit-1)/limit))
+	}
+	return most
 }
 
 func (v *evacuation) stay(group *fleet.NodeGroup, node fleet.Node, reason string) {

@@ -69,7 +69,7 @@ type leeway struct {
 
 // Evacuate takes a request for the VMs of the nodes, and for any that have pins left over. It returns one for those that move.
 func Evacuate(snapshot *fleet.Snapshot, request plan.Request, asked Draining) plan.Request {
-	v := searchApart(snapshot, keepPartedGuessesApart(snapshot, request), asked, nil).withListsWidened()
+	v := searchWithGuessesApart(snapshot, request, asked)
 	loose := v.requestWith(v.loosePin)
 	if asked.Quick || !slices.ContainsFunc(loose.Subjects, func(s plan.Subject) bool { return s.Eviction != nil && s.Eviction.PinStays }) {
 		return loose
@@ -196,7 +196,11 @@ func (v *evacuation) tiedFinding(candidate *drainCandidate) diag.Finding {
 		return diag.New(diag.KeepsNode, diag.Blocker, message+" They keep it apart from its partners.",
 			"Add a node to the group, or empty fewer at once. A drain with --no-ha-spread lets them share a node.")
 	}
-	return diag.New(diag.KeepsNode, diag.Blocker, message, "Give it others with `soletenant migrate`, or add a node that they match.")
+	remedy := "Give it others with `soletenant migrate`, or add a node that they match."
+	if candidate.Eviction.Own.HasList() && candidate.PartnerSets.Has(plan.Guessed) {
+		remedy += " If --ha-spread chose them, pass that here too."
+	}
+	return diag.New(diag.KeepsNode, diag.Blocker, message, remedy)
 }
 
 func evicteesOf(candidates []*drainCandidate) (evictees []placement.Evictee) {

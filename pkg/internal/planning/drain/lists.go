@@ -11,31 +11,30 @@ import (
 // Partners that share a group are kept apart by a list of nodes each. This file deals the
 // lists out again where they stand in the way of emptying a node.
 
-// keepPartedGuessesApart holds a guessed set to its limit if an earlier move has given its members lists that do.
-func keepPartedGuessesApart(snapshot *fleet.Snapshot, request plan.Request) plan.Request {
-	isParted := func(set plan.PartnerSet) bool {
-		var nodes []string
-		for _, vm := range snapshot.VMsOf(request.Header.Sets[set.Name].Members) {
-			own := ownAffinities(snapshot, vm)
-			isShared := func(node string) bool { return slices.Contains(nodes, node) }
-			if !own.HasList() {
-				continue
-			}
-			if nodes != nil {
-				return !slices.ContainsFunc(own.Wanted(fleet.KeyNode), isShared)
-			}
-			nodes = own.Wanted(fleet.KeyNode)
-		}
-		return false
-	}
-	request.Subjects = slices.Clone(request.Subjects)
-	for i := range request.Subjects {
-		subject := &request.Subjects[i]
+// searchWithGuessesApart also keeps guessed partners apart if one of them has a list, which shows that somebody
+// wanted that. A guess must not block a drain, so one that cannot be made that way goes without.
+func searchWithGuessesApart(snapshot *fleet.Snapshot, request plan.Request, asked Draining) *evacuation {
+	hasList := func(vm *fleet.VM) bool { return ownAffinities(snapshot, vm).HasList() }
+	careful, anyIsHeld := request, false
+	careful.Subjects = slices.Clone(request.Subjects)
+	for i := range careful.Subjects {
+		subject := &careful.Subjects[i]
 		subject.PartnerSets = subject.PartnerSets.ApartIf(func(set plan.PartnerSet) bool {
-			return set.Apart || set.Kind == plan.Guessed && !subject.Want.NoSpread && isParted(set)
+			if set.Apart || subject.Want.NoSpread {
+				return set.Apart
+			}
+			isHeld := slices.ContainsFunc(snapshot.VMsOf(request.Header.Sets[set.Name].Members), hasList)
+			anyIsHeld = anyIsHeld || isHeld
+			return isHeld
 		})
 	}
-	return request
+	v := searchApart(snapshot, careful, asked, nil).withListsWidened()
+	if anyIsHeld && len(v.stuck) > 0 {
+		if plain := searchApart(snapshot, request, asked, nil).withListsWidened(); len(plain.stuck) < len(v.stuck) {
+			return plain
+		}
+	}
+	return v
 }
 
 // ownAffinities look through any pin that an earlier run has left.
@@ -50,12 +49,15 @@ func (v *evacuation) ownAffinities(ref fleet.Ref) fleet.Affinities {
 	return ownAffinities(v.snapshot, v.snapshot.VMs[ref])
 }
 
-// isSpreadByList reports whether the VM has a list, and partners that explain it.
+// isSpreadByList reports whether the VM has a list, and partners that explain it. A guess does not, since the list may be its owner's own.
 func (v *evacuation) isSpreadByList(candidate *drainCandidate) bool {
-	explains := func(set plan.PartnerSet) bool {
-		return set.Kind != plan.Guessed || set.Apart || candidate.Want.NoSpread
-	}
+	explains := func(set plan.PartnerSet) bool { return set.Kind != plan.Guessed || candidate.Want.Spread }
 	return v.ownAffinities(candidate.Ref).HasList() && slices.ContainsFunc(candidate.PartnerSets, explains)
+}
+
+// setsWithLists gives those of a VM's sets whose lists may be dealt out again.
+func (v *evacuation) setsWithLists(candidate *drainCandidate) []plan.Set {
+	return v.request.Header.Sets.KeptApart(candidate.PartnerSets.ApartIf(candidate.Want.KeepsApart))
 }
 
 // withListsWidened searches again with ever more lists made ever longer. It takes a result only if that empties more.
@@ -109,7 +111,7 @@ func (v *evacuation) newHolders() holders {
 		if !v.isSpreadByList(candidate) {
 			continue
 		}
-		for _, set := range v.request.Header.Sets.KeptApart(candidate.PartnerSets) {
+		for _, set := range v.setsWithLists(candidate) {
 			if all[set.Name] == nil {
 				all[set.Name] = v.holdersOf(set)
 			}
@@ -145,7 +147,7 @@ func (v *evacuation) widerList(candidate *drainCandidate, holders holders, takes
 	if !v.isSpreadByList(candidate) {
 		return nil
 	}
-	own, sets := v.ownAffinities(candidate.Ref), v.request.Header.Sets.KeptApart(candidate.PartnerSets)
+	own, sets := v.ownAffinities(candidate.Ref), v.setsWithLists(candidate)
 	group, listed := v.snapshot.Group(candidate.residence.Group), own.Wanted(fleet.KeyNode)
 	var added []string
 	for _, name := range group.NodeNames() {

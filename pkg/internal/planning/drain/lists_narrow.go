@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/move"
@@ -86,6 +87,7 @@ func (v *evacuation) adoptLists(changed map[fleet.Ref]fleet.Affinities, setsOf m
 		candidate.Eviction.Own = v.ownAffinities(candidate.Ref)
 		if list, isChanged := changed[candidate.Ref]; isChanged {
 			candidate.Eviction.Own = list
+			candidate.Objections = append(slices.Clip(candidate.Objections), newListFinding(list))
 		}
 	}
 	for _, ref := range slices.SortedFunc(maps.Keys(changed), fleet.Ref.Compare) {
@@ -98,7 +100,9 @@ func (v *evacuation) adoptLists(changed map[fleet.Ref]fleet.Affinities, setsOf m
 		want := v.movers[0].Want
 		want.Affinities = changed[ref]
 		// Its list is chosen here, so no check of a spread may judge it before its partner has moved.
-		v.yielding = append(v.yielding, plan.Subject{Ref: ref, Want: want, PartnerSets: setsOf[ref]})
+		v.yielding = append(v.yielding, plan.Subject{
+			Ref: ref, Want: want, PartnerSets: setsOf[ref], Objections: diag.Findings{newListFinding(changed[ref])},
+		})
 	}
 	if !v.Consolidates {
 		// A drain has no other way, so its plan says what stands in this one.
@@ -106,5 +110,12 @@ func (v *evacuation) adoptLists(changed map[fleet.Ref]fleet.Affinities, setsOf m
 	}
 	trial := v.request
 	trial.Subjects, trial.Header.Drain = v.yielding, &v.planned
-	return !slices.ContainsFunc(move.Check(v.snapshot, trial), func(e plan.Entry) bool { return e.Action == plan.Blocked })
+	// A node saved is not worth the restart of a VM that stays where it is.
+	isTooCostly := func(e plan.Entry) bool { return e.Action == plan.Blocked || e.Action == plan.Restart }
+	return !slices.ContainsFunc(move.Check(v.snapshot, trial), isTooCostly)
+}
+
+func newListFinding(list fleet.Affinities) diag.Finding {
+	return diag.New(diag.HASpread, diag.Warning, "Its list of nodes changes for good. Its affinities will be: "+list.Spaced()+".",
+		"The lists keep partners apart. A rollback does not restore them.")
 }

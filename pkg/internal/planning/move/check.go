@@ -37,9 +37,14 @@ func checkWith(snapshot *fleet.Snapshot, request plan.Request, how strategy) []p
 }
 
 func newChecker(snapshot *fleet.Snapshot, request plan.Request) *checker {
+	selected := make(map[fleet.Ref]bool, len(request.Subjects))
+	for _, subject := range request.Subjects {
+		selected[subject.Ref] = true
+	}
 	return &checker{
 		snapshot: snapshot, request: request, residences: fleet.Residences(snapshot.AllGroups()),
 		heldSets: map[string]diag.Findings{}, services: partners.NewServices(snapshot, request),
+		selected: selected, unlabelled: map[string]diag.Findings{},
 	}
 }
 
@@ -67,6 +72,9 @@ type checker struct {
 	choices    map[fleet.Ref]choice
 	services   partners.Services
 	sides      map[fleet.Ref]plan.Side
+	selected   map[fleet.Ref]bool
+	// unlabelled has, by HA group, what is to be said of its members that were not selected.
+	unlabelled map[string]diag.Findings
 }
 
 func (c *checker) check(e *plan.Entry, subject plan.Subject) {

@@ -171,7 +171,9 @@ func place(snapshot *fleet.Snapshot, p *plan.Plan, order turnOrder) {
 	}
 	idle := map[plan.Action]int{plan.None: 1, plan.Blocked: 2}
 	slices.SortStableFunc(p.Instances, func(a, b plan.Entry) int {
-		return cmp.Or(idle[a.Action]-idle[b.Action], order(&a, &b), turn[a.Ref]-turn[b.Ref])
+		// A VM that is only relabelled comes last in its wave.
+		byWork := idle[a.Item().Action] - idle[b.Item().Action]
+		return cmp.Or(byWork, order(&a, &b), idle[a.Action]-idle[b.Action], turn[a.Ref]-turn[b.Ref])
 	})
 }
 

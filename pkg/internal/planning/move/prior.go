@@ -73,8 +73,9 @@ func reverse(snapshot *fleet.Snapshot, e *plan.Entry, subject plan.Subject, vm *
 	if isPinned {
 		own = pin.Own
 	}
-	if subject.Prior.HasOtherShare(own) && !own.Equal(to.Affinities) {
+	if subject.Prior.HasOtherShare(own) && !own.Equal(to.Affinities) && !own.Equal(from.Affinities) {
 		from.Affinities = own
+		e.Add(plan.OtherShareFinding(own, diag.Warning))
 	}
 	if isPinned && !subject.Unpins && pin.Own.Equal(from.Affinities) {
 		from.Affinities = pin.Affinities

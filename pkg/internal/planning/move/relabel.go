@@ -3,6 +3,7 @@ package move
 import (
 	"slices"
 
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/change"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
@@ -37,10 +38,33 @@ func (c *checker) relabel(e *plan.Entry, subject plan.Subject, vm *fleet.VM) {
 		e.Relabel = &wanted
 	}
 	e.Add(findings...)
+	if isPossible && c.request.Purpose == plan.Fresh {
+		e.Add(c.unselectedPartners(e)...)
+	}
 }
 
-// leaveIdleGroupsUnlabelled has a command that finds nothing to do for an HA group write nothing. The VMs
-// that stay are labelled only beside a partner that has the label or gets it, which would be half a record.
+// unselectedPartners tells of the members of a VM's HA group that are left without the label. It looks at each group once.
+func (c *checker) unselectedPartners(e *plan.Entry) diag.Findings {
+	if findings, isKnown := c.unlabelled[e.HAGroup]; isKnown {
+		return findings
+	}
+	var names []string
+	for _, vm := range c.snapshot.VMsOf(c.request.Header.Sets.MembersOf(e.PartnerSets, plan.Declared)) {
+		if !c.selected[vm.Ref] && vm.Labels[fleet.HAGroupLabel] == "" {
+			names = append(names, vm.Name)
+		}
+	}
+	c.unlabelled[e.HAGroup] = nil
+	if names != nil {
+		c.unlabelled[e.HAGroup] = diag.Findings{diag.New(diag.HAGroupLabel, diag.Note,
+			"No label is written on "+text.List(names, 5)+", of the same HA group, since only the selected VMs are changed.",
+			"To have later commands know them all for sure, migrate those too, in the same HA group.")}
+	}
+	return c.unlabelled[e.HAGroup]
+}
+
+// leaveIdleGroupsUnlabelled has a command that finds nothing to do for an HA group write nothing. But once
+// any member has the label or gets it, those that stay get it too, since half a record protects nobody.
 func leaveIdleGroupsUnlabelled(snapshot *fleet.Snapshot, p *plan.Plan) {
 	isRemembered := map[string]bool{}
 	for _, vm := range snapshot.VMs {

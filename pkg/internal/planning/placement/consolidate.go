@@ -14,6 +14,8 @@ import (
 type Goal struct {
 	// Keep is the fewest usable nodes that have to stay, and Spare how many of those that stay may fail.
 	Keep, Spare int
+	// ForPartners is the fewest nodes on which the partners can be apart. Spare comes on top.
+	ForPartners int
 	// Quick leaves out the search, for a caller who asks only whether there is anything to gain.
 	Quick bool
 }
@@ -124,7 +126,7 @@ func newConsolidator(group *fleet.NodeGroup, evictees []Evictee, goal Goal) *con
 	// Of equals the last go, since best fit is expected to favour the first.
 	slices.SortFunc(c.candidates, func(a, b int) int { return cmp.Or(int(c.costs[a]-c.costs[b]), c.free[b].CPUs-c.free[a].CPUs, b-a) })
 	vms = slices.DeleteFunc(vms, func(vm VMDemand) bool { return !group.Size.Holds(vm.Shape) })
-	needed := LowerBound(vms, group.Size) + goal.Spare
+	needed := max(LowerBound(vms, group.Size), goal.ForPartners) + goal.Spare
 	c.most = min(len(c.candidates), len(c.nodes)-max(goal.Keep, needed))
 	c.best = c.try(nil, 0)
 	return c

@@ -26,6 +26,9 @@ func (t *Track) concludeEviction() {
 	t.Excused = t.Excused && (t.Direction == Back || !t.HasPin())
 }
 
+// IsOfDrain reports whether the VM is one of a run that empties nodes.
+func (t Track) IsOfDrain() bool { return t.isOfDrain }
+
 // WasSeenPinned reports whether the VM was last seen with the run's pin, be that one to remove or one to stay.
 func (t Track) WasSeenPinned() bool {
 	return t.eviction != nil && t.eviction.Pin != nil && t.Seen != nil && t.Seen.Settings.Affinities.Equal(t.eviction.Pin)

@@ -79,6 +79,8 @@ type situation struct {
 	staysApart bool
 	// isEvicted is set if the VM is to leave its node, unpins if the attempt takes its pin off, and reliesOnBestFit if it changes no setting.
 	isEvicted, unpins, reliesOnBestFit bool
+	// yieldsNode is set for a VM that gives up a node of its list in a drain, which no rollback gives back.
+	yieldsNode bool
 	// stayed is set once the VM has been found on the node where the attempt began.
 	stayed bool
 }
@@ -189,7 +191,7 @@ func (s situation) whileUp() decision {
 		return s.leave(journal.AnotherRun)
 	case s.fellBack && s.position == atAfter:
 		return concludeAs(journal.Incomplete, journal.StartFailed)
-	case s.restoring() && s.unpins && s.position == atAfter:
+	case s.restoring() && (s.unpins || s.yieldsNode) && s.position == atAfter:
 		return concludeAs(journal.RolledBack, "")
 	case s.unpins && s.phase == journal.Undoing && s.position == atBefore:
 		return concludeAs(journal.Incomplete, journal.PinStays)

@@ -33,6 +33,7 @@ func (m *mover) situation() situation {
 	s.power, s.position = m.power(), positionOf(m.vm.Settings, m.entry)
 	s.edited = !slices.ContainsFunc(m.ourSettings(), m.vm.Settings.Equal)
 	s.isEvicted, s.unpins, s.reliesOnBestFit = m.entry.Eviction != nil, m.entry.OnlyUnpins(), m.entry.ReliesOnBestFit()
+	s.yieldsNode = track.IsOfDrain() && m.entry.Eviction == nil && m.entry.After.Affinities.HasList()
 	s.stayed = m.residence != nil && m.residence.Node == m.entry.Node
 	// Its settings are the same at both ends, so only its restart tells them apart.
 	restarted := s.power == startedByUs || s.power == startedByOthers && s.touched

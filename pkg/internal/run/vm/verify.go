@@ -107,10 +107,14 @@ func compare(e plan.Entry, track journal.Track, vm *fleet.VM) diag.Findings {
 	if track.Seen != nil {
 		e.Before, e.Status = track.Seen.Settings, track.Seen.Status
 	}
+	var notes diag.Findings
+	if e.Before.Equal(e.After) && e.HasOtherShare(vm.Affinities) && !vm.Affinities.Equal(e.After.Affinities) {
+		e.Before.Affinities, notes = vm.Affinities, diag.Findings{plan.OtherShareFinding(vm.Affinities, diag.Note)}
+	}
 	if drift := e.Drift(vm); drift != "" {
 		return diag.Findings{plan.DriftFinding(drift, "Find out who changed it; `soletenant migrate` can put it where you want it.")}
 	}
-	return nil
+	return notes
 }
 
 // serverChange notes that a VM is on another physical server. Host maintenance does that, and it matters to licences.
