@@ -59,9 +59,6 @@ func reverse(snapshot *fleet.Snapshot, e *plan.Entry, subject plan.Subject, vm *
 	const byHand = "Nothing is overwritten. Use `soletenant migrate` to put the VM where you want it, and --skip-blocked to roll back the others."
 	from, to := subject.Prior.After, subject.Prior.Before
 	// What the run did not change is not ours to change back.
-	if subject.Prior.OnlyRelabels() && from.Equal(to) {
-		from, to = vm.Settings, vm.Settings
-	}
 	if from.Maintenance == to.Maintenance {
 		from.Maintenance, to.Maintenance = vm.Maintenance, vm.Maintenance
 	}

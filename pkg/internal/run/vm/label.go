@@ -64,7 +64,7 @@ func (m *mover) labelFindings() diag.Findings {
 // labeller is the engine.Work of a VM that stays as it is, but for that label.
 type labeller struct{ *mover }
 
-// Inspect minds neither the VM's settings nor its power state, since the label depends on neither.
+// Inspect does not mind the VM's power state, since the label does not depend on that.
 func (l labeller) Inspect(ctx context.Context) error {
 	if err := l.observe(ctx); err != nil {
 		return engine.Because(journal.Unreadable, "%v", err)
@@ -74,9 +74,14 @@ func (l labeller) Inspect(ctx context.Context) error {
 		return engine.Blocked(journal.Deleted, plan.NotFoundFinding())
 	case !l.needsRelabelling():
 		return engine.ErrAlreadyThere
+	case l.isEdited():
+		return engine.Blocked(journal.SomeoneChanged, plan.DriftFinding(l.entry.Drift(l.vm), "It was not touched. Plan again."))
 	}
 	return nil
 }
+
+// isEdited reports whether someone has moved the VM since the plan, which makes it theirs.
+func (l labeller) isEdited() bool { return l.vm != nil && !l.vm.Settings.Equal(l.entry.After) }
 
 // Run writes the label, unless the run is being rolled back.
 func (l labeller) Run(ctx context.Context) journal.Result {
@@ -86,7 +91,7 @@ func (l labeller) Run(ctx context.Context) journal.Result {
 		l.open(l.entry, l.Direction)
 	}
 	isRestoring := l.aim == Restore && l.Direction == journal.Forward
-	if l.setback == nil && !isRestoring {
+	if l.setback == nil && !isRestoring && !l.isEdited() {
 		l.relabel(ctx)
 	}
 	switch {
