@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
+	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
 // This file is about sets that overlap, and about the lists of nodes that drains deal out again.
@@ -77,7 +78,7 @@ func TestAMoveIsRolledBackAfterADrainHasChangedItsLists(t *testing.T) {
 					s.do(3, "nodes drain prod-2").Says("If --ha-spread chose them")
 				}
 				s.do(0, "nodes drain prod-2"+c.flags).Found("web-1", "ha-spread?").Found("web-2", "ha-spread?")
-				s.do(0, "verify "+moved)
+				s.run(0, "verify "+moved).Says("Its list of nodes has changed since the run")
 				s.HaveAffinities("web-1 web-2", "prod prod-1", "prod prod-2,prod-3")
 				s.do(0, "rollback "+moved).Gave("web-1=rolled-back web-2=rolled-back")
 			})
@@ -129,14 +130,47 @@ func TestADrainThatChangesListsIsRolledBackAfterAKillAtAnyMoment(t *testing.T) {
 	})
 }
 
-func TestASpareNodeComesOnTopOfThoseThatPartnersNeed(t *testing.T) {
+func TestSpareNodesAreThoseThatPartnersCouldUse(t *testing.T) {
 	t.Parallel()
-	play(t, "groups: [{name: prod, nodes: 4}]\nvms: [{name: ant}, {name: bee}]\n"+inSets("ant, bee"), func(s *stage) {
+	for name, c := range map[string]struct {
+		world, first string
+		want         int
+	}{
+		"with lists": {"vms: [{name: ant}, {name: bee}]", "migrate --all --node-group prod", 4},
+		"without":    {"vms: [{name: ant, nodeGroup: prod}, {name: bee, nodeGroup: prod}, {name: cow}]", "nodes drain prod-1", 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			play(t, "groups: [{name: prod, nodes: 6}]\n"+inSets("ant, bee")+c.world, func(s *stage) {
+				s.do(0, c.first)
+				s.do(0, "nodes consolidate --node-group prod --spare-nodes 1 --delete-nodes")
+				if left := s.NodeGroups()[0].NodeNames; len(left) != c.want {
+					t.Errorf("the nodes %v are left", left)
+				}
+			})
+		})
+	}
+}
+
+func TestAVMTakesNoNodeThatItsPartnerHasNotGivenUp(t *testing.T) {
+	t.Parallel()
+	const world = "groups: [{name: prod, nodes: 3}]\nvms: [{name: ant, onHostMaintenance: TERMINATE}, {name: bee}]\n"
+	play(t, world+inSets("ant, bee"), func(s *stage) {
 		s.do(0, "migrate --all --node-group prod")
-		s.do(0, "nodes consolidate --node-group prod --spare-nodes 1 --delete-nodes")
-		if left := s.NodeGroups()[0].NodeNames; len(left) != 3 {
-			t.Errorf("the nodes %v are left", left)
-		}
-		s.do(0, "nodes drain "+s.Named("bee").Node)
+		s.WithoutWrites(func() {
+			s.try("nodes drain prod-2 --method live --skip-blocked --quiet --format json").Found("bee", "ha-shared-node ha-spread?")
+		})
+		s.Must(s.AddFault(core.Fault{Kind: core.Forbidden, Call: "instances.stop", VM: "ant"}))
+		s.do(4, "nodes drain prod-2 --canary 0 --max-failures 1")
+		s.HaveAffinities("ant bee", "prod prod-1,prod-3", "prod prod-2")
+	})
+}
+
+func TestAStoppedPartnerKeepsItsOnlyNodeAndBlocksNoDrain(t *testing.T) {
+	t.Parallel()
+	play(t, "groups: [{name: prod, nodes: 4}]\nvms: [{name: ant}, {name: bee}, {name: cow}]\n"+inSets("ant, bee, cow"), func(s *stage) {
+		s.do(0, "migrate --all --node-group prod")
+		s.Must(s.StopVM(testbed.Key("cow")))
+		s.do(0, "nodes drain prod-2")
+		s.HaveAffinities("ant bee cow", "prod prod-1", "prod prod-2,prod-4", "prod prod-3")
 	})
 }

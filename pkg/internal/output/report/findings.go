@@ -120,10 +120,6 @@ func (g *grouper) section(heading string, severities ...diag.Severity) []section
 	return []section{{Heading: heading, Findings: groups}}
 }
 
-func (g *grouper) only(code diag.Code) *grouper {
-	return &grouper{groups: slices.DeleteFunc(slices.Clone(g.groups), func(group findingGroup) bool { return group.Code != code })}
-}
-
 // risks sets the risks that the user accepted with a flag apart from the other warnings.
 func (g *grouper) risks() []section {
 	parted := &grouper{}

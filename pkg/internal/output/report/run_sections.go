@@ -19,7 +19,8 @@ func (r *runResult) sections(review bool) []section {
 	if !review {
 		r, passedOver = r.withoutPassedOver()
 	}
-	findings, names := &grouper{}, newLabeller(r.run.Plan.Instances)
+	// ofVerify has what that has found, without what the plan said.
+	findings, ofVerify, names := &grouper{}, &grouper{}, newLabeller(r.run.Plan.Instances)
 	for i := range r.Instances {
 		in := &r.Instances[i]
 		if in.Outcome == journal.Deferred {
@@ -29,6 +30,7 @@ func (r *runResult) sections(review bool) []section {
 		findings.add(names.label(&in.Entry), in.Findings...)
 		findings.add(names.label(&in.Entry), in.unproven()...)
 		findings.addReason(names.label(&in.Entry), in.progress)
+		ofVerify.add(names.label(&in.Entry), r.options.Checks[in.String()].Findings...)
 	}
 	for _, result := range r.others {
 		findings.add(result.Name, result.Findings...)
@@ -53,10 +55,7 @@ func (r *runResult) sections(review bool) []section {
 		summary.Text = append(summary.Text, "What is left, when you are ready, with kubectl set to this cluster:")
 	}
 	problems := findings.section("What did not go as asked", append(outcomes, diag.Blocker)...)
-	if r.options.Checks != nil {
-		// These are verify's own notes, and not the plan's.
-		problems = append(problems, findings.only(diag.ServerChanged).section("Notes", diag.Note)...)
-	}
+	problems = append(problems, ofVerify.section("Notes", diag.Note)...)
 	if !review {
 		summary.Facts = optional("Reason", r.Reason)
 		summary.Text = append(passedOver, summary.Text...)

@@ -51,7 +51,9 @@ func (v *evacuation) ownAffinities(ref fleet.Ref) fleet.Affinities {
 
 // isSpreadByList reports whether the VM has a list, and partners that explain it. A guess does not, since the list may be its owner's own.
 func (v *evacuation) isSpreadByList(candidate *drainCandidate) bool {
-	explains := func(set plan.PartnerSet) bool { return set.Kind != plan.Guessed || candidate.Want.Spread }
+	explains := func(set plan.PartnerSet) bool {
+		return (set.Kind != plan.Guessed || candidate.Want.Spread) && len(v.request.Header.Sets[set.Name].Members) > 1
+	}
 	return v.ownAffinities(candidate.Ref).HasList() && slices.ContainsFunc(candidate.PartnerSets, explains)
 }
 
@@ -62,6 +64,10 @@ func (v *evacuation) setsWithLists(candidate *drainCandidate) []plan.Set {
 
 // withListsWidened searches again with ever more lists made ever longer. It takes a result only if that empties more.
 func (v *evacuation) withListsWidened() *evacuation {
+	if v.SpareNodes > 0 {
+		// A node that fails leaves no time to deal them out, so the room is judged by the lists as they are.
+		return v
+	}
 	best, holders := v, v.newHolders()
 	for _, how := range []struct {
 		candidates        []*drainCandidate
@@ -171,8 +177,14 @@ func (v *evacuation) widerList(candidate *drainCandidate, holders holders, takes
 	return own.Narrowed(fleet.KeyNode, slices.Concat(listed, added)...)
 }
 
-// mayYield reports whether a partner might do without a node: it is not there, and no user has tied it to that.
+// mayYield reports whether a partner might do without a node: it is not there, no user has tied it to that, and it has another.
 func (v *evacuation) mayYield(partner fleet.Ref, node placement.NodeRef) bool {
-	own := v.ownAffinities(partner)
-	return v.nodeOf(partner) != node && (own.HasList() || !own.Mentions(fleet.KeyNode))
+	own, group := v.ownAffinities(partner), v.snapshot.Group(node.Group)
+	if v.nodeOf(partner) == node || own.Mentions(fleet.KeyNode) && !own.HasList() {
+		return false
+	}
+	return slices.ContainsFunc(group.Nodes, func(other fleet.Node) bool {
+		isDrained := !v.Consolidates && slices.Contains(v.Nodes[group.Ref], other.Name)
+		return other.Name != node.Node && !isDrained && group.Selects(own, other.Name)
+	})
 }

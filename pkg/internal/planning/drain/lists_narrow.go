@@ -47,7 +47,7 @@ func (v *evacuation) narrowLists(holders holders) bool {
 			}
 		}
 	}
-	return v.adoptLists(changed, setsOf)
+	return v.adoptLists(changed, gainers)
 }
 
 // takeNodeFrom shortens lists until a node matches at most so many of the rivals, besides those that will be on it.
@@ -82,14 +82,23 @@ func (v *evacuation) takeNodeFrom(rivals []fleet.Ref, node placement.NodeRef, mo
 }
 
 // adoptLists gives the VMs that move their lists, and the others a move of their own. It reports whether those can be made.
-func (v *evacuation) adoptLists(changed map[fleet.Ref]fleet.Affinities, setsOf map[fleet.Ref]plan.PartnerSets) bool {
+func (v *evacuation) adoptLists(changed map[fleet.Ref]fleet.Affinities, gainers []fleet.Ref) bool {
+	var others, gaining []*drainCandidate
 	for _, candidate := range v.movers {
 		candidate.Eviction.Own = v.ownAffinities(candidate.Ref)
 		if list, isChanged := changed[candidate.Ref]; isChanged {
 			candidate.Eviction.Own = list
 			candidate.Objections = append(slices.Clip(candidate.Objections), newListFinding(list))
 		}
+		if _, gains := slices.BinarySearchFunc(gainers, candidate.Ref, fleet.Ref.Compare); gains {
+			gaining = append(gaining, candidate)
+		} else {
+			others = append(others, candidate)
+		}
 	}
+	// A partner that moves too gives its node up first.
+	v.movers = append(others, gaining...)
+	setsOf := v.request.Header.Sets.ByMember()
 	for _, ref := range slices.SortedFunc(maps.Keys(changed), fleet.Ref.Compare) {
 		if _, moves := v.targets[ref]; moves {
 			continue
@@ -104,18 +113,32 @@ func (v *evacuation) adoptLists(changed map[fleet.Ref]fleet.Affinities, setsOf m
 			Ref: ref, Want: want, PartnerSets: setsOf[ref], Objections: diag.Findings{newListFinding(changed[ref])},
 		})
 	}
-	if !v.Consolidates {
-		// A drain has no other way, so its plan says what stands in this one.
-		return true
-	}
 	trial := v.request
 	trial.Subjects, trial.Header.Drain = v.yielding, &v.planned
-	// A node saved is not worth the restart of a VM that stays where it is.
-	isTooCostly := func(e plan.Entry) bool { return e.Action == plan.Blocked || e.Action == plan.Restart }
-	return !slices.ContainsFunc(move.Check(v.snapshot, trial), isTooCostly)
+	for i, e := range move.Check(v.snapshot, trial) {
+		if v.Consolidates && (e.Action == plan.Blocked || e.Action == plan.Restart) {
+			// A node saved is not worth the restart of a VM that stays where it is.
+			return false
+		}
+		if e.Action == plan.Blocked {
+			// A drain has no other way, so its plan says what stands in this one. The VMs that need no list may go on.
+			v.yielding[i].Stage = plan.VMStage
+			blockPartnersOf(&e, gaining)
+		}
+	}
+	return true
+}
+
+func blockPartnersOf(blocked *plan.Entry, gaining []*drainCandidate) {
+	for _, candidate := range gaining {
+		if slices.ContainsFunc(blocked.PartnerSets, func(set plan.PartnerSet) bool { return candidate.PartnerSets.IsApartIn(set.Name) }) {
+			candidate.Objections = append(candidate.Objections, diag.New(diag.HASharedNode, diag.Blocker,
+				"It needs a node from the list of its partner "+blocked.Name+", which is blocked.", "Clear what blocks that, or add a node to the group."))
+		}
+	}
 }
 
 func newListFinding(list fleet.Affinities) diag.Finding {
-	return diag.New(diag.HASpread, diag.Warning, "Its list of nodes changes for good. Its affinities will be: "+list.Spaced()+".",
-		"The lists keep partners apart. A rollback does not restore them.")
+	return diag.New(diag.HASpread, diag.Warning, "The plan changes its list of nodes for good, to: "+list.Spaced()+".",
+		"A rollback does not restore it.")
 }

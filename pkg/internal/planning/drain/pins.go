@@ -41,6 +41,12 @@ func (v *evacuation) requestWith(pinToStay func(*drainCandidate) fleet.Affinitie
 		request.Subjects = append(request.Subjects, candidate.Subject)
 	}
 	request.Subjects = append(request.Subjects, v.leftOver(request.Subjects)...)
+	if len(v.yielding) > 0 {
+		// No VM takes a partner's node until that has been given up.
+		for i := len(v.yielding); i < len(request.Subjects); i++ {
+			request.Subjects[i].Stage = plan.VMStage
+		}
+	}
 	request.Header.Sets = v.request.Header.Sets.Of(request.Subjects)
 	return request
 }

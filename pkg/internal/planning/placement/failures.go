@@ -51,7 +51,7 @@ func (e *evacuator) absorbs(free room, lost, evictees []int) bool {
 	displaced := evacuator{usableNodes: e.usableNodes}
 	for _, i := range evictees {
 		d := e.unrestricted[i]
-		if !slices.ContainsFunc(bins, func(b bin) bool { return d.class.allows[b.node] }) {
+		if !slices.ContainsFunc(d.class.nodes, func(node int) bool { return !slices.Contains(lost, node) }) {
 			d.class = anywhere
 		}
 		displaced.demands = append(displaced.demands, d)
