@@ -174,3 +174,18 @@ func TestAStoppedPartnerKeepsItsOnlyNodeAndBlocksNoDrain(t *testing.T) {
 		s.HaveAffinities("ant bee cow", "prod prod-1", "prod prod-2,prod-4", "prod prod-3")
 	})
 }
+
+func TestAFitThatDependsOnGooglesChoiceLeavesAStoppedVMItsRoom(t *testing.T) {
+	t.Parallel()
+	const world = `behaviour: {lastNodeWinsTies: true}
+vms:
+- {name: vm-1, machineType: n2-standard-8}
+- {name: vm-2, machineType: n2-standard-32, labels: {ha: db}}
+- {name: vm-3, machineType: n2-standard-16, labels: {ha: db}}
+- {name: old, machineType: n2-standard-64, status: TERMINATED, nodeGroup: prod}
+`
+	play(t, prod+world, func(s *stage) {
+		s.do(4, "migrate vm-1 vm-2 vm-3 --node-group prod --ha-group-label ha").Gave("vm-1=moved vm-2=moved vm-3=skipped")
+		s.Must(s.StartVM(testbed.Key("old")))
+	})
+}

@@ -20,6 +20,7 @@ func Bookings(p *plan.Plan) placement.Bookings {
 	for i := range p.Instances {
 		if e := &p.Instances[i]; e.Item().InService() {
 			running, bookings.Batches = append(running, e), append(bookings.Batches, e.Room.Batch)
+			bookings.IsDoubtful = bookings.IsDoubtful || e.Findings.Has(diag.FitNotGuaranteed)
 		}
 	}
 	bookings.Items = placement.WithLaterStarts(itemsOf(running, byWave(false)), p.LaterStarts)

@@ -25,6 +25,8 @@ type Bookings struct {
 	Growth map[fleet.Ref]int
 	// Width is how many moves may be in flight at once.
 	Width int
+	// IsDoubtful is set if the fit depends on how Google picks a node.
+	IsDoubtful bool
 }
 
 // Ledger tracks node capacity during a run. It is not safe for concurrent use.
@@ -69,7 +71,7 @@ func NewLedger(groups []*fleet.NodeGroup, planned Bookings) *Ledger {
 		c.keys = keysOf(c.items)
 		c.recount()
 		// It begins with the plan's order and batches, which were made for these nodes.
-		c.forecast = packed
+		c.forecast, c.hasDeviated = packed, planned.IsDoubtful
 	}
 	return l
 }

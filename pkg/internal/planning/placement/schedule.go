@@ -23,7 +23,7 @@ type schedule struct {
 	forecast forecast
 	// batches has each item's batch, for when the forecast is packed.
 	batches []int
-	// hasDeviated stays set once something has happened that the plan did not allow for.
+	// hasDeviated stays set once something has happened that the plan did not allow for. In a doubtful fit, any landing may be that.
 	hasDeviated bool
 	// untilReview counts the admissions for which the forecast holds.
 	untilReview int
