@@ -23,7 +23,9 @@ import (
 func TestChaosOfServices(t *testing.T) {
 	var kills, badBoots atomic.Int64
 	t.Cleanup(func() {
-		if !strings.Contains(flag.Lookup("test.run").Value.String(), "/") && (kills.Load() < int64(*seeds/4) || badBoots.Load() < int64(*seeds/12)) {
+		ranAllSeeds := !strings.Contains(flag.Lookup("test.run").Value.String(), "/")
+		wasTooCalm := kills.Load() < int64(*seeds/4) || badBoots.Load() < int64(*seeds/12)
+		if ranAllSeeds && wasTooCalm {
 			t.Errorf("only %d commands were killed, and %d boots went wrong", kills.Load(), badBoots.Load())
 		}
 	})

@@ -79,7 +79,9 @@ func (s *Inventory) ListWithLabel(ctx context.Context, projects []string, key st
 }
 
 // listSome adds what a filtered list shows of each project that has not been listed whole.
-func (s *Inventory) listSome(ctx context.Context, projects []string, list func(context.Context, string) ([]*fleet.VM, error)) map[string]error {
+func (s *Inventory) listSome(
+	ctx context.Context, projects []string, list func(context.Context, string) ([]*fleet.VM, error),
+) map[string]error {
 	isListed := func(project string) bool { return s.HasListed(fleet.Place{Project: project}) }
 	failures := map[string]error{}
 	for project, listed := range ReadEach(ctx, slices.DeleteFunc(slices.Clone(projects), isListed), list) {

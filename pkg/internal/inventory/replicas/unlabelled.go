@@ -2,7 +2,6 @@ package replicas
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
@@ -14,8 +13,8 @@ import (
 type ownLabel struct{ project, key, value string }
 
 func ownLabelsOf(vm *fleet.VM) (labels []ownLabel) {
-	for _, key := range slices.Sorted(maps.Keys(vm.Labels)) {
-		if value := fleet.AsLabelValue(request.NormalLabel(vm.Labels[key])); key != fleet.HAGroupLabel && value != "" {
+	for key, asWritten := range vm.Labels {
+		if value := fleet.AsLabelValue(request.NormalLabel(asWritten)); key != fleet.HAGroupLabel && value != "" {
 			labels = append(labels, ownLabel{vm.Project, key, value})
 		}
 	}

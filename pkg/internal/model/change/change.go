@@ -28,7 +28,7 @@ type Move struct {
 func Of(e *plan.Entry) Move {
 	running := e.Stops() || e.Action == plan.Live
 	return Move{
-		Action: e.Item().Action, Running: running, From: e.Before, To: e.Move().After, ReliesOnBestFit: e.ReliesOnBestFit(),
+		Action: e.ItemAction(), Running: running, From: e.Before, To: e.Move().After, ReliesOnBestFit: e.ReliesOnBestFit(),
 		Reserve: e.Reserve, Relabel: e.Relabel,
 	}
 }

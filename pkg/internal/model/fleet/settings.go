@@ -196,7 +196,8 @@ func (s Settings) String() string {
 	return strings.Join(parts, ", ")
 }
 
-// HasList reports whether the affinities are those of a spread: a group, and some of its nodes. A node that the user has chosen comes alone.
+// HasList reports whether the affinities are those of a spread: a group, and some of its nodes.
+// A node that the user has chosen comes alone.
 func (as Affinities) HasList() bool {
 	choosesGroup := func(a Affinity) bool { return a.Key != KeyNode && a.Key != KeyProject }
 	return len(as.Wanted(KeyNode)) > 0 && slices.ContainsFunc(as, choosesGroup)

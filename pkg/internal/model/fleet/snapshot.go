@@ -172,6 +172,14 @@ func (s *Snapshot) LeftPin(vm *VM) (Pin, bool) {
 	return pin, isKnown && pin.VMID == vm.ID && vm.Affinities.Equal(pin.Affinities)
 }
 
+// OwnAffinities are those that a VM has, or would have without a pin that a run has left.
+func (s *Snapshot) OwnAffinities(vm *VM) Affinities {
+	if pin, isLeft := s.LeftPin(vm); isLeft {
+		return pin.Own
+	}
+	return vm.Affinities
+}
+
 // WithGroups returns the snapshot with a copy of each group, which edit has changed. It is how a planner asks "what if".
 func (s *Snapshot) WithGroups(edit func(group *NodeGroup)) *Snapshot {
 	edited := *s

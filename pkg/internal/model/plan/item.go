@@ -63,13 +63,17 @@ type Item struct {
 	Findings    diag.Findings
 }
 
-func (e *Entry) Item() Item {
-	action := e.Action
+// ItemAction is what a run does with the VM. It is the entry's action, or Label.
+func (e *Entry) ItemAction() Action {
 	if e.OnlyRelabels() {
-		action = Label
+		return Label
 	}
+	return e.Action
+}
+
+func (e *Entry) Item() Item {
 	return Item{
-		Kind: KindVM, Subject: e.String(), Project: e.Project, Location: e.Zone, Name: e.Name, Action: action,
+		Kind: KindVM, Subject: e.String(), Project: e.Project, Location: e.Zone, Name: e.Name, Action: e.ItemAction(),
 		Stage: e.Stage, Wave: e.Wave, PartnerSets: e.PartnerSets, Position: e.Position, Adopted: e.Adopted, Findings: e.Findings,
 	}
 }

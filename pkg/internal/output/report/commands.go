@@ -35,7 +35,7 @@ func equivalentCommands(p *plan.Plan) section {
 	var moving []*plan.Entry
 	var onVMs, unpins []string
 	for i := range p.Instances {
-		if e := &p.Instances[i]; e.Item().Action.Moves() {
+		if e := &p.Instances[i]; e.ItemAction().Moves() {
 			moving, onVMs = append(moving, e), append(onVMs, change.Of(e).Commands(e)...)
 			unpins = append(unpins, change.UnpinCommands(e)...)
 		}

@@ -130,14 +130,11 @@ func (v *evacuation) assess() {
 		if !v.Nodes.Has(residence) {
 			continue
 		}
-		eviction := &plan.Eviction{From: residence.Node, Own: vm.Affinities}
-		if left, isLeft := v.snapshot.LeftPin(vm); isLeft {
-			eviction.Own = left.Own
-			if forgetsPartners(left, subject) {
-				subject.Objections = diag.Findings{diag.New(diag.HASharedNode, diag.Blocker,
-					"Run "+left.Run+" has pinned it apart from its partners, of which this command has not been told.",
-					"Pass --ha-group-label, or --no-ha-spread.")}
-			}
+		eviction := &plan.Eviction{From: residence.Node, Own: v.snapshot.OwnAffinities(vm)}
+		if left, isLeft := v.snapshot.LeftPin(vm); isLeft && forgetsPartners(left, subject) {
+			subject.Objections = diag.Findings{diag.New(diag.HASharedNode, diag.Blocker,
+				"Run "+left.Run+" has pinned it apart from its partners, of which this command has not been told.",
+				"Pass --ha-group-label, or --no-ha-spread.")}
 		}
 		if wider, isWidened := v.widened[subject.Ref]; isWidened {
 			eviction.Own = wider

@@ -14,7 +14,7 @@ import (
 // searchWithGuessesApart also keeps guessed partners apart if one of them has a list, which shows that somebody
 // wanted that. A guess must not block a drain, so one that cannot be made that way goes without.
 func searchWithGuessesApart(snapshot *fleet.Snapshot, request plan.Request, asked Draining) *evacuation {
-	hasList := func(vm *fleet.VM) bool { return ownAffinities(snapshot, vm).HasList() }
+	hasList := func(vm *fleet.VM) bool { return snapshot.OwnAffinities(vm).HasList() }
 	careful, anyIsHeld := request, false
 	careful.Subjects = slices.Clone(request.Subjects)
 	for i := range careful.Subjects {
@@ -37,16 +37,8 @@ func searchWithGuessesApart(snapshot *fleet.Snapshot, request plan.Request, aske
 	return v
 }
 
-// ownAffinities look through any pin that an earlier run has left.
-func ownAffinities(snapshot *fleet.Snapshot, vm *fleet.VM) fleet.Affinities {
-	if left, isLeft := snapshot.LeftPin(vm); isLeft {
-		return left.Own
-	}
-	return vm.Affinities
-}
-
 func (v *evacuation) ownAffinities(ref fleet.Ref) fleet.Affinities {
-	return ownAffinities(v.snapshot, v.snapshot.VMs[ref])
+	return v.snapshot.OwnAffinities(v.snapshot.VMs[ref])
 }
 
 // isSpreadByList reports whether the VM has a list, and partners that explain it. A guess does not, since the list may be its owner's own.
@@ -129,7 +121,7 @@ func (v *evacuation) newHolders() holders {
 func (v *evacuation) holdersOf(set plan.Set) map[placement.NodeRef][]fleet.Ref {
 	byNode, isSpread := map[placement.NodeRef][]fleet.Ref{}, true
 	for _, vm := range v.snapshot.VMsOf(set.Placeable()) {
-		own := ownAffinities(v.snapshot, vm)
+		own := v.snapshot.OwnAffinities(vm)
 		for _, group := range v.snapshot.AllGroups() {
 			if len(own) == 0 || !group.MayHost(vm.Ref, own) {
 				continue

@@ -2,6 +2,7 @@ package move
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
@@ -37,15 +38,19 @@ func checkWith(snapshot *fleet.Snapshot, request plan.Request, how strategy) []p
 }
 
 func newChecker(snapshot *fleet.Snapshot, request plan.Request) *checker {
-	selected := make(map[fleet.Ref]bool, len(request.Subjects))
-	for _, subject := range request.Subjects {
-		selected[subject.Ref] = true
-	}
 	return &checker{
 		snapshot: snapshot, request: request, residences: fleet.Residences(snapshot.AllGroups()),
 		heldSets: map[string]diag.Findings{}, services: partners.NewServices(snapshot, request),
-		selected: selected, unlabelled: map[string]diag.Findings{},
+		selected: sync.OnceValue(func() map[fleet.Ref]bool { return selectedIn(request) }), unlabelled: map[string]diag.Findings{},
 	}
+}
+
+func selectedIn(request plan.Request) map[fleet.Ref]bool {
+	selected := make(map[fleet.Ref]bool, len(request.Subjects))
+	for i := range request.Subjects {
+		selected[request.Subjects[i].Ref] = true
+	}
+	return selected
 }
 
 func (c *checker) checkAll() []plan.Entry {
@@ -72,7 +77,8 @@ type checker struct {
 	choices    map[fleet.Ref]choice
 	services   partners.Services
 	sides      map[fleet.Ref]plan.Side
-	selected   map[fleet.Ref]bool
+	// selected is worked out only for a request that has HA groups to label.
+	selected func() map[fleet.Ref]bool
 	// unlabelled has, by HA group, what is to be said of its members that were not selected.
 	unlabelled map[string]diag.Findings
 }

@@ -99,10 +99,9 @@ func choose(
 	c := &chooser{
 		snapshot: snapshot, apart: partners.KeptApart(request), sides: sides, residences: fleet.Residences(snapshot.AllGroups()),
 		reaches: partners.NewReaches(snapshot), blocked: blocked, choices: map[fleet.Ref]choice{},
-		sets: request.Header.Sets, selected: map[fleet.Ref]bool{},
+		sets: request.Header.Sets, selected: selectedIn(request),
 	}
 	for _, subject := range request.Subjects {
-		c.selected[subject.Ref] = true
 		if vm := snapshot.VMs[subject.Ref]; vm != nil {
 			c.consider(subject, vm)
 		}

@@ -13,7 +13,7 @@ import (
 func NeedsOf(snapshot *fleet.Snapshot, request plan.Request) plan.Needs {
 	needs, isTarget := plan.Needs{Addresses: map[fleet.Place]string{}}, map[string]bool{}
 	for _, e := range checkForNeeds(snapshot, request) {
-		if e.Item().Action.Moves() {
+		if e.ItemAction().Moves() {
 			needs.Permissions = append(needs.Permissions, e.Ref)
 		}
 		if !e.Action.Moves() {

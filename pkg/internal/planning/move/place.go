@@ -173,7 +173,7 @@ func place(snapshot *fleet.Snapshot, p *plan.Plan, order turnOrder) {
 	idle := map[plan.Action]int{plan.None: 1, plan.Blocked: 2}
 	slices.SortStableFunc(p.Instances, func(a, b plan.Entry) int {
 		// A VM that is only relabelled comes last in its wave.
-		byWork := idle[a.Item().Action] - idle[b.Item().Action]
+		byWork := idle[a.ItemAction()] - idle[b.ItemAction()]
 		return cmp.Or(byWork, order(&a, &b), idle[a.Action]-idle[b.Action], turn[a.Ref]-turn[b.Ref])
 	})
 }

@@ -65,16 +65,12 @@ func reverse(snapshot *fleet.Snapshot, e *plan.Entry, subject plan.Subject, vm *
 	if from.MinCPUPlatform == to.MinCPUPlatform {
 		from.MinCPUPlatform, to.MinCPUPlatform = vm.MinCPUPlatform, vm.MinCPUPlatform
 	}
-	pin, isPinned := snapshot.LeftPin(vm)
-	own := vm.Affinities
-	if isPinned {
-		own = pin.Own
-	}
+	own := snapshot.OwnAffinities(vm)
 	if subject.Prior.HasOtherShare(own) && !own.Equal(to.Affinities) && !own.Equal(from.Affinities) {
 		from.Affinities = own
 		e.Add(plan.OtherShareFinding(own, diag.Warning))
 	}
-	if isPinned && !subject.Unpins && pin.Own.Equal(from.Affinities) {
+	if pin, isPinned := snapshot.LeftPin(vm); isPinned && !subject.Unpins && pin.Own.Equal(from.Affinities) {
 		from.Affinities = pin.Affinities
 		if pin.Own.Equal(to.Affinities) {
 			to.Affinities = pin.Affinities

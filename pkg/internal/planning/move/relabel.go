@@ -50,7 +50,7 @@ func (c *checker) unselectedPartners(e *plan.Entry) diag.Findings {
 	}
 	var names []string
 	for _, vm := range c.snapshot.VMsOf(c.request.Header.Sets.MembersOf(e.PartnerSets, plan.Declared)) {
-		if !c.selected[vm.Ref] && vm.Labels[fleet.HAGroupLabel] == "" {
+		if !c.selected()[vm.Ref] && vm.Labels[fleet.HAGroupLabel] == "" {
 			names = append(names, vm.Name)
 		}
 	}

@@ -112,8 +112,12 @@ func (s *site) endpointGroupLink() string {
 // globalService lists the parts of a backend service that has the VM as an endpoint. No forwarding rule leads to it.
 func (s *site) globalService(vm *compute.Instance) []resource {
 	nic, name := vm.NetworkInterfaces[0], s.globalName()
-	group := &compute.NetworkEndpointGroup{Name: name, NetworkEndpointType: "GCE_VM_IP_PORT", Network: nic.Network, Subnetwork: nic.Subnetwork}
-	endpoints := &compute.NetworkEndpointGroupsAttachEndpointsRequest{NetworkEndpoints: []*compute.NetworkEndpoint{{Instance: s.name, Port: 22}}}
+	group := &compute.NetworkEndpointGroup{
+		Name: name, NetworkEndpointType: "GCE_VM_IP_PORT", Network: nic.Network, Subnetwork: nic.Subnetwork,
+	}
+	endpoints := &compute.NetworkEndpointGroupsAttachEndpointsRequest{
+		NetworkEndpoints: []*compute.NetworkEndpoint{{Instance: s.name, Port: 22}},
+	}
 	check := &compute.HealthCheck{Name: name, Type: "TCP", TcpHealthCheck: &compute.TCPHealthCheck{Port: 22}}
 	service := &compute.BackendService{
 		Name: name, LoadBalancingScheme: "EXTERNAL_MANAGED", Protocol: "HTTP", HealthChecks: []string{s.link("global/healthChecks/%s", name)},

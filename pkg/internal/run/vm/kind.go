@@ -183,7 +183,7 @@ func (Kind) Tasks(e *engine.Engine, review *engine.Review, p *plan.Plan, directi
 	var tasks []engine.Task
 	for i := range p.Instances {
 		entry := &p.Instances[i]
-		if !entry.Item().Action.Moves() || entry.OnlyUnpins() {
+		if !entry.ItemAction().Moves() || entry.OnlyUnpins() {
 			continue
 		}
 		task := newTask(entry.Move(), direction, nodes, Finish)
@@ -203,7 +203,7 @@ func (Kind) Tasks(e *engine.Engine, review *engine.Review, p *plan.Plan, directi
 func (Kind) AsItIs(p *plan.Plan, direction journal.Direction) map[string]journal.Result {
 	results := map[string]journal.Result{}
 	for i := range p.Instances {
-		if e := &p.Instances[i]; e.Item().Action == plan.None {
+		if e := &p.Instances[i]; e.ItemAction() == plan.None {
 			seen := &journal.Observation{Status: e.Status, Settings: e.After, NodeLocation: e.NodeLocation, ExternalIPs: e.ExternalIPs}
 			results[e.String()] = journal.Result{Outcome: alreadyThere(direction), Seen: seen}
 		}
