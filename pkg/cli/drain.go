@@ -68,6 +68,7 @@ func (a *app) withDrainFlags(o *drainOptions, command *cobra.Command) *cobra.Com
 	flags.BoolVar(&o.asked.DeletesNodes, "delete-nodes", "then delete the emptied nodes; no rollback brings them back")
 	o.want.declareStopConsent(command)
 	o.want.declareNoSpread(command)
+	o.want.declareLicenseConsent(command)
 	declareRoomConsent(command, &o.want.want.Consent)
 	o.run.declarePace(command)
 	o.run.declareHooks(command, false)

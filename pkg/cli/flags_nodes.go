@@ -13,15 +13,25 @@ import (
 )
 
 // newNodeFlags say what new node groups are like, and how many nodes may be bought.
-type newNodeFlags struct{ plan.Buying }
+type newNodeFlags struct {
+	plan.Buying
+	spareNodes int
+}
+
+func policyInto(target *fleet.GroupPolicy) *flagValue {
+	policy := choiceInto(target, "POLICY", fleet.DefaultPolicy, fleet.RestartInPlace, fleet.MigrateWithinGroup)
+	asInGcloud := func(value string) error { return policy.set(strings.ReplaceAll(value, "-", "_")) }
+	return &flagValue{kind: policy.kind, choices: policy.choices, set: asInGcloud}
+}
 
 func (n *newNodeFlags) declare(flags flagGroup) {
-	policy := choiceInto(&n.Policy, "POLICY", fleet.DefaultPolicy, fleet.RestartInPlace, fleet.MigrateWithinGroup)
-	asInGcloud := func(value string) error { return policy.set(strings.ReplaceAll(value, "-", "_")) }
 	flags.Var(parsedInto(&n.NodeType, "TYPE", fleet.ParseName), "node-type",
-		"node type of new groups (default: the cheapest for each series)")
-	flags.Var(&flagValue{kind: policy.kind, choices: policy.choices, set: asInGcloud},
-		"group-policy", "their maintenance policy: default, restart-in-place, or migrate-within-node-group, which holds nodes back")
+		"node type of new groups (default: the cheapest, or for your own licences the fewest cores)")
+	flags.Var(policyInto(&n.Policy), "group-policy",
+		"their maintenance policy: default, restart-in-place, or migrate-within-node-group, which holds nodes back")
+	flags.Var(policyInto(&n.LicensePolicy), "byol-group-policy",
+		"that of the groups for your own Windows Server licences (default: --group-policy if it keeps servers, else migrate-within-node-group)")
+	flags.Var(countInto(&n.spareNodes), "spare-nodes", "each group must be able to empty its N fullest nodes; a holdback counts")
 }
 
 func (n *newNodeFlags) declareBuying(command *cobra.Command) {
@@ -33,7 +43,7 @@ func (n *newNodeFlags) declareBuying(command *cobra.Command) {
 // buying is nil unless nodes may be bought.
 func (n *newNodeFlags) buying(command *cobra.Command, sel request.Selection) (*plan.Buying, error) {
 	if !command.Flags().Changed("create-nodes") {
-		if stray := given(command, "node-type", "group-policy"); len(stray) > 0 {
+		if stray := given(command, "node-type", "group-policy", "byol-group-policy"); len(stray) > 0 {
 			return nil, diag.BadInput("%s is about new groups. Pass --create-nodes N as well, or leave it out.", stray[0])
 		}
 		return nil, nil

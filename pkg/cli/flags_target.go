@@ -81,7 +81,13 @@ func (w *wantFlags) declareStopConsent(command *cobra.Command) {
 func (w *wantFlags) declareTargetConsent(command *cobra.Command) {
 	flags := under(command, consentHeading)
 	flags.BoolVar(&w.want.ClearMinCPUPlatform, "clear-min-cpu-platform", "clear a minimum CPU platform, which nodes refuse")
+	w.declareLicenseConsent(command)
 	declareRoomConsent(command, &w.want.Consent)
+}
+
+func (w *wantFlags) declareLicenseConsent(command *cobra.Command) {
+	under(command, consentHeading).BoolVar(&w.want.AllowLicenseMove, "allow-license-move",
+		"let your own Windows Server licences go to servers that change or have none yet, or to shared hosts")
 }
 
 func (w *wantFlags) declareAllowReplace(command *cobra.Command) {

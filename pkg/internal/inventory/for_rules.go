@@ -52,6 +52,7 @@ func (s *Inventory) ReadForRules(ctx context.Context, request plan.Request) erro
 			return err
 		}
 	}
+	s.readLicensesOfTargets(ctx, request, wanted)
 	if request.Purpose != plan.Eligibility {
 		s.readHealth(ctx, request)
 		// A whole list has the operations in progress too.

@@ -56,6 +56,8 @@ func columnOf(heading string) Column {
 	switch name := Column(squash(heading)); name {
 	case "minnodecpu":
 		return MinNodeCPUs
+	case "ownlicence":
+		return OwnLicense
 	case "vmname", "instancename":
 		return Name
 	case "projectid", "gcpproject":

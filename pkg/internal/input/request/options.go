@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/width"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
@@ -19,7 +20,7 @@ import (
 // Column names a column of a batch file.
 type Column string
 
-// The columns. Those from NodeGroup on are also flags.
+// The columns. Those from NodeGroup to NewMachineType are also flags.
 const (
 	Name             Column = "name"
 	Zone             Column = "zone"
@@ -37,12 +38,13 @@ const (
 	ClearCPUPlatform Column = "clear_min_cpu_platform"
 	NewMachineSeries Column = "new_machine_series"
 	NewMachineType   Column = "new_machine_type"
+	OwnLicense       Column = "own_license"
 )
 
 // Columns lists them all.
 var Columns = []Column{
 	Name, Zone, Project, Wave, HAGroup, NodeGroup, Node, NodeProject, MinNodeCPUs, Maintenance, Method,
-	DiscardLocalSSD, EphemeralIP, ClearCPUPlatform, NewMachineSeries, NewMachineType,
+	DiscardLocalSSD, EphemeralIP, ClearCPUPlatform, NewMachineSeries, NewMachineType, OwnLicense,
 }
 
 // SetOption reads one per-VM option, from a flag or a cell, into a request.
@@ -75,6 +77,8 @@ func SetOption(want *plan.Want, option Column, value string) (err error) {
 	case NewMachineType:
 		want.Conversion = plan.Conversion{}
 		want.MachineType, err = parseMachineType(value)
+	case OwnLicense:
+		want.OwnLicense, err = parseOwnLicense(value)
 	}
 	return err
 }
@@ -90,6 +94,8 @@ func Cell(want plan.Want, option Column) string {
 		return want.MachineSeries
 	case option == NewMachineType:
 		return want.MachineType
+	case option == OwnLicense:
+		return string(want.OwnLicense)
 	case option == NodeProject:
 		return want.NodeProject
 	case option == MinNodeCPUs && want.Minimum.Half:
@@ -136,6 +142,20 @@ func parseMachineType(value string) (string, error) {
 		return strings.TrimPrefix(name, "n1-"), nil
 	}
 	return name, nil
+}
+
+// parseOwnLicense takes a name as people write it, such as "Windows Server 2019". It is empty for a cell that says that there is none.
+func parseOwnLicense(value string) (catalog.CoreLicense, error) {
+	words := strings.FieldsFunc(NormalLabel(value), func(r rune) bool { return r == ' ' || r == '_' || r == '-' })
+	name := strings.Join(words, "-")
+	switch license := catalog.CoreLicense(name); {
+	case slices.Contains(noGroup, name) || slices.Contains(falseWords, name):
+		return "", nil
+	case license.Product() != "" && fleet.NamePattern.MatchString(name):
+		return license, nil
+	}
+	return "", fmt.Errorf("%s is not %s or %s, which an edition may follow. Leave it empty for a licence that is not counted by cores",
+		text.Quote(value), catalog.WindowsServerCores, catalog.SQLServerCores)
 }
 
 // OneOf matches a value against choices, in any case.

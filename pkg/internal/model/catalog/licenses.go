@@ -47,10 +47,40 @@ func (t Terms) sqlEdition() string {
 	return name[strings.LastIndex(name, "-")+1:]
 }
 
-// IsOwnWindows reports whether a licence is one of the user's that is counted by physical cores.
+// IsOwnWindows reports whether a licence is one of the user's for any edition of Windows, which Google allows on nodes only.
 func IsOwnWindows(license fleet.Link) bool {
 	terms := TermsOf(license)
 	return terms.Product == Windows && terms.BroughtAlong
+}
+
+// CoreLicense names a licence of the user's own that is counted by the physical cores of its servers.
+type CoreLicense string
+
+// The products that are counted so. A licence's name begins with one of them.
+const (
+	WindowsServerCores CoreLicense = "windows-server"
+	SQLServerCores     CoreLicense = "sql-server"
+)
+
+// Product is empty for a name that begins with neither.
+func (l CoreLicense) Product() CoreLicense {
+	for _, product := range []CoreLicense{WindowsServerCores, SQLServerCores} {
+		if l == product || strings.HasPrefix(string(l), string(product)+"-") {
+			return product
+		}
+	}
+	return ""
+}
+
+// AsCoreLicense is empty for any licence but the user's own for Windows Server. Desktop editions go by user or device.
+func AsCoreLicense(license fleet.Link) CoreLicense {
+	if !strings.HasSuffix(string(license), "-byol") {
+		return ""
+	}
+	if name := CoreLicense(license.Name()); IsOwnWindows(license) && name.Product() == WindowsServerCores {
+		return name
+	}
+	return ""
 }
 
 // PayAsYouGo reports whether Google bills the licence for each hour that the VM runs.

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -29,6 +30,9 @@ func (p GroupPolicy) Holdback(nodes int) int {
 
 // Usable is how many of a group's nodes take VMs.
 func (p GroupPolicy) Usable(nodes int) int { return nodes - p.Holdback(nodes) }
+
+// KeepsServers reports whether a group stays on its physical servers through host maintenance.
+func (p GroupPolicy) KeepsServers() bool { return p == RestartInPlace || p == MigrateWithinGroup }
 
 // AllowsNodeNames reports whether a VM of such a group may name nodes in its affinities.
 func (p GroupPolicy) AllowsNodeNames() bool { return p != MigrateWithinGroup }
@@ -245,4 +249,14 @@ func RefsOfGroups(groups []*NodeGroup) (refs []Ref) {
 		refs = append(refs, group.Ref)
 	}
 	return refs
+}
+
+// LicenseMark is in the names of the templates that we make for licences which are counted by cores. A checksum follows it.
+const LicenseMark = "-byol"
+
+var markedForLicenses = regexp.MustCompile(LicenseMark + `-[0-9a-f]{6}$`)
+
+// IsMadeForLicenses reports whether we have made the group for such licences.
+func (g *NodeGroup) IsMadeForLicenses() bool {
+	return markedForLicenses.MatchString(string(g.Template))
 }

@@ -35,6 +35,8 @@ type NodeGroupChange struct {
 	SharedWith []string            `json:"sharedWith,omitempty"`
 	// GPUType is set for a group that exists, and has GPUs.
 	GPUType string `json:"gpuType,omitempty"`
+	// ForLicenses is set if the group gets VMs whose licences are counted by its cores.
+	ForLicenses bool `json:"forLicenses,omitempty"`
 	// Autoscaled groups grow by a higher minimum.
 	Autoscaled bool `json:"autoscaled,omitempty"`
 	// NodeNames are those to be deleted, or left empty.

@@ -45,6 +45,8 @@ type Subject struct {
 
 	// NamedGroups are the node groups as the user gave them, if nodes may be bought. Want then has the related ones too.
 	NamedGroups []string
+	// IsLicensed is set, with NamedGroups, if it has a licence that is counted by cores. Such VMs get groups of their own.
+	IsLicensed bool
 	// HasNoGroup is set if no group exists or will be bought for the VM. Its Objections say why, unless its own findings do.
 	HasNoGroup bool
 }
@@ -90,6 +92,8 @@ type Request struct {
 
 	// Buy is set until the purchases have been chosen.
 	Buy *Buying
+	// SpareNodes is how many of its fullest nodes each target group of a fresh plan must be able to empty.
+	SpareNodes int
 	// AutoscalerLimits has the most nodes of each autoscaled group that the plan grows itself. It does not count on those autoscalers.
 	AutoscalerLimits map[fleet.Ref]int
 	// BlocksForGood is set if no later command of the run will take up a VM that this plan blocks.
@@ -105,6 +109,16 @@ type Buying struct {
 	// NodeType and Policy are for new groups. Empty, they are the cheapest, and that of the group named.
 	NodeType string
 	Policy   fleet.GroupPolicy
+	// LicensePolicy is for the new groups of licences that are counted by cores. It may be empty too.
+	LicensePolicy fleet.GroupPolicy
+}
+
+// PolicyAskedForLicenses is empty if the user has given none, or only one for all groups that does not keep servers.
+func (b Buying) PolicyAskedForLicenses() fleet.GroupPolicy {
+	if b.LicensePolicy == "" && b.Policy.KeepsServers() {
+		return b.Policy
+	}
+	return b.LicensePolicy
 }
 
 // Needs are the reads that depend on which VMs turn out to move, and how.

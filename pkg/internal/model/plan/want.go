@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
@@ -35,6 +36,8 @@ type Consent struct {
 	AllowUnchecked      bool          `json:"allowUnchecked,omitempty"`
 	// IgnoreStoppedVMs gives away room that is kept for later starts.
 	IgnoreStoppedVMs bool `json:"ignoreStoppedVms,omitempty"`
+	// AllowLicenseMove lets a licence that is counted by cores lose its servers.
+	AllowLicenseMove bool `json:"allowLicenseMove,omitempty"`
 	// AllowStop lists the findings, of those in StopCodes, in spite of which a VM may be stopped.
 	AllowStop []diag.Code `json:"allowStop,omitempty"`
 }
@@ -53,8 +56,10 @@ func (c Consent) Plus(later Consent) Consent {
 	return c
 }
 
-// ForShown keeps the consent to stop, and to take room kept for later starts, only where the findings showed what it was for.
+// ForShown keeps the consent to stop, to take room kept for later starts and to move a licence only where the findings showed what it was for.
 func (c Consent) ForShown(findings diag.Findings) Consent {
+	// Earlier releases only warned of this, so there the approval of the plan was the consent.
+	c.AllowLicenseMove = findings.Has(diag.BYOLPolicy) || findings.Has(diag.LicenseMove)
 	c.IgnoreStoppedVMs = c.IgnoreStoppedVMs && findings.Has(diag.NoCapacity)
 	c.AllowStop = slices.DeleteFunc(slices.Clone(c.AllowStop), func(code diag.Code) bool { return !findings.Has(code) })
 	return c
@@ -98,6 +103,10 @@ type Want struct {
 	Minimum     Minimum           `json:"minimum,omitzero"`
 	Maintenance fleet.Maintenance `json:"maintenancePolicy,omitempty"`
 	Method      Method            `json:"method,omitempty"`
+	// OwnLicense is one that the user has declared, since Google cannot see it.
+	OwnLicense catalog.CoreLicense `json:"ownLicense,omitempty"`
+	// TerminatesForLicense is set if Maintenance was not given, and follows from the policy of the licences' groups.
+	TerminatesForLicense bool `json:"terminatesForLicense,omitempty"`
 	// Spread keeps guessed partners apart too, and NoSpread lets any partners share a node.
 	Spread   bool `json:"haSpread,omitempty"`
 	NoSpread bool `json:"noHaSpread,omitempty"`

@@ -42,6 +42,7 @@ func newChecker(snapshot *fleet.Snapshot, request plan.Request) *checker {
 		snapshot: snapshot, request: request, residences: fleet.Residences(snapshot.AllGroups()),
 		heldSets: map[string]diag.Findings{}, services: partners.NewServices(snapshot, request),
 		selected: sync.OnceValue(func() map[fleet.Ref]bool { return selectedIn(request) }), unlabelled: map[string]diag.Findings{},
+		licensed: sync.OnceValue(func() plan.LicensedServers { return plan.FindLicensedServers(snapshot, request.Subjects) }),
 	}
 }
 
@@ -79,6 +80,7 @@ type checker struct {
 	sides      map[fleet.Ref]plan.Side
 	// selected is worked out only for a request that has HA groups to label.
 	selected func() map[fleet.Ref]bool
+	licensed func() plan.LicensedServers
 	// unlabelled has, by HA group, what is to be said of its members that were not selected.
 	unlabelled map[string]diag.Findings
 }
@@ -137,6 +139,7 @@ func (c *checker) check(e *plan.Entry, subject plan.Subject) {
 			c.noteRoom(e, vm, groups)
 		}
 		if e.Action == plan.None {
+			e.Add(c.licenseAsItStays(e, vm)...)
 			c.relabel(e, subject, vm)
 		}
 		return
@@ -161,9 +164,21 @@ func (c *checker) check(e *plan.Entry, subject plan.Subject) {
 	if stops && !e.Down && c.request.Purpose != plan.Eligibility {
 		e.Add(c.services.CheckStop(e)...)
 	}
+	if e.Action.Moves() && c.request.Purpose == plan.Recheck {
+		e.Add(slices.DeleteFunc(slices.Clone(subject.Prior.Findings), func(f diag.Finding) bool { return f.Code != diag.LicenseMove })...)
+	}
 	if e.Action.Moves() {
 		c.relabel(e, subject, vm)
 	}
+}
+
+// licenseAsItStays tells of a VM that is as asked, and would fail an audit for its licence.
+func (c *checker) licenseAsItStays(e *plan.Entry, vm *fleet.VM) diag.Findings {
+	home := c.snapshot.Group(c.residences[vm.Ref].Group)
+	if home == nil || c.request.Purpose != plan.Fresh {
+		return nil
+	}
+	return (&rules.Move{Snapshot: c.snapshot, VM: vm, Want: e.Want, After: e.After}).LicensePolicy([]*fleet.NodeGroup{home})
 }
 
 // claimsOnPartners blocks a VM that would be taken out of service while another run holds a partner.
@@ -208,6 +223,10 @@ func (c *checker) applyRules(e *plan.Entry, vm *fleet.VM, targetUnknown bool) (r
 		move.Action = plan.Live
 	}
 	findings, groups := rules.Check(move)
+	if c.request.Purpose == plan.Fresh {
+		// A server keeps its licence when the VMs leave, so what was found then stands when the plan is checked again.
+		findings = append(findings, move.LicenseMove(groups, c.licensed, c.residences[vm.Ref])...)
+	}
 	if e.Down {
 		// Blocking would only leave the VM down; if its start fails it is put back.
 		for i := range findings {

@@ -42,12 +42,17 @@ type purchaser struct {
 	limits    map[fleet.Ref]int
 	purchases []plan.NodeGroupChange
 	// made lists the new groups of each scope.
-	made map[purchaseScope][]string
+	made     map[purchaseScope][]string
+	licensed plan.LicensedServers
 }
 
-// Choose turns a request that may buy nodes into one that has its purchases. Its subjects must have been through WithRelatedGroups.
+// Choose turns a request that may buy nodes into one that has its purchases. Its subjects must have been through WithGroupsToBuyIn.
 func Choose(snapshot *fleet.Snapshot, request plan.Request) plan.Request {
 	s := choosePurchases(snapshot, request)
+	if subjects, isChanged := s.withoutGrowingLicenses(request.Subjects); isChanged {
+		request.Subjects = subjects
+		s = choosePurchases(snapshot, request)
+	}
 	var advice string
 	if s.nodesToBuy() > s.buying.Limit {
 		advice = s.largerNodesAdvice(snapshot, request)
@@ -58,6 +63,7 @@ func Choose(snapshot *fleet.Snapshot, request plan.Request) plan.Request {
 func choosePurchases(snapshot *fleet.Snapshot, request plan.Request) *purchaser {
 	s := &purchaser{snapshot: snapshot, request: request, buying: *request.Buy, limits: map[fleet.Ref]int{}, made: map[purchaseScope][]string{}}
 	s.request.Subjects, s.request.Buy = slices.Clone(request.Subjects), nil
+	s.licensed = plan.FindLicensedServers(snapshot, request.Subjects)
 	entries, byScope := move.Check(snapshot, request), map[purchaseScope][]*pendingVM{}
 	for i := range entries {
 		subject := &s.request.Subjects[i]
@@ -73,7 +79,9 @@ func choosePurchases(snapshot *fleet.Snapshot, request plan.Request) *purchaser 
 		}
 	}
 	scopes := slices.SortedFunc(maps.Keys(byScope), func(a, b purchaseScope) int {
-		return cmp.Or(cmp.Compare(a.owner, b.owner), cmp.Compare(a.zone, b.zone), cmp.Compare(a.named, b.named))
+		// The other VMs come first, and so get the name that was given.
+		last := map[bool]int{true: 1}
+		return cmp.Or(cmp.Compare(a.owner, b.owner), cmp.Compare(a.zone, b.zone), cmp.Compare(a.named, b.named), last[a.isLicensed]-last[b.isLicensed])
 	})
 	for _, scope := range scopes {
 		s.buyFor(scope, byScope[scope])
@@ -144,7 +152,7 @@ func (s *purchaser) move(vm *pendingVM, group string) *rules.Move {
 
 // buyFor makes a scope's first purchases: new groups for the VMs that none takes, and the least growth for the others.
 func (s *purchaser) buyFor(scope purchaseScope, pending []*pendingVM) {
-	withPurchases, policy := s.withPurchases(), s.policyOf(scope)
+	withPurchases, policy := s.withPurchases(), s.policyOf(scope, pending[0].Want.NodeGroups)
 	var toNewGroups, toExistingGroups []*pendingVM
 	for _, vm := range pending {
 		suitable, mayCreate := s.suitableGroups(withPurchases, vm)
@@ -168,19 +176,25 @@ func (s *purchaser) buyFor(scope purchaseScope, pending []*pendingVM) {
 	s.pending = slices.Concat(s.pending, toExistingGroups, slices.DeleteFunc(toNewGroups, func(vm *pendingVM) bool { return vm.subject.HasNoGroup }))
 }
 
-// policyOf lets a related group follow the group that was named, whose policy may be there for a licence.
-func (s *purchaser) policyOf(scope purchaseScope) fleet.GroupPolicy {
-	for _, name := range scope.names() {
-		if group := s.snapshot.Group(scope.ref(name)); group != nil {
-			return cmp.Or(s.buying.Policy, group.Policy)
+// policyOf lets a new group follow one that the scope's VMs may use, unless the user has said otherwise.
+func (s *purchaser) policyOf(scope purchaseScope, names []string) fleet.GroupPolicy {
+	asked, usual := s.buying.Policy, fleet.DefaultPolicy
+	if scope.isLicensed {
+		asked, usual = s.buying.PolicyAskedForLicenses(), fleet.MigrateWithinGroup
+	}
+	for _, name := range names {
+		group := s.snapshot.Group(scope.ref(name))
+		if group != nil && (scope.isLicensed && group.Policy.KeepsServers() || !scope.isLicensed && !s.isForLicenses(group)) {
+			return cmp.Or(asked, group.Policy)
 		}
 	}
-	return cmp.Or(s.buying.Policy, fleet.DefaultPolicy)
+	return cmp.Or(asked, usual)
 }
 
 func (s *purchaser) objectionsToNewGroup(vm *pendingVM, policy fleet.GroupPolicy) diag.Findings {
-	move, name := s.move(vm, vm.scope.names()[0]), cmp.Or(vm.After.Type, vm.MachineType)
-	objections := move.Objections(&fleet.NodeGroup{Ref: vm.scope.ref(vm.scope.names()[0]), Policy: policy, SharedWithOrg: true})
+	group := &fleet.NodeGroup{Ref: vm.scope.ref(vm.Want.NodeGroups[0]), Policy: policy, SharedWithOrg: true}
+	move, name := s.move(vm, group.Name), cmp.Or(vm.After.Type, vm.MachineType)
+	objections := append(move.Objections(group), move.LicensePolicy([]*fleet.NodeGroup{group})...)
 	objections = append(objections, rules.Ineligible(s.snapshot, move.VM, vm.Want)...)
 	if vm.After.MinNodeCPUs > 0 && !catalog.AllowsOvercommit(name) && !objections.Has(diag.MachineType) {
 		objections = append(objections, diag.New(diag.OvercommitDisabled, diag.Blocker,
@@ -193,7 +207,7 @@ func (s *purchaser) objectionsToNewGroup(vm *pendingVM, policy fleet.GroupPolicy
 // createFor packs the VMs into new groups, and returns the room that is left in each.
 func (s *purchaser) createFor(scope purchaseScope, policy fleet.GroupPolicy, toNewGroups []*pendingVM) (spare map[string]fleet.Shape) {
 	spare = map[string]fleet.Shape{}
-	for _, group := range s.packIntoNewGroups(scope.zone, policy, toNewGroups) {
+	for _, group := range s.packIntoNewGroups(scope, policy, toNewGroups) {
 		name := s.create(scope, group.hardware, policy, group.nodes)
 		spare[name] = group.hardware.Size.Times(policy.Usable(group.nodes))
 		for _, vm := range group.vms {
@@ -204,11 +218,15 @@ func (s *purchaser) createFor(scope purchaseScope, policy fleet.GroupPolicy, toN
 }
 
 func (s *purchaser) create(scope purchaseScope, hardware fleet.Hardware, policy fleet.GroupPolicy, nodes int) (name string) {
-	name = scope.freeName(s.withPurchases(), fleet.Series(hardware.NodeType))
+	nameFor := scope.freeName
+	if scope.isLicensed && s.hasOtherVMs(scope) {
+		nameFor = scope.derivedName
+	}
+	name = nameFor(s.withPurchases(), fleet.Series(hardware.NodeType))
 	s.made[scope] = append(s.made[scope], name)
 	s.purchases = append(s.purchases, plan.NodeGroupChange{
 		Ref: scope.ref(name), Action: plan.Create, NodeType: hardware.NodeType, Nodes: nodes, NodeSize: hardware.Size,
-		Overcommit: hardware.Overcommit, Policy: policy, Template: templateFor(scope.names()[0], hardware),
+		Overcommit: hardware.Overcommit, Policy: policy, Template: templateFor(scope, hardware),
 	})
 	return name
 }

@@ -37,11 +37,15 @@ func (s *purchaser) holdToLimit(advice string) plan.Request {
 
 func (s *purchaser) flagsWithoutEffect(c *plan.NodeGroupChange) diag.Findings {
 	otherType := s.buying.NodeType != "" && s.buying.NodeType != c.NodeType
-	if otherPolicy := s.buying.Policy != "" && s.buying.Policy != c.Policy; !otherType && !otherPolicy {
+	asked := s.buying.Policy
+	if s.isForLicenses(s.withPurchases().Group(c.Ref)) {
+		asked = s.buying.PolicyAskedForLicenses()
+	}
+	if otherPolicy := asked != "" && asked != c.Policy; !otherType && !otherPolicy {
 		return diag.Findings{}
 	}
 	return diag.Findings{diag.New(diag.NewNodes, diag.Warning,
-		fmt.Sprintf("The new nodes are %s with the maintenance policy %s, like those that exist, whatever --node-type and --group-policy say.",
+		fmt.Sprintf("The new nodes are %s with the maintenance policy %s, like those that exist, whatever the flags for new groups say.",
 			c.NodeType, c.Policy),
 		"To get a group as those flags describe it, give --node-group a new name.")}
 }
@@ -60,7 +64,8 @@ func (s *purchaser) largerNodesAdvice(snapshot *fleet.Snapshot, request plan.Req
 	if s.buying.NodeType != "" || largest.Name == "" {
 		return ""
 	}
-	request.Buy = &plan.Buying{NodeType: largest.Name, Policy: s.buying.Policy}
+	request.Buy = new(s.buying)
+	request.Buy.NodeType = largest.Name
 	larger := choosePurchases(snapshot, request)
 	if larger.nodesToBuy() > s.buying.Limit || larger.countWithoutGroup() > s.countWithoutGroup() {
 		return ""

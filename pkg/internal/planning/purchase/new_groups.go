@@ -100,7 +100,7 @@ func nodeTypesFor(offered []fleet.NodeType, class hardwareClass, vms []sizedVM, 
 
 // packIntoNewGroups makes one group for each series of a zone's VMs, and more only where those cannot share nodes:
 // other GPUs, another memory ratio, or partners. It marks the VMs that no node would take.
-func (s *purchaser) packIntoNewGroups(zone string, policy fleet.GroupPolicy, pending []*pendingVM) (groups []newGroup) {
+func (s *purchaser) packIntoNewGroups(scope purchaseScope, policy fleet.GroupPolicy, pending []*pendingVM) (groups []newGroup) {
 	var classes []hardwareClass
 	vmsOf := map[hardwareClass][]sizedVM{}
 	for _, vm := range pending {
@@ -119,7 +119,7 @@ func (s *purchaser) packIntoNewGroups(zone string, policy fleet.GroupPolicy, pen
 	var chains [][]newGroup
 	for _, class := range classes {
 		vms := vmsOf[class]
-		types := nodeTypesFor(s.snapshot.NodeTypes[zone].Value, class, vms, s.buying.NodeType)
+		types := nodeTypesFor(s.snapshot.NodeTypes[scope.zone].Value, class, vms, s.buying.NodeType)
 		if len(types) == 0 {
 			for _, v := range vms {
 				v.pending.leaveWithoutGroup(noNewGroup("no one node type takes all the " + class.series + " VMs; size them in smaller sets"))
@@ -127,8 +127,9 @@ func (s *purchaser) packIntoNewGroups(zone string, policy fleet.GroupPolicy, pen
 			continue
 		}
 		// A few node types are tried, which share the effort.
-		packer := packer{vms: vms, policy: policy, effort: placement.EffortFor(len(vms), len(s.request.Subjects)) / 3}
-		chains = append(chains, packer.cheapestGroups(types, class)...)
+		effort := placement.EffortFor(len(vms), len(s.request.Subjects)) / 3
+		packer := packer{vms: vms, policy: policy, effort: effort, countsCores: scope.isLicensed, spareNodes: s.request.SpareNodes}
+		chains = append(chains, packer.bestGroups(types, class)...)
 	}
 	// The name that was given goes to the group with the most VMs.
 	slices.SortStableFunc(chains, func(a, b []newGroup) int { return countVMs(b) - countVMs(a) })

@@ -28,6 +28,9 @@ func Plan(snapshot *fleet.Snapshot, request plan.Request) *plan.Plan {
 	p := move.Plan(snapshot, request)
 	blameAutoscalers(snapshot, p, request.AutoscalerLimits)
 	addPurchases(p, purchases, request.Purpose)
+	if request.Purpose == plan.Fresh {
+		markLicensedGroups(snapshot, p)
+	}
 	return p
 }
 

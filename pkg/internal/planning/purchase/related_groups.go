@@ -22,7 +22,8 @@ func familyMark(named string) string {
 }
 
 // templateFor has the same name for the same hardware, so that the zones of a region, and later plans, share it.
-func templateFor(named string, hardware fleet.Hardware) *fleet.NodeTemplate {
+func templateFor(scope purchaseScope, hardware fleet.Hardware) *fleet.NodeTemplate {
+	named := scope.names()[0]
 	template := catalog.TemplateFor(hardware)
 	suffix := "-" + strings.Replace(template.NodeType, "-node", "", 1)
 	if template.Overcommit {
@@ -34,6 +35,9 @@ func templateFor(named string, hardware fleet.Hardware) *fleet.NodeTemplate {
 	if template.LocalSSDs > 0 {
 		suffix += fmt.Sprintf("-%dssd", template.LocalSSDs)
 	}
+	if scope.isLicensed {
+		suffix += fleet.LicenseMark
+	}
 	template.Name = fleet.DerivedName(named, suffix+familyMark(named), fleet.LongestName)
 	return &template
 }
@@ -44,48 +48,27 @@ func isRelated(group *fleet.NodeGroup, named string) bool {
 	return strings.HasPrefix(group.Name, named[:min(len(named), alwaysKept)]) && strings.HasSuffix(group.Template.Name(), familyMark(named))
 }
 
-// WithRelatedGroups widens each subject's node groups to those that earlier plans made for the same names.
-func WithRelatedGroups(snapshot *fleet.Snapshot, subjects []plan.Subject) []plan.Subject {
-	widened := map[purchaseScope][]string{}
-	return editedSubjects(subjects, func(s *plan.Subject) {
-		s.NamedGroups = s.Want.NodeGroups
-		if len(s.NamedGroups) == 0 {
-			return
-		}
-		scope := scopeOf(*s)
-		if widened[scope] == nil {
-			widened[scope] = slices.Clone(s.NamedGroups)
-			for _, group := range snapshot.Groups[scope.owner].Value {
-				isOurs := slices.ContainsFunc(s.NamedGroups, func(named string) bool { return isRelated(group, named) })
-				if group.Zone == scope.zone && isOurs && !slices.Contains(s.NamedGroups, group.Name) {
-					widened[scope] = append(widened[scope], group.Name)
-				}
-			}
-		}
-		s.Want.NodeGroups = widened[scope]
-	})
-}
-
-// WithSidesOfGroups is WithRelatedGroups for a plan that buys nothing. Only partners get the other groups, which were made to keep them apart.
-func WithSidesOfGroups(snapshot *fleet.Snapshot, subjects []plan.Subject) []plan.Subject {
-	if !slices.ContainsFunc(subjects, func(s plan.Subject) bool { return s.PartnerSets.AnyApart() }) {
-		return subjects
-	}
-	widened := WithRelatedGroups(snapshot, subjects)
-	for i := range widened {
-		widened[i].NamedGroups = nil
-		if !subjects[i].PartnerSets.AnyApart() {
-			widened[i] = subjects[i]
+// NamedAndRelatedGroups lists the groups that exist, of those that the subjects may use.
+func NamedAndRelatedGroups(snapshot *fleet.Snapshot, subjects []plan.Subject) (groups []*fleet.NodeGroup) {
+	isListed := map[purchaseScope]bool{}
+	for _, subject := range subjects {
+		subject.NamedGroups = subject.Want.NodeGroups
+		if scope := scopeOf(subject); len(subject.NamedGroups) > 0 && !isListed[scope] {
+			groups, isListed[scope] = append(groups, scope.groups(snapshot)...), true
 		}
 	}
-	return widened
+	fleet.SortNodeGroups(groups)
+	return slices.Compact(groups)
 }
 
-// purchaseScope is the VMs that ask for the same groups in one zone.
-type purchaseScope struct{ owner, zone, named string }
+// purchaseScope is the VMs that ask for the same groups in one zone, and have licences that are counted by cores or have none.
+type purchaseScope struct {
+	owner, zone, named string
+	isLicensed         bool
+}
 
 func scopeOf(s plan.Subject) purchaseScope {
-	return purchaseScope{cmp.Or(s.Want.NodeProject, s.Project), s.Zone, strings.Join(s.NamedGroups, ",")}
+	return purchaseScope{cmp.Or(s.Want.NodeProject, s.Project), s.Zone, strings.Join(s.NamedGroups, ","), s.IsLicensed}
 }
 
 func (scope purchaseScope) names() []string { return strings.Split(scope.named, ",") }
@@ -93,23 +76,45 @@ func (scope purchaseScope) ref(name string) fleet.Ref {
 	return fleet.Ref{Project: scope.owner, Zone: scope.zone, Name: name}
 }
 
-// freeName is one that the user gave, or else the first of those with the series or a number.
+func (scope purchaseScope) isOurs(group *fleet.NodeGroup) bool {
+	return slices.ContainsFunc(scope.names(), func(named string) bool { return isRelated(group, named) })
+}
+
+// groups lists those of the zone that were named, and the related ones.
+func (scope purchaseScope) groups(snapshot *fleet.Snapshot) []*fleet.NodeGroup {
+	return slices.DeleteFunc(slices.Clone(snapshot.Groups[scope.owner].Value), func(group *fleet.NodeGroup) bool {
+		return group.Zone != scope.zone || !slices.Contains(scope.names(), group.Name) && !scope.isOurs(group)
+	})
+}
+
+// freeName is one that the user gave, or else a derived one.
 func (scope purchaseScope) freeName(snapshot *fleet.Snapshot, series string) string {
-	isTaken := func(name string) bool { return snapshot.Group(scope.ref(name)) != nil }
-	if free := slices.DeleteFunc(scope.names(), isTaken); len(free) > 0 {
-		// Of several, one that stands in another zone was most likely meant for that zone alone.
-		isUnused := func(name string) bool {
-			return !slices.ContainsFunc(snapshot.Groups[scope.owner].Value, func(g *fleet.NodeGroup) bool { return g.Name == name && g.ID != "" })
-		}
-		return free[max(0, slices.IndexFunc(free, isUnused))]
+	free := slices.DeleteFunc(scope.names(), func(name string) bool { return snapshot.Group(scope.ref(name)) != nil })
+	if len(free) == 0 {
+		return scope.derivedName(snapshot, series)
 	}
+	// Of several, one that stands in another zone was most likely meant for that zone alone.
+	isUnused := func(name string) bool {
+		return !slices.ContainsFunc(snapshot.Groups[scope.owner].Value, func(g *fleet.NodeGroup) bool { return g.Name == name && g.ID != "" })
+	}
+	return free[max(0, slices.IndexFunc(free, isUnused))]
+}
+
+// derivedName is the first name that the user gave, with what it takes to be free: the mark of licences, any series, a number.
+func (scope purchaseScope) derivedName(snapshot *fleet.Snapshot, series string) string {
 	named, suffix := scope.names()[0], ""
-	if fleet.Series(snapshot.Group(scope.ref(named)).NodeType) != series {
-		suffix = "-" + series
+	groupWith := func(suffix string) *fleet.NodeGroup {
+		return snapshot.Group(scope.ref(fleet.DerivedName(named, suffix, fleet.LongestName)))
 	}
-	name := fleet.DerivedName(named, suffix, fleet.LongestName)
-	for n := 2; isTaken(name); n++ {
-		name = fleet.DerivedName(named, fmt.Sprintf("%s-%d", suffix, n), fleet.LongestName)
+	if first := groupWith(""); scope.isLicensed && (first == nil || !first.IsMadeForLicenses()) {
+		suffix = fleet.LicenseMark
 	}
-	return name
+	if first := groupWith(suffix); first != nil && series != "" && fleet.Series(first.NodeType) != series {
+		suffix += "-" + series
+	}
+	numbered := suffix
+	for n := 2; groupWith(numbered) != nil; n++ {
+		numbered = fmt.Sprintf("%s-%d", suffix, n)
+	}
+	return fleet.DerivedName(named, numbered, fleet.LongestName)
 }

@@ -168,7 +168,7 @@ func (s sizer) requestFor(subjects []plan.Subject) plan.Request {
 		}
 	})
 	return plan.Request{
-		Subjects: WithRelatedGroups(s.snapshot, subjects), Header: plan.Plan{Pace: plan.DefaultPace(), Sets: s.Header.Sets},
+		Subjects: WithGroupsToBuyIn(s.snapshot, subjects, plan.Buying{}), Header: plan.Plan{Pace: plan.DefaultPace(), Sets: s.Header.Sets},
 		Buy: &plan.Buying{Limit: math.MaxInt, NodeType: s.NodeType, Policy: s.Policy}, SkipsEstimate: true,
 	}
 }

@@ -28,6 +28,9 @@ func WithPurchases(snapshot *fleet.Snapshot, changes []plan.NodeGroupChange) *fl
 		if group == nil {
 			// It will be shared with whichever projects turn out to use it.
 			group = &fleet.NodeGroup{Ref: c.Ref, Hardware: c.Hardware(), Policy: c.Policy, SharedWithOrg: true}
+			if c.Template != nil {
+				group.Template = c.TemplateLink()
+			}
 			snapshot.Groups[c.Project] = fleet.Reading[[]*fleet.NodeGroup]{Value: append(snapshot.Groups[c.Project].Value, group)}
 		}
 		group.Status, group.Nodes = "", slices.Clone(group.Nodes)

@@ -32,7 +32,10 @@ func AsItIs(snapshot *fleet.Snapshot, vm *fleet.VM, want plan.Want, residence fl
 	case !vm.Status.HoldsRoom() && len(groups) == 0:
 		findings = aboutTarget
 	}
-	return slices.Concat(findings, billedOnNodes(m), ownWindows(m, homes)), groups
+	if group, loss := m.changingServers(homes); group != nil {
+		findings = append(findings, loss.remedy("Move it to a group that keeps its servers: give `soletenant migrate` a new name, and --create-nodes N.")...)
+	}
+	return append(findings, billedOnNodes(m)...), groups
 }
 
 func onSharedHosts(vm *fleet.VM) diag.Findings {
@@ -43,7 +46,11 @@ func onSharedHosts(vm *fleet.VM) diag.Findings {
 	findings := blocker(diag.NotOnNode, "%s", message).remedy("Move it with `soletenant migrate`, or leave it out of the selection.")
 	if at := slices.IndexFunc(vm.Licenses, catalog.IsOwnWindows); at >= 0 {
 		const onNodesOnly = "Licence %s is your own, which Google allows on sole-tenant nodes only."
-		findings = append(findings, warning(diag.BYOLPolicy, onNodesOnly, vm.Licenses[at].Name()).remedy("Move the VM onto nodes.")...)
+		found := warning(diag.BYOLPolicy, onNodesOnly, vm.Licenses[at].Name())
+		if catalog.AsCoreLicense(vm.Licenses[at]) != "" {
+			found = found.as(diag.Blocker)
+		}
+		findings = append(findings, found.remedy("Move the VM onto nodes.")...)
 	}
 	return findings
 }

@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
-	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
 // The rules in this file are about emptying nodes.
@@ -30,7 +30,7 @@ func OwnWindowsMoves(snapshot *fleet.Snapshot, group *fleet.NodeGroup, deletesNo
 	var here, nearby []string
 	for _, vm := range snapshot.VMs {
 		switch {
-		case !slices.ContainsFunc(vm.Licenses, catalog.IsOwnWindows):
+		case len(plan.CoreLicenses(snapshot, vm, plan.Want{})) == 0:
 		case group.MayHost(vm.Ref, vm.Affinities):
 			here = append(here, vm.Name)
 		case vm.Zone == group.Zone:
@@ -45,6 +45,8 @@ func OwnWindowsMoves(snapshot *fleet.Snapshot, group *fleet.NodeGroup, deletesNo
 	switch {
 	case len(here) > 0:
 		return warning(diag.LicenseMove, rule+"This group has VMs with your own: %s.", text.List(here, 5)).remedy(remedy)
+	case group.IsMadeForLicenses():
+		return warning(diag.LicenseMove, "This group was made for licences of your own, which may be tied to their servers.").remedy(remedy)
 	case len(nearby) > 0 && deletesNodes && group.Policy != fleet.DefaultPolicy:
 		// Nodes do not show what has run on them, but the other policies are there for such licences.
 		return warning(diag.LicenseMove, rule+"VMs with your own may have run on these nodes: %s.", text.List(nearby, 5)).remedy(remedy)

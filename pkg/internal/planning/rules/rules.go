@@ -58,6 +58,8 @@ var moveRules = []rule{
 	permissions,
 	reservation,
 	payAsYouGo,
+	leavesNodes,
+	undeclaredLicense,
 	terraform,
 
 	ownVM,
@@ -80,7 +82,7 @@ var moveRules = []rule{
 // Check returns the findings about a move, and the groups that would take the VM.
 func Check(m *Move) (diag.Findings, []*fleet.NodeGroup) {
 	aboutTarget, groups := Target(m)
-	findings := slices.Concat(m.run(eligibilityRules), m.run(moveRules), aboutTarget, ownWindows(m, groups))
+	findings := slices.Concat(m.run(eligibilityRules), m.run(moveRules), aboutTarget, m.LicensePolicy(groups))
 	return append(controlled(m, findings), findings...), groups
 }
 

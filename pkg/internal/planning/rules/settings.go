@@ -87,8 +87,12 @@ func maintenanceChange(m *Move) diag.Findings {
 		return blocker(diag.MaintenancePolicy, "The VM cannot be set to MIGRATE: %s.", strings.Join(m.hardwareThatCannotMigrate(), "; ")).
 			remedy("Leave out --maintenance-policy for this VM.")
 	case m.After.Maintenance == fleet.Terminate:
-		return warning(diag.MaintenancePolicy, "The VM will be set to TERMINATE: it stops during host maintenance, and comes back only with automatic restart.").
-			acceptedBy("--maintenance-policy TERMINATE").remedy("")
+		flag := "--maintenance-policy TERMINATE"
+		if m.Want.TerminatesForLicense {
+			flag = "the policy restart-in-place"
+		}
+		const message = "The VM will be set to TERMINATE: it stops during host maintenance, and comes back only with automatic restart."
+		return warning(diag.MaintenancePolicy, message).acceptedBy(flag).remedy("")
 	}
 	return note(diag.MaintenancePolicy, "The VM will be set to %s.", m.After.Maintenance).remedy("")
 }

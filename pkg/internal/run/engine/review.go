@@ -55,10 +55,11 @@ func PlanVMs(ctx context.Context, source *inventory.Inventory, request plan.Requ
 		if err := source.ReadPurchaseOptions(ctx, request); err != nil {
 			return nil, err
 		}
-		request.Subjects = purchase.WithRelatedGroups(source.Snapshot, request.Subjects)
+		source.ReadLicensesIn(ctx, purchase.NamedAndRelatedGroups(source.Snapshot, request.Subjects))
+		request.Subjects = purchase.WithGroupsToBuyIn(source.Snapshot, request.Subjects, *request.Buy)
 	} else if request.Purpose == plan.Fresh {
 		source.ListTargets(ctx, request.Subjects)
-		request.Subjects = purchase.WithSidesOfGroups(source.Snapshot, request.Subjects)
+		request.Subjects = purchase.WithRelatedGroups(source.Snapshot, request.Subjects)
 	}
 	if err := source.ReadForRules(ctx, request); err != nil {
 		return nil, err
