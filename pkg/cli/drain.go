@@ -17,22 +17,26 @@ import (
 type drainOptions struct {
 	asked workflow.Drain
 	zoneFlags
-	want wantFlags
-	run  runFlags
+	want         wantFlags
+	run          runFlags
+	mostNewNodes int
 }
 
 func (a *app) drainCommand() *cobra.Command {
 	o := &drainOptions{}
-	return a.withDrainFlags(o, &cobra.Command{
+	command := a.withDrainFlags(o, &cobra.Command{
 		Use:   "drain NODE...",
 		Short: "Move every running VM off some nodes",
 		Long: `Move every running VM off some nodes, to others that its affinities allow. A VM
 moves live if it can, by a pin that is removed afterwards, and otherwise by a
 restart. If anything cannot leave, nothing moves, and the plan says why.`,
 		Example: `  soletenant nodes drain prod-3 --dry-run
-  soletenant nodes drain prod-3 prod-4 --delete-nodes`,
+  soletenant nodes drain prod-3 prod-4 --delete-nodes
+  soletenant nodes drain prod-3 --create-nodes 1`,
 		Args: takes(1, math.MaxInt), ValidArgsFunction: a.completeWith(workflow.NodeNames, scopeOfNodes),
 	})
+	under(command, "New nodes").Var(countInto(&o.mostNewNodes), "create-nodes", "first buy the fewest nodes that the drain needs, and at most N")
+	return command
 }
 
 func (a *app) consolidateCommand() *cobra.Command {
@@ -55,7 +59,12 @@ The plan gives the monthly saving, and says why each other node stays.`,
 
 func (a *app) withDrainFlags(o *drainOptions, command *cobra.Command) *cobra.Command {
 	command.Annotations, o.want.want.Method = describesResources, plan.MethodAuto
-	command.RunE = func(command *cobra.Command, args []string) error { return a.drain(command.Context(), o, args) }
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if command.Flags().Changed("create-nodes") {
+			o.asked.MostNewNodes = &o.mostNewNodes
+		}
+		return a.drain(command.Context(), o, args)
+	}
 	flags := under(command, "Which nodes")
 	o.declareZones(flags)
 	flags.Var(parsedInto(&o.asked.Owner, "ID", fleet.ParseProject), "node-project", "project that owns them, if not gcloud's")

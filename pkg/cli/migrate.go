@@ -83,7 +83,7 @@ func (a *app) migrate(ctx context.Context, o *migrateOptions, args []string) err
 	targetless := !want.HasTarget() && !slices.ContainsFunc(sel.Rows, func(row request.Row) bool { return row.Want.HasTarget() })
 	move := workflow.Move{
 		Selection: sel, PickVMs: !o.selection.selects(args),
-		PickNodeGroup: targetless && a.mayAsk(), SpreadInPlace: targetless && want.Spread,
+		PickNodeGroup: targetless && a.mayAsk(), SpreadInPlace: targetless && want.Spread, SpareNodes: o.nodes.spareNodes,
 	}
 	if move.Buy, err = o.nodes.buying(o.want.command, sel); err != nil {
 		return err

@@ -15,6 +15,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/drain"
+	"github.com/soletenant/soletenant/pkg/internal/planning/purchase"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 	"github.com/soletenant/soletenant/pkg/internal/run/nodegroup"
@@ -33,6 +34,8 @@ type Drain struct {
 
 	SpareNodes   int
 	DeletesNodes bool
+	// MostNewNodes is nil unless nodes may be bought.
+	MostNewNodes *int
 }
 
 // ProposeDrain plans to empty nodes.
@@ -62,6 +65,7 @@ func (w *Workflow) ProposeDrain(ctx context.Context, asked Drain, options RunOpt
 	w.notePinsPassedOver(source.Snapshot, p)
 	if len(p.NodeGroups) > 0 {
 		drain.PriceDrain(source.Snapshot, p, w.prices(ctx, c))
+		purchase.AnnouncePurchases(source.Snapshot, p)
 	}
 	return &Proposal{Plan: p, options: options, review: review}, p.Seal()
 }
@@ -84,6 +88,9 @@ func planDrain(ctx context.Context, source *inventory.Inventory, asked Drain, dr
 	request.Subjects, request.Header.Sets = subjects, sets
 	if err := source.ReadForRules(ctx, request); err != nil {
 		return nil, err
+	}
+	if asked.MostNewNodes != nil {
+		request = drain.WithPurchases(source.Snapshot, request, draining, *asked.MostNewNodes)
 	}
 	p, err := engine.PlanVMs(ctx, source, drain.Evacuate(source.Snapshot, request, draining))
 	if err != nil {

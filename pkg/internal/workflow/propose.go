@@ -35,6 +35,8 @@ type Move struct {
 	SpreadInPlace bool
 	// Buy is nil unless nodes may be bought.
 	Buy *plan.Buying
+	// SpareNodes is how many of its fullest nodes each group must be able to empty afterwards.
+	SpareNodes int
 }
 
 func (o RunOptions) header(c *google.Cloud) *plan.Plan {
@@ -73,7 +75,7 @@ func (w *Workflow) ProposeVMs(ctx context.Context, asked Move, options RunOption
 	header := options.header(review.Cloud)
 	header.Sets = selected.Header.Sets.Of(subjects)
 	header.TerraformSiblings = unselectedSiblings(asked.Selection.Terraform, subjects)
-	question := plan.Request{Subjects: subjects, ForRun: !options.DryRun, Header: *header, Buy: asked.Buy}
+	question := plan.Request{Subjects: subjects, ForRun: !options.DryRun, Header: *header, Buy: asked.Buy, SpareNodes: asked.SpareNodes}
 	p, err := engine.PlanVMs(ctx, review.Inventory, question)
 	if err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"google.golang.org/api/compute/v1"
 
@@ -109,6 +110,11 @@ func toNode(group fleet.Ref, in *compute.NodeGroupNode) fleet.Node {
 	node := fleet.Node{Name: in.Name, ServerID: in.ServerId, Status: in.Status}
 	if used := in.ConsumedResources; used != nil {
 		node.Consumed = fleet.Shape{CPUs: int(used.GuestCpus), MemoryMB: int(used.MemoryMb), LocalSSDGB: int(used.LocalSsdGb)}
+	}
+	if notice := in.UpcomingMaintenance; notice != nil {
+		node.Maintenance = &fleet.MaintenanceWindow{IsOngoing: notice.MaintenanceStatus == "ONGOING"}
+		node.Maintenance.From, _ = time.Parse(time.RFC3339, notice.WindowStartTime)
+		node.Maintenance.To, _ = time.Parse(time.RFC3339, notice.WindowEndTime)
 	}
 	places := make(map[fleet.Ref]int, len(in.Instances))
 	resident := func(link string) *fleet.Resident {

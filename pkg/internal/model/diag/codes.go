@@ -63,6 +63,8 @@ const (
 	NewNodes          Code = "new-nodes"
 	Quota             Code = "quota"
 	PayAsYouGoLicense Code = "pay-as-you-go-license"
+	IdleCommitment    Code = "idle-commitment"
+	NodeMaintenance   Code = "node-maintenance"
 	BYOLPolicy        Code = "byol-policy"
 
 	ServerChanged Code = "server-changed"

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
 
 // GroupPolicy is a node group's maintenance policy.
@@ -82,6 +83,19 @@ type Node struct {
 	Residents []Resident
 	// Consumed is the node's own total, which may cover VMs that it does not list.
 	Consumed Shape
+	// Maintenance is nil unless Google has announced some.
+	Maintenance *MaintenanceWindow
+}
+
+// MaintenanceWindow is when Google may service a node. A time that it does not give is zero.
+type MaintenanceWindow struct {
+	From, To  time.Time
+	IsOngoing bool
+}
+
+// Overlaps reports whether the work may be under way at some time in between.
+func (w MaintenanceWindow) Overlaps(from, to time.Time) bool {
+	return w.IsOngoing || !w.From.IsZero() && w.From.Before(to) && (w.To.IsZero() || w.To.After(from))
 }
 
 // Ready reports whether VMs can start on the node.

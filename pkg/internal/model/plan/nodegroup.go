@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
@@ -37,6 +38,11 @@ type NodeGroupChange struct {
 	GPUType string `json:"gpuType,omitempty"`
 	// ForLicenses is set if the group gets VMs whose licences are counted by its cores.
 	ForLicenses bool `json:"forLicenses,omitempty"`
+	// ForDrain is set if the nodes are bought for the VMs of others that are being emptied.
+	ForDrain bool `json:"forDrain,omitempty"`
+	// SpareNodes is how many of its fullest nodes the group was asked to be able to empty. LacksSpare is set if it could not empty one.
+	SpareNodes int  `json:"spareNodes,omitempty"`
+	LacksSpare bool `json:"lacksSpare,omitempty"`
 	// Autoscaled groups grow by a higher minimum.
 	Autoscaled bool `json:"autoscaled,omitempty"`
 	// NodeNames are those to be deleted, or left empty.
@@ -54,8 +60,25 @@ type NodeGroupChange struct {
 	Findings         diag.Findings `json:"findings"`
 }
 
-// Link is the group's path, and its subject in a journal.
+// ChangeOf begins the change of a group that exists, with no nodes yet.
+func ChangeOf(group *fleet.NodeGroup, action Action) NodeGroupChange {
+	return NodeGroupChange{
+		Ref: group.Ref, ID: group.ID, Action: action, NodeType: group.NodeType, SizeBefore: len(group.Nodes), NodeSize: group.Size,
+		Overcommit: group.Overcommit, GPUType: group.GPUType, Policy: group.Policy, Autoscaled: group.MaxNodes > 0,
+		CoresPerNode: catalog.PhysicalCores(group.NodeType), Findings: diag.Findings{},
+	}
+}
+
+// Link is the group's path.
 func (c *NodeGroupChange) Link() fleet.Link { return c.ZonePlace().Collection("nodeGroups", c.Name) }
+
+// Subject identifies the change in a journal. A drain's purchase has its own, since the emptying of the same group is an item too.
+func (c *NodeGroupChange) Subject() string {
+	if c.ForDrain {
+		return string(c.Link()) + "/newNodes"
+	}
+	return string(c.Link())
+}
 
 // TemplateLink is the path of a new group's template.
 func (c *NodeGroupChange) TemplateLink() fleet.Link {
@@ -71,7 +94,7 @@ func (c *NodeGroupChange) Item() Item {
 		stage = DrainedStage
 	}
 	return Item{
-		Kind: KindNodeGroup, Subject: string(c.Link()), Project: c.Project, Location: c.Zone, Name: c.Name, Action: c.Action,
+		Kind: KindNodeGroup, Subject: c.Subject(), Project: c.Project, Location: c.Zone, Name: c.Name, Action: c.Action,
 		Stage: stage, Findings: c.Findings,
 	}
 }

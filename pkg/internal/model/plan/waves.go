@@ -59,7 +59,7 @@ func (p *Plan) SubjectsOfWaves(waves []string) map[string]bool {
 	}
 	for i := range p.NodeGroups {
 		if c := &p.NodeGroups[i]; neededByThese[c.Ref] || !neededByAny[c.Ref] && len(waves) > 0 {
-			subjects[string(c.Link())] = true
+			subjects[c.Subject()] = true
 		}
 	}
 	return subjects

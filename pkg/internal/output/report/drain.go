@@ -28,7 +28,7 @@ func fromAndTo(e *plan.Entry) (from, to string) {
 
 func changeOf(p *plan.Plan, group fleet.Ref) plan.NodeGroupChange {
 	for _, c := range p.NodeGroups {
-		if c.Ref == group {
+		if c.Ref == group && c.Drains {
 			return c
 		}
 	}
@@ -78,7 +78,13 @@ func plannedNodes(p *plan.Plan) []section {
 		reasons.add(node.Name, diag.Finding{Severity: heading, Message: node.Reason})
 	}
 	drainedNodes := drainedNodeTable(p, "ACTION", func(node plan.DrainedNode) string { return actionOn(p, node) })
-	return append([]section{{Heading: "What becomes of the nodes", Table: drainedNodes}}, reasons.section("", heading)...)
+	sections := []section{{Heading: "New nodes", Table: nodeGroupTable(purchasesOf(p))}, {Heading: "What becomes of the nodes", Table: drainedNodes}}
+	return append(sections, reasons.section("", heading)...)
+}
+
+// purchasesOf leaves out the groups' nodes that are emptied.
+func purchasesOf(p *plan.Plan) []plan.NodeGroupChange {
+	return slices.DeleteFunc(slices.Clone(p.NodeGroups), func(c plan.NodeGroupChange) bool { return c.Drains })
 }
 
 func countDrainedNodes(p *plan.Plan) []string {
@@ -87,6 +93,7 @@ func countDrainedNodes(p *plan.Plan) []string {
 		nodes[actionOn(p, node)]++
 	}
 	return slices.Concat(
+		countNodeChanges(purchasesOf(p)),
 		countNodes(nodes[toDelete], "to delete"),
 		countNodes(nodes[toEmpty], "to empty"),
 		countNodes(nodes[string(plan.Blocked)], "blocked"),
@@ -98,6 +105,7 @@ func describeSaving(p *plan.Plan) []string {
 	var deleted, scaledIn, left float64
 	for _, c := range p.NodeGroups {
 		switch monthly := c.MonthlyPerNode * float64(len(c.NodeNames)); {
+		case !c.Drains:
 		case c.Nodes > 0 || c.Action == plan.Shrink:
 			deleted += c.MonthlyPerNode * float64(c.Nodes)
 		case c.Findings.Has(diag.DeletesNodes):
@@ -107,6 +115,9 @@ func describeSaving(p *plan.Plan) []string {
 		}
 	}
 	var sentences []string
+	if p.NodesToBuy() > 0 && p.Cost != nil {
+		sentences = append(sentences, "A month at list prices, for "+text.Count(p.Cost.Nodes, "new node")+": "+priceOfNodes(p.Cost)+".")
+	}
 	if deleted > 0 {
 		sentences = append(sentences, "Deleting the nodes saves "+text.Dollars(deleted)+" a month, at list prices.")
 	}
@@ -134,7 +145,7 @@ func wayBackFromDrain(runID string) []string {
 func (r *runResult) drainedNodes() *table {
 	return drainedNodeTable(r.run.Plan, "OUTCOME", func(node plan.DrainedNode) string {
 		c := changeOf(r.run.Plan, node.Group)
-		switch track := r.run.Track(string(c.Link())); {
+		switch track := r.run.Track(c.Subject()); {
 		case slices.Contains(track.Deleted, node.Name):
 			return "deleted"
 		case slices.Contains(track.Emptied, node.Name), c.Action == plan.None && slices.Contains(c.NodeNames, node.Name):
@@ -142,7 +153,7 @@ func (r *runResult) drainedNodes() *table {
 		case !slices.Contains(c.NodeNames, node.Name):
 			return string(journal.Blocked)
 		}
-		return string(r.run.Outcome(string(c.Link())))
+		return string(r.run.Outcome(c.Subject()))
 	})
 }
 

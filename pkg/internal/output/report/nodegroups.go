@@ -34,13 +34,13 @@ func (r *runResult) addNodeGroups() {
 		}
 	}
 	for _, c := range r.run.Plan.NodeGroups {
-		soFar, track := progressOf(r.run, string(c.Link()))
+		soFar, track := progressOf(r.run, c.Subject())
 		result := nodeGroupResult{NodeGroupChange: c, progress: soFar}
 		// The plan's word of what will be bought gives way to what was.
 		result.Findings = slices.DeleteFunc(slices.Concat(c.Findings, track.Findings), func(f diag.Finding) bool {
 			return f.Code == diag.NewNodes && (track.Covered || len(track.Purchased.Nodes) == 0) && f.Severity != diag.Blocker
 		})
-		if check, checked := r.options.Checks[string(c.Link())]; checked {
+		if check, checked := r.options.Checks[c.Subject()]; checked {
 			result.Findings, result.Verified = check.Findings, new(len(check.Findings) == 0)
 		}
 		result.Findings, result.Bought = append(diag.Findings{}, result.Findings...), append([]string{}, track.Purchased.Nodes...)
@@ -54,14 +54,17 @@ func (r *runResult) addNodeGroups() {
 	}
 }
 
-// emptyNodes says what the nodes cost that the run has bought and left unused. Those that a group in use holds back are meant to be empty.
+// emptyNodes says what the nodes cost that the run has bought and left unused. Holdback and spare nodes are meant to be empty.
 func (r *runResult) emptyNodes() []string {
 	var nodes int
 	var monthly float64
 	for _, group := range r.NodeGroups {
 		empty := len(group.Empty)
-		if empty < len(group.Bought) {
-			empty = max(0, empty-group.Policy.Holdback(group.Target())+group.Policy.Holdback(group.SizeBefore))
+		if group.Drains {
+			continue
+		}
+		if empty < len(group.Bought) || group.SpareNodes > 0 && group.Outcome == journal.Moved && group.SizeBefore > 0 {
+			empty = max(0, empty-max(group.SpareNodes, group.Policy.Holdback(group.Target())-group.Policy.Holdback(group.SizeBefore)))
 		}
 		nodes, monthly = nodes+empty, monthly+group.MonthlyPerNode*float64(empty)
 	}

@@ -123,7 +123,7 @@ func grownResource(c *plan.NodeGroupChange) resource {
 func (r *runResult) heldNodeResources() []resource {
 	var held []plan.NodeGroupChange
 	for _, group := range r.NodeGroups {
-		purchased := r.run.Track(string(group.Link())).Purchased
+		purchased := r.run.Track(group.Subject()).Purchased
 		if c := group.NodeGroupChange; purchased.CreatedGroup || c.Action == plan.Grow && len(purchased.Nodes) > 0 {
 			c.Nodes = len(purchased.Nodes)
 			held = append(held, c)

@@ -128,7 +128,7 @@ func (a *auditor) auditGroup(group *fleet.NodeGroup) plan.AuditedGroup {
 	// Those that are held back are meant to be empty.
 	audited.EmptyNodes = audited.EmptyNodes[:max(0, len(audited.EmptyNodes)-group.Policy.Holdback(len(group.Nodes)))]
 	affinitiesOf := func(ref fleet.Ref) fleet.Affinities { return cmp.Or(a.snapshot.VMs[ref], &fleet.VM{}).Affinities }
-	if fullest, survives := placement.SurvivesFullest(group, affinitiesOf); !survives {
+	if fullest, survives := placement.SurvivesFullest(group, affinitiesOf); !survives && group.Policy.Holdback(len(group.Nodes)) == 0 {
 		audited.Findings = append(audited.Findings, diag.New(diag.NoSpareNode, diag.Warning,
 			"If its fullest node, "+fullest+", failed, the others would not have room for all of that node's VMs.",
 			"Add a node, if those VMs cannot wait for Google to replace the server."))

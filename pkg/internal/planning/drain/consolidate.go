@@ -104,6 +104,8 @@ func (v *evacuation) explainStay(
 		return "Without it " + evictee.Name + " would have no node to start on that matches its affinities."
 	case evictee.ExitMethod == placement.AlreadyStopped:
 		return "Without it " + evictee.Name + " would find no room to start."
+	case stay.Miss.Evictee < len(candidates) && len(candidates[stay.Miss.Evictee].unlicensed) > 0 && !stay.Miss.BesidePartner:
+		return "Without it " + evictee.Name + " would find no room on a server that has its licence."
 	case stay.Miss.BesidePartner:
 		return "Without it " + evictee.Name + " could come to share a node with a partner."
 	case closest.Obstacle == placement.NotMatched:

@@ -9,6 +9,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/move"
 	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
+	"github.com/soletenant/soletenant/pkg/internal/planning/purchase"
 )
 
 // This file turns the wish to empty nodes into a request like any other: which VMs move, and with which pins.
@@ -25,6 +26,9 @@ type Draining struct {
 	Quick bool
 	// Unlisted says, by group, why the stopped VMs that may use it are not all in the snapshot.
 	Unlisted map[fleet.Ref]error
+
+	// mayChangeServer says which VMs one search may send to a server that lacks their licence. If it is nil, none.
+	mayChangeServer func(vm fleet.Ref) bool
 }
 
 // drainCandidate is a VM that runs on one of the nodes in question.
@@ -38,6 +42,8 @@ type drainCandidate struct {
 	canUnpinLive bool
 	// unit is the same for the VMs whose sets overlap; empty if it may share any node.
 	unit string
+	// unlicensed are the nodes that it keeps off, since their servers lack its licence.
+	unlicensed []string
 }
 
 type evacuation struct {
@@ -69,7 +75,8 @@ type leeway struct {
 
 // Evacuate takes a request for the VMs of the nodes, and for any that have pins left over. It returns one for those that move.
 func Evacuate(snapshot *fleet.Snapshot, request plan.Request, asked Draining) plan.Request {
-	v := searchWithGuessesApart(snapshot, request, asked)
+	snapshot = purchase.WithPurchases(snapshot, request.Header.NodeGroups)
+	v := searchWithLicensesKept(snapshot, request, asked)
 	loose := v.requestWith(v.loosePin)
 	if asked.Quick || !slices.ContainsFunc(loose.Subjects, func(s plan.Subject) bool { return s.Eviction != nil && s.Eviction.PinStays }) {
 		return loose
@@ -144,6 +151,8 @@ func (v *evacuation) assess() {
 		}
 		subject.Eviction = eviction
 		v.candidates = append(v.candidates, &drainCandidate{Subject: subject, residence: residence})
+		// Whether a licence keeps its server is known only once the VM has its real pin.
+		subject.Want.AllowLicenseMove = true
 		trial.Subjects = append(trial.Subjects, subject)
 	}
 	v.heedPartners()
@@ -151,6 +160,7 @@ func (v *evacuation) assess() {
 		v.candidates[i].verdict = verdict
 		v.chooseExit(v.candidates[i])
 	}
+	v.heedLicenses()
 }
 
 func (v *evacuation) chooseExit(candidate *drainCandidate) {
@@ -191,7 +201,7 @@ func (v *evacuation) tiedFinding(candidate *drainCandidate) diag.Finding {
 	message := fmt.Sprintf("Its affinities (%s) match no node that stays.", candidate.Eviction.Own.Spaced())
 	if v.isSpreadByList(candidate) && !candidate.Want.NoSpread {
 		return diag.New(diag.KeepsNode, diag.Blocker, message+" They keep it apart from its partners.",
-			"Add a node to the group, or empty fewer at once. A drain with --no-ha-spread lets them share a node.")
+			"Pass --create-nodes N to buy a node, or empty fewer at once. A drain with --no-ha-spread lets them share a node.")
 	}
 	remedy := "Give it others with `soletenant migrate`, or add a node that they match."
 	if candidate.Eviction.Own.HasList() && candidate.PartnerSets.Has(plan.Guessed) {
@@ -247,7 +257,7 @@ func (v *evacuation) adopt(candidates []*drainCandidate, transfers []placement.T
 }
 
 func (v *evacuation) missFinding(candidate *drainCandidate, miss placement.Miss) diag.Finding {
-	const addNode = "Add a node to the group, or empty fewer at once."
+	const addNode = "Pass --create-nodes N to buy the room, or empty fewer at once."
 	shape := candidate.evictee.Need.Shape
 	switch {
 	case miss.Closest.Obstacle == placement.NotMatched:

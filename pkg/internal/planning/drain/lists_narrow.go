@@ -83,6 +83,9 @@ func (v *evacuation) takeNodeFrom(rivals []fleet.Ref, node placement.NodeRef, mo
 
 // adoptLists gives the VMs that move their lists, and the others a move of their own. It reports whether those can be made.
 func (v *evacuation) adoptLists(changed map[fleet.Ref]fleet.Affinities, gainers []fleet.Ref) bool {
+	for ref, list := range changed {
+		changed[ref] = v.withoutPlannedNames(ref, list)
+	}
 	var others, gaining []*drainCandidate
 	for _, candidate := range v.movers {
 		candidate.Eviction.Own = v.ownAffinities(candidate.Ref)

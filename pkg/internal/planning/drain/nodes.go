@@ -101,6 +101,7 @@ func emptiedNodes(planned *plan.Drain) fleet.NodeSet {
 
 // AddDrainedGroups completes a fresh plan whose VMs have been planned.
 func AddDrainedGroups(snapshot *fleet.Snapshot, p *plan.Plan, asked Draining) {
+	snapshot = purchase.WithPurchases(snapshot, p.NodeGroups)
 	emptied := emptiedNodes(p.Drain)
 	for _, ref := range emptied.Groups() {
 		p.NodeGroups = append(p.NodeGroups, drainedGroup(snapshot, p, snapshot.Group(ref), emptied[ref], asked))
@@ -116,11 +117,8 @@ func AddDrainedGroups(snapshot *fleet.Snapshot, p *plan.Plan, asked Draining) {
 }
 
 func drainedGroup(snapshot *fleet.Snapshot, p *plan.Plan, group *fleet.NodeGroup, nodes []string, asked Draining) plan.NodeGroupChange {
-	c := plan.NodeGroupChange{
-		Ref: group.Ref, ID: group.ID, Action: plan.Empty, Drains: true, NodeType: group.NodeType, NodeSize: group.Size,
-		SizeBefore: len(group.Nodes), Overcommit: group.Overcommit, Policy: group.Policy, Autoscaled: group.MaxNodes > 0,
-		CoresPerNode: catalog.PhysicalCores(group.NodeType), Findings: diag.Findings{},
-	}
+	c := plan.ChangeOf(group, plan.Empty)
+	c.Drains = true
 	if asked.DeletesNodes && !group.ScalesIn() {
 		c.Action = plan.Shrink
 	}

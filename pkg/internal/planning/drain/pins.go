@@ -34,7 +34,8 @@ func (v *evacuation) requestWith(pinToStay func(*drainCandidate) fleet.Affinitie
 		default:
 			d.Pin, d.PinStays = pinToStay(candidate), true
 		}
-		subject.Eviction = &d
+		d.Pin = v.withoutPlannedNames(candidate.Ref, d.Pin)
+		subject.Eviction, subject.Objections = &d, slices.Concat(subject.Objections, v.objectionsToNewNodes(candidate))
 		request.Subjects = append(request.Subjects, subject)
 	}
 	for _, candidate := range v.stuck {
@@ -65,7 +66,8 @@ func (v *evacuation) loosePin(candidate *drainCandidate) fleet.Affinities {
 			isAnothersShare := sharers[place%len(sharers)] != candidate && nodeRef != v.targets[candidate.Ref]
 			switch {
 			case !v.snapshot.Group(ref).Selects(candidate.Eviction.Own, node):
-			case v.planned.Empties(ref, node), slices.Contains(partnersNodeRefs, nodeRef), isAnothersShare:
+			case v.planned.Empties(ref, node), slices.Contains(partnersNodeRefs, nodeRef), isAnothersShare,
+				slices.Contains(candidate.unlicensed, node):
 				avoided = append(avoided, node)
 			default:
 				open = append(open, node)

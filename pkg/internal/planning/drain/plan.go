@@ -11,19 +11,18 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/move"
+	"github.com/soletenant/soletenant/pkg/internal/planning/purchase"
 )
 
 // Plan plans the moves of a drain, or their rollback. Its request must have been through WithProgress. The plan is not sealed.
 func Plan(snapshot *fleet.Snapshot, request plan.Request) *plan.Plan {
-
-	p := move.PlanWith(snapshot, request, func(p *plan.Plan) {
+	p := purchase.PlanWith(snapshot, request, func(snapshot *fleet.Snapshot, p *plan.Plan) {
 		checkEvictions(snapshot, p)
 		if request.Purpose == plan.Reverse {
 			checkUnpinning(snapshot, request, p)
 		}
 	})
 	addUnpins(p)
-	p.NodeGroups = slices.Clone(request.Header.NodeGroups)
 	return p
 }
 

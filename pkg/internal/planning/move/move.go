@@ -106,5 +106,6 @@ func PlanWith(snapshot *fleet.Snapshot, request plan.Request, review func(*plan.
 	if !request.SkipsEstimate {
 		estimate(snapshot, request, p)
 	}
+	checkNodeMaintenance(snapshot, p)
 	return p
 }

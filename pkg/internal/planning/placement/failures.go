@@ -141,3 +141,34 @@ func Prospects(groups []*fleet.NodeGroup, vm fleet.Ref, need Need) (open, likely
 	}
 	return open, likely
 }
+
+// CanEmpty reports whether a drain could empty any one of a group's nodes together with the fullest others, so many in all.
+// A node that is held back counts as one of them. keptFrom gives a VM its unit and the nodes of its partners.
+func CanEmpty(group *fleet.NodeGroup, count int, keptFrom func(vm fleet.Ref) (unit string, nodes []NodeRef)) bool {
+	count -= group.Policy.Holdback(len(group.Nodes))
+	fixed := *group
+	fixed.MaxNodes = 0
+	b := newUsableNodes([]*fleet.NodeGroup{&fixed})
+	inUse := slices.DeleteFunc(indices(len(b.nodes)), func(node int) bool { return b.free[node] == group.Size })
+	count = min(count, len(inUse))
+	if count <= len(b.nodes)-len(inUse) {
+		return true
+	}
+	slices.SortStableFunc(inUse, func(x, y int) int { return cmp.Compare(b.emptiness(b.free, x), b.emptiness(b.free, y)) })
+	for _, last := range inUse[count-1:] {
+		names := []string{b.nodes[last].name}
+		for _, node := range inUse[:count-1] {
+			names = append(names, b.nodes[node].name)
+		}
+		var evictees []Evictee
+		for _, resident := range group.OccupantsOf(names) {
+			evictee := Evictee{Ref: resident.Ref, Need: Need{Shape: resident.Shape, Groups: []fleet.Ref{group.Ref}}, ExitMethod: ByRestart}
+			evictee.Unit, evictee.Excluded = keptFrom(resident.Ref)
+			evictees = append(evictees, evictee)
+		}
+		if len(Evacuate([]*fleet.NodeGroup{group}, evictees, fleet.NodeSet{group.Ref: names}).Misses) > 0 {
+			return false
+		}
+	}
+	return true
+}

@@ -26,11 +26,20 @@ func buyOnlyWhatIsNeeded(snapshot *fleet.Snapshot, request plan.Request, purchas
 		}
 	}
 	isShort := func(f diag.Finding) bool { return isForWantOfNodes(f) || f.Code == diag.WillAutoscale }
+	spareNodes := map[fleet.Ref]int{}
+	for _, c := range purchases {
+		spareNodes[c.Ref] += c.SpareNodes
+	}
 	shortages := func() (count int) {
-		for _, e := range move.Arrange(WithPurchases(snapshot, purchases), request).Instances {
+		withPurchases := WithPurchases(snapshot, purchases)
+		p := move.Arrange(withPurchases, request)
+		for _, e := range p.Instances {
 			if slices.ContainsFunc(e.Findings, isShort) {
 				count++
 			}
+		}
+		for _, missing := range missingSpares(withPurchases, p, func(group fleet.Ref) int { return spareNodes[group] }) {
+			count += missing
 		}
 		return count
 	}

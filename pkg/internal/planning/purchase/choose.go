@@ -67,8 +67,9 @@ func choosePurchases(snapshot *fleet.Snapshot, request plan.Request) *purchaser 
 	entries, byScope := move.Check(snapshot, request), map[purchaseScope][]*pendingVM{}
 	for i := range entries {
 		subject := &s.request.Subjects[i]
-		// One that is in its group already may yet have to leave its partners' nodes.
-		isSettled := entries[i].Action == plan.None && entries[i].Status != fleet.Stopped && !subject.PartnerSets.AnyApart()
+		// One that is in its group already may yet have to leave its partners' nodes, or want a spare one there.
+		mayNeedNodes := entries[i].Status == fleet.Stopped || subject.PartnerSets.AnyApart() || request.SpareNodes > 0
+		isSettled := entries[i].Action == plan.None && !mayNeedNodes
 		if len(subject.NamedGroups) == 0 || entries[i].ID == "" || isSettled {
 			continue
 		}
@@ -87,6 +88,7 @@ func choosePurchases(snapshot *fleet.Snapshot, request plan.Request) *purchaser 
 		s.buyFor(scope, byScope[scope])
 	}
 	s.addUntilAllFit()
+	s.addSpares()
 	return s
 }
 
@@ -236,10 +238,9 @@ func (s *purchaser) changeOf(group *fleet.NodeGroup) *plan.NodeGroupChange {
 	if at := slices.IndexFunc(s.purchases, func(c plan.NodeGroupChange) bool { return c.Ref == group.Ref }); at >= 0 {
 		return &s.purchases[at]
 	}
-	s.purchases = append(s.purchases, plan.NodeGroupChange{
-		Ref: group.Ref, ID: group.ID, Action: plan.Grow, NodeType: group.NodeType, SizeBefore: len(group.Nodes), NodeSize: group.Size,
-		Overcommit: group.Overcommit, GPUType: group.GPUType, Policy: group.Policy, Autoscaled: s.limits[group.Ref] > 0,
-	})
+	growth := plan.ChangeOf(group, plan.Grow)
+	growth.Autoscaled = s.limits[group.Ref] > 0
+	s.purchases = append(s.purchases, growth)
 	return &s.purchases[len(s.purchases)-1]
 }
 

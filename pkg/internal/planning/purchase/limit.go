@@ -15,7 +15,7 @@ import (
 
 // holdToLimit holds the purchases to the limit, and gives each VM the groups that it was counted in. advice is for purchases over the limit.
 func (s *purchaser) holdToLimit(advice string) plan.Request {
-	request, total := s.trial(), s.nodesToBuy()
+	request := s.trial()
 	request.Header.NodeGroups = slices.DeleteFunc(slices.Clone(s.purchases), func(c plan.NodeGroupChange) bool {
 		return c.Nodes == 0 && (c.ID == "" || !isComing(s.snapshot.Group(c.Ref)))
 	})
@@ -26,13 +26,21 @@ func (s *purchaser) holdToLimit(advice string) plan.Request {
 	for i := range changes {
 		c := &changes[i]
 		c.CoresPerNode, c.AllowUnchecked, c.Findings = catalog.PhysicalCores(c.NodeType), allowUnchecked, s.flagsWithoutEffect(c)
-		if total > s.buying.Limit && c.Nodes > 0 {
+	}
+	BlockIfOverLimit(changes, s.buying.Limit, advice)
+	return request
+}
+
+// BlockIfOverLimit blocks all the purchases if they come to more nodes than the user has allowed.
+func BlockIfOverLimit(purchases []plan.NodeGroupChange, limit int, advice string) {
+	total := (&plan.Plan{NodeGroups: purchases}).NodesToBuy()
+	for i := range purchases {
+		if c := &purchases[i]; total > limit && c.Nodes > 0 {
 			c.Add(diag.New(diag.NoCapacity, diag.Blocker,
-				fmt.Sprintf("The VMs need %s, and --create-nodes allows %d.", text.Count(total, "new node"), s.buying.Limit),
-				fmt.Sprintf("Pass --create-nodes %d, or select fewer VMs. %sUntil then none is bought.", total, advice)))
+				fmt.Sprintf("The VMs need %s, and --create-nodes allows %d.", text.Count(total, "new node"), limit),
+				fmt.Sprintf("Pass --create-nodes %d, or move fewer VMs. %sUntil then none is bought.", total, advice)))
 		}
 	}
-	return request
 }
 
 func (s *purchaser) flagsWithoutEffect(c *plan.NodeGroupChange) diag.Findings {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
@@ -18,6 +17,11 @@ import (
 
 // Plan plans the moves as if the request's purchases had been made, and checks those. The plan is not sealed.
 func Plan(snapshot *fleet.Snapshot, request plan.Request) *plan.Plan {
+	return PlanWith(snapshot, request, func(*fleet.Snapshot, *plan.Plan) {})
+}
+
+// PlanWith is Plan for a planner that builds on this one. review is that of move.PlanWith, and is given the snapshot with the new nodes.
+func PlanWith(snapshot *fleet.Snapshot, request plan.Request, review func(*fleet.Snapshot, *plan.Plan)) *plan.Plan {
 	purchases := slices.Clone(request.Header.NodeGroups)
 	rules.CheckPurchases(snapshot, purchases, request.ForRun)
 	snapshot = withoutAutoscalers(snapshot, request.AutoscalerLimits)
@@ -25,7 +29,12 @@ func Plan(snapshot *fleet.Snapshot, request plan.Request) *plan.Plan {
 		buyOnlyWhatIsNeeded(snapshot, request, purchases)
 	}
 	snapshot = WithPurchases(snapshot, purchases)
-	p := move.Plan(snapshot, request)
+	p := move.PlanWith(snapshot, request, func(p *plan.Plan) {
+		if request.Purpose == plan.Fresh && p.Drain == nil {
+			checkSpares(snapshot, request, p, purchases)
+		}
+		review(snapshot, p)
+	})
 	blameAutoscalers(snapshot, p, request.AutoscalerLimits)
 	addPurchases(p, purchases, request.Purpose)
 	if request.Purpose == plan.Fresh {
@@ -56,14 +65,19 @@ const purchaseTakes = 15 * time.Second
 
 // addPurchases completes a plan whose VMs have been placed as if the purchases that are not blocked had been made.
 func addPurchases(p *plan.Plan, purchases []plan.NodeGroupChange, purpose plan.Purpose) {
-	if len(purchases) == 0 {
+	if !slices.ContainsFunc(purchases, func(c plan.NodeGroupChange) bool { return !c.Drains }) {
+		p.NodeGroups = purchases
 		return
 	}
 	users := map[fleet.Ref][]fleet.Ref{}
 	for i := range p.Instances {
 		e := &p.Instances[i]
-		e.Stage = plan.VMStage
-		if strings.HasPrefix(e.Room.Node, plannedPrefix) {
+		// A partner that gives up a node for a drain needs no new one, and goes before the VM that takes it.
+		if p.Drain == nil || e.Eviction != nil {
+			e.Stage = plan.VMStage
+		}
+		// A drain's deletions are judged by where its VMs land, so it keeps the stand-in for a name.
+		if IsPlanned(e.Room.Node) && p.Drain == nil {
 			e.Room.Node = ""
 		}
 		if e.Action == plan.Blocked {
@@ -79,7 +93,9 @@ func addPurchases(p *plan.Plan, purchases []plan.NodeGroupChange, purpose plan.P
 		if c.Action == plan.Create && purpose == plan.Fresh {
 			c.SharedWith = otherProjects(c.Project, users[c.Ref])
 		}
-		if c.Buys() && len(users[c.Ref]) == 0 {
+		staysThere := func(e plan.Entry) bool { return e.Action == plan.None && aimsAt(&e, c.Ref) }
+		isSpareForThose := c.SpareNodes > 0 && c.Action == plan.Grow && slices.ContainsFunc(p.Instances, staysThere)
+		if c.Buys() && len(users[c.Ref]) == 0 && !isSpareForThose {
 			dropUnused(p, &c)
 		}
 		if c.Buys() {
@@ -95,12 +111,15 @@ func addPurchases(p *plan.Plan, purchases []plan.NodeGroupChange, purpose plan.P
 // aimsAt reports whether an entry's target is the group, or includes it.
 func aimsAt(e *plan.Entry, group fleet.Ref) bool {
 	named := slices.Concat(e.Want.NodeGroups, e.After.Affinities.Wanted(fleet.KeyNodeGroup))
+	if e.Eviction != nil {
+		named = append(named, e.NodeGroup)
+	}
 	return e.Zone == group.Zone && e.After.Affinities.Owner(e.Project) == group.Project && slices.Contains(named, group.Name)
 }
 
 // blamePurchase gives a VM that lacks nodes the reason why they are not bought.
 func blamePurchase(e *plan.Entry, purchases []plan.NodeGroupChange) {
-	at := slices.IndexFunc(purchases, func(c plan.NodeGroupChange) bool { return c.Action == plan.Blocked && aimsAt(e, c.Ref) })
+	at := slices.IndexFunc(purchases, func(c plan.NodeGroupChange) bool { return c.Action == plan.Blocked && !c.Drains && aimsAt(e, c.Ref) })
 	if at < 0 || !slices.ContainsFunc(e.Findings, isForWantOfNodes) {
 		return
 	}

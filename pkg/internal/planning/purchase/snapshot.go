@@ -3,6 +3,7 @@ package purchase
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
@@ -14,9 +15,12 @@ import (
 // plannedPrefix begins the names of such nodes. No real name can.
 const plannedPrefix = "(new "
 
+// IsPlanned reports whether a name is that of such a node.
+func IsPlanned(node string) bool { return strings.HasPrefix(node, plannedPrefix) }
+
 // WithPurchases returns the snapshot as it will be once the purchases have been made.
 func WithPurchases(snapshot *fleet.Snapshot, changes []plan.NodeGroupChange) *fleet.Snapshot {
-	if len(changes) == 0 {
+	if !slices.ContainsFunc(changes, func(c plan.NodeGroupChange) bool { return c.Buys() }) {
 		return snapshot
 	}
 	snapshot = snapshot.WithGroups(func(*fleet.NodeGroup) {})
@@ -39,6 +43,9 @@ func WithPurchases(snapshot *fleet.Snapshot, changes []plan.NodeGroupChange) *fl
 				group.Nodes[i].Status = ""
 			}
 		}
+		if c.Autoscaled {
+			group.MinNodes = max(group.MinNodes, c.Target())
+		}
 		for len(group.Nodes) < c.Target() {
 			group.Planned++
 			group.Nodes = append(group.Nodes, fleet.Node{Name: fmt.Sprintf("%s%s %d)", plannedPrefix, c.Name, group.Planned)})
@@ -58,9 +65,11 @@ func withoutAutoscalers(snapshot *fleet.Snapshot, groups map[fleet.Ref]int) *fle
 	})
 }
 
+var curedByNodes = []diag.Code{diag.NoMatchingNode, diag.HASharedNode, diag.NoSpareNode}
+
 // isForWantOfNodes reports whether more nodes or groups could remove a finding.
 func isForWantOfNodes(f diag.Finding) bool {
-	return f.Code == diag.NoCapacity || f.Severity == diag.Blocker && (f.Code == diag.NoMatchingNode || f.Code == diag.HASharedNode)
+	return f.Code == diag.NoCapacity || f.Severity == diag.Blocker && slices.Contains(curedByNodes, f.Code)
 }
 
 func isComing(group *fleet.NodeGroup) bool {

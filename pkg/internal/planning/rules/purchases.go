@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
@@ -26,7 +27,7 @@ func CheckPurchases(snapshot *fleet.Snapshot, changes []plan.NodeGroupChange, fo
 		if !c.Buys() {
 			continue
 		}
-		findings := held(snapshot.Claims[string(c.Link())], "group "+c.Name)
+		findings := held(cmp.Or(snapshot.Claims[string(c.Link())], snapshot.Claims[c.Subject()]), "group "+c.Name)
 		if c.Nodes > 0 {
 			findings = slices.Concat(findings, purchaseQuota(snapshot, c, needed), NodePermissions(snapshot, c, forRun))
 		}

@@ -129,7 +129,7 @@ func (e *Engine) Ended(ctx context.Context) error {
 	}
 	for _, group := range e.Journal.Run().Plan.NodeGroups {
 		// No budget would let the VMs go without their nodes.
-		if !group.Drains && e.failed[string(group.Link())] && e.Journal.Track(string(group.Link())).Direction == journal.Forward {
+		if !group.Drains && e.failed[group.Subject()] && e.Journal.Track(group.Subject()).Direction == journal.Forward {
 			return Because(journal.Halted, "group %s in %s did not get its nodes", group.Name, group.Zone)
 		}
 	}

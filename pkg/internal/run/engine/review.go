@@ -78,7 +78,7 @@ func PlanVMs(ctx context.Context, source *inventory.Inventory, request plan.Requ
 		return nil, ctx.Err()
 	case isDrain:
 		return drain.Plan(source.Snapshot, request), nil
-	case len(request.Header.NodeGroups)+len(request.AutoscalerLimits) > 0:
+	case len(request.Header.NodeGroups)+len(request.AutoscalerLimits)+request.SpareNodes > 0:
 		return purchase.Plan(source.Snapshot, request), nil
 	}
 	return move.Plan(source.Snapshot, request), nil

@@ -130,7 +130,7 @@ func (b *buyer) ensureTemplate(ctx context.Context) error {
 func (b *buyer) runMadeTemplate() bool {
 	return slices.ContainsFunc(b.Journal.Run().Plan.NodeGroups, func(other plan.NodeGroupChange) bool {
 		isSame := other.Template != nil && other.TemplateLink() == b.approved.TemplateLink()
-		return isSame && b.Journal.Track(string(other.Link())).Purchased.CreatedTemplate
+		return isSame && b.Journal.Track(other.Subject()).Purchased.CreatedTemplate
 	})
 }
 

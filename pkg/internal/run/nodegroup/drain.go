@@ -15,6 +15,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/drain"
+	"github.com/soletenant/soletenant/pkg/internal/planning/purchase"
 	"github.com/soletenant/soletenant/pkg/internal/planning/rules"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
@@ -71,7 +72,10 @@ func recheckDrain(
 		if err := readTargets(ctx, review.Inventory, c.Ref, deletion.Leaving); err != nil {
 			return c, err
 		}
-		ready, kept = deletion.ClearedAsPlanned(review.Inventory.Snapshot, approved)
+		// The purchases come before this in the plan.
+		withPurchases := purchase.WithPurchases(review.Inventory.Snapshot, into.NodeGroups)
+		deletion.Group = withPurchases.Group(c.Ref)
+		ready, kept = deletion.ClearedAsPlanned(withPurchases, approved)
 	}
 	if len(ready) < len(deletion.Ours) {
 		c.Add(drain.KeptFinding(approved.Drain, deletion.Ours, ready, kept, !hasBegun && !into.Pace.SkipBlocked))

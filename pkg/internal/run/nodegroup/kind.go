@@ -49,7 +49,7 @@ func (Kind) Recheck(ctx context.Context, review *engine.Review, approved, into *
 			if err != nil {
 				return err
 			}
-			review.Inventory.Bought[c.Ref] = review.Track(string(c.Link())).Purchased.Nodes
+			review.Inventory.Bought[c.Ref] = review.Track(c.Subject()).Purchased.Nodes
 			c = purchase.Outstanding(c, group, len(review.Inventory.Bought[c.Ref]))
 		}
 		if err != nil {
@@ -63,12 +63,12 @@ func (Kind) Recheck(ctx context.Context, review *engine.Review, approved, into *
 
 // Reverse plans for what the run still holds. The VMs have been planned, so it knows which of them will leave.
 func (Kind) Reverse(ctx context.Context, review *engine.Review, moved, into *plan.Plan) error {
-	isHeld := func(c plan.NodeGroupChange) bool { return review.Track(string(c.Link())).Purchased.Any() }
+	isHeld := func(c plan.NodeGroupChange) bool { return review.Track(c.Subject()).Purchased.Any() }
 	if groups := review.Inventory.ReadGroups(ctx, refsOf(moved.NodeGroups, isHeld)); review.DeleteNodes {
 		review.Inventory.ReadAllDependants(ctx, groups, review.Run.Plan.Projects())
 	}
 	for _, purchase := range moved.NodeGroups {
-		purchased := review.Track(string(purchase.Link())).Purchased
+		purchased := review.Track(purchase.Subject()).Purchased
 		if !purchased.Any() {
 			continue
 		}
@@ -184,7 +184,7 @@ func (Kind) AsItIs(p *plan.Plan, direction journal.Direction) map[string]journal
 	for i := range p.NodeGroups {
 		if c := &p.NodeGroups[i]; c.Action == plan.None {
 			// Nodes that a rollback keeps, as it does unless asked, do not leave it unfinished.
-			results[string(c.Link())] = journal.Result{Outcome: journal.Unchanged, Excused: direction == journal.Back}
+			results[c.Subject()] = journal.Result{Outcome: journal.Unchanged, Excused: direction == journal.Back}
 		}
 	}
 	return results

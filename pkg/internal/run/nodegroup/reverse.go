@@ -37,7 +37,7 @@ func planToKeep(ctx context.Context, review *engine.Review, c plan.NodeGroupChan
 func planDeletion(
 	ctx context.Context, review *engine.Review, purchase plan.NodeGroupChange, covered *plan.Plan, rollback []plan.Entry,
 ) plan.NodeGroupChange {
-	purchased := review.Track(string(purchase.Link())).Purchased
+	purchased := review.Track(purchase.Subject()).Purchased
 	purchase.IgnoreStoppedVMs = review.Consent.IgnoreStoppedVMs
 	if review.KeepsDeferredWaves {
 		review.Inventory.LaterStarts = append(review.Run.DeferredStarts(), review.Inventory.LaterStarts...)
@@ -110,7 +110,7 @@ func keptFinding(c *plan.NodeGroupChange, nodes int, why, remedy string) diag.Fi
 func look(
 	ctx context.Context, source *inventory.Inventory, c *plan.NodeGroupChange, run *journal.Run, others *journal.History,
 ) (drain.Deletion, error) {
-	purchased := run.Track(string(c.Link())).Purchased
+	purchased := run.Track(c.Subject()).Purchased
 	group, err := source.NodeGroup(ctx, c.Ref)
 	// A group that was deleted and created again is someone else's.
 	if err != nil || group == nil || group.ID != purchased.GroupID {

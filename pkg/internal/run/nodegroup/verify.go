@@ -17,7 +17,7 @@ import (
 
 // Confirm is only about the nodes that were emptied. One that was bought may have been given back on purpose, and no VM is on it then.
 func (Kind) Confirm(ctx context.Context, review *engine.Review, claimed map[string]bool) (map[string]string, error) {
-	return differences(ctx, review, func(c *plan.NodeGroupChange) bool { return c.Drains && claimed[string(c.Link())] })
+	return differences(ctx, review, func(c *plan.NodeGroupChange) bool { return c.Drains && claimed[c.Subject()] })
 }
 
 func differences(ctx context.Context, review *engine.Review, wanted func(*plan.NodeGroupChange) bool) (map[string]string, error) {
@@ -28,7 +28,7 @@ func differences(ctx context.Context, review *engine.Review, wanted func(*plan.N
 		}
 	}
 	readings := inventory.ReadEach(ctx, changes, func(ctx context.Context, c *plan.NodeGroupChange) (string, error) {
-		return difference(ctx, review.Cloud.Compute, c, review.Track(string(c.Link())))
+		return difference(ctx, review.Cloud.Compute, c, review.Track(c.Subject()))
 	})
 	found := map[string]string{}
 	for _, c := range changes {
@@ -36,7 +36,7 @@ func differences(ctx context.Context, review *engine.Review, wanted func(*plan.N
 		case reading.Err != nil:
 			return nil, inventory.Explain(reading.Err, "read node group "+c.Name+" of", c.Project, fleet.RoleNodeViewer)
 		case reading.Value != "":
-			found[string(c.Link())] = reading.Value
+			found[c.Subject()] = reading.Value
 		}
 	}
 	return found, nil
@@ -47,7 +47,7 @@ func (Kind) Verify(ctx context.Context, review *engine.Review) (map[string]plan.
 	found, err := differences(ctx, review, func(*plan.NodeGroupChange) bool { return true })
 	checks := map[string]plan.Check{}
 	for _, c := range review.Run.Plan.NodeGroups {
-		checks[string(c.Link())] = plan.CheckOf("Group "+c.Name, found[string(c.Link())])
+		checks[c.Subject()] = plan.CheckOf("Group "+c.Name, found[c.Subject()])
 	}
 	return checks, err
 }

@@ -119,7 +119,10 @@ func planInto(ctx context.Context, review *engine.Review, purpose plan.Purpose, 
 	}
 	boughtBefore := map[fleet.Ref]bool{}
 	for _, c := range into.NodeGroups {
-		track := review.Track(string(c.Link()))
+		if c.Drains {
+			continue
+		}
+		track := review.Track(c.Subject())
 		isPartlyGivenBack := track.Direction == journal.Back && len(track.Purchased.Nodes) > 0
 		boughtBefore[c.Ref] = review.ByWaves && (track.Outcome == journal.Moved || isPartlyGivenBack)
 	}
