@@ -147,6 +147,8 @@ func (a *app) moveResource(ctx context.Context, o *resourceOptions, name string)
 		return err
 	case !want.HasTarget() && !o.retires():
 		return errNoTarget
+	case want.Minimum.Measured:
+		return diag.BadInput("the VMs that a template makes have no use to measure yet. Give --min-node-cpu a number, or half.")
 	case o.resource.Kind == plan.KindPool && want.Maintenance != "":
 		return diag.BadInput("GKE sets its nodes' maintenance policy itself. Leave out --maintenance-policy.")
 	}

@@ -42,7 +42,8 @@ func (w *wantFlags) declareTarget(command *cobra.Command) {
 	flags.Var(onceInto(&w.affinityFile, "FILE"), "node-affinity-file", "affinities in gcloud's JSON or YAML format")
 	flags.BoolVar(&w.want.SharedHosts, "clear-node-affinities", "move to shared hosts; also clears the minimum")
 	flags.Var(w.option(request.NodeProject, "ID"), "node-project", "project that owns a shared group")
-	flags.Var(w.option(request.MinNodeCPUs, "N|half", "half"), "min-node-cpu", "vCPUs to reserve on an overcommitted node; half is the lowest legal value for each VM")
+	flags.Var(w.option(request.MinNodeCPUs, "N|half|measured", "half", "measured"), "min-node-cpu",
+		"vCPUs to reserve on an overcommitted node; half is each VM's lowest legal value, and measured goes by 30 days of its use")
 	flags.BoolVar(&w.want.Minimum.Clear, "clear-min-node-cpu", "reserve all of the VM's vCPUs again")
 	flags.Var(w.option(request.Maintenance, "P", "TERMINATE", "MIGRATE"), "maintenance-policy", "TERMINATE or MIGRATE; groups that restart in place need TERMINATE")
 }

@@ -1,9 +1,9 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,6 +12,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
 	"github.com/soletenant/soletenant/pkg/internal/model/change"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/output/report"
 	"github.com/soletenant/soletenant/pkg/internal/workflow"
 )
@@ -29,10 +30,10 @@ func (a *app) sizeCommand() *cobra.Command {
 		Use:   "size [VM...]",
 		Short: "Say which nodes these VMs need, and what they cost",
 		Long: `Say which and how many nodes these VMs need, for each zone and series, with the
-cores to license. It compares the monthly list price of the VMs as they are, with
-the small series folded into one, and with overcommit, and ends with the migrate
-command for its advice. It counts stopped VMs too, and ignores the nodes that you
-have. It only reads.`,
+cores to license. It compares the monthly price of the VMs as they are, with the
+small series folded into one, and with overcommit, and ends with the migrate
+command for its advice. It counts commitments, stopped VMs, and managed groups at
+their largest, and uses none of the nodes that you have. It only reads.`,
 		Example: `  soletenant size --all --projects acme-prod,acme-data
   soletenant size --filter labels.tier=db --min-node-cpu half \
       --group-policy migrate-within-node-group`,
@@ -42,7 +43,7 @@ have. It only reads.`,
 	o.selection.declare(command)
 	flags := under(command, "Nodes")
 	o.nodes.declare(flags)
-	flags.Var(o.want.option(request.MinNodeCPUs, "N|half", "half"), "min-node-cpu", "size with overcommit")
+	flags.Var(o.want.option(request.MinNodeCPUs, "N|half|measured", "half", "measured"), "min-node-cpu", "size with overcommit")
 	flags.Var(parsedInto(&o.owner, "ID", fleet.ParseProject), "node-project", "project to own the nodes (default: one of the VMs')")
 	o.want.declareConversion(command, &o.selection.convertFrom)
 	o.selection.declareHALabel(command, "Partners", "label whose value is the VM's HA group")
@@ -65,7 +66,7 @@ func (a *app) size(ctx context.Context, o *sizeOptions, args []string) error {
 		return err
 	}
 	sizing, err := a.workflow("").Size(ctx, sel, workflow.SizeRequest{
-		NodeType: o.nodes.NodeType, Policy: cmp.Or(o.nodes.Policy, fleet.DefaultPolicy), Owner: o.owner,
+		Request: plan.Request{SpareNodes: o.nodes.spareNodes}, Buying: o.nodes.Buying, Owner: o.owner,
 		Words: slices.Concat(args, o.flagsForMigrate(a), a.reportOptions().Flags),
 	})
 	if err != nil {
@@ -94,10 +95,14 @@ func (o *sizeOptions) flagsForMigrate(a *app) (words []string) {
 		{"--machine-series", want.MachineSeries}, {"--machine-type", want.MachineType}, {"--convert-from", strings.Join(s.convertFrom, ",")},
 		{"--min-node-cpu", request.Cell(want, request.MinNodeCPUs)}, {"--allow-stop", strings.Join(allowed, ",")},
 		{"--node-type", o.nodes.NodeType}, {"--group-policy", change.PolicyFlag(o.nodes.Policy)},
+		{"--byol-group-policy", change.PolicyFlag(o.nodes.LicensePolicy)},
 	} {
 		if flag[1] != "" {
 			words = append(words, flag[:]...)
 		}
+	}
+	if o.nodes.spareNodes > 0 {
+		words = append(words, "--spare-nodes", strconv.Itoa(o.nodes.spareNodes))
 	}
 	if want.Spread {
 		words = append(words, "--ha-spread")

@@ -3,6 +3,7 @@ package google
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/google/apis"
 	"github.com/soletenant/soletenant/pkg/internal/google/billing"
@@ -10,6 +11,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/google/gcs"
 	"github.com/soletenant/soletenant/pkg/internal/google/gke"
 	"github.com/soletenant/soletenant/pkg/internal/google/kube"
+	"github.com/soletenant/soletenant/pkg/internal/google/monitoring"
 	"github.com/soletenant/soletenant/pkg/internal/google/transport"
 	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
@@ -47,7 +49,7 @@ func (c *Cloud) Connect(ctx context.Context, pace plan.Pace) error {
 	}
 	kms := &c.Compute.KMS
 	kms.Endpoint.Value, kms.Transport, kms.Endpoint.Err = c.open(ctx, apis.CloudKMS)
-	c.Compute.PoolOf = c.poolOf
+	c.Compute.PoolOf, c.Compute.CPUUse = c.poolOf, c.cpuUse
 	return nil
 }
 
@@ -68,6 +70,14 @@ func (c *Cloud) poolOf(ctx context.Context, project string, node fleet.GKENode) 
 		return nil, err
 	}
 	return client.Pool(ctx, node.Pool)
+}
+
+func (c *Cloud) cpuUse(ctx context.Context, project string, now time.Time) (map[string]fleet.CPUUse, error) {
+	endpoint, connection, err := c.open(ctx, apis.Monitoring)
+	if err != nil {
+		return nil, err
+	}
+	return monitoring.Client{Caller: transport.Caller{Transport: connection}, Endpoint: endpoint}.CPUUse(ctx, project, now)
 }
 
 // Cluster is a GKE cluster, through both of its APIs.

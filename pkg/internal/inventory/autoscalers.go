@@ -3,6 +3,7 @@ package inventory
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -11,12 +12,6 @@ import (
 )
 
 // This file keeps the room that managed groups and GKE pools need to reach their largest size.
-
-// growth is a managed group that may add members, and what those are like.
-type growth struct {
-	group     *fleet.ManagedGroup
-	prototype fleet.VM
-}
 
 // readAutoscalers is for managed groups. It returns what failed, by project.
 func (s *Inventory) readAutoscalers(ctx context.Context, projects []string, groups []*fleet.NodeGroup) (failures map[string]error) {
@@ -27,8 +22,7 @@ func (s *Inventory) readAutoscalers(ctx context.Context, projects []string, grou
 	// Where a project's groups cannot be listed, their members still tell of some.
 	for _, vm := range s.VMs {
 		if s.growing[vm.Project].Err != nil && vm.CreatedBy != "" && vm.GKE == nil && vm.SoleTenant() {
-			place := fleet.Place{Project: vm.Project, Location: gce.ScopeOf(vm.CreatedBy).Location}
-			links = append(links, place.Collection("instanceGroupManagers", vm.CreatedBy.Name()))
+			links = append(links, managerOf(vm))
 		}
 	}
 	links = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(links))), func(link fleet.Link) bool {
@@ -42,7 +36,7 @@ func (s *Inventory) readAutoscalers(ctx context.Context, projects []string, grou
 	for _, link := range links {
 		if reading := s.growths[link]; reading.Err != nil {
 			failures[link.Part("projects")] = reading.Err
-		} else if reading.Value.group != nil {
+		} else if reading.Value.Group != nil {
 			if err := s.keepRoomForGrowth(ctx, reading.Value); err != nil {
 				failures[link.Part("projects")] = err
 			}
@@ -52,29 +46,33 @@ func (s *Inventory) readAutoscalers(ctx context.Context, projects []string, grou
 }
 
 // readGrowth gives no group for one that has gone, or whose members run on shared hosts.
-func (s *Inventory) readGrowth(ctx context.Context, link fleet.Link) (growth, error) {
+func (s *Inventory) readGrowth(ctx context.Context, link fleet.Link) (fleet.ManagedMembers, error) {
+	return s.readManagedMembers(ctx, link, true)
+}
+
+// readManagedMembers gives a group only if its members run on nodes or on shared hosts, as asked.
+func (s *Inventory) readManagedMembers(ctx context.Context, link fleet.Link, onNodes bool) (fleet.ManagedMembers, error) {
 	g, err := s.cloud.Manager(ctx, link)
 	if err != nil {
-		return growth{}, fleet.UnlessNotFound(err)
+		return fleet.ManagedMembers{}, fleet.UnlessNotFound(err)
 	}
 	template, err := s.cloud.Template(ctx, g.Templates[0])
-	if err != nil || !template.Prototype.SoleTenant() {
-		return growth{}, fleet.UnlessNotFound(err)
+	if err != nil || template.Prototype.SoleTenant() != onNodes {
+		return fleet.ManagedMembers{}, fleet.UnlessNotFound(err)
 	}
 	if g, err = s.cloud.ManagedGroup(ctx, link); err == nil {
 		err = s.cloud.CompleteGroup(ctx, g)
 	}
-	return growth{g, template.Prototype}, err
+	return fleet.ManagedMembers{Group: g, Prototype: template.Prototype}, err
 }
 
 // keepRoomForGrowth counts as the move of such a group does: each zone gets its share, rounded up.
-func (s *Inventory) keepRoomForGrowth(ctx context.Context, grows growth) (err error) {
-	g, project := grows.group, grows.group.Link.Part("projects")
+func (s *Inventory) keepRoomForGrowth(ctx context.Context, grows fleet.ManagedMembers) (err error) {
+	g, project := grows.Group, grows.Group.Link.Part("projects")
 	for _, zone := range g.Zones {
 		there := slices.DeleteFunc(slices.Clone(g.Members), func(other fleet.Member) bool { return other.Zone != zone })
-		share := (g.MaxSize + len(g.Zones) - 1) / len(g.Zones)
 		owner := fleet.Ref{Project: project, Zone: zone, Name: g.Link.Name()}
-		err = cmp.Or(err, s.keepRoomForMembers(ctx, owner, grows.prototype, share-len(there)))
+		err = cmp.Or(err, s.keepRoomForMembers(ctx, owner, grows.Prototype, g.MostInZone()-len(there)))
 	}
 	return err
 }
@@ -135,4 +133,36 @@ func (s *Inventory) readPools(ctx context.Context, groups []*fleet.NodeGroup) {
 			}
 		}
 	}
+}
+
+// managerOf has the project's id, where the VM's own mark has its number.
+func managerOf(vm *fleet.VM) fleet.Link {
+	place := fleet.Place{Project: vm.Project, Location: gce.ScopeOf(vm.CreatedBy).Location}
+	return place.Collection("instanceGroupManagers", vm.CreatedBy.Name())
+}
+
+// ReadManagedGroupsOf reads the groups on shared hosts that some of the VMs are members of, and what the rules need
+// about the members that those may make. The error is the first that left a group out.
+func (s *Inventory) ReadManagedGroupsOf(ctx context.Context, vms []*fleet.VM) (managed []fleet.ManagedMembers, err error) {
+	var links []fleet.Link
+	for _, vm := range vms {
+		if s.Members[vm.Ref].Value && vm.GKE == nil && vm.Owner == nil {
+			links = append(links, managerOf(vm))
+		}
+	}
+	readings := ReadEach(ctx, links, func(ctx context.Context, link fleet.Link) (fleet.ManagedMembers, error) {
+		return s.readManagedMembers(ctx, link, false)
+	})
+	var prototypes []*fleet.VM
+	for _, link := range slices.Sorted(maps.Keys(readings)) {
+		reading := readings[link]
+		if err = cmp.Or(err, reading.Err); reading.Err != nil || reading.Value.Group == nil {
+			continue
+		}
+		managed = append(managed, reading.Value)
+		for _, zone := range reading.Value.Group.Zones {
+			prototypes = append(prototypes, reading.Value.Prototype.MadeIn(link.Part("projects"), zone))
+		}
+	}
+	return managed, cmp.Or(err, s.ReadSizes(ctx, prototypes, ""))
 }

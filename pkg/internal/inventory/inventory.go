@@ -27,7 +27,7 @@ type Inventory struct {
 	// resting has the stopped VMs of other zones, growing each project's autoscaled groups, and growths what was read of those.
 	resting map[fleet.Place]fleet.Reading[[]*fleet.VM]
 	growing map[string]fleet.Reading[[]fleet.Link]
-	growths map[fleet.Link]fleet.Reading[growth]
+	growths map[fleet.Link]fleet.Reading[fleet.ManagedMembers]
 	pools   map[poolInZone]fleet.Reading[*fleet.Pool]
 	// projectIDs is keyed by number.
 	projectIDs  map[string]fleet.Reading[string]
@@ -57,7 +57,7 @@ func New(cloud *gce.Client) *Inventory {
 		Snapshot: fleet.NewSnapshot(time.Now()), cloud: cloud,
 		listed: map[fleet.Place]fleet.Reading[[]*fleet.VM]{}, unreachable: map[string][]string{},
 		resting: map[fleet.Place]fleet.Reading[[]*fleet.VM]{}, growing: map[string]fleet.Reading[[]fleet.Link]{},
-		growths: map[fleet.Link]fleet.Reading[growth]{}, projectIDs: map[string]fleet.Reading[string]{},
+		growths: map[fleet.Link]fleet.Reading[fleet.ManagedMembers]{}, projectIDs: map[string]fleet.Reading[string]{},
 		pools:     map[poolInZone]fleet.Reading[*fleet.Pool]{},
 		inspected: map[fleet.Ref]bool{}, idle: map[fleet.Ref]bool{}, newcomers: map[fleet.Ref]fleet.Resident{},
 	}

@@ -83,11 +83,21 @@ func (w *Workflow) ProposeVMs(ctx context.Context, asked Move, options RunOption
 	if asked.Buy == nil && purchase.WouldPartPartners(p) {
 		w.advisePurchase(ctx, review, question, p)
 	}
-	if p.NodesToBuy() > 0 {
-		purchase.Price(review.Inventory.Snapshot, p, w.prices(ctx, review.Cloud))
-		purchase.AnnouncePurchases(review.Inventory.Snapshot, p)
-	}
+	w.price(ctx, review, p)
 	return &Proposal{Plan: p, options: options, review: review}, p.Seal()
+}
+
+// price reads only what the plan's cost needs, which for a plain move is nothing.
+func (w *Workflow) price(ctx context.Context, review *engine.Review, p *plan.Plan) {
+	snapshot := review.Inventory.Snapshot
+	review.Inventory.ReadCommitments(ctx, purchase.RegionsBilled(p))
+	if p.NodesToBuy() > 0 || purchase.HasCommitments(snapshot) {
+		purchase.Price(snapshot, p, w.prices(ctx, review.Cloud))
+		purchase.AnnouncePurchases(snapshot, p)
+	}
+	if notes := purchase.UnreadCommitments(snapshot); p.Cost == nil && notes != nil {
+		w.User.Notef("%s", notes[0])
+	}
 }
 
 // advisePurchase plans again as if nodes might be bought, and tells the partners that this would part. A failure only leaves that out.

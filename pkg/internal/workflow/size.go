@@ -3,7 +3,11 @@ package workflow
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
+	"strings"
 
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
@@ -28,9 +32,10 @@ func (w *Workflow) Size(ctx context.Context, selection request.Selection, asked 
 	w.noteUnknownPartners(selected.Subjects)
 	source := review.Inventory
 	vms := source.VMsOf(plan.RefsOf(selected.Subjects))
-	if err := source.ReadSizes(ctx, vms, asked.NodeType); err != nil {
+	if err := source.ReadSizes(ctx, vms, asked.Buying.NodeType); err != nil {
 		return plan.Sizing{}, err
 	}
+	selected.SpareNodes = asked.SpareNodes
 	asked.Request = selected
 	if !asked.AsksForConversion() {
 		asked.SeriesChange = purchase.ProposeSeriesChange(source.Snapshot, asked)
@@ -49,7 +54,31 @@ func (w *Workflow) Size(ctx context.Context, selection request.Selection, asked 
 	if err := source.ReadForRules(ctx, question); err != nil {
 		w.User.Notef("it could not be checked which flags the move needs: %v.", err)
 	}
+	if asked.ManagedGroups, err = source.ReadManagedGroupsOf(ctx, vms); err != nil {
+		w.User.Notef("some managed group could not be read, and is left out: %v.", strings.TrimSuffix(err.Error(), "."))
+	}
+	var regions []fleet.Place
+	for _, vm := range vms {
+		for _, payer := range []string{vm.Affinities.Owner(vm.Project), asked.Owner} {
+			if region := (fleet.Place{Project: payer, Location: vm.Region()}); !slices.Contains(regions, region) {
+				regions = append(regions, region)
+			}
+		}
+	}
+	source.ReadCommitments(ctx, regions)
+	if asked.MayMeasure(source.Snapshot) {
+		source.ReadCPUUse(ctx, selected.Subjects)
+		w.noteUnreadMetrics(source.Snapshot)
+	}
 	return purchase.Size(source.Snapshot, asked, prices), ctx.Err()
+}
+
+func (w *Workflow) noteUnreadMetrics(snapshot *fleet.Snapshot) {
+	projects := slices.DeleteFunc(slices.Sorted(maps.Keys(snapshot.CPUUse)), func(project string) bool { return snapshot.CPUUse[project].Err == nil })
+	if len(projects) > 0 {
+		unread := diag.NotChecked("the measured use of the VMs in "+text.List(projects, 5), snapshot.CPUUse[projects[0]].Err, fleet.RoleMetricsViewer)[0]
+		w.User.Notef("%s. None of them gets a measured minimum. %s", strings.TrimSuffix(unread.Message, "."), unread.Remedy)
+	}
 }
 
 // noteUnknownPartners tells of each failed read once, since partners that were missed may need more nodes.

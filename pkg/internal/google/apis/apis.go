@@ -15,6 +15,8 @@ var (
 	Container      = API{Name: "container", DefaultEndpoint: "https://container.googleapis.com/"}
 	CloudBilling   = API{Name: "cloudbilling", DefaultEndpoint: "https://cloudbilling.googleapis.com/", HasOwnTransport: true}
 	CloudKMS       = API{Name: "cloudkms", DefaultEndpoint: "https://cloudkms.googleapis.com/", HasOwnTransport: true}
+	Monitoring     = API{Name: "monitoring", DefaultEndpoint: "https://monitoring.googleapis.com/", HasOwnTransport: true}
+	Logging        = API{Name: "logging", DefaultEndpoint: "https://logging.googleapis.com/", HasOwnTransport: true}
 	Storage        = API{Name: "storage", DefaultEndpoint: "https://storage.googleapis.com/storage/v1/", HasOwnTransport: true}
 	IAMCredentials = API{Name: "iamcredentials", DefaultEndpoint: "https://iamcredentials.googleapis.com/", HasOwnTransport: true}
 )

@@ -21,6 +21,8 @@ type Client struct {
 	KMS KMS
 	// PoolOf reads, from GKE, the pool that a VM serves. One that does not exist is nil.
 	PoolOf func(ctx context.Context, project string, node fleet.GKENode) (*fleet.Pool, error)
+	// CPUUse reads, from Cloud Monitoring, what a project's VMs have used before a moment.
+	CPUUse func(ctx context.Context, project string, now time.Time) (map[string]fleet.CPUUse, error)
 	api    *compute.Service
 }
 

@@ -18,6 +18,15 @@ func (c Caller) GetJSON(ctx context.Context, url string) (json.RawMessage, error
 	return Do(ctx, c, Call{Kind: Read}, plainRequest{client: c.HTTPClient(), method: http.MethodGet, url: url})
 }
 
+// ListJSON reads one page of a list. A body, if there is one, is posted.
+func (c Caller) ListJSON(ctx context.Context, url string, body json.RawMessage) (json.RawMessage, error) {
+	request := plainRequest{client: c.HTTPClient(), method: http.MethodGet, url: url}
+	if body != nil {
+		request.method = http.MethodPost
+	}
+	return Do(ctx, c, Call{Kind: List, Body: body}, request)
+}
+
 // PutJSON replaces one resource.
 func (c Caller) PutJSON(ctx context.Context, intent Intent, url string, body rawjson.Object) (json.RawMessage, error) {
 	return Send(ctx, c, intent, plainRequest{client: c.HTTPClient(), method: http.MethodPut, url: url}, body)

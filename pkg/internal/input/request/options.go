@@ -104,6 +104,8 @@ func Cell(want plan.Want, option Column) string {
 		return "clear"
 	case option == MinNodeCPUs && want.Minimum.CPUs > 0:
 		return strconv.Itoa(want.Minimum.CPUs)
+	case option == MinNodeCPUs && want.Minimum.Measured:
+		return "measured"
 	case option == Maintenance:
 		return string(want.Maintenance)
 	case option == Method:
@@ -189,11 +191,11 @@ func parseMinimum(value string) (plan.Minimum, error) {
 	if cpus, is := wholeNumber(value); is && cpus > 0 {
 		return plan.Minimum{CPUs: cpus}, nil
 	}
-	word, err := OneOf(value, "half", "clear")
+	word, err := OneOf(value, "half", "measured", "clear")
 	if err != nil {
-		return plan.Minimum{}, fmt.Errorf("%s is not a whole number above 0, half or clear", text.Quote(value))
+		return plan.Minimum{}, fmt.Errorf("%s is not a whole number above 0, half, measured or clear", text.Quote(value))
 	}
-	return plan.Minimum{Half: word == "half", Clear: word == "clear"}, nil
+	return plan.Minimum{Half: word == "half", Measured: word == "measured", Clear: word == "clear"}, nil
 }
 
 // Spreadsheets write booleans in their own language.

@@ -148,6 +148,29 @@ func (p *Pricer) VM(region, machineType string, machine fleet.Machine) float64 {
 	return custom.monthly(cpus, machine.MemoryMB-extendedMB) + rates[ExtendedMemory].or(custom, 1).monthly(0, extendedMB)
 }
 
+// Coverable is what a commitment can cover of a VM on shared hosts, which extended memory is not.
+func Coverable(machineType string, machine fleet.Machine) fleet.Resources {
+	if strings.HasSuffix(machineType, "-ext") {
+		machine.MemoryMB = min(machine.MemoryMB, OrdinaryMemoryMB(fleet.Series(machineType), machine.CPUs))
+	}
+	return fleet.Resources{CPUs: cmp.Or(sharedCores[machineType], float64(machine.CPUs)), MemoryGB: float64(machine.MemoryMB) / 1024}
+}
+
+// Resources is the monthly list price of some vCPUs and memory of a series. An amount may be negative.
+func (p *Pricer) Resources(region, series string, amounts fleet.Resources) (dollars float64, isKnown bool) {
+	rate := p.rates(region, series)[Predefined]
+	return HoursInMonth * (rate.CPU*amounts.CPUs + rate.MemoryGiB*amounts.MemoryGB), rate.isWhole()
+}
+
+// CommittedShare is what a commitment costs of the list price. Google shows no commitment's own price, and these are the usual discounts.
+func CommittedShare(commitment fleet.Commitment) float64 {
+	const oneYearOff, threeYearsOff = 0.37, 0.55
+	if commitment.IsThreeYears {
+		return 1 - threeYearsOff
+	}
+	return 1 - oneYearOff
+}
+
 // Node is the whole monthly price of one node, with its premiums; 0 if any part of it is not known.
 func (p *Pricer) Node(region string, hardware fleet.Hardware) float64 {
 	rates := p.rates(region, hardware.NodeType)

@@ -178,3 +178,14 @@ const PoolLabel = "cloud.google.com/gke-nodepool"
 
 // DrainFlags have kubectl evict, so that disruption budgets hold, and never force a bare Pod.
 var DrainFlags = []string{"--ignore-daemonsets", "--delete-emptydir-data"}
+
+// ManagedMembers is a managed group, and what its template makes.
+type ManagedMembers struct {
+	Group     *ManagedGroup
+	Prototype VM
+}
+
+// MostInZone is each zone's share of the group at its largest, rounded up.
+func (g *ManagedGroup) MostInZone() int {
+	return (max(g.Size, g.MaxSize) + len(g.Zones) - 1) / len(g.Zones)
+}

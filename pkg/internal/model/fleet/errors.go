@@ -77,6 +77,8 @@ const (
 	RoleNodeAdmin          = "roles/compute.admin"
 	RoleNetworkAdmin       = "roles/compute.publicIpAdmin"
 	RoleServiceAccountUser = "roles/iam.serviceAccountUser"
+	RoleMetricsViewer      = "roles/monitoring.viewer"
+	RoleLogViewer          = "roles/logging.viewer"
 	RoleKeyViewer          = "roles/cloudkms.viewer"
 	RoleClusterViewer      = "roles/container.clusterViewer"
 )

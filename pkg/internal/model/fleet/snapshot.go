@@ -87,6 +87,9 @@ type Snapshot struct {
 	// LaterStartsUnread says, by node group, why some of those or some stopped VMs may be missing.
 	// LaterStartsInDoubt has those failures that reading again may cure, for which work waits.
 	LaterStartsUnread, LaterStartsInDoubt map[Ref]error
+	// Commitments is keyed by project, and CPUUse by project and then by a VM's id.
+	Commitments map[string]Reading[ProjectCommitments]
+	CPUUse      map[string]Reading[map[string]CPUUse]
 	// Bought has, by group, the nodes that the run which is planned for has bought.
 	Bought map[Ref][]string
 	// Claims is keyed by subject; for a VM that is its Ref as a string.
@@ -129,6 +132,8 @@ func NewSnapshot(taken time.Time) *Snapshot {
 		Granted:            map[Link]Reading[[]Permission]{},
 		LaterStartsUnread:  map[Ref]error{},
 		LaterStartsInDoubt: map[Ref]error{},
+		Commitments:        map[string]Reading[ProjectCommitments]{},
+		CPUUse:             map[string]Reading[map[string]CPUUse]{},
 		Bought:             map[Ref][]string{},
 		Claims:             map[string]Claim{},
 	}

@@ -13,6 +13,10 @@ type Sizing struct {
 	LeftOut    []LeftOut      `json:"leftOut,omitempty"`
 	Cost       *Cost          `json:"cost"`
 	Options    []SizingOption `json:"ways"`
+	// LicensePolicies compares the policies for the groups of licences that are counted by cores, if there are any.
+	LicensePolicies []LicensePolicyOption `json:"byolPolicies,omitempty"`
+	// ManagedGroups are counted in all the figures, and move by commands of their own.
+	ManagedGroups []SizedManagedGroup `json:"managedGroups,omitempty"`
 	// Command carries out the advice. It is nil if that moves no VM.
 	Command diag.Command `json:"-"`
 	// Remarks are about that command.
@@ -33,6 +37,7 @@ const (
 	AsTheyAre      OptionName = "as-they-are"
 	Converted      OptionName = "folded"
 	WithOvercommit OptionName = "overcommit"
+	AsMeasured     OptionName = "measured"
 )
 
 // SizingOption is one way to put the VMs on new nodes, as a plan would buy them.
@@ -62,6 +67,9 @@ type SizedGroup struct {
 	// PhysicalCores is absent for a node type that Google's table does not have.
 	PhysicalCores int `json:"physicalCores,omitempty"`
 	VMs           int `json:"vms"`
+	// ForLicenses is set if licences of the user's own have to cover those cores.
+	ForLicenses bool              `json:"forLicenses,omitempty"`
+	Policy      fleet.GroupPolicy `json:"maintenancePolicy"`
 	// Partners is how many sides its zone needs to keep partners apart; absent if there are none.
 	Partners int `json:"partnersApart,omitempty"`
 	// Commands create the group with gcloud, after those of the groups before it.
@@ -74,4 +82,24 @@ type LeftOut struct {
 	// Code is that of the finding which blocks its move.
 	Code   diag.Code `json:"code"`
 	Reason string    `json:"reason"`
+}
+
+// LicensePolicyOption is the groups of those licences under one policy that keeps their servers.
+type LicensePolicyOption struct {
+	Policy fleet.GroupPolicy `json:"maintenancePolicy"`
+	// Cost is that of these groups alone.
+	Cost *Cost `json:"cost"`
+	// Outages says what host maintenance does to the VMs.
+	Outages string `json:"outages"`
+	Advised bool   `json:"advised"`
+}
+
+// SizedManagedGroup is a managed instance group for which the advice has room.
+type SizedManagedGroup struct {
+	Link fleet.Link `json:"link"`
+	// Size is what it has now, and MaxSize what there is room for.
+	Size    int `json:"size"`
+	MaxSize int `json:"maxSize"`
+	// Commands create the node groups that those before it have not, and then move it.
+	Commands []string `json:"commands"`
 }

@@ -70,6 +70,8 @@ type Minimum struct {
 	CPUs  int  `json:"cpus,omitempty"`
 	Half  bool `json:"half,omitempty"`
 	Clear bool `json:"clear,omitempty"`
+	// Measured has the planner fill in CPUs or Clear, from the VM's use.
+	Measured bool `json:"measured,omitempty"`
 }
 
 // Overcommits reports whether a minimum is asked for, rather than kept or cleared.

@@ -150,44 +150,6 @@ func (r *runResult) nodeGroupTable() *table {
 	return t
 }
 
-// describeCost gives a cost in a sentence or two, and its notes.
-func describeCost(cost *plan.Cost) []string {
-	switch {
-	case cost == nil:
-		return nil
-	case cost.Nodes == 0:
-		return []string{"The nodes to be deleted cost " + text.Dollars(cost.MonthlyNow) + " a month, at the list prices of their purchase."}
-	}
-	line := fmt.Sprintf("A month at list prices: %s now, on shared hosts; %s after, for %s",
-		text.Dollars(cost.MonthlyNow), priceOfNodes(cost), text.Count(cost.Nodes, "new node"))
-	if cost.PhysicalCores > 0 {
-		line += fmt.Sprintf(" with %d physical cores", cost.PhysicalCores)
-	}
-	if cost.MonthlyStaying > 0 {
-		line += ", plus " + text.Dollars(cost.MonthlyStaying) + " for the VMs that stay"
-	}
-	line += fmt.Sprintf(". The groups will be %d%% full by vCPUs, and %d%% by memory.", cost.PercentOfCPUs, cost.PercentOfMemory)
-	return slices.Concat([]string{line}, describeLicenses(cost), cost.Notes)
-}
-
-// priceOfNodes never lets nodes look free.
-func priceOfNodes(cost *plan.Cost) string {
-	if cost.Nodes > 0 && cost.MonthlyAfter == 0 {
-		return "not known"
-	} else if cost.UnpricedNodes > 0 {
-		return "more than " + text.Dollars(cost.MonthlyAfter)
-	}
-	return text.Dollars(cost.MonthlyAfter)
-}
-
-func describeLicenses(cost *plan.Cost) []string {
-	if cost.MonthlyLicenses == 0 {
-		return nil
-	}
-	amount := text.Dollars(cost.MonthlyLicenses)
-	return []string{"Pay-as-you-go licences are still billed on nodes: " + amount + " a month for the VMs that run."}
-}
-
 func nodeName(load plan.NodeLoad) string { return cmp.Or(load.Name, "(to be added)") }
 
 func loadTable(loads []plan.NodeLoad) *table {

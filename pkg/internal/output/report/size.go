@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/change"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
@@ -25,44 +26,94 @@ func Size(sizing plan.Sizing) *Document {
 	return &Document{
 		title: "Nodes needed", event: "size", data: marshal(r), records: r.records,
 		rows:     rowSource{lists: []string{"nodeGroups"}, fields: fieldsOf[plan.SizedGroup](), wholeFields: fieldsOf[sizeResult]()},
-		sections: func(bool) []section { return slices.Concat(r.options(), r.leftOut(), r.advice()) },
+		sections: func(bool) []section { return slices.Concat(r.options(), r.licensePolicies(), r.leftOut(), r.advice()) },
 	}
 }
 
 func (r sizeResult) records() [][]string {
 	records := [][]string{{
 		"zone", "node_type", "vms", "nodes", "lower_bound", "holdback", "physical_cores", "nodes_without_overcommit", "nodes_with_overcommit",
-		"project", "name",
+		"project", "name", "maintenance_policy", "for_licenses",
 	}}
 	for _, g := range r.NodeGroups {
 		records = append(records, []string{
 			g.Zone, g.NodeType, strconv.Itoa(g.VMs), strconv.Itoa(g.Nodes), strconv.Itoa(g.LowerBound), strconv.Itoa(g.Holdback),
-			numberCellIfKnown(g.PhysicalCores).Text, numberCellIfKnown(g.NodesWithoutOvercommit).Text, numberCellIfKnown(g.NodesWithOvercommit).Text, g.Project, g.Name,
+			numberCellIfKnown(g.PhysicalCores).Text, numberCellIfKnown(g.NodesWithoutOvercommit).Text, numberCellIfKnown(g.NodesWithOvercommit).Text,
+			g.Project, g.Name, string(g.Policy), strconv.FormatBool(g.ForLicenses),
 		})
 	}
 	return records
 }
 
 func (r sizeResult) options() []section {
-	t := &table{Columns: []column{{Name: "OPTION"}, {Name: "VMs"}, {Name: "NODES"}, {Name: "CORES"},
-		{Name: "vCPUs"}, {Name: "MEMORY"}, {Name: "A MONTH"}}}
+	t := &table{Columns: []column{{Name: "OPTION"}, {Name: "VMs"}, {Name: "NODES"}, {Name: "CORES"}}}
+	legend := "CORES are physical, and the percentages say how full the nodes would be."
+	hasLicenses := slices.ContainsFunc(r.Options, func(o plan.SizingOption) bool { return o.Cost.LicensedCores+o.Cost.UncountedLicensed > 0 })
+	if hasLicenses {
+		t.Columns = append(t.Columns, column{Name: "LICENSED"})
+		legend += " LICENSED are the cores that your own licences have to cover."
+	}
+	t.Columns = append(t.Columns, column{Name: "vCPUs", Spare: true}, column{Name: "MEMORY", Spare: true}, column{Name: "A MONTH"})
+	hasIdle := slices.ContainsFunc(r.Options, func(o plan.SizingOption) bool { return o.Cost.LeavesCommitmentsIdle() })
+	if hasIdle {
+		t.Columns = append(t.Columns, column{Name: "IDLE"})
+		legend += " IDLE comes on top, for commitments that would go unused."
+	}
 	var notes []string
 	for _, option := range r.Options {
 		cost := option.Cost
-		t.add(textCell(option.Description), numberCell(option.VMs), numberCell(option.Nodes), numberCell(cost.PhysicalCores),
-			percentCell(cost.PercentOfCPUs), percentCell(cost.PercentOfMemory), amountCell(priceOfNodes(cost), cost.MonthlyAfter))
+		row := []cell{textCell(option.Description), numberCell(option.VMs), numberCell(option.Nodes), coresCell(cost.PhysicalCores, cost.UncountedNodes)}
+		if hasLicenses {
+			row = append(row, coresCell(cost.LicensedCores, cost.UncountedLicensed))
+		}
+		row = append(row, percentCell(cost.PercentOfCPUs), percentCell(cost.PercentOfMemory), amountCell(priceOfNodes(cost), cost.MonthlyAfter))
+		if hasIdle {
+			row = append(row, idleCell(cost))
+		}
+		t.add(row...)
 		for _, note := range cost.Notes {
 			if !slices.Contains(notes, note) {
 				notes = append(notes, note)
 			}
 		}
 	}
-	now := "CORES are the physical cores to license, and the percentages say how full the nodes would be. " +
-		"On shared hosts the running VMs now cost " + text.Dollars(r.Cost.MonthlyNow) + " a month, at list prices."
+	now := legend + " A month now, at list prices, for the running VMs and any nodes that they leave: " + priceNow(r.Cost) + "."
 	if staying := r.Cost.MonthlyStaying; staying > 0 {
-		now += " Of that, " + text.Dollars(staying) + " goes on, for those that the advice leaves there."
+		now += " Of that, " + text.Dollars(staying) + " goes on, for what the advice leaves as it is."
 	}
-	return []section{{Heading: "What it costs", Table: t, Text: slices.Concat([]string{now}, describeLicenses(r.Cost), notes)}}
+	return []section{{Heading: "What it costs", Table: t, Text: slices.Concat([]string{now}, describeExtras(r.Cost), notes)}}
+}
+
+func (r sizeResult) licensePolicies() []section {
+	if len(r.LicensePolicies) == 0 {
+		return nil
+	}
+	t := &table{Columns: []column{{Name: "BYOL GROUP POLICY"}, {Name: "NODES"}, {Name: "CORES"}, {Name: "A MONTH"}, {Name: "OUTAGES"}}}
+	words := "Your own licences get groups of their own, and --byol-group-policy chooses their policy."
+	for _, option := range r.LicensePolicies {
+		cost := option.Cost
+		t.add(textCell(change.PolicyFlag(option.Policy)), numberCell(cost.Nodes), coresCell(cost.LicensedCores, cost.UncountedLicensed),
+			amountCell(priceOfNodes(cost), cost.MonthlyAfter), textCell(option.Outages))
+		if option.Advised {
+			words += " The advice has " + change.PolicyFlag(option.Policy) + "."
+		}
+	}
+	return []section{{Heading: "Your own licences", Table: t, Text: []string{words + " These are figures, not legal advice."}}}
+}
+
+// managedGroups never adds --allow-replace, since that accepts a loss.
+func (r sizeResult) managedGroups() []section {
+	if len(r.ManagedGroups) == 0 {
+		return nil
+	}
+	var counted, commands []string
+	for _, group := range r.ManagedGroups {
+		counted = append(counted, fmt.Sprintf("%s at %d", group.Link.Name(), group.MaxSize))
+		commands = append(commands, group.Commands...)
+	}
+	words := "Managed groups are counted at their largest size: " + text.List(counted, 5) + ". They move by having their members replaced, " +
+		"for which each plan asks for --allow-replace. In this order:"
+	return []section{{Heading: "Managed groups", Text: []string{words}, Commands: commands}}
 }
 
 func (r sizeResult) leftOut() []section {
@@ -85,13 +136,12 @@ func (r sizeResult) advice() []section {
 			numberCellIfKnown(g.PhysicalCores))
 	}
 	if r.Command == nil {
-		return []section{{Heading: "Advice", Table: t, Text: r.Remarks}}
+		return append([]section{{Heading: "Advice", Table: t, Text: r.Remarks}}, r.managedGroups()...)
 	}
 	advised := r.Advised()
 	words := fmt.Sprintf("Advice: %s, on %s. This command plans it, and asks first.",
 		strings.TrimPrefix(advised.Description, "that, "), text.Count(advised.Nodes, "node"))
-	return []section{
-		{Heading: "Advice", Table: t, Text: []string{strings.Join(append([]string{words}, r.Remarks...), " ")}, Commands: []string{r.CommandLine}},
-		{Heading: "The new nodes, as expected", Nodes: r.Loads},
-	}
+	words = strings.Join(append([]string{words}, r.Remarks...), " ")
+	advice := section{Heading: "Advice", Table: t, Text: []string{words}, Commands: []string{r.CommandLine}}
+	return slices.Concat([]section{advice}, r.managedGroups(), []section{{Heading: "The new nodes, as expected", Nodes: r.Loads}})
 }

@@ -169,6 +169,9 @@ func summariseCost(p *plan.Plan) string {
 		if p.Cost.MonthlyLicenses > 0 {
 			sentences = append(sentences, "Licences add "+text.Dollars(p.Cost.MonthlyLicenses)+", now and after.")
 		}
+		if idle := p.Cost.MonthlyIdleCommitments; p.Cost.Nodes > 0 && idle != nil && *idle > 0 {
+			sentences = append(sentences, describeCommitments(p.Cost)[0])
+		}
 		if len(p.Cost.Notes) > 0 {
 			sentences = append(sentences, clipWords(strings.Join(p.Cost.Notes, " "), lineWidth))
 		}

@@ -144,7 +144,7 @@ func PriceEmptyNodes(snapshot *fleet.Snapshot, audit *plan.Audit, prices catalog
 		if len(audited.EmptyNodes) == 0 {
 			continue
 		}
-		priced := plan.NodeGroupChange{MonthlyPerNode: bill.AddNodes(audited.Zone, snapshot.Group(audited.Ref).Hardware, 0, 0)}
+		priced := plan.NodeGroupChange{MonthlyPerNode: bill.NodePrice(audited.Ref, snapshot.Group(audited.Ref).Hardware)}
 		audited.MonthlyEmpty = plan.Cents(priced.MonthlyPerNode * float64(len(audited.EmptyNodes)))
 		message := fmt.Sprintf("It has %s (%s), at %s.",
 			text.Count(len(audited.EmptyNodes), "empty node"), text.List(audited.EmptyNodes, 10), priced.Price(len(audited.EmptyNodes)))

@@ -81,7 +81,7 @@ func (m VMPrototype) fitGroup(r *plan.Resource, g *fleet.ManagedGroup) []plan.No
 	perZone := func(size int) int { return (size + len(g.Zones) - 1) / len(g.Zones) }
 	needs := []need{{perZone(g.Size), "the group's size", diag.Blocker}}
 	if g.MaxSize > g.Size {
-		needs = append(needs, need{perZone(g.MaxSize), "its autoscaler's maximum", diag.Blocker})
+		needs = append(needs, need{g.MostInZone(), "its autoscaler's maximum", diag.Blocker})
 	}
 	return m.fit(r, g.Members, !g.Stateful, needs...)
 }

@@ -207,7 +207,7 @@ func PriceDrain(snapshot *fleet.Snapshot, p *plan.Plan, prices catalog.PriceList
 	bill := purchase.NewBill(snapshot, prices)
 	for i := range p.NodeGroups {
 		c := &p.NodeGroups[i]
-		c.MonthlyPerNode = bill.AddNodes(c.Zone, c.Hardware(), 0, 0)
+		c.MonthlyPerNode = bill.NodePrice(c.Ref, c.Hardware())
 		p.Drain.MonthlySaving = plan.Cents(p.Drain.MonthlySaving + c.MonthlyPerNode*float64(len(c.NodeNames)))
 	}
 	p.Cost = bill.Cost().Of(p.NodeGroups)

@@ -165,7 +165,7 @@ func (c *checker) check(e *plan.Entry, subject plan.Subject) {
 		e.Add(c.services.CheckStop(e)...)
 	}
 	if e.Action.Moves() && c.request.Purpose == plan.Recheck {
-		e.Add(slices.DeleteFunc(slices.Clone(subject.Prior.Findings), func(f diag.Finding) bool { return f.Code != diag.LicenseMove })...)
+		e.Add(foundOnlyOnce(subject.Prior)...)
 	}
 	if e.Action.Moves() {
 		c.relabel(e, subject, vm)

@@ -97,3 +97,10 @@ func aimAtPin(e *plan.Entry, d *plan.Eviction) {
 		e.Want.Method = plan.MethodLive
 	}
 }
+
+// foundOnlyOnce gives what a fresh plan has found of an entry, and no later check looks for.
+func foundOnlyOnce(prior *plan.Entry) diag.Findings {
+	return slices.DeleteFunc(slices.Clone(prior.Findings), func(f diag.Finding) bool {
+		return f.Code != diag.LicenseMove && f.Code != diag.IdleCommitment
+	})
+}

@@ -11,29 +11,15 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
-// Price gives a fresh plan that buys nodes its cost. prices is nil if the catalog could not be read.
+// Price gives a fresh plan its cost, if it buys nodes or leaves a commitment idle. prices is nil if the catalog could not be read.
 func Price(snapshot *fleet.Snapshot, p *plan.Plan, prices catalog.PriceList) {
-	bill, enlarged := NewBill(snapshot, prices), map[fleet.Ref]bool{}
-	for i := range p.NodeGroups {
-		if c := &p.NodeGroups[i]; c.Buys() {
-			c.MonthlyPerNode, enlarged[c.Ref] = bill.AddNodes(c.Zone, c.Hardware(), c.Nodes, c.Target()), true
-		}
+	bill := NewBill(snapshot, prices)
+	bill.addPurchases(p)
+	bill.addVMs(p, nil)
+	if cost := bill.Cost(); cost.Nodes > 0 || cost.LeavesCommitmentsIdle() {
+		p.Cost = cost
+		warnOfIdleCommitments(p)
 	}
-	for _, load := range p.Nodes {
-		if enlarged[load.Group] {
-			bill.AddUse(load.After)
-		}
-	}
-	for i := range p.Instances {
-		e := &p.Instances[i]
-		if vm := snapshot.VMs[e.Ref]; vm != nil {
-			bill.AddVM(vm, e.Action.Moves() && e.After.SoleTenant(), e.After.Type)
-		}
-		if e.Status == fleet.Stopped && e.Action != plan.Blocked && len(e.Room.Groups) > 0 && enlarged[e.Room.Groups[0]] {
-			bill.AddUse(e.Room.Shape)
-		}
-	}
-	p.Cost = bill.Cost()
 }
 
 // AnnouncePurchases says of each group what is bought, at the price that it has, and what cannot be changed later.

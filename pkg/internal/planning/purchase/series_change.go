@@ -83,7 +83,7 @@ func (c SeriesChange) narrowed(snapshot *fleet.Snapshot, request SizeRequest) Se
 			continue
 		}
 		hasNodes := func(want plan.Want) bool {
-			_, _, objections := classify(snapshot, vm, want, request.NodeType)
+			_, _, objections := classify(snapshot, vm, want, request.Buying.NodeType)
 			return objections == nil
 		}
 		if series := fleet.Series(vm.MachineType); hasNodes(changed.Want) {
@@ -93,6 +93,16 @@ func (c SeriesChange) narrowed(snapshot *fleet.Snapshot, request SizeRequest) Se
 		}
 	}
 	c.From = slices.DeleteFunc(slices.Clone(c.From), func(series string) bool { return !helped[series] || harmed[series] })
+	return c
+}
+
+// sparingCommitments leaves out the series whose commitments the change would leave idle, if their VMs can move as they are.
+func (c SeriesChange) sparingCommitments(cost *plan.Cost, asTheyAre *option) SeriesChange {
+	c.From = slices.DeleteFunc(slices.Clone(c.From), func(series string) bool {
+		isStranded := func(use plan.CommitmentUse) bool { return use.Series == series && use.LosesUse() }
+		hasNodes := func(group plan.NodeGroupChange) bool { return group.Buys() && fleet.Series(group.NodeType) == series }
+		return series != c.Into && slices.ContainsFunc(cost.Commitments, isStranded) && slices.ContainsFunc(asTheyAre.plan.NodeGroups, hasNodes)
+	})
 	return c
 }
 

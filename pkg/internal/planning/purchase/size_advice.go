@@ -12,15 +12,29 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/measured"
 	"github.com/soletenant/soletenant/pkg/internal/planning/move"
 	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
+	"github.com/soletenant/soletenant/pkg/internal/planning/rules"
 )
 
 // This file describes the option that `size` advises.
 
-// sizedGroups lists what the advised option buys. overcommitted may be nil.
-func sizedGroups(advised, base, overcommitted *option) []plan.SizedGroup {
-	p, groups := advised.plan, []plan.SizedGroup{}
+// sizedGroups lists what the advice buys, and how many nodes the first option with overcommit would need in its place.
+func (s sizer) sizedGroups(advised, base *option, overcommitted []*option) []plan.SizedGroup {
+	groups := groupsBoughtBy(advised.plan)
+	for i := range groups {
+		group := &groups[i]
+		group.NodesWithoutOvercommit = base.nodesFor(group.Ref, advised)
+		if len(overcommitted) > 0 && catalog.AllowsOvercommit(group.NodeType) {
+			group.NodesWithOvercommit = overcommitted[0].nodesFor(group.Ref, advised)
+		}
+	}
+	return append(groups, groupsBoughtBy(s.managed.plan)...)
+}
+
+func groupsBoughtBy(p *plan.Plan) []plan.SizedGroup {
+	groups := []plan.SizedGroup{}
 	vmsOf, partnersIn := map[fleet.Ref][]placement.VMDemand{}, map[string][]placement.VMDemand{}
 	for i := range p.Instances {
 		e := &p.Instances[i]
@@ -36,12 +50,9 @@ func sizedGroups(advised, base, overcommitted *option) []plan.SizedGroup {
 		group := plan.SizedGroup{
 			Ref: c.Ref, Series: fleet.Series(c.NodeType), NodeType: c.NodeType, Nodes: c.Nodes, Holdback: c.Policy.Holdback(c.Nodes),
 			LowerBound: c.Policy.NodesFor(placement.LowerBound(vmsOf[c.Ref], c.NodeSize)), Overcommit: c.Overcommit,
-			NodesWithoutOvercommit: base.nodesFor(c.Ref, advised), PhysicalCores: c.Nodes * c.CoresPerNode, VMs: len(vmsOf[c.Ref]),
+			Policy: c.Policy, ForLicenses: c.ForLicenses, PhysicalCores: c.Nodes * c.CoresPerNode, VMs: len(vmsOf[c.Ref]),
 			// Groups share templates, so each has only the commands that those before it lack.
 			Commands: change.NodeCommands(p.NodeGroups[:i+1])[len(change.NodeCommands(p.NodeGroups[:i])):],
-		}
-		if overcommitted != nil && catalog.AllowsOvercommit(c.NodeType) {
-			group.NodesWithOvercommit = overcommitted.nodesFor(c.Ref, advised)
 		}
 		if sides := placement.MostSides(partnersIn[c.Zone]); sides > 1 {
 			group.Partners = sides
@@ -75,9 +86,10 @@ func groupOf(e *plan.Entry) fleet.Ref {
 	return e.Room.Groups[0]
 }
 
-func leftOutOf(p *plan.Plan) (leftOut []plan.LeftOut) {
+func (s sizer) leftOutOf(p *plan.Plan) (leftOut []plan.LeftOut) {
 	for i := range p.Instances {
-		if e := &p.Instances[i]; e.Action == plan.Blocked {
+		e := &p.Instances[i]
+		if _, isMember := s.managed.members[e.Ref]; e.Action == plan.Blocked && !isMember {
 			leftOut = append(leftOut, leftOutFor(e.Ref, e.Findings.FirstBlocker()))
 		}
 	}
@@ -96,17 +108,17 @@ func leftOutFor(vm fleet.Ref, blocker diag.Finding) plan.LeftOut {
 }
 
 // commandFor gives the migrate command that carries an option out, if that is worth doing, and what to know of it.
-func (s sizer) commandFor(advised *option) (command diag.Command, remarks []string) {
-	onNodes := 0
+func (s sizer) commandFor(advised *option, asGiven []plan.Subject) (command diag.Command, remarks []string) {
+	onNodes, moving := 0, advised.plan.PacedMoves()
 	for i := range advised.plan.Instances {
 		if e := &advised.plan.Instances[i]; e.Action.Moves() && e.Before.SoleTenant() {
 			onNodes++
 		}
 	}
 	switch {
-	case advised.VMs == 0:
+	case moving == 0:
 		return nil, nil
-	case onNodes == advised.VMs && len(advised.Flags) == 0 && !s.asksForChange():
+	case onNodes == moving && len(advised.Flags) == 0 && !s.asksForChange():
 		return nil, []string{"All the VMs that could move are on nodes already, so no command is advised. `soletenant nodes` shows those."}
 	}
 	command = append(diag.Ours("migrate"), s.Words...)
@@ -114,16 +126,16 @@ func (s sizer) commandFor(advised *option) (command diag.Command, remarks []stri
 		command = append(command, "--node-project", s.Owner)
 	}
 	command = append(append(command, "--node-group", s.group), advised.Flags...)
-	if s.Policy == fleet.RestartInPlace {
+	if s.Buying.Policy == fleet.RestartInPlace {
 		command = append(command, "--maintenance-policy", string(fleet.Terminate))
 	}
-	command = append(command, "--create-nodes", strconv.Itoa(advised.Nodes))
-	if skipped := len(s.Subjects) - advised.VMs; skipped > 0 {
+	command = append(command, "--create-nodes", strconv.Itoa(advised.plan.NodesToBuy()))
+	if skipped := len(s.Subjects) - moving; skipped > 0 {
 		command = append(command, "--skip-blocked")
 		remarks = append(remarks, "It leaves out "+text.Count(skipped, "VM")+", and its plan says why.")
 	}
 	remarks = append(remarks, s.undecided(advised)...)
-	if slices.ContainsFunc(s.Subjects, func(subject plan.Subject) bool { return subject.Want.IsSet() }) {
+	if slices.ContainsFunc(asGiven, func(subject plan.Subject) bool { return subject.Want.IsSet() }) {
 		remarks = append(remarks, "Rows of the file that have a target of their own keep it, and may need other nodes than were counted.")
 	}
 	if onNodes > 0 {
@@ -133,16 +145,20 @@ func (s sizer) commandFor(advised *option) (command diag.Command, remarks []stri
 	return command, remarks
 }
 
-// asksForChange reports whether the user wants anything but nodes, which would be a reason to leave the present ones.
+// asksForChange reports whether there is a reason to leave the present nodes: the user wants more than nodes, or a licence is on servers that change.
 func (s sizer) asksForChange() bool {
-	changesVM := func(subject plan.Subject) bool { return subject.Want.Spread || subject.Want.Minimum != plan.Minimum{} }
-	return s.NodeType != "" || s.Policy != fleet.DefaultPolicy || s.AsksForConversion() || slices.ContainsFunc(s.Subjects, changesVM)
+	residences := fleet.Residences(s.snapshot.AllGroups())
+	needsChange := func(subject plan.Subject) bool {
+		home := s.snapshot.Group(residences[subject.Ref].Group)
+		losesServers := home != nil && !home.Policy.KeepsServers() && len(plan.CoreLicenses(s.snapshot, s.snapshot.VMs[subject.Ref], subject.Want)) > 0
+		return subject.Want.Spread || subject.Want.Minimum != plan.Minimum{} || losesServers
+	}
+	return s.Buying != plan.Buying{} || s.SpareNodes > 0 || s.AsksForConversion() || slices.ContainsFunc(s.Subjects, needsChange)
 }
 
 // undecided says what the user has yet to decide. We never add a consent ourselves, since each accepts a loss.
 func (s sizer) undecided(advised *option) (remarks []string) {
 	planned, needing := advised.plan.EntriesByRef(), map[string][]string{}
-	var ownWindows []string
 	for _, e := range move.Check(s.snapshot, s.requestFor(advised.subjects)) {
 		if !planned[e.Ref].Action.Moves() {
 			continue
@@ -152,20 +168,39 @@ func (s sizer) undecided(advised *option) (remarks []string) {
 				needing[f.RemovedBy] = append(needing[f.RemovedBy], e.Name)
 			}
 		}
-		if slices.ContainsFunc(s.snapshot.VMs[e.Ref].Licenses, catalog.IsOwnWindows) {
-			ownWindows = append(ownWindows, e.Name)
+		// This one depends on the groups, which only the whole plan has.
+		if slices.ContainsFunc(planned[e.Ref].Findings, func(f diag.Finding) bool { return f.AcceptedBy == rules.AllowLicenseMove }) {
+			needing[rules.AllowLicenseMove] = append(needing[rules.AllowLicenseMove], e.Name)
 		}
 	}
 	for _, flag := range slices.Sorted(maps.Keys(needing)) {
 		remarks = append(remarks, "Add "+flag+", or "+text.List(needing[flag], 3)+" will not move.")
 	}
-	if len(ownWindows) > 0 && s.Policy == fleet.DefaultPolicy {
-		remarks = append(remarks, "The default maintenance policy changes servers too often for the Windows licence of "+
-			text.List(ownWindows, 3)+"; choose another with --group-policy.")
+	remarks = append(remarks, spareRemarks(advised.plan)...)
+	if advised.Name == plan.AsMeasured {
+		remarks = append(remarks, measured.Method)
 	}
 	isPlacedByNUMA := func(c plan.NodeGroupChange) bool { return c.Buys() && fleet.PlacedByNUMA(fleet.Series(c.NodeType)) }
 	if at := slices.IndexFunc(advised.plan.NodeGroups, isPlacedByNUMA); at >= 0 {
 		remarks = append(remarks, "Google places "+fleet.Series(advised.plan.NodeGroups[at].NodeType)+" VMs on NUMA boundaries, so a tight packing may need one more node.")
 	}
 	return remarks
+}
+
+// spareRemarks says what it would cost to be able to drain every node.
+func spareRemarks(p *plan.Plan) []string {
+	var spares plan.Cost
+	for _, c := range p.NodeGroups {
+		if c.Nodes = 1; c.Buys() && c.LacksSpare {
+			spares.AddPurchase(c)
+		}
+	}
+	if spares.Nodes == 0 {
+		return nil
+	}
+	remark := "Not every node could be drained; --spare-nodes 1 adds " + text.Count(spares.Nodes, "node")
+	if spares.UnpricedNodes == 0 {
+		remark += ", for " + text.Dollars(spares.MonthlyAfter) + " a month"
+	}
+	return []string{remark + "."}
 }

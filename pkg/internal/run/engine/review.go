@@ -9,6 +9,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/drain"
+	"github.com/soletenant/soletenant/pkg/internal/planning/measured"
 	"github.com/soletenant/soletenant/pkg/internal/planning/move"
 	"github.com/soletenant/soletenant/pkg/internal/planning/purchase"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
@@ -63,6 +64,10 @@ func PlanVMs(ctx context.Context, source *inventory.Inventory, request plan.Requ
 	}
 	if err := source.ReadForRules(ctx, request); err != nil {
 		return nil, err
+	}
+	if request.Purpose == plan.Fresh && measured.IsAskedOf(request.Subjects) {
+		source.ReadCPUUse(ctx, request.Subjects)
+		request.Subjects = measured.WithMinimums(source.Snapshot, request.Subjects)
 	}
 	isDrain := request.Header.Drain != nil
 	if isDrain {

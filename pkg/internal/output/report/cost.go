@@ -1,0 +1,87 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+)
+
+// This file puts a cost into words. What is not known never shows as 0.
+
+// describeCost gives a cost in a sentence, and then what else there is to know.
+func describeCost(cost *plan.Cost) []string {
+	switch {
+	case cost == nil:
+		return nil
+	case cost.Nodes == 0 && cost.LeavesCommitmentsIdle():
+		return append(describeCommitments(cost), cost.Notes...)
+	case cost.Nodes == 0:
+		return []string{"A month, at the list prices of their purchase, for the nodes to be deleted: " + priceNow(cost) + "."}
+	}
+	line := fmt.Sprintf("A month at list prices: %s now; %s after, for %s", priceNow(cost), priceOfNodes(cost), text.Count(cost.Nodes, "new node"))
+	if cost.PhysicalCores > 0 {
+		line += " with " + coresCell(cost.PhysicalCores, cost.UncountedNodes).Text + " physical cores"
+	}
+	if cost.MonthlyStaying > 0 {
+		line += ", plus " + text.Dollars(cost.MonthlyStaying) + " for what stays"
+	}
+	line += fmt.Sprintf(". The groups will be %d%% full by vCPUs, and %d%% by memory.", cost.PercentOfCPUs, cost.PercentOfMemory)
+	if cost.LicensedCores+cost.UncountedLicensed > 0 {
+		line += " New cores that your own licences have to cover: " + coresCell(cost.LicensedCores, cost.UncountedLicensed).Text + "."
+	}
+	return slices.Concat([]string{line}, describeExtras(cost), cost.Notes)
+}
+
+// describeExtras has what is billed besides the new nodes.
+func describeExtras(cost *plan.Cost) (lines []string) {
+	if cost.MonthlyEmptied > 0 {
+		lines = append(lines, "Of the price now, "+text.Dollars(cost.MonthlyEmptied)+" is for nodes that end empty, and are billed until you delete them.")
+	}
+	if cost.MonthlyLicenses > 0 {
+		lines = append(lines, "Pay-as-you-go licences are still billed on nodes: "+text.Dollars(cost.MonthlyLicenses)+" a month for the VMs that run.")
+	}
+	return append(lines, describeCommitments(cost)...)
+}
+
+func describeCommitments(cost *plan.Cost) (lines []string) {
+	if idle := cost.MonthlyIdleCommitments; idle != nil && *idle > 0 {
+		lines = append(lines, "The move leaves about "+text.Dollars(*idle)+" a month of commitments idle.")
+	}
+	for _, use := range cost.Commitments {
+		lines = append(lines, use.Describe())
+	}
+	return lines
+}
+
+// partlyKnown words a sum from which some parts are missing.
+func partlyKnown(sum string, isZero bool, unknownParts int) string {
+	switch {
+	case unknownParts == 0:
+		return sum
+	case isZero:
+		return "not known"
+	}
+	return "more than " + sum
+}
+
+func priceOfNodes(cost *plan.Cost) string {
+	return partlyKnown(text.Dollars(cost.MonthlyAfter), cost.MonthlyAfter == 0, cost.UnpricedNodes)
+}
+
+func priceNow(cost *plan.Cost) string {
+	return partlyKnown(text.Dollars(cost.MonthlyNow), cost.MonthlyNow == 0, cost.UnpricedNow)
+}
+
+func coresCell(cores, uncountedNodes int) cell {
+	return amountCell(partlyKnown(strconv.Itoa(cores), cores == 0, uncountedNodes), cores)
+}
+
+func idleCell(cost *plan.Cost) cell {
+	if cost.MonthlyIdleCommitments == nil {
+		return textCell("not known")
+	}
+	return amountCell(text.Dollars(*cost.MonthlyIdleCommitments), *cost.MonthlyIdleCommitments)
+}
