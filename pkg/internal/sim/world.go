@@ -55,6 +55,7 @@ type World struct {
 	EndpointGroups  []compute.EndpointGroup  `yaml:"endpointGroups"`
 	BackendServices []compute.BackendService `yaml:"backendServices"`
 	TargetPools     []compute.TargetPool     `yaml:"targetPools"`
+	Commitments     []compute.Commitment     `yaml:"commitments"`
 	Denied          []core.Denied            `yaml:"denied"`
 	Faults          []core.Fault             `yaml:"faults"`
 }
@@ -82,5 +83,6 @@ func (w World) computeWorld() compute.World {
 		AddressQuota: w.AddressQuota, CPUQuota: w.CPUQuota, VMs: w.VMs, Groups: w.Groups, Templates: w.Templates,
 		ManagedGroups: w.ManagedGroups, Policies: w.Policies, Licenses: w.Licenses, Routes: w.Routes, InstanceGroups: w.InstanceGroups,
 		EndpointGroups: w.EndpointGroups, BackendServices: w.BackendServices, TargetPools: w.TargetPools, ProjectMetadata: w.ProjectMetadata,
+		Commitments: w.Commitments,
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	computeapi "google.golang.org/api/compute/v1"
+
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
@@ -26,6 +28,7 @@ type location struct {
 	targetPools       []*targetPool
 	healthChecks      []*healthCheck
 	poolChecks        []*healthCheck
+	commitments       []*computeapi.Commitment
 	// sharedDisks has the keys of the VMs that have named each disk.
 	sharedDisks map[string][]string
 	// projectMetadata belongs to the global scope.

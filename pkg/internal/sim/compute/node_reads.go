@@ -39,7 +39,7 @@ func (s *Service) renderGroup(g *group) any {
 	return &computeapi.NodeGroup{
 		Kind: "compute#nodeGroup", Id: g.id, Name: g.Name, SelfLink: Link(g.path), CreationTimestamp: s.created,
 		Zone: Link(g.zone.Path), NodeTemplate: Link(g.templatePath()), Status: "READY", Size: int64(len(g.nodes)),
-		Fingerprint: fingerprint(g.path), MaintenancePolicy: string(g.Policy), MaintenanceInterval: "AS_NEEDED",
+		Fingerprint: fingerprint(g.path), MaintenancePolicy: string(g.Policy), MaintenanceInterval: g.maintenanceInterval(),
 		AutoscalingPolicy: autoscaling, ShareSettings: s.shareSettings(g), Description: g.description, ForceSendFields: []string{"Size"},
 	}
 }
@@ -73,6 +73,7 @@ func (s *Service) renderNode(n *node) any {
 		Name: n.name, Status: "READY", NodeType: Link(g.zone.Path + "/nodeTypes/" + g.NodeType),
 		ServerId: fmt.Sprintf("%016x%016x", s.core.Draw(id, 0), s.core.Draw(id, 1+n.formerServers)), ServerBinding: g.serverBinding(),
 		CpuOvercommitType: g.overcommitType(), Accelerators: g.accelerators(), Disks: g.localDisks(),
+		UpcomingMaintenance: n.upcomingMaintenance(s.core.Now()),
 	}
 	if s.core.Now().Before(n.readyAt) {
 		shown.Status = "CREATING"

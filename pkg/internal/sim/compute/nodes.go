@@ -38,6 +38,8 @@ type node struct {
 	readyAt time.Time
 	// formerServers counts the physical servers that it has left.
 	formerServers int
+	// maintenance has the announced windows, earliest first.
+	maintenance []period
 
 	used      resources
 	residents map[*instance]settings
@@ -92,6 +94,9 @@ func (s *Service) addGroup(template string, spec Group) error {
 	g.hardware, g.template, g.id = h, template, s.core.IDOf(g.path)
 	for range spec.Nodes {
 		g.nextNode().join()
+	}
+	if err := g.announceMaintenance(s.core.Now()); err != nil {
+		return err
 	}
 	if spec.MinNodes != nil {
 		g.Nodes = *spec.MinNodes

@@ -30,6 +30,13 @@ func later(a, b time.Time) time.Time {
 	return b
 }
 
+func earlier(a, b time.Time) time.Time {
+	if a.Before(b) {
+		return a
+	}
+	return b
+}
+
 // begunBy leaves out the periods that lie ahead.
 func (ps periods) begunBy(now time.Time) periods {
 	for len(ps) > 0 && ps[len(ps)-1].from.After(now) {

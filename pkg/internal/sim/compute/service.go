@@ -32,6 +32,7 @@ type World struct {
 	EndpointGroups  []EndpointGroup
 	BackendServices []BackendService
 	TargetPools     []TargetPool
+	Commitments     []Commitment
 	// ProjectMetadata is each project's commonInstanceMetadata.
 	ProjectMetadata map[string]map[string]string
 }
@@ -56,6 +57,8 @@ type Service struct {
 	policies  map[string]Policy    // by path
 	keyStates map[string]KeyState  // by version
 	ips       addressBook
+	// commitmentRegions may name regions of which no zone is known.
+	commitmentRegions []string
 }
 
 // New adds Compute Engine to a server, or says what is impossible about the world.
@@ -135,6 +138,11 @@ func (s *Service) populate(world World) error {
 	}
 	for project, values := range world.ProjectMetadata {
 		s.global(project).projectMetadata = maps.Clone(values)
+	}
+	for _, spec := range world.Commitments {
+		if err := s.addCommitment(spec); err != nil {
+			return fmt.Errorf("commitment %q: %w", spec.Name, err)
+		}
 	}
 	return s.addTraffic(world)
 }

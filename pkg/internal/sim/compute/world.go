@@ -178,6 +178,8 @@ type Group struct {
 	LocalSSDs int    `yaml:"localSSDs"`
 	// FlexibleTemplate leaves the node type out of the template, so that only the nodes show it.
 	FlexibleTemplate bool `yaml:"flexibleTemplate"`
+
+	Maintenance []NodeMaintenance `yaml:"maintenance"`
 }
 
 // PolicyKind says what a resource policy does.
