@@ -1,13 +1,14 @@
-// Package sim is a simulated Compute Engine, GKE and Cloud Storage API: an http.Handler that
-// real clients can talk to, with its own capacity books and scripted faults.
+// Package sim is a simulated Compute Engine, GKE, Cloud Storage, Monitoring and
+// Logging API: an http.Handler that real clients can talk to, with its own
+// capacity books and scripted faults.
 //
 // It shares no code with the rest of the project, so that one wrong belief
 // cannot agree with itself. It runs no goroutines: state advances from the
 // clock whenever it is looked at, so it also works under testing/synctest.
 //
-// This package wires the others
-// together. Each service has its own: [compute], [container], [billing] and [storage]. What they
-// share is in [core]. To add a service, give it a package whose New calls
+// This package wires the others together. Each service has its own: [compute],
+// [container], [billing], [storage], [monitoring] and [logging]. What they share
+// is in [core]. To add a service, give it a package whose New calls
 // [core.Server.Register], a field in [World], and a call in [New].
 //
 // It follows Google's documentation and has never been compared with the
@@ -17,9 +18,10 @@
 //     placement errors, and the texts of undocumented refusals, are invented.
 //   - Placement is arithmetic. There are no NUMA boundaries, scaling out takes
 //     no time and no quota, and the autoscaler never removes a node.
-//   - Shared hosts never run out and there are no rate quotas, except by [Fault].
-//   - Only the filters that the product sends are applied; others, and orderBy, are
-//     ignored. There is no batch endpoint and no gzip.
+//   - Shared hosts never run out and there are no rate quotas but Logging's, except by [Fault].
+//   - Only the filters that the product sends are applied. Compute Engine ignores
+//     others, and orderBy; Monitoring and Logging refuse them. There is no batch
+//     endpoint and no gzip.
 //   - Fields unknown to the API are stored, not refused.
 //   - A guest uses the whole of its graceful shutdown period. Schedules and run
 //     limits never fire, and operations expire only on request.
@@ -47,5 +49,14 @@
 //     and the probes then take their time. The leader of an haPolicy never changes.
 //   - Load balancers are read-only and have no forwarding rules. Any group can be a
 //     backend of any service, and any number of VMs can write a shared disk.
+//   - A commitment keeps its status as time passes. Pacific time is always UTC-8.
+//   - Any node can be given a window of maintenance, whatever its series and however
+//     far ahead. Nothing happens in the window.
+//   - Monitoring has one metric, and a project's scope is that project. Samples are
+//     never late or thinned out. Aligned periods count back from the interval's end,
+//     and take in no sample from before its start.
+//   - Logging has only placements, stops, deletions and guestTerminate, and shows
+//     them at once. It reads projects only, and one quota covers them all. A stop
+//     or deletion that is refused before it has an operation is not logged.
 //   - There is one caller, who may do everything that is not [Denied].
 package sim

@@ -12,6 +12,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
 	"github.com/soletenant/soletenant/pkg/internal/sim/container"
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
+	"github.com/soletenant/soletenant/pkg/internal/sim/logging"
 )
 
 // What a World's empty Project and Zone stand for.
@@ -56,6 +57,7 @@ type World struct {
 	BackendServices []compute.BackendService `yaml:"backendServices"`
 	TargetPools     []compute.TargetPool     `yaml:"targetPools"`
 	Commitments     []compute.Commitment     `yaml:"commitments"`
+	History         []logging.Event          `yaml:"history"`
 	Denied          []core.Denied            `yaml:"denied"`
 	Faults          []core.Fault             `yaml:"faults"`
 }

@@ -69,7 +69,8 @@ func (spec Commitment) check() error {
 	}
 	return errors.Join(
 		core.OneOf("plan", spec.Plan, TwelveMonths, ThirtySixMonths),
-		core.OneOf("status", spec.Status, CommitmentActive, CommitmentNotYetActive, CommitmentCreating, CommitmentExpired, CommitmentCancelled),
+		core.OneOf("status", spec.Status,
+			CommitmentActive, CommitmentNotYetActive, CommitmentCreating, CommitmentExpired, CommitmentCancelled),
 		core.OneOf("category", spec.Category, MachineCommitment, LicenseCommitment),
 	)
 }

@@ -23,11 +23,13 @@ commitments:
 `, func(c *simtest.Cloud) {
 		var got []string
 		pages := 0
-		c.OK(c.API.RegionCommitments.AggregatedList(simtest.Project).Pages(c.T.Context(), func(page *computeapi.CommitmentAggregatedList) error {
+		list := c.API.RegionCommitments.AggregatedList
+		c.OK(list(simtest.Project).Pages(c.T.Context(), func(page *computeapi.CommitmentAggregatedList) error {
 			pages++
 			for _, scope := range page.Items {
 				for _, one := range scope.Commitments {
-					line := fmt.Sprint(one.Name, " ", path.Base(one.Region), " ", one.Status, " ", one.StartTimestamp[:13], " ", one.EndTimestamp[:13])
+					line := fmt.Sprintf("%s %s %s %.13s %.13s",
+						one.Name, path.Base(one.Region), one.Status, one.StartTimestamp, one.EndTimestamp)
 					for _, resource := range one.Resources {
 						line += fmt.Sprint(" ", resource.Type, "=", resource.Amount)
 					}
@@ -46,6 +48,6 @@ commitments:
 			"b us-central1 ACTIVE 1997-01-31T00 2000-01-31T00 VCPU=4 MEMORY=16384",
 			"c asia-east1 EXPIRED 1998-12-31T00 1999-12-31T00 licence",
 		})
-		c.Refused(simtest.ErrorOf(c.API.RegionCommitments.AggregatedList("other").Do()), "403 forbidden: Required 'compute.commitments.list'")
+		c.Refused(simtest.ErrorOf(list("other").Do()), "403 forbidden: Required 'compute.commitments.list'")
 	})
 }

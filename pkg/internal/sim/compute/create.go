@@ -24,6 +24,7 @@ func (s *Service) addVMs(spec VM) error {
 		if _, err := s.addVM(spec); err != nil {
 			return fmt.Errorf("VM %q: %w", spec.Name, err)
 		}
+		spec.CPUUse = spec.CPUUse.staggered()
 	}
 	return nil
 }
@@ -86,6 +87,7 @@ func (spec VM) check() error {
 	}
 	problems := []error{
 		spec.Guest.check(),
+		spec.CPUUse.check(),
 		core.OneOf("status", spec.Status, Provisioning, Staging, Running, PendingStop, Stopping, Terminated, Suspended,
 			"PENDING", "STOPPED", "DEPROVISIONING", "SUSPENDING", "REPAIRING"),
 		core.OneOf("onHostMaintenance", spec.OnHostMaintenance, "", Migrate, Terminate),
@@ -138,13 +140,21 @@ func (s *Service) enrol(vm *instance) {
 	}
 	vm.enrolSharedDisks()
 	s.installGuest(vm)
+	s.measure(vm)
+	s.auditPlacement(vm)
 	s.attachReservedIPs(vm)
 	if vm.status().holdsHost() {
 		s.assignEphemeralIPs(vm)
 	}
 }
 
+// deleteVM is for a deletion that no call of instances.delete has logged.
 func (s *Service) deleteVM(vm *instance) {
+	s.auditAct(vm, AuditDelete)
+	s.removeVM(vm)
+}
+
+func (s *Service) removeVM(vm *instance) {
 	vm.guest.powerOff(s.core.Now())
 	vm.vacate()
 	vm.forgetLastNode()
@@ -154,7 +164,7 @@ func (s *Service) deleteVM(vm *instance) {
 	if vm.manager != nil {
 		vm.manager.lose(vm)
 	}
-	vm.deleted = true
+	vm.deleted, vm.deletedAt = true, s.core.Now()
 	delete(s.instances, vm.key)
 	vm.zone.instances = core.RemoveSorted(vm.zone.instances, instanceName, vm)
 }

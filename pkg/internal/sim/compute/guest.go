@@ -107,10 +107,12 @@ func (s *Service) powerOn(vm *instance) {
 
 func (s *Service) terminateFromInside(vm *instance) {
 	s.halt(vm)
-	s.core.Record(&core.Operation{
-		Verb: "compute.instances.guestTerminate", SystemEvent: "Instance terminated by guest OS shutdown.",
+	op := &core.Operation{
+		Verb: string(AuditGuestTerminate), SystemEvent: "Instance terminated by guest OS shutdown.",
 		Place: vm.zone.Location, TargetPath: vm.path, TargetID: vm.id, VMKey: vm.key, Render: renderOperation,
-	})
+	}
+	s.core.Record(op)
+	s.auditGuestTerminate(vm, op)
 }
 
 // followStatus keeps the guest in step with a status that was set by an edit.

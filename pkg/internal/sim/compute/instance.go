@@ -19,9 +19,10 @@ type instance struct {
 	id              uint64
 	zone            *location
 	// spec is what the VM was made from, and is recreated from.
-	spec    VM
-	manager *manager
-	deleted bool
+	spec      VM
+	manager   *manager
+	deleted   bool
+	deletedAt time.Time
 
 	// doc is the instance as the API shows it. Call touch after changing it.
 	doc object

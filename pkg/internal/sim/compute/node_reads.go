@@ -66,12 +66,16 @@ func (s *Service) listNodes(r *core.Request, g *group) (any, error) {
 	return collection[*node]{"nodeGroupsListNodes", name, s.renderNode}.list(s, r, core.SortBy(name, slices.Clone(g.nodes)))
 }
 
+func (s *Service) serverID(n *node) string {
+	id := n.group.path + "/" + n.name
+	return fmt.Sprintf("%016x%016x", s.core.Draw(id, 0), s.core.Draw(id, 1+n.formerServers))
+}
+
 func (s *Service) renderNode(n *node) any {
 	g := n.group
-	id := g.path + "/" + n.name
 	shown := &computeapi.NodeGroupNode{
 		Name: n.name, Status: "READY", NodeType: Link(g.zone.Path + "/nodeTypes/" + g.NodeType),
-		ServerId: fmt.Sprintf("%016x%016x", s.core.Draw(id, 0), s.core.Draw(id, 1+n.formerServers)), ServerBinding: g.serverBinding(),
+		ServerId: s.serverID(n), ServerBinding: g.serverBinding(),
 		CpuOvercommitType: g.overcommitType(), Accelerators: g.accelerators(), Disks: g.localDisks(),
 		UpcomingMaintenance: n.upcomingMaintenance(s.core.Now()),
 	}

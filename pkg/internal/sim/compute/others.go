@@ -53,6 +53,7 @@ func (s *Service) startAtOnce(vm *instance) error {
 		if err := s.place(vm); err != nil {
 			return err
 		}
+		s.auditPlacement(vm)
 	}
 	s.boot(vm)
 	return nil
@@ -83,15 +84,21 @@ func (s *Service) StopVM(key string) error { return s.act(key, s.stopAtOnce) }
 func (s *Service) stopAtOnce(vm *instance) error {
 	if vm.status() != Terminated {
 		s.halt(vm)
+		s.auditAct(vm, AuditStop)
 	}
 	return nil
 }
 
 // DeleteVM deletes a VM. Its unfinished operations fail. A group that made it makes another.
-func (s *Service) DeleteVM(key string) error { return s.act(key, s.discard) }
+func (s *Service) DeleteVM(key string) error {
+	return s.act(key, func(vm *instance) error {
+		s.auditAct(vm, AuditDelete)
+		return s.discard(vm)
+	})
+}
 
 func (s *Service) discard(vm *instance) error {
-	s.deleteVM(vm)
+	s.removeVM(vm)
 	if vm.manager != nil {
 		s.dismiss(vm.manager, vm.key)
 	}
@@ -181,6 +188,13 @@ func (s *Service) reseat(vm *instance, c settings) error {
 	if host != nil {
 		host.admit(vm, c)
 	}
+	switch {
+	case host == own:
+	case vm.status() == Running:
+		s.auditLiveMove(vm)
+	default:
+		s.auditPlacement(vm)
+	}
 	vm.forgetLastNode()
 	return nil
 }
@@ -217,6 +231,7 @@ func (s *Service) ReplaceServer(key string) error {
 		for _, n := range g.nodes {
 			if g.zone.instanceKey(n.name) == key {
 				n.formerServers++
+				s.auditNewServer(n)
 				return nil
 			}
 		}

@@ -39,9 +39,11 @@ func (s *Service) stopInstance(r *core.Request, vm *instance) (any, error) {
 			s.core.Hurry(&vm.queue)
 		}
 	}
-	return s.submitToVM(r, vm, core.Work{Takes: s.core.Timing.Stop, Steps: func(takes time.Duration) []core.Step {
-		return s.stopSteps(vm, takes, options)
-	}})
+	return s.submitToVM(r, vm, core.Work{
+		Takes:   s.core.Timing.Stop,
+		Steps:   func(takes time.Duration) []core.Step { return s.stopSteps(vm, takes, options) },
+		Observe: s.auditOperation(vm, AuditStop),
+	})
 }
 
 func (s *Service) stopSteps(vm *instance, takes time.Duration, options stopOptions) []core.Step {
@@ -184,6 +186,7 @@ func (s *Service) startSteps(vm *instance, takes time.Duration) []core.Step {
 				vm.setStatus(Terminated)
 				return err
 			}
+			s.auditPlacement(vm)
 			vm.setStatus(Staging)
 			return nil
 		})},

@@ -96,5 +96,5 @@ func (s *Service) insertInstance(r *core.Request) (any, error) {
 
 func (s *Service) deleteInstance(r *core.Request, vm *instance) (any, error) {
 	steps := core.AtEnd(func(*core.Operation) error { return s.discard(vm) })
-	return s.submitToVM(r, vm, core.Work{Takes: s.core.Timing.Stop, Steps: steps})
+	return s.submitToVM(r, vm, core.Work{Takes: s.core.Timing.Stop, Steps: steps, Observe: s.auditOperation(vm, AuditDelete)})
 }

@@ -124,7 +124,8 @@ func (s *Service) routes() []core.Route {
 		core.Get("zones.list", inProject+"/zones", s.listZones),
 		core.Get("resourcePolicies.get", inRegion+"/resourcePolicies/{name}", s.getPolicy),
 		core.Get("licenses.get", inProject+"/global/licenses/{name}", s.getLicense),
-		core.Get("regionCommitments.aggregatedList", inProject+"/aggregated/commitments", s.aggregateCommitments).Needs("commitments.list"),
+		core.Get("regionCommitments.aggregatedList", inProject+"/aggregated/commitments", s.aggregateCommitments).
+			Needs("commitments.list"),
 		core.Get("disks.list", inZone+"/disks", s.listDisks),
 		core.Get("disks.get", inZone+"/disks/{name}", s.getDisk),
 

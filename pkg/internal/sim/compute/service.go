@@ -59,6 +59,9 @@ type Service struct {
 	ips       addressBook
 	// commitmentRegions may name regions of which no zone is known.
 	commitmentRegions []string
+
+	measuredByProject, measuredByKey map[string][]*MeasuredVM
+	audit                            []AuditRecord
 }
 
 // New adds Compute Engine to a server, or says what is impossible about the world.
@@ -77,6 +80,9 @@ func New(server *core.Server, world World) (*Service, error) {
 		keyStates:    map[string]KeyState{},
 		policies:     map[string]Policy{},
 		ips:          addressBook{holders: map[string]*instance{}, static: map[string]*address{}},
+
+		measuredByProject: map[string][]*MeasuredVM{},
+		measuredByKey:     map[string][]*MeasuredVM{},
 	}
 	server.Register(core.API{
 		Name: "compute", Title: "Compute Engine", Root: "/compute/v1/", Routes: s.routes(),

@@ -199,6 +199,7 @@ func (s *Service) refreshSteps(u *update, takes time.Duration) []core.Step {
 				s.scaleInLater(vm.node)
 				vm.node, vm.destination = vm.destination, nil
 				vm.history.LiveMoves++
+				s.auditLiveMove(vm)
 				vm.showPlatform()
 			}
 			return s.applyUpdate(u)

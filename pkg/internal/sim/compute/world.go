@@ -97,6 +97,8 @@ type VM struct {
 	Metadata    map[string]string `yaml:"metadata"`
 
 	Guest Guest `yaml:"guest"`
+	// CPUUse is nil for a VM of which Cloud Monitoring has no data.
+	CPUUse *CPUUse `yaml:"cpuUse"`
 
 	// NodeGroup and NodeProject are shorthand for affinities.
 	NodeGroup   string `yaml:"nodeGroup"`

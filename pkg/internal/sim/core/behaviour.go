@@ -147,6 +147,15 @@ type Behaviour struct {
 	// StorageClockAhead sets Cloud Storage's clock apart from the caller's. It may be negative.
 	StorageClockAhead time.Duration `yaml:"storageClockAhead"`
 
+	// PartialMetrics adds executionErrors to every list of time series. No data is left out.
+	PartialMetrics bool `yaml:"partialMetrics"`
+	// EmptyLogPages is how many empty pages with a token come before each page of log entries.
+	EmptyLogPages int `yaml:"emptyLogPages"`
+	// PlacementsInOwnersLog logs a placement on a shared group in the group's project, and not in the VM's.
+	PlacementsInOwnersLog bool `yaml:"placementsInOwnersLog"`
+	// LiveMovesAreNotLogged leaves out the placement of a running VM that moves to another node.
+	LiveMovesAreNotLogged bool `yaml:"liveMovesAreNotLogged"`
+
 	// Unreachable zones answer 503 and are missing from aggregated lists.
 	Unreachable []string `yaml:"unreachable"`
 	// APIDisabled refuses every call as a project without the API does.

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"path"
@@ -116,7 +117,7 @@ func (k FaultKind) requestError(r *Request) *Refusal {
 	case Unavailable:
 		return serverFault(http.StatusServiceUnavailable)
 	case TooManyRequests:
-		return rateLimited(http.StatusTooManyRequests, ProjectNumber(r.Project))
+		return cmp.Or(r.api.TooManyRequests, rateLimited(http.StatusTooManyRequests, ProjectNumber(r.Project)))
 	case RateLimit:
 		return rateLimited(http.StatusForbidden, ProjectNumber(r.Project))
 	case Forbidden:
@@ -127,7 +128,8 @@ func (k FaultKind) requestError(r *Request) *Refusal {
 		}
 		return errLacksScope
 	case QuotaExceeded:
-		return overLimit(http.StatusTooManyRequests, "quotaExceeded", "QUOTA_EXCEEDED", "Quota 'N2_CPUS' exceeded.  Limit: 8.0 in region us-central1.")
+		return OverLimit(http.StatusTooManyRequests, "quotaExceeded", "QUOTA_EXCEEDED",
+			"Quota 'N2_CPUS' exceeded.  Limit: 8.0 in region us-central1.")
 	case OrgPolicy:
 		return breaksPolicy(r.api, ProjectNumber(r.Project))
 	case QuotaProjectDenied:

@@ -44,6 +44,7 @@ type Operation struct {
 
 	serial     int
 	targetGone func() bool
+	observe    func(*Operation)
 	queue      *Queue
 	steps      []Step
 }
@@ -142,6 +143,9 @@ func (s *Server) finish(op *Operation, err error) {
 	if !errors.Is(err, ErrNothingToDo) {
 		op.Err = err
 	}
+	if op.observe != nil {
+		op.observe(op)
+	}
 	if op.Place == nil {
 		return
 	}
@@ -172,6 +176,8 @@ type Work struct {
 	Steps func(takes time.Duration) []Step
 	// ActsOut lists the faults that Steps deals with itself. Any other replaces the steps.
 	ActsOut []FaultKind
+	// Observe, if set, is called when the operation is accepted and when it has ended, whatever the faults.
+	Observe func(*Operation)
 	// Render gives the operation as the service shows it.
 	Render func(*Operation) any
 }
@@ -189,7 +195,7 @@ func (s *Server) Submit(r *Request, w Work) (any, error) {
 	op := &Operation{
 		Verb: verb, Place: r.Place, TargetPath: w.TargetPath, TargetID: cmp.Or(w.TargetID, s.IDOf(w.TargetPath)),
 		VMKey: r.Target, RequestID: r.requestID(), Render: w.Render, Inserted: s.now,
-		targetGone: w.TargetGone, queue: cmp.Or(w.Queue, &Queue{}),
+		targetGone: w.TargetGone, observe: w.Observe, queue: cmp.Or(w.Queue, &Queue{}),
 	}
 	if s.inFlight[op.quotaKey()] >= maxOperationsInFlight {
 		return nil, errTooManyOperations
@@ -200,6 +206,9 @@ func (s *Server) Submit(r *Request, w Work) (any, error) {
 	op.queue.accepted++
 	s.planSteps(r, op, w)
 	s.logOperation(op)
+	if op.observe != nil {
+		op.observe(op)
+	}
 
 	q := op.queue
 	q.operations = append(q.operations, op)

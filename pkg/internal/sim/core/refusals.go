@@ -75,12 +75,13 @@ func stockout(zone string) *Refusal {
 		"The zone '"+zone+"' does not have enough resources available to fulfill the request.")
 }
 
-func overLimit(status int, reason, info, message string) *Refusal {
+// OverLimit is a refusal in the domain usageLimits. info is the reason of its ErrorInfo.
+func OverLimit(status int, reason, info, message string) *Refusal {
 	return &Refusal{Status: status, Reason: reason, Code: info, Message: message, domain: "usageLimits", Info: info}
 }
 
 func rateLimited(status int, projectNumber string) *Refusal {
-	return overLimit(status, "rateLimitExceeded", "RATE_LIMIT_EXCEEDED",
+	return OverLimit(status, "rateLimitExceeded", "RATE_LIMIT_EXCEEDED",
 		"Quota exceeded for quota metric 'Queries' and limit 'Queries per minute per region' of service "+
 			"'compute.googleapis.com' for consumer 'project_number:"+projectNumber+"'.")
 }
@@ -94,7 +95,7 @@ func breaksPolicy(api *API, projectNumber string) *Refusal {
 }
 
 func apiDisabled(api *API, projectNumber string) *Refusal {
-	disabled := overLimit(http.StatusForbidden, "accessNotConfigured", "SERVICE_DISABLED",
+	disabled := OverLimit(http.StatusForbidden, "accessNotConfigured", "SERVICE_DISABLED",
 		api.Title+" API has not been used in project "+projectNumber+" before or it is disabled.")
 	disabled.Service = api.Name
 	return disabled
@@ -108,8 +109,9 @@ var (
 	// ErrUnavailable is the service's own passing failure.
 	ErrUnavailable = serverFault(http.StatusServiceUnavailable)
 
-	errTooManyOperations = overLimit(http.StatusForbidden, "rateLimitExceeded", "CONCURRENT_OPERATIONS_QUOTA_EXCEEDED", "Rate Limit Exceeded")
-	errLacksScope        = &Refusal{
+	errTooManyOperations = OverLimit(http.StatusForbidden, "rateLimitExceeded", "CONCURRENT_OPERATIONS_QUOTA_EXCEEDED",
+		"Rate Limit Exceeded")
+	errLacksScope = &Refusal{
 		Status: http.StatusForbidden, Reason: "insufficientPermissions", Code: "PERMISSIONS_ERROR", domain: "global",
 		Message: "Request had insufficient authentication scopes.", Info: "ACCESS_TOKEN_SCOPE_INSUFFICIENT",
 	}

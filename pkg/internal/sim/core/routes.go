@@ -19,6 +19,8 @@ type API struct {
 	Routes []Route
 	// Latency is how long each call takes, and ClockAhead is added to the time that its replies state.
 	Latency, ClockAhead time.Duration
+	// TooManyRequests is the answer of the fault of that name, if it is not Compute Engine's.
+	TooManyRequests *Refusal
 
 	// VMOf returns the key of the VM that a request with a Place concerns, if any.
 	// TenancyOf is empty for a VM that does not exist. A service without VMs sets neither.

@@ -3,8 +3,11 @@
 package simtest
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"net/http"
 	"strings"
@@ -40,7 +43,7 @@ var Checker *conformance.Checker
 // Main is the TestMain of a package that uses InWorld or Checker.
 func Main(m *testing.M) {
 	var err error
-	if Checker, err = conformance.Load("container/v1", "cloudbilling/v1"); err != nil {
+	if Checker, err = conformance.Load("container/v1", "cloudbilling/v1", "monitoring/v3", "logging/v2"); err != nil {
 		log.Fatal(err)
 	}
 	m.Run()
@@ -139,6 +142,25 @@ func (c *Cloud) Get(name string) *computeapi.Instance {
 
 func (c *Cloud) Nodes(group string) []*computeapi.NodeGroupNode {
 	return Must(c.API.NodeGroups.ListNodes(Project, Zone, group).Do()).Items
+}
+
+// Exchange calls an API whose generated client is too large to import, under the conformance check.
+// It decodes the reply into another value, or returns the refusal as a generated client would.
+func (c *Cloud) Exchange(verb, path string, body, into any) error {
+	var content io.Reader
+	if body != nil {
+		content = bytes.NewReader(Must(json.Marshal(body)))
+	}
+	transport := Checker.Transport(c.Transport(), func(err error) { c.T.Error(err) })
+	response, err := transport.RoundTrip(Must(http.NewRequest(verb, "http://127.0.0.1"+path, content)))
+	if err != nil {
+		return err
+	}
+	defer googleapi.CloseBody(response)
+	if err := googleapi.CheckResponse(response); err != nil {
+		return err
+	}
+	return json.NewDecoder(response.Body).Decode(into)
 }
 
 // SendRaw bypasses the generated client and the conformance check.
