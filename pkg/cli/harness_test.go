@@ -33,7 +33,10 @@ type suite struct{ *testing.M }
 
 func (s suite) Run() int {
 	var err error
-	if discovery, err = conformance.Load("container/v1", "cloudbilling/v1", "storage/v1", "cloudkms/v1", "compute/v0.beta", "container/v1beta1"); err != nil {
+	discovery, err = conformance.Load(
+		"container/v1", "cloudbilling/v1", "storage/v1", "cloudkms/v1", "compute/v0.beta", "container/v1beta1",
+		"monitoring/v3", "logging/v2")
+	if err != nil {
 		fmt.Println(err)
 		return 1
 	}

@@ -62,7 +62,7 @@ func (b *balancerWrites) ServeHTTP(w http.ResponseWriter, call *http.Request) {
 
 // rehearsal serves a world with a site's load balancer, and gives its root and the site's name. otherVMs begins with a comma.
 func rehearsal(t *testing.T, otherVMs, world string) (bed *testbed.Bed, root, name string) {
-	checker, err := conformance.Load("compute/v0.beta")
+	checker, err := conformance.Load("compute/v0.beta", "monitoring/v3", "logging/v2")
 	if err != nil {
 		t.Fatal(err)
 	}

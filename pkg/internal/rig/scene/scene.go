@@ -24,7 +24,7 @@ import (
 )
 
 var discovery = sync.OnceValues(func() (*conformance.Checker, error) {
-	return conformance.Load("cloudbilling/v1", "cloudkms/v1", "compute/v0.beta")
+	return conformance.Load("cloudbilling/v1", "cloudkms/v1", "compute/v0.beta", "monitoring/v3", "logging/v2")
 })
 
 // Stage is one simulated cloud, and a machine that works on it.

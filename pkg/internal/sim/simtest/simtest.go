@@ -156,7 +156,7 @@ func (c *Cloud) Exchange(verb, path string, body, into any) error {
 	if err != nil {
 		return err
 	}
-	defer googleapi.CloseBody(response)
+	defer func() { _ = response.Body.Close() }()
 	if err := googleapi.CheckResponse(response); err != nil {
 		return err
 	}
