@@ -11,6 +11,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/google/gcs"
 	"github.com/soletenant/soletenant/pkg/internal/google/gke"
 	"github.com/soletenant/soletenant/pkg/internal/google/kube"
+	"github.com/soletenant/soletenant/pkg/internal/google/logging"
 	"github.com/soletenant/soletenant/pkg/internal/google/monitoring"
 	"github.com/soletenant/soletenant/pkg/internal/google/transport"
 	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
@@ -78,6 +79,16 @@ func (c *Cloud) cpuUse(ctx context.Context, project string, now time.Time) (map[
 		return nil, err
 	}
 	return monitoring.Client{Caller: transport.Caller{Transport: connection}, Endpoint: endpoint}.CPUUse(ctx, project, now)
+}
+
+// Logs gives a client for Cloud Logging, which keeps to that API's quota.
+func (c *Cloud) Logs(ctx context.Context) (logging.Client, error) {
+	endpoint, connection, err := c.open(ctx, apis.Logging)
+	if err != nil {
+		return logging.Client{}, err
+	}
+	connection.Limit(logging.CallsPerMinute)
+	return logging.Client{Caller: transport.Caller{Transport: connection}, Endpoint: endpoint}, nil
 }
 
 // Cluster is a GKE cluster, through both of its APIs.

@@ -6,9 +6,11 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/google"
+	"github.com/soletenant/soletenant/pkg/internal/google/logging"
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
 	"github.com/soletenant/soletenant/pkg/internal/inventory"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
@@ -101,7 +103,8 @@ func (w *Workflow) NodeGroups(ctx context.Context, owner string, zones, only []s
 }
 
 // Audit says whether the selected VMs are on nodes as they should be. It needs no journal, but heeds those that there are.
-func (w *Workflow) Audit(ctx context.Context, selection request.Selection) (Result, error) {
+// With a period it also reads which servers the VMs have used in that time.
+func (w *Workflow) Audit(ctx context.Context, selection request.Selection, period time.Duration) (Result, error) {
 	selection.OnlyLooks = true
 	review, selected, err := w.find(ctx, selection, plan.DefaultPace())
 	if err != nil {
@@ -117,6 +120,14 @@ func (w *Workflow) Audit(ctx context.Context, selection request.Selection) (Resu
 	asked := plan.Auditing{Subjects: selected.Subjects, Sets: selected.Header.Sets, AllowUnchecked: selection.Want.AllowUnchecked}
 	if err := source.ReadForAudit(ctx, selection, &asked); err != nil {
 		return Result{}, err
+	}
+	if period > 0 {
+		var logs fleet.Reading[logging.Client]
+		logs.Value, logs.Err = c.Logs(ctx)
+		asked.History = source.ReadServerHistory(ctx, logs, selected.Subjects, period)
+	}
+	if ctx.Err() != nil {
+		return Result{}, ctx.Err()
 	}
 	audited := audit.Audit(source.Snapshot, asked)
 	audited.Caller, audited.Endpoint = c.Identity, c.Endpoint

@@ -41,7 +41,8 @@ func (c Client) CPUUse(ctx context.Context, project string, now time.Time) (map[
 	}
 	uses := map[string]fleet.CPUUse{}
 	for {
-		page, err := c.ListJSON(ctx, c.Endpoint+"v3/projects/"+url.PathEscape(project)+"/timeSeries?"+query.Encode(), nil)
+		address := c.Endpoint + "v3/projects/" + url.PathEscape(project) + "/timeSeries?" + query.Encode()
+		page, err := c.ListJSON(ctx, address, nil, "timeSeries", "unit", "executionErrors", "unreachable")
 		if err != nil {
 			return nil, err
 		}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"slices"
 
 	"google.golang.org/api/googleapi"
 
@@ -18,13 +19,21 @@ func (c Caller) GetJSON(ctx context.Context, url string) (json.RawMessage, error
 	return Do(ctx, c, Call{Kind: Read}, plainRequest{client: c.HTTPClient(), method: http.MethodGet, url: url})
 }
 
-// ListJSON reads one page of a list. A body, if there is one, is posted.
-func (c Caller) ListJSON(ctx context.Context, url string, body json.RawMessage) (json.RawMessage, error) {
+// ListJSON reads one page of a list, which has some of the fields or nothing but a token. A body, if there is one, is posted.
+func (c Caller) ListJSON(ctx context.Context, url string, body json.RawMessage, fields ...string) (json.RawMessage, error) {
 	request := plainRequest{client: c.HTTPClient(), method: http.MethodGet, url: url}
 	if body != nil {
 		request.method = http.MethodPost
 	}
-	return Do(ctx, c, Call{Kind: List, Body: body}, request)
+	page, err := Do(ctx, c, Call{Kind: List, Body: body}, request)
+	if err != nil || len(page) > longestRefusal {
+		return page, err
+	}
+	isKnown := func(name string) bool { return name == "nextPageToken" || slices.Contains(fields, name) }
+	if filled := filledFields(page); len(filled) > 0 && !slices.ContainsFunc(filled, isKnown) {
+		return nil, noKnownField()
+	}
+	return page, nil
 }
 
 // PutJSON replaces one resource.

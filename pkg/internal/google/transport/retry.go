@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"net/http"
 	"time"
 
 	"google.golang.org/api/googleapi"
@@ -106,7 +105,7 @@ func Do[R Request[R, Reply], Reply any](ctx context.Context, caller Caller, call
 	call.Reply = cmp.Or(call.Reply, new(json.RawMessage))
 	err := caller.retry(ctx, call, func(ctx context.Context) (err error) {
 		if reply, err = request.Context(context.WithValue(ctx, callKey{}, call)).Do(); err == nil && isForeign(*call.Reply, reply) {
-			return notGoogles(http.StatusOK, "HTTP 200 OK, with none of the fields that were asked for")
+			return noKnownField()
 		}
 		return err
 	})

@@ -52,9 +52,14 @@ func notGoogles(code int, status string) error {
 	}
 }
 
+const longestRefusal = 4 << 10
+
+func noKnownField() error {
+	return notGoogles(http.StatusOK, "HTTP 200 OK, with none of the fields that were asked for")
+}
+
 // isForeign reports whether a reply says something, yet nothing that its type has a field for. It would pass for an empty list.
 func isForeign[Reply any](body []byte, decoded Reply) bool {
-	const longestRefusal = 4 << 10
 	if len(body) > longestRefusal || !isObject(body) || gjson.GetBytes(body, "kind").Exists() {
 		return false
 	}

@@ -42,7 +42,7 @@ func (c Column) incidental() bool { return slices.Contains(incidentalColumns, c)
 var observed = []string{
 	"preemptible", "action", "outcome", "tenancy",
 	"canmove", "serverid", "findings", "reason", "downtimeseconds", "readyseconds", "checks", "before", "after", "state", "licenses",
-	"auditedat", "auditedby", "auditedas", "groupfindings",
+	"auditedat", "auditedby", "auditedas", "groupfindings", "periodfrom", "periodcoresbylicense",
 }
 
 // everyday words are one slip away from a short column, but are not typos of it.

@@ -15,9 +15,24 @@ type Audit struct {
 	Endpoint   string
 	Instances  []AuditedVM
 	NodeGroups []AuditedGroup
-	Licenses   []LicenseUse
+	// Licenses are as of now. LicensedCores are those of all the nodes that the licences which are counted by cores may run on.
+	Licenses      []LicenseUse
+	LicensedCores int
+	// Period is nil unless one was asked for.
+	Period *AuditedPeriod
 	// UnreadProjects were asked for, denied the read, and were left out by consent.
 	UnreadProjects []string
+}
+
+// AuditedPeriod is what the logs add, from some time until the audit's.
+type AuditedPeriod struct {
+	From time.Time `json:"from"`
+	// Licenses lacks those that are in Unknown, since a log that they depend on could not be read.
+	Licenses []LicenseUse `json:"-"`
+	Unknown  []fleet.Link `json:"unknownLicenses,omitempty"`
+	// IsComplete is set if every log was read. Notes say what was not.
+	IsComplete bool     `json:"complete"`
+	Notes      []string `json:"notes,omitempty"`
 }
 
 // AuditedVM is a VM with the audit's findings.
@@ -50,6 +65,22 @@ type LicenseUse struct {
 	Cores     int          `json:"physicalCores"`
 	// Uncounted is how many of the nodes are of a type whose cores are not known.
 	Uncounted int `json:"uncountedNodes,omitempty"`
+	// Servers is set for a period.
+	Servers []ServerUse `json:"servers,omitempty"`
+}
+
+// OfDeletedVMs stands for the licences of VMs that have gone, which no log has.
+const OfDeletedVMs fleet.Link = "unknown"
+
+// ServerUse is a physical server that a licence has been on within a period.
+type ServerUse struct {
+	ServerID string `json:"serverId"`
+	// Node is set if the server is one today. The type and the cores are absent if they are not known.
+	Node     string    `json:"currentNode,omitempty"`
+	NodeType string    `json:"nodeType,omitempty"`
+	Cores    int       `json:"physicalCores,omitempty"`
+	First    time.Time `json:"firstUsed"`
+	Last     time.Time `json:"lastUsed"`
 }
 
 // LicenseTerms says who is paid for a licence.

@@ -150,6 +150,8 @@ type Auditing struct {
 	// UnreadProjects denied the read, and were left out by consent.
 	UnreadProjects []string
 	AllowUnchecked bool
+	// History is nil unless a period was asked for.
+	History *fleet.ServerHistory
 }
 
 func RefsOf(subjects []Subject) []fleet.Ref {

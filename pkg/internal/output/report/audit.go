@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -21,14 +22,18 @@ type auditedVM struct {
 }
 
 type auditResult struct {
-	SchemaVersion  int                 `json:"schemaVersion"`
-	Time           time.Time           `json:"time"`
-	Caller         string              `json:"caller"`
-	Endpoint       string              `json:"endpoint"`
-	Passed         bool                `json:"passed"`
-	Instances      []auditedVM         `json:"instances"`
-	NodeGroups     []plan.AuditedGroup `json:"nodeGroups"`
-	Licenses       []plan.LicenseUse   `json:"coresByLicense"`
+	SchemaVersion int                 `json:"schemaVersion"`
+	Time          time.Time           `json:"time"`
+	Caller        string              `json:"caller"`
+	Endpoint      string              `json:"endpoint"`
+	Passed        bool                `json:"passed"`
+	Instances     []auditedVM         `json:"instances"`
+	NodeGroups    []plan.AuditedGroup `json:"nodeGroups"`
+	Licenses      []plan.LicenseUse   `json:"coresByLicense"`
+	LicensedCores int                 `json:"licensedCores"`
+	// With a period, Licenses covers that, and LicensesNow is as of today.
+	Period         *plan.AuditedPeriod `json:"period,omitempty"`
+	LicensesNow    []plan.LicenseUse   `json:"currentCoresByLicense,omitempty"`
 	UnreadProjects []string            `json:"unreadProjects,omitempty"`
 
 	audit *plan.Audit
@@ -43,7 +48,10 @@ func Audit(audit *plan.Audit) *Document {
 		SchemaVersion: SchemaVersion, Time: audit.Time.Truncate(time.Second), Caller: cmp.Or(audit.Caller, unnamedCaller),
 		Endpoint: audit.Endpoint, Passed: audit.Count(diag.Blocker) == 0,
 		Instances: make([]auditedVM, len(audit.Instances)), NodeGroups: audit.NodeGroups, Licenses: audit.Licenses,
-		UnreadProjects: audit.UnreadProjects, audit: audit,
+		LicensedCores: audit.LicensedCores, Period: audit.Period, UnreadProjects: audit.UnreadProjects, audit: audit,
+	}
+	if r.Period != nil {
+		r.Licenses, r.LicensesNow = r.Period.Licenses, audit.Licenses
 	}
 	for i, vm := range audit.Instances {
 		listed := listVM(vm.LabelledEntry)
@@ -57,10 +65,6 @@ func Audit(audit *plan.Audit) *Document {
 
 // records repeat what is about the whole audit in each row, so that any row is evidence by itself.
 func (r *auditResult) records() [][]string {
-	cores := map[fleet.Link]int{}
-	for _, use := range r.Licenses {
-		cores[use.License] = use.Cores
-	}
 	ofGroups := map[fleet.Ref][]string{}
 	for _, group := range r.NodeGroups {
 		for _, f := range group.Findings {
@@ -69,21 +73,36 @@ func (r *auditResult) records() [][]string {
 	}
 	records := [][]string{batchHeader(
 		"tenancy", "licenses", "current_physical_cores", "current_cores_by_license", "audited_at", "audited_by", "audited_as", "group_findings",
+		"period_from", "period_cores_by_license",
 	)}
 	for i := range r.Instances {
 		vm := &r.Instances[i]
-		var byLicense, groupFindings []string
+		var groupFindings []string
 		for _, group := range vm.Room.Groups {
 			groupFindings = append(groupFindings, ofGroups[group]...)
 		}
-		for _, license := range vm.Licenses {
-			byLicense = append(byLicense, fmt.Sprint(license.Name(), "=", cores[license]))
+		var periodFrom, periodCores string
+		if r.Period != nil {
+			periodFrom, periodCores = r.Period.From.Format(time.RFC3339), coresByLicense(vm.Licenses, r.Period.Licenses)
 		}
 		records = append(records, batchRecord(&vm.Entry, vm.Tenancy, licenseNames(vm.Licenses, " "),
-			numberCellIfKnown(vm.Cores).Text, strings.Join(byLicense, " "), r.Time.Format(time.RFC3339), r.Caller,
-			worstOf(vm.Findings), strings.Join(groupFindings, " ")))
+			numberCellIfKnown(vm.Cores).Text, coresByLicense(vm.Licenses, r.audit.Licenses), r.Time.Format(time.RFC3339), r.Caller,
+			worstOf(vm.Findings), strings.Join(groupFindings, " "), periodFrom, periodCores))
 	}
 	return records
+}
+
+func coresByLicense(licenses []fleet.Link, uses []plan.LicenseUse) string {
+	var words []string
+	for _, license := range licenses {
+		cores := "unknown"
+		at := slices.IndexFunc(uses, func(use plan.LicenseUse) bool { return use.License == license })
+		if at >= 0 && (uses[at].Cores > 0 || uses[at].Uncounted == 0) {
+			cores = strconv.Itoa(uses[at].Cores)
+		}
+		words = append(words, license.Name()+"="+cores)
+	}
+	return strings.Join(words, " ")
 }
 
 func (r *auditResult) sections(review bool) []section {
@@ -154,13 +173,40 @@ func (r *auditResult) licenses(names labeller) []section {
 }
 
 func (r *auditResult) cores() []section {
-	t := &table{Columns: []column{{Name: "LICENCE"}, {Name: "TERMS"}, {Name: "VMs"}, {Name: "SERVERS"}, {Name: "PHYSICAL CORES"}}}
-	for _, use := range r.Licenses {
-		cores := numberCell(use.Cores)
-		if use.Uncounted > 0 {
-			cores.Text += " and " + text.Count(use.Uncounted, "server") + " not known"
-		}
-		t.add(textCell(use.License.Name()), textCell(use.Terms), numberCell(use.VMs), numberCell(use.Nodes), cores)
+	now := section{Heading: "Physical cores in use, by licence", Table: coresTable(r.audit.Licenses)}
+	if r.LicensedCores > 0 {
+		now.Text = []string{fmt.Sprintf("Your own licences that are counted by cores may run on %d, holdback included.", r.LicensedCores)}
 	}
-	return []section{{Heading: "Physical cores in use, by licence", Table: t}}
+	if r.Period == nil {
+		return []section{now}
+	}
+	since := "since " + r.Period.From.Format(time.DateOnly)
+	now.Text = append(now.Text, "That is today. What follows is "+since+".")
+	period := section{Heading: "Physical cores used " + since + ", by licence", Table: coresTable(r.Period.Licenses), Text: r.Period.Notes}
+	for _, license := range r.Period.Unknown {
+		period.Table.add(textCells(license.Name(), "", "", "not known", "not known")...)
+	}
+	servers := &table{Columns: []column{{Name: "LICENCE"}, {Name: "SERVER ID"}, {Name: "CORES"}, {Name: "FIRST USED"}, {Name: "LAST USED"}, {Name: "NODE TODAY", Spare: true}}}
+	for _, use := range r.Period.Licenses {
+		for _, server := range use.Servers {
+			servers.add(textCell(licenseLabel(use.License)), textCell(server.ServerID), numberCellIfKnown(server.Cores),
+				textCell(server.First.Format(time.DateOnly)), textCell(server.Last.Format(time.DateOnly)), textCell(server.Node))
+		}
+	}
+	return []section{now, period, {Heading: "Servers used " + since, Table: servers}}
+}
+
+func licenseLabel(license fleet.Link) string {
+	if license == plan.OfDeletedVMs {
+		return "unknown (deleted VMs)"
+	}
+	return license.Name()
+}
+
+func coresTable(uses []plan.LicenseUse) *table {
+	t := &table{Columns: []column{{Name: "LICENCE"}, {Name: "TERMS"}, {Name: "VMs"}, {Name: "SERVERS"}, {Name: "PHYSICAL CORES"}}}
+	for _, use := range uses {
+		t.add(textCell(licenseLabel(use.License)), textCell(use.Terms), numberCell(use.VMs), numberCell(use.Nodes), coresCell(use.Cores, use.Uncounted))
+	}
+	return t
 }

@@ -4,7 +4,6 @@ package audit
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
@@ -52,7 +51,10 @@ func Audit(snapshot *fleet.Snapshot, asked plan.Auditing) *plan.Audit {
 		}
 		a.audit.NodeGroups = append(a.audit.NodeGroups, audited)
 	}
-	a.countCores()
+	a.audit.Licenses, a.audit.LicensedCores = a.usesNow().licenseUses(false), a.countLicensedCores()
+	if asked.History != nil {
+		a.audit.Period = a.auditPeriod(asked.History)
+	}
 	return &a.audit
 }
 
@@ -83,7 +85,13 @@ func (a *auditor) auditVM(subject plan.Subject, position int) plan.AuditedVM {
 	if vm.SoleTenant() {
 		e.Room.Shape = a.snapshot.Machines[vm.MachineKey()].Value.Shape(vm.Traits, vm.MinNodeCPUs)
 	}
-	return plan.AuditedVM{LabelledEntry: plan.Labelled(e, vm), Cores: cores}
+	audited := plan.AuditedVM{LabelledEntry: plan.Labelled(e, vm), Cores: cores}
+	for _, license := range plan.CoreLicenses(a.snapshot, vm, subject.Want) {
+		if !slices.ContainsFunc(vm.Licenses, func(shown fleet.Link) bool { return catalog.AsCoreLicense(shown) == license }) {
+			audited.Licenses = append(audited.Licenses, declared+fleet.Link(license))
+		}
+	}
+	return audited
 }
 
 // checkRoomToStart finds room for all the stopped VMs at once. It returns the other later starts that have none.
@@ -151,42 +159,4 @@ func PriceEmptyNodes(snapshot *fleet.Snapshot, audit *plan.Audit, prices catalog
 		audited.Findings = append(audited.Findings, diag.New(diag.EmptyNode, diag.Warning, message,
 			"Unless they are your spare, `soletenant nodes consolidate` with --delete-nodes removes those that nothing needs."))
 	}
-}
-
-// countCores counts each server once for a licence, however many of its VMs have that.
-func (a *auditor) countCores() {
-	uses, counted := map[fleet.Link]*plan.LicenseUse{}, map[fleet.Link]map[fleet.Residence]bool{}
-	for i := range a.audit.Instances {
-		vm := &a.audit.Instances[i]
-		for _, license := range slices.Compact(slices.Sorted(slices.Values(vm.Licenses))) {
-			if uses[license] == nil {
-				uses[license] = &plan.LicenseUse{License: license, Terms: termsOf(license), ServerIDs: []string{}}
-				counted[license] = map[fleet.Residence]bool{}
-			}
-			use, residence := uses[license], a.residences[vm.Ref]
-			use.VMs++
-			if residence.Node == "" || counted[license][residence] {
-				continue
-			}
-			counted[license][residence] = true
-			use.Nodes, use.Cores, use.ServerIDs = use.Nodes+1, use.Cores+vm.Cores, append(use.ServerIDs, residence.ServerID)
-			if vm.Cores == 0 {
-				use.Uncounted++
-			}
-		}
-	}
-	a.audit.Licenses = []plan.LicenseUse{}
-	for _, license := range slices.Sorted(maps.Keys(uses)) {
-		a.audit.Licenses = append(a.audit.Licenses, *uses[license])
-	}
-}
-
-func termsOf(license fleet.Link) plan.LicenseTerms {
-	switch terms := catalog.TermsOf(license); {
-	case terms.PayAsYouGo():
-		return plan.PayAsYouGo
-	case terms.BroughtAlong:
-		return plan.BroughtAlong
-	}
-	return ""
 }

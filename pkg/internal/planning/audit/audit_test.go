@@ -32,7 +32,7 @@ vms:
 `
 
 func audit(ctx context.Context, w *workflow.Workflow, r scene.Request) (workflow.Result, error) {
-	return w.Audit(ctx, r.Selected())
+	return w.Audit(ctx, r.Selected(), r.Since)
 }
 
 func onProd(r *scene.Request) { r.On.Groups = []string{"prod"} }

@@ -1,14 +1,12 @@
 package purchase_test
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
-	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/purchase"
 	"github.com/soletenant/soletenant/pkg/internal/rig/scene"
@@ -19,7 +17,6 @@ import (
 // size gives the advice for the selected VMs.
 func size(s *scene.Stage, asked purchase.SizeRequest, asks ...scene.Ask) (sizing plan.Sizing) {
 	s.T.Helper()
-	asked.Policy = cmp.Or(asked.Policy, fleet.DefaultPolicy)
 	s.Do(workflow.AsAsked, func(ctx context.Context, w *workflow.Workflow, r scene.Request) (result workflow.Result, err error) {
 		sizing, err = w.Size(ctx, r.Selected(), asked)
 		return result, err
@@ -51,7 +48,7 @@ func TestSizeBuysNoNodeForSmallPartnersThatFitTheOthers(t *testing.T) {
 	t.Parallel()
 	scene.Play(t, `vms: [{name: zk, count: 3, labels: {ha: zk}}, {name: l, count: 2, machineType: n2-standard-32},
   {name: m, count: 3, machineType: n2-standard-16}, {name: s, count: 2, machineType: n2-standard-8}]`, func(s *scene.Stage) {
-		if command := size(s, purchase.SizeRequest{NodeType: "n2-node-80-640"}, scene.Spread).Command.Line(); !strings.HasSuffix(command, "--create-nodes 3") {
+		if command := size(s, purchase.SizeRequest{Buying: plan.Buying{NodeType: "n2-node-80-640"}}, scene.Spread).Command.Line(); !strings.HasSuffix(command, "--create-nodes 3") {
 			t.Error(command)
 		}
 	})

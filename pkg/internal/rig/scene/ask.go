@@ -2,6 +2,7 @@ package scene
 
 import (
 	"strings"
+	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/input/filter"
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
@@ -15,6 +16,9 @@ type Request struct {
 	Options     workflow.RunOptions
 	Buy         *plan.Buying
 	RetryFailed bool
+	SpareNodes  int
+	// Since is the period of an audit.
+	Since time.Duration
 }
 
 // Selected gives each named VM what is wanted of all.
