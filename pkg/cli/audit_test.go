@@ -33,10 +33,10 @@ func TestAnAuditHasItsEvidenceInEveryFormat(t *testing.T) {
 		server := s.do(0, "list free-2").Entry("free-2").ServerID
 		for _, format := range []string{"table", "json", "ndjson", "yaml", "csv", "markdown", "html"} {
 			// Its VMs are on two servers of 48 cores.
-			s.run(0, "audit together-1 together-2 free-2 --format "+format).
+			s.run(4, "audit together-1 together-2 free-2 --format "+format).
 				Says("prod-2", server, "windows-server-2019-byol", "96", time.Now().UTC().Format("2006-01-02"), "an unnamed caller")
 		}
-		s.write("audit.csv", s.run(0, "audit free-2 --format csv").Stdout)
+		s.write("audit.csv", s.run(4, "audit free-2 --format csv").Stdout)
 		if r := s.do(0, "list --from-file $DIR/audit.csv"); r.Stderr != "" {
 			t.Errorf("its CSV is not a batch file: %s", r.Stderr)
 		}

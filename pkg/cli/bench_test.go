@@ -25,6 +25,7 @@ type cost struct {
 	wall, cpu time.Duration
 	megabytes float64
 	calls     int
+	stdout    string
 	// downtime is the median, as the simulator saw it.
 	downtime time.Duration
 }
@@ -40,6 +41,8 @@ func measureOn(b *testing.B, bed *testbed.Bed, line string) cost {
 		b.Fatal(err)
 	}
 	command := bed.Command(binary, strings.Fields(line+" --quiet --format json")...)
+	var stdout strings.Builder
+	command.Stdout = &stdout
 	began := time.Now()
 	if err := command.Start(); err != nil {
 		b.Fatal(err)
@@ -50,6 +53,7 @@ func measureOn(b *testing.B, bed *testbed.Bed, line string) cost {
 	}
 	state := command.ProcessState
 	c := cost{wall: time.Since(began), cpu: state.UserTime() + state.SystemTime(), megabytes: <-peak, calls: len(bed.Calls())}
+	c.stdout = stdout.String()
 	var outages []time.Duration
 	for _, vm := range bed.VMs() {
 		for _, outage := range vm.Outages {

@@ -71,8 +71,17 @@ func newDrainChaos(t *testing.T, seed uint64) drainChaos {
 			world.VMs = append(world.VMs, vm)
 		}
 	}
-	c.setUp(t, world)
 	c.flags = pick(c.random, "consolidate --node-group prod", "consolidate --node-group prod --spare-nodes 1", "drain prod-2", "drain prod-1 prod-3")
+	if strings.HasPrefix(c.flags, "drain") && policy == compute.DefaultPolicy && seed%2 == 0 {
+		// With no empty node, and the others nearly full, the drain has to buy.
+		c.flags, world.Groups[0].Nodes = c.flags+" --create-nodes 3", nodes
+		for node := 1; node <= nodes; node++ {
+			world.VMs = append(world.VMs, compute.VM{
+				Name: fmt.Sprint("vm-", len(world.VMs)), Node: fmt.Sprint("prod-", node), MachineType: "n2-standard-32", OnHostMaintenance: compute.Migrate,
+			})
+		}
+	}
+	c.setUp(t, world)
 	c.flags += fmt.Sprintf(" --ha-group-label ha --skip-blocked --step-timeout 4m --parallel %d --max-failures %d %s",
 		1+c.random.IntN(4), c.random.IntN(3), pick(c.random, "", "--delete-nodes"))
 	return drainChaos{c, world}
@@ -80,7 +89,7 @@ func newDrainChaos(t *testing.T, seed uint64) drainChaos {
 
 func (c drainChaos) addFaults() {
 	for range c.random.IntN(4) {
-		calls := []string{"instances.update", "instances.update", "instances.stop", "instances.setScheduling", "nodeGroups.deleteNodes"}
+		calls := []string{"instances.update", "instances.update", "instances.stop", "instances.setScheduling", "nodeGroups.deleteNodes", "nodeGroups.addNodes"}
 		fault := core.Fault{Call: pick(c.random, calls...), Skip: c.random.IntN(4), Times: 1 + c.random.IntN(2)}
 		c.addFaultOfAnyKind(fault, []core.FaultKind{core.OpInternalError, core.Forbidden, core.NoEffect},
 			"instances.get", "nodeGroups.listNodes", "zoneOperations.wait")
@@ -199,10 +208,16 @@ func (c drainChaos) checkStoppedVMCanStart() {
 
 func (c drainChaos) checkNodes(planned testbed.Report, endedWell bool) (emptied int) {
 	var promised, nodesBeingDeleted []string
+	allowed := c.world.Groups[0].Nodes
 	for _, group := range planned.NodeGroups {
-		if promised = group.NodeNames; group.Nodes > 0 {
+		if group.Action == "grow" {
+			allowed += group.Nodes
+		} else if promised = group.NodeNames; group.Nodes > 0 {
 			nodesBeingDeleted = group.NodeNames
 		}
+	}
+	if c.everMade() > allowed {
+		c.t.Errorf("%d nodes were made, of %d planned", c.everMade(), allowed)
 	}
 	standing := c.NodeGroups()[0].NodeNames
 	for number := 1; number <= c.world.Groups[0].Nodes; number++ {

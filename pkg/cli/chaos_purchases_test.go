@@ -48,21 +48,27 @@ func newPurchaseChaos(t *testing.T, seed uint64) purchaseChaos {
 			Name: "prod", Nodes: c.random.IntN(3), MaxNodes: pick(c.random, 0, 0, 30), Overcommit: true, SharedWith: []string{"other"},
 		}}
 	}
-	world.Projects = []string{"other"}
+	ownWindows := compute.License{Project: "windows-cloud", Name: "windows-server-2019-byol"}
+	world.Projects, world.Licenses = []string{"other"}, []compute.License{ownWindows}
 	for i := range 2 + c.random.IntN(6) {
 		world.VMs = append(world.VMs, compute.VM{
 			Name: fmt.Sprint("vm-", i), Project: pick(c.random, "", "", "other"), Zone: pick(c.random, "", "", "us-central1-b"),
 			MachineType: pick(c.random, "n2-standard-32", "n2-standard-48", "e2-standard-32", "e2-medium", "n1-highcpu-16", "n1-standard-1"),
 			Status:      pick(c.random, compute.Running, compute.Running, compute.Running, compute.Terminated),
 		})
+		world.VMs[i].CPUUse = &compute.CPUUse{Base: 0.1, Peak: 0.6, PeakHour: i}
+		if c.oneIn(4) {
+			world.VMs[i].Licenses = []string{ownWindows.Name}
+		}
 		if vm := &world.VMs[i]; vm.Status == compute.Running {
 			vm.Labels = map[string]string{"ha": pick(c.random, "", "db")}
 		}
 	}
 	c.setUp(t, world)
-	c.flags = fmt.Sprintf(" --all --projects %s,other --node-project %[1]s --node-group prod --machine-series n2 --create-nodes 30 "+
+	c.flags = fmt.Sprintf(" --all --projects %s,other --node-project %[1]s --node-group prod --machine-series n2 --create-nodes 60 "+
 		"--step-timeout 4m --parallel %d --max-failures %d %s",
-		sim.DefaultProject, 1+c.random.IntN(4), c.random.IntN(3), pick(c.random, "", "--min-node-cpu half"))
+		sim.DefaultProject, 1+c.random.IntN(4), c.random.IntN(3), pick(c.random, "", "", "--min-node-cpu half", "--min-node-cpu measured"))
+	c.flags += pick(c.random, "", "", " --spare-nodes 1", " --byol-group-policy restart-in-place")
 	if slices.ContainsFunc(world.VMs, func(vm compute.VM) bool { return vm.Labels["ha"] != "" }) {
 		c.flags += " --ha-group-label ha" + spreadFlag(c.oneIn(2))
 	}
@@ -182,5 +188,8 @@ func (c purchaseChaos) checkEnd(rolledBack bool) {
 		if rolledBack && (!c.asItWas(vm) || vm.MachineType != was.MachineType) || !rolledBack && !moved {
 			c.t.Errorf("%s ends as a %s %s with %s", vm.Name, vm.Status, vm.MachineType, vm.Scheduling)
 		}
+	}
+	if audit := c.try("audit --projects " + sim.DefaultProject + ",other"); !rolledBack && audit.Code != 0 {
+		c.t.Errorf("the audit fails:\n%s", audit.Stdout)
 	}
 }

@@ -64,10 +64,10 @@ vms:
   - {name: own, licenses: [windows-server-2019-byol]}
   - {name: linux}`
 	play(t, world, func(s *stage) {
-		s.do(0, "plan --all --node-group prod").Found("sql", "pay-as-you-go-license?").Found("own", "byol-policy?").Found("linux", "").
+		s.do(3, "plan --all --node-group prod").Found("sql", "pay-as-you-go-license?").Found("own", "byol-policy").Found("linux", "").
 			Says("$269 a month", "$701 a month", "$134 a month")
 		s.do(0, "migrate own --node-group byol").Found("own", "")
-		s.do(0, "plan own --clear-node-affinities").Found("own", "byol-policy?")
+		s.do(3, "plan own --clear-node-affinities").Found("own", "byol-policy")
 		s.run(0, "list").Says("own: windows-server-2019-byol, your own", "sql: sql-server-2019-standard, pay as you go")
 		s.run(0, "list --filter disks.licenses:sql-server --format value(name,licenses.basename())").Says("sql ", "sql-server-2019-standard")
 		s.write("listed.csv", s.run(0, "list own --format csv").Says("windows-server-2019-byol").Stdout)
@@ -166,7 +166,7 @@ func TestSizeSaysWhatIsLeftToDecide(t *testing.T) {
 	t.Parallel()
 	const vms = "vms: [{name: web, externalIPs: [ephemeral]}, {name: own, licenses: [windows-server-2019-byol]}]"
 	play(t, licensed+vms, func(s *stage) {
-		s.do(0, "size --all").Says("Add --ephemeral-ip, or web will not move", "Windows licence of own")
+		s.do(0, "size --all").Says("Add --ephemeral-ip, or web will not move")
 		s.follow("size own")
 		s.do(0, "size --all").Says("1 VM that you have on nodes already")
 		s.do(0, "migrate web --node-group sole-tenant --ephemeral-ip release")

@@ -343,7 +343,7 @@ func TestOwnWindowsIsWarnedOfAfterItHasLeftTheGroup(t *testing.T) {
 groups: [{name: prod, nodes: 1, policy: RESTART_IN_PLACE}, {name: large, nodes: 1, policy: RESTART_IN_PLACE}]
 vms: [{name: w, node: prod-1, onHostMaintenance: TERMINATE, licenses: [windows-server-2019-byol]}]`, func(s *stage) {
 		server := s.do(0, "audit w").Entry("w").ServerID
-		s.do(0, "migrate --on-node-group prod --node-group large")
+		s.do(0, "migrate --on-node-group prod --node-group large --allow-license-move")
 		s.run(0, consolidate+" --delete-nodes --dry-run").Says("90 days", server)
 	})
 }

@@ -74,14 +74,15 @@ func (s *Inventory) ReadForPurchases(ctx context.Context, changes []plan.NodeGro
 	s.ReadGroupPermissions(ctx, purchases)
 }
 
-// ReadGroupPermissions tests what each change needs on its node group.
+// ReadGroupPermissions tests all that any change may need on a node group, since one plan can both buy and delete there.
 func (s *Inventory) ReadGroupPermissions(ctx context.Context, changes []plan.NodeGroupChange) {
-	needed := map[fleet.Link]fleet.Permission{}
+	var links []fleet.Link
 	for i := range changes {
-		needed[changes[i].Link()] = changes[i].Permission()
+		links = append(links, changes[i].Link())
 	}
-	ReadAll(ctx, s.Granted, slices.Sorted(maps.Keys(needed)), func(ctx context.Context, link fleet.Link) ([]fleet.Permission, error) {
-		return s.cloud.Granted(ctx, link, fleet.MayGetGroup, needed[link])
+	ReadAll(ctx, s.Granted, links, func(ctx context.Context, link fleet.Link) ([]fleet.Permission, error) {
+		return s.cloud.Granted(ctx, link,
+			fleet.MayGetGroup, fleet.MayCreateGroup, fleet.MayAddNodes, fleet.MayUpdateGroup, fleet.MayDeleteNodes, fleet.MayDeleteGroup)
 	})
 }
 

@@ -1,7 +1,6 @@
 package audit_test
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -31,17 +30,13 @@ vms:
 - {name: has-room, nodeGroup: full, status: TERMINATED}
 `
 
-func audit(ctx context.Context, w *workflow.Workflow, r scene.Request) (workflow.Result, error) {
-	return w.Audit(ctx, r.Selected(), r.Since)
-}
-
 func onProd(r *scene.Request) { r.On.Groups = []string{"prod"} }
 
 func TestAudit(t *testing.T) {
 	t.Parallel()
 	scene.Play(t, auditedWorld, func(s *scene.Stage) {
-		r := s.Do(workflow.NotAsAsked, audit, scene.WithPartners)
-		r.Found("shared", "byol-policy? not-on-node").Found("together-1", "byol-policy? ha-shared-node").Found("free-1", "ha-shared-node?")
+		r := s.Do(workflow.NotAsAsked, scene.Audit, scene.WithPartners)
+		r.Found("shared", "byol-policy not-on-node").Found("together-1", "byol-policy ha-shared-node").Found("free-1", "ha-shared-node?")
 		r.Found("payg", "pay-as-you-go-license?").Found("no-room", "no-capacity").Found("has-room", "").Found("big", "")
 		var groups []string
 		for _, group := range r.Report(t).NodeGroups {
@@ -53,13 +48,13 @@ func TestAudit(t *testing.T) {
 			t.Errorf("the groups have %s", got)
 		}
 		r.Says("$4,208 a month")
-		s.Do(workflow.NotAsAsked, audit, scene.Named("together-1"), scene.WithPartners).Found("together-1", "byol-policy? ha-shared-node")
-		s.Do(workflow.AsAsked, audit, scene.Named("together-1 together-2 has-room"))
+		s.Do(workflow.NotAsAsked, scene.Audit, scene.Named("together-1"), scene.WithPartners).Found("together-1", "byol-policy ha-shared-node")
+		s.Do(workflow.AsAsked, scene.Audit, scene.Named("payg free-1 has-room"))
 		listed := func(r *scene.Request) {
 			r.Rows = []request.Row{{Ref: fleet.Ref{Name: "vanished"}, File: "gone", Line: 2}}
 		}
-		s.Do(workflow.NotAsAsked, audit, listed).Found("vanished", "not-found")
-		s.Rejects(audit, scene.Filter("name=nobody"))
+		s.Do(workflow.NotAsAsked, scene.Audit, listed).Found("vanished", "not-found")
+		s.Rejects(scene.Audit, scene.Filter("name=nobody"))
 		s.Wrote("", "")
 	})
 }
@@ -67,8 +62,8 @@ func TestAudit(t *testing.T) {
 func TestAnAuditThatCannotSeeTheNodesDoesNotPass(t *testing.T) {
 	t.Parallel()
 	scene.Play(t, auditedWorld+"faults: [{call: nodeGroups.listNodes, kind: forbidden}]", func(s *scene.Stage) {
-		s.Do(workflow.NotAsAsked, audit, scene.Named("big")).Found("big", "unchecked")
-		s.Do(workflow.AsAsked, audit, scene.Named("big"), scene.AllowUnchecked).Found("big", "unchecked?")
+		s.Do(workflow.NotAsAsked, scene.Audit, scene.Named("big")).Found("big", "unchecked")
+		s.Do(workflow.AsAsked, scene.Audit, scene.Named("big"), scene.AllowUnchecked).Found("big", "unchecked?")
 	})
 }
 
@@ -79,9 +74,9 @@ vms:
 - {name: a, node: prod-1, machineType: n2-standard-64, labels: {ha: db}}
 - {name: x, project: other, nodeProject: acme-prod, nodeGroup: prod, status: TERMINATED, machineType: n2-standard-32}`, func(s *scene.Stage) {
 		misspelt := func(r *scene.Request) { r.HALabel = "haa" }
-		s.Rejects(audit, scene.Named("a"), misspelt).Says("Did you mean ha")
+		s.Rejects(scene.Audit, scene.Named("a"), misspelt).Says("Did you mean ha")
 		s.Must(s.AddFault(core.Fault{Call: "instances.list", Kind: core.Forbidden}))
-		s.Do(workflow.NotAsAsked, audit, onProd).Says("unchecked")
-		s.Do(workflow.AsAsked, audit, onProd, scene.AllowUnchecked)
+		s.Do(workflow.NotAsAsked, scene.Audit, onProd).Says("unchecked")
+		s.Do(workflow.AsAsked, scene.Audit, onProd, scene.AllowUnchecked)
 	})
 }

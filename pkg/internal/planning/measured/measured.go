@@ -29,8 +29,11 @@ func IsAskedOf(subjects []plan.Subject) bool {
 	return slices.ContainsFunc(subjects, func(subject plan.Subject) bool { return subject.Want.Minimum.Measured })
 }
 
-// poolKey is the same for VMs that may come to share a node.
-type poolKey struct{ zone, series string }
+// poolKey is the same for VMs that may come to share a node. Licences that are counted by cores get new groups of their own.
+type poolKey struct {
+	zone, series string
+	isLicensed   bool
+}
 
 // WithMinimums fills in the minimum of each subject that asks for a measured one, and says what that rests on.
 func WithMinimums(snapshot *fleet.Snapshot, subjects []plan.Subject) []plan.Subject {
@@ -44,8 +47,9 @@ func WithMinimums(snapshot *fleet.Snapshot, subjects []plan.Subject) []plan.Subj
 		}
 		isSubject[vm.Ref] = true
 		after := plan.SettingsAsked(snapshot, vm, subject.Want)
-		key := poolKey{vm.Zone, fleet.Series(cmp.Or(after.Type, vm.MachineType))}
-		if !after.SoleTenant() || !catalog.AllowsOvercommit(key.series) {
+		key := poolKey{vm.Zone, fleet.Series(cmp.Or(after.Type, vm.MachineType)), len(plan.CoreLicenses(snapshot, vm, subject.Want)) > 0}
+		movesWithItsGroup := !vm.SoleTenant() && (snapshot.Members[vm.Ref].Value || vm.GKE != nil)
+		if !after.SoleTenant() || !catalog.AllowsOvercommit(key.series) || movesWithItsGroup {
 			continue
 		}
 		if pools[key] == nil {
@@ -58,11 +62,27 @@ func WithMinimums(snapshot *fleet.Snapshot, subjects []plan.Subject) []plan.Subj
 			}
 		}
 	}
+	joinThoseThatShareGroups(pools)
 	for _, p := range pools {
 		p.addResidents(snapshot, isSubject)
 		p.settle(p.raiseMinimums())
 	}
 	return subjects
+}
+
+func joinThoseThatShareGroups(pools map[poolKey]*pool) {
+	for key, licensed := range pools {
+		others := pools[poolKey{zone: key.zone, series: key.series}]
+		isShared := func(group *fleet.NodeGroup) bool { return slices.Contains(others.groups, group) }
+		if !key.isLicensed || others == nil || !slices.ContainsFunc(licensed.groups, isShared) {
+			continue
+		}
+		others.tenants = append(others.tenants, licensed.tenants...)
+		for _, group := range licensed.groups {
+			others.addGroup(group)
+		}
+		delete(pools, key)
+	}
 }
 
 // newPool judges by the smallest node that could be bought, since a larger one evens out more.

@@ -129,7 +129,7 @@ func TestStoppedVMsArePackedLargestFirst(t *testing.T) {
 func TestAPlanSaysWhatElseWouldDo(t *testing.T) {
 	t.Parallel()
 	scene.Play(t, "vms: [{name: vm, count: 39}]", func(s *scene.Stage) {
-		s.Do(workflow.Refused, scene.Plan, scene.To("prod"), scene.Buying(plan.Buying{Limit: 1})).Says("Pass --create-nodes 2, or select fewer VMs. Until")
+		s.Do(workflow.Refused, scene.Plan, scene.To("prod"), scene.Buying(plan.Buying{Limit: 1})).Says("Pass --create-nodes 2, or move fewer VMs. Until")
 	})
 	scene.Play(t, "vms: [{name: vm, count: 80}]", func(s *scene.Stage) {
 		s.Do(workflow.Refused, scene.Plan, scene.To("prod"), scene.Buying(plan.Buying{Limit: 3})).Says("With --node-type n2-node-128-864, which is not the cheapest, 3 would do")
@@ -138,7 +138,7 @@ func TestAPlanSaysWhatElseWouldDo(t *testing.T) {
 		s.Do(workflow.Refused, scene.Plan, buy(9)).Says("The autoscaler of group prod allows only 2 nodes")
 	})
 	scene.Play(t, oneNode+threeHalves, func(s *scene.Stage) {
-		s.Do(workflow.AsAsked, scene.Plan, buy(9), policy(fleet.RestartInPlace)).Says("whatever --node-type and --group-policy say")
+		s.Do(workflow.AsAsked, scene.Plan, buy(9), policy(fleet.RestartInPlace)).Says("whatever the flags for new groups say")
 	})
 }
 

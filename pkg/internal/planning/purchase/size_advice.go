@@ -130,9 +130,14 @@ func (s sizer) commandFor(advised *option, asGiven []plan.Subject) (command diag
 		command = append(command, "--maintenance-policy", string(fleet.Terminate))
 	}
 	command = append(command, "--create-nodes", strconv.Itoa(advised.plan.NodesToBuy()))
-	if skipped := len(s.Subjects) - moving; skipped > 0 {
+	if moving < len(s.Subjects) {
 		command = append(command, "--skip-blocked")
+	}
+	if skipped := len(s.Subjects) - advised.VMs; skipped > 0 {
 		remarks = append(remarks, "It leaves out "+text.Count(skipped, "VM")+", and its plan says why.")
+	}
+	if nodes := s.managed.plan.NodesToBuy(); nodes > 0 {
+		remarks = append(remarks, "Managed groups have commands of their own, for "+strconv.Itoa(nodes)+" of those nodes.")
 	}
 	remarks = append(remarks, s.undecided(advised)...)
 	if slices.ContainsFunc(asGiven, func(subject plan.Subject) bool { return subject.Want.IsSet() }) {

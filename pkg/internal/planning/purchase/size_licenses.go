@@ -11,8 +11,8 @@ import (
 
 // outagesOf has the policies that keep a licence's servers, and what host maintenance does under each.
 var outagesOf = map[fleet.GroupPolicy]string{
-	fleet.MigrateWithinGroup: "none: VMs move live to the holdback",
-	fleet.RestartInPlace:     "about an hour, every 4 to 6 weeks",
+	fleet.MigrateWithinGroup: "none, if VMs can move live",
+	fleet.RestartInPlace:     "an hour every 4 to 6 weeks",
 }
 
 // compareLicensePolicies plans the advice's licensed VMs under each of those policies. It is nil if there are no such VMs.

@@ -76,7 +76,8 @@ func TestSizeLeavesOutWhatThePlanBlocks(t *testing.T) {
 		for _, vm := range sized.LeftOut {
 			planned.Found(vm.Name, string(vm.Code))
 		}
-		if len(sized.LeftOut) != 8 || planned.Count("blocked") != 8 {
+		// The member moves with its group.
+		if len(sized.LeftOut) != 7 || len(sized.ManagedGroups) != 1 || planned.Count("blocked") != 8 {
 			t.Errorf("size left out %v", sized.LeftOut)
 		}
 	})

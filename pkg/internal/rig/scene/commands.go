@@ -38,3 +38,8 @@ func Resume(ctx context.Context, w *workflow.Workflow, r Request) (workflow.Resu
 func Verify(ctx context.Context, w *workflow.Workflow, _ Request) (workflow.Result, error) {
 	return w.Verify(ctx, latest)
 }
+
+// Audit judges the selected VMs as they are.
+func Audit(ctx context.Context, w *workflow.Workflow, r Request) (workflow.Result, error) {
+	return w.Audit(ctx, r.Selected(), r.Since)
+}

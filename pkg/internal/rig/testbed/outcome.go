@@ -123,6 +123,15 @@ type Cost struct {
 	Nodes, PhysicalCores, PercentOfCpus       int
 }
 
+// Decode reads the output of --format json into whatever part of it a test looks at.
+func Decode[Part any](r Outcome) (part Part) {
+	r.T.Helper()
+	if err := json.Unmarshal([]byte(r.Stdout), &part); err != nil {
+		r.T.Fatalf("%v in:\n%s\n%s", err, r.Stdout, r.Stderr)
+	}
+	return part
+}
+
 // Entry is one resource of a Report.
 type Entry struct {
 	Project, Zone, Name, Action, Outcome, Cause, Reason string
