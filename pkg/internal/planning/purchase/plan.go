@@ -84,7 +84,7 @@ func addPurchases(p *plan.Plan, purchases []plan.NodeGroupChange, purpose plan.P
 			blamePurchase(e, purchases)
 		}
 		for _, group := range e.Room.Groups {
-			if e.Action.Moves() {
+			if e.Action.Moves() && !e.OnlyUnpins() {
 				users[group] = append(users[group], e.Ref)
 			}
 		}
