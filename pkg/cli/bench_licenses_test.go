@@ -86,7 +86,8 @@ func holdToBounds(b *testing.B, estate testbed.LicensedEstate, sized plan.Sizing
 
 // BenchmarkMeasuredMinimums moves the estates, and replays their metrics on the nodes that the simulator has chosen.
 func BenchmarkMeasuredMinimums(b *testing.B) {
-	const line = "migrate --all --ha-group-label ha --node-group prod --create-nodes 999 --min-node-cpu measured " +
+	// At this pace the last VM may find no room on nodes that are 99% full. A spare node leaves the others as full as ever.
+	const line = "migrate --all --ha-group-label ha --node-group prod --create-nodes 999 --min-node-cpu measured --spare-nodes 1 " +
 		"--parallel 200 --canary 0 --max-requests-per-minute 0"
 	for b.Loop() {
 		for _, count := range []int{400, 4000} {
