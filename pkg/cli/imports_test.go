@@ -33,7 +33,7 @@ var mayImport = map[string][]string{
 }
 
 // planningLayers has the packages of planning, each of which may import only those before it.
-var planningLayers = []string{"rules", "placement", "admission", "partners", "move", "purchase", "drain", "controllers", "audit"}
+var planningLayers = []string{"rules", "placement", "admission", "partners", "move", "measured", "purchase", "drain", "controllers", "audit"}
 
 // ownersOfLibraries lists the only packages that may import each library.
 var ownersOfLibraries = map[string][]string{

@@ -20,7 +20,7 @@ type (
 		Ways         []plan.SizingOption
 	}
 	audited struct {
-		LicensedCores  int
+		LicensedCores  int `json:"currentLicensedCores"`
 		CoresByLicense []plan.LicenseUse
 	}
 )

@@ -101,7 +101,7 @@ func TestADrainThatCannotHaveItsNodesMovesNothing(t *testing.T) {
 	play(t, fullNodes, func(s *stage) {
 		s.do(3, "nodes drain prod-2").Says("--create-nodes")
 		s.do(3, "nodes drain prod-1 prod-2 --create-nodes 1").Says("Pass --create-nodes 2")
-		s.run(0, "nodes drain prod-2 --create-nodes 1 --dry-run").Says("1 node to buy", "for 1 new node: $5,165")
+		s.run(0, "nodes drain prod-2 --create-nodes 1 --dry-run").Says("1 node to buy", "Buying 1 node adds $5,165")
 		s.Wrote("", "")
 		s.Must(s.AddFault(core.Fault{Call: "nodeGroups.addNodes", Kind: core.Stockout}))
 		s.do(4, "nodes drain prod-2 --create-nodes 1")
@@ -170,6 +170,42 @@ groups:
 		for _, group := range testbed.Decode[plan.Sizing](s.do(0, "size --all")).ManagedGroups {
 			command := strings.TrimPrefix(group.Commands[len(group.Commands)-1], "soletenant ")
 			s.do(0, strings.Replace(command, "sole-tenant-", "sole-tenant-2-", 1)+" --allow-replace")
+		}
+	})
+}
+
+func TestADrainAdvisesOnlyAPurchaseThatCouldHelp(t *testing.T) {
+	t.Parallel()
+	const world = `groups: [{name: within, nodes: 3, policy: MIGRATE_WITHIN_NODE_GROUP}, {name: auto, nodes: 1, maxNodes: 1}]
+vms:
+- {name: a, node: within-1, machineType: n2-standard-64}
+- {name: b, node: within-2, machineType: n2-standard-64}
+- {name: c, node: auto-1}`
+	play(t, world, func(s *stage) {
+		s.do(3, "nodes drain within-1 --create-nodes 3").Says("a new node would not draw it")
+		s.do(3, "nodes drain auto-1 --create-nodes 3").Says("Raise its --max-nodes")
+	})
+}
+
+func TestAMoveThatBuysNothingPricesTheNodesThatItEmpties(t *testing.T) {
+	t.Parallel()
+	play(t, "groups: [{name: old, nodes: 2}, {name: new, nodes: 1}]\nvms: [{name: a, count: 2, node: old-1}]", func(s *stage) {
+		s.run(0, "plan a-1 a-2 --node-group new").Says("The nodes that end empty cost $8,416 a month")
+		if cost := testbed.Decode[struct{ Cost *plan.Cost }](s.do(0, "plan a-1 --node-group new")).Cost; cost != nil {
+			t.Errorf("a plain move has a cost: %+v", cost)
+		}
+	})
+}
+
+func TestSizeCountsAManagedGroupThatHasNoMembersNow(t *testing.T) {
+	t.Parallel()
+	const world = `templates: [{name: web, machineType: n2-standard-8}, {name: small, machineType: e2-standard-4}]
+managedGroups: [{name: idle, template: web, size: 0, maxReplicas: 30}, {name: cheap, template: small, size: 1}]
+vms: [{name: app}]`
+	play(t, world, func(s *stage) {
+		s.run(0, "size --all").Says("idle at 30", "Its managed group needs another template")
+		if sizing := testbed.Decode[plan.Sizing](s.do(0, "size app")); len(sizing.ManagedGroups) > 0 {
+			t.Errorf("groups that were not selected are counted: %+v", sizing.ManagedGroups)
 		}
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/google/gce"
+	"github.com/soletenant/soletenant/pkg/internal/input/request"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
@@ -141,16 +142,17 @@ func managerOf(vm *fleet.VM) fleet.Link {
 	return place.Collection("instanceGroupManagers", vm.CreatedBy.Name())
 }
 
-// ReadManagedGroupsOf reads the groups on shared hosts that some of the VMs are members of, and what the rules need
-// about the members that those may make. The error is the first that left a group out.
-func (s *Inventory) ReadManagedGroupsOf(ctx context.Context, vms []*fleet.VM) (managed []fleet.ManagedMembers, err error) {
+// ReadManagedGroupsOf reads the groups on shared hosts that some of the VMs are members of, and those of the others
+// that have no members. It also reads what the rules need about the members that those may make.
+// The error is the first that left a group out.
+func (s *Inventory) ReadManagedGroupsOf(ctx context.Context, vms []*fleet.VM, others []fleet.Link) (managed []fleet.ManagedMembers, err error) {
 	var links []fleet.Link
 	for _, vm := range vms {
 		if s.Members[vm.Ref].Value && vm.GKE == nil && vm.Owner == nil {
 			links = append(links, managerOf(vm))
 		}
 	}
-	readings := ReadEach(ctx, links, func(ctx context.Context, link fleet.Link) (fleet.ManagedMembers, error) {
+	readings := ReadEach(ctx, slices.Concat(links, others), func(ctx context.Context, link fleet.Link) (fleet.ManagedMembers, error) {
 		return s.readManagedMembers(ctx, link, false)
 	})
 	var prototypes []*fleet.VM
@@ -159,10 +161,29 @@ func (s *Inventory) ReadManagedGroupsOf(ctx context.Context, vms []*fleet.VM) (m
 		if err = cmp.Or(err, reading.Err); reading.Err != nil || reading.Value.Group == nil {
 			continue
 		}
+		if len(reading.Value.Group.Members) > 0 && !slices.Contains(links, link) {
+			continue
+		}
 		managed = append(managed, reading.Value)
 		for _, zone := range reading.Value.Group.Zones {
 			prototypes = append(prototypes, reading.Value.Prototype.MadeIn(link.Part("projects"), zone))
 		}
 	}
 	return managed, cmp.Or(err, s.ReadSizes(ctx, prototypes, ""))
+}
+
+// GrowingGroupsIn lists the managed groups that may make VMs in a selection of whole projects. Some have none now.
+func (s *Inventory) GrowingGroupsIn(ctx context.Context, selection request.Selection) (links []fleet.Link) {
+	if len(selection.Rows) > 0 || selection.Filter != nil || selection.On.IsSet() || len(selection.Zones) > 0 {
+		return nil
+	}
+	projects := s.withProjectIDs(ctx, selection).Projects
+	if len(projects) == 0 {
+		projects = []string{s.ProjectID(ctx, selection.Project)}
+	}
+	ReadAll(ctx, s.growing, projects, s.cloud.GrowingGroups)
+	for _, project := range projects {
+		links = append(links, s.growing[project].Value...)
+	}
+	return links
 }

@@ -21,6 +21,7 @@ func (s *Inventory) ReadCPUUse(ctx context.Context, subjects []plan.Subject) {
 	}
 	groups := slices.DeleteFunc(s.groupsFor(targets), func(group *fleet.NodeGroup) bool { return !group.Overcommit })
 	s.readNeighbours(ctx, groups)
+	s.readLaterStarts(ctx, groups, projects)
 	for _, group := range groups {
 		projects = append(projects, group.Projects()...)
 	}

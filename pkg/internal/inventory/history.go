@@ -12,9 +12,10 @@ import (
 )
 
 // ReadServerHistory reads where the VMs of the subjects' projects have run. Google does not say whose log has the entries
-// of a shared group, so those of the nodes' owners are read too. logs has the error if there is no client.
+// of a shared group, so those of the nodes' owners are read too, and those of the projects that are named.
+// logs has the error if there is no client.
 func (s *Inventory) ReadServerHistory(
-	ctx context.Context, logs fleet.Reading[logging.Client], subjects []plan.Subject, period time.Duration,
+	ctx context.Context, logs fleet.Reading[logging.Client], subjects []plan.Subject, named []string, period time.Duration,
 ) *fleet.ServerHistory {
 	history := &fleet.ServerHistory{From: s.Taken.Add(-period), Unread: map[string]error{}, Deleted: map[string]bool{}}
 	ofVMs, withOwners, isSelected := map[string]bool{}, map[string]bool{}, map[string]bool{}
@@ -25,7 +26,11 @@ func (s *Inventory) ReadServerHistory(
 	for group := range s.Named {
 		ofVMs[group.Project], withOwners[group.Project] = true, true
 	}
+	for _, project := range named {
+		withOwners[s.ProjectID(ctx, project)] = true
+	}
 	projects := slices.Sorted(maps.Keys(withOwners))
+	history.Projects = slices.Clone(projects)
 	if logs.Err != nil {
 		for _, project := range projects {
 			history.Unread[project] = logs.Err

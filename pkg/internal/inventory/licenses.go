@@ -22,15 +22,21 @@ func (s *Inventory) readNeighbours(ctx context.Context, groups []*fleet.NodeGrou
 	s.FetchWhatItCan(ctx, refs)
 }
 
-// readLicensesOfTargets is for a request that takes such a licence from a node. No other needs to know.
+// readLicensesOfTargets is for a request that has such a licence, or that may make an autoscaler add a server. No other needs to know.
 func (s *Inventory) readLicensesOfTargets(ctx context.Context, request plan.Request, wanted []interest) {
-	leavesItsServer := func(subject plan.Subject) bool {
+	if request.Purpose != plan.Fresh {
+		return
+	}
+	isLicensed := func(subject plan.Subject) bool {
 		vm := s.VMs[subject.Ref]
-		return vm != nil && vm.SoleTenant() && len(plan.CoreLicenses(s.Snapshot, vm, subject.Want)) > 0
+		return vm != nil && len(plan.CoreLicenses(s.Snapshot, vm, subject.Want)) > 0
 	}
-	if request.Purpose == plan.Fresh && slices.ContainsFunc(request.Subjects, leavesItsServer) {
-		s.readNeighbours(ctx, s.groupsFor(wanted))
+	groups := s.groupsFor(wanted)
+	if slices.ContainsFunc(request.Subjects, isLicensed) {
+		s.readNeighbours(ctx, groups)
+		return
 	}
+	s.ReadLicensesIn(ctx, slices.DeleteFunc(groups, func(group *fleet.NodeGroup) bool { return group.MaxNodes <= len(group.Nodes) }))
 }
 
 // ReadLicensesIn finds out which of some groups serve such licences. Only those that keep their servers can.

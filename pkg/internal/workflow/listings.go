@@ -124,7 +124,7 @@ func (w *Workflow) Audit(ctx context.Context, selection request.Selection, perio
 	if period > 0 {
 		var logs fleet.Reading[logging.Client]
 		logs.Value, logs.Err = c.Logs(ctx)
-		asked.History = source.ReadServerHistory(ctx, logs, selected.Subjects, period)
+		asked.History = source.ReadServerHistory(ctx, logs, selected.Subjects, selection.Projects, period)
 	}
 	if ctx.Err() != nil {
 		return Result{}, ctx.Err()

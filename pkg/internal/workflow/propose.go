@@ -91,7 +91,7 @@ func (w *Workflow) ProposeVMs(ctx context.Context, asked Move, options RunOption
 func (w *Workflow) price(ctx context.Context, review *engine.Review, p *plan.Plan) {
 	snapshot := review.Inventory.Snapshot
 	review.Inventory.ReadCommitments(ctx, purchase.RegionsBilled(p))
-	if p.NodesToBuy() > 0 || purchase.HasCommitments(snapshot) {
+	if p.NodesToBuy() > 0 || purchase.HasCommitments(snapshot) || purchase.EmptiesNodes(snapshot, p) {
 		purchase.Price(snapshot, p, w.prices(ctx, review.Cloud))
 		purchase.AnnouncePurchases(snapshot, p)
 	}

@@ -53,6 +53,9 @@ func (s *sequence) replan(ctx context.Context, wanted func(plan.Item) bool, cons
 	deletes := s.direction == journal.Back || p.Drain != nil
 	if cost != nil && deletes {
 		cost = &plan.Cost{Currency: cost.Currency, Source: cost.Source}
+		if s.direction != journal.Back {
+			cost.PercentOfCPUs, cost.PercentOfMemory = items.Cost.PercentOfCPUs, items.Cost.PercentOfMemory
+		}
 	}
 	p.Cost = cost.Of(p.NodeGroups)
 	if p.Cost != nil && !deletes && p.Count(plan.Blocked) > items.Count(plan.Blocked) {

@@ -54,7 +54,8 @@ func (w *Workflow) Size(ctx context.Context, selection request.Selection, asked 
 	if err := source.ReadForRules(ctx, question); err != nil {
 		w.User.Notef("it could not be checked which flags the move needs: %v.", err)
 	}
-	if asked.ManagedGroups, err = source.ReadManagedGroupsOf(ctx, vms); err != nil {
+	selection.Project = review.Cloud.Project
+	if asked.ManagedGroups, err = source.ReadManagedGroupsOf(ctx, vms, source.GrowingGroupsIn(ctx, selection)); err != nil {
 		w.User.Notef("some managed group could not be read, and is left out: %v.", strings.TrimSuffix(err.Error(), "."))
 	}
 	var regions []fleet.Place

@@ -18,6 +18,8 @@ type ServerHistory struct {
 	// From is where the period begins. Events go further back, since a VM may have been placed before that.
 	From   time.Time
 	Events []ServerEvent
+	// Projects are those whose logs were asked for.
+	Projects []string
 	// Unread says why a project's log is missing, and EndsUnread why it is not known when VMs were stopped.
 	Unread     map[string]error
 	EndsUnread error

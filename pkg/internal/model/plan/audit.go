@@ -30,7 +30,7 @@ type AuditedPeriod struct {
 	// Licenses lacks those that are in Unknown, since a log that they depend on could not be read.
 	Licenses []LicenseUse `json:"-"`
 	Unknown  []fleet.Link `json:"unknownLicenses,omitempty"`
-	// IsComplete is set if every log was read. Notes say what was not.
+	// IsComplete is set if every log was read, and the cores of every server are known.
 	IsComplete bool     `json:"complete"`
 	Notes      []string `json:"notes,omitempty"`
 }

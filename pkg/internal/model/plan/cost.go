@@ -104,14 +104,20 @@ func (c *Cost) LeavesCommitmentsIdle() bool {
 	return slices.ContainsFunc(c.Commitments, CommitmentUse.LosesUse)
 }
 
-// MonthlyToCompare ranks the ways to move the same VMs. A commitment's fee is the same in all, and what it covers is not billed again.
-func (c *Cost) MonthlyToCompare() float64 {
-	monthly := c.MonthlyAfter + c.MonthlyStaying
+// LeavesAnythingIdle reports whether the move leaves commitments or nodes paid for and unused.
+func (c *Cost) LeavesAnythingIdle() bool { return c.MonthlyEmptied > 0 || c.LeavesCommitmentsIdle() }
+
+// MonthlyNet is MonthlyAfter with commitments counted. Their fee is due anyway, and what they cover is not billed again.
+func (c *Cost) MonthlyNet() float64 {
+	monthly := c.MonthlyAfter
 	for _, use := range c.Commitments {
 		monthly -= use.MonthlyCoverChange
 	}
 	return Cents(monthly)
 }
+
+// MonthlyToCompare ranks the ways to move the same VMs.
+func (c *Cost) MonthlyToCompare() float64 { return Cents(c.MonthlyNet() + c.MonthlyStaying) }
 
 // AddPurchase counts the nodes that a change buys, at the price that it has.
 func (c *Cost) AddPurchase(change NodeGroupChange) {
@@ -135,7 +141,7 @@ func (c *Cost) AddPurchase(change NodeGroupChange) {
 // Cents rounds an amount of dollars.
 func Cents(dollars float64) float64 { return math.Round(100*dollars) / 100 }
 
-// Of is the cost at the same prices, of what these changes buy and delete. It is nil if they do neither, and no commitment is left idle.
+// Of is the cost at the same prices, of what these changes buy and delete. It is nil if they do neither, and nothing is left idle.
 func (c *Cost) Of(changes []NodeGroupChange) *Cost {
 	if c == nil {
 		return nil
@@ -147,6 +153,10 @@ func (c *Cost) Of(changes []NodeGroupChange) *Cost {
 		switch {
 		case change.Buys():
 			cost.AddPurchase(change)
+		case change.Action == Empty:
+			emptied := change.MonthlyPerNode * float64(len(change.NodeNames))
+			cost.MonthlyNow, cost.MonthlyEmptied = Cents(cost.MonthlyNow+emptied), Cents(cost.MonthlyEmptied+emptied)
+			continue
 		case change.Action != Shrink && change.Action != Delete:
 			continue
 		case change.MonthlyPerNode == 0:
@@ -156,7 +166,7 @@ func (c *Cost) Of(changes []NodeGroupChange) *Cost {
 		}
 		changed += change.Nodes
 	}
-	if changed == 0 && !c.LeavesCommitmentsIdle() {
+	if changed == 0 && !c.LeavesAnythingIdle() {
 		return nil
 	}
 	return &cost

@@ -36,11 +36,13 @@ func wasDeclaredEarlier(snapshot *fleet.Snapshot, vm *fleet.VM) bool {
 	return HasHiddenWindows(vm) && GroupMadeForLicenses(snapshot, vm) != nil
 }
 
-// GroupMadeForLicenses is the VM's group if it is one of those, and otherwise nil.
+// GroupMadeForLicenses is the VM's group if it is one of those, and otherwise nil. The VM may name the group or its nodes.
 func GroupMadeForLicenses(snapshot *fleet.Snapshot, vm *fleet.VM) *fleet.NodeGroup {
-	for _, name := range vm.Affinities.Wanted(fleet.KeyNodeGroup) {
-		group := snapshot.Group(fleet.Ref{Project: vm.Affinities.Owner(vm.Project), Zone: vm.Zone, Name: name})
-		if group != nil && group.IsMadeForLicenses() {
+	if len(vm.Affinities.Wanted(fleet.KeyNodeGroup))+len(vm.Affinities.Wanted(fleet.KeyNode)) == 0 {
+		return nil
+	}
+	for _, group := range snapshot.Groups[vm.Affinities.Owner(vm.Project)].Value {
+		if group.IsMadeForLicenses() && group.MayHost(vm.Ref, vm.Affinities) {
 			return group
 		}
 	}
@@ -97,9 +99,9 @@ func (s LicensedServers) add(group *fleet.NodeGroup, node string, product catalo
 	}
 }
 
-// AreIn reports whether a group has VMs with such licences, or was made for them.
-func (s LicensedServers) AreIn(group *fleet.NodeGroup) bool {
-	return s.groups[group.Ref] || group.IsMadeForLicenses()
+// Include reports whether a group is one whose every core may have to be licensed.
+func (s LicensedServers) Include(group *fleet.NodeGroup) bool {
+	return group.IsMadeForLicenses() || group.Policy.KeepsServers() && s.groups[group.Ref]
 }
 
 // Lacking lists the nodes of a group whose servers do not have all of the licences.

@@ -233,6 +233,8 @@ type Room struct {
 	Node string `json:"expectedNode,omitempty"`
 	// Batch numbers the VMs whose starts may overtake each other on tight nodes.
 	Batch int `json:"batch,omitempty"`
+	// LicensedNodes had the VM's own licences when it was planned. A server keeps those when its VMs leave.
+	LicensedNodes []string `json:"licensedNodes,omitempty"`
 }
 
 // Homes lists the groups in which the VM may land on its way back.

@@ -59,7 +59,9 @@ func (c Consent) Plus(later Consent) Consent {
 // ForShown keeps the consent to stop, to take room kept for later starts and to move a licence only where the findings showed what it was for.
 func (c Consent) ForShown(findings diag.Findings) Consent {
 	// Earlier releases only warned of this, so there the approval of the plan was the consent.
-	c.AllowLicenseMove = findings.Has(diag.BYOLPolicy) || findings.Has(diag.LicenseMove)
+	c.AllowLicenseMove = slices.ContainsFunc(findings, func(f diag.Finding) bool {
+		return f.Severity == diag.Warning && (f.Code == diag.BYOLPolicy || f.Code == diag.LicenseMove)
+	})
 	c.IgnoreStoppedVMs = c.IgnoreStoppedVMs && findings.Has(diag.NoCapacity)
 	c.AllowStop = slices.DeleteFunc(slices.Clone(c.AllowStop), func(code diag.Code) bool { return !findings.Has(code) })
 	return c

@@ -30,7 +30,7 @@ type auditResult struct {
 	Instances     []auditedVM         `json:"instances"`
 	NodeGroups    []plan.AuditedGroup `json:"nodeGroups"`
 	Licenses      []plan.LicenseUse   `json:"coresByLicense"`
-	LicensedCores int                 `json:"licensedCores"`
+	LicensedCores int                 `json:"currentLicensedCores"`
 	// With a period, Licenses covers that, and LicensesNow is as of today.
 	Period         *plan.AuditedPeriod `json:"period,omitempty"`
 	LicensesNow    []plan.LicenseUse   `json:"currentCoresByLicense,omitempty"`
@@ -99,6 +99,9 @@ func coresByLicense(licenses []fleet.Link, uses []plan.LicenseUse) string {
 		at := slices.IndexFunc(uses, func(use plan.LicenseUse) bool { return use.License == license })
 		if at >= 0 && (uses[at].Cores > 0 || uses[at].Uncounted == 0) {
 			cores = strconv.Itoa(uses[at].Cores)
+			if uses[at].Uncounted > 0 {
+				cores += "+"
+			}
 		}
 		words = append(words, license.Name()+"="+cores)
 	}
@@ -175,7 +178,8 @@ func (r *auditResult) licenses(names labeller) []section {
 func (r *auditResult) cores() []section {
 	now := section{Heading: "Physical cores in use, by licence", Table: coresTable(r.audit.Licenses)}
 	if r.LicensedCores > 0 {
-		now.Text = []string{fmt.Sprintf("Your own licences that are counted by cores may run on %d, holdback included.", r.LicensedCores)}
+		now.Text = []string{fmt.Sprintf("The VMs whose licences are counted by cores may come to use %d, on all the nodes that their affinities allow.",
+			r.LicensedCores)}
 	}
 	if r.Period == nil {
 		return []section{now}
@@ -186,14 +190,29 @@ func (r *auditResult) cores() []section {
 	for _, license := range r.Period.Unknown {
 		period.Table.add(textCells(license.Name(), "", "", "not known", "not known")...)
 	}
-	servers := &table{Columns: []column{{Name: "LICENCE"}, {Name: "SERVER ID"}, {Name: "CORES"}, {Name: "FIRST USED"}, {Name: "LAST USED"}, {Name: "NODE TODAY", Spare: true}}}
-	for _, use := range r.Period.Licenses {
-		for _, server := range use.Servers {
-			servers.add(textCell(licenseLabel(use.License)), textCell(server.ServerID), numberCellIfKnown(server.Cores),
-				textCell(server.First.Format(time.DateOnly)), textCell(server.Last.Format(time.DateOnly)), textCell(server.Node))
+	sections := []section{now, period}
+	// The user's own come first, since those are what the period is asked for.
+	for _, isOwn := range []bool{true, false} {
+		for _, use := range r.Period.Licenses {
+			if isOwn == (use.Terms == plan.BroughtAlong) {
+				sections = append(sections, serversUsed(use, since)...)
+			}
 		}
 	}
-	return []section{now, period, {Heading: "Servers used " + since, Table: servers}}
+	return sections
+}
+
+// serversUsed names the licence in a line of its own, which leaves a terminal room for the table.
+func serversUsed(use plan.LicenseUse, since string) []section {
+	if len(use.Servers) == 0 {
+		return nil
+	}
+	t := &table{Columns: []column{{Name: "SERVER ID"}, {Name: "CORES"}, {Name: "FIRST USED"}, {Name: "LAST USED"}, {Name: "NODE TODAY"}}}
+	for _, server := range use.Servers {
+		t.add(textCell(server.ServerID), numberCellIfKnown(server.Cores),
+			textCell(server.First.Format(time.DateOnly)), textCell(server.Last.Format(time.DateOnly)), textCell(server.Node))
+	}
+	return []section{{Text: []string{"Servers of " + licenseLabel(use.License) + ", " + since + ":"}}, {Table: t}}
 }
 
 func licenseLabel(license fleet.Link) string {

@@ -16,8 +16,8 @@ func describeCost(cost *plan.Cost) []string {
 	switch {
 	case cost == nil:
 		return nil
-	case cost.Nodes == 0 && cost.LeavesCommitmentsIdle():
-		return append(describeCommitments(cost), cost.Notes...)
+	case cost.Nodes == 0 && cost.LeavesAnythingIdle():
+		return append(describeExtras(cost), cost.Notes...)
 	case cost.Nodes == 0:
 		return []string{"A month, at the list prices of their purchase, for the nodes to be deleted: " + priceNow(cost) + "."}
 	}
@@ -29,18 +29,23 @@ func describeCost(cost *plan.Cost) []string {
 		line += ", plus " + text.Dollars(cost.MonthlyStaying) + " for what stays"
 	}
 	line += fmt.Sprintf(". The groups will be %d%% full by vCPUs, and %d%% by memory.", cost.PercentOfCPUs, cost.PercentOfMemory)
-	if cost.LicensedCores+cost.UncountedLicensed > 0 {
-		line += " New cores that your own licences have to cover: " + coresCell(cost.LicensedCores, cost.UncountedLicensed).Text + "."
+	return slices.Concat([]string{line + describeLicensedCores(cost)}, describeExtras(cost), cost.Notes)
+}
+
+// describeLicensedCores is a sentence to follow another, or empty.
+func describeLicensedCores(cost *plan.Cost) string {
+	if cost.LicensedCores+cost.UncountedLicensed == 0 {
+		return ""
 	}
-	return slices.Concat([]string{line}, describeExtras(cost), cost.Notes)
+	return " New cores that your own licences have to cover: " + coresCell(cost.LicensedCores, cost.UncountedLicensed).Text + "."
 }
 
 // describeExtras has what is billed besides the new nodes.
 func describeExtras(cost *plan.Cost) (lines []string) {
 	if cost.MonthlyEmptied > 0 {
-		lines = append(lines, "Of the price now, "+text.Dollars(cost.MonthlyEmptied)+" is for nodes that end empty, and are billed until you delete them.")
+		lines = append(lines, "The nodes that end empty cost "+text.Dollars(cost.MonthlyEmptied)+" a month now, and are billed until you delete them.")
 	}
-	if cost.MonthlyLicenses > 0 {
+	if cost.MonthlyLicenses > 0 && cost.Nodes > 0 {
 		lines = append(lines, "Pay-as-you-go licences are still billed on nodes: "+text.Dollars(cost.MonthlyLicenses)+" a month for the VMs that run.")
 	}
 	return append(lines, describeCommitments(cost)...)
@@ -84,4 +89,11 @@ func idleCell(cost *plan.Cost) cell {
 		return textCell("not known")
 	}
 	return amountCell(text.Dollars(*cost.MonthlyIdleCommitments), *cost.MonthlyIdleCommitments)
+}
+
+func netCell(cost *plan.Cost) cell {
+	if cost.MonthlyIdleCommitments == nil || cost.UnpricedNodes > 0 {
+		return textCell("not known")
+	}
+	return amountCell(text.Dollars(cost.MonthlyNet()), cost.MonthlyNet())
 }

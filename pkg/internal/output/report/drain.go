@@ -93,7 +93,7 @@ func countDrainedNodes(p *plan.Plan) []string {
 		nodes[actionOn(p, node)]++
 	}
 	return slices.Concat(
-		countNodeChanges(purchasesOf(p)),
+		countNodes(p.NodesToBuy(), "to buy"),
 		countNodes(nodes[toDelete], "to delete"),
 		countNodes(nodes[toEmpty], "to empty"),
 		countNodes(nodes[string(plan.Blocked)], "blocked"),
@@ -116,7 +116,8 @@ func describeSaving(p *plan.Plan) []string {
 	}
 	var sentences []string
 	if p.NodesToBuy() > 0 && p.Cost != nil {
-		sentences = append(sentences, "A month at list prices, for "+text.Count(p.Cost.Nodes, "new node")+": "+priceOfNodes(p.Cost)+".")
+		sentences = append(sentences, "Buying "+text.Count(p.Cost.Nodes, "node")+" adds "+priceOfNodes(p.Cost)+" a month, at list prices."+
+			describeLicensedCores(p.Cost))
 	}
 	if deleted > 0 {
 		sentences = append(sentences, "Deleting the nodes saves "+text.Dollars(deleted)+" a month, at list prices.")

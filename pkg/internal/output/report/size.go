@@ -56,8 +56,8 @@ func (r sizeResult) options() []section {
 	t.Columns = append(t.Columns, column{Name: "vCPUs", Spare: true}, column{Name: "MEMORY", Spare: true}, column{Name: "A MONTH"})
 	hasIdle := slices.ContainsFunc(r.Options, func(o plan.SizingOption) bool { return o.Cost.LeavesCommitmentsIdle() })
 	if hasIdle {
-		t.Columns = append(t.Columns, column{Name: "IDLE"})
-		legend += " IDLE comes on top, for commitments that would go unused."
+		t.Columns = append(t.Columns, column{Name: "NET"}, column{Name: "IDLE"})
+		legend += " NET is A MONTH corrected for what commitments would cover, and decides the advice. IDLE is how much more of their fees would go unused."
 	}
 	var notes []string
 	for _, option := range r.Options {
@@ -68,7 +68,7 @@ func (r sizeResult) options() []section {
 		}
 		row = append(row, percentCell(cost.PercentOfCPUs), percentCell(cost.PercentOfMemory), amountCell(priceOfNodes(cost), cost.MonthlyAfter))
 		if hasIdle {
-			row = append(row, idleCell(cost))
+			row = append(row, netCell(cost), idleCell(cost))
 		}
 		t.add(row...)
 		for _, note := range cost.Notes {
@@ -111,7 +111,7 @@ func (r sizeResult) managedGroups() []section {
 		counted = append(counted, fmt.Sprintf("%s at %d", group.Link.Name(), group.MaxSize))
 		commands = append(commands, group.Commands...)
 	}
-	words := "Managed groups are counted at their largest size: " + text.List(counted, 5) + ". They move by having their members replaced, " +
+	words := "The nodes have room for managed groups at their largest: " + text.List(counted, 5) + ". They move by having their members replaced, " +
 		"for which each plan asks for --allow-replace. In this order:"
 	return []section{{Heading: "Managed groups", Text: []string{words}, Commands: commands}}
 }

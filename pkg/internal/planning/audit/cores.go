@@ -50,6 +50,11 @@ func (u uses) of(license fleet.Link) *use {
 	return u[license]
 }
 
+func (u *use) has(serverID string) bool {
+	_, isThere := u.servers[serverID]
+	return isThere
+}
+
 // add widens the dates of a server that is there already.
 func (u *use) add(server plan.ServerUse) {
 	key := cmp.Or(server.ServerID, server.Node)
@@ -96,7 +101,11 @@ func (a *auditor) serverNow(group *fleet.NodeGroup, node fleet.Node) plan.Server
 	}
 }
 
-// usesNow gives a licence that is counted by cores all of a group that migrates within itself, since maintenance takes it to the holdback too.
+// coversGroup gives a licence that is counted by cores all of a group that migrates within itself: maintenance takes it to the holdback too.
+func coversGroup(license fleet.Link, group *fleet.NodeGroup) bool {
+	return group.Policy == fleet.MigrateWithinGroup && countsCores(license)
+}
+
 func (a *auditor) usesNow() uses {
 	found := uses{}
 	for i := range a.audit.Instances {
@@ -105,9 +114,8 @@ func (a *auditor) usesNow() uses {
 		group := cmp.Or(a.snapshot.Group(home.Group), &fleet.NodeGroup{})
 		for _, license := range licensesOf(vm) {
 			found.of(license).vms++
-			coversGroup := group.Policy == fleet.MigrateWithinGroup && countsCores(license)
 			for _, node := range group.Nodes {
-				if node.Name == home.Node || coversGroup {
+				if node.Name == home.Node || coversGroup(license, group) {
 					found.of(license).add(a.serverNow(group, node))
 				}
 			}

@@ -22,9 +22,12 @@ type stay struct {
 	from, to time.Time
 }
 
+// unknownServer begins what stands for the id of a server that no entry names.
+const unknownServer = "unknown-of-"
+
 // auditPeriod leaves out each licence that depends on a log which could not be read, since today's figure must not pass for the period's.
 func (a *auditor) auditPeriod(history *fleet.ServerHistory) *plan.AuditedPeriod {
-	period := &plan.AuditedPeriod{From: history.From.UTC().Truncate(time.Second), IsComplete: len(history.Unread) == 0, Notes: notesOn(history)}
+	period := &plan.AuditedPeriod{From: history.From.UTC().Truncate(time.Second), Notes: notesOn(history)}
 	found, servers, eventsOf := a.usesNow(), a.knownServers(history), map[string][]fleet.ServerEvent{}
 	for _, event := range slices.SortedStableFunc(slices.Values(history.Events), func(x, y fleet.ServerEvent) int { return x.At.Compare(y.At) }) {
 		eventsOf[event.VMID] = append(eventsOf[event.VMID], event)
@@ -32,6 +35,7 @@ func (a *auditor) auditPeriod(history *fleet.ServerHistory) *plan.AuditedPeriod 
 	count := func(license fleet.Link, stays []stay) {
 		for _, one := range stays {
 			server := servers[one.serverID]
+			server.ServerID = one.serverID
 			server.First, server.Last = one.from.UTC().Truncate(time.Second), one.to.UTC().Truncate(time.Second)
 			found.of(license).add(server)
 		}
@@ -46,24 +50,50 @@ func (a *auditor) auditPeriod(history *fleet.ServerHistory) *plan.AuditedPeriod 
 			period.Unknown = append(period.Unknown, audited.Licenses...)
 			audited.Add(diag.NotChecked("which servers its licences have used in the period", err, fleet.RoleLogViewer)...)
 		}
-		stays := within(history.From, a.staysOf(vm, eventsOf[vm.ID]))
+		stays := within(history.From, a.staysOf(vm, eventsOf[vm.ID], history))
 		for _, license := range licensesOf(audited) {
 			count(license, stays)
 		}
 	}
 	for id := range history.Deleted {
-		if stays := within(history.From, a.staysOf(&fleet.VM{}, eventsOf[id])); len(stays) > 0 {
+		if stays := within(history.From, a.staysOf(&fleet.VM{}, eventsOf[id], history)); len(stays) > 0 {
 			count(plan.OfDeletedVMs, stays)
 			found.of(plan.OfDeletedVMs).vms++
 		}
 	}
 	period.Unknown = slices.Compact(slices.Sorted(slices.Values(period.Unknown)))
 	maps.DeleteFunc(found, func(license fleet.Link, _ *use) bool { return slices.Contains(period.Unknown, license) })
+	a.addRestOfGroups(found)
 	period.Licenses = found.licenseUses(true)
+	isInPart := func(use plan.LicenseUse) bool { return use.Uncounted > 0 }
+	period.IsComplete = len(history.Unread) == 0 && !slices.ContainsFunc(period.Licenses, isInPart)
 	return period
 }
 
+// addRestOfGroups does for the groups that a licence has left what usesNow does for those that it is in.
+func (a *auditor) addRestOfGroups(found uses) {
+	for license, used := range found {
+		for _, group := range a.snapshot.AllGroups() {
+			at := slices.IndexFunc(group.Nodes, func(node fleet.Node) bool { return used.has(node.ServerID) })
+			if at < 0 || !coversGroup(license, group) {
+				continue
+			}
+			known := used.servers[group.Nodes[at].ServerID]
+			for _, node := range group.Nodes {
+				if server := a.serverNow(group, node); !used.has(node.ServerID) {
+					server.First, server.Last = known.First, known.Last
+					used.add(server)
+				}
+			}
+		}
+	}
+}
+
 func notesOn(history *fleet.ServerHistory) (notes []string) {
+	if len(history.Unread) == 0 {
+		notes = []string{"This is from the logs of " + text.List(history.Projects, 5) +
+			". If the VMs have been on another project's nodes, add that to --projects."}
+	}
 	if projects := slices.Sorted(maps.Keys(history.Unread)); len(projects) > 0 {
 		notes = append(notes, "The logs of "+text.List(projects, 5)+" could not be read, so what their VMs have used in the period is not known: "+
 			strings.TrimSuffix(history.Unread[projects[0]].Error(), ".")+".")
@@ -91,7 +121,7 @@ func (a *auditor) knownServers(history *fleet.ServerHistory) map[string]plan.Ser
 }
 
 // staysOf takes a VM's events in order. A stay ends with the next of them, and the last with what the VM shows today.
-func (a *auditor) staysOf(vm *fleet.VM, events []fleet.ServerEvent) (stays []stay) {
+func (a *auditor) staysOf(vm *fleet.VM, events []fleet.ServerEvent, history *fleet.ServerHistory) (stays []stay) {
 	now, today := a.audit.Time, a.residences[vm.Ref].ServerID
 	for i, event := range events {
 		one := stay{event.ServerID, event.At, event.At}
@@ -107,11 +137,17 @@ func (a *auditor) staysOf(vm *fleet.VM, events []fleet.ServerEvent) (stays []sta
 		case today != "":
 			// It has moved with no entry, as a live move may, and nothing says when.
 			return append(stays, stay{event.ServerID, event.At, now}, stay{today, now, now})
+		case history.EndsUnread != nil:
+			one.to = now
 		}
 		stays = append(stays, one)
 	}
 	if today != "" {
-		stays = append(stays, stay{today, cmp.Or(vm.LastStart, now), now})
+		return append(stays, stay{today, cmp.Or(vm.LastStart, now), now})
+	}
+	if len(stays) == 0 && vm.SoleTenant() && vm.LastStart.Before(now.Add(-fleet.LogsAreKept)) {
+		// Its last run began before the oldest entry that is kept.
+		return []stay{{unknownServer + vm.Name, vm.LastStart, vm.LastStop}}
 	}
 	return stays
 }

@@ -69,7 +69,7 @@ func TestAPeriodHasEveryServerThatWasUsedInIt(t *testing.T) {
 		scene.Play(t, history+behaviour, func(s *scene.Stage) {
 			for _, selection := range []scene.Ask{nil, scene.Named("win")} {
 				got := testbed.Decode[counted](s.Do(workflow.AsAsked, scene.Audit, since90Days, selection))
-				if describe(got.CoresByLicense) != want || describe(got.CurrentCoresByLicense) != "windows-server-2019-byol=48+0" || !got.Period.IsComplete {
+				if describe(got.CoresByLicense) != want || describe(got.CurrentCoresByLicense) != "windows-server-2019-byol=48+0" || got.Period.IsComplete {
 					t.Errorf("got  %s\nwant %s\n%+v", describe(got.CoresByLicense), want, got)
 				}
 				time.Sleep(time.Minute)
@@ -114,4 +114,34 @@ vms:
 			t.Errorf("got %s, %+v", describe(got.CoresByLicense), got.Period)
 		}
 	})
+}
+
+func TestAPeriodNeverCountsTooFewServersInSilence(t *testing.T) {
+	t.Parallel()
+	const within = "policy: MIGRATE_WITHIN_NODE_GROUP"
+	for name, c := range map[string]struct{ world, want string }{
+		"the holdback of a group that it has left": {
+			"groups: [{name: a, nodes: 2, " + within + "}, {name: b, nodes: 2, " + within + "}]\n" +
+				"vms: [{name: win, node: b-1, " + testbed.Own + "}]\n" +
+				"history: [{vm: win, ago: 240h, node: a-1}, {vm: win, ago: 120h, node: b-1}]",
+			"windows-server-2019-byol=192+0 a-1:10-5 a-2:10-5 b-1:5-0 b-2:0-0",
+		},
+		"a deleted VM whose end cannot be read": {
+			"groups: [{name: a, nodes: 1}]\nvms: [{name: app, node: a-1}]\nfaults: [{call: entries.list, kind: forbidden, skip: 1}]\n" +
+				"history: [{vm: gone, ago: 3000h, serverId: s1, nodeType: n2-node-80-640}, {vm: gone, ago: 240h, event: deleted}]",
+			"unknown=48+0 s1:90-0",
+		},
+		"a run that began before the oldest entry": {
+			"groups: [{name: a, nodes: 1, policy: RESTART_IN_PLACE}]\n" +
+				"vms: [{name: win, nodeGroup: a, status: TERMINATED, onHostMaintenance: TERMINATE, " + testbed.Own + ", extra: " +
+				"{lastStartTimestamp: '1998-01-01T00:00:00Z', lastStopTimestamp: '1999-12-22T00:00:00Z'}}]",
+			"windows-server-2019-byol=0+1 unknown-of-win:90-10",
+		},
+	} {
+		scene.Play(t, testbed.OwnWindows+c.world, func(s *scene.Stage) {
+			if got := describe(testbed.Decode[counted](s.Do(workflow.AsAsked, scene.Audit, since90Days)).CoresByLicense); got != c.want {
+				t.Errorf("%s:\ngot  %s\nwant %s", name, got, c.want)
+			}
+		})
+	}
 }

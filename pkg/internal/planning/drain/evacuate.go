@@ -201,9 +201,12 @@ func (v *evacuation) tiedFinding(candidate *drainCandidate) diag.Finding {
 	message := fmt.Sprintf("Its affinities (%s) match no node that stays.", candidate.Eviction.Own.Spaced())
 	if v.isSpreadByList(candidate) && !candidate.Want.NoSpread {
 		return diag.New(diag.KeepsNode, diag.Blocker, message+" They keep it apart from its partners.",
-			"Pass --create-nodes N to buy a node, or empty fewer at once. A drain with --no-ha-spread lets them share a node.")
+			v.wayToRoom(candidate)+" A drain with --no-ha-spread lets them share a node.")
 	}
 	remedy := "Give it others with `soletenant migrate`, or add a node that they match."
+	if v.snapshot.Group(candidate.residence.Group).Selects(candidate.Eviction.Own, "") {
+		remedy = v.wayToRoom(candidate)
+	}
 	if candidate.Eviction.Own.HasList() && candidate.PartnerSets.Has(plan.Guessed) {
 		remedy += " If --ha-spread chose them, pass that here too."
 	}
@@ -257,8 +260,7 @@ func (v *evacuation) adopt(candidates []*drainCandidate, transfers []placement.T
 }
 
 func (v *evacuation) missFinding(candidate *drainCandidate, miss placement.Miss) diag.Finding {
-	const addNode = "Pass --create-nodes N to buy the room, or empty fewer at once."
-	shape := candidate.evictee.Need.Shape
+	shape, addNode := candidate.evictee.Need.Shape, v.wayToRoom(candidate)
 	switch {
 	case miss.Closest.Obstacle == placement.NotMatched:
 		return v.tiedFinding(candidate)

@@ -2,8 +2,10 @@ package drain
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
@@ -109,4 +111,15 @@ func (v *evacuation) objectionsToNewNodes(candidate *drainCandidate) diag.Findin
 		}
 	}
 	return nil
+}
+
+// wayToRoom advises a purchase only where one could help.
+func (v *evacuation) wayToRoom(candidate *drainCandidate) string {
+	switch group := v.snapshot.Group(candidate.residence.Group); {
+	case !group.Policy.AllowsNodeNames():
+		return "The group's policy allows no pin, so a new node would not draw it. " + moveByHand
+	case group.MaxNodes > 0 && len(group.Nodes) >= group.MaxNodes:
+		return fmt.Sprintf("The group's autoscaler allows only %s. Raise its --max-nodes, and pass --create-nodes N.", text.Count(group.MaxNodes, "node"))
+	}
+	return "Pass --create-nodes N to buy the room, or empty fewer at once."
 }

@@ -202,7 +202,7 @@ func SharedWithOrganisation(isAccepted bool) diag.Finding {
 	return diag.New(diag.Unchecked, diag.Blocker, message, "Make sure that no other project has one that needs these nodes, and pass --allow-unchecked.")
 }
 
-// PriceDrain gives a fresh plan its saving, and its cost if it deletes nodes. prices is nil if the catalog could not be read.
+// PriceDrain gives a fresh plan its saving, and its cost if it buys or deletes nodes. prices is nil if the catalog could not be read.
 func PriceDrain(snapshot *fleet.Snapshot, p *plan.Plan, prices catalog.PriceList) {
 	bill := purchase.NewBill(snapshot, prices)
 	for i := range p.NodeGroups {
@@ -210,5 +210,6 @@ func PriceDrain(snapshot *fleet.Snapshot, p *plan.Plan, prices catalog.PriceList
 		c.MonthlyPerNode = bill.NodePrice(c.Ref, c.Hardware())
 		p.Drain.MonthlySaving = plan.Cents(p.Drain.MonthlySaving + c.MonthlyPerNode*float64(len(c.NodeNames)))
 	}
+	bill.AddPurchases(p)
 	p.Cost = bill.Cost().Of(p.NodeGroups)
 }

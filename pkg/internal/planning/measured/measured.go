@@ -11,6 +11,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
 )
 
 const (
@@ -143,23 +144,30 @@ func tell(subject *plan.Subject, findings ...diag.Finding) {
 	subject.Objections = slices.Concat(subject.Objections, findings)
 }
 
-// addResidents counts those whose use is not known at all their vCPUs.
+// addResidents adds the other VMs of the pool's groups, and those that have room there to start later.
 func (p *pool) addResidents(snapshot *fleet.Snapshot, isSubject map[fleet.Ref]bool) {
 	for _, group := range p.groups {
 		for _, resident := range group.OccupantsOf(group.NodeNames()) {
-			if isSubject[resident.Ref] {
-				continue
+			if !isSubject[resident.Ref] {
+				p.add(otherTenant(snapshot, resident.Ref, resident.GuestCPUs, resident.Shape.CPUs))
 			}
-			var use fleet.CPUUse
-			if vm := snapshot.VMs[resident.Ref]; vm != nil {
-				use = useOf(snapshot, vm)
-			}
-			cpus := max(resident.GuestCPUs, resident.Shape.CPUs)
-			t := newTenant(cpus, cpus, use)
-			t.minimum = resident.Shape.CPUs
-			p.add(t)
 		}
 	}
+	for _, later := range placement.LaterStartsOn(snapshot, fleet.RefsOfGroups(p.groups), func(vm fleet.Ref) bool { return isSubject[vm] }) {
+		machine := snapshot.Machines[fleet.Ref{Zone: later.Zone, Name: later.MachineType}].Value
+		p.add(otherTenant(snapshot, later.Ref, machine.CPUs, later.Shape.CPUs))
+	}
+}
+
+// otherTenant counts a VM whose use is not known at all its vCPUs.
+func otherTenant(snapshot *fleet.Snapshot, ref fleet.Ref, cpus, reserved int) *tenant {
+	var use fleet.CPUUse
+	if vm := snapshot.VMs[ref]; vm != nil {
+		use = useOf(snapshot, vm)
+	}
+	t := newTenant(max(cpus, reserved), max(cpus, reserved), use)
+	t.minimum = reserved
+	return t
 }
 
 // settle writes the minimums into the subjects. One that is all of a VM's vCPUs is none.

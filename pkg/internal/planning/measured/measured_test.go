@@ -32,6 +32,10 @@ func TestMinimumsFollowTheUse(t *testing.T) {
 		"busy among idle ones":   {vms(2, "base: 0.9, peak: 0.9") + "- {name: idle, count: 20, cpuUse: {base: 0.01}}", "RUNNING prod"},
 		"too little data":        {vms(20, "base: 0.1, peak: 0.1, days: 14"), "RUNNING prod"},
 		"a series on many pages": {"behaviour: {pageSize: 500}\n" + vms(2, "base: 0.1, peak: 0.3"), "RUNNING prod min 4"},
+		"a stopped VM may start beside them": {
+			vms(10, "base: 0.05, peak: 0.58") + "- {name: idle, count: 10, machineType: n2-standard-8, cpuUse: {base: 0.01}}\n" +
+				"- {name: there, nodeGroup: prod, status: TERMINATED, machineType: n2-standard-32, minNodeCpus: 16}", "RUNNING prod",
+		},
 		"a resident peaks then too": {
 			vms(2, "base: 0.1, peak: 0.95, stagger: 6") +
 				"- {name: there, nodeGroup: prod, machineType: n2-standard-16, minNodeCpus: 8, cpuUse: {base: 0.1, peak: 0.6}}", "RUNNING prod",

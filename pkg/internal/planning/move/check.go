@@ -78,7 +78,7 @@ type checker struct {
 	choices    map[fleet.Ref]choice
 	services   partners.Services
 	sides      map[fleet.Ref]plan.Side
-	// selected is worked out only for a request that has HA groups to label.
+	// selected is worked out only for a request that has HA groups to label, or licences.
 	selected func() map[fleet.Ref]bool
 	licensed func() plan.LicensedServers
 	// unlabelled has, by HA group, what is to be said of its members that were not selected.
@@ -150,7 +150,7 @@ func (c *checker) check(e *plan.Entry, subject plan.Subject) {
 	if e.Action == plan.Blocked {
 		return
 	}
-	stops := c.applyRules(e, vm, subject.HasNoGroup || c.request.Buy != nil && len(e.Want.NodeGroups) > 0)
+	stops := c.applyRules(e, vm, subject.Prior, subject.HasNoGroup || c.request.Buy != nil && len(e.Want.NodeGroups) > 0)
 	if subject.Objections.Has(diag.KeepsNode) {
 		// That says it better, and without a pin that the user never gave.
 		e.Findings = slices.DeleteFunc(e.Findings, func(f diag.Finding) bool { return f.Code == diag.NoMatchingNode })
@@ -209,7 +209,7 @@ func (c *checker) alreadyRight(e *plan.Entry, vm *fleet.VM) bool {
 }
 
 // applyRules reports whether the move takes a restart, be it blocked or not.
-func (c *checker) applyRules(e *plan.Entry, vm *fleet.VM, targetUnknown bool) (restarts bool) {
+func (c *checker) applyRules(e *plan.Entry, vm *fleet.VM, prior *plan.Entry, targetUnknown bool) (restarts bool) {
 	move := &rules.Move{
 		Snapshot: c.snapshot, VM: vm, Want: e.Want, After: e.After, Down: e.Down, Action: plan.Restart,
 		ForRun: c.request.ForRun, AnyNodes: c.request.Purpose == plan.Eligibility, InTerraformState: e.TerraformAddress != "",
@@ -223,10 +223,8 @@ func (c *checker) applyRules(e *plan.Entry, vm *fleet.VM, targetUnknown bool) (r
 		move.Action = plan.Live
 	}
 	findings, groups := rules.Check(move)
-	if c.request.Purpose == plan.Fresh {
-		// A server keeps its licence when the VMs leave, so what was found then stands when the plan is checked again.
-		findings = append(findings, move.LicenseMove(groups, c.licensed, c.residences[vm.Ref])...)
-	}
+	c.noteRoom(e, vm, groups)
+	findings = append(findings, c.checkLicensedServers(e, move, groups, prior)...)
 	if e.Down {
 		// Blocking would only leave the VM down; if its start fails it is put back.
 		for i := range findings {
@@ -242,7 +240,6 @@ func (c *checker) applyRules(e *plan.Entry, vm *fleet.VM, targetUnknown bool) (r
 			Message: "Room on shared hosts is not reserved, so the start can meet a stockout.",
 			Remedy:  "The start is then retried, and failing that the VM returns to its node."})
 	}
-	c.noteRoom(e, vm, groups)
 	return move.Action == plan.Restart
 }
 

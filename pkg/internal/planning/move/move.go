@@ -93,6 +93,7 @@ func PlanWith(snapshot *fleet.Snapshot, request plan.Request, review func(*plan.
 		snapshot.LaterStarts = slices.DeleteFunc(slices.Clone(snapshot.LaterStarts), func(e fleet.LaterStart) bool { return e.Kind == fleet.ForAutoscaler })
 	}
 	p := Arrange(snapshot, request)
+	checkLicensesOnAutoscalers(snapshot, request, p)
 	checkAutoscalerQuota(snapshot, p)
 	if request.Purpose == plan.Fresh {
 		leaveIdleGroupsUnlabelled(snapshot, p)

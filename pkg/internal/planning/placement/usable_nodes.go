@@ -144,18 +144,21 @@ func (b *usableNodes) group(ref fleet.Ref) *fleet.NodeGroup {
 }
 
 // nodesThatTakeVMs adds what the autoscaler may add, and leaves out the holdback.
-// No field marks a holdback node, so any empty one stands for it.
+// No field marks a holdback node, so any empty one stands for it. The group has to grow before one of today's takes a VM.
 func nodesThatTakeVMs(group *fleet.NodeGroup) []fleet.Node {
-	nodes := slices.Clone(group.Nodes)
-	for len(nodes) < group.MaxNodes {
-		nodes = append(nodes, fleet.Node{})
-	}
-	held := group.Policy.Holdback(len(nodes))
-	nodes = slices.DeleteFunc(nodes, func(n fleet.Node) bool { return !n.Ready() })
-	for i := len(nodes) - 1; i >= 0 && held > 0; i-- {
-		if len(nodes[i].Occupants()) == 0 {
-			nodes, held = slices.Delete(nodes, i, i+1), held-1
+	nodes := slices.DeleteFunc(slices.Clone(group.Nodes), func(n fleet.Node) bool { return !n.Ready() })
+	held := 0
+	holdBackFor := func(size int) {
+		for i := len(nodes) - 1; i >= 0 && held < group.Policy.Holdback(size); i-- {
+			if len(nodes[i].Occupants()) == 0 {
+				nodes, held = slices.Delete(nodes, i, i+1), held+1
+			}
 		}
+	}
+	holdBackFor(len(group.Nodes))
+	if group.MaxNodes > len(group.Nodes) {
+		nodes = append(nodes, make([]fleet.Node, group.MaxNodes-len(group.Nodes))...)
+		holdBackFor(group.MaxNodes)
 	}
 	return nodes
 }

@@ -43,8 +43,8 @@ func (b *Bill) changeUse(at fleet.Ref, typeName string, by fleet.Resources) {
 	b.useChange[scope] = b.useChange[scope].Plus(by)
 }
 
-// addPurchases prices a plan's new nodes, and counts the room that is taken in their groups.
-func (b *Bill) addPurchases(p *plan.Plan) {
+// AddPurchases prices a plan's new nodes, and counts the room that is taken in their groups.
+func (b *Bill) AddPurchases(p *plan.Plan) {
 	enlarged := map[fleet.Ref]bool{}
 	for i := range p.NodeGroups {
 		c := &p.NodeGroups[i]

@@ -111,7 +111,7 @@ func (c groupChoices) choose(scope purchaseScope) (choices scopeChoices) {
 		isNamed, isTheUsers := slices.Contains(named, group.Name), !scope.isOurs(group)
 		switch {
 		case !scope.isLicensed && isNamed:
-		case scope.isLicensed == servesLicenses(c.licensed, group), scope.isLicensed && isTheUsers && group.Policy.KeepsServers():
+		case scope.isLicensed == c.licensed.Include(group), scope.isLicensed && isTheUsers && group.Policy.KeepsServers():
 			choices.names = append(choices.names, group.Name)
 		default:
 			choices.unsuited = append(choices.unsuited, group)
@@ -119,20 +119,16 @@ func (c groupChoices) choose(scope purchaseScope) (choices scopeChoices) {
 	}
 	if len(choices.names) == 0 && c.takesAnyThatKeepsServers {
 		keepsServers := func(group *fleet.NodeGroup) bool { return group.Policy.KeepsServers() }
-		if !slices.ContainsFunc(choices.unsuited, keepsServers) {
-			keepsServers = func(*fleet.NodeGroup) bool { return true }
-		}
-		for _, group := range choices.unsuited {
-			if keepsServers(group) {
+		// If none does, the VM is aimed at them all, and the rules say what is wrong with that.
+		anyKeepsServers, others := slices.ContainsFunc(choices.unsuited, keepsServers), choices.unsuited
+		choices.unsuited = nil
+		for _, group := range others {
+			if keepsServers(group) || !anyKeepsServers {
 				choices.names = append(choices.names, group.Name)
+			} else {
+				choices.unsuited = append(choices.unsuited, group)
 			}
 		}
-		choices.unsuited = slices.DeleteFunc(choices.unsuited, keepsServers)
 	}
 	return choices
-}
-
-// servesLicenses reports whether a group is one whose every core may have to be licensed.
-func servesLicenses(licensed plan.LicensedServers, group *fleet.NodeGroup) bool {
-	return group.IsMadeForLicenses() || group.Policy.KeepsServers() && licensed.AreIn(group)
 }

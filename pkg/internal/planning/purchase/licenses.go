@@ -21,7 +21,7 @@ func (s *purchaser) isForLicenses(group *fleet.NodeGroup) bool {
 	mayUse := func(subject plan.Subject) bool {
 		return subject.IsLicensed && scopeOf(subject).ref(group.Name) == group.Ref && slices.Contains(subject.Want.NodeGroups, group.Name)
 	}
-	return servesLicenses(s.licensed, group) || group.Policy.KeepsServers() && slices.ContainsFunc(s.request.Subjects, mayUse)
+	return s.licensed.Include(group) || group.Policy.KeepsServers() && slices.ContainsFunc(s.request.Subjects, mayUse)
 }
 
 // withoutGrowingLicenses takes from the other VMs the groups of licences that the purchases would grow. Those VMs may
@@ -68,7 +68,7 @@ func markLicensedGroups(snapshot *fleet.Snapshot, p *plan.Plan) {
 	licensed := plan.FindLicensedServers(snapshot, nil)
 	for i := range p.NodeGroups {
 		if c := &p.NodeGroups[i]; c.Buys() {
-			c.ForLicenses = isLicensed[c.Ref] || servesLicenses(licensed, snapshot.Group(c.Ref))
+			c.ForLicenses = isLicensed[c.Ref] || licensed.Include(snapshot.Group(c.Ref))
 		}
 	}
 }

@@ -127,7 +127,7 @@ vms:
 			{"win", scene.ToSharedHosts, "byol-policy"},
 			{"win", scene.With(request.Node, "fixed-3"), "license-move"},
 			{"win", scene.With(request.Node, "fixed-2"), ""},
-			{"win", scene.With(request.MinNodeCPUs, "half"), ""},
+			{"win", scene.And(scene.With(request.MinNodeCPUs, "half"), scene.With(request.Node, "fixed-1")), ""},
 			{"win", scene.To("set"), ""},
 			{"inset", scene.And(scene.To("new"), mayBuy), "license-move"},
 		} {

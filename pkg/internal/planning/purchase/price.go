@@ -11,16 +11,26 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
-// Price gives a fresh plan its cost, if it buys nodes or leaves a commitment idle. prices is nil if the catalog could not be read.
+// Price gives a fresh plan its cost, if it buys nodes or leaves any, or a commitment, idle. prices is nil if the catalog could not be read.
 func Price(snapshot *fleet.Snapshot, p *plan.Plan, prices catalog.PriceList) {
 	bill := NewBill(snapshot, prices)
-	bill.addPurchases(p)
+	bill.AddPurchases(p)
 	bill.addVMs(p, nil)
-	if cost := bill.Cost(); cost.Nodes > 0 || cost.LeavesCommitmentsIdle() {
+	if cost := bill.Cost(); cost.Nodes > 0 || cost.LeavesAnythingIdle() {
 		p.Cost = cost
 		warnOfIdleCommitments(p)
 	}
 }
+
+// EmptiesNodes reports whether a plan leaves nodes empty and billed. It needs no prices.
+func EmptiesNodes(snapshot *fleet.Snapshot, p *plan.Plan) bool {
+	bill := NewBill(snapshot, nil)
+	bill.addVMs(p, nil)
+	return bill.cost.MonthlyEmptied > 0
+}
+
+// noPins is what a group that migrates within itself means for drains.
+const noPins = "A group that migrates within itself allows no pins, so a drain can empty only a node whose VMs fit on fuller ones."
 
 // AnnouncePurchases says of each group what is bought, at the price that it has, and what cannot be changed later.
 func AnnouncePurchases(snapshot *fleet.Snapshot, p *plan.Plan) {
@@ -37,6 +47,9 @@ func AnnouncePurchases(snapshot *fleet.Snapshot, p *plan.Plan) {
 		if c.Action == plan.Create {
 			remedy = fmt.Sprintf("The group is new, and these cannot be changed later: %s, its zone, no labels, and no binding to servers.%s %s",
 				strings.Join(c.Fixed(), ", "), nearMiss(snapshot, c), remedy)
+		}
+		if !c.Policy.AllowsNodeNames() {
+			remedy += " " + noPins
 		}
 		c.Add(diag.New(diag.NewNodes, diag.Warning, message, remedy))
 		if c.LacksSpare {

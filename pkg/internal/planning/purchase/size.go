@@ -93,6 +93,9 @@ func Size(snapshot *fleet.Snapshot, request SizeRequest, prices catalog.PriceLis
 		sizing.Options = append(sizing.Options, compared.SizingOption)
 	}
 	sizing.Command, sizing.Remarks = s.commandFor(advised, request.Subjects)
+	if sizing.Command != nil {
+		sizing.Remarks = append(sizing.Remarks, s.remarksOnCost(advised, base)...)
+	}
 	return sizing
 }
 
@@ -198,8 +201,8 @@ func editedSubjects(subjects []plan.Subject, edit func(*plan.Subject)) []plan.Su
 
 func (s sizer) dryRun(name plan.OptionName, description string, subjects []plan.Subject, flags []string) *option {
 	p, bill := s.planFor(subjects), NewBill(s.snapshot, s.prices)
-	bill.addPurchases(p)
-	bill.addPurchases(s.managed.plan)
+	bill.AddPurchases(p)
+	bill.AddPurchases(s.managed.plan)
 	bill.addVMs(p, s.managed.members)
 	figures := plan.SizingOption{Name: name, Description: description, VMs: p.PacedMoves() + s.countMembers(), Cost: bill.Cost(), Flags: flags}
 	figures.Nodes = figures.Cost.Nodes

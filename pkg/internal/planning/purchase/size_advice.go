@@ -90,7 +90,11 @@ func (s sizer) leftOutOf(p *plan.Plan) (leftOut []plan.LeftOut) {
 	for i := range p.Instances {
 		e := &p.Instances[i]
 		if _, isMember := s.managed.members[e.Ref]; e.Action == plan.Blocked && !isMember {
-			leftOut = append(leftOut, leftOutFor(e.Ref, e.Findings.FirstBlocker()))
+			left := leftOutFor(e.Ref, e.Findings.FirstBlocker())
+			if reason := s.managed.refused[e.Ref]; reason != "" {
+				left.Reason = "Its managed group needs another template: " + strings.TrimSuffix(reason, ".")
+			}
+			leftOut = append(leftOut, left)
 		}
 	}
 	return leftOut
@@ -182,6 +186,10 @@ func (s sizer) undecided(advised *option) (remarks []string) {
 		remarks = append(remarks, "Add "+flag+", or "+text.List(needing[flag], 3)+" will not move.")
 	}
 	remarks = append(remarks, spareRemarks(advised.plan)...)
+	forbidsPins := func(c plan.NodeGroupChange) bool { return !c.Policy.AllowsNodeNames() }
+	if s.SpareNodes > 0 && slices.ContainsFunc(advised.plan.NodeGroups, forbidsPins) {
+		remarks = append(remarks, noPins)
+	}
 	if advised.Name == plan.AsMeasured {
 		remarks = append(remarks, measured.Method)
 	}
@@ -208,4 +216,24 @@ func spareRemarks(p *plan.Plan) []string {
 		remark += ", for " + text.Dollars(spares.MonthlyAfter) + " a month"
 	}
 	return []string{remark + "."}
+}
+
+// remarksOnCost says where the advice, which follows what was asked, may not be the smallest bill. base is it without overcommit.
+func (s sizer) remarksOnCost(advised, base *option) (remarks []string) {
+	if advised != base && advised.Cost.MonthlyAfter >= base.Cost.MonthlyAfter && advised.Cost.LicensedCores >= base.Cost.LicensedCores {
+		remarks = append(remarks, "Overcommit saves nothing here, so you may leave out --min-node-cpu.")
+	}
+	if len(base.Flags) > 0 && advised.Cost.MonthlyIdleCommitments == nil {
+		remarks = append(remarks, "Check first that the change of series leaves no commitment idle.")
+	}
+	for _, use := range advised.Cost.Commitments {
+		couldBeCovered := func(c plan.NodeGroupChange) bool {
+			scope := fleet.ScopeOfUse(c.Ref, c.NodeType)
+			return c.Buys() && scope.Region == use.Region && scope.Series == use.Series
+		}
+		if use.LosesUse() && use.Project != s.Owner && slices.ContainsFunc(advised.plan.NodeGroups, couldBeCovered) {
+			remarks = append(remarks, "With --node-project "+use.Project+", its "+use.Series+" commitment would cover the nodes.")
+		}
+	}
+	return remarks
 }

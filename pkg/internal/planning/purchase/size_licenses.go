@@ -17,22 +17,25 @@ var outagesOf = map[fleet.GroupPolicy]string{
 
 // compareLicensePolicies plans the advice's licensed VMs under each of those policies. It is nil if there are no such VMs.
 func (s sizer) compareLicensePolicies(advised *option) (options []plan.LicensePolicyOption) {
-	if !slices.ContainsFunc(advised.plan.NodeGroups, func(c plan.NodeGroupChange) bool { return c.ForLicenses }) {
+	isForLicenses := func(c plan.NodeGroupChange) bool { return c.ForLicenses }
+	if !slices.ContainsFunc(slices.Concat(advised.plan.NodeGroups, s.managed.plan.NodeGroups), isForLicenses) {
 		return nil
 	}
 	advisedPolicy := cmp.Or(s.Buying.PolicyAskedForLicenses(), fleet.MigrateWithinGroup)
 	for _, policy := range slices.Sorted(maps.Keys(outagesOf)) {
-		p := advised.plan
+		plans := []*plan.Plan{advised.plan, s.managed.plan}
 		if policy != advisedPolicy {
 			other := s
 			other.Buying.LicensePolicy = policy
-			p = other.planFor(s.onlyLicensed(advised.subjects))
+			plans = []*plan.Plan{other.planFor(s.onlyLicensed(advised.subjects)), other.sizeManagedGroups().plan}
 		}
 		bill := NewBill(s.snapshot, s.prices)
-		bill.addPurchases(&plan.Plan{
-			NodeGroups: slices.DeleteFunc(slices.Clone(p.NodeGroups), func(c plan.NodeGroupChange) bool { return !c.ForLicenses }),
-			Nodes:      p.Nodes, Instances: p.Instances,
-		})
+		for _, p := range plans {
+			bill.AddPurchases(&plan.Plan{
+				NodeGroups: slices.DeleteFunc(slices.Clone(p.NodeGroups), func(c plan.NodeGroupChange) bool { return !c.ForLicenses }),
+				Nodes:      p.Nodes, Instances: p.Instances,
+			})
+		}
 		cost := bill.Cost()
 		cost.Commitments, cost.Notes = nil, nil
 		options = append(options, plan.LicensePolicyOption{Policy: policy, Cost: cost, Outages: outagesOf[policy], Advised: policy == advisedPolicy})

@@ -21,11 +21,13 @@ type managedSizing struct {
 	groups []plan.SizedManagedGroup
 	// members has the settings that those which exist will get.
 	members map[fleet.Ref]fleet.Settings
+	// refused says why no node would take each of the others.
+	refused map[fleet.Ref]string
 }
 
 // sizeManagedGroups leaves out the groups whose members no node would take.
 func (s sizer) sizeManagedGroups() managedSizing {
-	sizing := managedSizing{plan: &plan.Plan{}, members: map[fleet.Ref]fleet.Settings{}}
+	sizing := managedSizing{plan: &plan.Plan{}, members: map[fleet.Ref]fleet.Settings{}, refused: map[fleet.Ref]string{}}
 	if len(s.ManagedGroups) == 0 {
 		return sizing
 	}
@@ -48,7 +50,13 @@ func (s sizer) sizeManagedGroups() managedSizing {
 		for _, vm := range membersAtLargest(managed) {
 			planned = append(planned, entries[vm.Ref])
 		}
-		if len(planned) == 0 || slices.ContainsFunc(planned, func(e *plan.Entry) bool { return !e.Action.Moves() }) {
+		if at := slices.IndexFunc(planned, func(e *plan.Entry) bool { return !e.Action.Moves() }); at >= 0 {
+			for _, member := range managed.Group.Members {
+				sizing.refused[member.Ref] = planned[at].Findings.FirstBlocker().Message
+			}
+			continue
+		}
+		if len(planned) == 0 {
 			continue
 		}
 		earlier := len(change.NodeCommands(created))

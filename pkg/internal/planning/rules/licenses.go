@@ -82,7 +82,7 @@ func undeclaredLicense(m *Move) diag.Findings {
 	return nil
 }
 
-const keepServers = "Use a group that restarts in place or migrates within the group; --create-nodes N makes one."
+const keepServers = "Use a group that restarts in place or migrates within the group. `soletenant size` gives the commands that make one."
 
 // changingServers finds a group that would not keep a licence on its servers. It is nil if all do, or the VM has no such licence.
 func (m *Move) changingServers(groups []*fleet.NodeGroup) (*fleet.NodeGroup, draft) {
@@ -107,38 +107,4 @@ func (m *Move) LicensePolicy(groups []*fleet.NodeGroup) diag.Findings {
 	default:
 		return m.costsLicense(loss, keepServers)
 	}
-}
-
-// LicenseMove blocks a move that may take a licence from its servers to one that has none yet. groups are those that take the VM.
-func (m *Move) LicenseMove(groups []*fleet.NodeGroup, servers func() plan.LicensedServers, home fleet.Residence) diag.Findings {
-	licenses := plan.CoreLicenses(m.Snapshot, m.VM, m.Want)
-	if len(licenses) == 0 || !m.VM.SoleTenant() {
-		return nil
-	}
-	var unlicensed []string
-	for _, group := range groups {
-		if slices.ContainsFunc(servers().Lacking(group, licenses), func(node string) bool { return m.mayLandOn(group, node, home) }) {
-			unlicensed = append(unlicensed, group.Name)
-		}
-	}
-	if len(unlicensed) == 0 {
-		return nil
-	}
-	const message = "Licence %s is your own, and the VM may land on a server of group %s that does not have it yet. " +
-		"That server's cores would count too, and a licence may be tied to its old server for 90 days."
-	return m.costsLicense(blocker(diag.LicenseMove, message, licenses[0], text.List(unlicensed, 3)),
-		"Make room on a server that has the licence, and name that.")
-}
-
-// mayLandOn leaves out the nodes that a stopped VM could have started on anyway, and an empty one that best fit would pass over.
-func (m *Move) mayLandOn(group *fleet.NodeGroup, node string, home fleet.Residence) bool {
-	switch {
-	case !group.Selects(m.After.Affinities, node):
-		return false
-	case home.Node == "":
-		return !group.MayHost(m.VM.Ref, m.VM.Affinities) || !group.Selects(m.VM.Affinities, node)
-	}
-	mayStay := home.Group == group.Ref && group.Selects(m.After.Affinities, home.Node) && m.Eviction == nil
-	takesNoMore := m.After.Type == "" && (m.VM.MinNodeCPUs == 0 || m.After.MinNodeCPUs > 0 && m.After.MinNodeCPUs <= m.VM.MinNodeCPUs)
-	return !mayStay || !takesNoMore || len(group.OccupantsOf([]string{node})) > 0
 }
