@@ -23,18 +23,19 @@ func vms(count int, use string) string {
 
 func TestMinimumsFollowTheUse(t *testing.T) {
 	t.Parallel()
+	fewBusy := vms(12, "base: 0.05, peak: 0.6") + "- {name: idle, count: 10, machineType: n2-standard-8, cpuUse: {base: 0.05}}\n"
 	for name, c := range map[string]struct{ world, want string }{
-		"idle":                   {vms(20, "base: 0.1, peak: 0.3"), "RUNNING prod min 4"},
-		"peaks at other hours":   {vms(20, "base: 0.1, peak: 0.95, stagger: 1"), "RUNNING prod min 4"},
-		"peaks together":         {vms(20, "base: 0.1, peak: 0.95"), "RUNNING prod"},
-		"lower peaks together":   {vms(20, "base: 0.1, peak: 0.55"), "RUNNING prod min 6"},
-		"a few peak together":    {vms(2, "base: 0.1, peak: 0.95"), "RUNNING prod"},
-		"busy among idle ones":   {vms(2, "base: 0.9, peak: 0.9") + "- {name: idle, count: 20, cpuUse: {base: 0.01}}", "RUNNING prod"},
-		"too little data":        {vms(20, "base: 0.1, peak: 0.1, days: 14"), "RUNNING prod"},
-		"a series on many pages": {"behaviour: {pageSize: 500}\n" + vms(2, "base: 0.1, peak: 0.3"), "RUNNING prod min 4"},
-		"a stopped VM may start beside them": {
-			vms(10, "base: 0.05, peak: 0.58") + "- {name: idle, count: 10, machineType: n2-standard-8, cpuUse: {base: 0.01}}\n" +
-				"- {name: there, nodeGroup: prod, status: TERMINATED, machineType: n2-standard-32, minNodeCpus: 16}", "RUNNING prod",
+		"idle":                       {vms(20, "base: 0.1, peak: 0.3"), "RUNNING prod min 4"},
+		"peaks at other hours":       {vms(20, "base: 0.1, peak: 0.95, stagger: 1"), "RUNNING prod min 4"},
+		"peaks together":             {vms(20, "base: 0.1, peak: 0.95"), "RUNNING prod"},
+		"lower peaks together":       {vms(20, "base: 0.1, peak: 0.55"), "RUNNING prod min 6"},
+		"a few peak together":        {vms(2, "base: 0.1, peak: 0.95"), "RUNNING prod"},
+		"busy among idle ones":       {vms(2, "base: 0.9, peak: 0.9") + "- {name: idle, count: 20, cpuUse: {base: 0.01}}", "RUNNING prod"},
+		"too little data":            {vms(20, "base: 0.1, peak: 0.1, days: 14"), "RUNNING prod"},
+		"a series on many pages":     {"behaviour: {pageSize: 500}\n" + vms(2, "base: 0.1, peak: 0.3"), "RUNNING prod min 4"},
+		"a few busy among idle ones": {fewBusy, "RUNNING prod min 4"},
+		"and a stopped VM may start beside them": {
+			fewBusy + "- {name: there, nodeGroup: prod, status: TERMINATED, machineType: n2-standard-32}", "RUNNING prod min 6",
 		},
 		"a resident peaks then too": {
 			vms(2, "base: 0.1, peak: 0.95, stagger: 6") +
