@@ -40,7 +40,8 @@ exit code is 4 if it finds a blocker.`,
 	o.selection.declareHALabel(command, "Checks", "label whose value is the VM's HA group; no two of one may share a node")
 	flags := under(command, "Checks")
 	flags.BoolVar(&o.want.AllowUnchecked, "allow-unchecked", "pass although a VM's node could not be read")
-	flags.Var(parsedInto(&o.since, "DURATION", parsePeriod), "since", "count the servers that each licence has used in that time, such as 90d")
+	flags.Var(parsedInto(&o.since, "DURATION", parsePeriod), "since",
+		"count the servers that each licence has used in that time, such as 90d")
 	return command
 }
 

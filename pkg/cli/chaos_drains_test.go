@@ -77,7 +77,8 @@ func newDrainChaos(t *testing.T, seed uint64) drainChaos {
 		c.flags, world.Groups[0].Nodes = c.flags+" --create-nodes 3", nodes
 		for node := 1; node <= nodes; node++ {
 			world.VMs = append(world.VMs, compute.VM{
-				Name: fmt.Sprint("vm-", len(world.VMs)), Node: fmt.Sprint("prod-", node), MachineType: "n2-standard-32", OnHostMaintenance: compute.Migrate,
+				Name: fmt.Sprint("vm-", len(world.VMs)), Node: fmt.Sprint("prod-", node), MachineType: "n2-standard-32",
+				OnHostMaintenance: compute.Migrate,
 			})
 		}
 	}

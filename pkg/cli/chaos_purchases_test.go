@@ -189,7 +189,8 @@ func (c purchaseChaos) checkEnd(rolledBack bool) {
 			c.t.Errorf("%s ends as a %s %s with %s", vm.Name, vm.Status, vm.MachineType, vm.Scheduling)
 		}
 	}
-	if audit := c.try("audit --projects " + sim.DefaultProject + ",other"); !rolledBack && audit.Code != 0 && !strings.Contains(c.flags, "--no-ha-spread") {
+	if audit := c.try("audit --projects " + sim.DefaultProject + ",other"); !rolledBack && audit.Code != 0 &&
+		!strings.Contains(c.flags, "--no-ha-spread") {
 		c.t.Errorf("the audit fails:\n%s", audit.Stdout)
 	}
 }

@@ -35,7 +35,8 @@ restart. If anything cannot leave, nothing moves, and the plan says why.`,
   soletenant nodes drain prod-3 --create-nodes 1`,
 		Args: takes(1, math.MaxInt), ValidArgsFunction: a.completeWith(workflow.NodeNames, scopeOfNodes),
 	})
-	under(command, "New nodes").Var(countInto(&o.mostNewNodes), "create-nodes", "first buy the fewest nodes that the drain needs, and at most N")
+	under(command, "New nodes").Var(countInto(&o.mostNewNodes), "create-nodes",
+		"first buy the fewest nodes that the drain needs, and at most N")
 	return command
 }
 

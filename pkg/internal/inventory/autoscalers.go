@@ -145,7 +145,9 @@ func managerOf(vm *fleet.VM) fleet.Link {
 // ReadManagedGroupsOf reads the groups on shared hosts that some of the VMs are members of, and those of the others
 // that have no members. It also reads what the rules need about the members that those may make.
 // The error is the first that left a group out.
-func (s *Inventory) ReadManagedGroupsOf(ctx context.Context, vms []*fleet.VM, others []fleet.Link) (managed []fleet.ManagedMembers, err error) {
+func (s *Inventory) ReadManagedGroupsOf(
+	ctx context.Context, vms []*fleet.VM, others []fleet.Link,
+) (managed []fleet.ManagedMembers, err error) {
 	var links []fleet.Link
 	for _, vm := range vms {
 		if s.Members[vm.Ref].Value && vm.GKE == nil && vm.Owner == nil {

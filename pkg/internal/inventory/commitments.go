@@ -39,7 +39,9 @@ func (s *Inventory) ReadCommitments(ctx context.Context, regions []fleet.Place) 
 }
 
 // readBilledUse adds up a project's running VMs on shared hosts, and its nodes, as far as the commitments could cover them.
-func (s *Inventory) readBilledUse(ctx context.Context, project string, commitments []fleet.Commitment) (map[fleet.CommitmentScope]fleet.Resources, error) {
+func (s *Inventory) readBilledUse(
+	ctx context.Context, project string, commitments []fleet.Commitment,
+) (map[fleet.CommitmentScope]fleet.Resources, error) {
 	whole, used := fleet.Place{Project: project}, map[fleet.CommitmentScope]fleet.Resources{}
 	isCommitted := func(scope fleet.CommitmentScope) bool {
 		return slices.ContainsFunc(commitments, func(c fleet.Commitment) bool { return c.CommitmentScope == scope })
@@ -49,7 +51,8 @@ func (s *Inventory) readBilledUse(ctx context.Context, project string, commitmen
 		return nil, err
 	}
 	vms = slices.DeleteFunc(slices.Clone(vms), func(vm *fleet.VM) bool {
-		return vm.Status != fleet.Running || vm.SoleTenant() || vm.Provisioning != "" || !isCommitted(fleet.ScopeOfUse(vm.Ref, vm.MachineType))
+		return vm.Status != fleet.Running || vm.SoleTenant() || vm.Provisioning != "" ||
+			!isCommitted(fleet.ScopeOfUse(vm.Ref, vm.MachineType))
 	})
 	s.readMachines(ctx, vms)
 	for _, vm := range vms {

@@ -67,7 +67,8 @@ func (c Client) Placements(ctx context.Context, projects []string, since time.Ti
 func (c Client) Endings(ctx context.Context, projects, vmIDs []string, since time.Time) (events []fleet.ServerEvent, err error) {
 	for batch := range slices.Chunk(projects, mostProjects) {
 		for ids := range slices.Chunk(vmIDs, mostIDs) {
-			found, err := c.list(ctx, batch, since, anyOf("protoPayload.methodName", endings...), anyOf("resource.labels.instance_id", ids...))
+			found, err := c.list(ctx, batch, since, anyOf("protoPayload.methodName", endings...),
+				anyOf("resource.labels.instance_id", ids...))
 			if err != nil {
 				return nil, err
 			}

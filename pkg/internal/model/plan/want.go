@@ -56,7 +56,8 @@ func (c Consent) Plus(later Consent) Consent {
 	return c
 }
 
-// ForShown keeps the consent to stop, to take room kept for later starts and to move a licence only where the findings showed what it was for.
+// ForShown keeps the consent to stop, to take room kept for later starts and to move a licence only where the findings
+// showed what it was for.
 func (c Consent) ForShown(findings diag.Findings) Consent {
 	// Earlier releases only warned of this, so there the approval of the plan was the consent.
 	c.AllowLicenseMove = slices.ContainsFunc(findings, func(f diag.Finding) bool {

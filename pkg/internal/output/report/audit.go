@@ -225,7 +225,8 @@ func licenseLabel(license fleet.Link) string {
 func coresTable(uses []plan.LicenseUse) *table {
 	t := &table{Columns: []column{{Name: "LICENCE"}, {Name: "TERMS"}, {Name: "VMs"}, {Name: "SERVERS"}, {Name: "PHYSICAL CORES"}}}
 	for _, use := range uses {
-		t.add(textCell(licenseLabel(use.License)), textCell(use.Terms), numberCell(use.VMs), numberCell(use.Nodes), coresCell(use.Cores, use.Uncounted))
+		t.add(textCell(licenseLabel(use.License)), textCell(use.Terms), numberCell(use.VMs), numberCell(use.Nodes),
+			coresCell(use.Cores, use.Uncounted))
 	}
 	return t
 }

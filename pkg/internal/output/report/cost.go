@@ -21,7 +21,8 @@ func describeCost(cost *plan.Cost) []string {
 	case cost.Nodes == 0:
 		return []string{"A month, at the list prices of their purchase, for the nodes to be deleted: " + priceNow(cost) + "."}
 	}
-	line := fmt.Sprintf("A month at list prices: %s now; %s after, for %s", priceNow(cost), priceOfNodes(cost), text.Count(cost.Nodes, "new node"))
+	line := fmt.Sprintf("A month at list prices: %s now; %s after, for %s", priceNow(cost), priceOfNodes(cost),
+		text.Count(cost.Nodes, "new node"))
 	if cost.PhysicalCores > 0 {
 		line += " with " + coresCell(cost.PhysicalCores, cost.UncountedNodes).Text + " physical cores"
 	}
@@ -43,10 +44,12 @@ func describeLicensedCores(cost *plan.Cost) string {
 // describeExtras has what is billed besides the new nodes.
 func describeExtras(cost *plan.Cost) (lines []string) {
 	if cost.MonthlyEmptied > 0 {
-		lines = append(lines, "The nodes that end empty cost "+text.Dollars(cost.MonthlyEmptied)+" a month now, and are billed until you delete them.")
+		lines = append(lines, "The nodes that end empty cost "+text.Dollars(cost.MonthlyEmptied)+
+			" a month now, and are billed until you delete them.")
 	}
 	if cost.MonthlyLicenses > 0 && cost.Nodes > 0 {
-		lines = append(lines, "Pay-as-you-go licences are still billed on nodes: "+text.Dollars(cost.MonthlyLicenses)+" a month for the VMs that run.")
+		lines = append(lines, "Pay-as-you-go licences are still billed on nodes: "+text.Dollars(cost.MonthlyLicenses)+
+			" a month for the VMs that run.")
 	}
 	return append(lines, describeCommitments(cost)...)
 }
