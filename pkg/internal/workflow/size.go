@@ -75,9 +75,12 @@ func (w *Workflow) Size(ctx context.Context, selection request.Selection, asked 
 }
 
 func (w *Workflow) noteUnreadMetrics(snapshot *fleet.Snapshot) {
-	projects := slices.DeleteFunc(slices.Sorted(maps.Keys(snapshot.CPUUse)), func(project string) bool { return snapshot.CPUUse[project].Err == nil })
+	projects := slices.DeleteFunc(slices.Sorted(maps.Keys(snapshot.CPUUse)), func(project string) bool {
+		return snapshot.CPUUse[project].Err == nil
+	})
 	if len(projects) > 0 {
-		unread := diag.NotChecked("the measured use of the VMs in "+text.List(projects, 5), snapshot.CPUUse[projects[0]].Err, fleet.RoleMetricsViewer)[0]
+		unread := diag.NotChecked("the measured use of the VMs in "+text.List(projects, 5), snapshot.CPUUse[projects[0]].Err,
+			fleet.RoleMetricsViewer)[0]
 		w.User.Notef("%s. None of them gets a measured minimum. %s", strings.TrimSuffix(unread.Message, "."), unread.Remedy)
 	}
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 )
 
+const utilization = "compute.googleapis.com/instance/cpu/utilization"
+
 // pointsPerPage is half of Google's limit, which keeps a page to some megabytes.
 const pointsPerPage = 50_000
 
@@ -30,7 +32,7 @@ func (c Client) CPUUse(ctx context.Context, project string, now time.Time) (map[
 	end := now.UTC().Truncate(time.Hour)
 	query := url.Values{
 		// A project's metrics scope may take in others.
-		"filter":                       {`metric.type="compute.googleapis.com/instance/cpu/utilization" AND resource.labels.project_id="` + project + `"`},
+		"filter":                       {`metric.type="` + utilization + `" AND resource.labels.project_id="` + project + `"`},
 		"interval.startTime":           {end.AddDate(0, 0, -fleet.MeasuredDays).Format(time.RFC3339)},
 		"interval.endTime":             {end.Format(time.RFC3339)},
 		"aggregation.alignmentPeriod":  {"3600s"},

@@ -178,7 +178,8 @@ func (r *auditResult) licenses(names labeller) []section {
 func (r *auditResult) cores() []section {
 	now := section{Heading: "Physical cores in use, by licence", Table: coresTable(r.audit.Licenses)}
 	if r.LicensedCores > 0 {
-		now.Text = []string{fmt.Sprintf("The VMs whose licences are counted by cores may come to use %d, on all the nodes that their affinities allow.",
+		now.Text = []string{fmt.Sprintf("The VMs whose licences are counted by cores may come to use %d, "+
+			"on all the nodes that their affinities allow.",
 			r.LicensedCores)}
 	}
 	if r.Period == nil {

@@ -78,7 +78,10 @@ func plannedNodes(p *plan.Plan) []section {
 		reasons.add(node.Name, diag.Finding{Severity: heading, Message: node.Reason})
 	}
 	drainedNodes := drainedNodeTable(p, "ACTION", func(node plan.DrainedNode) string { return actionOn(p, node) })
-	sections := []section{{Heading: "New nodes", Table: nodeGroupTable(purchasesOf(p))}, {Heading: "What becomes of the nodes", Table: drainedNodes}}
+	sections := []section{
+		{Heading: "New nodes", Table: nodeGroupTable(purchasesOf(p))},
+		{Heading: "What becomes of the nodes", Table: drainedNodes},
+	}
 	return append(sections, reasons.section("", heading)...)
 }
 

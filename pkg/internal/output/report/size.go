@@ -38,7 +38,8 @@ func (r sizeResult) records() [][]string {
 	for _, g := range r.NodeGroups {
 		records = append(records, []string{
 			g.Zone, g.NodeType, strconv.Itoa(g.VMs), strconv.Itoa(g.Nodes), strconv.Itoa(g.LowerBound), strconv.Itoa(g.Holdback),
-			numberCellIfKnown(g.PhysicalCores).Text, numberCellIfKnown(g.NodesWithoutOvercommit).Text, numberCellIfKnown(g.NodesWithOvercommit).Text,
+			numberCellIfKnown(g.PhysicalCores).Text, numberCellIfKnown(g.NodesWithoutOvercommit).Text,
+			numberCellIfKnown(g.NodesWithOvercommit).Text,
 			g.Project, g.Name, string(g.Policy), strconv.FormatBool(g.ForLicenses),
 		})
 	}
@@ -48,7 +49,9 @@ func (r sizeResult) records() [][]string {
 func (r sizeResult) options() []section {
 	t := &table{Columns: []column{{Name: "OPTION"}, {Name: "VMs"}, {Name: "NODES"}, {Name: "CORES"}}}
 	legend := "CORES are physical, and the percentages say how full the nodes would be."
-	hasLicenses := slices.ContainsFunc(r.Options, func(o plan.SizingOption) bool { return o.Cost.LicensedCores+o.Cost.UncountedLicensed > 0 })
+	hasLicenses := slices.ContainsFunc(r.Options, func(o plan.SizingOption) bool {
+		return o.Cost.LicensedCores+o.Cost.UncountedLicensed > 0
+	})
 	if hasLicenses {
 		t.Columns = append(t.Columns, column{Name: "LICENSED"})
 		legend += " LICENSED are the cores that your own licences have to cover."
@@ -57,16 +60,20 @@ func (r sizeResult) options() []section {
 	hasIdle := slices.ContainsFunc(r.Options, func(o plan.SizingOption) bool { return o.Cost.LeavesCommitmentsIdle() })
 	if hasIdle {
 		t.Columns = append(t.Columns, column{Name: "NET"}, column{Name: "IDLE"})
-		legend += " NET is A MONTH corrected for what commitments would cover, and decides the advice. IDLE is how much more of their fees would go unused."
+		legend += " NET is A MONTH corrected for what commitments would cover, and decides the advice." +
+			" IDLE is how much more of their fees would go unused."
 	}
 	var notes []string
 	for _, option := range r.Options {
 		cost := option.Cost
-		row := []cell{textCell(option.Description), numberCell(option.VMs), numberCell(option.Nodes), coresCell(cost.PhysicalCores, cost.UncountedNodes)}
+		row := []cell{
+			textCell(option.Description), numberCell(option.VMs), numberCell(option.Nodes), coresCell(cost.PhysicalCores, cost.UncountedNodes),
+		}
 		if hasLicenses {
 			row = append(row, coresCell(cost.LicensedCores, cost.UncountedLicensed))
 		}
-		row = append(row, percentCell(cost.PercentOfCPUs), percentCell(cost.PercentOfMemory), amountCell(priceOfNodes(cost), cost.MonthlyAfter))
+		row = append(row, percentCell(cost.PercentOfCPUs), percentCell(cost.PercentOfMemory),
+			amountCell(priceOfNodes(cost), cost.MonthlyAfter))
 		if hasIdle {
 			row = append(row, netCell(cost), idleCell(cost))
 		}
@@ -111,8 +118,8 @@ func (r sizeResult) managedGroups() []section {
 		counted = append(counted, fmt.Sprintf("%s at %d", group.Link.Name(), group.MaxSize))
 		commands = append(commands, group.Commands...)
 	}
-	words := "The nodes have room for managed groups at their largest: " + text.List(counted, 5) + ". They move by having their members replaced, " +
-		"for which each plan asks for --allow-replace. In this order:"
+	words := "The nodes have room for managed groups at their largest: " + text.List(counted, 5) +
+		". They move by having their members replaced, for which each plan asks for --allow-replace. In this order:"
 	return []section{{Heading: "Managed groups", Text: []string{words}, Commands: commands}}
 }
 

@@ -97,11 +97,13 @@ func licensesOf(vm *plan.AuditedVM) []fleet.Link {
 func (a *auditor) serverNow(group *fleet.NodeGroup, node fleet.Node) plan.ServerUse {
 	now := a.audit.Time.Truncate(time.Second)
 	return plan.ServerUse{
-		ServerID: node.ServerID, Node: node.Name, NodeType: group.NodeType, Cores: catalog.PhysicalCores(group.NodeType), First: now, Last: now,
+		ServerID: node.ServerID, Node: node.Name, NodeType: group.NodeType, Cores: catalog.PhysicalCores(group.NodeType),
+		First: now, Last: now,
 	}
 }
 
-// coversGroup gives a licence that is counted by cores all of a group that migrates within itself: maintenance takes it to the holdback too.
+// coversGroup gives a licence that is counted by cores all of a group that migrates within itself: maintenance takes
+// it to the holdback too.
 func coversGroup(license fleet.Link, group *fleet.NodeGroup) bool {
 	return group.Policy == fleet.MigrateWithinGroup && countsCores(license)
 }

@@ -29,7 +29,8 @@ const unknownServer = "unknown-of-"
 func (a *auditor) auditPeriod(history *fleet.ServerHistory) *plan.AuditedPeriod {
 	period := &plan.AuditedPeriod{From: history.From.UTC().Truncate(time.Second), Notes: notesOn(history)}
 	found, servers, eventsOf := a.usesNow(), a.knownServers(history), map[string][]fleet.ServerEvent{}
-	for _, event := range slices.SortedStableFunc(slices.Values(history.Events), func(x, y fleet.ServerEvent) int { return x.At.Compare(y.At) }) {
+	byTime := func(x, y fleet.ServerEvent) int { return x.At.Compare(y.At) }
+	for _, event := range slices.SortedStableFunc(slices.Values(history.Events), byTime) {
 		eventsOf[event.VMID] = append(eventsOf[event.VMID], event)
 	}
 	count := func(license fleet.Link, stays []stay) {
@@ -46,7 +47,8 @@ func (a *auditor) auditPeriod(history *fleet.ServerHistory) *plan.AuditedPeriod 
 		if vm == nil {
 			continue
 		}
-		if err := cmp.Or(history.Unread[vm.Project], history.Unread[vm.Affinities.Owner(vm.Project)]); err != nil && len(audited.Licenses) > 0 {
+		err := cmp.Or(history.Unread[vm.Project], history.Unread[vm.Affinities.Owner(vm.Project)])
+		if err != nil && len(audited.Licenses) > 0 {
 			period.Unknown = append(period.Unknown, audited.Licenses...)
 			audited.Add(diag.NotChecked("which servers its licences have used in the period", err, fleet.RoleLogViewer)...)
 		}
@@ -95,7 +97,8 @@ func notesOn(history *fleet.ServerHistory) (notes []string) {
 			". If the VMs have been on another project's nodes, add that to --projects."}
 	}
 	if projects := slices.Sorted(maps.Keys(history.Unread)); len(projects) > 0 {
-		notes = append(notes, "The logs of "+text.List(projects, 5)+" could not be read, so what their VMs have used in the period is not known: "+
+		notes = append(notes, "The logs of "+text.List(projects, 5)+
+			" could not be read, so what their VMs have used in the period is not known: "+
 			strings.TrimSuffix(history.Unread[projects[0]].Error(), ".")+".")
 	}
 	if history.EndsUnread != nil {

@@ -119,7 +119,8 @@ func (v *evacuation) wayToRoom(candidate *drainCandidate) string {
 	case !group.Policy.AllowsNodeNames():
 		return "The group's policy allows no pin, so a new node would not draw it. " + moveByHand
 	case group.MaxNodes > 0 && len(group.Nodes) >= group.MaxNodes:
-		return fmt.Sprintf("The group's autoscaler allows only %s. Raise its --max-nodes, and pass --create-nodes N.", text.Count(group.MaxNodes, "node"))
+		return fmt.Sprintf("The group's autoscaler allows only %s. Raise its --max-nodes, and pass --create-nodes N.",
+			text.Count(group.MaxNodes, "node"))
 	}
 	return "Pass --create-nodes N to buy the room, or empty fewer at once."
 }

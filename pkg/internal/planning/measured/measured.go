@@ -129,7 +129,8 @@ func tenantFor(snapshot *fleet.Snapshot, subject *plan.Subject, vm *fleet.VM, af
 		tell(subject, diag.NotChecked("the VM's use of its vCPUs, so it gets no new minimum", err, fleet.RoleMetricsViewer)...)
 	case t.use == nil:
 		t.minimum, subject.Want.Minimum = t.cpus, plan.Minimum{Measured: true, Clear: true}
-		message := fmt.Sprintf("Cloud Monitoring has less than %d days of the VM's use, so it gets no minimum, and reserves all its vCPUs.", leastDays)
+		message := fmt.Sprintf("Cloud Monitoring has less than %d days of the VM's use, so it gets no minimum, and reserves all its vCPUs.",
+			leastDays)
 		tell(subject, diag.New(diag.MinNodeCPUs, diag.Note, message, ""))
 	default:
 		// A VM that is busy all the time keeps what it needs, however idle its neighbours are.
@@ -153,7 +154,8 @@ func (p *pool) addResidents(snapshot *fleet.Snapshot, isSubject map[fleet.Ref]bo
 			}
 		}
 	}
-	for _, later := range placement.LaterStartsOn(snapshot, fleet.RefsOfGroups(p.groups), func(vm fleet.Ref) bool { return isSubject[vm] }) {
+	isCounted := func(vm fleet.Ref) bool { return isSubject[vm] }
+	for _, later := range placement.LaterStartsOn(snapshot, fleet.RefsOfGroups(p.groups), isCounted) {
 		machine := snapshot.Machines[fleet.Ref{Zone: later.Zone, Name: later.MachineType}].Value
 		p.add(otherTenant(snapshot, later.Ref, machine.CPUs, later.Shape.CPUs))
 	}

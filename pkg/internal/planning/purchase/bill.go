@@ -65,7 +65,8 @@ func (b *Bill) AddPurchases(p *plan.Plan) {
 		}
 	}
 	for i := range p.Instances {
-		if e := &p.Instances[i]; e.Status == fleet.Stopped && e.Action != plan.Blocked && len(e.Room.Groups) > 0 && enlarged[e.Room.Groups[0]] {
+		e := &p.Instances[i]
+		if e.Status == fleet.Stopped && e.Action != plan.Blocked && len(e.Room.Groups) > 0 && enlarged[e.Room.Groups[0]] {
 			b.used = b.used.Plus(e.Room.Shape)
 		}
 	}

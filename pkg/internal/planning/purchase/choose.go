@@ -82,7 +82,8 @@ func choosePurchases(snapshot *fleet.Snapshot, request plan.Request) *purchaser 
 	scopes := slices.SortedFunc(maps.Keys(byScope), func(a, b purchaseScope) int {
 		// The other VMs come first, and so get the name that was given.
 		last := map[bool]int{true: 1}
-		return cmp.Or(cmp.Compare(a.owner, b.owner), cmp.Compare(a.zone, b.zone), cmp.Compare(a.named, b.named), last[a.isLicensed]-last[b.isLicensed])
+		return cmp.Or(cmp.Compare(a.owner, b.owner), cmp.Compare(a.zone, b.zone), cmp.Compare(a.named, b.named),
+			last[a.isLicensed]-last[b.isLicensed])
 	})
 	for _, scope := range scopes {
 		s.buyFor(scope, byScope[scope])

@@ -57,7 +57,8 @@ func UnreadCommitments(snapshot *fleet.Snapshot) []string {
 	if first == nil {
 		return nil
 	}
-	note := fmt.Sprintf("What the move does to the commitments of %s is not known: %s.", text.List(projects, 5), strings.TrimSuffix(first.Error(), "."))
+	note := fmt.Sprintf("What the move does to the commitments of %s is not known: %s.", text.List(projects, 5),
+		strings.TrimSuffix(first.Error(), "."))
 	if fleet.ClassOf(first) == fleet.Forbidden {
 		note += " " + fleet.RoleViewer + " grants the read."
 	}
@@ -95,7 +96,8 @@ func (b *Bill) useOf(scope fleet.CommitmentScope, project fleet.ProjectCommitmen
 	var fees fleet.Resources
 	for _, c := range project.All {
 		if c.CommitmentScope == scope {
-			use.Names, use.Committed, fees = append(use.Names, c.Name), use.Committed.Plus(c.Resources), fees.Plus(c.Times(catalog.CommittedShare(c)))
+			use.Names = append(use.Names, c.Name)
+			use.Committed, fees = use.Committed.Plus(c.Resources), fees.Plus(c.Times(catalog.CommittedShare(c)))
 			if c.Ends.After(use.Ends) {
 				use.Ends = c.Ends
 			}

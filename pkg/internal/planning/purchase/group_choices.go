@@ -84,7 +84,8 @@ type scopeChoices struct {
 }
 
 func newGroupChoices(snapshot *fleet.Snapshot, subjects []plan.Subject) groupChoices {
-	return groupChoices{snapshot: snapshot, licensed: plan.FindLicensedServers(snapshot, subjects), byScope: map[purchaseScope]scopeChoices{}}
+	licensed := plan.FindLicensedServers(snapshot, subjects)
+	return groupChoices{snapshot: snapshot, licensed: licensed, byScope: map[purchaseScope]scopeChoices{}}
 }
 
 // namesFor also has the group that the VM is in already, since nothing was asked that would take it out.

@@ -119,7 +119,9 @@ func aimsAt(e *plan.Entry, group fleet.Ref) bool {
 
 // blamePurchase gives a VM that lacks nodes the reason why they are not bought.
 func blamePurchase(e *plan.Entry, purchases []plan.NodeGroupChange) {
-	at := slices.IndexFunc(purchases, func(c plan.NodeGroupChange) bool { return c.Action == plan.Blocked && !c.Drains && aimsAt(e, c.Ref) })
+	at := slices.IndexFunc(purchases, func(c plan.NodeGroupChange) bool {
+		return c.Action == plan.Blocked && !c.Drains && aimsAt(e, c.Ref)
+	})
 	if at < 0 || !slices.ContainsFunc(e.Findings, isForWantOfNodes) {
 		return
 	}

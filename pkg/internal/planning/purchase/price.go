@@ -53,7 +53,8 @@ func AnnouncePurchases(snapshot *fleet.Snapshot, p *plan.Plan) {
 		}
 		c.Add(diag.New(diag.NewNodes, diag.Warning, message, remedy))
 		if c.LacksSpare {
-			c.Add(diag.New(diag.NoSpareNode, diag.Note, "Not every node of the group could be drained, since the others would lack the room.",
+			c.Add(diag.New(diag.NoSpareNode, diag.Note,
+				"Not every node of the group could be drained, since the others would lack the room.",
 				"--spare-nodes 1 buys one more, for "+c.Price(1)+"."))
 		}
 	}

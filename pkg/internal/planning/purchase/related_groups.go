@@ -95,7 +95,9 @@ func (scope purchaseScope) freeName(snapshot *fleet.Snapshot, series string) str
 	}
 	// Of several, one that stands in another zone was most likely meant for that zone alone.
 	isUnused := func(name string) bool {
-		return !slices.ContainsFunc(snapshot.Groups[scope.owner].Value, func(g *fleet.NodeGroup) bool { return g.Name == name && g.ID != "" })
+		return !slices.ContainsFunc(snapshot.Groups[scope.owner].Value, func(g *fleet.NodeGroup) bool {
+			return g.Name == name && g.ID != ""
+		})
 	}
 	return free[max(0, slices.IndexFunc(free, isUnused))]
 }

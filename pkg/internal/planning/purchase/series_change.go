@@ -101,7 +101,8 @@ func (c SeriesChange) sparingCommitments(cost *plan.Cost, asTheyAre *option) Ser
 	c.From = slices.DeleteFunc(slices.Clone(c.From), func(series string) bool {
 		isStranded := func(use plan.CommitmentUse) bool { return use.Series == series && use.LosesUse() }
 		hasNodes := func(group plan.NodeGroupChange) bool { return group.Buys() && fleet.Series(group.NodeType) == series }
-		return series != c.Into && slices.ContainsFunc(cost.Commitments, isStranded) && slices.ContainsFunc(asTheyAre.plan.NodeGroups, hasNodes)
+		return series != c.Into && slices.ContainsFunc(cost.Commitments, isStranded) &&
+			slices.ContainsFunc(asTheyAre.plan.NodeGroups, hasNodes)
 	})
 	return c
 }

@@ -150,7 +150,8 @@ func (o *option) beats(other *option) bool {
 	return o.VMs > other.VMs || o.VMs == other.VMs && isCheaper && o.Cost.LicensedCores <= other.Cost.LicensedCores
 }
 
-// optionsWithOvercommit adds the minimums that were asked for. Otherwise it tries the lowest and the measured ones, where any VM could have one.
+// optionsWithOvercommit adds the minimums that were asked for. Otherwise it tries the lowest and the measured ones,
+// where any VM could have one.
 func (s sizer) optionsWithOvercommit(base *option) (options []*option) {
 	try := func(name plan.OptionName, subjects []plan.Subject, flags ...string) {
 		description := map[plan.OptionName]string{plan.WithOvercommit: "with overcommit", plan.AsMeasured: "with measured overcommit"}[name]

@@ -154,12 +154,14 @@ func (s sizer) commandFor(advised *option, asGiven []plan.Subject) (command diag
 	return command, remarks
 }
 
-// asksForChange reports whether there is a reason to leave the present nodes: the user wants more than nodes, or a licence is on servers that change.
+// asksForChange reports whether there is a reason to leave the present nodes: the user wants more than nodes, or a
+// licence is on servers that change.
 func (s sizer) asksForChange() bool {
 	residences := fleet.Residences(s.snapshot.AllGroups())
 	needsChange := func(subject plan.Subject) bool {
 		home := s.snapshot.Group(residences[subject.Ref].Group)
-		losesServers := home != nil && !home.Policy.KeepsServers() && len(plan.CoreLicenses(s.snapshot, s.snapshot.VMs[subject.Ref], subject.Want)) > 0
+		losesServers := home != nil && !home.Policy.KeepsServers() &&
+			len(plan.CoreLicenses(s.snapshot, s.snapshot.VMs[subject.Ref], subject.Want)) > 0
 		return subject.Want.Spread || subject.Want.Minimum != plan.Minimum{} || losesServers
 	}
 	return s.Buying != plan.Buying{} || s.SpareNodes > 0 || s.AsksForConversion() || slices.ContainsFunc(s.Subjects, needsChange)

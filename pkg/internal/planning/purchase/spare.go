@@ -85,6 +85,7 @@ func missingSpares(snapshot *fleet.Snapshot, p *plan.Plan, asked func(group flee
 
 // partnersNodes tells a drain's search which nodes each VM must keep off. Lists of nodes do not count, since a drain deals those out again.
 func partnersNodes(p *plan.Plan, residences map[fleet.Ref]fleet.Residence) func(fleet.Ref) (string, []placement.NodeRef) {
+	nodeOf := func(vm fleet.Ref) placement.NodeRef { return placement.NodeRefOf(residences[vm]) }
 	setsOf, full := p.Sets.ByMember(), map[string][]placement.NodeRef{}
 	for i := range p.Instances {
 		for _, set := range p.Sets.KeptApart(p.Instances[i].PartnerSets) {
@@ -92,7 +93,7 @@ func partnersNodes(p *plan.Plan, residences map[fleet.Ref]fleet.Residence) func(
 				continue
 			}
 			full[set.Name] = nil
-			for node, members := range plan.MembersByNode(set, func(vm fleet.Ref) placement.NodeRef { return placement.NodeRefOf(residences[vm]) }) {
+			for node, members := range plan.MembersByNode(set, nodeOf) {
 				if len(members) >= set.MostOnNode {
 					full[set.Name] = append(full[set.Name], node)
 				}

@@ -33,7 +33,8 @@ func AsItIs(snapshot *fleet.Snapshot, vm *fleet.VM, want plan.Want, residence fl
 		findings = aboutTarget
 	}
 	if group, loss := m.changingServers(homes); group != nil {
-		findings = append(findings, loss.remedy("Move it to a group that keeps its servers: give `soletenant migrate` a new name, and --create-nodes N.")...)
+		findings = append(findings, loss.remedy("Move it to a group that keeps its servers: "+
+			"give `soletenant migrate` a new name, and --create-nodes N.")...)
 	}
 	return append(findings, billedOnNodes(m)...), groups
 }

@@ -79,6 +79,7 @@ func (m *Move) LicenseSpreads(landing Landing) diag.Findings {
 
 // GrowsLicensedGroup blocks a VM without such a licence, for which the autoscaler of a group with one would add a node.
 func (m *Move) GrowsLicensedGroup(group *fleet.NodeGroup) diag.Findings {
-	const message = "Group %s has licences of your own that are counted by cores, and its autoscaler would add a server for this VM, which has none."
+	const message = "Group %s has licences of your own that are counted by cores, " +
+		"and its autoscaler would add a server for this VM, which has none."
 	return m.costsLicense(blocker(diag.LicenseMove, message, group.Name), "Name another group; --create-nodes N buys one.")
 }
