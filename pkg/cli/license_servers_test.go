@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
@@ -43,12 +44,34 @@ func TestAnAutoscalerAddsNoLicensedServerUnasked(t *testing.T) {
 	})
 }
 
+func TestEveryWayOntoAnAutoscalersNewServerIsSeen(t *testing.T) {
+	t.Parallel()
+	const autoscaled = "nodes: 1, maxNodes: 3"
+	play(t, oldAndNew(autoscaled, 48), func(s *stage) {
+		s.write("vms.csv", "name,wave,own_license\napp,1,sql-server\nwin,2,\n")
+		s.do(3, "plan --from-file $DIR/vms.csv --node-group new").Found("win", "license-move")
+	})
+	stopped := strings.Replace(oldAndNew(autoscaled, 64), "node: old-1", "nodeGroup: old, status: TERMINATED", 1)
+	play(t, stopped, func(s *stage) { s.do(3, "plan win --node-group new").Found("win", "license-move") })
+	play(t, oldAndNew(autoscaled, 16), func(s *stage) {
+		s.do(0, "plan app --node-group new --out $DIR/plan")
+		s.do(0, "migrate fresh --node-group new")
+		s.do(3, "apply $DIR/plan").Found("app", "license-move will-autoscale?")
+	})
+}
+
 func TestASavedPlanIsHeldToTheServersThatHadItsLicence(t *testing.T) {
 	t.Parallel()
 	play(t, oldAndNew("nodes: 1", 32), func(s *stage) {
 		s.do(0, "plan win --node-group new --out $DIR/plan").Found("win", "")
 		s.do(0, "migrate fresh --node-group new --spare-nodes 1 --create-nodes 1")
-		s.do(3, "apply $DIR/plan").Found("win", "license-move")
+		s.do(3, "apply $DIR/plan").Found("win", "license-move").Says("Plan again")
+	})
+	// A server that has got the licence since is as good.
+	play(t, oldAndNew("nodes: 1", 48), func(s *stage) {
+		s.do(0, "plan win --node-group new --out $DIR/plan")
+		s.do(0, "migrate fresh --node-group new --create-nodes 1")
+		s.do(0, "apply $DIR/plan")
 	})
 }
 
@@ -67,6 +90,7 @@ func TestARestartInPlaceKeepsItsServerOnlyBesideAnotherVM(t *testing.T) {
 	play(t, world, func(s *stage) {
 		s.do(3, "migrate a b --min-node-cpu half").Found("a", "license-move")
 		s.do(0, "migrate a --min-node-cpu half")
+		s.do(0, "migrate a b --min-node-cpu half")
 		s.IsOnNode("a@prod-2 b@prod-2")
 	})
 }

@@ -190,7 +190,7 @@ vms:
 func TestAMoveThatBuysNothingPricesTheNodesThatItEmpties(t *testing.T) {
 	t.Parallel()
 	play(t, "groups: [{name: old, nodes: 2}, {name: new, nodes: 1}]\nvms: [{name: a, count: 2, node: old-1}]", func(s *stage) {
-		s.run(0, "plan a-1 a-2 --node-group new").Says("The nodes that end empty cost $8,416 a month")
+		s.run(0, "plan a-1 a-2 --node-group new").Says("leaves empty cost $8,416 a month")
 		if cost := testbed.Decode[struct{ Cost *plan.Cost }](s.do(0, "plan a-1 --node-group new")).Cost; cost != nil {
 			t.Errorf("a plain move has a cost: %+v", cost)
 		}

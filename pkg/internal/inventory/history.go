@@ -37,6 +37,10 @@ func (s *Inventory) ReadServerHistory(
 		}
 		return history
 	}
+	for _, project := range projects {
+		// A server that the VMs have left may be a node still. One of a group that cannot be read only lacks its name.
+		_, _ = s.NodeGroups(ctx, fleet.Place{Project: project})
+	}
 	// A VM that was placed long before the period may have been there still when that began.
 	oldest := s.Taken.Add(-fleet.LogsAreKept)
 	history.Events, history.Unread = logs.Value.Placements(ctx, projects, oldest)

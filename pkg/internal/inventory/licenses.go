@@ -24,7 +24,7 @@ func (s *Inventory) readNeighbours(ctx context.Context, groups []*fleet.NodeGrou
 
 // readLicensesOfTargets is for a request that has such a licence, or that may make an autoscaler add a server. No other needs to know.
 func (s *Inventory) readLicensesOfTargets(ctx context.Context, request plan.Request, wanted []interest) {
-	if request.Purpose != plan.Fresh {
+	if request.Purpose != plan.Fresh && request.Purpose != plan.Recheck {
 		return
 	}
 	isLicensed := func(subject plan.Subject) bool {

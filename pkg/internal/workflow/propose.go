@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/google"
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
@@ -91,9 +92,15 @@ func (w *Workflow) ProposeVMs(ctx context.Context, asked Move, options RunOption
 func (w *Workflow) price(ctx context.Context, review *engine.Review, p *plan.Plan) {
 	snapshot := review.Inventory.Snapshot
 	review.Inventory.ReadCommitments(ctx, purchase.RegionsBilled(p))
-	if p.NodesToBuy() > 0 || purchase.HasCommitments(snapshot) || purchase.EmptiesNodes(snapshot, p) {
+	switch {
+	case p.NodesToBuy() > 0 || purchase.HasCommitments(snapshot):
 		purchase.Price(snapshot, p, w.prices(ctx, review.Cloud))
 		purchase.AnnouncePurchases(snapshot, p)
+	case purchase.EmptiesNodes(snapshot, p):
+		// No decision hangs on this price, so the built-in one will do if the catalog is slow.
+		briefly, cancel := context.WithTimeout(ctx, 2*time.Second)
+		defer cancel()
+		purchase.Price(snapshot, p, w.prices(briefly, review.Cloud))
 	}
 	if notes := purchase.UnreadCommitments(snapshot); p.Cost == nil && notes != nil {
 		w.User.Notef("%s", notes[0])

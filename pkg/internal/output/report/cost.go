@@ -44,7 +44,7 @@ func describeLicensedCores(cost *plan.Cost) string {
 // describeExtras has what is billed besides the new nodes.
 func describeExtras(cost *plan.Cost) (lines []string) {
 	if cost.MonthlyEmptied > 0 {
-		lines = append(lines, "The nodes that end empty cost "+text.Dollars(cost.MonthlyEmptied)+
+		lines = append(lines, "The nodes that the whole plan leaves empty cost "+text.Dollars(cost.MonthlyEmptied)+
 			" a month now, and are billed until you delete them.")
 	}
 	if cost.MonthlyLicenses > 0 && cost.Nodes > 0 {

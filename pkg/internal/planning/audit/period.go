@@ -65,30 +65,26 @@ func (a *auditor) auditPeriod(history *fleet.ServerHistory) *plan.AuditedPeriod 
 	}
 	period.Unknown = slices.Compact(slices.Sorted(slices.Values(period.Unknown)))
 	maps.DeleteFunc(found, func(license fleet.Link, _ *use) bool { return slices.Contains(period.Unknown, license) })
-	a.addRestOfGroups(found)
+	period.Notes = append(period.Notes, a.notesOnGroupsLeft(found)...)
 	period.Licenses = found.licenseUses(true)
 	isInPart := func(use plan.LicenseUse) bool { return use.Uncounted > 0 }
 	period.IsComplete = len(history.Unread) == 0 && !slices.ContainsFunc(period.Licenses, isInPart)
 	return period
 }
 
-// addRestOfGroups does for the groups that a licence has left what usesNow does for those that it is in.
-func (a *auditor) addRestOfGroups(found uses) {
-	for license, used := range found {
+// notesOnGroupsLeft names the groups that a licence covered whole, and has left. Nothing says which servers those had then.
+func (a *auditor) notesOnGroupsLeft(found uses) (notes []string) {
+	for _, license := range slices.Sorted(maps.Keys(found)) {
+		isUsed := func(node fleet.Node) bool { return found[license].has(node.ServerID) }
+		isUnused := func(node fleet.Node) bool { return !isUsed(node) }
 		for _, group := range a.snapshot.AllGroups() {
-			at := slices.IndexFunc(group.Nodes, func(node fleet.Node) bool { return used.has(node.ServerID) })
-			if at < 0 || !coversGroup(license, group) {
-				continue
-			}
-			known := used.servers[group.Nodes[at].ServerID]
-			for _, node := range group.Nodes {
-				if server := a.serverNow(group, node); !used.has(node.ServerID) {
-					server.First, server.Last = known.First, known.Last
-					used.add(server)
-				}
+			if coversGroup(license, group) && slices.ContainsFunc(group.Nodes, isUsed) && slices.ContainsFunc(group.Nodes, isUnused) {
+				notes = append(notes, "Licence "+license.Name()+" has left group "+group.Name+
+					", of which only the servers that it ran on are counted, and no holdback.")
 			}
 		}
 	}
+	return notes
 }
 
 func notesOn(history *fleet.ServerHistory) (notes []string) {

@@ -119,27 +119,28 @@ vms:
 func TestAPeriodNeverCountsTooFewServersInSilence(t *testing.T) {
 	t.Parallel()
 	const within = "policy: MIGRATE_WITHIN_NODE_GROUP"
-	for name, c := range map[string]struct{ world, want string }{
+	for name, c := range map[string]struct{ world, want, says string }{
 		"the holdback of a group that it has left": {
 			"groups: [{name: a, nodes: 2, " + within + "}, {name: b, nodes: 2, " + within + "}]\n" +
 				"vms: [{name: win, node: b-1, " + testbed.Own + "}]\n" +
 				"history: [{vm: win, ago: 240h, node: a-1}, {vm: win, ago: 120h, node: b-1}]",
-			"windows-server-2019-byol=192+0 a-1:10-5 a-2:10-5 b-1:5-0 b-2:0-0",
+			"windows-server-2019-byol=144+0 a-1:10-5 b-1:5-0 b-2:0-0", "has left group a",
 		},
 		"a deleted VM whose end cannot be read": {
-			"groups: [{name: a, nodes: 1}]\nvms: [{name: app, node: a-1}]\nfaults: [{call: entries.list, kind: forbidden, skip: 1}]\n" +
+			"groups: [{name: a, nodes: 1}]\nvms: [{name: win, node: a-1}]\nfaults: [{call: entries.list, kind: forbidden, skip: 1}]\n" +
 				"history: [{vm: gone, ago: 3000h, serverId: s1, nodeType: n2-node-80-640}, {vm: gone, ago: 240h, event: deleted}]",
-			"unknown=48+0 s1:90-0",
+			"unknown=48+0 s1:90-0", "could not be read",
 		},
 		"a run that began before the oldest entry": {
 			"groups: [{name: a, nodes: 1, policy: RESTART_IN_PLACE}]\n" +
 				"vms: [{name: win, nodeGroup: a, status: TERMINATED, onHostMaintenance: TERMINATE, " + testbed.Own + ", extra: " +
 				"{lastStartTimestamp: '1998-01-01T00:00:00Z', lastStopTimestamp: '1999-12-22T00:00:00Z'}}]",
-			"windows-server-2019-byol=0+1 unknown-of-win:90-10",
+			"windows-server-2019-byol=0+1 unknown-of-win:90-10", "uncountedNodes",
 		},
 	} {
 		scene.Play(t, testbed.OwnWindows+c.world, func(s *scene.Stage) {
-			if got := describe(testbed.Decode[counted](s.Do(workflow.AsAsked, scene.Audit, since90Days)).CoresByLicense); got != c.want {
+			r := s.Do(workflow.AsAsked, scene.Audit, since90Days, scene.Named("win")).Says(c.says)
+			if got := describe(testbed.Decode[counted](r).CoresByLicense); got != c.want {
 				t.Errorf("%s:\ngot  %s\nwant %s", name, got, c.want)
 			}
 		})

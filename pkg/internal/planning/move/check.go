@@ -42,6 +42,7 @@ func newChecker(snapshot *fleet.Snapshot, request plan.Request) *checker {
 		snapshot: snapshot, request: request, residences: fleet.Residences(snapshot.AllGroups()),
 		heldSets: map[string]diag.Findings{}, services: partners.NewServices(snapshot, request),
 		selected: sync.OnceValue(func() map[fleet.Ref]bool { return selectedIn(request) }), unlabelled: map[string]diag.Findings{},
+		mayMove:  sync.OnceValue(func() map[fleet.Ref]bool { return mayMoveIn(snapshot, request) }),
 		licensed: sync.OnceValue(func() plan.LicensedServers { return plan.FindLicensedServers(snapshot, request.Subjects) }),
 	}
 }
@@ -78,9 +79,11 @@ type checker struct {
 	choices    map[fleet.Ref]choice
 	services   partners.Services
 	sides      map[fleet.Ref]plan.Side
-	// selected is worked out only for a request that has HA groups to label, or licences.
+	// selected is worked out only for a request that has HA groups to label.
 	selected func() map[fleet.Ref]bool
+	// These two are worked out only for a request that has licences which are counted by cores.
 	licensed func() plan.LicensedServers
+	mayMove  func() map[fleet.Ref]bool
 	// unlabelled has, by HA group, what is to be said of its members that were not selected.
 	unlabelled map[string]diag.Findings
 }

@@ -81,5 +81,5 @@ func (m *Move) LicenseSpreads(landing Landing) diag.Findings {
 func (m *Move) GrowsLicensedGroup(group *fleet.NodeGroup) diag.Findings {
 	const message = "Group %s has licences of your own that are counted by cores, " +
 		"and its autoscaler would add a server for this VM, which has none."
-	return m.costsLicense(blocker(diag.LicenseMove, message, group.Name), "Name another group; --create-nodes N buys one.")
+	return m.costsLicense(blocker(diag.LicenseMove, message, group.Name), "Leave that group out; with --create-nodes N the VM gets another.")
 }
