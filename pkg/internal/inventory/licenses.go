@@ -28,15 +28,14 @@ func (s *Inventory) readLicensesOfTargets(ctx context.Context, request plan.Requ
 		return
 	}
 	isLicensed := func(subject plan.Subject) bool {
-		vm := s.VMs[subject.Ref]
-		return vm != nil && len(plan.CoreLicenses(s.Snapshot, vm, subject.Want)) > 0
+		return plan.HasCoreLicense(s.Snapshot, s.VMs[subject.Ref], subject.Want)
 	}
 	groups := s.groupsFor(wanted)
 	if slices.ContainsFunc(request.Subjects, isLicensed) {
 		s.readNeighbours(ctx, groups)
 		return
 	}
-	s.ReadLicensesIn(ctx, slices.DeleteFunc(groups, func(group *fleet.NodeGroup) bool { return group.MaxNodes <= len(group.Nodes) }))
+	s.ReadLicensesIn(ctx, slices.DeleteFunc(groups, func(group *fleet.NodeGroup) bool { return !group.MayGrow() }))
 }
 
 // ReadLicensesIn finds out which of some groups serve such licences. Only those that keep their servers can.

@@ -195,7 +195,7 @@ func (g *NodeGroup) MaySelect(as Affinities) bool {
 // Offers reports whether the affinities choose any node that the group has or
 // may get.
 func (g *NodeGroup) Offers(as Affinities) bool {
-	if g.MaxNodes > len(g.Nodes) && g.Selects(as, "") {
+	if g.MayGrow() && g.Selects(as, "") {
 		return true
 	}
 	return slices.ContainsFunc(g.Nodes, func(n Node) bool { return g.Selects(as, n.Name) })

@@ -42,6 +42,14 @@ func (g *NodeGroup) OccupantsOf(nodes []string) (occupants []Resident) {
 	return occupants
 }
 
+// MayGrow reports whether the group's autoscaler could add a node.
+func (g *NodeGroup) MayGrow() bool { return g.MaxNodes > len(g.Nodes) }
+
+// NodesToGain is how many nodes the group has to get for so many more usable ones, since its holdback may grow too.
+func (g *NodeGroup) NodesToGain(usable int) int {
+	return g.Policy.NodesFor(g.Policy.Usable(len(g.Nodes))+usable) - len(g.Nodes)
+}
+
 // ScalesIn reports whether the group's autoscaler removes empty nodes by itself.
 func (g *NodeGroup) ScalesIn() bool { return g.AutoscalerMode == "ON" }
 

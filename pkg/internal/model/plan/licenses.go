@@ -26,6 +26,11 @@ func CoreLicenses(snapshot *fleet.Snapshot, vm *fleet.VM, want Want) (licenses [
 	return licenses
 }
 
+// HasCoreLicense reports whether a VM has any of those. One that was not found, and is nil, has none.
+func HasCoreLicense(snapshot *fleet.Snapshot, vm *fleet.VM, want Want) bool {
+	return vm != nil && len(CoreLicenses(snapshot, vm, want)) > 0
+}
+
 // HasHiddenWindows reports whether a VM runs Windows with no licence that Google can see, as an imported one may.
 func HasHiddenWindows(vm *fleet.VM) bool {
 	return vm.Windows && !slices.ContainsFunc(vm.Licenses, func(link fleet.Link) bool { return link.Part("projects") == "windows-cloud" })

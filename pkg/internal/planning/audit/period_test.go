@@ -27,6 +27,8 @@ type counted struct {
 	Period                                *plan.AuditedPeriod
 }
 
+func daysAgo(moment time.Time) int { return int(time.Since(moment).Round(day) / day) }
+
 // describe gives each licence's cores, and each of its servers with the days ago on which it was first and last used.
 func describe(uses []plan.LicenseUse) string {
 	var lines []string
@@ -36,7 +38,7 @@ func describe(uses []plan.LicenseUse) string {
 		}
 		line := fmt.Sprintf("%s=%d+%d", use.License.Name(), use.Cores, use.Uncounted)
 		for _, server := range use.Servers {
-			line += fmt.Sprintf(" %s:%d-%d", cmp.Or(server.Node, server.ServerID), time.Since(server.First).Round(day)/day, time.Since(server.Last).Round(day)/day)
+			line += fmt.Sprintf(" %s:%d-%d", cmp.Or(server.Node, server.ServerID), daysAgo(server.First), daysAgo(server.Last))
 		}
 		lines = append(lines, line)
 	}

@@ -33,7 +33,7 @@ func WithPurchases(snapshot *fleet.Snapshot, request plan.Request, asked Drainin
 		growth.ForDrain, growth.AllowUnchecked = true, asked.Consent.AllowUnchecked
 		// One new node can take the place of each that is emptied, and the stopped VMs may need another.
 		for more := 1; more <= len(asked.Nodes[ref])+1 && fewest > 0 && group.IsWellKnown(); more++ {
-			growth.Nodes = group.Policy.NodesFor(group.Policy.Usable(len(group.Nodes))+more) - len(group.Nodes)
+			growth.Nodes = group.NodesToGain(more)
 			if growth.Target() > cmp.Or(group.MaxNodes, fleet.MaxGroupSize) {
 				break
 			}

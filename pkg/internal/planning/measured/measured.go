@@ -48,7 +48,7 @@ func WithMinimums(snapshot *fleet.Snapshot, subjects []plan.Subject) []plan.Subj
 		}
 		isSubject[vm.Ref] = true
 		after := plan.SettingsAsked(snapshot, vm, subject.Want)
-		key := poolKey{vm.Zone, fleet.Series(cmp.Or(after.Type, vm.MachineType)), len(plan.CoreLicenses(snapshot, vm, subject.Want)) > 0}
+		key := poolKey{vm.Zone, fleet.Series(cmp.Or(after.Type, vm.MachineType)), plan.HasCoreLicense(snapshot, vm, subject.Want)}
 		movesWithItsGroup := !vm.SoleTenant() && (snapshot.Members[vm.Ref].Value || vm.GKE != nil)
 		if !after.SoleTenant() || !catalog.AllowsOvercommit(key.series) || movesWithItsGroup {
 			continue

@@ -66,7 +66,7 @@ func (u *unit) describeNodes(group *fleet.NodeGroup) string {
 	if allowed < len(group.Nodes) {
 		words += fmt.Sprintf(", of which the affinities allow %d", allowed)
 	}
-	if group.MaxNodes > len(group.Nodes) {
+	if group.MayGrow() {
 		words += ", and those that its autoscaler may add have no names yet"
 	}
 	return words

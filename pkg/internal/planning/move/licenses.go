@@ -71,8 +71,8 @@ func mayMoveIn(snapshot *fleet.Snapshot, request plan.Request) map[fleet.Ref]boo
 
 // checkLicensesOnAutoscalers comes after placement, which tells where a node is added. Its server has no licence yet.
 func checkLicensesOnAutoscalers(snapshot *fleet.Snapshot, request plan.Request, p *plan.Plan) {
-	mayGrow := func(group *fleet.NodeGroup) bool { return group.MaxNodes > len(group.Nodes) }
-	if request.Purpose != plan.Fresh && request.Purpose != plan.Recheck || !slices.ContainsFunc(snapshot.AllGroups(), mayGrow) {
+	anyMayGrow := slices.ContainsFunc(snapshot.AllGroups(), (*fleet.NodeGroup).MayGrow)
+	if request.Purpose != plan.Fresh && request.Purpose != plan.Recheck || !anyMayGrow {
 		return
 	}
 	// What an approved plan has shown already is not judged again.
@@ -87,12 +87,12 @@ func checkLicensesOnAutoscalers(snapshot *fleet.Snapshot, request plan.Request, 
 			continue
 		}
 		m := &rules.Move{Snapshot: snapshot, VM: snapshot.VMs[e.Ref], Want: e.Want, Eviction: e.Eviction}
-		isLicensed := len(plan.CoreLicenses(snapshot, m.VM, e.Want)) > 0
+		isLicensed := plan.HasCoreLicense(snapshot, m.VM, e.Want)
 		leavesAServer := isLicensed && m.VM.SoleTenant() && (request.Purpose == plan.Fresh || len(e.Room.LicensedNodes) > 0)
 		for _, ref := range e.Room.Groups {
 			var findings diag.Findings
 			switch group := snapshot.Group(ref); {
-			case leavesAServer && mayGrow(group) && mayLandOnAddedNode(e, group, p.Nodes):
+			case leavesAServer && group.MayGrow() && mayLandOnAddedNode(e, group, p.Nodes):
 				findings = m.LicenseMoveTo("a server that the autoscaler of group " + group.Name + " adds")
 			case !isLicensed && forLicenses[ref] && e.Findings.Contains(AutoscaleFinding(ref)):
 				findings = m.GrowsLicensedGroup(group)
@@ -112,7 +112,7 @@ func groupsForLicenses(snapshot *fleet.Snapshot, request plan.Request, p *plan.P
 		found[group.Ref] = licensed.Include(group)
 	}
 	for i := range p.Instances {
-		if e := &p.Instances[i]; e.Action.Moves() && len(plan.CoreLicenses(snapshot, snapshot.VMs[e.Ref], e.Want)) > 0 {
+		if e := &p.Instances[i]; e.Action.Moves() && plan.HasCoreLicense(snapshot, snapshot.VMs[e.Ref], e.Want) {
 			for _, ref := range e.Room.Groups {
 				found[ref] = found[ref] || snapshot.Group(ref).Policy.KeepsServers()
 			}

@@ -39,7 +39,7 @@ func quotaPlaces(snapshot *fleet.Snapshot, e *plan.Entry) (places []fleet.Place)
 		return []fleet.Place{e.RegionPlace(), {Project: e.Project}}
 	}
 	for _, ref := range e.Room.Groups {
-		if group := snapshot.Group(ref); e.Action.Moves() && group.MaxNodes > len(group.Nodes) {
+		if group := snapshot.Group(ref); e.Action.Moves() && group.MayGrow() {
 			places = append(places, group.RegionPlace(), fleet.Place{Project: group.Project})
 		}
 	}

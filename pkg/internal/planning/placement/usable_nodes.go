@@ -156,7 +156,7 @@ func nodesThatTakeVMs(group *fleet.NodeGroup) []fleet.Node {
 		}
 	}
 	holdBackFor(len(group.Nodes))
-	if group.MaxNodes > len(group.Nodes) {
+	if group.MayGrow() {
 		nodes = append(nodes, make([]fleet.Node, group.MaxNodes-len(group.Nodes))...)
 		holdBackFor(group.MaxNodes)
 	}
@@ -265,7 +265,7 @@ func MatchingNodes(group *fleet.NodeGroup, affinities fleet.Affinities) (nodeRef
 			nodeRefs = append(nodeRefs, NodeRef{Group: group.Ref, Node: node.Name})
 		}
 	}
-	if group.MaxNodes > len(group.Nodes) && group.Selects(affinities, "") {
+	if group.MayGrow() && group.Selects(affinities, "") {
 		nodeRefs = append(nodeRefs, NodeRef{Group: group.Ref})
 	}
 	return nodeRefs

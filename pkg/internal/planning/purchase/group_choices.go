@@ -18,7 +18,7 @@ func WithGroupsToBuyIn(snapshot *fleet.Snapshot, subjects []plan.Subject, buying
 		if len(s.NamedGroups) == 0 || vm == nil {
 			return
 		}
-		s.IsLicensed = len(plan.CoreLicenses(snapshot, vm, s.Want)) > 0
+		s.IsLicensed = plan.HasCoreLicense(snapshot, vm, s.Want)
 		scope := scopeOf(*s)
 		s.Want.NodeGroups = choices.namesFor(vm, scope)
 		if len(s.Want.NodeGroups) == 0 {
@@ -42,10 +42,7 @@ func restartsInPlace(snapshot *fleet.Snapshot, scope purchaseScope, names []stri
 // WithRelatedGroups is WithGroupsToBuyIn for a plan that buys nothing. Only partners and licences get other groups than those
 // that were named, since those were made for them.
 func WithRelatedGroups(snapshot *fleet.Snapshot, subjects []plan.Subject) []plan.Subject {
-	isLicensed := func(s plan.Subject) bool {
-		vm := snapshot.VMs[s.Ref]
-		return vm != nil && len(plan.CoreLicenses(snapshot, vm, s.Want)) > 0
-	}
+	isLicensed := func(s plan.Subject) bool { return plan.HasCoreLicense(snapshot, snapshot.VMs[s.Ref], s.Want) }
 	needsOthers := func(s plan.Subject) bool {
 		return len(s.Want.NodeGroups) > 0 && snapshot.VMs[s.Ref] != nil && (s.PartnerSets.AnyApart() || isLicensed(s))
 	}

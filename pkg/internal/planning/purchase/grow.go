@@ -28,7 +28,7 @@ func (s *purchaser) growable(groups []*fleet.NodeGroup) *fleet.NodeGroup {
 func (s *purchaser) add(scope purchaseScope, group *fleet.NodeGroup, usable int) (overflowed bool) {
 	usableOf := group.Policy.Usable
 	size := len(group.Nodes)
-	grown := min(group.Policy.NodesFor(usableOf(size)+usable), size+max(0, s.headroom(group)))
+	grown := size + min(group.NodesToGain(usable), max(0, s.headroom(group)))
 	if grown > size {
 		s.changeOf(group).Nodes += grown - size
 	}

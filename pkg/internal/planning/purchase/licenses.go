@@ -59,7 +59,7 @@ func markLicensedGroups(snapshot *fleet.Snapshot, p *plan.Plan) {
 	isLicensed := map[fleet.Ref]bool{}
 	for i := range p.Instances {
 		e := &p.Instances[i]
-		if vm := snapshot.VMs[e.Ref]; vm != nil && e.Action != plan.Blocked && len(plan.CoreLicenses(snapshot, vm, e.Want)) > 0 {
+		if e.Action != plan.Blocked && plan.HasCoreLicense(snapshot, snapshot.VMs[e.Ref], e.Want) {
 			for _, group := range e.Room.Groups {
 				isLicensed[group] = true
 			}

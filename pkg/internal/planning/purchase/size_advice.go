@@ -161,7 +161,7 @@ func (s sizer) asksForChange() bool {
 	needsChange := func(subject plan.Subject) bool {
 		home := s.snapshot.Group(residences[subject.Ref].Group)
 		losesServers := home != nil && !home.Policy.KeepsServers() &&
-			len(plan.CoreLicenses(s.snapshot, s.snapshot.VMs[subject.Ref], subject.Want)) > 0
+			plan.HasCoreLicense(s.snapshot, s.snapshot.VMs[subject.Ref], subject.Want)
 		return subject.Want.Spread || subject.Want.Minimum != plan.Minimum{} || losesServers
 	}
 	return s.Buying != plan.Buying{} || s.SpareNodes > 0 || s.AsksForConversion() || slices.ContainsFunc(s.Subjects, needsChange)

@@ -46,7 +46,7 @@ func (s sizer) compareLicensePolicies(advised *option) (options []plan.LicensePo
 // onlyLicensed asks nothing of the other VMs. They stay among the subjects, so that the search has the effort that migrate would give it.
 func (s sizer) onlyLicensed(subjects []plan.Subject) []plan.Subject {
 	return editedSubjects(subjects, func(subject *plan.Subject) {
-		if vm := s.snapshot.VMs[subject.Ref]; vm == nil || len(plan.CoreLicenses(s.snapshot, vm, subject.Want)) == 0 {
+		if !plan.HasCoreLicense(s.snapshot, s.snapshot.VMs[subject.Ref], subject.Want) {
 			subject.Want = plan.Want{}
 		}
 	})

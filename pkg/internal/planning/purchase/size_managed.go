@@ -35,10 +35,11 @@ func (s sizer) sizeManagedGroups() managedSizing {
 	withMembers.VMs = map[fleet.Ref]*fleet.VM{}
 	var subjects []plan.Subject
 	for turn, managed := range s.ManagedGroups {
+		want := s.wantForMembers(managed)
 		for _, vm := range membersAtLargest(managed) {
 			withMembers.VMs[vm.Ref] = vm
 			// Each group has a stage, so that the forecast takes them in the order of their commands.
-			subjects = append(subjects, plan.Subject{Ref: vm.Ref, Stage: turn, Want: s.wantForMember(managed, vm)})
+			subjects = append(subjects, plan.Subject{Ref: vm.Ref, Stage: turn, Want: want})
 		}
 	}
 	s.snapshot, s.Header.Sets = &withMembers, nil
@@ -92,21 +93,18 @@ func membersAtLargest(managed fleet.ManagedMembers) (vms []*fleet.VM) {
 	return vms
 }
 
-// wantForMember gives each kind of hardware a name of its own, so that one name serves in all the zones of a regional group.
-func (s sizer) wantForMember(managed fleet.ManagedMembers, vm *fleet.VM) (want plan.Want) {
-	name := s.group + "-managed-" + fleet.Series(vm.MachineType)
-	if vm.GPUs > 0 {
+// wantForMembers gives each kind of hardware a name of its own, so that one name serves in all the zones of a regional group.
+func (s sizer) wantForMembers(managed fleet.ManagedMembers) (want plan.Want) {
+	name := s.group + "-managed-" + fleet.Series(managed.Prototype.MachineType)
+	if managed.Prototype.GPUs > 0 {
 		name += "-gpu"
 	}
 	want.NodeGroups = []string{name}
-	for _, subject := range s.Subjects {
-		isMember := slices.ContainsFunc(managed.Group.Members, func(member fleet.Member) bool { return member.Ref == subject.Ref })
-		if isMember && subject.Want.Minimum.Overcommits() {
-			want.Minimum = subject.Want.Minimum
-		}
-		if isMember {
-			break
-		}
+	isMember := func(subject plan.Subject) bool {
+		return slices.ContainsFunc(managed.Group.Members, func(member fleet.Member) bool { return member.Ref == subject.Ref })
+	}
+	if at := slices.IndexFunc(s.Subjects, isMember); at >= 0 && s.Subjects[at].Want.Minimum.Overcommits() {
+		want.Minimum = s.Subjects[at].Want.Minimum
 	}
 	return want
 }

@@ -75,7 +75,7 @@ func missingSpares(snapshot *fleet.Snapshot, p *plan.Plan, asked func(group flee
 	for _, group := range groups {
 		for count := asked(group.Ref); missing[group.Ref] < count && !placement.CanEmpty(group, count, keptFrom); {
 			missing[group.Ref]++
-			for target := group.Policy.NodesFor(group.Policy.Usable(len(group.Nodes)) + 1); len(group.Nodes) < target; {
+			for range group.NodesToGain(1) {
 				group.Nodes = append(group.Nodes, fleet.Node{Name: fmt.Sprintf("(spare %d)", len(group.Nodes))})
 			}
 		}
@@ -119,7 +119,7 @@ func (s *purchaser) addSpares() {
 		missing := missingSpares(withPurchases, move.Arrange(withPurchases, s.trial()), asked)
 		for _, ref := range slices.SortedFunc(maps.Keys(missing), fleet.Ref.Compare) {
 			group := withPurchases.Group(ref)
-			more := group.Policy.NodesFor(group.Policy.Usable(len(group.Nodes))+missing[ref]) - len(group.Nodes)
+			more := group.NodesToGain(missing[ref])
 			if group.MaxNodes == 0 && more <= s.headroom(group) {
 				s.changeOf(group).Nodes += more
 			}

@@ -30,7 +30,7 @@ func OwnWindowsMoves(snapshot *fleet.Snapshot, group *fleet.NodeGroup, deletesNo
 	var here, nearby []string
 	for _, vm := range snapshot.VMs {
 		switch {
-		case len(plan.CoreLicenses(snapshot, vm, plan.Want{})) == 0:
+		case !plan.HasCoreLicense(snapshot, vm, plan.Want{}):
 		case group.MayHost(vm.Ref, vm.Affinities):
 			here = append(here, vm.Name)
 		case vm.Zone == group.Zone:

@@ -69,7 +69,7 @@ func leavesNodes(m *Move) diag.Findings {
 
 // undeclaredLicense points out a VM that may have a licence which nothing shows. That is a guess, so it never blocks.
 func undeclaredLicense(m *Move) diag.Findings {
-	if m.AnyNodes || m.Returns || m.VM.Name == "" || len(plan.CoreLicenses(m.Snapshot, m.VM, m.Want)) > 0 {
+	if m.AnyNodes || m.Returns || m.VM.Name == "" || plan.HasCoreLicense(m.Snapshot, m.VM, m.Want) {
 		return nil
 	}
 	const remedy = "If it has one that is counted by cores, name that in the own_license column of a batch file."
