@@ -32,7 +32,7 @@ lint: $(LINT)
 	$(LINT) run --build-tags $(TAGS)
 
 docs:
-	go test ./pkg/cli -run TestCommandReference -update
+	go test ./pkg/cli -run 'TestCommandReference|TestTheReadmesFirstScreen' -update
 
 SEEDS ?= 10000
 

@@ -8,14 +8,17 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/soletenant/soletenant/pkg/internal/google"
+	"github.com/soletenant/soletenant/pkg/internal/input/request"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/output/console"
 	"github.com/soletenant/soletenant/pkg/internal/output/report"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
@@ -42,6 +45,15 @@ type app struct {
 	hasDryRun bool
 	// inputs are the files that were read, which nothing may overwrite.
 	inputs []os.FileInfo
+	// loaded keeps their bytes by path. It is nil unless they may be needed again.
+	loaded map[string]request.Input
+	// line is the command line with the user's answers, once it has been understood.
+	line *commandLine
+	// noted has the notes that have been given, and shown is the plan that has been.
+	noted sync.Map
+	shown *plan.Plan
+	// progress is the display of the run, once that has begun.
+	progress *console.Progress
 	// alarm is what the last lines must say: who is down, and how to recover.
 	alarm atomic.Pointer[report.Document]
 	// leftOff is the same for VMs that other runs have stopped.
@@ -59,7 +71,9 @@ const (
 var verbosities = []verbosity{verbosityDebug, verbosityInfo, verbosityWarning, "error", "critical", "none"}
 
 // describesResources marks the commands that --format terraform applies to.
-var describesResources = map[string]string{"resources": "yes"}
+var describesResources = map[string]string{resourcesKey: "yes"}
+
+const resourcesKey = "resources"
 
 func (a *app) rootCommand() *cobra.Command {
 	a.format, a.verbosity = format{named: report.Table, typed: string(report.Table)}, verbosityWarning
@@ -71,14 +85,16 @@ func (a *app) rootCommand() *cobra.Command {
 Everything that can be known is checked before a VM is stopped. A VM whose move
 fails is put back and started again, and a journal lets any run be resumed or
 rolled back. Project, zone and credentials come from gcloud's configuration.`,
-		Example: `  soletenant demo
+		Example: `  soletenant migrate
+  soletenant demo
   soletenant plan web-1 sql-1 --node-group prod
   soletenant migrate web-1 sql-1 --node-group prod --min-node-cpu 4`,
 		Version: version(), SilenceErrors: true, SilenceUsage: true,
-		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
+		PersistentPreRunE: func(command *cobra.Command, args []string) error {
+			a.line = newCommandLine(command, args, a.args)
 			a.hasDryRun = command.Flags().Lookup("dry-run") != nil
 			a.commandPath = command.CommandPath()
-			if a.format.named == report.Terraform && command.Annotations["resources"] == "" {
+			if a.format.named == report.Terraform && command.Annotations[resourcesKey] == "" {
 				return diag.BadInput("--format terraform is for plans and runs. Use table, json, yaml, csv, markdown or html.")
 			}
 			return a.state().Check()
@@ -97,6 +113,7 @@ rolled back. Project, zone and credentials come from gcloud's configuration.`,
 	flags.Var(stringInto(&a.stateDir, "DIR"), "state-dir", "folder for journals, or gs://BUCKET/PREFIX (or SOLETENANT_STATE_DIR)")
 	flags.Var(a.format.flag(), "format", "table (default), json, ndjson, yaml, csv, markdown, html, terraform, none, or a projection such as 'value(name,zone)'")
 	flags.Var(choiceInto(&a.verbosity, "LEVEL", verbosities...), "verbosity", "debug, info, warning (default), error, critical or none")
+	flags.BoolVar(&a.console.Details, "details", false, "at a terminal, show every row and step in place of a summary")
 	flags.BoolVarP(&a.quiet, "quiet", "q", false, "do not ask; this accepts no loss")
 
 	for _, group := range []struct {
@@ -131,8 +148,10 @@ rolled back. Project, zone and credentials come from gcloud's configuration.`,
 func (a *app) note(message string) { a.notef("%s", message) }
 
 func (a *app) notef(format string, args ...any) {
-	if a.verbosity == verbosityDebug || a.verbosity == verbosityInfo || a.verbosity == verbosityWarning {
-		a.console.Say("Note: %s", diag.Textf(format, args...).Render(a.reportOptions().Flags))
+	words := diag.Textf(format, args...).Render(a.reportOptions().Flags)
+	_, isRepeat := a.noted.LoadOrStore(words, true)
+	if !isRepeat && (a.verbosity == verbosityDebug || a.verbosity == verbosityInfo || a.verbosity == verbosityWarning) {
+		a.console.Say("Note: %s", words)
 	}
 }
 
@@ -171,7 +190,7 @@ func (a *app) workflow(kubeContext string) *workflow.Workflow {
 		Project: a.project, Configuration: a.configuration, Account: a.account, Impersonate: a.impersonate,
 		BillingProject: a.billingProject, KubeContext: kubeContext, CacheDir: a.ownFolder("XDG_CACHE_HOME", ".cache"),
 		Env: a.lookupEnv, Network: a.transport, Kubectl: a.kubectl, UserAgent: "soletenant/" + version(), Notice: a.console.Log,
-		Login: &google.Login{},
+		Login: &google.Login{}, Called: a.console.CountCall,
 	}
 	if a.verbosity == verbosityDebug {
 		options.Debug = func(message string) { a.console.Log("debug: " + message) }
@@ -195,7 +214,7 @@ func (a *app) ownFolder(variable, inHome string) string {
 
 // reportOptions make the commands in a report work when they are pasted.
 func (a *app) reportOptions() report.RunOptions {
-	options := report.RunOptions{Throwaway: a.simulated, PlanPath: a.planPath, Store: a.state().Dir}
+	options := report.RunOptions{Throwaway: a.simulated, PlanPath: a.planPath, Store: a.state().Dir, EveryRow: a.console.Details}
 	stateDir := a.stateDir
 	// The report of a run in a bucket is read on other machines, which lack this one's variables.
 	if state := a.state(); state.InBucket() {
@@ -230,6 +249,9 @@ func (a *app) soundAlarm() {
 // the report has just put it on the terminal.
 func (a *app) printRun(run *journal.Run, options report.RunOptions) error {
 	a.watchOver(run)
+	if a.console.SharesOneStream() {
+		options.Shown = a.shown
+	}
 	if a.format.named == report.Table && a.console.OutScreen().Terminal {
 		a.alarm.Store(nil)
 	}

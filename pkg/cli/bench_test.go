@@ -22,10 +22,10 @@ const (
 )
 
 type cost struct {
-	wall, cpu time.Duration
-	megabytes float64
-	calls     int
-	stdout    string
+	wall, cpu      time.Duration
+	megabytes      float64
+	calls          int
+	stdout, stderr string
 	// downtime is the median, as the simulator saw it.
 	downtime time.Duration
 }
@@ -41,8 +41,8 @@ func measureOn(b *testing.B, bed *testbed.Bed, line string) cost {
 		b.Fatal(err)
 	}
 	command := bed.Command(binary, strings.Fields(line+" --quiet --format json")...)
-	var stdout strings.Builder
-	command.Stdout = &stdout
+	var stdout, stderr strings.Builder
+	command.Stdout, command.Stderr = &stdout, &stderr
 	began := time.Now()
 	if err := command.Start(); err != nil {
 		b.Fatal(err)
@@ -53,7 +53,7 @@ func measureOn(b *testing.B, bed *testbed.Bed, line string) cost {
 	}
 	state := command.ProcessState
 	c := cost{wall: time.Since(began), cpu: state.UserTime() + state.SystemTime(), megabytes: <-peak, calls: len(bed.Calls())}
-	c.stdout = stdout.String()
+	c.stdout, c.stderr = stdout.String(), stderr.String()
 	var outages []time.Duration
 	for _, vm := range bed.VMs() {
 		for _, outage := range vm.Outages {

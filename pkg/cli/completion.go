@@ -105,7 +105,7 @@ func (a *app) completeWith(list workflow.Lister, scopeOf func(*cobra.Command) wo
 		ctx, cancel := context.WithTimeout(command.Context(), completionPatience)
 		defer cancel()
 		silent := a.workflow("")
-		silent.Cloud.Notice = nil
+		silent.Cloud.Notice, silent.Cloud.Called = nil, nil
 		names, _ := silent.Names(ctx, list, scopeOf(command))
 		for i := range names {
 			names[i] = listSoFar(typed) + text.Line(names[i])

@@ -166,7 +166,7 @@ func TestSizeSaysWhatIsLeftToDecide(t *testing.T) {
 	t.Parallel()
 	const vms = "vms: [{name: web, externalIPs: [ephemeral]}, {name: own, licenses: [windows-server-2019-byol]}]"
 	play(t, licensed+vms, func(s *stage) {
-		s.do(0, "size --all").Says("Add --ephemeral-ip, or web will not move")
+		s.do(0, "size --all").Says(`"flag": "--ephemeral-ip"`)
 		s.follow("size own")
 		s.do(0, "size --all").Says("1 VM that you have on nodes already")
 		s.do(0, "migrate web --node-group sole-tenant --ephemeral-ip release")

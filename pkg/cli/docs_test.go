@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/spf13/cobra"
 
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/output/console"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 	"github.com/soletenant/soletenant/pkg/internal/sim"
@@ -23,7 +24,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 )
 
-var update = flag.Bool("update", false, "rewrite docs/commands.md")
+var update = flag.Bool("update", false, "rewrite docs/commands.md and the README's picture")
 
 func readFile(t *testing.T, path string) string {
 	t.Helper()
@@ -36,7 +37,9 @@ func readFile(t *testing.T, path string) string {
 
 func TestCommandReference(t *testing.T) {
 	const path = "../../docs/commands.md"
-	want := "# Commands\n\n`make docs` generates this page from `--help`. The flags under \"Everywhere\" apply to every command.\n"
+	want := "# Commands\n\n`make docs` generates this page from `--help`. The flags under \"Everywhere\" apply to every command. " +
+		"A flag that means the same as on an earlier command is only named.\n"
+	firstUses := flagUses{}
 	var describe func(command *cobra.Command)
 	describe = func(command *cobra.Command) {
 		if !strings.Contains(command.Example, "soletenant") {
@@ -51,9 +54,14 @@ func TestCommandReference(t *testing.T) {
 			if description == "" {
 				description = command.Short + "."
 			}
-			want += fmt.Sprintf("\n## %s\n\n%s\n\n```text\n%s```\n", command.CommandPath(), description, help)
+			want += fmt.Sprintf("\n## %s\n\n%s\n\n```text\n%s```\n", command.CommandPath(), description, firstUses.shorten(command, help))
 		}
-		for _, child := range command.Commands() {
+		// migrate is the one that readers look for, so its flags are described in full.
+		children := slices.Clone(command.Commands())
+		if at := slices.IndexFunc(children, func(child *cobra.Command) bool { return child.Name() == "migrate" }); at > 0 {
+			children = slices.Concat(children[at:at+1], children[:at], children[at+1:])
+		}
+		for _, child := range children {
 			describe(child)
 		}
 	}
@@ -66,6 +74,38 @@ func TestCommandReference(t *testing.T) {
 	if diff := cmp.Diff(readFile(t, path), want); diff != "" {
 		t.Errorf("run `make docs`:\n%s", diff)
 	}
+}
+
+// flagUses has, for the help of each flag, the first command that has it.
+type flagUses map[string]string
+
+var flagHelp = regexp.MustCompile(`(?m)^  (--[a-z-]+).*\n(?: {30}.*\n)*`)
+
+// shorten names the flags that have been described before in place of describing them again.
+func (uses flagUses) shorten(command *cobra.Command, help string) string {
+	var kept, sources []string
+	repeated := map[string][]string{}
+	for part := range strings.SplitSeq(help, "\n\n") {
+		part = flagHelp.ReplaceAllStringFunc(strings.TrimSuffix(part, "\n")+"\n", func(described string) string {
+			first := uses[described]
+			if first == "" {
+				uses[described] = strings.TrimPrefix(command.CommandPath(), "soletenant ")
+				return described
+			}
+			if repeated[first] == nil {
+				sources = append(sources, first)
+			}
+			repeated[first] = append(repeated[first], strings.Fields(described)[0])
+			return ""
+		})
+		if isOnlyAHeading := strings.Count(part, "\n") == 1; !isOnlyAHeading {
+			kept = append(kept, part)
+		}
+	}
+	for _, source := range sources {
+		kept = append(kept, "As for "+source+":\n  "+strings.Join(text.Wrap(strings.Join(repeated[source], " "), 78), "\n  ")+"\n")
+	}
+	return strings.Join(kept, "\n")
 }
 
 func firstGroups(pattern, text string) (matches []string) {
@@ -168,7 +208,8 @@ func (s *stage) runExamples(script string) (outputs []string) {
 		line, comment, _ := strings.Cut(line, " # ")
 		line, target, _ := strings.Cut(line, " > ")
 		words := shellWord.FindAllString(line, -1)
-		if len(words) < 2 || words[0] != "soletenant" {
+		// What needs a terminal of its own has a test of its own.
+		if len(words) < 2 || words[0] != "soletenant" || strings.Contains(comment, "terminal") {
 			continue
 		}
 		for i := range words {

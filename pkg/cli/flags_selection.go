@@ -4,6 +4,7 @@ import (
 	"context"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -12,16 +13,20 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/model/prompt"
 )
 
 // selectionFlags are the flags that say which VMs are meant.
 type selectionFlags struct {
 	zoneFlags
 	projects, convertFrom []string
+	parents               []fleet.Parent
 	file, state, filter   string
 	waveLabel, haLabel    string
 	on                    request.NodeNames
 	all                   bool
+	// chosen has the answers about names that are in several places.
+	chosen map[string]fleet.Ref
 }
 
 // zoneFlags are --zone, and --zones as gcloud's listings have it.
@@ -57,7 +62,22 @@ func (s *selectionFlags) declare(command *cobra.Command) {
 	flags.Var(listInto(&s.on.Groups, "G[,G...]", fleet.ParseName), "on-node-group",
 		"the same for whole node groups, with the stopped VMs that can start only there")
 	flags.Var(listInto(&s.projects, "ID[,ID...]", fleet.ParseProject), "projects", "select in these projects, not in gcloud's one")
+	flags.Var(s.parentFlag("folder"), "folder", "select in every active project beneath these folders")
+	flags.Var(s.parentFlag("organization"), "organization", "the same for a whole organisation")
 	s.declareZones(flags)
+}
+
+func (s *selectionFlags) parentFlag(kind string) *flagValue {
+	return &flagValue{kind: "ID[,ID...]", set: func(value string) error {
+		for id := range strings.SplitSeq(value, ",") {
+			parent, err := fleet.ParseParent(kind, id)
+			if err != nil {
+				return err
+			}
+			s.parents = append(s.parents, parent)
+		}
+		return nil
+	}}
 }
 
 func (s *selectionFlags) declareOrder(command *cobra.Command) {
@@ -78,17 +98,13 @@ func (s *selectionFlags) selects(args []string) bool {
 // reported before credentials are looked for.
 func (s *selectionFlags) read(ctx context.Context, a *app, args []string, want plan.Want) (sel request.Selection, err error) {
 	sel = request.Selection{Projects: s.projects, Want: want, WaveLabel: s.waveLabel, HALabel: s.haLabel, Note: a.note}
-	sel.ConvertFrom, sel.All, sel.On = s.convertFrom, s.all, s.on
+	sel.ConvertFrom, sel.All, sel.On, sel.Parents = s.convertFrom, s.all, s.on, s.parents
 	if sel.Zones, sel.ZoneFlag, err = s.chosenZones(); err != nil {
 		return sel, err
 	}
 	if a.mayAsk() {
-		sel.ChoosePlace = func(name string, places []string) (int, error) {
-			picked, err := a.console.Choose(ctx, "For the VM "+name+", choose a zone:", places, false)
-			if err != nil {
-				return 0, err
-			}
-			return picked[0], nil
+		sel.ChoosePlace = func(row request.Row, namesakes []fleet.Ref, places []string) (fleet.Ref, error) {
+			return s.choosePlace(ctx, a, row, namesakes, places)
 		}
 	}
 	if s.all && (len(args) > 0 || s.file != "") {
@@ -132,8 +148,31 @@ func (s *selectionFlags) read(ctx context.Context, a *app, args []string, want p
 	return sel, nil
 }
 
+// choosePlace asks once about each row, and writes the answer into the command line where that has the name.
+func (s *selectionFlags) choosePlace(ctx context.Context, a *app, row request.Row, namesakes []fleet.Ref, places []string) (fleet.Ref, error) {
+	key := row.Where() + row.String()
+	if vm, wasAsked := s.chosen[key]; wasAsked {
+		return vm, nil
+	}
+	picked, err := a.console.Ask(ctx, prompt.Prompt{Question: "Which " + row.Name + " is meant?", Answers: places, IsOpen: true})
+	if err != nil {
+		return fleet.Ref{}, err
+	}
+	vm := namesakes[picked[0]]
+	if s.chosen == nil {
+		s.chosen = map[string]fleet.Ref{}
+	}
+	s.chosen[key] = vm
+	a.line.spellOut(row, vm)
+	return vm, nil
+}
+
 func (a *app) readBatch(path string, want plan.Want) ([]request.Row, error) {
-	batch, err := request.ReadBatch(path, a.takeInput(path), want)
+	input, err := a.load(path, request.MaxFileBytes)
+	if err != nil {
+		return nil, err
+	}
+	batch, err := request.ReadBatch(input, want)
 	for _, note := range batch.Notes {
 		a.note(note)
 	}

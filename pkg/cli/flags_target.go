@@ -2,8 +2,6 @@ package cli
 
 import (
 	"errors"
-	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -164,19 +162,5 @@ func (w *wantFlags) resolve(a *app) (plan.Want, error) {
 }
 
 var errNoTarget = diag.BadInput("no target was given. Pass --node-group, --node, --node-affinity-file or --clear-node-affinities; " +
-	"--min-node-cpu or --machine-type alone changes VMs that are on nodes already.")
-
-func (a *app) readFile(path string, limit int64) (request.File, error) {
-	return request.Read(path, a.takeInput(path), limit)
-}
-
-// takeInput marks a file as an input, and for "-" gives standard input.
-func (a *app) takeInput(path string) io.Reader {
-	if path == "-" {
-		return a.console.TakeInput()
-	}
-	if info, err := os.Stat(path); err == nil {
-		a.inputs = append(a.inputs, info)
-	}
-	return nil
-}
+	"--min-node-cpu or --machine-type alone changes VMs that are on nodes already. " +
+	"`soletenant nodes` shows the groups, and `soletenant size --all` which to buy.")

@@ -174,3 +174,33 @@ func TestABlockedRunSaysSoWhateverItsProjection(t *testing.T) {
 		}
 	})
 }
+
+func TestHelpLeadsWithTenFlags(t *testing.T) {
+	t.Parallel()
+	play(t, prod, func(s *stage) {
+		_, flags, _ := strings.Cut(s.run(0, "migrate --help").Stdout, "\nMost runs need only these:\n")
+		leading, others, _ := strings.Cut(flags, "\n\n")
+		if names := firstGroups(`(?m)^  (--[a-z-]+)`, leading); len(names) != 10 || strings.Contains(others, "\n  --node-group ") {
+			t.Errorf("it leads with %v, and goes on:\n%s", names, others)
+		}
+	})
+}
+
+func TestAnErrorEndsWithTheNextCommand(t *testing.T) {
+	t.Parallel()
+	play(t, prod+"vms: [{name: a}]\ndenied: [{project: acme-hr}]\nprojects: [acme-hr]", func(s *stage) {
+		for line, next := range map[string]string{
+			"migrate":                              "`soletenant list`",
+			"migrate a":                            "`soletenant size --all`",
+			"migrate a --all --node-group prod":    "`soletenant migrate --help`",
+			"migrate a --node-group=prod":          "`soletenant migrate a --node-group prod --quiet`",
+			"list --project acme-hr":               "`soletenant list --project acme-hr`",
+			"migrate a --node prod-1 --pre-stop x": "with the same hooks, `soletenant migrate a --node prod-1 --quiet`",
+		} {
+			lines := strings.Split(strings.TrimSpace(s.try(line).Stderr), "\n")
+			if last := lines[len(lines)-1]; !strings.Contains(last, next) {
+				t.Errorf("%s ends with %q", line, last)
+			}
+		}
+	})
+}

@@ -35,7 +35,7 @@ func (s suite) Run() int {
 	var err error
 	discovery, err = conformance.Load(
 		"container/v1", "cloudbilling/v1", "storage/v1", "cloudkms/v1", "compute/v0.beta", "container/v1beta1",
-		"monitoring/v3", "logging/v2")
+		"monitoring/v3", "logging/v2", "cloudresourcemanager/v3")
 	if err != nil {
 		fmt.Println(err)
 		return 1

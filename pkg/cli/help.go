@@ -33,6 +33,16 @@ func (g flagGroup) BoolVar(target *bool, name, usage string) {
 	_ = g.all.SetAnnotation(name, headingKey, []string{g.heading})
 }
 
+const leadingHeading = "Most runs need only these"
+
+// leadWith has help list these flags first, and not again.
+func leadWith(command *cobra.Command, names ...string) {
+	for _, name := range names {
+		_ = command.Flags().SetAnnotation(name, headingKey, []string{leadingHeading})
+	}
+	command.Annotations = map[string]string{resourcesKey: command.Annotations[resourcesKey], leadingHeading: strings.Join(names, " ")}
+}
+
 // usage is a command's help after its description.
 func usage(command *cobra.Command, width int) string {
 	var headings []string
@@ -70,8 +80,11 @@ func usage(command *cobra.Command, width int) string {
 			add(heading+":", term, flag.Usage, 30)
 		}
 	}
+	for name := range strings.FieldsSeq(command.Annotations[leadingHeading]) {
+		addFlag(leadingHeading, command.Flags().Lookup(name))
+	}
 	command.Flags().VisitAll(func(flag *pflag.Flag) {
-		if heading := flag.Annotations[headingKey]; heading != nil {
+		if heading := flag.Annotations[headingKey]; heading != nil && heading[0] != leadingHeading {
 			addFlag(heading[0], flag)
 		}
 	})

@@ -44,7 +44,7 @@ var ownersOfLibraries = map[string][]string{
 	"google.golang.org/api/iamcredentials": {"google/gcloud"},
 	"github.com/spf13/cobra":               {"cli"},
 	"github.com/olekukonko/tablewriter":    {"output/report"},
-	"github.com/briandowns/spinner":        {"output/console"},
+	"charm.land":                           {"output/console"},
 	"github.com/gofrs/flock":               {"run/journal/folder"},
 }
 

@@ -16,10 +16,12 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/google/kube"
 	"github.com/soletenant/soletenant/pkg/internal/google/transport"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/prompt"
 	"github.com/soletenant/soletenant/pkg/internal/output/console"
 	"github.com/soletenant/soletenant/pkg/internal/run/guard"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal/folder"
@@ -99,13 +101,19 @@ func run(sys system) exitCode {
 	code, said := errors.AsType[exitCode](err)
 	switch _, badInput := errors.AsType[*diag.InputError](err); {
 	case err == nil || said:
-	case ctx.Err() != nil:
+	case ctx.Err() != nil, errors.Is(err, console.ErrInterrupted):
 		a.console.Say("Interrupted. Nothing was changed.")
 		code = exitInterrupted
+	case errors.Is(err, prompt.ErrDeclined):
+		code = a.complain(err, exitError)
 	case badInput:
 		code = a.complain(err, exitUsage)
+		a.sayNextCommand(err, "See `"+a.commandPath+" --help`.")
 	default:
 		code = a.complain(err, exitError)
+		if a.line != nil {
+			a.sayNextCommand(err, "Once that is put right, try again: "+a.line.again())
+		}
 	}
 	a.soundAlarm()
 	return code
@@ -116,6 +124,13 @@ func (a *app) complain(err error, code exitCode) exitCode {
 		a.console.Say("ERROR: %s", strings.TrimSuffix(line, "\n"))
 	}
 	return code
+}
+
+// sayNextCommand ends an error that names no command of its own, unless an alarm is to follow with a more urgent one.
+func (a *app) sayNextCommand(err error, next string) {
+	if !text.HasCommand(err.Error()) && a.alarm.Load() == nil {
+		a.console.Say("%s", next)
+	}
 }
 
 // execute runs the command line.

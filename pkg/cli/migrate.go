@@ -23,7 +23,7 @@ type migrateOptions struct {
 
 func (a *app) planCommand() *cobra.Command {
 	return a.moveCommand(&migrateOptions{run: runFlags{dryRun: true}}, &cobra.Command{
-		Use:   "plan [VM...] TARGET",
+		Use:   "plan [VM...] [TARGET]",
 		Short: "Show what a move would do, and what is in its way",
 		Long: `Show what a move would do, and what is in its way. It needs read access only.
 The exit code is 3 if any VM is blocked.`,
@@ -35,23 +35,21 @@ The exit code is 3 if any VM is blocked.`,
 
 func (a *app) migrateCommand() *cobra.Command {
 	return a.moveCommand(&migrateOptions{}, &cobra.Command{
-		Use:   "migrate [VM...] TARGET",
+		Use:   "migrate [VM...] [TARGET]",
 		Short: "Plan, ask, and move VMs",
-		Long: `Plan, ask, and move VMs. Each running VM is stopped, given its node affinities,
-started, and watched until it serves. Replicas are found, take turns, and are
-kept on different nodes. A stopped VM stays stopped, and one that is already as
-asked is not touched. A VM whose move fails is put back and started again.`,
-		Example: `  soletenant migrate web-1 sql-1 --node-group prod --min-node-cpu 4
-  soletenant migrate sql-1 sql-2 --node-group prod --ha-group-label ha
-  soletenant migrate --all --node-group prod --machine-series n2 --create-nodes 20
-  soletenant migrate cache-1 --node-group prod --method live
-  soletenant migrate erp-1 --clear-node-affinities`,
+		Long: `Plan, ask, and move VMs. At a terminal it asks for whatever is missing: the VMs,
+their nodes, and each consent. Each running VM is stopped, given its affinities,
+started, and watched until it serves; if that fails, it is put back. Replicas
+take turns, and are kept apart.`,
+		Example: `  soletenant migrate
+  soletenant migrate web-1 sql-1 --node-group prod
+  soletenant migrate --all --node-group prod --machine-series n2 --create-nodes 20`,
 	})
 }
 
 func (a *app) moveCommand(o *migrateOptions, command *cobra.Command) *cobra.Command {
 	command.Annotations, command.ValidArgsFunction = describesResources, a.completeVMs
-	command.RunE = func(command *cobra.Command, args []string) error { return a.migrate(command.Context(), o, args) }
+	command.RunE = func(command *cobra.Command, _ []string) error { return a.migrate(command.Context(), o) }
 	o.selection.declare(command)
 	o.want.declareTarget(command)
 	o.nodes.declareBuying(command)
@@ -65,42 +63,90 @@ func (a *app) moveCommand(o *migrateOptions, command *cobra.Command) *cobra.Comm
 	o.run.declarePace(command)
 	o.run.declareHooks(command, false)
 	o.run.declareFreshPlan(command)
+	lookFirst := "dry-run"
+	if o.run.dryRun {
+		lookFirst = "out"
+	}
+	leadWith(command, "all", "filter", "from-file", "node-group", "create-nodes", "machine-series", "ephemeral-ip", "parallel",
+		"skip-blocked", lookFirst)
 	return command
 }
 
-func (a *app) migrate(ctx context.Context, o *migrateOptions, args []string) error {
+func (a *app) migrate(ctx context.Context, o *migrateOptions) error {
+	flow, line := a.workflow(""), moveLine{commandLine: a.line, app: a, options: o}
+	a.loaded = map[string]request.Input{}
+	// This reads any file from standard input, after which it is known whether a question can be asked.
+	move, options, err := line.Read(ctx)
+	if err != nil {
+		return err
+	}
+	var proposal *workflow.Proposal
+	if a.mayAsk() {
+		proposal, err = flow.Guide(ctx, line)
+	} else {
+		a.loaded = nil
+		proposal, err = flow.ProposeVMs(ctx, move, options)
+	}
+	if err != nil {
+		return err
+	}
+	a.line.project = proposal.Project()
+	err = a.offer(ctx, flow, proposal, o.run.out)
+	if options.DryRun {
+		a.sayEquivalentCommand()
+	}
+	return err
+}
+
+// moveLine is the command line of plan or migrate.
+type moveLine struct {
+	*commandLine
+	app     *app
+	options *migrateOptions
+}
+
+// Read turns the flags into a request. It refuses one that lacks something, unless that can be asked for.
+func (l moveLine) Read(ctx context.Context) (move workflow.Move, options workflow.RunOptions, err error) {
+	a, o := l.app, l.options
 	want, err := o.want.resolve(a)
 	if err != nil {
-		return err
+		return move, options, err
 	}
-	sel, err := o.selection.read(ctx, a, args, want)
-	if err != nil {
-		return err
+	move = workflow.Move{LacksVMs: !o.selection.selects(l.args), SpareNodes: o.nodes.spareNodes}
+	if move.Selection, err = o.selection.read(ctx, a, l.args, want); err != nil {
+		return move, options, err
 	}
-	if !o.selection.selects(args) && !a.mayAsk() {
-		return request.ErrNoSelection
+	if move.LacksVMs && !a.mayAsk() {
+		return move, options, request.ErrNoSelection
 	}
-	targetless := !want.HasTarget() && !slices.ContainsFunc(sel.Rows, func(row request.Row) bool { return row.Want.HasTarget() })
-	move := workflow.Move{
-		Selection: sel, PickVMs: !o.selection.selects(args),
-		PickNodeGroup: targetless && a.mayAsk(), SpreadInPlace: targetless && want.Spread, SpareNodes: o.nodes.spareNodes,
+	if move.Buy, err = o.nodes.buying(l.command, move.Selection); err != nil {
+		return move, options, err
 	}
-	if move.Buy, err = o.nodes.buying(o.want.command, sel); err != nil {
-		return err
+	if move.HasTarget() || !a.mayAsk() && !want.Spread {
+		err = requireTargets(move.Selection)
 	}
-	if !move.PickNodeGroup && !move.SpreadInPlace {
-		if err := requireTargets(sel); err != nil {
-			return err
-		}
-	}
-
-	flow := a.workflow("")
-	proposal, err := flow.ProposeVMs(ctx, move, o.run.options(a))
-	if err != nil {
-		return err
-	}
-	return a.offer(ctx, flow, proposal, o.run.out)
+	return move, o.run.options(a), err
 }
+
+// sayEquivalentCommand gives the command that needs none of the answers, if there have been any.
+func (a *app) sayEquivalentCommand() {
+	line := a.line
+	if !line.hasAnswers {
+		return
+	}
+	if line.lacksAnswer {
+		a.console.Say("\nTo run this without questions, the file needs a zone for each VM whose name is in several.")
+		return
+	}
+	flags := []string{"--quiet"}
+	// Another machine may be set up for another project.
+	if line.project != "" && !slices.ContainsFunc(projectFlags, line.Has) {
+		flags = []string{"--project", line.project, "--quiet"}
+	}
+	a.console.Say("\nThe same for a script or a ticket; it asks nothing:\n  %s", line.with(flags...).Line())
+}
+
+var projectFlags = []string{"project", "projects", "folder", "organization"}
 
 // requireTargets refuses a selection in which some VM has nowhere to go.
 func requireTargets(sel request.Selection) error {

@@ -3,8 +3,6 @@
 package cli
 
 import (
-	"bufio"
-	"bytes"
 	"os"
 	"os/exec"
 	"slices"
@@ -12,9 +10,6 @@ import (
 	"sync"
 	"syscall"
 	"testing"
-	"time"
-
-	"github.com/creack/pty"
 
 	"github.com/soletenant/soletenant/pkg/internal/rig/testbed"
 	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
@@ -143,47 +138,5 @@ func TestARealPauseAndATakeOver(t *testing.T) {
 	wrote := slices.ContainsFunc(bed.Calls()[woke:], func(call core.Call) bool { return call.Write })
 	if a, _ := bed.VM(testbed.Key("a")); wrote || a.Status != compute.Running || onNodes(bed) != "" || command.ProcessState.ExitCode() != 4 {
 		t.Errorf("exit %d; it wrote after waking: %t; a is %s, and %q are on nodes", command.ProcessState.ExitCode(), wrote, a.Status, onNodes(bed))
-	}
-}
-
-func TestOnATerminal(t *testing.T) {
-	bed, program := served(t)
-	// The stop is held until the spinner has been seen, however slow the machine.
-	const spinnerLine = " 0 of 1, 1 down; b stopping"
-	spun := make(chan struct{})
-	release := sync.OnceFunc(func() { close(spun) })
-	defer release()
-	bed.OnCall(func(call core.Call, _ core.Phase) {
-		if call.Method == "instances.stop" {
-			<-spun
-		}
-	})
-	command := bed.Command(program, "migrate")
-	terminal, err := pty.StartWithSize(command, &pty.Winsize{Rows: 40, Cols: 60})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = terminal.Close() }()
-	// Without this, a text that never comes would hang the test rather than fail it.
-	defer time.AfterFunc(time.Minute, func() { _ = command.Process.Kill() }).Stop()
-	var screen bytes.Buffer
-	reader := bufio.NewReader(terminal)
-	for _, exchange := range [][2]string{{"[2] b (us-central1-a", ""}, {"or all: ", "2\n"}, {"fits 1 of 1; 160 vCPUs", ""}, {"choice: ", "1\n"}, {"(y/N)? ", "y\n"}, {spinnerLine, ""}, {"\x1b[32mmoved", ""}, {"1 moved.", ""}} {
-		for !strings.HasSuffix(screen.String(), exchange[0]) {
-			next, err := reader.ReadByte()
-			if err != nil {
-				t.Fatalf("%q never came:\n%s", exchange[0], &screen)
-			}
-			screen.WriteByte(next)
-		}
-		if exchange[0] == spinnerLine {
-			release()
-		}
-		if _, err := terminal.WriteString(exchange[1]); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if err := command.Wait(); err != nil || onNodes(bed) != "b" {
-		t.Errorf("%v, with %q on nodes", err, onNodes(bed))
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
-	"github.com/soletenant/soletenant/pkg/internal/output/console"
+	"github.com/soletenant/soletenant/pkg/internal/model/prompt"
 	"github.com/soletenant/soletenant/pkg/internal/output/report"
 	"github.com/soletenant/soletenant/pkg/internal/workflow"
 )
@@ -33,7 +33,7 @@ func (a *app) conclude(result workflow.Result, failure error) error {
 	}
 	a.console.EndProgress()
 	a.console.Say("")
-	if errors.Is(failure, console.ErrDeclined) {
+	if errors.Is(failure, prompt.ErrDeclined) {
 		failure = errors.New("cancelled; only the VMs that were in mid-move have been taken up")
 	}
 	failure = errors.Join(failure, a.printRun(result.Run, a.reportOptions()))

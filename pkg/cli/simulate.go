@@ -31,8 +31,9 @@ func (a *app) simulateCommand() *cobra.Command {
 		Use:   "simulate",
 		Short: "Serve the simulated API on loopback",
 		Long: `Serve the demo's simulated fleet on loopback until Ctrl-C, and print the
-variables that point soletenant and gcloud at it. Paste them into another shell.`,
-		Example: `  soletenant simulate
+variables that point soletenant and gcloud at it. Paste them into another shell.
+With --project acme-start they are for five VMs that have no nodes yet.`,
+		Example: `  soletenant simulate --project acme-start
   soletenant simulate --port 8080 > sim.env &`,
 		Args: takes(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error { return a.simulate(command.Context(), o) },
@@ -63,11 +64,12 @@ func (a *app) simulate(ctx context.Context, o *simulateOptions) error {
 		return fmt.Errorf("%w. Choose another --port", err)
 	}
 	var exports strings.Builder
-	for _, variable := range sim.Variables("http://"+listener.Addr().String(), cmp.Or(world.Project, sim.DefaultProject), cmp.Or(world.Token, simulatedToken)) {
+	project := cmp.Or(a.project, world.Project, sim.DefaultProject)
+	for _, variable := range sim.Variables("http://"+listener.Addr().String(), project, cmp.Or(world.Token, simulatedToken)) {
 		exports.WriteString(text.Command("export", variable) + "\n")
 	}
 	_, _ = fmt.Fprint(a.console.Out(), exports.String())
-	a.console.Say("Serving a simulated fleet. Paste the export lines into another shell, and try\n`soletenant list` there. Ctrl-C ends it.")
+	a.console.Say("Serving a simulated fleet. Paste the export lines into another shell, and try\n`soletenant migrate` there. Ctrl-C ends it.")
 
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()

@@ -2,15 +2,11 @@ package cli
 
 import (
 	"context"
-	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
-	"github.com/soletenant/soletenant/pkg/internal/model/change"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/output/report"
@@ -67,7 +63,7 @@ func (a *app) size(ctx context.Context, o *sizeOptions, args []string) error {
 	}
 	sizing, err := a.workflow("").Size(ctx, sel, workflow.SizeRequest{
 		Request: plan.Request{SpareNodes: o.nodes.spareNodes}, Buying: o.nodes.Buying, Owner: o.owner,
-		Words: slices.Concat(args, o.flagsForMigrate(a), a.reportOptions().Flags),
+		Words: append(a.line.words(notForMigrate...), a.reportOptions().Flags...),
 	})
 	if err != nil {
 		return err
@@ -78,37 +74,8 @@ func (a *app) size(ctx context.Context, o *sizeOptions, args []string) error {
 	return a.print(report.Size(sizing))
 }
 
-// flagsForMigrate repeats those that were given, which mean the same there.
-func (o *sizeOptions) flagsForMigrate(a *app) (words []string) {
-	s, want := &o.selection, o.want.want
-	if s.all {
-		words = append(words, "--all")
-	}
-	var allowed []string
-	for _, code := range want.AllowStop {
-		allowed = append(allowed, string(code))
-	}
-	for _, flag := range [][2]string{
-		{"--project", a.project}, {"--projects", strings.Join(s.projects, ",")}, {"--zone", s.zone}, {"--zones", strings.Join(s.zones, ",")},
-		{"--from-file", s.file}, {"--terraform-state", s.state}, {"--filter", s.filter}, {"--ha-group-label", s.haLabel},
-		{"--on-node", strings.Join(s.on.Nodes, ",")}, {"--on-node-group", strings.Join(s.on.Groups, ",")},
-		{"--machine-series", want.MachineSeries}, {"--machine-type", want.MachineType}, {"--convert-from", strings.Join(s.convertFrom, ",")},
-		{"--min-node-cpu", request.Cell(want, request.MinNodeCPUs)}, {"--allow-stop", strings.Join(allowed, ",")},
-		{"--node-type", o.nodes.NodeType}, {"--group-policy", change.PolicyFlag(o.nodes.Policy)},
-		{"--byol-group-policy", change.PolicyFlag(o.nodes.LicensePolicy)},
-	} {
-		if flag[1] != "" {
-			words = append(words, flag[:]...)
-		}
-	}
-	if o.nodes.spareNodes > 0 {
-		words = append(words, "--spare-nodes", strconv.Itoa(o.nodes.spareNodes))
-	}
-	if want.Spread {
-		words = append(words, "--ha-spread")
-	}
-	if want.NoSpread {
-		words = append(words, "--no-ha-spread")
-	}
-	return words
+// notForMigrate are the flags that the advised command does without, or gets in another way. The others mean the same there.
+var notForMigrate = []string{
+	"format", "quiet", "details", "verbosity", "node-project",
+	"state-dir", "configuration", "account", "impersonate-service-account", "billing-project",
 }

@@ -25,8 +25,8 @@ vms:
 		play(t, world, func(s *stage) {
 			r := s.run(0, "plan --all --projects acme-prod,acme-payments-production --node-group licensed-windows-prod --min-node-cpu half")
 			r.Says("licensed-windows-prod (min 4)")
-			lines := strings.Split(strings.TrimPrefix(r.Stdout, "FROM: shared\n"), "\n")
-			if !regexp.MustCompile(`^VM .* ACTION .*TO$`).MatchString(lines[0]) {
+			lines := strings.Split(strings.TrimPrefix(r.Stdout, "FROM: shared\nOUT: ~2m12s\n"), "\n")
+			if !regexp.MustCompile(`^VM .* ACTION .*TO( +START)?$`).MatchString(lines[0]) {
 				t.Errorf("there is no header:\n%s", r.Stdout)
 			}
 			for _, line := range lines[1:22] {

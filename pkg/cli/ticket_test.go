@@ -24,8 +24,8 @@ func TestATicketSaysWhoIsDownAndWhen(t *testing.T) {
 				`5 VMs are down for \~1m27s each, at most 3 at once`, "2 VMs in 1 set")
 			// The canary goes alone, and so does each partner.
 			sectionOf(r, "By wave and project").Says(
-				`| 1 | acme-prod | 3 | 0 | +0s to +3m39s | web-1, web-2, web-3 | \~1m27s |`,
-				`| 2 | acme-prod | 2 | 0 | +4m24s to +8m05s | sql-1, sql-2 | \~1m27s |`,
+				`| 1 | acme-prod | 3 | 0 | +0s to +4m24s | web-1, web-2, web-3 | \~1m27s |`,
+				`| 2 | acme-prod | 2 | 0 | +4m24s to +8m52s | sql-1, sql-2 | \~1m27s |`,
 				"| 3 | acme-prod | 0 | 1 | +8m52s to +8m54s | | |")
 			sectionOf(r, "What changes").Says("| sql-2 | us-central1-a | 2 | sql | restart | shared | prod: prod-1 | +6m38s |")
 		}
@@ -40,7 +40,7 @@ func TestATicketHasTheCostAndWaitsForTheNodes(t *testing.T) {
 	play(t, "vms: [{name: vm}]", func(s *stage) {
 		r := s.run(0, "plan vm --node-group new --create-nodes 1 --quiet --format markdown")
 		sectionOf(r, "Summary").Says("1 node to buy", `**Cost:** A month at list prices: \$`, "for 1 new node")
-		sectionOf(r, "By wave and project").Says("+15s to +1m42s")
+		sectionOf(r, "By wave and project").Says("+15s to +2m27s")
 	})
 }
 

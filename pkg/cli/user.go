@@ -8,6 +8,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
+	"github.com/soletenant/soletenant/pkg/internal/model/prompt"
 	"github.com/soletenant/soletenant/pkg/internal/output/console"
 	"github.com/soletenant/soletenant/pkg/internal/output/report"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
@@ -17,17 +18,20 @@ import (
 // user is the workflow.User at the terminal, or the script in its place.
 type user struct{ *app }
 
-func (u user) Reading()                         { u.console.Progress("Reading...") }
+func (u user) Reading(what string)              { u.console.Reading(what) }
 func (u user) Notef(format string, args ...any) { u.notef(format, args...) }
 func (u user) Log(line string)                  { u.console.Log(line) }
 func (u user) Opened(run *journal.Run)          { u.watchOver(run) }
 
-func (u user) Choose(ctx context.Context, title string, options []string, several bool) ([]int, error) {
-	return u.console.Choose(ctx, title, options, several)
+func (u user) LogRoutine(line string) { u.progress.LogRoutine(line) }
+
+func (u user) Ask(ctx context.Context, question prompt.Prompt) ([]int, error) {
+	return u.console.Ask(ctx, question)
 }
 
 func (u user) Watch(run *journal.Run, session journal.Session, deadline time.Time) func(journal.Record, journal.Track) {
 	display := console.NewProgress(u.console, u.format.named == report.NDJSON, run, session, deadline)
+	u.progress = display
 	context.AfterFunc(u.interrupts.gentle, display.Interrupted)
 	return display.Observe
 }
@@ -35,7 +39,11 @@ func (u user) Watch(run *journal.Run, session journal.Session, deadline time.Tim
 // Approve asks, and from then on a first signal lets the command finish.
 func (u user) Approve(ctx context.Context, question workflow.Question) error {
 	if question.Plan != nil {
+		if u.line.hasAnswers {
+			u.console.Say("")
+		}
 		u.show(report.Plan(question.Title, question.Plan))
+		u.shown = question.Plan
 	}
 	if len(question.Consequences) > 0 {
 		if err := u.confirm(ctx, question); err != nil {
@@ -51,15 +59,19 @@ func (u user) confirm(ctx context.Context, question workflow.Question) error {
 		who = ", as " + question.Identity
 	}
 	u.console.EndProgress()
-	sentence := fmt.Sprintf("In project %s%s: %s.", strings.Join(question.Projects, ", "), who, strings.Join(question.Consequences, "; "))
-	u.console.Say("\n%s", strings.Join(text.Wrap(sentence, u.console.ErrScreen().Width), "\n"))
+	const mostProjects = 6
+	u.sayEquivalentCommand()
+	u.console.Say("")
+	u.console.SayWrapped(fmt.Sprintf("In project %s%s: %s.", text.List(question.Projects, mostProjects), who,
+		strings.Join(question.Consequences, "; ")))
 	switch {
 	case u.quiet:
 		return nil
 	case !u.console.Interactive() && !u.hasDryRun:
-		return diag.BadInput("there is no terminal to confirm on. Pass --quiet to go ahead.")
+		return diag.BadInput("there is no terminal to confirm on. Pass --quiet to go ahead: %s", u.line.again("--quiet"))
 	case !u.console.Interactive():
-		return diag.BadInput("there is no terminal to confirm on. Pass --quiet to go ahead, or --dry-run to only look.")
+		return diag.BadInput("there is no terminal to confirm on. Pass --dry-run to only look. Pass --quiet to go ahead: %s",
+			u.line.again("--quiet"))
 	}
 	// After a rescue a first Ctrl-C no longer ends the command, but it still ends a question.
 	ctx, cancel := context.WithCancel(ctx)

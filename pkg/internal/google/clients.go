@@ -13,6 +13,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/google/kube"
 	"github.com/soletenant/soletenant/pkg/internal/google/logging"
 	"github.com/soletenant/soletenant/pkg/internal/google/monitoring"
+	"github.com/soletenant/soletenant/pkg/internal/google/resourcemanager"
 	"github.com/soletenant/soletenant/pkg/internal/google/transport"
 	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
@@ -34,7 +35,7 @@ func (c *Cloud) open(ctx context.Context, api apis.API) (endpoint string, connec
 	}
 	return endpoint, &transport.Transport{
 		Credentials: c.shared.Credentials, Network: c.shared.Network, UserAgent: c.shared.UserAgent,
-		QuotaProject: c.shared.QuotaProject, Debug: c.shared.Debug,
+		QuotaProject: c.shared.QuotaProject, Debug: c.shared.Debug, Called: c.shared.Called,
 	}, nil
 }
 
@@ -89,6 +90,16 @@ func (c *Cloud) Logs(ctx context.Context) (logging.Client, error) {
 	}
 	connection.Limit(logging.CallsPerMinute)
 	return logging.Client{Caller: transport.Caller{Transport: connection}, Endpoint: endpoint}, nil
+}
+
+// Hierarchy gives a client for Resource Manager, which keeps to that API's quota.
+func (c *Cloud) Hierarchy(ctx context.Context) (resourcemanager.Client, error) {
+	endpoint, connection, err := c.open(ctx, apis.ResourceManager)
+	if err != nil {
+		return resourcemanager.Client{}, err
+	}
+	connection.Limit(resourcemanager.CallsPerMinute)
+	return resourcemanager.Client{Caller: transport.Caller{Transport: connection}, Endpoint: endpoint}, nil
 }
 
 // Cluster is a GKE cluster, through both of its APIs.

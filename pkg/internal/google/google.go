@@ -36,6 +36,8 @@ type Options struct {
 	UserAgent string
 	// Notice is told when a call has to be retried, and Debug of every request. Either may be nil.
 	Notice, Debug func(message string)
+	// Called, if set, is told of each request that has ended.
+	Called func()
 }
 
 // Cloud is one command's connection.
@@ -133,7 +135,7 @@ func (c *Cloud) logIn(ctx context.Context) error {
 	credentials := login.credentials
 	c.Identity = credentials.Identity
 	c.shared = &transport.Transport{
-		Credentials: credentials, Network: o.Network, UserAgent: o.UserAgent, Notice: o.Notice, Debug: o.Debug,
+		Credentials: credentials, Network: o.Network, UserAgent: o.UserAgent, Notice: o.Notice, Debug: o.Debug, Called: o.Called,
 		QuotaProject: cmp.Or(o.BillingProject, c.config.BillingProject(c.Project), o.Env.Get("GOOGLE_CLOUD_QUOTA_PROJECT"), credentials.QuotaProject),
 	}
 	return nil

@@ -120,11 +120,9 @@ func (s *Inventory) resolve(ctx context.Context, sel request.Selection) ([]reque
 				fault = row.Contradiction(vm, sel.OnlyLooks)
 			}
 		case len(found) > 1 && sel.ChoosePlace != nil:
-			chosen, err := sel.ChoosePlace(row.Name, describePlaces(found))
-			if err != nil {
+			if row.Ref, err = sel.ChoosePlace(row, found, describePlaces(found)); err != nil {
 				return nil, err
 			}
-			row.Ref = found[chosen]
 		case len(found) > 1:
 			fault = ambiguous(found)
 		case row.File == "" && s.Unread[fleet.Ref{Project: places[0].Project, Zone: places[0].Location, Name: row.Name}] == nil:

@@ -11,8 +11,9 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
-// Select finds the VMs, in the order given.
+// Select finds the VMs, in the order given. It replaces any earlier selection, and reads nothing twice.
 func (s *Inventory) Select(ctx context.Context, sel request.Selection) ([]plan.Subject, error) {
+	s.leftOut, s.passedOver = nil, nil
 	shown := s.withProjectIDs(ctx, sel)
 	hidden := slices.DeleteFunc(slices.Clone(shown.Rows), func(row request.Row) bool { return !row.Hidden })
 	shown.Rows = slices.DeleteFunc(shown.Rows, func(row request.Row) bool { return row.Hidden })

@@ -5,10 +5,14 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/sim/compute"
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
+	"github.com/soletenant/soletenant/pkg/internal/sim/resourcemanager"
 )
 
-// demoShop is the project of DemoWorld that has no nodes yet.
-const demoShop = "acme-shop"
+// The projects of DemoWorld that have no nodes yet. StarterProject has five VMs, for a first move.
+const (
+	demoShop       = "acme-shop"
+	StarterProject = "acme-start"
+)
 
 // DemoWorld is a small fleet in which most VMs of the default project can move to the group "prod".
 // spot-1 cannot, legacy-1 needs another machine type, the guest of batch-1 panics there, report-1 is
@@ -44,6 +48,14 @@ func DemoWorld() World {
 			{Project: demoShop, Name: "orders", Count: 2, MachineType: "n2-highmem-16", Labels: map[string]string{"tier": "db", "ha": "orders"}},
 			{Project: demoShop, Name: "worker", Count: 4, MachineType: "e2-standard-8", Labels: tier("batch")},
 			{Project: demoShop, Name: "ledger-1", MachineType: "n1-standard-4", Labels: tier("erp"), Licenses: []string{windows}},
+			{Project: StarterProject, Name: "app", Count: 2},
+			{Project: StarterProject, Name: "db", MachineType: "n2-highmem-8"},
+			{Project: StarterProject, Name: "gateway", ExternalIPs: []compute.ExternalIP{compute.Ephemeral}},
+			{Project: StarterProject, Name: "wiki", MachineType: "e2-standard-4"},
+		},
+		Folders: []resourcemanager.Folder{
+			{Name: "organizations/1000", Projects: []string{StarterProject}},
+			{Name: "folders/2000", Parent: "organizations/1000", Projects: []string{DefaultProject, demoShop}},
 		},
 		InstanceGroups: []compute.InstanceGroup{{Name: "web", Members: []string{"web-1", "web-2"}}},
 		// The quickest health check there can be keeps the demo short.

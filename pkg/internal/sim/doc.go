@@ -1,5 +1,5 @@
-// Package sim is a simulated Compute Engine, GKE, Cloud Storage, Monitoring and
-// Logging API: an http.Handler that real clients can talk to, with its own
+// Package sim is a simulated Compute Engine, GKE, Cloud Storage, Monitoring, Logging and
+// Resource Manager API: an http.Handler that real clients can talk to, with its own
 // capacity books and scripted faults.
 //
 // It shares no code with the rest of the project, so that one wrong belief
@@ -7,8 +7,8 @@
 // clock whenever it is looked at, so it also works under testing/synctest.
 //
 // This package wires the others together. Each service has its own: [compute],
-// [container], [billing], [storage], [monitoring] and [logging]. What they share
-// is in [core]. To add a service, give it a package whose New calls
+// [container], [billing], [storage], [monitoring], [logging] and [resourcemanager].
+// What they share is in [core]. To add a service, give it a package whose New calls
 // [core.Server.Register], a field in [World], and a call in [New].
 //
 // It follows Google's documentation and has never been compared with the

@@ -9,11 +9,12 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 	"github.com/soletenant/soletenant/pkg/internal/sim/logging"
 	"github.com/soletenant/soletenant/pkg/internal/sim/monitoring"
+	"github.com/soletenant/soletenant/pkg/internal/sim/resourcemanager"
 	"github.com/soletenant/soletenant/pkg/internal/sim/storage"
 )
 
 // Server is the simulated API. It serves paths under /compute/, /storage/v1/ and /upload/, /v2/ for Logging,
-// /v3/ for Monitoring and, for GKE, Cloud KMS and the price catalog, /v1/. It is safe for concurrent use.
+// /v3/ for Monitoring and Resource Manager and, for GKE, Cloud KMS and the price catalog, /v1/. It is safe for concurrent use.
 // Tests read its state, and act as someone else, through the methods of its parts.
 type Server struct {
 	*core.Server
@@ -42,6 +43,9 @@ func New(world World) (*Server, error) {
 	s.ServeKeys()
 	s.monitoring = monitoring.New(s.Server, s.Service)
 	if err := logging.New(s.Server, s.Service, world.History); err != nil {
+		return nil, err
+	}
+	if err := resourcemanager.New(s.Server, world.Folders); err != nil {
 		return nil, err
 	}
 	s.FinishWorld()
@@ -85,6 +89,7 @@ func Variables(url, project, token string) []string {
 		"CLOUDSDK_API_ENDPOINT_OVERRIDES_CLOUDKMS=" + url + "/",
 		"CLOUDSDK_API_ENDPOINT_OVERRIDES_MONITORING=" + url + "/",
 		"CLOUDSDK_API_ENDPOINT_OVERRIDES_LOGGING=" + url + "/",
+		"CLOUDSDK_API_ENDPOINT_OVERRIDES_CLOUDRESOURCEMANAGER=" + url + "/",
 		"CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE=" + url + "/storage/v1/",
 		"CLOUDSDK_AUTH_ACCESS_TOKEN=" + token,
 		"CLOUDSDK_CORE_PROJECT=" + project,

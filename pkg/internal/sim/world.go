@@ -13,6 +13,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/sim/container"
 	"github.com/soletenant/soletenant/pkg/internal/sim/core"
 	"github.com/soletenant/soletenant/pkg/internal/sim/logging"
+	"github.com/soletenant/soletenant/pkg/internal/sim/resourcemanager"
 )
 
 // What a World's empty Project and Zone stand for.
@@ -31,6 +32,8 @@ type World struct {
 	Zone    string `yaml:"zone"`
 	// Projects lists further projects that exist although nothing is in them.
 	Projects []string `yaml:"projects"`
+	// Folders place projects, which need not be listed above, in a hierarchy.
+	Folders []resourcemanager.Folder `yaml:"folders"`
 	// AddressQuota limits the static addresses of each project and region.
 	AddressQuota *int `yaml:"addressQuota"`
 	// CPUQuota limits their vCPUs, GPUs and local SSD, by a metric such as N2_CPUS. New nodes are held to it, and starts on shared hosts.

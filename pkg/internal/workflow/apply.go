@@ -29,7 +29,7 @@ func (w *Workflow) Apply(ctx context.Context, asked Application, options RunOpti
 	}
 	approved := saved.Only(func(plan.Item) bool { return true })
 	approved.Pace, approved.Reason = options.Pace.Over(saved.Pace), cmp.Or(options.Reason, saved.Reason)
-	approved.Nodes, approved.Estimate = saved.Nodes, saved.Estimate
+	approved.Nodes, approved.Estimate, approved.AuditAfterwards = saved.Nodes, saved.Estimate, saved.AuditAfterwards
 	if options.NoHooks {
 		approved.Hooks = plan.Hooks{}
 	}

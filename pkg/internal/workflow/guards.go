@@ -14,7 +14,7 @@ import (
 // guards lists all that have a say in the command's moves, in the order in which they are called.
 func (s *sequence) guards() (guards guard.List) {
 	hooks, skipped := s.options.Hooks, s.pace.SkipChecks
-	hooks.HealthTimeout = s.healthTimeout()
+	hooks.HealthTimeout, hooks.Names = s.healthTimeout(), s.plan.Namer()
 	limits := guard.Limits{Timeout: hooks.HealthTimeout, Settle: s.pace.SettleTime()}
 	// Whoever goes without the boot check does not expect a wait in its place, unless a partner depends on it.
 	limits.OnlyPartnersSettle = skipped.Boot && s.pace.Settle == nil

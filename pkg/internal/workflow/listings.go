@@ -24,11 +24,11 @@ import (
 
 // List says of each selected VM whether it could move. An empty result is an error if mustMatch is set.
 func (w *Workflow) List(ctx context.Context, selection request.Selection, mustMatch bool) ([]plan.LabelledEntry, error) {
-	selection.OnlyLooks = true
-	review, question, err := w.find(ctx, selection, plan.DefaultPace())
+	review, question, err := w.look(ctx, selection)
 	if err != nil {
 		return nil, err
 	}
+	review.noteUnread()
 	if len(question.Subjects) == 0 && mustMatch {
 		return nil, selection.MatchedNothing(review.Cloud.Project)
 	}
@@ -71,7 +71,7 @@ func (w *Workflow) NodeGroups(ctx context.Context, owner string, zones, only []s
 	if err != nil {
 		return NodeListing{}, err
 	}
-	w.User.Reading()
+	w.User.Reading("the nodes")
 	source := inventory.New(c.Compute)
 	source.Host = w.Host
 	var groups []*fleet.NodeGroup
@@ -105,8 +105,7 @@ func (w *Workflow) NodeGroups(ctx context.Context, owner string, zones, only []s
 // Audit says whether the selected VMs are on nodes as they should be. It needs no journal, but heeds those that there are.
 // With a period it also reads which servers the VMs have used in that time.
 func (w *Workflow) Audit(ctx context.Context, selection request.Selection, period time.Duration) (Result, error) {
-	selection.OnlyLooks = true
-	review, selected, err := w.find(ctx, selection, plan.DefaultPace())
+	review, selected, err := w.look(ctx, selection)
 	if err != nil {
 		return Result{}, err
 	}
@@ -114,9 +113,10 @@ func (w *Workflow) Audit(ctx context.Context, selection request.Selection, perio
 	// Nodes that exist and have no VM are a finding, not a typo.
 	namesOnlyNodes := selection.On.IsSet() && len(selection.Rows) == 0 && selection.Filter == nil
 	if len(selected.Subjects) == 0 && !namesOnlyNodes {
+		review.noteUnread()
 		return Result{}, selection.MatchedNothing(c.Project)
 	}
-	selection.Project = c.Project
+	selection = review.completed(selection)
 	asked := plan.Auditing{Subjects: selected.Subjects, Sets: selected.Header.Sets, AllowUnchecked: selection.Want.AllowUnchecked}
 	if err := source.ReadForAudit(ctx, selection, &asked); err != nil {
 		return Result{}, err
@@ -131,10 +131,15 @@ func (w *Workflow) Audit(ctx context.Context, selection request.Selection, perio
 	}
 	audited := audit.Audit(source.Snapshot, asked)
 	audited.Caller, audited.Endpoint = c.Identity, c.Endpoint
+	audited.UnreadProjects = append(audited.UnreadProjects, review.hierarchy.UnreadProjects...)
+	audited.Findings = review.hierarchy.Findings(selection.Want.AllowUnchecked)
+	if !review.hierarchy.FindingsNameAll() {
+		review.noteUnread()
+	}
 	if slices.ContainsFunc(audited.NodeGroups, func(group plan.AuditedGroup) bool { return len(group.EmptyNodes) > 0 }) {
 		audit.PriceEmptyNodes(source.Snapshot, audited, w.prices(ctx, c))
 	}
-	result := Result{Audit: audited, LeftOff: leftOffByAnyone(ctx, review, slices.Collect(maps.Keys(source.OurStops)))}
+	result := Result{Audit: audited, LeftOff: leftOffByAnyone(ctx, review.Review, slices.Collect(maps.Keys(source.OurStops)))}
 	result.Verdict = verdictOfChecks(audited.Count(diag.Blocker) > 0, false, result.LeftOff)
 	return result, nil
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/google"
 	"github.com/soletenant/soletenant/pkg/internal/input/request"
-	"github.com/soletenant/soletenant/pkg/internal/inventory/replicas"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
@@ -27,13 +26,14 @@ type Proposal struct {
 	review  *engine.Review
 }
 
+// Project is the one that was given, or gcloud's. It is empty if there is neither.
+func (p *Proposal) Project() string { return p.review.Cloud.Project }
+
 // Move says which VMs to plan for.
 type Move struct {
 	Selection request.Selection
-	// PickVMs has the user choose among those selected, and PickNodeGroup choose their target.
-	PickVMs, PickNodeGroup bool
-	// SpreadInPlace is set if --ha-spread is all the target there is. That will do for VMs that are on nodes.
-	SpreadInPlace bool
+	// LacksVMs is set if nothing says which VMs of the projects are meant. Only a command that may ask gets so far.
+	LacksVMs bool
 	// Buy is nil unless nodes may be bought.
 	Buy *plan.Buying
 	// SpareNodes is how many of its fullest nodes each group must be able to empty afterwards.
@@ -45,47 +45,75 @@ func (o RunOptions) header(c *google.Cloud) *plan.Plan {
 	return fresh.Header()
 }
 
+// wants lists all that is asked of the VMs, by flag or by row.
+func (m Move) wants() []plan.Want {
+	wants := []plan.Want{m.Selection.Want}
+	for _, row := range m.Selection.Rows {
+		wants = append(wants, row.Want)
+	}
+	return wants
+}
+
+// ChangesAnything reports whether anything is asked of any VM, be it only --ha-spread.
+func (m Move) ChangesAnything() bool { return m.Selection.Want.Spread || m.HasTarget() }
+
+// HasTarget reports whether any VM is given a place, a minimum or a type.
+func (m Move) HasTarget() bool { return slices.ContainsFunc(m.wants(), plan.Want.HasTarget) }
+
 // ProposeVMs plans a move of VMs.
 func (w *Workflow) ProposeVMs(ctx context.Context, asked Move, options RunOptions) (*Proposal, error) {
-	review, selected, err := w.find(ctx, asked.Selection, options.Pace.Over(plan.DefaultPace()))
+	s, err := w.beginSurvey(ctx, asked.Selection, options.Pace.Over(plan.DefaultPace()))
 	if err != nil {
 		return nil, err
 	}
-	subjects := selected.Subjects
-	if len(subjects) == 0 {
-		return nil, namingLeftOff(asked.Selection.MatchedNothing(review.Cloud.Project), leftOffByAnyone(ctx, review, review.Inventory.PassedOver()))
+	selected, err := s.findSome(ctx, asked.Selection)
+	if err != nil {
+		return nil, err
 	}
-	if asked.SpreadInPlace {
-		isOnNodes := func(s plan.Subject) bool { vm := review.Inventory.VMs[s.Ref]; return vm != nil && vm.SoleTenant() }
-		if slices.ContainsFunc(subjects, isOnNodes) {
-			asked.PickNodeGroup = false
-		} else if !asked.PickNodeGroup {
-			return nil, diag.BadInput("no target was given, and --ha-spread alone is for VMs that are on nodes already. Pass --node-group as well.")
-		}
+	return w.propose(ctx, s, selected, asked, options)
+}
+
+// findSome is find for a selection that must not be empty.
+func (s *survey) findSome(ctx context.Context, selection request.Selection) (plan.Request, error) {
+	selected, err := s.find(ctx, selection)
+	if err != nil || len(selected.Subjects) > 0 {
+		return selected, err
 	}
-	if asked.PickVMs {
-		if subjects, err = w.pickVMs(ctx, review.Inventory, selected, !asked.PickNodeGroup); err != nil {
-			return nil, err
-		}
+	s.noteUnread()
+	return selected, namingLeftOff(selection.MatchedNothing(s.Cloud.Project), leftOffByAnyone(ctx, s.Review, s.Inventory.PassedOver()))
+}
+
+func (s *survey) hasAnyOnNodes(subjects []plan.Subject) bool {
+	return slices.ContainsFunc(s.Inventory.VMsOf(plan.RefsOf(subjects)), (*fleet.VM).SoleTenant)
+}
+
+// planRequest is what the planner is asked, for the VMs that have been found.
+func (s *survey) planRequest(selected plan.Request, asked Move, options RunOptions) plan.Request {
+	header := options.header(s.Cloud)
+	header.Sets = selected.Header.Sets.Of(selected.Subjects)
+	header.TerraformSiblings = unselectedSiblings(asked.Selection.Terraform, selected.Subjects)
+	return plan.Request{Subjects: selected.Subjects, ForRun: !options.DryRun, Header: *header, Buy: asked.Buy, SpareNodes: asked.SpareNodes}
+}
+
+func (w *Workflow) propose(ctx context.Context, s *survey, selected plan.Request, asked Move, options RunOptions) (*Proposal, error) {
+	if !asked.HasTarget() && !s.hasAnyOnNodes(selected.Subjects) {
+		return nil, diag.BadInput("no target was given, and --ha-spread alone is for VMs that are on nodes already. Pass --node-group as well.")
 	}
-	if asked.PickNodeGroup {
-		if err := w.pickNodeGroup(ctx, review.Inventory, subjects, selected.Header.Sets); err != nil {
-			return nil, err
-		}
-	}
-	header := options.header(review.Cloud)
-	header.Sets = selected.Header.Sets.Of(subjects)
-	header.TerraformSiblings = unselectedSiblings(asked.Selection.Terraform, subjects)
-	question := plan.Request{Subjects: subjects, ForRun: !options.DryRun, Header: *header, Buy: asked.Buy, SpareNodes: asked.SpareNodes}
-	p, err := engine.PlanVMs(ctx, review.Inventory, question)
+	question := s.planRequest(selected, asked, options)
+	p, err := engine.PlanVMs(ctx, s.Inventory, question)
 	if err != nil {
 		return nil, err
 	}
 	if asked.Buy == nil && purchase.WouldPartPartners(p) {
-		w.advisePurchase(ctx, review, question, p)
+		if buying := w.planWithPurchase(ctx, s, question); buying != nil {
+			purchase.Advise(p, buying)
+		}
 	}
-	w.price(ctx, review, p)
-	return &Proposal{Plan: p, options: options, review: review}, p.Seal()
+	w.price(ctx, s.Review, p)
+	if p.Moves()+p.Count(plan.Blocked) == 0 || !s.hierarchy.FindingsNameAll() {
+		s.noteUnread()
+	}
+	return &Proposal{Plan: p, options: options, review: s.Review}, p.Seal()
 }
 
 // price reads only what the plan's cost needs, which for a plain move is nothing.
@@ -107,13 +135,15 @@ func (w *Workflow) price(ctx context.Context, review *engine.Review, p *plan.Pla
 	}
 }
 
-// advisePurchase plans again as if nodes might be bought, and tells the partners that this would part. A failure only leaves that out.
-func (w *Workflow) advisePurchase(ctx context.Context, review *engine.Review, question plan.Request, p *plan.Plan) {
+// planWithPurchase plans again as if nodes might be bought. It is nil if that buys none, or fails: it is only advice.
+func (w *Workflow) planWithPurchase(ctx context.Context, s *survey, question plan.Request) *plan.Plan {
 	question.Buy, question.SkipsEstimate, question.ForRun = &plan.Buying{Limit: math.MaxInt}, true, false
-	if buying, err := engine.PlanVMs(ctx, review.Inventory, question); err == nil && buying.NodesToBuy() > 0 {
-		purchase.Price(review.Inventory.Snapshot, buying, w.prices(ctx, review.Cloud))
-		purchase.Advise(p, buying)
+	buying, err := engine.PlanVMs(ctx, s.Inventory, question)
+	if err != nil || buying.NodesToBuy() == 0 {
+		return nil
 	}
+	purchase.Price(s.Inventory.Snapshot, buying, w.prices(ctx, s.Cloud))
+	return buying
 }
 
 // unselectedSiblings lists the state's other VMs that share a block with a selected one.
@@ -128,39 +158,6 @@ func unselectedSiblings(state request.State, subjects []plan.Subject) (siblings 
 		}
 	}
 	return siblings
-}
-
-// connectFor connects, and gives the selection gcloud's project and zone.
-func (w *Workflow) connectFor(ctx context.Context, selection *request.Selection, pace plan.Pace) (*google.Cloud, error) {
-	c, err := google.Configure(w.Cloud)
-	if err != nil {
-		return nil, err
-	}
-	if given := w.Cloud.Project; given != "" && !selection.On.IsSet() && selection.IsAllOutside(given) {
-		w.User.Notef("every VM is named with a project of its own, so --project %s selects none.", given)
-	}
-	selection.Project = c.Project
-	if selection.DefaultZone, err = c.DefaultZone(); err != nil {
-		return nil, err
-	}
-	if selection.LacksProject() {
-		return nil, c.NoProject()
-	}
-	return c, c.Connect(ctx, pace)
-}
-
-// find connects, and gives a request for the selected VMs, with their partners.
-func (w *Workflow) find(ctx context.Context, selection request.Selection, pace plan.Pace) (review *engine.Review, selected plan.Request, err error) {
-	c, err := w.connectFor(ctx, &selection, pace)
-	if err != nil {
-		return nil, selected, err
-	}
-	review = w.review(ctx, c, journal.Query{})
-	if selected.Subjects, err = review.Inventory.Select(ctx, selection); err != nil {
-		return nil, selected, err
-	}
-	selected.Header.Sets, err = replicas.Resolve(ctx, review.Inventory, selected.Subjects, selection.HALabel)
-	return review, selected, err
 }
 
 // ProposeResource plans the move of a template, managed group or pool. It has its

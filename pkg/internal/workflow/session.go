@@ -121,8 +121,8 @@ func (s *sequence) beginSession() *journal.Session {
 	s.engine = &engine.Engine{
 		Compute: s.cloud.Compute.WithPatience(time.Duration(s.pace.StepTimeout)), Journal: s.writer, Pace: s.pace,
 		Guards: s.guards(), HealthTimeout: s.healthTimeout(), Withheld: s.options.withheld(run.Hooks()), RetryFailed: s.retryFailed,
-		Interrupted: s.Interrupted, Deadline: s.deadline(), Log: s.User.Log,
-		Host: s.Host, Granted: s.options.Granted,
+		Interrupted: s.Interrupted, Deadline: s.deadline(), Log: s.User.Log, LogRoutine: s.User.LogRoutine,
+		Names: run.Plan.Namer(), Host: s.Host, Granted: s.options.Granted,
 	}
 	session := journal.Session{
 		Command: s.options.Command, Direction: s.direction, Caller: s.cloud.Identity, PID: os.Getpid(),

@@ -21,19 +21,37 @@ type SizeRequest = purchase.SizeRequest
 // Size says which nodes the selected VMs need, what that costs in each of a few ways, and which command carries out the best.
 // Of the request it takes the user's choices. An empty owner is chosen.
 func (w *Workflow) Size(ctx context.Context, selection request.Selection, asked SizeRequest) (plan.Sizing, error) {
-	selection.OnlyLooks = true
-	review, selected, err := w.find(ctx, selection, plan.DefaultPace())
+	s, selected, err := w.look(ctx, selection)
 	if err != nil {
 		return plan.Sizing{}, err
 	}
+	s.noteUnread()
 	if len(selected.Subjects) == 0 {
-		return plan.Sizing{}, selection.MatchedNothing(review.Cloud.Project)
+		return plan.Sizing{}, selection.MatchedNothing(s.Cloud.Project)
 	}
 	w.noteUnknownPartners(selected.Subjects)
-	source := review.Inventory
+	if asked, err = s.readForSizing(ctx, selected, asked); err != nil {
+		return plan.Sizing{}, err
+	}
+	source := s.Inventory
+	vms := source.VMsOf(plan.RefsOf(selected.Subjects))
+	if asked.ManagedGroups, err = source.ReadManagedGroupsOf(ctx, vms, source.GrowingGroupsIn(ctx, s.completed(selection))); err != nil {
+		w.User.Notef("some managed group could not be read, and is left out: %v.", strings.TrimSuffix(err.Error(), "."))
+	}
+	if asked.MayMeasure(source.Snapshot) {
+		source.ReadCPUUse(ctx, selected.Subjects)
+		w.noteUnreadMetrics(source.Snapshot)
+	}
+	asked.AboutSelection = s.hierarchy.Findings(false)
+	return purchase.Size(source.Snapshot, asked, w.prices(ctx, s.Cloud)), ctx.Err()
+}
+
+// readForSizing reads what any purchase for the VMs depends on, and completes the request.
+func (s *survey) readForSizing(ctx context.Context, selected plan.Request, asked SizeRequest) (SizeRequest, error) {
+	source := s.Inventory
 	vms := source.VMsOf(plan.RefsOf(selected.Subjects))
 	if err := source.ReadSizes(ctx, vms, asked.Buying.NodeType); err != nil {
-		return plan.Sizing{}, err
+		return asked, err
 	}
 	selected.SpareNodes = asked.SpareNodes
 	asked.Request = selected
@@ -41,22 +59,17 @@ func (w *Workflow) Size(ctx context.Context, selection request.Selection, asked 
 		asked.SeriesChange = purchase.ProposeSeriesChange(source.Snapshot, asked)
 	}
 	isOwnerGiven := asked.Owner != ""
-	asked.Owner = cmp.Or(asked.Owner, ownerFor(vms, review.Cloud.Project))
+	asked.Owner = cmp.Or(asked.Owner, ownerFor(vms, s.Cloud.Project))
 	if err := source.ListGroups(ctx, asked.Owner); fleet.ClassOf(err) == fleet.NotFound && isOwnerGiven {
-		return plan.Sizing{}, err
+		return asked, err
 	} else if err != nil {
-		w.User.Notef("the proposed names may be taken: %v.", err)
+		s.user.Notef("the proposed names may be taken: %v.", err)
 	}
-	prices := w.prices(ctx, review.Cloud)
 	question := plan.Request{
 		Purpose: plan.Eligibility, Header: selected.Header, Subjects: asked.SeriesChange.Apply(source.Snapshot, selected.Subjects),
 	}
 	if err := source.ReadForRules(ctx, question); err != nil {
-		w.User.Notef("it could not be checked which flags the move needs: %v.", err)
-	}
-	selection.Project = review.Cloud.Project
-	if asked.ManagedGroups, err = source.ReadManagedGroupsOf(ctx, vms, source.GrowingGroupsIn(ctx, selection)); err != nil {
-		w.User.Notef("some managed group could not be read, and is left out: %v.", strings.TrimSuffix(err.Error(), "."))
+		s.user.Notef("it could not be checked which flags the move needs: %v.", err)
 	}
 	var regions []fleet.Place
 	for _, vm := range vms {
@@ -67,11 +80,7 @@ func (w *Workflow) Size(ctx context.Context, selection request.Selection, asked 
 		}
 	}
 	source.ReadCommitments(ctx, regions)
-	if asked.MayMeasure(source.Snapshot) {
-		source.ReadCPUUse(ctx, selected.Subjects)
-		w.noteUnreadMetrics(source.Snapshot)
-	}
-	return purchase.Size(source.Snapshot, asked, prices), ctx.Err()
+	return asked, nil
 }
 
 func (w *Workflow) noteUnreadMetrics(snapshot *fleet.Snapshot) {

@@ -14,6 +14,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/catalog"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/model/prompt"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
 	"github.com/soletenant/soletenant/pkg/internal/run/guard"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
@@ -53,13 +54,15 @@ type Workflow struct {
 
 // User is whoever gave the command.
 type User interface {
-	// Reading says that a wait for the cloud begins.
-	Reading()
+	// Reading says that a wait for the cloud begins, and for what.
+	Reading(what string)
 	// Notef tells of something that the user may not have meant, and Log of progress. A diag.Command may be an argument.
 	Notef(format string, args ...any)
 	Log(line string)
-	// Choose returns the options that were picked. It is called only if the command was told that it may ask.
-	Choose(ctx context.Context, title string, options []string, several bool) ([]int, error)
+	// LogRoutine is Log for a line that needs nobody's attention.
+	LogRoutine(line string)
+	// Ask returns the positions of the answers that were chosen, at least one. Only Guide calls it.
+	Ask(ctx context.Context, prompt prompt.Prompt) ([]int, error)
 	// Approve comes before any write, and returns an error unless the user agrees.
 	Approve(ctx context.Context, question Question) error
 	// Opened is told of a run that has been taken, whose stranded VMs matter however the command ends.
@@ -119,7 +122,7 @@ func planResult(title string, p *plan.Plan) Result {
 
 // review starts a fresh look at the cloud, knowing what the other runs hold.
 func (w *Workflow) review(ctx context.Context, c *google.Cloud, query journal.Query) *engine.Review {
-	w.User.Reading()
+	w.User.Reading("what is there")
 	query.Endpoint = c.Endpoint
 	// A dry run works without a place for journals; a real one fails when it needs it.
 	history := journal.NoHistory(nil)

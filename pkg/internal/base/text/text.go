@@ -114,6 +114,9 @@ func Dollars(amount float64) string {
 // quotedCommand could not be pasted if it were broken.
 var quotedCommand = regexp.MustCompile("`(?:soletenant|gcloud) [^`\n]*`")
 
+// HasCommand reports whether s quotes a command to give.
+func HasCommand(s string) bool { return quotedCommand.MatchString(s) }
+
 // Wrap breaks s at spaces into lines of at most width, never inside a word or a quoted command.
 func Wrap(s string, width int) []string {
 	const keptSpace = "\x00"
@@ -150,4 +153,15 @@ func Quote(value string) string {
 		value = strings.ToValidUTF8(value[:longest], "") + "..."
 	}
 	return strconv.Quote(value)
+}
+
+// PartlyKnown words a sum from which some parts are missing.
+func PartlyKnown(sum string, isZero bool, unknownParts int) string {
+	switch {
+	case unknownParts == 0:
+		return sum
+	case isZero:
+		return "not known"
+	}
+	return "more than " + sum
 }

@@ -11,13 +11,16 @@ type API struct {
 }
 
 var (
-	Compute        = API{Name: "compute", DefaultEndpoint: "https://compute.googleapis.com/compute/v1/"}
-	Container      = API{Name: "container", DefaultEndpoint: "https://container.googleapis.com/"}
-	CloudBilling   = API{Name: "cloudbilling", DefaultEndpoint: "https://cloudbilling.googleapis.com/", HasOwnTransport: true}
-	CloudKMS       = API{Name: "cloudkms", DefaultEndpoint: "https://cloudkms.googleapis.com/", HasOwnTransport: true}
-	Monitoring     = API{Name: "monitoring", DefaultEndpoint: "https://monitoring.googleapis.com/", HasOwnTransport: true}
-	Logging        = API{Name: "logging", DefaultEndpoint: "https://logging.googleapis.com/", HasOwnTransport: true}
-	Storage        = API{Name: "storage", DefaultEndpoint: "https://storage.googleapis.com/storage/v1/", HasOwnTransport: true}
+	Compute         = API{Name: "compute", DefaultEndpoint: "https://compute.googleapis.com/compute/v1/"}
+	Container       = API{Name: "container", DefaultEndpoint: "https://container.googleapis.com/"}
+	CloudBilling    = API{Name: "cloudbilling", DefaultEndpoint: "https://cloudbilling.googleapis.com/", HasOwnTransport: true}
+	CloudKMS        = API{Name: "cloudkms", DefaultEndpoint: "https://cloudkms.googleapis.com/", HasOwnTransport: true}
+	Monitoring      = API{Name: "monitoring", DefaultEndpoint: "https://monitoring.googleapis.com/", HasOwnTransport: true}
+	Logging         = API{Name: "logging", DefaultEndpoint: "https://logging.googleapis.com/", HasOwnTransport: true}
+	Storage         = API{Name: "storage", DefaultEndpoint: "https://storage.googleapis.com/storage/v1/", HasOwnTransport: true}
+	ResourceManager = API{
+		Name: "cloudresourcemanager", DefaultEndpoint: "https://cloudresourcemanager.googleapis.com/", HasOwnTransport: true,
+	}
 	IAMCredentials = API{Name: "iamcredentials", DefaultEndpoint: "https://iamcredentials.googleapis.com/", HasOwnTransport: true}
 )
 

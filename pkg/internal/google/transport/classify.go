@@ -71,7 +71,7 @@ func Classify(err error) *fleet.CallError {
 		failure.Message = withAdvice(failure.Message, quotaProjectAdvice)
 	case has(refusalsThatNoRoleRemoves...), BreaksPolicy(reply.Message):
 	case has("accessNotConfigured", "SERVICE_DISABLED"):
-		failure.Class = fleet.APIDisabled
+		failure.Class, failure.ComputeDisabledIn = fleet.APIDisabled, projectWithoutCompute(reply)
 	case has("resourceNotReady", "RESOURCE_NOT_READY", "operationInProgress"):
 		failure.Class = fleet.NotReady
 	case slices.ContainsFunc(reasons, IsStockout):
@@ -120,4 +120,24 @@ func reasonsOf(reply *googleapi.Error) []string {
 		}
 	}
 	return reasons
+}
+
+var computeNotUsed = regexp.MustCompile(`Compute Engine API has not been used in project (\S+) before or it is disabled`)
+
+// projectWithoutCompute goes by the details of a refusal, and by its message where those name no project.
+func projectWithoutCompute(reply *googleapi.Error) string {
+	for _, detail := range reply.Details {
+		fields, _ := detail.(map[string]any)
+		metadata, _ := fields["metadata"].(map[string]any)
+		if consumer, isNamed := metadata["consumer"].(string); isNamed {
+			if metadata["service"] != "compute.googleapis.com" {
+				return ""
+			}
+			return strings.TrimPrefix(consumer, "projects/")
+		}
+	}
+	if match := computeNotUsed.FindStringSubmatch(reply.Message); match != nil {
+		return match[1]
+	}
+	return ""
 }

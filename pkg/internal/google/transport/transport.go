@@ -38,6 +38,8 @@ type Transport struct {
 	UserAgent    string
 	// Notice is told when a call has to be retried, and Debug of every request.
 	Notice, Debug func(message string)
+	// Called, if set, is told of each request that has ended.
+	Called func()
 
 	mu     sync.Mutex
 	budget budget.Budget
@@ -86,6 +88,9 @@ func (t *Transport) RoundTrip(original *http.Request) (*http.Response, error) {
 
 	began := time.Now()
 	response, body, err := t.exchange(request)
+	if t.Called != nil {
+		t.Called()
+	}
 	if t.Debug != nil {
 		result := fmt.Sprint(err)
 		if err == nil {

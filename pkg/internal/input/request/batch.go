@@ -3,7 +3,6 @@ package request
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"reflect"
 	"regexp"
 	"strings"
@@ -82,17 +81,15 @@ func newBatchReader(name string, flags plan.Want) *batchReader {
 
 // ReadBatch reads a batch file, or for "-" standard input, telling its format
 // by content. A filled cell beats the flag; an empty one leaves it.
-func ReadBatch(path string, stdin io.Reader, flags plan.Want) (Batch, error) {
-	name, content, err := load(path, stdin, MaxFileBytes)
+func ReadBatch(in Input, flags plan.Want) (Batch, error) {
+	name, content := in.name, in.content
 	switch {
-	case err != nil:
-		return Batch{}, err
 	case strings.HasPrefix(content, archiveStart):
 		return readWorkbook(name, content, flags)
 	case strings.HasPrefix(content, compoundStart):
 		return Batch{}, diag.BadInput("%s is an old .xls workbook, or has a password. %s", name, saveAgain)
 	}
-	file, err := decode(name, content, MaxFileBytes)
+	file, err := in.Text()
 	if err != nil {
 		return Batch{}, err
 	}

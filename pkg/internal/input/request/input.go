@@ -46,22 +46,22 @@ type File struct {
 	Text string
 }
 
-// Read loads a file, or for "-" standard input, as UTF-8 with LF line ends.
-func Read(path string, stdin io.Reader, limit int64) (File, error) {
-	name, content, err := load(path, stdin, limit)
-	if err != nil {
-		return File{}, err
-	}
-	return decode(name, content, limit)
+// Text gives the file as UTF-8 with LF line ends.
+func (in Input) Text() (File, error) { return decode(in.name, in.content, in.limit) }
+
+// Input is a file's bytes, which may be read any number of times although they came through a pipe.
+type Input struct {
+	name, content string
+	limit         int64
 }
 
 func tooLarge(name string, limit int64) error {
 	return diag.BadInput("%s is larger than the limit of %d MiB. Split it.", name, limit>>20)
 }
 
-// load gives a file's bytes as they are.
-func load(path string, stdin io.Reader, limit int64) (name, content string, err error) {
-	name, source, size := "standard input", stdin, int64(0)
+// Load reads a file, or for "-" standard input.
+func Load(path string, stdin io.Reader, limit int64) (in Input, err error) {
+	name, content, source, size := "standard input", "", stdin, int64(0)
 	unreadable := func(err error) error {
 		if cause, ok := errors.AsType[*fs.PathError](err); ok {
 			err = cause.Err
@@ -72,7 +72,7 @@ func load(path string, stdin io.Reader, limit int64) (name, content string, err 
 		name = path
 		file, err := os.Open(path)
 		if err != nil {
-			return name, "", unreadable(err)
+			return in, unreadable(err)
 		}
 		defer func() { _ = file.Close() }()
 		if info, err := file.Stat(); err == nil {
@@ -82,13 +82,13 @@ func load(path string, stdin io.Reader, limit int64) (name, content string, err 
 	}
 	if size <= limit {
 		if content, err = readUpTo(source, size, limit); err != nil {
-			return name, "", unreadable(err)
+			return in, unreadable(err)
 		}
 	}
 	if max(size, int64(len(content))) > limit {
-		return name, "", tooLarge(name, limit)
+		return in, tooLarge(name, limit)
 	}
-	return name, content, nil
+	return Input{name: name, content: content, limit: limit}, nil
 }
 
 // readUpTo reads one byte past the limit at most. With the right size expected, it makes no second copy.

@@ -96,7 +96,7 @@ func TestALineWithoutHeadingsIsNotGuessedAt(t *testing.T) {
 }
 
 func TestOtherAssetsAreLeftOutWithANote(t *testing.T) {
-	batch, err := ReadBatch("-", strings.NewReader(listings["assets"].content), plan.Want{})
+	batch, err := ReadBatch(piped(listings["assets"].content), plan.Want{})
 	if err != nil || len(batch.Notes) != 1 || !strings.Contains(batch.Notes[0], "2 resources besides VMs") {
 		t.Errorf("got %q (%v)", batch.Notes, err)
 	}
@@ -115,7 +115,7 @@ func TestALongYAMLListKeepsItsLineNumbers(t *testing.T) {
 	for i := range rows {
 		fmt.Fprintf(&content, "- name: vm-%d\n  disks:\n  - %s\n", i, strings.Repeat("x", 3000))
 	}
-	batch, err := ReadBatch("-", strings.NewReader("# mine\n---\n"+content.String()), plan.Want{})
+	batch, err := ReadBatch(piped("# mine\n---\n"+content.String()), plan.Want{})
 	if err != nil || len(batch.Rows) != rows || batch.Rows[rows-1].Line != 3*rows {
 		t.Fatalf("got %d rows (%v)", len(batch.Rows), err)
 	}

@@ -12,7 +12,7 @@ import (
 // These tests are about files that could be read otherwise than their authors see them.
 
 func describeRows(content string) string {
-	batch, err := ReadBatch("-", strings.NewReader(content), plan.Want{})
+	batch, err := ReadBatch(piped(content), plan.Want{})
 	if err != nil {
 		return err.Error()
 	}
@@ -88,7 +88,7 @@ func TestARowThatContradictsItsVM(t *testing.T) {
 		"name,machine_type,new_machine_series\na,e2-standard-4,n2\n": "",
 		"name,project,machine_type\na,acme-prod-471108,e2-small\n":   "",
 	} {
-		batch, err := ReadBatch("-", strings.NewReader(content), plan.Want{})
+		batch, err := ReadBatch(piped(content), plan.Want{})
 		if err == nil {
 			err = batch.Rows[0].Contradiction(vm, false)
 		}

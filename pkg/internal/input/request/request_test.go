@@ -15,10 +15,14 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
-func read(content string) (File, error) { return Read("-", strings.NewReader(content), MaxFileBytes) }
+func piped(content string) Input {
+	return Input{name: "standard input", content: content, limit: MaxFileBytes}
+}
+
+func read(content string) (File, error) { return piped(content).Text() }
 
 func parse(content string) (string, error) {
-	batch, err := ReadBatch("-", strings.NewReader(content), plan.Want{Destination: plan.Destination{NodeGroups: []string{"flag"}}})
+	batch, err := ReadBatch(piped(content), plan.Want{Destination: plan.Destination{NodeGroups: []string{"flag"}}})
 	var rows []string
 	for _, row := range batch.Rows {
 		rows = append(rows, strings.Join(strings.Fields(row.String()+" "+Cell(row.Want, NodeGroup)+" "+Cell(row.Want, Node)+" "+Cell(row.Want, MinNodeCPUs)+" "+row.Wave), " "))
@@ -106,7 +110,7 @@ func TestBatchFaults(t *testing.T) {
 			}
 		}
 	}
-	if _, err := Read("-", strings.NewReader(strings.Repeat(" ", MaxAffinityBytes+1)), MaxAffinityBytes); err == nil {
+	if _, err := Load("-", strings.NewReader(strings.Repeat(" ", MaxAffinityBytes+1)), MaxAffinityBytes); err == nil {
 		t.Error("a file past its limit was read")
 	}
 }
@@ -192,7 +196,7 @@ func FuzzBatch(f *testing.F) {
 		seeds = append(seeds, listings[name].content)
 	}
 	fuzz(f, seeds, func(file File) (bool, error) {
-		batch, err := ReadBatch("-", strings.NewReader(file.Text), plan.Want{})
+		batch, err := ReadBatch(piped(file.Text), plan.Want{})
 		return len(batch.Rows) > 0 && !slices.ContainsFunc(batch.Rows, func(row Row) bool { return !fleet.NamePattern.MatchString(row.Name) || row.Line < 1 }), err
 	})
 }

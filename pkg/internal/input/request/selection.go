@@ -19,6 +19,8 @@ type Selection struct {
 	Project, DefaultZone string
 	// Projects and Zones narrow, and are searched for bare names. Either may be empty.
 	Projects, Zones []string
+	// Parents are folders and organisations. Their projects are added to Projects before anything is selected.
+	Parents []fleet.Parent
 	// ZoneFlag is the flag that gave the zones.
 	ZoneFlag string
 	// Rows are the VMs that were named. With none, whole projects are selected.
@@ -34,8 +36,8 @@ type Selection struct {
 	OnlyLooks bool
 	// Terraform marks the VMs that a state file manages, with their addresses.
 	Terraform State
-	// ChoosePlace asks about a bare name that is in several places; nil if nobody can answer.
-	ChoosePlace func(name string, places []string) (int, error)
+	// ChoosePlace asks which of some namesakes a row means; nil if nobody can answer. places describes them.
+	ChoosePlace func(row Row, namesakes []fleet.Ref, places []string) (fleet.Ref, error)
 	Note        func(message string)
 }
 
@@ -48,7 +50,7 @@ func (n NodeNames) IsSet() bool { return len(n.Nodes)+len(n.Groups) > 0 }
 // LacksProject reports whether some VM's project is not known. Select requires that it is.
 func (sel Selection) LacksProject() bool {
 	needed := len(sel.Rows) == 0 || slices.ContainsFunc(sel.Rows, func(row Row) bool { return row.Project == "" })
-	return needed && sel.Project == "" && len(sel.Projects) == 0
+	return needed && sel.Project == "" && len(sel.Projects)+len(sel.Parents) == 0
 }
 
 // IsAllOutside reports whether VMs are named, each with a project's id that is not this one.
@@ -89,7 +91,10 @@ func (sel Selection) Places(ref fleet.Ref) (places []fleet.Place) {
 
 // Narrowing names the flags that limit the places.
 func (sel Selection) Narrowing() (flags []string) {
-	if len(sel.Projects) > 0 {
+	if len(sel.Parents) > 0 {
+		kind, _, _ := strings.Cut(sel.Parents[0].String(), " ")
+		flags = append(flags, "--"+kind)
+	} else if len(sel.Projects) > 0 {
 		flags = append(flags, "--projects")
 	}
 	if len(sel.Zones) > 0 {
@@ -115,4 +120,5 @@ func (sel Selection) MatchedNothing(project string) error {
 
 // ErrNoSelection is returned when nothing says which VMs are meant.
 var ErrNoSelection = diag.BadInput(
-	"no VMs were given. Name them, or pass --from-file, --filter, --terraform-state, --on-node-group or --all.")
+	"no VMs were given. Name them, or pass --from-file, --filter, --terraform-state, --on-node-group or --all. " +
+		"`soletenant list` shows the VMs.")

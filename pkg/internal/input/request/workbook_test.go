@@ -60,7 +60,7 @@ func TestAWorkbooksFirstSheetWithANameColumnIsRead(t *testing.T) {
 	if got, err := parse(content); got != clean || err != nil {
 		t.Errorf("got %s (%v)", got, err)
 	}
-	batch, _ := ReadBatch("-", strings.NewReader(content), plan.Want{})
+	batch, _ := ReadBatch(piped(content), plan.Want{})
 	if !strings.Contains(fmt.Sprint(batch.Notes), `reading sheet "Fleet"`) || !strings.Contains(fmt.Sprint(batch.Notes), `are not read: "Later".`) || batch.Rows[1].Line != 5 {
 		t.Errorf("got %q, and row %d", batch.Notes, batch.Rows[1].Line)
 	}
@@ -91,7 +91,7 @@ func TestARowThatIsNotShownIsLeftOut(t *testing.T) {
 		content := workbook(t, func(book *excelize.File) error {
 			return cmp.Or(leaveOut(book, 3), leaveOut(book, 4), leaveOut(book, 5))
 		}, rows)
-		batch, err := ReadBatch("-", strings.NewReader(content), plan.Want{})
+		batch, err := ReadBatch(piped(content), plan.Want{})
 		// The row with a group stays, as a partner.
 		isRight := err == nil && len(batch.Rows) == 2 && !batch.Rows[0].Hidden && batch.Rows[1].Hidden
 		if !isRight || !strings.Contains(fmt.Sprint(batch.Notes), "3 rows hidden or struck out, left out: line 3 (b), 4 (c), 5") {
@@ -116,7 +116,7 @@ func TestAWaveIsWhatTheSheetShows(t *testing.T) {
 			style, err := book.NewStyle(&c.style)
 			return cmp.Or(err, book.SetCellDefault("Fleet", "B2", c.stored), book.SetCellStyle("Fleet", "B2", "B2", style))
 		}, sheet{"Fleet", [][]any{{"name", "wave"}, {"a"}}})
-		if batch, err := ReadBatch("-", strings.NewReader(content), plan.Want{}); err != nil || batch.Rows[0].Wave != c.want {
+		if batch, err := ReadBatch(piped(content), plan.Want{}); err != nil || batch.Rows[0].Wave != c.want {
 			t.Errorf("%s gave %+v (%v), want %s", c.stored, batch.Rows, err, c.want)
 		}
 	}

@@ -27,7 +27,7 @@ type Finding struct {
 	Message, Remedy string
 	// AcceptedBy is the flag that has made a warning of a blocker.
 	AcceptedBy string
-	// RemovedBy is a flag that would remove a blocker, for a command that is being advised. It is not saved.
+	// RemovedBy is a flag that would remove a blocker, for a question or a command that is being advised. It is not saved.
 	RemovedBy string
 	// Commands are those that the remedy names.
 	Commands []Command
@@ -52,7 +52,13 @@ func (f Finding) WithRunToFinish(run string) Finding {
 
 // Accepted makes a warning of a finding whose risk the flag has accepted.
 func (f Finding) Accepted(flag string) Finding {
-	f.Severity, f.AcceptedBy = Warning, flag
+	f.Severity, f.AcceptedBy, f.RemovedBy = Warning, flag, ""
+	return f
+}
+
+// UnlessGiven names the flag that would remove a blocker.
+func (f Finding) UnlessGiven(flag string) Finding {
+	f.RemovedBy = flag
 	return f
 }
 
@@ -136,13 +142,16 @@ func NotChecked(what string, err error, role string) Findings {
 	return Findings{New(Unchecked, Warning, fmt.Sprintf("Could not check %s: %v", what, err), remedy)}
 }
 
+// AllowUnchecked is the flag that accepts going without such a check.
+const AllowUnchecked = "--allow-unchecked"
+
 // MustCheck is NotChecked for a check without which a VM could be stranded or destroyed.
 func MustCheck(what string, err error, role string, isAccepted bool) Findings {
 	finding := NotChecked(what, err, role)[0]
 	if isAccepted {
-		return Findings{finding.Accepted("--allow-unchecked")}
+		return Findings{finding.Accepted(AllowUnchecked)}
 	}
 	finding.Severity = Blocker
 	finding.Remedy += " Pass --allow-unchecked to go ahead without the check."
-	return Findings{finding}
+	return Findings{finding.UnlessGiven(AllowUnchecked)}
 }

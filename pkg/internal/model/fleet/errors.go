@@ -37,6 +37,8 @@ type CallError struct {
 	Status int
 	// MayHaveApplied is set when some attempt at a write got no clear answer.
 	MayHaveApplied bool
+	// ComputeDisabledIn is the id or number of the project, if the reply says that one has Compute Engine disabled.
+	ComputeDisabledIn string
 }
 
 func (e *CallError) Error() string { return e.Message }
@@ -79,6 +81,7 @@ const (
 	RoleServiceAccountUser = "roles/iam.serviceAccountUser"
 	RoleMetricsViewer      = "roles/monitoring.viewer"
 	RoleLogViewer          = "roles/logging.viewer"
+	RoleBrowser            = "roles/browser"
 	RoleKeyViewer          = "roles/cloudkms.viewer"
 	RoleClusterViewer      = "roles/container.clusterViewer"
 )

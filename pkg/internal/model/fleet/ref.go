@@ -82,3 +82,15 @@ func DerivedName(base, suffix string, longest int) string {
 func IsProjectNumber(project string) bool {
 	return project != "" && strings.Trim(project, "0123456789") == ""
 }
+
+// InstancePath names a VM whatever gcloud's project and zone are.
+func (r Ref) InstancePath() string { return string(r.ZonePlace().Collection("instances", r.Name)) }
+
+// NamesOf gives the bare names.
+func NamesOf(refs []Ref) []string {
+	names := make([]string, len(refs))
+	for i, ref := range refs {
+		names[i] = ref.Name
+	}
+	return names
+}

@@ -20,8 +20,10 @@ type Audit struct {
 	LicensedCores int
 	// Period is nil unless one was asked for.
 	Period *AuditedPeriod
-	// UnreadProjects were asked for, denied the read, and were left out by consent.
+	// UnreadProjects were asked for, and denied the read.
 	UnreadProjects []string
+	// Findings are about the selection as a whole.
+	Findings diag.Findings
 }
 
 // AuditedPeriod is what the logs add, from some time until the audit's.
@@ -99,6 +101,7 @@ func (a *Audit) Count(severity diag.Severity) (count int) {
 			}
 		}
 	}
+	add(a.Findings)
 	for i := range a.Instances {
 		add(a.Instances[i].Findings)
 	}
@@ -118,4 +121,16 @@ func Labelled(entry Entry, vm *fleet.VM) LabelledEntry {
 		}
 	}
 	return listed
+}
+
+// AuditForecast is what an audit would say once a plan has run, if every VM lands where it is expected.
+type AuditForecast struct {
+	Passes   bool           `json:"passes"`
+	Failures []AuditFailure `json:"failures,omitempty"`
+}
+
+// AuditFailure is one kind of blocker that the audit would find.
+type AuditFailure struct {
+	Code diag.Code   `json:"code"`
+	VMs  []fleet.Ref `json:"instances"`
 }

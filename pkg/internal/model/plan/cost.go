@@ -178,3 +178,13 @@ func (u CommitmentUse) Describe() string {
 		u.Committed.CPUs, u.Series, u.Committed.MemoryGB, u.Project, u.Region, text.List(u.Names, 3),
 		u.CoveredNow.CPUs, u.CoveredNow.MemoryGB, u.CoveredAfter.CPUs, u.CoveredAfter.MemoryGB)
 }
+
+// PriceOfNodes puts MonthlyAfter into words. What is not known never shows as 0.
+func (c *Cost) PriceOfNodes() string {
+	return text.PartlyKnown(text.Dollars(c.MonthlyAfter), c.MonthlyAfter == 0, c.UnpricedNodes)
+}
+
+// PriceNow does the same for MonthlyNow.
+func (c *Cost) PriceNow() string {
+	return text.PartlyKnown(text.Dollars(c.MonthlyNow), c.MonthlyNow == 0, c.UnpricedNow)
+}

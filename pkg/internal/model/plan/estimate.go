@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"slices"
 	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
@@ -16,40 +15,40 @@ type Estimate struct {
 	Assumptions   string  `json:"assumptions,omitempty"`
 	// Limits say what keeps the run narrower than it was asked to be.
 	Limits []Limit `json:"limits,omitempty"`
-	// Schedule is for reports. It is not saved, since a saved plan is estimated afresh.
-	Schedule Schedule `json:"-"`
+	// Services has the sets of partners of which some member moves.
+	Services []ServiceTimes `json:"services,omitempty"`
 }
 
-// Window is a stretch of a run, counted from its start.
-type Window struct{ From, To time.Duration }
-
-// Schedule says when each VM is expected to be down or, if it is not stopped, to be changed.
-type Schedule struct {
-	Windows map[fleet.Ref]Window
-	// Wait comes before all of the windows.
-	Wait time.Duration
+// ServiceTimes says when a set's members take their turns. Times are counted from the run's start.
+type ServiceTimes struct {
+	Name         string  `json:"name"`
+	StartSeconds float64 `json:"expectedStartSeconds"`
+	EndSeconds   float64 `json:"expectedEndSeconds"`
+	// OutSeconds is how long no member serves. It is 0 where others carry on.
+	OutSeconds float64 `json:"expectedOutSeconds"`
 }
 
-// Of gives a VM's window, if it has one.
-func (s Schedule) Of(vm fleet.Ref) (window Window, found bool) {
-	window, found = s.Windows[vm]
-	return Window{From: window.From + s.Wait, To: window.To + s.Wait}, found
-}
-
-// After is the estimate of a run that has to wait so long before it begins.
-func (e Estimate) After(wait time.Duration) Estimate {
-	e.Seconds += wait.Seconds()
-	e.Schedule.Wait += wait
+// Postpone changes the estimate to that of a run which has to wait so long before its VMs begin.
+func (p *Plan) Postpone(wait time.Duration) {
+	seconds, e := wait.Seconds(), &p.Estimate
+	e.Seconds += seconds
 	if e.WiderSeconds > 0 {
-		e.WiderSeconds += wait.Seconds()
+		e.WiderSeconds += seconds
 	}
-	e.Limits = slices.Clone(e.Limits)
 	for i := range e.Limits {
 		if e.Limits[i].SecondsWithOneMoreNode > 0 {
-			e.Limits[i].SecondsWithOneMoreNode += wait.Seconds()
+			e.Limits[i].SecondsWithOneMoreNode += seconds
 		}
 	}
-	return e
+	for i := range e.Services {
+		e.Services[i].StartSeconds += seconds
+		e.Services[i].EndSeconds += seconds
+	}
+	for i := range p.Instances {
+		if start := p.Instances[i].ExpectedStart; start != nil {
+			p.Instances[i].ExpectedStart = new(*start + seconds)
+		}
+	}
 }
 
 // LimitCause is something that keeps a run from its full width.

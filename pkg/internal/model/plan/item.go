@@ -190,6 +190,8 @@ type Check struct {
 	Findings diag.Findings
 	// Stranded is set for a VM that the run left down or unknown, and that is still not running.
 	Stranded bool
+	// IsDown is set for a VM that ran before the run and does not now, whoever stopped it.
+	IsDown bool
 }
 
 // CheckOf is the check of an item that differs in one way, or with "" in none.

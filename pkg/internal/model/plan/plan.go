@@ -42,6 +42,8 @@ type Plan struct {
 	TerraformSiblings []Sibling  `json:"terraformSiblings,omitempty"`
 	Nodes             []NodeLoad `json:"nodes,omitempty"`
 	Estimate          Estimate   `json:"estimate,omitzero"`
+	// AuditAfterwards is nil for a plan that is refused, has no VM, or undoes another.
+	AuditAfterwards *AuditForecast `json:"auditAfterwards,omitempty"`
 	// LaterStarts are those that the moves have to leave room for. They are not saved, since a plan is made afresh before it runs.
 	LaterStarts []LaterStart `json:"-"`
 }
@@ -128,10 +130,14 @@ type Entry struct {
 	Room             Room   `json:"room,omitzero"`
 	TerraformAddress string `json:"terraformAddress,omitempty"`
 	// NoAutomaticRestart is never changed, but a Terraform block has to state it.
-	NoAutomaticRestart bool          `json:"noAutomaticRestart,omitempty"`
-	GracefulSeconds    int           `json:"gracefulShutdownSeconds,omitempty"`
-	DowntimeEstimate   float64       `json:"estimatedDowntimeSeconds,omitempty"`
-	Findings           diag.Findings `json:"findings"`
+	NoAutomaticRestart bool    `json:"noAutomaticRestart,omitempty"`
+	GracefulSeconds    int     `json:"gracefulShutdownSeconds,omitempty"`
+	DowntimeEstimate   float64 `json:"estimatedDowntimeSeconds,omitempty"`
+	// ExpectedStart is when, in seconds into the run, the VM is stopped or otherwise changed. It is nil if it does not move.
+	ExpectedStart *float64 `json:"expectedStartSeconds,omitempty"`
+	// ExpectedReady is how many seconds after that its checks pass.
+	ExpectedReady float64       `json:"expectedReadySeconds,omitempty"`
+	Findings      diag.Findings `json:"findings"`
 }
 
 // Stops reports whether carrying out the entry takes a running VM down.
@@ -231,6 +237,8 @@ type Room struct {
 	OtherHomes []fleet.Ref `json:"otherHomes,omitempty"`
 	// Node is where best fit is expected to put the VM. It is not a pin.
 	Node string `json:"expectedNode,omitempty"`
+	// NewNode takes its place for a node that is yet to be bought, whose name is made up.
+	NewNode string `json:"-"`
 	// Batch numbers the VMs whose starts may overtake each other on tight nodes.
 	Batch int `json:"batch,omitempty"`
 	// LicensedNodes had the VM's own licences when it was planned. A server keeps those when its VMs leave.

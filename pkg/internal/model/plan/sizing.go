@@ -21,8 +21,16 @@ type Sizing struct {
 	Command diag.Command `json:"-"`
 	// Remarks are about that command.
 	Remarks []string `json:"remarks,omitempty"`
+	// Consents are those that the command lacks, and asks for at a terminal.
+	Consents []NeededConsent `json:"consents,omitempty"`
 	// Loads is the use that the new nodes are expected to get.
 	Loads []NodeLoad `json:"-"`
+}
+
+// NeededConsent is a flag without which some VMs would not move.
+type NeededConsent struct {
+	Flag string      `json:"flag"`
+	VMs  []fleet.Ref `json:"instances"`
 }
 
 // Advised is the one option that is advised.
@@ -50,6 +58,9 @@ type SizingOption struct {
 	Advised     bool       `json:"advised"`
 	// Flags are those that ask migrate for this option, beyond what size was given.
 	Flags []string `json:"flags,omitempty"`
+	// Purchase has those, with the flags that name and buy the groups. Conversions describes each change of a VM's type.
+	Purchase    []string `json:"-"`
+	Conversions []string `json:"-"`
 }
 
 // SizedGroup is one node group that the advice buys. Every count includes the holdback.

@@ -1,5 +1,5 @@
-// Package console owns the standard streams: results, log lines, the progress
-// line and questions. A stream that is closed or stalled never holds up a run.
+// Package console owns the standard streams: results, log lines, the live
+// block and questions. A stream that is closed or stalled never holds up a run.
 package console
 
 import (
@@ -10,11 +10,9 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/briandowns/spinner"
 	"golang.org/x/term"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
@@ -32,15 +30,22 @@ type Console struct {
 	// dropped counts lines of hook output that nobody has been told of yet.
 	dropped atomic.Int64
 
-	mu      sync.Mutex
-	spinner *spinner.Spinner
+	// Details is set if a terminal is to get every row and log line, as a pipe does.
+	Details bool
+
+	block   liveBlock
+	reading atomic.Pointer[reading]
 }
 
 // New wraps the streams. Close must be called.
 func New(in io.Reader, out, err io.Writer, getenv func(string) string) *Console {
 	c := &Console{in: in, out: out, err: err, getenv: getenv}
-	c.results = newQueue(func(s string) { _, _ = io.WriteString(out, s) })
-	c.messages = newQueue(c.writeAboveProgress)
+	writeResult := func(s string) { _, _ = io.WriteString(out, s) }
+	if terminal(out) != nil {
+		writeResult = func(s string) { c.writeAboveBlock(out, s) }
+	}
+	c.results, c.messages = newQueue(writeResult), newQueue(func(s string) { c.writeAboveBlock(err, s) })
+	c.block.closed = make(chan struct{})
 	return c
 }
 
@@ -50,6 +55,7 @@ func (c *Console) Close() {
 	c.tellOfDropped()
 	c.results.drain(0)
 	c.messages.drain(0)
+	close(c.block.closed)
 }
 
 // terminal returns a stream's file if it is a terminal.
@@ -64,17 +70,19 @@ func terminal(stream any) *os.File {
 type Screen struct {
 	report.Screen
 	Terminal bool
+	Height   int
 }
 
 func (c *Console) screen(stream io.Writer) Screen {
-	screen := Screen{Screen: report.Screen{Width: 80}}
+	screen := Screen{Screen: report.Screen{Width: 80, Details: c.Details}, Height: 24}
 	if columns, _ := strconv.Atoi(c.getenv("COLUMNS")); columns > 0 {
 		screen.Width = columns
 	}
 	if file := terminal(stream); file != nil {
 		screen.Terminal, screen.Colour = true, c.getenv("NO_COLOR") == "" && c.takesCodes()
-		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {
-			screen.Width = width
+		screen.Summarises = !c.Details
+		if width, height, err := term.GetSize(int(file.Fd())); err == nil && width > 0 && height > 0 {
+			screen.Width, screen.Height = width, height
 		}
 	}
 	return screen
@@ -92,6 +100,18 @@ func (c *Console) OutScreen() Screen { return c.screen(c.out) }
 
 // ErrScreen describes standard error.
 func (c *Console) ErrScreen() Screen { return c.screen(c.err) }
+
+// SharesOneStream reports whether whoever reads the results has the messages before them.
+func (c *Console) SharesOneStream() bool {
+	out, isOutAFile := c.out.(*os.File)
+	messages, isErrAFile := c.err.(*os.File)
+	if !isOutAFile || !isErrAFile {
+		return false
+	}
+	outInfo, outErr := out.Stat()
+	messagesInfo, messagesErr := messages.Stat()
+	return outErr == nil && messagesErr == nil && os.SameFile(outInfo, messagesInfo)
+}
 
 // Out is standard output, once all earlier output has been written.
 func (c *Console) Out() io.Writer {
@@ -113,6 +133,12 @@ func (c *Console) Write(rendered []byte) (int, error) {
 // Say writes a message to standard error.
 func (c *Console) Say(format string, args ...any) {
 	c.messages.put(text.Lines(fmt.Sprintf(format, args...)) + "\n")
+}
+
+// SayWrapped is Say for a paragraph.
+func (c *Console) SayWrapped(paragraph string) {
+	const readable = 100
+	c.Say("%s", strings.Join(text.Wrap(text.Line(paragraph), min(readable, c.ErrScreen().Width)), "\n"))
 }
 
 // Log writes one line with the time to standard error.
@@ -141,60 +167,4 @@ func (c *Console) tellOfDropped() {
 	if lines := c.dropped.Swap(0); lines > 0 {
 		c.Log("dropped " + text.Count(int(lines), "line") + " of hook output, because standard error was not being read")
 	}
-}
-
-// Animated reports whether Progress shows anything.
-func (c *Console) Animated() bool { return terminal(c.err) != nil && c.takesCodes() }
-
-// Progress sets the spinner's line.
-func (c *Console) Progress(line string) {
-	if !c.Animated() {
-		return
-	}
-	// The spinner counts bytes, against standard input's width, and erases the
-	// lines above when it thinks that its own has wrapped.
-	width := c.ErrScreen().Width
-	if in := terminal(os.Stdin); in != nil {
-		width = min(width, c.screen(in).Width)
-	}
-	line = " " + text.Line(line)
-	line = strings.ToValidUTF8(line[:max(0, min(len(line), width-6))], "")
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.spinner != nil {
-		c.spinner.Lock()
-		c.spinner.Suffix = line
-		c.spinner.Unlock()
-		return
-	}
-	c.spinner = spinner.New(spinner.CharSets[9], 100*time.Millisecond,
-		spinner.WithWriterFile(terminal(c.err)), spinner.WithHiddenCursor(false), spinner.WithSuffix(line))
-	_ = c.spinner.Color("reset")
-	c.spinner.Start()
-}
-
-// EndProgress removes the spinner's line.
-func (c *Console) EndProgress() {
-	// With no spinner possible the lock is not taken, since a stalled write may hold it.
-	if !c.Animated() {
-		return
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.spinner != nil {
-		c.spinner.Stop()
-		c.spinner = nil
-	}
-}
-
-func (c *Console) writeAboveProgress(s string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.spinner != nil {
-		c.spinner.Lock()
-		defer c.spinner.Unlock()
-		s = "\r\x1b[K" + s
-	}
-	_, _ = io.WriteString(c.err, s)
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+
+	"github.com/soletenant/soletenant/pkg/internal/model/prompt"
 )
 
 func noVariables(string) string { return "" }
@@ -25,7 +27,7 @@ func TestChooseWithASearchWord(t *testing.T) {
 	} {
 		var screen strings.Builder
 		c := New(strings.NewReader(typed), io.Discard, &screen, noVariables)
-		picked, _ := c.Choose(t.Context(), "Choose:", options, true)
+		picked, _ := c.Ask(t.Context(), prompt.Prompt{Question: "Which?", Answers: options, TakesSeveral: true})
 		if c.Close(); fmt.Sprint(picked) != want.picked || !strings.Contains(screen.String(), want.shown) {
 			t.Errorf("%q picked %v, want %s and %q in:\n%s", typed, picked, want.picked, want.shown, &screen)
 		}

@@ -19,10 +19,15 @@ import (
 type Progress struct {
 	console *Console
 	// events is set if each record is also printed as an event.
-	events          bool
-	runID           string
-	items           map[string]plan.Item
-	hasVMs          bool
+	events bool
+	runID  string
+	items  map[string]plan.Item
+	names  plan.Namer
+	hasVMs bool
+	// isBrief leaves all but the exceptions out of the log.
+	isBrief bool
+	// estimate is the plan's for the whole session; 0 if it has none.
+	estimate        time.Duration
 	width           int
 	began, deadline time.Time
 
@@ -35,7 +40,7 @@ type Progress struct {
 	going, interrupted bool
 	// active lists the subjects in flight, oldest first, and doing their steps.
 	active []string
-	doing  map[string]string
+	doing  map[string]activity
 	// spent and timed give the mean time of the attempts that have ended.
 	spent time.Duration
 	timed int
@@ -44,24 +49,46 @@ type Progress struct {
 	canaries int
 }
 
+// activity is what a subject in flight is at.
+type activity struct {
+	words string
+	since time.Time
+}
+
 // NewProgress returns the display of a session that is about to begin.
 func NewProgress(out *Console, events bool, run *journal.Run, session journal.Session, deadline time.Time) *Progress {
 	p := &Progress{
-		console: out, events: events, runID: run.ID, hasVMs: len(run.Plan.Instances) > 0,
+		console: out, events: events, runID: run.ID, names: run.Plan.Namer(), hasVMs: len(run.Plan.Instances) > 0,
 		items: map[string]plan.Item{}, began: time.Now(), deadline: deadline,
-		done: map[string]bool{}, skipped: map[string]bool{}, down: map[string]bool{}, doing: map[string]string{},
+		done: map[string]bool{}, skipped: map[string]bool{}, down: map[string]bool{}, doing: map[string]activity{},
 	}
 	for _, item := range run.Plan.Items() {
 		p.items[item.Subject] = item
 		p.notePower(item.Subject, run.Track(item.Subject))
 	}
 	for _, subject := range session.Subjects {
-		if session.Direction == journal.Forward || run.Track(subject).Changed {
+		if p.counts(subject) && (session.Direction == journal.Forward || run.Track(subject).Changed) {
 			p.total++
 		}
 	}
 	p.width, p.canaries = session.Pace.Width(p.total), session.Pace.Canary
+	p.isBrief = out.ErrScreen().Summarises && (out.Animated() || p.total > report.MostRows)
+	if isWholePlan := len(run.Sessions) == 0 && len(run.DeferredWaves()) == 0; isWholePlan {
+		p.estimate = time.Duration(run.Plan.Estimate.Seconds * float64(time.Second))
+	}
 	return p
+}
+
+// counts reports whether a subject is among the totals. Beside VMs, node groups are only a means.
+func (p *Progress) counts(subject string) bool {
+	return !p.hasVMs || p.items[subject].Kind != plan.KindNodeGroup
+}
+
+// LogRoutine writes a line that needs nobody's attention, unless the log is to have only the exceptions.
+func (p *Progress) LogRoutine(line string) {
+	if !p.isBrief {
+		p.console.Log(line)
+	}
 }
 
 // resourceWords say what the steps of the other kinds do. A VM's are in the table of changes.
@@ -104,7 +131,10 @@ func (p *Progress) Observe(record journal.Record, track journal.Track) {
 	if p.events && report.IsEvent(record) {
 		p.console.Event(report.Event(p.runID, item, record, track))
 	}
-	log := func(format string, args ...any) { p.console.Log(item.Label() + ": " + fmt.Sprintf(format, args...)) }
+	about := func(format string, args ...any) string {
+		return p.names.Item(item) + ": " + fmt.Sprintf(format, args...)
+	}
+	log := func(format string, args ...any) { p.console.Log(about(format, args...)) }
 	if record.Kind == journal.Begun || record.Kind == journal.Finished {
 		p.update(func() { p.notePower(record.Subject, track) })
 	}
@@ -119,9 +149,9 @@ func (p *Progress) Observe(record journal.Record, track journal.Track) {
 		}
 		if e := track.Attempt; isFirstChange(record.Step, track) {
 			// If the journal is lost, this line is enough to put the VM back by hand.
-			log("%s; it was %s in %s/%s with %s", words, e.Status, e.Project, e.Zone, e.Before)
-		} else if !p.console.Animated() {
-			log("%s", words)
+			p.LogRoutine(about("%s; it was %s in %s/%s with %s", words, e.Status, e.Project, e.Zone, e.Before))
+		} else {
+			p.LogRoutine(about("%s", words))
 		}
 		p.update(func() {
 			p.begin(record.Subject, words)
@@ -142,24 +172,40 @@ func (p *Progress) Observe(record journal.Record, track journal.Track) {
 			log("%s", strings.TrimSuffix("putting it back: "+record.Error, ": "))
 		}
 	case journal.Concluded:
-		var status string
-		p.update(func() {
-			p.end(record.Subject, track)
-			status = p.status()
-		})
-		if !track.PassedOver() {
-			log("%s (%s)", describeResult(track), status)
-		}
+		p.conclude(item, track)
 	case journal.Ended:
 		var lines []string
 		p.update(func() { p.going, lines = false, p.passedOver.take() })
+		p.console.EndProgress()
 		for _, line := range lines {
 			p.console.Log(line)
 		}
 	}
 }
 
-// Interrupted keeps the notice of a Ctrl-C on the progress line, where the log cannot push it out of view.
+func (p *Progress) conclude(item plan.Item, track journal.Track) {
+	var status string
+	var endsATenth bool
+	p.update(func() {
+		tenth := func() int { return 10 * len(p.done) / max(1, p.total) }
+		before := tenth()
+		p.end(item.Subject, track)
+		status, endsATenth = p.status(), tenth() > before
+	})
+	line := fmt.Sprintf("%s: %s (%s)", p.names.Item(item), describeResult(track), status)
+	wentWell := slices.Contains([]journal.Outcome{journal.Moved, journal.Unchanged}, track.Outcome) ||
+		track.Outcome == journal.RolledBack && track.Direction == journal.Back
+	switch {
+	case track.PassedOver():
+	case !wentWell, endsATenth && !p.console.Animated():
+		// Without a live block, a few such lines are all that shows how far a brief log's run is.
+		p.console.Log(line)
+	default:
+		p.LogRoutine(line)
+	}
+}
+
+// Interrupted keeps the notice of a Ctrl-C in the live block, where the log cannot push it out of view.
 func (p *Progress) Interrupted() { p.update(func() { p.interrupted = true }) }
 
 func (p *Progress) notePower(subject string, track journal.Track) {
@@ -206,7 +252,7 @@ func (p *Progress) begin(subject, words string) {
 		p.active = append(p.active, subject)
 		p.widths = append(p.widths[max(0, len(p.widths)-p.width):], len(p.active))
 	}
-	p.doing[subject] = words
+	p.doing[subject] = activity{words: words, since: time.Now()}
 	delete(p.done, subject)
 	delete(p.skipped, subject)
 }
@@ -220,13 +266,15 @@ func (p *Progress) end(subject string, track journal.Track) {
 	delete(p.skipped, subject)
 	p.active = slices.DeleteFunc(p.active, func(s string) bool { return s == subject })
 	p.notePower(subject, track)
-	if track.Outcome == journal.Skipped || track.Outcome == journal.Blocked {
+	switch {
+	case !p.counts(subject):
+	case track.Outcome == journal.Skipped || track.Outcome == journal.Blocked:
 		p.skipped[subject] = true
-	} else {
+	default:
 		p.done[subject] = true
 	}
 	if track.PassedOver() {
-		p.passedOver.add(p.items[subject].Name, track)
+		p.passedOver.add(p.names.Item(p.items[subject]), track)
 	}
 	// A rescue may go beyond what the session set out to do.
 	p.total = max(p.total, len(p.done)+len(p.skipped))
@@ -239,48 +287,12 @@ func (p *Progress) sawWholeMove(track journal.Track) bool {
 	return wasWorkedOn && !track.Began.Before(p.began) && !foundDown && track.NodeGroup == nil
 }
 
-// status counts, and estimates the time left from the VMs that have finished.
-func (p *Progress) status() string {
-	status, left := fmt.Sprintf("%d of %d", len(p.done), p.total), p.total-len(p.done)-len(p.skipped)
-	if p.hasVMs {
-		status += fmt.Sprintf(", %d down", len(p.down))
-	}
-	if len(p.skipped) > 0 {
-		status += fmt.Sprintf(", %d skipped", len(p.skipped))
-	}
-	if p.interrupted {
-		return status
-	}
-	if width := p.recentWidth(); left > 0 && p.timed > 0 {
-		rounds := (left + width - 1) / width
-		status += ", about " + text.Duration(p.spent/time.Duration(p.timed)*time.Duration(rounds)) + " left"
-	}
-	if !p.deadline.IsZero() && left > 0 {
-		status += ", deadline in " + text.Duration(max(0, time.Until(p.deadline)))
-	}
-	return status
-}
-
-// recentWidth is how wide the run has been of late, which full nodes or partners can keep below what was asked.
-func (p *Progress) recentWidth() int {
-	if p.timed <= p.canaries {
-		return p.width
-	}
-	return min(p.width, slices.Max(p.widths))
-}
-
 func (p *Progress) update(change func()) {
 	p.mu.Lock()
 	change()
-	line, going := p.status(), p.going
-	if p.interrupted {
-		line = "INTERRUPTED, finishing (Ctrl-C again leaves): " + line
-	}
-	for _, subject := range p.active[:min(len(p.active), 4)] {
-		line += "; " + p.items[subject].Name + " " + p.doing[subject]
-	}
+	going := p.going
 	p.mu.Unlock()
 	if going {
-		p.console.Progress(line)
+		p.console.showBlock(p.block)
 	}
 }

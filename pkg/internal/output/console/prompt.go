@@ -10,10 +10,11 @@ import (
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/prompt"
 )
 
-// ErrDeclined is returned when the user says no, or gives no answer.
-var ErrDeclined = errors.New("cancelled; nothing was changed")
+// ErrInterrupted is returned for a Ctrl-C in a list, which gets it as a key and not as a signal.
+var ErrInterrupted = errors.New("interrupted")
 
 // TakeInput hands standard input over to be read as a file. Questions are then
 // answered at the terminal itself, if there is one.
@@ -35,7 +36,27 @@ func (c *Console) TakeInput() io.Reader {
 // Interactive reports whether somebody can see a question and answer it.
 func (c *Console) Interactive() bool { return terminal(c.in) != nil && terminal(c.err) != nil }
 
-func (c *Console) ask(ctx context.Context, question string) (string, error) {
+// mostInList is what a list draws without lagging behind the keys.
+const mostInList = 1000
+
+// Ask returns the positions of the answers that were chosen, at least one.
+func (c *Console) Ask(ctx context.Context, p prompt.Prompt) ([]int, error) {
+	const mostFacts = 10
+	c.EndProgress()
+	c.Say("")
+	for _, fact := range p.Facts[:min(len(p.Facts), mostFacts)] {
+		c.SayWrapped(fact)
+	}
+	if len(p.Facts) > mostFacts {
+		c.Say("... and %d more like these.", len(p.Facts)-mostFacts)
+	}
+	if !c.Animated() || terminal(c.in) == nil || len(p.Answers) > mostInList {
+		return c.askByNumber(ctx, p)
+	}
+	return c.askInList(ctx, p)
+}
+
+func (c *Console) readAnswer(ctx context.Context, question string) (string, error) {
 	c.EndProgress()
 	c.messages.put(text.Lines(question))
 	if c.answers == nil {
@@ -54,7 +75,7 @@ func (c *Console) ask(ctx context.Context, question string) (string, error) {
 			return strings.TrimSpace(line), nil
 		}
 		c.messages.put("\n")
-		return "", ErrDeclined
+		return "", prompt.ErrDeclined
 	case <-ctx.Done():
 		c.messages.put("\n")
 		return "", ctx.Err()
@@ -64,12 +85,12 @@ func (c *Console) ask(ctx context.Context, question string) (string, error) {
 // Confirm asks whether to go on. Only yes is yes.
 func (c *Console) Confirm(ctx context.Context) error {
 	for {
-		answer, err := c.ask(ctx, "Do you want to continue (y/N)? ")
+		answer, err := c.readAnswer(ctx, "Do you want to continue (y/N)? ")
 		switch answer = strings.ToLower(answer); {
 		case err != nil || answer == "y" || answer == "yes":
 			return err
 		case answer == "" || answer == "n" || answer == "no":
-			return ErrDeclined
+			return prompt.ErrDeclined
 		}
 	}
 }

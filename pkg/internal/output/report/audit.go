@@ -35,6 +35,7 @@ type auditResult struct {
 	Period         *plan.AuditedPeriod `json:"period,omitempty"`
 	LicensesNow    []plan.LicenseUse   `json:"currentCoresByLicense,omitempty"`
 	UnreadProjects []string            `json:"unreadProjects,omitempty"`
+	Findings       diag.Findings       `json:"findings,omitempty"`
 
 	audit *plan.Audit
 }
@@ -48,7 +49,8 @@ func Audit(audit *plan.Audit) *Document {
 		SchemaVersion: SchemaVersion, Time: audit.Time.Truncate(time.Second), Caller: cmp.Or(audit.Caller, unnamedCaller),
 		Endpoint: audit.Endpoint, Passed: audit.Count(diag.Blocker) == 0,
 		Instances: make([]auditedVM, len(audit.Instances)), NodeGroups: audit.NodeGroups, Licenses: audit.Licenses,
-		LicensedCores: audit.LicensedCores, Period: audit.Period, UnreadProjects: audit.UnreadProjects, audit: audit,
+		LicensedCores: audit.LicensedCores, Period: audit.Period, UnreadProjects: audit.UnreadProjects,
+		Findings: audit.Findings, audit: audit,
 	}
 	if r.Period != nil {
 		r.Licenses, r.LicensesNow = r.Period.Licenses, audit.Licenses
@@ -59,7 +61,8 @@ func Audit(audit *plan.Audit) *Document {
 	}
 	return &Document{
 		title: "Audit", event: "audit", data: marshal(r), records: r.records, sections: r.sections,
-		rows: rowSource{lists: []string{"instances"}, fields: fieldsOf[auditedVM]()},
+		rows:    rowSource{lists: []string{"instances"}, fields: fieldsOf[auditedVM]()},
+		summary: ifMany(len(r.Instances), r.largeAuditSections),
 	}
 }
 
@@ -108,32 +111,57 @@ func coresByLicense(licenses []fleet.Link, uses []plan.LicenseUse) string {
 	return strings.Join(words, " ")
 }
 
-func (r *auditResult) sections(review bool) []section {
+// asPlan has the VMs as entries, for the tables and findings that a plan has too.
+func (r *auditResult) asPlan() *plan.Plan {
 	p := &plan.Plan{}
 	for i := range r.Instances {
 		p.Instances = append(p.Instances, r.Instances[i].Entry)
 	}
+	return p
+}
+
+func (r *auditResult) sections(review bool) []section {
+	p := r.asPlan()
+	if review {
+		return slices.Concat(r.summary(review), r.concerns(p), r.vms(p, review), r.cores())
+	}
+	// A terminal has no room for a review's columns, and evidence must not give way.
+	return slices.Concat(r.vms(p, review), r.servers(), r.licenses(newLabeller(p.Instances)), r.cores(), r.concerns(p), r.summary(review))
+}
+
+// largeAuditSections have the counts of cores, without the servers behind them.
+func (r *auditResult) largeAuditSections() []section {
+	p := r.asPlan()
+	counts := slices.DeleteFunc(r.cores(), func(s section) bool { return s.Heading == "" })
+	sections := slices.Concat(r.vms(p, false), counts, r.concerns(p), []section{stoppedLine(p)}, r.summary(false))
+	sections[len(sections)-1].Text = []string{seeDetails}
+	return sections
+}
+
+func (r *auditResult) summary(review bool) []section {
+	return []section{{Heading: "Summary", Opening: review, Facts: []fact{
+		{"Result", r.verdict()}, {"Time", stamp(r.Time)}, {"Caller", r.Caller},
+	}}}
+}
+
+func (r *auditResult) concerns(p *plan.Plan) []section {
 	findings := groupFindings(p)
+	findings.add("the selection", r.Findings...)
 	for _, group := range r.NodeGroups {
 		findings.add("group "+group.Zone+"/"+group.Name, group.Findings...)
 	}
-	concerns := findings.section("Findings", diag.Blocker, diag.Warning)
-	summary := []section{{Heading: "Summary", Opening: review, Facts: []fact{
-		{"Result", r.verdict()}, {"Time", stamp(r.Time)}, {"Caller", r.Caller},
-	}}}
+	return findings.section("Findings", diag.Blocker, diag.Warning)
+}
+
+func (r *auditResult) vms(p *plan.Plan, review bool) []section {
 	columns := []column{{Name: "STATUS", Spare: true}, {Name: "AUDIT", Toned: true}, {Name: "NODE"}}
 	if review {
 		columns = append(columns, column{Name: "SERVER ID"}, column{Name: "LICENCES"})
 	}
-	vms := []section{{Heading: "VMs", Table: vmTable(p, columns, func(i int) []cell {
+	return []section{{Heading: "VMs", Table: vmTable(p, columns, func(i int) []cell {
 		vm := &r.Instances[i]
 		return textCells(string(vm.Status), worstOf(vm.Findings), vm.Node, vm.ServerID, licenseNames(vm.Licenses, ", "))[:len(columns)]
 	})}}
-	if review {
-		return slices.Concat(summary, concerns, vms, r.cores())
-	}
-	// A terminal has no room for these columns, and evidence must not give way.
-	return slices.Concat(vms, r.servers(), r.licenses(newLabeller(p.Instances)), r.cores(), concerns, summary)
 }
 
 func worstOf(findings diag.Findings) string {

@@ -11,6 +11,8 @@ type table struct {
 	Rows    [][]cell
 	// OfVMs tables can be long, so on a terminal each row stays on one line.
 	OfVMs bool
+	// placements has one for each row of such a table.
+	placements []placement
 	// OfChanges tables say what happens to things other than VMs, so Markdown is as slow to cut them as the list of VMs.
 	OfChanges bool
 }
@@ -21,8 +23,8 @@ type column struct {
 	Spare bool
 	// Toned columns are coloured by their first word.
 	Toned bool
-	// HasBars columns are read down, so they stay even if every row is the same.
-	HasBars bool
+	// IsReadDown columns, such as bars and counts, stay even if every row is the same.
+	IsReadDown bool
 }
 
 // cell is what a table shows, and for an amount the number by which it is sorted.
@@ -61,6 +63,8 @@ func numberCellIfKnown(n int) cell {
 func percentCell(n int) cell { return amountCell(strconv.Itoa(n)+"%", n) }
 
 func durationCell(seconds float64) cell { return amountCell(text.Seconds(seconds), seconds) }
+
+func estimateCell(seconds float64) cell { return amountCell("~"+text.Seconds(seconds), seconds) }
 
 func (t table) columnNames() (names []string) {
 	for _, c := range t.Columns {

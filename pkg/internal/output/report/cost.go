@@ -19,9 +19,9 @@ func describeCost(cost *plan.Cost) []string {
 	case cost.Nodes == 0 && cost.LeavesAnythingIdle():
 		return append(describeExtras(cost), cost.Notes...)
 	case cost.Nodes == 0:
-		return []string{"A month, at the list prices of their purchase, for the nodes to be deleted: " + priceNow(cost) + "."}
+		return []string{"A month, at the list prices of their purchase, for the nodes to be deleted: " + cost.PriceNow() + "."}
 	}
-	line := fmt.Sprintf("A month at list prices: %s now; %s after, for %s", priceNow(cost), priceOfNodes(cost),
+	line := fmt.Sprintf("A month at list prices: %s now; %s after, for %s", cost.PriceNow(), cost.PriceOfNodes(),
 		text.Count(cost.Nodes, "new node"))
 	if cost.PhysicalCores > 0 {
 		line += " with " + coresCell(cost.PhysicalCores, cost.UncountedNodes).Text + " physical cores"
@@ -64,27 +64,8 @@ func describeCommitments(cost *plan.Cost) (lines []string) {
 	return lines
 }
 
-// partlyKnown words a sum from which some parts are missing.
-func partlyKnown(sum string, isZero bool, unknownParts int) string {
-	switch {
-	case unknownParts == 0:
-		return sum
-	case isZero:
-		return "not known"
-	}
-	return "more than " + sum
-}
-
-func priceOfNodes(cost *plan.Cost) string {
-	return partlyKnown(text.Dollars(cost.MonthlyAfter), cost.MonthlyAfter == 0, cost.UnpricedNodes)
-}
-
-func priceNow(cost *plan.Cost) string {
-	return partlyKnown(text.Dollars(cost.MonthlyNow), cost.MonthlyNow == 0, cost.UnpricedNow)
-}
-
 func coresCell(cores, uncountedNodes int) cell {
-	return amountCell(partlyKnown(strconv.Itoa(cores), cores == 0, uncountedNodes), cores)
+	return amountCell(text.PartlyKnown(strconv.Itoa(cores), cores == 0, uncountedNodes), cores)
 }
 
 func idleCell(cost *plan.Cost) cell {

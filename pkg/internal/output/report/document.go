@@ -47,7 +47,9 @@ type Document struct {
 	// records is what CSV shows, header first.
 	records func() [][]string
 	// sections is what people read. review asks for those of a change review too.
-	sections  func(review bool) []section
+	sections func(review bool) []section
+	// summary, if set, is what a terminal gets in their place.
+	summary   func() []section
 	resources func() []resource
 	// plain, if not nil, is lines that stand in for the table.
 	plain []string
@@ -110,6 +112,8 @@ const simulatedNotice = "Simulated: no real VM was touched, and the times are no
 type Screen struct {
 	Width  int
 	Colour bool
+	// Summarises is set for a terminal, where a long report would scroll away. Details asks that nothing be cut.
+	Summarises, Details bool
 }
 
 // Write renders the document.
@@ -138,8 +142,10 @@ func (d *Document) Write(destination io.Writer, format Format, screen Screen) er
 	return w.Flush()
 }
 
-func (d *Document) read(review bool) []section {
-	sections := d.sections(review)
+func (d *Document) read(review bool) []section { return d.completed(d.sections(review)) }
+
+// completed adds what the document knows and its sections do not.
+func (d *Document) completed(sections []section) []section {
 	for _, s := range sections {
 		for _, group := range s.Findings {
 			for i, c := range group.Cases {
@@ -164,11 +170,20 @@ func (d *Document) markdown() string {
 }
 
 func (d *Document) writeTable(w *bufio.Writer, screen Screen) error {
-	if d.plain == nil {
-		return writeText(w, d.read(false), screen)
+	var lines []string
+	var err error
+	switch {
+	case d.plain != nil:
+		for _, line := range d.plain {
+			lines = append(lines, text.Line(line))
+		}
+	case d.summary != nil && screen.Summarises:
+		lines, err = summaryLines(d.completed(d.summary()), screen)
+	default:
+		lines, err = (&textWriter{Screen: screen}).write(d.read(false))
 	}
-	for _, line := range d.plain {
-		_, _ = w.WriteString(text.Line(line) + "\n")
+	for _, line := range lines {
+		_, _ = w.WriteString(line + "\n")
 	}
-	return nil
+	return err
 }

@@ -119,7 +119,7 @@ func describeSaving(p *plan.Plan) []string {
 	}
 	var sentences []string
 	if p.NodesToBuy() > 0 && p.Cost != nil {
-		sentences = append(sentences, "Buying "+text.Count(p.Cost.Nodes, "node")+" adds "+priceOfNodes(p.Cost)+" a month, at list prices."+
+		sentences = append(sentences, "Buying "+text.Count(p.Cost.Nodes, "node")+" adds "+p.Cost.PriceOfNodes()+" a month, at list prices."+
 			describeLicensedCores(p.Cost))
 	}
 	if deleted > 0 {

@@ -30,7 +30,7 @@ func listVM(e plan.LabelledEntry) listedVM {
 		listed.Tenancy = "sole-tenant"
 	}
 	if e.ID != "" {
-		listed.SelfLink = apiRoot + string(e.ZonePlace().Collection("instances", e.Name))
+		listed.SelfLink = apiRoot + e.InstancePath()
 	}
 	return listed
 }

@@ -45,7 +45,7 @@ func (n nodeUse) names(group fleet.Ref, project string) (names []string) {
 		if resident.Project == group.Project && resident.Project == project {
 			names = append(names, resident.Name)
 		} else {
-			names = append(names, string(resident.ZonePlace().Collection("instances", resident.Name)))
+			names = append(names, resident.InstancePath())
 		}
 	}
 	return names
@@ -135,7 +135,7 @@ func (g groupUse) section(withServers bool) section {
 	}
 	s := section{Heading: g.Name, Facts: []fact{{"Group " + g.Name, strings.Join(traits, ", ")}},
 		Table: &table{Columns: []column{
-			{Name: "NODE"}, {Name: "vCPUs", HasBars: true}, {Name: "MEMORY (GB)", HasBars: true}, {Name: "VMs", Spare: true}, {Name: "ROOM LEFT"},
+			{Name: "NODE"}, {Name: "vCPUs", IsReadDown: true}, {Name: "MEMORY (GB)", IsReadDown: true}, {Name: "VMs", Spare: true}, {Name: "ROOM LEFT"},
 		}}}
 	if withServers {
 		s.Table.Columns = append(s.Table.Columns, column{Name: "CORES"}, column{Name: "SERVER ID"})

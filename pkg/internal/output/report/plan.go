@@ -37,6 +37,7 @@ func Plan(title string, p *plan.Plan) *Document {
 			return records
 		},
 		sections:  func(review bool) []section { return planSections(p, review) },
+		summary:   ifMany(len(p.Instances), func() []section { return largePlanSections(p) }),
 		resources: func() []resource { return plannedResources(p) },
 	}
 }
@@ -111,6 +112,7 @@ func vmTable(p *plan.Plan, columns []column, cells func(i int) []cell) *table {
 			row = append(row, textCell(l.value(&p.Instances[i])))
 		}
 		t.add(append(row, cells(i)...)...)
+		t.placements = append(t.placements, placementOf(&p.Instances[i]))
 	}
 	return t
 }
@@ -141,7 +143,7 @@ func planSections(p *plan.Plan, review bool) []section {
 	}
 	summary := section{Heading: "Summary", Text: append(planSummary(p), "Digest: "+p.Digest)}
 	findings := groupFindings(p).section("", diag.Blocker, diag.Warning, diag.Note)
-	return slices.Concat(whatChanges(p, moveTable(p)), []section{partnersSection(p.Sets)}, findings, []section{summary})
+	return slices.Concat(whatChanges(p, moveTable(p)), []section{partnersSection(p.Sets, p.Estimate.Services)}, findings, []section{summary})
 }
 
 func whatChanges(p *plan.Plan, vms *table) (changes []section) {
@@ -157,7 +159,7 @@ func whatChanges(p *plan.Plan, vms *table) (changes []section) {
 
 func moveTable(p *plan.Plan) *table {
 	columns := []column{{Name: "ACTION", Toned: true}, {Name: "FROM"}, {Name: "TO"},
-		{Name: "DOWNTIME", Spare: true}, {Name: "TYPE", Spare: true}}
+		{Name: "START"}, {Name: "OUT"}, {Name: "DOWNTIME", Spare: true}, {Name: "TYPE", Spare: true}}
 	if slices.ContainsFunc(p.Instances, func(e plan.Entry) bool { return e.Converts() }) {
 		columns = append(columns, column{Name: "NEW TYPE"})
 	}
@@ -166,12 +168,16 @@ func moveTable(p *plan.Plan) *table {
 		if e.ID == "" {
 			return append([]cell{textCell(e.Action)}, make([]cell, len(columns)-1)...)
 		}
-		var downtime cell
+		var start, out, downtime cell
+		if e.ExpectedStart != nil {
+			start = amountCell(offset(*e.ExpectedStart), *e.ExpectedStart)
+		}
 		if e.Action == plan.Restart {
-			downtime = amountCell("~"+text.Seconds(e.DowntimeEstimate), e.DowntimeEstimate)
+			out, downtime = estimateCell(e.ExpectedReady), estimateCell(e.DowntimeEstimate)
 		}
 		from, to := fromAndTo(e)
-		return []cell{textCell(e.Action), textCell(from), textCell(to), downtime, textCell(e.MachineType), textCell(e.After.Type)}[:len(columns)]
+		row := []cell{textCell(e.Action), textCell(from), textCell(to), start, out, downtime, textCell(e.MachineType), textCell(e.After.Type)}
+		return row[:len(columns)]
 	})
 }
 
@@ -249,13 +255,16 @@ func planSummary(p *plan.Plan) []string {
 		if p.Stops() > 0 {
 			line += ", with a VM down for about " + text.Duration(change.UsualDowntime())
 		}
-		lines = append(lines, line+", assuming that "+estimate.Assumptions+".")
+		lines = append(lines, line+", assuming that "+estimate.Assumptions+". A VM is out from its stop until its checks pass.")
 		for _, limit := range estimate.Limits {
 			lines = append(lines, strings.TrimSpace(limit.Message+" "+limit.Remedy))
 		}
 		if overrunsDeadline(p) {
 			lines = append(lines, pastTheDeadline)
 		}
+	}
+	if failure := describeFailedAudit(p); failure != "" {
+		lines = append(lines, failure)
 	}
 	if p.Refused() && len(p.Instances) > 0 {
 		lines = append(lines, "Nothing runs while anything is blocked. Fix the blockers, or pass --skip-blocked.")

@@ -89,6 +89,10 @@ type RunOptions struct {
 	Throwaway bool
 	// Checks is set by verify, by subject.
 	Checks map[string]plan.Check
+	// EveryRow has a table list the VMs that were passed over too.
+	EveryRow bool
+	// Shown is the plan that the reader of a table has just seen, whose findings are not repeated.
+	Shown *plan.Plan
 }
 
 // Run reports a run, as far as it has got.
@@ -101,13 +105,19 @@ func RunInView(run *journal.Run, options RunOptions, view View) (*Document, erro
 	r := newRunResult(run, options)
 	var err error
 	r.Instances, err = arranged(r.Instances, view)
-	return r.document(), err
+	document := r.document()
+	if view.Limit > 0 || len(view.SortBy) > 0 {
+		// Whoever sorts or limits rows wants to see them.
+		document.summary = nil
+	}
+	return document, err
 }
 
 func (r *runResult) document() *Document {
 	return &Document{
 		title: "Run " + r.RunID, event: "result", data: marshal(r), records: r.records, sections: r.sections, resources: r.resources,
-		rows: rowSource{lists: itemLists, fields: itemFields(), wholeFields: fieldsOf[runResult]()},
+		rows:    rowSource{lists: itemLists, fields: itemFields(), wholeFields: fieldsOf[runResult]()},
+		summary: ifMany(len(r.Instances), r.largeRunSections),
 	}
 }
 

@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -16,8 +15,12 @@ import (
 
 func (r *runResult) sections(review bool) []section {
 	var passedOver []string
-	if !review {
+	if !review && !r.options.EveryRow {
 		r, passedOver = r.withoutPassedOver()
+	}
+	var told findingsShown
+	if !review {
+		told = findingsShownBy(r.options.Shown)
 	}
 	// ofVerify has what that has found, without what the plan said.
 	findings, ofVerify, names := &grouper{}, &grouper{}, newLabeller(r.run.Plan.Instances)
@@ -27,13 +30,13 @@ func (r *runResult) sections(review bool) []section {
 			// It is checked again when its wave is applied.
 			continue
 		}
-		findings.add(names.label(&in.Entry), in.Findings...)
+		findings.add(names.label(&in.Entry), told.leaveOut(in.String(), in.Findings)...)
 		findings.add(names.label(&in.Entry), in.unproven()...)
 		findings.addReason(names.label(&in.Entry), in.progress)
 		ofVerify.add(names.label(&in.Entry), r.options.Checks[in.String()].Findings...)
 	}
 	for _, result := range r.others {
-		findings.add(result.Name, result.Findings...)
+		findings.add(result.Name, told.leaveOut(string(result.Link), result.Findings)...)
 		findings.addReason(result.Name, result.progress)
 	}
 	for i := range r.NodeGroups {
@@ -70,35 +73,8 @@ func (r *runResult) sections(review bool) []section {
 	return slices.Concat(opening, problems, r.pinsLeft(), results, findings.risks(), r.addresses(), []section{
 		{Heading: "Nodes, as planned", Nodes: r.run.Plan.Nodes}, {Heading: "Timeline", Timeline: r.timeline()},
 		{Heading: "The way back", Text: wayBack(r.run.Plan, text.Command(append([]string{r.RunID}, r.options.Flags...)...))},
-		partnersSection(r.run.Plan.Sets), r.settings(), r.guardRuns(), r.operations(), equivalentCommands(r.run.Plan),
+		partnersSection(r.run.Plan.Sets, nil), r.settings(), r.guardRuns(), r.operations(), equivalentCommands(r.run.Plan),
 	})
-}
-
-// withoutPassedOver gives a line for the VMs that the run's end skipped, in place of a row
-// for each, so that they do not push the rest off a terminal.
-func (r *runResult) withoutPassedOver() (rest *runResult, lines []string) {
-	counts := map[string]int{}
-	isPassedOver := func(in instanceResult) bool {
-		return journal.Result{Outcome: in.Outcome, Cause: in.Cause}.PassedOver() && in.Verified == nil
-	}
-	for _, in := range r.Instances {
-		if isPassedOver(in) {
-			counts[in.Reason]++
-		}
-	}
-	rest = new(*r)
-	rest.Instances = slices.DeleteFunc(slices.Clone(r.Instances), func(in instanceResult) bool { return isPassedOver(in) && counts[in.Reason] > 1 })
-	// The summary counts them, and says how to go on.
-	const mostDeferredRows = 20
-	if r.Outcomes[journal.Deferred] > mostDeferredRows {
-		rest.Instances = slices.DeleteFunc(rest.Instances, func(in instanceResult) bool { return in.Outcome == journal.Deferred })
-	}
-	for _, reason := range slices.Sorted(maps.Keys(counts)) {
-		if counts[reason] > 1 {
-			lines = append(lines, fmt.Sprintf("%d VMs skipped: %s.", counts[reason], strings.TrimSuffix(reason, ".")))
-		}
-	}
-	return rest, lines
 }
 
 // addReason files why an attempt ended as it did under its outcome.

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
@@ -124,9 +123,10 @@ func (r *runResult) alarm() []section {
 		return nil
 	}
 	var states []string
+	names := r.run.Plan.Namer()
 	for _, item := range r.run.Plan.Items() {
 		if outcome := r.run.Outcome(item.Subject); outcome.Stranded() {
-			states = append(states, item.Label()+" is "+string(outcome))
+			states = append(states, names.Item(item)+" is "+string(outcome))
 		}
 	}
 	wayOut := []string{"resume", r.RunID}
@@ -159,12 +159,11 @@ func LeftOff(vms []fleet.LeftOff, options RunOptions) *Document {
 	}
 	var sections []section
 	for _, run := range slices.Sorted(maps.Keys(names)) {
-		const mostNamed = 100
 		who, commands := "run "+run, []string{diag.Ours("resume", run).WithFlags(options.Flags).Line()}
 		if run == "" {
 			who, commands = "a run of soletenant that cannot be resumed from here", byHand
 		}
-		message := "ATTENTION: " + who + " has left " + text.List(names[run], mostNamed) + " stopped. To recover, run:"
+		message := "ATTENTION: " + who + " has left " + strings.Join(names[run], ", ") + " stopped. To recover, run:"
 		sections = append(sections, section{Alarm: true, Text: []string{message}, Commands: commands})
 	}
 	return &Document{sections: func(bool) []section { return sections }}

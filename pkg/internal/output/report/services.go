@@ -3,11 +3,11 @@ package report
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
 )
@@ -33,22 +33,43 @@ func setNames(e *plan.Entry) string {
 	return strings.Join(names, ",")
 }
 
-// partnersSection has a row for each set, with the members that are not selected too.
-func partnersSection(sets plan.Sets) section {
+// partnersSection has a row for each set, with the members that are not selected too. A run has no times to give.
+func partnersSection(sets plan.Sets, times []plan.ServiceTimes) section {
 	const mostNamed = 6
 	t := &table{Columns: []column{{Name: "PARTNERS"}, {Name: "KIND"}, {Name: "EVIDENCE"}, {Name: "OUT AT ONCE", Spare: true}}}
+	timesOf := map[string]plan.ServiceTimes{}
+	for _, service := range times {
+		timesOf[service.Name] = service
+	}
+	if len(times) > 0 {
+		t.Columns = append(t.Columns, column{Name: "WHEN"}, column{Name: "ALL OUT"})
+	}
 	for _, set := range sets.InOrder() {
-		var names []string
-		for _, member := range set.Members {
-			names = append(names, member.Name)
-		}
 		evidence := set.Evidence
 		if set.FailsOver && !strings.Contains(evidence, "cluster") {
 			evidence += ", a failover cluster"
 		}
-		t.add(textCell(text.List(names, mostNamed)), textCell(set.Kind), textCell(evidence), amountCell(strconv.Itoa(set.MostOut), float64(set.MostOut)))
+		var when, allOut cell
+		if service, moves := timesOf[set.Name]; moves {
+			when, allOut = stretchCell(service.StartSeconds, service.EndSeconds), amountCell("never", 0)
+			if service.OutSeconds > 0 {
+				allOut = estimateCell(service.OutSeconds)
+			}
+		}
+		members := text.List(fleet.NamesOf(set.Members), mostNamed)
+		t.add([]cell{textCell(members), textCell(set.Kind), textCell(evidence), numberCell(set.MostOut), when, allOut}[:len(t.Columns)]...)
 	}
 	return section{Heading: "Partners", Table: t}
+}
+
+// servicesThatGoDown names each with its time out.
+func servicesThatGoDown(p *plan.Plan) (services []string) {
+	for _, service := range p.Estimate.Services {
+		if service.OutSeconds > 0 {
+			services = append(services, p.Sets[service.Name].ShortName()+" for "+estimateCell(service.OutSeconds).Text)
+		}
+	}
+	return services
 }
 
 // checkResult is one check of a VM after its start.

@@ -9,6 +9,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/change"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
@@ -20,13 +21,15 @@ type sizeResult struct {
 	CommandLine string `json:"command,omitempty"`
 }
 
-// Size reports what each option would cost, which nodes the advised one buys, and the command that carries it out.
+// Size reports which nodes are advised, what each option would cost, and the command that carries it out.
 func Size(sizing plan.Sizing) *Document {
 	r := sizeResult{SchemaVersion: SchemaVersion, Sizing: sizing, CommandLine: sizing.Command.Line()}
 	return &Document{
 		title: "Nodes needed", event: "size", data: marshal(r), records: r.records,
-		rows:     rowSource{lists: []string{"nodeGroups"}, fields: fieldsOf[plan.SizedGroup](), wholeFields: fieldsOf[sizeResult]()},
-		sections: func(bool) []section { return slices.Concat(r.options(), r.licensePolicies(), r.leftOut(), r.advice()) },
+		rows: rowSource{lists: []string{"nodeGroups"}, fields: fieldsOf[plan.SizedGroup](), wholeFields: fieldsOf[sizeResult]()},
+		sections: func(bool) []section {
+			return slices.Concat(r.advice(), r.options(), r.licensePolicies(), r.leftOut(), r.managedGroups(), r.command())
+		},
 	}
 }
 
@@ -73,7 +76,7 @@ func (r sizeResult) options() []section {
 			row = append(row, coresCell(cost.LicensedCores, cost.UncountedLicensed))
 		}
 		row = append(row, percentCell(cost.PercentOfCPUs), percentCell(cost.PercentOfMemory),
-			amountCell(priceOfNodes(cost), cost.MonthlyAfter))
+			amountCell(cost.PriceOfNodes(), cost.MonthlyAfter))
 		if hasIdle {
 			row = append(row, netCell(cost), idleCell(cost))
 		}
@@ -84,7 +87,7 @@ func (r sizeResult) options() []section {
 			}
 		}
 	}
-	now := legend + " A month now, at list prices, for the running VMs and any nodes that they leave: " + priceNow(r.Cost) + "."
+	now := legend + " A month now, at list prices, for the running VMs and any nodes that they leave: " + r.Cost.PriceNow() + "."
 	if staying := r.Cost.MonthlyStaying; staying > 0 {
 		now += " Of that, " + text.Dollars(staying) + " goes on, for what the advice leaves as it is."
 	}
@@ -100,7 +103,7 @@ func (r sizeResult) licensePolicies() []section {
 	for _, option := range r.LicensePolicies {
 		cost := option.Cost
 		t.add(textCell(change.PolicyFlag(option.Policy)), numberCell(cost.Nodes), coresCell(cost.LicensedCores, cost.UncountedLicensed),
-			amountCell(priceOfNodes(cost), cost.MonthlyAfter), textCell(option.Outages))
+			amountCell(cost.PriceOfNodes(), cost.MonthlyAfter), textCell(option.Outages))
 		if option.Advised {
 			words += " The advice has " + change.PolicyFlag(option.Policy) + "."
 		}
@@ -142,13 +145,33 @@ func (r sizeResult) advice() []section {
 		t.add(textCell(g.Name), textCell(g.Zone), textCell(g.NodeType), numberCell(g.VMs), numberCell(g.Nodes), numberCell(g.LowerBound), numberCell(g.Holdback),
 			numberCellIfKnown(g.PhysicalCores))
 	}
-	if r.Command == nil {
-		return append([]section{{Heading: "Advice", Table: t, Text: r.Remarks}}, r.managedGroups()...)
+	words := r.Remarks
+	if r.Command != nil {
+		advised := r.Advised()
+		words = []string{fmt.Sprintf("Advice: %s, on %s, for %s a month.",
+			strings.TrimPrefix(advised.Description, "that, "), text.Count(advised.Nodes, "node"), advised.Cost.PriceOfNodes())}
 	}
-	advised := r.Advised()
-	words := fmt.Sprintf("Advice: %s, on %s. This command plans it, and asks first.",
-		strings.TrimPrefix(advised.Description, "that, "), text.Count(advised.Nodes, "node"))
-	words = strings.Join(append([]string{words}, r.Remarks...), " ")
-	advice := section{Heading: "Advice", Table: t, Text: []string{words}, Commands: []string{r.CommandLine}}
-	return slices.Concat([]section{advice}, r.managedGroups(), []section{{Heading: "The new nodes, as expected", Nodes: r.Loads}})
+	return []section{{Heading: "Advice", Text: words}, {Heading: "The new groups", Table: t}}
+}
+
+func (r sizeResult) command() []section {
+	if r.Command == nil {
+		return nil
+	}
+	lead := "This command plans it, and asks first:"
+	if len(r.Consents) > 0 {
+		var consents []string
+		for _, consent := range r.Consents {
+			consents = append(consents, consent.Flag+" ("+text.List(fleet.NamesOf(consent.VMs), 3)+")")
+		}
+		lead = "This command still needs your consent, and asks for it. A script has to add " + strings.Join(consents, " and ") + ":"
+	}
+	var words []string
+	if len(r.Remarks) > 0 {
+		words = append(words, strings.Join(r.Remarks, " "))
+	}
+	return []section{
+		{Heading: "The command", Text: append(words, lead), Commands: []string{r.CommandLine}},
+		{Heading: "The new nodes, as expected", Nodes: r.Loads},
+	}
 }

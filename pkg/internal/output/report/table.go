@@ -61,7 +61,7 @@ func (t *textWriter) table(original table) error {
 	for c := 1; c < len(tb.Columns) && tb.width() > t.Width; c++ {
 		first := tb.Rows[0][c].Text
 		isAlwaysTheSame := !slices.ContainsFunc(tb.Rows, func(row []cell) bool { return row[c].Text != first })
-		if isAlwaysTheSame && !tb.Columns[c].Toned && !tb.Columns[c].HasBars {
+		if isAlwaysTheSame && !tb.Columns[c].Toned && !tb.Columns[c].IsReadDown {
 			t.wrap("", tb.Columns[c].Name+": "+first, "")
 			tb, c = tb.without(c), c-1
 		}
@@ -77,7 +77,7 @@ func (t *textWriter) table(original table) error {
 }
 
 // leastNeeded are the columns that a table of VMs can do without, in the order in which they go.
-var leastNeeded = []string{"FROM", "TENANCY", "PROJECT", "DOWNTIME", "NODE", "ZONE", "TO", "WAVE"}
+var leastNeeded = []string{"FROM", "TENANCY", "PROJECT", "DOWNTIME", "NODE", "ZONE", "OUT", "START", "TO", "WAVE"}
 
 // squeezed keeps the header and one line for each VM. Long values lose their
 // middles, with a key below. Where that would leave too little of them, a column is left out.

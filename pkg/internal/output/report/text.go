@@ -1,8 +1,8 @@
 package report
 
 import (
-	"bufio"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
@@ -25,7 +25,9 @@ func (s Screen) paint(cell string, t tone) string {
 // textWriter collects paragraphs, which it separates with empty lines.
 type textWriter struct {
 	Screen
-	lines []string
+	// brevity is nil unless it writes a summary.
+	brevity *brevity
+	lines   []string
 }
 
 func (t *textWriter) gap() {
@@ -41,8 +43,7 @@ func (t *textWriter) wrap(indent, s string, colour tone) {
 	}
 }
 
-func writeText(w *bufio.Writer, sections []section, screen Screen) error {
-	t := &textWriter{Screen: screen}
+func (t *textWriter) write(sections []section) (lines []string, err error) {
 	for _, s := range sections {
 		t.gap()
 		for _, f := range s.Facts {
@@ -50,7 +51,7 @@ func writeText(w *bufio.Writer, sections []section, screen Screen) error {
 		}
 		if s.Table != nil && len(s.Table.Rows) > 0 {
 			if err := t.table(*s.Table); err != nil {
-				return err
+				return nil, err
 			}
 		}
 		for _, group := range s.Findings {
@@ -68,17 +69,23 @@ func writeText(w *bufio.Writer, sections []section, screen Screen) error {
 			t.lines = append(t.lines, "  "+text.Line(command))
 		}
 	}
-	_, _ = w.WriteString(strings.TrimRight(strings.Join(t.lines, "\n"), "\n") + "\n")
-	return nil
+	return strings.Split(strings.TrimRight(strings.Join(t.lines, "\n"), "\n"), "\n"), nil
 }
 
 func (t *textWriter) findings(group findingGroup) {
-	const mostCases, mostNames = 12, 12
+	if t.brevity != nil {
+		t.briefFindings(group)
+		return
+	}
+	mostCases, mostNames := 12, 12
+	if t.Details {
+		mostCases, mostNames = math.MaxInt, math.MaxInt
+	}
 	t.gap()
 	t.lines = append(t.lines, t.paint(text.Line(group.Title()), tones[group.Severity]))
 	for i, c := range group.Cases {
 		if i == mostCases {
-			t.wrap("  ", fmt.Sprintf("... and %d more; --format json or html has them all.", len(group.Cases)-i), "")
+			t.wrap("  ", fmt.Sprintf("... and %d more; --details shows them all.", len(group.Cases)-i), "")
 			break
 		}
 		t.wrap("  ", text.List(c.Names, mostNames)+": "+c.Message, "")

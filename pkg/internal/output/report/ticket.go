@@ -8,6 +8,7 @@ import (
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
@@ -30,27 +31,12 @@ func ticket(p *plan.Plan) []section {
 	if clip(p.Reason, 2*lineWidth) != text.Line(p.Reason) {
 		settings = append(settings, fact{"Reason in full", p.Reason})
 	}
-	return slices.Concat(opening, concerns, whatChanges(p, scheduledMoves(p)), []section{
-		partnersSection(p.Sets),
+	return slices.Concat(opening, concerns, whatChanges(p, moveTable(p)), []section{
+		partnersSection(p.Sets, p.Estimate.Services),
 		{Heading: "Every wave and project", Table: breakdown},
 		{Heading: "Pace, cost and assumptions", Facts: settings, Text: planSummary(p)},
 		{Heading: "The way back", Text: wayBack(p, "RUN")},
 	}, notes, []section{{Heading: "Nodes", Nodes: p.Nodes}, equivalentCommands(p)})
-}
-
-// scheduledMoves is the table of VMs, with the time into the run at which each has its turn.
-func scheduledMoves(p *plan.Plan) *table {
-	t := moveTable(p)
-	at := slices.Index(t.columnNames(), "DOWNTIME")
-	t.Columns = slices.Insert(t.Columns, at, column{Name: "WHEN"})
-	for i := range t.Rows {
-		var when cell
-		if window, found := p.Estimate.Schedule.Of(p.Instances[i].Ref); found {
-			when = amountCell(offset(window.From), window.From.Seconds())
-		}
-		t.Rows[i] = slices.Insert(t.Rows[i], at, when)
-	}
-	return t
 }
 
 func summaryFacts(p *plan.Plan) []fact {
@@ -65,7 +51,36 @@ func summaryFacts(p *plan.Plan) []fact {
 	)
 }
 
+// readiness is never plainly "Ready" for a plan after which an audit would fail.
 func readiness(p *plan.Plan) fact {
+	verdict := readinessToRun(p)
+	switch failure := describeFailedAudit(p); {
+	case failure != "" && verdict.Name == ready:
+		return fact{"Runs, but FAILS AN AUDIT", failure}
+	case failure != "":
+		verdict.Value += " " + failure
+	case p.AuditAfterwards != nil:
+		verdict.Value += " An audit of these VMs is expected to pass afterwards."
+	}
+	return verdict
+}
+
+// describeFailedAudit is empty unless one is expected.
+func describeFailedAudit(p *plan.Plan) string {
+	const namesWidth = 30
+	if p.AuditAfterwards == nil || p.AuditAfterwards.Passes {
+		return ""
+	}
+	var failures []string
+	for _, failure := range p.AuditAfterwards.Failures {
+		failures = append(failures, fmt.Sprintf("%s (%s)", failure.Code, listWithin(fleet.NamesOf(failure.VMs), namesWidth)))
+	}
+	return "Afterwards an audit would fail, for " + strings.Join(failures, " and ") + "."
+}
+
+const ready = "Ready"
+
+func readinessToRun(p *plan.Plan) fact {
 	blocked := describeBlocked(p)
 	switch {
 	case p.Refused() && len(p.Instances) == 0:
@@ -77,9 +92,9 @@ func readiness(p *plan.Plan) fact {
 	case p.Count(plan.Blocked) > 0:
 		return fact{"Ready in part", "--skip-blocked leaves out what is blocked: " + blocked + "."}
 	case p.Moves() == 0:
-		return fact{"Ready", "There is nothing to do."}
+		return fact{ready, "There is nothing to do."}
 	}
-	return fact{"Ready", "Nothing is in the way."}
+	return fact{ready, "Nothing is in the way."}
 }
 
 func describeBlocked(p *plan.Plan) string {
@@ -102,9 +117,12 @@ func describeProjects(p *plan.Plan) string {
 
 func describeDowntime(p *plan.Plan) string {
 	var sentences, disrupted []string
-	all := tallyOf(p, entriesOf(p))
+	all := tallyOf(entriesOf(p))
 	if len(all.stopped) > 0 {
 		sentences = describeStops(p, all)
+	}
+	if services := servicesThatGoDown(p); len(services) > 0 {
+		sentences = append(sentences, "Services that go down: "+listWithin(services, lineWidth/2)+".")
 	}
 	if down := all.actions[plan.Restart] - len(all.stopped); down > 0 {
 		sentences = append(sentences, "Down already, and to be started: "+text.Count(down, "VM")+".")

@@ -12,7 +12,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 	"unicode/utf8"
 
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
@@ -27,7 +26,7 @@ type estate struct{ vms, projects, waves, nameLength int }
 
 func (e estate) plan() *plan.Plan {
 	p := &plan.Plan{Pace: plan.DefaultPace(), Digest: "sha256:" + strings.Repeat("a", 64)}
-	p.Estimate = plan.Estimate{Seconds: float64(87 * e.vms), Schedule: plan.Schedule{Windows: map[fleet.Ref]plan.Window{}}}
+	p.Estimate = plan.Estimate{Seconds: float64(87 * e.vms)}
 	for i := range e.vms {
 		name := fmt.Sprintf("vm%05d", i)
 		vm := fleet.Ref{
@@ -37,8 +36,8 @@ func (e estate) plan() *plan.Plan {
 		p.Instances = append(p.Instances, plan.Entry{
 			Ref: vm, ID: strconv.Itoa(i + 1), Action: plan.Restart, Status: fleet.Running, Wave: strconv.Itoa(1 + i*e.waves/e.vms),
 			After: onGroup("prod"), DowntimeEstimate: 87, Traits: fleet.Traits{MachineType: "n2-standard-4"},
+			ExpectedStart: new(float64(87 * i)), ExpectedReady: 87,
 		})
-		p.Estimate.Schedule.Windows[vm] = plan.Window{From: time.Duration(i) * 87 * time.Second, To: time.Duration(i+1) * 87 * time.Second}
 	}
 	return p
 }
@@ -277,6 +276,6 @@ func TestCellsSortByTheirValues(t *testing.T) {
 	p.Instances[0].Name = "1h"
 	p.NodeGroups = []plan.NodeGroupChange{{Action: plan.Grow, Nodes: 9, MonthlyPerNode: 4208.5}}
 	mustSay(t, written(t, p, HTML),
-		`<td data-sort="87">~1m27s</td>`, `<td data-sort="87">&#43;1m27s</td>`, `<td data-sort="87">&#43;1m27s to &#43;2m54s</td>`,
+		`<td data-sort="87">~1m27s</td>`, `<td data-sort="87">&#43;1m27s</td>`, `<td data-sort="0">&#43;0s to &#43;2m54s</td>`,
 		`<td data-sort="9">9</td>`, `<td data-sort="37876.5">$37,876</td>`, "<td>1h</td>", "<td>n2-standard-4</td>")
 }

@@ -3,9 +3,9 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
@@ -21,8 +21,6 @@ type tally struct {
 	entries []*plan.Entry
 	actions map[plan.Action]int
 	stopped []*plan.Entry
-	// windows are those of the VMs that move.
-	windows []plan.Window
 }
 
 func entriesOf(p *plan.Plan) []*plan.Entry {
@@ -36,15 +34,12 @@ func entriesOf(p *plan.Plan) []*plan.Entry {
 func waveOf(e *plan.Entry) string    { return e.Wave }
 func projectOf(e *plan.Entry) string { return e.Project }
 
-func tallyOf(p *plan.Plan, entries []*plan.Entry) tally {
+func tallyOf(entries []*plan.Entry) tally {
 	t := tally{entries: entries, actions: map[plan.Action]int{}}
 	for _, e := range entries {
 		t.actions[e.Action]++
 		if e.Stops() {
 			t.stopped = append(t.stopped, e)
-		}
-		if window, found := p.Estimate.Schedule.Of(e.Ref); found {
-			t.windows = append(t.windows, window)
 		}
 	}
 	return t
@@ -69,22 +64,26 @@ func (t tally) downtime() cell {
 }
 
 func (t tally) when() cell {
-	if len(t.windows) == 0 {
+	from, to := math.Inf(1), 0.0
+	for _, e := range t.entries {
+		if e.ExpectedStart != nil {
+			from, to = min(from, *e.ExpectedStart), max(to, *e.ExpectedStart+e.ExpectedReady)
+		}
+	}
+	if from > to {
 		return cell{}
 	}
-	whole := t.windows[0]
-	for _, window := range t.windows {
-		whole = plan.Window{From: min(whole.From, window.From), To: max(whole.To, window.To)}
-	}
-	return amountCell(offset(whole.From)+" to "+offset(whole.To), whole.From.Seconds())
+	return stretchCell(from, to)
 }
 
+func stretchCell(from, to float64) cell { return amountCell(offset(from)+" to "+offset(to), from) }
+
 // offset is a time into the run.
-func offset(d time.Duration) string {
-	if d < time.Minute {
-		return fmt.Sprintf("+%ds", int(d.Seconds()))
+func offset(seconds float64) string {
+	if seconds < 60 {
+		return fmt.Sprintf("+%.0fs", seconds)
 	}
-	return "+" + text.Duration(d)
+	return "+" + text.Seconds(seconds)
 }
 
 // waveTables gives the opening screen's table. If that has to merge rows, breakdown has them all.
@@ -132,7 +131,7 @@ func tallyTable(p *plan.Plan, parts [][]*plan.Entry) *table {
 		t.Columns = append(t.Columns, column{Name: name})
 	}
 	for _, part := range parts {
-		sum := tallyOf(p, part)
+		sum := tallyOf(part)
 		row := textCells(sum.describeWaves(), sum.describeProjects())
 		for _, action := range []plan.Action{plan.Restart, plan.Live, plan.Offline, plan.None, plan.Blocked} {
 			row = append(row, numberCell(sum.actions[action]))

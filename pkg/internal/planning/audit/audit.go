@@ -22,10 +22,16 @@ type auditor struct {
 	snapshot   *fleet.Snapshot
 	residences map[fleet.Ref]fleet.Residence
 	audit      plan.Audit
+	// withoutRoom has the later starts that were not selected, and would find no room.
+	withoutRoom []plan.LaterStart
 }
 
 // Audit checks that the VMs are on nodes, apart from their partners, and could start. Its groups are yet to be priced.
 func Audit(snapshot *fleet.Snapshot, asked plan.Auditing) *plan.Audit {
+	return &judge(snapshot, asked).audit
+}
+
+func judge(snapshot *fleet.Snapshot, asked plan.Auditing) *auditor {
 	a := &auditor{snapshot: snapshot, residences: fleet.Residences(snapshot.AllGroups())}
 	a.audit = plan.Audit{Time: snapshot.Taken.UTC(), NodeGroups: []plan.AuditedGroup{}, UnreadProjects: asked.UnreadProjects}
 	a.audit.Instances = make([]plan.AuditedVM, len(asked.Subjects))
@@ -37,12 +43,12 @@ func Audit(snapshot *fleet.Snapshot, asked plan.Auditing) *plan.Audit {
 	}
 	slices.SortFunc(groups, fleet.Ref.Compare)
 	groups = slices.Compact(groups)
-	withoutRoom := a.checkRoomToStart(groups)
+	a.withoutRoom = a.checkRoomToStart(groups)
 	partners.CheckAsTheyAre(snapshot, asked.Sets, vms)
 	for _, ref := range groups {
 		audited := a.auditGroup(snapshot.Group(ref))
 		isElsewhere := func(laterStart plan.LaterStart) bool { return !slices.Contains(laterStart.Groups, ref) }
-		if lacking := slices.DeleteFunc(slices.Clone(withoutRoom), isElsewhere); len(lacking) > 0 {
+		if lacking := slices.DeleteFunc(slices.Clone(a.withoutRoom), isElsewhere); len(lacking) > 0 {
 			audited.Findings = append(audited.Findings,
 				diag.New(diag.NoCapacity, diag.Warning, "It has no room for "+move.DescribeLaterStarts(lacking)+".", "Add a node before that is needed."))
 		}
@@ -55,7 +61,7 @@ func Audit(snapshot *fleet.Snapshot, asked plan.Auditing) *plan.Audit {
 	if asked.History != nil {
 		a.audit.Period = a.auditPeriod(asked.History)
 	}
-	return &a.audit
+	return a
 }
 
 func (a *auditor) auditVM(subject plan.Subject, position int) plan.AuditedVM {

@@ -12,6 +12,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/admission"
+	"github.com/soletenant/soletenant/pkg/internal/planning/partners"
 )
 
 // widerParallel is the pace that a plan offers for comparison.
@@ -36,10 +37,16 @@ func estimate(snapshot *fleet.Snapshot, request plan.Request, p *plan.Plan) {
 	simulated := asPlanned.simulate()
 	p.Estimate = plan.Estimate{
 		Seconds: simulated.took.Seconds(), Limits: limits(snapshot, request, asPlanned, simulated),
-		Schedule: plan.Schedule{Windows: simulated.windows},
 		Assumptions: fmt.Sprintf("a stop takes %.0fs, setScheduling %.0fs, a start %.0fs, a boot %.0fs and a live move %.0fs; hooks come on top",
 			seconds(plan.Stop), seconds(plan.SetScheduling), seconds(plan.Start), change.AssumedBoot.Seconds(), seconds(plan.MoveLive)),
 	}
+	for i := range p.Instances {
+		e := &p.Instances[i]
+		if turn, moves := simulated.windows[e.Ref]; moves {
+			e.ExpectedStart, e.ExpectedReady = new(turn.from.Round(time.Second).Seconds()), (turn.to - turn.from).Round(time.Second).Seconds()
+		}
+	}
+	p.Estimate.Services = serviceTimes(partners.NewServices(snapshot, request), p)
 	wider := asPlanned
 	wider.width = min(moves, max(widerParallel, 2*asPlanned.width))
 	if wider.width <= asPlanned.width {
@@ -48,6 +55,31 @@ func estimate(snapshot *fleet.Snapshot, request plan.Request, p *plan.Plan) {
 	if faster := wider.simulate().took; muchShorter(faster, simulated.took) {
 		p.Estimate.WiderParallel, p.Estimate.WiderSeconds = wider.width, faster.Seconds()
 	}
+}
+
+// serviceTimes spans the turns of each set's members.
+func serviceTimes(services partners.Services, p *plan.Plan) (times []plan.ServiceTimes) {
+	entries := p.EntriesByRef()
+	for _, set := range p.Sets.InOrder() {
+		service, hasBegun := plan.ServiceTimes{Name: set.Name}, false
+		for _, member := range set.Members {
+			e := entries[member]
+			if e == nil || e.ExpectedStart == nil {
+				continue
+			}
+			if !hasBegun || *e.ExpectedStart < service.StartSeconds {
+				service.StartSeconds, hasBegun = *e.ExpectedStart, true
+			}
+			service.EndSeconds = max(service.EndSeconds, *e.ExpectedStart+e.ExpectedReady)
+			if e.Stops() && services.DependsOn(set, member) {
+				service.OutSeconds += e.ExpectedReady
+			}
+		}
+		if hasBegun {
+			times = append(times, service)
+		}
+	}
+	return times
 }
 
 // estimateWithMoreNodes gives each of the groups one more node. It plans again, since that changes the order and the choices too.

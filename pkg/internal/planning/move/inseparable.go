@@ -53,7 +53,7 @@ func (u *unit) inseparable(lacking int) diag.Finding {
 	}
 	return diag.New(diag.HASharedNode, diag.Blocker,
 		fmt.Sprintf("%s cannot be kept apart: %s.", apart.Describe(names), strings.Join(offers, "; ")),
-		remedy+" --no-ha-spread lets them share a node.")
+		remedy+" --no-ha-spread lets them share a node.").UnlessGiven("--no-ha-spread")
 }
 
 func (u *unit) describeNodes(group *fleet.NodeGroup) string {

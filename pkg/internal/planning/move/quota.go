@@ -114,7 +114,7 @@ func checkQuota(snapshot *fleet.Snapshot, q catalog.QuotaUse, taken int, isAccep
 		return diag.Findings{diag.New(diag.Quota, diag.Warning, message, "A VM whose start is refused is put back.").Accepted("--allow-unchecked")}
 	}
 	return diag.Findings{diag.New(diag.Quota, diag.Blocker, message,
-		"Ask for more quota, or delete empty nodes, which hold theirs. To try regardless, pass --allow-unchecked.")}
+		"Ask for more quota, or delete empty nodes, which hold theirs. To try regardless, pass --allow-unchecked.").UnlessGiven(diag.AllowUnchecked)}
 }
 
 // checkAutoscalerQuota blocks the moves that count on nodes which an autoscaler could not add, even with all that the plan's stops free.
@@ -151,7 +151,8 @@ func checkAutoscalerQuota(snapshot *fleet.Snapshot, p *plan.Plan) {
 			if left, shown := snapshot.Quotas[q.Place].Value[q.Metric]; shown && needs[q] > left {
 				message := fmt.Sprintf("The nodes that the autoscaler has to add need %d more of the quota %s in %s than project %s has.",
 					needs[q]-left, q.Metric, q.Where(), q.Project)
-				e.Add(diag.New(diag.Quota, diag.Blocker, message, "Ask for that much. To try regardless, pass --allow-unchecked."))
+				e.Add(diag.New(diag.Quota, diag.Blocker, message, "Ask for that much. To try regardless, pass --allow-unchecked.").
+					UnlessGiven(diag.AllowUnchecked))
 				break
 			}
 		}

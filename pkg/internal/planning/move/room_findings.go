@@ -27,7 +27,7 @@ func KeptRoomFinding(message, remedy string, isAccepted bool) diag.Finding {
 	if isAccepted {
 		return diag.New(diag.NoCapacity, diag.Warning, message, "Add nodes before the room is needed.").Accepted("--ignore-stopped-vms")
 	}
-	return diag.New(diag.NoCapacity, diag.Blocker, message, remedy+" Or pass --ignore-stopped-vms.")
+	return diag.New(diag.NoCapacity, diag.Blocker, message, remedy+" Or pass --ignore-stopped-vms.").UnlessGiven("--ignore-stopped-vms")
 }
 
 // CrowdingFinding is for a move that would take room which others count on.

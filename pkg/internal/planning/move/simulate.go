@@ -50,8 +50,11 @@ type simulationResult struct {
 	heldBy map[plan.LimitCause]bool
 	// narrowed has how long each lack of room kept VMs waiting.
 	narrowed map[placement.Narrowing]time.Duration
-	windows  map[fleet.Ref]plan.Window
+	windows  map[fleet.Ref]window
 }
+
+// window is a VM's turn, counted from the run's start. It ends when the VM is ready.
+type window struct{ from, to time.Duration }
 
 // tightestGroups gives the groups that had a real part in the narrowing, and the worst one's constraint.
 func (p simulationResult) tightestGroups() (placement.Constraint, []fleet.Ref) {
@@ -91,7 +94,7 @@ type simulation struct {
 	now    time.Time
 	// active are sorted by when they are due.
 	active  []*activeMove
-	windows map[fleet.Ref]plan.Window
+	windows map[fleet.Ref]window
 }
 
 func (s scenario) simulate() simulationResult {
@@ -123,7 +126,7 @@ func (s scenario) simulate() simulationResult {
 }
 
 func newSimulation(s scenario) *simulation {
-	p := &simulation{scenario: s, rooms: make([]*placement.Booking, len(s.moves)), windows: map[fleet.Ref]plan.Window{}}
+	p := &simulation{scenario: s, rooms: make([]*placement.Booking, len(s.moves)), windows: map[fleet.Ref]window{}}
 	if slices.Contains(s.limitedBy, plan.LimitedByCalls) {
 		p.budget.PerMinute = s.pace.RequestsPerMinute
 	}
@@ -209,7 +212,7 @@ func (p *simulation) step(f *activeMove) (landed bool) {
 		return true
 	}
 	f.due = p.now.Add(change.AssumedFor(p.entries[f.turn], f.steps[0]))
-	p.noteWindow(f)
+	p.noteStart(f)
 	f.steps, f.need.Steps = f.steps[1:], f.need.Steps[1:]
 	p.schedule(f)
 	return false
@@ -228,17 +231,12 @@ func (p *simulation) watchBoot(f *activeMove) (landed bool) {
 	return false
 }
 
-// noteWindow stretches a VM's window over the step that begins now. What comes before a stop is not downtime.
-func (p *simulation) noteWindow(f *activeMove) {
+// noteStart opens a VM's window with its first step. What comes before a stop leaves it in service, and does not count.
+func (p *simulation) noteStart(f *activeMove) {
 	vm := p.entries[f.turn].Ref
-	window, begun := p.windows[vm]
-	if !begun || f.steps[0] == plan.Stop {
-		window.From = p.now.Sub(time.Time{})
+	if _, begun := p.windows[vm]; !begun || f.steps[0] == plan.Stop {
+		p.windows[vm] = window{from: p.now.Sub(time.Time{})}
 	}
-	if !begun || f.steps[0] != plan.SetLabels {
-		window.To = f.due.Sub(time.Time{})
-	}
-	p.windows[vm] = window
 }
 
 // spend makes calls, and has the move come back for those that the budget cannot serve yet.
@@ -262,6 +260,10 @@ func (p *simulation) later(soonest time.Time) time.Time {
 }
 
 func (p *simulation) land(f *activeMove) {
+	vm := p.entries[f.turn].Ref
+	if turn, begun := p.windows[vm]; begun {
+		p.windows[vm] = window{from: turn.from, to: p.now.Sub(time.Time{})}
+	}
 	p.budget.Release(f.promise)
 	for _, step := range p.moves[f.turn].Work.Steps {
 		p.queue.Costs.Learn(step, change.AssumedFor(p.entries[f.turn], step))

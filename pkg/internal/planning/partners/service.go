@@ -62,6 +62,15 @@ func (s Services) stateOf(set plan.Set) serviceState {
 	return state
 }
 
+// DependsOn reports whether a set has no other member to serve while the VM is out.
+func (s Services) DependsOn(set plan.Set, vm fleet.Ref) bool {
+	if len(set.Members) == 1 || set.Kind != plan.Shown {
+		return len(set.Members) == 1
+	}
+	serving := s.stateOf(set).serving
+	return len(serving) == 1 && serving[0] == vm
+}
+
 // CheckStop gives the findings about stopping a running VM.
 func (s Services) CheckStop(e *plan.Entry) (findings diag.Findings) {
 	for _, own := range e.PartnerSets {
@@ -77,7 +86,7 @@ func (s Services) CheckStop(e *plan.Entry) (findings diag.Findings) {
 		case len(set.Members) == 1:
 			findings = append(findings, diag.New(diag.ServiceOutage, diag.Warning,
 				"It is the only member of "+set.Evidence+", which will be down while it restarts.", "Tell its users, or see if it can move live."))
-		case len(state.serving) == 1 && state.serving[0] == e.Ref:
+		case s.DependsOn(set, e.Ref):
 			findings = append(findings, lastMemberFinding(set, e))
 		}
 	}
@@ -99,8 +108,7 @@ func lastMemberFinding(set plan.Set, e *plan.Entry) diag.Finding {
 		found.Remedy = "The service will be down while it restarts."
 		return found.Accepted(flag)
 	}
-	found.RemovedBy = flag
-	return found
+	return found.UnlessGiven(flag)
 }
 
 // IdleFirst reorders the members of each set among themselves, so that those which take no traffic go first.

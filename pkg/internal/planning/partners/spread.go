@@ -94,7 +94,8 @@ func namesOf(partners []partner) (names []string) {
 // judge says what is wrong with a member's reach, whichever member has it.
 func (s spread) judge(m partner) diag.Findings {
 	blocker := func(message, remedy string) diag.Findings {
-		return diag.Findings{diag.New(diag.HASharedNode, diag.Blocker, message, remedy+" --no-ha-spread lets them share a node.")}
+		found := diag.New(diag.HASharedNode, diag.Blocker, message, remedy+" --no-ha-spread lets them share a node.")
+		return diag.Findings{found.UnlessGiven("--no-ha-spread")}
 	}
 	nowhere := s.reaches.Only(placement.NodeRef{})
 	if crowd, _ := s.tooMany(m.after, func(partner) *Reach { return nowhere }); crowd != nil {

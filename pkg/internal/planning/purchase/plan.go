@@ -78,7 +78,7 @@ func addPurchases(p *plan.Plan, purchases []plan.NodeGroupChange, purpose plan.P
 		}
 		// A drain's deletions are judged by where its VMs land, so it keeps the stand-in for a name.
 		if IsPlanned(e.Room.Node) && p.Drain == nil {
-			e.Room.Node = ""
+			e.Room.Node, e.Room.NewNode = "", e.Room.Node
 		}
 		if e.Action == plan.Blocked {
 			blamePurchase(e, purchases)
@@ -99,7 +99,7 @@ func addPurchases(p *plan.Plan, purchases []plan.NodeGroupChange, purpose plan.P
 			dropUnused(p, &c)
 		}
 		if c.Buys() {
-			p.Estimate = p.Estimate.After(purchaseTakes)
+			p.Postpone(purchaseTakes)
 		}
 		p.NodeGroups = append(p.NodeGroups, c)
 	}

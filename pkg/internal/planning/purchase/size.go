@@ -29,6 +29,8 @@ type SizeRequest struct {
 	ManagedGroups []fleet.ManagedMembers
 	// Words are the arguments and flags that size was given, and that migrate needs too.
 	Words []string
+	// AboutSelection are findings that migrate would have for every VM.
+	AboutSelection diag.Findings
 }
 
 // AsksForConversion reports whether any VM is to change its type.
@@ -94,7 +96,7 @@ func Size(snapshot *fleet.Snapshot, request SizeRequest, prices catalog.PriceLis
 	}
 	sizing.Command, sizing.Remarks = s.commandFor(advised, request.Subjects)
 	if sizing.Command != nil {
-		sizing.Remarks = append(sizing.Remarks, s.remarksOnCost(advised, base)...)
+		sizing.Remarks, sizing.Consents = append(sizing.Remarks, s.remarksOnCost(advised, base)...), s.consentsFor(advised)
 	}
 	return sizing
 }
@@ -206,7 +208,12 @@ func (s sizer) dryRun(name plan.OptionName, description string, subjects []plan.
 	bill.AddPurchases(s.managed.plan)
 	bill.addVMs(p, s.managed.members)
 	figures := plan.SizingOption{Name: name, Description: description, VMs: p.PacedMoves() + s.countMembers(), Cost: bill.Cost(), Flags: flags}
-	figures.Nodes = figures.Cost.Nodes
+	figures.Nodes, figures.Purchase = figures.Cost.Nodes, s.purchaseFlags(p, flags)
+	for i := range p.Instances {
+		if e := &p.Instances[i]; e.Action.Moves() && e.Converts() {
+			figures.Conversions = append(figures.Conversions, e.Name+" from "+e.MachineType+" to "+e.After.Type)
+		}
+	}
 	return &option{SizingOption: figures, subjects: subjects, plan: p}
 }
 
@@ -222,7 +229,13 @@ func (s sizer) countMembers() (count int) {
 
 // planFor plans with every consent, so that the count holds whichever flags the user adds.
 func (s sizer) planFor(subjects []plan.Subject) *plan.Plan {
-	consenting := editedSubjects(subjects, func(subject *plan.Subject) {
+	return Plan(s.snapshot, Choose(s.snapshot, s.requestFor(Consenting(subjects))))
+}
+
+// Consenting gives a copy of the subjects in which each that has a target accepts the losses of its own move.
+func Consenting(subjects []plan.Subject) []plan.Subject {
+	isForConsent := func(f diag.Finding) bool { return f.RemovedBy == diag.AllowUnchecked }
+	return editedSubjects(subjects, func(subject *plan.Subject) {
 		want := &subject.Want
 		if !want.IsSet() {
 			return
@@ -230,8 +243,8 @@ func (s sizer) planFor(subjects []plan.Subject) *plan.Plan {
 		want.DiscardLocalSSD, want.EphemeralIP, want.ClearMinCPUPlatform, want.AllowUnchecked = new(true), plan.Release, true, true
 		want.Consent = want.Plus(plan.Consent{AllowStop: []diag.Code{diag.ServiceOutage}})
 		want.AllowLicenseMove = true
+		subject.Objections = slices.DeleteFunc(slices.Clone(subject.Objections), isForConsent)
 	})
-	return Plan(s.snapshot, Choose(s.snapshot, s.requestFor(consenting)))
 }
 
 // requestFor is that of the migrate command which moves the subjects to the new groups.

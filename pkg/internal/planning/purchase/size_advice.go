@@ -125,15 +125,7 @@ func (s sizer) commandFor(advised *option, asGiven []plan.Subject) (command diag
 	case onNodes == moving && len(advised.Flags) == 0 && !s.asksForChange():
 		return nil, []string{"All the VMs that could move are on nodes already, so no command is advised. `soletenant nodes` shows those."}
 	}
-	command = append(diag.Ours("migrate"), s.Words...)
-	if slices.ContainsFunc(s.Subjects, func(subject plan.Subject) bool { return subject.Project != s.Owner }) {
-		command = append(command, "--node-project", s.Owner)
-	}
-	command = append(append(command, "--node-group", s.group), advised.Flags...)
-	if s.Buying.Policy == fleet.RestartInPlace {
-		command = append(command, "--maintenance-policy", string(fleet.Terminate))
-	}
-	command = append(command, "--create-nodes", strconv.Itoa(advised.plan.NodesToBuy()))
+	command = slices.Concat(diag.Ours("migrate"), s.Words, advised.Purchase)
 	if moving < len(s.Subjects) {
 		command = append(command, "--skip-blocked")
 	}
@@ -167,26 +159,43 @@ func (s sizer) asksForChange() bool {
 	return s.Buying != plan.Buying{} || s.SpareNodes > 0 || s.AsksForConversion() || slices.ContainsFunc(s.Subjects, needsChange)
 }
 
-// undecided says what the user has yet to decide. We never add a consent ourselves, since each accepts a loss.
-func (s sizer) undecided(advised *option) (remarks []string) {
-	planned, needing := advised.plan.EntriesByRef(), map[string][]string{}
+// purchaseFlags ask migrate for a plan's nodes, and for the option that it was made for.
+func (s sizer) purchaseFlags(p *plan.Plan, optionFlags []string) (flags []string) {
+	if slices.ContainsFunc(s.Subjects, func(subject plan.Subject) bool { return subject.Project != s.Owner }) {
+		flags = append(flags, "--node-project", s.Owner)
+	}
+	flags = append(append(flags, "--node-group", s.group), optionFlags...)
+	if s.Buying.Policy == fleet.RestartInPlace {
+		flags = append(flags, "--maintenance-policy", string(fleet.Terminate))
+	}
+	return append(flags, "--create-nodes", strconv.Itoa(p.NodesToBuy()))
+}
+
+// consentsFor lists what the command will ask for. We never add a consent ourselves, since each accepts a loss.
+func (s sizer) consentsFor(advised *option) (consents []plan.NeededConsent) {
+	planned, needing := advised.plan.EntriesByRef(), map[string][]fleet.Ref{}
 	for _, e := range move.Check(s.snapshot, s.requestFor(advised.subjects)) {
 		if !planned[e.Ref].Action.Moves() {
 			continue
 		}
-		for _, f := range e.Findings {
-			if f.RemovedBy != "" && !slices.Contains(needing[f.RemovedBy], e.Name) {
-				needing[f.RemovedBy] = append(needing[f.RemovedBy], e.Name)
+		for _, f := range slices.Concat(e.Findings, s.AboutSelection) {
+			if f.RemovedBy != "" {
+				needing[f.RemovedBy] = append(needing[f.RemovedBy], e.Ref)
 			}
 		}
 		// This one depends on the groups, which only the whole plan has.
 		if slices.ContainsFunc(planned[e.Ref].Findings, func(f diag.Finding) bool { return f.AcceptedBy == rules.AllowLicenseMove }) {
-			needing[rules.AllowLicenseMove] = append(needing[rules.AllowLicenseMove], e.Name)
+			needing[rules.AllowLicenseMove] = append(needing[rules.AllowLicenseMove], e.Ref)
 		}
 	}
 	for _, flag := range slices.Sorted(maps.Keys(needing)) {
-		remarks = append(remarks, "Add "+flag+", or "+text.List(needing[flag], 3)+" will not move.")
+		consents = append(consents, plan.NeededConsent{Flag: flag, VMs: slices.Compact(needing[flag])})
 	}
+	return consents
+}
+
+// undecided says what else the user has yet to decide.
+func (s sizer) undecided(advised *option) (remarks []string) {
 	remarks = append(remarks, spareRemarks(advised.plan)...)
 	forbidsPins := func(c plan.NodeGroupChange) bool { return !c.Policy.AllowsNodeNames() }
 	if s.SpareNodes > 0 && slices.ContainsFunc(advised.plan.NodeGroups, forbidsPins) {

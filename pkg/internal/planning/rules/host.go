@@ -62,6 +62,7 @@ func DrainsOwnNode(host fleet.Host, project string, nodes []fleet.KubeNode) diag
 func stopsItself(host fleet.Host, which string, want plan.Want, couldMoveLive bool) diag.Findings {
 	d := blocker(diag.OwnVM, "%s has this machine's host name, %s. Stopping it would end soletenant in mid-move, with the journal on its disk.", which, host.Name)
 	const coincidence = "If the names match only by chance, pass --allow-stop own-vm."
+	d = d.removedBy("--allow-stop own-vm")
 	switch {
 	case want.AllowsStop(diag.OwnVM):
 		return d.acceptedBy("--allow-stop own-vm").remedy("If it is this machine, nothing will start it, or any other VM that is down then.")

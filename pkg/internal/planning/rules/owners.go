@@ -35,7 +35,7 @@ func ownedBy(owner *fleet.Service, what string, want plan.Want, consentHelps boo
 	case want.AllowsStop(diag.ServiceOwned):
 		return d.acceptedBy("--allow-stop service-owned").remedy("")
 	case consentHelps:
-		return d.remedy("%s To go ahead regardless, pass --allow-stop service-owned.", owner.Instead)
+		return d.removedBy("--allow-stop service-owned").remedy("%s To go ahead regardless, pass --allow-stop service-owned.", owner.Instead)
 	}
 	return d.remedy("%s", owner.Instead)
 }

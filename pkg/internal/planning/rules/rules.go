@@ -149,11 +149,8 @@ func (d draft) as(severity diag.Severity) draft {
 // acceptedBy makes a warning of a risk that the user has accepted with the flag.
 func (d draft) acceptedBy(flag string) draft { return draft(diag.Finding(d).Accepted(flag)) }
 
-// removedBy names the flag that `size` may tell the user to add.
-func (d draft) removedBy(flag string) draft {
-	d.RemovedBy = flag
-	return d
-}
+// removedBy names the flag that a question, or `size`, may offer.
+func (d draft) removedBy(flag string) draft { return draft(diag.Finding(d).UnlessGiven(flag)) }
 
 func (d draft) remedy(format string, args ...any) diag.Findings {
 	return diag.Findings{diag.Finding(d).WithRemedy(format, args...)}

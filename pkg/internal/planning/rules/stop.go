@@ -92,7 +92,7 @@ func localSSD(m *Move) diag.Findings {
 		return warning(diag.LocalSSD, "The data on %s will be lost.", disks).acceptedBy("--discard-local-ssd=true").remedy("A rollback does not bring it back.")
 	case slices.Contains(titaniumSSDSeries, fleet.Series(m.VM.MachineType)) || m.VM.LocalSSDs > mostDisksKept:
 		return blocker(diag.LocalSSD, "Google cannot keep the data on %s of a %s across a stop.", disks, m.VM.MachineType).
-			removedBy("--discard-local-ssd").
+			removedBy("--discard-local-ssd=true").
 			remedy("Copy the data off and pass --discard-local-ssd=true.")
 	}
 	return warning(diag.LocalSSD, "Google will keep the data on %s across the stop. That is a Preview feature, and uses persistent disk quota.", disks).
@@ -120,7 +120,7 @@ func ephemeralAddress(m *Move) (findings diag.Findings) {
 			if m.Want.EphemeralIP == plan.Release {
 				findings[0].AcceptedBy = "--ephemeral-ip release"
 			} else {
-				findings[0].Severity = diag.Blocker
+				findings[0].Severity, findings[0].RemovedBy = diag.Blocker, "--ephemeral-ip"
 				findings[0].Remedy += " If it is reserved, or may go, pass --ephemeral-ip release."
 			}
 			return findings

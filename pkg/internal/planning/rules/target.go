@@ -154,6 +154,7 @@ func restartsInPlace(m *Move, g *fleet.NodeGroup) diag.Findings {
 		return nil
 	}
 	return blocker(diag.MaintenancePolicy, "Group %s restarts in place, so its VMs must be set to TERMINATE; this one would be %s.", g.Name, cmp.Or(m.After.Maintenance, fleet.Migrate)).
+		removedBy("--maintenance-policy TERMINATE").
 		remedy("Pass --maintenance-policy TERMINATE. Expect about an hour's downtime at each host maintenance.")
 }
 

@@ -14,9 +14,7 @@ func Plan(ctx context.Context, w *workflow.Workflow, r Request) (workflow.Result
 
 // Migrate plans a move, and runs it.
 func Migrate(ctx context.Context, w *workflow.Workflow, r Request) (workflow.Result, error) {
-	move := workflow.Move{
-		Selection: r.Selected(), Buy: r.Buy, SpareNodes: r.SpareNodes, SpreadInPlace: r.Want.Spread && !r.Want.HasTarget(),
-	}
+	move := workflow.Move{Selection: r.Selected(), Buy: r.Buy, SpareNodes: r.SpareNodes}
 	proposal, err := w.ProposeVMs(ctx, move, r.Options)
 	if err != nil {
 		return workflow.Result{}, err

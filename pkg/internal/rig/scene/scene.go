@@ -24,7 +24,7 @@ import (
 )
 
 var discovery = sync.OnceValues(func() (*conformance.Checker, error) {
-	return conformance.Load("cloudbilling/v1", "cloudkms/v1", "compute/v0.beta", "monitoring/v3", "logging/v2")
+	return conformance.Load("cloudbilling/v1", "cloudkms/v1", "compute/v0.beta", "monitoring/v3", "logging/v2", "cloudresourcemanager/v3")
 })
 
 // Stage is one simulated cloud, and a machine that works on it.
@@ -123,7 +123,8 @@ func (u *user) Log(line string) {
 }
 
 func (u *user) Notef(format string, args ...any)                 { u.Log(fmt.Sprintf(format, args...)) }
-func (u *user) Reading()                                         {}
+func (u *user) LogRoutine(line string)                           { u.Log(line) }
+func (u *user) Reading(string)                                   {}
 func (u *user) Opened(*journal.Run)                              {}
 func (u *user) Approve(context.Context, workflow.Question) error { return nil }
 func (u *user) Watch(*journal.Run, journal.Session, time.Time) func(journal.Record, journal.Track) {

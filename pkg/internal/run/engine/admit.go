@@ -82,7 +82,11 @@ func (d *dispatcher) explain(hold admission.Hold) {
 	percent := 100 * flying / max(1, full)
 	if before, said := d.explained[why]; why != "" && (!said || percent*farFewer < before) {
 		d.explained[why] = percent
-		d.Log(fmt.Sprintf("narrowed to %d in flight, of a possible %d: %s", flying, full, why))
+		log := d.Log
+		if percent > 50 {
+			log = d.LogRoutine
+		}
+		log(fmt.Sprintf("narrowed to %d in flight, of a possible %d: %s", flying, full, why))
 	}
 }
 

@@ -99,7 +99,7 @@ func (a *Attempt) CountFailure() {
 
 // Logf tells the user of the item's progress.
 func (a *Attempt) Logf(format string, args ...any) {
-	a.Log(a.Name + ": " + fmt.Sprintf(format, args...))
+	a.Log(a.Names.Item(a.Item) + ": " + fmt.Sprintf(format, args...))
 }
 
 // takeTurn runs the attempt. A panic becomes an unknown outcome, so that the others in flight still finish.
@@ -189,3 +189,6 @@ func (a *Attempt) UntilRunEnds(ctx context.Context) (context.Context, context.Ca
 	}()
 	return ctx, cancel
 }
+
+// LogWait says what the attempt is waiting for, in the ordinary course of things.
+func (a *Attempt) LogWait(words string) { a.LogRoutine(a.Names.Item(a.Item) + ": " + words) }

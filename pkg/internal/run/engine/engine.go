@@ -43,7 +43,9 @@ type Engine struct {
 	Interrupted <-chan struct{}
 	// Deadline is zero if there is none.
 	Deadline time.Time
-	Log      func(line string)
+	// Log is for what needs attention, and LogRoutine for what only shows that the run goes on.
+	Log, LogRoutine func(line string)
+	Names           plan.Namer
 	// Host is this machine, which need not be the one that planned or began an attempt.
 	Host fleet.Host
 	// Granted is this command's own consent.
@@ -188,7 +190,7 @@ func (e *Engine) Operations(ctx context.Context, zone fleet.Place, fresh bool) (
 // earlier command left open stays open, since its borrowed settings are yet to be given back.
 func (e *Engine) ConcludeUntried(item plan.Item, direction journal.Direction, result journal.Result) {
 	if track := e.Journal.Track(item.Subject); track.Phase.Open() && track.Resource != nil && result.Outcome.Untouched() {
-		e.Log(fmt.Sprintf("%s: left as it is: %s", item.Name, result.Why()))
+		e.Log(fmt.Sprintf("%s: left as it is: %s", e.Names.Item(item), result.Why()))
 		return
 	}
 	e.Journal.Append(journal.Record{Kind: journal.Concluded, Subject: item.Subject, Direction: direction, Result: &result})

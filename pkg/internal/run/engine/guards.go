@@ -169,7 +169,7 @@ func (e *Engine) undo(ctx context.Context, item plan.Item, direction journal.Dir
 	for _, g := range slices.Backward(e.Guards.At(journal.Undo)) {
 		if _, err := e.call(ctx, g, journal.Record{Moment: journal.Undo}, about); err != nil {
 			e.failedUndos.Store(item.Subject, true)
-			e.Log(fmt.Sprintf("%s: %v; it is still owed", item.Name, err))
+			e.Log(fmt.Sprintf("%s: %v; it is still owed", e.Names.Item(item), err))
 			return
 		}
 	}

@@ -29,7 +29,7 @@ func (a *Attempt) awaitOwnBoot(ctx context.Context) (waited bool, err error) {
 	ctx, cancel := a.UntilRunEnds(ctx)
 	defer cancel()
 	began := time.Now()
-	notice := time.AfterFunc(clearanceLasts, func() { a.Logf("waiting for its boot to end") })
+	notice := time.AfterFunc(clearanceLasts, func() { a.LogWait("waiting for its boot to end") })
 	defer notice.Stop()
 	switch err := a.watchBoot(ctx, vm); {
 	case errors.Is(err, guard.ErrStillBooting):

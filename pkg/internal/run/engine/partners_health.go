@@ -80,9 +80,9 @@ func (a *Attempt) askHealth(ctx context.Context, vm *fleet.VM, isHealthy bool) (
 
 func (a *Attempt) logCheckOf(vm *fleet.VM) {
 	if vm.Ref == a.Ref() {
-		a.Logf("checking its own health")
+		a.LogWait("checking its own health")
 	} else {
-		a.Logf("checking the health of its partner %s", vm.Name)
+		a.LogWait("checking the health of its partner " + a.Names.VM(vm.Ref))
 	}
 }
 

@@ -65,7 +65,7 @@ func (a *Attempt) watchForEffect(ctx context.Context, s Step, left journal.Step,
 	ctx, cancel := a.UntilRunEnds(ctx)
 	defer cancel()
 	if patience := min(a.StepTimeout(), requestIDLifetime) - time.Since(left.Began); patience > 0 {
-		a.Log(fmt.Sprintf("%s: its unanswered %s may be queued; watching for it for up to %s", a.Name, s.Name, text.Duration(patience)))
+		a.Logf("its unanswered %s may be queued; watching for it for up to %s", s.Name, text.Duration(patience))
 		for range poll.Tries(ctx, poll.Schedule{First: time.Second, Within: patience}) {
 			if took, err := s.Took(ctx); took && err == nil {
 				return a.finish(s, nil)
@@ -85,8 +85,7 @@ func (a *Attempt) mayStillArrive(s Step, left journal.Step) bool {
 // watchFor searches until the request can no longer arrive.
 func (a *Attempt) watchFor(ctx context.Context, s Step, requestID string) (operation fleet.Operation, found bool, err error) {
 	until := a.Journal.ContestedUntil()
-	a.Log(fmt.Sprintf("%s: the former holder's %s may be on its way; looking out for it for %s",
-		a.Name, s.Name, time.Until(until).Round(time.Second)))
+	a.Logf("the former holder's %s may be on its way; looking out for it for %s", s.Name, time.Until(until).Round(time.Second))
 	for range poll.Tries(ctx, poll.Schedule{First: 500 * time.Millisecond, Longest: 2 * time.Second}) {
 		isLast := time.Now().After(until)
 		if operation, found, err = a.search(ctx, s, requestID, true); found || isLast {

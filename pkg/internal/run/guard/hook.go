@@ -41,7 +41,8 @@ type Commands struct {
 	Shell                          Shell
 	Environ                        []string
 	// Log receives the hooks' output, line by line.
-	Log func(line string)
+	Log   func(line string)
+	Names plan.Namer
 }
 
 // Given says which hooks there are.
@@ -97,7 +98,7 @@ func (c Commands) run(ctx context.Context, line string, d Details, limit time.Du
 		"SOLETENANT_PROJECT="+vm.Project, "SOLETENANT_ZONE="+vm.Zone, "SOLETENANT_INSTANCE="+vm.Name, "SOLETENANT_INTERNAL_IP="+vm.InternalIP,
 		"SOLETENANT_WAVE="+d.Wave, "SOLETENANT_HA_GROUP="+d.HAGroup, "SOLETENANT_RUN="+d.Run, "SOLETENANT_DIRECTION="+string(d.Direction),
 		"SOLETENANT_OUTCOME="+string(d.Outcome))
-	output := &lineWriter{emit: func(line string) { c.Log(vm.Name + " | " + line) }}
+	output := &lineWriter{emit: func(line string) { c.Log(c.Names.VM(vm.Ref) + " | " + line) }}
 	err := c.Shell(ctx, line, environ, output)
 	output.flush()
 	switch {

@@ -184,7 +184,7 @@ func (b *buyer) awaitReady(ctx context.Context) error {
 	if b.isReady() {
 		return nil
 	}
-	b.Logf("waiting for its nodes to be ready")
+	b.LogWait("waiting for its nodes to be ready")
 	if ready, err := b.readUntil(waitCtx, b.StepTimeout(), b.isReady); ready {
 		return nil
 	} else if err = cmp.Or(b.MayGoOn(ctx), err); err != nil {

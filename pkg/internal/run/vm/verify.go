@@ -86,6 +86,7 @@ func (Kind) Verify(ctx context.Context, review *engine.Review) (map[string]plan.
 		checks[e.String()] = plan.Check{
 			NodeLocation: plan.At(residences[e.Ref]), Findings: append(compare(e, track, vm), serverChange(e, track, residences[e.Ref])...),
 			Stranded: run.Outcome(e.String()).Stranded() && vm != nil && vm.Status != owed,
+			IsDown:   vm != nil && owed == fleet.Running && vm.Status != fleet.Running,
 		}
 	}
 	return checks, nil

@@ -160,6 +160,12 @@ type Behaviour struct {
 	Unreachable []string `yaml:"unreachable"`
 	// APIDisabled refuses every call as a project without the API does.
 	APIDisabled bool `yaml:"apiDisabled"`
+	// ComputeDisabledIn lists the projects in which Compute Engine alone does that.
+	ComputeDisabledIn []string `yaml:"computeDisabledIn"`
+	// DisabledConsumer is the project that such a refusal names, as when quota is charged to another. By default it is the request's.
+	DisabledConsumer string `yaml:"disabledConsumer"`
+	// DisabledLacksMetadata leaves the project to the message of such a refusal.
+	DisabledLacksMetadata bool `yaml:"disabledLacksMetadata"`
 }
 
 func (b Behaviour) check() error {
@@ -188,6 +194,8 @@ type Timing struct {
 	Replace time.Duration `yaml:"replace"`
 	// Storage is how long each call to Cloud Storage takes.
 	Storage time.Duration `yaml:"storage"`
+	// Call is how long each call to any other service takes.
+	Call time.Duration `yaml:"call"`
 	// Jitter is the most that is added to each operation, so that starts overtake each other.
 	Jitter time.Duration `yaml:"jitter"`
 }

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"regexp"
@@ -103,8 +104,12 @@ func (s *Server) admit(r *Request) error {
 		return errUnauthenticated
 	case r.route.handle == nil:
 		return NotFoundError(r.Path)
-	case s.Behaviour.APIDisabled:
-		return apiDisabled(r.api, ProjectNumber(r.Project))
+	case s.Behaviour.APIDisabled, r.api.Name == "compute" && slices.Contains(s.Behaviour.ComputeDisabledIn, r.Project):
+		disabled := apiDisabled(r.api, ProjectNumber(cmp.Or(s.Behaviour.DisabledConsumer, r.Project)))
+		if s.Behaviour.DisabledLacksMetadata {
+			disabled.metadata = nil
+		}
+		return disabled
 	case strings.Contains(r.route.pattern, "{project}") && s.projects[r.Project] == nil:
 		return NotFoundError("projects/" + r.Project)
 	case r.Zone != "" && !slices.Contains(s.zones, r.Zone):

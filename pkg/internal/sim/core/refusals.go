@@ -21,6 +21,8 @@ type Refusal struct {
 	Info    string // the reason of an ErrorInfo detail
 	// Service is the domain of that detail, if that is not Compute Engine.
 	Service string
+	// metadata is that of the detail.
+	metadata jsondoc.Object
 	// Canonical is the name of the gRPC status, which GKE adds to a reply.
 	Canonical string
 }
@@ -98,6 +100,7 @@ func apiDisabled(api *API, projectNumber string) *Refusal {
 	disabled := OverLimit(http.StatusForbidden, "accessNotConfigured", "SERVICE_DISABLED",
 		api.Title+" API has not been used in project "+projectNumber+" before or it is disabled.")
 	disabled.Service = api.Name
+	disabled.metadata = jsondoc.Object{"service": api.Name + ".googleapis.com", "consumer": "projects/" + projectNumber}
 	return disabled
 }
 
@@ -134,9 +137,13 @@ func (r *Refusal) asReply() reply {
 		body["status"] = r.Canonical
 	}
 	if r.Info != "" {
-		body["details"] = []any{jsondoc.Object{
+		detail := jsondoc.Object{
 			"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": r.Info, "domain": cmp.Or(r.Service, "compute") + ".googleapis.com",
-		}}
+		}
+		if r.metadata != nil {
+			detail["metadata"] = r.metadata
+		}
+		body["details"] = []any{detail}
 	}
 	return reply{status: r.Status, body: jsondoc.Encode(jsondoc.Object{"error": body})}
 }

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"slices"
@@ -30,7 +31,10 @@ type API struct {
 
 // Register adds a service, before the first request. The first service also
 // answers for the paths that none knows.
-func (s *Server) Register(api API) { s.apis = append(s.apis, &api) }
+func (s *Server) Register(api API) {
+	api.Latency = cmp.Or(api.Latency, s.Timing.Call)
+	s.apis = append(s.apis, &api)
+}
 
 // Handler runs under the lock. Its result is encoded after the lock is released.
 type Handler func(*Request) (any, error)

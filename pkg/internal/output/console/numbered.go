@@ -9,7 +9,10 @@ import (
 	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/model/prompt"
 )
+
+// This file asks in plain lines, for a terminal that takes no codes. The library's plain mode cannot search, nor be cancelled.
 
 // Up to mostOffered options are printed unasked, as in gcloud. Of more, only a screenful is, so that the title stays in view.
 const (
@@ -17,21 +20,25 @@ const (
 	screenful   = 18
 )
 
-// Choose offers a numbered list, and returns the indexes that were picked.
-// An answer that is no number is a search, which narrows the list and numbers it afresh.
-func (c *Console) Choose(ctx context.Context, title string, options []string, several bool) ([]int, error) {
-	c.EndProgress()
-	c.Say("%s", title)
+// askByNumber takes an answer that is no number for a search, which narrows the list and numbers it afresh.
+func (c *Console) askByNumber(ctx context.Context, p prompt.Prompt) ([]int, error) {
+	options, several := p.Answers, p.TakesSeveral
+	c.Say("%s", p.Question)
 	offered := matching(options, "")
 	c.offer(options, offered, mostOffered)
-	question := "Please enter your numeric choice: "
+	question, hasDefault := "Please enter your numeric choice: ", !several && !p.IsOpen
 	if several {
 		question = "Please enter a search word, or your choices, such as 1,3-5 or all: "
+	} else if hasDefault {
+		question = "Please enter your numeric choice (1): "
 	}
 	for {
-		answer, err := c.ask(ctx, question)
-		if err != nil || answer == "" {
-			return nil, cmp.Or(err, ErrDeclined)
+		answer, err := c.readAnswer(ctx, question)
+		switch {
+		case err == nil && answer == "" && hasDefault:
+			return []int{0}, nil
+		case err != nil || answer == "":
+			return nil, cmp.Or(err, prompt.ErrDeclined)
 		}
 		picked, found := parseChoices(answer, len(offered)), matching(options, strings.TrimPrefix(answer, "/"))
 		switch isNumbers := strings.Trim(answer, "0123456789,- ") == "" || len(picked) > 0; {
@@ -40,6 +47,9 @@ func (c *Console) Choose(ctx context.Context, title string, options []string, se
 				picked[i] = offered[position]
 			}
 			return picked, nil
+		case hasDefault:
+			// A search would change what 1 means.
+			c.Say("Enter a number from 1 to %d, or nothing for 1.", len(offered))
 		case isNumbers:
 			c.Say("Enter a number from 1 to %d, or nothing to cancel. To search for digits, put / first.", len(offered))
 		case answer == "list":

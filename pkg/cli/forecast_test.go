@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+)
+
+// The tests in this file hold what a plan foretells to what then happens.
+
+func TestTheTicketsVerdictIsTheAudits(t *testing.T) {
+	t.Parallel()
+	const oneNode, pair = "groups: [{name: prod, nodes: 1}]\n", "vms: [{name: sql, count: 2, labels: {ha: sql}}]"
+	const licensed = "licenses: [{project: windows-cloud, name: windows-server-2019-byol}]\n" +
+		"vms: [{name: win, licenses: [windows-server-2019-byol]}]"
+	for name, c := range map[string]struct{ world, flags, failure string }{
+		"a plain move":     {prod + pair, "--all --ha-group-label ha", ""},
+		"new nodes":        {pair, "--all --ha-group-label ha --create-nodes 2", ""},
+		"a guessed pair":   {oneNode + pair, "--all", ""},
+		"an autoscaler":    {"groups: [{name: prod, nodes: 1, maxNodes: 3}]\nvms: [{name: big, count: 4, machineType: n2-standard-32}]", "--all", ""},
+		"partners share":   {oneNode + pair, "--all --ha-group-label ha --no-ha-spread", "ha-shared-node"},
+		"they share a new": {pair, "--all --ha-group-label ha --no-ha-spread --create-nodes 1", "ha-shared-node"},
+		"one is left out":  {prod + "vms: [{name: a}, {name: b, machineType: e2-standard-4}]", "--all --skip-blocked", "not-on-node"},
+		"a licence":        {prod + licensed, "--all --allow-license-move", "byol-policy"},
+		"no room to start": {
+			oneNode + "vms: [{name: a, machineType: n2-standard-64}, {name: off, machineType: n2-standard-32, status: TERMINATED, nodeGroup: prod}]",
+			"a --ignore-stopped-vms", "no-capacity",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			play(t, c.world, func(s *stage) {
+				ticket := s.run(0, "plan --node-group prod --out $DIR/plan.json --format markdown "+c.flags)
+				again := s.run(0, "apply $DIR/plan.json --dry-run --format markdown")
+				s.do(0, "apply $DIR/plan.json")
+				if c.failure == "" {
+					ticket.Says("**Ready:**", "expected to pass")
+					s.run(0, "audit")
+					return
+				}
+				for _, r := range []result{ticket, again} {
+					if r.Says("an audit would fail, for " + c.failure); strings.Contains(r.Stdout, "**Ready:**") {
+						t.Errorf("it is called ready:\n%s", r.Stdout)
+					}
+				}
+				s.run(4, "audit").Says("blocker: " + c.failure)
+			})
+		})
+	}
+}
+
+func TestAPlanSaysWhenEachVMAndServiceIsOut(t *testing.T) {
+	t.Parallel()
+	const world = `vms: [{name: web, count: 2}, {name: shop}, {name: zz, status: SUSPENDED}]
+instanceGroups: [{name: pair, members: [web-1, web-2]}, {name: lone, members: [shop]}]
+backendServices: [{name: pair, backends: [{group: pair}]}, {name: lone, backends: [{group: lone}]}]`
+	play(t, world, func(s *stage) {
+		const line = "plan --all --node-group prod --create-nodes 2 --skip-blocked"
+		r := s.do(0, line)
+		for path, want := range map[string]string{
+			"instances.#.expectedStartSeconds": "[30,162,294]", "instances.#.expectedReadySeconds": "[132,132,132]",
+			"estimate.services.#.expectedOutSeconds": "[132,0]", "estimate.services.#.expectedEndSeconds": "[162,426]",
+		} {
+			if got := gjson.Get(r.Stdout, path).Raw; got != want {
+				t.Errorf("%s is %s, want %s", path, got, want)
+			}
+		}
+		s.run(0, line+" --format markdown").Says("Services that go down: lone for", "+2m42s to +7m06s | never")
+	})
+}

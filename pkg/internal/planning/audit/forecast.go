@@ -1,0 +1,87 @@
+package audit
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
+	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
+	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/purchase"
+)
+
+// Forecast audits a plan's VMs as the plan would leave them, and the stopped VMs of their groups. It is the real audit,
+// on an edited snapshot, so that the two cannot come to differ.
+func Forecast(snapshot *fleet.Snapshot, p *plan.Plan) *plan.AuditForecast {
+	asked := plan.Auditing{Sets: p.Sets, Subjects: make([]plan.Subject, len(p.Instances))}
+	for i := range p.Instances {
+		e := &p.Instances[i]
+		asked.Subjects[i] = plan.Subject{Ref: e.Ref, Want: plan.Want{OwnLicense: e.Want.OwnLicense}, PartnerSets: e.PartnerSets}
+	}
+	judged, failing := judge(afterPlan(snapshot, p), asked), map[diag.Code][]fleet.Ref{}
+	for i := range judged.audit.Instances {
+		vm := &judged.audit.Instances[i]
+		for _, code := range vm.Findings.Blockers() {
+			failing[diag.Code(code)] = append(failing[diag.Code(code)], vm.Ref)
+		}
+	}
+	for _, laterStart := range judged.withoutRoom {
+		if laterStart.Kind == fleet.ForStopped {
+			failing[diag.NoCapacity] = append(failing[diag.NoCapacity], laterStart.Ref)
+		}
+	}
+	forecast := &plan.AuditForecast{Passes: len(failing) == 0}
+	for _, code := range slices.Sorted(maps.Keys(failing)) {
+		forecast.Failures = append(forecast.Failures, plan.AuditFailure{Code: code, VMs: failing[code]})
+	}
+	return forecast
+}
+
+// afterPlan has the new nodes, and each VM that moves with its new settings, on the node where it is expected.
+func afterPlan(snapshot *fleet.Snapshot, p *plan.Plan) *fleet.Snapshot {
+	vms, leaves := maps.Clone(snapshot.VMs), map[fleet.Ref]bool{}
+	arrivals := map[fleet.Ref][]*plan.Entry{}
+	bought := purchase.WithPurchases(snapshot, p.NodeGroups)
+	for i := range p.Instances {
+		e := &p.Instances[i]
+		if !e.Action.Moves() || vms[e.Ref] == nil {
+			continue
+		}
+		moved := *vms[e.Ref]
+		moved.Settings, moved.MachineType = e.After, cmp.Or(e.After.Type, moved.MachineType)
+		vms[e.Ref] = &moved
+		if !e.Item().InService() || e.OnlyUnpins() {
+			continue
+		}
+		moved.Status, leaves[e.Ref] = fleet.Running, true
+		if len(e.Room.Groups) > 0 {
+			hasNode := func(group fleet.Ref) bool { return slices.Contains(bought.Group(group).NodeNames(), expectedNode(e)) }
+			group := e.Room.Groups[max(0, slices.IndexFunc(e.Room.Groups, hasNode))]
+			arrivals[group] = append(arrivals[group], e)
+		}
+	}
+	after := bought.WithGroups(func(group *fleet.NodeGroup) { settle(group, leaves, arrivals[group.Ref]) })
+	after.VMs = vms
+	return after
+}
+
+func expectedNode(e *plan.Entry) string { return cmp.Or(e.Room.Node, e.Room.NewNode) }
+
+// settle moves VMs off a group's nodes and onto them. A node that an autoscaler is to add appears with its first VM.
+func settle(group *fleet.NodeGroup, leaves map[fleet.Ref]bool, arrivals []*plan.Entry) {
+	group.Nodes = slices.Clone(group.Nodes)
+	positions := map[string]int{}
+	for i, node := range group.Nodes {
+		positions[node.Name] = i
+		group.Nodes[i].Residents = slices.DeleteFunc(node.Occupants(), func(resident fleet.Resident) bool { return leaves[resident.Ref] })
+	}
+	for _, e := range arrivals {
+		name := cmp.Or(expectedNode(e), "(for "+e.String()+")")
+		if _, exists := positions[name]; !exists {
+			positions[name], group.Nodes = len(group.Nodes), append(group.Nodes, fleet.Node{Name: name})
+		}
+		node := &group.Nodes[positions[name]]
+		node.Residents = append(node.Residents, fleet.Resident{Ref: e.Ref, Shape: e.Room.Shape})
+	}
+}
