@@ -113,7 +113,7 @@ rolled back. Project, zone and credentials come from gcloud's configuration.`,
 	flags.Var(stringInto(&a.stateDir, "DIR"), "state-dir", "folder for journals, or gs://BUCKET/PREFIX (or SOLETENANT_STATE_DIR)")
 	flags.Var(a.format.flag(), "format", "table (default), json, ndjson, yaml, csv, markdown, html, terraform, none, or a projection such as 'value(name,zone)'")
 	flags.Var(choiceInto(&a.verbosity, "LEVEL", verbosities...), "verbosity", "debug, info, warning (default), error, critical or none")
-	flags.BoolVar(&a.console.Details, "details", false, "at a terminal, show every row and step in place of a summary")
+	flags.BoolVar(&a.console.Details, "details", a.console.Details, "at a terminal, show every row and step in place of a summary")
 	flags.BoolVarP(&a.quiet, "quiet", "q", false, "do not ask; this accepts no loss")
 
 	for _, group := range []struct {

@@ -22,14 +22,14 @@ import (
 // One project owns groups that have room for all.
 func organisationOf(projects int) string {
 	var folders, vms, groups strings.Builder
-	var names []string
 	for folder := range projects / 10 {
 		var inFolder []string
 		for n := range 10 {
 			project := fmt.Sprintf("team-%03d", 10*folder+n)
-			inFolder, names = append(inFolder, project), append(names, project)
+			inFolder = append(inFolder, project)
 			for zone, traits := range map[string]string{"a": "count: 8", "b": "count: 8", "c": "count: 4, externalIPs: [ephemeral]"} {
-				fmt.Fprintf(&vms, "- {name: vm-%s, zone: us-central1-%[1]s, project: %s, machineType: n2d-standard-2, %s}\n", zone, project, traits)
+				fmt.Fprintf(&vms, "- {name: vm-%s, zone: us-central1-%[1]s, project: %s, machineType: n2d-standard-2, %s}\n",
+					zone, project, traits)
 			}
 		}
 		fmt.Fprintf(&folders, "- {name: folders/%d, parent: organizations/1, projects: [%s]}\n", 100+folder, strings.Join(inFolder, ", "))
@@ -51,7 +51,8 @@ func BenchmarkOrganisation(b *testing.B) {
 	budget := float64(plan.DefaultPace().RequestsPerMinute)
 	for b.Loop() {
 		for name, line := range map[string]string{
-			"list": "list --organization 1", "plan": "plan --all --organization 1 --node-group prod --node-project acme-prod --ephemeral-ip release",
+			"list": "list --organization 1",
+			"plan": "plan --all --organization 1 --node-group prod --node-project acme-prod --ephemeral-ip release",
 		} {
 			bed := testbed.New(b, organisationOf(500), nil)
 			c := measureOn(b, bed, line)

@@ -149,7 +149,9 @@ func (s *selectionFlags) read(ctx context.Context, a *app, args []string, want p
 }
 
 // choosePlace asks once about each row, and writes the answer into the command line where that has the name.
-func (s *selectionFlags) choosePlace(ctx context.Context, a *app, row request.Row, namesakes []fleet.Ref, places []string) (fleet.Ref, error) {
+func (s *selectionFlags) choosePlace(
+	ctx context.Context, a *app, row request.Row, namesakes []fleet.Ref, places []string,
+) (fleet.Ref, error) {
 	key := row.Where() + row.String()
 	if vm, wasAsked := s.chosen[key]; wasAsked {
 		return vm, nil

@@ -31,7 +31,8 @@ func TestAFolderSelectsEveryActiveProjectBeneath(t *testing.T) {
 	play(t, organisation+"behaviour: {computeDisabledIn: [acme-bare], pageSize: 1}", func(s *stage) {
 		for selection, want := range map[string]string{
 			"--organization 1": "hr top web", "--folder folders/10": "hr web", "--folder 11,10 --organization organizations/1": "hr top web",
-			"--folder 11 --projects acme-prod": "hr top", "--folder 10 web": "web", "--folder 10 --zone us-central1-a --filter name=hr": "hr",
+			"--folder 11 --projects acme-prod": "hr top", "--folder 10 web": "web",
+			"--folder 10 --zone us-central1-a --filter name=hr": "hr",
 		} {
 			if got := s.listed(selection); got != want {
 				t.Errorf("%s selects %q, want %q", selection, got, want)
@@ -53,8 +54,10 @@ func TestWhatAFolderHidesIsNamedAndBlocksAWrite(t *testing.T) {
 		"a project": {organisation + "denied: [{project: acme-hr}]", "1 project (acme-hr)"},
 		"a folder":  {strings.Replace(organisation, "projects: [acme-hr]", "projects: [acme-hr], denied: true", 1), "folder 11"},
 		// That the project which pays for the quota has no Compute Engine says nothing of this one's VMs.
-		"another's API":  {organisation + "behaviour: {computeDisabledIn: [acme-hr], disabledConsumer: acme-quota}", "1 project (acme-hr)"},
-		"in words alone": {organisation + "behaviour: {computeDisabledIn: [acme-hr], disabledConsumer: acme-quota, disabledLacksMetadata: true}", "acme-hr"},
+		"another's API": {organisation + "behaviour: {computeDisabledIn: [acme-hr], disabledConsumer: acme-quota}", "1 project (acme-hr)"},
+		"in words alone": {
+			organisation + "behaviour: {computeDisabledIn: [acme-hr], disabledConsumer: acme-quota, disabledLacksMetadata: true}", "acme-hr",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			play(t, c.world, func(s *stage) {

@@ -15,16 +15,19 @@ func TestTheTicketsVerdictIsTheAudits(t *testing.T) {
 	const licensed = "licenses: [{project: windows-cloud, name: windows-server-2019-byol}]\n" +
 		"vms: [{name: win, licenses: [windows-server-2019-byol]}]"
 	for name, c := range map[string]struct{ world, flags, failure string }{
-		"a plain move":     {prod + pair, "--all --ha-group-label ha", ""},
-		"new nodes":        {pair, "--all --ha-group-label ha --create-nodes 2", ""},
-		"a guessed pair":   {oneNode + pair, "--all", ""},
-		"an autoscaler":    {"groups: [{name: prod, nodes: 1, maxNodes: 3}]\nvms: [{name: big, count: 4, machineType: n2-standard-32}]", "--all", ""},
+		"a plain move":   {prod + pair, "--all --ha-group-label ha", ""},
+		"new nodes":      {pair, "--all --ha-group-label ha --create-nodes 2", ""},
+		"a guessed pair": {oneNode + pair, "--all", ""},
+		"an autoscaler": {
+			"groups: [{name: prod, nodes: 1, maxNodes: 3}]\nvms: [{name: big, count: 4, machineType: n2-standard-32}]", "--all", "",
+		},
 		"partners share":   {oneNode + pair, "--all --ha-group-label ha --no-ha-spread", "ha-shared-node"},
 		"they share a new": {pair, "--all --ha-group-label ha --no-ha-spread --create-nodes 1", "ha-shared-node"},
 		"one is left out":  {prod + "vms: [{name: a}, {name: b, machineType: e2-standard-4}]", "--all --skip-blocked", "not-on-node"},
 		"a licence":        {prod + licensed, "--all --allow-license-move", "byol-policy"},
 		"no room to start": {
-			oneNode + "vms: [{name: a, machineType: n2-standard-64}, {name: off, machineType: n2-standard-32, status: TERMINATED, nodeGroup: prod}]",
+			oneNode + "vms: [{name: a, machineType: n2-standard-64}, " +
+				"{name: off, machineType: n2-standard-32, status: TERMINATED, nodeGroup: prod}]",
 			"a --ignore-stopped-vms", "no-capacity",
 		},
 	} {

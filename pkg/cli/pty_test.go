@@ -75,7 +75,8 @@ func startInTerminal(t *testing.T, command *exec.Cmd, columns int) *terminal {
 	s.before, err = term.GetState(int(inner.Fd()))
 	command.Stdin, command.Stdout, command.Stderr = inner, inner, inner
 	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
-	if err := errors.Join(err, pty.Setsize(device, &pty.Winsize{Rows: rows, Cols: uint16(columns)}), command.Start(), inner.Close()); err != nil {
+	size := &pty.Winsize{Rows: rows, Cols: uint16(columns)}
+	if err := errors.Join(err, pty.Setsize(device, size), command.Start(), inner.Close()); err != nil {
 		t.Fatal(err)
 	}
 	// Without this, a text that never comes would hang the test rather than fail it.

@@ -93,17 +93,20 @@ func TestEachAnswerIsTheFlagThatAScriptWouldGive(t *testing.T) {
 			[]exchange{{"", "1 VM cannot move. Should the others? [1] Leave b out"}}, "--skip-blocked"},
 		"each loss by itself": {
 			"groups: [{name: prod, nodes: 1, localSSDs: 16}]\nvms: [{name: a, localSSDs: 1}, {name: b, minCpuPlatform: Intel Cascade Lake}]",
-			"migrate a b --node-group prod", []exchange{{"2", "b: The VM asks for minimum CPU platform"}, {"3", "a: The VM has 1 local SSD"}},
+			"migrate a b --node-group prod",
+			[]exchange{{"2", "b: The VM asks for minimum CPU platform"}, {"3", "a: The VM has 1 local SSD"}},
 			"--clear-min-cpu-platform --discard-local-ssd true"},
 		"too few nodes": {oneNode + "vms: [{name: big, count: 4, machineType: n2-standard-32}]", "migrate --all --node-group prod",
 			[]exchange{{"2", "Should nodes be bought? [1] Leave 2 VMs out of this move [2] Buy 1 node for $4,208"}}, "--create-nodes 1"},
-		"partners on one node": {oneNode + "vms: [{name: sql, count: 2, labels: {ha: sql}}]", "migrate --all --node-group prod --ha-group-label ha",
+		"partners on one node": {oneNode + "vms: [{name: sql, count: 2, labels: {ha: sql}}]",
+			"migrate --all --node-group prod --ha-group-label ha",
 			[]exchange{{"3", "May partners share a node? [1] Cancel [2] Buy 1 node"}}, "--no-ha-spread"},
 		"a name in two zones": {prod + "vms: [{name: a}, {name: a, zone: us-central1-b}]", "migrate a --node-group prod",
 			[]exchange{{"1", "Which a is meant? [1] us-central1-a"}}, "migrate projects/acme-prod/zones/us-central1-a/instances/a"},
 		"a project that is denied": {
 			prod + "vms: [{name: a}]\nfolders: [{name: folders/1, projects: [acme-prod, acme-hr]}]\ndenied: [{project: acme-hr}]",
-			"migrate --all --folder 1 --node-group prod", []exchange{{"2", "1 project (acme-hr) could not be read"}}, "--allow-unchecked --quiet"},
+			"migrate --all --folder 1 --node-group prod",
+			[]exchange{{"2", "1 project (acme-hr) could not be read"}}, "--allow-unchecked --quiet"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

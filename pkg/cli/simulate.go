@@ -69,7 +69,8 @@ func (a *app) simulate(ctx context.Context, o *simulateOptions) error {
 		exports.WriteString(text.Command("export", variable) + "\n")
 	}
 	_, _ = fmt.Fprint(a.console.Out(), exports.String())
-	a.console.Say("Serving a simulated fleet. Paste the export lines into another shell, and try\n`soletenant migrate` there. Ctrl-C ends it.")
+	a.console.Say("Serving a simulated fleet. Paste the export lines into another shell, and try\n" +
+		"`soletenant migrate` there. Ctrl-C ends it.")
 
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()

@@ -43,7 +43,8 @@ func TestHundredsOfVMsFitATerminal(t *testing.T) {
 	mustShow(t, s.screen(), "Cost: No nodes are bought", "Duration: About 1h", "37 VMs are down for ~1m27s each",
 		"Services that go down: storefront for ~2m12s", "In the way: ephemeral-ip (15), machine-type (12)")
 	row := regexp.MustCompile(`(?m)^\S+ +us-central1-[abc] .*(restart|offline|blocked) `)
-	for _, whole := range []string{openTerminal(t, bed, 120, planAll+" --details").exits(3), bed.Run(3, installed(t), strings.Fields(planAll)...).Stdout} {
+	piped := bed.Run(3, installed(t), strings.Fields(planAll)...).Stdout
+	for _, whole := range []string{openTerminal(t, bed, 120, planAll+" --details").exits(3), piped} {
 		if rows := len(row.FindAllString(whole, -1)); rows != 400 {
 			t.Errorf("%d rows", rows)
 		}

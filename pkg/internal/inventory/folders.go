@@ -47,7 +47,8 @@ func ReadHierarchy(ctx context.Context, client resourcemanager.Client, parents [
 				}
 			}
 			if denial := cmp.Or(projects[parent].Err, folders[parent].Err); denial != nil {
-				found.UnreadFolders, found.refusal = append(found.UnreadFolders, parent), cmp.Or(found.refusal, explainUnlisted(parent, denial))
+				found.UnreadFolders = append(found.UnreadFolders, parent)
+				found.refusal = cmp.Or(found.refusal, explainUnlisted(parent, denial))
 			}
 		}
 		level = below
@@ -91,7 +92,8 @@ func (s *Inventory) AddProjects(ctx context.Context, sel *request.Selection, fou
 	}
 	if len(projects) == 0 {
 		// With none, the selection would fall back on gcloud's project.
-		return cmp.Or(found.refusal, diag.BadInput("no active project beneath %s has Compute Engine. Check %s.", sel.Parents[0], sel.Narrowing()[0]))
+		none := diag.BadInput("no active project beneath %s has Compute Engine. Check %s.", sel.Parents[0], sel.Narrowing()[0])
+		return cmp.Or(found.refusal, none)
 	}
 	sel.Projects = projects
 	return nil

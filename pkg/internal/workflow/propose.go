@@ -97,7 +97,8 @@ func (s *survey) planRequest(selected plan.Request, asked Move, options RunOptio
 
 func (w *Workflow) propose(ctx context.Context, s *survey, selected plan.Request, asked Move, options RunOptions) (*Proposal, error) {
 	if !asked.HasTarget() && !s.hasAnyOnNodes(selected.Subjects) {
-		return nil, diag.BadInput("no target was given, and --ha-spread alone is for VMs that are on nodes already. Pass --node-group as well.")
+		return nil, diag.BadInput("no target was given, and --ha-spread alone is for VMs that are on nodes already. " +
+			"Pass --node-group as well.")
 	}
 	question := s.planRequest(selected, asked, options)
 	p, err := engine.PlanVMs(ctx, s.Inventory, question)

@@ -41,7 +41,8 @@ func (c Column) incidental() bool { return slices.Contains(incidentalColumns, c)
 // observed are headings that gcloud or our own output has, beside ours.
 var observed = []string{
 	"preemptible", "action", "outcome", "tenancy",
-	"canmove", "serverid", "findings", "reason", "downtimeseconds", "readyseconds", "checks", "before", "after", "state", "licenses",
+	"canmove", "serverid", "findings", "reason", "downtimeseconds", "readyseconds",
+	"expectedstartseconds", "expectedreadyseconds", "checks", "before", "after", "state", "licenses",
 	"auditedat", "auditedby", "auditedas", "groupfindings", "periodfrom", "periodcoresbylicense",
 }
 

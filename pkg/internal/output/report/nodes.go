@@ -135,7 +135,8 @@ func (g groupUse) section(withServers bool) section {
 	}
 	s := section{Heading: g.Name, Facts: []fact{{"Group " + g.Name, strings.Join(traits, ", ")}},
 		Table: &table{Columns: []column{
-			{Name: "NODE"}, {Name: "vCPUs", IsReadDown: true}, {Name: "MEMORY (GB)", IsReadDown: true}, {Name: "VMs", Spare: true}, {Name: "ROOM LEFT"},
+			{Name: "NODE"}, {Name: "vCPUs", IsReadDown: true}, {Name: "MEMORY (GB)", IsReadDown: true},
+			{Name: "VMs", Spare: true}, {Name: "ROOM LEFT"},
 		}}}
 	if withServers {
 		s.Table.Columns = append(s.Table.Columns, column{Name: "CORES"}, column{Name: "SERVER ID"})

@@ -30,9 +30,13 @@ func Plan(title string, p *plan.Plan) *Document {
 				}
 				return records
 			}
-			records := [][]string{batchHeader()}
+			records := [][]string{batchHeader("expected_start_seconds", "expected_ready_seconds")}
 			for i := range p.Instances {
-				records = append(records, batchRecord(&p.Instances[i]))
+				e, start, ready := &p.Instances[i], "", ""
+				if e.ExpectedStart != nil {
+					start, ready = fmt.Sprintf("%.0f", *e.ExpectedStart), fmt.Sprintf("%.0f", e.ExpectedReady)
+				}
+				records = append(records, batchRecord(e, start, ready))
 			}
 			return records
 		},
@@ -176,8 +180,8 @@ func moveTable(p *plan.Plan) *table {
 			out, downtime = estimateCell(e.ExpectedReady), estimateCell(e.DowntimeEstimate)
 		}
 		from, to := fromAndTo(e)
-		row := []cell{textCell(e.Action), textCell(from), textCell(to), start, out, downtime, textCell(e.MachineType), textCell(e.After.Type)}
-		return row[:len(columns)]
+		row := []cell{textCell(e.Action), textCell(from), textCell(to), start, out, downtime}
+		return append(row, textCells(e.MachineType, e.After.Type)...)[:len(columns)]
 	})
 }
 

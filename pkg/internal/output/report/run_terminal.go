@@ -69,7 +69,9 @@ func (r *runResult) withoutPassedOver() (rest *runResult, lines []string) {
 		}
 	}
 	rest = new(*r)
-	rest.Instances = slices.DeleteFunc(slices.Clone(r.Instances), func(in instanceResult) bool { return isPassedOver(in) && counts[in.Reason] > 1 })
+	rest.Instances = slices.DeleteFunc(slices.Clone(r.Instances), func(in instanceResult) bool {
+		return isPassedOver(in) && counts[in.Reason] > 1
+	})
 	// The summary counts them, and says how to go on.
 	const mostDeferredRows = 20
 	if r.Outcomes[journal.Deferred] > mostDeferredRows {

@@ -43,7 +43,8 @@ func estimate(snapshot *fleet.Snapshot, request plan.Request, p *plan.Plan) {
 	for i := range p.Instances {
 		e := &p.Instances[i]
 		if turn, moves := simulated.windows[e.Ref]; moves {
-			e.ExpectedStart, e.ExpectedReady = new(turn.from.Round(time.Second).Seconds()), (turn.to - turn.from).Round(time.Second).Seconds()
+			e.ExpectedStart = new(turn.from.Round(time.Second).Seconds())
+			e.ExpectedReady = (turn.to - turn.from).Round(time.Second).Seconds()
 		}
 	}
 	p.Estimate.Services = serviceTimes(partners.NewServices(snapshot, request), p)

@@ -114,7 +114,8 @@ func checkQuota(snapshot *fleet.Snapshot, q catalog.QuotaUse, taken int, isAccep
 		return diag.Findings{diag.New(diag.Quota, diag.Warning, message, "A VM whose start is refused is put back.").Accepted("--allow-unchecked")}
 	}
 	return diag.Findings{diag.New(diag.Quota, diag.Blocker, message,
-		"Ask for more quota, or delete empty nodes, which hold theirs. To try regardless, pass --allow-unchecked.").UnlessGiven(diag.AllowUnchecked)}
+		"Ask for more quota, or delete empty nodes, which hold theirs. To try regardless, pass --allow-unchecked.").
+		UnlessGiven(diag.AllowUnchecked)}
 }
 
 // checkAutoscalerQuota blocks the moves that count on nodes which an autoscaler could not add, even with all that the plan's stops free.

@@ -68,7 +68,9 @@ func projectsIn(parent Folder, showsDeleted bool) (projects []jsondoc.Object) {
 func (s service) foldersIn(parent Folder, _ bool) (folders []jsondoc.Object) {
 	for _, folder := range s.folders {
 		if folder.Parent == parent.Name {
-			folders = append(folders, jsondoc.Object{"name": folder.Name, "displayName": folder.Name, "parent": parent.Name, "state": "ACTIVE"})
+			folders = append(folders, jsondoc.Object{
+				"name": folder.Name, "displayName": folder.Name, "parent": parent.Name, "state": "ACTIVE",
+			})
 		}
 	}
 	return folders
