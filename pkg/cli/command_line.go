@@ -64,6 +64,18 @@ func (l *commandLine) Add(words []string) error {
 	return err
 }
 
+// ReplaceVMs is Add that first takes the arguments away.
+func (l *commandLine) ReplaceVMs(words []string) error {
+	l.args = nil
+	return l.Add(words)
+}
+
+// replace changes what the line says of a flag.
+func (l *commandLine) replace(name, value string) {
+	l.flags = slices.DeleteFunc(l.flags, func(flag givenFlag) bool { return flag.name == name })
+	l.record(l.command.Flags().Lookup(name), value)
+}
+
 // spellOut puts a VM's whole path in place of an argument that could mean others too. A row of a file cannot be changed.
 func (l *commandLine) spellOut(row request.Row, vm fleet.Ref) {
 	l.hasAnswers, l.lacksAnswer = true, l.lacksAnswer || row.File != ""

@@ -170,7 +170,7 @@ func TestSizeSaysWhatIsLeftToDecide(t *testing.T) {
 		s.follow("size own")
 		s.do(0, "size --all").Says("1 VM that you have on nodes already")
 		s.do(0, "migrate web --node-group sole-tenant --ephemeral-ip release")
-		s.do(0, "size --all --node-type n2-node-128-864").Says("Add --ephemeral-ip, or web")
+		s.do(0, "size --all --node-type n2-node-128-864").Says(`"flag": "--ephemeral-ip"`)
 		if r := s.do(0, "size own").Says("on nodes already, so no command"); strings.Contains(r.Stdout, "soletenant migrate") {
 			t.Error(r.Stdout)
 		}

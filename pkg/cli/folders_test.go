@@ -65,7 +65,7 @@ func TestWhatAFolderHidesIsNamedAndBlocksAWrite(t *testing.T) {
 				s.run(0, "size --all --folder 10").Says(c.named, "--allow-unchecked")
 				s.run(4, "audit --folder 10").Says(c.named)
 				s.run(3, "migrate --all --folder 10 --quiet"+toProd).Says(c.named)
-				s.try("migrate --all --folder 10 --quiet --skip-blocked" + toProd).Says(c.named)
+				s.run(3, "migrate --all --folder 10 --quiet --skip-blocked"+toProd).Says(c.named)
 				if slices.ContainsFunc(s.Calls(), func(call core.Call) bool { return call.Write }) {
 					t.Error("something was written")
 				}

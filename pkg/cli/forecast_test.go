@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 )
@@ -50,6 +52,39 @@ func TestTheTicketsVerdictIsTheAudits(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAVMThatWillBeSkippedFailsTheForecast(t *testing.T) {
+	t.Parallel()
+	play(t, prod+"vms: [{name: a, labels: {ha: s}}, {name: b, labels: {ha: s}, status: TERMINATED}]", func(s *stage) {
+		s.run(0, "plan --all --node-group prod --ha-group-label ha --format markdown").Says("an audit would fail, for not-on-node (a)")
+		s.do(4, "migrate --all --node-group prod --ha-group-label ha")
+		s.run(4, "audit").Says("a: The VM is on shared hosts")
+	})
+}
+
+func TestALongTicketKeepsEachVMsStart(t *testing.T) {
+	t.Parallel()
+	play(t, "groups: [{name: prod, nodes: 40}]\nvms: [{name: payments-database, count: 700}]", func(s *stage) {
+		s.run(0, "plan --all --node-group prod --format markdown").Says("Shortened to fit", "payments-database-700 (+25h", `| \~2m12s |`)
+	})
+}
+
+func TestTheTimeLeftCountsTheCallBudget(t *testing.T) {
+	t.Parallel()
+	play(t, "groups: [{name: prod, nodes: 6}]\nvms: [{name: vm, count: 100}]", func(s *stage) {
+		began := time.Now()
+		r := s.run(0, "migrate --all --node-group prod --parallel 50 --canary 0 --max-requests-per-minute 100 --quiet")
+		match := regexp.MustCompile(`(?m)^(\S+) .*\(50 of 100, \d+ down, about (\S+) left`).FindStringSubmatch(r.Stderr)
+		if match == nil {
+			t.Fatal(r.Stderr)
+		}
+		said, _ := time.Parse(time.RFC3339, match[1])
+		foretold, _ := time.ParseDuration(match[2])
+		if took := time.Since(said); foretold < took/2 || foretold > 2*took {
+			t.Errorf("it said %s, and took %s of %s", foretold, took, time.Since(began))
+		}
+	})
 }
 
 func TestAPlanSaysWhenEachVMAndServiceIsOut(t *testing.T) {

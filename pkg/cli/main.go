@@ -106,6 +106,9 @@ func run(sys system) exitCode {
 		code = exitInterrupted
 	case errors.Is(err, prompt.ErrDeclined):
 		code = a.complain(err, exitError)
+		if a.line.hasAnswers {
+			a.sayNextCommand(err, "To go on from your answers: "+a.line.again())
+		}
 	case badInput:
 		code = a.complain(err, exitUsage)
 		a.sayNextCommand(err, "See `"+a.commandPath+" --help`.")

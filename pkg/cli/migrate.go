@@ -92,8 +92,8 @@ func (a *app) migrate(ctx context.Context, o *migrateOptions) error {
 	}
 	a.line.project = proposal.Project()
 	err = a.offer(ctx, flow, proposal, o.run.out)
-	if options.DryRun {
-		a.sayEquivalentCommand()
+	if command := a.equivalentCommand(); options.DryRun && command != "" {
+		a.console.Say("%s", command)
 	}
 	return err
 }
@@ -128,22 +128,31 @@ func (l moveLine) Read(ctx context.Context) (move workflow.Move, options workflo
 	return move, o.run.options(a), err
 }
 
-// sayEquivalentCommand gives the command that needs none of the answers, if there have been any.
-func (a *app) sayEquivalentCommand() {
-	line := a.line
-	if !line.hasAnswers {
-		return
+// Narrow adds a term that every selected VM must meet.
+func (l moveLine) Narrow(term string) {
+	filter := &l.options.selection.filter
+	if *filter != "" {
+		term = "(" + *filter + ") AND " + term
 	}
-	if line.lacksAnswer {
-		a.console.Say("\nTo run this without questions, the file needs a zone for each VM whose name is in several.")
-		return
+	*filter = term
+	l.replace("filter", term)
+}
+
+// equivalentCommand tells of the command that needs none of the answers. It is empty if there have been none.
+func (a *app) equivalentCommand() string {
+	line := a.line
+	switch {
+	case !line.hasAnswers:
+		return ""
+	case line.lacksAnswer:
+		return "\nTo run this without questions, the file needs a zone for each VM whose name is in several."
 	}
 	flags := []string{"--quiet"}
 	// Another machine may be set up for another project.
 	if line.project != "" && !slices.ContainsFunc(projectFlags, line.Has) {
 		flags = []string{"--project", line.project, "--quiet"}
 	}
-	a.console.Say("\nThe same for a script or a ticket; it asks nothing:\n  %s", line.with(flags...).Line())
+	return "\nThe same for a script or a ticket; it asks nothing:\n  " + line.with(flags...).Line()
 }
 
 var projectFlags = []string{"project", "projects", "folder", "organization"}

@@ -28,8 +28,8 @@ var digestLine = regexp.MustCompile(`sha256:[0-9a-f]{64}`)
 // answerForFive goes through the lists, up to the last confirmation.
 func (s *terminal) answerForFive(beforeLastList func()) {
 	s.t.Helper()
-	s.shows("Which VMs should move?", "wiki us-central1-a e2-standard-4 needs an answer: machine-type").press(ctrlA, enter)
-	s.shows("app-1 and app-2 look like replicas", "> No, or not sure", "enter go on").press(enter)
+	s.shows("Which VMs should move?", "wiki needs an answer: machine-type us-central1-a e2-standard-4").press(ctrlA, enter)
+	s.shows("app-1 and app-2 may be replicas", "> No, or not sure", "enter go on").press(enter)
 	s.shows("> Cancel", "Buy 1 node for $4,208 a month: fits 5 of 5").press(down, enter)
 	s.shows("gateway: External address", "> Leave gateway out").press(down)
 	s.shows("> Keep it")
@@ -86,7 +86,7 @@ func TestEachAnswerIsTheFlagThatAScriptWouldGive(t *testing.T) {
 		}, "--ha-spread --node-group sole-tenant --machine-series n2 --create-nodes 2 --ephemeral-ip release --project acme-prod --quiet"},
 		"a group that fits": {prod + fiveVMs, "migrate db wiki gateway", []exchange{
 			{"", "[1] Group prod: fits 3 of 3; 160 vCPUs"}, {"2", "[2] Change e2 to n2"}, {"", "[1] Leave gateway out"},
-		}, "migrate db wiki gateway --node-group prod --machine-series n2 --skip-blocked"},
+		}, "migrate db wiki --node-group prod --machine-series n2 --zone us-central1-a"},
 		"a search": {prod + fiveVMs, "migrate --node-group prod", []exchange{{"highmem", "[1] app-1"}, {"all", "1 of 5 match"}},
 			"migrate db --node-group prod --zone us-central1-a"},
 		"one that cannot move": {prod + "vms: [{name: a}, {name: b, status: SUSPENDED}]", "migrate --all --node-group prod",
@@ -101,6 +101,43 @@ func TestEachAnswerIsTheFlagThatAScriptWouldGive(t *testing.T) {
 		"partners on one node": {oneNode + "vms: [{name: sql, count: 2, labels: {ha: sql}}]",
 			"migrate --all --node-group prod --ha-group-label ha",
 			[]exchange{{"3", "May partners share a node? [1] Cancel [2] Buy 1 node"}}, "--no-ha-spread"},
+		"one that is left out stays out": {
+			oneNode + "vms: [{name: web, machineType: n1-standard-4, externalIPs: [ephemeral]}, {name: web-gw, externalIPs: [ephemeral]}, " +
+				"{name: huge, machineType: n2-standard-80}]",
+			"migrate --filter status=RUNNING --node-group prod",
+			[]exchange{{"", "[1] Leave web out"}, {"3", "web-gw: External address"}, {"2", "[2] Buy 1 node for $4,208"}},
+			"--filter '(status=RUNNING) AND NOT name=(web)' --ephemeral-ip release --create-nodes 1 --project acme-prod --quiet " +
+				"In project acme-prod: 1 node will be bought",
+		},
+		"its namesake does not": {
+			"groups: [{name: prod, nodes: 1}, {name: prod, nodes: 1, zone: us-central1-b}]\n" +
+				"vms: [{name: a, externalIPs: [ephemeral]}, {name: a, zone: us-central1-b}]",
+			"migrate --all --node-group prod", []exchange{{"", "us-central1-a/a: External address"}}, "1 VM will be stopped",
+		},
+		"a flag that reaches further": {
+			prod + "vms: [{name: sql, count: 3, labels: {ha: sql}}, {name: dc, count: 2, labels: {ha: dc}}]",
+			"migrate --all --node-group prod --ha-group-label ha",
+			[]exchange{{"3", "Let all partners of this move share"}, {"", "dc-1, dc-2: Partners dc-1 and dc-2 are expected on one node"}},
+			"--no-ha-spread --filter 'NOT name=(dc-1 dc-2)'",
+		},
+		"local SSD that needs other nodes": {
+			"groups: [{name: prod, nodes: 1, localSSDs: 16}, {name: prod, zone: us-central1-b, nodes: 1}]\n" +
+				"vms: [{name: scratch, localSSDs: 1}, {name: ledger, zone: us-central1-b, localSSDs: 1}]",
+			"migrate --all --node-group prod", []exchange{{"3", "scratch, ledger: The VM has 1 local SSD"}, {"2", "[2] Buy 1 node for $4,928"}},
+			"--discard-local-ssd true --create-nodes 1",
+		},
+		"an autoscaler buys too": {
+			"groups: [{name: prod, nodes: 1, maxNodes: 5}]\nvms: [{name: big, count: 5, machineType: e2-standard-32}]", "migrate --all",
+			[]exchange{{"2", "[1] Cancel [2] Group prod: fits 5 of 5, once its autoscaler"}, {"2", "Change e2 to n2"}}, "--machine-series n2",
+		},
+		"nodes that end empty": {
+			"groups: [{name: prod, nodes: 1}, {name: new, nodes: 1}]\nvms: [{name: a, node: prod-1}]", "migrate a",
+			[]exchange{{"", "[1] Group new"}}, "--node-group new",
+		},
+		"a group that gcloud's project shares": {
+			"groups: [{name: prod, nodes: 1, sharedWith: [acme-web]}]\nvms: [{name: a, project: acme-web}]", "migrate --all --projects acme-web",
+			[]exchange{{"", "[1] Group prod of acme-prod: fits 1 of 1"}}, "--node-group prod --node-project acme-prod",
+		},
 		"a name in two zones": {prod + "vms: [{name: a}, {name: a, zone: us-central1-b}]", "migrate a --node-group prod",
 			[]exchange{{"1", "Which a is meant? [1] us-central1-a"}}, "migrate projects/acme-prod/zones/us-central1-a/instances/a"},
 		"a project that is denied": {
@@ -148,7 +185,7 @@ func TestAnAnswerNeverOverridesAFlag(t *testing.T) {
 	bed := terminalBed(t, "groups: [{name: prod, nodes: 1}]\n"+fiveVMs, plain)
 	s := openTerminal(t, bed, 80, "migrate app-1 app-2 db --node-group prod --ha-spread")
 	s.answer("", "Should nodes be bought?")
-	s.answer("n", "--skip-blocked")
+	s.answer("n", "soletenant migrate db --node-group prod")
 	mustNotShow(t, s.exits(1), "Are they replicas", "May partners share")
 }
 
@@ -200,7 +237,7 @@ func TestAListSurvivesASearchAResizeAndASignal(t *testing.T) {
 		s.shows("Which VMs should move?").press("/zzz", down, down, enter, space)
 		s.shows("[•] sql")
 		s.resize(60, 12)
-		s.press("/web-199", enter, space)
+		s.press("/web-199", space)
 		s.shows("> [•] web-199").press(enter)
 		s.shows("> 2 of 201", "> Group prod: fits 2 of 2")
 		ending(s)

@@ -38,12 +38,22 @@ func (u user) Watch(run *journal.Run, session journal.Session, deadline time.Tim
 
 // Approve asks, and from then on a first signal lets the command finish.
 func (u user) Approve(ctx context.Context, question workflow.Question) error {
+	// A command that names hundreds of VMs would push the plan off the screen, so it goes first.
+	const mostRows = 4
+	command := u.equivalentCommand()
+	goesFirst := len(command) > mostRows*u.console.ErrScreen().Width
+	if goesFirst {
+		u.console.Say("%s", command)
+	}
 	if question.Plan != nil {
-		if u.line.hasAnswers {
+		if command != "" {
 			u.console.Say("")
 		}
 		u.show(report.Plan(question.Title, question.Plan))
 		u.shown = question.Plan
+	}
+	if command != "" && !goesFirst {
+		u.console.Say("%s", command)
 	}
 	if len(question.Consequences) > 0 {
 		if err := u.confirm(ctx, question); err != nil {
@@ -60,7 +70,6 @@ func (u user) confirm(ctx context.Context, question workflow.Question) error {
 	}
 	u.console.EndProgress()
 	const mostProjects = 6
-	u.sayEquivalentCommand()
 	u.console.Say("")
 	u.console.SayWrapped(fmt.Sprintf("In project %s%s: %s.", text.List(question.Projects, mostProjects), who,
 		strings.Join(question.Consequences, "; ")))

@@ -35,7 +35,7 @@ func (c *Cloud) open(ctx context.Context, api apis.API) (endpoint string, connec
 	}
 	return endpoint, &transport.Transport{
 		Credentials: c.shared.Credentials, Network: c.shared.Network, UserAgent: c.shared.UserAgent,
-		QuotaProject: c.shared.QuotaProject, Debug: c.shared.Debug, Called: c.shared.Called,
+		QuotaProject: c.shared.QuotaProject, Debug: c.shared.Debug,
 	}, nil
 }
 
@@ -99,6 +99,7 @@ func (c *Cloud) Hierarchy(ctx context.Context) (resourcemanager.Client, error) {
 		return resourcemanager.Client{}, err
 	}
 	connection.Limit(resourcemanager.CallsPerMinute)
+	connection.Called = c.options.Called
 	return resourcemanager.Client{Caller: transport.Caller{Transport: connection}, Endpoint: endpoint}, nil
 }
 

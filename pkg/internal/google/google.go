@@ -36,7 +36,7 @@ type Options struct {
 	UserAgent string
 	// Notice is told when a call has to be retried, and Debug of every request. Either may be nil.
 	Notice, Debug func(message string)
-	// Called, if set, is told of each request that has ended.
+	// Called, if set, is told of each request that counts against the call budget, and of those that find projects.
 	Called func()
 }
 

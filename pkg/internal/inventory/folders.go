@@ -81,9 +81,10 @@ func (s *Inventory) AddProjects(ctx context.Context, sel *request.Selection, fou
 		}
 		explained := Explain(failure, "list the VMs of", project.ID, fleet.RoleViewer)
 		switch {
-		case slices.Contains(sel.Projects, project.ID), project.HasComputeDisabled(failure):
-		case failure == nil:
+		case slices.Contains(sel.Projects, project.ID):
+		case failure == nil, slices.ContainsFunc(sel.Rows, func(row request.Row) bool { return row.Project == project.ID }):
 			projects = append(projects, project.ID)
+		case project.HasComputeDisabled(failure):
 		case isDenial(failure), fleet.ClassOf(failure) == fleet.NotFound:
 			found.UnreadProjects, found.refusal = append(found.UnreadProjects, project.ID), cmp.Or(found.refusal, explained)
 		default:

@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -18,6 +19,9 @@ type CommandLine interface {
 	Read(ctx context.Context) (Move, RunOptions, error)
 	// Add takes VMs and flags.
 	Add(words []string) error
+	// ReplaceVMs is Add that first takes away the VMs which are named, and Narrow adds a term to --filter.
+	ReplaceVMs(words []string) error
+	Narrow(term string)
 	// Has reports whether a flag is there, such as "--node-group".
 	Has(flag string) bool
 }
@@ -26,9 +30,12 @@ type CommandLine interface {
 type answer struct {
 	label string
 	words []string
-	// cancels ends the command, and leavesOut goes on without those VMs.
+	// cancels ends the command, and leavesOut takes those VMs out of the selection.
 	cancels   bool
 	leavesOut []fleet.Ref
+	// accepts has the losses that the question has shown, and buys the price that it has given.
+	accepts []loss
+	buys    *plan.Cost
 }
 
 var cancelling = answer{label: "Cancel", cancels: true}
@@ -42,26 +49,20 @@ type guide struct {
 	options  RunOptions
 	selected plan.Request
 
-	hasAsked bool
-	// isSettled has the topics that have had their question, and isLeftOut the VMs that the user has agreed to go without.
-	isSettled map[topic]bool
-	isLeftOut map[fleet.Ref]bool
-	// skipsBlocked is set if the user has said so unasked.
-	skipsBlocked bool
+	hasAsked, hasAskedOfPartners bool
+	// answered has the words that answers have added, and accepted the losses that their questions have shown.
+	answered []string
+	accepted map[loss]bool
+	// agreedCost is that of the purchase that was chosen, if one was.
+	agreedCost *plan.Cost
 }
-
-// topic is what a question is about. For a consent it is the flag.
-type topic string
-
-const aboutPartners, aboutPurchase topic = "partners", "purchase"
 
 // Guide is ProposeVMs for a user who can answer questions. It writes nothing.
 func (w *Workflow) Guide(ctx context.Context, line CommandLine) (*Proposal, error) {
-	g := &guide{Workflow: w, line: line, isSettled: map[topic]bool{}, isLeftOut: map[fleet.Ref]bool{}}
+	g := &guide{Workflow: w, line: line, accepted: map[loss]bool{}}
 	if err := g.read(ctx); err != nil {
 		return nil, err
 	}
-	g.skipsBlocked = g.options.Pace.Over(plan.DefaultPace()).SkipBlocked
 	if g.asked.LacksVMs {
 		if err := g.askForVMs(ctx); err != nil {
 			return nil, err
@@ -73,6 +74,8 @@ func (w *Workflow) Guide(ctx context.Context, line CommandLine) (*Proposal, erro
 		}
 	}
 	for {
+		// A plan is priced with the commitments that have been read, and an earlier question may have needed more.
+		clear(g.survey.Inventory.Commitments)
 		proposal, err := w.propose(ctx, g.survey, g.selected, g.asked, g.options)
 		// A dry run that lacked nothing is given to see what is in the way.
 		if err != nil || g.options.DryRun && !g.hasAsked {
@@ -131,14 +134,16 @@ func (g *guide) take(ctx context.Context, chosen answer) error {
 	if chosen.cancels {
 		return prompt.ErrDeclined
 	}
-	g.hasAsked = true
-	for _, vm := range chosen.leavesOut {
-		g.isLeftOut[vm] = true
+	g.hasAsked, g.answered = true, append(g.answered, chosen.words...)
+	g.agreedCost = cmp.Or(chosen.buys, g.agreedCost)
+	for _, accepted := range chosen.accepts {
+		g.accepted[accepted] = true
 	}
-	if len(chosen.leavesOut) > 0 && !g.options.Pace.Over(plan.DefaultPace()).SkipBlocked {
-		chosen.words = []string{"--skip-blocked"}
+	err := g.line.Add(chosen.words)
+	if err == nil && len(chosen.leavesOut) > 0 {
+		err = g.leaveOut(chosen.leavesOut)
 	}
-	if err := g.line.Add(chosen.words); err != nil || len(chosen.words) == 0 {
+	if err != nil || len(chosen.words)+len(chosen.leavesOut) == 0 {
 		return err
 	}
 	return g.read(ctx)
@@ -155,6 +160,9 @@ func (g *guide) nextQuestion(ctx context.Context, p *plan.Plan) *question {
 	if q := g.partnersQuestion(arriving); q != nil {
 		return q
 	}
+	if q := g.widerLossQuestion(p); q != nil {
+		return q
+	}
 	for _, kind := range consents {
 		if q := g.consentQuestion(ctx, p, kind); q != nil {
 			return q
@@ -163,12 +171,12 @@ func (g *guide) nextQuestion(ctx context.Context, p *plan.Plan) *question {
 	if q := g.roomQuestion(ctx, p); q != nil {
 		return q
 	}
-	return g.leaveOutQuestion(p)
+	return cmp.Or(g.higherPriceQuestion(p), g.skipQuestion(p))
 }
 
 // partnersQuestion asks about the guessed sets of which two members could come to share a node. The others take turns, and that is all.
 func (g *guide) partnersQuestion(arriving []fleet.Ref) *question {
-	if g.isSettled[aboutPartners] || g.line.Has("--ha-spread") || g.line.Has("--no-ha-spread") {
+	if g.hasAskedOfPartners || g.line.Has("--ha-spread") || g.line.Has("--no-ha-spread") {
 		return nil
 	}
 	isArriving := map[fleet.Ref]bool{}
@@ -176,6 +184,7 @@ func (g *guide) partnersQuestion(arriving []fleet.Ref) *question {
 		isArriving[vm] = true
 	}
 	var facts []string
+	names := plan.NewNamer(plan.RefsOf(g.selected.Subjects))
 	for _, set := range g.selected.Header.Sets.InOrder() {
 		members := g.survey.Inventory.VMsOf(set.Members)
 		mayMeet := func(vm *fleet.VM) bool {
@@ -184,15 +193,15 @@ func (g *guide) partnersQuestion(arriving []fleet.Ref) *question {
 			})
 		}
 		if set.Kind == plan.Guessed && slices.ContainsFunc(members, mayMeet) {
-			facts = append(facts, plan.NamePartners(fleet.NamesOf(set.Members))+" look like replicas ("+set.Evidence+").")
+			facts = append(facts, plan.NamePartners(names.VMs(set.Members))+" may be replicas, going by "+set.Evidence+".")
 		}
 	}
 	if facts == nil {
 		return nil
 	}
-	g.isSettled[aboutPartners] = true
+	g.hasAskedOfPartners = true
 	return &question{facts: facts, text: "Are they replicas of each other?", answers: []answer{
-		{label: "No, or not sure: they take turns, and may share a node"},
+		{label: "No, or not sure: move them one at a time, perhaps to the same node"},
 		{label: "Yes: keep them on different nodes, which may take more nodes", words: []string{"--ha-spread"}},
 	}}
 }

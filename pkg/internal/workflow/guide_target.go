@@ -3,9 +3,11 @@ package workflow
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
@@ -28,7 +30,7 @@ func (g *guide) askForTarget(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fitting, growing, err := g.groupAnswers(ctx, asked.Owner)
+	fitting, growing, err := g.groupAnswers(ctx)
 	if err != nil {
 		return err
 	}
@@ -42,7 +44,7 @@ func (g *guide) askForTarget(ctx context.Context) error {
 	case len(fitting)+len(costly) == 0:
 		return noTargetFor(sizing.LeftOut)
 	case len(fitting) == 0:
-		q.facts = []string{"No node group of project " + asked.Owner + " has room for these VMs."}
+		q.facts = []string{"No node group here has room for these VMs. --node-project finds one that another project shares."}
 		q.answers = append([]answer{cancelling}, costly...)
 	}
 	q.facts = append(q.facts, describeAdvice(sizing)...)
@@ -60,69 +62,141 @@ func noTargetFor(leftOut []plan.LeftOut) error {
 // aboutTheGroup are the blockers that another choice of group could remove.
 var aboutTheGroup = []diag.Code{
 	diag.NoMatchingNode, diag.MachineType, diag.Accelerators, diag.OvercommitDisabled, diag.GroupPolicy, diag.NoCapacity,
-	diag.HASharedNode, diag.NoSpareNode,
+	diag.HASharedNode, diag.NoSpareNode, diag.LocalSSD,
 }
 
-// groupAnswers offers the groups that take at least one of the VMs, those that take most first. Groups of one name in several
-// zones are one answer. The growing ones count on an autoscaler, which buys nodes.
-func (g *guide) groupAnswers(ctx context.Context, owner string) (fitting, growing []answer, err error) {
-	groups, err := g.survey.Inventory.NodeGroups(ctx, fleet.Place{Project: owner})
+// groupTarget is what --node-group and --node-project can name: the groups of one name, in whichever zones.
+// With no owner, each VM has that of its own project.
+type groupTarget struct{ name, owner string }
+
+// targetsWithRoom lists the groups in the VMs' zones, of the command's projects and of gcloud's, with the room that each has.
+func (g *guide) targetsWithRoom(ctx context.Context) (map[groupTarget]fleet.Shape, error) {
+	source, scope, given := g.survey.Inventory, g.survey.scope, g.asked.Selection.Want.NodeProject
+	isHome, hasVMs := map[string]bool{}, map[string]bool{}
+	for _, subject := range g.selected.Subjects {
+		isHome[subject.Project], hasVMs[subject.Zone] = true, true
+	}
+	owners := []string{given}
+	if given == "" {
+		owners = slices.Concat([]string{scope.Project}, scope.Projects, slices.Collect(maps.Keys(isHome)))
+	}
+	var places []fleet.Place
+	for _, owner := range slices.Compact(slices.Sorted(slices.Values(owners))) {
+		if owner != "" {
+			places = append(places, fleet.Place{Project: owner})
+		}
+	}
+	source.ReadGroupsIn(ctx, places)
+	free := map[groupTarget]fleet.Shape{}
+	for _, place := range places {
+		groups, err := source.NodeGroups(ctx, place)
+		// Another project's groups are only a hope.
+		if err != nil && (isHome[place.Project] && len(isHome) == 1 || given != "") {
+			return nil, err
+		}
+		for _, group := range groups {
+			target := groupTarget{name: group.Name}
+			isShared := group.SharedWithOrg || len(group.SharedWith) > 0
+			if hasOnlyOwnVMs := isHome[group.Project] && len(isHome) == 1; given != "" || isShared && !hasOnlyOwnVMs {
+				target.owner = group.Project
+			}
+			if hasVMs[group.Zone] && (target.owner != "" || isHome[group.Project]) {
+				free[target] = free[target].Plus(group.Free())
+			}
+		}
+	}
+	return free, nil
+}
+
+// groupAnswers offers the groups that take at least one of the VMs, those that take most first.
+// The growing ones count on an autoscaler, which buys nodes.
+func (g *guide) groupAnswers(ctx context.Context) (fitting, growing []answer, err error) {
+	// Each is a whole plan, and an organisation may have hundreds.
+	const mostTried = 20
+	free, err := g.targetsWithRoom(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	free := map[string]fleet.Shape{}
-	for _, group := range groups {
-		if slices.ContainsFunc(g.selected.Subjects, func(subject plan.Subject) bool { return subject.Zone == group.Zone }) {
-			free[group.Name] = free[group.Name].Plus(group.Free())
-		}
-	}
-	fits, autoscales := map[string]int{}, map[string]bool{}
-	for name := range free {
-		if fits[name], autoscales[name], err = g.tryGroup(ctx, owner, name); err != nil {
+	targets := slices.SortedFunc(maps.Keys(free), func(a, b groupTarget) int {
+		return cmp.Or(free[b].CPUs-free[a].CPUs, fleet.CompareNames(a.name, b.name), cmp.Compare(a.owner, b.owner))
+	})
+	targets = targets[:min(len(targets), mostTried)]
+	fits, autoscales := map[groupTarget]int{}, map[groupTarget]bool{}
+	for _, target := range targets {
+		if fits[target], autoscales[target], err = g.tryGroup(ctx, target); err != nil {
 			return nil, nil, err
 		}
 	}
-	mostFirst := func(a, b string) int { return cmp.Or(fits[b]-fits[a], fleet.CompareNames(a, b)) }
-	for _, name := range slices.SortedFunc(maps.Keys(free), mostFirst) {
-		offered := answer{label: fmt.Sprintf("Group %s: fits %d of %d", name, fits[name], len(g.selected.Subjects))}
-		offered.words = []string{"--node-group", name}
-		if slices.ContainsFunc(g.selected.Subjects, func(subject plan.Subject) bool { return subject.Project != owner }) {
-			offered.words = append(offered.words, "--node-project", owner)
+	slices.SortStableFunc(targets, func(a, b groupTarget) int { return fits[b] - fits[a] })
+	for _, target := range targets {
+		offered := way("Group "+target.name, "--node-group", target.name)
+		if target.owner != "" {
+			offered.label, offered.words = offered.label+" of "+target.owner, append(offered.words, g.ownerFlag(target.owner)...)
 		}
+		offered.label += fmt.Sprintf(": fits %d of %d", fits[target], len(g.selected.Subjects))
 		switch {
-		case fits[name] == 0:
-		case autoscales[name]:
+		case fits[target] == 0:
+		case autoscales[target]:
 			offered.label += ", once its autoscaler has bought more nodes"
 			growing = append(growing, offered)
 		default:
-			offered.label += fmt.Sprintf("; %d vCPUs and %s free", free[name].CPUs, text.GB(free[name].MemoryMB))
+			offered.label += fmt.Sprintf("; %d vCPUs and %s free", free[target].CPUs, text.GB(free[target].MemoryMB))
 			fitting = append(fitting, offered)
 		}
 	}
 	return fitting, growing, nil
 }
 
-// tryGroup counts the VMs that a group would take if every consent were given.
-func (g *guide) tryGroup(ctx context.Context, owner, group string) (fits int, autoscales bool, err error) {
+func (g *guide) ownerFlag(owner string) []string {
+	if g.line.Has("--node-project") {
+		return nil
+	}
+	return []string{"--node-project", owner}
+}
+
+// tryGroup counts the VMs that a group would take if every consent were given, and every change of series that it needs.
+func (g *guide) tryGroup(ctx context.Context, target groupTarget) (fits int, autoscales bool, err error) {
 	trial := g.survey.planRequest(g.selected, g.asked, g.options)
 	trial.Subjects, trial.SkipsEstimate, trial.ForRun = slices.Clone(trial.Subjects), true, false
 	for i := range trial.Subjects {
-		trial.Subjects[i].Want.NodeGroups, trial.Subjects[i].Want.NodeProject = []string{group}, owner
+		trial.Subjects[i].Want.NodeGroups, trial.Subjects[i].Want.NodeProject = []string{target.name}, target.owner
 	}
 	trial.Subjects = purchase.Consenting(trial.Subjects)
 	p, err := engine.PlanVMs(ctx, g.survey.Inventory, trial)
-	if err != nil {
+	if err == nil && followAdvice(trial.Subjects, p) {
+		p, err = engine.PlanVMs(ctx, g.survey.Inventory, trial)
+	}
+	if _, isNoTarget := errors.AsType[*diag.InputError](err); isNoTarget {
+		// Some project has no group of that name.
+		return 0, false, nil
+	} else if err != nil {
 		return 0, false, err
 	}
-	doesNotFit := func(f diag.Finding) bool {
-		return f.Severity == diag.Blocker && f.RemovedBy == "" || purchase.BlocksForWantOfNodes(f)
-	}
 	for i := range p.Instances {
-		if e := &p.Instances[i]; !slices.ContainsFunc(e.Findings, doesNotFit) {
+		if e := &p.Instances[i]; e.Action != plan.Blocked {
 			fits, autoscales = fits+1, autoscales || e.Findings.Has(diag.WillAutoscale)
 		}
 	}
 	return fits, autoscales, nil
+}
+
+// followAdvice gives the subjects what their blockers say this group needs, and reports whether any needed something.
+func followAdvice(subjects []plan.Subject, p *plan.Plan) (hasChanged bool) {
+	entries := p.EntriesByRef()
+	for i := range subjects {
+		want := &subjects[i].Want
+		for _, f := range entries[subjects[i].Ref].Findings {
+			switch flag, value, _ := strings.Cut(f.RemovedBy, " "); flag {
+			case machineSeries:
+				want.Conversion, hasChanged = plan.Conversion{MachineSeries: value}, true
+			case "--maintenance-policy":
+				want.Maintenance, hasChanged = fleet.Maintenance(value), true
+			case "--allow-stop":
+				want.Consent, hasChanged = want.Plus(plan.Consent{AllowStop: []diag.Code{diag.Code(value)}}), true
+			}
+		}
+	}
+	return hasChanged
 }
 
 // purchaseAnswers offers the advice and, if that changes machine types unasked, the nodes for the VMs as they are.
@@ -136,23 +210,27 @@ func (g *guide) purchaseAnswers(sizing plan.Sizing) (answers []answer) {
 		if option.VMs == 0 {
 			continue
 		}
-		label := describePurchase(option.Cost) + fmt.Sprintf(": fits %d of %d", option.VMs, len(g.selected.Subjects))
+		fit := fmt.Sprintf(": fits %d of %d", option.VMs, len(g.selected.Subjects))
 		if !option.Advised {
-			label += ", with no change of type"
+			fit += ", with no change of type"
 		} else if len(option.Conversions) > 0 {
-			label += ", changing the type of " + text.Count(len(option.Conversions), "VM")
+			fit += ", changing the type of " + text.Count(len(option.Conversions), "VM")
 		}
-		answers = append(answers, answer{label: label, words: option.Purchase})
+		words := option.Purchase
+		if words[0] == "--node-project" {
+			words = append(g.ownerFlag(words[1]), words[2:]...)
+		}
+		answers = append(answers, purchaseAnswer(option.Cost, fit, words...))
 	}
 	return answers
 }
 
-func describePurchase(cost *plan.Cost) string {
-	words := "Buy " + text.Count(cost.Nodes, "node") + " for " + cost.PriceOfNodes() + " a month"
+func purchaseAnswer(cost *plan.Cost, fit string, words ...string) answer {
+	label := "Buy " + text.Count(cost.Nodes, "node") + " for " + cost.PriceOfNodes() + " a month"
 	if cost.LicensedCores > 0 {
-		words += fmt.Sprintf(", with %d cores to license", cost.LicensedCores)
+		label += fmt.Sprintf(", with %d cores to license", cost.LicensedCores)
 	}
-	return words
+	return answer{label: label + fit, words: words, buys: cost}
 }
 
 // describeAdvice has what the line of an answer has no room for.
@@ -162,17 +240,21 @@ func describeAdvice(sizing plan.Sizing) (facts []string) {
 	if advised.VMs == 0 {
 		return nil
 	}
-	var nodes []string
+	counts := map[string]int{}
 	for _, group := range sizing.NodeGroups {
-		nodes = append(nodes, fmt.Sprintf("%d %s in %s", group.Nodes, group.NodeType, group.Zone))
+		counts[group.NodeType+" in "+group.Zone] += group.Nodes
 	}
-	facts = append(facts, "The advised purchase is "+text.List(nodes, mostNamed)+". At list prices, the VMs cost "+
+	var nodes []string
+	for _, kind := range slices.Sorted(maps.Keys(counts)) {
+		nodes = append(nodes, fmt.Sprint(counts[kind], " ", kind))
+	}
+	facts = append(facts, "A purchase would be "+text.List(nodes, mostNamed)+". At list prices, the VMs cost "+
 		advised.Cost.PriceNow()+" a month now.")
 	if len(advised.Conversions) > 0 {
-		facts = append(facts, "It changes "+text.List(advised.Conversions, mostNamed)+", during the same stop.")
+		facts = append(facts, "It would change "+text.List(advised.Conversions, mostNamed)+", during the same stop.")
 	}
 	if idle := advised.Cost.MonthlyIdleCommitments; idle != nil && *idle > 0 {
-		facts = append(facts, "It leaves about "+text.Dollars(*idle)+" a month of commitments idle.")
+		facts = append(facts, "It would leave about "+text.Dollars(*idle)+" a month of commitments idle.")
 	}
 	return facts
 }

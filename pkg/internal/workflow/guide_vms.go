@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
+	"github.com/soletenant/soletenant/pkg/internal/input/request"
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
@@ -39,7 +39,7 @@ func (g *guide) askForVMs(ctx context.Context) error {
 	case notOffered > 0:
 		shown.Facts = []string{"Not listed: " + text.Count(notOffered, "VM") + " " + already + "."}
 	}
-	shown.Answers = describeChoices(offered, len(g.survey.scope.Projects) > 1)
+	shown.Answers = describeChoices(offered, plan.NewNamer(plan.RefsOf(judged.Subjects)))
 	picked, err := g.User.Ask(ctx, shown)
 	if err != nil {
 		return err
@@ -51,42 +51,44 @@ func (g *guide) askForVMs(ctx context.Context) error {
 	return g.take(ctx, answer{words: g.wordsFor(chosen)})
 }
 
-// describeChoices gives a line for each VM, in columns.
-func describeChoices(entries []plan.Entry, showsProject bool) []string {
-	var table strings.Builder
-	columns := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
+// describeChoices gives a line for each VM. What a narrow terminal cuts off matters least, and one long name does not widen them all.
+func describeChoices(entries []plan.Entry, names plan.Namer) (lines []string) {
+	const widestColumn = 32
+	verdicts, nameWidth, verdictWidth := make([]string, len(entries)), 0, 0
 	for i := range entries {
 		e := &entries[i]
-		place, verdict := e.Zone, "can move"
-		if showsProject {
-			place = e.Project + "/" + e.Zone
-		}
+		verdicts[i] = "can move"
 		if isHopeless(e) {
-			verdict = "cannot move: " + strings.Join(e.Findings.Blockers(), ", ")
+			verdicts[i] = "cannot move: " + strings.Join(e.Findings.Blockers(), ", ")
 		} else if e.Action == plan.Blocked {
-			verdict = "needs an answer: " + strings.Join(e.Findings.Blockers(), ", ")
+			verdicts[i] = "needs an answer: " + strings.Join(e.Findings.Blockers(), ", ")
 		}
-		_, _ = fmt.Fprintf(columns, "%s\t%s\t%s\t%s\n", e.Name, place, e.MachineType, verdict)
+		nameWidth, verdictWidth = max(nameWidth, len(names.VM(e.Ref))), max(verdictWidth, len(verdicts[i]))
 	}
-	_ = columns.Flush()
-	return strings.Split(strings.TrimSuffix(table.String(), "\n"), "\n")
+	for i := range entries {
+		e := &entries[i]
+		lines = append(lines, fmt.Sprintf("%-*s  %-*s  %s  %s", min(nameWidth, widestColumn), names.VM(e.Ref),
+			min(verdictWidth, widestColumn), verdicts[i], e.Zone, e.MachineType))
+	}
+	return lines
 }
 
 // wordsFor names VMs as briefly as leaves no doubt, whatever gcloud's default zone.
 func (g *guide) wordsFor(vms []fleet.Ref) (words []string) {
 	const mostSpeltOut = 30
-	scope := g.survey.scope
+	scope, zones := g.survey.scope, g.asked.Selection.Zones
+	isInAnotherProject := func(vm fleet.Ref) bool { return vm.Project != scope.Project }
 	isElsewhere := func(vm fleet.Ref) bool { return vm.Zone != vms[0].Zone }
 	switch {
 	case len(vms) > mostSpeltOut && len(vms) == len(g.selected.Subjects):
 		return []string{"--all"}
-	case len(scope.Projects) > 1 || len(scope.Parents) > 0:
+	case len(scope.Projects) > 0 || slices.ContainsFunc(vms, isInAnotherProject):
 		for _, vm := range vms {
 			words = append(words, vm.InstancePath())
 		}
-	case len(scope.Zones) == 1:
+	case len(zones) == 1:
 		return fleet.NamesOf(vms)
-	case len(scope.Zones) == 0 && !slices.ContainsFunc(vms, isElsewhere):
+	case len(zones) == 0 && !slices.ContainsFunc(vms, isElsewhere):
 		return append(fleet.NamesOf(vms), "--zone", vms[0].Zone)
 	default:
 		for _, vm := range vms {
@@ -94,4 +96,33 @@ func (g *guide) wordsFor(vms []fleet.Ref) (words []string) {
 		}
 	}
 	return words
+}
+
+// leaveOut takes VMs out of the selection. Had they stayed in it, blocked, a later answer could have let them move after all.
+func (g *guide) leaveOut(vms []fleet.Ref) error {
+	isLeftOut, isKeptName := map[fleet.Ref]bool{}, map[string]bool{}
+	for _, vm := range vms {
+		isLeftOut[vm] = true
+	}
+	kept := slices.DeleteFunc(plan.RefsOf(g.selected.Subjects), func(vm fleet.Ref) bool { return isLeftOut[vm] })
+	rows := g.asked.Selection.Rows
+	areAllArguments := len(rows) > 0 && !slices.ContainsFunc(rows, func(row request.Row) bool { return row.File != "" })
+	if areAllRead := len(g.survey.Inventory.VMsOf(kept)) == len(kept); areAllArguments && areAllRead {
+		return g.line.ReplaceVMs(g.wordsFor(kept))
+	}
+	for _, vm := range kept {
+		isKeptName[vm.Name] = true
+	}
+	var names []string
+	for _, vm := range vms {
+		if isKeptName[vm.Name] {
+			g.line.Narrow("NOT selfLink~/" + vm.InstancePath() + "$")
+		} else if !slices.Contains(names, vm.Name) {
+			names = append(names, vm.Name)
+		}
+	}
+	if len(names) > 0 {
+		g.line.Narrow("NOT name=(" + strings.Join(names, " ") + ")")
+	}
+	return nil
 }

@@ -92,6 +92,10 @@ func (s *survey) planRequest(selected plan.Request, asked Move, options RunOptio
 	header := options.header(s.Cloud)
 	header.Sets = selected.Header.Sets.Of(selected.Subjects)
 	header.TerraformSiblings = unselectedSiblings(asked.Selection.Terraform, selected.Subjects)
+	if s.hierarchy.Findings(asked.Selection.Want.AllowUnchecked).Block() {
+		// That blocks every move, and skipping them all is no success.
+		header.Pace.SkipBlocked = false
+	}
 	return plan.Request{Subjects: selected.Subjects, ForRun: !options.DryRun, Header: *header, Buy: asked.Buy, SpareNodes: asked.SpareNodes}
 }
 

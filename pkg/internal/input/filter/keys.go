@@ -45,6 +45,7 @@ type getter func(vm *fleet.VM) []value
 
 var getters = map[string]getter{
 	"name":                   func(vm *fleet.VM) []value { return single(vm.Name) },
+	"selfLink":               func(vm *fleet.VM) []value { return single(string(vm.ZoneLink) + "/instances/" + vm.Name) },
 	"status":                 func(vm *fleet.VM) []value { return single(string(cmp.Or(vm.StatusAsRead, vm.Status))) },
 	"zone":                   func(vm *fleet.VM) []value { return single(string(vm.ZoneLink)) },
 	"zone.basename()":        func(vm *fleet.VM) []value { return single(vm.Zone) },

@@ -2,20 +2,37 @@ package plan
 
 import "github.com/soletenant/soletenant/pkg/internal/model/fleet"
 
-// Namer names a run's items in its log, so that no line could be about two. The zero value gives bare names.
+// Namer names items in a log or a question, so that no line could be about two. The zero value gives bare names.
 type Namer struct {
 	hasSeveralProjects bool
 	// zones counts the zones in which a project has a VM of a name. Its keys have no zone.
 	zones map[fleet.Ref]int
 }
 
-// Namer is for a run of the plan.
-func (p *Plan) Namer() Namer {
-	n := Namer{hasSeveralProjects: len(p.Projects()) > 1, zones: map[fleet.Ref]int{}}
-	for i := range p.Instances {
-		n.zones[fleet.Ref{Project: p.Instances[i].Project, Name: p.Instances[i].Name}]++
+// NewNamer tells some VMs apart.
+func NewNamer(vms []fleet.Ref) Namer {
+	n := Namer{zones: map[fleet.Ref]int{}}
+	for _, vm := range vms {
+		n.zones[fleet.Ref{Project: vm.Project, Name: vm.Name}]++
+		n.hasSeveralProjects = n.hasSeveralProjects || vm.Project != vms[0].Project
 	}
 	return n
+}
+
+// Namer is for the plan's items.
+func (p *Plan) Namer() Namer {
+	n := NewNamer(p.VMs())
+	n.hasSeveralProjects = len(p.Projects()) > 1
+	return n
+}
+
+// VMs names each.
+func (n Namer) VMs(vms []fleet.Ref) []string {
+	names := make([]string, len(vms))
+	for i, vm := range vms {
+		names[i] = n.VM(vm)
+	}
+	return names
 }
 
 // VM gives NAME, with as much of PROJECT/ZONE/ before it as is needed.

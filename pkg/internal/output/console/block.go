@@ -129,6 +129,7 @@ func (c *Console) Reading(what string) {
 // CountCall adds to the calls of what is being read. With no live block, a long read has a line in the log now and then.
 func (c *Console) CountCall() {
 	const manyCalls, logEvery = 100, 10 * time.Second
+	c.calls.Add(1)
 	r := c.reading.Load()
 	if r == nil || r.calls.Add(1) < manyCalls || c.Animated() {
 		return

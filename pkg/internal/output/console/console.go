@@ -35,6 +35,7 @@ type Console struct {
 
 	block   liveBlock
 	reading atomic.Pointer[reading]
+	calls   atomic.Int64
 }
 
 // New wraps the streams. Close must be called.

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"charm.land/bubbles/v2/key"
 	tea "charm.land/bubbletea/v2"
 	"charm.land/huh/v2"
+	"github.com/charmbracelet/x/ansi"
 
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/prompt"
@@ -57,20 +59,35 @@ func (c *Console) chooseOne(ctx context.Context, p prompt.Prompt) ([]int, error)
 
 func (c *Console) chooseSeveral(ctx context.Context, p prompt.Prompt) (picked []int, err error) {
 	const mostRows, rowsAround = 15, 4
-	list := huh.NewMultiSelect[int]().Title(p.Question).Options(optionsOf(p)...).Value(&picked)
+	options := optionsOf(p)
+	for i := range options {
+		// A row that wrapped would push the others out of the list. The library tells rows apart by their text.
+		const marks = len("| > [x] ") + 1
+		options[i].Key = ansi.Truncate(options[i].Key, max(c.ErrScreen().Width-marks, strings.Index(options[i].Key, " ")), "")
+	}
+	list := huh.NewMultiSelect[int]().Title(p.Question).Options(options...).Value(&picked)
 	// The title takes one of the list's own rows.
 	list.Height(1 + max(1, min(len(p.Answers), mostRows, c.ErrScreen().Height-rowsAround)))
-	// While a search finds nothing, these keys would take the library's cursor out of the list, and the next one would crash it.
-	guardCursor := func(_ tea.Model, message tea.Msg) tea.Msg {
-		pressed, isKey := message.(tea.KeyPressMsg)
-		keys := listKeys().MultiSelect
-		if _, hasRow := list.Hovered(); isKey && !hasRow && pressed.Text == "" && key.Matches(pressed, keys.Down, keys.HalfPageDown) {
-			return nil
-		}
+	err = c.runList(ctx, list, tea.WithFilter(func(_ tea.Model, message tea.Msg) tea.Msg { return duringSearch(list, message) }))
+	return picked, err
+}
+
+// duringSearch mends two things about the keys that are pressed while a search is being typed.
+func duringSearch(list *huh.MultiSelect[int], message tea.Msg) tea.Msg {
+	pressed, isKey := message.(tea.KeyPressMsg)
+	if !isKey || !list.GetFiltering() {
 		return message
 	}
-	err = c.runList(ctx, list, tea.WithFilter(guardCursor))
-	return picked, err
+	keys := listKeys().MultiSelect
+	switch _, hasRow := list.Hovered(); {
+	case !hasRow && pressed.Text == "" && key.Matches(pressed, keys.Down, keys.HalfPageDown):
+		// These would take the library's cursor out of the list, and the next key would crash it.
+		return nil
+	case hasRow && pressed.Code == tea.KeySpace:
+		// Space chooses, as the help line says, so the search has to end first.
+		list.Update(tea.KeyPressMsg{Code: tea.KeyEnter})
+	}
+	return message
 }
 
 func listKeys() *huh.KeyMap {

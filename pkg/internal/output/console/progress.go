@@ -27,9 +27,11 @@ type Progress struct {
 	// isBrief leaves all but the exceptions out of the log.
 	isBrief bool
 	// estimate is the plan's for the whole session; 0 if it has none.
-	estimate        time.Duration
-	width           int
-	began, deadline time.Time
+	estimate time.Duration
+	// callsBefore were made before the session, which may make callsPerMinute; 0 for any number.
+	callsBefore, callsPerMinute int64
+	width                       int
+	began, deadline             time.Time
 
 	mu    sync.Mutex
 	total int
@@ -72,6 +74,7 @@ func NewProgress(out *Console, events bool, run *journal.Run, session journal.Se
 		}
 	}
 	p.width, p.canaries = session.Pace.Width(p.total), session.Pace.Canary
+	p.callsBefore, p.callsPerMinute = out.calls.Load(), int64(session.Pace.RequestsPerMinute)
 	p.isBrief = out.ErrScreen().Summarises && (out.Animated() || p.total > report.MostRows)
 	if isWholePlan := len(run.Sessions) == 0 && len(run.DeferredWaves()) == 0; isWholePlan {
 		p.estimate = time.Duration(run.Plan.Estimate.Seconds * float64(time.Second))
@@ -193,11 +196,11 @@ func (p *Progress) conclude(item plan.Item, track journal.Track) {
 		status, endsATenth = p.status(), tenth() > before
 	})
 	line := fmt.Sprintf("%s: %s (%s)", p.names.Item(item), describeResult(track), status)
-	wentWell := slices.Contains([]journal.Outcome{journal.Moved, journal.Unchanged}, track.Outcome) ||
-		track.Outcome == journal.RolledBack && track.Direction == journal.Back
+	// A VM that has been put back has had its line, with the reason.
+	isNews := !slices.Contains([]journal.Outcome{journal.Moved, journal.Unchanged, journal.RolledBack}, track.Outcome)
 	switch {
 	case track.PassedOver():
-	case !wentWell, endsATenth && !p.console.Animated():
+	case isNews, endsATenth && !p.console.Animated():
 		// Without a live block, a few such lines are all that shows how far a brief log's run is.
 		p.console.Log(line)
 	default:

@@ -38,7 +38,18 @@ func (p *Progress) measuredTimeLeft() time.Duration {
 	}
 	width := p.recentWidth()
 	rounds := (p.left() + width - 1) / width
-	return p.spent / time.Duration(p.timed) * time.Duration(rounds)
+	return max(p.spent/time.Duration(p.timed)*time.Duration(rounds), p.timeForCalls())
+}
+
+// timeForCalls is how long the call budget holds the rest back, at the calls that a subject has taken so far.
+func (p *Progress) timeForCalls() time.Duration {
+	if p.callsPerMinute == 0 || p.left() == 0 {
+		return 0
+	}
+	begun := int64(max(1, len(p.done)+len(p.active)))
+	inAll := (p.console.calls.Load() - p.callsBefore) * int64(p.total-len(p.skipped)) / begun
+	// Each minute's calls may be made at its very start.
+	return time.Duration(inAll/p.callsPerMinute)*time.Minute - time.Since(p.began)
 }
 
 // recentWidth is how wide the run has been of late, which full nodes or partners can keep below what was asked.
@@ -66,7 +77,7 @@ func (p *Progress) block() (lines []string) {
 	if p.timed == 0 && !p.interrupted {
 		remaining = p.estimate - time.Since(p.began)
 	}
-	if remaining > 0 {
+	if remaining >= time.Second {
 		totals += ", about " + text.Duration(remaining) + " to go"
 	}
 	lines = append(lines, totals+p.untilDeadline())

@@ -44,7 +44,9 @@ func listWithin(items []string, width int) string {
 }
 
 // sharedColumns are ever fewer columns that a table of VMs can be brought down to.
+// START is no column there, but follows each name.
 var sharedColumns = [][]string{
+	{"WAVE", "ACTION", "PROJECT", "ZONE", "TO", "NEW TYPE", "START", "OUT"},
 	{"WAVE", "ACTION", "OUTCOME", "NOW", "PROJECT", "ZONE", "TO", "FROM", "NEW TYPE", "DOWNTIME", "TYPE", "NODE"},
 	{"WAVE", "ACTION", "OUTCOME", "NOW", "PROJECT", "ZONE", "TO", "FROM", "NEW TYPE"},
 	{"WAVE", "ACTION", "OUTCOME", "NOW", "PROJECT"},
@@ -67,8 +69,13 @@ func (tb table) sharing(wanted []string) (shared sharedTable) {
 		wanted = append(slices.Clip(wanted), "PROJECT", "ZONE")
 	}
 	isWanted := func(c int) bool { return slices.Contains(wanted, tb.Columns[c].Name) }
+	startAt := slices.Index(tb.columnNames(), "START")
+	keepsStart := startAt > 0 && isWanted(startAt)
 	part := func(row []string) (common, own []string) {
 		for c := 1; c < len(row); c++ {
+			if keepsStart && c == startAt {
+				continue
+			}
 			if isWanted(c) {
 				common = append(common, row[c])
 			} else if row[c] != "" {
@@ -86,7 +93,11 @@ func (tb table) sharing(wanted []string) (shared sharedTable) {
 		var row sharedRow
 		row.cells, _ = part(alike[0])
 		for _, vm := range alike {
-			row.names = append(row.names, vm[0])
+			name := vm[0]
+			if keepsStart && vm[startAt] != "" {
+				name += " (" + vm[startAt] + ")"
+			}
+			row.names = append(row.names, name)
 		}
 		shared.rows = append(shared.rows, row)
 	}

@@ -48,8 +48,8 @@ type Document struct {
 	records func() [][]string
 	// sections is what people read. review asks for those of a change review too.
 	sections func(review bool) []section
-	// summary, if set, is what a terminal gets in their place.
-	summary   func() []section
+	// summary is nil if a terminal gets those too.
+	summary   *summary
 	resources func() []resource
 	// plain, if not nil, is lines that stand in for the table.
 	plain []string
@@ -177,10 +177,12 @@ func (d *Document) writeTable(w *bufio.Writer, screen Screen) error {
 		for _, line := range d.plain {
 			lines = append(lines, text.Line(line))
 		}
-	case d.summary != nil && screen.Summarises:
-		lines, err = summaryLines(d.completed(d.summary()), screen)
-	default:
+	case d.summary == nil || !screen.Summarises:
 		lines, err = (&textWriter{Screen: screen}).write(d.read(false))
+	case d.summary.hasMany:
+		lines, err = summaryLines(d.completed(d.summary.sections()), screen)
+	default:
+		lines, err = (&textWriter{Screen: screen}).write(d.completed(d.summary.sections()))
 	}
 	for _, line := range lines {
 		_, _ = w.WriteString(line + "\n")

@@ -129,6 +129,9 @@ func (m markdownWriter) table(t *table) block {
 	}
 	b.part, b.unit = changes, "VM"
 	for _, kept := range sharedColumns {
+		if slices.Contains(kept, "START") && !slices.Contains(t.columnNames(), "START") {
+			continue
+		}
 		if form := m.sharedRows(t.sharing(kept)); len(form.whole()) < len(b.whole()) {
 			form.fuller = append(b.fuller, b)
 			b = form

@@ -41,7 +41,7 @@ func Plan(title string, p *plan.Plan) *Document {
 			return records
 		},
 		sections:  func(review bool) []section { return planSections(p, review) },
-		summary:   ifMany(len(p.Instances), func() []section { return largePlanSections(p) }),
+		summary:   planAtTerminal(p),
 		resources: func() []resource { return plannedResources(p) },
 	}
 }
@@ -271,9 +271,16 @@ func planSummary(p *plan.Plan) []string {
 		lines = append(lines, failure)
 	}
 	if p.Refused() && len(p.Instances) > 0 {
-		lines = append(lines, "Nothing runs while anything is blocked. Fix the blockers, or pass --skip-blocked.")
+		lines = append(lines, "Nothing runs while anything is blocked. "+wayPastBlockers(p))
 	}
 	return lines
+}
+
+func wayPastBlockers(p *plan.Plan) string {
+	if p.Moves() == 0 {
+		return "Fix the blockers."
+	}
+	return "Fix the blockers, or pass --skip-blocked."
 }
 
 const pastTheDeadline = "That is past the deadline: the VMs that could not finish, and be put back, in time will be skipped."

@@ -11,28 +11,40 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 )
 
-// largePlanSections end with one screen to decide on: what goes down, how long it takes, what it costs and what is in the way.
-func largePlanSections(p *plan.Plan) []section {
-	findings := groupFindings(p).section("", diag.Blocker, diag.Warning, diag.Note)
-	var down []string
-	names := newLabeller(p.Instances)
-	for i := range p.Instances {
-		if e := &p.Instances[i]; e.Down {
-			down = append(down, names.label(e))
+// planAtTerminal ends with one screen to decide on. A plan that moves no VM has little else.
+func planAtTerminal(p *plan.Plan) *summary {
+	if len(p.Instances) == 0 {
+		return nil
+	}
+	hasMany := len(p.Instances) > MostRows
+	return &summary{hasMany: hasMany, sections: func() []section {
+		changes, findings := whatChanges(p, moveTable(p)), groupFindings(p).section("", diag.Blocker, diag.Warning, diag.Note)
+		last := decision(p, findings)
+		if !hasMany {
+			return slices.Concat(changes, []section{partnersSection(p.Sets, p.Estimate.Services)}, findings, []section{last})
 		}
-	}
-	decision := section{
-		Facts: slices.Concat(
-			[]fact{{"Plan for " + describeScope(p), cmp.Or(strings.Join(countActions(p), ", "), "there is nothing to do") + "."}},
-			[]fact{{"Downtime", describeDowntime(p)}},
-			optional("Duration", describeDurationBriefly(p)),
-			[]fact{{"Cost", summariseCost(p)}},
-			optional("In the way", countBlockers(findings)),
-			[]fact{readiness(p)},
-		),
-		Text: []string{"Digest: " + p.Digest, seeDetails},
-	}
-	return slices.Concat(whatChanges(p, moveTable(p)), findings, []section{stoppedLine(p)}, namesLine("Down now", down), []section{decision})
+		var down []string
+		names := p.Namer()
+		for i := range p.Instances {
+			if e := &p.Instances[i]; e.Down {
+				down = append(down, names.VM(e.Ref))
+			}
+		}
+		last.Text = append(last.Text, seeDetails)
+		return slices.Concat(changes, findings, []section{stoppedLine(p)}, namesLine("Down now", down), []section{last})
+	}}
+}
+
+// decision says what goes down, how long it takes, what it costs and what is in the way.
+func decision(p *plan.Plan, findings []section) section {
+	return section{Text: []string{"Digest: " + p.Digest}, Facts: slices.Concat(
+		[]fact{{"Plan for " + describeScope(p), cmp.Or(strings.Join(countActions(p), ", "), "there is nothing to do") + "."}},
+		[]fact{{"Downtime", describeDowntime(p)}},
+		optional("Duration", describeDurationBriefly(p)),
+		[]fact{{"Cost", summariseCost(p)}},
+		optional("In the way", countBlockers(findings)),
+		[]fact{readiness(p)},
+	)}
 }
 
 func describeScope(p *plan.Plan) string {

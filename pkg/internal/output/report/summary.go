@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -18,23 +19,22 @@ import (
 // MostRows is the number of VMs above which a terminal gets a summary.
 const MostRows = 30
 
-// aimedLines leaves room, within 80 lines, for a plan and the result of its run. Only the VMs that are down are never cut for it.
-const aimedLines = 48
-
 const seeDetails = "This is a summary. --details shows every row and finding."
 
 // brevity says how much of each part a summary has.
 type brevity struct {
-	rows int
+	// lines is the most that it may come to, and rows the most of a table.
+	lines, rows int
 	// explains has the severities whose findings are given with an example. The others are counted and named.
 	explains func(severity string) bool
 }
 
-// brevities are tried in turn, until the summary fits.
+// brevities are tried in turn, until the summary fits. The first ones leave room, within 80 lines, for a plan and the result
+// of its run. What is in the way loses its reasons only for the limit itself, and the VMs that are down are never cut.
 var brevities = []brevity{
-	{rows: 12, explains: func(severity string) bool { return severity != string(diag.Note) }},
-	{rows: 8, explains: isInTheWay},
-	{rows: 4, explains: isInTheWay},
+	{lines: 44, rows: 12, explains: func(severity string) bool { return severity != string(diag.Note) }},
+	{lines: 44, rows: 8, explains: isInTheWay},
+	{lines: 76, rows: 4, explains: isInTheWay},
 	{rows: 4, explains: func(string) bool { return false }},
 }
 
@@ -43,12 +43,18 @@ func isInTheWay(severity string) bool {
 	return severity != string(diag.Note) && severity != string(diag.Warning)
 }
 
+// summary is what a terminal gets in place of a document's sections. Only one of many VMs is cut.
+type summary struct {
+	sections func() []section
+	hasMany  bool
+}
+
 // ifMany gives a document its summary, if it has enough VMs to need one.
-func ifMany(vms int, summary func() []section) func() []section {
+func ifMany(vms int, sections func() []section) *summary {
 	if vms <= MostRows {
 		return nil
 	}
-	return summary
+	return &summary{sections: sections, hasMany: true}
 }
 
 func summaryLines(sections []section, screen Screen) (lines []string, err error) {
@@ -58,7 +64,7 @@ func summaryLines(sections []section, screen Screen) (lines []string, err error)
 			shortened[i] = s.shortened(level.rows)
 		}
 		lines, err = (&textWriter{Screen: screen, brevity: &level}).write(shortened)
-		if err != nil || len(lines) <= aimedLines {
+		if err != nil || len(lines) <= level.lines {
 			break
 		}
 	}
@@ -170,6 +176,10 @@ func (t *textWriter) briefFindings(group findingGroup) {
 	title, count := text.Line(group.Title()), fmt.Sprintf(" (%d): ", len(names))
 	const andMore = len(" and 1000 more")
 	room := max(len("a-name-to-know-it-by"), min(t.Width, 100)-len(title)-len(count)-andMore)
+	if len(names[0]) > room {
+		// Of PROJECT/ZONE/NAME, the end says most.
+		names[0] = path.Base(names[0])
+	}
 	t.lines = append(t.lines, t.paint(title, tones[group.Severity])+count+listWithin(names, room))
 	if !t.brevity.explains(group.Severity) {
 		return
@@ -191,15 +201,15 @@ func namesLine(lead string, names []string) []section {
 
 // stoppedLine names the VMs that do not run by their owners' will. An estate may have hundreds, and they are no alarm.
 func stoppedLine(p *plan.Plan) section {
-	const mostNamed = 40
-	names, labels := []string{}, newLabeller(p.Instances)
+	const width = 220
+	var names []string
 	for i := range p.Instances {
 		if e := &p.Instances[i]; e.ID != "" && e.Status != fleet.Running && !e.Down {
-			names = append(names, labels.label(e))
+			names = append(names, e.Name)
 		}
 	}
 	if len(names) == 0 {
 		return section{}
 	}
-	return section{Text: []string{fmt.Sprintf("Not running (%d): %s.", len(names), text.List(names, mostNamed))}}
+	return section{Text: []string{fmt.Sprintf("Not running (%d): %s.", len(names), listWithin(names, width))}}
 }

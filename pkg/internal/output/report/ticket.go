@@ -86,7 +86,7 @@ func readinessToRun(p *plan.Plan) fact {
 	case p.Refused() && len(p.Instances) == 0:
 		return fact{"BLOCKED", "Nothing runs until the blockers are fixed."}
 	case p.Refused():
-		return fact{"BLOCKED", "Nothing runs, because of " + blocked + ". Fix the blockers, or pass --skip-blocked."}
+		return fact{"BLOCKED", "Nothing runs, because of " + blocked + ". " + wayPastBlockers(p)}
 	case p.Count(plan.Blocked) > 0 && p.Moves() == 0:
 		return fact{"BLOCKED", "Nothing is left to run once --skip-blocked has left out " + blocked + "."}
 	case p.Count(plan.Blocked) > 0:

@@ -45,7 +45,8 @@ func afterPlan(snapshot *fleet.Snapshot, p *plan.Plan) *fleet.Snapshot {
 	bought := purchase.WithPurchases(snapshot, p.NodeGroups)
 	for i := range p.Instances {
 		e := &p.Instances[i]
-		if !e.Action.Moves() || vms[e.Ref] == nil {
+		// The gate skips a VM whose partner is stopped.
+		if !e.Action.Moves() || vms[e.Ref] == nil || e.Findings.Has(diag.HAPartnerStopped) {
 			continue
 		}
 		moved := *vms[e.Ref]

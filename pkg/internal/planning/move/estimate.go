@@ -9,6 +9,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 	"github.com/soletenant/soletenant/pkg/internal/model/budget"
 	"github.com/soletenant/soletenant/pkg/internal/model/change"
+	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
 	"github.com/soletenant/soletenant/pkg/internal/planning/admission"
@@ -72,7 +73,7 @@ func serviceTimes(services partners.Services, p *plan.Plan) (times []plan.Servic
 				service.StartSeconds, hasBegun = *e.ExpectedStart, true
 			}
 			service.EndSeconds = max(service.EndSeconds, *e.ExpectedStart+e.ExpectedReady)
-			if e.Stops() && services.DependsOn(set, member) {
+			if e.Stops() && !e.Findings.Has(diag.HAPartnerStopped) && services.DependsOn(set, member) {
 				service.OutSeconds += e.ExpectedReady
 			}
 		}

@@ -65,7 +65,10 @@ func (s Services) stateOf(set plan.Set) serviceState {
 // DependsOn reports whether a set has no other member to serve while the VM is out.
 func (s Services) DependsOn(set plan.Set, vm fleet.Ref) bool {
 	if len(set.Members) == 1 || set.Kind != plan.Shown {
-		return len(set.Members) == 1
+		return !slices.ContainsFunc(set.Members, func(member fleet.Ref) bool {
+			other := s.snapshot.VMs[member]
+			return member != vm && (other == nil || other.Status == fleet.Running)
+		})
 	}
 	serving := s.stateOf(set).serving
 	return len(serving) == 1 && serving[0] == vm

@@ -83,7 +83,7 @@ func (d *dispatcher) explain(hold admission.Hold) {
 	if before, said := d.explained[why]; why != "" && (!said || percent*farFewer < before) {
 		d.explained[why] = percent
 		log := d.Log
-		if percent > 50 {
+		if said || percent > 50 {
 			log = d.LogRoutine
 		}
 		log(fmt.Sprintf("narrowed to %d in flight, of a possible %d: %s", flying, full, why))

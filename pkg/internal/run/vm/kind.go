@@ -148,6 +148,15 @@ func (Kind) Consequences(p *plan.Plan, _ journal.Direction) []string {
 	if labels := p.Count(plan.Label); labels > 0 {
 		asides = append(asides, text.Count(labels, "VM")+" will only be relabelled")
 	}
+	var outages []string
+	for _, service := range p.Estimate.Services {
+		if set := p.Sets[service.Name]; service.OutSeconds > 0 && set.Kind == plan.Shown {
+			outages = append(outages, set.ShortName())
+		}
+	}
+	if len(outages) > 0 {
+		asides = append(asides, text.Count(len(outages), "service")+" will be down meanwhile ("+text.List(outages, 3)+")")
+	}
 	p = withoutUnpins(p)
 	live, offline := p.Count(plan.Live), p.Count(plan.Offline)
 	if p.Stops()+live+offline == 0 {
