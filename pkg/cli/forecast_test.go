@@ -44,7 +44,7 @@ func TestTheTicketsVerdictIsTheAudits(t *testing.T) {
 					return
 				}
 				for _, r := range []result{ticket, again} {
-					if r.Says("an audit would fail, for " + c.failure); strings.Contains(r.Stdout, "**Ready:**") {
+					if r.Says("an audit is expected to fail, for " + c.failure); strings.Contains(r.Stdout, "**Ready:**") {
 						t.Errorf("it is called ready:\n%s", r.Stdout)
 					}
 				}
@@ -54,10 +54,21 @@ func TestTheTicketsVerdictIsTheAudits(t *testing.T) {
 	}
 }
 
+func TestPartnersThatMayShareAreNotCalledReady(t *testing.T) {
+	t.Parallel()
+	// Best fit is expected to part them, since only one fits beside the VM that is there.
+	const vms = "vms: [{name: there, machineType: n2-standard-32, node: prod-1}, " +
+		"{name: sql, count: 2, machineType: n2-standard-32, labels: {ha: sql}}]"
+	play(t, prod+vms, func(s *stage) {
+		s.run(0, "plan sql-1 sql-2 --node-group prod --ha-group-label ha --no-ha-spread --format markdown").Says("MAY FAIL AN AUDIT")
+	})
+}
+
 func TestAVMThatWillBeSkippedFailsTheForecast(t *testing.T) {
 	t.Parallel()
 	play(t, prod+"vms: [{name: a, labels: {ha: s}}, {name: b, labels: {ha: s}, status: TERMINATED}]", func(s *stage) {
-		s.run(0, "plan --all --node-group prod --ha-group-label ha --format markdown").Says("an audit would fail, for not-on-node (a)")
+		s.run(0, "plan --all --node-group prod --ha-group-label ha --format markdown").
+			Says("an audit is expected to fail, for not-on-node (a)")
 		s.do(4, "migrate --all --node-group prod --ha-group-label ha")
 		s.run(4, "audit").Says("a: The VM is on shared hosts")
 	})

@@ -123,19 +123,22 @@ func TestEachAnswerIsTheFlagThatAScriptWouldGive(t *testing.T) {
 		"local SSD that needs other nodes": {
 			"groups: [{name: prod, nodes: 1, localSSDs: 16}, {name: prod, zone: us-central1-b, nodes: 1}]\n" +
 				"vms: [{name: scratch, localSSDs: 1}, {name: ledger, zone: us-central1-b, localSSDs: 1}]",
-			"migrate --all --node-group prod", []exchange{{"3", "scratch, ledger: The VM has 1 local SSD"}, {"2", "[2] Buy 1 node for $4,928"}},
+			"migrate --all --node-group prod",
+			[]exchange{{"3", "scratch, ledger: The VM has 1 local SSD"}, {"2", "[2] Buy 1 node for $4,928"}},
 			"--discard-local-ssd true --create-nodes 1",
 		},
 		"an autoscaler buys too": {
 			"groups: [{name: prod, nodes: 1, maxNodes: 5}]\nvms: [{name: big, count: 5, machineType: e2-standard-32}]", "migrate --all",
-			[]exchange{{"2", "[1] Cancel [2] Group prod: fits 5 of 5, once its autoscaler"}, {"2", "Change e2 to n2"}}, "--machine-series n2",
+			[]exchange{{"2", "[1] Cancel [2] Group prod: fits 5 of 5, once its autoscaler"}, {"2", "Change e2 to n2"}},
+			"an autoscaler will add nodes, which are billed",
 		},
 		"nodes that end empty": {
 			"groups: [{name: prod, nodes: 1}, {name: new, nodes: 1}]\nvms: [{name: a, node: prod-1}]", "migrate a",
 			[]exchange{{"", "[1] Group new"}}, "--node-group new",
 		},
 		"a group that gcloud's project shares": {
-			"groups: [{name: prod, nodes: 1, sharedWith: [acme-web]}]\nvms: [{name: a, project: acme-web}]", "migrate --all --projects acme-web",
+			"groups: [{name: prod, nodes: 1, sharedWith: [acme-web]}]\nvms: [{name: a, project: acme-web}]",
+			"migrate --all --projects acme-web",
 			[]exchange{{"", "[1] Group prod of acme-prod: fits 1 of 1"}}, "--node-group prod --node-project acme-prod",
 		},
 		"a name in two zones": {prod + "vms: [{name: a}, {name: a, zone: us-central1-b}]", "migrate a --node-group prod",

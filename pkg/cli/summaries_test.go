@@ -51,7 +51,8 @@ func TestHundredsOfVMsFitATerminal(t *testing.T) {
 	}
 
 	summary(0, "migrate --all --node-group prod --skip-blocked --ephemeral-ip release --parallel 50 --max-requests-per-minute 0 "+
-		"--skip-check load-balancer --quiet", "388 moved, 12 blocked", "an audit would fail, for not-on-node")
+		"--skip-check load-balancer --quiet", "388 moved, 12 blocked", "1 service will be down meanwhile (storefront)",
+		"an audit is expected to fail, for not-on-node")
 	summary(0, "status latest", "us-central1-b prod 133 4 129")
 	summary(4, "audit", "blocker: not-on-node (12)", "FAILED")
 	var stopped []string

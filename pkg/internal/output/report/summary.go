@@ -169,26 +169,30 @@ func (t *textWriter) briefFindings(group findingGroup) {
 	for _, c := range group.Cases {
 		for _, name := range c.Names {
 			if !isNamed[name] {
-				names, isNamed[name] = append(names, name), true
+				names, isNamed[name] = append(names, briefName(name)), true
 			}
 		}
 	}
 	title, count := text.Line(group.Title()), fmt.Sprintf(" (%d): ", len(names))
 	const andMore = len(" and 1000 more")
 	room := max(len("a-name-to-know-it-by"), min(t.Width, 100)-len(title)-len(count)-andMore)
-	if len(names[0]) > room {
-		// Of PROJECT/ZONE/NAME, the end says most.
-		names[0] = path.Base(names[0])
-	}
 	t.lines = append(t.lines, t.paint(title, tones[group.Severity])+count+listWithin(names, room))
 	if !t.brevity.explains(group.Severity) {
 		return
 	}
 	example := group.Cases[0]
 	if len(group.Cases) > 1 {
-		example.Message = example.Names[0] + ": " + example.Message
+		example.Message = briefName(example.Names[0]) + ": " + example.Message
 	}
 	t.wrap("  ", example.sentences(), "")
+}
+
+// briefName keeps the end of a VM's PROJECT/ZONE/NAME, which leaves room for more than one.
+func briefName(label string) string {
+	if strings.Count(label, "/") < 2 || strings.Contains(label, " ") {
+		return label
+	}
+	return path.Base(label)
 }
 
 // namesLine names all of some VMs, or is empty if there are none.

@@ -59,10 +59,16 @@ func readiness(p *plan.Plan) fact {
 		return fact{"Runs, but FAILS AN AUDIT", failure}
 	case failure != "":
 		verdict.Value += " " + failure
+	case p.AuditAfterwards != nil && slices.ContainsFunc(p.Instances, mayShareByConsent):
+		return fact{"Runs, but MAY FAIL AN AUDIT", "That depends on whether Google puts partners on one node, as --no-ha-spread lets it."}
 	case p.AuditAfterwards != nil:
 		verdict.Value += " An audit of these VMs is expected to pass afterwards."
 	}
 	return verdict
+}
+
+func mayShareByConsent(e plan.Entry) bool {
+	return slices.ContainsFunc(e.Findings, func(f diag.Finding) bool { return f.Code == diag.HASharedNode && f.AcceptedBy != "" })
 }
 
 // describeFailedAudit is empty unless one is expected.
@@ -75,7 +81,7 @@ func describeFailedAudit(p *plan.Plan) string {
 	for _, failure := range p.AuditAfterwards.Failures {
 		failures = append(failures, fmt.Sprintf("%s (%s)", failure.Code, listWithin(fleet.NamesOf(failure.VMs), namesWidth)))
 	}
-	return "Afterwards an audit would fail, for " + strings.Join(failures, " and ") + "."
+	return "Afterwards an audit is expected to fail, for " + strings.Join(failures, " and ") + "."
 }
 
 const ready = "Ready"

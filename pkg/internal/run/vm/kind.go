@@ -142,12 +142,8 @@ func planInto(ctx context.Context, review *engine.Review, purpose plan.Purpose, 
 	return nil
 }
 
-// Consequences count the VMs that move in each way.
-func (Kind) Consequences(p *plan.Plan, _ journal.Direction) []string {
-	asides := pinConsequences(p)
-	if labels := p.Count(plan.Label); labels > 0 {
-		asides = append(asides, text.Count(labels, "VM")+" will only be relabelled")
-	}
+// unaskedConsequences need no consent, and so are easily missed among a plan's warnings.
+func unaskedConsequences(p *plan.Plan) (effects []string) {
 	var outages []string
 	for _, service := range p.Estimate.Services {
 		if set := p.Sets[service.Name]; service.OutSeconds > 0 && set.Kind == plan.Shown {
@@ -155,8 +151,21 @@ func (Kind) Consequences(p *plan.Plan, _ journal.Direction) []string {
 		}
 	}
 	if len(outages) > 0 {
-		asides = append(asides, text.Count(len(outages), "service")+" will be down meanwhile ("+text.List(outages, 3)+")")
+		effects = append(effects, text.Count(len(outages), "service")+" will be down meanwhile ("+text.List(outages, 3)+")")
 	}
+	if slices.ContainsFunc(p.Instances, func(e plan.Entry) bool { return e.Action.Moves() && e.Findings.Has(diag.WillAutoscale) }) {
+		effects = append(effects, "an autoscaler will add nodes, which are billed")
+	}
+	return effects
+}
+
+// Consequences count the VMs that move in each way.
+func (Kind) Consequences(p *plan.Plan, _ journal.Direction) []string {
+	asides := pinConsequences(p)
+	if labels := p.Count(plan.Label); labels > 0 {
+		asides = append(asides, text.Count(labels, "VM")+" will only be relabelled")
+	}
+	asides = append(asides, unaskedConsequences(p)...)
 	p = withoutUnpins(p)
 	live, offline := p.Count(plan.Live), p.Count(plan.Offline)
 	if p.Stops()+live+offline == 0 {
