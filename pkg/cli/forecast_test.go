@@ -54,6 +54,25 @@ func TestTheTicketsVerdictIsTheAudits(t *testing.T) {
 	}
 }
 
+func TestADrainsTicketCountsTheNodesThatItDeletes(t *testing.T) {
+	t.Parallel()
+	const vms = "vms:\n- {name: a, machineType: n2-standard-48, node: prod-1}\n" +
+		"- {name: off, status: TERMINATED, machineType: n2-standard-48, nodeGroup: prod}\n"
+	const leaving = "- {name: b, node: prod-2, affinities: [{key: compute.googleapis.com/node-group-name, operator: IN, values: [prod]}]}"
+	for _, world := range []string{prod + vms, prod + vms + leaving} {
+		play(t, world, func(s *stage) {
+			const drain, failure = "nodes drain prod-2 --dry-run --format markdown", "expected to fail, for no-capacity (off)"
+			if r := s.run(0, drain+" --ignore-stopped-vms"); strings.Contains(r.Stdout, failure) {
+				t.Errorf("the node stays, and yet:\n%s", r.Stdout)
+			}
+			s.run(0, drain+" --delete-nodes --ignore-stopped-vms --out $DIR/plan.json").Says(failure)
+			s.run(0, "apply $DIR/plan.json --dry-run --format markdown").Says(failure)
+			s.do(0, "apply $DIR/plan.json")
+			s.run(4, "audit").Says("blocker: no-capacity")
+		})
+	}
+}
+
 func TestPartnersThatMayShareAreNotCalledReady(t *testing.T) {
 	t.Parallel()
 	// Best fit is expected to part them, since only one fits beside the VM that is there.

@@ -134,7 +134,19 @@ func TestEachAnswerIsTheFlagThatAScriptWouldGive(t *testing.T) {
 		},
 		"nodes that end empty": {
 			"groups: [{name: prod, nodes: 1}, {name: new, nodes: 1}]\nvms: [{name: a, node: prod-1}]", "migrate a",
-			[]exchange{{"", "[1] Group new"}}, "--node-group new",
+			[]exchange{{"2", "[1] Cancel [2] Group new: fits 1 of 1, taking 1 off other nodes"}}, "--node-group new",
+		},
+		"a purchase that empties them": {
+			oneNode + "vms: [{name: a, machineType: n2-standard-64, node: prod-1}, {name: b, machineType: n2-standard-64}]", "migrate --all",
+			[]exchange{{"2", "are billed until you delete them. Where should they go? [1] Cancel [2] Buy"}},
+			"The nodes that the whole plan leaves empty cost $4,208 a month now",
+		},
+		"nodes that are named in two zones": {
+			"groups: [{name: old, nodes: 1}, {name: far, nodes: 1, zone: us-central1-b}, {name: prod, nodes: 1}, " +
+				"{name: prod, nodes: 1, zone: us-central1-b}]\n" +
+				"vms: [{name: a, nodeGroup: old, externalIPs: [ephemeral]}, {name: b, nodeGroup: far, zone: us-central1-b}]",
+			"migrate a b --on-node-group old,far --node-group prod",
+			[]exchange{{"", "[1] Leave a out"}}, "migrate us-central1-b/b --on-node-group",
 		},
 		"a group that gcloud's project shares": {
 			"groups: [{name: prod, nodes: 1, sharedWith: [acme-web]}]\nvms: [{name: a, project: acme-web}]",
@@ -281,4 +293,13 @@ func TestTheLiveBlockLeavesOnlyTheExceptions(t *testing.T) {
 		mustShow(t, shown, "b: putting it back", "2 VMs skipped", "1 moved")
 		mustNotShow(t, shown, "done,", "stopping", "a: moved", "INTERRUPTED")
 	}
+}
+
+func TestAJobInTheBackgroundDrawsNothing(t *testing.T) {
+	t.Parallel()
+	bed := terminalBed(t, prod+"timing: {stop: 600ms}\nvms: [{name: a}]")
+	const script = `set -m; "$0" migrate a --node-group prod --quiet & wait`
+	s := startInTerminal(t, bed.Command("/bin/sh", "-c", script, installed(t)), 80)
+	mustShow(t, s.exits(0), "1 moved.")
+	mustNotShow(t, s.raw.String(), "\x1b[J", "done,")
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/audit"
 	"github.com/soletenant/soletenant/pkg/internal/planning/drain"
 	"github.com/soletenant/soletenant/pkg/internal/planning/purchase"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
@@ -98,6 +99,7 @@ func planDrain(ctx context.Context, source *inventory.Inventory, asked Drain, dr
 	}
 	drain.AddDrainedGroups(source.Snapshot, p, draining)
 	nodegroup.CheckMayDelete(ctx, source, p.NodeGroups, request.ForRun)
+	p.AuditAfterwards = audit.Forecast(source.Snapshot, p)
 	return p, ctx.Err()
 }
 

@@ -88,7 +88,8 @@ func (g *guide) wordsFor(vms []fleet.Ref) (words []string) {
 		}
 	case len(zones) == 1:
 		return fleet.NamesOf(vms)
-	case len(zones) == 0 && !slices.ContainsFunc(vms, isElsewhere):
+	// --zone would also narrow where named nodes are looked for.
+	case len(zones) == 0 && !slices.ContainsFunc(vms, isElsewhere) && !g.asked.Selection.On.IsSet():
 		return append(fleet.NamesOf(vms), "--zone", vms[0].Zone)
 	default:
 		for _, vm := range vms {

@@ -12,6 +12,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/audit"
 	"github.com/soletenant/soletenant/pkg/internal/planning/controllers"
 	"github.com/soletenant/soletenant/pkg/internal/planning/purchase"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
@@ -115,6 +116,7 @@ func (w *Workflow) propose(ctx context.Context, s *survey, selected plan.Request
 		}
 	}
 	w.price(ctx, s.Review, p)
+	p.AuditAfterwards = audit.Forecast(s.Inventory.Snapshot, p)
 	if p.Moves()+p.Count(plan.Blocked) == 0 || !s.hierarchy.FindingsNameAll() {
 		s.noteUnread()
 	}

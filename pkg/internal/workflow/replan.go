@@ -8,6 +8,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/audit"
 	"github.com/soletenant/soletenant/pkg/internal/planning/move"
 	"github.com/soletenant/soletenant/pkg/internal/run/engine"
 	"github.com/soletenant/soletenant/pkg/internal/run/journal"
@@ -47,6 +48,9 @@ func (s *sequence) replan(ctx context.Context, wanted func(plan.Item) bool, cons
 		if err := planKind(ctx, review, items, p); err != nil {
 			return nil, nil, err
 		}
+	}
+	if s.direction == journal.Forward {
+		p.AuditAfterwards = audit.Forecast(review.Inventory.Snapshot, p)
 	}
 	// Prices stay as they were approved.
 	cost := items.Cost

@@ -1,5 +1,6 @@
 // Package process starts other programs apart from the terminal's signals, so
 // that a first Ctrl-C lets them finish and a time limit ends their children too.
+// It also tells whether this process has the terminal.
 package process
 
 import (

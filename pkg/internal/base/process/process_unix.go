@@ -4,8 +4,11 @@ package process
 
 import (
 	"context"
+	"os"
 	"os/exec"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // Shell runs a command line that the user typed.
@@ -15,4 +18,10 @@ func isolate(command *exec.Cmd) {
 	// With no terminal, a program that would prompt fails instead of hanging.
 	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
+}
+
+// IsInBackground reports whether a shell has given this terminal to another job.
+func IsInBackground(terminal *os.File) bool {
+	foreground, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
+	return err == nil && foreground != syscall.Getpgrp()
 }

@@ -2,6 +2,7 @@ package process
 
 import (
 	"context"
+	"os"
 	"os/exec"
 	"strconv"
 	"syscall"
@@ -21,3 +22,6 @@ func isolate(command *exec.Cmd) {
 		return exec.Command("taskkill", "/T", "/F", "/PID", strconv.Itoa(command.Process.Pid)).Run()
 	}
 }
+
+// IsInBackground is false, since a console has no jobs.
+func IsInBackground(*os.File) bool { return false }

@@ -188,3 +188,9 @@ func (c *Cost) PriceOfNodes() string {
 func (c *Cost) PriceNow() string {
 	return text.PartlyKnown(text.Dollars(c.MonthlyNow), c.MonthlyNow == 0, c.UnpricedNow)
 }
+
+// DescribeEmptied tells of the part of MonthlyNow that a reader would take for saved.
+func (c *Cost) DescribeEmptied() string {
+	return "The nodes that the whole plan leaves empty cost " + text.Dollars(c.MonthlyEmptied) +
+		" a month now, and are billed until you delete them."
+}

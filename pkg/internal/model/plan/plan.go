@@ -42,7 +42,7 @@ type Plan struct {
 	TerraformSiblings []Sibling  `json:"terraformSiblings,omitempty"`
 	Nodes             []NodeLoad `json:"nodes,omitempty"`
 	Estimate          Estimate   `json:"estimate,omitzero"`
-	// AuditAfterwards is nil for a plan that is refused, has no VM, or undoes another.
+	// AuditAfterwards is nil for a plan that is refused, is not about VMs or their nodes, or undoes another.
 	AuditAfterwards *AuditForecast `json:"auditAfterwards,omitempty"`
 	// LaterStarts are those that the moves have to leave room for. They are not saved, since a plan is made afresh before it runs.
 	LaterStarts []LaterStart `json:"-"`

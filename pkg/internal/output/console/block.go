@@ -10,6 +10,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/soletenant/soletenant/pkg/internal/base/process"
 	"github.com/soletenant/soletenant/pkg/internal/base/text"
 )
 
@@ -70,6 +71,10 @@ func (c *Console) writeAboveBlock(stream io.Writer, s string) {
 	c.block.mu.Lock()
 	defer c.block.mu.Unlock()
 	drawing := c.drawing()
+	if drawing+c.block.drawn != "" && process.IsInBackground(terminal(c.err)) {
+		// What is below the cursor now belongs to the shell, or to another job.
+		drawing, c.block.drawn = "", ""
+	}
 	if s == "" && drawing == c.block.drawn {
 		return
 	}

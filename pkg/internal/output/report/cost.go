@@ -44,8 +44,7 @@ func describeLicensedCores(cost *plan.Cost) string {
 // describeExtras has what is billed besides the new nodes.
 func describeExtras(cost *plan.Cost) (lines []string) {
 	if cost.MonthlyEmptied > 0 {
-		lines = append(lines, "The nodes that the whole plan leaves empty cost "+text.Dollars(cost.MonthlyEmptied)+
-			" a month now, and are billed until you delete them.")
+		lines = append(lines, cost.DescribeEmptied())
 	}
 	if cost.MonthlyLicenses > 0 && cost.Nodes > 0 {
 		lines = append(lines, "Pay-as-you-go licences are still billed on nodes: "+text.Dollars(cost.MonthlyLicenses)+

@@ -115,12 +115,18 @@ func (r *runResult) results(review bool) []section {
 	for i, f := range fields {
 		columns[i] = f.column
 	}
-	return append(sections, section{Heading: "Results", Table: vmTable(r.shown(), columns, func(i int) (cells []cell) {
+	vms := vmTable(r.shown(), columns, func(i int) (cells []cell) {
 		for _, f := range fields {
 			cells = append(cells, f.value(&r.Instances[i]))
 		}
 		return cells
-	})})
+	})
+	for i := range r.Instances {
+		if in := &r.Instances[i]; in.Outcome == journal.RolledBack {
+			vms.placements[i] = placementOf(&plan.Entry{Ref: in.Ref, After: in.Before, NodeLocation: in.NodeLocation})
+		}
+	}
+	return append(sections, section{Heading: "Results", Table: vms})
 }
 
 func (in *instanceResult) verifiedCell() cell {

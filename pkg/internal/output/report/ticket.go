@@ -190,6 +190,9 @@ func summariseCost(p *plan.Plan) string {
 		return cmp.Or(clipWords(strings.Join(describeSaving(p), " "), 2*lineWidth), "No saving is known.")
 	case p.Cost != nil:
 		sentences := describeCost(p.Cost)[:1]
+		if p.Cost.Nodes > 0 && p.Cost.MonthlyEmptied > 0 {
+			sentences = append(sentences, p.Cost.DescribeEmptied())
+		}
 		if p.Cost.MonthlyLicenses > 0 {
 			sentences = append(sentences, "Licences add "+text.Dollars(p.Cost.MonthlyLicenses)+", now and after.")
 		}

@@ -12,12 +12,20 @@ import (
 )
 
 // Forecast audits a plan's VMs as the plan would leave them, and the stopped VMs of their groups. It is the real audit,
-// on an edited snapshot, so that the two cannot come to differ.
+// on an edited snapshot, so that the two cannot come to differ. It is nil for a plan that will not run, or has no VM and drains nothing.
 func Forecast(snapshot *fleet.Snapshot, p *plan.Plan) *plan.AuditForecast {
+	if p.Refused() || len(p.Instances) == 0 && (p.Drain == nil || p.Moves() == 0) {
+		return nil
+	}
 	asked := plan.Auditing{Sets: p.Sets, Subjects: make([]plan.Subject, len(p.Instances))}
 	for i := range p.Instances {
 		e := &p.Instances[i]
 		asked.Subjects[i] = plan.Subject{Ref: e.Ref, Want: plan.Want{OwnLicense: e.Want.OwnLicense}, PartnerSets: e.PartnerSets}
+	}
+	for _, change := range p.NodeGroups {
+		if change.Drains && snapshot.Group(change.Ref) != nil {
+			asked.Groups = append(asked.Groups, change.Ref)
+		}
 	}
 	judged, failing := judge(afterPlan(snapshot, p), asked), map[diag.Code][]fleet.Ref{}
 	for i := range judged.audit.Instances {
@@ -38,7 +46,7 @@ func Forecast(snapshot *fleet.Snapshot, p *plan.Plan) *plan.AuditForecast {
 	return forecast
 }
 
-// afterPlan has the new nodes, and each VM that moves with its new settings, on the node where it is expected.
+// afterPlan has the nodes that will stand, and each VM that moves with its new settings, on the node where it is expected.
 func afterPlan(snapshot *fleet.Snapshot, p *plan.Plan) *fleet.Snapshot {
 	vms, leaves := maps.Clone(snapshot.VMs), map[fleet.Ref]bool{}
 	arrivals := map[fleet.Ref][]*plan.Entry{}
@@ -57,12 +65,26 @@ func afterPlan(snapshot *fleet.Snapshot, p *plan.Plan) *fleet.Snapshot {
 		}
 		moved.Status, leaves[e.Ref] = fleet.Running, true
 		if len(e.Room.Groups) > 0 {
-			hasNode := func(group fleet.Ref) bool { return slices.Contains(bought.Group(group).NodeNames(), expectedNode(e)) }
+			hasNode := func(ref fleet.Ref) bool {
+				group := bought.Group(ref)
+				return group != nil && slices.Contains(group.NodeNames(), expectedNode(e))
+			}
 			group := e.Room.Groups[max(0, slices.IndexFunc(e.Room.Groups, hasNode))]
 			arrivals[group] = append(arrivals[group], e)
 		}
 	}
-	after := bought.WithGroups(func(group *fleet.NodeGroup) { settle(group, leaves, arrivals[group.Ref]) })
+	deleted := fleet.NodeSet{}
+	for _, change := range p.NodeGroups {
+		if change.Drains && change.Nodes > 0 && change.Action.Moves() {
+			deleted[change.Ref] = change.NodeNames
+		}
+	}
+	after := bought.WithGroups(func(group *fleet.NodeGroup) {
+		settle(group, leaves, arrivals[group.Ref])
+		group.Nodes = slices.DeleteFunc(group.Nodes, func(node fleet.Node) bool {
+			return len(node.Residents) == 0 && slices.Contains(deleted[group.Ref], node.Name)
+		})
+	})
 	after.VMs = vms
 	return after
 }

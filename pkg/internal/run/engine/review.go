@@ -8,7 +8,6 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
-	"github.com/soletenant/soletenant/pkg/internal/planning/audit"
 	"github.com/soletenant/soletenant/pkg/internal/planning/drain"
 	"github.com/soletenant/soletenant/pkg/internal/planning/measured"
 	"github.com/soletenant/soletenant/pkg/internal/planning/move"
@@ -79,19 +78,13 @@ func PlanVMs(ctx context.Context, source *inventory.Inventory, request plan.Requ
 		request = purchase.Choose(source.Snapshot, request)
 	}
 	source.ReadForPurchases(ctx, request.Header.NodeGroups)
-	var p *plan.Plan
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case isDrain:
-		p = drain.Plan(source.Snapshot, request)
+		return drain.Plan(source.Snapshot, request), nil
 	case len(request.Header.NodeGroups)+len(request.AutoscalerLimits)+request.SpareNodes > 0:
-		p = purchase.Plan(source.Snapshot, request)
-	default:
-		p = move.Plan(source.Snapshot, request)
+		return purchase.Plan(source.Snapshot, request), nil
 	}
-	if !request.SkipsEstimate && request.Purpose != plan.Reverse && !p.Refused() && len(p.Instances) > 0 {
-		p.AuditAfterwards = audit.Forecast(source.Snapshot, p)
-	}
-	return p, nil
+	return move.Plan(source.Snapshot, request), nil
 }

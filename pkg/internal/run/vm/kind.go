@@ -138,7 +138,6 @@ func planInto(ctx context.Context, review *engine.Review, purpose plan.Purpose, 
 	into.TerraformSiblings, into.PartnersOnNodes, into.NodeGroups = p.TerraformSiblings, p.PartnersOnNodes, p.NodeGroups
 	purchase.AnnouncePurchases(review.Inventory.Snapshot, into)
 	into.Instances, into.Nodes, into.Estimate, into.LaterStarts = p.Instances, append(into.Nodes, p.Nodes...), p.Estimate, p.LaterStarts
-	into.AuditAfterwards = p.AuditAfterwards
 	return nil
 }
 
