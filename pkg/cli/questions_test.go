@@ -57,6 +57,7 @@ func TestFiveVMsMoveWithOneCommandAndNoFlags(t *testing.T) {
 			t.Errorf("with NO_COLOR=%q, colour: %t", noColour, isColoured)
 		}
 		bed.Run(0, installed(t), "audit")
+		bed.Run(0, installed(t), "rollback", "latest", "--delete-nodes", "--quiet")
 	}
 }
 
