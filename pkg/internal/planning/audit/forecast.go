@@ -8,6 +8,7 @@ import (
 	"github.com/soletenant/soletenant/pkg/internal/model/diag"
 	"github.com/soletenant/soletenant/pkg/internal/model/fleet"
 	"github.com/soletenant/soletenant/pkg/internal/model/plan"
+	"github.com/soletenant/soletenant/pkg/internal/planning/placement"
 	"github.com/soletenant/soletenant/pkg/internal/planning/purchase"
 )
 
@@ -48,8 +49,9 @@ func Forecast(snapshot *fleet.Snapshot, p *plan.Plan) *plan.AuditForecast {
 
 // afterPlan has the nodes that will stand, and each VM that moves with its new settings, on the node where it is expected.
 func afterPlan(snapshot *fleet.Snapshot, p *plan.Plan) *fleet.Snapshot {
-	vms, leaves := maps.Clone(snapshot.VMs), map[fleet.Ref]bool{}
-	arrivals := map[fleet.Ref][]*plan.Entry{}
+	vms, relocation := maps.Clone(snapshot.VMs), placement.NewRelocation()
+	// expected has the node of each VM that arrives, by group.
+	expected := map[fleet.Ref][]string{}
 	bought := purchase.WithPurchases(snapshot, p.NodeGroups)
 	for i := range p.Instances {
 		e := &p.Instances[i]
@@ -63,14 +65,16 @@ func afterPlan(snapshot *fleet.Snapshot, p *plan.Plan) *fleet.Snapshot {
 		if !e.Item().InService() || e.OnlyUnpins() {
 			continue
 		}
-		moved.Status, leaves[e.Ref] = fleet.Running, true
+		moved.Status, relocation.Leaves[e.Ref] = fleet.Running, true
 		if len(e.Room.Groups) > 0 {
 			hasNode := func(ref fleet.Ref) bool {
 				group := bought.Group(ref)
 				return group != nil && slices.Contains(group.NodeNames(), expectedNode(e))
 			}
 			group := e.Room.Groups[max(0, slices.IndexFunc(e.Room.Groups, hasNode))]
-			arrivals[group] = append(arrivals[group], e)
+			node := cmp.Or(expectedNode(e), "(for "+e.String()+")")
+			expected[group] = append(expected[group], node)
+			relocation.Arrive(placement.NodeRef{Group: group, Node: node}, fleet.Resident{Ref: e.Ref, Shape: e.Room.Shape})
 		}
 	}
 	deleted := fleet.NodeSet{}
@@ -80,8 +84,8 @@ func afterPlan(snapshot *fleet.Snapshot, p *plan.Plan) *fleet.Snapshot {
 		}
 	}
 	after := bought.WithGroups(func(group *fleet.NodeGroup) {
-		settle(group, leaves, arrivals[group.Ref])
-		group.Nodes = slices.DeleteFunc(group.Nodes, func(node fleet.Node) bool {
+		addAutoscaledNodes(group, expected[group.Ref])
+		group.Nodes = slices.DeleteFunc(relocation.Settled(group), func(node fleet.Node) bool {
 			return len(node.Residents) == 0 && slices.Contains(deleted[group.Ref], node.Name)
 		})
 	})
@@ -91,20 +95,17 @@ func afterPlan(snapshot *fleet.Snapshot, p *plan.Plan) *fleet.Snapshot {
 
 func expectedNode(e *plan.Entry) string { return cmp.Or(e.Room.Node, e.Room.NewNode) }
 
-// settle moves VMs off a group's nodes and onto them. A node that an autoscaler is to add appears with its first VM.
-func settle(group *fleet.NodeGroup, leaves map[fleet.Ref]bool, arrivals []*plan.Entry) {
-	group.Nodes = slices.Clone(group.Nodes)
-	positions := map[string]int{}
-	for i, node := range group.Nodes {
-		positions[node.Name] = i
-		group.Nodes[i].Residents = slices.DeleteFunc(node.Occupants(), func(resident fleet.Resident) bool { return leaves[resident.Ref] })
+// addAutoscaledNodes gives a group those of the expected nodes that it lacks, since an autoscaler is to add them.
+func addAutoscaledNodes(group *fleet.NodeGroup, expected []string) {
+	exists := map[string]bool{}
+	for _, node := range group.Nodes {
+		exists[node.Name] = true
 	}
-	for _, e := range arrivals {
-		name := cmp.Or(expectedNode(e), "(for "+e.String()+")")
-		if _, exists := positions[name]; !exists {
-			positions[name], group.Nodes = len(group.Nodes), append(group.Nodes, fleet.Node{Name: name})
+	// The snapshot's own list must not be appended to.
+	group.Nodes = slices.Clip(group.Nodes)
+	for _, name := range expected {
+		if !exists[name] {
+			exists[name], group.Nodes = true, append(group.Nodes, fleet.Node{Name: name})
 		}
-		node := &group.Nodes[positions[name]]
-		node.Residents = append(node.Residents, fleet.Resident{Ref: e.Ref, Shape: e.Room.Shape})
 	}
 }

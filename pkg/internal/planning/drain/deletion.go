@@ -140,27 +140,21 @@ func evicteesOfLaterStarts(laterStarts []plan.LaterStart) (evictees []placement.
 // nodesAfter is the groups with the moves' VMs where they are expected, and without the nodes that are going.
 // It counts on no autoscaler, as no search for nodes to empty does.
 func nodesAfter(snapshot *fleet.Snapshot, moves []plan.Entry, going fleet.NodeSet) []*fleet.NodeGroup {
-	leaves, arrivals := map[fleet.Ref]bool{}, map[placement.NodeRef][]fleet.Resident{}
+	relocation := placement.NewRelocation()
 	for i := range moves {
 		e := &moves[i]
-		leaves[e.Ref] = e.Item().InService() && !e.OnlyUnpins()
-		if !leaves[e.Ref] || e.Eviction == nil {
+		relocation.Leaves[e.Ref] = e.Item().InService() && !e.OnlyUnpins()
+		if !relocation.Leaves[e.Ref] || e.Eviction == nil {
 			continue
 		}
 		for _, group := range e.Room.Groups {
-			nodeRef := placement.NodeRef{Group: group, Node: e.Room.Node}
-			arrivals[nodeRef] = append(arrivals[nodeRef], fleet.Resident{Ref: e.Ref, Shape: e.Room.Shape})
+			relocation.Arrive(placement.NodeRef{Group: group, Node: e.Room.Node}, fleet.Resident{Ref: e.Ref, Shape: e.Room.Shape})
 		}
 	}
 	return snapshot.WithGroups(func(group *fleet.NodeGroup) {
-		var nodes []fleet.Node
-		for _, node := range group.Nodes {
-			staying := slices.DeleteFunc(node.Occupants(), func(resident fleet.Resident) bool { return leaves[resident.Ref] })
-			if len(staying) > 0 || !slices.Contains(going[group.Ref], node.Name) {
-				node.Residents = append(staying, arrivals[placement.NodeRef{Group: group.Ref, Node: node.Name}]...)
-				nodes = append(nodes, node)
-			}
-		}
-		group.Nodes, group.MaxNodes = nodes, 0
+		group.Nodes = slices.DeleteFunc(slices.Clone(group.Nodes), func(node fleet.Node) bool {
+			return slices.Contains(going[group.Ref], node.Name) && len(relocation.Staying(node)) == 0
+		})
+		group.Nodes, group.MaxNodes = relocation.Settled(group), 0
 	}).AllGroups()
 }

@@ -20,7 +20,7 @@ import (
 // Those that start later are among them, since their room is spoken for.
 func occupiedGroups(snapshot *fleet.Snapshot, p *plan.Plan) []*fleet.NodeGroup {
 	residences, needs := fleet.Residences(snapshot.AllGroups()), placement.NeedsOf(p.LaterStarts)
-	isTarget, leaves, arrivals := map[fleet.Ref]bool{}, map[fleet.Ref]bool{}, map[placement.NodeRef][]fleet.Resident{}
+	isTarget, relocation := map[fleet.Ref]bool{}, placement.NewRelocation()
 	isLaterStart := map[fleet.Ref]bool{}
 	for _, laterStart := range p.LaterStarts {
 		isLaterStart[laterStart.Ref] = true
@@ -29,30 +29,22 @@ func occupiedGroups(snapshot *fleet.Snapshot, p *plan.Plan) []*fleet.NodeGroup {
 		e := &p.Instances[i]
 		for _, group := range groupsOfEntry(e, residences) {
 			isTarget[group] = true
-			if node := (placement.NodeRef{Group: group, Node: e.Room.Node}); e.Item().InService() {
-				arrivals[node] = append(arrivals[node], fleet.Resident{Ref: e.Ref, Shape: e.Room.Shape})
+			if e.Item().InService() {
+				relocation.Arrive(placement.NodeRef{Group: group, Node: e.Room.Node}, fleet.Resident{Ref: e.Ref, Shape: e.Room.Shape})
 			}
 		}
 		if e.Action == plan.Offline && !isLaterStart[e.Ref] {
 			needs = append(needs, move.ItemOf(e).To)
 		}
-		leaves[e.Ref] = e.Item().InService()
+		relocation.Leaves[e.Ref] = e.Item().InService()
 	}
-	settle := func(from *fleet.Snapshot) *fleet.Snapshot {
-		return from.WithGroups(func(group *fleet.NodeGroup) {
-			group.Nodes, group.MaxNodes = slices.Clone(group.Nodes), 0
-			for i, node := range group.Nodes {
-				staying := slices.DeleteFunc(node.Occupants(), func(resident fleet.Resident) bool { return leaves[resident.Ref] })
-				group.Nodes[i].Residents = append(staying, arrivals[placement.NodeRef{Group: group.Ref, Node: node.Name}]...)
-			}
-		})
-	}
-	settled := settle(snapshot)
+	settle := func(group *fleet.NodeGroup) { group.Nodes, group.MaxNodes = relocation.Settled(group), 0 }
+	settled := snapshot.WithGroups(settle)
 	if len(needs) > 0 {
 		for _, transfer := range placement.RoomToStart(settled.AllGroups(), needs, len(needs)).Transfers {
-			arrivals[transfer.To] = append(arrivals[transfer.To], fleet.Resident{Shape: needs[transfer.Evictee].Shape})
+			relocation.Arrive(transfer.To, fleet.Resident{Shape: needs[transfer.Evictee].Shape})
 		}
-		settled = settle(snapshot)
+		settled = snapshot.WithGroups(settle)
 	}
 	return slices.DeleteFunc(settled.AllGroups(), func(group *fleet.NodeGroup) bool { return !isTarget[group.Ref] || !group.IsWellKnown() })
 }
