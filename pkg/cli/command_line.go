@@ -81,7 +81,7 @@ func (l *commandLine) spellOut(row request.Row, vm fleet.Ref) {
 	l.hasAnswers, l.lacksAnswer = true, l.lacksAnswer || row.File != ""
 	for i, arg := range l.args {
 		if named, err := request.ParseRef(arg); err == nil && named == row.Ref {
-			l.args[i] = vm.InstancePath()
+			l.args[i] = string(vm.InstanceLink())
 		}
 	}
 }

@@ -107,7 +107,8 @@ func (g *guide) read(ctx context.Context) (err error) {
 
 // lacksTarget reports whether no VM is told where to go. A minimum, a type or --ha-spread will do for VMs that are on nodes.
 func (g *guide) lacksTarget() bool {
-	changesInPlace := g.asked.ChangesAnything() && g.survey.hasAnyOnNodes(g.selected.Subjects)
+	asksForChange := g.asked.HasTarget() || g.asked.Selection.Want.Spread
+	changesInPlace := asksForChange && g.survey.hasAnyOnNodes(g.selected.Subjects)
 	return !slices.ContainsFunc(g.asked.wants(), plan.Want.IsSet) && !changesInPlace
 }
 

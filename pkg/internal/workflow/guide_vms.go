@@ -84,7 +84,7 @@ func (g *guide) wordsFor(vms []fleet.Ref) (words []string) {
 		return []string{"--all"}
 	case len(scope.Projects) > 0 || slices.ContainsFunc(vms, isInAnotherProject):
 		for _, vm := range vms {
-			words = append(words, vm.InstancePath())
+			words = append(words, string(vm.InstanceLink()))
 		}
 	case len(zones) == 1:
 		return fleet.NamesOf(vms)
@@ -117,7 +117,7 @@ func (g *guide) leaveOut(vms []fleet.Ref) error {
 	var names []string
 	for _, vm := range vms {
 		if isKeptName[vm.Name] {
-			g.line.Narrow("NOT selfLink~/" + vm.InstancePath() + "$")
+			g.line.Narrow("NOT selfLink~/" + string(vm.InstanceLink()) + "$")
 		} else if !slices.Contains(names, vm.Name) {
 			names = append(names, vm.Name)
 		}

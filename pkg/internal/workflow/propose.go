@@ -55,9 +55,6 @@ func (m Move) wants() []plan.Want {
 	return wants
 }
 
-// ChangesAnything reports whether anything is asked of any VM, be it only --ha-spread.
-func (m Move) ChangesAnything() bool { return m.Selection.Want.Spread || m.HasTarget() }
-
 // HasTarget reports whether any VM is given a place, a minimum or a type.
 func (m Move) HasTarget() bool { return slices.ContainsFunc(m.wants(), plan.Want.HasTarget) }
 

@@ -37,7 +37,7 @@ func (s *sequence) rescue(ctx context.Context) error {
 	for _, item := range items {
 		switch claim := s.engine.History.Claims[item.Subject]; {
 		case claim.Reason == fleet.BeingMoved:
-			s.User.Log(s.plan.Namer().Item(item) + ": left to run " + claim.Run + ", which is working on it")
+			s.User.Log(s.engine.Names.Item(item) + ": left to run " + claim.Run + ", which is working on it")
 			delete(open, item.Subject)
 		case claim.Reason == fleet.LeftMidway && s.engine.History.RolledBackBy[item.Subject] != "":
 			// Another run's rollback has taken the VM over, and was cut short.

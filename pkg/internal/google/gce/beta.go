@@ -65,13 +65,13 @@ func (c *Client) lacksBeta(ctx context.Context, vm fleet.Ref, refusal error) boo
 	if _, err := c.VM(ctx, vm); err != nil {
 		return false
 	}
-	_, err := c.readBeta(ctx, vm.ZonePlace().Collection("instances", vm.Name), briefPatience)
+	_, err := c.readBeta(ctx, vm.InstanceLink(), briefPatience)
 	return isUnknownPath(err)
 }
 
 // bodyWithBetaSettings is the VM's whole body, or nil if v1 has shown all of it.
 func (c *Client) bodyWithBetaSettings(ctx context.Context, vm *fleet.VM) (json.RawMessage, error) {
-	link := vm.ZonePlace().Collection("instances", vm.Name)
+	link := vm.InstanceLink()
 	body, err := c.readBeta(ctx, link, briefPatience)
 	if err != nil && c.lacksBeta(ctx, vm.Ref, err) {
 		return nil, nil
@@ -96,7 +96,7 @@ func (c *Client) bodyWithBetaSettings(ctx context.Context, vm *fleet.VM) (json.R
 
 func (c *Client) updateThroughBeta(ctx context.Context, vm fleet.Ref, body rawjson.Object, intent transport.Intent) (fleet.Operation, error) {
 	query := url.Values{"minimalAction": {leastAction}, "mostDisruptiveAllowedAction": {mostAction}, "requestId": {intent.RequestID}}
-	reply, err := c.PutJSON(ctx, intent, c.betaURL(vm.ZonePlace().Collection("instances", vm.Name))+"?"+query.Encode(), body)
+	reply, err := c.PutJSON(ctx, intent, c.betaURL(vm.InstanceLink())+"?"+query.Encode(), body)
 	if err != nil {
 		return fleet.Operation{}, err
 	}

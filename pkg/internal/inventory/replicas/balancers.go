@@ -104,7 +104,7 @@ func probesOf(pool fleet.TargetPool) (probes []fleet.Probe) {
 		return nil
 	}
 	for _, member := range pool.Members {
-		probes = append(probes, fleet.Probe{Service: pool.Link, Target: member.ZonePlace().Collection("instances", member.Name), Check: pool.HealthCheck})
+		probes = append(probes, fleet.Probe{Service: pool.Link, Target: member.InstanceLink(), Check: pool.HealthCheck})
 	}
 	return probes
 }

@@ -83,8 +83,8 @@ func IsProjectNumber(project string) bool {
 	return project != "" && strings.Trim(project, "0123456789") == ""
 }
 
-// InstancePath names a VM whatever gcloud's project and zone are.
-func (r Ref) InstancePath() string { return string(r.ZonePlace().Collection("instances", r.Name)) }
+// InstanceLink names a VM whatever gcloud's project and zone are.
+func (r Ref) InstanceLink() Link { return r.ZonePlace().Collection("instances", r.Name) }
 
 // NamesOf gives the bare names.
 func NamesOf(refs []Ref) []string {

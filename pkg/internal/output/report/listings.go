@@ -30,7 +30,7 @@ func listVM(e plan.LabelledEntry) listedVM {
 		listed.Tenancy = "sole-tenant"
 	}
 	if e.ID != "" {
-		listed.SelfLink = apiRoot + e.InstancePath()
+		listed.SelfLink = apiRoot + string(e.InstanceLink())
 	}
 	return listed
 }

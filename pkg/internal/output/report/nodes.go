@@ -45,7 +45,7 @@ func (n nodeUse) names(group fleet.Ref, project string) (names []string) {
 		if resident.Project == group.Project && resident.Project == project {
 			names = append(names, resident.Name)
 		} else {
-			names = append(names, resident.InstancePath())
+			names = append(names, string(resident.InstanceLink()))
 		}
 	}
 	return names

@@ -197,7 +197,7 @@ var ErrSharedWithOrganisation = errors.New("the group is shared with the whole o
 func SharedWithOrganisation(isAccepted bool) diag.Finding {
 	const message = "The group is shared with the whole organisation, and only the projects that are known to use it were searched for stopped VMs."
 	if isAccepted {
-		return diag.New(diag.Unchecked, diag.Warning, message, "One in another project may be left no node.").Accepted("--allow-unchecked")
+		return diag.New(diag.Unchecked, diag.Warning, message, "One in another project may be left no node.").Accepted(diag.AllowUnchecked)
 	}
 	return diag.New(diag.Unchecked, diag.Blocker, message, "Make sure that no other project has one that needs these nodes, and pass --allow-unchecked.")
 }

@@ -111,7 +111,7 @@ func checkQuota(snapshot *fleet.Snapshot, q catalog.QuotaUse, taken int, isAccep
 	message := fmt.Sprintf("On shared hosts the VM needs %d of the quota %s in %s. Project %s has %d left, of which the VMs before it take %d.",
 		q.Amount, q.Metric, q.Where(), q.Project, left, taken)
 	if isAccepted {
-		return diag.Findings{diag.New(diag.Quota, diag.Warning, message, "A VM whose start is refused is put back.").Accepted("--allow-unchecked")}
+		return diag.Findings{diag.New(diag.Quota, diag.Warning, message, "A VM whose start is refused is put back.").Accepted(diag.AllowUnchecked)}
 	}
 	return diag.Findings{diag.New(diag.Quota, diag.Blocker, message,
 		"Ask for more quota, or delete empty nodes, which hold theirs. To try regardless, pass --allow-unchecked.").

@@ -29,7 +29,7 @@ func WouldPartPartners(p *plan.Plan) bool {
 // Advise gives the purchase of another plan as the way out, if it leaves no VM short of nodes.
 func Advise(p, buying *plan.Plan) {
 	for i := range buying.Instances {
-		if slices.ContainsFunc(buying.Instances[i].Findings, BlocksForWantOfNodes) {
+		if slices.ContainsFunc(buying.Instances[i].Findings, blocksForWantOfNodes) {
 			return
 		}
 	}
@@ -45,13 +45,12 @@ func Advise(p, buying *plan.Plan) {
 		if !isInseparable(e) {
 			continue
 		}
-		at := slices.IndexFunc(e.Findings, BlocksForWantOfNodes)
+		at := slices.IndexFunc(e.Findings, blocksForWantOfNodes)
 		e.Findings = slices.Clone(e.Findings)
 		e.Findings[at].Remedy = advice + " Otherwise: " + e.Findings[at].Remedy
 	}
 }
 
-// BlocksForWantOfNodes reports whether a finding is a blocker that a purchase could remove.
-func BlocksForWantOfNodes(f diag.Finding) bool {
+func blocksForWantOfNodes(f diag.Finding) bool {
 	return f.Severity == diag.Blocker && isForWantOfNodes(f)
 }

@@ -112,7 +112,7 @@ func nodePermission(snapshot *fleet.Snapshot, c *plan.NodeGroupChange, on fleet.
 	case c.Action != plan.Create:
 		return lacking.remedy("Ask for %s on project %s.", fleet.RoleNodeAdmin, c.Project)
 	case c.AllowUnchecked:
-		return lacking.acceptedBy("--allow-unchecked").remedy("Without it the request is refused, before any VM is stopped.")
+		return lacking.acceptedBy(diag.AllowUnchecked).remedy("Without it the request is refused, before any VM is stopped.")
 	}
 	return lacking.removedBy(diag.AllowUnchecked).
 		remedy("Ask for %s on project %s. If you do have it, pass --allow-unchecked.", fleet.RoleNodeAdmin, c.Project)

@@ -102,6 +102,9 @@ func (a *Attempt) Logf(format string, args ...any) {
 	a.Log(a.Names.Item(a.Item) + ": " + fmt.Sprintf(format, args...))
 }
 
+// LogWait says what the attempt is waiting for, in the ordinary course of things.
+func (a *Attempt) LogWait(words string) { a.LogRoutine(a.Names.Item(a.Item) + ": " + words) }
+
 // takeTurn runs the attempt. A panic becomes an unknown outcome, so that the others in flight still finish.
 func (a *Attempt) takeTurn(ctx context.Context) (result journal.Result) {
 	defer func() {
@@ -189,6 +192,3 @@ func (a *Attempt) UntilRunEnds(ctx context.Context) (context.Context, context.Ca
 	}()
 	return ctx, cancel
 }
-
-// LogWait says what the attempt is waiting for, in the ordinary course of things.
-func (a *Attempt) LogWait(words string) { a.LogRoutine(a.Names.Item(a.Item) + ": " + words) }
